@@ -1,0 +1,68 @@
+cmake_minimum_required(VERSION 3.22)
+project(stepcast VERSION 0.1.0 DESCRIPTION "A simulator of distributed training" LANGUAGES CXX)
+
+option(STEPCAST_TESTS "Build the tests" ON)
+option(STEPCAST_BENCHMARKS "Build the benchmarks" ON)
+option(STEPCAST_WARNINGS_AS_ERRORS "Fail on any compiler warning" OFF)
+
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
+
+# Aggregates leave out the members whose defaults suit. Fused multiply-add would make results
+# differ between processors.
+add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wno-missing-field-initializers
+                    -ffp-contract=off)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+  add_compile_options(-Wno-restrict) # GCC 12 warns falsely inside std::string.
+endif()
+if(STEPCAST_WARNINGS_AS_ERRORS)
+  add_compile_options(-Werror)
+endif()
+
+find_package(Boost 1.74 CONFIG REQUIRED COMPONENTS program_options)
+find_package(Eigen3 REQUIRED NO_MODULE)
+find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(yaml-cpp REQUIRED)
+if(NOT TARGET yaml-cpp::yaml-cpp) # Before yaml-cpp 0.8.
+  add_library(yaml-cpp::yaml-cpp ALIAS yaml-cpp)
+endif()
+
+include(GNUInstallDirs)
+include(cmake/folder_library.cmake)
+
+folder_library(core PRIVATE Boost::headers fmt::fmt)
+folder_library(topology PUBLIC stepcast_core PRIVATE Boost::headers)
+folder_library(collectives PUBLIC stepcast_topology PRIVATE Boost::headers fmt::fmt)
+folder_library(workload PUBLIC stepcast_core PRIVATE Eigen3::Eigen fmt::fmt)
+folder_library(sim PUBLIC stepcast_workload stepcast_collectives PRIVATE Boost::headers fmt::fmt)
+folder_library(scenario PUBLIC stepcast_sim PRIVATE fmt::fmt yaml-cpp::yaml-cpp)
+folder_library(results PUBLIC stepcast_scenario PRIVATE fmt::fmt nlohmann_json::nlohmann_json)
+folder_library(cli PUBLIC stepcast_results PRIVATE Boost::program_options fmt::fmt)
+target_compile_definitions(stepcast_cli PRIVATE STEPCAST_VERSION="${PROJECT_VERSION}")
+
+include(cmake/embed_presets.cmake)
+embed_presets(stepcast_scenario)
+
+add_executable(stepcast cli/main.cpp)
+target_link_libraries(stepcast PRIVATE stepcast_cli)
+
+install(TARGETS stepcast)
+install(DIRECTORY configs DESTINATION ${CMAKE_INSTALL_DATADIR}/stepcast)
+install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DOCDIR})
+install(FILES README.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
+
+if(STEPCAST_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()
+if(STEPCAST_BENCHMARKS)
+  add_subdirectory(benchmarks)
+endif()

@@ -1,0 +1,242 @@
+#include "collectives/algorithms.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <bit>
+
+#include "collectives/traffic.h"
+
+namespace stepcast {
+namespace {
+
+using Kind = CollectiveKind;
+
+int log2_up(int n) { return static_cast<int>(std::bit_width(static_cast<unsigned>(n - 1))); }
+
+/// The share of a buffer that belongs to the other n - 1 of n owners.
+double others(int n) { return (n - 1.0) / n; }
+
+class Planner {
+ public:
+  Planner(Kind kind, const GroupShape& group, const Topology& topology)
+      : kind_(kind),
+        group_(group),
+        topology_(topology),
+        passes_(kind == Kind::all_reduce ? 2 : 1),
+        network_hop_(topology.fabric().scale_out.latency) {
+    for (const Footprint& footprint : group.footprints) {
+      most_in_domain_ = std::max(most_in_domain_, length(footprint.positions));
+    }
+  }
+
+  /// Parallel rings leave a domain through different members, so k members pool k NICs.
+  [[nodiscard]] Plan ring() const {
+    const double per_edge = ring_amount(group_.ranks);
+    return {{phase([&](DomainTraffic& domain) {
+      const Duration hop = domain.circulate(per_edge * share_inside(domain));
+      if (spans_domains()) domain.cross(per_edge / domain.members());
+      return (hop * (group_.ranks - group_.domains) + network_hop_ * (group_.domains - 1)) *
+             passes_;
+    })}};
+  }
+
+  /// A double binary tree over the domains with a chain inside each, or over the ranks of a lone
+  /// domain. Each half of the data has a tree, and an inner node serves two children.
+  [[nodiscard]] Plan tree() const {
+    const int nodes = spans_domains() ? group_.domains : group_.ranks;
+    const double per_node = nodes > 2 ? passes_ : 1;
+    return {{phase([&](DomainTraffic& domain) {
+      if (!spans_domains()) return domain.circulate(per_node) * log2_up(nodes) * passes_;
+      const Duration hop = domain.circulate(passes_ * others(domain.members()));
+      domain.cross(per_node / domain.members());
+      return (hop * (domain.members() - 1) + network_hop_ * log2_up(nodes)) * passes_;
+    })}};
+  }
+
+  /// Partners 1, 2, 4 ... apart swap a half, a quarter ... so the most stays inside a domain.
+  [[nodiscard]] Plan halving_doubling() const {
+    Plan scatter;
+    for (int apart = 1; apart < most_in_domain_; apart *= 2) {
+      scatter.phases.push_back(phase([&](DomainTraffic& domain) {
+        Duration longest;
+        for (int member = 0; member < domain.members(); ++member) {
+          longest = std::max(longest, domain.send(member, member ^ apart, 0.5 / apart));
+        }
+        return longest;
+      }));
+    }
+    if (spans_domains()) {
+      scatter.phases.push_back(phase([&](DomainTraffic& domain) {
+        domain.cross(others(group_.domains) / domain.members());
+        return network_hop_ * log2_up(group_.domains);
+      }));
+    }
+    return from_reduce_scatter(scatter);
+  }
+
+  /// Every rank sends straight to every other: to its own domain at once, and to the other
+  /// domains one after another.
+  [[nodiscard]] Plan direct() const {
+    if (kind_ == Kind::send) return send();
+    if (kind_ == Kind::send_recv) return send_recv();
+    const double per_pair = kind_ == Kind::broadcast ? 1.0 : 1.0 * passes_ / group_.ranks;
+    return {{phase([&](DomainTraffic& domain) {
+      const Duration hop = domain.exchange(per_pair);
+      domain.cross(per_pair * (group_.ranks - domain.members()));
+      return std::max(hop, network_hop_ * (group_.domains - 1)) * passes_;
+    })}};
+  }
+
+  /// A ring inside each domain, then rings between the domains, each member with its part.
+  [[nodiscard]] Plan hierarchical() const {
+    if (!spans_domains() || most_in_domain_ == 1) {
+      return kind_ == Kind::all_to_all ? direct() : ring();
+    }
+    const PlanPhase inside = phase([&](DomainTraffic& domain) {
+      if (kind_ == Kind::all_to_all) return domain.exchange(1.0 / domain.members());
+      return domain.circulate(others(domain.members())) * (domain.members() - 1);
+    });
+    const PlanPhase between = phase([&](DomainTraffic& domain) {
+      domain.cross(amount_between_domains(domain.members()));
+      return network_hop_ * (group_.domains - 1);
+    });
+    if (kind_ == Kind::broadcast) return {{inside, between, inside}};
+    return from_reduce_scatter({{inside, between}});
+  }
+
+ private:
+  [[nodiscard]] bool spans_domains() const { return group_.domains > 1; }
+
+  /// Of a member's ring edges, the share that stays in its domain.
+  [[nodiscard]] double share_inside(const DomainTraffic& domain) const {
+    return spans_domains() ? others(domain.members()) : 1;
+  }
+
+  /// What each edge of a ring of n carries.
+  [[nodiscard]] double ring_amount(int n) const {
+    if (kind_ == Kind::broadcast) return 1;
+    if (kind_ == Kind::all_to_all) return (n - 1) / 2.0;  // Blocks travel 0 to n - 1 hops.
+    return passes_ * others(n);
+  }
+
+  /// What each of a domain's members sends between domains in one hierarchical pass.
+  [[nodiscard]] double amount_between_domains(int members) const {
+    if (kind_ == Kind::broadcast) return 1.0 / members;
+    if (kind_ == Kind::all_to_all) return 1 - 1.0 * members / group_.ranks;
+    if (kind_ == Kind::all_reduce) return others(group_.domains) / members;
+    // The shards belong to ranks, so the emptiest domain has the most to fetch.
+    return (1 - 1.0 * members / group_.ranks) / members;
+  }
+
+  [[nodiscard]] Plan send() const {
+    int footprint = 0;
+    return {{phase([&](DomainTraffic& domain) {
+      if (!spans_domains()) return domain.send(0, 1, 1);
+      if (footprint++ == 0) {
+        domain.leave(1);
+      } else {
+        domain.enter(1);
+      }
+      return network_hop_;
+    })}};
+  }
+
+  /// One message crosses each border through one NIC. Every member's NIC is charged for it.
+  [[nodiscard]] Plan send_recv() const {
+    return {{phase([&](DomainTraffic& domain) {
+      const Duration hop = domain.shift(1);
+      if (!spans_domains()) return hop;
+      domain.cross(1);
+      return std::max(hop, network_hop_);
+    })}};
+  }
+
+  /// An all-gather is a reduce-scatter backwards, and an all-reduce is one of each.
+  [[nodiscard]] Plan from_reduce_scatter(const Plan& scatter) const {
+    Plan plan = kind_ == Kind::all_gather ? Plan{} : scatter;
+    if (kind_ == Kind::all_gather || kind_ == Kind::all_reduce) {
+      plan.phases.insert(plan.phases.end(), scatter.phases.rbegin(), scatter.phases.rend());
+    }
+    return plan;
+  }
+
+  /// `fill` puts one footprint's traffic on its links, and returns the latency seen from there.
+  template <class Fill>
+  [[nodiscard]] PlanPhase phase(Fill fill) const {
+    std::vector<DomainTraffic> footprints;
+    Duration latency;
+    for (const Footprint& footprint : group_.footprints) {
+      latency = std::max(latency, fill(footprints.emplace_back(topology_, footprint.positions)));
+    }
+    return make_phase(topology_, footprints, latency);
+  }
+
+  Kind kind_;
+  const GroupShape& group_;
+  const Topology& topology_;
+  int passes_;
+  Duration network_hop_;
+  int most_in_domain_ = 0;
+};
+
+}  // namespace
+
+std::vector<Algorithm> algorithms_for(Kind kind) {
+  using A = Algorithm;
+  switch (kind) {
+    case Kind::all_reduce:
+      return {A::ring, A::tree, A::halving_doubling, A::direct, A::hierarchical};
+    case Kind::all_gather:
+    case Kind::reduce_scatter:
+      return {A::ring, A::halving_doubling, A::direct, A::hierarchical};
+    case Kind::all_to_all:
+      return {A::direct, A::ring, A::hierarchical};
+    case Kind::broadcast:
+      return {A::ring, A::tree, A::direct, A::hierarchical};
+    default:
+      return {A::direct};
+  }
+}
+
+std::optional<std::string> obstacle(Algorithm algorithm, Kind kind, const GroupShape& group) {
+  const std::vector<Algorithm> possible = algorithms_for(kind);
+  if (std::ranges::count(possible, algorithm) == 0) {
+    std::vector<std::string> names;
+    names.reserve(possible.size());
+    for (const Algorithm each : possible) names.emplace_back(name_of(each));
+    return fmt::format("there is no {} algorithm for {}. Use {}.", name_of(algorithm),
+                       name_of(kind), one_of(names));
+  }
+  const bool even = std::ranges::all_of(group.footprints, [&](const Footprint& footprint) {
+    return length(footprint.positions) * group.domains == group.ranks;
+  });
+  if (algorithm == Algorithm::halving_doubling &&
+      !(even && std::has_single_bit(static_cast<unsigned>(group.ranks)))) {
+    return fmt::format(
+        "halving-doubling needs a power of two of ranks, equally many in each scale-up domain, but "
+        "this {} has {} ranks in {} domain(s). Use ring, or let Stepcast choose.",
+        name_of(kind), group.ranks, group.domains);
+  }
+  return std::nullopt;
+}
+
+Plan plan_collective(Algorithm algorithm, Kind kind, const GroupShape& group,
+                     const Topology& topology) {
+  if (group.ranks == 1) return {};
+  const Planner planner(kind, group, topology);
+  switch (algorithm) {
+    case Algorithm::ring:
+      return planner.ring();
+    case Algorithm::tree:
+      return planner.tree();
+    case Algorithm::halving_doubling:
+      return planner.halving_doubling();
+    case Algorithm::direct:
+      return planner.direct();
+    default:
+      return planner.hierarchical();
+  }
+}
+
+}  // namespace stepcast

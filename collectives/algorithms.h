@@ -1,0 +1,35 @@
+#pragma once
+
+// Algorithms turn a collective on a group into phases. docs/network.md gives their formulas.
+//
+// On a switched domain, every algorithm but `send` loads all members' ports alike, as libraries
+// do by rotating roles between channels. Folding by symmetry relies on that.
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "collectives/group_shape.h"
+#include "collectives/plan.h"
+#include "core/collective_kind.h"
+
+namespace stepcast {
+
+enum class Algorithm : std::uint8_t { ring, tree, halving_doubling, direct, hierarchical };
+
+template <>
+inline constexpr auto enum_names<Algorithm> =
+    std::array{"ring", "tree", "halving-doubling", "direct", "hierarchical"};
+
+/// The algorithms that exist for a kind of collective.
+std::vector<Algorithm> algorithms_for(CollectiveKind kind);
+
+/// Why the algorithm can't run this collective on this group, if it can't.
+std::optional<std::string> obstacle(Algorithm algorithm, CollectiveKind kind,
+                                    const GroupShape& group);
+
+/// There must be no obstacle. A group of one rank gets no phase.
+Plan plan_collective(Algorithm algorithm, CollectiveKind kind, const GroupShape& group,
+                     const Topology& topology);
+
+}  // namespace stepcast

@@ -1,0 +1,39 @@
+#include "collectives/group_shape.h"
+
+#include <algorithm>
+#include <boost/container_hash/hash.hpp>
+
+namespace stepcast {
+
+std::size_t GroupShape::Hash::operator()(const GroupShape& shape) const {
+  std::size_t seed = 0;
+  for (const Footprint& footprint : shape.footprints) {
+    boost::hash_combine(seed, footprint.positions);
+    boost::hash_combine(seed, footprint.domains);
+  }
+  return seed;
+}
+
+PlacedGroup place_group(const std::vector<Rank>& members, const Topology& topology) {
+  PlacedGroup group;
+  std::vector<Footprint>& footprints = group.shape.footprints;
+  std::vector<int> positions;
+  for (auto member = members.begin(); member != members.end();) {
+    const int domain = topology.domain_of(*member);
+    positions.clear();
+    for (; member != members.end() && topology.domain_of(*member) == domain; ++member) {
+      positions.push_back(topology.position_of(*member));
+    }
+    auto same = std::ranges::find(footprints, positions, &Footprint::positions);
+    if (same == footprints.end() || members.size() == 2) {
+      same = footprints.insert(footprints.end(), {positions, 0});
+    }
+    ++same->domains;
+    group.domains.push_back({domain, static_cast<int>(same - footprints.begin())});
+  }
+  group.shape.ranks = length(members);
+  group.shape.domains = length(group.domains);
+  return group;
+}
+
+}  // namespace stepcast

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <iosfwd>
+#include <string>
+#include <vector>
+
+#include "core/units.h"
+
+namespace stepcast {
+
+/// The file's bytes. Throws an InputError if it can't be read or is larger than `limit`.
+std::string read_file(const std::filesystem::path& path, Bytes limit);
+
+/// Files that appear whole and together, or not at all. Each is written beside its destination
+/// under a temporary name, and `commit` renames them.
+class OutputFiles {
+ public:
+  OutputFiles() = default;
+  OutputFiles(const OutputFiles&) = delete;
+  OutputFiles& operator=(const OutputFiles&) = delete;
+  ~OutputFiles();
+
+  /// Creates missing folders. Throws an InputError if the path can't be used, and
+  /// std::runtime_error if writing fails.
+  void add(const std::filesystem::path& path, const std::function<void(std::ostream&)>& write);
+  void commit();
+
+ private:
+  struct Pending {
+    std::filesystem::path temporary;
+    std::filesystem::path destination;
+  };
+  std::vector<Pending> pending_;
+};
+
+}  // namespace stepcast

@@ -1,0 +1,61 @@
+#include "core/mesh.h"
+
+#include <algorithm>
+#include <stdexcept>
+
+namespace stepcast {
+
+Mesh::Mesh(std::vector<NamedSize> axes) : axes_(std::move(axes)) {
+  for (const NamedSize& each : axes_) {
+    strides_.push_back(ranks_);
+    if (__builtin_mul_overflow(ranks_, each.size, &ranks_)) throw_overflow();
+  }
+}
+
+Axis Mesh::axis(std::string_view name) const {
+  const auto found = std::ranges::find(axes_, name, &NamedSize::name);
+  if (found == axes_.end()) throw std::logic_error("the mesh has no axis " + std::string(name));
+  return static_cast<Axis>(found - axes_.begin());
+}
+
+AxisList Mesh::real_axes(const std::vector<std::string>& names) const {
+  AxisList real;
+  for (const std::string& each : names) {
+    if (size(axis(each)) > 1) real.push_back(axis(each));
+  }
+  return real;
+}
+
+std::string Mesh::name(const AxisList& axes) const {
+  std::string joined;
+  for (const Axis each : axes) joined += (joined.empty() ? "" : "+") + name(each);
+  return joined;
+}
+
+int Mesh::size(const AxisList& axes) const {
+  int product = 1;
+  for (const Axis each : axes) product *= size(each);
+  return product;
+}
+
+int Mesh::coordinate(Rank rank, const AxisList& axes) const {
+  int place = 0;
+  for (const Axis each : axes) place = place * size(each) + coordinate(rank, each);
+  return place;
+}
+
+std::vector<Rank> Mesh::group(Rank rank, const AxisList& axes) const {
+  std::vector<Rank> members{rank};
+  for (const Axis each : axes) {
+    std::vector<Rank> wider;
+    wider.reserve(members.size() * size(each));
+    for (const Rank member : members) {
+      const Rank first = moved(member, each, 0);
+      for (int step = 0; step < size(each); ++step) wider.push_back(first + step * stride(each));
+    }
+    members = std::move(wider);
+  }
+  return members;
+}
+
+}  // namespace stepcast

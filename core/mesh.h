@@ -1,0 +1,61 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/integers.h"
+
+namespace stepcast {
+
+using Rank = int;
+/// An axis of a mesh, by its place there.
+using Axis = int;
+/// Where order matters, the first axis is the most significant.
+using AxisList = std::vector<Axis>;
+
+/// Ranks laid out as a grid with named axes. The first axis varies fastest: on {tp: 2, dp: 3},
+/// rank 5 has tp coordinate 1 and dp coordinate 2.
+class Mesh {
+ public:
+  struct NamedSize {
+    std::string name;
+    int size = 1;
+  };
+
+  Mesh() = default;
+  explicit Mesh(std::vector<NamedSize> axes);
+
+  [[nodiscard]] int ranks() const { return ranks_; }
+  [[nodiscard]] int axis_count() const { return length(axes_); }
+  /// Throws std::logic_error if there is no such axis.
+  [[nodiscard]] Axis axis(std::string_view name) const;
+  /// The named axes, without those of size 1.
+  [[nodiscard]] AxisList real_axes(const std::vector<std::string>& names) const;
+
+  [[nodiscard]] const std::string& name(Axis axis) const { return axes_[axis].name; }
+  /// "dp+sp".
+  [[nodiscard]] std::string name(const AxisList& axes) const;
+  [[nodiscard]] int size(Axis axis) const { return axes_[axis].size; }
+  [[nodiscard]] int size(const AxisList& axes) const;
+  [[nodiscard]] int stride(Axis axis) const { return strides_[axis]; }
+
+  [[nodiscard]] int coordinate(Rank rank, Axis axis) const {
+    return rank / strides_[axis] % axes_[axis].size;
+  }
+  /// The rank's place in `group(rank, axes)`.
+  [[nodiscard]] int coordinate(Rank rank, const AxisList& axes) const;
+  /// The rank that differs from `rank` only in having this coordinate on `axis`.
+  [[nodiscard]] Rank moved(Rank rank, Axis axis, int to) const {
+    return rank + (to - coordinate(rank, axis)) * strides_[axis];
+  }
+  /// The ranks that differ from `rank` only along `axes`.
+  [[nodiscard]] std::vector<Rank> group(Rank rank, const AxisList& axes) const;
+
+ private:
+  std::vector<NamedSize> axes_;
+  std::vector<int> strides_;
+  int ranks_ = 1;
+};
+
+}  // namespace stepcast

@@ -1,0 +1,175 @@
+#include "core/quantity.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+#include <initializer_list>
+#include <optional>
+
+#include "core/error.h"
+#include "core/text.h"
+
+namespace stepcast {
+namespace {
+
+struct Unit {
+  std::string_view name;
+  double factor;
+};
+
+struct Written {
+  double number;
+  std::string unit;
+};
+
+Written split_off_unit(std::string_view text) {
+  if (text.find(',') != std::string_view::npos) {
+    throw InputError(
+        "whose comma could mark thousands or decimals. Leave it out, or use a decimal point.");
+  }
+  std::string compact = trimmed(text);
+  std::erase(compact, '_');
+  if (compact.starts_with('+')) compact.erase(0, 1);
+  double number = 0;
+  const char* const end = compact.data() + compact.size();
+  const auto [rest, error] = std::from_chars(compact.data(), end, number);
+  if (error != std::errc() || !std::isfinite(number)) throw InputError("which is not a number.");
+  return {number, without_spaces({rest, end})};
+}
+
+std::optional<double> factor_of(std::string_view name, std::initializer_list<Unit> units) {
+  const auto* const unit = std::ranges::find(units, name, &Unit::name);
+  return unit == units.end() ? std::nullopt : std::optional(unit->factor);
+}
+
+std::optional<double> prefix_factor(std::string_view prefix) {
+  return factor_of(lowercase(prefix), {{"", 1},
+                                       {"k", 1e3},
+                                       {"m", 1e6},
+                                       {"g", 1e9},
+                                       {"t", 1e12},
+                                       {"p", 1e15},
+                                       {"ki", 0x1p10},
+                                       {"mi", 0x1p20},
+                                       {"gi", 0x1p30},
+                                       {"ti", 0x1p40}});
+}
+
+/// The factor of a unit made of a prefix and one of `bases`.
+std::optional<double> prefixed_factor(std::string_view unit, std::initializer_list<Unit> bases) {
+  for (const Unit& base : bases) {
+    if (!unit.ends_with(base.name)) continue;
+    const std::optional<double> prefix =
+        prefix_factor(unit.substr(0, unit.size() - base.name.size()));
+    if (prefix) return *prefix * base.factor;
+  }
+  return std::nullopt;
+}
+
+double in_base_unit(const Written& written, std::optional<double> factor,
+                    std::string_view examples) {
+  if (written.unit.empty()) {
+    throw InputError(fmt::format("which has no unit. Write it like {}.", examples));
+  }
+  if (!factor) {
+    throw InputError(
+        fmt::format("whose unit '{}' is unknown here. Write it like {}.", written.unit, examples));
+  }
+  return written.number * *factor;
+}
+
+std::int64_t to_integer(double value) {
+  if (std::abs(value) >= 0x1p62) throw InputError("which is too large.");
+  return checked_round(value);
+}
+
+}  // namespace
+
+double parse_number(std::string_view text) {
+  const Written written = split_off_unit(text);
+  if (!written.unit.empty()) throw InputError("which is not a plain number.");
+  return written.number;
+}
+
+std::int64_t parse_count(std::string_view text) {
+  const Written written = split_off_unit(text);
+  if (lowercase(written.unit) == "k") {
+    throw InputError(fmt::format("which could mean {} or {}. Write the number out.",
+                                 written.number * 1000, written.number * 1024));
+  }
+  const std::optional<double> factor =
+      factor_of(written.unit, {{"", 1}, {"M", 1e6}, {"B", 1e9}, {"T", 1e12}});
+  const double value = written.number * factor.value_or(0);
+  // A suffix's factor may leave a rounding error behind: 1.1 x 1e9.
+  if (!factor || std::abs(value - std::round(value)) > std::abs(value) * 1e-15) {
+    throw InputError("which is not a whole number.");
+  }
+  return to_integer(value);
+}
+
+Bytes parse_bytes(std::string_view text) {
+  const Written written = split_off_unit(text);
+  return Bytes(to_integer(
+      in_base_unit(written, prefixed_factor(written.unit, {{"B", 1}}), "80 GiB or 500 MB")));
+}
+
+Bandwidth parse_bandwidth(std::string_view text) {
+  const Written written = split_off_unit(text);
+  // "gb/s" is typed for gigabits and for gigabytes alike; "gbps" always means bits.
+  if (written.unit.size() == 4 && written.unit.ends_with("b/s") &&
+      written.unit == lowercase(written.unit) && written.unit[0] != 'k') {
+    throw InputError("which could mean bits or bytes. Write it like 400 Gb/s or 450 GB/s.");
+  }
+  const std::optional<double> factor = prefixed_factor(
+      written.unit, {{"B/s", 1}, {"Bps", 1}, {"b/s", 0.125}, {"bps", 0.125}, {"bit/s", 0.125}});
+  return {in_base_unit(written, factor, "400 Gb/s (bits) or 450 GB/s (bytes)")};
+}
+
+Duration parse_duration(std::string_view text) {
+  const Written written = split_off_unit(text);
+  if (written.number == 0 && written.unit.empty()) return {};  // Zero needs no unit.
+  // The micro sign and the Greek letter look alike, and keyboards give either.
+  const std::optional<double> factor = factor_of(
+      lowercase(written.unit),
+      {{"ps", 1}, {"ns", 1e3}, {"us", 1e6}, {"µs", 1e6}, {"μs", 1e6}, {"ms", 1e9}, {"s", 1e12}});
+  return Duration(to_integer(in_base_unit(written, factor, "5 us or 1.5 ms")));
+}
+
+FlopRate parse_flop_rate(std::string_view text) {
+  const Written written = split_off_unit(text);
+  const std::optional<double> factor =
+      prefixed_factor(lowercase(written.unit), {{"flop/s", 1}, {"flops/s", 1}, {"flops", 1}});
+  return {in_base_unit(written, factor, "989 TFLOP/s")};
+}
+
+std::string pretty(Duration time) {
+  const double seconds = in_seconds(time);
+  if (seconds == 0) return "0 s";
+  if (seconds >= 999.95) return fmt::format("{:.0f} s", seconds);
+  for (const Unit& unit : {Unit{"s", 1}, Unit{"ms", 1e-3}, Unit{"us", 1e-6}}) {
+    if (seconds >= unit.factor * 0.99995) {
+      return fmt::format("{:#.4g} {}", seconds / unit.factor, unit.name);
+    }
+  }
+  return fmt::format("{:.4g} ns", seconds * 1e9);
+}
+
+std::string pretty(Bytes bytes) {
+  const auto count = static_cast<double>(bytes.count());
+  for (const Unit& unit :
+       {Unit{"TiB", 0x1p40}, Unit{"GiB", 0x1p30}, Unit{"MiB", 0x1p20}, Unit{"KiB", 0x1p10}}) {
+    if (count >= unit.factor) return fmt::format("{:.2f} {}", count / unit.factor, unit.name);
+  }
+  return fmt::format("{} B", bytes.count());
+}
+
+std::string with_commas(std::int64_t count) {
+  std::string digits = std::to_string(count);
+  const int first_digit = count < 0 ? 1 : 0;
+  for (int at = length(digits) - 3; at > first_digit; at -= 3) digits.insert(at, ",");
+  return digits;
+}
+
+}  // namespace stepcast

@@ -1,0 +1,80 @@
+#include "core/text.h"
+
+#include <algorithm>
+#include <boost/algorithm/string/case_conv.hpp>
+#include <boost/algorithm/string/classification.hpp>
+#include <boost/algorithm/string/replace.hpp>
+#include <boost/algorithm/string/split.hpp>
+#include <boost/algorithm/string/trim.hpp>
+#include <numeric>
+
+namespace stepcast {
+namespace {
+
+std::size_t edit_distance(std::string_view a, std::string_view b) {
+  std::vector<std::size_t> row(b.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char letter : a) {
+    std::size_t diagonal = row[0]++;
+    for (std::size_t j = 1; j < row.size(); ++j) {
+      const std::size_t replaced = diagonal + (letter == b[j - 1] ? 0 : 1);
+      diagonal = row[j];
+      row[j] = std::min({replaced, row[j] + 1, row[j - 1] + 1});
+    }
+  }
+  return row.back();
+}
+
+}  // namespace
+
+std::string lowercase(std::string_view text) { return boost::to_lower_copy(std::string(text)); }
+
+std::string trimmed(std::string_view text) { return boost::trim_copy(std::string(text)); }
+
+std::string without_spaces(std::string_view text) {
+  std::string compact(text);
+  for (const char* space : {" ", "\t", "\u00a0", "\u202f"}) boost::replace_all(compact, space, "");
+  return compact;
+}
+
+std::vector<std::string> split(std::string_view text, std::string_view separators) {
+  std::vector<std::string> pieces;
+  boost::split(pieces, text, [&](char c) { return separators.find(c) != std::string_view::npos; });
+  for (std::string& piece : pieces) boost::trim(piece);
+  std::erase(pieces, "");
+  return pieces;
+}
+
+bool same_name(std::string_view a, std::string_view b) {
+  const auto plain = [](std::string_view name) {
+    std::string letters = lowercase(name);
+    // A leading minus is a sign, not a separator.
+    if (!name.starts_with('-')) std::erase_if(letters, [](char c) { return c == '-' || c == '_'; });
+    return letters;
+  };
+  return plain(a) == plain(b);
+}
+
+std::string nearest(std::string_view word, const std::vector<std::string>& candidates) {
+  const std::string lower = lowercase(word);
+  return *std::ranges::min_element(
+      candidates, {}, [&](const std::string& name) { return edit_distance(lower, name); });
+}
+
+std::string one_of(const std::vector<std::string>& choices) {
+  std::string text;
+  for (std::size_t i = 0; i < choices.size(); ++i) {
+    if (i > 0) text += i + 1 == choices.size() ? " or " : ", ";
+    text += choices[i];
+  }
+  return text;
+}
+
+std::string csv_text(std::string_view text) {
+  std::string cell(text);
+  if (cell.find_first_of("=+-@\t\r") == 0) cell.insert(0, "'");
+  if (cell.find_first_of(",;\"\t\r\n") == std::string::npos) return cell;
+  return '"' + boost::replace_all_copy(cell, "\"", "\"\"") + '"';
+}
+
+}  // namespace stepcast

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace stepcast {
+
+std::string lowercase(std::string_view text);
+std::string trimmed(std::string_view text);
+/// Drops spaces, also the non-breaking ones that come with text pasted from a page.
+std::string without_spaces(std::string_view text);
+/// The trimmed, non-empty pieces between any of `separators`.
+std::vector<std::string> split(std::string_view text, std::string_view separators);
+
+/// Whether two names are equal but for letter case and the separators `-` and `_`.
+bool same_name(std::string_view a, std::string_view b);
+/// The candidate that the fewest edits turn `word` into.
+std::string nearest(std::string_view word, const std::vector<std::string>& candidates);
+/// "a", "a or b", "a, b or c".
+std::string one_of(const std::vector<std::string>& choices);
+
+/// A CSV cell that holds `text` and that no spreadsheet reads as a formula.
+std::string csv_text(std::string_view text);
+
+}  // namespace stepcast
