@@ -1,0 +1,183 @@
+#include "workload/graph/builder.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace stepcast {
+
+Builder::Builder(std::string name, DataType type) : graph_{.name = std::move(name)}, type_(type) {}
+
+Dim Builder::dim(const std::string& name, std::int64_t size, Dimension::Meaning meaning) {
+  const auto known = std::ranges::find(graph_.dims, name, &Dimension::name);
+  if (known != graph_.dims.end()) return static_cast<Dim>(known - graph_.dims.begin());
+  graph_.dims.push_back({name, size, meaning});
+  return length(graph_.dims) - 1;
+}
+
+Tensor Builder::input(const Dims& dims) {
+  return graph_.input = graph_.add({"input", dims, type_});
+}
+
+Tensor Builder::data(const std::string& name, const Dims& dims) {
+  return graph_.add({name, dims, DataType::index, Role::data});
+}
+
+Tensor Builder::weight(const std::string& name, const Dims& dims, bool tied) {
+  const Tensor made = graph_.add({name, dims, type_, Role::weight});
+  graph_[made].tied = tied;
+  graph_.parameters.push_back({made});
+  return made;
+}
+
+Tensor Builder::apply(Op op, const Dims& result) {
+  op.outputs = {graph_.add({op.name, result, type_})};
+  return graph_.ops.emplace_back(std::move(op)).outputs.front();
+}
+
+void Builder::add_result(const std::string& name, const Dims& dims, DataType type) {
+  graph_.ops.back().outputs.push_back(graph_.add({name, dims, type}));
+}
+
+Tensor Builder::einsum(const std::string& name, Tensor a, Tensor b, const Dims& result) {
+  return apply({OpKind::einsum, name, {a, b}}, result);
+}
+
+Tensor Builder::linear(const std::string& name, Tensor x, const Dims& features, bool bias) {
+  Dims result = dims_of(x);
+  Dims weight_dims(result.begin() + 2, result.end());
+  weight_dims.insert(weight_dims.end(), features.begin(), features.end());
+  result.resize(2);
+  result.insert(result.end(), features.begin(), features.end());
+  const Tensor y = einsum(name, x, weight(name + ".weight", weight_dims), result);
+  return bias ? add(name + ".biased", y, weight(name + ".bias", features)) : y;
+}
+
+Tensor Builder::add(const std::string& name, Tensor a, Tensor b) {
+  return apply({OpKind::add, name, {a, b}}, dims_of(a));
+}
+
+Tensor Builder::multiply(const std::string& name, Tensor a, Tensor b) {
+  return apply({OpKind::multiply, name, {a, b}}, dims_of(a));
+}
+
+Tensor Builder::gelu(Tensor x) { return apply({OpKind::gelu, "gelu", {x}}, dims_of(x)); }
+
+Tensor Builder::silu(Tensor x) { return apply({OpKind::silu, "silu", {x}}, dims_of(x)); }
+
+Tensor Builder::cast(Tensor x, DataType type) {
+  if (graph_[x].type == type) return x;
+  const Tensor y = apply({OpKind::cast, graph_[x].name + ".cast", {x}}, dims_of(x));
+  graph_[y].type = type;
+  return y;
+}
+
+Tensor Builder::dropout(const std::string& name, Tensor x) {
+  const Tensor y =
+      apply({.kind = OpKind::dropout, .name = name, .inputs = {x}, .dropout_seed = ++dropouts_},
+            dims_of(x));
+  add_result(name + ".mask", dims_of(x), DataType::mask);
+  return y;
+}
+
+Tensor Builder::rope(Tensor x) {
+  return apply({.kind = OpKind::rope,
+                .name = graph_[x].name + ".rope",
+                .inputs = {x},
+                .whole = {dims_of(x).back()}},
+               dims_of(x));
+}
+
+Tensor Builder::relabel(OpKind kind, const std::string& name, Tensor x, Dim from, Dim to) {
+  Dims result = dims_of(x);
+  std::ranges::replace(result, from, to);
+  return apply(
+      {.kind = kind, .name = name, .inputs = {x}, .whole = {result.back()}, .linked = {from, to}},
+      result);
+}
+
+Tensor Builder::rename(Tensor x, Dim from, Dim to) {
+  return relabel(OpKind::rename, std::string(graph_[x].name), x, from, to);
+}
+
+Tensor Builder::repeat(Tensor x, Dim from, Dim to) {
+  return from == to ? x : relabel(OpKind::repeat, graph_[x].name + ".repeat", x, from, to);
+}
+
+Tensor Builder::norm(OpKind kind, const std::string& name, Tensor x) {
+  const Dims row{dims_of(x).back()};
+  const Tensor gain = weight(name + ".gain", row);
+  return apply({.kind = kind, .name = name, .inputs = {x, gain}, .whole = row}, dims_of(x));
+}
+
+Tensor Builder::layer_norm(const std::string& name, Tensor x) {
+  const Tensor y = norm(OpKind::layer_norm, name, x);
+  return add(name + ".biased", y, weight(name + ".bias", {dims_of(x).back()}));
+}
+
+Tensor Builder::rms_norm(const std::string& name, Tensor x) {
+  return norm(OpKind::rms_norm, name, x);
+}
+
+Tensor Builder::embedding(const std::string& name, Tensor table, Tensor ids) {
+  Dims result = dims_of(ids);
+  result.push_back(dims_of(table).back());
+  return apply({OpKind::embedding, name, {table, ids}}, result);
+}
+
+double Builder::attention_scale(Tensor q) const {
+  return 1 / std::sqrt(static_cast<double>(graph_.dims[dims_of(q).back()].size));
+}
+
+Tensor Builder::flash_attention(Tensor q, Tensor k, Tensor v, bool drops) {
+  const Dims queries = dims_of(q);
+  const Dims keys = dims_of(k);
+  const Tensor context = apply({.kind = OpKind::attention,
+                                .name = "attention",
+                                .inputs = {q, k, v},
+                                .whole = {keys[1], keys[3]},
+                                .linked = {queries[2], keys[2]},
+                                .attention_core = true,
+                                .scale = attention_scale(q),
+                                .dropout_seed = drops ? ++dropouts_ : 0},
+                               queries);
+  add_result("attention.log_sum_exp", {queries[0], queries[1], queries[2]}, DataType::fp32);
+  return context;
+}
+
+Tensor Builder::unfused_attention(Tensor q, Tensor k, Tensor v, bool drops) {
+  const int first_op = length(graph_.ops);
+  const Dims queries = dims_of(q);
+  const Dim key = dims_of(k)[1];
+  const Dims square{queries[0], queries[2], queries[1], key};
+
+  const Tensor scores = einsum("scores", q, k, square);
+  Tensor weights = apply({.kind = OpKind::softmax,
+                          .name = "softmax",
+                          .inputs = {scores},
+                          .whole = {key},
+                          .scale = attention_scale(q)},
+                         square);
+  if (drops) weights = dropout("softmax.dropout", weights);
+  const Tensor context = einsum("context", weights, v, queries);
+
+  for (int op = first_op; op < length(graph_.ops); ++op) graph_.ops[op].attention_core = true;
+  return context;
+}
+
+Graph Builder::finish(Tensor output) && {
+  graph_.output = output;
+  return std::move(graph_);
+}
+
+Graph Builder::finish_with_loss(Tensor logits, Tensor labels, double step_tokens) && {
+  graph_.loss = apply({.kind = OpKind::cross_entropy,
+                       .name = "loss",
+                       .inputs = {logits, labels},
+                       .scale = 1 / step_tokens},
+                      {});
+  graph_[graph_.loss].type = DataType::fp32;
+  add_result("loss.log_sum_exp", dims_of(labels), DataType::fp32);
+  return std::move(graph_);
+}
+
+}  // namespace stepcast

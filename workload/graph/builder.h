@@ -1,0 +1,65 @@
+#pragma once
+
+#include <string>
+
+#include "workload/graph/graph.h"
+
+namespace stepcast {
+
+/// Writes a module's forward pass. A result is named after its operator.
+class Builder {
+ public:
+  /// `type` is that of weights and activations.
+  Builder(std::string name, DataType type);
+
+  /// The dimension of this name, which is made if it is new.
+  Dim dim(const std::string& name, std::int64_t size,
+          Dimension::Meaning meaning = Dimension::Meaning::feature);
+  [[nodiscard]] Dims dims_of(Tensor tensor) const { return graph_[tensor].dims; }
+
+  Tensor input(const Dims& dims);
+  Tensor data(const std::string& name, const Dims& dims);
+  Tensor weight(const std::string& name, const Dims& dims, bool tied = false);
+
+  Tensor einsum(const std::string& name, Tensor a, Tensor b, const Dims& result);
+  /// Replaces x's dimensions after batch and sequence with `features`, through a new weight.
+  Tensor linear(const std::string& name, Tensor x, const Dims& features, bool bias);
+  /// `b` may lack leading dimensions of `a`.
+  Tensor add(const std::string& name, Tensor a, Tensor b);
+  Tensor multiply(const std::string& name, Tensor a, Tensor b);
+  Tensor gelu(Tensor x);
+  Tensor silu(Tensor x);
+  Tensor cast(Tensor x, DataType type);
+  Tensor dropout(const std::string& name, Tensor x);
+  Tensor rope(Tensor x);
+  Tensor rename(Tensor x, Dim from, Dim to);
+  Tensor repeat(Tensor x, Dim from, Dim to);
+  Tensor layer_norm(const std::string& name, Tensor x);
+  Tensor rms_norm(const std::string& name, Tensor x);
+  Tensor embedding(const std::string& name, Tensor table, Tensor ids);
+
+  /// Causal attention of q [batch, seq, heads, head_dim] on k and v [batch, key, kv heads,
+  /// head_dim], as one kernel that never stores the scores.
+  Tensor flash_attention(Tensor q, Tensor k, Tensor v, bool drops);
+  /// The same as separate operators. k and v must have q's heads.
+  Tensor unfused_attention(Tensor q, Tensor k, Tensor v, bool drops);
+
+  Graph finish(Tensor output) &&;
+  /// Ends the module with the cross-entropy of `logits`, as a mean over `step_tokens`.
+  Graph finish_with_loss(Tensor logits, Tensor labels, double step_tokens) &&;
+
+ private:
+  /// Adds `op` with one result.
+  Tensor apply(Op op, const Dims& result);
+  Tensor norm(OpKind kind, const std::string& name, Tensor x);
+  Tensor relabel(OpKind kind, const std::string& name, Tensor x, Dim from, Dim to);
+  /// Gives the last operator one more result.
+  void add_result(const std::string& name, const Dims& dims, DataType type);
+  [[nodiscard]] double attention_scale(Tensor q) const;
+
+  Graph graph_;
+  DataType type_;
+  int dropouts_ = 0;
+};
+
+}  // namespace stepcast

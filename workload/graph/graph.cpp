@@ -1,0 +1,38 @@
+#include "workload/graph/graph.h"
+
+namespace stepcast {
+
+Tensor Graph::add(TensorInfo tensor) {
+  tensor.placement.split.resize(tensor.dims.size());
+  tensors.push_back(std::move(tensor));
+  return {length(tensors) - 1};
+}
+
+Tensor Graph::add_like(Tensor like, Placement placement) {
+  const TensorInfo& model = (*this)[like];
+  return add({.name = model.name,
+              .dims = model.dims,
+              .type = model.type,
+              .placement = std::move(placement)});
+}
+
+std::vector<std::int64_t> Graph::local_shape(Tensor tensor) const {
+  const TensorInfo& info = (*this)[tensor];
+  std::vector<std::int64_t> shape(info.dims.size());
+  for (int place = 0; place < length(shape); ++place) {
+    shape[place] = dims[info.dims[place]].size / mesh.size(info.placement.split[place]);
+  }
+  return shape;
+}
+
+std::int64_t Graph::local_elements(Tensor tensor) const {
+  std::int64_t elements = 1;
+  for (const std::int64_t size : local_shape(tensor)) elements = checked_multiply(elements, size);
+  return divide_up(elements, mesh.size((*this)[tensor].placement.flat));
+}
+
+Bytes Graph::local_bytes(Tensor tensor) const {
+  return element_size((*this)[tensor].type) * local_elements(tensor);
+}
+
+}  // namespace stepcast

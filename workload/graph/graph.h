@@ -1,0 +1,88 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/data_type.h"
+#include "workload/graph/op.h"
+#include "workload/graph/placement.h"
+
+namespace stepcast {
+
+struct Dimension {
+  /// What an index along it identifies.
+  enum class Meaning : std::uint8_t { feature, sample, token };
+
+  std::string name;
+  std::int64_t size = 1;
+  Meaning meaning = Meaning::feature;
+};
+
+enum class Role : std::uint8_t {
+  intermediate,
+  data,  ///< Token ids, labels and positions, from the data loader.
+  // The rest outlive a micro-batch.
+  weight,
+  gradient,
+  optimizer,
+  weight_shard,  ///< A rank's own part of a weight, in the weight's memory.
+};
+
+constexpr bool is_state(Role role) { return role >= Role::weight; }
+
+struct TensorInfo {
+  std::string name;
+  Dims dims;
+  DataType type = DataType::bf16;
+  Role role = Role::intermediate;
+  Placement placement;
+  /// The tensor that this one computes or gathers a second time.
+  Tensor repeats;
+  /// The weight that the embedding and the head share, or some state of it.
+  bool tied = false;
+};
+
+struct Parameter {
+  Tensor weight;
+  /// From one micro-batch.
+  Tensor gradient;
+  /// The `adam` operator that updates it, or -1 if this module has none for it.
+  int update = -1;
+};
+
+/// One module of a model: its embedding, a layer, or its head. Operators are in running order
+/// within each phase. Before sharding, the mesh has one rank.
+struct Graph {
+  std::string name;
+  Mesh mesh;
+  std::vector<Dimension> dims;
+  std::vector<TensorInfo> tensors;
+  std::vector<Op> ops;
+  std::vector<Parameter> parameters;
+
+  /// What passes between modules. The embedding has no input, and the head a loss for an output.
+  Tensor input;
+  Tensor output;
+  Tensor output_gradient;
+  Tensor input_gradient;
+  Tensor loss;
+
+  /// If above 1, tokens are stored so that part r of this many holds chunks r and 2n - 1 - r of
+  /// the sequence, which gives every part the same causal work.
+  int zigzag_parts = 1;
+
+  const TensorInfo& operator[](Tensor tensor) const { return tensors[tensor.id]; }
+  TensorInfo& operator[](Tensor tensor) { return tensors[tensor.id]; }
+
+  /// A tensor with no placement given is replicated.
+  Tensor add(TensorInfo tensor);
+  /// An intermediate with the name, dimensions and type of `like`, placed as given.
+  Tensor add_like(Tensor like, Placement placement);
+
+  /// The sizes that one rank holds, before any flat cut.
+  [[nodiscard]] std::vector<std::int64_t> local_shape(Tensor tensor) const;
+  [[nodiscard]] std::int64_t local_elements(Tensor tensor) const;
+  [[nodiscard]] Bytes local_bytes(Tensor tensor) const;
+};
+
+}  // namespace stepcast

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <vector>
+
+#include "core/mesh.h"
+
+namespace stepcast {
+
+/// How the ranks of a mesh hold a tensor. On any axis not named here, it is replicated.
+///
+/// The output of a row-parallel linear, [batch, seq, hidden], has split = {{dp}, {}, {}} and
+/// partial = {tp}: each dp rank holds its samples, and the tp ranks' values add up to the truth.
+struct Placement {
+  /// For each dimension, the axes that cut it into equal, consecutive parts.
+  std::vector<AxisList> split;
+  /// Axes that cut the rank's part once more, as one flat, padded buffer. ZeRO shards this way, so
+  /// that no dimension has to divide by the number of replicas.
+  AxisList flat;
+  /// Axes whose ranks each hold one term of the value. Ascending.
+  AxisList partial;
+  /// The terms combine by maximum, not by sum.
+  bool maximum = false;
+
+  bool operator==(const Placement&) const = default;
+};
+
+}  // namespace stepcast

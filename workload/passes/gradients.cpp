@@ -1,0 +1,126 @@
+#include "workload/passes/gradients.h"
+
+#include <stdexcept>
+
+namespace stepcast {
+namespace {
+
+class Differentiator {
+ public:
+  Differentiator(Graph& graph, DataType weight_gradient_type)
+      : graph_(graph), weight_gradient_type_(weight_gradient_type), sums_(graph.tensors.size()) {}
+
+  void run() {
+    if (graph_.output)
+      sums_[graph_.output.id] = graph_.output_gradient = gradient_of(graph_.output);
+    for (source_ = length(graph_.ops) - 1; source_ >= 0; --source_) {
+      forward_ = graph_.ops[source_];
+      differentiate(sums_[forward_.outputs.front().id]);
+    }
+    if (graph_.input) graph_.input_gradient = sums_[graph_.input.id];
+    for (Parameter& parameter : graph_.parameters) parameter.gradient = sums_[parameter.weight.id];
+  }
+
+ private:
+  void differentiate(Tensor dy) {
+    const std::vector<Tensor>& in = forward_.inputs;
+    const std::vector<Tensor>& out = forward_.outputs;
+    switch (forward_.kind) {
+      case OpKind::einsum:
+      case OpKind::multiply:
+        derive({in[0]}, forward_.kind, {dy, in[1]});
+        return derive({in[1]}, forward_.kind, {dy, in[0]});
+      case OpKind::add:
+        for (const Tensor term : in) {
+          if (graph_[term].dims == graph_[dy].dims) {
+            contribute(term, dy);
+          } else {
+            derive({term}, OpKind::sum, {dy});
+          }
+        }
+        return;
+      case OpKind::gelu:
+        return derive(in, OpKind::gelu_grad, {dy, in[0]});
+      case OpKind::silu:
+        return derive(in, OpKind::silu_grad, {dy, in[0]});
+      case OpKind::rope:
+        forward_.scale = -forward_.scale;
+        [[fallthrough]];
+      case OpKind::cast:
+      case OpKind::rename:
+        return derive(in, forward_.kind, {dy});
+      case OpKind::dropout:
+        return derive(in, OpKind::multiply, {dy, out[1]});
+      case OpKind::repeat:
+        return derive(in, OpKind::repeat_grad, {dy});
+      case OpKind::layer_norm:
+        derive({in[1]}, OpKind::layer_norm_gain_grad, {dy, in[0]});
+        return derive({in[0]}, OpKind::layer_norm_grad, {dy, in[0], in[1]});
+      case OpKind::rms_norm:
+        derive({in[1]}, OpKind::rms_norm_gain_grad, {dy, in[0]});
+        return derive({in[0]}, OpKind::rms_norm_grad, {dy, in[0], in[1]});
+      case OpKind::softmax:
+        return derive(in, OpKind::softmax_grad, {dy, out[0]});
+      case OpKind::attention:
+        return derive(in, OpKind::attention_grad, {in[0], in[1], in[2], out[0], out[1], dy});
+      case OpKind::embedding:
+        return derive({in[0]}, OpKind::embedding_grad, {dy, in[1]});
+      case OpKind::cross_entropy:
+        return derive({in[0]}, OpKind::cross_entropy_grad, {in[0], in[1], out[1]});
+      default:
+        throw std::logic_error("no gradient rule for " + forward_.name);
+    }
+  }
+
+  [[nodiscard]] bool is_weight(Tensor tensor) const { return graph_[tensor].role == Role::weight; }
+
+  Tensor gradient_of(Tensor primal) {
+    const TensorInfo& info = graph_[primal];
+    return graph_.add(
+        {info.name + ".grad", info.dims, is_weight(primal) ? weight_gradient_type_ : info.type});
+  }
+
+  /// Adds an operator, with the forward one's attributes, that gives gradients of `primals`.
+  void derive(const std::vector<Tensor>& primals, OpKind kind, std::vector<Tensor> inputs) {
+    const bool of_weight = is_weight(primals.front());
+    Op op = forward_;
+    op.kind = kind;
+    op.name += of_weight ? ".wgrad" : ".dgrad";
+    op.phase = of_weight ? Phase::weight_gradient : Phase::input_gradient;
+    op.source = source_;
+    op.inputs = std::move(inputs);
+    op.outputs.clear();
+    for (const Tensor primal : primals) op.outputs.push_back(gradient_of(primal));
+    graph_.ops.push_back(op);
+    for (int i = 0; i < length(primals); ++i) contribute(primals[i], op.outputs[i]);
+  }
+
+  /// A tensor with several consumers gets the sum of their gradients.
+  void contribute(Tensor primal, Tensor gradient) {
+    Tensor& sum = sums_[primal.id];
+    if (sum) {
+      const Tensor total = gradient_of(primal);
+      graph_.ops.push_back({OpKind::add,
+                            graph_[total].name,
+                            {sum, gradient},
+                            {total},
+                            is_weight(primal) ? Phase::weight_gradient : Phase::input_gradient});
+      gradient = total;
+    }
+    sum = gradient;
+  }
+
+  Graph& graph_;
+  DataType weight_gradient_type_;
+  std::vector<Tensor> sums_;
+  int source_ = 0;
+  Op forward_;
+};
+
+}  // namespace
+
+void add_gradients(Graph& graph, DataType weight_gradient_type) {
+  Differentiator(graph, weight_gradient_type).run();
+}
+
+}  // namespace stepcast

@@ -1,0 +1,152 @@
+#include "workload/passes/optimizer.h"
+
+#include <algorithm>
+
+#include "workload/passes/reshard.h"
+
+namespace stepcast {
+namespace {
+
+/// Each step handles all the parameters before the next begins, so that their collectives stand
+/// together and lower to one bucket.
+class OptimizerPass {
+ public:
+  OptimizerPass(Graph& graph, const OptimizerOptions& options)
+      : graph_(graph), options_(options), zero_(options.replicas.empty() ? 0 : options.zero) {
+    for (Parameter& parameter : graph.parameters) {
+      entries_.push_back({&parameter, parameter.gradient});
+    }
+  }
+
+  void run() {
+    if (zero_ == 3) shard_weights();
+    if (zero_ >= 2) reduce_over_replicas(Phase::reduce);
+    for (Entry& entry : entries_) accumulate(entry);
+
+    if (options_.borrows_tied) {
+      std::erase_if(entries_, [&](const Entry& entry) { return is_tied(entry); });
+    }
+    if (zero_ < 2) reduce_over_replicas(Phase::sync);
+    // What remains partial is a norm's or bias's gradient under sequence parallelism.
+    reduce_all_but(options_.tied_across, Phase::sync);
+    reduce_all_but({}, Phase::tie);
+    for (const Entry& entry : entries_) update(entry);
+  }
+
+ private:
+  struct Entry {
+    Parameter* parameter;
+    /// As far as it has been summed.
+    Tensor gradient;
+  };
+
+  [[nodiscard]] bool is_tied(const Entry& entry) const {
+    return graph_[entry.parameter->weight].tied;
+  }
+
+  Tensor add_state(const Entry& entry, const std::string& suffix, Role role, DataType type,
+                   Placement placement) {
+    const Tensor state = graph_.add_like(entry.parameter->weight, std::move(placement));
+    graph_[state].name += suffix;
+    graph_[state].role = role;
+    graph_[state].type = type;
+    graph_[state].tied = is_tied(entry);
+    return state;
+  }
+
+  /// As frameworks do, each pass gathers all of a module's weights, whether it reads them or not.
+  void shard_weights() {
+    const int compute_ops = length(graph_.ops);
+    for (const Entry& entry : entries_) {
+      const Tensor weight = entry.parameter->weight;
+      const Placement usable = graph_[weight].placement;
+      graph_[weight].placement.flat = options_.replicas;
+      const Tensor forward = reshard(graph_, weight, usable, Phase::forward_gather);
+      const Tensor backward = reshard(graph_, weight, usable, Phase::backward_gather);
+      graph_[backward].repeats = forward;
+      for (int index = 0; index < compute_ops; ++index) {
+        Op& op = graph_.ops[index];
+        std::ranges::replace(op.inputs, weight, op.phase == Phase::forward ? forward : backward);
+      }
+    }
+  }
+
+  void reduce_over_replicas(Phase phase) {
+    for (Entry& entry : entries_) {
+      Placement wanted = graph_[entry.gradient].placement;
+      for (const Axis axis : options_.replicas) std::erase(wanted.partial, axis);
+      if (zero_ > 0) wanted.flat = options_.replicas;
+      entry.gradient = reshard(graph_, entry.gradient, wanted, phase);
+    }
+  }
+
+  void reduce_all_but(const AxisList& kept, Phase phase) {
+    for (Entry& entry : entries_) {
+      Placement wanted = graph_[entry.gradient].placement;
+      std::erase_if(wanted.partial, [&](Axis axis) { return std::ranges::count(kept, axis) == 0; });
+      entry.gradient = reshard(graph_, entry.gradient, wanted, phase);
+    }
+  }
+
+  void accumulate(Entry& entry) {
+    Placement placement = graph_[entry.gradient].placement;
+    if (is_tied(entry)) {
+      for (const Axis axis : options_.tied_across) {
+        placement.partial.insert(std::ranges::lower_bound(placement.partial, axis), axis);
+      }
+    }
+    const Tensor sum =
+        add_state(entry, ".grad_sum", Role::gradient, graph_[entry.gradient].type, placement);
+    // Right behind its producer, the addition can fuse with it and need no temporary.
+    const auto producer = std::ranges::find_if(graph_.ops, [&](const Op& op) {
+      return std::ranges::count(op.outputs, entry.gradient) > 0;
+    });
+    Op op{OpKind::accumulate, graph_[sum].name, {entry.gradient}, {sum}, producer->phase};
+    graph_.ops.insert(zero_ >= 2 ? graph_.ops.end() : producer + 1, std::move(op));
+    entry.gradient = sum;
+  }
+
+  void update(const Entry& entry) {
+    const Tensor weight = entry.parameter->weight;
+    const DataType weight_type = graph_[weight].type;
+    const Placement owned = graph_[entry.gradient].placement;
+    const auto fp32_state = [&](const std::string& suffix, Role role) {
+      return add_state(entry, suffix, role, DataType::fp32, owned);
+    };
+
+    Op adam{.kind = OpKind::adam, .name = "adam", .phase = Phase::update};
+    // An fp32 weight is its own master copy.
+    const Role master = weight_type == DataType::fp32 ? Role::weight_shard : Role::optimizer;
+    adam.inputs = {entry.gradient, fp32_state(".master", master),
+                   fp32_state(".moment1", Role::optimizer),
+                   fp32_state(".moment2", Role::optimizer)};
+    if (options_.fp32_gradient_copy && graph_[entry.gradient].type != DataType::fp32) {
+      adam.inputs.push_back(fp32_state(".grad_copy", Role::optimizer));
+    }
+
+    const Placement stored = graph_[weight].placement;
+    const Tensor updated =
+        owned == stored ? weight
+                        : add_state(entry, ".updated", Role::weight_shard, weight_type, owned);
+    adam.outputs = {updated};
+    entry.parameter->update = length(graph_.ops);
+    graph_.ops.push_back(std::move(adam));
+    if (updated != weight) {
+      reshard(graph_, updated, stored, Phase::publish);
+      graph_.ops.back().outputs = {weight};
+    }
+  }
+
+  Graph& graph_;
+  const OptimizerOptions& options_;
+  int zero_;
+  std::vector<Entry> entries_;
+};
+
+}  // namespace
+
+void add_optimizer(Graph& graph, const OptimizerOptions& options) {
+  OptimizerPass(graph, options).run();
+}
+
+}  // namespace stepcast

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "workload/graph/graph.h"
+
+namespace stepcast {
+
+struct OptimizerOptions {
+  /// 1 shards the optimizer's state, 2 the gradients too, 3 the weights too.
+  int zero = 0;
+  /// The axes along which weights are replicated, and that ZeRO shards over.
+  AxisList replicas;
+  /// The pipeline's axis, if the tied embedding's two users are on different stages.
+  AxisList tied_across;
+  /// The module uses a tied weight that another module on the same rank stores and updates.
+  bool borrows_tied = false;
+  bool fp32_gradient_copy = false;
+};
+
+/// Adds gradient accumulation and the Adam update to a sharded graph.
+///
+/// ZeRO only places the state; `reshard` finds the collectives. At level 1, the accumulated
+/// gradient is partial on dp and Adam's state is flat on dp, so a reduce-scatter appears before
+/// the update, and an all-gather after it.
+void add_optimizer(Graph& graph, const OptimizerOptions& options);
+
+}  // namespace stepcast

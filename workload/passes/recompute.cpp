@@ -1,0 +1,66 @@
+#include "workload/passes/recompute.h"
+
+#include <algorithm>
+#include <map>
+
+namespace stepcast {
+namespace {
+
+bool reads(const Op& op, Tensor tensor) { return std::ranges::count(op.inputs, tensor) > 0; }
+
+/// Copies the forward operators `region` to just before the first backward one that `needs` them.
+template <class Needs>
+void repeat(Graph& graph, const std::vector<int>& region, Phase phase, Needs needs) {
+  const auto first_reader = std::ranges::find_if(
+      graph.ops, [&](const Op& op) { return op.phase != Phase::forward && needs(op); });
+  if (first_reader == graph.ops.end()) return;
+
+  std::map<Tensor, Tensor> copy_of;
+  std::vector<Op> copies;
+  for (const int original : region) {
+    Op& copy = copies.emplace_back(graph.ops[original]);
+    copy.name += ".again";
+    copy.phase = phase;
+    copy.source = original;
+    for (Tensor& output : copy.outputs) {
+      const Tensor again = graph.add_like(output, {});
+      graph[again].repeats = output;
+      output = copy_of[output] = again;
+    }
+  }
+  const auto first_copy = graph.ops.insert(first_reader, copies.begin(), copies.end());
+  for (auto op = first_copy; op != graph.ops.end(); ++op) {
+    for (Tensor& input : op->inputs) {
+      if (const auto copy = copy_of.find(input); copy != copy_of.end()) input = copy->second;
+    }
+  }
+}
+
+}  // namespace
+
+void add_recomputation(Graph& graph, Recompute recompute) {
+  if (recompute == Recompute::none) return;
+  const auto in_region = [&](const Op& op) {
+    return recompute == Recompute::full || op.attention_core;
+  };
+  std::vector<int> region;
+  for (int op = 0; op < length(graph.ops); ++op) {
+    if (graph.ops[op].phase == Phase::forward && in_region(graph.ops[op])) region.push_back(op);
+  }
+  repeat(graph, region, Phase::recompute, in_region);
+}
+
+void recompute_inside_fused_kernels(Graph& graph) {
+  for (int op = 0; op + 1 < length(graph.ops) && graph.ops[op].phase == Phase::forward; ++op) {
+    const OpKind kind = graph.ops[op].kind;
+    const Tensor result = graph.ops[op].outputs.front();
+    const Op& next = graph.ops[op + 1];
+    if ((kind == OpKind::gelu || kind == OpKind::silu) && is_elementwise(next.kind) &&
+        reads(next, result)) {
+      repeat(graph, {op}, Phase::input_gradient,
+             [&](const Op& backward) { return reads(backward, result); });
+    }
+  }
+}
+
+}  // namespace stepcast

@@ -1,0 +1,171 @@
+#include "workload/passes/sharding.h"
+
+#include <algorithm>
+
+#include "workload/passes/expansions.h"
+#include "workload/passes/reshard.h"
+
+namespace stepcast {
+namespace {
+
+/// Input and weight gradients are one pass, and share what it gathers.
+Phase pass_of(Phase phase) { return std::min(phase, Phase::input_gradient); }
+
+class Sharder {
+ public:
+  Sharder(const Graph& whole, const Strategy& strategy)
+      : whole_(whole),
+        strategy_(strategy),
+        local_{.name = whole.name,
+               .mesh = strategy.mesh,
+               .dims = whole.dims,
+               .zigzag_parts = strategy.zigzag_parts},
+        held_(whole.tensors.size()) {}
+
+  Graph run() && {
+    for (Tensor tensor{0}; tensor.id < length(whole_.tensors); ++tensor.id) {
+      if (whole_[tensor].role != Role::intermediate) add_source(tensor, tensor);
+    }
+    if (whole_.input) local_.input = add_source(whole_.input, whole_.input);
+    if (whole_.output) local_.output_gradient = add_source(whole_.output_gradient, whole_.output);
+
+    for (const Op& op : whole_.ops) shard_op(op);
+
+    if (whole_.output) local_.output = obtain(whole_.output, *home(whole_.output), Phase::forward);
+    if (whole_.input) {
+      local_.input_gradient =
+          obtain(whole_.input_gradient, *home(whole_.input), Phase::input_gradient);
+    }
+    if (whole_.loss) local_.loss = main_copy(whole_.loss);
+    for (const Parameter& parameter : whole_.parameters) {
+      local_.parameters.push_back({main_copy(parameter.weight), main_copy(parameter.gradient)});
+    }
+    return std::move(local_);
+  }
+
+ private:
+  /// One of the local tensors that hold a tensor of the whole graph.
+  struct Copy {
+    Tensor local;
+    /// Set if the copy is larger than its source, and so is not kept beyond this pass.
+    std::optional<Phase> only_in;
+  };
+  struct Held {
+    /// As produced or, once it has been brought there, at home.
+    Tensor main;
+    std::vector<Copy> copies;
+  };
+
+  [[nodiscard]] const std::optional<Placement>& home(Tensor tensor) const {
+    const Tensor original = whole_[tensor].repeats;
+    return strategy_.homes[(original ? original : tensor).id];
+  }
+  [[nodiscard]] Tensor main_copy(Tensor tensor) const { return held_[tensor.id].main; }
+  [[nodiscard]] const Placement& placement(Tensor tensor) const {
+    return local_[main_copy(tensor)].placement;
+  }
+
+  void hold(Tensor tensor, Tensor local) { held_[tensor.id] = {local, {{local}}}; }
+
+  Tensor add_source(Tensor tensor, Tensor placed_like) {
+    TensorInfo info = whole_[tensor];
+    info.placement = home(placed_like).value();
+    hold(tensor, local_.add(std::move(info)));
+    return main_copy(tensor);
+  }
+
+  Tensor obtain(Tensor tensor, const Placement& wanted, Phase phase) {
+    Held& held = held_[tensor.id];
+    for (const Copy& copy : held.copies) {
+      const bool alive = !copy.only_in || copy.only_in == pass_of(phase);
+      if (alive && local_[copy.local].placement == wanted) return copy.local;
+    }
+    const Tensor moved = reshard(local_, held.main, wanted, phase);
+    const bool grew = local_.local_elements(moved) > local_.local_elements(held.main);
+    held.copies.push_back({moved, grew ? std::optional(pass_of(phase)) : std::nullopt});
+    return moved;
+  }
+
+  void shard_op(const Op& op) {
+    if (op.phase == Phase::forward || op.phase == Phase::recompute) {
+      for (const Tensor input : op.inputs) {
+        if (home(input)) held_[input.id].main = obtain(input, *home(input), op.phase);
+      }
+    }
+    const Splits splits = op.source >= 0 ? splits_[op.source] : choose_splits(op);
+    splits_.push_back(splits);
+
+    // Terms that are partial alike are added first and reduced once.
+    const bool adds_terms = op.kind == OpKind::add &&
+                            whole_[op.inputs[0]].dims == whole_[op.inputs[1]].dims &&
+                            placement(op.inputs[0]) == placement(op.inputs[1]);
+    Op local = op;
+    local.source = -1;
+    for (Tensor& input : local.inputs) {
+      Placement wanted = splits.operand(local_, whole_[input].dims);
+      if (adds_terms) wanted.partial = placement(input).partial;
+      input = obtain(input, wanted, op.phase);
+    }
+
+    std::vector<TensorInfo> results;
+    for (const Tensor output : op.outputs) {
+      const TensorInfo& info = whole_[output];
+      results.push_back({info.name, info.dims, info.type});
+    }
+    const std::vector<Tensor> made = expand(local, results, splits);
+    for (int i = 0; i < length(made); ++i) {
+      hold(op.outputs[i], made[i]);
+      if (const Tensor original = whole_[op.outputs[i]].repeats) {
+        local_[made[i]].repeats = held_[original.id].copies.front().local;
+      }
+    }
+  }
+
+  [[nodiscard]] Splits choose_splits(const Op& op) const {
+    Splits splits(whole_);
+    for (const bool weights : {true, false}) {
+      for (const Tensor input : op.inputs) {
+        if ((whole_[input].role == Role::weight) != weights) continue;
+        splits.claim(op, whole_[input].dims, placement(input));
+      }
+    }
+    const Tensor result = op.outputs.front();
+    if (op.phase == Phase::forward && home(result)) {
+      splits.claim(op, whole_[result].dims, *home(result));
+    }
+    if (op.kind == OpKind::attention && splits.of(whole_[op.inputs[0]].dims[1]) == strategy_.ring) {
+      splits.set(whole_[op.inputs[1]].dims[1], strategy_.ring);
+    }
+    return splits;
+  }
+
+  std::vector<Tensor> expand(const Op& op, const std::vector<TensorInfo>& results,
+                             const Splits& splits) {
+    const auto is_split = [&](int input, int place) {
+      return !local_[op.inputs[input]].placement.split[place].empty();
+    };
+    if (op.kind == OpKind::attention && is_split(1, 1)) {
+      return add_ring_attention(local_, op, results, splits);
+    }
+    if (op.kind == OpKind::attention_grad && is_split(1, 1)) {
+      return add_ring_attention_grad(local_, op, results, splits);
+    }
+    if (op.kind == OpKind::cross_entropy && is_split(0, 2)) {
+      return add_split_cross_entropy(local_, op, results, splits);
+    }
+    return add_split_op(local_, op, results, splits);
+  }
+
+  const Graph& whole_;
+  const Strategy& strategy_;
+  Graph local_;
+  std::vector<Held> held_;
+  /// By operator of the whole graph.
+  std::vector<Splits> splits_;
+};
+
+}  // namespace
+
+Graph shard(const Graph& whole, const Strategy& strategy) { return Sharder(whole, strategy).run(); }
+
+}  // namespace stepcast

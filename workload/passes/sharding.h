@@ -1,0 +1,31 @@
+#pragma once
+
+#include <optional>
+
+#include "workload/graph/graph.h"
+
+namespace stepcast {
+
+/// All that a parallel strategy decides.
+struct Strategy {
+  Mesh mesh;
+  /// By tensor: where it lives when the forward pass reads it. Weights, data and the module's
+  /// input and output need one. A few activations have one, and the rest follow.
+  std::vector<std::optional<Placement>> homes;
+  /// Flash attention passes keys around these axes instead of gathering them.
+  AxisList ring;
+  int zigzag_parts = 1;
+};
+
+/// The graph that each rank runs, from the graph of the whole with its gradients.
+///
+/// A forward operator is split like its weights, then like its other inputs, then like its
+/// result's home. A backward operator is split like its forward one. Wherever a tensor isn't
+/// placed as a consumer needs it, `reshard` brings it there, once for all consumers. A gathered
+/// copy serves one pass only, so backward saves the shard and gathers it again.
+///
+/// With x [seq: tp, hidden] and w [hidden, ffn: tp], einsum(x, w) is split over {ffn: tp}. So x is
+/// all-gathered; and backward's dx, partial on tp, is reduce-scattered for x's producer.
+Graph shard(const Graph& whole, const Strategy& strategy);
+
+}  // namespace stepcast

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <vector>
+
+#include "workload/graph/graph.h"
+
+namespace stepcast {
+
+/// How one operator's work is divided: for each dimension of the graph, the axes that split it.
+///
+/// One rule follows for every operator. An operand is split along its dimensions as the operator
+/// is, and a result is partial on each axis that splits a dimension it lacks. So splitting
+/// einsum([seq, ffn], [ffn, hidden]) over {ffn: tp} gives [seq, hidden], partial on tp.
+class Splits {
+ public:
+  Splits() = default;
+  explicit Splits(const Graph& graph) : axes_(graph.dims.size()) {}
+
+  [[nodiscard]] const AxisList& of(Dim dim) const { return axes_[dim]; }
+  void set(Dim dim, const AxisList& axes) { axes_[dim] = axes; }
+
+  /// Splits `op` like this operand, as far as it is free to: earlier claims win.
+  void claim(const Op& op, const Dims& dims, const Placement& placement);
+
+  /// A dimension that is too short for all its axes, such as `kv_heads`, takes those that divide
+  /// it.
+  [[nodiscard]] Placement operand(const Graph& graph, const Dims& dims) const;
+
+ private:
+  std::vector<AxisList> axes_;
+};
+
+/// Appends `op`, whose inputs are placed as `splits` needs them, with new `results` placed as the
+/// rule gives. Returns them.
+std::vector<Tensor> add_split_op(Graph& graph, Op op, std::vector<TensorInfo> results,
+                                 const Splits& splits);
+
+}  // namespace stepcast

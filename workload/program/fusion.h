@@ -1,0 +1,28 @@
+#pragma once
+
+#include <vector>
+
+#include "workload/graph/graph.h"
+
+namespace stepcast {
+
+/// The operators that one launch runs.
+struct OpGroup {
+  /// The one that decides what kind of kernel or collective it is.
+  int leader = 0;
+  std::vector<int> ops;
+};
+
+/// Takes no launch, time or memory: it only looks at its input in another way.
+bool is_view(const Graph& graph, const Op& op);
+
+/// Cuts a run of operators into launches.
+///
+/// Buckets: collectives of one kind on a module's weights or gradients go together, as do keys and
+/// values around a ring, and Adam's updates.
+/// With `fuse`: a matmul takes in additions to its result (a bias, a sum of gradients), and any
+/// memory-bound kernel takes in the elementwise operators of its size that follow it.
+std::vector<OpGroup> group_into_launches(const Graph& graph, const std::vector<int>& ops,
+                                         bool fuse);
+
+}  // namespace stepcast

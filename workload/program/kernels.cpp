@@ -1,0 +1,106 @@
+#include "workload/program/kernels.h"
+
+#include <algorithm>
+#include <map>
+
+namespace stepcast {
+namespace {
+
+MatmulShape matmul_shape(const Graph& graph, const Op& op, Bytes traffic) {
+  const Tensor left = op.inputs[0];
+  const Tensor right = op.inputs[1];
+  std::map<Dim, std::int64_t> sizes;
+  for (const Tensor operand : op.inputs) {
+    const std::vector<std::int64_t> shape = graph.local_shape(operand);
+    for (int place = 0; place < length(shape); ++place) {
+      sizes[graph[operand].dims[place]] = shape[place];
+    }
+  }
+  const auto has = [&](Tensor tensor, Dim dim) {
+    return std::ranges::count(graph[tensor].dims, dim) > 0;
+  };
+
+  MatmulShape shape{.type = graph[left].type, .traffic = traffic};
+  for (const auto& [dim, size] : sizes) {
+    std::int64_t* extent = &shape.batch;
+    if (!has(op.outputs[0], dim)) {
+      extent = &shape.k;
+    } else if (!has(right, dim)) {
+      extent = &shape.m;
+    } else if (!has(left, dim)) {
+      extent = &shape.n;
+    }
+    *extent = checked_multiply(*extent, size);
+  }
+  return shape;
+}
+
+AttentionShape attention_shape(const Graph& graph, const Op& op, Bytes traffic) {
+  const std::vector<std::int64_t> queries = graph.local_shape(op.inputs[0]);
+  return {.batch = queries[0],
+          .heads = queries[2],
+          .queries = queries[1],
+          .keys = graph.local_shape(op.inputs[1])[1],
+          .head_dim = queries[3],
+          .backward = op.kind == OpKind::attention_grad,
+          .type = graph[op.inputs[0]].type,
+          .traffic = traffic};
+}
+
+double product(std::initializer_list<std::int64_t> factors) {
+  double result = 1;
+  for (const std::int64_t factor : factors) result *= static_cast<double>(factor);
+  return result;
+}
+
+}  // namespace
+
+Kernel kernel_of(const Graph& graph, const Op& op, Bytes traffic) {
+  if (op.kind == OpKind::einsum) return matmul_shape(graph, op, traffic);
+  if (op.kind == OpKind::attention || op.kind == OpKind::attention_grad) {
+    return attention_shape(graph, op, traffic);
+  }
+  return Roofline{.traffic = traffic};
+}
+
+Flops flops_of(const Kernel& kernel) {
+  if (const auto* shape = std::get_if<MatmulShape>(&kernel)) {
+    return {2 * product({shape->batch, shape->m, shape->n, shape->k})};
+  }
+  if (const auto* shape = std::get_if<AttentionShape>(&kernel)) {
+    // Forward has two matmuls. Backward has their four gradients, and forms the scores again.
+    // Each takes 2 FLOPs a term, on the half that the mask leaves.
+    const int matmuls = shape->backward ? 5 : 2;
+    return {product(
+        {matmuls, shape->batch, shape->heads, shape->queries, shape->keys, shape->head_dim})};
+  }
+  if (const auto* roofline = std::get_if<Roofline>(&kernel)) return roofline->flops;
+  return {};
+}
+
+Bytes traffic_of(const Graph& graph, const Op& op, Tensor operand) {
+  const bool is_first_input = operand == op.inputs.front();
+  const bool looks_up =
+      op.kind == OpKind::embedding || op.kind == OpKind::row_pick || op.kind == OpKind::slice;
+  if (looks_up && is_first_input) return graph.local_bytes(op.outputs.front());
+
+  const bool updated_in_place =
+      op.kind == OpKind::accumulate
+          ? !is_first_input
+          : op.kind == OpKind::adam && !is_first_input && operand != op.outputs.front();
+  return graph.local_bytes(operand) * (updated_in_place ? 2 : 1);
+}
+
+Bytes collective_size(const Graph& graph, const Op& op) {
+  // From the parts, so that a flat buffer's padding counts.
+  const int ranks = graph.mesh.size(op.movement.axes);
+  if (op.movement.kind == CollectiveKind::all_gather) {
+    return graph.local_bytes(op.inputs.front()) * ranks;
+  }
+  if (op.movement.kind == CollectiveKind::reduce_scatter) {
+    return graph.local_bytes(op.outputs.front()) * ranks;
+  }
+  return graph.local_bytes(op.inputs.front());
+}
+
+}  // namespace stepcast

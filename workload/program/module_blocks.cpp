@@ -1,0 +1,176 @@
+#include "workload/program/module_blocks.h"
+
+#include <algorithm>
+#include <set>
+
+#include "workload/program/fusion.h"
+#include "workload/program/kernels.h"
+
+namespace stepcast {
+namespace {
+
+class ModuleLowering {
+ public:
+  ModuleLowering(const Graph& graph, const BlockOptions& options)
+      : graph_(graph), options_(options), buffers_(graph.tensors.size()) {
+    for (int id = 0; id < length(graph.tensors); ++id) storage_.push_back(id);
+  }
+
+  std::map<Phase, Block> run() {
+    find_launches();
+    for (int launch = 0; launch < length(launches_); ++launch) note_accesses(launch);
+    for (int launch = 0; launch < length(launches_); ++launch) describe_task(launch);
+    for (Tensor tensor{0}; tensor.id < length(graph_.tensors); ++tensor.id) book_memory(tensor);
+
+    std::map<Phase, Block> blocks;
+    for (Launch& launch : launches_) blocks[launch.phase].tasks.push_back(std::move(launch.task));
+    return blocks;
+  }
+
+ private:
+  struct Launch {
+    Phase phase;
+    OpGroup group;
+    Task task;
+  };
+  /// The launches that first write and last read a tensor's storage; -1 is none in this module.
+  struct Buffer {
+    int written = -1;
+    int last_read = -1;
+  };
+
+  void find_launches() {
+    std::map<Phase, std::vector<int>> ops_by_block;
+    for (int op = 0; op < length(graph_.ops); ++op) {
+      const Phase phase = graph_.ops[op].phase;
+      ops_by_block[is_backward(phase) ? backward_phase : phase].push_back(op);
+    }
+    for (const auto& [phase, ops] : ops_by_block) {
+      for (OpGroup& group : group_into_launches(graph_, ops, options_.fuse)) {
+        launches_.push_back({phase, std::move(group)});
+      }
+      last_launch_of_[phase] = length(launches_) - 1;
+    }
+  }
+
+  Buffer& buffer(Tensor tensor) { return buffers_[storage_[tensor.id]]; }
+
+  void note_accesses(int launch) {
+    for (const int index : launches_[launch].group.ops) {
+      const Op& op = graph_.ops[index];
+      for (const Tensor input : op.inputs) buffer(input).last_read = launch;
+      const bool in_place = is_view(graph_, op) || (op.kind == OpKind::collective &&
+                                                    op.movement.kind == CollectiveKind::all_reduce);
+      for (const Tensor output : op.outputs) {
+        if (in_place) {
+          storage_[output.id] = storage_[op.inputs.front().id];
+        } else {
+          buffer(output).written = launch;
+        }
+      }
+    }
+  }
+
+  [[nodiscard]] bool shares_storage(Tensor tensor, Tensor other) const {
+    return other && storage_[tensor.id] == storage_[other.id];
+  }
+  [[nodiscard]] bool leaves_module(Tensor tensor) const {
+    return shares_storage(tensor, graph_.output) || shares_storage(tensor, graph_.input_gradient);
+  }
+  bool stays_in_kernel(Tensor tensor) {
+    const Buffer& own = buffer(tensor);
+    return graph_[tensor].role == Role::intermediate && own.written >= 0 &&
+           own.last_read == own.written && !leaves_module(tensor);
+  }
+
+  void describe_task(int index) {
+    Launch& launch = launches_[index];
+    const Op& leader = graph_.ops[launch.group.leader];
+    Task& task = launch.task;
+    task.name = leader.name;
+    task.stream = options_.stream_of(launch.phase);
+    task.ops = launch.group.ops;
+
+    Bytes bytes;
+    std::set<Tensor> counted;
+    for (const int member : task.ops) {
+      const Op& op = graph_.ops[member];
+      if (is_view(graph_, op)) continue;
+      if (op.kind == OpKind::collective) {
+        bytes += collective_size(graph_, op);
+        continue;
+      }
+      for (const auto* operands : {&op.inputs, &op.outputs}) {
+        for (const Tensor operand : *operands) {
+          if (stays_in_kernel(operand) || !counted.insert(operand).second) continue;
+          bytes += traffic_of(graph_, op, operand);
+        }
+      }
+    }
+
+    if (leader.kind != OpKind::collective) {
+      task.work = kernel_of(graph_, leader, bytes);
+      return;
+    }
+    task.work = Communication{leader.movement.kind, bytes,
+                              options_.slot_of(leader.movement.axes, task.stream)};
+    if (launch.phase != Phase::forward && launch.phase != backward_phase) {
+      task.name = std::string(name_of(leader.movement.kind)) + " " + graph_.name +
+                  (launch.phase < Phase::reduce || launch.phase == Phase::publish ? " weights"
+                                                                                  : " gradients");
+    }
+  }
+
+  void book_memory(Tensor tensor) {
+    if (storage_[tensor.id] != tensor.id || graph_[tensor].role != Role::intermediate) return;
+    const Buffer& own = buffer(tensor);
+    int end = std::max(own.written, own.last_read);
+    // What runs once a step works in place, on the gradient sums and the weights.
+    if (end < 0 || stays_in_kernel(tensor) || is_once_a_step(launches_[end].phase)) return;
+
+    const Phase born = own.written >= 0 ? launches_[own.written].phase : Phase::forward;
+    // Gathered weights are freed together, when their pass is over.
+    if (born == Phase::forward_gather) end = last_launch_of_[Phase::forward];
+    if (born == Phase::backward_gather) end = last_launch_of_[backward_phase];
+
+    const bool saved = born == Phase::forward && launches_[end].phase > Phase::forward &&
+                       tensor != graph_.output_gradient;
+    const bool crosses_forward = tensor == graph_.input || shares_storage(tensor, graph_.output);
+    const MemoryKind kind =
+        saved || crosses_forward ? MemoryKind::activations : MemoryKind::temporary;
+    const Bytes size = graph_.local_bytes(tensor);
+    if (own.written >= 0) launches_[own.written].task.acquires[kind] += size;
+    if (!leaves_module(tensor)) launches_[end].task.releases[kind] += size;
+  }
+
+  const Graph& graph_;
+  const BlockOptions& options_;
+  /// In running order.
+  std::vector<Launch> launches_;
+  std::map<Phase, int> last_launch_of_;
+  /// By tensor: the tensor that owns its memory.
+  std::vector<int> storage_;
+  std::vector<Buffer> buffers_;
+};
+
+}  // namespace
+
+std::map<Phase, Block> lower_module(const Graph& graph, const BlockOptions& options) {
+  return ModuleLowering(graph, options).run();
+}
+
+MemoryUse resident_memory(const Graph& graph, bool with_tied) {
+  const std::map<Role, MemoryKind> kinds{{Role::weight, MemoryKind::weights},
+                                         {Role::gradient, MemoryKind::gradients},
+                                         {Role::optimizer, MemoryKind::optimizer}};
+  MemoryUse use;
+  for (Tensor tensor{0}; tensor.id < length(graph.tensors); ++tensor.id) {
+    const auto kind = kinds.find(graph[tensor].role);
+    if (kind != kinds.end() && (with_tied || !graph[tensor].tied)) {
+      use[kind->second] += graph.local_bytes(tensor);
+    }
+  }
+  return use;
+}
+
+}  // namespace stepcast
