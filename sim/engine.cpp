@@ -1,0 +1,344 @@
+#include "sim/engine.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "sim/engine/diagnosis.h"
+#include "sim/engine/network.h"
+
+namespace stepcast {
+namespace {
+
+/// Each lane has a timer with its own number, and each rank one after those for its replays.
+class Engine : EngineState {
+ public:
+  Engine(const EngineState& subject, const std::vector<Demand>& demands, const Device& device,
+         const Runtime& runtime, const EngineOptions& options)
+      : EngineState(subject),
+        demands_(demands),
+        launch_cost_(runtime.launch_cost),
+        overlapped_speed_(to_fraction(1 - runtime.overlap_slowdown)),
+        reuse_(options.reuse && !options.timeline),
+        streams_(length(program.streams)),
+        rank_count_(length(folding.rank_classes())),
+        agenda_(rank_count_ * (streams_ + 1)),
+        network_(agenda_, length(folding.link_class_sizes()), rank_count_ * streams_),
+        timelines_(options.timeline ? rank_count_ : 0) {
+    for (const Block& block : program.blocks) blocks_.emplace_back(block, program.streams, device);
+    for (int rank = 0; rank < rank_count_; ++rank) {
+      const StageProgram& stage =
+          program.stages[program.stage_of(folding.rank_classes()[rank].first)];
+      ranks.push_back(
+          {.program = &stage,
+           .queues = TaskQueues(program.streams),
+           .ledger = Ledger(stage.resident, options.timeline ? &timelines_[rank].memory : nullptr),
+           .calls_made = std::vector<std::int64_t>(stage.communicators.size())});
+    }
+    lanes.resize(checked_multiply(rank_count_, streams_));
+    groups.resize(folded.groups.size());
+  }
+
+  Outcome run() && {
+    for (int rank = 0; rank < rank_count_; ++rank) wake(rank);
+    while (true) {
+      // Tasks that take no time ring at once, so an instant may need several rounds.
+      do {
+        while (agenda_.next_time() == now_) ring(agenda_.pop());
+        for (const int rank : woken_) proceed(rank);
+        woken_.clear();
+      } while (agenda_.next_time() == now_);
+      settle_speeds();
+      const std::optional<Duration> next = agenda_.next_time();
+      if (!next) break;
+      now_ = *next;
+    }
+    check_finished(*this);
+
+    Outcome outcome{.step_time = now_, .events = events_};
+    for (int rank = 0; rank < rank_count_; ++rank) {
+      outcome.classes.push_back(booked(rank).ledger.outcome());
+    }
+    outcome.timelines = std::move(timelines_);
+    return outcome;
+  }
+
+ private:
+  void ring(int timer) {
+    ++events_;
+    if (timer >= length(lanes)) {
+      ranks[timer - length(lanes)].replaying = false;
+      return wake(timer - length(lanes));
+    }
+    if (lanes[timer].state == LaneState::awaiting_launch) return wake(timer / streams_);
+    if (lanes[timer].state == LaneState::computing) return finish_task(timer);
+    if (network_.advance(timer, now_)) deliver(lanes[timer].group, lanes[timer].meeting);
+  }
+
+  void wake(int rank) {
+    if (!std::exchange(ranks[rank].needs_attention, true)) woken_.push_back(rank);
+  }
+
+  void settle_speeds() {
+    network_.settle(now_);
+    for (const int rank : overlap_changed_) {
+      const Fraction speed = ranks[rank].transfers > 0 ? overlapped_speed_ : whole_share;
+      if (std::exchange(ranks[rank].compute_speed, speed) == speed) continue;
+      for (int lane = rank * streams_; lane < (rank + 1) * streams_; ++lane) {
+        if (lanes[lane].state != LaneState::computing) continue;
+        agenda_.set(lane, lanes[lane].work.set_speed(now_, speed));
+      }
+    }
+    overlap_changed_.clear();
+  }
+
+  // Accounting
+
+  /// The rank, with its time booked up to now. Call it before changing what the rank is doing.
+  RankState& booked(int rank) {
+    RankState& state = ranks[rank];
+    if (state.ledger.booked_until() < now_) state.ledger.book(now_, doing(rank));
+    return state;
+  }
+
+  [[nodiscard]] Ledger::Doing doing(int rank) const {
+    using Doing = Ledger::Doing;
+    const int main = rank * streams_ + main_stream;
+    const auto any = [&](LaneState state) {
+      return std::any_of(lanes.begin() + main, lanes.begin() + main + streams_,
+                         [&](const Lane& lane) { return lane.state == state; });
+    };
+    if (any(LaneState::computing)) return Doing::computing;
+    // What holds up the main stream holds up the rank. Other streams count when it waits for them.
+    const LaneState held_by = lanes[main].state;
+    if (held_by == LaneState::awaiting_launch) return Doing::waiting_for_host;
+    if (held_by == LaneState::transferring || held_by == LaneState::awaiting_own_stage) {
+      return Doing::communicating;
+    }
+    if (any(LaneState::awaiting_other_stage)) return Doing::waiting_for_stage;
+    if (any(LaneState::transferring) || any(LaneState::awaiting_own_stage)) {
+      return Doing::communicating;
+    }
+    return any(LaneState::awaiting_launch) ? Doing::waiting_for_host : Doing::waiting_for_stage;
+  }
+
+  // The host
+
+  void proceed(int rank) {
+    RankState& state = booked(rank);
+    state.needs_attention = false;
+    while (!state.replaying && state.queues.unfinished(main_stream) == 0 &&
+           state.step < length(state.program->steps) && advance_host(rank)) {
+    }
+    for (int stream = 0; stream < streams_; ++stream) dispatch(rank, stream);
+  }
+
+  /// Begins a step, opens a block or ends a step. Returns false if it has to wait instead.
+  bool advance_host(int rank) {
+    RankState& state = ranks[rank];
+    const Step& step = state.program->steps[state.step];
+    const Routine& routine = program.routines[step.routine];
+    if (!state.in_step) {
+      begin_step(rank, step.routine);
+    } else if (state.call == length(routine.calls)) {
+      end_step(rank, step);
+    } else {
+      const Call& call = routine.calls[state.call];
+      for (const Wait& wait : program.blocks[call.block].waits) {
+        if (state.queues.unfinished(wait.stream) > wait.leave) return false;
+      }
+      state.queues.open(blocks_[call.block], step.micro_batch, call.position, state.host_time);
+      state.host_time += launch_cost_ * length(blocks_[call.block].tasks);
+      ++state.call;
+    }
+    return true;
+  }
+
+  void begin_step(int rank, int routine) {
+    RankState& state = ranks[rank];
+    state.in_step = true;
+    state.call = 0;
+    state.step_started = now_;
+    state.recording = {};
+    if (!reuse_ || !state.queues.idle()) return;
+
+    const auto [entry, is_new] = state.memos.try_emplace(routine);
+    if (is_new && uses_private_groups_only(rank, routine)) entry->second.emplace();
+    if (!entry->second) return;
+
+    const Duration lead = now_ - state.host_time;
+    if (const RoutineMemo::Run* run = entry->second->find(lead)) {
+      state.ledger.repeat(run->excerpt);
+      state.host_time += run->launch_time;
+      state.call = length(program.routines[routine].calls);
+      state.replaying = true;
+      agenda_.set(length(lanes) + rank, now_ + run->excerpt.length);
+    } else {
+      state.recording = {&*entry->second, lead, state.host_time};
+      state.ledger.begin_excerpt();
+    }
+  }
+
+  void end_step(int rank, const Step& step) {
+    RankState& state = ranks[rank];
+    const RankState::Recording& recording = state.recording;
+    if (recording.memo != nullptr && state.queues.idle()) {
+      recording.memo->remember(
+          {recording.lead, state.host_time - recording.host_start, state.ledger.end_excerpt()},
+          recording.waited_for_host);
+    }
+    if (program.routines[step.routine].synchronises_host) {
+      state.host_time = std::max(state.host_time, now_);
+    }
+    if (!timelines_.empty()) timelines_[rank].steps.push_back({step, state.step_started, now_});
+    state.in_step = false;
+    ++state.step;
+  }
+
+  [[nodiscard]] bool uses_private_groups_only(int rank, int routine) const {
+    for (const Call& call : program.routines[routine].calls) {
+      for (const CompiledBlock::CompiledTask& task : blocks_[call.block].tasks) {
+        if (task.call == nullptr) continue;
+        if (!folded.groups[folded.group_of_slot[rank][task.call->slot]].is_private) return false;
+      }
+    }
+    return true;
+  }
+
+  // Streams
+
+  void dispatch(int rank, int stream) {
+    RankState& state = ranks[rank];
+    const int index = rank * streams_ + stream;
+    Lane& lane = lanes[index];
+    const TaskQueues::Ticket* next = state.queues.next(stream);
+    if (next == nullptr || lane.state > LaneState::awaiting_launch) return;
+
+    const Duration launched =
+        state.queues.frame(*next).launch_start + launch_cost_ * (next->task + 1);
+    if (launched > now_) {
+      lane.state = LaneState::awaiting_launch;
+      state.recording.waited_for_host = true;
+      return agenda_.set(index, launched);
+    }
+    agenda_.cancel(index);
+    lane.ticket = state.queues.take(stream);
+    lane.started = lane.matched = now_;
+    const CompiledBlock::CompiledTask& task = state.queues.task(lane.ticket);
+    state.ledger.acquire(task.task->acquires);
+    if (task.call != nullptr) return arrive(index, task);
+    lane.state = LaneState::computing;
+    lane.work = Work(now_, task.duration);
+    agenda_.set(index, lane.work.set_speed(now_, state.compute_speed));
+  }
+
+  void finish_task(int index) {
+    const int rank = index / streams_;
+    RankState& state = booked(rank);
+    Lane& lane = lanes[index];
+    const Task& task = *state.queues.task(lane.ticket).task;
+    if (lane.state == LaneState::transferring) count_transfer(rank, -1);
+    if (!timelines_.empty()) {
+      const TaskQueues::Frame& frame = state.queues.frame(lane.ticket);
+      timelines_[rank].tasks.push_back(
+          {&task, frame.micro_batch, frame.position, lane.started, lane.matched, now_});
+    }
+    lane.state = LaneState::idle;
+    state.ledger.release(task.releases);
+    state.queues.finish(lane.ticket);
+    wake(rank);
+  }
+
+  void count_transfer(int rank, int change) {
+    ranks[rank].transfers += change;
+    overlap_changed_.push_back(rank);
+  }
+
+  // Rendezvous
+
+  void arrive(int index, const CompiledBlock::CompiledTask& task) {
+    const int rank = index / streams_;
+    const Communication& call = *task.call;
+    Lane& lane = lanes[index];
+    lane.group = folded.group_of_slot[rank][call.slot];
+    lane.meeting = ranks[rank].calls_made[call.slot]++;
+    const FoldedGroup& group = folded.groups[lane.group];
+    GroupState& state = groups[lane.group];
+    if (lane.meeting == state.first_number + length(state.meetings)) {
+      state.meetings.push_back({task.task, rank});
+    }
+
+    Meeting& meeting = state.meeting(lane.meeting);
+    const auto& agreed = std::get<Communication>(meeting.task->work);
+    if (call.kind != agreed.kind || call.bytes != agreed.bytes) {
+      report_mismatch(*this, meeting, rank, *task.task);
+    }
+    ++meeting.arrived;
+    lane.next_at_meeting = std::exchange(meeting.first_lane, index);
+    lane.state = length(program.communicators[group.communicator].stages) > 1
+                     ? LaneState::awaiting_other_stage
+                     : LaneState::awaiting_own_stage;
+
+    if (meeting.started) {  // The receive of an eager send.
+      begin_transfer(index);
+      if (meeting.delivered) network_.start(index, nothing_to_move_, now_);
+    } else if (meeting.arrived == length(group.classes) || (call.eager && !call.receives)) {
+      meeting.started = true;
+      for (int each = index; each != no_lane; each = lanes[each].next_at_meeting) {
+        begin_transfer(each);
+      }
+      const std::vector<CallType>& calls = demands_[group.communicator].calls;
+      const auto type = std::ranges::lower_bound(calls, CallType{call.kind, call.bytes});
+      network_.start(index, group.legs[type - calls.begin()], now_);
+    }
+  }
+
+  void begin_transfer(int index) {
+    booked(index / streams_);
+    lanes[index].state = LaneState::transferring;
+    lanes[index].matched = now_;
+    count_transfer(index / streams_, 1);
+  }
+
+  void deliver(int group, std::int64_t number) {
+    GroupState& state = groups[group];
+    Meeting& meeting = state.meeting(number);
+    meeting.delivered = true;
+    for (int each = std::exchange(meeting.first_lane, no_lane); each != no_lane;
+         each = lanes[each].next_at_meeting) {
+      finish_task(each);
+    }
+    state.drop_past_meetings(length(folded.groups[group].classes));
+  }
+
+  const std::vector<Demand>& demands_;
+  Duration launch_cost_;
+  Fraction overlapped_speed_;
+  bool reuse_;
+  int streams_;
+  int rank_count_;
+  std::vector<CompiledBlock> blocks_;
+  std::vector<Leg> nothing_to_move_;
+
+  Duration now_;
+  Agenda agenda_;
+  Network network_;
+  std::vector<int> woken_;
+  std::vector<int> overlap_changed_;
+  std::vector<RankTimeline> timelines_;
+  std::int64_t events_ = 0;
+};
+
+}  // namespace
+
+Outcome run_program(const Program& program, const Device& device, const Runtime& runtime,
+                    CollectiveLibrary& library, const EngineOptions& options) {
+  const std::vector<Demand> demands = find_demands(program);
+  Folding folding = options.fold ? Folding::find(program, demands, library)
+                                 : Folding::none(program, library.topology());
+  const FoldedGroups folded = fold_groups(program, demands, folding, library);
+  Outcome outcome = Engine({program, folding, folded}, demands, device, runtime, options).run();
+  outcome.folding = std::move(folding);
+  return outcome;
+}
+
+}  // namespace stepcast

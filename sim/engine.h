@@ -1,0 +1,28 @@
+#pragma once
+
+#include "sim/device.h"
+#include "sim/outcome.h"
+
+namespace stepcast {
+
+/// How the software drives a device.
+struct Runtime {
+  /// Host time for each kernel or collective. The host runs ahead as far as it can.
+  Duration launch_cost;
+  /// The share of its speed that a kernel loses while a collective runs on its device.
+  double overlap_slowdown = 0;
+};
+
+/// Folding and reuse only save time: the outcome is the same without them.
+struct EngineOptions {
+  bool fold = true;
+  bool reuse = true;
+  /// Records every task, and so turns reuse off.
+  bool timeline = false;
+};
+
+/// Runs one step of the program, event by event. Throws a SimulationError if it can't finish.
+Outcome run_program(const Program& program, const Device& device, const Runtime& runtime,
+                    CollectiveLibrary& library, const EngineOptions& options = {});
+
+}  // namespace stepcast

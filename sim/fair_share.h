@@ -1,0 +1,67 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+namespace stepcast {
+
+/// A share of a link, or of full speed, in fixed point. Integers make every sum exact, so a result
+/// can't depend on the order of ranks or on how many of them are folded together.
+using Fraction = std::int64_t;
+inline constexpr int fraction_bits = 30;
+inline constexpr Fraction whole_share = Fraction{1} << fraction_bits;
+
+/// Rounds, but never down to nothing.
+Fraction to_fraction(double share);
+
+/// How much of a link an activity takes at its full speed.
+struct Load {
+  int link = 0;
+  Fraction share = 0;
+};
+
+/// Max-min fair speeds for activities that share links.
+///
+/// All speeds rise together. When a link is full its users stop rising, and nothing runs above its
+/// full speed. If A fills link 1, and B and C each fill link 2 while B also takes half of link 1,
+/// then link 2 stops B and C at 1/2, and A rises on to 3/4.
+class FairShare {
+ public:
+  FairShare(int links, int activities);
+
+  /// `loads` must stay valid until the activity is removed.
+  void add(int activity, std::span<const Load> loads);
+  void remove(int activity);
+
+  /// Solves again wherever something was added or removed. Returns the activities involved.
+  const std::vector<int>& solve();
+  [[nodiscard]] Fraction speed(int activity) const { return activities_[activity].speed; }
+
+ private:
+  struct Link {
+    std::vector<int> users;
+    bool affected = false;
+    /// While solving: the capacity left by users that have stopped, and the load of the others.
+    std::int64_t room = 0;
+    Fraction rising = 0;
+  };
+  struct Activity {
+    std::span<const Load> loads;
+    Fraction speed = 0;
+    bool affected = false;
+  };
+
+  void affect(int link);
+  void spread_to_neighbours();
+  /// Stops the activities that reach a limit next. Returns how many.
+  int raise_to_next_limit();
+
+  std::vector<Link> links_;
+  std::vector<Activity> activities_;
+  std::vector<int> affected_links_;
+  std::vector<int> affected_activities_;
+  std::vector<int> stopping_;
+};
+
+}  // namespace stepcast

@@ -1,0 +1,53 @@
+#include "sim/folding/demand.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "core/error.h"
+
+namespace stepcast {
+namespace {
+
+int checked_communicator(const Program& program, int stage, const Task& task,
+                         const Communication& call) {
+  const std::vector<int>& by_slot = program.stages[stage].communicators;
+  if (call.slot < length(by_slot) && by_slot[call.slot] != StageProgram::unused_slot) {
+    const Communicator& communicator = program.communicators[by_slot[call.slot]];
+    const std::vector<int>& stages = communicator.stages;
+    const bool belongs =
+        call.kind == CollectiveKind::send
+            ? length(stages) == 2 && communicator.span.empty() &&
+                  stages[call.receives ? 1 : 0] == stage
+            : std::ranges::count(stages, stage) == 1 && std::ranges::is_sorted(stages);
+    if (belongs) return by_slot[call.slot];
+  }
+  throw SimulationError(fmt::format(
+      "stage {} runs '{}' on a group that it is not the right member of.", stage, task.name));
+}
+
+}  // namespace
+
+std::vector<Demand> find_demands(const Program& program) {
+  std::vector<Demand> demands(program.communicators.size());
+  for (int stage = 0; stage < length(program.stages); ++stage) {
+    const std::vector<std::int64_t> counts = program.block_counts(stage);
+    for (int block = 0; block < length(counts); ++block) {
+      if (counts[block] == 0) continue;
+      for (const Task& task : program.blocks[block].tasks) {
+        const auto* call = std::get_if<Communication>(&task.work);
+        if (call == nullptr) continue;
+        Demand& demand = demands[checked_communicator(program, stage, task, *call)];
+        demand.calls.push_back({call->kind, call->bytes});
+        demand.has_eager_sends = demand.has_eager_sends || call->eager;
+      }
+    }
+  }
+  for (Demand& demand : demands) {
+    std::ranges::sort(demand.calls);
+    demand.calls.erase(std::unique(demand.calls.begin(), demand.calls.end()), demand.calls.end());
+  }
+  return demands;
+}
+
+}  // namespace stepcast

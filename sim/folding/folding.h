@@ -1,0 +1,62 @@
+#pragma once
+
+#include <vector>
+
+#include "collectives/library.h"
+#include "sim/folding/demand.h"
+
+namespace stepcast {
+
+/// Classes of ranks, and of links, that provably do the same at every instant.
+///
+/// Two ranks may share a class if they run one program and their groups match. Two groups match if
+/// their calls take equally long, and they have equally many members and link loads in each class.
+/// Two links match if matching groups load them equally. By induction over the events, one rank of
+/// each class then stands for all.
+///
+/// With tp 4 and dp 3 on nodes of 8, the dp group {0, 4, 8} has two NICs in the first node and one
+/// in the second. So ranks 0 to 7 form one class, and ranks 8 to 11 another.
+class Folding {
+ public:
+  struct RankClass {
+    /// Its lowest rank. Classes are in the order of these.
+    Rank first = 0;
+    int size = 0;
+  };
+
+  Folding() = default;
+  /// Every rank and link by itself.
+  static Folding none(const Program& program, const Topology& topology);
+  /// The fewest classes that can be proved.
+  static Folding find(const Program& program, const std::vector<Demand>& demands,
+                      CollectiveLibrary& library);
+
+  [[nodiscard]] const std::vector<RankClass>& rank_classes() const { return rank_classes_; }
+  [[nodiscard]] int class_of(Rank rank) const {
+    return by_stage() ? rank / stage_stride_ % length(rank_classes_) : class_of_rank_[rank];
+  }
+
+  [[nodiscard]] const std::vector<int>& link_class_sizes() const { return link_class_sizes_; }
+  [[nodiscard]] int class_of_link(const Topology& topology, int domain, LocalLink link) const {
+    if (!by_stage()) return class_of_link_[domain * length(topology.links()) + link];
+    const Link& info = topology.links()[link];
+    return class_of(domain * topology.fabric().domain_size + info.npu) * ports_ + info.port;
+  }
+
+ private:
+  /// One class a stage, with no table of ranks, so that its cost doesn't grow with the cluster.
+  static Folding of_stages(const Program& program, const Topology& topology);
+  /// Ranks' colours, then links'.
+  static Folding of_colours(const std::vector<int>& colours, int ranks);
+
+  [[nodiscard]] bool by_stage() const { return class_of_rank_.empty(); }
+
+  std::vector<RankClass> rank_classes_;
+  std::vector<int> link_class_sizes_;
+  std::vector<int> class_of_rank_;
+  std::vector<int> class_of_link_;
+  int stage_stride_ = 1;
+  int ports_ = 0;
+};
+
+}  // namespace stepcast
