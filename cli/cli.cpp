@@ -1,0 +1,72 @@
+#include "cli/cli.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <ostream>
+
+#include "cli/command.h"
+
+namespace stepcast::cli {
+namespace {
+
+constexpr int bad_input = 2;
+constexpr int failure = 1;
+
+std::vector<Command> commands() {
+  return {run_command(), collective_command(), verify_command(), presets_command()};
+}
+
+void write_usage(std::ostream& out) {
+  out << "Stepcast predicts a distributed training step: its time, bubble and memory.\n\n"
+         "Usage: stepcast COMMAND [options]\n\n";
+  for (const Command& command : commands()) {
+    out << fmt::format("  {:<20}{}\n", command.name + " " + command.operand, command.summary);
+  }
+  out << "\nEach command has --help. Example:\n  stepcast run llama3-70b\n";
+}
+
+int dispatch(const std::vector<std::string>& arguments, std::ostream& out, std::ostream& err) {
+  if (arguments.empty()) {
+    write_usage(err);
+    return bad_input;
+  }
+  const std::string& name = arguments.front();
+  if (name == "--help" || name == "-h" || name == "help") {
+    write_usage(out);
+    return 0;
+  }
+  if (name == "--version") {
+    out << "stepcast " STEPCAST_VERSION "\n";
+    return 0;
+  }
+  std::vector<std::string> names;
+  for (const Command& command : commands()) {
+    if (command.name == name)
+      return execute(command, {arguments.begin() + 1, arguments.end()}, out, err);
+    names.push_back(command.name);
+  }
+  constexpr std::array planned{"sweep",     "search", "compare",  "plot",   "report", "validate",
+                               "calibrate", "import", "generate", "replay", "shard",  "partition"};
+  throw InputError(fmt::format("the command '{}' is {}. Use {}.", name,
+                               std::ranges::count(planned, name) > 0 ? "not built yet" : "unknown",
+                               one_of(names)));
+}
+
+}  // namespace
+
+int run_cli(const std::vector<std::string>& arguments, std::ostream& out, std::ostream& err) {
+  try {
+    const int status = dispatch(arguments, out, err);
+    if (!out.flush()) throw std::runtime_error("cannot write to standard output");
+    return status;
+  } catch (const InputError& error) {
+    err << error.what() << '\n';
+    return bad_input;
+  } catch (const std::exception& error) {
+    err << "stepcast failed: " << error.what() << '\n';
+    return failure;
+  }
+}
+
+}  // namespace stepcast::cli

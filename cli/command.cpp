@@ -1,0 +1,92 @@
+#include "cli/command.h"
+
+#include <fmt/format.h>
+
+#include <boost/program_options.hpp>
+#include <ostream>
+
+namespace stepcast::cli {
+namespace po = boost::program_options;
+namespace {
+
+po::options_description describe(const Command& command) {
+  constexpr unsigned line_length = 100;
+  po::options_description options("Options", line_length);
+  for (const Flag& flag : command.flags) {
+    if (flag.value_name == nullptr) {
+      options.add_options()(flag.name, flag.help);
+    } else {
+      options.add_options()(flag.name, po::value<std::string>()->value_name(flag.value_name),
+                            flag.help);
+    }
+  }
+  options.add_options()("help,h", "show this help");
+  return options;
+}
+
+void parse(const Command& command, const std::vector<std::string>& arguments, Request& request) {
+  const po::options_description options = describe(command);
+  // Without guessing: an abbreviation that works today could clash with tomorrow's flag.
+  const int style = po::command_line_style::default_style & ~po::command_line_style::allow_guessing;
+  for (const po::option& given :
+       po::command_line_parser(arguments).options(options).style(style).run().options) {
+    if (given.string_key.empty()) {
+      if (request.operand)
+        throw po::error("'" + given.value.front() + "' is one argument too many");
+      request.operand = given.value.front();
+      continue;
+    }
+    const auto flag = std::ranges::find(command.flags, given.string_key, &Flag::name);
+    std::vector<std::string>& values = request.flags[given.string_key];
+    if (!values.empty() && !flag->repeatable)
+      throw po::error("--" + given.string_key + " is given twice");
+    if (!given.value.empty() && given.value.front().empty()) {
+      throw po::error("--" + given.string_key + " is empty");
+    }
+    values.insert(values.end(), given.value.begin(), given.value.end());
+  }
+}
+
+}  // namespace
+
+const std::string& Request::value(const std::string& flag) const {
+  if (!has(flag))
+    throw InputError(fmt::format("--{} is missing. See --help for an example.", flag));
+  return flags.at(flag).front();
+}
+
+Format Request::format() const { return has("format") ? choice<Format>("format") : Format::text; }
+
+Settings Request::settings() const {
+  if (!operand) throw InputError("the config file is missing. See --help for an example.");
+  return load_settings(*operand, has("set") ? flags.at("set") : std::vector<std::string>());
+}
+
+void Request::warn(const std::vector<std::string>& warnings) const {
+  for (const std::string& warning : warnings) err << "warning: " << warning << '\n';
+}
+
+void Request::print(const Record& record, const std::vector<Table>& tables) const {
+  if (format() == Format::json) {
+    write_json(out, record, tables);
+  } else {
+    write_csv(out, record);
+  }
+}
+
+int execute(const Command& command, const std::vector<std::string>& arguments, std::ostream& out,
+            std::ostream& err) {
+  Request request{.out = out, .err = err};
+  try {
+    parse(command, arguments, request);
+  } catch (const po::error& error) {
+    throw InputError(fmt::format("{}. See `stepcast {} --help`.", error.what(), command.name));
+  }
+  if (!request.has("help")) return command.action(request);
+  out << fmt::format("Usage: stepcast {} {} [options]\n\n{}\n\n", command.name, command.operand,
+                     command.summary)
+      << describe(command) << "\nExample:\n  " << command.example << '\n';
+  return 0;
+}
+
+}  // namespace stepcast::cli

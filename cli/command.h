@@ -1,0 +1,77 @@
+#pragma once
+
+#include <iosfwd>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "results/record.h"
+#include "scenario/config/settings.h"
+
+namespace stepcast::cli {
+
+struct Flag {
+  const char* name = "";
+  /// What its value is called in the help. Null for a switch.
+  const char* value_name = nullptr;
+  const char* help = "";
+  bool repeatable = false;
+};
+
+inline constexpr Flag set_flag{"set", "KEY=VALUE", "override a config key; may be repeated", true};
+inline constexpr Flag format_flag{"format", "FORMAT", "text (the default), json or csv"};
+
+enum class Format : std::uint8_t { text, json, csv };
+
+/// One use of a command: its parsed arguments, and where to write.
+struct Request {
+  std::optional<std::string> operand;
+  /// By flag. A switch that is given has no values.
+  std::map<std::string, std::vector<std::string>> flags;
+  std::ostream& out;
+  std::ostream& err;
+
+  [[nodiscard]] bool has(const std::string& flag) const { return flags.contains(flag); }
+  /// Throws an InputError if the flag is missing.
+  [[nodiscard]] const std::string& value(const std::string& flag) const;
+  [[nodiscard]] Format format() const;
+  /// The config that the operand names, with the overrides of `--set`.
+  [[nodiscard]] Settings settings() const;
+
+  template <class Enum>
+  [[nodiscard]] Enum choice(const std::string& flag) const {
+    if (const auto found = from_name<Enum>(value(flag))) return *found;
+    throw InputError("--" + flag + " is '" + value(flag) + "', which is unknown. Use " +
+                     one_of(all_names<Enum>()) + ".");
+  }
+
+  void warn(const std::vector<std::string>& warnings) const;
+  /// For the formats other than text.
+  void print(const Record& record, const std::vector<Table>& tables = {}) const;
+};
+
+struct Command {
+  std::string name;
+  std::string operand;
+  std::string summary;
+  std::string example;
+  std::vector<Flag> flags;
+  /// Returns the exit status.
+  int (*action)(const Request&) = nullptr;
+};
+
+Command run_command();
+Command collective_command();
+Command verify_command();
+Command presets_command();
+
+/// Parses the arguments after the command's name, and prints its help or runs it.
+int execute(const Command& command, const std::vector<std::string>& arguments, std::ostream& out,
+            std::ostream& err);
+
+}  // namespace stepcast::cli
+
+template <>
+inline constexpr auto stepcast::enum_names<stepcast::cli::Format> =
+    std::array{"text", "json", "csv"};

@@ -1,0 +1,32 @@
+#include "cli/command.h"
+#include "results/fields.h"
+#include "results/summary.h"
+
+namespace stepcast::cli {
+namespace {
+
+int verify_config(const Request& request) {
+  const Format format = request.format();
+  const Scenario scenario = read_scenario(request.settings());
+  const Job small = shrunken(scenario.job);
+  const Verification verification = verify(small, scenario.seed);
+  if (format == Format::text) {
+    write_verify_summary(request.out, small, verification);
+  } else {
+    request.print(verify_record(small, verification));
+  }
+  return verification.passed() ? 0 : 1;
+}
+
+}  // namespace
+
+Command verify_command() {
+  return {"verify",
+          "CONFIG",
+          "Run a shrunken copy of the job on numbers, and compare it with one device.",
+          "stepcast verify llama3-70b --set parallel.sp=2 --set parallel.zero=3",
+          {set_flag, format_flag},
+          verify_config};
+}
+
+}  // namespace stepcast::cli

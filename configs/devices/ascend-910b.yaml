@@ -1,0 +1,12 @@
+# Low confidence: secondary sources, which disagree. Memory and the fp16 peak are from boardor.com's
+# blog; bf16 is taken as equal, since FlagOpen/FlagPerf measures 304.3 TFLOP/s in it. The memory's
+# rate is the figure that public comparison tables commonly give; no data sheet confirms it.
+name: Ascend 910B
+memory: 64 GiB
+memory_bandwidth: 1600 GB/s
+flops: {fp16: 320 TFLOP/s, bf16: 320 TFLOP/s}
+# Assumed: the h100's figures.
+matmul_efficiency: 0.748
+attention_efficiency: 0.535
+memory_efficiency: 0.771
+kernel_overhead: 3.57 us

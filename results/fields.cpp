@@ -1,0 +1,149 @@
+#include "results/fields.h"
+
+#include <fmt/format.h>
+
+#include <limits>
+#include <ostream>
+
+namespace stepcast {
+namespace {
+
+constexpr std::int64_t results_version = 1;
+
+template <class Enum>
+std::string text_of(Enum value) {
+  return std::string(name_of(value));
+}
+
+Record degree_fields(const Layout& layout) {
+  return {{"devices", layout.mesh().ranks()},
+          {"dp", layout.dp},
+          {"tp", layout.tp},
+          {"pp", layout.pp},
+          {"sp", layout.sp}};
+}
+
+Record time_fields(const MeanTimes& times) {
+  return {{"compute_s", times.compute},
+          {"exposed_comm_s", times.exposed_comm},
+          {"bubble_s", times.bubble},
+          {"launch_gap_s", times.launch_gap}};
+}
+
+Record peak_fields(const PeakMemory& memory) {
+  return {{"peak_allocated_gib", in_gib(memory.live.use.total())},
+          {"peak_reserved_gib", in_gib(memory.reserved)},
+          {"peak_memory_gib", in_gib(memory.total)}};
+}
+
+Record usage_fields(const Usage& usage) {
+  Record record = time_fields(usage.times);
+  append(record, peak_fields(usage.memory));
+  record.push_back({"peak_time_s", in_seconds(usage.memory.live.time)});
+  for (const MemoryKind kind : memory_kinds) {
+    record.push_back({text_of(kind) + "_gib", in_gib(usage.memory.live.use[kind])});
+  }
+  return record;
+}
+
+std::string reason(const Scenario& scenario, const Prediction& prediction) {
+  if (prediction.fits) return "";
+  return fmt::format("stage {} needs {:.2f} GiB and the device has {:.2f} GiB",
+                     prediction.fullest_stage, in_gib(prediction.overall.memory.total),
+                     in_gib(scenario.device.memory));
+}
+
+}  // namespace
+
+Record run_record(const Scenario& scenario, const Prediction& prediction) {
+  const Job& job = scenario.job;
+  const Layout& layout = job.layout;
+  const Settings& settings = scenario.settings;
+  Record record{{"name", settings.text("name")},
+                {"status", std::string(prediction.fits ? "ok" : "out_of_memory")},
+                {"reason", reason(scenario, prediction)},
+                {"model", settings.text("model.name")},
+                {"cluster", settings.text("cluster.name")},
+                {"software", settings.text("software.name")}};
+  append(record, degree_fields(layout));
+  append(record, {{"ep", 1},
+                  {"micro_batch", job.training.micro_batch},
+                  {"virtual_stages", 1},
+                  {"schedule", text_of(layout.schedule)},
+                  {"zero", layout.zero},
+                  {"recompute", text_of(job.training.recompute)},
+                  {"sequence_parallel", layout.sequence_parallel},
+                  {"sp_style", text_of(layout.sp_style)},
+                  {"seq_len", job.training.seq_len},
+                  {"global_batch", job.training.global_batch},
+                  {"parameters", prediction.totals.parameters},
+                  {"model_flops", prediction.totals.step_flops.count},
+                  {"step_time_s", prediction.step_seconds}});
+  append(record, time_fields(prediction.overall.times));
+  append(record, {{"bubble_fraction", prediction.overall.times.bubble / prediction.step_seconds},
+                  {"tokens_per_s", prediction.tokens_per_second},
+                  {"mfu", prediction.mfu}});
+  append(record, peak_fields(prediction.overall.memory));
+  append(record, {{"device_memory_gib", in_gib(scenario.device.memory)},
+                  {"fits", prediction.fits},
+                  {"results_version", results_version}});
+  return record;
+}
+
+std::vector<Table> run_tables(const Prediction& prediction) {
+  Table stages{"stages"};
+  for (int stage = 0; stage < length(prediction.stages); ++stage) {
+    stages.rows.push_back({{"stage", stage}, {"layers", prediction.step.stage_layers[stage]}});
+    append(stages.rows.back(), usage_fields(prediction.stages[stage]));
+  }
+  Table collectives{"collectives"};
+  for (const CommunicationTotal& total : communication_totals(prediction.step.program, 0)) {
+    collectives.rows.push_back({{"axis", total.axis},
+                                {"kind", text_of(total.kind)},
+                                {"count", total.count},
+                                {"bytes", total.bytes.count()}});
+  }
+  return {stages, collectives};
+}
+
+void write_devices_csv(std::ostream& out, const Scenario& scenario, const Prediction& prediction) {
+  std::vector<std::string> by_class;
+  by_class.reserve(prediction.classes.size());
+  for (const Usage& usage : prediction.classes) by_class.push_back(csv_row(usage_fields(usage)));
+
+  const Mesh& mesh = prediction.step.program.mesh;
+  const std::array axes{mesh.axis("dp"), mesh.axis("tp"), mesh.axis("pp"), mesh.axis("sp")};
+  out << "rank,domain,dp,tp,pp,sp," << csv_header(usage_fields({})) << '\n';
+  for (Rank rank = 0; rank < mesh.ranks(); ++rank) {
+    out << rank << ',' << rank / scenario.interconnect.fabric.domain_size << ',';
+    for (const Axis axis : axes) out << mesh.coordinate(rank, axis) << ',';
+    out << by_class[prediction.outcome.folding.class_of(rank)] << '\n';
+  }
+}
+
+Record collective_record(const LoneCollective& collective, const CollectiveTiming& timing) {
+  return {{"kind", text_of(collective.kind)},
+          {"ranks", timing.ranks},
+          {"domains", timing.domains},
+          {"bytes", collective.bytes.count()},
+          {"algorithm", text_of(timing.algorithm)},
+          {"time_s", in_seconds(timing.time)},
+          {"bus_bytes_per_s", timing.bus_bandwidth.per_second}};
+}
+
+Record verify_record(const Job& checked, const Verification& verification) {
+  // JSON has no infinity.
+  const auto finite = [](double error) {
+    return std::min(error, std::numeric_limits<double>::max());
+  };
+  Record record{{"passed", verification.passed()},
+                {"max_error", finite(verification.max_error)},
+                {"worst", verification.worst},
+                {"tensors_compared", verification.tensors_compared},
+                {"finite_difference_error", finite(verification.finite_difference_error)}};
+  append(record, degree_fields(checked.layout));
+  append(record, {{"layers", checked.model.layers}, {"micro_batches", checked.micro_batches()}});
+  return record;
+}
+
+}  // namespace stepcast

@@ -1,0 +1,22 @@
+#pragma once
+
+// The names and values of results. docs/results.md explains each.
+
+#include "results/record.h"
+#include "scenario/lone_collective.h"
+#include "scenario/simulate.h"
+#include "workload/numeric/verify.h"
+
+namespace stepcast {
+
+/// The scalar fields of `run`: a row of results.csv.
+Record run_record(const Scenario& scenario, const Prediction& prediction);
+/// `stages` and `collectives`.
+std::vector<Table> run_tables(const Prediction& prediction);
+void write_devices_csv(std::ostream& out, const Scenario& scenario, const Prediction& prediction);
+
+Record collective_record(const LoneCollective& collective, const CollectiveTiming& timing);
+/// `checked` is the shrunken job.
+Record verify_record(const Job& checked, const Verification& verification);
+
+}  // namespace stepcast

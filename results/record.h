@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdint>
+#include <iosfwd>
+#include <string>
+#include <variant>
+#include <vector>
+
+namespace stepcast {
+
+struct Field {
+  std::string name;
+  std::variant<std::string, std::int64_t, double, bool> value;
+};
+
+/// A row of a CSV file, or a JSON object.
+using Record = std::vector<Field>;
+
+/// A list of records inside a JSON object.
+struct Table {
+  std::string name;
+  std::vector<Record> rows;
+};
+
+void append(Record& record, const Record& more);
+
+/// Numbers keep every digit that they need to be read back exactly.
+void write_json(std::ostream& out, const Record& record, const std::vector<Table>& tables = {});
+std::string csv_header(const Record& record);
+std::string csv_row(const Record& record);
+void write_csv(std::ostream& out, const Record& record);
+
+/// A JSON string, with its quotes.
+std::string json_text(const std::string& text);
+
+}  // namespace stepcast

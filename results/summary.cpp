@@ -1,0 +1,170 @@
+#include "results/summary.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <cmath>
+#include <ostream>
+
+#include "core/quantity.h"
+#include "scenario/config/presets.h"
+
+namespace stepcast {
+namespace {
+
+std::string counted(std::int64_t count, std::string_view one, std::string_view many) {
+  return fmt::format("{} {}", with_commas(count), count == 1 ? one : many);
+}
+
+std::string degrees(const Layout& layout) {
+  std::string text = fmt::format("dp {} x tp {} x pp {}", layout.dp, layout.tp, layout.pp);
+  if (layout.sp > 1) text += fmt::format(" x sp {} ({})", layout.sp, name_of(layout.sp_style));
+  return text;
+}
+
+std::string strategy(const Job& job) {
+  const Layout& layout = job.layout;
+  std::string text = degrees(layout);
+  if (layout.pp > 1) text += fmt::format(", {}", name_of(layout.schedule));
+  if (layout.tp > 1 && layout.sequence_parallel) text += ", sequence_parallel";
+  return text +
+         fmt::format(", zero {}, recompute {}", layout.zero, name_of(job.training.recompute));
+}
+
+void write_share(std::ostream& out, std::string_view label, const std::string& amount,
+                 double share) {
+  constexpr int full_bar = 30;
+  const std::string bar(std::lround(share * full_bar), '#');
+  out << fmt::format("  {:<22}{:>11}{:>7.1f}%{}{}\n", label, amount, 100 * share,
+                     bar.empty() ? "" : "  ", bar);
+}
+
+void write_heading(std::ostream& out, const Scenario& scenario, const Prediction& prediction) {
+  const Job& job = scenario.job;
+  const Settings& settings = scenario.settings;
+  const auto parameters = static_cast<double>(prediction.totals.parameters);
+  out << fmt::format(
+             "{} ({} parameters) on {} x {} ({}), software {}\n", settings.text("model.name"),
+             parameters >= 1e9 ? fmt::format("{:.1f}B", parameters / 1e9)
+                               : fmt::format("{:.1f}M", parameters / 1e6),
+             with_commas(settings.count("cluster.devices")), settings.text("cluster.device.name"),
+             settings.text("cluster.name"), settings.text("software.name"))
+      << strategy(job) << '\n'
+      << fmt::format("batch {} x {} tokens in {}: {} of {} on each dp rank\n",
+                     with_commas(job.training.global_batch), with_commas(job.training.seq_len),
+                     name_of(job.training.precision),
+                     counted(job.micro_batches(), "micro-batch", "micro-batches"),
+                     job.training.micro_batch);
+}
+
+void write_times(std::ostream& out, const Prediction& prediction) {
+  const MeanTimes& times = prediction.overall.times;
+  out << fmt::format("\n{:<24}{:>11}   {} tokens/s, MFU {:.1f}%\n", "Iteration time",
+                     pretty(prediction.outcome.step_time),
+                     with_commas(checked_round(prediction.tokens_per_second)),
+                     100 * prediction.mfu);
+  const auto row = [&](std::string_view label, double seconds) {
+    write_share(out, label, pretty(from_seconds(seconds)), seconds / prediction.step_seconds);
+  };
+  row("compute", times.compute);
+  if (times.launch_gap >= prediction.step_seconds / 100)
+    row("  of it, awaiting host", times.launch_gap);
+  row("exposed communication", times.exposed_comm);
+  row("pipeline bubble", times.bubble);
+}
+
+void write_memory(std::ostream& out, const Scenario& scenario, const Prediction& prediction) {
+  const PeakMemory& peak = prediction.stages[prediction.fullest_stage].memory;
+  const auto gib = [](Bytes bytes) { return fmt::format("{:.2f} GiB", in_gib(bytes)); };
+  out << fmt::format(
+      "\n{:<24}{:>11}   of {}{}: {}\n", "Peak memory", gib(peak.total), gib(scenario.device.memory),
+      length(prediction.stages) > 1 ? fmt::format(", on stage {}", prediction.fullest_stage) : "",
+      prediction.fits ? "fits" : "DOES NOT FIT");
+  const auto row = [&](std::string_view label, Bytes bytes) {
+    write_share(out, label, gib(bytes), in_gib(bytes) / in_gib(peak.total));
+  };
+  for (const MemoryKind kind : memory_kinds) row(name_of(kind), peak.live.use[kind]);
+  row("allocator and runtime", peak.total - peak.live.use.total());
+}
+
+void write_stages(std::ostream& out, const Scenario& scenario, const Prediction& prediction) {
+  const auto row = [&](const auto&... cells) {
+    out << fmt::format("{:>5}{:>8}{:>11}{:>14}{:>11}{:>17}{:>10}{}\n", cells...);
+  };
+  out << '\n';
+  row("Stage", "Layers", "Compute", "Exposed comm", "Bubble", "Activations GiB", "Peak GiB", "");
+  for (int stage = 0; stage < length(prediction.stages); ++stage) {
+    const auto& [times, memory] = prediction.stages[stage];
+    row(stage, prediction.step.stage_layers[stage], pretty(from_seconds(times.compute)),
+        pretty(from_seconds(times.exposed_comm)), pretty(from_seconds(times.bubble)),
+        fmt::format("{:.2f}", in_gib(memory.live.use[MemoryKind::activations])),
+        fmt::format("{:.2f}", in_gib(memory.total)),
+        memory.total > scenario.device.memory ? "  too much" : "");
+  }
+}
+
+void write_remedies(std::ostream& out, const Scenario& scenario, const Prediction& prediction,
+                    const std::vector<Remedy>& remedies) {
+  const PeakMemory& peak = prediction.stages[prediction.fullest_stage].memory;
+  const MemoryKind largest = *std::ranges::max_element(
+      memory_kinds, {}, [&](MemoryKind kind) { return peak.live.use[kind]; });
+  out << fmt::format("\nIt is {} over. The largest part is {} ({}).\n",
+                     pretty(peak.total - scenario.device.memory), name_of(largest),
+                     pretty(peak.live.use[largest]));
+  if (remedies.empty() || !remedies.front().fits) {
+    out << "No change that was tried fits it on these devices: add devices, or use larger ones.\n";
+  }
+  if (remedies.empty()) return;
+  out << (remedies.front().fits ? "It fits on the same devices with:\n" : "The nearest is:\n");
+  for (const Remedy& remedy : remedies) {
+    out << fmt::format("  {:>7.2f} GiB, {:>8} a step:", in_gib(remedy.peak),
+                       pretty(remedy.step_time));
+    for (const auto& [key, value] : remedy.changes) out << " --set " << key << '=' << value;
+    out << '\n';
+  }
+}
+
+}  // namespace
+
+void write_run_summary(std::ostream& out, const Scenario& scenario, const Prediction& prediction,
+                       const std::vector<Remedy>& remedies) {
+  write_heading(out, scenario, prediction);
+  write_times(out, prediction);
+  write_memory(out, scenario, prediction);
+  write_stages(out, scenario, prediction);
+  if (!prediction.fits) write_remedies(out, scenario, prediction, remedies);
+}
+
+void write_collective_summary(std::ostream& out, const LoneCollective& collective,
+                              const CollectiveTiming& timing) {
+  out << fmt::format("{} of {} on {} in {}\n", name_of(collective.kind), pretty(collective.bytes),
+                     counted(timing.ranks, "rank", "ranks"),
+                     counted(timing.domains, "scale-up domain", "scale-up domains"))
+      << fmt::format("  time           {}\n  algorithm      {}\n  bus bandwidth  {:.2f} GB/s\n",
+                     pretty(timing.time), name_of(timing.algorithm),
+                     timing.bus_bandwidth.per_second / 1e9);
+}
+
+void write_verify_summary(std::ostream& out, const Job& checked, const Verification& verification) {
+  out << fmt::format("Shrunk to {} and {} on {}:\n{}\n\n",
+                     counted(checked.model.layers, "layer", "layers"),
+                     counted(checked.micro_batches(), "micro-batch", "micro-batches"),
+                     counted(checked.layout.mesh().ranks(), "rank", "ranks"), strategy(checked))
+      << fmt::format(
+             "Sharded against unsharded ({} tensors)\n  max_error {:.1e} (limit {:.0e}), at {}\n",
+             with_commas(verification.tensors_compared), verification.max_error,
+             Verification::tolerance, verification.worst)
+      << fmt::format(
+             "Unsharded gradients against finite differences\n  error {:.1e} (limit {:.0e})\n\n",
+             verification.finite_difference_error, Verification::finite_difference_tolerance)
+      << (verification.passed() ? "Passed.\n" : "FAILED.\n");
+}
+
+void write_preset_list(std::ostream& out) {
+  for (const std::string_view folder : preset_folders) {
+    out << fmt::format("{:<10}{}\n", folder, fmt::join(preset_names(folder), " "));
+  }
+}
+
+}  // namespace stepcast

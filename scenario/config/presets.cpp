@@ -1,0 +1,45 @@
+#include "scenario/config/presets.h"
+
+#include <algorithm>
+
+#include "core/error.h"
+#include "core/text.h"
+
+namespace stepcast {
+
+std::optional<Preset> find_preset(std::string_view folder, std::string_view name) {
+  for (const Preset& preset : all_presets()) {
+    if (preset.folder == folder && same_name(preset.name, name)) return preset;
+  }
+  return std::nullopt;
+}
+
+std::vector<std::string> preset_names(std::string_view folder) {
+  std::vector<std::string> names;
+  for (const Preset& preset : all_presets()) {
+    if (preset.folder == folder) names.emplace_back(preset.name);
+  }
+  return names;
+}
+
+Preset preset_called(const std::string& path) {
+  std::vector<std::string> known;
+  for (const std::string_view folder : preset_folders) {
+    for (const std::string& name : preset_names(folder)) {
+      known.push_back(std::string(folder) + "/" + name);
+      if (same_name(path, name) || same_name(path, known.back())) return *find_preset(folder, name);
+      known.push_back(name);
+    }
+  }
+  if (is_planned_preset(path)) throw InputError("the preset '" + path + "' is not built yet.");
+  throw InputError("there is no preset '" + path + "'. Did you mean " + nearest(path, known) + "?");
+}
+
+bool is_planned_preset(std::string_view name) {
+  constexpr std::array planned{"mixtral-8x7b",  "qwen3-235b-a22b",    "deepseek-v3",
+                               "megatron-2022", "megatron-deepspeed", "fsdp",
+                               "nanotron"};
+  return std::ranges::any_of(planned, [&](const char* each) { return same_name(each, name); });
+}
+
+}  // namespace stepcast

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace stepcast {
+
+/// A file under configs/, built into the program.
+struct Preset {
+  /// The whole configs at the top of configs/ are the "examples".
+  std::string_view folder;
+  std::string_view name;
+  std::string_view text;
+};
+
+inline constexpr std::array<std::string_view, 5> preset_folders{"models", "clusters", "devices",
+                                                                "software", "examples"};
+
+std::vector<Preset> all_presets();
+
+std::optional<Preset> find_preset(std::string_view folder, std::string_view name);
+std::vector<std::string> preset_names(std::string_view folder);
+
+/// By "FOLDER/NAME", or by NAME alone for the first of model, cluster, device, software and example
+/// that has it. Throws an InputError if there is none.
+Preset preset_called(const std::string& path);
+
+/// The name is reserved for a preset that needs a feature which isn't built yet.
+bool is_planned_preset(std::string_view name);
+
+}  // namespace stepcast

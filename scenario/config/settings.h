@@ -1,0 +1,70 @@
+#pragma once
+
+#include <filesystem>
+#include <initializer_list>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "core/error.h"
+#include "core/names.h"
+
+namespace stepcast {
+
+/// One key's value, as it was written, and where.
+struct Setting {
+  /// A list's items are joined by commas.
+  std::string text;
+  bool is_list = false;
+  Location where;
+  /// From the user's own file or flags, not from a preset or a default.
+  bool from_user = false;
+  /// For a section's `base`: the folder that a path starts from.
+  std::filesystem::path folder;
+};
+
+/// A config as a flat map of dotted keys to checked values.
+class Settings {
+ public:
+  using Map = std::map<std::string, Setting, std::less<>>;
+
+  Settings() = default;
+  Settings(std::string source, Map values)
+      : source_(std::move(source)), values_(std::move(values)) {}
+
+  /// The config file's path, or an example's name.
+  [[nodiscard]] const std::string& source() const { return source_; }
+  [[nodiscard]] bool has(std::string_view key) const { return values_.contains(key); }
+
+  /// Throws an InputError if the key is missing.
+  [[nodiscard]] const Setting& at(std::string_view key) const;
+  [[nodiscard]] const std::string& text(std::string_view key) const { return at(key).text; }
+  [[nodiscard]] int count(std::string_view key) const;
+  [[nodiscard]] double number(std::string_view key) const;
+  [[nodiscard]] bool flag(std::string_view key) const;
+  template <class Enum>
+  [[nodiscard]] Enum choice(std::string_view key) const {
+    return from_name<Enum>(text(key)).value();
+  }
+
+  void set(const std::string& key, std::string text);
+  /// Sets the key unless it has a value.
+  void set_default(const std::string& key, std::string text);
+
+  /// An error at the place of the first of `keys` that the user wrote, or else at the file.
+  [[nodiscard]] InputError error(std::initializer_list<std::string_view> keys,
+                                 const std::string& message) const;
+
+  /// A config that names no preset and no other file.
+  [[nodiscard]] std::string to_yaml() const;
+
+ private:
+  std::string source_;
+  Map values_;
+};
+
+/// Reads a config file, or the example of that name, with its presets, the files that it names, and
+/// overrides of the form KEY=VALUE. Fills in the keys' fixed defaults.
+Settings load_settings(const std::string& path, const std::vector<std::string>& overrides = {});
+
+}  // namespace stepcast

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <optional>
+
+#include "scenario/scenario.h"
+
+namespace stepcast {
+
+/// One collective on the first ranks of a cluster that does nothing else.
+struct LoneCollective {
+  CollectiveKind kind = CollectiveKind::all_reduce;
+  Bytes bytes;
+  /// If absent, all of `cluster.devices`.
+  std::optional<int> ranks;
+  /// If absent, the config's choice.
+  std::optional<NamedAlgorithm> algorithm;
+};
+
+struct CollectiveTiming {
+  int ranks = 0;
+  int domains = 0;
+  Algorithm algorithm = Algorithm::ring;
+  Duration time;
+  /// As nccl-tests reports it: comparable with a link's rate, whatever the kind and the ranks.
+  Bandwidth bus_bandwidth;
+  std::vector<std::string> warnings;
+};
+
+CollectiveTiming time_collective(Settings settings, const LoneCollective& collective);
+
+}  // namespace stepcast

@@ -1,0 +1,99 @@
+#include "scenario/simulate.h"
+
+#include <algorithm>
+
+namespace stepcast {
+namespace {
+
+/// Sums whole picoseconds, so that a mean is the same however the ranks were folded.
+class UsageSum {
+ public:
+  void add(const RankOutcome& rank, int count) {
+    compute_ += Int128{rank.times.compute.count()} * count;
+    exposed_comm_ += Int128{rank.times.exposed_comm.count()} * count;
+    bubble_ += Int128{rank.times.bubble.count()} * count;
+    launch_gap_ += Int128{rank.times.launch_gap.count()} * count;
+    if (ranks_ == 0 || rank.peak.use.total() > peak_.use.total()) peak_ = rank.peak;
+    ranks_ += count;
+  }
+
+  [[nodiscard]] Usage result(const MemoryOverheads& overheads) const {
+    const auto mean = [&](Int128 sum) {
+      return static_cast<double>(sum) / ranks_ / picoseconds_per_second;
+    };
+    const Bytes reserved = peak_.use.total() + peak_.use.total().scaled(overheads.allocator_slack);
+    return {{mean(compute_), mean(exposed_comm_), mean(bubble_), mean(launch_gap_)},
+            {peak_, reserved, reserved + overheads.runtime}};
+  }
+
+ private:
+  Int128 compute_ = 0;
+  Int128 exposed_comm_ = 0;
+  Int128 bubble_ = 0;
+  Int128 launch_gap_ = 0;
+  int ranks_ = 0;
+  MemoryAt peak_;
+};
+
+void sum_usage(const Scenario& scenario, Prediction& prediction) {
+  const Outcome& outcome = prediction.outcome;
+  UsageSum overall;
+  std::vector<UsageSum> stages(scenario.job.layout.pp);
+  for (int index = 0; index < length(outcome.classes); ++index) {
+    const Folding::RankClass& ranks = outcome.folding.rank_classes()[index];
+    overall.add(outcome.classes[index], ranks.size);
+    stages[prediction.step.program.stage_of(ranks.first)].add(outcome.classes[index], ranks.size);
+    UsageSum alone;
+    alone.add(outcome.classes[index], 1);
+    prediction.classes.push_back(alone.result(scenario.memory_overheads));
+  }
+  prediction.overall = overall.result(scenario.memory_overheads);
+  for (const UsageSum& stage : stages) {
+    prediction.stages.push_back(stage.result(scenario.memory_overheads));
+  }
+  const auto fullest = std::ranges::max_element(
+      prediction.stages, {}, [](const Usage& stage) { return stage.memory.total; });
+  prediction.fullest_stage = static_cast<int>(fullest - prediction.stages.begin());
+}
+
+FlopRate dense_16_bit_peak(const Device& device) {
+  for (const DataType type : {DataType::bf16, DataType::fp16}) {
+    if (device.peak.contains(type)) return device.peak.at(type);
+  }
+  return device.peak.at(DataType::fp32);
+}
+
+}  // namespace
+
+Prediction simulate(const Scenario& scenario, const EngineOptions& options) {
+  const Job& job = scenario.job;
+  const Mesh mesh = job.layout.mesh();
+  const Topology topology(scenario.interconnect.fabric);
+  CollectiveLibrary library(topology, scenario.interconnect.collectives);
+
+  const auto cost = [&](const Task& task, const AxisList& span) {
+    const auto* call = std::get_if<Communication>(&task.work);
+    if (call == nullptr) return kernel_time(std::get<Kernel>(task.work), scenario.device);
+    std::vector<Rank> members = mesh.group(0, span);
+    std::ranges::sort(members);
+    const GroupShape shape = place_group(members, topology).shape;
+    return library.choose(call->kind, shape, call->bytes).plan->time(call->bytes);
+  };
+  Prediction prediction{.step = build_training_step(job, cost)};
+  prediction.outcome =
+      run_program(prediction.step.program, scenario.device, scenario.runtime, library, options);
+  prediction.totals = count_totals(job);
+  sum_usage(scenario, prediction);
+
+  prediction.fits = prediction.overall.memory.total <= scenario.device.memory;
+  prediction.step_seconds = in_seconds(prediction.outcome.step_time);
+  if (prediction.step_seconds == 0) {
+    throw InputError("the whole step takes less than a picosecond. Check the device's rates.");
+  }
+  prediction.tokens_per_second = job.step_tokens() / prediction.step_seconds;
+  prediction.mfu = prediction.totals.step_flops.count / prediction.step_seconds /
+                   (dense_16_bit_peak(scenario.device).per_second * mesh.ranks());
+  return prediction;
+}
+
+}  // namespace stepcast

@@ -1,0 +1,53 @@
+#pragma once
+
+#include "scenario/scenario.h"
+#include "workload/models/totals.h"
+#include "workload/program/training_step.h"
+
+namespace stepcast {
+
+/// Means over some devices, in seconds.
+struct MeanTimes {
+  double compute = 0;
+  double exposed_comm = 0;
+  double bubble = 0;
+  double launch_gap = 0;
+};
+
+struct PeakMemory {
+  /// The live tensors, and when.
+  MemoryAt live;
+  /// With the allocator's slack.
+  Bytes reserved;
+  /// With the runtime's own share too. This is what has to fit.
+  Bytes total;
+};
+
+/// Some devices: their mean times, and the peak of the fullest.
+struct Usage {
+  MeanTimes times;
+  PeakMemory memory;
+};
+
+/// One simulated step.
+struct Prediction {
+  TrainingStep step;
+  Outcome outcome;
+  ModelTotals totals;
+
+  Usage overall;
+  std::vector<Usage> stages;
+  /// By rank class.
+  std::vector<Usage> classes;
+  int fullest_stage = 0;
+  bool fits = false;
+
+  double step_seconds = 0;
+  double tokens_per_second = 0;
+  /// Against the dense 16-bit peak.
+  double mfu = 0;
+};
+
+Prediction simulate(const Scenario& scenario, const EngineOptions& options = {});
+
+}  // namespace stepcast
