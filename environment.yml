@@ -1,0 +1,21 @@
+# For machines without apt:  conda env create -f environment.yml && conda activate stepcast
+name: stepcast
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - cxx-compiler
+  - cmake
+  - ninja
+  - libboost-devel
+  - eigen
+  - fmt
+  - nlohmann_json
+  - yaml-cpp
+  - benchmark
+  - gmock
+  - gtest
+  - rapidcheck
+  - clang-format=14
+  - clang-tools=14
+  - shellcheck

@@ -1,0 +1,205 @@
+#include "sim/engine.h"
+
+#include <gmock/gmock.h>
+
+#include "support/printers.h"
+
+namespace stepcast::test {
+namespace {
+
+using Kind = CollectiveKind;
+using testing::AllOf;
+using testing::HasSubstr;
+using testing::ThrowsMessage;
+
+Task kernel(Duration time, int stream = 0, std::vector<int> after = {},
+            std::string name = "kernel") {
+  return {std::move(name), Kernel(time), stream, std::move(after)};
+}
+Task collective(Kind kind, Bytes bytes, int group, int stream = 0) {
+  return {std::string(name_of(kind)), Communication{kind, bytes, group}, stream};
+}
+Task send(Bytes bytes, int channel, bool eager = false, int stream = 0) {
+  return {"send", Communication{Kind::send, bytes, channel, false, eager}, stream};
+}
+Task receive(Bytes bytes, int channel, int stream = 0) {
+  return {"receive", Communication{Kind::send, bytes, channel, true}, stream};
+}
+
+/// A program as a foreign trace gives it: each rank has its own tasks, and groups are lists of
+/// ranks.
+struct Trace {
+  std::vector<std::vector<Task>> ranks;
+  std::vector<std::vector<int>> groups;
+  /// Nodes of two. 1 MB takes 1 ms on a NIC, and a tenth of that inside a node.
+  Fabric fabric{2, Wiring::switched, {10_GBps}, {1_GBps}};
+  Runtime runtime;
+  Stream::Order order = Stream::Order::in_order;
+
+  [[nodiscard]] Outcome run() const {
+    Program program{Mesh({{"rank", length(ranks)}}), 0, {{"main", order}, {"side", order}}};
+    std::vector<int> slots;
+    for (const std::vector<int>& group : groups) {
+      slots.push_back(length(program.communicators));
+      program.communicators.push_back({"group", {}, group});
+    }
+    for (int rank = 0; rank < length(ranks); ++rank) {
+      program.blocks.push_back({.tasks = ranks[rank]});
+      program.routines.push_back({"trace", {{rank}}});
+      program.stages.push_back({{{rank}}, slots});
+    }
+    const Topology topology(fabric);
+    CollectiveLibrary library(topology, {});
+    const Device device{.memory_bandwidth = 1_GBps, .peak = {{DataType::bf16, {1e12}}}};
+    return run_program(program, device, runtime, library);
+  }
+
+  void expect_failure(const testing::Matcher<std::string>& message) const {
+    EXPECT_THAT([&] { (void)run(); }, ThrowsMessage<SimulationError>(message));
+  }
+};
+
+TEST(Engine, ACostIsAShapeARooflineOrADuration) {
+  const std::vector<Task> tasks{
+      {"shape", Kernel(MatmulShape{1, 1000, 1000, 1000})},
+      {"bound by arithmetic", Kernel(Roofline{{3e9}, DataType::bf16, 1_MB})},
+      {"bound by memory", Kernel(Roofline{{3e9}, DataType::bf16, 5_MB})},
+      kernel(7_ms)};
+  EXPECT_EQ(Trace{{tasks}}.run().step_time, 2_ms + 3_ms + 5_ms + 7_ms);
+}
+
+TEST(Engine, TheHostRunsAheadOfLongKernelsAndHoldsUpShortOnes) {
+  // Launches end at 1, 2, 3 and 4 ms. Kernels run 1 to 1.1, 2 to 2.1, 3 to 8, and 8 to 8.1.
+  const Trace trace{.ranks = {{kernel(100_us), kernel(100_us), kernel(5_ms), kernel(100_us)}},
+                    .runtime = {.launch_cost = 1_ms}};
+  const Outcome outcome = trace.run();
+  EXPECT_EQ(outcome.step_time, 8100_us);
+  EXPECT_EQ(outcome.of(0).times.compute, 8100_us);
+  EXPECT_EQ(outcome.of(0).times.launch_gap, 2800_us);
+}
+
+TEST(Engine, AQueueIsInOrderOrLowestReadyFirst) {
+  // The main stream's first task waits 4 ms for the side stream. Its second could run meanwhile.
+  Trace trace{{{kernel(1_ms, 0, {2}), kernel(3_ms), kernel(4_ms, 1)}}};
+  EXPECT_EQ(trace.run().step_time, 8_ms);
+  trace.order = Stream::Order::lowest_ready_first;
+  EXPECT_EQ(trace.run().step_time, 5_ms);
+}
+
+TEST(Engine, WaitingForASendIsBubbleUntilItIsPostedAndCommunicationAfter) {
+  const Outcome outcome =
+      Trace{{{kernel(3_ms), send(20_MB, 0)}, {receive(20_MB, 0), kernel(1_ms)}}, {{0, 1}}}.run();
+  EXPECT_EQ(outcome.step_time, 6_ms);
+  EXPECT_EQ(outcome.of(0).times, (TimeSplit{3_ms, 2_ms, 1_ms}));
+  EXPECT_EQ(outcome.of(1).times, (TimeSplit{1_ms, 2_ms, 3_ms}));
+}
+
+TEST(Engine, AnEagerSendDoesNotWaitForItsReceive) {
+  const auto finish = [](bool eager, Duration receiver_busy) {
+    const std::vector<Task> sender{send(20_MB, 0, eager), send(20_MB, 0, eager), kernel(1_ms)};
+    const std::vector<Task> receiver{kernel(receiver_busy), receive(20_MB, 0), receive(20_MB, 0)};
+    return Trace{{sender, receiver}, {{0, 1}}}.run().step_time;
+  };
+  EXPECT_EQ(finish(false, 9_ms), 9_ms + 4_ms + 1_ms);
+  EXPECT_EQ(finish(true, 9_ms), 9_ms);
+  EXPECT_EQ(finish(true, 1_ms), 5_ms);
+}
+
+TEST(Engine, TransfersThroughOneNicGetHalfEach) {
+  // Both leave rank 0. They share until the 1 MB is done at 2 ms; the other has 2 MB left.
+  const Trace trace{
+      {{send(1_MB, 0), send(3_MB, 1, false, 1)}, {}, {receive(1_MB, 0)}, {receive(3_MB, 1)}},
+      {{0, 2}, {0, 3}}};
+  const Outcome outcome = trace.run();
+  EXPECT_EQ(outcome.of(2).times.exposed_comm, 2_ms);
+  EXPECT_EQ(outcome.step_time, 4_ms);
+}
+
+TEST(Engine, CollectivesOnSeparateLinksOverlap) {
+  const Task inside = collective(Kind::all_reduce, 30_MB, 0);
+  const Task across = collective(Kind::all_reduce, 3_MB, 1, 1);
+  EXPECT_EQ((Trace{{{inside, across}, {inside}, {across}}, {{0, 1}, {0, 2}}}.run().step_time),
+            3_ms);
+}
+
+TEST(Engine, ComputeSlowsOnlyWhileACollectiveOverlapsIt) {
+  // At half speed the kernel does 1 of its 5 ms during the 2 ms transfer.
+  const Task side = collective(Kind::all_reduce, 20_MB, 0, 1);
+  const Trace trace{.ranks = {{side, kernel(5_ms)}, {side}},
+                    .groups = {{0, 1}},
+                    .runtime = {.overlap_slowdown = 0.5}};
+  EXPECT_EQ(trace.run().step_time, 6_ms);
+}
+
+TEST(Engine, APeakHasAMomentAndAContent) {
+  std::vector<Task> tasks{kernel(1_ms), kernel(1_ms), kernel(1_ms)};
+  tasks[0].acquires[MemoryKind::activations] = tasks[1].releases[MemoryKind::activations] = 4_MB;
+  tasks[1].acquires[MemoryKind::temporary] = tasks[1].releases[MemoryKind::temporary] = 3_MB;
+  tasks[2].acquires[MemoryKind::temporary] = 6_MB;
+  const MemoryAt peak = Trace{{tasks}}.run().of(0).peak;
+  EXPECT_EQ(peak.time, 1_ms);
+  EXPECT_EQ(peak.use[MemoryKind::activations], 4_MB);
+  EXPECT_EQ(peak.use.total(), 7_MB);
+}
+
+TEST(Engine, ASubgroupsCollectiveDoesNotBreakTheNextGlobalOne) {
+  const Task all_reduce = collective(Kind::all_reduce, 20_MB, 0);  // 2 x 3/4 x 2 ms
+  const Task all_gather = collective(Kind::all_gather, 80_MB, 1);  // 7/8 x 8 ms
+  Trace trace{{4, {all_gather}}, {{4, 5, 6, 7}, {0, 1, 2, 3, 4, 5, 6, 7}}};
+  trace.ranks.resize(8, {all_reduce, all_gather});
+  trace.fabric.domain_size = 8;
+  const Outcome outcome = trace.run();
+  EXPECT_EQ(outcome.step_time, 10_ms);
+  EXPECT_EQ(outcome.of(0).times.bubble, 3_ms);
+  EXPECT_EQ(outcome.of(4).times.bubble, 0_ms);
+}
+
+TEST(Engine, AChainOfAMillionTasksRuns) {
+  constexpr int count = 1'000'000;
+  Trace trace{.ranks = {{}}, .order = Stream::Order::lowest_ready_first};
+  // Against the order of their numbers, which is the worst for anything recursive.
+  for (int task = 1; task < count; ++task) trace.ranks[0].push_back(kernel(1_us, 0, {task}));
+  trace.ranks[0].push_back(kernel(1_us));
+  EXPECT_EQ(trace.run().step_time, 1000_ms);
+}
+
+TEST(Deadlock, AMissingCollectiveNamesWhoWaitsForWhom) {
+  const Task all_reduce = collective(Kind::all_reduce, 1_MB, 0);
+  for (const int domain_size : {2, 3}) {
+    Trace trace{{{}, {all_reduce}, {all_reduce}}, {{0, 1, 2}}};
+    trace.fabric.domain_size = domain_size;
+    trace.expect_failure(
+        "deadlock: the step cannot finish.\n"
+        "  rank 1: 'all_reduce' (all_reduce of 1000000 bytes) waits for rank 0\n"
+        "  rank 2: 'all_reduce' (all_reduce of 1000000 bytes) waits for rank 0");
+  }
+}
+
+TEST(Deadlock, SendsThatFaceEachOther) {
+  Trace{{{send(1_MB, 0), receive(1_MB, 1)}, {send(1_MB, 1), receive(1_MB, 0)}}, {{0, 1}, {1, 0}}}
+      .expect_failure(AllOf(HasSubstr("rank 0: 'send' (send of 1000000 bytes) waits for rank 1"),
+                            HasSubstr("rank 1: 'send' (send of 1000000 bytes) waits for rank 0")));
+}
+
+TEST(Deadlock, ASendAndAReceiveOfDifferentSizes) {
+  Trace{{{send(1_MB, 0)}, {receive(2_MB, 0)}}, {{0, 1}}}.expect_failure(
+      HasSubstr("rank 0 posts 'send' (send of 1000000 bytes), but rank 1 posts 'receive' (receive "
+                "of 2000000 bytes)"));
+}
+
+TEST(Deadlock, AnEagerSendThatNobodyReceives) {
+  Trace{{{send(1_MB, 0, true)}, {}}, {{0, 1}}}.expect_failure(HasSubstr("is never received"));
+}
+
+TEST(Deadlock, ACycleOfDependencies) {
+  Trace{{{kernel(1_ms, 0, {1}, "hen"), kernel(1_ms, 1, {0}, "egg")}}}.expect_failure(
+      HasSubstr("rank 0: 'hen' waits for 'egg'"));
+}
+
+TEST(Deadlock, TasksThatNameWhatIsNotThere) {
+  Trace{{{kernel(1_ms, 0, {7})}}}.expect_failure(HasSubstr("does not exist"));
+  Trace{{{receive(1_MB, 0)}, {}}, {{0, 1}}}.expect_failure(HasSubstr("not the right member"));
+}
+
+}  // namespace
+}  // namespace stepcast::test

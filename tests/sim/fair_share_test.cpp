@@ -1,0 +1,65 @@
+#include "sim/fair_share.h"
+
+#include <gmock/gmock.h>
+
+#include "support/property.h"
+
+namespace stepcast::test {
+namespace {
+
+TEST(FairShare, FillsOneLinkAndThenTheNext) {
+  // Link 1 stops B and C at 1/2. B then takes 1/4 of link 0, which leaves A 3/4.
+  const std::vector<Load> a{{0, whole_share}};
+  const std::vector<Load> b{{0, whole_share / 2}, {1, whole_share}};
+  const std::vector<Load> c{{1, whole_share}};
+  FairShare shares(2, 3);
+  shares.add(0, a);
+  shares.add(1, b);
+  shares.add(2, c);
+  shares.solve();
+  EXPECT_EQ(shares.speed(0), whole_share * 3 / 4);
+  EXPECT_EQ(shares.speed(1), whole_share / 2);
+  EXPECT_EQ(shares.speed(2), whole_share / 2);
+
+  shares.remove(1);
+  shares.solve();
+  EXPECT_EQ(shares.speed(0), whole_share);
+  EXPECT_EQ(shares.speed(2), whole_share);
+}
+
+TEST(FairShareProperty, NoLinkOverflowsAndEveryoneHasABottleneck) {
+  for_all([] {
+    constexpr int links = 5;
+    std::vector<std::vector<Load>> loads(draw(1, 8));
+    FairShare shares(links, static_cast<int>(loads.size()));
+    for (std::size_t activity = 0; activity < loads.size(); ++activity) {
+      for (int link = draw(0, links - 1); link < links; link += draw(1, links)) {
+        loads[activity].push_back({link, to_fraction(draw(1, 20) / 10.0)});
+      }
+      shares.add(static_cast<int>(activity), loads[activity]);
+      if (draw_flag()) shares.solve();
+    }
+    shares.solve();
+
+    std::array<double, links> used{};
+    std::array<Fraction, links> fastest{};
+    for (std::size_t activity = 0; activity < loads.size(); ++activity) {
+      const Fraction speed = shares.speed(static_cast<int>(activity));
+      for (const Load& load : loads[activity]) {
+        used.at(load.link) += 0x1p-60 * static_cast<double>(load.share * speed);
+        fastest.at(load.link) = std::max(fastest.at(load.link), speed);
+      }
+    }
+    for (const double share : used) RC_ASSERT(share <= 1 + 1e-12);
+    // Max-min: each is at full speed, or among the fastest on a full link.
+    for (std::size_t activity = 0; activity < loads.size(); ++activity) {
+      const Fraction speed = shares.speed(static_cast<int>(activity));
+      RC_ASSERT(speed == whole_share || std::ranges::any_of(loads[activity], [&](const Load& load) {
+                  return used.at(load.link) > 1 - 1e-6 && speed == fastest.at(load.link);
+                }));
+    }
+  });
+}
+
+}  // namespace
+}  // namespace stepcast::test

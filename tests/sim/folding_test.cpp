@@ -1,0 +1,111 @@
+#include <gmock/gmock.h>
+
+#include <iostream>
+
+#include "support/printers.h"
+#include "support/property.h"
+#include "support/random_job.h"
+#include "support/scratch.h"
+
+namespace stepcast::test {
+namespace {
+
+/// Rates at which a tiny model's compute, traffic and launches all matter, and awkward enough that
+/// times get rounded.
+Scenario draw_scenario() {
+  Scenario scenario{.job = draw_job(96)};
+  scenario.job.training.global_batch *= draw(1, 3);
+  const auto rate = [] { return 1.0 * draw(1, 999) * draw_from<double>({1e4, 1e6}); };
+  const auto delay = [] { return Duration(333'333) * draw_from<int>({0, 1, 7, 100}); };
+  scenario.device = {.memory_bandwidth = {rate()},
+                     .peak = {{DataType::bf16, {rate()}}, {DataType::fp32, {rate()}}},
+                     .kernel_overhead = delay()};
+  // Now and then links so fast that transfers take no time at all.
+  const auto tier = [&] { return Tier{{draw(0, 9) == 0 ? 1e20 : rate()}, delay()}; };
+  scenario.interconnect.fabric = {
+      draw(1, 9),
+      draw_from<Wiring>({Wiring::switched, Wiring::switched, Wiring::ring, Wiring::full_mesh}),
+      tier(), tier()};
+  scenario.runtime = {delay(), draw_from<double>({0, 0.13})};
+  if (draw_flag()) {
+    const auto algorithm = draw_from<Algorithm>({Algorithm::ring, Algorithm::hierarchical});
+    for (const CollectiveKind kind : {CollectiveKind::all_reduce, CollectiveKind::all_gather,
+                                      CollectiveKind::reduce_scatter, CollectiveKind::all_to_all}) {
+      scenario.interconnect.collectives.algorithms[kind] = {algorithm};
+    }
+  }
+  return scenario;
+}
+
+TEST(FoldingProperty, NeitherFoldingNorReuseChangesAnyRanksTimesOrMemory) {
+  int straddling = 0;
+  int folded_unevenly = 0;
+  int reused = 0;
+  for_all([&] {
+    const Scenario scenario = draw_scenario();
+    const Fabric& fabric = scenario.interconnect.fabric;
+    RC_LOG() << describe(scenario.job) << " on " << name_of(fabric.wiring) << fabric.domain_size;
+    const int ranks = scenario.job.layout.mesh().ranks();
+    const Outcome plain = simulate(scenario, {.fold = false, .reuse = false}).outcome;
+    RC_ASSERT(length(plain.classes) == ranks);
+
+    std::vector<Outcome> shortcuts;
+    for (const EngineOptions options : {EngineOptions{}, {.reuse = false}, {.fold = false}}) {
+      const Outcome& outcome = shortcuts.emplace_back(simulate(scenario, options).outcome);
+      RC_ASSERT(outcome.step_time == plain.step_time);
+      for (Rank rank = 0; rank < ranks; ++rank) RC_ASSERT(outcome.of(rank) == plain.of(rank));
+    }
+    for (const RankOutcome& rank : plain.classes) {
+      RC_ASSERT(rank.times.compute + rank.times.exposed_comm + rank.times.bubble ==
+                plain.step_time);
+    }
+
+    const int stages = scenario.job.layout.pp;
+    const int classes = length(shortcuts[0].classes);
+    const int stage_size = ranks / stages;
+    straddling += stages > 1 && stage_size % fabric.domain_size != 0 &&
+                          fabric.domain_size % stage_size != 0 && ranks > fabric.domain_size
+                      ? 1
+                      : 0;
+    folded_unevenly += classes > stages && classes < ranks ? 1 : 0;
+    reused += shortcuts[0].events < shortcuts[1].events ? 1 : 0;
+  });
+  // The cases must reach what they are meant to test.
+  EXPECT_GT(straddling, 10);
+  EXPECT_GT(folded_unevenly, 10);
+  EXPECT_GT(reused, 10);
+  std::cout << straddling << " with stages that straddle nodes, " << folded_unevenly
+            << " folded unevenly, " << reused << " with reuse\n";
+}
+
+const std::string llama = R"(
+model: llama3-8b
+cluster: dgx-h100
+training: {seq_len: 1024, global_batch: 7680}
+)";
+
+TEST(Folding, AnAlignedLayoutHasOneClassAStageAtAnySize) {
+  for (const char* dp : {"parallel.dp=2", "parallel.dp=7680"}) {
+    EXPECT_EQ(predict(llama, {"parallel.tp=8", "parallel.pp=4", dp}).outcome.classes.size(), 4U);
+  }
+}
+
+TEST(Folding, AHalfUsedNodeIsAClassOfItsOwn) {
+  const Outcome outcome = predict(llama, {"parallel.tp=4", "parallel.dp=3"}).outcome;
+  const std::vector<Folding::RankClass>& classes = outcome.folding.rank_classes();
+  ASSERT_EQ(classes.size(), 2U);
+  EXPECT_EQ(classes[0].size, 8);
+  EXPECT_EQ(classes[1].first, 8);
+}
+
+TEST(Reuse, AMicroBatchCostsAFewEventsHoweverDeepItsChunks) {
+  const auto events = [](const std::string& batch) {
+    return predict(llama, {"parallel.tp=8", "parallel.pp=2", "training.global_batch=" + batch})
+        .outcome.events;
+  };
+  // Each has some 2,000 kernels and collectives.
+  EXPECT_LT(events("200") - events("100"), 100 * 20);
+}
+
+}  // namespace
+}  // namespace stepcast::test

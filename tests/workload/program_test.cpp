@@ -1,0 +1,81 @@
+#include <gmock/gmock.h>
+
+#include "support/printers.h"
+#include "support/property.h"
+#include "support/random_job.h"
+#include "support/scratch.h"
+
+namespace stepcast::test {
+namespace {
+
+/// GPT-3 175B's layer, as in arXiv:2205.05198.
+constexpr double s = 2048;
+constexpr double b = 1;
+constexpr double h = 12288;
+constexpr double a = 96;
+constexpr double t = 8;
+
+/// What a layer's forward block takes and doesn't give back. Its output is the next layer's input.
+double saved_by_layer(const Layout& layout, Recompute recompute, bool fusion) {
+  const Job job{{Family::gpt, 1, 12288, 4 * 12288, 96, 96, 128, 51200, 2048, true, true},
+                {.seq_len = 2048, .recompute = recompute},
+                layout,
+                {.attention = AttentionKernel::unfused, .fusion = fusion}};
+  const Program program = lower(job).program;
+  const Routine& forward = program.routines[program.stages[0].steps[0].routine];
+  MemoryUse kept;
+  for (const Task& task : program.blocks[forward.calls[1].block].tasks) {
+    kept += task.acquires - task.releases;
+  }
+  EXPECT_EQ(kept[MemoryKind::temporary], Bytes());
+  return static_cast<double>(kept[MemoryKind::activations].count());
+}
+
+TEST(SavedActivations, MatchThePublishedFormulas) {
+  const Layout tp{.tp = 8};
+  const Layout tp_and_sp{.tp = 8, .sequence_parallel = true};
+  for (const bool fusion : {true, false}) {
+    EXPECT_DOUBLE_EQ(saved_by_layer({}, Recompute::none, fusion), s * b * h * (34 + 5 * a * s / h));
+    EXPECT_DOUBLE_EQ(saved_by_layer(tp, Recompute::none, fusion),
+                     s * b * h * (10 + 24 / t + 5 * a * s / (h * t)));
+    EXPECT_DOUBLE_EQ(saved_by_layer(tp_and_sp, Recompute::none, fusion),
+                     s * b * h * (34 + 5 * a * s / h) / t);
+    EXPECT_DOUBLE_EQ(saved_by_layer(tp, Recompute::selective, fusion), s * b * h * (10 + 24 / t));
+    EXPECT_DOUBLE_EQ(saved_by_layer(tp_and_sp, Recompute::selective, fusion), 34 * s * b * h / t);
+    EXPECT_DOUBLE_EQ(saved_by_layer(tp, Recompute::full, fusion), 2 * s * b * h);
+  }
+}
+
+TEST(Program, DoesNotGrowWithMicroBatchesOrDevices) {
+  Job job{{Family::llama, 8, 512, 1024, 8, 4, 64, 1000}, {256, 8}, {.dp = 2, .tp = 2, .pp = 2}};
+  const Program small = lower(job).program;
+  job.layout.dp = 200;
+  job.training.global_batch = 80'000;
+  const Program large = lower(job).program;
+  EXPECT_EQ(large.blocks.size(), small.blocks.size());
+  EXPECT_EQ(large.routines.size(), small.routines.size());
+  EXPECT_EQ(large.communicators.size(), small.communicators.size());
+}
+
+TEST(ProgramProperty, AStageGivesBackAllThatItTakesAndNeverMore) {
+  for_all([] {
+    const Job job = draw_job(64);
+    RC_LOG() << describe(job);
+    const Program program = lower(job).program;
+    for (const StageProgram& stage : program.stages) {
+      MemoryUse held;
+      for (const Step& step : stage.steps) {
+        for (const Call& call : program.routines[step.routine].calls) {
+          for (const Task& task : program.blocks[call.block].tasks) {
+            held += task.acquires - task.releases;
+            for (const MemoryKind kind : memory_kinds) RC_ASSERT(held[kind] >= Bytes());
+          }
+        }
+      }
+      RC_ASSERT(held == MemoryUse());
+    }
+  });
+}
+
+}  // namespace
+}  // namespace stepcast::test

@@ -1,0 +1,165 @@
+#include "workload/numeric/verify.h"
+
+#include <gmock/gmock.h>
+
+#include <cmath>
+#include <iostream>
+
+#include "support/property.h"
+#include "support/random_job.h"
+#include "support/scratch.h"
+#include "workload/numeric/evaluate.h"
+
+namespace stepcast::test {
+namespace {
+
+/// A job with its reference answer, to compare altered programs with.
+struct Trial {
+  explicit Trial(const Job& subject)
+      : job(subject),
+        step(lower(subject)),
+        problem(Reference(subject).random_problem(1)),
+        expected(Reference(subject).loss_and_gradients(problem)) {}
+
+  /// A program that reads what nothing wrote is as wrong as can be.
+  [[nodiscard]] double error(const TrainingStep& altered,
+                             std::optional<OpPlace> without = {}) const {
+    try {
+      return compare_step(job, altered, problem, expected, without).max_error;
+    } catch (const SimulationError&) {
+      return HUGE_VAL;
+    }
+  }
+
+  Job job;
+  TrainingStep step;
+  Problem problem;
+  Reference::Result expected;
+};
+
+Job pipelined(int zero) {
+  return {{Family::gpt, 2, 4, 4, 2, 2, 2, 7, 4, true, true},
+          {4, 6},
+          {.dp = 2, .tp = 2, .pp = 2, .sequence_parallel = true, .zero = zero},
+          {.dp_overlap = true}};
+}
+
+TEST(VerifyProperty, AnyLegalMixMatchesTheUnshardedModel) {
+  double largest = 0;
+  double largest_slope_error = 0;
+  for_all([&] {
+    const Job job = draw_job(48);
+    RC_LOG() << describe(job);
+    const Verification result = verify(job, draw(0, 1000));
+    RC_LOG() << "\n" << result.worst;
+    RC_ASSERT(result.max_error < 1e-9);
+    RC_ASSERT(result.finite_difference_error < 1e-6);
+    largest = std::max(largest, result.max_error);
+    largest_slope_error = std::max(largest_slope_error, result.finite_difference_error);
+  });
+  std::cout << "largest error " << largest << ", against slopes " << largest_slope_error << '\n';
+}
+
+TEST(VerifyProperty, RemovingAnyOneCollectiveFails) {
+  int removed = 0;
+  double smallest = HUGE_VAL;
+  for_all([&] {
+    Job job = draw_job(8);
+    job.training.global_batch = job.training.micro_batch * job.layout.dp;
+    // Enough tokens that every rank has one from its part of the vocabulary, and attends to others.
+    job.model.vocab = 2 * job.layout.tp;
+    job.training.seq_len *= 4;
+    job.model.max_positions = 2 * job.training.seq_len;
+    RC_LOG() << describe(job);
+    const Trial trial(job);
+    for (const ModuleKind module : {embedding_module, layer_module, head_module}) {
+      const std::vector<Op>& ops = trial.step.modules[module].ops;
+      for (int op = 0; op < length(ops); ++op) {
+        // A key's bias shifts all scores alike and so has no gradient. It travels in a bucket.
+        if (ops[op].kind != OpKind::collective ||
+            ops[op].name.find("key.bias") != std::string::npos) {
+          continue;
+        }
+        RC_LOG() << "\nwithout " << ops[op].name;
+        const double error = trial.error(trial.step, OpPlace{module, op});
+        RC_ASSERT(error > 1e-9);
+        smallest = std::min(smallest, error);
+        ++removed;
+      }
+    }
+  });
+  EXPECT_GT(removed, 1000);
+  std::cout << removed << " collectives removed; smallest error " << smallest << '\n';
+}
+
+TEST(Verify, RemovingAnyTaskThatCommunicatesFails) {
+  for (const int zero : {0, 1, 2, 3}) {
+    const Trial trial(pipelined(zero));
+    ASSERT_LT(trial.error(trial.step), 1e-9);
+    for (int block = 0; block < length(trial.step.program.blocks); ++block) {
+      for (int task = 0; task < length(trial.step.program.blocks[block].tasks); ++task) {
+        TrainingStep altered = trial.step;
+        std::vector<Task>& tasks = altered.program.blocks[block].tasks;
+        if (!std::holds_alternative<Communication>(tasks[task].work)) continue;
+        const std::string name = tasks[task].name;
+        tasks.erase(tasks.begin() + task);
+        EXPECT_GT(trial.error(altered), 1e-9) << name;
+      }
+    }
+  }
+}
+
+TEST(Verify, RemovingAWaitFails) {
+  const Trial trial(pipelined(1));
+  int removed = 0;
+  for (int block = 0; block < length(trial.step.program.blocks); ++block) {
+    TrainingStep altered = trial.step;
+    if (std::exchange(altered.program.blocks[block].waits, {}).empty()) continue;
+    EXPECT_GT(trial.error(altered), 1e-9) << "block " << block;
+    ++removed;
+  }
+  EXPECT_GE(removed, 3);  // For gathers, reductions and pipeline transfers.
+}
+
+TEST(Verify, ReceivingMicroBatchesInAnotherOrderFails) {
+  Job job = pipelined(0);
+  job.layout.schedule = ScheduleKind::gpipe;
+  const Trial trial(job);
+  TrainingStep altered = trial.step;
+  for (Step& step : altered.program.stages[1].steps) {
+    if (step.micro_batch == 0 || step.micro_batch == 1) step.micro_batch = 1 - step.micro_batch;
+  }
+  const double error = trial.error(altered);
+  EXPECT_GT(error, 1e-3);
+  EXPECT_LT(error, HUGE_VAL);
+}
+
+TEST(Reference, ZeroWeightsGiveTheLossOfAUniformGuess) {
+  const Reference reference(pipelined(0));
+  Problem problem = reference.random_problem(1);
+  for (auto& [key, values] : problem.weights) std::ranges::fill(values, 0);
+  EXPECT_NEAR(reference.loss(problem), std::log(8), 1e-14);  // 7, padded for tp 2.
+}
+
+TEST(Reference, AdamByHand) {
+  // m = 0.9 x 1 + 0.1 x 3 = 1.2, v = 0.95 x 1 + 0.05 x 9 = 1.4.
+  Values master{2};
+  Values moment1{1};
+  Values moment2{1};
+  apply_adam({3}, master, moment1, moment2);
+  EXPECT_NEAR(master[0], 2 - 0.1 * 1.2 / std::sqrt(1.4), 1e-8);
+}
+
+TEST(ShrinkProperty, AShrunkenJobKeepsItsStructure) {
+  for_all([] {
+    const Job job = draw_job(12);
+    RC_LOG() << describe(job);
+    const Job small = shrunken(job);
+    RC_ASSERT((small.model.kv_heads < small.layout.tp) == (job.model.kv_heads < job.layout.tp));
+    RC_ASSERT((small.model.kv_heads < small.model.heads) == (job.model.kv_heads < job.model.heads));
+    RC_ASSERT(verify(small, 0).passed());
+  });
+}
+
+}  // namespace
+}  // namespace stepcast::test
