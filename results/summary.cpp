@@ -134,6 +134,10 @@ void write_run_summary(std::ostream& out, const Scenario& scenario, const Predic
   write_memory(out, scenario, prediction);
   write_stages(out, scenario, prediction);
   if (!prediction.fits) write_remedies(out, scenario, prediction, remedies);
+  if (!scenario.settings.flag("software.peak_rates")) {
+    out << "\nTimes are not fitted to real runs, and tend to be optimistic: see "
+           "docs/accuracy.md.\n";
+  }
 }
 
 void write_collective_summary(std::ostream& out, const LoneCollective& collective,

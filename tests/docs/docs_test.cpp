@@ -1,0 +1,89 @@
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <gmock/gmock.h>
+
+#include <nlohmann/json.hpp>
+
+#include "scenario/config/schema.h"
+#include "support/scratch.h"
+
+namespace stepcast::test {
+namespace {
+
+namespace fs = std::filesystem;
+using Kind = ValueType::Kind;
+
+std::string page(const std::string& name) { return read(fs::path(STEPCAST_SOURCE_DIR) / name); }
+
+/// The contents of all pages' code blocks in one language.
+std::vector<std::string> code_blocks(const std::string& language) {
+  std::string text = page("README.md");
+  for (const auto& entry : fs::directory_iterator(STEPCAST_SOURCE_DIR "/docs")) {
+    text += read(entry.path());
+  }
+  const std::string opening = "```" + language + "\n";
+  std::vector<std::string> blocks;
+  for (std::size_t at = text.find(opening); at != std::string::npos; at = text.find(opening, at)) {
+    at += opening.size();
+    blocks.push_back(text.substr(at, text.find("```", at) - at));
+  }
+  return blocks;
+}
+
+std::string values_of(const ValueType& type) {
+  if (type.kind == Kind::flag) return "true, false";
+  if (type.kind == Kind::choice) return fmt::format("{}", fmt::join(type.choices, ", "));
+  return type.least.empty() ? "text" : fmt::format("{} to {}", type.least, type.most);
+}
+
+TEST(Docs, TheKeyTableIsTheSchema) {
+  const std::string text = page("docs/config.md");
+  std::string table = "|---|---|---|---|\n";
+  for (const Key& key : config_keys()) {
+    if (key.type.kind == Kind::planned) {
+      EXPECT_NE(text.find(fmt::format("`{}`", key.name)), std::string::npos) << key.name;
+    } else {
+      table += fmt::format("| `{}` | {} | {} | {} |\n", key.name, values_of(key.type), key.fallback,
+                           key.help);
+    }
+  }
+  EXPECT_NE(text.find(table + "\n"), std::string::npos) << "It should be:\n" << table;
+}
+
+TEST(Docs, EveryResultFieldIsExplained) {
+  const std::string text = page("docs/results.md");
+  for (const std::string command :
+       {"run llama3-70b", "verify llama3-8b", "collective llama3-8b --kind send --bytes 1"}) {
+    const auto fields = nlohmann::json::parse(stepcast(command + " --format json").out).flatten();
+    for (const auto& field : fields.items()) {
+      const std::string name = split(field.key(), "/").back();
+      EXPECT_NE(text.find("`" + name + "`"), std::string::npos) << name;
+    }
+  }
+}
+
+TEST(Docs, EveryConfigAndCommandRuns) {
+  const Scratch scratch;
+  int ran = 0;
+  for (const std::string& config : code_blocks("yaml")) {
+    write("job.yaml", config);
+    EXPECT_EQ(stepcast("run job.yaml").err, "") << config;
+    ++ran;
+  }
+  for (const std::string& block : code_blocks("sh")) {
+    for (const std::string& line : split(block, "\n")) {
+      if (!line.starts_with("stepcast ")) continue;
+      EXPECT_EQ(stepcast(line.substr(line.find(' '))).status, 0) << line;
+      ++ran;
+    }
+  }
+  EXPECT_GE(ran, 10);
+}
+
+TEST(Docs, TheReadmeShowsWhatTheProgramPrints) {
+  const std::string summary = stepcast("run llama3-70b").out;
+  EXPECT_NE(page("README.md").find("```text\n" + summary + "```"), std::string::npos) << summary;
+}
+
+}  // namespace
+}  // namespace stepcast::test
