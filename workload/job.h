@@ -3,11 +3,13 @@
 // What to train, and how. Everything in `workload` takes a Job as valid; `scenario` checks it.
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "core/data_type.h"
 #include "core/mesh.h"
+#include "workload/pipeline/schedule.h"
 
 namespace stepcast {
 
@@ -15,8 +17,54 @@ enum class Family : std::uint8_t { gpt, llama };
 template <>
 inline constexpr auto enum_names<Family> = std::array{"gpt", "llama"};
 
+enum class Norm : std::uint8_t { layer_norm, rms_norm };
+template <>
+inline constexpr auto enum_names<Norm> = std::array{"layernorm", "rmsnorm"};
+
+enum class Positions : std::uint8_t { learned, rope };
+template <>
+inline constexpr auto enum_names<Positions> = std::array{"learned", "rope"};
+
+/// What a family decides, unless a config says otherwise.
+struct Style {
+  Norm norm = Norm::rms_norm;
+  Positions positions = Positions::rope;
+  bool gated_mlp = true;
+  bool biases = false;
+  bool qkv_bias = false;
+  bool qk_norm = false;
+
+  static Style of(Family family) {
+    return family == Family::gpt ? Style{Norm::layer_norm, Positions::learned, false, true, true} : Style{};
+  }
+};
+
+/// Attention whose keys and values come from a narrow latent vector, if `kv_rank` isn't 0.
+struct LatentAttention {
+  int kv_rank = 0;
+  /// 0: queries come straight from the residual stream.
+  int q_rank = 0;
+  int rope_dim = 0;
+  int value_dim = 0;
+};
+
+/// A mixture of experts, if `count` isn't 0.
+struct Experts {
+  int count = 0;
+  int top_k = 0;
+  int ffn_hidden = 0;
+  int shared_ffn_hidden = 0;
+  int dense_layers = 0;
+  int period = 1;
+
+  /// Layers count from 0.
+  [[nodiscard]] bool are_in(int layer) const {
+    return count > 0 && layer >= dense_layers && (layer - dense_layers) % period == 0;
+  }
+};
+
 struct Model {
-  Family family = Family::llama;
+  Style style;
   int layers = 1;
   int hidden = 1;
   int ffn_hidden = 1;
@@ -24,15 +72,24 @@ struct Model {
   int kv_heads = 1;
   int head_dim = 1;
   int vocab = 1;
-  /// Rows of the learned position table, which only the gpt family has.
+  /// Rows of the position table, if positions are learned.
   int max_positions = 1;
   bool tied_embeddings = false;
   bool dropout = false;
+  /// 0: a query sees all earlier tokens.
+  int sliding_window = 0;
+  LatentAttention latent;
+  Experts experts;
+  int mtp_layers = 0;
 };
 
 enum class Recompute : std::uint8_t { none, selective, full };
 template <>
 inline constexpr auto enum_names<Recompute> = std::array{"none", "selective", "full"};
+
+enum class Offload : std::uint8_t { none, optimizer, activations, both };
+template <>
+inline constexpr auto enum_names<Offload> = std::array{"none", "optimizer", "activations", "both"};
 
 struct Training {
   int seq_len = 1;
@@ -41,15 +98,20 @@ struct Training {
   DataType precision = DataType::bf16;
   DataType grad_precision = DataType::fp32;
   Recompute recompute = Recompute::none;
+  /// Of each chunk. Absent: all.
+  std::optional<int> recompute_layers;
+  /// The layers' linear matmuls take fp8 operands. All else stays in `precision`.
+  bool fp8 = false;
+  Offload offload = Offload::none;
+  /// The tokens that an expert's buffer holds, against an even share.
+  double expert_load = 1;
+
+  [[nodiscard]] bool offloads(Offload what) const { return offload == what || offload == Offload::both; }
 };
 
 enum class SpStyle : std::uint8_t { ring, ulysses, allgather };
 template <>
 inline constexpr auto enum_names<SpStyle> = std::array{"ring", "ulysses", "allgather"};
-
-enum class ScheduleKind : std::uint8_t { gpipe, one_f_one_b };
-template <>
-inline constexpr auto enum_names<ScheduleKind> = std::array{"gpipe", "1f1b"};
 
 enum class SplitRule : std::uint8_t { even, ends_count, balanced };
 template <>
@@ -65,11 +127,23 @@ struct Layout {
   int zero = 0;
   ScheduleKind schedule = ScheduleKind::one_f_one_b;
   SplitRule split_rule = SplitRule::even;
-  /// Layers on each stage. If not empty, it replaces `split_rule`.
-  std::vector<int> stage_layers;
+  /// Layers in each chunk. If not empty, it replaces `split_rule`.
+  std::vector<int> chunk_layers;
   /// The four axes, the fastest-varying first.
   std::vector<std::string> order{"tp", "sp", "dp", "pp"};
 
+  int virtual_stages = 1;
+  /// The order of the `custom` schedule.
+  Schedule custom_schedule;
+  /// Both regroup a stage's ranks, for the experts.
+  int ep = 1;
+  int expert_tp = 1;
+  /// ZeRO shards over this many of the dp x sp ranks. 0: over all.
+  int zero_group = 0;
+
+  /// Parts of the model. DualPipe holds each of its `pp` parts twice.
+  [[nodiscard]] int chunks() const { return schedule == ScheduleKind::dualpipe ? pp : pp * virtual_stages; }
+  /// The four axes, and over them `expert_tp`, `ep` and `expert_dp`, and `dp_shard` and `dp_replica`.
   [[nodiscard]] Mesh mesh() const;
 };
 
@@ -88,6 +162,11 @@ struct Framework {
   bool fp32_gradient_copy = false;
   /// The vocabulary is padded to a multiple of this times tp.
   int vocab_multiple = 1;
+  /// Beside compute run: tp collectives, ring attention's hops, and pipeline sends.
+  bool tp_overlap = false;
+  bool sp_overlap = false;
+  bool pp_overlap = false;
+  int prefetch_layers = 1;
 };
 
 struct Job {

@@ -47,6 +47,7 @@ void check_against_type(const Key& key, const std::string& text) {
   const ValueType& type = key.type;
   switch (type.kind) {
     case Kind::text:
+    case Kind::path:
     case Kind::list:
       return;
     case Kind::flag:

@@ -11,6 +11,8 @@ namespace stepcast {
 struct ValueType {
   enum class Kind : std::uint8_t {
     text,
+    /// Relative to the file that holds it.
+    path,
     flag,
     count,
     number,

@@ -19,7 +19,7 @@ struct Setting {
   Location where;
   /// From the user's own file or flags, not from a preset or a default.
   bool from_user = false;
-  /// For a section's `base`: the folder that a path starts from.
+  /// The folder that a path starts from.
   std::filesystem::path folder;
 };
 
