@@ -43,6 +43,8 @@ void llama3_70b(benchmark::State& state) {
   measure(state, "llama3-70b", {}, {.fold = state.range(0) == 1, .reuse = state.range(1) == 1});
 }
 
+void deepseek_v3(benchmark::State& state) { measure(state, "deepseek-v3", {}); }
+
 BENCHMARK(llama3_405b)->Arg(16'384)->Arg(163'840)->Arg(1'048'576)->Unit(benchmark::kMillisecond);
 BENCHMARK(llama3_70b)
     ->ArgNames({"fold", "reuse"})
@@ -50,6 +52,7 @@ BENCHMARK(llama3_70b)
     ->Args({1, 0})
     ->Args({0, 0})
     ->Unit(benchmark::kMillisecond);
+BENCHMARK(deepseek_v3)->Unit(benchmark::kMillisecond);
 BENCHMARK(llama3_405b_straddling)->Arg(16'384)->Arg(163'840)->Unit(benchmark::kMillisecond);
 
 }  // namespace

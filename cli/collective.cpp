@@ -22,7 +22,7 @@ int collective(const Request& request) {
     call.ranks = static_cast<int>(parse_count(request.value("ranks")));
   }
   if (request.has("algorithm") && request.value("algorithm") != "auto") {
-    call.algorithm = {request.choice<Algorithm>("algorithm"), {"--algorithm"}};
+    call.algorithm = request.choice<Algorithm>("algorithm");
   }
 
   const CollectiveTiming timing = time_collective(settings, call);

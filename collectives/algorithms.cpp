@@ -6,6 +6,7 @@
 #include <bit>
 
 #include "collectives/traffic.h"
+#include "core/error.h"
 
 namespace stepcast {
 namespace {
@@ -55,34 +56,46 @@ class Planner {
   }
 
   /// Partners 1, 2, 4 ... apart swap a half, a quarter ... so the most stays inside a domain.
+  /// Counts that aren't powers of two take Bruck's steps: as many, and as many bytes.
   [[nodiscard]] Plan halving_doubling() const {
+    const auto swap = [](DomainTraffic& domain, int apart) {
+      const int members = domain.members();
+      const bool halves = std::has_single_bit(static_cast<unsigned>(members));
+      const double amount = halves ? 0.5 / apart : 1.0 * std::min(apart, members - apart) / members;
+      Duration longest;
+      for (int member = 0; member < members && apart < members; ++member) {
+        longest = std::max(
+            longest,
+            domain.send(member, halves ? member ^ apart : (member + apart) % members, amount));
+      }
+      return longest;
+    };
     Plan scatter;
     for (int apart = 1; apart < most_in_domain_; apart *= 2) {
+      // On a switch all steps use the same ports, and so are one phase.
       scatter.phases.push_back(phase([&](DomainTraffic& domain) {
-        Duration longest;
-        for (int member = 0; member < domain.members(); ++member) {
-          longest = std::max(longest, domain.send(member, member ^ apart, 0.5 / apart));
-        }
-        return longest;
+        if (!is_switched()) return swap(domain, apart);
+        return domain.shift(others(domain.members())) * log2_up(domain.members());
       }));
+      if (is_switched()) break;
     }
     if (spans_domains()) {
       scatter.phases.push_back(phase([&](DomainTraffic& domain) {
-        domain.cross(others(group_.domains) / domain.members());
+        domain.cross(amount_between_domains(domain.members()));
         return network_hop_ * log2_up(group_.domains);
       }));
     }
     return from_reduce_scatter(scatter);
   }
 
-  /// Every rank sends straight to every other: to its own domain at once, and to the other
-  /// domains one after another.
+  /// Every rank sends straight to every other: a port serves one peer after another, and a
+  /// NIC one domain after another.
   [[nodiscard]] Plan direct() const {
     if (kind_ == Kind::send) return send();
     if (kind_ == Kind::send_recv) return send_recv();
     const double per_pair = kind_ == Kind::broadcast ? 1.0 : 1.0 * passes_ / group_.ranks;
     return {{phase([&](DomainTraffic& domain) {
-      const Duration hop = domain.exchange(per_pair);
+      const Duration hop = domain.exchange(per_pair) * (is_switched() ? domain.members() - 1 : 1);
       domain.cross(per_pair * (group_.ranks - domain.members()));
       return std::max(hop, network_hop_ * (group_.domains - 1)) * passes_;
     })}};
@@ -94,7 +107,8 @@ class Planner {
       return kind_ == Kind::all_to_all ? direct() : ring();
     }
     const PlanPhase inside = phase([&](DomainTraffic& domain) {
-      if (kind_ == Kind::all_to_all) return domain.exchange(1.0 / domain.members());
+      if (kind_ == Kind::all_to_all)
+        return domain.exchange(1.0 / domain.members()) * (is_switched() ? domain.members() - 1 : 1);
       return domain.circulate(others(domain.members())) * (domain.members() - 1);
     });
     const PlanPhase between = phase([&](DomainTraffic& domain) {
@@ -107,6 +121,8 @@ class Planner {
 
  private:
   [[nodiscard]] bool spans_domains() const { return group_.domains > 1; }
+
+  [[nodiscard]] bool is_switched() const { return topology_.fabric().wiring == Wiring::switched; }
 
   /// Of a member's ring edges, the share that stays in its domain.
   [[nodiscard]] double share_inside(const DomainTraffic& domain) const {
@@ -199,26 +215,14 @@ std::vector<Algorithm> algorithms_for(Kind kind) {
   }
 }
 
-std::optional<std::string> obstacle(Algorithm algorithm, Kind kind, const GroupShape& group) {
-  const std::vector<Algorithm> possible = algorithms_for(kind);
-  if (std::ranges::count(possible, algorithm) == 0) {
-    std::vector<std::string> names;
-    names.reserve(possible.size());
-    for (const Algorithm each : possible) names.emplace_back(name_of(each));
-    return fmt::format("there is no {} algorithm for {}. Use {}.", name_of(algorithm),
-                       name_of(kind), one_of(names));
+void require_algorithm(Algorithm algorithm, Kind kind) {
+  std::vector<std::string> names;
+  for (const Algorithm each : algorithms_for(kind)) {
+    if (each == algorithm) return;
+    names.emplace_back(name_of(each));
   }
-  const bool even = std::ranges::all_of(group.footprints, [&](const Footprint& footprint) {
-    return length(footprint.positions) * group.domains == group.ranks;
-  });
-  if (algorithm == Algorithm::halving_doubling &&
-      !(even && std::has_single_bit(static_cast<unsigned>(group.ranks)))) {
-    return fmt::format(
-        "halving-doubling needs a power of two of ranks, equally many in each scale-up domain, but "
-        "this {} has {} ranks in {} domain(s). Use ring, or let Stepcast choose.",
-        name_of(kind), group.ranks, group.domains);
-  }
-  return std::nullopt;
+  throw InputError(fmt::format("there is no {} algorithm for {}. Use {}.", name_of(algorithm),
+                               name_of(kind), one_of(names)));
 }
 
 Plan plan_collective(Algorithm algorithm, Kind kind, const GroupShape& group,

@@ -6,8 +6,6 @@
 // do by rotating roles between channels. Folding by symmetry relies on that.
 
 #include <cstdint>
-#include <optional>
-#include <string>
 
 #include "collectives/group_shape.h"
 #include "collectives/plan.h"
@@ -24,11 +22,10 @@ inline constexpr auto enum_names<Algorithm> =
 /// The algorithms that exist for a kind of collective.
 std::vector<Algorithm> algorithms_for(CollectiveKind kind);
 
-/// Why the algorithm can't run this collective on this group, if it can't.
-std::optional<std::string> obstacle(Algorithm algorithm, CollectiveKind kind,
-                                    const GroupShape& group);
+/// Throws an InputError unless the algorithm is one of those.
+void require_algorithm(Algorithm algorithm, CollectiveKind kind);
 
-/// There must be no obstacle. A group of one rank gets no phase.
+/// A group of one rank gets no phase.
 Plan plan_collective(Algorithm algorithm, CollectiveKind kind, const GroupShape& group,
                      const Topology& topology);
 

@@ -9,13 +9,11 @@ CollectiveLibrary::Candidates CollectiveLibrary::plan_candidates(CollectiveKind 
                                                                  const GroupShape& group) const {
   std::vector<Algorithm> algorithms = algorithms_for(kind);
   if (const auto named = options_.algorithms.find(kind); named != options_.algorithms.end()) {
-    const auto& [algorithm, where] = named->second;
-    if (const auto reason = obstacle(algorithm, kind, group)) throw InputError(where, *reason);
-    algorithms = {algorithm};
+    require_algorithm(named->second, kind);
+    algorithms = {named->second};
   }
   Candidates candidates;
   for (const Algorithm algorithm : algorithms) {
-    if (obstacle(algorithm, kind, group)) continue;
     Plan plan = plan_collective(algorithm, kind, group, topology_);
     if (!plan.phases.empty()) plan.phases.front().latency += options_.overhead;
     candidates.emplace_back(algorithm, std::move(plan));

@@ -4,18 +4,12 @@
 #include <unordered_map>
 
 #include "collectives/algorithms.h"
-#include "core/error.h"
 
 namespace stepcast {
 
-struct NamedAlgorithm {
-  Algorithm algorithm = Algorithm::ring;
-  Location where;
-};
-
 struct CollectiveOptions {
   /// The algorithm that the user named for a kind. Other kinds take their fastest.
-  std::map<CollectiveKind, NamedAlgorithm> algorithms;
+  std::map<CollectiveKind, Algorithm> algorithms;
   /// What every call costs before its first hop.
   Duration overhead;
 };
@@ -34,7 +28,7 @@ class CollectiveLibrary {
 
   [[nodiscard]] const Topology& topology() const { return topology_; }
 
-  /// Throws an InputError if the algorithm that the user named can't run on this group.
+  /// Throws an InputError if the algorithm that the user named doesn't exist for this kind.
   Choice choose(CollectiveKind kind, const GroupShape& group, Bytes bytes);
 
  private:

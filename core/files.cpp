@@ -43,6 +43,12 @@ OutputFiles::~OutputFiles() {
     std::error_code ignored;
     fs::remove(file.temporary, ignored);
   }
+  // The deepest first. Only an empty one goes.
+  std::ranges::sort(new_folders_, std::greater());
+  for (const fs::path& folder : new_folders_) {
+    std::error_code ignored;
+    fs::remove(folder, ignored);
+  }
 }
 
 void OutputFiles::add(const fs::path& path, const std::function<void(std::ostream&)>& write) {
@@ -53,6 +59,9 @@ void OutputFiles::add(const fs::path& path, const std::function<void(std::ostrea
   std::error_code error;
   // Through any symbolic link, so that the rename replaces the file and not the link.
   const fs::path destination = fs::weakly_canonical(fs::absolute(path, error), error);
+  for (fs::path folder = destination.parent_path(); !error && !fs::exists(folder, error);
+       folder = folder.parent_path())
+    new_folders_.push_back(folder);
   if (!error) fs::create_directories(destination.parent_path(), error);
   if (error) throw refusal(error.message());
   if (!destination.has_filename() ||

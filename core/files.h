@@ -33,6 +33,7 @@ class OutputFiles {
     std::filesystem::path destination;
   };
   std::vector<Pending> pending_;
+  std::vector<std::filesystem::path> new_folders_;
 };
 
 }  // namespace stepcast

@@ -12,6 +12,11 @@ Mesh::Mesh(std::vector<NamedSize> axes) : axes_(std::move(axes)) {
   }
 }
 
+void Mesh::overlay(NamedSize axis, int stride) {
+  axes_.push_back(std::move(axis));
+  strides_.push_back(stride);
+}
+
 Axis Mesh::axis(std::string_view name) const {
   const auto found = std::ranges::find(axes_, name, &NamedSize::name);
   if (found == axes_.end()) throw std::logic_error("the mesh has no axis " + std::string(name));
@@ -21,7 +26,8 @@ Axis Mesh::axis(std::string_view name) const {
 AxisList Mesh::real_axes(const std::vector<std::string>& names) const {
   AxisList real;
   for (const std::string& each : names) {
-    if (size(axis(each)) > 1) real.push_back(axis(each));
+    if (std::ranges::count(axes_, each, &NamedSize::name) > 0 && size(axis(each)) > 1)
+      real.push_back(axis(each));
   }
   return real;
 }

@@ -26,11 +26,15 @@ class Mesh {
   Mesh() = default;
   explicit Mesh(std::vector<NamedSize> axes);
 
+  /// Adds an axis that regroups ranks which other axes already count, as `ep` does. One list of
+  /// axes must not mix two ways of counting the same ranks.
+  void overlay(NamedSize axis, int stride);
+
   [[nodiscard]] int ranks() const { return ranks_; }
   [[nodiscard]] int axis_count() const { return length(axes_); }
   /// Throws std::logic_error if there is no such axis.
   [[nodiscard]] Axis axis(std::string_view name) const;
-  /// The named axes, without those of size 1.
+  /// The named axes, without those of size 1 and those that the mesh lacks.
   [[nodiscard]] AxisList real_axes(const std::vector<std::string>& names) const;
 
   [[nodiscard]] const std::string& name(Axis axis) const { return axes_[axis].name; }

@@ -45,6 +45,14 @@ std::vector<std::string> split(std::string_view text, std::string_view separator
   return pieces;
 }
 
+std::vector<std::string> lines_of(std::string_view text) {
+  if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
+  std::vector<std::string> lines;
+  boost::split(lines, boost::replace_all_copy(std::string(text), "\r\n", "\n"),
+               [](char c) { return c == '\n' || c == '\r'; });
+  return lines;
+}
+
 bool same_name(std::string_view a, std::string_view b) {
   const auto plain = [](std::string_view name) {
     std::string letters = lowercase(name);

@@ -66,9 +66,9 @@ Record run_record(const Scenario& scenario, const Prediction& prediction) {
                 {"cluster", settings.text("cluster.name")},
                 {"software", settings.text("software.name")}};
   append(record, degree_fields(layout));
-  append(record, {{"ep", 1},
+  append(record, {{"ep", layout.ep},
                   {"micro_batch", job.training.micro_batch},
-                  {"virtual_stages", 1},
+                  {"virtual_stages", layout.virtual_stages},
                   {"schedule", text_of(layout.schedule)},
                   {"zero", layout.zero},
                   {"recompute", text_of(job.training.recompute)},
@@ -93,7 +93,9 @@ Record run_record(const Scenario& scenario, const Prediction& prediction) {
 std::vector<Table> run_tables(const Prediction& prediction) {
   Table stages{"stages"};
   for (int stage = 0; stage < length(prediction.stages); ++stage) {
-    stages.rows.push_back({{"stage", stage}, {"layers", prediction.step.stage_layers[stage]}});
+    stages.rows.push_back({{"stage", stage},
+                           {"layers", prediction.step.layers_on(stage)},
+                           {"parameters", prediction.step.parameters_on(stage)}});
     append(stages.rows.back(), usage_fields(prediction.stages[stage]));
   }
   Table collectives{"collectives"};
@@ -104,6 +106,19 @@ std::vector<Table> run_tables(const Prediction& prediction) {
                                 {"bytes", total.bytes.count()}});
   }
   return {stages, collectives};
+}
+
+std::vector<Table> explanation_tables(const Explanation& explanation) {
+  Table path{"critical_path"};
+  for (const auto& [work, axis, time] : explanation.critical_path)
+    path.rows.push_back({{"work", work}, {"axis", axis}, {"time_s", in_seconds(time)}});
+  Table tensors{"peak_tensors"};
+  for (const auto& [name, bytes] : explanation.peak_tensors)
+    tensors.rows.push_back({{"name", name}, {"size_gib", in_gib(bytes)}});
+  Table doublings{"doublings"};
+  for (const auto& [resource, time] : explanation.doublings)
+    doublings.rows.push_back({{"resource", resource}, {"step_time_s", in_seconds(time)}});
+  return {path, tensors, doublings};
 }
 
 void write_devices_csv(std::ostream& out, const Scenario& scenario, const Prediction& prediction) {

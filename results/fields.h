@@ -3,6 +3,7 @@
 // The names and values of results. docs/results.md explains each.
 
 #include "results/record.h"
+#include "scenario/explain.h"
 #include "scenario/lone_collective.h"
 #include "scenario/simulate.h"
 #include "workload/numeric/verify.h"
@@ -13,6 +14,8 @@ namespace stepcast {
 Record run_record(const Scenario& scenario, const Prediction& prediction);
 /// `stages` and `collectives`.
 std::vector<Table> run_tables(const Prediction& prediction);
+/// `critical_path`, `peak_tensors` and `doublings`.
+std::vector<Table> explanation_tables(const Explanation& explanation);
 void write_devices_csv(std::ostream& out, const Scenario& scenario, const Prediction& prediction);
 
 Record collective_record(const LoneCollective& collective, const CollectiveTiming& timing);

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <boost/crc.hpp>
 #include <fstream>
 
 #include "results/fields.h"
@@ -20,22 +21,33 @@ bool is_earlier_output(const fs::path& path, std::string_view opening) {
   std::getline(file, first_line);
   if (first_line.starts_with(opening)) return true;
   throw InputError(
-      fmt::format("{} was not written by `stepcast run`, and would be lost. Choose another path.",
+      fmt::format("{} is not as `stepcast run` writes it, and would be lost. Choose another path.",
                   path.string()));
+}
+
+std::string config_opening(const std::string& body) {
+  boost::crc_32_type checksum;
+  checksum.process_bytes(body.data(), body.size());
+  return fmt::format("# Resolved by Stepcast, to reproduce the run. Checksum {:08x}.",
+                     checksum.checksum());
 }
 
 }  // namespace
 
 bool add_run_folder(OutputFiles& files, const fs::path& folder, const Scenario& scenario,
                     const Prediction& prediction) {
-  constexpr std::string_view config_opening = "# Resolved by Stepcast";
-  bool replaces = is_earlier_output(folder / "config.yaml", config_opening);
+  // The resolved config is the one that people edit, so its first line vouches for the rest.
+  std::ifstream earlier(folder / "config.yaml", std::ios::binary);
+  std::string body;
+  std::getline(earlier, body);
+  std::getline(earlier, body, '\0');
+  bool replaces = is_earlier_output(folder / "config.yaml", config_opening(body));
   replaces = is_earlier_output(folder / "results.csv", "name,status,") || replaces;
   replaces = is_earlier_output(folder / "devices.csv", "rank,domain,") || replaces;
 
   files.add(folder / "config.yaml", [&](std::ostream& out) {
-    out << config_opening << ". It names no preset, and reproduces the run.\n"
-        << scenario.settings.to_yaml();
+    const std::string yaml = scenario.settings.to_yaml();
+    out << config_opening(yaml) << '\n' << yaml;
   });
   files.add(folder / "devices.csv",
             [&](std::ostream& out) { write_devices_csv(out, scenario, prediction); });

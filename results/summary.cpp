@@ -26,7 +26,11 @@ std::string degrees(const Layout& layout) {
 std::string strategy(const Job& job) {
   const Layout& layout = job.layout;
   std::string text = degrees(layout);
-  if (layout.pp > 1) text += fmt::format(", {}", name_of(layout.schedule));
+  if (layout.expert_tp > 0)
+    text += fmt::format(", ep {} x expert_tp {}", layout.ep, layout.expert_tp);
+  if (layout.chunks() > 1) text += fmt::format(", {}", name_of(layout.schedule));
+  if (layout.schedule == ScheduleKind::interleaved)
+    text += fmt::format(" x {}", layout.virtual_stages);
   if (layout.tp > 1 && layout.sequence_parallel) text += ", sequence_parallel";
   return text +
          fmt::format(", zero {}, recompute {}", layout.zero, name_of(job.training.recompute));
@@ -36,7 +40,7 @@ void write_share(std::ostream& out, std::string_view label, const std::string& a
                  double share) {
   constexpr int full_bar = 30;
   const std::string bar(std::lround(share * full_bar), '#');
-  out << fmt::format("  {:<22}{:>11}{:>7.1f}%{}{}\n", label, amount, 100 * share,
+  out << fmt::format("  {:<24}{:>9}{:>7.1f}%{}{}\n", label, amount, 100 * share,
                      bar.empty() ? "" : "  ", bar);
 }
 
@@ -53,7 +57,7 @@ void write_heading(std::ostream& out, const Scenario& scenario, const Prediction
       << strategy(job) << '\n'
       << fmt::format("batch {} x {} tokens in {}: {} of {} on each dp rank\n",
                      with_commas(job.training.global_batch), with_commas(job.training.seq_len),
-                     name_of(job.training.precision),
+                     settings.text("training.precision"),
                      counted(job.micro_batches(), "micro-batch", "micro-batches"),
                      job.training.micro_batch);
 }
@@ -96,11 +100,24 @@ void write_stages(std::ostream& out, const Scenario& scenario, const Prediction&
   row("Stage", "Layers", "Compute", "Exposed comm", "Bubble", "Activations GiB", "Peak GiB", "");
   for (int stage = 0; stage < length(prediction.stages); ++stage) {
     const auto& [times, memory] = prediction.stages[stage];
-    row(stage, prediction.step.stage_layers[stage], pretty(from_seconds(times.compute)),
+    row(stage, prediction.step.layers_on(stage), pretty(from_seconds(times.compute)),
         pretty(from_seconds(times.exposed_comm)), pretty(from_seconds(times.bubble)),
         fmt::format("{:.2f}", in_gib(memory.live.use[MemoryKind::activations])),
         fmt::format("{:.2f}", in_gib(memory.total)),
         memory.total > scenario.device.memory ? "  too much" : "");
+  }
+}
+
+}  // namespace
+
+void write_run_summary(std::ostream& out, const Scenario& scenario, const Prediction& prediction) {
+  write_heading(out, scenario, prediction);
+  write_times(out, prediction);
+  write_memory(out, scenario, prediction);
+  write_stages(out, scenario, prediction);
+  if (!scenario.settings.flag("software.peak_rates")) {
+    out << "\nTimes are not fitted to real runs, and tend to be optimistic: see "
+           "docs/accuracy.md.\n";
   }
 }
 
@@ -125,18 +142,20 @@ void write_remedies(std::ostream& out, const Scenario& scenario, const Predictio
   }
 }
 
-}  // namespace
-
-void write_run_summary(std::ostream& out, const Scenario& scenario, const Prediction& prediction,
-                       const std::vector<Remedy>& remedies) {
-  write_heading(out, scenario, prediction);
-  write_times(out, prediction);
-  write_memory(out, scenario, prediction);
-  write_stages(out, scenario, prediction);
-  if (!prediction.fits) write_remedies(out, scenario, prediction, remedies);
-  if (!scenario.settings.flag("software.peak_rates")) {
-    out << "\nTimes are not fitted to real runs, and tend to be optimistic: see "
-           "docs/accuracy.md.\n";
+void write_explanation(std::ostream& out, const Prediction& prediction,
+                       const Explanation& explanation) {
+  out << "\nCritical path\n";
+  for (const auto& [work, axis, time] : explanation.critical_path) {
+    write_share(out, axis.empty() ? work : fmt::format("{} {}", axis, work), pretty(time),
+                in_seconds(time) / prediction.step_seconds);
+  }
+  out << "\nLargest tensors at the peak, over all layers and micro-batches\n";
+  for (const auto& [name, bytes] : explanation.peak_tensors)
+    out << fmt::format("  {:<28}{:>7.2f} GiB\n", name, in_gib(bytes));
+  out << "\nWith twice the\n";
+  for (const auto& [resource, time] : explanation.doublings) {
+    out << fmt::format("  {:<22}{:>11}{:>+7.1f}%\n", resource, pretty(time),
+                       100 * (in_seconds(time) / prediction.step_seconds - 1));
   }
 }
 

@@ -4,15 +4,19 @@
 
 #include <iosfwd>
 
+#include "scenario/explain.h"
 #include "scenario/lone_collective.h"
 #include "scenario/remedies.h"
 #include "workload/numeric/verify.h"
 
 namespace stepcast {
 
-/// `remedies` matter only if the job doesn't fit.
-void write_run_summary(std::ostream& out, const Scenario& scenario, const Prediction& prediction,
-                       const std::vector<Remedy>& remedies);
+void write_run_summary(std::ostream& out, const Scenario& scenario, const Prediction& prediction);
+/// For a job that doesn't fit.
+void write_remedies(std::ostream& out, const Scenario& scenario, const Prediction& prediction,
+                    const std::vector<Remedy>& remedies);
+void write_explanation(std::ostream& out, const Prediction& prediction,
+                       const Explanation& explanation);
 
 void write_collective_summary(std::ostream& out, const LoneCollective& collective,
                               const CollectiveTiming& timing);

@@ -61,6 +61,8 @@ class TimelineWriter {
     std::string title = program_.routines[span.step.routine].name;
     if (span.step.micro_batch != Step::no_micro_batch)
       title += fmt::format(" {}", span.step.micro_batch);
+    if (span.step.partner_micro_batch != Step::no_micro_batch)
+      title += fmt::format(" and {}", span.step.partner_micro_batch);
     slice(passes_track, title, span.start, span.end, "");
   }
 

@@ -13,7 +13,7 @@ struct LoneCollective {
   /// If absent, all of `cluster.devices`.
   std::optional<int> ranks;
   /// If absent, the config's choice.
-  std::optional<NamedAlgorithm> algorithm;
+  std::optional<Algorithm> algorithm;
 };
 
 struct CollectiveTiming {

@@ -16,12 +16,15 @@ std::vector<Changes> candidates(const Settings& given, const Job& job) {
   const Layout& layout = job.layout;
   std::vector<Changes> all{{{"training.recompute", "full"}},
                            {{"training.micro_batch", "1"}},
-                           {{"parallel.schedule", "1f1b"}},
+                           {{"training.offload", "optimizer"}},
                            {{"parallel.sequence_parallel", "true"}},
                            {{"software.attention", "flash"}}};
   if (job.framework.attention == AttentionKernel::unfused) {
     all.push_back({{"training.recompute", "selective"}});
   }
+  if (layout.schedule != ScheduleKind::one_f_one_b)
+    all.push_back({{"parallel.schedule", "1f1b"}, {"parallel.virtual_stages", "1"}});
+  if (job.model.experts.count > 0) all.push_back({{"parallel.ep", std::to_string(2 * layout.ep)}});
   for (int zero = layout.zero + 1; zero <= 3; ++zero) {
     all.push_back({{"parallel.zero", std::to_string(zero)}});
   }

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "core/quantity.h"
 #include "scenario/config/read_job.h"
 
@@ -26,7 +28,12 @@ Tier read_tier(Settings& settings, const std::string& name, std::vector<std::str
 }
 
 Fabric read_fabric(Settings& settings, int devices, std::vector<std::string>& warnings) {
-  if (!settings.has("cluster.scale_up.bandwidth") && !settings.has("cluster.scale_up.latency")) {
+  const auto is_given = [&](const std::string& name) {
+    const std::string key = "cluster.scale_up." + name;
+    return settings.has(key) && settings.at(key).from_user;
+  };
+  if (std::ranges::none_of(std::array{"topology", "bandwidth", "latency", "efficiency"},
+                           is_given)) {
     settings.set_default("cluster.scale_up.size", "1");
   }
   Fabric fabric{.domain_size = settings.count("cluster.scale_up.size"),
@@ -54,7 +61,7 @@ Fabric read_fabric(Settings& settings, int devices, std::vector<std::string>& wa
   return fabric;
 }
 
-Device read_device(const Settings& settings, DataType precision) {
+Device read_device(const Settings& settings, const Training& training) {
   const std::string prefix = "cluster.device.";
   Device device{.memory = parse_bytes(settings.text(prefix + "memory")),
                 .memory_bandwidth = parse_bandwidth(settings.text(prefix + "memory_bandwidth")),
@@ -68,12 +75,16 @@ Device read_device(const Settings& settings, DataType precision) {
     const std::string key = fmt::format("{}flops.{}", prefix, name_of(type));
     if (settings.has(key)) device.peak[type] = parse_flop_rate(settings.text(key));
   }
-  if (!device.peak.contains(precision)) {
+  for (const DataType type :
+       {training.precision, settings.choice<DataType>("training.precision")}) {
+    if (device.peak.contains(type)) continue;
     throw settings.error({"training.precision", "cluster.device.memory"},
-                         fmt::format("training.precision is {0}, but the device has no rate for "
-                                     "it. Add cluster.device.flops.{0}, or train in another type.",
-                                     name_of(precision)));
+                         fmt::format("training.precision is {0}, but the device has no {1} rate. "
+                                     "Add cluster.device.flops.{1}, or train in another type.",
+                                     settings.text("training.precision"), name_of(type)));
   }
+  if (training.offload != Offload::none)
+    device.host_bandwidth = parse_bandwidth(settings.text(prefix + "host_bandwidth"));
   return device;
 }
 
@@ -86,6 +97,12 @@ void warn_about_layout(Scenario& scenario) {
     scenario.warnings.push_back(fmt::format(
         "tp groups of {} reach across scale-up domains of {}, so their traffic uses the NICs.",
         layout.tp, domain));
+  }
+  if (const int rest = mesh.ranks() % domain; mesh.ranks() > domain && rest != 0) {
+    scenario.warnings.push_back(fmt::format(
+        "the last scale-up domain holds only {} of {} devices. Groups that reach into it have few "
+        "NICs there, which can slow the whole step; {} or {} devices fill whole domains.",
+        rest, domain, mesh.ranks() - rest, mesh.ranks() - rest + domain));
   }
   if (layout.sp > 1 && layout.sp_style == SpStyle::ring &&
       scenario.job.framework.attention == AttentionKernel::unfused) {
@@ -107,8 +124,7 @@ Interconnect read_interconnect(Settings& settings, int devices,
     const std::string key = "software.algorithms." + kind;
     if (!settings.has(key)) continue;
     if (const auto algorithm = from_name<Algorithm>(settings.text(key))) {
-      options.algorithms[from_name<CollectiveKind>(kind).value()] = {*algorithm,
-                                                                     settings.at(key).where};
+      options.algorithms[from_name<CollectiveKind>(kind).value()] = *algorithm;
     }
   }
   return interconnect;
@@ -117,7 +133,7 @@ Interconnect read_interconnect(Settings& settings, int devices,
 Scenario read_scenario(Settings settings) {
   settings.set_default("name", std::filesystem::path(settings.source()).stem().string());
   Scenario scenario{.job = read_job(settings)};
-  scenario.device = read_device(settings, scenario.job.training.precision);
+  scenario.device = read_device(settings, scenario.job.training);
   scenario.interconnect =
       read_interconnect(settings, settings.count("cluster.devices"), scenario.warnings);
   scenario.runtime = {parse_duration(settings.text("software.launch_cost")),

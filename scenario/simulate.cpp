@@ -56,8 +56,9 @@ void sum_usage(const Scenario& scenario, Prediction& prediction) {
   prediction.fullest_stage = static_cast<int>(fullest - prediction.stages.begin());
 }
 
-FlopRate dense_16_bit_peak(const Device& device) {
-  for (const DataType type : {DataType::bf16, DataType::fp16}) {
+FlopRate dense_16_bit_peak(const Device& device, DataType precision) {
+  for (const DataType type :
+       {precision == DataType::fp16 ? precision : DataType::bf16, DataType::fp16}) {
     if (device.peak.contains(type)) return device.peak.at(type);
   }
   return device.peak.at(DataType::fp32);
@@ -76,6 +77,7 @@ Prediction simulate(const Scenario& scenario, const EngineOptions& options) {
     if (call == nullptr) return kernel_time(std::get<Kernel>(task.work), scenario.device);
     std::vector<Rank> members = mesh.group(0, span);
     std::ranges::sort(members);
+    if (call->kind == CollectiveKind::send) members.resize(std::min(length(members), 2));
     const GroupShape shape = place_group(members, topology).shape;
     return library.choose(call->kind, shape, call->bytes).plan->time(call->bytes);
   };
@@ -91,8 +93,9 @@ Prediction simulate(const Scenario& scenario, const EngineOptions& options) {
     throw InputError("the whole step takes less than a picosecond. Check the device's rates.");
   }
   prediction.tokens_per_second = job.step_tokens() / prediction.step_seconds;
-  prediction.mfu = prediction.totals.step_flops.count / prediction.step_seconds /
-                   (dense_16_bit_peak(scenario.device).per_second * mesh.ranks());
+  prediction.mfu =
+      prediction.totals.step_flops.count / prediction.step_seconds /
+      (dense_16_bit_peak(scenario.device, job.training.precision).per_second * mesh.ranks());
   return prediction;
 }
 

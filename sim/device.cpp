@@ -10,6 +10,8 @@ Duration kernel_time(const Kernel& kernel, const Device& device) {
   const auto time = [&]<class Cost>(const Cost& cost) {
     if constexpr (std::is_same_v<Cost, Duration>) {
       return cost;
+    } else if constexpr (std::is_same_v<Cost, HostCopy>) {
+      return cost.size / device.host_bandwidth;
     } else {
       const double efficiency = std::is_same_v<Cost, AttentionShape> ? device.attention_efficiency
                                                                      : device.matmul_efficiency;

@@ -10,6 +10,8 @@ namespace stepcast {
 struct Device {
   Bytes memory;
   Bandwidth memory_bandwidth;
+  /// To the host's memory.
+  Bandwidth host_bandwidth;
   /// Dense, by the type of the operands.
   std::map<DataType, FlopRate> peak;
 

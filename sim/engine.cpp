@@ -58,11 +58,23 @@ class Engine : EngineState {
     for (int rank = 0; rank < rank_count_; ++rank) {
       outcome.classes.push_back(booked(rank).ledger.outcome());
     }
+    if (program.repeats > 1) keep_last_repeat(outcome);
     outcome.timelines = std::move(timelines_);
     return outcome;
   }
 
  private:
+  /// The period is the longest that any rank took for its last repeat.
+  void keep_last_repeat(Outcome& outcome) const {
+    outcome.step_time = {};
+    for (int rank = 0; rank < rank_count_; ++rank) {
+      outcome.classes[rank].times = ranks[rank].until_end - ranks[rank].until_last_repeat;
+      outcome.step_time = std::max(outcome.step_time, outcome.classes[rank].times.total());
+    }
+    for (RankOutcome& rank : outcome.classes)
+      rank.times.bubble += outcome.step_time - rank.times.total();
+  }
+
   void ring(int timer) {
     ++events_;
     if (timer >= length(lanes)) {
@@ -70,7 +82,7 @@ class Engine : EngineState {
       return wake(timer - length(lanes));
     }
     if (lanes[timer].state == LaneState::awaiting_launch) return wake(timer / streams_);
-    if (lanes[timer].state == LaneState::computing) return finish_task(timer);
+    if (lanes[timer].state <= LaneState::copying) return finish_task(timer);
     if (network_.advance(timer, now_)) deliver(lanes[timer].group, lanes[timer].meeting);
   }
 
@@ -102,23 +114,21 @@ class Engine : EngineState {
 
   [[nodiscard]] Ledger::Doing doing(int rank) const {
     using Doing = Ledger::Doing;
-    const int main = rank * streams_ + main_stream;
-    const auto any = [&](LaneState state) {
-      return std::any_of(lanes.begin() + main, lanes.begin() + main + streams_,
-                         [&](const Lane& lane) { return lane.state == state; });
-    };
-    if (any(LaneState::computing)) return Doing::computing;
+    const auto bit = [](LaneState state) { return 1U << static_cast<unsigned>(state); };
+    unsigned all = 0;
+    for (int stream = 0; stream < streams_; ++stream)
+      all |= bit(lanes[rank * streams_ + stream].state);
+    if ((all & bit(LaneState::computing)) != 0) return Doing::computing;
     // What holds up the main stream holds up the rank. Other streams count when it waits for them.
-    const LaneState held_by = lanes[main].state;
-    if (held_by == LaneState::awaiting_launch) return Doing::waiting_for_host;
-    if (held_by == LaneState::transferring || held_by == LaneState::awaiting_own_stage) {
-      return Doing::communicating;
+    const unsigned traffic =
+        bit(LaneState::transferring) | bit(LaneState::awaiting_own_stage) | bit(LaneState::copying);
+    for (const unsigned states : {bit(lanes[rank * streams_ + main_stream].state), all}) {
+      if ((states & bit(LaneState::awaiting_other_stage)) != 0) return Doing::waiting_for_stage;
+      if ((states & traffic) != 0) return Doing::communicating;
+      if ((states & bit(LaneState::awaiting_launch)) != 0) return Doing::waiting_for_host;
     }
-    if (any(LaneState::awaiting_other_stage)) return Doing::waiting_for_stage;
-    if (any(LaneState::transferring) || any(LaneState::awaiting_own_stage)) {
-      return Doing::communicating;
-    }
-    return any(LaneState::awaiting_launch) ? Doing::waiting_for_host : Doing::waiting_for_stage;
+    // It has finished. Without a pipeline, that is because others have more to send.
+    return length(program.stages) > 1 ? Doing::waiting_for_stage : Doing::communicating;
   }
 
   // The host
@@ -146,7 +156,7 @@ class Engine : EngineState {
       for (const Wait& wait : program.blocks[call.block].waits) {
         if (state.queues.unfinished(wait.stream) > wait.leave) return false;
       }
-      state.queues.open(blocks_[call.block], step.micro_batch, call.position, state.host_time);
+      state.queues.open(blocks_[call.block], step, call, state.host_time);
       state.host_time += launch_cost_ * length(blocks_[call.block].tasks);
       ++state.call;
     }
@@ -191,7 +201,9 @@ class Engine : EngineState {
     }
     if (!timelines_.empty()) timelines_[rank].steps.push_back({step, state.step_started, now_});
     state.in_step = false;
-    ++state.step;
+    if (++state.step < length(state.program->steps)) return;
+    state.until_last_repeat = std::exchange(state.until_end, state.ledger.outcome().times);
+    if (++state.repeats_done < program.repeats) state.step = 0;
   }
 
   [[nodiscard]] bool uses_private_groups_only(int rank, int routine) const {
@@ -226,6 +238,10 @@ class Engine : EngineState {
     const CompiledBlock::CompiledTask& task = state.queues.task(lane.ticket);
     state.ledger.acquire(task.task->acquires);
     if (task.call != nullptr) return arrive(index, task);
+    if (task.copies_to_host) {
+      lane.state = LaneState::copying;
+      return agenda_.set(index, now_ + task.duration);
+    }
     lane.state = LaneState::computing;
     lane.work = Work(now_, task.duration);
     agenda_.set(index, lane.work.set_speed(now_, state.compute_speed));
@@ -239,8 +255,9 @@ class Engine : EngineState {
     if (lane.state == LaneState::transferring) count_transfer(rank, -1);
     if (!timelines_.empty()) {
       const TaskQueues::Frame& frame = state.queues.frame(lane.ticket);
-      timelines_[rank].tasks.push_back(
-          {&task, frame.micro_batch, frame.position, lane.started, lane.matched, now_});
+      timelines_[rank].tasks.push_back({&task, frame.step.micro_batch_of(task),
+                                        frame.call.position_of(task), lane.started, lane.matched,
+                                        now_});
     }
     lane.state = LaneState::idle;
     state.ledger.release(task.releases);

@@ -14,6 +14,7 @@ struct TimeSplit {
   /// The part of `compute` spent waiting for the host.
   Duration launch_gap;
 
+  [[nodiscard]] Duration total() const { return compute + exposed_comm + bubble; }
   bool operator==(const TimeSplit&) const = default;
   friend TimeSplit operator+(const TimeSplit& a, const TimeSplit& b) {
     return {a.compute + b.compute, a.exposed_comm + b.exposed_comm, a.bubble + b.bubble,

@@ -9,7 +9,18 @@ Mesh Layout::mesh() const {
   std::vector<Mesh::NamedSize> axes;
   axes.reserve(order.size());
   for (const std::string& name : order) axes.push_back({name, sizes.at(name)});
-  return Mesh(std::move(axes));
+  Mesh grid(std::move(axes));
+  if (expert_tp > 0) {
+    grid.overlay({"expert_tp", expert_tp}, 1);
+    grid.overlay({"ep", ep}, expert_tp);
+    grid.overlay({"expert_dp", dp * tp * sp / (expert_tp * ep)}, expert_tp * ep);
+  }
+  if (zero_group > 0) {
+    const int stride = grid.stride(grid.axis("dp"));
+    grid.overlay({"dp_shard", zero_group / sp}, stride);
+    grid.overlay({"dp_replica", dp * sp / zero_group}, stride * (zero_group / sp));
+  }
+  return grid;
 }
 
 Job Job::unsharded() const {

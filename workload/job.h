@@ -35,7 +35,8 @@ struct Style {
   bool qk_norm = false;
 
   static Style of(Family family) {
-    return family == Family::gpt ? Style{Norm::layer_norm, Positions::learned, false, true, true} : Style{};
+    return family == Family::gpt ? Style{Norm::layer_norm, Positions::learned, false, true, true}
+                                 : Style{};
   }
 };
 
@@ -106,7 +107,9 @@ struct Training {
   /// The tokens that an expert's buffer holds, against an even share.
   double expert_load = 1;
 
-  [[nodiscard]] bool offloads(Offload what) const { return offload == what || offload == Offload::both; }
+  [[nodiscard]] bool offloads(Offload what) const {
+    return offload == what || offload == Offload::both;
+  }
 };
 
 enum class SpStyle : std::uint8_t { ring, ulysses, allgather };
@@ -135,15 +138,18 @@ struct Layout {
   int virtual_stages = 1;
   /// The order of the `custom` schedule.
   Schedule custom_schedule;
-  /// Both regroup a stage's ranks, for the experts.
+  /// Both regroup a stage's ranks, which must be consecutive. A dense model has expert_tp 0.
   int ep = 1;
-  int expert_tp = 1;
+  int expert_tp = 0;
   /// ZeRO shards over this many of the dp x sp ranks. 0: over all.
   int zero_group = 0;
 
   /// Parts of the model. DualPipe holds each of its `pp` parts twice.
-  [[nodiscard]] int chunks() const { return schedule == ScheduleKind::dualpipe ? pp : pp * virtual_stages; }
-  /// The four axes, and over them `expert_tp`, `ep` and `expert_dp`, and `dp_shard` and `dp_replica`.
+  [[nodiscard]] int chunks() const {
+    return schedule == ScheduleKind::dualpipe ? pp : pp * virtual_stages;
+  }
+  /// The four axes, and over them `expert_tp`, `ep` and `expert_dp`, and `dp_shard` and
+  /// `dp_replica`.
   [[nodiscard]] Mesh mesh() const;
 };
 

@@ -3,6 +3,7 @@
 name: B200
 memory: 180 GiB
 memory_bandwidth: 7700 GB/s
+host_bandwidth: 64 GB/s  # PCIe 5 x16, nominal
 flops: {fp32: 80 TFLOP/s, fp16: 2250 TFLOP/s, bf16: 2250 TFLOP/s, fp8: 4500 TFLOP/s}
 # A roofline fitted to the B200 kernel timings of ai-dynamo/aiconfigurator.
 matmul_efficiency: 0.652

@@ -2,6 +2,7 @@
 name: H100 SXM
 memory: 80 GiB
 memory_bandwidth: 3350 GB/s
+host_bandwidth: 64 GB/s  # PCIe 5 x16, nominal
 flops: {fp32: 67 TFLOP/s, fp16: 989 TFLOP/s, bf16: 989 TFLOP/s, fp8: 1979 TFLOP/s}
 # A roofline fitted to the H100 kernel timings of ai-dynamo/aiconfigurator.
 matmul_efficiency: 0.748

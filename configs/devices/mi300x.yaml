@@ -2,6 +2,7 @@
 name: MI300X
 memory: 192 GiB
 memory_bandwidth: 5300 GB/s
+host_bandwidth: 64 GB/s  # PCIe 5 x16, nominal
 flops: {fp32: 163.4 TFLOP/s, fp16: 1307 TFLOP/s, bf16: 1307 TFLOP/s, fp8: 2610 TFLOP/s}
 # Assumed: the h100's efficiencies, scaled by how near each part's best matmul in that source comes
 # to its peak (668.4 of 1307 TFLOP/s here, 794.5 of 989 there). The rest is the h100's.

@@ -1,8 +1,11 @@
 # Peak rates, full link rates and no overheads: for checks by hand. The cluster's latencies still
-# apply, and nothing is sharded or overlapped unless the config asks for it.
+# apply, and nothing is sharded or overlapped unless the config or its schedule asks for it.
 name: ideal
 attention: flash
 dp_overlap: false
+tp_overlap: false
+sp_overlap: false
+prefetch_layers: 1
 fusion: true
 fp32_gradient_copy: false
 vocab_multiple: 128

@@ -3,6 +3,9 @@
 name: megatron
 attention: flash
 dp_overlap: true
+tp_overlap: false
+sp_overlap: true
+prefetch_layers: 1
 fusion: true
 # Megatron-LM's distributed optimizer documents 20 bytes a parameter with 16-bit gradients.
 fp32_gradient_copy: true

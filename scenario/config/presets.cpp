@@ -35,11 +35,6 @@ Preset preset_called(const std::string& path) {
   throw InputError("there is no preset '" + path + "'. Did you mean " + nearest(path, known) + "?");
 }
 
-bool is_planned_preset(std::string_view name) {
-  constexpr std::array planned{"mixtral-8x7b",  "qwen3-235b-a22b",    "deepseek-v3",
-                               "megatron-2022", "megatron-deepspeed", "fsdp",
-                               "nanotron"};
-  return std::ranges::any_of(planned, [&](const char* each) { return same_name(each, name); });
-}
+bool is_planned_preset(std::string_view /*name*/) { return false; }
 
 }  // namespace stepcast

@@ -20,6 +20,8 @@ enum class LaneState : std::uint8_t {
   idle,
   awaiting_launch,
   computing,
+  /// Over the host link, in either direction.
+  copying,
   /// Posted, and not all members of its group have arrived.
   awaiting_own_stage,
   awaiting_other_stage,
@@ -88,6 +90,10 @@ struct RankState {
   bool in_step = false;
   Duration host_time;
   Duration step_started;
+  /// Where the program repeats: how often it has ended, and the accounts at its last two ends.
+  int repeats_done = 0;
+  TimeSplit until_last_repeat;
+  TimeSplit until_end;
 
   /// By slot: how many calls it has made.
   std::vector<std::int64_t> calls_made;

@@ -24,8 +24,10 @@ CompiledBlock::CompiledBlock(const Block& block, const std::vector<Stream>& stre
     CompiledTask& compiled = tasks[index];
     compiled.task = &task;
     compiled.call = std::get_if<Communication>(&task.work);
-    if (compiled.call == nullptr)
-      compiled.duration = kernel_time(std::get<Kernel>(task.work), device);
+    if (const auto* kernel = std::get_if<Kernel>(&task.work)) {
+      compiled.duration = kernel_time(*kernel, device);
+      compiled.copies_to_host = std::holds_alternative<HostCopy>(*kernel);
+    }
     compiled.place_in_stream = tasks_by_stream[task.stream]++;
 
     const auto follow = [&](int earlier) {
@@ -42,7 +44,7 @@ TaskQueues::TaskQueues(const std::vector<Stream>& streams) {
   for (const Stream& stream : streams) queues_.push_back({stream.order == Stream::Order::in_order});
 }
 
-void TaskQueues::open(const CompiledBlock& block, int micro_batch, int position,
+void TaskQueues::open(const CompiledBlock& block, const Step& step, const Call& call,
                       Duration launch_start) {
   if (block.tasks.empty()) return;
   if (free_frames_.empty()) {
@@ -54,8 +56,8 @@ void TaskQueues::open(const CompiledBlock& block, int micro_batch, int position,
 
   Frame& opened = frames_[index];
   opened.block = &block;
-  opened.micro_batch = micro_batch;
-  opened.position = position;
+  opened.step = step;
+  opened.call = call;
   opened.launch_start = launch_start;
   opened.unfinished = length(block.tasks);
   opened.dependencies = block.dependencies;

@@ -14,6 +14,7 @@ struct CompiledBlock {
     /// Null for a kernel.
     const Communication* call = nullptr;
     Duration duration;
+    bool copies_to_host = false;
     int place_in_stream = 0;
     std::vector<int> successors;
   };
@@ -33,8 +34,8 @@ class TaskQueues {
   /// One run of a block.
   struct Frame {
     const CompiledBlock* block = nullptr;
-    int micro_batch = 0;
-    int position = 0;
+    Step step;
+    Call call;
     /// When the host begins to launch its tasks.
     Duration launch_start;
     int unfinished = 0;
@@ -49,7 +50,7 @@ class TaskQueues {
 
   explicit TaskQueues(const std::vector<Stream>& streams);
 
-  void open(const CompiledBlock& block, int micro_batch, int position, Duration launch_start);
+  void open(const CompiledBlock& block, const Step& step, const Call& call, Duration launch_start);
 
   /// The task that the stream would run next, or null if none is ready.
   [[nodiscard]] const Ticket* next(int stream) const {

@@ -38,8 +38,8 @@ TEST(BadInput, TheMessageHasThePlaceTheValuesAndAWayOut) {
             "job.yaml:4: dp 4 x tp 8 x pp 1 x sp 1 needs 32 devices, but cluster.devices is 96. "
             "Remove parallel.dp or cluster.devices, and it follows from the other.");
   EXPECT_EQ(refusal(job + "parallel: {pp: 5}"),
-            "job.yaml:2: cluster.devices is 96, which is not a multiple of tp 1 x pp 5 x sp 1 (5). "
-            "Try 95 or 100.");
+            "job.yaml:4: parallel.pp is 5, which does not divide cluster.devices / (tp x sp) (96). "
+            "Try 4 or 6.");
   EXPECT_EQ(refusal(job + "parallel:\n  scheduel: gpipe"),
             "job.yaml:5: parallel.scheduel is not a known key. Did you mean parallel.schedule?");
   EXPECT_EQ(
@@ -59,19 +59,25 @@ TEST(BadInput, InAFile) {
       {"parallel: {sp: 2, cp: 4}", "Keep one"},
       {"model: llama3-8b", "'llama3-70b' at job.yaml:1"},
       {"software: ours.yaml", "cannot read ours.yaml: No such file"},
-      {"software: megatorn", "Use ideal or megatron"},
+      {"software: megatorn", "megatron-2022"},
       {"version: 2", "Only 1 is known"},
       {"parallel: {tp: 2]", "not valid YAML"},
       {"parallel: {tp: 2, pp: 3, stage_split: even}", "Use balanced"},
       {"parallel: {pp: 2, stage_split: [40, 41]}", "adds up to 81, but model.layers is 80"},
-      {"parallel: {pp: 2, stage_split: [80]}", "parallel.pp is 2"},
+      {"parallel: {pp: 2, stage_split: [80]}", "is cut into 2"},
       {"parallel: {pp: 2, stage_split: [81, -1]}", "list of layer counts"},
-      {"parallel: {pp: 3, stage_split: [40, 0, 40]}", "middle stage"},
-      {"parallel: {pp: 96}", "at most 82 stages"},
+      {"parallel: {pp: 3, stage_split: [40, 0, 40]}", "middle chunk"},
+      {"parallel: {pp: 96}", "at most 82 chunks"},
       {"parallel: {tp: 2, order: dp-pp}", "leaves out tp"},
       {"parallel: {order: dp-dp}", "names dp twice"},
       {"parallel: {sp: 3, sp_style: ulysses}", "Try 2 or 4"},
-      {"software: {algorithms: {all_gather: halving-doubling}}", "has 96 ranks"},
+      {"software: {algorithms: {all_gather: tree}}", "Use auto, ring"},
+      {"parallel: {ep: 2}", "applies only with model.experts"},
+      {"parallel: {pp: 2, schedule: 1f1b, virtual_stages: 2}", "use schedule: interleaved"},
+      {"parallel: {pp: 4, schedule: dualpipe}", "at least 2 x pp"},
+      {"parallel: {tp: 4, pp: 2, schedule: dualpipe, zero: 3}", "not modelled with zero 3"},
+      {"parallel: {zero_group: 7}", "Try 6 or 8"},
+      {"parallel: {schedule_file: order.csv}", "cannot read order.csv"},
   };
   for (const auto& [line, cause] : cases) {
     EXPECT_THAT(refusal(job + line),
@@ -96,7 +102,7 @@ TEST(BadInput, ZeroNegativeAndAbsurdSizes) {
       {"parallel.zero=4", "from 0 to 3"},
       {"model.dropout=0.1", "Use true or false"},
       {"model.kv_heads=5", "does not divide model.heads"},
-      {"model.max_positions=9000", "only the gpt family"},
+      {"model.max_positions=9000", "only with learned positions"},
       {"cluster.device.memory=0 GiB", "out of range"},
       {"cluster.scale_up.bandwidth=0 GB/s", "out of range"},
       {"cluster.scale_up.latency=-1 us", "out of range"},
@@ -113,11 +119,8 @@ TEST(BadInput, ZeroNegativeAndAbsurdSizes) {
 
 TEST(BadInput, WhatIsNotBuiltIsRefusedByName) {
   for (const std::string assignment :
-       {"parallel.schedule=zb-v", "parallel.virtual_stages=2", "parallel.ep=2", "model.experts=8",
-        "training.precision=fp8", "training.tokens=15T", "software.tp_overlap=true",
-        "software=fsdp", "model=deepseek-v3", "simulation.network=flow",
-        "cluster.scale_out.oversubscription=3", "cluster.degraded=[{devices: [3], compute: 0.8}]",
-        "model={model_type: llama}"}) {
+       {"training.tokens=15T", "simulation.network=flow", "cluster.scale_out.oversubscription=3",
+        "cluster.scale_up.topology=torus", "cluster.degraded=[{devices: [3], compute: 0.8}]"}) {
     EXPECT_THAT(refusal_of_set(assignment), HasSubstr("not built yet")) << assignment;
   }
   EXPECT_THAT(refusal(job, "sweep job.yaml"), HasSubstr("'sweep' is not built yet"));

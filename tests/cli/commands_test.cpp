@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "scenario/config/presets.h"
 #include "support/scratch.h"
 
 namespace stepcast::test {
@@ -112,6 +113,8 @@ TEST(Run, OutReplacesAnEarlierRunButNeverTheUsersOwnFile) {
   const Scratch scratch;
   EXPECT_EQ(stepcast(small_run + "--out out").err, "");
   EXPECT_THAT(stepcast(small_run + "--out out").err, HasSubstr("replaced the earlier results"));
+  write("out/config.yaml", read("out/config.yaml") + "# edited\n");
+  EXPECT_EQ(stepcast(small_run + "--out out").status, 2);
   write("config.yaml", "model: llama3-8b");
   EXPECT_EQ(stepcast(small_run + "--out .").status, 2);
   EXPECT_EQ(read("config.yaml"), "model: llama3-8b");
@@ -143,6 +146,36 @@ TEST(Run, TheTimelineAgreesWithTheResult) {
   EXPECT_NEAR(peak, result["peak_allocated_gib"], 1e-6);
 }
 
+TEST(Run, TheExplanationAddsUpAndItsGainsAreReal) {
+  for (const std::string schedule : {"1f1b", "zb-1p"}) {
+    const std::string command = small_run + "--set parallel.schedule=" + schedule;
+    const Json result = json_of(command + " --explain");
+    double path = 0;
+    for (const Json& part : result["critical_path"]) path += part["time_s"].get<double>();
+    EXPECT_NEAR(path, result["step_time_s"], 1e-9);
+    EXPECT_EQ(result["critical_path"][0]["work"], "matmul");
+    double listed = 0;
+    for (const Json& tensor : result["peak_tensors"]) listed += tensor["size_gib"].get<double>();
+    EXPECT_LE(listed, result["peak_allocated_gib"]);
+    EXPECT_GT(listed, 0.9 * result["peak_allocated_gib"].get<double>());
+    EXPECT_EQ(result["doublings"][3]["step_time_s"],
+              json_of(command + " --set cluster.scale_out.bandwidth=800Gb/s")["step_time_s"]);
+  }
+}
+
+TEST(Run, AScheduleFromAFileEqualsTheBuiltInOne) {
+  const Scratch scratch;
+  write("order.csv", "0F0,0F1,0B0,0F2,0B1,0F3,0B2,0B3\n1F0,1B0,1F1,1B1,1F2,1B2,1F3,1B3\n");
+  const std::string overlapped = small_run + "--set software.pp_overlap=true ";
+  const std::string custom = "--set parallel.schedule_file=order.csv";
+  EXPECT_EQ(json_of(overlapped + custom)["step_time_s"], json_of(overlapped)["step_time_s"]);
+  // The second stage takes the micro-batches in another order than they are sent.
+  write("order.csv", "0F0,0F1,0F2,0F3,0B0,0B1,0B2,0B3\n1F3,1I3,1F0,1B0,1F2,1F1,1B1,1B2,1W3\n");
+  EXPECT_LT(json_of("verify" + small_run.substr(3) + custom)["max_error"], 1e-9);
+  write("order.csv", "0F0,0B0,0F1,0F2,0F3,0B1,0B2,0B3\n1F1,1B1,1F0,1B0,1F2,1B2,1F3,1B3\n");
+  EXPECT_THAT(stepcast(small_run + custom).err, StartsWith("order.csv: the schedule deadlocks"));
+}
+
 TEST(Collective, NeedsOnlyACluster) {
   const Scratch scratch;
   write("net.yaml",
@@ -164,7 +197,7 @@ TEST(Collective, PaysTheProfilesOverheadAndTheLinksEfficiency) {
 }
 
 TEST(Verify, PassesOnEveryExample) {
-  for (const std::string example : {"llama3-8b", "llama3-70b", "llama3-405b", "gpt3-175b"}) {
+  for (const std::string& example : preset_names("examples")) {
     const Json result = json_of("verify " + example);
     EXPECT_LT(result["max_error"], 1e-9);
     EXPECT_GT(result["tensors_compared"], 100);

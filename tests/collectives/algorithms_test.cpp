@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 
 #include "collectives/library.h"
+#include "core/error.h"
 #include "support/printers.h"
 #include "support/property.h"
 
@@ -19,7 +20,7 @@ double seconds(const Fabric& fabric, Kind kind, std::optional<Algorithm> algorit
                const std::vector<Rank>& members, Bytes bytes) {
   const Topology topology(fabric);
   CollectiveOptions options;
-  if (algorithm) options.algorithms[kind] = {*algorithm};
+  if (algorithm) options.algorithms[kind] = *algorithm;
   CollectiveLibrary library(topology, options);
   return in_seconds(
       library.choose(kind, place_group(members, topology).shape, bytes).plan->time(bytes));
@@ -122,9 +123,20 @@ TEST(Collectives, ALargeAllToAllIsOnePhaseOfAFewLinks) {
   EXPECT_NEAR(in_seconds(plan.time(2048_MB)), 2040e6 / 25e9, exact);
 }
 
-TEST(Collectives, ANamedAlgorithmThatCannotRunIsRefused) {
-  EXPECT_THAT([] { seconds(nodes, Kind::all_reduce, Algorithm::halving_doubling, ranks(6), 1_MB); },
-              testing::ThrowsMessage<InputError>(testing::HasSubstr("has 6 ranks")));
+TEST(Collectives, HalvingDoublingTakesAnyCount) {
+  // 18 ranks, 6 in each of 3 nodes: 3 steps inside and 2 between, both ways.
+  const Fabric sixes{6, Wiring::switched, {400_GBps, 1_us}, {25_GBps, 10_us}};
+  EXPECT_NEAR(seconds(sixes, Kind::all_reduce, Algorithm::halving_doubling, ranks(18), 900_MB),
+              2 * (3e-6 + 750e6 / 400e9 + 20e-6 + 100e6 / 25e9), exact);
+}
+
+TEST(Collectives, ALargerGroupInsideOneDomainTakesLonger) {
+  const Fabric pod{4096, Wiring::switched, {400_GBps, 1_us}};
+  EXPECT_NEAR(seconds(pod, Kind::all_reduce, {}, ranks(8), Bytes()), 6e-6, exact);
+  EXPECT_NEAR(seconds(pod, Kind::all_reduce, {}, ranks(4096), Bytes()), 24e-6, exact);
+}
+
+TEST(Collectives, ANamedAlgorithmThatDoesNotExistIsRefused) {
   EXPECT_THROW(seconds(nodes, Kind::all_gather, Algorithm::tree, ranks(8), 1_MB), InputError);
 }
 
@@ -152,7 +164,6 @@ TEST(CollectivesProperty, NoAlgorithmBeatsTheWireAndTheChosenOneIsFastest) {
     const double best = seconds(fabric, kind, {}, members, 1000_MB);
     RC_ASSERT(best >= bound - exact);
     for (const Algorithm algorithm : algorithms_for(kind)) {
-      if (obstacle(algorithm, kind, shape)) continue;
       RC_ASSERT(seconds(fabric, kind, algorithm, members, 1000_MB) >= best - exact);
     }
   });
@@ -167,7 +178,6 @@ TEST(CollectivesProperty, OnASwitchAllMembersPortsAreLoadedAlike) {
     const auto kind = draw_from<Kind>({Kind::all_reduce, Kind::all_gather, Kind::reduce_scatter,
                                        Kind::all_to_all, Kind::broadcast, Kind::send_recv});
     const Algorithm algorithm = draw_from(algorithms_for(kind));
-    RC_PRE(!obstacle(algorithm, kind, shape));
     for (const PlanPhase& phase : plan_collective(algorithm, kind, shape, topology).phases) {
       std::map<int, std::vector<double>> by_port;
       for (const std::vector<LinkShare>& busy : phase.busy) {

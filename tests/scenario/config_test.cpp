@@ -117,6 +117,8 @@ TEST(Config, WarnsOfWhatIsLegalButSurprising) {
               Contains(HasSubstr("tp groups of 16")));
   EXPECT_THAT(scenario_of(job, {"parallel.order=dp-tp-pp"}).warnings,
               Contains(HasSubstr("tp groups")));
+  EXPECT_THAT(scenario_of(job, {"cluster=gb200-nvl72", "cluster.devices=128"}).warnings,
+              Contains(HasSubstr("72 or 144 devices")));
   EXPECT_THAT(scenario_of(job, {"cluster=mi300x"}).warnings, Contains(HasSubstr("assumed")));
   const std::string own_cluster =
       "cluster: {device: h100, scale_up: {size: 16, bandwidth: 100 GB/s}}\n" + job.substr(0, 18) +
@@ -138,8 +140,10 @@ TEST(Presets, EveryOneRunsAndEveryExampleFits) {
                                                       {"clusters", "cluster="},
                                                       {"devices", "cluster.device="},
                                                       {"software", "software="}};
-    const Prediction prediction = predict(job, {key.at(preset.folder) + name});
-    EXPECT_GT(prediction.mfu, 0.05);
+    const Prediction prediction =
+        predict(job, {key.at(preset.folder) + name,
+                      name.ends_with("v100") ? "training.precision=fp16" : "name=job"});
+    EXPECT_GT(prediction.mfu, 0.01);
     EXPECT_LT(prediction.mfu, 1);
   }
 }

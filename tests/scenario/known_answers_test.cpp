@@ -190,7 +190,7 @@ TEST(KnownAnswers, BalancedGivesTheHeadsStageFewerLayers) {
   // The head's matmul has 525M weights and a layer's 218M, so it weighs 2.4 layers.
   const std::string compute_bound = ideal + "cluster.device.memory_bandwidth: 1e6 TB/s";
   const Prediction balanced = predict(compute_bound, {"parallel.pp=5"});
-  EXPECT_THAT(balanced.step.stage_layers, testing::ElementsAre(7, 7, 7, 7, 4));
+  EXPECT_THAT(balanced.step.chunk_layers, testing::ElementsAre(7, 7, 7, 7, 4));
   EXPECT_LT(balanced.step_seconds,
             predict(compute_bound, {"parallel.pp=5", "parallel.stage_split=[6, 6, 6, 7, 7]"})
                 .step_seconds);

@@ -17,9 +17,11 @@ Scenario draw_scenario() {
   scenario.job.training.global_batch *= draw(1, 3);
   const auto rate = [] { return 1.0 * draw(1, 999) * draw_from<double>({1e4, 1e6}); };
   const auto delay = [] { return Duration(333'333) * draw_from<int>({0, 1, 7, 100}); };
-  scenario.device = {.memory_bandwidth = {rate()},
-                     .peak = {{DataType::bf16, {rate()}}, {DataType::fp32, {rate()}}},
-                     .kernel_overhead = delay()};
+  scenario.device = {
+      .memory_bandwidth = {rate()},
+      .host_bandwidth = {rate()},
+      .peak = {{DataType::bf16, {rate()}}, {DataType::fp32, {rate()}}, {DataType::fp8, {rate()}}},
+      .kernel_overhead = delay()};
   // Now and then links so fast that transfers take no time at all.
   const auto tier = [&] { return Tier{{draw(0, 9) == 0 ? 1e20 : rate()}, delay()}; };
   scenario.interconnect.fabric = {
@@ -31,7 +33,7 @@ Scenario draw_scenario() {
     const auto algorithm = draw_from<Algorithm>({Algorithm::ring, Algorithm::hierarchical});
     for (const CollectiveKind kind : {CollectiveKind::all_reduce, CollectiveKind::all_gather,
                                       CollectiveKind::reduce_scatter, CollectiveKind::all_to_all}) {
-      scenario.interconnect.collectives.algorithms[kind] = {algorithm};
+      scenario.interconnect.collectives.algorithms[kind] = algorithm;
     }
   }
   return scenario;

@@ -15,6 +15,31 @@ Enum draw_enum() {
   return static_cast<Enum>(draw(0, length(enum_names<Enum>) - 1));
 }
 
+/// A divisor of `number`.
+int draw_divisor(int number) {
+  std::vector<int> divisors;
+  for (int each = 1; each <= number; ++each) {
+    if (number % each == 0) divisors.push_back(each);
+  }
+  return draw_from(divisors);
+}
+
+bool draw_rarely() { return draw(0, 3) == 3; }
+
+void draw_pipeline(Layout& layout) {
+  layout.schedule = static_cast<ScheduleKind>(draw(0, static_cast<int>(ScheduleKind::dualpipe_v)));
+  if (layout.schedule == ScheduleKind::dualpipe && layout.pp % 2 == 1)
+    layout.schedule = ScheduleKind::dualpipe_v;
+  if (layout.schedule == ScheduleKind::interleaved || turns_back(layout.schedule))
+    layout.virtual_stages = 2;
+  if (layout.schedule >= ScheduleKind::dualpipe) layout.zero %= 2;
+  const int chunks = layout.chunks();
+  for (int chunk = 0; chunk < chunks; ++chunk) {
+    const bool is_end = chunk == 0 || chunk == chunks - 1;
+    layout.chunk_layers.push_back(draw(is_end && chunks > 2 ? 0 : 1, chunks > 4 ? 1 : 2));
+  }
+}
+
 Layout draw_layout(int most_ranks) {
   Layout layout;
   std::vector<int*> degrees{&layout.tp, &layout.sp, &layout.dp, &layout.pp};
@@ -27,35 +52,58 @@ Layout draw_layout(int most_ranks) {
   layout.sp_style = draw_enum<SpStyle>();
   layout.sequence_parallel = draw_flag();
   layout.zero = draw(0, 3);
-  layout.schedule = draw_enum<ScheduleKind>();
-  if (draw_flag()) {
-    for (int i = 1; i < 4; ++i) std::swap(layout.order[i], layout.order[draw(0, i)]);
+  draw_pipeline(layout);
+  if (draw(0, 2) == 2) {
+    const int ranks = layout.dp * layout.tp * layout.sp;
+    layout.ep = draw_divisor(ranks);
+    if (layout.ep > 6) layout.ep = 1;
+    layout.expert_tp = draw_divisor(std::gcd(ranks / layout.ep, 6));
+  } else if (layout.zero > 0 && draw_rarely()) {
+    layout.zero_group = layout.sp * draw_divisor(layout.dp);
   }
-  for (int stage = 0; stage < layout.pp; ++stage) {
-    const bool is_end = stage == 0 || stage == layout.pp - 1;
-    layout.stage_layers.push_back(draw(is_end && layout.pp > 2 ? 0 : 1, 2));
+  if (draw_flag()) {
+    for (int i = 1; i < (layout.expert_tp > 0 ? 3 : 4); ++i)
+      std::swap(layout.order[i], layout.order[draw(0, i)]);
   }
   return layout;
 }
 
 Model draw_model(const Layout& layout) {
   Model model{
-      .family = draw_enum<Family>(),
-      .layers = std::accumulate(layout.stage_layers.begin(), layout.stage_layers.end(), 0),
+      .style = Style::of(draw_enum<Family>()),
+      .layers = std::accumulate(layout.chunk_layers.begin(), layout.chunk_layers.end(), 0),
       .hidden = draw(3, 5),
       .ffn_hidden = layout.tp * draw(1, 2),
       .heads = layout.tp * (layout.sp_style == SpStyle::ulysses ? layout.sp : 1) * draw(1, 2),
       .head_dim = draw(2, 4),
       .vocab = draw(3, 9),
       .tied_embeddings = draw_flag(),
-      .dropout = draw_flag()};
-  std::vector<int> kv_heads;
-  for (int count = 1; count <= model.heads; ++count) {
-    const bool suits_tp = count % layout.tp == 0 || layout.tp % count == 0;
-    if (model.heads % count == 0 && suits_tp) kv_heads.push_back(count);
+      .dropout = draw_flag(),
+      .sliding_window = draw_rarely() ? draw(2, 5) : 0,
+      .mtp_layers = draw_rarely() ? 1 : 0};
+  model.kv_heads = draw_divisor(model.heads);
+  if (model.kv_heads % layout.tp != 0 && layout.tp % model.kv_heads != 0) model.kv_heads = 1;
+  if (model.style.positions == Positions::rope && draw_rarely()) {
+    model.kv_heads = model.heads;
+    model.latent = {3, draw_from<int>({0, 4}), 2, draw(2, 3)};
+  } else {
+    model.style.qk_norm = draw_rarely() && model.head_dim > 2;
   }
-  model.kv_heads = draw_from(kv_heads);
+  if (layout.expert_tp > 0) {
+    model.experts = {std::lcm(layout.ep, 3),
+                     2,
+                     layout.expert_tp * 2,
+                     layout.tp * draw(0, 1),
+                     draw(0, std::min(1, model.layers - 1)),
+                     draw(1, 2)};
+  }
   return model;
+}
+
+int draw_micro_batches(const Layout& layout) {
+  if (layout.schedule == ScheduleKind::interleaved) return layout.pp * draw(1, 2);
+  if (layout.schedule >= ScheduleKind::dualpipe) return 2 * layout.pp + 2 * draw(0, 1);
+  return draw(1, 4);
 }
 
 }  // namespace
@@ -64,27 +112,49 @@ Job draw_job(int most_ranks) {
   Job job{.layout = draw_layout(most_ranks)};
   const Layout& layout = job.layout;
   job.model = draw_model(layout);
-  job.training = {.seq_len = layout.sp * std::lcm(2, layout.sequence_parallel ? layout.tp : 1),
-                  .micro_batch = draw(1, 2),
-                  .precision = draw_from<DataType>({DataType::bf16, DataType::fp32}),
-                  .grad_precision = draw_from<DataType>({DataType::fp32, DataType::bf16}),
-                  .recompute = draw_enum<Recompute>()};
-  job.training.global_batch = job.training.micro_batch * layout.dp * draw(1, 4);
-  job.model.max_positions = job.training.seq_len + draw(0, 1);
-  job.framework = {draw_enum<AttentionKernel>(), draw_flag(), draw_flag(), draw_flag(), draw(1, 2)};
+  const Experts& experts = job.model.experts;
+  Training& training = job.training;
+  training = {.seq_len = layout.sp *
+                         std::lcm(2, layout.sequence_parallel || experts.count > 0 ? layout.tp : 1),
+              .micro_batch = draw(1, 2),
+              .precision = draw_from<DataType>({DataType::bf16, DataType::fp32}),
+              .grad_precision = draw_from<DataType>({DataType::fp32, DataType::bf16}),
+              .recompute = draw_enum<Recompute>()};
+  training.global_batch = training.micro_batch * layout.dp * draw_micro_batches(layout);
+  if (draw_rarely()) training.recompute_layers = 1;
+  training.fp8 = training.precision == DataType::bf16 && draw_rarely();
+  if (draw_rarely())
+    training.offload =
+        layout.schedule >= ScheduleKind::dualpipe ? Offload::optimizer : draw_enum<Offload>();
+  if (experts.count > 0) training.expert_load = 1.0 * experts.count / experts.top_k;
+  job.model.max_positions = training.seq_len + draw(0, 1);
+  job.framework = {draw_enum<AttentionKernel>(),
+                   draw_flag(),
+                   draw_flag(),
+                   draw_flag(),
+                   draw(1, 2),
+                   draw_flag(),
+                   draw_flag(),
+                   draw_flag(),
+                   draw(0, 2)};
   return job;
 }
 
 std::string describe(const Job& job) {
   const auto& [model, training, layout, framework] = job;
   return fmt::format(
-      "{} heads {}/{}x{} tied {} dropout {}; dp {} tp {} pp {} sp {} ({}) order {} layers {}; "
-      "sequence_parallel {} zero {} {} x {}; recompute {}; {} fusion {} dp_overlap {}",
-      name_of(model.family), model.heads, model.kv_heads, model.head_dim, model.tied_embeddings,
+      "{} heads {}/{}x{} latent {} window {} mtp {} experts {} tied {} dropout {}; dp {} tp {} pp "
+      "{} sp {} ({}) ep {} expert_tp {} order {} layers {}; "
+      "sequence_parallel {} zero {}/{} {} x {}; recompute {} fp8 {} offload {}; {} fusion {} "
+      "overlap dp {} tp {} sp {} pp {}",
+      name_of(model.style.norm), model.heads, model.kv_heads, model.head_dim, model.latent.kv_rank,
+      model.sliding_window, model.mtp_layers, model.experts.count, model.tied_embeddings,
       model.dropout, layout.dp, layout.tp, layout.pp, layout.sp, name_of(layout.sp_style),
-      fmt::join(layout.order, "-"), layout.stage_layers, layout.sequence_parallel, layout.zero,
-      name_of(layout.schedule), job.micro_batches(), name_of(training.recompute),
-      name_of(framework.attention), framework.fusion, framework.dp_overlap);
+      layout.ep, layout.expert_tp, fmt::join(layout.order, "-"), layout.chunk_layers,
+      layout.sequence_parallel, layout.zero, layout.zero_group, name_of(layout.schedule),
+      job.micro_batches(), name_of(training.recompute), training.fp8, name_of(training.offload),
+      name_of(framework.attention), framework.fusion, framework.dp_overlap, framework.tp_overlap,
+      framework.sp_overlap, framework.pp_overlap);
 }
 
 }  // namespace stepcast::test

@@ -17,7 +17,7 @@ constexpr double t = 8;
 
 /// What a layer's forward block takes and doesn't give back. Its output is the next layer's input.
 double saved_by_layer(const Layout& layout, Recompute recompute, bool fusion) {
-  const Job job{{Family::gpt, 1, 12288, 4 * 12288, 96, 96, 128, 51200, 2048, true, true},
+  const Job job{{Style::of(Family::gpt), 1, 12288, 4 * 12288, 96, 96, 128, 51200, 2048, true, true},
                 {.seq_len = 2048, .recompute = recompute},
                 layout,
                 {.attention = AttentionKernel::unfused, .fusion = fusion}};
@@ -47,7 +47,9 @@ TEST(SavedActivations, MatchThePublishedFormulas) {
 }
 
 TEST(Program, DoesNotGrowWithMicroBatchesOrDevices) {
-  Job job{{Family::llama, 8, 512, 1024, 8, 4, 64, 1000}, {256, 8}, {.dp = 2, .tp = 2, .pp = 2}};
+  Job job{{Style::of(Family::llama), 8, 512, 1024, 8, 4, 64, 1000},
+          {256, 8},
+          {.dp = 2, .tp = 2, .pp = 2}};
   const Program small = lower(job).program;
   job.layout.dp = 200;
   job.training.global_batch = 80'000;

@@ -49,13 +49,13 @@ TEST(Reshard, EachDisagreementHasItsCollective) {
 }
 
 Job llama(const Layout& layout) {
-  return {{Family::llama, 4, 512, 1024, 8, 4, 64, 1000}, {256, 8, 2}, layout};
+  return {{Style::of(Family::llama), 4, 512, 1024, 8, 4, 64, 1000}, {256, 8, 2}, layout};
 }
 
 TEST(Sharding, ATensorParallelLayerHasTwoAllReducesEachWay) {
-  for (const Family family : {Family::gpt, Family::llama}) {
+  for (const Family family : {Style::of(Family::gpt), Family::llama}) {
     Job job = llama({.tp = 4});
-    job.model.family = family;
+    job.model.style = Style::of(family);
     const Graph layer = build_sharded_modules(job)[layer_module];
     EXPECT_THAT(movements(layer, forward), ElementsAre("all_reduce tp", "all_reduce tp"));
     EXPECT_THAT(movements(layer, std::not_fn(forward)),

@@ -38,7 +38,7 @@ struct Trial {
 };
 
 Job pipelined(int zero) {
-  return {{Family::gpt, 2, 4, 4, 2, 2, 2, 7, 4, true, true},
+  return {{Style::of(Family::gpt), 2, 4, 4, 2, 2, 2, 7, 4, true, true},
           {4, 6},
           {.dp = 2, .tp = 2, .pp = 2, .sequence_parallel = true, .zero = zero},
           {.dp_overlap = true}};
@@ -65,14 +65,23 @@ TEST(VerifyProperty, RemovingAnyOneCollectiveFails) {
   double smallest = HUGE_VAL;
   for_all([&] {
     Job job = draw_job(8);
+    // Schedules don't change the graphs, and this one is the quickest to run.
+    job.layout.chunk_layers.resize(job.layout.pp);
+    std::ranges::fill(job.layout.chunk_layers, 1);
+    job.model.layers = job.layout.pp;
+    job.model.experts.dense_layers = 0;
+    job.training.recompute_layers.reset();
+    job.layout.schedule = ScheduleKind::one_f_one_b;
+    job.layout.virtual_stages = 1;
     job.training.global_batch = job.training.micro_batch * job.layout.dp;
     // Enough tokens that every rank has one from its part of the vocabulary, and attends to others.
     job.model.vocab = 2 * job.layout.tp;
     job.training.seq_len *= 4;
+    job.model.sliding_window = 0;
     job.model.max_positions = 2 * job.training.seq_len;
     RC_LOG() << describe(job);
     const Trial trial(job);
-    for (const ModuleKind module : {embedding_module, layer_module, head_module}) {
+    for (const ModuleKind module : module_kinds) {
       const std::vector<Op>& ops = trial.step.modules[module].ops;
       for (int op = 0; op < length(ops); ++op) {
         // A key's bias shifts all scores alike and so has no gradient. It travels in a bucket.

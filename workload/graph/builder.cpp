@@ -23,7 +23,7 @@ Tensor Builder::data(const std::string& name, const Dims& dims) {
 }
 
 Tensor Builder::weight(const std::string& name, const Dims& dims, bool tied) {
-  const Tensor made = graph_.add({name, dims, type_, Role::weight});
+  const Tensor made = graph_.add({prefix_ + name, dims, type_, Role::weight});
   graph_[made].tied = tied;
   graph_.parameters.push_back({made});
   return made;
@@ -42,14 +42,36 @@ Tensor Builder::einsum(const std::string& name, Tensor a, Tensor b, const Dims& 
   return apply({OpKind::einsum, name, {a, b}}, result);
 }
 
+Tensor Builder::project(const std::string& name, Tensor x, int kept, const Dims& leading,
+                        const Dims& features, bool bias) {
+  const Dims before = dims_of(x);
+  const auto with_features = [&](Dims dims) {
+    dims.insert(dims.end(), features.begin(), features.end());
+    return dims;
+  };
+  const auto new_weight = [&](const std::string& suffix, const Dims& dims) {
+    const Tensor made = weight(name + suffix, with_features(dims));
+    graph_[made].of_experts = !leading.empty();
+    return made;
+  };
+  Dims summed = leading;
+  summed.insert(summed.end(), before.begin() + kept, before.end());
+  const Tensor matrix = new_weight(".weight", summed);
+  graph_[matrix].has_fp8_copies = fp8_;
+  if (fp8_ && !fp8_copies_.contains(x)) fp8_copies_[x] = cast(x, DataType::fp8);
+
+  const Tensor y = einsum(name, fp8_ ? fp8_copies_[x] : x, matrix,
+                          with_features({before.begin(), before.begin() + kept}));
+  graph_.ops.back().fp8 = fp8_;
+  return bias ? add(name + ".biased", y, new_weight(".bias", leading)) : y;
+}
+
 Tensor Builder::linear(const std::string& name, Tensor x, const Dims& features, bool bias) {
-  Dims result = dims_of(x);
-  Dims weight_dims(result.begin() + 2, result.end());
-  weight_dims.insert(weight_dims.end(), features.begin(), features.end());
-  result.resize(2);
-  result.insert(result.end(), features.begin(), features.end());
-  const Tensor y = einsum(name, x, weight(name + ".weight", weight_dims), result);
-  return bias ? add(name + ".biased", y, weight(name + ".bias", features)) : y;
+  return project(name, x, 2, {}, features, bias);
+}
+
+Tensor Builder::expert_linear(const std::string& name, Tensor x, Dim feature, bool bias) {
+  return project(name, x, 3, {dims_of(x)[1]}, {feature}, bias);
 }
 
 Tensor Builder::add(const std::string& name, Tensor a, Tensor b) {
@@ -90,9 +112,12 @@ Tensor Builder::rope(Tensor x) {
 Tensor Builder::relabel(OpKind kind, const std::string& name, Tensor x, Dim from, Dim to) {
   Dims result = dims_of(x);
   std::ranges::replace(result, from, to);
-  return apply(
-      {.kind = kind, .name = name, .inputs = {x}, .whole = {result.back()}, .linked = {from, to}},
-      result);
+  return apply({.kind = kind,
+                .name = name,
+                .inputs = {x},
+                .whole = {dims_of(x).back(), result.back()},
+                .linked = {from, to}},
+               result);
 }
 
 Tensor Builder::rename(Tensor x, Dim from, Dim to) {
@@ -124,27 +149,64 @@ Tensor Builder::embedding(const std::string& name, Tensor table, Tensor ids) {
   return apply({OpKind::embedding, name, {table, ids}}, result);
 }
 
+Tensor Builder::concat(Tensor a, Tensor b, Dim joined) {
+  Dims result = dims_of(a);
+  result.back() = joined;
+  return apply({.kind = OpKind::concat,
+                .name = graph_[a].name + ".joined",
+                .inputs = {a, b},
+                .whole = {dims_of(a).back(), dims_of(b).back(), joined}},
+               result);
+}
+
+Tensor Builder::route(Tensor logits, int top_k) {
+  return apply({.kind = OpKind::route,
+                .name = "gates",
+                .inputs = {logits},
+                .whole = {dims_of(logits).back()},
+                .count = top_k},
+               dims_of(logits));
+}
+
+Tensor Builder::dispatch(Tensor x, Tensor gates, Dim group, Dim expert, Dim slot) {
+  const Dims slots{group, expert, slot, dims_of(x).back()};
+  return apply({.kind = OpKind::dispatch, .name = "dispatch", .inputs = {x, gates}, .whole = slots},
+               slots);
+}
+
+Tensor Builder::combine(Tensor slots, Tensor gates) {
+  Dims result = dims_of(gates);
+  result.back() = dims_of(slots).back();
+  return apply({.kind = OpKind::combine,
+                .name = "combine",
+                .inputs = {slots, gates},
+                .whole = dims_of(slots),
+                .weighted = true},
+               result);
+}
+
 double Builder::attention_scale(Tensor q) const {
   return 1 / std::sqrt(static_cast<double>(graph_.dims[dims_of(q).back()].size));
 }
 
-Tensor Builder::flash_attention(Tensor q, Tensor k, Tensor v, bool drops) {
+Tensor Builder::flash_attention(Tensor q, Tensor k, Tensor v, bool drops, int window) {
   const Dims queries = dims_of(q);
   const Dims keys = dims_of(k);
   const Tensor context = apply({.kind = OpKind::attention,
                                 .name = "attention",
                                 .inputs = {q, k, v},
-                                .whole = {keys[1], keys[3]},
+                                .whole = {keys[1], keys[3], dims_of(v)[3]},
                                 .linked = {queries[2], keys[2]},
                                 .attention_core = true,
                                 .scale = attention_scale(q),
+                                .count = window,
                                 .dropout_seed = drops ? ++dropouts_ : 0},
-                               queries);
+                               {queries[0], queries[1], queries[2], dims_of(v)[3]});
   add_result("attention.log_sum_exp", {queries[0], queries[1], queries[2]}, DataType::fp32);
   return context;
 }
 
-Tensor Builder::unfused_attention(Tensor q, Tensor k, Tensor v, bool drops) {
+Tensor Builder::unfused_attention(Tensor q, Tensor k, Tensor v, bool drops, int window) {
   const int first_op = length(graph_.ops);
   const Dims queries = dims_of(q);
   const Dim key = dims_of(k)[1];
@@ -155,10 +217,12 @@ Tensor Builder::unfused_attention(Tensor q, Tensor k, Tensor v, bool drops) {
                           .name = "softmax",
                           .inputs = {scores},
                           .whole = {key},
-                          .scale = attention_scale(q)},
+                          .scale = attention_scale(q),
+                          .count = window},
                          square);
   if (drops) weights = dropout("softmax.dropout", weights);
-  const Tensor context = einsum("context", weights, v, queries);
+  const Tensor context =
+      einsum("context", weights, v, {queries[0], queries[1], queries[2], dims_of(v)[3]});
 
   for (int op = first_op; op < length(graph_.ops); ++op) graph_.ops[op].attention_core = true;
   return context;
@@ -169,15 +233,15 @@ Graph Builder::finish(Tensor output) && {
   return std::move(graph_);
 }
 
-Graph Builder::finish_with_loss(Tensor logits, Tensor labels, double step_tokens) && {
-  graph_.loss = apply({.kind = OpKind::cross_entropy,
-                       .name = "loss",
-                       .inputs = {logits, labels},
-                       .scale = 1 / step_tokens},
-                      {});
-  graph_[graph_.loss].type = DataType::fp32;
+void Builder::add_loss(Tensor logits, Tensor labels, double step_tokens) {
+  const Tensor loss = apply({.kind = OpKind::cross_entropy,
+                             .name = "loss",
+                             .inputs = {logits, labels},
+                             .scale = 1 / step_tokens},
+                            {});
+  graph_[loss].type = DataType::fp32;
+  graph_.losses.push_back(loss);
   add_result("loss.log_sum_exp", dims_of(labels), DataType::fp32);
-  return std::move(graph_);
 }
 
 }  // namespace stepcast

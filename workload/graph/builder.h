@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string>
 
 #include "workload/graph/graph.h"
@@ -11,6 +12,11 @@ class Builder {
  public:
   /// `type` is that of weights and activations.
   Builder(std::string name, DataType type);
+
+  /// From now on, `linear` and `expert_linear` cast their operands to fp8, or don't.
+  void use_fp8(bool fp8) { fp8_ = fp8; }
+  /// From now on, weights' names start with this.
+  void prefix_weights(std::string prefix) { prefix_ = std::move(prefix); }
 
   /// The dimension of this name, which is made if it is new.
   Dim dim(const std::string& name, std::int64_t size,
@@ -24,6 +30,8 @@ class Builder {
   Tensor einsum(const std::string& name, Tensor a, Tensor b, const Dims& result);
   /// Replaces x's dimensions after batch and sequence with `features`, through a new weight.
   Tensor linear(const std::string& name, Tensor x, const Dims& features, bool bias);
+  /// The same on [group, expert, slot, feature], with a weight for each expert.
+  Tensor expert_linear(const std::string& name, Tensor x, Dim feature, bool bias);
   /// `b` may lack leading dimensions of `a`.
   Tensor add(const std::string& name, Tensor a, Tensor b);
   Tensor multiply(const std::string& name, Tensor a, Tensor b);
@@ -38,19 +46,29 @@ class Builder {
   Tensor rms_norm(const std::string& name, Tensor x);
   Tensor embedding(const std::string& name, Tensor table, Tensor ids);
 
+  Tensor concat(Tensor a, Tensor b, Dim joined);
+
+  Tensor route(Tensor logits, int top_k);
+  Tensor dispatch(Tensor x, Tensor gates, Dim group, Dim expert, Dim slot);
+  Tensor combine(Tensor slots, Tensor gates);
+
   /// Causal attention of q [batch, seq, heads, head_dim] on k and v [batch, key, kv heads,
   /// head_dim], as one kernel that never stores the scores.
-  Tensor flash_attention(Tensor q, Tensor k, Tensor v, bool drops);
+  Tensor flash_attention(Tensor q, Tensor k, Tensor v, bool drops, int window);
   /// The same as separate operators. k and v must have q's heads.
-  Tensor unfused_attention(Tensor q, Tensor k, Tensor v, bool drops);
+  Tensor unfused_attention(Tensor q, Tensor k, Tensor v, bool drops, int window);
 
-  Graph finish(Tensor output) &&;
-  /// Ends the module with the cross-entropy of `logits`, as a mean over `step_tokens`.
-  Graph finish_with_loss(Tensor logits, Tensor labels, double step_tokens) &&;
+  /// Adds the cross-entropy of `logits` to the module's losses, as a mean over `step_tokens`.
+  void add_loss(Tensor logits, Tensor labels, double step_tokens);
+
+  Graph finish(Tensor output = {}) &&;
 
  private:
   /// Adds `op` with one result.
   Tensor apply(Op op, const Dims& result);
+  /// Replaces x's dimensions after the first `kept` with `features`. The weight has `leading` too.
+  Tensor project(const std::string& name, Tensor x, int kept, const Dims& leading,
+                 const Dims& features, bool bias);
   Tensor norm(OpKind kind, const std::string& name, Tensor x);
   Tensor relabel(OpKind kind, const std::string& name, Tensor x, Dim from, Dim to);
   /// Gives the last operator one more result.
@@ -60,6 +78,10 @@ class Builder {
   Graph graph_;
   DataType type_;
   int dropouts_ = 0;
+  bool fp8_ = false;
+  std::string prefix_;
+  /// Consumers of one tensor share its cast.
+  std::map<Tensor, Tensor> fp8_copies_;
 };
 
 }  // namespace stepcast

@@ -11,7 +11,7 @@ namespace stepcast {
 
 struct Dimension {
   /// What an index along it identifies.
-  enum class Meaning : std::uint8_t { feature, sample, token };
+  enum class Meaning : std::uint8_t { feature, sample, token, expert_slot };
 
   std::string name;
   std::int64_t size = 1;
@@ -40,6 +40,9 @@ struct TensorInfo {
   Tensor repeats;
   /// The weight that the embedding and the head share, or some state of it.
   bool tied = false;
+  /// For a weight: it belongs to routed experts; it has fp8 copies, plain and transposed.
+  bool of_experts = false;
+  bool has_fp8_copies = false;
 };
 
 struct Parameter {
@@ -60,12 +63,12 @@ struct Graph {
   std::vector<Op> ops;
   std::vector<Parameter> parameters;
 
-  /// What passes between modules. The embedding has no input, and the head a loss for an output.
+  /// What passes between modules. The embedding has no input, and the head losses for an output.
   Tensor input;
   Tensor output;
   Tensor output_gradient;
   Tensor input_gradient;
-  Tensor loss;
+  std::vector<Tensor> losses;
 
   /// If above 1, tokens are stored so that part r of this many holds chunks r and 2n - 1 - r of
   /// the sequence, which gives every part the same causal work.

@@ -31,15 +31,19 @@ enum class OpKind : std::uint8_t {
   gelu,
   silu,
   cast,
-  dropout,        ///< (x) -> (y, mask)
-  rope,           ///< Rotates each row by its token's position, times `scale`.
-  rename,         ///< The same values, with one dimension under its linked name.
-  repeat,         ///< Repeats each entry of one dimension to fill the linked one.
-  layer_norm,     ///< (x, gain)
-  rms_norm,       ///< (x, gain)
-  softmax,        ///< Causal, of `scale` times the scores [batch, heads, seq, key].
-  attention,      ///< Causal. (q, k, v) -> (context, log-sum-exp)
-  embedding,      ///< (table, ids)
+  dropout,     ///< (x) -> (y, mask)
+  rope,        ///< Rotates each row by its token's position, times `scale`.
+  rename,      ///< The same values, with one dimension under its linked name.
+  repeat,      ///< Repeats each entry of one dimension to fill the linked one.
+  layer_norm,  ///< (x, gain)
+  rms_norm,    ///< (x, gain)
+  softmax,     ///< Causal, of `scale` times the scores [batch, heads, seq, key].
+  attention,   ///< Causal. (q, k, v) -> (context, log-sum-exp)
+  concat,      ///< Joins two tensors' rows.
+  route,       ///< (logits): a softmax over each row's `count` largest, and 0 for the others.
+  dispatch,    ///< (x, gates): each rank's tokens, sorted into its [group, expert, slot, hidden].
+  combine,     ///< (slots, gates): the reverse, adding up each token's experts.
+  embedding,   ///< (table, ids)
   cross_entropy,  ///< (logits, labels) -> (`scale` times the summed loss, log-sum-exp)
 
   // The gradient pass adds these. `dy` is the gradient of the forward operator's result.
@@ -53,6 +57,8 @@ enum class OpKind : std::uint8_t {
   rms_norm_gain_grad,    ///< (dy, x)
   softmax_grad,          ///< (dy, y)
   attention_grad,        ///< (q, k, v, context, log-sum-exp, dy) -> (dq, dk, dv)
+  narrow,                ///< (dy): the part of each row from `count` on that fills the result's.
+  gate_grad,             ///< (dy, gates, slots)
   embedding_grad,        ///< (dy, ids)
   cross_entropy_grad,    ///< (logits, labels, log-sum-exp)
 
@@ -72,7 +78,9 @@ enum class OpKind : std::uint8_t {
 
 /// When an operator runs, in order.
 enum class Phase : std::uint8_t {
-  // For each micro-batch.
+  // For each micro-batch. The first two have no operators: they move saved tensors to the host.
+  offload,
+  reload,
   forward_gather,  ///< ZeRO 3 collects the weights.
   forward,
   backward_gather,
@@ -123,6 +131,13 @@ struct Op {
   bool attention_core = false;
 
   double scale = 1;
+  /// For attention, the window: how many tokens a query sees, or 0 for all. Otherwise, see the
+  /// kind.
+  int count = 0;
+  /// `dispatch` and `combine` multiply by the gates.
+  bool weighted = false;
+  /// An einsum whose operands are cast to fp8.
+  bool fp8 = false;
   /// Not zero if the operator drops values. Operators with one seed drop the same ones.
   int dropout_seed = 0;
   /// In ring attention: how many ranks back these keys and values came from.

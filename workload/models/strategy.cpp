@@ -8,37 +8,49 @@ namespace {
 
 class Placer {
  public:
-  Placer(const Graph& graph, const Layout& layout) : graph_(graph), mesh_(layout.mesh()) {}
-
   using AxesByDim = std::map<std::string, std::vector<std::string>>;
 
+  Placer(const Graph& graph, const Layout& layout) : graph_(graph), mesh_(layout.mesh()) {}
+
+  [[nodiscard]] const std::string& name(Tensor tensor, int place) const {
+    return graph_.dims[graph_[tensor].dims[place]].name;
+  }
+
+  /// A dimension that its axes don't divide stays whole.
   [[nodiscard]] Placement by_name(Tensor tensor, const AxesByDim& rules) const {
     Placement placement;
     for (const Dim dim : graph_[tensor].dims) {
       const auto rule = rules.find(graph_.dims[dim].name);
-      placement.split.push_back(rule == rules.end() ? AxisList{} : mesh_.real_axes(rule->second));
+      AxisList& axes = placement.split.emplace_back();
+      if (rule != rules.end()) axes = mesh_.real_axes(rule->second);
+      if (graph_.dims[dim].size % mesh_.size(axes) != 0) axes.clear();
     }
     return placement;
   }
 
-  /// Over tp, along the first dimension that tp divides among those inside a block. With fewer
-  /// key heads than tp that is head_dim, so the weight is still cut evenly.
   [[nodiscard]] Placement weight(Tensor tensor) const {
+    AxesByDim rules{{"heads", {"tp"}},
+                    {"kv_heads", {"tp"}},
+                    {"ffn", {"tp"}},
+                    {"shared_ffn", {"tp"}},
+                    {"vocab", {"tp"}},
+                    {"expert", {"ep"}},
+                    {"expert_ffn", {"expert_tp"}}};
+    // With fewer key heads than tp, the weight is still cut evenly, within each head.
     for (const Dim dim : graph_[tensor].dims) {
       const Dimension& dimension = graph_.dims[dim];
-      const bool inside_block = dimension.name != "hidden" && dimension.name != "place";
-      if (inside_block && dimension.size % mesh_.size(mesh_.axis("tp")) == 0) {
-        return by_name(tensor, {{dimension.name, {"tp"}}});
-      }
+      if (dimension.name == "kv_heads" && dimension.size % mesh_.size(mesh_.axis("tp")) != 0)
+        rules["head_dim"] = {"tp"};
     }
-    return by_name(tensor, {});
+    return by_name(tensor, rules);
   }
 
   /// A tensor [batch, tokens, heads, head_dim].
   [[nodiscard]] Placement by_heads(Tensor tensor, bool whole_sequence) const {
-    const auto name = [&](int place) { return graph_.dims[graph_[tensor].dims[place]].name; };
-    if (whole_sequence) return by_name(tensor, {{"batch", {"dp"}}, {name(2), {"tp", "sp"}}});
-    return by_name(tensor, {{"batch", {"dp"}}, {name(1), {"sp"}}, {name(2), {"tp"}}});
+    if (whole_sequence)
+      return by_name(tensor, {{"batch", {"dp"}}, {name(tensor, 2), {"tp", "sp"}}});
+    return by_name(tensor,
+                   {{"batch", {"dp"}}, {name(tensor, 1), {"sp"}}, {name(tensor, 2), {"tp"}}});
   }
 
  private:
@@ -52,7 +64,7 @@ void place_attention(const Graph& graph, const Placer& placer, bool ulysses, Str
   for (const Op& op : graph.ops) {
     if (op.phase != Phase::forward) continue;
     for (const Tensor input : op.inputs) {
-      if (op.attention_core != from_core[input.id]) {
+      if (op.attention_core != from_core[input.id] || op.kind == OpKind::repeat) {
         strategy.homes[input.id] = placer.by_heads(input, ulysses && op.attention_core);
       }
     }
@@ -60,6 +72,23 @@ void place_attention(const Graph& graph, const Placer& placer, bool ulysses, Str
       from_core[output.id] = op.attention_core;
       if (op.kind == OpKind::repeat) strategy.homes[output.id] = placer.by_heads(output, false);
     }
+  }
+}
+
+/// Every rank routes tokens of its own, and slots live where their experts do.
+void place_experts(const Graph& graph, const Placer& placer, Strategy& strategy) {
+  strategy.token_groups = strategy.mesh.real_axes({"expert_dp", "expert_tp", "ep"});
+  const Placer::AxesByDim at_experts{{"group", {"expert_dp", "expert_tp"}}, {"expert", {"ep"}}};
+  for (const Op& op : graph.ops) {
+    if (op.phase != Phase::forward || op.outputs.empty() || graph[op.outputs[0]].dims.size() != 4)
+      continue;
+    const Tensor result = op.outputs[0];
+    if (placer.name(result, 0) == "group" && placer.name(result, 3) == "hidden") {
+      strategy.homes[result.id] = placer.by_name(result, at_experts);
+    }
+    if (op.kind != OpKind::dispatch) continue;
+    strategy.homes[op.inputs[0].id] =
+        placer.by_name(op.inputs[0], {{"batch", {"dp"}}, {"seq", {"sp", "tp"}}});
   }
 }
 
@@ -88,6 +117,7 @@ Strategy transformer_strategy(const Graph& graph, const Layout& layout) {
     }
   }
   place_attention(graph, placer, ulysses, strategy);
+  place_experts(graph, placer, strategy);
   return strategy;
 }
 

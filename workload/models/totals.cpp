@@ -4,27 +4,54 @@
 #include "workload/program/kernels.h"
 
 namespace stepcast {
+namespace {
+
+/// Backward takes two matmuls for each forward one: a gradient for either operand.
+Flops flops_of_one_sample(const Graph& graph, const Job& job) {
+  const Experts& experts = job.model.experts;
+  Flops sum;
+  for (const Op& op : graph.ops) {
+    double filled = 1;
+    for (const Dim dim : graph[op.outputs.front()].dims) {
+      if (graph.dims[dim].meaning != Dimension::Meaning::expert_slot) continue;
+      filled = 1.0 * job.training.seq_len * experts.top_k / experts.count /
+               static_cast<double>(graph.dims[dim].size);
+    }
+    sum += flops_of(kernel_of(graph, op, {})) * (3 * filled);
+  }
+  return sum;
+}
+
+}  // namespace
+
+std::int64_t stored_parameters(const Graph& graph, bool with_tied) {
+  std::int64_t sum = 0;
+  for (const Parameter& parameter : graph.parameters) {
+    if (with_tied || !graph[parameter.weight].tied)
+      sum = checked_add(sum, graph.local_elements(parameter.weight));
+  }
+  return sum;
+}
 
 ModelTotals count_totals(const Job& job) {
   Job one_sample = job.unsharded();
   one_sample.training.micro_batch = 1;
   one_sample.framework = {.attention = AttentionKernel::flash, .vocab_multiple = 1};
   const Modules modules = build_transformer(one_sample);
+  one_sample.model.mtp_layers = 0;
+  const Modules published = job.model.mtp_layers > 0 ? build_transformer(one_sample) : Modules();
 
+  std::array<int, module_kinds.size()> copies{};
+  for (int position = 0; position < job.model.layers + 2; ++position)
+    ++copies.at(module_at(position, job.model));
   ModelTotals totals;
-  for (const ModuleKind kind : {embedding_module, layer_module, head_module}) {
-    const Graph& graph = modules[kind];
-    const int copies = kind == layer_module ? job.model.layers : 1;
-    for (const Parameter& parameter : graph.parameters) {
-      if (graph[parameter.weight].tied && kind == head_module) continue;
-      totals.parameters = checked_add(
-          totals.parameters, checked_multiply(graph.local_elements(parameter.weight), copies));
-    }
-    // Backward takes two matmuls for each forward one: a gradient for either operand.
-    for (const Op& op : graph.ops) {
-      totals.step_flops +=
-          flops_of(kernel_of(graph, op, {})) * (3.0 * copies * job.training.global_batch);
-    }
+  for (const ModuleKind kind : module_kinds) {
+    const Graph& counted = (job.model.mtp_layers > 0 ? published : modules)[kind];
+    totals.parameters = checked_add(
+        totals.parameters,
+        checked_multiply(stored_parameters(counted, kind != head_module), copies.at(kind)));
+    totals.step_flops += flops_of_one_sample(modules[kind], job) *
+                         (1.0 * copies.at(kind) * job.training.global_batch);
   }
   return totals;
 }

@@ -1,5 +1,6 @@
 #include "workload/models/transformer.h"
 
+#include <cmath>
 #include <numeric>
 
 #include "workload/graph/builder.h"
@@ -15,7 +16,7 @@ class Transformer {
   Transformer(const std::string& name, const Job& job)
       : job_(job),
         model_(job.model),
-        gpt_(job.model.family == Family::gpt),
+        style_(job.model.style),
         g_(name, job.training.precision),
         batch_(g_.dim("batch", checked_multiply(job.training.micro_batch, job.layout.dp),
                       Meaning::sample)),
@@ -23,9 +24,10 @@ class Transformer {
         hidden_(g_.dim("hidden", job.model.hidden)) {}
 
   Graph embedding() && {
-    const Tensor table = g_.weight("embedding", {vocab(), hidden_}, model_.tied_embeddings);
+    const bool shared = model_.tied_embeddings || model_.mtp_layers > 0;
+    const Tensor table = g_.weight("embedding", {vocab(), hidden_}, shared);
     Tensor x = g_.embedding("embed", table, g_.data("tokens", {batch_, seq_}));
-    if (gpt_) {
+    if (style_.positions == Positions::learned) {
       const Tensor places = g_.weight("places", {g_.dim("place", model_.max_positions), hidden_});
       const Tensor positions = g_.data("positions", {batch_, seq_});
       x = g_.add("placed", x, g_.embedding("embed_places", places, positions));
@@ -34,51 +36,133 @@ class Transformer {
     return std::move(g_).finish(x);
   }
 
-  Graph layer() && {
-    Tensor x = g_.input({batch_, seq_, hidden_});
-    x = g_.add("attention.residual", x, dropout("out.dropout", attention(norm("norm1", x))));
-    x = g_.add("mlp.residual", x, dropout("down.dropout", mlp(norm("norm2", x))));
+  Graph layer(bool with_experts) && {
+    const Tensor x = block(g_.input({batch_, seq_, hidden_}), with_experts);
     return std::move(g_).finish(x);
   }
 
   Graph head() && {
-    const Tensor x = norm("final_norm", g_.input({batch_, seq_, hidden_}));
     const bool tied = model_.tied_embeddings;
     const Tensor table = g_.weight(tied ? "embedding" : "head", {vocab(), hidden_}, tied);
-    const Tensor logits =
-        g_.cast(g_.einsum("logits", x, table, {batch_, seq_, vocab()}), DataType::fp32);
-    const Tensor labels = g_.data("labels", {batch_, seq_});
-    return std::move(g_).finish_with_loss(logits, labels, job_.step_tokens());
+    const Tensor embedding =
+        tied || model_.mtp_layers == 0 ? table : g_.weight("embedding", {vocab(), hidden_}, true);
+    Tensor x = g_.input({batch_, seq_, hidden_});
+    for (int depth = 0; depth <= model_.mtp_layers; ++depth) {
+      const std::string ahead = depth > 0 ? "mtp" + std::to_string(depth) + "." : "";
+      g_.prefix_weights(ahead);
+      if (depth > 0) x = predict_further(x, embedding, g_.data(ahead + "tokens", {batch_, seq_}));
+      const Tensor logits =
+          g_.einsum("logits", norm("final_norm", x), table, {batch_, seq_, vocab()});
+      const Tensor labels = g_.data(ahead + "labels", {batch_, seq_});
+      g_.add_loss(g_.cast(logits, DataType::fp32), labels, job_.step_tokens());
+    }
+    return std::move(g_).finish();
   }
 
  private:
+  Tensor block(Tensor x, bool with_experts) {
+    g_.use_fp8(job_.training.fp8);
+    x = g_.add("attention.residual", x, dropout("out.dropout", attention(norm("norm1", x))));
+    const Tensor normal = norm("norm2", x);
+    const Tensor y =
+        with_experts ? mixture(normal) : mlp("", normal, g_.dim("ffn", model_.ffn_hidden));
+    g_.use_fp8(false);
+    return g_.add("mlp.residual", x, dropout("down.dropout", y));
+  }
+
+  /// DeepSeek's extra prediction layer: the state so far and the next token, through one more
+  /// block.
+  Tensor predict_further(Tensor x, Tensor table, Tensor tokens) {
+    const Tensor next = norm("token_norm", g_.embedding("embed", table, tokens));
+    const Tensor both =
+        g_.concat(norm("state_norm", x), next, g_.dim("both", std::int64_t{2} * model_.hidden));
+    return block(g_.linear("merge", both, {hidden_}, false),
+                 model_.experts.are_in(model_.layers - 1));
+  }
+
   Tensor attention(Tensor x) {
     const Dim heads = g_.dim("heads", model_.heads);
-    const Dim head_dim = g_.dim("head_dim", model_.head_dim);
     const Dim key = g_.dim("key", job_.training.seq_len, Meaning::token);
+    auto [q, k, v] = model_.latent.kv_rank > 0 ? latent_qkv(x, heads) : grouped_qkv(x, heads);
+    k = g_.rename(k, seq_, key);
+    v = g_.rename(v, seq_, key);
+    const Tensor context =
+        job_.framework.attention == AttentionKernel::flash
+            ? g_.flash_attention(q, k, v, model_.dropout, model_.sliding_window)
+            : g_.unfused_attention(q, k, v, model_.dropout, model_.sliding_window);
+    return g_.linear("out", context, {hidden_}, style_.biases);
+  }
+
+  std::array<Tensor, 3> grouped_qkv(Tensor x, Dim heads) {
+    const Dim head_dim = g_.dim("head_dim", model_.head_dim);
     const Dim kv_heads = fewer_heads("kv_heads", model_.kv_heads, heads);
     const Dim kv_copies = kv_copies_needed() == model_.kv_heads
                               ? kv_heads
                               : fewer_heads("kv_copies", kv_copies_needed(), heads);
-    const auto project_kv = [&](const std::string& name) {
-      return g_.repeat(g_.linear(name, x, {kv_heads, head_dim}, gpt_), kv_heads, kv_copies);
+    const auto project = [&](const std::string& name, Dim count, bool normalised) {
+      const Tensor y = g_.linear(name, x, {count, head_dim}, style_.qkv_bias);
+      return normalised ? norm(name + "_norm", y) : y;
     };
-
-    const Tensor q = positioned(g_.linear("query", x, {heads, head_dim}, gpt_));
-    const Tensor k = g_.rename(positioned(project_kv("key")), seq_, key);
-    const Tensor v = g_.rename(project_kv("value"), seq_, key);
-    const Tensor context = job_.framework.attention == AttentionKernel::flash
-                               ? g_.flash_attention(q, k, v, model_.dropout)
-                               : g_.unfused_attention(q, k, v, model_.dropout);
-    return g_.linear("out", context, {hidden_}, gpt_);
+    return {positioned(project("query", heads, style_.qk_norm)),
+            positioned(g_.repeat(project("key", kv_heads, style_.qk_norm), kv_heads, kv_copies)),
+            g_.repeat(project("value", kv_heads, false), kv_heads, kv_copies)};
   }
 
-  Tensor mlp(Tensor x) {
-    const Dim ffn = g_.dim("ffn", model_.ffn_hidden);
-    if (gpt_) return g_.linear("down", g_.gelu(g_.linear("up", x, {ffn}, true)), {hidden_}, true);
-    const Tensor gate = g_.linear("gate", x, {ffn}, false);
-    const Tensor up = g_.linear("up", x, {ffn}, false);
-    return g_.linear("down", g_.multiply("gated", g_.silu(gate), up), {hidden_}, false);
+  /// Only a part of each query and key is rotated, and all heads share that part of the key.
+  std::array<Tensor, 3> latent_qkv(Tensor x, Dim heads) {
+    const LatentAttention& latent = model_.latent;
+    const Dim plain = g_.dim("head_dim", model_.head_dim);
+    const Dim rotated = g_.dim("rope_dim", latent.rope_dim);
+    const Dim joined = g_.dim("qk_dim", model_.head_dim + latent.rope_dim);
+    const Dim one = fewer_heads("shared_head", 1, heads);
+    const auto compress = [&](const std::string& name, int rank) {
+      return norm(name + "_norm", g_.linear(name, x, {g_.dim(name, rank)}, false));
+    };
+    const Tensor for_q = latent.q_rank > 0 ? compress("q_latent", latent.q_rank) : x;
+    const Tensor q = g_.linear("query", for_q, {heads, plain}, false);
+    const Tensor q_rotated = g_.rope(g_.linear("query_rope", for_q, {heads, rotated}, false));
+    const Tensor for_kv = compress("kv_latent", latent.kv_rank);
+    const Tensor k = g_.linear("key", for_kv, {heads, plain}, false);
+    const Tensor k_rotated = g_.rope(g_.linear("key_rope", x, {one, rotated}, false));
+    return {g_.concat(q, q_rotated, joined), g_.concat(k, g_.repeat(k_rotated, one, heads), joined),
+            g_.linear("value", for_kv, {heads, g_.dim("value_dim", latent.value_dim)}, false)};
+  }
+
+  /// On tokens, or on the experts' slots.
+  Tensor mlp(const std::string& prefix, Tensor x, Dim width) {
+    const bool per_expert = g_.dims_of(x).front() != batch_;
+    const auto linear = [&](const std::string& name, Tensor input, Dim feature) {
+      return per_expert ? g_.expert_linear(prefix + name, input, feature, style_.biases)
+                        : g_.linear(prefix + name, input, {feature}, style_.biases);
+    };
+    if (!style_.gated_mlp) return linear("down", g_.gelu(linear("up", x, width)), hidden_);
+    const Tensor gate = linear("gate", x, width);
+    const Tensor up = linear("up", x, width);
+    return linear("down", g_.multiply(prefix + "gated", g_.silu(gate), up), hidden_);
+  }
+
+  /// Each rank's tokens are a group, and each expert has the same number of slots for every group.
+  Tensor mixture(Tensor x) {
+    const Experts& experts = model_.experts;
+    const Layout& layout = job_.layout;
+    const double tokens =
+        1.0 * job_.training.micro_batch * job_.training.seq_len / (layout.sp * layout.tp);
+    const double even_share = tokens * experts.top_k / experts.count;
+    const Dim slot = g_.dim(
+        "slot", checked_round(std::ceil(even_share * job_.training.expert_load * (1 - 1e-12))),
+        Meaning::expert_slot);
+    const Dim group = g_.dim("group", std::int64_t{layout.dp} * layout.sp * layout.tp);
+    const Dim choice = g_.dim("choice", experts.count);
+
+    const Tensor routed = g_.rename(x, seq_, seq_);
+    const Tensor logits =
+        g_.einsum("router", routed, g_.weight("router", {hidden_, choice}), {batch_, seq_, choice});
+    const Tensor gates = g_.route(logits, experts.top_k);
+    const Tensor slots = g_.dispatch(routed, gates, group, g_.dim("expert", experts.count), slot);
+    const Tensor y =
+        g_.combine(mlp("experts.", slots, g_.dim("expert_ffn", experts.ffn_hidden)), gates);
+    if (experts.shared_ffn_hidden == 0) return y;
+    return g_.add("mixed", y, mlp("shared.", x, g_.dim("shared_ffn", experts.shared_ffn_hidden)));
   }
 
   /// Unfused attention needs keys for every head. A flash kernel shares them between heads, and
@@ -94,9 +178,9 @@ class Transformer {
     return count == model_.heads ? heads : g_.dim(name, count);
   }
   Dim vocab() { return g_.dim("vocab", job_.padded_vocab()); }
-  Tensor positioned(Tensor x) { return gpt_ ? x : g_.rope(x); }
+  Tensor positioned(Tensor x) { return style_.positions == Positions::rope ? g_.rope(x) : x; }
   Tensor norm(const std::string& name, Tensor x) {
-    return gpt_ ? g_.layer_norm(name, x) : g_.rms_norm(name, x);
+    return style_.norm == Norm::layer_norm ? g_.layer_norm(name, x) : g_.rms_norm(name, x);
   }
   Tensor dropout(const std::string& name, Tensor x) {
     return model_.dropout ? g_.dropout(name, x) : x;
@@ -104,7 +188,7 @@ class Transformer {
 
   const Job& job_;
   const Model& model_;
-  bool gpt_;
+  const Style& style_;
   Builder g_;
   Dim batch_;
   Dim seq_;
@@ -114,8 +198,15 @@ class Transformer {
 }  // namespace
 
 Modules build_transformer(const Job& job) {
-  return {Transformer("embedding", job).embedding(), Transformer("layer", job).layer(),
-          Transformer("head", job).head()};
+  Modules modules;
+  modules[embedding_module] = Transformer("embedding", job).embedding();
+  modules[head_module] = Transformer("head", job).head();
+  for (int position = 1; position <= job.model.layers; ++position) {
+    const ModuleKind kind = module_at(position, job.model);
+    if (modules[kind].ops.empty())
+      modules[kind] = Transformer("layer", job).layer(kind == expert_layer_module);
+  }
+  return modules;
 }
 
 }  // namespace stepcast

@@ -7,18 +7,32 @@
 
 namespace stepcast {
 
-enum ModuleKind : std::uint8_t { embedding_module, layer_module, head_module };
+enum ModuleKind : std::uint8_t {
+  embedding_module,
+  layer_module,
+  expert_layer_module,
+  /// With the extra prediction layers, if there are any.
+  head_module,
+  /// Where only some layers are recomputed, the others are these.
+  kept_layer_module,
+  kept_expert_layer_module,
+};
 
-/// A model's graphs, by ModuleKind. All its layers share one.
-using Modules = std::array<Graph, 3>;
+inline constexpr std::array module_kinds{embedding_module,    layer_module,
+                                         expert_layer_module, head_module,
+                                         kept_layer_module,   kept_expert_layer_module};
+
+/// A model's graphs, by ModuleKind. Layers of a kind share one, and an unused one is empty.
+using Modules = std::array<Graph, module_kinds.size()>;
 
 /// A model is a chain of positions: 0 is the embedding, 1 to `layers` the layers, then the head.
-constexpr ModuleKind module_at(int position, int layers) {
+inline ModuleKind module_at(int position, const Model& model) {
   if (position == 0) return embedding_module;
-  return position <= layers ? layer_module : head_module;
+  if (position > model.layers) return head_module;
+  return model.experts.are_in(position - 1) ? expert_layer_module : layer_module;
 }
 
-/// The forward pass of a GPT or Llama model, on one micro-batch of every dp rank.
+/// The forward pass, on one micro-batch of every dp rank. It leaves the kept modules empty.
 Modules build_transformer(const Job& job);
 
 }  // namespace stepcast

@@ -129,6 +129,11 @@ std::vector<Values> evaluate(const Invocation& call) {
       return {repeat(call)};
     case OpKind::slice:
       return {slice(call)};
+    case OpKind::route:
+    case OpKind::dispatch:
+    case OpKind::combine:
+    case OpKind::gate_grad:
+      return {evaluate_routing(call)};
     case OpKind::attention:
     case OpKind::attention_grad:
     case OpKind::merge_attention:

@@ -20,6 +20,10 @@ struct Invocation {
   [[nodiscard]] Frame output_frame(int index = 0) const {
     return frame_of(graph, op.outputs[index], site);
   }
+  /// Whether attention's mask lets a query see a key, by their positions.
+  [[nodiscard]] bool sees(int query, int key) const {
+    return key <= query && (op.count == 0 || query - key < op.count);
+  }
   /// What dropout multiplies the element with these indices by: the same on every rank, in every
   /// pass, and with or without sharding.
   [[nodiscard]] double dropout_factor(const std::vector<int>& indices) const;
@@ -28,9 +32,10 @@ struct Invocation {
 /// The results of any operator that needs no other rank and no state.
 std::vector<Values> evaluate(const Invocation& call);
 
-/// The parts of `evaluate` for operators on rows, and for flash attention.
+/// The parts of `evaluate` for operators on rows, flash attention, and experts.
 std::vector<Values> evaluate_on_rows(const Invocation& call);
 std::vector<Values> evaluate_attention(const Invocation& call);
+Values evaluate_routing(const Invocation& call);
 
 /// A collective's result on each member, from each member's input, both in the group's order.
 std::vector<Values> evaluate_collective(const Graph& graph, const Op& op,

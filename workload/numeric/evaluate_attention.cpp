@@ -22,17 +22,18 @@ class Attention {
       : call_(call),
         queries_(call.input_frame(0)),
         keys_(call.input_frame(1, call.op.ring_step)),
-        width_(queries_.row_size()) {}
+        width_(queries_.row_size()),
+        value_width_(call.input_frame(2).row_size()) {}
 
   [[nodiscard]] std::vector<Values> forward() const {
-    Values context(queries_.elements());
-    Values log_sum_exp(context.size() / width_, nothing_seen);
+    Values log_sum_exp(queries_.elements() / width_, nothing_seen);
+    Values context(log_sum_exp.size() * value_width_);
     for_each_pair([&](const Pair& pair) {
       log_sum_exp[pair.query] = log_add_exp(log_sum_exp[pair.query], pair.score);
     });
     for_each_pair([&](const Pair& pair) {
       const double weight = std::exp(pair.score - log_sum_exp[pair.query]) * pair.kept;
-      add_row(context, pair.query, weight, call_.input(2), pair.key);
+      add_row(value_width_, context, pair.query, weight, call_.input(2), pair.key);
     });
     return {context, log_sum_exp};
   }
@@ -44,15 +45,17 @@ class Attention {
     const Values& dy = call_.input(5);
     Values dq(queries_.elements());
     Values dk(keys_.elements());
-    Values dv(keys_.elements());
+    Values dv(call_.input(2).size());
     for_each_pair([&](const Pair& pair) {
       const double weight = std::exp(pair.score - log_sum_exp[pair.query]);
-      const double weight_gradient = pair.kept * dot(dy, pair.query, call_.input(2), pair.key);
+      const double weight_gradient =
+          pair.kept * dot(value_width_, dy, pair.query, call_.input(2), pair.key);
       const double score_gradient =
-          call_.op.scale * weight * (weight_gradient - dot(dy, pair.query, context, pair.query));
-      add_row(dq, pair.query, score_gradient, call_.input(1), pair.key);
-      add_row(dk, pair.key, score_gradient, call_.input(0), pair.query);
-      add_row(dv, pair.key, weight * pair.kept, dy, pair.query);
+          call_.op.scale * weight *
+          (weight_gradient - dot(value_width_, dy, pair.query, context, pair.query));
+      add_row(width_, dq, pair.query, score_gradient, call_.input(1), pair.key);
+      add_row(width_, dk, pair.key, score_gradient, call_.input(0), pair.query);
+      add_row(value_width_, dv, pair.key, weight * pair.kept, dy, pair.query);
     });
     return {dq, dk, dv};
   }
@@ -77,29 +80,31 @@ class Attention {
       std::vector<int> score_at{at[0], at[2], at[1], 0};
       for (int token = 0; token < keys_.size(1); ++token) {
         score_at[3] = keys_.indices[1][token];
-        if (score_at[3] > at[1]) continue;
+        if (!call_.sees(at[1], score_at[3])) continue;
         const int key = (sample * keys_.size(1) + token) * keys_.size(2) + kv_head;
-        visit(Pair{query, key, call_.op.scale * dot(call_.input(0), query, call_.input(1), key),
+        visit(Pair{query, key,
+                   call_.op.scale * dot(width_, call_.input(0), query, call_.input(1), key),
                    call_.dropout_factor(score_at)});
       }
     }
   }
 
-  [[nodiscard]] double dot(const Values& a, int a_row, const Values& b, int b_row) const {
+  static double dot(int width, const Values& a, int a_row, const Values& b, int b_row) {
     double sum = 0;
-    for (int i = 0; i < width_; ++i) sum += a.at(a_row * width_ + i) * b.at(b_row * width_ + i);
+    for (int i = 0; i < width; ++i) sum += a.at(a_row * width + i) * b.at(b_row * width + i);
     return sum;
   }
 
-  void add_row(Values& to, int to_row, double factor, const Values& from, int from_row) const {
-    for (int i = 0; i < width_; ++i)
-      to[to_row * width_ + i] += factor * from[from_row * width_ + i];
+  static void add_row(int width, Values& to, int to_row, double factor, const Values& from,
+                      int from_row) {
+    for (int i = 0; i < width; ++i) to[to_row * width + i] += factor * from[from_row * width + i];
   }
 
   const Invocation& call_;
   Frame queries_;
   Frame keys_;
   int width_;
+  int value_width_;
 };
 
 std::vector<Values> merge(const Invocation& call) {
@@ -109,6 +114,7 @@ std::vector<Values> merge(const Invocation& call) {
   for (int element = 0; element < length(context); ++element) {
     const int row = element / width;
     log_sum_exp[row] = log_add_exp(call.input(1)[row], call.input(3)[row]);
+    if (log_sum_exp[row] == nothing_seen) continue;
     for (const int part : {0, 2}) {
       context[element] +=
           call.input(part)[element] * std::exp(call.input(part + 1)[row] - log_sum_exp[row]);

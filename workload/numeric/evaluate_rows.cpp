@@ -71,7 +71,8 @@ Rows causal_softmax(const Invocation& call) {
   Rows weights = exp_after_subtracting(scores, scores.rowwise().maxCoeff());
   for (int row = 0; row < weights.rows(); ++row) {
     for (int key = 0; key < weights.cols(); ++key) {
-      if (frame.indices[3][key] > frame.indices[2][row % frame.size(2)]) weights(row, key) = 0;
+      if (!call.sees(frame.indices[2][row % frame.size(2)], frame.indices[3][key]))
+        weights(row, key) = 0;
     }
   }
   return weights.colwise() / weights.rowwise().sum();
@@ -120,6 +121,11 @@ Rows single_result(const Invocation& call) {
                      first);
     case OpKind::cross_entropy_grad:
       return (exp_after_subtracting(first, column_of(call, 2)) - label_marks(call)) * call.op.scale;
+    case OpKind::concat:
+      return (Rows(first.rows(), call.output_frame().row_size()) << first, rows_of(call, 1))
+          .finished();
+    case OpKind::narrow:
+      return first.middleCols(call.op.count, call.output_frame().row_size());
     case OpKind::row_max:
       return first.rowwise().maxCoeff();
     case OpKind::row_exp_sum:

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include <numeric>
+#include <functional>
 #include <utility>
 
 #include "core/error.h"
@@ -43,16 +43,8 @@ Interpreter::Interpreter(const Job& job, const TrainingStep& step, const Problem
   }
 }
 
-std::pair<int, int> Interpreter::positions_of(int stage) const {
-  const std::vector<int>& layers = step_.stage_layers;
-  const int first_layer = 1 + std::accumulate(layers.begin(), layers.begin() + stage, 0);
-  return {stage == 0 ? 0 : first_layer,
-          first_layer + layers[stage] + (stage + 1 == length(layers) ? 1 : 0)};
-}
-
 void Interpreter::load(Rank rank) {
-  const auto [first, end] = positions_of(step_.program.stage_of(rank));
-  for (int position = first; position < end; ++position) {
+  for (const int position : step_.stage_positions[step_.program.stage_of(rank)]) {
     const Graph& graph = graph_at(position);
     for (const Parameter& parameter : graph.parameters) {
       if (parameter.update < 0) continue;
@@ -96,26 +88,41 @@ const Values& Interpreter::value(Rank rank, int position, Tensor tensor, int mic
 std::vector<Interpreter::Instruction> Interpreter::linearise(int stage) const {
   const Program& program = step_.program;
   std::vector<Instruction> order;
-  std::vector<std::deque<Instruction>> deferred(program.streams.size());
-  const auto drain = [&](const Wait& wait) {
-    for (auto& queue = deferred[wait.stream]; length(queue) > wait.leave; queue.pop_front()) {
-      order.push_back(queue.front());
+  std::vector<std::vector<Instruction>> queued(program.streams.size());
+  std::vector<int> done(queued.size());
+  const std::function<void(int, int)> run_until = [&](int stream, int count) {
+    while (done[stream] < count) {
+      const Instruction& next = queued[stream][done[stream]++];
+      for (const auto& [other, needed] : next.after) run_until(other, needed);
+      order.push_back(next);
     }
   };
+  const auto drain = [&](const Wait& wait) {
+    run_until(wait.stream, length(queued[wait.stream]) - wait.leave);
+  };
+
   for (const Step& step : program.stages[stage].steps) {
     for (const Call& call : program.routines[step.routine].calls) {
       const Block& block = program.blocks[call.block];
       for (const Wait& wait : block.waits) drain(wait);
+      std::vector<std::pair<int, int>> places;
       for (const Task& task : block.tasks) {
+        const int position = call.position_of(task);
         const bool once =
-            !task.ops.empty() && is_once_a_step(graph_at(call.position).ops[task.ops[0]].phase);
-        deferred[task.stream].push_back(
-            {&task, call.position, once ? Step::no_micro_batch : step.micro_batch});
-        drain({main_stream});
+            !task.ops.empty() && is_once_a_step(graph_at(position).ops[task.ops[0]].phase);
+        Instruction instruction{&task, position,
+                                once ? Step::no_micro_batch : step.micro_batch_of(task)};
+        for (const int earlier : task.after) instruction.after.push_back(places.at(earlier));
+        queued[task.stream].push_back(std::move(instruction));
+        places.emplace_back(task.stream, length(queued[task.stream]));
+        // Another stage may need it before this one waits for it.
+        const auto* send = std::get_if<Communication>(&task.work);
+        if (send != nullptr && send->eager && !send->receives) drain({task.stream});
       }
+      drain({main_stream});
     }
   }
-  for (int stream = 0; stream < length(deferred); ++stream) drain({stream});
+  for (int stream = 0; stream < length(queued); ++stream) drain({stream});
   return order;
 }
 
@@ -135,6 +142,7 @@ void Interpreter::run() {
 }
 
 void Interpreter::run_all(const std::vector<std::vector<Instruction>>& by_stage) {
+  posted_.clear();
   std::vector<int> next(by_stage.size());
   for (bool moved = true; std::exchange(moved, false);) {
     for (int stage = 0; stage < length(by_stage); ++stage) {
@@ -158,9 +166,10 @@ bool Interpreter::execute(int stage, const Instruction& instruction) {
   if (const auto* call = std::get_if<Communication>(&instruction.task->work)) {
     group = &step_.program.communicators[step_.program.stages[stage].communicators[call->slot]];
     if (call->kind == CollectiveKind::send) return transfer(stage, instruction, *group);
-    posted_[{group, stage}] = &instruction;
+    std::vector<const Instruction*>& own = posted_[{group, stage}];
+    if (own.empty() || own.back() != &instruction) own.push_back(&instruction);
     for (const int each : group->stages) {
-      if (!posted_.contains({group, each})) return false;
+      if (posted_[{group, each}].size() < own.size()) return false;
     }
   }
   for (int place = 0; place < length(instruction.task->ops); ++place) {
@@ -175,11 +184,10 @@ bool Interpreter::execute(int stage, const Instruction& instruction) {
 }
 
 bool Interpreter::transfer(int stage, const Instruction& instruction, const Communicator& channel) {
-  const bool forward = channel.stages[0] < channel.stages[1];
-  const bool receives = stage == channel.stages[1];
-  const auto [first, end] = positions_of(stage);
-  const Address where{forward == receives ? first : end, instruction.micro_batch, -1,
-                      forward ? "activation" : "gradient"};
+  const auto& call = std::get<Communication>(instruction.task->work);
+  const bool receives = call.receives;
+  const Address where{instruction.position, instruction.micro_batch, -1,
+                      call.carries_gradient ? "gradient" : "activation"};
   for (const Rank rank : ranks_of_stage_[stage]) {
     const std::vector<Rank> ends = step_.program.members(channel, rank);
     // Messages pair up by their order alone, as they do in NCCL.
@@ -197,18 +205,19 @@ bool Interpreter::transfer(int stage, const Instruction& instruction, const Comm
 
 void Interpreter::run_collective(int stage, const Communicator& group, int place) {
   const Program& program = step_.program;
-  const Instruction& own = *posted_.at({&group, stage});
+  const std::size_t number = posted_.at({&group, stage}).size() - 1;
+  const Instruction& own = *posted_.at({&group, stage})[number];
   const Graph& graph = graph_at(own.position);
   const int op_index = own.task->ops[place];
   const Op& op = graph.ops[op_index];
-  const bool removed = without_ == OpPlace{module_at(own.position, job_.model.layers), op_index};
+  const bool removed = without_ == OpPlace{step_.module_of[own.position], op_index};
 
   for (const Rank leader : ranks_of_stage_[stage]) {
     if (program.mesh.coordinate(leader, group.span) != 0) continue;
     std::vector<Rank> members;
     std::vector<Values> inputs;
     for (const int each_stage : group.stages) {
-      const Instruction& theirs = *posted_.at({&group, each_stage});
+      const Instruction& theirs = *posted_.at({&group, each_stage})[number];
       const Tensor input = graph_at(theirs.position).ops[theirs.task->ops.at(place)].inputs[0];
       for (const Rank member : program.mesh.group(
                program.mesh.moved(leader, program.stage_axis, each_stage), group.span)) {

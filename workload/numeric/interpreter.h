@@ -33,17 +33,15 @@ class Interpreter {
   /// What a rank holds of a tensor. `micro_batch` matters only for tensors of one.
   [[nodiscard]] const Values& value(Rank rank, int position, Tensor tensor, int micro_batch) const;
 
-  [[nodiscard]] const Graph& graph_at(int position) const {
-    return step_.modules[module_at(position, job_.model.layers)];
-  }
-  /// The positions of the modules on a stage: from the first to before the second.
-  [[nodiscard]] std::pair<int, int> positions_of(int stage) const;
+  [[nodiscard]] const Graph& graph_at(int position) const { return step_.graph_at(position); }
 
  private:
   struct Instruction {
     const Task* task = nullptr;
     int position = 0;
     int micro_batch = 0;
+    /// The tasks that it follows: by stream, how many of that stream's.
+    std::vector<std::pair<int, int>> after;
   };
   /// A tensor's place in a rank's memory: (position, micro-batch, tensor, name). A module's output
   /// and the next one's input have the same, and so have the tensors that are one piece of state.
@@ -71,9 +69,8 @@ class Interpreter {
   std::vector<std::map<Address, Values>> memory_;
   /// By sender and receiver: messages under way, oldest first.
   std::map<std::pair<Rank, Rank>, std::deque<Values>> in_transit_;
-  /// By group and stage: the collective that the stage reached last. It stays after the stage has
-  /// moved on, for a group's other stage to find.
-  std::map<std::pair<const Communicator*, int>, const Instruction*> posted_;
+  /// By group and stage: the collectives that the stage has reached, in order.
+  std::map<std::pair<const Communicator*, int>, std::vector<const Instruction*>> posted_;
 };
 
 }  // namespace stepcast

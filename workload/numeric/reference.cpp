@@ -45,10 +45,14 @@ Problem Reference::random_problem(std::uint64_t seed) const {
     }
   }
   const int seq_len = job_.training.seq_len;
-  for (int token = 0; token < job_.training.global_batch * seq_len; ++token) {
-    problem.data["tokens"].push_back(static_cast<double>(random() % job_.model.vocab));
-    problem.data["labels"].push_back(static_cast<double>(random() % job_.model.vocab));
-    problem.data["positions"].push_back(token % seq_len);
+  for (const ModuleKind end : {embedding_module, head_module}) {
+    for (const TensorInfo& tensor : modules_[end].tensors) {
+      if (tensor.role != Role::data) continue;
+      for (int token = 0; token < job_.training.global_batch * seq_len; ++token) {
+        problem.data[tensor.name].push_back(static_cast<double>(
+            tensor.name == "positions" ? token % seq_len : random() % job_.model.vocab));
+      }
+    }
   }
   return problem;
 }
@@ -82,13 +86,17 @@ Reference::Tape Reference::forward(const Problem& problem) const {
   return tape;
 }
 
-double Reference::loss(const Problem& problem) const {
-  return forward(problem).back()[modules_[head_module].loss.id].front();
+double Reference::loss_of(const Tape& tape) const {
+  double sum = 0;
+  for (const Tensor part : modules_[head_module].losses) sum += tape.back()[part.id].front();
+  return sum;
 }
+
+double Reference::loss(const Problem& problem) const { return loss_of(forward(problem)); }
 
 Reference::Result Reference::loss_and_gradients(const Problem& problem) const {
   Tape tape = forward(problem);
-  Result result{tape.back()[modules_[head_module].loss.id].front()};
+  Result result{loss_of(tape)};
   for (int position = length(tape) - 1; position >= 0; --position) {
     const Graph& graph = graph_at(position);
     std::vector<Values>& values = tape[position];

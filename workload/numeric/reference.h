@@ -57,9 +57,10 @@ class Reference {
   using Tape = std::vector<std::vector<Values>>;
 
   [[nodiscard]] const Graph& graph_at(int position) const {
-    return modules_[module_at(position, job_.model.layers)];
+    return modules_[module_at(position, job_.model)];
   }
   [[nodiscard]] Tape forward(const Problem& problem) const;
+  [[nodiscard]] double loss_of(const Tape& tape) const;
   void run_pass(int position, bool backward, std::vector<Values>& values) const;
 
   Job job_;

@@ -28,15 +28,18 @@ class Comparison {
     }
   }
 
-  Verification run(const Program& program) && {
+  Verification run(const TrainingStep& step) && {
     double loss = 0;
-    for (Rank rank = 0; rank < program.mesh.ranks(); ++rank) {
-      const auto [first, end] = ranks_.positions_of(program.stage_of(rank));
-      for (int position = first; position < end; ++position) {
+    for (Rank rank = 0; rank < step.program.mesh.ranks(); ++rank) {
+      const int stage = step.program.stage_of(rank);
+      for (const int position : step.stage_positions[stage]) {
         compare_parameters(rank, position);
-        compare_dead_ends(rank, position);
+        for (int micro_batch = 0; micro_batch < job_.micro_batches(); ++micro_batch) {
+          if (step.schedule.stage_of(step.chunk_of[position], micro_batch) != stage) continue;
+          compare_dead_ends(rank, position, micro_batch);
+          loss += share_of_loss(rank, position, micro_batch);
+        }
       }
-      if (ranks_.graph_at(end - 1).loss) loss += share_of_loss(rank, end - 1);
     }
     compare({loss}, {expected_.loss}, std::abs(expected_.loss), [] { return "the loss"; });
     return std::move(result_);
@@ -44,15 +47,15 @@ class Comparison {
 
  private:
   /// The loss is a sum over micro-batches and some axes, and every rank on the others has a copy.
-  [[nodiscard]] double share_of_loss(Rank rank, int position) const {
-    const Graph& head = ranks_.graph_at(position);
-    const int copies =
-        head.mesh.ranks() / job_.layout.pp / head.mesh.size(head[head.loss].placement.partial);
+  [[nodiscard]] double share_of_loss(Rank rank, int position, int micro_batch) const {
+    const Graph& graph = ranks_.graph_at(position);
     double sum = 0;
-    for (int micro_batch = 0; micro_batch < job_.micro_batches(); ++micro_batch) {
-      sum += ranks_.value(rank, position, head.loss, micro_batch).front();
+    for (const Tensor loss : graph.losses) {
+      const int copies =
+          graph.mesh.ranks() / job_.layout.pp / graph.mesh.size(graph[loss].placement.partial);
+      sum += ranks_.value(rank, position, loss, micro_batch).front() / copies;
     }
-    return sum / copies;
+    return sum;
   }
 
   void compare_parameters(Rank rank, int position) {
@@ -73,7 +76,7 @@ class Comparison {
     }
   }
 
-  void compare_dead_ends(Rank rank, int position) {
+  void compare_dead_ends(Rank rank, int position, int micro_batch) {
     const Graph& graph = ranks_.graph_at(position);
     std::vector<bool> is_read(graph.tensors.size());
     for (const Op& op : graph.ops) {
@@ -81,11 +84,9 @@ class Comparison {
     }
     for (Tensor tensor{0}; tensor.id < length(is_read); ++tensor.id) {
       if (is_read[tensor.id] || !graph[tensor].repeats) continue;
-      for (int micro_batch = 0; micro_batch < job_.micro_batches(); ++micro_batch) {
-        const Values& first = ranks_.value(rank, position, graph[tensor].repeats, micro_batch);
-        compare(ranks_.value(rank, position, tensor, micro_batch), first, magnitude(first),
-                [&] { return place("the repeated " + graph[tensor].name, rank, position); });
-      }
+      const Values& first = ranks_.value(rank, position, graph[tensor].repeats, micro_batch);
+      compare(ranks_.value(rank, position, tensor, micro_batch), first, magnitude(first),
+              [&] { return place("the repeated " + graph[tensor].name, rank, position); });
     }
   }
 
@@ -123,7 +124,7 @@ Verification compare_step(const Job& job, const TrainingStep& step, const Proble
                           const Reference::Result& expected, std::optional<OpPlace> without) {
   Interpreter ranks(job, step, problem, without);
   ranks.run();
-  return Comparison(job, ranks, problem, expected).run(step.program);
+  return Comparison(job, ranks, problem, expected).run(step);
 }
 
 Verification verify(const Job& job, std::uint64_t seed) {
@@ -137,6 +138,7 @@ Verification verify(const Job& job, std::uint64_t seed) {
   // Slopes take four forward passes a weight, and two layers use every gradient rule.
   Job tiny = job;
   tiny.model.layers = std::min(job.model.layers, 2);
+  tiny.model.experts.dense_layers = std::min(job.model.experts.dense_layers, 1);
   tiny.training.global_batch = 2;
   tiny.training.seq_len = std::min(job.training.seq_len, 4);
   result.finite_difference_error = Reference(tiny).finite_difference_error(seed);

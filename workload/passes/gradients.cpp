@@ -27,6 +27,8 @@ class Differentiator {
     const std::vector<Tensor>& out = forward_.outputs;
     switch (forward_.kind) {
       case OpKind::einsum:
+        if (forward_.fp8) dy = cast_to_fp8(dy);
+        [[fallthrough]];
       case OpKind::multiply:
         derive({in[0]}, forward_.kind, {dy, in[1]});
         return derive({in[1]}, forward_.kind, {dy, in[0]});
@@ -46,9 +48,20 @@ class Differentiator {
       case OpKind::rope:
         forward_.scale = -forward_.scale;
         [[fallthrough]];
-      case OpKind::cast:
       case OpKind::rename:
         return derive(in, forward_.kind, {dy});
+      case OpKind::cast:
+        if (graph_[dy].type == graph_[in[0]].type) return contribute(in[0], dy);
+        return derive(in, forward_.kind, {dy});
+      case OpKind::concat:
+        derive({in[0]}, OpKind::narrow, {dy});
+        forward_.count = static_cast<int>(graph_.dims[graph_[in[0]].dims.back()].size);
+        return derive({in[1]}, OpKind::narrow, {dy});
+      case OpKind::dispatch:
+        return derive({in[0]}, OpKind::combine, {dy, in[1]});
+      case OpKind::combine:
+        derive({in[1]}, OpKind::gate_grad, {dy, in[1], in[0]});
+        return derive({in[0]}, OpKind::dispatch, {dy, in[1]});
       case OpKind::dropout:
         return derive(in, OpKind::multiply, {dy, out[1]});
       case OpKind::repeat:
@@ -60,6 +73,7 @@ class Differentiator {
         derive({in[1]}, OpKind::rms_norm_gain_grad, {dy, in[0]});
         return derive({in[0]}, OpKind::rms_norm_grad, {dy, in[0], in[1]});
       case OpKind::softmax:
+      case OpKind::route:
         return derive(in, OpKind::softmax_grad, {dy, out[0]});
       case OpKind::attention:
         return derive(in, OpKind::attention_grad, {in[0], in[1], in[2], out[0], out[1], dy});
@@ -76,8 +90,20 @@ class Differentiator {
 
   Tensor gradient_of(Tensor primal) {
     const TensorInfo& info = graph_[primal];
-    return graph_.add(
-        {info.name + ".grad", info.dims, is_weight(primal) ? weight_gradient_type_ : info.type});
+    DataType type = is_weight(primal) ? weight_gradient_type_ : info.type;
+    if (type == DataType::fp8) type = DataType::bf16;  // Matmuls read fp8, but never write it.
+    return graph_.add({info.name + ".grad", info.dims, type});
+  }
+
+  Tensor cast_to_fp8(Tensor dy) {
+    const Tensor cast = graph_.add({graph_[dy].name + ".cast", graph_[dy].dims, DataType::fp8});
+    graph_.ops.push_back({.kind = OpKind::cast,
+                          .name = graph_[cast].name,
+                          .inputs = {dy},
+                          .outputs = {cast},
+                          .phase = Phase::input_gradient,
+                          .source = source_});
+    return cast;
   }
 
   /// Adds an operator, with the forward one's attributes, that gives gradients of `primals`.

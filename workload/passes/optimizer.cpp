@@ -12,10 +12,18 @@ namespace {
 class OptimizerPass {
  public:
   OptimizerPass(Graph& graph, const OptimizerOptions& options)
-      : graph_(graph), options_(options), zero_(options.replicas.empty() ? 0 : options.zero) {
+      : graph_(graph), options_(options), zero_(options.zero) {
     for (Parameter& parameter : graph.parameters) {
-      entries_.push_back({&parameter, parameter.gradient});
+      const bool of_experts = graph[parameter.weight].of_experts;
+      entries_.push_back({&parameter, parameter.gradient,
+                          of_experts ? options.expert_replicas : options.replicas});
+      if (!options.dp.empty()) {
+        AxisList& partial = graph[parameter.gradient].placement.partial;
+        std::erase(partial, options.dp.front());
+        partial.insert(partial.end(), options.dp_regrouped.begin(), options.dp_regrouped.end());
+      }
     }
+    std::ranges::stable_sort(entries_, {}, &Entry::replicas);
   }
 
   void run() {
@@ -27,7 +35,7 @@ class OptimizerPass {
       std::erase_if(entries_, [&](const Entry& entry) { return is_tied(entry); });
     }
     if (zero_ < 2) reduce_over_replicas(Phase::sync);
-    // What remains partial is a norm's or bias's gradient under sequence parallelism.
+    // What remains partial is hybrid sharding's replicas, and tp for what saw only its own tokens.
     reduce_all_but(options_.tied_across, Phase::sync);
     reduce_all_but({}, Phase::tie);
     for (const Entry& entry : entries_) update(entry);
@@ -38,6 +46,7 @@ class OptimizerPass {
     Parameter* parameter;
     /// As far as it has been summed.
     Tensor gradient;
+    AxisList replicas;
   };
 
   [[nodiscard]] bool is_tied(const Entry& entry) const {
@@ -58,9 +67,10 @@ class OptimizerPass {
   void shard_weights() {
     const int compute_ops = length(graph_.ops);
     for (const Entry& entry : entries_) {
+      if (entry.replicas.empty()) continue;
       const Tensor weight = entry.parameter->weight;
       const Placement usable = graph_[weight].placement;
-      graph_[weight].placement.flat = options_.replicas;
+      graph_[weight].placement.flat = entry.replicas;
       const Tensor forward = reshard(graph_, weight, usable, Phase::forward_gather);
       const Tensor backward = reshard(graph_, weight, usable, Phase::backward_gather);
       graph_[backward].repeats = forward;
@@ -74,8 +84,8 @@ class OptimizerPass {
   void reduce_over_replicas(Phase phase) {
     for (Entry& entry : entries_) {
       Placement wanted = graph_[entry.gradient].placement;
-      for (const Axis axis : options_.replicas) std::erase(wanted.partial, axis);
-      if (zero_ > 0) wanted.flat = options_.replicas;
+      for (const Axis axis : entry.replicas) std::erase(wanted.partial, axis);
+      if (zero_ > 0) wanted.flat = entry.replicas;
       entry.gradient = reshard(graph_, entry.gradient, wanted, phase);
     }
   }
@@ -90,7 +100,7 @@ class OptimizerPass {
 
   void accumulate(Entry& entry) {
     Placement placement = graph_[entry.gradient].placement;
-    if (is_tied(entry)) {
+    if (is_tied(entry) || options_.mirrored) {
       for (const Axis axis : options_.tied_across) {
         placement.partial.insert(std::ranges::lower_bound(placement.partial, axis), axis);
       }
@@ -102,7 +112,8 @@ class OptimizerPass {
       return std::ranges::count(op.outputs, entry.gradient) > 0;
     });
     Op op{OpKind::accumulate, graph_[sum].name, {entry.gradient}, {sum}, producer->phase};
-    graph_.ops.insert(zero_ >= 2 ? graph_.ops.end() : producer + 1, std::move(op));
+    graph_.ops.insert(producer->phase == Phase::reduce ? graph_.ops.end() : producer + 1,
+                      std::move(op));
     entry.gradient = sum;
   }
 
@@ -125,6 +136,11 @@ class OptimizerPass {
     }
 
     const Placement stored = graph_[weight].placement;
+    if (graph_[weight].has_fp8_copies) {
+      for (const char* suffix : {".fp8", ".fp8_transposed"}) {
+        adam.inputs.push_back(add_state(entry, suffix, Role::weight, DataType::fp8, stored));
+      }
+    }
     const Tensor updated =
         owned == stored ? weight
                         : add_state(entry, ".updated", Role::weight_shard, weight_type, owned);

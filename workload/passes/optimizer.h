@@ -7,10 +7,15 @@ namespace stepcast {
 struct OptimizerOptions {
   /// 1 shards the optimizer's state, 2 the gradients too, 3 the weights too.
   int zero = 0;
-  /// The axes along which weights are replicated, and that ZeRO shards over.
+  /// The axes that ZeRO shards over, for dense weights and for the experts'.
   AxisList replicas;
-  /// The pipeline's axis, if the tied embedding's two users are on different stages.
+  AxisList expert_replicas;
+  /// Hybrid sharding: the dp axis, and the two that count its ranks within and across groups.
+  AxisList dp;
+  AxisList dp_regrouped;
+  /// The pipeline's axis, if another stage holds the tied embedding too or, when `mirrored`, all.
   AxisList tied_across;
+  bool mirrored = false;
   /// The module uses a tied weight that another module on the same rank stores and updates.
   bool borrows_tied = false;
   bool fp32_gradient_copy = false;

@@ -36,7 +36,7 @@ class Sharder {
       local_.input_gradient =
           obtain(whole_.input_gradient, *home(whole_.input), Phase::input_gradient);
     }
-    if (whole_.loss) local_.loss = main_copy(whole_.loss);
+    for (const Tensor loss : whole_.losses) local_.losses.push_back(main_copy(loss));
     for (const Parameter& parameter : whole_.parameters) {
       local_.parameters.push_back({main_copy(parameter.weight), main_copy(parameter.gradient)});
     }
@@ -49,6 +49,9 @@ class Sharder {
     Tensor local;
     /// Set if the copy is larger than its source, and so is not kept beyond this pass.
     std::optional<Phase> only_in;
+    /// The operators that make it from its source.
+    int first_op = 0;
+    int end_op = 0;
   };
   struct Held {
     /// As produced or, once it has been brought there, at home.
@@ -78,11 +81,17 @@ class Sharder {
     Held& held = held_[tensor.id];
     for (const Copy& copy : held.copies) {
       const bool alive = !copy.only_in || copy.only_in == pass_of(phase);
-      if (alive && local_[copy.local].placement == wanted) return copy.local;
+      if (!alive || local_[copy.local].placement != wanted) continue;
+      // What an input gradient needs can't wait for the weight gradients.
+      for (int op = copy.first_op; op < copy.end_op; ++op)
+        local_.ops[op].phase = std::min(local_.ops[op].phase, phase);
+      return copy.local;
     }
+    const int first_op = length(local_.ops);
     const Tensor moved = reshard(local_, held.main, wanted, phase);
     const bool grew = local_.local_elements(moved) > local_.local_elements(held.main);
-    held.copies.push_back({moved, grew ? std::optional(pass_of(phase)) : std::nullopt});
+    held.copies.push_back(
+        {moved, grew ? std::optional(pass_of(phase)) : std::nullopt, first_op, length(local_.ops)});
     return moved;
   }
 
@@ -135,6 +144,9 @@ class Sharder {
     }
     if (op.kind == OpKind::attention && splits.of(whole_[op.inputs[0]].dims[1]) == strategy_.ring) {
       splits.set(whole_[op.inputs[1]].dims[1], strategy_.ring);
+    }
+    if (op.kind == OpKind::dispatch || op.kind == OpKind::combine) {
+      splits.set(op.whole.front(), strategy_.token_groups);
     }
     return splits;
   }

@@ -15,6 +15,9 @@ struct Strategy {
   /// Flash attention passes keys around these axes instead of gathering them.
   AxisList ring;
   int zigzag_parts = 1;
+  /// Count the ranks that hold tokens, as the experts regroup them. Each rank dispatches its tokens
+  /// into the one `group` that it has on these axes.
+  AxisList token_groups;
 };
 
 /// The graph that each rank runs, from the graph of the whole with its gradients.

@@ -1,26 +1,189 @@
 #include "workload/pipeline/schedule.h"
 
 #include <algorithm>
+#include <deque>
+
+#include "workload/pipeline/zero_bubble.h"
 
 namespace stepcast {
+namespace {
+
+using Kind = Action::Kind;
+
+/// GPipe, 1F1B and Megatron's interleaving differ only in their chunks and their warm-up.
+std::vector<Action> alternate(ScheduleKind kind, const PipelineShape& shape, int stage) {
+  const int stages = shape.stages;
+  const int chunks = shape.virtual_stages;
+  const int units = shape.micro_batches * chunks;
+  int warm_up = kind == ScheduleKind::gpipe ? units : stages - stage - 1;
+  if (chunks > 1) warm_up = 2 * warm_up + (chunks - 1) * stages;
+  warm_up = std::min(warm_up, units);
+
+  // A group of `stages` micro-batches goes through each chunk in turn.
+  const auto unit = [&](Kind pass, int number) {
+    const int turn = number / stages % chunks;
+    return Action{pass, number / (stages * chunks) * stages + number % stages,
+                  (pass == Kind::forward ? turn : chunks - 1 - turn) * stages + stage};
+  };
+  std::vector<Action> order;
+  for (int next = 0; next < units + warm_up; ++next) {
+    if (next < units) order.push_back(unit(Kind::forward, next));
+    if (next >= warm_up) order.push_back(unit(Kind::backward, next - warm_up));
+  }
+  return order;
+}
+
+/// Writes the order of a stage with two chunks: one on the way down a V, and one on the way up.
+class TwoChunks {
+ public:
+  enum Side : std::uint8_t { down, up };
+
+  TwoChunks(int depth, int level, std::array<int, 2> first_micro_batches = {})
+      : chunks_{level, 2 * depth - 1 - level},
+        forwards_(first_micro_batches),
+        backwards_(first_micro_batches) {}
+
+  void forward(Side side, bool paired = false) {
+    order_.push_back({Kind::forward, forwards_[side]++, chunks_[side], paired});
+  }
+  void backward(Side side) {
+    order_.push_back({Kind::backward, backwards_[side]++, chunks_[side]});
+  }
+  /// Leaves the weight gradient for later.
+  void input_gradient(Side side) {
+    postponed_.push_back({Kind::weight_gradient, backwards_[side], chunks_[side]});
+    order_.push_back({Kind::input_gradient, backwards_[side]++, chunks_[side]});
+  }
+  /// The oldest one that was left.
+  void weight_gradient() {
+    order_.push_back(postponed_.front());
+    postponed_.pop_front();
+  }
+  void both_gradients(Side side) {
+    input_gradient(side);
+    weight_gradient();
+  }
+
+  std::vector<Action> finish() && {
+    while (!postponed_.empty()) weight_gradient();
+    return std::move(order_);
+  }
+
+ private:
+  std::array<int, 2> chunks_;
+  std::array<int, 2> forwards_;
+  std::array<int, 2> backwards_;
+  std::deque<Action> postponed_;
+  std::vector<Action> order_;
+};
+
+constexpr TwoChunks::Side down = TwoChunks::down;
+constexpr TwoChunks::Side up = TwoChunks::up;
+
+template <class Step>
+void times(int count, Step step) {
+  for (int i = 0; i < count; ++i) step(i);
+}
+
+/// ZB-V (arXiv:2401.10241), in the phases that PyTorch's pipelining gives it. With few
+/// micro-batches, it is the full pattern with the missing ones left out.
+std::vector<Action> zero_bubble_v(int stages, int micro_batches, int stage) {
+  const int full = std::max(micro_batches, 2 * stages - 1);
+  const int below = stages - stage;
+  TwoChunks order(stages, stage);
+  times(2 * below - 1, [&](int) { order.forward(down); });
+  times(stage, [&](int) {
+    order.forward(up);
+    order.forward(down);
+  });
+  times(below, [&](int) {
+    order.forward(up);
+    order.both_gradients(up);
+  });
+  times(full - stages, [&](int i) {
+    if (2 * below - 1 + stage + i < full) order.forward(down);
+    order.both_gradients(down);
+    order.forward(up);
+    order.both_gradients(up);
+  });
+  times(stage, [&](int) {
+    order.input_gradient(down);
+    order.input_gradient(up);
+  });
+  times(below, [&](int) { order.both_gradients(down); });
+  std::vector<Action> actions = std::move(order).finish();
+  std::erase_if(actions, [&](const Action& action) { return action.micro_batch >= micro_batches; });
+  return actions;
+}
+
+/// The phases of deepseek-ai/DualPipe, for a stage at `level` of a V that `micro_batches` pass.
+std::vector<Action> dual_pipe(TwoChunks order, int depth, int micro_batches, int level) {
+  const int deeper = depth - level - 1;
+  times(2 * deeper, [&](int) { order.forward(down); });
+  times(level + 1, [&](int) {
+    order.forward(down);
+    order.forward(up);
+  });
+  times(deeper, [&](int) {
+    order.both_gradients(up);
+    order.forward(up);
+  });
+  times(micro_batches - 2 * depth + level + 1, [&](int i) {
+    order.forward(down, i > 0 || deeper > 0);  // The first at the V's tip is wanted at once.
+    order.backward(up);
+    order.forward(up, true);
+    order.backward(down);
+  });
+  times(deeper, [&](int) {
+    order.backward(up);
+    order.forward(up, true);
+    order.backward(down);
+  });
+  times(2 * (level + 1), [&](int i) {
+    const TwoChunks::Side side = i % 2 == 0 ? up : down;
+    i <= level ? order.backward(side) : order.input_gradient(side);
+  });
+  times(deeper, [&](int) {
+    order.weight_gradient();
+    order.input_gradient(down);
+  });
+  return std::move(order).finish();
+}
+
+std::vector<Action> stage_order(ScheduleKind kind, const PipelineShape& shape, int stage) {
+  const int stages = shape.stages;
+  if (kind == ScheduleKind::zb_v) return zero_bubble_v(stages, shape.micro_batches, stage);
+  if (kind == ScheduleKind::dualpipe_v)
+    return dual_pipe({stages, stage}, stages, shape.micro_batches, stage);
+  if (kind != ScheduleKind::dualpipe) return alternate(kind, shape, stage);
+  // Each half of the stages is a V, whose two sides see different halves of the micro-batches.
+  const int half = shape.micro_batches / 2;
+  const int level = std::min(stage, stages - 1 - stage);
+  const std::array first = level == stage ? std::array{0, half} : std::array{half, 0};
+  return dual_pipe({stages / 2, level, first}, stages / 2, half, level);
+}
+
+}  // namespace
 
 std::string Action::text() const {
   return std::to_string(chunk) + "FBIW"[static_cast<int>(kind)] + std::to_string(micro_batch);
 }
 
-Schedule make_schedule(ScheduleKind kind, int stages, int micro_batches) {
-  Schedule schedule{.micro_batches = micro_batches};
-  for (int stage = 0; stage < stages; ++stage) {
-    schedule.stage_of_chunk.push_back(stage);
-    // GPipe is 1F1B with a warm-up of every micro-batch.
-    const int warm_up =
-        kind == ScheduleKind::gpipe ? micro_batches : std::min(stages - stage - 1, micro_batches);
-    std::vector<Action>& order = schedule.stages.emplace_back();
-    for (int next = 0; next < micro_batches + warm_up; ++next) {
-      if (next < micro_batches) order.push_back({Action::Kind::forward, next, stage});
-      if (next >= warm_up) order.push_back({Action::Kind::backward, next - warm_up, stage});
-    }
+Schedule make_schedule(ScheduleKind kind, const PipelineShape& shape) {
+  const int stages = shape.stages;
+  Schedule schedule{.micro_batches = shape.micro_batches,
+                    .mirrored = kind == ScheduleKind::dualpipe};
+  const int copies = turns_back(kind) ? 2 : shape.virtual_stages;
+  for (int chunk = 0; chunk < (schedule.mirrored ? 1 : copies) * stages; ++chunk) {
+    schedule.stage_of_chunk.push_back(turns_back(kind) ? std::min(chunk, 2 * stages - 1 - chunk)
+                                                       : chunk % stages);
   }
+  if (kind == ScheduleKind::zb_1p || kind == ScheduleKind::zb_2p) {
+    schedule.stages = zero_bubble_orders(shape, kind == ScheduleKind::zb_1p ? 1 : 2);
+    return schedule;
+  }
+  for (int stage = 0; stage < stages; ++stage)
+    schedule.stages.push_back(stage_order(kind, shape, stage));
   return schedule;
 }
 

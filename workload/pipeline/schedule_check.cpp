@@ -41,7 +41,7 @@ void check_complete(const Schedule& schedule) {
     for (const Action& action : schedule.stages[stage]) {
       const bool exists = action.chunk >= 0 && action.chunk < chunks && action.micro_batch >= 0 &&
                           action.micro_batch < schedule.micro_batches;
-      if (!exists || schedule.stage_of_chunk[action.chunk] != stage) {
+      if (!exists || schedule.stage_of(action.chunk, action.micro_batch) != stage) {
         throw InputError(
             fmt::format("the schedule gives stage {} the pass {}, which is not its own.", stage,
                         action.text()));
@@ -74,6 +74,16 @@ Action prerequisite(const Action& action, int chunks) {
   return {Kind::input_gradient, action.micro_batch, action.chunk + 1};
 }
 
+/// What the action at `index` still waits for. A pair waits for the inputs of both.
+std::optional<Action> awaited(const std::vector<Action>& order, int index, int chunks,
+                              const Passes& done) {
+  for (int each = index; each <= (order[index].paired ? index + 1 : index); ++each) {
+    const Action needed = prerequisite(order.at(each), chunks);
+    if (needed.chunk >= 0 && !done.has(needed)) return needed;
+  }
+  return std::nullopt;
+}
+
 void check_runnable(const Schedule& schedule) {
   const int chunks = length(schedule.stage_of_chunk);
   Passes done(schedule);
@@ -84,11 +94,11 @@ void check_runnable(const Schedule& schedule) {
     woken.pop_back();
     for (; next[stage] < length(schedule.stages[stage]); ++next[stage]) {
       const Action& action = schedule.stages[stage][next[stage]];
-      const Action needed = prerequisite(action, chunks);
-      if (needed.chunk >= 0 && !done.has(needed)) break;
+      if (awaited(schedule.stages[stage], next[stage], chunks, done)) break;
       done.add(action);
       const int consumer = action.chunk + (action.kind == Kind::forward ? 1 : -1);
-      if (consumer >= 0 && consumer < chunks) woken.push_back(schedule.stage_of_chunk[consumer]);
+      if (consumer >= 0 && consumer < chunks)
+        woken.push_back(schedule.stage_of(consumer, action.micro_batch));
     }
   }
 
@@ -97,7 +107,7 @@ void check_runnable(const Schedule& schedule) {
     if (next[stage] == length(schedule.stages[stage])) continue;
     const Action& action = schedule.stages[stage][next[stage]];
     stuck += fmt::format(" Stage {} waits at {} for {}.", stage, action.text(),
-                         prerequisite(action, chunks).text());
+                         awaited(schedule.stages[stage], next[stage], chunks, done).value().text());
   }
   if (!stuck.empty()) throw InputError("the schedule deadlocks." + stuck);
 }

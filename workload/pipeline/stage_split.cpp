@@ -1,22 +1,44 @@
 #include "workload/pipeline/stage_split.h"
 
 #include <algorithm>
+#include <numeric>
 
 namespace stepcast {
 namespace {
 
-/// Layers are equal, so giving each to the chunk that is fastest so far is optimal.
-std::vector<int> balance(int layers, int chunks, const ModuleTimes& times) {
-  std::vector<int> counts(chunks, 1);
-  std::vector<Duration> loads(chunks, times.layer);
-  counts.front() = counts.back() = 0;
-  loads.front() = times.embedding;
-  loads.back() = times.head;
-  for (int placed = std::max(chunks - 2, 0); placed < layers; ++placed) {
-    // A tie goes to the later chunk, which holds fewer micro-batches under 1F1B.
-    const auto chunk = loads.rend() - std::min_element(loads.rbegin(), loads.rend()) - 1;
-    ++counts[chunk];
-    loads[chunk] += times.layer;
+/// Modules in each chunk.
+std::vector<int> balance(int chunks, const std::vector<Duration>& times) {
+  const int modules = length(times);
+  std::vector<Duration> before(modules + 1);
+  std::partial_sum(times.begin(), times.end(), before.begin() + 1);
+  // The earliest module that each chunk can start at, if none is to take longer than `limit`.
+  const auto earliest_starts = [&](Duration limit) {
+    std::vector<int> starts(chunks + 1, modules);
+    for (int chunk = chunks - 1; chunk >= 0; --chunk) {
+      starts[chunk] = static_cast<int>(
+          std::ranges::lower_bound(before, before[starts[chunk + 1]] - limit) - before.begin());
+    }
+    return starts;
+  };
+  Duration low = *std::ranges::max_element(times);
+  Duration limit = before.back();
+  while (low < limit) {
+    const Duration middle = low + Duration((limit - low).count() / 2);
+    earliest_starts(middle).front() == 0 ? limit = middle : low = middle + Duration(1);
+  }
+
+  // Within that limit, each chunk comes as near as it can to an even share of what is left.
+  const std::vector<int> starts = earliest_starts(limit);
+  std::vector<int> counts;
+  for (int chunk = 0, start = 0; chunk < chunks; start += counts.back(), ++chunk) {
+    const Duration share((before.back() - before[start]).count() / (chunks - chunk));
+    int end = std::max(start + 1, starts[chunk + 1]);
+    const auto takes_another = [&] {
+      const Duration with = before[end + 1] - before[start];
+      return with <= limit && with - share < share - (before[end] - before[start]);
+    };
+    while (end < modules - (chunks - 1 - chunk) && takes_another()) ++end;
+    counts.push_back(end - start);
   }
   return counts;
 }
@@ -29,12 +51,13 @@ bool can_split(SplitRule rule, int layers, int chunks) {
   return layers + 2 >= chunks;
 }
 
-std::vector<int> split_layers(SplitRule rule, int layers, int chunks, const ModuleTimes& times) {
-  if (rule == SplitRule::balanced) return balance(layers, chunks, times);
-  const int end_places = rule == SplitRule::ends_count ? 1 : 0;
-  std::vector<int> counts(chunks, (layers + 2 * end_places) / chunks);
-  counts.front() -= end_places;
-  counts.back() -= end_places;
+std::vector<int> split_layers(SplitRule rule, int chunks, const std::vector<Duration>& times) {
+  const bool even = rule == SplitRule::even;
+  std::vector<int> counts(chunks, (length(times) - (even ? 2 : 0)) / chunks);
+  if (even) return counts;
+  if (rule == SplitRule::balanced) counts = balance(chunks, times);
+  --counts.front();
+  --counts.back();
   return counts;
 }
 

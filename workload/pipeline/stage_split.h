@@ -6,18 +6,11 @@
 
 namespace stepcast {
 
-/// Forward and backward of one micro-batch.
-struct ModuleTimes {
-  Duration embedding;
-  Duration layer;
-  Duration head;
-};
-
 /// The first chunk also holds the embedding and the last the head, so only they may have no layer.
 bool can_split(SplitRule rule, int layers, int chunks);
 
-/// Layers for each chunk. Only `balanced` looks at `times`: it makes the slowest chunk as fast as
-/// it can be.
-std::vector<int> split_layers(SplitRule rule, int layers, int chunks, const ModuleTimes& times);
+/// Layers for each chunk. `times` has forward and backward of the embedding, each layer and the
+/// head. Only `balanced` looks at them: it makes the slowest chunk as fast as it can be.
+std::vector<int> split_layers(SplitRule rule, int chunks, const std::vector<Duration>& times);
 
 }  // namespace stepcast

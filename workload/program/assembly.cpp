@@ -1,250 +1,245 @@
 #include "workload/program/assembly.h"
 
 #include <algorithm>
-#include <stdexcept>
 
 #include "workload/program/module_blocks.h"
+#include "workload/program/stage_routines.h"
 
 namespace stepcast {
 namespace {
 
-enum SideStream : std::uint8_t { gather_stream = 1, reduce_stream, send_stream, receive_stream };
+using Kind = Action::Kind;
 
-std::string axis_name(const Mesh& mesh, AxisList span) {
-  std::ranges::sort(span, {}, [&](Axis axis) { return mesh.name(axis); });
-  return mesh.name(span);
-}
+/// Steps of a schedule without a barrier settle into their period by the last of this many.
+constexpr int steps_to_settle = 3;
+
+/// An activation or its gradient, on its way into a chunk from another stage.
+struct Message {
+  int chunk = 0;
+  int micro_batch = 0;
+  bool gradient = false;
+
+  bool operator==(const Message&) const = default;
+};
+
+class Assembly {
+ public:
+  Assembly(const Job& job, const TrainingStep& step, BlockLibrary& blocks)
+      : job_(job),
+        step_(step),
+        schedule_(step.schedule),
+        blocks_(blocks),
+        stages_(job.layout.pp),
+        inboxes_(stages_) {
+    program_.mesh = job.layout.mesh();
+    program_.stage_axis = program_.mesh.axis("pp");
+    program_.streams = {{"main"}, {"weight gather"}, {"gradient reduce"},
+                        {"send"}, {"receive"},       {"overlap"}};
+    if (job.training.offloads(Offload::activations)) program_.streams.push_back({"host link"});
+    if (is_zero_bubble(job.layout.schedule)) program_.repeats = steps_to_settle;
+  }
+
+  Program run() && {
+    for (int stage = 0; stage < stages_; ++stage) {
+      for (const Action& action : schedule_.stages[stage]) {
+        if (const auto sent = message(action, stage, false)) {
+          const int receiver = schedule_.stage_of(sent->chunk, sent->micro_batch);
+          inboxes_[receiver][direction(receiver, stage)].messages.push_back(*sent);
+        }
+      }
+    }
+    for (int stage = 0; stage < stages_; ++stage)
+      program_.stages.push_back({steps(stage), {}, resident(stage)});
+    for (int stage = 0; stage < stages_; ++stage) {
+      for (const BlockLibrary::Slot& slot : blocks_.slots()) {
+        program_.stages[stage].communicators.push_back(communicator(slot, stage));
+      }
+    }
+    program_.blocks = blocks_.take_blocks();
+    return std::move(program_);
+  }
+
+ private:
+  /// What one neighbour sends, in its order, and how much of that has been received.
+  struct Inbox {
+    std::vector<Message> messages;
+    int received = 0;
+  };
+
+  /// 1 if `to` is the next stage and -1 if it is the one before, going round from the last to the
+  /// first.
+  [[nodiscard]] static int direction(int from, int to) {
+    return (std::abs(to - from) == 1) == (to > from) ? 1 : -1;
+  }
+
+  /// What `action` needs from another stage, or has for one.
+  [[nodiscard]] std::optional<Message> message(const Action& action, int stage,
+                                               bool incoming) const {
+    const bool gradient = action.kind != Kind::forward;
+    const int other = action.chunk + (gradient == incoming ? 1 : -1);
+    if (action.kind == Kind::weight_gradient || other < 0 ||
+        other >= length(schedule_.stage_of_chunk) ||
+        schedule_.stage_of(other, action.micro_batch) == stage) {
+      return std::nullopt;
+    }
+    return Message{incoming ? action.chunk : other, action.micro_batch, gradient};
+  }
+
+  /// The routine for `key`, which `make` writes the first time.
+  template <class Make>
+  int routine(const std::array<int, 5>& key, Make make) {
+    const auto [entry, is_new] = routines_.try_emplace(key, length(program_.routines));
+    if (is_new) program_.routines.push_back(make());
+    return entry->second;
+  }
+
+  Step transfer(const Message& message, bool receives, int peer) {
+    const int block = blocks_.transfer(receives, message.gradient, peer);
+    const int made = routine({-1, block, message.chunk}, [&] {
+      // The boundary is the input of the first module after it.
+      const auto after =
+          std::ranges::lower_bound(step_.chunk_of, message.chunk + (message.gradient ? 1 : 0));
+      return Routine{receives ? "receive" : "send",
+                     {{block, static_cast<int>(after - step_.chunk_of.begin())}}};
+    });
+    return {made, message.micro_batch};
+  }
+
+  /// Messages pair up by order alone, so those sent before the wanted one are received with it.
+  void receive(const Action& action, int stage, std::vector<Step>& steps) {
+    const std::optional<Message> wanted = message(action, stage, true);
+    if (!wanted) return;
+    const int sender =
+        schedule_.stage_of(action.chunk + (wanted->gradient ? 1 : -1), action.micro_batch);
+    const int peer = direction(stage, sender);
+    Inbox& inbox = inboxes_[stage][peer];
+    const auto place =
+        std::find(inbox.messages.begin() + inbox.received, inbox.messages.end(), *wanted);
+    if (place == inbox.messages.end()) return;  // It came with an earlier one.
+    while (inbox.messages.begin() + inbox.received <= place)
+      steps.push_back(transfer(inbox.messages[inbox.received++], true, peer));
+  }
+
+  void send(const Action& action, int stage, std::vector<Step>& steps) {
+    if (const auto sent = message(action, stage, false)) {
+      steps.push_back(transfer(
+          *sent, false, direction(stage, schedule_.stage_of(sent->chunk, sent->micro_batch))));
+    }
+  }
+
+  /// Megatron synchronises the device after each batch of blocking transfers (batch_p2p_sync).
+  Step join() {
+    const bool blocking = !job_.framework.pp_overlap;
+    return {routine({-2}, [&] {
+      std::vector<Wait> waits{{receive_stream}};
+      if (blocking) waits.push_back({send_stream});
+      return Routine{"wait for neighbours", {{blocks_.wait(waits)}}, blocking};
+    })};
+  }
+
+  /// By action: whether it is its chunk's first forward, or its last weight gradient.
+  [[nodiscard]] std::vector<bool> edges(const std::vector<Action>& actions) const {
+    std::map<std::pair<int, bool>, int> found;
+    for (int index = 0; index < length(actions); ++index) {
+      const Action& action = actions[index];
+      if (action.kind == Kind::forward) {
+        if (step_.publishes_first) found.try_emplace({action.chunk, true}, index);
+      } else if (action.kind != Kind::input_gradient &&
+                 blocks_.stream_of(Phase::sync) != main_stream) {
+        found[{action.chunk, false}] = index;
+      }
+    }
+    std::vector<bool> is_edge(actions.size());
+    for (const auto& entry : found) is_edge[entry.second] = true;
+    return is_edge;
+  }
+
+  std::vector<Step> steps(int stage) {
+    const std::vector<Action>& actions = schedule_.stages[stage];
+    const std::vector<bool> is_edge = edges(actions);
+    StageRoutines writer(job_, step_, blocks_, stage);
+    const auto describe = [&](int index) {
+      return 2 * static_cast<int>(actions[index].kind) + (is_edge[index] ? 1 : 0);
+    };
+
+    std::vector<Step> all;
+    if (step_.publishes_first)
+      all.push_back({routine({-3, stage}, [&] { return writer.opening(); })});
+    for (int first = 0, settled = length(all); first < length(actions);) {
+      const int last = actions[first].paired ? first + 1 : first;
+      for (int index = first; index <= last; ++index) receive(actions[index], stage, all);
+      if (length(all) > settled) all.push_back(join());
+      const int pass = routine(
+          {stage, actions[first].chunk, describe(first), actions[last].chunk, describe(last)}, [&] {
+            return first == last ? writer.pass(actions[first], is_edge[first])
+                                 : writer.paired_passes(actions[first], is_edge[first],
+                                                        actions[last], is_edge[last]);
+          });
+      all.push_back({pass, actions[first].micro_batch,
+                     first == last ? Step::no_micro_batch : actions[last].micro_batch});
+      settled = length(all);
+      for (; first <= last; ++first) send(actions[first], stage, all);
+    }
+    all.push_back({routine({-4, stage}, [&] { return writer.optimizer(); })});
+    return all;
+  }
+
+  MemoryUse resident(int stage) {
+    MemoryUse sum;
+    for (const int position : step_.stage_positions[stage]) {
+      const auto [entry, is_new] = residents_.try_emplace(step_.module_of[position]);
+      if (is_new)
+        entry->second =
+            resident_memory(step_.graph_at(position), step_.stores_tied_weight(position));
+      sum += entry->second;
+    }
+    if (job_.training.offloads(Offload::optimizer)) sum[MemoryKind::optimizer] = {};
+    return sum;
+  }
+
+  int communicator(const BlockLibrary::Slot& slot, int stage) {
+    AxisList by_name = slot.span;
+    std::ranges::sort(by_name, {}, [&](Axis axis) { return program_.mesh.name(axis); });
+    Communicator wanted{program_.mesh.name(by_name), slot.span, {stage}};
+    if (slot.peer != 0) {
+      const int other = (stage + slot.peer + stages_) % stages_;
+      if (direction(stage, other) != slot.peer) return StageProgram::unused_slot;
+      wanted = {"pp", {}, {stage, other}};
+      if (slot.stream == receive_stream) std::ranges::reverse(wanted.stages);
+    } else if (slot.span == AxisList{program_.stage_axis}) {
+      // What is partial on pp is held twice: the tied embedding, or everything if mirrored.
+      wanted = {"pp", {}, {schedule_.stage_of_chunk.front(), schedule_.stage_of_chunk.back()}};
+      if (schedule_.mirrored) wanted.stages = {stage, stages_ - 1 - stage};
+      std::ranges::sort(wanted.stages);
+      if (std::ranges::count(wanted.stages, stage) == 0) return StageProgram::unused_slot;
+    }
+    const int stream = slot.peer != 0 ? send_stream : slot.stream;
+    const auto [entry, is_new] = communicators_.try_emplace({wanted.span, stream, wanted.stages},
+                                                            length(program_.communicators));
+    if (is_new) program_.communicators.push_back(std::move(wanted));
+    return entry->second;
+  }
+
+  const Job& job_;
+  const TrainingStep& step_;
+  const Schedule& schedule_;
+  BlockLibrary& blocks_;
+  int stages_;
+  Program program_;
+  /// By stage, and the direction of the sender.
+  std::vector<std::map<int, Inbox>> inboxes_;
+  /// By what sets them apart. A pass's key starts with its stage, and the others' with a negative
+  /// tag.
+  std::map<std::array<int, 5>, int> routines_;
+  std::map<ModuleKind, MemoryUse> residents_;
+  /// By (span, stream, stages).
+  std::map<std::tuple<AxisList, int, std::vector<int>>, int> communicators_;
+};
 
 }  // namespace
 
-Assembly::Assembly(const Job& job, const Modules& modules) : job_(job), modules_(modules) {
-  program_.mesh = job.layout.mesh();
-  program_.stage_axis = program_.mesh.axis("pp");
-  program_.streams = {{"main"}, {"weight gather"}, {"gradient reduce"}, {"send"}, {"receive"}};
-  const BlockOptions options{.fuse = job.framework.fusion,
-                             .stream_of = [this](Phase phase) { return stream_of(phase); },
-                             .slot_of =
-                                 [this](const AxisList& axes, int stream) {
-                                   return slot({axes, stream});
-                                 }};
-  for (int module = 0; module < length(modules); ++module) {
-    for (auto& [phase, lowered] : lower_module(modules[module], options)) {
-      blocks_[module][phase] = length(program_.blocks);
-      program_.blocks.push_back(std::move(lowered));
-    }
-  }
-}
-
-int Assembly::stream_of(Phase phase) const {
-  if (!job_.framework.dp_overlap) return main_stream;
-  switch (phase) {
-    case Phase::forward_gather:
-    case Phase::backward_gather:
-    case Phase::publish:
-      return gather_stream;
-    case Phase::reduce:
-      return reduce_stream;
-    case Phase::sync:
-      // From ZeRO 2 on, the replicas have been reduced by then.
-      return reduces_each_micro_batch() ? main_stream : int{reduce_stream};
-    default:
-      return main_stream;
-  }
-}
-
-bool Assembly::reduces_each_micro_batch() const {
-  return job_.layout.zero >= 2 && job_.layout.dp * job_.layout.sp > 1;
-}
-
-bool Assembly::publishes_first() const {
-  return job_.framework.dp_overlap && blocks_[layer_module].contains(Phase::publish);
-}
-
-int Assembly::slot(const Slot& wanted) {
-  auto found = std::ranges::find(slots_, wanted);
-  if (found == slots_.end()) found = slots_.insert(found, wanted);
-  return static_cast<int>(found - slots_.begin());
-}
-
-Duration Assembly::pass_time(ModuleKind module, const TaskCost& cost) const {
-  Duration total;
-  for (const Phase phase : {Phase::forward, backward_phase}) {
-    for (const Task& task : program_.blocks[blocks_[module].at(phase)].tasks) {
-      const auto* call = std::get_if<Communication>(&task.work);
-      total += cost(task, call != nullptr ? slots_[call->slot].span : AxisList{});
-    }
-  }
-  return total;
-}
-
-std::optional<int> Assembly::block(int position, Phase phase) const {
-  const std::map<Phase, int>& blocks = blocks_[module_at(position, job_.model.layers)];
-  const auto found = blocks.find(phase);
-  return found == blocks.end() ? std::nullopt : std::optional(found->second);
-}
-
-int Assembly::add_routine(Routine routine) {
-  program_.routines.push_back(std::move(routine));
-  return length(program_.routines) - 1;
-}
-
-void Assembly::call(Routine& routine, int position, Phase phase) const {
-  if (const auto found = block(position, phase)) routine.calls.push_back({*found, position});
-}
-
-void Assembly::wait(Routine& routine, const std::vector<Wait>& waits) {
-  auto found = std::ranges::find(wait_blocks_, waits,
-                                 [&](int index) { return program_.blocks[index].waits; });
-  if (found == wait_blocks_.end()) {
-    found = wait_blocks_.insert(found, length(program_.blocks));
-    program_.blocks.push_back({.waits = waits});
-  }
-  routine.calls.push_back({*found});
-}
-
-void Assembly::gather(Routine& routine, const Chunk& chunk, int index, Phase phase) {
-  if (!block(chunk[index], phase)) return;
-  if (!job_.framework.dp_overlap) return call(routine, chunk[index], phase);
-  if (index == 0) call(routine, chunk[0], phase);
-  int ahead = 0;
-  if (index + 1 < length(chunk)) {
-    call(routine, chunk[index + 1], phase);
-    ahead = length(program_.blocks[block(chunk[index + 1], phase).value()].tasks);
-  }
-  wait(routine, {{gather_stream, ahead}});
-}
-
-Routine Assembly::forward(const Chunk& chunk, bool first) {
-  Routine routine{"forward"};
-  for (int index = 0; index < length(chunk); ++index) {
-    gather(routine, chunk, index,
-           first && publishes_first() ? Phase::publish : Phase::forward_gather);
-    call(routine, chunk[index], Phase::forward);
-  }
-  return routine;
-}
-
-Routine Assembly::backward(Chunk chunk, bool last) {
-  std::ranges::reverse(chunk);
-  Routine routine{"backward"};
-  for (int index = 0; index < length(chunk); ++index) {
-    gather(routine, chunk, index, Phase::backward_gather);
-    call(routine, chunk[index], backward_phase);
-    // As in FSDP, one module's reduction ends before the next begins, which bounds their buffers.
-    if (reduces_each_micro_batch()) wait(routine, {{reduce_stream}});
-    call(routine, chunk[index], Phase::reduce);
-    if (last && stream_of(Phase::sync) != main_stream) call(routine, chunk[index], Phase::sync);
-  }
-  if (reduces_each_micro_batch()) wait(routine, {{reduce_stream}});
-  return routine;
-}
-
-Routine Assembly::optimizer(const Chunk& chunk) {
-  Routine routine{"optimizer"};
-  wait(routine, {{reduce_stream}});
-  for (const Phase phase : {Phase::sync, Phase::tie, Phase::update, Phase::publish}) {
-    if (stream_of(phase) != main_stream) continue;
-    for (const int position : chunk) call(routine, position, phase);
-  }
-  return routine;
-}
-
-std::optional<Step> Assembly::transfer(const Action& action, bool receives) {
-  const bool is_forward = action.kind == Action::Kind::forward;
-  const int peer = is_forward == receives ? -1 : 1;
-  if (action.chunk + peer < 0 || action.chunk + peer >= job_.layout.pp) return std::nullopt;
-
-  const auto [entry, is_new] = transfer_routines_.try_emplace({is_forward, receives});
-  if (is_new) {
-    const Graph& layer = modules_[layer_module];
-    const Bytes size = layer.local_bytes(layer.input);
-    Task task{.name = std::string(receives ? "receive " : "send ") +
-                      (is_forward ? "activation" : "gradient"),
-              .stream = receives ? receive_stream : send_stream};
-    task.work = Communication{CollectiveKind::send, size, slot({{}, task.stream, peer}), receives};
-    (receives ? task.acquires
-              : task.releases)[is_forward ? MemoryKind::activations : MemoryKind::temporary] = size;
-    entry->second = add_routine({task.name, {{length(program_.blocks)}}});
-    program_.blocks.push_back({.tasks = {std::move(task)}});
-  }
-  return Step{entry->second, action.micro_batch};
-}
-
-std::vector<Step> Assembly::steps(const std::vector<Action>& actions, const Chunk& chunk) {
-  // Megatron synchronises the device after each batch of pipeline transfers (batch_p2p_sync).
-  Routine join{.name = "wait for neighbours", .synchronises_host = true};
-  wait(join, {{send_stream}, {receive_stream}});
-  const Step joined{add_routine(std::move(join))};
-  const int plain_forward = add_routine(forward(chunk, false));
-  const int plain_backward = add_routine(backward(chunk, false));
-  const int first_forward = publishes_first() ? add_routine(forward(chunk, true)) : plain_forward;
-  const int last_backward =
-      stream_of(Phase::sync) != main_stream ? add_routine(backward(chunk, true)) : plain_backward;
-
-  std::vector<Step> all;
-  std::optional<Step> sent;
-  for (const Action& action : actions) {
-    const std::optional<Step> received = transfer(action, true);
-    if (received) all.push_back(*received);
-    if (sent || received) all.push_back(joined);
-    if (action.kind == Action::Kind::forward) {
-      all.push_back(
-          {&action == &actions.front() ? first_forward : plain_forward, action.micro_batch});
-    } else if (action.kind == Action::Kind::backward) {
-      all.push_back(
-          {&action == &actions.back() ? last_backward : plain_backward, action.micro_batch});
-    } else {
-      throw std::logic_error("cannot lower the split backward pass " + action.text());
-    }
-    sent = transfer(action, false);
-    if (sent) all.push_back(*sent);
-  }
-  if (sent) all.push_back(joined);
-  all.push_back({add_routine(optimizer(chunk))});
-  return all;
-}
-
-int Assembly::communicator(const Slot& slot, int stage) {
-  const int last_stage = job_.layout.pp - 1;
-  Communicator wanted{axis_name(program_.mesh, slot.span), slot.span, {stage}};
-  if (slot.peer != 0) {
-    wanted = {"pp", {}, {stage, stage + slot.peer}};
-    if (slot.stream == receive_stream) std::ranges::reverse(wanted.stages);
-    if (stage + slot.peer < 0 || stage + slot.peer > last_stage) return StageProgram::unused_slot;
-  } else if (slot.span == AxisList{program_.stage_axis}) {
-    // Only the tied embedding is partial on pp, and only the end stages hold it.
-    wanted = {"pp", {}, {0, last_stage}};
-    if (stage != 0 && stage != last_stage) return StageProgram::unused_slot;
-  }
-  const int stream = slot.peer != 0 ? send_stream : slot.stream;
-  const auto [entry, is_new] = communicators_.try_emplace({wanted.span, stream, wanted.stages},
-                                                          length(program_.communicators));
-  if (is_new) program_.communicators.push_back(std::move(wanted));
-  return entry->second;
-}
-
-Program Assembly::finish(const Schedule& schedule, const std::vector<int>& chunk_layers) && {
-  const int stages = job_.layout.pp;
-  const std::array resident{resident_memory(modules_[embedding_module], true),
-                            resident_memory(modules_[layer_module], true),
-                            resident_memory(modules_[head_module], stages > 1)};
-  int position = 0;
-  for (int stage = 0; stage < stages; ++stage) {
-    StageProgram program;
-    Chunk chunk(chunk_layers[stage] + (stage == 0 ? 1 : 0) + (stage == stages - 1 ? 1 : 0));
-    for (int& each : chunk) {
-      each = position++;
-      program.resident += resident.at(module_at(each, job_.model.layers));
-    }
-    program.steps = steps(schedule.stages[stage], chunk);
-    program_.stages.push_back(std::move(program));
-  }
-  for (int stage = 0; stage < stages; ++stage) {
-    for (const Slot& each : slots_) {
-      program_.stages[stage].communicators.push_back(communicator(each, stage));
-    }
-  }
-  return std::move(program_);
+Program assemble(const Job& job, const TrainingStep& step, BlockLibrary& blocks) {
+  return Assembly(job, step, blocks).run();
 }
 
 }  // namespace stepcast

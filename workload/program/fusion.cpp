@@ -8,6 +8,7 @@ namespace {
 bool shares_bucket(const Op& leader, const Op& op) {
   if (leader.kind != op.kind) return false;
   if (op.kind == OpKind::adam) return true;
+  if (leader.phase != op.phase) return false;
   const bool moves_parameters = op.phase != Phase::forward && !is_backward(op.phase);
   if (op.kind == OpKind::accumulate) return moves_parameters;
   return op.kind == OpKind::collective && leader.movement == op.movement &&

@@ -20,7 +20,7 @@ MatmulShape matmul_shape(const Graph& graph, const Op& op, Bytes traffic) {
     return std::ranges::count(graph[tensor].dims, dim) > 0;
   };
 
-  MatmulShape shape{.type = graph[left].type, .traffic = traffic};
+  MatmulShape shape{.type = op.fp8 ? DataType::fp8 : graph[left].type, .traffic = traffic};
   for (const auto& [dim, size] : sizes) {
     std::int64_t* extent = &shape.batch;
     if (!has(op.outputs[0], dim)) {
@@ -37,11 +37,16 @@ MatmulShape matmul_shape(const Graph& graph, const Op& op, Bytes traffic) {
 
 AttentionShape attention_shape(const Graph& graph, const Op& op, Bytes traffic) {
   const std::vector<std::int64_t> queries = graph.local_shape(op.inputs[0]);
+  // A window of w of the s tokens leaves a band: s w scores, less the corner before the first.
+  const auto tokens = static_cast<double>(graph.dims[graph[op.inputs[0]].dims[1]].size);
+  const double window = op.count > 0 ? std::min(1.0, op.count / tokens) : 1;
   return {.batch = queries[0],
           .heads = queries[2],
           .queries = queries[1],
           .keys = graph.local_shape(op.inputs[1])[1],
           .head_dim = queries[3],
+          .value_dim = graph.local_shape(op.inputs[2])[3],
+          .visible = window * (1 - window / 2),
           .backward = op.kind == OpKind::attention_grad,
           .type = graph[op.inputs[0]].type,
           .traffic = traffic};
@@ -65,14 +70,15 @@ Kernel kernel_of(const Graph& graph, const Op& op, Bytes traffic) {
 
 Flops flops_of(const Kernel& kernel) {
   if (const auto* shape = std::get_if<MatmulShape>(&kernel)) {
-    return {2 * product({shape->batch, shape->m, shape->n, shape->k})};
+    return {2 * shape->share * product({shape->batch, shape->m, shape->n, shape->k})};
   }
   if (const auto* shape = std::get_if<AttentionShape>(&kernel)) {
-    // Forward has two matmuls. Backward has their four gradients, and forms the scores again.
-    // Each takes 2 FLOPs a term, on the half that the mask leaves.
-    const int matmuls = shape->backward ? 5 : 2;
-    return {product(
-        {matmuls, shape->batch, shape->heads, shape->queries, shape->keys, shape->head_dim})};
+    // Forward has a matmul over the keys' width and one over the values'. Backward has two
+    // gradients of each, and forms the scores again.
+    const std::int64_t width = shape->backward ? 3 * shape->head_dim + 2 * shape->value_dim
+                                               : shape->head_dim + shape->value_dim;
+    return {2 * shape->visible *
+            product({shape->batch, shape->heads, shape->queries, shape->keys, width})};
   }
   if (const auto* roofline = std::get_if<Roofline>(&kernel)) return roofline->flops;
   return {};

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <set>
+#include <span>
 
 #include "workload/program/fusion.h"
 #include "workload/program/kernels.h"
+#include "workload/program/overlap.h"
 
 namespace stepcast {
 namespace {
@@ -23,7 +25,12 @@ class ModuleLowering {
     for (Tensor tensor{0}; tensor.id < length(graph_.tensors); ++tensor.id) book_memory(tensor);
 
     std::map<Phase, Block> blocks;
-    for (Launch& launch : launches_) blocks[launch.phase].tasks.push_back(std::move(launch.task));
+    for (auto first = launches_.begin(); first != launches_.end();) {
+      const Phase phase = first->phase;
+      const auto end = launches_.begin() + last_launch_of_[phase] + 1;
+      blocks[phase] = overlap_collectives(dependents({first, end}), options_.overlap_stream);
+      first = end;
+    }
     return blocks;
   }
 
@@ -39,18 +46,53 @@ class ModuleLowering {
     int last_read = -1;
   };
 
+  [[nodiscard]] Phase block_of(Phase phase) const {
+    const bool is_apart = phase == Phase::weight_gradient && options_.split_backward;
+    return is_backward(phase) && !is_apart ? Phase::input_gradient : phase;
+  }
+
   void find_launches() {
     std::map<Phase, std::vector<int>> ops_by_block;
-    for (int op = 0; op < length(graph_.ops); ++op) {
-      const Phase phase = graph_.ops[op].phase;
-      ops_by_block[is_backward(phase) ? backward_phase : phase].push_back(op);
-    }
+    for (int op = 0; op < length(graph_.ops); ++op)
+      ops_by_block[block_of(graph_.ops[op].phase)].push_back(op);
     for (const auto& [phase, ops] : ops_by_block) {
+      std::vector<Launch> found;
       for (OpGroup& group : group_into_launches(graph_, ops, options_.fuse)) {
-        launches_.push_back({phase, std::move(group)});
+        // The kind of kernel is all that the order depends on.
+        const Task task{.work = kernel_of(graph_, graph_.ops[group.leader], {})};
+        found.push_back({phase, std::move(group), task});
       }
+      for (const int index : early_order(dependents(found)))
+        launches_.push_back(std::move(found[index]));
       last_launch_of_[phase] = length(launches_) - 1;
     }
+  }
+
+  /// Takes the tasks out of the launches of one block.
+  [[nodiscard]] std::vector<Dependent> dependents(std::span<Launch> launches) const {
+    std::vector<Dependent> all;
+    std::vector<int> writer(graph_.tensors.size(), -1);
+    for (Launch& launch : launches) {
+      Dependent& dependent = all.emplace_back(Dependent{std::move(launch.task)});
+      const int own = length(all) - 1;
+      for (const int member : launch.group.ops) {
+        for (const Tensor input : graph_.ops[member].inputs) {
+          if (writer[input.id] >= 0 && writer[input.id] != own)
+            dependent.reads.push_back(writer[input.id]);
+        }
+        for (const Tensor output : graph_.ops[member].outputs) writer[output.id] = own;
+      }
+      const Op& leader = graph_.ops[launch.group.leader];
+      if (leader.kind != OpKind::collective ||
+          (leader.phase != Phase::forward && !is_backward(leader.phase)))
+        continue;
+      dependent.splits_matmul = leader.movement.axes == options_.overlapped_axes;
+      if (dependent.splits_matmul ||
+          (options_.overlap_ring && leader.movement.kind == CollectiveKind::send_recv)) {
+        dependent.overlappable_ranks = graph_.mesh.size(leader.movement.axes);
+      }
+    }
+    return all;
   }
 
   Buffer& buffer(Tensor tensor) { return buffers_[storage_[tensor.id]]; }
@@ -114,7 +156,7 @@ class ModuleLowering {
     }
     task.work = Communication{leader.movement.kind, bytes,
                               options_.slot_of(leader.movement.axes, task.stream)};
-    if (launch.phase != Phase::forward && launch.phase != backward_phase) {
+    if (launch.phase != Phase::forward && !is_backward(launch.phase)) {
       task.name = std::string(name_of(leader.movement.kind)) + " " + graph_.name +
                   (launch.phase < Phase::reduce || launch.phase == Phase::publish ? " weights"
                                                                                   : " gradients");
@@ -131,7 +173,8 @@ class ModuleLowering {
     const Phase born = own.written >= 0 ? launches_[own.written].phase : Phase::forward;
     // Gathered weights are freed together, when their pass is over.
     if (born == Phase::forward_gather) end = last_launch_of_[Phase::forward];
-    if (born == Phase::backward_gather) end = last_launch_of_[backward_phase];
+    if (born == Phase::backward_gather)
+      end = last_launch_of_.lower_bound(Phase::input_gradient)->second;
 
     const bool saved = born == Phase::forward && launches_[end].phase > Phase::forward &&
                        tensor != graph_.output_gradient;
@@ -139,8 +182,12 @@ class ModuleLowering {
     const MemoryKind kind =
         saved || crosses_forward ? MemoryKind::activations : MemoryKind::temporary;
     const Bytes size = graph_.local_bytes(tensor);
-    if (own.written >= 0) launches_[own.written].task.acquires[kind] += size;
-    if (!leaves_module(tensor)) launches_[end].task.releases[kind] += size;
+    const bool crosses_backward =
+        tensor == graph_.output_gradient || shares_storage(tensor, graph_.input_gradient);
+    const std::string name =
+        crosses_forward || crosses_backward ? boundary_name(crosses_backward) : graph_[tensor].name;
+    if (own.written >= 0) launches_[own.written].task.acquire(kind, name, size);
+    if (!leaves_module(tensor)) launches_[end].task.release(kind, name, size);
   }
 
   const Graph& graph_;

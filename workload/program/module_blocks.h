@@ -8,17 +8,21 @@
 
 namespace stepcast {
 
-/// Recomputation, input gradients and weight gradients lower to one block, under this phase.
-inline constexpr Phase backward_phase = Phase::input_gradient;
-
 struct BlockOptions {
   bool fuse = true;
+  /// Weight gradients get a block of their own, instead of sharing the input gradients'.
+  bool split_backward = false;
+  /// Collectives over just these axes, and the hops of a ring, may run beside compute.
+  AxisList overlapped_axes;
+  bool overlap_ring = false;
+  int overlap_stream = 0;
   std::function<int(Phase)> stream_of;
   /// The slot for collectives over these axes on this stream.
   std::function<int(const AxisList&, int)> slot_of;
 };
 
-/// Lowers a sharded module to a block for each phase that has operators.
+/// Lowers a sharded module to a block for each phase that has operators. Recomputation is part of
+/// the input gradients'.
 ///
 /// A tensor takes memory from the task that writes it to the last that reads it, unless it never
 /// leaves a fused kernel. The module's output and input gradient are left to whoever reads them.

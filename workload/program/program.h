@@ -26,15 +26,20 @@ struct MatmulShape {
   DataType type = DataType::bf16;
   /// Read from and written to device memory.
   Bytes traffic;
+  /// The part of the product that this kernel does.
+  double share = 1;
 };
 
-/// A flash attention kernel under a causal mask, which hides half of the scores.
+/// A flash attention kernel.
 struct AttentionShape {
   std::int64_t batch = 1;
   std::int64_t heads = 1;
   std::int64_t queries = 1;
   std::int64_t keys = 1;
   std::int64_t head_dim = 1;
+  std::int64_t value_dim = 1;
+  /// The share of the scores that the mask leaves.
+  double visible = 0.5;
   bool backward = false;
   DataType type = DataType::bf16;
   Bytes traffic;
@@ -46,8 +51,13 @@ struct Roofline {
   Bytes traffic;
 };
 
+/// Between the device's memory and the host's.
+struct HostCopy {
+  Bytes size;
+};
+
 /// What a kernel costs: a shape, a roofline, or a recorded duration.
-using Kernel = std::variant<MatmulShape, AttentionShape, Roofline, Duration>;
+using Kernel = std::variant<MatmulShape, AttentionShape, Roofline, HostCopy, Duration>;
 
 /// A rank's part in a collective or a send. The members of a group pair up their calls in order.
 struct Communication {
@@ -59,6 +69,14 @@ struct Communication {
   bool receives = false;
   /// A send that leaves without waiting for its receive.
   bool eager = false;
+  /// A pipeline transfer carries the activation at its call's position, or else its gradient.
+  bool carries_gradient = false;
+};
+
+/// For explanations: part of what a task acquires or, if negative, releases.
+struct NamedBytes {
+  std::string name;
+  Bytes bytes;
 };
 
 struct Task {
@@ -72,14 +90,31 @@ struct Task {
   MemoryUse releases;
   /// The operators that it stands for, in the graph of the module that is called.
   std::vector<int> ops;
+  std::vector<NamedBytes> tensors;
+  /// In a block that interleaves two passes: it belongs to the second.
+  bool of_partner = false;
+
+  void acquire(MemoryKind kind, const std::string& tensor, Bytes size) {
+    acquires[kind] += size;
+    tensors.push_back({tensor, size});
+  }
+  void release(MemoryKind kind, const std::string& tensor, Bytes size) {
+    releases[kind] += size;
+    tensors.push_back({tensor, Bytes() - size});
+  }
 };
+
+/// What passes between two modules is called this, whichever of them takes or frees it.
+inline std::string boundary_name(bool gradient) {
+  return gradient ? "layer input.grad" : "layer input";
+}
 
 /// Holds until a stream has at most `leave` unfinished tasks.
 struct Wait {
   int stream = 0;
   int leave = 0;
 
-  bool operator==(const Wait&) const = default;
+  constexpr auto operator<=>(const Wait&) const = default;
 };
 
 /// A block opens when the main stream has finished all earlier blocks and its waits hold. Its
@@ -93,6 +128,11 @@ struct Call {
   int block = 0;
   /// Where in the model the block is applied: see `module_at`.
   int position = 0;
+  int partner_position = 0;
+
+  [[nodiscard]] int position_of(const Task& task) const {
+    return task.of_partner ? partner_position : position;
+  }
 };
 
 /// The unit of reuse, such as one chunk's forward pass.
@@ -108,6 +148,11 @@ struct Step {
 
   int routine = 0;
   int micro_batch = no_micro_batch;
+  int partner_micro_batch = no_micro_batch;
+
+  [[nodiscard]] int micro_batch_of(const Task& task) const {
+    return task.of_partner ? partner_micro_batch : micro_batch;
+  }
 };
 
 /// A family of groups. A group's ranks are on the listed stages, and otherwise differ only along
@@ -150,6 +195,8 @@ struct Program {
   std::vector<Block> blocks;
   std::vector<Routine> routines;
   std::vector<StageProgram> stages;
+  /// Without a barrier between steps, their period shows only when several run in a row.
+  int repeats = 1;
 
   [[nodiscard]] int stage_of(Rank rank) const { return mesh.coordinate(rank, stage_axis); }
   /// The group that holds `rank`: ascending within each stage, and the stages as listed.

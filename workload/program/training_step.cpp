@@ -1,6 +1,9 @@
 #include "workload/program/training_step.h"
 
+#include <algorithm>
+
 #include "workload/models/strategy.h"
+#include "workload/models/totals.h"
 #include "workload/passes/gradients.h"
 #include "workload/passes/optimizer.h"
 #include "workload/passes/recompute.h"
@@ -8,45 +11,140 @@
 #include "workload/program/assembly.h"
 
 namespace stepcast {
+namespace {
 
-Modules build_sharded_modules(const Job& job) {
+bool ends_share_a_stage(const Layout& layout) {
+  const std::vector<int>& custom = layout.custom_schedule.stage_of_chunk;
+  return layout.pp == 1 || turns_back(layout.schedule) ||
+         (!custom.empty() && custom.front() == custom.back());
+}
+
+OptimizerOptions optimizer_options(const Job& job) {
   const Layout& layout = job.layout;
   const Mesh mesh = layout.mesh();
-  OptimizerOptions optimizer{.zero = layout.zero,
-                             .replicas = mesh.real_axes({"dp", "sp"}),
-                             .tied_across = mesh.real_axes({"pp"}),
-                             .fp32_gradient_copy = job.framework.fp32_gradient_copy};
+  OptimizerOptions options{.zero = layout.zero,
+                           .replicas = mesh.real_axes({"dp", "sp"}),
+                           .expert_replicas = mesh.real_axes({"expert_dp"}),
+                           .mirrored = layout.schedule == ScheduleKind::dualpipe,
+                           .fp32_gradient_copy = job.framework.fp32_gradient_copy};
+  if (options.mirrored || !ends_share_a_stage(layout)) options.tied_across = {mesh.axis("pp")};
+  if (layout.zero_group > 0) {
+    options.replicas = mesh.real_axes({"dp_shard", "sp"});
+    options.dp = mesh.real_axes({"dp"});
+    options.dp_regrouped = mesh.real_axes({"dp_shard", "dp_replica"});
+  }
+  return options;
+}
+
+/// Fills in which chunk and which module each position is.
+void place_modules(const Job& job, TrainingStep& step) {
+  for (int chunk = 0; chunk < length(step.chunk_layers); ++chunk) {
+    const auto add = [&](bool kept) {
+      ModuleKind kind = module_at(length(step.module_of), job.model);
+      if (kept) kind = kind == layer_module ? kept_layer_module : kept_expert_layer_module;
+      step.module_of.push_back(kind);
+      step.chunk_of.push_back(chunk);
+    };
+    if (chunk == 0) add(false);
+    for (int layer = 0; layer < step.chunk_layers[chunk]; ++layer) {
+      add(layer >= job.training.recompute_layers.value_or(job.model.layers));
+    }
+    if (chunk + 1 == length(step.chunk_layers)) add(false);
+  }
+}
+
+std::vector<int> split_into_chunks(const Job& job, const BlockLibrary& blocks,
+                                   const TaskCost& cost) {
+  const Layout& layout = job.layout;
+  if (!layout.chunk_layers.empty()) return layout.chunk_layers;
+  std::vector<Duration> times(job.model.layers + 2);
+  if (layout.split_rule == SplitRule::balanced) {
+    const auto costs = blocks.module_costs(cost);
+    for (int position = 0; position < length(times); ++position) {
+      const ChunkCosts& module = costs.at(module_at(position, job.model));
+      times[position] = module.forward + module.input_gradient + module.weight_gradient;
+    }
+  }
+  return split_layers(layout.split_rule, layout.chunks(), times);
+}
+
+Schedule plan_schedule(const Job& job, const TrainingStep& step, const BlockLibrary& blocks,
+                       const TaskCost& cost) {
+  const Layout& layout = job.layout;
+  if (layout.schedule == ScheduleKind::custom) return layout.custom_schedule;
+  PipelineShape shape{layout.pp, job.micro_batches(), layout.virtual_stages};
+  if (is_zero_bubble(layout.schedule)) {
+    const auto costs = blocks.module_costs(cost);
+    shape.costs.resize(layout.chunks());
+    for (int position = 0; position < length(step.module_of); ++position) {
+      const ChunkCosts& module = costs.at(step.module_of[position]);
+      ChunkCosts& chunk = shape.costs[step.chunk_of[position]];
+      chunk.forward += module.forward;
+      chunk.input_gradient += module.input_gradient;
+      chunk.weight_gradient += module.weight_gradient;
+      chunk.held_after_forward += module.held_after_forward;
+      chunk.held_after_input_gradient += module.held_after_input_gradient;
+    }
+    const Task send{.work = Communication{CollectiveKind::send, blocks.boundary_size()}};
+    shape.transfer = cost(send, layout.mesh().real_axes({"pp"}));
+  }
+  return make_schedule(layout.schedule, shape);
+}
+
+}  // namespace
+
+int TrainingStep::layers_on(int stage) const {
+  return static_cast<int>(std::ranges::count_if(stage_positions[stage], [&](int position) {
+    return module_of[position] != embedding_module && module_of[position] != head_module;
+  }));
+}
+
+std::int64_t TrainingStep::parameters_on(int stage) const {
+  std::int64_t sum = 0;
+  for (const int position : stage_positions[stage]) {
+    sum = checked_add(sum, stored_parameters(graph_at(position), stores_tied_weight(position)));
+  }
+  return sum;
+}
+
+Modules build_sharded_modules(const Job& job) {
+  OptimizerOptions optimizer = optimizer_options(job);
   Modules modules = build_transformer(job);
-  for (const ModuleKind kind : {embedding_module, layer_module, head_module}) {
+  if (job.training.recompute_layers) {
+    modules[kept_layer_module] = modules[layer_module];
+    modules[kept_expert_layer_module] = modules[expert_layer_module];
+  }
+  for (const ModuleKind kind : module_kinds) {
     Graph& graph = modules[kind];
+    if (graph.ops.empty()) continue;
     add_gradients(graph, job.training.grad_precision);
     if (job.framework.fusion) recompute_inside_fused_kernels(graph);
-    if (kind == layer_module) add_recomputation(graph, job.training.recompute);
-    graph = shard(graph, transformer_strategy(graph, layout));
-    optimizer.borrows_tied = kind == head_module && layout.pp == 1;
+    if (kind == layer_module || kind == expert_layer_module)
+      add_recomputation(graph, job.training.recompute);
+    graph = shard(graph, transformer_strategy(graph, job.layout));
+    optimizer.borrows_tied = kind == head_module && ends_share_a_stage(job.layout);
     add_optimizer(graph, optimizer);
   }
   return modules;
 }
 
 TrainingStep build_training_step(const Job& job, const TaskCost& cost) {
-  const Layout& layout = job.layout;
-  TrainingStep step{.modules = build_sharded_modules(job), .stage_layers = layout.stage_layers};
-  Assembly assembly(job, step.modules);
+  TrainingStep step{.modules = build_sharded_modules(job),
+                    .shares_tied_weight = ends_share_a_stage(job.layout)};
+  BlockLibrary blocks(job, step.modules);
+  step.publishes_first = blocks.publishes_first();
+  step.chunk_layers = split_into_chunks(job, blocks, cost);
+  place_modules(job, step);
+  step.schedule = plan_schedule(job, step, blocks, cost);
+  check_schedule(step.schedule);
 
-  if (step.stage_layers.empty()) {
-    ModuleTimes times;
-    if (layout.split_rule == SplitRule::balanced) {
-      times = {assembly.pass_time(embedding_module, cost), assembly.pass_time(layer_module, cost),
-               assembly.pass_time(head_module, cost)};
-    }
-    step.stage_layers = split_layers(layout.split_rule, job.model.layers, layout.pp, times);
+  step.stage_positions.resize(job.layout.pp);
+  for (int position = 0; position < length(step.chunk_of); ++position) {
+    const int stage = step.schedule.stage_of_chunk[step.chunk_of[position]];
+    step.stage_positions[stage].push_back(position);
+    if (step.schedule.mirrored) step.stage_positions[job.layout.pp - 1 - stage].push_back(position);
   }
-
-  const Schedule schedule = make_schedule(layout.schedule, layout.pp, job.micro_batches());
-  check_schedule(schedule);
-  step.publishes_first = assembly.publishes_first();
-  step.program = std::move(assembly).finish(schedule, step.stage_layers);
+  step.program = assemble(job, step, blocks);
   return step;
 }
 

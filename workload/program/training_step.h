@@ -10,20 +10,36 @@ namespace stepcast {
 /// A job, lowered. The program's tasks point into the modules' graphs.
 struct TrainingStep {
   Modules modules;
-  std::vector<int> stage_layers;
-  Program program;
-  /// The step opens by gathering the weights that the step before updated, under its first forward
+  Schedule schedule;
+  std::vector<int> chunk_layers;
+  /// By position in the model.
+  std::vector<ModuleKind> module_of;
+  std::vector<int> chunk_of;
+  /// By stage: the positions that it holds, ascending.
+  std::vector<std::vector<int>> stage_positions;
+  /// The embedding and the head are on one stage, and keep their tied weight once.
+  bool shares_tied_weight = false;
+  /// The step opens by gathering the weights that the step before updated, beside its first forward
   /// pass, instead of closing with that.
   bool publishes_first = false;
+  Program program;
+
+  [[nodiscard]] const Graph& graph_at(int position) const { return modules[module_of[position]]; }
+  [[nodiscard]] bool stores_tied_weight(int position) const {
+    return module_of[position] != head_module || !shares_tied_weight;
+  }
+  [[nodiscard]] int layers_on(int stage) const;
+  /// What one of its ranks stores, with padding.
+  [[nodiscard]] std::int64_t parameters_on(int stage) const;
 };
 
-/// How long a task takes by itself, given the axes that its collective spans on the first stage.
+/// How long a task takes by itself, given the axes that its collective spans from rank 0.
 using TaskCost = std::function<Duration(const Task& task, const AxisList& span)>;
 
 /// Each rank's graphs, with gradients, recomputation, collectives and the optimizer.
 Modules build_sharded_modules(const Job& job);
 
-/// `cost` is called only to balance stages.
+/// `cost` is called only to balance stages and to plan zero-bubble schedules.
 TrainingStep build_training_step(const Job& job, const TaskCost& cost);
 
 }  // namespace stepcast

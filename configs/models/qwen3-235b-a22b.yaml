@@ -1,0 +1,14 @@
+# Source: the config.json of Qwen3-235B-A22B.
+name: qwen3-235b-a22b
+family: llama
+layers: 94
+hidden: 4096
+ffn_hidden: 12288
+heads: 64
+kv_heads: 4
+head_dim: 128
+qk_norm: true
+vocab: 151936
+experts: 128
+top_k: 8
+expert_ffn_hidden: 1536

@@ -1,0 +1,38 @@
+#pragma once
+
+// Checks between keys, whose errors suggest values that would pass.
+
+#include <algorithm>
+
+#include "scenario/config/settings.h"
+
+namespace stepcast {
+
+/// "Try 4 or 8.": the values nearest to `value`, on either side, that `work`.
+template <class Works>
+std::string try_instead(std::int64_t value, std::int64_t most, Works works) {
+  std::vector<std::string> found;
+  for (const int step : {-1, 1}) {
+    std::int64_t other = std::min(value + step, most);
+    while (other >= 1 && other <= most && !works(other)) other += step;
+    const std::string text = std::to_string(other);
+    if (other >= 1 && other <= most && std::ranges::count(found, text) == 0) found.push_back(text);
+  }
+  return "Try " + one_of(found) + ".";
+}
+
+/// The value of `key` must divide `whole`, which the message calls `whole_name`. If that is a key
+/// too, the error may be placed there.
+void require_divisor(const Settings& settings, std::string_view key, std::int64_t whole,
+                     std::string_view whole_name, std::string_view hint = "");
+void require_divisor(const Settings& settings, std::string_view key, std::string_view whole_key,
+                     std::string_view hint = "");
+
+void require_multiple(const Settings& settings, std::string_view key, std::int64_t unit,
+                      const std::string& unit_name, std::string_view other_key);
+
+/// Keys that would have no effect without `needed` must not be given.
+void forbid(const Settings& settings, std::initializer_list<std::string_view> keys,
+            std::string_view needed);
+
+}  // namespace stepcast

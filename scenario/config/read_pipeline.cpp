@@ -1,0 +1,171 @@
+#include <fmt/format.h>
+
+#include <numeric>
+
+#include "core/files.h"
+#include "scenario/config/checks.h"
+#include "scenario/config/read_job.h"
+#include "workload/pipeline/schedule_text.h"
+#include "workload/pipeline/stage_split.h"
+
+namespace stepcast {
+namespace {
+
+/// Keeps a program's list of steps under 100 MB.
+constexpr std::int64_t most_chunk_passes = 1 << 20;
+
+std::vector<int> read_chunk_layers(const Settings& settings, int layers, int chunks) {
+  const std::string& text = settings.text("parallel.stage_split");
+  const auto refusal = [&](const std::string& cause) {
+    return settings.error({"parallel.stage_split"},
+                          fmt::format("parallel.stage_split is '{}', {}", text, cause));
+  };
+  std::vector<int> counts;
+  for (const std::string& item : split(text, ", ")) {
+    if (item.find_first_not_of("0123456789") != std::string::npos || item.size() > 5) {
+      throw refusal("which is unknown. Use even, ends-count, balanced, or a list of layer counts.");
+    }
+    counts.push_back(std::stoi(item));
+  }
+  if (length(counts) != chunks) {
+    throw refusal(
+        fmt::format("which has {} count(s), but the model is cut into {}. Give one for each.",
+                    counts.size(), chunks));
+  }
+  if (const int sum = std::accumulate(counts.begin(), counts.end(), 0); sum != layers) {
+    throw refusal(
+        fmt::format("which adds up to {}, but model.layers is {}. Make them agree.", sum, layers));
+  }
+  if (chunks > 2 && std::count(counts.begin() + 1, counts.end() - 1, 0) > 0) {
+    throw refusal(
+        "which leaves a middle chunk with nothing to do. Only the ends may have 0 layers.");
+  }
+  return counts;
+}
+
+void read_stage_split(Settings& settings, int layers, Layout& layout) {
+  const std::string key = "parallel.stage_split";
+  const int chunks = layout.chunks();
+  const std::string what = chunks == layout.pp ? "parallel.pp" : "pp x virtual_stages";
+  std::vector<std::string> possible = all_names<SplitRule>();
+  std::erase_if(possible, [&](const std::string& rule) {
+    return !can_split(from_name<SplitRule>(rule).value(), layers, chunks);
+  });
+  if (possible.empty()) {
+    throw settings.error({"parallel.pp", "parallel.virtual_stages", "model.layers"},
+                         fmt::format("{} is {}, but model.layers ({}), the embedding and the head "
+                                     "fill at most {} chunks. Lower it.",
+                                     what, chunks, layers, layers + 2));
+  }
+  settings.set_default(key, possible.front());
+  const std::optional<SplitRule> rule = from_name<SplitRule>(settings.text(key));
+  if (!rule) {
+    layout.chunk_layers = read_chunk_layers(settings, layers, chunks);
+    return;
+  }
+  layout.split_rule = *rule;
+  if (can_split(*rule, layers, chunks)) return;
+  throw settings.error(
+      {key}, fmt::format("{} is {}, but {} ({}) does not divide model.layers ({}){}. Use {}.", key,
+                         name_of(*rule), what, chunks, layers,
+                         *rule == SplitRule::even ? "" : " plus 2", one_of(possible)));
+}
+
+Schedule read_schedule_file(Settings& settings, const Job& job) {
+  const Setting given = settings.at("parallel.schedule_file");
+  const std::filesystem::path path = given.folder / given.text;
+  const std::string text = at_location(given.where, [&] { return read_file(path, 16_MiB); });
+  Schedule schedule = parse_schedule(text, path.string());
+  if (length(schedule.stages) != job.layout.pp || schedule.micro_batches != job.micro_batches()) {
+    throw InputError(given.where,
+                     fmt::format("{} has {} stage(s) and {} micro-batch(es), but the job has pp {} "
+                                 "and {}. Make them agree.",
+                                 path.string(), schedule.stages.size(), schedule.micro_batches,
+                                 job.layout.pp, job.micro_batches()));
+  }
+  at_location({path.string()}, [&] { check_schedule(schedule); });
+  // So that the resolved config finds it from any folder.
+  settings.set("parallel.schedule_file",
+               std::filesystem::absolute(path).lexically_normal().string());
+  return schedule;
+}
+
+void read_schedule(Settings& settings, Job& job) {
+  Layout& layout = job.layout;
+  const std::string chunks_key = "parallel.virtual_stages";
+  const int asked = settings.has(chunks_key) ? settings.count(chunks_key) : 1;
+  if (settings.has("parallel.schedule_file")) settings.set_default("parallel.schedule", "custom");
+  settings.set_default("parallel.schedule", asked > 1 ? "interleaved" : "1f1b");
+  layout.schedule = settings.choice<ScheduleKind>("parallel.schedule");
+
+  layout.virtual_stages = turns_back(layout.schedule) ? 2 : 1;
+  if (layout.schedule == ScheduleKind::interleaved) layout.virtual_stages = asked;
+  if (layout.schedule == ScheduleKind::custom) {
+    layout.custom_schedule = read_schedule_file(settings, job);
+    layout.virtual_stages = length(layout.custom_schedule.stage_of_chunk) / layout.pp;
+  } else {
+    forbid(settings, {"parallel.schedule_file"}, "parallel.schedule custom");
+  }
+  if (asked > 1 && asked != layout.virtual_stages) {
+    throw settings.error(
+        {chunks_key},
+        fmt::format(
+            "{} is {}, but the schedule {} has {}. Remove the key, or use schedule: interleaved.",
+            chunks_key, asked, name_of(layout.schedule), layout.virtual_stages));
+  }
+  settings.set(chunks_key, std::to_string(layout.virtual_stages));
+}
+
+void check_micro_batches(const Settings& settings, const Job& job) {
+  const Layout& layout = job.layout;
+  const int count = job.micro_batches();
+  const auto require = [&](bool holds, const std::string& need) {
+    if (holds) return;
+    throw settings.error(
+        {"parallel.schedule", "training.global_batch"},
+        fmt::format("training.global_batch ({}) makes {} micro-batches for each of dp {}, but {} "
+                    "on pp {} needs {}. Change the batch or the layout.",
+                    job.training.global_batch, count, layout.dp, name_of(layout.schedule),
+                    layout.pp, need));
+  };
+  if (layout.schedule == ScheduleKind::interleaved && layout.virtual_stages > 1)
+    require(count % layout.pp == 0, "a multiple of pp");
+  if (layout.schedule == ScheduleKind::dualpipe)
+    require(count % 2 == 0 && layout.pp % 2 == 0, "an even number, and an even pp");
+  if (layout.schedule == ScheduleKind::dualpipe || layout.schedule == ScheduleKind::dualpipe_v)
+    require(count >= 2 * layout.pp, "at least 2 x pp");
+  if (std::int64_t{count} * layout.chunks() <= most_chunk_passes) return;
+  throw settings.error(
+      {"training.global_batch"},
+      fmt::format("training.global_batch is {}, which makes {} micro-batches for each of {} "
+                  "chunk(s), and the limit is {} in all. The batch counts sequences, not tokens.",
+                  job.training.global_batch, count, layout.chunks(), most_chunk_passes));
+}
+
+void check_pairing(const Settings& settings, const Job& job) {
+  const Layout& layout = job.layout;
+  const bool pairs =
+      layout.schedule == ScheduleKind::dualpipe || layout.schedule == ScheduleKind::dualpipe_v ||
+      std::ranges::any_of(layout.custom_schedule.stages, [](const std::vector<Action>& order) {
+        return std::ranges::any_of(order, &Action::paired);
+      });
+  if (!pairs || (layout.zero < 2 && !job.training.offloads(Offload::activations))) return;
+  throw settings.error(
+      {"parallel.schedule", "parallel.zero", "training.offload"},
+      fmt::format(
+          "the schedule {} pairs forward with backward passes, which is not modelled with {}. Use "
+          "zero 0 or 1, and offload no activations.",
+          name_of(layout.schedule),
+          layout.zero >= 2 ? fmt::format("zero {}", layout.zero) : "offloaded activations"));
+}
+
+}  // namespace
+
+void read_pipeline(Settings& settings, Job& job) {
+  read_schedule(settings, job);
+  check_micro_batches(settings, job);
+  check_pairing(settings, job);
+  read_stage_split(settings, job.model.layers, job.layout);
+}
+
+}  // namespace stepcast

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "scenario/simulate.h"
+
+namespace stepcast {
+
+/// Why a step takes the time and the memory that it does.
+struct Explanation {
+  /// One kind of work on the critical path. Only communication has an axis.
+  struct PathPart {
+    std::string work;
+    std::string axis;
+    Duration time;
+  };
+  struct Doubling {
+    std::string resource;
+    Duration step_time;
+  };
+
+  /// A chain of tasks through the whole step, each held up by the one before. Longest part first.
+  std::vector<PathPart> critical_path;
+  /// On the fullest device at its peak, summed over layers and micro-batches. Largest first.
+  std::vector<NamedBytes> peak_tensors;
+  /// Each simulated anew, with that one rate doubled.
+  std::vector<Doubling> doublings;
+};
+
+/// The prediction must have timelines.
+Explanation explain(const Scenario& scenario, const Prediction& prediction);
+
+}  // namespace stepcast

@@ -1,0 +1,101 @@
+#include "workload/pipeline/schedule_text.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <regex>
+#include <set>
+
+#include "core/error.h"
+
+namespace stepcast {
+namespace {
+
+using Kind = Action::Kind;
+
+constexpr int most_chunks = 10'002;
+
+std::vector<Action> parse_row(std::string_view row, const Location& where) {
+  const std::regex pass("([0-9]{1,5})([fbiw])([0-9]{1,7})");
+  const std::regex derived("[0-9]+(send_[fb]|recv_[fb]|unshard|reshard|reduce_grad)[0-9]*");
+  std::vector<Action> order;
+  for (const std::string& cell : split(row, ",; \t\"()")) {
+    const std::string name = lowercase(cell.substr(0, 32));
+    std::smatch parts;
+    if (std::regex_match(name, parts, pass) && std::stoi(parts[1]) < most_chunks) {
+      order.push_back({static_cast<Kind>(std::string_view("fbiw").find(parts.str(2))),
+                       std::stoi(parts[3]), std::stoi(parts[1])});
+    } else if (name == "overlap_f_b" && length(order) >= 2 &&
+               order.end()[-2].kind == Kind::forward && order.back().kind == Kind::backward) {
+      order.end()[-2].paired = true;
+    } else if (!std::regex_match(name, derived)) {
+      throw InputError(
+          where, fmt::format("'{}' is not a pass. Write chunk, kind (F, B, I or W) and "
+                             "micro-batch, as in 0F3, with a row for each stage and no header.",
+                             cell.substr(0, 32)));
+    }
+  }
+  return order;
+}
+
+/// Older versions of PyTorch write B for the input gradient wherever a W follows.
+void separate_weight_gradients(std::vector<Action>& order) {
+  std::set<std::pair<int, int>> apart;
+  for (const Action& action : order) {
+    if (action.kind == Kind::weight_gradient) apart.emplace(action.chunk, action.micro_batch);
+  }
+  for (int index = 0; index < length(order); ++index) {
+    Action& action = order[index];
+    const bool is_partner = index > 0 && order[index - 1].paired;
+    if (action.kind == Kind::backward && !is_partner &&
+        apart.contains({action.chunk, action.micro_batch}))
+      action.kind = Kind::input_gradient;
+  }
+}
+
+void check_chunks(const Schedule& schedule, const std::string& source) {
+  const std::vector<int>& stage_of = schedule.stage_of_chunk;
+  const int stages = length(schedule.stages);
+  for (int chunk = 0; chunk < length(stage_of); ++chunk) {
+    if (stage_of[chunk] < 0)
+      throw InputError(
+          {source},
+          fmt::format("no stage runs chunk {}. Number the chunks from 0, without gaps.", chunk));
+    const int apart = std::abs(stage_of[chunk] - stage_of[std::max(chunk - 1, 0)]);
+    if (apart > 1 && apart != stages - 1) {
+      throw InputError({source},
+                       fmt::format("chunks {} and {} are on stages {} and {}, but only "
+                                   "neighbouring stages are joined. Reorder the rows.",
+                                   chunk - 1, chunk, stage_of[chunk - 1], stage_of[chunk]));
+    }
+  }
+  if (stages == 0 || length(stage_of) % stages != 0) {
+    throw InputError({source},
+                     fmt::format("it has {} chunk(s) on {} stage(s). Give each stage equally many.",
+                                 stage_of.size(), stages));
+  }
+}
+
+}  // namespace
+
+Schedule parse_schedule(const std::string& text, const std::string& source) {
+  Schedule schedule;
+  Location where{source};
+  for (const std::string& line : lines_of(text)) {
+    ++where.line;
+    std::vector<Action> order = parse_row(line, where);
+    if (order.empty()) continue;
+    separate_weight_gradients(order);
+    for (const Action& action : order) {
+      schedule.micro_batches = std::max(schedule.micro_batches, action.micro_batch + 1);
+      schedule.stage_of_chunk.resize(std::max(length(schedule.stage_of_chunk), action.chunk + 1),
+                                     -1);
+      schedule.stage_of_chunk[action.chunk] = length(schedule.stages);
+    }
+    schedule.stages.push_back(std::move(order));
+  }
+  check_chunks(schedule, source);
+  return schedule;
+}
+
+}  // namespace stepcast

@@ -1,0 +1,182 @@
+#include "workload/program/block_library.h"
+
+#include <algorithm>
+
+#include "workload/program/module_blocks.h"
+#include "workload/program/overlap.h"
+
+namespace stepcast {
+namespace {
+
+bool splits_backward(const Layout& layout) {
+  if (layout.schedule != ScheduleKind::custom) return layout.schedule >= ScheduleKind::zb_1p;
+  return std::ranges::any_of(layout.custom_schedule.stages, [](const std::vector<Action>& order) {
+    return std::ranges::count(order, Action::Kind::weight_gradient, &Action::kind) > 0;
+  });
+}
+
+MemoryUse net_memory(const Block& block) {
+  MemoryUse net;
+  for (const Task& task : block.tasks) net += task.acquires - task.releases;
+  return net;
+}
+
+Task host_copy(bool to_host, MemoryKind kind, Bytes size, int stream) {
+  const std::string what(name_of(kind));
+  Task task{(to_host ? "offload " : "reload ") + what, Kernel(HostCopy{size}), stream};
+  const std::string label =
+      kind == MemoryKind::optimizer ? "reloaded optimizer state" : "offloaded";
+  to_host ? task.release(kind, label, size) : task.acquire(kind, label, size);
+  return task;
+}
+
+}  // namespace
+
+BlockLibrary::BlockLibrary(const Job& job, const Modules& modules)
+    : job_(job), boundary_size_(modules[head_module].local_bytes(modules[head_module].input)) {
+  for (const Graph& graph : modules) {
+    for (const Op& op : graph.ops) phases_.at(static_cast<std::size_t>(op.phase)) = true;
+  }
+  const Mesh mesh = job.layout.mesh();
+  const BlockOptions options{
+      .fuse = job.framework.fusion,
+      .split_backward = splits_backward(job.layout),
+      .overlapped_axes = job.framework.tp_overlap ? mesh.real_axes({"tp"}) : AxisList(),
+      .overlap_ring = job.framework.sp_overlap,
+      .overlap_stream = overlap_stream,
+      .stream_of = [this](Phase phase) { return stream_of(phase); },
+      .slot_of =
+          [this](const AxisList& axes, int stream) {
+            return slot({axes, stream});
+          }};
+  for (const ModuleKind module : module_kinds) {
+    if (modules[module].ops.empty()) continue;
+    std::map<Phase, Block> lowered = lower_module(modules[module], options);
+    add_offloads(modules[module], lowered);
+    for (auto& [phase, block] : lowered) of_modules_[{module, phase}] = add(std::move(block));
+  }
+}
+
+void BlockLibrary::add_offloads(const Graph& graph, std::map<Phase, Block>& blocks) const {
+  if (job_.training.offloads(Offload::activations) && graph.input && graph.output) {
+    const Bytes saved = net_memory(blocks.at(Phase::forward))[MemoryKind::activations];
+    blocks[Phase::offload].tasks = {host_copy(true, MemoryKind::activations, saved, host_stream)};
+    blocks[Phase::reload].tasks = {host_copy(false, MemoryKind::activations, saved, host_stream)};
+  }
+  if (job_.training.offloads(Offload::optimizer)) {
+    // The state passes through the device one module at a time.
+    const Bytes state = resident_memory(graph, true)[MemoryKind::optimizer];
+    std::vector<Task>& tasks = blocks.at(Phase::update).tasks;
+    tasks.insert(tasks.begin(), host_copy(false, MemoryKind::optimizer, state, main_stream));
+    tasks.push_back(host_copy(true, MemoryKind::optimizer, state, main_stream));
+  }
+}
+
+int BlockLibrary::stream_of(Phase phase) const {
+  if (phase == Phase::offload || phase == Phase::reload) return host_stream;
+  if (!job_.framework.dp_overlap) return main_stream;
+  switch (phase) {
+    case Phase::forward_gather:
+    case Phase::backward_gather:
+    case Phase::publish:
+      return gather_stream;
+    case Phase::reduce:
+      return reduce_stream;
+    case Phase::sync:
+      // From ZeRO 2 on, the bulk has been reduced by then.
+      return has(Phase::reduce) ? main_stream : int{reduce_stream};
+    default:
+      return main_stream;
+  }
+}
+
+bool BlockLibrary::sends_rendezvous() const {
+  return !job_.framework.pp_overlap && job_.layout.schedule <= ScheduleKind::one_f_one_b;
+}
+
+int BlockLibrary::add(Block block) {
+  blocks_.push_back(std::move(block));
+  return length(blocks_) - 1;
+}
+
+int BlockLibrary::slot(const Slot& wanted) {
+  auto found = std::ranges::find(slots_, wanted);
+  if (found == slots_.end()) found = slots_.insert(found, wanted);
+  return static_cast<int>(found - slots_.begin());
+}
+
+std::optional<int> BlockLibrary::find(ModuleKind module, Phase phase) const {
+  const auto found = of_modules_.find({module, phase});
+  return found == of_modules_.end() ? std::nullopt : std::optional(found->second);
+}
+
+int BlockLibrary::task_count(ModuleKind module, Phase phase) const {
+  const std::optional<int> block = find(module, phase);
+  return block ? length(blocks_[*block].tasks) : 0;
+}
+
+std::array<ChunkCosts, module_kinds.size()> BlockLibrary::module_costs(const TaskCost& cost) const {
+  std::array<ChunkCosts, module_kinds.size()> costs;
+  for (const auto& [key, index] : of_modules_) {
+    const auto [module, phase] = key;
+    Duration time;
+    for (const Task& task : blocks_[index].tasks) {
+      const auto* call = std::get_if<Communication>(&task.work);
+      if (task.stream == main_stream)
+        time += cost(task, call != nullptr ? slots_[call->slot].span : AxisList{});
+    }
+    ChunkCosts& own = costs.at(module);
+    const Bytes net = net_memory(blocks_[index]).total();
+    if (phase == Phase::forward) own.forward = time;
+    if (phase == Phase::input_gradient) own.input_gradient = time;
+    if (phase == Phase::weight_gradient) own.weight_gradient = time;
+    // The head's input counts towards the head, and the embedding's output towards the next layer.
+    const int boundaries = module == head_module ? 1 : (module == embedding_module ? -1 : 0);
+    if (phase == Phase::forward_gather || phase == Phase::forward) own.held_after_forward += net;
+    if (phase == Phase::forward) own.held_after_forward += boundary_size_ * boundaries;
+    if (phase == Phase::weight_gradient || phase == Phase::reduce)
+      own.held_after_input_gradient -= net;
+  }
+  return costs;
+}
+
+int BlockLibrary::wait(const std::vector<Wait>& waits) {
+  const auto [entry, is_new] = waits_.try_emplace(waits);
+  if (is_new) entry->second = add({.waits = waits});
+  return entry->second;
+}
+
+int BlockLibrary::transfer(bool receives, bool gradient, int peer) {
+  const auto [entry, is_new] = transfers_.try_emplace({receives, gradient, peer});
+  if (!is_new) return entry->second;
+  Task task{
+      .name = std::string(receives ? "receive " : "send ") + (gradient ? "gradient" : "activation"),
+      .stream = receives ? receive_stream : send_stream};
+  task.work =
+      Communication{CollectiveKind::send, boundary_size_, slot({{}, task.stream, peer}), receives,
+                    !sends_rendezvous(),  gradient};
+  const MemoryKind kind = gradient ? MemoryKind::temporary : MemoryKind::activations;
+  receives ? task.acquire(kind, boundary_name(gradient), boundary_size_)
+           : task.release(kind, boundary_name(gradient), boundary_size_);
+  return entry->second = add({.tasks = {std::move(task)}});
+}
+
+int BlockLibrary::pairing(std::optional<ModuleKind> forward, std::optional<ModuleKind> backward) {
+  const auto [entry, is_new] = pairings_.try_emplace({forward, backward});
+  if (!is_new) return entry->second;
+  std::vector<Task> gradients;
+  for (const Phase phase : {Phase::input_gradient, Phase::weight_gradient}) {
+    const int offset = length(gradients);
+    if (!backward || task_count(*backward, phase) == 0) continue;
+    for (Task task : blocks_[of_modules_.at({*backward, phase})].tasks) {
+      for (int& earlier : task.after) earlier += offset;
+      gradients.push_back(std::move(task));
+    }
+  }
+  const std::vector<Task> none;
+  return entry->second = add(interleave_passes(
+             forward ? blocks_[of_modules_.at({*forward, Phase::forward})].tasks : none, gradients,
+             overlap_stream));
+}
+
+}  // namespace stepcast

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <tuple>
+
+#include "workload/program/training_step.h"
+
+namespace stepcast {
+
+enum SideStream : std::uint8_t {
+  gather_stream = 1,
+  reduce_stream,
+  send_stream,
+  receive_stream,
+  overlap_stream,
+  host_stream
+};
+
+/// A job's blocks, each made once: its modules' passes, waits, transfers and pairings.
+class BlockLibrary {
+ public:
+  /// What a stage's communicator is for.
+  struct Slot {
+    AxisList span;
+    int stream = main_stream;
+    /// For a pipeline transfer: the other end is the next stage (1) or the one before (-1).
+    int peer = 0;
+
+    bool operator==(const Slot&) const = default;
+  };
+
+  BlockLibrary(const Job& job, const Modules& modules);
+
+  [[nodiscard]] int stream_of(Phase phase) const;
+  [[nodiscard]] bool publishes_first() const {
+    return job_.framework.dp_overlap && has(Phase::publish);
+  }
+  /// Whether any module has operators of this phase.
+  [[nodiscard]] bool has(Phase phase) const { return phases_.at(static_cast<std::size_t>(phase)); }
+  [[nodiscard]] Bytes boundary_size() const { return boundary_size_; }
+  /// A stage waits for its sends, and they for their receives. Other schedules could deadlock so.
+  [[nodiscard]] bool sends_rendezvous() const;
+
+  [[nodiscard]] std::optional<int> find(ModuleKind module, Phase phase) const;
+  [[nodiscard]] int task_count(ModuleKind module, Phase phase) const;
+  [[nodiscard]] std::array<ChunkCosts, module_kinds.size()> module_costs(
+      const TaskCost& cost) const;
+
+  int wait(const std::vector<Wait>& waits);
+  int transfer(bool receives, bool gradient, int peer);
+  /// Either may be absent.
+  int pairing(std::optional<ModuleKind> forward, std::optional<ModuleKind> backward);
+
+  [[nodiscard]] const std::vector<Slot>& slots() const { return slots_; }
+  std::vector<Block> take_blocks() { return std::move(blocks_); }
+
+ private:
+  int add(Block block);
+  int slot(const Slot& wanted);
+  void add_offloads(const Graph& graph, std::map<Phase, Block>& blocks) const;
+
+  const Job& job_;
+  std::array<bool, static_cast<std::size_t>(Phase::publish) + 1> phases_{};
+  Bytes boundary_size_;
+  std::vector<Block> blocks_;
+  std::vector<Slot> slots_;
+  std::map<std::pair<ModuleKind, Phase>, int> of_modules_;
+  std::map<std::vector<Wait>, int> waits_;
+  std::map<std::tuple<bool, bool, int>, int> transfers_;
+  std::map<std::pair<std::optional<ModuleKind>, std::optional<ModuleKind>>, int> pairings_;
+};
+
+}  // namespace stepcast

@@ -1,0 +1,169 @@
+#include "workload/program/overlap.h"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+namespace stepcast {
+namespace {
+
+template <class Shape>
+bool has_shape(const Task& task) {
+  const auto* kernel = std::get_if<Kernel>(&task.work);
+  return kernel != nullptr && std::holds_alternative<Shape>(*kernel);
+}
+
+bool is_heavy(const Task& task) {
+  return has_shape<MatmulShape>(task) || has_shape<AttentionShape>(task);
+}
+
+bool reads(const Dependent& reader, int task) { return std::ranges::count(reader.reads, task) > 0; }
+
+/// Leaves the first `share` of a matmul in `task`, and returns the rest. The operators are
+/// evaluated by the part that is given them.
+Task cut_matmul(Task& task, double share, bool rest_has_ops) {
+  Task rest = task;
+  const auto scale = [](Task& part, double factor) {
+    auto& shape = std::get<MatmulShape>(std::get<Kernel>(part.work));
+    shape.share *= factor;
+    shape.traffic = shape.traffic.scaled(factor);
+  };
+  scale(task, share);
+  scale(rest, 1 - share);
+  task.releases = rest.acquires = {};
+  std::erase_if(task.tensors, [](const NamedBytes& each) { return each.bytes < Bytes(); });
+  std::erase_if(rest.tensors, [](const NamedBytes& each) { return each.bytes > Bytes(); });
+  (rest_has_ops ? task : rest).ops.clear();
+  rest.after.clear();
+  return rest;
+}
+
+class Overlapper {
+ public:
+  Overlapper(std::vector<Dependent> tasks, int stream)
+      : tasks_(std::move(tasks)), stream_(stream), placed_(tasks_.size()) {}
+
+  Block run() && {
+    for (int index = 0; index < length(tasks_); ++index) {
+      // One that nothing here reads stays in line, or the block could end before it.
+      const auto is_reader = [&](const Dependent& other) { return reads(other, index); };
+      tasks_[index].overlappable_ranks > 0 && std::ranges::any_of(tasks_, is_reader)
+          ? place_beside(index)
+          : place_in_line(index);
+    }
+    return std::move(block_);
+  }
+
+ private:
+  int append(Task task) {
+    if (task.stream != stream_) last_in_line_ = length(block_.tasks);
+    block_.tasks.push_back(std::move(task));
+    return length(block_.tasks) - 1;
+  }
+
+  /// Whether a matmul or attention runs between this collective and its first reader.
+  [[nodiscard]] bool is_covered(int index) const {
+    for (int later = index + 1; later < length(tasks_) && !reads(tasks_[later], index); ++later) {
+      if (is_heavy(tasks_[later].task)) return true;
+    }
+    return false;
+  }
+
+  void place_beside(int index) {
+    const Dependent& collective = tasks_[index];
+    Task task = collective.task;
+    task.stream = stream_;
+    if (last_in_line_ >= 0) task.after = {last_in_line_};
+    const bool splits = collective.splits_matmul && !is_covered(index);
+    const bool gathers = std::get<Communication>(task.work).kind == CollectiveKind::all_gather;
+    const bool cuts_producer = splits && !gathers && index > 0 && reads(collective, index - 1) &&
+                               has_shape<MatmulShape>(tasks_[index - 1].task);
+    const int producer = last_in_line_;
+    placed_[index] = append(std::move(task));
+    if (cuts_producer)
+      append(cut_matmul(block_.tasks[producer], 1.0 / collective.overlappable_ranks, false));
+    if (splits && gathers) gather_to_cut_for_ = index;
+  }
+
+  void place_in_line(int index) {
+    Task task = tasks_[index].task;
+    const bool awaited = gather_to_cut_for_ >= 0 && reads(tasks_[index], gather_to_cut_for_);
+    const int gather = awaited ? std::exchange(gather_to_cut_for_, -1) : -1;
+    const auto follow_side_tasks = [&](Task& reader, int except) {
+      for (const int source : tasks_[index].reads) {
+        if (source != except && block_.tasks[placed_[source]].stream == stream_)
+          reader.after.push_back(placed_[source]);
+      }
+    };
+    if (awaited && has_shape<MatmulShape>(task)) {
+      Task last_part = cut_matmul(task, 1 - 1.0 / tasks_[gather].overlappable_ranks, true);
+      follow_side_tasks(task, gather);
+      append(std::exchange(task, std::move(last_part)));
+    }
+    follow_side_tasks(task, -1);
+    placed_[index] = append(std::move(task));
+  }
+
+  std::vector<Dependent> tasks_;
+  int stream_;
+  Block block_;
+  /// By task: its place in the block.
+  std::vector<int> placed_;
+  int last_in_line_ = -1;
+  int gather_to_cut_for_ = -1;
+};
+
+}  // namespace
+
+std::vector<int> early_order(const std::vector<Dependent>& tasks) {
+  std::vector<int> order;
+  for (int index = 0; index < length(tasks); ++index) {
+    auto place = order.end();
+    for (auto earlier = order.rbegin(); tasks[index].overlappable_ranks > 0 &&
+                                        earlier != order.rend() && !reads(tasks[index], *earlier);
+         ++earlier) {
+      if (!is_heavy(tasks[*earlier].task)) continue;
+      place = std::next(earlier).base();
+      break;
+    }
+    order.insert(place, index);
+  }
+  return order;
+}
+
+Block overlap_collectives(std::vector<Dependent> tasks, int stream) {
+  return Overlapper(std::move(tasks), stream).run();
+}
+
+Block interleave_passes(const std::vector<Task>& forward, const std::vector<Task>& backward,
+                        int stream) {
+  struct Pass {
+    const std::vector<Task>* tasks;
+    /// The places in the block of those taken so far, and of the last that was in line.
+    std::vector<int> placed;
+    int last_in_line = -1;
+
+    [[nodiscard]] bool is_done() const { return placed.size() == tasks->size(); }
+  };
+  std::array<Pass, 2> passes{{{&forward}, {&backward}}};
+  Block block;
+  for (int turn = 1; !passes[0].is_done() || !passes[1].is_done(); turn = 1 - turn) {
+    Pass& pass = passes.at(turn);
+    for (bool yields = false; !yields && !pass.is_done();) {
+      Task task = (*pass.tasks)[pass.placed.size()];
+      task.of_partner = turn == 1;
+      for (int& earlier : task.after) earlier = pass.placed[earlier];
+      if (task.stream == main_stream) {
+        if (pass.last_in_line >= 0) task.after.push_back(pass.last_in_line);
+        pass.last_in_line = length(block.tasks);
+        yields = std::holds_alternative<Communication>(task.work);
+        if (yields) task.stream = stream;
+      }
+      pass.placed.push_back(length(block.tasks));
+      block.tasks.push_back(std::move(task));
+    }
+  }
+  return block;
+}
+
+}  // namespace stepcast

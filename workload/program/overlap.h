@@ -1,0 +1,33 @@
+#pragma once
+
+// Puts collectives beside compute. What is gained comes out of the engine's events.
+
+#include "workload/program/program.h"
+
+namespace stepcast {
+
+/// One task of a block, with the earlier ones whose results it reads.
+struct Dependent {
+  Task task;
+  std::vector<int> reads;
+  /// If above 0, it is a collective of this many ranks that may run beside compute.
+  int overlappable_ranks = 0;
+  /// It may then also share its own matmul's time, part by part.
+  bool splits_matmul = false;
+};
+
+/// The order in which to launch tasks, such that each overlappable collective starts before the
+/// nearest matmul or attention that it doesn't depend on.
+std::vector<int> early_order(const std::vector<Dependent>& tasks);
+
+/// Moves the overlappable collectives to `stream`. Where one has nothing to run beside but the
+/// matmul that feeds it, or that it feeds, that matmul is cut as Transformer Engine cuts it: of n
+/// parts, all but one run beside the collective.
+Block overlap_collectives(std::vector<Dependent> tasks, int stream);
+
+/// DualPipe's pairing. Each pass computes until its next collective, which goes to `stream`, and
+/// then the other takes over. The backward pass starts, as the partner.
+Block interleave_passes(const std::vector<Task>& forward, const std::vector<Task>& backward,
+                        int stream);
+
+}  // namespace stepcast
