@@ -68,12 +68,11 @@ TEST(Features, TpOverlapHidesCollectivesAndAddsNoWork) {
   EXPECT_GT(seconds(slow), 100 * before.exposed_comm);
 }
 
-TEST(Features, RingAttentionHidesItsKeysButNotTheirGradients) {
+TEST(Features, RingAttentionComputesWhileItsKeysTravel) {
   const double hop = 2 * 2 * 2048.0 * 1024 / 450e9;
   const double gradients = 2 * 3.0 / 4 * 4 * parameters / 450e9;
   EXPECT_NEAR(times({"parallel.sp=4"}).exposed_comm - gradients, 32 * 9 * hop, 1e-7);
-  EXPECT_LT(times({"parallel.sp=4", "software.sp_overlap=true"}).exposed_comm - gradients,
-            32 * 3.01 * hop);
+  EXPECT_NEAR(times({"parallel.sp=4", "software.sp_overlap=true"}).exposed_comm, gradients, 1e-7);
 }
 
 TEST(Features, HybridShardingGathersInsideAGroupAndReducesShardsAcross) {
@@ -87,7 +86,7 @@ TEST(Features, HybridShardingGathersInsideAGroupAndReducesShardsAcross) {
 
 TEST(Features, PrefetchTradesMemoryForTime) {
   const Overrides fsdp{"parallel.dp=8", "training.global_batch=8", "parallel.zero=3",
-                       "software.dp_overlap=true"};
+                       "software.dp_overlap=true", "model.vocab=128"};
   EXPECT_LT(seconds(fsdp),
             seconds(fsdp + "software.prefetch_layers=0") - 60 * 2 * layer_weights * 7 / 8 / 450e9);
   EXPECT_NEAR(gib(fsdp + "software.prefetch_layers=3", MemoryKind::temporary) -

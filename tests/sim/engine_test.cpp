@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include "core/error.h"
 #include "support/printers.h"
 
 namespace stepcast::test {

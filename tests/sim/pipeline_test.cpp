@@ -16,7 +16,7 @@ struct Passes {
 /// The real lowered program of a layer a chunk, in which only the layers' passes take time.
 Outcome run_pipeline(Layout layout, int micro_batches, const Passes& passes) {
   if (turns_back(layout.schedule)) layout.virtual_stages = 2;
-  const Job job{{Style::of(Family::llama), layout.chunks(), 64, 64, 1, 1, 64, 1},
+  const Job job{{Style::of(Family::llama), layout.chunks(), 64, 65536, 1, 1, 64, 1},
                 {64, micro_batches},
                 layout,
                 {.pp_overlap = layout.schedule > ScheduleKind::interleaved}};
@@ -31,7 +31,7 @@ Outcome run_pipeline(Layout layout, int micro_batches, const Passes& passes) {
       if (std::holds_alternative<Kernel>(task.work)) task.work = Kernel(time_of(task, {}));
     }
   }
-  const Topology topology({1, Wiring::switched, {}, {Bandwidth{1e20}}});
+  const Topology topology({1, Wiring::switched, {}, {Bandwidth{1e24}}});
   CollectiveLibrary library(topology, {});
   return run_program(program, {}, {}, library);
 }

@@ -53,7 +53,7 @@ Job llama(const Layout& layout) {
 }
 
 TEST(Sharding, ATensorParallelLayerHasTwoAllReducesEachWay) {
-  for (const Family family : {Style::of(Family::gpt), Family::llama}) {
+  for (const Family family : {Family::gpt, Family::llama}) {
     Job job = llama({.tp = 4});
     job.model.style = Style::of(family);
     const Graph layer = build_sharded_modules(job)[layer_module];

@@ -86,7 +86,8 @@ TEST(VerifyProperty, RemovingAnyOneCollectiveFails) {
       for (int op = 0; op < length(ops); ++op) {
         // A key's bias shifts all scores alike and so has no gradient. It travels in a bucket.
         if (ops[op].kind != OpKind::collective ||
-            ops[op].name.find("key.bias") != std::string::npos) {
+            (ops[op].name.find(".bias") != std::string::npos &&
+             ops[op].name.find("key") != std::string::npos)) {
           continue;
         }
         RC_LOG() << "\nwithout " << ops[op].name;

@@ -117,7 +117,8 @@ std::vector<Interpreter::Instruction> Interpreter::linearise(int stage) const {
         places.emplace_back(task.stream, length(queued[task.stream]));
         // Another stage may need it before this one waits for it.
         const auto* send = std::get_if<Communication>(&task.work);
-        if (send != nullptr && send->eager && !send->receives) drain({task.stream});
+        if (send != nullptr && send->kind == CollectiveKind::send && !send->receives)
+          drain({task.stream});
       }
       drain({main_stream});
     }

@@ -112,7 +112,10 @@ class Differentiator {
     Op op = forward_;
     op.kind = kind;
     op.name += of_weight ? ".wgrad" : ".dgrad";
-    op.phase = of_weight ? Phase::weight_gradient : Phase::input_gradient;
+    // A gain's or a bias's gradient is too cheap to postpone, and would hold large tensors
+    // meanwhile.
+    const bool can_wait = of_weight && (kind == OpKind::einsum || kind == OpKind::embedding_grad);
+    op.phase = can_wait ? Phase::weight_gradient : Phase::input_gradient;
     op.source = source_;
     op.inputs = std::move(inputs);
     op.outputs.clear();

@@ -9,6 +9,9 @@ namespace {
 
 using Kind = Action::Kind;
 
+/// Without it, a stage that is a hair fuller than the first would lose a whole micro-batch's room.
+constexpr double budget_slack = 1.02;
+
 struct Policy {
   /// When both could run, a forward goes first if the last pass was an input gradient.
   bool alternates = false;
@@ -134,7 +137,7 @@ std::vector<std::vector<Action>> zero_bubble_orders(const PipelineShape& shape, 
   std::vector<std::vector<Action>> best;
   Duration shortest;
   for (const Policy policy : {Policy{true, true}, {true, false}, {false, true}, {false, false}}) {
-    const Playthrough played(shape, under_1f1b * budget, policy);
+    const Playthrough played(shape, under_1f1b.scaled(budget * budget_slack), policy);
     if (!best.empty() && played.period() >= shortest) continue;
     shortest = played.period();
     best = played.orders();

@@ -5,14 +5,17 @@
 namespace stepcast {
 namespace {
 
-bool shares_bucket(const Op& leader, const Op& op) {
+bool shares_bucket(const Graph& graph, const OpGroup& group, const Op& op) {
+  const Op& leader = graph.ops[group.leader];
   if (leader.kind != op.kind) return false;
   if (op.kind == OpKind::adam) return true;
   if (leader.phase != op.phase) return false;
   const bool moves_parameters = op.phase != Phase::forward && !is_backward(op.phase);
   if (op.kind == OpKind::accumulate) return moves_parameters;
+  const bool is_second_of_pair =
+      op.movement.kind == CollectiveKind::send_recv && group.ops.back() == group.leader;
   return op.kind == OpKind::collective && leader.movement == op.movement &&
-         (moves_parameters || op.movement.kind == CollectiveKind::send_recv);
+         (moves_parameters || is_second_of_pair);
 }
 
 bool fuses(const Graph& graph, const OpGroup& group, const Op& op) {
@@ -42,20 +45,24 @@ bool is_view(const Graph& graph, const Op& op) {
 std::vector<OpGroup> group_into_launches(const Graph& graph, const std::vector<int>& ops,
                                          bool fuse) {
   std::vector<OpGroup> groups;
-  std::vector<int> views;  // They ride with the launch that follows them.
+  // A view rides with the launch that makes its input or, if that is not here, with the next one.
+  std::vector<int> views;
+  std::vector<int> made_by(graph.tensors.size(), -1);
   for (const int index : ops) {
     const Op& op = graph.ops[index];
     if (is_view(graph, op)) {
-      views.push_back(index);
+      const int maker = made_by[op.outputs.front().id] = made_by[op.inputs.front().id];
+      (maker >= 0 ? groups[maker].ops : views).push_back(index);
       continue;
     }
-    const bool joins = !groups.empty() && (shares_bucket(graph.ops[groups.back().leader], op) ||
+    const bool joins = !groups.empty() && (shares_bucket(graph, groups.back(), op) ||
                                            (fuse && fuses(graph, groups.back(), op)));
     if (!joins) groups.push_back({.leader = index});
     std::vector<int>& members = groups.back().ops;
     members.insert(members.end(), views.begin(), views.end());
     members.push_back(index);
     views.clear();
+    for (const Tensor output : op.outputs) made_by[output.id] = length(groups) - 1;
   }
   for (const int view : views) groups.at(groups.size() - 1).ops.push_back(view);
   return groups;
