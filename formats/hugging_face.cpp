@@ -1,0 +1,258 @@
+#include "formats/hugging_face.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "core/text.h"
+#include "formats/plain_text.h"
+
+namespace stepcast {
+namespace {
+
+using Json = nlohmann::json;
+
+constexpr int most_layers = 10'000;
+constexpr int largest_size = 1 << 30;
+
+int line_at(const std::string& text, std::size_t offset) {
+  const auto end = text.begin() + static_cast<std::ptrdiff_t>(std::min(offset, text.size()));
+  return 1 + static_cast<int>(std::count(text.begin(), end, '\n'));
+}
+
+class Reader {
+ public:
+  Reader(const std::string& text, const std::string& source) : text_(text), source_(source) {
+    try {
+      json_ = Json::parse(text, [&](int depth, Json::parse_event_t, Json&) {
+        if (depth > 64) throw InputError(Location{source}, "its brackets are nested too deeply.");
+        return true;
+      });
+    } catch (const Json::parse_error& error) {
+      throw InputError({source, line_at(text, error.byte - 1)},
+                       "this is not valid JSON. Check the commas, quotes and brackets here and "
+                       "just above.");
+    } catch (const Json::out_of_range&) {
+      throw InputError(Location{source}, "it holds a number that is too large to read.");
+    }
+  }
+
+  Imported read() && {
+    const std::vector<std::string> types{"llama",       "mistral",     "mixtral",
+                                         "qwen2",       "qwen3",       "qwen3_moe",
+                                         "deepseek_v2", "deepseek_v3", "gpt2"};
+    if (!has("model_type")) {
+      throw InputError(Location{source_},
+                       "model_type is missing, so this is no Hugging Face config.");
+    }
+    require_among("model_type", types);
+    const std::string type = json_.at("model_type");
+    require_language_model();
+    if (type == "gpt2") {
+      read_gpt2();
+    } else {
+      read_llama_like(type);
+    }
+    return std::move(result_);
+  }
+
+ private:
+  [[nodiscard]] bool has(const std::string& field) const {
+    return json_.contains(field) && !json_.at(field).is_null();
+  }
+
+  [[nodiscard]] Location place(const std::string& field) const {
+    const std::size_t at = text_.find('"' + field + '"');
+    return {source_, at == std::string::npos ? 0 : line_at(text_, at)};
+  }
+
+  [[nodiscard]] InputError error(const std::string& field, const std::string& cause) const {
+    return {place(field),
+            fmt::format("{} is {}, {}", field, excerpt(json_.at(field).dump()), cause)};
+  }
+
+  [[nodiscard]] int size(const std::string& field, int least = 1, int most = largest_size) const {
+    if (!has(field)) throw InputError(place(field), field + " is missing. Add it.");
+    const Json& value = json_.at(field);
+    if (value.is_number_integer() && value >= least && value <= most) return value;
+    throw error(field, fmt::format("but it must be a whole number from {} to {}.", least, most));
+  }
+
+  [[nodiscard]] bool flag(const std::string& field, bool fallback = false) const {
+    if (!has(field)) return fallback;
+    if (!json_.at(field).is_boolean()) throw error(field, "but it must be true or false.");
+    return json_.at(field);
+  }
+
+  [[nodiscard]] bool drops(const std::string& field, bool fallback) const {
+    if (!has(field)) return fallback;
+    if (!json_.at(field).is_number()) throw error(field, "but it must be a number.");
+    return json_.at(field) > 0;
+  }
+
+  void require_among(const std::string& field, const std::vector<std::string>& names) const {
+    if (!has(field)) return;
+    const Json& value = json_.at(field);
+    if (value.is_string() && std::ranges::count(names, value.get<std::string>()) > 0) return;
+    throw error(field, "which is not modelled. Only " + one_of(names) + " can be read.");
+  }
+
+  void require_language_model() const {
+    for (const char* tower : {"vision_config", "audio_config"}) {
+      if (has(tower)) throw error(tower, "but multimodal models are not modelled.");
+    }
+    if (flag("add_cross_attention")) throw error("add_cross_attention", "which is not modelled.");
+    if (!has("architectures")) return;
+    for (const Json& each : json_.at("architectures")) {
+      const std::string name = each.is_string() ? each.get<std::string>() : "";
+      if (name.ends_with("CausalLM") || name.ends_with("LMHeadModel")) continue;
+      throw error("architectures", "but only causal language models are modelled.");
+    }
+  }
+
+  template <class Value>
+  void set(const std::string& key, const Value& value, const std::string& field) {
+    result_.set({"model." + key, fmt::format("{}", value), place(field)});
+  }
+  void copy(const std::string& key, const std::string& field) { set(key, size(field), field); }
+  void copy_if_given(const std::string& key, const std::string& field) {
+    if (has(field)) copy(key, field);
+  }
+
+  void read_dropout(bool residual, const std::string& attention_field, bool attention) {
+    set("dropout", residual, attention_field);
+    if (residual == attention) return;
+    result_.unmodelled.push_back(attention_field + ", as dropout is everywhere or nowhere");
+  }
+
+  void read_gpt2() {
+    require_among("activation_function", {"gelu", "gelu_new", "gelu_fast", "gelu_pytorch_tanh"});
+    set("family", "gpt", "model_type");
+    copy("layers", "n_layer");
+    copy("hidden", "n_embd");
+    copy_if_given("ffn_hidden", "n_inner");
+    copy("heads", "n_head");
+    copy("vocab", "vocab_size");
+    copy("max_positions", "n_positions");
+    set("tied_embeddings", flag("tie_word_embeddings", true), "tie_word_embeddings");
+    read_dropout(drops("resid_pdrop", true), "attn_pdrop", drops("attn_pdrop", true));
+  }
+
+  void read_llama_like(const std::string& type) {
+    require_among("hidden_act", {"silu", "swish"});
+    const int layers = size("num_hidden_layers", 1, most_layers);
+    set("family", "llama", "model_type");
+    copy("layers", "num_hidden_layers");
+    copy("hidden", "hidden_size");
+    copy("ffn_hidden", "intermediate_size");
+    copy("heads", "num_attention_heads");
+    copy("vocab", "vocab_size");
+    set("tied_embeddings", flag("tie_word_embeddings"), "tie_word_embeddings");
+    read_dropout(false, "attention_dropout", drops("attention_dropout", false));
+    if (flag("attention_bias") != flag("mlp_bias")) {
+      throw error(flag("mlp_bias") ? "mlp_bias" : "attention_bias",
+                  "but biases on only one of attention and the MLP are not modelled.");
+    }
+    if (flag("mlp_bias")) set("biases", true, "mlp_bias");
+    if (type.starts_with("deepseek")) return read_deepseek(layers);
+
+    // Only Llama's own default is a head for every query head.
+    if (type == "llama" || json_.contains("num_key_value_heads")) {
+      copy_if_given("kv_heads", "num_key_value_heads");
+    } else {
+      copy("kv_heads", "num_key_value_heads");
+    }
+    if (type == "qwen3") set("head_dim", 128, "model_type");
+    copy_if_given("head_dim", "head_dim");
+    if (type == "qwen2") set("qkv_bias", true, "model_type");
+    if (type.starts_with("qwen3")) set("qk_norm", true, "model_type");
+    read_window(type, layers);
+    if (type == "qwen3_moe") read_qwen_experts(layers);
+    if (type == "mixtral") {
+      copy("experts", "num_local_experts");
+      copy("top_k", "num_experts_per_tok");
+    }
+  }
+
+  void read_window(const std::string& type, int layers) {
+    if (type == "llama" || (type.starts_with("qwen") && !flag("use_sliding_window"))) return;
+    std::string field = "max_window_layers";
+    int full_layers = 0;
+    if (has("layer_types")) {
+      field = "layer_types";
+      for (const Json& kind : json_.at(field)) full_layers += kind == "full_attention" ? 1 : 0;
+    } else if (type.starts_with("qwen")) {
+      full_layers = size(field, 0);
+    }
+    if (full_layers >= layers) return;
+    if (full_layers > 0) throw error(field, "but a window in only some layers is not modelled.");
+    if (type != "mixtral" && !json_.contains("sliding_window")) {
+      set("sliding_window", 4096, "model_type");
+    }
+    copy_if_given("sliding_window", "sliding_window");
+  }
+
+  void set_expert_layers(const std::vector<bool>& has_experts, const std::string& field) {
+    const ExpertLayers rule =
+        at_location(place(field), [&] { return fit_expert_layers(has_experts, field); });
+    if (rule.dense > 0) set("dense_layers", rule.dense, field);
+    if (rule.period > 1) set("expert_layer_period", rule.period, field);
+  }
+
+  void read_qwen_experts(int layers) {
+    copy("experts", has("num_local_experts") ? "num_local_experts" : "num_experts");
+    copy("top_k", "num_experts_per_tok");
+    copy("expert_ffn_hidden", "moe_intermediate_size");
+    const int step = has("decoder_sparse_step") ? size("decoder_sparse_step") : 1;
+    const Json dense = json_.value("mlp_only_layers", Json());
+    std::vector<bool> has_experts(layers);
+    for (int layer = 0; layer < layers; ++layer) {
+      has_experts[layer] =
+          (layer + 1) % step == 0 && std::find(dense.begin(), dense.end(), layer) == dense.end();
+    }
+    set_expert_layers(has_experts, dense.empty() ? "decoder_sparse_step" : "mlp_only_layers");
+  }
+
+  void read_deepseek(int layers) {
+    copy("head_dim", "qk_nope_head_dim");
+    copy("kv_lora_rank", "kv_lora_rank");
+    copy_if_given("q_lora_rank", "q_lora_rank");
+    copy("rope_head_dim", "qk_rope_head_dim");
+    copy("v_head_dim", "v_head_dim");
+    const std::string extra = "num_nextn_predict_layers";
+    if (has(extra)) set("mtp_layers", size(extra, 0), extra);
+    if (!has("n_routed_experts")) return;
+
+    copy("experts", "n_routed_experts");
+    copy("top_k", "num_experts_per_tok");
+    copy("expert_ffn_hidden", "moe_intermediate_size");
+    if (const std::int64_t shared = has("n_shared_experts") ? size("n_shared_experts", 0) : 0;
+        shared > 0) {
+      set("shared_expert_ffn_hidden", shared * size("moe_intermediate_size"), "n_shared_experts");
+    }
+    const int dense = size("first_k_dense_replace", 0);
+    const int period = has("moe_layer_freq") ? size("moe_layer_freq") : 1;
+    std::vector<bool> has_experts(layers);
+    for (int layer = dense; layer < layers; ++layer) has_experts[layer] = layer % period == 0;
+    set_expert_layers(has_experts, "first_k_dense_replace");
+  }
+
+  const std::string& text_;
+  const std::string& source_;
+  Json json_;
+  Imported result_;
+};
+
+}  // namespace
+
+bool is_hugging_face(const std::string& text) {
+  return trimmed(text).starts_with('{') && (text.find("\"model_type\"") != std::string::npos ||
+                                            text.find("\"architectures\"") != std::string::npos);
+}
+
+Imported read_hugging_face(const std::string& text, const std::string& source) {
+  return Reader(text, source).read();
+}
+
+}  // namespace stepcast

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/error.h"
+
+namespace stepcast {
+
+/// A config key's value, and the line that it follows from.
+struct ImportedValue {
+  std::string key;
+  /// A list's items are joined by commas. Empty if the file doesn't determine the value.
+  std::string text;
+  Location where;
+  bool is_list = false;
+};
+
+/// What another tool's file says about a job.
+struct Imported {
+  std::vector<ImportedValue> values;
+  /// Settings that affect time or memory, but that the config has no key for.
+  std::vector<std::string> unmodelled;
+  /// What the file leaves open, each with the cause.
+  std::vector<std::string> undetermined;
+  /// Flags that are unknown here, so that nothing can be said of their cost.
+  std::vector<std::string> unknown;
+
+  /// Replaces any earlier value of the key.
+  void set(ImportedValue value);
+  /// Null if the key has no entry.
+  [[nodiscard]] const ImportedValue* find(std::string_view key) const;
+};
+
+/// `model.dense_layers` and `model.expert_layer_period`.
+struct ExpertLayers {
+  int dense = 0;
+  int period = 1;
+};
+
+/// The rule that gives experts to exactly these layers. Throws an InputError that names `setting`
+/// if there is none.
+ExpertLayers fit_expert_layers(const std::vector<bool>& has_experts, const std::string& setting);
+
+/// Reads a Hugging Face config, or a Megatron script, flag list or log, told apart by content.
+Imported import_file(const std::string& path);
+
+}  // namespace stepcast

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+namespace stepcast::megatron {
+
+/// A checked config, with its defaults filled in. Counts are plain digits, switches are `true` or
+/// `false`, and choices are spelt as the docs spell them.
+using Config = std::map<std::string, std::string>;
+
+/// A torchrun command, a flag to a line, that launches the job with these layers in its chunks.
+/// Throws an InputError, by the key's name, for what Megatron can't launch.
+std::string launch_command(const Config& config, const std::vector<int>& chunk_layers);
+
+}  // namespace stepcast::megatron

@@ -1,0 +1,143 @@
+// The flags that map to no key: those that are refused, those that cost something, and the rest.
+
+#include <fnmatch.h>
+
+#include <algorithm>
+
+#include "core/text.h"
+#include "formats/megatron/mapping.h"
+#include "formats/plain_text.h"
+
+namespace stepcast::megatron {
+namespace {
+
+// Each table lists names. `name=a,b` holds unless the value is a or b. A name with * doesn't hold
+// for a log, which lists such arguments for every model.
+
+struct Refusal {
+  const char* what;
+  const char* flags;
+};
+
+constexpr std::array<Refusal, 9> refusals{{
+    {"a multimodal model",
+     "mm-data mm-model mm-tool mm-* vision-* img-* image-* video-* sound-* audio-* freeze-vit "
+     "language-model-type vision-pretraining dist-train hetero-parallel model-provider=gpt"},
+    {"an encoder-decoder model", "decoder-num-layers decoder-seq-length retro-add-retriever"},
+    {"a hybrid or state-space model",
+     "is-hybrid-model hybrid-layer-pattern hybrid-override-pattern hybrid-attention-ratio=0.0,0 "
+     "mamba-* linear-attention-type experimental-attention-variant "
+     "heterogeneous-layers-config-path"},
+    {"this kind of layer",
+     "squared-relu quick-geglu geglu glu-activation=swiglu softmax-type=vanilla qk-l2-norm "
+     "window-attn-skip-freq attention-output-gate moe-latent-size moe-shared-expert-gate "
+     "shared-expert-gate post-norm embed-layernorm parallel-attn add-dense-bias no-rope-freq "
+     "interleave-sliding-window mtp-use-repeated-layer"},
+    {"training only some weights", "lora-target-modules lora-* freeze-*"},
+    {"reinforcement learning or distillation", "perform-rl-step grpo-* export-kd-*"},
+    {"a downstream task", "task"},
+    {"this precision", "fp4-format fp4"},
+    {"this kind of parallelism",
+     "tp-2d use-nanopipe standalone-embedding-stage ds-sequence-parallel-size=1 "
+     "tensor-parallel-num-weight-shards=1 expert-tensor-parallel-num-weight-shards=1"},
+}};
+
+constexpr const char* costly =
+    "optimizer=adam use-precision-aware-optimizer main-params-dtype=fp32,torch.float32 "
+    "exp-avg-dtype=fp32,torch.float32 exp-avg-sq-dtype=fp32,torch.float32 "
+    "optimizer-offload-fraction=1.0,1 fp8-param-gather fp8-recipe=delayed first-last-layers-bf16 "
+    "fp32-residual-connection fp16-lm-cross-entropy ddp-bucket-size ddp-num-buckets "
+    "ddp-reduce-scatter-with-fp32-accumulation overlap-param-gather-with-optimizer-step "
+    "outer-dp-sharding-strategy=no_shard fsdp-double-buffer megatron-fsdp-* use-nccl-ub nccl-ub "
+    "use-sharp distribute-saved-activations distribute-checkpointed-activations "
+    "partition-activations moe-layer-recompute fine-grained-activation-offloading cpu-optimizer "
+    "microbatch-group-size-per-virtual-pipeline-stage overlap-moe-expert-parallel-comm "
+    "delay-wgrad-compute defer-embedding-wgrad-compute moe-shared-expert-overlap "
+    "moe-enable-deepep moe-router-group-topk moe-router-dtype moe-permute-fusion moe-router-fusion "
+    "enable-cuda-graph external-cuda-graph cuda-graph-impl=none cross-entropy-loss-fusion "
+    "no-masked-softmax-fusion no-bias-dropout-fusion no-gradient-accumulation-fusion no-*-fusion "
+    "no-scatter-gather-* no-async-tensor-* reset-attention-mask rampup-batch-size "
+    "step-batch-size-schedule variable-seq-lengths deterministic-mode empty-unused-memory-level=0 "
+    "vocab-extra-ids=0 qk-clip spec use-checkpoint-args yaml-cfg deepspeed-config "
+    // MindSpeed.
+    "use-cp-send-recv-overlap moe-alltoall-overlap-comm moe-allgather-overlap-comm moe-fb-overlap "
+    "moe-zero-memory=disable recompute-activation-function recompute-norm recompute-in-bubble "
+    "recompute-in-advance swap-attention reuse-fp32-param optimize-send-recv-comm";
+
+// No cost in a steady step, or no effect without another flag that has been read.
+constexpr const char* harmless =
+    "lr* *-lr adam-* sgd-* weight-decay *-weight-decay clip-grad *loss-scale* hysteresis seed "
+    "init-* *-init *-initialization *-epsilon train-* eval-* exit-* log-* *-logging* timing-* "
+    "tensorboard-* wandb-* profile* save* load* no-save-* no-load-* *ckpt* *checkpoint async-save "
+    "finetune override-* data-* *-data *-data-path split *dataloader* num-workers no-mmap-* "
+    "tokenizer-* tiktoken-* vocab-file merge-file eod-mask-loss reset-position-ids rotary-* rope-* "
+    "use-rope-scaling mscale* max-position-embeddings distributed-* master-* node-rank rdzv-* "
+    "nnodes nproc-per-node world-size standalone manual-gc* *straggler* trust-remote-code "
+    "attention-softmax-in-fp32 apply-layernorm-1p *query-key-layer-scaling *per-token-loss "
+    "no-check-* rerun-mode fp8-amax-* fp8-margin fp8-interval mtp-loss-* moe-*-coeff "
+    "moe-router-* moe-token-drop-policy use-fused-* cp-comm-type kv-channels num-query-groups "
+    "group-query-attention swap-optimizer use-flash-attn use-ascend-* cuda-graph-*";
+
+bool is_listed(std::string_view table, const std::string& name, const Flag& flag, bool from_log) {
+  return std::ranges::any_of(split(table, " "), [&](const std::string& entry) {
+    const std::vector<std::string> parts = split(entry, "=,");
+    if (from_log ? parts[0] != name : fnmatch(parts[0].c_str(), name.c_str(), 0) != 0) return false;
+    return std::find(parts.begin() + 1, parts.end(), flag.text()) == parts.end();
+  });
+}
+
+void refuse_program(const Launch& launch) {
+  const std::string& path = launch.program.text;
+  std::vector<std::string> words = split(lowercase(path.substr(path.rfind('/') + 1)), "_-.");
+  for (const char* other : {"bert", "t5", "ict", "retro", "vlm", "vision", "mimo", "sora", "mamba",
+                            "hybrid", "rl", "generation", "generate", "inference", "server"}) {
+    if (std::ranges::count(words, other) == 0) continue;
+    throw InputError({launch.flags.place("").source, launch.program.line},
+                     "the program is " + excerpt(path) +
+                         ", which is not modelled. Only the training of a decoder, as by "
+                         "pretrain_gpt.py, is.");
+  }
+}
+
+void report_further_flags(const Flags& flags, const std::string& name, const Flag& flag,
+                          Imported& config) {
+  const bool is_switch = flags.was_read(name) ? !flags.takes_value(name) : name.starts_with("no-");
+  for (const shell::Word& value : flag.values) {
+    const bool may_be_its_value =
+        !is_switch && &value == flag.values.data() && !value.doubt.starts_with("$@");
+    if (value.text != "?" || may_be_its_value) continue;
+    const std::string doubt = "any further flags: " + value.doubt;
+    if (std::ranges::count(config.undetermined, doubt) == 0) config.undetermined.push_back(doubt);
+  }
+}
+
+}  // namespace
+
+void refuse_other_architectures(const Launch& launch) {
+  for (const Refusal& refusal : refusals) {
+    for (const auto& [name, flag] : launch.flags.all()) {
+      if (!is_listed(refusal.flags, name, flag, launch.lists_defaults)) continue;
+      throw launch.flags.error(name, fmt::format("but {} is not modelled.", refusal.what));
+    }
+  }
+  const auto tokenizer = launch.flags.all().find("tokenizer-type");
+  if (tokenizer != launch.flags.all().end() && tokenizer->second.text().starts_with("Bert")) {
+    throw launch.flags.error("tokenizer-type", "but an encoder such as BERT is not modelled.");
+  }
+  refuse_program(launch);
+}
+
+void report_other_flags(const Launch& launch, Imported& config) {
+  for (const auto& [name, flag] : launch.flags.all()) {
+    report_further_flags(launch.flags, name, flag, config);
+    if (launch.flags.was_read(name)) continue;
+    if (is_listed(costly, name, flag, launch.lists_defaults)) {
+      config.unmodelled.push_back(trimmed("--" + name + " " + excerpt(flag.text())));
+    } else if (!launch.lists_defaults && !is_listed(costly, name, {}, false) &&
+               !is_listed(harmless, name, flag, false)) {
+      config.unknown.push_back("--" + name);
+    }
+  }
+}
+
+}  // namespace stepcast::megatron

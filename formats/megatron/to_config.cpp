@@ -1,0 +1,251 @@
+#include "formats/megatron/to_config.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "core/integers.h"
+#include "core/text.h"
+#include "formats/megatron/launch.h"
+#include "formats/megatron/mapping.h"
+
+namespace stepcast::megatron {
+namespace {
+
+/// dp x cp.
+std::int64_t replicas(Mapping& m) {
+  const std::int64_t ranks = world_size(m.launcher);
+  const std::int64_t tp = m.flags.count_or("tensor-model-parallel-size", 1);
+  const std::int64_t pp = m.flags.count_or("pipeline-model-parallel-size", 1);
+  if (ranks % (tp * pp) == 0) return ranks / (tp * pp);
+  throw Undetermined(fmt::format("the {} ranks are no multiple of tp {} x pp {}", ranks, tp, pp));
+}
+
+void map_batch(Mapping& m) {
+  m.derive({"cluster.devices"}, [&] { m.set("cluster.devices", world_size(m.launcher)); });
+  m.require("training.seq_len", "seq-length");
+  m.require("training.micro_batch", "micro-batch-size");
+  m.derive({"training.global_batch"}, [&] {
+    const std::string flag = "global-batch-size";
+    if (m.flags.has(flag)) return m.set("training.global_batch", m.flags.count(flag), flag);
+    const std::int64_t dp = replicas(m) / m.flags.count_or("context-parallel-size", 1);
+    m.set("training.global_batch", checked_multiply(m.flags.count("micro-batch-size"), dp));
+  });
+}
+
+void map_precision(Mapping& m) {
+  Flags& flags = m.flags;
+  m.derive({"training.precision"}, [&] {
+    if (flags.has("fp16") && flags.has("bf16"))
+      throw flags.error("bf16", "and so is --fp16. Keep one.");
+    std::string precision = flags.has("bf16") ? "bf16" : "fp32";
+    if (flags.has("fp16")) precision = "fp16";
+    if (!flags.text("fp8-format", "").empty()) {
+      if (precision != "bf16")
+        throw flags.error("fp8-format", "but fp8 is modelled only with --bf16.");
+      precision = "fp8";
+    }
+    m.set("training.precision", precision, precision);
+  });
+  m.derive({"training.grad_precision"}, [&] {
+    const bool wide = flags.has("accumulate-allreduce-grads-in-fp32");
+    const bool narrow = flags.has("grad-reduce-in-bf16");
+    const bool narrow_sums = flags.text("main-grads-dtype", "fp32").find("32") == std::string::npos;
+    std::string precision = "fp32";
+    if (flags.has("fp16") && !wide) precision = "fp16";
+    if (flags.has("bf16") && (narrow || narrow_sums)) precision = "bf16";
+    m.set("training.grad_precision", precision);
+  });
+}
+
+std::string recompute_kind(Mapping& m) {
+  Flags& flags = m.flags;
+  std::string kind = flags.text("recompute-granularity", "none");
+  if (flags.has("checkpoint-activations") || flags.has("activations-checkpoint-method"))
+    kind = "full";
+  if (flags.has("recompute-activations")) kind = "selective";
+  const std::string modules = flags.text("recompute-modules", "core_attn");
+  if (kind != "selective" || modules == "core_attn") return kind;
+  m.unmodelled("--recompute-modules " + modules + ", of which only core_attn is");
+  return modules.find("core_attn") == std::string::npos ? "none" : kind;
+}
+
+void map_memory_savers(Mapping& m) {
+  Flags& flags = m.flags;
+  m.derive({"training.recompute"}, [&] {
+    const std::string kind = recompute_kind(m);
+    const std::string method =
+        flags.text("recompute-method", flags.text("activations-checkpoint-method", "uniform"));
+    const std::int64_t layers = flags.count_or("recompute-num-layers", 1, 0);
+    m.set("training.recompute", kind, "recompute-granularity");
+    if (kind != "full") return;
+    if (method == "block")
+      return m.set("training.recompute_layers", layers, "recompute-num-layers");
+    if (layers > 1)
+      m.unmodelled(
+          fmt::format("--recompute-num-layers {}, as every layer keeps its input", layers));
+  });
+  m.derive({"training.offload"}, [&] {
+    const bool optimizer = flags.has("optimizer-cpu-offload") || flags.has("swap-optimizer");
+    if (optimizer) flags.has("use-precision-aware-optimizer");  // The offload needs it.
+    const std::int64_t layers = flags.count_or("cpu-offloading-num-layers", 0, 0);
+    // Megatron keeps at least the last layer's activations on the device.
+    const bool activations = layers > 0 && layers + 1 >= real_layers(flags);
+    if (layers > 0 && !activations) {
+      m.unmodelled(
+          fmt::format("--cpu-offloading-num-layers {}, as all layers or none are", layers));
+    }
+    if (activations) m.set("training.offload", optimizer ? "both" : "activations");
+    if (optimizer && !activations) m.set("training.offload", "optimizer");
+  });
+}
+
+void map_context_parallelism(Mapping& m) {
+  static const std::map<std::string, std::string> styles{
+      {"p2p", "ring"},    {"megatron_cp_algo", "ring"},   {"allgather", "allgather"},
+      {"a2a", "ulysses"}, {"ulysses_cp_algo", "ulysses"}, {"all_gather", "allgather"}};
+  const std::string flag =
+      m.flags.has("context-parallel-algo") ? "context-parallel-algo" : "cp-comm-type";
+  const std::string style = m.flags.text(flag, "p2p");
+  const std::int64_t degree = m.flags.count_or("context-parallel-size", 1);
+  if (degree == 1) return;
+  if (!styles.contains(style)) {
+    throw m.flags.error(
+        flag, "which is not modelled. One of ring, Ulysses or all-gather in every layer is.");
+  }
+  m.set("parallel.sp", degree, "context-parallel-size");
+  m.set("parallel.sp_style", styles.at(style), flag);
+}
+
+std::int64_t zero_stage(Flags& flags) {
+  if (flags.has("deepspeed")) {
+    if (flags.has("zero-stage")) return flags.count_or("zero-stage", 0, 0);
+    throw Undetermined("--deepspeed takes it from DeepSpeed's own config");
+  }
+  const bool distributed = flags.has("use-distributed-optimizer");
+  const std::string strategy = flags.text("data-parallel-sharding-strategy", "optim_grads_params");
+  if (flags.has("use-torch-fsdp2")) return 3;
+  if (!flags.has("use-megatron-fsdp")) return distributed ? 1 : 0;
+  const std::vector<std::string> stages{"no_shard", "optim", "optim_grads", "optim_grads_params"};
+  const auto stage = std::ranges::find(stages, strategy);
+  if (stage != stages.end()) return stage - stages.begin();
+  throw flags.error("data-parallel-sharding-strategy",
+                    "which is unknown. Use " + one_of(stages) + ".");
+}
+
+void map_layout(Mapping& m) {
+  Flags& flags = m.flags;
+  m.copy("parallel.tp", "tensor-model-parallel-size");
+  m.copy("parallel.pp", "pipeline-model-parallel-size");
+  m.derive({"parallel.sp"}, [&] { map_context_parallelism(m); });
+  m.derive({"parallel.sequence_parallel"},
+           [&] { m.set("parallel.sequence_parallel", flags.has("sequence-parallel")); });
+  m.derive({"parallel.order"}, [&] {
+    if (flags.has("use-tp-pp-dp-mapping")) m.set("parallel.order", "tp-sp-pp-dp");
+  });
+  m.derive({"parallel.zero"}, [&] { m.set("parallel.zero", zero_stage(flags), "zero-stage"); });
+  m.derive({"parallel.zero_group"}, [&] {
+    const std::string flag = "num-distributed-optimizer-instances";
+    const std::int64_t groups = flags.count_or(flag, 1);
+    if (groups == 1 || zero_stage(flags) == 0) return;
+    if (replicas(m) % groups != 0) {
+      throw flags.error(flag, fmt::format("which does not divide dp x cp ({}).", replicas(m)));
+    }
+    m.set("parallel.zero_group", replicas(m) / groups, flag);
+  });
+}
+
+/// Flags that Megatron Core dropped, and that every log before it lists.
+bool is_before_core(Flags& flags) {
+  bool old = false;
+  for (const char* name : {"ddp-impl", "data-impl", "checkpoint-activations",
+                           "activations-checkpoint-method", "use-legacy-models"}) {
+    old = flags.has(name) || old;
+  }
+  return !flags.has("use-mcore-models") && old;
+}
+
+void map_software(Mapping& m) {
+  Flags& flags = m.flags;
+  m.derive({"software.base"}, [&] {
+    const std::string profile = is_before_core(flags) ? "megatron-2022" : "megatron";
+    m.set("software.base", flags.has("deepspeed") ? "megatron-deepspeed" : profile);
+  });
+  m.derive({"software.attention"}, [&] {
+    const std::string backend = flags.text("attention-backend", "auto");
+    const bool engine = flags.text("transformer-impl", "") != "local" && !is_before_core(flags) &&
+                        !flags.has("deepspeed");
+    const bool fused = !backend.ends_with("unfused") && !backend.ends_with("local");
+    m.set("software.attention",
+          fused && (flags.has("use-flash-attn") || engine) ? "flash" : "unfused");
+  });
+  m.derive({"software.dp_overlap"}, [&] {
+    const bool reductions = flags.has("overlap-grad-reduce");
+    const bool gathers = flags.has("overlap-param-gather");
+    if (flags.has("deepspeed")) return;
+    const std::int64_t zero = zero_stage(flags);
+    m.set("software.dp_overlap", reductions || zero >= 2);
+    if (reductions && !gathers && zero == 1) {
+      m.unmodelled(
+          "--overlap-grad-reduce without --overlap-param-gather, as both overlap or neither");
+    }
+  });
+  m.derive({"software.tp_overlap"}, [&] {
+    m.set("software.tp_overlap", flags.has("tp-comm-overlap") || flags.has("use-ascend-mc2") ||
+                                     flags.has("use-ascend-coc"));
+  });
+  m.derive({"software.pp_overlap"}, [&] {
+    const bool blocks = flags.has("no-overlap-p2p-communication");
+    const bool asked = flags.has("overlap-p2p-communication") || flags.has("overlap-p2p-comm");
+    if (m.config.find("parallel.schedule") == nullptr) return;  // Plain 1F1B never overlaps.
+    m.set("software.pp_overlap", !blocks && (asked || !is_before_core(flags)));
+  });
+  m.copy_or("software.vocab_multiple", "make-vocab-size-divisible-by", 128);
+}
+
+}  // namespace
+
+void Mapping::derive(const std::vector<std::string>& keys, const std::function<void()>& rule) {
+  try {
+    rule();
+  } catch (const Undetermined& cause) {
+    std::vector<std::string> open = keys;
+    std::erase_if(open, [&](const std::string& key) { return config.find(key) != nullptr; });
+    for (const std::string& key : open) set(key, "");
+    config.undetermined.push_back(
+        fmt::format("{}: {}", fmt::join(open.empty() ? keys : open, ", "), cause.what()));
+  }
+}
+
+void Mapping::require(const std::string& key, const std::string& flag) {
+  derive({key}, [&] { set(key, flags.count(flag), flag); });
+}
+
+void Mapping::copy(const std::string& key, const std::string& flag) {
+  if (flags.all().contains(flag)) require(key, flag);
+}
+
+void Mapping::copy_or(const std::string& key, const std::string& flag, int fallback) {
+  derive({key}, [&] { set(key, flags.count_or(flag, fallback), flag); });
+}
+
+Imported to_config(Launch launch) {
+  refuse_other_architectures(launch);
+  Imported config;
+  Mapping mapping{launch.flags, launch.launcher, config};
+  at_location(launch.flags.place(""), [&] {
+    map_model(mapping);
+    map_batch(mapping);
+    map_precision(mapping);
+    map_memory_savers(mapping);
+    map_layout(mapping);
+    map_pipeline(mapping);
+    map_software(mapping);
+  });
+  for (const ImportedValue& value : launch.extras.values) config.set(value);
+  for (const std::string& doubt : launch.extras.undetermined) config.undetermined.push_back(doubt);
+  report_other_flags(launch, config);
+  return config;
+}
+
+}  // namespace stepcast::megatron

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <map>
+#include <span>
+
+#include "formats/shell/arithmetic.h"
+#include "formats/shell/syntax.h"
+#include "formats/shell/text.h"
+
+namespace stepcast::shell {
+
+/// An array's elements are joined by word breaks. What isn't here may come from the environment.
+using Variables = std::map<std::string, Text>;
+
+/// A word without its quotes, and with its variables and arithmetic filled in. With `split`, the
+/// blanks in an unquoted variable become word breaks. `${NAME:=x}` changes `variables`.
+Text expand(const Token& word, Variables& variables, bool split);
+
+/// The words, split, with a word break after each.
+Text expand_words(std::span<const Token> words, Variables& variables);
+
+/// The value of an expression that may name variables, with or without `$`.
+Text expand_arithmetic(const Token& expression, Variables& variables);
+
+/// The answer of `[ ]` or `[[ ]]` to the words inside it. Nothing if that can't be told.
+std::optional<bool> decide(const std::vector<Token>& words, Variables& variables);
+
+/// Whether the text fits a pattern of `case` or `[[ == ]]`. Nothing if that can't be told.
+std::optional<bool> matches(const Text& text, const Token& pattern, Variables& variables);
+
+}  // namespace stepcast::shell
