@@ -64,6 +64,7 @@ struct Command {
 Command run_command();
 Command collective_command();
 Command verify_command();
+Command import_command();
 Command presets_command();
 
 /// Parses the arguments after the command's name, and prints its help or runs it.

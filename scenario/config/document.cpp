@@ -3,6 +3,9 @@
 #include <fmt/format.h>
 #include <yaml-cpp/yaml.h>
 
+#include <sstream>
+
+#include "formats/plain_text.h"
 #include "scenario/config/schema.h"
 
 namespace stepcast {
@@ -30,6 +33,41 @@ std::string nearest_key(const std::string& unknown) {
   return nearest(unknown, same_ending.empty() ? known : same_ending);
 }
 
+/// The habit from other formats that a line shows, as advice. Empty if it shows none.
+std::string advice_on(const std::string& line) {
+  const std::string content = trimmed(line);
+  if (content.starts_with("```")) return "Remove the ``` fences around the config.";
+  if (content.starts_with('#')) return "";
+  if (content.starts_with("//") || content.find(" //") < content.find('#')) {
+    return "A comment starts with #, not with //.";
+  }
+  // JSON may be indented with tabs, and its keys are quoted.
+  if (content.find_first_not_of("\"{}[]") == 0 && line.find('\t') < line.find_first_not_of(" \t")) {
+    return "It is indented with a tab. Use spaces.";
+  }
+  return "";
+}
+
+InputError syntax_error(const std::string& text, const YAML::Exception& error,
+                        const Origin& origin) {
+  std::istringstream lines(text);
+  int culprit = error.mark.line + 1;
+  std::string quoted;
+  std::string advice;
+  std::string line;
+  // The parser often stops some lines after the cause.
+  for (int number = 1; number <= error.mark.line + 1 && advice.empty() && std::getline(lines, line);
+       ++number) {
+    if (trimmed(line).empty()) continue;
+    culprit = number;
+    quoted = excerpt(trimmed(line));
+    advice = advice_on(line);
+  }
+  if (advice.empty()) advice = "Check the brackets, quotes and indentation here and just above.";
+  return {{origin.source, origin.has_lines ? culprit : 0},
+          fmt::format("'{}' is not valid YAML or JSON: {}. {}", quoted, error.msg, advice)};
+}
+
 class Flattener {
  public:
   explicit Flattener(const Origin& origin) : origin_(origin) {}
@@ -43,6 +81,7 @@ class Flattener {
     // Other commands read these.
     if (key == "sweep" || key == "search" || key == "compare") return;
     if (key == "parallel.cp") return read("parallel.sp", node, where);
+    if (node.IsNull() && origin_.overrides != nullptr && origin_.overrides->contains(key)) return;
     if (const Key* known = find_key(key)) return read_value(*known, node, where);
 
     const bool is_base =
@@ -50,6 +89,11 @@ class Flattener {
     if (is_base && node.IsScalar()) return add(key, {trimmed(node.Scalar()), false, where});
     if (is_base) throw InputError(where, key + " must be a preset's name or a file's path.");
     if (!key.empty() && !is_key_prefix(key)) {
+      // YAML takes a fence or a comment with a colon in it for a key.
+      const std::string advice =
+          advice_on(key.substr(std::min(key.find_first_of("/`"), key.size())));
+      if (!advice.empty())
+        throw InputError(where, fmt::format("'{}' is not a key. {}", key, advice));
       throw InputError(
           where, fmt::format("{} is not a known key. Did you mean {}?", key, nearest_key(key)));
     }
@@ -71,8 +115,8 @@ class Flattener {
     }
     if (node["model_type"] || node["architectures"]) {
       throw InputError(where,
-                       "this is a Hugging Face config, and reading those is not built yet. Write "
-                       "its sizes under `model:`.");
+                       "this is a Hugging Face config. Name its file in a config, as in `model: "
+                       "path/to/config.json`, or convert it with `stepcast import`.");
     }
     for (const auto& entry : node) {
       const std::string name = trimmed(entry.first.Scalar());
@@ -129,11 +173,7 @@ Settings::Map read_document(const std::string& text, const std::string& prefix,
   try {
     documents = YAML::LoadAll(text);
   } catch (const YAML::Exception& error) {
-    throw InputError(
-        flattener.place(error.mark),
-        fmt::format("this is not valid YAML or JSON: {}. Check the brackets, quotes and "
-                    "indentation (spaces, not tabs) here and just above.",
-                    error.msg));
+    throw syntax_error(text, error, origin);
   }
   std::erase_if(documents, [](const YAML::Node& document) { return document.IsNull(); });
   if (documents.empty()) {
@@ -152,6 +192,48 @@ Settings::Map read_scalar(const std::string& text, const std::string& key, const
   Flattener flattener(origin);
   flattener.read(key, YAML::Node(text), {origin.source});
   return std::move(flattener).take();
+}
+
+Settings::Map read_imported(const Imported& imported) {
+  Settings::Map values;
+  for (const ImportedValue& value : imported.values) {
+    if (value.text.empty() || value.is_list) {
+      values[value.key] = {value.text, value.is_list, value.where, true};
+      continue;
+    }
+    const Origin origin{.source = value.where.source, .from_user = true};
+    Flattener flattener(origin);
+    flattener.read(value.key, YAML::Node(value.text), value.where);
+    values.merge(std::move(flattener).take());
+  }
+  return values;
+}
+
+void erase_section(Settings::Map& values, const std::string& section) {
+  std::erase_if(values, [&](const auto& entry) {
+    // The job's size belongs to no cluster preset.
+    return entry.first.starts_with(section + ".") && entry.first != "cluster.devices";
+  });
+}
+
+void apply_override(Settings::Map& values, const std::string& assignment) {
+  const Origin origin{.source = "--set " + assignment, .from_user = true, .has_lines = false};
+  const std::size_t equals = assignment.find('=');
+  const std::string key = trimmed(assignment.substr(0, equals));
+  const std::string value =
+      equals == std::string::npos ? "" : trimmed(assignment.substr(equals + 1));
+  if (key.empty() || value.empty()) {
+    throw InputError(Location{origin.source}, "write KEY=VALUE, as in --set parallel.tp=8.");
+  }
+  const Key* known = find_key(key);
+  const bool is_text = known != nullptr && known->type.kind == Kind::text;
+  const bool is_yaml = !is_text && (value.starts_with('[') || value.starts_with('{'));
+  Settings::Map changes =
+      is_yaml ? read_document(value, key, origin) : read_scalar(value, key, origin);
+  // Naming a whole section replaces it. Otherwise the file's keys could hide the new preset.
+  if (find_section(key) != nullptr && changes.contains(key + ".base")) erase_section(values, key);
+  changes.merge(values);
+  values = std::move(changes);
 }
 
 }  // namespace stepcast

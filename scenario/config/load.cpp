@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 
 #include "core/files.h"
+#include "formats/hugging_face.h"
+#include "formats/plain_text.h"
 #include "scenario/config/document.h"
 #include "scenario/config/presets.h"
 #include "scenario/config/schema.h"
@@ -18,41 +20,18 @@ Settings::Map read_preset(const Preset& preset, const std::string& prefix) {
   return read_document(std::string(preset.text), prefix, {"preset " + std::string(preset.name)});
 }
 
-Settings::Map read_user_file(const fs::path& path, const std::string& prefix) {
-  return read_document(read_file(path, largest_config), prefix,
-                       {path.string(), path.parent_path(), true});
+Settings::Map read_user_file(const fs::path& path, const std::string& prefix,
+                             const Settings::Map* overrides = nullptr) {
+  const std::string text = plain_text(read_file(path, largest_config));
+  if (prefix == "model" && is_hugging_face(text)) {
+    return read_imported(read_hugging_face(text, path.string()));
+  }
+  return read_document(text, prefix, {path.string(), path.parent_path(), true, true, overrides});
 }
 
 bool is_there(const fs::path& path) {
   std::error_code unreadable;
   return fs::exists(path, unreadable);
-}
-
-void erase_section(Settings::Map& values, const std::string& section) {
-  std::erase_if(values, [&](const auto& entry) {
-    // The job's size belongs to no cluster preset.
-    return entry.first.starts_with(section + ".") && entry.first != "cluster.devices";
-  });
-}
-
-void apply_override(Settings::Map& values, const std::string& assignment) {
-  const Origin origin{.source = "--set " + assignment, .from_user = true, .has_lines = false};
-  const std::size_t equals = assignment.find('=');
-  const std::string key = trimmed(assignment.substr(0, equals));
-  const std::string value =
-      equals == std::string::npos ? "" : trimmed(assignment.substr(equals + 1));
-  if (key.empty() || value.empty()) {
-    throw InputError(Location{origin.source}, "write KEY=VALUE, as in --set parallel.tp=8.");
-  }
-  const Key* known = find_key(key);
-  const bool is_text = known != nullptr && known->type.kind == ValueType::Kind::text;
-  const bool is_yaml = !is_text && (value.starts_with('[') || value.starts_with('{'));
-  Settings::Map changes =
-      is_yaml ? read_document(value, key, origin) : read_scalar(value, key, origin);
-  // Naming a whole section replaces it. Otherwise the file's keys could hide the new preset.
-  if (find_section(key) != nullptr && changes.contains(key + ".base")) erase_section(values, key);
-  changes.merge(values);
-  values = std::move(changes);
 }
 
 Settings::Map read_base(const Section& section, const Setting& base) {
@@ -96,8 +75,10 @@ void expand_bases(Settings::Map& values, const Section& section) {
 
 Settings load_settings(const std::string& path, const std::vector<std::string>& overrides) {
   const std::optional<Preset> example = find_preset("examples", path);
-  Settings::Map values =
-      example && !is_there(path) ? read_preset(*example, "") : read_user_file(path, "");
+  Settings::Map overridden;
+  for (const std::string& assignment : overrides) apply_override(overridden, assignment);
+  Settings::Map values = example && !is_there(path) ? read_preset(*example, "")
+                                                    : read_user_file(path, "", &overridden);
   for (const std::string& assignment : overrides) apply_override(values, assignment);
   for (const Section& section : config_sections()) expand_bases(values, section);
   values.merge(read_preset(find_preset("software", "megatron").value(), "software"));

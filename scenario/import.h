@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace stepcast {
+
+/// The YAML config for another tool's file, with overrides of the form KEY=VALUE. What isn't
+/// modelled or can't be determined goes into `warnings` and into comments. A key whose value is
+/// open is written without one, so that `run` asks for it and never takes a default.
+std::string import_config(const std::string& path, const std::vector<std::string>& overrides,
+                          std::vector<std::string>& warnings);
+
+}  // namespace stepcast
