@@ -11,6 +11,19 @@ namespace {
 constexpr std::size_t longest = 1 << 16;
 constexpr int deepest = 16;
 
+/// The product of the `*N` that start `rest`. More than `longest` for a mistake.
+std::size_t take_factors(std::string_view& rest) {
+  std::size_t times = 1;
+  while (rest.starts_with('*') && times <= longest) {
+    const std::string_view digits = rest.substr(1, rest.find_first_not_of("0123456789", 1) - 1);
+    const shell::Number factor = shell::to_number(digits);
+    if (!factor || digits.size() > 5) return longest + 1;
+    times *= *factor;
+    rest.remove_prefix(1 + digits.size());
+  }
+  return times;
+}
+
 /// Both languages are letters, groups in brackets, and `*N` after either. Commas and + only join.
 std::optional<std::string> unroll(std::string_view& rest, int depth) {
   std::string letters;
@@ -24,14 +37,7 @@ std::optional<std::string> unroll(std::string_view& rest, int depth) {
       if (!item || !rest.starts_with(first == '(' ? ')' : ']')) return std::nullopt;
       rest.remove_prefix(1);
     }
-    std::size_t times = 1;
-    while (rest.starts_with('*')) {
-      const std::string_view digits = rest.substr(1, rest.find_first_not_of("0123456789", 1) - 1);
-      const shell::Number factor = shell::to_number(digits);
-      if (!factor || digits.size() > 5 || times > longest) return std::nullopt;
-      times *= *factor;
-      rest.remove_prefix(1 + digits.size());
-    }
+    const std::size_t times = take_factors(rest);
     if (times > longest || letters.size() + times * item->size() > longest) return std::nullopt;
     for (std::size_t i = 0; i < times; ++i) letters += *item;
   }

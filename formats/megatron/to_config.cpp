@@ -119,6 +119,7 @@ void map_context_parallelism(Mapping& m) {
 
 std::int64_t zero_stage(Flags& flags) {
   if (flags.has("deepspeed")) {
+    if (flags.text("zero-stage", "") == "1.0") return 1;  // Its default, as a log prints it.
     if (flags.has("zero-stage")) return flags.count_or("zero-stage", 0, 0);
     throw Undetermined("--deepspeed takes it from DeepSpeed's own config");
   }
