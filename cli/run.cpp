@@ -4,14 +4,27 @@
 #include "results/fields.h"
 #include "results/run_files.h"
 #include "results/summary.h"
+#include "scenario/megatron_flags.h"
 
 namespace stepcast::cli {
 namespace {
 
+void check_flags(const Request& request) {
+  if (request.has("explain") && request.format() == Format::csv) {
+    throw InputError("--explain has no place in a row of CSV. Use --format text or json.");
+  }
+  if (!request.has("emit")) return;
+  if (!same_name(request.value("emit"), "megatron")) {
+    throw InputError("--emit is '" + request.value("emit") + "', which is unknown. Use megatron.");
+  }
+  if (request.has("explain") || request.has("format")) {
+    throw InputError("--emit prints flags instead of results. Leave out --explain and --format.");
+  }
+}
+
 int run(const Request& request) {
   const Format format = request.format();
-  if (request.has("explain") && format == Format::csv)
-    throw InputError("--explain has no place in a row of CSV. Use --format text or json.");
+  check_flags(request);
   const Settings given = request.settings();
   const Scenario scenario = read_scenario(given);
   const EngineOptions options{.fold = !request.has("no-fold"),
@@ -21,6 +34,10 @@ int run(const Request& request) {
       at_location({given.source()}, [&] { return simulate(scenario, options); });
 
   std::vector<std::string> warnings = scenario.warnings;
+  const auto emit = [&] {
+    return megatron_flags(scenario, prediction.step.chunk_layers, warnings);
+  };
+  const std::string flags = request.has("emit") ? at_location({given.source()}, emit) : "";
   OutputFiles files;
   if (request.has("out") && add_run_folder(files, request.value("out"), scenario, prediction)) {
     warnings.push_back("replaced the earlier results in " + request.value("out") + ".");
@@ -29,6 +46,10 @@ int run(const Request& request) {
   files.commit();
 
   request.warn(warnings);
+  if (request.has("emit")) {
+    request.out << flags;
+    return 0;
+  }
   const std::optional<Explanation> explanation =
       request.has("explain") ? std::optional(explain(scenario, prediction)) : std::nullopt;
   if (format == Format::text) {
@@ -58,6 +79,7 @@ Command run_command() {
            {"trace", "FILE", "write a timeline for ui.perfetto.dev"},
            {"explain", nullptr,
             "add the critical path, the tensors at the peak, and what faster hardware would gain"},
+           {"emit", "megatron", "print the flags that launch this layout, instead of the results"},
            {"no-fold", nullptr, "simulate every rank; slower, with the same result"},
            {"no-reuse", nullptr, "simulate every operator; slower, with the same result"}},
           run};
