@@ -37,7 +37,12 @@ Config config_of(const Settings& settings) {
 }
 
 Settings::Map profile(const Preset& preset) {
-  return read_document(std::string(preset.text), "software", {std::string(preset.name)});
+  Settings::Map values =
+      read_document(std::string(preset.text), "software", {std::string(preset.name)});
+  if (const auto base = values.extract("software.base")) {
+    values.merge(profile(find_preset("software", base.mapped().text).value()));
+  }
+  return values;
 }
 
 /// The settings that importing `command` would not bring back.

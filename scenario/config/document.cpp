@@ -226,7 +226,8 @@ void apply_override(Settings::Map& values, const std::string& assignment) {
     throw InputError(Location{origin.source}, "write KEY=VALUE, as in --set parallel.tp=8.");
   }
   const Key* known = find_key(key);
-  const bool is_text = known != nullptr && known->type.kind == Kind::text;
+  const bool is_text =
+      known != nullptr && (known->type.kind == Kind::text || known->type.kind == Kind::path);
   const bool is_yaml = !is_text && (value.starts_with('[') || value.starts_with('{'));
   Settings::Map changes =
       is_yaml ? read_document(value, key, origin) : read_scalar(value, key, origin);

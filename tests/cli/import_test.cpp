@@ -111,6 +111,13 @@ TEST(Import, APastedConfigReadsOrSaysWhatIsWrong) {
   EXPECT_THAT(refusal("// Note: my job\n" + job), HasSubstr("not with //"));
 }
 
+TEST(Import, APathInAnOverrideIsNotYaml) {
+  const Scratch scratch;
+  write("train.sh", script);
+  EXPECT_THAT(stepcast("import train.sh --set parallel.schedule_file=[a].csv").out,
+              HasSubstr("schedule_file: \"[a].csv\""));
+}
+
 const std::string small_job = R"(name: job
 model: {family: llama, layers: 8, hidden: 256, heads: 8, kv_heads: 4, vocab: 1000}
 cluster: {base: dgx-h100, devices: 16}
