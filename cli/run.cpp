@@ -33,7 +33,7 @@ int run(const Request& request) {
   const Prediction prediction =
       at_location({given.source()}, [&] { return simulate(scenario, options); });
 
-  std::vector<std::string> warnings = scenario.warnings;
+  std::vector<std::string> warnings = prediction.warnings;
   const auto emit = [&] {
     return megatron_flags(scenario, prediction.step.chunk_layers, warnings);
   };

@@ -69,10 +69,11 @@ class CriticalPath {
 
   [[nodiscard]] int last_to_arrive(const Span& waiter) const {
     for (int rank = 0; rank < length(outcome_.timelines); ++rank) {
-      for (const Span& span :
-           std::ranges::equal_range(outcome_.timelines[rank].tasks, waiter.end, {}, &Span::end)) {
-        if (span.start == waiter.matched &&
-            std::holds_alternative<Communication>(span.task->work) && rank != rank_)
+      const std::vector<Span>& spans = outcome_.timelines[rank].tasks;
+      for (auto span = std::ranges::lower_bound(spans, waiter.end, {}, &Span::end);
+           span != spans.end() && span->end == waiter.end; ++span) {
+        if (span->start == waiter.matched &&
+            std::holds_alternative<Communication>(span->task->work) && rank != rank_)
           return rank;
       }
     }

@@ -86,6 +86,13 @@ Prediction simulate(const Scenario& scenario, const EngineOptions& options) {
       run_program(prediction.step.program, scenario.device, scenario.runtime, library, options);
   prediction.totals = count_totals(job);
   sum_usage(scenario, prediction);
+  prediction.warnings = scenario.warnings;
+  if (is_zero_bubble(job.layout.schedule) &&
+      prediction.step.schedule.stages[0].back().kind == Action::Kind::backward) {
+    prediction.warnings.emplace_back(
+        "the schedule's memory budget leaves no room to postpone weight gradients, so it runs in "
+        "1F1B's order.");
+  }
 
   prediction.fits = prediction.overall.memory.total <= scenario.device.memory;
   prediction.step_seconds = in_seconds(prediction.outcome.step_time);

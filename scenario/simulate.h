@@ -41,6 +41,8 @@ struct Prediction {
   std::vector<Usage> classes;
   int fullest_stage = 0;
   bool fits = false;
+  /// The scenario's, and those that only lowering it brings to light.
+  std::vector<std::string> warnings;
 
   double step_seconds = 0;
   double tokens_per_second = 0;

@@ -88,6 +88,11 @@ void map_memory_savers(Mapping& m) {
   m.derive({"training.offload"}, [&] {
     const bool optimizer = flags.has("optimizer-cpu-offload") || flags.has("swap-optimizer");
     if (optimizer) flags.has("use-precision-aware-optimizer");  // The offload needs it.
+    if (flags.has("optimizer-cpu-offload")) {
+      m.unmodelled(
+          "--optimizer-cpu-offload's update on the CPU: the state is brought to the device "
+          "instead");
+    }
     const std::int64_t layers = flags.count_or("cpu-offloading-num-layers", 0, 0);
     // Megatron keeps at least the last layer's activations on the device.
     const bool activations = layers > 0 && layers + 1 >= real_layers(flags);

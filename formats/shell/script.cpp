@@ -199,9 +199,31 @@ class Walker {
     return fields(text, false);
   }
 
+  /// What some variables were before they were shadowed. No value: unset.
+  using Shadowed = std::map<std::string, std::optional<Text>>;
+
+  void shadow(const std::string& name, Shadowed& shadowed) const {
+    const auto old = state_.variables.find(name);
+    shadowed.try_emplace(name,
+                         old == state_.variables.end() ? std::nullopt : std::optional(old->second));
+  }
+
+  /// Puts them back, and leaves the values that they had in their place.
+  void swap_back(Shadowed& shadowed) {
+    for (auto& [name, old] : shadowed) {
+      auto entry = state_.variables.extract(name);
+      if (old) state_.variables[name] = std::move(*old);
+      old = entry ? std::optional(std::move(entry.mapped())) : std::nullopt;
+    }
+  }
+
   Status command(std::span<const Token> words) {
     const bool declares = is_among(words[0].text, {"export", "local", "declare", "readonly"});
+    const bool is_local = is_among(words[0].text, {"local", "declare"}) && !locals_.empty();
+    Shadowed prefixes;
     while (!words.empty() && (declares || is_assignment(words[0].text))) {
+      shadow(words[0].text.substr(0, name_length(words[0].text)),
+             is_local ? locals_.back() : prefixes);
       if (is_assignment(words[0].text)) {
         spend(assign(words, state_.variables).size());
       } else {
@@ -209,6 +231,8 @@ class Walker {
       }
     }
     if (words.empty()) return true;
+    // In `A=1 run $A`, the assignment holds while the command runs, but not for its words.
+    swap_back(prefixes);
     const Token& first = words[0];
     if (first.text.starts_with("((")) {
       return let({first.text.substr(2, first.text.size() - 4), first.line}, state_.variables);
@@ -219,7 +243,10 @@ class Walker {
       return decide({words.begin() + 1, words.end() - 1}, state_.variables);
     }
     const std::vector<Text> arguments = expand_all(words);
-    return arguments.empty() ? true : call(arguments, first.line);
+    swap_back(prefixes);
+    const Status status = arguments.empty() ? true : call(arguments, first.line);
+    swap_back(prefixes);
+    return status;
   }
 
   Status call(const std::vector<Text>& arguments, int line) {
@@ -229,6 +256,8 @@ class Walker {
       state_.flow = name == "exit" ? Flow::exited : Flow::returned;
     } else if (is_among(name, {"unset", "read"})) {
       for (const Text& variable : arguments) state_.variables.erase(spelling(variable));
+    } else if (name == "printf" && arguments.size() > 2 && certain(arguments[1]) == "-v") {
+      state_.variables[spelling(arguments[2])] = unknown_text("printf sets it", line);
     } else if (is_among(name, {"source", "."}) && arguments.size() > 1) {
       source(arguments[1], line);
     } else if (functions_.contains(name)) {
@@ -252,14 +281,14 @@ class Walker {
       parameters["@"].push_back({word_break});
       append(parameters["@"], argument);
     }
-    Variables outer;
+    locals_.emplace_back();
     for (const auto& [name, value] : parameters) {
-      outer.insert(state_.variables.extract(name));
+      shadow(name, locals_.back());
       state_.variables[name] = value;
     }
     walk_body(body);
-    for (const auto& parameter : parameters) state_.variables.erase(parameter.first);
-    state_.variables.merge(outer);
+    swap_back(locals_.back());
+    locals_.pop_back();
   }
 
   void source(const Text& file, int line) {
@@ -286,6 +315,8 @@ class Walker {
   const std::string& path_;
   std::deque<Node> files_;
   std::map<std::string, const Node*> functions_;
+  /// One for each function that is running.
+  std::vector<Shadowed> locals_;
   State state_;
   Script script_;
   std::int64_t work_ = 0;

@@ -68,6 +68,13 @@ InputError syntax_error(const std::string& text, const YAML::Exception& error,
           fmt::format("'{}' is not valid YAML or JSON: {}. {}", quoted, error.msg, advice)};
 }
 
+std::string first_key_under(const std::string& prefix) {
+  for (const Key& key : config_keys()) {
+    if (key.name.starts_with(prefix + ".")) return std::string(key.name.substr(prefix.size() + 1));
+  }
+  return "model";
+}
+
 class Flattener {
  public:
   explicit Flattener(const Origin& origin) : origin_(origin) {}
@@ -108,10 +115,10 @@ class Flattener {
     if (node.IsNull()) return;  // All its keys may be commented out.
     if (!node.IsMap()) {
       const std::string name = prefix.empty() ? "the config" : prefix;
-      throw InputError(where,
-                       fmt::format("{} is {}, but it must be `key: value` pairs, each with a "
-                                   "space after its colon.",
-                                   name, node.IsScalar() ? "plain text" : "a list"));
+      throw InputError(where, fmt::format("{} is {}, but it must be `key: value` pairs, as in "
+                                          "{{{}: ...}}, each with a space after its colon.",
+                                          name, node.IsScalar() ? "plain text" : "a list",
+                                          first_key_under(prefix)));
     }
     if (node["model_type"] || node["architectures"]) {
       throw InputError(where,
@@ -131,7 +138,7 @@ class Flattener {
     if (node.IsNull())
       throw InputError(where, name + " has no value. Give one, or remove the key.");
     if (node.IsSequence() && key.type.kind == Kind::list) return add(name, list(name, node, where));
-    const std::string text = node.IsScalar() ? node.Scalar() : "[...]";
+    const std::string text = node.IsScalar() ? node.Scalar() : (node.size() == 0 ? "[]" : "[...]");
     if (!node.IsScalar() && key.type.kind != Kind::planned) {
       throw InputError(where, fmt::format("{} is {}, but it takes a single value.", name,
                                           node.IsMap() ? "a mapping" : "a list"));

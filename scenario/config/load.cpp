@@ -44,13 +44,14 @@ Settings::Map read_base(const Section& section, const Setting& base) {
   const std::string extension = lowercase(path.extension().string());
   if (!has_presets || is_there(path) || base.text.find('/') != std::string::npos ||
       extension == ".yaml" || extension == ".yml" || extension == ".json") {
-    return at_location(base.where, [&] { return read_user_file(path, prefix); });
+    Settings::Map values = at_location(base.where, [&] { return read_user_file(path, prefix); });
+    // Or the user's profile would go by the name of the one that fills its gaps.
+    if (prefix == "software") values.try_emplace("software.name", Setting{path.stem().string()});
+    return values;
   }
-  throw InputError(
-      base.where, fmt::format("{} is '{}', {}. Use {}.", prefix, base.text,
-                              is_planned_preset(base.text) ? "a preset that is not built yet"
-                                                           : "which is neither a preset nor a file",
-                              one_of(preset_names(section.presets))));
+  throw InputError(base.where,
+                   fmt::format("{} is '{}', which is neither a preset nor a file. Use {}.", prefix,
+                               base.text, one_of(preset_names(section.presets))));
 }
 
 void expand_bases(Settings::Map& values, const Section& section) {

@@ -1,7 +1,5 @@
 #include "scenario/config/presets.h"
 
-#include <algorithm>
-
 #include "core/error.h"
 #include "core/text.h"
 
@@ -31,10 +29,7 @@ Preset preset_called(const std::string& path) {
       known.push_back(name);
     }
   }
-  if (is_planned_preset(path)) throw InputError("the preset '" + path + "' is not built yet.");
   throw InputError("there is no preset '" + path + "'. Did you mean " + nearest(path, known) + "?");
 }
-
-bool is_planned_preset(std::string_view /*name*/) { return false; }
 
 }  // namespace stepcast

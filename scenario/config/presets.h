@@ -28,7 +28,4 @@ std::vector<std::string> preset_names(std::string_view folder);
 /// that has it. Throws an InputError if there is none.
 Preset preset_called(const std::string& path);
 
-/// The name is reserved for a preset that needs a feature which isn't built yet.
-bool is_planned_preset(std::string_view name);
-
 }  // namespace stepcast

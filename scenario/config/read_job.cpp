@@ -15,11 +15,12 @@ double read_expert_load(Settings& settings, const Job& job) {
   if (experts.count == 0) return 1;
   settings.set_default("training.routing_skew", "1");
   // A rank gets at most all the tokens, and an expert gets each at most once.
-  const double busiest = std::min({settings.number("training.routing_skew"), 1.0 * job.layout.ep,
-                                   1.0 * experts.count / experts.top_k});
+  const double most = 1.0 * experts.count / experts.top_k;
+  const double busiest =
+      std::min({settings.number("training.routing_skew"), 1.0 * job.layout.ep, most});
   if (!settings.has("training.capacity_factor")) return busiest;
   settings.set_default("training.pad_to_capacity", "true");
-  const double capacity = settings.number("training.capacity_factor");
+  const double capacity = std::min(settings.number("training.capacity_factor"), most);
   return settings.flag("training.pad_to_capacity") ? capacity : std::min(capacity, busiest);
 }
 
@@ -37,6 +38,8 @@ Training read_training(Settings& settings) {
                     .recompute = settings.choice<Recompute>("training.recompute"),
                     .fp8 = named == DataType::fp8,
                     .offload = settings.choice<Offload>("training.offload")};
+  if (training.recompute == Recompute::none)
+    forbid(settings, {"training.recompute_layers"}, "training.recompute selective or full");
   if (settings.has("training.recompute_layers"))
     training.recompute_layers = settings.count("training.recompute_layers");
   return training;

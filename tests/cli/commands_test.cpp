@@ -147,8 +147,7 @@ TEST(Run, TheTimelineAgreesWithTheResult) {
 }
 
 TEST(Run, TheExplanationAddsUpAndItsGainsAreReal) {
-  for (const std::string schedule : {"1f1b", "zb-1p"}) {
-    const std::string command = small_run + "--set parallel.schedule=" + schedule;
+  for (const std::string& command : {small_run, small_run + "--set parallel.schedule=zb-1p"}) {
     const Json result = json_of(command + " --explain");
     double path = 0;
     for (const Json& part : result["critical_path"]) path += part["time_s"].get<double>();

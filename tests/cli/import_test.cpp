@@ -190,7 +190,9 @@ TEST(Emit, ImportingTheCommandGivesTheSameResult) {
     EXPECT_EQ(warnings.empty(), !command.starts_with('#'));
     write("launch.sh", command);
     const Exit imported = stepcast("import launch.sh --set cluster=dgx-h100 --set name=job");
-    EXPECT_EQ(imported.err, "");
+    // Megatron's offload updates on the CPU, which import has to remark on.
+    const bool offloads = command.find("--optimizer-cpu-offload") != std::string::npos;
+    EXPECT_EQ(split(imported.err, "\n").size(), offloads ? 1U : 0U) << imported.err;
     if (imported.status != 0) continue;
     write("again.yaml", imported.out);
     std::string arguments = "job.yaml";

@@ -45,6 +45,10 @@ TEST(Shell, FollowsWhatTheTextDecides) {
       {"go() { local A=$1; run --a $A \"$@\"; }\ngo 4 --b", "run --a 4 4 --b"},
       {"C=\"run --a '1'\"; srun sh -c \"$C\" 2>&1 >log", "srun sh -c run --a 1"},
       {"A=1\ncat <<'END' >file\nA=2 it's\nEND\nrun $A # --b", "run 1"},
+      {"A=2; f() { local A=8; B=$A; }; f; run $A $B", "run 2 8"},
+      {"A=2; A=4 echo hi; A=5 run $A", "run 2"},
+      {"f() { run $A; }; A=4 f", "run 4"},
+      {"A=2; printf -v A %d 4; run $A", "run ?~"},
       {"A=1; (A=2; exit); run $A", "run 1"},
       {"for A in 4; do run $A; done", "run 4"},
   };

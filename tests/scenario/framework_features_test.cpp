@@ -107,6 +107,30 @@ TEST(Features, OverlappedSendsLeaveOnlyThePipelinesFirstAndLastHops) {
   EXPECT_NEAR(seconds(gpipe) - seconds(gpipe + "software.pp_overlap=true"), 2 * 15 * hop, 1e-6);
 }
 
+TEST(Features, ZeroBubbleOnARealModelKeepsItsPromises) {
+  for (const char* stages : {"parallel.pp=4", "parallel.pp=8", "parallel.pp=16"}) {
+    // Short sequences and a small vocabulary make the three passes, and the stages, nearly equal.
+    const Overrides job{stages,
+                        "training.seq_len=64",
+                        "model.vocab=128",
+                        "model.layers=64",
+                        "training.global_batch=48",
+                        "cluster.scale_up.bandwidth=1e6 TB/s",
+                        "cluster.scale_out.bandwidth=1e6 TB/s"};
+    const double bubble = times(job).bubble;
+    EXPECT_NEAR(times(job + "parallel.schedule=zb-1p").bubble / bubble, 1.0 / 3, 0.01) << stages;
+    EXPECT_LT(times(job + "parallel.schedule=zb-2p").bubble / bubble, 0.02) << stages;
+  }
+  for (const char* saving :
+       {"training.recompute=none", "training.recompute=full", "training.offload=activations"}) {
+    const Overrides job{"parallel.pp=4", "model.vocab=128", "training.global_batch=16", saving};
+    const auto peak = [](const Overrides& overrides) {
+      return in_gib(predict(llama, overrides).overall.memory.total);
+    };
+    EXPECT_LT(peak(job + "parallel.schedule=zb-1p"), 1.02 * peak(job)) << saving;
+  }
+}
+
 TEST(Features, OffloadedOptimizerStateCrossesTheHostLinkTwice) {
   const Overrides offload{"training.offload=optimizer"};
   EXPECT_NEAR(seconds(offload) - seconds({}), 2 * 12 * parameters / 64e9, 1e-7);

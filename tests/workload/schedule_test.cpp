@@ -56,7 +56,7 @@ TEST(ScheduleChecker, NamesWhatIsWrong) {
   const Schedule good = make_schedule(ScheduleKind::one_f_one_b, {2, 2});
   Schedule bad = good;
   bad.stages[1].pop_back();
-  expect_refusal(bad, "lacks the pass 1I1");
+  expect_refusal(bad, "lacks the pass 1B1");
 
   bad = good;
   bad.stages[0].push_back({Action::Kind::weight_gradient, 0, 0});
@@ -133,6 +133,10 @@ TEST(ScheduleText, ReadsPyTorchsFormAsPeopleSaveIt) {
   EXPECT_TRUE(split.stages[0][1].paired);
   EXPECT_THAT([] { parse_schedule("0F0,0B0\n1F0,1X0", "order.csv"); },
               ThrowsMessage<InputError>(HasSubstr("order.csv:2: '1X0' is not a pass")));
+  EXPECT_THAT([] { parse_schedule("0F0,1F0,2F0\n3F0", "order.csv"); },
+              ThrowsMessage<InputError>(HasSubstr("stage 0 has 3 of the 4")));
+  EXPECT_THAT([] { parse_schedule("(0B0;0F1)OVERLAP_F_B", "order.csv"); },
+              ThrowsMessage<InputError>(HasSubstr("a pair is an F")));
   EXPECT_THAT([] { parse_schedule("0F0\n2F0", "order.csv"); },
               ThrowsMessage<InputError>(HasSubstr("no stage runs chunk 1")));
 }

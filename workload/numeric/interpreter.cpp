@@ -85,26 +85,49 @@ const Values& Interpreter::value(Rank rank, int position, Tensor tensor, int mic
   return read(rank, address(position, tensor, micro_batch), graph_at(position)[tensor].name);
 }
 
+/// Holds each stream's instructions back until something needs them.
+class Interpreter::Streams {
+ public:
+  explicit Streams(int count) : queued_(count), done_(count) {}
+
+  /// Returns its place: the stream, and how many of that stream's it takes to reach it.
+  std::pair<int, int> add(Instruction instruction) {
+    const int stream = instruction.task->stream;
+    const auto* call = std::get_if<Communication>(&instruction.task->work);
+    queued_[stream].push_back(std::move(instruction));
+    // Another stage may need a send before this one waits for it.
+    if (call != nullptr && call->kind == CollectiveKind::send && !call->receives) wait({stream});
+    return {stream, length(queued_[stream])};
+  }
+
+  void wait(const Wait& until) { run(until.stream, length(queued_[until.stream]) - until.leave); }
+
+  std::vector<Instruction> finish() && {
+    for (int stream = 0; stream < length(queued_); ++stream) wait({stream});
+    return std::move(order_);
+  }
+
+ private:
+  void run(int stream, int count) {
+    while (done_[stream] < count) {
+      const Instruction& next = queued_[stream][done_[stream]++];
+      for (const auto& [other, needed] : next.after) run(other, needed);
+      order_.push_back(next);
+    }
+  }
+
+  std::vector<std::vector<Instruction>> queued_;
+  std::vector<int> done_;
+  std::vector<Instruction> order_;
+};
+
 std::vector<Interpreter::Instruction> Interpreter::linearise(int stage) const {
   const Program& program = step_.program;
-  std::vector<Instruction> order;
-  std::vector<std::vector<Instruction>> queued(program.streams.size());
-  std::vector<int> done(queued.size());
-  const std::function<void(int, int)> run_until = [&](int stream, int count) {
-    while (done[stream] < count) {
-      const Instruction& next = queued[stream][done[stream]++];
-      for (const auto& [other, needed] : next.after) run_until(other, needed);
-      order.push_back(next);
-    }
-  };
-  const auto drain = [&](const Wait& wait) {
-    run_until(wait.stream, length(queued[wait.stream]) - wait.leave);
-  };
-
+  Streams streams(length(program.streams));
   for (const Step& step : program.stages[stage].steps) {
     for (const Call& call : program.routines[step.routine].calls) {
       const Block& block = program.blocks[call.block];
-      for (const Wait& wait : block.waits) drain(wait);
+      for (const Wait& wait : block.waits) streams.wait(wait);
       std::vector<std::pair<int, int>> places;
       for (const Task& task : block.tasks) {
         const int position = call.position_of(task);
@@ -113,18 +136,12 @@ std::vector<Interpreter::Instruction> Interpreter::linearise(int stage) const {
         Instruction instruction{&task, position,
                                 once ? Step::no_micro_batch : step.micro_batch_of(task)};
         for (const int earlier : task.after) instruction.after.push_back(places.at(earlier));
-        queued[task.stream].push_back(std::move(instruction));
-        places.emplace_back(task.stream, length(queued[task.stream]));
-        // Another stage may need it before this one waits for it.
-        const auto* send = std::get_if<Communication>(&task.work);
-        if (send != nullptr && send->kind == CollectiveKind::send && !send->receives)
-          drain({task.stream});
+        places.push_back(streams.add(std::move(instruction)));
       }
-      drain({main_stream});
+      streams.wait({main_stream});
     }
   }
-  for (int stream = 0; stream < length(queued); ++stream) drain({stream});
-  return order;
+  return std::move(streams).finish();
 }
 
 void Interpreter::run() {
@@ -175,7 +192,7 @@ bool Interpreter::execute(int stage, const Instruction& instruction) {
   }
   for (int place = 0; place < length(instruction.task->ops); ++place) {
     const Op& op = graph.ops[instruction.task->ops[place]];
-    if (op.kind == OpKind::collective) {
+    if (group != nullptr && op.kind == OpKind::collective) {
       run_collective(stage, *group, place);
     } else {
       for (const Rank rank : ranks_of_stage_[stage]) run_local(rank, instruction, op);

@@ -36,6 +36,7 @@ class Interpreter {
   [[nodiscard]] const Graph& graph_at(int position) const { return step_.graph_at(position); }
 
  private:
+  class Streams;
   struct Instruction {
     const Task* task = nullptr;
     int position = 0;

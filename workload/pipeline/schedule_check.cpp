@@ -54,7 +54,8 @@ void check_complete(const Schedule& schedule) {
   }
   for (int chunk = 0; chunk < chunks; ++chunk) {
     for (int micro_batch = 0; micro_batch < schedule.micro_batches; ++micro_batch) {
-      for (const Kind kind : {Kind::forward, Kind::input_gradient, Kind::weight_gradient}) {
+      for (const Kind kind :
+           {Kind::forward, Kind::backward, Kind::input_gradient, Kind::weight_gradient}) {
         const Action action{kind, micro_batch, chunk};
         if (!listed.has(action)) {
           throw InputError(fmt::format("the schedule lacks the pass {}.", action.text()));

@@ -25,8 +25,14 @@ std::vector<Action> parse_row(std::string_view row, const Location& where) {
     if (std::regex_match(name, parts, pass) && std::stoi(parts[1]) < most_chunks) {
       order.push_back({static_cast<Kind>(std::string_view("fbiw").find(parts.str(2))),
                        std::stoi(parts[3]), std::stoi(parts[1])});
-    } else if (name == "overlap_f_b" && length(order) >= 2 &&
-               order.end()[-2].kind == Kind::forward && order.back().kind == Kind::backward) {
+    } else if (name == "overlap_f_b") {
+      if (length(order) < 2 || order.end()[-2].kind != Kind::forward ||
+          order.back().kind != Kind::backward ||
+          order.back() ==
+              Action{Kind::backward, order.end()[-2].micro_batch, order.end()[-2].chunk}) {
+        throw InputError(
+            where, "a pair is an F and then the B of another pass, as in (0F4;3B1)OVERLAP_F_B.");
+      }
       order.end()[-2].paired = true;
     } else if (!std::regex_match(name, derived)) {
       throw InputError(
@@ -69,10 +75,12 @@ void check_chunks(const Schedule& schedule, const std::string& source) {
                                    chunk - 1, chunk, stage_of[chunk - 1], stage_of[chunk]));
     }
   }
-  if (stages == 0 || length(stage_of) % stages != 0) {
+  if (stages == 0) throw InputError({source}, "it holds no pass. Write a row for each stage.");
+  for (int stage = 0; stage < stages; ++stage) {
+    if (std::ranges::count(stage_of, stage) * stages == length(stage_of)) continue;
     throw InputError({source},
-                     fmt::format("it has {} chunk(s) on {} stage(s). Give each stage equally many.",
-                                 stage_of.size(), stages));
+                     fmt::format("stage {} has {} of the {} chunks. Give each stage equally many.",
+                                 stage, std::ranges::count(stage_of, stage), stage_of.size()));
   }
 }
 

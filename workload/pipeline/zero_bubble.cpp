@@ -17,19 +17,48 @@ struct Policy {
   bool alternates = false;
   /// A weight gradient isn't begun if most of it would delay a pass that is known to be coming.
   bool patient = false;
+  /// If not empty, there is no choice: these are the stages' orders.
+  std::vector<std::vector<Action>> fixed;
 };
+
+/// The paper's hand-made ZB-H1 (`depth` 1) and ZB-H2 (2): a warm-up, and then each weight gradient
+/// trails its input gradient by `depth` passes for each stage before this one, but at most
+/// `most_lag`.
+Policy hand_made(const PipelineShape& shape, int depth, int most_lag) {
+  Policy policy;
+  const int count = shape.micro_batches;
+  for (int stage = 0; stage < shape.stages; ++stage) {
+    const int warm_up = std::min(depth * (shape.stages - stage - 1) + 1, count);
+    const int lag = std::min(depth * stage, most_lag);
+    std::vector<Action>& order = policy.fixed.emplace_back();
+    for (int next = -warm_up; next < count + lag; ++next) {
+      if (next >= 0 && next < count) order.push_back({Kind::input_gradient, next, stage});
+      if (next >= lag) order.push_back({Kind::weight_gradient, next - lag, stage});
+      if (next + warm_up < count) order.push_back({Kind::forward, next + warm_up, stage});
+    }
+  }
+  return policy;
+}
 
 class Playthrough {
  public:
-  Playthrough(const PipelineShape& shape, Bytes budget, Policy policy)
+  Playthrough(const PipelineShape& shape, Bytes budget, const Policy& policy)
       : shape_(shape), budget_(budget), policy_(policy), stages_(shape.stages) {
     stages_.front().forward_arrivals.resize(shape.micro_batches);
     for (wakes_.push({}); !wakes_.empty();) {
       const auto [time, stage] = wakes_.top();
       wakes_.pop();
       if (stages_[stage].free_at > time) continue;
-      if (const std::optional<Kind> pass = choose(stage, time)) begin(stage, *pass, time);
+      if (const std::optional<Kind> pass =
+              policy_.fixed.empty() ? choose(stage, time) : follow(stage, time))
+        begin(stage, *pass, time);
     }
+  }
+
+  [[nodiscard]] bool succeeded() const {
+    return within_budget_ && std::ranges::all_of(stages_, [&](const Stage& stage) {
+             return stage.weight_gradients == shape_.micro_batches;
+           });
   }
 
   /// With no barrier between steps, the period is the longest that a stage is occupied.
@@ -59,6 +88,16 @@ class Playthrough {
     Bytes held;
     Duration free_at;
   };
+
+  [[nodiscard]] std::optional<Kind> follow(int index, Duration now) const {
+    const Stage& stage = stages_[index];
+    if (stage.order.size() == policy_.fixed[index].size()) return std::nullopt;
+    const Action& next = policy_.fixed[index][stage.order.size()];
+    const std::vector<Duration>& arrivals =
+        next.kind == Kind::forward ? stage.forward_arrivals : stage.gradient_arrivals;
+    const bool arrived = next.micro_batch < length(arrivals) && arrivals[next.micro_batch] <= now;
+    return arrived ? std::optional(next.kind) : std::nullopt;
+  }
 
   [[nodiscard]] std::optional<Kind> choose(int index, Duration now) const {
     const Stage& stage = stages_[index];
@@ -114,6 +153,7 @@ class Playthrough {
       stage.free_at = now + costs.weight_gradient;
     }
     if (pass != Kind::weight_gradient) stage.gradient_was_last = pass == Kind::input_gradient;
+    within_budget_ = within_budget_ && stage.held <= budget_;
     wakes_.emplace(stage.free_at, index);
   }
 
@@ -121,7 +161,8 @@ class Playthrough {
 
   const PipelineShape& shape_;
   Bytes budget_;
-  Policy policy_;
+  const Policy& policy_;
+  bool within_budget_ = true;
   std::vector<Stage> stages_;
   std::priority_queue<Wake, std::vector<Wake>, std::greater<>> wakes_;
 };
@@ -134,14 +175,25 @@ std::vector<std::vector<Action>> zero_bubble_orders(const PipelineShape& shape, 
     under_1f1b = std::max(under_1f1b, shape.costs[stage].held_after_forward *
                                           std::min(shape.stages - stage, shape.micro_batches));
   }
-  std::vector<std::vector<Action>> best;
-  Duration shortest;
-  for (const Policy policy : {Policy{true, true}, {true, false}, {false, true}, {false, false}}) {
+  std::vector<std::vector<Action>> best = make_schedule(ScheduleKind::one_f_one_b, shape).stages;
+  std::optional<Duration> shortest;
+  const auto succeeds = [&](const Policy& policy) {
     const Playthrough played(shape, under_1f1b.scaled(budget * budget_slack), policy);
-    if (!best.empty() && played.period() >= shortest) continue;
-    shortest = played.period();
-    best = played.orders();
+    if (played.succeeded() && (!shortest || played.period() < *shortest)) {
+      shortest = played.period();
+      best = played.orders();
+    }
+    return played.succeeded();
+  };
+  for (int depth = 1; depth <= budget; ++depth) {
+    // A longer lag takes more memory, so bisection finds the longest that fits.
+    for (int low = 0, high = depth * shape.stages; low <= high;) {
+      const int lag = (low + high) / 2;
+      succeeds(hand_made(shape, depth, lag)) ? low = lag + 1 : high = lag - 1;
+    }
   }
+  for (const Policy& policy : {Policy{true, true}, {true, false}, {false, true}, {false, false}})
+    succeeds(policy);
   return best;
 }
 

@@ -6,10 +6,10 @@ namespace stepcast {
 
 /// Each stage's order under a zero-bubble schedule (arXiv:2401.10241), with one chunk a stage.
 ///
-/// It plays the pipeline through with the stages' real costs. A stage runs input gradients and
-/// forwards as they arrive, and fills its gaps with weight gradients. No stage holds more than
-/// `budget` times what the fullest stage holds under 1F1B, plus 2%. A few ways of settling choices
-/// are tried, and the one with the shortest period wins.
+/// It plays candidates through with the stages' real costs: the paper's hand-made orders, and ones
+/// in which a stage runs input gradients and forwards as they arrive and fills its gaps with weight
+/// gradients. The shortest period wins among those that hold no more than `budget` times what the
+/// fullest stage holds under 1F1B, plus 2%. If none does, the order is 1F1B's.
 std::vector<std::vector<Action>> zero_bubble_orders(const PipelineShape& shape, int budget);
 
 }  // namespace stepcast

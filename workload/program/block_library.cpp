@@ -119,6 +119,7 @@ std::array<ChunkCosts, module_kinds.size()> BlockLibrary::module_costs(const Tas
   std::array<ChunkCosts, module_kinds.size()> costs;
   for (const auto& [key, index] : of_modules_) {
     const auto [module, phase] = key;
+    if (is_once_a_step(phase) || phase == Phase::reload) continue;
     Duration time;
     for (const Task& task : blocks_[index].tasks) {
       const auto* call = std::get_if<Communication>(&task.work);
@@ -127,16 +128,19 @@ std::array<ChunkCosts, module_kinds.size()> BlockLibrary::module_costs(const Tas
     }
     ChunkCosts& own = costs.at(module);
     const Bytes net = net_memory(blocks_[index]).total();
-    if (phase == Phase::forward) own.forward = time;
-    if (phase == Phase::input_gradient) own.input_gradient = time;
-    if (phase == Phase::weight_gradient) own.weight_gradient = time;
-    // The head's input counts towards the head, and the embedding's output towards the next layer.
-    const int boundaries = module == head_module ? 1 : (module == embedding_module ? -1 : 0);
-    if (phase == Phase::forward_gather || phase == Phase::forward) own.held_after_forward += net;
-    if (phase == Phase::forward) own.held_after_forward += boundary_size_ * boundaries;
-    if (phase == Phase::weight_gradient || phase == Phase::reduce)
+    if (phase <= Phase::forward) {
+      own.forward += time;
+      own.held_after_forward += net;
+    } else if (phase <= Phase::input_gradient) {
+      own.input_gradient += time;
+    } else {
+      own.weight_gradient += time;
       own.held_after_input_gradient -= net;
+    }
   }
+  // A module's output is the next one's input, and counts towards that.
+  costs[embedding_module].held_after_forward -= boundary_size_;
+  costs[head_module].held_after_forward += boundary_size_;
   return costs;
 }
 
