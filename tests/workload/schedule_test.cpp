@@ -123,7 +123,7 @@ TEST(ScheduleProperty, EveryGeneratedSchedulePassesTheChecker) {
 TEST(ScheduleText, ReadsPyTorchsFormAsPeopleSaveIt) {
   const auto expected = make_schedule(ScheduleKind::one_f_one_b, {2, 2}).stages;
   for (const char* text :
-       {"0F0,0F1,,0B0,0B1\n,1F0,1B0,1F1,1B1\n",
+       {"sep=,\n# 1F1B\n0F0,0F1,,0B0,0B1\n,1F0,1B0,1F1,1B1\n",
         "\xEF\xBB\xBF\"0f0\";0f1;0b0;0b1\r\n;;;\r\n1F0\t1B0 1F1;1B1",
         "0UNSHARD,0F0,0SEND_F0,0F1,0RECV_B0,0B0,0B1,0REDUCE_GRAD\r1F0,1B0,1F1,1B1"}) {
     EXPECT_EQ(parse_schedule(text, "order.csv").stages, expected) << text;

@@ -91,6 +91,7 @@ Schedule parse_schedule(const std::string& text, const std::string& source) {
   Location where{source};
   for (const std::string& line : lines_of(text)) {
     ++where.line;
+    if (line.starts_with('#') || line.starts_with("sep=")) continue;  // The second is Excel's.
     std::vector<Action> order = parse_row(line, where);
     if (order.empty()) continue;
     separate_weight_gradients(order);
