@@ -35,18 +35,17 @@ void save(const Request& request, const Calibration& calibration) {
 
 int calibrate(const Request& request) {
   check_flags(request);
-  const RunSelection selection = run_selection(request);
-  std::vector<std::string> paths{request.operand.value_or("")};
-  paths.insert(paths.end(), request.further_operands.begin(), request.further_operands.end());
-  const Measurements measurements = read_measurements(paths, selection);
+  const Measurements measurements = given_measurements(request);
   const bool takes_long = request.has("presets") || measurements.runs.size() > 20;
   const Progress progress = [&](const std::string& stage) {
     if (takes_long) request.err << stage << " ..." << std::endl;
   };
   const Calibration calibration =
-      request.has("presets")
-          ? calibrate_presets(measurements, request.value("out"), progress)
-          : calibrate_site(measurements, selection.overrides, request.values("only"), progress);
+      request.has("presets") ? calibrate_presets(measurements, request.value("out"), progress)
+                             : calibrate_site(measurements, run_selection(request).overrides,
+                                              request.values("only"), progress);
+  request.warn(measurements.warnings);
+  request.warn(calibration.warnings);
   if (request.has("out")) save(request, calibration);
   if (request.format() == Format::json) {
     request.print({}, calibration_tables(calibration));

@@ -3,7 +3,7 @@
 // The flags that `validate` and `calibrate` share.
 
 #include "cli/command.h"
-#include "planner/measured/runs.h"
+#include "planner/measured/measurements.h"
 
 namespace stepcast::cli {
 
@@ -25,6 +25,12 @@ inline RunSelection run_selection(const Request& request) {
   for (const std::string& assignment : request.values("set"))
     selection.overrides.push_back(assignment);
   return selection;
+}
+
+inline Measurements given_measurements(const Request& request) {
+  std::vector<std::string> paths{request.operand.value_or("")};
+  paths.insert(paths.end(), request.further_operands.begin(), request.further_operands.end());
+  return read_measurements(paths, run_selection(request));
 }
 
 }  // namespace stepcast::cli

@@ -18,7 +18,7 @@ int plot(const Request& request) {
       *request.operand, request.has("set") ? request.flags.at("set") : std::vector<std::string>(),
       options);
   if (request.has("title")) figure.retitle(request.value("title"));
-  write_plot(figure, output);
+  request.warn(write_plot(figure, output));
   return 0;
 }
 

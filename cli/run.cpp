@@ -40,7 +40,7 @@ int run(const Request& request) {
   const std::string flags = request.has("emit") ? at_location({given.source()}, emit) : "";
   OutputFiles files;
   if (request.has("out") && add_run_folder(files, request.value("out"), scenario, prediction)) {
-    warnings.push_back("replaced the earlier results in " + request.value("out") + ".");
+    warnings.push_back(replacement_warning(request.value("out")));
   }
   if (request.has("trace")) add_timeline(files, request.value("trace"), prediction);
   files.commit();

@@ -46,7 +46,7 @@ void write_ranking(const Request& request, std::string_view command,
   if (!request.has("out")) return;
   const bool replaces = check_ranking_folder(request, command);
   write_study_folder(request.value("out"), csv_of(rows), best);
-  if (replaces) request.warn({"replaced the earlier results in " + request.value("out") + "."});
+  if (replaces) request.warn({replacement_warning(request.value("out"))});
 }
 
 void print_rows(const Request& request, const std::vector<Record>& rows, const Record& more) {
@@ -65,7 +65,7 @@ void plot_rows(const Request& request, const std::vector<Record>& rows) {
   const ResultTable table(csv_of(rows));
   if (std::ranges::none_of(table.rows(), &ResultRow::is_simulated))
     return request.warn({"no row has a time, so there is nothing to plot."});
-  write_plot(draw_table(table, {}), request.value("plot"));
+  request.warn(write_plot(draw_table(table, {}), request.value("plot")));
 }
 
 }  // namespace stepcast::cli

@@ -9,9 +9,15 @@ int run_validate(const Request& request) {
   const Format format = request.format();
   if (!request.operand)
     throw InputError("the table of runs is missing. See --help for an example.");
-  const std::vector<MeasuredRun> runs =
-      read_runs(CsvTable::read(*request.operand, run_table_landmarks()), run_selection(request));
-  const Validation validation = validate(runs);
+  const Measurements measurements = given_measurements(request);
+  if (measurements.runs.empty() || !measurements.kernels.empty() ||
+      !measurements.collectives.empty()) {
+    throw InputError(
+        "validate takes only training runs. For the errors on timings, use `stepcast calibrate` "
+        "without --out.");
+  }
+  request.warn(measurements.warnings);
+  const Validation validation = validate(measurements.runs);
   if (validation.overall.runs == 0) throw InputError(validation.comparisons.front().refusal);
 
   const auto write_rows = [&](std::ostream& out) { write_comparisons_csv(out, validation); };
@@ -24,7 +30,9 @@ int run_validate(const Request& request) {
     if (replaces) request.warn({"replaced the earlier " + path.string() + "."});
   }
   for (const Comparison& one : validation.comparisons) {
-    if (!one.refusal.empty()) request.warn({"refused " + one.run->id + ": " + one.refusal});
+    if (one.refusal.empty()) continue;
+    const bool is_named = one.refusal.starts_with(one.run->id + ":");
+    request.warn({"refused " + (is_named ? "" : one.run->id + ": ") + one.refusal});
   }
   if (format == Format::text) {
     write_validation_summary(request.out, validation);
@@ -40,8 +48,8 @@ int run_validate(const Request& request) {
 
 Command validate_command() {
   return {"validate",
-          "RUNS.csv",
-          "Compare predictions with a table of measured runs.",
+          "FILE...",
+          "Compare predictions with tables of measured runs, or with Megatron logs.",
           "stepcast validate data/runs.csv --out check",
           {cluster_flag,
            software_flag,

@@ -152,6 +152,7 @@ void CsvTable::add_line(Line line) {
   const bool is_header = std::ranges::equal(cells, columns_, {}, column_name);
   while (!cells.empty() && cells.back().empty()) cells.pop_back();
   if (cells.empty() || is_header || cells.front().starts_with('#')) return;
+  if (cells.size() == 1 && cells.front() == "```") return;  // Copied from a Markdown page.
   if (cells.size() > columns_.size()) {
     throw InputError(where, fmt::format("the row has {} cells, but the header has {}. Put quotes "
                                         "around any cell that holds the separator.",

@@ -19,6 +19,11 @@ std::string last_system_error() { return std::generic_category().message(errno);
 
 }  // namespace
 
+bool is_there(const fs::path& path) {
+  std::error_code unreadable;
+  return fs::exists(path, unreadable);
+}
+
 std::string read_file(const fs::path& path, Bytes limit) {
   std::ifstream file(path, std::ios::binary);
   std::string content;

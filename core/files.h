@@ -10,6 +10,9 @@
 
 namespace stepcast {
 
+/// False too if that can't be told, as for a name that is too long.
+bool is_there(const std::filesystem::path& path);
+
 /// The file's bytes. Throws an InputError if it can't be read or is larger than `limit`.
 std::string read_file(const std::filesystem::path& path, Bytes limit);
 

@@ -44,6 +44,19 @@ void replace_all(std::string& text, std::string_view from, std::string_view to) 
   if (done > 0) text = result.append(text, done);
 }
 
+/// Colours and the like, as in ESC [ 1;32 m.
+void erase_terminal_codes(std::string& text) {
+  if (text.find("\x1B[") == std::string::npos) return;
+  std::string result;
+  std::size_t done = 0;
+  for (std::size_t at = text.find("\x1B["); at != std::string::npos;
+       at = text.find("\x1B[", done)) {
+    result.append(text, done, at - done);
+    done = std::min(text.find_first_not_of("0123456789;?", at + 2), text.size() - 1) + 1;
+  }
+  text = result.append(text, done);
+}
+
 }  // namespace
 
 std::string plain_text(std::string bytes) {
@@ -56,6 +69,7 @@ std::string plain_text(std::string bytes) {
   replace_all(text, "\r\n", "\n");
   std::ranges::replace(text, '\r', '\n');
   for (const char* space : {"\u00a0", "\u202f"}) replace_all(text, space, " ");
+  erase_terminal_codes(text);
   return text;
 }
 

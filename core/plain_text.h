@@ -5,8 +5,8 @@
 namespace stepcast {
 
 /// A file's text without the marks of the editor that saved it: UTF-8 with no byte order mark,
-/// `\n` at each line's end, and ordinary spaces for non-breaking ones. Bytes that aren't UTF-8 or
-/// marked UTF-16 come back as they are.
+/// `\n` at each line's end, ordinary spaces for non-breaking ones, and no terminal colours. Bytes
+/// that aren't UTF-8 or marked UTF-16 come back as they are.
 std::string plain_text(std::string bytes);
 
 /// `text` cut to fit in a message, with a space for each control character.

@@ -56,6 +56,7 @@ Record training_run_fields(const TrainingRun& run) {
                 {"expected_failures", run.expected_failures}};
   if (run.energy_mwh) record.push_back({"energy_mwh", *run.energy_mwh});
   if (run.cost) record.push_back({"cost", *run.cost});
+  if (run.idle_devices > 0) record.push_back({"idle_devices", run.idle_devices});
   return record;
 }
 

@@ -63,6 +63,13 @@ bool add_run_folder(OutputFiles& files, const fs::path& folder, const Scenario& 
   return replaces;
 }
 
+std::string replacement_warning(const fs::path& folder) {
+  return fmt::format("replaced the earlier results in {}.{}", folder.string(),
+                     is_there(folder / "report.html")
+                         ? " Its report.html is still of those: run `stepcast report` again."
+                         : "");
+}
+
 void add_timeline(OutputFiles& files, const fs::path& path, const Prediction& prediction) {
   is_earlier_output(path, timeline_opening);
   files.add(path, [&](std::ostream& out) { write_timeline(out, prediction); });

@@ -23,4 +23,6 @@ bool add_run_folder(OutputFiles& files, const std::filesystem::path& folder,
 void add_timeline(OutputFiles& files, const std::filesystem::path& path,
                   const Prediction& prediction);
 
+std::string replacement_warning(const std::filesystem::path& folder);
+
 }  // namespace stepcast

@@ -147,6 +147,11 @@ void write_trust(std::ostream& out, const Scenario& scenario, const Prediction& 
         "--help`.\n",
         device);
   }
+  if (prediction.overall.times.launch_gap >= prediction.step_seconds / 20) {
+    out << "The host holds this step back, and hosts differ: a faster CPU or CUDA graphs would "
+           "beat\n"
+           "this range. See software.launch_cost.\n";
+  }
   if (scenario.job.model.experts.count > 0)
     out << "Runs with experts differ widely between software releases, and often fall outside "
            "it.\n";

@@ -92,6 +92,9 @@ std::optional<TrainingRun> plan_training_run(const Scenario& scenario, double st
                   .goodput = goodput,
                   .checkpoint_interval_seconds = step_seconds * static_cast<double>(interval),
                   .expected_failures = seconds / failures.mtbf};
+  const int used = scenario.interconnect.fabric.domain_size;
+  if (devices > used)
+    run.idle_devices = devices / used * (settings.count("cluster.scale_up.size") - used);
   add_energy_and_cost(settings, run);
   return run;
 }

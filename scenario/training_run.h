@@ -35,6 +35,8 @@ struct TrainingRun {
   /// These need the device's power, and a price.
   std::optional<double> energy_mwh;
   std::optional<double> cost;
+  /// Left unused in the job's domains to keep groups whole. They are in none of these figures.
+  int idle_devices = 0;
 };
 
 /// Absent unless `training.tokens` is given. Throws an InputError if the run would never end.

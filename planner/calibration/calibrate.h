@@ -14,6 +14,7 @@ struct Calibration {
   Validation left_out;
   /// By path within the output folder.
   std::map<std::string, std::string> files;
+  std::vector<std::string> warnings;
 };
 
 /// Tells of each stage as it begins.
@@ -33,7 +34,7 @@ Calibration calibrate_presets(const Measurements& measurements, const std::files
 std::vector<Agreement> fit_presets_to_timings(const Measurements& measurements);
 
 /// The part that both share: fits the runs, and fills in how well.
-CrossValidation report_on_runs(const RunFit& fit, std::optional<double> floor,
+CrossValidation report_on_runs(const RunFit& fit, std::optional<double> general,
                                Calibration& calibration);
 
 }  // namespace stepcast

@@ -123,7 +123,8 @@ class PresetCalibration {
       const Settings settings = with_base("cluster.device", *hardware);
       benches.push_back({settings,
                          {vouch_for_device(settings), "", std::string(any_software)},
-                         std::move(timings)});
+                         std::move(timings),
+                         true});
     }
     report(fit_kernels(benches, result_.costs));
   }
@@ -187,7 +188,21 @@ class PresetCalibration {
     std::map<std::string, std::string>& base = lines_["software/megatron"];
     base["software.range.device"] = fmt::format("{:.3f}", unseen.device);
     base["software.range.none"] = fmt::format("{:.3f}", unseen.none);
-    base["software.range.memory"] = fmt::format("{:.3f}", cross.memory_error.value_or(0));
+    state_memory_ranges(fit, cross.memory_error.value_or(0));
+  }
+
+  /// A profile whose memory nobody measured errs as the others did before their fit.
+  void state_memory_ranges(const RunFit& fit, double left_out) {
+    std::map<std::string, bool> is_measured;
+    for (int index = 0; index < length(fit.runs()); ++index) {
+      bool& measured = is_measured[fit.runs()[index].owners.software];
+      measured = measured || fit.before()[index].memory_error();
+    }
+    const double unfitted = stated_error(fit.before(), &Comparison::memory_error).value_or(0);
+    for (const auto& [owner, measured] : is_measured) {
+      lines_[owner]["software.range.memory"] =
+          fmt::format("{:.3f}", measured ? left_out : std::max(left_out, unfitted));
+    }
   }
 
   void write(const std::filesystem::path& folder, const std::string& owner,

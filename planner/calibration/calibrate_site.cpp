@@ -3,11 +3,12 @@
 #include <algorithm>
 #include <set>
 
+#include "core/plain_text.h"
 #include "planner/calibration/calibrate.h"
 #include "planner/calibration/fit_timings.h"
+#include "planner/calibration/site_presets.h"
 #include "planner/parallel.h"
 #include "scenario/config/document.h"
-#include "scenario/config/presets.h"
 
 namespace stepcast {
 namespace {
@@ -61,50 +62,60 @@ Settings starting_point(const std::vector<MeasuredRun>& runs,
   return start;
 }
 
-/// A file for `section` that needs no other. What differs between the runs, or is of one job only,
-/// is left to the config that uses it.
-std::string preset_text(const std::string& section, const Settings& fitted, const Settings& start,
-                        const std::vector<MeasuredRun>& runs, const Settings& plain) {
-  Settings::Map values;
-  for (const auto& [key, setting] : fitted.values()) {
-    if (!key.starts_with(section + ".") || key == "cluster.devices") continue;
-    const std::string tier = key.substr(0, key.rfind('.'));
-    if (tier.starts_with("cluster.scale_") && !fitted.has(tier + ".bandwidth")) continue;
-    const bool varies = std::ranges::any_of(runs, [&, name = key](const MeasuredRun& run) {
-      return start.has(name) &&
-             (!run.settings.has(name) || run.settings.text(name) != start.text(name));
-    });
-    const bool is_fitted = !start.has(key) || start.text(key) != setting.text;
-    if (!varies || is_fitted) {
-      values[key] = setting;
-    } else if (plain.has(key)) {
-      values[key] = plain.at(key);
-    }
+void check_only(const Measurements& measurements, const std::vector<std::string>& only) {
+  std::set<std::string> names;
+  for (const KernelMeasurement& timing : measurements.kernels) names.insert(timing.device);
+  for (const CollectiveMeasurement& timing : measurements.collectives) names.insert(timing.system);
+  names.erase("");
+  for (const std::string& name : only) {
+    if (names.contains(name)) continue;
+    throw InputError({"--only"},
+                     fmt::format("no timing has the device or system '{}'. {}.", excerpt(name),
+                                 names.empty() ? "Leave the flag out"
+                                               : "Use " + one_of({names.begin(), names.end()})));
   }
-  return "# Written by `stepcast calibrate`. Name this file under `" + section +
-         ":` in a config.\n" + Settings("", values).to_yaml(section);
 }
 
-/// The presets that `start` names, without what its run adds.
-Settings plain_presets(const Settings& start) {
-  Settings::Map values;
-  for (const auto& [section, folder] :
-       {std::pair{"cluster", "clusters"}, {"software", "software"}}) {
-    const std::string& name = start.text(fmt::format("{}.name", section));
-    if (find_preset(folder, name)) values[fmt::format("{}.base", section)] = {name};
+/// More than a sound model leaves on a steady machine: a mean over runs, or a median over timings.
+bool is_poor(const Agreement& agreement) {
+  return agreement.after > (agreement.statistic == "mean" ? 0.1 : 0.2);
+}
+
+std::vector<std::string> doubts_about(const Calibration& calibration) {
+  std::vector<std::string> doubts;
+  for (const Agreement& each : calibration.agreements) {
+    if (!is_poor(each)) continue;
+    doubts.push_back(fmt::format(
+        "the fit is poor: {} is still {:.0f}% off. Check the units and settings of the "
+        "measurements, and that they agree with each other and with the cluster that is named.",
+        each.what, 100 * each.after));
   }
-  return resolve_settings("", values);
+  for (const Costs::Name& name : calibration.costs.at_bounds()) {
+    doubts.push_back(fmt::format(
+        "{} ended at its bound, {}, so it probably stands in for something else. Check the data "
+        "sheet's rates, and the measurements' units.",
+        name.second, cost_text(name.second, calibration.costs.entries().at(name).value)));
+  }
+  return doubts;
+}
+
+/// By runs, or by matmuls that are enough to test their own fit and pass.
+bool measures_the_device(const Calibration& calibration) {
+  return calibration.fitted.overall.time_error ||
+         std::ranges::any_of(calibration.agreements, [](const Agreement& each) {
+           return each.what == name_of(KernelFamily::matmul) && each.held_out && !is_poor(each);
+         });
 }
 
 }  // namespace
 
-CrossValidation report_on_runs(const RunFit& fit, std::optional<double> floor,
+CrossValidation report_on_runs(const RunFit& fit, std::optional<double> general,
                                Calibration& calibration) {
   std::vector<Comparison> after(fit.runs().size());
   for_each_index(length(after), [&](int index) {
     after[index] = compare_run(*fit.runs()[index].run, fit.settings(index));
   });
-  CrossValidation cross = cross_validate(fit, floor);
+  CrossValidation cross = cross_validate(fit, general);
   calibration.fitted = score(std::move(after));
   calibration.left_out = score(cross.left_out);
   const Score before = score(fit.before()).overall;
@@ -130,6 +141,7 @@ Calibration calibrate_site(const Measurements& measurements,
       throw InputError({tables->front().source()},
                        "it holds no measurement. Only --presets reads such a table.");
   }
+  check_only(measurements, only);
   const Settings start = starting_point(measurements.runs, overrides);
   const Owners owners{"device", "cluster", "software"};
   Calibration calibration;
@@ -148,21 +160,25 @@ Calibration calibrate_site(const Measurements& measurements,
   if (!runs.empty()) {
     progress(fmt::format("fitting {} runs", runs.size()));
     const RunFit fit(runs, true, calibration.costs);
-    cross = report_on_runs(fit, start.number("software.range.device"), calibration);
+    cross = report_on_runs(
+        fit, std::max(start.number("software.range.device"), read_trust(start).time_error),
+        calibration);
   }
 
-  Settings fitted = calibration.costs.applied(start, owners);
-  const bool has_times = calibration.fitted.overall.time_error.has_value();
-  if (has_times ||
-      std::ranges::count(kernels, KernelFamily::matmul, &KernelMeasurement::family) > 0)
-    fitted.set("cluster.device.measured_rates", device_fingerprint(fitted));
-  // The built-in ranges are for the built-in costs.
-  if (cross.time_errors.contains(owners.software))
-    fitted.set("software.range.runs", device_errors_text(cross.time_errors.at(owners.software)));
-  const Settings plain = plain_presets(start);
+  SitePresets presets(start, measurements.runs, calibration.costs.applied(start, owners));
+  if (measures_the_device(calibration)) presets.vouch_for_device();
+  // A range holds at least the runs that it was fitted to.
+  const auto residual = [&](auto error_of) {
+    return stated_error(calibration.fitted.comparisons, error_of).value_or(0);
+  };
+  if (const auto own = cross.time_errors.find(owners.software); own != cross.time_errors.end())
+    presets.state_time_error(
+        std::max(own->second.begin()->second, residual(&Comparison::time_error)));
+  presets.widen_memory_error(
+      std::max(cross.memory_error.value_or(0), residual(&Comparison::memory_error)));
   for (const std::string section : {"cluster", "software"})
-    calibration.files[section + ".yaml"] =
-        preset_text(section, fitted, start, measurements.runs, plain);
+    calibration.files[section + ".yaml"] = presets.text(section);
+  calibration.warnings = doubts_about(calibration);
   return calibration;
 }
 

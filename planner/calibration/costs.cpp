@@ -23,13 +23,14 @@ struct Parameter {
 };
 
 // clang-format off
-constexpr std::array<Parameter, 35> parameters{{
+constexpr std::array<Parameter, 36> parameters{{
   {"cluster.device.kernel_overhead", "0.5 us", "200 us", 0.5},
   {"cluster.device.matmul_efficiency", "0.05", "1", 0.15},
   {"cluster.device.matmul_startup", "10", "1000", 0.5},
   {"cluster.device.sustained_rate", "0.3", "1", 0.1},
   {"cluster.device.fp8_speed", "0.3", "1.2", 0.15},
   {"cluster.device.memory_efficiency", "0.1", "1", 0.15},
+  {"cluster.device.stream_efficiency", "0.05", "1", 0.3},
   {"cluster.device.attention_efficiency", "0.05", "1", 0.2},
   {"cluster.device.attention_softmax", "10", "400", 0.3},
   {"cluster.device.attention_startup", "0.2", "10", 0.5},
@@ -61,6 +62,9 @@ constexpr std::array<Parameter, 35> parameters{{
   {"cluster.device.speed_spread", "0.0005", "0.1", 0.8},
 }};
 // clang-format on
+
+/// A key that starts beside its bound may well end on it.
+constexpr double far_move = 1.1;
 
 const Parameter& parameter_of(std::string_view key) {
   return parameters.at(std::ranges::find(parameters, key, &Parameter::key) - parameters.begin());
@@ -112,6 +116,24 @@ Settings Costs::applied(Settings settings, const Owners& owners) const {
       settings.set(name.second, cost_text(name.second, entry.value, 6));
   }
   return settings;
+}
+
+bool Costs::is_fitted(const Owners& owners, const std::string& key) const {
+  const auto entry = entries_.find({owners.of(key), key});
+  return entry != entries_.end() && entry->second.is_fitted;
+}
+
+std::vector<Costs::Name> Costs::at_bounds() const {
+  std::vector<Name> names;
+  for (const auto& [name, entry] : entries_) {
+    const Parameter& parameter = parameter_of(name.second);
+    const bool fell = entry.value < entry.before / far_move;
+    const bool rose = entry.value > entry.before * far_move;
+    if ((fell && entry.value <= cost_value(name.second, parameter.least)) ||
+        (rose && entry.value >= cost_value(name.second, parameter.most)))
+      names.push_back(name);
+  }
+  return names;
 }
 
 int Unknowns::add(const Costs::Name& name, const Unknown& unknown) {

@@ -40,6 +40,9 @@ class Costs {
   void set(const Name& name, double value);
   /// `settings`, with the owners' values.
   [[nodiscard]] Settings applied(Settings settings, const Owners& owners) const;
+  [[nodiscard]] bool is_fitted(const Owners& owners, const std::string& key) const;
+  /// The keys that a fit drove to the least or the most that is physically plausible.
+  [[nodiscard]] std::vector<Name> at_bounds() const;
   [[nodiscard]] const std::map<Name, Entry>& entries() const { return entries_; }
 
  private:

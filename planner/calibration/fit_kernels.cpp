@@ -23,6 +23,7 @@ constexpr double timing_weight = 0.2;
 /// The length of a kernel at which the benchmark's loop throttles the device by half of what
 /// training does: near 0 for a long loop, and milliseconds for a short burst.
 constexpr Unknown burst_seconds{1e-3, 3, 1e-6, 0.01};
+constexpr Unknown no_burst{0, 0};
 /// What its harness adds to each call.
 constexpr Unknown harness_seconds{5e-6, 2, 1e-7, 1e-3};
 /// How often it passes over an fp8 matmul's input to quantise it.
@@ -32,6 +33,11 @@ constexpr Unknown other_kernel_speed{1, 0.5, 0.05, 3};
 
 bool is_flash2(const std::string& implementation) {
   return same_name(implementation, "flash_attention_2");
+}
+
+bool only_streams(const KernelMeasurement& timing) {
+  const auto* roofline = std::get_if<Roofline>(&timing.kernels.front());
+  return roofline != nullptr && roofline->streams;
 }
 
 /// The kernel that training would use: of those timed backward, or else of all, the most timed.
@@ -60,10 +66,11 @@ class KernelFit {
 
   void run(std::vector<Agreement>& report) {
     for (const KernelBench& bench : benches_) {
-      std::map<std::tuple<std::string, std::string, bool>, Timings> groups;
+      std::map<std::tuple<std::string, std::string, bool, bool>, Timings> groups;
       for (const KernelMeasurement& timing : bench.timings) {
         if (timing.family == family_)
-          groups[{timing.source, timing.implementation, timing.held_out}].push_back(&timing);
+          groups[{timing.source, timing.implementation, timing.is_burst, timing.held_out}]
+              .push_back(&timing);
       }
       for (const auto& [name, timings] : groups) add(bench, timings);
     }
@@ -135,11 +142,14 @@ class KernelFit {
     if (family_ == KernelFamily::attention) return attention_model(bench, first);
     if (family_ == KernelFamily::memory_bound) {
       numbers_.push_back(unknowns_.key(bench.owners, "software.elementwise_speed", bench.settings));
+      if (!bench.is_published && std::ranges::any_of(bench.timings, only_streams))
+        keys(bench, {"stream_efficiency"});
       return [](const KernelMeasurement& timing, Device& device, const Values&) {
         return seconds(timing, device);
       };
     }
-    const int burst = trait("burst", first, burst_seconds);
+    const int burst = bench.is_published || first.is_burst ? trait("burst", first, burst_seconds)
+                                                           : trait("sustained", first, no_burst);
     if (family_ == KernelFamily::matmul) {
       keys(bench, {"kernel_overhead", "matmul_efficiency", "matmul_startup", "sustained_rate",
                    "memory_efficiency"});

@@ -12,6 +12,10 @@ using Values = std::vector<double>;
 
 /// A suite's runs share a cluster and a software version, and so count as at most this many.
 constexpr double independent_runs = 16;
+/// However few the runs are, together they count as this many, and so outweigh the priors.
+constexpr double fewest_runs = 4;
+/// Where timings have settled a site's device, its runs correct the software's matmuls instead.
+constexpr double software_matmul_spread = 0.15;
 /// Runs correct what benchmarks say of the hardware only a little.
 constexpr double correction_spread = 0.06;
 /// A run that fitted should be predicted to, with this share to spare, and the other way round.
@@ -105,8 +109,12 @@ void RunFit::find_unknowns(bool one_site) {
     }
     std::vector<int>& of_time = times_.numbers.emplace_back();
     for (const auto& [key, spread] : time_keys(scenario, one_site)) {
-      if (run->step_seconds)
-        of_time.push_back(times_.unknowns.key(owners, key, run->settings, spread));
+      // A site's timings measure a key directly, where its runs could only infer it.
+      if (!run->step_seconds || (one_site && costs_.is_fitted(owners, key))) continue;
+      const bool stands_in = one_site && std::string_view(key) == "software.matmul_speed" &&
+                             costs_.is_fitted(owners, "cluster.device.sustained_rate");
+      of_time.push_back(times_.unknowns.key(owners, key, run->settings,
+                                            stands_in ? software_matmul_spread : spread));
     }
     std::vector<int>& of_memory = memory_.numbers.emplace_back();
     for (const char* key : {"software.allocator_slack", "software.allocator_spare_blocks",
@@ -121,7 +129,8 @@ Values RunFit::weights() const {
   for (const OwnedRun& each : runs_) ++sizes[each.run->suite];
   Values all;
   for (const OwnedRun& each : runs_)
-    all.push_back(std::min(1.0, independent_runs / sizes.at(each.run->suite)));
+    all.push_back(std::min(std::max(1.0, fewest_runs / length(runs_)),
+                           independent_runs / sizes.at(each.run->suite)));
   return all;
 }
 
@@ -169,7 +178,7 @@ std::vector<Settings> RunFit::without(const std::vector<int>& left_out) const {
     all.push_back(settings(index));
   }
   for (const Part* part : {&times_, &memory_}) {
-    const Values values = part->solver->solve_without(is_left_out);
+    const Values values = part->solver->solve(is_left_out);
     for (int place = 0; place < length(left_out); ++place)
       all[place] = part->unknowns.applied(all[place], part->numbers[left_out[place]], values);
   }

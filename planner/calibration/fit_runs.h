@@ -15,8 +15,8 @@ struct OwnedRun {
 /// Fits step times, and then memory, to measured runs.
 class RunFit {
  public:
-  /// `one_site`: the runs are all from one cluster, so they may also correct what benchmarks say of
-  /// its links and kernels. Throws an InputError if a run can't be simulated.
+  /// `one_site`: the runs are all from one cluster, so they may freely move what its own timings
+  /// haven't settled of its links and kernels. Throws an InputError if a run can't be simulated.
   RunFit(std::vector<OwnedRun> runs, bool one_site, Costs& costs);
 
   [[nodiscard]] const std::vector<OwnedRun>& runs() const { return runs_; }
@@ -24,7 +24,8 @@ class RunFit {
   /// With the fitted values.
   [[nodiscard]] Settings settings(int run) const;
 
-  /// Fits again without some runs, and gives their settings under that fit, in order.
+  /// Fits again from the start without some runs, and gives their settings under that fit, in
+  /// order.
   [[nodiscard]] std::vector<Settings> without(const std::vector<int>& left_out) const;
 
  private:

@@ -13,6 +13,9 @@ struct Bench {
   Settings settings;
   Owners owners;
   std::vector<Measurement> timings;
+  /// From other projects' benchmarks, not a user's own: loops are of unknown length, and additions
+  /// may have hit the cache.
+  bool is_published = false;
 };
 
 /// Each fits first to half of the shapes or sizes, to see how it does on the other half, and then

@@ -6,7 +6,6 @@
 #include <cmath>
 #include <set>
 
-#include "core/statistics.h"
 #include "planner/parallel.h"
 #include "scenario/config/schema.h"
 
@@ -23,11 +22,36 @@ using Groups = std::map<std::string, std::vector<int>>;
 /// The least error whose `Range::around` holds the measurement.
 double miss(double signed_error) { return std::expm1(std::abs(std::log1p(signed_error))); }
 
+/// The next of many alike falls below the k-th of n with a chance of k / (n + 1).
+double stated_miss(std::vector<double> misses) {
+  std::ranges::sort(misses);
+  const int rank = static_cast<int>(std::ceil(stated_share * (length(misses) + 1)));
+  return misses[std::min(rank, length(misses)) - 1];
+}
+
 /// A model that was cut to fewer layers is still the same model.
 std::string model_of(const MeasuredRun& run) {
   const Model model = read_scenario(run.settings).job.model;
   return fmt::format("{} {} {} {}", model.hidden, model.heads, model.ffn_hidden,
                      model.experts.count);
+}
+
+/// By model. With too few models, up to ten folds, in which repeats of a run stay together.
+Groups groups_of(const std::vector<OwnedRun>& runs) {
+  Groups groups;
+  for (int index = 0; index < length(runs); ++index)
+    groups[model_of(*runs[index].run)].push_back(index);
+  if (length(groups) >= fewest_groups) return groups;
+  constexpr int most_folds = 10;
+  groups.clear();
+  std::map<std::string, int> folds;
+  for (int index = 0; index < length(runs); ++index) {
+    Settings config = read_scenario(runs[index].run->settings).settings;
+    config.set("name", "");
+    const int fold = folds.try_emplace(config.to_yaml(), length(folds) % most_folds).first->second;
+    groups[std::to_string(fold)].push_back(index);
+  }
+  return groups;
 }
 
 std::string pair_of(const OwnedRun& run) {
@@ -37,12 +61,13 @@ std::string pair_of(const OwnedRun& run) {
 class Ranges {
  public:
   Ranges(const RunFit& fit, const Groups& groups, const std::vector<Comparison>& left_out,
-         std::optional<double> floor)
-      : floor_(floor) {
+         std::optional<double> general)
+      : general_(general) {
     for (const auto& [group, members] : groups) {
       for (const int index : members) {
+        const OwnedRun& each = fit.runs()[index];
         if (const std::optional<double> error = left_out[index].time_error())
-          misses_.push_back({group, pair_of(fit.runs()[index]), miss(*error)});
+          misses_.push_back({group, model_of(*each.run), pair_of(each), miss(*error)});
       }
     }
   }
@@ -51,20 +76,20 @@ class Ranges {
   [[nodiscard]] std::optional<double> of(const std::string& pair, const std::string& except) const {
     std::vector<double> own;
     std::vector<double> all;
-    std::set<std::string> groups;
+    std::set<std::string> models;
     for (const Miss& each : misses_) {
       if (each.group == except) continue;
       all.push_back(each.size);
       if (each.pair != pair) continue;
       own.push_back(each.size);
-      groups.insert(each.group);
+      models.insert(each.model);
     }
-    if (all.empty()) return floor_;
-    const double general = floor_.value_or(quantile(all, stated_share));
+    if (all.empty()) return general_;
+    const double general = general_.value_or(stated_miss(all));
     if (own.empty()) return general;
-    // The general error counts as a few more groups.
-    const double specific = quantile(own, stated_share);
-    const double count = length(groups);
+    // The general error counts as a few more models.
+    const double specific = stated_miss(own);
+    const double count = length(models);
     return std::max(specific,
                     (count * specific + fewest_groups * general) / (count + fewest_groups));
   }
@@ -72,12 +97,13 @@ class Ranges {
  private:
   struct Miss {
     std::string group;
+    std::string model;
     std::string pair;
     double size = 0;
   };
 
   std::vector<Miss> misses_;
-  std::optional<double> floor_;
+  std::optional<double> general_;
 };
 
 void predict(const RunFit& fit, const std::vector<int>& members,
@@ -87,35 +113,26 @@ void predict(const RunFit& fit, const std::vector<int>& members,
   });
 }
 
-template <class Error>
-std::optional<double> stated_error(const std::vector<Comparison>& comparisons, Error error_of) {
+}  // namespace
+
+std::optional<double> stated_error(const std::vector<Comparison>& comparisons,
+                                   std::optional<double> (Comparison::*error_of)() const) {
   std::vector<double> misses;
   for (const Comparison& one : comparisons) {
     if (const std::optional<double> error = one.run != nullptr ? (one.*error_of)() : std::nullopt)
       misses.push_back(miss(*error));
   }
-  return misses.empty() ? std::nullopt : std::optional(quantile(misses, stated_share));
+  return misses.empty() ? std::nullopt : std::optional(stated_miss(misses));
 }
 
-}  // namespace
-
-CrossValidation cross_validate(const RunFit& fit, std::optional<double> floor) {
+CrossValidation cross_validate(const RunFit& fit, std::optional<double> general) {
   const std::vector<OwnedRun>& runs = fit.runs();
-  if (length(runs) < fewest_groups) return {};
-  Groups groups;
-  for (int index = 0; index < length(runs); ++index)
-    groups[model_of(*runs[index].run)].push_back(index);
-  if (length(groups) < fewest_groups) {
-    constexpr int most_folds = 10;
-    groups.clear();
-    for (int index = 0; index < length(runs); ++index)
-      groups[std::to_string(index % most_folds)].push_back(index);
-  }
+  const Groups groups = groups_of(runs);
   CrossValidation result{std::vector<Comparison>(runs.size())};
   for (const auto& [group, members] : groups)
     predict(fit, members, fit.without(members), result.left_out);
 
-  const Ranges ranges(fit, groups, result.left_out, floor);
+  const Ranges ranges(fit, groups, result.left_out, general);
   for (const auto& [group, members] : groups) {
     for (const int index : members) {
       Comparison& one = result.left_out[index];

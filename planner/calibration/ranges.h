@@ -7,16 +7,20 @@
 namespace stepcast {
 
 struct CrossValidation {
-  /// Each run as predicted without its model or, if there are under three models, without itself.
-  /// Its range comes from the others' errors alone. Empty if there are under three runs.
+  /// Each run as predicted without its model or, if there are under three models, without its
+  /// config. Its range comes from the others' errors alone.
   std::vector<Comparison> left_out;
   /// By the software's owner.
   std::map<std::string, DeviceErrors> time_errors;
   std::optional<double> memory_error;
 };
 
-/// With few models behind it, a range is at least `floor`, or else the error over all the runs.
-CrossValidation cross_validate(const RunFit& fit, std::optional<double> floor);
+/// With few models behind it, a range is raised towards `general`, or else the error of all runs.
+CrossValidation cross_validate(const RunFit& fit, std::optional<double> general);
+
+/// The error that a range needs to hold nine in ten of runs like these. Absent if none has it.
+std::optional<double> stated_error(const std::vector<Comparison>& comparisons,
+                                   std::optional<double> (Comparison::*error_of)() const);
 
 struct UnseenErrors {
   /// Of a profile on a device that the fit never saw it on.

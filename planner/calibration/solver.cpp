@@ -25,6 +25,14 @@ constexpr int most_rounds = 25;
 
 double smooth_size(double error) { return std::hypot(error, smoothing); }
 
+/// The most that a logarithm differs by.
+double distance(const std::vector<double>& from, const std::vector<double>& to) {
+  double most = 0;
+  for (int place = 0; place < length(from); ++place)
+    most = std::max(most, std::abs(std::log(to[place] / from[place])));
+  return most;
+}
+
 /// Adds a term to the normal equations, each error weighted by the size that `step` leaves of it.
 void add_to_equations(const Term& term, const std::vector<double>& errors,
                       const std::vector<std::vector<double>>& slopes, const Eigen::VectorXd& step,
@@ -45,96 +53,86 @@ void add_to_equations(const Term& term, const std::vector<double>& errors,
 }  // namespace
 
 Solver::Solver(std::vector<Unknown> unknowns, std::vector<Term> terms)
-    : unknowns_(std::move(unknowns)),
-      terms_(std::move(terms)),
-      slopes_(terms_.size()),
-      slopes_at_(terms_.size()) {
+    : unknowns_(std::move(unknowns)), terms_(std::move(terms)), known_(terms_.size()) {
   for (Unknown& unknown : unknowns_) {
     if (unknown.spread > 0) unknown.prior = std::clamp(unknown.prior, unknown.least, unknown.most);
-    best_.values.push_back(unknown.prior);
   }
   for (Term& term : terms_)
     std::erase_if(term.unknowns, [&](int unknown) { return unknowns_[unknown].spread == 0; });
-  best_.errors.resize(terms_.size());
-  for_each_index(length(terms_),
-                 [&](int term) { best_.errors[term] = terms_[term].errors(best_.values); });
-  best_.cost = cost_of(best_);
 }
 
-double Solver::cost_of(const Point& point) const {
-  double cost = 0;
+Solver::Vector Solver::own_values(int term, const Vector& values) const {
+  Vector own;
+  for (const int unknown : terms_[term].unknowns) own.push_back(values[unknown]);
+  return own;
+}
+
+const Solver::Vector& Solver::errors_at(int term, const Vector& values) {
+  const Vector own = own_values(term, values);
+  std::map<Vector, Vector>& known = known_[term].errors;
+  if (!known.contains(own)) known.emplace(own, terms_[term].errors(values));
+  return known.at(own);
+}
+
+const Solver::Slopes& Solver::slopes_near(int term, const Vector& values) {
+  const Vector own = own_values(term, values);
+  const Slopes* nearest = nullptr;
+  double least = slope_reach;
+  for (const auto& [place, slopes] : known_[term].slopes) {
+    if (const double apart = distance(place, own); apart <= least) {
+      least = apart;
+      nearest = &slopes;
+    }
+  }
+  if (nearest != nullptr) return *nearest;
+
+  const Vector& errors = errors_at(term, values);
+  Slopes slopes;
+  for (const int unknown : terms_[term].unknowns) {
+    Vector beside = values;
+    const bool has_room = beside[unknown] * std::exp(slope_step) <= unknowns_[unknown].most;
+    const double step = has_room ? slope_step : -slope_step;
+    beside[unknown] *= std::exp(step);
+    Vector& slope = slopes.emplace_back(terms_[term].errors(beside));
+    for (int row = 0; row < length(slope); ++row) slope[row] = (slope[row] - errors[row]) / step;
+  }
+  return known_[term].slopes[own] = std::move(slopes);
+}
+
+Solver::Point Solver::point_at(Vector values) {
+  Point point{std::move(values), std::vector<Vector>(terms_.size())};
+  for_each_index(length(terms_), [&](int term) {
+    if (!left_out_[term]) point.errors[term] = errors_at(term, point.values);
+  });
   for (int term = 0; term < length(terms_); ++term) {
     for (const double error : point.errors[term])
-      cost += terms_[term].weight * smooth_size(error) / typical_error;
+      point.cost += terms_[term].weight * smooth_size(error) / typical_error;
   }
   for (int index = 0; index < length(unknowns_); ++index) {
     const Unknown& unknown = unknowns_[index];
     if (unknown.spread > 0)
-      cost += std::pow(std::log(point.values[index] / unknown.prior) / unknown.spread, 2) / 2;
+      point.cost += std::pow(std::log(point.values[index] / unknown.prior) / unknown.spread, 2) / 2;
   }
-  return cost;
+  return point;
 }
 
-bool Solver::slopes_hold(int term, const Vector& values) const {
-  return !slopes_at_[term].empty() && std::ranges::all_of(terms_[term].unknowns, [&](int unknown) {
-    return std::abs(std::log(values[unknown] / slopes_at_[term][unknown])) <= slope_reach;
-  });
-}
-
-Solver::Point Solver::moved(const Point& from, Vector values, bool by_slopes) const {
-  Point to{std::move(values), from.errors};
-  const auto has_changed = [&](int unknown) { return to.values[unknown] != from.values[unknown]; };
-  for_each_index(length(terms_), [&](int term) {
-    const std::vector<int>& own = terms_[term].unknowns;
-    Vector& errors = to.errors[term];
-    if (errors.empty() || std::ranges::none_of(own, has_changed)) return;
-    if (!by_slopes || !slopes_hold(term, from.values) || !slopes_hold(term, to.values)) {
-      errors = terms_[term].errors(to.values);
-      return;
-    }
-    for (int place = 0; place < length(own); ++place) {
-      const double step = std::log(to.values[own[place]] / from.values[own[place]]);
-      for (int row = 0; row < length(errors); ++row)
-        errors[row] += slopes_[term][place][row] * step;
-    }
-  });
-  to.cost = cost_of(to);
-  return to;
-}
-
-void Solver::scan() {
+void Solver::scan(Point& point) {
   for (int index = 0; index < length(unknowns_); ++index) {
     const Unknown& unknown = unknowns_[index];
     if (!unknown.needs_scan || unknown.spread == 0) continue;
-    const double start = best_.values[index];
+    const double start = point.values[index];
     for (const double factor : {0.6, 1.5, 2.3}) {
-      Vector values = best_.values;
+      Vector values = point.values;
       values[index] = std::clamp(start * factor, unknown.least, unknown.most);
-      if (Point tried = moved(best_, values); tried.cost < best_.cost) best_ = std::move(tried);
+      if (Point tried = point_at(values); tried.cost < point.cost) point = std::move(tried);
     }
   }
-}
-
-void Solver::measure_slopes() {
-  for_each_index(length(terms_), [&](int term) {
-    if (slopes_hold(term, best_.values)) return;
-    slopes_at_[term] = best_.values;
-    slopes_[term].clear();
-    for (const int unknown : terms_[term].unknowns) {
-      Vector values = best_.values;
-      const bool has_room = values[unknown] * std::exp(slope_step) <= unknowns_[unknown].most;
-      const double step = has_room ? slope_step : -slope_step;
-      values[unknown] *= std::exp(step);
-      Vector& slope = slopes_[term].emplace_back(terms_[term].errors(values));
-      for (int row = 0; row < length(slope); ++row)
-        slope[row] = (slope[row] - best_.errors[term][row]) / step;
-    }
-  });
 }
 
 // Iteratively reweighted least squares on the linear model. An unknown that passes a bound or the
 // radius is held there while the others adapt.
-Solver::Vector Solver::best_step(const Point& from, double radius) const {
+Solver::Vector Solver::best_step(const Point& from, const std::vector<Slopes>& slopes,
+                                 double radius) const {
   constexpr int reweightings = 20;
   constexpr double held = 1e9;
   const int count = length(unknowns_);
@@ -144,7 +142,7 @@ Solver::Vector Solver::best_step(const Point& from, double radius) const {
     Eigen::MatrixXd normal = Eigen::MatrixXd::Zero(count, count);
     Eigen::VectorXd pull = Eigen::VectorXd::Zero(count);
     for (int term = 0; term < length(terms_); ++term)
-      add_to_equations(terms_[term], from.errors[term], slopes_[term], step, normal, pull);
+      add_to_equations(terms_[term], from.errors[term], slopes[term], step, normal, pull);
     for (int index = 0; index < count; ++index) {
       const Unknown& unknown = unknowns_[index];
       const bool is_free = unknown.spread > 0 && !is_held[index];
@@ -173,10 +171,14 @@ Solver::Vector Solver::best_step(const Point& from, double radius) const {
   return values;
 }
 
-double Solver::descend(Point& point, double& radius, bool by_slopes) const {
+double Solver::descend(Point& point, double& radius) {
+  std::vector<Slopes> slopes(terms_.size());
+  for_each_index(length(terms_), [&](int term) {
+    if (!point.errors[term].empty()) slopes[term] = slopes_near(term, point.values);
+  });
   constexpr int attempts = 4;
   for (int attempt = 0; attempt < attempts; ++attempt, radius /= 3) {
-    Point tried = moved(point, best_step(point, radius), by_slopes);
+    Point tried = point_at(best_step(point, slopes, radius));
     if (tried.values == point.values) break;
     if (tried.cost >= point.cost) continue;
     radius = std::min(1.0, radius * 2);
@@ -187,25 +189,17 @@ double Solver::descend(Point& point, double& radius, bool by_slopes) const {
   return 0;
 }
 
-std::vector<double> Solver::solve() {
+std::vector<double> Solver::solve(const std::vector<bool>& left_out) {
+  left_out_ = left_out;
+  left_out_.resize(terms_.size());
+  Vector priors;
+  for (const Unknown& unknown : unknowns_) priors.push_back(unknown.prior);
+  Point point = point_at(priors);
   double radius = 0.5;
   for (int round = 0; round < most_rounds; ++round) {
     // Once at the start, and again when the others are near their places.
-    if (round == 0 || round == 3) scan();
-    measure_slopes();
-    if (descend(best_, radius, false) < least_gain && round >= 3) break;
-  }
-  return best_.values;
-}
-
-std::vector<double> Solver::solve_without(const std::vector<bool>& left_out) const {
-  Point point = best_;
-  for (int term = 0; term < length(terms_); ++term) {
-    if (left_out[term]) point.errors[term].clear();
-  }
-  point.cost = cost_of(point);
-  double radius = 1;
-  for (int round = 0; round < most_rounds && descend(point, radius, true) >= least_gain; ++round) {
+    if (round == 0 || round == 3) scan(point);
+    if (descend(point, radius) < least_gain && round >= 3) break;
   }
   return point.values;
 }

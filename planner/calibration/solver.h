@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <vector>
 
 namespace stepcast {
@@ -32,10 +33,9 @@ class Solver {
  public:
   Solver(std::vector<Unknown> unknowns, std::vector<Term> terms);
 
-  std::vector<double> solve();
-  /// After `solve`: the values that the other terms lead to. It starts from the solution and keeps
-  /// its slopes, and evaluates a term again only where they stop holding.
-  [[nodiscard]] std::vector<double> solve_without(const std::vector<bool>& left_out) const;
+  /// Starts from the priors each time, and never sees the terms that are `left_out`. Later calls
+  /// are faster, as they reuse the errors and slopes that were found at the same places.
+  std::vector<double> solve(const std::vector<bool>& left_out = {});
 
  private:
   using Vector = std::vector<double>;
@@ -45,26 +45,30 @@ class Solver {
     std::vector<Vector> errors;
     double cost = 0;
   };
+  /// By a term's unknown: each error's change with the unknown's logarithm.
+  using Slopes = std::vector<Vector>;
+  /// What is known of a term, by the values of its own unknowns.
+  struct Known {
+    std::map<Vector, Vector> errors;
+    std::map<Vector, Slopes> slopes;
+  };
 
-  [[nodiscard]] double cost_of(const Point& point) const;
-  /// Whether the term's slopes hold at these values.
-  [[nodiscard]] bool slopes_hold(int term, const Vector& values) const;
-  /// Evaluates only the terms that the change touches or, with `by_slopes`, takes out of their
-  /// reach.
-  [[nodiscard]] Point moved(const Point& from, Vector values, bool by_slopes = false) const;
-  void scan();
-  void measure_slopes();
-  [[nodiscard]] Vector best_step(const Point& from, double radius) const;
+  [[nodiscard]] Vector own_values(int term, const Vector& values) const;
+  const Vector& errors_at(int term, const Vector& values);
+  /// Those measured nearest to `values`, if they hold there, or else new ones.
+  const Slopes& slopes_near(int term, const Vector& values);
+
+  [[nodiscard]] Point point_at(Vector values);
+  void scan(Point& point);
+  [[nodiscard]] Vector best_step(const Point& from, const std::vector<Slopes>& slopes,
+                                 double radius) const;
   /// Returns what the cost fell by.
-  double descend(Point& point, double& radius, bool by_slopes) const;
+  double descend(Point& point, double& radius);
 
   std::vector<Unknown> unknowns_;
   std::vector<Term> terms_;
-  Point best_;
-  /// By term, and its unknown: each error's change with the unknown's logarithm.
-  std::vector<std::vector<Vector>> slopes_;
-  /// By term: the values at which those were measured.
-  std::vector<Vector> slopes_at_;
+  std::vector<Known> known_;
+  std::vector<bool> left_out_;
 };
 
 }  // namespace stepcast

@@ -35,7 +35,7 @@ void add_table(Measurements& all, CsvTable table, const RunSelection& selection)
   } else if (table.has("fit_from_bytes")) {
     all.hardware.push_back(std::move(table));
   } else if (!table.has("time_us")) {
-    move_into(all.runs, read_runs(table, selection));
+    move_into(all.runs, read_runs(table, selection, all.warnings));
   } else if (table.has("collective")) {
     move_into(all.collectives, read_collective_timings(table));
   } else {

@@ -13,6 +13,7 @@ struct Measurements {
   /// Tables that describe the machines behind the timings: see docs/calibrate.md.
   std::vector<CsvTable> systems;
   std::vector<CsvTable> hardware;
+  std::vector<std::string> warnings;
 };
 
 /// Reads nccl-tests output, Megatron logs and tables, told apart by their content.

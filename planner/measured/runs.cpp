@@ -73,6 +73,28 @@ void check_measured_columns(const CsvTable& table) {
   }
 }
 
+/// A column such as `tp` would pass for a remark, and the run for one at tp 1.
+void check_plain_columns(const CsvTable& table) {
+  for (const Key& key : config_keys()) {
+    std::string name(key.name);
+    const std::string section = name.substr(0, name.find('.'));
+    const bool is_of_a_job = section == "model" || section == "training" || section == "parallel" ||
+                             name == "cluster.devices" || name == "software.attention" ||
+                             name.ends_with("_overlap");
+    if (!is_of_a_job || table.has(name) || name.ends_with(".name")) continue;
+    const std::string last = last_part(name);
+    std::ranges::replace(name, '.', '_');
+    for (const std::string& column : {last, name}) {
+      if (!table.has(column)) continue;
+      throw InputError(
+          table.header_place(),
+          fmt::format(
+              "the column {} would be ignored. Call it {}, or, if it is a remark, something else.",
+              column, key.name));
+    }
+  }
+}
+
 }  // namespace
 
 std::vector<std::string> run_table_landmarks() {
@@ -80,8 +102,10 @@ std::vector<std::string> run_table_landmarks() {
           "measured.fits"};
 }
 
-std::vector<MeasuredRun> read_runs(const CsvTable& table, const RunSelection& selection) {
+std::vector<MeasuredRun> read_runs(const CsvTable& table, const RunSelection& selection,
+                                   std::vector<std::string>& warnings) {
   check_measured_columns(table);
+  check_plain_columns(table);
   std::vector<MeasuredRun> runs;
   std::set<std::string> suites;
   std::set<std::string> trusts{"all"};
@@ -90,9 +114,13 @@ std::vector<MeasuredRun> read_runs(const CsvTable& table, const RunSelection& se
     if (!selection.suites.empty() && std::ranges::count(selection.suites, row.text("suite")) == 0)
       continue;
     const std::string trust = row.has("trust") ? lowercase(row.text("trust")) : "good";
-    trusts.insert(trust);
+    const bool is_first = trusts.insert(trust).second;
     if (same_name(selection.trust, "all") || same_name(selection.trust, trust))
       runs.push_back(read_run(table, row, selection));
+    else if (is_first && trust != "good" && trust != "rough")
+      warnings.push_back(
+          fmt::format("{}: rows with the trust '{}' are left out. Add --trust all to take them.",
+                      row.where().text(), excerpt(trust)));
   }
   if (suites.empty()) throw InputError(table.header_place(), "no row follows the header.");
   for (const std::string& suite : selection.suites) {

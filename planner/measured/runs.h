@@ -39,7 +39,8 @@ std::vector<std::string> run_table_landmarks();
 
 /// Columns with a dot are config keys, or `measured.` figures. Throws an InputError if the
 /// selection leaves no row.
-std::vector<MeasuredRun> read_runs(const CsvTable& table, const RunSelection& selection);
+std::vector<MeasuredRun> read_runs(const CsvTable& table, const RunSelection& selection,
+                                   std::vector<std::string>& warnings);
 
 MeasuredRun read_logged_run(const std::string& text, const std::string& path,
                             const std::vector<std::string>& overrides);

@@ -27,6 +27,13 @@ DataType type_of(const Row& row) {
   return *type;
 }
 
+bool is_burst(const Row& row) {
+  if (!row.has("load") || same_name(row.text("load"), "sustained")) return false;
+  if (!same_name(row.text("load"), "burst"))
+    throw row.error("load", "but it must be sustained or burst.");
+  return true;
+}
+
 /// A mix of the sizes that is the same on every machine (Knuth's multiplicative hash).
 bool in_second_half(std::initializer_list<std::int64_t> sizes) {
   std::uint64_t mix = 0;
@@ -95,7 +102,8 @@ std::vector<KernelMeasurement> read_kernel_timings(const CsvTable& table) {
                              .device = row.text("device"),
                              .source = row.text("source"),
                              .implementation = row.text("kernel"),
-                             .where = row.where()};
+                             .where = row.where(),
+                             .is_burst = is_burst(row)};
     if (table.has("seq")) {
       if (timing.type == DataType::fp8) continue;
       at_location(row.where(), [&] { read_attention(row, timing); });

@@ -26,6 +26,8 @@ struct KernelMeasurement {
   /// Whether it is in the half of all shapes that tests a fit to the other half.
   bool held_out = false;
   Location where;
+  /// Timed too briefly for the device to throttle as it does in training.
+  bool is_burst = false;
 };
 
 /// A table of matmuls, attention or memory-bound kernels. Leaves out fp8 attention, which is not

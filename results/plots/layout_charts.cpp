@@ -148,6 +148,7 @@ Figure pareto_chart(const ResultTable& table) {
   std::string subtitle = subject_of(table);
   add_sentence(subtitle, fmt::format("{} of {} fit.", with_commas(length(fitting)),
                                      with_commas(length(rows))));
+  if (steps_differ_in_size(table)) add_sentence(subtitle, "Steps differ in their tokens.");
   Figure figure("Time against memory", subtitle, {},
                 72 + Figure::line_height * std::min(length(front), most_named_points));
 

@@ -17,11 +17,6 @@ namespace {
 /// More bars than this leave out too much to be the first picture.
 constexpr int most_rows_for_bars = 40;
 
-bool is_there(const fs::path& path) {
-  std::error_code unreadable;
-  return fs::exists(path, unreadable);
-}
-
 bool is_config(const std::string& input) {
   const std::string extension = lowercase(fs::path(input).extension().string());
   return extension == ".yaml" || extension == ".yml" || extension == ".json" ||
@@ -75,7 +70,8 @@ std::vector<PlotKind> suitable_plots(const ResultTable& table) {
   const bool is_comparison = table.kind() == ResultTable::Kind::comparison;
   const bool has_costs =
       std::ranges::any_of(table.fitting(), [](const ResultRow& row) { return row.has("cost"); });
-  const bool has_memory = table.csv().has("peak_memory_gib") && length(table.rows()) > 1;
+  const bool has_memory = table.csv().has("peak_memory_gib") && length(table.rows()) > 1 &&
+                          !steps_differ_in_size(table);
   const bool is_long = length(simulated_rows(table)) > most_rows_for_bars;
   const bool scales =
       table.varies("devices") && table.csv().has("tokens_per_s") && !table.fitting().empty();
@@ -164,11 +160,19 @@ ImageFormat image_format_of(const fs::path& path) {
                   path.string()));
 }
 
-void write_plot(const Figure& figure, const fs::path& path) {
-  const std::string image = run_gnuplot(figure.script(image_format_of(path)));
+std::vector<std::string> write_plot(const Figure& figure, const fs::path& path) {
+  const ImageFormat format = image_format_of(path);
+  const std::string script = figure.script(format);
+  const std::string image = run_gnuplot(script);
   OutputFiles files;
   files.add(path, [&](std::ostream& out) { out << image; });
   files.commit();
+  // From U+3000 on: East Asian scripts and emoji, which a server's fonts often lack.
+  const auto is_rare = [](unsigned char byte) { return byte >= 0xE3; };
+  if (format == ImageFormat::svg || std::ranges::none_of(script, is_rare)) return {};
+  return {
+      "if no installed font has a name's letters, gnuplot spoils the picture with large boxes. "
+      "Then install one, or plot to SVG."};
 }
 
 }  // namespace stepcast

@@ -47,6 +47,7 @@ TimedRun run_beside(const ResultTable& table);
 
 /// By the file's extension. Throws an InputError for any other.
 ImageFormat image_format_of(const std::filesystem::path& path);
-void write_plot(const Figure& figure, const std::filesystem::path& path);
+/// Returns warnings.
+std::vector<std::string> write_plot(const Figure& figure, const std::filesystem::path& path);
 
 }  // namespace stepcast

@@ -1,4 +1,4 @@
-// A figure against the keys that were swept. Where several rows share a place, the best one counts.
+// A figure against the keys that were swept. Where several rows share a place, the fastest counts.
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -151,7 +151,8 @@ void draw_curves(Figure& figure, const Curves& curves) {
 Figure heat_map(const ResultTable& table, ChartColumns columns) {
   if (columns.y.empty()) columns.y = key_besides(table, columns.x, "--y");
   if (columns.x.empty()) columns.x = key_besides(table, columns.y, "--x");
-  if (columns.value.empty()) columns.value = "step_time_s";
+  if (columns.value.empty())
+    columns.value = !table.varies("step_time_s") && table.varies("days") ? "days" : "step_time_s";
   table.csv().require({columns.x, columns.y, columns.value});
   const Categories across(table, columns.x);
   const Categories up(table, columns.y);
@@ -165,7 +166,8 @@ Figure heat_map(const ResultTable& table, ChartColumns columns) {
   }
   if (cells.empty()) throw InputError({table.csv().source()}, "no row has both of those columns.");
   std::string subtitle = subject_of(table);
-  if (cells.size() < table.rows().size()) add_sentence(subtitle, "Each cell shows its best row.");
+  if (cells.size() < table.rows().size())
+    add_sentence(subtitle, "Each cell shows its fastest row.");
 
   Figure::Frame frame{.left = 60 + static_cast<int>(Figure::letter_width * up.letters),
                       .right = Figure::width - 150};
@@ -212,7 +214,7 @@ Figure scaling_chart(const ResultTable& table, ChartColumns columns) {
   std::string subtitle = subject_of(table);
   if (!keys.empty())
     add_sentence(subtitle, fmt::format("A curve for each {}.", fmt::join(keys, " and ")));
-  if (keys.size() < all_keys) add_sentence(subtitle, "Each point is the best of its rows.");
+  if (keys.size() < all_keys) add_sentence(subtitle, "Each point is the fastest of its rows.");
 
   std::vector<double> places;
   Ticks ticks;

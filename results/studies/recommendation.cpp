@@ -54,9 +54,30 @@ void add_ties(const ResultTable& table, std::vector<std::string>& sentences) {
       tied.push_back(table.label(row));
   }
   if (tied.empty()) return;
+  if (by_name) {
+    sentences.push_back(
+        fmt::format("Within the model's error, it ties with {}.", fmt::join(tied, "; ")));
+  } else if (tied.size() + 1 < table.fitting().size()) {
+    sentences.push_back(
+        fmt::format("Within the model's error, the first {} tie.", tied.size() + 1));
+  } else {
+    sentences.push_back(
+        fmt::format("Within the model's error, all {} tie, and so may more that --top leaves out.",
+                    tied.size() + 1));
+  }
+}
+
+void add_idle_devices(const ResultTable& table, std::vector<std::string>& sentences) {
+  std::vector<std::string> parts;
+  for (const ResultRow& row : table.fitting()) {
+    if (row.has("idle_devices"))
+      parts.push_back(fmt::format("{} for {}", row.plain("idle_devices"), table.label(row)));
+    if (table.kind() != ResultTable::Kind::comparison) break;
+  }
+  if (parts.empty()) return;
   sentences.push_back(
-      by_name ? fmt::format("Within the model's error, it ties with {}.", fmt::join(tied, "; "))
-              : fmt::format("Within the model's error, the first {} tie.", tied.size() + 1));
+      fmt::format("Not counted are devices that idle in a rack to keep groups whole: {}.",
+                  fmt::join(parts, "; ")));
 }
 
 /// A goal that is met by less than the model's error may well be missed.
@@ -124,6 +145,7 @@ std::vector<std::string> recommendation(const ResultTable& table) {
   add_ties(table, sentences);
   add_risk(best, sentences);
   add_cheapest(table, sentences);
+  add_idle_devices(table, sentences);
   return sentences;
 }
 

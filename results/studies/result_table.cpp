@@ -15,8 +15,6 @@
 namespace stepcast {
 namespace {
 
-std::string last_part(const std::string& key) { return key.substr(key.rfind('.') + 1); }
-
 /// Whether `layout` shows what this key sets.
 bool is_in_layout(const std::string& key) {
   static const std::set<std::string> shown{
@@ -44,6 +42,20 @@ bool is_added_total(const CsvTable& csv, const CsvTable::Row& row) {
 
 bool exceeds_one(const ResultRow& row, std::string_view column) {
   return row.has(column) && row.number(column) > 1;
+}
+
+std::string degrees(const ResultRow& row, bool style_varies) {
+  std::string text =
+      fmt::format("dp {} tp {} pp {}", row.plain("dp"), row.plain("tp"), row.plain("pp"));
+  if (exceeds_one(row, "sp")) {
+    text += " sp " + row.plain("sp");
+    if (row.has("sp_style") && (style_varies || row.text("sp_style") != "ring"))
+      text += " " + row.text("sp_style");
+  }
+  for (const char* axis : {"ep", "expert_tp"}) {
+    if (exceeds_one(row, axis)) text += fmt::format(" {} {}", axis, row.plain(axis));
+  }
+  return text;
 }
 
 std::string recomputation(const ResultRow& row) {
@@ -83,6 +95,7 @@ bool ResultRow::fits() const {
 }
 
 std::string ResultRow::plain(std::string_view column) const {
+  if (last_part(column) == "name") return text(column);
   if (const auto number = as_number(value(column))) return fmt::format("{}", *number);
   const std::string& cell = text(column);
   return cell == "TRUE" || cell == "FALSE" ? lowercase(cell) : cell;
@@ -131,8 +144,9 @@ void ResultTable::rank_fitting_rows() {
   std::vector<std::pair<double, int>> ranked;
   for (const ResultRow& row : rows_) {
     if (!row.fits()) continue;
-    const double speed =
+    double speed =
         csv_->has("tokens_per_s") ? row.positive("tokens_per_s") : 1 / row.positive("step_time_s");
+    if (row.has("goodput")) speed *= row.positive("goodput");
     ranked.emplace_back(csv_->has("rank") ? row.number("rank") : -speed, row.index);
   }
   std::ranges::sort(ranked);
@@ -153,25 +167,42 @@ std::vector<std::string> ResultTable::values(const std::string& column) const {
 
 std::string ResultTable::layout(const ResultRow& row) const {
   if (!row.has("dp")) return "";
-  std::vector<std::string> parts{
-      fmt::format("dp {} tp {} pp {}", row.plain("dp"), row.plain("tp"), row.plain("pp"))};
-  if (exceeds_one(row, "sp")) parts[0] += " sp " + row.plain("sp");
-  if (exceeds_one(row, "sp") && varies("sp_style")) parts[0] += " " + row.text("sp_style");
-  for (const char* axis : {"ep", "expert_tp"}) {
-    if (exceeds_one(row, axis)) parts[0] += fmt::format(" {} {}", axis, row.plain(axis));
-  }
+  std::vector<std::string> parts{degrees(row, varies("sp_style"))};
   if (exceeds_one(row, "micro_batch")) parts.push_back("micro-batch " + row.plain("micro_batch"));
   if (row.text("schedule") == "interleaved") {
     parts.push_back("interleaved x" + row.plain("virtual_stages"));
   } else if (row.has("schedule") && row.text("schedule") != "1f1b") {
     parts.push_back(row.text("schedule"));
   }
-  if (row.has("zero") && (varies("zero") || row.plain("zero") != "1"))
-    parts.push_back("zero " + row.plain("zero"));
-  if (exceeds_one(row, "tp") && varies("sequence_parallel") && !row.is_true("sequence_parallel"))
-    parts.emplace_back("no sequence_parallel");
   if (row.has("recompute") && row.text("recompute") != "none") parts.push_back(recomputation(row));
+  add_switches(row, parts);
+  if (kind_ != Kind::runs) add_search_choices(row, parts);
   return fmt::format("{}", fmt::join(parts, ", "));
+}
+
+// What a search chose is shown unless the default profile would choose it too.
+void ResultTable::add_switches(const ResultRow& row, std::vector<std::string>& parts) const {
+  const bool is_chosen = kind_ != Kind::runs;
+  const bool has_other_defaults = is_chosen && row.text("software") != "megatron";
+  if (row.has("zero") && (varies("zero") || has_other_defaults || row.plain("zero") != "1"))
+    parts.push_back("zero " + row.plain("zero"));
+  if (!exceeds_one(row, "tp") || !row.has("sequence_parallel")) return;
+  if (row.is_true("sequence_parallel")) {
+    if (has_other_defaults) parts.emplace_back("sequence_parallel");
+  } else if (is_chosen || varies("sequence_parallel")) {
+    parts.emplace_back("no sequence_parallel");
+  }
+}
+
+void ResultTable::add_search_choices(const ResultRow& row, std::vector<std::string>& parts) const {
+  if (exceeds_one(row, "pp") && row.has("stage_split") && row.text("stage_split") != "even")
+    parts.push_back("split " + row.text("stage_split"));
+  for (const std::string& column : csv_->columns()) {
+    const bool is_shown = is_in_layout(column) || column == "parallel.stage_split" ||
+                          std::ranges::count(keys_, column) > 0;
+    if (column.find('.') != std::string::npos && row.has(column) && !is_shown)
+      parts.push_back(key_and_value(column, row.plain(column)));
+  }
 }
 
 std::string ResultTable::key_and_value(const std::string& key, const std::string& value) {

@@ -33,7 +33,7 @@ class ResultTable {
   [[nodiscard]] Kind kind() const { return kind_; }
   [[nodiscard]] const CsvTable& csv() const { return *csv_; }
   [[nodiscard]] const std::vector<ResultRow>& rows() const { return rows_; }
-  /// Best first: by rank if there is one, and otherwise by tokens a second.
+  /// Best first: by rank if there is one, and otherwise by tokens a second, failures included.
   [[nodiscard]] const std::vector<ResultRow>& fitting() const { return fitting_; }
 
   /// Whether the column has different values, empty cells aside.
@@ -53,6 +53,8 @@ class ResultTable {
  private:
   void find_keys();
   void rank_fitting_rows();
+  void add_switches(const ResultRow& row, std::vector<std::string>& parts) const;
+  void add_search_choices(const ResultRow& row, std::vector<std::string>& parts) const;
 
   std::unique_ptr<const CsvTable> csv_;
   Kind kind_ = Kind::runs;

@@ -55,6 +55,9 @@ Record sweep_record(const Study& study, const std::vector<const Choice*>& choice
     const Prediction prediction = simulate(scenario);
     result = run_record(scenario, prediction);
     warnings = prediction.warnings;
+    if (scenario.settings.has("training.deadline") || scenario.settings.has("training.budget"))
+      warnings.emplace_back(
+          "a sweep ranks by speed alone. Only `compare` heeds a deadline or a budget.");
   } catch (const InputError& error) {
     refuse(error);
   } catch (const SimulationError& error) {

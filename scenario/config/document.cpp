@@ -13,8 +13,6 @@ namespace {
 
 using Kind = ValueType::Kind;
 
-std::string last_part(std::string_view key) { return std::string(key.substr(key.rfind('.') + 1)); }
-
 std::string nearest_key(const std::string& unknown) {
   std::vector<std::string> known{"sweep", "search", "compare"};
   for (const Section& section : config_sections())
@@ -225,9 +223,11 @@ Settings::Map read_imported(const Imported& imported) {
 }
 
 void erase_section(Settings::Map& values, const std::string& section) {
+  // The job's size, and what holds for the site, belong to no cluster preset.
+  constexpr std::array<std::string_view, 4> kept{"cluster.devices", "cluster.device.mtbf",
+                                                 "cluster.power_overhead", "cluster.price_per_kwh"};
   std::erase_if(values, [&](const auto& entry) {
-    // The job's size belongs to no cluster preset.
-    return entry.first.starts_with(section + ".") && entry.first != "cluster.devices";
+    return entry.first.starts_with(section + ".") && std::ranges::count(kept, entry.first) == 0;
   });
 }
 

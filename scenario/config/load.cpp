@@ -28,11 +28,6 @@ Settings::Map read_user_file(const fs::path& path, const std::string& prefix) {
   return read_document(text, prefix, {path.string(), path.parent_path(), true});
 }
 
-bool is_there(const fs::path& path) {
-  std::error_code unreadable;
-  return fs::exists(path, unreadable);
-}
-
 Settings::Map read_base(const Section& section, const Setting& base) {
   const std::string prefix(section.name);
   const bool has_presets = !section.presets.empty();

@@ -72,4 +72,9 @@ void check_value(const Key& key, const std::string& text);
 /// Accepts true, yes and on, and their opposites, in any letter case.
 bool parse_flag(std::string_view text);
 
+/// "tp" of "parallel.tp".
+inline std::string last_part(std::string_view key) {
+  return std::string(key.substr(key.rfind('.') + 1));
+}
+
 }  // namespace stepcast

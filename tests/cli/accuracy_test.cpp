@@ -96,7 +96,19 @@ TEST(Validate, NamesWhatIsWrongWithATable) {
   fails(columns + good, "--trust rough", "Give --trust all or good");
   fails("parallel.tpp,measured.fits\n2,true\n", "", "runs.csv:2: parallel.tpp is not a known key");
   fails("measured.fits,measured.step_time\ntrue,1\n", "", "Did you mean measured.step_time_s?");
+  fails("TP,measured.fits\n2,true\n", "", "runs.csv:1: the column tp would be ignored");
+  fails("Training seq len,measured.fits\n2,true\n", "", "Call it training.seq_len");
+  fails("m,n,k,time_us\n8,8,8,1\n", "", "validate takes only training runs");
   EXPECT_EQ(scratch.files(), std::vector<std::string>{"runs.csv"});
+}
+
+TEST(Validate, SaysWhichRowsItLeavesOut) {
+  const Scratch scratch;
+  write("runs.csv", "```\ntrust," + columns + row("good,a,", 4, 8, 1, "1,,") +
+                        row("god,a,", 4, 8, 1, "1,,") + row(",a,", 4, 8, 3, "1,,") + "```\n");
+  const Exit exit = stepcast("validate runs.csv");
+  EXPECT_THAT(exit.err, HasSubstr("runs.csv:4: rows with the trust 'god' are left out"));
+  EXPECT_THAT(exit.err, HasSubstr("refused runs.csv:5: parallel.tp is 3"));
 }
 
 TEST(Calibrate, AFewSmallRunsPredictALargeOne) {
@@ -130,9 +142,10 @@ TEST(Calibrate, AFewSmallRunsPredictALargeOne) {
               errors["after_percent"].get<double>(), 1e-6);
 }
 
-TEST(Calibrate, LearnsAFabricFromNcclTests) {
-  // Two nodes whose all-gather takes 150 us, and then 15/16 of the bytes at 120 GB/s.
-  const auto micros = [](double bytes) { return 150 + bytes * 15 / 16 / 120e3; };
+/// Two nodes whose all-gather takes 150 us, and then 15/16 of the bytes at 120 GB/s.
+double micros(double bytes) { return 150 + bytes * 15 / 16 / 120e3; }
+
+std::string all_gather_log() {
   std::string log = "# Collective test starting: all_gather_perf\n# nThread 1 nGpus 1\n";
   for (int rank = 0; rank < 16; ++rank)
     log += fmt::format("# Rank {} Group 0 Pid 1 on n{} device 0\n", rank, rank / 8);
@@ -140,21 +153,156 @@ TEST(Calibrate, LearnsAFabricFromNcclTests) {
   for (int power = 10; power <= 32; ++power) {
     const double bytes = std::ldexp(1, power);
     const double rate = bytes / micros(bytes) / 1e3;
-    log += fmt::format("{:.0f} 1 float none -1 {:.1f} {:.2f} {:.2f} 0\n", bytes, micros(bytes),
-                       rate, rate * 15 / 16);
+    log += fmt::format("\x1B[1;32m{:.0f} 1 float none -1 {:.1f} {:.2f} {:.2f} 0\x1B[0m\n", bytes,
+                       micros(bytes), rate, rate * 15 / 16);
   }
+  return log;
+}
+
+/// Of the cluster that was written to mine/, against that log.
+double all_gather_ratio() {
+  write("c.yaml", "cluster: mine/cluster.yaml");
+  const Json found = json_of("collective c.yaml --kind all_gather --ranks 16 --bytes 3GB");
+  return 1e6 * found["time_s"].get<double>() / micros(3e9);
+}
+
+std::string matmuls_at(double tflops, const std::string& load = "") {
+  std::string table = "m,n,k,time_us,load\n";
+  for (const int m : {2048, 4096, 8192}) {
+    for (const int n : {4096, 8192, 12288}) {
+      for (const int k : {4096, 8192})
+        table += fmt::format("{},{},{},{},{}\n", m, n, k, 2e-6 * m * n * k / tflops, load);
+    }
+  }
+  return table;
+}
+
+Device written_device() {
+  write("c.yaml", "cluster: mine/cluster.yaml\nsoftware: mine/software.yaml");
+  return read_device(load_settings("c.yaml"));
+}
+
+double written_tflops() {
+  return 2e-12 * std::pow(8192, 3) /
+         in_seconds(kernel_time(MatmulShape{1, 8192, 8192, 8192}, written_device()));
+}
+
+/// A job on the files in mine/.
+Json calibrated_job(const std::string& flags = "") {
+  write("job.yaml",
+        "model: {base: llama3-8b, layers: 4}\ncluster: {base: mine/cluster.yaml}\n"
+        "software: mine/software.yaml\ntraining: {seq_len: 4096, global_batch: 64}\n"
+        "parallel: {dp: 8}\n");
+  return json_of("run job.yaml " + flags);
+}
+
+double stated_error(const Json& run) {
+  return run["step_time_high_s"].get<double>() / run["step_time_s"].get<double>() - 1;
+}
+
+TEST(Calibrate, LearnsAFabricFromNcclTests) {
   const Scratch scratch;
-  write("nccl.txt", log);
+  write("nccl.txt", all_gather_log());
   expect_refusal("calibrate nccl.txt", "--cluster dgx-h100");
   const Json errors = json_of("calibrate nccl.txt --cluster dgx-h100 --out mine")["errors"][0];
   EXPECT_GT(errors["before_percent"], 40);
   EXPECT_LT(errors["held_out_percent"], 5);
+  EXPECT_NEAR(all_gather_ratio(), 1, 0.05);
+}
+
+TEST(Calibrate, RunsLeaveAloneWhatTimingsMeasured) {
+  const std::vector<std::string> sick{"cluster.scale_out.efficiency=0.03"};
+  const Scratch scratch;
+  write("nccl.txt", all_gather_log());
+  write("gemm.csv", matmuls_at(650));
+  std::string table = columns;
+  for (const int dp : {8, 16, 32, 64})
+    table += row(",", 8, dp, 1, fmt::format("{},,", predict_row(8, dp, 1, sick).step_seconds));
+  write("runs.csv", table);
+  EXPECT_THAT(stepcast("calibrate nccl.txt gemm.csv runs.csv --out mine").err,
+              HasSubstr("the fit is poor: step time"));
+  EXPECT_NEAR(all_gather_ratio(), 1, 0.05);
   write("c.yaml", "cluster: mine/cluster.yaml");
-  EXPECT_NEAR(1e6 *
-                  json_of("collective c.yaml --kind all_gather --ranks 16 --bytes 3GB")["time_s"]
-                      .get<double>() /
-                  micros(3e9),
-              1, 0.05);
+  const std::string with_runs = load_settings("c.yaml").text("cluster.device.sustained_rate");
+  json_of("calibrate gemm.csv --cluster dgx-h100 --out mine");
+  EXPECT_EQ(load_settings("c.yaml").text("cluster.device.sustained_rate"), with_runs);
+}
+
+TEST(Calibrate, MatmulsAreSustainedUnlessCalledBursts) {
+  const Scratch scratch;
+  for (const double tflops : {400, 550, 650, 750}) {
+    write("gemm.csv", matmuls_at(tflops));
+    json_of("calibrate gemm.csv --cluster dgx-h100 --out mine");
+    EXPECT_NEAR(written_tflops() / tflops, 1, 0.02);
+  }
+  write("gemm.csv", matmuls_at(750, "burst"));
+  json_of("calibrate gemm.csv --cluster dgx-h100 --out mine");
+  EXPECT_LT(written_tflops(), 720);
+}
+
+TEST(Calibrate, AdditionsGiveTheStreamingRate) {
+  const Scratch scratch;
+  // 1500 GB/s.
+  write("add.csv", "op,min_bytes,time_us\nadd,3e9,2000\nadd,6e9,4000\nadd,9e9,6000\n");
+  json_of("calibrate add.csv --cluster dgx-h100 --out mine");
+  EXPECT_NEAR(written_device().rates.stream_efficiency, 1500.0 / 3350, 0.02);
+}
+
+TEST(Calibrate, OneRunIsMetAndItsSurpriseIsTheRange) {
+  const double preset = predict_row(4, 8, 1).step_seconds;
+  const std::string run = row(",", 4, 8, 1, fmt::format("{},,", 1.6 * preset));
+  const Scratch scratch;
+  // A repeat of a run is no test of it.
+  for (const std::string& rows : {run, run + run + run + run}) {
+    write("runs.csv", columns + rows);
+    json_of("calibrate runs.csv --out mine");
+    const Json job = calibrated_job();
+    EXPECT_NEAR(job["step_time_s"].get<double>() / preset, 1.6, 0.03);
+    EXPECT_NEAR(stated_error(job), 0.6, 0.005);
+  }
+  // Nor is a second calibration.
+  json_of(
+      "calibrate runs.csv --cluster mine/cluster.yaml --software mine/software.yaml --out mine");
+  EXPECT_NEAR(stated_error(calibrated_job()), 0.6, 0.005);
+}
+
+TEST(Calibrate, WarnsOfWhatItCannotExplain) {
+  const Scratch scratch;
+  // Milliseconds in place of microseconds.
+  write("gemm.csv", matmuls_at(650e3));
+  const Exit exit = stepcast("calibrate gemm.csv --cluster dgx-h100");
+  EXPECT_THAT(exit.err, HasSubstr("the fit is poor: matmul"));
+  EXPECT_THAT(exit.err, HasSubstr("cluster.device.sustained_rate ended at its bound, 1,"));
+
+  // No cost moves allocated memory, so the range has to hold it.
+  const double memory = in_gib(predict_row(4, 8, 1).overall.memory.live.use.total());
+  write("runs.csv", columns + row(",", 4, 8, 1, fmt::format(",{},", 1.5 * memory)));
+  EXPECT_THAT(stepcast("calibrate runs.csv --out mine").err,
+              HasSubstr("poor: memory is still 33%"));
+  const Json job = calibrated_job();
+  EXPECT_NEAR(job["peak_memory_high_gib"].get<double>() / job["peak_memory_gib"].get<double>(), 1.5,
+              0.005);
+}
+
+TEST(Calibrate, ADeviceWithOtherRatesEarnsItsOwnEvidence) {
+  const std::string command =
+      "calibrate gemm.csv --cluster dgx-h100 --set cluster.device.flops.bf16=1200TFLOP/s --out "
+      "mine";
+  const Scratch scratch;
+  write("gemm.csv", "m,n,k,time_us\n64,64,64,5\n");
+  json_of(command);
+  EXPECT_EQ(calibrated_job()["evidence"], "none");
+  write("gemm.csv", matmuls_at(800));
+  json_of(command);
+  EXPECT_EQ(calibrated_job()["evidence"], "device");
+  EXPECT_EQ(calibrated_job("--set software=megatron")["evidence"], "device");
+}
+
+TEST(Calibrate, ARowsSwitchesStayOutOfTheProfile) {
+  const Scratch scratch;
+  write("runs.csv", "software.attention," + columns + row("unfused,,", 4, 8, 1, "2,,"));
+  json_of("calibrate runs.csv --out mine");
+  EXPECT_THAT(read("mine/software.yaml"), HasSubstr("attention: flash"));
 }
 
 TEST(Calibrate, LearnsADeviceOfOnesOwnFromMatmuls) {
@@ -198,6 +346,9 @@ TEST(Calibrate, RefusesWhatItCannotUse) {
   expect_refusal("calibrate runs.csv --presets --out configs", "needs kernel timings");
   write("gemm.csv", "dtype,m,n,k,time_us\nfp8,8,8,8,1\n");
   expect_refusal("calibrate gemm.csv --cluster dgx-a100", "gemm.csv:2: the timing is in fp8");
+  expect_refusal("calibrate gemm.csv --cluster dgx-a100 --only a100", "no timing has the device");
+  write("gemm.csv", matmuls_at(200, "long"));
+  expect_refusal("calibrate gemm.csv --cluster dgx-a100", "gemm.csv:2: load is 'long'");
   write("gemm.csv", "m,n,time_us\n8,8,1\n");
   expect_refusal("calibrate gemm.csv --cluster dgx-a100", "gemm.csv:1: the column k is missing");
 }

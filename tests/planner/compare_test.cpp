@@ -92,6 +92,42 @@ TEST(CompareSizes, EachIsAtTheLayoutThatASearchFinds) {
   EXPECT_EQ(answer_of("compare job.yaml --set cluster=dgx-v100")["results"], answer["results"]);
 }
 
+TEST(CompareSizes, WhatHoldsForTheSiteHoldsForEveryCluster) {
+  const Scratch scratch;
+  write("job.yaml", small_job + R"(training.tokens: 100B
+cluster.device.mtbf: 100 h
+cluster.power_overhead: 1.5
+cluster.price_per_kwh: 0.5
+compare:
+- {name: a, price_per_device_hour: 1}
+- {name: b, base: dgx-h100, price_per_device_hour: 1})");
+  const Json rows = answer_of("compare job.yaml")["results"];
+  EXPECT_EQ(rows[0]["cost"], rows[1]["cost"]);
+  // 700 W x 1.5 at 0.5 a kWh.
+  EXPECT_NEAR(rows[1]["cost"].get<double>() / rows[1]["device_hours"].get<double>(), 1.525, 1e-9);
+}
+
+TEST(CompareSizes, TheTextShowsAllThatTheSearchChose) {
+  const Scratch scratch;
+  write("job.yaml", R"(model: {base: llama3-8b, layers: 2}
+training: {seq_len: 8192, global_batch: 128, tokens: 1B, micro_batch: 4}
+parallel: {tp: 2, pp: 1, sp: 1, sequence_parallel: false}
+search: {training.precision: [bf16, fp8]}
+compare: [{name: "007", base: dgx-h100, devices: 8}])");
+  EXPECT_THAT(stepcast("compare job.yaml").out,
+              testing::ContainsRegex("8 x 007 .*no sequence_parallel, precision fp8"));
+}
+
+TEST(CompareSizes, DevicesThatIdleInARackAreNamed) {
+  const Scratch scratch;
+  write("job.yaml", R"(model: {base: llama3-8b, layers: 2}
+training: {seq_len: 2048, global_batch: 128, tokens: 1B}
+parallel: {tp: 1, pp: 1, sp: 1}
+compare: [{name: racks, base: gb200-nvl72, devices: 128}])");
+  // Two racks of 72, with 64 in use in each.
+  EXPECT_THAT(stepcast("compare job.yaml").out, HasSubstr("groups whole: 16 for 128 x racks."));
+}
+
 TEST(CompareInput, IsRefusedAtItsPlace) {
   const Scratch scratch;
   const std::vector<std::pair<std::string, std::string>> cases{

@@ -31,6 +31,8 @@ TEST(Published, TheHeadlinesAreNoWorseThanTheDocsSay) {
   EXPECT_EQ(found.overall.runs, parse_count(stated.at(1)));
   EXPECT_LE(100 * found.overall.time_error.value(), parse_number(stated.at(2)) + 0.5);
   EXPECT_LE(100 * found.overall.memory_error.value(), parse_number(stated.at(5)) + 0.5);
+  EXPECT_LE(found.overall.time_error.value(), 0.045);
+  EXPECT_LE(found.overall.memory_error.value(), 0.05);
   for (const auto& [suite, score] : found.suites)
     EXPECT_LE(score.time_error.value(), 0.09) << suite;
   for (const auto& [sweep, regret] : found.regrets) EXPECT_LE(regret, 0.08) << sweep;
@@ -42,6 +44,7 @@ TEST(Published, FiveRunsCalibrateASickCluster) {
   std::erase_if(runs, [](const MeasuredRun& run) { return !run.step_seconds; });
   const Scratch scratch;
   std::vector<double> errors;
+  std::vector<double> held;
   for (unsigned seed = 1; seed <= 9; ++seed) {
     std::mt19937 random(seed);
     Measurements five;
@@ -60,11 +63,31 @@ TEST(Published, FiveRunsCalibrateASickCluster) {
     std::erase_if(others, [&](const MeasuredRun& run) {
       return std::ranges::count(five.runs, run.id, &MeasuredRun::id) > 0;
     });
-    errors.push_back(validate(others).overall.time_error.value());
+    const Score found = validate(others).overall;
+    errors.push_back(found.time_error.value());
+    held.push_back(found.within_range.value());
   }
   std::cout << "median " << median(errors) << ", from " << std::ranges::min(errors) << " to "
-            << std::ranges::max(errors) << '\n';
+            << std::ranges::max(errors) << "; in range " << mean(held) << '\n';
+  EXPECT_GE(mean(held), 0.8);
   EXPECT_LE(median(errors), 0.08);
+}
+
+TEST(Published, AModelThatIsLeftOutIsPredictedByAFitThatNeverSawIt) {
+  Measurements all = read_measurements({runs_csv}, {{"megatron-sc21"}});
+  all.runs.resize(5);
+  const int hidden = all.runs.front().settings.count("model.hidden");
+  const auto is_left_out = [&](const MeasuredRun& run) {
+    return run.settings.count("model.hidden") == hidden;
+  };
+  Measurements others = all;
+  std::erase_if(others.runs, is_left_out);
+  const Calibration without = calibrate(others);
+  const Settings settings =
+      without.costs.applied(all.runs.front().settings, {"device", "cluster", "software"});
+  EXPECT_NEAR(calibrate(all).left_out.comparisons.front().step_seconds /
+                  compare_run(all.runs.front(), settings).step_seconds,
+              1, 0.005);
 }
 
 TEST(Published, TimingsThatAFitHasNotSeenAreMet) {

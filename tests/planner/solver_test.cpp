@@ -26,13 +26,24 @@ std::vector<Term> readings(const Values& values) {
 TEST(Solver, FollowsTheMedianAndNotAWildMeasurement) {
   Solver solver({loose}, readings({2, 3, 4, 5, 900}));
   EXPECT_NEAR(solver.solve()[0], 4, 0.02);
-  EXPECT_NEAR(solver.solve_without({false, false, false, true, true})[0], 3, 0.02);
+  EXPECT_NEAR(solver.solve({false, false, false, true, true})[0], 3, 0.02);
 }
 
 TEST(Solver, ReturnsToThePriorWhenItsOnlyMeasurementsAreLeftOut) {
   Solver solver({{1, 0.5, 0.1, 10}}, readings({3, 3}));
   EXPECT_NEAR(solver.solve()[0], 3, 0.02);
-  EXPECT_NEAR(solver.solve_without({true, true})[0], 1, 0.002);
+  EXPECT_NEAR(solver.solve({true, true})[0], 1, 0.002);
+}
+
+TEST(Solver, ForgetsWhereALeftOutMeasurementLedIt) {
+  // The first term is met at 1 and at 4, with a ridge between. Only the second leads to 4.
+  std::vector<Term> terms = readings({4, 4, 4});
+  terms[0].errors = [](const Values& x) {
+    return Values{std::min(std::abs(std::log(x[0])), std::abs(std::log(x[0] / 4)))};
+  };
+  Solver solver({loose}, terms);
+  EXPECT_NEAR(solver.solve()[0], 4, 0.05);
+  EXPECT_NEAR(solver.solve({false, true, true})[0], 1, 0.02);
 }
 
 TEST(Solver, KeepsToItsBounds) {

@@ -50,6 +50,13 @@ TEST(Plot, ChoosesThePictureThatSuitsTheResults) {
   EXPECT_THAT(plot("two --value mfu"), HasSubstr("MFU (%)"));
   sweep_into("sizes", "{cluster.devices: [4, 8, 16]}");
   EXPECT_THAT(plot("sizes"), HasSubstr("linear scaling"));
+  sweep_into("failures",
+             "{training.tokens: [1T], training.checkpoint_interval: [1 min, 1 h], "
+             "cluster.device.mtbf: [50 h, 50000 h]}");
+  EXPECT_THAT(plot("failures"), HasSubstr("Days by"));
+  // A checkpoint every minute takes as long as the work, and the rare failures lose little.
+  EXPECT_THAT(stepcast("sweep job.yaml").out,
+              HasSubstr("fits is checkpoint_interval 1 h, device.mtbf 50000 h"));
   ASSERT_EQ(stepcast("run job.yaml --set parallel.pp=2 --out run").status, 0);
   EXPECT_THAT(plot("run/results.csv"), HasSubstr("backward"));
   EXPECT_THAT(plot("run --kind memory"), HasSubstr("activations"));

@@ -12,6 +12,11 @@ bool shares_bucket(const Graph& graph, const OpGroup& group, const Op& op) {
   if (leader.phase != op.phase) return false;
   const bool moves_parameters = op.phase != Phase::forward && !is_backward(op.phase);
   if (op.kind == OpKind::accumulate) return moves_parameters;
+  // A pack's gradients lie in one tensor, which is cast at once.
+  if (op.kind == OpKind::cast) {
+    return is_backward(op.phase) && graph[leader.outputs.front()].type == DataType::fp8 &&
+           graph[op.outputs.front()].type == DataType::fp8;
+  }
   const bool is_second_of_pair =
       op.movement.kind == CollectiveKind::send_recv && group.ops.back() == group.leader;
   return op.kind == OpKind::collective && leader.movement == op.movement &&
