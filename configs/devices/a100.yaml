@@ -9,12 +9,12 @@ multiprocessors: 108
 stream_efficiency: 0.83  # a triad at 1700 GB/s (Azure/AI-benchmarking-guide)
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/costs.md.
-kernel_overhead: 4.87 us
-matmul_efficiency: 0.854
+kernel_overhead: 4.88 us
+matmul_efficiency: 0.855
 matmul_startup: 147
-sustained_rate: 0.937
+sustained_rate: 0.936
 speed_spread: 0.0112
-memory_efficiency: 0.65
+memory_efficiency: 0.651
 attention_efficiency: 0.856
 attention_softmax: 75.9
 attention_startup: 0.466

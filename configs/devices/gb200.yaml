@@ -10,12 +10,12 @@ flash2_speed: 0.4  # assumed: no timing of FlashAttention-2 on Blackwell is at h
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/costs.md.
 kernel_overhead: 2.54 us
-matmul_efficiency: 0.735
-matmul_startup: 87.5
+matmul_efficiency: 0.734
+matmul_startup: 87.1
 sustained_rate: 0.754
-speed_spread: 0.00828
-fp8_speed: 0.887
-memory_efficiency: 0.723
+speed_spread: 0.00821
+fp8_speed: 0.888
+memory_efficiency: 0.722
 attention_efficiency: 0.836
 attention_softmax: 60.9
 attention_startup: 2.17

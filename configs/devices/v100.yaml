@@ -8,8 +8,8 @@ multiprocessors: 80
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/costs.md.
 kernel_overhead: 3 us
-matmul_efficiency: 0.857
-matmul_startup: 76
-sustained_rate: 0.735
+matmul_efficiency: 0.855
+matmul_startup: 69.6
+sustained_rate: 0.737
 memory_efficiency: 0.75  # its default: no measurement moved it
 measured_rates: 15.7/125 TFLOP/s and 900 GB/s

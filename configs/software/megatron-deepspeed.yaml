@@ -17,4 +17,5 @@ allocator_slack: 0.0272
 allocator_spare_blocks: 0.274
 allocator_tp_buffers: 4  # its default: no measurement moved it
 runtime_memory: 1.96 GiB
-range.runs: [A100 SXM 80 GB = 0.172]
+range.runs: [A100 SXM 80 GB = 0.185]
+range.memory: 0.209

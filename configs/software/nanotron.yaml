@@ -25,4 +25,5 @@ allocator_slack: 0.054
 allocator_spare_blocks: 0.349
 allocator_tp_buffers: 60.1
 runtime_memory: 2.15 GiB
-range.runs: [H100 SXM = 0.118]
+range.runs: [H100 SXM = 0.143]
+range.memory: 0.128
