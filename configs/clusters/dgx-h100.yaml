@@ -12,7 +12,7 @@ scale_up.nvls_efficiency: 0.656
 scale_up.fill: 0.178
 scale_up.copy_cost: 0.543
 scale_out.latency: 4.36 us
-scale_out.efficiency: 0.948
+scale_out.efficiency: 0.951
 scale_out.overhead: 36.1 us
 scale_out.fill: 0.399
 scale_out.tree_speed: 0.7  # its default: no measurement moved it

@@ -14,7 +14,7 @@ kernel_overhead: 2.31 us
 matmul_efficiency: 0.733
 matmul_startup: 90.2
 sustained_rate: 0.631
-speed_spread: 0.0141
+speed_spread: 0.014
 fp8_speed: 1.01
 memory_efficiency: 0.625
 attention_efficiency: 0.786

@@ -13,7 +13,7 @@ kernel_overhead: 2.54 us
 matmul_efficiency: 0.734
 matmul_startup: 87.1
 sustained_rate: 0.754
-speed_spread: 0.00821
+speed_spread: 0.00826
 fp8_speed: 0.888
 memory_efficiency: 0.722
 attention_efficiency: 0.836

@@ -21,10 +21,10 @@ triton_speed: 0.531
 launch_cost: 60 us  # its default: no measurement moved it
 pass_overhead: 304 us
 step_overhead: 50.5 ms
-overlap_slowdown: 0.496
+overlap_slowdown: 0.495
 allocator_slack: 0.03  # its default: no measurement moved it
 allocator_spare_blocks: 0.3  # its default: no measurement moved it
 allocator_tp_buffers: 4  # its default: no measurement moved it
 runtime_memory: 2 GiB  # its default: no measurement moved it
-range.runs: [A100 SXM 40 GB = 0.147, A100 SXM 80 GB = 0.124, H100 SXM = 0.121]
+range.runs: [A100 SXM 40 GB = 0.147, A100 SXM 80 GB = 0.122, H100 SXM = 0.120]
 range.memory: 0.209

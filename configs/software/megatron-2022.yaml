@@ -24,5 +24,5 @@ allocator_slack: 0.03  # its default: no measurement moved it
 allocator_spare_blocks: 0.3  # its default: no measurement moved it
 allocator_tp_buffers: 4  # its default: no measurement moved it
 runtime_memory: 2 GiB  # its default: no measurement moved it
-range.runs: [A100 SXM 80 GB = 0.076]
+range.runs: [A100 SXM 80 GB = 0.075]
 range.memory: 0.128

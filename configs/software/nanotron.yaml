@@ -18,7 +18,7 @@ matmul_speed: 0.953
 elementwise_speed: 0.464
 flash_speed: 0.942
 launch_cost: 82.6 us
-pass_overhead: 233 us
+pass_overhead: 234 us
 step_overhead: 9.79 ms
 overlap_slowdown: 0.277
 allocator_slack: 0.054

@@ -181,10 +181,13 @@ class PresetCalibration {
     }
     const RunFit fit(runs, false, costs);
     progress_("leaving out each model, and each device");
-    const CrossValidation cross = report_on_runs(fit, std::nullopt, result_);
+    CrossValidation cross = report_on_runs(fit, std::nullopt, result_);
+    const UnseenErrors unseen = errors_on_unseen_devices(fit);
+    // Leaving out a device's only model leaves it without runs: one sample of the unseen devices.
+    for (const auto& [owner, device] : cross.of_one_model)
+      cross.time_errors[owner][device] = unseen.device;
     for (const auto& [owner, errors] : cross.time_errors)
       lines_[owner]["software.range.runs"] = "[" + device_errors_text(errors) + "]";
-    const UnseenErrors unseen = errors_on_unseen_devices(fit);
     std::map<std::string, std::string>& base = lines_["software/megatron"];
     base["software.range.device"] = fmt::format("{:.3f}", unseen.device);
     base["software.range.none"] = fmt::format("{:.3f}", unseen.none);

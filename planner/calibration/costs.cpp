@@ -49,7 +49,8 @@ constexpr std::array<Parameter, 36> parameters{{
   {"cluster.scale_out.tree_speed", "0.1", "1", 0.3},
   {"software.matmul_speed", "0.5", "1.1", 0.05},
   {"software.elementwise_speed", "0.1", "1.1", 0.3},
-  {"software.flash_speed", "0.3", "1.3", 0.15},
+  // A kernel in training doesn't beat its own benchmark.
+  {"software.flash_speed", "0.3", "1", 0.15},
   {"software.triton_speed", "0.2", "1.3", 0.3},
   {"software.launch_cost", "2 us", "1 ms", 0.35},
   {"software.pass_overhead", "10 us", "50 ms", 1},

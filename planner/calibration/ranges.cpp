@@ -94,6 +94,11 @@ class Ranges {
                     (count * specific + fewest_groups * general) / (count + fewest_groups));
   }
 
+  [[nodiscard]] bool is_of_one_model(const std::string& pair, const std::string& model) const {
+    return std::ranges::all_of(
+        misses_, [&](const Miss& each) { return each.pair != pair || each.model == model; });
+  }
+
  private:
   struct Miss {
     std::string group;
@@ -139,8 +144,11 @@ CrossValidation cross_validate(const RunFit& fit, std::optional<double> general)
       if (!one.time_error()) continue;
       const std::string pair = pair_of(runs[index]);
       one.step_range = Range::around(one.step_seconds, ranges.of(pair, group).value_or(0));
-      result.time_errors[runs[index].owners.software][listed_name(one.run->settings)] =
-          ranges.of(pair, "").value_or(0);
+      const std::string& owner = runs[index].owners.software;
+      const std::string device = listed_name(one.run->settings);
+      result.time_errors[owner][device] = ranges.of(pair, "").value_or(0);
+      if (ranges.is_of_one_model(pair, model_of(*one.run)))
+        result.of_one_model.emplace(owner, device);
     }
   }
   result.memory_error = stated_error(result.left_out, &Comparison::memory_error);

@@ -2,6 +2,8 @@
 
 // The errors that predictions state, from runs that a fit had not seen.
 
+#include <set>
+
 #include "planner/calibration/fit_runs.h"
 
 namespace stepcast {
@@ -13,6 +15,8 @@ struct CrossValidation {
   /// By the software's owner.
   std::map<std::string, DeviceErrors> time_errors;
   std::optional<double> memory_error;
+  /// The owners and devices among those whose runs are all of one model.
+  std::set<std::pair<std::string, std::string>> of_one_model;
 };
 
 /// With few models behind it, a range is raised towards `general`, or else the error of all runs.
