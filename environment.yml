@@ -11,7 +11,9 @@ dependencies:
   - eigen
   - fmt
   - nlohmann_json
+  - libprotobuf
   - tbb-devel
+  - zlib
   - yaml-cpp
   - gnuplot
   - openmpi

@@ -16,7 +16,8 @@ constexpr int failure = 1;
 std::vector<Command> commands() {
   return {run_command(),       sweep_command(),  search_command(),     compare_command(),
           plot_command(),      report_command(), collective_command(), validate_command(),
-          calibrate_command(), verify_command(), import_command(),     presets_command()};
+          calibrate_command(), verify_command(), import_command(),     generate_command(),
+          replay_command(),    presets_command()};
 }
 
 void write_usage(std::ostream& out) {
@@ -48,7 +49,7 @@ int dispatch(const std::vector<std::string>& arguments, std::ostream& out, std::
       return execute(command, {arguments.begin() + 1, arguments.end()}, out, err);
     names.push_back(command.name);
   }
-  constexpr std::array planned{"generate", "replay", "shard", "partition"};
+  constexpr std::array planned{"shard", "partition"};
   throw InputError(fmt::format("the command '{}' is {}. Use {}.", name,
                                std::ranges::count(planned, name) > 0 ? "not built yet" : "unknown",
                                one_of(names)));

@@ -65,6 +65,15 @@ std::vector<std::string> Request::values(const std::string& flag) const {
 
 Format Request::format() const { return has("format") ? choice<Format>("format") : Format::text; }
 
+std::vector<std::string> Request::overrides() const {
+  std::vector<std::string> all;
+  for (const std::string section : {"cluster", "software"}) {
+    if (has(section)) all.push_back(section + ".base=" + value(section));
+  }
+  for (const std::string& assignment : values("set")) all.push_back(assignment);
+  return all;
+}
+
 Settings Request::settings() const {
   if (!operand) throw InputError("the config file is missing. See --help for an example.");
   return load_settings(*operand, values("set"));

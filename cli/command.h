@@ -40,6 +40,8 @@ struct Request {
   /// Of a repeatable flag. Empty if it is missing.
   [[nodiscard]] std::vector<std::string> values(const std::string& flag) const;
   [[nodiscard]] Format format() const;
+  /// Those of `--set`, after the bases that `--cluster` and `--software` name.
+  [[nodiscard]] std::vector<std::string> overrides() const;
   /// The config that the operand names, with the overrides of `--set`.
   [[nodiscard]] Settings settings() const;
 
@@ -75,6 +77,8 @@ Command collective_command();
 Command verify_command();
 Command validate_command();
 Command calibrate_command();
+Command generate_command();
+Command replay_command();
 Command import_command();
 Command presets_command();
 

@@ -16,14 +16,8 @@ inline constexpr Flag trust_flag{"trust", "LEVEL",
                                  "take the rows of this trust: good (the default), rough or all"};
 
 inline RunSelection run_selection(const Request& request) {
-  RunSelection selection{.suites = request.values("suite")};
+  RunSelection selection{.suites = request.values("suite"), .overrides = request.overrides()};
   if (request.has("trust")) selection.trust = request.value("trust");
-  for (const std::string section : {"cluster", "software"}) {
-    if (request.has(section))
-      selection.overrides.push_back(section + ".base=" + request.value(section));
-  }
-  for (const std::string& assignment : request.values("set"))
-    selection.overrides.push_back(assignment);
   return selection;
 }
 

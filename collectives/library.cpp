@@ -56,6 +56,9 @@ void CollectiveLibrary::tune(Candidate& candidate, Kind kind, const GroupShape& 
     phases.front().seconds_per_byte +=
         tuning.copy_cost / group.ranks / topology_.fabric().scale_up.bandwidth.per_second;
   }
+  if (kind == Kind::all_reduce || kind == Kind::reduce_scatter)
+    phases.front().seconds_per_byte +=
+        tuning.reduction_seconds_per_byte * (group.ranks - 1) / group.ranks;
   const double speed = candidate.protocol->payload *
                        (candidate.algorithm == Algorithm::tree ? tuning.tree_speed : 1);
   for (PlanPhase& phase : phases) {
@@ -77,9 +80,9 @@ CollectiveLibrary::Candidates CollectiveLibrary::plan_candidates(Kind kind,
       if (algorithm == Algorithm::nvls) protocols = {&nvls_protocol, 1};
     }
     for (const Protocol& protocol : protocols) {
-      candidates.push_back({algorithm, &protocol,
-                            plan_collective(algorithm, kind, group, topology_, protocol,
-                                            options_.tuning.nvls_speed)});
+      candidates.push_back(
+          {algorithm, &protocol,
+           plan_collective(algorithm, kind, group, topology_, protocol, options_.tuning)});
       tune(candidates.back(), kind, group);
     }
   }

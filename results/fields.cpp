@@ -10,8 +10,6 @@
 namespace stepcast {
 namespace {
 
-constexpr std::int64_t results_version = 1;
-
 template <class Enum>
 std::string text_of(Enum value) {
   return std::string(name_of(value));
@@ -23,13 +21,6 @@ Record degree_fields(const Layout& layout) {
           {"tp", layout.tp},
           {"pp", layout.pp},
           {"sp", layout.sp}};
-}
-
-Record time_fields(const MeanTimes& times) {
-  return {{"compute_s", times.compute},
-          {"exposed_comm_s", times.exposed_comm},
-          {"bubble_s", times.bubble},
-          {"launch_gap_s", times.launch_gap}};
 }
 
 Record peak_fields(const PeakMemory& memory) {
@@ -67,6 +58,24 @@ std::string reason(const Scenario& scenario, const Prediction& prediction) {
 }
 
 }  // namespace
+
+Record time_fields(const MeanTimes& times) {
+  return {{"compute_s", times.compute},
+          {"exposed_comm_s", times.exposed_comm},
+          {"bubble_s", times.bubble},
+          {"launch_gap_s", times.launch_gap}};
+}
+
+Table collectives_table(const Program& program) {
+  Table collectives{"collectives"};
+  for (const CommunicationTotal& total : communication_totals(program, 0)) {
+    collectives.rows.push_back({{"axis", total.axis},
+                                {"kind", text_of(total.kind)},
+                                {"count", total.count},
+                                {"bytes", total.bytes.count()}});
+  }
+  return collectives;
+}
 
 Record run_record(const Scenario& scenario, const Prediction& prediction) {
   const Job& job = scenario.job;
@@ -121,14 +130,7 @@ std::vector<Table> run_tables(const Prediction& prediction) {
                            {"parameters", prediction.step.parameters_on(stage)}});
     append(stages.rows.back(), usage_fields(prediction.stages[stage]));
   }
-  Table collectives{"collectives"};
-  for (const CommunicationTotal& total : communication_totals(prediction.step.program, 0)) {
-    collectives.rows.push_back({{"axis", total.axis},
-                                {"kind", text_of(total.kind)},
-                                {"count", total.count},
-                                {"bytes", total.bytes.count()}});
-  }
-  return {stages, collectives};
+  return {stages, collectives_table(prediction.step.program)};
 }
 
 std::vector<Table> explanation_tables(const Explanation& explanation) {

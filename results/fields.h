@@ -10,6 +10,12 @@
 
 namespace stepcast {
 
+inline constexpr std::int64_t results_version = 1;
+
+Record time_fields(const MeanTimes& times);
+/// What rank 0 communicates.
+Table collectives_table(const Program& program);
+
 /// The scalar fields of `run`: a row of results.csv.
 Record run_record(const Scenario& scenario, const Prediction& prediction);
 /// `stages` and `collectives`.

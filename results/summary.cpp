@@ -68,19 +68,11 @@ void write_heading(std::ostream& out, const Scenario& scenario, const Prediction
 }
 
 void write_times(std::ostream& out, const Prediction& prediction) {
-  const MeanTimes& times = prediction.overall.times;
   out << fmt::format("\n{:<24}{:>11}   {} tokens/s, MFU {:.1f}%\n", "Iteration time",
                      pretty(prediction.outcome.step_time),
                      with_commas(checked_round(prediction.tokens_per_second)),
                      100 * prediction.mfu);
-  const auto row = [&](std::string_view label, double seconds) {
-    write_share(out, label, pretty(from_seconds(seconds)), seconds / prediction.step_seconds);
-  };
-  row("compute", times.compute);
-  if (times.launch_gap >= prediction.step_seconds / 100)
-    row("  of it, awaiting host", times.launch_gap);
-  row("exposed communication", times.exposed_comm);
-  row("pipeline bubble", times.bubble);
+  write_time_shares(out, prediction);
 }
 
 void write_memory(std::ostream& out, const Scenario& scenario, const Prediction& prediction) {
@@ -153,6 +145,18 @@ void write_trust(std::ostream& out, const Scenario& scenario, const Prediction& 
 }
 
 }  // namespace
+
+void write_time_shares(std::ostream& out, const Prediction& prediction) {
+  const MeanTimes& times = prediction.overall.times;
+  const auto row = [&](std::string_view label, double seconds) {
+    write_share(out, label, pretty(from_seconds(seconds)), seconds / prediction.step_seconds);
+  };
+  row("compute", times.compute);
+  if (times.launch_gap >= prediction.step_seconds / 100)
+    row("  of it, awaiting host", times.launch_gap);
+  row("exposed communication", times.exposed_comm);
+  row("pipeline bubble", times.bubble);
+}
 
 void write_run_summary(std::ostream& out, const Scenario& scenario, const Prediction& prediction) {
   const std::optional<TrainingRun> run = plan_training_run(scenario, prediction.step_seconds);

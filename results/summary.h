@@ -27,4 +27,7 @@ void write_verify_summary(std::ostream& out, const Job& checked, const Verificat
 /// The presets' names, by kind.
 void write_preset_list(std::ostream& out);
 
+/// Compute, exposed communication and bubble, with bars.
+void write_time_shares(std::ostream& out, const Prediction& prediction);
+
 }  // namespace stepcast

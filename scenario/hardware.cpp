@@ -10,9 +10,6 @@
 namespace stepcast {
 namespace {
 
-/// Without a switch, the links to plan grow with the square of a domain's size.
-constexpr int largest_wired_domain = 256;
-
 double efficiency(const Settings& settings, const std::string& key) {
   return settings.flag("software.peak_rates") ? 1 : settings.number(key);
 }

@@ -8,6 +8,9 @@
 
 namespace stepcast {
 
+/// Without a switch, the links to plan grow with the square of a domain's size.
+inline constexpr int largest_wired_domain = 256;
+
 /// The network at the rates that collectives really reach on it, and how they are run.
 struct Interconnect {
   Fabric fabric;

@@ -51,6 +51,13 @@ void warn_about_layout(Scenario& scenario) {
 
 }  // namespace
 
+Runtime read_runtime(const Settings& settings) {
+  return {parse_duration(settings.text("software.launch_cost")),
+          settings.number("software.overlap_slowdown"),
+          parse_duration(settings.text("software.pass_overhead")),
+          parse_duration(settings.text("software.step_overhead"))};
+}
+
 MemoryOverheads read_memory_overheads(const Settings& settings) {
   return {settings.number("software.allocator_slack"),
           settings.number("software.allocator_spare_blocks"),
@@ -64,10 +71,7 @@ Scenario read_scenario(Settings settings) {
   scenario.device = read_device_for(scenario.job.training, settings);
   scenario.interconnect =
       read_interconnect(settings, scenario.job.layout.mesh(), scenario.warnings);
-  scenario.runtime = {parse_duration(settings.text("software.launch_cost")),
-                      settings.number("software.overlap_slowdown"),
-                      parse_duration(settings.text("software.pass_overhead")),
-                      parse_duration(settings.text("software.step_overhead"))};
+  scenario.runtime = read_runtime(settings);
   scenario.memory_overheads = read_memory_overheads(settings);
   scenario.trust = read_trust(settings);
   scenario.seed = parse_count(settings.text("simulation.seed"));

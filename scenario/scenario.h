@@ -29,6 +29,7 @@ struct Scenario {
 /// Throws an InputError if the settings don't describe a job that can run.
 Scenario read_scenario(Settings settings);
 
+Runtime read_runtime(const Settings& settings);
 MemoryOverheads read_memory_overheads(const Settings& settings);
 
 }  // namespace stepcast

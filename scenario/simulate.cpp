@@ -35,28 +35,6 @@ class UsageSum {
   MemoryAt peak_;
 };
 
-void sum_usage(const Scenario& scenario, Prediction& prediction) {
-  const Outcome& outcome = prediction.outcome;
-  const std::vector<BlockSizes> sizes = block_sizes(scenario.job, prediction.step);
-  UsageSum overall;
-  std::vector<UsageSum> stages(scenario.job.layout.pp);
-  for (int index = 0; index < length(outcome.classes); ++index) {
-    const Folding::RankClass& ranks = outcome.folding.rank_classes()[index];
-    const int stage = prediction.step.program.stage_of(ranks.first);
-    overall.add(outcome.classes[index], ranks.size);
-    stages[stage].add(outcome.classes[index], ranks.size);
-    UsageSum alone;
-    alone.add(outcome.classes[index], 1);
-    prediction.classes.push_back(alone.result(sizes[stage], scenario.memory_overheads));
-  }
-  for (int stage = 0; stage < length(stages); ++stage)
-    prediction.stages.push_back(stages[stage].result(sizes[stage], scenario.memory_overheads));
-  const auto fullest = std::ranges::max_element(
-      prediction.stages, {}, [](const Usage& stage) { return stage.memory.total; });
-  prediction.fullest_stage = static_cast<int>(fullest - prediction.stages.begin());
-  prediction.overall = {overall.result({}, {}).times, fullest->memory};
-}
-
 FlopRate dense_16_bit_peak(const Device& device, DataType precision) {
   for (const DataType type :
        {precision == DataType::fp16 ? precision : DataType::bf16, DataType::fp16}) {
@@ -66,6 +44,28 @@ FlopRate dense_16_bit_peak(const Device& device, DataType precision) {
 }
 
 }  // namespace
+
+void sum_usage(const std::vector<BlockSizes>& sizes, const MemoryOverheads& overheads,
+               Prediction& prediction) {
+  const Outcome& outcome = prediction.outcome;
+  UsageSum overall;
+  std::vector<UsageSum> stages(sizes.size());
+  for (int index = 0; index < length(outcome.classes); ++index) {
+    const Folding::RankClass& ranks = outcome.folding.rank_classes()[index];
+    const int stage = prediction.step.program.stage_of(ranks.first);
+    overall.add(outcome.classes[index], ranks.size);
+    stages[stage].add(outcome.classes[index], ranks.size);
+    UsageSum alone;
+    alone.add(outcome.classes[index], 1);
+    prediction.classes.push_back(alone.result(sizes[stage], overheads));
+  }
+  for (int stage = 0; stage < length(stages); ++stage)
+    prediction.stages.push_back(stages[stage].result(sizes[stage], overheads));
+  const auto fullest = std::ranges::max_element(
+      prediction.stages, {}, [](const Usage& stage) { return stage.memory.total; });
+  prediction.fullest_stage = static_cast<int>(fullest - prediction.stages.begin());
+  prediction.overall = {overall.result({}, {}).times, fullest->memory};
+}
 
 TaskCost task_cost(const Scenario& scenario, const Mesh& mesh, CollectiveLibrary& library) {
   return [&](const Task& task, const AxisList& span) {
@@ -89,7 +89,7 @@ Prediction simulate(const Scenario& scenario, const EngineOptions& options) {
   prediction.outcome =
       run_program(prediction.step.program, scenario.device, scenario.runtime, library, options);
   prediction.totals = count_totals(job);
-  sum_usage(scenario, prediction);
+  sum_usage(block_sizes(job, prediction.step), scenario.memory_overheads, prediction);
   prediction.warnings = scenario.warnings;
   if (is_zero_bubble(job.layout.schedule) &&
       prediction.step.schedule.stages[0].back().kind == Action::Kind::backward) {

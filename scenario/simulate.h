@@ -55,4 +55,8 @@ Prediction simulate(const Scenario& scenario, const EngineOptions& options = {})
 /// What that plans stages and schedules with. It refers to its arguments.
 TaskCost task_cost(const Scenario& scenario, const Mesh& mesh, CollectiveLibrary& library);
 
+/// Fills in the usage of its stages, classes and whole from its outcome. `sizes` is by stage.
+void sum_usage(const std::vector<BlockSizes>& sizes, const MemoryOverheads& overheads,
+               Prediction& prediction);
+
 }  // namespace stepcast

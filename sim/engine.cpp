@@ -44,9 +44,11 @@ class Engine : EngineState {
       // Tasks that take no time ring at once, so an instant may need several rounds.
       do {
         while (agenda_.next_time() == now_) ring(agenda_.pop());
+        for (const PassiveReceive& receive : received_) finish_receive(receive);
+        received_.clear();
         for (const int rank : woken_) proceed(rank);
         woken_.clear();
-      } while (agenda_.next_time() == now_);
+      } while (agenda_.next_time() == now_ || !received_.empty());
       settle_speeds();
       const std::optional<Duration> next = agenda_.next_time();
       if (!next) break;
@@ -57,6 +59,7 @@ class Engine : EngineState {
     Outcome outcome{.step_time = now_, .events = events_};
     for (int rank = 0; rank < rank_count_; ++rank) {
       outcome.classes.push_back(booked(rank).ledger.outcome());
+      outcome.classes.back().finish = ranks[rank].finish.value_or(now_);
     }
     if (program.repeats > 1) keep_last_repeat(outcome);
     outcome.timelines = std::move(timelines_);
@@ -115,7 +118,7 @@ class Engine : EngineState {
   [[nodiscard]] Ledger::Doing doing(int rank) const {
     using Doing = Ledger::Doing;
     const auto bit = [](LaneState state) { return 1U << static_cast<unsigned>(state); };
-    unsigned all = 0;
+    unsigned all = ranks[rank].incoming > 0 ? bit(LaneState::transferring) : 0;
     for (int stream = 0; stream < streams_; ++stream)
       all |= bit(lanes[rank * streams_ + stream].state);
     if ((all & bit(LaneState::computing)) != 0) return Doing::computing;
@@ -125,7 +128,8 @@ class Engine : EngineState {
     for (const unsigned states : {bit(lanes[rank * streams_ + main_stream].state), all}) {
       if ((states & bit(LaneState::awaiting_other_stage)) != 0) return Doing::waiting_for_stage;
       if ((states & traffic) != 0) return Doing::communicating;
-      if ((states & bit(LaneState::awaiting_launch)) != 0) return Doing::waiting_for_host;
+      if ((states & (bit(LaneState::awaiting_launch) | bit(LaneState::hosting))) != 0)
+        return Doing::waiting_for_host;
     }
     // It has finished. Without a pipeline, that is because others have more to send.
     return length(program.stages) > 1 ? Doing::waiting_for_stage : Doing::communicating;
@@ -140,6 +144,7 @@ class Engine : EngineState {
            state.step < length(state.program->steps) && advance_host(rank)) {
     }
     for (int stream = 0; stream < streams_; ++stream) dispatch(rank, stream);
+    if (!state.finish && state.finished()) state.finish = now_;
   }
 
   /// Begins a step, opens a block or ends a step. Returns false if it has to wait instead.
@@ -225,6 +230,9 @@ class Engine : EngineState {
     const int index = rank * streams_ + stream;
     Lane& lane = lanes[index];
     const TaskQueues::Ticket* next = state.queues.next(stream);
+    for (; next != nullptr && state.queues.task(*next).is_passive();
+         next = state.queues.next(stream))
+      post_receive({rank, state.queues.take(stream)});
     if (next == nullptr || lane.state > LaneState::awaiting_launch) return;
 
     const Duration launched =
@@ -240,8 +248,8 @@ class Engine : EngineState {
     const CompiledBlock::CompiledTask& task = state.queues.task(lane.ticket);
     state.ledger.acquire(task.task->acquires);
     if (task.call != nullptr) return arrive(index, task);
-    if (task.copies_to_host) {
-      lane.state = LaneState::copying;
+    if (task.role != Stream::Role::device) {
+      lane.state = task.role == Stream::Role::host ? LaneState::hosting : LaneState::copying;
       return agenda_.set(index, now_ + task.duration);
     }
     lane.state = LaneState::computing;
@@ -274,24 +282,43 @@ class Engine : EngineState {
 
   // Rendezvous
 
-  void arrive(int index, const CompiledBlock::CompiledTask& task) {
-    const int rank = index / streams_;
+  /// Counts the rank in at its next meeting on the task's group.
+  Meeting& join_meeting(int rank, const CompiledBlock::CompiledTask& task) {
     const Communication& call = *task.call;
-    Lane& lane = lanes[index];
-    lane.group = folded.group_of_slot[rank][call.slot];
-    lane.meeting = ranks[rank].calls_made[call.slot]++;
-    const FoldedGroup& group = folded.groups[lane.group];
-    GroupState& state = groups[lane.group];
-    if (lane.meeting == state.first_number + length(state.meetings)) {
+    const std::int64_t number = ranks[rank].calls_made[call.slot]++;
+    GroupState& state = groups[folded.group_of_slot[rank][call.slot]];
+    if (number == state.first_number + length(state.meetings))
       state.meetings.push_back({task.task, rank});
-    }
 
-    Meeting& meeting = state.meeting(lane.meeting);
+    Meeting& meeting = state.meeting(number);
     const auto& agreed = std::get<Communication>(meeting.task->work);
     if (call.kind != agreed.kind || call.bytes != agreed.bytes) {
       report_mismatch(*this, meeting, rank, *task.task);
     }
     ++meeting.arrived;
+    return meeting;
+  }
+
+  void post_receive(const PassiveReceive& receive) {
+    Meeting& meeting = join_meeting(receive.rank, ranks[receive.rank].queues.task(receive.ticket));
+    if (meeting.delivered) return received_.push_back(receive);
+    meeting.passive = receive;
+    if (meeting.started) ++ranks[receive.rank].incoming;
+  }
+
+  void finish_receive(const PassiveReceive& receive) {
+    ranks[receive.rank].queues.finish(receive.ticket);
+    wake(receive.rank);
+  }
+
+  void arrive(int index, const CompiledBlock::CompiledTask& task) {
+    const int rank = index / streams_;
+    const Communication& call = *task.call;
+    Lane& lane = lanes[index];
+    lane.group = folded.group_of_slot[rank][call.slot];
+    lane.meeting = ranks[rank].calls_made[call.slot];
+    const FoldedGroup& group = folded.groups[lane.group];
+    Meeting& meeting = join_meeting(rank, task);
     lane.next_at_meeting = std::exchange(meeting.first_lane, index);
     lane.state = length(program.communicators[group.communicator].stages) > 1
                      ? LaneState::awaiting_other_stage
@@ -302,6 +329,7 @@ class Engine : EngineState {
       if (meeting.delivered) network_.start(index, nothing_to_move_, now_);
     } else if (meeting.arrived == length(group.classes) || (call.eager && !call.receives)) {
       meeting.started = true;
+      if (meeting.passive) ++booked(meeting.passive->rank).incoming;
       for (int each = index; each != no_lane; each = lanes[each].next_at_meeting) {
         begin_transfer(each);
       }
@@ -322,6 +350,10 @@ class Engine : EngineState {
     GroupState& state = groups[group];
     Meeting& meeting = state.meeting(number);
     meeting.delivered = true;
+    if (meeting.passive) {
+      --booked(meeting.passive->rank).incoming;
+      received_.push_back(*meeting.passive);
+    }
     for (int each = std::exchange(meeting.first_lane, no_lane); each != no_lane;
          each = lanes[each].next_at_meeting) {
       finish_task(each);
@@ -342,6 +374,7 @@ class Engine : EngineState {
   Agenda agenda_;
   Network network_;
   std::vector<int> woken_;
+  std::vector<PassiveReceive> received_;
   std::vector<int> overlap_changed_;
   std::vector<RankTimeline> timelines_;
   std::int64_t events_ = 0;

@@ -59,6 +59,8 @@ struct RankOutcome {
   TimeSplit times;
   /// The first moment at which the most was held.
   MemoryAt peak;
+  /// When its last task ended.
+  Duration finish;
 
   bool operator==(const RankOutcome&) const = default;
 };

@@ -59,6 +59,12 @@ std::string blockage(const EngineState& state, int rank_class) {
     waits.push_back(fmt::format("{} waits for rank{} {}", call_name(*queues.task(lane.ticket).task),
                                 length(absent) > 1 ? "s" : "", shortened(absent, ", ")));
   }
+  for (const GroupState& group : state.groups) {
+    for (const Meeting& meeting : group.meetings) {
+      if (!meeting.started && meeting.passive && meeting.passive->rank == rank_class)
+        waits.push_back(call_name(*meeting.task) + " is never sent");
+    }
+  }
   if (waits.empty()) return queues.first_unmet_dependency() + ", in a cycle or behind one";
   return shortened(waits, "; ");
 }

@@ -20,7 +20,9 @@ enum class LaneState : std::uint8_t {
   idle,
   awaiting_launch,
   computing,
-  /// Over the host link, in either direction.
+  /// A recorded operator of the host.
+  hosting,
+  /// Over the host link in either direction, or a transfer of a given duration.
   copying,
   /// Posted, and not all members of its group have arrived.
   awaiting_own_stage,
@@ -40,6 +42,12 @@ struct Lane {
   int next_at_meeting = no_lane;
 };
 
+/// A receive that waits without holding a lane.
+struct PassiveReceive {
+  int rank = 0;
+  TaskQueues::Ticket ticket;
+};
+
 /// The n-th call of each member of a group.
 struct Meeting {
   /// The first to arrive, which the others must agree with.
@@ -50,6 +58,7 @@ struct Meeting {
   int first_lane = no_lane;
   bool started = false;
   bool delivered = false;
+  std::optional<PassiveReceive> passive;
 
   [[nodiscard]] bool is_over(int members) const {
     return delivered && arrived == members && first_lane == no_lane;
@@ -99,6 +108,9 @@ struct RankState {
   std::vector<std::int64_t> calls_made;
   Fraction compute_speed = whole_share;
   int transfers = 0;
+  /// Messages under way that passive receives wait for.
+  int incoming = 0;
+  std::optional<Duration> finish;
 
   /// By routine. No value: it uses a group that isn't private.
   std::unordered_map<int, std::optional<RoutineMemo>> memos;

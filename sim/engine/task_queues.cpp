@@ -26,7 +26,8 @@ CompiledBlock::CompiledBlock(const Block& block, const std::vector<Stream>& stre
     compiled.call = std::get_if<Communication>(&task.work);
     if (const auto* kernel = std::get_if<Kernel>(&task.work)) {
       compiled.duration = kernel_time(*kernel, device);
-      compiled.copies_to_host = std::holds_alternative<HostCopy>(*kernel);
+      compiled.role = std::holds_alternative<HostCopy>(*kernel) ? Stream::Role::link
+                                                                : streams[task.stream].role;
     }
     compiled.place_in_stream = tasks_by_stream[task.stream]++;
 

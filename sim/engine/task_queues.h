@@ -14,9 +14,11 @@ struct CompiledBlock {
     /// Null for a kernel.
     const Communication* call = nullptr;
     Duration duration;
-    bool copies_to_host = false;
+    Stream::Role role = Stream::Role::device;
     int place_in_stream = 0;
     std::vector<int> successors;
+
+    [[nodiscard]] bool is_passive() const { return call != nullptr && call->passive; }
   };
 
   /// Throws a SimulationError if a task names a stream or a task that doesn't exist.

@@ -75,6 +75,8 @@ struct Communication {
   bool eager = false;
   /// A pipeline transfer carries the activation at its call's position, or else its gradient.
   bool carries_gradient = false;
+  /// A receive of an eager send that leaves its stream free while it waits.
+  bool passive = false;
 };
 
 /// For explanations: part of what a task acquires or, if negative, releases.
@@ -185,9 +187,12 @@ struct StageProgram {
 /// A stream runs one task at a time.
 struct Stream {
   enum class Order : std::uint8_t { in_order, lowest_ready_first };
+  /// What a kernel on it counts as: compute, waiting for the host, or communication.
+  enum class Role : std::uint8_t { device, host, link };
 
   std::string name;
   Order order = Order::in_order;
+  Role role = Role::device;
 };
 
 inline constexpr int main_stream = 0;

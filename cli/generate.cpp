@@ -1,0 +1,74 @@
+#include "cli/command.h"
+#include "results/traces.h"
+
+namespace stepcast::cli {
+namespace {
+
+void check_flags(const Request& request) {
+  if (request.has("sheets"))
+    throw InputError("--sheets, for reading sharding spreadsheets, is not built yet.");
+  if (request.has("compat"))
+    throw InputError("--compat, for STG's own conventions, is not built yet.");
+  for (const stg::Flag& flag : stg::model_flags()) {
+    if (request.operand && request.has(flag.name) &&
+        std::string_view(flag.name) != "print_gpu_vram")
+      throw InputError(
+          "--" + std::string(flag.name) +
+          " is STG's way to describe a job, and so is the config. Change a config with --set.");
+  }
+}
+
+int generate(const Request& request) {
+  const Format format = request.format();
+  check_flags(request);
+  stg::Flags flags;
+  for (const auto& [name, values] : request.flags) flags[name] = values.front();
+  const TraceFiles names = name_trace_files(flags, request.operand ? 2025 : stg::version_of(flags));
+  const bool prints_memory = request.has("print_gpu_vram") &&
+                             stg::is_true("print_gpu_vram", request.value("print_gpu_vram"));
+
+  std::vector<std::string> warnings;
+  const Scenario scenario = read_scenario(
+      request.operand ? request.settings() : stg_settings(flags, request.values("set"), warnings));
+  const Prediction prediction =
+      at_location({scenario.settings.source()}, [&] { return simulate(scenario); });
+  OutputFiles files;
+  const std::int64_t nodes = add_traces(files, names, scenario, prediction.step.program, warnings);
+  files.commit();
+
+  request.warn(warnings);
+  if (format != Format::text) {
+    request.print(generation_record(names, prediction, nodes));
+    return 0;
+  }
+  write_generation_summary(request.out, names, prediction, nodes);
+  if (prints_memory) write_stage_memory(request.out, prediction);
+  return 0;
+}
+
+}  // namespace
+
+Command generate_command() {
+  Command command{
+      "generate",
+      "[CONFIG]",
+      "Write a Chakra trace for each rank, from a config or from STG's flags.",
+      "stepcast generate --output_dir traces --output_name w.%d.et --dp 2 --tp 2 --pp 2 "
+      "--num_stacks 4",
+      {{"output_dir", "DIR", "where the files go"},
+       {"output_name", "NAME", "the traces' name, with %d for the rank; gzipped if it ends in .gz"},
+       {"comm_group_file", "NAME",
+        "the group file's name; among STG's flags, it means its 2024 version"},
+       {"chakra_schema_version", "SCHEMA", "v0.0.4 (the default), v0.0.1 or json"},
+       set_flag,
+       format_flag,
+       {"stg-version", "YEAR", "2024 or 2025: whose flags and defaults the following are"}},
+      generate};
+  for (const stg::Flag& flag : stg::model_flags())
+    command.flags.push_back({flag.name, "VALUE", flag.help});
+  command.flags.insert(command.flags.end(),
+                       {{"sheets", "DIR", "not built yet"}, {"compat", "MODE", "not built yet"}});
+  return command;
+}
+
+}  // namespace stepcast::cli

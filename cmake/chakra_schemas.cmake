@@ -1,0 +1,12 @@
+# The code that protoc makes of Chakra's schemas. It isn't ours, so it counts as a system library.
+set(schemas "${PROJECT_SOURCE_DIR}/formats/chakra")
+set(made "${PROJECT_BINARY_DIR}/protobuf")
+file(MAKE_DIRECTORY "${made}")
+add_custom_command(
+  OUTPUT "${made}/schema_v1.pb.cc" "${made}/schema_v1.pb.h" "${made}/schema_v4.pb.cc" "${made}/schema_v4.pb.h"
+  COMMAND protobuf::protoc "--cpp_out=${made}" "-I${schemas}" schema_v1.proto schema_v4.proto
+  DEPENDS "${schemas}/schema_v1.proto" "${schemas}/schema_v4.proto")
+add_library(chakra_schemas STATIC "${made}/schema_v1.pb.cc" "${made}/schema_v4.pb.cc")
+target_compile_options(chakra_schemas PRIVATE -w)
+target_include_directories(chakra_schemas SYSTEM PUBLIC "${made}")
+target_link_libraries(chakra_schemas PUBLIC protobuf::libprotobuf-lite)

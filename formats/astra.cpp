@@ -1,0 +1,196 @@
+#include "formats/astra.h"
+
+#include <fmt/format.h>
+#include <yaml-cpp/yaml.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/files.h"
+#include "core/plain_text.h"
+#include "core/quantity.h"
+
+namespace stepcast::astra {
+namespace {
+
+/// YAML or JSON: one mapping of scalars and lists.
+class File {
+ public:
+  File(std::string path, const std::vector<std::string>& known) : path_(std::move(path)) {
+    try {
+      root_ = YAML::Load(plain_text(read_file(path_, 1_MiB)));
+    } catch (const YAML::Exception& error) {
+      throw InputError({path_, error.mark.line + 1},
+                       "it is not valid YAML or JSON: " + error.msg + ".");
+    }
+    if (!root_.IsMap())
+      throw InputError({path_},
+                       fmt::format("it is not a mapping of keys such as {}.", known.front()));
+    for (const auto& entry : root_) {
+      const std::string key = entry.first.Scalar();
+      if (std::ranges::count(known, key) > 0) continue;
+      throw InputError(place(entry.first), fmt::format("{} is not a known key. Did you mean {}?",
+                                                       excerpt(key), nearest(key, known)));
+    }
+  }
+
+  [[nodiscard]] bool has(const std::string& key) const { return root_[key].IsDefined(); }
+
+  /// A scalar counts as a list of one.
+  [[nodiscard]] std::vector<std::string> list(const std::string& key) const {
+    if (!has(key)) throw InputError({path_}, key + " is missing.");
+    if (root_[key].IsScalar()) return {root_[key].Scalar()};
+    std::vector<std::string> items;
+    for (const YAML::Node& item : root_[key])
+      items.push_back(root_[key].IsSequence() && item.IsScalar() ? item.Scalar() : "");
+    if (items.empty()) throw error(key, 0, "but it needs a value.");
+    return items;
+  }
+
+  [[nodiscard]] double number(const std::string& key, double least, double most,
+                              int index = 0) const {
+    const std::string text = list(key).at(index);
+    double value = 0;
+    try {
+      value = parse_number(text);
+    } catch (const InputError& cause) {
+      throw error(key, index, cause.what());
+    }
+    if (value < least || value > most)
+      throw error(key, index, fmt::format("which is not from {} to {}.", least, most));
+    return value;
+  }
+
+  [[nodiscard]] bool is_on(const std::string& key) const {
+    return has(key) && list(key).front() != "false" &&
+           (list(key).front() == "true" || number(key, 0, 1) != 0);
+  }
+
+  [[nodiscard]] InputError error(const std::string& key, int index,
+                                 const std::string& cause) const {
+    const YAML::Node node =
+        root_[key].IsSequence() && root_[key].size() > 0 ? root_[key][index] : root_[key];
+    return {place(node), fmt::format("{} is '{}', {}", key,
+                                     node.IsScalar() ? excerpt(node.Scalar()) : "", cause)};
+  }
+
+ private:
+  [[nodiscard]] Location place(const YAML::Node& node) const {
+    return {path_, node.Mark().line + 1};
+  }
+
+  std::string path_;
+  YAML::Node root_;
+};
+
+constexpr double most_nanoseconds = 1e10;
+constexpr double least_rate = 1e-6;
+constexpr double most_rate = 1e12;
+
+Duration delay(const File& file, const std::string& key, int index = 0) {
+  return from_seconds(1e-9 * file.number(key, 0, most_nanoseconds, index));
+}
+
+const std::map<CollectiveKind, std::string> implementation_keys{
+    {CollectiveKind::all_reduce, "all-reduce-implementation"},
+    {CollectiveKind::all_gather, "all-gather-implementation"},
+    {CollectiveKind::reduce_scatter, "reduce-scatter-implementation"},
+    {CollectiveKind::all_to_all, "all-to-all-implementation"}};
+
+}  // namespace
+
+std::vector<Dimension> read_network(const std::string& path) {
+  const File file(path, {"topology", "npus_count", "bandwidth", "latency"});
+  const std::vector<std::string> shapes = file.list("topology");
+  for (const char* key : {"npus_count", "bandwidth", "latency"}) {
+    if (file.list(key).size() != shapes.size())
+      throw file.error(key, 0,
+                       fmt::format("in a list of {}, but topology has {} dimensions.",
+                                   file.list(key).size(), shapes.size()));
+  }
+  std::vector<Dimension> dimensions;
+  constexpr double most_npus = 1 << 21;
+  double npus = 1;
+  for (int index = 0; index < length(shapes); ++index) {
+    const std::optional<Shape> shape = from_name<Shape>(shapes[index]);
+    if (!shape)
+      throw file.error("topology", index,
+                       "which is unknown. Use " + one_of(all_names<Shape>()) + ".");
+    const double size = file.number("npus_count", 1, std::floor(most_npus / npus), index);
+    if (size != std::floor(size))
+      throw file.error("npus_count", index, "which is not a whole number.");
+    npus *= size;
+    // Its "GB/s" are 2^30 bytes a second here, but 10^9 in the other two files.
+    dimensions.push_back({*shape,
+                          static_cast<int>(size),
+                          {0x1p30 * file.number("bandwidth", least_rate, most_rate, index)},
+                          delay(file, "latency", index)});
+  }
+  return dimensions;
+}
+
+System read_system(const std::string& path) {
+  std::vector<std::string> known{"endpoint-delay",
+                                 "local-mem-bw",
+                                 "roofline-enabled",
+                                 "peak-perf",
+                                 "replay-only",
+                                 "scheduling-policy",
+                                 "preferred-dataset-splits",
+                                 "active-chunks-per-dimension",
+                                 "collective-optimization",
+                                 "trace-enabled",
+                                 "track-local-mem",
+                                 "local-mem-trace-filename",
+                                 "model-shared-bus",
+                                 "L",
+                                 "o",
+                                 "g",
+                                 "G",
+                                 "local-reduction-delay",
+                                 "boost-mode",
+                                 "per-node-custom-implementation"};
+  for (const auto& [kind, key] : implementation_keys)
+    known.insert(known.end(), {key, key + "-custom"});
+  const File file(path, known);
+
+  System system{.roofline = file.is_on("roofline-enabled"),
+                .replay_only = file.is_on("replay-only")};
+  if (file.has("endpoint-delay")) system.endpoint_delay = delay(file, "endpoint-delay");
+  if (file.has("local-mem-bw"))
+    system.memory_bandwidth = {1e9 * file.number("local-mem-bw", least_rate, most_rate)};
+  if (file.has("peak-perf") && file.number("peak-perf", 0, most_rate) > 0)
+    system.peak = {1e12 * file.number("peak-perf", least_rate, most_rate)};
+  for (const auto& [kind, key] : implementation_keys) {
+    if (file.has(key)) system.algorithms[kind] = file.list(key);
+  }
+  for (const std::string& key : known) {
+    const bool is_switch =
+        key == "trace-enabled" || key == "track-local-mem" || key == "model-shared-bus";
+    const bool is_chunking =
+        key == "preferred-dataset-splits" || key == "active-chunks-per-dimension";
+    if (!file.has(key)) continue;
+    if (key.find("custom") != std::string::npos || (is_switch && file.is_on(key)) ||
+        (is_chunking && file.number(key, 0, most_rate) > 1) ||
+        (key == "collective-optimization" && file.list(key).front() != "localBWAware")) {
+      system.unmodelled.push_back(key);
+    }
+  }
+  return system;
+}
+
+RemoteMemory read_remote_memory(const std::string& path) {
+  const File file(path, {"memory-type", "remote-mem-latency", "remote-mem-bw", "num-nodes",
+                         "num-npus-per-node"});
+  const std::string type = file.list("memory-type").front();
+  const std::vector<std::string> types{"NO_MEMORY_EXPANSION", "PER_NPU_MEMORY_EXPANSION",
+                                       "PER_NODE_MEMORY_EXPANSION", "MEMORY_POOL"};
+  if (std::ranges::count(types, type) == 0)
+    throw file.error("memory-type", 0, "which is unknown. Use " + one_of(types) + ".");
+  if (type == types[0]) return {};
+  return {Bandwidth{1e9 * file.number("remote-mem-bw", least_rate, most_rate)},
+          file.has("remote-mem-latency") ? delay(file, "remote-mem-latency") : Duration(),
+          type != types[1]};
+}
+
+}  // namespace stepcast::astra

@@ -1,0 +1,62 @@
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "core/files.h"
+#include "core/plain_text.h"
+#include "formats/chakra/trace_file.h"
+
+namespace stepcast::chakra {
+namespace {
+
+using Json = nlohmann::json;
+
+void add_group(const std::string& id, const Json& members, Groups& groups) {
+  if (id.empty() || id.size() > 18 || id.find_first_not_of("0123456789") != std::string::npos)
+    throw InputError(
+        fmt::format("a group is called '{}', but an id is a whole number.", excerpt(id)));
+  const auto is_rank = [](const Json& member) {
+    return member.is_number_unsigned() && member <= INT32_MAX;
+  };
+  if (!members.is_array() || !std::all_of(members.begin(), members.end(), is_rank))
+    throw InputError(fmt::format("group {} is not a list of ranks.", id));
+  std::vector<Rank>& ranks = groups[std::stoll(id)] = members.get<std::vector<Rank>>();
+  std::ranges::sort(ranks);
+  if (const auto twice = std::ranges::adjacent_find(ranks); twice != ranks.end())
+    throw InputError(fmt::format("group {} lists rank {} twice.", id, *twice));
+}
+
+}  // namespace
+
+Groups read_group_file(const std::filesystem::path& path) {
+  const Json file = Json::parse(plain_text(read_file(path, 1024_MiB)), nullptr, false);
+  Groups groups;
+  at_location({path.string()}, [&] {
+    if (!file.is_object())
+      throw InputError(R"(it is not a JSON object of groups, as in {"1": [0, 1]}.)");
+    for (const auto& item : file.items()) add_group(item.key(), item.value(), groups);
+  });
+  return groups;
+}
+
+std::string group_file(const Groups& groups) {
+  std::vector<std::string> lines;
+  for (const auto& [id, ranks] : groups)
+    lines.push_back(fmt::format("\n\"{}\": [{}]", id, fmt::join(ranks, ", ")));
+  return fmt::format("{{{}\n}}\n", fmt::join(lines, ","));
+}
+
+void add_group_definitions(const std::string& definitions, Groups& groups) {
+  // A Python list around one string of JSON. Other metadata nodes hold other things.
+  if (definitions.size() < 4) return;
+  const Json list = Json::parse(definitions.substr(2, definitions.size() - 4), nullptr, false);
+  if (!list.is_array()) return;
+  for (const Json& group : list) {
+    if (group.is_object() && group.contains("pg_name") && group["pg_name"].is_string())
+      add_group(group["pg_name"].get<std::string>(), group.value("ranks", Json::array()), groups);
+  }
+}
+
+}  // namespace stepcast::chakra

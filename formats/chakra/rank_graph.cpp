@@ -1,0 +1,152 @@
+#include "formats/chakra/rank_graph.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "formats/chakra/trace_file.h"
+
+namespace stepcast::chakra {
+namespace {
+
+/// The group along the involved dimensions. Its id is negative, so no file's group has it.
+std::int64_t implied_group(const Node& node, Rank rank, World& world) {
+  std::vector<Mesh::NamedSize> axes;
+  AxisList involved;
+  std::int64_t mask = 0;
+  for (Axis axis = 0; axis < length(world.dimensions); ++axis) {
+    axes.push_back({"", world.dimensions[axis]});
+    const bool counts = axis >= length(node.involved_dims) || node.involved_dims[axis];
+    if (counts) involved.insert(involved.begin(), axis);
+    mask = 2 * mask + (counts ? 1 : 0);
+  }
+  const Mesh mesh(std::move(axes));
+  Rank first = rank;
+  for (const Axis axis : involved) first = mesh.moved(first, axis, 0);
+  const std::int64_t id = -1 - (mask * world.ranks + first);
+  if (!world.groups.contains(id)) world.groups[id] = mesh.group(first, involved);
+  return id;
+}
+
+Endpoint group_of(const Node& node, Rank rank, World& world) {
+  if (node.group == 0) return {NodeKind::collective, implied_group(node, rank, world)};
+  const auto group = world.groups.find(node.group);
+  if (group == world.groups.end()) {
+    throw InputError(
+        fmt::format("{} names group {}, which nothing defines. Give the group file with "
+                    "--comm-group-configuration.",
+                    describe(node), node.group));
+  }
+  std::vector<Rank>& members = group->second;
+  if (members.empty()) {
+    members.resize(world.ranks);
+    std::iota(members.begin(), members.end(), 0);
+  }
+  if (members.back() >= world.ranks) {
+    throw InputError(fmt::format(
+        "{} names group {}, which holds rank {}, but there are only {} ranks. Is a trace missing?",
+        describe(node), node.group, members.back(), world.ranks));
+  }
+  if (!std::ranges::binary_search(members, rank))
+    throw InputError(fmt::format("{} names group {}, which rank {} is not in.", describe(node),
+                                 node.group, rank));
+  return {NodeKind::collective, node.group};
+}
+
+std::optional<Endpoint> endpoint_of(const Node& node, Rank rank, World& world) {
+  const Work& work = node.work;
+  // On the CPU, it is only the call that launches the real one.
+  if (work.kind < NodeKind::send || work.on_cpu) return std::nullopt;
+  const auto require = [&](bool present, const char* attribute) {
+    if (!present) throw InputError(fmt::format("{} has no {}.", describe(node), attribute));
+  };
+  require(work.comm_size || work.comm_type == CommType::barrier, "comm_size");
+  if (work.kind == NodeKind::collective) require(work.comm_type.has_value(), "comm_type");
+  if (work.kind == NodeKind::collective || (world.uses_extras && work.extras.has("ring")))
+    return group_of(node, rank, world);
+  require(node.peer.has_value(), work.kind == NodeKind::send ? "comm_dst" : "comm_src");
+  const std::int64_t peer = node.peer.value_or(rank);
+  if (peer >= world.ranks || peer == rank) {
+    throw InputError(fmt::format(
+        "{} has rank {} at its other end, but this is rank {} of {}. Is a trace missing?",
+        describe(node), peer, rank, world.ranks));
+  }
+  // Ordered streams pair their messages by order.
+  return Endpoint{work.kind, peer, world.uses_extras ? 0 : node.tag};
+}
+
+std::vector<int> parents_of(const Node& node, const std::vector<const Node*>& nodes,
+                            bool follows_control) {
+  std::vector<int> parents;
+  for (const auto* ids : {&node.data_deps, &node.ctrl_deps}) {
+    if (ids == &node.ctrl_deps && !follows_control) continue;
+    for (const std::uint64_t id : *ids) {
+      const auto parent = std::ranges::lower_bound(nodes, id, {}, &Node::id);
+      if (parent == nodes.end() || (*parent)->id != id) {
+        throw InputError(
+            fmt::format("{} depends on node {}, which is not in the file. Is it truncated?",
+                        describe(node), id));
+      }
+      parents.push_back(static_cast<int>(parent - nodes.begin()));
+    }
+  }
+  std::ranges::sort(parents);
+  parents.erase(std::unique(parents.begin(), parents.end()), parents.end());
+  return parents;
+}
+
+}  // namespace
+
+RankGraph link_nodes(const Trace& trace, Rank rank, World& world) {
+  RankGraph graph;
+  for (const Node& node : trace.nodes) {
+    graph.nodes.push_back(&node);
+    add_group_definitions(node.definitions, world.groups);
+  }
+  std::ranges::sort(graph.nodes, {}, &Node::id);
+  if (const auto twice = std::ranges::adjacent_find(graph.nodes, {}, &Node::id);
+      twice != graph.nodes.end())
+    throw InputError(
+        fmt::format("{} and {} have the same id.", describe(**twice), describe(*twice[1])));
+
+  std::map<Endpoint, int> slots;
+  for (const Node* node : graph.nodes) {
+    // In a recording, a control edge means "was called by", and is no order.
+    graph.parents.push_back(parents_of(*node, graph.nodes, !trace.is_recorded));
+    const std::optional<Endpoint> endpoint = endpoint_of(*node, rank, world);
+    graph.slots.push_back(endpoint ? slots.try_emplace(*endpoint, length(slots)).first->second
+                                   : -1);
+    if (endpoint && slots.size() > graph.endpoints.size()) graph.endpoints.push_back(*endpoint);
+  }
+  return graph;
+}
+
+void check_acyclic(const RankGraph& graph) {
+  enum class Mark : std::uint8_t { unseen, open, done };
+  std::vector<Mark> marks(graph.nodes.size());
+  // Depth first, on a stack of our own: a node, and how many of its parents have been entered.
+  std::vector<std::pair<int, int>> path;
+  for (int root = 0; root < length(marks); ++root) {
+    if (marks[root] == Mark::unseen) path.emplace_back(root, 0);
+    while (!path.empty()) {
+      auto& [node, entered] = path.back();
+      const bool is_done = entered == length(graph.parents[node]);
+      marks[node] = is_done ? Mark::done : Mark::open;
+      if (is_done) {
+        path.pop_back();
+        continue;
+      }
+      const int parent = graph.parents[node][entered++];
+      if (marks[parent] == Mark::open) {
+        throw InputError(
+            fmt::format("{} depends on {}, which in turn depends on it: a cycle of {} nodes.",
+                        describe(*graph.nodes[node]), describe(*graph.nodes[parent]),
+                        path.end() - std::ranges::find(path, parent, &std::pair<int, int>::first)));
+      }
+      if (marks[parent] == Mark::unseen) path.emplace_back(parent, 0);
+    }
+  }
+}
+
+}  // namespace stepcast::chakra

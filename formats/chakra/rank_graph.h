@@ -1,0 +1,45 @@
+#pragma once
+
+// A rank's trace, split into what it does and with whom. Ranks that differ only in the second can
+// be simulated as one.
+
+#include "formats/chakra/trace.h"
+
+namespace stepcast::chakra {
+
+/// Whom a rank talks to: a group, or a peer under one tag.
+struct Endpoint {
+  NodeKind kind = NodeKind::collective;
+  /// The group's id, or the peer.
+  std::int64_t other = 0;
+  std::int64_t tag = 0;
+
+  auto operator<=>(const Endpoint&) const = default;
+};
+
+/// The nodes of a trace in the order of their ids.
+struct RankGraph {
+  std::vector<const Node*> nodes;
+  /// By node: the places of its parents, and of its endpoint or else -1.
+  std::vector<std::vector<int>> parents;
+  std::vector<int> slots;
+  std::vector<Endpoint> endpoints;
+};
+
+struct World {
+  int ranks = 1;
+  /// The network's sizes, the fastest-varying first, for `involved_dim`.
+  std::vector<int> dimensions;
+  Groups groups;
+  /// Traces that Stepcast wrote are read with their extras, as programs with ordered streams.
+  bool uses_extras = false;
+};
+
+/// Adds the groups that the trace defines or implies to the world. Throws an InputError without a
+/// place if a node is incomplete, or names a node, a rank or a group that isn't there.
+RankGraph link_nodes(const Trace& trace, Rank rank, World& world);
+
+/// Throws an InputError that names the nodes of a cycle.
+void check_acyclic(const RankGraph& graph);
+
+}  // namespace stepcast::chakra

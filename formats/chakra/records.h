@@ -1,0 +1,21 @@
+#pragma once
+
+// A node, or a trace's metadata, in each schema. Readers throw an InputError without a place.
+
+#include "formats/chakra/trace.h"
+
+namespace stepcast::chakra {
+
+void read_v4_metadata(std::string_view record, Trace& trace);
+/// Sets `is_recorded` if the node shows that.
+Node read_v4_node(std::string_view record, bool& is_recorded);
+Node read_v1_node(std::string_view record);
+std::vector<Node> read_json_nodes(const std::string& text);
+
+std::string v4_metadata(const Extras& extras);
+/// `rank` is the one that runs it.
+std::string v4_node(const Node& node, Rank rank);
+std::string v1_node(const Node& node, Rank rank);
+std::string json_node(const Node& node);
+
+}  // namespace stepcast::chakra

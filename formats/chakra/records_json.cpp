@@ -1,0 +1,94 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "core/plain_text.h"
+#include "formats/chakra/records.h"
+
+namespace stepcast::chakra {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+/// By NodeKind.
+constexpr std::array<std::string_view, 7> kind_names{"",
+                                                     "mem_load_node",
+                                                     "mem_store_node",
+                                                     "comp_node",
+                                                     "comm_send_node",
+                                                     "comm_recv_node",
+                                                     "coll_comm_node"};
+
+std::optional<std::int64_t> count_at(const Json& object, const char* key) {
+  if (!object.contains(key)) return std::nullopt;
+  const Json& value = object[key];
+  if (!value.is_number() || value.get<double>() < 0 || value.get<double>() >= 0x1p63)
+    throw InputError(fmt::format("its {} is not a number from 0 on.", key));
+  return value.get<std::int64_t>();
+}
+
+void read_fields(const Json& object, Node& node) {
+  const auto type = object.at("node_type").get<std::string>();
+  const auto* const kind = std::ranges::find(kind_names, type);
+  if (kind == kind_names.end())
+    throw InputError(fmt::format("its node_type '{}' is unknown.", excerpt(type)));
+  Work& work = node.work;
+  work.kind = static_cast<NodeKind>(kind - kind_names.begin());
+  work.num_ops = count_at(object, "num_ops");
+  work.tensor_size = count_at(object, "tensor_size");
+  work.comm_size = count_at(object, "comm_size");
+  work.comm_type = from_name<CommType>(object.value("comm_type", ""));
+  node.data_deps = object.value("data_deps", node.data_deps);
+  node.ctrl_deps = object.value("ctrl_deps", node.ctrl_deps);
+  node.group = count_at(object, "comm_group").value_or(0);
+  node.tag = count_at(object, "comm_tag").value_or(0);
+  node.peer = count_at(object, work.kind == NodeKind::receive ? "comm_src" : "comm_dst");
+}
+
+}  // namespace
+
+std::vector<Node> read_json_nodes(const std::string& text) {
+  std::vector<Node> nodes;
+  std::string place;
+  try {
+    const Json document = Json::parse(text);
+    for (const Json& object : document.at("nodes")) {
+      place = fmt::format("entry {} of nodes: ", nodes.size() + 1);
+      Node& node =
+          nodes.emplace_back(Node{object.at("id").get<std::uint64_t>(), object.value("name", "")});
+      place = describe(node) + ": ";
+      read_fields(object, node);
+    }
+  } catch (const Json::exception& error) {
+    throw InputError(fmt::format("{}it is not a whole trace in STG's JSON: {}", place,
+                                 excerpt(error.what(), 200)));
+  } catch (const InputError& error) {
+    throw InputError(place + error.what());
+  }
+  return nodes;
+}
+
+std::string json_node(const Node& node) {
+  const Work& work = node.work;
+  Json object{{"id", node.id},
+              {"name", node.name},
+              {"node_type", kind_names.at(static_cast<std::size_t>(work.kind))},
+              {"y_tensor_size", node.result_size},
+              {"data_deps", node.data_deps},
+              {"ctrl_deps", node.ctrl_deps}};
+  if (work.num_ops) object["num_ops"] = *work.num_ops;
+  if (work.tensor_size) object["tensor_size"] = *work.tensor_size;
+  if (work.comm_size) object["comm_size"] = *work.comm_size;
+  if (work.comm_type) {
+    object["comm_type"] = name_of(*work.comm_type);
+    object["comm_group"] = node.group;
+  }
+  if (node.peer) {
+    object["comm_tag"] = node.tag;
+    object[work.kind == NodeKind::send ? "comm_dst" : "comm_src"] = *node.peer;
+  }
+  return object.dump();
+}
+
+}  // namespace stepcast::chakra

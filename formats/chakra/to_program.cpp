@@ -1,0 +1,172 @@
+#include "formats/chakra/to_program.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "formats/chakra/rank_layout.h"
+#include "formats/chakra/task_nodes.h"
+#include "formats/chakra/trace_file.h"
+
+namespace stepcast::chakra {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// The work that some ranks share.
+struct SharedGraph {
+  std::vector<Work> work;
+  std::vector<std::vector<int>> parents;
+  std::vector<int> slots;
+  /// By slot: the size of its group, and the places of its calls.
+  std::vector<int> group_sizes;
+  std::vector<std::vector<int>> calls;
+  StageProgram stage;
+};
+
+class ProgramReader {
+ public:
+  ProgramReader(const std::vector<fs::path>& files, World world, const ReplayRules& rules)
+      : files_(files), world_(std::move(world)), rules_(rules) {}
+
+  Replayable run() && {
+    const Trace* trace = nullptr;
+    for (Rank rank = 0; rank < length(files_); ++rank) {
+      if (rank == 0 || files_[rank] != files_[rank - 1]) trace = &reader_.read(files_[rank]);
+      at_location({files_[rank].string()}, [&] {
+        RankGraph graph = link_nodes(*trace, rank, world_);
+        ranks_.push_back({number(*trace, graph), std::move(graph.endpoints)});
+      });
+    }
+    check_pairing();
+    lay_out_ranks(ranks_, world_.groups, program_);
+    const int stage_size = length(ranks_) / length(program_.stages);
+    for (int index = 0; index < length(program_.stages); ++index)
+      fill_stage(program_.stages[index], ranks_[index * stage_size]);
+    return {std::move(program_), {remarks_.begin(), remarks_.end()}};
+  }
+
+ private:
+  [[nodiscard]] std::vector<int> group_sizes(const RankGraph& graph) const {
+    std::vector<int> sizes;
+    sizes.reserve(graph.endpoints.size());
+    for (const Endpoint& endpoint : graph.endpoints)
+      sizes.push_back(
+          endpoint.kind == NodeKind::collective ? length(world_.groups.at(endpoint.other)) : 0);
+    return sizes;
+  }
+
+  /// Of the shared graph that equals this one, which is added if it is new.
+  int number(const Trace& trace, const RankGraph& graph) {
+    const std::vector<int> sizes = group_sizes(graph);
+    const MemoryUse resident =
+        world_.uses_extras ? memory_in(trace.extras, "resident") : MemoryUse();
+    std::uint64_t hash = 0;
+    for (const Node* node : graph.nodes)
+      hash = hash * 31 + node->work.duration_micros + node->work.tensor_size.value_or(0);
+    std::vector<int>& alike = by_hash_[hash];
+    for (const int index : alike) {
+      const SharedGraph& known = graphs_[index];
+      if (known.slots == graph.slots && known.parents == graph.parents &&
+          known.group_sizes == sizes && known.stage.resident == resident &&
+          std::ranges::equal(known.work, graph.nodes, {}, {}, &Node::work)) {
+        return index;
+      }
+    }
+    check_acyclic(graph);
+    SharedGraph& added = graphs_.emplace_back(SharedGraph{{}, graph.parents, graph.slots, sizes});
+    added.calls.resize(sizes.size());
+    for (int place = 0; place < length(graph.nodes); ++place) {
+      added.work.push_back(graph.nodes[place]->work);
+      if (graph.slots[place] >= 0) added.calls[graph.slots[place]].push_back(place);
+    }
+    added.stage = {add_graph(trace, graph, world_, rules_, program_, remarks_), {}, resident};
+    return alike.emplace_back(length(graphs_) - 1);
+  }
+
+  void fill_stage(StageProgram& stage, const PlacedRank& first) {
+    const SharedGraph& graph = graphs_[first.graph];
+    stage.steps = graph.stage.steps;
+    stage.resident = graph.stage.resident;
+    for (int slot = 0; slot < length(graph.calls); ++slot) {
+      const std::string axis = graph.work[graph.calls[slot].front()].extras.text("axis");
+      if (!axis.empty()) program_.communicators[stage.communicators[slot]].name = axis;
+    }
+  }
+
+  /// Ranks that share a graph have other ids and names, so the file is read again for the message.
+  [[noreturn]] void fail(Rank rank, int place, const std::string& cause) {
+    const RankGraph graph = link_nodes(reader_.read(files_[rank]), rank, world_);
+    throw InputError({files_[rank].string()}, describe(*graph.nodes[place]) + " " + cause);
+  }
+
+  /// Every member of a group must call it equally often, and a send needs a receive of its size.
+  void check_pairing() {
+    std::vector<std::map<Endpoint, int>> slots(ranks_.size());
+    for (Rank rank = 0; rank < length(ranks_); ++rank) {
+      for (const Endpoint& endpoint : ranks_[rank].endpoints)
+        slots[rank].emplace(endpoint, length(slots[rank]));
+    }
+    std::set<std::int64_t> checked;
+    for (Rank rank = 0; rank < length(ranks_); ++rank) {
+      for (const auto& [endpoint, slot] : slots[rank]) {
+        if (endpoint.kind != NodeKind::collective) {
+          const auto peer = static_cast<Rank>(endpoint.other);
+          const NodeKind opposite =
+              endpoint.kind == NodeKind::send ? NodeKind::receive : NodeKind::send;
+          check_calls(rank, slot, peer, slots[peer], {opposite, rank, endpoint.tag});
+        } else if (checked.insert(endpoint.other).second) {
+          for (const Rank member : world_.groups.at(endpoint.other)) {
+            check_calls(rank, slot, member, slots[member], endpoint);
+            check_calls(member, slots[member].at(endpoint), rank, slots[rank], endpoint);
+          }
+        }
+      }
+    }
+  }
+
+  void check_calls(Rank rank, int slot, Rank other, const std::map<Endpoint, int>& their_slots,
+                   const Endpoint& wanted) {
+    const SharedGraph& ours = graphs_[ranks_[rank].graph];
+    const SharedGraph& theirs = graphs_[ranks_[other].graph];
+    const std::vector<int>& calls = ours.calls[slot];
+    const auto found = their_slots.find(wanted);
+    const int count = found == their_slots.end() ? 0 : length(theirs.calls[found->second]);
+    if (count < length(calls)) {
+      const char* partner = wanted.kind == NodeKind::send ? "send" : "receive";
+      fail(rank, calls[count],
+           fmt::format("has no matching {} on rank {} ({}).",
+                       wanted.kind == NodeKind::collective ? "call of its group" : partner, other,
+                       files_[other].string()));
+    }
+    for (int call = 0; wanted.kind != NodeKind::collective && call < length(calls); ++call) {
+      const std::int64_t size = ours.work[calls[call]].comm_size.value_or(0);
+      const std::int64_t their_size =
+          theirs.work[theirs.calls[found->second][call]].comm_size.value_or(0);
+      if (size != their_size) {
+        fail(rank, calls[call],
+             fmt::format("moves {} bytes, but its other end on rank {} ({}) moves {}.", size, other,
+                         files_[other].string(), their_size));
+      }
+    }
+  }
+
+  const std::vector<fs::path>& files_;
+  World world_;
+  const ReplayRules& rules_;
+  TraceReader reader_;
+  std::vector<SharedGraph> graphs_;
+  std::unordered_map<std::uint64_t, std::vector<int>> by_hash_;
+  std::vector<PlacedRank> ranks_;
+  Program program_;
+  std::set<std::string> remarks_;
+};
+
+}  // namespace
+
+Replayable read_program(const std::vector<fs::path>& files, World world, const ReplayRules& rules) {
+  return ProgramReader(files, std::move(world), rules).run();
+}
+
+}  // namespace stepcast::chakra

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <filesystem>
+
+#include "formats/chakra/graph_blocks.h"
+
+namespace stepcast::chakra {
+
+struct Replayable {
+  Program program;
+  std::vector<std::string> remarks;
+};
+
+/// Reads a file for each of the world's ranks; one file may serve several. Throws an InputError
+/// that names the file and the node, also for calls that don't pair up.
+Replayable read_program(const std::vector<std::filesystem::path>& files, World world,
+                        const ReplayRules& rules);
+
+/// The ranks' files for a prefix such as out/w, or a name with %d for the rank, in order. Throws an
+/// InputError if there is none, or a gap.
+std::vector<std::filesystem::path> find_trace_files(const std::string& prefix);
+
+}  // namespace stepcast::chakra

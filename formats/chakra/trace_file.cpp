@@ -1,0 +1,125 @@
+#include "formats/chakra/trace_file.h"
+
+#include <fmt/format.h>
+#include <google/protobuf/io/coded_stream.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "core/files.h"
+#include "core/plain_text.h"
+#include "formats/chakra/records.h"
+#include "formats/gzip.h"
+
+namespace stepcast::chakra {
+namespace {
+
+using google::protobuf::io::CodedInputStream;
+using google::protobuf::io::CodedOutputStream;
+
+constexpr Bytes largest_trace = 1024_MiB;
+
+/// Each record is a varint length and then a message.
+std::vector<std::pair<std::size_t, std::size_t>> find_records(const std::string& bytes) {
+  std::vector<std::pair<std::size_t, std::size_t>> records;
+  CodedInputStream stream(static_cast<const std::uint8_t*>(static_cast<const void*>(bytes.data())),
+                          length(bytes));
+  while (stream.CurrentPosition() < length(bytes)) {
+    const int start = stream.CurrentPosition();
+    int size = 0;
+    if (!stream.ReadVarintSizeAsInt(&size) || !stream.Skip(size)) {
+      throw InputError(
+          fmt::format("record {}, at byte {}, reaches past the end. The file is truncated, or is "
+                      "no Chakra trace.",
+                      records.size() + 1, start));
+    }
+    records.emplace_back(stream.CurrentPosition() - size, size);
+  }
+  return records;
+}
+
+/// A binary trace may start with the same byte, as its first record's length.
+bool is_json(const std::string& bytes) {
+  const std::string opening = without_spaces(plain_text(bytes.substr(0, 64)));
+  return opening.starts_with('{') && opening.find('"') == opening.find_first_not_of("{\n") &&
+         opening.find("\":") != std::string::npos;
+}
+
+std::string framed(const std::string& record) {
+  std::array<std::uint8_t, 10> size{};
+  const std::uint8_t* const end =
+      CodedOutputStream::WriteVarint64ToArray(record.size(), size.data());
+  return std::string(std::as_const(size).data(), end) + record;
+}
+
+}  // namespace
+
+const Trace& TraceReader::read(const std::filesystem::path& path) {
+  std::string bytes = read_file(path, largest_trace);
+  at_location({path.string()}, [&] {
+    if (is_gzip(bytes)) bytes = gunzip(bytes, largest_trace);
+    if (is_json(bytes)) {
+      trace_ = {read_json_nodes(plain_text(std::move(bytes)))};
+      records_.clear();
+    } else {
+      read_records(std::move(bytes));
+    }
+    if (trace_.nodes.empty()) throw InputError("it holds no node. Is it truncated?");
+    if (trace_.extras.has("nodes") && trace_.extras.whole("nodes") > length(trace_.nodes)) {
+      throw InputError(
+          fmt::format("it was written with {} nodes, but ends after {}. It is truncated.",
+                      trace_.extras.whole("nodes"), describe(trace_.nodes.back())));
+    }
+  });
+  return trace_;
+}
+
+void TraceReader::read_records(std::string bytes) {
+  auto records = find_records(bytes);
+  const auto text = [](const std::string& all, const auto& record) {
+    return std::string_view(all).substr(record.first, record.second);
+  };
+  // v0.0.1 has no metadata, and so starts with a node's id.
+  const bool is_v1 = !records.empty() && text(bytes, records.front()).starts_with('\x08');
+  const int first_node = is_v1 || records.empty() ? 0 : 1;
+  trace_.nodes.resize(records.size() - first_node);
+  for (int index = 0; index < length(records); ++index) {
+    const std::string_view record = text(bytes, records[index]);
+    const int node = index - first_node;
+    try {
+      if (node < 0) {
+        read_v4_metadata(record, trace_);
+      } else if (node >= length(records_) || record != text(bytes_, records_[node])) {
+        trace_.nodes[node] =
+            is_v1 ? read_v1_node(record) : read_v4_node(record, trace_.is_recorded);
+      }
+    } catch (const InputError& error) {
+      throw InputError(
+          fmt::format("record {}, at byte {}: {}", index + 1, records[index].first, error.what()));
+    }
+  }
+  records_.assign(records.begin() + first_node, records.end());
+  bytes_ = std::move(bytes);
+}
+
+TraceWriter::TraceWriter(const Trace& trace, Schema schema) : trace_(trace), schema_(schema) {
+  for (const Node& node : trace.nodes)
+    shared_.push_back(node.work.kind >= NodeKind::send ? "" : record(node, 0));
+}
+
+std::string TraceWriter::record(const Node& node, Rank rank) const {
+  if (schema_ == Schema::json) return json_node(node) + ",\n";
+  return framed(schema_ == Schema::v4 ? v4_node(node, rank) : v1_node(node, rank));
+}
+
+std::string TraceWriter::file(Rank rank, bool gzipped) const {
+  std::string bytes;
+  if (schema_ == Schema::v4) bytes = framed(v4_metadata(trace_.extras));
+  if (schema_ == Schema::json) bytes = "{\"nodes\": [\n";
+  for (int index = 0; index < length(shared_); ++index)
+    bytes += shared_[index].empty() ? record(trace_.nodes[index], rank) : shared_[index];
+  if (schema_ == Schema::json) bytes.replace(bytes.size() - 2, 2, "\n]}\n");
+  return gzipped ? gzip(bytes) : bytes;
+}
+
+}  // namespace stepcast::chakra

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+
+#include "core/units.h"
+
+namespace stepcast {
+
+inline bool is_gzip(std::string_view bytes) { return bytes.starts_with("\x1f\x8b"); }
+
+/// The same bytes every time: it holds no name and no date.
+std::string gzip(const std::string& bytes);
+/// Throws an InputError if the data is damaged, or unpacks to more than `limit`.
+std::string gunzip(const std::string& bytes, Bytes limit);
+
+}  // namespace stepcast

@@ -1,0 +1,179 @@
+#include "formats/stg_flags.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "core/plain_text.h"
+#include "core/quantity.h"
+#include "core/text.h"
+
+namespace stepcast::stg {
+namespace {
+
+bool is_among(std::string_view word, std::initializer_list<std::string_view> words) {
+  return std::ranges::find(words, word) != words.end();
+}
+
+class Mapping {
+ public:
+  explicit Mapping(const Flags& given) : is_2024_(version_of(given) == 2024), flags_(given) {
+    for (const Flag& flag : model_flags()) {
+      if (const char* fallback = is_2024_ ? flag.default_2024 : flag.default_2025)
+        flags_.try_emplace(flag.name, fallback);
+    }
+  }
+
+  Imported run() && {
+    for (const auto& [key, flag] : Flags{{"model.layers", "num_stacks"},
+                                         {"model.hidden", "dmodel"},
+                                         {"model.ffn_hidden", "dff"},
+                                         {"model.heads", "head"},
+                                         {"training.seq_len", "seq"},
+                                         {"training.global_batch", "batch"},
+                                         {"parallel.pp", "pp"},
+                                         {"parallel.sp", "sp"}}) {
+      set(key, count(flag), flag);
+    }
+    set("parallel.sp_style", "allgather", "sp");
+    set("parallel.zero", is_on("weight_sharded") ? 3 : 0, "weight_sharded");
+    set("model.tied_embeddings", "false", "model_type");
+    set("model.dropout", "false", "model_type");
+    is_2024_ ? map_2024() : map_2025();
+    return std::move(config_);
+  }
+
+ private:
+  void map_2024() {
+    set("model.family", "gpt", "stg-version");
+    set("model.vocab", count("dout"), "dout");
+    set("parallel.tp", count("tp"), "tp");
+    set("parallel.sequence_parallel", "true", "tp");
+    split_batch(count("dp"), "batch");
+    if (count("din") != count("dout"))
+      config_.unmodelled.emplace_back(
+          "--din: the embedding is a look-up in a vocabulary of --dout, not a matmul");
+  }
+
+  void map_2025() {
+    const std::string type = lowercase(flags_.at("model_type"));
+    if (!is_among(type, {"dense", "llama", "gpt", "moe"})) {
+      throw InputError(
+          fmt::format("--model_type is '{}', which is {}. Use dense, llama, gpt or moe.",
+                      excerpt(type), type == "debug" ? "STG's own test case" : "unknown"));
+    }
+    const bool has_experts = type == "moe";
+    set("model.family", type == "gpt" ? "gpt" : "llama", "model_type");
+    set("model.vocab", count("dvocal"), "dvocal");
+    set("model.kv_heads", count("kvhead"), "kvhead");
+    set("parallel.tp", count("tp") * (has_experts ? 1 : count("ep")), "tp");
+    set("parallel.sequence_parallel", type != "gpt" || is_on("tpsp") ? "true" : "false", "tpsp");
+    set("training.precision", is_on("mixed_precision") ? "bf16" : "fp32", "mixed_precision");
+    set("training.recompute", is_on("activation_recompute") ? "full" : "none",
+        "activation_recompute");
+    if (has_experts) {
+      set("model.experts", count("experts"), "experts");
+      set("model.top_k", count("kexperts"), "kexperts");
+      set("parallel.ep", count("ep"), "ep");
+    }
+    // STG's ep adds ranks. Ours regroups them, so they take their share of the batch too.
+    split_batch(count("dp") * (has_experts ? count("ep") : 1),
+                flags_.at("micro_batch") == "-1" ? "batch" : "micro_batch");
+  }
+
+  /// STG's micro-batch is over all the replicas.
+  void split_batch(std::int64_t replicas, const std::string& flag) {
+    if (count(flag) % replicas != 0) {
+      throw InputError(
+          fmt::format("--{} is {}, which {} data-parallel ranks can't share evenly. Try {}.", flag,
+                      count(flag), replicas, round_up(count(flag), replicas)));
+    }
+    set("parallel.dp", replicas, "dp");
+    set("training.micro_batch", count(flag) / replicas, flag);
+  }
+
+  [[nodiscard]] std::int64_t count(const std::string& flag) const {
+    const std::string& text = flags_.at(flag);
+    try {
+      const std::int64_t value = parse_count(text);
+      if (value < 1 || value > INT32_MAX) throw InputError("which is not from 1 to 2147483647.");
+      return value;
+    } catch (const InputError& cause) {
+      throw InputError(fmt::format("--{} is '{}', {}", flag, excerpt(text), cause.what()));
+    }
+  }
+  [[nodiscard]] bool is_on(const std::string& flag) const { return is_true(flag, flags_.at(flag)); }
+
+  template <class Value>
+  void set(const std::string& key, const Value& value, const std::string& flag) {
+    config_.set({key, fmt::to_string(value), {"--" + flag}});
+  }
+
+  bool is_2024_;
+  Flags flags_;
+  Imported config_;
+};
+
+}  // namespace
+
+const std::vector<Flag>& model_flags() {
+  static const std::vector<Flag> flags{
+      {"dp", "1", "1", "data-parallel degree"},
+      {"tp", "1", "1", "tensor-parallel degree"},
+      {"sp", "1", "1", "ranks that split each sequence"},
+      {"pp", "1", "1", "pipeline stages"},
+      {"ep", nullptr, "1", "expert-parallel degree; in a dense model it multiplies tp"},
+      {"weight_sharded", "false", "false", "shard the weights, as ZeRO 3 does"},
+      {"tpsp", nullptr, "true", "sequence parallelism over tp, for gpt"},
+      {"model_type", nullptr, "dense", "dense or llama, gpt, or moe"},
+      {"din", "51200", nullptr, "width of the input"},
+      {"dout", "25600", nullptr, "width of the output: the vocabulary"},
+      {"dvocal", nullptr, "32000", "vocabulary size"},
+      {"dmodel", "25600", "8192", "hidden size"},
+      {"dff", "102400", "28672", "width of the MLP"},
+      {"batch", "1024", "64", "global batch"},
+      {"micro_batch", nullptr, "-1", "micro-batch over all replicas; -1 is the whole batch"},
+      {"seq", "1024", "1024", "tokens in a sequence"},
+      {"head", "1024", "64", "attention heads"},
+      {"kvhead", nullptr, "8", "key and value heads"},
+      {"num_stacks", "32", "80", "layers"},
+      {"experts", nullptr, "8", "experts in a layer"},
+      {"kexperts", nullptr, "2", "experts for each token"},
+      {"mixed_precision", nullptr, "false", "bf16 instead of fp32"},
+      {"activation_recompute", nullptr, "false", "recompute each layer"},
+      {"print_gpu_vram", nullptr, "false", "print each stage's memory"},
+  };
+  return flags;
+}
+
+int version_of(const Flags& flags) {
+  const auto stated = flags.find("stg-version");
+  if (stated != flags.end() && stated->second != "2024" && stated->second != "2025")
+    throw InputError(
+        fmt::format("--stg-version is '{}'. Use 2024 or 2025.", excerpt(stated->second)));
+  const bool has_group_file = flags.contains("comm_group_file");
+  const bool is_2024 = stated != flags.end() ? stated->second == "2024" : has_group_file;
+  std::string foreign = !is_2024 && has_group_file ? "comm_group_file" : "";
+  for (const Flag& flag : model_flags()) {
+    if (flags.contains(flag.name) && (is_2024 ? flag.default_2024 : flag.default_2025) == nullptr)
+      foreign = flag.name;
+  }
+  if (foreign.empty()) return is_2024 ? 2024 : 2025;
+  const char* implied =
+      is_2024 ? "--comm_group_file means" : "without --comm_group_file or --stg-version, it is";
+  throw InputError(fmt::format("--{} is a flag of STG {}, but {} {}. Keep to one version's flags.",
+                               foreign, is_2024 ? 2025 : 2024,
+                               stated != flags.end() ? "--stg-version is" : implied,
+                               is_2024 ? 2024 : 2025));
+}
+
+Imported to_config(const Flags& flags) { return Mapping(flags).run(); }
+
+bool is_true(const std::string& flag, const std::string& text) {
+  const std::string word = lowercase(text);
+  if (is_among(word, {"true", "t", "1", "yes", "y"})) return true;
+  if (is_among(word, {"false", "f", "0", "no", "n"})) return false;
+  throw InputError(fmt::format("--{} is '{}'. Use true or false.", flag, excerpt(text)));
+}
+
+}  // namespace stepcast::stg

@@ -1,0 +1,115 @@
+#include "scenario/traces/generate.h"
+
+#include <fmt/format.h>
+
+#include <ostream>
+
+#include "core/quantity.h"
+#include "formats/chakra/from_program.h"
+#include "formats/chakra/trace_file.h"
+#include "scenario/config/document.h"
+
+namespace stepcast {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// About 200 GB in v0.0.4.
+constexpr std::int64_t most_nodes = 1'000'000'000;
+
+fs::path file_of(const TraceFiles& names, Rank rank) {
+  std::string name = names.pattern;
+  return names.folder / name.replace(name.find("%d"), 2, std::to_string(rank));
+}
+
+std::int64_t count_tasks(const Program& program) {
+  std::int64_t tasks = 0;
+  for (int stage = 0; stage < length(program.stages); ++stage) {
+    const std::vector<std::int64_t> counts = program.block_counts(stage);
+    for (int block = 0; block < length(counts); ++block)
+      tasks += counts[block] * length(program.blocks[block].tasks);
+  }
+  return checked_multiply(tasks, program.mesh.ranks() / length(program.stages));
+}
+
+}  // namespace
+
+TraceFiles name_trace_files(const stg::Flags& flags, int stg_version) {
+  for (const char* flag : {"output_dir", "output_name"}) {
+    if (!flags.contains(flag))
+      throw InputError(fmt::format("--{} is missing. See --help for an example.", flag));
+  }
+  TraceFiles names{flags.at("output_dir"), flags.at("output_name")};
+  const bool gzipped = names.pattern.ends_with(".gz");
+  if (names.pattern.find("%d") == std::string::npos)
+    names.pattern.insert(names.pattern.size() - (gzipped ? 3 : 0),
+                         stg_version == 2024 ? ".%d.eg" : ".%d.et");
+  names.group_file = names.pattern.substr(0, names.pattern.find("%d"));
+  names.group_file.erase(names.group_file.find_last_not_of("._-") + 1);
+  names.group_file += names.group_file.empty() ? "groups.json" : ".json";
+  if (flags.contains("comm_group_file")) names.group_file = flags.at("comm_group_file");
+  if (const auto schema = flags.find("chakra_schema_version"); schema != flags.end()) {
+    const std::optional<chakra::Schema> known = from_name<chakra::Schema>(schema->second);
+    if (!known) {
+      throw InputError(fmt::format("--chakra_schema_version is '{}', which is unknown. Use {}.",
+                                   schema->second, one_of(all_names<chakra::Schema>())));
+    }
+    names.schema = *known;
+  }
+  return names;
+}
+
+Settings stg_settings(const stg::Flags& flags, const std::vector<std::string>& overrides,
+                      std::vector<std::string>& warnings) {
+  const Imported imported = stg::to_config(flags);
+  for (const std::string& what : imported.unmodelled)
+    warnings.push_back("not modelled: " + what + ".");
+  Settings::Map values = read_imported(imported);
+  // It only decides an uneven stage split.
+  values["cluster.base"] = {"dgx-h100"};
+  for (const std::string& assignment : overrides) apply_override(values, assignment);
+  return resolve_settings("generate", std::move(values));
+}
+
+std::int64_t add_traces(OutputFiles& files, const TraceFiles& names, const Scenario& scenario,
+                        const Program& program, std::vector<std::string>& warnings) {
+  const int ranks = program.mesh.ranks();
+  if (const std::int64_t tasks = count_tasks(program); tasks > most_nodes) {
+    throw InputError(fmt::format(
+        "the traces would hold {} nodes, and the limit is {}. Use fewer ranks or micro-batches.",
+        with_commas(tasks), with_commas(most_nodes)));
+  }
+  if (fs::exists(file_of(names, ranks))) {
+    throw InputError(fmt::format(
+        "{} is left from a job with more than these {} ranks, and would be replayed with them. "
+        "Remove those traces, or choose another name.",
+        file_of(names, ranks).string(), ranks));
+  }
+  if (fs::exists(file_of(names, 0)))
+    warnings.push_back("replaced the earlier traces in " + names.folder.string() + ".");
+  if (program.repeats > 1)
+    warnings.emplace_back(
+        "a trace holds one step, so its replay lacks the overlap between steps that this schedule "
+        "has.");
+
+  chakra::Groups groups;
+  std::int64_t nodes = 0;
+  for (int stage = 0; stage < length(program.stages); ++stage) {
+    chakra::StageTrace of_stage(program, stage);
+    of_stage.trace().extras.texts["software"] = scenario.settings.to_yaml("software");
+    const chakra::TraceWriter writer(of_stage.trace(), names.schema);
+    for (Rank rank = 0; rank < ranks; ++rank) {
+      if (program.stage_of(rank) != stage) continue;
+      of_stage.address(rank, groups);
+      files.add(file_of(names, rank), [&](std::ostream& out) {
+        out << writer.file(rank, names.pattern.ends_with(".gz"));
+      });
+      nodes += length(of_stage.trace().nodes);
+    }
+  }
+  files.add(names.folder / names.group_file,
+            [&](std::ostream& out) { out << chakra::group_file(groups); });
+  return nodes;
+}
+
+}  // namespace stepcast

@@ -1,0 +1,30 @@
+#pragma once
+
+#include "core/files.h"
+#include "formats/chakra/trace.h"
+#include "formats/stg_flags.h"
+#include "scenario/simulate.h"
+
+namespace stepcast {
+
+struct TraceFiles {
+  std::filesystem::path folder;
+  /// With %d for the rank.
+  std::string pattern;
+  std::string group_file;
+  chakra::Schema schema = chakra::Schema::v4;
+};
+
+/// From --output_dir, --output_name, --comm_group_file and --chakra_schema_version, as STG names
+/// them.
+TraceFiles name_trace_files(const stg::Flags& flags, int stg_version);
+
+/// The config that STG's flags describe, with `overrides` as for `--set`.
+Settings stg_settings(const stg::Flags& flags, const std::vector<std::string>& overrides,
+                      std::vector<std::string>& warnings);
+
+/// Adds a trace for each rank, and the group file. Returns the number of nodes in all.
+std::int64_t add_traces(OutputFiles& files, const TraceFiles& names, const Scenario& scenario,
+                        const Program& program, std::vector<std::string>& warnings);
+
+}  // namespace stepcast

@@ -1,0 +1,33 @@
+#pragma once
+
+// What a trace is replayed on: ASTRA-sim's files, or one of our clusters.
+
+#include "formats/chakra/graph_blocks.h"
+#include "scenario/hardware.h"
+#include "sim/engine.h"
+
+namespace stepcast {
+
+struct Machine {
+  Device device;
+  Interconnect interconnect;
+  Runtime runtime;
+  chakra::ReplayRules rules;
+  /// The network's sizes, the fastest-varying first. They multiply to the ranks.
+  std::vector<int> dimensions;
+};
+
+/// ASTRA-sim's flags.
+struct AstraSetup {
+  std::string network;
+  std::string system;
+  /// May be empty.
+  std::string remote_memory;
+  int queues_per_dimension = 1;
+  double injection_scale = 1;
+};
+
+Machine astra_machine(const AstraSetup& setup, std::vector<std::string>& warnings);
+Machine cluster_machine(Settings settings, int ranks, std::vector<std::string>& warnings);
+
+}  // namespace stepcast
