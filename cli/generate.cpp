@@ -9,6 +9,8 @@ void check_flags(const Request& request) {
     throw InputError("--sheets, for reading sharding spreadsheets, is not built yet.");
   if (request.has("compat"))
     throw InputError("--compat, for STG's own conventions, is not built yet.");
+  if (request.operand && request.has("stg-version"))
+    throw InputError("--stg-version chooses among STG's flags, and a config uses none of them.");
   for (const stg::Flag& flag : stg::model_flags()) {
     if (request.operand && request.has(flag.name) &&
         std::string_view(flag.name) != "print_gpu_vram")
@@ -23,9 +25,11 @@ int generate(const Request& request) {
   check_flags(request);
   stg::Flags flags;
   for (const auto& [name, values] : request.flags) flags[name] = values.front();
-  const TraceFiles names = name_trace_files(flags, request.operand ? 2025 : stg::version_of(flags));
+  const TraceFiles names = name_trace_files(flags);
   const bool prints_memory = request.has("print_gpu_vram") &&
                              stg::is_true("print_gpu_vram", request.value("print_gpu_vram"));
+  if (prints_memory && format != Format::text)
+    throw InputError("--print_gpu_vram prints text. Leave out --format.");
 
   std::vector<std::string> warnings;
   const Scenario scenario = read_scenario(
@@ -33,7 +37,7 @@ int generate(const Request& request) {
   const Prediction prediction =
       at_location({scenario.settings.source()}, [&] { return simulate(scenario); });
   OutputFiles files;
-  const std::int64_t nodes = add_traces(files, names, scenario, prediction.step.program, warnings);
+  const std::int64_t nodes = add_traces(files, names, scenario, prediction, warnings);
   files.commit();
 
   request.warn(warnings);

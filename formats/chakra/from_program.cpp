@@ -19,8 +19,19 @@ CommType comm_type_of(CollectiveKind kind) {
 
 }  // namespace
 
-StageTrace::StageTrace(const Program& program, int stage)
-    : program_(program), stage_(stage), streams_(program.streams.size()) {
+std::int64_t GroupTable::id_of(int communicator, const std::vector<Rank>& members) {
+  const std::int64_t id =
+      ids_.try_emplace({communicator, members.front()}, length(ids_) + 1).first->second;
+  groups_.try_emplace(id, members);
+  return id;
+}
+
+StageTrace::StageTrace(const Program& program, int stage,
+                       std::function<Duration(const Kernel&)> time_of)
+    : program_(program),
+      stage_(stage),
+      time_of_(std::move(time_of)),
+      streams_(program.streams.size()) {
   for (const Step& step : program.stages[stage].steps) add_step(step);
   std::vector<std::string> names;
   for (const Stream& stream : program.streams) names.push_back(stream.name);
@@ -75,6 +86,9 @@ std::uint64_t StageTrace::add_task(const Task& task, std::string name, Ids paren
     describe_call(*call, node);
   } else {
     node.work = work_of(std::get<Kernel>(task.work));
+    if (node.work.kind == NodeKind::compute)
+      node.work.duration_micros = std::max<std::int64_t>(
+          1, checked_round(1e6 * in_seconds(time_of_(std::get<Kernel>(task.work)))));
     if (node.work.kind == NodeKind::load && task.acquires == MemoryUse())
       node.work.kind = NodeKind::store;
   }
@@ -105,7 +119,9 @@ void StageTrace::describe_call(const Communication& call, Node& node) {
   work.comm_size = call.bytes.count();
   if (call.kind == CollectiveKind::send || call.kind == CollectiveKind::send_recv) {
     work.kind = call.receives ? NodeKind::receive : NodeKind::send;
-    node.tag = calls_made_[index]++;
+    // Two communicators may join the same two ranks.
+    node.tag = calls_made_[index]++ * length(program_.communicators) + index;
+    work.extras.numbers["channel"] = {1.0 * index};
     if (call.kind == CollectiveKind::send_recv) work.extras.numbers["ring"] = {1};
     if (call.eager) work.extras.numbers["eager"] = {1};
     return;
@@ -118,13 +134,12 @@ void StageTrace::describe_call(const Communication& call, Node& node) {
         checked_multiply(program_.mesh.size(communicator.span), length(communicator.stages)));
 }
 
-void StageTrace::address(Rank rank, Groups& groups) {
+void StageTrace::address(Rank rank, GroupTable& groups) {
   struct Address {
     std::int64_t group = 0;
     Rank next = 0;
     Rank previous = 0;
   };
-  const Mesh& mesh = program_.mesh;
   std::map<int, Address> addresses;
   for (const auto& [place, index] : calls_) {
     Node& node = trace_.nodes[place];
@@ -132,13 +147,10 @@ void StageTrace::address(Rank rank, Groups& groups) {
     const auto [entry, is_new] = addresses.try_emplace(index);
     Address& address = entry->second;
     if (is_new) {
-      std::vector<Rank> members = program_.members(program_.communicators[index], rank);
+      const std::vector<Rank> members = program_.members(program_.communicators[index], rank);
       const auto own = std::ranges::find(members, rank) - members.begin();
-      // A group is known by its communicator and its first rank.
-      address = {std::int64_t{index} * mesh.ranks() + members.front() + 1,
-                 members[(own + 1) % members.size()],
+      address = {is_grouped ? groups.id_of(index, members) : 0, members[(own + 1) % members.size()],
                  members[(own + members.size() - 1) % members.size()]};
-      if (is_grouped) groups.try_emplace(address.group, std::move(members));
     }
     if (is_grouped) node.group = address.group;
     if (node.work.kind != NodeKind::collective)

@@ -1,19 +1,35 @@
 #pragma once
 
+#include <functional>
+
 #include "formats/chakra/trace.h"
 #include "workload/program/program.h"
 
 namespace stepcast::chakra {
 
+/// The groups of all ranks' traces. Their ids count from 1, because ASTRA-sim multiplies an id by a
+/// million in 32 bits.
+class GroupTable {
+ public:
+  std::int64_t id_of(int communicator, const std::vector<Rank>& members);
+  [[nodiscard]] const Groups& groups() const { return groups_; }
+
+ private:
+  /// By communicator and first rank.
+  std::map<std::pair<int, Rank>, std::int64_t> ids_;
+  Groups groups_;
+};
+
 /// One stage's step as a trace. The order of each stream, the schedule and every wait become
 /// dependencies, so any replayer keeps them.
 class StageTrace {
  public:
-  StageTrace(const Program& program, int stage);
+  /// `time_of` gives the durations, for replayers that have no roofline.
+  StageTrace(const Program& program, int stage, std::function<Duration(const Kernel&)> time_of);
 
   [[nodiscard]] Trace& trace() { return trace_; }
   /// Gives the nodes the groups and peers of one of the stage's ranks, and adds those groups.
-  void address(Rank rank, Groups& groups);
+  void address(Rank rank, GroupTable& groups);
 
  private:
   using Ids = std::vector<std::uint64_t>;
@@ -26,6 +42,7 @@ class StageTrace {
 
   const Program& program_;
   int stage_;
+  std::function<Duration(const Kernel&)> time_of_;
   Trace trace_;
   /// By stream: the nodes that end its tasks.
   std::vector<Ids> streams_;

@@ -73,7 +73,7 @@ std::optional<Endpoint> endpoint_of(const Node& node, Rank rank, World& world) {
         describe(node), peer, rank, world.ranks));
   }
   // Ordered streams pair their messages by order.
-  return Endpoint{work.kind, peer, world.uses_extras ? 0 : node.tag};
+  return Endpoint{work.kind, peer, world.uses_extras ? work.extras.whole("channel") : node.tag};
 }
 
 std::vector<int> parents_of(const Node& node, const std::vector<const Node*>& nodes,

@@ -15,8 +15,9 @@ std::vector<double> reals(Numbers... numbers) {
 Work work_of(const Kernel& kernel) {
   Work work;
   const auto describe = [&](const auto& cost, const char* kind, std::vector<double> shape) {
-    work.num_ops = checked_round(flops_of(kernel).count);
-    work.tensor_size = cost.traffic.count();
+    // ASTRA-sim's roofline divides by both, and stalls on a 0.
+    work.num_ops = std::max<std::int64_t>(1, checked_round(flops_of(kernel).count));
+    work.tensor_size = std::max<std::int64_t>(1, cost.traffic.count());
     work.extras.texts["dtype"] = name_of(cost.type);
     work.extras.numbers[kind] = std::move(shape);
   };
@@ -28,7 +29,7 @@ Work work_of(const Kernel& kernel) {
              reals(flash->batch, flash->heads, flash->queries, flash->keys, flash->head_dim,
                    flash->value_dim, flash->visible, flash->backward));
   } else if (const auto* roofline = std::get_if<Roofline>(&kernel)) {
-    describe(*roofline, "streams", reals(roofline->streams));
+    describe(*roofline, "roofline", reals(roofline->flops.count, roofline->streams));
   } else {
     work.kind = NodeKind::load;
     work.tensor_size = std::get<HostCopy>(kernel).size.count();
@@ -53,10 +54,8 @@ std::optional<Kernel> kernel_in(const Work& work) {
     return AttentionShape{side(of[0]), side(of[1]), side(of[2]), side(of[3]), side(of[4]),
                           side(of[5]), of[6],       of[7] != 0,  *type,       traffic};
   }
-  return Roofline{{static_cast<double>(work.num_ops.value_or(0))},
-                  *type,
-                  traffic,
-                  extras.whole("streams") != 0};
+  const std::vector<double>& of = extras.list("roofline", 2);
+  return Roofline{{of[0]}, *type, traffic, of[1] != 0};
 }
 
 void put_memory(Extras& extras, const std::string& name, const MemoryUse& use) {

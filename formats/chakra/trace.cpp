@@ -8,9 +8,9 @@
 
 namespace stepcast::chakra {
 
-const std::vector<double>& Extras::list(const std::string& name, int count) const {
+const std::vector<double>& Extras::list(const std::string& name, int count, double most) const {
   const auto found = numbers.find(name);
-  const auto is_sane = [](double number) { return number >= 0 && number < 0x1p60; };
+  const auto is_sane = [&](double number) { return number >= 0 && number <= most; };
   if (found == numbers.end() || length(found->second) != count ||
       !std::ranges::all_of(found->second, is_sane))
     throw InputError(

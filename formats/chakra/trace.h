@@ -37,8 +37,9 @@ struct Extras {
   std::map<std::string, std::vector<double>> numbers;
 
   [[nodiscard]] bool has(const std::string& name) const { return numbers.contains(name); }
-  /// Throws an InputError unless there are `count` of them, none negative or huge.
-  [[nodiscard]] const std::vector<double>& list(const std::string& name, int count) const;
+  /// Throws an InputError unless there are `count` of them, from 0 to `most`.
+  [[nodiscard]] const std::vector<double>& list(const std::string& name, int count,
+                                                double most = 0x1p60) const;
   /// 0 if it is absent.
   [[nodiscard]] int whole(const std::string& name) const;
   [[nodiscard]] std::string text(const std::string& name) const;

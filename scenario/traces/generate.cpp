@@ -8,6 +8,7 @@
 #include "formats/chakra/from_program.h"
 #include "formats/chakra/trace_file.h"
 #include "scenario/config/document.h"
+#include "scenario/traces/job_facts.h"
 
 namespace stepcast {
 namespace {
@@ -32,18 +33,33 @@ std::int64_t count_tasks(const Program& program) {
   return checked_multiply(tasks, program.mesh.ranks() / length(program.stages));
 }
 
+/// STG's traces may be replaced as well as ours, but nothing else.
+bool replaces_traces(const TraceFiles& names) {
+  const bool has_traces = fs::is_regular_file(file_of(names, 0));
+  try {
+    if (has_traces) chakra::TraceReader().read(file_of(names, 0));
+    if (fs::is_regular_file(names.folder / names.group_file))
+      chakra::read_group_file(names.folder / names.group_file);
+  } catch (const InputError& error) {
+    throw InputError(
+        fmt::format("a file of another kind would be lost, so remove it or choose another name. {}",
+                    error.what()));
+  }
+  return has_traces;
+}
+
 }  // namespace
 
-TraceFiles name_trace_files(const stg::Flags& flags, int stg_version) {
+TraceFiles name_trace_files(const stg::Flags& flags) {
   for (const char* flag : {"output_dir", "output_name"}) {
     if (!flags.contains(flag))
       throw InputError(fmt::format("--{} is missing. See --help for an example.", flag));
   }
   TraceFiles names{flags.at("output_dir"), flags.at("output_name")};
   const bool gzipped = names.pattern.ends_with(".gz");
+  // STG 2024 ends the names in .eg, which ASTRA-sim doesn't find.
   if (names.pattern.find("%d") == std::string::npos)
-    names.pattern.insert(names.pattern.size() - (gzipped ? 3 : 0),
-                         stg_version == 2024 ? ".%d.eg" : ".%d.et");
+    names.pattern.insert(names.pattern.size() - (gzipped ? 3 : 0), ".%d.et");
   names.group_file = names.pattern.substr(0, names.pattern.find("%d"));
   names.group_file.erase(names.group_file.find_last_not_of("._-") + 1);
   names.group_file += names.group_file.empty() ? "groups.json" : ".json";
@@ -65,14 +81,15 @@ Settings stg_settings(const stg::Flags& flags, const std::vector<std::string>& o
   for (const std::string& what : imported.unmodelled)
     warnings.push_back("not modelled: " + what + ".");
   Settings::Map values = read_imported(imported);
-  // It only decides an uneven stage split.
+  // It only decides the durations, and an uneven stage split.
   values["cluster.base"] = {"dgx-h100"};
   for (const std::string& assignment : overrides) apply_override(values, assignment);
   return resolve_settings("generate", std::move(values));
 }
 
 std::int64_t add_traces(OutputFiles& files, const TraceFiles& names, const Scenario& scenario,
-                        const Program& program, std::vector<std::string>& warnings) {
+                        const Prediction& prediction, std::vector<std::string>& warnings) {
+  const Program& program = prediction.step.program;
   const int ranks = program.mesh.ranks();
   if (const std::int64_t tasks = count_tasks(program); tasks > most_nodes) {
     throw InputError(fmt::format(
@@ -85,18 +102,20 @@ std::int64_t add_traces(OutputFiles& files, const TraceFiles& names, const Scena
         "Remove those traces, or choose another name.",
         file_of(names, ranks).string(), ranks));
   }
-  if (fs::exists(file_of(names, 0)))
+  if (replaces_traces(names))
     warnings.push_back("replaced the earlier traces in " + names.folder.string() + ".");
   if (program.repeats > 1)
     warnings.emplace_back(
         "a trace holds one step, so its replay lacks the overlap between steps that this schedule "
         "has.");
 
-  chakra::Groups groups;
+  const std::vector<BlockSizes> sizes = block_sizes(scenario.job, prediction.step);
+  chakra::GroupTable groups;
   std::int64_t nodes = 0;
   for (int stage = 0; stage < length(program.stages); ++stage) {
-    chakra::StageTrace of_stage(program, stage);
-    of_stage.trace().extras.texts["software"] = scenario.settings.to_yaml("software");
+    chakra::StageTrace of_stage(
+        program, stage, [&](const Kernel& kernel) { return kernel_time(kernel, scenario.device); });
+    put_job_facts(scenario, prediction, sizes[stage], of_stage.trace().extras);
     const chakra::TraceWriter writer(of_stage.trace(), names.schema);
     for (Rank rank = 0; rank < ranks; ++rank) {
       if (program.stage_of(rank) != stage) continue;
@@ -108,7 +127,7 @@ std::int64_t add_traces(OutputFiles& files, const TraceFiles& names, const Scena
     }
   }
   files.add(names.folder / names.group_file,
-            [&](std::ostream& out) { out << chakra::group_file(groups); });
+            [&](std::ostream& out) { out << chakra::group_file(groups.groups()); });
   return nodes;
 }
 

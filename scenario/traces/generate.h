@@ -17,7 +17,7 @@ struct TraceFiles {
 
 /// From --output_dir, --output_name, --comm_group_file and --chakra_schema_version, as STG names
 /// them.
-TraceFiles name_trace_files(const stg::Flags& flags, int stg_version);
+TraceFiles name_trace_files(const stg::Flags& flags);
 
 /// The config that STG's flags describe, with `overrides` as for `--set`.
 Settings stg_settings(const stg::Flags& flags, const std::vector<std::string>& overrides,
@@ -25,6 +25,6 @@ Settings stg_settings(const stg::Flags& flags, const std::vector<std::string>& o
 
 /// Adds a trace for each rank, and the group file. Returns the number of nodes in all.
 std::int64_t add_traces(OutputFiles& files, const TraceFiles& names, const Scenario& scenario,
-                        const Program& program, std::vector<std::string>& warnings);
+                        const Prediction& prediction, std::vector<std::string>& warnings);
 
 }  // namespace stepcast
