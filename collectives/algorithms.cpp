@@ -20,13 +20,11 @@ double others(int n) { return (n - 1.0) / n; }
 
 class Planner {
  public:
-  Planner(Kind kind, const GroupShape& group, const Topology& topology, const Protocol& protocol,
-          bool plain_rings)
+  Planner(Kind kind, const GroupShape& group, const Topology& topology, const Protocol& protocol)
       : kind_(kind),
         group_(group),
         topology_(topology),
         passes_(kind == Kind::all_reduce ? 2 : 1),
-        plain_rings_(plain_rings),
         domain_hop_cost_(protocol.scale_up_hop),
         network_hop_(topology.fabric().scale_out.latency + protocol.scale_out_hop) {
     for (const Footprint& footprint : group.footprints) {
@@ -38,12 +36,10 @@ class Planner {
   [[nodiscard]] Plan ring() const {
     const double per_edge = ring_amount(group_.ranks);
     return {{phase([&](DomainTraffic& domain) {
-      const Duration hop = around(domain, per_edge * share_inside(domain));
+      const Duration hop = domain.circulate(per_edge * share_inside(domain));
       if (spans_domains()) domain.cross(per_edge / domain.members());
-      const Duration lap =
-          hop * (group_.ranks - group_.domains) + network_hop_ * (group_.domains - 1);
-      return plain_rings_ && kind_ == Kind::all_to_all ? lap.scaled(group_.ranks / 2.0)
-                                                       : lap * passes_;
+      return (hop * (group_.ranks - group_.domains) + network_hop_ * (group_.domains - 1)) *
+             passes_;
     })}};
   }
 
@@ -114,7 +110,7 @@ class Planner {
     const PlanPhase inside = phase([&](DomainTraffic& domain) {
       if (kind_ == Kind::all_to_all)
         return domain.exchange(1.0 / domain.members()) * (is_switched() ? domain.members() - 1 : 1);
-      return around(domain, others(domain.members())) * (domain.members() - 1);
+      return domain.circulate(others(domain.members())) * (domain.members() - 1);
     });
     const PlanPhase between = phase([&](DomainTraffic& domain) {
       domain.cross(amount_between_domains(domain.members()));
@@ -136,10 +132,6 @@ class Planner {
 
  private:
   [[nodiscard]] bool spans_domains() const { return group_.domains > 1; }
-
-  Duration around(DomainTraffic& domain, double amount) const {
-    return plain_rings_ ? domain.shift(amount) : domain.circulate(amount);
-  }
 
   [[nodiscard]] bool is_switched() const { return topology_.fabric().wiring == Wiring::switched; }
 
@@ -212,7 +204,6 @@ class Planner {
   const GroupShape& group_;
   const Topology& topology_;
   int passes_;
-  bool plain_rings_;
   Duration domain_hop_cost_;
   Duration network_hop_;
   int most_in_domain_ = 0;
@@ -248,9 +239,9 @@ void require_algorithm(Algorithm algorithm, Kind kind) {
 }
 
 Plan plan_collective(Algorithm algorithm, Kind kind, const GroupShape& group,
-                     const Topology& topology, const Protocol& protocol, const Tuning& tuning) {
+                     const Topology& topology, const Protocol& protocol, double nvls_speed) {
   if (group.ranks == 1) return {};
-  const Planner planner(kind, group, topology, protocol, tuning.plain_rings);
+  const Planner planner(kind, group, topology, protocol);
   switch (algorithm) {
     case Algorithm::ring:
       return planner.ring();
@@ -261,7 +252,7 @@ Plan plan_collective(Algorithm algorithm, Kind kind, const GroupShape& group,
     case Algorithm::direct:
       return planner.direct();
     case Algorithm::nvls:
-      return planner.nvls(tuning.nvls_speed);
+      return planner.nvls(nvls_speed);
     default:
       return planner.hierarchical();
   }

@@ -26,10 +26,9 @@ std::vector<Algorithm> algorithms_for(CollectiveKind kind);
 /// Throws an InputError unless the algorithm is one of those.
 void require_algorithm(Algorithm algorithm, CollectiveKind kind);
 
-/// A group of one rank gets no phase. Of the protocol and the tuning, only what changes the routes
-/// and the hops counts here.
+/// A group of one rank gets no phase. Of the protocol, only the hops count here.
 Plan plan_collective(Algorithm algorithm, CollectiveKind kind, const GroupShape& group,
                      const Topology& topology, const Protocol& protocol = bare_protocol,
-                     const Tuning& tuning = {.nvls_speed = 1});
+                     double nvls_speed = 1);
 
 }  // namespace stepcast

@@ -56,9 +56,6 @@ void CollectiveLibrary::tune(Candidate& candidate, Kind kind, const GroupShape& 
     phases.front().seconds_per_byte +=
         tuning.copy_cost / group.ranks / topology_.fabric().scale_up.bandwidth.per_second;
   }
-  if (kind == Kind::all_reduce || kind == Kind::reduce_scatter)
-    phases.front().seconds_per_byte +=
-        tuning.reduction_seconds_per_byte * (group.ranks - 1) / group.ranks;
   const double speed = candidate.protocol->payload *
                        (candidate.algorithm == Algorithm::tree ? tuning.tree_speed : 1);
   for (PlanPhase& phase : phases) {
@@ -72,6 +69,9 @@ void CollectiveLibrary::tune(Candidate& candidate, Kind kind, const GroupShape& 
 
 CollectiveLibrary::Candidates CollectiveLibrary::plan_candidates(Kind kind,
                                                                  const GroupShape& group) const {
+  if (topology_.grid() != nullptr)
+    return {{Algorithm::hierarchical, &bare_protocol,
+             plan_on_grid(kind, group, topology_, options_.grid)}};
   Candidates candidates;
   for (const Algorithm algorithm : algorithms_to_try(kind, group)) {
     std::span<const Protocol> protocols(&bare_protocol, 1);
@@ -80,9 +80,9 @@ CollectiveLibrary::Candidates CollectiveLibrary::plan_candidates(Kind kind,
       if (algorithm == Algorithm::nvls) protocols = {&nvls_protocol, 1};
     }
     for (const Protocol& protocol : protocols) {
-      candidates.push_back(
-          {algorithm, &protocol,
-           plan_collective(algorithm, kind, group, topology_, protocol, options_.tuning)});
+      candidates.push_back({algorithm, &protocol,
+                            plan_collective(algorithm, kind, group, topology_, protocol,
+                                            options_.tuning.nvls_speed)});
       tune(candidates.back(), kind, group);
     }
   }

@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "collectives/algorithms.h"
+#include "collectives/grid_plans.h"
 
 namespace stepcast {
 
@@ -18,6 +19,8 @@ struct CollectiveOptions {
   std::map<CollectiveKind, Algorithm> algorithms;
   LibraryKind library = LibraryKind::ideal;
   Tuning tuning;
+  /// On a grid, these alone count.
+  GridOptions grid;
 };
 
 /// Plays the part of NCCL: picks an algorithm and a protocol for each call, and remembers the plans

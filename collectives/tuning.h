@@ -46,11 +46,6 @@ struct Tuning {
   /// is 0 if the switch can't reduce.
   double tree_speed = 1;
   double nvls_speed = 0;
-  /// For each byte that a rank adds to another. 0: the additions hide behind the transfers.
-  double reduction_seconds_per_byte = 0;
-  /// As in ASTRA-sim: a ring runs one way over one link of each rank, and a block that passes
-  /// through a rank pays its latency again.
-  bool plain_rings = false;
 };
 
 }  // namespace stepcast

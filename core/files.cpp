@@ -68,7 +68,7 @@ void OutputFiles::add(const fs::path& path, const std::function<void(std::ostrea
       (fs::exists(destination, error) && !fs::is_regular_file(destination, error))) {
     throw refusal("it is not a plain file");
   }
-  if (std::ranges::count(pending_, destination, &Pending::destination) > 0) {
+  if (!destinations_.insert(destination.string()).second) {
     throw refusal("another output goes there too");
   }
 
@@ -87,6 +87,7 @@ void OutputFiles::add(const fs::path& path, const std::function<void(std::ostrea
 void OutputFiles::commit() {
   for (const Pending& file : pending_) fs::rename(file.temporary, file.destination);
   pending_.clear();
+  destinations_.clear();
 }
 
 }  // namespace stepcast

@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <functional>
 #include <iosfwd>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -33,6 +34,7 @@ class OutputFiles {
     std::filesystem::path destination;
   };
   std::vector<Pending> pending_;
+  std::set<std::string> destinations_;
   std::vector<std::filesystem::path> new_folders_;
 };
 

@@ -193,6 +193,10 @@ std::string pretty(Bytes bytes) {
   return fmt::format("{} B", bytes.count());
 }
 
+std::string counted(std::int64_t count, std::string_view one, std::string_view many) {
+  return fmt::format("{} {}", with_commas(count), count == 1 ? one : many);
+}
+
 std::string with_commas(std::int64_t count) {
   std::string digits = std::to_string(count);
   const int first_digit = count < 0 ? 1 : 0;

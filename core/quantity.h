@@ -34,5 +34,7 @@ std::string pretty(Duration time);
 std::string pretty(Bytes bytes);
 /// "16,384".
 std::string with_commas(std::int64_t count);
+/// "1 rank", or "8 ranks".
+std::string counted(std::int64_t count, std::string_view one, std::string_view many);
 
 }  // namespace stepcast

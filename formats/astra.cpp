@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "core/files.h"
 #include "core/plain_text.h"
@@ -26,8 +27,10 @@ class File {
     if (!root_.IsMap())
       throw InputError({path_},
                        fmt::format("it is not a mapping of keys such as {}.", known.front()));
+    std::set<std::string> seen;
     for (const auto& entry : root_) {
       const std::string key = entry.first.Scalar();
+      if (!seen.insert(key).second) throw InputError(place(entry.first), key + " is given twice.");
       if (std::ranges::count(known, key) > 0) continue;
       throw InputError(place(entry.first), fmt::format("{} is not a known key. Did you mean {}?",
                                                        excerpt(key), nearest(key, known)));
@@ -47,23 +50,28 @@ class File {
     return items;
   }
 
+  [[nodiscard]] std::string text(const std::string& key) const {
+    if (list(key).size() > 1) throw error(key, 1, "but it takes only one value.");
+    return list(key).front();
+  }
+
+  /// Its only one, or the one at `index` of its list.
   [[nodiscard]] double number(const std::string& key, double least, double most,
-                              int index = 0) const {
-    const std::string text = list(key).at(index);
+                              std::optional<int> index = {}) const {
+    const std::string digits = index ? list(key).at(*index) : text(key);
     double value = 0;
     try {
-      value = parse_number(text);
+      value = parse_number(digits);
     } catch (const InputError& cause) {
-      throw error(key, index, cause.what());
+      throw error(key, index.value_or(0), cause.what());
     }
     if (value < least || value > most)
-      throw error(key, index, fmt::format("which is not from {} to {}.", least, most));
+      throw error(key, index.value_or(0), fmt::format("which is not from {} to {}.", least, most));
     return value;
   }
 
   [[nodiscard]] bool is_on(const std::string& key) const {
-    return has(key) && list(key).front() != "false" &&
-           (list(key).front() == "true" || number(key, 0, 1) != 0);
+    return has(key) && text(key) != "false" && (text(key) == "true" || number(key, 0, 1) != 0);
   }
 
   [[nodiscard]] InputError error(const std::string& key, int index,
@@ -87,7 +95,7 @@ constexpr double most_nanoseconds = 1e10;
 constexpr double least_rate = 1e-6;
 constexpr double most_rate = 1e12;
 
-Duration delay(const File& file, const std::string& key, int index = 0) {
+Duration delay(const File& file, const std::string& key, std::optional<int> index = {}) {
   return from_seconds(1e-9 * file.number(key, 0, most_nanoseconds, index));
 }
 
@@ -96,6 +104,42 @@ const std::map<CollectiveKind, std::string> implementation_keys{
     {CollectiveKind::all_gather, "all-gather-implementation"},
     {CollectiveKind::reduce_scatter, "reduce-scatter-implementation"},
     {CollectiveKind::all_to_all, "all-to-all-implementation"}};
+
+std::vector<Implementation> read_implementations(const File& file, const std::string& key,
+                                                 int dimensions,
+                                                 std::vector<std::string>& unmodelled) {
+  std::vector<Implementation> read;
+  for (const std::string& given : file.list(key)) {
+    if (length(read) == dimensions)
+      throw file.error(key, length(read),
+                       fmt::format("for dimension {}, but the network has only {}.",
+                                   length(read) + 1, dimensions));
+    const bool flat = given.starts_with("one");
+    const std::string name = given.substr(flat ? 3 : 0);
+    const std::size_t window = name.find_last_not_of("0123456789") + 1;
+    const std::optional<Method> method = from_name<Method>(name.substr(0, window));
+    if (!method || (window < name.size() && method != Method::direct))
+      throw file.error(key, length(read),
+                       fmt::format("which is unknown. Use {}.", one_of(all_names<Method>())));
+    if (window < name.size())
+      unmodelled.push_back(fmt::format("the window of {} in {}", given, key));
+    read.push_back({*method, flat});
+  }
+  return read;
+}
+
+/// Whether the key would change what ASTRA-sim does, and changes nothing here.
+bool is_unmodelled(const File& file, const std::string& key) {
+  const auto is_several = [&](const std::string& count) {
+    return file.has(count) && file.number(count, 0, most_rate) > 1;
+  };
+  if (key == "trace-enabled" || key == "track-local-mem" || key == "model-shared-bus")
+    return file.is_on(key);
+  if (key == "preferred-dataset-splits" || key == "active-chunks-per-dimension")
+    return is_several(key);
+  if (key == "scheduling-policy") return is_several("preferred-dataset-splits");
+  return key.find("custom") != std::string::npos;
+}
 
 }  // namespace
 
@@ -129,7 +173,7 @@ std::vector<Dimension> read_network(const std::string& path) {
   return dimensions;
 }
 
-System read_system(const std::string& path) {
+System read_system(const std::string& path, int dimensions) {
   std::vector<std::string> known{"endpoint-delay",
                                  "local-mem-bw",
                                  "roofline-enabled",
@@ -162,19 +206,16 @@ System read_system(const std::string& path) {
   if (file.has("peak-perf") && file.number("peak-perf", 0, most_rate) > 0)
     system.peak = {1e12 * file.number("peak-perf", least_rate, most_rate)};
   for (const auto& [kind, key] : implementation_keys) {
-    if (file.has(key)) system.algorithms[kind] = file.list(key);
+    if (file.has(key))
+      system.implementations[kind] = read_implementations(file, key, dimensions, system.unmodelled);
+  }
+  if (const std::string key = "collective-optimization"; file.has(key)) {
+    system.scatters_first = same_name(file.text(key), "localBWAware");
+    if (!system.scatters_first && !same_name(file.text(key), "baseline"))
+      throw file.error(key, 0, "which is unknown. Use baseline or localBWAware.");
   }
   for (const std::string& key : known) {
-    const bool is_switch =
-        key == "trace-enabled" || key == "track-local-mem" || key == "model-shared-bus";
-    const bool is_chunking =
-        key == "preferred-dataset-splits" || key == "active-chunks-per-dimension";
-    if (!file.has(key)) continue;
-    if (key.find("custom") != std::string::npos || (is_switch && file.is_on(key)) ||
-        (is_chunking && file.number(key, 0, most_rate) > 1) ||
-        (key == "collective-optimization" && file.list(key).front() != "localBWAware")) {
-      system.unmodelled.push_back(key);
-    }
+    if (file.has(key) && is_unmodelled(file, key)) system.unmodelled.push_back(key);
   }
   return system;
 }
@@ -182,7 +223,7 @@ System read_system(const std::string& path) {
 RemoteMemory read_remote_memory(const std::string& path) {
   const File file(path, {"memory-type", "remote-mem-latency", "remote-mem-bw", "num-nodes",
                          "num-npus-per-node"});
-  const std::string type = file.list("memory-type").front();
+  const std::string type = file.text("memory-type");
   const std::vector<std::string> types{"NO_MEMORY_EXPANSION", "PER_NPU_MEMORY_EXPANSION",
                                        "PER_NODE_MEMORY_EXPANSION", "MEMORY_POOL"};
   if (std::ranges::count(types, type) == 0)

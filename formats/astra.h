@@ -24,9 +24,19 @@ struct Dimension {
   Duration latency;
 };
 
+enum class Method : std::uint8_t { ring, direct, halving_doubling, double_binary_tree };
+
+struct Implementation {
+  Method method = Method::ring;
+  /// Its name starts with "one": it takes all dimensions as one.
+  bool flat = false;
+};
+
 struct System {
-  /// By dimension, as the file spells them.
-  std::map<CollectiveKind, std::vector<std::string>> algorithms;
+  /// By dimension.
+  std::map<CollectiveKind, std::vector<Implementation>> implementations;
+  /// `localBWAware`: an all-reduce scatters its buffer over the inner dimensions first.
+  bool scatters_first = true;
   Duration endpoint_delay = Duration(10'000);
   std::optional<Bandwidth> memory_bandwidth;
   std::optional<FlopRate> peak;
@@ -45,7 +55,7 @@ struct RemoteMemory {
 };
 
 std::vector<Dimension> read_network(const std::string& path);
-System read_system(const std::string& path);
+System read_system(const std::string& path, int dimensions);
 RemoteMemory read_remote_memory(const std::string& path);
 
 }  // namespace stepcast::astra
@@ -53,3 +63,6 @@ RemoteMemory read_remote_memory(const std::string& path);
 template <>
 inline constexpr auto stepcast::enum_names<stepcast::astra::Shape> =
     std::array{"Ring", "FullyConnected", "Switch"};
+template <>
+inline constexpr auto stepcast::enum_names<stepcast::astra::Method> =
+    std::array{"ring", "direct", "halvingDoubling", "doubleBinaryTree"};

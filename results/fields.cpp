@@ -23,6 +23,26 @@ Record degree_fields(const Layout& layout) {
           {"sp", layout.sp}};
 }
 
+Record training_run_fields(const TrainingRun& run) {
+  Record record{{"days", run.days},
+                {"device_hours", run.device_hours},
+                {"goodput", run.goodput},
+                {"checkpoint_interval_s", run.checkpoint_interval_seconds},
+                {"expected_failures", run.expected_failures}};
+  if (run.energy_mwh) record.push_back({"energy_mwh", *run.energy_mwh});
+  if (run.cost) record.push_back({"cost", *run.cost});
+  return record;
+}
+
+}  // namespace
+
+Record time_fields(const MeanTimes& times) {
+  return {{"compute_s", times.compute},
+          {"exposed_comm_s", times.exposed_comm},
+          {"bubble_s", times.bubble},
+          {"launch_gap_s", times.launch_gap}};
+}
+
 Record peak_fields(const PeakMemory& memory) {
   return {{"peak_allocated_gib", in_gib(memory.live.use.total())},
           {"peak_reserved_gib", in_gib(memory.reserved)},
@@ -39,31 +59,11 @@ Record usage_fields(const Usage& usage) {
   return record;
 }
 
-Record training_run_fields(const TrainingRun& run) {
-  Record record{{"days", run.days},
-                {"device_hours", run.device_hours},
-                {"goodput", run.goodput},
-                {"checkpoint_interval_s", run.checkpoint_interval_seconds},
-                {"expected_failures", run.expected_failures}};
-  if (run.energy_mwh) record.push_back({"energy_mwh", *run.energy_mwh});
-  if (run.cost) record.push_back({"cost", *run.cost});
-  return record;
-}
-
-std::string reason(const Scenario& scenario, const Prediction& prediction) {
+std::string misfit_reason(Bytes capacity, const Prediction& prediction) {
   if (prediction.fits) return "";
   return fmt::format("stage {} needs {:.2f} GiB and the device has {:.2f} GiB",
                      prediction.fullest_stage, in_gib(prediction.overall.memory.total),
-                     in_gib(scenario.device.memory));
-}
-
-}  // namespace
-
-Record time_fields(const MeanTimes& times) {
-  return {{"compute_s", times.compute},
-          {"exposed_comm_s", times.exposed_comm},
-          {"bubble_s", times.bubble},
-          {"launch_gap_s", times.launch_gap}};
+                     in_gib(capacity));
 }
 
 Table collectives_table(const Program& program) {
@@ -83,7 +83,7 @@ Record run_record(const Scenario& scenario, const Prediction& prediction) {
   const Settings& settings = scenario.settings;
   Record record{{"name", settings.text("name")},
                 {"status", std::string(prediction.fits ? "ok" : "out_of_memory")},
-                {"reason", reason(scenario, prediction)},
+                {"reason", misfit_reason(scenario.device.memory, prediction)},
                 {"model", settings.text("model.name")},
                 {"cluster", settings.text("cluster.name")},
                 {"software", settings.text("software.name")}};

@@ -13,6 +13,11 @@ namespace stepcast {
 inline constexpr std::int64_t results_version = 1;
 
 Record time_fields(const MeanTimes& times);
+Record peak_fields(const PeakMemory& memory);
+/// Both, and what is held at the peak.
+Record usage_fields(const Usage& usage);
+/// Empty if the job fits.
+std::string misfit_reason(Bytes capacity, const Prediction& prediction);
 /// What rank 0 communicates.
 Table collectives_table(const Program& program);
 

@@ -15,10 +15,6 @@
 namespace stepcast {
 namespace {
 
-std::string counted(std::int64_t count, std::string_view one, std::string_view many) {
-  return fmt::format("{} {}", with_commas(count), count == 1 ? one : many);
-}
-
 std::string degrees(const Layout& layout) {
   std::string text = fmt::format("dp {} x tp {} x pp {}", layout.dp, layout.tp, layout.pp);
   if (layout.sp > 1) text += fmt::format(" x sp {} ({})", layout.sp, name_of(layout.sp_style));
@@ -65,28 +61,6 @@ void write_heading(std::ostream& out, const Scenario& scenario, const Prediction
   const int used = scenario.interconnect.fabric.domain_size;
   if (const int size = settings.count("cluster.scale_up.size"); used < size)
     out << fmt::format("using {} of each domain's {} devices, to keep groups whole\n", used, size);
-}
-
-void write_times(std::ostream& out, const Prediction& prediction) {
-  out << fmt::format("\n{:<24}{:>11}   {} tokens/s, MFU {:.1f}%\n", "Iteration time",
-                     pretty(prediction.outcome.step_time),
-                     with_commas(checked_round(prediction.tokens_per_second)),
-                     100 * prediction.mfu);
-  write_time_shares(out, prediction);
-}
-
-void write_memory(std::ostream& out, const Scenario& scenario, const Prediction& prediction) {
-  const PeakMemory& peak = prediction.stages[prediction.fullest_stage].memory;
-  const auto gib = [](Bytes bytes) { return fmt::format("{:.2f} GiB", in_gib(bytes)); };
-  out << fmt::format(
-      "\n{:<24}{:>11}   of {}{}: {}\n", "Peak memory", gib(peak.total), gib(scenario.device.memory),
-      length(prediction.stages) > 1 ? fmt::format(", on stage {}", prediction.fullest_stage) : "",
-      prediction.fits ? "fits" : "DOES NOT FIT");
-  const auto row = [&](std::string_view label, Bytes bytes) {
-    write_share(out, label, gib(bytes), in_gib(bytes) / in_gib(peak.total));
-  };
-  for (const MemoryKind kind : memory_kinds) row(name_of(kind), peak.live.use[kind]);
-  row("allocator and runtime", peak.total - peak.live.use.total());
 }
 
 void write_stages(std::ostream& out, const Scenario& scenario, const Prediction& prediction) {
@@ -158,11 +132,33 @@ void write_time_shares(std::ostream& out, const Prediction& prediction) {
   row("pipeline bubble", times.bubble);
 }
 
+void write_times(std::ostream& out, const Prediction& prediction) {
+  out << fmt::format("\n{:<24}{:>11}   {} tokens/s, MFU {:.1f}%\n", "Iteration time",
+                     pretty(prediction.outcome.step_time),
+                     with_commas(checked_round(prediction.tokens_per_second)),
+                     100 * prediction.mfu);
+  write_time_shares(out, prediction);
+}
+
+void write_memory(std::ostream& out, Bytes capacity, const Prediction& prediction) {
+  const PeakMemory& peak = prediction.stages[prediction.fullest_stage].memory;
+  const auto gib = [](Bytes bytes) { return fmt::format("{:.2f} GiB", in_gib(bytes)); };
+  out << fmt::format(
+      "\n{:<24}{:>11}   of {}{}: {}\n", "Peak memory", gib(peak.total), gib(capacity),
+      length(prediction.stages) > 1 ? fmt::format(", on stage {}", prediction.fullest_stage) : "",
+      prediction.fits ? "fits" : "DOES NOT FIT");
+  const auto row = [&](std::string_view label, Bytes bytes) {
+    write_share(out, label, gib(bytes), in_gib(bytes) / in_gib(peak.total));
+  };
+  for (const MemoryKind kind : memory_kinds) row(name_of(kind), peak.live.use[kind]);
+  row("allocator and runtime", peak.total - peak.live.use.total());
+}
+
 void write_run_summary(std::ostream& out, const Scenario& scenario, const Prediction& prediction) {
   const std::optional<TrainingRun> run = plan_training_run(scenario, prediction.step_seconds);
   write_heading(out, scenario, prediction);
   write_times(out, prediction);
-  write_memory(out, scenario, prediction);
+  write_memory(out, scenario.device.memory, prediction);
   write_stages(out, scenario, prediction);
   if (run) write_training_run(out, scenario.settings, *run);
   write_trust(out, scenario, prediction);

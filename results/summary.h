@@ -29,5 +29,8 @@ void write_preset_list(std::ostream& out);
 
 /// Compute, exposed communication and bubble, with bars.
 void write_time_shares(std::ostream& out, const Prediction& prediction);
+/// Those, under the step's time and throughput.
+void write_times(std::ostream& out, const Prediction& prediction);
+void write_memory(std::ostream& out, Bytes capacity, const Prediction& prediction);
 
 }  // namespace stepcast

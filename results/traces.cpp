@@ -12,10 +12,8 @@
 namespace stepcast {
 namespace {
 
-Record usage_record(const Usage& usage, bool has_memory) {
-  Record record = time_fields(usage.times);
-  if (has_memory) record.push_back({"peak_allocated_gib", in_gib(usage.memory.live.use.total())});
-  return record;
+Record usage_record(const Usage& usage, const Replay& replay) {
+  return replay.knows_job ? usage_fields(usage) : time_fields(usage.times);
 }
 
 void write_devices(std::ostream& out, const Replay& replay) {
@@ -26,8 +24,8 @@ void write_devices(std::ostream& out, const Replay& replay) {
                {"domain", rank / replay.domain_size},
                {"stage", program.stage_of(rank)},
                {"finish_s", in_seconds(prediction.outcome.of(rank).finish)}};
-    append(row, usage_record(prediction.classes[prediction.outcome.folding.class_of(rank)],
-                             replay.has_memory));
+    append(row,
+           usage_record(prediction.classes[prediction.outcome.folding.class_of(rank)], replay));
     if (rank == 0) out << csv_header(row) << '\n';
     out << csv_row(row) << '\n';
   }
@@ -46,8 +44,9 @@ Record generation_record(const TraceFiles& names, const Prediction& prediction,
 
 void write_generation_summary(std::ostream& out, const TraceFiles& names,
                               const Prediction& prediction, std::int64_t nodes) {
-  out << fmt::format("Wrote {} nodes for {} ranks to {} ({}), and their groups to {}.\n",
-                     with_commas(nodes), with_commas(prediction.step.program.mesh.ranks()),
+  out << fmt::format("Wrote {} nodes for {} to {} ({}), and their groups to {}.\n",
+                     with_commas(nodes),
+                     counted(prediction.step.program.mesh.ranks(), "rank", "ranks"),
                      (names.folder / names.pattern).string(), name_of(names.schema),
                      (names.folder / names.group_file).string());
 }
@@ -66,13 +65,24 @@ void write_stage_memory(std::ostream& out, const Prediction& prediction) {
 
 Record replay_record(const std::string& name, const Replay& replay) {
   const Prediction& prediction = replay.prediction;
+  const bool fits = prediction.fits || !replay.knows_job;
   Record record{{"name", name},
                 {"devices", prediction.step.program.mesh.ranks()},
+                {"status", std::string(fits ? "ok" : "out_of_memory")},
+                {"reason", fits ? "" : misfit_reason(replay.device_memory, prediction)},
                 {"step_time_s", prediction.step_seconds}};
-  append(record, usage_record(prediction.overall, replay.has_memory));
+  append(record, time_fields(prediction.overall.times));
   const double bubble = prediction.overall.times.bubble;
-  append(record, {{"bubble_fraction", bubble > 0 ? bubble / prediction.step_seconds : 0.0},
-                  {"results_version", results_version}});
+  record.push_back({"bubble_fraction", bubble > 0 ? bubble / prediction.step_seconds : 0.0});
+  if (replay.knows_job) {
+    append(record, {{"parameters", prediction.totals.parameters},
+                    {"model_flops", prediction.totals.step_flops.count},
+                    {"tokens_per_s", prediction.tokens_per_second},
+                    {"mfu", prediction.mfu}});
+    append(record, peak_fields(prediction.overall.memory));
+    append(record, {{"device_memory_gib", in_gib(replay.device_memory)}, {"fits", fits}});
+  }
+  record.push_back({"results_version", results_version});
   return record;
 }
 
@@ -81,7 +91,7 @@ std::vector<Table> replay_tables(const Replay& replay) {
   Table stages{"stages"};
   for (int stage = 0; stage < length(prediction.stages); ++stage) {
     stages.rows.push_back({{"stage", stage}});
-    append(stages.rows.back(), usage_record(prediction.stages[stage], replay.has_memory));
+    append(stages.rows.back(), usage_record(prediction.stages[stage], replay));
   }
   return {stages, collectives_table(prediction.step.program)};
 }
@@ -91,13 +101,15 @@ void write_replay_summary(std::ostream& out, const Replay& replay) {
   const Prediction& prediction = replay.prediction;
   const int ranks = prediction.step.program.mesh.ranks();
   const int stages = length(prediction.stages);
-  out << fmt::format("{} ranks, simulated as {}\n\n{:<24}{:>11}\n", with_commas(ranks),
-                     with_commas(length(prediction.classes)), "Iteration time",
-                     pretty(prediction.outcome.step_time));
-  if (prediction.step_seconds > 0) write_time_shares(out, prediction);
-  if (replay.has_memory)
-    out << fmt::format("\n{:<24}{:>7.2f} GiB\n", "Peak of live tensors",
-                       in_gib(prediction.overall.memory.live.use.total()));
+  out << fmt::format("{}, simulated as {}\n", counted(ranks, "rank", "ranks"),
+                     with_commas(length(prediction.classes)));
+  if (replay.knows_job) {
+    write_times(out, prediction);
+    write_memory(out, replay.device_memory, prediction);
+  } else {
+    out << fmt::format("\n{:<24}{:>11}\n", "Iteration time", pretty(prediction.outcome.step_time));
+    if (prediction.step_seconds > 0) write_time_shares(out, prediction);
+  }
   if (stages == 1 || stages > most_stages_shown) return;
   const auto row = [&](const auto&... cells) {
     out << fmt::format("{:>15}{:>11}{:>14}{:>11}\n", cells...);

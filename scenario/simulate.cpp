@@ -67,6 +67,18 @@ void sum_usage(const std::vector<BlockSizes>& sizes, const MemoryOverheads& over
   prediction.overall = {overall.result({}, {}).times, fullest->memory};
 }
 
+void rate_step(const Device& device, DataType precision, double tokens, Prediction& prediction) {
+  prediction.fits = prediction.overall.memory.total <= device.memory;
+  prediction.step_seconds = in_seconds(prediction.outcome.step_time);
+  if (prediction.step_seconds == 0) {
+    throw InputError("the whole step takes less than a picosecond. Check the device's rates.");
+  }
+  prediction.tokens_per_second = tokens / prediction.step_seconds;
+  prediction.mfu =
+      prediction.totals.step_flops.count / prediction.step_seconds /
+      (dense_16_bit_peak(device, precision).per_second * prediction.step.program.mesh.ranks());
+}
+
 TaskCost task_cost(const Scenario& scenario, const Mesh& mesh, CollectiveLibrary& library) {
   return [&](const Task& task, const AxisList& span) {
     const auto* call = std::get_if<Communication>(&task.work);
@@ -98,15 +110,7 @@ Prediction simulate(const Scenario& scenario, const EngineOptions& options) {
         "1F1B's order.");
   }
 
-  prediction.fits = prediction.overall.memory.total <= scenario.device.memory;
-  prediction.step_seconds = in_seconds(prediction.outcome.step_time);
-  if (prediction.step_seconds == 0) {
-    throw InputError("the whole step takes less than a picosecond. Check the device's rates.");
-  }
-  prediction.tokens_per_second = job.step_tokens() / prediction.step_seconds;
-  prediction.mfu =
-      prediction.totals.step_flops.count / prediction.step_seconds /
-      (dense_16_bit_peak(scenario.device, job.training.precision).per_second * mesh.ranks());
+  rate_step(scenario.device, job.training.precision, job.step_tokens(), prediction);
   return prediction;
 }
 

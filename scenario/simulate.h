@@ -58,5 +58,7 @@ TaskCost task_cost(const Scenario& scenario, const Mesh& mesh, CollectiveLibrary
 /// Fills in the usage of its stages, classes and whole from its outcome. `sizes` is by stage.
 void sum_usage(const std::vector<BlockSizes>& sizes, const MemoryOverheads& overheads,
                Prediction& prediction);
+/// After that: whether it fits, its time and its throughput.
+void rate_step(const Device& device, DataType precision, double tokens, Prediction& prediction);
 
 }  // namespace stepcast

@@ -4,6 +4,8 @@
 #include <boost/graph/breadth_first_search.hpp>
 #include <map>
 
+#include "topology/grid.h"
+
 namespace stepcast {
 
 /// Vertices are the NPUs by position, then the scale-out switch, then the scale-up switch.
@@ -55,6 +57,9 @@ Topology::Topology(const Fabric& fabric)
   if (fabric.wiring != Wiring::switched) graph_->count_hops(npus);
 }
 
+Topology::Topology(const Grid& grid)
+    : fabric_{grid.mesh().ranks()}, links_(grid.links()), grid_(std::make_unique<Grid>(grid)) {}
+
 Topology::~Topology() = default;
 
 void Topology::connect(int from, int to, Bandwidth bandwidth) {
@@ -76,6 +81,7 @@ LocalLink Topology::nic_in(int position) const {
 }
 
 Route Topology::route(int from, int to) const {
+  if (grid_) return grid_->route(from, to);
   if (fabric_.wiring == Wiring::switched) {
     return {{{link_between(from, scale_up_switch()), 1}, {link_between(scale_up_switch(), to), 1}},
             fabric_.scale_up.latency};

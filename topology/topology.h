@@ -30,16 +30,22 @@ struct Route {
   Duration latency;
 };
 
+class Grid;
+
 /// NPUs, switches and links. Domains are equal, so the graph holds one of them, with its NICs and
 /// the scale-out switch, and its size doesn't depend on the cluster's.
 class Topology {
  public:
   explicit Topology(const Fabric& fabric);
+  /// The whole grid is one domain, without NICs.
+  explicit Topology(const Grid& grid);
   Topology(const Topology&) = delete;
   Topology& operator=(const Topology&) = delete;
   ~Topology();
 
   [[nodiscard]] const Fabric& fabric() const { return fabric_; }
+  /// Null unless it was made of one.
+  [[nodiscard]] const Grid* grid() const { return grid_.get(); }
   [[nodiscard]] int domain_of(Rank rank) const { return rank / fabric_.domain_size; }
   /// The rank's place inside its domain.
   [[nodiscard]] int position_of(Rank rank) const { return rank % fabric_.domain_size; }
@@ -63,6 +69,7 @@ class Topology {
   Fabric fabric_;
   std::vector<Link> links_;
   std::unique_ptr<LinkGraph> graph_;
+  std::unique_ptr<const Grid> grid_;
 };
 
 }  // namespace stepcast

@@ -38,6 +38,21 @@ CollectiveKind kind_of(CommType type) {
   }
 }
 
+/// Unsigned fields that overflow arrive as negative numbers.
+void check_sizes(const Work& work) {
+  constexpr std::int64_t most_micros = 1'000'000'000'000;
+  constexpr std::int64_t most_bytes = std::int64_t{1} << 52;
+  const auto check = [](std::int64_t value, std::int64_t most, const char* name) {
+    if (value < 0 || value > most)
+      throw InputError(fmt::format("its {} is {}, and the limit is {}.", name,
+                                   static_cast<std::uint64_t>(value), most));
+  };
+  check(work.duration_micros, most_micros, "duration");
+  check(work.num_ops.value_or(0), INT64_MAX, "num_ops");
+  check(work.tensor_size.value_or(0), most_bytes, "tensor_size");
+  check(work.comm_size.value_or(0), most_bytes, "comm_size");
+}
+
 class GraphBlocks {
  public:
   GraphBlocks(const Trace& trace, const RankGraph& graph, const World& world,
@@ -161,8 +176,11 @@ class GraphBlocks {
     const Extras& extras = node.work.extras;
     Task task{node.name};
     try {
+      check_sizes(node.work);
       if (graph_.slots[place] >= 0 && !rules_.recorded_all) {
         task.work = communication(node.work, graph_.slots[place]);
+        if (world_.ranks == 1)
+          remarks_.insert("there is only one rank, so its collectives take no time.");
       } else {
         task.work = kernel(node.work);
       }
@@ -194,12 +212,15 @@ class GraphBlocks {
   }
 
   Kernel kernel(const Work& work) {
-    if (work.duration_micros < 0 || work.num_ops.value_or(0) < 0 ||
-        work.tensor_size.value_or(0) < 0)
-      throw InputError("its duration or its size is too large.");
     const Duration recorded = 1_us * work.duration_micros;
     if (work.kind == NodeKind::marker) return Duration();
     if (work.on_cpu) return recorded;
+    if (work.kind >= NodeKind::send && !rules_.recorded_all) {
+      remarks_.insert(
+          "one rank was recorded, and the job's size isn't known, so its communication takes the "
+          "recorded durations. To simulate it, add --set cluster.devices=N.");
+      return recorded;
+    }
     if (work.kind != NodeKind::compute && !rules_.recorded_all) {
       if (!work.tensor_size) throw InputError("it has no tensor_size.");
       if (rules_.remote_memory) return rules_.remote_memory(Bytes(*work.tensor_size));
@@ -208,8 +229,8 @@ class GraphBlocks {
     if (rules_.recorded_compute || rules_.recorded_all) {
       if (recorded == Duration() && (work.num_ops || work.comm_size) && !trace_.is_recorded)
         remarks_.insert(
-            "nodes have sizes but no recorded duration, and so take no time. Use --compute "
-            "roofline.");
+            "compute is costed by recorded durations, but nodes have none, and so TAKE NO TIME. "
+            "Use --compute roofline, or set roofline-enabled and peak-perf.");
       return recorded;
     }
     if (const std::optional<Kernel> shape = world_.uses_extras ? kernel_in(work) : std::nullopt)

@@ -3,9 +3,11 @@
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "core/files.h"
 #include "core/plain_text.h"
+#include "formats/chakra/records.h"
 #include "formats/chakra/trace_file.h"
 
 namespace stepcast::chakra {
@@ -28,16 +30,38 @@ void add_group(const std::string& id, const Json& members, Groups& groups) {
     throw InputError(fmt::format("group {} lists rank {} twice.", id, *twice));
 }
 
+Json parse_groups(const std::string& text) {
+  std::set<std::string> ids;
+  const auto refuse_repeats = [&](int depth, Json::parse_event_t event, const Json& parsed) {
+    if (depth == 1 && event == Json::parse_event_t::key && !ids.insert(parsed).second)
+      throw InputError(fmt::format("group {} is given twice.", excerpt(parsed)));
+    return true;
+  };
+  try {
+    return Json::parse(text, refuse_repeats, true, true);
+  } catch (const Json::exception& error) {
+    throw InputError("it is not valid JSON: " + json_cause(error.what()));
+  }
+}
+
 }  // namespace
 
-Groups read_group_file(const std::filesystem::path& path) {
-  const Json file = Json::parse(plain_text(read_file(path, 1024_MiB)), nullptr, false);
+Groups read_group_file(const std::filesystem::path& path, std::vector<std::string>* warnings) {
+  const std::string text = plain_text(read_file(path, 1024_MiB));
   Groups groups;
+  bool is_sorted = true;
   at_location({path.string()}, [&] {
+    const Json file = parse_groups(text);
     if (!file.is_object())
       throw InputError(R"(it is not a JSON object of groups, as in {"1": [0, 1]}.)");
-    for (const auto& item : file.items()) add_group(item.key(), item.value(), groups);
+    for (const auto& item : file.items()) {
+      add_group(item.key(), item.value(), groups);
+      is_sorted = is_sorted && std::is_sorted(item.value().begin(), item.value().end());
+    }
   });
+  if (!is_sorted && warnings != nullptr)
+    warnings->push_back("not modelled: the order of the ranks in " + path.string() +
+                        " (rings run in ascending order).");
   return groups;
 }
 

@@ -57,7 +57,7 @@ Endpoint group_of(const Node& node, Rank rank, World& world) {
 std::optional<Endpoint> endpoint_of(const Node& node, Rank rank, World& world) {
   const Work& work = node.work;
   // On the CPU, it is only the call that launches the real one.
-  if (work.kind < NodeKind::send || work.on_cpu) return std::nullopt;
+  if (work.kind < NodeKind::send || work.on_cpu || world.is_lone_recording) return std::nullopt;
   const auto require = [&](bool present, const char* attribute) {
     if (!present) throw InputError(fmt::format("{} has no {}.", describe(node), attribute));
   };

@@ -33,6 +33,8 @@ struct World {
   Groups groups;
   /// Traces that Stepcast wrote are read with their extras, as programs with ordered streams.
   bool uses_extras = false;
+  /// One recorded rank of a job whose size isn't known. Its communication keeps its durations.
+  bool is_lone_recording = false;
 };
 
 /// Adds the groups that the trace defines or implies to the world. Throws an InputError without a

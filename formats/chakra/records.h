@@ -11,6 +11,8 @@ void read_v4_metadata(std::string_view record, Trace& trace);
 Node read_v4_node(std::string_view record, bool& is_recorded);
 Node read_v1_node(std::string_view record);
 std::vector<Node> read_json_nodes(const std::string& text);
+/// The JSON library's message, without its code in brackets.
+std::string json_cause(const std::string& message);
 
 std::string v4_metadata(const Extras& extras);
 /// `rank` is the one that runs it.

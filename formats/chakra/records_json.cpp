@@ -53,6 +53,10 @@ std::vector<Node> read_json_nodes(const std::string& text) {
   std::string place;
   try {
     const Json document = Json::parse(text);
+    if (document.contains("schema") && document.contains("pid"))
+      throw InputError(
+          "it is PyTorch's own host trace, which has no device times. Link it with the profiler's "
+          "trace and convert it, with Chakra's chakra_trace_link and chakra_converter.");
     for (const Json& object : document.at("nodes")) {
       place = fmt::format("entry {} of nodes: ", nodes.size() + 1);
       Node& node =
@@ -62,11 +66,15 @@ std::vector<Node> read_json_nodes(const std::string& text) {
     }
   } catch (const Json::exception& error) {
     throw InputError(fmt::format("{}it is not a whole trace in STG's JSON: {}", place,
-                                 excerpt(error.what(), 200)));
+                                 json_cause(error.what())));
   } catch (const InputError& error) {
     throw InputError(place + error.what());
   }
   return nodes;
+}
+
+std::string json_cause(const std::string& message) {
+  return excerpt(message.substr(message.find("] ") + 2), 200) + ".";
 }
 
 std::string json_node(const Node& node) {

@@ -137,9 +137,8 @@ void add_extras(Attributes& attributes, const Extras& extras) {
 void read_v4_metadata(std::string_view record, Trace& trace) {
   const auto message = parsed<v4::GlobalMetadata>(record);
   trace.extras = {};
-  trace.producer.clear();
   for (const Attribute& attribute : message.attr()) {
-    if (attribute.name() == "schema") trace.producer = attribute.string_val();
+    if (attribute.name() == "pid") trace.is_recorded = true;
     if (attribute.name().starts_with(our_prefix)) read_extra(attribute, trace.extras);
   }
 }

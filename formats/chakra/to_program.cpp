@@ -23,6 +23,7 @@ struct SharedGraph {
   std::vector<int> group_sizes;
   std::vector<std::vector<int>> calls;
   StageProgram stage;
+  Extras metadata;
 };
 
 class ProgramReader {
@@ -35,6 +36,7 @@ class ProgramReader {
     for (Rank rank = 0; rank < length(files_); ++rank) {
       if (rank == 0 || files_[rank] != files_[rank - 1]) trace = &reader_.read(files_[rank]);
       at_location({files_[rank].string()}, [&] {
+        check_origin(*trace, rank);
         RankGraph graph = link_nodes(*trace, rank, world_);
         ranks_.push_back({number(*trace, graph), std::move(graph.endpoints)});
       });
@@ -42,12 +44,26 @@ class ProgramReader {
     check_pairing();
     lay_out_ranks(ranks_, world_.groups, program_);
     const int stage_size = length(ranks_) / length(program_.stages);
-    for (int index = 0; index < length(program_.stages); ++index)
-      fill_stage(program_.stages[index], ranks_[index * stage_size]);
-    return {std::move(program_), {remarks_.begin(), remarks_.end()}};
+    std::vector<Extras> metadata;
+    for (Rank first = 0; first < length(ranks_); first += stage_size) {
+      fill_stage(program_.stages[first / stage_size], ranks_[first]);
+      metadata.push_back(graphs_[ranks_[first].graph].metadata);
+    }
+    return {std::move(program_), std::move(metadata), {remarks_.begin(), remarks_.end()}};
   }
 
  private:
+  /// A file that an earlier job left behind may well pair up with the others.
+  void check_origin(const Trace& trace, Rank rank) {
+    Extras job = trace.extras;
+    for (const char* of_stage : {"nodes", "resident", "allocator_blocks"})
+      job.numbers.erase(of_stage);
+    if (rank == 0) job_ = job;
+    if (job != job_)
+      throw InputError(fmt::format("its metadata shows that it was not generated together with {}.",
+                                   files_.front().string()));
+  }
+
   [[nodiscard]] std::vector<int> group_sizes(const RankGraph& graph) const {
     std::vector<int> sizes;
     sizes.reserve(graph.endpoints.size());
@@ -60,8 +76,6 @@ class ProgramReader {
   /// Of the shared graph that equals this one, which is added if it is new.
   int number(const Trace& trace, const RankGraph& graph) {
     const std::vector<int> sizes = group_sizes(graph);
-    const MemoryUse resident =
-        world_.uses_extras ? memory_in(trace.extras, "resident") : MemoryUse();
     std::uint64_t hash = 0;
     for (const Node* node : graph.nodes)
       hash = hash * 31 + node->work.duration_micros + node->work.tensor_size.value_or(0);
@@ -69,7 +83,7 @@ class ProgramReader {
     for (const int index : alike) {
       const SharedGraph& known = graphs_[index];
       if (known.slots == graph.slots && known.parents == graph.parents &&
-          known.group_sizes == sizes && known.stage.resident == resident &&
+          known.group_sizes == sizes && known.metadata == trace.extras &&
           std::ranges::equal(known.work, graph.nodes, {}, {}, &Node::work)) {
         return index;
       }
@@ -81,6 +95,9 @@ class ProgramReader {
       added.work.push_back(graph.nodes[place]->work);
       if (graph.slots[place] >= 0) added.calls[graph.slots[place]].push_back(place);
     }
+    added.metadata = trace.extras;
+    const MemoryUse resident =
+        world_.uses_extras ? memory_in(trace.extras, "resident") : MemoryUse();
     added.stage = {add_graph(trace, graph, world_, rules_, program_, remarks_), {}, resident};
     return alike.emplace_back(length(graphs_) - 1);
   }
@@ -156,6 +173,7 @@ class ProgramReader {
   World world_;
   const ReplayRules& rules_;
   TraceReader reader_;
+  Extras job_;
   std::vector<SharedGraph> graphs_;
   std::unordered_map<std::uint64_t, std::vector<int>> by_hash_;
   std::vector<PlacedRank> ranks_;

@@ -8,6 +8,8 @@ namespace stepcast::chakra {
 
 struct Replayable {
   Program program;
+  /// By stage: the extras of its traces' metadata.
+  std::vector<Extras> metadata;
   std::vector<std::string> remarks;
 };
 

@@ -83,8 +83,6 @@ struct Node {
 struct Trace {
   std::vector<Node> nodes;
   Extras extras;
-  /// The metadata's `schema` attribute, which tells who wrote it.
-  std::string producer;
   /// By Chakra's converter, from a PyTorch run.
   bool is_recorded = false;
 };

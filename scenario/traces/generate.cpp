@@ -116,6 +116,7 @@ std::int64_t add_traces(OutputFiles& files, const TraceFiles& names, const Scena
     chakra::StageTrace of_stage(
         program, stage, [&](const Kernel& kernel) { return kernel_time(kernel, scenario.device); });
     put_job_facts(scenario, prediction, sizes[stage], of_stage.trace().extras);
+    of_stage.trace().extras.texts["group_file"] = names.group_file;
     const chakra::TraceWriter writer(of_stage.trace(), names.schema);
     for (Rank rank = 0; rank < ranks; ++rank) {
       if (program.stage_of(rank) != stage) continue;

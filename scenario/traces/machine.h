@@ -3,8 +3,8 @@
 // What a trace is replayed on: ASTRA-sim's files, or one of our clusters.
 
 #include "formats/chakra/graph_blocks.h"
-#include "scenario/hardware.h"
-#include "sim/engine.h"
+#include "scenario/scenario.h"
+#include "topology/grid.h"
 
 namespace stepcast {
 
@@ -12,6 +12,9 @@ struct Machine {
   Device device;
   Interconnect interconnect;
   Runtime runtime;
+  MemoryOverheads memory_overheads;
+  /// ASTRA-sim's network, which takes the place of the interconnect's fabric.
+  std::optional<Grid> grid;
   chakra::ReplayRules rules;
   /// The network's sizes, the fastest-varying first. They multiply to the ranks.
   std::vector<int> dimensions;

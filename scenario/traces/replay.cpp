@@ -4,147 +4,261 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
+#include "core/plain_text.h"
+#include "core/quantity.h"
 #include "formats/chakra/to_program.h"
 #include "formats/chakra/trace_file.h"
 #include "scenario/config/document.h"
+#include "scenario/traces/job_facts.h"
+#include "workload/program/kernels.h"
 
 namespace stepcast {
 namespace {
 
 namespace fs = std::filesystem;
 
-/// Where STG and `generate` leave it.
-chakra::Groups read_groups(const ReplayRequest& request) {
-  if (!request.group_file.empty()) return chakra::read_group_file(request.group_file);
-  std::string stem = request.prefix.substr(0, request.prefix.find("%d"));
-  stem.erase(stem.find_last_not_of("._-") + 1);
-  for (const fs::path& path :
-       {fs::path(stem + ".json"), fs::path(request.prefix).parent_path() / "comm_group.json"}) {
-    if (std::error_code unreadable; fs::is_regular_file(path, unreadable))
-      return chakra::read_group_file(path);
-  }
-  return {};
+/// The others describe the job, or how the software turns it into tasks.
+void check_override(const std::string& assignment) {
+  const std::string key = assignment.substr(0, assignment.find('='));
+  constexpr std::array timing_keys{"base",
+                                   "name",
+                                   "peak_rates",
+                                   "collective_library",
+                                   "algorithms",
+                                   "launch_cost",
+                                   "pass_overhead",
+                                   "step_overhead",
+                                   "overlap_slowdown",
+                                   "matmul_speed",
+                                   "elementwise_speed",
+                                   "flash_",
+                                   "triton_speed",
+                                   "allocator_",
+                                   "runtime_memory"};
+  const auto matches = [&](const char* start) {
+    return key.starts_with(std::string("software.") + start);
+  };
+  if (key.starts_with("cluster") || key == "software" || std::ranges::any_of(timing_keys, matches))
+    return;
+  throw InputError({"--set"}, key + " can't change a trace. Set it when you generate the traces.");
 }
 
-/// The software is the one that the traces were generated for, unless the user names another.
-Settings cluster_settings(const ReplayRequest& request, const chakra::Trace& first,
-                          const fs::path& file) {
-  Settings::Map values;
-  const bool names_software = std::ranges::any_of(
-      request.overrides,
-      [](const std::string& assignment) { return assignment.starts_with("software.base="); });
-  if (const std::string software = first.extras.text("software");
-      !software.empty() && !names_software)
-    values = read_document(software, "software", {.source = file.string(), .has_lines = false});
-  for (const std::string& assignment : request.overrides) apply_override(values, assignment);
-  return resolve_settings("--cluster", std::move(values));
+/// What a device lacks for this kernel, or nothing.
+std::string missing_rate(const Kernel& kernel, const Device& device, bool is_cluster) {
+  return std::visit(
+      [&]<class Cost>(const Cost& cost) -> std::string {
+        if constexpr (std::is_same_v<Cost, HostCopy>) {
+          if (device.host_bandwidth == Bandwidth()) return "cluster.device.host_bandwidth";
+        } else if constexpr (!std::is_same_v<Cost, Duration>) {
+          if (device.peak.contains(cost.type)) return "";
+          if (!is_cluster) return "peak-perf and local-mem-bw in the system file";
+          if (flops_of(kernel).count > 0)
+            return fmt::format("cluster.device.flops.{}", name_of(cost.type));
+        }
+        return "";
+      },
+      kernel);
 }
 
-/// Gives every rank a file.
-void match_ranks(std::vector<fs::path>& files, int ranks, const chakra::Trace& first,
-                 std::vector<std::string>& warnings) {
-  if (files.size() == 1 && ranks > 1 && first.is_recorded) {
-    warnings.push_back(fmt::format(
-        "one rank was recorded, and stands for all {}, as in a data-parallel job.", ranks));
-    files.resize(ranks, fs::path(files.front()));
-  }
-  if (const int written = first.extras.whole("ranks"); written > length(files)) {
-    throw InputError(
-        {files.back().string()},
-        fmt::format("it is the last trace, but {} ranks were generated: rank {} has none.", written,
-                    files.size()));
-  }
-  if (length(files) == ranks) return;
-  throw InputError(
-      {files.back().string()},
-      fmt::format("it is the last of {} traces, but the network has {} NPUs{}.", files.size(),
-                  ranks,
-                  ranks > length(files) ? fmt::format(": rank {} has none", files.size()) : ""));
-}
-
-void check_rates(const Program& program, const Device& device) {
+/// Ranks that differ in their work are stages to the engine. That makes no pipeline of them.
+void count_waits_as_communication(const Program& program, Outcome& outcome) {
   for (const Block& block : program.blocks) {
     for (const Task& task : block.tasks) {
-      const auto* kernel = std::get_if<Kernel>(&task.work);
-      if (kernel == nullptr) continue;
-      std::visit(
-          [&]<class Cost>(const Cost& cost) {
-            if constexpr (std::is_same_v<Cost, HostCopy>) {
-              if (device.host_bandwidth == Bandwidth())
-                throw InputError(
-                    fmt::format("'{}' copies to or from the host, but "
-                                "cluster.device.host_bandwidth is missing.",
-                                task.name));
-            } else if constexpr (!std::is_same_v<Cost, Duration>) {
-              if (!device.peak.contains(cost.type))
-                throw InputError(
-                    fmt::format("'{}' computes in {}, but the device has no rate for that. In "
-                                "ASTRA-sim's system file, "
-                                "give peak-perf and local-mem-bw.",
-                                task.name, name_of(cost.type)));
-            }
-          },
-          *kernel);
+      const auto* call = std::get_if<Communication>(&task.work);
+      if (call != nullptr && call->kind == CollectiveKind::send) return;
     }
   }
+  for (RankOutcome& rank : outcome.classes)
+    rank.times.exposed_comm += std::exchange(rank.times.bubble, {});
 }
+
+class Replayer {
+ public:
+  explicit Replayer(const ReplayRequest& request)
+      : request_(request), files_(chakra::find_trace_files(request.prefix)) {
+    chakra::TraceReader reader;
+    const chakra::Trace& first = reader.read(files_.front());
+    metadata_ = first.extras;
+    is_recorded_ = first.is_recorded;
+    is_from_stg_ = std::ranges::any_of(
+        first.nodes, [](const chakra::Node& node) { return node.name.ends_with("@0_COMP"); });
+  }
+
+  Replay run() && {
+    read_machine();
+    match_ranks();
+    if (is_from_stg_) {
+      warnings_.emplace_back(
+          "STG counts elements and multiply-adds. They are taken as bytes and FLOPs, as ASTRA-sim "
+          "takes them, which halves 16-bit traffic and matmuls.");
+    }
+    const bool is_lone = is_recorded_ && ranks() == 1;
+    chakra::Replayable read = chakra::read_program(
+        files_, {ranks(), machine_.dimensions, read_groups(), result_.knows_job, is_lone},
+        machine_.rules);
+    warnings_.insert(warnings_.end(), read.remarks.begin(), read.remarks.end());
+    result_.prediction.step.program = std::move(read.program);
+    check_rates();
+    simulate_program();
+    at_location({files_.front().string()}, [&] { sum_up(read.metadata); });
+    result_.prediction.warnings = std::move(warnings_);
+    return std::move(result_);
+  }
+
+ private:
+  [[nodiscard]] int ranks() const {
+    return std::reduce(machine_.dimensions.begin(), machine_.dimensions.end(), 1,
+                       std::multiplies());
+  }
+
+  /// The software is the one that the traces were generated for, unless the user names another.
+  [[nodiscard]] Settings cluster_settings() const {
+    Settings::Map values;
+    const bool names_software = std::ranges::any_of(
+        request_.overrides,
+        [](const std::string& assignment) { return assignment.starts_with("software.base="); });
+    if (const std::string software = metadata_.text("software");
+        !software.empty() && !names_software)
+      values = read_document(software, "software",
+                             {.source = files_.front().string(), .has_lines = false});
+    for (const std::string& assignment : request_.overrides) {
+      apply_override(values, assignment);
+      check_override(assignment);
+    }
+    return resolve_settings("--cluster", std::move(values));
+  }
+
+  void read_machine() {
+    if (request_.astra) {
+      machine_ = astra_machine(*request_.astra, warnings_);
+    } else {
+      const Settings& settings = settings_.emplace(cluster_settings());
+      machine_ = cluster_machine(
+          settings,
+          settings.has("cluster.devices") ? settings.count("cluster.devices") : length(files_),
+          warnings_);
+    }
+    if (request_.compute)
+      machine_.rules.recorded_compute = request_.compute == ComputeCost::recorded;
+    machine_.rules.one_communication = request_.one_communication;
+    result_.knows_job =
+        !request_.astra && !request_.one_communication && !metadata_.text("streams").empty();
+    // Without streams, nothing says in which order a host would launch the nodes. A recorded
+    // duration holds its slowdown already.
+    if (!result_.knows_job)
+      machine_.runtime = {.overlap_slowdown = is_recorded_ ? 0 : machine_.runtime.overlap_slowdown};
+  }
+
+  /// Gives every rank a file.
+  void match_ranks() {
+    const int count = length(files_);
+    if (count == 1 && ranks() > 1 && is_recorded_) {
+      warnings_.push_back(fmt::format(
+          "one rank was recorded, and stands for all {}, as in a data-parallel job.", ranks()));
+      files_.resize(ranks(), fs::path(files_.front()));
+      return;
+    }
+    const Location last{files_.back().string()};
+    if (const int written = at_location(last, [&] { return metadata_.whole("ranks"); });
+        written > count)
+      throw InputError(
+          last, fmt::format("it is the last trace, but {} ranks were generated: rank {} has none.",
+                            written, count));
+    if (count == ranks()) return;
+    throw InputError(
+        last, fmt::format("it is the last of {}, but {} {}{}.", counted(count, "trace", "traces"),
+                          request_.astra ? "the network's NPUs are" : "cluster.devices is", ranks(),
+                          ranks() > count ? fmt::format(": rank {} has none", count) : ""));
+  }
+
+  /// Unless it is named, the group file is where `generate` or STG leaves it.
+  chakra::Groups read_groups() {
+    if (!request_.group_file.empty())
+      return chakra::read_group_file(request_.group_file, &warnings_);
+    const fs::path folder = files_.front().parent_path();
+    std::string stem = request_.prefix.substr(0, request_.prefix.find("%d"));
+    stem.erase(stem.find_last_not_of("._-") + 1);
+    for (const fs::path& path : {folder / metadata_.text("group_file"), fs::path(stem + ".json"),
+                                 folder / "comm_group.json"}) {
+      if (std::error_code unreadable; fs::is_regular_file(path, unreadable))
+        return chakra::read_group_file(path, &warnings_);
+    }
+    return {};
+  }
+
+  void check_rates() const {
+    for (const Block& block : result_.prediction.step.program.blocks) {
+      for (const Task& task : block.tasks) {
+        const auto* kernel = std::get_if<Kernel>(&task.work);
+        const std::string missing =
+            kernel == nullptr ? "" : missing_rate(*kernel, machine_.device, !request_.astra);
+        if (!missing.empty())
+          throw InputError({request_.prefix},
+                           fmt::format("the node '{}' needs {}, which is missing.",
+                                       excerpt(task.name), missing));
+      }
+    }
+  }
+
+  void simulate_program() {
+    Prediction& prediction = result_.prediction;
+    const Program& program = prediction.step.program;
+    if (settings_) {
+      // How much of a rack is used depends on the groups, which are known only now.
+      std::vector<std::string> given_before;
+      machine_.interconnect = read_interconnect(*settings_, program.mesh, given_before);
+    }
+    const Topology topology =
+        machine_.grid ? Topology(*machine_.grid) : Topology(machine_.interconnect.fabric);
+    result_.domain_size =
+        machine_.grid ? machine_.dimensions.front() : topology.fabric().domain_size;
+    CollectiveLibrary library(topology, machine_.interconnect.collectives);
+    try {
+      prediction.outcome = at_location({request_.prefix}, [&] {
+        return run_program(program, machine_.device, machine_.runtime, library, request_.engine);
+      });
+    } catch (const SimulationError& error) {
+      throw SimulationError(fmt::format("in the traces {} to {}, {}", files_.front().string(),
+                                        files_.back().filename().string(), error.what()));
+    }
+    count_waits_as_communication(program, prediction.outcome);
+  }
+
+  /// `metadata` is by stage.
+  void sum_up(const std::vector<chakra::Extras>& metadata) {
+    Prediction& prediction = result_.prediction;
+    std::vector<BlockSizes> sizes(metadata.size());
+    if (!result_.knows_job) {
+      sum_usage(sizes, {}, prediction);
+      prediction.step_seconds = in_seconds(prediction.outcome.step_time);
+      return;
+    }
+    for (int stage = 0; stage < length(sizes); ++stage)
+      sizes[stage] = job_facts_in(metadata[stage]).block_sizes;
+    sum_usage(sizes, machine_.memory_overheads, prediction);
+    const JobFacts job = job_facts_in(metadata_);
+    prediction.totals = job.totals;
+    rate_step(machine_.device, job.precision, job.step_tokens, prediction);
+    result_.device_memory = machine_.device.memory;
+  }
+
+  const ReplayRequest& request_;
+  std::vector<fs::path> files_;
+  /// Of the first trace.
+  chakra::Extras metadata_;
+  bool is_recorded_ = false;
+  bool is_from_stg_ = false;
+  /// Absent on ASTRA-sim's files.
+  std::optional<Settings> settings_;
+  Machine machine_;
+  std::vector<std::string> warnings_;
+  Replay result_;
+};
 
 }  // namespace
 
-Replay replay(const ReplayRequest& request) {
-  std::vector<fs::path> files = chakra::find_trace_files(request.prefix);
-  const chakra::Trace first = chakra::TraceReader().read(files.front());
-  Replay result;
-  std::vector<std::string>& warnings = result.prediction.warnings;
-  Machine machine;
-  if (request.astra) {
-    machine = astra_machine(*request.astra, warnings);
-  } else {
-    const Settings settings = cluster_settings(request, first, files.front());
-    machine = cluster_machine(
-        settings,
-        settings.has("cluster.devices") ? settings.count("cluster.devices") : length(files),
-        warnings);
-  }
-  const int ranks =
-      std::reduce(machine.dimensions.begin(), machine.dimensions.end(), 1, std::multiplies());
-  match_ranks(files, ranks, first, warnings);
-  if (first.producer == "symbolic_tensor_network") {
-    warnings.emplace_back(
-        "STG counts elements and multiply-adds. They are taken as bytes and FLOPs, as ASTRA-sim "
-        "takes "
-        "them, which halves 16-bit traffic and matmuls.");
-  }
-  if (request.compute) machine.rules.recorded_compute = request.compute == ComputeCost::recorded;
-  machine.rules.one_communication = request.one_communication;
-  result.has_memory =
-      !request.astra && !request.one_communication && !first.extras.text("streams").empty();
-  // Without streams, nothing says in which order a host would launch the nodes.
-  if (!result.has_memory)
-    machine.runtime = {.overlap_slowdown =
-                           first.is_recorded ? 0 : machine.runtime.overlap_slowdown};
-
-  chakra::Replayable read = chakra::read_program(
-      files, {ranks, machine.dimensions, read_groups(request), result.has_memory}, machine.rules);
-  warnings.insert(warnings.end(), read.remarks.begin(), read.remarks.end());
-  Prediction& prediction = result.prediction;
-  const Program& program = prediction.step.program = std::move(read.program);
-  check_rates(program, machine.device);
-
-  const Topology topology(machine.interconnect.fabric);
-  CollectiveLibrary library(topology, machine.interconnect.collectives);
-  try {
-    prediction.outcome =
-        run_program(program, machine.device, machine.runtime, library, request.engine);
-  } catch (const SimulationError& error) {
-    throw SimulationError(fmt::format("in the traces {} to {}, {}", files.front().string(),
-                                      files.back().filename().string(), error.what()));
-  }
-  sum_usage(std::vector<BlockSizes>(program.stages.size()), {}, prediction);
-  prediction.step_seconds = in_seconds(prediction.outcome.step_time);
-  result.domain_size = machine.interconnect.fabric.domain_size;
-  return result;
-}
+Replay replay(const ReplayRequest& request) { return Replayer(request).run(); }
 
 }  // namespace stepcast

@@ -23,10 +23,11 @@ struct ReplayRequest {
 };
 
 struct Replay {
-  /// Its program, outcome, times, live memory and warnings.
   Prediction prediction;
-  /// Whether the traces say what memory their nodes take.
-  bool has_memory = false;
+  /// The traces are our own, on a cluster. Otherwise the prediction lacks memory and throughput.
+  bool knows_job = false;
+  Bytes device_memory;
+  /// On ASTRA-sim's network, the size of the first dimension.
   int domain_size = 1;
 };
 

@@ -21,6 +21,8 @@ bool Network::begin_step(int timer, Duration now) {
     if (moves_data) {
       transfer.work = Work(now, leg.transfer);
       shares_.add(timer, leg.loads);
+      // Work that needs no link, such as a reduction, has nothing to share.
+      if (leg.loads.empty()) agenda_.set(timer, now + leg.transfer);
     } else {
       agenda_.set(timer, now + leg.latency);
     }

@@ -119,7 +119,8 @@ Folding Folding::none(const Program& program, const Topology& topology) {
 
 Folding Folding::find(const Program& program, const std::vector<Demand>& demands,
                       CollectiveLibrary& library) {
-  if (axes_nest_with_domains(program.mesh, library.topology().fabric())) {
+  if (library.topology().grid() == nullptr &&
+      axes_nest_with_domains(program.mesh, library.topology().fabric())) {
     return of_stages(program, library.topology());
   }
   ColouredGraph graph = ClusterGraph(program, demands, library).take();

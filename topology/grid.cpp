@@ -1,0 +1,72 @@
+#include "topology/grid.h"
+
+#include <algorithm>
+
+#include "core/error.h"
+#include "core/quantity.h"
+
+namespace stepcast {
+namespace {
+
+constexpr std::int64_t most_links = 1 << 23;
+
+}  // namespace
+
+int GridDimension::ports() const {
+  if (wiring == Wiring::full_mesh) return size - 1;
+  return wiring == Wiring::ring ? std::min(2, size - 1) : 2;
+}
+
+Grid::Grid(std::vector<GridDimension> dimensions) : dimensions_(std::move(dimensions)) {
+  std::vector<Mesh::NamedSize> axes;
+  for (const GridDimension& dimension : dimensions_) {
+    axes.push_back({"", dimension.size});
+    first_port_.push_back(first_port_.back() + dimension.ports());
+  }
+  mesh_ = Mesh(std::move(axes));
+  if (const std::int64_t links = checked_multiply(mesh_.ranks(), first_port_.back());
+      links > most_links) {
+    throw InputError("the network has " + with_commas(links) + " links, and the limit is " +
+                     with_commas(most_links) + ".");
+  }
+}
+
+std::vector<Link> Grid::links() const {
+  std::vector<Link> links;
+  for (int npu = 0; npu < mesh_.ranks(); ++npu) {
+    for (Axis axis = 0; axis < mesh_.axis_count(); ++axis) {
+      for (int port = first_port_[axis]; port < first_port_[axis + 1]; ++port)
+        links.push_back({dimensions_[axis].bandwidth, npu, port});
+    }
+  }
+  return links;
+}
+
+Route Grid::route(int from, int to) const {
+  Route route;
+  int at = from;
+  for (Axis axis = 0; axis < mesh_.axis_count(); ++axis) {
+    const GridDimension& dimension = dimensions_[axis];
+    const auto take = [&](int port) {
+      route.links.push_back({at * first_port_.back() + first_port_[axis] + port, 1});
+    };
+    const int goal = mesh_.coordinate(to, axis);
+    for (int here = mesh_.coordinate(at, axis); here != goal; here = mesh_.coordinate(at, axis)) {
+      const int ahead = (goal - here + dimension.size) % dimension.size;
+      int next = goal;
+      if (dimension.wiring == Wiring::ring) {
+        const bool upwards = 2 * ahead <= dimension.size;
+        take(upwards ? 0 : 1);
+        next = (here + (upwards ? 1 : dimension.size - 1)) % dimension.size;
+      } else {
+        take(dimension.wiring == Wiring::full_mesh ? ahead - 1 : 0);
+      }
+      at = mesh_.moved(at, axis, next);
+      if (dimension.wiring == Wiring::switched) take(1);
+      route.latency += dimension.latency;
+    }
+  }
+  return route;
+}
+
+}  // namespace stepcast

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <vector>
+
+#include "topology/topology.h"
+
+namespace stepcast {
+
+/// How the NPUs that differ in one coordinate are joined.
+struct GridDimension {
+  Wiring wiring = Wiring::switched;
+  int size = 1;
+  /// Of one link, in one direction.
+  Bandwidth bandwidth;
+  /// From one NPU to a neighbour, through the switch if there is one.
+  Duration latency;
+
+  /// The links that each NPU has in it. To and from a switch are two.
+  [[nodiscard]] int ports() const;
+};
+
+/// A network of any number of dimensions, as ASTRA-sim describes one. The first varies fastest: on
+/// 4 x 8 rings, NPU 6 is at (2, 1), and its neighbours are 5, 7, 2 and 10.
+class Grid {
+ public:
+  /// Throws an InputError if it has too many links to simulate.
+  explicit Grid(std::vector<GridDimension> dimensions);
+
+  [[nodiscard]] const std::vector<GridDimension>& dimensions() const { return dimensions_; }
+  /// An axis for each dimension.
+  [[nodiscard]] const Mesh& mesh() const { return mesh_; }
+
+  [[nodiscard]] std::vector<Link> links() const;
+  /// Through the dimensions in their order, and the shorter way around a ring; upwards on a tie.
+  [[nodiscard]] Route route(int from, int to) const;
+
+ private:
+  std::vector<GridDimension> dimensions_;
+  Mesh mesh_;
+  /// By dimension, and then the ports in all.
+  std::vector<int> first_port_{0};
+};
+
+}  // namespace stepcast
