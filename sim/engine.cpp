@@ -44,9 +44,11 @@ class Engine : EngineState {
       // Tasks that take no time ring at once, so an instant may need several rounds.
       do {
         while (agenda_.next_time() == now_) ring(agenda_.pop());
-        for (const PassiveReceive& receive : received_) finish_receive(receive);
+        for (const PostedCall& receive : received_) finish_receive(receive);
         received_.clear();
-        for (const int rank : woken_) proceed(rank);
+        // A roll call wakes more ranks, and has to be complete before any stream chooses.
+        for (int next = 0; next < length(woken_); ++next) proceed(woken_[next]);
+        for (const int rank : woken_) dispatch(rank);
         woken_.clear();
       } while (agenda_.next_time() == now_ || !received_.empty());
       settle_speeds();
@@ -119,6 +121,7 @@ class Engine : EngineState {
     using Doing = Ledger::Doing;
     const auto bit = [](LaneState state) { return 1U << static_cast<unsigned>(state); };
     unsigned all = ranks[rank].incoming > 0 ? bit(LaneState::transferring) : 0;
+    if (ranks[rank].own_roll_calls > 0) all |= bit(LaneState::awaiting_own_stage);
     for (int stream = 0; stream < streams_; ++stream)
       all |= bit(lanes[rank * streams_ + stream].state);
     if ((all & bit(LaneState::computing)) != 0) return Doing::computing;
@@ -139,12 +142,11 @@ class Engine : EngineState {
 
   void proceed(int rank) {
     RankState& state = booked(rank);
-    state.needs_attention = false;
     while (!state.replaying && state.queues.unfinished(main_stream) == 0 &&
            state.step < length(state.program->steps) && advance_host(rank)) {
     }
-    for (int stream = 0; stream < streams_; ++stream) dispatch(rank, stream);
-    if (!state.finish && state.finished()) state.finish = now_;
+    for (const TaskQueues::Ticket& ticket : state.queues.held()) answer_roll_call({rank, ticket});
+    state.queues.held().clear();
   }
 
   /// Begins a step, opens a block or ends a step. Returns false if it has to wait instead.
@@ -225,6 +227,13 @@ class Engine : EngineState {
 
   // Streams
 
+  void dispatch(int rank) {
+    RankState& state = ranks[rank];
+    state.needs_attention = false;
+    for (int stream = 0; stream < streams_; ++stream) dispatch(rank, stream);
+    if (!state.finish && state.finished()) state.finish = now_;
+  }
+
   void dispatch(int rank, int stream) {
     RankState& state = ranks[rank];
     const int index = rank * streams_ + stream;
@@ -234,6 +243,7 @@ class Engine : EngineState {
          next = state.queues.next(stream))
       post_receive({rank, state.queues.take(stream)});
     if (next == nullptr || lane.state > LaneState::awaiting_launch) return;
+    if (state.queues.task(*next).has_turn()) return start_together({rank, *next});
 
     const Duration launched =
         state.queues.frame(*next).launch_start + runtime_.launch_cost * (next->task + 1);
@@ -242,6 +252,13 @@ class Engine : EngineState {
       state.recording.waited_for_host = true;
       return agenda_.set(index, launched);
     }
+    start_task(rank, stream);
+  }
+
+  void start_task(int rank, int stream) {
+    RankState& state = ranks[rank];
+    const int index = rank * streams_ + stream;
+    Lane& lane = lanes[index];
     agenda_.cancel(index);
     lane.ticket = state.queues.take(stream);
     lane.started = lane.matched = now_;
@@ -282,6 +299,45 @@ class Engine : EngineState {
 
   // Rendezvous
 
+  [[nodiscard]] const Task& task_of(const PostedCall& posted) const {
+    return *ranks[posted.rank].queues.task(posted.ticket).task;
+  }
+
+  [[nodiscard]] bool spans_stages(int group) const {
+    return length(program.communicators[folded.groups[group].communicator].stages) > 1;
+  }
+
+  void answer_roll_call(const PostedCall& posted) {
+    const auto& call = std::get<Communication>(task_of(posted).work);
+    const int group = folded.group_of_slot[posted.rank][call.slot];
+    if (!spans_stages(group)) ++ranks[posted.rank].own_roll_calls;
+    std::vector<PostedCall>& present = groups[group].roll_calls[call.turn];
+    present.push_back(posted);
+    if (present.size() < folded.groups[group].classes.size()) return;
+    for (const PostedCall& member : present) {
+      ranks[member.rank].queues.admit(member.ticket);
+      wake(member.rank);
+    }
+  }
+
+  /// If the call is next on a free stream of every member.
+  void start_together(const PostedCall& posted) {
+    const auto& call = std::get<Communication>(task_of(posted).work);
+    const int group = folded.group_of_slot[posted.rank][call.slot];
+    const auto roll_call = groups[group].roll_calls.find(call.turn);
+    const auto is_next = [&](const PostedCall& member) {
+      const int stream = task_of(member).stream;
+      return lanes[member.rank * streams_ + stream].state == LaneState::idle &&
+             ranks[member.rank].queues.next(stream)->sequence == member.ticket.sequence;
+    };
+    if (!std::ranges::all_of(roll_call->second, is_next)) return;
+    for (const PostedCall& member : roll_call->second) {
+      booked(member.rank).own_roll_calls -= spans_stages(group) ? 0 : 1;
+      start_task(member.rank, task_of(member).stream);
+    }
+    groups[group].roll_calls.erase(roll_call);
+  }
+
   /// Counts the rank in at its next meeting on the task's group.
   Meeting& join_meeting(int rank, const CompiledBlock::CompiledTask& task) {
     const Communication& call = *task.call;
@@ -299,14 +355,14 @@ class Engine : EngineState {
     return meeting;
   }
 
-  void post_receive(const PassiveReceive& receive) {
+  void post_receive(const PostedCall& receive) {
     Meeting& meeting = join_meeting(receive.rank, ranks[receive.rank].queues.task(receive.ticket));
     if (meeting.delivered) return received_.push_back(receive);
     meeting.passive = receive;
     if (meeting.started) ++ranks[receive.rank].incoming;
   }
 
-  void finish_receive(const PassiveReceive& receive) {
+  void finish_receive(const PostedCall& receive) {
     ranks[receive.rank].queues.finish(receive.ticket);
     wake(receive.rank);
   }
@@ -320,9 +376,8 @@ class Engine : EngineState {
     const FoldedGroup& group = folded.groups[lane.group];
     Meeting& meeting = join_meeting(rank, task);
     lane.next_at_meeting = std::exchange(meeting.first_lane, index);
-    lane.state = length(program.communicators[group.communicator].stages) > 1
-                     ? LaneState::awaiting_other_stage
-                     : LaneState::awaiting_own_stage;
+    lane.state =
+        spans_stages(lane.group) ? LaneState::awaiting_other_stage : LaneState::awaiting_own_stage;
 
     if (meeting.started) {  // The receive of an eager send.
       begin_transfer(index);
@@ -374,7 +429,7 @@ class Engine : EngineState {
   Agenda agenda_;
   Network network_;
   std::vector<int> woken_;
-  std::vector<PassiveReceive> received_;
+  std::vector<PostedCall> received_;
   std::vector<int> overlap_changed_;
   std::vector<RankTimeline> timelines_;
   std::int64_t events_ = 0;

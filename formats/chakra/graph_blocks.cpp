@@ -84,6 +84,7 @@ class GraphBlocks {
         task.stream = transfer_stream;
       }
     }
+    number_collectives(block);
     using Role = Stream::Role;
     constexpr auto order = Stream::Order::lowest_ready_first;
     std::vector<Stream>& streams = program_.streams;
@@ -124,6 +125,15 @@ class GraphBlocks {
     int in_stream = 0;
     int in_block = 0;
   };
+
+  void number_collectives(Block& block) const {
+    for (const std::vector<int>& calls : graph_.calls) {
+      for (int turn = 0; turn < length(calls); ++turn) {
+        auto* call = std::get_if<Communication>(&block.tasks[calls[turn]].work);
+        if (call != nullptr && call->kind != CollectiveKind::send) call->turn = turn;
+      }
+    }
+  }
 
   void begin_routine(Routine routine) {
     steps_.push_back({length(program_.routines)});

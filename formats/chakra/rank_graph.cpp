@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <queue>
 
 #include "formats/chakra/trace_file.h"
 
@@ -73,7 +74,8 @@ std::optional<Endpoint> endpoint_of(const Node& node, Rank rank, World& world) {
         describe(node), peer, rank, world.ranks));
   }
   // Ordered streams pair their messages by order.
-  return Endpoint{work.kind, peer, world.uses_extras ? work.extras.whole("channel") : node.tag};
+  if (world.uses_extras) return Endpoint{work.kind, peer, work.extras.whole("channel")};
+  return Endpoint{work.kind, peer, node.tag, work.comm_size.value_or(0)};
 }
 
 std::vector<int> parents_of(const Node& node, const std::vector<const Node*>& nodes,
@@ -94,6 +96,27 @@ std::vector<int> parents_of(const Node& node, const std::vector<const Node*>& no
   std::ranges::sort(parents);
   parents.erase(std::unique(parents.begin(), parents.end()), parents.end());
   return parents;
+}
+
+/// A node with `unmet` parents has a parent that has some too, so following them leads to a cycle.
+void check_acyclic(const RankGraph& graph, const std::vector<int>& unmet) {
+  const auto stuck = std::ranges::find_if(unmet, [](int count) { return count > 0; });
+  if (stuck == unmet.end()) return;
+  std::vector<int> visited_at(unmet.size());
+  for (int node = static_cast<int>(stuck - unmet.begin()), steps = 1;; ++steps) {
+    visited_at[node] = steps;
+    const int parent =
+        *std::ranges::find_if(graph.parents[node], [&](int each) { return unmet[each] > 0; });
+    if (parent == node)
+      throw InputError(describe(*graph.nodes[node]) + " depends on itself: a cycle.");
+    if (visited_at[parent] > 0) {
+      throw InputError(
+          fmt::format("{} depends on {}, which in turn depends on it: a cycle of {} nodes.",
+                      describe(*graph.nodes[node]), describe(*graph.nodes[parent]),
+                      steps - visited_at[parent] + 1));
+    }
+    node = parent;
+  }
 }
 
 }  // namespace
@@ -122,31 +145,25 @@ RankGraph link_nodes(const Trace& trace, Rank rank, World& world) {
   return graph;
 }
 
-void check_acyclic(const RankGraph& graph) {
-  enum class Mark : std::uint8_t { unseen, open, done };
-  std::vector<Mark> marks(graph.nodes.size());
-  // Depth first, on a stack of our own: a node, and how many of its parents have been entered.
-  std::vector<std::pair<int, int>> path;
-  for (int root = 0; root < length(marks); ++root) {
-    if (marks[root] == Mark::unseen) path.emplace_back(root, 0);
-    while (!path.empty()) {
-      auto& [node, entered] = path.back();
-      const bool is_done = entered == length(graph.parents[node]);
-      marks[node] = is_done ? Mark::done : Mark::open;
-      if (is_done) {
-        path.pop_back();
-        continue;
-      }
-      const int parent = graph.parents[node][entered++];
-      if (marks[parent] == Mark::open) {
-        throw InputError(
-            fmt::format("{} depends on {}, which in turn depends on it: a cycle of {} nodes.",
-                        describe(*graph.nodes[node]), describe(*graph.nodes[parent]),
-                        path.end() - std::ranges::find(path, parent, &std::pair<int, int>::first)));
-      }
-      if (marks[parent] == Mark::unseen) path.emplace_back(parent, 0);
+void order_calls(RankGraph& graph) {
+  std::vector<std::vector<int>> children(graph.nodes.size());
+  std::vector<int> unmet(graph.nodes.size());
+  std::priority_queue<int, std::vector<int>, std::greater<>> ready;
+  for (int place = 0; place < length(unmet); ++place) {
+    for (const int parent : graph.parents[place]) children[parent].push_back(place);
+    unmet[place] = length(graph.parents[place]);
+    if (unmet[place] == 0) ready.push(place);
+  }
+  graph.calls.assign(graph.endpoints.size(), {});
+  while (!ready.empty()) {
+    const int place = ready.top();
+    ready.pop();
+    if (graph.slots[place] >= 0) graph.calls[graph.slots[place]].push_back(place);
+    for (const int child : children[place]) {
+      if (--unmet[child] == 0) ready.push(child);
     }
   }
+  check_acyclic(graph, unmet);
 }
 
 }  // namespace stepcast::chakra

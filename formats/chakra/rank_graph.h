@@ -7,12 +7,13 @@
 
 namespace stepcast::chakra {
 
-/// Whom a rank talks to: a group, or a peer under one tag.
+/// Whom a rank talks to: a group, or a peer under one tag and with one size.
 struct Endpoint {
   NodeKind kind = NodeKind::collective;
   /// The group's id, or the peer.
   std::int64_t other = 0;
   std::int64_t tag = 0;
+  std::int64_t size = 0;
 
   auto operator<=>(const Endpoint&) const = default;
 };
@@ -24,6 +25,8 @@ struct RankGraph {
   std::vector<std::vector<int>> parents;
   std::vector<int> slots;
   std::vector<Endpoint> endpoints;
+  /// By endpoint: the places of its calls, in the order in which they pair up with the other ends'.
+  std::vector<std::vector<int>> calls;
 };
 
 struct World {
@@ -41,7 +44,8 @@ struct World {
 /// place if a node is incomplete, or names a node, a rank or a group that isn't there.
 RankGraph link_nodes(const Trace& trace, Rank rank, World& world);
 
-/// Throws an InputError that names the nodes of a cycle.
-void check_acyclic(const RankGraph& graph);
+/// Fills in `calls`, in the order of a rank that runs its lowest ready node, one at a time. Throws
+/// an InputError that names the nodes of a cycle.
+void order_calls(RankGraph& graph);
 
 }  // namespace stepcast::chakra

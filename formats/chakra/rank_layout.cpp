@@ -57,12 +57,12 @@ class StageLayout {
 
  private:
   /// What both ends of a send, or all members of a group, have in common.
-  using Key = std::array<std::int64_t, 3>;
+  using Key = std::array<std::int64_t, 4>;
 
   static Key key_of(Rank rank, const Endpoint& endpoint) {
     if (endpoint.kind == NodeKind::collective) return {-1, endpoint.other};
-    if (endpoint.kind == NodeKind::send) return {rank, endpoint.other, endpoint.tag};
-    return {endpoint.other, rank, endpoint.tag};
+    if (endpoint.kind == NodeKind::send) return {rank, endpoint.other, endpoint.tag, endpoint.size};
+    return {endpoint.other, rank, endpoint.tag, endpoint.size};
   }
 
   bool make_mesh() {

@@ -26,6 +26,14 @@ struct SharedGraph {
   Extras metadata;
 };
 
+std::string describe_call(const Work& work) {
+  const std::string_view transfer = work.kind == NodeKind::send ? "a send" : "a receive";
+  return fmt::format(
+      "{} of {} bytes",
+      work.kind == NodeKind::collective && work.comm_type ? name_of(*work.comm_type) : transfer,
+      work.comm_size.value_or(0));
+}
+
 class ProgramReader {
  public:
   ProgramReader(const std::vector<fs::path>& files, World world, const ReplayRules& rules)
@@ -38,7 +46,8 @@ class ProgramReader {
       at_location({files_[rank].string()}, [&] {
         check_origin(*trace, rank);
         RankGraph graph = link_nodes(*trace, rank, world_);
-        ranks_.push_back({number(*trace, graph), std::move(graph.endpoints)});
+        const int shared = number(*trace, graph);
+        ranks_.push_back({shared, std::move(graph.endpoints)});
       });
     }
     check_pairing();
@@ -74,7 +83,7 @@ class ProgramReader {
   }
 
   /// Of the shared graph that equals this one, which is added if it is new.
-  int number(const Trace& trace, const RankGraph& graph) {
+  int number(const Trace& trace, RankGraph& graph) {
     const std::vector<int> sizes = group_sizes(graph);
     std::uint64_t hash = 0;
     for (const Node* node : graph.nodes)
@@ -88,13 +97,10 @@ class ProgramReader {
         return index;
       }
     }
-    check_acyclic(graph);
-    SharedGraph& added = graphs_.emplace_back(SharedGraph{{}, graph.parents, graph.slots, sizes});
-    added.calls.resize(sizes.size());
-    for (int place = 0; place < length(graph.nodes); ++place) {
-      added.work.push_back(graph.nodes[place]->work);
-      if (graph.slots[place] >= 0) added.calls[graph.slots[place]].push_back(place);
-    }
+    order_calls(graph);
+    SharedGraph& added =
+        graphs_.emplace_back(SharedGraph{{}, graph.parents, graph.slots, sizes, graph.calls});
+    for (const Node* node : graph.nodes) added.work.push_back(node->work);
     added.metadata = trace.extras;
     const MemoryUse resident =
         world_.uses_extras ? memory_in(trace.extras, "resident") : MemoryUse();
@@ -118,7 +124,7 @@ class ProgramReader {
     throw InputError({files_[rank].string()}, describe(*graph.nodes[place]) + " " + cause);
   }
 
-  /// Every member of a group must call it equally often, and a send needs a receive of its size.
+  /// Every member of a group must make the same calls, and a send needs a receive of its size.
   void check_pairing() {
     std::vector<std::map<Endpoint, int>> slots(ranks_.size());
     for (Rank rank = 0; rank < length(ranks_); ++rank) {
@@ -132,7 +138,7 @@ class ProgramReader {
           const auto peer = static_cast<Rank>(endpoint.other);
           const NodeKind opposite =
               endpoint.kind == NodeKind::send ? NodeKind::receive : NodeKind::send;
-          check_calls(rank, slot, peer, slots[peer], {opposite, rank, endpoint.tag});
+          check_calls(rank, slot, peer, slots[peer], {opposite, rank, endpoint.tag, endpoint.size});
         } else if (checked.insert(endpoint.other).second) {
           for (const Rank member : world_.groups.at(endpoint.other)) {
             check_calls(rank, slot, member, slots[member], endpoint);
@@ -148,24 +154,32 @@ class ProgramReader {
     const SharedGraph& ours = graphs_[ranks_[rank].graph];
     const SharedGraph& theirs = graphs_[ranks_[other].graph];
     const std::vector<int>& calls = ours.calls[slot];
-    const auto found = their_slots.find(wanted);
+    auto found = their_slots.find(wanted);
+    if (found == their_slots.end()) {  // One of another size makes the better message.
+      found = std::ranges::find_if(their_slots, [&](const auto& entry) {
+        return std::tie(entry.first.kind, entry.first.other, entry.first.tag) ==
+               std::tie(wanted.kind, wanted.other, wanted.tag);
+      });
+    }
     const int count = found == their_slots.end() ? 0 : length(theirs.calls[found->second]);
+    const auto there = [&] {
+      return fmt::format("on rank {} ({})", other, files_[other].string());
+    };
     if (count < length(calls)) {
       const char* partner = wanted.kind == NodeKind::send ? "send" : "receive";
       fail(rank, calls[count],
-           fmt::format("has no matching {} on rank {} ({}).",
-                       wanted.kind == NodeKind::collective ? "call of its group" : partner, other,
-                       files_[other].string()));
+           fmt::format("has no matching {} {}.",
+                       wanted.kind == NodeKind::collective ? "call of its group" : partner,
+                       there()));
     }
-    for (int call = 0; wanted.kind != NodeKind::collective && call < length(calls); ++call) {
-      const std::int64_t size = ours.work[calls[call]].comm_size.value_or(0);
-      const std::int64_t their_size =
-          theirs.work[theirs.calls[found->second][call]].comm_size.value_or(0);
-      if (size != their_size) {
+    for (int call = 0; call < length(calls) && !rules_.recorded_all; ++call) {
+      const Work& own = ours.work[calls[call]];
+      const Work& their = theirs.work[theirs.calls[found->second][call]];
+      if (own.comm_size != their.comm_size ||
+          (own.kind == NodeKind::collective && own.comm_type != their.comm_type))
         fail(rank, calls[call],
-             fmt::format("moves {} bytes, but its other end on rank {} ({}) moves {}.", size, other,
-                         files_[other].string(), their_size));
-      }
+             fmt::format("is {}, but its counterpart {} is {}.", describe_call(own), there(),
+                         describe_call(their)));
     }
   }
 

@@ -168,8 +168,10 @@ class Replayer {
                             written, count));
     if (count == ranks()) return;
     throw InputError(
-        last, fmt::format("it is the last of {}, but {} {}{}.", counted(count, "trace", "traces"),
-                          request_.astra ? "the network's NPUs are" : "cluster.devices is", ranks(),
+        last, fmt::format("it is the last of {}, but the {} has {}{}.",
+                          counted(count, "trace", "traces"), request_.astra ? "network" : "cluster",
+                          request_.astra ? counted(ranks(), "NPU", "NPUs")
+                                         : counted(ranks(), "device", "devices"),
                           ranks() > count ? fmt::format(": rank {} has none", count) : ""));
   }
 

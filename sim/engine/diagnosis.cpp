@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <algorithm>
+
 #include "core/error.h"
 
 namespace stepcast {
@@ -29,23 +31,47 @@ std::string shortened(const std::vector<std::string>& items, std::string_view se
       shown < length(items) ? fmt::format("{}and {} more", separator, length(items) - shown) : "");
 }
 
-std::vector<std::string> absent_members(const EngineState& state, int rank_class,
-                                        const Lane& lane) {
-  const int streams = length(state.program.streams);
-  const GroupState& group = state.groups[lane.group];
-  std::vector<bool> present(state.ranks.size());
-  for (int other = group.meetings[lane.meeting - group.first_number].first_lane; other != no_lane;
-       other = state.lanes[other].next_at_meeting) {
-    present[other / streams] = true;
-  }
+/// `present` is by class.
+std::string wait_for_members(const EngineState& state, int rank_class, const Task& task, int group,
+                             const std::vector<bool>& present) {
   const Communicator& communicator =
-      state.program.communicators[state.folded.groups[lane.group].communicator];
+      state.program.communicators[state.folded.groups[group].communicator];
   std::vector<std::string> absent;
   for (const Rank member :
        state.program.members(communicator, state.folding.rank_classes()[rank_class].first)) {
     if (!present[state.folding.class_of(member)]) absent.push_back(std::to_string(member));
   }
-  return absent;
+  if (absent.empty()) return call_name(task) + " is not next for every member";
+  return fmt::format("{} waits for rank{} {}", call_name(task), length(absent) > 1 ? "s" : "",
+                     shortened(absent, ", "));
+}
+
+std::string wait_of_lane(const EngineState& state, int rank_class, const Lane& lane) {
+  const GroupState& group = state.groups[lane.group];
+  std::vector<bool> present(state.ranks.size());
+  for (int other = group.meetings[lane.meeting - group.first_number].first_lane; other != no_lane;
+       other = state.lanes[other].next_at_meeting) {
+    present[other / length(state.program.streams)] = true;
+  }
+  return wait_for_members(state, rank_class, *state.ranks[rank_class].queues.task(lane.ticket).task,
+                          lane.group, present);
+}
+
+/// Those that hold no lane.
+void add_posted_calls(const EngineState& state, int rank_class, int group,
+                      std::vector<std::string>& waits) {
+  for (const Meeting& meeting : state.groups[group].meetings) {
+    if (!meeting.started && meeting.passive && meeting.passive->rank == rank_class)
+      waits.push_back(call_name(*meeting.task) + " is never sent");
+  }
+  for (const auto& [turn, members] : state.groups[group].roll_calls) {
+    const auto own = std::ranges::find(members, rank_class, &PostedCall::rank);
+    if (own == members.end()) continue;
+    std::vector<bool> present(state.ranks.size());
+    for (const PostedCall& member : members) present[member.rank] = true;
+    waits.push_back(wait_for_members(
+        state, rank_class, *state.ranks[rank_class].queues.task(own->ticket).task, group, present));
+  }
 }
 
 std::string blockage(const EngineState& state, int rank_class) {
@@ -54,17 +80,10 @@ std::string blockage(const EngineState& state, int rank_class) {
   std::vector<std::string> waits;
   for (int stream = 0; stream < streams; ++stream) {
     const Lane& lane = state.lanes[rank_class * streams + stream];
-    if (lane.state == LaneState::idle) continue;
-    const std::vector<std::string> absent = absent_members(state, rank_class, lane);
-    waits.push_back(fmt::format("{} waits for rank{} {}", call_name(*queues.task(lane.ticket).task),
-                                length(absent) > 1 ? "s" : "", shortened(absent, ", ")));
+    if (lane.state != LaneState::idle) waits.push_back(wait_of_lane(state, rank_class, lane));
   }
-  for (const GroupState& group : state.groups) {
-    for (const Meeting& meeting : group.meetings) {
-      if (!meeting.started && meeting.passive && meeting.passive->rank == rank_class)
-        waits.push_back(call_name(*meeting.task) + " is never sent");
-    }
-  }
+  for (int group = 0; group < length(state.groups); ++group)
+    add_posted_calls(state, rank_class, group, waits);
   if (waits.empty()) return queues.first_unmet_dependency() + ", in a cycle or behind one";
   return shortened(waits, "; ");
 }

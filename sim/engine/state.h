@@ -3,6 +3,7 @@
 // What the engine knows of ranks and groups while it runs. A "rank" here is a class of ranks, and
 // a "lane" one stream of one rank, numbered rank x streams + stream.
 
+#include <map>
 #include <unordered_map>
 #include <utility>
 #include <vector>
@@ -42,8 +43,8 @@ struct Lane {
   int next_at_meeting = no_lane;
 };
 
-/// A receive that waits without holding a lane.
-struct PassiveReceive {
+/// A call that waits without holding a lane.
+struct PostedCall {
   int rank = 0;
   TaskQueues::Ticket ticket;
 };
@@ -58,7 +59,7 @@ struct Meeting {
   int first_lane = no_lane;
   bool started = false;
   bool delivered = false;
-  std::optional<PassiveReceive> passive;
+  std::optional<PostedCall> passive;
 
   [[nodiscard]] bool is_over(int members) const {
     return delivered && arrived == members && first_lane == no_lane;
@@ -66,6 +67,8 @@ struct Meeting {
 };
 
 struct GroupState {
+  /// By turn: the members that are ready for a call which hasn't started.
+  std::map<int, std::vector<PostedCall>> roll_calls;
   /// Those under way, after `past` that are over. The first has the number `first_number`.
   std::vector<Meeting> meetings;
   int past = 0;
@@ -110,6 +113,8 @@ struct RankState {
   int transfers = 0;
   /// Messages under way that passive receives wait for.
   int incoming = 0;
+  /// Its roll calls that wait only for ranks of its own stage.
+  int own_roll_calls = 0;
   std::optional<Duration> finish;
 
   /// By routine. No value: it uses a group that isn't private.

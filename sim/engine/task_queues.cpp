@@ -73,9 +73,16 @@ void TaskQueues::open(const CompiledBlock& block, const Step& step, const Call& 
 
 void TaskQueues::make_ready(int frame, int task) {
   const CompiledBlock::CompiledTask& compiled = frames_[frame].block->tasks[task];
-  const int stream = compiled.task->stream;
-  std::vector<Ticket>& ready = queues_[stream].ready;
-  ready.push_back({frames_[frame].first_in_stream[stream] + compiled.place_in_stream, frame, task});
+  const Ticket ticket{
+      frames_[frame].first_in_stream[compiled.task->stream] + compiled.place_in_stream, frame,
+      task};
+  if (compiled.has_turn()) return held_.push_back(ticket);
+  admit(ticket);
+}
+
+void TaskQueues::admit(const Ticket& ticket) {
+  std::vector<Ticket>& ready = queues_[task(ticket).task->stream].ready;
+  ready.push_back(ticket);
   std::ranges::push_heap(ready, std::greater(), &Ticket::sequence);
 }
 

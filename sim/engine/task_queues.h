@@ -19,6 +19,9 @@ struct CompiledBlock {
     std::vector<int> successors;
 
     [[nodiscard]] bool is_passive() const { return call != nullptr && call->passive; }
+    [[nodiscard]] bool has_turn() const {
+      return call != nullptr && call->turn != Communication::no_turn;
+    }
   };
 
   /// Throws a SimulationError if a task names a stream or a task that doesn't exist.
@@ -64,6 +67,10 @@ class TaskQueues {
   Ticket take(int stream);
   void finish(const Ticket& ticket);
 
+  /// Ready calls that have a turn. They stay out of their streams until they are admitted.
+  [[nodiscard]] std::vector<Ticket>& held() { return held_; }
+  void admit(const Ticket& ticket);
+
   [[nodiscard]] std::int64_t unfinished(int stream) const {
     return queues_[stream].opened - queues_[stream].finished;
   }
@@ -92,6 +99,7 @@ class TaskQueues {
   std::vector<Queue> queues_;
   std::vector<Frame> frames_;
   std::vector<int> free_frames_;
+  std::vector<Ticket> held_;
 };
 
 }  // namespace stepcast

@@ -65,6 +65,8 @@ using Kernel = std::variant<MatmulShape, AttentionShape, Roofline, HostCopy, Dur
 
 /// A rank's part in a collective or a send. The members of a group pair up their calls in order.
 struct Communication {
+  static constexpr int no_turn = -1;
+
   CollectiveKind kind = CollectiveKind::all_reduce;
   Bytes bytes;
   /// Which of the stage's communicators.
@@ -77,6 +79,10 @@ struct Communication {
   bool carries_gradient = false;
   /// A receive of an eager send that leaves its stream free while it waits.
   bool passive = false;
+  /// For a collective on a stream without order, whose members may reach their calls in different
+  /// orders: which of the group's calls it is. It is ready once it is ready for all of them, and
+  /// starts once it is next for all.
+  int turn = no_turn;
 };
 
 /// For explanations: part of what a task acquires or, if negative, releases.
