@@ -1,19 +1,12 @@
 // From a config to a prediction. docs/performance.md has the targets and the current figures.
 
 #include <benchmark/benchmark.h>
-#include <sys/resource.h>
 
+#include "peak_memory.h"
 #include "scenario/simulate.h"
 
 namespace stepcast {
 namespace {
-
-/// The most that the process has held so far, so the smallest cases come first.
-double peak_megabytes() {
-  rusage usage{};
-  getrusage(RUSAGE_SELF, &usage);
-  return static_cast<double>(usage.ru_maxrss) * 1024 / 1e6;
-}
 
 void measure(benchmark::State& state, const std::string& example,
              const std::vector<std::string>& overrides, const EngineOptions& options = {}) {

@@ -19,11 +19,12 @@ void add_group(const std::string& id, const Json& members, Groups& groups) {
   if (id.empty() || id.size() > 18 || id.find_first_not_of("0123456789") != std::string::npos)
     throw InputError(
         fmt::format("a group is called '{}', but an id is a whole number.", excerpt(id)));
-  const auto is_rank = [](const Json& member) {
-    return member.is_number_unsigned() && member <= INT32_MAX;
-  };
-  if (!members.is_array() || !std::all_of(members.begin(), members.end(), is_rank))
-    throw InputError(fmt::format("group {} is not a list of ranks.", id));
+  if (!members.is_array()) throw InputError(fmt::format("group {} is not a list of ranks.", id));
+  for (const Json& member : members) {
+    if (!member.is_number() || member < 0 || member > INT32_MAX || member != member.get<Rank>())
+      throw InputError(fmt::format("group {} lists {}, which is not a rank's number.", id,
+                                   member.is_primitive() ? excerpt(member.dump()) : "a list"));
+  }
   std::vector<Rank>& ranks = groups[std::stoll(id)] = members.get<std::vector<Rank>>();
   std::ranges::sort(ranks);
   if (const auto twice = std::ranges::adjacent_find(ranks); twice != ranks.end())

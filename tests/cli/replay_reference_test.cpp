@@ -1,0 +1,153 @@
+// STG's real traces, and ASTRA-sim's own files and results.
+
+#include <fmt/format.h>
+
+#include <set>
+
+#include "core/csv_table.h"
+#include "support/json_results.h"
+#include "support/traces.h"
+
+namespace stepcast::test {
+namespace {
+
+namespace fs = std::filesystem;
+using testing::HasSubstr;
+
+const std::string reference = STEPCAST_SOURCE_DIR "/../shared/reference/chakra/";
+
+/// The files are reached through the link `peers`, since a command line is split at spaces.
+class ReplayReference : public testing::Test {
+ protected:
+  void SetUp() override {
+    if (!fs::exists(reference)) GTEST_SKIP() << reference << " is absent.";
+    fs::create_directory_symlink(reference, "peers");
+  }
+
+  static std::string one_chunk(const std::string& folder) {
+    return fmt::format(
+        "replay --workload-configuration=peers/{}/w "
+        "--network-configuration=peers/results/replay_network.yml "
+        "--system-configuration=peers/results/replay_system_one_chunk.json "
+        "--remote-memory-configuration=peers/astra_configs/remote_memory/no_memory_expansion.json "
+        "--compat astra-sim",
+        folder);
+  }
+
+  Scratch scratch;
+};
+
+TEST_F(ReplayReference, EveryRankIsWithinTwoPercentOfAstraSim) {
+  const CsvTable table = CsvTable::read("peers/results/astra_replay_one_chunk.csv", {"trace"});
+  ASSERT_EQ(table.rows().size(), 6 * 8);
+  std::map<std::string, std::vector<double>> times;
+  for (const CsvTable::Row& row : table.rows()) {
+    const std::string& folder = row.text("trace");
+    if (!times.contains(folder)) times[folder] = finish_times(one_chunk(folder));
+    EXPECT_NEAR(1e9 * times[folder].at(std::stoi(row.text("rank"))) / row.number("finish_ns"), 1,
+                0.02)
+        << row.where().text();
+  }
+}
+
+TEST_F(ReplayReference, TheThreeSchemasOfOneJobTakeTheSameTime) {
+  const std::vector<double> times = finish_times(one_chunk("traces/2024_dp2_tp2_pp2_v004"));
+  EXPECT_EQ(finish_times(one_chunk("traces/2024_dp2_tp2_pp2_v001")), times);
+  EXPECT_EQ(finish_times(one_chunk("traces/2024_dp2_tp2_pp2_json")), times);
+}
+
+TEST_F(ReplayReference, EverySetReplaysOnUnevenDomainsWithOrWithoutFolding) {
+  int sets = 0;
+  for (const fs::directory_entry& folder : fs::directory_iterator("peers/traces")) {
+    for (const int domain : {3, 8}) {
+      const std::string command =
+          fmt::format("replay {}/w --cluster dgx-h100 --set cluster.scale_up.size={}",
+                      folder.path().string(), domain);
+      EXPECT_EQ(answer_of(command), answer_of(command + " --no-fold")) << command;
+      EXPECT_THAT(stepcast(command).err, HasSubstr("STG counts elements"));
+    }
+    ++sets;
+  }
+  EXPECT_EQ(sets, 8);
+}
+
+TEST_F(ReplayReference, ThePyTorchRecordingTakesAboutItsKernelsTime) {
+  // Summed with another decoder: its compute kernels take 292,828 us, its collectives 36,715 us
+  // and its CPU operators 52,252 us.
+  for (const char* size : {"", " --set cluster.devices=8"}) {
+    const auto answer =
+        answer_of(fmt::format("replay peers/pytorch/ddp_rank0.et.gz --cluster dgx-h100{}", size));
+    EXPECT_NEAR(answer["compute_s"].get<double>() - answer["launch_gap_s"].get<double>(), 0.292828,
+                1e-9);
+    EXPECT_LT(answer["step_time_s"], 0.292828 + 0.036715 + 0.052252);
+  }
+  EXPECT_THAT(refusal_of("replay peers/pytorch/host_trace_1.0.2.json.gz --cluster dgx-h100"),
+              HasSubstr("chakra_converter"));
+}
+
+TEST_F(ReplayReference, AstraSimsExampleFilesLoad) {
+  write_traces({{collective(1, chakra::CommType::all_reduce, gib)}}, true);
+  int networks = 0;
+  for (const fs::directory_entry& network : fs::directory_iterator("peers/astra_configs/network")) {
+    std::string system =
+        fmt::format("peers/astra_configs/system/{}.json", network.path().stem().string());
+    if (!fs::exists(system)) system = "peers/astra_configs/system/Ring_4chunks.json";
+    const Exit exit = stepcast("replay w --network-configuration",
+                               {network.path().string(), "--system-configuration", system});
+    if (read(network.path()).find("tbd") == std::string::npos) {
+      EXPECT_EQ(exit.status, 0) << exit.err;
+    } else {
+      EXPECT_THAT(exit.err, HasSubstr("is 'tbd', which is not a number"));
+    }
+    ++networks;
+  }
+  EXPECT_EQ(networks, 14);
+}
+
+/// A recorded rank stands for all, so one file serves any network.
+double nanoseconds_of(const CsvTable::Row& row) {
+  const auto list = [&](const char* column) {
+    std::string text = row.text(column);
+    std::ranges::replace(text, ';', ',');
+    return text;
+  };
+  const auto type =
+      from_name<chakra::CommType>(row.text("collective")).value_or(chakra::CommType::scatter);
+  write_traces({{collective(1, type, row.count("comm_size"))}}, true);
+  const std::string system = fmt::format(
+      R"("endpoint-delay": {0}, "local-mem-bw": {1}, "collective-optimization": "{2}", "all-reduce-implementation": [{3}],
+         "all-gather-implementation": [{3}], "reduce-scatter-implementation": [{3}], "all-to-all-implementation": [{3}])",
+      row.text("endpoint_delay"), row.text("local_mem_bw"), row.text("collective_optimization"),
+      list("implementation"));
+  return 1e9 * finish_times(replay_on(list("topology"), list("npus_count"), list("bandwidth"),
+                                      list("latency"), system) +
+                            " --compat astra-sim")
+                   .front();
+}
+
+TEST_F(ReplayReference, RingCollectivesOfOneChunkAreWithinTwoPercentOfAstraSim) {
+  const CsvTable table = CsvTable::read("peers/results/astra_collectives.csv", {"backend"});
+  std::set<std::size_t> dimensions;
+  double worst = 0;
+  int compared = 0;
+  for (const CsvTable::Row& row : table.rows()) {
+    const std::vector<std::string> algorithms = split(row.text("implementation"), ";");
+    // That backend's Switch stores and forwards, and so takes twice the time.
+    const bool is_doubled =
+        row.text("backend") == "congestion_aware" && row.text("topology") == "Switch";
+    if (row.text("status") != "ok" || row.text("splits") != "1" || is_doubled ||
+        std::ranges::count(algorithms, "ring") != length(algorithms))
+      continue;
+    const double error = nanoseconds_of(row) / row.number("max_ns") - 1;
+    EXPECT_NEAR(error, 0, 0.02) << row.where().text();
+    worst = std::max(worst, std::abs(error));
+    dimensions.insert(algorithms.size());
+    ++compared;
+  }
+  EXPECT_THAT(dimensions, testing::ElementsAre(1, 2, 3));
+  RecordProperty("rows", compared);
+  RecordProperty("worst", fmt::to_string(worst));
+}
+
+}  // namespace
+}  // namespace stepcast::test
