@@ -38,6 +38,7 @@ StageTrace::StageTrace(const Program& program, int stage,
   trace_.extras.texts["streams"] = fmt::to_string(fmt::join(names, ","));
   trace_.extras.numbers["nodes"] = {static_cast<double>(trace_.nodes.size())};
   trace_.extras.numbers["ranks"] = {static_cast<double>(program.mesh.ranks())};
+  if (program.repeats > 1) trace_.extras.numbers["steps_overlap"] = {1};
   put_memory(trace_.extras, "resident", program.stages[stage].resident);
 }
 

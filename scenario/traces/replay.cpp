@@ -94,6 +94,9 @@ class Replayer {
           "STG counts elements and multiply-adds. They are taken as bytes and FLOPs, as ASTRA-sim "
           "takes them, which halves 16-bit traffic and matmuls.");
     }
+    if (metadata_.has("steps_overlap"))
+      warnings_.emplace_back(
+          "this is one step alone. Its schedule overlaps steps, so `run` gives a shorter period.");
     const bool is_lone = is_recorded_ && ranks() == 1;
     chakra::Replayable read = chakra::read_program(
         files_, {ranks(), machine_.dimensions, read_groups(), result_.knows_job, is_lone},

@@ -202,9 +202,11 @@ TEST_F(TraceGeneration, AReplayOnAnotherClusterGivesWhatRunGivesThere) {
   }
   EXPECT_EQ(answer_of("replay w --cluster dgx-h100 --set cluster.device.memory=1GiB")["status"],
             "out_of_memory");
+  generate(to_w + "job.yaml --set parallel.schedule=zb-1p");
+  EXPECT_THAT(stepcast("replay w --cluster dgx-h100").err, HasSubstr("this is one step alone"));
 }
 
-TEST(TraceGenerationProperty, AnyJobReplaysToThePicosecondAndFinishesAsInAstraSim) {
+TEST(TraceGenerationProperty, AnyJobReplaysAsItRunsAndFinishesWithOneCommunicationAtATime) {
   const std::vector<std::string> cluster{"cluster.base=dgx-h100", "cluster.scale_up.size=3",
                                          "cluster.device.flops.fp32=60 TFLOP/s"};
   const Scenario base = scenario_of(
@@ -225,9 +227,12 @@ TEST(TraceGenerationProperty, AnyJobReplaysToThePicosecondAndFinishesAsInAstraSi
     files.commit();
 
     const Prediction replayed = replay({.prefix = "w", .overrides = cluster}).prediction;
-    // A trace holds one step, so it lacks the overlap of a schedule that has no barrier.
-    if (run.step.program.repeats == 1)
-      RC_ASSERT(replayed.outcome.step_time == run.outcome.step_time);
+    // A trace holds one step, so it lacks the overlap of a schedule that has no barrier. It also
+    // rounds an all-gather's shard up to whole bytes.
+    if (run.step.program.repeats == 1) {
+      RC_ASSERT(std::abs(replayed.step_seconds / run.step_seconds - 1) < 1e-5);
+      RC_ASSERT(replayed.overall.memory.total.count() == run.overall.memory.total.count());
+    }
     const Prediction serial =
         replay({.prefix = "w", .overrides = cluster, .one_communication = true}).prediction;
     RC_ASSERT(serial.outcome.step_time > Duration());
