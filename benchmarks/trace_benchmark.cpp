@@ -40,12 +40,14 @@ class Workload {
   void generate() const {
     run("generate --output_name w.%d.et --model_type llama --mixed_precision true --num_stacks 32 "
         "--batch 512 --tp 8 --pp 8",
-        {"--dp", std::to_string(ranks_ / 64), "--output_dir", folder_});
+        {"--dp", std::to_string(ranks_ / 64), "--output_dir", folder_ / "traces"});
   }
+
+  void remove_traces() const { fs::remove_all(folder_ / "traces"); }
 
   void replay() const {
     run("replay --compat astra-sim",
-        {folder_ / "w", "--network-configuration", folder_ / "network.yml",
+        {folder_ / "traces/w", "--network-configuration", folder_ / "network.yml",
          "--system-configuration", folder_ / "system.json"});
   }
 
@@ -64,7 +66,13 @@ class Workload {
 
 void generate_llama(benchmark::State& state) {
   const Workload workload(state.range(0));
-  for ([[maybe_unused]] const auto iteration : state) workload.generate();
+  for ([[maybe_unused]] const auto iteration : state) {
+    workload.generate();
+    // Some file systems wait for the disk when a file replaces another.
+    state.PauseTiming();
+    workload.remove_traces();
+    state.ResumeTiming();
+  }
 }
 
 void replay_llama(benchmark::State& state) {
