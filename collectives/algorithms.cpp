@@ -13,8 +13,6 @@ namespace {
 
 using Kind = CollectiveKind;
 
-int log2_up(int n) { return static_cast<int>(std::bit_width(static_cast<unsigned>(n - 1))); }
-
 /// The share of a buffer that belongs to the other n - 1 of n owners.
 double others(int n) { return (n - 1.0) / n; }
 

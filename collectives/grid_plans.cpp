@@ -32,8 +32,6 @@ struct Round {
   bool on_one_switch = false;
 };
 
-int log2_up(int n) { return static_cast<int>(std::bit_width(static_cast<unsigned>(n - 1))); }
-
 class GridPlanner {
  public:
   GridPlanner(const std::vector<int>& members, const Topology& topology, const GridOptions& options)
@@ -160,9 +158,9 @@ class GridPlanner {
         return longest;
       });
     };
-    const int steps = log2_up(round.size);
-    for (int step = 0; kind != Kind::all_gather && step < steps; ++step) swap(1 << step);
-    for (int step = steps - 1; kind != Kind::reduce_scatter && step >= 0; --step) swap(1 << step);
+    const int farthest = static_cast<int>(std::bit_floor(static_cast<unsigned>(round.size - 1)));
+    for (int apart = 1; kind != Kind::all_gather && apart <= farthest; apart *= 2) swap(apart);
+    for (int apart = farthest; kind != Kind::reduce_scatter && apart > 0; apart /= 2) swap(apart);
   }
 
   /// Each half of the data flows up and down a binary tree, in chunks. One tree is the other's

@@ -1,11 +1,14 @@
 #pragma once
 
+#include <bit>
 #include <map>
 #include <vector>
 
 #include "collectives/plan.h"
 
 namespace stepcast {
+
+inline int log2_up(int n) { return static_cast<int>(std::bit_width(static_cast<unsigned>(n - 1))); }
 
 /// The bytes that one phase puts on the links of one domain. Amounts are multiples of the
 /// collective's size. A pattern inside the domain returns the latency of its longest route.

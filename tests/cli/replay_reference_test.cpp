@@ -94,7 +94,7 @@ TEST_F(ReplayReference, AstraSimsExampleFilesLoad) {
     if (!fs::exists(system)) system = "peers/astra_configs/system/Ring_4chunks.json";
     const Exit exit = stepcast("replay w --network-configuration",
                                {network.path().string(), "--system-configuration", system});
-    if (read(network.path()).find("tbd") == std::string::npos) {
+    if (network.path().stem() != "dgx_v100_8gpu") {
       EXPECT_EQ(exit.status, 0) << exit.err;
     } else {
       EXPECT_THAT(exit.err, HasSubstr("is 'tbd', which is not a number"));

@@ -138,11 +138,12 @@ TEST_F(TraceGeneration, AvoidsWhatAstraSimCannotRun) {
 std::set<std::string> ancestors_of(const Nodes& nodes, const std::string& start) {
   std::set<std::uint64_t> ids;
   std::set<std::string> names;
-  for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) {
-    const bool is_ancestor = ids.contains(node->id);
-    if (is_ancestor) names.insert(node->name);
-    if (is_ancestor || (ids.empty() && node->name.starts_with(start)))
-      ids.insert(node->data_deps.begin(), node->data_deps.end());
+  for (int place = length(nodes) - 1; place >= 0; --place) {
+    const Node& node = nodes[place];
+    const bool is_ancestor = ids.contains(node.id);
+    if (is_ancestor) names.insert(node.name);
+    if (is_ancestor || (ids.empty() && node.name.starts_with(start)))
+      ids.insert(node.data_deps.begin(), node.data_deps.end());
   }
   return names;
 }
