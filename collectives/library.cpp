@@ -69,6 +69,9 @@ void CollectiveLibrary::tune(Candidate& candidate, Kind kind, const GroupShape& 
 
 CollectiveLibrary::Candidates CollectiveLibrary::plan_candidates(Kind kind,
                                                                  const GroupShape& group) const {
+  if (topology_.grid() != nullptr)
+    return {{Algorithm::hierarchical, &bare_protocol,
+             plan_on_grid(kind, group, topology_, options_.grid)}};
   Candidates candidates;
   for (const Algorithm algorithm : algorithms_to_try(kind, group)) {
     std::span<const Protocol> protocols(&bare_protocol, 1);

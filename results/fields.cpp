@@ -10,8 +10,6 @@
 namespace stepcast {
 namespace {
 
-constexpr std::int64_t results_version = 1;
-
 template <class Enum>
 std::string text_of(Enum value) {
   return std::string(name_of(value));
@@ -24,6 +22,20 @@ Record degree_fields(const Layout& layout) {
           {"pp", layout.pp},
           {"sp", layout.sp}};
 }
+
+Record training_run_fields(const TrainingRun& run) {
+  Record record{{"days", run.days},
+                {"device_hours", run.device_hours},
+                {"goodput", run.goodput},
+                {"checkpoint_interval_s", run.checkpoint_interval_seconds},
+                {"expected_failures", run.expected_failures}};
+  if (run.energy_mwh) record.push_back({"energy_mwh", *run.energy_mwh});
+  if (run.cost) record.push_back({"cost", *run.cost});
+  if (run.idle_devices > 0) record.push_back({"idle_devices", run.idle_devices});
+  return record;
+}
+
+}  // namespace
 
 Record time_fields(const MeanTimes& times) {
   return {{"compute_s", times.compute},
@@ -48,26 +60,23 @@ Record usage_fields(const Usage& usage) {
   return record;
 }
 
-Record training_run_fields(const TrainingRun& run) {
-  Record record{{"days", run.days},
-                {"device_hours", run.device_hours},
-                {"goodput", run.goodput},
-                {"checkpoint_interval_s", run.checkpoint_interval_seconds},
-                {"expected_failures", run.expected_failures}};
-  if (run.energy_mwh) record.push_back({"energy_mwh", *run.energy_mwh});
-  if (run.cost) record.push_back({"cost", *run.cost});
-  if (run.idle_devices > 0) record.push_back({"idle_devices", run.idle_devices});
-  return record;
-}
-
-std::string reason(const Scenario& scenario, const Prediction& prediction) {
+std::string misfit_reason(Bytes capacity, const Prediction& prediction) {
   if (prediction.fits) return "";
   return fmt::format("stage {} needs {:.2f} GiB and the device has {:.2f} GiB",
                      prediction.fullest_stage, in_gib(prediction.overall.memory.total),
-                     in_gib(scenario.device.memory));
+                     in_gib(capacity));
 }
 
-}  // namespace
+Table collectives_table(const Program& program) {
+  Table collectives{"collectives"};
+  for (const CommunicationTotal& total : communication_totals(program, 0)) {
+    collectives.rows.push_back({{"axis", total.axis},
+                                {"kind", text_of(total.kind)},
+                                {"count", total.count},
+                                {"bytes", total.bytes.count()}});
+  }
+  return collectives;
+}
 
 Record run_record(const Scenario& scenario, const Prediction& prediction) {
   const Job& job = scenario.job;
@@ -75,7 +84,7 @@ Record run_record(const Scenario& scenario, const Prediction& prediction) {
   const Settings& settings = scenario.settings;
   Record record{{"name", settings.text("name")},
                 {"status", std::string(prediction.fits ? "ok" : "out_of_memory")},
-                {"reason", reason(scenario, prediction)},
+                {"reason", misfit_reason(scenario.device.memory, prediction)},
                 {"model", settings.text("model.name")},
                 {"cluster", settings.text("cluster.name")},
                 {"software", settings.text("software.name")}};
@@ -122,14 +131,7 @@ std::vector<Table> run_tables(const Prediction& prediction) {
                            {"parameters", prediction.step.parameters_on(stage)}});
     append(stages.rows.back(), usage_fields(prediction.stages[stage]));
   }
-  Table collectives{"collectives"};
-  for (const CommunicationTotal& total : communication_totals(prediction.step.program, 0)) {
-    collectives.rows.push_back({{"axis", total.axis},
-                                {"kind", text_of(total.kind)},
-                                {"count", total.count},
-                                {"bytes", total.bytes.count()}});
-  }
-  return {stages, collectives};
+  return {stages, collectives_table(prediction.step.program)};
 }
 
 std::vector<Table> explanation_tables(const Explanation& explanation) {

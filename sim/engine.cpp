@@ -44,9 +44,13 @@ class Engine : EngineState {
       // Tasks that take no time ring at once, so an instant may need several rounds.
       do {
         while (agenda_.next_time() == now_) ring(agenda_.pop());
-        for (const int rank : woken_) proceed(rank);
+        for (const PostedCall& receive : received_) finish_receive(receive);
+        received_.clear();
+        // A roll call wakes more ranks, and has to be complete before any stream chooses.
+        for (int next = 0; next < length(woken_); ++next) proceed(woken_[next]);
+        for (const int rank : woken_) dispatch(rank);
         woken_.clear();
-      } while (agenda_.next_time() == now_);
+      } while (agenda_.next_time() == now_ || !received_.empty());
       settle_speeds();
       const std::optional<Duration> next = agenda_.next_time();
       if (!next) break;
@@ -57,6 +61,7 @@ class Engine : EngineState {
     Outcome outcome{.step_time = now_, .events = events_};
     for (int rank = 0; rank < rank_count_; ++rank) {
       outcome.classes.push_back(booked(rank).ledger.outcome());
+      outcome.classes.back().finish = ranks[rank].finish.value_or(now_);
     }
     if (program.repeats > 1) keep_last_repeat(outcome);
     outcome.timelines = std::move(timelines_);
@@ -115,7 +120,8 @@ class Engine : EngineState {
   [[nodiscard]] Ledger::Doing doing(int rank) const {
     using Doing = Ledger::Doing;
     const auto bit = [](LaneState state) { return 1U << static_cast<unsigned>(state); };
-    unsigned all = 0;
+    unsigned all = ranks[rank].incoming > 0 ? bit(LaneState::transferring) : 0;
+    if (ranks[rank].own_roll_calls > 0) all |= bit(LaneState::awaiting_own_stage);
     for (int stream = 0; stream < streams_; ++stream)
       all |= bit(lanes[rank * streams_ + stream].state);
     if ((all & bit(LaneState::computing)) != 0) return Doing::computing;
@@ -125,7 +131,8 @@ class Engine : EngineState {
     for (const unsigned states : {bit(lanes[rank * streams_ + main_stream].state), all}) {
       if ((states & bit(LaneState::awaiting_other_stage)) != 0) return Doing::waiting_for_stage;
       if ((states & traffic) != 0) return Doing::communicating;
-      if ((states & bit(LaneState::awaiting_launch)) != 0) return Doing::waiting_for_host;
+      if ((states & (bit(LaneState::awaiting_launch) | bit(LaneState::hosting))) != 0)
+        return Doing::waiting_for_host;
     }
     // It has finished. Without a pipeline, that is because others have more to send.
     return length(program.stages) > 1 ? Doing::waiting_for_stage : Doing::communicating;
@@ -135,11 +142,11 @@ class Engine : EngineState {
 
   void proceed(int rank) {
     RankState& state = booked(rank);
-    state.needs_attention = false;
     while (!state.replaying && state.queues.unfinished(main_stream) == 0 &&
            state.step < length(state.program->steps) && advance_host(rank)) {
     }
-    for (int stream = 0; stream < streams_; ++stream) dispatch(rank, stream);
+    for (const TaskQueues::Ticket& ticket : state.queues.held()) answer_roll_call({rank, ticket});
+    state.queues.held().clear();
   }
 
   /// Begins a step, opens a block or ends a step. Returns false if it has to wait instead.
@@ -220,12 +227,23 @@ class Engine : EngineState {
 
   // Streams
 
+  void dispatch(int rank) {
+    RankState& state = ranks[rank];
+    state.needs_attention = false;
+    for (int stream = 0; stream < streams_; ++stream) dispatch(rank, stream);
+    if (!state.finish && state.finished()) state.finish = now_;
+  }
+
   void dispatch(int rank, int stream) {
     RankState& state = ranks[rank];
     const int index = rank * streams_ + stream;
     Lane& lane = lanes[index];
     const TaskQueues::Ticket* next = state.queues.next(stream);
+    for (; next != nullptr && state.queues.task(*next).is_passive();
+         next = state.queues.next(stream))
+      post_receive({rank, state.queues.take(stream)});
     if (next == nullptr || lane.state > LaneState::awaiting_launch) return;
+    if (state.queues.task(*next).has_turn()) return start_together({rank, *next});
 
     const Duration launched =
         state.queues.frame(*next).launch_start + runtime_.launch_cost * (next->task + 1);
@@ -234,14 +252,21 @@ class Engine : EngineState {
       state.recording.waited_for_host = true;
       return agenda_.set(index, launched);
     }
+    start_task(rank, stream);
+  }
+
+  void start_task(int rank, int stream) {
+    RankState& state = ranks[rank];
+    const int index = rank * streams_ + stream;
+    Lane& lane = lanes[index];
     agenda_.cancel(index);
     lane.ticket = state.queues.take(stream);
     lane.started = lane.matched = now_;
     const CompiledBlock::CompiledTask& task = state.queues.task(lane.ticket);
     state.ledger.acquire(task.task->acquires);
     if (task.call != nullptr) return arrive(index, task);
-    if (task.copies_to_host) {
-      lane.state = LaneState::copying;
+    if (task.role != Stream::Role::device) {
+      lane.state = task.role == Stream::Role::host ? LaneState::hosting : LaneState::copying;
       return agenda_.set(index, now_ + task.duration);
     }
     lane.state = LaneState::computing;
@@ -274,34 +299,92 @@ class Engine : EngineState {
 
   // Rendezvous
 
-  void arrive(int index, const CompiledBlock::CompiledTask& task) {
-    const int rank = index / streams_;
-    const Communication& call = *task.call;
-    Lane& lane = lanes[index];
-    lane.group = folded.group_of_slot[rank][call.slot];
-    lane.meeting = ranks[rank].calls_made[call.slot]++;
-    const FoldedGroup& group = folded.groups[lane.group];
-    GroupState& state = groups[lane.group];
-    if (lane.meeting == state.first_number + length(state.meetings)) {
-      state.meetings.push_back({task.task, rank});
-    }
+  [[nodiscard]] const Task& task_of(const PostedCall& posted) const {
+    return *ranks[posted.rank].queues.task(posted.ticket).task;
+  }
 
-    Meeting& meeting = state.meeting(lane.meeting);
+  [[nodiscard]] bool spans_stages(int group) const {
+    return length(program.communicators[folded.groups[group].communicator].stages) > 1;
+  }
+
+  void answer_roll_call(const PostedCall& posted) {
+    const auto& call = std::get<Communication>(task_of(posted).work);
+    const int group = folded.group_of_slot[posted.rank][call.slot];
+    if (!spans_stages(group)) ++ranks[posted.rank].own_roll_calls;
+    std::vector<PostedCall>& present = groups[group].roll_calls[call.turn];
+    present.push_back(posted);
+    if (present.size() < folded.groups[group].classes.size()) return;
+    for (const PostedCall& member : present) {
+      ranks[member.rank].queues.admit(member.ticket);
+      wake(member.rank);
+    }
+  }
+
+  /// If the call is next on a free stream of every member.
+  void start_together(const PostedCall& posted) {
+    const auto& call = std::get<Communication>(task_of(posted).work);
+    const int group = folded.group_of_slot[posted.rank][call.slot];
+    const auto roll_call = groups[group].roll_calls.find(call.turn);
+    const auto is_next = [&](const PostedCall& member) {
+      const int stream = task_of(member).stream;
+      return lanes[member.rank * streams_ + stream].state == LaneState::idle &&
+             ranks[member.rank].queues.next(stream)->sequence == member.ticket.sequence;
+    };
+    if (!std::ranges::all_of(roll_call->second, is_next)) return;
+    for (const PostedCall& member : roll_call->second) {
+      booked(member.rank).own_roll_calls -= spans_stages(group) ? 0 : 1;
+      start_task(member.rank, task_of(member).stream);
+    }
+    groups[group].roll_calls.erase(roll_call);
+  }
+
+  /// Counts the rank in at its next meeting on the task's group.
+  Meeting& join_meeting(int rank, const CompiledBlock::CompiledTask& task) {
+    const Communication& call = *task.call;
+    const std::int64_t number = ranks[rank].calls_made[call.slot]++;
+    GroupState& state = groups[folded.group_of_slot[rank][call.slot]];
+    if (number == state.first_number + length(state.meetings))
+      state.meetings.push_back({task.task, rank});
+
+    Meeting& meeting = state.meeting(number);
     const auto& agreed = std::get<Communication>(meeting.task->work);
     if (call.kind != agreed.kind || call.bytes != agreed.bytes) {
       report_mismatch(*this, meeting, rank, *task.task);
     }
     ++meeting.arrived;
+    return meeting;
+  }
+
+  void post_receive(const PostedCall& receive) {
+    Meeting& meeting = join_meeting(receive.rank, ranks[receive.rank].queues.task(receive.ticket));
+    if (meeting.delivered) return received_.push_back(receive);
+    meeting.passive = receive;
+    if (meeting.started) ++ranks[receive.rank].incoming;
+  }
+
+  void finish_receive(const PostedCall& receive) {
+    ranks[receive.rank].queues.finish(receive.ticket);
+    wake(receive.rank);
+  }
+
+  void arrive(int index, const CompiledBlock::CompiledTask& task) {
+    const int rank = index / streams_;
+    const Communication& call = *task.call;
+    Lane& lane = lanes[index];
+    lane.group = folded.group_of_slot[rank][call.slot];
+    lane.meeting = ranks[rank].calls_made[call.slot];
+    const FoldedGroup& group = folded.groups[lane.group];
+    Meeting& meeting = join_meeting(rank, task);
     lane.next_at_meeting = std::exchange(meeting.first_lane, index);
-    lane.state = length(program.communicators[group.communicator].stages) > 1
-                     ? LaneState::awaiting_other_stage
-                     : LaneState::awaiting_own_stage;
+    lane.state =
+        spans_stages(lane.group) ? LaneState::awaiting_other_stage : LaneState::awaiting_own_stage;
 
     if (meeting.started) {  // The receive of an eager send.
       begin_transfer(index);
       if (meeting.delivered) network_.start(index, nothing_to_move_, now_);
     } else if (meeting.arrived == length(group.classes) || (call.eager && !call.receives)) {
       meeting.started = true;
+      if (meeting.passive) ++booked(meeting.passive->rank).incoming;
       for (int each = index; each != no_lane; each = lanes[each].next_at_meeting) {
         begin_transfer(each);
       }
@@ -322,6 +405,10 @@ class Engine : EngineState {
     GroupState& state = groups[group];
     Meeting& meeting = state.meeting(number);
     meeting.delivered = true;
+    if (meeting.passive) {
+      --booked(meeting.passive->rank).incoming;
+      received_.push_back(*meeting.passive);
+    }
     for (int each = std::exchange(meeting.first_lane, no_lane); each != no_lane;
          each = lanes[each].next_at_meeting) {
       finish_task(each);
@@ -342,6 +429,7 @@ class Engine : EngineState {
   Agenda agenda_;
   Network network_;
   std::vector<int> woken_;
+  std::vector<PostedCall> received_;
   std::vector<int> overlap_changed_;
   std::vector<RankTimeline> timelines_;
   std::int64_t events_ = 0;
