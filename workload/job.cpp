@@ -14,6 +14,10 @@ Mesh Layout::mesh() const {
     grid.overlay({"expert_tp", expert_tp}, 1);
     grid.overlay({"ep", ep}, expert_tp);
     grid.overlay({"expert_dp", dp * tp * sp / (expert_tp * ep)}, expert_tp * ep);
+  } else if (ep > 1) {
+    const int stride = grid.stride(grid.axis("dp"));
+    grid.overlay({"ep", ep}, stride);
+    grid.overlay({"expert_dp", dp / ep}, stride * ep);
   }
   if (zero_group > 0) {
     const int stride = grid.stride(grid.axis("dp"));

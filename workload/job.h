@@ -3,6 +3,7 @@
 // What to train, and how. Everything in `workload` takes a Job as valid; `scenario` checks it.
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -64,6 +65,8 @@ struct Experts {
   }
 };
 
+struct SheetSet;
+
 struct Model {
   Style style;
   int layers = 1;
@@ -82,6 +85,8 @@ struct Model {
   LatentAttention latent;
   Experts experts;
   int mtp_layers = 0;
+  /// If set, these describe the modules, and of the above only `layers` and `experts` count.
+  std::shared_ptr<const SheetSet> sheets;
 };
 
 enum class Recompute : std::uint8_t { none, selective, full };
@@ -106,6 +111,8 @@ struct Training {
   Offload offload = Offload::none;
   /// The tokens that an expert's buffer holds, against an even share.
   double expert_load = 1;
+  /// Inference: there are no gradients and no optimizer.
+  bool forward_only = false;
 
   [[nodiscard]] bool offloads(Offload what) const {
     return offload == what || offload == Offload::both;
@@ -139,6 +146,7 @@ struct Layout {
   /// The order of the `custom` schedule.
   Schedule custom_schedule;
   /// Both regroup a stage's ranks, which must be consecutive. A dense model has expert_tp 0.
+  /// So do sheets, whose ep is a factor of dp.
   int ep = 1;
   int expert_tp = 0;
   /// ZeRO shards over this many of the dp x sp ranks. 0: over all.
@@ -202,11 +210,28 @@ struct Framework {
   Balance balance = Balance::time;
 };
 
+/// Where STG lowers a model in another way. The defaults are Stepcast's own.
+struct Conventions {
+  /// A collective serves all the consumers of a pass.
+  bool shares_collectives = true;
+  /// Axes that take the same step share one collective.
+  bool joins_axes = true;
+  /// A launch may hold several operators: fused kernels, packs and buckets.
+  bool groups_operators = true;
+  /// The update only adds the one micro-batch's gradient to the weight.
+  bool plain_update = false;
+  /// Between sheets' modules, a tensor travels as it was made, and its reader reshards it.
+  bool reshards_on_arrival = false;
+  /// The embedding's input gets a gradient, and a reshape reads its operand twice.
+  bool counts_spare_work = false;
+};
+
 struct Job {
   Model model;
   Training training;
   Layout layout;
   Framework framework;
+  Conventions conventions;
 
   /// In one step, on each pipeline.
   [[nodiscard]] int micro_batches() const {

@@ -26,6 +26,7 @@ enum class Role : std::uint8_t {
   gradient,
   optimizer,
   weight_shard,  ///< A rank's own part of a weight, in the weight's memory.
+  cache,         ///< Keys and values that inference keeps.
 };
 
 constexpr bool is_state(Role role) { return role >= Role::weight; }
@@ -43,6 +44,8 @@ struct TensorInfo {
   /// For a weight: it belongs to routed experts; it has fp8 copies, plain and transposed.
   bool of_experts = false;
   bool has_fp8_copies = false;
+  /// For data: its gradient is derived, although nothing reads it.
+  bool has_gradient = false;
 };
 
 struct Parameter {
@@ -54,7 +57,7 @@ struct Parameter {
 };
 
 /// One module of a model: its embedding, a layer, or its head. Operators are in running order
-/// within each phase. Before sharding, the mesh has one rank.
+/// within each phase. Before sharding, every tensor is whole.
 struct Graph {
   std::string name;
   Mesh mesh;
@@ -73,6 +76,8 @@ struct Graph {
   /// If above 1, tokens are stored so that part r of this many holds chunks r and 2n - 1 - r of
   /// the sequence, which gives every part the same causal work.
   int zigzag_parts = 1;
+  /// Axes that take the same step share one collective.
+  bool joins_axes = true;
 
   const TensorInfo& operator[](Tensor tensor) const { return tensors[tensor.id]; }
   TensorInfo& operator[](Tensor tensor) { return tensors[tensor.id]; }

@@ -7,6 +7,7 @@
 
 #include "core/collective_kind.h"
 #include "core/mesh.h"
+#include "workload/graph/placement.h"
 
 namespace stepcast {
 
@@ -74,6 +75,11 @@ enum class OpKind : std::uint8_t {
   // The optimizer pass adds these.
   accumulate,  ///< Adds its input to its output, which lasts the whole step.
   adam,        ///< (gradient, master, first moment, second moment ...) -> weight
+
+  // Sheets add these. They have a cost, but no meaning on numbers.
+  pointwise,
+  rearrange,  ///< Reshapes, joins, repeats or cuts, so its gradient needs no saved input.
+  custom,
 };
 
 /// When an operator runs, in order.
@@ -114,6 +120,13 @@ struct Movement {
   bool operator==(const Movement&) const = default;
 };
 
+/// How an operator from a sheet wants an input, or leaves its result.
+struct Stated {
+  Placement placement;
+  /// An einsum matches its operands by these, instead of by their dimensions.
+  std::vector<int> letters;
+};
+
 struct Op {
   OpKind kind = OpKind::add;
   std::string name;
@@ -148,6 +161,10 @@ struct Op {
   /// In ring attention: how many ranks back these keys and values came from.
   int ring_step = 0;
   Movement movement;
+  /// Empty, or one for each input and then one for the result.
+  std::vector<Stated> stated;
+  /// Arithmetic for each element of the result, where a sheet counts it.
+  double cost = 0;
 };
 
 /// Each result depends only on the inputs at the same index.
@@ -162,6 +179,7 @@ constexpr bool is_elementwise(OpKind kind) {
     case OpKind::gelu_grad:
     case OpKind::silu_grad:
     case OpKind::accumulate:
+    case OpKind::pointwise:
       return true;
     default:
       return false;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <vector>
 
 #include "core/mesh.h"
@@ -21,6 +22,14 @@ struct Placement {
   /// The terms combine by maximum, not by sum.
   bool maximum = false;
 
+  /// Whether the axis cuts any dimension.
+  [[nodiscard]] bool splits_on(Axis axis) const {
+    return std::ranges::any_of(
+        split, [&](const AxisList& axes) { return std::ranges::count(axes, axis) > 0; });
+  }
+  [[nodiscard]] bool splits_on_any(const AxisList& axes) const {
+    return std::ranges::any_of(axes, [&](Axis axis) { return splits_on(axis); });
+  }
   bool operator==(const Placement&) const = default;
 };
 

@@ -2,6 +2,7 @@
 
 #include "workload/models/transformer.h"
 #include "workload/program/kernels.h"
+#include "workload/sheets/stack.h"
 
 namespace stepcast {
 namespace {
@@ -22,6 +23,32 @@ Flops flops_of_one_sample(const Graph& graph, const Job& job) {
   return sum;
 }
 
+/// A sheet's graph holds one micro-batch of every dp rank, and the experts of one ep rank.
+ModelTotals count_sheet_totals(const Job& job) {
+  const Modules modules = build_sheet_stack(job, job.training.precision).modules;
+  ModelTotals totals;
+  for (const int position : {0, 1, job.model.layers + 1}) {
+    const Graph& graph = modules[module_at(position, job.model)];
+    const int copies = position == 1 ? job.model.layers : 1;
+    for (const Parameter& parameter : graph.parameters) {
+      const std::int64_t holders = graph[parameter.weight].of_experts ? job.layout.ep : 1;
+      totals.parameters =
+          checked_add(totals.parameters,
+                      checked_multiply(graph.local_elements(parameter.weight), holders * copies));
+    }
+    for (const Op& op : graph.ops) {
+      const Kernel kernel = kernel_of(graph, op, {});
+      if (op.phase != Phase::forward || !std::holds_alternative<MatmulShape>(kernel)) continue;
+      const auto gradients = std::ranges::count_if(op.inputs, [&](Tensor input) {
+        return !job.training.forward_only && graph[input].role != Role::data;
+      });
+      totals.step_flops +=
+          flops_of(kernel) * (1.0 * copies * job.micro_batches() * (1 + gradients));
+    }
+  }
+  return totals;
+}
+
 }  // namespace
 
 std::int64_t stored_parameters(const Graph& graph, bool with_tied) {
@@ -34,6 +61,7 @@ std::int64_t stored_parameters(const Graph& graph, bool with_tied) {
 }
 
 ModelTotals count_totals(const Job& job) {
+  if (job.model.sheets) return count_sheet_totals(job);
   Job one_sample = job.unsharded();
   one_sample.training.micro_batch = 1;
   one_sample.framework = {.attention = AttentionKernel::flash, .vocab_multiple = 1};

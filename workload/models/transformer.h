@@ -16,11 +16,15 @@ enum ModuleKind : std::uint8_t {
   /// Where only some layers are recomputed, the others are these.
   kept_layer_module,
   kept_expert_layer_module,
+  /// Where tensors are resharded on arrival, the layers next to the embedding and the head.
+  first_layer_module,
+  last_layer_module,
 };
 
 inline constexpr std::array module_kinds{embedding_module,    layer_module,
                                          expert_layer_module, head_module,
-                                         kept_layer_module,   kept_expert_layer_module};
+                                         kept_layer_module,   kept_expert_layer_module,
+                                         first_layer_module,  last_layer_module};
 
 /// A model's graphs, by ModuleKind. Layers of a kind share one, and an unused one is empty.
 using Modules = std::array<Graph, module_kinds.size()>;

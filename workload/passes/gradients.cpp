@@ -1,20 +1,56 @@
 #include "workload/passes/gradients.h"
 
 #include <stdexcept>
+#include <utility>
 
 namespace stepcast {
 namespace {
 
+/// How an operator that states its placements leaves the gradient of one input: split as that
+/// input, and partial on every other axis that divides the work.
+Stated gradient_placement(const Op& op, int input, const Mesh& mesh) {
+  Stated gradient = op.stated[input];
+  const AxisList terms = std::exchange(gradient.placement.partial, {});
+  for (Axis axis = 0; axis < mesh.axis_count(); ++axis) {
+    const bool divides = std::ranges::any_of(
+        op.stated, [&](const Stated& operand) { return operand.placement.splits_on(axis); });
+    if (divides && !gradient.placement.splits_on(axis) && std::ranges::count(terms, axis) == 0)
+      gradient.placement.partial.push_back(axis);
+  }
+  return gradient;
+}
+
+/// By tensor: whether it depends on anything that has a gradient.
+std::vector<bool> varying_tensors(const Graph& graph) {
+  std::vector<bool> varies;
+  varies.reserve(graph.tensors.size());
+  for (const TensorInfo& tensor : graph.tensors) varies.push_back(tensor.has_gradient);
+  if (graph.input) varies[graph.input.id] = true;
+  for (const Parameter& parameter : graph.parameters) varies[parameter.weight.id] = true;
+  for (const Op& op : graph.ops) {
+    varies[op.outputs.front().id] =
+        std::ranges::any_of(op.inputs, [&](Tensor input) -> bool { return varies[input.id]; });
+  }
+  return varies;
+}
+
 class Differentiator {
  public:
   Differentiator(Graph& graph, DataType weight_gradient_type)
-      : graph_(graph), weight_gradient_type_(weight_gradient_type), sums_(graph.tensors.size()) {}
+      : graph_(graph),
+        weight_gradient_type_(weight_gradient_type),
+        sums_(graph.tensors.size()),
+        varies_(varying_tensors(graph)) {}
 
   void run() {
     if (graph_.output)
       sums_[graph_.output.id] = graph_.output_gradient = gradient_of(graph_.output);
+    // A sheet's loss stands in for its own gradient. Cross-entropy needs none.
+    for (const Tensor loss : graph_.losses) sums_[loss.id] = loss;
     for (int last = length(graph_.ops) - 1; last >= 0; --last) {
-      if (graph_.ops[last].kind == OpKind::einsum) {
+      if (!graph_.ops[last].stated.empty()) {
+        differentiate_stated(turn_to(last));
+      } else if (graph_.ops[last].kind == OpKind::einsum) {
         last = differentiate_matmuls(last);
       } else {
         differentiate(turn_to(last));
@@ -110,6 +146,43 @@ class Differentiator {
     }
   }
 
+  void differentiate_stated(Tensor dy) {
+    const Op op = forward_;
+    const bool is_sum = op.kind == OpKind::add || op.kind == OpKind::rename;
+    for (int input = 0; dy && input < length(op.inputs); ++input) {
+      const Tensor primal = op.inputs[input];
+      if (!varies_[primal.id]) continue;
+      if (is_sum && graph_[primal].dims == graph_[dy].dims) {
+        contribute(primal, dy);
+        continue;
+      }
+      std::vector<Tensor> inputs{dy};
+      forward_.stated = {op.stated.back()};
+      forward_.stated.front().placement.partial.clear();
+      for (int saved = 0; saved < length(op.inputs); ++saved) {
+        // A product's gradient reads the other factor, and any other function's its arguments.
+        const bool is_product = op.kind != OpKind::custom && length(op.inputs) == 2;
+        if (is_sum || op.kind == OpKind::rearrange || (is_product && saved == input)) continue;
+        inputs.push_back(op.inputs[saved]);
+        forward_.stated.push_back(op.stated[saved]);
+      }
+      forward_.stated.push_back(gradient_placement(op, input, graph_.mesh));
+      if (op.kind == OpKind::custom) {
+        // As with a matmul, the gradients take twice the forward work in all.
+        forward_.cost = 2 * op.cost / length(op.inputs) *
+                        local_size(op.outputs.front(), op.stated.back()) /
+                        local_size(primal, op.stated[input]);
+      }
+      derive({primal}, is_sum ? OpKind::rename : op.kind, std::move(inputs));
+    }
+  }
+
+  [[nodiscard]] double local_size(Tensor tensor, const Stated& stated) const {
+    auto size = static_cast<double>(graph_.local_elements(tensor));
+    for (const AxisList& axes : stated.placement.split) size /= graph_.mesh.size(axes);
+    return size;
+  }
+
   [[nodiscard]] bool is_weight(Tensor tensor) const { return graph_[tensor].role == Role::weight; }
 
   Tensor gradient_of(Tensor primal) {
@@ -162,6 +235,7 @@ class Differentiator {
                             {total},
                             is_weight(primal) ? Phase::weight_gradient : Phase::input_gradient});
       graph_.ops.back().pack = forward_.pack;
+      graph_.ops.back().cost = forward_.stated.empty() ? 0 : 1;
       gradient = total;
     }
     sum = gradient;
@@ -170,6 +244,7 @@ class Differentiator {
   Graph& graph_;
   DataType weight_gradient_type_;
   std::vector<Tensor> sums_;
+  std::vector<bool> varies_;
   int source_ = 0;
   Op forward_;
 };

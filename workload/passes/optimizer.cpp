@@ -17,8 +17,13 @@ class OptimizerPass {
       const bool of_experts = graph[parameter.weight].of_experts;
       entries_.push_back({&parameter, parameter.gradient,
                           of_experts ? options.expert_replicas : options.replicas});
+      // What a sheet has sharded, ZeRO leaves alone.
+      AxisList& replicas = entries_.back().replicas;
+      if (graph[parameter.weight].placement.splits_on_any(replicas)) replicas.clear();
+      AxisList& partial = graph[parameter.gradient].placement.partial;
+      if (of_experts && !options.expert_axes.empty())
+        std::erase(partial, options.expert_axes.front());
       if (!options.dp.empty()) {
-        AxisList& partial = graph[parameter.gradient].placement.partial;
         std::erase(partial, options.dp.front());
         partial.insert(partial.end(), options.dp_regrouped.begin(), options.dp_regrouped.end());
       }
@@ -29,7 +34,9 @@ class OptimizerPass {
   void run() {
     if (zero_ == 3) shard_weights();
     if (zero_ >= 2) reduce_over_replicas(Phase::reduce);
-    for (Entry& entry : entries_) accumulate(entry);
+    if (!options_.plain_update) {
+      for (Entry& entry : entries_) accumulate(entry);
+    }
 
     if (options_.borrows_tied) {
       std::erase_if(entries_, [&](const Entry& entry) { return is_tied(entry); });
@@ -38,7 +45,8 @@ class OptimizerPass {
     // What remains partial is hybrid sharding's replicas, and tp for what saw only its own tokens.
     reduce_all_but(options_.tied_across, Phase::sync);
     reduce_all_but({}, Phase::tie);
-    for (const Entry& entry : entries_) update(entry);
+    for (const Entry& entry : entries_)
+      options_.plain_update ? add_to_weight(entry) : update(entry);
   }
 
  private:
@@ -114,13 +122,27 @@ class OptimizerPass {
     const auto producer = std::ranges::find_if(graph_.ops, [&](const Op& op) {
       return std::ranges::count(op.outputs, entry.gradient) > 0;
     });
-    Op op{OpKind::accumulate, graph_[sum].name, {entry.gradient}, {sum}, producer->phase};
+    Op op{OpKind::accumulate, graph_[sum].name, {entry.gradient}, {sum}, Phase::weight_gradient};
+    entry.gradient = sum;
+    if (producer == graph_.ops.end()) return graph_.ops.push_back(std::move(op));
+    op.phase = producer->phase;
     const auto past_pack = std::find_if(producer + 1, graph_.ops.end(), [&](const Op& next) {
       return producer->pack == 0 || next.pack != producer->pack || next.phase != producer->phase;
     });
     graph_.ops.insert(producer->phase == Phase::reduce ? graph_.ops.end() : past_pack,
                       std::move(op));
-    entry.gradient = sum;
+  }
+
+  void add_to_weight(const Entry& entry) {
+    const Tensor weight = entry.parameter->weight;
+    const Tensor updated = add_state(entry, ".updated", Role::weight_shard, graph_[weight].type,
+                                     graph_[entry.gradient].placement);
+    graph_.ops.push_back({.kind = OpKind::add,
+                          .name = graph_[updated].name,
+                          .inputs = {weight, entry.gradient},
+                          .outputs = {updated},
+                          .phase = Phase::update,
+                          .cost = 1});
   }
 
   void update(const Entry& entry) {

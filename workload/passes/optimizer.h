@@ -23,6 +23,10 @@ struct OptimizerOptions {
   DataType sum_type = DataType::fp32;
   /// Gradients of a narrower type wait in a buffer of their own before they join the sum.
   bool buffers_gradients = false;
+  /// Ranks along these hold different experts, so they never add up those gradients.
+  AxisList expert_axes;
+  /// Instead of accumulation and Adam, the gradient is added to the weight.
+  bool plain_update = false;
 };
 
 /// Adds gradient accumulation and the Adam update to a sharded graph.

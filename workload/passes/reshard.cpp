@@ -1,6 +1,7 @@
 #include "workload/passes/reshard.h"
 
 #include <algorithm>
+#include <climits>
 #include <optional>
 #include <stdexcept>
 
@@ -12,7 +13,8 @@ bool contains(const AxisList& axes, Axis axis) { return std::ranges::count(axes,
 /// Finds one step at a time, and applies it to `now`.
 class Path {
  public:
-  Path(Placement from, const Placement& to) : now_(std::move(from)), to_(to) {
+  Path(Placement from, const Placement& to, bool joins_axes)
+      : now_(std::move(from)), to_(to), most_axes_(joins_axes ? INT_MAX : 1) {
     for (int place = 0; place < length(to.split); ++place) places_.push_back(place);
     places_.push_back(Movement::flat);
   }
@@ -33,6 +35,7 @@ class Path {
     }
     AxisList finished = now_.partial;
     std::erase_if(finished, [&](Axis axis) { return contains(to_.partial, axis); });
+    finished.resize(std::min(length(finished), most_axes_));
     if (!finished.empty()) return reduced({CollectiveKind::all_reduce, finished});
     if (auto exchange = all_to_all()) return exchange;
     return all_gather();
@@ -62,6 +65,7 @@ class Path {
       AxisList axes = missing(place);
       axes.erase(std::ranges::find_if_not(axes, usable), axes.end());
       if (axes.empty()) continue;
+      axes.resize(std::min(length(axes), most_axes_));
       held(place).insert(held(place).end(), axes.begin(), axes.end());
       return Movement{.axes = axes, .cut = place};
     }
@@ -90,7 +94,8 @@ class Path {
 
   std::optional<Movement> all_gather() {
     for (const int place : places_) {
-      const AxisList axes(held(place).end() - surplus(place), held(place).end());
+      const AxisList axes(held(place).end() - std::min(surplus(place), most_axes_),
+                          held(place).end());
       if (axes.empty()) continue;
       held(place).resize(held(place).size() - axes.size());
       return Movement{CollectiveKind::all_gather, axes, place};
@@ -100,6 +105,7 @@ class Path {
 
   Placement now_;
   const Placement& to_;
+  int most_axes_;
   std::vector<int> places_;
 };
 
@@ -128,7 +134,7 @@ Tensor reshard(Graph& graph, Tensor tensor, const Placement& wanted, Phase phase
   if (!graph[tensor].placement.flat.empty() && graph[tensor].placement.split != wanted.split) {
     throw std::logic_error("the flat shard of " + graph[tensor].name + " must be gathered first");
   }
-  Path path(graph[tensor].placement, wanted);
+  Path path(graph[tensor].placement, wanted, graph.joins_axes);
   while (path.now() != wanted) {
     if (const auto slice = path.slice()) {
       tensor = add_movement(graph, OpKind::slice, "slice", tensor, *slice, path.now(), phase);

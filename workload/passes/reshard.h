@@ -13,7 +13,8 @@ namespace stepcast {
 ///   split      -> split elsewhere     all-to-all
 ///   replicated -> split               slice
 ///
-/// Steps that shrink the tensor go first, and axes that take the same step take it together.
+/// Steps that shrink the tensor go first, and axes that take the same step take it together, if the
+/// graph joins axes.
 Tensor reshard(Graph& graph, Tensor tensor, const Placement& wanted, Phase phase);
 
 /// Appends one collective, whose result is placed as given.

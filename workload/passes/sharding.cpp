@@ -19,26 +19,32 @@ class Sharder {
         local_{.name = whole.name,
                .mesh = strategy.mesh,
                .dims = whole.dims,
-               .zigzag_parts = strategy.zigzag_parts},
+               .zigzag_parts = strategy.zigzag_parts,
+               .joins_axes = strategy.joins_axes},
         held_(whole.tensors.size()) {}
 
   Graph run() && {
     for (Tensor tensor{0}; tensor.id < length(whole_.tensors); ++tensor.id) {
-      if (whole_[tensor].role != Role::intermediate) add_source(tensor, tensor);
+      if (whole_[tensor].role != Role::intermediate) add_source(tensor, home(tensor));
     }
-    if (whole_.input) local_.input = add_source(whole_.input, whole_.input);
-    if (whole_.output) local_.output_gradient = add_source(whole_.output_gradient, whole_.output);
+    if (whole_.input) local_.input = add_source(whole_.input, home(whole_.input));
+    if (whole_.output_gradient) {
+      const std::optional<Placement>& own = strategy_.output_gradient_home;
+      local_.output_gradient = add_source(whole_.output_gradient, own ? own : home(whole_.output));
+    }
 
-    for (const Op& op : whole_.ops) shard_op(op);
+    for (const Op& op : whole_.ops) op.stated.empty() ? shard_op(op) : shard_stated_op(op);
 
     if (whole_.output) local_.output = obtain(whole_.output, *home(whole_.output), Phase::forward);
-    if (whole_.input) {
+    if (whole_.input_gradient) {
       local_.input_gradient =
-          obtain(whole_.input_gradient, *home(whole_.input), Phase::input_gradient);
+          obtain(whole_.input_gradient, strategy_.input_gradient_home.value_or(*home(whole_.input)),
+                 Phase::input_gradient);
     }
     for (const Tensor loss : whole_.losses) local_.losses.push_back(main_copy(loss));
     for (const Parameter& parameter : whole_.parameters) {
-      local_.parameters.push_back({main_copy(parameter.weight), main_copy(parameter.gradient)});
+      local_.parameters.push_back({main_copy(parameter.weight),
+                                   parameter.gradient ? gradient_at_weight(parameter) : Tensor()});
     }
     return std::move(local_);
   }
@@ -70,15 +76,16 @@ class Sharder {
 
   void hold(Tensor tensor, Tensor local) { held_[tensor.id] = {local, {{local}}}; }
 
-  Tensor add_source(Tensor tensor, Tensor placed_like) {
+  Tensor add_source(Tensor tensor, const std::optional<Placement>& where) {
     TensorInfo info = whole_[tensor];
-    info.placement = home(placed_like).value();
+    info.placement = where.value();
     hold(tensor, local_.add(std::move(info)));
     return main_copy(tensor);
   }
 
   Tensor obtain(Tensor tensor, const Placement& wanted, Phase phase) {
     Held& held = held_[tensor.id];
+    if (!strategy_.shares_collectives) return reshard(local_, held.main, wanted, phase);
     for (const Copy& copy : held.copies) {
       const bool alive = !copy.only_in || copy.only_in == pass_of(phase);
       if (!alive || local_[copy.local].placement != wanted) continue;
@@ -93,6 +100,48 @@ class Sharder {
     held.copies.push_back(
         {moved, grew ? std::optional(pass_of(phase)) : std::nullopt, first_op, length(local_.ops)});
     return moved;
+  }
+
+  [[nodiscard]] bool is_sharded_weight(Tensor tensor) const {
+    return whole_[tensor].role == Role::weight &&
+           placement(tensor).splits_on_any(strategy_.replicas);
+  }
+
+  /// Split as the weight is. It stays partial on the other axes, for the optimizer to sum.
+  Tensor gradient_at_weight(const Parameter& parameter) {
+    Placement wanted = placement(parameter.gradient);
+    wanted.split = placement(parameter.weight).split;
+    std::erase_if(wanted.partial, [&](Axis axis) { return wanted.splits_on(axis); });
+    return reshard(local_, main_copy(parameter.gradient), wanted,
+                   is_sharded_weight(parameter.weight) ? Phase::reduce : Phase::weight_gradient);
+  }
+
+  void hold_results(const Op& op, const std::vector<Tensor>& made) {
+    for (int i = 0; i < length(made); ++i) {
+      hold(op.outputs[i], made[i]);
+      if (const Tensor original = whole_[op.outputs[i]].repeats) {
+        local_[made[i]].repeats = held_[original.id].copies.front().local;
+      }
+    }
+  }
+
+  void shard_stated_op(const Op& op) {
+    splits_.emplace_back();
+    const Phase gather =
+        op.phase == Phase::forward ? Phase::forward_gather : Phase::backward_gather;
+    Op local = op;
+    local.source = -1;
+    for (int i = 0; i < length(op.inputs); ++i) {
+      // A view may be read in a later pass, by when weights that were gathered ahead are gone.
+      const bool ahead = is_sharded_weight(op.inputs[i]) && op.kind != OpKind::rename;
+      local.inputs[i] = obtain(op.inputs[i], op.stated[i].placement, ahead ? gather : op.phase);
+    }
+    const TensorInfo& result = whole_[op.outputs.front()];
+    local.outputs = {local_.add({.name = result.name,
+                                 .dims = result.dims,
+                                 .type = result.type,
+                                 .placement = op.stated.back().placement})};
+    hold_results(op, local_.ops.emplace_back(std::move(local)).outputs);
   }
 
   void shard_op(const Op& op) {
@@ -121,13 +170,7 @@ class Sharder {
       const TensorInfo& info = whole_[output];
       results.push_back({info.name, info.dims, info.type});
     }
-    const std::vector<Tensor> made = expand(local, results, splits);
-    for (int i = 0; i < length(made); ++i) {
-      hold(op.outputs[i], made[i]);
-      if (const Tensor original = whole_[op.outputs[i]].repeats) {
-        local_[made[i]].repeats = held_[original.id].copies.front().local;
-      }
-    }
+    hold_results(op, expand(local, results, splits));
   }
 
   [[nodiscard]] Splits choose_splits(const Op& op) const {

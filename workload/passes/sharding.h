@@ -18,6 +18,15 @@ struct Strategy {
   /// Count the ranks that hold tokens, as the experts regroup them. Each rank dispatches its tokens
   /// into the one `group` that it has on these axes.
   AxisList token_groups;
+  /// Where the gradients at the module's ends live, if not where the output and the input do.
+  std::optional<Placement> output_gradient_home;
+  std::optional<Placement> input_gradient_home;
+  /// A weight that is split on one of these is gathered ahead of each pass, and its gradient is
+  /// scattered behind it, as under ZeRO 3.
+  AxisList replicas;
+  /// Otherwise each consumer gets collectives of its own, and each axis too.
+  bool shares_collectives = true;
+  bool joins_axes = true;
 };
 
 /// The graph that each rank runs, from the graph of the whole with its gradients.
@@ -25,7 +34,8 @@ struct Strategy {
 /// A forward operator is split like its weights, then like its other inputs, then like its
 /// result's home. A backward operator is split like its forward one. Wherever a tensor isn't
 /// placed as a consumer needs it, `reshard` brings it there, once for all consumers. A gathered
-/// copy serves one pass only, so backward saves the shard and gathers it again.
+/// copy serves one pass only, so backward saves the shard and gathers it again. An operator
+/// from a sheet states its placements itself.
 ///
 /// With x [seq: tp, hidden] and w [hidden, ffn: tp], einsum(x, w) is split over {ffn: tp}. So x is
 /// all-gathered; and backward's dx, partial on tp, is reduce-scattered for x's producer.

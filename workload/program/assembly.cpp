@@ -67,9 +67,10 @@ class Assembly {
   };
 
   /// 1 if `to` is the next stage and -1 if it is the one before, going round from the last to the
-  /// first.
-  [[nodiscard]] static int direction(int from, int to) {
-    return (std::abs(to - from) == 1) == (to > from) ? 1 : -1;
+  /// first. Otherwise, how many stages further on it is.
+  [[nodiscard]] int direction(int from, int to) const {
+    const bool goes_round = stages_ > 2 && std::abs(to - from) == stages_ - 1;
+    return goes_round ? (to > from ? -1 : 1) : to - from;
   }
 
   /// What `action` needs from another stage, or has for one.
@@ -94,14 +95,18 @@ class Assembly {
   }
 
   Step transfer(const Message& message, bool receives, int peer) {
-    const int block = blocks_.transfer(receives, message.gradient, peer);
-    const int made = routine({-1, block, message.chunk}, [&] {
-      // The boundary is the input of the first module after it.
-      const auto after =
-          std::ranges::lower_bound(step_.chunk_of, message.chunk + (message.gradient ? 1 : 0));
-      return Routine{receives ? "receive" : "send",
-                     {{block, static_cast<int>(after - step_.chunk_of.begin())}}};
-    });
+    const int made =
+        routine({receives ? -1 : -6, message.gradient ? 1 : 0, peer, message.chunk}, [&] {
+          // The boundary is the input of the first module after it.
+          const auto after = static_cast<int>(
+              std::ranges::lower_bound(step_.chunk_of, message.chunk + (message.gradient ? 1 : 0)) -
+              step_.chunk_of.begin());
+          const Graph& graph = step_.graph_at(after);
+          const Bytes size =
+              graph.local_bytes(message.gradient ? graph.input_gradient : graph.input);
+          return Routine{receives ? "receive" : "send",
+                         {{blocks_.transfer(receives, message.gradient, peer, size), after}}};
+        });
     return {made, message.micro_batch};
   }
 

@@ -39,7 +39,8 @@ BlockLibrary::BlockLibrary(const Job& job, const Modules& modules)
   }
   const Mesh mesh = job.layout.mesh();
   const BlockOptions options{
-      .fusion = {job.framework.fusion, job.framework.accumulation == Accumulation::fused},
+      .fusion = {job.framework.fusion, job.framework.accumulation == Accumulation::fused,
+                 job.conventions.groups_operators},
       .split_backward = splits_backward(job.layout),
       .tp_axes = mesh.real_axes({"tp"}),
       .overlap_tp = job.framework.tp_hiding == TpHiding::all,
@@ -152,25 +153,25 @@ int BlockLibrary::wait(const std::vector<Wait>& waits) {
   return entry->second;
 }
 
-int BlockLibrary::transfer(bool receives, bool gradient, int peer) {
-  const auto [entry, is_new] = transfers_.try_emplace({receives, gradient, peer});
+int BlockLibrary::transfer(bool receives, bool gradient, int peer, Bytes size) {
+  const auto [entry, is_new] = transfers_.try_emplace({receives, gradient, peer, size});
   if (!is_new) return entry->second;
   Task task{
       .name = std::string(receives ? "receive " : "send ") + (gradient ? "gradient" : "activation"),
       .stream = receives ? receive_stream : send_stream};
   task.work =
-      Communication{CollectiveKind::send, message_size(), slot({{}, task.stream, peer}), receives,
+      Communication{CollectiveKind::send, part_sent(size), slot({{}, task.stream, peer}), receives,
                     !sends_rendezvous(),  gradient};
   const MemoryKind kind = gradient ? MemoryKind::temporary : MemoryKind::activations;
-  receives ? task.acquire(kind, boundary_name(gradient), boundary_size_)
-           : task.release(kind, boundary_name(gradient), boundary_size_);
+  receives ? task.acquire(kind, boundary_name(gradient), size)
+           : task.release(kind, boundary_name(gradient), size);
   return entry->second = add({.tasks = {std::move(task)}});
 }
 
-Bytes BlockLibrary::message_size() const {
+Bytes BlockLibrary::part_sent(Bytes size) const {
   const Layout& layout = job_.layout;
   const bool scatters = job_.framework.pp_scatter && !layout.sequence_parallel;
-  return scatters ? Bytes(divide_up(boundary_size_.count(), layout.tp)) : boundary_size_;
+  return scatters ? Bytes(divide_up(size.count(), layout.tp)) : size;
 }
 
 std::optional<int> BlockLibrary::gather_message() {

@@ -39,7 +39,7 @@ class BlockLibrary {
   /// Whether any module has operators of this phase.
   [[nodiscard]] bool has(Phase phase) const { return phases_.at(static_cast<std::size_t>(phase)); }
   /// What a rank sends to another stage.
-  [[nodiscard]] Bytes message_size() const;
+  [[nodiscard]] Bytes message_size() const { return part_sent(boundary_size_); }
   /// A stage waits for its sends, and they for their receives. Other schedules could deadlock so.
   [[nodiscard]] bool sends_rendezvous() const;
 
@@ -49,7 +49,8 @@ class BlockLibrary {
       const TaskCost& cost) const;
 
   int wait(const std::vector<Wait>& waits);
-  int transfer(bool receives, bool gradient, int peer);
+  /// Of a tensor of this size.
+  int transfer(bool receives, bool gradient, int peer, Bytes size);
   /// Joins the parts of a message that tp ranks received. Absent if each receives the whole.
   std::optional<int> gather_message();
   /// Either may be absent.
@@ -59,6 +60,7 @@ class BlockLibrary {
   std::vector<Block> take_blocks() { return std::move(blocks_); }
 
  private:
+  [[nodiscard]] Bytes part_sent(Bytes size) const;
   int add(Block block);
   int slot(const Slot& wanted);
   void add_offloads(const Graph& graph, std::map<Phase, Block>& blocks) const;
@@ -71,7 +73,7 @@ class BlockLibrary {
   std::map<std::pair<ModuleKind, Phase>, int> of_modules_;
   std::optional<int> gather_message_;
   std::map<std::vector<Wait>, int> waits_;
-  std::map<std::tuple<bool, bool, int>, int> transfers_;
+  std::map<std::tuple<bool, bool, int, Bytes>, int> transfers_;
   std::map<std::pair<std::optional<ModuleKind>, std::optional<ModuleKind>>, int> pairings_;
 };
 

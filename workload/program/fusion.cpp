@@ -64,7 +64,7 @@ bool fuses(const Graph& graph, const OpGroup& group, const Op& op, const Fusion&
 }  // namespace
 
 bool is_view(const Graph& graph, const Op& op) {
-  return op.kind == OpKind::rename ||
+  return op.kind == OpKind::rename || (op.kind == OpKind::pointwise && op.cost == 0) ||
          (op.kind == OpKind::slice && graph[op.inputs.front()].type == DataType::index);
 }
 
@@ -81,8 +81,9 @@ std::vector<OpGroup> group_into_launches(const Graph& graph, const std::vector<i
       (maker >= 0 ? groups[maker].ops : views).push_back(index);
       continue;
     }
-    const bool joins = !groups.empty() && (shares_bucket(graph, groups.back(), op) ||
-                                           fuses(graph, groups.back(), op, fusion));
+    const bool joins =
+        fusion.groups && !groups.empty() &&
+        (shares_bucket(graph, groups.back(), op) || fuses(graph, groups.back(), op, fusion));
     if (!joins) groups.push_back({.leader = index});
     std::vector<int>& members = groups.back().ops;
     members.insert(members.end(), views.begin(), views.end());
@@ -90,7 +91,8 @@ std::vector<OpGroup> group_into_launches(const Graph& graph, const std::vector<i
     views.clear();
     for (const Tensor output : op.outputs) made_by[output.id] = length(groups) - 1;
   }
-  for (const int view : views) groups.at(groups.size() - 1).ops.push_back(view);
+  if (groups.empty() && !views.empty()) groups.push_back({.leader = views.front()});
+  for (const int view : views) groups.back().ops.push_back(view);
   return groups;
 }
 

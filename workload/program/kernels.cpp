@@ -7,23 +7,25 @@ namespace stepcast {
 namespace {
 
 MatmulShape matmul_shape(const Graph& graph, const Op& op, Bytes traffic) {
-  const Tensor left = op.inputs[0];
-  const Tensor right = op.inputs[1];
+  enum Operand : std::uint8_t { left, right, result };
+  const std::array operands{op.inputs[0], op.inputs[1], op.outputs[0]};
+  const auto dims_of = [&](Operand operand) -> const Dims& {
+    return op.stated.empty() ? graph[operands.at(operand)].dims : op.stated[operand].letters;
+  };
   std::map<Dim, std::int64_t> sizes;
-  for (const Tensor operand : op.inputs) {
-    const std::vector<std::int64_t> shape = graph.local_shape(operand);
-    for (int place = 0; place < length(shape); ++place) {
-      sizes[graph[operand].dims[place]] = shape[place];
-    }
+  for (const Operand operand : {result, left, right}) {
+    const std::vector<std::int64_t> shape = graph.local_shape(operands.at(operand));
+    for (int place = 0; place < length(shape); ++place)
+      sizes[dims_of(operand)[place]] = shape[place];
   }
-  const auto has = [&](Tensor tensor, Dim dim) {
-    return std::ranges::count(graph[tensor].dims, dim) > 0;
+  const auto has = [&](Operand operand, Dim dim) {
+    return std::ranges::count(dims_of(operand), dim) > 0;
   };
 
-  MatmulShape shape{.type = op.fp8 ? DataType::fp8 : graph[left].type, .traffic = traffic};
+  MatmulShape shape{.type = op.fp8 ? DataType::fp8 : graph[op.inputs[0]].type, .traffic = traffic};
   for (const auto& [dim, size] : sizes) {
     std::int64_t* extent = &shape.batch;
-    if (!has(op.outputs[0], dim)) {
+    if (!has(result, dim)) {
       extent = &shape.k;
     } else if (!has(right, dim)) {
       extent = &shape.m;
@@ -76,14 +78,29 @@ double product(std::initializer_list<std::int64_t> factors) {
   return result;
 }
 
+/// Sheets also write elementwise products and dot products as einsums, and no matmul runs those.
+Kernel einsum_kernel(const Graph& graph, const Op& op, Bytes traffic) {
+  const MatmulShape shape = matmul_shape(graph, op, traffic);
+  if (op.stated.empty() || (shape.k > 1 && (shape.m > 1 || shape.n > 1))) return shape;
+  return Roofline{{product({shape.batch, shape.m, shape.n, shape.k})}, shape.type, traffic, false};
+}
+
+Flops stated_flops(const Graph& graph, const Op& op) {
+  if (op.cost == 0) return {};
+  return {op.cost * static_cast<double>(graph.local_elements(op.outputs.front()))};
+}
+
 }  // namespace
 
 Kernel kernel_of(const Graph& graph, const Op& op, Bytes traffic) {
-  if (op.kind == OpKind::einsum) return matmul_shape(graph, op, traffic);
+  if (op.kind == OpKind::einsum) return einsum_kernel(graph, op, traffic);
   if (op.kind == OpKind::attention || op.kind == OpKind::attention_grad) {
     return attention_shape(graph, op, traffic);
   }
-  return Roofline{.traffic = traffic, .streams = streams(graph, op)};
+  Roofline roofline{
+      .flops = stated_flops(graph, op), .traffic = traffic, .streams = streams(graph, op)};
+  if (op.cost > 0) roofline.type = graph[op.inputs.front()].type;
+  return roofline;
 }
 
 Kernel kernel_of(const Graph& graph, const OpGroup& group, Bytes traffic) {
@@ -91,7 +108,12 @@ Kernel kernel_of(const Graph& graph, const OpGroup& group, Bytes traffic) {
   Kernel kernel = kernel_of(graph, leader, traffic);
   for (const int member : group.ops) {
     const Op& op = graph.ops[member];
-    if (member == group.leader || op.kind != OpKind::einsum) continue;
+    if (member == group.leader) continue;
+    if (auto* roofline = std::get_if<Roofline>(&kernel); roofline != nullptr && op.cost > 0) {
+      roofline->flops += stated_flops(graph, op);
+      roofline->type = graph[op.inputs.front()].type;
+    }
+    if (op.kind != OpKind::einsum) continue;
     // A pack grows along the side that its members don't share.
     auto& wide = std::get<MatmulShape>(kernel);
     const MatmulShape own = matmul_shape(graph, op, {});

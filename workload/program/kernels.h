@@ -8,7 +8,7 @@
 namespace stepcast {
 
 /// The kernel that `op` leads, which moves `traffic` in all. Only matmuls and attention do enough
-/// arithmetic to count; the rest are bound by memory.
+/// arithmetic to count; the rest are bound by memory, unless a sheet gives them a cost.
 Kernel kernel_of(const Graph& graph, const Op& op, Bytes traffic);
 
 /// The same for a launch, whose matmuls are one wide one.

@@ -210,7 +210,8 @@ std::map<Phase, Block> lower_module(const Graph& graph, const BlockOptions& opti
 MemoryUse resident_memory(const Graph& graph, bool with_tied) {
   const std::map<Role, MemoryKind> kinds{{Role::weight, MemoryKind::weights},
                                          {Role::gradient, MemoryKind::gradients},
-                                         {Role::optimizer, MemoryKind::optimizer}};
+                                         {Role::optimizer, MemoryKind::optimizer},
+                                         {Role::cache, MemoryKind::activations}};
   MemoryUse use;
   for (Tensor tensor{0}; tensor.id < length(graph.tensors); ++tensor.id) {
     const auto kind = kinds.find(graph[tensor].role);

@@ -10,6 +10,7 @@
 #include "workload/pipeline/stage_split.h"
 #include "workload/program/assembly.h"
 #include "workload/program/pipeline_plan.h"
+#include "workload/sheets/stack.h"
 
 namespace stepcast {
 namespace {
@@ -30,7 +31,12 @@ OptimizerOptions optimizer_options(const Job& job) {
       .mirrored = layout.schedule == ScheduleKind::dualpipe,
       .fp32_gradient_copy = job.framework.fp32_gradient_copy,
       .sum_type = job.training.grad_precision,
-      .buffers_gradients = job.framework.accumulation == Accumulation::buffered};
+      .buffers_gradients = job.framework.accumulation == Accumulation::buffered,
+      .plain_update = job.conventions.plain_update};
+  if (job.model.sheets) {
+    options.replicas = options.expert_replicas = sheet_replicas(layout);
+    options.expert_axes = mesh.real_axes({"ep"});
+  }
   if (options.mirrored || !ends_share_a_stage(layout)) options.tied_across = {mesh.axis("pp")};
   if (layout.zero_group > 0) {
     options.replicas = mesh.real_axes({"dp_shard", "sp"});
@@ -47,12 +53,27 @@ DataType gradient_type(const Job& job) {
   return is_apart ? job.training.precision : job.training.grad_precision;
 }
 
+Modules build_whole_modules(const Job& job, Strategies& strategies) {
+  if (!job.model.sheets) return build_transformer(job);
+  SheetStack stack = build_sheet_stack(job, gradient_type(job));
+  strategies = std::move(stack.strategies);
+  return std::move(stack.modules);
+}
+
+bool is_recomputed(ModuleKind kind) {
+  return kind == layer_module || kind == expert_layer_module || kind >= first_layer_module;
+}
+
 /// Fills in which chunk and which module each position is.
 void place_modules(const Job& job, TrainingStep& step) {
   for (int chunk = 0; chunk < length(step.chunk_layers); ++chunk) {
     const auto add = [&](bool kept) {
       ModuleKind kind = module_at(length(step.module_of), job.model);
       if (kept) kind = kind == layer_module ? kept_layer_module : kept_expert_layer_module;
+      if (job.model.sheets && job.conventions.reshards_on_arrival) {
+        if (length(step.module_of) == 1) kind = first_layer_module;
+        if (length(step.module_of) == job.model.layers) kind = last_layer_module;
+      }
       step.module_of.push_back(kind);
       step.chunk_of.push_back(chunk);
     };
@@ -148,21 +169,30 @@ std::int64_t TrainingStep::parameters_on(int stage) const {
 
 Modules build_sharded_modules(const Job& job) {
   OptimizerOptions optimizer = optimizer_options(job);
-  Modules modules = build_transformer(job);
+  Strategies strategies;
+  Modules modules = build_whole_modules(job, strategies);
   if (job.training.recompute_layers) {
+    strategies[kept_layer_module] = strategies[layer_module];
+    strategies[kept_expert_layer_module] = strategies[expert_layer_module];
     modules[kept_layer_module] = modules[layer_module];
     modules[kept_expert_layer_module] = modules[expert_layer_module];
   }
   for (const ModuleKind kind : module_kinds) {
     Graph& graph = modules[kind];
     if (graph.ops.empty()) continue;
-    add_gradients(graph, gradient_type(job));
+    const bool trains = !job.training.forward_only;
+    if (trains && graph.ops.back().phase == Phase::forward)
+      add_gradients(graph, gradient_type(job));
     if (job.framework.fusion) recompute_inside_fused_kernels(graph);
-    if (kind == layer_module || kind == expert_layer_module)
-      add_recomputation(graph, job.training.recompute);
-    graph = shard(graph, transformer_strategy(graph, job.layout));
+    if (is_recomputed(kind)) add_recomputation(graph, job.training.recompute);
+    Strategy& strategy = strategies.at(kind);
+    if (!job.model.sheets) strategy = transformer_strategy(graph, job.layout);
+    strategy.homes.resize(graph.tensors.size());
+    strategy.shares_collectives = job.conventions.shares_collectives;
+    strategy.joins_axes = job.conventions.joins_axes;
+    graph = shard(graph, strategy);
     optimizer.borrows_tied = kind == head_module && ends_share_a_stage(job.layout);
-    add_optimizer(graph, optimizer);
+    if (trains) add_optimizer(graph, optimizer);
   }
   return modules;
 }
@@ -178,6 +208,11 @@ TrainingStep build_training_step(const Job& job, const TaskCost& cost) {
   place_layers(job, costs, step);
   step.schedule = plan_schedule(job, step, costs);
   check_schedule(step.schedule);
+  if (job.training.forward_only) {
+    for (std::vector<Action>& order : step.schedule.stages)
+      std::erase_if(order,
+                    [](const Action& action) { return action.kind != Action::Kind::forward; });
+  }
 
   step.stage_positions.resize(job.layout.pp);
   for (int position = 0; position < length(step.chunk_of); ++position) {

@@ -1,0 +1,152 @@
+#include "workload/sheets/stack.h"
+
+#include <fmt/format.h>
+
+#include <set>
+
+#include "workload/sheets/plans.h"
+
+namespace stepcast {
+namespace {
+
+using End = SheetModule::End;
+
+/// Either may lack a row, if its gradients are derived.
+void check_handover(const End& made, const End& taken) {
+  if (made.row == nullptr || taken.row == nullptr || made.layout.same_sizes(taken.layout)) return;
+  throw made.row->error(fmt::format("it is {}, but it is handed to row {} ({}), which is {}.",
+                                    made.layout.sizes_text(), taken.row->id,
+                                    taken.row->where.text(), taken.layout.sizes_text()));
+}
+
+void check_ends(const SheetModule& module, const SheetModule& next) {
+  check_handover(module.output, next.input);
+  check_handover(next.input_gradient, next.input);
+  check_handover(module.output, module.output_gradient);
+  const End& taken = module.output_gradient;
+  if (taken.row != nullptr && !module.graph.output_gradient)
+    throw taken.row->error("the next module feeds this row, so it must be a T row.");
+}
+
+void require_work(const SheetModule& module) {
+  const bool works = std::ranges::any_of(module.graph.ops, [](const Op& op) {
+    return op.phase == Phase::forward && (op.kind == OpKind::einsum || op.cost > 0);
+  });
+  if (!works) throw module.output.row->error("no row up to this result computes anything.");
+}
+
+void warn_of_linear_attention(const Job& job, std::vector<std::string>& warnings) {
+  const SheetSet& set = *job.model.sheets;
+  if (!set.has(sheet_names::fused_kernel)) return;
+  const Symbols symbols = symbols_of(job);
+  Symbols longer = symbols;
+  longer.at("Seq").numerator *= 2;
+  for (const SheetRow& row : set.sheets.at(sheet_names::fused_kernel).rows) {
+    if (row.id != "qkv" || row.op != RowOp::custom) continue;
+    const Extent twice = interpret(row, symbols).cost * Extent{"2", 2};
+    if (!twice.same_size(interpret(row, longer).cost)) return;
+    warnings.emplace_back(
+        row.error("its cost is linear in Seq, and attention's is quadratic. It is used as written.")
+            .what());
+  }
+}
+
+void warn_of_idle_axes(const Job& job, const SheetModule& layer,
+                       std::vector<std::string>& warnings) {
+  const Layout& layout = job.layout;
+  const std::array degrees{layout.dp / layout.ep, layout.sp, layout.tp, layout.ep};
+  for (int axis = 0; axis < length(degrees); ++axis) {
+    if (degrees.at(axis) == 1 || layer.uses.at(axis)) continue;
+    warnings.push_back(fmt::format(
+        "no shape of the layer is divided by {}, so its {} ranks repeat each other's work.",
+        sheet_axes.at(axis), degrees.at(axis)));
+  }
+}
+
+class Stacker {
+ public:
+  Stacker(const Job& job, DataType gradient_type)
+      : job_(job),
+        embedding_(build_module(embedding_plan(job), ModulePlace::first, job, gradient_type,
+                                stack_.warnings)),
+        layer_(build_module(layer_plan(job), ModulePlace::middle, job, gradient_type,
+                            stack_.warnings)),
+        head_(
+            build_module(head_plan(job), ModulePlace::last, job, gradient_type, stack_.warnings)) {}
+
+  SheetStack run() && {
+    for (const SheetModule* module : {&embedding_, &layer_, &head_}) {
+      require_work(*module);
+      stack_.shards_weights = stack_.shards_weights || module->shards_weights;
+    }
+    check_ends(embedding_, layer_);
+    check_ends(layer_, layer_);
+    check_ends(layer_, head_);
+    add(embedding_module, embedding_, embedding_, layer_);
+    add(module_at(1, job_.model), layer_, layer_, layer_);
+    add(head_module, layer_, head_, head_);
+    if (job_.conventions.reshards_on_arrival) {
+      add(first_layer_module, embedding_, layer_, layer_);
+      add(last_layer_module, job_.model.layers == 1 ? embedding_ : layer_, layer_, head_);
+    }
+    const AxisList tp = job_.layout.mesh().real_axes({"tp"});
+    stack_.splits_boundary =
+        result_of(layer_).splits_on_any(tp) || gradient_of(layer_).splits_on_any(tp);
+
+    warn_of_linear_attention(job_, stack_.warnings);
+    warn_of_idle_axes(job_, layer_, stack_.warnings);
+    // A sheet that is used twice has its faults twice.
+    std::set<std::string> seen;
+    std::erase_if(stack_.warnings,
+                  [&](const std::string& text) { return !seen.insert(text).second; });
+    return std::move(stack_);
+  }
+
+ private:
+  /// How its result travels.
+  [[nodiscard]] const Placement& result_of(const SheetModule& module) const {
+    return (job_.conventions.reshards_on_arrival ? module.output : layer_.input).placement;
+  }
+  /// How its input's gradient travels.
+  [[nodiscard]] const Placement& gradient_of(const SheetModule& module) const {
+    if (job_.conventions.reshards_on_arrival && module.input_gradient.row != nullptr)
+      return module.input_gradient.placement;
+    return (layer_.output_gradient.row != nullptr ? layer_.output_gradient : layer_.input)
+        .placement;
+  }
+
+  void add(ModuleKind kind, const SheetModule& before, const SheetModule& module,
+           const SheetModule& after) {
+    const Graph& graph = stack_.modules.at(kind) = module.graph;
+    Strategy& strategy = stack_.strategies.at(kind) = module.strategy;
+    if (graph.input) {
+      strategy.homes[graph.input.id] = result_of(before);
+      strategy.input_gradient_home = gradient_of(module);
+    }
+    if (graph.output) {
+      strategy.homes[graph.output.id] = result_of(module);
+      strategy.output_gradient_home = gradient_of(after);
+    }
+  }
+
+  const Job& job_;
+  SheetStack stack_;
+  SheetModule embedding_;
+  SheetModule layer_;
+  SheetModule head_;
+};
+
+}  // namespace
+
+SheetStack build_sheet_stack(const Job& job, DataType weight_gradient_type) {
+  return Stacker(job, weight_gradient_type).run();
+}
+
+Graph build_lone_sheet(const Sheet& sheet, const Job& job, std::vector<std::string>& warnings) {
+  const ModulePlan plan{"sheet", {{"", &sheet, symbols_of(job)}}};
+  const SheetModule module =
+      build_module(plan, ModulePlace::alone, job, job.training.precision, warnings);
+  return shard(module.graph, module.strategy);
+}
+
+}  // namespace stepcast

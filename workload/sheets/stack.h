@@ -1,0 +1,28 @@
+#pragma once
+
+#include "workload/models/transformer.h"
+#include "workload/sheets/module_graph.h"
+
+namespace stepcast {
+
+using Strategies = std::array<Strategy, module_kinds.size()>;
+
+/// What `build_transformer` and its strategy are for a built-in model.
+struct SheetStack {
+  /// Those whose sheets have backward rows hold their gradients already.
+  Modules modules;
+  Strategies strategies;
+  std::vector<std::string> warnings;
+  bool shards_weights = false;
+  /// tp splits what passes between layers.
+  bool splits_boundary = false;
+};
+
+/// Links the job's sheets. A module hands on its result, and its input's gradient, in the layout in
+/// which a layer takes them. Throws an InputError that names the file and the row.
+SheetStack build_sheet_stack(const Job& job, DataType weight_gradient_type);
+
+/// One sheet by itself, with its collectives, at the job's sizes and degrees.
+Graph build_lone_sheet(const Sheet& sheet, const Job& job, std::vector<std::string>& warnings);
+
+}  // namespace stepcast
