@@ -75,6 +75,7 @@ Command plot_command();
 Command report_command();
 Command collective_command();
 Command verify_command();
+Command graph_command();
 Command validate_command();
 Command calibrate_command();
 Command generate_command();

@@ -1,14 +1,11 @@
 #include "cli/command.h"
 #include "results/traces.h"
+#include "scenario/traces/stg_2024.h"
 
 namespace stepcast::cli {
 namespace {
 
 void check_flags(const Request& request) {
-  if (request.has("sheets"))
-    throw InputError("--sheets, for reading sharding spreadsheets, is not built yet.");
-  if (request.has("compat"))
-    throw InputError("--compat, for STG's own conventions, is not built yet.");
   if (request.operand && request.has("stg-version"))
     throw InputError("--stg-version chooses among STG's flags, and a config uses none of them.");
   for (const stg::Flag& flag : stg::model_flags()) {
@@ -18,6 +15,12 @@ void check_flags(const Request& request) {
           "--" + std::string(flag.name) +
           " is STG's way to describe a job, and so is the config. Change a config with --set.");
   }
+}
+
+Settings config_of(const Request& request) {
+  std::vector<std::string> overrides = request.values("set");
+  if (request.has("sheets")) overrides.push_back("model.sheets=" + request.value("sheets"));
+  return load_settings(*request.operand, overrides);
 }
 
 int generate(const Request& request) {
@@ -30,10 +33,15 @@ int generate(const Request& request) {
                              stg::is_true("print_gpu_vram", request.value("print_gpu_vram"));
   if (prints_memory && format != Format::text)
     throw InputError("--print_gpu_vram prints text. Leave out --format.");
+  if (prints_memory && names.counts_elements)
+    throw InputError("--print_gpu_vram needs bytes and an optimizer, and --compat has neither.");
 
   std::vector<std::string> warnings;
-  const Scenario scenario = read_scenario(
-      request.operand ? request.settings() : stg_settings(flags, request.values("set"), warnings));
+  const Settings given =
+      request.operand ? config_of(request) : stg_settings(flags, request.values("set"), warnings);
+  const Scenario scenario =
+      names.counts_elements ? read_stg_2024_scenario(given) : read_scenario(given);
+  warnings.insert(warnings.end(), scenario.model_warnings.begin(), scenario.model_warnings.end());
   const Prediction prediction =
       at_location({scenario.settings.source()}, [&] { return simulate(scenario); });
   OutputFiles files;
@@ -70,8 +78,11 @@ Command generate_command() {
       generate};
   for (const stg::Flag& flag : stg::model_flags())
     command.flags.push_back({flag.name, "VALUE", flag.help});
-  command.flags.insert(command.flags.end(),
-                       {{"sheets", "DIR", "not built yet"}, {"compat", "MODE", "not built yet"}});
+  command.flags.insert(
+      command.flags.end(),
+      {{"sheets", "DIR", "take the model from this folder of sharding spreadsheets"},
+       {"compat", "MODE",
+        "stg-2024: count elements, and place ranks, layers and collectives as STG did"}});
   return command;
 }
 

@@ -1,13 +1,16 @@
 #include "cli/command.h"
 #include "results/fields.h"
 #include "results/summary.h"
+#include "scenario/config/read_sheets.h"
 
 namespace stepcast::cli {
 namespace {
 
 int verify_config(const Request& request) {
   const Format format = request.format();
-  const Scenario scenario = read_scenario(request.settings());
+  const Settings given = request.settings();
+  refuse_sheets(given, "`verify`");
+  const Scenario scenario = read_scenario(given);
   const Job small = shrunken(scenario.job);
   const Verification verification = verify(small, scenario.seed);
   if (format == Format::text) {

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <filesystem>
 
 #include "core/plain_text.h"
 #include "core/quantity.h"
@@ -10,6 +11,8 @@
 
 namespace stepcast::stg {
 namespace {
+
+namespace fs = std::filesystem;
 
 bool is_among(std::string_view word, std::initializer_list<std::string_view> words) {
   return std::ranges::find(words, word) != words.end();
@@ -35,22 +38,25 @@ class Mapping {
                                          {"parallel.sp", "sp"}}) {
       set(key, count(flag), flag);
     }
-    set("parallel.sp_style", "allgather", "sp");
+    set_unless_sheets("parallel.sp_style", "allgather", "sp");
     set("parallel.zero", is_on("weight_sharded") ? 3 : 0, "weight_sharded");
-    set("model.tied_embeddings", "false", "model_type");
-    set("model.dropout", "false", "model_type");
+    set_unless_sheets("model.tied_embeddings", "false", "model_type");
+    set_unless_sheets("model.dropout", "false", "model_type");
     is_2024_ ? map_2024() : map_2025();
+    if (has_sheets()) set("model.sheets", sheet_folder().string(), "sheets");
     return std::move(config_);
   }
 
  private:
   void map_2024() {
-    set("model.family", "gpt", "stg-version");
+    set_unless_sheets("model.family", "gpt", "stg-version");
     set("model.vocab", count("dout"), "dout");
     set("parallel.tp", count("tp"), "tp");
-    set("parallel.sequence_parallel", "true", "tp");
+    set_unless_sheets("parallel.sequence_parallel", "true", "tp");
     split_batch(count("dp"), "batch");
-    if (count("din") != count("dout"))
+    if (has_sheets())
+      set("model.symbols", fmt::format("Din = {}", count("din")), "din");
+    else if (count("din") != count("dout"))
       config_.unmodelled.emplace_back(
           "--din: the embedding is a look-up in a vocabulary of --dout, not a matmul");
   }
@@ -63,11 +69,12 @@ class Mapping {
                       excerpt(type), type == "debug" ? "STG's own test case" : "unknown"));
     }
     const bool has_experts = type == "moe";
-    set("model.family", type == "gpt" ? "gpt" : "llama", "model_type");
+    set_unless_sheets("model.family", type == "gpt" ? "gpt" : "llama", "model_type");
     set("model.vocab", count("dvocal"), "dvocal");
     set("model.kv_heads", count("kvhead"), "kvhead");
     set("parallel.tp", count("tp") * (has_experts ? 1 : count("ep")), "tp");
-    set("parallel.sequence_parallel", type != "gpt" || is_on("tpsp") ? "true" : "false", "tpsp");
+    set_unless_sheets("parallel.sequence_parallel",
+                      type != "gpt" || is_on("tpsp") ? "true" : "false", "tpsp");
     set("training.precision", is_on("mixed_precision") ? "bf16" : "fp32", "mixed_precision");
     set("training.recompute", is_on("activation_recompute") ? "full" : "none",
         "activation_recompute");
@@ -79,6 +86,25 @@ class Mapping {
     // STG's ep adds ranks. Ours regroups them, so they take their share of the batch too.
     split_batch(count("dp") * (has_experts ? count("ep") : 1),
                 flags_.at("micro_batch") == "-1" ? "batch" : "micro_batch");
+  }
+
+  [[nodiscard]] bool has_sheets() const { return flags_.contains("sheets"); }
+
+  /// --sheets may name a folder above the sheets, where the other flags choose as they do in STG.
+  [[nodiscard]] fs::path sheet_folder() const {
+    std::string own = is_on("weight_sharded") ? "fully_sharded_fullset" : "fullset";
+    if (!is_2024_) {
+      const std::string type = lowercase(flags_.at("model_type"));
+      own = type == "moe" ? "tpsp_moe" : "tpsp";
+      if (type == "gpt") own = is_on("tpsp") ? "tpsp_gpt" : "tp_gpt";
+    }
+    fs::path given = flags_.at("sheets");
+    for (const fs::path& folder :
+         {given, given / own, given / (is_2024_ ? "module" : "module3") / own}) {
+      if (std::error_code unreadable; fs::exists(folder / "embedding.csv", unreadable))
+        return folder;
+    }
+    return given;
   }
 
   /// STG's micro-batch is over all the replicas.
@@ -107,6 +133,10 @@ class Mapping {
   template <class Value>
   void set(const std::string& key, const Value& value, const std::string& flag) {
     config_.set({key, fmt::to_string(value), {"--" + flag}});
+  }
+
+  void set_unless_sheets(const std::string& key, const char* value, const std::string& flag) {
+    if (!has_sheets()) set(key, value, flag);
   }
 
   bool is_2024_;
@@ -152,7 +182,11 @@ int version_of(const Flags& flags) {
     throw InputError(
         fmt::format("--stg-version is '{}'. Use 2024 or 2025.", excerpt(stated->second)));
   const bool has_group_file = flags.contains("comm_group_file");
-  const bool is_2024 = stated != flags.end() ? stated->second == "2024" : has_group_file;
+  const bool has_2025_flags = std::ranges::any_of(model_flags(), [&](const Flag& flag) {
+    return flag.default_2024 == nullptr && flags.contains(flag.name);
+  });
+  const bool implies_2024 = has_group_file || (flags.contains("compat") && !has_2025_flags);
+  const bool is_2024 = stated != flags.end() ? stated->second == "2024" : implies_2024;
   std::string foreign = !is_2024 && has_group_file ? "comm_group_file" : "";
   for (const Flag& flag : model_flags()) {
     if (flags.contains(flag.name) && (is_2024 ? flag.default_2024 : flag.default_2025) == nullptr)

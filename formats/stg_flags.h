@@ -25,7 +25,7 @@ const std::vector<Flag>& model_flags();
 /// 2024 or 2025. Throws an InputError if the flags are of both.
 int version_of(const Flags& flags);
 
-/// The nearest config of Stepcast's own models.
+/// The config of --sheets, or else the nearest one of Stepcast's own models.
 Imported to_config(const Flags& flags);
 
 /// As STG reads it, but a word that is neither true nor false is an error.

@@ -19,17 +19,19 @@ std::string counted(std::int64_t count, std::string_view one, std::string_view m
   return fmt::format("{} {}", with_commas(count), count == 1 ? one : many);
 }
 
-std::string degrees(const Layout& layout) {
+std::string degrees(const Layout& layout, bool has_sp_style = true) {
   std::string text = fmt::format("dp {} x tp {} x pp {}", layout.dp, layout.tp, layout.pp);
-  if (layout.sp > 1) text += fmt::format(" x sp {} ({})", layout.sp, name_of(layout.sp_style));
+  if (layout.sp > 1) text += fmt::format(" x sp {}", layout.sp);
+  if (layout.sp > 1 && has_sp_style) text += fmt::format(" ({})", name_of(layout.sp_style));
   return text;
 }
 
 std::string strategy(const Job& job) {
   const Layout& layout = job.layout;
-  std::string text = degrees(layout);
-  if (layout.expert_tp > 0)
-    text += fmt::format(", ep {} x expert_tp {}", layout.ep, layout.expert_tp);
+  std::string text = degrees(layout, !job.model.sheets);
+  if (job.model.experts.count > 0) text += fmt::format(", ep {}", layout.ep);
+  if (layout.expert_tp > 0) text += fmt::format(" x expert_tp {}", layout.expert_tp);
+  if (job.training.forward_only) text += ", forward only";
   if (layout.chunks() > 1) text += fmt::format(", {}", name_of(layout.schedule));
   if (layout.schedule == ScheduleKind::interleaved)
     text += fmt::format(" x {}", layout.virtual_stages);
@@ -139,6 +141,8 @@ void write_trust(std::ostream& out, const Scenario& scenario, const Prediction& 
         "--help`.\n",
         device);
   }
+  if (scenario.job.model.sheets)
+    out << "No measured run is of a model from sheets, which costs only what its rows say.\n";
   if (scenario.job.model.experts.count > 0)
     out << "Runs with experts differ widely between software releases, and often fall outside "
            "it.\n";

@@ -6,6 +6,7 @@
 
 #include "core/quantity.h"
 #include "scenario/config/read_job.h"
+#include "scenario/config/read_sheets.h"
 
 namespace stepcast {
 namespace {
@@ -41,7 +42,7 @@ void warn_about_layout(Scenario& scenario) {
         "NICs there, which can slow the whole step; {} or {} devices fill whole domains.",
         rest, domain, mesh.ranks() - rest, mesh.ranks() - rest + domain));
   }
-  if (layout.sp > 1 && layout.sp_style == SpStyle::ring &&
+  if (layout.sp > 1 && layout.sp_style == SpStyle::ring && !scenario.job.model.sheets &&
       scenario.job.framework.attention == AttentionKernel::unfused) {
     scenario.warnings.emplace_back(
         "unfused attention needs whole rows of scores, so sp_style ring collects all keys and "
@@ -67,7 +68,10 @@ MemoryOverheads read_memory_overheads(const Settings& settings) {
 
 Scenario read_scenario(Settings settings) {
   settings.set_default("name", std::filesystem::path(settings.source()).stem().string());
-  Scenario scenario{.job = read_job(settings)};
+  Scenario scenario;
+  scenario.job = settings.has("model.sheets") ? read_sheet_job(settings, scenario.warnings)
+                                              : read_job(settings);
+  scenario.model_warnings = scenario.warnings;
   scenario.device = read_device_for(scenario.job.training, settings);
   scenario.interconnect =
       read_interconnect(settings, scenario.job.layout.mesh(), scenario.warnings);

@@ -24,6 +24,8 @@ struct Scenario {
   Settings settings;
   /// About things that are legal, but that the user should know.
   std::vector<std::string> warnings;
+  /// Those of them that hold on any cluster.
+  std::vector<std::string> model_warnings;
 };
 
 /// Throws an InputError if the settings don't describe a job that can run.

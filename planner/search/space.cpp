@@ -7,6 +7,7 @@
 
 #include "core/quantity.h"
 #include "planner/sweep/grid.h"
+#include "scenario/config/read_sheets.h"
 #include "scenario/config/schema.h"
 
 namespace stepcast {
@@ -66,6 +67,7 @@ Settings changed(Settings settings, const Changes& changes) {
 
 SearchSpace::SearchSpace(Settings given, const std::vector<Variable>& listed)
     : given_(std::move(given)) {
+  refuse_sheets(given_, "a search over layouts");
   for (const Key& key : config_keys()) {
     // A default has no place.
     if (is_of_the_layout(key.name) && given_.has(key.name) &&

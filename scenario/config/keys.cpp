@@ -73,7 +73,8 @@ std::vector<Key> declare_keys() {
     {"model.shared_expert_ffn_hidden", count("16777216"), "", "Total width of the experts that every token goes to. Default: none."},
     {"model.dense_layers", {Kind::count, "0", "10000"}, "", "Layers at the start that have no experts. Default: 0."},
     {"model.expert_layer_period", count("10000"), "", "After those, every n-th layer has experts, starting with the first. Default: 1."},
-    {"model.sheets", planned(), "", "reading sharding spreadsheets"},
+    {"model.sheets", {Kind::path}, "", "A folder of [sharding spreadsheets](sheets.md) that describe the model, in place of a `family`."},
+    {"model.symbols", list, "", "With `sheets`: values for further symbols, as in `[Din = 3072, Dstate = 16]`."},
 
     {"cluster.name", text, "custom cluster", "A label."},
     {"cluster.caveat", text, "", "Printed as a warning whenever the cluster is used."},
@@ -133,6 +134,7 @@ std::vector<Key> declare_keys() {
     {"training.grad_precision", grad_precision, "", "Of gradient sums, in memory and on the wire. Default: the profile's."},
     {"training.recompute", choice(all_names<Recompute>()), "none", "`selective` repeats the attention core in backward, and `full` each whole layer."},
     {"training.recompute_layers", {Kind::count, "0", "10000"}, "", "Only so many layers of each chunk are recomputed, the first ones. Default: all."},
+    {"training.forward_only", flag, "", "With `model.sheets`: run no backward pass and no optimizer. Default: true for prefill and decode sheets."},
     {"training.offload", choice(all_names<Offload>()), "none", "What is kept in the host's memory between its uses."},
     {"training.routing_skew", {Kind::number, "1", "65536"}, "", "Tokens on the busiest ep rank, against the mean. At most ep counts. Default: 1."},
     {"training.capacity_factor", {Kind::number, "0.01", "65536"}, "", "The most tokens that an expert takes, against the mean. Default: no limit."},

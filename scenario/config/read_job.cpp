@@ -24,6 +24,32 @@ double read_expert_load(Settings& settings, const Job& job) {
   return settings.flag("training.pad_to_capacity") ? capacity : std::min(capacity, busiest);
 }
 
+void check_sequence_split(const Settings& settings, const Job& job) {
+  const Layout& layout = job.layout;
+  if (layout.sp_style == SpStyle::ulysses) {
+    const int heads = job.model.heads / layout.tp;
+    if (heads % layout.sp != 0) {
+      throw settings.error(
+          {"parallel.sp", "parallel.sp_style"},
+          fmt::format("parallel.sp is {}, but ulysses must divide the {} heads of a tp rank by it. "
+                      "{} Or use sp_style: ring.",
+                      layout.sp, heads, try_instead(layout.sp, heads, [&](std::int64_t n) {
+                        return heads % n == 0;
+                      })));
+    }
+    require_multiple(settings, "training.seq_len", layout.sp, "parallel.sp", "parallel.sp");
+  } else if (layout.sp > 1) {
+    require_multiple(settings, "training.seq_len", std::int64_t{2} * layout.sp,
+                     "2 x sp, which balances causal attention", "parallel.sp");
+  }
+  if (layout.sequence_parallel || job.model.experts.count > 0) {
+    require_multiple(settings, "training.seq_len", std::int64_t{layout.sp} * layout.tp,
+                     "sp x tp, which sequence_parallel and experts split it by", "parallel.tp");
+  }
+}
+
+}  // namespace
+
 Training read_training(Settings& settings) {
   const auto named = settings.choice<DataType>("training.precision");
   const DataType precision = named == DataType::fp8 ? DataType::bf16 : named;
@@ -69,40 +95,13 @@ Framework read_framework(Settings& settings, const Layout& layout) {
           .balance = settings.choice<Balance>("software.balance")};
 }
 
-void check_sequence_split(const Settings& settings, const Job& job) {
-  const Layout& layout = job.layout;
-  if (layout.sp_style == SpStyle::ulysses) {
-    const int heads = job.model.heads / layout.tp;
-    if (heads % layout.sp != 0) {
-      throw settings.error(
-          {"parallel.sp", "parallel.sp_style"},
-          fmt::format("parallel.sp is {}, but ulysses must divide the {} heads of a tp rank by it. "
-                      "{} Or use sp_style: ring.",
-                      layout.sp, heads, try_instead(layout.sp, heads, [&](std::int64_t n) {
-                        return heads % n == 0;
-                      })));
-    }
-    require_multiple(settings, "training.seq_len", layout.sp, "parallel.sp", "parallel.sp");
-  } else if (layout.sp > 1) {
-    require_multiple(settings, "training.seq_len", std::int64_t{2} * layout.sp,
-                     "2 x sp, which balances causal attention", "parallel.sp");
-  }
-  if (layout.sequence_parallel || job.model.experts.count > 0) {
-    require_multiple(settings, "training.seq_len", std::int64_t{layout.sp} * layout.tp,
-                     "sp x tp, which sequence_parallel and experts split it by", "parallel.tp");
-  }
-}
-
-}  // namespace
-
 Job read_job(Settings& settings) {
+  forbid(settings, {"model.symbols"}, "model.sheets");
+  if (settings.has("training.forward_only") && settings.flag("training.forward_only"))
+    forbid(settings, {"training.forward_only"}, "model.sheets");
   Job job{.model = read_model(settings), .training = read_training(settings)};
   job.layout = read_layout(settings, job.model);
   check_sequence_split(settings, job);
-  require_multiple(settings, "training.global_batch",
-                   std::int64_t{job.training.micro_batch} * job.layout.dp,
-                   fmt::format("micro_batch {} x dp {}", job.training.micro_batch, job.layout.dp),
-                   "training.micro_batch");
   read_pipeline(settings, job);
   job.training.expert_load = read_expert_load(settings, job);
   job.framework = read_framework(settings, job.layout);

@@ -12,8 +12,16 @@ Job read_job(Settings& settings);
 
 /// Its parts.
 Model read_model(Settings& settings);
+Training read_training(Settings& settings);
 Layout read_layout(Settings& settings, const Model& model);
+/// Sheets check for themselves that their sizes divide.
+Layout read_sheet_layout(Settings& settings, const Model& model);
 /// The schedule, its chunks and their layers, once the degrees are known.
 void read_pipeline(Settings& settings, Job& job);
+Framework read_framework(Settings& settings, const Layout& layout);
+
+void check_top_k(const Settings& settings, const Experts& experts);
+/// Whether the schedule runs any forward pass together with a backward one.
+bool pairs_passes(const Layout& layout);
 
 }  // namespace stepcast

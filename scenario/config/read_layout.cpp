@@ -132,4 +132,19 @@ Layout read_layout(Settings& settings, const Model& model) {
   return layout;
 }
 
+Layout read_sheet_layout(Settings& settings, const Model& model) {
+  Layout layout{.tp = settings.count("parallel.tp"),
+                .pp = settings.count("parallel.pp"),
+                .sp = settings.count("parallel.sp"),
+                .zero = settings.count("parallel.zero"),
+                .ep = settings.count("parallel.ep")};
+  layout.dp = read_dp(settings, layout);
+  layout.order = read_order(settings);
+  if (layout.ep == 1) return layout;
+  if (model.experts.count == 0) forbid(settings, {"parallel.ep"}, "model.experts");
+  require_divisor(settings, "parallel.ep", "model.experts");
+  require_divisor(settings, "parallel.ep", "parallel.dp");
+  return layout;
+}
+
 }  // namespace stepcast

@@ -81,11 +81,7 @@ Experts read_experts(Settings& settings, const Model& model) {
                         count_or_zero(settings, "model.shared_expert_ffn_hidden"),
                         count_or(settings, "model.dense_layers", 0),
                         count_or(settings, "model.expert_layer_period", 1)};
-  if (experts.top_k > experts.count) {
-    throw settings.error({"model.top_k", "model.experts"},
-                         fmt::format("model.top_k is {}, but there are only {} experts. Lower it.",
-                                     experts.top_k, experts.count));
-  }
+  check_top_k(settings, experts);
   if (experts.dense_layers >= model.layers) {
     throw settings.error(
         {"model.dense_layers", "model.layers"},
@@ -97,6 +93,13 @@ Experts read_experts(Settings& settings, const Model& model) {
 }
 
 }  // namespace
+
+void check_top_k(const Settings& settings, const Experts& experts) {
+  if (experts.top_k <= experts.count) return;
+  throw settings.error({"model.top_k", "model.experts"},
+                       fmt::format("model.top_k is {}, but there are only {} experts. Lower it.",
+                                   experts.top_k, experts.count));
+}
 
 Model read_model(Settings& settings) {
   const auto family = settings.choice<Family>("model.family");

@@ -144,12 +144,8 @@ void check_micro_batches(const Settings& settings, const Job& job) {
 
 void check_pairing(const Settings& settings, const Job& job) {
   const Layout& layout = job.layout;
-  const bool pairs =
-      layout.schedule == ScheduleKind::dualpipe || layout.schedule == ScheduleKind::dualpipe_v ||
-      std::ranges::any_of(layout.custom_schedule.stages, [](const std::vector<Action>& order) {
-        return std::ranges::any_of(order, &Action::paired);
-      });
-  if (!pairs || (layout.zero < 2 && !job.training.offloads(Offload::activations))) return;
+  if (!pairs_passes(layout) || (layout.zero < 2 && !job.training.offloads(Offload::activations)))
+    return;
   throw settings.error(
       {"parallel.schedule", "parallel.zero", "training.offload"},
       fmt::format(
@@ -161,7 +157,18 @@ void check_pairing(const Settings& settings, const Job& job) {
 
 }  // namespace
 
+bool pairs_passes(const Layout& layout) {
+  return layout.schedule == ScheduleKind::dualpipe || layout.schedule == ScheduleKind::dualpipe_v ||
+         std::ranges::any_of(layout.custom_schedule.stages, [](const std::vector<Action>& order) {
+           return std::ranges::any_of(order, &Action::paired);
+         });
+}
+
 void read_pipeline(Settings& settings, Job& job) {
+  require_multiple(settings, "training.global_batch",
+                   std::int64_t{job.training.micro_batch} * job.layout.dp,
+                   fmt::format("micro_batch {} x dp {}", job.training.micro_batch, job.layout.dp),
+                   "training.micro_batch");
   read_schedule(settings, job);
   check_micro_batches(settings, job);
   check_pairing(settings, job);

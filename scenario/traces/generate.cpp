@@ -9,6 +9,7 @@
 #include "formats/chakra/trace_file.h"
 #include "scenario/config/document.h"
 #include "scenario/traces/job_facts.h"
+#include "scenario/traces/stg_2024.h"
 
 namespace stepcast {
 namespace {
@@ -72,6 +73,10 @@ TraceFiles name_trace_files(const stg::Flags& flags) {
     }
     names.schema = *known;
   }
+  names.counts_elements = flags.contains("compat");
+  if (names.counts_elements && !same_name(flags.at("compat"), "stg-2024"))
+    throw InputError(
+        fmt::format("--compat is '{}', which is unknown. Use stg-2024.", flags.at("compat")));
   return names;
 }
 
@@ -116,6 +121,7 @@ std::int64_t add_traces(OutputFiles& files, const TraceFiles& names, const Scena
     chakra::StageTrace of_stage(
         program, stage, [&](const Kernel& kernel) { return kernel_time(kernel, scenario.device); });
     put_job_facts(scenario, prediction, sizes[stage], of_stage.trace().extras);
+    if (names.counts_elements) count_in_elements(of_stage.trace());
     const chakra::TraceWriter writer(of_stage.trace(), names.schema);
     for (Rank rank = 0; rank < ranks; ++rank) {
       if (program.stage_of(rank) != stage) continue;

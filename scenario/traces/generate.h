@@ -13,10 +13,12 @@ struct TraceFiles {
   std::string pattern;
   std::string group_file;
   chakra::Schema schema = chakra::Schema::v4;
+  /// For a scenario from `read_stg_2024_scenario`.
+  bool counts_elements = false;
 };
 
 /// From --output_dir, --output_name, --comm_group_file and --chakra_schema_version, as STG names
-/// them.
+/// them, and from --compat.
 TraceFiles name_trace_files(const stg::Flags& flags);
 
 /// The config that STG's flags describe, with `overrides` as for `--set`.

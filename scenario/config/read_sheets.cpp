@@ -1,0 +1,185 @@
+#include "scenario/config/read_sheets.h"
+
+#include <fmt/format.h>
+
+#include "core/plain_text.h"
+#include "core/quantity.h"
+#include "formats/sheets.h"
+#include "scenario/config/checks.h"
+#include "scenario/config/read_job.h"
+#include "scenario/config/schema.h"
+#include "workload/sheets/stack.h"
+
+namespace stepcast {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::array<std::pair<const char*, std::string_view>, 7> symbol_keys{{
+    {"Dmodel", "model.hidden"},
+    {"Dff", "model.ffn_hidden"},
+    {"Head", "model.heads"},
+    {"KVHead", "model.kv_heads"},
+    {"Dvocal", "model.vocab"},
+    {"Experts", "model.experts"},
+    {"KExperts", "model.top_k"},
+}};
+
+/// Whether the sheets settle what this key would.
+bool is_up_to_the_sheets(std::string_view key) {
+  const auto is_among = [&](std::initializer_list<std::string_view> keys) {
+    return std::ranges::count(keys, key) > 0;
+  };
+  if (key.starts_with("model.")) {
+    return !is_among({"model.name", "model.sheets", "model.symbols", "model.layers"}) &&
+           std::ranges::none_of(symbol_keys,
+                                [&](const auto& entry) { return entry.second == key; });
+  }
+  return is_among({"parallel.sequence_parallel", "parallel.sp_style", "parallel.expert_tp",
+                   "parallel.zero_group", "training.routing_skew", "training.capacity_factor",
+                   "training.pad_to_capacity"});
+}
+
+/// A preset gives only its sizes. What the user asks for beyond them is refused.
+void drop_other_keys(Settings& settings, std::vector<std::string>& warnings) {
+  Settings::Map values = settings.values();
+  for (const auto& [key, setting] : settings.values()) {
+    if (!is_up_to_the_sheets(key)) continue;
+    values.erase(key);
+    if (!setting.from_user) continue;
+    const std::string cause =
+        fmt::format("{} is {}, but with model.sheets the sheets settle that.", key, setting.text);
+    if (key != "model.family") throw InputError(setting.where, cause + " Remove the key.");
+    warnings.emplace_back(InputError(setting.where, cause).what());
+  }
+  settings = Settings(settings.source(), std::move(values));
+}
+
+void add_given_symbol(const std::string& item, SheetSet& set) {
+  const std::vector<std::string> parts = split(item, "=");
+  const auto refusal = [&](const std::string& cause) {
+    return InputError(fmt::format("model.symbols has the item '{}', {}", excerpt(item), cause));
+  };
+  if (parts.size() != 2) throw refusal("but an item is written like 'Din = 3072'.");
+  for (const auto& [symbol, key] : symbol_keys) {
+    if (parts[0] == symbol) throw refusal(fmt::format("but {} is {}.", symbol, key));
+  }
+  for (const char* symbol : {"Batch", "MicroBatch", "Seq", "dp", "tp", "sp", "cp", "ep", "fsdp"}) {
+    if (parts[0] == symbol) throw refusal("but that follows from `training` and `parallel`.");
+  }
+  try {
+    set.sizes[parts[0]] = parse_count(parts[1]);
+  } catch (const InputError& cause) {
+    throw refusal(cause.what());
+  }
+}
+
+Experts read_sheet_experts(const Settings& settings) {
+  if (!settings.has("model.experts")) {
+    forbid(settings, {"model.top_k"}, "model.experts");
+    return {};
+  }
+  const Experts experts{settings.count("model.experts"), settings.count("model.top_k")};
+  check_top_k(settings, experts);
+  return experts;
+}
+
+/// STG's prefill and decode sheets look like any others without backward rows, but for their
+/// folder's name and for the keys and values that attention hands out.
+bool is_for_inference(const fs::path& folder, const SheetSet& set) {
+  const std::string name = lowercase(folder.filename().string());
+  if (name.starts_with("prefill") || name.starts_with("decod")) return true;
+  if (!set.has(sheet_names::attention)) return false;
+  const Sheet& attention = set.sheets.at(sheet_names::attention);
+  return std::ranges::count(attention.outputs, "k") > 0 && attention.find("d_norm") < 0;
+}
+
+void read_folder(Settings& settings, bool has_experts, SheetSet& set) {
+  const Setting given = settings.at("model.sheets");
+  set.sheets = at_location(
+      given.where, [&] { return read_sheet_folder(given.folder / given.text, has_experts); });
+  // So that the resolved config finds it from any folder.
+  const fs::path folder = fs::canonical(given.folder / given.text);
+  settings.set("model.sheets", folder.string());
+  if (settings.text("model.name") == find_key("model.name")->fallback)
+    settings.set("model.name", folder.filename().string());
+  settings.set_default("training.forward_only", is_for_inference(folder, set) ? "true" : "false");
+}
+
+void require(bool holds, const Settings& settings, std::string_view key, std::string_view cause) {
+  if (!holds)
+    throw settings.error({key}, fmt::format("{} is {}, {}", key, settings.text(key), cause));
+}
+
+void check_training(const Settings& settings, const Job& job, bool shards_weights) {
+  const Training& training = job.training;
+  require(!training.fp8, settings, "training.precision", "which is not built for sheets.");
+  require(training.recompute != Recompute::selective, settings, "training.recompute",
+          "but sheets mark no attention core. Use full, or write the recomputed rows.");
+  require(!shards_weights || !pairs_passes(job.layout), settings, "parallel.schedule",
+          "whose paired passes are not modelled with sheets that shard their weights.");
+  if (!training.forward_only) return;
+  constexpr std::string_view cause = "but with training.forward_only nothing runs backward.";
+  require(training.recompute == Recompute::none, settings, "training.recompute", cause);
+  require(training.offload == Offload::none, settings, "training.offload", cause);
+  require(job.layout.schedule <= ScheduleKind::interleaved, settings, "parallel.schedule", cause);
+  require(job.layout.zero == 0 || shards_weights, settings, "parallel.zero",
+          "but with training.forward_only, only the sheets themselves can shard weights.");
+}
+
+}  // namespace
+
+SheetSet read_sheet_sizes(const Settings& settings) {
+  SheetSet set;
+  for (const auto& [symbol, key] : symbol_keys) {
+    if (settings.has(key)) set.sizes[symbol] = settings.count(key);
+  }
+  set.sizes.try_emplace("Dff", std::int64_t{4} * settings.count("model.hidden"));
+  if (settings.has("model.heads")) set.sizes.try_emplace("KVHead", settings.count("model.heads"));
+  set.sizes["Din"] = set.sizes["Dout"] = settings.count("model.vocab");
+  if (settings.has("model.symbols")) {
+    for (const std::string& item : split(settings.text("model.symbols"), ","))
+      at_location(settings.at("model.symbols").where, [&] { add_given_symbol(item, set); });
+  }
+  set.fsdp = settings.has("parallel.zero") && settings.count("parallel.zero") == 3;
+  return set;
+}
+
+Job read_sheet_job(Settings& settings, std::vector<std::string>& warnings) {
+  drop_other_keys(settings, warnings);
+  Job job{
+      .model = {.layers = settings.count("model.layers"), .experts = read_sheet_experts(settings)}};
+  SheetSet folder;
+  read_folder(settings, job.model.experts.count > 0, folder);
+  const bool forward_only = settings.flag("training.forward_only");
+  settings.set_default("parallel.zero",
+                       forward_only ? "0" : settings.text("software.defaults.zero"));
+  // It stands for gradient clipping and the like.
+  if (forward_only && !settings.at("software.step_overhead").from_user)
+    settings.set("software.step_overhead", "0 s");
+  SheetSet set = read_sheet_sizes(settings);
+  set.sheets = std::move(folder.sheets);
+  job.model.sheets = std::make_shared<const SheetSet>(std::move(set));
+
+  job.training = read_training(settings);
+  job.training.forward_only = forward_only;
+  job.layout = read_sheet_layout(settings, job.model);
+  read_pipeline(settings, job);
+  job.framework = read_framework(settings, job.layout);
+
+  const SheetStack stack = build_sheet_stack(job, job.training.precision);
+  check_training(settings, job, stack.shards_weights);
+  job.layout.sequence_parallel = stack.splits_boundary;
+  warnings.insert(warnings.end(), stack.warnings.begin(), stack.warnings.end());
+  return job;
+}
+
+void refuse_sheets(const Settings& settings, const std::string& what) {
+  if (!settings.has("model.sheets")) return;
+  throw settings.error({"model.sheets"},
+                       what +
+                           " is not built for a model from sheets (model.sheets). `run`, `sweep`, "
+                           "`generate` and `graph` are.");
+}
+
+}  // namespace stepcast

@@ -1,0 +1,40 @@
+#include "scenario/graphs.h"
+
+#include "formats/sheets.h"
+#include "scenario/config/document.h"
+#include "scenario/config/read_job.h"
+#include "scenario/config/read_sheets.h"
+#include "workload/program/training_step.h"
+#include "workload/sheets/stack.h"
+
+namespace stepcast {
+
+Graph module_graph(const Scenario& scenario, ModuleName module) {
+  const Modules modules = build_sharded_modules(scenario.job);
+  if (module == ModuleName::embedding) return modules[embedding_module];
+  if (module == ModuleName::head) return modules[head_module];
+  if (module == ModuleName::layer && !modules[layer_module].ops.empty())
+    return modules[layer_module];
+  if (modules[expert_layer_module].ops.empty())
+    throw InputError("--module is expert-layer, but the model has no experts.");
+  return modules[expert_layer_module];
+}
+
+Graph sheet_graph(const std::filesystem::path& path, const std::vector<std::string>& overrides,
+                  std::vector<std::string>& warnings) {
+  Settings::Map values;
+  for (const char* assignment :
+       {"model.base=mixtral-8x7b", "training.seq_len=4096", "training.global_batch=2",
+        "parallel.dp=2", "parallel.tp=2", "parallel.zero=0"})
+    apply_override(values, assignment);
+  for (const std::string& assignment : overrides) apply_override(values, assignment);
+  Settings settings = resolve_settings(path.string(), std::move(values));
+
+  Job job{.training = read_training(settings)};
+  job.model.experts.count = settings.has("model.experts") ? settings.count("model.experts") : 0;
+  job.model.sheets = std::make_shared<const SheetSet>(read_sheet_sizes(settings));
+  job.layout = read_sheet_layout(settings, job.model);
+  return build_lone_sheet(read_sheet(path), job, warnings);
+}
+
+}  // namespace stepcast
