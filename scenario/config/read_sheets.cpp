@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <set>
+
 #include "core/plain_text.h"
 #include "core/quantity.h"
 #include "formats/sheets.h"
@@ -71,6 +73,27 @@ void add_given_symbol(const std::string& item, SheetSet& set) {
     set.sizes[parts[0]] = parse_count(parts[1]);
   } catch (const InputError& cause) {
     throw refusal(cause.what());
+  }
+}
+
+/// A misspelt `Din` would otherwise keep its default.
+void check_symbols_are_used(const Settings& settings, const SheetSet& set) {
+  if (!settings.has("model.symbols")) return;
+  std::set<std::string> used{"Din", "Dout"};
+  for (const auto& entry : set.sheets) {
+    for (const SheetRow& row : entry.second.rows) {
+      const auto& [x1, x2] = row.operands;
+      for (const std::string& cell : {row.attribute, x1.shape, x1.hidden, x2.shape, x2.hidden}) {
+        for (const std::string& word : split(cell, "+-*/(),: ")) used.insert(word);
+      }
+    }
+  }
+  for (const std::string& item : split(settings.text("model.symbols"), ",")) {
+    const std::string symbol = split(item, "=").front();
+    if (used.contains(symbol)) continue;
+    throw settings.error({"model.symbols"},
+                         fmt::format("model.symbols has the item '{}', but no sheet uses {}.",
+                                     excerpt(item), excerpt(symbol)));
   }
 }
 
@@ -159,6 +182,7 @@ Job read_sheet_job(Settings& settings, std::vector<std::string>& warnings) {
     settings.set("software.step_overhead", "0 s");
   SheetSet set = read_sheet_sizes(settings);
   set.sheets = std::move(folder.sheets);
+  check_symbols_are_used(settings, set);
   job.model.sheets = std::make_shared<const SheetSet>(std::move(set));
 
   job.training = read_training(settings);

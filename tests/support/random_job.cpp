@@ -145,7 +145,7 @@ Job draw_job(int most_ranks) {
 }
 
 std::string describe(const Job& job) {
-  const auto& [model, training, layout, framework] = job;
+  const auto& [model, training, layout, framework, conventions] = job;
   return fmt::format(
       "{} heads {}/{}x{} latent {} window {} mtp {} experts {} tied {} dropout {}; dp {} tp {} pp "
       "{} sp {} ({}) ep {} expert_tp {} order {} layers {}; "

@@ -6,6 +6,13 @@
 namespace stepcast {
 namespace {
 
+/// A sheet's operators run at the rate of the module's activations, also where they read a gradient
+/// of a wider type.
+DataType arithmetic_type(const Graph& graph, const Op& op) {
+  if (op.fp8) return DataType::fp8;
+  return op.stated.empty() && op.cost == 0 ? graph[op.inputs[0]].type : graph.tensors.front().type;
+}
+
 MatmulShape matmul_shape(const Graph& graph, const Op& op, Bytes traffic) {
   enum Operand : std::uint8_t { left, right, result };
   const std::array operands{op.inputs[0], op.inputs[1], op.outputs[0]};
@@ -22,7 +29,7 @@ MatmulShape matmul_shape(const Graph& graph, const Op& op, Bytes traffic) {
     return std::ranges::count(dims_of(operand), dim) > 0;
   };
 
-  MatmulShape shape{.type = op.fp8 ? DataType::fp8 : graph[op.inputs[0]].type, .traffic = traffic};
+  MatmulShape shape{.type = arithmetic_type(graph, op), .traffic = traffic};
   for (const auto& [dim, size] : sizes) {
     std::int64_t* extent = &shape.batch;
     if (!has(result, dim)) {
@@ -99,7 +106,7 @@ Kernel kernel_of(const Graph& graph, const Op& op, Bytes traffic) {
   }
   Roofline roofline{
       .flops = stated_flops(graph, op), .traffic = traffic, .streams = streams(graph, op)};
-  if (op.cost > 0) roofline.type = graph[op.inputs.front()].type;
+  if (op.cost > 0) roofline.type = arithmetic_type(graph, op);
   return roofline;
 }
 
@@ -111,7 +118,7 @@ Kernel kernel_of(const Graph& graph, const OpGroup& group, Bytes traffic) {
     if (member == group.leader) continue;
     if (auto* roofline = std::get_if<Roofline>(&kernel); roofline != nullptr && op.cost > 0) {
       roofline->flops += stated_flops(graph, op);
-      roofline->type = graph[op.inputs.front()].type;
+      roofline->type = arithmetic_type(graph, op);
     }
     if (op.kind != OpKind::einsum) continue;
     // A pack grows along the side that its members don't share.

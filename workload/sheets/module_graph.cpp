@@ -33,6 +33,10 @@ class ModuleBuilder {
 
   SheetModule run(DataType weight_gradient_type) && {
     for (const int row : linked_.order) at_location(cells(row).where, [&] { add_row(row); });
+    // Rows that don't run must still make sense.
+    for (int row = 0; row < length(values_); ++row) {
+      if (!values_[row].tensor) interpret(cells(row), linked_.rows[row].part->symbols);
+    }
     if (place_ == ModulePlace::alone) return std::move(module_);
     for (const int row : linked_.order) {
       if (cells(row).is_weight) add_parameter(row, weight_gradient_type);

@@ -1,0 +1,457 @@
+#include <fmt/format.h>
+
+#include <set>
+
+#include "support/property.h"
+#include "support/small_sheets.h"
+
+namespace stepcast::test {
+namespace {
+
+using nlohmann::json;
+using testing::AllOf;
+using testing::HasSubstr;
+using testing::IsSupersetOf;
+using testing::Not;
+using Counts = std::map<std::string, std::pair<int, int>>;
+
+const std::string example = STEPCAST_SOURCE_DIR "/configs/sheets/parallel-block.yml";
+
+/// Count and bytes, by "AXIS KIND".
+Counts collectives_of(const json& answer) {
+  Counts counts;
+  for (const json& row : answer.at("collectives")) {
+    counts[fmt::format("{} {}", row.at("axis").get<std::string>(),
+                       row.at("kind").get<std::string>())] = {row.at("count"), row.at("bytes")};
+  }
+  return counts;
+}
+
+double bytes_in(const json& gib) { return gib.get<double>() * (1 << 30); }
+
+TEST(Sheets, GatherOnceAPassForAllConsumers) {
+  for (const std::string& rows : {forward_rows, forward_rows + backward_rows}) {
+    const Scratch scratch;
+    write_sheet_job(rows);
+    const json answer = answer_of("run job.yaml --set parallel.tp=2");
+    // A layer gathers `normed` in each pass and dy once, and scatters `down` and d_normed, each of
+    // 128 bytes. The two ends' weights, of 128 elements, saw only a part of the tokens.
+    EXPECT_EQ(collectives_of(answer), (Counts{{"tp all_gather", {6, 6 * 128}},
+                                              {"tp reduce_scatter", {4, 4 * 128}},
+                                              {"tp all_reduce", {2, 2 * 128 * 4}}}));
+    EXPECT_EQ(answer["parameters"], 2 * 768 + 2 * 128);
+    // 8 tokens meet each weight three times, and the embedding's twice.
+    EXPECT_EQ(answer["model_flops"], 2 * 8 * (3 * (2 * 768 + 128) + 2 * 128));
+    EXPECT_EQ(answer["sequence_parallel"], true);
+  }
+}
+
+TEST(Sheets, DerivedGradientsCostWhatWrittenOnesDo) {
+  const Scratch scratch;
+  for (const auto& [tp, pp] : {std::pair{1, 1}, {2, 1}, {2, 3}, {4, 4}}) {
+    const std::string flags = fmt::format(
+        "job.yaml --compat stg-2024 --set parallel.tp={} --set parallel.pp={} --set parallel.dp=2 "
+        "--set training.global_batch=4",
+        tp, pp);
+    const auto totals = [&](const std::string& rows) {
+      write_sheet_job(rows);
+      std::vector<TraceTotals> all = generated_totals(flags);
+      // The derived gradient of a norm also reads its input.
+      for (TraceTotals& rank : all) rank.erase("tensor_size");
+      return all;
+    };
+    EXPECT_EQ(totals(forward_rows), totals(forward_rows + backward_rows)) << flags;
+  }
+}
+
+TEST(Sheets, AWeightThatIsUsedTwiceGetsTheSumOfItsGradients) {
+  const Scratch scratch;
+  write_sheet_job(
+      replaced(replaced(forward_rows, "w_gate,Y", "#"), "normed,w_gate", "normed,w_up"));
+  // The sum is in fp32, for which this device has no rate.
+  write("device.yaml", "{memory: 1 GiB, memory_bandwidth: 1 TB/s, flops: {bf16: 1 TFLOP/s}}");
+  const json answer = answer_of("run job.yaml --set parallel.dp=2 --set training.global_batch=4",
+                                {"--set", "cluster.device=device.yaml"});
+  EXPECT_EQ(collectives_of(answer).at("dp all_reduce").second, (2 * 512 + 256) * 4);
+}
+
+TEST(Sheets, LinkAsIn2024WithALoss) {
+  const Scratch scratch;
+  write_sheet_job();
+  std::filesystem::remove("mlp/layer.csv");
+  const auto source = [](const char* id) {
+    return fmt::format("{},N,,,T,,\"Batch, Seq, Dmodel\",1\n", id);
+  };
+  const auto step = [](const char* id, const char* from, int cost, const char* width = "Dmodel") {
+    return fmt::format("{},N,{},,E,{},\"Batch, Seq, {}\",1\n", id, from, cost, width);
+  };
+  const std::string attention =
+      sheet_header + source("x") + step("k", "x", 1) + step("norm", "k", 1);
+  write("mlp/multi_head_attention.csv", attention + source("d_norm") + step("d_x", "d_norm", 10));
+  write("mlp/feed_forward_network.csv", sheet_header + source("x0") + step("norm", "x0", 100) +
+                                            source("dnorm") + step("dx0", "dnorm", 1000));
+  write("mlp/loss.csv", sheet_header + replaced(source("y"), "Dmodel", "Dvocal") +
+                            step("loss", "y", 5000, "Dvocal"));
+  const std::string flags = "job.yaml --compat stg-2024 --set model.layers=1";
+  // The ends have 3 matmuls and an update each, and the loss runs both ways on 128 elements.
+  constexpr int ends = 2 * (3 * 1024 + 128) + 2 * 5000 * 128;
+  EXPECT_EQ(generated_totals(flags)[0].at("num_ops"), ends + 1112 * 64);
+
+  write("mlp/multi_head_attention.csv", attention);
+  EXPECT_EQ(generated_totals(flags)[0].at("num_ops"), ends + 204 * 64);
+  EXPECT_THAT(stepcast("run job.yaml").err,
+              HasSubstr("multi_head_attention.csv: it has no backward rows"));
+
+  // Attention that hands out its keys is for prefill, and both layers keep them.
+  const double without =
+      bytes_in(answer_of("run job.yaml --set training.forward_only=true")["peak_allocated_gib"]);
+  write("mlp/multi_head_attention.json", R"({"out_tensors": ["norm", "k"]})");
+  EXPECT_NEAR(bytes_in(answer_of("run job.yaml")["peak_allocated_gib"]), without + 2 * 128, 0.01);
+}
+
+TEST(Sheets, ShardedWeightsAreGatheredInEachPass) {
+  const Scratch scratch;
+  write_sheet_job(replaced(forward_rows, R"(T,,"Dmodel, Dff/tp")", R"(T,,"Dmodel/dp, Dff/tp")"));
+  // w_up has 256 elements. The other weights have 2 x 512 + 256 in all, in four buckets.
+  EXPECT_EQ(
+      collectives_of(answer_of("run job.yaml --set parallel.dp=2 --set training.global_batch=4")),
+      (Counts{{"dp all_gather", {4, 4 * 256 * 2}},
+              {"dp reduce_scatter", {2, 2 * 256 * 4}},
+              {"dp all_reduce", {4, 1280 * 4}}}));
+  EXPECT_THAT(refusal_of("run job.yaml --set parallel.pp=2 --set parallel.schedule=dualpipe --set "
+                         "training.global_batch=8"),
+              HasSubstr("not modelled with sheets that shard their weights"));
+}
+
+TEST(Sheets, MovingAnAxisIsAnAllToAll) {
+  const Scratch scratch;
+  write_sheet_job(R"csv(x,N,,,T,,"Batch/dp, Seq/tp, Dmodel",1
+y,N,x,,E,1,"Batch/dp, Seq, Dmodel/tp",1
+)csv");
+  // There and back in both passes of both layers, of a rank's 32 elements.
+  EXPECT_EQ(collectives_of(answer_of("run job.yaml --set parallel.tp=2")).at("tp all_to_all"),
+            std::pair(8, 8 * 64));
+}
+
+TEST(Sheets, EveryOperatorHasItsCost) {
+  const Scratch scratch;
+  write_sheet_job(
+      R"csv(y,N,squared,,CUSTOM,Batch*Seq*Seq,"Batch, Seq, Dmodel",1,"Batch, Seq, Dmodel",1,,"{""data_deps"": [""x""]}"
+x@0,N,,,T,,"Batch, Seq, Dmodel",1
+same,N,x,,I,,"Batch, Seq, Dmodel",1
+joined,N,x,same,C,1,"Batch, Seq, Dmodel",1,"Batch, Seq, Dmodel",1
+wide,N,joined,,B,2*3,"Batch, 2*Seq, Dmodel",1
+flat,N,wide,,R,,"Batch, 2*Seq, 3*Dmodel",1,"Batch, Seq, 6*Dmodel",1
+cut,N,flat,,SLICE,2:Dmodel,"Batch, Seq, 6*Dmodel",1
+mask,N,,,S,,"Batch, Seq, Dmodel",1
+masked,N,cut,mask,E2,2,"Batch, Seq, Dmodel",1,"Batch, Seq, Dmodel",1
+half,N,masked,,E,0.5,"Batch, Seq, Dmodel",1
+squared,N,half,half,M,"bsm,bsm->bsm","Batch, Seq, Dmodel",1,"Batch, Seq, Dmodel",1
+)csv");
+  const std::string flags = "job.yaml --set model.layers=1 --set training.forward_only=true";
+  // In units of 64 elements: C 2, B 6, R 6, SLICE 1, E2 2, E 1/2, M 1 and CUSTOM 1/2.
+  constexpr int layer = 19 * 64;
+  EXPECT_EQ(generated_totals(flags + " --compat stg-2024")[0].at("num_ops"), layer + 2 * 1024);
+  EXPECT_EQ(generated_totals(flags)[0].at("num_ops"), layer + 2 * 2 * 1024);
+  // Backward, over the inputs' sizes: CUSTOM twice its 1/2, M 2, E 1/2, E2 2 (the mask has no
+  // gradient), SLICE 6, R 6, B 2, C 2, and 3 for summing gradients. Each end also updates 128
+  // weights.
+  EXPECT_EQ(generated_totals("job.yaml --set model.layers=1 --compat stg-2024")[0].at("num_ops"),
+            layer + 49 * 32 + 2 * (3 * 1024 + 128));
+}
+
+TEST(Sheets, InferenceRunsForwardAndKeepsItsCache) {
+  const Scratch scratch;
+  write_sheet_job(
+      replaced(forward_rows, "normed,N,x,,E,3,", R"(past,N,,,T,,"Batch/dp, Seq/tp, Dmodel",1
+normed,N,x,past,E2,3,"Batch/dp, Seq/tp, Dmodel",1,)"));
+  std::filesystem::rename("mlp", "decoding");
+  const std::string run = "run job.yaml --set model.sheets=decoding --set parallel.pp=2";
+  const json answer = answer_of(run + " --set training.global_batch=6");
+  EXPECT_EQ(answer["model_flops"], 2 * 24 * (2 * 768 + 2 * 128));
+  EXPECT_EQ(collectives_of(answer), (Counts{{"pp send", {3, 3 * 128}}}));
+  const json& stage = answer["stages"][0];
+  EXPECT_EQ(bytes_in(stage["gradients_gib"]) + bytes_in(stage["optimizer_gib"]), 0);
+  // Each further micro-batch adds 128 bytes of `past` to the stage's one layer.
+  const json more = answer_of(run + " --set training.global_batch=16");
+  EXPECT_NEAR(
+      bytes_in(more["stages"][0]["peak_allocated_gib"]) - bytes_in(stage["peak_allocated_gib"]),
+      5 * 128, 0.01);
+  EXPECT_THAT(refusal_of(run + " --set training.recompute=full"),
+              HasSubstr("nothing runs backward"));
+  EXPECT_GT(answer_of(run + " --set training.forward_only=false")["stages"][0]["optimizer_gib"], 0);
+}
+
+/// The forward rows of a pre-norm block with experts, as STG 2025 names its sheets and their rows.
+void write_expert_sheets() {
+  const auto sheet = [](const std::string& name, const std::string& rows) {
+    write("mlp/" + name + ".csv", sheet_header + rows);
+  };
+  const auto tokens = [](const std::string& rows) {
+    return fmt::format(fmt::runtime(rows), fmt::arg("all", R"("Batch/dp, Seq, Dmodel",1)"),
+                       fmt::arg("routed", R"("Batch/dp, Seq*KExperts/ep, Dmodel",1)"),
+                       fmt::arg("own", R"csv("Batch/dp, Seq*KExperts/(Experts*ep), Dmodel",1)csv"));
+  };
+  write_sheet_job();
+  std::filesystem::remove("mlp/layer.csv");
+  sheet("layer_norm", tokens("x,N,,,T,,{all}\ny,N,x,,E,4,{all}\n"));
+  sheet("residual", tokens("x1,N,,,T,,{all}\nx2,N,,,T,,{all}\ny,N,x1,x2,A,,{all},{all}\n"));
+  sheet("group_query_attention_surrounding",
+        tokens("x,N,,,T,,{all}\nq,N,x,,I,,{all}\nk,N,x,,I,,{all}\nv,N,x,,I,,{all}\nattn,N,,,T,,{"
+               "all}\no,N,attn,,I,,{all}\n"));
+  sheet("group_query_attention_kernel",
+        tokens("q,N,,,T,,{all}\nk,N,,,T,,{all}\nv,N,,,T,,{all}\nqk,N,q,k,E2,1,{all},{all}\nqkv,N,"
+               "qk,v,E2,1,{all},{all}\n"));
+  sheet("llama_feed_forward_network", tokens(R"(x0,N,,,T,,{all}
+w,Y,,,T,,"Dmodel, Dmodel",1
+xdown,N,x0,w,M,"bsm,mn->bsn",{all},"Dmodel, Dmodel",1
+)"));
+  sheet("moe_frame", tokens(R"(x,N,,,T,,{all}
+copies,N,x,,B,1*KExperts,"Batch/dp, Seq, Dmodel/ep",1
+xrouted,N,copies,,I,,{routed}
+yrouted,N,,,T,,{routed}
+y,N,yrouted,,B,1*1/KExperts,"Batch/dp, Seq*KExperts, Dmodel/ep",1
+)"));
+  sheet("expert_wrapper", tokens(R"(x,N,,,T,,{routed}
+x_expert,N,x,,SLICE,1:Seq*KExperts/(Experts*ep),{routed}
+y_expert,N,,,T,,{own}
+y,N,y_expert,,SLICE,1:Seq*KExperts/ep,{own}
+)"));
+}
+
+TEST(Sheets, ExpertParallelismKeepsTheWork) {
+  const Scratch scratch;
+  write_expert_sheets();
+  const std::string run =
+      "run job.yaml --set model.experts=4 --set model.top_k=2 --set parallel.dp=4 --set "
+      "training.global_batch=8 --set parallel.ep=";
+  for (const std::string ep : {"1", "2", "4"}) {
+    const json answer = answer_of(run + ep);
+    EXPECT_EQ(answer["parameters"], 2 * 4 * 64 + 2 * 128);
+    // Each of 32 tokens meets 2 experts of 64 weights in both layers.
+    EXPECT_EQ(answer["model_flops"], 2 * 32 * (3 * (2 * 2 * 64 + 128) + 2 * 128));
+    const Counts counts = collectives_of(answer);
+    EXPECT_FALSE(counts.contains("ep all_reduce"));
+    if (ep != "1") {
+      EXPECT_EQ(counts.at("ep all_to_all"), std::pair(8, 8 * 2 * 128));
+    }
+    EXPECT_EQ(answer_of(run + ep + " --no-fold --no-reuse"), answer);
+  }
+}
+
+TEST(Sheets, AnyLayoutFreesWhatItTakesAndFoldsExactly) {
+  for_all([] {
+    const Scratch scratch;
+    write_sheet_job(draw_flag() ? forward_rows : forward_rows + backward_rows);
+    const int zero = draw(0, 3);
+    std::vector<std::string> schedules{"gpipe", "1f1b", "zb-1p", "zb-v"};
+    if (zero < 2) schedules.emplace_back("dualpipe");
+    const std::vector<std::string> overrides{
+        "cluster.devices=8",
+        "model={layers: 4, hidden: 16, heads: 2, vocab: 16}",
+        "training={seq_len: 8, global_batch: 32, micro_batch: 2}",
+        "software=" + draw_from<std::string>({"ideal", "megatron", "fsdp", "nanotron"}),
+        fmt::format("parallel={{tp: {}, sp: {}, pp: 2, zero: {}, schedule: {}}}", draw(1, 2),
+                    draw(1, 2), zero, draw_from(schedules)),
+        draw_flag() ? "training.recompute=full" : "training.recompute=none",
+        draw_flag() ? "software.tp_overlap=true" : "software.tp_overlap=false"};
+    const Scenario scenario =
+        read_scenario(load_settings(draw_flag() ? example : "job.yaml", overrides));
+    const Prediction prediction = simulate(scenario);
+    const Program& program = prediction.step.program;
+    for (int stage = 0; stage < 2; ++stage) {
+      const std::vector<std::int64_t> counts = program.block_counts(stage);
+      Bytes left;
+      for (int block = 0; block < length(counts); ++block) {
+        for (const Task& task : program.blocks[block].tasks)
+          left += (task.acquires - task.releases).total() * counts[block];
+      }
+      RC_ASSERT(left.count() == 0);
+    }
+    RC_ASSERT(simulate(scenario, {.fold = false, .reuse = false}).step_seconds ==
+              prediction.step_seconds);
+  });
+}
+
+TEST(Sheets, TheExampleRunsSweepsAndReplays) {
+  const Scratch scratch;
+  const json answer = answer_of("run --out first", {example});
+  // A layer has 4 + 2 x 4 squares of the hidden size.
+  EXPECT_EQ(answer["parameters"], std::int64_t{16} * 12 * 4096 * 4096 + 2 * 32000 * 4096);
+  EXPECT_EQ(answer_of("run first/config.yaml"), answer);
+  const json sweep = answer_of("sweep --set sweep.parallel.tp=[2,4]", {example});
+  EXPECT_EQ(sweep["results"][1]["step_time_s"], answer["step_time_s"]);
+  answer_of("generate --output_dir out --output_name w", {example});
+  const double step = answer["step_time_s"];
+  EXPECT_NEAR(answer_of("replay --workload-configuration=out/w --cluster dgx-h100")["step_time_s"],
+              step, step / 100);
+}
+
+TEST(Sheets, ABadCellIsNamed) {
+  const std::string layer = forward_rows + backward_rows;
+  const std::vector<std::array<std::string, 3>> cases{
+      {",E,3,", ",F,3,", "layer.csv:3: row normed: op_type is 'F', which is unknown"},
+      {",E,3,", ",E,,", "layer.csv:3: row normed: op_attr is empty, but E needs it"},
+      {",E,3,", ",E,-3,", "row normed: op_attr is '-3', which is a negative cost"},
+      {"normed,N,x,", "normed,N,z,", "layer.csv:3: row normed: x1 names 'z', which is no row"},
+      {"normed,N,x,", "normed,N,,", "row normed: x1 is empty, but E reads it"},
+      {"normed,N,x,", "normed,N,y,", "which in turn depends on this row"},
+      {"w_gate,Y", "w_up,Y", "layer.csv:5: row w_up: line 4 has this id too"},
+      {"w_gate,Y", "w_gate,maybe", "row w_gate: require_grads is 'maybe'"},
+      {"Dff/tp", "Dfff/tp",
+       "layer.csv:4: row w_up: x1_shape is 'Dmodel, Dfff/tp', but the symbol Dfff has no value"},
+      {"Dmodel, Dff/tp", "Dmodel/tp, Dff/tp",
+       "row w_up: x1_shape is 'Dmodel/tp, Dff/tp', so tp divides one tensor twice"},
+      {"Dff/tp", "Dff/(32*tp)", "row w_up: Dff/32/tp cuts Dff/32 (1) into 2 parts"},
+      {"Dff/tp", "Dff/5", "row w_up: the dimension Dff/5 (32/5) is not a whole number"},
+      {"Dff/tp", "2*Dff/tp",
+       "layer.csv:7: row up: it states [Dmodel (8), Dff (32)] for its input w_up, which is [Dmodel "
+       "(8), 2*Dff (64)]"},
+      {"bsm,mf->bsf", "bsm,fm->bsf",
+       "row up: op_attr is 'bsm,fm->bsf', but m is Dmodel (8) in x1 and Dff (32) in x2"},
+      {"bsm,mf->bsf", "bm,mf->bf", "gives x1 2 dimension(s), but its shape has 3"},
+      {"bsm,mf->bsf", "bsm,mf->bsz", "but neither input has z"},
+      {"1/tp,normed", "1,normed", "row d_normed: A needs x1 and x2 in one layout"},
+      {R"(E,3,"Batch/dp, Seq/tp, Dmodel",1)", R"(E,3,"Batch/dp, Seq, Dmodel",1/tp)",
+       "row normed: it wants its input x as a partial sum on tp"},
+      {"1,w_gate", "1,", "layer.csv:5: row w_gate: it is a weight, but no row has it as grad_of"},
+      {"1,w_gate", "1,w_up", "row dw_gate: row dw_up is the gradient of w_up too"},
+      {"dx,N", "d_x,N", "layer.csv: it has no row dx, by which it is linked into the layer"},
+      {"1,w_gate", "1,w_gate,[1]", "row dw_gate: extra_attr is '[1]', which is not a JSON object"}};
+  const Scratch scratch;
+  for (const auto& [from, to, message] : cases) {
+    write_sheet_job(replaced(layer, from, to));
+    EXPECT_THAT(refusal_of("run job.yaml --set parallel.tp=2"), HasSubstr(message));
+  }
+}
+
+TEST(Sheets, AMisstatedSizeIsCorrectedWithAWarning) {
+  const Scratch scratch;
+  write_sheet_job();
+  const Exit right = stepcast("run job.yaml --format json");
+  write_sheet_job(replaced(forward_rows, R"(E,3,"Batch/dp, Seq/tp, Dmodel")",
+                           R"(E,3,"Batch/dp, Seq/tp, Dff")"));
+  const Exit wrong = stepcast("run job.yaml --format json");
+  EXPECT_EQ(wrong.out, right.out);
+  EXPECT_EQ(right.err, "");
+  EXPECT_THAT(wrong.err,
+              HasSubstr("layer.csv:3: row normed: it states [Batch (2), Seq (4), Dff (32)]"));
+  EXPECT_THAT(stepcast("run job.yaml --set parallel.sp=2").err,
+              HasSubstr("no shape of the layer is divided by sp"));
+}
+
+TEST(Sheets, NoDamagedSheetCrashes) {
+  const std::string layer = forward_rows + backward_rows;
+  for_all([&] {
+    const Scratch scratch;
+    std::string rows = draw_flag() ? layer : forward_rows;
+    for (int edit = draw(1, 3); edit > 0; --edit) {
+      const auto word = [] {
+        return draw_from<std::string>({",x,", ",dy,", ",up,", ",y,", ",normed,", ",w_up,", ",,",
+                                       ",N,", ",Y,", ",E,", ",I,", ",A,", ",E2,", ",T,", ",1,",
+                                       ",1/tp,"});
+      };
+      const std::string from = word();
+      if (const std::size_t at = rows.find(from, draw(0, length(rows))); at != std::string::npos)
+        rows.replace(at, from.size(), word());
+    }
+    write_sheet_job(rows);
+    const Exit exit =
+        stepcast("run job.yaml --format json --set parallel.tp=2 --set parallel.pp=2");
+    RC_LOG() << rows << exit.err;
+    RC_ASSERT(exit.status == 0 || (exit.status == 2 && exit.err.starts_with("mlp/layer.csv")));
+  });
+}
+
+TEST(Sheets, WhatTheyCannotDoIsRefused) {
+  const Scratch scratch;
+  write_sheet_job();
+  const std::vector<std::pair<std::string, std::string>> cases{
+      {"verify job.yaml", "`verify` is not built for a model from sheets"},
+      {"search job.yaml --set cluster.devices=2", "a search over layouts is not built"},
+      {"run job.yaml --emit megatron", "--emit megatron is not built"},
+      {"run job.yaml --set model.dropout=true", "the sheets settle that"},
+      {"run job.yaml --set training.precision=fp8", "not built for sheets"},
+      {"run job.yaml --set training.recompute=selective", "no attention core"},
+      {"run job.yaml --set model.symbols=Dmodel=3", "but Dmodel is model.hidden"},
+      {"run job.yaml --set model.symbols=din=3", "no sheet uses din"},
+      {"run job.yaml --set model.sheets=.", "holds none of layer.csv"},
+      {"run job.yaml --set model.sheets=absent", "absent is not a folder"},
+      {"run llama3-8b --set training.forward_only=true", "only with model.sheets"},
+      {"generate job.yaml --output_dir o --output_name w --compat stg", "Use stg-2024"},
+      {"generate job.yaml --output_dir o --output_name w --compat stg-2024 --set parallel.zero=3",
+       "sheets that shard their weights"},
+      {"generate job.yaml --output_dir o --output_name w --compat stg-2024 --set "
+       "training.global_batch=4",
+       "--compat stg-2024 needs 4"}};
+  for (const auto& [command, message] : cases) EXPECT_THAT(refusal_of(command), HasSubstr(message));
+}
+
+TEST(Stg2024, CountsElementsWithACollectiveForEachConsumer) {
+  const Scratch scratch;
+  write_sheet_job(forward_rows + backward_rows);
+  const std::vector<TraceTotals> totals = generated_totals(
+      "--sheets mlp --compat stg-2024 --num_stacks 2 --din 16 --dout 16 --dmodel 8 --dff 32 --seq "
+      "4 --batch 4 --dp 2 --tp 2");
+  // A layer: 9 matmuls of 8 x 8 x 16; the norm 2 x 3 x 32; 3 products of 128; sums of 32, 64 and
+  // 32; 3 updates of 128. An end: 3 matmuls of 4 x 8 x 16, and an update of 128.
+  EXPECT_THAT(totals[3], IsSupersetOf(TraceTotals{
+                             {"num_ops", 2 * (9216 + 192 + 384 + 128 + 384) + 2 * (1536 + 128)},
+                             {"all_gather_count", 2 * 6},
+                             {"all_gather_size", 2 * 6 * 32},
+                             {"reduce_scatter_count", 2 * 2},
+                             {"reduce_scatter_size", 2 * 2 * 64},
+                             // Each weight over dp, and the ends' over tp as well.
+                             {"all_reduce_count", 8 + 2},
+                             {"all_reduce_size", 10 * 128}}));
+  std::set<std::vector<int>> groups;
+  for (const json& group : json::parse(read("out/groups.json")))
+    groups.insert(group.get<std::vector<int>>());
+  EXPECT_EQ(groups, (std::set<std::vector<int>>{{0, 1}, {2, 3}, {0, 2}, {1, 3}}));
+}
+
+TEST(Stg2024, DealsLayersOutAndPutsTheHeadsStageSecond) {
+  const Scratch scratch;
+  write_sheet_job();
+  // The embedding, 6 layers and the head are on ranks 0, 2, 3, 1, 0, 2, 3, 1.
+  const std::vector<TraceTotals> totals =
+      generated_totals("job.yaml --compat stg-2024 --set model.layers=6 --set parallel.pp=4");
+  EXPECT_THAT(totals[0], IsSupersetOf(TraceTotals{{"to_2", 128}, {"to_1", 64}, {"send_count", 3}}));
+  EXPECT_THAT(totals[1], IsSupersetOf(TraceTotals{{"to_3", 128}, {"to_0", 64}, {"send_count", 3}}));
+  EXPECT_THAT(totals[2],
+              IsSupersetOf(TraceTotals{{"to_0", 128}, {"to_3", 128}, {"send_count", 4}}));
+  EXPECT_GT(
+      answer_of("replay --workload-configuration=out/%d.json "
+                "--comm-group-configuration=out/groups.json --cluster dgx-h100")["step_time_s"],
+      0);
+}
+
+TEST(Stg2024, AppliesToBuiltInModelsToo) {
+  const Scratch scratch;
+  const std::string flags =
+      "--stg-version 2024 --num_stacks 2 --din 256 --dout 256 --dmodel 8 --dff 32 --head 2 --seq 4 "
+      "--batch 4 --dp 2 --pp 2";
+  // Three boundaries, each crossed both ways by 2 x 4 x 8 elements. Otherwise one, in bf16.
+  EXPECT_EQ(generated_totals(flags + " --compat stg-2024")[0].at("to_2"), 3 * 64);
+  EXPECT_EQ(generated_totals(flags)[0].at("to_2"), 128);
+}
+
+TEST(Graph, DrawsSheetsAndBuiltInModels) {
+  const Scratch scratch;
+  write_sheet_job();
+  EXPECT_THAT(stepcast("graph job.yaml --set parallel.tp=2").out,
+              AllOf(testing::StartsWith("digraph"),
+                    HasSubstr("all_gather normed over tp\\nbf16 [Batch 2, Seq 4, Dmodel 8]"),
+                    HasSubstr("down\\nbf16 [Batch 2, Seq 4, Dmodel 8], partial on tp"),
+                    HasSubstr("up.wgrad")));
+  // One operator, and the two tensors that it reads.
+  const std::string alone = stepcast("graph mlp/embedding.csv").out;
+  EXPECT_THAT(alone, AllOf(HasSubstr("1->0"), HasSubstr("2->0"), Not(HasSubstr("3["))));
+  EXPECT_EQ(stepcast("graph mixtral-8x7b --output layer.dot").status, 0);
+  EXPECT_THAT(read("layer.dot"), HasSubstr("all_to_all dispatch over ep"));
+  EXPECT_THAT(refusal_of("graph llama3-8b --module expert-layer"), HasSubstr("no experts"));
+  EXPECT_THAT(refusal_of("graph job.yaml --output job.yaml"), HasSubstr("a .dot or .gv file"));
+}
+
+}  // namespace
+}  // namespace stepcast::test
