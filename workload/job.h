@@ -113,6 +113,8 @@ struct Training {
   double expert_load = 1;
   /// Inference: there are no gradients and no optimizer.
   bool forward_only = false;
+  /// A step takes one new token of each sequence.
+  bool decodes = false;
 
   [[nodiscard]] bool offloads(Offload what) const {
     return offload == what || offload == Offload::both;
@@ -238,7 +240,7 @@ struct Job {
     return training.global_batch / training.micro_batch / layout.dp;
   }
   [[nodiscard]] double step_tokens() const {
-    return 1.0 * training.global_batch * training.seq_len;
+    return 1.0 * training.global_batch * (training.decodes ? 1 : training.seq_len);
   }
   [[nodiscard]] std::int64_t padded_vocab() const {
     return round_up(model.vocab, checked_multiply(framework.vocab_multiple, layout.tp));

@@ -6,6 +6,7 @@
 
 #include "core/files.h"
 #include "core/quantity.h"
+#include "scenario/config/read_sheets.h"
 
 namespace stepcast {
 
@@ -47,6 +48,7 @@ std::string sweep_fingerprint(const Study& study) {
     try {
       const Settings settings = study.settings(choices);
       add(settings.to_yaml());
+      add(text_of_sheets(settings));
       if (!settings.has("parallel.schedule_file")) return;
       const Setting& file = settings.at("parallel.schedule_file");
       add(read_file(file.folder / file.text, 16_MiB));
@@ -63,7 +65,8 @@ std::string sweep_fingerprint(const Study& study) {
       for (const auto& [key, setting] : choice.values) add(fmt::format("{}={}", key, setting.text));
       // Only these can name a file, and resolving is slow.
       const auto names_a_file = [](const auto& entry) {
-        return entry.first.ends_with(".base") || entry.first.ends_with("_file");
+        return entry.first.ends_with(".base") || entry.first.ends_with("_file") ||
+               entry.first == "model.sheets" || entry.first == "model.experts";
       };
       if (std::ranges::any_of(choice.values, names_a_file)) add_resolved({&choice});
     }

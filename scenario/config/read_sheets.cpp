@@ -4,6 +4,7 @@
 
 #include <set>
 
+#include "core/files.h"
 #include "core/plain_text.h"
 #include "core/quantity.h"
 #include "formats/sheets.h"
@@ -144,6 +145,7 @@ void check_training(const Settings& settings, const Job& job, bool shards_weight
   if (!training.forward_only) return;
   constexpr std::string_view cause = "but with training.forward_only nothing runs backward.";
   require(training.recompute == Recompute::none, settings, "training.recompute", cause);
+  forbid(settings, {"training.tokens"}, "training.forward_only false");
   require(training.offload == Offload::none, settings, "training.offload", cause);
   require(job.layout.schedule <= ScheduleKind::interleaved, settings, "parallel.schedule", cause);
   require(job.layout.zero == 0 || shards_weights, settings, "parallel.zero",
@@ -194,8 +196,21 @@ Job read_sheet_job(Settings& settings, std::vector<std::string>& warnings) {
   const SheetStack stack = build_sheet_stack(job, job.training.precision);
   check_training(settings, job, stack.shards_weights);
   job.layout.sequence_parallel = stack.splits_boundary;
+  job.training.decodes = stack.decodes;
   warnings.insert(warnings.end(), stack.warnings.begin(), stack.warnings.end());
   return job;
+}
+
+std::string text_of_sheets(const Settings& settings) {
+  std::string text;
+  if (!settings.has("model.sheets")) return text;
+  const Setting& given = settings.at("model.sheets");
+  for (const auto& [name, sheet] :
+       read_sheet_folder(given.folder / given.text, settings.has("model.experts"))) {
+    text.append(name).append(read_file(sheet.source, 256_MiB));
+    for (const std::string& output : sheet.outputs) text.append(output).append(",");
+  }
+  return text;
 }
 
 void refuse_sheets(const Settings& settings, const std::string& what) {

@@ -14,6 +14,9 @@ Job read_sheet_job(Settings& settings, std::vector<std::string>& warnings);
 /// The values of the sheets' symbols, from the model's keys and `model.symbols`.
 SheetSet read_sheet_sizes(const Settings& settings);
 
+/// All that the model's sheets say, to tell whether they have changed. Empty without sheets.
+std::string text_of_sheets(const Settings& settings);
+
 /// Throws an InputError if the model comes from sheets. `what` is the subject of "... is not
 /// built".
 void refuse_sheets(const Settings& settings, const std::string& what);

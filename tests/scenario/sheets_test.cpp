@@ -287,6 +287,37 @@ TEST(Sheets, TheExampleRunsSweepsAndReplays) {
               step, step / 100);
 }
 
+TEST(Sheets, DecodingTakesOneTokenOfEachSequence) {
+  const Scratch scratch;
+  write_sheet_job();
+  for (const char* file : {"mlp/embedding.csv", "mlp/layer.csv"}) {
+    std::string rows = read(file);
+    while (rows.find("Seq") != std::string::npos) rows = replaced(rows, "Seq", "1");
+    write(file, rows);
+  }
+  const json answer = answer_of("run job.yaml --set training.forward_only=true");
+  EXPECT_NEAR(answer["tokens_per_s"].get<double>() * answer["step_time_s"].get<double>(), 2, 1e-6);
+}
+
+TEST(Sheets, ASweepIsNotResumedAfterTheyChange) {
+  const Scratch scratch;
+  write_sheet_job();
+  const std::string sweep = "sweep job.yaml --set sweep.parallel.tp=[1,2] --out rows";
+  EXPECT_EQ(stepcast(sweep).status, 0);
+  EXPECT_EQ(stepcast(sweep).status, 0);
+  write_sheet_job(replaced(forward_rows, ",E,3,", ",E,4,"));
+  EXPECT_THAT(refusal_of(sweep), HasSubstr("the results of another config"));
+}
+
+TEST(Sheets, FsdpStandsForDpUnderZero3) {
+  const Scratch scratch;
+  write_sheet_job(replaced(forward_rows, R"(T,,"Dmodel, Dff/tp")", R"(T,,"Dmodel/fsdp, Dff/tp")"));
+  const std::string graph = "graph job.yaml --set parallel.dp=2 --set training.global_batch=4";
+  EXPECT_THAT(stepcast(graph).out, HasSubstr("w_up\\nbf16 [Dmodel 8, Dff 32]"));
+  EXPECT_THAT(stepcast(graph + " --set parallel.zero=3").out,
+              HasSubstr("w_up\\nbf16 [Dmodel/dp 4, Dff 32]\\n"));
+}
+
 TEST(Sheets, ABadCellIsNamed) {
   const std::string layer = forward_rows + backward_rows;
   const std::vector<std::array<std::string, 3>> cases{

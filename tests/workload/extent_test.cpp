@@ -23,6 +23,7 @@ TEST(Extent, KeepsAxesApartFromSizes) {
   EXPECT_EQ(shape[3].text(), "Seq");
   EXPECT_EQ(shape[4].numerator, 128);
   EXPECT_EQ(evaluate("(Seq-1)/sp + 1/sp", symbols).numerator, 256);
+  EXPECT_EQ(evaluate("1E+00 + 2.5e1*4E-01", symbols).numerator, 11);
   EXPECT_EQ(evaluate("Head/Seq", symbols).size_text(), "Head/Seq (1/16)");
 }
 

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <cctype>
+#include <charconv>
 #include <numeric>
 
 #include "core/error.h"
@@ -134,7 +135,23 @@ class Parser {
       }
       value.name += letter;
     }
+    value = with_exponent(reduced(value));
     if (value.numerator == value.denominator) value.name.clear();
+    return value;
+  }
+
+  /// Spreadsheets may save 1 as 1E+00.
+  Extent with_exponent(Extent value) {
+    if (rest_.size() < 3 || (rest_[0] != 'E' && rest_[0] != 'e')) return value;
+    const bool is_negative = rest_[1] == '-';
+    const char* first = rest_.data() + (is_negative || rest_[1] == '+' ? 2 : 1);
+    unsigned exponent = 0;
+    const auto [end, failure] = std::from_chars(first, rest_.data() + rest_.size(), exponent);
+    if (failure != std::errc()) return value;
+    value.name.append(rest_.data(), end);
+    rest_.remove_prefix(end - rest_.data());
+    std::int64_t& scaled = is_negative ? value.denominator : value.numerator;
+    for (; exponent > 0 && scaled != 0; --exponent) scaled = checked_multiply(scaled, 10);
     return reduced(value);
   }
 

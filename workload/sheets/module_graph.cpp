@@ -137,10 +137,8 @@ class ModuleBuilder {
   void add_outside_row(int row) {
     const LinkedRow& linked = linked_.rows[row];
     Value& value = values_[row];
-    const bool has_batch = std::ranges::any_of(value.layout.shape, [](const Extent& extent) {
-      return extent.name.find("Batch") != std::string::npos;
-    });
-    const bool is_data = !linked.row->is_weight && (has_batch || row == linked_.input);
+    const bool is_data =
+        !linked.row->is_weight && (value.layout.mentions("Batch") || row == linked_.input);
     if (!value.placement.partial.empty() && place_ != ModulePlace::alone)
       throw linked.row->error("it comes from outside the module, so it can't be a partial sum.");
     const bool is_input = row == linked_.input && place_ != ModulePlace::first;

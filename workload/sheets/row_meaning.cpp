@@ -218,6 +218,12 @@ bool RowLayout::same_sizes(const RowLayout& other) const {
   return std::ranges::equal(shape, other.shape, &Extent::same_size);
 }
 
+bool RowLayout::mentions(std::string_view symbol) const {
+  return std::ranges::any_of(shape, [&](const Extent& extent) {
+    return std::ranges::count(split(extent.name, "+-*/()"), symbol) > 0;
+  });
+}
+
 std::string RowLayout::sizes_text() const {
   std::vector<std::string> sizes;
   sizes.reserve(shape.size());

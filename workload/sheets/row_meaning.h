@@ -15,6 +15,8 @@ struct RowLayout {
   std::vector<int> letters;
 
   [[nodiscard]] bool same_sizes(const RowLayout& other) const;
+  /// Whether any dimension's size is made from this symbol.
+  [[nodiscard]] bool mentions(std::string_view symbol) const;
   /// "[Batch (32), Dmodel (1024)]".
   [[nodiscard]] std::string sizes_text() const;
 };

@@ -92,6 +92,7 @@ class Stacker {
     const AxisList tp = job_.layout.mesh().real_axes({"tp"});
     stack_.splits_boundary =
         result_of(layer_).splits_on_any(tp) || gradient_of(layer_).splits_on_any(tp);
+    stack_.decodes = job_.training.forward_only && !layer_.input.layout.mentions("Seq");
 
     warn_of_linear_attention(job_, stack_.warnings);
     warn_of_idle_axes(job_, layer_, stack_.warnings);

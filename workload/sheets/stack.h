@@ -16,6 +16,8 @@ struct SheetStack {
   bool shards_weights = false;
   /// tp splits what passes between layers.
   bool splits_boundary = false;
+  /// In inference, a layer's input has no `Seq`.
+  bool decodes = false;
 };
 
 /// Links the job's sheets. A module hands on its result, and its input's gradient, in the layout in
