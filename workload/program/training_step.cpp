@@ -64,17 +64,22 @@ bool is_recomputed(ModuleKind kind) {
   return kind == layer_module || kind == expert_layer_module || kind >= first_layer_module;
 }
 
+/// A layer that is `kept` is not recomputed.
+ModuleKind variant_at(int position, bool kept, const Job& job) {
+  if (job.model.sheets && job.conventions.reshards_on_arrival) {
+    if (position == job.model.layers) return last_layer_module;
+    if (position == 1) return first_layer_module;
+  }
+  const ModuleKind kind = module_at(position, job.model);
+  if (!kept) return kind;
+  return kind == layer_module ? kept_layer_module : kept_expert_layer_module;
+}
+
 /// Fills in which chunk and which module each position is.
 void place_modules(const Job& job, TrainingStep& step) {
   for (int chunk = 0; chunk < length(step.chunk_layers); ++chunk) {
     const auto add = [&](bool kept) {
-      ModuleKind kind = module_at(length(step.module_of), job.model);
-      if (kept) kind = kind == layer_module ? kept_layer_module : kept_expert_layer_module;
-      if (job.model.sheets && job.conventions.reshards_on_arrival) {
-        if (length(step.module_of) == 1) kind = first_layer_module;
-        if (length(step.module_of) == job.model.layers) kind = last_layer_module;
-      }
-      step.module_of.push_back(kind);
+      step.module_of.push_back(variant_at(length(step.module_of), kept, job));
       step.chunk_of.push_back(chunk);
     };
     if (chunk == 0) add(false);
