@@ -151,13 +151,15 @@ class PresetCalibration {
       const std::optional<Row> hardware = row_for(given_.hardware, "name", name);
       if (!hardware) continue;
       const Settings settings = system_settings(*hardware);
-      alone.push_back({settings, {.cluster = name}, timings});
+      alone.push_back({settings, {.cluster = name}, timings, true});
       if (!hardware->has("fit_from_bytes")) continue;
       const Bytes smallest(hardware->count("fit_from_bytes"));
       std::erase_if(timings,
                     [&](const CollectiveMeasurement& timing) { return timing.bytes < smallest; });
-      pooled.push_back(
-          {settings, {.cluster = path_of(root_of(preset_in(settings, "clusters")))}, timings});
+      pooled.push_back({settings,
+                        {.cluster = path_of(root_of(preset_in(settings, "clusters")))},
+                        timings,
+                        true});
     }
     // This tests the model on every system, also on those that no preset is like.
     Costs of_each_system(true);

@@ -5,6 +5,7 @@
 
 #include "core/plain_text.h"
 #include "planner/calibration/calibrate.h"
+#include "planner/calibration/doubts.h"
 #include "planner/calibration/fit_timings.h"
 #include "planner/calibration/site_presets.h"
 #include "planner/parallel.h"
@@ -76,35 +77,29 @@ void check_only(const Measurements& measurements, const std::vector<std::string>
   }
 }
 
-/// More than a sound model leaves on a steady machine: a mean over runs, or a median over timings.
-bool is_poor(const Agreement& agreement) {
-  return agreement.after > (agreement.statistic == "mean" ? 0.1 : 0.2);
+/// Those within a domain come first, and the others build on them.
+void fit_fabric(const Settings& start, const Owners& owners,
+                const std::vector<CollectiveMeasurement>& timings, Calibration& calibration) {
+  for (const bool across : {false, true}) {
+    std::vector<CollectiveMeasurement> some = timings;
+    std::erase_if(
+        some, [&](const CollectiveMeasurement& timing) { return (timing.nodes > 1) != across; });
+    const Settings so_far = calibration.costs.applied(start, owners);
+    std::ranges::copy(fit_collectives({{so_far, owners, some}}, calibration.costs),
+                      std::back_inserter(calibration.agreements));
+  }
 }
 
-std::vector<std::string> doubts_about(const Calibration& calibration) {
-  std::vector<std::string> doubts;
-  for (const Agreement& each : calibration.agreements) {
-    if (!is_poor(each)) continue;
-    doubts.push_back(fmt::format(
-        "the fit is poor: {} is still {:.0f}% off. Check the units and settings of the "
-        "measurements, and that they agree with each other and with the cluster that is named.",
-        each.what, 100 * each.after));
+/// The written files could not say what such a row does.
+void check_no_row_sets_a_cost(const std::vector<MeasuredRun>& runs) {
+  for (const MeasuredRun& run : runs) {
+    for (const auto& [key, setting] : run.settings.values()) {
+      if (!is_cost(key) || setting.where.source != run.where.source) continue;
+      throw InputError(run.where, fmt::format("{} is one of the costs that are fitted. Remove its "
+                                              "column; --set gives it a value to start from.",
+                                              key));
+    }
   }
-  for (const Costs::Name& name : calibration.costs.at_bounds()) {
-    doubts.push_back(fmt::format(
-        "{} ended at its bound, {}, so it probably stands in for something else. Check the data "
-        "sheet's rates, and the measurements' units.",
-        name.second, cost_text(name.second, calibration.costs.entries().at(name).value)));
-  }
-  return doubts;
-}
-
-/// By runs, or by matmuls that are enough to test their own fit and pass.
-bool measures_the_device(const Calibration& calibration) {
-  return calibration.fitted.overall.time_error ||
-         std::ranges::any_of(calibration.agreements, [](const Agreement& each) {
-           return each.what == name_of(KernelFamily::matmul) && each.held_out && !is_poor(each);
-         });
 }
 
 }  // namespace
@@ -142,6 +137,7 @@ Calibration calibrate_site(const Measurements& measurements,
                        "it holds no measurement. Only --presets reads such a table.");
   }
   check_only(measurements, only);
+  check_no_row_sets_a_cost(measurements.runs);
   const Settings start = starting_point(measurements.runs, overrides);
   const Owners owners{"device", "cluster", "software"};
   Calibration calibration;
@@ -151,8 +147,8 @@ Calibration calibrate_site(const Measurements& measurements,
   if (kernels.empty() && collectives.empty() && measurements.runs.empty())
     throw InputError("the files hold no measurement that is modelled.");
   calibration.agreements = fit_kernels({{start, owners, kernels}}, calibration.costs);
-  std::ranges::copy(fit_collectives({{start, owners, collectives}}, calibration.costs),
-                    std::back_inserter(calibration.agreements));
+  const std::vector<Agreement> of_kernels = calibration.agreements;
+  fit_fabric(start, owners, collectives, calibration);
 
   std::vector<OwnedRun> runs;
   for (const MeasuredRun& run : measurements.runs) runs.push_back({&run, owners});
@@ -166,7 +162,8 @@ Calibration calibrate_site(const Measurements& measurements,
   }
 
   SitePresets presets(start, measurements.runs, calibration.costs.applied(start, owners));
-  if (measures_the_device(calibration)) presets.vouch_for_device();
+  calibration.warnings = doubts_about(calibration);
+  judge_device(of_kernels, kernels, calibration, presets);
   // A range holds at least the runs that it was fitted to.
   const auto residual = [&](auto error_of) {
     return stated_error(calibration.fitted.comparisons, error_of).value_or(0);
@@ -178,7 +175,7 @@ Calibration calibrate_site(const Measurements& measurements,
       std::max(cross.memory_error.value_or(0), residual(&Comparison::memory_error)));
   for (const std::string section : {"cluster", "software"})
     calibration.files[section + ".yaml"] = presets.text(section);
-  calibration.warnings = doubts_about(calibration);
+  std::ranges::copy(presets.warnings(), std::back_inserter(calibration.warnings));
   return calibration;
 }
 

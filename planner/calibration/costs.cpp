@@ -79,6 +79,10 @@ double cost_value(std::string_view key, std::string_view text) {
 
 }  // namespace
 
+bool is_cost(std::string_view key) {
+  return std::ranges::count(parameters, key, &Parameter::key) > 0;
+}
+
 std::string cost_text(std::string_view key, double value, int digits) {
   const Kind kind = find_key(key)->type.kind;
   if (kind == Kind::bytes) return fmt::format("{:.{}g} GiB", value / 0x1p30, digits);

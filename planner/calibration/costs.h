@@ -50,6 +50,8 @@ class Costs {
   std::map<Name, Entry> entries_;
 };
 
+bool is_cost(std::string_view key);
+
 /// A value of `key` as a config writes it, to so many digits.
 std::string cost_text(std::string_view key, double value, int digits = 3);
 
@@ -62,6 +64,7 @@ class Unknowns {
   int key(const Owners& owners, const std::string& key, const Settings& settings,
           std::optional<double> spread = {});
   int trait(const std::string& name, const Unknown& unknown);
+  [[nodiscard]] Unknown& at(int number) { return all_[number]; }
 
   [[nodiscard]] const std::vector<Unknown>& all() const { return all_; }
   /// The same with every key fixed.

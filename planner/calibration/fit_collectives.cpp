@@ -80,6 +80,38 @@ std::vector<std::string> keys_of(const CollectiveMeasurement& sweep, const Setti
   return keys;
 }
 
+/// A user's few sweeps can't tell the tiers apart, so those across nodes leave the node alone.
+std::vector<std::string> keys_for_site(const CollectiveMeasurement& sweep,
+                                       const Settings& settings) {
+  std::vector<std::string> keys = keys_of(sweep, settings);
+  if (sweep.ranks > settings.count("cluster.scale_up.size"))
+    std::erase_if(keys, [](const std::string& key) { return !key.starts_with("scale_out."); });
+  return keys;
+}
+
+/// Large all-reduces are done by a switch that can, and so show only how slow a ring must be.
+bool hides_rings(const Timings& timings, const Settings& settings) {
+  return settings.number("cluster.scale_up.nvls_efficiency") > 0 &&
+         std::ranges::all_of(timings, [](const CollectiveMeasurement& timing) {
+           return timing.kind == CollectiveKind::all_reduce && timing.algorithm.empty();
+         });
+}
+
+std::vector<int> unknowns_of(const CollectiveBench& bench, const CollectiveMeasurement& sweep,
+                             const Settings& settings, Unknowns& unknowns) {
+  std::vector<int> numbers;
+  for (const std::string& key : (bench.is_published ? keys_of : keys_for_site)(sweep, settings)) {
+    numbers.push_back(unknowns.key(bench.owners, "cluster." + key, settings));
+    if (bench.is_published) continue;
+    Unknown& unknown = unknowns.at(numbers.back());
+    unknown.needs_probes = true;
+    unknown.needs_scan = unknown.needs_scan || key.ends_with("efficiency");
+    if (key == "scale_up.efficiency" && hides_rings(bench.timings, settings))
+      unknown.most = unknown.prior;
+  }
+  return numbers;
+}
+
 /// By sweep, half, and whether the size is large. Every other size of a sweep is held out.
 auto halves_of_sweeps(Timings timings) {
   std::ranges::stable_sort(timings, {}, &CollectiveMeasurement::bytes);
@@ -103,9 +135,7 @@ std::vector<Agreement> fit_collectives(const std::vector<CollectiveBench>& bench
       const auto& [sweep, held_out, is_large] = half;
       const CollectiveMeasurement& first = timings.front();
       const Settings settings = settings_for(first, bench.settings);
-      std::vector<int> numbers;
-      for (const std::string& key : keys_of(first, settings))
-        numbers.push_back(unknowns.key(bench.owners, "cluster." + key, settings));
+      const std::vector<int> numbers = unknowns_of(bench, first, settings, unknowns);
       const auto errors = [&unknowns, numbers, settings, own = timings](const Values& values) {
         return at_location(own.front().where, [&] {
           return errors_of(own, unknowns.applied(settings, numbers, values));

@@ -151,8 +151,12 @@ class KernelFit {
     const int burst = bench.is_published || first.is_burst ? trait("burst", first, burst_seconds)
                                                            : trait("sustained", first, no_burst);
     if (family_ == KernelFamily::matmul) {
-      keys(bench, {"kernel_overhead", "matmul_efficiency", "matmul_startup", "sustained_rate",
-                   "memory_efficiency"});
+      if (bench.is_published || std::ranges::any_of(bench.timings, is_long_matmul)) {
+        keys(bench, {"kernel_overhead", "matmul_efficiency", "matmul_startup", "sustained_rate",
+                     "memory_efficiency"});
+      } else {
+        keys(bench, {"kernel_overhead"});
+      }
       return [burst](const KernelMeasurement& timing, Device& device, const Values& values) {
         return seconds_in_loop(timing, device, values[burst]);
       };

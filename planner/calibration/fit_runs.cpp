@@ -21,6 +21,9 @@ constexpr double correction_spread = 0.06;
 /// A run that fitted should be predicted to, with this share to spare, and the other way round.
 constexpr double verdict_margin = 0.01;
 
+/// A site's verdict that is further off than this has another cause than the allocator.
+constexpr double farthest_verdict = 0.1;
+
 struct Movable {
   const char* key;
   std::optional<double> spread;
@@ -62,14 +65,14 @@ struct Footprints {
 };
 
 Values memory_errors(const MeasuredRun& run, const Footprints& stages,
-                     const MemoryOverheads& overheads) {
+                     const MemoryOverheads& overheads, double farthest) {
   std::vector<Bytes> reserved(stages.live.size());
   for (int stage = 0; stage < length(reserved); ++stage)
     reserved[stage] = reserved_memory(stages.live[stage], stages.sizes[stage], overheads);
   const Bytes most = std::ranges::max(reserved);
   const double excess = std::log(in_gib(most + overheads.runtime) / in_gib(stages.capacity));
-  Values errors{run.fits ? std::max(0.0, excess + verdict_margin)
-                         : std::min(0.0, excess - verdict_margin)};
+  Values errors{run.fits ? std::clamp(excess + verdict_margin, 0.0, farthest)
+                         : std::clamp(excess - verdict_margin, -farthest, 0.0)};
   if (run.reserved_gib) {
     const std::optional<int> stage = measured_stage(run, length(reserved));
     errors.push_back(std::log(in_gib(stage ? reserved[*stage] : most) / *run.reserved_gib));
@@ -91,7 +94,7 @@ RunFit::RunFit(std::vector<OwnedRun> runs, bool one_site, Costs& costs)
     if (!before_[index].refusal.empty()) throw InputError(before_[index].refusal);
   });
   fit_times();
-  fit_memory();
+  fit_memory(one_site ? farthest_verdict : HUGE_VAL);
 }
 
 Settings RunFit::settings(int run) const {
@@ -151,7 +154,7 @@ void RunFit::fit_times() {
   times_.unknowns.keep(times_.solver->solve());
 }
 
-void RunFit::fit_memory() {
+void RunFit::fit_memory(double farthest) {
   const Values weight = weights();
   std::vector<Term> terms(runs_.size());
   for_each_index(length(runs_), [&](int index) {
@@ -160,9 +163,9 @@ void RunFit::fit_memory() {
     Footprints stages{{}, block_sizes(scenario.job, prediction.step), scenario.device.memory};
     for (const Usage& stage : prediction.stages)
       stages.live.push_back(stage.memory.live.use.total());
-    const auto errors = [this, index, stages](const Values& values) {
+    const auto errors = [this, index, stages, farthest](const Values& values) {
       const Settings overheads = memory_.unknowns.applied({}, memory_.numbers[index], values);
-      return memory_errors(*runs_[index].run, stages, read_memory_overheads(overheads));
+      return memory_errors(*runs_[index].run, stages, read_memory_overheads(overheads), farthest);
     };
     terms[index] = {memory_.numbers[index], errors, weight[index]};
   });

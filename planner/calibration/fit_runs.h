@@ -39,7 +39,8 @@ class RunFit {
   void find_unknowns(bool one_site);
   [[nodiscard]] std::vector<double> weights() const;
   void fit_times();
-  void fit_memory();
+  /// A wrong verdict that is off by more than `farthest` moves nothing.
+  void fit_memory(double farthest);
 
   std::vector<OwnedRun> runs_;
   Costs& costs_;

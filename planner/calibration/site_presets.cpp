@@ -5,10 +5,15 @@
 #include <algorithm>
 
 #include "scenario/config/presets.h"
-#include "scenario/trust.h"
+#include "scenario/scenario.h"
 
 namespace stepcast {
 namespace {
+
+constexpr const char* rates_key = "cluster.device.measured_rates";
+constexpr std::string_view modified = " (modified)";
+/// The most that a range's keys take.
+constexpr double widest_error = 100;
 
 Settings plain_presets(const Settings& start) {
   Settings::Map values;
@@ -24,27 +29,91 @@ Settings plain_presets(const Settings& start) {
 
 SitePresets::SitePresets(const Settings& start, const std::vector<MeasuredRun>& runs,
                          Settings fitted)
-    : start_(start), runs_(runs), fitted_(std::move(fitted)), plain_(plain_presets(start)) {}
+    : start_(start), runs_(runs), fitted_(std::move(fitted)), plain_(plain_presets(start)) {
+  settle_hardware();
+  if (runs.empty() && starts_calibrated()) {
+    warnings_.emplace_back(
+        "the software was fitted to runs that these timings may now contradict. Give those runs "
+        "again, or check with `stepcast validate`.");
+  }
+}
+
+void SitePresets::settle_hardware() {
+  for (const MeasuredRun& run : runs_) {
+    for (const auto& [key, setting] : run.settings.values()) {
+      if (!key.starts_with("cluster.") || key == "cluster.devices" || settled_.contains(key) ||
+          setting.where.source != run.where.source)
+        continue;
+      const auto differs = [&, name = key, text = setting.text](const MeasuredRun& other) {
+        return !other.settings.has(name) || other.settings.text(name) != text;
+      };
+      if (std::ranges::none_of(runs_, differs)) continue;
+      settled_[key] = setting;
+      warnings_.push_back(
+          fmt::format("the runs differ in {}. The written cluster has {}, as at {}.", key,
+                      setting.text, run.where.text()));
+    }
+  }
+}
+
+bool SitePresets::starts_calibrated() const {
+  return read_device_errors(start_) != read_device_errors(plain_);
+}
+
+void SitePresets::rename_device() {
+  const std::string key = "cluster.device.name";
+  if (!start_.text(key).ends_with(modified))
+    fitted_.set(key, start_.text(key) + std::string(modified));
+}
 
 void SitePresets::vouch_for_device() {
-  const std::string rates = "cluster.device.measured_rates";
   // Under its base's name, a device with other rates would claim the runs of its base.
-  if (start_.has(rates) && read_trust(start_).evidence == Evidence::none &&
+  if (start_.has(rates_key) && read_trust(start_).evidence == Evidence::none &&
       !start_.at("cluster.device.name").from_user)
-    fitted_.set("cluster.device.name", start_.text("cluster.device.name") + " (modified)");
-  fitted_.set(rates, device_fingerprint(fitted_));
+    rename_device();
+  fitted_.set(rates_key, device_fingerprint(fitted_));
+}
+
+void SitePresets::disown_device() { fitted_.set(rates_key, "none"); }
+
+void SitePresets::set_device_apart() {
+  if (read_trust(start_).evidence != Evidence::runs) return;
+  rename_device();
+  warnings_.push_back(fmt::format(
+      "the timings are far from those of {}, so its runs no longer vouch for the result. Is it the "
+      "right device?",
+      start_.text("cluster.device.name")));
+}
+
+bool SitePresets::may_narrow() {
+  constexpr int fewest_runs = 5;
+  const auto crosses = [](const MeasuredRun& run) {
+    const Scenario scenario = read_scenario(run.settings);
+    return run.step_seconds &&
+           scenario.job.layout.mesh().ranks() > scenario.interconnect.fabric.domain_size;
+  };
+  if (std::ranges::none_of(runs_, crosses)) {
+    warnings_.emplace_back("no run uses the network between nodes, so the runs say nothing of it.");
+    return false;
+  }
+  // An earlier calibration may have seen these runs, and then leaving them out proves nothing.
+  return length(runs_) >= fewest_runs && !starts_calibrated();
 }
 
 void SitePresets::state_time_error(double error) {
-  // An earlier calibration may have seen these runs, and then leaving them out proves nothing.
-  if (read_device_errors(start_) != read_device_errors(plain_))
-    error = std::max(error, read_trust(start_).time_error);
-  fitted_.set("software.range.runs", device_errors_text({{listed_name(fitted_), error}}));
+  if (!may_narrow()) error = std::max(error, read_trust(start_).time_error);
+  double elsewhere = start_.number("software.range.device");
+  for (const auto& entry : read_device_errors(start_))
+    elsewhere = std::max(elsewhere, entry.second);
+  fitted_.set("software.range.device", fmt::format("{:.3f}", elsewhere));
+  fitted_.set("software.range.runs",
+              device_errors_text({{listed_name(fitted_), std::min(error, widest_error)}}));
 }
 
 void SitePresets::widen_memory_error(double error) {
   const std::string key = "software.range.memory";
-  if (error > start_.number(key)) fitted_.set(key, fmt::format("{:.3f}", error));
+  if (error > start_.number(key))
+    fitted_.set(key, fmt::format("{:.3f}", std::min(error, widest_error)));
 }
 
 bool SitePresets::is_of_a_job(const std::string& key) const {
@@ -67,6 +136,9 @@ std::string SitePresets::text(const std::string& section) const {
     } else if (plain_.has(key)) {
       values[key] = plain_.at(key);
     }
+  }
+  for (const auto& [key, setting] : settled_) {
+    if (section == "cluster") values[key] = setting;
   }
   return "# Written by `stepcast calibrate`. Name this file under `" + section +
          ":` in a config.\n" + Settings("", values).to_yaml(section);

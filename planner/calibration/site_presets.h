@@ -10,8 +10,13 @@ class SitePresets {
   /// `start` and `runs` must outlive this.
   SitePresets(const Settings& start, const std::vector<MeasuredRun>& runs, Settings fitted);
 
-  /// Marks the device as measured. Call it before `state_time_error`.
+  // Call these three before `state_time_error`.
+  /// Marks the device as measured, or as not measured.
   void vouch_for_device();
+  void disown_device();
+  /// Its timings are so far from its preset's that the preset's runs say little of it.
+  void set_device_apart();
+
   /// Replaces the built-in ranges, which are for the built-in costs.
   void state_time_error(double error);
   void widen_memory_error(double error);
@@ -19,8 +24,14 @@ class SitePresets {
   /// A file for `section` that needs no other. What differs between the runs, or is a choice of
   /// one job, is left to the config that uses it.
   [[nodiscard]] std::string text(const std::string& section) const;
+  [[nodiscard]] const std::vector<std::string>& warnings() const { return warnings_; }
 
  private:
+  void rename_device();
+  void settle_hardware();
+  [[nodiscard]] bool starts_calibrated() const;
+  /// Whether the runs are many enough, and large enough, to speak for other jobs.
+  [[nodiscard]] bool may_narrow();
   [[nodiscard]] bool is_of_a_job(const std::string& key) const;
 
   const Settings& start_;
@@ -28,6 +39,9 @@ class SitePresets {
   Settings fitted_;
   /// The presets that `start_` names, without what its run adds.
   Settings plain_;
+  /// Hardware keys that only some runs give, at the value to write.
+  Settings::Map settled_;
+  std::vector<std::string> warnings_;
 };
 
 }  // namespace stepcast

@@ -116,17 +116,19 @@ Solver::Point Solver::point_at(Vector values) {
   return point;
 }
 
-void Solver::scan(Point& point) {
+double Solver::scan(Point& point, bool Unknown::*chosen, std::initializer_list<double> factors) {
+  const double before = point.cost;
   for (int index = 0; index < length(unknowns_); ++index) {
     const Unknown& unknown = unknowns_[index];
-    if (!unknown.needs_scan || unknown.spread == 0) continue;
+    if (!(unknown.*chosen) || unknown.spread == 0) continue;
     const double start = point.values[index];
-    for (const double factor : {0.6, 1.5, 2.3}) {
+    for (const double factor : factors) {
       Vector values = point.values;
       values[index] = std::clamp(start * factor, unknown.least, unknown.most);
       if (Point tried = point_at(values); tried.cost < point.cost) point = std::move(tried);
     }
   }
+  return before - point.cost;
 }
 
 // Iteratively reweighted least squares on the linear model. An unknown that passes a bound or the
@@ -195,11 +197,14 @@ std::vector<double> Solver::solve(const std::vector<bool>& left_out) {
   Vector priors;
   for (const Unknown& unknown : unknowns_) priors.push_back(unknown.prior);
   Point point = point_at(priors);
-  double radius = 0.5;
+  constexpr double first_radius = 0.5;
+  double radius = first_radius;
   for (int round = 0; round < most_rounds; ++round) {
     // Once at the start, and again when the others are near their places.
-    if (round == 0 || round == 3) scan(point);
-    if (descend(point, radius) < least_gain && round >= 3) break;
+    if (round == 0 || round == 3) scan(point, &Unknown::needs_scan, {0.6, 1.5, 2.3});
+    if (descend(point, radius) >= least_gain || round < 3) continue;
+    if (scan(point, &Unknown::needs_probes, {0.25, 0.5, 0.8, 1.25, 2}) < least_gain) break;
+    radius = first_radius;
   }
   return point.values;
 }

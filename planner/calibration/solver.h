@@ -15,6 +15,8 @@ struct Unknown {
   double most = 1;
   /// Its effect starts at some threshold, so slopes alone may not find it.
   bool needs_scan = false;
+  /// Its effect is full of kinks, so it is also tried far from where slopes lead no further.
+  bool needs_probes = false;
 };
 
 /// Some measurements that depend on the same few unknowns.
@@ -59,7 +61,8 @@ class Solver {
   const Slopes& slopes_near(int term, const Vector& values);
 
   [[nodiscard]] Point point_at(Vector values);
-  void scan(Point& point);
+  /// Tries each of the `chosen` unknowns alone at multiples of its value. Returns the gain.
+  double scan(Point& point, bool Unknown::*chosen, std::initializer_list<double> factors);
   [[nodiscard]] Vector best_step(const Point& from, const std::vector<Slopes>& slopes,
                                  double radius) const;
   /// Returns what the cost fell by.

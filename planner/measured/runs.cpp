@@ -1,6 +1,7 @@
 #include "planner/measured/runs.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <set>
@@ -95,6 +96,20 @@ void check_plain_columns(const CsvTable& table) {
   }
 }
 
+void warn_of_ignored_columns(const CsvTable& table, std::vector<std::string>& warnings) {
+  static const std::set<std::string> known{"",      "id",     "name",      "suite", "sweep",
+                                           "trust", "source", "framework", "notes"};
+  std::vector<std::string> ignored = table.columns();
+  std::erase_if(ignored, [](const std::string& column) {
+    return known.contains(column) || column.find('.') != std::string::npos ||
+           find_section(column) != nullptr;
+  });
+  if (ignored.empty()) return;
+  warnings.push_back(fmt::format("{}: these columns are no config keys, and are ignored: {}.",
+                                 table.source(),
+                                 excerpt(fmt::format("{}", fmt::join(ignored, ", ")), 200)));
+}
+
 }  // namespace
 
 std::vector<std::string> run_table_landmarks() {
@@ -106,6 +121,7 @@ std::vector<MeasuredRun> read_runs(const CsvTable& table, const RunSelection& se
                                    std::vector<std::string>& warnings) {
   check_measured_columns(table);
   check_plain_columns(table);
+  warn_of_ignored_columns(table, warnings);
   std::vector<MeasuredRun> runs;
   std::set<std::string> suites;
   std::set<std::string> trusts{"all"};

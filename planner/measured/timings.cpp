@@ -89,6 +89,12 @@ void read_attention(const Row& row, KernelMeasurement& timing) {
 
 }  // namespace
 
+bool is_long_matmul(const KernelMeasurement& timing) {
+  if (timing.family != KernelFamily::matmul) return false;
+  const auto& shape = std::get<MatmulShape>(timing.kernels.front());
+  return std::min({shape.m, shape.n, shape.k}) >= 1024;
+}
+
 std::vector<KernelMeasurement> read_kernel_timings(const CsvTable& table) {
   if (table.has("seq")) {
     table.require({"pass", "batch", "heads", "head_dim"});

@@ -30,6 +30,9 @@ struct KernelMeasurement {
   bool is_burst = false;
 };
 
+/// Large enough that arithmetic, not the launch, takes its time on any accelerator.
+bool is_long_matmul(const KernelMeasurement& timing);
+
 /// A table of matmuls, attention or memory-bound kernels. Leaves out fp8 attention, which is not
 /// modelled.
 std::vector<KernelMeasurement> read_kernel_timings(const CsvTable& table);

@@ -210,6 +210,69 @@ TEST(Calibrate, LearnsAFabricFromNcclTests) {
   EXPECT_NEAR(all_gather_ratio(), 1, 0.05);
 }
 
+TEST(Calibrate, ASlowNetworkIsNotBlamedOnTheNode) {
+  const Scratch scratch;
+  write("c.yaml", "cluster: {base: dgx-h100, scale_out: {efficiency: 0.5}}");
+  std::string table = "collective,ranks,nodes,bytes,time_us\n";
+  for (std::int64_t bytes = 1 << 20; bytes <= std::int64_t{1} << 33; bytes *= 2) {
+    const Json timing =
+        json_of(fmt::format("collective c.yaml --kind all_reduce --ranks 16 --bytes {}B", bytes));
+    table += fmt::format("all_reduce,16,2,{},{}\n", bytes, 1e6 * timing["time_s"].get<double>());
+  }
+  write("nccl.csv", table);
+  json_of("calibrate nccl.csv --cluster dgx-h100 --out mine");
+  const Settings truth = load_settings("c.yaml");
+  const Settings fitted = load_settings("c.yaml", {"cluster=mine/cluster.yaml"});
+  EXPECT_NEAR(fitted.number("cluster.scale_out.efficiency"), 0.5, 0.03);
+  EXPECT_EQ(fitted.text("cluster.scale_up.efficiency"), truth.text("cluster.scale_up.efficiency"));
+}
+
+TEST(Calibrate, RunsInOneNodeNarrowNoRange) {
+  const Scratch scratch;
+  std::string table = columns;
+  for (const int layers : {1, 2, 3, 4, 5, 6})
+    table += row(",", layers, 8, 1, fmt::format("{},,", predict_row(layers, 8, 1).step_seconds));
+  write("runs.csv", table);
+  EXPECT_THAT(stepcast("calibrate runs.csv --out mine").err, HasSubstr("no run uses the network"));
+  EXPECT_NEAR(stated_error(calibrated_job()),
+              stated_error(calibrated_job("--set software=megatron")), 1e-9);
+  EXPECT_GE(
+      stated_error(calibrated_job("--set cluster=gb200-nvl72")),
+      stated_error(calibrated_job("--set cluster=gb200-nvl72 --set software=megatron")) - 1e-9);
+}
+
+TEST(Calibrate, OddRowsAreNamedAndSpoilNothing) {
+  const Scratch scratch;
+  // It needs under half of the memory.
+  write("runs.csv", columns + row(",", 4, 8, 1, ",,false"));
+  EXPECT_THAT(stepcast("calibrate runs.csv --out mine").err,
+              HasSubstr("runs.csv:2: it ran out of memory, but"));
+  EXPECT_EQ(calibrated_job()["peak_memory_gib"],
+            calibrated_job("--set software=megatron")["peak_memory_gib"]);
+
+  write("runs.csv", "cluster.scale_out.bandwidth,nodes," + columns + row(",1,,", 4, 8, 1, "1,,") +
+                        row("100 Gb/s,2,,", 4, 16, 1, "1000,,"));
+  EXPECT_THAT(
+      stepcast("calibrate runs.csv --out mine").err,
+      testing::AllOf(HasSubstr("are ignored: nodes"), HasSubstr("runs.csv:3: its step time"),
+                     HasSubstr("The written cluster has 100 Gb/s")));
+  EXPECT_THAT(read("mine/cluster.yaml"), HasSubstr("100 Gb/s"));
+  EXPECT_GT(stated_error(calibrated_job()), 10);
+
+  write("runs.csv", "software.matmul_speed," + columns + row("0.9,,", 4, 8, 1, "1,,"));
+  expect_refusal("calibrate runs.csv", "runs.csv:2: software.matmul_speed is one of the costs");
+}
+
+TEST(Calibrate, TimingsFarFromThePresetLoseItsRuns) {
+  const Scratch scratch;
+  for (const auto& [tflops, evidence] :
+       {std::pair{650.0, "runs"}, {300.0, "device"}, {650e3, "none"}}) {
+    write("gemm.csv", matmuls_at(tflops));
+    json_of("calibrate gemm.csv --cluster dgx-h100 --out mine");
+    EXPECT_EQ(calibrated_job()["evidence"], evidence) << tflops;
+  }
+}
+
 TEST(Calibrate, RunsLeaveAloneWhatTimingsMeasured) {
   const std::vector<std::string> sick{"cluster.scale_out.efficiency=0.03"};
   const Scratch scratch;
@@ -253,7 +316,7 @@ TEST(Calibrate, OneRunIsMetAndItsSurpriseIsTheRange) {
   const std::string run = row(",", 4, 8, 1, fmt::format("{},,", 1.6 * preset));
   const Scratch scratch;
   // A repeat of a run is no test of it.
-  for (const std::string& rows : {run, run + run + run + run}) {
+  for (const std::string& rows : {run, fmt::format("{0}{0}{0}{0}", run)}) {
     write("runs.csv", columns + rows);
     json_of("calibrate runs.csv --out mine");
     const Json job = calibrated_job();
