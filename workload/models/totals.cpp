@@ -1,6 +1,7 @@
 #include "workload/models/totals.h"
 
 #include "workload/models/transformer.h"
+#include "workload/passes/gradients.h"
 #include "workload/program/kernels.h"
 #include "workload/sheets/stack.h"
 
@@ -23,12 +24,16 @@ Flops flops_of_one_sample(const Graph& graph, const Job& job) {
   return sum;
 }
 
-/// A sheet's graph holds one micro-batch of every dp rank, and the experts of one ep rank.
+/// A sheet's graph holds one micro-batch of every dp rank, and the experts of one ep rank. Not
+/// every operand has a gradient, so the backward matmuls are counted as they are.
 ModelTotals count_sheet_totals(const Job& job) {
-  const Modules modules = build_sheet_stack(job, job.training.precision).modules;
+  const SheetStack stack = build_sheet_stack(job, job.training.precision);
   ModelTotals totals;
   for (const int position : {0, 1, job.model.layers + 1}) {
-    const Graph& graph = modules[module_at(position, job.model)];
+    const ModuleKind kind = module_at(position, job.model);
+    Graph graph = stack.modules[kind];
+    if (!job.training.forward_only && graph.ops.back().phase == Phase::forward)
+      add_gradients(graph, job.training.precision);
     const int copies = position == 1 ? job.model.layers : 1;
     for (const Parameter& parameter : graph.parameters) {
       const std::int64_t holders = graph[parameter.weight].of_experts ? job.layout.ep : 1;
@@ -36,14 +41,13 @@ ModelTotals count_sheet_totals(const Job& job) {
           checked_add(totals.parameters,
                       checked_multiply(graph.local_elements(parameter.weight), holders * copies));
     }
-    for (const Op& op : graph.ops) {
-      const Kernel kernel = kernel_of(graph, op, {});
-      if (op.phase != Phase::forward || !std::holds_alternative<MatmulShape>(kernel)) continue;
-      const auto gradients = std::ranges::count_if(op.inputs, [&](Tensor input) {
-        return !job.training.forward_only && graph[input].role != Role::data;
-      });
-      totals.step_flops +=
-          flops_of(kernel) * (1.0 * copies * job.micro_batches() * (1 + gradients));
+    for (int op = 0; op < length(graph.ops); ++op) {
+      if (graph.ops[op].kind != OpKind::einsum ||
+          std::ranges::binary_search(stack.recomputed.at(kind), op))
+        continue;
+      const Kernel kernel = kernel_of(graph, graph.ops[op], {});
+      if (std::holds_alternative<MatmulShape>(kernel))
+        totals.step_flops += flops_of(kernel) * (1.0 * copies * job.micro_batches());
     }
   }
   return totals;

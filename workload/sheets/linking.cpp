@@ -1,6 +1,7 @@
 #include "workload/sheets/linking.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <set>
 
@@ -39,12 +40,14 @@ class Linker {
       module_.output = require(plan_.output);
     }
     const std::vector<int> seeds = gradient_seeds();
-    if (wanted != BackwardRows::none && !is_alone() && !all_parts_have(seeds))
-      wanted = BackwardRows::none;
+    const bool trains = wanted != BackwardRows::none && !is_alone();
+    if (trains && !all_parts_have(seeds)) wanted = BackwardRows::none;
     if (wanted != BackwardRows::none && !is_alone()) join_gradients();
     find_phases(seeds);
     if (!is_alone()) check_ends(wanted);
     put_in_order(wanted);
+    mark_recomputed_rows(seeds);
+    if (trains) warn_of_unneeded_rows();
     return std::move(module_);
   }
 
@@ -234,6 +237,53 @@ class Linker {
       if (wanted == BackwardRows::all || for_weights[row] || row == module_.output_gradient)
         visit(row, placed);
     }
+  }
+
+  void mark_recomputed_rows(const std::vector<int>& seeds) {
+    Edges readers(needs_.size());
+    for (int row = 0; row < length(readers); ++row) {
+      for (const int input : module_.rows[row].inputs) readers[input].push_back(row);
+    }
+    const Marks from_gradient = reachable(seeds, readers);
+    for (int row = 0; row < length(readers); ++row) {
+      LinkedRow& linked = module_.rows[row];
+      linked.is_recomputed = linked.phase != Phase::forward && !from_gradient[row];
+    }
+  }
+
+  /// They run, as in STG. But most often they are backward rows that nothing marks as such, and
+  /// then the gradients are derived as well.
+  void warn_of_unneeded_rows() {
+    std::vector<int> results{module_.output, module_.output_gradient, module_.input_gradient};
+    for (int row = 0; row < length(module_.rows); ++row) {
+      const LinkedRow& linked = module_.rows[row];
+      results.push_back(linked.gradient);
+      // The embedding hands its input's gradient to no one.
+      if (linked.part->prefix + linked.row->gradient_of == plan_.input) results.push_back(row);
+    }
+    const Marks needed = reachable(results, needs_);
+    for (const ModulePlan::Part& part : plan_.parts) {
+      std::vector<int> rows;
+      std::ranges::copy_if(module_.order, std::back_inserter(rows), [&](int row) {
+        return module_.rows[row].part == &part && !needed[row];
+      });
+      if (!rows.empty()) warn_of(rows);
+    }
+  }
+
+  void warn_of(const std::vector<int>& unneeded) {
+    constexpr int most_named = 8;
+    std::vector<std::string> ids;
+    for (int each = 0; each < std::min(length(unneeded), most_named); ++each)
+      ids.push_back(cells(unneeded[each]).id);
+    if (length(unneeded) > most_named)
+      ids.push_back(fmt::format("and {} more", length(unneeded) - most_named));
+    warnings_.push_back(fmt::format(
+        "{}: these rows run, but neither the {}'s result nor a gradient needs them: {}.{}",
+        cells(unneeded.front()).where.text(), plan_.name, fmt::join(ids, ", "),
+        module_.output_gradient < 0
+            ? " If they are backward rows, mark them with grad_of, or gradients are derived too."
+            : ""));
   }
 
   const ModulePlan& plan_;

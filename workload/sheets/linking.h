@@ -42,6 +42,8 @@ struct LinkedRow {
   Phase phase = Phase::forward;
   /// For a weight, if the module has backward rows.
   int gradient = -1;
+  /// It runs backward, but reads no gradient.
+  bool is_recomputed = false;
 };
 
 struct LinkedModule {

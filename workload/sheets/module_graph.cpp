@@ -166,6 +166,7 @@ class ModuleBuilder {
     op.stated.push_back({value.placement, value.layout.letters});
     value.tensor = add_tensor(op.name, value.layout.shape, Role::intermediate);
     op.outputs = {value.tensor};
+    if (linked_.rows[row].is_recomputed) module_.recomputed.push_back(length(graph().ops));
     graph().ops.push_back(std::move(op));
   }
 

@@ -23,6 +23,8 @@ struct SheetModule {
   End output;
   End output_gradient;
   End input_gradient;
+  /// Places among the graph's operators: backward ones that read no gradient.
+  std::vector<int> recomputed;
   /// For each of the `sheet_axes`: whether it splits any tensor.
   std::array<bool, sheet_axes.size()> uses{};
   /// Whether dp or sp splits a weight, also where that degree is 1.

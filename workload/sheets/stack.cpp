@@ -28,11 +28,13 @@ void check_ends(const SheetModule& module, const SheetModule& next) {
     throw taken.row->error("the next module feeds this row, so it must be a T row.");
 }
 
+bool computes_forward(const Op& op) {
+  return op.phase == Phase::forward && (op.kind == OpKind::einsum || op.cost > 0);
+}
+
 void require_work(const SheetModule& module) {
-  const bool works = std::ranges::any_of(module.graph.ops, [](const Op& op) {
-    return op.phase == Phase::forward && (op.kind == OpKind::einsum || op.cost > 0);
-  });
-  if (!works) throw module.output.row->error("no row up to this result computes anything.");
+  if (std::ranges::none_of(module.graph.ops, computes_forward))
+    throw module.output.row->error("no row up to this result computes anything.");
 }
 
 void warn_of_linear_attention(const Job& job, std::vector<std::string>& warnings) {
@@ -61,6 +63,25 @@ void warn_of_idle_axes(const Job& job, const SheetModule& layer,
         "no shape of the layer is divided by {}, so its {} ranks repeat each other's work.",
         sheet_axes.at(axis), degrees.at(axis)));
   }
+}
+
+/// STG's sheets split the batch over dp alone, and only the experts' part over ep.
+void warn_of_repeated_attention(const Job& job, const SheetModule& layer,
+                                std::vector<std::string>& warnings) {
+  constexpr int ep_axis = 3;
+  if (job.layout.ep == 1 || !layer.uses.at(ep_axis)) return;
+  const AxisList ep = job.layout.mesh().real_axes({"ep"});
+  const bool repeats = std::ranges::any_of(layer.graph.ops, [&](const Op& op) {
+    return op.name.starts_with("mha.") && computes_forward(op) &&
+           std::ranges::none_of(
+               op.stated, [&](const Stated& each) { return each.placement.splits_on_any(ep); });
+  });
+  if (!repeats) return;
+  warnings.push_back(fmt::format(
+      "attention's shapes are not divided by ep, so each of {0} ep ranks repeats the attention of "
+      "its whole group, which is {0} times its own share. So it is with any other sheet without "
+      "ep, such as STG's embedding.",
+      job.layout.ep));
 }
 
 class Stacker {
@@ -96,6 +117,7 @@ class Stacker {
 
     warn_of_linear_attention(job_, stack_.warnings);
     warn_of_idle_axes(job_, layer_, stack_.warnings);
+    warn_of_repeated_attention(job_, layer_, stack_.warnings);
     // A sheet that is used twice has its faults twice.
     std::set<std::string> seen;
     std::erase_if(stack_.warnings,
@@ -119,6 +141,7 @@ class Stacker {
   void add(ModuleKind kind, const SheetModule& before, const SheetModule& module,
            const SheetModule& after) {
     const Graph& graph = stack_.modules.at(kind) = module.graph;
+    stack_.recomputed.at(kind) = module.recomputed;
     Strategy& strategy = stack_.strategies.at(kind) = module.strategy;
     if (graph.input) {
       strategy.homes[graph.input.id] = result_of(before);

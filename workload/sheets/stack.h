@@ -12,6 +12,8 @@ struct SheetStack {
   /// Those whose sheets have backward rows hold their gradients already.
   Modules modules;
   Strategies strategies;
+  /// By module, in order: the places of the operators that its sheets run again in backward.
+  std::array<std::vector<int>, module_kinds.size()> recomputed;
   std::vector<std::string> warnings;
   bool shards_weights = false;
   /// tp splits what passes between layers.
