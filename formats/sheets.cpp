@@ -76,6 +76,43 @@ void check_inputs(const SheetRow& row) {
     throw InputError("require_grads is Y, but only a T row can be a weight.");
 }
 
+/// With U+FFFD for each byte that isn't UTF-8.
+std::string as_utf8(const std::string& text) {
+  return json::parse(json(text).dump(-1, ' ', false, json::error_handler_t::replace))
+      .get<std::string>();
+}
+
+/// A misspelt `extra_attr` would otherwise drop a row's inputs.
+void check_columns(const CsvTable& table) {
+  std::vector<std::string> known{"id",       "require_grads", "x1",       "x2",
+                                 "op_type",  "op_attr",       "x1_shape", "x1_hidden",
+                                 "x2_shape", "x2_hidden",     "grad_of"};
+  table.require(known);
+  known.insert(known.end(), {"extra_attr", "comment"});
+  for (const std::string& column : table.columns()) {
+    if (column.empty() || std::ranges::count(known, column) > 0) continue;
+    throw InputError(table.header_place(),
+                     fmt::format("the column {} is unknown. Did you mean {}? A column of remarks "
+                                 "is called comment.",
+                                 excerpt(as_utf8(column)), nearest(column, known)));
+  }
+}
+
+void check_cells(const CsvTable& table, const CsvTable::Row& cells) {
+  const auto error = [&](const std::string& cause) {
+    return SheetRow{cells.where(), as_utf8(plain_id(cells.text("id")))}.error(cause);
+  };
+  for (const std::string& column : table.columns()) {
+    // A first column without a name numbers the rows, as pandas writes them.
+    if (column == "comment" || (column.empty() && table.columns().front().empty())) continue;
+    const std::string& cell = cells.text(column);
+    if (column.empty() && !cell.empty())
+      throw error(fmt::format("'{}' is in a column without a name.", excerpt(as_utf8(cell))));
+    if (as_utf8(cell) != cell)
+      throw error(fmt::format("{} is not UTF-8. Save the sheet as CSV in UTF-8.", column));
+  }
+}
+
 SheetRow read_row(const CsvTable::Row& cells) {
   if (!cells.has("id")) throw cells.error("id", "");
   SheetRow row{cells.where(), plain_id(cells.text("id"))};
@@ -120,12 +157,25 @@ std::vector<std::string> read_outputs(const fs::path& path) {
   });
 }
 
-fs::path file_in(const fs::path& folder, const std::string& name) {
-  return folder / (name + ".csv");
-}
+/// Where a model's sheets are.
+struct Folders {
+  fs::path main;
+  fs::path attention;
 
-std::vector<std::string> layer_sheets(const fs::path& folder, bool has_experts) {
-  const auto has = [&](const char* name) { return is_there(file_in(folder, name)); };
+  [[nodiscard]] fs::path file(const std::string& name) const {
+    const bool of_attention = name == names::projections || name == names::fused_kernel ||
+                              name == names::kernel || name == names::attention;
+    return (of_attention && !attention.empty() ? attention : main) / (name + ".csv");
+  }
+};
+
+std::vector<std::string> layer_sheets(const Folders& folders, bool has_experts) {
+  const fs::path& folder = folders.main;
+  const auto has = [&](const char* name) { return is_there(folders.file(name)); };
+  if (!folders.attention.empty() && !has(names::attention) && !has(names::projections)) {
+    throw InputError(fmt::format("model.attention_sheets is {}, which holds no {}.csv or {}.csv.",
+                                 folders.attention.string(), names::attention, names::projections));
+  }
   const std::array kinds{names::layer, names::attention, names::projections};
   if (const auto found = std::ranges::count_if(kinds, has); found != 1) {
     throw InputError(fmt::format(
@@ -151,12 +201,10 @@ std::vector<std::string> layer_sheets(const fs::path& folder, bool has_experts) 
 
 Sheet read_sheet(const fs::path& path) {
   const CsvTable table = CsvTable::read(path, {"op_type", "x1_shape"});
-  const std::vector<std::string> columns{"id",       "require_grads", "x1",       "x2",
-                                         "op_type",  "op_attr",       "x1_shape", "x1_hidden",
-                                         "x2_shape", "x2_hidden",     "grad_of"};
-  table.require(columns);
+  check_columns(table);
   Sheet sheet{path.string()};
   for (const CsvTable::Row& cells : table.rows()) {
+    check_cells(table, cells);
     const SheetRow& row = sheet.rows.emplace_back(read_row(cells));
     const auto [entry, is_new] = sheet.places.try_emplace(row.id, length(sheet.places));
     if (!is_new)
@@ -170,18 +218,20 @@ Sheet read_sheet(const fs::path& path) {
   return sheet;
 }
 
-std::map<std::string, Sheet> read_sheet_folder(const fs::path& folder, bool has_experts) {
+std::map<std::string, Sheet> read_sheet_folder(const fs::path& folder, bool has_experts,
+                                               const fs::path& attention_folder) {
   if (std::error_code unreadable; !fs::is_directory(folder, unreadable)) {
     throw InputError(fmt::format("{} is not a folder. Name the one that holds a model's sheets.",
                                  folder.string()));
   }
-  std::vector<std::string> wanted = layer_sheets(folder, has_experts);
+  const Folders folders{folder, attention_folder};
+  std::vector<std::string> wanted = layer_sheets(folders, has_experts);
   wanted.insert(wanted.begin(), names::embedding);
   for (const char* optional : {names::head, names::loss}) {
-    if (is_there(file_in(folder, optional))) wanted.emplace_back(optional);
+    if (is_there(folders.file(optional))) wanted.emplace_back(optional);
   }
   std::map<std::string, Sheet> sheets;
-  for (const std::string& name : wanted) sheets[name] = read_sheet(file_in(folder, name));
+  for (const std::string& name : wanted) sheets[name] = read_sheet(folders.file(name));
   return sheets;
 }
 

@@ -13,8 +13,9 @@ namespace stepcast {
 Sheet read_sheet(const std::filesystem::path& path);
 
 /// By name: those of the folder's sheets that a model is linked from. The names of its files tell
-/// which kind of layer that is.
+/// which kind of layer that is. Unless `attention_folder` is empty, attention's sheets are its.
 std::map<std::string, Sheet> read_sheet_folder(const std::filesystem::path& folder,
-                                               bool has_experts);
+                                               bool has_experts,
+                                               const std::filesystem::path& attention_folder);
 
 }  // namespace stepcast

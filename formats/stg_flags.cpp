@@ -18,9 +18,24 @@ bool is_among(std::string_view word, std::initializer_list<std::string_view> wor
   return std::ranges::find(words, word) != words.end();
 }
 
+/// The set's folder in or below `given`, as STG's checkout has it. Empty if there is none.
+fs::path find_set(const fs::path& given, const std::string& name, bool is_2024) {
+  for (const fs::path& folder : {given / name, given / (is_2024 ? "module" : "module3") / name}) {
+    if (std::error_code unreadable; fs::exists(folder / "embedding.csv", unreadable)) return folder;
+  }
+  return {};
+}
+
+bool holds_sets(const fs::path& given, bool is_2024) {
+  const auto holds = [&](const char* name) { return !find_set(given, name, is_2024).empty(); };
+  return is_2024 ? holds("fullset") || holds("fully_sharded_fullset")
+                 : holds("tpsp") || holds("tpsp_gpt") || holds("tp_gpt") || holds("tpsp_moe");
+}
+
 class Mapping {
  public:
-  explicit Mapping(const Flags& given) : is_2024_(version_of(given) == 2024), flags_(given) {
+  Mapping(const Flags& given, std::vector<std::string>& warnings)
+      : is_2024_(version_of(given) == 2024), given_(given), flags_(given), warnings_(warnings) {
     for (const Flag& flag : model_flags()) {
       if (const char* fallback = is_2024_ ? flag.default_2024 : flag.default_2025)
         flags_.try_emplace(flag.name, fallback);
@@ -43,7 +58,7 @@ class Mapping {
     set_unless_sheets("model.tied_embeddings", "false", "model_type");
     set_unless_sheets("model.dropout", "false", "model_type");
     is_2024_ ? map_2024() : map_2025();
-    if (has_sheets()) set("model.sheets", sheet_folder().string(), "sheets");
+    if (has_sheets()) choose_sheets();
     return std::move(config_);
   }
 
@@ -75,7 +90,15 @@ class Mapping {
     set("parallel.tp", count("tp") * (has_experts ? 1 : count("ep")), "tp");
     set_unless_sheets("parallel.sequence_parallel",
                       type != "gpt" || is_on("tpsp") ? "true" : "false", "tpsp");
-    set("training.precision", is_on("mixed_precision") ? "bf16" : "fp32", "mixed_precision");
+    const char* precision = is_on("mixed_precision") ? "bf16" : "fp32";
+    if (flags_.contains("compat")) {
+      // It counts elements, so that the precision changes nothing, as in STG.
+      warnings_.emplace_back(
+          "the flags are of STG 2025, but --compat stg-2024 places ranks, layers and collectives "
+          "as STG 2024 does. The traces are not those of either version.");
+    } else {
+      set("training.precision", precision, "mixed_precision");
+    }
     set("training.recompute", is_on("activation_recompute") ? "full" : "none",
         "activation_recompute");
     if (has_experts) {
@@ -90,21 +113,56 @@ class Mapping {
 
   [[nodiscard]] bool has_sheets() const { return flags_.contains("sheets"); }
 
-  /// --sheets may name a folder above the sheets, where the other flags choose as they do in STG.
-  [[nodiscard]] fs::path sheet_folder() const {
-    std::string own = is_on("weight_sharded") ? "fully_sharded_fullset" : "fullset";
-    if (!is_2024_) {
-      const std::string type = lowercase(flags_.at("model_type"));
-      own = type == "moe" ? "tpsp_moe" : "tpsp";
-      if (type == "gpt") own = is_on("tpsp") ? "tpsp_gpt" : "tp_gpt";
+  /// The folder that STG reads under these flags.
+  [[nodiscard]] std::string set_name() const {
+    if (is_2024_) return is_on("weight_sharded") ? "fully_sharded_fullset" : "fullset";
+    const std::string type = lowercase(flags_.at("model_type"));
+    if (type == "gpt") return is_on("tpsp") ? "tpsp_gpt" : "tp_gpt";
+    return type == "moe" ? "tpsp_moe" : "tpsp";
+  }
+
+  /// --sheets may name a folder above the sets, where the other flags choose as they do in STG.
+  /// STG's checkout also has older sheets at that level, which it never reads.
+  void choose_sheets() {
+    const fs::path given = flags_.at("sheets");
+    const std::string name = set_name();
+    if (!holds_sets(given, is_2024_) && !holds_sets(given, !is_2024_)) {
+      warn_of_idle_choices(given, name);
+      return set("model.sheets", given.string(), "sheets");
     }
-    fs::path given = flags_.at("sheets");
-    for (const fs::path& folder :
-         {given, given / own, given / (is_2024_ ? "module" : "module3") / own}) {
-      if (std::error_code unreadable; fs::exists(folder / "embedding.csv", unreadable))
-        return folder;
+    const fs::path folder = require_set(given, name);
+    set("model.sheets", folder.string(), "sheets");
+    std::string chosen = fmt::format("of the sets under --sheets, {} is used", folder.string());
+    if (name == "tpsp_moe") {
+      const fs::path attention = require_set(given, "tpsp");
+      set("model.attention_sheets", attention.string(), "sheets");
+      chosen += fmt::format(", with the attention of {} as in STG", attention.string());
     }
-    return given;
+    warnings_.push_back(chosen + ".");
+  }
+
+  [[nodiscard]] fs::path require_set(const fs::path& given, const std::string& name) const {
+    if (fs::path folder = find_set(given, name, is_2024_); !folder.empty()) return folder;
+    if (holds_sets(given, is_2024_)) {
+      throw InputError(fmt::format(
+          "--sheets is {}, which holds sets of sheets, but not {}, which STG reads under these "
+          "flags. Name one set's folder.",
+          given.string(), name));
+    }
+    throw InputError(fmt::format(
+        "--sheets is {0}, which holds sets of STG {1}, but the flags are taken for those of {2}. "
+        "Use --stg-version {1}, or name one set's folder.",
+        given.string(), is_2024_ ? 2025 : 2024, is_2024_ ? 2024 : 2025));
+  }
+
+  /// With one set, there is nothing for them to choose. `moe` still brings in the experts.
+  void warn_of_idle_choices(const fs::path& given, const std::string& name) {
+    if (name == "tpsp_moe" || (given / "").parent_path().filename() == name) return;
+    for (const char* flag : {"model_type", "tpsp"}) {
+      if (!given_.contains(flag)) continue;
+      warnings_.push_back(fmt::format(
+          "--{} has no effect, as --sheets names one set and not the folder above STG's.", flag));
+    }
   }
 
   /// STG's micro-batch is over all the replicas.
@@ -140,7 +198,10 @@ class Mapping {
   }
 
   bool is_2024_;
+  const Flags& given_;
+  /// With the version's defaults.
   Flags flags_;
+  std::vector<std::string>& warnings_;
   Imported config_;
 };
 
@@ -201,7 +262,9 @@ int version_of(const Flags& flags) {
                                is_2024 ? 2024 : 2025));
 }
 
-Imported to_config(const Flags& flags) { return Mapping(flags).run(); }
+Imported to_config(const Flags& flags, std::vector<std::string>& warnings) {
+  return Mapping(flags, warnings).run();
+}
 
 bool is_true(const std::string& flag, const std::string& text) {
   const std::string word = lowercase(text);

@@ -26,7 +26,7 @@ const std::vector<Flag>& model_flags();
 int version_of(const Flags& flags);
 
 /// The config of --sheets, or else the nearest one of Stepcast's own models.
-Imported to_config(const Flags& flags);
+Imported to_config(const Flags& flags, std::vector<std::string>& warnings);
 
 /// As STG reads it, but a word that is neither true nor false is an error.
 bool is_true(const std::string& flag, const std::string& text);

@@ -66,7 +66,8 @@ std::string sweep_fingerprint(const Study& study) {
       // Only these can name a file, and resolving is slow.
       const auto names_a_file = [](const auto& entry) {
         return entry.first.ends_with(".base") || entry.first.ends_with("_file") ||
-               entry.first == "model.sheets" || entry.first == "model.experts";
+               entry.first == "model.sheets" || entry.first == "model.attention_sheets" ||
+               entry.first == "model.experts";
       };
       if (std::ranges::any_of(choice.values, names_a_file)) add_resolved({&choice});
     }

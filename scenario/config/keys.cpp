@@ -74,6 +74,7 @@ std::vector<Key> declare_keys() {
     {"model.dense_layers", {Kind::count, "0", "10000"}, "", "Layers at the start that have no experts. Default: 0."},
     {"model.expert_layer_period", count("10000"), "", "After those, every n-th layer has experts, starting with the first. Default: 1."},
     {"model.sheets", {Kind::path}, "", "A folder of [sharding spreadsheets](sheets.md) that describe the model, in place of a `family`."},
+    {"model.attention_sheets", {Kind::path}, "", "With `sheets`: another folder, from which attention's sheets are taken."},
     {"model.symbols", list, "", "With `sheets`: values for further symbols, as in `[Din = 3072, Dstate = 16]`."},
 
     {"cluster.name", text, "custom cluster", "A label."},

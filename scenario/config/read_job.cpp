@@ -96,7 +96,7 @@ Framework read_framework(Settings& settings, const Layout& layout) {
 }
 
 Job read_job(Settings& settings) {
-  forbid(settings, {"model.symbols"}, "model.sheets");
+  forbid(settings, {"model.symbols", "model.attention_sheets"}, "model.sheets");
   if (settings.has("training.forward_only") && settings.flag("training.forward_only"))
     forbid(settings, {"training.forward_only"}, "model.sheets");
   Job job{.model = read_model(settings), .training = read_training(settings)};

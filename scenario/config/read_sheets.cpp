@@ -34,7 +34,8 @@ bool is_up_to_the_sheets(std::string_view key) {
     return std::ranges::count(keys, key) > 0;
   };
   if (key.starts_with("model.")) {
-    return !is_among({"model.name", "model.sheets", "model.symbols", "model.layers"}) &&
+    return !is_among({"model.name", "model.sheets", "model.attention_sheets", "model.symbols",
+                      "model.layers"}) &&
            std::ranges::none_of(symbol_keys,
                                 [&](const auto& entry) { return entry.second == key; });
   }
@@ -77,18 +78,34 @@ void add_given_symbol(const std::string& item, SheetSet& set) {
   }
 }
 
-/// A misspelt `Din` would otherwise keep its default.
-void check_symbols_are_used(const Settings& settings, const SheetSet& set) {
-  if (!settings.has("model.symbols")) return;
-  std::set<std::string> used{"Din", "Dout"};
+std::set<std::string> words_in(const SheetSet& set) {
+  std::set<std::string> words;
   for (const auto& entry : set.sheets) {
     for (const SheetRow& row : entry.second.rows) {
       const auto& [x1, x2] = row.operands;
       for (const std::string& cell : {row.attribute, x1.shape, x1.hidden, x2.shape, x2.hidden}) {
-        for (const std::string& word : split(cell, "+-*/(),: ")) used.insert(word);
+        for (const std::string& word : split(cell, "+-*/(),: ")) words.insert(word);
       }
     }
   }
+  return words;
+}
+
+void warn_of_unused_kv_heads(const SheetSet& set, std::vector<std::string>& warnings) {
+  if (!set.sizes.contains("Head") || set.sizes.at("KVHead") == set.sizes.at("Head") ||
+      words_in(set).contains("KVHead"))
+    return;
+  warnings.push_back(fmt::format(
+      "model.kv_heads is {} and model.heads is {}, but no sheet uses KVHead, so keys and values "
+      "are no smaller for it.",
+      set.sizes.at("KVHead"), set.sizes.at("Head")));
+}
+
+/// A misspelt `Din` would otherwise keep its default.
+void check_symbols_are_used(const Settings& settings, const SheetSet& set) {
+  if (!settings.has("model.symbols")) return;
+  std::set<std::string> used = words_in(set);
+  used.insert({"Din", "Dout"});
   for (const std::string& item : split(settings.text("model.symbols"), ",")) {
     const std::string symbol = split(item, "=").front();
     if (used.contains(symbol)) continue;
@@ -108,26 +125,68 @@ Experts read_sheet_experts(const Settings& settings) {
   return experts;
 }
 
-/// STG's prefill and decode sheets look like any others without backward rows, but for their
-/// folder's name and for the keys and values that attention hands out.
-bool is_for_inference(const fs::path& folder, const SheetSet& set) {
-  const std::string name = lowercase(folder.filename().string());
-  if (name.starts_with("prefill") || name.starts_with("decod")) return true;
-  if (!set.has(sheet_names::attention)) return false;
-  const Sheet& attention = set.sheets.at(sheet_names::attention);
-  return std::ranges::count(attention.outputs, "k") > 0 && attention.find("d_norm") < 0;
+/// Rows that are marked as gradients, or by which gradients link.
+bool has_backward_rows(const SheetSet& set) {
+  constexpr std::array<std::string_view, 9> linked{"dy",  "dx", "d_norm", "d_x",   "dnorm",
+                                                   "dx0", "do", "dqkv",   "dxdown"};
+  return std::ranges::any_of(set.sheets, [&](const auto& entry) {
+    return std::ranges::any_of(entry.second.rows, [&](const SheetRow& row) {
+      return !row.gradient_of.empty() || std::ranges::count(linked, row.id) > 0;
+    });
+  });
 }
 
-void read_folder(Settings& settings, bool has_experts, SheetSet& set) {
-  const Setting given = settings.at("model.sheets");
-  set.sheets = at_location(
-      given.where, [&] { return read_sheet_folder(given.folder / given.text, has_experts); });
-  // So that the resolved config finds it from any folder.
-  const fs::path folder = fs::canonical(given.folder / given.text);
-  settings.set("model.sheets", folder.string());
+/// STG's prefill and decode sheets look like any others without backward rows, but for their
+/// folder's name and for the keys and values that attention hands out. Empty without such a sign.
+std::string sign_of_inference(const fs::path& folder, const SheetSet& set) {
+  const std::string name = lowercase(folder.filename().string());
+  if (name.starts_with("prefill") || (name.starts_with("decod") && !name.starts_with("decoder")))
+    return fmt::format("the sheets' folder is named {}", folder.filename().string());
+  const auto attention = set.sheets.find(sheet_names::attention);
+  if (attention == set.sheets.end() || attention->second.find("d_norm") >= 0 ||
+      std::ranges::count(attention->second.outputs, "k") == 0)
+    return "";
+  return "multi_head_attention.json lists k among its outputs";
+}
+
+void choose_passes(Settings& settings, const SheetSet& set, std::vector<std::string>& warnings) {
+  if (settings.has("training.forward_only")) return;
+  const std::string sign = sign_of_inference(settings.text("model.sheets"), set);
+  const bool trains = sign.empty() || has_backward_rows(set);
+  settings.set("training.forward_only", trains ? "false" : "true");
+  if (sign.empty()) return;
+  warnings.push_back(fmt::format("{}, {}. Set training.forward_only to say which is meant.", sign,
+                                 trains ? "as for inference, but there are backward rows, so the "
+                                          "model is trained"
+                                        : "so the model runs forward only and is not trained"));
+}
+
+/// Empty if the key is not set.
+fs::path folder_of(const Settings& settings, std::string_view key) {
+  return settings.has(key) ? settings.at(key).folder / settings.text(key) : fs::path();
+}
+
+std::map<std::string, Sheet> sheets_of(const Settings& settings) {
+  return read_sheet_folder(folder_of(settings, "model.sheets"), settings.has("model.experts"),
+                           folder_of(settings, "model.attention_sheets"));
+}
+
+void read_folder(Settings& settings, SheetSet& set, std::vector<std::string>& warnings) {
+  set.sheets = at_location(settings.at("model.sheets").where, [&] { return sheets_of(settings); });
+  // So that the resolved config finds them from any folder.
+  for (const char* key : {"model.sheets", "model.attention_sheets"}) {
+    if (settings.has(key)) settings.set(key, fs::canonical(folder_of(settings, key)).string());
+  }
+  const fs::path folder = settings.text("model.sheets");
   if (settings.text("model.name") == find_key("model.name")->fallback)
     settings.set("model.name", folder.filename().string());
-  settings.set_default("training.forward_only", is_for_inference(folder, set) ? "true" : "false");
+  for (const char* name : {"tpsp", "fullset"}) {
+    if (!is_there(folder / name / "embedding.csv")) continue;
+    warnings.push_back(fmt::format(
+        "the sheets in {} itself are used, but STG reads those of its subfolders, such as {}.",
+        folder.string(), name));
+  }
+  choose_passes(settings, set, warnings);
 }
 
 void require(bool holds, const Settings& settings, std::string_view key, std::string_view cause) {
@@ -175,7 +234,7 @@ Job read_sheet_job(Settings& settings, std::vector<std::string>& warnings) {
   Job job{
       .model = {.layers = settings.count("model.layers"), .experts = read_sheet_experts(settings)}};
   SheetSet folder;
-  read_folder(settings, job.model.experts.count > 0, folder);
+  read_folder(settings, folder, warnings);
   const bool forward_only = settings.flag("training.forward_only");
   settings.set_default("parallel.zero",
                        forward_only ? "0" : settings.text("software.defaults.zero"));
@@ -185,6 +244,7 @@ Job read_sheet_job(Settings& settings, std::vector<std::string>& warnings) {
   SheetSet set = read_sheet_sizes(settings);
   set.sheets = std::move(folder.sheets);
   check_symbols_are_used(settings, set);
+  warn_of_unused_kv_heads(set, warnings);
   job.model.sheets = std::make_shared<const SheetSet>(std::move(set));
 
   job.training = read_training(settings);
@@ -204,9 +264,7 @@ Job read_sheet_job(Settings& settings, std::vector<std::string>& warnings) {
 std::string text_of_sheets(const Settings& settings) {
   std::string text;
   if (!settings.has("model.sheets")) return text;
-  const Setting& given = settings.at("model.sheets");
-  for (const auto& [name, sheet] :
-       read_sheet_folder(given.folder / given.text, settings.has("model.experts"))) {
+  for (const auto& [name, sheet] : sheets_of(settings)) {
     text.append(name).append(read_file(sheet.source, 256_MiB));
     for (const std::string& output : sheet.outputs) text.append(output).append(",");
   }

@@ -82,7 +82,7 @@ TraceFiles name_trace_files(const stg::Flags& flags) {
 
 Settings stg_settings(const stg::Flags& flags, const std::vector<std::string>& overrides,
                       std::vector<std::string>& warnings) {
-  const Imported imported = stg::to_config(flags);
+  const Imported imported = stg::to_config(flags, warnings);
   for (const std::string& what : imported.unmodelled)
     warnings.push_back("not modelled: " + what + ".");
   Settings::Map values = read_imported(imported);
