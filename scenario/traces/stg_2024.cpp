@@ -18,6 +18,18 @@ void fix(Settings& settings, const std::string& key, const std::string& value) {
   settings.set(key, value);
 }
 
+/// Its nodes are one a row, whatever the software would fuse or overlap.
+void check_software(const Settings& settings) {
+  for (const auto& [key, needed] : {std::pair{"software.fusion", false},
+                                    {"software.pp_scatter", false},
+                                    {"software.tp_overlap", false},
+                                    {"software.pp_overlap", true}}) {
+    if (!settings.has(key) || !settings.at(key).from_user || settings.flag(key) == needed) continue;
+    throw settings.error({key}, fmt::format("{} is {}, but --compat stg-2024 needs {}.", key,
+                                            settings.text(key), needed));
+  }
+}
+
 /// Each module is a chunk, and the stages take them in turn.
 void deal_out_layers(Job& job) {
   Layout& layout = job.layout;
@@ -68,8 +80,9 @@ Scenario read_stg_2024_scenario(Settings settings) {
   fix(settings, "parallel.order", "dp-tp-sp-pp");
   fix(settings, "training.offload", "none");
   if (!settings.has("model.sheets")) fix(settings, "parallel.sp_style", "allgather");
-  settings.set("training.precision", std::string(name_of(only_type)));
-  settings.set("training.grad_precision", std::string(name_of(only_type)));
+  fix(settings, "training.precision", std::string(name_of(only_type)));
+  fix(settings, "training.grad_precision", std::string(name_of(only_type)));
+  check_software(settings);
   settings.set_default("parallel.zero", "0");
   const int dp = read_scenario(settings).job.layout.dp;
   fix(settings, "training.micro_batch",
@@ -88,9 +101,15 @@ Scenario read_stg_2024_scenario(Settings settings) {
                      .plain_update = true,
                      .reshards_on_arrival = true,
                      .counts_spare_work = true};
+  const auto warn = [&](const char* text) {
+    scenario.model_warnings.push_back(scenario.warnings.emplace_back(text));
+  };
   if (!job.model.sheets) {
-    scenario.model_warnings.push_back(scenario.warnings.emplace_back(
-        "without --sheets, the model is Stepcast's own, and its totals are not STG's."));
+    warn("without --sheets, the model is Stepcast's own, and its totals are not STG's.");
+  } else if (job.model.sheets->has(sheet_names::projections)) {
+    warn(
+        "the sheets are of STG 2025, and --compat stg-2024 counts as STG 2024 does. The totals "
+        "are not STG 2025's.");
   }
   return scenario;
 }
