@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "core/csv_table.h"
+#include "scenario/traces/generate.h"
 #include "support/small_sheets.h"
 
 namespace stepcast::test {
@@ -194,6 +195,34 @@ parallel: {dp: 4, tp: 2, pp: 2}
               folder.find("decoding") != std::string::npos)
         << folder;
   }
+}
+
+TEST_F(StgSheets, EveryRowIsNeeded) {
+  write("job.yaml", R"(model: {layers: 1, hidden: 1024, heads: 16, vocab: 2048}
+cluster: dgx-h100
+training: {seq_len: 256, global_batch: 1}
+)");
+  for (const char* folder :
+       {"2024/fullset", "2024/fully_sharded_fullset", "2025/module/fullset_recomp",
+        "2025/module3/tpsp", "2025/module3/tpsp_gpt", "2025/module3/tp_gpt"}) {
+    const Exit exit = stepcast("generate job.yaml --output_dir o --output_name w --compat stg-2024",
+                               {"--sheets", reference / "stg_sheets" / folder});
+    EXPECT_EQ(exit.status, 0) << exit.err;
+    EXPECT_THAT(exit.err, testing::Not(HasSubstr("these rows run")));
+  }
+}
+
+TEST_F(StgSheets, ExpertsComeWithTheAttentionOfTheDenseModel) {
+  std::vector<std::string> warnings;
+  const stg::Flags flags{
+      {"sheets", reference / "stg_sheets/2025"}, {"model_type", "moe"}, {"num_stacks", "1"}};
+  const Scenario scenario = read_scenario(stg_settings(flags, {}, warnings));
+  // 64 heads of queries and of output, 8 of keys and of values, each 128 wide. Then 8 experts of
+  // two matrices, a router with 2 outputs, and the ends.
+  constexpr std::int64_t parameters =
+      std::int64_t{8192} * ((2 * 64 + 2 * 8) * 128 + 8 * 2 * 28672 + 2 + 2 * 32000);
+  write("resolved.yaml", scenario.settings.to_yaml());
+  EXPECT_EQ(answer_of("run resolved.yaml")["parameters"], parameters);
 }
 
 }  // namespace

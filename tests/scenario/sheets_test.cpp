@@ -106,6 +106,9 @@ TEST(Sheets, LinkAsIn2024WithALoss) {
   const double without =
       bytes_in(answer_of("run job.yaml --set training.forward_only=true")["peak_allocated_gib"]);
   write("mlp/multi_head_attention.json", R"({"out_tensors": ["norm", "k"]})");
+  // But not while another sheet has backward rows.
+  EXPECT_GT(answer_of("run job.yaml")["stages"][0]["optimizer_gib"], 0);
+  write("mlp/feed_forward_network.csv", sheet_header + source("x0") + step("norm", "x0", 100));
   EXPECT_NEAR(bytes_in(answer_of("run job.yaml")["peak_allocated_gib"]), without + 2 * 128, 0.01);
 }
 
@@ -182,6 +185,131 @@ normed,N,x,past,E2,3,"Batch/dp, Seq/tp, Dmodel",1,)"));
   EXPECT_GT(answer_of(run + " --set training.forward_only=false")["stages"][0]["optimizer_gib"], 0);
 }
 
+TEST(Sheets, AFoldersNameNeverDropsBackwardRows) {
+  // 8 tokens meet each weight once, or three times and the embedding's twice.
+  constexpr int forward = 2 * 8 * (2 * 768 + 2 * 128);
+  constexpr int training = 2 * 8 * (3 * (2 * 768 + 128) + 2 * 128);
+  const std::vector<std::tuple<std::string, std::string, int, std::string>> cases{
+      {"decoder_block", "", training, ""},
+      {"decoder_block", backward_rows, training, ""},
+      {"decoding", backward_rows, training, "there are backward rows, so the model is trained"},
+      {"prefill", "", forward, "named prefill, so the model runs forward only"},
+      {"Decode", "", forward, "named Decode, so the model runs forward only"}};
+  for (const auto& [folder, rows, flops, warning] : cases) {
+    const Scratch scratch;
+    write_sheet_job(forward_rows + rows);
+    std::filesystem::rename("mlp", folder);
+    write("job.yaml", replaced(sheet_job, "mlp", folder));
+    EXPECT_EQ(answer_of("run job.yaml")["model_flops"], flops) << folder;
+    for (const char* command : {"run job.yaml", "sweep job.yaml --set sweep.parallel.tp=[1,2]",
+                                "generate job.yaml --output_dir o --output_name w"}) {
+      const std::string said = stepcast(command).err;
+      EXPECT_THAT(said, HasSubstr(warning));
+      EXPECT_EQ(said.find("forward_only") == std::string::npos, warning.empty()) << said;
+    }
+    EXPECT_EQ(stepcast("run job.yaml --set training.forward_only=true").err, "");
+  }
+}
+
+TEST(Sheets, AFrozenWeightHasNoGradientToCount) {
+  const Scratch scratch;
+  for (const std::string& rows : {std::string(), replaced(backward_rows, "dw_up,N", "#")}) {
+    write_sheet_job(replaced(forward_rows, "w_up,Y", "w_up,N") + rows);
+    const json answer = answer_of("run job.yaml");
+    // 8 tokens meet w_up and the embedding's weight twice, and the others three times.
+    EXPECT_EQ(answer["model_flops"], 2 * 8 * (2 * (2 * 256 + 3 * 512) + 3 * 128 + 2 * 128));
+    EXPECT_EQ(answer["parameters"], 2 * 512 + 2 * 128);
+  }
+}
+
+TEST(Sheets, ARowThatNothingNeedsRunsOnceWithAWarning) {
+  const Scratch scratch;
+  const std::string again =
+      R"(again,N,normed,w_up,M,"bsm,mf->bsf","Batch/dp, Seq, Dmodel",1,"Dmodel, Dff/tp",1)"
+      "\n";
+  constexpr int needed = 2 * 8 * (3 * (2 * 768 + 128) + 2 * 128);
+  for (const std::string& rows : {std::string(), backward_rows}) {
+    write_sheet_job((forward_rows + again).append(rows));
+    EXPECT_EQ(answer_of("run job.yaml")["model_flops"], needed + 2 * 8 * 2 * 256);
+    EXPECT_THAT(stepcast("run job.yaml").err,
+                HasSubstr("layer.csv:12: these rows run, but neither the layer's result nor a "
+                          "gradient needs them: again."));
+    EXPECT_EQ(stepcast("run job.yaml --set training.forward_only=true").err, "");
+  }
+  // Once a gradient reads it, it is recomputation.
+  write_sheet_job(forward_rows + again + replaced(backward_rows, "d_gated,up,", "d_gated,again,"));
+  EXPECT_EQ(answer_of("run job.yaml")["model_flops"], needed);
+  EXPECT_EQ(stepcast("run job.yaml").err, "");
+
+  write_sheet_job(forward_rows + R"(grad_y,N,,,T,,"Batch/dp, Seq/tp, Dmodel",1
+grad_x,N,grad_y,,E,3,"Batch/dp, Seq/tp, Dmodel",1
+)");
+  EXPECT_THAT(stepcast("run job.yaml").err,
+              HasSubstr("grad_y, grad_x. If they are backward rows, mark them with grad_of"));
+}
+
+TEST(Sheets, AColumnMustBeKnown) {
+  const Scratch scratch;
+  write_sheet_job();
+  const auto write_with = [](const std::string& column) {
+    write("mlp/layer.csv", replaced(sheet_header, "extra_attr", column) +
+                               replaced(forward_rows, "\n", ",,,,remark\n"));
+  };
+  write_with("extra_attrs");
+  EXPECT_THAT(
+      refusal_of("run job.yaml"),
+      HasSubstr("layer.csv:1: the column extra_attrs is unknown. Did you mean extra_attr?"));
+  write_with("");
+  EXPECT_THAT(refusal_of("run job.yaml"),
+              HasSubstr("layer.csv:2: row x: 'remark' is in a column without a name"));
+  write_with("Comment");
+  EXPECT_EQ(stepcast("run job.yaml").status, 0);
+}
+
+TEST(Sheets, KvHeadsThatNoSheetUsesGetAWarning) {
+  const Scratch scratch;
+  write_sheet_job();
+  const std::string run = "run job.yaml --set model.heads=4 --set model.kv_heads=";
+  EXPECT_THAT(stepcast(run + "2").err, HasSubstr("no sheet uses KVHead"));
+  EXPECT_EQ(stepcast(run + "4").err, "");
+  write_sheet_job(
+      replaced(forward_rows, ",E,3,", ",CUSTOM,KVHead,\"Batch/dp, Seq/tp, Dmodel\",1,"));
+  EXPECT_EQ(stepcast(run + "2").err, "");
+}
+
+TEST(Sheets, StgsFlagsChooseASetAndNotTheSheetsBesideIt) {
+  const Scratch scratch;
+  write_sheet_job();
+  const auto copy_to = [](const std::string& folder, const char* cost) {
+    write(folder + "/embedding.csv", sheet_header + embedding_rows);
+    write(folder + "/layer.csv", sheet_header + replaced(forward_rows, ",E,3,", cost));
+  };
+  copy_to("new", ",E,100,");
+  copy_to("new/tpsp", ",E,3,");
+  copy_to("new/tp_gpt", ",E,4,");
+  copy_to("old", ",F,3,");
+  copy_to("old/fullset", ",E,5,");
+  const std::string sizes = " --num_stacks 1 --dmodel 8 --dff 32 --seq 4 --batch 2";
+  const auto work = [&](const std::string& flags) {
+    return generated_totals(flags + sizes + " --compat stg-2024")[0].at("num_ops");
+  };
+  // Without the norm: 9 matmuls of 2048, 3 products of 256, 3 sums of 64 and 3 updates of 256. An
+  // end has 3 matmuls of 1024 and an update of 128. The norm runs both ways on 64 elements.
+  constexpr int rest = 9 * 2048 + 3 * 256 + 3 * 64 + 3 * 256 + 2 * (3 * 1024 + 128);
+  EXPECT_EQ(work("--sheets new --dvocal 16"), rest + 3 * 128);
+  EXPECT_EQ(work("--sheets new --dvocal 16 --model_type gpt --tpsp false"), rest + 4 * 128);
+  EXPECT_EQ(work("--sheets old --din 16 --dout 16"), rest + 5 * 128);
+
+  const std::string generate = "generate --output_dir o --output_name w" + sizes + " --sheets ";
+  EXPECT_THAT(stepcast(generate + "new").err, HasSubstr("new/tpsp is used"));
+  EXPECT_THAT(stepcast(generate + "new/tpsp --model_type gpt").err,
+              HasSubstr("--model_type has no effect"));
+  EXPECT_THAT(refusal_of(generate + "new --model_type gpt"), HasSubstr("but not tpsp_gpt"));
+  EXPECT_THAT(refusal_of(generate + "old"), HasSubstr("Use --stg-version 2024"));
+  EXPECT_THAT(stepcast("run job.yaml --set model.sheets=new").err,
+              HasSubstr("STG reads those of its subfolders"));
+}
+
 /// The forward rows of a pre-norm block with experts, as STG 2025 names its sheets and their rows.
 void write_expert_sheets() {
   const auto sheet = [](const std::string& name, const std::string& rows) {
@@ -235,6 +363,7 @@ TEST(Sheets, ExpertParallelismKeepsTheWork) {
     if (ep != "1") {
       EXPECT_EQ(counts.at("ep all_to_all"), std::pair(8, 8 * 2 * 128));
     }
+    EXPECT_EQ(stepcast(run + ep).err.find("repeats the attention") == std::string::npos, ep == "1");
     EXPECT_EQ(answer_of(run + ep + " --no-fold --no-reuse"), answer);
   }
 }
@@ -327,6 +456,7 @@ TEST(Sheets, ABadCellIsNamed) {
       {"normed,N,x,", "normed,N,z,", "layer.csv:3: row normed: x1 names 'z', which is no row"},
       {"normed,N,x,", "normed,N,,", "row normed: x1 is empty, but E reads it"},
       {"normed,N,x,", "normed,N,y,", "which in turn depends on this row"},
+      {"w_gate,Y", "w_\xE9,Y", "layer.csv:5: row w_\uFFFD: id is not UTF-8"},
       {"w_gate,Y", "w_up,Y", "layer.csv:5: row w_up: line 4 has this id too"},
       {"w_gate,Y", "w_gate,maybe", "row w_gate: require_grads is 'maybe'"},
       {"Dff/tp", "Dfff/tp",
@@ -409,7 +539,14 @@ TEST(Sheets, WhatTheyCannotDoIsRefused) {
       {"run job.yaml --set model.sheets=.", "holds none of layer.csv"},
       {"run job.yaml --set model.sheets=absent", "absent is not a folder"},
       {"run llama3-8b --set training.forward_only=true", "only with model.sheets"},
+      {"run job.yaml --set model.attention_sheets=mlp", "holds no multi_head_attention.csv"},
       {"generate job.yaml --output_dir o --output_name w --compat stg", "Use stg-2024"},
+      {"generate job.yaml --output_dir o --output_name w --compat stg-2024 --set "
+       "training.precision=bf16",
+       "training.precision is bf16, but --compat stg-2024 needs fp32"},
+      {"generate job.yaml --output_dir o --output_name w --compat stg-2024 --set "
+       "software.fusion=true",
+       "software.fusion is true, but --compat stg-2024 needs false"},
       {"generate job.yaml --output_dir o --output_name w --compat stg-2024 --set parallel.zero=3",
        "sheets that shard their weights"},
       {"generate job.yaml --output_dir o --output_name w --compat stg-2024 --set "
@@ -455,6 +592,16 @@ TEST(Stg2024, DealsLayersOutAndPutsTheHeadsStageSecond) {
       answer_of("replay --workload-configuration=out/%d.json "
                 "--comm-group-configuration=out/groups.json --cluster dgx-h100")["step_time_s"],
       0);
+}
+
+TEST(Stg2024, WarnsOfTheFlagsAndSheetsOf2025) {
+  const Scratch scratch;
+  write_expert_sheets();
+  const std::string generate = "generate --output_dir o --output_name w --compat stg-2024 ";
+  EXPECT_THAT(stepcast(generate + "job.yaml").err, HasSubstr("the sheets are of STG 2025"));
+  const Exit exit = stepcast(generate + "--num_stacks 1 --mixed_precision true");
+  EXPECT_EQ(exit.status, 0);
+  EXPECT_THAT(exit.err, HasSubstr("the flags are of STG 2025"));
 }
 
 TEST(Stg2024, AppliesToBuiltInModelsToo) {
