@@ -7,6 +7,7 @@
 #include "core/csv_table.h"
 #include "core/files.h"
 #include "core/plain_text.h"
+#include "formats/json_depth.h"
 
 namespace stepcast {
 namespace {
@@ -29,6 +30,7 @@ std::vector<std::string> ids_in(const json& list, const std::string& key) {
 }
 
 void read_extra_attributes(const std::string& text, SheetRow& row) {
+  check_json_depth(text);
   const json extras = json::parse(text, nullptr, false);
   if (!extras.is_object())
     throw InputError(fmt::format("extra_attr is '{}', which is not a JSON object.", excerpt(text)));
@@ -113,8 +115,10 @@ void check_references(const Sheet& sheet, const SheetRow& row) {
 
 /// Its `in_tensors` and `symbols` only repeat what the rows say.
 std::vector<std::string> read_outputs(const fs::path& path) {
-  const json companion = json::parse(plain_text(read_file(path, 16_MiB)), nullptr, false);
+  const std::string text = plain_text(read_file(path, 16_MiB));
   return at_location({path.string()}, [&] {
+    check_json_depth(text);
+    const json companion = json::parse(text, nullptr, false);
     if (!companion.is_object()) throw InputError("it is not a JSON object.");
     return ids_in(companion.value("out_tensors", json::array()), "out_tensors");
   });

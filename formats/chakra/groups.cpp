@@ -3,25 +3,35 @@
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
+#include <numeric>
 #include <set>
 
 #include "core/files.h"
 #include "core/plain_text.h"
 #include "formats/chakra/records.h"
 #include "formats/chakra/trace_file.h"
+#include "formats/json_depth.h"
 
 namespace stepcast::chakra {
 namespace {
 
 using Json = nlohmann::json;
 
+/// As many as the largest network has.
+constexpr int most_ranks = 1 << 21;
+
+bool is_id(const std::string& name) {
+  return !name.empty() && name.size() <= 18 &&
+         name.find_first_not_of("0123456789") == std::string::npos;
+}
+
 void add_group(const std::string& id, const Json& members, Groups& groups) {
-  if (id.empty() || id.size() > 18 || id.find_first_not_of("0123456789") != std::string::npos)
+  if (!is_id(id))
     throw InputError(
         fmt::format("a group is called '{}', but an id is a whole number.", excerpt(id)));
   if (!members.is_array()) throw InputError(fmt::format("group {} is not a list of ranks.", id));
   for (const Json& member : members) {
-    if (!member.is_number() || member < 0 || member > INT32_MAX || member != member.get<Rank>())
+    if (!member.is_number() || member < 0 || member >= most_ranks || member != member.get<Rank>())
       throw InputError(fmt::format("group {} lists {}, which is not a rank's number.", id,
                                    member.is_primitive() ? excerpt(member.dump()) : "a list"));
   }
@@ -34,6 +44,8 @@ void add_group(const std::string& id, const Json& members, Groups& groups) {
 Json parse_groups(const std::string& text) {
   std::set<std::string> ids;
   const auto refuse_repeats = [&](int depth, Json::parse_event_t event, const Json& parsed) {
+    // Comments are allowed here, so only the parser can count the brackets.
+    if (depth > 64) throw InputError("its brackets are nested too deeply.");
     if (depth == 1 && event == Json::parse_event_t::key && !ids.insert(parsed).second)
       throw InputError(fmt::format("group {} is given twice.", excerpt(parsed)));
     return true;
@@ -76,11 +88,23 @@ std::string group_file(const Groups& groups) {
 void add_group_definitions(const std::string& definitions, Groups& groups) {
   // A Python list around one string of JSON. Other metadata nodes hold other things.
   if (definitions.size() < 4) return;
-  const Json list = Json::parse(definitions.substr(2, definitions.size() - 4), nullptr, false);
+  const std::string text = definitions.substr(2, definitions.size() - 4);
+  check_json_depth(text);
+  const Json list = Json::parse(text, nullptr, false);
   if (!list.is_array()) return;
   for (const Json& group : list) {
-    if (group.is_object() && group.contains("pg_name") && group["pg_name"].is_string())
-      add_group(group["pg_name"].get<std::string>(), group.value("ranks", Json::array()), groups);
+    if (!group.is_object() || !group.contains("pg_name") || !group["pg_name"].is_string()) continue;
+    // A node that names such a group is refused when it is read.
+    const auto id = group["pg_name"].get<std::string>();
+    if (!is_id(id)) continue;
+    add_group(id, group.value("ranks", Json::array()), groups);
+    // PyTorch lists no ranks for the whole job, but gives their number.
+    std::vector<Rank>& ranks = groups[std::stoll(id)];
+    if (const Json size = group.value("group_size", Json());
+        ranks.empty() && size.is_number_unsigned() && size <= most_ranks) {
+      ranks.resize(size.get<int>());
+      std::iota(ranks.begin(), ranks.end(), 0);
+    }
   }
 }
 

@@ -1,0 +1,11 @@
+#pragma once
+
+#include <string_view>
+
+namespace stepcast {
+
+/// Throws an InputError without a place if the brackets of this JSON are nested deeper than any
+/// real file's. The library copies a value by recursion, which they would crash.
+void check_json_depth(std::string_view text);
+
+}  // namespace stepcast
