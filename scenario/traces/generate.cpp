@@ -2,9 +2,11 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <ostream>
 
 #include "core/quantity.h"
+#include "formats/chakra/find_files.h"
 #include "formats/chakra/from_program.h"
 #include "formats/chakra/trace_file.h"
 #include "scenario/config/document.h"
@@ -20,8 +22,34 @@ namespace fs = std::filesystem;
 constexpr std::int64_t most_nodes = 1'000'000'000;
 
 fs::path file_of(const TraceFiles& names, Rank rank) {
-  std::string name = names.pattern;
-  return names.folder / name.replace(name.find("%d"), 2, std::to_string(rank));
+  return names.folder /
+         chakra::RankPattern::in(names.pattern).value_or(chakra::RankPattern()).of(rank);
+}
+
+/// As a trace names it: from its own folder.
+std::string group_file_from_trace(const TraceFiles& names) {
+  const auto whole = [](const fs::path& path) { return fs::absolute(path).lexically_normal(); };
+  return whole(names.folder / names.group_file)
+      .lexically_relative(whole(file_of(names, 0)).parent_path())
+      .string();
+}
+
+/// Only v0.0.4 has room for the type and for the group file's name.
+void warn_of_losses(const TraceFiles& names, DataType precision,
+                    std::vector<std::string>& warnings) {
+  if (names.schema == chakra::Schema::v4 && !names.counts_elements) return;
+  if (!names.counts_elements && element_size(precision) != element_size(DataType::bf16)) {
+    warnings.push_back(fmt::format(
+        "the job is in {}, which {} can't say, so a replay on a cluster costs its FLOPs as bf16. "
+        "Use v0.0.4, or a 16-bit job (among STG's flags, --mixed_precision true).",
+        name_of(precision), name_of(names.schema)));
+  }
+  const fs::path usual = chakra::default_group_file(names.pattern);
+  if (names.group_file != usual && names.group_file != usual.parent_path() / "comm_group.json") {
+    warnings.push_back(fmt::format(
+        "these traces can't name their group file, so replay needs --comm-group-configuration {}.",
+        (names.folder / names.group_file).string()));
+  }
 }
 
 std::int64_t count_tasks(const Program& program) {
@@ -59,11 +87,14 @@ TraceFiles name_trace_files(const stg::Flags& flags) {
   TraceFiles names{flags.at("output_dir"), flags.at("output_name")};
   const bool gzipped = names.pattern.ends_with(".gz");
   // STG 2024 ends the names in .eg, which ASTRA-sim doesn't find.
-  if (names.pattern.find("%d") == std::string::npos)
+  if (!chakra::RankPattern::in(names.pattern))
     names.pattern.insert(names.pattern.size() - (gzipped ? 3 : 0), ".%d.et");
-  names.group_file = names.pattern.substr(0, names.pattern.find("%d"));
-  names.group_file.erase(names.group_file.find_last_not_of("._-") + 1);
-  names.group_file += names.group_file.empty() ? "groups.json" : ".json";
+  if (std::ranges::count(names.pattern, '%') > 1) {
+    throw InputError(fmt::format(
+        "--output_name is '{}', but its only % must be the rank's: %d, or %04d and the like.",
+        flags.at("output_name")));
+  }
+  names.group_file = chakra::default_group_file(names.pattern);
   if (flags.contains("comm_group_file")) names.group_file = flags.at("comm_group_file");
   if (const auto schema = flags.find("chakra_schema_version"); schema != flags.end()) {
     const std::optional<chakra::Schema> known = from_name<chakra::Schema>(schema->second);
@@ -113,6 +144,7 @@ std::int64_t add_traces(OutputFiles& files, const TraceFiles& names, const Scena
     warnings.emplace_back(
         "a trace holds one step, so its replay lacks the overlap between steps that this schedule "
         "has.");
+  warn_of_losses(names, scenario.job.training.precision, warnings);
 
   const std::vector<BlockSizes> sizes = block_sizes(scenario.job, prediction.step);
   chakra::GroupTable groups;
@@ -121,7 +153,7 @@ std::int64_t add_traces(OutputFiles& files, const TraceFiles& names, const Scena
     chakra::StageTrace of_stage(
         program, stage, [&](const Kernel& kernel) { return kernel_time(kernel, scenario.device); });
     put_job_facts(scenario, prediction, sizes[stage], of_stage.trace().extras);
-    of_stage.trace().extras.texts["group_file"] = names.group_file;
+    of_stage.trace().extras.texts["group_file"] = group_file_from_trace(names);
     if (names.counts_elements) count_in_elements(of_stage.trace());
     const chakra::TraceWriter writer(of_stage.trace(), names.schema);
     for (Rank rank = 0; rank < ranks; ++rank) {

@@ -9,7 +9,7 @@ namespace stepcast {
 
 struct TraceFiles {
   std::filesystem::path folder;
-  /// With %d for the rank.
+  /// With %d, or %04d and the like, for the rank.
   std::string pattern;
   std::string group_file;
   chakra::Schema schema = chakra::Schema::v4;
