@@ -53,6 +53,18 @@ void check_sizes(const Work& work) {
   check(work.comm_size.value_or(0), most_bytes, "comm_size");
 }
 
+/// Refuses a node whose sizes would be passed over, and so cost nothing.
+void check_kind(const Work& work, bool is_recorded) {
+  const bool has_size = work.num_ops.value_or(0) > 0 || work.tensor_size.value_or(0) > 0;
+  if (work.kind == NodeKind::marker && has_size)
+    throw InputError("it is a metadata node, but has num_ops or a tensor_size.");
+  if (!work.on_cpu || is_recorded) return;
+  if (work.kind >= NodeKind::send)
+    throw InputError("it communicates, but has is_cpu_op, as only a recording's launches may.");
+  if (has_size && work.duration_micros == 0)
+    throw InputError("it has is_cpu_op, and so takes its duration, but it has none.");
+}
+
 class GraphBlocks {
  public:
   GraphBlocks(const Trace& trace, const RankGraph& graph, const World& world,
@@ -187,10 +199,15 @@ class GraphBlocks {
     Task task{node.name};
     try {
       check_sizes(node.work);
+      check_kind(node.work, trace_.is_recorded);
       if (graph_.slots[place] >= 0 && !rules_.recorded_all) {
         task.work = communication(node.work, graph_.slots[place]);
         if (world_.ranks == 1)
           remarks_.insert("there is only one rank, so its collectives take no time.");
+        if (world_.is_cluster && node.work.kind == NodeKind::collective && node.group == 0 &&
+            std::ranges::count(node.involved_dims, false) > 0)
+          remarks_.insert(fmt::format("involved_dim is taken to name the cluster's {}.",
+                                      describe_dimensions(world_)));
       } else {
         task.work = kernel(node.work);
       }
@@ -227,8 +244,8 @@ class GraphBlocks {
     if (work.on_cpu) return recorded;
     if (work.kind >= NodeKind::send && !rules_.recorded_all) {
       remarks_.insert(
-          "one rank was recorded, and the job's size isn't known, so its communication takes the "
-          "recorded durations. To simulate it, add --set cluster.devices=N.");
+          "one recorded rank is replayed alone, so its communication takes the recorded durations. "
+          "To simulate that of a data-parallel job, add --set cluster.devices=N.");
       return recorded;
     }
     if (work.kind != NodeKind::compute && !rules_.recorded_all) {
@@ -236,23 +253,33 @@ class GraphBlocks {
       if (rules_.remote_memory) return rules_.remote_memory(Bytes(*work.tensor_size));
       return HostCopy{Bytes(*work.tensor_size)};
     }
-    if (rules_.recorded_compute || rules_.recorded_all) {
+    if (rules_.recorded_compute || work.kind != NodeKind::compute) {
       if (recorded == Duration() && (work.num_ops || work.comm_size) && !trace_.is_recorded)
         remarks_.insert(
             "compute is costed by recorded durations, but nodes have none, and so TAKE NO TIME. "
             "Use --compute roofline, or set roofline-enabled and peak-perf.");
       return recorded;
     }
-    if (const std::optional<Kernel> shape = world_.uses_extras ? kernel_in(work) : std::nullopt)
+    return roofline(work);
+  }
+
+  Kernel roofline(const Work& work) {
+    // ASTRA-sim's system has one peak, whatever the type and the shape.
+    if (const std::optional<Kernel> shape = world_.is_cluster ? kernel_in(work) : std::nullopt)
       return *shape;
-    if (!work.num_ops && !work.tensor_size) {
+    if (!work.num_ops) {
+      if (work.duration_micros == 0 && work.tensor_size.value_or(0) > 0)
+        throw InputError("it has a tensor_size, but neither num_ops nor a duration.");
       remarks_.insert(
-          "compute nodes without num_ops take their recorded durations, whatever the device.");
-      return recorded;
+          work.duration_micros > 0 || trace_.is_recorded
+              ? "compute nodes without num_ops take their recorded durations, whatever the device."
+              : "compute nodes with neither num_ops nor a duration TAKE NO TIME.");
+      return 1_us * work.duration_micros;
     }
-    return Roofline{{static_cast<double>(work.num_ops.value_or(0))},
-                    DataType::bf16,
-                    Bytes(work.tensor_size.value_or(0))};
+    if (world_.is_cluster)
+      remarks_.insert("the traces give no data type, so their num_ops run at the rate of bf16.");
+    return Roofline{
+        {static_cast<double>(*work.num_ops)}, DataType::bf16, Bytes(work.tensor_size.value_or(0))};
   }
 
   const Trace& trace_;

@@ -11,8 +11,9 @@
 namespace stepcast::chakra {
 
 struct ReplayRules {
-  /// Compute takes its recorded time, not a roofline's; or everything does.
+  /// Compute takes its recorded time, not a roofline's.
   bool recorded_compute = false;
+  /// So do communication and memory nodes.
   bool recorded_all = false;
   /// A rank has one communication under way at a time, as in ASTRA-sim.
   bool one_communication = false;

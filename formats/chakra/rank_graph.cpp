@@ -1,11 +1,13 @@
 #include "formats/chakra/rank_graph.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <numeric>
 #include <queue>
 
+#include "formats/chakra/recording.h"
 #include "formats/chakra/trace_file.h"
 
 namespace stepcast::chakra {
@@ -22,6 +24,10 @@ std::int64_t implied_group(const Node& node, Rank rank, World& world) {
     if (counts) involved.insert(involved.begin(), axis);
     mask = 2 * mask + (counts ? 1 : 0);
   }
+  if (involved.empty()) {
+    throw InputError(fmt::format("{} has an involved_dim that names none of the machine's {}.",
+                                 describe(node), describe_dimensions(world)));
+  }
   const Mesh mesh(std::move(axes));
   Rank first = rank;
   for (const Axis axis : involved) first = mesh.moved(first, axis, 0);
@@ -31,8 +37,17 @@ std::int64_t implied_group(const Node& node, Rank rank, World& world) {
 }
 
 Endpoint group_of(const Node& node, Rank rank, World& world) {
-  if (node.group == 0) return {NodeKind::collective, implied_group(node, rank, world)};
   const auto group = world.groups.find(node.group);
+  if (node.group == 0) {
+    if (group != world.groups.end() && !group->second.empty() &&
+        (length(group->second) != world.ranks || group->second.back() >= world.ranks)) {
+      throw InputError(fmt::format(
+          "{} names group 0, which is all {} ranks, but is defined as {} of them, up to rank {}. "
+          "Is a trace missing, or one too many?",
+          describe(node), world.ranks, group->second.size(), group->second.back()));
+    }
+    return {NodeKind::collective, implied_group(node, rank, world)};
+  }
   if (group == world.groups.end()) {
     throw InputError(
         fmt::format("{} names group {}, which nothing defines. Give the group file with "
@@ -58,12 +73,18 @@ Endpoint group_of(const Node& node, Rank rank, World& world) {
 std::optional<Endpoint> endpoint_of(const Node& node, Rank rank, World& world) {
   const Work& work = node.work;
   // On the CPU, it is only the call that launches the real one.
-  if (work.kind < NodeKind::send || work.on_cpu || world.is_lone_recording) return std::nullopt;
+  if (work.kind < NodeKind::send || work.on_cpu) return std::nullopt;
+  if (world.is_lone_recording && world.ranks == 1) return std::nullopt;
   const auto require = [&](bool present, const char* attribute) {
     if (!present) throw InputError(fmt::format("{} has no {}.", describe(node), attribute));
   };
   require(work.comm_size || work.comm_type == CommType::barrier, "comm_size");
   if (work.kind == NodeKind::collective) require(work.comm_type.has_value(), "comm_type");
+  if (work.kind != NodeKind::collective && node.own_rank.value_or(rank) != rank) {
+    throw InputError(fmt::format(
+        "{} has {} {}, but this is rank {}. Are the files in order?", describe(node),
+        work.kind == NodeKind::send ? "comm_src" : "comm_dst", node.own_rank.value_or(rank), rank));
+  }
   if (work.kind == NodeKind::collective || (world.uses_extras && work.extras.has("ring")))
     return group_of(node, rank, world);
   require(node.peer.has_value(), work.kind == NodeKind::send ? "comm_dst" : "comm_src");
@@ -119,13 +140,59 @@ void check_acyclic(const RankGraph& graph, const std::vector<int>& unmet) {
   }
 }
 
+/// Every place, each after its parents and else the lowest first. With `calls_last`, a call comes
+/// only when nothing else is ready, so the other nodes' ids don't change the order of the calls.
+std::vector<int> in_order(const RankGraph& graph, bool calls_last) {
+  std::vector<std::vector<int>> children(graph.nodes.size());
+  std::vector<int> unmet(graph.nodes.size());
+  using Entry = std::pair<bool, int>;
+  std::priority_queue<Entry, std::vector<Entry>, std::greater<>> ready;
+  const auto make_ready = [&](int place) {
+    ready.emplace(calls_last && graph.slots[place] >= 0, place);
+  };
+  for (int place = 0; place < length(unmet); ++place) {
+    for (const int parent : graph.parents[place]) children[parent].push_back(place);
+    unmet[place] = length(graph.parents[place]);
+    if (unmet[place] == 0) make_ready(place);
+  }
+  std::vector<int> order;
+  while (!ready.empty()) {
+    order.push_back(ready.top().second);
+    ready.pop();
+    for (const int child : children[order.back()]) {
+      if (--unmet[child] == 0) make_ready(child);
+    }
+  }
+  check_acyclic(graph, unmet);
+  return order;
+}
+
+/// A group that no node uses still shows how large the job was.
+void define_groups(const Node& node, World& world) {
+  if (node.definitions.empty() || world.is_lone_recording) return;
+  Groups defined;
+  add_group_definitions(node.definitions, defined);
+  for (auto& [id, members] : defined) {
+    if (members.empty()) {
+      world.groups.try_emplace(id);
+      continue;
+    }
+    if (members.back() >= world.ranks) {
+      throw InputError(fmt::format(
+          "{} defines group {} with rank {}, but there are only {} traces: rank {} has none.",
+          describe(node), id, members.back(), world.ranks, world.ranks));
+    }
+    world.groups[id] = std::move(members);
+  }
+}
+
 }  // namespace
 
 RankGraph link_nodes(const Trace& trace, Rank rank, World& world) {
   RankGraph graph;
   for (const Node& node : trace.nodes) {
     graph.nodes.push_back(&node);
-    add_group_definitions(node.definitions, world.groups);
+    define_groups(node, world);
   }
   std::ranges::sort(graph.nodes, {}, &Node::id);
   if (const auto twice = std::ranges::adjacent_find(graph.nodes, {}, &Node::id);
@@ -142,28 +209,33 @@ RankGraph link_nodes(const Trace& trace, Rank rank, World& world) {
                                    : -1);
     if (endpoint && slots.size() > graph.endpoints.size()) graph.endpoints.push_back(*endpoint);
   }
+  if (trace.is_recorded) add_device_order(graph, in_order(graph, false));
   return graph;
 }
 
+std::vector<Endpoint> endpoints_at(const RankGraph& graph,
+                                   const std::vector<std::vector<int>>& calls, Rank rank,
+                                   World& world) {
+  std::vector<Endpoint> endpoints;
+  endpoints.reserve(calls.size());
+  for (const std::vector<int>& places : calls)
+    endpoints.push_back(
+        endpoint_of(*graph.nodes[places.front()], rank, world).value_or(Endpoint()));
+  return endpoints;
+}
+
 void order_calls(RankGraph& graph) {
-  std::vector<std::vector<int>> children(graph.nodes.size());
-  std::vector<int> unmet(graph.nodes.size());
-  std::priority_queue<int, std::vector<int>, std::greater<>> ready;
-  for (int place = 0; place < length(unmet); ++place) {
-    for (const int parent : graph.parents[place]) children[parent].push_back(place);
-    unmet[place] = length(graph.parents[place]);
-    if (unmet[place] == 0) ready.push(place);
-  }
   graph.calls.assign(graph.endpoints.size(), {});
-  while (!ready.empty()) {
-    const int place = ready.top();
-    ready.pop();
+  for (const int place : in_order(graph, true)) {
     if (graph.slots[place] >= 0) graph.calls[graph.slots[place]].push_back(place);
-    for (const int child : children[place]) {
-      if (--unmet[child] == 0) ready.push(child);
-    }
   }
-  check_acyclic(graph, unmet);
+}
+
+std::string describe_dimensions(const World& world) {
+  const char* meaning =
+      length(world.dimensions) == 1 ? " (all ranks)" : " (within a scale-up domain, then across)";
+  return fmt::format("dimensions, {}{}", fmt::join(world.dimensions, " x "),
+                     world.is_cluster ? meaning : "");
 }
 
 }  // namespace stepcast::chakra

@@ -36,16 +36,27 @@ struct World {
   Groups groups;
   /// Traces that Stepcast wrote are read with their extras, as programs with ordered streams.
   bool uses_extras = false;
-  /// One recorded rank of a job whose size isn't known. Its communication keeps its durations.
+  /// One recorded rank is all there is, and `groups` has its definitions already. In a world of one
+  /// rank, its communication keeps its durations.
   bool is_lone_recording = false;
+  /// It is one of our clusters, and not ASTRA-sim's network.
+  bool is_cluster = false;
 };
 
 /// Adds the groups that the trace defines or implies to the world. Throws an InputError without a
 /// place if a node is incomplete, or names a node, a rank or a group that isn't there.
 RankGraph link_nodes(const Trace& trace, Rank rank, World& world);
 
-/// Fills in `calls`, in the order of a rank that runs its lowest ready node, one at a time. Throws
-/// an InputError that names the nodes of a cycle.
+/// Whom the graph's calls reach if `rank` runs it. `calls` are by endpoint.
+std::vector<Endpoint> endpoints_at(const RankGraph& graph,
+                                   const std::vector<std::vector<int>>& calls, Rank rank,
+                                   World& world);
+
+/// Fills in `calls`, the lowest id first as far as they don't depend on each other. Throws an
+/// InputError that names the nodes of a cycle.
 void order_calls(RankGraph& graph);
+
+/// For messages: "8 x 2", and on a cluster what they stand for.
+std::string describe_dimensions(const World& world);
 
 }  // namespace stepcast::chakra

@@ -1,10 +1,12 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <nlohmann/json.hpp>
 
 #include "core/plain_text.h"
 #include "formats/chakra/records.h"
+#include "formats/json_depth.h"
 
 namespace stepcast::chakra {
 namespace {
@@ -20,18 +22,31 @@ constexpr std::array<std::string_view, 7> kind_names{"",
                                                      "comm_recv_node",
                                                      "coll_comm_node"};
 
+std::uint64_t whole(const Json& value, const char* key, double limit = 0x1p64) {
+  const double number = value.is_number() ? value.get<double>() : -1;
+  if (number < 0 || number >= limit || number != std::floor(number))
+    throw InputError(fmt::format("its {} is not a whole number from 0 on.", key));
+  return value.get<std::uint64_t>();
+}
+
 std::optional<std::int64_t> count_at(const Json& object, const char* key) {
   if (!object.contains(key)) return std::nullopt;
-  const Json& value = object[key];
-  if (!value.is_number() || value.get<double>() < 0 || value.get<double>() >= 0x1p63)
-    throw InputError(fmt::format("its {} is not a number from 0 on.", key));
-  return value.get<std::int64_t>();
+  return static_cast<std::int64_t>(whole(object[key], key, 0x1p63));
+}
+
+std::vector<std::uint64_t> ids_at(const Json& object, const char* key) {
+  std::vector<std::uint64_t> ids;
+  if (!object.contains(key)) return ids;
+  if (!object[key].is_array()) throw InputError(fmt::format("its {} is not a list.", key));
+  const std::string entry = fmt::format("entry in {}", key);
+  for (const Json& id : object[key]) ids.push_back(whole(id, entry.c_str()));
+  return ids;
 }
 
 void read_fields(const Json& object, Node& node) {
   const auto type = object.at("node_type").get<std::string>();
   const auto* const kind = std::ranges::find(kind_names, type);
-  if (kind == kind_names.end())
+  if (type.empty() || kind == kind_names.end())
     throw InputError(fmt::format("its node_type '{}' is unknown.", excerpt(type)));
   Work& work = node.work;
   work.kind = static_cast<NodeKind>(kind - kind_names.begin());
@@ -39,11 +54,12 @@ void read_fields(const Json& object, Node& node) {
   work.tensor_size = count_at(object, "tensor_size");
   work.comm_size = count_at(object, "comm_size");
   work.comm_type = from_name<CommType>(object.value("comm_type", ""));
-  node.data_deps = object.value("data_deps", node.data_deps);
-  node.ctrl_deps = object.value("ctrl_deps", node.ctrl_deps);
+  node.data_deps = ids_at(object, "data_deps");
+  node.ctrl_deps = ids_at(object, "ctrl_deps");
   node.group = count_at(object, "comm_group").value_or(0);
   node.tag = count_at(object, "comm_tag").value_or(0);
   node.peer = count_at(object, work.kind == NodeKind::receive ? "comm_src" : "comm_dst");
+  node.own_rank = count_at(object, work.kind == NodeKind::receive ? "comm_dst" : "comm_src");
 }
 
 }  // namespace
@@ -52,6 +68,7 @@ std::vector<Node> read_json_nodes(const std::string& text) {
   std::vector<Node> nodes;
   std::string place;
   try {
+    check_json_depth(text);
     const Json document = Json::parse(text);
     if (document.contains("schema") && document.contains("pid"))
       throw InputError(
@@ -59,8 +76,7 @@ std::vector<Node> read_json_nodes(const std::string& text) {
           "trace and convert it, with Chakra's chakra_trace_link and chakra_converter.");
     for (const Json& object : document.at("nodes")) {
       place = fmt::format("entry {} of nodes: ", nodes.size() + 1);
-      Node& node =
-          nodes.emplace_back(Node{object.at("id").get<std::uint64_t>(), object.value("name", "")});
+      Node& node = nodes.emplace_back(Node{whole(object.at("id"), "id"), object.value("name", "")});
       place = describe(node) + ": ";
       read_fields(object, node);
     }
@@ -96,7 +112,8 @@ std::string json_node(const Node& node) {
     object["comm_tag"] = node.tag;
     object[work.kind == NodeKind::send ? "comm_dst" : "comm_src"] = *node.peer;
   }
-  return object.dump();
+  // A name may come from a sheet in another encoding.
+  return object.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
 }  // namespace stepcast::chakra

@@ -20,7 +20,7 @@ Node read_v1_node(std::string_view record) {
       !message.IsInitialized())
     throw InputError("it is not a message of Chakra v0.0.1.");
   Node node{message.id(), message.name(), {}, {message.parent().begin(), message.parent().end()}};
-  if (message.node_type() < 0 || message.node_type() > static_cast<int>(NodeKind::collective) ||
+  if (message.node_type() < 1 || message.node_type() > static_cast<int>(NodeKind::collective) ||
       message.comm_type() < 0 || message.comm_type() > length(comm_types)) {
     throw InputError(fmt::format("{}: its node_type {} or its comm_type {} is unknown.",
                                  describe(node), message.node_type(), message.comm_type()));
@@ -34,6 +34,8 @@ Node read_v1_node(std::string_view record) {
   if (message.comm_type() > 0) work.comm_type = comm_types.at(message.comm_type() - 1);
   if (work.kind == NodeKind::send && message.has_comm_dst()) node.peer = message.comm_dst();
   if (work.kind == NodeKind::receive && message.has_comm_src()) node.peer = message.comm_src();
+  if (work.kind == NodeKind::send && message.has_comm_src()) node.own_rank = message.comm_src();
+  if (work.kind == NodeKind::receive && message.has_comm_dst()) node.own_rank = message.comm_dst();
   node.tag = message.comm_tag();
   node.group = message.communicator_id();
   node.involved_dims.assign(message.involved_dim().begin(), message.involved_dim().end());

@@ -3,6 +3,7 @@
 #include <charconv>
 
 #include "core/plain_text.h"
+#include "formats/chakra/recording.h"
 #include "formats/chakra/records.h"
 #include "schema_v4.pb.h"
 
@@ -84,7 +85,10 @@ void read_communication(const Attribute& attribute, Node& node) {
     node.tag = integer_in(attribute).value_or(0);
   } else if (name == (node.work.kind == NodeKind::receive ? "comm_src" : "comm_dst")) {
     node.peer = count_in(attribute);
+  } else if (name == "comm_src" || name == "comm_dst") {
+    node.own_rank = count_in(attribute);
   } else if (name == "involved_dim") {
+    if (!attribute.has_bool_list()) throw InputError("its involved_dim is not a list of booleans.");
     const auto& values = attribute.bool_list().values();
     node.involved_dims.assign(values.begin(), values.end());
   }
@@ -105,6 +109,14 @@ void read_attribute(const Attribute& attribute, Node& node, bool& is_recorded) {
   } else if (node.work.kind >= NodeKind::send) {
     read_communication(attribute, node);
   }
+}
+
+/// Some converters leave a recording's annotations without a type. Elsewhere it is damage.
+void read_untyped(Work& work, bool is_recorded) {
+  if (!is_recorded || work.num_ops || work.tensor_size)
+    throw InputError("its type is 0, INVALID_NODE.");
+  work.kind = NodeKind::compute;
+  work.on_cpu = true;
 }
 
 template <class Message>
@@ -158,6 +170,11 @@ Node read_v4_node(std::string_view record, bool& is_recorded) {
     node.work.duration_micros = static_cast<std::int64_t>(message.duration_micros());
     if (message.type() == v4::METADATA_NODE) node.definitions = message.inputs().values();
     for (const Attribute& attribute : message.attr()) read_attribute(attribute, node, is_recorded);
+    if (message.type() == v4::INVALID_NODE) read_untyped(node.work, is_recorded);
+    if (is_recorded && !node.work.on_cpu) {
+      add_storages(message.inputs().values(), node.storages);
+      add_storages(message.outputs().values(), node.storages);
+    }
   } catch (const InputError& error) {
     throw InputError(describe(node) + ": " + error.what());
   }
@@ -182,6 +199,7 @@ std::string v4_node(const Node& node, Rank rank) {
   message.mutable_data_deps()->Add(node.data_deps.begin(), node.data_deps.end());
   message.mutable_ctrl_deps()->Add(node.ctrl_deps.begin(), node.ctrl_deps.end());
   message.set_duration_micros(work.duration_micros);
+  if (!node.definitions.empty()) message.mutable_inputs()->set_values(node.definitions);
   Attributes& attributes = *message.mutable_attr();
   add(attributes, "is_cpu_op").set_bool_val(work.on_cpu);
   if (work.num_ops) add(attributes, "num_ops").set_int64_val(*work.num_ops);

@@ -40,14 +40,21 @@ class ProgramReader {
       : files_(files), world_(std::move(world)), rules_(rules) {}
 
   Replayable run() && {
-    const Trace* trace = nullptr;
+    RankGraph graph;
     for (Rank rank = 0; rank < length(files_); ++rank) {
-      if (rank == 0 || files_[rank] != files_[rank - 1]) trace = &reader_.read(files_[rank]);
+      if (rank > 0 && files_[rank] == files_[rank - 1]) {
+        // The same work again, though perhaps in other groups.
+        const int shared = ranks_.back().graph;
+        at_location({files_[rank].string()}, [&] {
+          ranks_.push_back({shared, endpoints_at(graph, graphs_[shared].calls, rank, world_)});
+        });
+        continue;
+      }
+      const Trace& trace = reader_.read(files_[rank]);
       at_location({files_[rank].string()}, [&] {
-        check_origin(*trace, rank);
-        RankGraph graph = link_nodes(*trace, rank, world_);
-        const int shared = number(*trace, graph);
-        ranks_.push_back({shared, std::move(graph.endpoints)});
+        check_origin(trace, rank);
+        graph = link_nodes(trace, rank, world_);
+        ranks_.push_back({number(trace, graph), graph.endpoints});
       });
     }
     check_pairing();

@@ -18,8 +18,4 @@ struct Replayable {
 Replayable read_program(const std::vector<std::filesystem::path>& files, World world,
                         const ReplayRules& rules);
 
-/// The ranks' files for a prefix such as out/w, or a name with %d for the rank, in order. Throws an
-/// InputError if there is none, or a gap.
-std::vector<std::filesystem::path> find_trace_files(const std::string& prefix);
-
 }  // namespace stepcast::chakra

@@ -73,11 +73,15 @@ struct Node {
   std::vector<bool> involved_dims;
   /// The other end of a send or a receive.
   std::optional<std::int64_t> peer;
+  /// The rank that it says it runs on: a send's comm_src, or a receive's comm_dst.
+  std::optional<std::int64_t> own_rank;
   std::int64_t tag = 0;
   /// The bytes that it leaves allocated, which only STG's JSON demands.
   std::int64_t result_size = 0;
   /// For a metadata node: the JSON that defines groups.
   std::string definitions;
+  /// For a GPU's node in a recording: the storage ids of the tensors that it reads or writes.
+  std::vector<std::int64_t> storages;
 };
 
 struct Trace {

@@ -1,6 +1,7 @@
 #include "scenario/traces/replay.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <numeric>
@@ -8,6 +9,8 @@
 
 #include "core/plain_text.h"
 #include "core/quantity.h"
+#include "formats/chakra/find_files.h"
+#include "formats/chakra/recording.h"
 #include "formats/chakra/to_program.h"
 #include "formats/chakra/trace_file.h"
 #include "scenario/config/document.h"
@@ -20,8 +23,7 @@ namespace {
 namespace fs = std::filesystem;
 
 /// The others describe the job, or how the software turns it into tasks.
-void check_override(const std::string& assignment) {
-  const std::string key = assignment.substr(0, assignment.find('='));
+bool is_timing_key(const std::string& key) {
   constexpr std::array timing_keys{"base",
                                    "name",
                                    "peak_rates",
@@ -40,8 +42,12 @@ void check_override(const std::string& assignment) {
   const auto matches = [&](const char* start) {
     return key.starts_with(std::string("software.") + start);
   };
-  if (key.starts_with("cluster") || key == "software" || std::ranges::any_of(timing_keys, matches))
-    return;
+  return std::ranges::any_of(timing_keys, matches);
+}
+
+void check_override(const std::string& assignment) {
+  const std::string key = assignment.substr(0, assignment.find('='));
+  if (key.starts_with("cluster") || key == "software" || is_timing_key(key)) return;
   throw InputError({"--set"}, key + " can't change a trace. Set it when you generate the traces.");
 }
 
@@ -84,11 +90,16 @@ class Replayer {
     is_recorded_ = first.is_recorded;
     is_from_stg_ = std::ranges::any_of(
         first.nodes, [](const chakra::Node& node) { return node.name.ends_with("@0_COMP"); });
+    groups_ = read_groups();
+    if (is_recorded_ && files_.size() == 1)
+      lone_ = at_location({files_.front().string()},
+                          [&] { return chakra::recorded_job(first, groups_); });
   }
 
   Replay run() && {
     read_machine();
     match_ranks();
+    warn_of_differences();
     if (is_from_stg_) {
       warnings_.emplace_back(
           "STG counts elements and multiply-adds. They are taken as bytes and FLOPs, as ASTRA-sim "
@@ -97,10 +108,15 @@ class Replayer {
     if (metadata_.has("steps_overlap"))
       warnings_.emplace_back(
           "this is one step alone. Its schedule overlaps steps, so `run` gives a shorter period.");
-    const bool is_lone = is_recorded_ && ranks() == 1;
-    chakra::Replayable read = chakra::read_program(
-        files_, {ranks(), machine_.dimensions, read_groups(), result_.knows_job, is_lone},
-        machine_.rules);
+    chakra::Replayable read =
+        chakra::read_program(files_,
+                             {.ranks = ranks(),
+                              .dimensions = machine_.dimensions,
+                              .groups = std::move(lone_ ? lone_->groups : groups_),
+                              .uses_extras = result_.knows_job,
+                              .is_lone_recording = lone_.has_value(),
+                              .is_cluster = !request_.astra},
+                             machine_.rules);
     warnings_.insert(warnings_.end(), read.remarks.begin(), read.remarks.end());
     result_.prediction.step.program = std::move(read.program);
     check_rates();
@@ -116,16 +132,49 @@ class Replayer {
                        std::multiplies());
   }
 
+  /// Unless the user says otherwise.
+  [[nodiscard]] int devices_of_traces() const {
+    return lone_ && lone_->partial_call.empty() ? std::max(1, lone_->ranks) : length(files_);
+  }
+
+  [[nodiscard]] bool names_software() const {
+    return std::ranges::any_of(request_.overrides, [](const std::string& assignment) {
+      return assignment.starts_with("software.base=") || assignment.starts_with("software=");
+    });
+  }
+
+  /// The profile that the traces were generated for, if they say.
+  [[nodiscard]] Settings::Map own_software() const {
+    const std::string software = metadata_.text("software");
+    if (software.empty()) return {};
+    return read_document(software, "software",
+                         {.source = files_.front().string(), .has_lines = false});
+  }
+
+  /// What the traces were generated with, and this replay can't follow.
+  void warn_of_differences() {
+    std::vector<std::string> kept;
+    for (const auto& [key, setting] : names_software() ? own_software() : Settings::Map()) {
+      if (!is_timing_key(key) && !key.starts_with("software.range") && settings_ &&
+          settings_->has(key) && settings_->text(key) != setting.text)
+        kept.push_back(key);
+    }
+    if (!kept.empty()) {
+      warnings_.push_back(fmt::format(
+          "this software changes only the timing, and the traces keep their own {}. So the result "
+          "is that of neither. To compare the two, generate again with --set software=NAME.",
+          fmt::join(kept, ", ")));
+    }
+    if (const std::string precision = metadata_.text("precision");
+        request_.astra && !machine_.rules.recorded_compute &&
+        (precision == "fp32" || precision == "fp8"))
+      warnings_.push_back(fmt::format(
+          "the job is in {0}, and every kernel runs at peak-perf. Give that for {0}.", precision));
+  }
+
   /// The software is the one that the traces were generated for, unless the user names another.
   [[nodiscard]] Settings cluster_settings() const {
-    Settings::Map values;
-    const bool names_software = std::ranges::any_of(
-        request_.overrides,
-        [](const std::string& assignment) { return assignment.starts_with("software.base="); });
-    if (const std::string software = metadata_.text("software");
-        !software.empty() && !names_software)
-      values = read_document(software, "software",
-                             {.source = files_.front().string(), .has_lines = false});
+    Settings::Map values = names_software() ? Settings::Map() : own_software();
     for (const std::string& assignment : request_.overrides) {
       apply_override(values, assignment);
       check_override(assignment);
@@ -140,11 +189,12 @@ class Replayer {
       const Settings& settings = settings_.emplace(cluster_settings());
       machine_ = cluster_machine(
           settings,
-          settings.has("cluster.devices") ? settings.count("cluster.devices") : length(files_),
+          settings.has("cluster.devices") ? settings.count("cluster.devices") : devices_of_traces(),
           warnings_);
     }
-    if (request_.compute)
-      machine_.rules.recorded_compute = request_.compute == ComputeCost::recorded;
+    machine_.rules.recorded_compute =
+        request_.compute ? request_.compute == ComputeCost::recorded
+                         : machine_.rules.recorded_compute || machine_.rules.recorded_all;
     machine_.rules.one_communication = request_.one_communication;
     result_.knows_job =
         !request_.astra && !request_.one_communication && !metadata_.text("streams").empty();
@@ -157,7 +207,13 @@ class Replayer {
   /// Gives every rank a file.
   void match_ranks() {
     const int count = length(files_);
-    if (count == 1 && ranks() > 1 && is_recorded_) {
+    if (lone_ && ranks() > 1) {
+      if (!lone_->partial_call.empty()) {
+        throw InputError({files_.front().string()},
+                         lone_->partial_call +
+                             " involves only some ranks, and one recorded rank can stand only for "
+                             "a data-parallel job. Give every rank's trace.");
+      }
       warnings_.push_back(fmt::format(
           "one rank was recorded, and stands for all {}, as in a data-parallel job.", ranks()));
       files_.resize(ranks(), fs::path(files_.front()));
@@ -183,14 +239,22 @@ class Replayer {
     if (!request_.group_file.empty())
       return chakra::read_group_file(request_.group_file, &warnings_);
     const fs::path folder = files_.front().parent_path();
-    std::string stem = request_.prefix.substr(0, request_.prefix.find("%d"));
-    stem.erase(stem.find_last_not_of("._-") + 1);
-    for (const fs::path& path : {folder / metadata_.text("group_file"), fs::path(stem + ".json"),
-                                 folder / "comm_group.json"}) {
-      if (std::error_code unreadable; fs::is_regular_file(path, unreadable))
-        return chakra::read_group_file(path, &warnings_);
+    const fs::path usual = chakra::default_group_file(request_.prefix);
+    const fs::path of_stg = usual.parent_path() / "comm_group.json";
+    const auto exists = [](const fs::path& path) {
+      std::error_code unreadable;
+      return fs::is_regular_file(path, unreadable);
+    };
+    if (const fs::path named = folder / metadata_.text("group_file"); exists(named))
+      return chakra::read_group_file(named, &warnings_);
+    if (!exists(usual) && !exists(of_stg)) return {};
+    chakra::Groups groups = chakra::read_group_file(exists(usual) ? usual : of_stg, &warnings_);
+    if (exists(usual) && exists(of_stg) && groups != chakra::read_group_file(of_stg)) {
+      throw InputError(fmt::format(
+          "{} and {} hold different groups. Name the right one with --comm-group-configuration.",
+          usual.string(), of_stg.string()));
     }
-    return {};
+    return groups;
   }
 
   void check_rates() const {
@@ -255,6 +319,9 @@ class Replayer {
   chakra::Extras metadata_;
   bool is_recorded_ = false;
   bool is_from_stg_ = false;
+  chakra::Groups groups_;
+  /// Present if the traces are one recorded rank.
+  std::optional<chakra::RecordedJob> lone_;
   /// Absent on ASTRA-sim's files.
   std::optional<Settings> settings_;
   Machine machine_;

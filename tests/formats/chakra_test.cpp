@@ -1,7 +1,9 @@
 #include <gmock/gmock.h>
 
+#include "formats/chakra/recording.h"
 #include "formats/chakra/trace_file.h"
 #include "formats/gzip.h"
+#include "formats/json_depth.h"
 #include "support/property.h"
 #include "support/scratch.h"
 #include "support/traces.h"
@@ -86,6 +88,31 @@ TEST(Chakra, WritesEachAttributeInTheOneTypeThatOlderReadersTake) {
     EXPECT_THAT(bytes, HasSubstr(expected));
 }
 
+TEST(Chakra, ARecordedKernelWaitsForTheCallWhoseStorageItUses) {
+  const Scratch scratch;
+  // Type 4 is compute. Field 8 is the inputs.
+  const auto node = [](int id, const std::string& kind, const std::string& tensors) {
+    return record(varint(1, id) + kind + text(8, text(1, tensors)));
+  };
+  const std::string kernel = varint(3, 4);
+  const std::string call =
+      varint(3, 7) + attribute("comm_type", varint(9, 0)) + attribute("comm_size", varint(9, 8));
+  const Trace trace =
+      read_bytes(record(text(2, text(1, "pid"))) + node(0, call, "[[1, 70, 0, 2, 4, 'cuda:0']]") +
+                 node(1, kernel, "[[2, 71, 0, 2, 4, 'cuda:0'], [1, 70, 0, 2, 4, 1]]") +
+                 node(2, kernel, "[[[3, 70, 1, 1, 4, 'cuda:0']], True]") +
+                 node(3, call, "[[2, 71, 0, 2, 4, 'cuda:0']]"));
+  World world{.ranks = 2, .dimensions = {2}};
+  EXPECT_THAT(link_nodes(trace, 0, world).parents,
+              ElementsAre(ElementsAre(), ElementsAre(), ElementsAre(0, 1), ElementsAre(0, 2)));
+}
+
+TEST(Chakra, WritesJsonForANameThatIsNotUtf8) {
+  Node kernel = compute(1, 0);
+  kernel.name = "caf\xe9.";
+  EXPECT_THAT(written({kernel}, Schema::json), HasSubstr("caf\ufffd."));
+}
+
 Nodes draw_nodes() {
   Nodes nodes;
   const auto size = [] { return std::int64_t{draw(0, 999)} << draw(0, 40); };
@@ -137,6 +164,12 @@ TEST(ChakraProperty, AFileThatIsCutShortIsRefusedOrHoldsFewerNodes) {
       RC_ASSERT(std::string(error.what()).starts_with("trace: "));
     }
   });
+}
+
+TEST(JsonDepth, CountsOnlyBracketsOutsideStrings) {
+  const std::string open(64, '[');
+  EXPECT_NO_THROW(check_json_depth(open + R"("[\"[", 1], [])"));
+  EXPECT_THROW(check_json_depth(open + R"("]\\", {)"), InputError);
 }
 
 TEST(Gzip, ReadsWhatGzipWritesAndStopsAtTheLimit) {

@@ -52,6 +52,12 @@ Node receive(std::uint64_t id, Rank from, std::int64_t bytes, Ids parents) {
   return node;
 }
 
+Node definitions(std::uint64_t id, const std::string& groups) {
+  Node node = node_of(NodeKind::marker, id, {});
+  node.definitions = fmt::format("['[{}]']", groups);
+  return node;
+}
+
 void write_traces(const std::vector<Nodes>& by_rank, bool is_recorded) {
   for (Rank rank = 0; rank < length(by_rank); ++rank) {
     const chakra::Trace trace{by_rank[rank]};

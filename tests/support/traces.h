@@ -18,6 +18,9 @@ chakra::Node collective(std::uint64_t id, chakra::CommType type, std::int64_t by
 chakra::Node send(std::uint64_t id, Rank to, std::int64_t bytes, Ids parents = {});
 chakra::Node receive(std::uint64_t id, Rank from, std::int64_t bytes, Ids parents = {});
 
+/// A metadata node, from the insides of the JSON list that PyTorch defines its groups in.
+chakra::Node definitions(std::uint64_t id, const std::string& groups);
+
 /// w.0.et and so on, in v0.0.4.
 void write_traces(const std::vector<Nodes>& by_rank, bool is_recorded = false);
 
