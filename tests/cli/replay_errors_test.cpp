@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include "formats/gzip.h"
 #include "support/json_results.h"
 #include "support/property.h"
@@ -94,6 +96,81 @@ TEST(ReplayErrors, AMissingOrDamagedFileIsNamed) {
   }
   fs::remove("w.1.et");
   EXPECT_THAT(refusal_of(on_cluster), HasSubstr("w.1.et: rank 1 has no trace, though rank 2 has."));
+}
+
+TEST(ReplayErrors, ANodeThatWouldCostNothingIsRefused) {
+  chakra::Node kernel = compute(1, 0);
+  kernel.work.tensor_size = 100;
+  EXPECT_THAT(refusal_of_traces({{kernel}}), HasSubstr("neither num_ops nor a duration"));
+  kernel.work.on_cpu = true;
+  EXPECT_THAT(refusal_of_traces({{kernel}}), HasSubstr("takes its duration, but it has none"));
+  kernel.work.kind = chakra::NodeKind::marker;
+  EXPECT_THAT(refusal_of_traces({{kernel}}), HasSubstr("it is a metadata node, but"));
+  chakra::Node call = collective(1, CommType::all_reduce, gib);
+  call.work.on_cpu = true;
+  EXPECT_THAT(refusal_of_traces({{call}, {call}}),
+              HasSubstr("w.0.et: node 1 ('n1'): it communicates, but has is_cpu_op"));
+}
+
+TEST(ReplayErrors, AMalformedNodeIsNamed) {
+  using namespace std::string_literals;
+  const Scratch scratch;
+  const std::string deep = std::string(500'000, '[') + std::string(500'000, ']');
+  const auto json = [](const std::string& fields) { return R"({"nodes": [{)" + fields + "}]}"; };
+  for (const auto& [bytes, cause] : std::vector<std::pair<std::string, std::string>>{
+           {"\x00\x02\x08\x01"s, "node 1 (''): its type is 0"},
+           {"\x05\x08\x01\x12\x01n", "node 1 ('n'): its node_type 0"},
+           {json(R"("id": 1, "node_type": "")"), "its node_type '' is unknown"},
+           {json(R"("id": -1, "node_type": "comp_node")"), "its id is not a whole number"},
+           {json(R"("id": 2, "node_type": "comp_node", "data_deps": [1.9])"),
+            "data_deps is not a whole number"},
+           {json(R"("id": 1, "node_type": "comm_send_node", "comm_size": 8, "comm_src": 3)"),
+            "has comm_src 3, but this is rank 0"},
+           {json(fmt::format(R"("id": 1, "x": {}, "a": 1, "b": 2, "c": 3)", deep)),
+            "nested too deeply"}}) {
+    write("w.0.et", bytes);
+    EXPECT_THAT(refusal_of(on_cluster), AllOf(HasSubstr("w.0.et: "), HasSubstr(cause)));
+  }
+  write_traces({{definitions(1, fmt::format(R"({{"pg_name": "1", "ranks": {}}})", deep))}});
+  EXPECT_THAT(refusal_of(on_cluster), HasSubstr("w.0.et: its brackets are nested too deeply"));
+  write("w.json", fmt::format(R"({{/* " */ "1": {}}})", deep));
+  EXPECT_THAT(refusal_of(on_cluster), HasSubstr("w.json: its brackets are nested too deeply"));
+}
+
+TEST(ReplayErrors, AFileOfAnotherRankIsRefused) {
+  const Scratch scratch;
+  write_traces({{send(1, 2, 8)}, {send(1, 2, 8)}, {receive(1, 0, 8), receive(2, 1, 8)}});
+  write("w.0.et", read("w.1.et"));
+  EXPECT_THAT(refusal_of(on_cluster),
+              HasSubstr("w.0.et: node 1 ('n1') has comm_src 1, but this is rank 0"));
+  write("w.0.et", read("w.2.et"));
+  EXPECT_THAT(refusal_of(on_cluster), HasSubstr("has comm_dst 2, but this is rank 0"));
+}
+
+TEST(ReplayErrors, GroupsShowThatTheLastRanksAreMissing) {
+  const Scratch scratch;
+  const chakra::Node call = collective(2, CommType::all_reduce, 8);
+  write_traces(
+      std::vector(2, Nodes{definitions(1, R"({"pg_name": "0", "ranks": [0, 1, 2, 3]})"), call}),
+      true);
+  EXPECT_THAT(refusal_of(on_cluster), HasSubstr("there are only 2 traces: rank 2 has none"));
+  write_traces(std::vector(2, Nodes{call}));
+  write("w.json", R"({"0": [0, 1, 2, 3]})");
+  EXPECT_THAT(refusal_of(on_cluster), HasSubstr("is all 2 ranks, but is defined as 4"));
+}
+
+TEST(ReplayErrors, SeveralSetsOfFilesAreNamed) {
+  const Scratch scratch;
+  write_traces({{compute(1, 1)}});
+  write("w.0.et.gz", gzip(read("w.0.et")));
+  EXPECT_THAT(refusal_of(on_cluster), HasSubstr("several sets of traces: w.%d.et and w.%d.et.gz"));
+  EXPECT_EQ(stepcast("replay w.%d.et.gz --cluster dgx-h100").status, 0);
+  fs::rename("w.0.et.gz", "w.00.et");
+  EXPECT_THAT(refusal_of(on_cluster), HasSubstr("w.0.et and w.00.et are both rank 0's"));
+  fs::remove("w.00.et");
+  write("w.json", R"({"1": [0]})");
+  write("comm_group.json", R"({"2": [0]})");
+  EXPECT_THAT(refusal_of(on_cluster), HasSubstr("w.json and comm_group.json hold different"));
 }
 
 TEST(ReplayErrors, BadSettingsNameTheirLineOrFlag) {

@@ -85,6 +85,18 @@ TEST_F(ReplayReference, ThePyTorchRecordingTakesAboutItsKernelsTime) {
               HasSubstr("chakra_converter"));
 }
 
+TEST_F(ReplayReference, ThePyTorchRecordingsLastAllReduceIsExposed) {
+  // By the same decoder: kernels of 287,527 us are launched before it, and 4,109 us from the first
+  // that reads its bucket on. It took 5,327 us for 9,724,160 bytes.
+  const std::string command = "replay peers/pytorch/ddp_rank0.et.gz --cluster dgx-h100";
+  const double around = 0.287527 + 0.004109;
+  EXPECT_GE(answer_of(command)["step_time_s"], around + 0.005327);
+  // Each of 8 nodes sends 2 x 7/8 of it, through 8 ports of 125 MB/s.
+  EXPECT_GE(answer_of(command + " --set cluster.devices=64",
+                      {"--set", "cluster.scale_out.bandwidth=1 Gb/s"})["step_time_s"],
+            around + 1.75 * 9'724'160 / 1e9);
+}
+
 TEST_F(ReplayReference, AstraSimsExampleFilesLoad) {
   write_traces({{collective(1, chakra::CommType::all_reduce, gib)}}, true);
   int networks = 0;

@@ -82,6 +82,16 @@ TEST_F(Replay, InvolvedDimensionsChooseTheGroup) {
   EXPECT_THAT(
       finish_times(replay_on("Ring, FullyConnected, Switch", "2, 2, 2", "1, 2, 4", "0, 0, 0")),
       Each(about(0.25)));
+  EXPECT_THAT(refusal_of(replay_on("Ring, Ring", "4, 2", "1, 1", "0, 0")),
+              HasSubstr("w.0.et: node 1 ('n') has an involved_dim that names none of the machine's "
+                        "dimensions, 4 x 2."));
+  EXPECT_THAT(refusal_of("replay w --cluster dgx-h100"), HasSubstr("dimensions, 8 (all ranks)"));
+  std::string across = node;
+  across[12] = 1;  // The second dimension too.
+  for (Rank rank = 0; rank < 16; ++rank)
+    write(fmt::format("w.{}.et", rank), static_cast<char>(node.size()) + across);
+  EXPECT_THAT(stepcast("replay w --cluster dgx-h100").err,
+              HasSubstr("the cluster's dimensions, 8 x 2 (within a scale-up domain, then across)"));
 }
 
 TEST_F(Replay, MessagesShareTheLinksThatTheyPassThrough) {
@@ -151,6 +161,77 @@ TEST_F(Replay, OneRecordedRankStandsForADataParallelJob) {
               AllOf(testing::SizeIs(4), Each(about(2 + 1 + 6))));
   EXPECT_THAT(finish_times("replay w --cluster dgx-h100"), ElementsAre(about(3.5)));
   EXPECT_THAT(stepcast("replay w --cluster dgx-h100").err, HasSubstr("--set cluster.devices=N"));
+}
+
+TEST_F(Replay, ARecordedCollectiveFollowsEarlierKernelsAndHoldsUpTheOptimizer) {
+  write_traces({{compute(1, 2), all_reduce(2, 3), compute(3, 1), all_reduce(4, 1), compute(5, 1)}},
+               true);
+  // The calls run from 2 s to 6 s, beside the second kernel. The last kernel follows.
+  EXPECT_THAT(finish_times(replay_on("Switch", "2")), Each(about(2 + 4 + 1)));
+  EXPECT_THAT(finish_times(replay_on("Switch", "2", "0.5")), Each(about(2 + 8 + 1)));
+  // The first call is hidden, and the second starts at 3 s.
+  EXPECT_THAT(finish_times(replay_on("Switch", "2", "4")), Each(about(3 + 0.25 + 1)));
+}
+
+TEST_F(Replay, ALoneRecordingsGroupsGiveItsSizeAndGrowWithTheJob) {
+  const std::string command = "replay w --cluster dgx-h100";
+  for (const auto& [id, group] :
+       {std::pair(0, R"({"pg_name": "0", "ranks": [0, 1, 2, 3]})"),
+        std::pair(0, R"({"pg_name": "0", "ranks": [], "group_size": 4})"),
+        std::pair(1, R"({"pg_name": "1", "ranks": [0, 1, 2, 3]}, {"pg_name": "unused"})")}) {
+    write_traces({{definitions(1, group), all_reduce(2, 4, id)}}, true);
+    EXPECT_EQ(answer_of(command)["devices"], 4);
+    // 2 x 4 GiB x 7 / 8.
+    EXPECT_THAT(finish_times(replay_on("Switch", "8")), AllOf(testing::SizeIs(8), Each(about(7))));
+  }
+  Node call = all_reduce(2, 4, 1);
+  call.work.duration_micros = 500'000;
+  write_traces({{definitions(1, R"({"pg_name": "0", "ranks": [0, 1, 2, 3]},
+                                   {"pg_name": "1", "ranks": [0, 1]})"),
+                 call}},
+               true);
+  EXPECT_THAT(finish_times(command), ElementsAre(about(0.5)));
+  EXPECT_THAT(refusal_of(command + " --set cluster.devices=4"),
+              HasSubstr("w.0.et: node 2 ('n2') involves only some ranks"));
+}
+
+TEST_F(Replay, ALoneRecordingIsLinkedOnceForAllRanks) {
+  // Linking it for each would be 1.6 billion nodes, and time the test out.
+  Nodes nodes;
+  for (std::uint64_t id = 1; id <= 100'000; ++id) nodes.push_back(compute(id, 1e-5));
+  nodes.push_back(all_reduce(100'001, 0));
+  write_traces({nodes}, true);
+  const auto answer = answer_of(replay_on("Switch", "16384"));
+  EXPECT_EQ(answer["devices"], 16384);
+  EXPECT_THAT(answer["step_time_s"].get<double>(), about(1));
+}
+
+TEST_F(Replay, CallsPairUpByTheirIdsHoweverComputeIsNumbered) {
+  write_traces({{compute(1, 5), all_reduce(2, 2, 0, {1}), all_reduce(3, 1)},
+                {compute(9, 5), all_reduce(2, 2, 0, {9}), all_reduce(3, 1)}});
+  EXPECT_THAT(finish_times(replay_on("Switch", "2")), Each(about(5 + 2)));
+}
+
+TEST_F(Replay, ComputeWithoutOperationsKeepsItsDuration) {
+  Node kernel = compute(1, 3);
+  kernel.work.tensor_size = 100;
+  write_traces({{kernel}});
+  EXPECT_THAT(finish_times("replay w --cluster dgx-h100"), ElementsAre(about(3)));
+  write_traces({{compute(1, 0)}});
+  EXPECT_THAT(stepcast("replay w --cluster dgx-h100").err, HasSubstr("TAKE NO TIME"));
+}
+
+TEST_F(Replay, TheComputeFlagOutranksReplayOnly) {
+  Node kernel = compute(1, 7);
+  kernel.work.num_ops = 4'000'000'000'000;
+  Node call = all_reduce(2, 1, 0, {1});
+  call.work.duration_micros = 10'000'000;
+  write_traces(std::vector(2, Nodes{kernel, call}));
+  const std::string command =
+      replay_on("Switch", "2", "1", "0",
+                R"("replay-only": 1, "roofline-enabled": 1, "peak-perf": 2, "local-mem-bw": 3)");
+  EXPECT_THAT(finish_times(command), Each(about(7 + 10)));
+  EXPECT_THAT(finish_times(command + " --compute roofline"), Each(about(2 + 10)));
 }
 
 TEST_F(Replay, ListsWhatItDoesNotModel) {

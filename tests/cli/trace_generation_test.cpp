@@ -19,6 +19,7 @@ using chakra::Node;
 using chakra::NodeKind;
 using testing::ElementsAre;
 using testing::HasSubstr;
+using testing::Not;
 
 const std::string to_w = "generate --output_dir . --output_name w ";
 const std::string small_model = "--num_stacks 2 --dmodel 64 --dff 256 --head 4 --seq 32 --batch 8 ";
@@ -98,6 +99,60 @@ TEST_F(TraceGeneration, NamesItsFilesAsStgDoesAndKeepsOthers) {
       HasSubstr("is left from a job with more"));
   write("w.json", R"({"model": "llama3-8b"})");
   EXPECT_THAT(refusal_of(small_2025), HasSubstr("would be lost"));
+}
+
+TEST_F(TraceGeneration, ReplayFindsWhatAnyPatternWrites) {
+  const std::string job = " --dp 2 --kvhead 4 " + small_model;
+  generate("generate --output_dir a --output_name w.%04d.et" + job);
+  generate("generate --output_dir b --output_name %d/w.et --comm_group_file g.json --dp 2 " +
+           small_model);
+  generate("generate --output_dir c --output_name %d/w.et --chakra_schema_version v0.0.1" + job);
+  EXPECT_THAT(scratch.files(),
+              ElementsAre("a/w.0000.et", "a/w.0001.et", "a/w.json", "b/0/w.et", "b/1/w.et",
+                          "b/g.json", "c/0/w.et", "c/1/w.et", "c/groups.json"));
+  for (const char* name : {"a/w", "a/w.%04d.et", "b/%d/w.et", "c/%d/w.et"})
+    EXPECT_EQ(answer_of("replay --cluster dgx-h100", {name})["devices"], 2) << name;
+  for (const char* name : {"w.%s.et", "%d/w.%d.et", "w.%4d.et"})
+    EXPECT_THAT(refusal_of(fmt::format("generate --output_dir d --output_name {}{}", name, job)),
+                HasSubstr("its only % must be the rank's"));
+}
+
+TEST_F(TraceGeneration, WarnsOfWhatASchemaCannotHold) {
+  const std::string fp32 = to_w + small_model + "--kvhead 4 ";
+  EXPECT_THAT(stepcast(fp32).err, Not(HasSubstr("bf16")));
+  for (const std::string schema : {"v0.0.1", "json"}) {
+    EXPECT_THAT(stepcast(fp32, {"--chakra_schema_version", schema}).err,
+                HasSubstr("the job is in fp32"));
+    EXPECT_THAT(stepcast("replay w --cluster dgx-h100").err, HasSubstr("at the rate of bf16"));
+    EXPECT_THAT(stepcast(small_2025, {"--chakra_schema_version", schema}).err,
+                Not(HasSubstr("bf16")));
+  }
+  EXPECT_THAT(
+      stepcast(to_w + small_model + "--comm_group_file g.json --chakra_schema_version v0.0.1").err,
+      HasSubstr("replay needs --comm-group-configuration ./g.json"));
+}
+
+TEST_F(TraceGeneration, OneCommunicationAtATimeKeepsTheKernelsTypesAndShapes) {
+  // One rank has no communication, so only the host's launches could make a difference.
+  generate(to_w + "--num_stacks 1 --batch 1");
+  const auto kernel_seconds = [](const std::string& more) {
+    const auto answer = answer_of("replay w --cluster dgx-h100" + more);
+    return answer["compute_s"].get<double>() - answer["launch_gap_s"].get<double>();
+  };
+  const double serial = kernel_seconds(" --compat astra-sim");
+  EXPECT_NEAR(serial, kernel_seconds(""), 1e-9);
+  // The MLP alone is 6 FLOPs for each of 1,024 tokens and 3 x 8192 x 28672 weights, at 67 TFLOP/s.
+  EXPECT_GT(serial, 6.0 * 1024 * 3 * 8192 * 28672 / 67e12);
+}
+
+TEST_F(TraceGeneration, OtherSoftwareChangesOnlyTheTimingAndSaysSo) {
+  generate(small_2025);
+  const std::string command = "replay w --cluster dgx-h100 ";
+  for (const char* other : {"--software fsdp", "--set software=fsdp"})
+    EXPECT_THAT(stepcast(command + other).err, HasSubstr("the result is that of neither"));
+  EXPECT_EQ(answer_of(command + "--software fsdp"), answer_of(command + "--set software=fsdp"));
+  for (const char* same : {"", "--software megatron"})
+    EXPECT_THAT(stepcast(command + same).err, Not(HasSubstr("neither")));
 }
 
 TEST_F(TraceGeneration, CountsBytesAndFlops) {
