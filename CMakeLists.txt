@@ -50,7 +50,7 @@ include(GNUInstallDirs)
 include(cmake/folder_library.cmake)
 
 folder_library(core PRIVATE Boost::headers fmt::fmt)
-folder_library(topology PUBLIC stepcast_core PRIVATE Boost::headers)
+folder_library(topology PUBLIC stepcast_core PRIVATE Boost::headers fmt::fmt)
 folder_library(collectives PUBLIC stepcast_topology PRIVATE Boost::headers fmt::fmt)
 folder_library(workload PUBLIC stepcast_core PRIVATE Eigen3::Eigen fmt::fmt)
 folder_library(sim PUBLIC stepcast_workload stepcast_collectives PRIVATE Boost::headers fmt::fmt)

@@ -3,7 +3,7 @@
 #include <benchmark/benchmark.h>
 
 #include "peak_memory.h"
-#include "scenario/simulate.h"
+#include "scenario/stragglers.h"
 
 namespace stepcast {
 namespace {
@@ -12,7 +12,10 @@ void measure(benchmark::State& state, const std::string& example,
              const std::vector<std::string>& overrides, const EngineOptions& options = {}) {
   Outcome outcome;
   for ([[maybe_unused]] const auto iteration : state) {
-    outcome = simulate(read_scenario(load_settings(example, overrides)), options).outcome;
+    const Scenario scenario = read_scenario(load_settings(example, overrides));
+    Prediction prediction = simulate(scenario, options);
+    add_stragglers(scenario, prediction);
+    outcome = std::move(prediction.outcome);
   }
   state.counters["classes"] = length(outcome.classes);
   state.counters["events"] = static_cast<double>(outcome.events);
@@ -20,17 +23,33 @@ void measure(benchmark::State& state, const std::string& example,
 }
 
 /// tp 8, pp 16 and 8,192 tokens, with 16 micro-batches on each pipeline whatever the size.
-void measure_405b(benchmark::State& state, const std::string& cluster) {
+void measure_405b(benchmark::State& state, const std::string& change) {
   const std::int64_t devices = state.range(0);
   measure(state, "llama3-405b",
-          {"parallel.sp=1", "cluster=" + cluster, "cluster.devices=" + std::to_string(devices),
+          {"parallel.sp=1", change, "cluster.devices=" + std::to_string(devices),
            "training.global_batch=" + std::to_string(devices / 8)});
 }
 
-void llama3_405b(benchmark::State& state) { measure_405b(state, "dgx-h100"); }
+void llama3_405b(benchmark::State& state) { measure_405b(state, "cluster=dgx-h100"); }
+void llama3_405b_in_racks(benchmark::State& state) { measure_405b(state, "cluster=gb200-nvl72"); }
+void llama3_405b_oversubscribed(benchmark::State& state) {
+  measure_405b(state, "cluster.scale_out={oversubscription: 4, radix: 128}");
+}
+void llama3_405b_one_slow_device(benchmark::State& state) {
+  measure_405b(state, "cluster.degraded=[{devices: [5000], compute: 0.8}]");
+}
 
-/// Stages straddle racks of 72, so the classes have to be found rank by rank.
-void llama3_405b_straddling(benchmark::State& state) { measure_405b(state, "gb200-nvl72"); }
+/// On a full fat tree, with a sequence for each device.
+void measure_ecmp(benchmark::State& state, const std::string& example) {
+  const std::string devices = std::to_string(state.range(0));
+  measure(state, example,
+          {"cluster.devices=" + devices, "training.global_batch=" + devices,
+           "cluster.scale_out.topology=fat-tree", "simulation.network=flow",
+           "simulation.routing=ecmp"});
+}
+
+void llama3_70b_ecmp(benchmark::State& state) { measure_ecmp(state, "llama3-70b"); }
+void mixtral_ecmp(benchmark::State& state) { measure_ecmp(state, "mixtral-8x7b"); }
 
 void llama3_70b(benchmark::State& state) {
   measure(state, "llama3-70b", {}, {.fold = state.range(0) == 1, .reuse = state.range(1) == 1});
@@ -46,7 +65,11 @@ BENCHMARK(llama3_70b)
     ->Args({0, 0})
     ->Unit(benchmark::kMillisecond);
 BENCHMARK(deepseek_v3)->Unit(benchmark::kMillisecond);
-BENCHMARK(llama3_405b_straddling)->Arg(16'384)->Arg(163'840)->Unit(benchmark::kMillisecond);
+BENCHMARK(llama3_405b_in_racks)->Arg(16'384)->Arg(163'840)->Unit(benchmark::kMillisecond);
+BENCHMARK(llama3_405b_oversubscribed)->Arg(16'384)->Arg(163'840)->Unit(benchmark::kMillisecond);
+BENCHMARK(llama3_405b_one_slow_device)->Arg(16'384)->Arg(163'840)->Unit(benchmark::kMillisecond);
+BENCHMARK(mixtral_ecmp)->Arg(256)->Arg(2560)->Unit(benchmark::kMillisecond);
+BENCHMARK(llama3_70b_ecmp)->Arg(1024)->Arg(10'240)->Unit(benchmark::kMillisecond);
 
 }  // namespace
 }  // namespace stepcast

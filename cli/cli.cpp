@@ -17,7 +17,7 @@ std::vector<Command> commands() {
   return {run_command(),       sweep_command(),  search_command(),     compare_command(),
           plot_command(),      report_command(), collective_command(), validate_command(),
           calibrate_command(), verify_command(), import_command(),     generate_command(),
-          replay_command(),    graph_command(),  presets_command()};
+          replay_command(),    graph_command(),  topology_command(),   presets_command()};
 }
 
 void write_usage(std::ostream& out) {

@@ -57,6 +57,9 @@ struct Request {
   void print(const Record& record, const std::vector<Table>& tables = {}) const;
 };
 
+/// Throws an InputError unless `--output` names a file for DOT.
+std::filesystem::path dot_path(const std::string& output);
+
 struct Command {
   std::string name;
   std::string operand;
@@ -76,6 +79,7 @@ Command report_command();
 Command collective_command();
 Command verify_command();
 Command graph_command();
+Command topology_command();
 Command validate_command();
 Command calibrate_command();
 Command generate_command();

@@ -26,13 +26,8 @@ int draw(const Request& request) {
     write_dot(request.out, graph);
     return 0;
   }
-  const std::filesystem::path path = request.value("output");
-  if (path.extension() != ".dot" && path.extension() != ".gv")
-    throw InputError(
-        "--output is '" + path.string() +
-        "', but DOT goes to a .dot or .gv file. Graphviz's `dot -Tsvg` makes a picture of it.");
   OutputFiles files;
-  files.add(path, [&](std::ostream& out) { write_dot(out, graph); });
+  files.add(dot_path(request.value("output")), [&](std::ostream& out) { write_dot(out, graph); });
   files.commit();
   return 0;
 }

@@ -2,9 +2,11 @@
 
 #include "cli/command.h"
 #include "results/fields.h"
+#include "results/links.h"
 #include "results/run_files.h"
 #include "results/summary.h"
 #include "scenario/megatron_flags.h"
+#include "scenario/stragglers.h"
 
 namespace stepcast::cli {
 namespace {
@@ -29,9 +31,11 @@ int run(const Request& request) {
   const Scenario scenario = read_scenario(given);
   const EngineOptions options{.fold = !request.has("no-fold"),
                               .reuse = !request.has("no-reuse"),
-                              .timeline = request.has("trace") || request.has("explain")};
-  const Prediction prediction =
+                              .timeline = request.has("trace") || request.has("explain"),
+                              .links = request.has("out") || request.has("explain")};
+  Prediction prediction =
       at_location({given.source()}, [&] { return simulate(scenario, options); });
+  at_location({given.source()}, [&] { add_stragglers(scenario, prediction); });
 
   std::vector<std::string> warnings = prediction.warnings;
   const auto emit = [&] {
@@ -54,14 +58,20 @@ int run(const Request& request) {
       request.has("explain") ? std::optional(explain(scenario, prediction)) : std::nullopt;
   if (format == Format::text) {
     write_run_summary(request.out, scenario, prediction);
-    if (explanation) write_explanation(request.out, prediction, *explanation);
+    if (explanation) {
+      write_explanation(request.out, prediction, *explanation);
+      write_hottest_links(request.out, hottest_links(scenario, prediction));
+    }
     // Last, and after a flush, because it simulates a dozen other jobs.
     if (request.out.flush(); !prediction.fits)
       write_remedies(request.out, scenario, prediction, find_remedies(given, prediction));
     return 0;
   }
   std::vector<Table> tables = run_tables(prediction);
-  if (explanation) std::ranges::copy(explanation_tables(*explanation), std::back_inserter(tables));
+  if (explanation) {
+    std::ranges::copy(explanation_tables(*explanation), std::back_inserter(tables));
+    tables.push_back(hottest_links(scenario, prediction));
+  }
   request.print(run_record(scenario, prediction), tables);
   return 0;
 }
@@ -75,10 +85,11 @@ Command run_command() {
           "stepcast run llama3-70b --set parallel.tp=8 --out tp8",
           {set_flag,
            format_flag,
-           {"out", "DIR", "write results.csv, devices.csv and the resolved config.yaml"},
+           {"out", "DIR", "write results.csv, devices.csv, links.csv and the resolved config.yaml"},
            {"trace", "FILE", "write a timeline for ui.perfetto.dev"},
            {"explain", nullptr,
-            "add the critical path, the tensors at the peak, and what faster hardware would gain"},
+            "add the critical path, the tensors at the peak, what faster hardware would gain, and "
+            "the hottest links"},
            {"emit", "megatron", "print the flags that launch this layout, instead of the results"},
            {"no-fold", nullptr, "simulate every rank; slower, with the same result"},
            {"no-reuse", nullptr, "simulate every operator; slower, with the same result"}},

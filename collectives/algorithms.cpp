@@ -12,6 +12,7 @@ namespace stepcast {
 namespace {
 
 using Kind = CollectiveKind;
+using Pattern = Crossing::Pattern;
 
 /// The share of a buffer that belongs to the other n - 1 of n owners.
 double others(int n) { return (n - 1.0) / n; }
@@ -33,7 +34,7 @@ class Planner {
   /// Parallel rings leave a domain through different members, so k members pool k NICs.
   [[nodiscard]] Plan ring() const {
     const double per_edge = ring_amount(group_.ranks);
-    return {{phase([&](DomainTraffic& domain) {
+    return {{phase({Pattern::ring, (group_.domains - 1) * passes_}, [&](DomainTraffic& domain) {
       const Duration hop = domain.circulate(per_edge * share_inside(domain));
       if (spans_domains()) domain.cross(per_edge / domain.members());
       return (hop * (group_.ranks - group_.domains) + network_hop_ * (group_.domains - 1)) *
@@ -46,12 +47,13 @@ class Planner {
   [[nodiscard]] Plan tree() const {
     const int nodes = spans_domains() ? group_.domains : group_.ranks;
     const double per_node = nodes > 2 ? passes_ : 1;
-    return {{phase([&](DomainTraffic& domain) {
-      if (!spans_domains()) return domain.circulate(per_node) * log2_up(nodes) * passes_;
-      const Duration hop = domain.circulate(passes_ * others(domain.members()));
-      domain.cross(per_node / domain.members());
-      return (hop * (domain.members() - 1) + network_hop_ * log2_up(nodes)) * passes_;
-    })}};
+    return {
+        {phase({Pattern::doubling, log2_up(group_.domains) * passes_}, [&](DomainTraffic& domain) {
+          if (!spans_domains()) return domain.circulate(per_node) * log2_up(nodes) * passes_;
+          const Duration hop = domain.circulate(passes_ * others(domain.members()));
+          domain.cross(per_node / domain.members());
+          return (hop * (domain.members() - 1) + network_hop_ * log2_up(nodes)) * passes_;
+        })}};
   }
 
   /// Partners 1, 2, 4 ... apart swap a half, a quarter ... so the most stays inside a domain.
@@ -72,17 +74,18 @@ class Planner {
     Plan scatter;
     for (int apart = 1; apart < most_in_domain_; apart *= 2) {
       // On a switch all steps use the same ports, and so are one phase.
-      scatter.phases.push_back(phase([&](DomainTraffic& domain) {
+      scatter.phases.push_back(phase({}, [&](DomainTraffic& domain) {
         if (!is_switched()) return swap(domain, apart);
         return domain.shift(others(domain.members())) * log2_up(domain.members());
       }));
       if (is_switched()) break;
     }
     if (spans_domains()) {
-      scatter.phases.push_back(phase([&](DomainTraffic& domain) {
-        domain.cross(amount_between_domains(domain.members()));
-        return network_hop_ * log2_up(group_.domains);
-      }));
+      scatter.phases.push_back(
+          phase({Pattern::doubling, log2_up(group_.domains)}, [&](DomainTraffic& domain) {
+            domain.cross(amount_between_domains(domain.members()));
+            return network_hop_ * log2_up(group_.domains);
+          }));
     }
     return from_reduce_scatter(scatter);
   }
@@ -93,7 +96,7 @@ class Planner {
     if (kind_ == Kind::send) return send();
     if (kind_ == Kind::send_recv) return send_recv();
     const double per_pair = kind_ == Kind::broadcast ? 1.0 : 1.0 * passes_ / group_.ranks;
-    return {{phase([&](DomainTraffic& domain) {
+    return {{phase({Pattern::direct, (group_.domains - 1) * passes_}, [&](DomainTraffic& domain) {
       const Duration hop = domain.exchange(per_pair) * (is_switched() ? domain.members() - 1 : 1);
       domain.cross(per_pair * (group_.ranks - domain.members()));
       return std::max(hop, network_hop_ * (group_.domains - 1)) * passes_;
@@ -105,12 +108,13 @@ class Planner {
     if (!spans_domains() || most_in_domain_ == 1) {
       return kind_ == Kind::all_to_all ? direct() : ring();
     }
-    const PlanPhase inside = phase([&](DomainTraffic& domain) {
+    const PlanPhase inside = phase({}, [&](DomainTraffic& domain) {
       if (kind_ == Kind::all_to_all)
         return domain.exchange(1.0 / domain.members()) * (is_switched() ? domain.members() - 1 : 1);
       return domain.circulate(others(domain.members())) * (domain.members() - 1);
     });
-    const PlanPhase between = phase([&](DomainTraffic& domain) {
+    const Pattern pattern = kind_ == Kind::all_to_all ? Pattern::direct : Pattern::ring;
+    const PlanPhase between = phase({pattern, group_.domains - 1}, [&](DomainTraffic& domain) {
       domain.cross(amount_between_domains(domain.members()));
       return network_hop_ * (group_.domains - 1);
     });
@@ -121,8 +125,9 @@ class Planner {
   /// The domain's switch adds up the members' data, hands each its part, and copies the parts to
   /// all. In between, a tree joins the domains.
   [[nodiscard]] Plan nvls(double speed) const {
-    return {{phase([&](DomainTraffic& domain) {
-      const Duration hop = domain.shift((1 + 1.0 / domain.members()) / speed);
+    return {{phase({Pattern::doubling, 2 * log2_up(group_.domains)}, [&](DomainTraffic& domain) {
+      domain.slow_down(speed);
+      const Duration hop = domain.shift(1 + 1.0 / domain.members());
       if (spans_domains()) domain.cross((group_.domains > 2 ? 2.0 : 1.0) / domain.members());
       return (hop + network_hop_ * log2_up(group_.domains)) * 2;
     })}};
@@ -156,7 +161,7 @@ class Planner {
 
   [[nodiscard]] Plan send() const {
     int footprint = 0;
-    return {{phase([&](DomainTraffic& domain) {
+    return {{phase({Pattern::ring, 1}, [&](DomainTraffic& domain) {
       if (!spans_domains()) return domain.send(0, 1, 1);
       if (footprint++ == 0) {
         domain.leave(1);
@@ -169,7 +174,7 @@ class Planner {
 
   /// One message crosses each border through one NIC. Every member's NIC is charged for it.
   [[nodiscard]] Plan send_recv() const {
-    return {{phase([&](DomainTraffic& domain) {
+    return {{phase({Pattern::ring, 1}, [&](DomainTraffic& domain) {
       const Duration hop = domain.shift(1);
       if (!spans_domains()) return hop;
       domain.cross(1);
@@ -188,14 +193,16 @@ class Planner {
 
   /// `fill` puts one footprint's traffic on its links, and returns the latency seen from there.
   template <class Fill>
-  [[nodiscard]] PlanPhase phase(Fill fill) const {
+  [[nodiscard]] PlanPhase phase(Crossing crossing, Fill fill) const {
     std::vector<DomainTraffic> footprints;
     Duration latency;
     for (const Footprint& footprint : group_.footprints) {
       latency = std::max(
           latency, fill(footprints.emplace_back(topology_, footprint.positions, domain_hop_cost_)));
     }
-    return make_phase(topology_, footprints, latency);
+    PlanPhase phase = make_phase(topology_, footprints, latency);
+    phase.crossing = crossing;
+    return phase;
   }
 
   Kind kind_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <boost/container_hash/hash.hpp>
+#include <unordered_map>
 
 namespace stepcast {
 
@@ -14,7 +15,19 @@ std::size_t GroupShape::Hash::operator()(const GroupShape& shape) const {
   return seed;
 }
 
-PlacedGroup place_group(const std::vector<Rank>& members, const Topology& topology) {
+namespace {
+
+/// A domain's members together and by position, and the domains as the ranks first reach them.
+std::vector<Rank> by_domain(std::vector<Rank> members, const Topology& topology) {
+  std::unordered_map<int, int> order;
+  for (const Rank member : members) order.try_emplace(topology.domain_of(member), length(order));
+  std::ranges::sort(members, {}, [&](Rank member) {
+    return std::pair(order.at(topology.domain_of(member)), topology.position_of(member));
+  });
+  return members;
+}
+
+PlacedGroup place_in_order(const std::vector<Rank>& members, const Topology& topology) {
   PlacedGroup group;
   std::vector<Footprint>& footprints = group.shape.footprints;
   std::vector<int> positions;
@@ -34,6 +47,14 @@ PlacedGroup place_group(const std::vector<Rank>& members, const Topology& topolo
   group.shape.ranks = length(members);
   group.shape.domains = length(group.domains);
   return group;
+}
+
+}  // namespace
+
+PlacedGroup place_group(const std::vector<Rank>& members, const Topology& topology) {
+  if (topology.fabric().placement.empty() || members.size() <= 2)
+    return place_in_order(members, topology);
+  return place_in_order(by_domain(members, topology), topology);
 }
 
 }  // namespace stepcast

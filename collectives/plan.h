@@ -7,6 +7,16 @@
 
 namespace stepcast {
 
+/// Who gets what leaves a domain.
+struct Crossing {
+  /// The next domain; those 1, 2, 4 ... away, a half, a quarter ...; or every other rank alike.
+  enum class Pattern : std::uint8_t { ring, doubling, direct };
+
+  Pattern pattern = Pattern::ring;
+  /// The hops between domains that the phase waits for, one after another.
+  int hops = 0;
+};
+
 /// A stretch of a collective in which the whole group acts as one: it waits out a latency, and
 /// then moves data until its busiest link is done.
 struct PlanPhase {
@@ -20,6 +30,14 @@ struct PlanPhase {
   /// Chunks follow each other through the hops. With the best number of them, filling and draining
   /// that pipeline takes the geometric mean of this and the transfer's time.
   double fill_seconds = 0;
+
+  /// As `busy`, what each link carries, and by footprint, what leaves through each member's NIC.
+  /// Both are multiples of the collective's size.
+  std::vector<std::vector<double>> carried;
+  std::vector<double> leaving;
+  Crossing crossing;
+  /// The `seconds_per_byte` that `busy` refers to, before a library's losses.
+  double wire_seconds_per_byte = 0;
 
   [[nodiscard]] double transfer_seconds(Bytes bytes) const {
     return seconds_per_byte * static_cast<double>(bytes.count());

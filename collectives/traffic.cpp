@@ -1,6 +1,7 @@
 #include "collectives/traffic.h"
 
 #include <algorithm>
+#include <set>
 
 namespace stepcast {
 
@@ -19,8 +20,53 @@ Duration DomainTraffic::shift(double amount) {
   return longest;
 }
 
+Mesh DomainTraffic::subgrid() const {
+  const Mesh& lattice = topology_->lattice()->mesh();
+  std::vector<Mesh::NamedSize> axes;
+  for (Axis axis = 0; axis < lattice.axis_count(); ++axis) {
+    std::set<int> coordinates;
+    for (const int position : *positions_) coordinates.insert(lattice.coordinate(position, axis));
+    if (length(coordinates) > 1) axes.push_back({"", length(coordinates)});
+  }
+  Mesh grid(std::move(axes));
+  return grid.ranks() == members() ? grid : Mesh({{"", members()}});
+}
+
+// The data is cut into a part for each dimension, and each part starts in another one.
+Duration DomainTraffic::circulate_on_lattice(double amount) {
+  const Mesh grid = subgrid();
+  const double each_way = amount / grid.axis_count() / 2;
+  double seconds = 0;
+  for (Axis axis = 0; axis < grid.axis_count(); ++axis) {
+    for (int member = 0; member < members(); ++member) {
+      const int next =
+          grid.moved(member, axis, (grid.coordinate(member, axis) + 1) % grid.size(axis));
+      send(next, member, each_way);
+      seconds += in_seconds(send(member, next, each_way)) * (grid.size(axis) - 1) / members();
+    }
+  }
+  return from_seconds(seconds / (members() - 1));
+}
+
+// Routes follow the dimensions, so a line carries its members' data for whole planes.
+Duration DomainTraffic::exchange_on_lattice(double amount) {
+  const Mesh grid = subgrid();
+  Duration total;
+  for (Axis axis = 0; axis < grid.axis_count(); ++axis) {
+    const double for_a_plane = amount * members() / grid.size(axis);
+    Duration longest;
+    for (int member = 0; member < members(); ++member) {
+      for (int place = 0; place < grid.size(axis); ++place)
+        longest = std::max(longest, send(member, grid.moved(member, axis, place), for_a_plane));
+    }
+    total += longest;
+  }
+  return total;
+}
+
 Duration DomainTraffic::circulate(double amount) {
   if (members() == 1) return {};
+  if (topology_->lattice() != nullptr) return circulate_on_lattice(amount);
   const Wiring wiring = topology_->fabric().wiring;
   if (wiring == Wiring::full_mesh) return exchange(amount / (members() - 1));
   if (wiring == Wiring::switched) return shift(amount);
@@ -31,6 +77,7 @@ Duration DomainTraffic::circulate(double amount) {
 }
 
 Duration DomainTraffic::exchange(double amount) {
+  if (topology_->lattice() != nullptr) return exchange_on_lattice(amount);
   // A switch port carries the same whoever is at the other end.
   if (topology_->fabric().wiring == Wiring::switched) return shift(amount * (members() - 1));
   Duration longest;
@@ -42,12 +89,19 @@ Duration DomainTraffic::exchange(double amount) {
 
 void DomainTraffic::leave(double amount) {
   if (amount == 0) return;
-  for (const int position : *positions_) amounts_[topology_->nic_out(position)] += amount;
+  leaving_ += amount;
+  for (const int position : *positions_) {
+    amounts_[topology_->nic_out(position)] += amount;
+    if (topology_->fabric().nic_behind_port) amounts_[topology_->port_of(position)[0]] += amount;
+  }
 }
 
 void DomainTraffic::enter(double amount) {
   if (amount == 0) return;
-  for (const int position : *positions_) amounts_[topology_->nic_in(position)] += amount;
+  for (const int position : *positions_) {
+    amounts_[topology_->nic_in(position)] += amount;
+    if (topology_->fabric().nic_behind_port) amounts_[topology_->port_of(position)[1]] += amount;
+  }
 }
 
 void DomainTraffic::cross(double amount) {
@@ -60,8 +114,12 @@ PlanPhase make_phase(const Topology& topology, const std::vector<DomainTraffic>&
   PlanPhase phase{.latency = latency};
   for (const DomainTraffic& traffic : footprints) {
     std::vector<LinkShare>& busy = phase.busy.emplace_back();
+    std::vector<double>& carried = phase.carried.emplace_back();
+    phase.leaving.push_back(traffic.leaving());
     for (const auto& [link, amount] : traffic.amounts()) {
-      const double seconds = amount / topology.links()[link].bandwidth.per_second;
+      const double speed = topology.is_nic(link) ? 1 : traffic.speed();
+      const double seconds = amount / speed / topology.links()[link].bandwidth.per_second;
+      carried.push_back(amount);
       busy.push_back({link, seconds});
       phase.seconds_per_byte = std::max(phase.seconds_per_byte, seconds);
     }
@@ -69,6 +127,7 @@ PlanPhase make_phase(const Topology& topology, const std::vector<DomainTraffic>&
   for (std::vector<LinkShare>& busy : phase.busy) {
     for (LinkShare& each : busy) each.share /= phase.seconds_per_byte;
   }
+  phase.wire_seconds_per_byte = phase.seconds_per_byte;
   return phase;
 }
 

@@ -25,7 +25,8 @@ class DomainTraffic {
   /// Each member sends `amount` to the next one.
   Duration shift(double amount);
   /// Each member sends `amount` around rings. Like NCCL's channels, the rings run both ways on a
-  /// wired ring, and over every link among the members of a full mesh.
+  /// wired ring, and over every link among the members of a full mesh. On a lattice they run along
+  /// all the dimensions that the members span at once, and the latency is that of a mean step.
   Duration circulate(double amount);
   /// Each member sends `amount` to every other.
   Duration exchange(double amount);
@@ -35,13 +36,25 @@ class DomainTraffic {
   void enter(double amount);
   void cross(double amount);
 
+  /// The scale-up links reach only this share of their rate.
+  void slow_down(double speed) { speed_ = speed; }
+
   [[nodiscard]] const std::map<LocalLink, double>& amounts() const { return amounts_; }
+  [[nodiscard]] double leaving() const { return leaving_; }
+  [[nodiscard]] double speed() const { return speed_; }
 
  private:
+  /// The members' own grid within a lattice, or one line of them all if they form none.
+  [[nodiscard]] Mesh subgrid() const;
+  Duration circulate_on_lattice(double amount);
+  Duration exchange_on_lattice(double amount);
+
   const Topology* topology_;
   const std::vector<int>* positions_;
   Duration hop_cost_;
   std::map<LocalLink, double> amounts_;
+  double leaving_ = 0;
+  double speed_ = 1;
 };
 
 /// Turns the traffic of each footprint into a phase.

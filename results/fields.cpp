@@ -23,6 +23,22 @@ Record degree_fields(const Layout& layout) {
           {"sp", layout.sp}};
 }
 
+Record straggler_fields(const Prediction& prediction) {
+  Record record;
+  if (prediction.healthy_step_seconds)
+    record.push_back({"healthy_step_time_s", *prediction.healthy_step_seconds});
+  if (prediction.slowest_device) record.push_back({"slowest_device", *prediction.slowest_device});
+  if (!prediction.slowest_link.empty()) record.push_back({"slowest_link", prediction.slowest_link});
+  const std::vector<double>& steps = prediction.jittered_seconds;
+  if (steps.empty()) return record;
+  append(record, {{"step_time_mean_s", mean(steps)},
+                  {"step_time_min_s", steps.front()},
+                  {"step_time_p50_s", median(steps)},
+                  {"step_time_p95_s", quantile(steps, 0.95)},
+                  {"step_time_max_s", steps.back()}});
+  return record;
+}
+
 Record training_run_fields(const TrainingRun& run) {
   Record record{{"days", run.days},
                 {"device_hours", run.device_hours},
@@ -82,9 +98,10 @@ Record run_record(const Scenario& scenario, const Prediction& prediction) {
   const Job& job = scenario.job;
   const Layout& layout = job.layout;
   const Settings& settings = scenario.settings;
+  const Bytes capacity = scenario.device_of(prediction.fullest_stage).memory;
   Record record{{"name", settings.text("name")},
                 {"status", std::string(prediction.fits ? "ok" : "out_of_memory")},
-                {"reason", misfit_reason(scenario.device.memory, prediction)},
+                {"reason", misfit_reason(capacity, prediction)},
                 {"model", settings.text("model.name")},
                 {"cluster", settings.text("cluster.name")},
                 {"software", settings.text("software.name")}};
@@ -110,7 +127,7 @@ Record run_record(const Scenario& scenario, const Prediction& prediction) {
   const Trust& trust = scenario.trust;
   const Range time = Range::around(prediction.step_seconds, trust.time_error);
   const Range memory = Range::around(in_gib(prediction.overall.memory.total), trust.memory_error);
-  append(record, {{"device_memory_gib", in_gib(scenario.device.memory)},
+  append(record, {{"device_memory_gib", in_gib(capacity)},
                   {"fits", prediction.fits},
                   {"evidence", text_of(trust.evidence)},
                   {"step_time_low_s", time.low},
@@ -118,7 +135,10 @@ Record run_record(const Scenario& scenario, const Prediction& prediction) {
                   {"peak_memory_low_gib", memory.low},
                   {"peak_memory_high_gib", memory.high},
                   {"results_version", results_version}});
-  if (const auto run = plan_training_run(scenario, prediction.step_seconds))
+  if (const std::optional<Inventory> parts = count_parts(scenario.interconnect.fabric))
+    append(record, {{"switches", parts->switches}, {"cables", parts->cables}});
+  append(record, straggler_fields(prediction));
+  if (const auto run = plan_training_run(scenario, prediction.mean_step_seconds()))
     append(record, training_run_fields(*run));
   return record;
 }
@@ -154,9 +174,11 @@ void write_devices_csv(std::ostream& out, const Scenario& scenario, const Predic
 
   const Mesh& mesh = prediction.step.program.mesh;
   const std::array axes{mesh.axis("dp"), mesh.axis("tp"), mesh.axis("pp"), mesh.axis("sp")};
-  out << "rank,domain,dp,tp,pp,sp," << csv_header(usage_fields({})) << '\n';
+  const Fabric& fabric = scenario.interconnect.fabric;
+  out << "rank,domain,device,dp,tp,pp,sp," << csv_header(usage_fields({})) << '\n';
   for (Rank rank = 0; rank < mesh.ranks(); ++rank) {
-    out << rank << ',' << rank / scenario.interconnect.fabric.domain_size << ',';
+    out << rank << ',' << fabric.device_of(rank) / fabric.domain_size << ','
+        << fabric.device_of(rank) << ',';
     for (const Axis axis : axes) out << mesh.coordinate(rank, axis) << ',';
     out << by_class[prediction.outcome.folding.class_of(rank)] << '\n';
   }

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 #include <nlohmann/json.hpp>
 #include <ostream>
 
@@ -44,7 +45,8 @@ Record blank_row(const std::vector<Record>& rows) {
   for (const Record& row : rows) {
     auto next = all.begin();
     for (const Field& field : row) {
-      const auto known = std::ranges::find(next, all.end(), field.name, &Field::name);
+      auto known = std::ranges::find(next, all.end(), field.name, &Field::name);
+      if (known == all.end()) known = std::ranges::find(all, field.name, &Field::name);
       next = std::next(known != all.end() ? known : all.insert(next, {field.name}));
     }
   }
@@ -78,12 +80,13 @@ void write_csv(std::ostream& out, const Record& record) {
 
 void write_csv(std::ostream& out, const std::vector<Record>& rows) {
   const Record blank = blank_row(rows);
+  std::map<std::string, std::size_t> place_of;
+  for (const Field& column : blank) place_of.emplace(column.name, place_of.size());
   out << csv_header(blank) << '\n';
   for (const Record& row : rows) {
-    auto next = row.begin();
-    out << line(blank, [&](const Field& column) {
-      return next != row.end() && next->name == column.name ? cell(*next++) : "";
-    }) << '\n';
+    Record filled = blank;
+    for (const Field& field : row) filled[place_of.at(field.name)].value = field.value;
+    out << csv_row(filled) << '\n';
   }
 }
 

@@ -30,8 +30,7 @@ std::string csv_header(const Record& record);
 std::string csv_row(const Record& record);
 void write_csv(std::ostream& out, const Record& record);
 
-/// The columns are those of all the rows together, which must agree on their order. A row's cell is
-/// empty where it lacks one.
+/// The columns are those of all the rows together. A row's cell is empty where it lacks one.
 void write_csv(std::ostream& out, const std::vector<Record>& rows);
 
 /// One line of JSON that gives the record back exactly. A damaged line gives an empty one.

@@ -6,6 +6,7 @@
 #include <fstream>
 
 #include "results/fields.h"
+#include "results/links.h"
 #include "results/timeline.h"
 
 namespace stepcast {
@@ -54,10 +55,13 @@ bool add_run_folder(OutputFiles& files, const fs::path& folder, const Scenario& 
   bool replaces = has_earlier_config(folder);
   replaces = is_earlier_output(folder / "results.csv", "name,status,") || replaces;
   replaces = is_earlier_output(folder / "devices.csv", "rank,domain,") || replaces;
+  replaces = is_earlier_output(folder / "links.csv", links_opening) || replaces;
 
   add_config(files, folder, scenario.settings);
   files.add(folder / "devices.csv",
             [&](std::ostream& out) { write_devices_csv(out, scenario, prediction); });
+  files.add(folder / "links.csv",
+            [&](std::ostream& out) { write_links_csv(out, scenario, prediction); });
   files.add(folder / "results.csv",
             [&](std::ostream& out) { write_csv(out, run_record(scenario, prediction)); });
   return replaces;

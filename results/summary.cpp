@@ -15,6 +15,11 @@
 namespace stepcast {
 namespace {
 
+const std::string& device_name(const Settings& settings) {
+  return settings.text(settings.has("cluster.stage_devices") ? "cluster.stage_devices"
+                                                             : "cluster.device.name");
+}
+
 std::string degrees(const Layout& layout, bool has_sp_style = true) {
   std::string text = fmt::format("dp {} x tp {} x pp {}", layout.dp, layout.tp, layout.pp);
   if (layout.sp > 1) text += fmt::format(" x sp {}", layout.sp);
@@ -48,20 +53,29 @@ void write_heading(std::ostream& out, const Scenario& scenario, const Prediction
   const Job& job = scenario.job;
   const Settings& settings = scenario.settings;
   const auto parameters = static_cast<double>(prediction.totals.parameters);
-  out << fmt::format(
-             "{} ({} parameters) on {} x {} ({}), software {}\n", settings.text("model.name"),
-             parameters >= 1e9 ? fmt::format("{:.1f}B", parameters / 1e9)
-                               : fmt::format("{:.1f}M", parameters / 1e6),
-             with_commas(settings.count("cluster.devices")), settings.text("cluster.device.name"),
-             settings.text("cluster.name"), settings.text("software.name"))
+  out << fmt::format("{} ({} parameters) on {} x {} ({}), software {}\n",
+                     settings.text("model.name"),
+                     parameters >= 1e9 ? fmt::format("{:.1f}B", parameters / 1e9)
+                                       : fmt::format("{:.1f}M", parameters / 1e6),
+                     with_commas(settings.count("cluster.devices")), device_name(settings),
+                     settings.text("cluster.name"), settings.text("software.name"))
       << strategy(job) << '\n'
       << fmt::format("batch {} x {} tokens in {}: {} of {} on each dp rank\n",
                      with_commas(job.training.global_batch), with_commas(job.training.seq_len),
                      settings.text("training.precision"),
                      counted(job.micro_batches(), "micro-batch", "micro-batches"),
                      job.training.micro_batch);
-  const int used = scenario.interconnect.fabric.domain_size;
-  if (const int size = settings.count("cluster.scale_up.size"); used < size)
+  const Fabric& fabric = scenario.interconnect.fabric;
+  if (!fabric.shape.empty())
+    out << fmt::format("a domain is a {} of {}\n", name_of(fabric.wiring),
+                       fmt::join(fabric.shape, " x "));
+  if (const std::optional<Inventory> parts = count_parts(fabric)) {
+    out << fmt::format("a fabric of {} and {}\n", counted(parts->switches, "switch", "switches"),
+                       counted(parts->cables, "cable", "cables"));
+  }
+  const int used = fabric.domain_size;
+  if (const int size = fabric.shape.empty() ? settings.count("cluster.scale_up.size") : used;
+      used < size)
     out << fmt::format("using {} of each domain's {} devices, to keep groups whole\n", used, size);
 }
 
@@ -77,8 +91,30 @@ void write_stages(std::ostream& out, const Scenario& scenario, const Prediction&
         pretty(from_seconds(times.exposed_comm)), pretty(from_seconds(times.bubble)),
         fmt::format("{:.2f}", in_gib(memory.live.use[MemoryKind::activations])),
         fmt::format("{:.2f}", in_gib(memory.total)),
-        memory.total > scenario.device.memory ? "  too much" : "");
+        memory.total > scenario.device_of(stage).memory ? "  too much" : "");
   }
+}
+
+void write_stragglers(std::ostream& out, const Prediction& prediction) {
+  const auto time = [](double seconds) { return pretty(from_seconds(seconds)); };
+  if (const std::optional<double> healthy = prediction.healthy_step_seconds) {
+    std::string culprit = "the link " + prediction.slowest_link;
+    if (prediction.slowest_device)
+      culprit = prediction.slowest_link.empty()
+                    ? fmt::format("device {}", *prediction.slowest_device)
+                    : "the " + prediction.slowest_link;
+    out << (prediction.slowest_device || !prediction.slowest_link.empty()
+                ? fmt::format(
+                      "\nWhat holds the step back most is {}. On sound hardware it takes {}.\n",
+                      culprit, time(*healthy))
+                : "\nNothing that is degraded holds the step back.\n");
+  }
+  const std::vector<double>& steps = prediction.jittered_seconds;
+  if (steps.empty()) return;
+  out << fmt::format(
+      "\nWith jitter, {} steps take {} on average: from {} to {}, and 95% within {}.\n",
+      steps.size(), time(mean(steps)), time(steps.front()), time(steps.back()),
+      time(quantile(steps, 0.95)));
 }
 
 void write_training_run(std::ostream& out, const Settings& settings, const TrainingRun& run) {
@@ -97,12 +133,14 @@ void write_trust(std::ostream& out, const Scenario& scenario, const Prediction& 
   if (trust.evidence == Evidence::ideal) return;
   const Range time = Range::around(prediction.step_seconds, trust.time_error);
   const Range memory = Range::around(in_gib(prediction.overall.memory.total), trust.memory_error);
-  out << fmt::format(
-      "\nExpect {} to {}, and {:.1f} to {:.1f} GiB{}.\n", pretty(from_seconds(time.low)),
-      pretty(from_seconds(time.high)), memory.low, memory.high,
-      memory.holds(in_gib(scenario.device.memory)) ? ": whether it fits is a close call" : "");
+  out << fmt::format("\nExpect {} to {}, and {:.1f} to {:.1f} GiB{}.\n",
+                     pretty(from_seconds(time.low)), pretty(from_seconds(time.high)), memory.low,
+                     memory.high,
+                     memory.holds(in_gib(scenario.device_of(prediction.fullest_stage).memory))
+                         ? ": whether it fits is a close call"
+                         : "");
   const std::string& software = scenario.settings.text("software.name");
-  const std::string& device = scenario.settings.text("cluster.device.name");
+  const std::string& device = device_name(scenario.settings);
   if (trust.evidence == Evidence::runs) {
     out << fmt::format("The range comes from measured runs of {} on {}.\n", software, device);
   } else if (trust.evidence == Evidence::device) {
@@ -119,6 +157,8 @@ void write_trust(std::ostream& out, const Scenario& scenario, const Prediction& 
     out << "The host holds this step back, and hosts differ: a faster CPU or CUDA graphs would\n"
            "beat this range. See software.launch_cost.\n";
   }
+  if (scenario.interconnect.fabric.switches || !scenario.interconnect.faults.empty())
+    out << "No measured run tests congestion in a fabric, or degraded hardware: allow for more.\n";
   if (scenario.job.model.sheets)
     out << "No measured run is of a model from sheets, which costs only what its rows say.\n";
   if (scenario.job.model.experts.count > 0)
@@ -163,11 +203,13 @@ void write_memory(std::ostream& out, Bytes capacity, const Prediction& predictio
 }
 
 void write_run_summary(std::ostream& out, const Scenario& scenario, const Prediction& prediction) {
-  const std::optional<TrainingRun> run = plan_training_run(scenario, prediction.step_seconds);
+  const std::optional<TrainingRun> run =
+      plan_training_run(scenario, prediction.mean_step_seconds());
   write_heading(out, scenario, prediction);
   write_times(out, prediction);
-  write_memory(out, scenario.device.memory, prediction);
+  write_memory(out, scenario.device_of(prediction.fullest_stage).memory, prediction);
   write_stages(out, scenario, prediction);
+  write_stragglers(out, prediction);
   if (run) write_training_run(out, scenario.settings, *run);
   write_trust(out, scenario, prediction);
 }
@@ -178,8 +220,8 @@ void write_remedies(std::ostream& out, const Scenario& scenario, const Predictio
   const MemoryKind largest = *std::ranges::max_element(
       memory_kinds, {}, [&](MemoryKind kind) { return peak.live.use[kind]; });
   out << fmt::format("\nIt is {} over. The largest part is {} ({}).\n",
-                     pretty(peak.total - scenario.device.memory), name_of(largest),
-                     pretty(peak.live.use[largest]));
+                     pretty(peak.total - scenario.device_of(prediction.fullest_stage).memory),
+                     name_of(largest), pretty(peak.live.use[largest]));
   if (remedies.empty() || !remedies.front().fits) {
     out << "No change that was tried fits it on these devices: add devices, or use larger ones.\n";
   }

@@ -131,6 +131,10 @@ Explanation explain(const Scenario& scenario, const Prediction& prediction) {
   const auto with = [&](const char* resource, const std::function<void(Device&, Fabric&)>& change) {
     Scenario faster = scenario;
     change(faster.device, faster.interconnect.fabric);
+    for (Device& device : faster.uneven.stage_devices) {
+      Fabric unused;
+      change(device, unused);
+    }
     explanation.doublings.push_back({resource, simulate(faster).outcome.step_time});
   };
   with("compute", [](Device& device, Fabric&) {

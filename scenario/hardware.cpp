@@ -10,70 +10,9 @@
 namespace stepcast {
 namespace {
 
-double efficiency(const Settings& settings, const std::string& key) {
-  return settings.flag("software.peak_rates") ? 1 : settings.number(key);
-}
-
-Tier read_tier(Settings& settings, const std::string& name, std::vector<std::string>& warnings) {
-  const Bandwidth bandwidth = parse_bandwidth(settings.text(name + ".bandwidth"));
-  if (!settings.has(name + ".latency")) {
-    warnings.push_back(name + ".latency is not given, and is taken as 0.");
-    settings.set(name + ".latency", "0 us");
-  }
-  return {bandwidth * efficiency(settings, name + ".efficiency"),
-          parse_duration(settings.text(name + ".latency"))};
-}
-
-Fabric read_fabric(Settings& settings, int devices, std::vector<std::string>& warnings) {
-  const auto is_given = [&](const std::string& name) {
-    const std::string key = "cluster.scale_up." + name;
-    return settings.has(key) && settings.at(key).from_user;
-  };
-  if (std::ranges::none_of(std::array{"topology", "bandwidth", "latency", "efficiency"},
-                           is_given)) {
-    settings.set_default("cluster.scale_up.size", "1");
-  }
-  Fabric fabric{.domain_size = settings.count("cluster.scale_up.size"),
-                .wiring = settings.choice<Wiring>("cluster.scale_up.topology")};
-  if (fabric.wiring != Wiring::switched && fabric.domain_size > largest_wired_domain) {
-    throw settings.error(
-        {"cluster.scale_up.size", "cluster.scale_up.topology"},
-        fmt::format("cluster.scale_up.size is {}, but a {} holds at most {} devices. Use "
-                    "topology: switch.",
-                    fabric.domain_size, name_of(fabric.wiring), largest_wired_domain));
-  }
-  if (devices > fabric.domain_size) {
-    if (!settings.has("cluster.scale_out.bandwidth")) {
-      throw settings.error(
-          {"cluster.devices", "cluster.scale_up.size"},
-          fmt::format("the job has {} devices and a scale-up domain holds {}, but nothing joins "
-                      "the domains. Add cluster.scale_out.bandwidth, or name a cluster preset.",
-                      devices, fabric.domain_size));
-    }
-    fabric.scale_out = read_tier(settings, "cluster.scale_out", warnings);
-  }
-  if (std::min(devices, fabric.domain_size) > 1) {
-    fabric.scale_up = read_tier(settings, "cluster.scale_up", warnings);
-  }
-  return fabric;
-}
-
-/// Schedulers leave a few of a rack's devices idle rather than cut a group in two. This is the most
-/// that can be used so, or `size` if that would idle more than a quarter.
-int aligned_domain(int size, const Mesh& mesh) {
-  for (int used = size; mesh.ranks() > size && 4 * used >= 3 * size; --used) {
-    bool cuts = false;
-    for (Axis axis = 0; axis < mesh.axis_count(); ++axis) {
-      const int extent = mesh.stride(axis) * mesh.size(axis);
-      cuts = cuts || (used % extent != 0 && extent % used != 0);
-    }
-    if (!cuts) return used;
-  }
-  return size;
-}
-
 Tuning read_tuning(const Settings& settings, LibraryKind library) {
-  const double nvls = settings.number("cluster.scale_up.nvls_efficiency");
+  const bool is_pcie = same_name(settings.text("cluster.scale_up.topology"), "pcie");
+  const double nvls = is_pcie ? 0 : settings.number("cluster.scale_up.nvls_efficiency");
   Tuning tuning{.nvls_speed = nvls / settings.number("cluster.scale_up.efficiency")};
   if (settings.flag("software.peak_rates")) tuning.nvls_speed = nvls > 0 ? 1 : 0;
   if (library == LibraryKind::ideal) return tuning;
@@ -140,10 +79,8 @@ Device read_device(const Settings& settings, int devices) {
 Interconnect read_interconnect(Settings& settings, const Mesh& mesh,
                                std::vector<std::string>& warnings) {
   if (settings.has("cluster.caveat")) warnings.push_back(settings.text("cluster.caveat"));
-  Interconnect interconnect{read_fabric(settings, mesh.ranks(), warnings)};
-  int& domain = interconnect.fabric.domain_size;
-  if (settings.flag("cluster.scale_up.aligned") && interconnect.fabric.wiring == Wiring::switched)
-    domain = aligned_domain(domain, mesh);
+  Interconnect interconnect;
+  interconnect.fabric = read_fabric(settings, mesh, interconnect.faults, warnings);
 
   CollectiveOptions& options = interconnect.collectives;
   options.library = settings.choice<LibraryKind>("software.collective_library");

@@ -3,18 +3,17 @@
 // The device and the network that some settings describe, at the rates that their software reaches.
 
 #include "collectives/library.h"
-#include "scenario/config/settings.h"
+#include "scenario/cluster/read_fabric.h"
 #include "sim/device.h"
 
 namespace stepcast {
-
-/// Without a switch, the links to plan grow with the square of a domain's size.
-inline constexpr int largest_wired_domain = 256;
 
 /// The network at the rates that collectives really reach on it, and how they are run.
 struct Interconnect {
   Fabric fabric;
   CollectiveOptions collectives;
+  /// Those of links are in the fabric already.
+  std::vector<Fault> faults;
 };
 
 /// The slowest of `devices`. Leaves out the rate to the host, which few jobs need.

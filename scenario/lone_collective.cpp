@@ -4,13 +4,15 @@
 
 #include <numeric>
 
+#include "collectives/routing.h"
+
 namespace stepcast {
 
-GroupShape first_ranks(CollectiveKind kind, int ranks, const Topology& topology) {
+PlacedGroup first_ranks(CollectiveKind kind, int ranks, const Topology& topology) {
   std::vector<Rank> members(ranks);
   std::iota(members.begin(), members.end(), 0);
   if (kind == CollectiveKind::send && ranks > 2) members = {0, ranks - 1};
-  return place_group(members, topology).shape;
+  return place_group(members, topology);
 }
 
 CollectiveTiming time_collective(Settings settings, const LoneCollective& collective) {
@@ -25,19 +27,22 @@ CollectiveTiming time_collective(Settings settings, const LoneCollective& collec
                                      "first, with --set cluster.devices={}.",
                                      settings.count(devices), timing.ranks, timing.ranks));
   }
-  Interconnect interconnect =
-      read_interconnect(settings, Mesh({{"ranks", timing.ranks}}), timing.warnings);
+  // A placement is of the whole job, of which these are the first ranks.
+  const bool is_placed = settings.has("parallel.placement") && settings.has(devices);
+  const Mesh mesh({{"ranks", is_placed ? settings.count(devices) : timing.ranks}});
+  Interconnect interconnect = read_interconnect(settings, mesh, timing.warnings);
   if (collective.algorithm)
     interconnect.collectives.algorithms[collective.kind] = *collective.algorithm;
 
   const Topology topology(interconnect.fabric);
   CollectiveLibrary library(topology, interconnect.collectives);
-  const GroupShape shape = first_ranks(collective.kind, timing.ranks, topology);
+  const PlacedGroup group = first_ranks(collective.kind, timing.ranks, topology);
+  const GroupShape& shape = group.shape;
   const CollectiveLibrary::Choice choice = library.choose(collective.kind, shape, collective.bytes);
   timing.domains = shape.domains;
   timing.algorithm = choice.algorithm;
   timing.protocol = choice.protocol;
-  timing.time = choice.plan->time(collective.bytes);
+  timing.time = routed_time(*choice.plan, group, topology, collective.bytes);
   if (timing.time > Duration()) {
     timing.bus_bandwidth = {static_cast<double>(collective.bytes.count()) *
                             bus_factor(collective.kind, timing.ranks) / in_seconds(timing.time)};

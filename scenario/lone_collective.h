@@ -30,6 +30,6 @@ struct CollectiveTiming {
 CollectiveTiming time_collective(Settings settings, const LoneCollective& collective);
 
 /// The group of so many ranks from 0 on or, for a send, the first and the last of them.
-GroupShape first_ranks(CollectiveKind kind, int ranks, const Topology& topology);
+PlacedGroup first_ranks(CollectiveKind kind, int ranks, const Topology& topology);
 
 }  // namespace stepcast

@@ -1,10 +1,14 @@
 #include "scenario/scenario.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
+#include "core/files.h"
 #include "core/quantity.h"
+#include "scenario/config/document.h"
+#include "scenario/config/presets.h"
 #include "scenario/config/read_job.h"
 #include "scenario/config/read_sheets.h"
 
@@ -26,7 +30,53 @@ Device read_device_for(const Training& training, const Settings& settings) {
   return device;
 }
 
-void warn_about_layout(Scenario& scenario) {
+std::optional<double> watts_of(const Settings& settings) {
+  const std::string key = "cluster.device.power";
+  return settings.has(key) ? std::optional(parse_power(settings.text(key))) : std::nullopt;
+}
+
+/// The settings with another device, whose file is from then on named from anywhere.
+Settings with_device(const Settings& settings, std::string& name) {
+  Setting base = settings.at("cluster.stage_devices");
+  if (!find_preset("devices", name) && is_there(base.folder / name))
+    name = std::filesystem::absolute(base.folder / name).lexically_normal().string();
+  base.text = name;
+  Settings::Map values = settings.values();
+  erase_section(values, "cluster.device");
+  values["cluster.device.base"] = base;
+  return resolve_settings(settings.source(), std::move(values));
+}
+
+/// The job is trusted as far as its least known device.
+void read_stage_devices(Settings& settings, Scenario& scenario) {
+  const std::string key = "cluster.stage_devices";
+  std::vector<std::string> names = split(settings.text(key), ",");
+  const int stages = scenario.job.layout.pp;
+  if (names.empty() || stages % length(names) != 0) {
+    throw settings.error(
+        {key}, fmt::format("{} lists {} devices, which does not divide parallel.pp ({}).", key,
+                           names.size(), stages));
+  }
+  scenario.watts = 0;
+  scenario.trust = {Evidence::runs};
+  for (std::string& name : names) {
+    const Settings own = with_device(settings, name);
+    std::vector<Device>& devices = scenario.uneven.stage_devices;
+    devices.insert(devices.end(), stages / length(names),
+                   read_device_for(scenario.job.training, own));
+    const Trust trust = read_trust(own);
+    scenario.trust = {std::max(scenario.trust.evidence, trust.evidence),
+                      std::max(scenario.trust.time_error, trust.time_error), trust.memory_error};
+    const std::optional<double> watts = watts_of(own);
+    scenario.watts = watts && scenario.watts
+                         ? std::optional(*scenario.watts + *watts / length(names))
+                         : std::nullopt;
+  }
+  scenario.device = scenario.uneven.stage_devices.front();
+  settings.set(key, fmt::format("{}", fmt::join(names, ", ")));
+}
+
+void warn_about_domains(Scenario& scenario) {
   const Layout& layout = scenario.job.layout;
   const Mesh mesh = layout.mesh();
   const int domain = scenario.interconnect.fabric.domain_size;
@@ -42,6 +92,11 @@ void warn_about_layout(Scenario& scenario) {
         "NICs there, which can slow the whole step; {} or {} devices fill whole domains.",
         rest, domain, mesh.ranks() - rest, mesh.ranks() - rest + domain));
   }
+}
+
+void warn_about_layout(Scenario& scenario) {
+  const Layout& layout = scenario.job.layout;
+  if (scenario.interconnect.fabric.placement.empty()) warn_about_domains(scenario);
   if (layout.sp > 1 && layout.sp_style == SpStyle::ring && !scenario.job.model.sheets &&
       scenario.job.framework.attention == AttentionKernel::unfused) {
     scenario.warnings.emplace_back(
@@ -72,12 +127,19 @@ Scenario read_scenario(Settings settings) {
   scenario.job = settings.has("model.sheets") ? read_sheet_job(settings, scenario.warnings)
                                               : read_job(settings);
   scenario.model_warnings = scenario.warnings;
-  scenario.device = read_device_for(scenario.job.training, settings);
-  scenario.interconnect =
-      read_interconnect(settings, scenario.job.layout.mesh(), scenario.warnings);
+  if (settings.has("cluster.stage_devices")) {
+    read_stage_devices(settings, scenario);
+  } else {
+    scenario.device = read_device_for(scenario.job.training, settings);
+    scenario.trust = read_trust(settings);
+    scenario.watts = watts_of(settings);
+  }
+  const Mesh mesh = scenario.job.layout.mesh();
+  scenario.interconnect = read_interconnect(settings, mesh, scenario.warnings);
+  scenario.uneven.slowness =
+      slowness_of_ranks(scenario.interconnect.faults, scenario.interconnect.fabric, mesh.ranks());
   scenario.runtime = read_runtime(settings);
   scenario.memory_overheads = read_memory_overheads(settings);
-  scenario.trust = read_trust(settings);
   scenario.seed = parse_count(settings.text("simulation.seed"));
   scenario.settings = std::move(settings);
   warn_about_layout(scenario);

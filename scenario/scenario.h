@@ -19,6 +19,9 @@ struct Scenario {
   MemoryOverheads memory_overheads;
   Trust trust;
   std::uint64_t seed = 0;
+  Unevenness uneven;
+  /// Of a device, on average. Absent if one has no rated power.
+  std::optional<double> watts;
 
   /// With every default filled in.
   Settings settings;
@@ -26,6 +29,10 @@ struct Scenario {
   std::vector<std::string> warnings;
   /// Those of them that hold on any cluster.
   std::vector<std::string> model_warnings;
+
+  [[nodiscard]] const Device& device_of(int stage) const {
+    return uneven.stage_devices.empty() ? device : uneven.stage_devices[stage];
+  }
 };
 
 /// Throws an InputError if the settings don't describe a job that can run.

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "collectives/routing.h"
+
 namespace stepcast {
 namespace {
 
@@ -43,6 +45,24 @@ FlopRate dense_16_bit_peak(const Device& device, DataType precision) {
   return device.peak.at(DataType::fp32);
 }
 
+/// The fullest stage is then the one that fills the most of its own device.
+void rate_unlike_stages(const Scenario& scenario, Prediction& prediction) {
+  const auto peak = [&](int stage) {
+    return dense_16_bit_peak(scenario.device_of(stage), scenario.job.training.precision).per_second;
+  };
+  const auto filled = [&](int stage) {
+    return in_gib(prediction.stages[stage].memory.total) / in_gib(scenario.device_of(stage).memory);
+  };
+  double peaks = 0;
+  for (int stage = 0; stage < length(prediction.stages); ++stage) {
+    peaks += peak(stage);
+    if (filled(stage) > filled(prediction.fullest_stage)) prediction.fullest_stage = stage;
+  }
+  prediction.overall.memory = prediction.stages[prediction.fullest_stage].memory;
+  prediction.fits = filled(prediction.fullest_stage) <= 1;
+  prediction.mfu *= peak(0) * length(prediction.stages) / peaks;
+}
+
 }  // namespace
 
 void sum_usage(const std::vector<BlockSizes>& sizes, const MemoryOverheads& overheads,
@@ -79,15 +99,16 @@ void rate_step(const Device& device, DataType precision, double tokens, Predicti
       (dense_16_bit_peak(device, precision).per_second * prediction.step.program.mesh.ranks());
 }
 
-TaskCost task_cost(const Scenario& scenario, const Mesh& mesh, CollectiveLibrary& library) {
+TaskCost task_cost(const Device& device, const Mesh& mesh, CollectiveLibrary& library) {
   return [&](const Task& task, const AxisList& span) {
     const auto* call = std::get_if<Communication>(&task.work);
-    if (call == nullptr) return kernel_time(std::get<Kernel>(task.work), scenario.device);
+    if (call == nullptr) return kernel_time(std::get<Kernel>(task.work), device);
     std::vector<Rank> members = mesh.group(0, span);
     std::ranges::sort(members);
     if (call->kind == CollectiveKind::send) members.resize(std::min(length(members), 2));
-    const GroupShape shape = place_group(members, library.topology()).shape;
-    return library.choose(call->kind, shape, call->bytes).plan->time(call->bytes);
+    const PlacedGroup group = place_group(members, library.topology());
+    const Plan& plan = *library.choose(call->kind, group.shape, call->bytes).plan;
+    return routed_time(plan, group, library.topology(), call->bytes);
   };
 }
 
@@ -97,9 +118,13 @@ Prediction simulate(const Scenario& scenario, const EngineOptions& options) {
   const Topology topology(scenario.interconnect.fabric);
   CollectiveLibrary library(topology, scenario.interconnect.collectives);
 
-  Prediction prediction{.step = build_training_step(job, task_cost(scenario, mesh, library))};
-  prediction.outcome =
-      run_program(prediction.step.program, scenario.device, scenario.runtime, library, options);
+  std::vector<TaskCost> stage_costs;
+  for (const Device& device : scenario.uneven.stage_devices)
+    stage_costs.push_back(task_cost(device, mesh, library));
+  Prediction prediction{
+      .step = build_training_step(job, task_cost(scenario.device, mesh, library), stage_costs)};
+  prediction.outcome = run_program(prediction.step.program, scenario.device, scenario.runtime,
+                                   library, options, scenario.uneven);
   prediction.totals = count_totals(job);
   sum_usage(block_sizes(job, prediction.step), scenario.memory_overheads, prediction);
   prediction.warnings = scenario.warnings;
@@ -111,6 +136,7 @@ Prediction simulate(const Scenario& scenario, const EngineOptions& options) {
   }
 
   rate_step(scenario.device, job.training.precision, job.step_tokens(), prediction);
+  if (!stage_costs.empty()) rate_unlike_stages(scenario, prediction);
   return prediction;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/statistics.h"
 #include "scenario/scenario.h"
 #include "workload/models/totals.h"
 #include "workload/program/training_step.h"
@@ -48,12 +49,23 @@ struct Prediction {
   double tokens_per_second = 0;
   /// Against the dense 16-bit peak.
   double mfu = 0;
+
+  /// From `add_stragglers`: what holds the step back, and the steps with jitter, ascending.
+  std::optional<int> slowest_device;
+  std::string slowest_link;
+  std::optional<double> healthy_step_seconds;
+  std::vector<double> jittered_seconds;
+
+  /// What a long run averages.
+  [[nodiscard]] double mean_step_seconds() const {
+    return jittered_seconds.empty() ? step_seconds : mean(jittered_seconds);
+  }
 };
 
 Prediction simulate(const Scenario& scenario, const EngineOptions& options = {});
 
 /// What that plans stages and schedules with. It refers to its arguments.
-TaskCost task_cost(const Scenario& scenario, const Mesh& mesh, CollectiveLibrary& library);
+TaskCost task_cost(const Device& device, const Mesh& mesh, CollectiveLibrary& library);
 
 /// Fills in the usage of its stages, classes and whole from its outcome. `sizes` is by stage.
 void sum_usage(const std::vector<BlockSizes>& sizes, const MemoryOverheads& overheads,

@@ -17,11 +17,30 @@ double time_to_get_through(const Failures& failures, double stretch) {
          std::expm1(stretch / failures.mtbf);
 }
 
-void add_energy_and_cost(const Settings& settings, TrainingRun& run) {
-  if (settings.has("cluster.device.power")) {
-    run.energy_mwh = run.device_hours * parse_power(settings.text("cluster.device.power")) *
-                     settings.number("cluster.power_overhead") / 1e6;
+void add_cost_of_fabric(const Scenario& scenario, TrainingRun& run) {
+  const Settings& settings = scenario.settings;
+  const Fabric& fabric = scenario.interconnect.fabric;
+  if (settings.count("cluster.devices") <= fabric.domain_size) return;
+  const std::optional<Inventory> parts = count_parts(fabric);
+  for (const auto& [key, count] :
+       {std::pair{"cluster.scale_out.price_per_switch_hour", &Inventory::switches},
+        {"cluster.scale_out.price_per_cable_hour", &Inventory::cables}}) {
+    if (!settings.has(key) || settings.number(key) == 0) continue;
+    if (!parts || !run.cost) {
+      throw settings.error(
+          {key}, fmt::format("{} needs cluster.price_per_device_hour, which may be 0, and a "
+                             "topology with switches to count, such as fat-tree.",
+                             key));
+    }
+    *run.cost += run.days * 24 * static_cast<double>((*parts).*count) * settings.number(key);
   }
+}
+
+void add_energy_and_cost(const Scenario& scenario, TrainingRun& run) {
+  const Settings& settings = scenario.settings;
+  if (scenario.watts)
+    run.energy_mwh =
+        run.device_hours * *scenario.watts * settings.number("cluster.power_overhead") / 1e6;
   if (settings.has("cluster.price_per_device_hour"))
     run.cost = run.device_hours * settings.number("cluster.price_per_device_hour");
   if (!settings.has("cluster.price_per_kwh")) return;
@@ -93,9 +112,10 @@ std::optional<TrainingRun> plan_training_run(const Scenario& scenario, double st
                   .checkpoint_interval_seconds = step_seconds * static_cast<double>(interval),
                   .expected_failures = seconds / failures.mtbf};
   const int used = scenario.interconnect.fabric.domain_size;
-  if (devices > used)
+  if (devices > used && scenario.interconnect.fabric.shape.empty())
     run.idle_devices = devices / used * (settings.count("cluster.scale_up.size") - used);
-  add_energy_and_cost(settings, run);
+  add_energy_and_cost(scenario, run);
+  add_cost_of_fabric(scenario, run);
   return run;
 }
 

@@ -13,26 +13,33 @@ namespace {
 class Engine : EngineState {
  public:
   Engine(const EngineState& subject, const std::vector<Demand>& demands, const Device& device,
-         const Runtime& runtime, const EngineOptions& options)
+         const Runtime& runtime, const EngineOptions& options, const Unevenness& uneven)
       : EngineState(subject),
         demands_(demands),
         runtime_(runtime),
         overlapped_speed_(to_fraction(1 - runtime.overlap_slowdown)),
-        reuse_(options.reuse && !options.timeline),
+        reuse_(options.reuse && !options.timeline && !options.links),
         streams_(length(program.streams)),
         rank_count_(length(folding.rank_classes())),
         agenda_(rank_count_ * (streams_ + 1)),
-        network_(agenda_, length(folding.link_class_sizes()), rank_count_ * streams_),
+        network_(agenda_, length(folding.link_class_sizes()), rank_count_ * streams_,
+                 options.links),
         timelines_(options.timeline ? rank_count_ : 0) {
-    for (const Block& block : program.blocks) blocks_.emplace_back(block, program.streams, device);
+    for (const Device& each :
+         uneven.stage_devices.empty() ? std::vector{device} : uneven.stage_devices) {
+      std::vector<CompiledBlock>& compiled = blocks_.emplace_back();
+      for (const Block& block : program.blocks) compiled.emplace_back(block, program.streams, each);
+    }
     for (int rank = 0; rank < rank_count_; ++rank) {
-      const StageProgram& stage =
-          program.stages[program.stage_of(folding.rank_classes()[rank].first)];
+      const Rank first = folding.rank_classes()[rank].first;
+      const StageProgram& stage = program.stages[program.stage_of(first)];
       ranks.push_back(
           {.program = &stage,
            .queues = TaskQueues(program.streams),
            .ledger = Ledger(stage.resident, options.timeline ? &timelines_[rank].memory : nullptr),
-           .calls_made = std::vector<std::int64_t>(stage.communicators.size())});
+           .calls_made = std::vector<std::int64_t>(stage.communicators.size()),
+           .blocks = &blocks_[program.stage_of(first) % length(blocks_)],
+           .slowness = uneven.slowness.empty() ? 1 : uneven.slowness[first]});
     }
     lanes.resize(checked_multiply(rank_count_, streams_));
     groups.resize(folded.groups.size());
@@ -63,6 +70,7 @@ class Engine : EngineState {
       outcome.classes.push_back(booked(rank).ledger.outcome());
       outcome.classes.back().finish = ranks[rank].finish.value_or(now_);
     }
+    if (network_.meter()) outcome.links = network_.meter()->uses();
     if (program.repeats > 1) keep_last_repeat(outcome);
     outcome.timelines = std::move(timelines_);
     return outcome;
@@ -78,6 +86,8 @@ class Engine : EngineState {
     }
     for (RankOutcome& rank : outcome.classes)
       rank.times.bubble += outcome.step_time - rank.times.total();
+    for (LinkUse& link : outcome.links)
+      link = {link.bytes / program.repeats, link.congested.scaled(1.0 / program.repeats)};
   }
 
   void ring(int timer) {
@@ -163,8 +173,9 @@ class Engine : EngineState {
       for (const Wait& wait : program.blocks[call.block].waits) {
         if (state.queues.unfinished(wait.stream) > wait.leave) return false;
       }
-      state.queues.open(blocks_[call.block], step, call, state.host_time);
-      state.host_time += runtime_.launch_cost * length(blocks_[call.block].tasks);
+      const CompiledBlock& block = (*state.blocks)[call.block];
+      state.queues.open(block, step, call, state.host_time);
+      state.host_time += runtime_.launch_cost * length(block.tasks);
       ++state.call;
     }
     return true;
@@ -217,7 +228,7 @@ class Engine : EngineState {
 
   [[nodiscard]] bool uses_private_groups_only(int rank, int routine) const {
     for (const Call& call : program.routines[routine].calls) {
-      for (const CompiledBlock::CompiledTask& task : blocks_[call.block].tasks) {
+      for (const CompiledBlock::CompiledTask& task : blocks_.front()[call.block].tasks) {
         if (task.call == nullptr) continue;
         if (!folded.groups[folded.group_of_slot[rank][task.call->slot]].is_private) return false;
       }
@@ -270,7 +281,8 @@ class Engine : EngineState {
       return agenda_.set(index, now_ + task.duration);
     }
     lane.state = LaneState::computing;
-    lane.work = Work(now_, task.duration);
+    lane.work =
+        Work(now_, state.slowness == 1 ? task.duration : task.duration.scaled(state.slowness));
     agenda_.set(index, lane.work.set_speed(now_, state.compute_speed));
   }
 
@@ -422,7 +434,8 @@ class Engine : EngineState {
   bool reuse_;
   int streams_;
   int rank_count_;
-  std::vector<CompiledBlock> blocks_;
+  /// By stage, or once for all.
+  std::vector<std::vector<CompiledBlock>> blocks_;
   std::vector<Leg> nothing_to_move_;
 
   Duration now_;
@@ -438,12 +451,14 @@ class Engine : EngineState {
 }  // namespace
 
 Outcome run_program(const Program& program, const Device& device, const Runtime& runtime,
-                    CollectiveLibrary& library, const EngineOptions& options) {
+                    CollectiveLibrary& library, const EngineOptions& options,
+                    const Unevenness& uneven) {
   const std::vector<Demand> demands = find_demands(program);
-  Folding folding = options.fold ? Folding::find(program, demands, library)
+  Folding folding = options.fold ? Folding::find(program, demands, library, uneven.slowness)
                                  : Folding::none(program, library.topology());
   const FoldedGroups folded = fold_groups(program, demands, folding, library);
-  Outcome outcome = Engine({program, folding, folded}, demands, device, runtime, options).run();
+  Outcome outcome =
+      Engine({program, folding, folded}, demands, device, runtime, options, uneven).run();
   outcome.folding = std::move(folding);
   return outcome;
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "core/integers.h"
 
@@ -51,21 +52,32 @@ void FairShare::spread_to_neighbours() {
   }
 }
 
-int FairShare::raise_to_next_limit() {
-  const auto limit = [](const Link& link) {
-    return link.rising == 0 ? whole_share : std::min(whole_share, link.room / link.rising);
-  };
-  Fraction level = whole_share;
-  for (const int link : affected_links_) level = std::min(level, limit(links_[link]));
+Fraction FairShare::limit_of(int link) const {
+  const Link& own = links_[link];
+  return own.rising <= own.room >> fraction_bits ? whole_share : own.room / own.rising;
+}
 
+void FairShare::queue_limit(int link) {
+  const Fraction limit = limit_of(link);
+  if (limit == whole_share) return;
+  limits_.emplace_back(limit, link);
+  std::ranges::push_heap(limits_, std::greater());
+}
+
+void FairShare::raise_to_next_limit() {
+  const Fraction level = limits_.front().first;
   // All are found before any is booked, so that the links' order plays no part.
   stopping_.clear();
-  for (const int link : affected_links_) {
-    if (limit(links_[link]) != level) continue;
+  while (!limits_.empty() && limits_.front().first == level) {
+    std::ranges::pop_heap(limits_, std::greater());
+    const int link = limits_.back().second;
+    limits_.pop_back();
+    if (limit_of(link) != level) {
+      queue_limit(link);
+      continue;
+    }
     for (const int user : links_[link].users) {
-      if (!activities_[user].affected) continue;
-      activities_[user].affected = false;
-      stopping_.push_back(user);
+      if (std::exchange(activities_[user].affected, false)) stopping_.push_back(user);
     }
   }
   for (const int user : stopping_) {
@@ -75,13 +87,16 @@ int FairShare::raise_to_next_limit() {
       links_[load.link].rising -= load.share;
     }
   }
-  return length(stopping_);
 }
 
 const std::vector<int>& FairShare::solve() {
   affected_activities_.clear();
   spread_to_neighbours();
-  for (int rising = length(affected_activities_); rising > 0;) rising -= raise_to_next_limit();
+  for (const int link : affected_links_) queue_limit(link);
+  while (!limits_.empty()) raise_to_next_limit();
+  for (const int user : affected_activities_) {
+    if (std::exchange(activities_[user].affected, false)) activities_[user].speed = whole_share;
+  }
   for (const int link : affected_links_) links_[link].affected = false;
   affected_links_.clear();
   return affected_activities_;

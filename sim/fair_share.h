@@ -54,14 +54,19 @@ class FairShare {
 
   void affect(int link);
   void spread_to_neighbours();
-  /// Stops the activities that reach a limit next. Returns how many.
-  int raise_to_next_limit();
+  /// The speed at which its rising users would fill it.
+  [[nodiscard]] Fraction limit_of(int link) const;
+  void queue_limit(int link);
+  /// Stops the activities that reach a limit next, if any do.
+  void raise_to_next_limit();
 
   std::vector<Link> links_;
   std::vector<Activity> activities_;
   std::vector<int> affected_links_;
   std::vector<int> affected_activities_;
   std::vector<int> stopping_;
+  /// A heap of links, by a limit that each had. A limit only ever rises.
+  std::vector<std::pair<Fraction, int>> limits_;
 };
 
 }  // namespace stepcast

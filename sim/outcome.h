@@ -65,12 +65,21 @@ struct RankOutcome {
   bool operator==(const RankOutcome&) const = default;
 };
 
+/// What one link did in a step.
+struct LinkUse {
+  double bytes = 0;
+  /// It was full, and its traffic could have gone faster otherwise.
+  Duration congested;
+};
+
 struct Outcome {
   Duration step_time;
   Folding folding;
   /// By rank class. Timelines point into the program, and are there only if they were asked for.
   std::vector<RankOutcome> classes;
   std::vector<RankTimeline> timelines;
+  /// By link class, if they were asked for.
+  std::vector<LinkUse> links;
   /// Timer events that the engine handled: a measure of its own work.
   std::int64_t events = 0;
 

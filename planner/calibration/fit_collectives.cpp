@@ -4,6 +4,7 @@
 #include <cmath>
 #include <tuple>
 
+#include "collectives/routing.h"
 #include "planner/calibration/fit_timings.h"
 #include "planner/calibration/halves.h"
 #include "scenario/hardware.h"
@@ -54,11 +55,14 @@ Values errors_of(const Timings& timings, Settings settings) {
   }
   const Topology topology(interconnect.fabric);
   CollectiveLibrary library(topology, interconnect.collectives);
-  const GroupShape group = first_ranks(first.kind, first.ranks, topology);
+  const PlacedGroup group = first_ranks(first.kind, first.ranks, topology);
   Values errors;
   for (const CollectiveMeasurement& timing : timings) {
-    const Plan& plan = *library.choose(timing.kind, group, timing.bytes).plan;
-    errors.push_back(std::log(plan.seconds(timing.bytes) / timing.seconds));
+    const Plan& plan = *library.choose(timing.kind, group.shape, timing.bytes).plan;
+    const double seconds = interconnect.fabric.switches || !interconnect.faults.empty()
+                               ? in_seconds(routed_time(plan, group, topology, timing.bytes))
+                               : plan.seconds(timing.bytes);
+    errors.push_back(std::log(seconds / timing.seconds));
   }
   return errors;
 }

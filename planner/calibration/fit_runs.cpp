@@ -160,7 +160,9 @@ void RunFit::fit_memory(double farthest) {
   for_each_index(length(runs_), [&](int index) {
     const Scenario scenario = read_scenario(settings(index));
     const Prediction prediction = simulate(scenario);
-    Footprints stages{{}, block_sizes(scenario.job, prediction.step), scenario.device.memory};
+    Footprints stages{{},
+                      block_sizes(scenario.job, prediction.step),
+                      scenario.device_of(prediction.fullest_stage).memory};
     for (const Usage& stage : prediction.stages)
       stages.live.push_back(stage.memory.live.use.total());
     const auto errors = [this, index, stages, farthest](const Values& values) {

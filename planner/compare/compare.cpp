@@ -59,6 +59,20 @@ void check(const Question& question, const Goal& goal, bool others_have_prices) 
   }
 }
 
+/// A fabric without a price would win against those with one.
+void check_fabric_prices(const std::vector<Question>& questions) {
+  const auto is_priced = [](const Question& question) {
+    return question.settings.has("cluster.scale_out.price_per_switch_hour") ||
+           question.settings.has("cluster.scale_out.price_per_cable_hour");
+  };
+  const auto free = std::ranges::find_if_not(questions, is_priced);
+  if (free == questions.end() || std::ranges::none_of(questions, is_priced)) return;
+  throw InputError(free->contender->cluster.where,
+                   fmt::format("'{}' has no scale_out.price_per_switch_hour, but another cluster's "
+                               "fabric has a price. Add it, as 0 if need be.",
+                               free->contender->name));
+}
+
 ClusterOption answer(const Study& study, Question question, const Goal& goal,
                      SearchOptions options) {
   ClusterOption option{question.contender->name};
@@ -105,6 +119,7 @@ ClusterComparison compare(const Study& study, const SearchOptions& options) {
     return question.settings.has("cluster.price_per_device_hour");
   });
   for (const Question& question : questions) check(question, goal, has_prices);
+  check_fabric_prices(questions);
 
   std::vector<ClusterOption>& all = comparison.options;
   if (options.progress) options.progress(0, length(questions));

@@ -132,7 +132,7 @@ ModuleBounds bound_modules(const Scenario& scenario, Recompute recompute) {
   const Modules modules = build_sharded_modules(job);
   BlockLibrary lowered(job, modules);
   ModuleBounds bounds{
-      .costs = pipeline_costs(job, modules, lowered, task_cost(scenario, mesh, library)),
+      .costs = pipeline_costs(job, modules, lowered, task_cost(scenario.device, mesh, library)),
       .boundary = modules[head_module].local_bytes(modules[head_module].input),
       .transfer = least.of_transfer(lowered.message_size()),
       .tp_buffer = tp_buffer(job, modules),

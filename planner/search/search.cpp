@@ -8,6 +8,7 @@
 #include "planner/parallel.h"
 #include "planner/search/candidate.h"
 #include "scenario/config/schema.h"
+#include "scenario/stragglers.h"
 
 namespace stepcast {
 namespace {
@@ -136,6 +137,7 @@ class Search {
       found.changes = entry.with_tuning(std::get<2>(*entry.fastest));
       found.scenario = read_scenario(changed(space_.given(), found.changes));
       found.prediction = simulate(found.scenario);
+      add_stragglers(found.scenario, found.prediction);
       found.ties_with_best =
           entry.time() <= ranked[0].first.scaled(1 + found.scenario.trust.time_error);
     };

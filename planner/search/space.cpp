@@ -68,6 +68,11 @@ Settings changed(Settings settings, const Changes& changes) {
 SearchSpace::SearchSpace(Settings given, const std::vector<Variable>& listed)
     : given_(std::move(given)) {
   refuse_sheets(given_, "a search over layouts");
+  if (given_.has("cluster.stage_devices") || given_.number("simulation.jitter") > 0) {
+    throw given_.error(
+        {"cluster.stage_devices", "simulation.jitter"},
+        "a search with cluster.stage_devices or simulation.jitter is not built. Use `sweep`.");
+  }
   for (const Key& key : config_keys()) {
     // A default has no place.
     if (is_of_the_layout(key.name) && given_.has(key.name) &&

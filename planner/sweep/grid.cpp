@@ -9,6 +9,26 @@
 #include "scenario/config/read_sheets.h"
 
 namespace stepcast {
+namespace {
+
+constexpr std::array<std::string_view, 4> file_keys{"parallel.schedule_file", "parallel.placement",
+                                                    "cluster.scale_out.links",
+                                                    "cluster.stage_devices"};
+
+std::string text_of_files(const Settings& settings) {
+  std::string text;
+  for (const std::string_view key : file_keys) {
+    if (!settings.has(key)) continue;
+    const Setting& given = settings.at(key);
+    for (const std::string& name :
+         given.is_list ? split(given.text, ",") : std::vector{given.text}) {
+      if (is_there(given.folder / name)) text += read_file(given.folder / name, 256_MiB);
+    }
+  }
+  return text;
+}
+
+}  // namespace
 
 Grid::Grid(const std::vector<Variable>& variables) : variables_(variables) {
   double count = 1;
@@ -49,9 +69,7 @@ std::string sweep_fingerprint(const Study& study) {
       const Settings settings = study.settings(choices);
       add(settings.to_yaml());
       add(text_of_sheets(settings));
-      if (!settings.has("parallel.schedule_file")) return;
-      const Setting& file = settings.at("parallel.schedule_file");
-      add(read_file(file.folder / file.text, 16_MiB));
+      add(text_of_files(settings));
     } catch (const InputError& error) {
       add(study.cause_of(error));
     }
@@ -65,7 +83,7 @@ std::string sweep_fingerprint(const Study& study) {
       for (const auto& [key, setting] : choice.values) add(fmt::format("{}={}", key, setting.text));
       // Only these can name a file, and resolving is slow.
       const auto names_a_file = [](const auto& entry) {
-        return entry.first.ends_with(".base") || entry.first.ends_with("_file") ||
+        return entry.first.ends_with(".base") || std::ranges::count(file_keys, entry.first) > 0 ||
                entry.first == "model.sheets" || entry.first == "model.attention_sheets" ||
                entry.first == "model.experts";
       };

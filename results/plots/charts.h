@@ -37,6 +37,9 @@ std::vector<ResultRow> simulated_rows(const ResultTable& table);
 /// Appends a sentence to a subtitle.
 void add_sentence(std::string& text, const std::string& sentence);
 
+/// From a links.csv.
+Figure link_chart(const CsvTable& links);
+
 /// Then a shorter step need not be a faster one.
 inline bool steps_differ_in_size(const ResultTable& table) {
   return table.varies("global_batch") || table.varies("seq_len");

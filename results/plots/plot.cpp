@@ -6,7 +6,10 @@
 #include <cmath>
 #include <ostream>
 
+#include <sstream>
+
 #include "core/files.h"
+#include "results/links.h"
 #include "results/plots/gnuplot.h"
 #include "scenario/config/presets.h"
 
@@ -29,11 +32,17 @@ fs::path config_beside(const ResultTable& table) {
 
 TimedRun run_config(const std::string& path, const std::vector<std::string>& overrides) {
   TimedRun run{read_scenario(load_settings(path, overrides))};
-  run.prediction = at_location({path}, [&] { return simulate(run.scenario, {.timeline = true}); });
+  run.prediction = at_location(
+      {path}, [&] { return simulate(run.scenario, {.timeline = true, .links = true}); });
   return run;
 }
 
 Figure draw_run(const TimedRun& run, std::optional<PlotKind> kind) {
+  if (kind == PlotKind::links) {
+    std::ostringstream csv;
+    write_links_csv(csv, run.scenario, run.prediction);
+    return link_chart(CsvTable(csv.str(), run.scenario.settings.source(), {"tier"}));
+  }
   const PlotKind usual = run.scenario.job.layout.pp > 1 ? PlotKind::pipeline : PlotKind::memory;
   return kind.value_or(usual) == PlotKind::pipeline ? pipeline_chart(run.scenario, run.prediction)
                                                     : memory_chart(run.scenario, run.prediction);
@@ -112,7 +121,7 @@ Figure draw_input(const std::string& input, const std::vector<std::string>& over
     if (options.kind && *options.kind < PlotKind::pipeline) {
       throw InputError(
           fmt::format("a {} plot needs a CSV of results. Of a config, there are "
-                      "pipeline and memory.",
+                      "pipeline, memory and links.",
                       name_of(*options.kind)));
     }
     check_columns(options.kind.value_or(PlotKind::pipeline), options.columns);
@@ -123,6 +132,13 @@ Figure draw_input(const std::string& input, const std::vector<std::string>& over
   if (std::error_code unreadable; fs::is_directory(path, unreadable)) {
     path /= !is_there(path / "results.csv") && is_there(path / "validation.csv") ? "validation.csv"
                                                                                  : "results.csv";
+  }
+  if (path.filename() == "links.csv" ||
+      (options.kind == PlotKind::links && path.filename() != "results.csv")) {
+    if (options.kind.value_or(PlotKind::links) != PlotKind::links)
+      throw InputError("links.csv has only the plot `links`. Leave out --kind.");
+    check_columns(PlotKind::links, options.columns);
+    return link_chart(CsvTable::read(path, {"utilisation"}));
   }
   const ResultTable table = ResultTable::read(path);
   const bool is_one_run = length(table.rows()) == 1 && table.kind() == ResultTable::Kind::runs &&

@@ -14,13 +14,14 @@ enum class PlotKind : std::uint8_t {
   scaling,
   cost,
   accuracy,
-  /// These two show one run, and so need its config.
+  /// These show one run, and so need its config, or for the last its links.csv.
   pipeline,
-  memory
+  memory,
+  links
 };
 template <>
 inline constexpr auto enum_names<PlotKind> = std::array{
-    "breakdown", "pareto", "heatmap", "scaling", "cost", "accuracy", "pipeline", "memory"};
+    "breakdown", "pareto", "heatmap", "scaling", "cost", "accuracy", "pipeline", "memory", "links"};
 
 struct PlotOptions {
   /// If absent, the one that suits the table best.

@@ -127,7 +127,7 @@ Figure memory_chart(const Scenario& scenario, const Prediction& prediction) {
                                      in_gib(fullest->memory.total), prediction.fullest_stage));
   Figure figure("Memory of the fullest device", subtitle, {});
   const double end = end_of(prediction);
-  const double capacity = in_gib(scenario.device.memory);
+  const double capacity = in_gib(scenario.device_of(prediction.fullest_stage).memory);
   figure.axis("x", "Time (s)", {0, end});
   figure.axis("y", "Memory (GiB)", {0, 1.05 * std::max(capacity, in_gib(fullest->memory.total))});
 

@@ -58,10 +58,13 @@ std::string rows_of(const ResultTable& table, const TimedRun& best) {
                                          {"cluster.device.memory_bandwidth"},
                                          {"cluster.device.flops.bf16", " in bf16"},
                                          {"cluster.device.power"}}));
-  html += row("Network", facts(settings, {{"cluster.scale_up.size", " devices in a domain"},
-                                          {"cluster.scale_up.bandwidth", " within it"},
-                                          {"cluster.scale_out.bandwidth", " between domains"},
-                                          {"cluster.scale_out.topology", "", "through a "}}));
+  html += row("Network",
+              facts(settings, {{"cluster.scale_up.size", " devices in a domain"},
+                               {"cluster.scale_up.bandwidth", " within it"},
+                               {"cluster.scale_out.bandwidth", " between domains"},
+                               {"cluster.scale_out.topology", "", "through a "},
+                               {"cluster.scale_out.oversubscription", "", "oversubscription "},
+                               {"cluster.degraded", "", "degraded "}}));
   if (table.csv().has("days")) {
     html += row("Failures",
                 facts(settings, {{"cluster.device.mtbf", " between failures of a device"},

@@ -15,6 +15,7 @@ const std::vector<Column>& known_columns() {
                                            {"cost", "Cost"},
                                            {"device_hours", "Device-hours"},
                                            {"energy_mwh", "Energy (MWh)"},
+                                           {"switches", "Switches"},
                                            {"goodput", "Goodput (%)", true},
                                            {"checkpoint_interval_s", "Checkpoint every (s)"},
                                            {"step_time_s", "Step time (s)"},

@@ -8,6 +8,7 @@
 #include "core/quantity.h"
 #include "results/fields.h"
 #include "scenario/config/schema.h"
+#include "scenario/stragglers.h"
 
 namespace stepcast {
 namespace {
@@ -18,6 +19,7 @@ Field typed_field(const std::string& key, const std::string& text) {
   const ValueType::Kind kind = known != nullptr ? known->type.kind : ValueType::Kind::text;
   if (kind == ValueType::Kind::count) return {key, parse_count(text)};
   if (kind == ValueType::Kind::number) return {key, parse_number(text)};
+  if (kind == ValueType::Kind::ratio) return {key, parse_ratio(text)};
   if (kind == ValueType::Kind::flag) return {key, parse_flag(text)};
   return {key, text};
 }
@@ -52,7 +54,8 @@ Record sweep_record(const Study& study, const std::vector<const Choice*>& choice
   };
   try {
     const Scenario scenario = read_scenario(study.settings(choices));
-    const Prediction prediction = simulate(scenario);
+    Prediction prediction = simulate(scenario);
+    add_stragglers(scenario, prediction);
     result = run_record(scenario, prediction);
     warnings = prediction.warnings;
     if (scenario.settings.has("training.deadline") || scenario.settings.has("training.budget"))

@@ -136,6 +136,7 @@ class Flattener {
     if (node.IsNull())
       throw InputError(where, name + " has no value. Give one, or remove the key.");
     if (node.IsSequence() && key.type.kind == Kind::list) return add(name, list(name, node, where));
+    if (key.type.kind == Kind::records) return add(name, records(name, node, where));
     const std::string text = node.IsScalar() ? node.Scalar() : (node.size() == 0 ? "[]" : "[...]");
     if (!node.IsScalar() && key.type.kind != Kind::planned) {
       throw InputError(where, fmt::format("{} is {}, but it takes a single value.", name,
@@ -153,6 +154,29 @@ class Flattener {
       setting.text += (setting.text.empty() ? "" : ", ") + item.Scalar();
     }
     return setting;
+  }
+
+  /// One line of YAML. Nothing in it may be nested deeper than a list in a mapping.
+  static Setting records(const std::string& name, const YAML::Node& node, const Location& where) {
+    if (node.IsScalar()) return {node.Scalar(), false, where};
+    const auto is_mapping = [](const YAML::Node& item) { return item.IsMap(); };
+    if (!node.IsSequence() || !std::all_of(node.begin(), node.end(), is_mapping))
+      throw InputError(where,
+                       name + " must be a list of mappings, as in [{devices: [3], compute: 0.8}].");
+    YAML::Node copy(YAML::NodeType::Sequence);
+    for (const YAML::Node& item : node) {
+      YAML::Node record(YAML::NodeType::Map);
+      for (const auto& entry : item) {
+        const YAML::Node& value = entry.second;
+        record.force_insert(entry.first.Scalar(),
+                            value.IsSequence()
+                                ? YAML::Node(split(list(name, value, where).text, ","))
+                                : YAML::Node(value.Scalar()));
+      }
+      copy.push_back(record);
+    }
+    copy.SetStyle(YAML::EmitterStyle::Flow);
+    return {YAML::Dump(copy), false, where};
   }
 
   void add(const std::string& key, Setting setting) {

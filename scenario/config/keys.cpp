@@ -27,6 +27,8 @@ std::vector<Key> declare_keys() {
   const ValueType text{Kind::text};
   const ValueType flag{Kind::flag};
   const ValueType list{Kind::list};
+  const ValueType ratio{Kind::ratio, "1", "1024"};
+  const ValueType price{Kind::number, "0", "1e9"};
   const ValueType efficiency{Kind::number, "0.001", "1"};
   const ValueType speed{Kind::number, "0.001", "10"};
   const ValueType factor{Kind::number, "0", "1000"};
@@ -106,7 +108,9 @@ std::vector<Key> declare_keys() {
     {"cluster.device.flash2_speed", speed, "1", "FlashAttention-2's speed, as a share of the best kernel's."},
     {"cluster.device.measured_rates", text, "", "Written by `calibrate`. The device counts as measured while its data sheet has these rates."},
     {"cluster.collective_overhead", delay, "6 us", "Time that every collective takes on top."},
-    {"cluster.scale_up.topology", choice(all_names<Wiring>(), {"mesh", "torus", "pcie"}), "switch", "How a domain's devices are wired."},
+    {"cluster.scale_up.topology", choice({"switch", "ring", "full-mesh", "mesh", "torus", "pcie"}), "switch", "How a domain's devices are wired."},
+    {"cluster.scale_up.shape", list, "", "Of a `mesh` or `torus`, as in 4x4x8. Default: the most even one for the job's devices in a domain."},
+    {"cluster.scale_up.dimensions", count("6"), "3", "Of that default."},
     {"cluster.scale_up.size", count("65536"), "", "Devices in a domain (a node or a rack). Required if the config has a `scale_up`; otherwise 1."},
     {"cluster.scale_up.aligned", flag, "false", "A job over several switched domains leaves up to a quarter of each idle, if then no group is cut unevenly."},
     {"cluster.scale_up.bandwidth", bandwidth, "", "Per device and direction, over all its links. Required if a domain holds several of the job's devices."},
@@ -115,17 +119,33 @@ std::vector<Key> declare_keys() {
     {"cluster.scale_up.nvls_efficiency", {Kind::number, "0", "1"}, "0", "The same for an all-reduce inside the switch. 0: the switch can't reduce."},
     {"cluster.scale_up.fill", factor, "0.5", "Filling a collective's pipeline takes sqrt(`fill` x latency x time on the wire)."},
     {"cluster.scale_up.copy_cost", factor, "0.35", "A rank's copy of its own part, against sending as many bytes."},
-    {"cluster.scale_out.topology", choice({"switch"}, {"fat-tree", "rail", "rail-optimised", "rail-only", "dragonfly", "mesh", "torus"}), "switch", "The fabric between domains. `switch` never blocks."},
-    {"cluster.scale_out.bandwidth", bandwidth, "", "Of each device's NIC, per direction. Required if the job spans domains."},
+    {"cluster.scale_out.topology", choice({"switch", "fat-tree", "rail", "rail-optimised", "rail-optimized", "rail-only", "dragonfly", "mesh", "torus", "custom"}), "switch", "The [fabric](fabrics.md) between domains. `switch` never blocks; if oversubscribed, it is a `fat-tree`."},
+    {"cluster.scale_out.bandwidth", bandwidth, "", "Of each NIC, per direction. Required if the job spans domains."},
     {"cluster.scale_out.latency", delay, "", "From a device to one in another domain. Default: 0, with a warning."},
     {"cluster.scale_out.efficiency", efficiency, "0.92", "Share of the bandwidth that collectives reach."},
     {"cluster.scale_out.overhead", delay, "15 us", "Time that a collective takes on top if it spans domains."},
     {"cluster.scale_out.fill", factor, "0.5", "As for `scale_up`, in collectives that span domains."},
     {"cluster.scale_out.tree_speed", efficiency, "0.7", "Share of those rates that a tree reaches."},
-    {"cluster.scale_out.oversubscription", planned({"1", "1.0", "1:1"}), "", "an oversubscribed fabric"},
-    {"cluster.degraded", planned({"[]"}), "", "slow devices and links"},
-    {"cluster.price_per_device_hour", {Kind::number, "0", "1e9"}, "", "In any one currency. Without it, there is no `cost`."},
-    {"cluster.price_per_kwh", {Kind::number, "0", "1e9"}, "", "For energy that is paid on top. Needs `device.power`. Default: 0."},
+    {"cluster.scale_out.devices_per_nic", count("65536"), "1", "So many neighbours in a domain share a NIC."},
+    {"cluster.scale_out.oversubscription", ratio, "1", "A leaf's NICs against its uplinks, as 3 or 3:1. In a dragonfly, against its global links."},
+    {"cluster.scale_out.core_oversubscription", ratio, "1", "The same for a spine, in a tree of three levels."},
+    {"cluster.scale_out.radix", {Kind::count, "2", "4096"}, "64", "A switch's ports, at the NICs' rate."},
+    {"cluster.scale_out.leaf_size", count("4096"), "", "NICs on a leaf. Default: the largest power of two that leaves ports for the uplinks; in a dragonfly, a quarter of the radix."},
+    {"cluster.scale_out.levels", {Kind::count, "2", "3"}, "", "Of switches in a tree. Default: 2, if the radix allows."},
+    {"cluster.scale_out.group_size", count("4096"), "", "Routers in a dragonfly's group. Default: twice `leaf_size`."},
+    {"cluster.scale_out.shape", list, "", "Of a `mesh` or `torus`, in domains, as in 8x8. Default: the most even one."},
+    {"cluster.scale_out.dimensions", count("6"), "2", "Of that default."},
+    {"cluster.scale_out.switch_latency", delay, "", "For each switch on a path after the first. Default: a tenth of `latency`."},
+    {"cluster.scale_out.links", {Kind::path}, "", "For `custom`: a CSV of links, or a matrix of bandwidths."},
+    {"cluster.scale_out.price_per_switch_hour", price, "", "Added to `cost`, for the switches that the fabric needs."},
+    {"cluster.scale_out.price_per_cable_hour", price, "", "Likewise."},
+    {"cluster.sites.size", devices, "", "Devices in a site, in whole domains. Default: all in one."},
+    {"cluster.sites.bandwidth", bandwidth, "", "Between a whole site and all the others, per direction. Required with several."},
+    {"cluster.sites.latency", delay, "", "Added between two sites. Required with several."},
+    {"cluster.degraded", {Kind::records}, "", "[Slow devices and links](uneven.md), as in `[{devices: [3], compute: 0.8}]`."},
+    {"cluster.stage_devices", list, "", "A device's preset or file for each pipeline stage, or for each equal run of stages, in place of `device`."},
+    {"cluster.price_per_device_hour", price, "", "In any one currency. Without it, there is no `cost`."},
+    {"cluster.price_per_kwh", price, "", "For energy that is paid on top. Needs `device.power`. Default: 0."},
     {"cluster.power_overhead", {Kind::number, "0.01", "100"}, "1", "Watts drawn for each rated watt of the devices, with hosts, network and cooling."},
 
     {"training.seq_len", count("134217728"), "", "Required. Tokens in a sequence."},
@@ -160,6 +180,7 @@ std::vector<Key> declare_keys() {
     {"parallel.schedule_file", {Kind::path}, "", "A CSV with each stage's order of passes."},
     {"parallel.stage_split", list, "", "`even`, `ends-count`, `balanced`, or a list of layer counts, one a chunk. Default: the first of these that is possible."},
     {"parallel.order", list, "tp-sp-dp-pp", "Axes of the rank order, fastest first, as text or a list. Axes of size 1 may be left out."},
+    {"parallel.placement", {Kind::path}, "", "A CSV with each `rank`'s `device`. Default: the device of its own number."},
     {"parallel.virtual_stages", count("1024"), "", "Chunks of the model on each stage. Default: what the schedule has, or 1."},
     {"parallel.ep", count("65536"), "1", "Ranks that the experts are spread over. It regroups a stage's devices."},
     {"parallel.expert_tp", count("65536"), "", "Tensor-parallel degree inside an expert. Default: `tp`."},
@@ -209,8 +230,11 @@ std::vector<Key> declare_keys() {
     {"software.defaults.sequence_parallel", flag, "", "The profile's `parallel.sequence_parallel`."},
     {"software.defaults.grad_precision", choice({"fp32", "fp16", "bf16", "weights"}), "", "The profile's `training.grad_precision`. `weights`: the same as theirs."},
 
-    {"simulation.network", choice({"analytic"}, {"flow"}), "analytic", "The network model."},
-    {"simulation.seed", {Kind::count, "0", "9007199254740991"}, "0", "For the random numbers of `verify`. `run` uses none."},
+    {"simulation.network", choice({"analytic", "flow"}), "analytic", "The [network model](fabrics.md#routing)."},
+    {"simulation.routing", choice({"spread", "ecmp"}), "spread", "Over all equal paths, or on one that a hash picks. `ecmp` needs `flow`."},
+    {"simulation.jitter", {Kind::number, "0", "1"}, "0", "The standard deviation of each device's speed from step to step, as a share."},
+    {"simulation.jitter_steps", {Kind::count, "2", "10000"}, "20", "How many steps are simulated with it."},
+    {"simulation.seed", {Kind::count, "0", "9007199254740991"}, "0", "For `verify`, `ecmp` and `jitter`."},
   };
   // clang-format on
 }

@@ -34,6 +34,8 @@ double magnitude(Kind kind, std::string_view text) {
       return parse_flop_rate(text).per_second;
     case Kind::period:
       return parse_period(text);
+    case Kind::ratio:
+      return parse_ratio(text);
     case Kind::power:
       return parse_power(text);
     default:
@@ -53,6 +55,7 @@ void check_against_type(const Key& key, const std::string& text) {
     case Kind::text:
     case Kind::path:
     case Kind::list:
+    case Kind::records:
       return;
     case Kind::flag:
       parse_flag(text);
@@ -97,6 +100,14 @@ bool is_key_prefix(std::string_view name) {
   const std::string dotted = std::string(name) + ".";
   return std::ranges::any_of(config_keys(),
                              [&](const Key& key) { return key.name.starts_with(dotted); });
+}
+
+double parse_ratio(std::string_view text) {
+  const std::size_t colon = text.find(':');
+  if (colon == std::string_view::npos) return parse_number(text);
+  const double below = parse_number(trimmed(text.substr(colon + 1)));
+  if (below <= 0) throw InputError("which is no ratio. Write it like 3:1.");
+  return parse_number(trimmed(text.substr(0, colon))) / below;
 }
 
 bool parse_flag(std::string_view text) {

@@ -26,6 +26,10 @@ struct ValueType {
     choice,
     /// A list, or text that stands for one. Whoever reads it checks the items.
     list,
+    /// A list of mappings, kept as YAML. Likewise.
+    records,
+    /// A number, or two as in 3:1.
+    ratio,
     /// The key's feature isn't built yet. Only `choices`, which ask for none of it, are accepted.
     planned,
   };
@@ -68,6 +72,8 @@ bool is_key_prefix(std::string_view name);
 
 /// Throws an InputError, without a place, unless the key accepts this scalar.
 void check_value(const Key& key, const std::string& text);
+
+double parse_ratio(std::string_view text);
 
 /// Accepts true, yes and on, and their opposites, in any letter case.
 bool parse_flag(std::string_view text);

@@ -59,6 +59,8 @@ std::string Settings::to_yaml(const std::string& section) const {
     if (setting.is_list) {
       node = split(setting.text, ",");
       node.SetStyle(YAML::EmitterStyle::Flow);
+    } else if (key.type.kind == ValueType::Kind::records) {
+      node = YAML::Load(setting.text);
     } else {
       node = setting.text;
     }

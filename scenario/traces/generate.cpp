@@ -150,8 +150,9 @@ std::int64_t add_traces(OutputFiles& files, const TraceFiles& names, const Scena
   chakra::GroupTable groups;
   std::int64_t nodes = 0;
   for (int stage = 0; stage < length(program.stages); ++stage) {
-    chakra::StageTrace of_stage(
-        program, stage, [&](const Kernel& kernel) { return kernel_time(kernel, scenario.device); });
+    chakra::StageTrace of_stage(program, stage, [&](const Kernel& kernel) {
+      return kernel_time(kernel, scenario.device_of(stage));
+    });
     put_job_facts(scenario, prediction, sizes[stage], of_stage.trace().extras);
     of_stage.trace().extras.texts["group_file"] = group_file_from_trace(names);
     if (names.counts_elements) count_in_elements(of_stage.trace());

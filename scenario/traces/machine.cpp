@@ -86,6 +86,10 @@ Machine astra_machine(const AstraSetup& setup, std::vector<std::string>& warning
 }
 
 Machine cluster_machine(Settings settings, int ranks, std::vector<std::string>& warnings) {
+  if (settings.has("cluster.stage_devices") || settings.number("simulation.jitter") > 0) {
+    throw settings.error({"cluster.stage_devices", "simulation.jitter"},
+                         "a replay with cluster.stage_devices or simulation.jitter is not built.");
+  }
   Machine machine{read_device(settings, ranks),
                   read_interconnect(settings, Mesh({{"ranks", ranks}}), warnings),
                   read_runtime(settings), read_memory_overheads(settings)};

@@ -47,7 +47,9 @@ bool is_timing_key(const std::string& key) {
 
 void check_override(const std::string& assignment) {
   const std::string key = assignment.substr(0, assignment.find('='));
-  if (key.starts_with("cluster") || key == "software" || is_timing_key(key)) return;
+  if (key.starts_with("cluster") || key.starts_with("simulation") || key == "parallel.placement" ||
+      key == "software" || is_timing_key(key))
+    return;
   throw InputError({"--set"}, key + " can't change a trace. Set it when you generate the traces.");
 }
 
@@ -284,9 +286,12 @@ class Replayer {
     result_.domain_size =
         machine_.grid ? machine_.dimensions.front() : topology.fabric().domain_size;
     CollectiveLibrary library(topology, machine_.interconnect.collectives);
+    const Unevenness uneven{.slowness = slowness_of_ranks(machine_.interconnect.faults,
+                                                          topology.fabric(), program.mesh.ranks())};
     try {
       prediction.outcome = at_location({request_.prefix}, [&] {
-        return run_program(program, machine_.device, machine_.runtime, library, request_.engine);
+        return run_program(program, machine_.device, machine_.runtime, library, request_.engine,
+                           uneven);
       });
     } catch (const SimulationError& error) {
       throw SimulationError(fmt::format("in the traces {} to {}, {}", files_.front().string(),

@@ -8,15 +8,21 @@ void Network::start(int timer, const std::vector<Leg>& legs, Duration now) {
 }
 
 bool Network::advance(int timer, Duration now) {
-  if (transfers_[timer].step++ % 2 == 1) shares_.remove(timer);
+  Transfer& transfer = transfers_[timer];
+  if (transfer.step % 2 == 1) {
+    shares_.remove(timer);
+    if (meter_) meter_->change_speed(transfer.leg(), transfer.work.speed(), 0, now);
+  }
+  ++transfer.step;
   return !begin_step(timer, now);
 }
 
 bool Network::begin_step(int timer, Duration now) {
   Transfer& transfer = transfers_[timer];
   for (; transfer.step < 2 * length(*transfer.legs); ++transfer.step) {
-    const Leg& leg = (*transfer.legs)[transfer.step / 2];
+    const Leg& leg = transfer.leg();
     const bool moves_data = transfer.step % 2 == 1;
+    if (moves_data && meter_) meter_->count_bytes(leg);
     if ((moves_data ? leg.transfer : leg.latency) == Duration()) continue;
     if (moves_data) {
       transfer.work = Work(now, leg.transfer);
@@ -36,6 +42,8 @@ void Network::settle(Duration now) {
     Work& work = transfers_[timer].work;
     // An unchanged speed is left alone, so that rounding can't depend on unrelated traffic.
     if (work.speed() != shares_.speed(timer)) {
+      if (meter_)
+        meter_->change_speed(transfers_[timer].leg(), work.speed(), shares_.speed(timer), now);
       agenda_.set(timer, work.set_speed(now, shares_.speed(timer)));
     }
   }

@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "sim/engine/agenda.h"
-#include "sim/folding/folded_groups.h"
+#include "sim/engine/link_meter.h"
 
 namespace stepcast {
 
@@ -11,8 +11,12 @@ namespace stepcast {
 /// Each is known by a timer of the agenda, which is the network's to set until it ends.
 class Network {
  public:
-  Network(Agenda& agenda, int links, int timers)
-      : agenda_(agenda), shares_(links, timers), transfers_(timers) {}
+  Network(Agenda& agenda, int links, int timers, bool is_metered)
+      : agenda_(agenda), shares_(links, timers), transfers_(timers) {
+    if (is_metered) meter_.emplace(links);
+  }
+
+  [[nodiscard]] const std::optional<LinkMeter>& meter() const { return meter_; }
 
   void start(int timer, const std::vector<Leg>& legs, Duration now);
   /// The timer has rung. Returns whether the collective is over.
@@ -26,6 +30,8 @@ class Network {
     /// Twice the leg while its latency passes, and one more while its data moves.
     int step = 0;
     Work work;
+
+    [[nodiscard]] const Leg& leg() const { return (*legs)[step / 2]; }
   };
 
   /// Begins the first step from the current one that takes time. Returns whether there is one.
@@ -34,6 +40,7 @@ class Network {
   Agenda& agenda_;
   FairShare shares_;
   std::vector<Transfer> transfers_;
+  std::optional<LinkMeter> meter_;
 };
 
 }  // namespace stepcast

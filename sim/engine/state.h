@@ -109,6 +109,9 @@ struct RankState {
 
   /// By slot: how many calls it has made.
   std::vector<std::int64_t> calls_made;
+  /// With the times on its device, whose kernels take `slowness` times as long.
+  const std::vector<CompiledBlock>* blocks = nullptr;
+  double slowness = 1;
   Fraction compute_speed = whole_share;
   int transfers = 0;
   /// Messages under way that passive receives wait for.

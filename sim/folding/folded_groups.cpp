@@ -4,6 +4,8 @@
 #include <map>
 #include <utility>
 
+#include "collectives/routing.h"
+
 namespace stepcast {
 namespace {
 
@@ -31,6 +33,11 @@ class GroupFolder {
   }
 
  private:
+  struct Sum {
+    Fraction share = 0;
+    double carried = 0;
+  };
+
   int group_of(int rank_class, Rank rank, int communicator) {
     if (communicator == StageProgram::unused_slot || demands_[communicator].calls.empty()) {
       return FoldedGroups::no_group;
@@ -63,43 +70,45 @@ class GroupFolder {
     // Each rank of the class is in just one of these groups.
     const int groups = folding_.rank_classes()[own_class].size / of_own_class;
     const PlacedGroup placed = place_group(members, library_.topology());
-    std::map<const PlanPhase*, std::vector<Load>> loads;  // Calls of several sizes share a plan.
+    std::map<const PlanPhase*, std::pair<RoutedPhase, Leg>> known;  // Calls share a plan.
     for (const CallType& call : demands_[communicator].calls) {
       std::vector<Leg>& legs = group.legs.emplace_back();
       for (const PlanPhase& phase :
            library_.choose(call.kind, placed.shape, call.bytes).plan->phases) {
-        const auto [entry, is_new] = loads.try_emplace(&phase);
-        if (is_new) entry->second = fold_loads(phase, placed, groups);
-        legs.push_back(
-            {phase.waiting_time(call.bytes), phase.transfer_time(call.bytes), entry->second});
+        const auto [entry, is_new] = known.try_emplace(&phase);
+        auto& [routed, for_one_byte] = entry->second;
+        if (is_new) {
+          routed = route_phase(phase, placed, library_.topology());
+          for_one_byte = fold_loads(routed, groups);
+        }
+        Leg& leg = legs.emplace_back(for_one_byte);
+        leg.latency = routed.waiting_time(call.bytes);
+        leg.transfer = routed.transfer_time(call.bytes);
+        for (double& bytes : leg.bytes) bytes *= static_cast<double>(call.bytes.count());
       }
     }
     result_.groups.push_back(std::move(group));
   }
 
   /// The load on one link of a class is that of all `groups` on all its links, over their number.
-  std::vector<Load> fold_loads(const PlanPhase& phase, const PlacedGroup& placed, int groups) {
-    std::vector<std::vector<Load>> by_footprint;
-    for (const std::vector<LinkShare>& busy : phase.busy) {
-      std::vector<Load>& local = by_footprint.emplace_back();
-      for (const LinkShare& each : busy) local.push_back({each.link, to_fraction(each.share)});
+  Leg fold_loads(const RoutedPhase& phase, int groups) {
+    Leg leg{.stretch = phase.stretch};
+    for (const RoutedPhase::Use& use : phase.uses) {
+      const int link = folding_.class_of_link(library_.topology(), use.link);
+      if (sums_[link].share == 0) leg.loads.push_back({link});
+      sums_[link].share += to_fraction(use.share);
+      sums_[link].carried += use.carried;
     }
-    std::vector<Load> loads;
-    for (const PlacedGroup::Domain& domain : placed.domains) {
-      for (const Load& local : by_footprint[domain.footprint]) {
-        const int link = folding_.class_of_link(library_.topology(), domain.index, local.link);
-        if (sums_[link] == 0) loads.push_back({link});
-        sums_[link] += local.share;
-      }
-    }
-    for (Load& load : loads) {
-      const Int128 of_all = Int128{std::exchange(sums_[load.link], 0)} * groups;
-      load.share = static_cast<Fraction>(of_all / folding_.link_class_sizes()[load.link]);
+    for (Load& load : leg.loads) {
+      const Sum sum = std::exchange(sums_[load.link], {});
+      const int links = folding_.link_class_sizes()[load.link];
+      load.share = static_cast<Fraction>(Int128{sum.share} * groups / links);
+      leg.bytes.push_back(sum.carried * groups / links);
       std::vector<int>& users = users_[load.link];
       const int group = length(result_.groups);
       if (users.empty() || users.back() != group) users.push_back(group);
     }
-    return loads;
+    return leg;
   }
 
   [[nodiscard]] bool is_private(const FoldedGroup& group) const {
@@ -127,7 +136,7 @@ class GroupFolder {
   /// By (rank class, communicator).
   std::map<std::pair<int, int>, int> group_of_;
   /// By link class: scratch space, and the groups that load it.
-  std::vector<Fraction> sums_;
+  std::vector<Sum> sums_;
   std::vector<std::vector<int>> users_;
 };
 

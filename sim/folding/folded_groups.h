@@ -13,6 +13,10 @@ struct Leg {
   Duration transfer;
   /// On classes of links. Each counts all the groups of the class that cross one such link.
   std::vector<Load> loads;
+  /// For the accounts: the bytes on one link of each of those classes, and how many times as long
+  /// the transfer takes as it would if only the NICs and the domains' links counted.
+  std::vector<double> bytes;
+  double stretch = 1;
 };
 
 /// A class of groups, which the engine runs as one.

@@ -1,41 +1,51 @@
 #include "sim/folding/folding.h"
 
+#include <algorithm>
 #include <map>
 #include <numeric>
 
+#include "collectives/routing.h"
 #include "sim/fair_share.h"
 #include "sim/folding/colouring.h"
 
 namespace stepcast {
 namespace {
 
-int link_count(const Program& program, const Topology& topology) {
-  const int domains = topology.domain_of(program.mesh.ranks() - 1) + 1;
-  return domains * length(topology.links());
+/// Whether every axis lies inside a block of so many ranks, outside it, or is cut evenly by it.
+bool axes_nest_with(const Mesh& mesh, int block) {
+  for (Axis axis = 0; mesh.ranks() > block && axis < mesh.axis_count(); ++axis) {
+    const int extent = mesh.stride(axis) * mesh.size(axis);
+    if (extent % block != 0 && block % extent != 0) return false;
+  }
+  return true;
 }
 
 /// Whether relabelling any axis but the stages' maps the cluster onto itself. It does when domains
-/// are switched, and every axis lies inside a domain, outside it, or is cut evenly by its border.
-bool axes_nest_with_domains(const Mesh& mesh, const Fabric& fabric) {
-  if (fabric.wiring != Wiring::switched) return false;
-  if (mesh.ranks() <= fabric.domain_size) return true;
-  for (Axis axis = 0; axis < mesh.axis_count(); ++axis) {
-    const int extent = mesh.stride(axis) * mesh.size(axis);
-    if (extent % fabric.domain_size != 0 && fabric.domain_size % extent != 0) return false;
-  }
-  return true;
+/// are switched and sound, and the axes nest with them and with the branches of the fabric.
+bool is_symmetric(const Mesh& mesh, const Topology& topology) {
+  const Fabric& fabric = topology.fabric();
+  if (topology.grid() != nullptr || fabric.wiring != Wiring::switched ||
+      !fabric.slow_ports.empty() || !fabric.placement.empty())
+    return false;
+  if (!fabric.switches || mesh.ranks() <= fabric.domain_size)
+    return axes_nest_with(mesh, fabric.domain_size);
+  const std::vector<int>& branches = fabric.switches->branch_sizes;
+  return !branches.empty() && length(fabric.switches->node_of_device) == mesh.ranks() &&
+         std::ranges::all_of(branches, [&](int size) { return axes_nest_with(mesh, size); });
 }
 
 /// Groups on the left; ranks and then links on the right.
 class ClusterGraph {
  public:
   ClusterGraph(const Program& program, const std::vector<Demand>& demands,
-               CollectiveLibrary& library)
+               CollectiveLibrary& library, const std::vector<double>& slowness)
       : program_(program), demands_(demands), library_(library) {
     const int ranks = program.mesh.ranks();
-    graph_.right.resize(ranks + link_count(program, library.topology()), length(program.stages));
+    std::map<std::pair<int, double>, int> colours;
     for (Rank rank = 0; rank < ranks; ++rank) {
-      const int stage = graph_.right[rank] = program.stage_of(rank);
+      const int stage = program.stage_of(rank);
+      const std::pair kind{stage, slowness.empty() ? 1 : slowness[rank]};
+      graph_.right.push_back(colours.try_emplace(kind, length(colours)).first->second);
       for (const int index : program.stages[stage].communicators) {
         if (index == StageProgram::unused_slot || demands[index].calls.empty()) continue;
         const Communicator& communicator = program.communicators[index];
@@ -46,58 +56,45 @@ class ClusterGraph {
         }
       }
     }
+    graph_.right.resize(ranks + library.topology().link_count(ranks), length(colours));
   }
 
   ColouredGraph take() && { return std::move(graph_); }
 
  private:
-  /// What a communicator's groups of one shape have in common.
-  struct Signature {
-    int colour = 0;
-    /// By footprint: each link that it uses, with a label for all its loads.
-    std::vector<std::vector<std::pair<LocalLink, int>>> links;
-  };
-
+  /// A group's colour tells how long its calls take. An edge to a link is one phase's load on it.
   void add_group(int communicator, Rank rank) {
     const std::vector<Rank> members = program_.members(program_.communicators[communicator], rank);
     const PlacedGroup placed = place_group(members, library_.topology());
-    const auto [entry, is_new] = signatures_[communicator].try_emplace(placed.shape);
-    if (is_new) entry->second = sign(communicator, placed.shape);
-
     const int group = length(graph_.left);
-    graph_.left.push_back(entry->second.colour);
     for (const Rank member : members) graph_.edges.push_back({group, member, 0});
-    for (const PlacedGroup::Domain& domain : placed.domains) {
-      const int first_link =
-          program_.mesh.ranks() + domain.index * length(library_.topology().links());
-      for (const auto& [link, label] : entry->second.links[domain.footprint]) {
-        graph_.edges.push_back({group, first_link + link, label});
-      }
-    }
-  }
 
-  Signature sign(int communicator, const GroupShape& shape) {
     Numbering::Sequence times{communicator};
-    std::vector<std::map<LocalLink, Numbering::Sequence>> loads(shape.footprints.size());
+    std::vector<RoutedPhase> routed;  // Calls of several sizes share a plan.
     for (const CallType& call : demands_[communicator].calls) {
-      for (const PlanPhase& phase : library_.choose(call.kind, shape, call.bytes).plan->phases) {
-        times.push_back(phase.waiting_time(call.bytes).count());
-        times.push_back(phase.transfer_time(call.bytes).count());
-        for (int footprint = 0; footprint < length(loads); ++footprint) {
-          for (const LinkShare& busy : phase.busy[footprint]) {
-            loads[footprint][busy.link].push_back(length(times));
-            loads[footprint][busy.link].push_back(to_fraction(busy.share));
-          }
+      for (const PlanPhase& phase :
+           library_.choose(call.kind, placed.shape, call.bytes).plan->phases) {
+        const auto number =
+            std::ranges::find(routed, &phase, &RoutedPhase::planned) - routed.begin();
+        if (number == length(routed)) {
+          routed.push_back(route_phase(phase, placed, library_.topology()));
+          add_loads(group, number, routed.back());
         }
+        times.insert(times.end(), {number, routed[number].waiting_time(call.bytes).count(),
+                                   routed[number].transfer_time(call.bytes).count()});
       }
       times.push_back(-1);  // Ends the call.
     }
-    Signature signature{numbering_.number(times)};
-    for (const auto& by_link : loads) {
-      auto& labelled = signature.links.emplace_back();
-      for (const auto& [link, all] : by_link) labelled.emplace_back(link, numbering_.number(all));
+    graph_.left.push_back(numbering_.number(times));
+  }
+
+  void add_loads(int group, std::int64_t number, const RoutedPhase& phase) {
+    for (const RoutedPhase::Use& use : phase.uses) {
+      const std::pair load{number * 2 * whole_share + to_fraction(use.share),
+                           to_fraction(use.carried)};
+      graph_.edges.push_back({group, program_.mesh.ranks() + use.link,
+                              labels_.try_emplace(load, length(labels_) + 1).first->second});
     }
-    return signature;
   }
 
   const Program& program_;
@@ -106,24 +103,23 @@ class ClusterGraph {
   ColouredGraph graph_;
   Numbering numbering_;
   std::map<int, int> adding_stage_;
-  std::map<int, std::unordered_map<GroupShape, Signature, GroupShape::Hash>> signatures_;
+  using Label = std::pair<std::int64_t, std::int64_t>;
+  std::unordered_map<Label, int, boost::hash<Label>> labels_;
 };
 
 }  // namespace
 
 Folding Folding::none(const Program& program, const Topology& topology) {
-  std::vector<int> colours(program.mesh.ranks() + link_count(program, topology));
+  std::vector<int> colours(program.mesh.ranks() + topology.link_count(program.mesh.ranks()));
   std::iota(colours.begin(), colours.end(), 0);
   return of_colours(colours, program.mesh.ranks());
 }
 
 Folding Folding::find(const Program& program, const std::vector<Demand>& demands,
-                      CollectiveLibrary& library) {
-  if (library.topology().grid() == nullptr &&
-      axes_nest_with_domains(program.mesh, library.topology().fabric())) {
+                      CollectiveLibrary& library, const std::vector<double>& slowness) {
+  if (slowness.empty() && is_symmetric(program.mesh, library.topology()))
     return of_stages(program, library.topology());
-  }
-  ColouredGraph graph = ClusterGraph(program, demands, library).take();
+  ColouredGraph graph = ClusterGraph(program, demands, library, slowness).take();
   refine_colours(graph);
   return of_colours(graph.right, program.mesh.ranks());
 }
@@ -138,6 +134,20 @@ Folding Folding::of_stages(const Program& program, const Topology& topology) {
     folding.rank_classes_.push_back({stage * folding.stage_stride_, ranks_a_stage});
   }
   folding.link_class_sizes_.resize(checked_multiply(stages, folding.ports_), ranks_a_stage);
+
+  // A link between switches is like those of its tier and direction whose branch starts in its
+  // stage.
+  std::map<std::tuple<LinkTier, int, int, int>, int> classes;
+  for (int link = 0; link < topology.switch_links(); ++link) {
+    const SwitchGraph& graph = *topology.fabric().switches;
+    const SwitchGraph::Edge& up = graph.edges[link - link % 2];
+    const auto [entry, is_new] = classes.try_emplace(
+        {up.tier, up.cables, link % 2, folding.class_of(graph.nodes[up.from].first_device)},
+        length(folding.link_class_sizes_));
+    if (is_new) folding.link_class_sizes_.push_back(0);
+    ++folding.link_class_sizes_[entry->second];
+    folding.class_of_link_.push_back(entry->second);
+  }
   return folding;
 }
 

@@ -27,9 +27,9 @@ class Folding {
   Folding() = default;
   /// Every rank and link by itself.
   static Folding none(const Program& program, const Topology& topology);
-  /// The fewest classes that can be proved.
+  /// The fewest classes that can be proved. `slowness` is by rank, or empty.
   static Folding find(const Program& program, const std::vector<Demand>& demands,
-                      CollectiveLibrary& library);
+                      CollectiveLibrary& library, const std::vector<double>& slowness = {});
 
   [[nodiscard]] const std::vector<RankClass>& rank_classes() const { return rank_classes_; }
   [[nodiscard]] int class_of(Rank rank) const {
@@ -37,9 +37,12 @@ class Folding {
   }
 
   [[nodiscard]] const std::vector<int>& link_class_sizes() const { return link_class_sizes_; }
-  [[nodiscard]] int class_of_link(const Topology& topology, int domain, LocalLink link) const {
-    if (!by_stage()) return class_of_link_[domain * length(topology.links()) + link];
-    const Link& info = topology.links()[link];
+  /// By its number in the cluster.
+  [[nodiscard]] int class_of_link(const Topology& topology, int link) const {
+    if (link < length(class_of_link_)) return class_of_link_[link];
+    const int links = length(topology.links());
+    const int domain = (link - topology.switch_links()) / links;
+    const Link& info = topology.links()[(link - topology.switch_links()) % links];
     return class_of(domain * topology.fabric().domain_size + info.npu) * ports_ + info.port;
   }
 
@@ -54,6 +57,7 @@ class Folding {
   std::vector<RankClass> rank_classes_;
   std::vector<int> link_class_sizes_;
   std::vector<int> class_of_rank_;
+  /// With one class a stage, only of the links between switches.
   std::vector<int> class_of_link_;
   int stage_stride_ = 1;
   int ports_ = 0;

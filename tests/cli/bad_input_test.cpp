@@ -118,11 +118,6 @@ TEST(BadInput, ZeroNegativeAndAbsurdSizes) {
 }
 
 TEST(BadInput, WhatIsNotBuiltIsRefusedByName) {
-  for (const std::string assignment :
-       {"simulation.network=flow", "cluster.scale_out.oversubscription=3",
-        "cluster.scale_up.topology=torus", "cluster.degraded=[{devices: [3], compute: 0.8}]"}) {
-    EXPECT_THAT(refusal_of_set(assignment), HasSubstr("not built yet")) << assignment;
-  }
   EXPECT_THAT(refusal(job, "shard job.yaml"), HasSubstr("'shard' is not built yet"));
 }
 

@@ -91,8 +91,8 @@ TEST(Run, OutWritesFilesThatReproduceTheRun) {
                                      "--set", "parallel.stage_split=[3, 1]",
                                      "--set", "model.name=#1: \"big\""};
   const Json result = json_of(small_run + "--out out", odd);
-  EXPECT_THAT(scratch.files(),
-              ElementsAre("out/config.yaml", "out/devices.csv", "out/results.csv"));
+  EXPECT_THAT(scratch.files(), ElementsAre("out/config.yaml", "out/devices.csv", "out/links.csv",
+                                           "out/results.csv"));
   EXPECT_THAT(read("out/config.yaml"), testing::Not(HasSubstr("base:")));
   EXPECT_EQ(json_of("run out/config.yaml"), result);
   EXPECT_EQ(stepcast("run out/config.yaml --format csv").out, read("out/results.csv"));
@@ -105,8 +105,8 @@ TEST(Run, OutWritesFilesThatReproduceTheRun) {
 
   const std::vector<std::string> devices = split(read("out/devices.csv"), "\n");
   ASSERT_EQ(devices.size(), 25U);
-  EXPECT_THAT(devices[0], StartsWith("rank,domain,dp,tp,pp,sp,compute_s,"));
-  EXPECT_THAT(devices[1 + 18], StartsWith("18,2,1,2,1,0,"));  // 18 = 2 + 4 (1 + 3 x 1)
+  EXPECT_THAT(devices[0], StartsWith("rank,domain,device,dp,tp,pp,sp,compute_s,"));
+  EXPECT_THAT(devices[1 + 18], StartsWith("18,2,18,1,2,1,0,"));  // 18 = 2 + 4 (1 + 3 x 1)
 }
 
 TEST(Run, OutReplacesAnEarlierRunButNeverTheUsersOwnFile) {

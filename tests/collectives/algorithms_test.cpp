@@ -27,9 +27,9 @@ double seconds(const Fabric& fabric, Kind kind, std::optional<Algorithm> algorit
 }
 
 constexpr double exact = 1e-11;
-constexpr Fabric one_switch{8, Wiring::switched, {50_GBps}};
-constexpr Fabric nodes{8, Wiring::switched, {400_GBps}, {25_GBps}};
-constexpr Fabric nodes_with_latency{8, Wiring::switched, {400_GBps, 1_us}, {25_GBps, 10_us}};
+const Fabric one_switch{8, Wiring::switched, {50_GBps}};
+const Fabric nodes{8, Wiring::switched, {400_GBps}, {25_GBps}};
+const Fabric nodes_with_latency{8, Wiring::switched, {400_GBps, 1_us}, {25_GBps, 10_us}};
 
 TEST(Collectives, RingAndDirectMeetTheWireAndNoMore) {
   // 2 x 7/8 x 100 MB / 50 GB/s, on any wiring whose ports total 50 GB/s.

@@ -175,7 +175,7 @@ TEST(Presets, DevicesMatchThePublishedTable) {
     EXPECT_DOUBLE_EQ(scenario.device.memory_bandwidth.per_second, std::stod(cells[10]) * 1e9);
     EXPECT_DOUBLE_EQ(scenario.interconnect.fabric.scale_up.bandwidth.per_second,
                      std::stod(cells[13]) * 1e9);
-    EXPECT_EQ(scenario.interconnect.fabric.domain_size, std::stoi(cells[14]));
+    EXPECT_EQ(scenario.settings.count("cluster.scale_up.size"), std::stoi(cells[14]));
     if (!cells[16].empty()) {
       EXPECT_EQ(scenario.settings.text("cluster.device.power"), cells[16] + " W");
     }

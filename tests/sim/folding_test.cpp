@@ -6,6 +6,7 @@
 #include "support/property.h"
 #include "support/random_job.h"
 #include "support/scratch.h"
+#include "topology/designs.h"
 
 namespace stepcast::test {
 namespace {
@@ -42,6 +43,77 @@ Scenario draw_scenario() {
     }
   }
   return scenario;
+}
+
+/// A fabric, faults and a placement, each now and then.
+void make_uneven(Scenario& scenario) {
+  Fabric& fabric = scenario.interconnect.fabric;
+  const int ranks = scenario.job.layout.mesh().ranks();
+  fabric.domain_size = draw_from<int>({1, 2, 2, 3, 4, 4});
+  fabric.wiring = draw_from<Wiring>(
+      {Wiring::switched, Wiring::switched, Wiring::switched, Wiring::mesh, Wiring::torus});
+  if (fabric.wiring != Wiring::switched) fabric.shape = most_even_shape(fabric.domain_size, 2);
+  const int domains = static_cast<int>(divide_up(ranks, fabric.domain_size));
+  Design design{
+      .kind = draw_from<ScaleOut>({ScaleOut::non_blocking, ScaleOut::fat_tree, ScaleOut::fat_tree,
+                                   ScaleOut::rail, ScaleOut::rail_only, ScaleOut::torus}),
+      .devices = domains * fabric.domain_size,
+      .domain_size = fabric.domain_size,
+      .devices_per_nic = draw(0, 3) == 0 ? fabric.domain_size : 1,
+      .radix = 16,
+      .leaf_size = draw_from<int>({1, 2, 4}),
+      .oversubscription = draw_from<double>({1, 2, 3}),
+      .shape = most_even_shape(domains, 2),
+      .switch_latency = Duration(777'777) * draw(0, 1),
+      .site_size = fabric.domain_size * draw_from<int>({0, 0, 2, 4}),
+      .site_rate = 0.7,
+      .pools_uplinks = draw(0, 3) > 0};
+  if (fabric.wiring != Wiring::switched && design.kind != ScaleOut::torus)
+    design.kind = ScaleOut::fat_tree;
+  fabric.switches = std::make_shared<SwitchGraph>(build_fabric(design));
+  if (!design.pools_uplinks && draw_flag()) fabric.ecmp_seed = draw(0, 9);
+  if (draw(0, 5) == 0) fabric.slow_ports[draw(0, ranks - 1)] = {0.7, 0.3};
+  if (draw(0, 5) == 0) {
+    scenario.uneven.slowness.resize(ranks, 1);
+    scenario.uneven.slowness[draw(0, ranks - 1)] = 1.3;
+  }
+  const int shift = draw(0, 5) == 0 ? draw(1, 5) : 0;
+  for (Rank rank = 0; shift > 0 && rank < ranks; ++rank)
+    fabric.placement.push_back((rank + shift) % ranks);
+}
+
+TEST(FoldingProperty, OnAnyFabricFoldingChangesNothingAndNoLinkOverflows) {
+  int by_stage = 0;
+  for_all([&] {
+    Scenario scenario = draw_scenario();
+    make_uneven(scenario);
+    const Topology topology(scenario.interconnect.fabric);
+    const int ranks = scenario.job.layout.mesh().ranks();
+    const Outcome plain = simulate(scenario, {.fold = false, .links = true}).outcome;
+    const Outcome folded = simulate(scenario).outcome;
+    RC_ASSERT(folded.step_time == plain.step_time);
+    for (Rank rank = 0; rank < ranks; ++rank) RC_ASSERT(folded.of(rank) == plain.of(rank));
+    by_stage += length(folded.classes) == scenario.job.layout.pp && ranks > 8 ? 1 : 0;
+
+    const Outcome metered = simulate(scenario, {.links = true}).outcome;
+    std::array<double, 2> through_nics{};
+    for (int link = 0; link < length(plain.links); ++link) {
+      const double bytes = plain.links[link].bytes;
+      if (bytes == 0) continue;
+      RC_ASSERT(
+          std::abs(metered.links[metered.folding.class_of_link(topology, link)].bytes / bytes - 1) <
+          1e-6);
+      const NamedLink named = topology.describe(link);
+      // Overlapping steps have a period, which a first step's traffic may exceed.
+      if (!is_zero_bubble(scenario.job.layout.schedule))
+        RC_ASSERT(plain.links[link].bytes / named.bandwidth.per_second <=
+                  1.001 * in_seconds(plain.step_time) + 1e-8);
+      if (named.tier == LinkTier::nic)
+        through_nics.at(named.from.starts_with("device") ? 0 : 1) += plain.links[link].bytes;
+    }
+    RC_ASSERT(std::abs(through_nics[0] - through_nics[1]) <= 1e-9 * through_nics[0]);
+  });
+  EXPECT_GT(by_stage, 5);
 }
 
 TEST(FoldingProperty, NeitherFoldingNorReuseChangesAnyRanksTimesOrMemory) {

@@ -7,8 +7,16 @@ namespace stepcast {
 namespace {
 
 /// Modules in each chunk.
-std::vector<int> balance(int chunks, const std::vector<Duration>& times) {
+std::vector<int> balance(int chunks, const std::vector<Duration>& times,
+                         std::vector<double> speeds) {
   const int modules = length(times);
+  speeds.resize(chunks, 1);
+  // From here on, times are those on the fastest device.
+  const double fastest = std::ranges::max(speeds);
+  for (double& speed : speeds) speed /= fastest;
+  const auto within = [&](Duration limit, int chunk) {
+    return speeds[chunk] == 1 ? limit : limit.scaled(speeds[chunk]);
+  };
   std::vector<Duration> before(modules + 1);
   std::partial_sum(times.begin(), times.end(), before.begin() + 1);
   // The earliest module that each chunk can start at, if none is to take longer than `limit`.
@@ -16,7 +24,8 @@ std::vector<int> balance(int chunks, const std::vector<Duration>& times) {
     std::vector<int> starts(chunks + 1, modules);
     for (int chunk = chunks - 1; chunk >= 0; --chunk) {
       starts[chunk] = static_cast<int>(
-          std::ranges::lower_bound(before, before[starts[chunk + 1]] - limit) - before.begin());
+          std::ranges::lower_bound(before, before[starts[chunk + 1]] - within(limit, chunk)) -
+          before.begin());
     }
     return starts;
   };
@@ -31,11 +40,12 @@ std::vector<int> balance(int chunks, const std::vector<Duration>& times) {
   const std::vector<int> starts = earliest_starts(limit);
   std::vector<int> counts;
   for (int chunk = 0, start = 0; chunk < chunks; start += counts.back(), ++chunk) {
-    const Duration share((before.back() - before[start]).count() / (chunks - chunk));
+    const double part = speeds[chunk] / std::accumulate(speeds.begin() + chunk, speeds.end(), 0.0);
+    const Duration share = (before.back() - before[start]).scaled(part);
     int end = std::max(start + 1, starts[chunk + 1]);
     const auto takes_another = [&] {
       const Duration with = before[end + 1] - before[start];
-      return with <= limit && with - share < share - (before[end] - before[start]);
+      return with <= within(limit, chunk) && with - share < share - (before[end] - before[start]);
     };
     while (end < modules - (chunks - 1 - chunk) && takes_another()) ++end;
     counts.push_back(end - start);
@@ -51,11 +61,12 @@ bool can_split(SplitRule rule, int layers, int chunks) {
   return layers + 2 >= chunks;
 }
 
-std::vector<int> split_layers(SplitRule rule, int chunks, const std::vector<Duration>& times) {
+std::vector<int> split_layers(SplitRule rule, int chunks, const std::vector<Duration>& times,
+                              const std::vector<double>& speeds) {
   const bool even = rule == SplitRule::even;
   std::vector<int> counts(chunks, (length(times) - (even ? 2 : 0)) / chunks);
   if (even) return counts;
-  if (rule == SplitRule::balanced) counts = balance(chunks, times);
+  if (rule == SplitRule::balanced) counts = balance(chunks, times, speeds);
   --counts.front();
   --counts.back();
   return counts;

@@ -13,6 +13,8 @@ struct PipelineCosts {
   Duration transfer;
   /// Of each layer and the head.
   std::vector<std::int64_t> matmul_weights;
+  /// By stage, against the device of `modules`. Empty if all have that one.
+  std::vector<double> speeds;
 };
 
 PipelineCosts pipeline_costs(const Job& job, const Modules& modules, const BlockLibrary& blocks,

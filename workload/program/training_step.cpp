@@ -1,6 +1,7 @@
 #include "workload/program/training_step.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "workload/models/strategy.h"
 #include "workload/models/totals.h"
@@ -106,21 +107,40 @@ std::vector<std::int64_t> matmul_weights(const Job& job, const Modules& modules)
   return weights;
 }
 
+/// Empty if the stages are alike.
+std::vector<double> chunk_speeds(const Layout& layout, const PipelineCosts& costs) {
+  std::vector<double> speeds;
+  const std::vector<int>& custom = layout.custom_schedule.stage_of_chunk;
+  for (int chunk = 0; chunk < layout.chunks() && !costs.speeds.empty(); ++chunk) {
+    int stage = custom.empty() ? chunk % layout.pp : custom[chunk];
+    if (turns_back(layout.schedule) && chunk >= layout.pp) stage = layout.pp - 1 - stage;
+    speeds.push_back(costs.speeds[stage]);
+    if (layout.schedule == ScheduleKind::dualpipe)
+      speeds.back() = std::min(speeds.back(), costs.speeds[layout.pp - 1 - stage]);
+  }
+  return speeds;
+}
+
+/// Forward and backward of the embedding, each layer and the head.
+std::vector<Duration> module_times(const Job& job,
+                                   const decltype(PipelineCosts::modules)& modules) {
+  std::vector<Duration> times;
+  for (int position = 0; position < job.model.layers + 2; ++position) {
+    const ChunkCosts& module = modules.at(module_at(position, job.model));
+    times.push_back(module.forward + module.input_gradient + module.weight_gradient);
+  }
+  return times;
+}
+
 std::vector<int> split_into_chunks(const Job& job, const PipelineCosts& costs) {
   const Layout& layout = job.layout;
   if (!layout.chunk_layers.empty()) return layout.chunk_layers;
   if (layout.split_rule == SplitRule::balanced && job.framework.balance == Balance::weights &&
-      job.model.layers >= layout.chunks()) {
+      job.model.layers >= layout.chunks() && costs.speeds.empty()) {
     return split_by_weights(layout.chunks(), costs.matmul_weights);
   }
-  std::vector<Duration> times(job.model.layers + 2);
-  if (layout.split_rule == SplitRule::balanced) {
-    for (int position = 0; position < length(times); ++position) {
-      const ChunkCosts& module = costs.modules.at(module_at(position, job.model));
-      times[position] = module.forward + module.input_gradient + module.weight_gradient;
-    }
-  }
-  return split_layers(layout.split_rule, layout.chunks(), times);
+  return split_layers(layout.split_rule, layout.chunks(), module_times(job, costs.modules),
+                      chunk_speeds(layout, costs));
 }
 
 }  // namespace
@@ -152,6 +172,12 @@ Schedule plan_schedule(const Job& job, const TrainingStep& step, const PipelineC
       chunk.weight_gradient += module.weight_gradient;
       chunk.held_after_forward += module.held_after_forward;
       chunk.held_after_input_gradient += module.held_after_input_gradient;
+    }
+    const std::vector<double> speeds = chunk_speeds(layout, costs);
+    for (int chunk = 0; chunk < length(speeds); ++chunk) {
+      ChunkCosts& own = shape.costs[chunk];
+      for (Duration* time : {&own.forward, &own.input_gradient, &own.weight_gradient})
+        *time = time->scaled(1 / speeds[chunk]);
     }
     shape.transfer = costs.transfer;
   }
@@ -202,14 +228,22 @@ Modules build_sharded_modules(const Job& job) {
   return modules;
 }
 
-TrainingStep build_training_step(const Job& job, const TaskCost& cost) {
+TrainingStep build_training_step(const Job& job, const TaskCost& cost,
+                                 const std::vector<TaskCost>& stage_costs) {
   TrainingStep step{.modules = build_sharded_modules(job)};
   BlockLibrary blocks(job, step.modules);
   step.publishes_first = blocks.publishes_first();
   const bool needs_costs =
       job.layout.split_rule == SplitRule::balanced || is_zero_bubble(job.layout.schedule);
-  const PipelineCosts costs =
+  PipelineCosts costs =
       needs_costs ? pipeline_costs(job, step.modules, blocks, cost) : PipelineCosts();
+  const auto whole_model = [&](const auto& modules) {
+    const std::vector<Duration> times = module_times(job, modules);
+    return in_seconds(std::accumulate(times.begin(), times.end(), Duration(1)));
+  };
+  for (int stage = 0; needs_costs && stage < length(stage_costs); ++stage)
+    costs.speeds.push_back(whole_model(costs.modules) /
+                           whole_model(blocks.module_costs(stage_costs[stage])));
   place_layers(job, costs, step);
   step.schedule = plan_schedule(job, step, costs);
   check_schedule(step.schedule);

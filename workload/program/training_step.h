@@ -39,7 +39,9 @@ using TaskCost = std::function<Duration(const Task& task, const AxisList& span)>
 /// Each rank's graphs, with gradients, recomputation, collectives and the optimizer.
 Modules build_sharded_modules(const Job& job);
 
-/// `cost` is called only to balance stages and to plan zero-bubble schedules.
-TrainingStep build_training_step(const Job& job, const TaskCost& cost);
+/// `cost` is called only to balance stages and to plan zero-bubble schedules. If the stages'
+/// devices differ, `stage_costs` has each one's.
+TrainingStep build_training_step(const Job& job, const TaskCost& cost,
+                                 const std::vector<TaskCost>& stage_costs = {});
 
 }  // namespace stepcast

@@ -1,0 +1,176 @@
+#include "scenario/cluster/link_files.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "core/csv_table.h"
+#include "core/plain_text.h"
+#include "core/quantity.h"
+#include "core/text.h"
+#include "scenario/config/schema.h"
+
+namespace stepcast {
+namespace {
+
+using Row = CsvTable::Row;
+
+/// As in 3, "device 3" and "GPU3".
+std::optional<std::int64_t> device_number(const std::string& name) {
+  std::string rest = lowercase(without_spaces(name));
+  for (const std::string_view word : {"device", "gpu", "npu"}) {
+    if (rest.starts_with(word)) rest.erase(0, rest.find_first_not_of("_-", word.size()));
+  }
+  if (rest.empty() || rest.size() > 12 || rest.find_first_not_of("0123456789") != std::string::npos)
+    return std::nullopt;
+  return parse_count(rest);
+}
+
+template <class Parse>
+auto parse_cell(const Row& row, const std::string& column, const std::string& text, Parse parse) {
+  try {
+    return parse(text);
+  } catch (const InputError& cause) {
+    throw row.error(column, cause.what());
+  }
+}
+
+class LinkReader {
+ public:
+  explicit LinkReader(int devices) : devices_(devices) {
+    for (int device = 0; device < devices; ++device)
+      graph_.node_of_device.push_back(graph_.add_node({fmt::format("device{}", device), device}));
+  }
+
+  SwitchGraph read_list(const CsvTable& table) && {
+    table.require({"from", "to", "bandwidth"});
+    for (const std::string& column : table.columns()) {
+      const std::vector<std::string> known{"from", "to", "bandwidth", "latency", "comment"};
+      if (column.empty() || std::ranges::count(known, column) > 0) continue;
+      throw InputError(table.header_place(),
+                       fmt::format("{} is not a known column. Did you mean {}?", excerpt(column),
+                                   nearest(column, known)));
+    }
+    std::set<std::pair<int, int>> listed;
+    std::map<int, std::pair<Location, std::set<int>>> neighbours;
+    for (const Row& row : table.rows()) {
+      const int from = node(row, "from");
+      const int to = node(row, "to");
+      if (from == to) throw row.error("to", "which is the link's other end too.");
+      if (listed.emplace(from, to); listed.contains({to, from})) {
+        throw InputError(
+            row.where(),
+            "this link is listed the other way round too, but a row is both directions. "
+            "Remove it or, for a second cable, swap its ends.");
+      }
+      const Bandwidth rate = parse_cell(row, "bandwidth", row.value("bandwidth"), parse_bandwidth);
+      const Duration latency =
+          row.has("latency") ? parse_cell(row, "latency", row.value("latency"), parse_duration)
+                             : Duration();
+      if (rate.per_second < 0) throw row.error("bandwidth", "but it can't be below 0.");
+      if (latency < Duration()) throw row.error("latency", "but it can't be below 0.");
+      graph_.join({from, to, rate.per_second, latency});
+      for (const auto& [one, other] : {std::pair{from, to}, {to, from}})
+        neighbours.try_emplace(one, row.where(), std::set<int>())
+            .first->second.second.insert(other);
+    }
+    for (const auto& [number, seen] : neighbours) {
+      if (number < devices_ || length(seen.second) > 1) continue;
+      throw InputError(
+          seen.first,
+          fmt::format("'{}' is no device, and as a switch it leads nowhere. Is it misspelt?",
+                      excerpt(graph_.nodes[number].name)));
+    }
+    return std::move(graph_);
+  }
+
+  /// The corner cell may give the unit. A cell is from its row's device to its column's.
+  SwitchGraph read_matrix(const CsvTable& table) && {
+    const std::string& corner = table.columns().front();
+    const std::string unit = units().contains(corner) ? units().at(corner) : "";
+    std::set<int> seen;
+    for (const Row& row : table.rows()) {
+      const int from = device(row.text(corner), row.where());
+      if (!seen.insert(from).second)
+        throw InputError(row.where(), fmt::format("device {} has a row already.", from));
+      for (const std::string& column : table.columns()) {
+        if (column == corner || column.empty()) continue;
+        const int to = device(column, table.header_place());
+        if (to == from || !row.has(column) || row.value(column) == "0") continue;
+        const Bandwidth rate = parse_cell(row, column, row.value(column) + unit, parse_bandwidth);
+        if (rate.per_second < 0) throw row.error(column, "but it can't be below 0.");
+        graph_.edges.push_back({from, to, rate.per_second});
+      }
+    }
+    return std::move(graph_);
+  }
+
+ private:
+  /// Headers lose their letter case, so "GB/s" and "Gb/s" would be one.
+  static const std::map<std::string, std::string>& units() {
+    static const std::map<std::string, std::string> known{{"gbyte/s", " GB/s"},
+                                                          {"gbit/s", " Gb/s"}};
+    return known;
+  }
+
+  [[nodiscard]] int device(const std::string& name, const Location& where) const {
+    const std::optional<std::int64_t> number = device_number(name);
+    if (number && *number < devices_) return static_cast<int>(*number);
+    throw InputError(where, fmt::format("'{}' is an unknown device. The cluster has 0 to {}.",
+                                        excerpt(name), devices_ - 1));
+  }
+
+  int node(const Row& row, const char* column) {
+    const std::string& name = row.text(column);
+    if (name.empty()) throw row.error(column, "");
+    if (device_number(name)) return device(name, row.where());
+    const auto [entry, is_new] = switches_.try_emplace(lowercase(name), length(graph_.nodes));
+    if (is_new) graph_.add_node({name, 0, 1});
+    return entry->second;
+  }
+
+  int devices_;
+  SwitchGraph graph_;
+  std::map<std::string, int> switches_;
+};
+
+}  // namespace
+
+SwitchGraph read_links(const std::filesystem::path& path, int devices) {
+  const CsvTable table = CsvTable::read(path, {"bandwidth", "device", "gbyte/s", "gbit/s", "gb/s"});
+  if (table.has("gb/s"))
+    throw InputError(table.header_place(),
+                     "a header's letter case is ignored, so write GByte/s or Gbit/s.");
+  if (table.has("bandwidth")) return LinkReader(devices).read_list(table);
+  return LinkReader(devices).read_matrix(table);
+}
+
+std::vector<int> read_placement(const std::filesystem::path& path, int ranks) {
+  const CsvTable table = CsvTable::read(path, {"rank"});
+  table.require({"rank", "device"});
+  const std::string most = std::to_string(parse_count(find_key("cluster.devices")->type.most) - 1);
+  std::vector<int> devices(ranks, -1);
+  std::map<int, int> rank_on;
+  for (const Row& row : table.rows()) {
+    const auto number = [&](const char* column, const std::string& highest) {
+      at_location(row.where(), [&] {
+        check_value({column, {ValueType::Kind::count, "0", highest}}, row.value(column));
+      });
+      return static_cast<int>(row.number(column));
+    };
+    const int rank = number("rank", std::to_string(ranks - 1));
+    if (devices[rank] >= 0) throw row.error("rank", "which has a device already.");
+    devices[rank] = number("device", most);
+    if (const auto [entry, is_new] = rank_on.try_emplace(devices[rank], rank); !is_new)
+      throw row.error("device", fmt::format("which rank {} has already.", entry->second));
+  }
+  if (const auto missing = std::ranges::find(devices, -1); missing != devices.end()) {
+    throw InputError({path.string()}, fmt::format("rank {} has no device. The job has {} ranks.",
+                                                  missing - devices.begin(), ranks));
+  }
+  return devices;
+}
+
+}  // namespace stepcast

@@ -1,0 +1,361 @@
+#include "scenario/cluster/read_fabric.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "core/quantity.h"
+#include "scenario/cluster/link_files.h"
+#include "scenario/config/schema.h"
+#include "topology/designs.h"
+#include "topology/lattice.h"
+#include "topology/router.h"
+
+namespace stepcast {
+namespace {
+
+/// Schedulers leave a few of a rack's devices idle rather than cut a group in two. This is the most
+/// that can be used so, or `size` if that would idle more than a quarter.
+int aligned_domain(int size, const Mesh& mesh) {
+  for (int used = size; mesh.ranks() > size && 4 * used >= 3 * size; --used) {
+    bool cuts = false;
+    for (Axis axis = 0; axis < mesh.axis_count(); ++axis) {
+      const int extent = mesh.stride(axis) * mesh.size(axis);
+      cuts = cuts || (used % extent != 0 && extent % used != 0);
+    }
+    if (!cuts) return used;
+  }
+  return size;
+}
+
+std::string up(std::string_view name) { return fmt::format("cluster.scale_up.{}", name); }
+std::string out(std::string_view name) { return fmt::format("cluster.scale_out.{}", name); }
+
+bool names_cables(const std::vector<Fault>& faults) {
+  return std::ranges::any_of(faults, [](const Fault& fault) { return !fault.between.empty(); });
+}
+
+class FabricReader {
+ public:
+  FabricReader(Settings& settings, const Mesh& mesh, std::vector<std::string>& warnings)
+      : settings_(settings), mesh_(mesh), warnings_(warnings), reached_(mesh.ranks()) {
+    if (settings.has("parallel.placement")) {
+      fabric_.placement = from_file("parallel.placement", [&](const auto& path) {
+        return read_placement(path, mesh.ranks());
+      });
+      reached_ = std::ranges::max(fabric_.placement) + 1;
+    }
+    devices_ = std::max(reached_, count_or("cluster.devices", 0));
+  }
+
+  Fabric read(std::vector<Fault>& faults, bool each_cable) && {
+    faults = read_faults(settings_, devices_);
+    for (const Fault& fault : faults) {
+      if (fault.ports.scale_up == 1 && fault.ports.scale_out == 1) continue;
+      for (const int device : fault.devices) {
+        fabric_.slow_ports[device].scale_up *= fault.ports.scale_up;
+        fabric_.slow_ports[device].scale_out *= fault.ports.scale_out;
+      }
+    }
+    read_domain();
+    read_routing();
+    warn_unless(!fabric_.shape.empty(), {up("shape"), up("dimensions")});
+    if (reached_ > fabric_.domain_size) {
+      read_scale_out(faults, each_cable);
+    } else if (settings_.has(out("links")) || names_cables(faults)) {
+      warnings_.emplace_back(
+          "the job fits in one scale-up domain, so the scale-out links that the config names are "
+          "not read.");
+    }
+    return std::move(fabric_);
+  }
+
+ private:
+  [[nodiscard]] int count_or(const std::string& key, int fallback) const {
+    return settings_.has(key) ? settings_.count(key) : fallback;
+  }
+
+  /// A resolved config names the file from anywhere.
+  template <class Read>
+  std::invoke_result_t<Read, std::filesystem::path> from_file(const std::string& key, Read read) {
+    const Setting given = settings_.at(key);
+    const std::filesystem::path path = given.folder / given.text;
+    auto result = at_location(given.where, [&] { return read(path); });
+    settings_.set(key, std::filesystem::absolute(path).lexically_normal().string());
+    return result;
+  }
+
+  [[nodiscard]] double efficiency(const std::string& key) const {
+    return settings_.flag("software.peak_rates") ? 1 : settings_.number(key);
+  }
+
+  Tier read_tier(std::string (*key)(std::string_view)) {
+    const Bandwidth bandwidth = parse_bandwidth(settings_.text(key("bandwidth")));
+    if (!settings_.has(key("latency"))) {
+      warnings_.push_back(key("latency") + " is not given, and is taken as 0.");
+      settings_.set(key("latency"), "0 us");
+    }
+    return {bandwidth * efficiency(key("efficiency")),
+            parse_duration(settings_.text(key("latency")))};
+  }
+
+  /// Empty if the key is absent.
+  [[nodiscard]] std::vector<int> read_shape(const std::string& key) const {
+    std::vector<int> shape;
+    if (!settings_.has(key)) return shape;
+    std::int64_t places = 1;
+    for (const std::string& side : split(lowercase(settings_.text(key)), "x,* ")) {
+      at_location(settings_.at(key).where, [&] {
+        check_value({"a side in " + key, {ValueType::Kind::count, "1", "65536"}}, side);
+      });
+      shape.push_back(static_cast<int>(parse_count(side)));
+      places *= shape.back();
+      if (places > 65'536 || length(shape) > 6) break;
+    }
+    if (shape.empty() || places > 65'536 || length(shape) > 6)
+      throw settings_.error(
+          {key}, key + " must have 1 to 6 sides, as in 4x4x8, and at most 65,536 places.");
+    return shape;
+  }
+
+  static int places_in(const std::vector<int>& shape) {
+    return Lattice(shape, false).mesh().ranks();
+  }
+
+  void read_lattice() {
+    fabric_.shape = read_shape(up("shape"));
+    if (fabric_.shape.empty())
+      fabric_.shape = most_even_shape(std::min(devices_, settings_.count(up("size"))),
+                                      settings_.count(up("dimensions")));
+    fabric_.domain_size = places_in(fabric_.shape);
+    if (fabric_.domain_size <= count_or(up("size"), fabric_.domain_size)) return;
+    throw settings_.error({up("shape")},
+                          fmt::format("{} has {} devices, but {} is {}.", up("shape"),
+                                      fabric_.domain_size, up("size"), settings_.text(up("size"))));
+  }
+
+  void read_domain() {
+    const auto is_given = [&](const char* name) {
+      return settings_.has(up(name)) && settings_.at(up(name)).from_user;
+    };
+    if (std::ranges::none_of(std::array{"topology", "bandwidth", "latency", "efficiency"},
+                             is_given))
+      settings_.set_default(up("size"), "1");
+    fabric_.nic_behind_port = same_name(settings_.text(up("topology")), "pcie");
+    if (!fabric_.nic_behind_port) fabric_.wiring = settings_.choice<Wiring>(up("topology"));
+    if (fabric_.wiring >= Wiring::mesh) {
+      read_lattice();
+    } else {
+      fabric_.domain_size = settings_.count(up("size"));
+    }
+    if (fabric_.wiring == Wiring::switched && settings_.flag(up("aligned")) &&
+        fabric_.placement.empty())
+      fabric_.domain_size = aligned_domain(fabric_.domain_size, mesh_);
+    if (fabric_.wiring != Wiring::switched && fabric_.shape.empty() &&
+        fabric_.domain_size > largest_wired_domain) {
+      throw settings_.error(
+          {up("size"), up("topology")},
+          fmt::format("cluster.scale_up.size is {}, but a {} holds at most {} devices. Use "
+                      "topology: switch.",
+                      fabric_.domain_size, name_of(fabric_.wiring), largest_wired_domain));
+    }
+    if (std::min(reached_, fabric_.domain_size) > 1 || (fabric_.nic_behind_port && reached_ > 1))
+      fabric_.scale_up = read_tier(up);
+  }
+
+  void read_routing() {
+    if (!same_name(settings_.text("simulation.routing"), "ecmp")) return;
+    if (!same_name(settings_.text("simulation.network"), "flow"))
+      throw settings_.error({"simulation.routing"},
+                            "simulation.routing is ecmp, which needs simulation.network: flow.");
+    fabric_.ecmp_seed = parse_count(settings_.text("simulation.seed"));
+  }
+
+  [[nodiscard]] ScaleOut read_kind() const {
+    const std::string& name = settings_.text(out("topology"));
+    ScaleOut kind = from_name<ScaleOut>(name).value_or(ScaleOut::rail);
+    if (settings_.has(out("links")) != (kind == ScaleOut::custom))
+      throw settings_.error(
+          {out("links"), out("topology")},
+          "cluster.scale_out.links and topology: custom go together. Give both, or neither.");
+    for (const char* key : {"oversubscription", "core_oversubscription"}) {
+      if (parse_ratio(settings_.text(out(key))) == 1) continue;
+      if (kind == ScaleOut::non_blocking) kind = ScaleOut::fat_tree;
+      if (kind >= ScaleOut::mesh)
+        throw settings_.error(
+            {out(key)},
+            fmt::format("{} has no meaning for a {} fabric. Remove it.", out(key), name));
+    }
+    const bool has_rails = kind == ScaleOut::rail || kind == ScaleOut::rail_only;
+    if (has_rails && fabric_.wiring != Wiring::switched)
+      throw settings_.error(
+          {out("topology")},
+          "rails need a switch inside each domain, to carry traffic from one rail to another.");
+    return kind;
+  }
+
+  void read_sites(Design& design) const {
+    const std::string key = "cluster.sites.size";
+    if (settings_.has("cluster.sites.bandwidth") || settings_.has("cluster.sites.latency"))
+      static_cast<void>(settings_.at(key));
+    if (count_or(key, devices_) >= devices_) return;
+    design.site_size = settings_.count(key);
+    if (design.site_size % design.domain_size != 0 || design.kind >= ScaleOut::dragonfly) {
+      throw settings_.error({key}, fmt::format("{} is {}, but a site holds whole domains of {}, "
+                                               "under a switch, a fat tree or rails.",
+                                               key, design.site_size, design.domain_size));
+    }
+    design.site_rate = parse_bandwidth(settings_.text("cluster.sites.bandwidth")).per_second /
+                       parse_bandwidth(settings_.text(out("bandwidth"))).per_second;
+    design.site_latency = parse_duration(settings_.text("cluster.sites.latency"));
+  }
+
+  [[nodiscard]] Design read_design(ScaleOut kind) const {
+    const int domains = static_cast<int>(divide_up(devices_, fabric_.domain_size));
+    Design design{
+        .kind = kind,
+        .devices = domains * fabric_.domain_size,
+        .domain_size = fabric_.domain_size,
+        .devices_per_nic = settings_.count(out("devices_per_nic")),
+        .radix = settings_.count(out("radix")),
+        .leaf_size = count_or(out("leaf_size"), 0),
+        .levels = count_or(out("levels"), 0),
+        .group_size = count_or(out("group_size"), 0),
+        .oversubscription = parse_ratio(settings_.text(out("oversubscription"))),
+        .core_oversubscription = parse_ratio(settings_.text(out("core_oversubscription"))),
+        .shape = read_shape(out("shape")),
+        .switch_latency = settings_.has(out("switch_latency"))
+                              ? parse_duration(settings_.text(out("switch_latency")))
+                              : fabric_.scale_out.latency.scaled(0.1)};
+    if (design.domain_size % design.devices_per_nic != 0) {
+      throw settings_.error(
+          {out("devices_per_nic")},
+          fmt::format("{} is {}, which does not divide a domain's {} devices.",
+                      out("devices_per_nic"), design.devices_per_nic, design.domain_size));
+    }
+    if (kind == ScaleOut::mesh || kind == ScaleOut::torus) {
+      if (design.shape.empty())
+        design.shape = most_even_shape(domains, settings_.count(out("dimensions")));
+      if (places_in(design.shape) < domains) {
+        throw settings_.error({out("shape")},
+                              fmt::format("{} has {} places, but the job needs {} domains.",
+                                          out("shape"), places_in(design.shape), domains));
+      }
+      design.devices = static_cast<int>(std::min<std::int64_t>(
+          checked_multiply(places_in(design.shape), design.domain_size), INT32_MAX));
+      check_value(*find_key("cluster.devices"), std::to_string(design.devices));
+    }
+    read_sites(design);
+    return design;
+  }
+
+  /// The file has all the rates. The devices' own ports are made fast enough to limit nothing.
+  SwitchGraph read_custom() {
+    SwitchGraph graph =
+        from_file(out("links"), [&](const auto& path) { return read_links(path, devices_); });
+    std::vector<double> sums(checked_multiply(2, devices_), 1);
+    for (const SwitchGraph::Edge& edge : graph.edges) {
+      if (edge.from < devices_) sums[edge.from] += edge.rate;
+      if (edge.to < devices_) sums[devices_ + edge.to] += edge.rate;
+    }
+    const double port = std::ranges::max(sums);
+    for (SwitchGraph::Edge& edge : graph.edges) edge.rate /= port;
+    at_location({settings_.text(out("links"))}, [&] { Router(graph).check_connected(); });
+
+    warn_unless(false, {out("bandwidth"), out("devices_per_nic")});
+    Settings::Map values = settings_.values();
+    values.erase(out("bandwidth"));
+    settings_ = Settings(settings_.source(), std::move(values));
+    settings_.set_default(out("latency"), "0 us");
+    fabric_.scale_out = {{port * efficiency(out("efficiency"))},
+                         parse_duration(settings_.text(out("latency")))};
+    return graph;
+  }
+
+  /// Of the keys that the user has moved from their defaults.
+  void warn_unless(bool applies, const std::vector<std::string>& keys) const {
+    for (const std::string& key : keys) {
+      if (!applies && settings_.has(key) && settings_.at(key).from_user &&
+          settings_.text(key) != find_key(key)->fallback)
+        warnings_.push_back(key + " has no effect on this cluster.");
+    }
+  }
+
+  void warn_of_idle_keys(ScaleOut kind, const SwitchGraph& graph) const {
+    const bool is_tree = kind >= ScaleOut::fat_tree && kind <= ScaleOut::rail_only;
+    const bool is_lattice = kind == ScaleOut::mesh || kind == ScaleOut::torus;
+    const bool has_cores =
+        std::ranges::count(graph.edges, LinkTier::spine_core, &SwitchGraph::Edge::tier) > 0;
+    warn_unless(is_tree || kind == ScaleOut::dragonfly, {out("radix"), out("leaf_size")});
+    warn_unless(is_tree || kind == ScaleOut::dragonfly || is_lattice, {out("switch_latency")});
+    warn_unless(has_cores || (is_tree && count_or(out("levels"), 2) == 2), {out("levels")});
+    warn_unless(has_cores, {out("core_oversubscription")});
+    warn_unless(kind == ScaleOut::dragonfly, {out("group_size")});
+    warn_unless(is_lattice, {out("shape"), out("dimensions")});
+    warn_unless(kind != ScaleOut::non_blocking, {"simulation.routing"});
+  }
+
+  [[nodiscard]] Location place_of(const std::string& key) const {
+    return settings_.has(key) && settings_.at(key).from_user ? settings_.at(key).where
+                                                             : Location{settings_.source()};
+  }
+
+  /// Without nodes if one switch joins all the devices' own NICs.
+  SwitchGraph generate(ScaleOut kind, bool each_cable) {
+    if (!settings_.has(out("bandwidth"))) {
+      throw settings_.error(
+          {"cluster.devices", up("size")},
+          fmt::format("the job has {} devices and a scale-up domain holds {}, but nothing joins "
+                      "the domains. Add cluster.scale_out.bandwidth, or name a cluster preset.",
+                      reached_, fabric_.domain_size));
+    }
+    fabric_.scale_out = read_tier(out);
+    Design design = read_design(kind);
+    design.pools_uplinks = !each_cable && !fabric_.ecmp_seed;
+    if (kind == ScaleOut::non_blocking && design.devices_per_nic == 1 && design.site_size == 0)
+      return {};
+    return at_location(place_of(out("topology")), [&] { return build_fabric(design); });
+  }
+
+  void read_scale_out(const std::vector<Fault>& faults, bool each_cable) {
+    const ScaleOut kind = read_kind();
+    SwitchGraph graph = kind == ScaleOut::custom
+                            ? read_custom()
+                            : generate(kind, each_cable || names_cables(faults));
+    warn_of_idle_keys(kind, graph);
+    if (kind == ScaleOut::custom) {
+      Design design{.kind = kind};
+      read_sites(design);
+    }
+    at_location(place_of("cluster.degraded"), [&] {
+      if (graph.nodes.empty() && names_cables(faults))
+        throw InputError(
+            "cluster.degraded names cables, but a `switch` has none. Give a "
+            "cluster.scale_out.topology.");
+      for (const Fault& fault : faults) {
+        if (!fault.between.empty()) degrade_cables(fault, graph);
+        if (!graph.nodes.empty() && fault.ports.scale_out < 1) degrade_nics(fault, graph);
+      }
+      if (names_cables(faults)) Router(graph).check_connected();
+    });
+    if (!graph.nodes.empty())
+      fabric_.switches = std::make_shared<const SwitchGraph>(std::move(graph));
+  }
+
+  Settings& settings_;
+  const Mesh& mesh_;
+  std::vector<std::string>& warnings_;
+  /// The devices up to the job's last, and those of the cluster.
+  int reached_;
+  int devices_ = 0;
+  Fabric fabric_;
+};
+
+}  // namespace
+
+Fabric read_fabric(Settings& settings, const Mesh& mesh, std::vector<Fault>& faults,
+                   std::vector<std::string>& warnings, bool each_cable) {
+  return FabricReader(settings, mesh, warnings).read(faults, each_cable);
+}
+
+}  // namespace stepcast

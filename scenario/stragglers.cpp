@@ -1,0 +1,132 @@
+#include "scenario/stragglers.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <boost/algorithm/string/replace.hpp>
+#include <boost/random/normal_distribution.hpp>
+#include <cmath>
+#include <random>
+
+namespace stepcast {
+namespace {
+
+/// Each takes a simulation, so of more than these only the deepest are tried.
+constexpr int most_suspects = 16;
+/// Jitter leaves no two devices alike, so nothing folds.
+constexpr int most_jittered_devices = 4096;
+
+double seconds_with(const Scenario& scenario, const std::string& faults) {
+  Settings settings = scenario.settings;
+  settings.set("cluster.degraded", faults);
+  return simulate(read_scenario(std::move(settings))).step_seconds;
+}
+
+/// One key of `cluster.degraded` on some devices, or on the cables between two switches.
+struct Suspect {
+  std::string key;
+  std::vector<int> devices;
+  std::vector<std::string> between;
+  double share = 1;
+
+  [[nodiscard]] std::string as_only_fault() const {
+    if (devices.empty()) {
+      return fmt::format("[{{between: [{}, {}], bandwidth: {}}}]", yaml_text(between[0]),
+                         yaml_text(between[1]), share > 0 ? std::max(share, 0.001) : 0);
+    }
+    return fmt::format("[{{devices: [{}], {}: {}}}]", fmt::join(devices, ", "), key,
+                       std::max(share, 0.001));
+  }
+
+ private:
+  static std::string yaml_text(const std::string& text) {
+    return "'" + boost::replace_all_copy(text, "'", "''") + "'";
+  }
+};
+
+/// The deepest first. Entries for the same thing multiply.
+std::vector<Suspect> suspects_among(const std::vector<Fault>& faults) {
+  std::vector<Suspect> suspects;
+  for (const Fault& fault : faults) {
+    for (const auto& [key, share] : {std::pair{"compute", fault.compute},
+                                     {"scale_up", fault.ports.scale_up},
+                                     {"scale_out", fault.ports.scale_out},
+                                     {"bandwidth", fault.bandwidth}}) {
+      if (share == 1) continue;
+      auto same = std::ranges::find_if(suspects, [&, name = key](const Suspect& each) {
+        return each.key == name && each.devices == fault.devices && each.between == fault.between;
+      });
+      if (same == suspects.end()) same = suspects.insert(same, {key, fault.devices, fault.between});
+      same->share *= share;
+    }
+  }
+  std::ranges::stable_sort(suspects, {}, &Suspect::share);
+  suspects.resize(std::min(length(suspects), most_suspects));
+  return suspects;
+}
+
+/// Of these, the one that computes longest.
+int busiest_device(const std::vector<int>& devices, const Fabric& fabric,
+                   const Prediction& prediction) {
+  std::pair best{Duration(-1), devices.front()};
+  for (Rank rank = 0; rank < prediction.step.program.mesh.ranks(); ++rank) {
+    const Duration compute = prediction.outcome.of(rank).times.compute;
+    if (compute > best.first && std::ranges::binary_search(devices, fabric.device_of(rank)))
+      best = {compute, fabric.device_of(rank)};
+  }
+  return best.second;
+}
+
+void name_the_slowest(const Scenario& scenario, Prediction& prediction) {
+  prediction.healthy_step_seconds = seconds_with(scenario, "[]");
+  const std::vector<Suspect> suspects = suspects_among(scenario.interconnect.faults);
+  if (suspects.empty() || prediction.step_seconds <= *prediction.healthy_step_seconds * (1 + 1e-6))
+    return;
+  std::vector<double> alone(suspects.size());
+  for (int place = 0; length(suspects) > 1 && place < length(suspects); ++place)
+    alone[place] = seconds_with(scenario, suspects[place].as_only_fault());
+  const Suspect& worst = suspects[std::ranges::max_element(alone) - alone.begin()];
+  if (worst.devices.empty()) {
+    prediction.slowest_link = fmt::format("{} to {}", worst.between[0], worst.between[1]);
+  } else if (worst.key == "compute") {
+    prediction.slowest_device =
+        busiest_device(worst.devices, scenario.interconnect.fabric, prediction);
+  } else {
+    prediction.slowest_device = worst.devices.front();
+    prediction.slowest_link = fmt::format(
+        "{} of device{}{}", worst.key == "scale_out" ? "nic" : "scale-up", worst.devices.front(),
+        length(worst.devices) > 1 ? fmt::format(" and {} more", length(worst.devices) - 1) : "");
+  }
+}
+
+void add_jitter(const Scenario& scenario, double spread, Prediction& prediction) {
+  const int ranks = prediction.step.program.mesh.ranks();
+  if (ranks > most_jittered_devices) {
+    throw scenario.settings.error(
+        {"simulation.jitter"},
+        fmt::format("simulation.jitter simulates every device, and so takes at most {}.",
+                    most_jittered_devices));
+  }
+  // Boost's distribution gives the same numbers with any standard library.
+  std::mt19937_64 random(scenario.seed);
+  boost::random::normal_distribution<double> normal(0, spread);
+  Scenario jittered = scenario;
+  for (int step = scenario.settings.count("simulation.jitter_steps"); step > 0; --step) {
+    jittered.uneven.slowness = scenario.uneven.slowness;
+    jittered.uneven.slowness.resize(ranks, 1);
+    for (double& slowness : jittered.uneven.slowness) slowness *= std::exp(normal(random));
+    prediction.jittered_seconds.push_back(simulate(jittered, {.fold = false}).step_seconds);
+  }
+  std::ranges::sort(prediction.jittered_seconds);
+}
+
+}  // namespace
+
+void add_stragglers(const Scenario& scenario, Prediction& prediction) {
+  if (!scenario.interconnect.faults.empty()) name_the_slowest(scenario, prediction);
+  if (const double spread = scenario.settings.number("simulation.jitter"); spread > 0)
+    add_jitter(scenario, spread, prediction);
+}
+
+}  // namespace stepcast

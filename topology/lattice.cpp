@@ -1,0 +1,56 @@
+#include "topology/lattice.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+namespace stepcast {
+
+Lattice::Lattice(const std::vector<int>& shape, bool wraps) : wraps_(wraps) {
+  std::vector<Mesh::NamedSize> axes;
+  axes.reserve(shape.size());
+  for (const int size : shape) axes.push_back({"", size});
+  mesh_ = Mesh(std::move(axes));
+}
+
+std::optional<int> Lattice::neighbour(int place, int port) const {
+  const Axis axis = port / 2;
+  const int size = mesh_.size(axis);
+  const int next = mesh_.coordinate(place, axis) + (port % 2 == 0 ? 1 : -1);
+  if (size == 1 || (!wraps_ && (next < 0 || next == size))) return std::nullopt;
+  return mesh_.moved(place, axis, (next + size) % size);
+}
+
+Route Lattice::route(int from, int to, Duration hop) const {
+  Route route;
+  for (Axis axis = 0; axis < mesh_.axis_count(); ++axis) {
+    const int size = mesh_.size(axis);
+    const int ahead = mesh_.coordinate(to, axis) - mesh_.coordinate(from, axis);
+    std::array steps{(ahead + size) % size, (size - ahead) % size};
+    if (!wraps_ && ahead != 0) steps.at(ahead > 0 ? 1 : 0) = size;
+    const int fewest = std::min(steps[0], steps[1]);
+    for (const int way : {0, 1}) {
+      const int port = 2 * axis + way;
+      for (int step = 0, at = from; steps.at(way) == fewest && step < fewest; ++step) {
+        route.links.push_back({at * ports() + port, steps[0] == steps[1] ? 0.5 : 1});
+        at = neighbour(at, port).value();
+      }
+    }
+    route.latency += hop * fewest;
+    from = mesh_.moved(from, axis, mesh_.coordinate(to, axis));
+  }
+  return route;
+}
+
+std::vector<int> most_even_shape(int places, int dimensions) {
+  if (dimensions == 1) return {places};
+  for (int longest = static_cast<int>(std::pow(places, 1.0 / dimensions));; ++longest) {
+    if (places % longest != 0) continue;
+    std::vector<int> shape = most_even_shape(places / longest, dimensions - 1);
+    if (shape.back() > longest) continue;
+    shape.push_back(longest);
+    return shape;
+  }
+}
+
+}  // namespace stepcast

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <optional>
+
+#include "core/mesh.h"
+#include "topology/route.h"
+
+namespace stepcast {
+
+/// A mesh or, if it wraps around, a torus. The first dimension varies fastest. Each place has two
+/// ports in each dimension: an even one upwards, and the next downwards.
+class Lattice {
+ public:
+  Lattice(const std::vector<int>& shape, bool wraps);
+
+  [[nodiscard]] const Mesh& mesh() const { return mesh_; }
+  [[nodiscard]] int ports() const { return 2 * mesh_.axis_count(); }
+  /// Absent at an edge.
+  [[nodiscard]] std::optional<int> neighbour(int place, int port) const;
+  /// Through the dimensions in their order, the shorter way around, or half each way on a tie.
+  /// A link's number is its place x `ports` + its port.
+  [[nodiscard]] Route route(int from, int to, Duration hop) const;
+
+ private:
+  Mesh mesh_;
+  bool wraps_;
+};
+
+/// The shape of so many places whose longest side is the shortest. Its sides ascend.
+std::vector<int> most_even_shape(int places, int dimensions);
+
+}  // namespace stepcast

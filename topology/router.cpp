@@ -1,0 +1,140 @@
+#include "topology/router.h"
+
+#include <fmt/format.h>
+
+#include "core/error.h"
+#include "core/quantity.h"
+
+namespace stepcast {
+namespace {
+
+/// The table of hops grows with the square of this.
+constexpr int most_nodes = 16'384;
+constexpr std::int64_t most_remembered_links = 1 << 23;
+
+}  // namespace
+
+std::uint64_t mix(std::uint64_t hash, std::uint64_t more) {
+  hash += 0x9E3779B97F4A7C15U * (more + 1);
+  hash = (hash ^ (hash >> 30U)) * 0xBF58476D1CE4E5B9U;
+  hash = (hash ^ (hash >> 27U)) * 0x94D049BB133111EBU;
+  return hash ^ (hash >> 31U);
+}
+
+Router::Router(const SwitchGraph& graph) : graph_(graph) {
+  const int nodes = length(graph.nodes);
+  if (graph.is_tree) {
+    uplink_.resize(nodes, -1);
+    for (int edge = 0; edge < length(graph.edges); edge += 2)
+      uplink_[graph.edges[edge].from] = edge;
+    return;
+  }
+  if (nodes > most_nodes) {
+    throw InputError(fmt::format("the fabric has {} nodes to route between, and the limit is {}.",
+                                 with_commas(nodes), with_commas(most_nodes)));
+  }
+  leaving_.resize(nodes);
+  entering_.resize(nodes);
+  hops_.resize(nodes);
+  for (int edge = 0; edge < length(graph.edges); ++edge) {
+    if (graph.edges[edge].rate == 0) continue;
+    leaving_[graph.edges[edge].from].push_back(edge);
+    entering_[graph.edges[edge].to].push_back(edge);
+  }
+}
+
+const std::vector<std::uint16_t>& Router::hops_to(int node) {
+  std::vector<std::uint16_t>& hops = hops_[node];
+  if (!hops.empty()) return hops;
+  hops.resize(graph_.nodes.size(), unreachable);
+  hops[node] = 0;
+  std::vector<int> queue{node};
+  for (int next = 0; next < length(queue); ++next) {
+    for (const int edge : entering_[queue[next]]) {
+      const int before = graph_.edges[edge].from;
+      if (hops[before] != unreachable) continue;
+      hops[before] = static_cast<std::uint16_t>(hops[queue[next]] + 1);
+      queue.push_back(before);
+    }
+  }
+  return hops;
+}
+
+std::vector<int> Router::edges_towards(int from, int to) {
+  const std::vector<std::uint16_t>& hops = hops_to(to);
+  if (hops[from] == unreachable) {
+    throw InputError(fmt::format("the fabric is disconnected: no path leads from {} to {}.",
+                                 graph_.nodes[from].name, graph_.nodes[to].name));
+  }
+  std::vector<int> closer;
+  for (const int edge : leaving_[from]) {
+    if (hops[graph_.edges[edge].to] < hops[from]) closer.push_back(edge);
+  }
+  return closer;
+}
+
+const Route& Router::through_tree(int from, int to) {
+  route_.links.clear();
+  route_.latency = {};
+  // A parent comes after its children, so the lower number is never the common ancestor.
+  while (from != to) {
+    const bool climbs = from < to;
+    int& lower = climbs ? from : to;
+    const int edge = uplink_[lower];
+    route_.links.push_back({climbs ? edge : edge + 1, 1});
+    route_.latency += graph_.edges[edge].latency;
+    lower = graph_.edges[edge].to;
+  }
+  return route_;
+}
+
+const Route& Router::spread(int from, int to) {
+  if (graph_.is_tree) return through_tree(from, to);
+  if (const auto known = spread_.find({from, to}); known != spread_.end()) return known->second;
+  Route route;
+  for (std::map<int, double> front{{from, 1.0}}; !front.contains(to);) {
+    std::map<int, double> next_front;
+    Duration slowest;
+    for (const auto& [node, share] : front) {
+      const std::vector<int> closer = edges_towards(node, to);
+      for (const int edge : closer) {
+        route.links.push_back({edge, share / length(closer)});
+        next_front[graph_.edges[edge].to] += share / length(closer);
+        slowest = std::max(slowest, graph_.edges[edge].latency);
+      }
+    }
+    route.latency += slowest;
+    front = std::move(next_front);
+  }
+  remembered_links_ += length(route.links);
+  if (remembered_links_ > most_remembered_links) return route_ = std::move(route);
+  return spread_[{from, to}] = std::move(route);
+}
+
+const Route& Router::hashed(int from, int to, std::uint64_t hash) {
+  if (graph_.is_tree) return through_tree(from, to);
+  route_.links.clear();
+  route_.latency = {};
+  while (from != to) {
+    const std::vector<int> closer = edges_towards(from, to);
+    const int edge = closer[mix(hash, from) % closer.size()];
+    route_.links.push_back({edge, 1});
+    route_.latency += graph_.edges[edge].latency;
+    from = graph_.edges[edge].to;
+  }
+  return route_;
+}
+
+void Router::check_connected() {
+  if (graph_.is_tree) return;
+  for (int device = 0; device < length(graph_.node_of_device); ++device) {
+    const int first = graph_.entry(0, device);
+    const int own = graph_.node_of_device[device];
+    if (hops_to(first)[own] != unreachable) continue;
+    throw InputError(
+        fmt::format("the fabric is disconnected: no path leads from device {} to device {}.",
+                    device, graph_.nodes[first].first_device));
+  }
+}
+
+}  // namespace stepcast

@@ -1,0 +1,88 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/integers.h"
+#include "core/names.h"
+#include "core/units.h"
+
+namespace stepcast {
+
+enum class LinkTier : std::uint8_t {
+  scale_up,
+  nic,
+  shared_nic,
+  leaf_spine,
+  spine_core,
+  local,
+  global,
+  neighbour,
+  custom,
+  site
+};
+template <>
+inline constexpr auto enum_names<LinkTier> =
+    std::array{"scale-up", "nic",    "shared-nic", "leaf-spine", "spine-core",
+               "local",    "global", "neighbour",  "custom",     "site"};
+
+/// What lies beyond the devices' NICs.
+struct SwitchGraph {
+  struct Node {
+    std::string name;
+    /// The lowest of the devices below it.
+    int first_device = 0;
+    /// How many it stands for: 0 for a NIC or a device, and several for a pool.
+    int switches = 0;
+  };
+  /// One direction of a cable, or of a pool of cables that share their traffic evenly.
+  struct Edge {
+    int from = 0;
+    int to = 0;
+    /// In multiples of a NIC's. It is 0 if the link has failed.
+    double rate = 0;
+    Duration latency;
+    LinkTier tier = LinkTier::custom;
+    /// 0: it only joins two parts of one box, and never holds anything back.
+    int cables = 1;
+  };
+
+  std::vector<Node> nodes;
+  std::vector<Edge> edges;
+  std::vector<int> node_of_device;
+  /// False if it starts from the switch that never blocks, which nobody can buy.
+  bool is_real = true;
+  /// The cables from the NICs to their first switches.
+  int access_cables = 0;
+  /// If above 0, the size of a domain in which traffic first moves to the receiver's position, and
+  /// so stays on one rail.
+  int rail_domain = 0;
+
+  /// Then the even edges lead up, and each is followed by its reverse.
+  bool is_tree = false;
+  /// Of a tree whose branches of one level are alike: how many consecutive devices each spans.
+  /// Empty for any other graph.
+  std::vector<int> branch_sizes;
+
+  int add_node(Node node) {
+    nodes.push_back(std::move(node));
+    return length(nodes) - 1;
+  }
+  /// Adds the edge and its reverse.
+  void join(const Edge& edge) {
+    edges.push_back(edge);
+    edges.push_back({edge.to, edge.from, edge.rate, edge.latency, edge.tier, edge.cables});
+  }
+  /// Where traffic from one device to another enters.
+  [[nodiscard]] int entry(int from, int to) const {
+    return node_of_device[rail_domain > 0 ? from - from % rail_domain + to % rail_domain : from];
+  }
+};
+
+struct Inventory {
+  std::int64_t switches = 0;
+  std::int64_t cables = 0;
+};
+Inventory take_inventory(const SwitchGraph& graph);
+
+}  // namespace stepcast
