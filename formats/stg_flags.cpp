@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "core/files.h"
 #include "core/plain_text.h"
 #include "core/quantity.h"
 #include "core/text.h"
@@ -21,7 +22,7 @@ bool is_among(std::string_view word, std::initializer_list<std::string_view> wor
 /// The set's folder in or below `given`, as STG's checkout has it. Empty if there is none.
 fs::path find_set(const fs::path& given, const std::string& name, bool is_2024) {
   for (const fs::path& folder : {given / name, given / (is_2024 ? "module" : "module3") / name}) {
-    if (std::error_code unreadable; fs::exists(folder / "embedding.csv", unreadable)) return folder;
+    if (is_there(folder / "embedding.csv")) return folder;
   }
   return {};
 }

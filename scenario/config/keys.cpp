@@ -11,9 +11,7 @@ using Kind = ValueType::Kind;
 using Names = std::vector<std::string>;
 
 ValueType count(std::string_view most) { return {Kind::count, "1", most}; }
-ValueType choice(Names choices, Names planned = {}) {
-  return {.kind = Kind::choice, .choices = std::move(choices), .planned = std::move(planned)};
-}
+ValueType choice(Names choices) { return {.kind = Kind::choice, .choices = std::move(choices)}; }
 ValueType planned(Names harmless = {}) {
   return {.kind = Kind::planned, .choices = std::move(harmless)};
 }

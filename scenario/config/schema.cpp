@@ -62,9 +62,7 @@ void check_against_type(const Key& key, const std::string& text) {
       return;
     case Kind::choice:
       if (is_among(text, type.choices)) return;
-      throw InputError(fmt::format("which is {}. Use {}.",
-                                   is_among(text, type.planned) ? "not built yet" : "unknown",
-                                   one_of(type.choices)));
+      throw InputError(fmt::format("which is unknown. Use {}.", one_of(type.choices)));
     case Kind::planned:
       if (is_among(text, type.choices)) return;
       throw InputError(fmt::format("but this is not built yet: {}. Remove the key.", key.help));

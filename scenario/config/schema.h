@@ -39,8 +39,6 @@ struct ValueType {
   std::string_view least;
   std::string_view most;
   std::vector<std::string> choices;
-  /// Choices that aren't built yet.
-  std::vector<std::string> planned;
 };
 
 /// A config key: its name, check, default and help, declared once.
