@@ -108,12 +108,12 @@ class Planner {
     if (!spans_domains() || most_in_domain_ == 1) {
       return kind_ == Kind::all_to_all ? direct() : ring();
     }
-    const PlanPhase inside = phase({}, [&](DomainTraffic& domain) {
+    const Pattern pattern = kind_ == Kind::all_to_all ? Pattern::direct : Pattern::ring;
+    const PlanPhase inside = phase({pattern}, [&](DomainTraffic& domain) {
       if (kind_ == Kind::all_to_all)
         return domain.exchange(1.0 / domain.members()) * (is_switched() ? domain.members() - 1 : 1);
       return domain.circulate(others(domain.members())) * (domain.members() - 1);
     });
-    const Pattern pattern = kind_ == Kind::all_to_all ? Pattern::direct : Pattern::ring;
     const PlanPhase between = phase({pattern, group_.domains - 1}, [&](DomainTraffic& domain) {
       domain.cross(amount_between_domains(domain.members()));
       return network_hop_ * (group_.domains - 1);
@@ -174,7 +174,7 @@ class Planner {
 
   /// One message crosses each border through one NIC. Every member's NIC is charged for it.
   [[nodiscard]] Plan send_recv() const {
-    return {{phase({Pattern::ring, 1}, [&](DomainTraffic& domain) {
+    return {{phase({Pattern::neighbours, 1}, [&](DomainTraffic& domain) {
       const Duration hop = domain.shift(1);
       if (!spans_domains()) return hop;
       domain.cross(1);

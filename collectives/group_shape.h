@@ -36,6 +36,11 @@ struct PlacedGroup {
 
   GroupShape shape;
   std::vector<Domain> domains;
+
+  /// Of its members in one of `domains`.
+  [[nodiscard]] const std::vector<int>& positions(int place) const {
+    return shape.footprints[domains[place].footprint].positions;
+  }
 };
 
 /// `members` ascend, unless they are the sender and the receiver of a send. A pair keeps its order,

@@ -9,8 +9,16 @@ namespace stepcast {
 
 /// Who gets what leaves a domain.
 struct Crossing {
-  /// The next domain; those 1, 2, 4 ... away, a half, a quarter ...; or every other rank alike.
-  enum class Pattern : std::uint8_t { ring, doubling, direct };
+  enum class Pattern : std::uint8_t {
+    /// The next domain, which passes it on.
+    ring,
+    /// Those 1, 2, 4 ... away: a half, a quarter ...
+    doubling,
+    /// Every other rank alike, also within a domain.
+    direct,
+    /// The next domain, or the next member within one. It gets the whole size, and keeps it.
+    neighbours
+  };
 
   Pattern pattern = Pattern::ring;
   /// The hops between domains that the phase waits for, one after another.
@@ -36,6 +44,8 @@ struct PlanPhase {
   std::vector<std::vector<double>> carried;
   std::vector<double> leaving;
   Crossing crossing;
+  /// By footprint, of a direct pattern: what each member sends to each other one there.
+  std::vector<double> exchanged;
   /// The `seconds_per_byte` that `busy` refers to, before a library's losses.
   double wire_seconds_per_byte = 0;
 

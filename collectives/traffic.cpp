@@ -77,6 +77,7 @@ Duration DomainTraffic::circulate(double amount) {
 }
 
 Duration DomainTraffic::exchange(double amount) {
+  exchanged_ += amount;
   if (topology_->lattice() != nullptr) return exchange_on_lattice(amount);
   // A switch port carries the same whoever is at the other end.
   if (topology_->fabric().wiring == Wiring::switched) return shift(amount * (members() - 1));
@@ -116,6 +117,7 @@ PlanPhase make_phase(const Topology& topology, const std::vector<DomainTraffic>&
     std::vector<LinkShare>& busy = phase.busy.emplace_back();
     std::vector<double>& carried = phase.carried.emplace_back();
     phase.leaving.push_back(traffic.leaving());
+    phase.exchanged.push_back(traffic.exchanged());
     for (const auto& [link, amount] : traffic.amounts()) {
       const double speed = topology.is_nic(link) ? 1 : traffic.speed();
       const double seconds = amount / speed / topology.links()[link].bandwidth.per_second;

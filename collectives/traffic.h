@@ -41,6 +41,7 @@ class DomainTraffic {
 
   [[nodiscard]] const std::map<LocalLink, double>& amounts() const { return amounts_; }
   [[nodiscard]] double leaving() const { return leaving_; }
+  [[nodiscard]] double exchanged() const { return exchanged_; }
   [[nodiscard]] double speed() const { return speed_; }
 
  private:
@@ -54,6 +55,7 @@ class DomainTraffic {
   Duration hop_cost_;
   std::map<LocalLink, double> amounts_;
   double leaving_ = 0;
+  double exchanged_ = 0;
   double speed_ = 1;
 };
 

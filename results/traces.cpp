@@ -21,7 +21,7 @@ void write_devices(std::ostream& out, const Replay& replay) {
   const Program& program = prediction.step.program;
   for (Rank rank = 0; rank < program.mesh.ranks(); ++rank) {
     Record row{{"rank", rank},
-               {"domain", rank / replay.domain_size},
+               {"domain", replay.domains[rank]},
                {"stage", program.stage_of(rank)},
                {"finish_s", in_seconds(prediction.outcome.of(rank).finish)}};
     append(row,

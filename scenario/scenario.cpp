@@ -47,6 +47,22 @@ Settings with_device(const Settings& settings, std::string& name) {
   return resolve_settings(settings.source(), std::move(values));
 }
 
+/// The stages have their own, so nothing may show or save the cluster's device as if it were used.
+void drop_cluster_device(Settings& settings, std::vector<std::string>& warnings) {
+  Settings::Map values = settings.values();
+  erase_section(values, "cluster.device");
+  std::vector<std::string> idle;
+  for (const auto& [key, setting] : settings.values()) {
+    if (setting.from_user && !values.contains(key)) idle.push_back(key);
+  }
+  settings = Settings(settings.source(), std::move(values));
+  if (idle.empty()) return;
+  warnings.push_back(fmt::format(
+      "{} has no effect, because cluster.stage_devices names the devices. To change one, list a "
+      "file there that has it as its `base`.",
+      length(idle) == 1 ? idle.front() : "cluster.device"));
+}
+
 /// The job is trusted as far as its least known device.
 void read_stage_devices(Settings& settings, Scenario& scenario) {
   const std::string key = "cluster.stage_devices";
@@ -74,6 +90,7 @@ void read_stage_devices(Settings& settings, Scenario& scenario) {
   }
   scenario.device = scenario.uneven.stage_devices.front();
   settings.set(key, fmt::format("{}", fmt::join(names, ", ")));
+  drop_cluster_device(settings, scenario.warnings);
 }
 
 void warn_about_domains(Scenario& scenario) {

@@ -12,20 +12,23 @@ Fraction to_fraction(double share) {
   return std::max<Fraction>(1, std::llround(share * whole_share));
 }
 
-FairShare::FairShare(int links, int activities) : links_(links), activities_(activities) {}
-
 void FairShare::add(int activity, std::span<const Load> loads) {
+  if (activity >= length(activities_)) activities_.resize(activity + 1);
   activities_[activity].loads = loads;
+  added_.push_back(activity);
   for (const Load& load : loads) {
     links_[load.link].users.push_back(activity);
-    affect(load.link);
+    links_[load.link].demand += load.share;
   }
 }
 
 void FairShare::remove(int activity) {
-  for (const Load& load : activities_[activity].loads) {
-    std::erase(links_[load.link].users, activity);
-    if (!links_[load.link].users.empty()) affect(load.link);
+  for (const Load& load : std::exchange(activities_[activity].loads, {})) {
+    Link& link = links_[load.link];
+    *std::ranges::find(link.users, activity) = link.users.back();
+    link.users.pop_back();
+    if (link.demand > whole_share) affect(load.link);
+    link.demand -= load.share;
   }
 }
 
@@ -37,18 +40,21 @@ void FairShare::affect(int link) {
   affected_links_.push_back(link);
 }
 
+void FairShare::affect_user(int activity) {
+  if (std::exchange(activities_[activity].affected, true)) return;
+  affected_activities_.push_back(activity);
+  for (const Load& load : activities_[activity].loads) {
+    if (links_[load.link].demand <= whole_share) continue;
+    affect(load.link);
+    links_[load.link].rising += load.share;
+  }
+}
+
 void FairShare::spread_to_neighbours() {
+  for (const int activity : added_) affect_user(activity);
+  added_.clear();
   for (int next = 0; next < length(affected_links_); ++next) {
-    for (const int user : links_[affected_links_[next]].users) {
-      Activity& activity = activities_[user];
-      if (activity.affected) continue;
-      activity.affected = true;
-      affected_activities_.push_back(user);
-      for (const Load& load : activity.loads) {
-        affect(load.link);
-        links_[load.link].rising += load.share;
-      }
-    }
+    for (const int user : links_[affected_links_[next]].users) affect_user(user);
   }
 }
 
@@ -60,6 +66,7 @@ Fraction FairShare::limit_of(int link) const {
 void FairShare::queue_limit(int link) {
   const Fraction limit = limit_of(link);
   if (limit == whole_share) return;
+  if (limit == 0) throw_overflow();
   limits_.emplace_back(limit, link);
   std::ranges::push_heap(limits_, std::greater());
 }
@@ -83,6 +90,7 @@ void FairShare::raise_to_next_limit() {
   for (const int user : stopping_) {
     activities_[user].speed = level;
     for (const Load& load : activities_[user].loads) {
+      if (links_[load.link].demand <= whole_share) continue;
       links_[load.link].room -= load.share * level;
       links_[load.link].rising -= load.share;
     }

@@ -28,19 +28,22 @@ struct Load {
 /// then link 2 stops B and C at 1/2, and A rises on to 3/4.
 class FairShare {
  public:
-  FairShare(int links, int activities);
+  explicit FairShare(int links) : links_(links) {}
 
-  /// `loads` must stay valid until the activity is removed.
+  /// `loads` must stay valid until the activity is removed. Its number is then free again.
   void add(int activity, std::span<const Load> loads);
   void remove(int activity);
 
-  /// Solves again wherever something was added or removed. Returns the activities involved.
+  /// Solves again as far as what was added or removed reaches through links that are asked for more
+  /// than they have. Returns the activities involved.
   const std::vector<int>& solve();
   [[nodiscard]] Fraction speed(int activity) const { return activities_[activity].speed; }
 
  private:
   struct Link {
     std::vector<int> users;
+    /// What they take at full speed. Up to `whole_share`, the link holds nobody back.
+    Fraction demand = 0;
     bool affected = false;
     /// While solving: the capacity left by users that have stopped, and the load of the others.
     std::int64_t room = 0;
@@ -53,6 +56,7 @@ class FairShare {
   };
 
   void affect(int link);
+  void affect_user(int activity);
   void spread_to_neighbours();
   /// The speed at which its rising users would fill it.
   [[nodiscard]] Fraction limit_of(int link) const;
@@ -62,6 +66,7 @@ class FairShare {
 
   std::vector<Link> links_;
   std::vector<Activity> activities_;
+  std::vector<int> added_;
   std::vector<int> affected_links_;
   std::vector<int> affected_activities_;
   std::vector<int> stopping_;

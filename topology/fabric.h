@@ -42,6 +42,8 @@ struct Fabric {
   bool nic_behind_port = false;
   /// Null for one switch that never blocks.
   std::shared_ptr<const SwitchGraph> switches;
+  /// The flow model: a collective's flows each have their own rate, where they can.
+  bool has_flows = false;
   /// If there is one, each pair of devices takes one hashed path. Otherwise traffic spreads.
   std::optional<std::uint64_t> ecmp_seed;
   /// By device.

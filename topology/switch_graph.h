@@ -73,10 +73,11 @@ struct SwitchGraph {
     edges.push_back(edge);
     edges.push_back({edge.to, edge.from, edge.rate, edge.latency, edge.tier, edge.cables});
   }
-  /// Where traffic from one device to another enters.
-  [[nodiscard]] int entry(int from, int to) const {
-    return node_of_device[rail_domain > 0 ? from - from % rail_domain + to % rail_domain : from];
+  /// Whose NIC traffic from one device to another leaves by, and where it enters.
+  [[nodiscard]] int forwarder(int from, int to) const {
+    return rail_domain > 0 ? from - from % rail_domain + to % rail_domain : from;
   }
+  [[nodiscard]] int entry(int from, int to) const { return node_of_device[forwarder(from, to)]; }
 };
 
 struct Inventory {

@@ -117,12 +117,19 @@ double Topology::health(int domain, LocalLink link) const {
   return least;
 }
 
+Bandwidth Topology::bandwidth(int number) const {
+  if (number < switch_links_)
+    return fabric_.scale_out.bandwidth * fabric_.switches->edges[number].rate;
+  const LocalLink local = (number - switch_links_) % length(links_);
+  return links_[local].bandwidth * health((number - switch_links_) / length(links_), local);
+}
+
 NamedLink Topology::describe(int number) const {
   const SwitchGraph* switches = fabric_.switches.get();
   if (number < switch_links_) {
     const SwitchGraph::Edge& edge = switches->edges[number];
     return {switches->nodes[edge.from].name, switches->nodes[edge.to].name, edge.tier, edge.cables,
-            fabric_.scale_out.bandwidth * edge.rate};
+            bandwidth(number)};
   }
   const int domain = (number - switch_links_) / length(links_);
   const LocalLink local = (number - switch_links_) % length(links_);
@@ -135,7 +142,7 @@ NamedLink Topology::describe(int number) const {
                                : "fabric0";
   };
   return {name(link.from), name(link.to), is_nic(local) ? LinkTier::nic : LinkTier::scale_up, 1,
-          link.bandwidth * health(domain, local)};
+          bandwidth(number)};
 }
 
 Route Topology::route(int from, int to) const {

@@ -81,6 +81,8 @@ class Topology {
   [[nodiscard]] int link_count(int ranks) const;
   /// The share of its normal rate that a domain's link has.
   [[nodiscard]] double health(int domain, LocalLink link) const;
+  /// By a link's number in the cluster.
+  [[nodiscard]] Bandwidth bandwidth(int number) const;
   [[nodiscard]] NamedLink describe(int number) const;
 
  private:

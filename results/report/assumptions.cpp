@@ -53,7 +53,8 @@ std::string rows_of(const ResultTable& table, const TimedRun& best) {
                                            {"training.precision"},
                                            {"training.tokens", " tokens in all"},
                                            {"software.name", "", "software "}}));
-  html += row("Device", facts(settings, {{"cluster.device.name"},
+  html += row("Device", facts(settings, {{"cluster.stage_devices", " by stage"},
+                                         {"cluster.device.name"},
                                          {"cluster.device.memory"},
                                          {"cluster.device.memory_bandwidth"},
                                          {"cluster.device.flops.bf16", " in bf16"},

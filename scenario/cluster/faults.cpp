@@ -7,7 +7,6 @@
 
 #include "core/plain_text.h"
 #include "core/quantity.h"
-#include "scenario/config/document.h"
 #include "scenario/config/schema.h"
 
 namespace stepcast {
@@ -95,12 +94,8 @@ std::vector<Fault> read_faults(const Settings& settings, int devices) {
   if (!settings.has("cluster.degraded")) return faults;
   const Setting& given = settings.at("cluster.degraded");
   at_location(given.where, [&] {
-    const YAML::Node list = parse_document(given.text, {given.where.text(), {}, true, false});
-    const auto is_mapping = [](const YAML::Node& item) { return item.IsMap(); };
-    if (!list.IsSequence() || !std::all_of(list.begin(), list.end(), is_mapping))
-      throw InputError(
-          "cluster.degraded must be a list of mappings, as in [{devices: [3], compute: 0.8}].");
-    for (const YAML::Node& record : list) faults.push_back(read_fault(record, devices));
+    for (const YAML::Node& record : YAML::Load(given.text))
+      faults.push_back(read_fault(record, devices));
   });
   return faults;
 }

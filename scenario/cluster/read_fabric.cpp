@@ -14,6 +14,11 @@
 namespace stepcast {
 namespace {
 
+/// 130 ns: the stated bound from port to port of the Mellanox Quantum QM8790 InfiniBand switch, as
+/// the Karolina cluster's documentation gives it. A tier's `latency` includes one switch, so no
+/// switch takes longer than that either.
+constexpr Duration usual_switch_latency{130'000};
+
 /// Schedulers leave a few of a rack's devices idle rather than cut a group in two. This is the most
 /// that can be used so, or `size` if that would idle more than a quarter.
 int aligned_domain(int size, const Mesh& mesh) {
@@ -164,8 +169,9 @@ class FabricReader {
   }
 
   void read_routing() {
+    fabric_.has_flows = same_name(settings_.text("simulation.network"), "flow");
     if (!same_name(settings_.text("simulation.routing"), "ecmp")) return;
-    if (!same_name(settings_.text("simulation.network"), "flow"))
+    if (!fabric_.has_flows)
       throw settings_.error({"simulation.routing"},
                             "simulation.routing is ecmp, which needs simulation.network: flow.");
     fabric_.ecmp_seed = parse_count(settings_.text("simulation.seed"));
@@ -226,7 +232,7 @@ class FabricReader {
         .shape = read_shape(out("shape")),
         .switch_latency = settings_.has(out("switch_latency"))
                               ? parse_duration(settings_.text(out("switch_latency")))
-                              : fabric_.scale_out.latency.scaled(0.1)};
+                              : std::min(usual_switch_latency, fabric_.scale_out.latency)};
     if (design.domain_size % design.devices_per_nic != 0) {
       throw settings_.error(
           {out("devices_per_nic")},

@@ -157,8 +157,10 @@ class Flattener {
   }
 
   /// One line of YAML. Nothing in it may be nested deeper than a list in a mapping.
-  static Setting records(const std::string& name, const YAML::Node& node, const Location& where) {
-    if (node.IsScalar()) return {node.Scalar(), false, where};
+  static Setting records(const std::string& name, const YAML::Node& given, const Location& where) {
+    // A table's cell holds the list as text.
+    const YAML::Node node =
+        given.IsScalar() ? parse_document(given.Scalar(), {where.text(), {}, true, false}) : given;
     const auto is_mapping = [](const YAML::Node& item) { return item.IsMap(); };
     if (!node.IsSequence() || !std::all_of(node.begin(), node.end(), is_mapping))
       throw InputError(where,

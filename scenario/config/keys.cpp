@@ -133,7 +133,7 @@ std::vector<Key> declare_keys() {
     {"cluster.scale_out.group_size", count("4096"), "", "Routers in a dragonfly's group. Default: twice `leaf_size`."},
     {"cluster.scale_out.shape", list, "", "Of a `mesh` or `torus`, in domains, as in 8x8. Default: the most even one."},
     {"cluster.scale_out.dimensions", count("6"), "2", "Of that default."},
-    {"cluster.scale_out.switch_latency", delay, "", "For each switch on a path after the first. Default: a tenth of `latency`."},
+    {"cluster.scale_out.switch_latency", delay, "", "For each switch on a path after the first. Default: [130 ns](fabrics.md#routing), or `latency` if that is less."},
     {"cluster.scale_out.links", {Kind::path}, "", "For `custom`: a CSV of links, or a matrix of bandwidths."},
     {"cluster.scale_out.price_per_switch_hour", price, "", "Added to `cost`, for the switches that the fabric needs."},
     {"cluster.scale_out.price_per_cable_hour", price, "", "Likewise."},

@@ -62,6 +62,11 @@ void expand_bases(Settings::Map& values, const Section& section) {
     if (section.name == "cluster" && values.contains("cluster.device.base")) {
       erase_section(inherited, "cluster.device");
     }
+    // So that a user who names a device beside those of the stages is told that it is not used.
+    if (section.name == "cluster.device" && base.from_user &&
+        values.contains("cluster.stage_devices")) {
+      for (auto& [name, setting] : inherited) setting.from_user = true;
+    }
     values.merge(inherited);
   }
 }

@@ -283,8 +283,10 @@ class Replayer {
     }
     const Topology topology =
         machine_.grid ? Topology(*machine_.grid) : Topology(machine_.interconnect.fabric);
-    result_.domain_size =
-        machine_.grid ? machine_.dimensions.front() : topology.fabric().domain_size;
+    for (Rank rank = 0; rank < program.mesh.ranks(); ++rank) {
+      result_.domains.push_back(machine_.grid ? rank / machine_.dimensions.front()
+                                              : topology.domain_of(rank));
+    }
     CollectiveLibrary library(topology, machine_.interconnect.collectives);
     const Unevenness uneven{.slowness = slowness_of_ranks(machine_.interconnect.faults,
                                                           topology.fabric(), program.mesh.ranks())};

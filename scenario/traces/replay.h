@@ -27,8 +27,8 @@ struct Replay {
   /// The traces are our own, on a cluster. Otherwise the prediction lacks memory and throughput.
   bool knows_job = false;
   Bytes device_memory;
-  /// On ASTRA-sim's network, the size of the first dimension.
-  int domain_size = 1;
+  /// By rank. On ASTRA-sim's network, a domain is a line of the first dimension.
+  std::vector<int> domains;
 };
 
 Replay replay(const ReplayRequest& request);

@@ -53,9 +53,10 @@ class Work {
 
   [[nodiscard]] Fraction speed() const { return speed_; }
 
-  /// Returns when the work will end.
+  /// Returns when the work will end, or `now` if it has.
   Duration set_speed(Duration now, Fraction speed) {
     left_ -= static_cast<std::int64_t>((Int128{(now - since_).count()} * speed_) >> fraction_bits);
+    left_ = std::max<std::int64_t>(left_, 0);
     since_ = now;
     speed_ = speed;
     if (speed == whole_share) return now + Duration(left_);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "sim/folding/folded_groups.h"
+#include "sim/leg.h"
 #include "sim/outcome.h"
 
 namespace stepcast {
@@ -11,8 +11,8 @@ class LinkMeter {
   explicit LinkMeter(int links) : states_(links), uses_(links) {}
 
   void count_bytes(const Leg& leg);
-  /// A speed of 0 is a transfer that hasn't begun, or has ended.
-  void change_speed(const Leg& leg, Fraction from, Fraction to, Duration now);
+  /// A speed of 0 is a flow that hasn't begun, or has ended.
+  void change_speed(const FoldedFlow& flow, Fraction from, Fraction to, Duration now);
 
   [[nodiscard]] const std::vector<LinkUse>& uses() const { return uses_; }
 

@@ -1,17 +1,29 @@
 #include "sim/engine/network.h"
 
+#include <utility>
+
 namespace stepcast {
+namespace {
+
+/// Each release has the rates solved again, and thousands of flows may end in close succession. So
+/// a leg's releases are at least its age over this apart. Its own end is never put off.
+constexpr std::int64_t age_over_release_gap = 64;
+
+}  // namespace
 
 void Network::start(int timer, const std::vector<Leg>& legs, Duration now) {
-  transfers_[timer] = {&legs};
+  transfers_[timer].legs = &legs;
+  transfers_[timer].step = 0;
   if (!begin_step(timer, now)) agenda_.set(timer, now);
 }
 
 bool Network::advance(int timer, Duration now) {
   Transfer& transfer = transfers_[timer];
-  if (transfer.step % 2 == 1) {
-    shares_.remove(timer);
-    if (meter_) meter_->change_speed(transfer.leg(), transfer.work.speed(), 0, now);
+  release_ended_flows(timer, now);
+  if (!transfer.flows.empty()) {
+    transfer.next_release = now + Duration((now - transfer.began).count() / age_over_release_gap);
+    ask_for_timer(timer);
+    return false;
   }
   ++transfer.step;
   return !begin_step(timer, now);
@@ -20,33 +32,75 @@ bool Network::advance(int timer, Duration now) {
 bool Network::begin_step(int timer, Duration now) {
   Transfer& transfer = transfers_[timer];
   for (; transfer.step < 2 * length(*transfer.legs); ++transfer.step) {
-    const Leg& leg = transfer.leg();
-    const bool moves_data = transfer.step % 2 == 1;
-    if (moves_data && meter_) meter_->count_bytes(leg);
-    if ((moves_data ? leg.transfer : leg.latency) == Duration()) continue;
-    if (moves_data) {
-      transfer.work = Work(now, leg.transfer);
-      shares_.add(timer, leg.loads);
-      // Work that needs no link, such as a reduction, has nothing to share.
-      if (leg.loads.empty()) agenda_.set(timer, now + leg.transfer);
-    } else {
-      agenda_.set(timer, now + leg.latency);
+    if (transfer.step % 2 == 1) {
+      begin_flows(timer, now);
+      if (!transfer.flows.empty()) return true;
+    } else if (transfer.leg().latency > Duration()) {
+      agenda_.set(timer, now + transfer.leg().latency);
+      return true;
     }
-    return true;
   }
   return false;
 }
 
-void Network::settle(Duration now) {
-  for (const int timer : shares_.solve()) {
-    Work& work = transfers_[timer].work;
-    // An unchanged speed is left alone, so that rounding can't depend on unrelated traffic.
-    if (work.speed() != shares_.speed(timer)) {
-      if (meter_)
-        meter_->change_speed(transfers_[timer].leg(), work.speed(), shares_.speed(timer), now);
-      agenda_.set(timer, work.set_speed(now, shares_.speed(timer)));
+void Network::begin_flows(int timer, Duration now) {
+  Transfer& transfer = transfers_[timer];
+  const Leg& leg = transfer.leg();
+  transfer.began = transfer.next_release = now;
+  if (meter_) meter_->count_bytes(leg);
+  for (int index = 0; index < length(leg.times); ++index) {
+    if (leg.times[index] == Duration()) continue;
+    if (free_.empty()) {
+      free_.push_back(length(moving_));
+      moving_.emplace_back();
     }
+    const int number = free_.back();
+    free_.pop_back();
+    moving_[number] = {&(*leg.flows)[index], timer, Work(now, leg.times[index])};
+    shares_.add(number, moving_[number].flow->loads);
+    transfer.flows.push_back(number);
   }
+}
+
+void Network::release_ended_flows(int timer, Duration now) {
+  std::erase_if(transfers_[timer].flows, [&](int number) {
+    const MovingFlow& moving = moving_[number];
+    if (moving.end > now) return false;
+    shares_.remove(number);
+    if (meter_) meter_->change_speed(*moving.flow, moving.work.speed(), 0, now);
+    free_.push_back(number);
+    return true;
+  });
+}
+
+void Network::ask_for_timer(int timer) {
+  if (!std::exchange(transfers_[timer].needs_timer, true)) needing_timers_.push_back(timer);
+}
+
+void Network::set_timer(int timer) {
+  Transfer& transfer = transfers_[timer];
+  transfer.needs_timer = false;
+  Duration first = moving_[transfer.flows.front()].end;
+  Duration last = first;
+  for (const int number : transfer.flows) {
+    first = std::min(first, moving_[number].end);
+    last = std::max(last, moving_[number].end);
+  }
+  agenda_.set(timer, std::clamp(transfer.next_release, first, last));
+}
+
+void Network::settle(Duration now) {
+  for (const int number : shares_.solve()) {
+    MovingFlow& moving = moving_[number];
+    const Fraction speed = shares_.speed(number);
+    // An unchanged speed is left alone, so that rounding can't depend on unrelated traffic.
+    if (moving.work.speed() == speed) continue;
+    if (meter_) meter_->change_speed(*moving.flow, moving.work.speed(), speed, now);
+    moving.end = moving.work.set_speed(now, speed);
+    ask_for_timer(moving.timer);
+  }
+  for (const int timer : needing_timers_) set_timer(timer);
+  needing_timers_.clear();
 }
 
 }  // namespace stepcast

@@ -4,7 +4,7 @@
 #include <map>
 #include <utility>
 
-#include "collectives/routing.h"
+#include "collectives/flows.h"
 
 namespace stepcast {
 namespace {
@@ -70,45 +70,60 @@ class GroupFolder {
     // Each rank of the class is in just one of these groups.
     const int groups = folding_.rank_classes()[own_class].size / of_own_class;
     const PlacedGroup placed = place_group(members, library_.topology());
-    std::map<const PlanPhase*, std::pair<RoutedPhase, Leg>> known;  // Calls share a plan.
+    std::map<const PlanPhase*, FoldedPhase> known;  // Calls share a plan.
     for (const CallType& call : demands_[communicator].calls) {
       std::vector<Leg>& legs = group.legs.emplace_back();
       for (const PlanPhase& phase :
            library_.choose(call.kind, placed.shape, call.bytes).plan->phases) {
         const auto [entry, is_new] = known.try_emplace(&phase);
-        auto& [routed, for_one_byte] = entry->second;
-        if (is_new) {
-          routed = route_phase(phase, placed, library_.topology());
-          for_one_byte = fold_loads(routed, groups);
-        }
-        Leg& leg = legs.emplace_back(for_one_byte);
-        leg.latency = routed.waiting_time(call.bytes);
-        leg.transfer = routed.transfer_time(call.bytes);
-        for (double& bytes : leg.bytes) bytes *= static_cast<double>(call.bytes.count());
+        if (is_new) entry->second = fold_phase(phase, placed, groups);
+        legs.emplace_back(entry->second, call.bytes);
       }
     }
     result_.groups.push_back(std::move(group));
   }
 
-  /// The load on one link of a class is that of all `groups` on all its links, over their number.
-  Leg fold_loads(const RoutedPhase& phase, int groups) {
-    Leg leg{.stretch = phase.stretch};
-    for (const RoutedPhase::Use& use : phase.uses) {
-      const int link = folding_.class_of_link(library_.topology(), use.link);
-      if (sums_[link].share == 0) leg.loads.push_back({link});
-      sums_[link].share += to_fraction(use.share);
-      sums_[link].carried += use.carried;
+  /// Flows of one length that cross the same classes of links always have the same speed.
+  FoldedPhase fold_phase(const PlanPhase& phase, const PlacedGroup& placed, int groups) {
+    const Topology& topology = library_.topology();
+    const SplitPhase split = split_phase(phase, placed, topology);
+    std::map<std::pair<double, std::vector<int>>, std::vector<const Flow*>> classes;
+    for (const Flow& flow : split.flows) {
+      std::vector<int> links;
+      if (length(split.flows) > 1) {
+        for (const LinkNeed& need : flow.needs)
+          links.push_back(folding_.class_of_link(topology, need.link));
+        std::ranges::sort(links);
+        links.erase(std::unique(links.begin(), links.end()), links.end());
+      }
+      classes[{flow.length, std::move(links)}].push_back(&flow);
     }
-    for (Load& load : leg.loads) {
+    auto flows = std::make_shared<std::vector<FoldedFlow>>();
+    for (const auto& [key, alike] : classes) flows->push_back(fold_loads(alike, groups));
+    return {&phase, split.detour, std::move(flows)};
+  }
+
+  /// The load on one link of a class is that of all `groups` on all its links, over their number.
+  FoldedFlow fold_loads(const std::vector<const Flow*>& alike, int groups) {
+    FoldedFlow folded{.length = alike.front()->length};
+    for (const Flow* flow : alike) {
+      for (const LinkNeed& need : flow->needs) {
+        const int link = folding_.class_of_link(library_.topology(), need.link);
+        if (sums_[link].share == 0) folded.loads.push_back({link});
+        sums_[link].share += to_fraction(need.share);
+        sums_[link].carried += need.carried;
+      }
+    }
+    for (Load& load : folded.loads) {
       const Sum sum = std::exchange(sums_[load.link], {});
       const int links = folding_.link_class_sizes()[load.link];
       load.share = static_cast<Fraction>(Int128{sum.share} * groups / links);
-      leg.bytes.push_back(sum.carried * groups / links);
+      folded.carried.push_back(sum.carried * groups / links);
       std::vector<int>& users = users_[load.link];
       const int group = length(result_.groups);
       if (users.empty() || users.back() != group) users.push_back(group);
     }
-    return leg;
+    return folded;
   }
 
   [[nodiscard]] bool is_private(const FoldedGroup& group) const {
@@ -118,10 +133,13 @@ class GroupFolder {
       return !demands_[other.communicator].has_eager_sends &&
              std::ranges::binary_search(other.classes, group.classes.front());
     };
+    const auto is_its_own = [&](const Load& load) {
+      return std::ranges::all_of(users_[load.link], needs_the_class);
+    };
     for (const std::vector<Leg>& legs : group.legs) {
       for (const Leg& leg : legs) {
-        for (const Load& load : leg.loads) {
-          if (!std::ranges::all_of(users_[load.link], needs_the_class)) return false;
+        for (const FoldedFlow& flow : *leg.flows) {
+          if (!std::ranges::all_of(flow.loads, is_its_own)) return false;
         }
       }
     }

@@ -2,22 +2,10 @@
 
 #include <vector>
 
-#include "sim/fair_share.h"
 #include "sim/folding/folding.h"
+#include "sim/leg.h"
 
 namespace stepcast {
-
-/// One phase of one call.
-struct Leg {
-  Duration latency;
-  Duration transfer;
-  /// On classes of links. Each counts all the groups of the class that cross one such link.
-  std::vector<Load> loads;
-  /// For the accounts: the bytes on one link of each of those classes, and how many times as long
-  /// the transfer takes as it would if only the NICs and the domains' links counted.
-  std::vector<double> bytes;
-  double stretch = 1;
-};
 
 /// A class of groups, which the engine runs as one.
 struct FoldedGroup {

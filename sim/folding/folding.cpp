@@ -1,10 +1,12 @@
 #include "sim/folding/folding.h"
 
 #include <algorithm>
+#include <array>
+#include <bit>
 #include <map>
 #include <numeric>
 
-#include "collectives/routing.h"
+#include "collectives/flows.h"
 #include "sim/fair_share.h"
 #include "sim/folding/colouring.h"
 
@@ -34,12 +36,36 @@ bool is_symmetric(const Mesh& mesh, const Topology& topology) {
          std::ranges::all_of(branches, [&](int size) { return axes_nest_with(mesh, size); });
 }
 
-/// Groups on the left; ranks and then links on the right.
+/// Whether all groups' flows have the symmetry of the ranks.
+bool flows_are_symmetric(const Program& program, const std::vector<Demand>& demands,
+                         CollectiveLibrary& library) {
+  const Topology& topology = library.topology();
+  for (int index = 0; topology.fabric().has_flows && index < length(demands); ++index) {
+    if (demands[index].calls.empty()) continue;
+    const Communicator& communicator = program.communicators[index];
+    const Rank rank = communicator.stages.front() * program.mesh.stride(program.stage_axis);
+    const PlacedGroup group = place_group(program.members(communicator, rank), topology);
+    for (const CallType& call : demands[index].calls) {
+      for (const PlanPhase& phase :
+           library.choose(call.kind, group.shape, call.bytes).plan->phases) {
+        if (!splits_symmetrically(phase, group.shape, topology)) return false;
+      }
+    }
+  }
+  return true;
+}
+
+/// Groups and their flows on the left. On the right, ranks, then links, and then for each phase of
+/// several flows a vertex that ties those to their group.
 class ClusterGraph {
  public:
   ClusterGraph(const Program& program, const std::vector<Demand>& demands,
                CollectiveLibrary& library, const std::vector<double>& slowness)
-      : program_(program), demands_(demands), library_(library) {
+      : program_(program),
+        demands_(demands),
+        library_(library),
+        ranks_and_links_(program.mesh.ranks() +
+                         library.topology().link_count(program.mesh.ranks())) {
     const int ranks = program.mesh.ranks();
     std::map<std::pair<int, double>, int> colours;
     for (Rank rank = 0; rank < ranks; ++rank) {
@@ -56,43 +82,66 @@ class ClusterGraph {
         }
       }
     }
-    graph_.right.resize(ranks + library.topology().link_count(ranks), length(colours));
+    graph_.right.resize(ranks_and_links_, length(colours));
+    graph_.right.resize(ranks_and_links_ + ties_, length(colours) + 1);
   }
 
-  ColouredGraph take() && { return std::move(graph_); }
+  /// Of the ranks and the links.
+  std::vector<int> refined_colours() && {
+    refine_colours(graph_);
+    graph_.right.resize(ranks_and_links_);
+    return std::move(graph_.right);
+  }
 
  private:
-  /// A group's colour tells how long its calls take. An edge to a link is one phase's load on it.
+  /// A group's colour tells how long its calls take. An edge to a link is one flow's load on it.
   void add_group(int communicator, Rank rank) {
     const std::vector<Rank> members = program_.members(program_.communicators[communicator], rank);
     const PlacedGroup placed = place_group(members, library_.topology());
     const int group = length(graph_.left);
+    graph_.left.emplace_back();
     for (const Rank member : members) graph_.edges.push_back({group, member, 0});
 
     Numbering::Sequence times{communicator};
-    std::vector<RoutedPhase> routed;  // Calls of several sizes share a plan.
+    std::vector<SplitPhase> known;  // Calls of several sizes share a plan.
     for (const CallType& call : demands_[communicator].calls) {
       for (const PlanPhase& phase :
            library_.choose(call.kind, placed.shape, call.bytes).plan->phases) {
-        const auto number =
-            std::ranges::find(routed, &phase, &RoutedPhase::planned) - routed.begin();
-        if (number == length(routed)) {
-          routed.push_back(route_phase(phase, placed, library_.topology()));
-          add_loads(group, number, routed.back());
+        const auto number = std::ranges::find(known, &phase, &SplitPhase::planned) - known.begin();
+        if (number == length(known)) {
+          known.push_back(split_phase(phase, placed, library_.topology()));
+          add_flows(group, number, known.back().flows);
         }
-        times.insert(times.end(), {number, routed[number].waiting_time(call.bytes).count(),
-                                   routed[number].transfer_time(call.bytes).count()});
+        const std::vector<Flow>& flows = known[number].flows;
+        const double seconds = phase.transfer_seconds(call.bytes);
+        times.insert(times.end(),
+                     {number, (phase.waiting_time(call.bytes) + known[number].detour).count(),
+                      length(flows) == 1 ? from_seconds(seconds * flows.front().length).count()
+                                         : std::bit_cast<std::int64_t>(seconds)});
       }
       times.push_back(-1);  // Ends the call.
     }
-    graph_.left.push_back(numbering_.number(times));
+    graph_.left[group] = numbering_.number(times);
   }
 
-  void add_loads(int group, std::int64_t number, const RoutedPhase& phase) {
-    for (const RoutedPhase::Use& use : phase.uses) {
-      const std::pair load{number * 2 * whole_share + to_fraction(use.share),
-                           to_fraction(use.carried)};
-      graph_.edges.push_back({group, program_.mesh.ranks() + use.link,
+  /// A phase's only flow needs no vertex of its own.
+  void add_flows(int group, std::int64_t phase, const std::vector<Flow>& flows) {
+    if (length(flows) == 1) return add_loads(group, phase, flows.front());
+    const int tie = ranks_and_links_ + ties_++;
+    graph_.edges.push_back({group, tie, 0});
+    for (const Flow& flow : flows) {
+      const int vertex = length(graph_.left);
+      graph_.left.push_back(
+          numbering_.number({-1, phase, std::bit_cast<std::int64_t>(flow.length)}));
+      graph_.edges.push_back({vertex, tie, 0});
+      add_loads(vertex, phase, flow);
+    }
+  }
+
+  void add_loads(int vertex, std::int64_t phase, const Flow& flow) {
+    for (const LinkNeed& need : flow.needs) {
+      const Label load{phase, to_fraction(need.share), to_fraction(need.carried)};
+      graph_.edges.push_back({vertex, program_.mesh.ranks() + need.link,
                               labels_.try_emplace(load, length(labels_) + 1).first->second});
     }
   }
@@ -100,10 +149,12 @@ class ClusterGraph {
   const Program& program_;
   const std::vector<Demand>& demands_;
   CollectiveLibrary& library_;
+  int ranks_and_links_;
+  int ties_ = 0;
   ColouredGraph graph_;
   Numbering numbering_;
   std::map<int, int> adding_stage_;
-  using Label = std::pair<std::int64_t, std::int64_t>;
+  using Label = std::array<std::int64_t, 3>;
   std::unordered_map<Label, int, boost::hash<Label>> labels_;
 };
 
@@ -117,11 +168,11 @@ Folding Folding::none(const Program& program, const Topology& topology) {
 
 Folding Folding::find(const Program& program, const std::vector<Demand>& demands,
                       CollectiveLibrary& library, const std::vector<double>& slowness) {
-  if (slowness.empty() && is_symmetric(program.mesh, library.topology()))
+  if (slowness.empty() && is_symmetric(program.mesh, library.topology()) &&
+      flows_are_symmetric(program, demands, library))
     return of_stages(program, library.topology());
-  ColouredGraph graph = ClusterGraph(program, demands, library, slowness).take();
-  refine_colours(graph);
-  return of_colours(graph.right, program.mesh.ranks());
+  return of_colours(ClusterGraph(program, demands, library, slowness).refined_colours(),
+                    program.mesh.ranks());
 }
 
 Folding Folding::of_stages(const Program& program, const Topology& topology) {

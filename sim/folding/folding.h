@@ -10,9 +10,9 @@ namespace stepcast {
 /// Classes of ranks, and of links, that provably do the same at every instant.
 ///
 /// Two ranks may share a class if they run one program and their groups match. Two groups match if
-/// their calls take equally long, and they have equally many members and link loads in each class.
-/// Two links match if matching groups load them equally. By induction over the events, one rank of
-/// each class then stands for all.
+/// their calls take equally long, and they have equally many members, and flows whose link loads
+/// match. Two links match if matching flows load them equally. By induction over the events, one
+/// rank of each class then stands for all.
 ///
 /// With tp 4 and dp 3 on nodes of 8, the dp group {0, 4, 8} has two NICs in the first node and one
 /// in the second. So ranks 0 to 7 form one class, and ranks 8 to 11 another.

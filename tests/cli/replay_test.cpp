@@ -263,6 +263,13 @@ TEST_F(Replay, WritesTablesAndATimeline) {
               HasSubstr(R"("name":"n2","ts":2000000.000,"dur":2000000.000)"));
 }
 
+TEST_F(Replay, ADevicesDomainFollowsThePlacement) {
+  write_traces(std::vector(2, Nodes{all_reduce(1, 1)}));
+  write("apart.csv", "rank,device\n0,17\n1,0\n");
+  answer_of("replay w --cluster dgx-h100 --set parallel.placement=apart.csv --out results");
+  EXPECT_THAT(read("results/devices.csv"), AllOf(HasSubstr("\n0,2,"), HasSubstr("\n1,0,")));
+}
+
 TEST_F(Replay, AChainOfAMillionNodesRuns) {
   constexpr int count = 1'000'000;
   std::vector<Nodes> ranks(1);

@@ -112,6 +112,23 @@ TEST_F(Fabrics, PooledAndSingleCablesGiveOneStepTime) {
   }
 }
 
+TEST_F(Fabrics, AloneACollectiveTakesAsLongInSingleFlowsAsInOnePiece) {
+  // Flows of one size on the fullest link get the least, so that link is busy to the end.
+  for (const std::string design :
+       {"{topology: rail, leaf_size: 2, oversubscription: 3}", "{topology: dragonfly, radix: 16}",
+        "{oversubscription: 4, devices_per_nic: 2, leaf_size: 8}", "{topology: torus}"}) {
+    for (const auto& [kind, ranks] : {std::pair{"all_to_all", 60},
+                                      {"all_to_all", 200},
+                                      {"all_reduce", 64},
+                                      {"send_recv", 64}}) {
+      Sets sets{"cluster.scale_out=" + design, "cluster.degraded=[{devices: [9], scale_out: 0.7}]"};
+      const double analytic = seconds(kind, ranks, sets);
+      sets.emplace_back("simulation.network=flow");
+      EXPECT_NEAR(seconds(kind, ranks, sets) / analytic, 1, 1e-5) << design << kind << ranks;
+    }
+  }
+}
+
 TEST_F(Fabrics, EachFurtherSwitchAddsItsLatency) {
   const Sets deep{
       "cluster.devices=128",
@@ -120,6 +137,13 @@ TEST_F(Fabrics, EachFurtherSwitchAddsItsLatency) {
   // Leaves hold 4 devices, and pods 16.
   for (const auto& [ranks, micros] : {std::pair{4, 5}, {16, 7}, {128, 9}})
     EXPECT_NEAR(seconds("send", ranks, deep), through_a_nic + micros * 1e-6, 1e-10);
+  // By default a switch takes 130 ns, but no more than a whole hop.
+  for (const auto& [hop, nanos] : {std::pair{"5 us", 5000 + 2 * 130}, {"100 ns", 300}}) {
+    EXPECT_NEAR(
+        seconds("send", 64,
+                {fmt::format("cluster.scale_out={{topology: fat-tree, latency: {}}}", hop)}),
+        through_a_nic + nanos * 1e-9, 1e-10);
+  }
 }
 
 TEST_F(Fabrics, TrafficGoesAroundFailedCables) {
@@ -158,6 +182,19 @@ TEST_F(Fabrics, ChangingRailsTakesTheDomainsLinks) {
       seconds("all_to_all", 16,
               {"cluster.scale_out.topology=rail-only", "cluster.scale_up.bandwidth=10 GB/s"}),
       14 / 16.0 / 10, 1e-9);
+}
+
+TEST_F(Fabrics, WhatChangesRailsLeavesByTheForwardersNic) {
+  // From device 0 to 15, which is on device 7's rail.
+  for (const char* model : {"simulation.network=analytic", "simulation.network=flow"}) {
+    for (const auto& [slow, factor] : {std::pair{0, 1}, {7, 2}}) {
+      EXPECT_NEAR(
+          seconds("send", 16,
+                  {model, "cluster.scale_out.topology=rail",
+                   fmt::format("cluster.degraded=[{{devices: [{}], scale_out: 0.5}}]", slow)}),
+          factor * through_a_nic, 1e-9);
+    }
+  }
 }
 
 TEST_F(Fabrics, ALatticeUsesEachDimensionThatAGroupSpans) {
@@ -331,6 +368,8 @@ TEST_F(Fabrics, OneSlowDeviceHoldsAllBackAndIsNamed) {
   EXPECT_FALSE(
       run({"cluster.degraded=[{devices: [5], scale_out: 0.1}]"}).contains("slowest_device"));
 
+  for (const char* no_list : {"cluster.degraded=3", "cluster.degraded=[3]"})
+    EXPECT_THAT(refusal_of("run job.yaml", flags_of({no_list})), HasSubstr("a list of mappings"));
   for (const auto& [entry, message] :
        {std::pair{"{devices: [8], compute: 0.8}", "is '8', which is out of range"},
         {"{devices: [1], compute: 80}", "compute in cluster.degraded is '80'"},
@@ -373,6 +412,16 @@ TEST_F(Fabrics, BalancedStagesFollowTheirDevicesSpeeds) {
   EXPECT_THAT(answer["reason"], HasSubstr("stage 1 needs"));
   EXPECT_THAT(refusal_of("run job.yaml --set parallel.pp=3"),
               HasSubstr("does not divide parallel.pp"));
+}
+
+TEST_F(Fabrics, TheClustersDeviceIsNamedAsIdleBesideThoseOfTheStages) {
+  const std::string mixed = "run job.yaml --set cluster.stage_devices=h100,a100 ";
+  EXPECT_EQ(stepcast(mixed + "--set cluster.device.mtbf=9000h --out out").err, "");
+  EXPECT_EQ(stepcast("run out/config.yaml").err, "");
+  EXPECT_THAT(stepcast(mixed + "--set cluster.device.memory=40GiB").err,
+              HasSubstr("cluster.device.memory has no effect, because cluster.stage_devices"));
+  EXPECT_THAT(stepcast(mixed + "--set cluster.device=h200").err,
+              HasSubstr("cluster.device has no effect"));
 }
 
 TEST_F(Fabrics, WithJitterAStepWaitsForItsSlowestDevice) {

@@ -36,6 +36,7 @@ struct Trace {
   Fabric fabric{2, Wiring::switched, {10_GBps}, {1_GBps}};
   Runtime runtime;
   Stream::Order order = Stream::Order::in_order;
+  CollectiveOptions collectives;
 
   [[nodiscard]] Outcome run() const {
     Program program{Mesh({{"rank", length(ranks)}}), 0, {{"main", order}, {"side", order}}};
@@ -50,7 +51,7 @@ struct Trace {
       program.stages.push_back({{{rank}}, slots});
     }
     const Topology topology(fabric);
-    CollectiveLibrary library(topology, {});
+    CollectiveLibrary library(topology, collectives);
     const Device device{.memory_bandwidth = 1_GBps, .peak = {{DataType::bf16, {1e12}}}};
     return run_program(program, device, runtime, library);
   }
@@ -200,6 +201,76 @@ TEST(Deadlock, ACycleOfDependencies) {
 TEST(Deadlock, TasksThatNameWhatIsNotThere) {
   Trace{{{kernel(1_ms, 0, {7})}}}.expect_failure(HasSubstr("does not exist"));
   Trace{{{receive(1_MB, 0)}, {}}, {{0, 1}}}.expect_failure(HasSubstr("not the right member"));
+}
+
+// The flow model
+
+/// When each rank's last task ends, in ms.
+void expect_finishes(Trace trace, bool has_flows, const std::vector<double>& expected) {
+  trace.fabric.has_flows = has_flows;
+  const Outcome outcome = trace.run();
+  std::vector<double> finishes;
+  finishes.reserve(expected.size());
+  for (Rank rank = 0; rank < length(expected); ++rank)
+    finishes.push_back(1e3 * in_seconds(outcome.of(rank).finish));
+  EXPECT_THAT(finishes, testing::Pointwise(testing::DoubleNear(1e-6), expected)) << has_flows;
+}
+
+/// Nodes of one, and device 2's NIC has a quarter of its rate. The first ranks run a collective,
+/// while rank 0 also sends to the one after them.
+Trace beside_a_send(Kind kind, int ranks, Bytes size, Bytes sent) {
+  Trace trace{.ranks = std::vector(ranks, std::vector{collective(kind, size, 0)}),
+              .groups = {{}, {0, ranks}}};
+  for (int rank = 0; rank < ranks; ++rank) trace.groups[0].push_back(rank);
+  trace.ranks[0].push_back(send(sent, 1, false, 1));
+  trace.ranks.push_back({receive(sent, 1)});
+  trace.fabric.domain_size = 1;
+  trace.fabric.slow_ports[2] = {.scale_out = 0.25};
+  trace.collectives.algorithms[kind] = Algorithm::direct;
+  return trace;
+}
+
+TEST(Flows, OneThatEndsEarlyFreesItsLinkForAnotherCollective) {
+  // Each pair swaps 1 MB. The flows to and from device 2 get 1/8 each, and take 8 ms. That leaves
+  // 7/16 of NIC 0 each to the flow to device 1 and the send, until the first ends after 16/7 ms.
+  // The send's other 1.5 MB then get 7/8, and take 12/7 ms.
+  const Trace trace = beside_a_send(Kind::all_to_all, 3, 3_MB, Bytes(2'500'000));
+  expect_finishes(trace, true, {8, 8, 8, 4});
+  // As one, the exchange asks 1/4 of NIC 0 for 8 ms, so both run at 4/5 until the send ends.
+  expect_finishes(trace, false, {8.625, 8.625, 8.625, 3.125});
+}
+
+TEST(Flows, MessagesBetweenNeighboursDoNotWaitForEachOther) {
+  // The 2 MB from 0 to 1 halve NIC 0 for 4 ms, and the send's other 2 MB then have it all.
+  const Trace trace = beside_a_send(Kind::send_recv, 4, 2_MB, 4_MB);
+  expect_finishes(trace, true, {8, 8, 8, 8, 6});
+  expect_finishes(trace, false, {9, 9, 9, 9, 5});
+}
+
+TEST(Flows, TheHopsOfARingMoveTogetherButItsChannelsDoNot) {
+  // One channel carries 3 MB through the NICs of 0 and 2, and one through those of 1 and 3. A send
+  // from 0 halves the first one's speed for 6 ms. After 3 ms, ranks 1 and 2 begin to send as much:
+  // 1 has its NIC to itself by then, but 2 has half of its own until the channel ends.
+  const Task ring = collective(Kind::all_reduce, 4_MB, 0, 1);
+  Trace trace{.ranks = {{ring, send(3_MB, 1)},
+                        {ring, kernel(3_ms), send(3_MB, 2)},
+                        {ring, kernel(3_ms), send(3_MB, 3)},
+                        {ring},
+                        {receive(3_MB, 1)},
+                        {receive(3_MB, 2)},
+                        {receive(3_MB, 3)}},
+              .groups = {{0, 1, 2, 3}, {0, 4}, {1, 5}, {2, 6}}};
+  trace.collectives.algorithms[Kind::all_reduce] = Algorithm::ring;
+  expect_finishes(trace, true, {6, 6, 7.5, 6, 6, 6, 7.5});
+  expect_finishes(trace, false, {6, 7.5, 7.5, 6, 6, 7.5, 7.5});
+}
+
+TEST(Flows, AFlowHoldsItsLinksBrieflyAfterAnotherHasJustEnded) {
+  // As between neighbours above, but NIC 4 holds the messages to and from it to 3.968 ms. So the
+  // one from 0 to 1 keeps its half until 65/64 of that, or 4.03 ms, which costs the send 15 us.
+  Trace trace = beside_a_send(Kind::send_recv, 6, 2_MB, 4_MB);
+  trace.fabric.slow_ports[4] = {.scale_out = 2 / 3.968};
+  expect_finishes(trace, true, {8, 8, 8, 8, 8, 8, 6.015});
 }
 
 }  // namespace

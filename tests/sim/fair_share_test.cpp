@@ -12,7 +12,7 @@ TEST(FairShare, FillsOneLinkAndThenTheNext) {
   const std::vector<Load> a{{0, whole_share}};
   const std::vector<Load> b{{0, whole_share / 2}, {1, whole_share}};
   const std::vector<Load> c{{1, whole_share}};
-  FairShare shares(2, 3);
+  FairShare shares(2);
   shares.add(0, a);
   shares.add(1, b);
   shares.add(2, c);
@@ -31,7 +31,7 @@ TEST(FairShareProperty, NoLinkOverflowsAndEveryoneHasABottleneck) {
   for_all([] {
     constexpr int links = 5;
     std::vector<std::vector<Load>> loads(draw(1, 8));
-    FairShare shares(links, static_cast<int>(loads.size()));
+    FairShare shares(links);
     for (std::size_t activity = 0; activity < loads.size(); ++activity) {
       for (int link = draw(0, links - 1); link < links; link += draw(1, links)) {
         loads[activity].push_back({link, to_fraction(draw(1, 20) / 10.0)});

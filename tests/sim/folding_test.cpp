@@ -29,6 +29,7 @@ Scenario draw_scenario() {
       draw(1, 9),
       draw_from<Wiring>({Wiring::switched, Wiring::switched, Wiring::ring, Wiring::full_mesh}),
       tier(), tier()};
+  scenario.interconnect.fabric.has_flows = draw(0, 2) == 0;
   scenario.runtime = {delay(), draw_from<double>({0, 0.13}), delay(), delay()};
   if (draw_flag()) {
     scenario.interconnect.collectives.library = LibraryKind::nccl;
@@ -53,6 +54,7 @@ void make_uneven(Scenario& scenario) {
   fabric.wiring = draw_from<Wiring>(
       {Wiring::switched, Wiring::switched, Wiring::switched, Wiring::mesh, Wiring::torus});
   if (fabric.wiring != Wiring::switched) fabric.shape = most_even_shape(fabric.domain_size, 2);
+  fabric.nic_behind_port = fabric.wiring == Wiring::switched && draw(0, 5) == 0;
   const int domains = static_cast<int>(divide_up(ranks, fabric.domain_size));
   Design design{
       .kind = draw_from<ScaleOut>({ScaleOut::non_blocking, ScaleOut::fat_tree, ScaleOut::fat_tree,
@@ -71,7 +73,8 @@ void make_uneven(Scenario& scenario) {
   if (fabric.wiring != Wiring::switched && design.kind != ScaleOut::torus)
     design.kind = ScaleOut::fat_tree;
   fabric.switches = std::make_shared<SwitchGraph>(build_fabric(design));
-  if (!design.pools_uplinks && draw_flag()) fabric.ecmp_seed = draw(0, 9);
+  fabric.has_flows = draw(0, 2) > 0;
+  if (fabric.has_flows && !design.pools_uplinks && draw_flag()) fabric.ecmp_seed = draw(0, 9);
   if (draw(0, 5) == 0) fabric.slow_ports[draw(0, ranks - 1)] = {0.7, 0.3};
   if (draw(0, 5) == 0) {
     scenario.uneven.slowness.resize(ranks, 1);
@@ -96,10 +99,16 @@ TEST(FoldingProperty, OnAnyFabricFoldingChangesNothingAndNoLinkOverflows) {
     by_stage += length(folded.classes) == scenario.job.layout.pp && ranks > 8 ? 1 : 0;
 
     const Outcome metered = simulate(scenario, {.links = true}).outcome;
+    // Both models move the same bytes, which they count in different ways.
+    scenario.interconnect.fabric.has_flows = !scenario.interconnect.fabric.has_flows;
+    const Outcome other = simulate(scenario, {.links = true}).outcome;
     std::array<double, 2> through_nics{};
+    std::map<std::string, double> left_in_switches;
     for (int link = 0; link < length(plain.links); ++link) {
       const double bytes = plain.links[link].bytes;
       if (bytes == 0) continue;
+      RC_ASSERT(std::abs(other.links[other.folding.class_of_link(topology, link)].bytes / bytes -
+                         1) < 1e-6);
       RC_ASSERT(
           std::abs(metered.links[metered.folding.class_of_link(topology, link)].bytes / bytes - 1) <
           1e-6);
@@ -109,8 +118,13 @@ TEST(FoldingProperty, OnAnyFabricFoldingChangesNothingAndNoLinkOverflows) {
         RC_ASSERT(plain.links[link].bytes / named.bandwidth.per_second <=
                   1.001 * in_seconds(plain.step_time) + 1e-8);
       if (named.tier == LinkTier::nic)
-        through_nics.at(named.from.starts_with("device") ? 0 : 1) += plain.links[link].bytes;
+        through_nics.at(named.from.starts_with("device") ? 0 : 1) += bytes;
+      if (named.tier == LinkTier::scale_up) continue;
+      if (!named.from.starts_with("device")) left_in_switches[named.from] -= bytes;
+      if (!named.to.starts_with("device")) left_in_switches[named.to] += bytes;
     }
+    for (const auto& [name, left] : left_in_switches)
+      RC_ASSERT(std::abs(left) <= 1e-9 * through_nics[0]);
     RC_ASSERT(std::abs(through_nics[0] - through_nics[1]) <= 1e-9 * through_nics[0]);
   });
   EXPECT_GT(by_stage, 5);

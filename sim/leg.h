@@ -1,0 +1,45 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "collectives/plan.h"
+#include "sim/fair_share.h"
+
+namespace stepcast {
+
+/// A class of flows, which always have the same speed.
+struct FoldedFlow {
+  /// On classes of links. Each counts all the flows of the class that cross one such link.
+  std::vector<Load> loads;
+  /// For the accounts: what one link of each of those classes carries, as a multiple of the size.
+  std::vector<double> carried;
+  /// How many times as long as the planned transfer it takes at full speed.
+  double length = 1;
+};
+
+/// One phase on one class of groups, for any size.
+struct FoldedPhase {
+  const PlanPhase* planned = nullptr;
+  Duration detour;
+  std::shared_ptr<const std::vector<FoldedFlow>> flows;
+};
+
+/// One phase of one call. Its flows begin after the latency, and it ends with the last.
+struct Leg {
+  Leg(const FoldedPhase& phase, Bytes bytes)
+      : latency(phase.planned->waiting_time(bytes) + phase.detour),
+        size(bytes),
+        flows(phase.flows) {
+    const double seconds = phase.planned->transfer_seconds(bytes);
+    for (const FoldedFlow& flow : *flows) times.push_back(from_seconds(seconds * flow.length));
+  }
+
+  Duration latency;
+  Bytes size;
+  std::shared_ptr<const std::vector<FoldedFlow>> flows;
+  /// By flow, at full speed.
+  std::vector<Duration> times;
+};
+
+}  // namespace stepcast
