@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <set>
 
 #include "collectives/traffic.h"
 #include "core/error.h"
@@ -71,14 +70,13 @@ class GridPlanner {
     const Grid& grid = *topology_.grid();
     std::vector<Round> rounds;
     int covered = 1;
-    for (Axis axis = 0; axis < grid.mesh().axis_count(); ++axis) {
-      std::set<int> coordinates;
-      for (const int member : members_) coordinates.insert(grid.mesh().coordinate(member, axis));
-      if (coordinates.size() == 1) continue;
+    const std::vector<int> sides = sides_spanned(grid.mesh(), members_);
+    for (Axis axis = 0; axis < length(sides); ++axis) {
+      if (sides[axis] == 1) continue;
       const int entry = algorithms.flat ? 0 : std::min(axis, length(algorithms.by_dimension) - 1);
-      rounds.push_back({algorithms.by_dimension[entry], covered, length(coordinates),
+      rounds.push_back({algorithms.by_dimension[entry], covered, sides[axis],
                         grid.dimensions()[axis].wiring == Wiring::switched});
-      covered *= length(coordinates);
+      covered *= sides[axis];
     }
     if (rounds.size() == 1 || (covered == length(members_) && !algorithms.flat)) return rounds;
     return {{rounds.front().algorithm, 1, length(members_)}};

@@ -5,6 +5,16 @@
 
 namespace stepcast {
 
+std::vector<int> sides_spanned(const Mesh& mesh, const std::vector<int>& places) {
+  std::vector<int> sides;
+  for (Axis axis = 0; axis < mesh.axis_count(); ++axis) {
+    std::set<int> coordinates;
+    for (const int place : places) coordinates.insert(mesh.coordinate(place, axis));
+    sides.push_back(length(coordinates));
+  }
+  return sides;
+}
+
 Duration DomainTraffic::send(int from, int to, double amount) {
   if (from == to || amount == 0) return {};
   const Route route = topology_->route((*positions_)[from], (*positions_)[to]);
@@ -21,12 +31,9 @@ Duration DomainTraffic::shift(double amount) {
 }
 
 Mesh DomainTraffic::subgrid() const {
-  const Mesh& lattice = topology_->lattice()->mesh();
   std::vector<Mesh::NamedSize> axes;
-  for (Axis axis = 0; axis < lattice.axis_count(); ++axis) {
-    std::set<int> coordinates;
-    for (const int position : *positions_) coordinates.insert(lattice.coordinate(position, axis));
-    if (length(coordinates) > 1) axes.push_back({"", length(coordinates)});
+  for (const int side : sides_spanned(topology_->lattice()->mesh(), *positions_)) {
+    if (side > 1) axes.push_back({"", side});
   }
   Mesh grid(std::move(axes));
   return grid.ranks() == members() ? grid : Mesh({{"", members()}});

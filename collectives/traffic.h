@@ -10,6 +10,9 @@ namespace stepcast {
 
 inline int log2_up(int n) { return static_cast<int>(std::bit_width(static_cast<unsigned>(n - 1))); }
 
+/// By axis, how many different coordinates these places have.
+std::vector<int> sides_spanned(const Mesh& mesh, const std::vector<int>& places);
+
 /// The bytes that one phase puts on the links of one domain. Amounts are multiples of the
 /// collective's size. A pattern inside the domain returns the latency of its longest route.
 class DomainTraffic {

@@ -101,7 +101,10 @@ const std::vector<int>& FairShare::solve() {
   affected_activities_.clear();
   spread_to_neighbours();
   for (const int link : affected_links_) queue_limit(link);
-  while (!limits_.empty()) raise_to_next_limit();
+  for (auto rising = affected_activities_.size(); rising > 0 && !limits_.empty();
+       rising -= stopping_.size())
+    raise_to_next_limit();
+  limits_.clear();
   for (const int user : affected_activities_) {
     if (std::exchange(activities_[user].affected, false)) activities_[user].speed = whole_share;
   }

@@ -228,7 +228,7 @@ std::vector<Key> declare_keys() {
     {"software.defaults.sequence_parallel", flag, "", "The profile's `parallel.sequence_parallel`."},
     {"software.defaults.grad_precision", choice({"fp32", "fp16", "bf16", "weights"}), "", "The profile's `training.grad_precision`. `weights`: the same as theirs."},
 
-    {"simulation.network", choice({"analytic", "flow"}), "analytic", "The [network model](fabrics.md#routing)."},
+    {"simulation.network", choice({"analytic", "flow"}), "analytic", "The [network model](fabrics.md#the-two-models)."},
     {"simulation.routing", choice({"spread", "ecmp"}), "spread", "Over all equal paths, or on one that a hash picks. `ecmp` needs `flow`."},
     {"simulation.jitter", {Kind::number, "0", "1"}, "0", "The standard deviation of each device's speed from step to step, as a share."},
     {"simulation.jitter_steps", {Kind::count, "2", "10000"}, "20", "How many steps are simulated with it."},

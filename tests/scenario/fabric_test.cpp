@@ -112,6 +112,24 @@ TEST_F(Fabrics, PooledAndSingleCablesGiveOneStepTime) {
   }
 }
 
+TEST_F(Fabrics, TheModelsAgreeUnlessCollectivesFightOverLinks) {
+  const auto apart = [](const std::string& config, Sets sets) {
+    sets.emplace_back("cluster.scale_out.topology=fat-tree");
+    const double analytic = answer_of("run " + config, flags_of(sets))["step_time_s"];
+    sets.emplace_back("simulation.network=flow");
+    const double flow = answer_of("run " + config, flags_of(sets))["step_time_s"];
+    return std::abs(flow / analytic - 1);
+  };
+  for (const char* config : {"job.yaml", "llama3-70b", "mixtral-8x7b", "deepseek-v3"})
+    EXPECT_LT(apart(config, {}), 0.03) << config;
+  // Here gradients and an all-to-all meet on the NICs: one flow against 56, or one against one.
+  Sets crowded{"cluster.devices=256", "parallel.pp=2", "parallel.stage_split=[31, 30]",
+               "training.global_batch=512"};
+  EXPECT_GT(apart("deepseek-v3", crowded), 0.03);
+  crowded.emplace_back("software.dp_overlap=false");
+  EXPECT_LT(apart("deepseek-v3", crowded), 1e-6);
+}
+
 TEST_F(Fabrics, AloneACollectiveTakesAsLongInSingleFlowsAsInOnePiece) {
   // Flows of one size on the fullest link get the least, so that link is busy to the end.
   for (const std::string design :
