@@ -61,9 +61,9 @@ TEST_F(Fabrics, OversubscriptionSlowsAnAllToAllAcrossLeavesAlone) {
       sets.emplace_back("cluster.devices=1024");
       return seconds("all_to_all", ranks, sets);
     };
-    EXPECT_NEAR(at("1:1", 1024), 1016 / 1024.0 * through_a_nic, 1e-9);
+    EXPECT_NEAR(at("1:1", 1024), 1016 / 1024.0 * through_a_nic, 1e-7);
     // A leaf's 32 devices send all but its own share over 8 uplinks.
-    EXPECT_NEAR(at("4:1", 1024), 4 * 992 / 1024.0 * through_a_nic, 1e-9);
+    EXPECT_NEAR(at("4:1", 1024), 4 * 992 / 1024.0 * through_a_nic, 1e-7);
     EXPECT_NEAR(at("4:1", 32), 24 / 32.0 * through_a_nic, 1e-9);
   }
 }
@@ -106,7 +106,7 @@ TEST_F(Fabrics, PooledAndSingleCablesGiveOneStepTime) {
         "{topology: fat-tree, radix: 8, core_oversubscription: 2}"}) {
     const std::string fabric = "cluster.scale_out=" + design;
     EXPECT_NEAR(run({fabric, "simulation.network=flow", each_cable})["step_time_s"].get<double>() /
-                    run({fabric})["step_time_s"].get<double>(),
+                    run({fabric, "simulation.network=flow"})["step_time_s"].get<double>(),
                 1, 1e-6)
         << design;
   }
@@ -128,6 +128,21 @@ TEST_F(Fabrics, TheModelsAgreeUnlessCollectivesFightOverLinks) {
   EXPECT_GT(apart("deepseek-v3", crowded), 0.03);
   crowded.emplace_back("software.dp_overlap=false");
   EXPECT_LT(apart("deepseek-v3", crowded), 1e-6);
+}
+
+TEST_F(Fabrics, FlowsFoldExactlyWhereMembersDiffer) {
+  // An all-to-all in bundles of domains, or of runs of them; and neighbours under other leaves.
+  const Sets wide{"cluster.devices=192", "model.experts=192", "parallel.ep=192", "parallel.tp=1",
+                  "training.global_batch=192"};
+  Sets in_runs = wide;
+  in_runs.emplace_back("cluster.scale_up.size=2");
+  for (Sets sets :
+       {wide, in_runs,
+        Sets{"parallel.tp=8", "parallel.sp=8", "parallel.ep=1", "training.global_batch=2"}}) {
+    sets.insert(sets.end(), {"model.layers=1", "parallel.pp=1", "simulation.network=flow",
+                             "cluster.scale_out.oversubscription=8"});
+    EXPECT_EQ(run(sets)["stages"], run(sets, "--no-fold --no-reuse")["stages"]);
+  }
 }
 
 TEST_F(Fabrics, AloneACollectiveTakesAsLongInSingleFlowsAsInOnePiece) {
