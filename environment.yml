@@ -13,6 +13,8 @@ dependencies:
   - nlohmann_json
   - libprotobuf
   - tbb-devel
+  - coin-or-cbc
+  - pkg-config
   - zlib
   - yaml-cpp
   - gnuplot

@@ -38,7 +38,7 @@ int calibrate(const Request& request) {
   const Measurements measurements = given_measurements(request);
   const bool takes_long = request.has("presets") || measurements.runs.size() > 20;
   const Progress progress = [&](const std::string& stage) {
-    if (takes_long) request.err << stage << " ..." << std::endl;
+    if (takes_long) request.err << stage << " ...\n" << std::flush;
   };
   const Calibration calibration =
       request.has("presets") ? calibrate_presets(measurements, request.value("out"), progress)

@@ -17,7 +17,7 @@ constexpr int gzip_window = MAX_WBITS + 16;
 
 z_stream stream_over(const std::string& bytes) {
   z_stream stream{};
-  stream.next_in = static_cast<const Bytef*>(static_cast<const void*>(bytes.data()));
+  stream.next_in = reinterpret_cast<const Bytef*>(bytes.data());
   stream.avail_in = static_cast<uInt>(bytes.size());
   return stream;
 }

@@ -139,6 +139,7 @@ void check_references(const Sheet& sheet, const SheetRow& row) {
   const auto check = [&](const char* column, const std::string& id) {
     if (sheet.find(id) >= 0) return;
     std::vector<std::string> known;
+    known.reserve(sheet.places.size());
     for (const auto& entry : sheet.places) known.push_back(entry.first);
     throw row.error(fmt::format("{} names '{}', which is no row of this sheet. Did you mean {}?",
                                 column, excerpt(id), nearest(id, known)));

@@ -59,6 +59,7 @@ std::string to_yaml(const Settings::Map& values) {
 
 std::vector<std::string> remarks_on(const Imported& imported, const Settings::Map& values) {
   std::vector<std::string> remarks;
+  remarks.reserve(imported.unmodelled.size());
   for (const std::string& what : imported.unmodelled) remarks.push_back("not modelled: " + what);
   if (!imported.unknown.empty()) {
     remarks.push_back(

@@ -119,6 +119,7 @@ Prediction simulate(const Scenario& scenario, const EngineOptions& options) {
   CollectiveLibrary library(topology, scenario.interconnect.collectives);
 
   std::vector<TaskCost> stage_costs;
+  stage_costs.reserve(scenario.uneven.stage_devices.size());
   for (const Device& device : scenario.uneven.stage_devices)
     stage_costs.push_back(task_cost(device, mesh, library));
   Prediction prediction{

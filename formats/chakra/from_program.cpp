@@ -34,6 +34,7 @@ StageTrace::StageTrace(const Program& program, int stage,
       streams_(program.streams.size()) {
   for (const Step& step : program.stages[stage].steps) add_step(step);
   std::vector<std::string> names;
+  names.reserve(program.streams.size());
   for (const Stream& stream : program.streams) names.push_back(stream.name);
   trace_.extras.texts["streams"] = fmt::to_string(fmt::join(names, ","));
   trace_.extras.numbers["nodes"] = {static_cast<double>(trace_.nodes.size())};

@@ -22,8 +22,7 @@ constexpr Bytes largest_trace = 1024_MiB;
 /// Each record is a varint length and then a message.
 std::vector<std::pair<std::size_t, std::size_t>> find_records(const std::string& bytes) {
   std::vector<std::pair<std::size_t, std::size_t>> records;
-  CodedInputStream stream(static_cast<const std::uint8_t*>(static_cast<const void*>(bytes.data())),
-                          length(bytes));
+  CodedInputStream stream(reinterpret_cast<const std::uint8_t*>(bytes.data()), length(bytes));
   while (stream.CurrentPosition() < length(bytes)) {
     const int start = stream.CurrentPosition();
     int size = 0;

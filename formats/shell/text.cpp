@@ -13,7 +13,8 @@ bool separates(char c) { return c == word_break || c == ' ' || c == '\t' || c ==
 
 /// How many letters of whole words, and of the blanks after them, start both ranges.
 template <class Iterator>
-std::ptrdiff_t shared_words(Iterator a, Iterator a_end, Iterator b, Iterator b_end) {
+std::ptrdiff_t shared_words(const Iterator& a, const Iterator& a_end, const Iterator& b,
+                            const Iterator& b_end) {
   const auto same = [](const Letter& x, const Letter& y) {
     return x.c == y.c && x.doubt == y.doubt;
   };

@@ -151,6 +151,7 @@ Calibration calibrate_site(const Measurements& measurements,
   fit_fabric(start, owners, collectives, calibration);
 
   std::vector<OwnedRun> runs;
+  runs.reserve(measurements.runs.size());
   for (const MeasuredRun& run : measurements.runs) runs.push_back({&run, owners});
   CrossValidation cross;
   if (!runs.empty()) {

@@ -23,13 +23,13 @@ class Buffer {
     if (!file_ || std::fwrite(content.data(), 1, content.size(), file_.get()) < content.size() ||
         std::fflush(file_.get()) != 0)
       throw std::system_error(errno, std::generic_category(), "cannot write a temporary file");
-    std::rewind(file_.get());
+    go_to_start();
   }
 
   [[nodiscard]] int descriptor() const { return fileno(file_.get()); }
 
   [[nodiscard]] std::string content() const {
-    std::rewind(file_.get());
+    go_to_start();
     std::string all;
     std::array<char, 1 << 16> piece{};
     while (const std::size_t count = std::fread(piece.data(), 1, piece.size(), file_.get()))
@@ -38,6 +38,11 @@ class Buffer {
   }
 
  private:
+  void go_to_start() const {
+    if (std::fseek(file_.get(), 0, SEEK_SET) != 0)
+      throw std::system_error(errno, std::generic_category(), "cannot read a temporary file");
+  }
+
   struct Close {
     void operator()(std::FILE* file) const { std::fclose(file); }
   };

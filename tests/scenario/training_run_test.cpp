@@ -27,7 +27,8 @@ double play_run(const Failures& failures, double step_time, int steps, int inter
     return is_spared;
   };
   for (int done = 0, saved = 0; done < steps;) {
-    const bool saves = ++done % interval == 0 && done < steps;
+    ++done;
+    const bool saves = done % interval == 0 && done < steps;
     if (survives(step_time) && (!saves || survives(failures.checkpoint_time))) {
       if (saves) saved = done;
       continue;

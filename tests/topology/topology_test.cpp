@@ -16,6 +16,7 @@ Fabric domain_of_six(Wiring wiring) { return {6, wiring, {300_GBps, 2_us}, {400_
 /// Each link's NPU and its share of the message.
 std::vector<std::pair<int, double>> hops(const Topology& topology, const Route& route) {
   std::vector<std::pair<int, double>> found;
+  found.reserve(route.links.size());
   for (const LinkShare& step : route.links) {
     found.emplace_back(topology.links()[step.link].npu, step.share);
   }

@@ -89,6 +89,7 @@ TEST(ScheduleChecker, TakesSplitBackwardPassesAndSeveralChunksAStage) {
 TEST(Schedule, InterleavedFollowsMegatron) {
   const Schedule schedule = make_schedule(ScheduleKind::interleaved, {4, 8, 2});
   std::vector<int> warm_ups;
+  warm_ups.reserve(schedule.stages.size());
   for (const std::vector<Action>& order : schedule.stages) {
     // The forward just before the first backward belongs to the steady state.
     warm_ups.push_back(

@@ -45,7 +45,7 @@ class Playthrough {
   Playthrough(const PipelineShape& shape, Bytes budget, const Policy& policy)
       : shape_(shape), budget_(budget), policy_(policy), stages_(shape.stages) {
     stages_.front().forward_arrivals.resize(shape.micro_batches);
-    for (wakes_.push({}); !wakes_.empty();) {
+    for (wakes_.emplace(); !wakes_.empty();) {
       const auto [time, stage] = wakes_.top();
       wakes_.pop();
       if (stages_[stage].free_at > time) continue;

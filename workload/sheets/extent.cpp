@@ -148,7 +148,7 @@ class Parser {
     unsigned exponent = 0;
     const auto [end, failure] = std::from_chars(first, rest_.data() + rest_.size(), exponent);
     if (failure != std::errc()) return value;
-    value.name.append(rest_.data(), end);
+    value.name.append(rest_.substr(0, end - rest_.data()));
     rest_.remove_prefix(end - rest_.data());
     std::int64_t& scaled = is_negative ? value.denominator : value.numerator;
     for (; exponent > 0 && scaled != 0; --exponent) scaled = checked_multiply(scaled, 10);
