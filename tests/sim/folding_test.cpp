@@ -86,10 +86,12 @@ void make_uneven(Scenario& scenario) {
 }
 
 /// A send_recv, and a scatter tier by tier, have each domain receive as much as it sends, even
-/// where their members are unequal.
+/// where their members are unequal. And nothing is counted between a site's top switches and its
+/// gateway.
 bool may_not_balance(const Scenario& scenario) {
   const CollectiveOptions& options = scenario.interconnect.collectives;
   if (scenario.job.layout.sp > 1 && scenario.job.layout.sp_style == SpStyle::ring) return true;
+  if (scenario.interconnect.fabric.switches->nodes.back().name == "wan") return true;
   if (options.algorithms.empty()) return options.library == LibraryKind::ideal;
   return options.algorithms.begin()->second == Algorithm::hierarchical;
 }
@@ -99,6 +101,7 @@ TEST(FoldingProperty, OnAnyFabricFoldingChangesNothingAndNoLinkOverflows) {
   for_all([&] {
     Scenario scenario = draw_scenario();
     make_uneven(scenario);
+    RC_LOG() << describe(scenario.job);
     const Topology topology(scenario.interconnect.fabric);
     const int ranks = scenario.job.layout.mesh().ranks();
     const Outcome plain = simulate(scenario, {.fold = false, .links = true}).outcome;
