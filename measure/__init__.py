@@ -1,0 +1,1 @@
+"""Times one NVIDIA GPU with PyTorch, for `stepcast validate` and `stepcast calibrate`."""
