@@ -25,3 +25,5 @@ dependencies:
   - clang-format=14
   - clang-tools=14
   - shellcheck
+  - flake8
+  - mypy

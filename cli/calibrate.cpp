@@ -74,7 +74,7 @@ Command calibrate_command() {
        software_flag,
        suite_flag,
        trust_flag,
-       {"only", "NAME", "take only this device's or system's timings; may be repeated", true},
+       only_flag,
        set_flag,
        format_flag,
        {"out", "DIR", "write cluster.yaml and software.yaml"},

@@ -14,6 +14,8 @@ inline constexpr Flag suite_flag{"suite", "NAME", "take only this suite's rows; 
                                  true};
 inline constexpr Flag trust_flag{"trust", "LEVEL",
                                  "take the rows of this trust: good (the default), rough or all"};
+inline constexpr Flag only_flag{
+    "only", "NAME", "take only this device's or system's timings; may be repeated", true};
 
 inline RunSelection run_selection(const Request& request) {
   RunSelection selection{.suites = request.values("suite"), .overrides = request.overrides()};

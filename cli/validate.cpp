@@ -1,3 +1,5 @@
+#include <ostream>
+
 #include "cli/measured_runs.h"
 #include "core/files.h"
 #include "results/accuracy.h"
@@ -5,42 +7,72 @@
 namespace stepcast::cli {
 namespace {
 
+void check_contents(const Measurements& measurements, Format format) {
+  if (!measurements.collectives.empty() ||
+      (measurements.runs.empty() && measurements.kernels.empty())) {
+    throw InputError(
+        "validate takes only training runs and kernel timings. For the errors on collectives, use "
+        "`stepcast calibrate` without --out.");
+  }
+  if (format == Format::csv && !measurements.runs.empty() && !measurements.kernels.empty())
+    throw InputError("runs and timings make two tables. Give one kind, or use --out DIR.");
+}
+
+void save(const Request& request, const Validation& runs, const TimingValidation& timings) {
+  OutputFiles files;
+  std::vector<std::string> warnings;
+  const auto add = [&](const char* name, const auto& write) {
+    const auto path = std::filesystem::path(request.value("out")) / name;
+    if (std::filesystem::exists(path))
+      warnings.push_back("replaced the earlier " + path.string() + ".");
+    files.add(path, write);
+  };
+  if (!runs.comparisons.empty())
+    add("validation.csv", [&](std::ostream& out) { write_comparisons_csv(out, runs); });
+  if (!timings.comparisons.empty())
+    add("timing_validation.csv", [&](std::ostream& out) { write_timings_csv(out, timings); });
+  files.commit();
+  request.warn(warnings);
+}
+
+void print(const Request& request, const Validation& runs, const TimingValidation& timings) {
+  const bool has_runs = !runs.comparisons.empty();
+  const bool has_timings = !timings.comparisons.empty();
+  if (request.format() == Format::text) {
+    if (has_runs) write_validation_summary(request.out, runs);
+    if (has_runs && has_timings) request.out << '\n';
+    if (has_timings) write_timing_summary(request.out, timings);
+  } else if (request.format() == Format::json) {
+    std::vector<Table> tables = validation_tables(runs);
+    tables.push_back(timing_table(timings));
+    request.print(validation_record(runs), tables);
+  } else if (has_runs) {
+    write_comparisons_csv(request.out, runs);
+  } else {
+    write_timings_csv(request.out, timings);
+  }
+}
+
 int run_validate(const Request& request) {
   const Format format = request.format();
   if (!request.operand)
     throw InputError("the table of runs is missing. See --help for an example.");
   const Measurements measurements = given_measurements(request);
-  if (measurements.runs.empty() || !measurements.kernels.empty() ||
-      !measurements.collectives.empty()) {
-    throw InputError(
-        "validate takes only training runs. For the errors on timings, use `stepcast calibrate` "
-        "without --out.");
-  }
+  check_contents(measurements, format);
   request.warn(measurements.warnings);
-  const Validation validation = validate(measurements.runs);
-  if (validation.overall.runs == 0) throw InputError(validation.comparisons.front().refusal);
+  const TimingValidation timings =
+      validate_timings(measurements, request.overrides(), request.values("only"));
+  const Validation runs = validate(measurements.runs);
+  if (runs.overall.runs == 0 && runs.refused > 0)
+    throw InputError(runs.comparisons.front().refusal);
 
-  const auto write_rows = [&](std::ostream& out) { write_comparisons_csv(out, validation); };
-  if (request.has("out")) {
-    const auto path = std::filesystem::path(request.value("out")) / "validation.csv";
-    const bool replaces = std::filesystem::exists(path);
-    OutputFiles files;
-    files.add(path, write_rows);
-    files.commit();
-    if (replaces) request.warn({"replaced the earlier " + path.string() + "."});
-  }
-  for (const Comparison& one : validation.comparisons) {
+  if (request.has("out")) save(request, runs, timings);
+  for (const Comparison& one : runs.comparisons) {
     if (one.refusal.empty()) continue;
     const bool is_named = one.refusal.starts_with(one.run->id + ":");
     request.warn({"refused " + (is_named ? "" : one.run->id + ": ") + one.refusal});
   }
-  if (format == Format::text) {
-    write_validation_summary(request.out, validation);
-  } else if (format == Format::csv) {
-    write_rows(request.out);
-  } else {
-    request.print(validation_record(validation), validation_tables(validation));
-  }
+  print(request, runs, timings);
   return 0;
 }
 
@@ -49,15 +81,16 @@ int run_validate(const Request& request) {
 Command validate_command() {
   return {"validate",
           "FILE...",
-          "Compare predictions with tables of measured runs, or with Megatron logs.",
+          "Compare predictions with measured runs, Megatron logs or kernel timings.",
           "stepcast validate data/runs.csv --out check",
           {cluster_flag,
            software_flag,
            suite_flag,
            trust_flag,
+           only_flag,
            set_flag,
            format_flag,
-           {"out", "DIR", "write validation.csv: each run, predicted beside measured"}},
+           {"out", "DIR", "write each run or timing, predicted beside measured, as CSV"}},
           run_validate};
 }
 

@@ -40,7 +40,8 @@ Score score_suite(const Group& group) {
                     return one->step_range.holds(*one->run->step_seconds) ? 1 : 0;
                   }),
           mean_of(group, [](One one) { return magnitude(one->memory_error()); }),
-          mean_of(group, [](One one) { return one->fits == one->run->fits ? 1.0 : 0.0; })};
+          mean_of(group, [](One one) { return one->fits == one->run->fits ? 1.0 : 0.0; }),
+          mean_of(group, [](One one) { return magnitude(one->allocated_error()); })};
 }
 
 double regret_of(const Group& sweep) {
@@ -64,6 +65,11 @@ std::optional<double> Comparison::memory_error() const {
   return measured && refusal.empty() ? std::optional(memory_gib / *measured - 1) : std::nullopt;
 }
 
+std::optional<double> Comparison::allocated_error() const {
+  if (!run->allocated_gib || !refusal.empty()) return std::nullopt;
+  return allocated_gib / *run->allocated_gib - 1;
+}
+
 std::optional<int> measured_stage(const MeasuredRun& run, int stages) {
   if (run.memory_stage.value_or(0) < stages) return run.memory_stage;
   throw InputError(run.where, fmt::format("measured.memory_stage is {}, but the last stage is {}.",
@@ -81,7 +87,8 @@ Comparison compare_run(const MeasuredRun& run, const Settings& settings) {
             prediction.step_seconds,
             Range::around(prediction.step_seconds, scenario.trust.time_error),
             in_gib(run.reserved_gib ? peak.reserved : peak.live.use.total()),
-            prediction.fits};
+            prediction.fits,
+            in_gib(peak.live.use.total())};
   } catch (const InputError& error) {
     return {&run, error.placed_at(run.where).what()};
   }
@@ -104,8 +111,9 @@ Validation score(std::vector<Comparison> comparisons) {
     if (length(sweep) >= smallest_sweep) validation.regrets[name] = regret_of(sweep);
   }
   validation.overall.runs = length(validation.comparisons) - validation.refused;
-  for (const auto figure : {&Score::time_error, &Score::time_bias, &Score::within_range,
-                            &Score::memory_error, &Score::right_verdicts}) {
+  for (const auto figure :
+       {&Score::time_error, &Score::time_bias, &Score::within_range, &Score::memory_error,
+        &Score::right_verdicts, &Score::allocated_error}) {
     validation.overall.*figure =
         mean_of(validation.suites, [&](const auto& suite) { return suite.second.*figure; });
   }

@@ -17,6 +17,7 @@ struct Comparison {
   /// Of the kind that was measured: reserved if that was, and otherwise allocated.
   double memory_gib = 0;
   bool fits = false;
+  double allocated_gib = 0;
 
   [[nodiscard]] std::optional<double> measured_memory_gib() const {
     return run->reserved_gib ? run->reserved_gib : run->allocated_gib;
@@ -24,6 +25,7 @@ struct Comparison {
   /// Signed shares of what was measured.
   [[nodiscard]] std::optional<double> time_error() const;
   [[nodiscard]] std::optional<double> memory_error() const;
+  [[nodiscard]] std::optional<double> allocated_error() const;
 };
 
 /// Means of absolute errors, and shares of runs. Each is absent if no run has its figure.
@@ -35,6 +37,8 @@ struct Score {
   std::optional<double> within_range;
   std::optional<double> memory_error;
   std::optional<double> right_verdicts;
+  /// Of allocated memory, also where `memory_error` is of reserved.
+  std::optional<double> allocated_error;
 };
 
 struct Validation {

@@ -25,6 +25,7 @@ Record score_fields(const Score& score) {
   add_percent(record, "within_range_percent", score.within_range);
   add_percent(record, "memory_error_percent", score.memory_error);
   add_percent(record, "right_verdicts_percent", score.right_verdicts);
+  add_percent(record, "allocated_error_percent", score.allocated_error);
   return record;
 }
 
@@ -61,7 +62,10 @@ Record comparison_record(const Comparison& one) {
           predicted("step_time_low_s", one.step_range.low),
           predicted("step_time_high_s", one.step_range.high),
           {"memory_kind", std::string(memory_kind)},
-          {"reason", one.refusal}};
+          {"reason", one.refusal},
+          cell("measured_allocated_gib", run.allocated_gib),
+          predicted("allocated_gib", one.allocated_gib),
+          cell("allocated_error_percent", one.allocated_error(), 100)};
 }
 
 std::string percent(Figure share, bool with_sign = false) {
@@ -71,13 +75,15 @@ std::string percent(Figure share, bool with_sign = false) {
 
 void write_scores(std::ostream& out, const Validation& validation) {
   const auto row = [&](const auto&... cells) {
-    out << fmt::format("{:<26}{:>6}{:>12}{:>8}{:>10}{:>14}{:>13}\n", cells...);
+    out << fmt::format("{:<26}{:>6}{:>12}{:>8}{:>10}{:>14}{:>11}{:>14}\n", cells...);
   };
   const auto score_row = [&](const std::string& name, const Score& score) {
     row(name, score.runs, percent(score.time_error), percent(score.time_bias, true),
-        percent(score.within_range), percent(score.memory_error), percent(score.right_verdicts));
+        percent(score.within_range), percent(score.memory_error), percent(score.allocated_error),
+        percent(score.right_verdicts));
   };
-  row("Suite", "Runs", "Time error", "Bias", "In range", "Memory error", "Fit verdicts");
+  row("Suite", "Runs", "Time error", "Bias", "In range", "Memory error", "Allocated",
+      "Fit verdicts");
   for (const auto& [suite, score] : validation.suites)
     score_row(suite.empty() ? "(none)" : excerpt(suite), score);
   if (validation.suites.size() > 1) score_row("mean over suites", validation.overall);
@@ -130,6 +136,39 @@ void write_validation_summary(std::ostream& out, const Validation& validation) {
   for (const auto& [sweep, regret] : validation.regrets)
     out << fmt::format("{:>9}  {}\n", percent(regret), excerpt(sweep));
   write_worst(out, validation);
+}
+
+Table timing_table(const TimingValidation& validation) {
+  Table table{"timings"};
+  for (const auto& [kind, score] : validation.kinds) {
+    table.rows.push_back({{"kind", kind},
+                          {"count", score.count},
+                          {"time_error_percent", 100 * score.error},
+                          {"time_bias_percent", 100 * score.bias}});
+  }
+  return table;
+}
+
+void write_timings_csv(std::ostream& out, const TimingValidation& validation) {
+  std::vector<Record> rows;
+  rows.reserve(validation.comparisons.size());
+  for (const TimingComparison& one : validation.comparisons) {
+    rows.push_back({{"id", one.where.text()},
+                    {"kind", one.kind},
+                    {"measured_time_us", one.measured_seconds * 1e6},
+                    {"predicted_time_us", one.seconds * 1e6},
+                    {"time_error_percent", 100 * one.error()}});
+  }
+  write_csv(out, rows);
+}
+
+void write_timing_summary(std::ostream& out, const TimingValidation& validation) {
+  const auto row = [&](const auto&... cells) {
+    out << fmt::format("{:<44}{:>7}{:>12}{:>9}\n", cells...);
+  };
+  row("Timings", "Count", "Time error", "Bias");
+  for (const auto& [kind, score] : validation.kinds)
+    row(excerpt(kind), with_commas(score.count), percent(score.error), percent(score.bias, true));
 }
 
 std::vector<Table> calibration_tables(const Calibration& calibration) {

@@ -1,53 +1,20 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <set>
 
-#include "core/plain_text.h"
 #include "planner/calibration/calibrate.h"
 #include "planner/calibration/doubts.h"
 #include "planner/calibration/fit_timings.h"
 #include "planner/calibration/site_presets.h"
 #include "planner/parallel.h"
-#include "scenario/config/document.h"
 
 namespace stepcast {
 namespace {
 
-/// The timings that `only` asks for. They must be of one machine.
-template <class Measurement>
-std::vector<Measurement> of_one_machine(std::vector<Measurement> timings,
-                                        std::string Measurement::*label,
-                                        const std::vector<std::string>& only) {
-  std::set<std::string> names;
-  for (const Measurement& timing : timings) {
-    if (!(timing.*label).empty()) names.insert(timing.*label);
-  }
-  std::set<std::string> chosen = names;
-  std::erase_if(chosen,
-                [&](const std::string& name) { return std::ranges::count(only, name) == 0; });
-  if (chosen.empty() && names.size() > 1) {
-    throw InputError({timings.front().where.source},
-                     fmt::format("the timings are of {} machines. Choose with --only: {}.",
-                                 names.size(), one_of({names.begin(), names.end()})));
-  }
-  std::erase_if(timings, [&](const Measurement& timing) {
-    return !chosen.empty() && !(timing.*label).empty() && !chosen.contains(timing.*label);
-  });
-  return timings;
-}
-
 /// The cluster and the software before the fit.
 Settings starting_point(const std::vector<MeasuredRun>& runs,
                         const std::vector<std::string>& overrides) {
-  Settings::Map values;
-  for (const std::string& assignment : overrides) apply_override(values, assignment);
-  Settings start = runs.empty() ? resolve_settings("calibrate", values) : runs.front().settings;
-  if (!start.has("cluster.device.memory")) {
-    throw InputError(
-        "nothing says what hardware this was measured on. Give the nearest preset, as in "
-        "--cluster dgx-h100, or a file.");
-  }
+  Settings start = measured_machine(runs, overrides);
   if (start.flag("software.peak_rates"))
     throw InputError("the software runs at peak rates, which leaves nothing to fit. Name another.");
   for (const MeasuredRun& run : runs) {
@@ -61,20 +28,6 @@ Settings starting_point(const std::vector<MeasuredRun>& runs,
     }
   }
   return start;
-}
-
-void check_only(const Measurements& measurements, const std::vector<std::string>& only) {
-  std::set<std::string> names;
-  for (const KernelMeasurement& timing : measurements.kernels) names.insert(timing.device);
-  for (const CollectiveMeasurement& timing : measurements.collectives) names.insert(timing.system);
-  names.erase("");
-  for (const std::string& name : only) {
-    if (names.contains(name)) continue;
-    throw InputError({"--only"},
-                     fmt::format("no timing has the device or system '{}'. {}.", excerpt(name),
-                                 names.empty() ? "Leave the flag out"
-                                               : "Use " + one_of({names.begin(), names.end()})));
-  }
 }
 
 /// Those within a domain come first, and the others build on them.
@@ -136,14 +89,12 @@ Calibration calibrate_site(const Measurements& measurements,
       throw InputError({tables->front().source()},
                        "it holds no measurement. Only --presets reads such a table.");
   }
-  check_only(measurements, only);
   check_no_row_sets_a_cost(measurements.runs);
   const Settings start = starting_point(measurements.runs, overrides);
   const Owners owners{"device", "cluster", "software"};
   Calibration calibration;
-  const auto kernels = of_one_machine(measurements.kernels, &KernelMeasurement::device, only);
-  const auto collectives =
-      of_one_machine(measurements.collectives, &CollectiveMeasurement::system, only);
+  const auto kernels = chosen_kernels(measurements, only);
+  const auto collectives = chosen_collectives(measurements, only);
   if (kernels.empty() && collectives.empty() && measurements.runs.empty())
     throw InputError("the files hold no measurement that is modelled.");
   calibration.agreements = fit_kernels({{start, owners, kernels}}, calibration.costs);

@@ -7,6 +7,7 @@
 
 #include "planner/calibration/fit_timings.h"
 #include "planner/calibration/halves.h"
+#include "planner/measured/bench.h"
 #include "scenario/hardware.h"
 
 namespace stepcast {
@@ -30,10 +31,6 @@ constexpr Unknown harness_seconds{5e-6, 2, 1e-7, 1e-3};
 constexpr Unknown quantising_sweeps{0.3, 2, 0.001, 10};
 /// Of an attention kernel that isn't the device's own, against that.
 constexpr Unknown other_kernel_speed{1, 0.5, 0.05, 3};
-
-bool is_flash2(const std::string& implementation) {
-  return same_name(implementation, "flash_attention_2");
-}
 
 bool only_streams(const KernelMeasurement& timing) {
   const auto* roofline = std::get_if<Roofline>(&timing.kernels.front());
@@ -68,9 +65,10 @@ class KernelFit {
     for (const KernelBench& bench : benches_) {
       std::map<std::tuple<std::string, std::string, bool, bool>, Timings> groups;
       for (const KernelMeasurement& timing : bench.timings) {
-        if (timing.family == family_)
-          groups[{timing.source, timing.implementation, timing.is_burst, timing.held_out}]
-              .push_back(&timing);
+        if (timing.family != family_) continue;
+        check_has_rate(bench.settings, timing);
+        groups[{timing.source, timing.implementation, timing.is_burst, timing.held_out}].push_back(
+            &timing);
       }
       for (const auto& [name, timings] : groups) add(bench, timings);
     }
@@ -83,19 +81,7 @@ class KernelFit {
 
   void add(const KernelBench& bench, const Timings& timings) {
     const KernelMeasurement& first = *timings.front();
-    Settings settings = costs_.applied(bench.settings, bench.owners);
-    settings.set("software.attention", "flash");
-    for (const char* key : {"software.matmul_speed", "software.flash_speed"})
-      settings.set(key, "1");
-    settings.set("software.flash_version", is_flash2(first.implementation) ? "2" : "latest");
-    const Device sheet = read_device(settings);
-    for (const KernelMeasurement* timing : timings) {
-      if (family_ == KernelFamily::memory_bound || sheet.peak.contains(timing->type)) continue;
-      throw InputError(
-          timing->where,
-          fmt::format("the timing is in {0}, but {1} has no {0} rate. Is it the right device?",
-                      name_of(timing->type), settings.text("cluster.device.name")));
-    }
+    const Settings settings = bench_settings(costs_.applied(bench.settings, bench.owners), first);
     numbers_.clear();
     const Predictor predict = model(bench, first);
     const auto errors = [this, settings, timings, predict,
@@ -124,17 +110,11 @@ class KernelFit {
     return numbers_.emplace_back(unknowns_.trait(name, unknown));
   }
 
-  static double seconds(const KernelMeasurement& timing, const Device& device) {
-    Duration total;
-    for (const Kernel& kernel : timing.kernels) total += kernel_time(kernel, device);
-    return in_seconds(total);
-  }
-
   static double seconds_in_loop(const KernelMeasurement& timing, Device& device, double burst) {
     const double loss = 1 - std::exchange(device.rates.sustained_rate, 1);
-    const double unthrottled = seconds(timing, device);
+    const double unthrottled = bench_seconds(timing, device);
     device.rates.sustained_rate = 1 - loss * unthrottled / (unthrottled + burst);
-    return seconds(timing, device);
+    return bench_seconds(timing, device);
   }
 
   /// Adds the unknowns that timings like `first` depend on.
@@ -145,7 +125,7 @@ class KernelFit {
       if (!bench.is_published && std::ranges::any_of(bench.timings, only_streams))
         keys(bench, {"stream_efficiency"});
       return [](const KernelMeasurement& timing, Device& device, const Values&) {
-        return seconds(timing, device);
+        return bench_seconds(timing, device);
       };
     }
     const int burst = bench.is_published || first.is_burst ? trait("burst", first, burst_seconds)
@@ -184,7 +164,7 @@ class KernelFit {
     }
     return [=](const KernelMeasurement& timing, Device& device, const Values& values) {
       if (speed) device.rates.attention_efficiency *= values[*speed];
-      return seconds(timing, device) + values[harness];
+      return bench_seconds(timing, device) + values[harness];
     };
   }
 

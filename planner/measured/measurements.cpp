@@ -1,10 +1,14 @@
 #include "planner/measured/measurements.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
+#include <set>
 
 #include "core/files.h"
 #include "core/plain_text.h"
 #include "formats/megatron/log.h"
+#include "scenario/config/document.h"
 
 namespace stepcast {
 namespace {
@@ -43,6 +47,43 @@ void add_table(Measurements& all, CsvTable table, const RunSelection& selection)
   }
 }
 
+/// The timings that `only` asks for. They must be of one machine.
+template <class Measurement>
+std::vector<Measurement> of_one_machine(std::vector<Measurement> timings,
+                                        std::string Measurement::*label,
+                                        const std::vector<std::string>& only) {
+  std::set<std::string> names;
+  for (const Measurement& timing : timings) {
+    if (!(timing.*label).empty()) names.insert(timing.*label);
+  }
+  std::set<std::string> chosen = names;
+  std::erase_if(chosen,
+                [&](const std::string& name) { return std::ranges::count(only, name) == 0; });
+  if (chosen.empty() && names.size() > 1) {
+    throw InputError({timings.front().where.source},
+                     fmt::format("the timings are of {} machines. Choose with --only: {}.",
+                                 names.size(), one_of({names.begin(), names.end()})));
+  }
+  std::erase_if(timings, [&](const Measurement& timing) {
+    return !chosen.empty() && !(timing.*label).empty() && !chosen.contains(timing.*label);
+  });
+  return timings;
+}
+
+void check_only(const Measurements& measurements, const std::vector<std::string>& only) {
+  std::set<std::string> names;
+  for (const KernelMeasurement& timing : measurements.kernels) names.insert(timing.device);
+  for (const CollectiveMeasurement& timing : measurements.collectives) names.insert(timing.system);
+  names.erase("");
+  for (const std::string& name : only) {
+    if (names.contains(name)) continue;
+    throw InputError({"--only"},
+                     fmt::format("no timing has the device or system '{}'. {}.", excerpt(name),
+                                 names.empty() ? "Leave the flag out"
+                                               : "Use " + one_of({names.begin(), names.end()})));
+  }
+}
+
 }  // namespace
 
 Measurements read_measurements(const std::vector<std::string>& paths,
@@ -59,6 +100,32 @@ Measurements read_measurements(const std::vector<std::string>& paths,
     }
   }
   return all;
+}
+
+std::vector<KernelMeasurement> chosen_kernels(const Measurements& measurements,
+                                              const std::vector<std::string>& only) {
+  check_only(measurements, only);
+  return of_one_machine(measurements.kernels, &KernelMeasurement::device, only);
+}
+
+std::vector<CollectiveMeasurement> chosen_collectives(const Measurements& measurements,
+                                                      const std::vector<std::string>& only) {
+  check_only(measurements, only);
+  return of_one_machine(measurements.collectives, &CollectiveMeasurement::system, only);
+}
+
+Settings measured_machine(const std::vector<MeasuredRun>& runs,
+                          const std::vector<std::string>& overrides) {
+  Settings::Map values;
+  for (const std::string& assignment : overrides) apply_override(values, assignment);
+  Settings machine =
+      runs.empty() ? resolve_settings("the command line", values) : runs.front().settings;
+  if (!machine.has("cluster.device.memory")) {
+    throw InputError(
+        "nothing says what hardware this was measured on. Give the nearest preset, as in "
+        "--cluster dgx-h100, or a file.");
+  }
+  return machine;
 }
 
 }  // namespace stepcast

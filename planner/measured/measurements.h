@@ -20,4 +20,14 @@ struct Measurements {
 Measurements read_measurements(const std::vector<std::string>& paths,
                                const RunSelection& selection);
 
+/// The timings of the devices or systems that `only` names. Without it, all must be of one.
+std::vector<KernelMeasurement> chosen_kernels(const Measurements& measurements,
+                                              const std::vector<std::string>& only);
+std::vector<CollectiveMeasurement> chosen_collectives(const Measurements& measurements,
+                                                      const std::vector<std::string>& only);
+
+/// The cluster and the software of the first run or, without one, those that the overrides name.
+Settings measured_machine(const std::vector<MeasuredRun>& runs,
+                          const std::vector<std::string>& overrides);
+
 }  // namespace stepcast
