@@ -98,7 +98,8 @@ TEST(Validate, NamesWhatIsWrongWithATable) {
   fails("measured.fits,measured.step_time\ntrue,1\n", "", "Did you mean measured.step_time_s?");
   fails("TP,measured.fits\n2,true\n", "", "runs.csv:1: the column tp would be ignored");
   fails("Training seq len,measured.fits\n2,true\n", "", "Call it training.seq_len");
-  fails("m,n,k,time_us\n8,8,8,1\n", "", "validate takes only training runs");
+  fails("m,n,k,time_us\n8,8,8,1\n", "", "nothing says what hardware");
+  fails("collective,ranks,nodes,bytes,time_us\nall_reduce,8,1,8,1\n", "", "validate takes only");
   EXPECT_EQ(scratch.files(), std::vector<std::string>{"runs.csv"});
 }
 
