@@ -31,6 +31,8 @@ constexpr Unknown harness_seconds{5e-6, 2, 1e-7, 1e-3};
 constexpr Unknown quantising_sweeps{0.3, 2, 0.001, 10};
 /// Of an attention kernel that isn't the device's own, against that.
 constexpr Unknown other_kernel_speed{1, 0.5, 0.05, 3};
+/// The same at a site, which may have timed any kernel, and not only those worth publishing.
+constexpr Unknown any_kernel_speed{1, 3, 0.05, 3};
 
 bool only_streams(const KernelMeasurement& timing) {
   const auto* roofline = std::get_if<Roofline>(&timing.kernels.front());
@@ -38,13 +40,14 @@ bool only_streams(const KernelMeasurement& timing) {
 }
 
 /// The kernel that training would use: of those timed backward, or else of all, the most timed.
+/// PyTorch's memory-efficient kernel is its fallback, and never that.
 std::string own_attention_kernel(const std::vector<KernelBench>& benches,
                                  const std::string& owner) {
   std::map<std::string, std::pair<int, int>> counts;
   for (const KernelBench& bench : benches) {
     for (const KernelMeasurement& timing : bench.timings) {
       if (bench.owners.device != owner || timing.family != KernelFamily::attention ||
-          is_flash2(timing.implementation))
+          is_flash2(timing.implementation) || same_name(timing.implementation, "memory_efficient"))
         continue;
       auto& [backward, all] = counts[timing.implementation];
       backward += std::get<AttentionShape>(timing.kernels.front()).backward ? 1 : 0;
@@ -160,7 +163,7 @@ class KernelFit {
     if (is_flash2(first.implementation)) {
       keys(bench, {"flash2_speed"});
     } else if (first.implementation != own_attention_kernel(benches_, bench.owners.device)) {
-      speed = trait("speed", first, other_kernel_speed);
+      speed = trait("speed", first, bench.is_published ? other_kernel_speed : any_kernel_speed);
     }
     return [=](const KernelMeasurement& timing, Device& device, const Values& values) {
       if (speed) device.rates.attention_efficiency *= values[*speed];

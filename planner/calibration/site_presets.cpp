@@ -31,6 +31,7 @@ SitePresets::SitePresets(const Settings& start, const std::vector<MeasuredRun>& 
                          Settings fitted)
     : start_(start), runs_(runs), fitted_(std::move(fitted)), plain_(plain_presets(start)) {
   settle_hardware();
+  warn_of_another_attention();
   if (runs.empty() && starts_calibrated()) {
     warnings_.emplace_back(
         "the software was fitted to runs that these timings may now contradict. Give those runs "
@@ -54,6 +55,19 @@ void SitePresets::settle_hardware() {
                       setting.text, run.where.text()));
     }
   }
+}
+
+void SitePresets::warn_of_another_attention() {
+  const std::string key = "software.attention";
+  if (!is_of_a_job(key) || !plain_.has(key)) return;
+  const auto uses_it = [&](const MeasuredRun& run) {
+    return same_name(run.settings.text(key), plain_.text(key));
+  };
+  if (std::ranges::any_of(runs_, uses_it)) return;
+  warnings_.push_back(
+      fmt::format("the written software keeps {0}: {1}, which none of the runs used. To write "
+                  "theirs, add --set {0}={2}.",
+                  key, plain_.text(key), start_.text(key)));
 }
 
 bool SitePresets::starts_calibrated() const {

@@ -29,6 +29,7 @@ class SitePresets {
  private:
   void rename_device();
   void settle_hardware();
+  void warn_of_another_attention();
   [[nodiscard]] bool starts_calibrated() const;
   /// Whether the runs are many enough, and large enough, to speak for other jobs.
   [[nodiscard]] bool may_narrow();

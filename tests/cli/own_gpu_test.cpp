@@ -71,11 +71,36 @@ TEST(ValidateTimings, RefusesWhatIsUnclear) {
     return stepcast(fmt::format("validate m.csv {}", flags)).err;
   };
   EXPECT_THAT(refusal("--cluster dgx-a100"), HasSubstr("Choose with --only"));
-  EXPECT_THAT(refusal("--cluster dgx-a100 --only two"),
-              HasSubstr("m.csv:3: the timing is in fp8"));
+  EXPECT_THAT(refusal("--cluster dgx-a100 --only two"), HasSubstr("m.csv:3: the timing is in fp8"));
   EXPECT_EQ(refusal("--cluster dgx-a100 --only one"), "");
   EXPECT_THAT(refusal("runs.csv --only one"), HasSubstr("runs.csv:3: the runs are of several"));
   EXPECT_THAT(refusal("runs.csv --format csv"), HasSubstr("two tables"));
+}
+
+TEST(CalibrateTimings, AFallbackKernelIsNotTakenForTheDevicesBest) {
+  const Scratch scratch;
+  // Each does 2.2 TFLOP: at 110 TFLOP/s, a sixth of what the H100's best kernel reaches.
+  write("a.csv",
+        "pass,kernel,batch,seq,heads,head_dim,time_us\nfwd,memory_efficient,4,8192,32,128,20000\n"
+        "fwd,memory_efficient,1,16384,32,128,20000\nfwd,memory_efficient,16,4096,32,128,20000\n");
+  const Json costs = json_of("calibrate a.csv --cluster dgx-h100")["costs"];
+  const auto cost = std::ranges::find_if(costs, [](const Json& row) {
+    return row.at("key") == "cluster.device.attention_efficiency";
+  });
+  ASSERT_NE(cost, costs.end());
+  EXPECT_GT(std::stod(cost->at("after").get<std::string>()), 0.8);
+}
+
+TEST(CalibrateRuns, SaysIfTheFilesKeepAnAttentionThatNoRunUsed) {
+  const Scratch scratch;
+  write("runs.csv",
+        "model.base,model.layers,training.seq_len,training.global_batch,software.attention,"
+        "measured.step_time_s\nllama3-8b,2,4096,8,flash,0.4\n");
+  const std::string command = "calibrate runs.csv --cluster dgx-h100 --software fsdp --out mine";
+  const std::string remedy = "--set software.attention=flash";
+  EXPECT_THAT(stepcast(command).err, HasSubstr(remedy));
+  EXPECT_THAT(stepcast(command + " " + remedy).err, testing::Not(HasSubstr(remedy)));
+  EXPECT_THAT(read("mine/software.yaml"), HasSubstr("attention: flash"));
 }
 
 }  // namespace
