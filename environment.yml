@@ -24,8 +24,8 @@ dependencies:
   - gmock
   - gtest
   - rapidcheck
-  - clang-format=14
-  - clang-tools=14
+  - clang-format=22
+  - clang-tools=22
   - shellcheck
   - flake8
   - mypy

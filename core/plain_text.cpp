@@ -78,8 +78,7 @@ std::string excerpt(std::string text, std::size_t most) {
     while (most > 0 && (text[most] & 0xC0) == 0x80) --most;  // Not inside a UTF-8 letter.
     text = text.substr(0, most) + "...";
   }
-  std::ranges::replace_if(
-      text, [](unsigned char c) { return c < ' ' || c == 0x7F; }, ' ');
+  std::ranges::replace_if(text, [](unsigned char c) { return c < ' ' || c == 0x7F; }, ' ');
   return text;
 }
 

@@ -146,8 +146,7 @@ class Walker {
       const bool needs = joint == "&&";
       if (status == !needs) continue;
       Status next;
-      fork(
-          status ? Status(true) : status, node.line, [&] { next = walk(node.parts[i]); }, [] {});
+      fork(status ? Status(true) : status, node.line, [&] { next = walk(node.parts[i]); }, [] {});
       status = status || next == !needs ? next : std::nullopt;
     }
     return status;
@@ -170,8 +169,7 @@ class Walker {
       const Status answer = matches(subject, pattern, state_.variables);
       if (fits != true && answer != false) fits = answer;
     }
-    fork(
-        fits, node.line, [&] { walk(node.parts[at]); }, [&] { select(node, subject, at + 1); });
+    fork(fits, node.line, [&] { walk(node.parts[at]); }, [&] { select(node, subject, at + 1); });
   }
 
   void loop(const Node& node) {
@@ -189,8 +187,7 @@ class Walker {
                     : unknown_text("it changes in the loop at line " + std::to_string(node.line),
                                    node.line);
     }
-    fork(
-        runs_once ? Status(true) : std::nullopt, node.line, [&] { walk(node.parts[0]); }, [] {});
+    fork(runs_once ? Status(true) : std::nullopt, node.line, [&] { walk(node.parts[0]); }, [] {});
   }
 
   std::vector<Text> expand_all(std::span<const Token> words) {

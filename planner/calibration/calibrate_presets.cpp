@@ -69,7 +69,7 @@ Settings with_base(const std::string& section, const Row& hardware) {
 
 template <class Measurement>
 std::map<std::string, std::vector<Measurement>> by_machine(const std::vector<Measurement>& timings,
-                                                           std::string Measurement::*label) {
+                                                           std::string Measurement::* label) {
   std::map<std::string, std::vector<Measurement>> groups;
   for (const Measurement& timing : timings) groups[timing.*label].push_back(timing);
   return groups;

@@ -67,7 +67,7 @@ CrossValidation report_on_runs(const RunFit& fit, std::optional<double> general,
   calibration.fitted = score(std::move(after));
   calibration.left_out = score(cross.left_out);
   const Score before = score(fit.before()).overall;
-  const auto add = [&](const char* what, std::optional<double> Score::*figure, auto error_of) {
+  const auto add = [&](const char* what, std::optional<double> Score::* figure, auto error_of) {
     const std::optional<double> start = before.*figure;
     const auto count = std::ranges::count_if(
         fit.before(), [&](const Comparison& one) { return (one.*error_of)().has_value(); });

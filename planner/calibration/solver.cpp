@@ -116,7 +116,7 @@ Solver::Point Solver::point_at(Vector values) {
   return point;
 }
 
-double Solver::scan(Point& point, bool Unknown::*chosen, std::initializer_list<double> factors) {
+double Solver::scan(Point& point, bool Unknown::* chosen, std::initializer_list<double> factors) {
   const double before = point.cost;
   for (int index = 0; index < length(unknowns_); ++index) {
     const Unknown& unknown = unknowns_[index];

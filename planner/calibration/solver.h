@@ -62,7 +62,7 @@ class Solver {
 
   [[nodiscard]] Point point_at(Vector values);
   /// Tries each of the `chosen` unknowns alone at multiples of its value. Returns the gain.
-  double scan(Point& point, bool Unknown::*chosen, std::initializer_list<double> factors);
+  double scan(Point& point, bool Unknown::* chosen, std::initializer_list<double> factors);
   [[nodiscard]] Vector best_step(const Point& from, const std::vector<Slopes>& slopes,
                                  double radius) const;
   /// Returns what the cost fell by.

@@ -50,7 +50,7 @@ void add_table(Measurements& all, CsvTable table, const RunSelection& selection)
 /// The timings that `only` asks for. They must be of one machine.
 template <class Measurement>
 std::vector<Measurement> of_one_machine(std::vector<Measurement> timings,
-                                        std::string Measurement::*label,
+                                        std::string Measurement::* label,
                                         const std::vector<std::string>& only) {
   std::set<std::string> names;
   for (const Measurement& timing : timings) {

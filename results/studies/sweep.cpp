@@ -156,8 +156,7 @@ void follow(const Team& team, const std::function<Study()>& read_study, int jobs
                      "the ranks read different configs. Give them all the same files.");
   }
   const Grid grid(study.sweep());
-  team.divide(
-      to_do, jobs, [&](int index) { return simulate_row(study, grid, index); }, nullptr);
+  team.divide(to_do, jobs, [&](int index) { return simulate_row(study, grid, index); }, nullptr);
 }
 
 }  // namespace

@@ -13,7 +13,7 @@ using Edge = ColouredGraph::Edge;
 /// The edges as one side's vertices see them.
 class Side {
  public:
-  Side(int vertices, const std::vector<Edge>& edges, int Edge::*own, int Edge::*other)
+  Side(int vertices, const std::vector<Edge>& edges, int Edge::* own, int Edge::* other)
       : starts_(vertices + 1), neighbours_(edges.size()) {
     for (const Edge& edge : edges) ++starts_[edge.*own + 1];
     std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());

@@ -131,7 +131,7 @@ class Playthrough {
   void begin(int index, Kind pass, Duration now) {
     Stage& stage = stages_[index];
     const ChunkCosts& costs = shape_.costs[index];
-    const auto send = [&](int to, std::vector<Duration> Stage::*arrivals) {
+    const auto send = [&](int to, std::vector<Duration> Stage::* arrivals) {
       const Duration arrival = stage.free_at + (to == index ? Duration() : shape_.transfer);
       (stages_[to].*arrivals).push_back(arrival);
       wakes_.emplace(arrival, to);

@@ -145,10 +145,7 @@ class Assembly {
   void gather_message(const Action& action, int stage, std::vector<Step>& steps) {
     if (!message(action, stage, true)) return;
     if (const std::optional<int> block = blocks_.gather_message()) {
-      steps.push_back({routine({-5},
-                               [&] {
-                                 return Routine{"gather message", {{*block}}};
-                               }),
+      steps.push_back({routine({-5}, [&] { return Routine{"gather message", {{*block}}}; }),
                        action.micro_batch});
     }
   }

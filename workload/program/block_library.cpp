@@ -48,10 +48,7 @@ BlockLibrary::BlockLibrary(const Job& job, const Modules& modules)
       .overlap_ring = job.framework.sp_overlap,
       .overlap_stream = overlap_stream,
       .stream_of = [this](Phase phase) { return stream_of(phase); },
-      .slot_of =
-          [this](const AxisList& axes, int stream) {
-            return slot({axes, stream});
-          }};
+      .slot_of = [this](const AxisList& axes, int stream) { return slot({axes, stream}); }};
   for (const ModuleKind module : module_kinds) {
     if (modules[module].ops.empty()) continue;
     std::map<Phase, Block> lowered = lower_module(modules[module], options);
