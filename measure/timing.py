@@ -16,6 +16,7 @@ SLICE_S = 0.1
 # Before a burst, for the device to leave its power limit.
 REST_S = 0.3
 BURSTS = 3
+HAS_SENSORS = importlib.util.find_spec("pynvml") is not None
 
 
 @dataclass(frozen=True)
@@ -26,9 +27,14 @@ class Timing:
 
 
 def describe_machine() -> tuple[str, str]:
-    """The device's name, and the versions of the software."""
-    versions = f"PyTorch {torch.__version__}; cuDNN {torch.backends.cudnn.version()}"
-    return torch.cuda.get_device_name(), versions
+    """The device's name, and the versions of the software with today's date."""
+    versions = [f"PyTorch {torch.__version__}", f"cuDNN {torch.backends.cudnn.version()}"]
+    if HAS_SENSORS:
+        import pynvml
+
+        pynvml.nvmlInit()
+        versions.append(f"driver {pynvml.nvmlSystemGetDriverVersion()}")
+    return torch.cuda.get_device_name(), "; ".join([*versions, time.strftime("%Y-%m-%d")])
 
 
 def mark() -> torch.cuda.Event:
@@ -61,7 +67,6 @@ def time_burst(work: Work) -> Timing:
 
 def time_sustained(work: Work, seconds: float) -> Timing:
     """Keeps the device busy for so long, and takes the mean of the second half."""
-    has_sensors = importlib.util.find_spec("pynvml") is not None
     once = time_once(work)
     calls = math.ceil(SLICE_S / once)
     half = max(2, round(seconds / 2 / (calls * once)))
@@ -72,11 +77,11 @@ def time_sustained(work: Work, seconds: float) -> Timing:
             work()
         marks.append(mark())
         marks[-2].synchronize()
-        if has_sensors:
+        if HAS_SENSORS:
             clocks.append(torch.cuda.clock_rate())
             milliwatts.append(torch.cuda.power_draw())
     each = seconds_between(marks[half], marks[-1]) / (half * calls)
-    if not has_sensors:
+    if not HAS_SENSORS:
         return Timing(each)
     # The driver's figure for power is a mean over the last second.
     return Timing(each, round(statistics.mean(clocks[half:])), round(milliwatts[-1] / 1e3))
