@@ -1,4 +1,4 @@
-// `validate` on kernel timings, and the presets against the H100 that we measured ourselves.
+// `validate` and `calibrate` on the kinds of table that `measure/` writes.
 
 #include <fmt/format.h>
 #include <gmock/gmock.h>
