@@ -17,7 +17,8 @@ std::vector<Command> commands() {
   return {run_command(),       sweep_command(),  search_command(),     compare_command(),
           plot_command(),      report_command(), collective_command(), validate_command(),
           calibrate_command(), verify_command(), import_command(),     generate_command(),
-          replay_command(),    graph_command(),  topology_command(),   presets_command()};
+          replay_command(),    graph_command(),  topology_command(),   shard_command(),
+          presets_command()};
 }
 
 void write_usage(std::ostream& out) {
@@ -49,7 +50,7 @@ int dispatch(const std::vector<std::string>& arguments, std::ostream& out, std::
       return execute(command, {arguments.begin() + 1, arguments.end()}, out, err);
     names.push_back(command.name);
   }
-  constexpr std::array planned{"shard", "partition"};
+  constexpr std::array planned{"partition"};
   throw InputError(fmt::format("the command '{}' is {}. Use {}.", name,
                                std::ranges::count(planned, name) > 0 ? "not built yet" : "unknown",
                                one_of(names)));

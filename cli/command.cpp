@@ -106,11 +106,11 @@ int execute(const Command& command, const std::vector<std::string>& arguments, s
   return 0;
 }
 
-std::filesystem::path dot_path(const std::string& output) {
+std::filesystem::path dot_path(const std::string& output, const std::string& flag) {
   std::filesystem::path path = output;
   if (path.extension() == ".dot" || path.extension() == ".gv") return path;
   throw InputError(
-      "--output is '" + output +
+      flag + " is '" + output +
       "', but DOT goes to a .dot or .gv file. Graphviz's `dot -Tsvg` makes a picture of it.");
 }
 

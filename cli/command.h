@@ -57,8 +57,8 @@ struct Request {
   void print(const Record& record, const std::vector<Table>& tables = {}) const;
 };
 
-/// Throws an InputError unless `--output` names a file for DOT.
-std::filesystem::path dot_path(const std::string& output);
+/// Throws an InputError unless the flag's value names a file for DOT.
+std::filesystem::path dot_path(const std::string& output, const std::string& flag = "--output");
 
 struct Command {
   std::string name;
@@ -76,6 +76,7 @@ Command search_command();
 Command compare_command();
 Command plot_command();
 Command report_command();
+Command shard_command();
 Command collective_command();
 Command verify_command();
 Command graph_command();

@@ -27,6 +27,14 @@ int count_flag(const Request& request, const std::string& flag, int most, int fa
 
 int jobs(const Request& request) { return count_flag(request, "jobs", 4096, 0); }
 
+std::optional<double> time_limit(const Request& request) {
+  if (!request.has("time-limit")) return std::nullopt;
+  std::string limit = request.value("time-limit");
+  if (std::isdigit(static_cast<unsigned char>(limit.back())) != 0) limit += " s";
+  check_value({"--time-limit", {ValueType::Kind::period, "0 s", "30 days"}}, limit);
+  return parse_period(limit);
+}
+
 void check_outputs(const Request& request) {
   static_cast<void>(request.format());
   if (request.has("plot")) image_format_of(request.value("plot"));

@@ -16,6 +16,8 @@ Study read_study(const Request& request);
 /// A flag's whole number, from 1 to `most`.
 int count_flag(const Request& request, const std::string& flag, int most, int fallback);
 int jobs(const Request& request);
+/// Of `--time-limit`, in seconds.
+std::optional<double> time_limit(const Request& request);
 
 /// Refuses, before any work, what would fail after it.
 void check_outputs(const Request& request);

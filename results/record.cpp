@@ -64,6 +64,10 @@ void write_json(std::ostream& out, const Record& record, const std::vector<Table
   for (const Table& table : tables) {
     Json& rows = object[table.name] = Json::array();
     for (const Record& row : table.rows) rows.push_back(object_of(row));
+    for (std::size_t row = 0; row < table.inner.size(); ++row) {
+      Json& inner = rows[row][table.inner[row].name] = Json::array();
+      for (const Record& each : table.inner[row].rows) inner.push_back(object_of(each));
+    }
   }
   out << dump(object, 2) << '\n';
 }

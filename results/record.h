@@ -20,6 +20,8 @@ using Record = std::vector<Field>;
 struct Table {
   std::string name;
   std::vector<Record> rows;
+  /// Empty, or for each row a list inside it.
+  std::vector<Table> inner;
 };
 
 void append(Record& record, const Record& more);

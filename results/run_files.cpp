@@ -51,7 +51,7 @@ void add_config(OutputFiles& files, const fs::path& folder, const Settings& sett
 }
 
 bool add_run_folder(OutputFiles& files, const fs::path& folder, const Scenario& scenario,
-                    const Prediction& prediction) {
+                    const Prediction& prediction, const Record& more) {
   bool replaces = has_earlier_config(folder);
   replaces = is_earlier_output(folder / "results.csv", "name,status,") || replaces;
   replaces = is_earlier_output(folder / "devices.csv", "rank,domain,") || replaces;
@@ -62,8 +62,9 @@ bool add_run_folder(OutputFiles& files, const fs::path& folder, const Scenario& 
             [&](std::ostream& out) { write_devices_csv(out, scenario, prediction); });
   files.add(folder / "links.csv",
             [&](std::ostream& out) { write_links_csv(out, scenario, prediction); });
-  files.add(folder / "results.csv",
-            [&](std::ostream& out) { write_csv(out, run_record(scenario, prediction)); });
+  Record record = run_record(scenario, prediction);
+  append(record, more);
+  files.add(folder / "results.csv", [&](std::ostream& out) { write_csv(out, record); });
   return replaces;
 }
 

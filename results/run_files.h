@@ -4,6 +4,7 @@
 // run wrote, such as the user's own config, is an InputError.
 
 #include "core/files.h"
+#include "results/record.h"
 #include "scenario/simulate.h"
 
 namespace stepcast {
@@ -16,9 +17,10 @@ bool has_earlier_config(const std::filesystem::path& folder);
 void add_config(OutputFiles& files, const std::filesystem::path& folder, const Settings& settings);
 
 /// Adds results.csv, devices.csv and the resolved config.yaml in `folder` to `files`. Returns
-/// whether they replace earlier ones.
+/// whether they replace earlier ones. `more` follows the run's own fields.
 bool add_run_folder(OutputFiles& files, const std::filesystem::path& folder,
-                    const Scenario& scenario, const Prediction& prediction);
+                    const Scenario& scenario, const Prediction& prediction,
+                    const Record& more = {});
 
 void add_timeline(OutputFiles& files, const std::filesystem::path& path,
                   const Prediction& prediction);

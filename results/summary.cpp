@@ -27,20 +27,6 @@ std::string degrees(const Layout& layout, bool has_sp_style = true) {
   return text;
 }
 
-std::string strategy(const Job& job) {
-  const Layout& layout = job.layout;
-  std::string text = degrees(layout, !job.model.sheets);
-  if (job.model.experts.count > 0) text += fmt::format(", ep {}", layout.ep);
-  if (layout.expert_tp > 0) text += fmt::format(" x expert_tp {}", layout.expert_tp);
-  if (job.training.forward_only) text += ", forward only";
-  if (layout.chunks() > 1) text += fmt::format(", {}", name_of(layout.schedule));
-  if (layout.schedule == ScheduleKind::interleaved)
-    text += fmt::format(" x {}", layout.virtual_stages);
-  if (layout.tp > 1 && layout.sequence_parallel) text += ", sequence_parallel";
-  return text +
-         fmt::format(", zero {}, recompute {}", layout.zero, name_of(job.training.recompute));
-}
-
 void write_share(std::ostream& out, std::string_view label, const std::string& amount,
                  double share) {
   constexpr int full_bar = 30;
@@ -59,7 +45,7 @@ void write_heading(std::ostream& out, const Scenario& scenario, const Prediction
                                        : fmt::format("{:.1f}M", parameters / 1e6),
                      with_commas(settings.count("cluster.devices")), device_name(settings),
                      settings.text("cluster.name"), settings.text("software.name"))
-      << strategy(job) << '\n'
+      << describe_layout(job) << '\n'
       << fmt::format("batch {} x {} tokens in {}: {} of {} on each dp rank\n",
                      with_commas(job.training.global_batch), with_commas(job.training.seq_len),
                      settings.text("training.precision"),
@@ -159,6 +145,8 @@ void write_trust(std::ostream& out, const Scenario& scenario, const Prediction& 
   }
   if (scenario.interconnect.fabric.switches || !scenario.interconnect.faults.empty())
     out << "No measured run tests congestion in a fabric, or degraded hardware: allow for more.\n";
+  if (scenario.job.layout.plan)
+    out << "No measured run follows a plan, and a framework may lack some of its strategies.\n";
   if (scenario.job.model.sheets)
     out << "No measured run is of a model from sheets, which costs only what its rows say.\n";
   if (scenario.job.model.experts.count > 0)
@@ -167,6 +155,21 @@ void write_trust(std::ostream& out, const Scenario& scenario, const Prediction& 
 }
 
 }  // namespace
+
+std::string describe_layout(const Job& job) {
+  const Layout& layout = job.layout;
+  std::string text = degrees(layout, !job.model.sheets && !layout.plan);
+  if (job.model.experts.count > 0) text += fmt::format(", ep {}", layout.ep);
+  if (layout.expert_tp > 0) text += fmt::format(" x expert_tp {}", layout.expert_tp);
+  if (job.training.forward_only) text += ", forward only";
+  if (layout.chunks() > 1) text += fmt::format(", {}", name_of(layout.schedule));
+  if (layout.schedule == ScheduleKind::interleaved)
+    text += fmt::format(" x {}", layout.virtual_stages);
+  if (layout.plan) text += ", split by a plan";
+  if (layout.tp > 1 && layout.sequence_parallel && !layout.plan) text += ", sequence_parallel";
+  return text +
+         fmt::format(", zero {}, recompute {}", layout.zero, name_of(job.training.recompute));
+}
 
 void write_time_shares(std::ostream& out, const Prediction& prediction) {
   const MeanTimes& times = prediction.overall.times;
@@ -264,10 +267,10 @@ void write_collective_summary(std::ostream& out, const LoneCollective& collectiv
 }
 
 void write_verify_summary(std::ostream& out, const Job& checked, const Verification& verification) {
-  out << fmt::format("Shrunk to {} and {} on {}:\n{}\n\n",
-                     counted(checked.model.layers, "layer", "layers"),
-                     counted(checked.micro_batches(), "micro-batch", "micro-batches"),
-                     counted(checked.layout.mesh().ranks(), "rank", "ranks"), strategy(checked))
+  out << fmt::format(
+             "Shrunk to {} and {} on {}:\n{}\n\n", counted(checked.model.layers, "layer", "layers"),
+             counted(checked.micro_batches(), "micro-batch", "micro-batches"),
+             counted(checked.layout.mesh().ranks(), "rank", "ranks"), describe_layout(checked))
       << fmt::format(
              "Sharded against unsharded ({} tensors)\n  max_error {:.1e} (limit {:.0e}), at {}\n",
              with_commas(verification.tensors_compared), verification.max_error,

@@ -11,6 +11,9 @@
 
 namespace stepcast {
 
+/// "dp 8 x tp 4 x pp 2, 1f1b, zero 1, recompute none".
+std::string describe_layout(const Job& job);
+
 void write_run_summary(std::ostream& out, const Scenario& scenario, const Prediction& prediction);
 /// For a job that doesn't fit.
 void write_remedies(std::ostream& out, const Scenario& scenario, const Prediction& prediction,

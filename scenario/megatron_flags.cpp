@@ -9,6 +9,7 @@
 #include "formats/megatron/to_config.h"
 #include "scenario/config/document.h"
 #include "scenario/config/presets.h"
+#include "scenario/config/read_plan.h"
 #include "scenario/config/read_sheets.h"
 #include "scenario/config/schema.h"
 
@@ -78,6 +79,7 @@ Config beyond_flags(const Config& config, const std::string& command) {
 std::string megatron_flags(const Scenario& scenario, const std::vector<int>& chunk_layers,
                            std::vector<std::string>& warnings) {
   refuse_sheets(scenario.settings, "--emit megatron");
+  refuse_plan(scenario.settings, "--emit megatron");
   const Config config = config_of(scenario.settings);
   const std::string command = at_location(
       {scenario.settings.source()}, [&] { return megatron::launch_command(config, chunk_layers); });

@@ -10,6 +10,7 @@
 #include "scenario/config/document.h"
 #include "scenario/config/presets.h"
 #include "scenario/config/read_job.h"
+#include "scenario/config/read_plan.h"
 #include "scenario/config/read_sheets.h"
 
 namespace stepcast {
@@ -115,7 +116,7 @@ void warn_about_layout(Scenario& scenario) {
   const Layout& layout = scenario.job.layout;
   if (scenario.interconnect.fabric.placement.empty()) warn_about_domains(scenario);
   if (layout.sp > 1 && layout.sp_style == SpStyle::ring && !scenario.job.model.sheets &&
-      scenario.job.framework.attention == AttentionKernel::unfused) {
+      !layout.plan && scenario.job.framework.attention == AttentionKernel::unfused) {
     scenario.warnings.emplace_back(
         "unfused attention needs whole rows of scores, so sp_style ring collects all keys and "
         "values first, as allgather does.");
@@ -139,10 +140,19 @@ MemoryOverheads read_memory_overheads(const Settings& settings) {
 }
 
 Scenario read_scenario(Settings settings) {
+  if (!settings.has("parallel.plan")) return read_scenario(std::move(settings), nullptr);
+  const PlanFile file = adopt_plan_file(settings);
+  Scenario scenario =
+      read_scenario(std::move(settings), std::make_shared<const ShardingPlan>(file.plan));
+  check_plan_file(file, scenario);
+  return scenario;
+}
+
+Scenario read_scenario(Settings settings, const std::shared_ptr<const ShardingPlan>& plan) {
   settings.set_default("name", std::filesystem::path(settings.source()).stem().string());
   Scenario scenario;
-  scenario.job = settings.has("model.sheets") ? read_sheet_job(settings, scenario.warnings)
-                                              : read_job(settings);
+  scenario.job = settings.has("model.sheets") ? read_sheet_job(settings, plan, scenario.warnings)
+                                              : read_job(settings, plan != nullptr);
   scenario.model_warnings = scenario.warnings;
   if (settings.has("cluster.stage_devices")) {
     read_stage_devices(settings, scenario);
@@ -159,6 +169,7 @@ Scenario read_scenario(Settings settings) {
   scenario.memory_overheads = read_memory_overheads(settings);
   scenario.seed = parse_count(settings.text("simulation.seed"));
   scenario.settings = std::move(settings);
+  if (plan) use_plan(plan, scenario);
   warn_about_layout(scenario);
   return scenario;
 }

@@ -37,6 +37,8 @@ struct Scenario {
 
 /// Throws an InputError if the settings don't describe a job that can run.
 Scenario read_scenario(Settings settings);
+/// The same for settings without `parallel.plan`, whose operators this plan is to split.
+Scenario read_scenario(Settings settings, const std::shared_ptr<const ShardingPlan>& plan);
 
 Runtime read_runtime(const Settings& settings);
 MemoryOverheads read_memory_overheads(const Settings& settings);

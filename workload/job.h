@@ -129,6 +129,8 @@ enum class SplitRule : std::uint8_t { even, ends_count, balanced };
 template <>
 inline constexpr auto enum_names<SplitRule> = std::array{"even", "ends-count", "balanced"};
 
+struct ShardingPlan;
+
 struct Layout {
   int dp = 1;
   int tp = 1;
@@ -153,6 +155,8 @@ struct Layout {
   int expert_tp = 0;
   /// ZeRO shards over this many of the dp x sp ranks. 0: over all.
   int zero_group = 0;
+  /// If set, it splits every operator, and dp, sp and tp only give the mesh its shape.
+  std::shared_ptr<const ShardingPlan> plan;
 
   /// Parts of the model. DualPipe holds each of its `pp` parts twice.
   [[nodiscard]] int chunks() const {

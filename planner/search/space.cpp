@@ -7,6 +7,7 @@
 
 #include "core/quantity.h"
 #include "planner/sweep/grid.h"
+#include "scenario/config/read_plan.h"
 #include "scenario/config/read_sheets.h"
 #include "scenario/config/schema.h"
 
@@ -48,7 +49,7 @@ bool is_of_the_layout(std::string_view key) {
 void check_searchable(const Variable& variable) {
   const std::string& key = variable.key;
   const bool changes_the_question = key == "training.seq_len" || key == "training.global_batch" ||
-                                    key == "training.memory_margin";
+                                    key == "training.memory_margin" || key == "parallel.plan";
   if (find_key(key) != nullptr && !changes_the_question &&
       (is_of_the_layout(key) || key.starts_with("software.")))
     return;
@@ -68,15 +69,14 @@ Settings changed(Settings settings, const Changes& changes) {
 SearchSpace::SearchSpace(Settings given, const std::vector<Variable>& listed)
     : given_(std::move(given)) {
   refuse_sheets(given_, "a search over layouts");
+  refuse_plan(given_, "a search over layouts");
   if (given_.has("cluster.stage_devices") || given_.number("simulation.jitter") > 0) {
     throw given_.error(
         {"cluster.stage_devices", "simulation.jitter"},
         "a search with cluster.stage_devices or simulation.jitter is not built. Use `sweep`.");
   }
   for (const Key& key : config_keys()) {
-    // A default has no place.
-    if (is_of_the_layout(key.name) && given_.has(key.name) &&
-        !given_.at(key.name).where.source.empty())
+    if (is_of_the_layout(key.name) && given_.is_given(key.name))
       fixed_[std::string(key.name)] = {given_.text(key.name)};
   }
   const Grid within_the_limit(listed);

@@ -11,8 +11,8 @@
 namespace stepcast {
 namespace {
 
-constexpr std::array<std::string_view, 4> file_keys{"parallel.schedule_file", "parallel.placement",
-                                                    "cluster.scale_out.links",
+constexpr std::array<std::string_view, 5> file_keys{"parallel.plan", "parallel.schedule_file",
+                                                    "parallel.placement", "cluster.scale_out.links",
                                                     "cluster.stage_devices"};
 
 std::string text_of_files(const Settings& settings) {

@@ -137,12 +137,11 @@ class Flattener {
       throw InputError(where, name + " has no value. Give one, or remove the key.");
     if (node.IsSequence() && key.type.kind == Kind::list) return add(name, list(name, node, where));
     if (key.type.kind == Kind::records) return add(name, records(name, node, where));
-    const std::string text = node.IsScalar() ? node.Scalar() : (node.size() == 0 ? "[]" : "[...]");
-    if (!node.IsScalar() && key.type.kind != Kind::planned) {
+    if (!node.IsScalar()) {
       throw InputError(where, fmt::format("{} is {}, but it takes a single value.", name,
                                           node.IsMap() ? "a mapping" : "a list"));
     }
-    const std::string value = key.type.kind == Kind::text ? text : trimmed(text);
+    const std::string value = key.type.kind == Kind::text ? node.Scalar() : trimmed(node.Scalar());
     at_location(where, [&] { check_value(key, value); });
     add(name, {value, false, where});
   }

@@ -12,9 +12,6 @@ using Names = std::vector<std::string>;
 
 ValueType count(std::string_view most) { return {Kind::count, "1", most}; }
 ValueType choice(Names choices) { return {.kind = Kind::choice, .choices = std::move(choices)}; }
-ValueType planned(Names harmless = {}) {
-  return {.kind = Kind::planned, .choices = std::move(harmless)};
-}
 ValueType algorithm(CollectiveKind kind) {
   Names names{"auto"};
   for (const Algorithm each : algorithms_for(kind)) names.emplace_back(name_of(each));
@@ -182,7 +179,7 @@ std::vector<Key> declare_keys() {
     {"parallel.virtual_stages", count("1024"), "", "Chunks of the model on each stage. Default: what the schedule has, or 1."},
     {"parallel.ep", count("65536"), "1", "Ranks that the experts are spread over. It regroups a stage's devices."},
     {"parallel.expert_tp", count("65536"), "", "Tensor-parallel degree inside an expert. Default: `tp`."},
-    {"parallel.plan", planned(), "", "automatic sharding"},
+    {"parallel.plan", {Kind::path}, "", "A file from [`shard`](shard.md). It gives the degrees and `micro_batch`, and splits every operator."},
 
     // The profile gives all of these, and `megatron` is the profile unless another is named.
     {"software.name", text, "", "A label."},

@@ -42,10 +42,6 @@ void check_sequence_split(const Settings& settings, const Job& job) {
     require_multiple(settings, "training.seq_len", std::int64_t{2} * layout.sp,
                      "2 x sp, which balances causal attention", "parallel.sp");
   }
-  if (layout.sequence_parallel || job.model.experts.count > 0) {
-    require_multiple(settings, "training.seq_len", std::int64_t{layout.sp} * layout.tp,
-                     "sp x tp, which sequence_parallel and experts split it by", "parallel.tp");
-  }
 }
 
 }  // namespace
@@ -95,13 +91,17 @@ Framework read_framework(Settings& settings, const Layout& layout) {
           .balance = settings.choice<Balance>("software.balance")};
 }
 
-Job read_job(Settings& settings) {
+Job read_job(Settings& settings, bool planned) {
   forbid(settings, {"model.symbols", "model.attention_sheets"}, "model.sheets");
   if (settings.has("training.forward_only") && settings.flag("training.forward_only"))
     forbid(settings, {"training.forward_only"}, "model.sheets");
   Job job{.model = read_model(settings), .training = read_training(settings)};
-  job.layout = read_layout(settings, job.model);
-  check_sequence_split(settings, job);
+  job.layout = read_layout(settings, job.model, planned);
+  if (!planned) check_sequence_split(settings, job);
+  if ((job.layout.sequence_parallel && !planned) || job.model.experts.count > 0) {
+    require_multiple(settings, "training.seq_len", std::int64_t{job.layout.sp} * job.layout.tp,
+                     "sp x tp, which sequence_parallel and experts split it by", "parallel.tp");
+  }
   read_pipeline(settings, job);
   job.training.expert_load = read_expert_load(settings, job);
   job.framework = read_framework(settings, job.layout);

@@ -8,12 +8,13 @@
 
 namespace stepcast {
 
-Job read_job(Settings& settings);
+/// A job that is `planned` need not suit Megatron's way of sharding.
+Job read_job(Settings& settings, bool planned = false);
 
 /// Its parts.
 Model read_model(Settings& settings);
 Training read_training(Settings& settings);
-Layout read_layout(Settings& settings, const Model& model);
+Layout read_layout(Settings& settings, const Model& model, bool planned);
 /// Sheets check for themselves that their sizes divide.
 Layout read_sheet_layout(Settings& settings, const Model& model);
 /// The schedule, its chunks and their layers, once the degrees are known.

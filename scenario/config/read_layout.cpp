@@ -114,7 +114,7 @@ void read_zero_group(const Settings& settings, Layout& layout) {
 
 }  // namespace
 
-Layout read_layout(Settings& settings, const Model& model) {
+Layout read_layout(Settings& settings, const Model& model, bool planned) {
   settings.set_default("parallel.zero", settings.text("software.defaults.zero"));
   settings.set_default("parallel.sequence_parallel",
                        settings.text("software.defaults.sequence_parallel"));
@@ -124,7 +124,7 @@ Layout read_layout(Settings& settings, const Model& model) {
                 .sp_style = settings.choice<SpStyle>("parallel.sp_style"),
                 .sequence_parallel = settings.flag("parallel.sequence_parallel"),
                 .zero = settings.count("parallel.zero")};
-  check_tensor_parallelism(settings, model);
+  if (!planned) check_tensor_parallelism(settings, model);
   layout.dp = read_dp(settings, layout);
   layout.order = read_order(settings);
   read_expert_degrees(settings, model.experts, layout);

@@ -211,6 +211,17 @@ void check_training(const Settings& settings, const Job& job, bool shards_weight
           "but with training.forward_only, only the sheets themselves can shard weights.");
 }
 
+void check_planned(const Settings& settings, const Job& job, std::vector<std::string>& warnings) {
+  require(!job.training.forward_only, settings, "training.forward_only",
+          "but sharding plans are for training.");
+  require(job.layout.ep == 1, settings, "parallel.ep",
+          "but sheets list each expert's rows, so a plan can only split within experts.");
+  if (!has_backward_rows(*job.model.sheets)) return;
+  warnings.emplace_back(
+      "under a plan, gradients are derived and the sheets' backward rows don't run. Where those "
+      "count other work, the hand-written layouts' times differ for that reason too.");
+}
+
 }  // namespace
 
 SheetSet read_sheet_sizes(const Settings& settings) {
@@ -229,7 +240,8 @@ SheetSet read_sheet_sizes(const Settings& settings) {
   return set;
 }
 
-Job read_sheet_job(Settings& settings, std::vector<std::string>& warnings) {
+Job read_sheet_job(Settings& settings, std::shared_ptr<const ShardingPlan> plan,
+                   std::vector<std::string>& warnings) {
   drop_other_keys(settings, warnings);
   Job job{
       .model = {.layers = settings.count("model.layers"), .experts = read_sheet_experts(settings)}};
@@ -250,6 +262,8 @@ Job read_sheet_job(Settings& settings, std::vector<std::string>& warnings) {
   job.training = read_training(settings);
   job.training.forward_only = forward_only;
   job.layout = read_sheet_layout(settings, job.model);
+  job.layout.plan = std::move(plan);
+  if (job.layout.plan) check_planned(settings, job, warnings);
   read_pipeline(settings, job);
   job.framework = read_framework(settings, job.layout);
 
@@ -276,7 +290,7 @@ void refuse_sheets(const Settings& settings, const std::string& what) {
   throw settings.error({"model.sheets"},
                        what +
                            " is not built for a model from sheets (model.sheets). `run`, `sweep`, "
-                           "`generate` and `graph` are.");
+                           "`generate`, `graph` and `shard` are.");
 }
 
 }  // namespace stepcast

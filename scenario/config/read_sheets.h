@@ -9,7 +9,8 @@ namespace stepcast {
 
 /// What `read_job` does if the config has `model.sheets`. It links the sheets, so that their errors
 /// and warnings come with the config's.
-Job read_sheet_job(Settings& settings, std::vector<std::string>& warnings);
+Job read_sheet_job(Settings& settings, std::shared_ptr<const ShardingPlan> plan,
+                   std::vector<std::string>& warnings);
 
 /// The values of the sheets' symbols, from the model's keys and `model.symbols`.
 SheetSet read_sheet_sizes(const Settings& settings);

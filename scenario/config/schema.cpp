@@ -63,9 +63,6 @@ void check_against_type(const Key& key, const std::string& text) {
     case Kind::choice:
       if (is_among(text, type.choices)) return;
       throw InputError(fmt::format("which is unknown. Use {}.", one_of(type.choices)));
-    case Kind::planned:
-      if (is_among(text, type.choices)) return;
-      throw InputError(fmt::format("but this is not built yet: {}. Remove the key.", key.help));
     default:
       break;
   }

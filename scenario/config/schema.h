@@ -30,8 +30,6 @@ struct ValueType {
     records,
     /// A number, or two as in 3:1.
     ratio,
-    /// The key's feature isn't built yet. Only `choices`, which ask for none of it, are accepted.
-    planned,
   };
 
   Kind kind = Kind::text;

@@ -36,6 +36,10 @@ class Settings {
   [[nodiscard]] const std::string& source() const { return source_; }
   [[nodiscard]] const Map& values() const { return values_; }
   [[nodiscard]] bool has(std::string_view key) const { return values_.contains(key); }
+  /// Whether it is set, and not by a default, which has no place.
+  [[nodiscard]] bool is_given(std::string_view key) const {
+    return has(key) && !at(key).where.source.empty();
+  }
 
   /// Throws an InputError if the key is missing.
   [[nodiscard]] const Setting& at(std::string_view key) const;

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "scenario/config/read_plan.h"
 #include "workload/sheets/stack.h"
 
 namespace stepcast {
@@ -71,6 +72,7 @@ void check_zero(Scenario& scenario) {
 }  // namespace
 
 Scenario read_stg_2024_scenario(Settings settings) {
+  refuse_plan(settings, "--compat stg-2024");
   for (const char* key : {"parallel.schedule", "parallel.schedule_file", "parallel.stage_split",
                           "parallel.virtual_stages", "training.recompute_layers"}) {
     if (settings.has(key))

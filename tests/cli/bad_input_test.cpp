@@ -118,7 +118,7 @@ TEST(BadInput, ZeroNegativeAndAbsurdSizes) {
 }
 
 TEST(BadInput, WhatIsNotBuiltIsRefusedByName) {
-  EXPECT_THAT(refusal(job, "shard job.yaml"), HasSubstr("'shard' is not built yet"));
+  EXPECT_THAT(refusal(job, "partition job.yaml"), HasSubstr("'partition' is not built yet"));
 }
 
 TEST(BadInput, OnTheCommandLine) {

@@ -40,12 +40,8 @@ TEST(Docs, TheKeyTableIsTheSchema) {
   const std::string text = page("docs/config.md");
   std::string table = "|---|---|---|---|\n";
   for (const Key& key : config_keys()) {
-    if (key.type.kind == Kind::planned) {
-      EXPECT_NE(text.find(fmt::format("`{}`", key.name)), std::string::npos) << key.name;
-    } else {
-      table += fmt::format("| `{}` | {} | {} | {} |\n", key.name, values_of(key.type), key.fallback,
-                           key.help);
-    }
+    table += fmt::format("| `{}` | {} | {} | {} |\n", key.name, values_of(key.type), key.fallback,
+                         key.help);
   }
   EXPECT_NE(text.find(table + "\n"), std::string::npos) << "It should be:\n" << table;
 }

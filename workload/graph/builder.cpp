@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <tuple>
+#include <utility>
 
 namespace stepcast {
 
@@ -164,6 +166,31 @@ Tensor Builder::concat(Tensor a, Tensor b, Dim joined) {
                 .inputs = {a, b},
                 .whole = {dims_of(a).back(), dims_of(b).back(), joined}},
                result);
+}
+
+Tensor Builder::narrow(Tensor x, Dim part, int from) {
+  Dims result = dims_of(x);
+  result.back() = part;
+  return apply({.kind = OpKind::narrow,
+                .name = graph_[x].name + ".part",
+                .inputs = {x},
+                .whole = {dims_of(x).back(), part},
+                .count = from},
+               result);
+}
+
+Tensor Builder::reshape(Tensor x, const Dims& result) {
+  const Dims before = dims_of(x);
+  Op op{.kind = OpKind::rename, .name = graph_[x].name + ".reshaped", .inputs = {x}};
+  // Only a split of a run's first dimension leaves each rank with consecutive elements.
+  for (const auto& [own, other] : {std::tie(before, result), std::tie(result, before)}) {
+    bool is_first = true;
+    for (const Dim dim : own) {
+      if (std::ranges::count(other, dim) == 0)
+        (std::exchange(is_first, false) ? op.linked : op.whole).push_back(dim);
+    }
+  }
+  return apply(std::move(op), result);
 }
 
 Tensor Builder::route(Tensor logits, int top_k) {

@@ -53,6 +53,10 @@ class Builder {
   Tensor embedding(const std::string& name, Tensor table, Tensor ids);
 
   Tensor concat(Tensor a, Tensor b, Dim joined);
+  /// The `part` of each row that starts at `from`.
+  Tensor narrow(Tensor x, Dim part, int from);
+  /// Splits or merges one run of dimensions, and keeps the others.
+  Tensor reshape(Tensor x, const Dims& result);
 
   Tensor route(Tensor logits, int top_k);
   Tensor dispatch(Tensor x, Tensor gates, Dim group, Dim expert, Dim slot);

@@ -34,13 +34,14 @@ enum class OpKind : std::uint8_t {
   cast,
   dropout,     ///< (x) -> (y, mask)
   rope,        ///< Rotates each row by its token's position, times `scale`.
-  rename,      ///< The same values, with one dimension under its linked name.
+  rename,      ///< The same values in the same order, under other dimensions.
   repeat,      ///< Repeats each entry of one dimension to fill the linked one.
   layer_norm,  ///< (x, gain)
   rms_norm,    ///< (x, gain)
   softmax,     ///< Causal, of `scale` times the scores [batch, heads, seq, key].
   attention,   ///< Causal. (q, k, v) -> (context, log-sum-exp)
   concat,      ///< Joins two tensors' rows.
+  narrow,      ///< The part of each row from `count` on that fills the result's.
   route,       ///< (logits): a softmax over each row's `count` largest, and 0 for the others.
   dispatch,    ///< (x, gates): each rank's tokens, sorted into its [group, expert, slot, hidden].
   combine,     ///< (slots, gates): the reverse, adding up each token's experts.
@@ -58,7 +59,7 @@ enum class OpKind : std::uint8_t {
   rms_norm_gain_grad,    ///< (dy, x)
   softmax_grad,          ///< (dy, y)
   attention_grad,        ///< (q, k, v, context, log-sum-exp, dy) -> (dq, dk, dv)
-  narrow,                ///< (dy): the part of each row from `count` on that fills the result's.
+  widen,                 ///< (dy): each row from `count` on in the result's, amid zeros.
   gate_grad,             ///< (dy, gates, slots)
   embedding_grad,        ///< (dy, ids)
   cross_entropy_grad,    ///< (logits, labels, log-sum-exp)
@@ -123,7 +124,8 @@ struct Movement {
 /// How an operator from a sheet wants an input, or leaves its result.
 struct Stated {
   Placement placement;
-  /// An einsum matches its operands by these, instead of by their dimensions.
+  /// An einsum matches its operands by these, instead of by their dimensions. Under a sharding
+  /// plan, every operator does.
   std::vector<int> letters;
 };
 

@@ -30,7 +30,7 @@ struct Placement {
   [[nodiscard]] bool splits_on_any(const AxisList& axes) const {
     return std::ranges::any_of(axes, [&](Axis axis) { return splits_on(axis); });
   }
-  bool operator==(const Placement&) const = default;
+  auto operator<=>(const Placement&) const = default;
 };
 
 }  // namespace stepcast

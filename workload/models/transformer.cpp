@@ -182,8 +182,9 @@ class Transformer {
   [[nodiscard]] int kv_copies_needed() const {
     if (job_.framework.attention == AttentionKernel::unfused) return model_.heads;
     const Layout& layout = job_.layout;
-    return std::lcm(model_.kv_heads,
-                    layout.tp * (layout.sp_style == SpStyle::ulysses ? layout.sp : 1));
+    const int ranks = layout.tp * (layout.sp_style == SpStyle::ulysses ? layout.sp : 1);
+    // Under a plan, they need not divide the heads.
+    return std::lcm(model_.kv_heads, std::gcd(ranks, model_.heads));
   }
 
   Dim fewer_heads(const std::string& name, int count, Dim heads) {

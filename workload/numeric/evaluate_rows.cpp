@@ -126,6 +126,11 @@ Rows single_result(const Invocation& call) {
           .finished();
     case OpKind::narrow:
       return first.middleCols(call.op.count, call.output_frame().row_size());
+    case OpKind::widen: {
+      Rows wide = Rows::Zero(first.rows(), call.output_frame().row_size());
+      wide.middleCols(call.op.count, first.cols()) = first;
+      return wide;
+    }
     case OpKind::row_max:
       return first.rowwise().maxCoeff();
     case OpKind::row_exp_sum:

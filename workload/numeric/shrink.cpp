@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "workload/numeric/shrink_planned.h"
 #include "workload/numeric/verify.h"
 #include "workload/pipeline/stage_split.h"
 
@@ -100,6 +101,7 @@ int few_micro_batches(const Job& job, const Layout& layout) {
 Job shrunken(const Job& job) {
   Job small = job;
   shrink_degrees(small.layout);
+  if (job.layout.plan) keep_planned_degrees(job.layout, small.layout);
   shrink_heads(job, small);
   shrink_chunks(job, small);
   shrink_experts(small);
@@ -121,6 +123,7 @@ Job shrunken(const Job& job) {
   // With no spare rows, an sp rank's flat shard of the table could be just the rows that it uses.
   model.max_positions = 2 * training.seq_len;
   small.framework.vocab_multiple = 1;
+  if (job.layout.plan) grow_to_suit_plan(job, small);
   return small;
 }
 

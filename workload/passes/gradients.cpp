@@ -117,6 +117,8 @@ class Differentiator {
         derive({in[0]}, OpKind::narrow, {dy});
         forward_.count = static_cast<int>(graph_.dims[graph_[in[0]].dims.back()].size);
         return derive({in[1]}, OpKind::narrow, {dy});
+      case OpKind::narrow:
+        return derive(in, OpKind::widen, {dy});
       case OpKind::dispatch:
         return derive({in[0]}, OpKind::combine, {dy, in[1]});
       case OpKind::combine:

@@ -17,16 +17,12 @@ class OptimizerPass {
       const bool of_experts = graph[parameter.weight].of_experts;
       entries_.push_back({&parameter, parameter.gradient,
                           of_experts ? options.expert_replicas : options.replicas});
-      // What a sheet has sharded, ZeRO leaves alone.
-      AxisList& replicas = entries_.back().replicas;
-      if (graph[parameter.weight].placement.splits_on_any(replicas)) replicas.clear();
+      leave_out_split_axes(entries_.back());
       AxisList& partial = graph[parameter.gradient].placement.partial;
       if (of_experts && !options.expert_axes.empty())
         std::erase(partial, options.expert_axes.front());
-      if (!options.dp.empty()) {
-        std::erase(partial, options.dp.front());
+      if (!options.dp.empty() && std::erase(partial, options.dp.front()) > 0)
         partial.insert(partial.end(), options.dp_regrouped.begin(), options.dp_regrouped.end());
-      }
     }
     std::ranges::stable_sort(entries_, {}, &Entry::replicas);
   }
@@ -56,6 +52,17 @@ class OptimizerPass {
     Tensor gradient;
     AxisList replicas;
   };
+
+  void leave_out_split_axes(Entry& entry) const {
+    const Placement& weight = graph_[entry.parameter->weight].placement;
+    const bool on_dp = weight.splits_on_any(options_.dp);
+    const auto left_out = std::erase_if(entry.replicas, [&](Axis axis) {
+      return weight.splits_on(axis) ||
+             (on_dp && std::ranges::count(options_.dp_regrouped, axis) > 0);
+    });
+    // What a sheet has sharded, ZeRO leaves alone.
+    if (left_out > 0 && !options_.shards_split_weights) entry.replicas.clear();
+  }
 
   [[nodiscard]] bool is_tied(const Entry& entry) const {
     return graph_[entry.parameter->weight].tied;

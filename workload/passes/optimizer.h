@@ -27,6 +27,8 @@ struct OptimizerOptions {
   AxisList expert_axes;
   /// Instead of accumulation and Adam, the gradient is added to the weight.
   bool plain_update = false;
+  /// A weight that is split on some of the replicas' axes is still sharded on the others.
+  bool shards_split_weights = false;
 };
 
 /// Adds gradient accumulation and the Adam update to a sharded graph.

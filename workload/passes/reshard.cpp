@@ -123,6 +123,11 @@ Tensor add_movement(Graph& graph, OpKind kind, const std::string& verb, Tensor t
 
 }  // namespace
 
+Tensor add_slice(Graph& graph, Tensor tensor, const Movement& movement, Placement result,
+                 Phase phase) {
+  return add_movement(graph, OpKind::slice, "slice", tensor, movement, std::move(result), phase);
+}
+
 Tensor add_collective(Graph& graph, Tensor tensor, const Movement& movement, Placement result,
                       Phase phase) {
   return add_movement(graph, OpKind::collective, std::string(name_of(movement.kind)), tensor,
@@ -137,7 +142,7 @@ Tensor reshard(Graph& graph, Tensor tensor, const Placement& wanted, Phase phase
   Path path(graph[tensor].placement, wanted, graph.joins_axes);
   while (path.now() != wanted) {
     if (const auto slice = path.slice()) {
-      tensor = add_movement(graph, OpKind::slice, "slice", tensor, *slice, path.now(), phase);
+      tensor = add_slice(graph, tensor, *slice, path.now(), phase);
     } else if (const auto collective = path.collective()) {
       tensor = add_collective(graph, tensor, *collective, path.now(), phase);
     } else {

@@ -17,6 +17,10 @@ namespace stepcast {
 /// graph joins axes.
 Tensor reshard(Graph& graph, Tensor tensor, const Placement& wanted, Phase phase);
 
+/// Appends one slice, whose result is placed as given.
+Tensor add_slice(Graph& graph, Tensor tensor, const Movement& movement, Placement result,
+                 Phase phase);
+
 /// Appends one collective, whose result is placed as given.
 Tensor add_collective(Graph& graph, Tensor tensor, const Movement& movement, Placement result,
                       Phase phase);

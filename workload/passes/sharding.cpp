@@ -8,8 +8,10 @@
 namespace stepcast {
 namespace {
 
-/// Input and weight gradients are one pass, and share what it gathers.
-Phase pass_of(Phase phase) { return std::min(phase, Phase::input_gradient); }
+const OpStrategy& strategy_of(const Graph& whole, const Strategy& strategy, int op) {
+  const int source = whole.ops[op].source;
+  return strategy.planned[source >= 0 ? source : op];
+}
 
 class Sharder {
  public:
@@ -33,7 +35,14 @@ class Sharder {
       local_.output_gradient = add_source(whole_.output_gradient, own ? own : home(whole_.output));
     }
 
-    for (const Op& op : whole_.ops) op.stated.empty() ? shard_op(op) : shard_stated_op(op);
+    for (int index = 0; index < length(whole_.ops); ++index) {
+      const Op& op = whole_.ops[index];
+      if (!strategy_.planned.empty()) {
+        shard_planned_op(op, strategy_of(whole_, strategy_, index));
+      } else {
+        op.stated.empty() ? shard_op(op) : shard_stated_op(op);
+      }
+    }
 
     if (whole_.output) local_.output = obtain(whole_.output, *home(whole_.output), Phase::forward);
     if (whole_.input_gradient) {
@@ -95,7 +104,7 @@ class Sharder {
       return copy.local;
     }
     const int first_op = length(local_.ops);
-    const Tensor moved = reshard(local_, held.main, wanted, phase);
+    const Tensor moved = strategy_.routes.follow(local_, held.main, wanted, phase);
     const bool grew = local_.local_elements(moved) > local_.local_elements(held.main);
     held.copies.push_back(
         {moved, grew ? std::optional(pass_of(phase)) : std::nullopt, first_op, length(local_.ops)});
@@ -164,13 +173,29 @@ class Sharder {
       if (adds_terms) wanted.partial = placement(input).partial;
       input = obtain(input, wanted, op.phase);
     }
+    hold_results(op, expand(local, splits));
+  }
 
-    std::vector<TensorInfo> results;
-    for (const Tensor output : op.outputs) {
-      const TensorInfo& info = whole_[output];
-      results.push_back({info.name, info.dims, info.type});
-    }
-    hold_results(op, expand(local, results, splits));
+  void shard_planned_op(const Op& op, const OpStrategy& planned) {
+    Op local = op;
+    local.source = -1;
+    for (int i = 0; i < length(op.inputs); ++i)
+      local.inputs[i] = obtain(op.inputs[i], planned.input(whole_, op, i), op.phase);
+    if (op.stated.empty()) return hold_results(op, expand(local, planned.splits));
+
+    Splits of_result(whole_);
+    const Dims& dims = whole_[op.outputs.front()].dims;
+    for (int place = 0; place < length(dims); ++place)
+      of_result.set(dims[place], planned.splits.of(op.stated.back().letters[place]));
+    hold_results(op, expand(local, of_result));
+    if (op.kind != OpKind::custom || op.phase < Phase::input_gradient) return;
+    // Its cost counts by the elements of its result, and its work is divided as dy is.
+    Op& made = local_.ops.back();
+    const auto parts = [&](Tensor whole, Tensor own) {
+      return static_cast<double>(whole_.local_elements(whole)) /
+             static_cast<double>(local_.local_elements(own));
+    };
+    made.cost *= parts(op.outputs[0], made.outputs[0]) / parts(op.inputs[0], made.inputs[0]);
   }
 
   [[nodiscard]] Splits choose_splits(const Op& op) const {
@@ -194,8 +219,13 @@ class Sharder {
     return splits;
   }
 
-  std::vector<Tensor> expand(const Op& op, const std::vector<TensorInfo>& results,
-                             const Splits& splits) {
+  /// `op` has local inputs, and still the whole graph's outputs.
+  std::vector<Tensor> expand(const Op& op, const Splits& splits) {
+    std::vector<TensorInfo> results;
+    for (const Tensor output : op.outputs) {
+      const TensorInfo& info = whole_[output];
+      results.push_back({info.name, info.dims, info.type});
+    }
     const auto is_split = [&](int input, int place) {
       return !local_[op.inputs[input]].placement.split[place].empty();
     };
@@ -220,6 +250,23 @@ class Sharder {
 };
 
 }  // namespace
+
+void house_sources(const Graph& whole, Strategy& strategy) {
+  strategy.homes.assign(whole.tensors.size(), std::nullopt);
+  for (int index = 0; index < length(whole.ops); ++index) {
+    const Op& op = whole.ops[index];
+    for (int i = 0; i < length(op.inputs); ++i) {
+      std::optional<Placement>& home = strategy.homes[op.inputs[i].id];
+      if (!home && whole[op.inputs[i]].role != Role::intermediate)
+        home = strategy_of(whole, strategy, index).input(whole, op, i);
+    }
+  }
+  for (int id = 0; id < length(whole.tensors); ++id) {
+    const TensorInfo& unread = whole.tensors[id];
+    if (!strategy.homes[id] && unread.role != Role::intermediate)
+      strategy.homes[id] = unread.placement;
+  }
+}
 
 Graph shard(const Graph& whole, const Strategy& strategy) { return Sharder(whole, strategy).run(); }
 

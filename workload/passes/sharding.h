@@ -2,7 +2,8 @@
 
 #include <optional>
 
-#include "workload/graph/graph.h"
+#include "workload/plan/op_strategy.h"
+#include "workload/plan/routes.h"
 
 namespace stepcast {
 
@@ -27,7 +28,16 @@ struct Strategy {
   /// Otherwise each consumer gets collectives of its own, and each axis too.
   bool shares_collectives = true;
   bool joins_axes = true;
+  /// From a sharding plan, by operator. Those with a `source` have its strategy, not their own.
+  std::vector<OpStrategy> planned;
+  Routes routes;
 };
+
+/// Input and weight gradients are one pass, and share what it gathers.
+inline Phase pass_of(Phase phase) { return std::min(phase, Phase::input_gradient); }
+
+/// Gives each weight and each datum the home in which its first reader's planned strategy wants it.
+void house_sources(const Graph& whole, Strategy& strategy);
 
 /// The graph that each rank runs, from the graph of the whole with its gradients.
 ///
@@ -35,7 +45,7 @@ struct Strategy {
 /// result's home. A backward operator is split like its forward one. Wherever a tensor isn't
 /// placed as a consumer needs it, `reshard` brings it there, once for all consumers. A gathered
 /// copy serves one pass only, so backward saves the shard and gathers it again. An operator
-/// from a sheet states its placements itself.
+/// from a sheet states its placements itself, and a plan overrules all of these.
 ///
 /// With x [seq: tp, hidden] and w [hidden, ffn: tp], einsum(x, w) is split over {ffn: tp}. So x is
 /// all-gathered; and backward's dx, partial on tp, is reduce-scattered for x's producer.

@@ -23,11 +23,12 @@ void Splits::claim(const Op& op, const Dims& dims, const Placement& placement) {
   }
 }
 
-Placement Splits::operand(const Graph& graph, const Dims& dims) const {
+Placement Splits::operand(const Graph& graph, const Dims& dims, const Dims& letters) const {
   Placement placement;
-  for (const Dim dim : dims) {
-    AxisList& axes = placement.split.emplace_back(axes_[dim]);
-    while (graph.dims[dim].size % graph.mesh.size(axes) != 0) axes.pop_back();
+  placement.split.reserve(dims.size());
+  for (int place = 0; place < length(dims); ++place) {
+    AxisList& axes = placement.split.emplace_back(axes_[letters[place]]);
+    while (graph.dims[dims[place]].size % graph.mesh.size(axes) != 0) axes.pop_back();
   }
   return placement;
 }

@@ -15,6 +15,8 @@ class Splits {
  public:
   Splits() = default;
   explicit Splits(const Graph& graph) : axes_(graph.dims.size()) {}
+  /// For an operator from a sheet, which has letters where others have dimensions.
+  explicit Splits(int letters) : axes_(letters) {}
 
   [[nodiscard]] const AxisList& of(Dim dim) const { return axes_[dim]; }
   void set(Dim dim, const AxisList& axes) { axes_[dim] = axes; }
@@ -24,7 +26,12 @@ class Splits {
 
   /// A dimension that is too short for all its axes, such as `kv_heads`, takes those that divide
   /// it.
-  [[nodiscard]] Placement operand(const Graph& graph, const Dims& dims) const;
+  [[nodiscard]] Placement operand(const Graph& graph, const Dims& dims) const {
+    return operand(graph, dims, dims);
+  }
+  [[nodiscard]] Placement operand(const Graph& graph, const Dims& dims, const Dims& letters) const;
+
+  bool operator==(const Splits&) const = default;
 
  private:
   std::vector<AxisList> axes_;

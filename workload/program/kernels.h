@@ -14,6 +14,11 @@ Kernel kernel_of(const Graph& graph, const Op& op, Bytes traffic);
 /// The same for a launch, whose matmuls are one wide one.
 Kernel kernel_of(const Graph& graph, const OpGroup& group, Bytes traffic);
 
+/// What those give for a slice whose result has this size.
+inline Kernel slice_kernel(Bytes result) {
+  return Roofline{.traffic = result * 2, .streams = false};
+}
+
 /// The multiply-adds for each score.
 std::int64_t attention_width(const AttentionShape& shape);
 

@@ -4,6 +4,8 @@
 
 #include <cmath>
 
+#include "workload/sheets/letters.h"
+
 namespace stepcast {
 namespace {
 
@@ -70,7 +72,8 @@ class ModuleBuilder {
   [[nodiscard]] const SheetRow& cells(int row) const { return *linked_.rows[row].row; }
 
   [[nodiscard]] BackwardRows backward_rows() const {
-    if (job_.training.forward_only) return BackwardRows::none;
+    // A plan splits each gradient as its forward operator, so they are derived.
+    if (job_.training.forward_only || job_.layout.plan) return BackwardRows::none;
     const bool is_spare = place_ == ModulePlace::first && !job_.conventions.counts_spare_work;
     return is_spare ? BackwardRows::for_weights : BackwardRows::all;
   }
@@ -147,7 +150,8 @@ class ModuleBuilder {
       Tensor& arriving = is_input ? graph().input : graph().output_gradient;
       arriving = add_tensor(linked.name, value.layout.shape, Role::intermediate);
       return add_op(row,
-                    {.kind = OpKind::rename, .inputs = {arriving}, .stated = {{value.placement}}});
+                    {.kind = OpKind::rename, .inputs = {arriving}, .stated = {{value.placement}}},
+                    {value.layout});
     }
     value.tensor = add_source(linked.name, value.layout.shape, is_data ? Role::data : Role::weight,
                               value.placement);
@@ -159,13 +163,14 @@ class ModuleBuilder {
     }
   }
 
-  void add_op(int row, Op op) {
+  void add_op(int row, Op op, const std::vector<RowLayout>& operands) {
     Value& value = values_[row];
     op.name = linked_.rows[row].name;
     op.phase = linked_.rows[row].phase;
     op.stated.push_back({value.placement, value.layout.letters});
     value.tensor = add_tensor(op.name, value.layout.shape, Role::intermediate);
     op.outputs = {value.tensor};
+    if (job_.layout.plan) give_letters(op, operands, value.layout);
     if (linked_.rows[row].is_recomputed) module_.recomputed.push_back(length(graph().ops));
     graph().ops.push_back(std::move(op));
   }
@@ -242,7 +247,10 @@ class ModuleBuilder {
       for (const Extent& extent : value.layout.shape) op.cost /= on_one_rank(extent);
     }
     if (linked.row->op == RowOp::reshape && job_.conventions.counts_spare_work) op.sweeps = 2;
-    add_op(row, std::move(op));
+    for (int operand = length(meaning.operands); operand < length(linked.inputs); ++operand)
+      meaning.operands.push_back(values_[linked.inputs[operand]].layout);
+    meaning.operands.resize(linked.inputs.size());
+    add_op(row, std::move(op), meaning.operands);
   }
 
   void add_parameter(int row, DataType gradient_type) {

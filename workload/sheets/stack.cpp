@@ -163,7 +163,11 @@ class Stacker {
 }  // namespace
 
 SheetStack build_sheet_stack(const Job& job, DataType weight_gradient_type) {
-  return Stacker(job, weight_gradient_type).run();
+  if (!job.layout.plan) return Stacker(job, weight_gradient_type).run();
+  Job whole = job;
+  whole.training.micro_batch *= job.layout.dp;
+  whole.layout = {.plan = job.layout.plan};
+  return Stacker(whole, weight_gradient_type).run();
 }
 
 Graph build_lone_sheet(const Sheet& sheet, const Job& job, std::vector<std::string>& warnings) {

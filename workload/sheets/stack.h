@@ -23,7 +23,8 @@ struct SheetStack {
 };
 
 /// Links the job's sheets. A module hands on its result, and its input's gradient, in the layout in
-/// which a layer takes them. Throws an InputError that names the file and the row.
+/// which a layer takes them. Under a sharding plan, nothing is split yet. Throws an InputError that
+/// names the file and the row.
 SheetStack build_sheet_stack(const Job& job, DataType weight_gradient_type);
 
 /// One sheet by itself, with its collectives, at the job's sizes and degrees.

@@ -1,0 +1,143 @@
+#include "formats/plan_file.h"
+
+#include <fmt/format.h>
+
+#include <nlohmann/json.hpp>
+#include <ostream>
+
+#include "core/error.h"
+#include "core/files.h"
+#include "core/plain_text.h"
+#include "core/text.h"
+#include "formats/json_depth.h"
+
+namespace stepcast {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr int plan_version = 1;
+constexpr Bytes largest_plan = 16_MiB;
+
+/// A part of the file, with its path for messages.
+class Part {
+ public:
+  Part(const Json& json, std::string path) : json_(json), path_(std::move(path)) {}
+
+  /// It must be an object with just these members.
+  void require_members(const std::vector<std::string>& names) const {
+    for (const auto& [name, member] : members()) {
+      if (std::ranges::count(names, name) > 0) continue;
+      throw InputError(fmt::format("{} is unknown. Did you mean {}?", excerpt(member.path_),
+                                   nearest(name, names)));
+    }
+  }
+
+  Part operator[](const std::string& name) const {
+    if (!json_.contains(name)) throw InputError(path_of(name) + " is missing.");
+    return {json_.at(name), path_of(name)};
+  }
+
+  [[nodiscard]] std::vector<std::pair<std::string, Part>> members() const {
+    require(json_.is_object(), "an object");
+    std::vector<std::pair<std::string, Part>> all;
+    for (const auto& member : json_.items())
+      all.emplace_back(member.key(), Part(member.value(), path_of(member.key())));
+    return all;
+  }
+
+  [[nodiscard]] std::vector<Part> items() const {
+    require(json_.is_array(), "a list");
+    std::vector<Part> all;
+    for (const Json& item : json_) all.emplace_back(item, fmt::format("{}[{}]", path_, all.size()));
+    return all;
+  }
+
+  [[nodiscard]] std::string text() const {
+    require(json_.is_string() || json_.is_number(), "text");
+    return json_.is_string() ? trimmed(json_.get<std::string>()) : json_.dump();
+  }
+
+  [[nodiscard]] std::map<std::string, std::string> texts() const {
+    std::map<std::string, std::string> all;
+    for (const auto& [name, member] : members()) all[name] = member.text();
+    return all;
+  }
+
+ private:
+  [[nodiscard]] std::string path_of(const std::string& name) const {
+    return path_.empty() ? name : path_ + "." + name;
+  }
+  void require(bool holds, const char* kind) const {
+    if (!holds) throw InputError(fmt::format("{} must be {}.", excerpt(path_), kind));
+  }
+
+  const Json& json_;
+  std::string path_;
+};
+
+Json parse(const std::string& text) {
+  check_json_depth(text);
+  try {
+    return Json::parse(text);
+  } catch (const Json::exception& error) {
+    const std::string_view what = error.what();
+    throw InputError("it is not JSON: " +
+                     excerpt(std::string(what.substr(what.find(' ') + 1)), 160));
+  }
+}
+
+PlanFile read_members(const Json& json) {
+  const Part root(json, "");
+  if (!json.is_object() || !json.contains("format") || root["format"].text() != plan_format)
+    throw InputError(
+        "it is not a sharding plan. `stepcast shard CONFIG --output FILE` writes one.");
+  if (const std::string version = root["version"].text(); version != std::to_string(plan_version)) {
+    throw InputError(fmt::format("its version is {}, and this Stepcast reads version {}.",
+                                 excerpt(version), plan_version));
+  }
+  root.require_members({"format", "version", "model", "graph_hash", "cluster", "layout", "axes",
+                        "boundary", "blocks", "reshardings"});
+  PlanFile file{root["model"].text(),
+                root["graph_hash"].text(),
+                root["cluster"].texts(),
+                root["layout"].texts(),
+                {.boundary = root["boundary"].text()}};
+  for (const Part& axis : root["axes"].items()) file.plan.axes.push_back(axis.text());
+  for (const auto& [name, block] : root["blocks"].members()) {
+    for (const Part& op : block.items()) {
+      op.require_members({"operator", "strategy"});
+      file.plan.blocks[name].push_back({op["operator"].text(), op["strategy"].text()});
+    }
+  }
+  for (const Part& route : root["reshardings"].items()) {
+    route.require_members({"tensor", "steps"});
+    file.plan.routes.push_back({route["tensor"].text(), route["steps"].text()});
+  }
+  return file;
+}
+
+}  // namespace
+
+void write_plan_file(std::ostream& out, const PlanFile& file) {
+  const ShardingPlan& plan = file.plan;
+  Json json{{"format", plan_format},    {"version", plan_version},
+            {"model", file.model},      {"graph_hash", file.graph_hash},
+            {"cluster", file.cluster},  {"layout", file.layout},
+            {"axes", plan.axes},        {"boundary", plan.boundary},
+            {"blocks", Json::object()}, {"reshardings", Json::array()}};
+  for (const auto& [name, ops] : plan.blocks) {
+    for (const PlannedOp& op : ops)
+      json["blocks"][name].push_back({{"operator", op.name}, {"strategy", op.strategy}});
+  }
+  for (const PlannedRoute& route : plan.routes)
+    json["reshardings"].push_back({{"tensor", route.tensor}, {"steps", route.steps}});
+  out << json.dump(2, ' ', false, Json::error_handler_t::replace) << '\n';
+}
+
+PlanFile read_plan_file(const std::filesystem::path& path) {
+  const std::string text = plain_text(read_file(path, largest_plan));
+  return at_location({path.string()}, [&] { return read_members(parse(text)); });
+}
+
+}  // namespace stepcast

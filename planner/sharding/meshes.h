@@ -1,0 +1,34 @@
+#pragma once
+
+// The logical meshes and pipeline depths that `shard` tries, and their hand-written layouts.
+
+#include <optional>
+
+#include "planner/search/space.h"
+#include "scenario/simulate.h"
+
+namespace stepcast::sharding {
+
+/// A layout or a plan that has been simulated.
+struct Simulated {
+  Scenario scenario;
+  Duration time;
+  Bytes peak;
+  int fullest_stage = 0;
+  /// With `training.memory_margin` left free.
+  bool fits = false;
+};
+
+Simulated simulate_briefly(Scenario scenario);
+/// Keeps the faster that fits or, if neither does, the smaller.
+void keep_better(std::optional<Simulated>& kept, Simulated other);
+
+/// Every dp x sp x tp x pp of the devices, and for experts every ep, with expert_tp 1 and tp. Keys
+/// that are given stay fixed.
+std::vector<Changes> meshes_of(const Settings& given);
+
+/// On one mesh, the best of Megatron's layouts with any `sequence_parallel` and `sp_style` that are
+/// not given, or the sheets' own. Absent if none is legal.
+std::optional<Simulated> best_hand_written(const Settings& given, const Changes& mesh);
+
+}  // namespace stepcast::sharding

@@ -1,0 +1,166 @@
+#include "workload/plan/apply.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <boost/crc.hpp>
+#include <numeric>
+
+#include "core/plain_text.h"
+#include "workload/plan/notation.h"
+
+namespace stepcast {
+namespace {
+
+OpStrategy read_strategy(const Graph& graph, const Op& op, const PlannedOp& planned,
+                         const Notation& notation) {
+  try {
+    const std::vector<Placement> operands = notation.operands(planned.strategy, graph, op);
+    OpStrategy strategy = strategy_with(graph, op, operands);
+    if (!is_legal(graph, op, strategy))
+      throw InputError("the operator can't be split so, or its sizes don't divide.");
+    const std::vector<Placement> implied = strategy.operands(graph, op);
+    if (implied == operands) return strategy;
+    throw InputError("its placements disagree. Those splits give " +
+                     notation.name(op.kind, implied) + ".");
+  } catch (const InputError& cause) {
+    throw InputError(fmt::format("the strategy of {} in the {} is '{}', but {}", op.name,
+                                 graph.name, excerpt(planned.strategy), cause.what()));
+  }
+}
+
+std::vector<OpStrategy> read_strategies(const Graph& graph, const std::string& block,
+                                        const ShardingPlan& plan, const Notation& notation) {
+  const auto listed = plan.blocks.find(block);
+  if (listed == plan.blocks.end()) throw InputError("the plan has no block '" + block + "'.");
+  std::vector<OpStrategy> strategies(graph.ops.size());
+  auto next = listed->second.begin();
+  for (int index = 0; index < length(graph.ops); ++index) {
+    const Op& op = graph.ops[index];
+    if (op.source >= 0) continue;
+    if (next == listed->second.end() || next->name != op.name) {
+      throw InputError(fmt::format("operator {} of the block '{}' must be {}.",
+                                   next - listed->second.begin() + 1, block, op.name));
+    }
+    strategies[index] = read_strategy(graph, op, *next++, notation);
+  }
+  if (next == listed->second.end()) return strategies;
+  throw InputError(
+      fmt::format("the block '{}' has no operator {} at its end.", block, excerpt(next->name)));
+}
+
+Routes read_routes(const ShardingPlan& plan, const Notation& notation) {
+  Routes routes;
+  for (const auto& [tensor, steps] : plan.routes) {
+    const auto dimensions = tensor.ends_with("[]") ? 0 : std::ranges::count(tensor, ',') + 1;
+    routes.add(tensor, notation.placements(steps, static_cast<int>(dimensions)));
+  }
+  return routes;
+}
+
+Placement read_boundary(const Graph& head, const ShardingPlan& plan, const Notation& notation) {
+  const Dims& dims = head[head.input].dims;
+  Placement boundary = notation.placement(plan.boundary, length(dims));
+  const AxisList of_experts = head.mesh.real_axes({"expert_dp", "expert_tp", "ep"});
+  if (boundary.partial.empty() && divides(head, dims, boundary) &&
+      !boundary.splits_on_any(of_experts))
+    return boundary;
+  throw InputError(fmt::format("the boundary is '{}', but {} can't pass between blocks so.",
+                               plan.boundary, tensor_kind(head, head.input)));
+}
+
+/// A partial sum that a reader wants must be one already.
+void check_terms(const Graph& graph, const std::vector<OpStrategy>& strategies) {
+  std::vector<AxisList> partial(graph.tensors.size());
+  for (int index = 0; index < length(graph.ops); ++index) {
+    const Op& op = graph.ops[index];
+    const OpStrategy& strategy = strategies[op.source >= 0 ? op.source : index];
+    for (const Tensor input : op.inputs) {
+      if (op.kind != OpKind::add || std::ranges::includes(partial[input.id], strategy.terms))
+        continue;
+      throw InputError(fmt::format("{} in the {} wants {} as a partial sum, which it is not.",
+                                   op.name, graph.name, graph[input].name));
+    }
+    for (const Tensor output : op.outputs)
+      partial[output.id] = strategy.result(graph, op, output).partial;
+  }
+}
+
+}  // namespace
+
+ModuleKind planned_module(ModuleKind module) {
+  if (module == kept_layer_module) return layer_module;
+  return module == kept_expert_layer_module ? expert_layer_module : module;
+}
+
+std::string block_name(ModuleKind module) {
+  return std::array{"embedding", "layer", "expert-layer", "head"}.at(planned_module(module));
+}
+
+Strategies planned_strategies(const Modules& whole, const ShardingPlan& plan) {
+  const Graph& head = whole[head_module];
+  const Notation notation(head.mesh, plan.axes);
+  const Routes routes = read_routes(plan, notation);
+  const Placement boundary = read_boundary(head, plan, notation);
+  Strategies strategies;
+  int zigzag_parts = 1;
+  for (const ModuleKind kind : module_kinds) {
+    const Graph& graph = whole[kind];
+    if (graph.ops.empty()) continue;
+    Strategy& strategy =
+        strategies.at(kind) = {.mesh = graph.mesh,
+                               .planned = read_strategies(graph, block_name(kind), plan, notation),
+                               .routes = routes};
+    check_terms(graph, strategy.planned);
+    house_sources(graph, strategy);
+    for (const Tensor end : {graph.input, graph.output}) {
+      if (end) strategy.homes[end.id] = boundary;
+    }
+    for (int op = 0; op < length(graph.ops); ++op) {
+      if (graph.ops[op].source >= 0) continue;
+      zigzag_parts =
+          std::lcm(zigzag_parts, causal_parts(graph, graph.ops[op], strategy.planned[op]));
+    }
+  }
+  // All modules store the tokens in one order.
+  for (Strategy& strategy : strategies) strategy.zigzag_parts = zigzag_parts;
+  return strategies;
+}
+
+void check_tied_weight(const Graph& embedding, const Graph& head) {
+  for (const Parameter& first : embedding.parameters) {
+    for (const Parameter& second : head.parameters) {
+      if (!embedding[first.weight].tied || !head[second.weight].tied) continue;
+      if (embedding[first.gradient].placement == head[second.gradient].placement) continue;
+      throw InputError(
+          "the embedding and the head share a weight, so they must split it alike, and split "
+          "their tokens over the same axes.");
+    }
+  }
+}
+
+std::string graph_hash(const Modules& whole, const Model& model) {
+  std::string text;
+  for (const ModuleKind kind : planned_modules) {
+    const Graph& graph = whole[kind];
+    for (const Op& op : graph.ops) {
+      if (op.phase != Phase::forward) continue;
+      text += fmt::format("{} {} {}", op.name, op.count, op.cost);
+      for (const auto* operands : {&op.inputs, &op.outputs}) {
+        for (const Tensor operand : *operands) {
+          text += fmt::format(" {} {} {}", graph[operand].name, name_of(graph[operand].type),
+                              fmt::join(graph.local_shape(operand), "x"));
+        }
+      }
+      text += '\n';
+    }
+  }
+  for (int position = 0; position < model.layers + 2; ++position)
+    text += block_name(module_at(position, model)) + '\n';
+  constexpr std::uint64_t ecma_182 = 0x42F0E1EBA9EA3693;
+  boost::crc_optimal<64, ecma_182> checksum;
+  checksum.process_bytes(text.data(), text.size());
+  return fmt::format("{:016x}", checksum.checksum());
+}
+
+}  // namespace stepcast

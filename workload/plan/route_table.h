@@ -1,0 +1,50 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+
+#include "workload/plan/routes.h"
+
+namespace stepcast {
+
+/// The time of a step. The size is a collective's as in nccl-tests, or that of a slice's result.
+using StepCost = std::function<Duration(const RouteStep&, Bytes)>;
+
+/// The cheapest routes between all placements of one tensor, as shortest paths over `steps_from`.
+class RouteTable {
+ public:
+  struct Leg {
+    RouteStep step;
+    Bytes size;
+    Duration time;
+  };
+
+  RouteTable(const Graph& graph, Tensor tensor, const StepCost& cost);
+  RouteTable(const RouteTable&) = delete;
+  RouteTable& operator=(const RouteTable&) = delete;
+  ~RouteTable();
+
+  /// Placements are numbered from 0. All that divide the tensor have a number.
+  [[nodiscard]] int count() const { return length(placements_); }
+  [[nodiscard]] int number_of(const Placement& placement) const { return numbers_.at(placement); }
+  [[nodiscard]] const Placement& placement(int number) const { return placements_[number]; }
+  [[nodiscard]] Bytes local_size(int number) const { return sizes_[number]; }
+
+  /// Absent if `to` is partial on an axis on which `from` is not. Of equally fast routes, one with
+  /// the fewest steps.
+  [[nodiscard]] std::optional<std::vector<const Leg*>> route(int from, int to);
+
+ private:
+  struct Paths;
+
+  int add(const Graph& graph, Tensor tensor, const Placement& placement);
+
+  std::vector<Placement> placements_;
+  std::map<Placement, int> numbers_;
+  std::vector<Bytes> sizes_;
+  std::vector<Leg> legs_;
+  std::unique_ptr<Paths> paths_;
+};
+
+}  // namespace stepcast
