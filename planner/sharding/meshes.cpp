@@ -40,7 +40,12 @@ Simulated simulate_briefly(Scenario scenario) {
   const Prediction prediction = simulate(scenario);
   const Bytes peak = prediction.overall.memory.total;
   const bool fits = peak <= usable_memory(scenario);
-  return {std::move(scenario), prediction.outcome.step_time, peak, prediction.fullest_stage, fits};
+  return {std::move(scenario),
+          prediction.outcome.step_time,
+          peak,
+          prediction.fullest_stage,
+          fits,
+          prediction.overall.times.launch_gap / prediction.step_seconds};
 }
 
 void keep_better(std::optional<Simulated>& kept, Simulated other) {

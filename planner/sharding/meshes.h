@@ -17,6 +17,8 @@ struct Simulated {
   int fullest_stage = 0;
   /// With `training.memory_margin` left free.
   bool fits = false;
+  /// Of the step, what devices spend waiting for their hosts.
+  double host_share = 0;
 };
 
 Simulated simulate_briefly(Scenario scenario);

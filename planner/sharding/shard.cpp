@@ -19,11 +19,13 @@ using Clock = std::chrono::steady_clock;
 /// Memory only settles ties, except in the search for the smallest plan.
 constexpr double tie = 1e-3;
 constexpr Guess first_guess{.unhidden = 0.5, .host = 0.1, .memory = tie};
-constexpr std::array further_guesses{Guess{1, 0, tie}, Guess{0.1, 0, tie}, Guess{0.5, 0.5, tie},
-                                     Guess{0.5, 0.95, tie}};
+constexpr std::array overlap_guesses{Guess{1, 0, tie}, Guess{0.1, 0, tie}};
+/// For a plan that waits for the host for at least this share of its step.
+constexpr double host_bound_share = 0.02;
+constexpr std::array host_guesses{Guess{0.5, 0.5, tie}, Guess{0.5, 0.95, tie}};
 constexpr Guess smallest_plan{.memory = 100};
 /// Plans this many times slower than the best so far are not looked for.
-constexpr double hopeless = 1.5;
+constexpr double hopeless = 1.25;
 constexpr int meshes_with_further_guesses = 6;
 constexpr int meshes_in_an_early_round = 2;
 constexpr int most_tightenings = 6;
@@ -92,6 +94,11 @@ auto rank_of(const std::optional<Simulated>& result) {
                     result ? result->time : Duration());
 }
 
+/// What is known to be possible on the mesh.
+const std::optional<Simulated>& best_of(const MeshResult& mesh) {
+  return rank_of(mesh.hand_written) < rank_of(mesh.planned) ? mesh.hand_written : mesh.planned;
+}
+
 /// No step is shorter than the model's FLOPs at the devices' peak.
 double least_objective(const Scenario& scenario) {
   double peak = 0;
@@ -117,7 +124,6 @@ class Planner {
     if (!best_time()) {
       for_each_mesh(meshes(), [&](MeshResult& mesh) { MeshSolver(mesh, {}).find_smallest(); });
     }
-    sort_by(&MeshResult::planned);
     try_further_guesses();
     sort_by(&MeshResult::planned);
     note_gap();
@@ -199,17 +205,24 @@ class Planner {
   void try_further_guesses() {
     const std::optional<Duration> best = best_time();
     if (!best) return;
+    std::ranges::stable_sort(meshes(), {},
+                             [](const MeshResult& mesh) { return rank_of(best_of(mesh)); });
     const auto is_hopeful = [&](const MeshResult& mesh) {
-      return mesh.planned && mesh.planned->fits && mesh.planned->time <= best->scaled(hopeless);
+      const std::optional<Simulated>& own = best_of(mesh);
+      return own && own->fits && own->time <= best->scaled(hopeless);
     };
     const auto count = std::min<std::ptrdiff_t>(std::ranges::count_if(meshes(), is_hopeful),
                                                 meshes_with_further_guesses);
     for_each_mesh(meshes().first(count), [&](MeshResult& mesh) {
       if (has_passed(deadline_)) return;
       MeshSolver solver(mesh, deadline_);
-      for (const Guess& guess : further_guesses) {
-        if (!has_passed(deadline_)) solver.solve(guess, unbounded, best);
-      }
+      const auto solve_under = [&](const auto& guesses) {
+        for (const Guess& guess : guesses) {
+          if (!has_passed(deadline_)) solver.solve(guess, unbounded, best);
+        }
+      };
+      solve_under(overlap_guesses);
+      if (mesh.planned && mesh.planned->host_share >= host_bound_share) solve_under(host_guesses);
     });
   }
 
