@@ -99,7 +99,11 @@ class OptimizerPass {
   void reduce_over_replicas(Phase phase) {
     for (Entry& entry : entries_) {
       Placement wanted = graph_[entry.gradient].placement;
-      for (const Axis axis : entry.replicas) std::erase(wanted.partial, axis);
+      std::size_t summed = 0;
+      for (const Axis axis : entry.replicas) summed += std::erase(wanted.partial, axis);
+      // Under a plan, some replicas may compute the same. A flat buffer is still cut only once.
+      if (summed < entry.replicas.size())
+        entry.gradient = reshard(graph_, entry.gradient, wanted, phase);
       if (zero_ > 0) wanted.flat = entry.replicas;
       entry.gradient = reshard(graph_, entry.gradient, wanted, phase);
     }

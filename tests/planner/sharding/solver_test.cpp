@@ -111,11 +111,13 @@ TEST(ShardingPlans, AnyPlanOfAnyJobGivesTheUnshardedStep) {
     RC_LOG() << test::describe(job) << '\n';
     // So that more dimensions can be split.
     job.model.hidden = test::draw_from<int>({4, 6});
-    job.layout.plan = std::make_shared<ShardingPlan>();
+    use_plan(std::make_shared<ShardingPlan>(), scenario);
     MeshProgram program(scenario);
     const std::vector<int> choices = random_choices(program.problem({}), draw(0, 1'000'000));
     RC_ASSERT(!choices.empty());
     use_plan(std::make_shared<ShardingPlan>(program.plan(choices)), scenario);
+    // As `verify` would run it.
+    if (draw(0, 3) == 3) job = shrunken(job);
     const Reference reference(job);
     const Problem problem = reference.random_problem(1);
     const Verification result =
