@@ -1,5 +1,6 @@
 #include "workload/numeric/shrink_planned.h"
 
+#include <algorithm>
 #include <map>
 #include <numeric>
 
@@ -94,6 +95,12 @@ void grow_to_suit_plan(const Job& job, Job& small) {
 
   Experts& experts = model.experts;
   if (experts.count == 0) return;
+  // The head's prediction layers are of the last layer's kind, and the plan lists their operators.
+  if (model.mtp_layers > 0 &&
+      experts.are_in(model.layers - 1) != job.model.experts.are_in(job.model.layers - 1)) {
+    ++model.layers;
+    ++*std::ranges::max_element(small.layout.chunk_layers);
+  }
   experts.count = std::lcm(experts.count, parts.of({"expert", "choice"}));
   parts.grow(experts.ffn_hidden, {"expert_ffn"});
   parts.grow(experts.shared_ffn_hidden, {"shared_ffn"});
