@@ -78,12 +78,13 @@ int reshard_tensor(const Request& request) {
   return 0;
 }
 
-std::vector<std::filesystem::path> plan_paths(const Request& request) {
-  std::vector<std::filesystem::path> paths;
-  if (request.has("output")) paths.emplace_back(request.value("output"));
-  if (request.has("out"))
-    paths.push_back(std::filesystem::path(request.value("out")) / "plan.json");
-  return paths;
+/// Before the work, since a file in the way would be refused after it.
+void check_paths(const Request& request) {
+  if (request.has("output")) check_plan_path(request.value("output"));
+  if (request.has("dot")) dot_path(request.value("dot"), "--dot");
+  if (!request.has("out")) return;
+  check_plan_path(std::filesystem::path(request.value("out")) / plan_name);
+  has_earlier_config(request.value("out"));
 }
 
 ShardResult search_plans(const Request& request, const Settings& given) {
@@ -97,20 +98,16 @@ int plan_config(const Request& request) {
   allow_only(request, "a config", {"out", "output", "dot", "time-limit", "jobs"});
   const Format format = request.format();
   const Settings given = request.settings();
-  for (const std::filesystem::path& path : plan_paths(request)) check_plan_path(path);
-  if (request.has("out")) has_earlier_config(request.value("out"));
-  if (request.has("dot")) dot_path(request.value("dot"), "--dot");
+  check_paths(request);
 
   const ShardResult result = search_plans(request, given);
-  Scenario scenario = result.best().scenario;
+  const Scenario& scenario = result.best().scenario;
   Prediction prediction = simulate(scenario, {.links = request.has("out")});
   add_stragglers(scenario, prediction);
 
   std::vector<std::string> warnings = prediction.warnings;
   OutputFiles files;
-  for (const std::filesystem::path& path : plan_paths(request))
-    add_plan_file(files, path, scenario);
-  scenario.settings.set("parallel.plan", "plan.json");
+  if (request.has("output")) add_plan_file(files, request.value("output"), scenario);
   if (request.has("out") &&
       add_run_folder(files, request.value("out"), scenario, prediction, plan_fields(result)))
     warnings.push_back(replacement_warning(request.value("out")));

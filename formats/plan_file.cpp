@@ -66,7 +66,7 @@ class Part {
 
  private:
   [[nodiscard]] std::string path_of(const std::string& name) const {
-    return path_.empty() ? name : path_ + "." + name;
+    return path_.empty() || name.starts_with(path_ + ".") ? name : path_ + "." + name;
   }
   void require(bool holds, const char* kind) const {
     if (!holds) throw InputError(fmt::format("{} must be {}.", excerpt(path_), kind));

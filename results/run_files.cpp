@@ -8,6 +8,7 @@
 #include "results/fields.h"
 #include "results/links.h"
 #include "results/timeline.h"
+#include "scenario/config/read_plan.h"
 
 namespace stepcast {
 namespace fs = std::filesystem;
@@ -57,7 +58,12 @@ bool add_run_folder(OutputFiles& files, const fs::path& folder, const Scenario& 
   replaces = is_earlier_output(folder / "devices.csv", "rank,domain,") || replaces;
   replaces = is_earlier_output(folder / "links.csv", links_opening) || replaces;
 
-  add_config(files, folder, scenario.settings);
+  Settings settings = scenario.settings;
+  if (scenario.job.layout.plan) {
+    add_plan_file(files, folder / plan_name, scenario);
+    settings.set("parallel.plan", plan_name);
+  }
+  add_config(files, folder, settings);
   files.add(folder / "devices.csv",
             [&](std::ostream& out) { write_devices_csv(out, scenario, prediction); });
   files.add(folder / "links.csv",
@@ -66,6 +72,21 @@ bool add_run_folder(OutputFiles& files, const fs::path& folder, const Scenario& 
   append(record, more);
   files.add(folder / "results.csv", [&](std::ostream& out) { write_csv(out, record); });
   return replaces;
+}
+
+void check_plan_path(const fs::path& path) {
+  std::error_code unreadable;
+  if (!is_regular_file(path, unreadable) || is_empty(path, unreadable)) return;
+  try {
+    read_plan_file(path);
+  } catch (const InputError&) {
+    throw InputError(path.string() + " is not a plan, and would be lost. Choose another path.");
+  }
+}
+
+void add_plan_file(OutputFiles& files, const fs::path& path, const Scenario& planned) {
+  check_plan_path(path);
+  files.add(path, [&](std::ostream& out) { write_plan_file(out, plan_file_of(planned)); });
 }
 
 std::string replacement_warning(const fs::path& folder) {

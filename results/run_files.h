@@ -22,6 +22,12 @@ bool add_run_folder(OutputFiles& files, const std::filesystem::path& folder,
                     const Scenario& scenario, const Prediction& prediction,
                     const Record& more = {});
 
+/// In the folder of a run that has a sharding plan.
+inline constexpr const char* plan_name = "plan.json";
+/// Throws an InputError if a file that is no plan is in the way.
+void check_plan_path(const std::filesystem::path& path);
+void add_plan_file(OutputFiles& files, const std::filesystem::path& path, const Scenario& planned);
+
 void add_timeline(OutputFiles& files, const std::filesystem::path& path,
                   const Prediction& prediction);
 

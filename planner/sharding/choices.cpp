@@ -49,7 +49,7 @@ Burden ChoiceProblem::total(const std::vector<int>& choices) const {
   return sum;
 }
 
-Choices choose(const ChoiceProblem& problem, double cutoff, Deadline deadline) {
+Choices choose(const ChoiceProblem& problem, double cutoff, Deadline deadline, double gap) {
   const double ceiling = std::min(cutoff, most_time(problem)) * (1 + tolerance);
   const Bounds bounds = bound_choices(problem, ceiling);
   if (bounds.least > ceiling) return {.bound = cutoff};
@@ -59,12 +59,12 @@ Choices choose(const ChoiceProblem& problem, double cutoff, Deadline deadline) {
   double time = unbounded;
   for (double slack = first_slack * (bounds.least > 0 ? bounds.least : ceiling);; slack *= 4) {
     const double threshold = std::min({bounds.least + slack, time, highest}) * (1 + tolerance);
-    const Choices found = solve_with_cbc(problem, bounds, threshold, time, deadline);
+    const Choices found = solve_with_cbc(problem, bounds, threshold, time, deadline, gap);
     if (!found.best.empty() && problem.total(found.best).time < time)
       time = problem.total(choices.best = found.best).time;
     choices.bound = std::max(choices.bound, std::min({found.bound, threshold, time}));
     if (choices.bound >= time * (1 - tolerance)) choices.bound = time;
-    if (choices.bound == time || threshold >= highest || has_passed(deadline)) break;
+    if (choices.bound >= time * (1 - gap) || threshold >= highest || has_passed(deadline)) break;
   }
   if (time > ceiling) choices.best.clear();
   if (choices.best.empty() && choices.bound >= ceiling) choices.bound = cutoff;

@@ -57,10 +57,12 @@ struct Choices {
   double bound = 0;
 };
 
-/// Looks only for solutions whose time is at most `cutoff`.
+/// Looks only for solutions whose time is at most `cutoff`, and stops at one that is within the
+/// share `gap` of the bound.
 ///
 /// A relaxation bounds the time of all solutions that hold a given choice or pair. CBC solves the
 /// program of those whose bounds are under a threshold, which rises until it is above the optimum.
-Choices choose(const ChoiceProblem& problem, double cutoff = unbounded, Deadline deadline = {});
+Choices choose(const ChoiceProblem& problem, double cutoff = unbounded, Deadline deadline = {},
+               double gap = 0);
 
 }  // namespace stepcast::sharding

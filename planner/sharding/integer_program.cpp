@@ -38,7 +38,7 @@ class Program {
     }
   }
 
-  [[nodiscard]] Choices solve(double cutoff, const Deadline& deadline) const {
+  [[nodiscard]] Choices solve(double cutoff, const Deadline& deadline, double gap) const {
     if (binaries_.empty()) return {.bound = unbounded};
     OsiClpSolverInterface solver;
     solver.messageHandler()->setLogLevel(0);
@@ -53,6 +53,7 @@ class Program {
     CbcModel model(solver);
     model.setLogLevel(0);
     model.setMaximumNodes(most_branches);
+    model.setAllowableFractionGap(gap);
     model.setIntegerTolerance(1e-9);
     if (cutoff < unbounded) model.setCutoff(cutoff * time_scale_);
     if (deadline) {
@@ -118,7 +119,8 @@ class Program {
       }
       choices.bound = problem_.total(choices.best).time;
     }
-    if (model.status() != 0)
+    constexpr int stopped_within_gap = 2;
+    if (model.status() != 0 || model.secondaryStatus() == stopped_within_gap)
       choices.bound = std::min(choices.bound, model.getBestPossibleObjValue() / time_scale_);
     return choices;
   }
@@ -139,12 +141,12 @@ class Program {
 }  // namespace
 
 Choices solve_with_cbc(const ChoiceProblem& problem, const Bounds& bounds, double threshold,
-                       double cutoff, const Deadline& deadline) {
+                       double cutoff, const Deadline& deadline, double gap) {
   const Program program(problem, bounds, threshold);
   // COIN-OR's libraries keep some state in static variables.
   static std::mutex one_at_a_time;
   const std::scoped_lock lock(one_at_a_time);
-  return program.solve(cutoff, deadline);
+  return program.solve(cutoff, deadline, gap);
 }
 
 }  // namespace stepcast::sharding

@@ -10,6 +10,6 @@ namespace stepcast::sharding {
 /// A node's choices are binary, and add up to 1. An edge's pairs are continuous, and those with one
 /// choice add up to that choice. Each memory limit is one more row.
 Choices solve_with_cbc(const ChoiceProblem& problem, const Bounds& bounds, double threshold,
-                       double cutoff, const Deadline& deadline);
+                       double cutoff, const Deadline& deadline, double gap);
 
 }  // namespace stepcast::sharding

@@ -12,11 +12,6 @@ namespace {
 
 constexpr int boundary_node = 0;
 
-Modules whole_blocks(const Job& job) {
-  Strategies unused;
-  return build_whole_modules(job, unused);
-}
-
 const Op* maker_of(const Graph& block, Tensor tensor) {
   const auto found = std::ranges::find_if(
       block.ops, [&](const Op& op) { return std::ranges::count(op.outputs, tensor) > 0; });
@@ -71,7 +66,7 @@ class Pairs {
 
 MeshProgram::MeshProgram(const Scenario& scenario)
     : scenario_(scenario),
-      blocks_(whole_blocks(scenario.job)),
+      blocks_(build_whole_modules(scenario.job)),
       prices_(blocks_[head_module].mesh, scenario.device, scenario.interconnect,
               scenario.runtime.launch_cost) {
   add_boundary();
@@ -183,7 +178,13 @@ Burden MeshProgram::burden(ModuleKind module, const UnitPrice& price, const Gues
     return (1 - guess.host) * (work.exposed + guess.unhidden * work.hideable) +
            guess.host * work.launching;
   };
-  Burden burden{times.passes * seconds(price.each_micro_batch) +
+  Work each_micro_batch = price.each_micro_batch;
+  if (scenario_.job.training.offloads(Offload::activations) && module != embedding_module &&
+      module != head_module) {
+    each_micro_batch.hideable +=
+        2 * static_cast<double>(price.saved.count()) / scenario_.device.host_bandwidth.per_second;
+  }
+  Burden burden{times.passes * seconds(each_micro_batch) +
                 times.updates * seconds(price.each_step)};
   for (int stage = 0; stage < length(burden.memory); ++stage) {
     burden.memory.at(stage) = times.copies.at(stage) * static_cast<double>(price.resident.count()) +

@@ -1,6 +1,7 @@
 #include "planner/sharding/prices.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "planner/sharding/choices.h"
 #include "workload/program/kernels.h"
@@ -89,7 +90,10 @@ UnitPrice Prices::of(const Job& job, ModuleKind module, const Unit& unit,
     const OptimizerOptions optimizer = optimizer_options(job, module);
     add_optimizer(local, optimizer);
     MemoryUse resident = resident_memory(local, !optimizer.borrows_tied);
-    if (job.training.offloads(Offload::optimizer)) resident[MemoryKind::optimizer] = {};
+    if (job.training.offloads(Offload::optimizer)) {
+      const Bytes state = std::exchange(resident[MemoryKind::optimizer], {});
+      price.each_step.exposed += 2 * in_seconds(kernel_time(HostCopy{state}, device_));
+    }
     price.resident = resident.total();
   }
   std::vector<AxisList> spans;

@@ -9,6 +9,8 @@
 #include "planner/search/candidate.h"
 #include "planner/sharding/mesh_program.h"
 #include "scenario/config/read_plan.h"
+#include "workload/plan/apply.h"
+#include "workload/program/module_stages.h"
 
 namespace stepcast::sharding {
 namespace {
@@ -29,6 +31,8 @@ constexpr double hopeless = 1.25;
 constexpr int meshes_with_further_guesses = 6;
 constexpr int meshes_in_an_early_round = 2;
 constexpr int most_tightenings = 6;
+/// Under a memory limit, proving the last of the cost takes a hundred times as long as the rest.
+constexpr double close_enough = 0.002;
 
 class MeshSolver {
  public:
@@ -47,7 +51,7 @@ class MeshSolver {
     problem.limits.fill(live(usable - overheads.runtime));
     const bool is_first = !std::exchange(mesh_.is_solved, true);
     for (int round = 0; round <= most_tightenings; ++round) {
-      const Choices choices = choose(problem, cutoff, deadline_);
+      const Choices choices = choose(problem, cutoff, deadline_, close_enough);
       if (is_first) mesh_.bound = std::max(mesh_.bound, choices.bound);
       if (choices.best.empty()) return;
       const Burden total = problem.total(choices.best);
@@ -126,6 +130,7 @@ class Planner {
     }
     try_further_guesses();
     sort_by(&MeshResult::planned);
+    if (options_.tries_hand_written) try_baseline();
     note_gap();
     result_.solver_seconds = std::chrono::duration<double>(Clock::now() - start).count();
     return std::move(result_);
@@ -224,6 +229,28 @@ class Planner {
       solve_under(overlap_guesses);
       if (mesh.planned && mesh.planned->host_share >= host_bound_share) solve_under(host_guesses);
     });
+  }
+
+  /// Where the program's sums mislead, the best hand-written layout is the better plan.
+  void try_baseline() {
+    if (!result_.baseline || result_.baseline->scenario.job.model.sheets ||
+        rank_of(meshes().front().planned) <= rank_of(result_.baseline))
+      return;
+    MeshResult& mesh = *std::ranges::min_element(
+        meshes(), {}, [](const MeshResult& each) { return rank_of(each.hand_written); });
+    Scenario scenario = mesh.draft;
+    use_plan(std::make_shared<const ShardingPlan>(plan_of_layout(
+                 build_whole_modules(scenario.job), mesh.hand_written->scenario.job.layout)),
+             scenario);
+    std::optional<Simulated> copied;
+    try {
+      copied = simulate_briefly(std::move(scenario));
+    } catch (const InputError&) {
+      return;  // It splits some operator in a way that a plan can't.
+    }
+    result_.is_hand_written = rank_of(copied) < rank_of(meshes().front().planned);
+    keep_better(mesh.planned, std::move(*copied));
+    sort_by(&MeshResult::planned);
   }
 
   void note_gap() {

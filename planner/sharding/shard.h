@@ -11,6 +11,8 @@ struct ShardOptions {
   std::optional<double> time_limit_seconds;
   /// Threads. 0: one for each core. Without a time limit, the result is the same for any number.
   int jobs = 0;
+  /// Whether the best hand-written layout, as a plan, competes with the solver's.
+  bool tries_hand_written = true;
   /// Told how many meshes are done, and of how many.
   std::function<void(int, int)> progress;
 };
@@ -32,6 +34,8 @@ struct ShardResult {
   std::vector<MeshResult> meshes;
   /// The same among the hand-written layouts.
   std::optional<Simulated> baseline;
+  /// The best plan is a copy of it.
+  bool is_hand_written = false;
   /// The share of the best objective that a plan which was not ruled out could still save.
   double gap = 0;
   bool timed_out = false;

@@ -8,7 +8,6 @@
 #include "core/quantity.h"
 #include "planner/search/candidate.h"
 #include "results/summary.h"
-#include "scenario/config/read_plan.h"
 #include "workload/plan/apply.h"
 
 namespace stepcast::sharding {
@@ -53,6 +52,8 @@ std::string comparison(const ShardResult& result) {
   std::string verdict = fmt::format("THE PLAN IS {:.1f}% SLOWER than", more);
   if (more < 0) verdict = fmt::format("The plan takes {:.1f}% less time than", -more);
   if (std::abs(more) < 0.05) verdict = "The plan is as fast as";
+  if (result.is_hand_written && more < 0.05)
+    verdict = "The solver found nothing faster. The plan copies";
   if (!result.best().fits) verdict = "Use";
   return fmt::format("{} the best hand-written layout, at {}:\n  {}", verdict,
                      pretty(baseline.time), layout);
@@ -71,7 +72,7 @@ void write_meshes(std::ostream& out, const ShardResult& result) {
     row(layout.dp, layout.sp, layout.tp, layout.pp, layout.ep, outcome_text(mesh.planned),
         outcome_text(mesh.hand_written));
   }
-  if (result.timed_out || result.gap > 0) {
+  if (result.timed_out || result.gap >= 0.005) {
     out << fmt::format("{}The gap is {:.2f}%: by the solver's own measure, no plan saves more.\n",
                        result.timed_out ? "The time limit was reached. " : "", 100 * result.gap);
   }
@@ -99,7 +100,9 @@ Record plan_fields(const ShardResult& result) {
   Record record = outcome_fields("baseline_", result.baseline);
   if (result.baseline)
     record.push_back({"baseline_layout", describe_layout(result.baseline->scenario.job)});
-  append(record, {{"gap", result.gap}, {"timed_out", result.timed_out}});
+  append(record, {{"plan_origin", std::string(result.is_hand_written ? "hand-written" : "solver")},
+                  {"gap", result.gap},
+                  {"timed_out", result.timed_out}});
   if (!result.best().fits) record.push_back({"memory_needed_gib", in_gib(result.best().peak)});
   return record;
 }
@@ -150,20 +153,6 @@ std::string no_plan_fits(const ShardResult& result) {
       "no plan fits. The smallest found needs {:.2f} GiB, and a device has {:.2f} GiB after "
       "training.memory_margin.",
       in_gib(best.peak), in_gib(usable_memory(best.scenario)));
-}
-
-void check_plan_path(const std::filesystem::path& path) {
-  std::error_code unreadable;
-  if (!is_regular_file(path, unreadable) || is_empty(path, unreadable)) return;
-  try {
-    read_plan_file(path);
-  } catch (const InputError&) {
-    throw InputError(path.string() + " is not a plan, and would be lost. Choose another path.");
-  }
-}
-
-void add_plan_file(OutputFiles& files, const std::filesystem::path& path, const Scenario& planned) {
-  files.add(path, [&](std::ostream& out) { write_plan_file(out, plan_file_of(planned)); });
 }
 
 }  // namespace stepcast::sharding

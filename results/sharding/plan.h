@@ -2,7 +2,6 @@
 
 // What `shard` found for a config. `prediction` is that of its best plan.
 
-#include "core/files.h"
 #include "planner/sharding/shard.h"
 #include "results/record.h"
 
@@ -16,9 +15,5 @@ std::vector<Table> plan_tables(const ShardResult& result);
 void write_plan_summary(std::ostream& out, const ShardResult& result, const Prediction& prediction);
 /// Empty if the best plan fits.
 std::string no_plan_fits(const ShardResult& result);
-
-/// Throws an InputError if a file that is no plan is in the way.
-void check_plan_path(const std::filesystem::path& path);
-void add_plan_file(OutputFiles& files, const std::filesystem::path& path, const Scenario& planned);
 
 }  // namespace stepcast::sharding

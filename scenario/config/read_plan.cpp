@@ -83,11 +83,6 @@ void require_planned_value(const Settings& settings, const std::string& key,
 
 constexpr const char* plan_again = "Run `stepcast shard` again.";
 
-std::string graph_hash_of(const Job& job) {
-  Strategies unused;
-  return graph_hash(build_whole_modules(job, unused), job.model);
-}
-
 }  // namespace
 
 PlanFile adopt_plan_file(Settings& settings) {
@@ -110,7 +105,7 @@ PlanFile adopt_plan_file(Settings& settings) {
       values[key] = {.text = text};
     }
   }
-  // So that the resolved config finds it from any folder.
+  // So that messages and a sweep's rows name it from any folder.
   given.text = std::filesystem::absolute(path).lexically_normal().string();
   values[plan_key] = given;
   settings = Settings(settings.source(), std::move(values));
@@ -121,19 +116,23 @@ void check_plan_file(const PlanFile& file, const Scenario& scenario) {
   const Settings& settings = scenario.settings;
   for (const auto& [key, text] : file.cluster)
     require_planned_value(settings, key, text, "cluster", plan_again);
-  if (const std::string own = graph_hash_of(scenario.job); !same_name(own, file.graph_hash)) {
+  const Modules whole = build_whole_modules(scenario.job);
+  if (const std::string own = graph_hash(whole, scenario.job.model);
+      !same_name(own, file.graph_hash)) {
     throw settings.error(
         {plan_key},
-        fmt::format("the plan {} is for another graph: {} with the hash {}, and here it is {}. The "
-                    "model, seq_len, precision and the software's attention, loss and "
-                    "vocab_multiple make the graph. {}",
-                    settings.text(plan_key), excerpt(file.model), excerpt(file.graph_hash), own,
-                    plan_again));
+        fmt::format(
+            "the plan {} is for another graph: {} with the hash {}, and here it is {}. The "
+            "model, seq_len, precision, the plan's layout and the software's attention, loss and "
+            "vocab_multiple make the graph. {}",
+            settings.text(plan_key), excerpt(file.model), excerpt(file.graph_hash), own,
+            plan_again));
   }
   at_location({settings.text(plan_key)}, [&] {
     const std::vector<std::string> axes = plan_axes(scenario.job.layout.mesh());
     if (file.plan.axes != axes)
       throw InputError(fmt::format("its layout has the axes [{}].", fmt::join(axes, ", ")));
+    check_plan_names(whole, file.plan);
     build_sharded_modules(scenario.job);
   });
 }
@@ -164,7 +163,7 @@ void use_plan(std::shared_ptr<const ShardingPlan> plan, Scenario& scenario) {
 PlanFile plan_file_of(const Scenario& scenario) {
   const Settings& settings = scenario.settings;
   PlanFile file{.model = settings.text("model.name"),
-                .graph_hash = graph_hash_of(scenario.job),
+                .graph_hash = graph_hash(build_whole_modules(scenario.job), scenario.job.model),
                 .plan = *scenario.job.layout.plan};
   for (const char* key : cluster_keys) file.cluster[key] = text_or_empty(settings, key);
   for (const char* key : plan_layout_keys) {

@@ -25,7 +25,9 @@ class Sharder {
                .joins_axes = strategy.joins_axes},
         held_(whole.tensors.size()) {}
 
-  Graph run() && {
+  [[nodiscard]] const std::vector<OpStrategy>& taken() const { return taken_; }
+
+  Graph run() {
     for (Tensor tensor{0}; tensor.id < length(whole_.tensors); ++tensor.id) {
       if (whole_[tensor].role != Role::intermediate) add_source(tensor, home(tensor));
     }
@@ -135,7 +137,7 @@ class Sharder {
   }
 
   void shard_stated_op(const Op& op) {
-    splits_.emplace_back();
+    taken_.emplace_back();
     const Phase gather =
         op.phase == Phase::forward ? Phase::forward_gather : Phase::backward_gather;
     Op local = op;
@@ -159,13 +161,13 @@ class Sharder {
         if (home(input)) held_[input.id].main = obtain(input, *home(input), op.phase);
       }
     }
-    const Splits splits = op.source >= 0 ? splits_[op.source] : choose_splits(op);
-    splits_.push_back(splits);
+    const Splits splits = op.source >= 0 ? taken_[op.source].splits : choose_splits(op);
 
     // Terms that are partial alike are added first and reduced once.
     const bool adds_terms = op.kind == OpKind::add &&
                             whole_[op.inputs[0]].dims == whole_[op.inputs[1]].dims &&
                             placement(op.inputs[0]) == placement(op.inputs[1]);
+    taken_.push_back({splits, adds_terms ? placement(op.inputs[0]).partial : AxisList()});
     Op local = op;
     local.source = -1;
     for (Tensor& input : local.inputs) {
@@ -246,7 +248,7 @@ class Sharder {
   Graph local_;
   std::vector<Held> held_;
   /// By operator of the whole graph.
-  std::vector<Splits> splits_;
+  std::vector<OpStrategy> taken_;
 };
 
 }  // namespace
@@ -269,5 +271,11 @@ void house_sources(const Graph& whole, Strategy& strategy) {
 }
 
 Graph shard(const Graph& whole, const Strategy& strategy) { return Sharder(whole, strategy).run(); }
+
+std::vector<OpStrategy> strategies_taken(const Graph& whole, const Strategy& strategy) {
+  Sharder sharder(whole, strategy);
+  sharder.run();
+  return sharder.taken();
+}
 
 }  // namespace stepcast

@@ -51,4 +51,7 @@ void house_sources(const Graph& whole, Strategy& strategy);
 /// all-gathered; and backward's dx, partial on tp, is reduce-scattered for x's producer.
 Graph shard(const Graph& whole, const Strategy& strategy);
 
+/// How that splits each operator, for a strategy without a plan and a graph that is not a sheet's.
+std::vector<OpStrategy> strategies_taken(const Graph& whole, const Strategy& strategy);
+
 }  // namespace stepcast

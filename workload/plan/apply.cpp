@@ -5,8 +5,10 @@
 
 #include <boost/crc.hpp>
 #include <numeric>
+#include <set>
 
 #include "core/plain_text.h"
+#include "workload/models/strategy.h"
 #include "workload/plan/notation.h"
 
 namespace stepcast {
@@ -49,13 +51,32 @@ std::vector<OpStrategy> read_strategies(const Graph& graph, const std::string& b
       fmt::format("the block '{}' has no operator {} at its end.", block, excerpt(next->name)));
 }
 
+std::vector<Placement> placements_of(const PlannedRoute& route, const Notation& notation) {
+  const auto dimensions =
+      route.tensor.ends_with("[]") ? 0 : std::ranges::count(route.tensor, ',') + 1;
+  return notation.placements(route.steps, static_cast<int>(dimensions));
+}
+
 Routes read_routes(const ShardingPlan& plan, const Notation& notation) {
   Routes routes;
-  for (const auto& [tensor, steps] : plan.routes) {
-    const auto dimensions = tensor.ends_with("[]") ? 0 : std::ranges::count(tensor, ',') + 1;
-    routes.add(tensor, notation.placements(steps, static_cast<int>(dimensions)));
-  }
+  for (const PlannedRoute& route : plan.routes)
+    routes.add(route.tensor, placements_of(route, notation));
   return routes;
+}
+
+/// Also in fp32 and in the activations' type, since a gradient's type follows other settings.
+std::vector<std::string> tensor_kinds(const Modules& whole) {
+  std::set<std::string> kinds;
+  for (Graph graph : whole) {
+    for (Tensor tensor{0}; tensor.id < length(graph.tensors); ++tensor.id) {
+      for (const DataType type : {graph[tensor].type, DataType::fp32,
+                                  whole[head_module][whole[head_module].input].type}) {
+        graph[tensor].type = type;
+        kinds.insert(tensor_kind(graph, tensor));
+      }
+    }
+  }
+  return {kinds.begin(), kinds.end()};
 }
 
 Placement read_boundary(const Graph& head, const ShardingPlan& plan, const Notation& notation) {
@@ -125,6 +146,48 @@ Strategies planned_strategies(const Modules& whole, const ShardingPlan& plan) {
   // All modules store the tokens in one order.
   for (Strategy& strategy : strategies) strategy.zigzag_parts = zigzag_parts;
   return strategies;
+}
+
+ShardingPlan plan_of_layout(const Modules& whole, const Layout& layout) {
+  ShardingPlan plan{plan_axes(layout.mesh())};
+  const Notation notation(layout.mesh(), plan.axes);
+  for (const ModuleKind kind : planned_modules) {
+    const Graph& graph = whole[kind];
+    if (graph.ops.empty()) continue;
+    const Strategy strategy = transformer_strategy(graph, layout);
+    if (kind == head_module) plan.boundary = notation.text(*strategy.homes[graph.input.id]);
+    const std::vector<OpStrategy> taken = strategies_taken(graph, strategy);
+    for (int index = 0; index < length(graph.ops); ++index) {
+      const Op& op = graph.ops[index];
+      if (op.source >= 0) continue;
+      plan.blocks[block_name(kind)].push_back(
+          {op.name, notation.name(op.kind, taken[index].operands(graph, op))});
+    }
+  }
+  return plan;
+}
+
+void check_plan_names(const Modules& whole, const ShardingPlan& plan) {
+  for (const auto& block : plan.blocks) {
+    const auto is_it = [&](ModuleKind kind) {
+      return block_name(kind) == block.first && !whole[kind].ops.empty();
+    };
+    if (std::ranges::none_of(module_kinds, is_it))
+      throw InputError(fmt::format("the model has no block '{}'.", excerpt(block.first)));
+  }
+  const std::vector<std::string> kinds = tensor_kinds(whole);
+  const Notation notation(whole[head_module].mesh, plan.axes);
+  std::set<std::tuple<std::string, Placement, Placement>> seen;
+  for (const PlannedRoute& route : plan.routes) {
+    if (std::ranges::count(kinds, route.tensor) == 0) {
+      throw InputError(fmt::format("no tensor to reshard is '{}'. Did you mean '{}'?",
+                                   excerpt(route.tensor), nearest(route.tensor, kinds)));
+    }
+    const std::vector<Placement> placements = placements_of(route, notation);
+    if (seen.emplace(route.tensor, placements.front(), placements.back()).second) continue;
+    throw InputError(fmt::format("{} has two reshardings {}.", route.tensor,
+                                 notation.route({placements.front(), placements.back()})));
+  }
 }
 
 void check_tied_weight(const Graph& embedding, const Graph& head) {

@@ -18,6 +18,12 @@ std::string block_name(ModuleKind module);
 /// The modules are those of `build_whole_modules`.
 Strategies planned_strategies(const Modules& whole, const ShardingPlan& plan);
 
+/// The reverse, for a built-in model's hand-written layout on the same mesh. It has no routes.
+ShardingPlan plan_of_layout(const Modules& whole, const Layout& layout);
+
+/// That it names no block and no tensor that the modules lack, and no route twice.
+void check_plan_names(const Modules& whole, const ShardingPlan& plan);
+
 /// Both sharded modules must hold the weight that they share, and its gradient, alike.
 void check_tied_weight(const Graph& embedding, const Graph& head);
 

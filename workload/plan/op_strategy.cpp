@@ -143,6 +143,7 @@ std::vector<Placement> OpStrategy::operands(const Graph& graph, const Op& op) co
 
 AxisList usable_axes(const Graph& graph, const Dims& dims) {
   const bool at_experts =
+      std::ranges::count(graph.dims, Dimension::Meaning::expert_slot, &Dimension::meaning) > 0 &&
       std::ranges::any_of(dims, [&](Dim dim) { return graph.dims[dim].name == "expert"; });
   return at_experts ? graph.mesh.real_axes({"expert_dp", "expert_tp", "ep"})
                     : graph.mesh.real_axes({"dp", "sp", "tp"});

@@ -9,6 +9,10 @@ namespace stepcast {
 
 /// With gradients and recomputation, but not yet sharded. Sheets also give their `strategies`.
 Modules build_whole_modules(const Job& job, Strategies& strategies);
+inline Modules build_whole_modules(const Job& job) {
+  Strategies unused;
+  return build_whole_modules(job, unused);
+}
 
 OptimizerOptions optimizer_options(const Job& job, ModuleKind module);
 

@@ -94,6 +94,7 @@ void add_costs(LoneStrategy& strategy, LoneHardware& hardware) {
       pass.time += strategy.collectives.emplace_back(step_of(graph, op, hardware)).time;
       continue;
     }
+    if (op.kind == OpKind::rename) continue;
     const Bytes traffic = traffic_of(graph, op);
     const Kernel kernel = kernel_of(graph, op, traffic);
     pass.flops += flops_of(kernel);
@@ -101,7 +102,9 @@ void add_costs(LoneStrategy& strategy, LoneHardware& hardware) {
     pass.time += kernel_time(kernel, hardware.device);
   }
   std::ranges::stable_sort(strategy.collectives, {}, &LoneStep::is_backward);
-  strategy.forward.memory = graph.local_bytes(graph.output);
+  // A reshape is a view.
+  if (graph.ops.front().kind != OpKind::rename)
+    strategy.forward.memory = graph.local_bytes(graph.output);
   for (Tensor tensor{0}; tensor.id < length(graph.tensors); ++tensor.id) {
     if (graph[tensor].role == Role::intermediate && tensor != graph.input) continue;
     strategy.forward.memory += graph.local_bytes(tensor);
