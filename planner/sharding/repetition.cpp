@@ -25,7 +25,6 @@ double bytes_of(const Counts& counts, const ByModule<LeastPrice>& least, Bytes L
 PipelineCosts rough_costs(const Job& job, const ByModule<LeastPrice>& least) {
   PipelineCosts costs;
   for (const ModuleKind kind : module_kinds) {
-    if (kind >= first_layer_module) continue;
     const LeastPrice& own = least.at(planned_module(kind));
     const Duration third = own.time.scaled(1.0 / 3) + Duration(1);
     costs.modules.at(kind) = {third, third, third, own.saved, own.saved};

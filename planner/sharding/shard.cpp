@@ -31,8 +31,9 @@ constexpr double hopeless = 1.25;
 constexpr int meshes_with_further_guesses = 6;
 constexpr int meshes_in_an_early_round = 2;
 constexpr int most_tightenings = 6;
-/// Under a memory limit, proving the last of the cost takes a hundred times as long as the rest.
-constexpr double close_enough = 0.002;
+/// Under a memory limit, most of CBC's time goes into proving the last of the cost.
+constexpr double first_gap = 0.002;
+constexpr double further_gap = 0.03;
 
 class MeshSolver {
  public:
@@ -51,7 +52,8 @@ class MeshSolver {
     problem.limits.fill(live(usable - overheads.runtime));
     const bool is_first = !std::exchange(mesh_.is_solved, true);
     for (int round = 0; round <= most_tightenings; ++round) {
-      const Choices choices = choose(problem, cutoff, deadline_, close_enough);
+      const Choices choices =
+          choose(problem, cutoff, deadline_, is_first ? first_gap : further_gap);
       if (is_first) mesh_.bound = std::max(mesh_.bound, choices.bound);
       if (choices.best.empty()) return;
       const Burden total = problem.total(choices.best);

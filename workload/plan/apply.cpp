@@ -110,7 +110,7 @@ void check_terms(const Graph& graph, const std::vector<OpStrategy>& strategies) 
 }  // namespace
 
 ModuleKind planned_module(ModuleKind module) {
-  if (module == kept_layer_module) return layer_module;
+  if (module == kept_layer_module || module >= first_layer_module) return layer_module;
   return module == kept_expert_layer_module ? expert_layer_module : module;
 }
 

@@ -1,5 +1,7 @@
 // `shard CONFIG`, and the commands that use its plans.
 
+#include "planner/sharding/shard.h"
+#include "support/property.h"
 #include "support/small_sheets.h"
 
 namespace stepcast::test {
@@ -20,20 +22,43 @@ class Plans : public testing::Test {
   Scratch scratch_;
 };
 
-TEST_F(Plans, AreWithinAPercentOfTheBestHandWrittenLayout) {
-  const std::vector<std::string> jobs{
-      "",
-      "--set training.seq_len=32768 --set training.global_batch=2",
-      "--set cluster.devices=16 --set model.layers=32 --set parallel.sp=1",
-      "--set model.base=gpt3-175b --set training.recompute=selective",
-      "--set model.base=gpt3-175b --set cluster.base=dgx-a100 --set software=megatron-2022",
-      "--set software=fsdp --set parallel.pp=1"};
-  for (const std::string& changes : jobs) {
-    const json answer = answer_of("shard job.yaml " + changes);
-    EXPECT_TRUE(answer.at("fits") && answer.at("baseline_fits")) << changes;
-    EXPECT_LE(answer.at("step_time_s"), 1.01 * answer.at("baseline_step_time_s").get<double>())
-        << changes;
-  }
+double against_baseline(const std::string& changes, bool tries_hand_written) {
+  const sharding::ShardResult result = sharding::find_plan(
+      load_settings("job.yaml", split(changes, " ")), {.tries_hand_written = tries_hand_written});
+  EXPECT_TRUE(result.best().fits && result.baseline->fits) << changes;
+  return in_seconds(result.best().time) / in_seconds(result.baseline->time);
+}
+
+TEST_F(Plans, TheSolverAloneIsWithinAPercentOfTheBestHandWrittenLayout) {
+  for (const char* changes :
+       {"", "training.seq_len=32768 training.global_batch=2",
+        "cluster.devices=16 model.layers=32 parallel.sp=1",
+        "model.base=gpt3-175b training.recompute=selective",
+        "model.base=gpt3-175b cluster.base=dgx-a100 software=megatron-2022",
+        "software=fsdp parallel.pp=1", "cluster.devices=4 parallel.tp=4 training.offload=optimizer",
+        "parallel.tp=4 parallel.pp=2 software=ideal cluster.scale_up.size=2 "
+        "training.offload=activations"})
+    EXPECT_LE(against_baseline(changes, false), 1.01) << changes;
+}
+
+TEST_F(Plans, OnAnyMeshThePlanIsWithinAPercentOfIt) {
+  for_all([] {
+    const auto any = [](const std::string& key, const std::vector<std::string>& values) {
+      return " " + key + "=" + draw_from(values);
+    };
+    std::string changes = "model.hidden=2048 model.ffn_hidden=8192 model.heads=16";
+    changes += any("model.base", {"llama3-8b", "gpt3-175b"});
+    changes += any("software", {"megatron", "megatron-2022", "fsdp", "nanotron", "ideal"});
+    changes += any("training.seq_len", {"512", "4096"});
+    changes += any("training.recompute", {"none", "selective", "full"});
+    changes += any("training.offload", {"none", "none", "optimizer", "activations"});
+    changes += any("parallel.zero", {"0", "1", "2", "3"});
+    changes += any("parallel.pp", {"1", "2"});
+    changes += any("parallel.tp", {"1", "2", "4"});
+    changes += changes.ends_with("4") ? " parallel.sp=1" : any("parallel.sp", {"1", "2"});
+    RC_LOG() << changes;
+    RC_ASSERT(against_baseline(changes, true) <= 1.01);
+  });
 }
 
 TEST_F(Plans, TheBaselineIsTheBestOfASweepOverTheDegrees) {
@@ -54,7 +79,9 @@ TEST_F(Plans, TheBaselineIsTheBestOfASweepOverTheDegrees) {
 TEST_F(Plans, RunGenerateAndVerifyUseAStoredPlan) {
   const json found = answer_of(two_by_two + "--set parallel.dp=2 --output plan.json --out best");
   EXPECT_EQ(found.at("tp"), 2);
-  for (const std::string& config : {planned, std::string(" best/config.yaml")}) {
+  answer_of("run best/config.yaml --out best");
+  std::filesystem::rename("best", "moved");
+  for (const std::string& config : {planned, std::string(" moved/config.yaml")}) {
     const json rerun = answer_of("run" + config);
     for (const char* field : {"step_time_s", "peak_memory_gib", "dp", "tp", "collectives"})
       EXPECT_EQ(rerun.at(field), found.at(field)) << field;
@@ -103,6 +130,12 @@ TEST_F(Plans, AnEditedPlanIsChecked) {
   EXPECT_THAT(refusal("/blocks/layer/0/operator", "norm"), HasSubstr("must be norm1"));
   EXPECT_THAT(refusal("/boundary", "RRR+P0"), HasSubstr("can't pass between blocks"));
   EXPECT_THAT(refusal("/boundery", "RRR"), HasSubstr("Did you mean boundary?"));
+  EXPECT_THAT(refusal("/blocks/layers", plan["blocks"]["layer"]), HasSubstr("no block 'layers'"));
+  const json route{{"tensor", "bf16 [batch, seq, hidden]"}, {"steps", "RRS0 -> RRR"}};
+  EXPECT_THAT(refusal("/reshardings", json::array({route, route})), HasSubstr("two reshardings"));
+  EXPECT_THAT(
+      refusal("/reshardings/-", {{"tensor", "bf16 [batch, seq, hiden]"}, {"steps", "RRS0 -> RRR"}}),
+      HasSubstr("Did you mean 'bf16 [batch, seq, hidden]'?"));
 }
 
 // The file is as format version 1 was first written. Never write it again.
@@ -126,11 +159,11 @@ TEST_F(Plans, WhenNoneFitsTheSmallestSaysWhatItNeeds) {
 
 TEST_F(Plans, ATimeLimitGivesThePlanSoFarAndItsGap) {
   const json whole = answer_of("shard job.yaml --jobs 1");
-  EXPECT_EQ(whole.at("gap"), 0);
+  EXPECT_LE(whole.at("gap"), 0.002);
   EXPECT_EQ(answer_of("shard job.yaml --jobs 3"), whole);
   const json early = answer_of("shard job.yaml --time-limit 0");
   EXPECT_TRUE(early.at("timed_out") && early.at("fits"));
-  EXPECT_GT(early.at("gap"), 0);
+  EXPECT_GT(early.at("gap"), 0.002);
   EXPECT_GE(early.at("step_time_s"), whole.at("step_time_s"));
 }
 

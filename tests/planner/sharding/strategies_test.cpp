@@ -194,7 +194,7 @@ TEST(Strategies, Defect10BatchedProducts) {
 TEST(Strategies, OtherOperatorsKeepWholeWhatTheyMust) {
   EXPECT_THAT(names_of("--operator rms-norm --dims t=8,h=8 --mesh 2"),
               UnorderedElementsAre("RR = RR, R", "S0R = S0R, R"));
-  EXPECT_THAT(names_of("--operator gelu --dims t=8,h=8 --mesh 2"),
+  EXPECT_THAT(names_of("--operator gelu --dims expert=8,h=8 --mesh 2"),
               UnorderedElementsAre("RR = RR", "S0R = S0R", "RS0 = RS0"));
   EXPECT_THAT(names_of("--operator reshape --dims t=3,h=8 --into t=3,a=2,d=4 --mesh 2x4"),
               UnorderedElementsAre("RRR = RR", "RS0R = RS0"));
