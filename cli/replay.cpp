@@ -80,7 +80,7 @@ int run_replay(const Request& request) {
   }
   OutputFiles files;
   if (request.has("out") && add_replay_folder(files, request.value("out"), wanted.prefix, result))
-    warnings.push_back("replaced the earlier results in " + request.value("out") + ".");
+    warnings.push_back(replacement_warning(request.value("out")));
   if (request.has("trace")) add_timeline(files, request.value("trace"), result.prediction);
   files.commit();
 

@@ -96,7 +96,7 @@ class Planner {
     if (kind_ == Kind::send) return send();
     if (kind_ == Kind::send_recv) return send_recv();
     const double per_pair = kind_ == Kind::broadcast ? 1.0 : 1.0 * passes_ / group_.ranks;
-    return {{phase({Pattern::direct, (group_.domains - 1) * passes_}, [&](DomainTraffic& domain) {
+    return {{phase({Pattern::direct, passes_}, [&](DomainTraffic& domain) {
       const Duration hop = domain.exchange(per_pair) * (is_switched() ? domain.members() - 1 : 1);
       domain.cross(per_pair * (group_.ranks - domain.members()));
       return std::max(hop, network_hop_ * (group_.domains - 1)) * passes_;
@@ -114,7 +114,8 @@ class Planner {
         return domain.exchange(1.0 / domain.members()) * (is_switched() ? domain.members() - 1 : 1);
       return domain.circulate(others(domain.members())) * (domain.members() - 1);
     });
-    const PlanPhase between = phase({pattern, group_.domains - 1}, [&](DomainTraffic& domain) {
+    const int hops = pattern == Pattern::direct ? 1 : group_.domains - 1;
+    const PlanPhase between = phase({pattern, hops}, [&](DomainTraffic& domain) {
       domain.cross(amount_between_domains(domain.members()));
       return network_hop_ * (group_.domains - 1);
     });
@@ -172,13 +173,14 @@ class Planner {
     })}};
   }
 
-  /// One message crosses each border through one NIC. Every member's NIC is charged for it.
+  /// One message crosses each border, through one NIC.
   [[nodiscard]] Plan send_recv() const {
     return {{phase({Pattern::neighbours, 1}, [&](DomainTraffic& domain) {
-      const Duration hop = domain.shift(1);
-      if (!spans_domains()) return hop;
+      if (!spans_domains()) return domain.shift(1);
+      if (charges_border_nics_alone(topology_.fabric()))
+        return std::max(domain.relay(1), network_hop_);
       domain.cross(1);
-      return std::max(hop, network_hop_);
+      return std::max(domain.shift(1), network_hop_);
     })}};
   }
 

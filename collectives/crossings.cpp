@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <map>
 #include <utility>
 
 #include "core/error.h"
@@ -25,92 +26,119 @@ class Crossings {
         topology_(topology),
         graph_(*topology.fabric().switches),
         tally_(tally),
-        channel_(channel) {
-    if (phase.crossing.pattern == Pattern::direct) {
-      exchange();
-    } else if (goes_around()) {
-      for (int from = 0; from < domains(); ++from) pass(from, (from + 1) % domains(), 1);
-    } else {
-      pass_by_doubling();
-    }
-  }
+        channel_(channel) {}
 
-  /// A ring waits for each of its hops in turn, and other patterns for their farthest.
-  [[nodiscard]] Duration detour() const {
-    if (!goes_around() || passes_ == 0) return farthest_ * phase_.crossing.hops;
-    return farthest_of_passes_.scaled(1.0 * phase_.crossing.hops / passes_);
+  /// Returns the latency that the switches add to the longest chain of messages.
+  Duration run() && {
+    switch (phase_.crossing.pattern) {
+      case Pattern::ring:
+        return go_around();
+      case Pattern::doubling:
+        return pass_by_doubling();
+      case Pattern::neighbours:
+        return pass_to_neighbours();
+      default:
+        return exchange() * phase_.crossing.hops;
+    }
   }
 
  private:
   [[nodiscard]] int domains() const { return length(group_.domains); }
-  [[nodiscard]] bool goes_around() const {
-    return phase_.crossing.pattern == Pattern::ring ||
-           phase_.crossing.pattern == Pattern::neighbours;
-  }
   [[nodiscard]] const std::vector<int>& positions(int place) const {
     return group_.positions(place);
   }
   [[nodiscard]] int device(int place, int position) const {
     return group_.domains[place].index * topology_.fabric().domain_size + position;
   }
-
-  void send(int from, int to, double amount) {
-    farthest_ = std::max(farthest_, tally_.send(from, to, amount));
+  [[nodiscard]] double leaving(int place) const {
+    return phase_.leaving[group_.domains[place].footprint];
   }
 
-  /// A share of what leaves one domain goes to another, from each member to its like there.
-  void pass(int from, int to, double share) {
-    const double amount = share * phase_.leaving[group_.domains[from].footprint];
-    if (amount == 0) return;
+  /// From each member of one domain to its like in another. Returns the longest latency.
+  Duration pass(int from, int to, double amount) {
     const std::vector<int>& senders = positions(from);
     const std::vector<int>& receivers = positions(to);
-    const Duration before = std::exchange(farthest_, {});
+    Duration farthest;
     for (int member = 0; member < length(senders); ++member) {
       if (channel_.value_or(member) != member) continue;
-      const int sender = device(from, senders[member]);
+      const auto send = [&](int position, double part) {
+        farthest = std::max(farthest,
+                            tally_.send(device(from, senders[member]), device(to, position), part));
+      };
       if (senders.size() == receivers.size()) {
-        send(sender, device(to, receivers[member]), amount);
+        send(receivers[member], amount);
         continue;
       }
-      for (const int position : receivers)
-        send(sender, device(to, position), amount / length(receivers));
+      for (const int position : receivers) send(position, amount / length(receivers));
     }
-    ++passes_;
-    farthest_of_passes_ += farthest_;
-    farthest_ = std::max(farthest_, before);
+    return farthest;
   }
 
-  void pass_by_doubling() {
+  /// A ring waits for each of its hops in turn.
+  Duration go_around() {
+    Duration total;
+    int passes = 0;
+    for (int from = 0; from < domains(); ++from) {
+      if (leaving(from) == 0) continue;
+      total += pass(from, (from + 1) % domains(), leaving(from));
+      ++passes;
+    }
+    return total.scaled(1.0 * phase_.crossing.hops / std::max(1, passes));
+  }
+
+  /// A domain passes on what it has received, so a far hop delays only what comes after it.
+  Duration pass_by_doubling() {
     const auto count = static_cast<unsigned>(domains());
     const double whole = 1 - 1.0 / std::bit_ceil(count);
-    for (int apart = 1; apart < domains(); apart *= 2) {
-      for (int from = 0; from < domains(); ++from)
-        pass(from, std::has_single_bit(count) ? from ^ apart : (from + apart) % domains(),
-             0.5 / apart / whole);
-    }
-  }
-
-  void exchange() {
-    const double amount =
-        phase_.leaving[group_.domains[0].footprint] / (group_.shape.ranks - length(positions(0)));
-    if (!topology_.fabric().ecmp_seed) return exchange_between_nodes(amount);
-    check_pairs(group_.shape.ranks);
-    for (int from = 0; from < domains(); ++from) {
-      for (int to = 0; to < domains(); ++to) {
-        if (from != to) send_all(from, to, amount);
+    std::vector<Duration> delays(count);
+    int steps = 0;
+    for (int apart = 1; apart < domains(); apart *= 2, ++steps) {
+      const std::vector<Duration> before = delays;
+      for (int from = 0; from < domains(); ++from) {
+        const int to = std::has_single_bit(count) ? from ^ apart : (from + apart) % domains();
+        const Duration hop = pass(from, to, 0.5 / apart / whole * leaving(from));
+        delays[to] = std::max(delays[to], before[from] + hop);
       }
     }
+    return std::ranges::max(delays).scaled(1.0 * phase_.crossing.hops / steps);
   }
 
-  void send_all(int from, int to, double amount) {
+  Duration pass_to_neighbours() {
+    Duration farthest;
+    for (int from = 0; from < domains(); ++from) {
+      const int to = (from + 1) % domains();
+      farthest = std::max(farthest, tally_.send(device(from, positions(from).back()),
+                                                device(to, positions(to).front()), 1));
+    }
+    return farthest;
+  }
+
+  /// No message waits for another, so all are on their way at once.
+  Duration exchange() {
+    const double amount = leaving(0) / (group_.shape.ranks - length(positions(0)));
+    if (!topology_.fabric().ecmp_seed) return exchange_between_nodes(amount);
+    check_pairs(group_.shape.ranks);
+    Duration farthest;
+    for (int from = 0; from < domains(); ++from) {
+      for (int to = 0; to < domains(); ++to) {
+        if (from != to) farthest = std::max(farthest, send_all(from, to, amount));
+      }
+    }
+    return farthest;
+  }
+
+  Duration send_all(int from, int to, double amount) {
+    Duration farthest;
     for (const int sender : positions(from)) {
       for (const int receiver : positions(to))
-        send(device(from, sender), device(to, receiver), amount);
+        farthest =
+            std::max(farthest, tally_.send(device(from, sender), device(to, receiver), amount));
     }
+    return farthest;
   }
 
   /// Devices on one node take the same routes, so those are followed once.
-  void exchange_between_nodes(double amount) {
+  Duration exchange_between_nodes(double amount) {
     struct Cell {
       int device = 0;
       int members = 0;
@@ -131,6 +159,7 @@ class Crossings {
       }
     }
     check_pairs(length(cells));
+    Duration farthest;
     for (const auto& [from, senders] : cells) {
       for (const auto& [to, receivers] : cells) {
         const auto within = within_domains.find({from, to});
@@ -138,10 +167,11 @@ class Crossings {
                              (within == within_domains.end() ? 0 : within->second);
         if (pairs <= 0) continue;
         const int entry = graph_.entry(senders.device, receivers.device);
-        farthest_ = std::max(farthest_, tally_.spread({entry, to}, pairs * amount));
+        farthest = std::max(farthest, tally_.spread({entry, to}, pairs * amount));
       }
     }
     if (graph_.rail_domain > 0) change_rails_to_exchange(on_position, amount);
+    return farthest;
   }
 
   void change_rails_to_exchange(const std::map<int, int>& on_position, double amount) {
@@ -164,16 +194,13 @@ class Crossings {
   const SwitchGraph& graph_;
   LinkTally& tally_;
   std::optional<int> channel_;
-  Duration farthest_;
-  Duration farthest_of_passes_;
-  int passes_ = 0;
 };
 
 }  // namespace
 
 Duration tally_crossings(const PlanPhase& phase, const PlacedGroup& group, const Topology& topology,
                          LinkTally& tally, std::optional<int> channel) {
-  return Crossings(phase, group, topology, tally, channel).detour();
+  return Crossings(phase, group, topology, tally, channel).run();
 }
 
 void check_pairs(std::int64_t ends) {

@@ -5,6 +5,7 @@
 
 #include "collectives/crossings.h"
 #include "collectives/routing.h"
+#include "collectives/traffic.h"
 
 namespace stepcast {
 namespace {
@@ -35,12 +36,12 @@ class Splitter {
     if (pattern == Pattern::direct) {
       exchange_within_domains();
       if (crosses) exchange_between_domains();
+    } else if (pattern == Pattern::neighbours) {
+      pass_to_neighbours();
     } else if (!has_equal_parts() && crosses) {
       // Each member then passes its data to all those of the next domain, which ties the channels.
       for (LinkNeed& need : whole_.needs) need.share *= whole_.stretch;
       add(std::move(whole_.needs), 1);
-    } else if (pattern == Pattern::neighbours) {
-      pass_to_neighbours();
     } else if (crosses) {
       for (int channel = 0; channel < members(0); ++channel) add_channel(channel);
     } else {
@@ -156,10 +157,12 @@ class Splitter {
 
   void pass_to_neighbours() {
     for (int place = 0; place < domains(); ++place) {
-      for (int member = 0; member < members(place); ++member) {
-        send_within(place, member, (member + 1) % members(place), 1);
-        if (domains() > 1)
-          send_between(device(place, member), device((place + 1) % domains(), member), 1);
+      const int last = members(place) - 1;
+      for (int member = 0; member < last; ++member) send_within(place, member, member + 1, 1);
+      if (domains() == 1) {
+        send_within(place, last, 0, 1);
+      } else {
+        send_between(device(place, last), device((place + 1) % domains(), 0), 1);
       }
     }
   }
@@ -245,10 +248,15 @@ SplitPhase split_phase(const PlanPhase& phase, const PlacedGroup& group, const T
 bool splits_symmetrically(const PlanPhase& phase, const GroupShape& group,
                           const Topology& topology) {
   if (group.domains == 1 || phase.crossing.hops == 0) return true;
-  // Only some members' neighbours are under another switch, or in their own run of domains.
-  if (phase.crossing.pattern == Pattern::neighbours) return !topology.fabric().switches;
-  return phase.crossing.pattern != Pattern::direct || group.ranks <= most_single_ranks ||
-         group.domains <= most_runs;
+  const Fabric& fabric = topology.fabric();
+  // Only some members' neighbours are in another domain, or under another switch.
+  if (phase.crossing.pattern == Pattern::neighbours) {
+    return group.ranks > group.domains ? !charges_border_nics_alone(fabric)
+                                       : !(fabric.has_flows && fabric.switches);
+  }
+  // Only some are in their own run of domains.
+  return !fabric.has_flows || phase.crossing.pattern != Pattern::direct ||
+         group.ranks <= most_single_ranks || group.domains <= most_runs;
 }
 
 }  // namespace stepcast

@@ -30,6 +30,15 @@ Duration DomainTraffic::shift(double amount) {
   return longest;
 }
 
+Duration DomainTraffic::relay(double amount) {
+  enter_at(positions_->front(), amount);
+  leave_from(positions_->back(), amount);
+  Duration longest;
+  for (int member = 1; member < members(); ++member)
+    longest = std::max(longest, send(member - 1, member, amount));
+  return longest;
+}
+
 Mesh DomainTraffic::subgrid() const {
   std::vector<Mesh::NamedSize> axes;
   for (const int side : sides_spanned(topology_->lattice()->mesh(), *positions_)) {
@@ -95,21 +104,25 @@ Duration DomainTraffic::exchange(double amount) {
   return longest;
 }
 
+void DomainTraffic::leave_from(int position, double amount) {
+  amounts_[topology_->nic_out(position)] += amount;
+  if (topology_->fabric().nic_behind_port) amounts_[topology_->port_of(position)[0]] += amount;
+}
+
+void DomainTraffic::enter_at(int position, double amount) {
+  amounts_[topology_->nic_in(position)] += amount;
+  if (topology_->fabric().nic_behind_port) amounts_[topology_->port_of(position)[1]] += amount;
+}
+
 void DomainTraffic::leave(double amount) {
   if (amount == 0) return;
   leaving_ += amount;
-  for (const int position : *positions_) {
-    amounts_[topology_->nic_out(position)] += amount;
-    if (topology_->fabric().nic_behind_port) amounts_[topology_->port_of(position)[0]] += amount;
-  }
+  for (const int position : *positions_) leave_from(position, amount);
 }
 
 void DomainTraffic::enter(double amount) {
   if (amount == 0) return;
-  for (const int position : *positions_) {
-    amounts_[topology_->nic_in(position)] += amount;
-    if (topology_->fabric().nic_behind_port) amounts_[topology_->port_of(position)[1]] += amount;
-  }
+  for (const int position : *positions_) enter_at(position, amount);
 }
 
 void DomainTraffic::cross(double amount) {

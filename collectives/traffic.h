@@ -13,6 +13,12 @@ inline int log2_up(int n) { return static_cast<int>(std::bit_width(static_cast<u
 /// By axis, how many different coordinates these places have.
 std::vector<int> sides_spanned(const Mesh& mesh, const std::vector<int>& places);
 
+/// Of a send_recv, only a domain's first and last members use their NICs. Where nothing lies before
+/// or beyond a NIC, charging every member's takes as long, and lets stages fold by symmetry.
+inline bool charges_border_nics_alone(const Fabric& fabric) {
+  return fabric.switches || fabric.has_flows || fabric.nic_behind_port;
+}
+
 /// The bytes that one phase puts on the links of one domain. Amounts are multiples of the
 /// collective's size. A pattern inside the domain returns the latency of its longest route.
 class DomainTraffic {
@@ -27,6 +33,8 @@ class DomainTraffic {
   Duration send(int from, int to, double amount);
   /// Each member sends `amount` to the next one.
   Duration shift(double amount);
+  /// The same, but the first receives through its NIC, and the last sends through its own.
+  Duration relay(double amount);
   /// Each member sends `amount` around rings. Like NCCL's channels, the rings run both ways on a
   /// wired ring, and over every link among the members of a full mesh. On a lattice they run along
   /// all the dimensions that the members span at once, and the latency is that of a mean step.
@@ -48,6 +56,8 @@ class DomainTraffic {
   [[nodiscard]] double speed() const { return speed_; }
 
  private:
+  void leave_from(int position, double amount);
+  void enter_at(int position, double amount);
   /// The members' own grid within a lattice, or one line of them all if they form none.
   [[nodiscard]] Mesh subgrid() const;
   Duration circulate_on_lattice(double amount);

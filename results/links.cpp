@@ -50,18 +50,29 @@ void for_each_used_link(const Scenario& scenario, const Prediction& prediction, 
 template <class Visit>
 void for_each_cable(const Fabric& fabric, int devices, Visit visit) {
   const Topology topology(fabric);
-  const bool has_nics = devices > fabric.domain_size || fabric.switches;
-  for (int number = 0; number < topology.link_count(devices); ++number) {
+  const int reached = fabric.placement.empty() ? devices : std::ranges::max(fabric.placement) + 1;
+  const bool has_nics = reached > fabric.domain_size || fabric.switches;
+  // A matrix can give a link in one direction only.
+  std::set<std::pair<int, int>> directions;
+  for (int number = 0; number < topology.switch_links(); ++number)
+    directions.emplace(fabric.switches->edges[number].from, fabric.switches->edges[number].to);
+  const auto is_one_way = [&](int number) {
+    return number < topology.switch_links() &&
+           !directions.contains(
+               {fabric.switches->edges[number].to, fabric.switches->edges[number].from});
+  };
+  const int links = topology.link_count(devices);
+  for (int number = 0; number < links; ++number) {
     const int local = (number - topology.switch_links()) % length(topology.links());
     const int domain = (number - topology.switch_links()) / length(topology.links());
-    const bool is_spare = number >= topology.switch_links() && fabric.placement.empty() &&
-                          domain * fabric.domain_size + topology.links()[local].npu >= devices;
+    const bool is_spare = number >= topology.switch_links() &&
+                          domain * fabric.domain_size + topology.links()[local].npu >= reached;
     if (is_spare) continue;
     const NamedLink link = topology.describe(number);
     const bool exists = link.tier == LinkTier::nic
                             ? has_nics
                             : link.tier != LinkTier::scale_up || fabric.domain_size > 1;
-    if (exists && link.from < link.to) visit(link);
+    if (exists && (link.from < link.to || is_one_way(number))) visit(link);
   }
 }
 

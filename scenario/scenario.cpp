@@ -12,6 +12,7 @@
 #include "scenario/config/read_job.h"
 #include "scenario/config/read_plan.h"
 #include "scenario/config/read_sheets.h"
+#include "scenario/config/schema.h"
 
 namespace stepcast {
 namespace {
@@ -168,6 +169,9 @@ Scenario read_scenario(Settings settings, const std::shared_ptr<const ShardingPl
   scenario.runtime = read_runtime(settings);
   scenario.memory_overheads = read_memory_overheads(settings);
   scenario.seed = parse_count(settings.text("simulation.seed"));
+  if (const std::string key = "simulation.jitter_steps";
+      settings.number("simulation.jitter") == 0 && settings.text(key) != find_key(key)->fallback)
+    scenario.warnings.push_back(key + " has no effect without simulation.jitter.");
   scenario.settings = std::move(settings);
   if (plan) use_plan(plan, scenario);
   warn_about_layout(scenario);

@@ -234,7 +234,8 @@ class Builder {
   void build_dragonfly() {
     if (leaf_size_ == 0) leaf_size_ = std::max(1, design_.radix / 4);
     const int size = design_.group_size > 0 ? design_.group_size : 2 * leaf_size_;
-    const int global = cables_for(leaf_size_ / design_.oversubscription);
+    const double global_rate = leaf_size_ / design_.oversubscription;
+    const int global = cables_for(global_rate);
     const Nodes routers = add_leaves("router", 0, design_.devices, leaf_size_);
     const int groups = static_cast<int>(divide_up(length(routers), size));
     if (leaf_size_ + size - 1 + global > design_.radix || groups - 1 > size * global) {
@@ -259,8 +260,8 @@ class Builder {
     for (int one = 0; one < groups; ++one) {
       for (int other = one + 1; other < groups; ++other) {
         for (int cable = std::max(1, members(other) * global / (groups - 1)); cable > 0; --cable)
-          graph_.join(
-              {next_router(one), next_router(other), 1, design_.switch_latency, LinkTier::global});
+          graph_.join({next_router(one), next_router(other), global_rate / global,
+                       design_.switch_latency, LinkTier::global});
       }
     }
   }

@@ -10,6 +10,12 @@ namespace {
 
 constexpr std::int64_t most_links = 1 << 23;
 
+std::vector<int> sizes_of(const std::vector<GridDimension>& dimensions) {
+  std::vector<int> sizes(dimensions.size());
+  std::ranges::transform(dimensions, sizes.begin(), &GridDimension::size);
+  return sizes;
+}
+
 }  // namespace
 
 int GridDimension::ports() const {
@@ -17,14 +23,11 @@ int GridDimension::ports() const {
   return wiring == Wiring::ring ? std::min(2, size - 1) : 2;
 }
 
-Grid::Grid(std::vector<GridDimension> dimensions) : dimensions_(std::move(dimensions)) {
-  std::vector<Mesh::NamedSize> axes;
-  for (const GridDimension& dimension : dimensions_) {
-    axes.push_back({"", dimension.size});
+Grid::Grid(std::vector<GridDimension> dimensions)
+    : dimensions_(std::move(dimensions)), torus_(sizes_of(dimensions_), true) {
+  for (const GridDimension& dimension : dimensions_)
     first_port_.push_back(first_port_.back() + dimension.ports());
-  }
-  mesh_ = Mesh(std::move(axes));
-  if (const std::int64_t links = checked_multiply(mesh_.ranks(), first_port_.back());
+  if (const std::int64_t links = checked_multiply(mesh().ranks(), first_port_.back());
       links > most_links) {
     throw InputError("the network has " + with_commas(links) + " links, and the limit is " +
                      with_commas(most_links) + ".");
@@ -33,8 +36,8 @@ Grid::Grid(std::vector<GridDimension> dimensions) : dimensions_(std::move(dimens
 
 std::vector<Link> Grid::links() const {
   std::vector<Link> links;
-  for (int npu = 0; npu < mesh_.ranks(); ++npu) {
-    for (Axis axis = 0; axis < mesh_.axis_count(); ++axis) {
+  for (int npu = 0; npu < mesh().ranks(); ++npu) {
+    for (Axis axis = 0; axis < mesh().axis_count(); ++axis) {
       for (int port = first_port_[axis]; port < first_port_[axis + 1]; ++port)
         links.push_back({dimensions_[axis].bandwidth, npu, port});
     }
@@ -45,23 +48,22 @@ std::vector<Link> Grid::links() const {
 Route Grid::route(int from, int to) const {
   Route route;
   int at = from;
-  for (Axis axis = 0; axis < mesh_.axis_count(); ++axis) {
+  for (Axis axis = 0; axis < mesh().axis_count(); ++axis) {
     const GridDimension& dimension = dimensions_[axis];
     const auto take = [&](int port) {
       route.links.push_back({at * first_port_.back() + first_port_[axis] + port, 1});
     };
-    const int goal = mesh_.coordinate(to, axis);
-    for (int here = mesh_.coordinate(at, axis); here != goal; here = mesh_.coordinate(at, axis)) {
+    const int goal = mesh().coordinate(to, axis);
+    for (int here = mesh().coordinate(at, axis); here != goal; here = mesh().coordinate(at, axis)) {
       const int ahead = (goal - here + dimension.size) % dimension.size;
-      int next = goal;
       if (dimension.wiring == Wiring::ring) {
-        const bool upwards = 2 * ahead <= dimension.size;
-        take(upwards ? 0 : 1);
-        next = (here + (upwards ? 1 : dimension.size - 1)) % dimension.size;
+        const int way = 2 * ahead <= dimension.size ? 0 : 1;
+        take(way);
+        at = torus_.neighbour(at, 2 * axis + way).value();
       } else {
         take(dimension.wiring == Wiring::full_mesh ? ahead - 1 : 0);
+        at = mesh().moved(at, axis, goal);
       }
-      at = mesh_.moved(at, axis, next);
       if (dimension.wiring == Wiring::switched) take(1);
       route.latency += dimension.latency;
     }

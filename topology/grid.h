@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "topology/lattice.h"
 #include "topology/topology.h"
 
 namespace stepcast {
@@ -28,7 +29,7 @@ class Grid {
 
   [[nodiscard]] const std::vector<GridDimension>& dimensions() const { return dimensions_; }
   /// An axis for each dimension.
-  [[nodiscard]] const Mesh& mesh() const { return mesh_; }
+  [[nodiscard]] const Mesh& mesh() const { return torus_.mesh(); }
 
   [[nodiscard]] std::vector<Link> links() const;
   /// Through the dimensions in their order, and the shorter way around a ring; upwards on a tie.
@@ -36,7 +37,8 @@ class Grid {
 
  private:
   std::vector<GridDimension> dimensions_;
-  Mesh mesh_;
+  /// Numbers the NPUs, and knows their neighbours on a ring.
+  Lattice torus_;
   /// By dimension, and then the ports in all.
   std::vector<int> first_port_{0};
 };

@@ -127,13 +127,26 @@ const Route& Router::hashed(int from, int to, std::uint64_t hash) {
 
 void Router::check_connected() {
   if (graph_.is_tree) return;
+  // A matrix can give a link in one direction only, so both ways are followed.
+  std::vector<bool> reached(graph_.nodes.size());
   for (int device = 0; device < length(graph_.node_of_device); ++device) {
     const int first = graph_.entry(0, device);
     const int own = graph_.node_of_device[device];
-    if (hops_to(first)[own] != unreachable) continue;
+    for (std::vector<int> open{first}; !open.empty();) {
+      const int node = open.back();
+      open.pop_back();
+      if (reached[node]) continue;
+      reached[node] = true;
+      for (const int edge : leaving_[node]) open.push_back(graph_.edges[edge].to);
+    }
+    std::pair ends{device, graph_.nodes[first].first_device};
+    if (hops_to(first)[own] != unreachable) {
+      if (reached[own]) continue;
+      std::swap(ends.first, ends.second);
+    }
     throw InputError(
         fmt::format("the fabric is disconnected: no path leads from device {} to device {}.",
-                    device, graph_.nodes[first].first_device));
+                    ends.first, ends.second));
   }
 }
 

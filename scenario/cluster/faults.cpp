@@ -109,6 +109,12 @@ void degrade_cables(const Fault& fault, SwitchGraph& graph) {
     const auto found = std::ranges::find_if(names, [&](const std::string& name) {
       return same_name(name, end) || name == "device" + end;
     });
+    if (found == names.end() && lowercase(end).starts_with("device")) {
+      throw InputError(fmt::format(
+          "cluster.degraded has '{}' under `between`, which takes switches. To slow a device's "
+          "cable, give `devices` and `scale_out`.",
+          excerpt(end)));
+    }
     if (found == names.end()) {
       throw InputError(fmt::format(
           "cluster.degraded names '{}', which is no switch of the fabric. Did you mean {}?",

@@ -17,12 +17,15 @@ namespace {
 
 using Row = CsvTable::Row;
 
-/// As in 3, "device 3" and "GPU3".
+/// As in 3, "device 3" and "GPU3", or 3.0 from a column of floats.
 std::optional<std::int64_t> device_number(const std::string& name) {
   std::string rest = lowercase(without_spaces(name));
   for (const std::string_view word : {"device", "gpu", "npu"}) {
     if (rest.starts_with(word)) rest.erase(0, rest.find_first_not_of("_-", word.size()));
   }
+  if (const std::size_t point = rest.find_last_not_of('0');
+      point != std::string::npos && rest[point] == '.')
+    rest.erase(point);
   if (rest.empty() || rest.size() > 12 || rest.find_first_not_of("0123456789") != std::string::npos)
     return std::nullopt;
   return parse_count(rest);
@@ -49,9 +52,10 @@ class LinkReader {
     for (const std::string& column : table.columns()) {
       const std::vector<std::string> known{"from", "to", "bandwidth", "latency", "comment"};
       if (column.empty() || std::ranges::count(known, column) > 0) continue;
-      throw InputError(table.header_place(),
-                       fmt::format("{} is not a known column. Did you mean {}?", excerpt(column),
-                                   nearest(column, known)));
+      throw InputError(
+          table.header_place(),
+          fmt::format("{} is not a known column. Did you mean {}? Notes go under `comment`.",
+                      excerpt(column), nearest(column, known)));
     }
     std::set<std::pair<int, int>> listed;
     std::map<int, std::pair<Location, std::set<int>>> neighbours;
@@ -101,7 +105,7 @@ class LinkReader {
         if (to == from || !row.has(column) || row.value(column) == "0") continue;
         const Bandwidth rate = parse_cell(row, column, row.value(column) + unit, parse_bandwidth);
         if (rate.per_second < 0) throw row.error(column, "but it can't be below 0.");
-        graph_.edges.push_back({from, to, rate.per_second});
+        if (rate.per_second > 0) graph_.edges.push_back({from, to, rate.per_second});
       }
     }
     return std::move(graph_);

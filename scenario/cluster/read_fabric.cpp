@@ -64,7 +64,8 @@ class FabricReader {
     }
     read_domain();
     read_routing();
-    warn_unless(!fabric_.shape.empty(), {up("shape"), up("dimensions")});
+    warn_unless(!fabric_.shape.empty(), {up("shape")});
+    warn_unless(!fabric_.shape.empty() && !settings_.has(up("shape")), {up("dimensions")});
     if (reached_ > fabric_.domain_size) {
       read_scale_out(faults, each_cable);
     } else if (settings_.has(out("links")) || names_cables(faults)) {
@@ -297,7 +298,8 @@ class FabricReader {
     warn_unless(has_cores || (is_tree && count_or(out("levels"), 2) == 2), {out("levels")});
     warn_unless(has_cores, {out("core_oversubscription")});
     warn_unless(kind == ScaleOut::dragonfly, {out("group_size")});
-    warn_unless(is_lattice, {out("shape"), out("dimensions")});
+    warn_unless(is_lattice, {out("shape")});
+    warn_unless(is_lattice && !settings_.has(out("shape")), {out("dimensions")});
     warn_unless(kind != ScaleOut::non_blocking, {"simulation.routing"});
   }
 

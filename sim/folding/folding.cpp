@@ -40,8 +40,11 @@ bool is_symmetric(const Mesh& mesh, const Topology& topology) {
 bool flows_are_symmetric(const Program& program, const std::vector<Demand>& demands,
                          CollectiveLibrary& library) {
   const Topology& topology = library.topology();
-  for (int index = 0; topology.fabric().has_flows && index < length(demands); ++index) {
-    if (demands[index].calls.empty()) continue;
+  const auto may_differ = [&](const CallType& call) {
+    return topology.fabric().has_flows || call.kind == CollectiveKind::send_recv;
+  };
+  for (int index = 0; index < length(demands); ++index) {
+    if (std::ranges::none_of(demands[index].calls, may_differ)) continue;
     const Communicator& communicator = program.communicators[index];
     const Rank rank = communicator.stages.front() * program.mesh.stride(program.stage_axis);
     const PlacedGroup group = place_group(program.members(communicator, rank), topology);

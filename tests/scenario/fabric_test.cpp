@@ -192,6 +192,8 @@ TEST_F(Fabrics, TrafficGoesAroundFailedCables) {
               HasSubstr("Did you mean spine1?"));
   EXPECT_THAT(refusal(128, {tree, "cluster.degraded=[{between: [leaf0, leaf1], bandwidth: 0}]"}),
               HasSubstr("no cable joins them"));
+  EXPECT_THAT(refusal(128, {tree, "cluster.degraded=[{between: [device0, leaf0], bandwidth: 0}]"}),
+              HasSubstr("give `devices` and `scale_out`"));
 }
 
 TEST_F(Fabrics, TwoBusyDevicesBehindOneNicGetHalfEach) {
@@ -255,6 +257,56 @@ TEST_F(Fabrics, ARingCrossesBetweenSitesOnceEachWay) {
               0.103, 1e-9);
 }
 
+TEST_F(Fabrics, OnlyTheHopsBetweenSitesPayTheirLatency) {
+  for (const char* model : {"simulation.network=analytic", "simulation.network=flow"}) {
+    const auto crossings = [&](const char* kind, int ranks, const char* algorithm) {
+      const auto with = [&](const char* latency) {
+        return answer_of(
+                   fmt::format("{} --algorithm {}", command(kind, ranks), algorithm),
+                   flags_of({model, fmt::format("cluster.sites={{size: {}, bandwidth: 1 Tb/s, "
+                                                "latency: {}}}",
+                                                ranks / 2, latency)}))["time_s"]
+            .get<double>();
+      };
+      return with("1 s") - with("0 s");
+    };
+    // Of 16 nodes' four steps, only that to the node 8 away leaves the site, once in each pass.
+    EXPECT_NEAR(crossings("all_reduce", 128, "halving-doubling"), 2, 1e-9);
+    EXPECT_NEAR(crossings("all_reduce", 128, "tree"), 2, 1e-9);
+    // Among 12 nodes, steps of 1, 2, 4 and 8 lead from 5 to 6, 8, 0 and 8: three times across.
+    EXPECT_NEAR(crossings("all_gather", 96, "halving-doubling"), 3, 1e-9);
+    // These messages are all on their way at once.
+    EXPECT_NEAR(crossings("all_to_all", 128, "direct"), 1, 1e-9);
+    EXPECT_NEAR(crossings("all_to_all", 128, "hierarchical"), 1, 1e-9);
+    EXPECT_NEAR(crossings("send_recv", 128, "direct"), 1, 1e-9);
+    EXPECT_NEAR(crossings("all_reduce", 128, "direct"), 2, 1e-9);
+  }
+}
+
+TEST_F(Fabrics, OneMessageOfASendRecvLeavesEachDomain) {
+  for (const char* model : {"simulation.network=analytic", "simulation.network=flow"}) {
+    // A leaf's one uplink, a node's one NIC or a PCIe port carries 1 GB each way.
+    EXPECT_NEAR(seconds("send_recv", 64, {model, "cluster.scale_out.oversubscription=32"}),
+                through_a_nic, 1e-9);
+    EXPECT_NEAR(seconds("send_recv", 20, {model, "cluster.scale_out.devices_per_nic=8"}),
+                through_a_nic, 1e-9);
+    EXPECT_NEAR(
+        seconds("send_recv", 16, {model, "cluster.scale_up={topology: pcie, bandwidth: 20 GB/s}"}),
+        1 / 20.0, 1e-9);
+  }
+}
+
+TEST_F(Fabrics, ADragonflysGlobalLinksKeepItsRatio) {
+  // Each of two groups sends half of its 512 devices' data over 512 / ratio NICs' worth.
+  for (const int ratio : {3, 16, 32}) {
+    EXPECT_NEAR(
+        seconds("all_to_all", 1024,
+                {fmt::format("cluster.scale_out={{topology: dragonfly, oversubscription: {}}}",
+                             ratio)}),
+        ratio / 2.0 * through_a_nic, 1e-8);
+  }
+}
+
 TEST_F(Fabrics, ASiteOfOneLeafStillHasItsUplinks) {
   EXPECT_NEAR(seconds("all_to_all", 256,
                       {"cluster.scale_out.oversubscription=4",
@@ -265,6 +317,12 @@ TEST_F(Fabrics, ASiteOfOneLeafStillHasItsUplinks) {
 TEST_F(Fabrics, KeysThatDoNothingAreNamed) {
   EXPECT_THAT(stepcast("run job.yaml --set cluster.scale_out.leaf_size=4").err,
               HasSubstr("leaf_size has no effect"));
+  EXPECT_THAT(stepcast("run job.yaml --set simulation.jitter_steps=4").err,
+              HasSubstr("jitter_steps has no effect"));
+  EXPECT_THAT(stepcast("run job.yaml",
+                       flags_of({"cluster.scale_out={topology: mesh, shape: 4x4, dimensions: 3}"}))
+                  .err,
+              HasSubstr("dimensions has no effect"));
   EXPECT_EQ(stepcast("run job.yaml --set cluster.scale_out.topology=rail --out out").err, "");
   EXPECT_EQ(stepcast("run out/config.yaml").err, "");
 }
@@ -302,6 +360,22 @@ TEST_F(Fabrics, AGraphOfOnesOwnComesFromAListOrAMatrix) {
 
   write("links.csv", "GByte/s;0;1;2\n0;;20;0\n1;20;;12,5\n2;0;5;\n");
   EXPECT_NEAR(seconds("send", 3, {}), 1 / 12.5, 1e-9);
+  write("links.csv", "GByte/s,0,1\n0,,\n1,20,\n");
+  EXPECT_THAT(refusal(2, {}), HasSubstr("links.csv: the fabric is disconnected: no path leads "
+                                        "from device 0 to device 1"));
+
+  // A ring that runs one way, as a table of floats saves it.
+  write("links.csv", "GByte/s,0,1,2\n0.0,0.0,20.0,0.0\n1.0,0.0,0.0,10.0\n2.0,5.0,0.0,0.0\n");
+  EXPECT_NEAR(seconds("send", 3, {}), 1 / 10.0, 1e-9);
+  EXPECT_EQ(answer_of("topology c.yaml --set cluster.devices=3 --output f.dot")["cables"], 3);
+  EXPECT_THAT(read("f.dot"), HasSubstr(R"("device2" -- "device0")"));
+
+  // The file ends with the last device named, though its domain goes on.
+  write("apart.csv", "rank,device\n0,2\n1,0\n");
+  answer_of("topology c.yaml --output f.dot",
+            flags_of({"cluster.devices=2", "parallel.placement=apart.csv",
+                      "cluster.scale_up={size: 2, bandwidth: 1 TB/s, latency: 0 us}"}));
+  EXPECT_THAT(read("f.dot"), testing::Not(HasSubstr("device3")));
 }
 
 TEST_F(Fabrics, APlacementMovesRanksBetweenDomains) {

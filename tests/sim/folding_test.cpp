@@ -85,12 +85,10 @@ void make_uneven(Scenario& scenario) {
     fabric.placement.push_back((rank + shift) % ranks);
 }
 
-/// A send_recv, and a scatter tier by tier, have each domain receive as much as it sends, even
-/// where their members are unequal. And nothing is counted between a site's top switches and its
-/// gateway.
+/// A scatter tier by tier has each domain receive as much as it sends, even where their members are
+/// unequal. And nothing is counted between a site's top switches and its gateway.
 bool may_not_balance(const Scenario& scenario) {
   const CollectiveOptions& options = scenario.interconnect.collectives;
-  if (scenario.job.layout.sp > 1 && scenario.job.layout.sp_style == SpStyle::ring) return true;
   if (scenario.interconnect.fabric.switches->nodes.back().name == "wan") return true;
   if (options.algorithms.empty()) return options.library == LibraryKind::ideal;
   return options.algorithms.begin()->second == Algorithm::hierarchical;
