@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "core/integers.h"
+#include "core/quantity.h"
 #include "results/display.h"
 
 namespace stepcast {
@@ -31,6 +32,7 @@ const std::vector<Column>& known_columns() {
 
 std::string Column::shown(const ResultRow& row) const {
   if (!row.has(name)) return "";
+  if (name == "switches") return with_commas(checked_round(row.number(name)));
   return is_share ? fmt::format("{:.1f}", 100 * row.number(name)) : rounded(row.number(name));
 }
 

@@ -4,44 +4,88 @@
 #include <optional>
 #include <vector>
 
+#include "core/integers.h"
 #include "core/units.h"
 #include "sim/fair_share.h"
 
 namespace stepcast {
 
 /// Numbered timers. Setting one again replaces its earlier time.
+///
+/// Ranks that run in step set the same times, so the heap holds lists of timers with one time.
 class Agenda {
  public:
   explicit Agenda(int timers) : versions_(timers) {}
 
   void set(int timer, Duration time) {
-    heap_.push_back({time, timer, ++versions_[timer]});
-    std::ranges::push_heap(heap_, std::greater(), &Entry::time);
+    Instant& instant = recent_at(time);
+    if (instant.list == no_list || instant.time != time) {
+      instant = {time, take_list()};
+      heap_.push_back(instant);
+      std::ranges::push_heap(heap_, std::greater(), &Instant::time);
+    }
+    lists_[instant.list].push_back({timer, ++versions_[timer]});
   }
 
   void cancel(int timer) { ++versions_[timer]; }
 
   std::optional<Duration> next_time() {
-    while (!heap_.empty() && heap_.front().version != versions_[heap_.front().timer]) pop();
-    return heap_.empty() ? std::nullopt : std::optional(heap_.front().time);
+    for (; !heap_.empty(); drop_first()) {
+      for (std::vector<Entry>& list = lists_[heap_.front().list]; !list.empty(); list.pop_back()) {
+        if (list.back().version == versions_[list.back().timer]) return heap_.front().time;
+      }
+    }
+    return std::nullopt;
   }
 
   /// Removes the timer that `next_time` just found.
   int pop() {
-    std::ranges::pop_heap(heap_, std::greater(), &Entry::time);
-    const int timer = heap_.back().timer;
-    heap_.pop_back();
+    std::vector<Entry>& list = lists_[heap_.front().list];
+    const int timer = list.back().timer;
+    list.pop_back();
     return timer;
   }
 
  private:
+  static constexpr int no_list = -1;
+  static constexpr std::size_t recent_places = 251;
+
   struct Entry {
-    Duration time;
     int timer = 0;
     std::uint32_t version = 0;
   };
+  struct Instant {
+    Duration time;
+    int list = no_list;
+  };
 
-  std::vector<Entry> heap_;
+  Instant& recent_at(Duration time) {
+    return recent_[static_cast<std::size_t>(time.count()) % recent_places];
+  }
+
+  int take_list() {
+    if (free_lists_.empty()) {
+      lists_.emplace_back();
+      return length(lists_) - 1;
+    }
+    const int list = free_lists_.back();
+    free_lists_.pop_back();
+    return list;
+  }
+
+  void drop_first() {
+    const Instant first = heap_.front();
+    if (Instant& recent = recent_at(first.time); recent.list == first.list) recent = {};
+    free_lists_.push_back(first.list);
+    std::ranges::pop_heap(heap_, std::greater(), &Instant::time);
+    heap_.pop_back();
+  }
+
+  std::vector<Instant> heap_;
+  /// Some of those, by a hash of their time. A time that is not found here gets another list.
+  std::vector<Instant> recent_ = std::vector<Instant>(recent_places);
+  std::vector<std::vector<Entry>> lists_;
+  std::vector<int> free_lists_;
   std::vector<std::uint32_t> versions_;
 };
 
