@@ -37,7 +37,7 @@ std::string values_of(const ValueType& type) {
 }
 
 TEST(Docs, TheKeyTableIsTheSchema) {
-  const std::string text = page("docs/config.md");
+  const std::string text = page("docs/config.md") + "\n";  // The table may end the page.
   std::string table = "|---|---|---|---|\n";
   for (const Key& key : config_keys()) {
     table += fmt::format("| `{}` | {} | {} | {} |\n", key.name, values_of(key.type), key.fallback,

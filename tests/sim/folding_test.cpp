@@ -94,6 +94,24 @@ bool may_not_balance(const Scenario& scenario) {
   return options.algorithms.begin()->second == Algorithm::hierarchical;
 }
 
+void assert_all_that_is_sent_arrives(const Topology& topology, const Outcome& unfolded) {
+  std::array<double, 2> through_nics{};
+  std::map<std::string, double> left_in_switches;
+  for (int link = 0; link < length(unfolded.links); ++link) {
+    const double bytes = unfolded.links[link].bytes;
+    if (bytes == 0) continue;
+    const NamedLink named = topology.describe(link);
+    if (named.tier == LinkTier::nic)
+      through_nics.at(named.from.starts_with("device") ? 0 : 1) += bytes;
+    if (named.tier == LinkTier::scale_up) continue;
+    if (!named.from.starts_with("device")) left_in_switches[named.from] -= bytes;
+    if (!named.to.starts_with("device")) left_in_switches[named.to] += bytes;
+  }
+  for (const auto& [name, left] : left_in_switches)
+    RC_ASSERT(std::abs(left) <= 1e-9 * through_nics[0]);
+  RC_ASSERT(std::abs(through_nics[0] - through_nics[1]) <= 1e-9 * through_nics[0]);
+}
+
 TEST(FoldingProperty, OnAnyFabricFoldingChangesNothingAndNoLinkOverflows) {
   int by_stage = 0;
   for_all([&] {
@@ -112,8 +130,6 @@ TEST(FoldingProperty, OnAnyFabricFoldingChangesNothingAndNoLinkOverflows) {
     // Both models move the same bytes, which they count in different ways.
     scenario.interconnect.fabric.has_flows = !scenario.interconnect.fabric.has_flows;
     const Outcome other = simulate(scenario, {.links = true}).outcome;
-    std::array<double, 2> through_nics{};
-    std::map<std::string, double> left_in_switches;
     for (int link = 0; link < length(plain.links); ++link) {
       const double bytes = plain.links[link].bytes;
       if (bytes == 0) continue;
@@ -127,16 +143,8 @@ TEST(FoldingProperty, OnAnyFabricFoldingChangesNothingAndNoLinkOverflows) {
       if (!is_zero_bubble(scenario.job.layout.schedule))
         RC_ASSERT(plain.links[link].bytes / named.bandwidth.per_second <=
                   1.001 * in_seconds(plain.step_time) + 1e-8);
-      if (named.tier == LinkTier::nic)
-        through_nics.at(named.from.starts_with("device") ? 0 : 1) += bytes;
-      if (named.tier == LinkTier::scale_up) continue;
-      if (!named.from.starts_with("device")) left_in_switches[named.from] -= bytes;
-      if (!named.to.starts_with("device")) left_in_switches[named.to] += bytes;
     }
-    if (may_not_balance(scenario)) return;
-    for (const auto& [name, left] : left_in_switches)
-      RC_ASSERT(std::abs(left) <= 1e-9 * through_nics[0]);
-    RC_ASSERT(std::abs(through_nics[0] - through_nics[1]) <= 1e-9 * through_nics[0]);
+    if (!may_not_balance(scenario)) assert_all_that_is_sent_arrives(topology, plain);
   });
   EXPECT_GT(by_stage, 5);
 }
