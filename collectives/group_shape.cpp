@@ -52,8 +52,14 @@ PlacedGroup place_in_order(const std::vector<Rank>& members, const Topology& top
 }  // namespace
 
 PlacedGroup place_group(const std::vector<Rank>& members, const Topology& topology) {
-  if (topology.fabric().placement.empty() || members.size() <= 2)
-    return place_in_order(members, topology);
+  if (members.size() <= 2) return place_in_order(members, topology);
+  // Some orders of the axes interleave a group's stages, or the parts of a regrouped axis.
+  if (!std::ranges::is_sorted(members)) {
+    std::vector<Rank> ascending = members;
+    std::ranges::sort(ascending);
+    return place_group(ascending, topology);
+  }
+  if (topology.fabric().placement.empty()) return place_in_order(members, topology);
   return place_in_order(by_domain(members, topology), topology);
 }
 

@@ -43,7 +43,7 @@ struct PlacedGroup {
   }
 };
 
-/// `members` ascend, unless they are the sender and the receiver of a send. A pair keeps its order,
+/// `members` are taken in ascending order. But a pair, as of a sender and a receiver, keeps its own
 /// and has two footprints if it spans two domains.
 PlacedGroup place_group(const std::vector<Rank>& members, const Topology& topology);
 

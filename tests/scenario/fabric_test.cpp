@@ -406,6 +406,20 @@ parallel: {tp: 2, pp: 2})");
   EXPECT_TRUE(found["results"][0].contains("parallel.order"));
 }
 
+TEST_F(Fabrics, AGroupsDomainsDoNotDependOnTheAxesThatNameIt) {
+  write("job.yaml", R"(model: {base: llama3-8b, layers: 1}
+cluster: {base: dgx-h100, devices: 32}
+training: {seq_len: 2048, global_batch: 16}
+parallel: {sp: 2, zero: 3, zero_group: 16, order: dp-sp}
+software: {base: ideal, algorithms: {all_gather: ring}})");
+  // Weights are gathered among ranks 0, 16, 1, 17 ... 23, which are two whole nodes. A file that
+  // moves no rank finds them by their devices.
+  std::string file = "rank,device\n";
+  for (int rank = 0; rank < 32; ++rank) file += fmt::format("{0},{0}\n", rank);
+  write("same.csv", file);
+  EXPECT_EQ(run({})["step_time_s"], run({"parallel.placement=same.csv"})["step_time_s"]);
+}
+
 TEST_F(Fabrics, LinksShowTheirBytesAndTheirCongestion) {
   write("job.yaml", R"(model: {base: llama3-8b, layers: 1}
 cluster: {base: dgx-h100, devices: 64, scale_out: {oversubscription: 16}}
