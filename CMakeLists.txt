@@ -15,6 +15,9 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 
 # Aggregates leave out the members whose defaults suit. Fused multiply-add would make results
 # differ between processors.
@@ -48,7 +51,6 @@ if(STEPCAST_MPI)
   find_package(MPI COMPONENTS CXX)
 endif()
 
-include(GNUInstallDirs)
 include(cmake/folder_library.cmake)
 
 folder_library(core PRIVATE Boost::headers fmt::fmt)
@@ -75,11 +77,15 @@ embed_presets(stepcast_scenario)
 add_executable(stepcast cli/main.cpp)
 target_link_libraries(stepcast PRIVATE stepcast_cli)
 
-install(TARGETS stepcast)
-install(DIRECTORY configs data DESTINATION ${CMAKE_INSTALL_DATADIR}/stepcast)
-install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DOCDIR})
-install(DIRECTORY results/examples DESTINATION ${CMAKE_INSTALL_DOCDIR}/results PATTERN *.sh EXCLUDE)
-install(FILES README.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
+# Shared, so that its users need none of our dependencies' headers, and see none of our symbols.
+add_library(stepcast_api SHARED api/run.cpp)
+add_library(stepcast::stepcast ALIAS stepcast_api)
+set_target_properties(stepcast_api PROPERTIES OUTPUT_NAME stepcast EXPORT_NAME stepcast
+                                              VERSION ${PROJECT_VERSION} SOVERSION 0)
+target_include_directories(stepcast_api PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_link_libraries(stepcast_api PRIVATE stepcast_results)
+
+include(cmake/install.cmake)
 
 if(STEPCAST_TESTS)
   enable_testing()

@@ -6,13 +6,17 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_executable(stepcast_tests ${sources})
 target_include_directories(stepcast_tests PRIVATE .)
 target_compile_definitions(stepcast_tests PRIVATE STEPCAST_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
-target_link_libraries(stepcast_tests PRIVATE stepcast_cli GTest::gmock rapidcheck fmt::fmt
-                                             nlohmann_json::nlohmann_json)
+target_link_libraries(stepcast_tests PRIVATE stepcast_cli stepcast::stepcast GTest::gmock rapidcheck
+                                             fmt::fmt nlohmann_json::nlohmann_json)
 gtest_discover_tests(stepcast_tests DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 600)
 
-add_test(NAME Install.RunsAPresetFromAnyFolder
-         COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/install_test.sh" "${CMAKE_COMMAND}"
-                 "${PROJECT_BINARY_DIR}")
+foreach(way prefix TGZ DEB)
+  add_test(NAME Install.WorksFromAnyFolder/${way}
+           COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/install_test.sh" "${CMAKE_COMMAND}"
+                   "${PROJECT_BINARY_DIR}" ${way})
+  set_tests_properties(Install.WorksFromAnyFolder/${way} PROPERTIES SKIP_RETURN_CODE 77
+                                                                    RESOURCE_LOCK install)
+endforeach()
 
 # These need the program as a process of its own. Status 77 means that a tool is missing.
 function(add_script_test name script)
