@@ -2,6 +2,8 @@
 
 #include <benchmark/benchmark.h>
 
+#include <algorithm>
+
 #include "planner/search/search.h"
 #include "results/studies/sweep.h"
 
@@ -33,6 +35,39 @@ void sweep_rows(benchmark::State& state) {
     state.counters["rows"] = length(run_sweep(read_study, {})->rows);
 }
 
+/// GPT-3 175B on 1,024 A100s: the space on which docs/performance.md compares us with Calculon.
+/// `command` is "sweep" or "search".
+Study gpt3_space(const std::string& command) {
+  std::vector<std::string> overrides{"parallel.sp=1", "parallel.zero=1",
+                                     "parallel.sequence_parallel=true"};
+  for (const char* values :
+       {"parallel.tp=[1, 2, 4, 8]", "parallel.pp=[1, 2, 4, 8, 16, 32]",
+        "training.micro_batch=[1, 2, 4]", "training.recompute=[none, selective, full]",
+        "parallel.virtual_stages=[1, 2, 3, 4, 6, 8, 12, 16, 24, 48]"})
+    overrides.push_back(command + "." + values);
+  return {"gpt3-175b", overrides};
+}
+
+void gpt3_sweep(benchmark::State& state) {
+  const auto is_invalid = [](const Record& row) {
+    return std::get<std::string>(std::ranges::find(row, "status", &Field::name)->value) ==
+           "invalid";
+  };
+  for ([[maybe_unused]] const auto iteration : state) {
+    std::vector<Record> rows =
+        run_sweep([] { return gpt3_space("sweep"); }, {.jobs = static_cast<int>(state.range(0))})
+            ->rows;
+    std::erase_if(rows, is_invalid);
+    state.counters["valid_layouts"] = length(rows);
+  }
+}
+
+void gpt3_search(benchmark::State& state) {
+  const Study study = gpt3_space("search");
+  for ([[maybe_unused]] const auto iteration : state)
+    state.counters["simulations"] = search(study, study.settings(), {.jobs = 1}).simulations;
+}
+
 void on_all_threads(benchmark::internal::Benchmark* benchmark) {
   benchmark->MeasureProcessCPUTime()->UseRealTime()->Unit(benchmark::kSecond);
 }
@@ -41,6 +76,8 @@ BENCHMARK_CAPTURE(search_layouts, llama3_70b, "llama3-70b")->Apply(on_all_thread
 BENCHMARK_CAPTURE(search_layouts, llama3_405b, "llama3-405b")->Apply(on_all_threads);
 BENCHMARK_CAPTURE(search_layouts, mixtral_8x7b, "mixtral-8x7b")->Apply(on_all_threads);
 BENCHMARK(sweep_rows)->Apply(on_all_threads);
+BENCHMARK(gpt3_sweep)->ArgName("threads")->Arg(1)->Arg(2)->Apply(on_all_threads);
+BENCHMARK(gpt3_search)->Apply(on_all_threads);
 
 }  // namespace
 }  // namespace stepcast
