@@ -62,7 +62,8 @@ include(cmake/chakra_schemas.cmake)
 folder_library(formats PUBLIC stepcast_workload PRIVATE chakra_schemas fmt::fmt
                nlohmann_json::nlohmann_json yaml-cpp::yaml-cpp ZLIB::ZLIB)
 folder_library(scenario PUBLIC stepcast_sim stepcast_formats PRIVATE Boost::headers fmt::fmt yaml-cpp::yaml-cpp)
-folder_library(planner PUBLIC stepcast_scenario PRIVATE Eigen3::Eigen fmt::fmt PkgConfig::cbc TBB::tbb)
+folder_library(planner PUBLIC stepcast_scenario PRIVATE Boost::headers Eigen3::Eigen fmt::fmt
+               PkgConfig::cbc TBB::tbb)
 if(MPI_CXX_FOUND)
   target_link_libraries(stepcast_planner PRIVATE MPI::MPI_CXX)
   set_source_files_properties(planner/sweep/team.cpp PROPERTIES COMPILE_DEFINITIONS STEPCAST_MPI)

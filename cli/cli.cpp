@@ -18,7 +18,7 @@ std::vector<Command> commands() {
           plot_command(),      report_command(), collective_command(), validate_command(),
           calibrate_command(), verify_command(), import_command(),     generate_command(),
           replay_command(),    graph_command(),  topology_command(),   shard_command(),
-          presets_command()};
+          partition_command(), presets_command()};
 }
 
 void write_usage(std::ostream& out) {
@@ -50,10 +50,7 @@ int dispatch(const std::vector<std::string>& arguments, std::ostream& out, std::
       return execute(command, {arguments.begin() + 1, arguments.end()}, out, err);
     names.push_back(command.name);
   }
-  constexpr std::array planned{"partition"};
-  throw InputError(fmt::format("the command '{}' is {}. Use {}.", name,
-                               std::ranges::count(planned, name) > 0 ? "not built yet" : "unknown",
-                               one_of(names)));
+  throw InputError(fmt::format("the command '{}' is unknown. Use {}.", name, one_of(names)));
 }
 
 }  // namespace

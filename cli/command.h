@@ -79,6 +79,7 @@ Command report_command();
 Command shard_command();
 Command collective_command();
 Command verify_command();
+Command partition_command();
 Command graph_command();
 Command topology_command();
 Command validate_command();

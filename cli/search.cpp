@@ -2,6 +2,7 @@
 
 #include "cli/progress.h"
 #include "cli/study_command.h"
+#include "planner/search/placed_search.h"
 #include "results/studies/rows.h"
 #include "results/studies/study_summary.h"
 #include "scenario/megatron_flags.h"
@@ -33,6 +34,7 @@ void report_winner(const Request& request, const Study& study, const SearchResul
   print_rows(request, rows, more);
   if (request.format() == Format::text) {
     write_rejections(request.out, result);
+    write_placing(request.out, winner);
     request.out << "\nThe winner's config:\n" << layout_yaml(winner);
     if (!flags.empty()) request.out << "\nIts Megatron flags:\n" << packed_command(flags);
   }
@@ -66,7 +68,8 @@ int search_layouts(const Request& request) {
                         .exhaustive = request.has("exhaustive"),
                         .jobs = jobs(request)};
   options.progress = [&](int done, int all) { progress.show(done, all); };
-  const SearchResult result = search(study, study.settings(), options);
+  const SearchResult result = request.has("place") ? search_and_place(study, options)
+                                                   : search(study, study.settings(), options);
   progress.clear();
   result.best.empty() ? report_no_fit(request, study, result)
                       : report_winner(request, study, result);
@@ -84,6 +87,7 @@ Command search_command() {
            format_flag,
            {"top", "N", "how many layouts to list; by default 5"},
            exhaustive_flag,
+           {"place", nullptr, "also choose each rank's device, for a cluster that is irregular"},
            jobs_flag,
            {"out", "DIR", "write results.csv and the winner's config.yaml"},
            plot_flag},

@@ -124,6 +124,7 @@ CsvTable::CsvTable(std::string bytes, std::string source, const std::vector<std:
     const std::string_view line = rest.substr(0, rest.find('\n'));
     rest.remove_prefix(std::min(line.size() + 1, rest.size()));
     header = header_in(line, landmarks);
+    headings_ = Records(line, header.separator, 1).next();
   }
   columns_ = header.columns;
   for (const std::string& name : columns_) {

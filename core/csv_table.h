@@ -26,6 +26,10 @@ class CsvTable {
     /// Trimmed. Empty if the table has no such column.
     [[nodiscard]] const std::string& text(std::string_view column) const;
     [[nodiscard]] bool has(std::string_view column) const { return !text(column).empty(); }
+    /// One for each column, also the unnamed ones.
+    [[nodiscard]] const std::vector<std::string>& cells() const {
+      return table_->lines_[index_].cells;
+    }
     /// The text, with any number at its start written with a decimal point and without grouping.
     [[nodiscard]] std::string value(std::string_view column) const;
 
@@ -52,6 +56,8 @@ class CsvTable {
   [[nodiscard]] Location header_place() const { return {source_, header_line_}; }
   /// In lower case, with `_` for spaces and hyphens. Unnamed columns are empty.
   [[nodiscard]] const std::vector<std::string>& columns() const { return columns_; }
+  /// The same, as they are written.
+  [[nodiscard]] const std::vector<std::string>& headings() const { return headings_; }
   [[nodiscard]] bool has(std::string_view column) const { return place_of(column).has_value(); }
   /// Throws an InputError that names the first of them that is missing.
   void require(const std::vector<std::string>& columns) const;
@@ -72,6 +78,7 @@ class CsvTable {
   std::string source_;
   int header_line_ = 0;
   std::vector<std::string> columns_;
+  std::vector<std::string> headings_;
   std::vector<Line> lines_;
   Comma comma_ = Comma::unknown;
 };

@@ -49,7 +49,8 @@ const std::vector<std::uint16_t>& Router::hops_to(int node) {
   hops.resize(graph_.nodes.size(), unreachable);
   hops[node] = 0;
   std::vector<int> queue{node};
-  for (int next = 0; next < length(queue); ++next) {
+  // A bandwidth matrix has all its nodes one hop away, and the square of their number in edges.
+  for (int next = 0; next < length(queue) && length(queue) < length(hops); ++next) {
     for (const int edge : entering_[queue[next]]) {
       const int before = graph_.edges[edge].from;
       if (hops[before] != unreachable) continue;

@@ -25,6 +25,8 @@ struct Found {
   Scenario scenario;
   Prediction prediction;
   bool ties_with_best = false;
+  /// From `search_and_place`: its step with each rank on the device of its own number.
+  std::optional<double> unplaced_seconds;
 };
 
 /// Layouts that are illegal for one kind of reason.

@@ -26,6 +26,9 @@ Figure scaling_chart(const ResultTable& table, ChartColumns columns);
 /// The prediction must have timelines.
 Figure pipeline_chart(const Scenario& scenario, const Prediction& prediction);
 Figure memory_chart(const Scenario& scenario, const Prediction& prediction);
+/// The same for a step that has no scenario. `memory` is a device's.
+Figure pipeline_chart(std::string subtitle, const Prediction& prediction);
+Figure memory_chart(std::string subtitle, Bytes memory, const Prediction& prediction);
 
 /// Those of the rows that no other beats in both step time and peak memory, the fastest first.
 std::vector<ResultRow> pareto_front(std::vector<ResultRow> rows);

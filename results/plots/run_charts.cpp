@@ -76,12 +76,20 @@ std::vector<MemoryAt> outline(const std::vector<MemoryAt>& samples, double end) 
 }  // namespace
 
 Figure pipeline_chart(const Scenario& scenario, const Prediction& prediction) {
+  return pipeline_chart(subject_of(scenario), prediction);
+}
+
+Figure memory_chart(const Scenario& scenario, const Prediction& prediction) {
+  return memory_chart(subject_of(scenario), scenario.device_of(prediction.fullest_stage).memory,
+                      prediction);
+}
+
+Figure pipeline_chart(std::string subtitle, const Prediction& prediction) {
   const Program& program = prediction.step.program;
   const int stages = length(program.stages);
   const int row_height = std::clamp(560 / stages, 2, 36);
   Figure::Frame frame{.left = 70};
   frame.bottom = frame.top + std::min(row_height * stages, 1200);
-  std::string subtitle = subject_of(scenario);
   if (program.repeats > 1) add_sentence(subtitle, fmt::format("{} steps.", program.repeats));
   add_sentence(subtitle,
                fmt::format("The bubble is {:.1f}%.",
@@ -108,8 +116,9 @@ Figure pipeline_chart(const Scenario& scenario, const Prediction& prediction) {
         boxes.push_back({start, -1.0 * stage, start, stop, -stage - 0.42, -stage + 0.42});
         const std::string number = std::to_string(span.step.micro_batch);
         if (span.step.micro_batch != Step::no_micro_batch && row_height >= Figure::line_height &&
-            pixels >
-                Figure::letter_width * length(std::to_string(scenario.job.micro_batches() - 1)) + 3)
+            pixels > Figure::letter_width *
+                             length(std::to_string(prediction.step.schedule.micro_batches - 1)) +
+                         3)
           figure.text(number, (start + stop) / 2, -stage, "center", style.text_colour);
       }
     }
@@ -118,16 +127,15 @@ Figure pipeline_chart(const Scenario& scenario, const Prediction& prediction) {
   return figure;
 }
 
-Figure memory_chart(const Scenario& scenario, const Prediction& prediction) {
+Figure memory_chart(std::string subtitle, Bytes memory, const Prediction& prediction) {
   const auto fullest = std::ranges::max_element(
       prediction.classes, {}, [](const Usage& usage) { return usage.memory.total; });
   const RankTimeline& timeline = prediction.outcome.timelines[fullest - prediction.classes.begin()];
-  std::string subtitle = subject_of(scenario);
   add_sentence(subtitle, fmt::format("The peak is {:.1f} GiB, on stage {}.",
                                      in_gib(fullest->memory.total), prediction.fullest_stage));
   Figure figure("Memory of the fullest device", subtitle, {});
   const double end = end_of(prediction);
-  const double capacity = in_gib(scenario.device_of(prediction.fullest_stage).memory);
+  const double capacity = in_gib(memory);
   figure.axis("x", "Time (s)", {0, end});
   figure.axis("y", "Memory (GiB)", {0, 1.05 * std::max(capacity, in_gib(fullest->memory.total))});
 

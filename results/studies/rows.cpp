@@ -36,6 +36,11 @@ Record found_fields(const Study& study, const Found& found) {
                   {"chunk_layers", fmt::format("{}", fmt::join(chunks, " "))},
                   {"recompute_layers", recomputed}});
   if (job.layout.expert_tp > 0) record.push_back({"expert_tp", job.layout.expert_tp});
+  if (found.unplaced_seconds) {
+    const auto placement = found.changes.find("parallel.placement");
+    append(record, {{"unplaced_step_time_s", *found.unplaced_seconds},
+                    {"placement", placement == found.changes.end() ? "" : placement->second}});
+  }
   for (const Variable& variable : study.search())
     record.push_back(typed_field(variable.key, found.changes.at(variable.key)));
   return record;

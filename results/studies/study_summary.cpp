@@ -103,6 +103,18 @@ void write_rejections(std::ostream& out, const SearchResult& result) {
     line(kind.count, "are invalid, as in: " + kind.example.substr(0, kind.example.find(". ")));
 }
 
+void write_placing(std::ostream& out, const Found& found) {
+  if (!found.unplaced_seconds) return;
+  if (*found.unplaced_seconds == found.prediction.step_seconds) {
+    out << "\nNo placement that was tried makes the winner faster.\n";
+    return;
+  }
+  out << fmt::format(
+      "\nPlacing its ranks cuts the winner's step from {} to {}. Your launcher has to\nfollow its "
+      "placement: Megatron has no flag for it.\n",
+      pretty(from_seconds(*found.unplaced_seconds)), pretty(found.prediction.outcome.step_time));
+}
+
 std::string layout_yaml(const Found& found) {
   const Settings& settings = found.scenario.settings;
   std::string yaml;

@@ -13,6 +13,8 @@ namespace stepcast {
 void write_table_summary(std::ostream& out, const ResultTable& table);
 
 void write_rejections(std::ostream& out, const SearchResult& result);
+/// What `search --place` gained. Nothing without it.
+void write_placing(std::ostream& out, const Found& found);
 
 /// The `training` and `parallel` keys that make a config run this layout, as YAML.
 std::string layout_yaml(const Found& found);

@@ -140,13 +140,30 @@ class LinkReader {
   std::map<std::string, int> switches_;
 };
 
-}  // namespace
-
-SwitchGraph read_links(const std::filesystem::path& path, int devices) {
-  const CsvTable table = CsvTable::read(path, {"bandwidth", "device", "gbyte/s", "gbit/s", "gb/s"});
+CsvTable read_link_table(const std::filesystem::path& path) {
+  CsvTable table = CsvTable::read(path, {"bandwidth", "device", "gbyte/s", "gbit/s", "gb/s"});
   if (table.has("gb/s"))
     throw InputError(table.header_place(),
                      "a header's letter case is ignored, so write GByte/s or Gbit/s.");
+  return table;
+}
+
+std::int64_t most_devices() { return parse_count(find_key("cluster.devices")->type.most); }
+
+}  // namespace
+
+int devices_in_links(const std::filesystem::path& path) {
+  const CsvTable table = read_link_table(path);
+  std::vector<std::string> names = table.columns();
+  for (const Row& row : table.rows()) names.insert(names.end(), {row.text("from"), row.text("to")});
+  std::int64_t highest = 0;
+  for (const std::string& name : names)
+    highest = std::max(highest, device_number(name).value_or(0));
+  return static_cast<int>(std::min(highest + 1, most_devices()));
+}
+
+SwitchGraph read_links(const std::filesystem::path& path, int devices) {
+  const CsvTable table = read_link_table(path);
   if (table.has("bandwidth")) return LinkReader(devices).read_list(table);
   return LinkReader(devices).read_matrix(table);
 }
@@ -154,7 +171,7 @@ SwitchGraph read_links(const std::filesystem::path& path, int devices) {
 std::vector<int> read_placement(const std::filesystem::path& path, int ranks) {
   const CsvTable table = CsvTable::read(path, {"rank"});
   table.require({"rank", "device"});
-  const std::string most = std::to_string(parse_count(find_key("cluster.devices")->type.most) - 1);
+  const std::string most = std::to_string(most_devices() - 1);
   std::vector<int> devices(ranks, -1);
   std::map<int, int> rank_on;
   for (const Row& row : table.rows()) {
@@ -173,6 +190,26 @@ std::vector<int> read_placement(const std::filesystem::path& path, int ranks) {
   if (const auto missing = std::ranges::find(devices, -1); missing != devices.end()) {
     throw InputError({path.string()}, fmt::format("rank {} has no device. The job has {} ranks.",
                                                   missing - devices.begin(), ranks));
+  }
+  return devices;
+}
+
+std::optional<std::vector<int>> listed_placement(const std::string& text, int ranks) {
+  const std::vector<std::string> numbers = split(text, " ,");
+  if (length(numbers) < 2 || text.find_first_not_of("0123456789 ,") != std::string::npos)
+    return std::nullopt;
+  if (length(numbers) != ranks) {
+    throw InputError(fmt::format("parallel.placement lists {} devices, but the job has {} ranks.",
+                                 numbers.size(), ranks));
+  }
+  const std::string most = std::to_string(most_devices() - 1);
+  std::vector<int> devices;
+  std::set<int> taken;
+  for (const std::string& number : numbers) {
+    check_value({"a device in parallel.placement", {ValueType::Kind::count, "0", most}}, number);
+    devices.push_back(static_cast<int>(parse_count(number)));
+    if (!taken.insert(devices.back()).second)
+      throw InputError(fmt::format("parallel.placement lists device {} twice.", number));
   }
   return devices;
 }

@@ -45,7 +45,10 @@ class FabricReader {
   FabricReader(Settings& settings, const Mesh& mesh, std::vector<std::string>& warnings)
       : settings_(settings), mesh_(mesh), warnings_(warnings), reached_(mesh.ranks()) {
     if (settings.has("parallel.placement")) {
-      fabric_.placement = from_file("parallel.placement", [&](const auto& path) {
+      const Setting& given = settings.at("parallel.placement");
+      const auto listed =
+          at_location(given.where, [&] { return listed_placement(given.text, mesh.ranks()); });
+      fabric_.placement = listed ? *listed : from_file("parallel.placement", [&](const auto& path) {
         return read_placement(path, mesh.ranks());
       });
       reached_ = std::ranges::max(fabric_.placement) + 1;

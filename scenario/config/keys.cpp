@@ -175,7 +175,7 @@ std::vector<Key> declare_keys() {
     {"parallel.schedule_file", {Kind::path}, "", "A CSV with each stage's order of passes."},
     {"parallel.stage_split", list, "", "`even`, `ends-count`, `balanced`, or a list of layer counts, one a chunk. Default: the first of these that is possible."},
     {"parallel.order", list, "tp-sp-dp-pp", "Axes of the rank order, fastest first, as text or a list. Axes of size 1 may be left out."},
-    {"parallel.placement", {Kind::path}, "", "A CSV with each `rank`'s `device`. Default: the device of its own number."},
+    {"parallel.placement", {Kind::path}, "", "A CSV with each `rank`'s `device`, or the devices in the ranks' order, as in `2 0 1 3`. Default: the device of its own number."},
     {"parallel.virtual_stages", count("1024"), "", "Chunks of the model on each stage. Default: what the schedule has, or 1."},
     {"parallel.ep", count("65536"), "1", "Ranks that the experts are spread over. It regroups a stage's devices."},
     {"parallel.expert_tp", count("65536"), "", "Tensor-parallel degree inside an expert. Default: `tp`."},

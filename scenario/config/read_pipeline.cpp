@@ -5,14 +5,12 @@
 #include "core/files.h"
 #include "scenario/config/checks.h"
 #include "scenario/config/read_job.h"
+#include "workload/pipeline/schedule_rules.h"
 #include "workload/pipeline/schedule_text.h"
 #include "workload/pipeline/stage_split.h"
 
 namespace stepcast {
 namespace {
-
-/// Keeps a program's list of steps under 100 MB.
-constexpr std::int64_t most_chunk_passes = 1 << 20;
 
 std::vector<int> read_chunk_layers(const Settings& settings, int layers, int chunks) {
   const std::string& text = settings.text("parallel.stage_split");
@@ -119,21 +117,15 @@ void read_schedule(Settings& settings, Job& job) {
 void check_micro_batches(const Settings& settings, const Job& job) {
   const Layout& layout = job.layout;
   const int count = job.micro_batches();
-  const auto require = [&](bool holds, const std::string& need) {
-    if (holds) return;
+  const std::string need = unmet_need(layout.schedule, {layout.pp, count, layout.virtual_stages});
+  if (!need.empty()) {
     throw settings.error(
         {"parallel.schedule", "training.global_batch"},
         fmt::format("training.global_batch ({}) makes {} micro-batches for each of dp {}, but {} "
                     "on pp {} needs {}. Change the batch or the layout.",
                     job.training.global_batch, count, layout.dp, name_of(layout.schedule),
                     layout.pp, need));
-  };
-  if (layout.schedule == ScheduleKind::interleaved && layout.virtual_stages > 1)
-    require(count % layout.pp == 0, "a multiple of pp");
-  if (layout.schedule == ScheduleKind::dualpipe)
-    require(count % 2 == 0 && layout.pp % 2 == 0, "an even number, and an even pp");
-  if (layout.schedule == ScheduleKind::dualpipe || layout.schedule == ScheduleKind::dualpipe_v)
-    require(count >= 2 * layout.pp, "at least 2 x pp");
+  }
   if (std::int64_t{count} * layout.chunks() <= most_chunk_passes) return;
   throw settings.error(
       {"training.global_batch"},

@@ -117,10 +117,6 @@ TEST(BadInput, ZeroNegativeAndAbsurdSizes) {
     EXPECT_THAT(refusal_of_set(assignment), HasSubstr(cause));
 }
 
-TEST(BadInput, WhatIsNotBuiltIsRefusedByName) {
-  EXPECT_THAT(refusal(job, "partition job.yaml"), HasSubstr("'partition' is not built yet"));
-}
-
 TEST(BadInput, OnTheCommandLine) {
   const std::string collective = "collective job.yaml --kind all_gather ";
   const std::vector<std::pair<std::string, std::string>> cases{

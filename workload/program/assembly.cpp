@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "workload/pipeline/schedule_rules.h"
 #include "workload/program/module_blocks.h"
 #include "workload/program/stage_routines.h"
 
@@ -9,9 +10,6 @@ namespace stepcast {
 namespace {
 
 using Kind = Action::Kind;
-
-/// Steps of a schedule without a barrier settle into their period by the last of this many.
-constexpr int steps_to_settle = 3;
 
 /// An activation or its gradient, on its way into a chunk from another stage.
 struct Message {
