@@ -2,7 +2,6 @@
 // targets and the current figures.
 
 #include <benchmark/benchmark.h>
-#include <unistd.h>
 
 #include <filesystem>
 #include <fstream>
@@ -11,6 +10,7 @@
 #include "cli/cli.h"
 #include "core/text.h"
 #include "peak_memory.h"
+#include "temporary_folder.h"
 
 namespace stepcast {
 namespace {
@@ -20,35 +20,26 @@ namespace fs = std::filesystem;
 /// A Llama of 32 layers with tp 8 and pp 8, in a temporary folder, and a network of 8-NPU nodes.
 class Workload {
  public:
-  explicit Workload(std::int64_t ranks)
-      : ranks_(ranks),
-        folder_(fs::temp_directory_path() / ("stepcast-traces-" + std::to_string(getpid()))) {
-    fs::create_directories(folder_);
-    std::ofstream(folder_ / "network.yml")
+  explicit Workload(std::int64_t ranks) : ranks_(ranks) {
+    std::ofstream(folder_.path() / "network.yml")
         << "topology: [Switch, Switch]\nnpus_count: [8, " << ranks / 8
         << "]\nbandwidth: [400, 50]\nlatency: [1000, 2000]\n";
-    std::ofstream(folder_ / "system.json")
+    std::ofstream(folder_.path() / "system.json")
         << R"({"roofline-enabled": 1, "peak-perf": 989, "local-mem-bw": 3350})";
-  }
-  Workload(const Workload&) = delete;
-  Workload& operator=(const Workload&) = delete;
-  ~Workload() {
-    std::error_code ignored;
-    fs::remove_all(folder_, ignored);
   }
 
   void generate() const {
     run("generate --output_name w.%d.et --model_type llama --mixed_precision true --num_stacks 32 "
         "--batch 512 --tp 8 --pp 8",
-        {"--dp", std::to_string(ranks_ / 64), "--output_dir", folder_ / "traces"});
+        {"--dp", std::to_string(ranks_ / 64), "--output_dir", folder_.path() / "traces"});
   }
 
-  void remove_traces() const { fs::remove_all(folder_ / "traces"); }
+  void remove_traces() const { fs::remove_all(folder_.path() / "traces"); }
 
   void replay() const {
     run("replay --compat astra-sim",
-        {folder_ / "traces/w", "--network-configuration", folder_ / "network.yml",
-         "--system-configuration", folder_ / "system.json"});
+        {folder_.path() / "traces/w", "--network-configuration", folder_.path() / "network.yml",
+         "--system-configuration", folder_.path() / "system.json"});
   }
 
  private:
@@ -61,7 +52,7 @@ class Workload {
   }
 
   std::int64_t ranks_;
-  fs::path folder_;
+  TemporaryFolder folder_;
 };
 
 void generate_llama(benchmark::State& state) {
