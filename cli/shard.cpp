@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include <ostream>
 
 #include "cli/progress.h"
@@ -20,7 +22,7 @@ using Flags = std::vector<std::string>;
 void allow_only(const Request& request, const std::string& subject, const Flags& allowed) {
   for (const auto& [flag, values] : request.flags) {
     if (flag != "set" && flag != "format" && std::ranges::count(allowed, flag) == 0)
-      throw InputError("--" + flag + " does not go with " + subject + ". See --help.");
+      throw InputError(fmt::format("--{} does not go with {}. See --help.", flag, subject));
   }
 }
 

@@ -77,7 +77,7 @@ class Drawing {
   explicit Drawing(bool shares = false) : shares_(shares) {}
 
   /// Those that follow go into this frame.
-  void open_frame(std::string label) { frames_.push_back({std::move(label), {}}); }
+  void open_frame(std::string label) { frames_.emplace_back().first = std::move(label); }
 
   Makers add(const Graph& graph, std::optional<Rank> rank) {
     Makers makers;

@@ -5,6 +5,8 @@ include(GoogleTest)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_executable(stepcast_tests ${sources})
 target_include_directories(stepcast_tests PRIVATE .)
+# Their time is spent in the libraries, and at -O2 they take a third longer to compile.
+target_compile_options(stepcast_tests PRIVATE $<$<CONFIG:Release>:-O1>)
 target_compile_definitions(stepcast_tests PRIVATE STEPCAST_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_link_libraries(stepcast_tests PRIVATE stepcast_cli stepcast::stepcast GTest::gmock rapidcheck
                                              fmt::fmt nlohmann_json::nlohmann_json)

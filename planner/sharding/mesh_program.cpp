@@ -132,7 +132,7 @@ void MeshProgram::add_passages(ModuleKind module) {
 }
 
 void MeshProgram::add_passage(ModuleKind module, Tensor tensor, int reader,
-                              std::vector<Placement> wanted,
+                              const std::vector<Placement>& wanted,
                               const std::vector<const Op*>& readers) {
   const Graph& block = blocks_[module];
   Passage passage{module, tensor, {boundary_node, reader}};

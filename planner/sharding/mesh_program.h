@@ -53,8 +53,8 @@ class MeshProgram {
 
   void add_boundary();
   void add_passages(ModuleKind module);
-  void add_passage(ModuleKind module, Tensor tensor, int reader, std::vector<Placement> wanted,
-                   const std::vector<const Op*>& readers);
+  void add_passage(ModuleKind module, Tensor tensor, int reader,
+                   const std::vector<Placement>& wanted, const std::vector<const Op*>& readers);
   [[nodiscard]] Burden burden(ModuleKind module, const UnitPrice& price, const Guess& guess) const;
   void add_edge_costs(const Passage& passage, const Guess& guess, ChoiceProblem& problem);
   void tie_shared_weights(ChoiceProblem& problem) const;

@@ -44,10 +44,9 @@ const Work& RoutePrices::of(int from, int to) {
   return row[to];
 }
 
-Prices::Prices(const Mesh& mesh, const Device& device, const Interconnect& interconnect,
-               Duration launch_cost)
-    : mesh_(mesh),
-      device_(device),
+Prices::Prices(Mesh mesh, Device device, const Interconnect& interconnect, Duration launch_cost)
+    : mesh_(std::move(mesh)),
+      device_(std::move(device)),
       launch_cost_(launch_cost),
       topology_(interconnect.fabric),
       library_(topology_, interconnect.collectives) {}

@@ -61,8 +61,7 @@ class RoutePrices {
 /// For one mesh on one cluster. A route's cost is its steps' times and their launches.
 class Prices {
  public:
-  Prices(const Mesh& mesh, const Device& device, const Interconnect& interconnect,
-         Duration launch_cost);
+  Prices(Mesh mesh, Device device, const Interconnect& interconnect, Duration launch_cost);
 
   UnitPrice of(const Job& job, ModuleKind module, const Unit& unit,
                const std::vector<OpStrategy>& choice);

@@ -12,11 +12,11 @@ TEST(Api, GivesEveryScalarFieldOfTheCommand) {
   for (const auto& field : answer.items()) {
     const nlohmann::json& value = field.value();
     if (value.is_string()) {
-      EXPECT_EQ(result.texts.at(field.key()), value);
+      EXPECT_EQ(result.texts.at(field.key()), value.get<std::string>());
     } else if (value.is_boolean()) {
-      EXPECT_EQ(result.numbers.at(field.key()), value ? 1 : 0);
+      EXPECT_EQ(result.numbers.at(field.key()), value.get<bool>() ? 1 : 0);
     } else if (value.is_number()) {
-      EXPECT_EQ(result.numbers.at(field.key()), value);
+      EXPECT_EQ(result.numbers.at(field.key()), value.get<double>());
     }
   }
   EXPECT_EQ(result.numbers.at("parameters"), 70'553'706'496);

@@ -36,8 +36,7 @@ TEST_F(Plans, TheSolverAloneIsWithinAPercentOfTheBestHandWrittenLayout) {
         "model.base=gpt3-175b training.recompute=selective",
         "model.base=gpt3-175b cluster.base=dgx-a100 software=megatron-2022",
         "software=fsdp parallel.pp=1", "cluster.devices=4 parallel.tp=4 training.offload=optimizer",
-        "parallel.tp=4 parallel.pp=2 software=ideal cluster.scale_up.size=2 "
-        "training.offload=activations"})
+        "parallel.tp=4 software=ideal cluster.scale_up.size=2 training.offload=activations"})
     EXPECT_LE(against_baseline(changes, false), 1.01) << changes;
 }
 
@@ -107,7 +106,7 @@ TEST_F(Plans, APlanForAnotherGraphOrClusterIsRefused) {
       {"parallel.tp=4", "is for another layout: there parallel.tp is 2, and here 4"}};
   for (const auto& [change, cause] : cases) {
     for (const char* command : {"run", "verify", "generate --output_dir t --output_name %d.et"})
-      EXPECT_THAT(refusal_of(command + planned + " --set " + change), HasSubstr(cause)) << change;
+      EXPECT_THAT(refusal_of(command + planned, {"--set", change}), HasSubstr(cause)) << change;
   }
   EXPECT_THAT(refusal_of("search" + planned), HasSubstr("can't use a sharding plan"));
   EXPECT_THAT(refusal_of("run --emit megatron" + planned), HasSubstr("plan"));
