@@ -126,20 +126,33 @@ void read_edges(const Json& edges, const ProfileOptions& options, GraphCollector
       excerpt(uneven)));
 }
 
-/// The format has one size for a node's weights and its output. In the published files, a node
-/// that reads nothing is a weight, and any other's size is the sum of the two.
+/// The format has one size for a node's weights and its output, and the published files are of two
+/// kinds. In a graph of layers, a size is the sum of the two. In a graph of operators, a weight is
+/// a node that reads nothing and takes no time, and what others have beyond their output is a mask
+/// or the like. The kind is the one that finds more weights. Without an edge, an output's size is
+/// unknown, so such a node counts as all output.
 void tell_weights_from_outputs(OperatorGraph& graph) {
   std::vector<bool> reads(graph.ops.size());
-  std::vector<Bytes> outputs(graph.ops.size());
+  std::vector<Bytes> in_layers(graph.ops.size());
+  std::vector<Bytes> in_operators(graph.ops.size());
   for (const ProfiledTensor& tensor : graph.tensors) {
-    outputs[tensor.source] = tensor.bytes;
     for (const int reader : tensor.readers) reads[reader] = true;
   }
+  Bytes of_layers;
+  Bytes of_operators;
+  for (const ProfiledTensor& tensor : graph.tensors) {
+    const ProfiledOp& op = graph.ops[tensor.source];
+    if (op.is_backward) continue;
+    const Bytes size = op.resident.total();
+    of_layers += in_layers[tensor.source] = size - std::min(size, tensor.bytes);
+    if (!reads[tensor.source] && op.forward == Duration())
+      of_operators += in_operators[tensor.source] = size;
+  }
+  const std::vector<Bytes>& weights = of_operators > of_layers ? in_operators : in_layers;
   for (int index = 0; index < length(graph.ops); ++index) {
     ProfiledOp& op = graph.ops[index];
     const Bytes size = op.resident.total();
-    const Bytes output = reads[index] ? std::min(size, outputs[index]) : Bytes();
-    op.gradients = op.is_backward ? Bytes() : size - output;
+    op.gradients = weights[index];
     op.resident[MemoryKind::weights] = op.gradients;
     op.resident[op.is_backward ? MemoryKind::gradients : MemoryKind::activations] =
         size - op.gradients;

@@ -2,9 +2,11 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <charconv>
 #include <ostream>
 
 #include "core/files.h"
+#include "core/plain_text.h"
 #include "core/quantity.h"
 #include "formats/profiles/graph_collector.h"
 
@@ -89,7 +91,9 @@ void read_nodes(const CsvTable& table, const ProfileOptions& options, GraphColle
   }
 }
 
-void read_edges(const CsvTable& table, const ProfileOptions& options, GraphCollector& collector) {
+void read_edges(const CsvTable& table, const ProfileOptions& options, GraphCollector& collector,
+                std::vector<std::string>& warnings) {
+  std::string uneven;
   table.require({"link", "data_mb"});
   for (const Row& row : table.rows()) {
     const std::vector<std::string> parts = split(row.text("link"), " \t");
@@ -100,9 +104,13 @@ void read_edges(const CsvTable& table, const ProfileOptions& options, GraphColle
       throw row.error("link", "but it must be a node, its output, a node and its input: 3 0 4 1.");
     ProfiledTensor& tensor =
         collector.connect(parts[0], std::stoi(parts[1]), parts[2], row.where());
-    tensor.bytes =
-        std::max(tensor.bytes, amount_in(table, row, "data_mb", profiled_size, options.size_unit));
+    const Bytes bytes = amount_in(table, row, "data_mb", profiled_size, options.size_unit);
+    if (tensor.bytes != Bytes() && tensor.bytes != bytes)
+      uneven = fmt::format("output {} of node {}", parts[1], excerpt(parts[0]));
+    tensor.bytes = std::max(tensor.bytes, bytes);
   }
+  if (!uneven.empty())
+    warnings.push_back("the edges from " + uneven + " differ in size, so the largest counts.");
 }
 
 /// Lines of an id and the operator's name in the model.
@@ -116,6 +124,17 @@ void read_names(const fs::path& path, GraphCollector& collector) {
   }
 }
 
+/// One number, or several as in a link. They need no guard against being taken for a formula.
+bool has_only_numbers(const std::string& cell) {
+  const auto is_number = [](const std::string& word) {
+    const char* end = word.data() + word.size();
+    double value = 0;
+    return std::from_chars(word.data() + (word.starts_with('+') ? 1 : 0), end, value).ptr == end;
+  };
+  return cell.find_first_of("\t\r\n") == std::string::npos &&
+         std::ranges::all_of(split(cell, " "), is_number);
+}
+
 /// Numbers that were read get a decimal point. All else stays as it was, and stays text.
 std::vector<std::string> cells_of(const CsvTable& table, const Row& row) {
   std::vector<std::string> cells = row.cells();
@@ -123,7 +142,7 @@ std::vector<std::string> cells_of(const CsvTable& table, const Row& row) {
     const std::string& column = table.columns()[place];
     std::string& cell = cells[place];
     if (std::ranges::count(numeric_columns, column) > 0) cell = row.value(column);
-    if (cell.find_first_not_of("-0123456789.e") != std::string::npos) cell = csv_text(cell);
+    if (!has_only_numbers(cell)) cell = csv_text(cell);
   }
   return cells;
 }
@@ -168,7 +187,7 @@ Profile read_parmesan(const fs::path& path, const ProfileOptions& options) {
                                  profile.files[1].string()));
   }
   profile.tables.push_back(CsvTable::read(profile.files[1], {"link"}));
-  read_edges(profile.tables[1], options, collector);
+  read_edges(profile.tables[1], options, collector, profile.warnings);
   if (profile.tables[1].rows().empty() && length(profile.tables[0].rows()) > 1)
     profile.warnings.push_back(profile.files[1].string() + " has no edges.");
   read_names(names.folder / (names.before + "rawid_dict.txt"), collector);

@@ -240,6 +240,7 @@ class Partitioner {
                            ? std::ranges::min({0, 1, 2}, {}, time)
                            : static_cast<int>(options_.mapping);
     result_.mapping = static_cast<MappingKind>(chosen);
+    result_.is_mapping_fixed = options_.mapping != MappingKind::search;
     plan.devices = mappings.at(chosen);
     result_.prediction = std::move(predictions.at(first_like(chosen)));
   }
@@ -257,7 +258,16 @@ class Partitioner {
     if (options_.method == Method::exact && !result_.best.is_exact && !result_.best.is_load_exact &&
         result_.prediction.fits)
       warnings.emplace_back(
-          "the graph is too wide or too large to solve exactly, so it is clustered.");
+          "the graph is too wide or too large to solve exactly, or the memory limit leaves the "
+          "lightest cut unproved.");
+    const auto has_replicas = [](const auto& tried) { return tried.first.replicas > 1; };
+    if (problem_.profile.format == ProfileFormat::dnn_partitioning &&
+        problem_.profile.graph.trains &&
+        (problem_.schedule == ScheduleKind::dualpipe ||
+         std::ranges::any_of(result_.sizes, has_replicas)))
+      warnings.emplace_back(
+          "this format doesn't tell weights from outputs, so the gradients that are all-reduced "
+          "are an estimate, which may leave out the last layer's.");
   }
 
   const PartitionProblem& problem_;

@@ -22,6 +22,8 @@ struct Partition {
   Trial best;
   /// Which of the mappings the engine found fastest.
   MappingKind mapping = MappingKind::search;
+  /// It was asked for, so the plan is the best only under it.
+  bool is_mapping_fixed = false;
   /// Of the plan, operator by operator.
   Prediction prediction;
   /// The same cut under the two baselines.

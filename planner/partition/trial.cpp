@@ -11,6 +11,9 @@ namespace {
 /// The partitioners leave out scratch space, so a cut may overflow on the engine. It is then made
 /// again with that much less memory, up to so many times.
 constexpr int most_retries = 3;
+/// Where they may overestimate memory, they also get these multiples of their limit. A heuristic:
+/// the engine judges each cut.
+constexpr std::array looser_limits{3.0, 2.0, 1.7, 1.45, 1.25, 1.1};
 /// Plans times their operators and passes, up to which all are simulated: some tenths of a second.
 constexpr std::int64_t enumeration_work = 100'000;
 
@@ -37,7 +40,7 @@ class SizeTrial {
     if (options_.mapping == MappingKind::search && speeds_.devices == problem_.devices &&
         (verdicts_.at(*best_).fits || !has_rivals))
       map();
-    trial_.is_load_exact = cuts_.is_exact;
+    trial_.is_load_exact = lightest_that_fits_ <= least_load_;
     const bool has_tried_all = options_.map.is_thorough && try_every_plan();
     trial_.is_exact = is_by_load_ ? trial_.is_load_exact : has_tried_all;
 
@@ -89,16 +92,26 @@ class SizeTrial {
     for_each_index(length(fresh), simulate_one, options_.map.jobs);
   }
 
-  /// Of equals, the earliest stays.
-  void consider(const std::vector<Cut>& cuts, const std::vector<Mapping>& mappings) {
+  [[nodiscard]] bool beats(const Choice& one, const Choice& other) const {
+    if (is_by_load_ && verdicts_.at(one).fits && verdicts_.at(other).fits) {
+      const Load gain = heaviest_load(graph_, other.first) - heaviest_load(graph_, one.first);
+      if (gain != 0) return gain > 0;
+    }
+    return verdicts_.at(one).beats(verdicts_.at(other));
+  }
+
+  /// Returns the best of these. Of equals, the earliest stays.
+  Choice consider(const std::vector<Cut>& cuts, const std::vector<Mapping>& mappings) {
     std::vector<Choice> choices;
     for (const Cut& cut : cuts) {
       for (const Mapping& mapping : mappings) choices.emplace_back(cut, mapping);
     }
+    if (choices.empty()) return {};
     simulate_all(choices);
-    for (const Choice& choice : choices) {
-      if (!best_ || verdicts_.at(choice).beats(verdicts_.at(*best_))) best_ = choice;
-    }
+    const Choice own =
+        std::ranges::min(choices, [&](const Choice& a, const Choice& b) { return beats(a, b); });
+    if (!best_ || beats(own, *best_)) best_ = own;
+    return own;
   }
 
   [[nodiscard]] std::vector<Cut> contenders(const Cuts& cuts) const {
@@ -109,28 +122,113 @@ class SizeTrial {
     return all;
   }
 
-  void take(const Cuts& cuts) {
-    if (cuts.found.empty()) return;
-    consider(contenders(cuts), baselines(cuts.found.front().cut));
-    // The best may still be of the cuts before.
-    if (std::ranges::count(cuts.found, best_.value_or(Choice()).first, &FoundCut::cut) > 0)
-      cuts_ = cuts;
+  [[nodiscard]] bool fits(const Cut& cut) const {
+    return verdicts_.at({cut, baselines(cut).front()}).fits;
   }
 
-  void cut_and_try_baselines() {
-    for (int retry = 0; retry <= most_retries; ++retry) {
-      Cuts cuts = find_cuts(graph_, rules_, options_.cut);
-      // A lowered limit may rule out a cut that would fit.
-      cuts.is_exact = cuts.is_exact && retry == 0;
-      take(cuts.found.empty() && !best_ ? find_oversized_cuts(graph_, rules_, options_.cut) : cuts);
-      if (cuts.found.empty() || !best_ || verdicts_.at(*best_).fits) return;
-      double used = 0;
-      const std::vector<PartSums> parts = sum_parts(graph_, best_->first);
-      for (int part = 0; part < length(parts); ++part)
-        used = std::max(used, parts[part].memory(rules_, part));
-      const double excess = part_memory(verdicts_.at(*best_).memory) - part_memory(problem_.memory);
-      rules_.memory = std::min(used, rules_.memory) - excess;
+  /// Returns the best of them.
+  Choice take(const Cuts& cuts) {
+    if (cuts.found.empty()) return {};
+    const std::vector<Cut> tried = contenders(cuts);
+    Choice own = consider(tried, baselines(tried.front()));
+    for (const Cut& cut : tried) {
+      if (fits(cut))
+        lightest_that_fits_ = std::min(lightest_that_fits_, heaviest_load(graph_, cut));
     }
+    // The best may still be of the cuts before.
+    if (best_ == own) cuts_ = cuts;
+    return own;
+  }
+
+  /// What no cut under their rules is lighter than. -1 if nothing is proved.
+  static Load proved_load(const Cuts& cuts) {
+    if (!cuts.is_exact) return -1;
+    return cuts.found.empty() ? no_bound : cuts.found.front().load;
+  }
+
+  /// The partitioners give a stage's chunks equal shares of it, free nothing before the weight
+  /// gradient, and count a tied weight twice. So their limit may rule out a cut that fits.
+  [[nodiscard]] bool may_overestimate() const {
+    const OperatorGraph& graph = problem_.profile.graph;
+    return problem_.chunks_per_stage > 1 || problem_.schedule > ScheduleKind::zb_2p ||
+           (is_zero_bubble(problem_.schedule) && graph.trains && !graph.memory_is_static) ||
+           (is_by_load_ && graph.tie);
+  }
+
+  /// By the partitioners' count, of the fullest part.
+  [[nodiscard]] double memory_of(const Cut& cut, const CutRules& rules) const {
+    double most = 0;
+    const std::vector<PartSums> parts = sum_parts(graph_, cut);
+    for (int part = 0; part < length(parts); ++part)
+      most = std::max(most, parts[part].memory(rules, part));
+    return most;
+  }
+
+  void cut_loosely(const CutRules& rules) {
+    CutOptions options = options_.cut;
+    options.exact_work = 0;
+    CutRules loose = rules;
+    double used = std::numeric_limits<double>::infinity();
+    for (const double factor : looser_limits) {
+      loose.memory = rules.memory * factor;
+      if (used <= loose.memory) continue;
+      const Cuts cuts = find_cuts(graph_, loose, options);
+      if (cuts.found.empty()) return;
+      take(cuts);
+      used = memory_of(cuts.found.front().cut, rules);
+    }
+  }
+
+  /// Returns what it proves of the load, by the partitioners' count of memory.
+  Load cut_within(CutRules rules) {
+    if (may_overestimate()) cut_loosely(rules);
+    Cuts cuts = find_cuts(graph_, rules, options_.cut);
+    const Load proved = proved_load(cuts);
+    if (cuts.found.empty() && lightest_that_fits_ == no_bound && rules.parts == rules_.parts)
+      take(find_oversized_cuts(graph_, rules, options_.cut));
+    for (int retry = 0; !cuts.found.empty(); ++retry) {
+      const Choice own = take(cuts);
+      const Verdict& verdict = verdicts_.at(own);
+      if (verdict.fits || retry == most_retries) break;
+      const double excess = part_memory(verdict.memory) - part_memory(problem_.memory);
+      rules.memory = std::min(memory_of(own.first, rules), rules.memory) - excess;
+      cuts = find_cuts(graph_, rules, options_.cut);
+    }
+    return proved;
+  }
+
+  /// A stage of a shorter pipeline holds fewer micro-batches, so each length has rules of its own.
+  Load cut_into_fewer_stages() {
+    Load proved = no_bound;
+    CutRules rules = rules_;
+    PipelineSize size = size_;
+    while (--size.stages > 0 && graph_.total_time() / size.stages < lightest_that_fits_) {
+      std::vector<int> held = micro_batches_held(problem_, size);
+      if (std::equal(held.begin(), held.end(), rules.held.begin())) continue;
+      rules.parts = size.stages;
+      rules.held = std::move(held);
+      proved = std::min(proved, cut_within(rules));
+    }
+    return proved;
+  }
+
+  /// First without a limit on memory, which often doesn't bind.
+  void cut_and_try_baselines() {
+    CutRules unlimited = rules_;
+    unlimited.memory = std::numeric_limits<double>::infinity();
+    const Cuts cuts = find_cuts(graph_, unlimited, options_.cut);
+    if (!cuts.found.empty()) {
+      take(cuts);
+      least_load_ = proved_load(cuts);
+      const bool may_prove_more = is_by_load_ && !cuts.is_exact &&
+                                  memory_of(Cut(graph_.nodes.size()), rules_) > rules_.memory;
+      const auto fits_too = [&](const Cut& cut) { return fits(cut); };
+      if (!may_prove_more && std::ranges::all_of(contenders(cuts), fits_too)) return;
+    }
+    Load proved = cut_within(rules_);
+    if (is_by_load_ && !problem_.profile.graph.memory_is_static)
+      proved = std::min(proved, cut_into_fewer_stages());
+    if (!may_overestimate() && proved != no_bound) least_load_ = std::max(least_load_, proved);
   }
 
   void map() {
@@ -197,6 +295,9 @@ class SizeTrial {
   CutGraph graph_;
   CutRules rules_;
   Cuts cuts_;
+  /// No cut that fits is lighter than the first. The second is of those that the engine has run.
+  Load least_load_ = -1;
+  Load lightest_that_fits_ = no_bound;
   std::map<Choice, Verdict> verdicts_;
   std::optional<Choice> best_;
   Trial trial_;

@@ -81,6 +81,7 @@ Record partition_record(const PartitionResults& results) {
   const double bubble = prediction.overall.times.bubble;
   Record record{{"name", problem.profile.name},
                 {"objective", std::string(name_of(problem.objective))},
+                {"input_format", std::string(name_of(problem.profile.format))},
                 {"status", std::string(prediction.fits ? "ok" : "out_of_memory")},
                 {"reason", misfit_reason(problem.memory, prediction)},
                 {"operators", length(problem.profile.graph.ops)},

@@ -124,9 +124,14 @@ bool add_partition_folder(OutputFiles& files, const fs::path& folder,
   const std::vector<std::string> earlier =
       replaces ? lines_of(read_file(folder / "results.csv", 1_MiB)) : std::vector<std::string>();
   const bool is_same_graph = length(earlier) > 1 && earlier[1].starts_with(opening);
+  // A plan of another format didn't write this one's copy of the input.
+  const std::vector<std::string> cells =
+      is_same_graph ? split(earlier[1].substr(opening.size()), ",") : std::vector<std::string>();
+  const bool is_same_format = length(cells) > 1 && cells[1] == name_of(profile.format);
   is_earlier_output(folder / "devices.csv", "rank,device,stage,", "partition");
 
-  std::map<std::string, Writer> writers = staged_input(results);
+  const std::map<std::string, Writer> copies = staged_input(results);
+  std::map<std::string, Writer> writers = copies;
   writers["_mapping_conf.json"] = [&](std::ostream& out) {
     write_mapping_conf(out, mapping_conf_of(results));
   };
@@ -137,7 +142,8 @@ bool add_partition_folder(OutputFiles& files, const fs::path& folder,
       std::error_code missing;
       return fs::equivalent(path, input, missing);
     });
-    if (is_input || (is_there(path) && !is_same_graph)) {
+    const bool is_ours = copies.contains(ending) ? is_same_format : is_same_graph;
+    if (is_input || (is_there(path) && !is_ours)) {
       throw InputError(fmt::format("{} is {}, and would be lost. Choose another folder.",
                                    path.string(), is_input ? "the input" : "there already"));
     }

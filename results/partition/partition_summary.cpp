@@ -94,8 +94,14 @@ void write_verdict(std::ostream& out, const PartitionResults& results) {
         "or larger devices.\n",
         could_recompute ? "--recompute full, " : "");
   } else if (problem.objective == CutObjective::step_time) {
-    out << (found.best.is_exact ? "\nExact: no plan with these stages and replicas is faster.\n"
-                                : "\nNot exact: a faster plan may exist.\n");
+    if (!found.best.is_exact) {
+      out << "\nNot exact: a faster plan may exist.\n";
+    } else if (found.is_mapping_fixed) {
+      out << "\nNo cut is faster with these stages, replicas and --mapping. Another mapping may "
+             "be.\n";
+    } else {
+      out << "\nExact: no plan with these stages and replicas is faster.\n";
+    }
     if (found.best.is_load_exact && !found.best.is_exact)
       out << "The cuts that were tried include the one with the least max load.\n";
   }

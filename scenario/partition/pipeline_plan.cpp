@@ -52,6 +52,10 @@ PipelineSize pipeline_size(const PartitionProblem& problem, int stages, int repl
         counted(stages, "stage", "stages"), counted(replicas, "replica", "replicas"),
         with_commas(std::int64_t{stages} * replicas), with_commas(problem.devices)));
   }
+  if (problem.schedule == ScheduleKind::dualpipe && stages % 2 != 0) {
+    throw InputError(fmt::format("dualpipe needs an even pp, not {}. Change --stages.",
+                                 counted(stages, "stage", "stages")));
+  }
   const int count = count_micro_batches(problem, stages, replicas);
   const Schedule& custom = problem.custom_schedule;
   std::string need = unmet_need(problem.schedule, {stages, count, problem.chunks_per_stage});

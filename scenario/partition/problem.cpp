@@ -50,6 +50,39 @@ bool applies_to_profiles(const std::string& key) {
          std::ranges::any_of(starts, [&](const char* start) { return key.starts_with(start); });
 }
 
+/// A config's keys for what a partition doesn't model or report.
+bool is_idle_in_configs(const std::string& key) {
+  constexpr std::array starts{"software.balance",
+                              "software.prefetch_layers",
+                              "software.tp_",
+                              "software.sp_overlap",
+                              "software.pp_scatter",
+                              "software.allocator_spare_blocks",
+                              "software.allocator_tp_buffers",
+                              "software.range.",
+                              "software.algorithms.all_gather",
+                              "software.algorithms.reduce_scatter",
+                              "software.algorithms.all_to_all",
+                              "software.defaults.zero",
+                              "software.defaults.sequence_parallel",
+                              "training.routing_skew",
+                              "training.tokens",
+                              "training.checkpoint_",
+                              "training.restart_time",
+                              "training.deadline",
+                              "training.budget",
+                              "training.memory_margin",
+                              "parallel.sp_style",
+                              "parallel.sequence_parallel",
+                              "parallel.zero_group",
+                              "parallel.stage_split",
+                              "parallel.order"};
+  constexpr std::array words{"price", "power", "mtbf"};
+  return std::ranges::any_of(starts, [&](const char* start) { return key.starts_with(start); }) ||
+         std::ranges::any_of(words,
+                             [&](const char* word) { return key.find(word) != std::string::npos; });
+}
+
 class ProblemReader {
  public:
   explicit ProblemReader(const PartitionRequest& request)
@@ -66,6 +99,7 @@ class ProblemReader {
     read_settings();
     if (format_ == ProfileFormat::config) {
       take_over_layout();
+      warn_of_idle_keys();
     } else {
       read_profile();
     }
@@ -144,10 +178,14 @@ class ProblemReader {
     for (const auto& [key, setting] : settings_.values()) {
       const bool is_plain = setting.text == (key == "parallel.zero" ? "0" : "1");
       const bool is_used = key == "parallel.pp" || key == "parallel.dp" || applies_to_profiles(key);
+      if (is_idle_in_configs(key)) continue;
       if (key.starts_with("parallel.") && !setting.where.source.empty() && !is_plain && !is_used)
         dropped.push_back(key);
     }
     if (!dropped.empty()) {
+      for (const char* key : {"parallel.pp", "parallel.dp"}) {
+        if (settings_.is_given(key)) dropped.emplace_back(key);
+      }
       problem_.warnings.push_back(fmt::format(
           "a replica of a stage is one device with all its state, so the config's layout ({}) is "
           "not used. --stages and --replicas fix one.",
@@ -159,6 +197,26 @@ class ProblemReader {
       if (!*degree && settings_.has(key) && !settings_.at(key).where.source.empty())
         *degree = settings_.count(key);
     }
+  }
+
+  void warn_of_idle_keys() {
+    std::vector<std::string> idle;
+    for (const auto& [key, setting] : settings_.values()) {
+      // An example's layout is worth naming too, but not all that a preset has.
+      const bool is_chosen =
+          setting.from_user || (key.starts_with("parallel.") && settings_.is_given(key));
+      if (is_chosen && is_idle_in_configs(key)) idle.push_back(key);
+    }
+    if (!idle.empty())
+      problem_.warnings.push_back(
+          fmt::format("a partition doesn't use {}.", fmt::join(idle, ", ")));
+    const std::string overlap = "software.dp_overlap";
+    if (settings_.has(overlap) && settings_.flag(overlap) &&
+        (problem_.replicas != 1 || settings_.at(overlap).from_user))
+      problem_.warnings.push_back(
+          overlap +
+          " is not modelled: a stage all-reduces after its last pass, so a step with replicas "
+          "takes longer than in `run`.");
   }
 
   void read_schedule_file() {
@@ -191,6 +249,11 @@ class ProblemReader {
                                                       "interleaved, and this is {}.",
                                                       asked, name_of(kind)));
     }
+    if (settings_.has(chunks_key) && asked < problem_.chunks_per_stage) {
+      throw settings_.error({chunks_key},
+                            fmt::format("{} has {} virtual stages, not {}.", name_of(kind),
+                                        problem_.chunks_per_stage, asked));
+    }
     if (problem_.objective == CutObjective::max_load &&
         (kind > ScheduleKind::zb_2p || problem_.chunks_per_stage > 1)) {
       throw InputError(
@@ -218,6 +281,11 @@ class ProblemReader {
           "this format's sizes are fixed, so recomputing only adds time.");
   }
 
+  /// Nothing is left to search that would need more devices.
+  [[nodiscard]] bool do_degrees_give_devices() const {
+    return problem_.stages && (problem_.replicas || problem_.objective == CutObjective::max_load);
+  }
+
   [[nodiscard]] int count_devices() const {
     if (settings_.has("cluster.devices")) return settings_.count("cluster.devices");
     if (settings_.has("cluster.scale_out.links")) {
@@ -226,12 +294,14 @@ class ProblemReader {
     }
     const int replicas = problem_.replicas.value_or(1);
     const std::optional<int> listed = problem_.profile.devices;
-    if (problem_.stages) {
-      return std::max(*problem_.stages * replicas, problem_.replicas ? 1 : listed.value_or(1));
+    if (do_degrees_give_devices()) {
+      return std::max(problem_.stages.value_or(1) * replicas,
+                      problem_.replicas ? 1 : listed.value_or(1));
     }
     const int devices = listed.value_or(usual_devices);
-    return problem_.objective == CutObjective::max_load ? devices * replicas
-                                                        : std::max(devices, replicas);
+    return problem_.objective == CutObjective::max_load
+               ? devices * replicas
+               : std::max({devices, replicas, problem_.stages.value_or(1)});
   }
 
   /// Fills in what the user has left open, and says so.
@@ -240,7 +310,7 @@ class ProblemReader {
     const std::optional<Bytes> listed = problem_.profile.memory;
     std::vector<std::string> assumed;
     if (!settings_.has("cluster.devices") && !settings_.has("cluster.scale_out.links") &&
-        !problem_.stages && !problem_.profile.devices)
+        !do_degrees_give_devices() && !problem_.profile.devices)
       assumed.push_back(counted(problem_.devices, "device", "devices") + " (--devices)");
     if (!has_cluster_) {
       settings_.set_default("cluster.scale_out.latency", "0 us");
@@ -271,6 +341,11 @@ class ProblemReader {
       problem_.interconnect.collectives.algorithms.try_emplace(CollectiveKind::all_reduce,
                                                                Algorithm::ring);
     problem_.memory_overheads = read_memory_overheads(settings_);
+    if (problem_.memory_overheads.runtime > problem_.memory) {
+      throw InputError(fmt::format(
+          "a device has {}, but software.runtime_memory alone takes {}. Raise --memory.",
+          pretty(problem_.memory), pretty(problem_.memory_overheads.runtime)));
+    }
     problem_.runtime = read_runtime(settings_);
     // Measured times hold the host's already.
     if (format_ != ProfileFormat::config)

@@ -186,7 +186,8 @@ TEST_F(PartitionCommand, ReadsAndWritesPipeDreamsGraph) {
                              "activation_size=[600000.0; 400000.0], parameter_size=4\n\tnode1 -- "
                              "node2\n\tnode2 -- node3");
   const Json answer = answer_of(
-      "partition net.graph.txt --stages 2 --micro-batches 1 --bandwidth 1GB/s --out plan");
+      "partition net.graph.txt --stages 2 --replicas 1 --micro-batches 1 --bandwidth 1GB/s --out "
+      "plan");
   EXPECT_NEAR(answer["step_time_s"], 0.008, 1e-9);
   EXPECT_THAT(read("plan/net.graph.txt"), testing::StartsWith(last + " -- stage_id=1\n"));
 }
@@ -243,6 +244,104 @@ TEST_F(PartitionCommand, AModelOfOursTakesWhatRunSays) {
   EXPECT_LT(cut["step_time_s"], answer_of("run " + job)["step_time_s"]);
 }
 
+// A micro-batch keeps 10 MB of each 3 ms operator. The first of 4 stages would hold 40 MB, and of
+// 3 stages 30 MB. Of 2 it holds 20 MB, and leaves three operators, 30 MB, to the second. In 25 MB,
+// no cut fits at all.
+TEST_F(PartitionCommand, AShorterPipelineMayBeTheLightestThatFits) {
+  write_chain(4, "1000,2000,0,10", 0);
+  const std::string flags = "--objective max-load --stages 4 --batches 4 --memory ";
+  const Json answer = plan(flags + "35MB");
+  EXPECT_EQ(answer["status"], "ok");
+  EXPECT_EQ(answer["stage_count"], 3);
+  EXPECT_EQ(answer["max_load"], 6);
+  EXPECT_TRUE(answer["exact"]);
+  EXPECT_FALSE(plan(flags + "25MB")["exact"]);
+}
+
+TEST_F(PartitionCommand, ALimitAboveAPlansPeakCostsNothing) {
+  write("net_nodes.csv",
+        "node_id,fore_time,back_time,params_mb,fore_mem,back_mem\n0,900,1800,1,400,0\n"
+        "1,400,700,0,300,0\n2,700,900,2,150,0\n3,300,500,0,90,0\n4,800,1500,9,40,0\n"
+        "5,200,300,0,20,0\n6,600,1300,20,10,0\n7,500,900,5,5,0\n");
+  write("net_edges.csv",
+        "link,data_mb\n0 0 1 0,1\n1 0 2 0,1\n2 0 3 0,1\n3 0 4 0,1\n4 0 5 0,1\n5 0 6 0,1\n"
+        "6 0 7 0,1\n");
+  // `linear` doesn't simulate every cut, which on so small a graph would hide a miss.
+  for (const std::string choice : {"interleaved --method linear", "zb-v --method linear",
+                                   "dualpipe --method linear", "zb-1p --objective max-load"}) {
+    const std::string flags = "--stages 2 --replicas 1 --schedule " + choice;
+    const Json roomy = plan(flags);
+    const Json tight = plan(fmt::format("{} --memory {:.0f}MB", flags,
+                                        roomy["peak_memory_gib"].get<double>() / gib_of_a_mb + 1));
+    EXPECT_EQ(tight["status"], "ok") << choice;
+    const char* measure = choice.ends_with("max-load") ? "max_load" : "step_time_s";
+    EXPECT_LE(tight[measure], roomy[measure]) << choice;
+  }
+}
+
+// Each graph has 10 MB of weights, and two replicas all-reduce them in 10 ms, after half of 4 ms.
+// The others are an input, outputs, and among the operators a mask.
+TEST_F(PartitionCommand, DnnPartitioningsInputsAndOutputsAreNotAllReduced) {
+  for (const bool is_of_layers : {true, false}) {
+    Json graph{
+        {"nodes", {node_of(1, 0, 1), node_of(2, 1, 2), node_of(3, 1, 3), node_of(4, 2, 3, true)}}};
+    const double first = is_of_layers ? 7e6 : 10e6;
+    graph["nodes"][0]["size"] = first;
+    graph["nodes"][1]["size"] = is_of_layers ? 13e6 : 5e6;
+    graph["nodes"][2]["size"] = 50e6;
+    graph["edges"] = {{{"sourceId", 1}, {"destId", 2}, {"cost", 0}, {"size", first}},
+                      {{"sourceId", 2}, {"destId", 3}, {"cost", 0}, {"size", 3e6}}};
+    write("net.json", graph.dump());
+    const std::string command = "partition net.json --stages 1 --replicas 2 --bandwidth 1GB/s";
+    EXPECT_NEAR(answer_of(command)["step_time_s"], 0.012, 1e-9) << is_of_layers;
+    EXPECT_THAT(stepcast(command).err, HasSubstr("are an estimate"));
+  }
+}
+
+TEST_F(PartitionCommand, ReplacesOnlyFilesThatItWrote) {
+  write_chain(2, "1000,2000,1,1", 1);
+  write("net.json",
+        Json{{"nodes", Json::array({node_of(1, 1, 1)})}, {"edges", Json::array()}}.dump());
+  answer_of("partition net.json --out plan");
+  write("plan/net_nodes.csv", "mine");
+  EXPECT_THAT(refusal_of("partition net_nodes.csv --out plan"), HasSubstr("is there already"));
+  EXPECT_EQ(read("plan/net_nodes.csv"), "mine");
+  plan("--out other");
+  EXPECT_THAT(stepcast("partition net_nodes.csv --out other").err, HasSubstr("replaced"));
+}
+
+TEST_F(PartitionCommand, NamesTheKeysThatItDoesNotUse) {
+  write("job.yaml", small_job + "parallel: {pp: 1, dp: 8, sp_style: ring}\n");
+  const Exit exit = stepcast(
+      "partition job.yaml --set software.balance=weights --set software.allocator_spare_blocks=9");
+  EXPECT_THAT(exit.out, HasSubstr("1 stage x 8 replicas"));
+  EXPECT_THAT(exit.err, HasSubstr("doesn't use parallel.sp_style, software.allocator_spare_blocks, "
+                                  "software.balance."));
+  EXPECT_THAT(exit.err, HasSubstr("software.dp_overlap is not modelled"));
+  EXPECT_THAT(stepcast("partition job.yaml --set parallel.zero=1 --stages 1 --replicas 1").err,
+              HasSubstr("(parallel.zero, parallel.pp, parallel.dp) is not used"));
+}
+
+// Without weights, more replicas are always faster.
+TEST_F(PartitionCommand, StagesAloneLeaveTheReplicasToTheSearch) {
+  write_chain(2, "1000,2000,0,1", 0);
+  EXPECT_EQ(plan("--stages 2")["replicas"], 4);
+  const std::string command = "partition net_nodes.csv --stages 2";
+  EXPECT_THAT(stepcast(command).err, HasSubstr("assuming 8 devices"));
+  EXPECT_THAT(stepcast(command + " --mapping p2p").out, HasSubstr("Another mapping may be"));
+}
+
+TEST_F(PartitionCommand, KeptNumbersStayNumbers) {
+  write("net_nodes.csv", "node_id,fore_time,back_time,a,b\n-1,1,1,-1.5E-05,+3\n2,1,1,-inf,-1-1\n");
+  const std::string edges = "link,data_mb\n-1 0 2 0,1\n-1 0 2 1,2\n";
+  write("net_edges.csv", edges);
+  EXPECT_THAT(stepcast("partition net_nodes.csv --stages 1 --out plan").err,
+              HasSubstr("output 0 of node -1 differ in size"));
+  EXPECT_EQ(read("plan/net_nodes.csv"),
+            "node_id,fore_time,back_time,a,b,stage_id\n-1,1,1,-1.5E-05,+3,0\n2,1,1,-inf,'-1-1,0\n");
+  EXPECT_EQ(read("plan/net_edges.csv"), edges);
+}
+
 TEST_F(PartitionCommand, BadGraphsAreRefusedByName) {
   const auto refusal = [](const std::string& nodes, const std::string& edges) {
     write("net_nodes.csv",
@@ -276,6 +375,8 @@ TEST_F(PartitionCommand, BadOptionsAreRefused) {
         {"--stages 3 --schedule dualpipe", "an even pp"},
         {"--set parallel.tp=2", "parallel.tp can't change a profiled graph"},
         {"--set cluster.device.flops.bf16=1TFLOP/s", "can't change a profiled graph"},
+        {"--schedule zb-v --virtual-stages 1", "zb-v has 2 virtual stages, not 1"},
+        {"--cluster dgx-a100 --memory 1GB", "software.runtime_memory alone takes"},
         {"--recompute selective", "Use full"},
         {"--method linear --clusters 4", "has no --clusters"},
         {"--out .", "is the input, and would be lost"}})
