@@ -202,7 +202,8 @@ class SizeTrial {
     Load proved = no_bound;
     CutRules rules = rules_;
     PipelineSize size = size_;
-    while (--size.stages > 0 && graph_.total_time() / size.stages < lightest_that_fits_) {
+    for (size.stages = size_.stages - 1; size.stages > 0; --size.stages) {
+      if (graph_.total_time() / size.stages >= lightest_that_fits_) break;
       std::vector<int> held = micro_batches_held(problem_, size);
       if (std::equal(held.begin(), held.end(), rules.held.begin())) continue;
       rules.parts = size.stages;
