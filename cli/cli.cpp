@@ -66,6 +66,9 @@ int run_cli(const std::vector<std::string>& arguments, std::ostream& out, std::o
   } catch (const InputError& error) {
     err << error.what() << '\n';
     return bad_input;
+  } catch (const std::bad_alloc&) {
+    err << "stepcast failed: it ran out of memory.\n";
+    return failure;
   } catch (const std::exception& error) {
     err << "stepcast failed: " << error.what() << '\n';
     return failure;

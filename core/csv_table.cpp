@@ -3,7 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
 
+#include "core/csv_records.h"
 #include "core/files.h"
 #include "core/plain_text.h"
 #include "core/quantity.h"
@@ -13,52 +15,10 @@ namespace stepcast {
 namespace {
 
 constexpr Bytes largest_table = 256_MiB;
-constexpr int most_title_lines = 100;
+/// As many as a spreadsheet has, and a matrix of 4,096 devices with room to spare.
+constexpr int most_columns = 16'384;
+constexpr std::int64_t most_cells = 20'000'000;
 constexpr auto nowhere = std::string_view::npos;
-
-/// Cuts a text into records, by the quoting rules of RFC 4180.
-class Records {
- public:
-  Records(std::string_view text, char separator, int first_line)
-      : rest_(text), separator_(separator), line_(first_line) {}
-
-  [[nodiscard]] bool done() const { return rest_.empty(); }
-  [[nodiscard]] int line() const { return line_; }
-
-  /// Empty if a quote is never closed.
-  std::vector<std::string> next() {
-    std::vector<std::string> cells;
-    for (char end = separator_; end == separator_;) {
-      std::string cell;
-      rest_.remove_prefix(std::min(rest_.find_first_not_of(' '), rest_.size()));
-      if (rest_.starts_with('"') && !read_quoted(cell)) return {};
-      const std::size_t stop =
-          std::min(rest_.find_first_of(std::string{separator_, '\n'}), rest_.size());
-      cells.push_back(trimmed(cell.append(rest_.substr(0, stop))));
-      end = stop < rest_.size() ? rest_[stop] : '\n';
-      rest_.remove_prefix(std::min(stop + 1, rest_.size()));
-    }
-    ++line_;
-    return cells;
-  }
-
- private:
-  bool read_quoted(std::string& cell) {
-    while (rest_.starts_with('"')) {
-      const std::size_t close = rest_.find('"', 1);
-      if (close == nowhere) return false;
-      cell.append(rest_.substr(1, close - 1));
-      rest_.remove_prefix(close + 1);
-      if (rest_.starts_with('"')) cell += '"';
-    }
-    line_ += static_cast<int>(std::ranges::count(cell, '\n'));
-    return true;
-  }
-
-  std::string_view rest_;
-  char separator_;
-  int line_;
-};
 
 std::string column_name(std::string_view heading) {
   std::string name;
@@ -77,8 +37,12 @@ struct Header {
 /// Of the ways to cut the line that show a landmark, the one with the most columns.
 Header header_in(std::string_view line, const std::vector<std::string>& landmarks) {
   Header best;
-  for (const char separator : {',', ';', '\t', '|'}) {
+  for (const char separator : Records::separators) {
     std::vector<std::string> names = Records(line, separator, 1).next();
+    if (length(names) > most_columns) {
+      throw InputError(fmt::format("the line has {} columns, and the limit is {}.",
+                                   with_commas(length(names)), with_commas(most_columns)));
+    }
     std::ranges::transform(names, names.begin(), column_name);
     if (names.size() > best.columns.size() &&
         std::ranges::find_first_of(names, landmarks) != names.end()) {
@@ -107,6 +71,37 @@ bool is_grouped(std::string_view digits, char mark) {
   return true;
 }
 
+/// "1 024,5 us" as "1024,5 us", for the locales that group digits with spaces.
+std::string without_grouping_spaces(std::string cell) {
+  std::string_view digits(cell.data(),
+                          std::min(cell.find_first_not_of("0123456789 "), cell.size()));
+  digits = digits.substr(0, digits.find_last_not_of(' ') + 1);
+  if (!is_grouped(digits, ' ')) return cell;
+  return cell.replace(0, digits.size(), without_spaces(digits));
+}
+
+/// The marks that the cells show to be decimal ones.
+struct DecimalMarks {
+  bool comma = false;
+  bool point = false;
+
+  void add(std::string_view numeral) {
+    const std::size_t last = numeral.find_last_of(".,");
+    if (last == nowhere || is_grouped(numeral, numeral[last]) ||
+        numeral.find(numeral[last]) != last)
+      return;
+    (numeral[last] == ',' ? comma : point) = true;
+  }
+};
+
+/// From the count of lines alone, so that a table is refused before it fills the memory.
+void check_size(std::string_view rows, int columns) {
+  const std::int64_t lines = std::ranges::count(rows, '\n');
+  if (lines * columns <= most_cells) return;
+  throw InputError(fmt::format("{} lines of {} columns follow, and the limit is {} cells.",
+                               with_commas(lines), with_commas(columns), with_commas(most_cells)));
+}
+
 }  // namespace
 
 CsvTable::CsvTable(std::string bytes, std::string source, const std::vector<std::string>& landmarks)
@@ -123,18 +118,21 @@ CsvTable::CsvTable(std::string bytes, std::string source, const std::vector<std:
     }
     const std::string_view line = rest.substr(0, rest.find('\n'));
     rest.remove_prefix(std::min(line.size() + 1, rest.size()));
-    header = header_in(line, landmarks);
+    at_location(header_place(), [&] { check_table_version(line); });
+    header = at_location(header_place(), [&] { return header_in(line, landmarks); });
   }
   columns_ = header.columns;
+  at_location(header_place(), [&] { check_size(rest, length(columns_)); });
+  std::set<std::string_view> names;
   for (const std::string& name : columns_) {
-    if (!name.empty() && std::ranges::count(columns_, name) > 1) {
+    if (!name.empty() && !names.insert(name).second) {
       throw InputError(header_place(),
                        fmt::format("two columns are called {}. Keep one.", excerpt(name)));
     }
   }
   for (Records records(rest, header.separator, header_line_ + 1); !records.done();) {
     const int number = records.line();
-    add_line({number, records.next()});
+    add_line({number, at_location({source_, number}, [&] { return records.next_row(); })});
   }
   find_meaning_of_comma(header.separator);
 }
@@ -146,19 +144,16 @@ CsvTable CsvTable::read(const std::filesystem::path& path,
 
 void CsvTable::add_line(Line line) {
   std::vector<std::string>& cells = line.cells;
-  const Location where{source_, line.number};
-  if (cells.empty()) throw InputError(where, "a quote opens here and is never closed.");
-  // Tables that were joined end to end repeat their header.
-  const bool is_header = std::ranges::equal(cells, columns_, {}, column_name);
-  while (!cells.empty() && cells.back().empty()) cells.pop_back();
-  if (cells.empty() || is_header || cells.front().starts_with('#')) return;
-  if (cells.size() == 1 && cells.front() == "```") return;  // Copied from a Markdown page.
+  if (cells.empty()) return;
   if (cells.size() > columns_.size()) {
-    throw InputError(where, fmt::format("the row has {} cells, but the header has {}. Put quotes "
-                                        "around any cell that holds the separator.",
-                                        cells.size(), columns_.size()));
+    throw InputError({source_, line.number},
+                     fmt::format("the row has {} cells, but the header has {}. Put quotes "
+                                 "around any cell that holds the separator.",
+                                 cells.size(), columns_.size()));
   }
   cells.resize(columns_.size());
+  // Tables that were joined end to end repeat their header.
+  if (std::ranges::equal(cells, columns_, {}, column_name)) return;
   // The apostrophe that keeps a spreadsheet from taking text for a formula.
   for (std::string& cell : cells) {
     if (cell.starts_with('\'') && cell.find_first_of("=+-@") == 1) cell.erase(0, 1);
@@ -167,24 +162,30 @@ void CsvTable::add_line(Line line) {
 }
 
 void CsvTable::find_meaning_of_comma(char separator) {
-  bool decimal_comma = false;
-  bool decimal_point = false;
+  DecimalMarks in_numbers;
+  DecimalMarks before_text;
   for (const Line& line : lines_) {
     for (const std::string& cell : line.cells) {
-      const std::string_view numeral = numeral_of(cell);
-      const std::size_t last = numeral.find_last_of(".,");
-      // Only a cell that is all number is evidence: text may start with anything.
-      if (last == nowhere || numeral.size() + 1 < cell.size() ||
-          is_grouped(numeral, numeral[last]) || numeral.find(numeral[last]) != last) {
-        continue;
-      }
-      (numeral[last] == ',' ? decimal_comma : decimal_point) = true;
+      if (numeral_of(cell).empty()) continue;
+      const std::string joined = without_grouping_spaces(cell);
+      const std::string_view numeral = numeral_of(joined);
+      const std::string_view rest = std::string_view(joined).substr(numeral.size());
+      // A quantity, as in "12,5 GB/s", and not a list, as in "9, 7".
+      const bool has_unit = !numeral.ends_with(',') && !numeral.ends_with('.') &&
+                            (rest.ends_with('s') || rest.ends_with('B'));
+      if (rest.size() <= 1) in_numbers.add(numeral);
+      if (has_unit) before_text.add(numeral);
     }
   }
-  if (decimal_comma != decimal_point) {
-    comma_ = decimal_comma ? Comma::decimal : Comma::grouping;
-  } else if (!decimal_comma && separator == ',') {
+  // Text may start with anything, so it counts only where no plain number tells.
+  const DecimalMarks marks =
+      in_numbers.comma || in_numbers.point || separator == ',' ? in_numbers : before_text;
+  if (marks.comma != marks.point) {
+    comma_ = marks.comma ? Comma::decimal : Comma::grouping;
+  } else if (!marks.comma && separator == ',') {
     comma_ = Comma::grouping;
+  } else if (separator == ';') {
+    comma_ = Comma::unknown_as_is_point;
   }
 }
 
@@ -216,16 +217,24 @@ const std::string& CsvTable::Row::text(std::string_view column) const {
 }
 
 std::string CsvTable::Row::value(std::string_view column) const {
-  const std::string& cell = text(column);
+  std::string cell = without_grouping_spaces(text(column));
   const std::string_view numeral = numeral_of(cell);
+  if (table_->comma_ == Comma::unknown_as_is_point) {
+    if (!is_grouped(numeral, '.')) return cell;
+    if (std::ranges::count(numeral, '.') == 1) {
+      throw error(column,
+                  "whose point could mark thousands or decimals in a table with "
+                  "semicolons. Leave it out, or add a 0 after the decimals.");
+    }
+  }
   if (table_->comma_ == Comma::unknown || numeral.empty()) return cell;
-  const bool decimal_comma = table_->comma_ == Comma::decimal;
+  const bool decimal_comma = table_->comma_ != Comma::grouping;
   const char grouping = decimal_comma ? '.' : ',';
   std::string plain(numeral);
   if (is_grouped(numeral.substr(0, numeral.find(decimal_comma ? ',' : '.')), grouping))
     std::erase(plain, grouping);
   if (decimal_comma && std::ranges::count(plain, ',') == 1) std::ranges::replace(plain, ',', '.');
-  return std::string(cell).replace(numeral.data() - cell.data(), numeral.size(), plain);
+  return cell.replace(numeral.data() - cell.data(), numeral.size(), plain);
 }
 
 InputError CsvTable::Row::error(std::string_view column, std::string_view cause) const {
@@ -234,8 +243,9 @@ InputError CsvTable::Row::error(std::string_view column, std::string_view cause)
 }
 
 double CsvTable::Row::number(std::string_view column) const {
+  const std::string digits = value(column);
   try {
-    return parse_number(value(column));
+    return parse_number(digits);
   } catch (const InputError& cause) {
     throw error(column, cause.what());
   }
@@ -248,9 +258,10 @@ double CsvTable::Row::positive(std::string_view column) const {
 }
 
 std::int64_t CsvTable::Row::count(std::string_view column) const {
+  const std::string digits = value(column);
   std::int64_t found = 0;
   try {
-    found = parse_count(value(column));
+    found = parse_count(digits);
   } catch (const InputError& cause) {
     throw error(column, cause.what());
   }

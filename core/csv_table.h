@@ -27,6 +27,7 @@ class CsvTable {
     [[nodiscard]] const std::string& text(std::string_view column) const;
     [[nodiscard]] bool has(std::string_view column) const { return !text(column).empty(); }
     /// The text, with any number at its start written with a decimal point and without grouping.
+    /// Throws an InputError if nothing tells what its point means.
     [[nodiscard]] std::string value(std::string_view column) const;
 
     // These throw an InputError that names the line, the column and the cell.
@@ -63,7 +64,8 @@ class CsvTable {
     std::vector<std::string> cells;
   };
   /// What a comma inside a number means here, as far as the table's own cells tell.
-  enum class Comma : std::uint8_t { unknown, decimal, grouping };
+  /// Among semicolons, `unknown_as_is_point`: there, 1.024 may be a thousand too.
+  enum class Comma : std::uint8_t { unknown, unknown_as_is_point, decimal, grouping };
 
   [[nodiscard]] std::optional<std::size_t> place_of(std::string_view column) const;
   void add_line(Line line);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <string_view>
+#include <utility>
 
 namespace stepcast {
 namespace {
@@ -25,7 +26,7 @@ std::string from_utf16(std::string_view bytes, bool little_endian) {
   std::string text;
   for (std::size_t at = 0; at + 1 < bytes.size(); at += 2) {
     char32_t code = unit(at);
-    if (code >> 10 == 0xD800 >> 10 && at + 3 < bytes.size()) {
+    if (code >> 10 == 0xD800 >> 10 && at + 3 < bytes.size() && unit(at + 2) >> 10 == 0xDC00 >> 10) {
       at += 2;
       code = 0x10000 + ((code & 0x3FF) << 10) + (unit(at) & 0x3FF);
     }
@@ -62,9 +63,9 @@ void erase_terminal_codes(std::string& text) {
 std::string plain_text(std::string bytes) {
   const bool little_endian = bytes.starts_with("\xFF\xFE");
   const bool is_utf16 = little_endian || bytes.starts_with("\xFE\xFF");
-  std::string text = is_utf16 ? from_utf16(bytes, little_endian) : bytes;
+  std::string text = is_utf16 ? from_utf16(bytes, little_endian) : std::exchange(bytes, {});
   // Wide encodings have a zero among their first letters. A log may have some further on.
-  if (text.find('\0') < 8) return bytes;
+  if (text.find('\0') < 8) return is_utf16 ? std::move(bytes) : std::move(text);
   if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
   replace_all(text, "\r\n", "\n");
   std::ranges::replace(text, '\r', '\n');

@@ -9,6 +9,7 @@
 #include <optional>
 
 #include "core/error.h"
+#include "core/plain_text.h"
 #include "core/text.h"
 
 namespace stepcast {
@@ -74,8 +75,8 @@ double in_base_unit(const Written& written, std::optional<double> factor,
     throw InputError(fmt::format("which has no unit. Write it like {}.", examples));
   }
   if (!factor) {
-    throw InputError(
-        fmt::format("whose unit '{}' is unknown here. Write it like {}.", written.unit, examples));
+    throw InputError(fmt::format("whose unit '{}' is unknown here. Write it like {}.",
+                                 excerpt(written.unit), examples));
   }
   return written.number * *factor;
 }

@@ -70,9 +70,12 @@ bool same_name(std::string_view a, std::string_view b) {
 }
 
 std::string nearest(std::string_view word, const std::vector<std::string>& candidates) {
-  const std::string lower = lowercase(word);
-  return *std::ranges::min_element(
-      candidates, {}, [&](const std::string& name) { return edit_distance(lower, name); });
+  // The distance takes the product of two lengths, and a damaged file can hold any.
+  constexpr std::size_t compared = 100;
+  const std::string lower = lowercase(word.substr(0, compared));
+  return *std::ranges::min_element(candidates, {}, [&](const std::string& name) {
+    return edit_distance(lower, name.substr(0, compared));
+  });
 }
 
 std::string one_of(const std::vector<std::string>& choices) {

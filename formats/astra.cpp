@@ -10,19 +10,23 @@
 #include "core/files.h"
 #include "core/plain_text.h"
 #include "core/quantity.h"
+#include "formats/yaml_text.h"
 
 namespace stepcast::astra {
 namespace {
+
+/// A list has an item for each dimension.
+constexpr std::size_t longest_list = 64;
 
 /// YAML or JSON: one mapping of scalars and lists.
 class File {
  public:
   File(std::string path, const std::vector<std::string>& known) : path_(std::move(path)) {
+    const std::string text = plain_text(read_file(path_, 1_MiB));
     try {
-      root_ = YAML::Load(plain_text(read_file(path_, 1_MiB)));
+      root_ = YAML::Load(text);
     } catch (const YAML::Exception& error) {
-      throw InputError({path_, error.mark.line + 1},
-                       "it is not valid YAML or JSON: " + error.msg + ".");
+      throw yaml_syntax_error(text, error, {path_, 1});
     }
     if (!root_.IsMap())
       throw InputError({path_},
@@ -42,10 +46,12 @@ class File {
   /// A scalar counts as a list of one.
   [[nodiscard]] std::vector<std::string> list(const std::string& key) const {
     if (!has(key)) throw InputError({path_}, key + " is missing.");
-    if (root_[key].IsScalar()) return {root_[key].Scalar()};
+    if (root_[key].IsScalar()) return {trimmed(root_[key].Scalar())};
+    if (root_[key].size() > longest_list)
+      throw error(key, 0, fmt::format("in a list longer than the limit of {}.", longest_list));
     std::vector<std::string> items;
     for (const YAML::Node& item : root_[key])
-      items.push_back(root_[key].IsSequence() && item.IsScalar() ? item.Scalar() : "");
+      items.push_back(root_[key].IsSequence() && item.IsScalar() ? trimmed(item.Scalar()) : "");
     if (items.empty()) throw error(key, 0, "but it needs a value.");
     return items;
   }

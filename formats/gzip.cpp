@@ -5,6 +5,7 @@
 
 #include <array>
 #include <memory>
+#include <utility>
 
 #include "core/error.h"
 #include "core/quantity.h"
@@ -29,9 +30,30 @@ int pump(z_stream& stream, std::string& output, Step step) {
   stream.next_out = piece.data();
   stream.avail_out = piece.size();
   const int status = step();
-  output.append(piece.begin(), piece.end() - stream.avail_out);
+  output.append(reinterpret_cast<const char*>(piece.data()), piece.size() - stream.avail_out);
   stream.next_out = nullptr;
   return status;
+}
+
+/// Returns the unpacked size. `plain` holds it all only if that is at most `kept`.
+std::size_t unpack(const std::string& bytes, Bytes limit, std::size_t kept, std::string& plain) {
+  z_stream stream = stream_over(bytes);
+  if (inflateInit2(&stream, gzip_window) != Z_OK) throw std::bad_alloc();
+  const std::unique_ptr<z_stream, decltype(&inflateEnd)> closer(&stream, inflateEnd);
+  for (std::size_t dropped = 0;;) {
+    const int status = pump(stream, plain, [&] { return inflate(&stream, Z_NO_FLUSH); });
+    const std::size_t size = dropped + plain.size();
+    if (std::cmp_greater(size, limit.count()))
+      throw InputError("it unpacks to more than the limit of " + pretty(limit) + ".");
+    if (size > kept) {
+      dropped = size;
+      plain.clear();
+    }
+    if (status == Z_STREAM_END && stream.avail_in == 0) return size;
+    // Archives that were joined end to end are one.
+    if (status == Z_STREAM_END ? inflateReset(&stream) != Z_OK : status != Z_OK)
+      throw InputError("its gzip data is truncated or corrupt.");
+  }
 }
 
 }  // namespace
@@ -50,19 +72,15 @@ std::string gzip(const std::string& bytes) {
 }
 
 std::string gunzip(const std::string& bytes, Bytes limit) {
-  z_stream stream = stream_over(bytes);
-  if (inflateInit2(&stream, gzip_window) != Z_OK) throw std::bad_alloc();
-  const std::unique_ptr<z_stream, decltype(&inflateEnd)> closer(&stream, inflateEnd);
+  // A large one is measured first, so that one past the limit never fills the memory.
+  constexpr std::size_t kept_at_first = 64 << 20;
   std::string plain;
-  while (true) {
-    const int status = pump(stream, plain, [&] { return inflate(&stream, Z_NO_FLUSH); });
-    if (std::ssize(plain) > limit.count())
-      throw InputError("it unpacks to more than the limit of " + pretty(limit) + ".");
-    if (status == Z_STREAM_END && stream.avail_in == 0) return plain;
-    // Archives that were joined end to end are one.
-    if (status == Z_STREAM_END ? inflateReset(&stream) != Z_OK : status != Z_OK)
-      throw InputError("its gzip data is truncated or corrupt.");
-  }
+  const std::size_t size = unpack(bytes, limit, kept_at_first, plain);
+  if (size == plain.size()) return plain;
+  plain.clear();
+  plain.reserve(size);
+  unpack(bytes, limit, size, plain);
+  return plain;
 }
 
 }  // namespace stepcast

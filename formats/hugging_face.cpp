@@ -7,6 +7,7 @@
 
 #include "core/plain_text.h"
 #include "core/text.h"
+#include "formats/json_text.h"
 
 namespace stepcast {
 namespace {
@@ -16,27 +17,10 @@ using Json = nlohmann::json;
 constexpr int most_layers = 10'000;
 constexpr int largest_size = 1 << 30;
 
-int line_at(const std::string& text, std::size_t offset) {
-  const auto end = text.begin() + static_cast<std::ptrdiff_t>(std::min(offset, text.size()));
-  return 1 + static_cast<int>(std::count(text.begin(), end, '\n'));
-}
-
 class Reader {
  public:
-  Reader(const std::string& text, const std::string& source) : text_(text), source_(source) {
-    try {
-      json_ = Json::parse(text, [&](int depth, Json::parse_event_t, Json&) {
-        if (depth > 64) throw InputError(Location{source}, "its brackets are nested too deeply.");
-        return true;
-      });
-    } catch (const Json::parse_error& error) {
-      throw InputError({source, line_at(text, error.byte - 1)},
-                       "this is not valid JSON. Check the commas, quotes and brackets here and "
-                       "just above.");
-    } catch (const Json::out_of_range&) {
-      throw InputError(Location{source}, "it holds a number that is too large to read.");
-    }
-  }
+  Reader(const std::string& text, const std::string& source)
+      : text_(text), source_(source), json_(parse_json(text, source)) {}
 
   Imported read() && {
     const std::vector<std::string> types{"llama",       "mistral",     "mixtral",
@@ -75,7 +59,8 @@ class Reader {
   [[nodiscard]] int size(const std::string& field, int least = 1, int most = largest_size) const {
     if (!has(field)) throw InputError(place(field), field + " is missing. Add it.");
     const Json& value = json_.at(field);
-    if (value.is_number_integer() && value >= least && value <= most) return value;
+    if (value.is_number() && value >= least && value <= most && value == value.get<int>())
+      return value;
     throw error(field, fmt::format("but it must be a whole number from {} to {}.", least, most));
   }
 
@@ -247,8 +232,13 @@ class Reader {
 }  // namespace
 
 bool is_hugging_face(const std::string& text) {
-  return trimmed(text).starts_with('{') && (text.find("\"model_type\"") != std::string::npos ||
-                                            text.find("\"architectures\"") != std::string::npos);
+  // It may open with a comment, or with a Markdown fence that its reader will name.
+  const std::string opening = trimmed(text).substr(0, 2);
+  const bool is_json =
+      opening.starts_with('{') || opening == "//" || opening == "/*" || opening == "``";
+  return is_json && text.find('{') != std::string::npos &&
+         (text.find("\"model_type\"") != std::string::npos ||
+          text.find("\"architectures\"") != std::string::npos);
 }
 
 Imported read_hugging_face(const std::string& text, const std::string& source) {

@@ -49,7 +49,8 @@ Imported import_file(const std::string& path) {
                      "log does. Is it the right file?");
   }
   const std::size_t start = text.find_first_not_of(" \t\n");
-  if (start != std::string::npos && text[start] == '{') return read_hugging_face(text, path);
+  if ((start != std::string::npos && text[start] == '{') || is_hugging_face(text))
+    return read_hugging_face(text, path);
   return megatron::to_config(megatron::read_launch(text, path));
 }
 

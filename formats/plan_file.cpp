@@ -9,12 +9,12 @@
 #include "core/files.h"
 #include "core/plain_text.h"
 #include "core/text.h"
-#include "formats/json_depth.h"
+#include "formats/json_text.h"
 
 namespace stepcast {
 namespace {
 
-using Json = nlohmann::ordered_json;
+using Json = nlohmann::json;
 
 constexpr int plan_version = 1;
 constexpr Bytes largest_plan = 16_MiB;
@@ -76,23 +76,13 @@ class Part {
   std::string path_;
 };
 
-Json parse(const std::string& text) {
-  check_json_depth(text);
-  try {
-    return Json::parse(text);
-  } catch (const Json::exception& error) {
-    const std::string_view what = error.what();
-    throw InputError("it is not JSON: " +
-                     excerpt(std::string(what.substr(what.find(' ') + 1)), 160));
-  }
-}
-
 PlanFile read_members(const Json& json) {
   const Part root(json, "");
   if (!json.is_object() || !json.contains("format") || root["format"].text() != plan_format)
     throw InputError(
         "it is not a sharding plan. `stepcast shard CONFIG --output FILE` writes one.");
-  if (const std::string version = root["version"].text(); version != std::to_string(plan_version)) {
+  if (const std::string version = root["version"].text();
+      version != std::to_string(plan_version) && json["version"] != plan_version) {
     throw InputError(fmt::format("its version is {}, and this Stepcast reads version {}.",
                                  excerpt(version), plan_version));
   }
@@ -121,11 +111,16 @@ PlanFile read_members(const Json& json) {
 
 void write_plan_file(std::ostream& out, const PlanFile& file) {
   const ShardingPlan& plan = file.plan;
-  Json json{{"format", plan_format},    {"version", plan_version},
-            {"model", file.model},      {"graph_hash", file.graph_hash},
-            {"cluster", file.cluster},  {"layout", file.layout},
-            {"axes", plan.axes},        {"boundary", plan.boundary},
-            {"blocks", Json::object()}, {"reshardings", Json::array()}};
+  nlohmann::ordered_json json{{"format", plan_format},
+                              {"version", plan_version},
+                              {"model", file.model},
+                              {"graph_hash", file.graph_hash},
+                              {"cluster", file.cluster},
+                              {"layout", file.layout},
+                              {"axes", plan.axes},
+                              {"boundary", plan.boundary},
+                              {"blocks", nlohmann::ordered_json::object()},
+                              {"reshardings", nlohmann::ordered_json::array()}};
   for (const auto& [name, ops] : plan.blocks) {
     for (const PlannedOp& op : ops)
       json["blocks"][name].push_back({{"operator", op.name}, {"strategy", op.strategy}});
@@ -137,7 +132,8 @@ void write_plan_file(std::ostream& out, const PlanFile& file) {
 
 PlanFile read_plan_file(const std::filesystem::path& path) {
   const std::string text = plain_text(read_file(path, largest_plan));
-  return at_location({path.string()}, [&] { return read_members(parse(text)); });
+  return at_location({path.string()},
+                     [&] { return read_members(parse_json(text, path.string())); });
 }
 
 }  // namespace stepcast

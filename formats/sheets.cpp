@@ -8,6 +8,7 @@
 #include "core/files.h"
 #include "core/plain_text.h"
 #include "formats/json_depth.h"
+#include "formats/json_text.h"
 
 namespace stepcast {
 namespace {
@@ -155,8 +156,7 @@ void check_references(const Sheet& sheet, const SheetRow& row) {
 std::vector<std::string> read_outputs(const fs::path& path) {
   const std::string text = plain_text(read_file(path, 16_MiB));
   return at_location({path.string()}, [&] {
-    check_json_depth(text);
-    const json companion = json::parse(text, nullptr, false);
+    const json companion = parse_json(text, path.string());
     if (!companion.is_object()) throw InputError("it is not a JSON object.");
     return ids_in(companion.value("out_tensors", json::array()), "out_tensors");
   });

@@ -1,14 +1,27 @@
+option(STEPCAST_FUZZ "Build the fuzzer, which needs the flags of the fuzz preset" OFF)
+
 find_package(GTest REQUIRED)
 find_package(rapidcheck REQUIRED)
 include(GoogleTest)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+list(FILTER sources EXCLUDE REGEX "/fuzz/fuzzer\\.cpp$")
 add_executable(stepcast_tests ${sources})
 target_include_directories(stepcast_tests PRIVATE .)
 target_compile_definitions(stepcast_tests PRIVATE STEPCAST_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_link_libraries(stepcast_tests PRIVATE stepcast_cli GTest::gmock rapidcheck fmt::fmt
                                              nlohmann_json::nlohmann_json)
 gtest_discover_tests(stepcast_tests DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 600)
+
+# Only the `fuzz` preset can link it. The others compile it on request, and so lint knows its flags.
+add_library(fuzzer_entry OBJECT EXCLUDE_FROM_ALL fuzz/fuzzer.cpp)
+target_include_directories(fuzzer_entry PUBLIC .)
+target_link_libraries(fuzzer_entry PUBLIC stepcast_scenario)
+if(STEPCAST_FUZZ)
+  add_executable(stepcast_fuzzer fuzz/parsers.cpp)
+  target_compile_definitions(stepcast_fuzzer PRIVATE STEPCAST_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+  target_link_libraries(stepcast_fuzzer PRIVATE fuzzer_entry -fsanitize=fuzzer)
+endif()
 
 add_test(NAME Install.RunsAPresetFromAnyFolder
          COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/install_test.sh" "${CMAKE_COMMAND}"
@@ -22,6 +35,7 @@ endfunction()
 
 add_script_test(Examples.AreCurrent results/examples/refresh.sh --check)
 add_script_test(Sweep.ResumesAfterAKill tests/cli/sweep_kill_test.sh)
+add_script_test(Outputs.SurviveMishaps tests/cli/mishaps_test.sh)
 add_script_test(Sweep.IsTheSameUnderMpi tests/cli/sweep_mpi_test.sh
                 $<$<BOOL:${MPI_CXX_FOUND}>:${MPIEXEC_EXECUTABLE}>)
 add_script_test(Report.SortsInABrowser tests/results/report_browser_test.sh)

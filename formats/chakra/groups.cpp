@@ -8,9 +8,9 @@
 
 #include "core/files.h"
 #include "core/plain_text.h"
-#include "formats/chakra/records.h"
 #include "formats/chakra/trace_file.h"
 #include "formats/json_depth.h"
+#include "formats/json_text.h"
 
 namespace stepcast::chakra {
 namespace {
@@ -41,20 +41,16 @@ void add_group(const std::string& id, const Json& members, Groups& groups) {
     throw InputError(fmt::format("group {} lists rank {} twice.", id, *twice));
 }
 
-Json parse_groups(const std::string& text) {
+Json parse_groups(const std::string& text, const std::string& source) {
   std::set<std::string> ids;
   const auto refuse_repeats = [&](int depth, Json::parse_event_t event, const Json& parsed) {
-    // Comments are allowed here, so only the parser can count the brackets.
-    if (depth > 64) throw InputError("its brackets are nested too deeply.");
+    if (depth > 0 && event == Json::parse_event_t::object_start)
+      throw InputError(R"(a group is not a list of ranks, as in {"1": [0, 1]}.)");
     if (depth == 1 && event == Json::parse_event_t::key && !ids.insert(parsed).second)
       throw InputError(fmt::format("group {} is given twice.", excerpt(parsed)));
     return true;
   };
-  try {
-    return Json::parse(text, refuse_repeats, true, true);
-  } catch (const Json::exception& error) {
-    throw InputError("it is not valid JSON: " + json_cause(error.what()));
-  }
+  return parse_json(text, source, refuse_repeats);
 }
 
 }  // namespace
@@ -64,7 +60,7 @@ Groups read_group_file(const std::filesystem::path& path, std::vector<std::strin
   Groups groups;
   bool is_sorted = true;
   at_location({path.string()}, [&] {
-    const Json file = parse_groups(text);
+    const Json file = parse_groups(text, path.string());
     if (!file.is_object())
       throw InputError(R"(it is not a JSON object of groups, as in {"1": [0, 1]}.)");
     for (const auto& item : file.items()) {

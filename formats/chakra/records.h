@@ -10,9 +10,7 @@ void read_v4_metadata(std::string_view record, Trace& trace);
 /// Sets `is_recorded` if the node shows that.
 Node read_v4_node(std::string_view record, bool& is_recorded);
 Node read_v1_node(std::string_view record);
-std::vector<Node> read_json_nodes(const std::string& text);
-/// The JSON library's message, without its code in brackets.
-std::string json_cause(const std::string& message);
+std::vector<Node> read_json_nodes(const std::string& text, const std::string& source);
 
 std::string v4_metadata(const Extras& extras);
 /// `rank` is the one that runs it.

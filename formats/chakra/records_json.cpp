@@ -6,12 +6,12 @@
 
 #include "core/plain_text.h"
 #include "formats/chakra/records.h"
-#include "formats/json_depth.h"
+#include "formats/json_text.h"
 
 namespace stepcast::chakra {
 namespace {
 
-using Json = nlohmann::ordered_json;
+using Json = nlohmann::json;
 
 /// By NodeKind.
 constexpr std::array<std::string_view, 7> kind_names{"",
@@ -64,12 +64,11 @@ void read_fields(const Json& object, Node& node) {
 
 }  // namespace
 
-std::vector<Node> read_json_nodes(const std::string& text) {
+std::vector<Node> read_json_nodes(const std::string& text, const std::string& source) {
+  const Json document = parse_json(text, source);
   std::vector<Node> nodes;
   std::string place;
   try {
-    check_json_depth(text);
-    const Json document = Json::parse(text);
     if (document.contains("schema") && document.contains("pid"))
       throw InputError(
           "it is PyTorch's own host trace, which has no device times. Link it with the profiler's "
@@ -81,26 +80,22 @@ std::vector<Node> read_json_nodes(const std::string& text) {
       read_fields(object, node);
     }
   } catch (const Json::exception& error) {
-    throw InputError(fmt::format("{}it is not a whole trace in STG's JSON: {}", place,
-                                 json_cause(error.what())));
+    throw InputError(
+        fmt::format("{}it is not a whole trace in STG's JSON: {}", place, json_cause(error)));
   } catch (const InputError& error) {
     throw InputError(place + error.what());
   }
   return nodes;
 }
 
-std::string json_cause(const std::string& message) {
-  return excerpt(message.substr(message.find("] ") + 2), 200) + ".";
-}
-
 std::string json_node(const Node& node) {
   const Work& work = node.work;
-  Json object{{"id", node.id},
-              {"name", node.name},
-              {"node_type", kind_names.at(static_cast<std::size_t>(work.kind))},
-              {"y_tensor_size", node.result_size},
-              {"data_deps", node.data_deps},
-              {"ctrl_deps", node.ctrl_deps}};
+  nlohmann::ordered_json object{{"id", node.id},
+                                {"name", node.name},
+                                {"node_type", kind_names.at(static_cast<std::size_t>(work.kind))},
+                                {"y_tensor_size", node.result_size},
+                                {"data_deps", node.data_deps},
+                                {"ctrl_deps", node.ctrl_deps}};
   if (work.num_ops) object["num_ops"] = *work.num_ops;
   if (work.tensor_size) object["tensor_size"] = *work.tensor_size;
   if (work.comm_size) object["comm_size"] = *work.comm_size;

@@ -32,6 +32,11 @@ std::vector<std::pair<std::size_t, std::size_t>> find_records(const std::string&
                       "no Chakra trace.",
                       records.size() + 1, start));
     }
+    if (size == 0 && !records.empty() && records.back().second == 0) {
+      throw InputError(
+          fmt::format("it holds zeros from byte {} on. The file is damaged, or is no Chakra trace.",
+                      start - 1));
+    }
     records.emplace_back(stream.CurrentPosition() - size, size);
   }
   return records;
@@ -58,7 +63,7 @@ const Trace& TraceReader::read(const std::filesystem::path& path) {
   at_location({path.string()}, [&] {
     if (is_gzip(bytes)) bytes = gunzip(bytes, largest_trace);
     if (is_json(bytes)) {
-      trace_ = {read_json_nodes(plain_text(std::move(bytes)))};
+      trace_ = {read_json_nodes(plain_text(std::move(bytes)), path.string())};
       records_.clear();
     } else {
       read_records(std::move(bytes));

@@ -57,9 +57,9 @@ void read_matmul(const Row& row, KernelMeasurement& timing) {
 }
 
 void read_attention(const Row& row, KernelMeasurement& timing) {
-  const std::string causal = lowercase(row.text("causal"));
-  const bool is_full = causal == "0" || causal == "false";
-  if (!is_full && !causal.empty() && causal != "1" && causal != "true")
+  const std::string causal = lowercase(row.value("causal"));
+  const bool is_full = causal == "0" || causal == "0.0" || causal == "false";
+  if (!is_full && !causal.empty() && causal != "1" && causal != "1.0" && causal != "true")
     throw row.error("causal", "but it must be 1 or 0.");
   AttentionShape shape{side(row, "batch"),
                        side(row, "heads"),

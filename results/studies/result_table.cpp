@@ -10,6 +10,7 @@
 #include "core/files.h"
 #include "core/quantity.h"
 #include "core/text.h"
+#include "results/fields.h"
 #include "scenario/config/schema.h"
 
 namespace stepcast {
@@ -109,7 +110,12 @@ ResultTable::ResultTable(std::string csv, std::string source)
   if (csv_->has("measured_step_time_s")) kind_ = Kind::validation;
   for (const CsvTable::Row& row : csv_->rows()) {
     const bool is_result = row.has("status") || row.has("step_time_s");
-    if (is_result && !is_added_total(*csv_, row)) rows_.push_back({row, length(rows_)});
+    if (!is_result || is_added_total(*csv_, row)) continue;
+    if (row.has("results_version") && row.count("results_version") > results_version) {
+      throw row.error("results_version",
+                      fmt::format("and this Stepcast reads version {}.", results_version));
+    }
+    rows_.push_back({row, length(rows_)});
   }
   find_keys();
   if (kind_ != Kind::validation) rank_fitting_rows();

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <boost/crc.hpp>
 
 #include "core/quantity.h"
 #include "planner/sweep/grid.h"
@@ -19,6 +20,15 @@ namespace {
 
 /// A row's warnings travel and are saved with it, as fields that start with this.
 constexpr std::string_view warning_field = "warning ";
+
+/// No row of the grid. The journal has here the checksum of a results.csv that is to be replaced.
+constexpr int doomed_results = -1;
+
+std::string checksum_of(const std::string& text) {
+  boost::crc_32_type checksum;
+  checksum.process_bytes(text.data(), text.size());
+  return fmt::format("{:08x}", checksum.checksum());
+}
 
 std::string simulate_row(const Study& study, const Grid& grid, int index) {
   std::vector<std::string> warnings;
@@ -105,14 +115,18 @@ class Leader {
     if (has_results && !options_.overwrite && !fs::exists(journal, unreadable))
       throw refusal("earlier results");
     journal_.emplace(journal);
+    const std::string earlier = has_results ? read_file(results, 4096_MiB) : "";
     if (options_.overwrite || (!has_results && journal_->earlier_rows().empty())) {
-      fs::remove(results);
-      return journal_->start_anew(fingerprint_);
+      journal_->start_anew(fingerprint_);
+      // It stays whole until the new one is, however often the sweep is stopped and resumed.
+      if (has_results) journal_->add(doomed_results, checksum_of(earlier));
+      return;
     }
     if (journal_->fingerprint() != fingerprint_) throw refusal("the results of another config");
     take_earlier_rows();
-    if (has_results &&
-        (!missing_rows().empty() || read_file(results, 4096_MiB) != csv_of(result_of(rows_).rows)))
+    const auto doomed = journal_->earlier_rows().find(doomed_results);
+    if (doomed != journal_->earlier_rows().end() && doomed->second == checksum_of(earlier)) return;
+    if (has_results && (!missing_rows().empty() || earlier != csv_of(result_of(rows_).rows)))
       throw refusal("a results.csv that has been changed since the sweep wrote it");
   }
 

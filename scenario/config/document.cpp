@@ -3,9 +3,8 @@
 #include <fmt/format.h>
 #include <yaml-cpp/yaml.h>
 
-#include <sstream>
-
 #include "core/plain_text.h"
+#include "formats/yaml_text.h"
 #include "scenario/config/schema.h"
 
 namespace stepcast {
@@ -31,41 +30,6 @@ std::string nearest_key(const std::string& unknown) {
   return nearest(unknown, same_ending.empty() ? known : same_ending);
 }
 
-/// The habit from other formats that a line shows, as advice. Empty if it shows none.
-std::string advice_on(const std::string& line) {
-  const std::string content = trimmed(line);
-  if (content.starts_with("```")) return "Remove the ``` fences around the config.";
-  if (content.starts_with('#')) return "";
-  if (content.starts_with("//") || content.find(" //") < content.find('#')) {
-    return "A comment starts with #, not with //.";
-  }
-  // JSON may be indented with tabs, and its keys are quoted.
-  if (content.find_first_not_of("\"{}[]") == 0 && line.find('\t') < line.find_first_not_of(" \t")) {
-    return "It is indented with a tab. Use spaces.";
-  }
-  return "";
-}
-
-InputError syntax_error(const std::string& text, const YAML::Exception& error,
-                        const Origin& origin) {
-  std::istringstream lines(text);
-  int culprit = error.mark.line + 1;
-  std::string quoted;
-  std::string advice;
-  std::string line;
-  // The parser often stops some lines after the cause.
-  for (int number = 1; number <= error.mark.line + 1 && advice.empty() && std::getline(lines, line);
-       ++number) {
-    if (trimmed(line).empty()) continue;
-    culprit = number;
-    quoted = excerpt(trimmed(line));
-    advice = advice_on(line);
-  }
-  if (advice.empty()) advice = "Check the brackets, quotes and indentation here and just above.";
-  return {{origin.source, origin.has_lines ? culprit : 0},
-          fmt::format("'{}' is not valid YAML or JSON: {}. {}", quoted, error.msg, advice)};
-}
-
 std::string first_key_under(const std::string& prefix) {
   for (const Key& key : config_keys()) {
     if (key.name.starts_with(prefix + ".")) return std::string(key.name.substr(prefix.size() + 1));
@@ -81,7 +45,6 @@ class Flattener {
     return {origin_.source, origin_.has_lines ? mark.line + 1 : 0};
   }
 
-  /// It descends only where the schema does, so aliases can't make it run long.
   void read(const std::string& key, const YAML::Node& node, const Location& where) {
     // Other commands read these.
     if (key == "sweep" || key == "search" || key == "compare") return;
@@ -98,9 +61,9 @@ class Flattener {
       const std::string advice =
           advice_on(key.substr(std::min(key.find_first_of("/`"), key.size())));
       if (!advice.empty())
-        throw InputError(where, fmt::format("'{}' is not a key. {}", key, advice));
-      throw InputError(
-          where, fmt::format("{} is not a known key. Did you mean {}?", key, nearest_key(key)));
+        throw InputError(where, fmt::format("'{}' is not a key. {}", excerpt(key), advice));
+      throw InputError(where, fmt::format("{} is not a known key. Did you mean {}?", excerpt(key),
+                                          nearest_key(key)));
     }
     if (node.IsScalar() && find_section(key) != nullptr) return read(key + ".base", node, where);
     read_mapping(key, node, where);
@@ -164,20 +127,22 @@ class Flattener {
     if (!node.IsSequence() || !std::all_of(node.begin(), node.end(), is_mapping))
       throw InputError(where,
                        name + " must be a list of mappings, as in [{devices: [3], compute: 0.8}].");
-    YAML::Node copy(YAML::NodeType::Sequence);
+    YAML::Emitter line;
+    line << YAML::Flow << YAML::BeginSeq;
     for (const YAML::Node& item : node) {
-      YAML::Node record(YAML::NodeType::Map);
+      line << YAML::BeginMap;
       for (const auto& entry : item) {
-        const YAML::Node& value = entry.second;
-        record.force_insert(entry.first.Scalar(),
-                            value.IsSequence()
-                                ? YAML::Node(split(list(name, value, where).text, ","))
-                                : YAML::Node(value.Scalar()));
+        line << YAML::Key << entry.first.Scalar() << YAML::Value;
+        if (entry.second.IsSequence()) {
+          line << split(list(name, entry.second, where).text, ",");
+        } else {
+          line << entry.second.Scalar();
+        }
       }
-      copy.push_back(record);
+      line << YAML::EndMap;
     }
-    copy.SetStyle(YAML::EmitterStyle::Flow);
-    return {YAML::Dump(copy), false, where};
+    line << YAML::EndSeq;
+    return {line.c_str(), false, where};
   }
 
   void add(const std::string& key, Setting setting) {
@@ -201,7 +166,7 @@ YAML::Node parse_document(const std::string& text, const Origin& origin) {
   try {
     documents = YAML::LoadAll(text);
   } catch (const YAML::Exception& error) {
-    throw syntax_error(text, error, origin);
+    throw yaml_syntax_error(text, error, {origin.source, origin.has_lines ? 1 : 0});
   }
   std::erase_if(documents, [](const YAML::Node& document) { return document.IsNull(); });
   if (documents.empty()) {
@@ -212,6 +177,8 @@ YAML::Node parse_document(const std::string& text, const Origin& origin) {
     throw InputError(Flattener(origin).place(documents[1].Mark()),
                      "a second YAML document starts here. Keep one config in a file.");
   }
+  if (text.find('*') != std::string::npos)
+    at_location({origin.source}, [&] { check_aliases(documents.front()); });
   return documents.front();
 }
 

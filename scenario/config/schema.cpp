@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "core/error.h"
+#include "core/plain_text.h"
 #include "core/quantity.h"
 #include "core/text.h"
 
@@ -121,7 +122,7 @@ void check_value(const Key& key, const std::string& text) {
   try {
     check_against_type(key, text);
   } catch (const InputError& error) {
-    throw InputError(fmt::format("{} is '{}', {}", key.name, text, error.what()));
+    throw InputError(fmt::format("{} is '{}', {}", key.name, excerpt(text), error.what()));
   }
 }
 

@@ -11,6 +11,9 @@
 namespace stepcast {
 namespace {
 
+/// Each takes a search.
+constexpr std::size_t most_contenders = 1000;
+
 Location place(const YAML::Node& node, const Origin& origin) {
   return {origin.source, origin.has_lines ? node.Mark().line + 1 : 0};
 }
@@ -99,6 +102,11 @@ std::vector<Contender> read_contenders(const YAML::Node& node, const Origin& ori
   if (!node.IsSequence()) {
     throw InputError(place(node, origin),
                      "compare must be a list of clusters, as in [{name: h100, base: dgx-h100}].");
+  }
+  if (node.size() > most_contenders) {
+    throw InputError(place(node, origin),
+                     fmt::format("compare lists {} clusters, and the limit is {}.", node.size(),
+                                 most_contenders));
   }
   std::vector<Contender> contenders;
   for (const YAML::Node& item : node) {

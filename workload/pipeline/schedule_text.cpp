@@ -6,7 +6,9 @@
 #include <regex>
 #include <set>
 
+#include "core/csv_records.h"
 #include "core/error.h"
+#include "core/plain_text.h"
 
 namespace stepcast {
 namespace {
@@ -15,14 +17,34 @@ using Kind = Action::Kind;
 
 constexpr int most_chunks = 10'002;
 
-std::vector<Action> parse_row(std::string_view row, const Location& where) {
-  const std::regex pass("([0-9]{1,5})([fbiw])([0-9]{1,7})");
-  const std::regex derived("[0-9]+(send_[fb]|recv_[fb]|unshard|reshard|reduce_grad)[0-9]*");
-  std::vector<Action> order;
-  for (const std::string& cell : split(row, ",; \t\"()")) {
-    const std::string name = lowercase(cell.substr(0, 32));
+/// A cell's words: a pair has three. No pass is longer than what is kept of them.
+std::vector<std::string> words_of(const std::string& cell) {
+  std::vector<std::string> words = split(cell, ",; \t\"()");
+  for (std::string& word : words) word.resize(std::min<std::size_t>(word.size(), 32));
+  return words;
+}
+
+const std::regex& pass() {
+  static const std::regex pattern("([0-9]{1,5})([fbiw])([0-9]{1,7})");
+  return pattern;
+}
+
+bool is_derived(const std::string& name) {
+  static const std::regex pattern("[0-9]+(send_[fb]|recv_[fb]|unshard|reshard|reduce_grad)[0-9]*");
+  return std::regex_match(name, pattern);
+}
+
+bool holds_a_pass(const std::string& cell) {
+  return std::ranges::any_of(words_of(lowercase(cell)), [](const std::string& word) {
+    return std::regex_match(word, pass());
+  });
+}
+
+void add_cell(const std::string& cell, std::vector<Action>& order) {
+  for (const std::string& word : words_of(cell)) {
+    const std::string name = lowercase(word);
     std::smatch parts;
-    if (std::regex_match(name, parts, pass) && std::stoi(parts[1]) < most_chunks) {
+    if (std::regex_match(name, parts, pass()) && std::stoi(parts[1]) < most_chunks) {
       order.push_back({static_cast<Kind>(std::string_view("fbiw").find(parts.str(2))),
                        std::stoi(parts[3]), std::stoi(parts[1])});
     } else if (name == "overlap_f_b") {
@@ -31,17 +53,16 @@ std::vector<Action> parse_row(std::string_view row, const Location& where) {
           order.back() ==
               Action{Kind::backward, order.end()[-2].micro_batch, order.end()[-2].chunk}) {
         throw InputError(
-            where, "a pair is an F and then the B of another pass, as in (0F4;3B1)OVERLAP_F_B.");
+            "a pair is an F and then the B of another pass, as in (0F4;3B1)OVERLAP_F_B.");
       }
       order.end()[-2].paired = true;
-    } else if (!std::regex_match(name, derived)) {
+    } else if (!is_derived(name)) {
       throw InputError(
-          where, fmt::format("'{}' is not a pass. Write chunk, kind (F, B, I or W) and "
-                             "micro-batch, as in 0F3, with a row for each stage and no header.",
-                             cell.substr(0, 32)));
+          fmt::format("'{}' is not a pass. Write chunk, kind (F, B, I or W) and "
+                      "micro-batch, as in 0F3, with a row for each stage and no header.",
+                      excerpt(word)));
     }
   }
-  return order;
 }
 
 /// Older versions of PyTorch write B for the input gradient wherever a W follows.
@@ -88,12 +109,12 @@ void check_chunks(const Schedule& schedule, const std::string& source) {
 
 Schedule parse_schedule(const std::string& text, const std::string& source) {
   Schedule schedule;
-  Location where{source};
-  for (const std::string& line : lines_of(text)) {
-    ++where.line;
-    if (line.starts_with('#') || line.starts_with("sep=")) continue;  // The second is Excel's.
-    std::vector<Action> order = parse_row(line, where);
-    if (order.empty()) continue;
+  read_headless_table(text, source, holds_a_pass, [&](const std::vector<std::string>& cells) {
+    std::vector<Action> order;
+    for (const std::string& cell : cells) add_cell(cell, order);
+    if (order.empty()) return;
+    if (length(schedule.stages) == most_chunks)
+      throw InputError(fmt::format("there are more rows than the limit of {}.", most_chunks));
     separate_weight_gradients(order);
     for (const Action& action : order) {
       schedule.micro_batches = std::max(schedule.micro_batches, action.micro_batch + 1);
@@ -102,7 +123,7 @@ Schedule parse_schedule(const std::string& text, const std::string& source) {
       schedule.stage_of_chunk[action.chunk] = length(schedule.stages);
     }
     schedule.stages.push_back(std::move(order));
-  }
+  });
   check_chunks(schedule, source);
   return schedule;
 }

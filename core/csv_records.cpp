@@ -1,0 +1,122 @@
+#include "core/csv_records.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+
+#include "core/error.h"
+#include "core/plain_text.h"
+#include "core/quantity.h"
+#include "core/text.h"
+
+namespace stepcast {
+namespace {
+
+/// A schedule's row has a cell for each pass, so this is far more than a spreadsheet's columns.
+constexpr int most_cells_in_a_row = 1 << 22;
+
+/// What a spreadsheet saves for a formula that failed is no comment, or its row would go unread.
+bool is_comment(const std::string& cell) {
+  constexpr std::array failures{"#DIV/0!", "#N/A",   "#NAME?",  "#NULL!", "#NUM!",
+                                "#REF!",   "#CALC!", "#VALUE!", "#SPILL!"};
+  return cell.starts_with('#') && std::ranges::count(failures, cell) == 0;
+}
+
+/// Of the separators that show a cell of data, the one that gives the most. Zero if none does.
+char separator_of(std::string_view line, const std::function<bool(const std::string&)>& is_data) {
+  char best = 0;
+  std::ptrdiff_t most = 0;
+  for (const char separator : Records::separators) {
+    const std::vector<std::string> cells = Records(line, separator, 1).next();
+    if (cells.empty() || is_comment(cells.front())) continue;
+    if (const auto found = std::ranges::count_if(cells, is_data); found > most) {
+      best = separator;
+      most = found;
+    }
+  }
+  return best;
+}
+
+}  // namespace
+
+std::vector<std::string> Records::next() {
+  const std::string ends{separator_, '\n'};
+  std::vector<std::string> cells;
+  for (char end = separator_; end == separator_;) {
+    if (cells.size() == most_cells_in_a_row) {
+      throw InputError(fmt::format("a row has more cells than the limit of {}.",
+                                   with_commas(most_cells_in_a_row)));
+    }
+    std::string cell;
+    rest_.remove_prefix(std::min(rest_.find_first_not_of(' '), rest_.size()));
+    if (rest_.starts_with('"') && !read_quoted(cell)) return {};
+    const std::size_t stop = std::min(rest_.find_first_of(ends), rest_.size());
+    cell.append(rest_.substr(0, stop));
+    cells.push_back(cell.empty() ? cell : trimmed(cell));
+    end = stop < rest_.size() ? rest_[stop] : '\n';
+    rest_.remove_prefix(std::min(stop + 1, rest_.size()));
+  }
+  ++line_;
+  return cells;
+}
+
+std::vector<std::string> Records::next_row() {
+  std::vector<std::string> cells = next();
+  if (cells.empty()) throw InputError("a quote opens here and is never closed.");
+  while (!cells.empty() && cells.back().empty()) cells.pop_back();
+  const bool is_fence = cells.size() == 1 && cells.front() == "```";  // From a Markdown page.
+  if (cells.empty() || is_fence || is_comment(cells.front())) return {};
+  return cells;
+}
+
+bool Records::read_quoted(std::string& cell) {
+  while (rest_.starts_with('"')) {
+    const std::size_t close = rest_.find('"', 1);
+    if (close == std::string_view::npos) return false;
+    cell.append(rest_.substr(1, close - 1));
+    rest_.remove_prefix(close + 1);
+    if (rest_.starts_with('"')) cell += '"';
+  }
+  line_ += static_cast<int>(std::ranges::count(cell, '\n'));
+  return true;
+}
+
+void check_table_version(std::string_view line) {
+  const std::vector<std::string> words = split(lowercase(line.substr(0, 80)), " #:\",;\t|");
+  const std::array mark{"stepcast", "table", "version"};
+  if (words.size() <= mark.size() || !std::equal(mark.begin(), mark.end(), words.begin())) return;
+  if (const std::string& version = words[mark.size()]; version != "1") {
+    throw InputError(
+        fmt::format("the table's version is {}, and this Stepcast reads version 1.", version));
+  }
+}
+
+void read_headless_table(std::string bytes, const std::string& source,
+                         const std::function<bool(const std::string&)>& is_data,
+                         const std::function<void(const std::vector<std::string>&)>& take) {
+  const std::string text = plain_text(std::move(bytes));
+  Location where{source};
+  try {
+    // If no line shows data, all is read, so that `take` can say what is wrong with the first.
+    Records records(text, ',', 1);
+    std::string_view rest = text;
+    while (!rest.empty() && where.line++ < most_title_lines) {
+      const std::string_view line = rest.substr(0, rest.find('\n'));
+      if (const char separator = separator_of(line, is_data); separator != 0) {
+        records = {rest, separator, where.line};
+        break;
+      }
+      check_table_version(line);
+      rest.remove_prefix(std::min(line.size() + 1, rest.size()));
+    }
+    while (!records.done()) {
+      where.line = records.line();
+      if (const std::vector<std::string> cells = records.next_row(); !cells.empty()) take(cells);
+    }
+  } catch (const InputError& error) {
+    throw error.placed_at(where);
+  }
+}
+
+}  // namespace stepcast
