@@ -1,0 +1,95 @@
+#!/usr/bin/env bash
+# Every command that writes files meets a full disk and a closed pipe, and the slow ones a signal.
+# Earlier results must stay as they were, with nothing new beside them.
+set -euo pipefail
+stepcast=$1
+inputs=$(cd "$(dirname "${BASH_SOURCE[0]}")/../fixtures/inputs-v1" && pwd)
+scratch=$(mktemp -d)
+trap 'chmod -R u+w "$scratch"; rm -rf "$scratch"' EXIT
+cd "$scratch"
+cp "$inputs"/{job.yaml,study.yaml,runs.csv,collectives.csv} .
+grep -v '^parallel' "$inputs/../plan-v1/config.yaml" >small.yaml
+
+fail() {
+  echo "FAILED: $*" >&2
+  exit 1
+}
+# A sweep's journal is its work in progress.
+state() { find out -type f ! -name sweep.journal -exec cksum {} + | sort; }
+
+clear_out() { rm -r out; }
+
+check() {
+  echo "$*"
+  "$stepcast" "$@" >/dev/null
+  local before said status=0
+  before=$(state)
+  [[ -n $before ]] || fail "it wrote nothing"
+
+  # A limit on file size fails a write as a full disk does. It spares pipes.
+  said=$( (trap '' XFSZ && ulimit -f 0 && "$stepcast" "$@") 2>&1) || status=$?
+  [[ $status == 1 && $said == *"cannot write"* ]] || fail "a full disk gave $status: $said"
+  [[ $(state) == "$before" ]] || fail "a full disk changed the files"
+
+  if ((EUID != 0)); then # Root may write anywhere.
+    chmod -R a-w out
+    said=$("$stepcast" "$@" 2>&1) || status=$?
+    [[ $status == 2 && $said == *"Permission denied"* ]] || fail "a locked folder gave $status: $said"
+    chmod -R u+w out
+    [[ $(state) == "$before" ]] || fail "a locked folder changed the files"
+  fi
+
+  clear_out
+  "$stepcast" "$@" 1>&4 2>&4 || true
+  [[ $(state) == "$before" ]] || fail "a closed pipe lost files"
+  clear_out
+}
+
+# Descriptor 4 is a pipe that nobody reads.
+mkfifo pipe
+exec 3<>pipe
+exec 4>pipe 3<&-
+
+"$stepcast" generate small.yaml --output_dir traces --output_name w.%d.et >/dev/null
+"$stepcast" sweep study.yaml --out swept >/dev/null
+check run job.yaml --out out --trace out/timeline.json
+check sweep study.yaml --out out --overwrite
+check search small.yaml --set parallel.tp=2 --set parallel.sp=1 --out out
+check compare small.yaml --set parallel.tp=2 --set parallel.sp=1 --set training.tokens=1B \
+  --set 'compare=[dgx-h100]' --out out
+check shard small.yaml --set cluster.devices=2 --out out
+check validate runs.csv --out out
+check calibrate collectives.csv --cluster dgx-h100 --out out
+check generate small.yaml --output_dir out --output_name w.%d.et
+check replay traces/w --cluster dgx-h100 --out out
+check graph small.yaml --output out/layer.dot
+check topology job.yaml --output out/fabric.dot
+if command -v gnuplot >/dev/null; then
+  check plot swept/results.csv --output out/bars.svg
+  check sweep study.yaml --plot out/bars.svg
+  # It reads from the folder that it writes to.
+  clear_out() { rm -f out/report.html; }
+  cp -r swept out
+  check report out
+  rm -r out
+fi
+
+# Signals the command once it has a temporary file. It must die of that, and leave no trace.
+interrupt() {
+  local signal=$1 before status=0
+  shift
+  echo "SIG$signal: $*"
+  before=$(state)
+  env --default-signal=INT "$stepcast" "$@" >/dev/null &
+  until compgen -G 'out/*.partial' >/dev/null; do kill -0 $!; done
+  kill "-$signal" $!
+  wait $! || status=$?
+  ((status == 128 + $(kill -l "$signal"))) || fail "the status is $status"
+  [[ $(state) == "$before" ]] || fail "the files changed"
+}
+
+large=(llama3-70b --set cluster.devices=1048576 --set training.global_batch=131072)
+"$stepcast" run job.yaml --out out >/dev/null
+interrupt INT run "${large[@]}" --out out
+"$stepcast" generate small.yaml --output_dir out --output_name w.%d.et >/dev/null
+interrupt TERM generate llama3-70b --output_dir out --output_name w.%d.et

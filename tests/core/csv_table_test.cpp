@@ -25,6 +25,7 @@ TEST(CsvTable, ReadsTheSameHoweverItWasSaved) {
            std::string("sep=;\nMy timings;;\n\nname;ranks;time-us\na b;1.024;2,5"),
            std::string("name,ranks,time_us\n# a remark\na b,\"1,024\",2.5\nname,ranks,time_us\n"),
            std::string("name|ranks|time_us\na b|1.024e3|25e-1\n"),
+           std::string("name;ranks;time_us\na b;1\u202f024;2,5\n"),
            utf16("name\tranks\ttime_us\r\na b\t1024\t2,5\r\n"),
        }) {
     const CsvTable table = table_of(text);
@@ -34,6 +35,14 @@ TEST(CsvTable, ReadsTheSameHoweverItWasSaved) {
     EXPECT_EQ(row.count("ranks"), 1024) << text;
     EXPECT_EQ(row.number("time_us"), 2.5) << text;
   }
+}
+
+TEST(CsvTable, QuantitiesShowTheDecimalMarkWhereNoPlainNumberDoes) {
+  const CsvTable table = table_of("rate;split;time_us\n12,5 GB/s;9, 7;1.024\n");
+  EXPECT_EQ(table.rows().front().value("rate"), "12.5 GB/s");
+  EXPECT_EQ(table.rows().front().number("time_us"), 1024);
+  EXPECT_EQ(table_of("a;time_us\nx;1.024.000").rows().front().number("time_us"), 1'024'000);
+  EXPECT_EQ(table_of("a;time_us\n0.5;1.024").rows().front().number("time_us"), 1.024);
 }
 
 TEST(CsvTable, ReadsBackTheTextThatWeWrite) {
@@ -56,6 +65,8 @@ TEST(CsvTable, NamesThePlaceAndCauseOfWhatItCannotRead) {
   fails("a,time_us\n1,fast\n", "t.csv:2: time_us is 'fast', which is not a number");
   fails("a,time_us\n1\n", "t.csv:2: time_us is empty");
   fails("a,time_us\n1,0\n", "must be above 0");
+  fails("a;time_us\nx;2.000\n", "t.csv:2: time_us is '2.000', whose point could mark thousands");
+  fails("time_us,a\n#DIV/0!,1\n2,1\n", "t.csv:2: time_us is '#DIV/0!'");
   fails("a\ttime_us\nx\t1,024\n", "could mark thousands or decimals");
 }
 

@@ -1,5 +1,6 @@
 #include "fuzz/parsers.h"
 
+#include <cmath>
 #include <fstream>
 
 #include "core/csv_table.h"
@@ -21,6 +22,7 @@
 #include "scenario/config/schema.h"
 #include "scenario/config/study.h"
 #include "scenario/graphs.h"
+#include "scenario/simulate.h"
 #include "workload/pipeline/schedule_text.h"
 #include "workload/plan/notation.h"
 #include "workload/sheets/extent.h"
@@ -113,6 +115,46 @@ void parse_plan(Text bytes) {
                               {"parallel.plan=plan.json"}));
 }
 
+/// Those with a range, unless they make more work and not just larger numbers.
+std::vector<const Key*> keys_of_sizes() {
+  std::vector<const Key*> keys;
+  for (const Key& key : config_keys()) {
+    const bool makes_work = key.name == "model.layers" || key.name == "cluster.devices" ||
+                            key.name == "training.global_batch" ||
+                            key.name.starts_with("parallel.") ||
+                            key.name.starts_with("simulation.");
+    if (!key.type.least.empty() && !makes_work) keys.push_back(&key);
+  }
+  return keys;
+}
+
+/// No parser, but a search for overflows: it simulates a job at absurd sizes and rates. The first
+/// byte is the model. Each further pair is a key, and an end of its range or a power of two.
+void simulate_sizes(Text bytes) {
+  static const std::vector<const Key*> keys = keys_of_sizes();
+  const auto byte = [&](std::size_t at) { return static_cast<unsigned char>(bytes[at]); };
+  constexpr std::array models{"llama3-8b", "gpt3-175b", "mixtral-8x7b", "deepseek-v3"};
+  Settings::Map values;
+  apply_override(values, std::string("model.base=") + models.at(byte(0) % models.size()));
+  for (const char* fixed : {"model.layers=4", "cluster.base=dgx-h100", "cluster.devices=16",
+                            "parallel={tp: 2, pp: 2}", "training={seq_len: 64, micro_batch: 1}"})
+    apply_override(values, fixed);
+  for (std::size_t at = 1; at + 1 < bytes.size(); at += 2) {
+    const Key& key = *keys[byte(at) % keys.size()];
+    const int choice = byte(at + 1) % 32;
+    const bool is_power = key.type.kind == ValueType::Kind::count && choice < 28;
+    const std::string end(choice % 2 == 0 ? key.type.least : key.type.most);
+    apply_override(values,
+                   std::string(key.name) + "=" + (is_power ? std::to_string(1 << choice) : end));
+  }
+  const std::int64_t batch = 8 * parse_count(values.at("training.micro_batch").text);
+  apply_override(values, "training.global_batch=" + std::to_string(batch));
+  const Prediction prediction = simulate(read_scenario(resolve_settings("input", values)));
+  if (!(prediction.step_seconds > 0 && prediction.mfu > 0 && std::isfinite(prediction.mfu) &&
+        prediction.overall.memory.total > Bytes()))
+    throw std::logic_error("a result is not a positive number");
+}
+
 }  // namespace
 
 const std::map<std::string, Parser>& parsers() {
@@ -121,20 +163,21 @@ const std::map<std::string, Parser>& parsers() {
        {parse_table,
         {"inputs-v1/runs.csv", "inputs-v1/matmuls.csv", "inputs-v1/links.csv",
          "results-v1/results.csv"}}},
-      {"values", {parse_values, {"inputs-v1/values.txt"}}},
+      {"values", {parse_values, {"samples/values.txt"}}},
       {"config",
        {[](Text bytes) { read_scenario(load_settings(saved(bytes))); },
         {"inputs-v1/job.yaml", "inputs-v1/job.json", "results-v1/config.yaml"}}},
+      {"sizes", {simulate_sizes, {"samples/sizes.txt"}}},
       {"study", {[](Text bytes) { Study(saved(bytes), {}); }, {"inputs-v1/study.yaml"}}},
       {"hugging-face",
        {[](Text bytes) { read_imported(read_hugging_face(plain_text(bytes), "input")); },
-        {"foreign/llama.json", "foreign/experts.json"}}},
+        {"samples/llama.json", "samples/experts.json"}}},
       {"script",
-       {[](Text bytes) { read_imported(import_file(saved(bytes))); }, {"foreign/script.txt"}}},
-      {"log", {parse_log, {"foreign/log.txt"}}},
+       {[](Text bytes) { read_imported(import_file(saved(bytes))); }, {"samples/script.txt"}}},
+      {"log", {parse_log, {"samples/log.txt"}}},
       {"nccl-tests",
-       {[](Text bytes) { read_nccl_tests(bytes, "input"); }, {"foreign/all_reduce.txt"}}},
-      {"stg-flags", {parse_stg_flags, {"foreign/stg_flags.txt"}}},
+       {[](Text bytes) { read_nccl_tests(bytes, "input"); }, {"samples/all_reduce.txt"}}},
+      {"stg-flags", {parse_stg_flags, {"samples/stg_flags.txt"}}},
       {"links",
        {[](Text bytes) { read_links(saved(bytes), 4); },
         {"inputs-v1/links.csv", "inputs-v1/matrix.csv"}}},
@@ -150,15 +193,15 @@ const std::map<std::string, Parser>& parsers() {
       {"sheet", {parse_sheet, {"inputs-v1/sheet.csv"}}},
       {"plan", {parse_plan, {"plan-v1/plan.json"}}},
       {"trace",
-       {parse_trace, {"foreign/trace.json", "foreign/trace-v4.et", "foreign/trace-v1.et"}}},
+       {parse_trace, {"samples/trace.json", "samples/trace-v4.et", "samples/trace-v1.et"}}},
       {"groups",
-       {[](Text bytes) { chakra::read_group_file(saved(bytes)); }, {"foreign/groups.json"}}},
+       {[](Text bytes) { chakra::read_group_file(saved(bytes)); }, {"samples/groups.json"}}},
       {"astra-network",
-       {[](Text bytes) { astra::read_network(saved(bytes)); }, {"foreign/network.yml"}}},
+       {[](Text bytes) { astra::read_network(saved(bytes)); }, {"samples/network.yml"}}},
       {"astra-system",
-       {[](Text bytes) { astra::read_system(saved(bytes), 2); }, {"foreign/system.json"}}},
+       {[](Text bytes) { astra::read_system(saved(bytes), 2); }, {"samples/system.json"}}},
       {"astra-memory",
-       {[](Text bytes) { astra::read_remote_memory(saved(bytes)); }, {"foreign/memory.json"}}}};
+       {[](Text bytes) { astra::read_remote_memory(saved(bytes)); }, {"samples/memory.json"}}}};
   return all;
 }
 

@@ -3,6 +3,7 @@
 #include "cli/progress.h"
 #include "core/csv_table.h"
 #include "planner/sweep/journal.h"
+#include "results/studies/sweep.h"
 #include "support/json_results.h"
 
 namespace stepcast::test {
@@ -103,6 +104,24 @@ TEST(Sweep, NeverOverwritesSilently) {
   write("own/config.yaml", six_rows);
   EXPECT_THAT(refusal_of("sweep own/config.yaml --out own --overwrite"),
               HasSubstr("would be lost"));
+}
+
+TEST(Sweep, KeepsWhatItOverwritesUntilTheEndAndStillResumes) {
+  const Scratch scratch;
+  write("job.yaml", six_rows);
+  write("results/results.csv", "earlier\n");
+  const SweepOptions stopping{
+      .folder = "results", .overwrite = true, .jobs = 1, .progress = [](int done, int) {
+        if (done == 2) throw std::runtime_error("stopped");
+      }};
+  EXPECT_THROW(run_sweep([] { return Study("job.yaml", {}); }, stopping), std::runtime_error);
+  EXPECT_EQ(read("results/results.csv"), "earlier\n");
+
+  write("results/results.csv", "edited\n");
+  EXPECT_THAT(refusal_of("sweep job.yaml --out results"), HasSubstr("has been changed"));
+  write("results/results.csv", "earlier\n");
+  EXPECT_THAT(stepcast("sweep job.yaml --out results").err, HasSubstr("resuming"));
+  EXPECT_EQ(read("results/results.csv"), stepcast("sweep job.yaml --format csv").out);
 }
 
 TEST(Sweep, DoesNotMixRowsOfTwoVersionsOrTwoProcesses) {

@@ -126,6 +126,7 @@ TEST(ScheduleText, ReadsPyTorchsFormAsPeopleSaveIt) {
   for (const char* text :
        {"sep=,\n# 1F1B\n0F0,0F1,,0B0,0B1\n,1F0,1B0,1F1,1B1\n",
         "\xEF\xBB\xBF\"0f0\";0f1;0b0;0b1\r\n;;;\r\n1F0\t1B0 1F1;1B1",
+        "1F1B on two stages,,\n\n```csv\n0F0|0F1|0B0|0B1\n1F0|1B0|1F1|1B1\n```",
         "0UNSHARD,0F0,0SEND_F0,0F1,0RECV_B0,0B0,0B1,0REDUCE_GRAD\r1F0,1B0,1F1,1B1"}) {
     EXPECT_EQ(parse_schedule(text, "order.csv").stages, expected) << text;
   }
