@@ -1,9 +1,11 @@
 #include "formats/yaml_text.h"
 
 #include <fmt/format.h>
+#include <yaml-cpp/eventhandler.h>
 #include <yaml-cpp/yaml.h>
 
 #include <sstream>
+#include <utility>
 
 #include "core/plain_text.h"
 #include "core/quantity.h"
@@ -30,6 +32,28 @@ void add_size(const YAML::Node& node, int depth, Bytes& size) {
     add_size(node.IsMap() ? entry.second : static_cast<const YAML::Node&>(entry), depth + 1, size);
   }
 }
+
+class DocumentStarts : public YAML::EventHandler {
+ public:
+  void OnDocumentStart(const YAML::Mark& mark) override {
+    if (std::exchange(last_start_, mark.pos) == mark.pos)
+      throw YAML::ParserException(mark, "a comma or other mark stands outside any value");
+  }
+  void OnDocumentEnd() override {}
+  void OnNull(const YAML::Mark&, YAML::anchor_t) override {}
+  void OnAlias(const YAML::Mark&, YAML::anchor_t) override {}
+  void OnScalar(const YAML::Mark&, const std::string&, YAML::anchor_t,
+                const std::string&) override {}
+  void OnSequenceStart(const YAML::Mark&, const std::string&, YAML::anchor_t,
+                       YAML::EmitterStyle::value) override {}
+  void OnSequenceEnd() override {}
+  void OnMapStart(const YAML::Mark&, const std::string&, YAML::anchor_t,
+                  YAML::EmitterStyle::value) override {}
+  void OnMapEnd() override {}
+
+ private:
+  int last_start_ = -1;
+};
 
 }  // namespace
 
@@ -67,6 +91,13 @@ InputError yaml_syntax_error(const std::string& text, const YAML::Exception& err
   if (advice.empty()) advice = "Check the brackets, quotes and indentation here and just above.";
   return {{start.source, start.line > 0 ? culprit : 0},
           fmt::format("'{}' is not valid YAML or JSON: {}. {}", quoted, error.msg, advice)};
+}
+
+void check_documents_end(const std::string& text) {
+  std::istringstream stream(text);
+  YAML::Parser parser(stream);
+  for (DocumentStarts starts; parser.HandleNextDocument(starts);) {
+  }
 }
 
 void check_aliases(const YAML::Node& document) {

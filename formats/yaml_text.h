@@ -20,6 +20,10 @@ std::string advice_on(const std::string& line);
 InputError yaml_syntax_error(const std::string& text, const YAML::Exception& error,
                              const Location& start);
 
+/// Throws a YAML::Exception for a mark outside any value, such as a comma after the last bracket.
+/// `YAML::LoadAll` would make empty documents of it until the memory is full.
+void check_documents_end(const std::string& text);
+
 /// Throws an InputError without a place if the document, with its aliases written out, is too
 /// large or never ends.
 void check_aliases(const YAML::Node& document);

@@ -164,6 +164,7 @@ class Flattener {
 YAML::Node parse_document(const std::string& text, const Origin& origin) {
   std::vector<YAML::Node> documents;
   try {
+    if (origin.from_user) check_documents_end(text);
     documents = YAML::LoadAll(text);
   } catch (const YAML::Exception& error) {
     throw yaml_syntax_error(text, error, {origin.source, origin.has_lines ? 1 : 0});

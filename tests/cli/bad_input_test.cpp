@@ -86,6 +86,8 @@ TEST(BadInput, InAFile) {
   EXPECT_THAT(refusal(""), HasSubstr("job.yaml: it holds no keys"));
   EXPECT_THAT(refusal(job + "---\n" + job), HasSubstr("job.yaml:5: a second YAML document"));
   EXPECT_THAT(refusal(std::string(100'000, '[')), HasSubstr("not valid YAML"));
+  for (const char* stray : {",", R"({"model": "llama3-8b"},)"})
+    EXPECT_THAT(refusal(stray), HasSubstr("a comma or other mark stands outside any value"));
   EXPECT_THAT(refusal(job.substr(0, job.find("training"))),
               HasSubstr("training.seq_len is missing"));
   EXPECT_THAT(refusal("base: job.yaml", "run llama3-70b --set model=job.yaml"),

@@ -19,8 +19,10 @@ for name in "${names[@]}"; do
   cd "$folder/$name"
   for sample in "${entry[@]:1}"; do cp "$fixtures/$sample" corpus/; done
   verdict="no fault"
-  STEPCAST_PARSER=$name UBSAN_OPTIONS=print_stacktrace=1 "$fuzzer" corpus -max_total_time="$seconds" \
-    -timeout=30 -malloc_limit_mb=1024 -print_final_stats=1 >log.txt 2>&1 </dev/null || {
+  # libFuzzer can hang while it reports a timeout.
+  STEPCAST_PARSER=$name UBSAN_OPTIONS=print_stacktrace=1 timeout --foreground -s KILL $((seconds + 60)) \
+    "$fuzzer" corpus -max_total_time="$seconds" -timeout=20 -malloc_limit_mb=1024 \
+    -print_final_stats=1 >log.txt 2>&1 </dev/null || {
     verdict="a fault: see $PWD/log.txt"
     status=1
   }
