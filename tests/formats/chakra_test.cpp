@@ -161,7 +161,7 @@ TEST(ChakraProperty, AFileThatIsCutShortIsRefusedOrHoldsFewerNodes) {
       const Trace trace = read_bytes(bytes.substr(0, draw(0, length(bytes) - 2)));
       RC_ASSERT(trace.nodes.size() < nodes.size());
     } catch (const InputError& error) {
-      RC_ASSERT(std::string(error.what()).starts_with("trace: "));
+      RC_ASSERT(std::string(error.what()).starts_with("trace:"));
     }
   });
 }

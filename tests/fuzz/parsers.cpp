@@ -96,7 +96,7 @@ void parse_log(Text bytes) {
 
 void parse_trace(Text bytes) {
   const std::string file = saved(bytes);
-  const chakra::World pair{.ranks = 2, .dimensions = {2}, .groups = {{1, {0, 1}}}};
+  const chakra::World pair{.ranks = 2, .dimensions = {2}, .groups = {{1, {0, 1}}, {2, {0, 1}}}};
   chakra::World with_extras = pair;
   with_extras.uses_extras = true;
   attempt([&] { return chakra::read_program({file, file}, with_extras, {}); });
