@@ -120,6 +120,7 @@ CsvTable::CsvTable(std::string bytes, std::string source, const std::vector<std:
     rest.remove_prefix(std::min(line.size() + 1, rest.size()));
     at_location(header_place(), [&] { check_table_version(line); });
     header = at_location(header_place(), [&] { return header_in(line, landmarks); });
+    headings_ = Records(line, header.separator, 1).next();
   }
   columns_ = header.columns;
   at_location(header_place(), [&] { check_size(rest, length(columns_)); });
