@@ -9,7 +9,7 @@
 
 #include "core/files.h"
 #include "core/plain_text.h"
-#include "formats/json_depth.h"
+#include "formats/json_text.h"
 #include "formats/profiles/graph_collector.h"
 
 namespace stepcast {
@@ -73,16 +73,6 @@ class Entry {
   const Json& json_;
   std::string name_;
 };
-
-Json parse(const std::string& text) {
-  check_json_depth(text);
-  try {
-    return Json::parse(text, nullptr, true, true);
-  } catch (const Json::exception& error) {
-    const std::string what = error.what();
-    throw InputError("it is not valid JSON: " + excerpt(what.substr(what.find("] ") + 2), 160));
-  }
-}
 
 void read_nodes(const Json& nodes, const Location& where, GraphCollector& collector) {
   std::map<std::string, int> colours;
@@ -186,7 +176,7 @@ Profile read_dnn_partitioning(const fs::path& path, const ProfileOptions& option
   const std::string text = plain_text(read_file(path, largest_profile));
   const Location where{path.string()};
   at_location(where, [&] {
-    const Json json = parse(text);
+    const Json json = parse_json(text, path.string());
     const Entry top(json, "the graph");
     GraphCollector collector;
     read_limits(top, profile);
