@@ -1,5 +1,6 @@
 // The files under tests/fixtures/ are never edited: every later Stepcast must read them.
 
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 
 #include "core/csv_table.h"
@@ -83,7 +84,7 @@ TEST(StoredFiles, ALaterVersionIsRefused) {
        {std::pair{"links", "inputs-v1/links.csv"}, {"schedule", "inputs-v1/schedule.csv"}}) {
     const auto parse = [&parser = parsers().at(name),
                         table = read(fixtures / sample)](const std::string& version) {
-      parser.parse("# Stepcast table version " + version + ",,\n" + table);
+      parser.parse(fmt::format("# Stepcast table version {},,\n{}", version, table));
     };
     EXPECT_NO_THROW(parse("1"));
     EXPECT_THAT([&] { parse("2"); },
