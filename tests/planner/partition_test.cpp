@@ -303,7 +303,7 @@ bool is_convex(const OperatorGraph& graph, const std::vector<int>& stages) {
   });
 }
 
-TEST(Plans, OfTinyProblemsAreTheFastestOfAll) {
+TEST(Partitions, OfTinyProblemsAreTheFastestOfAll) {
   const Scratch scratch;
   for_all([] {
     const int count = draw(3, 5);
@@ -338,7 +338,7 @@ TEST(Plans, OfTinyProblemsAreTheFastestOfAll) {
   });
 }
 
-TEST(Plans, AreNeverSlowerThanEitherBaselineOnAnyThreads) {
+TEST(Partitions, AreNeverSlowerThanEitherBaselineOnAnyThreads) {
   const Scratch scratch;
   write_random_net(24, [draws = 0](int least, int most) mutable {
     return least + static_cast<int>(mix(3, ++draws) % (most - least + 1));
@@ -365,7 +365,7 @@ TEST(Plans, AreNeverSlowerThanEitherBaselineOnAnyThreads) {
   EXPECT_GT(gain, 1.2);
 }
 
-TEST(Plans, OfPipeDreamsProfilesAreConvex) {
+TEST(Partitions, OfPipeDreamsProfilesAreConvex) {
   if (!is_there(published)) GTEST_SKIP() << "../shared is absent";
   int graphs = 0;
   for (const auto& entry : std::filesystem::directory_iterator(published + "pipedream")) {
