@@ -103,7 +103,8 @@ std::vector<int> random_choices(ChoiceProblem problem, int seed) {
 }
 
 TEST(ShardingPlans, AnyPlanOfAnyJobGivesTheUnshardedStep) {
-  const Scenario cluster = test::scenario_of(test::small_job, {"cluster.devices=16"});
+  const Scenario cluster =
+      test::scenario_of(test::small_job, {"cluster.devices=16", "training.offload=optimizer"});
   double largest = 0;
   test::for_all([&] {
     Scenario scenario = cluster;
