@@ -87,9 +87,8 @@ partition::PartitionOptions read_options(const Request& request) {
   if (request.has("time-limit") && options.mapping != partition::MappingKind::search)
     throw InputError("--mapping " + request.value("mapping") +
                      " has no --time-limit. Leave it out.");
-  if (const auto limit =
-          checked(request, "time-limit", {Kind::duration, "0 s", "86400 s"}, parse_duration))
-    options.time_limit = std::chrono::nanoseconds(limit->count() / 1000);
+  if (const std::optional<double> seconds = time_limit(request))
+    options.time_limit = std::chrono::nanoseconds(checked_round(*seconds * 1e9));
   return options;
 }
 
@@ -168,7 +167,7 @@ Command partition_command() {
         "ensemble (the default), exact, refinement, clustering, linear or one-cut"},
        {"clusters", "K", "the nodes that clustering leaves; by default 48, or 4 for each stage"},
        {"mapping", "NAME", "search (the default), consecutive or p2p"},
-       {"time-limit", "TIME", "for mapping; by default 20 s"},
+       {"time-limit", "SECONDS", "for mapping; by default 20 s"},
        jobs_flag,
        format_flag,
        {"out", "DIR", "write the input with its stages, the mapping, DOT and the results"},

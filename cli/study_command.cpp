@@ -32,6 +32,10 @@ std::optional<double> time_limit(const Request& request) {
   if (!request.has("time-limit")) return std::nullopt;
   std::string limit = request.value("time-limit");
   if (std::isdigit(static_cast<unsigned char>(limit.back())) != 0) limit += " s";
+  if (limit.ends_with("ms")) {
+    check_value({"--time-limit", {ValueType::Kind::duration, "0 s", "86400 s"}}, limit);
+    return in_seconds(parse_duration(limit));
+  }
   check_value({"--time-limit", {ValueType::Kind::period, "0 s", "30 days"}}, limit);
   return parse_period(limit);
 }
