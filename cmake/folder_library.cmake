@@ -1,3 +1,7 @@
+# Nearly every file includes these. Lint runs without them precompiled, so a missing include shows.
+set(common_headers <algorithm> <array> <chrono> <cmath> <filesystem> <functional> <map> <memory>
+                   <numeric> <optional> <ostream> <set> <string> <variant> <vector> <fmt/format.h>)
+
 # folder_library(NAME <arguments of target_link_libraries>) builds the folder NAME as stepcast_NAME.
 #
 # Its include path holds a link to that folder alone. So `#include "sim/engine.h"` compiles only in
@@ -12,4 +16,8 @@ function(folder_library name)
   file(CREATE_LINK "${PROJECT_SOURCE_DIR}/${name}" "${include_dir}/${name}" SYMBOLIC)
   target_include_directories(stepcast_${name} PUBLIC "${include_dir}")
   target_link_libraries(stepcast_${name} ${ARGN})
+  list(LENGTH sources count)
+  if(count GREATER 15) # Below that, precompiling costs what it saves.
+    target_precompile_headers(stepcast_${name} PRIVATE ${common_headers})
+  endif()
 endfunction()

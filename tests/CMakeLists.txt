@@ -10,6 +10,8 @@ add_executable(stepcast_tests ${sources})
 target_include_directories(stepcast_tests PRIVATE .)
 # Their time is spent in the libraries, and at -O2 they take a third longer to compile.
 target_compile_options(stepcast_tests PRIVATE $<$<CONFIG:Release>:-O1>)
+target_precompile_headers(stepcast_tests PRIVATE ${common_headers} <gmock/gmock.h> <nlohmann/json.hpp>
+                                                 <rapidcheck.h>)
 target_compile_definitions(stepcast_tests PRIVATE STEPCAST_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_link_libraries(stepcast_tests PRIVATE stepcast_cli stepcast::stepcast GTest::gmock rapidcheck
                                              fmt::fmt nlohmann_json::nlohmann_json)
@@ -40,6 +42,7 @@ function(add_script_test name script)
 endfunction()
 
 add_script_test(Examples.AreCurrent results/examples/refresh.sh --check)
+set_tests_properties(Examples.AreCurrent PROPERTIES COST 100) # The longest, so it starts first.
 add_script_test(Sweep.ResumesAfterAKill tests/cli/sweep_kill_test.sh)
 add_script_test(Outputs.SurviveMishaps tests/cli/mishaps_test.sh)
 add_script_test(Sweep.IsTheSameUnderMpi tests/cli/sweep_mpi_test.sh
