@@ -17,7 +17,7 @@ void write_study_folder(const std::filesystem::path& folder, const std::string& 
 }
 
 std::string csv_of(const std::vector<Record>& rows) {
-  if (rows.empty()) return std::string(ranking_opening) + "status,reason\n";
+  if (rows.empty()) return std::string(ranking_opening).append("status,reason\n");
   std::ostringstream csv;
   write_csv(csv, rows);
   return csv.str();
