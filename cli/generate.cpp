@@ -5,7 +5,7 @@
 namespace stepcast::cli {
 namespace {
 
-void check_flags(const Request& request) {
+void check_generation_flags(const Request& request) {
   if (request.operand && request.has("stg-version"))
     throw InputError("--stg-version chooses among STG's flags, and a config uses none of them.");
   for (const stg::Flag& flag : stg::model_flags()) {
@@ -25,7 +25,7 @@ Settings config_of(const Request& request) {
 
 int generate(const Request& request) {
   const Format format = request.format();
-  check_flags(request);
+  check_generation_flags(request);
   stg::Flags flags;
   for (const auto& [name, values] : request.flags) flags[name] = values.front();
   const TraceFiles names = name_trace_files(flags);

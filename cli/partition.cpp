@@ -58,7 +58,7 @@ std::vector<PartitionRequest::KeyFlag> key_flags(const Request& request) {
   return flags;
 }
 
-PartitionRequest read_request(const Request& request) {
+PartitionRequest read_partition_request(const Request& request) {
   if (!request.operand) throw InputError("the graph is missing. See --help for an example.");
   return {*request.operand,
           request.has("objective") ? request.choice<CutObjective>("objective")
@@ -112,7 +112,7 @@ int run_partition(const Request& request) {
   check_outputs(request);
   if (request.has("memory-plot")) image_format_of(request.value("memory-plot"));
   const partition::PartitionOptions options = read_options(request);
-  const PartitionProblem problem = read_partition_problem(read_request(request));
+  const PartitionProblem problem = read_partition_problem(read_partition_request(request));
   const partition::Partition found = partition_graph(problem, options);
   const PartitionResults results{problem, found};
 

@@ -46,7 +46,7 @@ void read_machine(const Request& request, ReplayRequest& wanted) {
   wanted.overrides = request.overrides();
 }
 
-ReplayRequest read_request(const Request& request) {
+ReplayRequest read_replay_request(const Request& request) {
   if (request.operand.has_value() == request.has("workload-configuration"))
     throw InputError(
         "name the traces once: as PREFIX, or with --workload-configuration. See --help for an "
@@ -68,7 +68,7 @@ ReplayRequest read_request(const Request& request) {
 
 int run_replay(const Request& request) {
   const Format format = request.format();
-  const ReplayRequest wanted = read_request(request);
+  const ReplayRequest wanted = read_replay_request(request);
   const Replay result = replay(wanted);
 
   std::vector<std::string> warnings = result.prediction.warnings;

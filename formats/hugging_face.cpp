@@ -17,9 +17,9 @@ using Json = nlohmann::json;
 constexpr int most_layers = 10'000;
 constexpr int largest_size = 1 << 30;
 
-class Reader {
+class ModelConfigReader {
  public:
-  Reader(const std::string& text, const std::string& source)
+  ModelConfigReader(const std::string& text, const std::string& source)
       : text_(text), source_(source), json_(parse_json(text, source)) {}
 
   Imported read() && {
@@ -242,7 +242,7 @@ bool is_hugging_face(const std::string& text) {
 }
 
 Imported read_hugging_face(const std::string& text, const std::string& source) {
-  return Reader(text, source).read();
+  return ModelConfigReader(text, source).read();
 }
 
 }  // namespace stepcast

@@ -31,9 +31,9 @@ Words words_of(std::string line) {
   return words;
 }
 
-class Reader {
+class NcclTestsReader {
  public:
-  explicit Reader(const std::string& source)
+  explicit NcclTestsReader(const std::string& source)
       : where_{source},
         named_(collective_named_in(std::filesystem::path(source).filename().string())) {}
 
@@ -174,7 +174,7 @@ bool is_nccl_tests(std::string_view text) {
 
 std::vector<CollectiveMeasurement> read_nccl_tests(const std::string& text,
                                                    const std::string& source) {
-  Reader reader(source);
+  NcclTestsReader reader(source);
   for (const std::string& line : lines_of(text)) reader.read(line);
   return std::move(reader).finish();
 }

@@ -18,7 +18,7 @@ namespace names = sheet_names;
 using nlohmann::json;
 
 /// `x@0` is `x`.
-std::string plain_id(const std::string& id) {
+std::string without_revision(const std::string& id) {
   return id.ends_with("@0") ? id.substr(0, id.size() - 2) : id;
 }
 
@@ -26,7 +26,7 @@ std::vector<std::string> ids_in(const json& list, const std::string& key) {
   if (!list.is_array() || !std::all_of(list.begin(), list.end(), std::mem_fn(&json::is_string)))
     throw InputError(key + " must be a list of ids.");
   std::vector<std::string> ids;
-  for (const json& id : list) ids.push_back(plain_id(id.get<std::string>()));
+  for (const json& id : list) ids.push_back(without_revision(id.get<std::string>()));
   return ids;
 }
 
@@ -103,7 +103,7 @@ void check_columns(const CsvTable& table) {
 
 void check_cells(const CsvTable& table, const CsvTable::Row& cells) {
   const auto error = [&](const std::string& cause) {
-    return SheetRow{cells.where(), as_utf8(plain_id(cells.text("id")))}.error(cause);
+    return SheetRow{cells.where(), as_utf8(without_revision(cells.text("id")))}.error(cause);
   };
   for (const std::string& column : table.columns()) {
     // A first column without a name numbers the rows, as pandas writes them.
@@ -118,16 +118,16 @@ void check_cells(const CsvTable& table, const CsvTable::Row& cells) {
 
 SheetRow read_row(const CsvTable::Row& cells) {
   if (!cells.has("id")) throw cells.error("id", "");
-  SheetRow row{cells.where(), plain_id(cells.text("id"))};
+  SheetRow row{cells.where(), without_revision(cells.text("id"))};
   try {
     row.is_weight = read_yes_or_no(cells.text("require_grads"));
     row.op = read_op(cells.text("op_type"));
     const bool is_number = row.op == RowOp::unary || row.op == RowOp::binary;
     row.attribute = is_number ? cells.value("op_attr") : cells.text("op_attr");
     row.operands = {
-        {{plain_id(cells.text("x1")), cells.text("x1_shape"), cells.text("x1_hidden")},
-         {plain_id(cells.text("x2")), cells.text("x2_shape"), cells.text("x2_hidden")}}};
-    row.gradient_of = plain_id(cells.text("grad_of"));
+        {{without_revision(cells.text("x1")), cells.text("x1_shape"), cells.text("x1_hidden")},
+         {without_revision(cells.text("x2")), cells.text("x2_shape"), cells.text("x2_hidden")}}};
+    row.gradient_of = without_revision(cells.text("grad_of"));
     if (cells.has("extra_attr")) read_extra_attributes(cells.text("extra_attr"), row);
     check_inputs(row);
   } catch (const InputError& cause) {

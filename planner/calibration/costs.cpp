@@ -10,8 +10,6 @@
 namespace stepcast {
 namespace {
 
-using Kind = ValueType::Kind;
-
 struct Parameter {
   std::string_view key;
   std::string_view least;
@@ -72,9 +70,10 @@ const Parameter& parameter_of(std::string_view key) {
 }
 
 double cost_value(std::string_view key, std::string_view text) {
-  const Kind kind = find_key(key)->type.kind;
-  if (kind == Kind::duration) return in_seconds(parse_duration(text));
-  return kind == Kind::bytes ? static_cast<double>(parse_bytes(text).count()) : parse_number(text);
+  const ValueType::Kind kind = find_key(key)->type.kind;
+  if (kind == ValueType::Kind::duration) return in_seconds(parse_duration(text));
+  return kind == ValueType::Kind::bytes ? static_cast<double>(parse_bytes(text).count())
+                                        : parse_number(text);
 }
 
 }  // namespace
@@ -84,9 +83,9 @@ bool is_cost(std::string_view key) {
 }
 
 std::string cost_text(std::string_view key, double value, int digits) {
-  const Kind kind = find_key(key)->type.kind;
-  if (kind == Kind::bytes) return fmt::format("{:.{}g} GiB", value / 0x1p30, digits);
-  if (kind != Kind::duration) return fmt::format("{:.{}g}", value, digits);
+  const ValueType::Kind kind = find_key(key)->type.kind;
+  if (kind == ValueType::Kind::bytes) return fmt::format("{:.{}g} GiB", value / 0x1p30, digits);
+  if (kind != ValueType::Kind::duration) return fmt::format("{:.{}g}", value, digits);
   return value < 0.9995e-3 ? fmt::format("{:.{}g} us", value * 1e6, digits)
                            : fmt::format("{:.{}g} ms", value * 1e3, digits);
 }

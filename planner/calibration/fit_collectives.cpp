@@ -14,11 +14,11 @@ namespace stepcast {
 namespace {
 
 using Values = std::vector<double>;
-using Timings = std::vector<CollectiveMeasurement>;
+using CollectiveTimings = std::vector<CollectiveMeasurement>;
 using CollectiveBench = Bench<CollectiveMeasurement>;
 
 /// Sizes of one sweep share their quirks, and so count for less than independent timings.
-constexpr double timing_weight = 0.5;
+constexpr double collective_timing_weight = 0.5;
 /// Training's time goes into collectives from about this size on, so those count three times.
 constexpr Bytes large_size = 128_MiB;
 /// A larger domain is a rack of several hosts.
@@ -41,7 +41,7 @@ Settings settings_for(const CollectiveMeasurement& sweep, Settings settings) {
 }
 
 /// All of `timings` are of one kind, on the same ranks.
-Values errors_of(const Timings& timings, Settings settings) {
+Values errors_of(const CollectiveTimings& timings, Settings settings) {
   const CollectiveMeasurement& first = timings.front();
   std::vector<std::string> warnings;
   Interconnect interconnect = read_interconnect(settings, Mesh({{"ranks", first.ranks}}), warnings);
@@ -94,7 +94,7 @@ std::vector<std::string> keys_for_site(const CollectiveMeasurement& sweep,
 }
 
 /// Large all-reduces are done by a switch that can, and so show only how slow a ring must be.
-bool hides_rings(const Timings& timings, const Settings& settings) {
+bool hides_rings(const CollectiveTimings& timings, const Settings& settings) {
   return settings.number("cluster.scale_up.nvls_efficiency") > 0 &&
          std::ranges::all_of(timings, [](const CollectiveMeasurement& timing) {
            return timing.kind == CollectiveKind::all_reduce && timing.algorithm.empty();
@@ -117,11 +117,11 @@ std::vector<int> unknowns_of(const CollectiveBench& bench, const CollectiveMeasu
 }
 
 /// By sweep, half, and whether the size is large. Every other size of a sweep is held out.
-auto halves_of_sweeps(Timings timings) {
+auto halves_of_sweeps(CollectiveTimings timings) {
   std::ranges::stable_sort(timings, {}, &CollectiveMeasurement::bytes);
   using Sweep = std::tuple<CollectiveKind, int, int, std::string>;
   std::map<Sweep, int> seen;
-  std::map<std::tuple<Sweep, bool, bool>, Timings> halves;
+  std::map<std::tuple<Sweep, bool, bool>, CollectiveTimings> halves;
   for (const CollectiveMeasurement& timing : timings) {
     const Sweep sweep{timing.kind, timing.ranks, timing.nodes, timing.algorithm};
     halves[{sweep, seen[sweep]++ % 2 == 1, timing.bytes >= large_size}].push_back(timing);
@@ -145,7 +145,7 @@ std::vector<Agreement> fit_collectives(const std::vector<CollectiveBench>& bench
           return errors_of(own, unknowns.applied(settings, numbers, values));
         });
       };
-      fit.add({numbers, errors, timing_weight * (is_large ? 3 : 1)}, held_out,
+      fit.add({numbers, errors, collective_timing_weight * (is_large ? 3 : 1)}, held_out,
               first.nodes > 1 ? "collectives across nodes" : "collectives in a node");
     }
   }

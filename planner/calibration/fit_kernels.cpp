@@ -14,11 +14,11 @@ namespace stepcast {
 namespace {
 
 using Values = std::vector<double>;
-using Timings = std::vector<const KernelMeasurement*>;
+using KernelTimings = std::vector<const KernelMeasurement*>;
 using KernelBench = Bench<KernelMeasurement>;
 
-/// Timings of one sweep share their quirks, and so count for less than independent ones.
-constexpr double timing_weight = 0.2;
+/// KernelTimings of one sweep share their quirks, and so count for less than independent ones.
+constexpr double kernel_timing_weight = 0.2;
 
 // Traits of a benchmark. Training has none of them.
 /// The length of a kernel at which the benchmark's loop throttles the device by half of what
@@ -66,7 +66,7 @@ class KernelFit {
 
   void run(std::vector<Agreement>& report) {
     for (const KernelBench& bench : benches_) {
-      std::map<std::tuple<std::string, std::string, bool, bool>, Timings> groups;
+      std::map<std::tuple<std::string, std::string, bool, bool>, KernelTimings> groups;
       for (const KernelMeasurement& timing : bench.timings) {
         if (timing.family != family_) continue;
         check_has_rate(bench.settings, timing);
@@ -82,7 +82,7 @@ class KernelFit {
   /// The seconds that a timing should take on a device, given the unknowns.
   using Predictor = std::function<double(const KernelMeasurement&, Device&, const Values&)>;
 
-  void add(const KernelBench& bench, const Timings& timings) {
+  void add(const KernelBench& bench, const KernelTimings& timings) {
     const KernelMeasurement& first = *timings.front();
     const Settings settings = bench_settings(costs_.applied(bench.settings, bench.owners), first);
     numbers_.clear();
@@ -98,7 +98,8 @@ class KernelFit {
       }
       return found;
     };
-    fit_.add({numbers_, errors, timing_weight}, first.held_out, std::string(name_of(family_)));
+    fit_.add({numbers_, errors, kernel_timing_weight}, first.held_out,
+             std::string(name_of(family_)));
   }
 
   void keys(const KernelBench& bench, std::initializer_list<const char*> names) {

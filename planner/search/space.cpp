@@ -79,7 +79,7 @@ SearchSpace::SearchSpace(Settings given, const std::vector<Variable>& listed)
     if (is_of_the_layout(key.name) && given_.is_given(key.name))
       fixed_[std::string(key.name)] = {given_.text(key.name)};
   }
-  const Grid within_the_limit(listed);
+  const SweepGrid within_the_limit(listed);
   for (const Variable& variable : listed) {
     check_searchable(variable);
     listed_.insert(variable.key);

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <map>
 
+#include "core/lists.h"
+
 namespace stepcast::sharding {
 namespace {
-
-bool contains(const std::vector<int>& list, int item) { return std::ranges::count(list, item) > 0; }
 
 /// Of a linear layer: its input that is not the weight. -1 for other operators.
 int shared_input(const Graph& graph, const Op& op) {

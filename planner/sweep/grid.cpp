@@ -30,7 +30,7 @@ std::string text_of_files(const Settings& settings) {
 
 }  // namespace
 
-Grid::Grid(const std::vector<Variable>& variables) : variables_(variables) {
+SweepGrid::SweepGrid(const std::vector<Variable>& variables) : variables_(variables) {
   double count = 1;
   std::string factors;
   for (const Variable& variable : variables) {
@@ -48,7 +48,7 @@ Grid::Grid(const std::vector<Variable>& variables) : variables_(variables) {
   rows_ = static_cast<int>(count);
 }
 
-std::vector<const Choice*> Grid::row(int index) const {
+std::vector<const Choice*> SweepGrid::row(int index) const {
   std::vector<const Choice*> choices(variables_.size());
   for (int place = length(variables_) - 1; place >= 0; --place) {
     const std::vector<Choice>& all = variables_[place].choices;

@@ -5,12 +5,12 @@
 namespace stepcast {
 
 /// Every combination of some variables' values. The last variable changes fastest.
-class Grid {
+class SweepGrid {
  public:
   static constexpr int most_rows = 100'000;
 
   /// Throws an InputError, with their count, if there are more than `most_rows`.
-  explicit Grid(const std::vector<Variable>& variables);
+  explicit SweepGrid(const std::vector<Variable>& variables);
 
   [[nodiscard]] int rows() const { return rows_; }
   /// A choice for each variable.

@@ -16,7 +16,7 @@ namespace fs = std::filesystem;
 using Writer = std::function<void(std::ostream&)>;
 
 /// Inside a quoted label. Graphviz reads entities there too.
-std::string dot_text(const std::string& text) {
+std::string label_text(const std::string& text) {
   constexpr int longest = 40;
   std::string escaped;
   for (const char letter : excerpt(text, longest)) {
@@ -95,12 +95,12 @@ void write_partition_dot(std::ostream& out, const PartitionResults& results) {
     out << fmt::format("subgraph cluster_{} {{\nlabel=\"{}stage {}, on device{} {}\";\n", chunk,
                        members.size() > devices.size() ? fmt::format("chunk {} of ", chunk) : "",
                        stage, length(devices[stage]) > 1 ? "s" : "",
-                       dot_text(fmt::format("{}", fmt::join(devices[stage], " "))));
+                       label_text(fmt::format("{}", fmt::join(devices[stage], " "))));
     for (const int index : members[chunk]) {
       const ProfiledOp& op = graph.ops[index];
       out << fmt::format("{} [fillcolor=\"{}\", label=\"{} {}\\n{}\"];\n", index,
-                         colours.at(stage % colours.size()), dot_text(op.id), dot_text(op.label),
-                         pretty(op.forward + op.backward));
+                         colours.at(stage % colours.size()), label_text(op.id),
+                         label_text(op.label), pretty(op.forward + op.backward));
     }
     out << "}\n";
   }

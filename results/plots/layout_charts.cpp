@@ -14,7 +14,7 @@ namespace {
 
 constexpr int most_bars = 24;
 constexpr int longest_bar_label = 72;
-constexpr int most_named_points = 8;
+constexpr int most_named_layouts = 8;
 
 double time_of(const ResultRow& row) { return row.positive("step_time_s"); }
 double memory_of(const ResultRow& row) { return row.positive("peak_memory_gib"); }
@@ -50,7 +50,7 @@ void draw_bars(Figure& figure, const std::vector<ResultRow>& rows) {
 
 /// The ends of the front, and some evenly between.
 void name_front(Figure& figure, const ResultTable& table, const std::vector<ResultRow>& front) {
-  const int named = std::min(length(front), most_named_points);
+  const int named = std::min(length(front), most_named_layouts);
   for (int number = 0; number < named; ++number) {
     const ResultRow& row = front[number * (length(front) - 1) / std::max(named - 1, 1)];
     const char letter = static_cast<char>('A' + number);
@@ -150,7 +150,7 @@ Figure pareto_chart(const ResultTable& table) {
                                      with_commas(length(rows))));
   if (steps_differ_in_size(table)) add_sentence(subtitle, "Steps differ in their tokens.");
   Figure figure("Time against memory", subtitle, {},
-                72 + Figure::line_height * std::min(length(front), most_named_points));
+                72 + Figure::line_height * std::min(length(front), most_named_layouts));
 
   std::vector<double> memories;
   std::vector<double> times;

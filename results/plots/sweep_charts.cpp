@@ -62,7 +62,7 @@ std::string key_besides(const ResultTable& table, const std::string& other, std:
                    fmt::format("too few keys vary for this plot. Name a column with {}.", flag));
 }
 
-using Cells = std::map<std::pair<int, int>, ResultRow>;
+using MapCells = std::map<std::pair<int, int>, ResultRow>;
 
 bool has_value(const ResultRow& row, const Column& column) {
   return row.fits() && row.has(column.name);
@@ -72,7 +72,8 @@ double value_of(const ResultRow& row, const Column& column) {
   return row.number(column.name) * (column.is_share ? 100 : 1);
 }
 
-void write_in_cells(Figure& figure, const Cells& cells, const Column& value, const Scale& shades) {
+void write_in_cells(Figure& figure, const MapCells& cells, const Column& value,
+                    const Scale& shades) {
   for (const auto& [place, row] : cells) {
     const auto [x, y] = place;
     if (has_value(row, value)) {
@@ -84,7 +85,7 @@ void write_in_cells(Figure& figure, const Cells& cells, const Column& value, con
   }
 }
 
-void draw_cells(Figure& figure, const Cells& cells, const Column& value, bool has_room) {
+void draw_cells(Figure& figure, const MapCells& cells, const Column& value, bool has_room) {
   Figure::Rows fitting;
   Figure::Rows others;
   std::vector<double> values;
@@ -156,7 +157,7 @@ Figure heat_map(const ResultTable& table, ChartColumns columns) {
   table.csv().require({columns.x, columns.y, columns.value});
   const Categories across(table, columns.x);
   const Categories up(table, columns.y);
-  Cells cells;
+  MapCells cells;
   for (const std::vector<ResultRow>& rows : {simulated_rows(table), table.rows()}) {
     for (const ResultRow& row : rows) {
       if (!row.has(columns.x) || !row.has(columns.y)) continue;

@@ -30,7 +30,7 @@ std::string checksum_of(const std::string& text) {
   return fmt::format("{:08x}", checksum.checksum());
 }
 
-std::string simulate_row(const Study& study, const Grid& grid, int index) {
+std::string simulate_row(const Study& study, const SweepGrid& grid, int index) {
   std::vector<std::string> warnings;
   Record record = sweep_record(study, grid.row(index), warnings);
   for (int each = 0; each < length(warnings); ++each)
@@ -151,7 +151,7 @@ class Leader {
   }
 
   const Study& study_;
-  Grid grid_;
+  SweepGrid grid_;
   const SweepOptions& options_;
   std::vector<Record> rows_;
   std::string fingerprint_;
@@ -169,7 +169,7 @@ void follow(const Team& team, const std::function<Study()>& read_study, int jobs
     throw InputError({study.source()},
                      "the ranks read different configs. Give them all the same files.");
   }
-  const Grid grid(study.sweep());
+  const SweepGrid grid(study.sweep());
   team.divide(to_do, jobs, [&](int index) { return simulate_row(study, grid, index); }, nullptr);
 }
 

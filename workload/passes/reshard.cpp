@@ -5,10 +5,10 @@
 #include <optional>
 #include <stdexcept>
 
+#include "core/lists.h"
+
 namespace stepcast {
 namespace {
-
-bool contains(const AxisList& axes, Axis axis) { return std::ranges::count(axes, axis) > 0; }
 
 /// Finds one step at a time, and applies it to `now`.
 class Path {

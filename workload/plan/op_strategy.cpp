@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <set>
 
+#include "core/lists.h"
+
 namespace stepcast {
 namespace {
-
-bool contains(const std::vector<int>& list, int item) { return std::ranges::count(list, item) > 0; }
 
 const Dims& dims_of(const Graph& graph, const Op& op, int operand) {
   return graph[operand < length(op.inputs) ? op.inputs[operand] : op.outputs.front()].dims;
