@@ -5,7 +5,7 @@
 #include <limits>
 #include <ostream>
 
-#include "scenario/training_run.h"
+#include "scenario/analysis/training_run.h"
 
 namespace stepcast {
 namespace {

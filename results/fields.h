@@ -3,7 +3,7 @@
 // The names and values of results. docs/results.md explains each.
 
 #include "results/record.h"
-#include "scenario/explain.h"
+#include "scenario/analysis/explain.h"
 #include "scenario/lone_collective.h"
 #include "scenario/simulate.h"
 #include "workload/numeric/verify.h"

@@ -6,7 +6,7 @@
 #include <fstream>
 
 #include "results/fields.h"
-#include "results/links.h"
+#include "results/network/links.h"
 #include "results/timeline.h"
 #include "scenario/config/read_plan.h"
 

@@ -9,8 +9,8 @@
 
 #include "core/quantity.h"
 #include "results/display.h"
+#include "scenario/analysis/training_run.h"
 #include "scenario/config/presets.h"
-#include "scenario/training_run.h"
 
 namespace stepcast {
 namespace {

@@ -4,9 +4,9 @@
 
 #include <iosfwd>
 
-#include "scenario/explain.h"
+#include "scenario/analysis/explain.h"
+#include "scenario/analysis/remedies.h"
 #include "scenario/lone_collective.h"
-#include "scenario/remedies.h"
 #include "workload/numeric/verify.h"
 
 namespace stepcast {

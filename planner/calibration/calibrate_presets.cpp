@@ -4,7 +4,7 @@
 
 #include "core/files.h"
 #include "planner/calibration/calibrate.h"
-#include "planner/calibration/fit_timings.h"
+#include "planner/calibration/fits/fit_timings.h"
 #include "scenario/config/document.h"
 #include "scenario/config/presets.h"
 #include "scenario/config/schema.h"

@@ -4,7 +4,7 @@
 
 #include "planner/calibration/calibrate.h"
 #include "planner/calibration/doubts.h"
-#include "planner/calibration/fit_timings.h"
+#include "planner/calibration/fits/fit_timings.h"
 #include "planner/calibration/site_presets.h"
 #include "planner/parallel.h"
 

@@ -5,7 +5,7 @@
 #include <map>
 #include <optional>
 
-#include "planner/calibration/solver.h"
+#include "planner/calibration/fits/solver.h"
 #include "scenario/config/settings.h"
 
 namespace stepcast {

@@ -4,7 +4,7 @@
 
 #include <set>
 
-#include "planner/calibration/fit_runs.h"
+#include "planner/calibration/fits/fit_runs.h"
 
 namespace stepcast {
 

@@ -3,7 +3,7 @@
 // Clusters against each other, each at its own best layout.
 
 #include "planner/search/search.h"
-#include "scenario/training_run.h"
+#include "scenario/analysis/training_run.h"
 
 namespace stepcast {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "planner/sharding/choices.h"
+#include "planner/sharding/solver/choices.h"
 #include "workload/program/kernels.h"
 #include "workload/program/module_blocks.h"
 #include "workload/program/module_stages.h"

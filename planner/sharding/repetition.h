@@ -2,7 +2,7 @@
 
 // How often a step pays for each block, so that one of each can stand for all.
 
-#include "planner/sharding/choices.h"
+#include "planner/sharding/solver/choices.h"
 #include "workload/program/pipeline_plan.h"
 
 namespace stepcast::sharding {

@@ -9,7 +9,7 @@
 #include <sstream>
 
 #include "core/files.h"
-#include "results/links.h"
+#include "results/network/links.h"
 #include "results/plots/gnuplot.h"
 #include "scenario/config/presets.h"
 

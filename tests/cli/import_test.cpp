@@ -4,7 +4,7 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
-#include "scenario/megatron_flags.h"
+#include "scenario/exchange/megatron_flags.h"
 #include "support/scratch.h"
 
 namespace stepcast::test {

@@ -1,4 +1,4 @@
-#include "planner/calibration/solver.h"
+#include "planner/calibration/fits/solver.h"
 
 #include <gmock/gmock.h>
 

@@ -1,4 +1,4 @@
-#include "scenario/training_run.h"
+#include "scenario/analysis/training_run.h"
 
 #include <cmath>
 #include <random>

@@ -8,7 +8,7 @@
 #include "support/property.h"
 #include "support/random_job.h"
 #include "support/scratch.h"
-#include "workload/numeric/evaluate.h"
+#include "workload/numeric/operators/evaluate.h"
 
 namespace stepcast::test {
 namespace {

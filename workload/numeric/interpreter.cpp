@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "core/error.h"
-#include "workload/numeric/evaluate.h"
+#include "workload/numeric/operators/evaluate.h"
 
 namespace stepcast {
 namespace {

@@ -5,7 +5,7 @@
 #include <numeric>
 #include <random>
 
-#include "workload/numeric/evaluate.h"
+#include "workload/numeric/operators/evaluate.h"
 #include "workload/passes/gradients.h"
 
 namespace stepcast {

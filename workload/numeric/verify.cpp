@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-#include "workload/numeric/evaluate.h"
+#include "workload/numeric/operators/evaluate.h"
 
 namespace stepcast {
 namespace {

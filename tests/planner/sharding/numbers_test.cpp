@@ -6,7 +6,7 @@
 #include <random>
 
 #include "planner/sharding/lone/listing.h"
-#include "workload/numeric/evaluate.h"
+#include "workload/numeric/operators/evaluate.h"
 
 namespace stepcast::sharding {
 namespace {

@@ -1,0 +1,85 @@
+#include <ostream>
+
+#include "cli/measured_runs.h"
+#include "core/files.h"
+#include "results/checks/accuracy.h"
+
+namespace stepcast::cli {
+namespace {
+
+void check_flags(const Request& request) {
+  if (!request.operand)
+    throw InputError("no file of measurements is given. See --help for an example.");
+  if (request.format() == Format::csv)
+    throw InputError("calibrate prints several tables. Use --format text or json.");
+  if (!request.has("presets")) return;
+  for (const std::string flag : {"cluster", "software", "set", "only"}) {
+    if (request.has(flag))
+      throw InputError("--presets fits the built-in presets as they are. Leave out --" + flag +
+                       ".");
+  }
+}
+
+void save(const Request& request, const Calibration& calibration) {
+  OutputFiles files;
+  std::vector<std::string> warnings;
+  for (const auto& file : calibration.files) {
+    const std::filesystem::path path = std::filesystem::path(request.value("out")) / file.first;
+    if (!request.has("presets") && std::filesystem::exists(path))
+      warnings.push_back("replaced the earlier " + path.string() + ".");
+    files.add(path, [&](std::ostream& out) { out << file.second; });
+  }
+  files.commit();
+  request.warn(warnings);
+}
+
+int calibrate(const Request& request) {
+  check_flags(request);
+  const Measurements measurements = given_measurements(request);
+  const bool takes_long = request.has("presets") || measurements.runs.size() > 20;
+  const Progress progress = [&](const std::string& stage) {
+    if (takes_long) request.err << stage << " ...\n" << std::flush;
+  };
+  const Calibration calibration =
+      request.has("presets") ? calibrate_presets(measurements, request.value("out"), progress)
+                             : calibrate_site(measurements, run_selection(request).overrides,
+                                              request.values("only"), progress);
+  request.warn(measurements.warnings);
+  request.warn(calibration.warnings);
+  if (request.has("out")) save(request, calibration);
+  if (request.format() == Format::json) {
+    request.print({}, calibration_tables(calibration));
+    return 0;
+  }
+  write_calibration_summary(request.out, calibration);
+  if (!request.has("out")) {
+    request.out << "\nNothing was written. Add --out DIR to keep the presets.\n";
+  } else if (!request.has("presets")) {
+    const std::filesystem::path folder = request.value("out");
+    request.out << "\nIn a config, use:\n  cluster: {base: " << json_text(folder / "cluster.yaml")
+                << "}\n  software: " << json_text(folder / "software.yaml") << '\n';
+  }
+  return 0;
+}
+
+}  // namespace
+
+Command calibrate_command() {
+  return {
+      "calibrate",
+      "FILE...",
+      "Fit a cluster and its software to nccl-tests output, kernel timings, logs or runs.",
+      "stepcast calibrate all_reduce.log train.log --cluster dgx-h100 --out mine",
+      {cluster_flag,
+       software_flag,
+       suite_flag,
+       trust_flag,
+       only_flag,
+       set_flag,
+       format_flag,
+       {"out", "DIR", "write cluster.yaml and software.yaml"},
+       {"presets", nullptr, "fit the built-in presets instead, and rewrite their files in DIR"}},
+      calibrate};
+}
+
+}  // namespace stepcast::cli

@@ -1,0 +1,97 @@
+#include <ostream>
+
+#include "cli/measured_runs.h"
+#include "core/files.h"
+#include "results/checks/accuracy.h"
+
+namespace stepcast::cli {
+namespace {
+
+void check_contents(const Measurements& measurements, Format format) {
+  if (!measurements.collectives.empty() ||
+      (measurements.runs.empty() && measurements.kernels.empty())) {
+    throw InputError(
+        "validate takes only training runs and kernel timings. For the errors on collectives, use "
+        "`stepcast calibrate` without --out.");
+  }
+  if (format == Format::csv && !measurements.runs.empty() && !measurements.kernels.empty())
+    throw InputError("runs and timings make two tables. Give one kind, or use --out DIR.");
+}
+
+void save(const Request& request, const Validation& runs, const TimingValidation& timings) {
+  OutputFiles files;
+  std::vector<std::string> warnings;
+  const auto add = [&](const char* name, const auto& write) {
+    const auto path = std::filesystem::path(request.value("out")) / name;
+    if (std::filesystem::exists(path))
+      warnings.push_back("replaced the earlier " + path.string() + ".");
+    files.add(path, write);
+  };
+  if (!runs.comparisons.empty())
+    add("validation.csv", [&](std::ostream& out) { write_comparisons_csv(out, runs); });
+  if (!timings.comparisons.empty())
+    add("timing_validation.csv", [&](std::ostream& out) { write_timings_csv(out, timings); });
+  files.commit();
+  request.warn(warnings);
+}
+
+void print(const Request& request, const Validation& runs, const TimingValidation& timings) {
+  const bool has_runs = !runs.comparisons.empty();
+  const bool has_timings = !timings.comparisons.empty();
+  if (request.format() == Format::text) {
+    if (has_runs) write_validation_summary(request.out, runs);
+    if (has_runs && has_timings) request.out << '\n';
+    if (has_timings) write_timing_summary(request.out, timings);
+  } else if (request.format() == Format::json) {
+    std::vector<Table> tables = validation_tables(runs);
+    tables.push_back(timing_table(timings));
+    request.print(validation_record(runs), tables);
+  } else if (has_runs) {
+    write_comparisons_csv(request.out, runs);
+  } else {
+    write_timings_csv(request.out, timings);
+  }
+}
+
+int run_validate(const Request& request) {
+  const Format format = request.format();
+  if (!request.operand)
+    throw InputError("the table of runs is missing. See --help for an example.");
+  const Measurements measurements = given_measurements(request);
+  check_contents(measurements, format);
+  request.warn(measurements.warnings);
+  const TimingValidation timings =
+      validate_timings(measurements, request.overrides(), request.values("only"));
+  const Validation runs = validate(measurements.runs);
+  if (runs.overall.runs == 0 && runs.refused > 0)
+    throw InputError(runs.comparisons.front().refusal);
+
+  if (request.has("out")) save(request, runs, timings);
+  for (const Comparison& one : runs.comparisons) {
+    if (one.refusal.empty()) continue;
+    const bool is_named = one.refusal.starts_with(one.run->id + ":");
+    request.warn({"refused " + (is_named ? "" : one.run->id + ": ") + one.refusal});
+  }
+  print(request, runs, timings);
+  return 0;
+}
+
+}  // namespace
+
+Command validate_command() {
+  return {"validate",
+          "FILE...",
+          "Compare predictions with measured runs, Megatron logs or kernel timings.",
+          "stepcast validate data/runs.csv --out check",
+          {cluster_flag,
+           software_flag,
+           suite_flag,
+           trust_flag,
+           only_flag,
+           set_flag,
+           format_flag,
+           {"out", "DIR", "write each run or timing, predicted beside measured, as CSV"}},
+          run_validate};
+}
+
+}  // namespace stepcast::cli

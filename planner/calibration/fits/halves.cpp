@@ -1,0 +1,49 @@
+#include "planner/calibration/fits/halves.h"
+
+#include <cmath>
+#include <set>
+
+#include "core/integers.h"
+#include "core/statistics.h"
+
+namespace stepcast {
+
+void HalvedFit::add(Term term, bool held_out, const std::string& label) {
+  parts_.push_back({std::move(term), held_out, label});
+}
+
+std::vector<double> HalvedFit::errors(const std::string& label, const std::vector<double>& values,
+                                      bool only_held_out) const {
+  std::vector<double> all;
+  for (const Part& part : parts_) {
+    if (part.label != label || (only_held_out && !part.held_out)) continue;
+    for (const double error : part.term.errors(values)) all.push_back(std::abs(std::expm1(error)));
+  }
+  return all;
+}
+
+void HalvedFit::run(const Unknowns& unknowns, std::vector<Agreement>& report) const {
+  constexpr int fewest_to_test = 4;
+  std::vector<Term> all;
+  std::vector<Term> half;
+  std::set<std::string> labels;
+  for (const Part& part : parts_) {
+    all.push_back(part.term);
+    if (!part.held_out) half.push_back(part.term);
+    labels.insert(part.label);
+  }
+  if (all.empty()) return;
+  const std::vector<double> before = Solver(unknowns.traits_only(), all).solve();
+  const std::vector<double> from_half = Solver(unknowns.all(), half).solve();
+  const std::vector<double> after = Solver(unknowns.all(), all).solve();
+  unknowns.keep(after);
+  for (const std::string& label : labels) {
+    const std::vector<double> fitted = errors(label, after, false);
+    report.push_back(
+        {label, length(fitted), "median", median(errors(label, before, false)), median(fitted)});
+    const std::vector<double> unseen = errors(label, from_half, true);
+    if (length(unseen) >= fewest_to_test) report.back().held_out = median(unseen);
+  }
+}
+
+}  // namespace stepcast

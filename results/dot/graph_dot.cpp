@@ -1,0 +1,219 @@
+#include "results/dot/graph_dot.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <boost/graph/adjacency_list.hpp>
+#include <boost/graph/graphviz.hpp>
+
+#include "core/quantity.h"
+#include "workload/plan/apply.h"
+
+namespace stepcast {
+namespace {
+
+/// A rank's graph takes about 50 kB.
+constexpr int most_ranks_drawn = 4096;
+
+struct Box {
+  std::vector<std::string> lines;
+  const char* shape = "box";
+  const char* colour = "white";
+};
+
+/// "bf16 [seq/tp 512, hidden 4096], partial on dp". For a rank, "seq/tp 512 (part 3)".
+std::string describe(const Graph& graph, Tensor tensor, std::optional<Rank> rank) {
+  const TensorInfo& info = graph[tensor];
+  const Placement& placement = info.placement;
+  const std::vector<std::int64_t> sizes = graph.local_shape(tensor);
+  std::vector<std::string> dims;
+  for (int place = 0; place < length(sizes); ++place) {
+    const AxisList& axes = placement.split[place];
+    std::string name = graph.dims[info.dims[place]].name;
+    for (const Axis axis : axes) name.append("/").append(graph.mesh.name(axis));
+    dims.push_back(fmt::format("{} {}", name, sizes[place]));
+    if (rank && !axes.empty())
+      dims.back() += fmt::format(" (part {})", graph.mesh.coordinate(*rank, axes));
+  }
+  std::string text = fmt::format("{} [{}]", name_of(info.type), fmt::join(dims, ", "));
+  if (!placement.flat.empty()) text += ", sharded on " + graph.mesh.name(placement.flat);
+  if (!placement.partial.empty()) text += ", partial on " + graph.mesh.name(placement.partial);
+  return text;
+}
+
+Box box_of(const Graph& graph, const Op& op, std::optional<Rank> rank) {
+  Box box{{op.name}};
+  if (op.phase > Phase::forward) box.colour = is_once_a_step(op.phase) ? "palegreen" : "lightblue";
+  if (op.kind == OpKind::collective) {
+    box.lines.front() += " over " + graph.mesh.name(op.movement.axes);
+    box.colour = "orange";
+  }
+  for (const Tensor result : op.outputs) box.lines.push_back(describe(graph, result, rank));
+  return box;
+}
+
+/// "devices 0, 8, 16 ... 56".
+std::string members_of(const Mesh& mesh, Rank rank, const AxisList& axes) {
+  const std::vector<Rank> all = mesh.group(rank, axes);
+  if (length(all) <= 8) return fmt::format("devices {}", fmt::join(all, ", "));
+  return fmt::format("devices {}, {}, {} ... {}", all[0], all[1], all[2], all.back());
+}
+
+void write_box(std::ostream& out, const Box& box) {
+  out << " [shape=" << box.shape << ", fillcolor=" << box.colour << ", label=\"";
+  for (const std::string& line : box.lines) {
+    for (const char letter : line) out << (letter == '"' || letter == '\\' ? "\\" : "") << letter;
+    out << "\\n";
+  }
+  out << "\"]";
+}
+
+class Drawing {
+ public:
+  using Vertex = std::size_t;
+  using Makers = std::map<Tensor, Vertex>;
+
+  /// With `shares`, the ranks of a group have one box for a collective, outside their frames.
+  explicit Drawing(bool shares = false) : shares_(shares) {}
+
+  /// Those that follow go into this frame.
+  void open_frame(std::string label) { frames_.emplace_back().first = std::move(label); }
+
+  Makers add(const Graph& graph, std::optional<Rank> rank) {
+    Makers makers;
+    for (const Op& op : graph.ops) {
+      const Vertex own = add_op(graph, op, rank);
+      for (const Tensor input : op.inputs) {
+        if (!makers.contains(input)) {
+          const char* colour = is_state(graph[input].role) ? "lightgrey" : "white";
+          makers[input] =
+              add_box({{graph[input].name, describe(graph, input, rank)}, "ellipse", colour});
+        }
+        boost::add_edge(makers.at(input), own, boxes_);
+      }
+      // The updated weight is the next step's.
+      for (const Tensor output : op.outputs) {
+        if (graph[output].role != Role::weight) makers[output] = own;
+      }
+    }
+    return makers;
+  }
+
+  void join(const Makers& from, Tensor leaving, const Makers& to, Tensor arriving) {
+    if (from.contains(leaving) && to.contains(arriving))
+      boost::add_edge(from.at(leaving), to.at(arriving), boxes_);
+  }
+
+  void write(std::ostream& out) const {
+    const auto write_frames = [&](std::ostream& to) {
+      to << "node [style=filled, fontname=Helvetica, fontsize=10];\n";
+      for (int frame = 0; frame < length(frames_); ++frame) {
+        to << fmt::format("subgraph cluster_{} {{label=\"{}\"; {}}}\n", frame, frames_[frame].first,
+                          fmt::join(frames_[frame].second, "; "));
+      }
+    };
+    boost::write_graphviz(
+        out, boxes_, [&](std::ostream& to, Vertex vertex) { write_box(to, boxes_[vertex]); },
+        boost::default_writer(), write_frames);
+  }
+
+ private:
+  Vertex add_box(const Box& box) {
+    const Vertex vertex = boost::add_vertex(box, boxes_);
+    if (!frames_.empty()) frames_.back().second.push_back(vertex);
+    return vertex;
+  }
+
+  Vertex add_op(const Graph& graph, const Op& op, std::optional<Rank> rank) {
+    if (!rank || op.kind != OpKind::collective) return add_box(box_of(graph, op, rank));
+    const AxisList& axes = op.movement.axes;
+    const bool spans_stages = std::ranges::count(axes, graph.mesh.axis("pp")) > 0;
+    const bool is_shared = shares_ && !spans_stages;
+    Box box = box_of(graph, op, is_shared ? std::nullopt : rank);
+    if (!spans_stages) box.lines.push_back(members_of(graph.mesh, *rank, axes));
+    if (!is_shared) return add_box(box);
+    const auto [entry, is_new] = shared_.try_emplace({&op, graph.mesh.group(*rank, axes).front()});
+    if (is_new) entry->second = boost::add_vertex(box, boxes_);
+    return entry->second;
+  }
+
+  bool shares_;
+  boost::adjacency_list<boost::vecS, boost::vecS, boost::bidirectionalS, Box> boxes_;
+  std::vector<std::pair<std::string, std::vector<Vertex>>> frames_;
+  /// By operator and first member.
+  std::map<std::pair<const Op*, Rank>, Vertex> shared_;
+};
+
+using DrawnModules = std::map<std::pair<Rank, ModuleKind>, Drawing::Makers>;
+
+void add_rank(const TrainingStep& step, Rank rank, Drawing& drawing, DrawnModules& drawn) {
+  std::map<ModuleKind, int> copies;
+  for (const int position : step.stage_positions[step.program.stage_of(rank)])
+    ++copies[step.module_of[position]];
+  for (const auto& [module, count] : copies) {
+    drawing.open_frame(fmt::format("device {}: {}{}", rank, block_name(module),
+                                   count > 1 ? fmt::format(" x {}", count) : ""));
+    drawn[{rank, module}] = drawing.add(step.modules[module], rank);
+  }
+}
+
+/// Activations to the next module, and their gradients back.
+void join_modules(const TrainingStep& step, const DrawnModules& drawn, Drawing& drawing) {
+  const Program& program = step.program;
+  for (const auto& [own, makers] : drawn) {
+    const auto& [rank, module] = own;
+    std::set<std::pair<Rank, ModuleKind>> joined{own};
+    for (const int position : step.stage_positions[program.stage_of(rank)]) {
+      if (step.module_of[position] != module || module == head_module) continue;
+      const bool is_mirror =
+          step.schedule.stage_of(step.chunk_of[position], 0) != program.stage_of(rank);
+      const int stage = step.schedule.stage_of(step.chunk_of[position + 1],
+                                               is_mirror ? step.schedule.micro_batches - 1 : 0);
+      const auto next = drawn.find(
+          {program.mesh.moved(rank, program.stage_axis, stage), step.module_of[position + 1]});
+      if (next == drawn.end() || !joined.insert(next->first).second) continue;
+      const Graph& before = step.graph_at(position);
+      const Graph& after = step.graph_at(position + 1);
+      drawing.join(makers, before.output, next->second, after.input);
+      drawing.join(next->second, after.input_gradient, makers, before.output_gradient);
+    }
+  }
+}
+
+void check_ranks_drawn(const TrainingStep& step) {
+  if (step.program.mesh.ranks() <= most_ranks_drawn) return;
+  throw InputError(fmt::format(
+      "DOT is written for at most {} devices, and the job has {}. `graph --device N` draws one.",
+      with_commas(most_ranks_drawn), with_commas(step.program.mesh.ranks())));
+}
+
+}  // namespace
+
+void write_dot(std::ostream& out, const Graph& graph) {
+  Drawing drawing;
+  drawing.add(graph, {});
+  drawing.write(out);
+}
+
+void write_device_dot(std::ostream& out, const TrainingStep& step, std::optional<Rank> rank) {
+  if (!rank) check_ranks_drawn(step);
+  Drawing drawing(!rank);
+  DrawnModules drawn;
+  const int end = rank ? *rank + 1 : step.program.mesh.ranks();
+  for (Rank each = rank.value_or(0); each < end; ++each) add_rank(step, each, drawing, drawn);
+  join_modules(step, drawn, drawing);
+  drawing.write(out);
+}
+
+void add_device_dots(OutputFiles& files, const std::string& path, const TrainingStep& step) {
+  check_ranks_drawn(step);
+  const std::size_t mark = path.rfind("%d");
+  if (mark == std::string::npos)
+    return files.add(path, [&](std::ostream& out) { write_device_dot(out, step, {}); });
+  for (Rank rank = 0; rank < step.program.mesh.ranks(); ++rank) {
+    files.add(std::string(path).replace(mark, 2, std::to_string(rank)),
+              [&](std::ostream& out) { write_device_dot(out, step, rank); });
+  }
+}
+
+}  // namespace stepcast

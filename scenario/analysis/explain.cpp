@@ -1,0 +1,152 @@
+#include "scenario/analysis/explain.h"
+
+#include <algorithm>
+#include <functional>
+#include <map>
+
+namespace stepcast {
+namespace {
+
+using Span = RankTimeline::TaskSpan;
+
+std::string kind_of_kernel(const Task& task) {
+  const auto& kernel = std::get<Kernel>(task.work);
+  if (std::holds_alternative<HostCopy>(kernel)) return "host link";
+  if (task.name == "adam") return "optimizer";
+  if (task.name.ends_with(".again")) return "recomputation";
+  if (std::holds_alternative<MatmulShape>(kernel)) return "matmul";
+  return std::holds_alternative<AttentionShape>(kernel) ? "attention" : "memory-bound";
+}
+
+/// Walks back from the end. A task began when another ended, on its own rank or, for a collective,
+/// on the rank that came last. Where none did, it waited for the host.
+class CriticalPath {
+ public:
+  explicit CriticalPath(const Prediction& prediction)
+      : outcome_(prediction.outcome), program_(prediction.step.program) {
+    for (int rank = 0; rank < length(outcome_.timelines); ++rank) {
+      for (const Span& span : outcome_.timelines[rank].tasks) {
+        if (span.end > now_) {
+          now_ = span.end;
+          rank_ = rank;
+        }
+      }
+    }
+  }
+
+  std::vector<Explanation::PathPart> walk() && {
+    const Duration beginning = now_ - outcome_.step_time;
+    std::map<std::pair<std::string, std::string>, Duration> parts;
+    while (now_ > beginning) {
+      const Span* span = last_ended(rank_, now_);
+      const Duration end = now_;
+      std::pair<std::string, std::string> part{"host launch", ""};
+      if (span != nullptr && span->end == now_) {
+        part = describe(*span);
+        now_ = span->matched;
+        if (span->start < span->matched) rank_ = last_to_arrive(*span);
+      } else {
+        now_ = span != nullptr ? span->end : Duration();
+      }
+      parts[part] += end - std::max(now_, beginning);
+    }
+    std::vector<Explanation::PathPart> sorted;
+    sorted.reserve(parts.size());
+    for (const auto& [name, time] : parts) sorted.push_back({name.first, name.second, time});
+    std::ranges::stable_sort(sorted, std::greater(), &Explanation::PathPart::time);
+    return sorted;
+  }
+
+ private:
+  /// Spans are in the order of their ends. Those that took no time explain none.
+  [[nodiscard]] const Span* last_ended(int rank, Duration by) const {
+    const std::vector<Span>& spans = outcome_.timelines[rank].tasks;
+    for (auto span = std::ranges::upper_bound(spans, by, {}, &Span::end); span != spans.begin();) {
+      if (--span; span->start < span->end) return &*span;
+    }
+    return nullptr;
+  }
+
+  [[nodiscard]] int last_to_arrive(const Span& waiter) const {
+    for (int rank = 0; rank < length(outcome_.timelines); ++rank) {
+      const std::vector<Span>& spans = outcome_.timelines[rank].tasks;
+      for (auto span = std::ranges::lower_bound(spans, waiter.end, {}, &Span::end);
+           span != spans.end() && span->end == waiter.end; ++span) {
+        if (span->start == waiter.matched &&
+            std::holds_alternative<Communication>(span->task->work) && rank != rank_)
+          return rank;
+      }
+    }
+    return rank_;
+  }
+
+  [[nodiscard]] std::pair<std::string, std::string> describe(const Span& span) const {
+    const auto* call = std::get_if<Communication>(&span.task->work);
+    if (call == nullptr) return {kind_of_kernel(*span.task), ""};
+    const StageProgram& stage =
+        program_.stages[program_.stage_of(outcome_.folding.rank_classes()[rank_].first)];
+    return {std::string(name_of(call->kind)),
+            program_.communicators[stage.communicators[call->slot]].name};
+  }
+
+  const Outcome& outcome_;
+  const Program& program_;
+  Duration now_;
+  int rank_ = 0;
+};
+
+std::vector<NamedBytes> tensors_at_peak(const Prediction& prediction) {
+  constexpr int most_listed = 12;
+  const Outcome& outcome = prediction.outcome;
+  const auto fullest = std::ranges::max_element(
+      outcome.classes, {}, [](const RankOutcome& rank) { return rank.peak.use.total(); });
+  const auto rank = fullest - outcome.classes.begin();
+  const Program& program = prediction.step.program;
+  const MemoryUse& resident =
+      program.stages[program.stage_of(outcome.folding.rank_classes()[rank].first)].resident;
+
+  std::map<std::string, Bytes> held;
+  for (const MemoryKind kind : memory_kinds)
+    held["all " + std::string(name_of(kind))] = resident[kind];
+  for (const Span& span : outcome.timelines[rank].tasks) {
+    for (const NamedBytes& change : span.task->tensors) {
+      if ((change.bytes > Bytes() ? span.start : span.end) <= fullest->peak.time)
+        held[change.name] += change.bytes;
+    }
+  }
+  std::vector<NamedBytes> sorted;
+  for (const auto& [name, bytes] : held) {
+    if (bytes != Bytes()) sorted.push_back({name, bytes});
+  }
+  std::ranges::stable_sort(sorted, std::greater(),
+                           [](const NamedBytes& each) { return std::abs(each.bytes.count()); });
+  sorted.resize(std::min(length(sorted), most_listed));
+  return sorted;
+}
+
+}  // namespace
+
+Explanation explain(const Scenario& scenario, const Prediction& prediction) {
+  Explanation explanation{CriticalPath(prediction).walk(), tensors_at_peak(prediction)};
+  const auto with = [&](const char* resource, const std::function<void(Device&, Fabric&)>& change) {
+    Scenario faster = scenario;
+    change(faster.device, faster.interconnect.fabric);
+    for (Device& device : faster.uneven.stage_devices) {
+      Fabric unused;
+      change(device, unused);
+    }
+    explanation.doublings.push_back({resource, simulate(faster).outcome.step_time});
+  };
+  with("compute", [](Device& device, Fabric&) {
+    for (auto& [type, rate] : device.peak) rate.per_second *= 2;
+  });
+  with("memory bandwidth",
+       [](Device& device, Fabric&) { device.memory_bandwidth.per_second *= 2; });
+  with("scale-up bandwidth",
+       [](Device&, Fabric& fabric) { fabric.scale_up.bandwidth.per_second *= 2; });
+  with("scale-out bandwidth",
+       [](Device&, Fabric& fabric) { fabric.scale_out.bandwidth.per_second *= 2; });
+  return explanation;
+}
+
+}  // namespace stepcast

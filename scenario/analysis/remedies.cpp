@@ -1,0 +1,76 @@
+#include "scenario/analysis/remedies.h"
+
+#include <algorithm>
+
+namespace stepcast {
+namespace {
+
+using Changes = std::map<std::string, std::string>;
+
+Scenario changed(Settings settings, const Changes& changes) {
+  for (const auto& [key, value] : changes) settings.set(key, value);
+  return read_scenario(std::move(settings));
+}
+
+std::vector<Changes> candidates(const Settings& given, const Job& job) {
+  const Layout& layout = job.layout;
+  std::vector<Changes> all{{{"training.recompute", "full"}},
+                           {{"training.micro_batch", "1"}},
+                           {{"training.offload", "optimizer"}},
+                           {{"parallel.sequence_parallel", "true"}},
+                           {{"software.attention", "flash"}}};
+  if (job.framework.attention == AttentionKernel::unfused) {
+    all.push_back({{"training.recompute", "selective"}});
+  }
+  if (layout.schedule != ScheduleKind::one_f_one_b)
+    all.push_back({{"parallel.schedule", "1f1b"}, {"parallel.virtual_stages", "1"}});
+  if (job.model.experts.count > 0) all.push_back({{"parallel.ep", std::to_string(2 * layout.ep)}});
+  for (int zero = layout.zero + 1; zero <= 3; ++zero) {
+    all.push_back({{"parallel.zero", std::to_string(zero)}});
+  }
+  if (layout.dp % 2 != 0) return all;
+  for (const auto& [axis, size] :
+       {std::pair{"tp", layout.tp}, {"pp", layout.pp}, {"sp", layout.sp}}) {
+    Changes& wider = all.emplace_back();
+    wider[std::string("parallel.") + axis] = std::to_string(2 * size);
+    if (given.has("parallel.dp")) wider["parallel.dp"] = std::to_string(layout.dp / 2);
+  }
+  return all;
+}
+
+/// Each candidate on top of `so_far`, if it lowers the peak.
+std::vector<Remedy> improvements(const Settings& given, const Remedy& so_far) {
+  std::vector<Remedy> found;
+  for (Changes changes : candidates(given, changed(given, so_far.changes).job)) {
+    changes.insert(so_far.changes.begin(), so_far.changes.end());
+    try {
+      const Prediction result = simulate(changed(given, changes));
+      if (result.overall.memory.total >= so_far.peak) continue;
+      found.push_back(
+          {changes, result.overall.memory.total, result.outcome.step_time, result.fits});
+    } catch (const InputError&) {
+      continue;  // This job can't take that change.
+    }
+  }
+  return found;
+}
+
+}  // namespace
+
+std::vector<Remedy> find_remedies(const Settings& given, const Prediction& prediction) {
+  if (prediction.fits) return {};
+  Remedy best{.peak = prediction.overall.memory.total};
+  while (true) {
+    std::vector<Remedy> found = improvements(given, best);
+    if (found.empty()) return best.changes.empty() ? found : std::vector{best};
+    const bool is_first_round = best.changes.empty();
+    best = *std::ranges::min_element(found, {}, &Remedy::peak);
+    if (!best.fits) continue;
+    std::erase_if(found, [](const Remedy& remedy) { return !remedy.fits; });
+    std::ranges::stable_sort(found, {}, &Remedy::step_time);
+    if (!is_first_round) found.resize(1);
+    return found;
+  }
+}
+
+}  // namespace stepcast
