@@ -23,11 +23,12 @@ std::vector<Command> commands() {
 
 void write_usage(std::ostream& out) {
   out << "Stepcast predicts a distributed training step: its time, bubble and memory.\n\n"
-         "Usage: stepcast COMMAND [options]\n\n";
+         "Usage: stepcast COMMAND [ARGUMENT] [options]\n\n";
   for (const Command& command : commands()) {
-    out << fmt::format("  {:<20}{}\n", command.name + " " + command.operand, command.summary);
+    out << fmt::format("  {:<12}{}\n", command.name, command.summary);
   }
-  out << "\nEach command has --help. Example:\n  stepcast run llama3-70b\n";
+  out << "\nEach command has --help, and `stepcast --version` gives the version. Example:\n  "
+         "stepcast run llama3-70b\n";
 }
 
 int dispatch(const std::vector<std::string>& arguments, std::ostream& out, std::ostream& err) {
@@ -36,6 +37,8 @@ int dispatch(const std::vector<std::string>& arguments, std::ostream& out, std::
     return bad_input;
   }
   const std::string& name = arguments.front();
+  if (name == "help" && arguments.size() > 1 && arguments[1] != "help")
+    return dispatch({arguments[1], "--help"}, out, err);
   if (name == "--help" || name == "-h" || name == "help") {
     write_usage(out);
     return 0;

@@ -3,7 +3,9 @@
 #include <fmt/format.h>
 
 #include <boost/program_options.hpp>
+#include <cctype>
 #include <ostream>
+#include "core/quantity.h"
 
 namespace stepcast::cli {
 namespace po = boost::program_options;
@@ -53,6 +55,11 @@ void parse(const Command& command, const std::vector<std::string>& arguments, Re
 
 }  // namespace
 
+const std::string& Request::required_operand(const std::string& what) const {
+  if (!operand) throw InputError(what + " is missing. See --help for an example.");
+  return *operand;
+}
+
 const std::string& Request::value(const std::string& flag) const {
   if (!has(flag))
     throw InputError(fmt::format("--{} is missing. See --help for an example.", flag));
@@ -63,7 +70,24 @@ std::vector<std::string> Request::values(const std::string& flag) const {
   return has(flag) ? flags.at(flag) : std::vector<std::string>();
 }
 
-Format Request::format() const { return has("format") ? choice<Format>("format") : Format::text; }
+Format Request::format() const { return choice("format", Format::text); }
+
+bool Request::has_mode(const std::string& flag, const std::string& mode) const {
+  if (!has(flag)) return false;
+  check_value({"--" + flag, {.kind = ValueType::Kind::choice, .choices = {mode}}}, value(flag));
+  return true;
+}
+
+std::string Request::value_with_unit(const std::string& flag, const std::string& unit) const {
+  const std::string& text = value(flag);
+  return std::isdigit(static_cast<unsigned char>(text.back())) != 0 ? text + " " + unit : text;
+}
+
+std::optional<int> Request::count(const std::string& flag, std::int64_t least,
+                                  std::int64_t most) const {
+  return parsed(flag, {ValueType::Kind::count, std::to_string(least), std::to_string(most)},
+                parse_count);
+}
 
 std::vector<std::string> Request::overrides() const {
   std::vector<std::string> all;
@@ -75,8 +99,7 @@ std::vector<std::string> Request::overrides() const {
 }
 
 Settings Request::settings() const {
-  if (!operand) throw InputError("the config file is missing. See --help for an example.");
-  return load_settings(*operand, values("set"));
+  return load_settings(required_operand("the config file"), values("set"));
 }
 
 void Request::warn(const std::vector<std::string>& warnings) const {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "results/record.h"
+#include "scenario/config/schema.h"
 #include "scenario/config/settings.h"
 
 namespace stepcast::cli {
@@ -24,6 +25,15 @@ inline constexpr Flag format_flag{"format", "FORMAT", "text (the default), json 
 
 enum class Format : std::uint8_t { text, json, csv };
 
+/// `text` stands for the flag's value. Throws an InputError that names the flag unless `type`
+/// accepts it.
+template <class Value>
+Value parse_checked(const std::string& flag, const std::string& text, const ValueType& type,
+                    Value (*parse)(std::string_view)) {
+  check_value({"--" + flag, type}, text);
+  return parse(text);
+}
+
 /// One use of a command: its parsed arguments, and where to write.
 struct Request {
   std::optional<std::string> operand;
@@ -35,6 +45,8 @@ struct Request {
   std::ostream& err;
 
   [[nodiscard]] bool has(const std::string& flag) const { return flags.contains(flag); }
+  /// Throws an InputError that calls it `what` if it is missing.
+  [[nodiscard]] const std::string& required_operand(const std::string& what) const;
   /// Throws an InputError if the flag is missing.
   [[nodiscard]] const std::string& value(const std::string& flag) const;
   /// Of a repeatable flag. Empty if it is missing.
@@ -51,6 +63,24 @@ struct Request {
     throw InputError("--" + flag + " is '" + value(flag) + "', which is unknown. Use " +
                      one_of(all_names<Enum>()) + ".");
   }
+  template <class Enum>
+  [[nodiscard]] Enum choice(const std::string& flag, Enum fallback) const {
+    return has(flag) ? choice<Enum>(flag) : fallback;
+  }
+  /// For a flag that has one legal value so far: whether it is given.
+  [[nodiscard]] bool has_mode(const std::string& flag, const std::string& mode) const;
+
+  /// A bare number gets `unit`.
+  [[nodiscard]] std::string value_with_unit(const std::string& flag, const std::string& unit) const;
+  /// Absent if the flag is.
+  template <class Value>
+  [[nodiscard]] std::optional<Value> parsed(const std::string& flag, const ValueType& type,
+                                            Value (*parse)(std::string_view)) const {
+    if (!has(flag)) return std::nullopt;
+    return parse_checked(flag, value(flag), type, parse);
+  }
+  [[nodiscard]] std::optional<int> count(const std::string& flag, std::int64_t least,
+                                         std::int64_t most) const;
 
   void warn(const std::vector<std::string>& warnings) const;
   /// For the formats other than text.

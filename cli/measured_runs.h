@@ -24,7 +24,7 @@ inline RunSelection run_selection(const Request& request) {
 }
 
 inline Measurements given_measurements(const Request& request) {
-  std::vector<std::string> paths{request.operand.value_or("")};
+  std::vector<std::string> paths{request.required_operand("the file of measurements")};
   paths.insert(paths.end(), request.further_operands.begin(), request.further_operands.end());
   return read_measurements(paths, run_selection(request));
 }

@@ -9,35 +9,24 @@
 #include "results/run_files.h"
 #include "results/studies/study_files.h"
 #include "results/studies/study_summary.h"
-#include "scenario/config/schema.h"
 
 namespace stepcast::cli {
 
 Study read_study(const Request& request) {
-  if (!request.operand) throw InputError("the config file is missing. See --help for an example.");
-  return {*request.operand,
-          request.has("set") ? request.flags.at("set") : std::vector<std::string>()};
+  return {request.required_operand("the config file"), request.values("set")};
 }
 
-int count_flag(const Request& request, const std::string& flag, int most, int fallback) {
-  if (!request.has(flag)) return fallback;
-  check_value({"--" + flag, {ValueType::Kind::count, "1", std::to_string(most)}},
-              request.value(flag));
-  return static_cast<int>(parse_count(request.value(flag)));
-}
-
-int jobs(const Request& request) { return count_flag(request, "jobs", 4096, 0); }
+int jobs(const Request& request) { return request.count("jobs", 1, 4096).value_or(0); }
 
 std::optional<double> time_limit(const Request& request) {
-  if (!request.has("time-limit")) return std::nullopt;
-  std::string limit = request.value("time-limit");
-  if (std::isdigit(static_cast<unsigned char>(limit.back())) != 0) limit += " s";
-  if (limit.ends_with("ms")) {
-    check_value({"--time-limit", {ValueType::Kind::duration, "0 s", "86400 s"}}, limit);
-    return in_seconds(parse_duration(limit));
-  }
-  check_value({"--time-limit", {ValueType::Kind::period, "0 s", "30 days"}}, limit);
-  return parse_period(limit);
+  using Kind = ValueType::Kind;
+  const std::string flag = "time-limit";
+  if (!request.has(flag)) return std::nullopt;
+  const std::string limit = request.value_with_unit(flag, "s");
+  if (limit.ends_with("ms"))
+    return in_seconds(
+        parse_checked(flag, limit, {Kind::duration, "0 s", "86400 s"}, parse_duration));
+  return parse_checked(flag, limit, {Kind::period, "0 s", "30 days"}, parse_period);
 }
 
 void check_outputs(const Request& request) {

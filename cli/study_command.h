@@ -1,6 +1,6 @@
 #pragma once
 
-// What `sweep`, `search` and `compare` share.
+// What the commands that try many layouts or plans share.
 
 #include "cli/command.h"
 #include "scenario/config/study.h"
@@ -13,8 +13,7 @@ inline constexpr Flag exhaustive_flag{"exhaustive", nullptr,
                                       "simulate every candidate; slower, with the same result"};
 
 Study read_study(const Request& request);
-/// A flag's whole number, from 1 to `most`.
-int count_flag(const Request& request, const std::string& flag, int most, int fallback);
+/// Of `--jobs`. 0: one for each core.
 int jobs(const Request& request);
 /// Of `--time-limit`, in seconds.
 std::optional<double> time_limit(const Request& request);

@@ -22,4 +22,15 @@ std::string rounded_period(double seconds) {
   return seconds < 48 * 3600 ? rounded(seconds / 3600) + " h" : rounded(seconds / 86400) + " days";
 }
 
+MemoryUnit MemoryUnit::suiting(Bytes largest) {
+  if (largest >= 100_MiB) return {"GiB", 1_GiB};
+  return largest >= Bytes(100 << 10) ? MemoryUnit{"MiB", 1_MiB} : MemoryUnit{"KiB", Bytes(1 << 10)};
+}
+
+double MemoryUnit::count(Bytes bytes) const {
+  return static_cast<double>(bytes.count()) / static_cast<double>(size.count());
+}
+
+std::string MemoryUnit::number(Bytes bytes) const { return fmt::format("{:.2f}", count(bytes)); }
+
 }  // namespace stepcast

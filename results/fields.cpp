@@ -2,9 +2,9 @@
 
 #include <fmt/format.h>
 
-#include <limits>
 #include <ostream>
 
+#include "results/display.h"
 #include "scenario/analysis/training_run.h"
 
 namespace stepcast {
@@ -13,14 +13,6 @@ namespace {
 template <class Enum>
 std::string text_of(Enum value) {
   return std::string(name_of(value));
-}
-
-Record degree_fields(const Layout& layout) {
-  return {{"devices", layout.mesh().ranks()},
-          {"dp", layout.dp},
-          {"tp", layout.tp},
-          {"pp", layout.pp},
-          {"sp", layout.sp}};
 }
 
 Record straggler_fields(const Prediction& prediction) {
@@ -53,6 +45,14 @@ Record training_run_fields(const TrainingRun& run) {
 
 }  // namespace
 
+Record degree_fields(const Layout& layout) {
+  return {{"devices", layout.mesh().ranks()},
+          {"dp", layout.dp},
+          {"tp", layout.tp},
+          {"pp", layout.pp},
+          {"sp", layout.sp}};
+}
+
 Record time_fields(const MeanTimes& times) {
   return {{"compute_s", times.compute},
           {"exposed_comm_s", times.exposed_comm},
@@ -76,11 +76,21 @@ Record usage_fields(const Usage& usage) {
   return record;
 }
 
-std::string misfit_reason(Bytes capacity, const Prediction& prediction) {
-  if (prediction.fits) return "";
-  return fmt::format("stage {} needs {:.2f} GiB and the device has {:.2f} GiB",
-                     prediction.fullest_stage, in_gib(prediction.overall.memory.total),
-                     in_gib(capacity));
+Record step_fields(const Prediction& prediction) {
+  Record record = time_fields(prediction.overall.times);
+  const double bubble = prediction.overall.times.bubble;
+  record.push_back({"bubble_fraction", bubble > 0 ? bubble / prediction.step_seconds : 0.0});
+  return record;
+}
+
+Record status_fields(bool fits, Bytes capacity, const Prediction& prediction) {
+  if (fits) return {{"status", std::string("ok")}, {"reason", std::string()}};
+  const Bytes needed = prediction.overall.memory.total;
+  const MemoryUnit unit = MemoryUnit::suiting(needed);
+  return {
+      {"status", std::string("out_of_memory")},
+      {"reason", fmt::format("stage {} needs {} and the device has {}", prediction.fullest_stage,
+                             unit.text(needed), unit.text(capacity))}};
 }
 
 Table collectives_table(const Program& program) {
@@ -99,12 +109,11 @@ Record run_record(const Scenario& scenario, const Prediction& prediction) {
   const Layout& layout = job.layout;
   const Settings& settings = scenario.settings;
   const Bytes capacity = scenario.device_of(prediction.fullest_stage).memory;
-  Record record{{"name", settings.text("name")},
-                {"status", std::string(prediction.fits ? "ok" : "out_of_memory")},
-                {"reason", misfit_reason(capacity, prediction)},
-                {"model", settings.text("model.name")},
-                {"cluster", settings.text("cluster.name")},
-                {"software", settings.text("software.name")}};
+  Record record{{"name", settings.text("name")}};
+  append(record, status_fields(prediction.fits, capacity, prediction));
+  append(record, {{"model", settings.text("model.name")},
+                  {"cluster", settings.text("cluster.name")},
+                  {"software", settings.text("software.name")}});
   append(record, degree_fields(layout));
   append(record, {{"ep", layout.ep},
                   {"micro_batch", job.training.micro_batch},
@@ -119,10 +128,8 @@ Record run_record(const Scenario& scenario, const Prediction& prediction) {
                   {"parameters", prediction.totals.parameters},
                   {"model_flops", prediction.totals.step_flops.count},
                   {"step_time_s", prediction.step_seconds}});
-  append(record, time_fields(prediction.overall.times));
-  append(record, {{"bubble_fraction", prediction.overall.times.bubble / prediction.step_seconds},
-                  {"tokens_per_s", prediction.tokens_per_second},
-                  {"mfu", prediction.mfu}});
+  append(record, step_fields(prediction));
+  append(record, {{"tokens_per_s", prediction.tokens_per_second}, {"mfu", prediction.mfu}});
   append(record, peak_fields(prediction.overall.memory));
   const Trust& trust = scenario.trust;
   const Range time = Range::around(prediction.step_seconds, trust.time_error);
@@ -182,32 +189,6 @@ void write_devices_csv(std::ostream& out, const Scenario& scenario, const Predic
     for (const Axis axis : axes) out << mesh.coordinate(rank, axis) << ',';
     out << by_class[prediction.outcome.folding.class_of(rank)] << '\n';
   }
-}
-
-Record collective_record(const LoneCollective& collective, const CollectiveTiming& timing) {
-  return {{"kind", text_of(collective.kind)},
-          {"ranks", timing.ranks},
-          {"domains", timing.domains},
-          {"bytes", collective.bytes.count()},
-          {"algorithm", text_of(timing.algorithm)},
-          {"protocol", timing.protocol},
-          {"time_s", in_seconds(timing.time)},
-          {"bus_bytes_per_s", timing.bus_bandwidth.per_second}};
-}
-
-Record verify_record(const Job& checked, const Verification& verification) {
-  // JSON has no infinity.
-  const auto finite = [](double error) {
-    return std::min(error, std::numeric_limits<double>::max());
-  };
-  Record record{{"passed", verification.passed()},
-                {"max_error", finite(verification.max_error)},
-                {"worst", verification.worst},
-                {"tensors_compared", verification.tensors_compared},
-                {"finite_difference_error", finite(verification.finite_difference_error)}};
-  append(record, degree_fields(checked.layout));
-  append(record, {{"layers", checked.model.layers}, {"micro_batches", checked.micro_batches()}});
-  return record;
 }
 
 }  // namespace stepcast

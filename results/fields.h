@@ -4,20 +4,21 @@
 
 #include "results/record.h"
 #include "scenario/analysis/explain.h"
-#include "scenario/lone_collective.h"
 #include "scenario/simulate.h"
-#include "workload/numeric/verify.h"
 
 namespace stepcast {
 
 inline constexpr std::int64_t results_version = 1;
 
+Record degree_fields(const Layout& layout);
 Record time_fields(const MeanTimes& times);
 Record peak_fields(const PeakMemory& memory);
-/// Both, and what is held at the peak.
+/// Those two, and what is held at the peak.
 Record usage_fields(const Usage& usage);
-/// Empty if the job fits.
-std::string misfit_reason(Bytes capacity, const Prediction& prediction);
+/// The mean times, and `bubble_fraction`.
+Record step_fields(const Prediction& prediction);
+/// `status` and `reason`.
+Record status_fields(bool fits, Bytes capacity, const Prediction& prediction);
 /// What rank 0 communicates.
 Table collectives_table(const Program& program);
 
@@ -28,9 +29,5 @@ std::vector<Table> run_tables(const Prediction& prediction);
 /// `critical_path`, `peak_tensors` and `doublings`.
 std::vector<Table> explanation_tables(const Explanation& explanation);
 void write_devices_csv(std::ostream& out, const Scenario& scenario, const Prediction& prediction);
-
-Record collective_record(const LoneCollective& collective, const CollectiveTiming& timing);
-/// `checked` is the shrunken job.
-Record verify_record(const Job& checked, const Verification& verification);
 
 }  // namespace stepcast

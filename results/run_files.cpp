@@ -30,9 +30,9 @@ bool is_earlier_output(const fs::path& path, std::string_view opening, std::stri
   std::ifstream file(path);
   std::getline(file, first_line);
   if (first_line.starts_with(opening)) return true;
-  throw InputError(
-      fmt::format("{} is not as `stepcast {}` writes it, and would be lost. Choose another path.",
-                  path.string(), command));
+  throw InputError(fmt::format(
+      "{} is not as {} writes it, and would be lost. Choose another path.", path.string(),
+      command.empty() ? "Stepcast" : fmt::format("`stepcast {}`", command)));
 }
 
 bool has_earlier_config(const fs::path& folder) {
@@ -54,9 +54,9 @@ void add_config(OutputFiles& files, const fs::path& folder, const Settings& sett
 bool add_run_folder(OutputFiles& files, const fs::path& folder, const Scenario& scenario,
                     const Prediction& prediction, const Record& more) {
   bool replaces = has_earlier_config(folder);
-  replaces = is_earlier_output(folder / "results.csv", "name,status,") || replaces;
-  replaces = is_earlier_output(folder / "devices.csv", "rank,domain,") || replaces;
-  replaces = is_earlier_output(folder / "links.csv", links_opening) || replaces;
+  replaces = is_earlier_output(folder / "results.csv", "name,status,", "run") || replaces;
+  replaces = is_earlier_output(folder / "devices.csv", "rank,domain,", "run") || replaces;
+  replaces = is_earlier_output(folder / "links.csv", links_opening, "run") || replaces;
 
   Settings settings = scenario.settings;
   if (scenario.job.layout.plan) {

@@ -9,14 +9,15 @@
 
 namespace stepcast {
 
-/// Whether the file is there. Throws if it is, and doesn't start as `command` starts it.
+/// Whether the file is there. Throws if it is, and doesn't start as `command` starts it. Leave the
+/// command out for a file that several write.
 bool is_earlier_output(const std::filesystem::path& path, std::string_view opening,
-                       std::string_view command = "run");
+                       std::string_view command = "");
 /// The same for the folder's config.yaml, which must not have been edited.
 bool has_earlier_config(const std::filesystem::path& folder);
 void add_config(OutputFiles& files, const std::filesystem::path& folder, const Settings& settings);
 
-/// Adds results.csv, devices.csv and the resolved config.yaml in `folder` to `files`. Returns
+/// Adds results.csv, devices.csv, links.csv and the resolved config.yaml in `folder`. Returns
 /// whether they replace earlier ones. `more` follows the run's own fields.
 bool add_run_folder(OutputFiles& files, const std::filesystem::path& folder,
                     const Scenario& scenario, const Prediction& prediction,

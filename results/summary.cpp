@@ -69,14 +69,15 @@ void write_stages(std::ostream& out, const Scenario& scenario, const Prediction&
   const auto row = [&](const auto&... cells) {
     out << fmt::format("{:>5}{:>8}{:>11}{:>14}{:>11}{:>17}{:>10}{}\n", cells...);
   };
+  const MemoryUnit unit = MemoryUnit::suiting(prediction.overall.memory.total);
   out << '\n';
-  row("Stage", "Layers", "Compute", "Exposed comm", "Bubble", "Activations GiB", "Peak GiB", "");
+  row("Stage", "Layers", "Compute", "Exposed comm", "Bubble", "Activations " + unit.name,
+      "Peak " + unit.name, "");
   for (int stage = 0; stage < length(prediction.stages); ++stage) {
     const auto& [times, memory] = prediction.stages[stage];
     row(stage, prediction.step.layers_on(stage), pretty(from_seconds(times.compute)),
         pretty(from_seconds(times.exposed_comm)), pretty(from_seconds(times.bubble)),
-        fmt::format("{:.2f}", in_gib(memory.live.use[MemoryKind::activations])),
-        fmt::format("{:.2f}", in_gib(memory.total)),
+        unit.number(memory.live.use[MemoryKind::activations]), unit.number(memory.total),
         memory.total > scenario.device_of(stage).memory ? "  too much" : "");
   }
 }
@@ -171,7 +172,15 @@ std::string describe_layout(const Job& job) {
          fmt::format(", zero {}, recompute {}", layout.zero, name_of(job.training.recompute));
 }
 
-void write_time_shares(std::ostream& out, const Prediction& prediction) {
+void write_times(std::ostream& out, const Prediction& prediction) {
+  out << fmt::format("\n{:<24}{:>11}", "Iteration time", pretty(prediction.outcome.step_time));
+  if (prediction.tokens_per_second > 0) {
+    out << fmt::format("   {} tokens/s, MFU {:.1f}%",
+                       with_commas(checked_round(prediction.tokens_per_second)),
+                       100 * prediction.mfu);
+  }
+  out << '\n';
+  if (prediction.step_seconds == 0) return;
   const MeanTimes& times = prediction.overall.times;
   const auto row = [&](std::string_view label, double seconds) {
     write_share(out, label, pretty(from_seconds(seconds)), seconds / prediction.step_seconds);
@@ -183,23 +192,16 @@ void write_time_shares(std::ostream& out, const Prediction& prediction) {
   row("pipeline bubble", times.bubble);
 }
 
-void write_times(std::ostream& out, const Prediction& prediction) {
-  out << fmt::format("\n{:<24}{:>11}   {} tokens/s, MFU {:.1f}%\n", "Iteration time",
-                     pretty(prediction.outcome.step_time),
-                     with_commas(checked_round(prediction.tokens_per_second)),
-                     100 * prediction.mfu);
-  write_time_shares(out, prediction);
-}
-
 void write_memory(std::ostream& out, Bytes capacity, const Prediction& prediction) {
   const PeakMemory& peak = prediction.stages[prediction.fullest_stage].memory;
-  const auto gib = [](Bytes bytes) { return fmt::format("{:.2f} GiB", in_gib(bytes)); };
+  const MemoryUnit unit = MemoryUnit::suiting(peak.total);
   out << fmt::format(
-      "\n{:<24}{:>11}   of {}{}: {}\n", "Peak memory", gib(peak.total), gib(capacity),
+      "\n{:<24}{:>11}   of {}{}: {}\n", "Peak memory", unit.text(peak.total),
+      MemoryUnit::suiting(capacity).text(capacity),
       length(prediction.stages) > 1 ? fmt::format(", on stage {}", prediction.fullest_stage) : "",
       prediction.fits ? "fits" : "DOES NOT FIT");
   const auto row = [&](std::string_view label, Bytes bytes) {
-    write_share(out, label, gib(bytes), in_gib(bytes) / in_gib(peak.total));
+    write_share(out, label, unit.text(bytes), in_gib(bytes) / in_gib(peak.total));
   };
   for (const MemoryKind kind : memory_kinds) row(name_of(kind), peak.live.use[kind]);
   row("allocator and runtime", peak.total - peak.live.use.total());
@@ -253,32 +255,6 @@ void write_explanation(std::ostream& out, const Prediction& prediction,
     out << fmt::format("  {:<22}{:>11}{:>+7.1f}%\n", resource, pretty(time),
                        100 * (in_seconds(time) / prediction.step_seconds - 1));
   }
-}
-
-void write_collective_summary(std::ostream& out, const LoneCollective& collective,
-                              const CollectiveTiming& timing) {
-  out << fmt::format("{} of {} on {} in {}\n", name_of(collective.kind), pretty(collective.bytes),
-                     counted(timing.ranks, "rank", "ranks"),
-                     counted(timing.domains, "scale-up domain", "scale-up domains"))
-      << fmt::format("  time           {}\n  algorithm      {}{}\n  bus bandwidth  {:.2f} GB/s\n",
-                     pretty(timing.time), name_of(timing.algorithm),
-                     timing.protocol == bare_protocol.name ? "" : ", protocol " + timing.protocol,
-                     timing.bus_bandwidth.per_second / 1e9);
-}
-
-void write_verify_summary(std::ostream& out, const Job& checked, const Verification& verification) {
-  out << fmt::format(
-             "Shrunk to {} and {} on {}:\n{}\n\n", counted(checked.model.layers, "layer", "layers"),
-             counted(checked.micro_batches(), "micro-batch", "micro-batches"),
-             counted(checked.layout.mesh().ranks(), "rank", "ranks"), describe_layout(checked))
-      << fmt::format(
-             "Sharded against unsharded ({} tensors)\n  max_error {:.1e} (limit {:.0e}), at {}\n",
-             with_commas(verification.tensors_compared), verification.max_error,
-             Verification::tolerance, verification.worst)
-      << fmt::format(
-             "Unsharded gradients against finite differences\n  error {:.1e} (limit {:.0e})\n\n",
-             verification.finite_difference_error, Verification::finite_difference_tolerance)
-      << (verification.passed() ? "Passed.\n" : "FAILED.\n");
 }
 
 void write_preset_list(std::ostream& out) {

@@ -6,8 +6,6 @@
 
 #include "scenario/analysis/explain.h"
 #include "scenario/analysis/remedies.h"
-#include "scenario/lone_collective.h"
-#include "workload/numeric/verify.h"
 
 namespace stepcast {
 
@@ -21,18 +19,10 @@ void write_remedies(std::ostream& out, const Scenario& scenario, const Predictio
 void write_explanation(std::ostream& out, const Prediction& prediction,
                        const Explanation& explanation);
 
-void write_collective_summary(std::ostream& out, const LoneCollective& collective,
-                              const CollectiveTiming& timing);
-
-/// `checked` is the shrunken job.
-void write_verify_summary(std::ostream& out, const Job& checked, const Verification& verification);
-
 /// The presets' names, by kind.
 void write_preset_list(std::ostream& out);
 
-/// Compute, exposed communication and bubble, with bars.
-void write_time_shares(std::ostream& out, const Prediction& prediction);
-/// Those, under the step's time and throughput.
+/// The step's time, its throughput if that is known, and its parts as bars.
 void write_times(std::ostream& out, const Prediction& prediction);
 void write_memory(std::ostream& out, Bytes capacity, const Prediction& prediction);
 

@@ -39,8 +39,9 @@ class TimelineWriter {
 
   /// Thread numbers are unique across processes, as Perfetto expects.
   void event(int track, const std::string& fields) {
+    const int tracks = std::max(100, length(program_.streams) + 1);
     out_ << (first_ ? "" : ",\n")
-         << fmt::format(R"({{"pid":{},"tid":{},{}}})", process_, process_ * 100 + track, fields);
+         << fmt::format(R"({{"pid":{},"tid":{},{}}})", process_, process_ * tracks + track, fields);
     first_ = false;
   }
 

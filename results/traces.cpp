@@ -66,14 +66,10 @@ void write_stage_memory(std::ostream& out, const Prediction& prediction) {
 Record replay_record(const std::string& name, const Replay& replay) {
   const Prediction& prediction = replay.prediction;
   const bool fits = prediction.fits || !replay.knows_job;
-  Record record{{"name", name},
-                {"devices", prediction.step.program.mesh.ranks()},
-                {"status", std::string(fits ? "ok" : "out_of_memory")},
-                {"reason", fits ? "" : misfit_reason(replay.device_memory, prediction)},
-                {"step_time_s", prediction.step_seconds}};
-  append(record, time_fields(prediction.overall.times));
-  const double bubble = prediction.overall.times.bubble;
-  record.push_back({"bubble_fraction", bubble > 0 ? bubble / prediction.step_seconds : 0.0});
+  Record record{{"name", name}, {"devices", prediction.step.program.mesh.ranks()}};
+  append(record, status_fields(fits, replay.device_memory, prediction));
+  record.push_back({"step_time_s", prediction.step_seconds});
+  append(record, step_fields(prediction));
   if (replay.knows_job) {
     append(record, {{"parameters", prediction.totals.parameters},
                     {"model_flops", prediction.totals.step_flops.count},
@@ -103,13 +99,8 @@ void write_replay_summary(std::ostream& out, const Replay& replay) {
   const int stages = length(prediction.stages);
   out << fmt::format("{}, simulated as {}\n", counted(ranks, "rank", "ranks"),
                      with_commas(length(prediction.classes)));
-  if (replay.knows_job) {
-    write_times(out, prediction);
-    write_memory(out, replay.device_memory, prediction);
-  } else {
-    out << fmt::format("\n{:<24}{:>11}\n", "Iteration time", pretty(prediction.outcome.step_time));
-    if (prediction.step_seconds > 0) write_time_shares(out, prediction);
-  }
+  write_times(out, prediction);
+  if (replay.knows_job) write_memory(out, replay.device_memory, prediction);
   if (stages == 1 || stages > most_stages_shown) return;
   const auto row = [&](const auto&... cells) {
     out << fmt::format("{:>15}{:>11}{:>14}{:>11}\n", cells...);

@@ -4,7 +4,7 @@
 #include "scenario/config/document.h"
 #include "scenario/config/read_job.h"
 #include "scenario/config/read_sheets.h"
-#include "workload/program/training_step.h"
+#include "scenario/simulate.h"
 #include "workload/sheets/stack.h"
 
 namespace stepcast {
@@ -18,6 +18,17 @@ Graph module_graph(const Scenario& scenario, ModuleName module) {
   if (modules[expert_layer_module].ops.empty())
     throw InputError("--module is expert-layer, but the model has no experts.");
   return modules[expert_layer_module];
+}
+
+TrainingStep lowered_step(const Scenario& scenario) {
+  const Mesh mesh = scenario.job.layout.mesh();
+  const Topology topology(scenario.interconnect.fabric);
+  CollectiveLibrary library(topology, scenario.interconnect.collectives);
+  std::vector<TaskCost> by_stage;
+  by_stage.reserve(scenario.uneven.stage_devices.size());
+  for (const Device& device : scenario.uneven.stage_devices)
+    by_stage.push_back(task_cost(device, mesh, library));
+  return build_training_step(scenario.job, task_cost(scenario.device, mesh, library), by_stage);
 }
 
 Graph sheet_graph(const std::filesystem::path& path, const std::vector<std::string>& overrides,

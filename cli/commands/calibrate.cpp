@@ -1,15 +1,13 @@
 #include <ostream>
 
 #include "cli/measured_runs.h"
-#include "core/files.h"
 #include "results/checks/accuracy.h"
+#include "results/checks/accuracy_files.h"
 
 namespace stepcast::cli {
 namespace {
 
 void check_flags(const Request& request) {
-  if (!request.operand)
-    throw InputError("no file of measurements is given. See --help for an example.");
   if (request.format() == Format::csv)
     throw InputError("calibrate prints several tables. Use --format text or json.");
   if (!request.has("presets")) return;
@@ -20,24 +18,12 @@ void check_flags(const Request& request) {
   }
 }
 
-void save(const Request& request, const Calibration& calibration) {
-  OutputFiles files;
-  std::vector<std::string> warnings;
-  for (const auto& file : calibration.files) {
-    const std::filesystem::path path = std::filesystem::path(request.value("out")) / file.first;
-    if (!request.has("presets") && std::filesystem::exists(path))
-      warnings.push_back("replaced the earlier " + path.string() + ".");
-    files.add(path, [&](std::ostream& out) { out << file.second; });
-  }
-  files.commit();
-  request.warn(warnings);
-}
-
 int calibrate(const Request& request) {
   check_flags(request);
+  if (request.has("out") && !request.has("presets")) check_site_folder(request.value("out"));
   const Measurements measurements = given_measurements(request);
   const bool takes_long = request.has("presets") || measurements.runs.size() > 20;
-  const Progress progress = [&](const std::string& stage) {
+  const StageReport progress = [&](const std::string& stage) {
     if (takes_long) request.err << stage << " ...\n" << std::flush;
   };
   const Calibration calibration =
@@ -46,7 +32,7 @@ int calibrate(const Request& request) {
                                               request.values("only"), progress);
   request.warn(measurements.warnings);
   request.warn(calibration.warnings);
-  if (request.has("out")) save(request, calibration);
+  if (request.has("out")) request.warn(write_calibration_folder(request.value("out"), calibration));
   if (request.format() == Format::json) {
     request.print({}, calibration_tables(calibration));
     return 0;

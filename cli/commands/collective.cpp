@@ -1,8 +1,6 @@
+#include "results/network/collective.h"
 #include "cli/command.h"
 #include "core/quantity.h"
-#include "results/fields.h"
-#include "results/summary.h"
-#include "scenario/config/schema.h"
 
 namespace stepcast::cli {
 namespace {
@@ -10,17 +8,10 @@ namespace {
 int collective(const Request& request) {
   const Format format = request.format();
   const Settings settings = request.settings();
-  LoneCollective call{.kind = request.choice<CollectiveKind>("kind")};
-
-  // The flag's name is the unit of a bare number.
-  std::string bytes = request.value("bytes");
-  if (std::isdigit(static_cast<unsigned char>(bytes.back())) != 0) bytes += " B";
-  check_value({"--bytes", {ValueType::Kind::bytes, "1 B", "1024 TiB"}}, bytes);
-  call.bytes = parse_bytes(bytes);
-  if (request.has("ranks")) {
-    check_value({"--ranks", find_key("cluster.devices")->type}, request.value("ranks"));
-    call.ranks = static_cast<int>(parse_count(request.value("ranks")));
-  }
+  LoneCollective call{request.choice<CollectiveKind>("kind"),
+                      parse_checked("bytes", request.value_with_unit("bytes", "B"),
+                                    {ValueType::Kind::bytes, "1 B", "1024 TiB"}, parse_bytes),
+                      request.parsed("ranks", find_key("cluster.devices")->type, parse_count)};
   if (request.has("algorithm") && request.value("algorithm") != "auto") {
     call.algorithm = request.choice<Algorithm>("algorithm");
   }

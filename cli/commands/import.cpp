@@ -8,12 +8,9 @@ namespace stepcast::cli {
 namespace {
 
 int import_job(const Request& request) {
-  if (!request.operand)
-    throw InputError("the file to import is missing. See --help for an example.");
   std::vector<std::string> warnings;
-  const std::string config = import_config(
-      *request.operand, request.has("set") ? request.flags.at("set") : std::vector<std::string>(),
-      warnings);
+  const std::string config = import_config(request.required_operand("the file to import"),
+                                           request.values("set"), warnings);
   request.warn(warnings);
   request.out << config;
   return 0;

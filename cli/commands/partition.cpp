@@ -5,24 +5,15 @@
 #include "results/partition/partition_results.h"
 #include "results/plots/plot.h"
 #include "results/run_files.h"
-#include "scenario/config/schema.h"
 
 namespace stepcast::cli {
 namespace {
 
 using Kind = ValueType::Kind;
 
-template <class Value>
-std::optional<Value> checked(const Request& request, const std::string& flag, const ValueType& type,
-                             Value (*parse)(std::string_view)) {
-  if (!request.has(flag)) return std::nullopt;
-  check_value({"--" + flag, type}, request.value(flag));
-  return parse(request.value(flag));
-}
-
 std::optional<int> degree(const Request& request, const std::string& flag, int most) {
   if (!request.has(flag) || same_name(request.value(flag), "auto")) return std::nullopt;
-  return count_flag(request, flag, most, 1);
+  return request.count(flag, 1, most);
 }
 
 /// "ms" is "1 ms".
@@ -31,9 +22,8 @@ std::optional<Value> unit(const Request& request, const std::string& flag, const
                           Value (*parse)(std::string_view)) {
   if (!request.has(flag)) return std::nullopt;
   const std::string& given = request.value(flag);
-  const std::string text = given.find_first_of(".0123456789") == 0 ? given : "1 " + given;
-  check_value({"--" + flag, type}, text);
-  return parse(text);
+  return parse_checked(flag, given.find_first_of(".0123456789") == 0 ? given : "1 " + given, type,
+                       parse);
 }
 
 std::vector<PartitionRequest::KeyFlag> key_flags(const Request& request) {
@@ -59,17 +49,15 @@ std::vector<PartitionRequest::KeyFlag> key_flags(const Request& request) {
 }
 
 PartitionRequest read_partition_request(const Request& request) {
-  if (!request.operand) throw InputError("the graph is missing. See --help for an example.");
-  return {*request.operand,
-          request.has("objective") ? request.choice<CutObjective>("objective")
-                                   : CutObjective::step_time,
+  return {request.required_operand("the graph"),
+          request.choice("objective", CutObjective::step_time),
           request.overrides(),
           key_flags(request),
           degree(request, "stages", 4096),
           degree(request, "replicas", 65'536),
           degree(request, "micro-batches", 65'536),
-          checked(request, "batches", {Kind::number, "0.001", "1e6"}, parse_number),
-          checked(request, "optimizer-states", {Kind::number, "0", "100"}, parse_number),
+          request.parsed("batches", {Kind::number, "0.001", "1e6"}, parse_number),
+          request.parsed("optimizer-states", {Kind::number, "0", "100"}, parse_number),
           request.has("edges") ? std::optional(request.value("edges")) : std::nullopt,
           unit(request, "time-unit", {Kind::duration, "1 ns", "1 s"}, parse_duration),
           unit(request, "size-unit", {Kind::bytes, "1 B", "1 GiB"}, parse_bytes)};
@@ -77,11 +65,11 @@ PartitionRequest read_partition_request(const Request& request) {
 
 partition::PartitionOptions read_options(const Request& request) {
   partition::PartitionOptions options{
-      .clusters = count_flag(request, "clusters", 1024, 0),
+      .method = request.choice("method", partition::Method::ensemble),
+      .clusters = request.count("clusters", 1, 1024).value_or(0),
+      .mapping = request.choice("mapping", partition::MappingKind::search),
       .jobs = jobs(request),
       .timeline = request.has("trace") || request.has("plot") || request.has("memory-plot")};
-  if (request.has("method")) options.method = request.choice<partition::Method>("method");
-  if (request.has("mapping")) options.mapping = request.choice<partition::MappingKind>("mapping");
   if (request.has("clusters") && options.method > partition::Method::clustering)
     throw InputError("--method " + request.value("method") + " has no --clusters. Leave it out.");
   if (request.has("time-limit") && options.mapping != partition::MappingKind::search)

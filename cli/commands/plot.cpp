@@ -6,7 +6,7 @@ namespace stepcast::cli {
 namespace {
 
 int plot(const Request& request) {
-  if (!request.operand) throw InputError("the CSV to plot is missing. See --help for an example.");
+  const std::string& input = request.required_operand("the CSV to plot");
   const std::string& output = request.value("output");
   image_format_of(output);
   const auto column = [&](const std::string& flag) {
@@ -14,9 +14,7 @@ int plot(const Request& request) {
   };
   PlotOptions options{.columns = {column("x"), column("y"), column("value")}};
   if (request.has("kind")) options.kind = request.choice<PlotKind>("kind");
-  Figure figure = draw_input(
-      *request.operand, request.has("set") ? request.flags.at("set") : std::vector<std::string>(),
-      options);
+  Figure figure = draw_input(input, request.values("set"), options);
   if (request.has("title")) figure.retitle(request.value("title"));
   request.warn(write_plot(figure, output));
   return 0;
@@ -26,13 +24,13 @@ int plot(const Request& request) {
 
 Command plot_command() {
   return {"plot",
-          "CSV",
+          "CSV|DIR|CONFIG",
           "Draw results, from their CSV or folder, or one run from its config. Needs gnuplot.",
           "stepcast plot llama3-70b --kind memory --output memory.svg",
           {{"output", "FILE", "the picture: .svg, .png or .pdf"},
            {"kind", "KIND",
-            "breakdown, pareto, heatmap, scaling, cost, accuracy, pipeline or memory; by default "
-            "what suits the results"},
+            "breakdown, pareto, heatmap, scaling, cost, accuracy, pipeline, memory or links; by "
+            "default what suits the results"},
            {"x", "COLUMN", "for heatmap and scaling: the key along the bottom"},
            {"y", "COLUMN", "for heatmap: the key up the side"},
            {"value", "COLUMN", "for heatmap and scaling: the figure to show"},

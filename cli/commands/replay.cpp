@@ -2,7 +2,6 @@
 #include "core/quantity.h"
 #include "results/run_files.h"
 #include "results/traces.h"
-#include "scenario/config/schema.h"
 
 namespace stepcast::cli {
 namespace {
@@ -10,12 +9,6 @@ namespace {
 /// ASTRA-sim's word for a file that isn't given is "empty".
 std::string path_in(const Request& request, const std::string& flag) {
   return request.has(flag) && request.value(flag) != "empty" ? request.value(flag) : "";
-}
-
-double number_in(const Request& request, const std::string& flag, const ValueType& type) {
-  if (!request.has(flag)) return 1;
-  check_value({"--" + flag, type}, request.value(flag));
-  return parse_number(request.value(flag));
 }
 
 void read_machine(const Request& request, ReplayRequest& wanted) {
@@ -36,11 +29,12 @@ void read_machine(const Request& request, ReplayRequest& wanted) {
           (has_files ? " needs --cluster." : " needs ASTRA-sim's files, not --cluster."));
   }
   if (has_files) {
-    wanted.astra = {request.value("network-configuration"), request.value("system-configuration"),
-                    path_in(request, "remote-memory-configuration"),
-                    static_cast<int>(number_in(request, "num-queues-per-dim",
-                                               {ValueType::Kind::count, "1", "1024"})),
-                    number_in(request, "injection-scale", {ValueType::Kind::number, "0", "1e6"})};
+    wanted.astra = {
+        request.value("network-configuration"), request.value("system-configuration"),
+        path_in(request, "remote-memory-configuration"),
+        request.count("num-queues-per-dim", 1, 1024).value_or(1),
+        request.parsed("injection-scale", {ValueType::Kind::number, "0", "1e6"}, parse_number)
+            .value_or(1)};
     return;
   }
   wanted.overrides = request.overrides();
@@ -55,10 +49,7 @@ ReplayRequest read_replay_request(const Request& request) {
                        path_in(request, "comm-group-configuration")};
   read_machine(request, wanted);
   if (request.has("compute")) wanted.compute = request.choice<ComputeCost>("compute");
-  wanted.one_communication = request.has("compat");
-  if (request.has("compat") && !same_name(request.value("compat"), "astra-sim"))
-    throw InputError("--compat is '" + request.value("compat") +
-                     "', which is unknown. Use astra-sim.");
+  wanted.one_communication = request.has_mode("compat", "astra-sim");
   if (request.has("sys-lines") && request.format() != Format::text)
     throw InputError("--sys-lines prints text. Leave out --format.");
   wanted.engine = {

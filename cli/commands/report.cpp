@@ -8,10 +8,9 @@ namespace stepcast::cli {
 namespace {
 
 int report(const Request& request) {
-  if (!request.operand)
-    throw InputError("the folder of results is missing. See --help for an example.");
   std::vector<std::string> warnings;
-  const std::filesystem::path page = write_report(*request.operand, warnings);
+  const std::filesystem::path page =
+      write_report(request.required_operand("the folder of results"), warnings);
   request.warn(warnings);
   request.out << page.string() << '\n';
   return 0;

@@ -15,11 +15,7 @@ void check_flags(const Request& request) {
   if (request.has("explain") && request.format() == Format::csv) {
     throw InputError("--explain has no place in a row of CSV. Use --format text or json.");
   }
-  if (!request.has("emit")) return;
-  if (!same_name(request.value("emit"), "megatron")) {
-    throw InputError("--emit is '" + request.value("emit") + "', which is unknown. Use megatron.");
-  }
-  if (request.has("explain") || request.has("format")) {
+  if (request.has_mode("emit", "megatron") && (request.has("explain") || request.has("format"))) {
     throw InputError("--emit prints flags instead of results. Leave out --explain and --format.");
   }
 }

@@ -64,7 +64,7 @@ int search_layouts(const Request& request) {
   check_ranking_folder(request, "search");
   const Study study = read_study(request);
   Progress progress(request.err, request.has("exhaustive") ? "layouts" : "groups of layouts");
-  SearchOptions options{.top = count_flag(request, "top", 1000, SearchOptions().top),
+  SearchOptions options{.top = request.count("top", 1, 1000).value_or(SearchOptions().top),
                         .exhaustive = request.has("exhaustive"),
                         .jobs = jobs(request)};
   options.progress = [&](int done, int all) { progress.show(done, all); };

@@ -9,7 +9,6 @@
 #include "results/run_files.h"
 #include "results/sharding/listing.h"
 #include "results/sharding/plan.h"
-#include "scenario/config/schema.h"
 #include "scenario/stragglers.h"
 
 namespace stepcast::cli {

@@ -1,6 +1,7 @@
 #include "cli/command.h"
 #include "core/files.h"
-#include "results/network/links.h"
+#include "results/network/fabric.h"
+#include "scenario/scenario.h"
 
 namespace stepcast::cli {
 namespace {

@@ -1,8 +1,8 @@
 #include <ostream>
 
 #include "cli/measured_runs.h"
-#include "core/files.h"
 #include "results/checks/accuracy.h"
+#include "results/checks/accuracy_files.h"
 
 namespace stepcast::cli {
 namespace {
@@ -16,23 +16,6 @@ void check_contents(const Measurements& measurements, Format format) {
   }
   if (format == Format::csv && !measurements.runs.empty() && !measurements.kernels.empty())
     throw InputError("runs and timings make two tables. Give one kind, or use --out DIR.");
-}
-
-void save(const Request& request, const Validation& runs, const TimingValidation& timings) {
-  OutputFiles files;
-  std::vector<std::string> warnings;
-  const auto add = [&](const char* name, const auto& write) {
-    const auto path = std::filesystem::path(request.value("out")) / name;
-    if (std::filesystem::exists(path))
-      warnings.push_back("replaced the earlier " + path.string() + ".");
-    files.add(path, write);
-  };
-  if (!runs.comparisons.empty())
-    add("validation.csv", [&](std::ostream& out) { write_comparisons_csv(out, runs); });
-  if (!timings.comparisons.empty())
-    add("timing_validation.csv", [&](std::ostream& out) { write_timings_csv(out, timings); });
-  files.commit();
-  request.warn(warnings);
 }
 
 void print(const Request& request, const Validation& runs, const TimingValidation& timings) {
@@ -55,8 +38,6 @@ void print(const Request& request, const Validation& runs, const TimingValidatio
 
 int run_validate(const Request& request) {
   const Format format = request.format();
-  if (!request.operand)
-    throw InputError("the table of runs is missing. See --help for an example.");
   const Measurements measurements = given_measurements(request);
   check_contents(measurements, format);
   request.warn(measurements.warnings);
@@ -66,12 +47,9 @@ int run_validate(const Request& request) {
   if (runs.overall.runs == 0 && runs.refused > 0)
     throw InputError(runs.comparisons.front().refusal);
 
-  if (request.has("out")) save(request, runs, timings);
-  for (const Comparison& one : runs.comparisons) {
-    if (one.refusal.empty()) continue;
-    const bool is_named = one.refusal.starts_with(one.run->id + ":");
-    request.warn({"refused " + (is_named ? "" : one.run->id + ": ") + one.refusal});
-  }
+  if (request.has("out"))
+    request.warn(write_validation_folder(request.value("out"), runs, timings));
+  request.warn(refusal_warnings(runs));
   print(request, runs, timings);
   return 0;
 }

@@ -1,7 +1,7 @@
 #include "cli/command.h"
-#include "results/fields.h"
-#include "results/summary.h"
+#include "results/checks/verification.h"
 #include "scenario/config/read_sheets.h"
+#include "scenario/scenario.h"
 
 namespace stepcast::cli {
 namespace {

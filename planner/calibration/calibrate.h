@@ -18,17 +18,17 @@ struct Calibration {
 };
 
 /// Tells of each stage as it begins.
-using Progress = std::function<void(const std::string&)>;
+using StageReport = std::function<void(const std::string&)>;
 
 /// Fits one cluster and its software, starting from their presets. The runs give both; without
 /// runs, `overrides` must name the cluster. Writes cluster.yaml and software.yaml.
 Calibration calibrate_site(const Measurements& measurements,
                            const std::vector<std::string>& overrides,
-                           const std::vector<std::string>& only, const Progress& progress);
+                           const std::vector<std::string>& only, const StageReport& progress);
 
 /// Fits the built-in presets afresh, and rewrites the fitted part of their files under `folder`.
 Calibration calibrate_presets(const Measurements& measurements, const std::filesystem::path& folder,
-                              const Progress& progress);
+                              const StageReport& progress);
 
 /// The first stages of that alone: how well devices and fabrics fit their timings.
 std::vector<Agreement> fit_presets_to_timings(const Measurements& measurements);

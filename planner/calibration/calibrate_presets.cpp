@@ -77,7 +77,7 @@ std::map<std::string, std::vector<Measurement>> by_machine(const std::vector<Mea
 
 class PresetCalibration {
  public:
-  PresetCalibration(const Measurements& measurements, const Progress& progress)
+  PresetCalibration(const Measurements& measurements, const StageReport& progress)
       : given_(measurements), progress_(progress) {}
 
   const std::vector<Agreement>& fit_timings() {
@@ -224,7 +224,7 @@ class PresetCalibration {
   }
 
   const Measurements& given_;
-  const Progress& progress_;
+  const StageReport& progress_;
   Calibration result_{.costs = Costs(true)};
   /// By owner and key.
   std::map<std::string, std::map<std::string, std::string>> lines_;
@@ -237,7 +237,7 @@ std::vector<Agreement> fit_presets_to_timings(const Measurements& measurements) 
 }
 
 Calibration calibrate_presets(const Measurements& measurements, const std::filesystem::path& folder,
-                              const Progress& progress) {
+                              const StageReport& progress) {
   if (measurements.kernels.empty() || measurements.collectives.empty() ||
       measurements.runs.empty() || measurements.hardware.empty()) {
     throw InputError(

@@ -83,7 +83,7 @@ CrossValidation report_on_runs(const RunFit& fit, std::optional<double> general,
 
 Calibration calibrate_site(const Measurements& measurements,
                            const std::vector<std::string>& overrides,
-                           const std::vector<std::string>& only, const Progress& progress) {
+                           const std::vector<std::string>& only, const StageReport& progress) {
   for (const auto* tables : {&measurements.systems, &measurements.hardware}) {
     if (!tables->empty())
       throw InputError({tables->front().source()},
@@ -125,7 +125,7 @@ Calibration calibrate_site(const Measurements& measurements,
         std::max(own->second.begin()->second, residual(&Comparison::time_error)));
   presets.widen_memory_error(
       std::max(cross.memory_error.value_or(0), residual(&Comparison::memory_error)));
-  for (const std::string section : {"cluster", "software"})
+  for (const std::string section : SitePresets::sections)
     calibration.files[section + ".yaml"] = presets.text(section);
   std::ranges::copy(presets.warnings(), std::back_inserter(calibration.warnings));
   return calibration;

@@ -154,8 +154,8 @@ std::string SitePresets::text(const std::string& section) const {
   for (const auto& [key, setting] : settled_) {
     if (section == "cluster") values[key] = setting;
   }
-  return "# Written by `stepcast calibrate`. Name this file under `" + section +
-         ":` in a config.\n" + Settings("", values).to_yaml(section);
+  return fmt::format("{} Name this file under `{}:` in a config.\n{}", opening, section,
+                     Settings("", values).to_yaml(section));
 }
 
 }  // namespace stepcast

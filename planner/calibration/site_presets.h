@@ -7,6 +7,10 @@ namespace stepcast {
 /// The files that a user's calibration writes: the fitted values, and how far to trust them.
 class SitePresets {
  public:
+  /// Each has a file of its name, which starts with the opening.
+  static constexpr std::array sections{"cluster", "software"};
+  static constexpr std::string_view opening = "# Written by `stepcast calibrate`.";
+
   /// `start` and `runs` must outlive this.
   SitePresets(const Settings& start, const std::vector<MeasuredRun>& runs, Settings fitted);
 

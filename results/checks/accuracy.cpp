@@ -68,6 +68,12 @@ Record comparison_record(const Comparison& one) {
           cell("allocated_error_percent", one.allocated_error(), 100)};
 }
 
+std::vector<Record> comparison_rows(const Validation& validation) {
+  std::vector<Record> rows(validation.comparisons.size());
+  std::ranges::transform(validation.comparisons, rows.begin(), comparison_record);
+  return rows;
+}
+
 std::string percent(Figure share, bool with_sign = false) {
   if (!share) return "-";
   return with_sign ? fmt::format("{:+.1f}%", 100 * *share) : fmt::format("{:.1f}%", 100 * *share);
@@ -120,10 +126,18 @@ std::vector<Table> validation_tables(const Validation& validation) {
   return {suite_table("suites", validation), regrets};
 }
 
+std::vector<std::string> refusal_warnings(const Validation& validation) {
+  std::vector<std::string> warnings;
+  for (const Comparison& one : validation.comparisons) {
+    if (one.refusal.empty()) continue;
+    const bool is_named = one.refusal.starts_with(one.run->id + ":");
+    warnings.push_back("refused " + (is_named ? "" : one.run->id + ": ") + one.refusal);
+  }
+  return warnings;
+}
+
 void write_comparisons_csv(std::ostream& out, const Validation& validation) {
-  out << csv_header(comparison_record(validation.comparisons.front())) << '\n';
-  for (const Comparison& one : validation.comparisons)
-    out << csv_row(comparison_record(one)) << '\n';
+  write_csv(out, comparison_rows(validation));
 }
 
 void write_validation_summary(std::ostream& out, const Validation& validation) {
@@ -188,10 +202,10 @@ std::vector<Table> calibration_tables(const Calibration& calibration) {
                           {"before", cost_text(key, entry.before)},
                           {"after", cost_text(key, entry.value)}});
   }
-  Table runs{"left_out_runs"};
-  for (const Comparison& one : calibration.left_out.comparisons)
-    runs.rows.push_back(comparison_record(one));
-  return {errors, costs, suite_table("left_out_suites", calibration.left_out), runs};
+  return {errors,
+          costs,
+          suite_table("left_out_suites", calibration.left_out),
+          {"left_out_runs", comparison_rows(calibration.left_out)}};
 }
 
 void write_calibration_summary(std::ostream& out, const Calibration& calibration) {

@@ -10,6 +10,8 @@ namespace stepcast {
 
 Record validation_record(const Validation& validation);
 std::vector<Table> validation_tables(const Validation& validation);
+/// One for each run that could not be simulated.
+std::vector<std::string> refusal_warnings(const Validation& validation);
 /// A row for each run, predicted beside measured.
 void write_comparisons_csv(std::ostream& out, const Validation& validation);
 void write_validation_summary(std::ostream& out, const Validation& validation);

@@ -7,6 +7,7 @@
 #include <boost/graph/graphviz.hpp>
 
 #include "core/quantity.h"
+#include "results/dot/dot_text.h"
 #include "workload/plan/apply.h"
 
 namespace stepcast {
@@ -61,10 +62,7 @@ std::string members_of(const Mesh& mesh, Rank rank, const AxisList& axes) {
 
 void write_box(std::ostream& out, const Box& box) {
   out << " [shape=" << box.shape << ", fillcolor=" << box.colour << ", label=\"";
-  for (const std::string& line : box.lines) {
-    for (const char letter : line) out << (letter == '"' || letter == '\\' ? "\\" : "") << letter;
-    out << "\\n";
-  }
+  for (const std::string& line : box.lines) out << dot_text(line) << "\\n";
   out << "\"]";
 }
 

@@ -78,32 +78,29 @@ Record partition_record(const PartitionResults& results) {
   const auto& [problem, found] = results;
   const Prediction& prediction = found.prediction;
   const PipelineSize& size = results.plan().size;
-  const double bubble = prediction.overall.times.bubble;
   Record record{{"name", problem.profile.name},
                 {"objective", std::string(name_of(problem.objective))},
-                {"input_format", std::string(name_of(problem.profile.format))},
-                {"status", std::string(prediction.fits ? "ok" : "out_of_memory")},
-                {"reason", misfit_reason(problem.memory, prediction)},
-                {"operators", length(problem.profile.graph.ops)},
-                {"devices", size.ranks()},
-                {"stage_count", size.stages},
-                {"replicas", size.replicas},
-                {"virtual_stages", problem.chunks_per_stage},
-                {"micro_batches", size.micro_batches},
-                {"schedule", std::string(name_of(problem.schedule))},
-                {"recompute", std::string(problem.recomputes ? "full" : "none")},
-                {"overlap", problem.overlaps},
-                {"method", std::string(name_of(found.best.method))},
-                {"exact", found.best.is_exact},
-                {"max_load", in_milliseconds(std::ranges::max(found.best.loads))},
-                {"max_load_exact", found.best.is_load_exact},
-                {"mapping", std::string(name_of(found.mapping))},
-                {"mapping_exact", found.best.is_mapping_exact},
-                {"step_time_s", prediction.step_seconds},
-                {"consecutive_step_time_s", in_seconds(found.consecutive_time)},
-                {"p2p_step_time_s", in_seconds(found.p2p_time)}};
-  append(record, time_fields(prediction.overall.times));
-  record.push_back({"bubble_fraction", bubble > 0 ? bubble / prediction.step_seconds : 0.0});
+                {"input_format", std::string(name_of(problem.profile.format))}};
+  append(record, status_fields(prediction.fits, problem.memory, prediction));
+  append(record, {{"operators", length(problem.profile.graph.ops)},
+                  {"devices", size.ranks()},
+                  {"stage_count", size.stages},
+                  {"replicas", size.replicas},
+                  {"virtual_stages", problem.chunks_per_stage},
+                  {"micro_batches", size.micro_batches},
+                  {"schedule", std::string(name_of(problem.schedule))},
+                  {"recompute", std::string(problem.recomputes ? "full" : "none")},
+                  {"overlap", problem.overlaps},
+                  {"method", std::string(name_of(found.best.method))},
+                  {"exact", found.best.is_exact},
+                  {"max_load", in_milliseconds(std::ranges::max(found.best.loads))},
+                  {"max_load_exact", found.best.is_load_exact},
+                  {"mapping", std::string(name_of(found.mapping))},
+                  {"mapping_exact", found.best.is_mapping_exact},
+                  {"step_time_s", prediction.step_seconds},
+                  {"consecutive_step_time_s", in_seconds(found.consecutive_time)},
+                  {"p2p_step_time_s", in_seconds(found.p2p_time)}});
+  append(record, step_fields(prediction));
   append(record, peak_fields(prediction.overall.memory));
   append(record, {{"device_memory_gib", in_gib(problem.memory)},
                   {"fits", prediction.fits},

@@ -4,6 +4,7 @@
 #include <ostream>
 
 #include "core/quantity.h"
+#include "results/display.h"
 #include "results/partition/partition_results.h"
 #include "results/summary.h"
 
@@ -39,8 +40,9 @@ void write_stages(std::ostream& out, const PartitionResults& results) {
   const auto row = [&](const auto&... cells) {
     out << fmt::format("{:>5}{:>11}{:>11}{:>14}{:>11}{:>10}  {}\n", cells...);
   };
+  const MemoryUnit unit = MemoryUnit::suiting(results.found.prediction.overall.memory.total);
   out << '\n';
-  row("Stage", "Operators", "Compute", "Exposed comm", "Bubble", "Peak GiB", "Devices");
+  row("Stage", "Operators", "Compute", "Exposed comm", "Bubble", "Peak " + unit.name, "Devices");
   const std::vector<int> operators = results.stage_operators();
   int stage = 0;
   for (std::vector<int>& devices : results.stage_devices()) {
@@ -49,7 +51,7 @@ void write_stages(std::ostream& out, const PartitionResults& results) {
     if (has_more) devices.resize(most_devices_shown);
     row(stage, operators[stage], pretty(from_seconds(times.compute)),
         pretty(from_seconds(times.exposed_comm)), pretty(from_seconds(times.bubble)),
-        fmt::format("{:.2f}", in_gib(memory.total)),
+        unit.number(memory.total),
         fmt::format("{}{}", fmt::join(devices, " "), has_more ? " ..." : ""));
     ++stage;
   }
@@ -112,8 +114,7 @@ void write_verdict(std::ostream& out, const PartitionResults& results) {
 void write_partition_summary(std::ostream& out, const PartitionResults& results) {
   const Prediction& prediction = results.found.prediction;
   write_heading(out, results);
-  out << fmt::format("\n{:<24}{:>11}\n", "Iteration time", pretty(prediction.outcome.step_time));
-  if (prediction.step_seconds > 0) write_time_shares(out, prediction);
+  write_times(out, prediction);
   if (prediction.overall.memory.total > Bytes())
     write_memory(out, results.problem.memory, prediction);
   write_stages(out, results);

@@ -18,8 +18,6 @@ namespace {
 constexpr int margin = 24;
 constexpr int legend_line = 76;
 
-using Ticks = std::vector<std::pair<double, std::string>>;
-
 std::string tick_text(double value, const Scale& scale) {
   if (value > 0 && scale.high >= 1e9) return fmt::format("{:g}B", value / 1e9);
   if (value > 0 && scale.high >= 1e6) return fmt::format("{:g}M", value / 1e6);

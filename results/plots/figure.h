@@ -46,6 +46,9 @@ struct Scale {
   [[nodiscard]] double position(double value) const;
 };
 
+/// Places on an axis, with their texts.
+using Ticks = std::vector<std::pair<double, std::string>>;
+
 class Figure {
  public:
   /// Lengths are in pixels, from the top left.
@@ -68,8 +71,7 @@ class Figure {
 
   /// `axis` is "x" or "y". The first has round numbers, and the second the given ticks.
   void axis(std::string_view axis, std::string_view label, const Scale& scale);
-  void axis(std::string_view axis, std::string_view label, const Scale& scale,
-            const std::vector<std::pair<double, std::string>>& ticks);
+  void axis(std::string_view axis, std::string_view label, const Scale& scale, const Ticks& ticks);
 
   /// `how` follows the data block in a plot command, as in "using 1:2 with lines".
   void draw(const Rows& rows, const std::string& how, std::string_view colour,

@@ -62,33 +62,6 @@ void name_front(Figure& figure, const ResultTable& table, const std::vector<Resu
 
 }  // namespace
 
-void add_sentence(std::string& text, const std::string& sentence) {
-  text += (text.empty() ? "" : " ") + sentence;
-}
-
-std::string subject_of(const ResultTable& table) {
-  const ResultRow row = simulated_rows(table).front();
-  const auto is_shared = [&](const char* column) {
-    return row.has(column) && !table.varies(column);
-  };
-  std::string subject = is_shared("model") ? row.text("model") : "";
-  std::string place = is_shared("devices") ? with_commas(row.count("devices")) + " devices" : "";
-  if (is_shared("cluster")) place += (place.empty() ? "" : " of ") + row.text("cluster");
-  if (!place.empty()) subject += (subject.empty() ? "On " : " on ") + place;
-  return subject.empty() ? "" : subject + ".";
-}
-
-std::vector<ResultRow> simulated_rows(const ResultTable& table) {
-  std::vector<ResultRow> rows;
-  std::ranges::copy_if(table.rows(), std::back_inserter(rows),
-                       [](const ResultRow& row) { return row.is_simulated() && !row.fits(); });
-  rows.insert(rows.begin(), table.fitting().begin(), table.fitting().end());
-  if (rows.empty())
-    throw InputError({table.csv().source()},
-                     "no row has a step_time_s, so there is nothing to draw.");
-  return rows;
-}
-
 Figure breakdown_chart(const ResultTable& table) {
   table.csv().require({"step_time_s", "compute_s", "exposed_comm_s", "bubble_s"});
   std::vector<ResultRow> rows = simulated_rows(table);
@@ -101,7 +74,7 @@ Figure breakdown_chart(const ResultTable& table) {
   }
   if (!rows.back().fits()) add_sentence(subtitle, "Pale ones do not fit in memory.");
 
-  std::vector<std::pair<double, std::string>> labels;
+  Ticks labels;
   int longest_label = 0;
   double longest_time = 0;
   for (const ResultRow& row : rows) {

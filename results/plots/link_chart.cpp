@@ -22,7 +22,7 @@ Figure link_chart(const CsvTable& links) {
   std::ranges::stable_sort(tiers, {},
                            [](const auto& tier) { return from_name<LinkTier>(tier.first); });
 
-  std::vector<std::pair<double, std::string>> labels;
+  Ticks labels;
   Figure::Rows means;
   Figure::Rows busiest;
   double most = 0;

@@ -5,7 +5,9 @@
 #include <algorithm>
 
 #include "core/quantity.h"
+#include "results/display.h"
 #include "results/plots/charts.h"
+#include "scenario/analysis/explain.h"
 
 namespace stepcast {
 namespace {
@@ -97,7 +99,7 @@ Figure pipeline_chart(std::string subtitle, const Prediction& prediction) {
   Figure figure("The pipeline", subtitle, frame);
 
   const double end = end_of(prediction);
-  std::vector<std::pair<double, std::string>> ticks;
+  Ticks ticks;
   for (int stage = 0; stage < stages; stage += static_cast<int>(divide_up(stages, 32)))
     ticks.emplace_back(-stage, std::to_string(stage));
   figure.axis("x", "Time (s)", {0, end});
@@ -128,19 +130,20 @@ Figure pipeline_chart(std::string subtitle, const Prediction& prediction) {
 }
 
 Figure memory_chart(std::string subtitle, Bytes memory, const Prediction& prediction) {
-  const auto fullest = std::ranges::max_element(
-      prediction.classes, {}, [](const Usage& usage) { return usage.memory.total; });
-  const RankTimeline& timeline = prediction.outcome.timelines[fullest - prediction.classes.begin()];
-  add_sentence(subtitle, fmt::format("The peak is {:.1f} GiB, on stage {}.",
-                                     in_gib(fullest->memory.total), prediction.fullest_stage));
+  const int fullest = fullest_class(prediction);
+  const PeakMemory& peak = prediction.classes[fullest].memory;
+  const RankTimeline& timeline = prediction.outcome.timelines[fullest];
+  const MemoryUnit unit = MemoryUnit::suiting(peak.total);
+  add_sentence(subtitle, fmt::format("The peak is {:.1f} {}, on stage {}.", unit.count(peak.total),
+                                     unit.name, prediction.fullest_stage));
   Figure figure("Memory of the fullest device", subtitle, {});
   const double end = end_of(prediction);
   const double capacity = in_gib(memory);
   figure.axis("x", "Time (s)", {0, end});
-  figure.axis("y", "Memory (GiB)", {0, 1.05 * std::max(capacity, in_gib(fullest->memory.total))});
+  figure.axis("y", "Memory (GiB)", {0, 1.05 * std::max(capacity, in_gib(peak.total))});
 
   // At the bottom is what the software takes beside the tensors, as at the peak.
-  const double overhead = in_gib(fullest->memory.total - fullest->memory.live.use.total());
+  const double overhead = in_gib(peak.total - peak.live.use.total());
   const std::vector<MemoryAt> samples = outline(timeline.memory, end);
   Figure::Rows layer;
   for (const MemoryAt& sample : samples) layer.push_back({in_seconds(sample.time), 0, overhead});

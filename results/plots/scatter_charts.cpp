@@ -119,8 +119,8 @@ Figure accuracy_chart(const ResultTable& table) {
   }
   const int runs = length(scatter.rows);
   Figure figure("Predicted against measured",
-                fmt::format("{} run{}, with a mean absolute error of {:.1f}% a run.",
-                            with_commas(runs), runs == 1 ? "" : "s", 100 * sum / runs),
+                fmt::format("{}, with a mean absolute error of {:.1f}% a run.",
+                            counted(runs, "run", "runs"), 100 * sum / runs),
                 {.bottom = 700});
   const Scale scale = Scale::logarithmic(times);
   figure.axis("x", "Measured step time (s)", scale);

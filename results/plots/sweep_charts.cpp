@@ -16,8 +16,6 @@
 namespace stepcast {
 namespace {
 
-using Ticks = std::vector<std::pair<double, std::string>>;
-
 std::string shown_value(const std::string& value) {
   const std::optional<double> number = as_number(value);
   const bool is_count = number && std::abs(*number) < 1e15 && *number == std::floor(*number);

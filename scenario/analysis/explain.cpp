@@ -98,19 +98,14 @@ class CriticalPath {
 std::vector<NamedBytes> tensors_at_peak(const Prediction& prediction) {
   constexpr int most_listed = 12;
   const Outcome& outcome = prediction.outcome;
-  const auto fullest = std::ranges::max_element(
-      outcome.classes, {}, [](const RankOutcome& rank) { return rank.peak.use.total(); });
-  const auto rank = fullest - outcome.classes.begin();
-  const Program& program = prediction.step.program;
-  const MemoryUse& resident =
-      program.stages[program.stage_of(outcome.folding.rank_classes()[rank].first)].resident;
-
+  const int rank = fullest_class(prediction);
+  const MemoryUse& resident = prediction.step.program.stages[prediction.fullest_stage].resident;
   std::map<std::string, Bytes> held;
   for (const MemoryKind kind : memory_kinds)
     held["all " + std::string(name_of(kind))] = resident[kind];
   for (const Span& span : outcome.timelines[rank].tasks) {
     for (const NamedBytes& change : span.task->tensors) {
-      if ((change.bytes > Bytes() ? span.start : span.end) <= fullest->peak.time)
+      if ((change.bytes > Bytes() ? span.start : span.end) <= outcome.classes[rank].peak.time)
         held[change.name] += change.bytes;
     }
   }
@@ -125,6 +120,19 @@ std::vector<NamedBytes> tensors_at_peak(const Prediction& prediction) {
 }
 
 }  // namespace
+
+int fullest_class(const Prediction& prediction) {
+  const std::vector<Folding::RankClass>& classes = prediction.outcome.folding.rank_classes();
+  const auto fullness = [&](int index) {
+    const int stage = prediction.step.program.stage_of(classes[index].first);
+    return std::pair(stage == prediction.fullest_stage, prediction.classes[index].memory.total);
+  };
+  int fullest = 0;
+  for (int index = 1; index < length(classes); ++index) {
+    if (fullness(index) > fullness(fullest)) fullest = index;
+  }
+  return fullest;
+}
 
 Explanation explain(const Scenario& scenario, const Prediction& prediction) {
   Explanation explanation{CriticalPath(prediction).walk(), tensors_at_peak(prediction)};

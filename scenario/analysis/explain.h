@@ -25,6 +25,9 @@ struct Explanation {
   std::vector<Doubling> doublings;
 };
 
+/// The class of the ranks whose memory the results give.
+int fullest_class(const Prediction& prediction);
+
 /// The prediction must have timelines.
 Explanation explain(const Scenario& scenario, const Prediction& prediction);
 

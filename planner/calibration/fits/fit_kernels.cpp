@@ -17,7 +17,7 @@ using Values = std::vector<double>;
 using KernelTimings = std::vector<const KernelMeasurement*>;
 using KernelBench = Bench<KernelMeasurement>;
 
-/// KernelTimings of one sweep share their quirks, and so count for less than independent ones.
+/// Timings of one sweep share their quirks, and so count for less than independent ones.
 constexpr double kernel_timing_weight = 0.2;
 
 // Traits of a benchmark. Training has none of them.
