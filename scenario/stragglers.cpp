@@ -129,4 +129,12 @@ void add_stragglers(const Scenario& scenario, Prediction& prediction) {
     add_jitter(scenario, spread, prediction);
 }
 
+void refuse_uneven_devices(const Settings& settings, const std::string& what) {
+  const bool has_stage_devices = settings.has("cluster.stage_devices");
+  if (!has_stage_devices && settings.number("simulation.jitter") == 0) return;
+  const char* key = has_stage_devices ? "cluster.stage_devices" : "simulation.jitter";
+  throw settings.error(
+      {key}, fmt::format("{} with {} is not built. `run` and `sweep` take that key.", what, key));
+}
+
 }  // namespace stepcast

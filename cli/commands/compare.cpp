@@ -21,6 +21,7 @@ int compare_clusters(const Request& request) {
   const std::vector<Record> rows = comparison_records(study, comparison);
   const std::optional<Found>& best = comparison.options.front().best;
   write_ranking(request, "compare", rows, best ? &best->scenario.settings : nullptr);
+  for (const std::string& cause : comparison.left_out) request.warn({"left out: " + cause});
   for (const ClusterOption& option : comparison.options) {
     if (!option.best) continue;
     for (const std::string& warning : option.best->prediction.warnings)

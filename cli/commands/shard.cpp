@@ -4,6 +4,7 @@
 
 #include "cli/progress.h"
 #include "cli/study_command.h"
+#include "core/lists.h"
 #include "results/dot/graph_dot.h"
 #include "results/fields.h"
 #include "results/run_files.h"
@@ -20,7 +21,7 @@ using Flags = std::vector<std::string>;
 /// Every other flag but --set and --format would be ignored.
 void allow_only(const Request& request, const std::string& subject, const Flags& allowed) {
   for (const auto& [flag, values] : request.flags) {
-    if (flag != "set" && flag != "format" && std::ranges::count(allowed, flag) == 0)
+    if (flag != "set" && flag != "format" && !contains(allowed, flag))
       throw InputError(fmt::format("--{} does not go with {}. See --help.", flag, subject));
   }
 }

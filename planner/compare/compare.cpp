@@ -37,11 +37,19 @@ std::vector<Question> list_questions(const Study& study) {
     for (const Choice& size : contender.sizes)
       questions.push_back({&contender, study.settings({&contender.cluster, &size})});
   }
+  for (Question& question : questions) question.settings.set("name", question.contender->name);
   return questions;
 }
 
+/// The cause of an error, at the cluster's place.
+InputError error_of(const Study& study, const Question& question, const InputError& error) {
+  return {question.contender->cluster.where,
+          fmt::format("for '{}', {}", question.contender->name, study.cause_of(error))};
+}
+
 /// What can be refused before any search.
-void check(const Question& question, const Goal& goal, bool others_have_prices) {
+void check(const Study& study, const Question& question, const Goal& goal,
+           bool others_have_prices) {
   const Settings& settings = question.settings;
   const auto require = [&](bool holds, std::string_view key, std::string_view why) {
     if (holds || settings.has(key)) return;
@@ -56,6 +64,11 @@ void check(const Question& question, const Goal& goal, bool others_have_prices) 
   if (!settings.has("training.tokens")) {
     throw InputError({settings.source()},
                      "training.tokens is missing. Add it under `training:`, as in tokens: 15T.");
+  }
+  try {
+    const SearchSpace searchable(settings, study.search());
+  } catch (const InputError& error) {
+    throw error_of(study, question, error);
   }
 }
 
@@ -73,23 +86,12 @@ void check_fabric_prices(const std::vector<Question>& questions) {
                                free->contender->name));
 }
 
-ClusterOption answer(const Study& study, Question question, const Goal& goal,
-                     SearchOptions options) {
+ClusterOption option_of(const Study& study, const Question& question, const Goal& goal,
+                        SearchResult result, int jobs) {
   ClusterOption option{question.contender->name};
-  question.settings.set("name", option.name);
-  options.top = 1;
-  options.progress = nullptr;
-  SearchResult result;
-  try {
-    result = search(study, question.settings, options);
-  } catch (const InputError& error) {
-    throw InputError(question.contender->cluster.where,
-                     fmt::format("for '{}', {}", option.name, study.cause_of(error)));
-  }
   option.devices = result.devices;
   if (result.best.empty()) {
-    option.devices_that_fit =
-        devices_that_fit(study, question.settings, option.devices, options.jobs);
+    option.devices_that_fit = devices_that_fit(study, question.settings, option.devices, jobs);
     return option;
   }
   option.best = std::move(result.best.front());
@@ -118,15 +120,24 @@ ClusterComparison compare(const Study& study, const SearchOptions& options) {
   const bool has_prices = std::ranges::any_of(questions, [](const Question& question) {
     return question.settings.has("cluster.price_per_device_hour");
   });
-  for (const Question& question : questions) check(question, goal, has_prices);
+  for (const Question& question : questions) check(study, question, goal, has_prices);
   check_fabric_prices(questions);
 
   std::vector<ClusterOption>& all = comparison.options;
   if (options.progress) options.progress(0, length(questions));
-  for (const Question& question : questions) {
-    all.push_back(answer(study, question, goal, options));
-    if (options.progress) options.progress(length(all), length(questions));
+  for (int index = 0; index < length(questions); ++index) {
+    const Question& question = questions[index];
+    std::optional<SearchResult> result;
+    try {
+      result = search(study, question.settings,
+                      {.top = 1, .exhaustive = options.exhaustive, .jobs = options.jobs});
+    } catch (const InputError& error) {
+      comparison.left_out.emplace_back(error_of(study, question, error).what());
+    }
+    if (result) all.push_back(option_of(study, question, goal, std::move(*result), options.jobs));
+    if (options.progress) options.progress(index + 1, length(questions));
   }
+  if (all.empty()) throw InputError(comparison.left_out.front());
   std::ranges::stable_sort(all, {}, [&](const ClusterOption& option) {
     return std::tuple(!option.best, !option.meets_goal, score(option, goal), option.run.days);
   });

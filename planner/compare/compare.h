@@ -30,9 +30,12 @@ struct ClusterComparison {
   Goal goal;
   /// Best first: those that meet the goal, then those that miss it, then those that don't fit.
   std::vector<ClusterOption> options;
+  /// For each size that has no legal layout: its place and the cause.
+  std::vector<std::string> left_out;
 };
 
 /// Of the search's options, `top` is not used, and `progress` counts clusters and sizes.
+/// Throws an InputError if none of them has a legal layout.
 ClusterComparison compare(const Study& study, const SearchOptions& options);
 
 }  // namespace stepcast

@@ -11,14 +11,10 @@ constexpr int most_enumerated_nodes = 256;
 class CutLister {
  public:
   CutLister(const CutGraph& graph, int parts, std::int64_t most)
-      : predecessors_(graph.nodes.size()),
+      : predecessors_(graph.predecessors()),
         sizes_(parts),
         most_(most),
-        work_(most * length(graph.nodes) * parts) {
-    for (int node = 0; node < length(graph.nodes); ++node) {
-      for (const int next : graph.nodes[node].successors) predecessors_[next].push_back(node);
-    }
-  }
+        work_(most * length(graph.nodes) * parts) {}
 
   std::vector<Cut> run() && { return extend() ? std::move(all_) : std::vector<Cut>(); }
 

@@ -10,6 +10,7 @@
 #include "scenario/config/read_plan.h"
 #include "scenario/config/read_sheets.h"
 #include "scenario/config/schema.h"
+#include "scenario/stragglers.h"
 
 namespace stepcast {
 namespace {
@@ -70,11 +71,7 @@ SearchSpace::SearchSpace(Settings given, const std::vector<Variable>& listed)
     : given_(std::move(given)) {
   refuse_sheets(given_, "a search over layouts");
   refuse_plan(given_, "a search over layouts");
-  if (given_.has("cluster.stage_devices") || given_.number("simulation.jitter") > 0) {
-    throw given_.error(
-        {"cluster.stage_devices", "simulation.jitter"},
-        "a search with cluster.stage_devices or simulation.jitter is not built. Use `sweep`.");
-  }
+  refuse_uneven_devices(given_, "a search over layouts");
   for (const Key& key : config_keys()) {
     if (is_of_the_layout(key.name) && given_.is_given(key.name))
       fixed_[std::string(key.name)] = {given_.text(key.name)};

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "core/lists.h"
 #include "workload/plan/apply.h"
 #include "workload/plan/notation.h"
 #include "workload/program/module_stages.h"
@@ -13,8 +14,8 @@ namespace {
 constexpr int boundary_node = 0;
 
 const Op* maker_of(const Graph& block, Tensor tensor) {
-  const auto found = std::ranges::find_if(
-      block.ops, [&](const Op& op) { return std::ranges::count(op.outputs, tensor) > 0; });
+  const auto found =
+      std::ranges::find_if(block.ops, [&](const Op& op) { return contains(op.outputs, tensor); });
   return found == block.ops.end() ? nullptr : &*found;
 }
 
@@ -64,11 +65,11 @@ class Pairs {
 
 }  // namespace
 
-MeshProgram::MeshProgram(const Scenario& scenario)
-    : scenario_(scenario),
-      blocks_(build_whole_modules(scenario.job)),
-      prices_(blocks_[head_module].mesh, scenario.device, scenario.interconnect,
-              scenario.runtime.launch_cost) {
+MeshProgram::MeshProgram(Scenario scenario)
+    : scenario_(std::move(scenario)),
+      blocks_(build_whole_modules(scenario_.job)),
+      prices_(blocks_[head_module].mesh, scenario_.device, scenario_.interconnect,
+              scenario_.runtime.launch_cost) {
   add_boundary();
   ByModule<LeastPrice> least{};
   for (const ModuleKind module : planned_modules) {
@@ -76,7 +77,7 @@ MeshProgram::MeshProgram(const Scenario& scenario)
     for (Unit& unit : units_of(blocks_[module])) {
       Node& node = nodes_.emplace_back(Node{module, std::move(unit)});
       for (const std::vector<OpStrategy>& choice : node.unit.choices)
-        node.prices.push_back(prices_.of(scenario.job, module, node.unit, choice));
+        node.prices.push_back(prices_.of(scenario_.job, module, node.unit, choice));
       const LeastPrice own = least_of(node.prices);
       least.at(module).time += own.time;
       least.at(module).resident += own.resident;
@@ -84,7 +85,7 @@ MeshProgram::MeshProgram(const Scenario& scenario)
     }
     add_passages(module);
   }
-  repetitions_ = repetitions(scenario.job, least);
+  repetitions_ = repetitions(scenario_.job, least);
   for (const ModuleKind module : planned_modules)
     least_seconds_ += repetitions_.at(module).passes * in_seconds(least.at(module).time);
 }
@@ -144,8 +145,7 @@ void MeshProgram::add_passage(ModuleKind module, Tensor tensor, int reader,
     passage.nodes[0] = node;
     place = static_cast<int>(found - unit.exports.begin());
     passage.maker_saves = std::ranges::any_of(unit.ops, [&](int op) {
-      return block.ops[op].phase != Phase::forward &&
-             std::ranges::count(block.ops[op].inputs, tensor) > 0;
+      return block.ops[op].phase != Phase::forward && contains(block.ops[op].inputs, tensor);
     });
   }
   if (passage.nodes[0] == reader) return;

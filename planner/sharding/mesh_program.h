@@ -22,8 +22,8 @@ struct Guess {
 
 class MeshProgram {
  public:
-  /// The scenario has a plan, which is not read. It must outlive this.
-  explicit MeshProgram(const Scenario& scenario);
+  /// The scenario has a plan, which is not read.
+  explicit MeshProgram(Scenario scenario);
 
   /// Without limits.
   [[nodiscard]] ChoiceProblem problem(const Guess& guess);
@@ -59,7 +59,7 @@ class MeshProgram {
   void add_edge_costs(const Passage& passage, const Guess& guess, ChoiceProblem& problem);
   void tie_shared_weights(ChoiceProblem& problem) const;
 
-  const Scenario& scenario_;
+  Scenario scenario_;
   Modules blocks_;
   Prices prices_;
   std::vector<Node> nodes_;

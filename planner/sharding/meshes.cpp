@@ -49,10 +49,7 @@ Simulated simulate_briefly(Scenario scenario) {
 }
 
 void keep_better(std::optional<Simulated>& kept, Simulated other) {
-  const auto rank = [](const Simulated& each) {
-    return std::tuple(!each.fits, each.fits ? Bytes() : each.peak, each.time, each.peak);
-  };
-  if (!kept || rank(other) < rank(*kept)) kept = std::move(other);
+  if (!kept || rank_of(other) < rank_of(*kept)) kept = std::move(other);
 }
 
 std::vector<Changes> meshes_of(const Settings& given) {

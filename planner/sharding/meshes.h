@@ -22,7 +22,15 @@ struct Simulated {
 };
 
 Simulated simulate_briefly(Scenario scenario);
-/// Keeps the faster that fits or, if neither does, the smaller.
+/// Less is better: the faster that fits or, of those that don't, the smaller.
+inline auto rank_of(const Simulated& result) {
+  return std::tuple(!result.fits, result.fits ? Bytes() : result.peak, result.time, result.peak);
+}
+/// Any result is better than none.
+inline auto rank_of(const std::optional<Simulated>& result) {
+  return std::pair(!result, result ? rank_of(*result) : decltype(rank_of(*result))());
+}
+
 void keep_better(std::optional<Simulated>& kept, Simulated other);
 
 /// Every dp x sp x tp x pp of the devices, and for experts every ep, with expert_tp 1 and tp. Keys

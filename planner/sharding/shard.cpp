@@ -9,6 +9,7 @@
 #include "planner/search/candidate.h"
 #include "planner/sharding/mesh_program.h"
 #include "scenario/config/read_plan.h"
+#include "scenario/stragglers.h"
 #include "workload/plan/apply.h"
 #include "workload/program/module_stages.h"
 
@@ -38,12 +39,17 @@ constexpr double further_gap = 0.03;
 class MeshSolver {
  public:
   MeshSolver(MeshResult& mesh, const Deadline& deadline)
-      : mesh_(mesh), deadline_(deadline), program_(mesh.draft) {}
+      : mesh_(mesh),
+        deadline_(deadline),
+        program_(mesh.program ? mesh.program : std::make_shared<MeshProgram>(mesh.draft)) {}
+
+  /// Leaves the program with the mesh, for a later solver.
+  void keep_program() { mesh_.program = program_; }
 
   /// The program knows only what lasts the step and what backward saves. So where the engine finds
   /// a plan too large, the program's limit is lowered below that plan, and it is solved again.
   void solve(const Guess& guess, double cutoff, std::optional<Duration> time_to_beat) {
-    ChoiceProblem problem = program_.problem(guess);
+    ChoiceProblem problem = program_->problem(guess);
     const MemoryOverheads& overheads = mesh_.draft.memory_overheads;
     const Bytes usable = usable_memory(mesh_.draft);
     const auto live = [&](Bytes total) {
@@ -73,7 +79,7 @@ class MeshSolver {
   }
 
   void find_smallest() {
-    const Choices choices = choose(program_.problem(smallest_plan));
+    const Choices choices = choose(program_->problem(smallest_plan));
     if (!choices.best.empty()) judge(choices.best);
   }
 
@@ -82,7 +88,7 @@ class MeshSolver {
     const auto [entry, is_new] = judged_.try_emplace(choices);
     if (!is_new) return entry->second;
     Scenario scenario = mesh_.draft;
-    use_plan(std::make_shared<const ShardingPlan>(program_.plan(choices)), scenario);
+    use_plan(std::make_shared<const ShardingPlan>(program_->plan(choices)), scenario);
     entry->second = simulate_briefly(std::move(scenario));
     keep_better(mesh_.planned, entry->second);
     return entry->second;
@@ -90,15 +96,9 @@ class MeshSolver {
 
   MeshResult& mesh_;
   Deadline deadline_;
-  MeshProgram program_;
+  std::shared_ptr<MeshProgram> program_;
   std::map<std::vector<int>, Simulated> judged_;
 };
-
-auto rank_of(const std::optional<Simulated>& result) {
-  const bool fits = result && result->fits;
-  return std::tuple(!result, !fits, result && !fits ? result->peak : Bytes(),
-                    result ? result->time : Duration());
-}
 
 /// What is known to be possible on the mesh.
 const std::optional<Simulated>& best_of(const MeshResult& mesh) {
@@ -131,6 +131,7 @@ class Planner {
       for_each_mesh(meshes(), [&](MeshResult& mesh) { MeshSolver(mesh, {}).find_smallest(); });
     }
     try_further_guesses();
+    for (MeshResult& mesh : meshes()) mesh.program.reset();
     sort_by(&MeshResult::planned);
     if (options_.tries_hand_written) try_baseline();
     note_gap();
@@ -201,7 +202,12 @@ class Planner {
       const Deadline deadline = best ? deadline_ : Deadline();
       const int count = best ? length(rest) : std::min(length(rest), meshes_in_an_early_round);
       for_each_mesh(rest.first(count), [&](MeshResult& mesh) {
-        if (!has_passed(deadline)) MeshSolver(mesh, deadline).solve(first_guess, cutoff, best);
+        if (!has_passed(deadline)) {
+          MeshSolver solver(mesh, deadline);
+          // Programs are large, so only those that are likely to get further guesses stay.
+          if (&mesh - meshes().data() < meshes_with_further_guesses) solver.keep_program();
+          solver.solve(first_guess, cutoff, best);
+        }
         const std::scoped_lock lock(turn);
         if (options_.progress) options_.progress(++done, length(meshes()));
       });
@@ -273,10 +279,7 @@ class Planner {
 }  // namespace
 
 ShardResult find_plan(const Settings& given, const ShardOptions& options) {
-  if (given.has("cluster.stage_devices") || given.number("simulation.jitter") > 0) {
-    throw given.error({"cluster.stage_devices", "simulation.jitter"},
-                      "`shard` with cluster.stage_devices or simulation.jitter is not built.");
-  }
+  refuse_uneven_devices(given, "`shard`");
   // A config that names an earlier plan is how users ask for a new one.
   Settings::Map values = given.values();
   values.erase("parallel.plan");

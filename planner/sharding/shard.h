@@ -17,6 +17,8 @@ struct ShardOptions {
   std::function<void(int, int)> progress;
 };
 
+class MeshProgram;
+
 struct MeshResult {
   /// With a plan that is not filled in.
   Scenario draft;
@@ -27,6 +29,8 @@ struct MeshResult {
   /// In the integer program's own measure: its best plan that fits, and a bound on all its plans.
   std::optional<double> objective;
   double bound = 0;
+  /// Only while plans are sought.
+  std::shared_ptr<MeshProgram> program;
 };
 
 struct ShardResult {

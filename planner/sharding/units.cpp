@@ -118,8 +118,7 @@ class Grouping {
     if (maker < 0) return -1;
     const Tensor made = block_.ops[maker].outputs.front();
     const bool fills = block_.local_elements(made) == block_.local_elements(op.outputs.front());
-    return std::ranges::count(op.inputs, made) > 0 && fills && !may_be_partial_[made.id] ? maker
-                                                                                         : -1;
+    return contains(op.inputs, made) && fills && !may_be_partial_[made.id] ? maker : -1;
   }
 
   [[nodiscard]] std::vector<OpStrategy> with_followers(const Unit& unit, OpStrategy first) const {
@@ -155,8 +154,7 @@ class Grouping {
 
   [[nodiscard]] bool is_read_elsewhere(Tensor tensor, int leader) const {
     for (int index = 0; index < length(leaders_); ++index) {
-      if (leaders_[index] != leader && std::ranges::count(block_.ops[index].inputs, tensor) > 0)
-        return true;
+      if (leaders_[index] != leader && contains(block_.ops[index].inputs, tensor)) return true;
     }
     return tensor == block_.output || tensor == block_.input_gradient;
   }

@@ -6,6 +6,7 @@
 #include <boost/graph/adjacency_list.hpp>
 #include <boost/graph/graphviz.hpp>
 
+#include "core/lists.h"
 #include "core/quantity.h"
 #include "results/dot/dot_text.h"
 #include "workload/plan/apply.h"
@@ -125,7 +126,7 @@ class Drawing {
   Vertex add_op(const Graph& graph, const Op& op, std::optional<Rank> rank) {
     if (!rank || op.kind != OpKind::collective) return add_box(box_of(graph, op, rank));
     const AxisList& axes = op.movement.axes;
-    const bool spans_stages = std::ranges::count(axes, graph.mesh.axis("pp")) > 0;
+    const bool spans_stages = contains(axes, graph.mesh.axis("pp"));
     const bool is_shared = shares_ && !spans_stages;
     Box box = box_of(graph, op, is_shared ? std::nullopt : rank);
     if (!spans_stages) box.lines.push_back(members_of(graph.mesh, *rank, axes));

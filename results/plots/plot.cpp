@@ -9,6 +9,7 @@
 #include <sstream>
 
 #include "core/files.h"
+#include "core/lists.h"
 #include "results/network/links.h"
 #include "results/plots/gnuplot.h"
 #include "scenario/config/presets.h"
@@ -73,7 +74,7 @@ std::vector<PlotKind> suitable_plots(const ResultTable& table) {
   if (table.kind() == ResultTable::Kind::validation) return {PlotKind::accuracy};
   std::vector<PlotKind> kinds;
   const auto add = [&](PlotKind kind, bool suits) {
-    if (suits && std::ranges::count(kinds, kind) == 0) kinds.push_back(kind);
+    if (suits && !contains(kinds, kind)) kinds.push_back(kind);
   };
   const bool is_sweep = table.kind() == ResultTable::Kind::runs;
   const bool is_comparison = table.kind() == ResultTable::Kind::comparison;

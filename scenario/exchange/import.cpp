@@ -6,6 +6,7 @@
 
 #include <algorithm>
 
+#include "core/lists.h"
 #include "core/plain_text.h"
 #include "formats/imported.h"
 #include "scenario/config/document.h"
@@ -22,7 +23,7 @@ std::vector<std::string> key_order() {
   for (const Key& key : config_keys()) {
     for (const Section& section : config_sections()) {
       const std::string prefix = std::string(section.name) + ".";
-      if (key.name.starts_with(prefix) && std::ranges::count(order, prefix + "base") == 0) {
+      if (key.name.starts_with(prefix) && !contains(order, prefix + "base")) {
         order.push_back(prefix + "base");
       }
     }

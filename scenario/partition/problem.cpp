@@ -12,7 +12,9 @@
 #include "scenario/config/document.h"
 #include "scenario/config/read_sheets.h"
 #include "scenario/config/schema.h"
+#include "scenario/key_uses.h"
 #include "scenario/simulate.h"
+#include "scenario/stragglers.h"
 #include "workload/pipeline/schedule_text.h"
 #include "workload/profile/model_graph.h"
 
@@ -24,64 +26,6 @@ namespace {
 constexpr int usual_devices = 8;
 constexpr const char* usual_bandwidth = "11 GB/s";
 constexpr const char* usual_memory = "32 GiB";
-
-/// A profile's times are measured, so nothing else has an effect on it.
-bool applies_to_profiles(const std::string& key) {
-  constexpr std::array starts{"cluster.base",
-                              "cluster.devices",
-                              "cluster.device.base",
-                              "cluster.collective_overhead",
-                              "cluster.scale_",
-                              "cluster.sites.",
-                              "cluster.degraded",
-                              "simulation.",
-                              "parallel.schedule",
-                              "parallel.virtual_stages",
-                              "software.base",
-                              "software.peak_rates",
-                              "software.collective_library",
-                              "software.algorithms.all_reduce",
-                              "software.overlap_slowdown",
-                              "software.pp_overlap",
-                              "software.allocator_slack",
-                              "software.runtime_memory"};
-  if (key.find(".price_") != std::string::npos) return false;
-  return key == "training.recompute" || key == "cluster.device.memory" ||
-         std::ranges::any_of(starts, [&](const char* start) { return key.starts_with(start); });
-}
-
-/// A config's keys for what a partition doesn't model or report.
-bool is_idle_in_configs(const std::string& key) {
-  constexpr std::array starts{"software.balance",
-                              "software.prefetch_layers",
-                              "software.tp_",
-                              "software.sp_overlap",
-                              "software.pp_scatter",
-                              "software.allocator_spare_blocks",
-                              "software.allocator_tp_buffers",
-                              "software.range.",
-                              "software.algorithms.all_gather",
-                              "software.algorithms.reduce_scatter",
-                              "software.algorithms.all_to_all",
-                              "software.defaults.zero",
-                              "software.defaults.sequence_parallel",
-                              "training.routing_skew",
-                              "training.tokens",
-                              "training.checkpoint_",
-                              "training.restart_time",
-                              "training.deadline",
-                              "training.budget",
-                              "training.memory_margin",
-                              "parallel.sp_style",
-                              "parallel.sequence_parallel",
-                              "parallel.zero_group",
-                              "parallel.stage_split",
-                              "parallel.order"};
-  constexpr std::array words{"price", "power", "mtbf"};
-  return std::ranges::any_of(starts, [&](const char* start) { return key.starts_with(start); }) ||
-         std::ranges::any_of(words,
-                             [&](const char* word) { return key.find(word) != std::string::npos; });
-}
 
 class ProblemReader {
  public:
@@ -135,7 +79,7 @@ class ProblemReader {
     } else {
       for (const std::string& assignment : request_.overrides) apply_override(values, assignment);
       for (const auto& [key, setting] : values) {
-        if (applies_to_profiles(key)) continue;
+        if (uses_of(key).profile) continue;
         throw InputError({"--set"}, key + " can't change a profiled graph. Leave it out.");
       }
       has_cluster_ = values.contains("cluster.base");
@@ -146,12 +90,10 @@ class ProblemReader {
                     read_scalar(value, key, {.source = "--" + flag, .from_user = true}));
     }
     settings_ = resolve_settings(request_.graph, std::move(values));
-    if (settings_.has("cluster.stage_devices") || settings_.has("parallel.placement") ||
-        settings_.number("simulation.jitter") > 0) {
-      throw settings_.error({"cluster.stage_devices", "parallel.placement", "simulation.jitter"},
-                            "a partition with cluster.stage_devices, parallel.placement or "
-                            "simulation.jitter is not built.");
-    }
+    refuse_uneven_devices(settings_, "a partition");
+    if (settings_.has("parallel.placement"))
+      throw settings_.error({"parallel.placement"},
+                            "a partition with parallel.placement is not built.");
   }
 
   void read_profile() {
@@ -177,8 +119,8 @@ class ProblemReader {
     std::vector<std::string> dropped;
     for (const auto& [key, setting] : settings_.values()) {
       const bool is_plain = setting.text == (key == "parallel.zero" ? "0" : "1");
-      const bool is_used = key == "parallel.pp" || key == "parallel.dp" || applies_to_profiles(key);
-      if (is_idle_in_configs(key)) continue;
+      const bool is_used = key == "parallel.pp" || key == "parallel.dp" || uses_of(key).profile;
+      if (!uses_of(key).model) continue;
       if (key.starts_with("parallel.") && !setting.where.source.empty() && !is_plain && !is_used)
         dropped.push_back(key);
     }
@@ -205,7 +147,7 @@ class ProblemReader {
       // An example's layout is worth naming too, but not all that a preset has.
       const bool is_chosen =
           setting.from_user || (key.starts_with("parallel.") && settings_.is_given(key));
-      if (is_chosen && is_idle_in_configs(key)) idle.push_back(key);
+      if (is_chosen && !uses_of(key).model) idle.push_back(key);
     }
     if (!idle.empty())
       problem_.warnings.push_back(

@@ -10,6 +10,7 @@
 #include "formats/chakra/from_program.h"
 #include "formats/chakra/trace_file.h"
 #include "scenario/config/document.h"
+#include "scenario/config/schema.h"
 #include "scenario/traces/job_facts.h"
 #include "scenario/traces/stg_2024.h"
 
@@ -96,18 +97,15 @@ TraceFiles name_trace_files(const stg::Flags& flags) {
   }
   names.group_file = chakra::default_group_file(names.pattern);
   if (flags.contains("comm_group_file")) names.group_file = flags.at("comm_group_file");
-  if (const auto schema = flags.find("chakra_schema_version"); schema != flags.end()) {
-    const std::optional<chakra::Schema> known = from_name<chakra::Schema>(schema->second);
-    if (!known) {
-      throw InputError(fmt::format("--chakra_schema_version is '{}', which is unknown. Use {}.",
-                                   schema->second, one_of(all_names<chakra::Schema>())));
-    }
-    names.schema = *known;
-  }
-  names.counts_elements = flags.contains("compat");
-  if (names.counts_elements && !same_name(flags.at("compat"), "stg-2024"))
-    throw InputError(
-        fmt::format("--compat is '{}', which is unknown. Use stg-2024.", flags.at("compat")));
+  const auto has_choice = [&](const std::string& flag, std::vector<std::string> choices) {
+    if (!flags.contains(flag)) return false;
+    check_value({"--" + flag, {.kind = ValueType::Kind::choice, .choices = std::move(choices)}},
+                flags.at(flag));
+    return true;
+  };
+  if (has_choice("chakra_schema_version", all_names<chakra::Schema>()))
+    names.schema = from_name<chakra::Schema>(flags.at("chakra_schema_version")).value();
+  names.counts_elements = has_choice("compat", {"stg-2024"});
   return names;
 }
 

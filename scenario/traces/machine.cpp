@@ -5,9 +5,11 @@
 
 #include <algorithm>
 
+#include "core/lists.h"
 #include "core/quantity.h"
 #include "formats/astra.h"
 #include "scenario/hardware.h"
+#include "scenario/stragglers.h"
 
 namespace stepcast {
 namespace {
@@ -32,8 +34,7 @@ GridAlgorithms algorithms_of(CollectiveKind kind, const std::vector<astra::Imple
     chosen.by_dimension.push_back(algorithms.at(static_cast<std::size_t>(each.method)));
     const std::string note =
         fmt::format("{} for {} (a ring is taken)", name_of(each.method), name_of(kind));
-    if (!exists_on_grid(chosen.by_dimension.back(), kind) &&
-        std::ranges::count(unmodelled, note) == 0)
+    if (!exists_on_grid(chosen.by_dimension.back(), kind) && !contains(unmodelled, note))
       unmodelled.push_back(note);
   }
   return chosen;
@@ -86,10 +87,7 @@ Machine astra_machine(const AstraSetup& setup, std::vector<std::string>& warning
 }
 
 Machine cluster_machine(Settings settings, int ranks, std::vector<std::string>& warnings) {
-  if (settings.has("cluster.stage_devices") || settings.number("simulation.jitter") > 0) {
-    throw settings.error({"cluster.stage_devices", "simulation.jitter"},
-                         "a replay with cluster.stage_devices or simulation.jitter is not built.");
-  }
+  refuse_uneven_devices(settings, "a replay");
   Machine machine{read_device(settings, ranks),
                   read_interconnect(settings, Mesh({{"ranks", ranks}}), warnings),
                   read_runtime(settings), read_memory_overheads(settings)};

@@ -14,6 +14,7 @@
 #include "formats/chakra/to_program.h"
 #include "formats/chakra/trace_file.h"
 #include "scenario/config/document.h"
+#include "scenario/key_uses.h"
 #include "scenario/traces/job_facts.h"
 #include "workload/program/kernels.h"
 
@@ -22,35 +23,17 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// The others describe the job, or how the software turns it into tasks.
-bool is_timing_key(const std::string& key) {
-  constexpr std::array timing_keys{"base",
-                                   "name",
-                                   "peak_rates",
-                                   "collective_library",
-                                   "algorithms",
-                                   "launch_cost",
-                                   "pass_overhead",
-                                   "step_overhead",
-                                   "overlap_slowdown",
-                                   "matmul_speed",
-                                   "elementwise_speed",
-                                   "flash_",
-                                   "triton_speed",
-                                   "allocator_",
-                                   "runtime_memory"};
-  const auto matches = [&](const char* start) {
-    return key.starts_with(std::string("software.") + start);
-  };
-  return std::ranges::any_of(timing_keys, matches);
-}
-
-void check_override(const std::string& assignment) {
-  const std::string key = assignment.substr(0, assignment.find('='));
-  if (key.starts_with("cluster") || key.starts_with("simulation") || key == "parallel.placement" ||
-      key == "software" || is_timing_key(key))
-    return;
-  throw InputError({"--set"}, key + " can't change a trace. Set it when you generate the traces.");
+/// A cluster's keys that have no effect, such as its price, get only a warning.
+void check_override(const std::string& assignment, std::vector<std::string>& warnings) {
+  Settings::Map values;
+  apply_override(values, assignment);
+  for (const auto& [key, setting] : values) {
+    if (uses_of(key).replay) continue;
+    if (!key.starts_with("cluster."))
+      throw InputError({"--set"},
+                       key + " can't change a trace. Set it when you generate the traces.");
+    warnings.push_back("a replay doesn't use " + key + ".");
+  }
 }
 
 /// What a device lacks for this kernel, or nothing.
@@ -157,7 +140,7 @@ class Replayer {
   void warn_of_differences() {
     std::vector<std::string> kept;
     for (const auto& [key, setting] : names_software() ? own_software() : Settings::Map()) {
-      if (!is_timing_key(key) && !key.starts_with("software.range") && settings_ &&
+      if (!uses_of(key).replay && !key.starts_with("software.range") && settings_ &&
           settings_->has(key) && settings_->text(key) != setting.text)
         kept.push_back(key);
     }
@@ -175,11 +158,11 @@ class Replayer {
   }
 
   /// The software is the one that the traces were generated for, unless the user names another.
-  [[nodiscard]] Settings cluster_settings() const {
+  Settings cluster_settings() {
     Settings::Map values = names_software() ? Settings::Map() : own_software();
     for (const std::string& assignment : request_.overrides) {
       apply_override(values, assignment);
-      check_override(assignment);
+      check_override(assignment, warnings_);
     }
     return resolve_settings("--cluster", std::move(values));
   }

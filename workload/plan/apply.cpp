@@ -7,6 +7,7 @@
 #include <numeric>
 #include <set>
 
+#include "core/lists.h"
 #include "core/plain_text.h"
 #include "workload/models/strategy.h"
 #include "workload/plan/notation.h"
@@ -179,7 +180,7 @@ void check_plan_names(const Modules& whole, const ShardingPlan& plan) {
   const Notation notation(whole[head_module].mesh, plan.axes);
   std::set<std::tuple<std::string, Placement, Placement>> seen;
   for (const PlannedRoute& route : plan.routes) {
-    if (std::ranges::count(kinds, route.tensor) == 0) {
+    if (!contains(kinds, route.tensor)) {
       throw InputError(fmt::format("no tensor to reshard is '{}'. Did you mean '{}'?",
                                    excerpt(route.tensor), nearest(route.tensor, kinds)));
     }

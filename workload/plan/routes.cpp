@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "core/error.h"
+#include "core/lists.h"
 #include "workload/passes/reshard.h"
 #include "workload/plan/op_strategy.h"
 
@@ -14,7 +15,7 @@ std::vector<AxisList> arrangements(const AxisList& axes) {
   std::vector<AxisList> all(1);
   for (int shorter = 0; shorter < length(all); ++shorter) {
     for (const Axis axis : axes) {
-      if (std::ranges::count(all[shorter], axis) > 0) continue;
+      if (contains(all[shorter], axis)) continue;
       AxisList longer = all[shorter];
       longer.push_back(axis);
       all.push_back(std::move(longer));
@@ -30,9 +31,8 @@ class StepList {
 
   std::vector<RouteStep> from(const Placement& start) && {
     AxisList unused = usable_axes(graph_, dims_);
-    std::erase_if(unused, [&](Axis axis) {
-      return start.splits_on(axis) || std::ranges::count(start.partial, axis) > 0;
-    });
+    std::erase_if(
+        unused, [&](Axis axis) { return start.splits_on(axis) || contains(start.partial, axis); });
     for (const AxisList& axes : arrangements(unused)) add_cuts({true, {.axes = axes}, start});
     for (const AxisList& axes : arrangements(start.partial)) {
       Placement summed = start;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <numeric>
+#include "core/lists.h"
 
 namespace stepcast {
 namespace {
@@ -45,7 +46,7 @@ void merge_unchanged_places(Op& op, const std::vector<RowLayout>& operands) {
 
 /// Whether the sheet shows the operator split along this letter: in its result, or summed away.
 bool is_split_by_sheet(const Op& op, const std::vector<RowLayout>& operands, int letter) {
-  const bool in_result = std::ranges::count(op.stated.back().letters, letter) > 0;
+  const bool in_result = contains(op.stated.back().letters, letter);
   for (int operand = 0; operand < length(operands); ++operand) {
     for (int place = 0; place < length(operands[operand].shape); ++place) {
       for (int axis = 0; op.stated[operand].letters[place] == letter && axis < length(sheet_axes);

@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "core/lists.h"
 #include "workload/sheets/letters.h"
 
 namespace stepcast {
@@ -120,7 +121,7 @@ class ModuleBuilder {
       for (Dim dim = -1; dim < 0; label += '\'') {
         const auto [entry, is_new] = dims_.try_emplace({label, extent.numerator}, length(dims_));
         if (is_new) graph().dims.push_back({label, extent.numerator});
-        if (std::ranges::count(dims, entry->second) == 0) dims.push_back(dim = entry->second);
+        if (!contains(dims, entry->second)) dims.push_back(dim = entry->second);
       }
     }
     const Tensor made = graph().add({name, dims, job_.training.precision, role});
@@ -205,7 +206,7 @@ class ModuleBuilder {
     const RowLayout& wanted = meaning.operands[operand];
     Stated stated{placement_of(wanted, cells(row)), wanted.letters};
     for (const Axis axis : stated.placement.partial) {
-      if (std::ranges::count(values_[from].placement.partial, axis) > 0) continue;
+      if (contains(values_[from].placement.partial, axis)) continue;
       throw cells(row).error(
           fmt::format("it wants its input {} as a partial sum on {}, which it is not, and no "
                       "collective makes one.",
@@ -277,8 +278,7 @@ class ModuleBuilder {
         is_linked[input] = is_linked[input] || linked_.rows[input].part != linked.part;
       if (linked.inputs.empty() && graph()[values_[row].tensor].role == Role::data)
         read.push_back(row);
-      if (!linked.inputs.empty() &&
-          std::ranges::count(linked.part->sheet->outputs, linked.row->id) > 0)
+      if (!linked.inputs.empty() && contains(linked.part->sheet->outputs, linked.row->id))
         handed_out.push_back(row);
     }
     for (const int row : read.empty() ? handed_out : read) {

@@ -5,6 +5,7 @@
 
 #include <charconv>
 
+#include "core/lists.h"
 #include "core/plain_text.h"
 
 namespace stepcast {
@@ -219,9 +220,8 @@ bool RowLayout::same_sizes(const RowLayout& other) const {
 }
 
 bool RowLayout::mentions(std::string_view symbol) const {
-  return std::ranges::any_of(shape, [&](const Extent& extent) {
-    return std::ranges::count(split(extent.name, "+-*/()"), symbol) > 0;
-  });
+  return std::ranges::any_of(
+      shape, [&](const Extent& extent) { return contains(split(extent.name, "+-*/()"), symbol); });
 }
 
 std::string RowLayout::sizes_text() const {

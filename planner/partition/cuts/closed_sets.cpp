@@ -199,8 +199,8 @@ class Programme {
   std::optional<End> best_;
 
   NodeSet followed_;
-  /// Of that state: its next part, all that is left, and by node the
-  /// predecessors that neither the state nor that part holds.
+  /// Of that state: its next part, all that is left, and by node the predecessors that neither the
+  /// state nor that part holds.
   PartTally tally_;
   PartTally rest_;
   std::vector<int> waits_;

@@ -141,6 +141,14 @@ Load CutGraph::total_time() const {
                          [](Load sum, const Node& node) { return sum + node.time; });
 }
 
+Lists CutGraph::predecessors() const {
+  Lists all(nodes.size());
+  for (int node = 0; node < length(nodes); ++node) {
+    for (const int next : nodes[node].successors) all[next].push_back(node);
+  }
+  return all;
+}
+
 Cut CutGraph::expand(const Cut& cut) const {
   Cut finer;
   if (cut.empty()) return finer;

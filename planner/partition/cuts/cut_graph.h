@@ -43,6 +43,8 @@ struct CutGraph {
   std::vector<int> node_of;
 
   [[nodiscard]] Load total_time() const;
+  /// By node.
+  [[nodiscard]] std::vector<std::vector<int>> predecessors() const;
   /// The same cut, of the graph that this one was made from.
   [[nodiscard]] Cut expand(const Cut& cut) const;
 };

@@ -20,13 +20,10 @@ class Refinement {
         rules_(rules),
         cut_(std::move(cut)),
         members_(std::ranges::max(cut_) + 1),
-        predecessors_(cut_.size()),
+        predecessors_(graph.predecessors()),
         giver_(graph),
         taker_(graph) {
-    for (int node = 0; node < length(cut_); ++node) {
-      members_[cut_[node]].insert(node);
-      for (const int next : graph.nodes[node].successors) predecessors_[next].push_back(node);
-    }
+    for (int node = 0; node < length(cut_); ++node) members_[cut_[node]].insert(node);
   }
 
   Cut run() && {

@@ -1,0 +1,24 @@
+#pragma once
+
+// `partition` and `replay` take a config's keys, but only some of those have an effect on them.
+
+#include <optional>
+#include <string_view>
+
+namespace stepcast {
+
+struct KeyUses {
+  /// By a partition of a profiled graph, whose times are measured.
+  bool profile = false;
+  /// By a partition of a config's model.
+  bool model = false;
+  /// By the replay of a trace, whose tasks are fixed.
+  bool replay = false;
+};
+
+/// Absent if nobody has decided. A test keeps that from happening to a key of the schema.
+std::optional<KeyUses> declared_uses(std::string_view key);
+
+inline KeyUses uses_of(std::string_view key) { return declared_uses(key).value_or(KeyUses()); }
+
+}  // namespace stepcast
