@@ -23,7 +23,7 @@ std::string rounded_period(double seconds) {
 }
 
 MemoryUnit MemoryUnit::suiting(Bytes largest) {
-  if (largest >= 100_MiB) return {"GiB", 1_GiB};
+  if (largest >= 100_MiB) return {"GiB", 1024_MiB};
   return largest >= Bytes(100 << 10) ? MemoryUnit{"MiB", 1_MiB} : MemoryUnit{"KiB", Bytes(1 << 10)};
 }
 
