@@ -45,6 +45,19 @@ std::string row(const std::string& labels, int layers, int dp, int tp, const std
                      figures);
 }
 
+TEST(Validate, NeitherItNorCalibrateReplacesAFileOfTheUsers) {
+  const Scratch scratch;
+  write("runs.csv", columns + row("a,", 4, 8, 1, "1,,true"));
+  for (const auto& [command, name] :
+       {std::pair{"validate", "validation.csv"}, {"calibrate", "cluster.yaml"}}) {
+    write(name, "mine");
+    expect_refusal(fmt::format("{} runs.csv --out .", command), "would be lost");
+    EXPECT_EQ(read(name), "mine");
+  }
+  json_of("validate runs.csv --out check");
+  EXPECT_THAT(stepcast("validate runs.csv --out check").err, HasSubstr("replaced the earlier"));
+}
+
 TEST(Validate, ScoresEachSuiteAndTheirMean) {
   const Prediction small = predict_row(4, 8, 1);
   const double time = small.step_seconds;

@@ -36,6 +36,14 @@ class PartitionCommand : public testing::Test {
   const Scratch scratch;
 };
 
+TEST_F(PartitionCommand, ShowsASmallMemoryInASmallUnit) {
+  // 2 MB of weights, as much of gradients, and twice that for Adam.
+  write_chain(2, "100,200,1,0", 0);
+  const std::string text = stepcast("partition net_nodes.csv --stages 1 --replicas 1").out;
+  EXPECT_THAT(text, testing::ContainsRegex("Peak memory +7.63 MiB +of 32.00 GiB"));
+  EXPECT_THAT(text, HasSubstr("Peak MiB"));
+}
+
 const std::string four_stages = "--stages 4 --replicas 1 --batches 8 --micro-batches 8 ";
 
 // p = 4 stages of 1 ms forward and 2 ms backward, and m = 8: (m + p - 1) x 3 ms, or 4 ms with

@@ -128,6 +128,16 @@ compare: [{name: racks, base: gb200-nvl72, devices: 128}])");
   EXPECT_THAT(stepcast("compare job.yaml").out, HasSubstr("groups whole: 16 for 128 x racks."));
 }
 
+TEST(CompareSizes, OneWithoutALegalLayoutIsLeftOutWithAWarning) {
+  const Scratch scratch;
+  write("job.yaml", small_job +
+                        "compare: [{name: a, devices: [7, 2]}]\ntraining.tokens: 1B\n"
+                        "parallel.tp: 2");
+  const Exit exit = stepcast("compare job.yaml --format json");
+  EXPECT_THAT(column_of<int>(Json::parse(exit.out), "devices"), ElementsAre(2));
+  EXPECT_THAT(exit.err, HasSubstr("left out: job.yaml:4: for 'a', no layout on 7 devices"));
+}
+
 TEST(CompareInput, IsRefusedAtItsPlace) {
   const Scratch scratch;
   const std::vector<std::pair<std::string, std::string>> cases{
