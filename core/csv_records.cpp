@@ -6,6 +6,7 @@
 #include <array>
 
 #include "core/error.h"
+#include "core/lists.h"
 #include "core/plain_text.h"
 #include "core/quantity.h"
 #include "core/text.h"
@@ -20,7 +21,7 @@ constexpr int most_cells_in_a_row = 1 << 22;
 bool is_comment(const std::string& cell) {
   constexpr std::array failures{"#DIV/0!", "#N/A",   "#NAME?",  "#NULL!", "#NUM!",
                                 "#REF!",   "#CALC!", "#VALUE!", "#SPILL!"};
-  return cell.starts_with('#') && std::ranges::count(failures, cell) == 0;
+  return cell.starts_with('#') && !contains(failures, cell);
 }
 
 /// Of the separators that show a cell of data, the one that gives the most. Zero if none does.
@@ -53,7 +54,7 @@ std::vector<std::string> Records::next() {
     if (rest_.starts_with('"') && !read_quoted(cell)) return {};
     const std::size_t stop = std::min(rest_.find_first_of(ends), rest_.size());
     cell.append(rest_.substr(0, stop));
-    cells.push_back(cell.empty() ? cell : trimmed(cell));
+    cells.push_back(trimmed(cell));
     end = stop < rest_.size() ? rest_[stop] : '\n';
     rest_.remove_prefix(std::min(stop + 1, rest_.size()));
   }
@@ -102,13 +103,13 @@ void read_headless_table(std::string bytes, const std::string& source,
     Records records(text, ',', 1);
     std::string_view rest = text;
     while (!rest.empty() && where.line++ < most_title_lines) {
-      const std::string_view line = rest.substr(0, rest.find('\n'));
+      const std::string_view from_here = rest;
+      const std::string_view line = take_line(rest);
       if (const char separator = separator_of(line, is_data); separator != 0) {
-        records = {rest, separator, where.line};
+        records = {from_here, separator, where.line};
         break;
       }
       check_table_version(line);
-      rest.remove_prefix(std::min(line.size() + 1, rest.size()));
     }
     while (!records.done()) {
       where.line = records.line();

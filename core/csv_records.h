@@ -2,7 +2,6 @@
 
 // The lower half of the one reader of tables: lines cut into cells. `CsvTable` adds the header.
 
-#include <cstddef>
 #include <functional>
 #include <string>
 #include <string_view>

@@ -3,10 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <set>
 
 #include "core/csv_records.h"
 #include "core/files.h"
+#include "core/lists.h"
 #include "core/plain_text.h"
 #include "core/quantity.h"
 #include "core/text.h"
@@ -116,17 +116,16 @@ CsvTable::CsvTable(std::string bytes, std::string source, const std::vector<std:
                                    "the table as CSV, with its header.",
                                    one_of(landmarks)));
     }
-    const std::string_view line = rest.substr(0, rest.find('\n'));
-    rest.remove_prefix(std::min(line.size() + 1, rest.size()));
+    const std::string_view line = take_line(rest);
     at_location(header_place(), [&] { check_table_version(line); });
     header = at_location(header_place(), [&] { return header_in(line, landmarks); });
     headings_ = Records(line, header.separator, 1).next();
   }
   columns_ = header.columns;
   at_location(header_place(), [&] { check_size(rest, length(columns_)); });
-  std::set<std::string_view> names;
-  for (const std::string& name : columns_) {
-    if (!name.empty() && !names.insert(name).second) {
+  for (int place = 0; place < length(columns_); ++place) {
+    const std::string& name = columns_[place];
+    if (!places_.try_emplace(name, place).second && !name.empty()) {
       throw InputError(header_place(),
                        fmt::format("two columns are called {}. Keep one.", excerpt(name)));
     }
@@ -190,15 +189,21 @@ void CsvTable::find_meaning_of_comma(char separator) {
   }
 }
 
-std::optional<std::size_t> CsvTable::place_of(std::string_view column) const {
-  const auto found = std::ranges::find(columns_, column);
-  return found == columns_.end() ? std::nullopt : std::optional(found - columns_.begin());
-}
-
 void CsvTable::require(const std::vector<std::string>& columns) const {
   for (const std::string& column : columns) {
     if (!has(column))
       throw InputError(header_place(), fmt::format("the column {} is missing.", column));
+  }
+}
+
+void CsvTable::allow_only(std::vector<std::string> known) const {
+  known.emplace_back("comment");
+  for (const std::string& column : columns_) {
+    if (column.empty() || contains(known, column)) continue;
+    throw InputError(header_place(),
+                     fmt::format("the column {} is unknown. Did you mean {}? A column of remarks "
+                                 "is called comment.",
+                                 excerpt(column), nearest(column, known)));
   }
 }
 
@@ -213,8 +218,8 @@ Location CsvTable::Row::where() const { return {table_->source_, table_->lines_[
 
 const std::string& CsvTable::Row::text(std::string_view column) const {
   static const std::string nothing;
-  const std::optional<std::size_t> place = table_->place_of(column);
-  return place ? table_->lines_[index_].cells[*place] : nothing;
+  const auto place = table_->places_.find(column);
+  return place == table_->places_.end() ? nothing : cells()[place->second];
 }
 
 std::string CsvTable::Row::value(std::string_view column) const {
@@ -243,14 +248,7 @@ InputError CsvTable::Row::error(std::string_view column, std::string_view cause)
   return {where(), fmt::format("{} is '{}', {}", column, excerpt(text(column)), cause)};
 }
 
-double CsvTable::Row::number(std::string_view column) const {
-  const std::string digits = value(column);
-  try {
-    return parse_number(digits);
-  } catch (const InputError& cause) {
-    throw error(column, cause.what());
-  }
-}
+double CsvTable::Row::number(std::string_view column) const { return parsed(column, parse_number); }
 
 double CsvTable::Row::positive(std::string_view column) const {
   const double found = number(column);
@@ -259,13 +257,7 @@ double CsvTable::Row::positive(std::string_view column) const {
 }
 
 std::int64_t CsvTable::Row::count(std::string_view column) const {
-  const std::string digits = value(column);
-  std::int64_t found = 0;
-  try {
-    found = parse_count(digits);
-  } catch (const InputError& cause) {
-    throw error(column, cause.what());
-  }
+  const std::int64_t found = parsed(column, parse_count);
   if (found < 1) throw error(column, "but it must be at least 1.");
   return found;
 }

@@ -6,7 +6,7 @@
 
 #include <cstdint>
 #include <filesystem>
-#include <optional>
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -39,6 +39,16 @@ class CsvTable {
     [[nodiscard]] double positive(std::string_view column) const;
     /// A whole number from 1 on.
     [[nodiscard]] std::int64_t count(std::string_view column) const;
+    /// What `parse` makes of the `value`. The text of its InputError becomes the cause.
+    template <class Parse>
+    auto parsed(std::string_view column, Parse parse) const {
+      const std::string plain = value(column);
+      try {
+        return parse(plain);
+      } catch (const InputError& cause) {
+        throw error(column, cause.what());
+      }
+    }
     /// "COLUMN is 'CELL', " followed by `cause`.
     [[nodiscard]] InputError error(std::string_view column, std::string_view cause) const;
 
@@ -59,9 +69,11 @@ class CsvTable {
   [[nodiscard]] const std::vector<std::string>& columns() const { return columns_; }
   /// The same, as they are written.
   [[nodiscard]] const std::vector<std::string>& headings() const { return headings_; }
-  [[nodiscard]] bool has(std::string_view column) const { return place_of(column).has_value(); }
+  [[nodiscard]] bool has(std::string_view column) const { return places_.contains(column); }
   /// Throws an InputError that names the first of them that is missing.
   void require(const std::vector<std::string>& columns) const;
+  /// Throws an InputError for a named column that is neither `known` nor called `comment`.
+  void allow_only(std::vector<std::string> known) const;
   [[nodiscard]] std::vector<Row> rows() const;
 
  private:
@@ -73,13 +85,14 @@ class CsvTable {
   /// Among semicolons, `unknown_as_is_point`: there, 1.024 may be a thousand too.
   enum class Comma : std::uint8_t { unknown, unknown_as_is_point, decimal, grouping };
 
-  [[nodiscard]] std::optional<std::size_t> place_of(std::string_view column) const;
   void add_line(Line line);
   void find_meaning_of_comma(char separator);
 
   std::string source_;
   int header_line_ = 0;
   std::vector<std::string> columns_;
+  /// By column, because a matrix has thousands.
+  std::map<std::string, int, std::less<>> places_;
   std::vector<std::string> headings_;
   std::vector<Line> lines_;
   Comma comma_ = Comma::unknown;

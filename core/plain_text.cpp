@@ -1,38 +1,20 @@
 #include "core/plain_text.h"
 
 #include <algorithm>
-#include <string_view>
+#include <boost/locale/encoding_utf.hpp>
 #include <utility>
 
 namespace stepcast {
 namespace {
 
-void append_utf8(std::string& text, char32_t code) {
-  if (code < 0x80) {
-    text += static_cast<char>(code);
-    return;
-  }
-  const int more = 1 + (code >= 0x800 ? 1 : 0) + (code >= 0x10000 ? 1 : 0);
-  text += static_cast<char>((0xFF80 >> more) | (code >> (6 * more)));
-  for (int i = more - 1; i >= 0; --i) text += static_cast<char>(0x80 | ((code >> (6 * i)) & 0x3F));
-}
-
 std::string from_utf16(std::string_view bytes, bool little_endian) {
-  const auto unit = [&](std::size_t at) -> char32_t {
+  std::u16string units;
+  for (std::size_t at = 0; at + 1 < bytes.size(); at += 2) {
     const auto first = static_cast<unsigned char>(bytes[at]);
     const auto second = static_cast<unsigned char>(bytes[at + 1]);
-    return little_endian ? second << 8 | first : first << 8 | second;
-  };
-  std::string text;
-  for (std::size_t at = 0; at + 1 < bytes.size(); at += 2) {
-    char32_t code = unit(at);
-    if (code >> 10 == 0xD800 >> 10 && at + 3 < bytes.size() && unit(at + 2) >> 10 == 0xDC00 >> 10) {
-      at += 2;
-      code = 0x10000 + ((code & 0x3FF) << 10) + (unit(at) & 0x3FF);
-    }
-    append_utf8(text, code);
+    units += static_cast<char16_t>(little_endian ? second << 8 | first : first << 8 | second);
   }
-  return text;
+  return boost::locale::conv::utf_to_utf<char>(units);
 }
 
 void replace_all(std::string& text, std::string_view from, std::string_view to) {
@@ -72,6 +54,12 @@ std::string plain_text(std::string bytes) {
   for (const char* space : {"\u00a0", "\u202f"}) replace_all(text, space, " ");
   erase_terminal_codes(text);
   return text;
+}
+
+std::string_view take_line(std::string_view& text) {
+  const std::string_view line = text.substr(0, text.find('\n'));
+  text.remove_prefix(std::min(line.size() + 1, text.size()));
+  return line;
 }
 
 std::string excerpt(std::string text, std::size_t most) {

@@ -1,10 +1,8 @@
 #include "core/text.h"
 
 #include <algorithm>
-#include <boost/algorithm/string/classification.hpp>
 #include <boost/algorithm/string/replace.hpp>
 #include <boost/algorithm/string/split.hpp>
-#include <boost/algorithm/string/trim.hpp>
 #include <numeric>
 
 #include "core/plain_text.h"
@@ -37,7 +35,11 @@ std::string lowercase(std::string_view text) {
   return lower;
 }
 
-std::string trimmed(std::string_view text) { return boost::trim_copy(std::string(text)); }
+std::string trimmed(std::string_view text) {
+  constexpr std::string_view blanks = " \t\n\v\f\r";
+  text.remove_prefix(std::min(text.find_first_not_of(blanks), text.size()));
+  return std::string(text.substr(0, text.find_last_not_of(blanks) + 1));
+}
 
 std::string without_spaces(std::string_view text) {
   std::string compact(text);
@@ -48,7 +50,7 @@ std::string without_spaces(std::string_view text) {
 std::vector<std::string> split(std::string_view text, std::string_view separators) {
   std::vector<std::string> pieces;
   boost::split(pieces, text, [&](char c) { return separators.find(c) != std::string_view::npos; });
-  for (std::string& piece : pieces) boost::trim(piece);
+  for (std::string& piece : pieces) piece = trimmed(piece);
   std::erase(pieces, "");
   return pieces;
 }

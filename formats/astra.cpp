@@ -8,6 +8,7 @@
 #include <set>
 
 #include "core/files.h"
+#include "core/lists.h"
 #include "core/plain_text.h"
 #include "core/quantity.h"
 #include "formats/yaml_text.h"
@@ -35,7 +36,7 @@ class File {
     for (const auto& entry : root_) {
       const std::string key = entry.first.Scalar();
       if (!seen.insert(key).second) throw InputError(place(entry.first), key + " is given twice.");
-      if (std::ranges::count(known, key) > 0) continue;
+      if (contains(known, key)) continue;
       throw InputError(place(entry.first), fmt::format("{} is not a known key. Did you mean {}?",
                                                        excerpt(key), nearest(key, known)));
     }
@@ -232,7 +233,7 @@ RemoteMemory read_remote_memory(const std::string& path) {
   const std::string type = file.text("memory-type");
   const std::vector<std::string> types{"NO_MEMORY_EXPANSION", "PER_NPU_MEMORY_EXPANSION",
                                        "PER_NODE_MEMORY_EXPANSION", "MEMORY_POOL"};
-  if (std::ranges::count(types, type) == 0)
+  if (!contains(types, type))
     throw file.error("memory-type", 0, "which is unknown. Use " + one_of(types) + ".");
   if (type == types[0]) return {};
   return {Bandwidth{1e9 * file.number("remote-mem-bw", least_rate, most_rate)},

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "core/lists.h"
 #include "core/plain_text.h"
 #include "core/text.h"
 #include "formats/json_text.h"
@@ -14,7 +15,6 @@ namespace {
 
 using Json = nlohmann::json;
 
-constexpr int most_layers = 10'000;
 constexpr int largest_size = 1 << 30;
 
 class ModelConfigReader {
@@ -79,7 +79,7 @@ class ModelConfigReader {
   void require_among(const std::string& field, const std::vector<std::string>& names) const {
     if (!has(field)) return;
     const Json& value = json_.at(field);
-    if (value.is_string() && std::ranges::count(names, value.get<std::string>()) > 0) return;
+    if (value.is_string() && contains(names, value.get<std::string>())) return;
     throw error(field, "which is not modelled. Only " + one_of(names) + " can be read.");
   }
 
@@ -126,7 +126,7 @@ class ModelConfigReader {
 
   void read_llama_like(const std::string& type) {
     require_among("hidden_act", {"silu", "swish"});
-    const int layers = size("num_hidden_layers", 1, most_layers);
+    const int layers = size("num_hidden_layers", 1, most_model_layers);
     set("family", "llama", "model_type");
     copy("layers", "num_hidden_layers");
     copy("hidden", "hidden_size");

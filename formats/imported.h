@@ -32,6 +32,9 @@ struct Imported {
   [[nodiscard]] const ImportedValue* find(std::string_view key) const;
 };
 
+/// The most that `model.layers` takes, which bounds a reader's lists of layers.
+inline constexpr int most_model_layers = 10'000;
+
 /// `model.dense_layers` and `model.expert_layer_period`.
 struct ExpertLayers {
   int dense = 0;
@@ -41,8 +44,5 @@ struct ExpertLayers {
 /// The rule that gives experts to exactly these layers. Throws an InputError that names `setting`
 /// if there is none.
 ExpertLayers fit_expert_layers(const std::vector<bool>& has_experts, const std::string& setting);
-
-/// Reads a Hugging Face config, or a Megatron script, flag list or log, told apart by content.
-Imported import_file(const std::string& path);
 
 }  // namespace stepcast

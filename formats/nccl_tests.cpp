@@ -7,6 +7,8 @@
 #include <filesystem>
 #include <set>
 
+#include "core/lists.h"
+#include "core/numerals.h"
 #include "core/plain_text.h"
 #include "core/quantity.h"
 #include "core/text.h"
@@ -15,12 +17,6 @@ namespace stepcast {
 namespace {
 
 using Words = std::vector<std::string>;
-
-bool is_digits(const std::string& word) {
-  return word.find_first_not_of("0123456789") == std::string::npos;
-}
-
-bool has(const Words& words, std::string_view word) { return std::ranges::count(words, word) > 0; }
 
 /// Without the tag that a launcher puts before each line, such as "0:" or "[1,0]<stdout>:".
 Words words_of(std::string line) {
@@ -63,14 +59,14 @@ class NcclTestsReader {
 
  private:
   void read_comment(const Words& words) {
-    if (has(words, "nThread")) {
+    if (contains(words, "nThread")) {
       hosts_.clear();
       ranks_.clear();
       time_column_ = 0;
     } else if (const auto on = std::ranges::find(words, "on");
-               has(words, "Rank") && words.end() - on > 1) {
+               contains(words, "Rank") && words.end() - on > 1) {
       read_rank(words, on[1]);
-    } else if (has(words, "size") && has(words, "busbw") && has(words, "time")) {
+    } else if (contains(words, "size") && contains(words, "busbw") && contains(words, "time")) {
       time_column_ =
           static_cast<int>(std::ranges::find(words, "time") - std::ranges::find(words, "size"));
     }

@@ -7,6 +7,7 @@
 
 #include "core/error.h"
 #include "core/files.h"
+#include "core/lists.h"
 #include "core/plain_text.h"
 #include "core/text.h"
 #include "formats/json_text.h"
@@ -27,7 +28,7 @@ class Part {
   /// It must be an object with just these members.
   void require_members(const std::vector<std::string>& names) const {
     for (const auto& [name, member] : members()) {
-      if (std::ranges::count(names, name) > 0) continue;
+      if (contains(names, name)) continue;
       throw InputError(fmt::format("{} is unknown. Did you mean {}?", excerpt(member.path_),
                                    nearest(name, names)));
     }

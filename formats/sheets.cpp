@@ -91,14 +91,8 @@ void check_columns(const CsvTable& table) {
                                  "op_type",  "op_attr",       "x1_shape", "x1_hidden",
                                  "x2_shape", "x2_hidden",     "grad_of"};
   table.require(known);
-  known.insert(known.end(), {"extra_attr", "comment"});
-  for (const std::string& column : table.columns()) {
-    if (column.empty() || std::ranges::count(known, column) > 0) continue;
-    throw InputError(table.header_place(),
-                     fmt::format("the column {} is unknown. Did you mean {}? A column of remarks "
-                                 "is called comment.",
-                                 excerpt(as_utf8(column)), nearest(column, known)));
-  }
+  known.emplace_back("extra_attr");
+  table.allow_only(known);
 }
 
 void check_cells(const CsvTable& table, const CsvTable::Row& cells) {

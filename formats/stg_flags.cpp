@@ -3,9 +3,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <filesystem>
 
 #include "core/files.h"
+#include "core/lists.h"
 #include "core/plain_text.h"
 #include "core/quantity.h"
 #include "core/text.h"
@@ -14,10 +16,6 @@ namespace stepcast::stg {
 namespace {
 
 namespace fs = std::filesystem;
-
-bool is_among(std::string_view word, std::initializer_list<std::string_view> words) {
-  return std::ranges::find(words, word) != words.end();
-}
 
 /// The set's folder in or below `given`, as STG's checkout has it. Empty if there is none.
 fs::path find_set(const fs::path& given, const std::string& name, bool is_2024) {
@@ -79,7 +77,7 @@ class Mapping {
 
   void map_2025() {
     const std::string type = lowercase(flags_.at("model_type"));
-    if (!is_among(type, {"dense", "llama", "gpt", "moe"})) {
+    if (!contains(std::array{"dense", "llama", "gpt", "moe"}, type)) {
       throw InputError(
           fmt::format("--model_type is '{}', which is {}. Use dense, llama, gpt or moe.",
                       excerpt(type), type == "debug" ? "STG's own test case" : "unknown"));
@@ -269,8 +267,8 @@ Imported to_config(const Flags& flags, std::vector<std::string>& warnings) {
 
 bool is_true(const std::string& flag, const std::string& text) {
   const std::string word = lowercase(text);
-  if (is_among(word, {"true", "t", "1", "yes", "y"})) return true;
-  if (is_among(word, {"false", "f", "0", "no", "n"})) return false;
+  if (contains(std::array{"true", "t", "1", "yes", "y"}, word)) return true;
+  if (contains(std::array{"false", "f", "0", "no", "n"}, word)) return false;
   throw InputError(fmt::format("--{} is '{}'. Use true or false.", flag, excerpt(text)));
 }
 

@@ -73,14 +73,13 @@ std::string advice_on(const std::string& line) {
 
 InputError yaml_syntax_error(const std::string& text, const YAML::Exception& error,
                              const Location& start) {
-  std::istringstream lines(text);
+  std::string_view rest = text;
   int culprit = error.mark.line + 1;
   std::string quoted;
   std::string advice;
-  std::string line;
   // The parser often stops some lines after the cause.
-  for (int number = 1; number <= error.mark.line + 1 && advice.empty() && std::getline(lines, line);
-       ++number) {
+  for (int number = 1; number <= error.mark.line + 1 && advice.empty() && !rest.empty(); ++number) {
+    const std::string line(take_line(rest));
     if (trimmed(line).empty()) continue;
     culprit = number;
     quoted = excerpt(trimmed(line));

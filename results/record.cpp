@@ -97,7 +97,9 @@ void write_csv(std::ostream& out, const std::vector<Record>& rows) {
 std::string to_json_line(const Record& record) { return dump(object_of(record), -1); }
 
 Record from_json_line(const std::string& line) {
-  const Json object = Json::parse(line, nullptr, false);
+  // A record is flat, and the library would copy a deep value by recursion.
+  const auto is_flat = [](int depth, Json::parse_event_t, const Json&) { return depth < 2; };
+  const Json object = Json::parse(line, is_flat, false);
   if (!object.is_object()) return {};
   Record record;
   for (const auto& entry : object.items()) {

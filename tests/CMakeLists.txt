@@ -20,7 +20,7 @@ gtest_discover_tests(stepcast_tests DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 6
 # Only the `fuzz` preset can link it. The others compile it on request, and so lint knows its flags.
 add_library(fuzzer_entry OBJECT EXCLUDE_FROM_ALL fuzz/fuzzer.cpp)
 target_include_directories(fuzzer_entry PUBLIC .)
-target_link_libraries(fuzzer_entry PUBLIC stepcast_scenario)
+target_link_libraries(fuzzer_entry PUBLIC stepcast_results)
 if(STEPCAST_FUZZ)
   add_executable(stepcast_fuzzer fuzz/parsers.cpp)
   target_compile_definitions(stepcast_fuzzer PRIVATE STEPCAST_SOURCE_DIR="${PROJECT_SOURCE_DIR}")

@@ -8,13 +8,12 @@
 
 #include "core/error.h"
 #include "core/files.h"
+#include "core/numerals.h"
 
 namespace stepcast::chakra {
 namespace {
 
 namespace fs = std::filesystem;
-
-constexpr const char* digits = "0123456789";
 
 /// By rank, the files that fit. The rank may be in a folder's name, and is padded in any way unless
 /// the pattern has a width.
@@ -31,7 +30,7 @@ std::map<Rank, fs::path> numbered_files(const RankPattern& pattern) {
         !name.ends_with(end))
       continue;
     const std::string number = name.substr(start.size(), name.size() - start.size() - end.size());
-    if (number.size() > 9 || number.find_first_not_of(digits) != std::string::npos) continue;
+    if (number.size() > 9 || !is_digits(number)) continue;
     const Rank rank = std::stoi(number);
     const fs::path path = fmt::format("{}{}{}", pattern.before, number, pattern.after);
     if (pattern.width > 0 && path != pattern.of(rank)) continue;

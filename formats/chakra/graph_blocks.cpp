@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/lists.h"
 #include "formats/chakra/task_nodes.h"
 
 namespace stepcast::chakra {
@@ -205,7 +206,7 @@ class GraphBlocks {
         if (world_.ranks == 1)
           remarks_.insert("there is only one rank, so its collectives take no time.");
         if (world_.is_cluster && node.work.kind == NodeKind::collective && node.group == 0 &&
-            std::ranges::count(node.involved_dims, false) > 0)
+            contains(node.involved_dims, false))
           remarks_.insert(fmt::format("involved_dim is taken to name the cluster's {}.",
                                       describe_dimensions(world_)));
       } else {

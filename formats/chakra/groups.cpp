@@ -1,3 +1,5 @@
+#include "formats/chakra/groups.h"
+
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
@@ -7,8 +9,8 @@
 #include <set>
 
 #include "core/files.h"
+#include "core/numerals.h"
 #include "core/plain_text.h"
-#include "formats/chakra/trace_file.h"
 #include "formats/json_depth.h"
 #include "formats/json_text.h"
 
@@ -20,10 +22,7 @@ using Json = nlohmann::json;
 /// As many as the largest network has.
 constexpr int most_ranks = 1 << 21;
 
-bool is_id(const std::string& name) {
-  return !name.empty() && name.size() <= 18 &&
-         name.find_first_not_of("0123456789") == std::string::npos;
-}
+bool is_id(const std::string& name) { return is_digits(name) && name.size() <= 18; }
 
 void add_group(const std::string& id, const Json& members, Groups& groups) {
   if (!is_id(id))

@@ -7,8 +7,8 @@
 #include <numeric>
 #include <queue>
 
+#include "formats/chakra/groups.h"
 #include "formats/chakra/recording.h"
-#include "formats/chakra/trace_file.h"
 
 namespace stepcast::chakra {
 namespace {

@@ -5,7 +5,7 @@
 #include <set>
 #include <utility>
 
-#include "formats/chakra/trace_file.h"
+#include "formats/chakra/groups.h"
 
 namespace stepcast::chakra {
 namespace {

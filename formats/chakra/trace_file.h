@@ -39,12 +39,4 @@ class TraceWriter {
   std::vector<std::string> shared_;
 };
 
-/// One JSON object, from ids to lists of ranks. They come back sorted, and `warnings` is told if
-/// one wasn't.
-Groups read_group_file(const std::filesystem::path& path,
-                       std::vector<std::string>* warnings = nullptr);
-std::string group_file(const Groups& groups);
-/// Those of a metadata node that PyTorch's converter wrote.
-void add_group_definitions(const std::string& definitions, Groups& groups);
-
 }  // namespace stepcast::chakra

@@ -4,9 +4,9 @@
 
 #include <algorithm>
 #include <cctype>
-#include <cmath>
 
 #include "core/plain_text.h"
+#include "core/quantity.h"
 #include "core/text.h"
 #include "formats/shell/arithmetic.h"
 
@@ -143,10 +143,11 @@ std::int64_t Flags::count_or(const std::string& name, std::int64_t fallback, int
 double Flags::number(const std::string& name, double fallback) {
   if (!has(name)) return fallback;
   const std::string letters = text(name, "");
-  char* end = nullptr;
-  const double value = std::strtod(letters.c_str(), &end);
-  if (!letters.empty() && *end == '\0' && std::isfinite(value)) return value;
-  throw error(name, "but it must be a number.");
+  try {
+    return parse_number(letters);
+  } catch (const InputError&) {
+    throw error(name, "but it must be a number.");
+  }
 }
 
 }  // namespace stepcast::megatron

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <sstream>
 
 #include "core/plain_text.h"
 #include "core/text.h"
@@ -57,13 +56,10 @@ void add_command(Launch& launch, const Words& command) {
 }
 
 /// Reads the comments that mean something. Returns whether the rest starts with a flag.
-bool read_comments(const std::string& text, const std::string& path, Launch& launch) {
-  std::istringstream lines(text);
+bool read_comments(std::string_view text, const std::string& path, Launch& launch) {
   std::string first;
-  int number = 0;
-  for (std::string line; std::getline(lines, line);) {
-    ++number;
-    line = trimmed(line);
+  for (int number = 1; !text.empty(); ++number) {
+    const std::string line = trimmed(take_line(text));
     if (first.empty() && !line.starts_with('#')) first = line;
     if (line.starts_with("#SBATCH")) {
       Words words;

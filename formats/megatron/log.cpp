@@ -1,7 +1,6 @@
 #include "formats/megatron/log.h"
 
-#include <algorithm>
-
+#include "core/plain_text.h"
 #include "core/text.h"
 
 namespace stepcast::megatron {
@@ -68,8 +67,7 @@ Launch read_log(std::string_view text, const std::string& path) {
   bool list_ended = false;
   int number = 0;
   while (!text.empty()) {
-    const std::string_view line = text.substr(0, text.find('\n'));
-    text.remove_prefix(std::min(line.size() + 1, text.size()));
+    const std::string_view line = take_line(text);
     ++number;
     if (const std::string size = number_after("padded vocab (size: ", line); !size.empty()) {
       launch.flags.add("vocab-size", {{{size, number}}, number});

@@ -7,8 +7,8 @@
 #include <cmath>
 
 #include "core/error.h"
+#include "core/plain_text.h"
 #include "core/statistics.h"
-#include "core/text.h"
 
 namespace stepcast::megatron {
 namespace {
@@ -38,7 +38,8 @@ LogFigures read_log_figures(const std::string& text, const std::string& path,
                             std::int64_t global_batch) {
   std::vector<double> steady;
   int reports = 0;
-  for (const std::string& line : lines_of(text)) {
+  for (std::string_view rest = text; !rest.empty();) {
+    const std::string_view line = take_line(rest);
     std::vector<double> seconds = numbers_after("elapsed time per iteration (s):", line);
     for (const double ms : numbers_after("elapsed time per iteration (ms):", line))
       seconds.push_back(ms / 1000);

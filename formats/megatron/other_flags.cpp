@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/lists.h"
 #include "core/plain_text.h"
 #include "core/text.h"
 #include "formats/megatron/mapping.h"
@@ -91,7 +92,7 @@ void refuse_program(const Launch& launch) {
   std::vector<std::string> words = split(lowercase(path.substr(path.rfind('/') + 1)), "_-.");
   for (const char* other : {"bert", "t5", "ict", "retro", "vlm", "vision", "mimo", "sora", "mamba",
                             "hybrid", "rl", "generation", "generate", "inference", "server"}) {
-    if (std::ranges::count(words, other) == 0) continue;
+    if (!contains(words, other)) continue;
     throw InputError({launch.flags.place("").source, launch.program.line},
                      "the program is " + excerpt(path) +
                          ", which is not modelled. Only the training of a decoder, as by "
@@ -107,7 +108,7 @@ void report_further_flags(const Flags& flags, const std::string& name, const Fla
         !is_switch && &value == flag.values.data() && !value.doubt.starts_with("$@");
     if (value.text != "?" || may_be_its_value) continue;
     const std::string doubt = "any further flags: " + value.doubt;
-    if (std::ranges::count(config.undetermined, doubt) == 0) config.undetermined.push_back(doubt);
+    if (!contains(config.undetermined, doubt)) config.undetermined.push_back(doubt);
   }
 }
 

@@ -9,7 +9,7 @@
 namespace stepcast {
 namespace {
 
-/// Sums of many of these still fit in 64 bits.
+/// Far above any operator's, so that more shows a wrong unit.
 constexpr double longest_seconds = 1e5;
 constexpr double most_bytes = 1e15;
 
@@ -28,6 +28,14 @@ Duration profiled_time(double count, Duration unit) {
 Bytes profiled_size(double count, Bytes unit) {
   check_amount(count * static_cast<double>(unit.count()), most_bytes, "1,000 TB");
   return unit.scaled(count);
+}
+
+std::vector<bool> have_inputs(const OperatorGraph& graph) {
+  std::vector<bool> reads(graph.ops.size());
+  for (const ProfiledTensor& tensor : graph.tensors) {
+    for (const int reader : tensor.readers) reads[reader] = true;
+  }
+  return reads;
 }
 
 void GraphCollector::add(ProfiledOp op, const Location& where) {
@@ -76,17 +84,15 @@ OperatorGraph GraphCollector::finish_with_gradients(const Location& where,
                                                     double optimizer_states) && {
   OperatorGraph graph = std::move(*this).finish(where);
   if (!graph.trains) return graph;
-  std::vector<bool> has_gradient(graph.ops.size());
+  std::vector<bool> has_gradient = have_inputs(graph);
   for (int index = 0; index < length(graph.ops); ++index) {
     ProfiledOp& op = graph.ops[index];
     op.gradients = op.resident[MemoryKind::gradients] = op.resident[MemoryKind::weights];
     op.resident[MemoryKind::optimizer] = op.gradients.scaled(optimizer_states);
-    has_gradient[index] = op.gradients > Bytes();
+    if (op.gradients == Bytes()) continue;
+    has_gradient[index] = true;
     // A matmul's or a convolution's two gradients are equal work.
-    if (has_gradient[index]) op.weight_gradient = op.backward.scaled(0.5);
-  }
-  for (const ProfiledTensor& tensor : graph.tensors) {
-    for (const int reader : tensor.readers) has_gradient[reader] = true;
+    op.weight_gradient = op.backward.scaled(0.5);
   }
   for (ProfiledTensor& tensor : graph.tensors) tensor.has_gradient = has_gradient[tensor.source];
   return graph;

@@ -14,6 +14,9 @@ inline constexpr Bytes largest_profile = 256_MiB;
 Duration profiled_time(double count, Duration unit);
 Bytes profiled_size(double count, Bytes unit);
 
+/// By operator: whether it reads any tensor.
+std::vector<bool> have_inputs(const OperatorGraph& graph);
+
 /// Collects nodes, and then the edges between them.
 class GraphCollector {
  public:

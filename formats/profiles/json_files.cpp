@@ -122,12 +122,9 @@ void read_edges(const Json& edges, const ProfileOptions& options, GraphCollector
 /// or the like. The kind is the one that finds more weights. Without an edge, an output's size is
 /// unknown, so such a node counts as all output.
 void tell_weights_from_outputs(OperatorGraph& graph) {
-  std::vector<bool> reads(graph.ops.size());
+  const std::vector<bool> reads = have_inputs(graph);
   std::vector<Bytes> in_layers(graph.ops.size());
   std::vector<Bytes> in_operators(graph.ops.size());
-  for (const ProfiledTensor& tensor : graph.tensors) {
-    for (const int reader : tensor.readers) reads[reader] = true;
-  }
   Bytes of_layers;
   Bytes of_operators;
   for (const ProfiledTensor& tensor : graph.tensors) {

@@ -6,6 +6,8 @@
 #include <ostream>
 
 #include "core/files.h"
+#include "core/lists.h"
+#include "core/numerals.h"
 #include "core/plain_text.h"
 #include "core/quantity.h"
 #include "formats/profiles/graph_collector.h"
@@ -45,25 +47,12 @@ struct FileNames {
   }
 };
 
-/// A spreadsheet or pandas may write the id 7 as 7.0.
-std::string plain_id(const std::string& text) {
-  const std::size_t point = text.find_first_not_of("0123456789");
-  const bool is_whole = point > 0 && point != std::string::npos &&
-                        (text[point] == '.' || text[point] == ',') &&
-                        text.find_first_not_of('0', point + 1) == std::string::npos;
-  return is_whole ? text.substr(0, point) : text;
-}
-
 template <class Amount>
 Amount amount_in(const CsvTable& table, const Row& row, const char* column,
                  Amount (*convert)(double, Amount), Amount unit) {
   if (!table.has(column)) return {};
-  const double count = row.number(column);
-  try {
-    return convert(count, unit);
-  } catch (const InputError& cause) {
-    throw row.error(column, cause.what());
-  }
+  return row.parsed(column,
+                    [&](const std::string& cell) { return convert(parse_number(cell), unit); });
 }
 
 void read_nodes(const CsvTable& table, const ProfileOptions& options, GraphCollector& collector) {
@@ -77,7 +66,7 @@ void read_nodes(const CsvTable& table, const ProfileOptions& options, GraphColle
       return amount_in(table, row, column, profiled_size, options.size_unit);
     };
     if (!row.has("node_id")) throw row.error("node_id", "");
-    ProfiledOp op{plain_id(row.text("node_id")), row.text("kind"), time("fore_time"),
+    ProfiledOp op{without_zero_decimals(row.text("node_id")), row.text("kind"), time("fore_time"),
                   time("back_time")};
     // A spreadsheet's row of totals would count everything twice.
     const bool is_number = op.id.find_first_not_of("-0123456789") == std::string::npos;
@@ -97,9 +86,7 @@ void read_edges(const CsvTable& table, const ProfileOptions& options, GraphColle
   table.require({"link", "data_mb"});
   for (const Row& row : table.rows()) {
     const std::vector<std::string> parts = split(row.text("link"), " \t");
-    const auto is_port = [](const std::string& text) {
-      return text.size() < 7 && text.find_first_not_of("0123456789") == std::string::npos;
-    };
+    const auto is_port = [](const std::string& text) { return text.size() < 7 && is_digits(text); };
     if (length(parts) != 4 || !is_port(parts[1]) || !is_port(parts[3]))
       throw row.error("link", "but it must be a node, its output, a node and its input: 3 0 4 1.");
     ProfiledTensor& tensor =
@@ -141,7 +128,7 @@ std::vector<std::string> cells_of(const CsvTable& table, const Row& row) {
   for (int place = 0; place < length(cells); ++place) {
     const std::string& column = table.columns()[place];
     std::string& cell = cells[place];
-    if (std::ranges::count(numeric_columns, column) > 0) cell = row.value(column);
+    if (contains(numeric_columns, column)) cell = row.value(column);
     if (!has_only_numbers(cell)) cell = csv_text(cell);
   }
   return cells;
@@ -188,8 +175,6 @@ Profile read_parmesan(const fs::path& path, const ProfileOptions& options) {
   }
   profile.tables.push_back(CsvTable::read(profile.files[1], {"link"}));
   read_edges(profile.tables[1], options, collector, profile.warnings);
-  if (profile.tables[1].rows().empty() && length(profile.tables[0].rows()) > 1)
-    profile.warnings.push_back(profile.files[1].string() + " has no edges.");
   read_names(names.folder / (names.before + "rawid_dict.txt"), collector);
   profile.graph = std::move(collector).finish_with_gradients({profile.files[1].string()},
                                                              options.optimizer_states);

@@ -71,10 +71,7 @@ ProfiledOp read_node(const std::string& line) {
 
 /// Its time is the data loader's, which PipeDream's optimizer leaves out too.
 void clear_inputs(OperatorGraph& graph) {
-  std::vector<bool> reads(graph.ops.size());
-  for (const ProfiledTensor& tensor : graph.tensors) {
-    for (const int reader : tensor.readers) reads[reader] = true;
-  }
+  const std::vector<bool> reads = have_inputs(graph);
   for (int index = 0; index < length(graph.ops); ++index) {
     ProfiledOp& op = graph.ops[index];
     if (!reads[index] && op.label.starts_with("Input"))

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/lists.h"
 #include "core/text.h"
 
 namespace stepcast::shell {
@@ -42,7 +43,7 @@ std::optional<bool> let(const Token& expression, Variables& variables) {
   const Text value =
       expand_arithmetic({text.substr(assigns ? name.size() + 1 : 0), expression.line}, variables);
   // These aren't calculated, so they leave the variable unknown.
-  const bool changes = std::ranges::count(split("++ -- += -= *= /=", " "), sign) > 0;
+  const bool changes = contains(split("++ -- += -= *= /=", " "), sign);
   if (assigns || changes) variables[name] = value;
   return certain(value) ? std::optional(spelling(value) != "0") : std::nullopt;
 }

@@ -1,9 +1,9 @@
+#include "formats/shell/conditions.h"
+
 #include <fnmatch.h>
 
 #include <algorithm>
 #include <span>
-
-#include "formats/shell/expansion.h"
 
 namespace stepcast::shell {
 namespace {

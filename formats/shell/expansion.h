@@ -22,10 +22,4 @@ Text expand_words(std::span<const Token> words, Variables& variables);
 /// The value of an expression that may name variables, with or without `$`.
 Text expand_arithmetic(const Token& expression, Variables& variables);
 
-/// The answer of `[ ]` or `[[ ]]` to the words inside it. Nothing if that can't be told.
-std::optional<bool> decide(const std::vector<Token>& words, Variables& variables);
-
-/// Whether the text fits a pattern of `case` or `[[ == ]]`. Nothing if that can't be told.
-std::optional<bool> matches(const Text& text, const Token& pattern, Variables& variables);
-
 }  // namespace stepcast::shell

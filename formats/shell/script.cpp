@@ -1,14 +1,17 @@
 #include "formats/shell/script.h"
 
 #include <algorithm>
+#include <array>
 #include <deque>
 #include <span>
 
 #include "core/error.h"
 #include "core/files.h"
+#include "core/lists.h"
 #include "core/plain_text.h"
 #include "core/text.h"
 #include "formats/shell/assignment.h"
+#include "formats/shell/conditions.h"
 #include "formats/shell/words.h"
 
 namespace stepcast::shell {
@@ -20,10 +23,6 @@ using Status = std::optional<bool>;
 
 /// In letters handled. It stops functions that call themselves twice, long before they are slow.
 constexpr std::int64_t most_work = 20'000'000;
-
-bool is_among(const std::string& word, std::initializer_list<std::string_view> names) {
-  return std::ranges::count(names, word) > 0;
-}
 
 class Walker {
  public:
@@ -215,8 +214,10 @@ class Walker {
   }
 
   Status command(std::span<const Token> words) {
-    const bool declares = is_among(words[0].text, {"export", "local", "declare", "readonly"});
-    const bool is_local = is_among(words[0].text, {"local", "declare"}) && !locals_.empty();
+    const bool declares =
+        contains(std::array{"export", "local", "declare", "readonly"}, words[0].text);
+    const bool is_local =
+        contains(std::array{"local", "declare"}, words[0].text) && !locals_.empty();
     Shadowed prefixes;
     while (!words.empty() && (declares || is_assignment(words[0].text))) {
       shadow(words[0].text.substr(0, name_length(words[0].text)),
@@ -236,7 +237,7 @@ class Walker {
     }
     if (first.text == "let" && words.size() == 2) return let(words[1], state_.variables);
     if (first.text == "test") return decide({words.begin() + 1, words.end()}, state_.variables);
-    if (is_among(first.text, {"[", "[["}) && words.size() > 1) {
+    if (contains(std::array{"[", "[["}, first.text) && words.size() > 1) {
       return decide({words.begin() + 1, words.end() - 1}, state_.variables);
     }
     const std::vector<Text> arguments = expand_all(words);
@@ -248,14 +249,14 @@ class Walker {
 
   Status call(const std::vector<Text>& arguments, int line) {
     const std::string name = certain(arguments[0]).value_or("");
-    if (is_among(name, {"true", ":", "false"})) return name != "false";
-    if (is_among(name, {"exit", "return"})) {
+    if (contains(std::array{"true", ":", "false"}, name)) return name != "false";
+    if (contains(std::array{"exit", "return"}, name)) {
       state_.flow = name == "exit" ? Flow::exited : Flow::returned;
-    } else if (is_among(name, {"unset", "read"})) {
+    } else if (contains(std::array{"unset", "read"}, name)) {
       for (const Text& variable : arguments) state_.variables.erase(spelling(variable));
     } else if (name == "printf" && arguments.size() > 2 && certain(arguments[1]) == "-v") {
       state_.variables[spelling(arguments[2])] = unknown_text("printf sets it", line);
-    } else if (is_among(name, {"source", "."}) && arguments.size() > 1) {
+    } else if (contains(std::array{"source", "."}, name) && arguments.size() > 1) {
       source(arguments[1], line);
     } else if (functions_.contains(name)) {
       call_function(*functions_.at(name), arguments);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/error.h"
+#include "core/lists.h"
 #include "core/plain_text.h"
 
 namespace stepcast::shell {
@@ -26,7 +27,7 @@ class Parser {
  private:
   [[nodiscard]] const Token& next() const { return tokens_[at_]; }
   [[nodiscard]] bool sees(std::initializer_list<std::string_view> texts) const {
-    return std::ranges::count(texts, next().text) > 0;
+    return contains(texts, next().text);
   }
 
   [[nodiscard]] InputError mistake(const std::string& wanted) const {

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "core/error.h"
+#include "core/numerals.h"
 #include "core/text.h"
 #include "formats/shell/syntax.h"
 
@@ -83,7 +84,7 @@ class Tokenizer {
     const std::string& word = tokens_.back().text;
     if (word == "[[" || word == "]]") in_test_ = word == "[[";
     // The number in 2>&1 belongs to the redirection.
-    const bool is_stream = word.size() == 1 && is_among(word[0], "0123456789");
+    const bool is_stream = word.size() == 1 && is_digits(word);
     if (is_stream && !in_test_ && (sees(">") || sees("<"))) tokens_.pop_back();
   }
 

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "core/files.h"
+#include "core/lists.h"
 #include "core/plain_text.h"
 #include "formats/megatron/log.h"
 #include "scenario/config/document.h"
@@ -57,8 +58,7 @@ std::vector<Measurement> of_one_machine(std::vector<Measurement> timings,
     if (!(timing.*label).empty()) names.insert(timing.*label);
   }
   std::set<std::string> chosen = names;
-  std::erase_if(chosen,
-                [&](const std::string& name) { return std::ranges::count(only, name) == 0; });
+  std::erase_if(chosen, [&](const std::string& name) { return !contains(only, name); });
   if (chosen.empty() && names.size() > 1) {
     throw InputError({timings.front().where.source},
                      fmt::format("the timings are of {} machines. Choose with --only: {}.",

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <set>
 
+#include "core/lists.h"
 #include "core/plain_text.h"
 #include "formats/megatron/log.h"
 #include "formats/megatron/log_figures.h"
@@ -68,7 +69,7 @@ void check_measured_columns(const CsvTable& table) {
   std::vector<std::string> known = run_table_landmarks();
   known.emplace_back("measured.memory_stage");
   for (const std::string& column : table.columns()) {
-    if (!column.starts_with("measured.") || std::ranges::count(known, column) > 0) continue;
+    if (!column.starts_with("measured.") || contains(known, column)) continue;
     throw InputError(table.header_place(), fmt::format("{} is not a known column. Did you mean {}?",
                                                        excerpt(column), nearest(column, known)));
   }
@@ -127,8 +128,7 @@ std::vector<MeasuredRun> read_runs(const CsvTable& table, const RunSelection& se
   std::set<std::string> trusts{"all"};
   for (const Row& row : table.rows()) {
     suites.insert(row.text("suite"));
-    if (!selection.suites.empty() && std::ranges::count(selection.suites, row.text("suite")) == 0)
-      continue;
+    if (!selection.suites.empty() && !contains(selection.suites, row.text("suite"))) continue;
     const std::string trust = row.has("trust") ? lowercase(row.text("trust")) : "good";
     const bool is_first = trusts.insert(trust).second;
     if (same_name(selection.trust, "all") || same_name(selection.trust, trust))

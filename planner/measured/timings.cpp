@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/numerals.h"
+
 namespace stepcast {
 namespace {
 
@@ -57,9 +59,9 @@ void read_matmul(const Row& row, KernelMeasurement& timing) {
 }
 
 void read_attention(const Row& row, KernelMeasurement& timing) {
-  const std::string causal = lowercase(row.value("causal"));
-  const bool is_full = causal == "0" || causal == "0.0" || causal == "false";
-  if (!is_full && !causal.empty() && causal != "1" && causal != "1.0" && causal != "true")
+  const std::string causal = lowercase(without_zero_decimals(row.text("causal")));
+  const bool is_full = causal == "0" || causal == "false";
+  if (!is_full && !causal.empty() && causal != "1" && causal != "true")
     throw row.error("causal", "but it must be 1 or 0.");
   AttentionShape shape{side(row, "batch"),
                        side(row, "heads"),
@@ -74,10 +76,10 @@ void read_attention(const Row& row, KernelMeasurement& timing) {
   const Bytes operands = element_size(timing.type) * (shape.batch * shape.queries) *
                          ((shape.heads + kv_heads) * (shape.head_dim + shape.value_dim));
   const std::vector<std::string> passes = split(lowercase(row.text("pass")), "+");
-  if (passes.empty()) throw row.error("pass", "but it must be fwd, bwd or fwd+bwd.");
+  const auto is_pass = [](const std::string& pass) { return pass == "fwd" || pass == "bwd"; };
+  if (passes.empty() || !std::ranges::all_of(passes, is_pass))
+    throw row.error("pass", "but it must be fwd, bwd or fwd+bwd.");
   for (const std::string& pass : passes) {
-    if (pass != "fwd" && pass != "bwd")
-      throw row.error("pass", "but it must be fwd, bwd or fwd+bwd.");
     shape.backward = pass == "bwd";
     shape.traffic = operands * (shape.backward ? 2 : 1);
     timing.kernels.emplace_back(shape);

@@ -8,6 +8,8 @@
 #include <cmath>
 
 #include "core/files.h"
+#include "core/lists.h"
+#include "core/numerals.h"
 #include "core/quantity.h"
 #include "core/text.h"
 #include "results/fields.h"
@@ -80,11 +82,10 @@ std::optional<double> as_number(const std::string& text) {
 }
 
 bool ResultRow::is_true(std::string_view column) const {
-  try {
-    return has(column) && text(column) != "0" && (text(column) == "1" || parse_flag(text(column)));
-  } catch (const InputError& cause) {
-    throw error(column, cause.what());
-  }
+  return has(column) && parsed(column, [](const std::string& cell) {
+           const std::string flag = without_zero_decimals(cell);
+           return flag != "0" && (flag == "1" || parse_flag(flag));
+         });
 }
 
 bool ResultRow::fits() const {
@@ -204,8 +205,8 @@ void ResultTable::add_search_choices(const ResultRow& row, std::vector<std::stri
   if (exceeds_one(row, "pp") && row.has("stage_split") && row.text("stage_split") != "even")
     parts.push_back("split " + row.text("stage_split"));
   for (const std::string& column : csv_->columns()) {
-    const bool is_shown = is_in_layout(column) || column == "parallel.stage_split" ||
-                          std::ranges::count(keys_, column) > 0;
+    const bool is_shown =
+        is_in_layout(column) || column == "parallel.stage_split" || contains(keys_, column);
     if (column.find('.') != std::string::npos && row.has(column) && !is_shown)
       parts.push_back(key_and_value(column, row.plain(column)));
   }

@@ -38,6 +38,17 @@ std::string simulate_row(const Study& study, const SweepGrid& grid, int index) {
   return to_json_line(record);
 }
 
+/// Empty if the line is damaged, so that its row is simulated again.
+Record row_in(const std::string& line) {
+  const Record row = from_json_line(line);
+  const auto is_sound = [](const Field& field) {
+    return !field.name.starts_with(warning_field) ||
+           std::holds_alternative<std::string>(field.value);
+  };
+  const bool has_status = std::ranges::count(row, "status", &Field::name) > 0;
+  return has_status && std::ranges::all_of(row, is_sound) ? row : Record();
+}
+
 SweepResult result_of(std::vector<Record> rows) {
   constexpr int most_warnings = 10;
   std::map<std::string, int> counts;
@@ -135,7 +146,7 @@ class Leader {
     int to_check = 4;
     for (const auto& [index, line] : journal_->earlier_rows()) {
       if (index < 0 || index >= grid_.rows()) continue;
-      rows_[index] = from_json_line(line);
+      rows_[index] = row_in(line);
       if (std::ranges::count(rows_[index], "step_time_s", &Field::name) > 0 && to_check-- > 0 &&
           simulate_row(study_, grid_, index) != line)
         throw refusal("results that this version of Stepcast does not reproduce");

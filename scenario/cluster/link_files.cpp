@@ -5,8 +5,10 @@
 #include <algorithm>
 #include <map>
 #include <set>
+#include <span>
 
 #include "core/csv_table.h"
+#include "core/numerals.h"
 #include "core/plain_text.h"
 #include "core/quantity.h"
 #include "core/text.h"
@@ -23,21 +25,9 @@ std::optional<std::int64_t> device_number(const std::string& name) {
   for (const std::string_view word : {"device", "gpu", "npu"}) {
     if (rest.starts_with(word)) rest.erase(0, rest.find_first_not_of("_-", word.size()));
   }
-  if (const std::size_t point = rest.find_last_not_of('0');
-      point != std::string::npos && rest[point] == '.')
-    rest.erase(point);
-  if (rest.empty() || rest.size() > 12 || rest.find_first_not_of("0123456789") != std::string::npos)
-    return std::nullopt;
+  rest = without_zero_decimals(rest);
+  if (!is_digits(rest) || rest.size() > 12) return std::nullopt;
   return parse_count(rest);
-}
-
-template <class Parse>
-auto parse_cell(const Row& row, const std::string& column, const std::string& text, Parse parse) {
-  try {
-    return parse(text);
-  } catch (const InputError& cause) {
-    throw row.error(column, cause.what());
-  }
 }
 
 class LinkReader {
@@ -49,14 +39,7 @@ class LinkReader {
 
   SwitchGraph read_list(const CsvTable& table) && {
     table.require({"from", "to", "bandwidth"});
-    for (const std::string& column : table.columns()) {
-      const std::vector<std::string> known{"from", "to", "bandwidth", "latency", "comment"};
-      if (column.empty() || std::ranges::count(known, column) > 0) continue;
-      throw InputError(
-          table.header_place(),
-          fmt::format("{} is not a known column. Did you mean {}? Notes go under `comment`.",
-                      excerpt(column), nearest(column, known)));
-    }
+    table.allow_only({"from", "to", "bandwidth", "latency"});
     std::set<std::pair<int, int>> listed;
     std::map<int, std::pair<Location, std::set<int>>> neighbours;
     for (const Row& row : table.rows()) {
@@ -69,10 +52,9 @@ class LinkReader {
             "this link is listed the other way round too, but a row is both directions. "
             "Remove it or, for a second cable, swap its ends.");
       }
-      const Bandwidth rate = parse_cell(row, "bandwidth", row.value("bandwidth"), parse_bandwidth);
+      const Bandwidth rate = row.parsed("bandwidth", parse_bandwidth);
       const Duration latency =
-          row.has("latency") ? parse_cell(row, "latency", row.value("latency"), parse_duration)
-                             : Duration();
+          row.has("latency") ? row.parsed("latency", parse_duration) : Duration();
       if (rate.per_second < 0) throw row.error("bandwidth", "but it can't be below 0.");
       if (latency < Duration()) throw row.error("latency", "but it can't be below 0.");
       graph_.join({from, to, rate.per_second, latency});
@@ -94,16 +76,20 @@ class LinkReader {
   SwitchGraph read_matrix(const CsvTable& table) && {
     const std::string& corner = table.columns().front();
     const std::string unit = units().contains(corner) ? units().at(corner) : "";
+    // Zero needs no unit.
+    const auto rate_in = [&](const std::string& cell) {
+      return cell.empty() || without_zero_decimals(cell) == "0" ? Bandwidth()
+                                                                : parse_bandwidth(cell + unit);
+    };
+    const std::vector<std::pair<std::string, int>> columns = device_columns(table);
     std::set<int> seen;
     for (const Row& row : table.rows()) {
       const int from = device(row.text(corner), row.where());
       if (!seen.insert(from).second)
         throw InputError(row.where(), fmt::format("device {} has a row already.", from));
-      for (const std::string& column : table.columns()) {
-        if (column == corner || column.empty()) continue;
-        const int to = device(column, table.header_place());
-        if (to == from || !row.has(column) || row.value(column) == "0") continue;
-        const Bandwidth rate = parse_cell(row, column, row.value(column) + unit, parse_bandwidth);
+      for (const auto& [column, to] : columns) {
+        if (to == from) continue;
+        const Bandwidth rate = row.parsed(column, rate_in);
         if (rate.per_second < 0) throw row.error(column, "but it can't be below 0.");
         if (rate.per_second > 0) graph_.edges.push_back({from, to, rate.per_second});
       }
@@ -124,6 +110,20 @@ class LinkReader {
     if (number && *number < devices_) return static_cast<int>(*number);
     throw InputError(where, fmt::format("'{}' is an unknown device. The cluster has 0 to {}.",
                                         excerpt(name), devices_ - 1));
+  }
+
+  [[nodiscard]] std::vector<std::pair<std::string, int>> device_columns(
+      const CsvTable& table) const {
+    std::vector<std::pair<std::string, int>> columns;
+    std::set<int> seen;
+    for (const std::string& column : std::span(table.columns()).subspan(1)) {
+      if (column.empty()) continue;
+      const int number = device(column, table.header_place());
+      if (!seen.insert(number).second)
+        throw InputError(table.header_place(), fmt::format("device {} has two columns.", number));
+      columns.emplace_back(column, number);
+    }
+    return columns;
   }
 
   int node(const Row& row, const char* column) {

@@ -8,6 +8,7 @@
 
 #include "core/lists.h"
 #include "core/plain_text.h"
+#include "formats/import_file.h"
 #include "formats/imported.h"
 #include "scenario/config/document.h"
 #include "scenario/config/schema.h"

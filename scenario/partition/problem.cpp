@@ -104,7 +104,11 @@ class ProblemReader {
     options.optimizer_states = request_.optimizer_states.value_or(options.optimizer_states);
     constexpr std::array readers{read_parmesan, read_pipedream, read_dnn_partitioning};
     problem_.profile = readers.at(static_cast<std::size_t>(format_))(request_.graph, options);
-    problem_.warnings = problem_.profile.warnings;
+    const Profile& profile = problem_.profile;
+    problem_.warnings = profile.warnings;
+    // As a file that was cut short may have.
+    if (profile.graph.tensors.empty() && length(profile.graph.ops) > 1)
+      problem_.warnings.push_back(profile.files.back().string() + " has no edges.");
   }
 
   /// A config's pp and dp hold, unless they go with degrees that a partition doesn't have.
@@ -228,22 +232,21 @@ class ProblemReader {
     return problem_.stages && (problem_.replicas || problem_.objective == CutObjective::max_load);
   }
 
-  [[nodiscard]] int count_devices() const {
+  [[nodiscard]] std::int64_t count_devices() const {
     if (settings_.has("cluster.devices")) return settings_.count("cluster.devices");
     if (settings_.has("cluster.scale_out.links")) {
       const Setting& links = settings_.at("cluster.scale_out.links");
       return at_location(links.where, [&] { return devices_in_links(links.folder / links.text); });
     }
-    const int replicas = problem_.replicas.value_or(1);
+    const std::int64_t stages = problem_.stages.value_or(1);
+    const std::int64_t replicas = problem_.replicas.value_or(1);
     const std::optional<int> listed = problem_.profile.devices;
     if (do_degrees_give_devices()) {
-      return std::max(problem_.stages.value_or(1) * replicas,
-                      problem_.replicas ? 1 : listed.value_or(1));
+      return std::max<std::int64_t>(stages * replicas, problem_.replicas ? 1 : listed.value_or(1));
     }
-    const int devices = listed.value_or(usual_devices);
-    return problem_.objective == CutObjective::max_load
-               ? devices * replicas
-               : std::max({devices, replicas, problem_.stages.value_or(1)});
+    const std::int64_t devices = listed.value_or(usual_devices);
+    return problem_.objective == CutObjective::max_load ? devices * replicas
+                                                        : std::max({devices, replicas, stages});
   }
 
   /// Fills in what the user has left open, and says so.
@@ -271,8 +274,9 @@ class ProblemReader {
   }
 
   void read_cluster() {
-    problem_.devices = count_devices();
-    check_value(*find_key("cluster.devices"), std::to_string(problem_.devices));
+    const std::int64_t devices = count_devices();
+    check_value(*find_key("cluster.devices"), std::to_string(devices));
+    problem_.devices = static_cast<int>(devices);
     assume_cluster();
     settings_.set("cluster.devices", std::to_string(problem_.devices));
     problem_.memory = parse_bytes(settings_.text("cluster.device.memory"));

@@ -8,6 +8,7 @@
 #include "core/quantity.h"
 #include "formats/chakra/find_files.h"
 #include "formats/chakra/from_program.h"
+#include "formats/chakra/groups.h"
 #include "formats/chakra/trace_file.h"
 #include "scenario/config/document.h"
 #include "scenario/config/schema.h"
@@ -63,19 +64,36 @@ std::int64_t count_tasks(const Program& program) {
   return checked_multiply(tasks, program.mesh.ranks() / length(program.stages));
 }
 
-/// STG's traces may be replaced as well as ours, but nothing else.
-bool replaces_traces(const TraceFiles& names) {
-  const bool has_traces = fs::is_regular_file(file_of(names, 0));
+struct EarlierFiles {
+  bool has_traces = false;
+  std::optional<chakra::Groups> groups;
+};
+
+/// STG's files may be replaced as well as ours, but nothing else.
+EarlierFiles files_to_replace(const TraceFiles& names) {
+  EarlierFiles earlier{fs::is_regular_file(file_of(names, 0))};
   try {
-    if (has_traces) chakra::TraceReader().read(file_of(names, 0));
+    if (earlier.has_traces) chakra::TraceReader().read(file_of(names, 0));
     if (fs::is_regular_file(names.folder / names.group_file))
-      chakra::read_group_file(names.folder / names.group_file);
+      earlier.groups = chakra::read_group_file(names.folder / names.group_file);
   } catch (const InputError& error) {
     throw InputError(
         fmt::format("a file of another kind would be lost, so remove it or choose another name. {}",
                     error.what()));
   }
-  return has_traces;
+  return earlier;
+}
+
+/// STG replaces a group file too, so scripts that give every job the same one must keep working.
+void warn_of_lost_groups(const TraceFiles& names, const EarlierFiles& earlier,
+                         const chakra::Groups& groups, std::vector<std::string>& warnings) {
+  const bool was_ours_alone =
+      earlier.has_traces && names.group_file == chakra::default_group_file(names.pattern);
+  if (!earlier.groups || *earlier.groups == groups || was_ours_alone) return;
+  warnings.push_back(fmt::format(
+      "replaced {}, which held other groups. Any other traces that used it can't be replayed with "
+      "it now: give each job its own --comm_group_file.",
+      (names.folder / names.group_file).string()));
 }
 
 }  // namespace
@@ -136,7 +154,8 @@ std::int64_t add_traces(OutputFiles& files, const TraceFiles& names, const Scena
         "Remove those traces, or choose another name.",
         file_of(names, ranks).string(), ranks));
   }
-  if (replaces_traces(names))
+  const EarlierFiles earlier = files_to_replace(names);
+  if (earlier.has_traces)
     warnings.push_back("replaced the earlier traces in " + names.folder.string() + ".");
   if (program.repeats > 1)
     warnings.emplace_back(
@@ -164,6 +183,7 @@ std::int64_t add_traces(OutputFiles& files, const TraceFiles& names, const Scena
       nodes += length(of_stage.trace().nodes);
     }
   }
+  warn_of_lost_groups(names, earlier, groups.groups(), warnings);
   files.add(names.folder / names.group_file,
             [&](std::ostream& out) { out << chakra::group_file(groups.groups()); });
   return nodes;

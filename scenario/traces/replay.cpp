@@ -10,6 +10,7 @@
 #include "core/plain_text.h"
 #include "core/quantity.h"
 #include "formats/chakra/find_files.h"
+#include "formats/chakra/groups.h"
 #include "formats/chakra/recording.h"
 #include "formats/chakra/to_program.h"
 #include "formats/chakra/trace_file.h"

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Every command that writes files meets a full disk and a closed pipe, and the slow ones a signal.
+# Every command that writes files meets a full disk, a locked folder, a signal and a closed pipe.
 # Earlier results must stay as they were, with nothing new beside them.
 set -euo pipefail
 stepcast=$1
@@ -7,7 +7,7 @@ inputs=$(cd "$(dirname "${BASH_SOURCE[0]}")/../fixtures/inputs-v1" && pwd)
 scratch=$(mktemp -d)
 trap 'chmod -R u+w "$scratch"; rm -rf "$scratch"' EXIT
 cd "$scratch"
-cp "$inputs"/{job.yaml,study.yaml,runs.csv,collectives.csv} .
+cp "$inputs"/{job.yaml,study.yaml,runs.csv,collectives.csv} "$inputs"/../profiles/* .
 grep -v '^parallel' "$inputs/../plan-v1/config.yaml" >small.yaml
 
 fail() {
@@ -18,6 +18,12 @@ fail() {
 state() { find out -type f ! -name sweep.journal -exec cksum {} + | sort; }
 
 clear_out() { rm -r out; }
+
+# Root may write anywhere, unless it gives that up.
+as_user=()
+((EUID != 0)) || as_user=(setpriv --bounding-set=-dac_override)
+mkdir -m a-w locked
+if "${as_user[@]}" test ! -w locked 2>/dev/null; then can_lock=true; else can_lock=false; fi
 
 check() {
   echo "$*"
@@ -31,9 +37,15 @@ check() {
   [[ $status == 1 && $said == *"cannot write"* ]] || fail "a full disk gave $status: $said"
   [[ $(state) == "$before" ]] || fail "a full disk changed the files"
 
-  if ((EUID != 0)); then # Root may write anywhere.
+  # Unless it is ignored, that limit sends a signal, which is held as Ctrl-C is. So it meets even the
+  # quickest command in the middle of a file.
+  said=$( (ulimit -c 0 -f 0 && "$stepcast" "$@") 2>&1) || status=$?
+  ((status == 128 + $(kill -l XFSZ))) || fail "a signal gave $status: $said"
+  [[ $(state) == "$before" ]] || fail "a signal changed the files"
+
+  if $can_lock; then
     chmod -R a-w out
-    said=$("$stepcast" "$@" 2>&1) || status=$?
+    said=$("${as_user[@]}" "$stepcast" "$@" 2>&1) || status=$?
     [[ $status == 2 && $said == *"Permission denied"* ]] || fail "a locked folder gave $status: $said"
     chmod -R u+w out
     [[ $(state) == "$before" ]] || fail "a locked folder changed the files"
@@ -58,15 +70,22 @@ check search small.yaml --set parallel.tp=2 --set parallel.sp=1 --out out
 check compare small.yaml --set parallel.tp=2 --set parallel.sp=1 --set training.tokens=1B \
   --set 'compare=[dgx-h100]' --out out
 check shard small.yaml --set cluster.devices=2 --out out
+check shard small.yaml --set cluster.devices=2 --output out/plan.json
+check shard small.yaml --set cluster.devices=2 --dot out/device.%d.dot
 check validate runs.csv --out out
 check calibrate collectives.csv --cluster dgx-h100 --out out
 check generate small.yaml --output_dir out --output_name w.%d.et
-check replay traces/w --cluster dgx-h100 --out out
+check replay traces/w --cluster dgx-h100 --out out --trace out/timeline.json
 check graph small.yaml --output out/layer.dot
 check topology job.yaml --output out/fabric.dot
+for graph in net_nodes.csv graph.txt graph.json; do
+  check partition $graph --stages 2 --replicas 1 --out out --trace out/timeline.json
+done
 if command -v gnuplot >/dev/null; then
   check plot swept/results.csv --output out/bars.svg
   check sweep study.yaml --plot out/bars.svg
+  check partition graph.txt --stages 2 --replicas 1 --plot out/pipeline.svg
+  check partition graph.txt --stages 2 --replicas 1 --memory-plot out/memory.svg
   # It reads from the folder that it writes to.
   clear_out() { rm -f out/report.html; }
   cp -r swept out
@@ -93,3 +112,7 @@ large=(llama3-70b --set cluster.devices=1048576 --set training.global_batch=1310
 interrupt INT run "${large[@]}" --out out
 "$stepcast" generate small.yaml --output_dir out --output_name w.%d.et >/dev/null
 interrupt TERM generate llama3-70b --output_dir out --output_name w.%d.et
+rm -r out
+cut=(partition graph.txt --stages 2 --replicas 1 --method linear --mapping consecutive --out out)
+"$stepcast" "${cut[@]}" >/dev/null
+interrupt INT "${cut[@]}" --micro-batches 20000 --trace out/timeline.json

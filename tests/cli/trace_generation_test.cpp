@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "formats/chakra/groups.h"
 #include "formats/chakra/trace_file.h"
 #include "scenario/hardware.h"
 #include "scenario/traces/generate.h"

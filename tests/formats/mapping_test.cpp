@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include "formats/import_file.h"
 #include "formats/imported.h"
 #include "support/scratch.h"
 

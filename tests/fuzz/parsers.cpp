@@ -2,14 +2,18 @@
 
 #include <cmath>
 #include <fstream>
+#include <sstream>
 
 #include "core/csv_table.h"
+#include "core/files.h"
 #include "core/plain_text.h"
 #include "core/quantity.h"
 #include "formats/astra.h"
+#include "formats/chakra/find_files.h"
+#include "formats/chakra/groups.h"
 #include "formats/chakra/to_program.h"
-#include "formats/chakra/trace_file.h"
 #include "formats/hugging_face.h"
+#include "formats/import_file.h"
 #include "formats/megatron/log.h"
 #include "formats/megatron/log_figures.h"
 #include "formats/megatron/patterns.h"
@@ -17,12 +21,24 @@
 #include "formats/nccl_tests.h"
 #include "formats/plan_file.h"
 #include "formats/stg_flags.h"
+#include "planner/measured/bench.h"
+#include "planner/measured/measurements.h"
+#include "planner/sweep/grid.h"
+#include "planner/sweep/journal.h"
+#include "results/partition/partition_results.h"
+#include "results/plots/plot.h"
+#include "results/report/assumptions.h"
+#include "results/studies/columns.h"
+#include "results/studies/recommendation.h"
+#include "results/studies/sweep.h"
 #include "scenario/cluster/link_files.h"
 #include "scenario/config/document.h"
 #include "scenario/config/schema.h"
 #include "scenario/config/study.h"
 #include "scenario/graphs.h"
+#include "scenario/hardware.h"
 #include "scenario/simulate.h"
+#include "scenario/traces/replay.h"
 #include "workload/pipeline/schedule_text.h"
 #include "workload/plan/notation.h"
 #include "workload/sheets/extent.h"
@@ -32,7 +48,14 @@ namespace {
 
 using Text = const std::string&;
 
+namespace fs = std::filesystem;
+
+std::string fixture(const char* name) {
+  return std::string(STEPCAST_SOURCE_DIR "/tests/fixtures/") + name;
+}
+
 std::string saved(Text bytes, const char* name = "input") {
+  fs::remove(name);  // Some file systems wait for the disk when a file is overwritten.
   std::ofstream(name, std::ios::binary) << bytes;
   return name;
 }
@@ -56,24 +79,37 @@ void parse_table(Text bytes) {
   }
 }
 
-/// The small languages inside values. Each line goes to all of them.
+/// The small languages inside values, a line for each.
 void parse_values(Text bytes) {
-  const Notation notation(Mesh({{"tp", 2}, {"dp", 4}}), {"dp", "tp"});
-  const Symbols symbols{{"Seq", {"Seq", 256}}, {"tp", {.powers = {0, 0, 1, 0}}}};
-  for (const std::string& line : lines_of(bytes)) {
-    attempt([&] { return parse_count(line); });
-    attempt([&] { return parse_bytes(line); });
-    attempt([&] { return parse_bandwidth(line); });
-    attempt([&] { return parse_duration(line); });
-    attempt([&] { return parse_flop_rate(line); });
-    attempt([&] { return parse_period(line); });
-    attempt([&] { return parse_power(line); });
-    attempt([&] { return parse_ratio(line); });
-    attempt([&] { return notation.placements(line, 2); });
-    attempt([&] { return evaluate_list(line, symbols); });
-    megatron::read_layer_pattern(line);
-    megatron::read_pipeline_layout(line);
+  static const Notation notation(Mesh({{"tp", 2}, {"dp", 4}}), {"dp", "tp"});
+  static const Symbols symbols{{"Seq", {"Seq", 256}}, {"tp", {.powers = {0, 0, 1, 0}}}};
+  static const std::vector<std::function<void(Text)>> languages{
+      parse_count,
+      parse_bytes,
+      parse_bandwidth,
+      parse_duration,
+      parse_flop_rate,
+      parse_period,
+      parse_power,
+      parse_ratio,
+      [](Text line) { std::ignore = notation.placements(line, 2); },
+      [](Text line) { evaluate_list(line, symbols); },
+      megatron::read_layer_pattern,
+      megatron::read_pipeline_layout};
+  std::string_view rest = bytes;
+  for (const auto& parse : languages) {
+    const std::string line(take_line(rest));
+    if (!line.empty()) attempt([&] { parse(line); });
   }
+  chakra::default_group_file(bytes);
+}
+
+/// A `--set` on each line, for the values that have a syntax of their own.
+void parse_overrides(Text bytes) {
+  static const Settings job = load_settings(fixture("inputs-v1/job.yaml"));
+  Settings::Map values = job.values();
+  for (const std::string& line : split(bytes, "\n")) apply_override(values, line);
+  read_scenario(resolve_settings("input", std::move(values)));
 }
 
 /// A flag and its value on each line.
@@ -103,6 +139,18 @@ void parse_trace(Text bytes) {
   chakra::read_program({file, file}, pair, {});
 }
 
+/// One rank's trace through the engine, which shows what the readers let pass.
+void replay_trace(Text bytes) {
+  const std::string file = saved(bytes);
+  chakra::read_program({file}, {.dimensions = {1}, .is_lone_recording = true, .is_cluster = true},
+                       {});
+  try {
+    replay({.prefix = file, .overrides = {"cluster=dgx-h100"}});
+  } catch (const SimulationError&) {
+    return;  // A deadlock, which is an answer.
+  }
+}
+
 void parse_sheet(Text bytes) {
   std::vector<std::string> warnings;
   sheet_graph(saved(bytes, "input.csv"), {}, warnings);
@@ -111,8 +159,85 @@ void parse_sheet(Text bytes) {
 /// With the job that the sample was made for, so that its strategies are read too.
 void parse_plan(Text bytes) {
   read_plan_file(saved(bytes, "plan.json"));
-  read_scenario(load_settings(STEPCAST_SOURCE_DIR "/tests/fixtures/plan-v1/config.yaml",
-                              {"parallel.plan=plan.json"}));
+  read_scenario(load_settings(fixture("plan-v1/config.yaml"), {"parallel.plan=plan.json"}));
+}
+
+/// From the request to the files of `--out`.
+void plan_partition(const PartitionRequest& request) {
+  const PartitionProblem problem = read_partition_problem(request);
+  constexpr int most_devices = 16;  // More are only slower.
+  if (problem.devices > most_devices) return;
+  const partition::Partition found =
+      partition_graph(problem, {.mapping = partition::MappingKind::consecutive, .jobs = 1});
+  std::ostringstream out;
+  write_partition_json(out, {problem, found});
+  write_partition_summary(out, {problem, found});
+  OutputFiles never_committed;
+  add_partition_folder(never_committed, "plan", {problem, found});
+}
+
+/// Most inputs end at `read`, which is far quicker than resolving the settings.
+void parse_profile(const std::string& path,
+                   Profile (*read)(const fs::path&, const ProfileOptions&)) {
+  const int operators = length(read(path, {.bandwidth = 1_GBps}).graph.ops);
+  plan_partition({.graph = path, .stages = std::min(2, operators), .replicas = 2});
+  plan_partition({.graph = path, .objective = CutObjective::max_load});
+}
+
+/// The input takes the place of one of the three files.
+void parse_parmesan(Text bytes) {
+  const auto has = [&](const char* word) { return bytes.find(word) != std::string::npos; };
+  static const std::string nodes = read_file(fixture("profiles/net_nodes.csv"), 1_MiB);
+  static const std::string edges = read_file(fixture("profiles/net_edges.csv"), 1_MiB);
+  saved(has("link") ? bytes : edges, "net_edges.csv");
+  saved(bytes, "net_rawid_dict.txt");
+  parse_profile(saved(has("link") || has("model.") ? nodes : bytes, "net_nodes.csv"),
+                read_parmesan);
+}
+
+void parse_partition_overrides(Text bytes) {
+  plan_partition(
+      {.graph = fixture("profiles/net_nodes.csv"), .overrides = split(bytes, "\n"), .stages = 2});
+}
+
+/// Runs and timings, as far as `validate` takes them before it simulates.
+void parse_measurements(Text bytes) {
+  static const Device device = read_device(load_settings(fixture("inputs-v1/job.yaml")));
+  const Measurements all = read_measurements({saved(bytes)}, {});
+  for (const MeasuredRun& run : all.runs) read_scenario(run.settings);
+  for (const KernelMeasurement& timing : chosen_kernels(all, {})) bench_seconds(timing, device);
+  chosen_collectives(all, {});
+}
+
+/// All that `plot` and `report` make of a table, short of running gnuplot.
+void parse_results(Text bytes) {
+  const ResultTable table(bytes);
+  for (int kind = 0; kind < static_cast<int>(PlotKind::pipeline); ++kind)
+    attempt(
+        [&] { return draw_table(table, {static_cast<PlotKind>(kind)}).script(ImageFormat::svg); });
+  suitable_plots(table);
+  if (table.kind() == ResultTable::Kind::validation) return;
+  attempt([&] { return recommendation(table); });
+  attempt([&] { return assumptions_section(table, std::nullopt); });
+  const std::vector<Column> columns = figure_columns(table);
+  for (const ResultRow& row : table.rows()) {
+    std::string shown = table.layout(row) + remark_on(table, row);
+    for (const Column& column : columns) shown += column.shown(row);
+  }
+}
+
+/// The rows are then resumed as those of a sweep whose own two are invalid, and so take no time.
+void parse_journal(Text bytes) {
+  static const Study study(fixture("inputs-v1/study.yaml"), {"parallel.tp=3"});
+  static const std::string fingerprint = sweep_fingerprint(study);
+  const Journal given(saved(bytes));
+  fs::remove_all("swept");
+  {
+    Journal journal("swept/sweep.journal");
+    journal.start_anew(fingerprint);
+    for (const auto& [index, line] : given.earlier_rows()) journal.add(index, line);
+  }
+  run_sweep([] { return study; }, {.folder = "swept", .jobs = 1});
 }
 
 /// Those with a range, unless they make more work and not just larger numbers.
@@ -167,6 +292,33 @@ const std::map<std::string, Parser>& parsers() {
       {"config",
        {[](Text bytes) { read_scenario(load_settings(saved(bytes))); },
         {"inputs-v1/job.yaml", "inputs-v1/job.json", "results-v1/config.yaml"}}},
+      {"overrides", {parse_overrides, {"samples/overrides.txt"}}},
+      {"runs", {parse_measurements, {"inputs-v1/runs.csv"}}},
+      {"timings",
+       {parse_measurements,
+        {"inputs-v1/matmuls.csv", "inputs-v1/attention.csv", "inputs-v1/collectives.csv",
+         "samples/elementwise.csv"}}},
+      {"results",
+       {parse_results,
+        {"results-v1/results.csv", "results-v1/validation.csv", "samples/sweep.csv",
+         "samples/search.csv", "samples/comparison.csv"}}},
+      {"link-results",
+       {[](Text bytes) {
+          std::ignore = link_chart({bytes, "input", {"utilisation"}}).script(ImageFormat::svg);
+        },
+        {"samples/busy_links.csv"}}},
+      {"journal", {parse_journal, {"samples/journal.txt"}}},
+      {"parmesan",
+       {parse_parmesan,
+        {"profiles/net_nodes.csv", "profiles/net_edges.csv", "profiles/net_rawid_dict.txt"}}},
+      {"pipedream",
+       {[](Text bytes) { parse_profile(saved(bytes, "graph.txt"), read_pipedream); },
+        {"profiles/graph.txt"}}},
+      {"dnn-partitioning",
+       {[](Text bytes) { parse_profile(saved(bytes, "graph.json"), read_dnn_partitioning); },
+        {"profiles/graph.json"}}},
+      {"partition-overrides", {parse_partition_overrides, {"samples/partition_overrides.txt"}}},
+      {"replay", {replay_trace, {"samples/own-trace.et", "samples/recording.et"}}},
       {"sizes", {simulate_sizes, {"samples/sizes.txt"}}},
       {"study", {[](Text bytes) { Study(saved(bytes), {}); }, {"inputs-v1/study.yaml"}}},
       {"hugging-face",
@@ -193,7 +345,9 @@ const std::map<std::string, Parser>& parsers() {
       {"sheet", {parse_sheet, {"inputs-v1/sheet.csv"}}},
       {"plan", {parse_plan, {"plan-v1/plan.json"}}},
       {"trace",
-       {parse_trace, {"samples/trace.json", "samples/trace-v4.et", "samples/trace-v1.et"}}},
+       {parse_trace,
+        {"samples/trace.json", "samples/trace-v4.et", "samples/trace-v1.et", "samples/recording.et",
+         "samples/recording.et.gz"}}},
       {"groups",
        {[](Text bytes) { chakra::read_group_file(saved(bytes)); }, {"samples/groups.json"}}},
       {"astra-network",

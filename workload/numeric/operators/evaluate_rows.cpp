@@ -38,9 +38,9 @@ Rows one_hot(const Values& ids, const std::vector<int>& held) {
 Rows product(const Rows& a, const Rows& b) { return a.matrix().lazyProduct(b.matrix()); }
 
 /// RMSNorm is LayerNorm without taking out the mean.
-class Norm {
+class RowNorm {
  public:
-  Norm(const Rows& x, bool centred) : centred_(centred), normal_(without_mean(x)) {
+  RowNorm(const Rows& x, bool centred) : centred_(centred), normal_(without_mean(x)) {
     constexpr double epsilon = 1e-5;
     deviation_ = (normal_.square().rowwise().mean() + epsilon).sqrt();
     normal_.colwise() /= deviation_;
@@ -103,13 +103,13 @@ Rows single_result(const Invocation& call) {
   switch (kind) {
     case OpKind::layer_norm:
     case OpKind::rms_norm:
-      return Norm(first, centred).forward(rows_of(call, 1));
+      return RowNorm(first, centred).forward(rows_of(call, 1));
     case OpKind::layer_norm_grad:
     case OpKind::rms_norm_grad:
-      return Norm(rows_of(call, 1), centred).input_gradient(first, rows_of(call, 2));
+      return RowNorm(rows_of(call, 1), centred).input_gradient(first, rows_of(call, 2));
     case OpKind::layer_norm_gain_grad:
     case OpKind::rms_norm_gain_grad:
-      return Norm(rows_of(call, 1), centred).gain_gradient(first);
+      return RowNorm(rows_of(call, 1), centred).gain_gradient(first);
     case OpKind::softmax:
       return causal_softmax(call);
     case OpKind::softmax_grad:
