@@ -4,6 +4,7 @@ project(stepcast VERSION 0.1.0 DESCRIPTION "A simulator of distributed training"
 option(STEPCAST_TESTS "Build the tests" ON)
 option(STEPCAST_BENCHMARKS "Build the benchmarks" ON)
 option(STEPCAST_MPI "Spread sweeps over MPI ranks, if MPI is found" ON)
+option(STEPCAST_TSAN "Build for TSan, which needs the flags of the threads preset" OFF)
 option(STEPCAST_WARNINGS_AS_ERRORS "Fail on any compiler warning" OFF)
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
@@ -18,6 +19,10 @@ set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+if(CMAKE_UNITY_BUILD) # Each folder is then one unit, which reads its headers only once.
+  set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
+  set(CMAKE_DISABLE_PRECOMPILE_HEADERS ON)
+endif()
 
 # Aggregates leave out the members whose defaults suit. Fused multiply-add would make results
 # differ between processors.
@@ -25,6 +30,9 @@ add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wno-missing-field-initial
                     -ffp-contract=off)
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
   add_compile_options(-Wno-restrict) # GCC 12 warns falsely inside std::string.
+endif()
+if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+  add_compile_options(-Wno-deprecated-declarations) # Raised inside libstdc++ 12 and Boost 1.74.
 endif()
 if(STEPCAST_WARNINGS_AS_ERRORS)
   add_compile_options(-Werror)
@@ -67,6 +75,10 @@ folder_library(planner PUBLIC stepcast_scenario PRIVATE Boost::headers Eigen3::E
 if(MPI_CXX_FOUND)
   target_link_libraries(stepcast_planner PRIVATE MPI::MPI_CXX)
   set_source_files_properties(planner/sweep/team.cpp PROPERTIES COMPILE_DEFINITIONS STEPCAST_MPI)
+endif()
+if(STEPCAST_TSAN)
+  set_source_files_properties(planner/parallel.cpp PROPERTIES COMPILE_DEFINITIONS STEPCAST_TSAN
+                                                              COMPILE_OPTIONS -fno-sanitize=thread)
 endif()
 folder_library(results PUBLIC stepcast_planner PRIVATE Boost::headers fmt::fmt nlohmann_json::nlohmann_json)
 folder_library(cli PUBLIC stepcast_results PRIVATE Boost::program_options fmt::fmt)

@@ -7,6 +7,7 @@ add_custom_command(
   COMMAND protobuf::protoc "--cpp_out=${made}" "-I${schemas}" schema_v1.proto schema_v4.proto
   DEPENDS "${schemas}/schema_v1.proto" "${schemas}/schema_v4.proto")
 add_library(chakra_schemas STATIC "${made}/schema_v1.pb.cc" "${made}/schema_v4.pb.cc")
+set_target_properties(chakra_schemas PROPERTIES EXPORT_COMPILE_COMMANDS OFF) # So lint leaves it.
 target_compile_options(chakra_schemas PRIVATE -w)
 target_include_directories(chakra_schemas SYSTEM PUBLIC "${made}")
 target_link_libraries(chakra_schemas PUBLIC protobuf::libprotobuf-lite)

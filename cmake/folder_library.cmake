@@ -1,4 +1,4 @@
-# Nearly every file includes these. Lint runs without them precompiled, so a missing include shows.
+# Nearly every file includes these.
 set(common_headers <algorithm> <array> <chrono> <cmath> <filesystem> <functional> <map> <memory>
                    <numeric> <optional> <ostream> <set> <string> <variant> <vector> <fmt/format.h>)
 

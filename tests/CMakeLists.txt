@@ -6,10 +6,14 @@ include(GoogleTest)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/fuzz/fuzzer\\.cpp$")
+if(STEPCAST_TSAN)
+  list(FILTER sources INCLUDE REGEX "/tests/(support/(main|scratch)|planner/threads_test)\\.cpp$")
+endif()
 add_executable(stepcast_tests ${sources})
+set_target_properties(stepcast_tests PROPERTIES UNITY_BUILD_BATCH_SIZE 24) # To share among cores.
 target_include_directories(stepcast_tests PRIVATE .)
-# Their time is spent in the libraries, and at -O2 they take a third longer to compile.
-target_compile_options(stepcast_tests PRIVATE $<$<CONFIG:Release>:-O1>)
+# Their time is spent in the libraries, so optimising them fully costs more than it saves.
+target_compile_options(stepcast_tests PRIVATE $<IF:$<CONFIG:Debug>,-O0,-O1>)
 target_precompile_headers(stepcast_tests PRIVATE ${common_headers} <gmock/gmock.h> <nlohmann/json.hpp>
                                                  <rapidcheck.h>)
 target_compile_definitions(stepcast_tests PRIVATE STEPCAST_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
@@ -32,13 +36,13 @@ foreach(way prefix TGZ DEB)
            COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/install_test.sh" "${CMAKE_COMMAND}"
                    "${PROJECT_BINARY_DIR}" ${way})
   set_tests_properties(Install.WorksFromAnyFolder/${way} PROPERTIES SKIP_RETURN_CODE 77
-                                                                    RESOURCE_LOCK install)
+                       RESOURCE_LOCK install LABELS script)
 endforeach()
 
 # These need the program as a process of its own. Status 77 means that a tool is missing.
 function(add_script_test name script)
   add_test(NAME ${name} COMMAND "${PROJECT_SOURCE_DIR}/${script}" $<TARGET_FILE:stepcast> ${ARGN})
-  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 900)
+  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 900 LABELS script)
 endfunction()
 
 add_script_test(Examples.AreCurrent results/examples/refresh.sh --check)

@@ -11,7 +11,7 @@
 namespace stepcast::cli {
 namespace {
 
-void check_flags(const Request& request) {
+void check_run_flags(const Request& request) {
   if (request.has("explain") && request.format() == Format::csv) {
     throw InputError("--explain has no place in a row of CSV. Use --format text or json.");
   }
@@ -22,7 +22,7 @@ void check_flags(const Request& request) {
 
 int run(const Request& request) {
   const Format format = request.format();
-  check_flags(request);
+  check_run_flags(request);
   const Settings given = request.settings();
   const Scenario scenario = read_scenario(given);
   const EngineOptions options{.fold = !request.has("no-fold"),

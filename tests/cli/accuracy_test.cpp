@@ -7,19 +7,13 @@
 #include <nlohmann/json.hpp>
 
 #include "core/csv_table.h"
-#include "support/scratch.h"
+#include "support/json_results.h"
 
 namespace stepcast::test {
 namespace {
 
 using Json = nlohmann::json;
 using testing::HasSubstr;
-
-Json json_of(const std::string& command) {
-  const Exit exit = stepcast(command + " --format json");
-  EXPECT_EQ(exit.status, 0) << exit.err;
-  return Json::parse(exit.out);
-}
 
 void expect_refusal(const std::string& command, const std::string& message) {
   const Exit exit = stepcast(command);
@@ -68,7 +62,7 @@ TEST(Validate, ScoresEachSuiteAndTheirMean) {
         columns + row("a,", 4, 8, 1, fmt::format("{},{},true", time / 1.25, memory / 1.1)) +
             row("a,", 4, 8, 1, fmt::format("{},,false", time / 0.8)) +
             row("=b,", 4, 8, 1, fmt::format("{},,", time / 2)) + row("=b,", 4, 8, 3, "1,,"));
-  const Json found = json_of("validate runs.csv --out check");
+  const Json found = answer_of("validate runs.csv --out check");
   EXPECT_NEAR(found["time_error_percent"].get<double>(), (22.5 + 100) / 2, 1e-9);
   EXPECT_NEAR(found["time_bias_percent"].get<double>(), (2.5 + 100) / 2, 1e-9);
   EXPECT_NEAR(found["memory_error_percent"].get<double>(), 10, 1e-9);
@@ -79,7 +73,7 @@ TEST(Validate, ScoresEachSuiteAndTheirMean) {
   EXPECT_NEAR(rows.rows().at(1).number("time_error_percent"), -20, 1e-9);
   EXPECT_THAT(rows.rows().at(3).text("reason"), HasSubstr("runs.csv:5: parallel.tp is 3"));
   EXPECT_THAT(read("check/validation.csv"), HasSubstr(",'=b,"));
-  EXPECT_NEAR(json_of("validate runs.csv --suite a")["time_error_percent"].get<double>(), 22.5,
+  EXPECT_NEAR(answer_of("validate runs.csv --suite a")["time_error_percent"].get<double>(), 22.5,
               1e-9);
 }
 
@@ -90,7 +84,7 @@ TEST(Validate, RegretIsWhatThePredictedBestReallyLoses) {
   for (int layers = 2; layers <= 8; ++layers)
     table += row("a,s", layers, 8, 1, fmt::format("{},,", layers - 1));
   write("runs.csv", table);
-  EXPECT_NEAR(json_of("validate runs.csv")["regrets"][0]["regret_percent"].get<double>(), 10, 1e-9);
+  EXPECT_NEAR(answer_of("validate runs.csv")["regrets"][0]["regret_percent"].get<double>(), 10, 1e-9);
 }
 
 TEST(Validate, NamesWhatIsWrongWithATable) {
@@ -138,7 +132,7 @@ TEST(Calibrate, AFewSmallRunsPredictALargeOne) {
                  fmt::format("{},,", predict_row(layers, dp, tp, truth).step_seconds));
   write("runs.csv", table);
   const Json errors =
-      json_of("calibrate runs.csv --set software.dp_overlap=false --out mine")["errors"][0];
+      answer_of("calibrate runs.csv --set software.dp_overlap=false --out mine")["errors"][0];
   EXPECT_GT(errors["before_percent"], 15);
   EXPECT_LT(errors["after_percent"], 1);
   EXPECT_LT(errors["held_out_percent"], 3);
@@ -146,11 +140,11 @@ TEST(Calibrate, AFewSmallRunsPredictALargeOne) {
   write("large.yaml",
         "model: llama3-8b\ncluster: {base: mine/cluster.yaml}\nsoftware: mine/software.yaml\n"
         "training: {seq_len: 4096, global_batch: 64}\nparallel: {dp: 64, tp: 2}\n");
-  const Json large = json_of("run large.yaml");
+  const Json large = answer_of("run large.yaml");
   EXPECT_NEAR(large["step_time_s"].get<double>() / predict_row(32, 64, 2, truth).step_seconds, 1,
               0.03);
   EXPECT_EQ(large["evidence"], "runs");
-  EXPECT_NEAR(json_of("validate runs.csv --cluster mine/cluster.yaml --software mine/software.yaml")
+  EXPECT_NEAR(answer_of("validate runs.csv --cluster mine/cluster.yaml --software mine/software.yaml")
                   ["time_error_percent"]
                       .get<double>(),
               errors["after_percent"].get<double>(), 1e-6);
@@ -176,7 +170,7 @@ std::string all_gather_log() {
 /// Of the cluster that was written to mine/, against that log.
 double all_gather_ratio() {
   write("c.yaml", "cluster: mine/cluster.yaml");
-  const Json found = json_of("collective c.yaml --kind all_gather --ranks 16 --bytes 3GB");
+  const Json found = answer_of("collective c.yaml --kind all_gather --ranks 16 --bytes 3GB");
   return 1e6 * found["time_s"].get<double>() / micros(3e9);
 }
 
@@ -207,7 +201,7 @@ Json calibrated_job(const std::string& flags = "") {
         "model: {base: llama3-8b, layers: 4}\ncluster: {base: mine/cluster.yaml}\n"
         "software: mine/software.yaml\ntraining: {seq_len: 4096, global_batch: 64}\n"
         "parallel: {dp: 8}\n");
-  return json_of("run job.yaml " + flags);
+  return answer_of("run job.yaml " + flags);
 }
 
 double stated_error(const Json& run) {
@@ -218,7 +212,7 @@ TEST(Calibrate, LearnsAFabricFromNcclTests) {
   const Scratch scratch;
   write("nccl.txt", all_gather_log());
   expect_refusal("calibrate nccl.txt", "--cluster dgx-h100");
-  const Json errors = json_of("calibrate nccl.txt --cluster dgx-h100 --out mine")["errors"][0];
+  const Json errors = answer_of("calibrate nccl.txt --cluster dgx-h100 --out mine")["errors"][0];
   EXPECT_GT(errors["before_percent"], 40);
   EXPECT_LT(errors["held_out_percent"], 5);
   EXPECT_NEAR(all_gather_ratio(), 1, 0.05);
@@ -230,11 +224,11 @@ TEST(Calibrate, ASlowNetworkIsNotBlamedOnTheNode) {
   std::string table = "collective,ranks,nodes,bytes,time_us\n";
   for (std::int64_t bytes = 1 << 20; bytes <= std::int64_t{1} << 33; bytes *= 2) {
     const Json timing =
-        json_of(fmt::format("collective c.yaml --kind all_reduce --ranks 16 --bytes {}B", bytes));
+        answer_of(fmt::format("collective c.yaml --kind all_reduce --ranks 16 --bytes {}B", bytes));
     table += fmt::format("all_reduce,16,2,{},{}\n", bytes, 1e6 * timing["time_s"].get<double>());
   }
   write("nccl.csv", table);
-  json_of("calibrate nccl.csv --cluster dgx-h100 --out mine");
+  answer_of("calibrate nccl.csv --cluster dgx-h100 --out mine");
   const Settings truth = load_settings("c.yaml");
   const Settings fitted = load_settings("c.yaml", {"cluster=mine/cluster.yaml"});
   EXPECT_NEAR(fitted.number("cluster.scale_out.efficiency"), 0.5, 0.03);
@@ -282,7 +276,7 @@ TEST(Calibrate, TimingsFarFromThePresetLoseItsRuns) {
   for (const auto& [tflops, evidence] :
        {std::pair{650.0, "runs"}, {300.0, "device"}, {650e3, "none"}}) {
     write("gemm.csv", matmuls_at(tflops));
-    json_of("calibrate gemm.csv --cluster dgx-h100 --out mine");
+    answer_of("calibrate gemm.csv --cluster dgx-h100 --out mine");
     EXPECT_EQ(calibrated_job()["evidence"], evidence) << tflops;
   }
 }
@@ -301,7 +295,7 @@ TEST(Calibrate, RunsLeaveAloneWhatTimingsMeasured) {
   EXPECT_NEAR(all_gather_ratio(), 1, 0.05);
   write("c.yaml", "cluster: mine/cluster.yaml");
   const std::string with_runs = load_settings("c.yaml").text("cluster.device.sustained_rate");
-  json_of("calibrate gemm.csv --cluster dgx-h100 --out mine");
+  answer_of("calibrate gemm.csv --cluster dgx-h100 --out mine");
   EXPECT_EQ(load_settings("c.yaml").text("cluster.device.sustained_rate"), with_runs);
 }
 
@@ -309,11 +303,11 @@ TEST(Calibrate, MatmulsAreSustainedUnlessCalledBursts) {
   const Scratch scratch;
   for (const double tflops : {400, 550, 650, 750}) {
     write("gemm.csv", matmuls_at(tflops));
-    json_of("calibrate gemm.csv --cluster dgx-h100 --out mine");
+    answer_of("calibrate gemm.csv --cluster dgx-h100 --out mine");
     EXPECT_NEAR(written_tflops() / tflops, 1, 0.02);
   }
   write("gemm.csv", matmuls_at(750, "burst"));
-  json_of("calibrate gemm.csv --cluster dgx-h100 --out mine");
+  answer_of("calibrate gemm.csv --cluster dgx-h100 --out mine");
   EXPECT_LT(written_tflops(), 720);
 }
 
@@ -321,7 +315,7 @@ TEST(Calibrate, AdditionsGiveTheStreamingRate) {
   const Scratch scratch;
   // 1500 GB/s.
   write("add.csv", "op,min_bytes,time_us\nadd,3e9,2000\nadd,6e9,4000\nadd,9e9,6000\n");
-  json_of("calibrate add.csv --cluster dgx-h100 --out mine");
+  answer_of("calibrate add.csv --cluster dgx-h100 --out mine");
   EXPECT_NEAR(written_device().rates.stream_efficiency, 1500.0 / 3350, 0.02);
 }
 
@@ -332,13 +326,13 @@ TEST(Calibrate, OneRunIsMetAndItsSurpriseIsTheRange) {
   // A repeat of a run is no test of it.
   for (const std::string& rows : {run, fmt::format("{0}{0}{0}{0}", run)}) {
     write("runs.csv", columns + rows);
-    json_of("calibrate runs.csv --out mine");
+    answer_of("calibrate runs.csv --out mine");
     const Json job = calibrated_job();
     EXPECT_NEAR(job["step_time_s"].get<double>() / preset, 1.6, 0.03);
     EXPECT_NEAR(stated_error(job), 0.6, 0.005);
   }
   // Nor is a second calibration.
-  json_of(
+  answer_of(
       "calibrate runs.csv --cluster mine/cluster.yaml --software mine/software.yaml --out mine");
   EXPECT_NEAR(stated_error(calibrated_job()), 0.6, 0.005);
 }
@@ -367,10 +361,10 @@ TEST(Calibrate, ADeviceWithOtherRatesEarnsItsOwnEvidence) {
       "mine";
   const Scratch scratch;
   write("gemm.csv", "m,n,k,time_us\n64,64,64,5\n");
-  json_of(command);
+  answer_of(command);
   EXPECT_EQ(calibrated_job()["evidence"], "none");
   write("gemm.csv", matmuls_at(800));
-  json_of(command);
+  answer_of(command);
   EXPECT_EQ(calibrated_job()["evidence"], "device");
   EXPECT_EQ(calibrated_job("--set software=megatron")["evidence"], "device");
 }
@@ -378,7 +372,7 @@ TEST(Calibrate, ADeviceWithOtherRatesEarnsItsOwnEvidence) {
 TEST(Calibrate, ARowsSwitchesStayOutOfTheProfile) {
   const Scratch scratch;
   write("runs.csv", "software.attention," + columns + row("unfused,,", 4, 8, 1, "2,,"));
-  json_of("calibrate runs.csv --out mine");
+  answer_of("calibrate runs.csv --out mine");
   EXPECT_THAT(read("mine/software.yaml"), HasSubstr("attention: flash"));
 }
 
@@ -398,14 +392,14 @@ TEST(Calibrate, LearnsADeviceOfOnesOwnFromMatmuls) {
       "device: {name: npu, memory: 96 GiB, memory_bandwidth: 4 TB/s, flops: {bf16: 400 TFLOP/s}}");
   expect_refusal("calibrate gemm.csv --cluster npu.yaml", "Choose with --only: npu or other");
   const Json errors =
-      json_of("calibrate gemm.csv --cluster npu.yaml --only npu --out mine")["errors"][0];
+      answer_of("calibrate gemm.csv --cluster npu.yaml --only npu --out mine")["errors"][0];
   EXPECT_EQ(errors["count"], 36);
   EXPECT_LT(errors["held_out_percent"], 3);
 
   write("job.yaml",
         "model: llama3-8b\ntraining: {seq_len: 8192, global_batch: 1}\ncluster: mine/cluster.yaml");
-  EXPECT_EQ(json_of("run job.yaml --set cluster=npu.yaml")["evidence"], "none");
-  EXPECT_EQ(json_of("run job.yaml")["evidence"], "device");
+  EXPECT_EQ(answer_of("run job.yaml --set cluster=npu.yaml")["evidence"], "none");
+  EXPECT_EQ(answer_of("run job.yaml")["evidence"], "device");
   const Device device = read_device(load_settings("job.yaml"));
   EXPECT_NEAR(
       2 * 8192e3 * 8192 * 8.192 / in_seconds(kernel_time(MatmulShape{1, 8192, 8192, 8192}, device)),

@@ -8,13 +8,13 @@ namespace {
 using testing::ElementsAre;
 using testing::HasSubstr;
 
-const std::string job = R"(model: llama3-70b
+const std::string valid_job = R"(model: llama3-70b
 cluster: {base: dgx-h100, devices: 96}
 training: {seq_len: 4096, global_batch: 96}
 )";
 
 /// Status 2, one line on standard error, and nothing else anywhere.
-std::string refusal(const std::string& config,
+std::string config_refusal(const std::string& config,
                     const std::string& command = "run job.yaml --out out",
                     const std::vector<std::string>& more = {}) {
   const Scratch scratch;
@@ -28,19 +28,19 @@ std::string refusal(const std::string& config,
 }
 
 std::string refusal_of_set(const std::string& assignment) {
-  return refusal(job, "run job.yaml --out out --set", {assignment});
+  return config_refusal(valid_job, "run job.yaml --out out --set", {assignment});
 }
 
 TEST(BadInput, TheMessageHasThePlaceTheValuesAndAWayOut) {
-  EXPECT_EQ(refusal(job + "parallel:\n  tp: 6"),
+  EXPECT_EQ(config_refusal(valid_job + "parallel:\n  tp: 6"),
             "job.yaml:5: parallel.tp is 6, which does not divide model.heads (64). Try 4 or 8.");
-  EXPECT_EQ(refusal(job + "parallel: {dp: 4, tp: 8}"),
+  EXPECT_EQ(config_refusal(valid_job + "parallel: {dp: 4, tp: 8}"),
             "job.yaml:4: dp 4 x tp 8 x pp 1 x sp 1 needs 32 devices, but cluster.devices is 96. "
             "Remove parallel.dp or cluster.devices, and it follows from the other.");
-  EXPECT_EQ(refusal(job + "parallel: {pp: 5}"),
+  EXPECT_EQ(config_refusal(valid_job + "parallel: {pp: 5}"),
             "job.yaml:4: parallel.pp is 5, which does not divide cluster.devices / (tp x sp) (96). "
             "Try 4 or 6.");
-  EXPECT_EQ(refusal(job + "parallel:\n  scheduel: gpipe"),
+  EXPECT_EQ(config_refusal(valid_job + "parallel:\n  scheduel: gpipe"),
             "job.yaml:5: parallel.scheduel is not a known key. Did you mean parallel.schedule?");
   EXPECT_EQ(
       refusal_of_set("cluster.scale_out.bandwidth=400"),
@@ -80,17 +80,17 @@ TEST(BadInput, InAFile) {
       {"parallel: {schedule_file: order.csv}", "cannot read order.csv"},
   };
   for (const auto& [line, cause] : cases) {
-    EXPECT_THAT(refusal(job + line),
+    EXPECT_THAT(config_refusal(valid_job + line),
                 testing::AllOf(testing::StartsWith("job.yaml:4: "), HasSubstr(cause)));
   }
-  EXPECT_THAT(refusal(""), HasSubstr("job.yaml: it holds no keys"));
-  EXPECT_THAT(refusal(job + "---\n" + job), HasSubstr("job.yaml:5: a second YAML document"));
-  EXPECT_THAT(refusal(std::string(100'000, '[')), HasSubstr("not valid YAML"));
+  EXPECT_THAT(config_refusal(""), HasSubstr("job.yaml: it holds no keys"));
+  EXPECT_THAT(config_refusal(valid_job + "---\n" + valid_job), HasSubstr("job.yaml:5: a second YAML document"));
+  EXPECT_THAT(config_refusal(std::string(100'000, '[')), HasSubstr("not valid YAML"));
   for (const char* stray : {",", R"({"model": "llama3-8b"},)"})
-    EXPECT_THAT(refusal(stray), HasSubstr("a comma or other mark stands outside any value"));
-  EXPECT_THAT(refusal(job.substr(0, job.find("training"))),
+    EXPECT_THAT(config_refusal(stray), HasSubstr("a comma or other mark stands outside any value"));
+  EXPECT_THAT(config_refusal(valid_job.substr(0, valid_job.find("training"))),
               HasSubstr("training.seq_len is missing"));
-  EXPECT_THAT(refusal("base: job.yaml", "run llama3-70b --set model=job.yaml"),
+  EXPECT_THAT(config_refusal("base: job.yaml", "run llama3-70b --set model=job.yaml"),
               HasSubstr("circle"));
 }
 
@@ -138,7 +138,7 @@ TEST(BadInput, OnTheCommandLine) {
       {collective + "--bytes 1MB --ranks 97", "cluster.devices is 96, but --ranks is 97"},
       {collective + "--bytes 1MB --algorithm tree", "no tree algorithm for all_gather"},
   };
-  for (const auto& [command, cause] : cases) EXPECT_THAT(refusal(job, command), HasSubstr(cause));
+  for (const auto& [command, cause] : cases) EXPECT_THAT(config_refusal(valid_job, command), HasSubstr(cause));
 }
 
 }  // namespace

@@ -3,12 +3,12 @@
 #include <nlohmann/json.hpp>
 
 #include "scenario/config/presets.h"
-#include "support/scratch.h"
+#include "support/json_results.h"
 
 namespace stepcast::test {
 namespace {
 
-using Json = nlohmann::ordered_json;
+using Json = nlohmann::json;
 using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::StartsWith;
@@ -17,14 +17,8 @@ const std::string small_run =
     "run llama3-70b --set model.layers=4 --set cluster.devices=24 --set parallel.pp=2 "
     "--set training.global_batch=12 ";
 
-Json json_of(const std::string& command, const std::vector<std::string>& more = {}) {
-  const Exit exit = stepcast(command + " --format json", more);
-  EXPECT_EQ(exit.status, 0) << exit.err;
-  return Json::parse(exit.out);
-}
-
 TEST(Run, JsonHasThePromisedFieldsAndTheyAgree) {
-  const Json result = json_of("run llama3-70b");
+  const Json result = answer_of("run llama3-70b");
   for (const std::string& field :
        split("status reason devices dp tp pp sp ep micro_batch virtual_stages schedule zero "
              "recompute "
@@ -65,7 +59,7 @@ TEST(Run, NoFoldAndNoReusePrintTheSameBytes) {
 
 TEST(Run, AJobThatDoesNotFitIsAnAnswerAndItsRemediesWork) {
   const std::string too_big = "run llama3-70b --set training.micro_batch=2";
-  const Json result = json_of(too_big);
+  const Json result = answer_of(too_big);
   EXPECT_EQ(result["status"], "out_of_memory");
   EXPECT_THAT(result["reason"], StartsWith("stage 0 needs"));
   EXPECT_GT(result["step_time_s"], 0);
@@ -78,7 +72,7 @@ TEST(Run, AJobThatDoesNotFitIsAnAnswerAndItsRemediesWork) {
     ASSERT_GT(lines.size(), 1U);
     for (std::size_t line = 1; line < lines.size(); ++line) {
       const std::string flags = lines[line].substr(lines[line].find(" --set"));
-      EXPECT_EQ(json_of(command + flags)["fits"], true) << flags;
+      EXPECT_EQ(answer_of(command + flags)["fits"], true) << flags;
     }
   }
   EXPECT_THAT(stepcast("run llama3-70b --set cluster.device.memory=1GiB").out,
@@ -90,15 +84,16 @@ TEST(Run, OutWritesFilesThatReproduceTheRun) {
   const std::vector<std::string> odd{"--set", "name=null",
                                      "--set", "parallel.stage_split=[3, 1]",
                                      "--set", "model.name=#1: \"big\""};
-  const Json result = json_of(small_run + "--out out", odd);
+  const Json result = answer_of(small_run + "--out out", odd);
   EXPECT_THAT(scratch.files(), ElementsAre("out/config.yaml", "out/devices.csv", "out/links.csv",
                                            "out/results.csv"));
   EXPECT_THAT(read("out/config.yaml"), testing::Not(HasSubstr("base:")));
-  EXPECT_EQ(json_of("run out/config.yaml"), result);
+  const auto again = nlohmann::ordered_json::parse(stepcast("run out/config.yaml --format json").out);
+  EXPECT_EQ(Json(again), result);
   EXPECT_EQ(stepcast("run out/config.yaml --format csv").out, read("out/results.csv"));
 
   std::vector<std::string> scalars;
-  for (const auto& field : result.items()) {
+  for (const auto& field : again.items()) {
     if (!field.value().is_array()) scalars.push_back(field.key());
   }
   EXPECT_EQ(split(split(read("out/results.csv"), "\n")[0], ","), scalars);
@@ -123,13 +118,13 @@ TEST(Run, OutReplacesAnEarlierRunButNeverTheUsersOwnFile) {
 TEST(Run, ANameStaysTextInASpreadsheet) {
   const std::string csv = stepcast(small_run + "--format csv", {"--set", "name==SUM(1,\"2\")"}).out;
   EXPECT_THAT(csv, HasSubstr("\n\"'=SUM(1,\"\"2\"\")\",ok,"));
-  EXPECT_EQ(json_of(small_run, {"--set", "name=caf\xE9"})["name"], "caf\uFFFD");
+  EXPECT_EQ(answer_of(small_run, {"--set", "name=caf\xE9"})["name"], "caf\uFFFD");
 }
 
 TEST(Run, TheTimelineAgreesWithTheResult) {
   const Scratch scratch;
-  const Json result = json_of(small_run + "--trace trace.json");
-  EXPECT_EQ(result, json_of(small_run));
+  const Json result = answer_of(small_run + "--trace trace.json");
+  EXPECT_EQ(result, answer_of(small_run));
   const Json trace = Json::parse(read("trace.json"));
   double end = 0;
   double peak = 0;
@@ -148,7 +143,7 @@ TEST(Run, TheTimelineAgreesWithTheResult) {
 
 TEST(Run, TheExplanationAddsUpAndItsGainsAreReal) {
   for (const std::string& command : {small_run, small_run + "--set parallel.schedule=zb-1p"}) {
-    const Json result = json_of(command + " --explain");
+    const Json result = answer_of(command + " --explain");
     double path = 0;
     for (const Json& part : result["critical_path"]) path += part["time_s"].get<double>();
     EXPECT_NEAR(path, result["step_time_s"], 1e-9);
@@ -158,7 +153,7 @@ TEST(Run, TheExplanationAddsUpAndItsGainsAreReal) {
     EXPECT_LE(listed, result["peak_allocated_gib"]);
     EXPECT_GT(listed, 0.9 * result["peak_allocated_gib"].get<double>());
     EXPECT_EQ(result["doublings"][3]["step_time_s"],
-              json_of(command + " --set cluster.scale_out.bandwidth=800Gb/s")["step_time_s"]);
+              answer_of(command + " --set cluster.scale_out.bandwidth=800Gb/s")["step_time_s"]);
   }
 }
 
@@ -167,10 +162,10 @@ TEST(Run, AScheduleFromAFileEqualsTheBuiltInOne) {
   write("order.csv", "0F0,0F1,0B0,0F2,0B1,0F3,0B2,0B3\n1F0,1B0,1F1,1B1,1F2,1B2,1F3,1B3\n");
   const std::string overlapped = small_run + "--set software.pp_overlap=true ";
   const std::string custom = "--set parallel.schedule_file=order.csv";
-  EXPECT_EQ(json_of(overlapped + custom)["step_time_s"], json_of(overlapped)["step_time_s"]);
+  EXPECT_EQ(answer_of(overlapped + custom)["step_time_s"], answer_of(overlapped)["step_time_s"]);
   // The second stage takes the micro-batches in another order than they are sent.
   write("order.csv", "0F0,0F1,0F2,0F3,0B0,0B1,0B2,0B3\n1F3,1I3,1F0,1B0,1F2,1F1,1B1,1B2,1W3\n");
-  EXPECT_LT(json_of("verify" + small_run.substr(3) + custom)["max_error"], 1e-9);
+  EXPECT_LT(answer_of("verify" + small_run.substr(3) + custom)["max_error"], 1e-9);
   write("order.csv", "0F0,0B0,0F1,0F2,0F3,0B1,0B2,0B3\n1F1,1B1,1F0,1B0,1F2,1B2,1F3,1B3\n");
   EXPECT_THAT(stepcast(small_run + custom).err, StartsWith("order.csv: the schedule deadlocks"));
 }
@@ -180,25 +175,25 @@ TEST(Collective, NeedsOnlyACluster) {
   write("net.yaml",
         "software: ideal\ncluster: {scale_up: {size: 8, bandwidth: 50 GB/s, latency: 0 us}}");
   const Json result =
-      json_of("collective net.yaml --kind all_reduce --ranks 8 --bytes 100MB --algorithm direct");
+      answer_of("collective net.yaml --kind all_reduce --ranks 8 --bytes 100MB --algorithm direct");
   EXPECT_DOUBLE_EQ(result["time_s"], 3.5e-3);
   EXPECT_DOUBLE_EQ(result["bus_bytes_per_s"], 50e9);
   EXPECT_EQ(result["algorithm"], "direct");
   EXPECT_DOUBLE_EQ(
-      json_of("collective net.yaml --kind send --ranks 5 --bytes 1000000000")["time_s"], 0.02);
-  EXPECT_EQ(json_of("collective net.yaml --kind AllGather --ranks 1 --bytes 1GB")["time_s"], 0);
+      answer_of("collective net.yaml --kind send --ranks 5 --bytes 1000000000")["time_s"], 0.02);
+  EXPECT_EQ(answer_of("collective net.yaml --kind AllGather --ranks 1 --bytes 1GB")["time_s"], 0);
 }
 
 TEST(Collective, APresetsNicReachesItsPublishedRate) {
   // NVIDIA/nccl-tests, issue 290: a 400 Gb/s NIC gives 46 to 48 GB/s.
   EXPECT_NEAR(
-      json_of("collective llama3-70b --kind send --ranks 9 --bytes 10GB")["bus_bytes_per_s"], 47e9,
+      answer_of("collective llama3-70b --kind send --ranks 9 --bytes 10GB")["bus_bytes_per_s"], 47e9,
       1.5e9);
 }
 
 TEST(Verify, PassesOnEveryExample) {
   for (const std::string& example : preset_names("examples")) {
-    const Json result = json_of("verify " + example);
+    const Json result = answer_of("verify " + example);
     EXPECT_LT(result["max_error"], 1e-9);
     EXPECT_GT(result["tensors_compared"], 100);
   }

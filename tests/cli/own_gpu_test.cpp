@@ -6,19 +6,13 @@
 #include <nlohmann/json.hpp>
 
 #include "core/csv_table.h"
-#include "support/scratch.h"
+#include "support/json_results.h"
 
 namespace stepcast::test {
 namespace {
 
 using Json = nlohmann::json;
 using testing::HasSubstr;
-
-Json json_of(const std::string& command, const std::vector<std::string>& files = {}) {
-  const Exit exit = stepcast(command + " --format json", files);
-  EXPECT_EQ(exit.status, 0) << exit.err;
-  return Json::parse(exit.out);
-}
 
 /// A field of the row that has `name` in the column `label`.
 double figure(const Json& rows, const char* label, const std::string& name, const char* field) {
@@ -44,7 +38,7 @@ TEST(ValidateTimings, ScoresEachKindAtTheDevicesOwnRates) {
         "pass,kernel,batch,seq,heads,head_dim,causal,time_us\nfwd,,1,1000,1,100,0,100\n"
         "fwd+bwd,flash_attention_2,1,1000,1,100,0,2000\n");
   const std::string command = "validate m.csv a.csv --cluster c.yaml --software nanotron";
-  const Json timings = json_of(command + " --out check")["timings"];
+  const Json timings = answer_of(command + " --out check")["timings"];
   const auto bias = [&](const char* kind) {
     return figure(timings, "kind", kind, "time_bias_percent");
   };
@@ -83,7 +77,7 @@ TEST(CalibrateTimings, AFallbackKernelIsNotTakenForTheDevicesBest) {
   write("a.csv",
         "pass,kernel,batch,seq,heads,head_dim,time_us\nfwd,memory_efficient,4,8192,32,128,20000\n"
         "fwd,memory_efficient,1,16384,32,128,20000\nfwd,memory_efficient,16,4096,32,128,20000\n");
-  const Json costs = json_of("calibrate a.csv --cluster dgx-h100")["costs"];
+  const Json costs = answer_of("calibrate a.csv --cluster dgx-h100")["costs"];
   const auto cost = std::ranges::find_if(costs, [](const Json& row) {
     return row.at("key") == "cluster.device.attention_efficiency";
   });

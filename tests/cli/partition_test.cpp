@@ -200,7 +200,7 @@ TEST_F(PartitionCommand, ReadsAndWritesPipeDreamsGraph) {
   EXPECT_THAT(read("plan/net.graph.txt"), testing::StartsWith(last + " -- stage_id=1\n"));
 }
 
-Json node_of(int id, double latency, int colour, bool is_backward = false) {
+Json graph_node(int id, double latency, int colour, bool is_backward = false) {
   return {{"id", id},
           {"fpgaLatency", latency},
           {"size", 1},
@@ -215,7 +215,7 @@ TEST_F(PartitionCommand, ReadsAndWritesDnnPartitioningsJson) {
       {"maxFPGAs", 2},
       {"maxSizePerFPGA", 4},
       {"nodes",
-       {node_of(1, 1, 10), node_of(2, 2, 20), node_of(3, 4, 20, true), node_of(4, 2, 10, true)}},
+       {graph_node(1, 1, 10), graph_node(2, 2, 20), graph_node(3, 4, 20, true), graph_node(4, 2, 10, true)}},
       {"edges",
        {{{"sourceId", 1}, {"destId", 2}, {"cost", 0.25}},
         {{"sourceId", 2}, {"destId", 3}, {"cost", 7}},
@@ -292,7 +292,7 @@ TEST_F(PartitionCommand, ALimitAboveAPlansPeakCostsNothing) {
 TEST_F(PartitionCommand, DnnPartitioningsInputsAndOutputsAreNotAllReduced) {
   for (const bool is_of_layers : {true, false}) {
     Json graph{
-        {"nodes", {node_of(1, 0, 1), node_of(2, 1, 2), node_of(3, 1, 3), node_of(4, 2, 3, true)}}};
+        {"nodes", {graph_node(1, 0, 1), graph_node(2, 1, 2), graph_node(3, 1, 3), graph_node(4, 2, 3, true)}}};
     const double first = is_of_layers ? 7e6 : 10e6;
     graph["nodes"][0]["size"] = first;
     graph["nodes"][1]["size"] = is_of_layers ? 13e6 : 5e6;
@@ -309,7 +309,7 @@ TEST_F(PartitionCommand, DnnPartitioningsInputsAndOutputsAreNotAllReduced) {
 TEST_F(PartitionCommand, ReplacesOnlyFilesThatItWrote) {
   write_chain(2, "1000,2000,1,1", 1);
   write("net.json",
-        Json{{"nodes", Json::array({node_of(1, 1, 1)})}, {"edges", Json::array()}}.dump());
+        Json{{"nodes", Json::array({graph_node(1, 1, 1)})}, {"edges", Json::array()}}.dump());
   answer_of("partition net.json --out plan");
   write("plan/net_nodes.csv", "mine");
   EXPECT_THAT(refusal_of("partition net_nodes.csv --out plan"), HasSubstr("is there already"));

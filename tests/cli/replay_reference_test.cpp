@@ -14,14 +14,14 @@ namespace {
 namespace fs = std::filesystem;
 using testing::HasSubstr;
 
-const std::string reference = STEPCAST_SOURCE_DIR "/../shared/reference/chakra/";
+const std::string reference_traces = STEPCAST_SOURCE_DIR "/../shared/reference/chakra/";
 
 /// The files are reached through the link `peers`, since a command line is split at spaces.
 class ReplayReference : public testing::Test {
  protected:
   void SetUp() override {
-    if (!fs::exists(reference)) GTEST_SKIP() << reference << " is absent.";
-    fs::create_directory_symlink(reference, "peers");
+    if (!fs::exists(reference_traces)) GTEST_SKIP() << reference_traces << " is absent.";
+    fs::create_directory_symlink(reference_traces, "peers");
   }
 
   static std::string one_chunk(const std::string& folder) {

@@ -20,7 +20,7 @@ std::string replaced(std::string text, const std::string& from, const std::strin
   return text.replace(text.find(from), from.size(), to);
 }
 
-std::vector<double> column_of(const std::string& csv, const std::string& column) {
+std::vector<double> csv_column(const std::string& csv, const std::string& column) {
   const CsvTable table(csv, "output", {column});
   std::vector<double> numbers;
   for (const CsvTable::Row& row : table.rows()) numbers.push_back(row.number(column));
@@ -39,10 +39,10 @@ TEST(StoredFiles, ConfigsOfVersionOneKeepTheirMeaning) {
   for (const char* name : {"inputs-v1/job.yaml", "results-v1/config.yaml"}) {
     const Exit run = stepcast("run --format csv", {fixtures / name});
     EXPECT_EQ(run.err, "");
-    EXPECT_THAT(column_of(run.out, "dp"), ElementsAre(4));
+    EXPECT_THAT(csv_column(run.out, "dp"), ElementsAre(4));
     // Four of Llama 3 8B's layers, its two tables of 128,256 rows, and the last norm.
     constexpr double layer = 4096 * (2 * 4096 + 2 * 1024 + 3 * 14336 + 2);
-    EXPECT_THAT(column_of(run.out, "parameters"), ElementsAre(4 * layer + 4096 * (2 * 128256 + 1)));
+    EXPECT_THAT(csv_column(run.out, "parameters"), ElementsAre(4 * layer + 4096 * (2 * 128256 + 1)));
   }
 }
 
@@ -57,7 +57,7 @@ TEST(StoredFiles, ResultsStillHaveTheColumnsOfVersionOne) {
     EXPECT_THAT(columns(fs::path("new") / name),
                 testing::IsSupersetOf(columns(fixtures / "results-v1" / name)));
   }
-  EXPECT_THAT(column_of(read("new/validation.csv"), "measured_step_time_s"),
+  EXPECT_THAT(csv_column(read("new/validation.csv"), "measured_step_time_s"),
               ElementsAre(0.125, 12.25));
 
   fs::copy(fixtures / "results-v1", "old");
@@ -69,7 +69,7 @@ TEST(StoredFiles, TimingsOfVersionOneAreRead) {
   const Scratch scratch;
   fs::copy(fixtures / "inputs-v1", ".");
   const Exit timed = stepcast("validate attention.csv matmuls.csv --cluster dgx-h100 --format csv");
-  EXPECT_THAT(column_of(timed.out, "measured_time_us"),
+  EXPECT_THAT(csv_column(timed.out, "measured_time_us"),
               testing::Pointwise(testing::DoubleEq(), {480.5, 3620.25, 210.5, 1420.25}));
   EXPECT_EQ(stepcast("calibrate collectives.csv --cluster dgx-h100").status, 0);
 }

@@ -16,7 +16,7 @@ std::vector<Rank> ranks(int count, int first = 0, int stride = 1) {
   return members;
 }
 
-double seconds(const Fabric& fabric, Kind kind, std::optional<Algorithm> algorithm,
+double collective_seconds(const Fabric& fabric, Kind kind, std::optional<Algorithm> algorithm,
                const std::vector<Rank>& members, Bytes bytes) {
   const Topology topology(fabric);
   CollectiveOptions options;
@@ -35,39 +35,39 @@ TEST(Collectives, RingAndDirectMeetTheWireAndNoMore) {
   // 2 x 7/8 x 100 MB / 50 GB/s, on any wiring whose ports total 50 GB/s.
   for (const Wiring wiring : {Wiring::switched, Wiring::ring, Wiring::full_mesh}) {
     const Fabric fabric{8, wiring, {50_GBps}};
-    EXPECT_NEAR(seconds(fabric, Kind::all_reduce, Algorithm::ring, ranks(8), 100_MB), 3.5e-3,
+    EXPECT_NEAR(collective_seconds(fabric, Kind::all_reduce, Algorithm::ring, ranks(8), 100_MB), 3.5e-3,
                 exact);
-    EXPECT_NEAR(seconds(fabric, Kind::all_reduce, {}, ranks(8), 100_MB), 3.5e-3, exact);
+    EXPECT_NEAR(collective_seconds(fabric, Kind::all_reduce, {}, ranks(8), 100_MB), 3.5e-3, exact);
   }
   for (const Algorithm algorithm : {Algorithm::direct, Algorithm::halving_doubling}) {
-    EXPECT_NEAR(seconds(one_switch, Kind::all_reduce, algorithm, ranks(8), 100_MB), 3.5e-3, exact);
+    EXPECT_NEAR(collective_seconds(one_switch, Kind::all_reduce, algorithm, ranks(8), 100_MB), 3.5e-3, exact);
   }
 }
 
 TEST(Collectives, GatherScatterAndAllToAllTakeHalfOfAnAllReduce) {
   for (const Kind kind : {Kind::all_gather, Kind::reduce_scatter, Kind::all_to_all}) {
-    EXPECT_NEAR(seconds(one_switch, kind, {}, ranks(8), 100_MB), 1.75e-3, exact);
+    EXPECT_NEAR(collective_seconds(one_switch, kind, {}, ranks(8), 100_MB), 1.75e-3, exact);
   }
 }
 
 TEST(Collectives, BroadcastAndSendMoveTheWholeMessageOnce) {
-  EXPECT_NEAR(seconds(one_switch, Kind::broadcast, {}, ranks(8), 100_MB), 2e-3, exact);
-  EXPECT_NEAR(seconds(one_switch, Kind::broadcast, Algorithm::direct, ranks(8), 100_MB), 14e-3,
+  EXPECT_NEAR(collective_seconds(one_switch, Kind::broadcast, {}, ranks(8), 100_MB), 2e-3, exact);
+  EXPECT_NEAR(collective_seconds(one_switch, Kind::broadcast, Algorithm::direct, ranks(8), 100_MB), 14e-3,
               exact);
-  EXPECT_NEAR(seconds(one_switch, Kind::send_recv, {}, ranks(8), 100_MB), 2e-3, exact);
-  EXPECT_NEAR(seconds(nodes, Kind::send, {}, {9, 1}, 100_MB), 4e-3, exact);
+  EXPECT_NEAR(collective_seconds(one_switch, Kind::send_recv, {}, ranks(8), 100_MB), 2e-3, exact);
+  EXPECT_NEAR(collective_seconds(nodes, Kind::send, {}, {9, 1}, 100_MB), 4e-3, exact);
 }
 
 TEST(Collectives, SizesPass32Bits) {
   // Half of 12,935,233,536 bytes at 12.5 GB/s.
   const Fabric pair{1, Wiring::switched, {}, {100_Gbps}};
-  EXPECT_NEAR(seconds(pair, Kind::reduce_scatter, {}, ranks(2), Bytes(12'935'233'536)),
+  EXPECT_NEAR(collective_seconds(pair, Kind::reduce_scatter, {}, ranks(2), Bytes(12'935'233'536)),
               0.51740934144, exact);
 }
 
 TEST(Collectives, AGroupUsesTheNicsThatItHas) {
   const auto ring = [](const std::vector<Rank>& members) {
-    return seconds(nodes, Kind::all_gather, Algorithm::ring, members, 800_MB);
+    return collective_seconds(nodes, Kind::all_gather, Algorithm::ring, members, 800_MB);
   };
   // Each node takes in (n - 1)/n x 800 MB, over one 25 GB/s NIC for each member there.
   EXPECT_NEAR(ring(ranks(4, 0, 8)), 600e6 / 25e9, exact);
@@ -76,13 +76,13 @@ TEST(Collectives, AGroupUsesTheNicsThatItHas) {
   // Ranks 6 to 13 have two NICs in one node and six in the other.
   EXPECT_NEAR(ring(ranks(8, 6)), 700e6 / (2 * 25e9), exact);
   // All-to-all gains nothing from pooling: each rank sends half of its buffer to the other node.
-  EXPECT_NEAR(seconds(nodes, Kind::all_to_all, {}, ranks(16), 800_MB), 400e6 / 25e9, exact);
+  EXPECT_NEAR(collective_seconds(nodes, Kind::all_to_all, {}, ranks(16), 800_MB), 400e6 / 25e9, exact);
 }
 
 TEST(Collectives, LatenciesFollowEachAlgorithmsSteps) {
   // 32 ranks in 4 nodes, with hops of 1 us inside a node and 10 us between nodes.
   const auto latency_us = [](Algorithm algorithm) {
-    return 1e6 * seconds(nodes_with_latency, Kind::all_reduce, algorithm, ranks(32), Bytes());
+    return 1e6 * collective_seconds(nodes_with_latency, Kind::all_reduce, algorithm, ranks(32), Bytes());
   };
   EXPECT_NEAR(latency_us(Algorithm::ring), 2 * (28 * 1 + 3 * 10), 1e-6);
   EXPECT_NEAR(latency_us(Algorithm::tree), 2 * (7 * 1 + 2 * 10), 1e-6);
@@ -93,21 +93,21 @@ TEST(Collectives, LatenciesFollowEachAlgorithmsSteps) {
 
 TEST(Collectives, HierarchicalAndTreeByHand) {
   // Inside: 7/8 of 800 MB at 400 GB/s, twice. Between 4 nodes: 2 x 3/4 of 100 MB at 25 GB/s.
-  EXPECT_NEAR(seconds(nodes, Kind::all_reduce, Algorithm::hierarchical, ranks(32), 800_MB),
+  EXPECT_NEAR(collective_seconds(nodes, Kind::all_reduce, Algorithm::hierarchical, ranks(32), 800_MB),
               2 * 1.75e-3 + 6e-3, exact);
   // Each node sends twice the data, over 8 NICs.
-  EXPECT_NEAR(seconds(nodes, Kind::all_reduce, Algorithm::tree, ranks(32), 800_MB), 8e-3, exact);
+  EXPECT_NEAR(collective_seconds(nodes, Kind::all_reduce, Algorithm::tree, ranks(32), 800_MB), 8e-3, exact);
 }
 
 TEST(Collectives, ASmallGroupOnAFullMeshHasFewLinks) {
   // A pair has one link of seven: 10 GB/s of 70.
   const Fabric mesh{8, Wiring::full_mesh, {70_GBps}};
-  EXPECT_NEAR(seconds(mesh, Kind::all_reduce, {}, ranks(2), 100_MB), 10e-3, exact);
+  EXPECT_NEAR(collective_seconds(mesh, Kind::all_reduce, {}, ranks(2), 100_MB), 10e-3, exact);
 }
 
 TEST(Collectives, WithLatencyALargerClusterTakesLonger) {
   const auto all_reduce = [](int count) {
-    return seconds(nodes_with_latency, Kind::all_reduce, {}, ranks(count), 1_MiB);
+    return collective_seconds(nodes_with_latency, Kind::all_reduce, {}, ranks(count), 1_MiB);
   };
   // At best a step for each doubling: 6 more, both ways, at 10 us.
   EXPECT_GT(all_reduce(65'536), all_reduce(1024) + 119e-6);
@@ -126,18 +126,18 @@ TEST(Collectives, ALargeAllToAllIsOnePhaseOfAFewLinks) {
 TEST(Collectives, HalvingDoublingTakesAnyCount) {
   // 18 ranks, 6 in each of 3 nodes: 3 steps inside and 2 between, both ways.
   const Fabric sixes{6, Wiring::switched, {400_GBps, 1_us}, {25_GBps, 10_us}};
-  EXPECT_NEAR(seconds(sixes, Kind::all_reduce, Algorithm::halving_doubling, ranks(18), 900_MB),
+  EXPECT_NEAR(collective_seconds(sixes, Kind::all_reduce, Algorithm::halving_doubling, ranks(18), 900_MB),
               2 * (3e-6 + 750e6 / 400e9 + 20e-6 + 100e6 / 25e9), exact);
 }
 
 TEST(Collectives, ALargerGroupInsideOneDomainTakesLonger) {
   const Fabric pod{4096, Wiring::switched, {400_GBps, 1_us}};
-  EXPECT_NEAR(seconds(pod, Kind::all_reduce, {}, ranks(8), Bytes()), 6e-6, exact);
-  EXPECT_NEAR(seconds(pod, Kind::all_reduce, {}, ranks(4096), Bytes()), 24e-6, exact);
+  EXPECT_NEAR(collective_seconds(pod, Kind::all_reduce, {}, ranks(8), Bytes()), 6e-6, exact);
+  EXPECT_NEAR(collective_seconds(pod, Kind::all_reduce, {}, ranks(4096), Bytes()), 24e-6, exact);
 }
 
 TEST(Collectives, ANamedAlgorithmThatDoesNotExistIsRefused) {
-  EXPECT_THROW(seconds(nodes, Kind::all_gather, Algorithm::tree, ranks(8), 1_MB), InputError);
+  EXPECT_THROW(collective_seconds(nodes, Kind::all_gather, Algorithm::tree, ranks(8), 1_MB), InputError);
 }
 
 TEST(CollectivesProperty, NoAlgorithmBeatsTheWireAndTheChosenOneIsFastest) {
@@ -161,11 +161,11 @@ TEST(CollectivesProperty, NoAlgorithmBeatsTheWireAndTheChosenOneIsFastest) {
       const double foreign = kind == Kind::all_reduce && k < n ? 1 : 1 - k / n;
       bound = std::max(bound, foreign * 1e9 / (k * fabric.scale_out.bandwidth.per_second));
     }
-    const double best = seconds(fabric, kind, {}, members, 1000_MB);
+    const double best = collective_seconds(fabric, kind, {}, members, 1000_MB);
     RC_ASSERT(best >= bound - exact);
     for (const Algorithm algorithm : algorithms_for(kind)) {
       if (algorithm == Algorithm::nvls) continue;  // It does beat the wire.
-      RC_ASSERT(seconds(fabric, kind, algorithm, members, 1000_MB) >= best - exact);
+      RC_ASSERT(collective_seconds(fabric, kind, algorithm, members, 1000_MB) >= best - exact);
     }
   });
 }

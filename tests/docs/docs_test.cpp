@@ -11,7 +11,6 @@ namespace stepcast::test {
 namespace {
 
 namespace fs = std::filesystem;
-using Kind = ValueType::Kind;
 
 std::string page(const std::string& name) { return read(fs::path(STEPCAST_SOURCE_DIR) / name); }
 
@@ -31,8 +30,8 @@ std::vector<std::string> code_blocks(const std::string& language) {
 }
 
 std::string values_of(const ValueType& type) {
-  if (type.kind == Kind::flag) return "true, false";
-  if (type.kind == Kind::choice) return fmt::format("{}", fmt::join(type.choices, ", "));
+  if (type.kind == ValueType::Kind::flag) return "true, false";
+  if (type.kind == ValueType::Kind::choice) return fmt::format("{}", fmt::join(type.choices, ", "));
   return type.least.empty() ? "text" : fmt::format("{} to {}", type.least, type.most);
 }
 

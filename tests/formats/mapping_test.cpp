@@ -11,7 +11,7 @@ using testing::Contains;
 using testing::ElementsAre;
 using testing::HasSubstr;
 
-const std::string sizes =
+const std::string size_flags =
     "--num-layers 12 --hidden-size 1024 --num-attention-heads 16 --seq-length 512 "
     "--micro-batch-size 2 --vocab-size 1000 ";
 
@@ -31,7 +31,7 @@ void expect_keys(const std::string& text, const std::string& expected) {
   }
 }
 
-std::string refusal(const std::string& text) {
+std::string import_refusal(const std::string& text) {
   try {
     imported(text);
   } catch (const InputError& error) {
@@ -43,7 +43,7 @@ std::string refusal(const std::string& text) {
 TEST(MegatronFlags, AbsentFlagsTakeMegatronsDefaults) {
   // dp is 16 / 2, and a step has one micro-batch on each pipeline.
   expect_keys(
-      "torchrun --nproc_per_node=8 --nnodes 2 pretrain_gpt.py " + sizes +
+      "torchrun --nproc_per_node=8 --nnodes 2 pretrain_gpt.py " + size_flags +
           "--tensor-model-parallel-size 2",
       "cluster.devices=16; training.global_batch=16; model.ffn_hidden=4096; model.family=gpt;"
       "training.precision=fp32; parallel.zero=0; parallel.sequence_parallel=false;"
@@ -84,11 +84,11 @@ TEST(MegatronFlags, MapToKeys) {
        "--moe-tp-extend-ep",
        "parallel.ep=4; parallel.expert_tp=1"},
   };
-  for (const auto& [flags, keys] : cases) expect_keys(sizes + flags, keys);
+  for (const auto& [flags, keys] : cases) expect_keys(size_flags + flags, keys);
 }
 
 TEST(MegatronFlags, TheWorldSizeComesFromTheLauncherOrSlurm) {
-  const std::string job = " pretrain_gpt.py " + sizes;
+  const std::string job = " pretrain_gpt.py " + size_flags;
   expect_keys("#SBATCH -N 4\n#SBATCH --ntasks-per-node=8\nsrun python" + job, "cluster.devices=32");
   expect_keys("#SBATCH --nodes=3 --gres=gpu:a100:4\nsrun python" + job, "cluster.devices=12");
   expect_keys("#SBATCH --nodes=4\ntorchrun --nnodes ${SLURM_NNODES:-1} --nproc-per-node 2" + job,
@@ -96,12 +96,12 @@ TEST(MegatronFlags, TheWorldSizeComesFromTheLauncherOrSlurm) {
   expect_keys("#SBATCH -N 2 --ntasks-per-node 1 --gpus-per-node 8\nsrun $RUN" + job,
               "cluster.devices=16");
   expect_keys("torchrun --nnodes 1:4 --nproc-per-node 8" + job, "cluster.devices=");
-  expect_keys(sizes, "cluster.devices=; training.global_batch=");
+  expect_keys(size_flags, "cluster.devices=; training.global_batch=");
 }
 
 TEST(MegatronFlags, WhatIsLeftOutIsNamed) {
   const Imported config = imported(
-      "python pretrain_gpt.py " + sizes +
+      "python pretrain_gpt.py " + size_flags +
       "--global-batch-size 8 --lr 1 --optimizer sgd \\\n"
       "--tensor-model-parallel-size $TP --novelty --wandb-exp-name 'try --swiglu' --bf16 $MORE");
   EXPECT_THAT(config.unmodelled, ElementsAre("--optimizer sgd"));
@@ -114,13 +114,13 @@ TEST(MegatronFlags, WhatIsLeftOutIsNamed) {
 }
 
 TEST(MegatronFlags, LaunchesThatDifferLeaveTheDifferenceOpen) {
-  const std::string job = "python pretrain_gpt.py " + sizes;
+  const std::string job = "python pretrain_gpt.py " + size_flags;
   expect_keys("if [ -f x ]; then " + job + "--bf16; else " + job + "--fp16; fi",
               "training.precision=; model.layers=12");
 }
 
 TEST(MegatronFlags, OtherArchitecturesAreRefusedByName) {
-  EXPECT_EQ(refusal(sizes + "\n--mm-model model.json"),
+  EXPECT_EQ(import_refusal(size_flags + "\n--mm-model model.json"),
             "file:2: --mm-model is 'model.json', but a multimodal model is not modelled.");
   for (const std::string flags :
        {"--position-embedding-type alibi", "--squared-relu", "--hybrid-layer-pattern M-M",
@@ -129,10 +129,10 @@ TEST(MegatronFlags, OtherArchitecturesAreRefusedByName) {
         "--moe-layer-freq [1]*99999*99999 --num-experts 4", "--hidden-size big",
         "--window-size 8,8",
         "--pipeline-model-parallel-layout Et*12|m|L --pipeline-model-parallel-size 3"}) {
-    EXPECT_THAT(refusal(sizes + flags), HasSubstr("file:1: " + split(flags, " ")[0]));
+    EXPECT_THAT(import_refusal(size_flags + flags), HasSubstr("file:1: " + split(flags, " ")[0]));
   }
-  EXPECT_THAT(refusal("python pretrain_bert.py " + sizes), HasSubstr("pretrain_bert.py"));
-  EXPECT_THAT(refusal("model: llama3-8b"), HasSubstr("Is it the right file?"));
+  EXPECT_THAT(import_refusal("python pretrain_bert.py " + size_flags), HasSubstr("pretrain_bert.py"));
+  EXPECT_THAT(import_refusal("model: llama3-8b"), HasSubstr("Is it the right file?"));
 }
 
 TEST(MegatronLog, GivesItsArgumentsAndTheTokenizersSize) {
@@ -150,7 +150,7 @@ TEST(MegatronLog, GivesItsArgumentsAndTheTokenizersSize) {
       arguments + "--- end of arguments ---\n > padded vocab (size: 999) with 25 dummy tokens",
       "cluster.devices=8; model.hidden=64; model.vocab=999; model.biases=false; model.family=gpt;"
       "training.precision=bf16; parallel.sp_style=ulysses; model.experts=absent");
-  EXPECT_THAT(refusal(arguments), HasSubstr("file:9: the log ends inside its list of arguments"));
+  EXPECT_THAT(import_refusal(arguments), HasSubstr("file:9: the log ends inside its list of arguments"));
 }
 
 std::string hugging_face(const std::string& type, const std::string& more = "") {
@@ -183,15 +183,15 @@ TEST(HuggingFace, EachTypeBringsItsOwnParts) {
 }
 
 TEST(HuggingFace, RefusesByNameAndLine) {
-  EXPECT_THAT(refusal(hugging_face("gemma2")),
+  EXPECT_THAT(import_refusal(hugging_face("gemma2")),
               HasSubstr("file:1: model_type is \"gemma2\", which is not modelled"));
-  EXPECT_THAT(refusal(hugging_face("llama", R"(, "hidden_act": "relu")")),
+  EXPECT_THAT(import_refusal(hugging_face("llama", R"(, "hidden_act": "relu")")),
               HasSubstr("file:2: hidden_act"));
-  EXPECT_THAT(refusal(hugging_face("llama", R"(, "head_dim": "8")")), HasSubstr("whole number"));
-  EXPECT_THAT(refusal(hugging_face("llama", ",")), HasSubstr("file:2: this is not valid JSON"));
-  EXPECT_THAT(refusal(hugging_face("mixtral")), HasSubstr("num_local_experts is missing"));
+  EXPECT_THAT(import_refusal(hugging_face("llama", R"(, "head_dim": "8")")), HasSubstr("whole number"));
+  EXPECT_THAT(import_refusal(hugging_face("llama", ",")), HasSubstr("file:2: this is not valid JSON"));
+  EXPECT_THAT(import_refusal(hugging_face("mixtral")), HasSubstr("num_local_experts is missing"));
   EXPECT_THAT(
-      refusal(hugging_face("qwen2", R"(, "use_sliding_window": true, "max_window_layers": 2)")),
+      import_refusal(hugging_face("qwen2", R"(, "use_sliding_window": true, "max_window_layers": 2)")),
       HasSubstr("only some layers"));
 }
 

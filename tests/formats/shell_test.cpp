@@ -19,7 +19,7 @@ std::string last_command(const std::string& script) {
   return text;
 }
 
-std::string refusal(const std::string& script) {
+std::string script_refusal(const std::string& script) {
   try {
     shell::read_script(script, "job.sh");
   } catch (const InputError& error) {
@@ -80,12 +80,12 @@ TEST(Shell, ReadsSourcedFilesAndRunsNothing) {
 }
 
 TEST(Shell, RefusesBrokenAndEndlessScripts) {
-  EXPECT_THAT(refusal("A=1\nB=\"2\nC=3"), HasSubstr("job.sh:2: a \" in the word"));
-  EXPECT_THAT(refusal("if true; then\nA=1"),
+  EXPECT_THAT(script_refusal("A=1\nB=\"2\nC=3"), HasSubstr("job.sh:2: a \" in the word"));
+  EXPECT_THAT(script_refusal("if true; then\nA=1"),
               HasSubstr("job.sh:2: read as a shell script, this needs 'fi'"));
-  EXPECT_THAT(refusal("f() { f; f; }; f"), HasSubstr("too involved"));
-  EXPECT_THAT(refusal("A=x; f() { A=$A$A; f; }; f"), HasSubstr("grows beyond"));
-  EXPECT_THAT(refusal(std::string(10'000, '(')), HasSubstr("nested too deeply"));
+  EXPECT_THAT(script_refusal("f() { f; f; }; f"), HasSubstr("too involved"));
+  EXPECT_THAT(script_refusal("A=x; f() { A=$A$A; f; }; f"), HasSubstr("grows beyond"));
+  EXPECT_THAT(script_refusal(std::string(10'000, '(')), HasSubstr("nested too deeply"));
 }
 
 TEST(Shell, QuotedTextStaysText) {

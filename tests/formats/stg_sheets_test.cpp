@@ -12,14 +12,14 @@ namespace {
 namespace fs = std::filesystem;
 using testing::HasSubstr;
 
-const fs::path reference = STEPCAST_SOURCE_DIR "/../shared/reference/chakra";
+const fs::path stg_reference = STEPCAST_SOURCE_DIR "/../shared/reference/chakra";
 const std::string sizes =
     "--din 3072 --dout 2048 --dmodel 1024 --dff 4096 --batch 32 --seq 256 --head 16";
 
 class StgSheets : public testing::Test {
  protected:
   void SetUp() override {
-    if (!fs::exists(reference)) GTEST_SKIP() << "../shared is absent";
+    if (!fs::exists(stg_reference)) GTEST_SKIP() << "../shared is absent";
   }
 
  private:
@@ -81,13 +81,13 @@ void correct_weight_collectives(const CsvTable::Row& row, TraceTotals& totals) {
 }
 
 TEST_F(StgSheets, TotalsOf2024AreReproduced) {
-  const CsvTable table = CsvTable::read(reference / "results/stg_2024_rank_totals.csv", {"config"});
+  const CsvTable table = CsvTable::read(stg_reference / "results/stg_2024_rank_totals.csv", {"config"});
   std::vector<TraceTotals> ranks;
   int corrected = 0;
   for (const CsvTable::Row& row : table.rows()) {
     const int rank = std::stoi(row.text("rank"));
     if (rank == 0) {
-      std::vector<std::string> flags{"--sheets", reference / "stg_sheets/2024"};
+      std::vector<std::string> flags{"--sheets", stg_reference / "stg_sheets/2024"};
       for (const char* flag : {"dp", "tp", "sp", "pp", "weight_sharded", "num_stacks", "din",
                                "dout", "dmodel", "dff", "batch", "seq", "head"})
         flags.push_back(fmt::format("--{}={}", flag, row.text(flag)));
@@ -108,11 +108,11 @@ TEST_F(StgSheets, TotalsOf2024AreReproduced) {
 
 TEST_F(StgSheets, PrefillAndRecomputeTotalsAreReproduced) {
   const CsvTable table =
-      CsvTable::read(reference / "results/stg_2025_sheet_totals.csv", {"sheets"});
+      CsvTable::read(stg_reference / "results/stg_2025_sheet_totals.csv", {"sheets"});
   const std::string flags = "--compat stg-2024 --num_stacks 2 --dp 2 --tp 2 --sp 2 " + sizes;
   for (const CsvTable::Row& row : table.rows()) {
     const std::string& name = row.text("sheets");
-    const std::vector<std::string> sheets{"--sheets", reference / "stg_sheets/2025/module" / name};
+    const std::vector<std::string> sheets{"--sheets", stg_reference / "stg_sheets/2025/module" / name};
     if (name.starts_with("decoding")) {
       EXPECT_THAT(refusal_of("generate --output_dir o --output_name w " + flags, sheets),
                   HasSubstr("embedding.csv:2: row x: 1/sp cuts 1 into 2 parts"));
@@ -132,10 +132,10 @@ TEST_F(StgSheets, GradientsDerivedForPrefillCostWhatTheTrainingSheetsState) {
   const std::string flags = "--compat stg-2024 --num_stacks 2 --dp 2 --tp 2 --sp 2 " + sizes;
   const TraceTotals derived =
       generated_totals(flags + " --set training.forward_only=false",
-                       {"--sheets", reference / "stg_sheets/2025/module/prefilling_fullset"})
+                       {"--sheets", stg_reference / "stg_sheets/2025/module/prefilling_fullset"})
           .front();
   const TraceTotals written =
-      generated_totals(flags, {"--sheets", reference / "stg_sheets/2024/fullset"}).front();
+      generated_totals(flags, {"--sheets", stg_reference / "stg_sheets/2024/fullset"}).front();
   for (const char* total : {"num_ops", "all_reduce_size", "reduce_scatter_size"})
     EXPECT_EQ(derived.at(total), written.at(total)) << total;
 }
@@ -156,7 +156,7 @@ TEST_F(StgSheets, EachLoadsOrIsRefusedForItsError) {
       {".csv", ""}};
   int loaded = 0;
   for (const fs::directory_entry& entry :
-       fs::recursive_directory_iterator(reference / "stg_sheets")) {
+       fs::recursive_directory_iterator(stg_reference / "stg_sheets")) {
     const std::string path = entry.path();
     const auto known =
         std::ranges::find_if(errors, [&](const auto& each) { return path.ends_with(each.first); });
@@ -188,7 +188,7 @@ parallel: {dp: 4, tp: 2, pp: 2}
     const nlohmann::json answer = answer_of(
         routes ? "run job.yaml --set model.experts=4 --set model.top_k=2 --set parallel.ep=2"
                : "run job.yaml",
-        {"--set", fmt::format("model.sheets={}/stg_sheets/2025/{}", reference.string(), folder)});
+        {"--set", fmt::format("model.sheets={}/stg_sheets/2025/{}", stg_reference.string(), folder)});
     EXPECT_EQ(answer["parameters"], (2 * squares + 4) * square + (routes ? 2 * 1024 * 2 : 0))
         << folder;
     EXPECT_EQ(answer["stages"][0]["optimizer_gib"] == 0,
@@ -206,7 +206,7 @@ training: {seq_len: 256, global_batch: 1}
        {"2024/fullset", "2024/fully_sharded_fullset", "2025/module/fullset_recomp",
         "2025/module3/tpsp", "2025/module3/tpsp_gpt", "2025/module3/tp_gpt"}) {
     const Exit exit = stepcast("generate job.yaml --output_dir o --output_name w --compat stg-2024",
-                               {"--sheets", reference / "stg_sheets" / folder});
+                               {"--sheets", stg_reference / "stg_sheets" / folder});
     EXPECT_EQ(exit.status, 0) << exit.err;
     EXPECT_THAT(exit.err, testing::Not(HasSubstr("these rows run")));
   }
@@ -215,7 +215,7 @@ training: {seq_len: 256, global_batch: 1}
 TEST_F(StgSheets, ExpertsComeWithTheAttentionOfTheDenseModel) {
   std::vector<std::string> warnings;
   const stg::Flags flags{
-      {"sheets", reference / "stg_sheets/2025"}, {"model_type", "moe"}, {"num_stacks", "1"}};
+      {"sheets", stg_reference / "stg_sheets/2025"}, {"model_type", "moe"}, {"num_stacks", "1"}};
   const Scenario scenario = read_scenario(stg_settings(flags, {}, warnings));
   // 64 heads of queries and of output, 8 of keys and of values, each 128 wide. Then 8 experts of
   // two matrices, a router with 2 outputs, and the ends.

@@ -13,11 +13,11 @@
 #include "support/paper_topologies.h"
 #include "support/property.h"
 
-namespace stepcast::test {
+namespace stepcast::partition {
 namespace {
 
 using Json = nlohmann::json;
-using namespace partition;
+using namespace test;
 
 constexpr double none = std::numeric_limits<double>::infinity();
 const std::string published = STEPCAST_SOURCE_DIR "/../shared/reference/planning/";
@@ -386,4 +386,4 @@ TEST(PartitionPlans, OfPipeDreamsProfilesAreConvex) {
 }
 
 }  // namespace
-}  // namespace stepcast::test
+}  // namespace stepcast::partition

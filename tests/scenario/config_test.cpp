@@ -12,7 +12,7 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
 
-const std::string job = R"(model: llama3-70b
+const std::string base_config = R"(model: llama3-70b
 cluster: {base: dgx-h100, devices: 64}
 training: {seq_len: 4096, global_batch: 64}
 parallel:
@@ -21,7 +21,7 @@ parallel:
 )";
 
 TEST(Config, AValueComesFromSetThenTheFileThenTheProfileThenTheDefaults) {
-  const Job plain = scenario_of(job).job;
+  const Job plain = scenario_of(base_config).job;
   EXPECT_EQ(plain.layout.dp, 4);
   EXPECT_EQ(plain.layout.zero, 1);
   EXPECT_TRUE(plain.layout.sequence_parallel);
@@ -30,34 +30,34 @@ TEST(Config, AValueComesFromSetThenTheFileThenTheProfileThenTheDefaults) {
   EXPECT_EQ(plain.training.precision, DataType::bf16);
   EXPECT_EQ(plain.layout.schedule, ScheduleKind::one_f_one_b);
 
-  EXPECT_EQ(scenario_of(job + "software: ideal").job.layout.zero, 0);
-  EXPECT_EQ(scenario_of(job + "  zero: 2\nsoftware: ideal").job.layout.zero, 2);
-  EXPECT_EQ(scenario_of(job + "  zero: 2", {"parallel.zero=0", "parallel.zero=3"}).job.layout.zero,
+  EXPECT_EQ(scenario_of(base_config + "software: ideal").job.layout.zero, 0);
+  EXPECT_EQ(scenario_of(base_config + "  zero: 2\nsoftware: ideal").job.layout.zero, 2);
+  EXPECT_EQ(scenario_of(base_config + "  zero: 2", {"parallel.zero=0", "parallel.zero=3"}).job.layout.zero,
             3);
 }
 
 TEST(Config, FamiliesGiveTheirDefaults) {
-  const Model gpt = scenario_of(job, {"model=gpt3-175b"}).job.model;
+  const Model gpt = scenario_of(base_config, {"model=gpt3-175b"}).job.model;
   EXPECT_EQ(gpt.ffn_hidden, 49152);
   EXPECT_EQ(gpt.kv_heads, 96);
   EXPECT_EQ(gpt.head_dim, 128);
   EXPECT_TRUE(gpt.tied_embeddings && gpt.dropout);
-  const Model llama = scenario_of(job).job.model;
+  const Model llama = scenario_of(base_config).job.model;
   EXPECT_FALSE(llama.tied_embeddings || llama.dropout);
 }
 
 TEST(Config, CpIsSp) {
-  EXPECT_EQ(scenario_of(job + "  cp: 2").job.layout.sp, 2);
-  EXPECT_EQ(scenario_of(job + "  sp: 2", {"parallel.cp=4"}).job.layout.sp, 4);
-  EXPECT_THAT(scenario_of(job + "  order: tp-cp-ep-pp-dp").job.layout.order,
+  EXPECT_EQ(scenario_of(base_config + "  cp: 2").job.layout.sp, 2);
+  EXPECT_EQ(scenario_of(base_config + "  sp: 2", {"parallel.cp=4"}).job.layout.sp, 4);
+  EXPECT_THAT(scenario_of(base_config + "  order: tp-cp-ep-pp-dp").job.layout.order,
               ElementsAre("tp", "sp", "pp", "dp"));
-  EXPECT_THAT(scenario_of(job + "  order: [pp, dp, tp]").job.layout.order,
+  EXPECT_THAT(scenario_of(base_config + "  order: [pp, dp, tp]").job.layout.order,
               ElementsAre("pp", "dp", "tp", "sp"));
 }
 
 TEST(Config, TheStageSplitIsTheFirstThatIsPossible) {
   const auto rule = [](const std::string& layers) {
-    return scenario_of(job, {"model.layers=" + layers}).job.layout.split_rule;
+    return scenario_of(base_config, {"model.layers=" + layers}).job.layout.split_rule;
   };
   EXPECT_EQ(rule("8"), SplitRule::even);
   EXPECT_EQ(rule("6"), SplitRule::ends_count);
@@ -83,7 +83,7 @@ TEST(Config, APathIsRelativeToTheFileThatHoldsIt) {
 }
 
 TEST(Config, SettingASectionReplacesItButKeepsTheDeviceCount) {
-  const std::string slow = job + "cluster.scale_out.bandwidth: 8 Gb/s\nsoftware: ideal";
+  const std::string slow = base_config + "cluster.scale_out.bandwidth: 8 Gb/s\nsoftware: ideal";
   const Scenario replaced = scenario_of(slow, {"cluster=dgx-a100"});
   EXPECT_EQ(replaced.interconnect.fabric.scale_out.bandwidth, 200_Gbps);
   EXPECT_EQ(replaced.job.layout.dp, 4);
@@ -93,10 +93,10 @@ TEST(Config, SettingASectionReplacesItButKeepsTheDeviceCount) {
 }
 
 TEST(Config, AFileAsPeopleSaveItReadsLikeACleanOne) {
-  const std::string clean = scenario_of(job).settings.to_yaml();
+  const std::string clean = scenario_of(base_config).settings.to_yaml();
   std::string crlf;
   std::string utf16 = "\xFF\xFE";
-  for (const char c : job) {
+  for (const char c : base_config) {
     crlf += c == '\n' ? "\r\n" : std::string(1, c);
     utf16 += {c, '\0'};
   }
@@ -105,26 +105,26 @@ TEST(Config, AFileAsPeopleSaveItReadsLikeACleanOne) {
       "\t\"training\":{\"seq_len\":4096,\"global_batch\":64},\n\t\"parallel\": {\"tp\": 4, \"pp\": "
       "\"4\"}\n}";
   for (const std::string& saved :
-       {"\xEF\xBB\xBF" + crlf, utf16, json, "---\n" + job + "...\n",
-        job + "simulation:\n  # seed: 1\nsweep: {parallel.tp: [2, 4]}"}) {
+       {"\xEF\xBB\xBF" + crlf, utf16, json, "---\n" + base_config + "...\n",
+        base_config + "simulation:\n  # seed: 1\nsweep: {parallel.tp: [2, 4]}"}) {
     EXPECT_EQ(scenario_of(saved).settings.to_yaml(), clean);
   }
 }
 
 TEST(Config, WarnsOfWhatIsLegalButSurprising) {
-  EXPECT_THAT(scenario_of(job).warnings, IsEmpty());
-  EXPECT_THAT(scenario_of(job, {"parallel.tp=16"}).warnings,
+  EXPECT_THAT(scenario_of(base_config).warnings, IsEmpty());
+  EXPECT_THAT(scenario_of(base_config, {"parallel.tp=16"}).warnings,
               Contains(HasSubstr("tp groups of 16")));
-  EXPECT_THAT(scenario_of(job, {"parallel.order=dp-tp-pp"}).warnings,
+  EXPECT_THAT(scenario_of(base_config, {"parallel.order=dp-tp-pp"}).warnings,
               Contains(HasSubstr("tp groups")));
-  EXPECT_THAT(scenario_of(job, {"cluster=gb200-nvl72", "cluster.devices=128",
+  EXPECT_THAT(scenario_of(base_config, {"cluster=gb200-nvl72", "cluster.devices=128",
                                 "cluster.scale_up.aligned=false"})
                   .warnings,
               Contains(HasSubstr("72 or 144 devices")));
-  EXPECT_THAT(scenario_of(job, {"cluster=mi300x"}).warnings, Contains(HasSubstr("assumed")));
+  EXPECT_THAT(scenario_of(base_config, {"cluster=mi300x"}).warnings, Contains(HasSubstr("assumed")));
   const std::string own_cluster =
-      "cluster: {device: h100, scale_up: {size: 16, bandwidth: 100 GB/s}}\n" + job.substr(0, 18) +
-      job.substr(job.find("training"));
+      "cluster: {device: h100, scale_up: {size: 16, bandwidth: 100 GB/s}}\n" + base_config.substr(0, 18) +
+      base_config.substr(base_config.find("training"));
   EXPECT_THAT(scenario_of(own_cluster).warnings,
               ElementsAre(HasSubstr("scale_up.latency is not given")));
 }
@@ -144,7 +144,7 @@ TEST(Presets, EveryOneRunsAndEveryExampleFits) {
                                                       {"devices", "cluster.device="},
                                                       {"software", "software="}};
     const Prediction prediction =
-        predict(job, {key.at(preset.folder) + name,
+        predict(base_config, {key.at(preset.folder) + name,
                       name.ends_with("v100") ? "training.precision=fp16" : "name=job"});
     EXPECT_GT(prediction.mfu, 0.01);
     EXPECT_LT(prediction.mfu, 1);
@@ -168,7 +168,7 @@ TEST(Presets, DevicesMatchThePublishedTable) {
     for (const char c : line) c == ',' ? (void)cells.emplace_back() : cells.back().push_back(c);
     if (!clusters.contains(cells[0])) continue;
     const Scenario scenario =
-        scenario_of(job + "software: ideal", {"cluster=" + clusters.at(cells[0])});
+        scenario_of(base_config + "software: ideal", {"cluster=" + clusters.at(cells[0])});
     EXPECT_DOUBLE_EQ(scenario.device.peak.at(DataType::bf16).per_second,
                      std::stod(cells[4]) * 1e12);
     EXPECT_DOUBLE_EQ(in_gib(scenario.device.memory), std::stod(cells[9]));

@@ -15,7 +15,7 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using Overrides = std::vector<std::string>;
 
-const std::string llama = R"(
+const std::string ideal_llama = R"(
 model: llama3-8b
 cluster: {base: dgx-h100, scale_up: {latency: 0 us}, scale_out: {latency: 0 us}}
 training: {seq_len: 8192, global_batch: 4}
@@ -24,11 +24,11 @@ software: ideal
 constexpr double activation = 8192.0 * 4096 * 2;
 constexpr double logits = 8192.0 * 128'256;
 
-double seconds(const Overrides& overrides) { return predict(llama, overrides).step_seconds; }
+double step_seconds(const Overrides& overrides) { return predict(ideal_llama, overrides).step_seconds; }
 
 TEST(Profiles, ProjectionsOfOneInputAreOneMatmul) {
   // With tp 2: (4096 + 2 x 1024) / 2 for query, key and value, and 14336 for gate and up.
-  const Prediction prediction = predict(llama, {"parallel.tp=2", "software.fusion=false"});
+  const Prediction prediction = predict(ideal_llama, {"parallel.tp=2", "software.fusion=false"});
   std::multiset<std::array<std::int64_t, 3>> shapes;
   for (const Block& block : prediction.step.program.blocks) {
     for (const Task& task : block.tasks) {
@@ -46,14 +46,14 @@ TEST(Profiles, ProjectionsOfOneInputAreOneMatmul) {
 
 TEST(Profiles, BackwardHidesItsAllReducesBehindWeightGradients) {
   // Two of a layer's four, and the head's one. Each takes the activation at 450 GB/s.
-  const double saved = seconds({"parallel.tp=2"}) -
-                       seconds({"parallel.tp=2", "software.tp_hiding.without=backward"});
+  const double saved = step_seconds({"parallel.tp=2"}) -
+                       step_seconds({"parallel.tp=2", "software.tp_hiding.without=backward"});
   EXPECT_NEAR(saved, 4 * (2 * 32 + 1) * activation / 450e9, 1e-8);
 }
 
 TEST(Profiles, AScatteredSendCarriesAPartAndIsGathered) {
   const Prediction prediction =
-      predict(llama, {"parallel.tp=8", "parallel.pp=2", "software.pp_scatter=true"});
+      predict(ideal_llama, {"parallel.tp=8", "parallel.pp=2", "software.pp_scatter=true"});
   std::map<std::string, double> bytes;
   for (const CommunicationTotal& total : communication_totals(prediction.step.program, 0))
     bytes[total.axis + " " + std::string(name_of(total.kind))] =
@@ -65,13 +65,13 @@ TEST(Profiles, AScatteredSendCarriesAPartAndIsGathered) {
 TEST(Profiles, TheLossCostsItsSweepsOverTheLogits) {
   // Against one kernel on bf16: the cast moves 6 bytes a logit, and each pass reads 2 more.
   // Unfused, forward makes 7 more sweeps of 4.
-  const double fused = seconds({"software.loss=fused"});
-  EXPECT_NEAR(seconds({}) - fused, 4 * logits * (6 + 2 + 2) / 3350e9, 1e-8);
-  EXPECT_NEAR(seconds({"software.loss=unfused"}) - seconds({}), 4 * logits * 28 / 3350e9, 1e-8);
+  const double fused = step_seconds({"software.loss=fused"});
+  EXPECT_NEAR(step_seconds({}) - fused, 4 * logits * (6 + 2 + 2) / 3350e9, 1e-8);
+  EXPECT_NEAR(step_seconds({"software.loss=unfused"}) - step_seconds({}), 4 * logits * 28 / 3350e9, 1e-8);
 }
 
 TEST(Profiles, BufferedGradientsTakeTwoMoreBytesAParameter) {
-  const Prediction prediction = predict(llama, {"software.gradient_accumulation=buffered"});
+  const Prediction prediction = predict(ideal_llama, {"software.gradient_accumulation=buffered"});
   EXPECT_EQ(prediction.overall.memory.live.use[MemoryKind::gradients], Bytes(6) * 8'030'261'248);
 }
 
@@ -86,19 +86,19 @@ TEST(Profiles, SplittingByWeightsFillsEachShareInTurn) {
 }
 
 TEST(Profiles, TheHostDelaysEachStepAndEachPassThatItCannotRunAheadOf) {
-  EXPECT_NEAR(seconds({"software.step_overhead=7 ms"}) - seconds({}), 7e-3, 1e-9);
+  EXPECT_NEAR(step_seconds({"software.step_overhead=7 ms"}) - step_seconds({}), 7e-3, 1e-9);
   // Without a pipeline only the first pass waits. In a blocking one, of one micro-batch, all four
   // do.
-  EXPECT_NEAR(seconds({"software.pass_overhead=1 ms"}) - seconds({}), 1e-3, 1e-9);
-  EXPECT_NEAR(seconds({"software.pass_overhead=1 ms", "parallel.pp=2", "training.global_batch=1"}) -
-                  seconds({"parallel.pp=2", "training.global_batch=1"}),
+  EXPECT_NEAR(step_seconds({"software.pass_overhead=1 ms"}) - step_seconds({}), 1e-3, 1e-9);
+  EXPECT_NEAR(step_seconds({"software.pass_overhead=1 ms", "parallel.pp=2", "training.global_batch=1"}) -
+                  step_seconds({"parallel.pp=2", "training.global_batch=1"}),
               3e-3, 1e-9);
 }
 
 TEST(Profiles, TheAllocatorKeepsSpareBlocks) {
   // The largest passing tensor is the fp32 logits, of which a tp rank has half.
   const PeakMemory peak =
-      predict(llama,
+      predict(ideal_llama,
               {"parallel.tp=2", "parallel.sequence_parallel=true", "software.tp_overlap=true",
                "software.allocator_spare_blocks=3", "software.allocator_tp_buffers=5"})
           .overall.memory;
@@ -108,7 +108,7 @@ TEST(Profiles, TheAllocatorKeepsSpareBlocks) {
 TEST(Profiles, AJobRunsAtItsSlowestDevice) {
   // The expected largest of 100 normal draws is 2.508 deviations above the mean (Harter, 1961).
   const auto rate = [](const char* devices) {
-    return scenario_of(llama, {"software=megatron", "cluster.device.speed_spread=0.1",
+    return scenario_of(ideal_llama, {"software=megatron", "cluster.device.speed_spread=0.1",
                                "training.global_batch=100", devices})
         .device.rates.sustained_rate;
   };
@@ -117,7 +117,7 @@ TEST(Profiles, AJobRunsAtItsSlowestDevice) {
 
 TEST(Profiles, ARackIsFilledOnlyAsFarAsGroupsStayWhole) {
   const auto used = [](const char* dp, const char* tp) {
-    return scenario_of(llama, {"cluster=gb200-nvl72", "training.global_batch=2520e3", dp, tp})
+    return scenario_of(ideal_llama, {"cluster=gb200-nvl72", "training.global_batch=2520e3", dp, tp})
         .interconnect.fabric.domain_size;
   };
   EXPECT_EQ(used("parallel.dp=16", "parallel.tp=8"), 64);

@@ -15,7 +15,7 @@ Device device(const KernelRates& rates) {
           .rates = rates};
 }
 
-double micros(const Kernel& kernel, const KernelRates& rates) {
+double kernel_micros(const Kernel& kernel, const KernelRates& rates) {
   return 1e6 * in_seconds(kernel_time(kernel, device(rates)));
 }
 
@@ -25,14 +25,14 @@ constexpr double tile_us = 2 * 256 * 128 / 1e6;
 TEST(Kernels, AMatmulRunsItsTilesInWaves) {
   const KernelRates rates{.multiprocessors = 100};
   // 100 tiles are one wave, and 400 are four.
-  EXPECT_NEAR(micros(MatmulShape{1, 2560, 1280, 1000}, rates), 1000 * tile_us, 1e-5);
-  EXPECT_NEAR(micros(MatmulShape{4, 2560, 1280, 1000}, rates), 4000 * tile_us, 1e-5);
+  EXPECT_NEAR(kernel_micros(MatmulShape{1, 2560, 1280, 1000}, rates), 1000 * tile_us, 1e-5);
+  EXPECT_NEAR(kernel_micros(MatmulShape{4, 2560, 1280, 1000}, rates), 4000 * tile_us, 1e-5);
   // 410 tiles leave 0.9 of a fifth wave idle, half of which is won back. Tiles of half the size
   // would lose only 0.4 of their waves, but they load a third more: 8.6 / 2 x (1 + 0.08 / 3).
-  EXPECT_NEAR(micros(MatmulShape{1, 2560, 5248, 1000}, rates),
+  EXPECT_NEAR(kernel_micros(MatmulShape{1, 2560, 5248, 1000}, rates),
               4.3 * (1 + 0.08 / 3) * 1000 * tile_us, 1e-5);
   // One 64 x 64 tile keeps one multiprocessor busy, and loads 8/3 as much for each product.
-  EXPECT_NEAR(micros(MatmulShape{1, 8, 8, 1000}, rates), 1000 * tile_us / 8 * (1 + 0.08 * 5 / 3),
+  EXPECT_NEAR(kernel_micros(MatmulShape{1, 8, 8, 1000}, rates), 1000 * tile_us / 8 * (1 + 0.08 * 5 / 3),
               1e-5);
 }
 
@@ -43,21 +43,21 @@ TEST(Kernels, AShortSumPaysForItsStartAndALongOneForThrottling) {
                           .fp8_speed = 0.9,
                           .sustained_rate = 0.5};
   // 2 x 10^6 x (100 + 100) FLOPs at 40 TFLOP/s.
-  EXPECT_NEAR(micros(MatmulShape{1, 1000, 1000, 100}, rates), 3 + 10, 1e-5);
+  EXPECT_NEAR(kernel_micros(MatmulShape{1, 1000, 1000, 100}, rates), 3 + 10, 1e-5);
   // In fp8 the start is worth 200, and the rate is 72 TFLOP/s.
-  EXPECT_NEAR(micros(MatmulShape{1, 1000, 1000, 160, DataType::fp8}, rates), 3 + 10, 1e-5);
+  EXPECT_NEAR(kernel_micros(MatmulShape{1, 1000, 1000, 160, DataType::fp8}, rates), 3 + 10, 1e-5);
   // Three of four pieces are three kernels.
   EXPECT_NEAR(
-      micros(MatmulShape{.m = 1000, .n = 1000, .k = 100, .share = 0.75, .pieces = 4}, rates),
+      kernel_micros(MatmulShape{.m = 1000, .n = 1000, .k = 100, .share = 0.75, .pieces = 4}, rates),
       3 * 3 + 7.5, 1e-5);
 }
 
 TEST(Kernels, MemoryBoundKernelsHaveThreeSpeeds) {
   const KernelRates rates{
       .memory_efficiency = 0.5, .stream_efficiency = 0.8, .elementwise_speed = 0.25};
-  EXPECT_NEAR(micros(MatmulShape{.traffic = 100_MB}, rates), 200, 1e-5);
-  EXPECT_NEAR(micros(Roofline{.traffic = 100_MB}, rates), 125, 1e-5);
-  EXPECT_NEAR(micros(Roofline{.traffic = 100_MB, .streams = false}, rates), 500, 1e-5);
+  EXPECT_NEAR(kernel_micros(MatmulShape{.traffic = 100_MB}, rates), 200, 1e-5);
+  EXPECT_NEAR(kernel_micros(Roofline{.traffic = 100_MB}, rates), 125, 1e-5);
+  EXPECT_NEAR(kernel_micros(Roofline{.traffic = 100_MB, .streams = false}, rates), 500, 1e-5);
 }
 
 TEST(Kernels, AttentionCountsBlocksOfScores) {
@@ -68,11 +68,11 @@ TEST(Kernels, AttentionCountsBlocksOfScores) {
   // A head has 8 rows with 1 to 8 blocks, 36 in all, and 2 more for each row's start.
   AttentionShape shape{4, 25, 1024, 1024, 128, 128};
   const double block_us = 2 * 128 * 128 / 1e6;
-  EXPECT_NEAR(micros(shape, rates), (36 + 16) * block_us * (256 + 44), 1e-5);
+  EXPECT_NEAR(kernel_micros(shape, rates), (36 + 16) * block_us * (256 + 44), 1e-5);
   shape.backward = true;
-  EXPECT_NEAR(micros(shape, rates), (36 + 16) * block_us * (640 + 44) / 0.5, 1e-5);
+  EXPECT_NEAR(kernel_micros(shape, rates), (36 + 16) * block_us * (640 + 44) / 0.5, 1e-5);
   // A lone head takes as long as its longest row.
-  EXPECT_NEAR(micros(AttentionShape{1, 1, 1024, 1024, 128, 128}, rates), (8 + 2) * block_us * 300,
+  EXPECT_NEAR(kernel_micros(AttentionShape{1, 1, 1024, 1024, 128, 128}, rates), (8 + 2) * block_us * 300,
               1e-5);
 }
 
@@ -90,8 +90,8 @@ TEST(KernelsProperty, NoneBeatsThePeakAndMoreWorkIsNeverFaster) {
     longer.keys += draw(1, 300);
     for (const auto& [less, more] :
          {std::pair<Kernel, Kernel>{matmul, wider}, {attention, longer}}) {
-      RC_ASSERT(micros(less, rates) >= flops_of(less).count / 100e6 - 1e-5);
-      RC_ASSERT(micros(more, rates) >= micros(less, rates));
+      RC_ASSERT(kernel_micros(less, rates) >= flops_of(less).count / 100e6 - 1e-5);
+      RC_ASSERT(kernel_micros(more, rates) >= kernel_micros(less, rates));
     }
   });
 }

@@ -190,7 +190,7 @@ TEST(FoldingProperty, NeitherFoldingNorReuseChangesAnyRanksTimesOrMemory) {
             << " folded unevenly, " << reused << " with reuse\n";
 }
 
-const std::string llama = R"(
+const std::string folded_llama = R"(
 model: llama3-8b
 cluster: dgx-h100
 training: {seq_len: 1024, global_batch: 7680}
@@ -198,12 +198,12 @@ training: {seq_len: 1024, global_batch: 7680}
 
 TEST(Folding, AnAlignedLayoutHasOneClassAStageAtAnySize) {
   for (const char* dp : {"parallel.dp=2", "parallel.dp=7680"}) {
-    EXPECT_EQ(predict(llama, {"parallel.tp=8", "parallel.pp=4", dp}).outcome.classes.size(), 4U);
+    EXPECT_EQ(predict(folded_llama, {"parallel.tp=8", "parallel.pp=4", dp}).outcome.classes.size(), 4U);
   }
 }
 
 TEST(Folding, AHalfUsedNodeIsAClassOfItsOwn) {
-  const Outcome outcome = predict(llama, {"parallel.tp=4", "parallel.dp=3"}).outcome;
+  const Outcome outcome = predict(folded_llama, {"parallel.tp=4", "parallel.dp=3"}).outcome;
   const std::vector<Folding::RankClass>& classes = outcome.folding.rank_classes();
   ASSERT_EQ(classes.size(), 2U);
   EXPECT_EQ(classes[0].size, 8);
@@ -212,7 +212,7 @@ TEST(Folding, AHalfUsedNodeIsAClassOfItsOwn) {
 
 TEST(Reuse, AMicroBatchCostsAFewEventsHoweverDeepItsChunks) {
   const auto events = [](const std::string& batch) {
-    return predict(llama, {"parallel.tp=8", "parallel.pp=2", "training.global_batch=" + batch})
+    return predict(folded_llama, {"parallel.tp=8", "parallel.pp=2", "training.global_batch=" + batch})
         .outcome.events;
   };
   // Each has some 2,000 kernels and collectives.

@@ -22,7 +22,7 @@ std::string text_of(const std::vector<Action>& actions) {
   return text;
 }
 
-void expect_refusal(const Schedule& schedule, const std::string& cause) {
+void expect_illegal(const Schedule& schedule, const std::string& cause) {
   EXPECT_THAT([&] { check_schedule(schedule); }, ThrowsMessage<InputError>(HasSubstr(cause)));
 }
 
@@ -56,21 +56,21 @@ TEST(ScheduleChecker, NamesWhatIsWrong) {
   const Schedule good = make_schedule(ScheduleKind::one_f_one_b, {2, 2});
   Schedule bad = good;
   bad.stages[1].pop_back();
-  expect_refusal(bad, "lacks the pass 1B1");
+  expect_illegal(bad, "lacks the pass 1B1");
 
   bad = good;
   bad.stages[0].push_back({Action::Kind::weight_gradient, 0, 0});
-  expect_refusal(bad, "has the pass 0W0 twice");
+  expect_illegal(bad, "has the pass 0W0 twice");
 
   bad = good;
   bad.stages[0][0].chunk = 1;
-  expect_refusal(bad, "gives stage 0 the pass 1F0");
+  expect_illegal(bad, "gives stage 0 the pass 1F0");
 
   // Stage 0 wants a gradient before it sends the activation that stage 1 wants first.
   bad = good;
   std::swap(bad.stages[0][1], bad.stages[0][2]);
   std::swap(bad.stages[1][1], bad.stages[1][2]);
-  expect_refusal(bad, "Stage 0 waits at 0B0 for 1I0. Stage 1 waits at 1F1 for 0F1.");
+  expect_illegal(bad, "Stage 0 waits at 0B0 for 1I0. Stage 1 waits at 1F1 for 0F1.");
 }
 
 TEST(ScheduleChecker, TakesSplitBackwardPassesAndSeveralChunksAStage) {
@@ -83,7 +83,7 @@ TEST(ScheduleChecker, TakesSplitBackwardPassesAndSeveralChunksAStage) {
                        {Kind::weight_gradient, 0, 2}};
   EXPECT_NO_THROW(check_schedule(v_shape));
   std::swap(v_shape.stages[0][2], v_shape.stages[0][4]);
-  expect_refusal(v_shape, "waits at 2W0 for 2I0");
+  expect_illegal(v_shape, "waits at 2W0 for 2I0");
 }
 
 TEST(Schedule, InterleavedFollowsMegatron) {

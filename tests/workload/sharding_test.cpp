@@ -24,14 +24,14 @@ std::vector<std::string> movements(const Graph& graph, Pick pick) {
   return found;
 }
 
-bool forward(Phase phase) { return phase == Phase::forward; }
+bool in_forward(Phase phase) { return phase == Phase::forward; }
 
 std::vector<std::string> path(const Placement& from, const Placement& to) {
   Graph graph{.mesh = Mesh({{"a", 2}, {"b", 2}}), .dims = {{"rows", 8}, {"columns", 8}}};
   const Tensor result =
       reshard(graph, graph.add({.dims = {0, 1}, .placement = from}), to, Phase::forward);
   EXPECT_EQ(graph[result].placement, to);
-  return movements(graph, forward);
+  return movements(graph, in_forward);
 }
 
 TEST(Reshard, EachDisagreementHasItsCollective) {
@@ -48,17 +48,17 @@ TEST(Reshard, EachDisagreementHasItsCollective) {
   EXPECT_THAT(path({{{0, 1}, {}}}, {{{1}, {}}}), ElementsAre("all_gather a+b", "slice b"));
 }
 
-Job llama(const Layout& layout) {
+Job small_llama(const Layout& layout) {
   return {{Style::of(Family::llama), 4, 512, 1024, 8, 4, 64, 1000}, {256, 8, 2}, layout};
 }
 
 TEST(Sharding, ATensorParallelLayerHasTwoAllReducesEachWay) {
   for (const Family family : {Family::gpt, Family::llama}) {
-    Job job = llama({.tp = 4});
+    Job job = small_llama({.tp = 4});
     job.model.style = Style::of(family);
     const Graph layer = build_sharded_modules(job)[layer_module];
-    EXPECT_THAT(movements(layer, forward), ElementsAre("all_reduce tp", "all_reduce tp"));
-    EXPECT_THAT(movements(layer, std::not_fn(forward)),
+    EXPECT_THAT(movements(layer, in_forward), ElementsAre("all_reduce tp", "all_reduce tp"));
+    EXPECT_THAT(movements(layer, std::not_fn(in_forward)),
                 ElementsAre("all_reduce tp", "all_reduce tp"));
     for (const Op& op : layer.ops) {
       if (op.kind != OpKind::collective) continue;
@@ -69,10 +69,10 @@ TEST(Sharding, ATensorParallelLayerHasTwoAllReducesEachWay) {
 
 TEST(Sharding, SequenceParallelismGathersOnceForAllConsumersAndAgainInBackward) {
   const Graph layer =
-      build_sharded_modules(llama({.tp = 4, .sequence_parallel = true}))[layer_module];
+      build_sharded_modules(small_llama({.tp = 4, .sequence_parallel = true}))[layer_module];
   const std::string gather = "all_gather tp";
   const std::string scatter = "reduce_scatter tp";
-  EXPECT_THAT(movements(layer, forward), ElementsAre(gather, scatter, gather, scatter));
+  EXPECT_THAT(movements(layer, in_forward), ElementsAre(gather, scatter, gather, scatter));
   // For each branch: its output's gradient, its saved input, and its input's gradient.
   EXPECT_THAT(movements(layer, is_backward),
               ElementsAre(gather, gather, scatter, gather, gather, scatter));
@@ -82,25 +82,25 @@ TEST(Sharding, SequenceParallelismGathersOnceForAllConsumersAndAgainInBackward) 
 
 TEST(Sharding, EachSpStyleMovesWhatItShould) {
   const auto layer = [](SpStyle style) {
-    return build_sharded_modules(llama({.sp = 4, .sp_style = style}))[layer_module];
+    return build_sharded_modules(small_llama({.sp = 4, .sp_style = style}))[layer_module];
   };
   // q, k, v and the context.
   const std::vector<std::string> four(4, "all_to_all sp");
-  EXPECT_EQ(movements(layer(SpStyle::ulysses), forward), four);
+  EXPECT_EQ(movements(layer(SpStyle::ulysses), in_forward), four);
   EXPECT_EQ(movements(layer(SpStyle::ulysses), is_backward), four);
   // k and v make three hops. In backward they do again, and so do dk and dv.
-  EXPECT_EQ(movements(layer(SpStyle::ring), forward), std::vector<std::string>(6, "send_recv sp"));
+  EXPECT_EQ(movements(layer(SpStyle::ring), in_forward), std::vector<std::string>(6, "send_recv sp"));
   EXPECT_EQ(movements(layer(SpStyle::ring), is_backward),
             std::vector<std::string>(12, "send_recv sp"));
-  EXPECT_THAT(movements(layer(SpStyle::allgather), forward), Each("all_gather sp"));
+  EXPECT_THAT(movements(layer(SpStyle::allgather), in_forward), Each("all_gather sp"));
   EXPECT_THAT(
       movements(layer(SpStyle::allgather), is_backward),
       ElementsAre("all_gather sp", "all_gather sp", "reduce_scatter sp", "reduce_scatter sp"));
 }
 
 TEST(Sharding, TheLossNeverGathersTheLogits) {
-  const Graph head = build_sharded_modules(llama({.tp = 4}))[head_module];
-  EXPECT_EQ(movements(head, forward), std::vector<std::string>(3, "all_reduce tp"));
+  const Graph head = build_sharded_modules(small_llama({.tp = 4}))[head_module];
+  EXPECT_EQ(movements(head, in_forward), std::vector<std::string>(3, "all_reduce tp"));
   for (const Op& op : head.ops) {
     if (op.kind != OpKind::collective || op.phase != Phase::forward) continue;
     EXPECT_EQ(collective_size(head, op), Bytes(4) * 2 * 256);
@@ -118,7 +118,7 @@ Flops flops_of_layer(const Job& job, bool attention_only) {
 }
 
 TEST(Work, AttentionIsQuadraticAndFlashDoesHalfOfIt) {
-  Job job = llama({});
+  Job job = small_llama({});
   // Two matmuls of 2 b s^2 h, halved by the mask.
   const double causal = 2.0 * 2 * 256 * 256 * 512;
   EXPECT_EQ(flops_of_layer(job, true).count, causal);
@@ -129,12 +129,12 @@ TEST(Work, AttentionIsQuadraticAndFlashDoesHalfOfIt) {
 }
 
 TEST(Work, ShardingDividesItAndFullRecomputationRepeatsIt) {
-  const double whole = flops_of_layer(llama({}), false).count;
+  const double whole = flops_of_layer(small_llama({}), false).count;
   for (const SpStyle style : {SpStyle::ring, SpStyle::ulysses, SpStyle::allgather}) {
-    EXPECT_EQ(flops_of_layer(llama({.tp = 2, .sp = 4, .sp_style = style}), false).count, whole / 8);
+    EXPECT_EQ(flops_of_layer(small_llama({.tp = 2, .sp = 4, .sp_style = style}), false).count, whole / 8);
   }
-  EXPECT_EQ(flops_of_layer(llama({.tp = 8}), false).count, whole / 8);  // Above kv_heads.
-  Job job = llama({});
+  EXPECT_EQ(flops_of_layer(small_llama({.tp = 8}), false).count, whole / 8);  // Above kv_heads.
+  Job job = small_llama({});
   job.training.recompute = Recompute::full;
   EXPECT_EQ(flops_of_layer(job, false).count, 2 * whole);
 }
