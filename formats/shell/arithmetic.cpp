@@ -17,20 +17,20 @@ struct Operator {
 };
 
 /// A sign comes before any that it starts with.
-constexpr std::array<Operator, 14> operators{{{"**", 6},
-                                              {"<<", 3},
-                                              {">>", 3},
-                                              {"<=", 2},
-                                              {">=", 2},
-                                              {"==", 1},
-                                              {"!=", 1},
-                                              {"*", 5},
-                                              {"/", 5},
-                                              {"%", 5},
-                                              {"+", 4},
-                                              {"-", 4},
-                                              {"<", 2},
-                                              {">", 2}}};
+constexpr std::array<Operator, 14> arithmetic_operators{{{"**", 6},
+                                                         {"<<", 3},
+                                                         {">>", 3},
+                                                         {"<=", 2},
+                                                         {">=", 2},
+                                                         {"==", 1},
+                                                         {"!=", 1},
+                                                         {"*", 5},
+                                                         {"/", 5},
+                                                         {"%", 5},
+                                                         {"+", 4},
+                                                         {"-", 4},
+                                                         {"<", 2},
+                                                         {">", 2}}};
 constexpr int unary_precedence = 7;
 
 Number narrow(Int128 value) {
@@ -90,10 +90,10 @@ struct Calculator {
   Number expression(int least_precedence, int depth) {
     Number left = operand(depth);
     while (left) {
-      const auto* op = std::ranges::find_if(operators, [&](const Operator& each) {
+      const auto* op = std::ranges::find_if(arithmetic_operators, [&](const Operator& each) {
         return rest.compare(at, each.sign.size(), each.sign) == 0;
       });
-      if (op == operators.end() || op->precedence < least_precedence) break;
+      if (op == arithmetic_operators.end() || op->precedence < least_precedence) break;
       at += op->sign.size();
       const Number right = expression(op->precedence + (op->sign == "**" ? 0 : 1), depth + 1);
       left = right ? apply(*op, *left, *right) : std::nullopt;

@@ -9,7 +9,7 @@ namespace stepcast::shell {
 namespace {
 
 using Answer = std::optional<bool>;
-using Words = std::span<const Token>;
+using TokenSpan = std::span<const Token>;
 
 Answer opposite(Answer answer) { return answer ? Answer(!*answer) : std::nullopt; }
 
@@ -18,7 +18,7 @@ Answer is_empty(const Text& text) {
   return text.empty() ? Answer(true) : std::nullopt;
 }
 
-Answer compare(Words words, Variables& variables) {
+Answer compare(TokenSpan words, Variables& variables) {
   const std::string& sign = words[1].text;
   const Text left = expand(words[0], variables, false);
   if (sign == "=" || sign == "==") return matches(left, words[2], variables);
@@ -32,7 +32,7 @@ Answer compare(Words words, Variables& variables) {
   return answers.contains(sign) ? Answer(answers.at(sign)) : std::nullopt;
 }
 
-Answer decide_simple(Words words, Variables& variables) {
+Answer decide_simple(TokenSpan words, Variables& variables) {
   if (words.size() > 1 && words.size() <= 4 && words[0].text == "!") {
     return opposite(decide_simple(words.subspan(1), variables));
   }
@@ -44,19 +44,19 @@ Answer decide_simple(Words words, Variables& variables) {
 }
 
 /// With `any`, of the parts between ||; without, of those between &&.
-Answer decide_parts(Words words, Variables& variables, bool any) {
+Answer decide_parts(TokenSpan words, Variables& variables, bool any) {
   Answer all = !any;
   while (true) {
     const auto joint = std::ranges::find_if(words, [&](const Token& word) {
       return word.text == (any ? "||" : "&&") || word.text == (any ? "-o" : "-a");
     });
-    const Words part(words.begin(), joint);
+    const TokenSpan part(words.begin(), joint);
     const Answer answer =
         any ? decide_parts(part, variables, false) : decide_simple(part, variables);
     if (answer == any) return any;
     if (!answer) all.reset();
     if (joint == words.end()) return all;
-    words = Words(joint + 1, words.end());
+    words = TokenSpan(joint + 1, words.end());
   }
 }
 

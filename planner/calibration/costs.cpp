@@ -10,7 +10,7 @@
 namespace stepcast {
 namespace {
 
-struct Parameter {
+struct FittedParameter {
   std::string_view key;
   std::string_view least;
   std::string_view most;
@@ -21,7 +21,7 @@ struct Parameter {
 };
 
 // clang-format off
-constexpr std::array<Parameter, 36> parameters{{
+constexpr std::array<FittedParameter, 36> parameters{{
   {"cluster.device.kernel_overhead", "0.5 us", "200 us", 0.5},
   {"cluster.device.matmul_efficiency", "0.05", "1", 0.15},
   {"cluster.device.matmul_startup", "10", "1000", 0.5},
@@ -65,8 +65,9 @@ constexpr std::array<Parameter, 36> parameters{{
 /// A key that starts beside its bound may well end on it.
 constexpr double far_move = 1.1;
 
-const Parameter& parameter_of(std::string_view key) {
-  return parameters.at(std::ranges::find(parameters, key, &Parameter::key) - parameters.begin());
+const FittedParameter& parameter_of(std::string_view key) {
+  return parameters.at(std::ranges::find(parameters, key, &FittedParameter::key) -
+                       parameters.begin());
 }
 
 double cost_value(std::string_view key, std::string_view text) {
@@ -79,7 +80,7 @@ double cost_value(std::string_view key, std::string_view text) {
 }  // namespace
 
 bool is_cost(std::string_view key) {
-  return std::ranges::count(parameters, key, &Parameter::key) > 0;
+  return std::ranges::count(parameters, key, &FittedParameter::key) > 0;
 }
 
 std::string cost_text(std::string_view key, double value, int digits) {
@@ -130,7 +131,7 @@ bool Costs::is_fitted(const Owners& owners, const std::string& key) const {
 std::vector<Costs::Name> Costs::at_bounds() const {
   std::vector<Name> names;
   for (const auto& [name, entry] : entries_) {
-    const Parameter& parameter = parameter_of(name.second);
+    const FittedParameter& parameter = parameter_of(name.second);
     const bool fell = entry.value < entry.before / far_move;
     const bool rose = entry.value > entry.before * far_move;
     if ((fell && entry.value <= cost_value(name.second, parameter.least)) ||
@@ -151,7 +152,7 @@ int Unknowns::add(const Costs::Name& name, const Unknown& unknown) {
 
 int Unknowns::key(const Owners& owners, const std::string& key, const Settings& settings,
                   std::optional<double> spread) {
-  const Parameter& parameter = parameter_of(key);
+  const FittedParameter& parameter = parameter_of(key);
   return add({owners.of(key), key},
              {costs_->start(owners, key, settings), spread.value_or(parameter.spread),
               cost_value(key, parameter.least), cost_value(key, parameter.most),

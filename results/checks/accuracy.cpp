@@ -12,9 +12,9 @@
 namespace stepcast {
 namespace {
 
-using Figure = std::optional<double>;
+using Statistic = std::optional<double>;
 
-void add_percent(Record& record, const char* name, Figure share) {
+void add_percent(Record& record, const char* name, Statistic share) {
   if (share) record.push_back({name, 100 * *share});
 }
 
@@ -41,11 +41,11 @@ Table suite_table(const char* name, const Validation& validation) {
 Record comparison_record(const Comparison& one) {
   const MeasuredRun& run = *one.run;
   const bool simulated = one.refusal.empty();
-  const auto cell = [](const char* name, Figure figure, double scale = 1) {
+  const auto cell = [](const char* name, Statistic figure, double scale = 1) {
     return figure ? Field{name, *figure * scale} : Field{name, std::string()};
   };
   const auto predicted = [&](const char* name, double figure) {
-    return cell(name, simulated ? Figure(figure) : std::nullopt);
+    return cell(name, simulated ? Statistic(figure) : std::nullopt);
   };
   const char* memory_kind = run.reserved_gib ? "reserved" : "allocated";
   return {{"id", run.id},
@@ -74,7 +74,7 @@ std::vector<Record> comparison_rows(const Validation& validation) {
   return rows;
 }
 
-std::string percent(Figure share, bool with_sign = false) {
+std::string percent(Statistic share, bool with_sign = false) {
   if (!share) return "-";
   return with_sign ? fmt::format("{:+.1f}%", 100 * *share) : fmt::format("{:.1f}%", 100 * *share);
 }

@@ -39,7 +39,7 @@ pre { background: #f6f6f6; padding: 12px; overflow: auto; font-size: 13px; }
 )css";
 
 // Empty cells go last either way.
-constexpr std::string_view script = R"js(
+constexpr std::string_view page_script = R"js(
 for (const heading of document.querySelectorAll(".sortable th")) {
   heading.addEventListener("click", () => {
     const ascending = heading.getAttribute("aria-sort") !== "ascending";
@@ -86,7 +86,7 @@ std::string html_page(std::string_view title, std::string_view body) {
       "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
       "<title>{}</title>\n<style>{}</style>\n</head>\n<body>\n<main>\n{}</main>\n"
       "<script>{}</script>\n</body>\n</html>\n",
-      page_opening, html_text(title), style, body, script);
+      page_opening, html_text(title), style, body, page_script);
 }
 
 }  // namespace stepcast

@@ -27,9 +27,9 @@ void check_axes(const RowLayout& layout) {
   }
 }
 
-class Interpreter {
+class RowInterpreter {
  public:
-  Interpreter(const SheetRow& row, const Symbols& symbols) : row_(row), symbols_(symbols) {}
+  RowInterpreter(const SheetRow& row, const Symbols& symbols) : row_(row), symbols_(symbols) {}
 
   RowMeaning run() && {
     meaning_.operands = {layout(0)};
@@ -232,7 +232,7 @@ std::string RowLayout::sizes_text() const {
 }
 
 RowMeaning interpret(const SheetRow& row, const Symbols& symbols) {
-  return at_location(row.where, [&] { return Interpreter(row, symbols).run(); });
+  return at_location(row.where, [&] { return RowInterpreter(row, symbols).run(); });
 }
 
 }  // namespace stepcast

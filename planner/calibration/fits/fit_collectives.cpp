@@ -67,7 +67,8 @@ Values errors_of(const CollectiveTimings& timings, Settings settings) {
   return errors;
 }
 
-std::vector<std::string> keys_of(const CollectiveMeasurement& sweep, const Settings& settings) {
+std::vector<std::string> keys_for_preset(const CollectiveMeasurement& sweep,
+                                         const Settings& settings) {
   const int domain = settings.count("cluster.scale_up.size");
   const bool reduces = sweep.kind == CollectiveKind::all_reduce;
   std::vector<std::string> keys{"collective_overhead"};
@@ -87,7 +88,7 @@ std::vector<std::string> keys_of(const CollectiveMeasurement& sweep, const Setti
 /// A user's few sweeps can't tell the tiers apart, so those across nodes leave the node alone.
 std::vector<std::string> keys_for_site(const CollectiveMeasurement& sweep,
                                        const Settings& settings) {
-  std::vector<std::string> keys = keys_of(sweep, settings);
+  std::vector<std::string> keys = keys_for_preset(sweep, settings);
   if (sweep.ranks > settings.count("cluster.scale_up.size"))
     std::erase_if(keys, [](const std::string& key) { return !key.starts_with("scale_out."); });
   return keys;
@@ -104,7 +105,8 @@ bool hides_rings(const CollectiveTimings& timings, const Settings& settings) {
 std::vector<int> unknowns_of(const CollectiveBench& bench, const CollectiveMeasurement& sweep,
                              const Settings& settings, Unknowns& unknowns) {
   std::vector<int> numbers;
-  for (const std::string& key : (bench.is_published ? keys_of : keys_for_site)(sweep, settings)) {
+  for (const std::string& key :
+       (bench.is_published ? keys_for_preset : keys_for_site)(sweep, settings)) {
     numbers.push_back(unknowns.key(bench.owners, "cluster." + key, settings));
     if (bench.is_published) continue;
     Unknown& unknown = unknowns.at(numbers.back());
