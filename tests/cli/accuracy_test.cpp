@@ -21,7 +21,7 @@ void expect_refusal(const std::string& command, const std::string& message) {
   EXPECT_THAT(exit.err, HasSubstr(message));
 }
 
-const std::string columns =
+const std::string runs_header =
     "suite,sweep,model.base,model.layers,cluster.base,training.seq_len,training.global_batch,"
     "parallel.dp,parallel.tp,"
     "measured.step_time_s,measured.peak_allocated_gib,measured.fits\n";
@@ -41,14 +41,14 @@ std::string row(const std::string& labels, int layers, int dp, int tp, const std
 
 TEST(Validate, NeitherItNorCalibrateReplacesAFileOfTheUsers) {
   const Scratch scratch;
-  write("runs.csv", columns + row("a,", 4, 8, 1, "1,,true"));
+  write("runs.csv", runs_header + row("a,", 4, 8, 1, "1,,true"));
   for (const auto& [command, name] :
        {std::pair{"validate", "validation.csv"}, {"calibrate", "cluster.yaml"}}) {
     write(name, "mine");
     expect_refusal(fmt::format("{} runs.csv --out .", command), "would be lost");
     EXPECT_EQ(read(name), "mine");
   }
-  json_of("validate runs.csv --out check");
+  answer_of("validate runs.csv --out check");
   EXPECT_THAT(stepcast("validate runs.csv --out check").err, HasSubstr("replaced the earlier"));
 }
 
@@ -59,7 +59,7 @@ TEST(Validate, ScoresEachSuiteAndTheirMean) {
   const Scratch scratch;
   // Predicted against measured: 25% over and 20% under in one suite, and twice in the other.
   write("runs.csv",
-        columns + row("a,", 4, 8, 1, fmt::format("{},{},true", time / 1.25, memory / 1.1)) +
+        runs_header + row("a,", 4, 8, 1, fmt::format("{},{},true", time / 1.25, memory / 1.1)) +
             row("a,", 4, 8, 1, fmt::format("{},,false", time / 0.8)) +
             row("=b,", 4, 8, 1, fmt::format("{},,", time / 2)) + row("=b,", 4, 8, 3, "1,,"));
   const Json found = answer_of("validate runs.csv --out check");
@@ -80,11 +80,12 @@ TEST(Validate, ScoresEachSuiteAndTheirMean) {
 TEST(Validate, RegretIsWhatThePredictedBestReallyLoses) {
   const Scratch scratch;
   // The fewest layers are predicted fastest, but took 1.1 s, and the best took 1 s.
-  std::string table = columns + row("a,s", 1, 8, 1, "1.1,,");
+  std::string table = runs_header + row("a,s", 1, 8, 1, "1.1,,");
   for (int layers = 2; layers <= 8; ++layers)
     table += row("a,s", layers, 8, 1, fmt::format("{},,", layers - 1));
   write("runs.csv", table);
-  EXPECT_NEAR(answer_of("validate runs.csv")["regrets"][0]["regret_percent"].get<double>(), 10, 1e-9);
+  EXPECT_NEAR(answer_of("validate runs.csv")["regrets"][0]["regret_percent"].get<double>(), 10,
+              1e-9);
 }
 
 TEST(Validate, NamesWhatIsWrongWithATable) {
@@ -95,12 +96,13 @@ TEST(Validate, NamesWhatIsWrongWithATable) {
     expect_refusal("validate runs.csv --out check " + flags, message);
   };
   const std::string good = row("a,", 4, 8, 1, "1,,");
-  fails(columns + row("a,", 4, 8, 1, "fast,,"), "", "runs.csv:2: measured.step_time_s is 'fast'");
-  fails(columns + row("a,", 4, 8, 1, ",,"), "", "runs.csv:2: the row has no measured figure");
-  fails(columns + row("a,", 4, 8, 3, "1,,"), "", "runs.csv:2: parallel.tp is 3");
-  fails(columns, "", "no row follows the header");
-  fails(columns + good, "--suite b", "no row is of the suite 'b'");
-  fails(columns + good, "--trust rough", "Give --trust all or good");
+  fails(runs_header + row("a,", 4, 8, 1, "fast,,"), "",
+        "runs.csv:2: measured.step_time_s is 'fast'");
+  fails(runs_header + row("a,", 4, 8, 1, ",,"), "", "runs.csv:2: the row has no measured figure");
+  fails(runs_header + row("a,", 4, 8, 3, "1,,"), "", "runs.csv:2: parallel.tp is 3");
+  fails(runs_header, "", "no row follows the header");
+  fails(runs_header + good, "--suite b", "no row is of the suite 'b'");
+  fails(runs_header + good, "--trust rough", "Give --trust all or good");
   fails("parallel.tpp,measured.fits\n2,true\n", "", "runs.csv:2: parallel.tpp is not a known key");
   fails("measured.fits,measured.step_time\ntrue,1\n", "", "Did you mean measured.step_time_s?");
   fails("TP,measured.fits\n2,true\n", "", "runs.csv:1: the column tp would be ignored");
@@ -112,7 +114,7 @@ TEST(Validate, NamesWhatIsWrongWithATable) {
 
 TEST(Validate, SaysWhichRowsItLeavesOut) {
   const Scratch scratch;
-  write("runs.csv", "```\ntrust," + columns + row("good,a,", 4, 8, 1, "1,,") +
+  write("runs.csv", "```\ntrust," + runs_header + row("good,a,", 4, 8, 1, "1,,") +
                         row("god,a,", 4, 8, 1, "1,,") + row(",a,", 4, 8, 3, "1,,") + "```\n");
   const Exit exit = stepcast("validate runs.csv");
   EXPECT_THAT(exit.err, HasSubstr("runs.csv:4: rows with the trust 'god' are left out"));
@@ -125,7 +127,7 @@ TEST(Calibrate, AFewSmallRunsPredictALargeOne) {
                                        "cluster.scale_out.efficiency=0.3",
                                        "software.dp_overlap=false"};
   const Scratch scratch;
-  std::string table = columns;
+  std::string table = runs_header;
   for (const auto& [layers, dp, tp] :
        std::vector<std::array<int, 3>>{{4, 8, 1}, {8, 4, 2}, {8, 16, 1}, {4, 64, 1}, {8, 16, 4}})
     table += row(",", layers, dp, tp,
@@ -144,10 +146,11 @@ TEST(Calibrate, AFewSmallRunsPredictALargeOne) {
   EXPECT_NEAR(large["step_time_s"].get<double>() / predict_row(32, 64, 2, truth).step_seconds, 1,
               0.03);
   EXPECT_EQ(large["evidence"], "runs");
-  EXPECT_NEAR(answer_of("validate runs.csv --cluster mine/cluster.yaml --software mine/software.yaml")
-                  ["time_error_percent"]
-                      .get<double>(),
-              errors["after_percent"].get<double>(), 1e-6);
+  EXPECT_NEAR(
+      answer_of("validate runs.csv --cluster mine/cluster.yaml --software mine/software.yaml")
+          ["time_error_percent"]
+              .get<double>(),
+      errors["after_percent"].get<double>(), 1e-6);
 }
 
 /// Two nodes whose all-gather takes 150 us, and then 15/16 of the bytes at 120 GB/s.
@@ -237,7 +240,7 @@ TEST(Calibrate, ASlowNetworkIsNotBlamedOnTheNode) {
 
 TEST(Calibrate, RunsInOneNodeNarrowNoRange) {
   const Scratch scratch;
-  std::string table = columns;
+  std::string table = runs_header;
   for (const int layers : {1, 2, 3, 4, 5, 6})
     table += row(",", layers, 8, 1, fmt::format("{},,", predict_row(layers, 8, 1).step_seconds));
   write("runs.csv", table);
@@ -252,14 +255,14 @@ TEST(Calibrate, RunsInOneNodeNarrowNoRange) {
 TEST(Calibrate, OddRowsAreNamedAndSpoilNothing) {
   const Scratch scratch;
   // It needs under half of the memory.
-  write("runs.csv", columns + row(",", 4, 8, 1, ",,false"));
+  write("runs.csv", runs_header + row(",", 4, 8, 1, ",,false"));
   EXPECT_THAT(stepcast("calibrate runs.csv --out mine").err,
               HasSubstr("runs.csv:2: it ran out of memory, but"));
   EXPECT_EQ(calibrated_job()["peak_memory_gib"],
             calibrated_job("--set software=megatron")["peak_memory_gib"]);
 
-  write("runs.csv", "cluster.scale_out.bandwidth,nodes," + columns + row(",1,,", 4, 8, 1, "1,,") +
-                        row("100 Gb/s,2,,", 4, 16, 1, "1000,,"));
+  write("runs.csv", "cluster.scale_out.bandwidth,nodes," + runs_header +
+                        row(",1,,", 4, 8, 1, "1,,") + row("100 Gb/s,2,,", 4, 16, 1, "1000,,"));
   EXPECT_THAT(
       stepcast("calibrate runs.csv --out mine").err,
       testing::AllOf(HasSubstr("are ignored: nodes"), HasSubstr("runs.csv:3: its step time"),
@@ -267,7 +270,7 @@ TEST(Calibrate, OddRowsAreNamedAndSpoilNothing) {
   EXPECT_THAT(read("mine/cluster.yaml"), HasSubstr("100 Gb/s"));
   EXPECT_GT(stated_error(calibrated_job()), 10);
 
-  write("runs.csv", "software.matmul_speed," + columns + row("0.9,,", 4, 8, 1, "1,,"));
+  write("runs.csv", "software.matmul_speed," + runs_header + row("0.9,,", 4, 8, 1, "1,,"));
   expect_refusal("calibrate runs.csv", "runs.csv:2: software.matmul_speed is one of the costs");
 }
 
@@ -286,7 +289,7 @@ TEST(Calibrate, RunsLeaveAloneWhatTimingsMeasured) {
   const Scratch scratch;
   write("nccl.txt", all_gather_log());
   write("gemm.csv", matmuls_at(650));
-  std::string table = columns;
+  std::string table = runs_header;
   for (const int dp : {8, 16, 32, 64})
     table += row(",", 8, dp, 1, fmt::format("{},,", predict_row(8, dp, 1, sick).step_seconds));
   write("runs.csv", table);
@@ -325,7 +328,7 @@ TEST(Calibrate, OneRunIsMetAndItsSurpriseIsTheRange) {
   const Scratch scratch;
   // A repeat of a run is no test of it.
   for (const std::string& rows : {run, fmt::format("{0}{0}{0}{0}", run)}) {
-    write("runs.csv", columns + rows);
+    write("runs.csv", runs_header + rows);
     answer_of("calibrate runs.csv --out mine");
     const Json job = calibrated_job();
     EXPECT_NEAR(job["step_time_s"].get<double>() / preset, 1.6, 0.03);
@@ -347,7 +350,7 @@ TEST(Calibrate, WarnsOfWhatItCannotExplain) {
 
   // No cost moves allocated memory, so the range has to hold it.
   const double memory = in_gib(predict_row(4, 8, 1).overall.memory.live.use.total());
-  write("runs.csv", columns + row(",", 4, 8, 1, fmt::format(",{},", 1.5 * memory)));
+  write("runs.csv", runs_header + row(",", 4, 8, 1, fmt::format(",{},", 1.5 * memory)));
   EXPECT_THAT(stepcast("calibrate runs.csv --out mine").err,
               HasSubstr("poor: memory is still 33%"));
   const Json job = calibrated_job();
@@ -371,7 +374,7 @@ TEST(Calibrate, ADeviceWithOtherRatesEarnsItsOwnEvidence) {
 
 TEST(Calibrate, ARowsSwitchesStayOutOfTheProfile) {
   const Scratch scratch;
-  write("runs.csv", "software.attention," + columns + row("unfused,,", 4, 8, 1, "2,,"));
+  write("runs.csv", "software.attention," + runs_header + row("unfused,,", 4, 8, 1, "2,,"));
   answer_of("calibrate runs.csv --out mine");
   EXPECT_THAT(read("mine/software.yaml"), HasSubstr("attention: flash"));
 }
@@ -411,7 +414,7 @@ TEST(Calibrate, RefusesWhatItCannotUse) {
   write("notes.txt", "hello");
   expect_refusal("calibrate notes.txt", "notes.txt: it is not the output of nccl-tests");
   write("runs.csv",
-        columns + row("a,", 4, 8, 1, "1,,") + "a,,llama3-8b,4,dgx-a100,4096,64,8,1,1,,\n");
+        runs_header + row("a,", 4, 8, 1, "1,,") + "a,,llama3-8b,4,dgx-a100,4096,64,8,1,1,,\n");
   expect_refusal("calibrate runs.csv", "runs.csv:3: cluster.name is 'dgx-a100' here");
   expect_refusal("calibrate runs.csv --software ideal", "nothing to fit");
   expect_refusal("calibrate runs.csv --presets --out configs", "needs kernel timings");

@@ -11,7 +11,7 @@ namespace {
 
 using testing::HasSubstr;
 
-const std::string job = R"(model: {base: llama3-8b, layers: 2}
+const std::string two_layers = R"(model: {base: llama3-8b, layers: 2}
 cluster: {base: dgx-h100, devices: 8}
 training: {seq_len: 2048, global_batch: 8}
 )";
@@ -40,20 +40,21 @@ TEST(Limits, AMillionDevicesRun) {
 TEST(Limits, AliasesCountAsWhatTheyStandFor) {
   const Scratch scratch;
   const std::string list = "search: {a: &list [" + repeated("1, ", 2000) + "],";
-  EXPECT_THAT(refusal("run input", job + list + " b: &fault {devices: *list}}\n" +
+  EXPECT_THAT(refusal("run input", two_layers + list + " b: &fault {devices: *list}}\n" +
                                        "cluster.degraded: [" + repeated("*fault, ", 2000) + "]"),
               HasSubstr("with its aliases written out, it passes the limit of 1.00 MiB"));
-  EXPECT_THAT(refusal("run input", job + "sweep: &all {parallel: *all}"), HasSubstr("64 levels"));
-  const Scenario aliased = scenario_of(job + "parallel: {tp: &two 2, pp: *two}");
+  EXPECT_THAT(refusal("run input", two_layers + "sweep: &all {parallel: *all}"),
+              HasSubstr("64 levels"));
+  const Scenario aliased = scenario_of(two_layers + "parallel: {tp: &two 2, pp: *two}");
   EXPECT_EQ(aliased.job.layout.pp, 2);
 }
 
 TEST(Limits, OfConfigs) {
   const Scratch scratch;
   EXPECT_THAT(refusal("run input", repeated("- ", 10'000)), HasSubstr("nested too deeply"));
-  EXPECT_THAT(refusal("run input", job + "? " + repeated("k", 100'000) + "\n: 1"),
+  EXPECT_THAT(refusal("run input", two_layers + "? " + repeated("k", 100'000) + "\n: 1"),
               HasSubstr("kkk... is not a known key"));
-  EXPECT_THAT(refusal("compare input", job + "compare: [" + repeated("a, ", 1001) + "]"),
+  EXPECT_THAT(refusal("compare input", two_layers + "compare: [" + repeated("a, ", 1001) + "]"),
               HasSubstr("compare lists 1001 clusters, and the limit is 1000"));
 }
 
@@ -64,7 +65,7 @@ TEST(Limits, OfTables) {
               HasSubstr("input:1: the line has 16,385 columns"));
   EXPECT_THAT(refusal(validate, "time_us" + repeated(",", 9999) + repeated("\n1", 2002)),
               HasSubstr("2,001 lines of 10,000 columns follow, and the limit is 20,000,000"));
-  write("job.yaml", job);
+  write("job.yaml", two_layers);
   EXPECT_THAT(refusal("run job.yaml --set parallel.schedule_file=input", repeated("0F0\n", 10'003)),
               HasSubstr("input:10003: there are more rows than the limit"));
 }

@@ -17,7 +17,7 @@ std::vector<Rank> ranks(int count, int first = 0, int stride = 1) {
 }
 
 double collective_seconds(const Fabric& fabric, Kind kind, std::optional<Algorithm> algorithm,
-               const std::vector<Rank>& members, Bytes bytes) {
+                          const std::vector<Rank>& members, Bytes bytes) {
   const Topology topology(fabric);
   CollectiveOptions options;
   if (algorithm) options.algorithms[kind] = *algorithm;
@@ -28,19 +28,20 @@ double collective_seconds(const Fabric& fabric, Kind kind, std::optional<Algorit
 
 constexpr double exact = 1e-11;
 const Fabric one_switch{8, Wiring::switched, {50_GBps}};
-const Fabric nodes{8, Wiring::switched, {400_GBps}, {25_GBps}};
+const Fabric nodes_of_8{8, Wiring::switched, {400_GBps}, {25_GBps}};
 const Fabric nodes_with_latency{8, Wiring::switched, {400_GBps, 1_us}, {25_GBps, 10_us}};
 
 TEST(Collectives, RingAndDirectMeetTheWireAndNoMore) {
   // 2 x 7/8 x 100 MB / 50 GB/s, on any wiring whose ports total 50 GB/s.
   for (const Wiring wiring : {Wiring::switched, Wiring::ring, Wiring::full_mesh}) {
     const Fabric fabric{8, wiring, {50_GBps}};
-    EXPECT_NEAR(collective_seconds(fabric, Kind::all_reduce, Algorithm::ring, ranks(8), 100_MB), 3.5e-3,
-                exact);
+    EXPECT_NEAR(collective_seconds(fabric, Kind::all_reduce, Algorithm::ring, ranks(8), 100_MB),
+                3.5e-3, exact);
     EXPECT_NEAR(collective_seconds(fabric, Kind::all_reduce, {}, ranks(8), 100_MB), 3.5e-3, exact);
   }
   for (const Algorithm algorithm : {Algorithm::direct, Algorithm::halving_doubling}) {
-    EXPECT_NEAR(collective_seconds(one_switch, Kind::all_reduce, algorithm, ranks(8), 100_MB), 3.5e-3, exact);
+    EXPECT_NEAR(collective_seconds(one_switch, Kind::all_reduce, algorithm, ranks(8), 100_MB),
+                3.5e-3, exact);
   }
 }
 
@@ -52,10 +53,10 @@ TEST(Collectives, GatherScatterAndAllToAllTakeHalfOfAnAllReduce) {
 
 TEST(Collectives, BroadcastAndSendMoveTheWholeMessageOnce) {
   EXPECT_NEAR(collective_seconds(one_switch, Kind::broadcast, {}, ranks(8), 100_MB), 2e-3, exact);
-  EXPECT_NEAR(collective_seconds(one_switch, Kind::broadcast, Algorithm::direct, ranks(8), 100_MB), 14e-3,
-              exact);
+  EXPECT_NEAR(collective_seconds(one_switch, Kind::broadcast, Algorithm::direct, ranks(8), 100_MB),
+              14e-3, exact);
   EXPECT_NEAR(collective_seconds(one_switch, Kind::send_recv, {}, ranks(8), 100_MB), 2e-3, exact);
-  EXPECT_NEAR(collective_seconds(nodes, Kind::send, {}, {9, 1}, 100_MB), 4e-3, exact);
+  EXPECT_NEAR(collective_seconds(nodes_of_8, Kind::send, {}, {9, 1}, 100_MB), 4e-3, exact);
 }
 
 TEST(Collectives, SizesPass32Bits) {
@@ -67,7 +68,7 @@ TEST(Collectives, SizesPass32Bits) {
 
 TEST(Collectives, AGroupUsesTheNicsThatItHas) {
   const auto ring = [](const std::vector<Rank>& members) {
-    return collective_seconds(nodes, Kind::all_gather, Algorithm::ring, members, 800_MB);
+    return collective_seconds(nodes_of_8, Kind::all_gather, Algorithm::ring, members, 800_MB);
   };
   // Each node takes in (n - 1)/n x 800 MB, over one 25 GB/s NIC for each member there.
   EXPECT_NEAR(ring(ranks(4, 0, 8)), 600e6 / 25e9, exact);
@@ -76,13 +77,15 @@ TEST(Collectives, AGroupUsesTheNicsThatItHas) {
   // Ranks 6 to 13 have two NICs in one node and six in the other.
   EXPECT_NEAR(ring(ranks(8, 6)), 700e6 / (2 * 25e9), exact);
   // All-to-all gains nothing from pooling: each rank sends half of its buffer to the other node.
-  EXPECT_NEAR(collective_seconds(nodes, Kind::all_to_all, {}, ranks(16), 800_MB), 400e6 / 25e9, exact);
+  EXPECT_NEAR(collective_seconds(nodes_of_8, Kind::all_to_all, {}, ranks(16), 800_MB), 400e6 / 25e9,
+              exact);
 }
 
 TEST(Collectives, LatenciesFollowEachAlgorithmsSteps) {
   // 32 ranks in 4 nodes, with hops of 1 us inside a node and 10 us between nodes.
   const auto latency_us = [](Algorithm algorithm) {
-    return 1e6 * collective_seconds(nodes_with_latency, Kind::all_reduce, algorithm, ranks(32), Bytes());
+    return 1e6 *
+           collective_seconds(nodes_with_latency, Kind::all_reduce, algorithm, ranks(32), Bytes());
   };
   EXPECT_NEAR(latency_us(Algorithm::ring), 2 * (28 * 1 + 3 * 10), 1e-6);
   EXPECT_NEAR(latency_us(Algorithm::tree), 2 * (7 * 1 + 2 * 10), 1e-6);
@@ -93,10 +96,12 @@ TEST(Collectives, LatenciesFollowEachAlgorithmsSteps) {
 
 TEST(Collectives, HierarchicalAndTreeByHand) {
   // Inside: 7/8 of 800 MB at 400 GB/s, twice. Between 4 nodes: 2 x 3/4 of 100 MB at 25 GB/s.
-  EXPECT_NEAR(collective_seconds(nodes, Kind::all_reduce, Algorithm::hierarchical, ranks(32), 800_MB),
-              2 * 1.75e-3 + 6e-3, exact);
+  EXPECT_NEAR(
+      collective_seconds(nodes_of_8, Kind::all_reduce, Algorithm::hierarchical, ranks(32), 800_MB),
+      2 * 1.75e-3 + 6e-3, exact);
   // Each node sends twice the data, over 8 NICs.
-  EXPECT_NEAR(collective_seconds(nodes, Kind::all_reduce, Algorithm::tree, ranks(32), 800_MB), 8e-3, exact);
+  EXPECT_NEAR(collective_seconds(nodes_of_8, Kind::all_reduce, Algorithm::tree, ranks(32), 800_MB),
+              8e-3, exact);
 }
 
 TEST(Collectives, ASmallGroupOnAFullMeshHasFewLinks) {
@@ -114,7 +119,7 @@ TEST(Collectives, WithLatencyALargerClusterTakesLonger) {
 }
 
 TEST(Collectives, ALargeAllToAllIsOnePhaseOfAFewLinks) {
-  const Topology topology(nodes);
+  const Topology topology(nodes_of_8);
   const Plan plan = plan_collective(Algorithm::direct, Kind::all_to_all,
                                     place_group(ranks(2048), topology).shape, topology);
   ASSERT_EQ(plan.phases.size(), 1U);
@@ -126,8 +131,9 @@ TEST(Collectives, ALargeAllToAllIsOnePhaseOfAFewLinks) {
 TEST(Collectives, HalvingDoublingTakesAnyCount) {
   // 18 ranks, 6 in each of 3 nodes: 3 steps inside and 2 between, both ways.
   const Fabric sixes{6, Wiring::switched, {400_GBps, 1_us}, {25_GBps, 10_us}};
-  EXPECT_NEAR(collective_seconds(sixes, Kind::all_reduce, Algorithm::halving_doubling, ranks(18), 900_MB),
-              2 * (3e-6 + 750e6 / 400e9 + 20e-6 + 100e6 / 25e9), exact);
+  EXPECT_NEAR(
+      collective_seconds(sixes, Kind::all_reduce, Algorithm::halving_doubling, ranks(18), 900_MB),
+      2 * (3e-6 + 750e6 / 400e9 + 20e-6 + 100e6 / 25e9), exact);
 }
 
 TEST(Collectives, ALargerGroupInsideOneDomainTakesLonger) {
@@ -137,7 +143,8 @@ TEST(Collectives, ALargerGroupInsideOneDomainTakesLonger) {
 }
 
 TEST(Collectives, ANamedAlgorithmThatDoesNotExistIsRefused) {
-  EXPECT_THROW(collective_seconds(nodes, Kind::all_gather, Algorithm::tree, ranks(8), 1_MB), InputError);
+  EXPECT_THROW(collective_seconds(nodes_of_8, Kind::all_gather, Algorithm::tree, ranks(8), 1_MB),
+               InputError);
 }
 
 TEST(CollectivesProperty, NoAlgorithmBeatsTheWireAndTheChosenOneIsFastest) {
@@ -172,7 +179,7 @@ TEST(CollectivesProperty, NoAlgorithmBeatsTheWireAndTheChosenOneIsFastest) {
 
 TEST(CollectivesProperty, OnASwitchAllMembersPortsAreLoadedAlike) {
   for_all([] {
-    const Topology topology(nodes);
+    const Topology topology(nodes_of_8);
     const int stride = 1 << draw(0, 3);
     const std::vector<Rank> members = ranks(8 / stride * draw(1, 5), 0, stride);
     const GroupShape shape = place_group(members, topology).shape;

@@ -13,7 +13,7 @@ namespace fs = std::filesystem;
 using testing::HasSubstr;
 
 const fs::path stg_reference = STEPCAST_SOURCE_DIR "/../shared/reference/chakra";
-const std::string sizes =
+const std::string stg_sizes =
     "--din 3072 --dout 2048 --dmodel 1024 --dff 4096 --batch 32 --seq 256 --head 16";
 
 class StgSheets : public testing::Test {
@@ -81,7 +81,8 @@ void correct_weight_collectives(const CsvTable::Row& row, TraceTotals& totals) {
 }
 
 TEST_F(StgSheets, TotalsOf2024AreReproduced) {
-  const CsvTable table = CsvTable::read(stg_reference / "results/stg_2024_rank_totals.csv", {"config"});
+  const CsvTable table =
+      CsvTable::read(stg_reference / "results/stg_2024_rank_totals.csv", {"config"});
   std::vector<TraceTotals> ranks;
   int corrected = 0;
   for (const CsvTable::Row& row : table.rows()) {
@@ -109,10 +110,11 @@ TEST_F(StgSheets, TotalsOf2024AreReproduced) {
 TEST_F(StgSheets, PrefillAndRecomputeTotalsAreReproduced) {
   const CsvTable table =
       CsvTable::read(stg_reference / "results/stg_2025_sheet_totals.csv", {"sheets"});
-  const std::string flags = "--compat stg-2024 --num_stacks 2 --dp 2 --tp 2 --sp 2 " + sizes;
+  const std::string flags = "--compat stg-2024 --num_stacks 2 --dp 2 --tp 2 --sp 2 " + stg_sizes;
   for (const CsvTable::Row& row : table.rows()) {
     const std::string& name = row.text("sheets");
-    const std::vector<std::string> sheets{"--sheets", stg_reference / "stg_sheets/2025/module" / name};
+    const std::vector<std::string> sheets{"--sheets",
+                                          stg_reference / "stg_sheets/2025/module" / name};
     if (name.starts_with("decoding")) {
       EXPECT_THAT(refusal_of("generate --output_dir o --output_name w " + flags, sheets),
                   HasSubstr("embedding.csv:2: row x: 1/sp cuts 1 into 2 parts"));
@@ -129,7 +131,7 @@ TEST_F(StgSheets, PrefillAndRecomputeTotalsAreReproduced) {
 }
 
 TEST_F(StgSheets, GradientsDerivedForPrefillCostWhatTheTrainingSheetsState) {
-  const std::string flags = "--compat stg-2024 --num_stacks 2 --dp 2 --tp 2 --sp 2 " + sizes;
+  const std::string flags = "--compat stg-2024 --num_stacks 2 --dp 2 --tp 2 --sp 2 " + stg_sizes;
   const TraceTotals derived =
       generated_totals(flags + " --set training.forward_only=false",
                        {"--sheets", stg_reference / "stg_sheets/2025/module/prefilling_fullset"})
@@ -188,7 +190,8 @@ parallel: {dp: 4, tp: 2, pp: 2}
     const nlohmann::json answer = answer_of(
         routes ? "run job.yaml --set model.experts=4 --set model.top_k=2 --set parallel.ep=2"
                : "run job.yaml",
-        {"--set", fmt::format("model.sheets={}/stg_sheets/2025/{}", stg_reference.string(), folder)});
+        {"--set",
+         fmt::format("model.sheets={}/stg_sheets/2025/{}", stg_reference.string(), folder)});
     EXPECT_EQ(answer["parameters"], (2 * squares + 4) * square + (routes ? 2 * 1024 * 2 : 0))
         << folder;
     EXPECT_EQ(answer["stages"][0]["optimizer_gib"] == 0,

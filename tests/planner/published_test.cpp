@@ -14,7 +14,7 @@ namespace stepcast::test {
 namespace {
 
 const std::string runs_csv = STEPCAST_SOURCE_DIR "/data/runs.csv";
-const std::string shared = STEPCAST_SOURCE_DIR "/../shared/";
+const std::string shared_folder = STEPCAST_SOURCE_DIR "/../shared/";
 
 Calibration calibrate(const Measurements& measurements,
                       const std::vector<std::string>& overrides = {}) {
@@ -91,8 +91,8 @@ TEST(Published, AModelThatIsLeftOutIsPredictedByAFitThatNeverSawIt) {
 }
 
 TEST(Published, TimingsThatAFitHasNotSeenAreMet) {
-  if (!std::filesystem::exists(shared)) GTEST_SKIP() << "../shared is absent";
-  const std::string kernels = shared + "measured/kernels/";
+  if (!std::filesystem::exists(shared_folder)) GTEST_SKIP() << "../shared is absent";
+  const std::string kernels = shared_folder + "measured/kernels/";
   std::vector<std::string> paths{STEPCAST_SOURCE_DIR "/data/hardware.csv"};
   for (const char* name : {"gemm.csv", "attention.csv", "collectives.csv", "systems.csv"})
     paths.push_back(kernels + name);
@@ -108,10 +108,10 @@ TEST(Published, TimingsThatAFitHasNotSeenAreMet) {
 }
 
 TEST(Published, MegatronLogsCalibrateTheirCluster) {
-  if (!std::filesystem::exists(shared)) GTEST_SKIP() << "../shared is absent";
+  if (!std::filesystem::exists(shared_folder)) GTEST_SKIP() << "../shared is absent";
   std::vector<std::string> logs;
   for (const std::string hosts : {"4_dp1_tp4_pp4", "8_dp1_tp4_pp8", "16_dp1_tp4_pp16"})
-    logs.push_back(std::string(shared)
+    logs.push_back(std::string(shared_folder)
                        .append("reference/planning/megatron-logs/bigscience_n")
                        .append(hosts)
                        .append(".log"));
@@ -126,8 +126,8 @@ TEST(Published, MegatronLogsCalibrateTheirCluster) {
 }
 
 TEST(Published, OurRunTableIsTheSharedOne) {
-  if (!std::filesystem::exists(shared)) GTEST_SKIP() << "../shared is absent";
-  EXPECT_TRUE(read(runs_csv) == read(shared + "measured/runs.csv"));
+  if (!std::filesystem::exists(shared_folder)) GTEST_SKIP() << "../shared is absent";
+  EXPECT_TRUE(read(runs_csv) == read(shared_folder + "measured/runs.csv"));
 }
 
 }  // namespace

@@ -32,7 +32,8 @@ TEST(Config, AValueComesFromSetThenTheFileThenTheProfileThenTheDefaults) {
 
   EXPECT_EQ(scenario_of(base_config + "software: ideal").job.layout.zero, 0);
   EXPECT_EQ(scenario_of(base_config + "  zero: 2\nsoftware: ideal").job.layout.zero, 2);
-  EXPECT_EQ(scenario_of(base_config + "  zero: 2", {"parallel.zero=0", "parallel.zero=3"}).job.layout.zero,
+  EXPECT_EQ(scenario_of(base_config + "  zero: 2", {"parallel.zero=0", "parallel.zero=3"})
+                .job.layout.zero,
             3);
 }
 
@@ -100,12 +101,12 @@ TEST(Config, AFileAsPeopleSaveItReadsLikeACleanOne) {
     crlf += c == '\n' ? "\r\n" : std::string(1, c);
     utf16 += {c, '\0'};
   }
-  const std::string json =
+  const std::string as_json =
       "{\n\t\"model\": \"llama3-70b\",\n\t\"cluster\": {\"base\": \"DGX_H100\", \"devices\": 64},\n"
       "\t\"training\":{\"seq_len\":4096,\"global_batch\":64},\n\t\"parallel\": {\"tp\": 4, \"pp\": "
       "\"4\"}\n}";
   for (const std::string& saved :
-       {"\xEF\xBB\xBF" + crlf, utf16, json, "---\n" + base_config + "...\n",
+       {"\xEF\xBB\xBF" + crlf, utf16, as_json, "---\n" + base_config + "...\n",
         base_config + "simulation:\n  # seed: 1\nsweep: {parallel.tp: [2, 4]}"}) {
     EXPECT_EQ(scenario_of(saved).settings.to_yaml(), clean);
   }
@@ -118,13 +119,14 @@ TEST(Config, WarnsOfWhatIsLegalButSurprising) {
   EXPECT_THAT(scenario_of(base_config, {"parallel.order=dp-tp-pp"}).warnings,
               Contains(HasSubstr("tp groups")));
   EXPECT_THAT(scenario_of(base_config, {"cluster=gb200-nvl72", "cluster.devices=128",
-                                "cluster.scale_up.aligned=false"})
+                                        "cluster.scale_up.aligned=false"})
                   .warnings,
               Contains(HasSubstr("72 or 144 devices")));
-  EXPECT_THAT(scenario_of(base_config, {"cluster=mi300x"}).warnings, Contains(HasSubstr("assumed")));
+  EXPECT_THAT(scenario_of(base_config, {"cluster=mi300x"}).warnings,
+              Contains(HasSubstr("assumed")));
   const std::string own_cluster =
-      "cluster: {device: h100, scale_up: {size: 16, bandwidth: 100 GB/s}}\n" + base_config.substr(0, 18) +
-      base_config.substr(base_config.find("training"));
+      "cluster: {device: h100, scale_up: {size: 16, bandwidth: 100 GB/s}}\n" +
+      base_config.substr(0, 18) + base_config.substr(base_config.find("training"));
   EXPECT_THAT(scenario_of(own_cluster).warnings,
               ElementsAre(HasSubstr("scale_up.latency is not given")));
 }
@@ -145,7 +147,7 @@ TEST(Presets, EveryOneRunsAndEveryExampleFits) {
                                                       {"software", "software="}};
     const Prediction prediction =
         predict(base_config, {key.at(preset.folder) + name,
-                      name.ends_with("v100") ? "training.precision=fp16" : "name=job"});
+                              name.ends_with("v100") ? "training.precision=fp16" : "name=job"});
     EXPECT_GT(prediction.mfu, 0.01);
     EXPECT_LT(prediction.mfu, 1);
   }

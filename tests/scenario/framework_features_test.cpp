@@ -17,7 +17,7 @@ cluster:
 training: {seq_len: 8192, global_batch: 1}
 software: ideal
 )";
-constexpr double parameters = 8'030'261'248;
+constexpr double llama_parameters = 8'030'261'248;
 constexpr double layer_weights = 4096.0 * (2 * 4096 + 2 * 1024 + 3 * 14336);
 constexpr double layer_matmuls = 2 * 8192 * layer_weights / 989e12;
 constexpr double layer_attention = 2.0 * 8192 * 8192 * 4096 / 989e12;
@@ -38,7 +38,7 @@ TEST(Features, Fp8HalvesTheLayersMatmulsAndKeepsTwoCopiesOfTheirWeights) {
   const Overrides fp8{"training.precision=fp8", "cluster.device.flops.fp8=1978 TFLOP/s"};
   EXPECT_NEAR(seconds({}) - seconds(fp8), 32 * 3 * layer_matmuls / 2, 1e-5);
   EXPECT_DOUBLE_EQ(gib(fp8, MemoryKind::weights),
-                   (2 * parameters + 2 * 32 * layer_weights) / 0x1p30);
+                   (2 * llama_parameters + 2 * 32 * layer_weights) / 0x1p30);
   // Three matmul inputs are saved in a byte instead of two. The context is saved in both types.
   EXPECT_NEAR(gib({}, MemoryKind::activations) - gib(fp8, MemoryKind::activations),
               32 * 8192.0 * (2 * 4096 + 14336 - 4096) / 0x1p30, 0.01);
@@ -70,7 +70,7 @@ TEST(Features, TpOverlapHidesCollectivesAndAddsNoWork) {
 
 TEST(Features, RingAttentionComputesWhileItsKeysTravel) {
   const double hop = 2 * 2 * 2048.0 * 1024 / 450e9;
-  const double gradients = 2 * 3.0 / 4 * 4 * parameters / 450e9;
+  const double gradients = 2 * 3.0 / 4 * 4 * llama_parameters / 450e9;
   EXPECT_NEAR(times({"parallel.sp=4"}).exposed_comm - gradients, 32 * 9 * hop, 1e-7);
   EXPECT_NEAR(times({"parallel.sp=4", "software.sp_overlap=true"}).exposed_comm, gradients, 1e-7);
 }
@@ -78,9 +78,9 @@ TEST(Features, RingAttentionComputesWhileItsKeysTravel) {
 TEST(Features, HybridShardingGathersInsideAGroupAndReducesShardsAcross) {
   const Overrides hybrid{"parallel.dp=32", "training.global_batch=32", "parallel.zero=3",
                          "parallel.zero_group=8"};
-  EXPECT_DOUBLE_EQ(gib(hybrid, MemoryKind::optimizer), 12 * parameters / 8 / 0x1p30);
-  const double inside = (2 + 2 + 4) * parameters * 7 / 8 / 450e9;
-  const double across = 2 * 3.0 / 4 * 4 * parameters / 8 / 50e9;
+  EXPECT_DOUBLE_EQ(gib(hybrid, MemoryKind::optimizer), 12 * llama_parameters / 8 / 0x1p30);
+  const double inside = (2 + 2 + 4) * llama_parameters * 7 / 8 / 450e9;
+  const double across = 2 * 3.0 / 4 * 4 * llama_parameters / 8 / 50e9;
   EXPECT_NEAR(times(hybrid).exposed_comm, inside + across, 1e-7);
 }
 
@@ -133,7 +133,7 @@ TEST(Features, ZeroBubbleOnARealModelKeepsItsPromises) {
 
 TEST(Features, OffloadedOptimizerStateCrossesTheHostLinkTwice) {
   const Overrides offload{"training.offload=optimizer"};
-  EXPECT_NEAR(seconds(offload) - seconds({}), 2 * 12 * parameters / 64e9, 1e-7);
+  EXPECT_NEAR(seconds(offload) - seconds({}), 2 * 12 * llama_parameters / 64e9, 1e-7);
   EXPECT_EQ(gib(offload, MemoryKind::optimizer), 0);
 }
 

@@ -2,6 +2,8 @@
 
 // A gated MLP as sheets, small enough to count by hand, and sums over the traces of `generate`.
 
+#include <fmt/format.h>
+
 #include <map>
 
 #include "support/json_results.h"
@@ -56,6 +58,43 @@ inline void write_sheet_job(const std::string& layer_rows = forward_rows) {
   write("job.yaml", sheet_job);
   write("mlp/embedding.csv", sheet_header + embedding_rows);
   write("mlp/layer.csv", sheet_header + layer_rows);
+}
+
+/// The forward rows of a pre-norm block with experts, as STG 2025 names its sheets and their rows.
+inline void write_expert_sheets() {
+  const auto sheet = [](const std::string& name, const std::string& rows) {
+    write("mlp/" + name + ".csv", sheet_header + rows);
+  };
+  const auto tokens = [](const std::string& rows) {
+    return fmt::format(fmt::runtime(rows), fmt::arg("all", R"("Batch/dp, Seq, Dmodel",1)"),
+                       fmt::arg("routed", R"("Batch/dp, Seq*KExperts/ep, Dmodel",1)"),
+                       fmt::arg("own", R"csv("Batch/dp, Seq*KExperts/(Experts*ep), Dmodel",1)csv"));
+  };
+  write_sheet_job();
+  std::filesystem::remove("mlp/layer.csv");
+  sheet("layer_norm", tokens("x,N,,,T,,{all}\ny,N,x,,E,4,{all}\n"));
+  sheet("residual", tokens("x1,N,,,T,,{all}\nx2,N,,,T,,{all}\ny,N,x1,x2,A,,{all},{all}\n"));
+  sheet("group_query_attention_surrounding",
+        tokens("x,N,,,T,,{all}\nq,N,x,,I,,{all}\nk,N,x,,I,,{all}\nv,N,x,,I,,{all}\nattn,N,,,T,,{"
+               "all}\no,N,attn,,I,,{all}\n"));
+  sheet("group_query_attention_kernel",
+        tokens("q,N,,,T,,{all}\nk,N,,,T,,{all}\nv,N,,,T,,{all}\nqk,N,q,k,E2,1,{all},{all}\nqkv,N,"
+               "qk,v,E2,1,{all},{all}\n"));
+  sheet("llama_feed_forward_network", tokens(R"(x0,N,,,T,,{all}
+w,Y,,,T,,"Dmodel, Dmodel",1
+xdown,N,x0,w,M,"bsm,mn->bsn",{all},"Dmodel, Dmodel",1
+)"));
+  sheet("moe_frame", tokens(R"(x,N,,,T,,{all}
+copies,N,x,,B,1*KExperts,"Batch/dp, Seq, Dmodel/ep",1
+xrouted,N,copies,,I,,{routed}
+yrouted,N,,,T,,{routed}
+y,N,yrouted,,B,1*1/KExperts,"Batch/dp, Seq*KExperts, Dmodel/ep",1
+)"));
+  sheet("expert_wrapper", tokens(R"(x,N,,,T,,{routed}
+x_expert,N,x,,SLICE,1:Seq*KExperts/(Experts*ep),{routed}
+y_expert,N,,,T,,{own}
+y,N,y_expert,,SLICE,1:Seq*KExperts/ep,{own}
+)"));
 }
 
 /// With the first `from` changed.

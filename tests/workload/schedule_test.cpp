@@ -74,13 +74,13 @@ TEST(ScheduleChecker, NamesWhatIsWrong) {
 }
 
 TEST(ScheduleChecker, TakesSplitBackwardPassesAndSeveralChunksAStage) {
-  using Kind = Action::Kind;
-  Schedule v_shape{1, {0, 1, 0}, {{}, {{Kind::forward, 0, 1}, {Kind::backward, 0, 1}}}};
-  v_shape.stages[0] = {{Kind::forward, 0, 0},
-                       {Kind::forward, 0, 2},
-                       {Kind::input_gradient, 0, 2},
-                       {Kind::backward, 0, 0},
-                       {Kind::weight_gradient, 0, 2}};
+  using enum Action::Kind;
+  Schedule v_shape{1, {0, 1, 0}, {{}, {{forward, 0, 1}, {backward, 0, 1}}}};
+  v_shape.stages[0] = {{forward, 0, 0},
+                       {forward, 0, 2},
+                       {input_gradient, 0, 2},
+                       {backward, 0, 0},
+                       {weight_gradient, 0, 2}};
   EXPECT_NO_THROW(check_schedule(v_shape));
   std::swap(v_shape.stages[0][2], v_shape.stages[0][4]);
   expect_illegal(v_shape, "waits at 2W0 for 2I0");
