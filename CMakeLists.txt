@@ -84,6 +84,10 @@ folder_library(results PUBLIC stepcast_planner PRIVATE Boost::headers fmt::fmt n
 folder_library(cli PUBLIC stepcast_results PRIVATE Boost::program_options fmt::fmt)
 target_compile_definitions(stepcast_cli PRIVATE STEPCAST_VERSION="${PROJECT_VERSION}")
 
+# Tests spend little time in these, and sanitized code is slow to optimise.
+target_compile_options(stepcast_results PRIVATE $<$<CONFIG:Debug>:-O0>)
+target_compile_options(stepcast_cli PRIVATE $<$<CONFIG:Debug>:-O0>)
+
 include(cmake/embed_presets.cmake)
 embed_presets(stepcast_scenario)
 

@@ -19,14 +19,13 @@ Study read_study(const Request& request) {
 int jobs(const Request& request) { return request.count("jobs", 1, 4096).value_or(0); }
 
 std::optional<double> time_limit(const Request& request) {
-  using Kind = ValueType::Kind;
   const std::string flag = "time-limit";
   if (!request.has(flag)) return std::nullopt;
   const std::string limit = request.value_with_unit(flag, "s");
   if (limit.ends_with("ms"))
     return in_seconds(
-        parse_checked(flag, limit, {Kind::duration, "0 s", "86400 s"}, parse_duration));
-  return parse_checked(flag, limit, {Kind::period, "0 s", "30 days"}, parse_period);
+        parse_checked(flag, limit, {ValueType::Kind::duration, "0 s", "86400 s"}, parse_duration));
+  return parse_checked(flag, limit, {ValueType::Kind::period, "0 s", "30 days"}, parse_period);
 }
 
 void check_outputs(const Request& request) {

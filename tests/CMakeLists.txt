@@ -32,7 +32,7 @@ target_precompile_headers(stepcast_tests PRIVATE ${common_headers} <gmock/gmock.
                                                  <rapidcheck.h>)
 target_compile_definitions(stepcast_tests PRIVATE STEPCAST_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_link_libraries(stepcast_tests PRIVATE stepcast_cli stepcast::stepcast GTest::gmock rapidcheck
-                                             fmt::fmt nlohmann_json::nlohmann_json)
+                                             fmt::fmt nlohmann_json::nlohmann_json TBB::tbb)
 gtest_discover_tests(stepcast_tests DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 600)
 
 # Only the `fuzz` preset can link it. The others compile it on request, and so lint knows its flags.

@@ -100,7 +100,7 @@ void SitePresets::set_device_apart() {
 }
 
 bool SitePresets::may_narrow() {
-  constexpr int fewest_runs = 5;
+  constexpr int fewest_runs_to_narrow = 5;
   const auto crosses = [](const MeasuredRun& run) {
     const Scenario scenario = read_scenario(run.settings);
     return run.step_seconds &&
@@ -111,7 +111,7 @@ bool SitePresets::may_narrow() {
     return false;
   }
   // An earlier calibration may have seen these runs, and then leaving them out proves nothing.
-  return length(runs_) >= fewest_runs && !starts_calibrated();
+  return length(runs_) >= fewest_runs_to_narrow && !starts_calibrated();
 }
 
 void SitePresets::state_time_error(double error) {

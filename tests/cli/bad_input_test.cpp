@@ -15,8 +15,8 @@ training: {seq_len: 4096, global_batch: 96}
 
 /// Status 2, one line on standard error, and nothing else anywhere.
 std::string config_refusal(const std::string& config,
-                    const std::string& command = "run job.yaml --out out",
-                    const std::vector<std::string>& more = {}) {
+                           const std::string& command = "run job.yaml --out out",
+                           const std::vector<std::string>& more = {}) {
   const Scratch scratch;
   write("job.yaml", config);
   const Exit exit = stepcast(command, more);
@@ -84,7 +84,8 @@ TEST(BadInput, InAFile) {
                 testing::AllOf(testing::StartsWith("job.yaml:4: "), HasSubstr(cause)));
   }
   EXPECT_THAT(config_refusal(""), HasSubstr("job.yaml: it holds no keys"));
-  EXPECT_THAT(config_refusal(valid_job + "---\n" + valid_job), HasSubstr("job.yaml:5: a second YAML document"));
+  EXPECT_THAT(config_refusal(valid_job + "---\n" + valid_job),
+              HasSubstr("job.yaml:5: a second YAML document"));
   EXPECT_THAT(config_refusal(std::string(100'000, '[')), HasSubstr("not valid YAML"));
   for (const char* stray : {",", R"({"model": "llama3-8b"},)"})
     EXPECT_THAT(config_refusal(stray), HasSubstr("a comma or other mark stands outside any value"));
@@ -138,7 +139,8 @@ TEST(BadInput, OnTheCommandLine) {
       {collective + "--bytes 1MB --ranks 97", "cluster.devices is 96, but --ranks is 97"},
       {collective + "--bytes 1MB --algorithm tree", "no tree algorithm for all_gather"},
   };
-  for (const auto& [command, cause] : cases) EXPECT_THAT(config_refusal(valid_job, command), HasSubstr(cause));
+  for (const auto& [command, cause] : cases)
+    EXPECT_THAT(config_refusal(valid_job, command), HasSubstr(cause));
 }
 
 }  // namespace

@@ -88,7 +88,8 @@ TEST(Run, OutWritesFilesThatReproduceTheRun) {
   EXPECT_THAT(scratch.files(), ElementsAre("out/config.yaml", "out/devices.csv", "out/links.csv",
                                            "out/results.csv"));
   EXPECT_THAT(read("out/config.yaml"), testing::Not(HasSubstr("base:")));
-  const auto again = nlohmann::ordered_json::parse(stepcast("run out/config.yaml --format json").out);
+  const auto again =
+      nlohmann::ordered_json::parse(stepcast("run out/config.yaml --format json").out);
   EXPECT_EQ(Json(again), result);
   EXPECT_EQ(stepcast("run out/config.yaml --format csv").out, read("out/results.csv"));
 
@@ -187,8 +188,8 @@ TEST(Collective, NeedsOnlyACluster) {
 TEST(Collective, APresetsNicReachesItsPublishedRate) {
   // NVIDIA/nccl-tests, issue 290: a 400 Gb/s NIC gives 46 to 48 GB/s.
   EXPECT_NEAR(
-      answer_of("collective llama3-70b --kind send --ranks 9 --bytes 10GB")["bus_bytes_per_s"], 47e9,
-      1.5e9);
+      answer_of("collective llama3-70b --kind send --ranks 9 --bytes 10GB")["bus_bytes_per_s"],
+      47e9, 1.5e9);
 }
 
 TEST(Verify, PassesOnEveryExample) {

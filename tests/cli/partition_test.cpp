@@ -211,15 +211,15 @@ Json graph_node(int id, double latency, int colour, bool is_backward = false) {
 // Forward 1 -> 2, and their gradients 3 -> 4. Apart, the classes weigh 1 + 2 and 2 + 4, and each
 // pays for both crossing edges.
 TEST_F(PartitionCommand, ReadsAndWritesDnnPartitioningsJson) {
-  Json graph{
-      {"maxFPGAs", 2},
-      {"maxSizePerFPGA", 4},
-      {"nodes",
-       {graph_node(1, 1, 10), graph_node(2, 2, 20), graph_node(3, 4, 20, true), graph_node(4, 2, 10, true)}},
-      {"edges",
-       {{{"sourceId", 1}, {"destId", 2}, {"cost", 0.25}},
-        {{"sourceId", 2}, {"destId", 3}, {"cost", 7}},
-        {{"sourceId", 3}, {"destId", 4}, {"cost", 0.5}}}}};
+  Json graph{{"maxFPGAs", 2},
+             {"maxSizePerFPGA", 4},
+             {"nodes",
+              {graph_node(1, 1, 10), graph_node(2, 2, 20), graph_node(3, 4, 20, true),
+               graph_node(4, 2, 10, true)}},
+             {"edges",
+              {{{"sourceId", 1}, {"destId", 2}, {"cost", 0.25}},
+               {{"sourceId", 2}, {"destId", 3}, {"cost", 7}},
+               {{"sourceId", 3}, {"destId", 4}, {"cost", 0.5}}}}};
   write("net.json", graph.dump());
   const Json answer = answer_of("partition net.json --objective max-load --out plan");
   EXPECT_EQ(answer["max_load"], 6.75);
@@ -291,8 +291,9 @@ TEST_F(PartitionCommand, ALimitAboveAPlansPeakCostsNothing) {
 // The others are an input, outputs, and among the operators a mask.
 TEST_F(PartitionCommand, DnnPartitioningsInputsAndOutputsAreNotAllReduced) {
   for (const bool is_of_layers : {true, false}) {
-    Json graph{
-        {"nodes", {graph_node(1, 0, 1), graph_node(2, 1, 2), graph_node(3, 1, 3), graph_node(4, 2, 3, true)}}};
+    Json graph{{"nodes",
+                {graph_node(1, 0, 1), graph_node(2, 1, 2), graph_node(3, 1, 3),
+                 graph_node(4, 2, 3, true)}}};
     const double first = is_of_layers ? 7e6 : 10e6;
     graph["nodes"][0]["size"] = first;
     graph["nodes"][1]["size"] = is_of_layers ? 13e6 : 5e6;

@@ -42,7 +42,8 @@ TEST(StoredFiles, ConfigsOfVersionOneKeepTheirMeaning) {
     EXPECT_THAT(csv_column(run.out, "dp"), ElementsAre(4));
     // Four of Llama 3 8B's layers, its two tables of 128,256 rows, and the last norm.
     constexpr double layer = 4096 * (2 * 4096 + 2 * 1024 + 3 * 14336 + 2);
-    EXPECT_THAT(csv_column(run.out, "parameters"), ElementsAre(4 * layer + 4096 * (2 * 128256 + 1)));
+    EXPECT_THAT(csv_column(run.out, "parameters"),
+                ElementsAre(4 * layer + 4096 * (2 * 128256 + 1)));
   }
 }
 

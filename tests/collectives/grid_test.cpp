@@ -18,7 +18,7 @@ constexpr Bytes gigabyte(1'000'000'000);
 
 /// Of a gigabyte, on all NPUs unless `members` are given.
 double grid_seconds(const std::vector<GridDimension>& dimensions, Kind kind,
-               const GridOptions& options = {}, std::vector<Rank> members = {}) {
+                    const GridOptions& options = {}, std::vector<Rank> members = {}) {
   const Topology topology{Grid(dimensions)};
   if (members.empty()) {
     members.resize(topology.fabric().domain_size);
@@ -54,20 +54,20 @@ TEST(Grid, DimensionsRunInTurnOnWhatTheInnerOnesLeave) {
               2 * (0.5 / 100 + 0.875 / 10 + 0.75), 1e-12);
   // `direct` uses all seven links of the full mesh.
   EXPECT_NEAR(grid_seconds(three, Kind::all_gather,
-                      by(Kind::all_gather, {A::ring, A::direct, A::halving_doubling})),
+                           by(Kind::all_gather, {A::ring, A::direct, A::halving_doubling})),
               0.5 / 100 + 0.125 / 2 / 10 + 0.75 / 16, 1e-12);
   // One ring of 64 leaves through a single switch port.
-  EXPECT_NEAR(grid_seconds(three, Kind::all_gather, by(Kind::all_gather, {A::ring}, true)), 63.0 / 64,
-              1e-12);
+  EXPECT_NEAR(grid_seconds(three, Kind::all_gather, by(Kind::all_gather, {A::ring}, true)),
+              63.0 / 64, 1e-12);
 }
 
 TEST(Grid, ASubgroupUsesTheAlgorithmsOfItsOwnDimensions) {
   // 2 x 1 x 4, so the last dimension gets a half.
   EXPECT_NEAR(grid_seconds(three, Kind::reduce_scatter, {}, {0, 1, 16, 17, 32, 33, 48, 49}),
               0.5 / 100 + 0.75 / 2, 1e-12);
-  EXPECT_NEAR(
-      grid_seconds(three, Kind::all_gather, by(Kind::all_gather, {A::ring, A::direct}), {0, 2, 4, 6}),
-      0.25 / 10, 1e-12);
+  EXPECT_NEAR(grid_seconds(three, Kind::all_gather, by(Kind::all_gather, {A::ring, A::direct}),
+                           {0, 2, 4, 6}),
+              0.25 / 10, 1e-12);
   // No sub-grid: one ring of three, two of whose edges cross the switch.
   EXPECT_NEAR(grid_seconds(three, Kind::all_gather, {}, {0, 1, 16}), 2.0 / 3, 1e-12);
 }
@@ -86,19 +86,20 @@ TEST(Grid, NoAlgorithmBeatsASwitchPort) {
   // 2 x 7/8 GB through 50 GB/s. A tree's inner nodes send the whole buffer twice.
   const GridDimension port{Wiring::switched, 8, 50_GBps};
   for (const A algorithm : {A::ring, A::direct, A::halving_doubling})
-    EXPECT_NEAR(grid_seconds({port}, Kind::all_reduce, by(Kind::all_reduce, {algorithm})), 0.035, 1e-12);
+    EXPECT_NEAR(grid_seconds({port}, Kind::all_reduce, by(Kind::all_reduce, {algorithm})), 0.035,
+                1e-12);
   EXPECT_NEAR(grid_seconds({port}, Kind::all_reduce, by(Kind::all_reduce, {A::tree})), 0.04, 1e-12);
   EXPECT_NEAR(grid_seconds({port}, Kind::all_reduce, {.rings_run_both_ways = true}), 0.035, 1e-12);
   EXPECT_NEAR(grid_seconds({{Wiring::switched, 6, 1_GBps}}, Kind::all_gather,
-                      by(Kind::all_gather, {A::halving_doubling})),
+                           by(Kind::all_gather, {A::halving_doubling})),
               5.0 / 6, 1e-12);
 }
 
 TEST(Grid, TooManyLinksOrRoutesAreRefused) {
   EXPECT_THROW(Grid({{Wiring::full_mesh, 4096, 1_GBps}}), InputError);
-  EXPECT_THROW(
-      grid_seconds({{Wiring::ring, 1024, 1_GBps}}, Kind::all_to_all, by(Kind::all_to_all, {A::direct})),
-      InputError);
+  EXPECT_THROW(grid_seconds({{Wiring::ring, 1024, 1_GBps}}, Kind::all_to_all,
+                            by(Kind::all_to_all, {A::direct})),
+               InputError);
 }
 
 TEST(GridProperty, EveryRankGetsTheOthersShardsNoFasterThanItsLinksAllow) {

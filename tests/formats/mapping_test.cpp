@@ -131,7 +131,8 @@ TEST(MegatronFlags, OtherArchitecturesAreRefusedByName) {
         "--pipeline-model-parallel-layout Et*12|m|L --pipeline-model-parallel-size 3"}) {
     EXPECT_THAT(import_refusal(size_flags + flags), HasSubstr("file:1: " + split(flags, " ")[0]));
   }
-  EXPECT_THAT(import_refusal("python pretrain_bert.py " + size_flags), HasSubstr("pretrain_bert.py"));
+  EXPECT_THAT(import_refusal("python pretrain_bert.py " + size_flags),
+              HasSubstr("pretrain_bert.py"));
   EXPECT_THAT(import_refusal("model: llama3-8b"), HasSubstr("Is it the right file?"));
 }
 
@@ -150,7 +151,8 @@ TEST(MegatronLog, GivesItsArgumentsAndTheTokenizersSize) {
       arguments + "--- end of arguments ---\n > padded vocab (size: 999) with 25 dummy tokens",
       "cluster.devices=8; model.hidden=64; model.vocab=999; model.biases=false; model.family=gpt;"
       "training.precision=bf16; parallel.sp_style=ulysses; model.experts=absent");
-  EXPECT_THAT(import_refusal(arguments), HasSubstr("file:9: the log ends inside its list of arguments"));
+  EXPECT_THAT(import_refusal(arguments),
+              HasSubstr("file:9: the log ends inside its list of arguments"));
 }
 
 std::string hugging_face(const std::string& type, const std::string& more = "") {
@@ -187,12 +189,14 @@ TEST(HuggingFace, RefusesByNameAndLine) {
               HasSubstr("file:1: model_type is \"gemma2\", which is not modelled"));
   EXPECT_THAT(import_refusal(hugging_face("llama", R"(, "hidden_act": "relu")")),
               HasSubstr("file:2: hidden_act"));
-  EXPECT_THAT(import_refusal(hugging_face("llama", R"(, "head_dim": "8")")), HasSubstr("whole number"));
-  EXPECT_THAT(import_refusal(hugging_face("llama", ",")), HasSubstr("file:2: this is not valid JSON"));
+  EXPECT_THAT(import_refusal(hugging_face("llama", R"(, "head_dim": "8")")),
+              HasSubstr("whole number"));
+  EXPECT_THAT(import_refusal(hugging_face("llama", ",")),
+              HasSubstr("file:2: this is not valid JSON"));
   EXPECT_THAT(import_refusal(hugging_face("mixtral")), HasSubstr("num_local_experts is missing"));
-  EXPECT_THAT(
-      import_refusal(hugging_face("qwen2", R"(, "use_sliding_window": true, "max_window_layers": 2)")),
-      HasSubstr("only some layers"));
+  EXPECT_THAT(import_refusal(
+                  hugging_face("qwen2", R"(, "use_sliding_window": true, "max_window_layers": 2)")),
+              HasSubstr("only some layers"));
 }
 
 }  // namespace

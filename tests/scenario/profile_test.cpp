@@ -24,7 +24,9 @@ software: ideal
 constexpr double activation = 8192.0 * 4096 * 2;
 constexpr double logits = 8192.0 * 128'256;
 
-double step_seconds(const Overrides& overrides) { return predict(ideal_llama, overrides).step_seconds; }
+double step_seconds(const Overrides& overrides) {
+  return predict(ideal_llama, overrides).step_seconds;
+}
 
 TEST(Profiles, ProjectionsOfOneInputAreOneMatmul) {
   // With tp 2: (4096 + 2 x 1024) / 2 for query, key and value, and 14336 for gate and up.
@@ -67,7 +69,8 @@ TEST(Profiles, TheLossCostsItsSweepsOverTheLogits) {
   // Unfused, forward makes 7 more sweeps of 4.
   const double fused = step_seconds({"software.loss=fused"});
   EXPECT_NEAR(step_seconds({}) - fused, 4 * logits * (6 + 2 + 2) / 3350e9, 1e-8);
-  EXPECT_NEAR(step_seconds({"software.loss=unfused"}) - step_seconds({}), 4 * logits * 28 / 3350e9, 1e-8);
+  EXPECT_NEAR(step_seconds({"software.loss=unfused"}) - step_seconds({}), 4 * logits * 28 / 3350e9,
+              1e-8);
 }
 
 TEST(Profiles, BufferedGradientsTakeTwoMoreBytesAParameter) {
@@ -90,9 +93,10 @@ TEST(Profiles, TheHostDelaysEachStepAndEachPassThatItCannotRunAheadOf) {
   // Without a pipeline only the first pass waits. In a blocking one, of one micro-batch, all four
   // do.
   EXPECT_NEAR(step_seconds({"software.pass_overhead=1 ms"}) - step_seconds({}), 1e-3, 1e-9);
-  EXPECT_NEAR(step_seconds({"software.pass_overhead=1 ms", "parallel.pp=2", "training.global_batch=1"}) -
-                  step_seconds({"parallel.pp=2", "training.global_batch=1"}),
-              3e-3, 1e-9);
+  EXPECT_NEAR(
+      step_seconds({"software.pass_overhead=1 ms", "parallel.pp=2", "training.global_batch=1"}) -
+          step_seconds({"parallel.pp=2", "training.global_batch=1"}),
+      3e-3, 1e-9);
 }
 
 TEST(Profiles, TheAllocatorKeepsSpareBlocks) {
@@ -109,7 +113,7 @@ TEST(Profiles, AJobRunsAtItsSlowestDevice) {
   // The expected largest of 100 normal draws is 2.508 deviations above the mean (Harter, 1961).
   const auto rate = [](const char* devices) {
     return scenario_of(ideal_llama, {"software=megatron", "cluster.device.speed_spread=0.1",
-                               "training.global_batch=100", devices})
+                                     "training.global_batch=100", devices})
         .device.rates.sustained_rate;
   };
   EXPECT_NEAR(rate("cluster.devices=1") / rate("cluster.devices=100"), 1.2508, 0.002);

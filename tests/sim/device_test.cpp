@@ -32,8 +32,8 @@ TEST(Kernels, AMatmulRunsItsTilesInWaves) {
   EXPECT_NEAR(kernel_micros(MatmulShape{1, 2560, 5248, 1000}, rates),
               4.3 * (1 + 0.08 / 3) * 1000 * tile_us, 1e-5);
   // One 64 x 64 tile keeps one multiprocessor busy, and loads 8/3 as much for each product.
-  EXPECT_NEAR(kernel_micros(MatmulShape{1, 8, 8, 1000}, rates), 1000 * tile_us / 8 * (1 + 0.08 * 5 / 3),
-              1e-5);
+  EXPECT_NEAR(kernel_micros(MatmulShape{1, 8, 8, 1000}, rates),
+              1000 * tile_us / 8 * (1 + 0.08 * 5 / 3), 1e-5);
 }
 
 TEST(Kernels, AShortSumPaysForItsStartAndALongOneForThrottling) {
@@ -72,8 +72,8 @@ TEST(Kernels, AttentionCountsBlocksOfScores) {
   shape.backward = true;
   EXPECT_NEAR(kernel_micros(shape, rates), (36 + 16) * block_us * (640 + 44) / 0.5, 1e-5);
   // A lone head takes as long as its longest row.
-  EXPECT_NEAR(kernel_micros(AttentionShape{1, 1, 1024, 1024, 128, 128}, rates), (8 + 2) * block_us * 300,
-              1e-5);
+  EXPECT_NEAR(kernel_micros(AttentionShape{1, 1, 1024, 1024, 128, 128}, rates),
+              (8 + 2) * block_us * 300, 1e-5);
 }
 
 TEST(KernelsProperty, NoneBeatsThePeakAndMoreWorkIsNeverFaster) {

@@ -198,7 +198,8 @@ training: {seq_len: 1024, global_batch: 7680}
 
 TEST(Folding, AnAlignedLayoutHasOneClassAStageAtAnySize) {
   for (const char* dp : {"parallel.dp=2", "parallel.dp=7680"}) {
-    EXPECT_EQ(predict(folded_llama, {"parallel.tp=8", "parallel.pp=4", dp}).outcome.classes.size(), 4U);
+    EXPECT_EQ(predict(folded_llama, {"parallel.tp=8", "parallel.pp=4", dp}).outcome.classes.size(),
+              4U);
   }
 }
 
@@ -212,7 +213,8 @@ TEST(Folding, AHalfUsedNodeIsAClassOfItsOwn) {
 
 TEST(Reuse, AMicroBatchCostsAFewEventsHoweverDeepItsChunks) {
   const auto events = [](const std::string& batch) {
-    return predict(folded_llama, {"parallel.tp=8", "parallel.pp=2", "training.global_batch=" + batch})
+    return predict(folded_llama,
+                   {"parallel.tp=8", "parallel.pp=2", "training.global_batch=" + batch})
         .outcome.events;
   };
   // Each has some 2,000 kernels and collectives.

@@ -89,7 +89,8 @@ TEST(Sharding, EachSpStyleMovesWhatItShould) {
   EXPECT_EQ(movements(layer(SpStyle::ulysses), in_forward), four);
   EXPECT_EQ(movements(layer(SpStyle::ulysses), is_backward), four);
   // k and v make three hops. In backward they do again, and so do dk and dv.
-  EXPECT_EQ(movements(layer(SpStyle::ring), in_forward), std::vector<std::string>(6, "send_recv sp"));
+  EXPECT_EQ(movements(layer(SpStyle::ring), in_forward),
+            std::vector<std::string>(6, "send_recv sp"));
   EXPECT_EQ(movements(layer(SpStyle::ring), is_backward),
             std::vector<std::string>(12, "send_recv sp"));
   EXPECT_THAT(movements(layer(SpStyle::allgather), in_forward), Each("all_gather sp"));
@@ -131,7 +132,8 @@ TEST(Work, AttentionIsQuadraticAndFlashDoesHalfOfIt) {
 TEST(Work, ShardingDividesItAndFullRecomputationRepeatsIt) {
   const double whole = flops_of_layer(small_llama({}), false).count;
   for (const SpStyle style : {SpStyle::ring, SpStyle::ulysses, SpStyle::allgather}) {
-    EXPECT_EQ(flops_of_layer(small_llama({.tp = 2, .sp = 4, .sp_style = style}), false).count, whole / 8);
+    EXPECT_EQ(flops_of_layer(small_llama({.tp = 2, .sp = 4, .sp_style = style}), false).count,
+              whole / 8);
   }
   EXPECT_EQ(flops_of_layer(small_llama({.tp = 8}), false).count, whole / 8);  // Above kv_heads.
   Job job = small_llama({});
