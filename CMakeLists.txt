@@ -1,6 +1,7 @@
 cmake_minimum_required(VERSION 3.22)
 project(stepcast VERSION 0.1.0 DESCRIPTION "A simulator of distributed training" LANGUAGES CXX)
 
+option(CMAKE_UNITY_BUILD "Compile each folder as one unit: quicker from clean, slower after an edit" ON)
 option(STEPCAST_TESTS "Build the tests" ON)
 option(STEPCAST_BENCHMARKS "Build the benchmarks" ON)
 option(STEPCAST_MPI "Spread sweeps over MPI ranks, if MPI is found" ON)
@@ -19,7 +20,7 @@ set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
-if(CMAKE_UNITY_BUILD) # Each folder is then one unit, which reads its headers only once.
+if(CMAKE_UNITY_BUILD)
   set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
   set(CMAKE_DISABLE_PRECOMPILE_HEADERS ON)
 endif()

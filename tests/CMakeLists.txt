@@ -26,8 +26,12 @@ foreach(source IN LISTS sources)
   set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${unit})
 endforeach()
 target_include_directories(stepcast_tests PRIVATE .)
-# Their time is spent in the libraries, so optimising them fully costs more than it saves.
-target_compile_options(stepcast_tests PRIVATE $<IF:$<CONFIG:Debug>,-O0,-O1>)
+# Their time is spent in the libraries, so optimising them costs more than it saves. The linker keeps
+# the first copy of an inline function, so the optimised objects come first.
+target_compile_options(stepcast_tests PRIVATE -O0)
+foreach(folder core topology collectives workload sim formats scenario planner)
+  target_sources(stepcast_tests PRIVATE $<TARGET_OBJECTS:stepcast_${folder}>)
+endforeach()
 target_precompile_headers(stepcast_tests PRIVATE ${common_headers} <gmock/gmock.h> <nlohmann/json.hpp>
                                                  <rapidcheck.h>)
 target_compile_definitions(stepcast_tests PRIVATE STEPCAST_SOURCE_DIR="${PROJECT_SOURCE_DIR}")

@@ -118,7 +118,7 @@ TEST(Import, APathInAnOverrideIsNotYaml) {
               HasSubstr("schedule_file: \"[a].csv\""));
 }
 
-const std::string small_job = R"(name: job
+const std::string narrow_job = R"(name: job
 model: {family: llama, layers: 8, hidden: 256, heads: 8, kv_heads: 4, vocab: 1000}
 cluster: {base: dgx-h100, devices: 16}
 training: {seq_len: 256, global_batch: 64}
@@ -133,7 +133,7 @@ struct Emitted {
 
 std::string emit(const Emitted& job, std::vector<std::string>& warnings) {
   try {
-    return megatron_flags(scenario_of(small_job, split(job.overrides, " ")), job.chunk_layers,
+    return megatron_flags(scenario_of(narrow_job, split(job.overrides, " ")), job.chunk_layers,
                           warnings);
   } catch (const InputError& error) {
     return error.what();
@@ -181,7 +181,7 @@ TEST(Emit, ImportingTheCommandGivesTheSameResult) {
        "--multi-latent-attention"},
   };
   const Scratch scratch;
-  write("job.yaml", small_job);
+  write("job.yaml", narrow_job);
   for (const Emitted& job : jobs) {
     SCOPED_TRACE(job.overrides);
     std::vector<std::string> warnings;
