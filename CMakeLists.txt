@@ -78,6 +78,7 @@ if(MPI_CXX_FOUND)
   set_source_files_properties(planner/sweep/team.cpp PROPERTIES COMPILE_DEFINITIONS STEPCAST_MPI)
 endif()
 if(STEPCAST_TSAN)
+  target_compile_options(stepcast_formats PRIVATE -O0) # The tests of threads read little.
   set_source_files_properties(planner/parallel.cpp PROPERTIES COMPILE_DEFINITIONS STEPCAST_TSAN
                                                               COMPILE_OPTIONS -fno-sanitize=thread)
 endif()

@@ -24,6 +24,8 @@ dependencies:
   - gmock
   - gtest
   - rapidcheck
+  - clangxx=22
+  - compiler-rt=22
   - clang-format=22
   - clang-tools=22
   - shellcheck

@@ -29,7 +29,7 @@ target_include_directories(stepcast_tests PRIVATE .)
 # Their time is spent in the libraries, so optimising them costs more than it saves. The linker keeps
 # the first copy of an inline function, so the optimised objects come first.
 target_compile_options(stepcast_tests PRIVATE -O0)
-foreach(folder core topology collectives workload sim formats scenario planner)
+foreach(folder core topology collectives workload sim scenario planner formats)
   target_sources(stepcast_tests PRIVATE $<TARGET_OBJECTS:stepcast_${folder}>)
 endforeach()
 target_precompile_headers(stepcast_tests PRIVATE ${common_headers} <gmock/gmock.h> <nlohmann/json.hpp>
