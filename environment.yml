@@ -26,6 +26,7 @@ dependencies:
   - rapidcheck
   - clangxx=22
   - compiler-rt=22
+  - llvm-tools=22
   - clang-format=22
   - clang-tools=22
   - shellcheck
