@@ -146,7 +146,7 @@ TEST(FoldingProperty, OnAnyFabricFoldingChangesNothingAndNoLinkOverflows) {
     }
     if (!may_not_balance(scenario)) assert_all_that_is_sent_arrives(topology, plain);
   });
-  EXPECT_GT(by_stage, 5);
+  EXPECT_GT(by_stage, for_fewer_cases(5));
 }
 
 TEST(FoldingProperty, NeitherFoldingNorReuseChangesAnyRanksTimesOrMemory) {
@@ -183,9 +183,9 @@ TEST(FoldingProperty, NeitherFoldingNorReuseChangesAnyRanksTimesOrMemory) {
     reused += shortcuts[0].events < shortcuts[1].events ? 1 : 0;
   });
   // The cases must reach what they are meant to test.
-  EXPECT_GT(straddling, 10);
-  EXPECT_GT(folded_unevenly, 10);
-  EXPECT_GT(reused, 10);
+  EXPECT_GT(straddling, for_fewer_cases(10));
+  EXPECT_GT(folded_unevenly, for_fewer_cases(10));
+  EXPECT_GT(reused, for_fewer_cases(10));
   std::cout << straddling << " with stages that straddle nodes, " << folded_unevenly
             << " folded unevenly, " << reused << " with reuse\n";
 }

@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 #include <rapidcheck.h>
 
+#include <algorithm>
 #include <vector>
 
 namespace stepcast::test {
@@ -11,6 +12,11 @@ namespace stepcast::test {
 template <class Property>
 void for_all(Property property) {
   EXPECT_TRUE(rc::check(property));
+}
+
+/// What a count of `usual` in the usual 150 cases comes to, if `RC_PARAMS` asks for fewer.
+inline int for_fewer_cases(int usual) {
+  return usual * std::min(rc::detail::configuration().testParams.maxSuccess, 150) / 150;
 }
 
 /// Inside a property: from `least` to `most`, shrinking towards the first.

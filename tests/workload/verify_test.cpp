@@ -98,7 +98,7 @@ TEST(VerifyProperty, RemovingAnyOneCollectiveFails) {
       }
     }
   });
-  EXPECT_GT(removed, 1000);
+  EXPECT_GT(removed, for_fewer_cases(1000));
   std::cout << removed << " collectives removed; smallest error " << smallest << '\n';
 }
 
