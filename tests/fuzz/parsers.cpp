@@ -167,8 +167,8 @@ void plan_partition(const PartitionRequest& request) {
   const PartitionProblem problem = read_partition_problem(request);
   constexpr int most_devices = 16;  // More are only slower.
   if (problem.devices > most_devices) return;
-  const partition::Partition found =
-      partition_graph(problem, {.mapping = partition::MappingKind::consecutive, .jobs = 1});
+  const partition::Partition found = partition::partition_graph(
+      problem, {.mapping = partition::MappingKind::consecutive, .jobs = 1});
   std::ostringstream out;
   write_partition_json(out, {problem, found});
   write_partition_summary(out, {problem, found});
