@@ -31,10 +31,12 @@ std::optional<double> time_limit(const Request& request) {
 
 void check_outputs(const Request& request) {
   static_cast<void>(request.format());
-  if (!request.has("plot")) return;
-  image_format_of(request.value("plot"));
-  // The plot is drawn after the rows are printed, and a closed pipe must not lose it.
-  std::signal(SIGPIPE, SIG_IGN);
+  for (const char* plot : {"plot", "memory-plot"}) {
+    if (!request.has(plot)) continue;
+    image_format_of(request.value(plot));
+    // It is drawn after the rows are printed, and a closed pipe must not lose it.
+    std::signal(SIGPIPE, SIG_IGN);
+  }
 }
 
 bool check_ranking_folder(const Request& request, std::string_view command) {

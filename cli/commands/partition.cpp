@@ -98,7 +98,6 @@ void plot(const Request& request, const PartitionResults& results) {
 
 int run_partition(const Request& request) {
   check_outputs(request);
-  if (request.has("memory-plot")) image_format_of(request.value("memory-plot"));
   const partition::PartitionOptions options = read_options(request);
   const PartitionProblem problem = read_partition_problem(read_partition_request(request));
   const partition::Partition found = partition_graph(problem, options);
