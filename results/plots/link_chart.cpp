@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "core/plain_text.h"
 #include "core/quantity.h"
 #include "core/statistics.h"
 #include "results/plots/charts.h"
@@ -13,33 +12,33 @@ namespace stepcast {
 
 Figure link_chart(const CsvTable& links) {
   links.require({"tier", "utilisation"});
-  std::map<std::string, std::vector<double>> by_tier;
-  for (const CsvTable::Row& row : links.rows())
-    by_tier[row.text("tier")].push_back(100 * row.number("utilisation"));
+  std::map<LinkTier, std::vector<double>> by_tier;
+  for (const CsvTable::Row& row : links.rows()) {
+    const std::optional<LinkTier> tier = from_name<LinkTier>(row.text("tier"));
+    if (!tier)
+      throw row.error("tier", "which is unknown. Use " + one_of(all_names<LinkTier>()) + ".");
+    by_tier[*tier].push_back(100 * row.number("utilisation"));
+  }
   if (by_tier.empty())
     throw InputError({links.source()}, "no link carried anything, so there is nothing to draw.");
-  std::vector<std::pair<std::string, std::vector<double>>> tiers(by_tier.begin(), by_tier.end());
-  std::ranges::stable_sort(tiers, {},
-                           [](const auto& tier) { return from_name<LinkTier>(tier.first); });
 
   Ticks labels;
   Figure::Rows means;
   Figure::Rows busiest;
   double most = 0;
-  for (const auto& [name, shares] : tiers) {
+  for (const auto& [tier, shares] : by_tier) {
     const double place = -length(labels);
-    labels.emplace_back(place,
-                        fmt::format("{} ({})", excerpt(name, 14), with_commas(length(shares))));
+    labels.emplace_back(place, fmt::format("{} ({})", name_of(tier), with_commas(length(shares))));
     means.push_back({0, place, 0, mean(shares), place - 0.3, place + 0.3});
     busiest.push_back({std::ranges::max(shares), place});
     most = std::max(most, busiest.back().front());
   }
   Figure::Frame frame{.left = 200};
-  frame.bottom = frame.top + 60 * std::max(2, length(tiers));
+  frame.bottom = frame.top + 60 * std::max(2, length(by_tier));
   Figure figure("Utilisation by tier",
                 "Of the links that carried anything, counted in each direction.", frame);
   figure.axis("x", "Share of the step that a link is busy (%)", {0, std::max(1.0, 1.1 * most)});
-  figure.axis("y", "", {0.4 - length(tiers), 0.6}, labels);
+  figure.axis("y", "", {0.4 - length(by_tier), 0.6}, labels);
   figure.draw(means, "using 1:2:3:4:5:6 with boxxyerror fillstyle solid 1", colour::sky, "mean");
   figure.draw(busiest, "using 1:2 with points pointtype 13 pointsize 1.4", colour::vermilion,
               "busiest link");

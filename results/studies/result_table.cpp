@@ -39,7 +39,8 @@ bool is_all_in_layout(const std::string& section, const std::string& mapping) {
 bool is_added_total(const CsvTable& csv, const CsvTable::Row& row) {
   static const std::set<std::string> words{"total", "sum", "mean", "average"};
   return !row.has("status") && std::ranges::any_of(csv.columns(), [&](const std::string& column) {
-    return column != "name" && words.contains(lowercase(row.text(column)));
+    // Only a status tells a total from a run of that name.
+    return (column != "name" || csv.has("status")) && words.contains(lowercase(row.text(column)));
   });
 }
 

@@ -153,6 +153,19 @@ TEST(Plot, ReadsResultsThatASpreadsheetSaved) {
   EXPECT_EQ(plot("saved.csv"), plot("clean.csv"));
 }
 
+TEST(Plot, DrawsNoRowOfTotals) {
+  const Scratch scratch;
+  const std::string clusters =
+      "name,status,meets_goal,devices,step_time_s,days,cost\n"
+      "a,ok,true,8,1.5,10,5760\nb,ok,true,16,1,7,13440\n";
+  write("clean.csv", clusters);
+  write("summed.csv", clusters + "Total,,,24,2.5,17,19200\n");
+  EXPECT_EQ(plot("summed.csv"), plot("clean.csv"));
+  write("links.csv", "tier,utilisation\nnic,0.25\nScale_Up,0.5\nTotal,0.75\n");
+  EXPECT_THAT(stepcast("plot links.csv --output a.svg").err,
+              HasSubstr("links.csv:4: tier is 'Total', which is unknown"));
+}
+
 TEST(Plot, RefusesWhatItCannotDraw) {
   const Scratch scratch;
   sweep_into("one", "{parallel.tp: [1, 2]}");
