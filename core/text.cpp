@@ -75,9 +75,11 @@ std::string nearest(std::string_view word, const std::vector<std::string>& candi
   // The distance takes the product of two lengths, and a damaged file can hold any.
   constexpr std::size_t compared = 100;
   const std::string lower = lowercase(word.substr(0, compared));
-  return *std::ranges::min_element(candidates, {}, [&](const std::string& name) {
-    return edit_distance(lower, name.substr(0, compared));
-  });
+  std::vector<std::size_t> distances;
+  distances.reserve(candidates.size());
+  for (const std::string& name : candidates)
+    distances.push_back(edit_distance(lower, name.substr(0, compared)));
+  return candidates[std::ranges::min_element(distances) - distances.begin()];
 }
 
 std::string one_of(const std::vector<std::string>& choices) {

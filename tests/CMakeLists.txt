@@ -43,6 +43,9 @@ if(STEPCAST_FUZZ)
   add_executable(stepcast_fuzzer fuzz/parsers.cpp)
   target_compile_definitions(stepcast_fuzzer PRIVATE STEPCAST_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
   target_link_libraries(stepcast_fuzzer PRIVATE fuzzer_entry -fsanitize=fuzzer)
+  target_compile_options(fuzzer_entry PRIVATE -fno-sanitize=fuzzer-no-link)
+  target_link_options(stepcast_fuzzer PRIVATE LINKER:--wrap=__sanitizer_cov_trace_cmp8
+                                              LINKER:--wrap=__sanitizer_cov_trace_const_cmp8)
 endif()
 
 foreach(way prefix TGZ DEB)

@@ -25,8 +25,8 @@ for name in "${names[@]}"; do
   # than hundreds of inputs, and ASan's at the end finds the same.
   {
     time STEPCAST_PARSER=$name timeout --foreground -s KILL $((seconds + 60)) \
-      "$fuzzer" corpus -dict="$here/words.dict" -max_total_time="$seconds" -timeout=20 \
-      -malloc_limit_mb=1024 -detect_leaks=0 -print_final_stats=1 >log.txt 2>&1 </dev/null
+      "$fuzzer" corpus -dict="$here/words.dict" -max_total_time="$seconds" -timeout=5 \
+      -rss_limit_mb=1024 -detect_leaks=0 -print_final_stats=1 >log.txt 2>&1 </dev/null
   } 2>time.txt || {
     verdict="a fault: see $PWD/log.txt"
     status=1

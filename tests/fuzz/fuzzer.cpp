@@ -36,3 +36,9 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   return 0;
 }
 // NOLINTEND(readability-identifier-naming)
+
+// Most comparisons of 8 bytes are UBSan's checks of pointers, and tracing them took half the time.
+// NOLINTBEGIN(readability-identifier-naming,bugprone-reserved-identifier): the linker's names.
+extern "C" void __wrap___sanitizer_cov_trace_cmp8(std::uint64_t /*a*/, std::uint64_t /*b*/) {}
+extern "C" void __wrap___sanitizer_cov_trace_const_cmp8(std::uint64_t /*a*/, std::uint64_t /*b*/) {}
+// NOLINTEND(readability-identifier-naming,bugprone-reserved-identifier)
