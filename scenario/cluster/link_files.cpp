@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <charconv>
 #include <map>
 #include <set>
 #include <span>
@@ -19,11 +20,17 @@ namespace {
 
 using Row = CsvTable::Row;
 
-/// As in 3, "device 3" and "GPU3", or 3.0 from a column of floats.
+/// As in 3, "device 3" and "GPU3", or 3.0 or 3e+00 from a column of floats.
 std::optional<std::int64_t> device_number(const std::string& name) {
   std::string rest = lowercase(without_spaces(name));
   for (const std::string_view word : {"device", "gpu", "npu"}) {
     if (rest.starts_with(word)) rest.erase(0, rest.find_first_not_of("_-", word.size()));
+  }
+  // NumPy's default. A switch may well be called 2e1.
+  if (rest.find("e+") != std::string::npos) {
+    double number = -1;
+    const char* const end = rest.data() + rest.size();
+    if (std::from_chars(rest.data(), end, number).ptr == end) rest = fmt::format("{}", number);
   }
   rest = without_zero_decimals(rest);
   if (!is_digits(rest) || rest.size() > 12) return std::nullopt;

@@ -71,10 +71,14 @@ struct EarlierFiles {
 
 /// STG's files may be replaced as well as ours, but nothing else.
 EarlierFiles files_to_replace(const TraceFiles& names) {
-  EarlierFiles earlier{fs::is_regular_file(file_of(names, 0))};
+  const auto holds_anything = [](const fs::path& path) {
+    std::error_code unreadable;
+    return fs::is_regular_file(path, unreadable) && !fs::is_empty(path, unreadable);
+  };
+  EarlierFiles earlier{holds_anything(file_of(names, 0))};
   try {
     if (earlier.has_traces) chakra::TraceReader().read(file_of(names, 0));
-    if (fs::is_regular_file(names.folder / names.group_file))
+    if (holds_anything(names.folder / names.group_file))
       earlier.groups = chakra::read_group_file(names.folder / names.group_file);
   } catch (const InputError& error) {
     throw InputError(

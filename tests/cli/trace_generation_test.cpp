@@ -72,6 +72,21 @@ TEST_F(TraceGeneration, StgsFlagsMeanWhatTheySay) {
   EXPECT_EQ(dense.model.style.positions, Positions::rope);
 }
 
+TEST_F(TraceGeneration, AGroupFileReplacesOnlyAnother) {
+  const std::string job = to_w + small_model + "--comm_group_file g.json --dp ";
+  write("g.json", R"({"hidden_size": 64})");
+  const Exit refused = stepcast(job + "2");
+  EXPECT_EQ(refused.status, 2);
+  EXPECT_THAT(refused.err, HasSubstr("a file of another kind would be lost"));
+  EXPECT_EQ(read("g.json"), R"({"hidden_size": 64})");
+  EXPECT_THAT(scratch.files(), ElementsAre("g.json"));
+
+  write("g.json", "");  // As mktemp leaves it.
+  generate(job + "2");
+  EXPECT_THAT(stepcast(job + "2").err, Not(HasSubstr("other groups")));
+  EXPECT_THAT(stepcast(job + "4").err, HasSubstr("g.json, which held other groups"));
+}
+
 TEST_F(TraceGeneration, RefusesMixedVersionsAndSizesThatDoNotDivide) {
   EXPECT_THAT(refusal_of(to_w + "--comm_group_file g.json --kvhead 4"),
               HasSubstr("--kvhead is a flag of STG 2025"));

@@ -67,6 +67,9 @@ TEST_F(Fabrics, AGraphOfOnesOwnComesFromAListOrAMatrix) {
   EXPECT_EQ(answer_of("topology c.yaml --set cluster.devices=3 --output f.dot")["cables"], 3);
   EXPECT_THAT(read("f.dot"), HasSubstr(R"("device2" -- "device0")"));
 
+  write("links.csv", "GByte/s,0e+00,1e+00,2.0e+00\n0e+00,0,20,0\n1e+00,0,0,10\n2.0e+00,5,0,0\n");
+  EXPECT_NEAR(seconds("send", 3, {}), 1 / 10.0, 1e-9);
+
   // The file ends with the last device named, though its domain goes on.
   write("apart.csv", "rank,device\n0,2\n1,0\n");
   answer_of("topology c.yaml --output f.dot",
