@@ -6,6 +6,7 @@
 
 #include "core/csv_records.h"
 #include "core/files.h"
+#include "core/lines.h"
 #include "core/lists.h"
 #include "core/plain_text.h"
 #include "core/quantity.h"
@@ -36,6 +37,7 @@ struct Header {
 
 /// Of the ways to cut the line that show a landmark, the one with the most columns.
 Header header_in(std::string_view line, const std::vector<std::string>& landmarks) {
+  check_line_length(line);
   Header best;
   for (const char separator : Records::separators) {
     std::vector<std::string> names = Records(line, separator, 1).next();
@@ -151,6 +153,7 @@ void CsvTable::add_line(Line line) {
                                  "around any cell that holds the separator.",
                                  cells.size(), columns_.size()));
   }
+  at_location({source_, line.number}, [&] { std::ranges::for_each(cells, check_line_length); });
   cells.resize(columns_.size());
   // Tables that were joined end to end repeat their header.
   if (std::ranges::equal(cells, columns_, {}, column_name)) return;

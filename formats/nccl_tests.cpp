@@ -7,6 +7,7 @@
 #include <filesystem>
 #include <set>
 
+#include "core/lines.h"
 #include "core/lists.h"
 #include "core/numerals.h"
 #include "core/plain_text.h"
@@ -33,13 +34,13 @@ class NcclTestsReader {
       : where_{source},
         named_(collective_named_in(std::filesystem::path(source).filename().string())) {}
 
-  void read(const std::string& line) {
-    ++where_.line;
+  void read(const std::string& line, int number) {
+    where_.line = number;
     const Words words = words_of(line);
     if (words.empty()) return;
     if (line.find("_perf") != std::string::npos && line.find("concluded") == std::string::npos) {
       named_ = collective_named_in(line);
-      program_ = excerpt(trimmed(line));
+      program_ = excerpt(line);
     } else if (words.front().starts_with('#')) {
       read_comment(words);
     } else if (time_column_ > 0 && length(words) > time_column_ + 2 && is_digits(words[0]) &&
@@ -171,7 +172,9 @@ bool is_nccl_tests(std::string_view text) {
 std::vector<CollectiveMeasurement> read_nccl_tests(const std::string& text,
                                                    const std::string& source) {
   NcclTestsReader reader(source);
-  for (const std::string& line : lines_of(text)) reader.read(line);
+  read_lines(text, source, [&](const std::string& line, const Location& where) {
+    reader.read(line, where.line);
+  });
   return std::move(reader).finish();
 }
 

@@ -2,9 +2,11 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <boost/crc.hpp>
 #include <fstream>
 
+#include "core/plain_text.h"
 #include "results/fields.h"
 #include "results/network/links.h"
 #include "results/timeline.h"
@@ -14,11 +16,20 @@ namespace stepcast {
 namespace fs = std::filesystem;
 namespace {
 
-std::string config_opening(const std::string& body) {
+std::string config_opening(std::string_view body) {
   boost::crc_32_type checksum;
   checksum.process_bytes(body.data(), body.size());
   return fmt::format("# Resolved by Stepcast, to reproduce the run. Checksum {:08x}.",
                      checksum.checksum());
+}
+
+/// Whatever lies in a folder for results may be of any size.
+std::string first_bytes(const fs::path& path, std::uintmax_t most) {
+  std::error_code unreadable;
+  const std::uintmax_t size = fs::file_size(path, unreadable);
+  std::string bytes(unreadable ? 0 : std::min(size, most), '\0');
+  std::ifstream(path, std::ios::binary).read(bytes.data(), std::ssize(bytes));
+  return bytes;
 }
 
 }  // namespace
@@ -26,10 +37,7 @@ std::string config_opening(const std::string& body) {
 bool is_earlier_output(const fs::path& path, std::string_view opening, std::string_view command) {
   std::error_code unreadable;
   if (!fs::is_regular_file(path, unreadable) || fs::is_empty(path, unreadable)) return false;
-  std::string first_line;
-  std::ifstream file(path);
-  std::getline(file, first_line);
-  if (first_line.starts_with(opening)) return true;
+  if (first_bytes(path, opening.size()) == opening) return true;
   throw InputError(fmt::format(
       "{} is not as {} writes it, and would be lost. Choose another path.", path.string(),
       command.empty() ? "Stepcast" : fmt::format("`stepcast {}`", command)));
@@ -37,10 +45,10 @@ bool is_earlier_output(const fs::path& path, std::string_view opening, std::stri
 
 bool has_earlier_config(const fs::path& folder) {
   // The resolved config is the one that people edit, so its first line vouches for the rest.
-  std::ifstream earlier(folder / "config.yaml", std::ios::binary);
-  std::string body;
-  std::getline(earlier, body);
-  std::getline(earlier, body, '\0');
+  constexpr std::size_t largest = 16 << 20;
+  const std::string text = first_bytes(folder / "config.yaml", largest);
+  std::string_view body = text;
+  take_line(body);
   return is_earlier_output(folder / "config.yaml", config_opening(body));
 }
 

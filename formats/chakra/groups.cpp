@@ -11,6 +11,7 @@
 #include "core/files.h"
 #include "core/numerals.h"
 #include "core/plain_text.h"
+#include "core/quantity.h"
 #include "formats/json_depth.h"
 #include "formats/json_text.h"
 
@@ -21,6 +22,8 @@ using Json = nlohmann::json;
 
 /// As many as the largest network has.
 constexpr int most_ranks = 1 << 21;
+/// In all the groups that a trace defines, since one number there can stand for `most_ranks`.
+constexpr std::int64_t most_members = 1 << 25;
 
 bool is_id(const std::string& name) { return is_digits(name) && name.size() <= 18; }
 
@@ -87,6 +90,8 @@ void add_group_definitions(const std::string& definitions, Groups& groups) {
   check_json_depth(text);
   const Json list = Json::parse(text, nullptr, false);
   if (!list.is_array()) return;
+  std::int64_t members = 0;
+  for (const auto& [id, ranks] : groups) members += length(ranks);
   for (const Json& group : list) {
     if (!group.is_object() || !group.contains("pg_name") || !group["pg_name"].is_string()) continue;
     // A node that names such a group is refused when it is read.
@@ -97,6 +102,11 @@ void add_group_definitions(const std::string& definitions, Groups& groups) {
     std::vector<Rank>& ranks = groups[std::stoll(id)];
     if (const Json size = group.value("group_size", Json());
         ranks.empty() && size.is_number_unsigned() && size <= most_ranks) {
+      members += size.get<int>();
+      if (members > most_members) {
+        throw InputError(fmt::format("its groups have more members than the limit of {}.",
+                                     with_commas(most_members)));
+      }
       ranks.resize(size.get<int>());
       std::iota(ranks.begin(), ranks.end(), 0);
     }

@@ -13,8 +13,11 @@ Node read_v1_node(std::string_view record);
 std::vector<Node> read_json_nodes(const std::string& text, const std::string& source);
 
 std::string v4_metadata(const Extras& extras);
-/// `rank` is the one that runs it.
-std::string v4_node(const Node& node, Rank rank);
+// Messages that are joined end to end are read as one, so these three make a node of v0.0.4. Only
+// the address, its group or peer, depends on the `rank` that runs it.
+std::string v4_work(const Node& node);
+std::string v4_address(const Node& node, Rank rank);
+std::string v4_extras(const Node& node);
 std::string v1_node(const Node& node, Rank rank);
 std::string json_node(const Node& node);
 

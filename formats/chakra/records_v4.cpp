@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include <array>
 #include <charconv>
 
 #include "core/plain_text.h"
@@ -120,8 +121,8 @@ void read_untyped(Work& work, bool is_recorded) {
 }
 
 template <class Message>
-Message parsed(std::string_view record) {
-  Message message;
+const Message& parsed(std::string_view record, google::protobuf::Arena& arena) {
+  Message& message = *Message::default_instance().New(&arena);
   if (!message.ParseFromArray(record.data(), static_cast<int>(record.size())))
     throw InputError("it is not a message of Chakra v0.0.4.");
   return message;
@@ -147,7 +148,8 @@ void add_extras(Attributes& attributes, const Extras& extras) {
 }  // namespace
 
 void read_v4_metadata(std::string_view record, Trace& trace) {
-  const auto message = parsed<v4::GlobalMetadata>(record);
+  google::protobuf::Arena arena;
+  const auto& message = parsed<v4::GlobalMetadata>(record, arena);
   trace.extras = {};
   for (const Attribute& attribute : message.attr()) {
     if (attribute.name() == "pid") trace.is_recorded = true;
@@ -156,7 +158,10 @@ void read_v4_metadata(std::string_view record, Trace& trace) {
 }
 
 Node read_v4_node(std::string_view record, bool& is_recorded) {
-  const auto message = parsed<v4::Node>(record);
+  // Room for a usual node, whose dozens of small allocations would take longer than its parsing.
+  alignas(8) std::array<char, 4096> room{};
+  google::protobuf::Arena arena(room.data(), room.size());
+  const auto& message = parsed<v4::Node>(record, arena);
   Node node{message.id(),
             message.name(),
             {},
@@ -190,7 +195,7 @@ std::string v4_metadata(const Extras& extras) {
 }
 
 // Chakra's older reader takes each attribute in one type only, and reads any other as 0.
-std::string v4_node(const Node& node, Rank rank) {
+std::string v4_work(const Node& node) {
   const Work& work = node.work;
   v4::Node message;
   message.set_id(node.id);
@@ -206,14 +211,25 @@ std::string v4_node(const Node& node, Rank rank) {
   if (work.tensor_size) add(attributes, "tensor_size").set_uint64_val(*work.tensor_size);
   if (work.comm_type) add(attributes, "comm_type").set_int64_val(static_cast<int>(*work.comm_type));
   if (work.comm_size) add(attributes, "comm_size").set_int64_val(*work.comm_size);
+  return message.SerializeAsString();
+}
+
+std::string v4_address(const Node& node, Rank rank) {
+  v4::Node message;
+  Attributes& attributes = *message.mutable_attr();
   if (node.group != 0) add(attributes, "pg_name").set_string_val(std::to_string(node.group));
   if (node.peer) {
-    const bool sends = work.kind == NodeKind::send;
+    const bool sends = node.work.kind == NodeKind::send;
     add(attributes, sends ? "comm_src" : "comm_dst").set_int32_val(rank);
     add(attributes, sends ? "comm_dst" : "comm_src").set_int32_val(static_cast<int>(*node.peer));
     add(attributes, "comm_tag").set_int32_val(static_cast<int>(node.tag));
   }
-  add_extras(attributes, work.extras);
+  return message.SerializeAsString();
+}
+
+std::string v4_extras(const Node& node) {
+  v4::Node message;
+  add_extras(*message.mutable_attr(), node.work.extras);
   return message.SerializeAsString();
 }
 

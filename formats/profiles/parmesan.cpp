@@ -6,6 +6,7 @@
 #include <ostream>
 
 #include "core/files.h"
+#include "core/lines.h"
 #include "core/lists.h"
 #include "core/numerals.h"
 #include "core/plain_text.h"
@@ -103,12 +104,12 @@ void read_edges(const CsvTable& table, const ProfileOptions& options, GraphColle
 /// Lines of an id and the operator's name in the model.
 void read_names(const fs::path& path, GraphCollector& collector) {
   if (!is_there(path)) return;
-  for (const std::string& line : lines_of(read_file(path, largest_profile))) {
-    const std::string text = trimmed(line);
-    const std::size_t gap = text.find_first_of(" \t");
-    ProfiledOp* op = collector.find(text.substr(0, gap));
-    if (op != nullptr && gap != std::string::npos) op->label = trimmed(text.substr(gap));
-  }
+  const std::string text = plain_text(read_file(path, largest_profile));
+  read_lines(text, path.string(), [&](const std::string& line, const Location&) {
+    const std::size_t gap = line.find_first_of(" \t");
+    ProfiledOp* op = collector.find(line.substr(0, gap));
+    if (op != nullptr && gap != std::string::npos) op->label = trimmed(line.substr(gap));
+  });
 }
 
 /// One number, or several as in a link. They need no guard against being taken for a formula.

@@ -4,6 +4,7 @@
 #include <ostream>
 
 #include "core/files.h"
+#include "core/lines.h"
 #include "core/plain_text.h"
 #include "core/quantity.h"
 #include "formats/profiles/graph_collector.h"
@@ -16,6 +17,11 @@ constexpr auto nowhere = std::string::npos;
 
 bool is_node(const std::string& line) {
   return !line.starts_with('#') && line.find(separator) != line.rfind(separator);
+}
+
+bool is_edge(const std::string& line) {
+  return !line.starts_with('#') && !is_node(line) && line.find(separator) != nowhere &&
+         line.find('=') == nowhere;
 }
 
 std::string without_stage(const std::string& line) {
@@ -89,31 +95,27 @@ std::string name_of_graph(const std::filesystem::path& path) {
 
 Profile read_pipedream(const std::filesystem::path& path, const ProfileOptions& options) {
   Profile profile{ProfileFormat::pipedream, name_of_graph(path), {}, {path}};
-  profile.lines = lines_of(read_file(path, largest_profile));
+  const std::string text = plain_text(read_file(path, largest_profile));
   GraphCollector collector;
-  std::vector<std::pair<std::string, Location>> edges;
-  int number = 0;
-  for (const std::string& whole : profile.lines) {
-    const Location where{path.string(), ++number};
-    const std::string line = trimmed(whole);
+  // An edge may come before its nodes.
+  read_lines(text, path.string(), [&](const std::string& line, const Location& where) {
     if (is_node(line)) {
-      collector.add(at_location(where, [&] { return read_node(without_stage(line)); }), where);
-    } else if (!line.empty() && !line.starts_with('#')) {
-      edges.emplace_back(line, where);
+      collector.add(read_node(without_stage(line)), where);
+    } else if (!is_edge(line) && !line.starts_with('#')) {
+      throw InputError(fmt::format(
+          "'{}' is neither a node of PipeDream's, ID -- NAME -- FIGURES, nor an edge, ID -- ID.",
+          excerpt(line)));
     }
-  }
-  for (const auto& [line, where] : edges) {
+  });
+  read_lines(text, path.string(), [&](const std::string& line, const Location& where) {
+    profile.lines.push_back(line);
+    if (!is_edge(line)) return;
     const std::size_t gap = line.find(separator);
-    if (gap == nowhere || line.find('=') != nowhere) {
-      throw InputError(where, fmt::format("'{}' is neither a node of PipeDream's, ID -- NAME -- "
-                                          "FIGURES, nor an edge, ID -- ID.",
-                                          excerpt(line)));
-    }
     const std::string from = trimmed(line.substr(0, gap));
     ProfiledTensor& tensor =
         collector.connect(from, 0, trimmed(line.substr(gap + separator.size())), where);
     tensor.bytes = collector.find(from)->saved;
-  }
+  });
   profile.graph =
       std::move(collector).finish_with_gradients({path.string()}, options.optimizer_states);
   clear_inputs(profile.graph);
@@ -122,11 +124,10 @@ Profile read_pipedream(const std::filesystem::path& path, const ProfileOptions& 
 
 void write_pipedream(std::ostream& out, const Profile& profile, const std::vector<int>& stages) {
   int op = 0;
-  for (const std::string& whole : profile.lines) {
-    const std::string line = trimmed(whole);
+  for (const std::string& line : profile.lines) {
     if (is_node(line)) {
       out << without_stage(line) << separator << "stage_id=" << stages[op++] << '\n';
-    } else if (!line.empty()) {
+    } else {
       out << (line.starts_with('#') ? "" : "\t") << line << '\n';
     }
   }

@@ -19,11 +19,11 @@ void move_into(std::vector<Item>& all, std::vector<Item> more) {
   std::ranges::move(more, std::back_inserter(all));
 }
 
-CsvTable table_in(const std::string& text, const std::string& path) {
+CsvTable table_in(std::string text, const std::string& path) {
   std::vector<std::string> landmarks = run_table_landmarks();
   landmarks.insert(landmarks.end(), {"time_us", "scaleup_domain_gpus", "fit_from_bytes"});
   try {
-    return {text, path, landmarks};
+    return {std::move(text), path, landmarks};
   } catch (const InputError& error) {
     if (!std::string_view(error.what()).starts_with(path + ": no line")) throw;
     throw InputError(
@@ -90,13 +90,13 @@ Measurements read_measurements(const std::vector<std::string>& paths,
                                const RunSelection& selection) {
   Measurements all;
   for (const std::string& path : paths) {
-    const std::string text = plain_text(read_file(path, 1024_MiB));
+    std::string text = plain_text(read_file(path, 1024_MiB));
     if (megatron::is_log(text)) {
       all.runs.push_back(read_logged_run(text, path, selection.overrides));
     } else if (is_nccl_tests(text)) {
       move_into(all.collectives, read_nccl_tests(text, path));
     } else {
-      add_table(all, table_in(text, path), selection);
+      add_table(all, table_in(std::move(text), path), selection);
     }
   }
   return all;

@@ -5,6 +5,7 @@
 
 #include "formats/gzip.h"
 #include "support/scratch.h"
+#include "support/traces.h"
 
 namespace stepcast::test {
 namespace {
@@ -79,6 +80,36 @@ TEST(Limits, OfFiles) {
   EXPECT_THAT(stepcast("replay w --cluster dgx-h100").err, HasSubstr("zeros from byte 0 on"));
   EXPECT_THAT(refusal("import input", "{/* \" */ \"a\": " + repeated("[", 64)),
               HasSubstr("The limit is 64 levels"));
+}
+
+TEST(Limits, OfLines) {
+  const Scratch scratch;
+  const std::string words = repeated("0 ", 1 << 21) + "0\n";
+  const std::string validate = "validate input --cluster dgx-h100";
+  const auto at = [](const std::string& line) {
+    return HasSubstr("input:" + line + ": the line is longer than the limit of 4.00 MiB");
+  };
+  EXPECT_THAT(refusal(validate, "time_us," + words), at("1"));
+  EXPECT_THAT(refusal(validate, "time_us\n" + words), at("2"));
+  EXPECT_THAT(refusal(validate, "# size busbw (B)\n\n" + words), at("3"));
+  EXPECT_THAT(refusal("partition input", "# compute_time\n\n \n" + words), at("4"));
+}
+
+TEST(Limits, OfTraces) {
+  const Scratch scratch;
+  const std::string replay = "replay w --cluster dgx-h100";
+  const std::string million_records = gzip(repeated("\x01x", 1'000'000));
+  write("w.0.et", repeated(million_records, 11));
+  EXPECT_THAT(stepcast(replay).err, HasSubstr("more records than the limit of 10,000,000"));
+
+  // 17 x 2^21 is past 2^25.
+  std::string groups;
+  for (int id = 0; id < 17; ++id) {
+    groups += std::string(id == 0 ? "" : ", ") + R"({"pg_name": ")" + std::to_string(id) +
+              R"(", "ranks": [], "group_size": 2097152})";
+  }
+  write_traces({{definitions(1, groups)}});
+  EXPECT_THAT(stepcast(replay).err, HasSubstr("more members than the limit of 33,554,432"));
 }
 
 TEST(Limits, GzipDataIsWholeOnEitherSideOfTheSizeThatIsMeasuredFirst) {

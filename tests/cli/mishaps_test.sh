@@ -93,6 +93,21 @@ if command -v gnuplot >/dev/null; then
   rm -r out
 fi
 
+# These files would fill the memory if room were made for each line or record before it is read.
+refused_in_little_memory() {
+  echo "in 1 GiB: $*"
+  local said status=0
+  said=$( (ulimit -v 1048576 && "$stepcast" "$@") 2>&1) || status=$?
+  ((status == 2)) || fail "the status is $status: $said"
+}
+
+head -c 40000000 /dev/zero | tr '\0' '\n' >blank.txt
+refused_in_little_memory partition blank.txt
+sed -i '1i # size busbw (B)' blank.txt
+refused_in_little_memory validate blank.txt --cluster dgx-h100
+head -c 16000000 /dev/zero | tr '\0' '\1' >records.0.et
+refused_in_little_memory replay records --cluster dgx-h100
+
 # Signals the command once it has a temporary file. It must die of that, and leave no trace.
 interrupt() {
   local signal=$1 before status=0
