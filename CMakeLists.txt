@@ -1,6 +1,7 @@
 cmake_minimum_required(VERSION 3.22)
 project(stepcast VERSION 0.1.0 DESCRIPTION "A simulator of distributed training" LANGUAGES CXX)
 
+option(CMAKE_UNITY_BUILD "Compile each folder as one unit: quicker from clean, slower after an edit" ON)
 option(STEPCAST_TESTS "Build the tests" ON)
 option(STEPCAST_BENCHMARKS "Build the benchmarks" ON)
 option(STEPCAST_MPI "Spread sweeps over MPI ranks, if MPI is found" ON)
@@ -19,7 +20,7 @@ set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
-if(CMAKE_UNITY_BUILD) # Each folder is then one unit, which reads its headers only once.
+if(CMAKE_UNITY_BUILD)
   set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
   set(CMAKE_DISABLE_PRECOMPILE_HEADERS ON)
 endif()
@@ -83,6 +84,10 @@ endif()
 folder_library(results PUBLIC stepcast_planner PRIVATE Boost::headers fmt::fmt nlohmann_json::nlohmann_json)
 folder_library(cli PUBLIC stepcast_results PRIVATE Boost::program_options fmt::fmt)
 target_compile_definitions(stepcast_cli PRIVATE STEPCAST_VERSION="${PROJECT_VERSION}")
+
+# Tests spend little time in these, and sanitized code is slow to optimise.
+target_compile_options(stepcast_results PRIVATE $<$<CONFIG:Debug>:-O0>)
+target_compile_options(stepcast_cli PRIVATE $<$<CONFIG:Debug>:-O0>)
 
 include(cmake/embed_presets.cmake)
 embed_presets(stepcast_scenario)
