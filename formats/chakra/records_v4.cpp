@@ -1,6 +1,5 @@
 #include <fmt/format.h>
 
-#include <array>
 #include <charconv>
 
 #include "core/plain_text.h"
@@ -121,8 +120,8 @@ void read_untyped(Work& work, bool is_recorded) {
 }
 
 template <class Message>
-const Message& parsed(std::string_view record, google::protobuf::Arena& arena) {
-  Message& message = *Message::default_instance().New(&arena);
+Message parsed(std::string_view record) {
+  Message message;
   if (!message.ParseFromArray(record.data(), static_cast<int>(record.size())))
     throw InputError("it is not a message of Chakra v0.0.4.");
   return message;
@@ -148,8 +147,7 @@ void add_extras(Attributes& attributes, const Extras& extras) {
 }  // namespace
 
 void read_v4_metadata(std::string_view record, Trace& trace) {
-  google::protobuf::Arena arena;
-  const auto& message = parsed<v4::GlobalMetadata>(record, arena);
+  const auto message = parsed<v4::GlobalMetadata>(record);
   trace.extras = {};
   for (const Attribute& attribute : message.attr()) {
     if (attribute.name() == "pid") trace.is_recorded = true;
@@ -158,10 +156,7 @@ void read_v4_metadata(std::string_view record, Trace& trace) {
 }
 
 Node read_v4_node(std::string_view record, bool& is_recorded) {
-  // Room for a usual node, whose dozens of small allocations would take longer than its parsing.
-  alignas(8) std::array<char, 4096> room{};
-  google::protobuf::Arena arena(room.data(), room.size());
-  const auto& message = parsed<v4::Node>(record, arena);
+  const auto message = parsed<v4::Node>(record);
   Node node{message.id(),
             message.name(),
             {},

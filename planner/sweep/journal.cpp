@@ -42,7 +42,7 @@ Journal::Journal(std::filesystem::path path) : path_(std::move(path)) {
 Journal::~Journal() { close(file_); }
 
 void Journal::read() {
-  const std::string text = read_file(path_, 4096_MiB);
+  const std::string text = read_file(path_, 1024_MiB);
   if (!text.starts_with(opening) && !opening.starts_with(text)) {
     throw InputError(fmt::format("{} is not as `stepcast sweep` writes it. Choose another folder.",
                                  path_.string()));
