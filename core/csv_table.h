@@ -41,7 +41,7 @@ class CsvTable {
     [[nodiscard]] std::int64_t count(std::string_view column) const;
     /// What `parse` makes of the `value`. The text of its InputError becomes the cause.
     template <class Parse>
-    auto parsed(std::string_view column, Parse parse) const {
+    [[nodiscard]] auto parsed(std::string_view column, Parse parse) const {
       const std::string plain = value(column);
       try {
         return parse(plain);
