@@ -190,7 +190,7 @@ std::string v4_metadata(const Extras& extras) {
 }
 
 // Chakra's older reader takes each attribute in one type only, and reads any other as 0.
-std::string v4_node(const Node& node, Rank rank) {
+std::string v4_work(const Node& node) {
   const Work& work = node.work;
   v4::Node message;
   message.set_id(node.id);
@@ -206,14 +206,25 @@ std::string v4_node(const Node& node, Rank rank) {
   if (work.tensor_size) add(attributes, "tensor_size").set_uint64_val(*work.tensor_size);
   if (work.comm_type) add(attributes, "comm_type").set_int64_val(static_cast<int>(*work.comm_type));
   if (work.comm_size) add(attributes, "comm_size").set_int64_val(*work.comm_size);
+  return message.SerializeAsString();
+}
+
+std::string v4_address(const Node& node, Rank rank) {
+  v4::Node message;
+  Attributes& attributes = *message.mutable_attr();
   if (node.group != 0) add(attributes, "pg_name").set_string_val(std::to_string(node.group));
   if (node.peer) {
-    const bool sends = work.kind == NodeKind::send;
+    const bool sends = node.work.kind == NodeKind::send;
     add(attributes, sends ? "comm_src" : "comm_dst").set_int32_val(rank);
     add(attributes, sends ? "comm_dst" : "comm_src").set_int32_val(static_cast<int>(*node.peer));
     add(attributes, "comm_tag").set_int32_val(static_cast<int>(node.tag));
   }
-  add_extras(attributes, work.extras);
+  return message.SerializeAsString();
+}
+
+std::string v4_extras(const Node& node) {
+  v4::Node message;
+  add_extras(*message.mutable_attr(), node.work.extras);
   return message.SerializeAsString();
 }
 
