@@ -67,6 +67,10 @@ folder_library(topology PUBLIC stepcast_core PRIVATE Boost::headers fmt::fmt)
 folder_library(collectives PUBLIC stepcast_topology PRIVATE Boost::headers fmt::fmt)
 folder_library(workload PUBLIC stepcast_core PRIVATE Boost::headers Eigen3::Eigen fmt::fmt)
 folder_library(sim PUBLIC stepcast_workload stepcast_collectives PRIVATE Boost::headers fmt::fmt)
+# The event loop spans several files, whose small functions have to be inlined into each other.
+set_target_properties(stepcast_sim PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+# Reading two fields as one vector, just after one of them was written, stalls the processor.
+target_compile_options(stepcast_sim PRIVATE $<$<CONFIG:Release>:-O3 -fno-tree-slp-vectorize>)
 include(cmake/chakra_schemas.cmake)
 folder_library(formats PUBLIC stepcast_workload PRIVATE chakra_schemas fmt::fmt
                nlohmann_json::nlohmann_json yaml-cpp::yaml-cpp ZLIB::ZLIB)

@@ -19,6 +19,8 @@ void measure(benchmark::State& state, const std::string& example,
   }
   state.counters["classes"] = length(outcome.classes);
   state.counters["events"] = static_cast<double>(outcome.events);
+  state.counters["event_rate"] = {static_cast<double>(outcome.events),
+                                  benchmark::Counter::kIsIterationInvariantRate};
   state.counters["peak_MB"] = peak_megabytes();
 }
 

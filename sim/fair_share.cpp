@@ -12,6 +12,13 @@ Fraction to_fraction(double share) {
   return std::max<Fraction>(1, std::llround(share * whole_share));
 }
 
+Fraction speed_alone(std::span<const Load> loads) {
+  Fraction heaviest = whole_share;
+  for (const Load& load : loads) heaviest = std::max(heaviest, load.share);
+  if (heaviest > whole_share * whole_share) throw_overflow();
+  return whole_share * whole_share / heaviest;
+}
+
 void FairShare::add(int activity, std::span<const Load> loads) {
   if (activity >= length(activities_)) activities_.resize(activity + 1);
   activities_[activity].loads = loads;

@@ -21,6 +21,9 @@ struct Load {
   Fraction share = 0;
 };
 
+/// What `FairShare` gives an activity that has its links to itself. Each may occur only once.
+Fraction speed_alone(std::span<const Load> loads);
+
 /// Max-min fair speeds for activities that share links.
 ///
 /// All speeds rise together. When a link is full its users stop rising, and nothing runs above its
@@ -34,6 +37,7 @@ class FairShare {
   void add(int activity, std::span<const Load> loads);
   void remove(int activity);
 
+  [[nodiscard]] bool has_changed() const { return !added_.empty() || !affected_links_.empty(); }
   /// Solves again as far as what was added or removed reaches through links that are asked for more
   /// than they have. Returns the activities involved.
   const std::vector<int>& solve();

@@ -27,11 +27,12 @@ Duration time_alone(const Plan& plan, const PlacedGroup& group, const Topology& 
   Agenda agenda(1);
   Network network(agenda, links, 1, false);
   Duration now;
-  network.start(0, legs, now);
+  const Itinerary itinerary(std::move(legs));
+  network.start(0, itinerary, now);
   do {
     network.settle(now);
-    now = agenda.next_time().value();
-  } while (!network.advance(agenda.pop(), now));
+    now = agenda.next_time();
+  } while (!network.advance(agenda.pop(now), now));
   return now;
 }
 

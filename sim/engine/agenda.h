@@ -1,118 +1,117 @@
 #pragma once
 
 #include <algorithm>
-#include <optional>
+#include <array>
 #include <vector>
 
-#include "core/integers.h"
 #include "core/units.h"
-#include "sim/fair_share.h"
 
 namespace stepcast {
 
 /// Numbered timers. Setting one again replaces its earlier time.
 ///
-/// Ranks that run in step set the same times, so the heap holds lists of timers with one time.
+/// Ranks that run in step set the same times, so the timers of one instant form a ring, and only
+/// instants are sorted. There are seldom more than a few dozen, which a sorted array holds at less
+/// cost than a heap. Those that it has no room for go to one.
 class Agenda {
  public:
-  explicit Agenda(int timers) : versions_(timers) {}
+  static constexpr Duration never{INT64_MAX};
+  static constexpr int no_timer = -1;
+
+  explicit Agenda(int timers);
 
   void set(int timer, Duration time) {
-    Instant& instant = recent_at(time);
-    if (instant.list == no_list || instant.time != time) {
-      instant = {time, take_list()};
-      heap_.push_back(instant);
-      std::ranges::push_heap(heap_, std::greater(), &Instant::time);
-    }
-    lists_[instant.list].push_back({timer, ++versions_[timer]});
+    cancel(timer);
+    if (time != last_set_.time) last_set_ = {time, ring_at(time)};
+    const int ring = last_set_.ring;
+    const int first = nodes_[ring].next;
+    nodes_[timer] = {ring, first};
+    nodes_[first].previous = nodes_[ring].next = timer;
   }
 
-  void cancel(int timer) { ++versions_[timer]; }
-
-  std::optional<Duration> next_time() {
-    for (; !heap_.empty(); drop_first()) {
-      for (std::vector<Entry>& list = lists_[heap_.front().list]; !list.empty(); list.pop_back()) {
-        if (list.back().version == versions_[list.back().timer]) return heap_.front().time;
-      }
-    }
-    return std::nullopt;
+  void cancel(int timer) {
+    const Node node = nodes_[timer];
+    nodes_[node.previous].next = node.next;
+    nodes_[node.next].previous = node.previous;
+    nodes_[timer] = {timer, timer};
   }
 
-  /// Removes the timer that `next_time` just found.
-  int pop() {
-    std::vector<Entry>& list = lists_[heap_.front().list];
-    const int timer = list.back().timer;
-    list.pop_back();
+  Duration next_time() {
+    while (true) {
+      if (!later_.empty() && later_.front().time < earliest().time) bring_forward();
+      const Instant first = earliest();
+      if (count_ == 0 || nodes_[first.ring].next != first.ring) return first.time;
+      if (first.ring == last_set_.ring) last_set_ = {};
+      nodes_[first.ring].previous = free_rings_;
+      free_rings_ = first.ring;
+      --count_;
+    }
+  }
+
+  /// Removes a timer that is set to `now`, if there is one. None may be set to less.
+  int pop(Duration now) {
+    if (next_time() != now) return no_timer;
+    const int timer = nodes_[earliest().ring].next;
+    cancel(timer);
     return timer;
   }
 
  private:
-  static constexpr int no_list = -1;
-  static constexpr std::size_t recent_places = 251;
+  static constexpr int no_ring = -1;
+  static constexpr int most_sorted = 96;
 
-  struct Entry {
-    int timer = 0;
-    std::uint32_t version = 0;
+  /// A timer, or after those the head of a ring. One that is in no ring is its own neighbour.
+  struct Node {
+    int previous = 0;
+    int next = 0;
   };
   struct Instant {
-    Duration time;
-    int list = no_list;
+    Duration time = never;
+    int ring = no_ring;
   };
 
-  Instant& recent_at(Duration time) {
-    return recent_[static_cast<std::size_t>(time.count()) % recent_places];
-  }
+  [[nodiscard]] const Instant& earliest() const { return soon_[count_]; }
 
-  int take_list() {
-    if (free_lists_.empty()) {
-      lists_.emplace_back();
-      return length(lists_) - 1;
+  int ring_at(Duration time) {
+    // The last that is not before `time`.
+    int place = time <= earliest().time ? count_ : 0;
+    for (int span = count_ - place; span > 1; span -= span / 2)
+      place += soon_[place + span / 2].time >= time ? span / 2 : 0;
+    if (soon_[place].time == time) return soon_[place].ring;
+    const Instant instant{time, new_ring()};
+    if (count_ == most_sorted) {
+      make_room(place, instant);
+    } else {
+      Instant* const end = &soon_[++count_];
+      std::copy_backward(&soon_[place + 1], end, end + 1);
+      soon_[place + 1] = instant;
     }
-    const int list = free_lists_.back();
-    free_lists_.pop_back();
-    return list;
+    return instant.ring;
   }
 
-  void drop_first() {
-    const Instant first = heap_.front();
-    if (Instant& recent = recent_at(first.time); recent.list == first.list) recent = {};
-    free_lists_.push_back(first.list);
-    std::ranges::pop_heap(heap_, std::greater(), &Instant::time);
-    heap_.pop_back();
+  int new_ring() {
+    if (free_rings_ == no_ring) add_free_ring();
+    const int ring = free_rings_;
+    free_rings_ = nodes_[ring].previous;
+    nodes_[ring] = {ring, ring};
+    return ring;
   }
 
-  std::vector<Instant> heap_;
-  /// Some of those, by a hash of their time. A time that is not found here gets another list.
-  std::vector<Instant> recent_ = std::vector<Instant>(recent_places);
-  std::vector<std::vector<Entry>> lists_;
-  std::vector<int> free_lists_;
-  std::vector<std::uint32_t> versions_;
-};
+  void add_free_ring();
+  /// Inserts the instant after `place` of the full array, whose latest then goes to the heap.
+  void make_room(int place, const Instant& instant);
+  /// Moves the heap's first to the array.
+  void bring_forward();
 
-/// Work that is measured in time at full speed, and done at a speed that may change.
-class Work {
- public:
-  Work() = default;
-  Work(Duration now, Duration amount) : since_(now), left_(amount.count()) {}
-
-  [[nodiscard]] Fraction speed() const { return speed_; }
-
-  /// Returns when the work will end, or `now` if it has.
-  Duration set_speed(Duration now, Fraction speed) {
-    left_ -= static_cast<std::int64_t>((Int128{(now - since_).count()} * speed_) >> fraction_bits);
-    left_ = std::max<std::int64_t>(left_, 0);
-    since_ = now;
-    speed_ = speed;
-    if (speed == whole_share) return now + Duration(left_);
-    const Int128 needed = ((Int128{left_} << fraction_bits) + speed - 1) / speed;
-    if (needed > INT64_MAX) throw_overflow();
-    return now + Duration(static_cast<std::int64_t>(needed));
-  }
-
- private:
-  Duration since_;
-  std::int64_t left_ = 0;
-  Fraction speed_ = 0;
+  std::vector<Node> nodes_;
+  /// A list through `Node::previous`.
+  int free_rings_ = no_ring;
+  Instant last_set_;
+  /// Descending: `never`, and then `count_` more.
+  std::array<Instant, most_sorted + 1> soon_{};
+  int count_ = 0;
+  /// A heap. It may repeat a time.
+  std::vector<Instant> later_;
 };
 
 }  // namespace stepcast

@@ -53,8 +53,7 @@ std::string wait_of_lane(const EngineState& state, int rank_class, const Lane& l
        other = state.lanes[other].next_at_meeting) {
     present[other / length(state.program.streams)] = true;
   }
-  return wait_for_members(state, rank_class, *state.ranks[rank_class].queues.task(lane.ticket).task,
-                          lane.group, present);
+  return wait_for_members(state, rank_class, *lane.ticket.task->task, lane.group, present);
 }
 
 /// Those that hold no lane.
@@ -69,8 +68,7 @@ void add_posted_calls(const EngineState& state, int rank_class, int group,
     if (own == members.end()) continue;
     std::vector<bool> present(state.ranks.size());
     for (const PostedCall& member : members) present[member.rank] = true;
-    waits.push_back(wait_for_members(
-        state, rank_class, *state.ranks[rank_class].queues.task(own->ticket).task, group, present));
+    waits.push_back(wait_for_members(state, rank_class, *own->ticket.task->task, group, present));
   }
 }
 

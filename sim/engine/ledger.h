@@ -1,7 +1,5 @@
 #pragma once
 
-#include <optional>
-
 #include "sim/outcome.h"
 
 namespace stepcast {
@@ -14,42 +12,84 @@ class Ledger {
  public:
   enum class Doing : std::uint8_t { computing, waiting_for_host, communicating, waiting_for_stage };
 
-  /// What a stretch of time added. Its peak is relative to its start.
+  /// Memory, with its total at hand.
+  struct Holding {
+    Bytes total;
+    MemoryUse use;
+
+    bool operator==(const Holding&) const = default;
+  };
+
+  /// What some time added to the accounts. Its peak is relative to its start.
   struct Excerpt {
     Duration length;
     TimeSplit times;
-    MemoryUse memory_change;
-    std::optional<MemoryAt> peak;
+    Holding memory_change;
+    Duration peak_time;
+    Holding peak;
   };
 
   /// `history`, if not null, receives every change of memory.
   Ledger(const MemoryUse& resident, std::vector<MemoryAt>* history)
-      : memory_(resident), outcome_{.peak = {{}, resident}}, history_(history) {}
+      : history_(history), memory_{resident.total(), resident}, peak_(memory_) {}
+  /// Empty accounts that begin at `start`, for an excerpt.
+  explicit Ledger(Duration start) : booked_until_(start), start_(start) {}
 
   [[nodiscard]] Duration booked_until() const { return booked_until_; }
-  [[nodiscard]] const RankOutcome& outcome() const { return outcome_; }
+  [[nodiscard]] const Holding& memory() const { return memory_; }
+  [[nodiscard]] const TimeSplit& times() const { return times_; }
+  [[nodiscard]] MemoryAt peak() const { return {peak_time_, peak_.use}; }
 
   /// Books the time since the last call, which must be earlier.
-  void book(Duration now, Doing doing);
-  void acquire(const MemoryUse& use) { memory_ += use; }
-  void release(const MemoryUse& use) { memory_ -= use; }
+  void book(Duration now, Doing doing) {
+    const Duration elapsed = now - booked_until_;
+    if (doing == Doing::waiting_for_host) times_.launch_gap += elapsed;
+    (doing == Doing::waiting_for_stage ? times_.bubble
+     : doing == Doing::communicating   ? times_.exposed_comm
+                                       : times_.compute) += elapsed;
+    if (memory_.total > peak_.total) {
+      peak_ = memory_;
+      peak_time_ = booked_until_;
+    }
+    if (history_ != nullptr) keep_history();
+    booked_until_ = now;
+  }
+  void acquire(const MemoryUse& use, Bytes total) {
+    memory_.total += total;
+    memory_.use += use;
+  }
+  void release(const MemoryUse& use, Bytes total) {
+    memory_.total -= total;
+    memory_.use -= use;
+  }
 
-  void begin_excerpt();
-  [[nodiscard]] Excerpt end_excerpt() const;
-  /// Books an excerpt as if its stretch of time passed again.
-  void repeat(const Excerpt& excerpt);
+  [[nodiscard]] Excerpt excerpt() const {
+    return {booked_until_ - start_, times_, memory_, peak_time_ - start_, peak_};
+  }
+  /// Books an excerpt as if its time passed again, from a moment at which `held` was held.
+  void repeat(const Excerpt& excerpt, const Holding& held) {
+    if (excerpt.length > Duration() && held.total + excerpt.peak.total > peak_.total) {
+      peak_ = {held.total + excerpt.peak.total, held.use + excerpt.peak.use};
+      peak_time_ = booked_until_ + excerpt.peak_time;
+    }
+    times_ = times_ + excerpt.times;
+    acquire(excerpt.memory_change.use, excerpt.memory_change.total);
+    booked_until_ += excerpt.length;
+  }
 
  private:
-  void offer_peak(const MemoryAt& candidate);
+  [[gnu::cold]] void keep_history() {
+    if (history_->empty() || history_->back().use != memory_.use)
+      history_->push_back({booked_until_, memory_.use});
+  }
 
+  std::vector<MemoryAt>* history_ = nullptr;
   Duration booked_until_;
-  MemoryUse memory_;
-  RankOutcome outcome_;
-  std::vector<MemoryAt>* history_;
-
-  MemoryAt excerpt_start_;
-  TimeSplit times_before_excerpt_;
-  std::optional<MemoryAt> excerpt_peak_;
+  TimeSplit times_;
+  Holding memory_;
+  Holding peak_{Bytes(INT64_MIN)};
+  Duration peak_time_;
+  Duration start_;
 };
 
 }  // namespace stepcast

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "sim/leg.h"
+#include "sim/itinerary.h"
 #include "sim/outcome.h"
 
 namespace stepcast {

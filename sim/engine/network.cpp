@@ -1,5 +1,6 @@
 #include "sim/engine/network.h"
 
+#include <algorithm>
 #include <utility>
 
 namespace stepcast {
@@ -11,13 +12,51 @@ constexpr std::int64_t age_over_release_gap = 64;
 
 }  // namespace
 
-void Network::start(int timer, const std::vector<Leg>& legs, Duration now) {
-  transfers_[timer].legs = &legs;
-  transfers_[timer].step = 0;
+void Network::start(int timer, const Itinerary& itinerary, Duration now) {
+  Transfer& transfer = transfers_[timer];
+  bool is_alone = itinerary.time_alone && !meter_;
+  for (const int link : itinerary.links) {
+    Claims& claims = claims_[link];
+    if (claims.count++ == 0) {
+      claims.first = timer;
+      continue;
+    }
+    is_alone = false;
+    const int first = std::exchange(claims.first, Agenda::no_timer);
+    if (first != Agenda::no_timer && transfers_[first].is_alone) catch_up(first, now);
+  }
+  transfer.itinerary = &itinerary;
+  transfer.is_alone = is_alone;
+  transfer.step = 0;
+  transfer.began = now;
+  if (is_alone) return agenda_.set(timer, now + *itinerary.time_alone);
   if (!begin_step(timer, now)) agenda_.set(timer, now);
 }
 
-bool Network::advance(int timer, Duration now) {
+void Network::catch_up(int timer, Duration now) {
+  Transfer& transfer = transfers_[timer];
+  transfer.is_alone = false;
+  for (Duration began = transfer.began; transfer.step < 2 * length(transfer.itinerary->legs);
+       transfer.step += 2) {
+    const Leg& leg = transfer.leg();
+    began += leg.latency;
+    if (began > now) return agenda_.set(timer, began);
+    if (leg.times.empty() || leg.times.front() == Duration()) continue;
+    Work work(began, leg.times.front());
+    const Duration end = work.set_speed(began, speed_alone(leg.flows->front().loads));
+    if (end > now) {
+      ++transfer.step;
+      begin_flows(timer, began);
+      MovingFlow& moving = moving_[transfer.flows.front()];
+      moving.work = work;
+      moving.end = end;
+      return agenda_.set(timer, end);
+    }
+    began = end;
+  }
+}
+
+bool Network::advance_step(int timer, Duration now) {
   Transfer& transfer = transfers_[timer];
   release_ended_flows(timer, now);
   if (!transfer.flows.empty()) {
@@ -31,7 +70,7 @@ bool Network::advance(int timer, Duration now) {
 
 bool Network::begin_step(int timer, Duration now) {
   Transfer& transfer = transfers_[timer];
-  for (; transfer.step < 2 * length(*transfer.legs); ++transfer.step) {
+  for (; transfer.step < 2 * length(transfer.itinerary->legs); ++transfer.step) {
     if (transfer.step % 2 == 1) {
       begin_flows(timer, now);
       if (!transfer.flows.empty()) return true;
@@ -89,7 +128,7 @@ void Network::set_timer(int timer) {
   agenda_.set(timer, std::clamp(transfer.next_release, first, last));
 }
 
-void Network::settle(Duration now) {
+void Network::solve_speeds(Duration now) {
   for (const int number : shares_.solve()) {
     MovingFlow& moving = moving_[number];
     const Fraction speed = shares_.speed(number);

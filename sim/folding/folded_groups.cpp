@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "collectives/flows.h"
+#include "core/lists.h"
 
 namespace stepcast {
 namespace {
@@ -28,7 +29,7 @@ class GroupFolder {
         by_slot.push_back(group_of(rank_class, rank, communicator));
       }
     }
-    for (FoldedGroup& group : result_.groups) group.is_private = is_private(group);
+    for (FoldedGroup& group : result_.groups) find_rivals(group);
     return std::move(result_);
   }
 
@@ -52,7 +53,9 @@ class GroupFolder {
 
   void add_group(int communicator, Rank rank) {
     const std::vector<Rank> members = program_.members(program_.communicators[communicator], rank);
-    FoldedGroup group{communicator};
+    FoldedGroup group{.communicator = communicator,
+                      .spans_stages = length(program_.communicators[communicator].stages) > 1,
+                      .demand = &demands_[communicator]};
     const int own_class = folding_.class_of(rank);
     int of_own_class = 0;
     for (const Rank member : members) {
@@ -72,13 +75,14 @@ class GroupFolder {
     const PlacedGroup placed = place_group(members, library_.topology());
     std::map<const PlanPhase*, FoldedPhase> known;  // Calls share a plan.
     for (const CallType& call : demands_[communicator].calls) {
-      std::vector<Leg>& legs = group.legs.emplace_back();
+      std::vector<Leg> legs;
       for (const PlanPhase& phase :
            library_.choose(call.kind, placed.shape, call.bytes).plan->phases) {
         const auto [entry, is_new] = known.try_emplace(&phase);
         if (is_new) entry->second = fold_phase(phase, placed, groups);
         legs.emplace_back(entry->second, call.bytes);
       }
+      group.itineraries.emplace_back(std::move(legs));
     }
     result_.groups.push_back(std::move(group));
   }
@@ -126,22 +130,26 @@ class GroupFolder {
     return folded;
   }
 
-  [[nodiscard]] bool is_private(const FoldedGroup& group) const {
-    if (length(group.classes) > 1) return false;
-    const auto needs_the_class = [&](int user) {
-      const FoldedGroup& other = result_.groups[user];
-      return !demands_[other.communicator].has_eager_sends &&
-             std::ranges::binary_search(other.classes, group.classes.front());
-    };
-    const auto is_its_own = [&](const Load& load) {
-      return std::ranges::all_of(users_[load.link], needs_the_class);
-    };
-    for (const std::vector<Leg>& legs : group.legs) {
-      for (const Leg& leg : legs) {
-        for (const FoldedFlow& flow : *leg.flows) {
-          if (!std::ranges::all_of(flow.loads, is_its_own)) return false;
-        }
+  void find_rivals(FoldedGroup& group) const {
+    if (length(group.classes) > 1) return;
+    std::vector<int> rivals;
+    for (const Itinerary& itinerary : group.itineraries) {
+      for (const int link : itinerary.links) {
+        if (!add_users(link, group.classes.front(), rivals)) return;
       }
+    }
+    std::ranges::sort(rivals);
+    group.is_private = true;
+    group.rivals = std::move(rivals);
+  }
+
+  /// Returns false if one of them can load the link without the class taking part.
+  bool add_users(int link, int rank_class, std::vector<int>& groups) const {
+    for (const int user : users_[link]) {
+      const FoldedGroup& other = result_.groups[user];
+      if (other.demand->has_eager_sends || !std::ranges::binary_search(other.classes, rank_class))
+        return false;
+      if (!contains(groups, user)) groups.push_back(user);
     }
     return true;
   }

@@ -117,6 +117,25 @@ TEST(Engine, TransfersThroughOneNicGetHalfEach) {
   EXPECT_EQ(outcome.step_time, 4_ms);
 }
 
+TEST(Engine, ATransferThatBeganAloneSharesItsLinkFromWhenAnotherComes) {
+  // After a latency of 2 ms, 3 MB leave rank 0 from 2 to 5 ms, unless 1 MB more join them.
+  const auto ends = [](Duration second_starts) {
+    const Trace trace{.ranks = {{kernel(second_starts), send(1_MB, 0), send(3_MB, 1, false, 1)},
+                                {},
+                                {receive(1_MB, 0)},
+                                {receive(3_MB, 1)}},
+                      .groups = {{0, 2}, {0, 3}},
+                      .fabric = {2, Wiring::switched, {10_GBps}, {1_GBps, 2_ms}}};
+    const Outcome outcome = trace.run();
+    return std::pair{outcome.of(3).finish, outcome.of(2).finish};
+  };
+  EXPECT_EQ(ends(1_ms), std::pair(6_ms, 5_ms));        // They share from 3 to 5.
+  EXPECT_EQ(ends(2_ms), std::pair(6_ms, 6_ms));        // From 4 to 6, with 1 MB each.
+  EXPECT_EQ(ends(2500_us), std::pair(5500_us, 6_ms));  // From 4.5 to 5.5.
+  EXPECT_EQ(ends(3_ms), std::pair(5_ms, 6_ms));
+  EXPECT_EQ(ends(5_ms), std::pair(5_ms, 8_ms));
+}
+
 TEST(Engine, CollectivesOnSeparateLinksOverlap) {
   const Task inside = collective(Kind::all_reduce, 30_MB, 0);
   const Task across = collective(Kind::all_reduce, 3_MB, 1, 1);

@@ -212,13 +212,17 @@ TEST(Folding, AHalfUsedNodeIsAClassOfItsOwn) {
 }
 
 TEST(Reuse, AMicroBatchCostsAFewEventsHoweverDeepItsChunks) {
-  const auto events = [](const std::string& batch) {
-    return predict(folded_llama,
-                   {"parallel.tp=8", "parallel.pp=2", "training.global_batch=" + batch})
-        .outcome.events;
-  };
-  // Each has some 2,000 kernels and collectives.
-  EXPECT_LT(events("200") - events("100"), 100 * 20);
+  // Interleaved passes run beside their sends.
+  for (const int chunks : {1, 2}) {
+    const auto events = [&](const std::string& batch) {
+      return predict(folded_llama,
+                     {"parallel.tp=8", "parallel.pp=2", "training.global_batch=" + batch,
+                      "parallel.virtual_stages=" + std::to_string(chunks)})
+          .outcome.events;
+    };
+    // Each has some 2,000 kernels and collectives.
+    EXPECT_LT(events("200") - events("100"), 100 * 20 * chunks);
+  }
 }
 
 }  // namespace

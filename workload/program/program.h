@@ -147,7 +147,7 @@ struct Call {
   }
 };
 
-/// The unit of reuse, such as one chunk's forward pass.
+/// What one step of a stage runs, such as a chunk's forward pass.
 struct Routine {
   std::string name;
   std::vector<Call> calls;

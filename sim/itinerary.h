@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "collectives/plan.h"
@@ -27,19 +28,24 @@ struct FoldedPhase {
 
 /// One phase of one call. Its flows begin after the latency, and it ends with the last.
 struct Leg {
-  Leg(const FoldedPhase& phase, Bytes bytes)
-      : latency(phase.planned->waiting_time(bytes) + phase.detour),
-        size(bytes),
-        flows(phase.flows) {
-    const double seconds = phase.planned->transfer_seconds(bytes);
-    for (const FoldedFlow& flow : *flows) times.push_back(from_seconds(seconds * flow.length));
-  }
+  Leg(const FoldedPhase& phase, Bytes bytes);
 
   Duration latency;
   Bytes size;
   std::shared_ptr<const std::vector<FoldedFlow>> flows;
   /// By flow, at full speed.
   std::vector<Duration> times;
+};
+
+/// All the legs of one call.
+struct Itinerary {
+  explicit Itinerary(std::vector<Leg> its_legs);
+
+  std::vector<Leg> legs;
+  /// That any of them loads, each once.
+  std::vector<int> links;
+  /// With those links to itself. Absent if a leg has several flows, which slow each other.
+  std::optional<Duration> time_alone;
 };
 
 }  // namespace stepcast

@@ -1,0 +1,95 @@
+#include "sim/engine/compiled_block.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+#include "core/error.h"
+
+namespace stepcast {
+namespace {
+
+CompiledTask compile(const Task& task, int place, const Stream& stream, const Device& device) {
+  CompiledTask compiled{.call = std::get_if<Communication>(&task.work),
+                        .place = place,
+                        .stream = task.stream,
+                        .is_in_order = stream.order == Stream::Order::in_order,
+                        .acquires = task.acquires != MemoryUse(),
+                        .releases = task.releases != MemoryUse(),
+                        .acquired = task.acquires.total(),
+                        .released = task.releases.total(),
+                        .task = &task};
+  if (const auto* kernel = std::get_if<Kernel>(&task.work)) {
+    compiled.duration = kernel_time(*kernel, device);
+    compiled.role = std::holds_alternative<HostCopy>(*kernel) ? Stream::Role::link : stream.role;
+  } else {
+    compiled.is_passive = compiled.call->passive;
+    // The order of a stream already settles whose turn it is.
+    compiled.has_turn = compiled.call->turn != Communication::no_turn && !compiled.is_in_order;
+  }
+  return compiled;
+}
+
+}  // namespace
+
+CompiledBlock::CompiledBlock(const Block& block, const std::vector<Stream>& streams,
+                             const Device& device) {
+  tasks.reserve(block.tasks.size());
+  for (const Task& task : block.tasks) {
+    const auto is_unknown = [&](int other) { return other < 0 || other >= length(block.tasks); };
+    if (task.stream < 0 || task.stream >= length(streams) ||
+        std::ranges::any_of(task.after, is_unknown)) {
+      throw SimulationError(
+          fmt::format("task '{}' names a stream or a task that does not exist.", task.name));
+    }
+    tasks.push_back(compile(task, length(tasks), streams[task.stream], device));
+  }
+  chain_streams(length(streams));
+  link_successors();
+}
+
+void CompiledBlock::chain_streams(int streams) {
+  std::vector<CompiledTask*> last_in_stream(streams);
+  for (CompiledTask& task : tasks) {
+    CompiledTask* previous = std::exchange(last_in_stream[task.stream], &task);
+    if (previous == nullptr) {
+      parts.push_back({&task});
+      continue;
+    }
+    task.place_in_stream = previous->place_in_stream + 1;
+    if (task.is_in_order) previous->next_in_order = &task;
+  }
+  for (Part& part : parts) part.tasks = last_in_stream[part.first->stream]->place_in_stream + 1;
+}
+
+void CompiledBlock::link_successors() {
+  // Each from a task to one that waits for it.
+  std::vector<std::pair<int, int>> edges;
+  for (CompiledTask& task : tasks) {
+    for (const int other : task.task->after) {
+      if (task.is_in_order && other < task.place && tasks[other].stream == task.stream) continue;
+      edges.emplace_back(other, task.place);
+      task.has_dependencies = true;
+    }
+    if (!task.is_in_order && !task.has_dependencies) unordered_roots.push_back(&task);
+  }
+  if (edges.empty() && unordered_roots.empty()) return;
+
+  dependencies.resize(tasks.size());
+  std::vector<int> bounds(tasks.size() + 1);
+  for (const auto& [awaited, waiting] : edges) {
+    ++bounds[awaited];
+    ++dependencies[waiting];
+  }
+  std::partial_sum(bounds.begin(), bounds.end(), bounds.begin());
+  successors_.resize(edges.size());
+  for (const auto& [awaited, waiting] : edges) successors_[--bounds[awaited]] = waiting;
+  for (CompiledTask& task : tasks) {
+    task.successors = {successors_.begin() + bounds[task.place],
+                       successors_.begin() + bounds[task.place + 1]};
+  }
+}
+
+}  // namespace stepcast

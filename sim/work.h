@@ -1,0 +1,38 @@
+#pragma once
+
+#include <algorithm>
+
+#include "core/units.h"
+#include "sim/fair_share.h"
+
+namespace stepcast {
+
+/// Work that is measured in time at full speed, and done at a speed that may change.
+class Work {
+ public:
+  Work() = default;
+  Work(Duration now, Duration amount) : since_(now), left_(amount.count()) {}
+
+  [[nodiscard]] Fraction speed() const { return speed_; }
+
+  /// Returns when the work will end, or `now` if it has.
+  Duration set_speed(Duration now, Fraction speed) {
+    left_ -= static_cast<std::int64_t>((Int128{(now - since_).count()} * speed_) >> fraction_bits);
+    left_ = std::max<std::int64_t>(left_, 0);
+    since_ = now;
+    speed_ = speed;
+    if (speed == whole_share) return now + Duration(left_);
+    // Dividing 128 bits takes several times as long.
+    if (left_ < whole_share * 4) return now + Duration(divide_up(left_ << fraction_bits, speed));
+    const Int128 needed = ((Int128{left_} << fraction_bits) + speed - 1) / speed;
+    if (needed > INT64_MAX) throw_overflow();
+    return now + Duration(static_cast<std::int64_t>(needed));
+  }
+
+ private:
+  Duration since_;
+  std::int64_t left_ = 0;
+  Fraction speed_ = 0;
+};
+
+}  // namespace stepcast
