@@ -95,6 +95,12 @@ double parse_number(std::string_view text) {
 }
 
 std::int64_t parse_count(std::string_view text) {
+  // Nearly all are a few plain digits, and a search reads a hundred thousand.
+  int plain = 0;
+  const char* const end = text.data() + text.size();
+  if (const auto [rest, error] = std::from_chars(text.data(), end, plain);
+      rest == end && error == std::errc())
+    return plain;
   const Written written = split_off_unit(text);
   if (lowercase(written.unit) == "k") {
     throw InputError(fmt::format("which could mean {} or {}. Write the number out.",

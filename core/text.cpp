@@ -4,11 +4,17 @@
 #include <boost/algorithm/string/replace.hpp>
 #include <boost/algorithm/string/split.hpp>
 #include <numeric>
+#include <ranges>
 
 #include "core/plain_text.h"
 
 namespace stepcast {
 namespace {
+
+/// Without a locale, whose look-ups are slow.
+char lower_letter(char letter) {
+  return letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter + 'a' - 'A') : letter;
+}
 
 std::size_t edit_distance(std::string_view a, std::string_view b) {
   std::vector<std::size_t> row(b.size() + 1);
@@ -27,11 +33,8 @@ std::size_t edit_distance(std::string_view a, std::string_view b) {
 }  // namespace
 
 std::string lowercase(std::string_view text) {
-  // Without a locale, whose look-ups took a twentieth of a search's time.
   std::string lower(text);
-  for (char& letter : lower) {
-    if (letter >= 'A' && letter <= 'Z') letter += 'a' - 'A';
-  }
+  std::ranges::transform(lower, lower.begin(), lower_letter);
   return lower;
 }
 
@@ -43,7 +46,9 @@ std::string trimmed(std::string_view text) {
 
 std::string without_spaces(std::string_view text) {
   std::string compact(text);
-  for (const char* space : {" ", "\t", "\u00a0", "\u202f"}) boost::replace_all(compact, space, "");
+  for (const std::string_view space : {" ", "\t", "\u00a0", "\u202f"}) {
+    if (compact.find(space) != std::string::npos) boost::replace_all(compact, space, "");
+  }
   return compact;
 }
 
@@ -62,13 +67,13 @@ std::vector<std::string> lines_of(std::string bytes) {
 }
 
 bool same_name(std::string_view a, std::string_view b) {
-  const auto plain = [](std::string_view name) {
-    std::string letters = lowercase(name);
+  const auto letters = [](std::string_view name) {
     // A leading minus is a sign, not a separator.
-    if (!name.starts_with('-')) std::erase_if(letters, [](char c) { return c == '-' || c == '_'; });
-    return letters;
+    return std::views::filter(name, [is_signed = name.starts_with('-')](char letter) {
+      return is_signed || (letter != '-' && letter != '_');
+    });
   };
-  return plain(a) == plain(b);
+  return std::ranges::equal(letters(a), letters(b), {}, lower_letter, lower_letter);
 }
 
 std::string nearest(std::string_view word, const std::vector<std::string>& candidates) {

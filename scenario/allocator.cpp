@@ -24,7 +24,8 @@ std::vector<BlockSizes> block_sizes(const Job& job, const TrainingStep& step) {
   const Program& program = step.program;
   std::vector<Bytes> by_block(program.blocks.size());
   std::ranges::transform(program.blocks, by_block.begin(), largest_tensor);
-  std::vector<BlockSizes> sizes(program.stages.size(), {.tp_buffer = tp_buffer(job, step.modules)});
+  std::vector<BlockSizes> sizes(program.stages.size(),
+                                {.tp_buffer = tp_buffer(job, *step.modules)});
   for (int stage = 0; stage < length(sizes); ++stage) {
     const std::vector<std::int64_t> counts = program.block_counts(stage);
     Bytes& largest = sizes[stage].largest_tensor;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "collectives/routing.h"
+#include "scenario/lowering_cache.h"
 
 namespace stepcast {
 namespace {
@@ -112,7 +113,7 @@ TaskCost task_cost(const Device& device, const Mesh& mesh, CollectiveLibrary& li
   };
 }
 
-Prediction simulate(const Scenario& scenario, const EngineOptions& options) {
+Prediction simulate(const Scenario& scenario, const EngineOptions& options, LoweringCache* cache) {
   const Job& job = scenario.job;
   const Mesh mesh = job.layout.mesh();
   const Topology topology(scenario.interconnect.fabric);
@@ -122,11 +123,12 @@ Prediction simulate(const Scenario& scenario, const EngineOptions& options) {
   stage_costs.reserve(scenario.uneven.stage_devices.size());
   for (const Device& device : scenario.uneven.stage_devices)
     stage_costs.push_back(task_cost(device, mesh, library));
-  Prediction prediction{
-      .step = build_training_step(job, task_cost(scenario.device, mesh, library), stage_costs)};
+  const auto [lowering, totals] = cache != nullptr ? cache->of(job) : LoweringCache().of(job);
+  Prediction prediction{.step = build_training_step(job, task_cost(scenario.device, mesh, library),
+                                                    stage_costs, lowering),
+                        .totals = totals};
   prediction.outcome = run_program(prediction.step.program, scenario.device, scenario.runtime,
                                    library, options, scenario.uneven);
-  prediction.totals = count_totals(job);
   sum_usage(block_sizes(job, prediction.step), scenario.memory_overheads, prediction);
   prediction.warnings = scenario.warnings;
   if (is_zero_bubble(job.layout.schedule) &&

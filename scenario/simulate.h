@@ -62,7 +62,10 @@ struct Prediction {
   }
 };
 
-Prediction simulate(const Scenario& scenario, const EngineOptions& options = {});
+class LoweringCache;
+
+Prediction simulate(const Scenario& scenario, const EngineOptions& options = {},
+                    LoweringCache* cache = nullptr);
 
 /// What that plans stages and schedules with. It refers to its arguments.
 TaskCost task_cost(const Device& device, const Mesh& mesh, CollectiveLibrary& library);

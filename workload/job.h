@@ -39,6 +39,7 @@ struct Style {
     return family == Family::gpt ? Style{Norm::layer_norm, Positions::learned, false, true, true}
                                  : Style{};
   }
+  bool operator==(const Style&) const = default;
 };
 
 /// Attention whose keys and values come from a narrow latent vector, if `kv_rank` isn't 0.
@@ -48,6 +49,8 @@ struct LatentAttention {
   int q_rank = 0;
   int rope_dim = 0;
   int value_dim = 0;
+
+  bool operator==(const LatentAttention&) const = default;
 };
 
 /// A mixture of experts, if `count` isn't 0.
@@ -63,6 +66,7 @@ struct Experts {
   [[nodiscard]] bool are_in(int layer) const {
     return count > 0 && layer >= dense_layers && (layer - dense_layers) % period == 0;
   }
+  bool operator==(const Experts&) const = default;
 };
 
 struct SheetSet;
@@ -87,6 +91,8 @@ struct Model {
   int mtp_layers = 0;
   /// If set, these describe the modules, and of the above only `layers` and `experts` count.
   std::shared_ptr<const SheetSet> sheets;
+
+  bool operator==(const Model&) const = default;
 };
 
 enum class Recompute : std::uint8_t { none, selective, full };
@@ -119,6 +125,7 @@ struct Training {
   [[nodiscard]] bool offloads(Offload what) const {
     return offload == what || offload == Offload::both;
   }
+  bool operator==(const Training&) const = default;
 };
 
 enum class SpStyle : std::uint8_t { ring, ulysses, allgather };
@@ -165,6 +172,7 @@ struct Layout {
   /// The four axes, and over them `expert_tp`, `ep` and `expert_dp`, and `dp_shard` and
   /// `dp_replica`.
   [[nodiscard]] Mesh mesh() const;
+  bool operator==(const Layout&) const = default;
 };
 
 enum class AttentionKernel : std::uint8_t { unfused, flash };
@@ -214,6 +222,8 @@ struct Framework {
   LossKernel loss = LossKernel::fused_fp32;
   Accumulation accumulation = Accumulation::fused;
   Balance balance = Balance::time;
+
+  bool operator==(const Framework&) const = default;
 };
 
 /// Where STG lowers a model in another way. The defaults are Stepcast's own.
@@ -230,6 +240,8 @@ struct Conventions {
   bool reshards_on_arrival = false;
   /// The embedding's input gets a gradient, and a reshape reads its operand twice.
   bool counts_spare_work = false;
+
+  bool operator==(const Conventions&) const = default;
 };
 
 struct Job {
@@ -251,6 +263,7 @@ struct Job {
   }
   /// The same job on one device, as a single micro-batch. The vocabulary keeps its padding.
   [[nodiscard]] Job unsharded() const;
+  bool operator==(const Job&) const = default;
 };
 
 }  // namespace stepcast

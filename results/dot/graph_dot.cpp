@@ -152,7 +152,7 @@ void add_rank(const TrainingStep& step, Rank rank, Drawing& drawing, DrawnModule
   for (const auto& [module, count] : copies) {
     drawing.open_frame(fmt::format("device {}: {}{}", rank, block_name(module),
                                    count > 1 ? fmt::format(" x {}", count) : ""));
-    drawn[{rank, module}] = drawing.add(step.modules[module], rank);
+    drawn[{rank, module}] = drawing.add((*step.modules)[module], rank);
   }
 }
 

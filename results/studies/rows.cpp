@@ -49,7 +49,7 @@ Record found_fields(const Study& study, const Found& found) {
 }  // namespace
 
 Record sweep_record(const Study& study, const std::vector<const Choice*>& choices,
-                    std::vector<std::string>& warnings) {
+                    LoweringCache& cache, std::vector<std::string>& warnings) {
   Record record;
   for (const Choice* choice : choices) record.push_back(typed_field(choice->key, choice->label));
   Record result;
@@ -59,7 +59,7 @@ Record sweep_record(const Study& study, const std::vector<const Choice*>& choice
   };
   try {
     const Scenario scenario = read_scenario(study.settings(choices));
-    Prediction prediction = simulate(scenario);
+    Prediction prediction = simulate(scenario, {}, &cache);
     add_stragglers(scenario, prediction);
     result = run_record(scenario, prediction);
     warnings = prediction.warnings;

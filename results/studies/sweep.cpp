@@ -13,6 +13,7 @@
 #include "results/studies/result_table.h"
 #include "results/studies/rows.h"
 #include "results/studies/study_files.h"
+#include "scenario/lowering_cache.h"
 
 namespace stepcast {
 namespace fs = std::filesystem;
@@ -30,9 +31,10 @@ std::string checksum_of(const std::string& text) {
   return fmt::format("{:08x}", checksum.checksum());
 }
 
-std::string simulate_row(const Study& study, const SweepGrid& grid, int index) {
+std::string simulate_row(const Study& study, const SweepGrid& grid, int index,
+                         LoweringCache& cache) {
   std::vector<std::string> warnings;
-  Record record = sweep_record(study, grid.row(index), warnings);
+  Record record = sweep_record(study, grid.row(index), cache, warnings);
   for (int each = 0; each < length(warnings); ++each)
     record.push_back({fmt::format("{}{}", warning_field, each), warnings[each]});
   return to_json_line(record);
@@ -91,7 +93,7 @@ class Leader {
     };
     tell();
     team.divide(
-        to_do, options_.jobs, [&](int index) { return simulate_row(study_, grid_, index); },
+        to_do, options_.jobs, [&](int index) { return simulate_row(study_, grid_, index, cache_); },
         [&](int index, const std::string& line) {
           if (journal_) journal_->add(index, line);
           rows_[index] = from_json_line(line);
@@ -148,7 +150,7 @@ class Leader {
       if (index < 0 || index >= grid_.rows()) continue;
       rows_[index] = row_in(line);
       if (std::ranges::count(rows_[index], "step_time_s", &Field::name) > 0 && to_check-- > 0 &&
-          simulate_row(study_, grid_, index) != line)
+          simulate_row(study_, grid_, index, cache_) != line)
         throw refusal("results that this version of Stepcast does not reproduce");
     }
   }
@@ -164,6 +166,7 @@ class Leader {
   const Study& study_;
   SweepGrid grid_;
   const SweepOptions& options_;
+  LoweringCache cache_;
   std::vector<Record> rows_;
   std::string fingerprint_;
   std::optional<Journal> journal_;
@@ -181,7 +184,9 @@ void follow(const Team& team, const std::function<Study()>& read_study, int jobs
                      "the ranks read different configs. Give them all the same files.");
   }
   const SweepGrid grid(study.sweep());
-  team.divide(to_do, jobs, [&](int index) { return simulate_row(study, grid, index); }, nullptr);
+  LoweringCache cache;
+  team.divide(
+      to_do, jobs, [&](int index) { return simulate_row(study, grid, index, cache); }, nullptr);
 }
 
 }  // namespace

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <mutex>
+
 #include "core/files.h"
 #include "core/plain_text.h"
 #include "formats/hugging_face.h"
@@ -16,8 +18,16 @@ namespace {
 constexpr Bytes largest_config = 1_MiB;
 constexpr int longest_base_chain = 16;
 
+/// Each is parsed only once, as that takes longer than many a simulation. They never change.
 Settings::Map read_preset(const Preset& preset, const std::string& prefix) {
-  return read_document(std::string(preset.text), prefix, {"preset " + std::string(preset.name)});
+  static std::mutex turn;
+  static std::map<std::pair<std::string, std::string_view>, Settings::Map> parsed;
+  const std::scoped_lock lock(turn);
+  Settings::Map& values = parsed[{prefix, preset.name}];
+  if (values.empty())
+    values =
+        read_document(std::string(preset.text), prefix, {"preset " + std::string(preset.name)});
+  return values;
 }
 
 Settings::Map read_user_file(const fs::path& path, const std::string& prefix) {
@@ -93,16 +103,19 @@ Settings load_settings(const std::string& path, const std::vector<std::string>& 
   return resolve_settings(path, read_config_file(path, overrides).values);
 }
 
+bool steers_resolution(std::string_view key) {
+  return key.ends_with(".base") || key == "cluster.stage_devices";
+}
+
 Settings resolve_settings(const std::string& source, Settings::Map values) {
   for (const Section& section : config_sections()) expand_bases(values, section);
   values.merge(read_preset(find_preset("software", "megatron").value(), "software"));
 
-  Settings settings(source, std::move(values));
   for (const Key& key : config_keys()) {
     if (!key.fallback.empty())
-      settings.set_default(std::string(key.name), std::string(key.fallback));
+      values.try_emplace(std::string(key.name), Setting{std::string(key.fallback)});
   }
-  return settings;
+  return {source, std::move(values)};
 }
 
 }  // namespace stepcast

@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
+#include <unordered_map>
 
 #include "core/error.h"
 #include "core/plain_text.h"
@@ -14,12 +16,13 @@ namespace {
 
 using Kind = ValueType::Kind;
 
-bool is_among(std::string_view text, const std::vector<std::string>& names) {
-  return std::ranges::any_of(names, [&](const std::string& name) { return same_name(name, text); });
+template <class Names>
+bool is_among(std::string_view text, const Names& names) {
+  return std::ranges::any_of(names, [&](std::string_view name) { return same_name(name, text); });
 }
 
-bool is_true(std::string_view text) { return is_among(text, {"true", "yes", "on"}); }
-bool is_false(std::string_view text) { return is_among(text, {"false", "no", "off"}); }
+bool is_true(std::string_view text) { return is_among(text, std::array{"true", "yes", "on"}); }
+bool is_false(std::string_view text) { return is_among(text, std::array{"false", "no", "off"}); }
 
 double magnitude(Kind kind, std::string_view text) {
   switch (kind) {
@@ -83,8 +86,13 @@ void check_against_type(const Key& key, const std::string& text) {
 }  // namespace
 
 const Key* find_key(std::string_view name) {
-  const auto found = std::ranges::find(config_keys(), name, &Key::name);
-  return found == config_keys().end() ? nullptr : &*found;
+  static const auto by_name = [] {
+    std::unordered_map<std::string_view, const Key*> all;
+    for (const Key& key : config_keys()) all.emplace(key.name, &key);
+    return all;
+  }();
+  const auto found = by_name.find(name);
+  return found == by_name.end() ? nullptr : found->second;
 }
 
 const Section* find_section(std::string_view name) {
@@ -107,7 +115,8 @@ double parse_ratio(std::string_view text) {
 }
 
 bool parse_flag(std::string_view text) {
-  if (is_true(text) || is_false(text)) return is_true(text);
+  if (is_true(text)) return true;
+  if (is_false(text)) return false;
   throw InputError("which is not a switch. Use true or false.");
 }
 

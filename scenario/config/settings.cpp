@@ -3,19 +3,59 @@
 #include <fmt/format.h>
 #include <yaml-cpp/yaml.h>
 
+#include <unordered_map>
+
 #include "core/quantity.h"
 #include "scenario/config/schema.h"
 
 namespace stepcast {
 
+namespace {
+
+std::size_t hash_of(std::string_view key) { return std::hash<std::string_view>()(key); }
+std::uint64_t bit_of_hash(std::size_t hash) { return std::uint64_t{1} << hash % 64; }
+
+}  // namespace
+
+struct Settings::Shared {
+  Map values;
+  /// Into those, by the hash of the key.
+  std::unordered_multimap<std::size_t, const Map::value_type*> index;
+};
+
+Settings::Settings(std::string source, Map values) : source_(std::move(source)) {
+  auto shared = std::make_shared<Shared>(Shared{std::move(values)});
+  shared->index.reserve(shared->values.size());
+  for (const Map::value_type& entry : shared->values)
+    shared->index.emplace(hash_of(entry.first), &entry);
+  shared_ = std::move(shared);
+}
+
+Settings::Map Settings::values() const {
+  Map all = changed_;
+  if (shared_) all.insert(shared_->values.begin(), shared_->values.end());
+  return all;
+}
+
+const Setting* Settings::find(std::string_view key) const {
+  const std::size_t hash = hash_of(key);
+  if ((changed_bits_ & bit_of_hash(hash)) != 0) {
+    if (const auto found = changed_.find(key); found != changed_.end()) return &found->second;
+  }
+  if (!shared_) return nullptr;
+  for (auto [each, end] = shared_->index.equal_range(hash); each != end; ++each) {
+    if (each->second->first == key) return &each->second->second;
+  }
+  return nullptr;
+}
+
 const Setting& Settings::at(std::string_view key) const {
-  const auto found = values_.find(key);
-  if (found != values_.end()) return found->second;
+  if (const Setting* found = find(key)) return *found;
 
   // Point at the section that should hold it, if the user wrote any of that.
   const std::string_view section = key.substr(0, key.find('.'));
   Location where{source_};
-  for (const auto& [name, setting] : values_) {
+  for (const auto& [name, setting] : values()) {
     const bool earlier = where.line == 0 || setting.where.line < where.line;
     if (name.starts_with(section) && setting.where.source == source_ && earlier)
       where = setting.where;
@@ -34,7 +74,12 @@ double Settings::number(std::string_view key) const { return parse_number(text(k
 bool Settings::flag(std::string_view key) const { return parse_flag(text(key)); }
 
 void Settings::set(const std::string& key, std::string text) {
-  values_[key] = {.text = std::move(text)};
+  replace(key, {.text = std::move(text)});
+}
+
+void Settings::replace(const std::string& key, Setting setting) {
+  changed_.insert_or_assign(key, std::move(setting));
+  changed_bits_ |= bit_of_hash(hash_of(key));
 }
 
 void Settings::set_default(const std::string& key, std::string text) {

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <initializer_list>
 #include <map>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -23,19 +25,19 @@ struct Setting {
   std::filesystem::path folder;
 };
 
-/// A config as a flat map of dotted keys to checked values.
+/// A config as a flat map of dotted keys to checked values. Copies share the values that it was
+/// made with, so a study can try thousands of variations at little cost.
 class Settings {
  public:
   using Map = std::map<std::string, Setting, std::less<>>;
 
   Settings() = default;
-  Settings(std::string source, Map values)
-      : source_(std::move(source)), values_(std::move(values)) {}
+  Settings(std::string source, Map values);
 
   /// The config file's path, or an example's name.
   [[nodiscard]] const std::string& source() const { return source_; }
-  [[nodiscard]] const Map& values() const { return values_; }
-  [[nodiscard]] bool has(std::string_view key) const { return values_.contains(key); }
+  [[nodiscard]] Map values() const;
+  [[nodiscard]] bool has(std::string_view key) const { return find(key) != nullptr; }
   /// Whether it is set, and not by a default, which has no place.
   [[nodiscard]] bool is_given(std::string_view key) const {
     return has(key) && !at(key).where.source.empty();
@@ -53,6 +55,7 @@ class Settings {
   }
 
   void set(const std::string& key, std::string text);
+  void replace(const std::string& key, Setting setting);
   /// Sets the key unless it has a value.
   void set_default(const std::string& key, std::string text);
 
@@ -64,8 +67,15 @@ class Settings {
   [[nodiscard]] std::string to_yaml(const std::string& section = "") const;
 
  private:
+  struct Shared;
+
+  [[nodiscard]] const Setting* find(std::string_view key) const;
+
   std::string source_;
-  Map values_;
+  std::shared_ptr<const Shared> shared_;
+  /// What has been set since, and a bit for the hash of each such key, which spares most look-ups.
+  Map changed_;
+  std::uint64_t changed_bits_ = 0;
 };
 
 /// Reads a config file, or the example of that name, with its presets, the files that it names, and
@@ -74,5 +84,7 @@ Settings load_settings(const std::string& path, const std::vector<std::string>& 
 
 /// The same for keys that were read elsewhere, such as from a row of a table.
 Settings resolve_settings(const std::string& source, Settings::Map values);
+/// Whether the key has a say in what else that brings in.
+bool steers_resolution(std::string_view key);
 
 }  // namespace stepcast

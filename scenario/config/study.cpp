@@ -179,6 +179,11 @@ Study::Study(const std::string& path, const std::vector<std::string>& overrides)
   pin(sweep_, overridden_);
   pin(search_, overridden_);
   overridden_.erase("cluster.base");  // Or all the clusters to compare would become that one.
+  try {
+    resolved_ = settings();
+  } catch (const InputError&) {
+    resolved_.reset();
+  }
   if (!overridden_.contains("cluster.devices")) return;
   for (Contender& contender : compare_) contender.sizes.clear();
 }
@@ -200,6 +205,19 @@ Settings Study::settings(std::vector<const Choice*> choices) const {
   // A section goes before the keys inside it, which it would otherwise replace.
   std::ranges::stable_sort(
       choices, {}, [](const Choice* choice) { return std::ranges::count(choice->key, '.'); });
+  const auto changes_bases = [](const Choice* choice) {
+    return std::ranges::any_of(choice->values, steers_resolution,
+                               &Settings::Map::value_type::first);
+  };
+  if (resolved_ && std::ranges::none_of(choices, changes_bases)) {
+    Settings settings = *resolved_;
+    for (const Choice* choice : choices) {
+      for (const auto& [key, setting] : choice->values) {
+        if (!overridden_.contains(key)) settings.replace(key, setting);
+      }
+    }
+    return settings;
+  }
   Settings::Map values = given_;
   for (const Choice* choice : choices) apply_changes(values, choice->key, choice->values);
   apply_changes(values, "", overridden_);

@@ -2,6 +2,8 @@
 
 // A config with its `sweep:`, `search:` and `compare:`, which ask about many scenarios at once.
 
+#include <optional>
+
 #include "scenario/config/settings.h"
 
 namespace stepcast {
@@ -54,6 +56,8 @@ class Study {
   std::vector<std::string> places_;
   Settings::Map given_;
   Settings::Map overridden_;
+  /// Without any choice. Absent if that is an error, which a choice may still mend.
+  std::optional<Settings> resolved_;
   std::vector<Variable> sweep_;
   std::vector<Variable> search_;
   std::vector<Contender> compare_;

@@ -2,6 +2,7 @@
 
 #include "cli/progress.h"
 #include "core/csv_table.h"
+#include "planner/sweep/grid.h"
 #include "planner/sweep/journal.h"
 #include "results/studies/sweep.h"
 #include "support/json_results.h"
@@ -40,6 +41,36 @@ TEST(Sweep, HasEveryCombinationWithItsReason) {
   EXPECT_EQ(csv.rows()[0].text("fits"), "false");
   EXPECT_EQ(csv.rows()[5].number("step_time_s"), alone["step_time_s"]);
   EXPECT_THAT(scratch.files(), ElementsAre("job.yaml"));
+}
+
+TEST(Sweep, RowsThatShareTheirModulesAreWhatEachGivesAlone) {
+  const Scratch scratch;
+  write("job.yaml", R"(
+model: {base: gpt3-175b, layers: 4}
+cluster: {base: dgx-h100, devices: 4}
+training: {seq_len: 512, global_batch: 8, recompute: full}
+parallel: {pp: 2}
+sweep:
+  parallel: [{schedule: 1f1b}, {schedule: gpipe}, {virtual_stages: 2}, {schedule: zb-v},
+             {schedule: zb-1p}, {stage_split: [3, 1]}, {tp: 2}]
+  training.recompute_layers: [1, 2]
+  software.pp_overlap: [true, false]
+  software.dp_overlap: [true, false]
+)");
+  const Json rows = answer_of("sweep job.yaml")["results"];
+  const Study study("job.yaml", {});
+  const SweepGrid grid(study.sweep());
+  ASSERT_EQ(rows.size(), 56U);
+  for (int index = 0; index < grid.rows(); ++index) {
+    std::vector<std::string> overrides;
+    for (const Choice* choice : grid.row(index)) {
+      for (const auto& [key, setting] : choice->values)
+        overrides.push_back(key + "=" + setting.text);
+    }
+    const Prediction alone = simulate(read_scenario(load_settings("job.yaml", overrides)));
+    EXPECT_EQ(rows[index]["step_time_s"], alone.step_seconds) << index;
+    EXPECT_EQ(rows[index]["mfu"], alone.mfu) << index;
+  }
 }
 
 TEST(Sweep, TakesSectionsMappingsAndOverrides) {

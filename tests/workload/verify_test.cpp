@@ -82,7 +82,7 @@ TEST(VerifyProperty, RemovingAnyOneCollectiveFails) {
     RC_LOG() << describe(job);
     const Trial trial(job);
     for (const ModuleKind module : module_kinds) {
-      const std::vector<Op>& ops = trial.step.modules[module].ops;
+      const std::vector<Op>& ops = (*trial.step.modules)[module].ops;
       for (int op = 0; op < length(ops); ++op) {
         // A key's bias shifts all scores alike and so has no gradient. It travels in a bucket.
         if (ops[op].kind != OpKind::collective ||

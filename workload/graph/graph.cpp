@@ -1,6 +1,15 @@
 #include "workload/graph/graph.h"
 
 namespace stepcast {
+namespace {
+
+std::int64_t local_size(const Graph& graph, const TensorInfo& info, int place) {
+  const std::int64_t whole = graph.dims[info.dims[place]].size;
+  const AxisList& split = info.placement.split[place];
+  return split.empty() ? whole : whole / graph.mesh.size(split);
+}
+
+}  // namespace
 
 Tensor Graph::add(TensorInfo tensor) {
   tensor.placement.split.resize(tensor.dims.size());
@@ -19,16 +28,16 @@ Tensor Graph::add_like(Tensor like, Placement placement) {
 std::vector<std::int64_t> Graph::local_shape(Tensor tensor) const {
   const TensorInfo& info = (*this)[tensor];
   std::vector<std::int64_t> shape(info.dims.size());
-  for (int place = 0; place < length(shape); ++place) {
-    shape[place] = dims[info.dims[place]].size / mesh.size(info.placement.split[place]);
-  }
+  for (int place = 0; place < length(shape); ++place) shape[place] = local_size(*this, info, place);
   return shape;
 }
 
 std::int64_t Graph::local_elements(Tensor tensor) const {
+  const TensorInfo& info = (*this)[tensor];
   std::int64_t elements = 1;
-  for (const std::int64_t size : local_shape(tensor)) elements = checked_multiply(elements, size);
-  return divide_up(elements, mesh.size((*this)[tensor].placement.flat));
+  for (int place = 0; place < length(info.dims); ++place)
+    elements = checked_multiply(elements, local_size(*this, info, place));
+  return divide_up(elements, mesh.size(info.placement.flat));
 }
 
 Bytes Graph::local_bytes(Tensor tensor) const {

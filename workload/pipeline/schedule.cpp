@@ -20,15 +20,19 @@ std::vector<Action> alternate(ScheduleKind kind, const PipelineShape& shape, int
   warm_up = std::min(warm_up, units);
 
   // A group of `stages` micro-batches goes through each chunk in turn.
-  const auto unit = [&](Kind pass, int number) {
-    const int turn = number / stages % chunks;
-    return Action{pass, number / (stages * chunks) * stages + number % stages,
-                  (pass == Kind::forward ? turn : chunks - 1 - turn) * stages + stage};
-  };
-  std::vector<Action> order;
-  for (int next = 0; next < units + warm_up; ++next) {
-    if (next < units) order.push_back(unit(Kind::forward, next));
-    if (next >= warm_up) order.push_back(unit(Kind::backward, next - warm_up));
+  std::vector<Action> order(2 * static_cast<std::size_t>(units));
+  int unit = 0;
+  for (int group = 0; group < shape.micro_batches; group += stages) {
+    const int end = std::min(group + stages, shape.micro_batches);
+    for (int turn = 0; turn < chunks; ++turn) {
+      for (int micro_batch = group; micro_batch < end; ++micro_batch, ++unit) {
+        // Each comes after the earlier ones of its kind, and after so many of the other kind.
+        order[unit + std::max(unit - warm_up, 0)] = {Kind::forward, micro_batch,
+                                                     turn * stages + stage};
+        order[unit + std::min(unit + warm_up + 1, units)] = {Kind::backward, micro_batch,
+                                                             (chunks - 1 - turn) * stages + stage};
+      }
+    }
   }
   return order;
 }

@@ -64,6 +64,7 @@ struct Schedule {
     const bool from_other_end = mirrored && micro_batch >= micro_batches / 2;
     return from_other_end ? length(stages) - 1 - stage_of_chunk[chunk] : stage_of_chunk[chunk];
   }
+  bool operator==(const Schedule&) const = default;
 };
 
 /// One micro-batch in one chunk.

@@ -28,7 +28,8 @@ class Assembly {
         schedule_(step.schedule),
         blocks_(blocks),
         stages_(job.layout.pp),
-        inboxes_(stages_) {
+        inboxes_(stages_),
+        transfers_(schedule_.stage_of_chunk.size()) {
     program_.mesh = job.layout.mesh();
     program_.stage_axis = program_.mesh.axis("pp");
     program_.streams = {{"main"}, {"weight gather"}, {"gradient reduce"},
@@ -62,6 +63,8 @@ class Assembly {
   struct Inbox {
     std::vector<Message> messages;
     int received = 0;
+    /// Those that came with a later one, before they were wanted.
+    std::vector<Message> early;
   };
 
   /// 1 if `to` is the next stage and -1 if it is the one before, going round from the last to the
@@ -84,17 +87,21 @@ class Assembly {
     return Message{incoming ? action.chunk : other, action.micro_batch, gradient};
   }
 
-  /// The routine for `key`, which `make` writes the first time.
+  int add(Routine routine) {
+    program_.routines.push_back(std::move(routine));
+    return length(program_.routines) - 1;
+  }
+
+  /// The routine that `known` names, which `make` writes the first time.
   template <class Make>
-  int routine(const std::array<int, 5>& key, Make make) {
-    const auto [entry, is_new] = routines_.try_emplace(key, length(program_.routines));
-    if (is_new) program_.routines.push_back(make());
-    return entry->second;
+  int routine(std::optional<int>& known, Make make) {
+    if (!known) known = add(make());
+    return *known;
   }
 
   Step transfer(const Message& message, bool receives, int peer) {
-    const int made =
-        routine({receives ? -1 : -6, message.gradient ? 1 : 0, peer, message.chunk}, [&] {
+    const int made = routine(
+        transfers_[message.chunk].at((receives ? 2 : 0) + (message.gradient ? 1 : 0))[peer], [&] {
           // The boundary is the input of the first module after it.
           const auto after = static_cast<int>(
               std::ranges::lower_bound(step_.chunk_of, message.chunk + (message.gradient ? 1 : 0)) -
@@ -116,11 +123,13 @@ class Assembly {
         schedule_.stage_of(action.chunk + (wanted->gradient ? 1 : -1), action.micro_batch);
     const int peer = direction(stage, sender);
     Inbox& inbox = inboxes_[stage][peer];
-    const auto place =
-        std::find(inbox.messages.begin() + inbox.received, inbox.messages.end(), *wanted);
-    if (place == inbox.messages.end()) return;  // It came with an earlier one.
-    while (inbox.messages.begin() + inbox.received <= place)
-      steps.push_back(transfer(inbox.messages[inbox.received++], true, peer));
+    if (std::erase(inbox.early, *wanted) > 0) return;
+    while (true) {
+      const Message& next = inbox.messages.at(inbox.received++);
+      steps.push_back(transfer(next, true, peer));
+      if (next == *wanted) return;
+      inbox.early.push_back(next);
+    }
   }
 
   void send(const Action& action, int stage, std::vector<Step>& steps) {
@@ -133,7 +142,7 @@ class Assembly {
   /// Megatron synchronises the device after each batch of blocking transfers (batch_p2p_sync).
   Step join() {
     const bool blocking = !job_.framework.pp_overlap;
-    return {routine({-2}, [&] {
+    return {routine(join_, [&] {
       std::vector<Wait> waits{{receive_stream}};
       if (blocking) waits.push_back({send_stream});
       return Routine{"wait for neighbours", {{blocks_.wait(waits)}}, blocking};
@@ -143,25 +152,25 @@ class Assembly {
   void gather_message(const Action& action, int stage, std::vector<Step>& steps) {
     if (!message(action, stage, true)) return;
     if (const std::optional<int> block = blocks_.gather_message()) {
-      steps.push_back({routine({-5}, [&] { return Routine{"gather message", {{*block}}}; }),
-                       action.micro_batch});
+      steps.push_back(
+          {routine(gather_message_, [&] { return Routine{"gather message", {{*block}}}; }),
+           action.micro_batch});
     }
   }
 
   /// By action: whether it is its chunk's first forward, or its last weight gradient.
   [[nodiscard]] std::vector<bool> edges(const std::vector<Action>& actions) const {
-    std::map<std::pair<int, bool>, int> found;
-    for (int index = 0; index < length(actions); ++index) {
-      const Action& action = actions[index];
-      if (action.kind == Kind::forward) {
-        if (step_.publishes_first) found.try_emplace({action.chunk, true}, index);
-      } else if (action.kind != Kind::input_gradient &&
-                 blocks_.stream_of(Phase::sync) != main_stream) {
-        found[{action.chunk, false}] = index;
-      }
-    }
     std::vector<bool> is_edge(actions.size());
-    for (const auto& entry : found) is_edge[entry.second] = true;
+    std::vector<bool> has_first(schedule_.stage_of_chunk.size(), !step_.publishes_first);
+    std::vector<bool> has_last(has_first.size(), blocks_.stream_of(Phase::sync) == main_stream);
+    const auto mark = [&](int index, std::vector<bool>& has_one) {
+      if (!has_one[actions[index].chunk]) is_edge[index] = has_one[actions[index].chunk] = true;
+    };
+    for (int index = 0, back = length(actions) - 1; back >= 0; ++index, --back) {
+      if (actions[index].kind == Kind::forward) mark(index, has_first);
+      if (actions[back].kind == Kind::backward || actions[back].kind == Kind::weight_gradient)
+        mark(back, has_last);
+    }
     return is_edge;
   }
 
@@ -174,25 +183,31 @@ class Assembly {
     };
 
     std::vector<Step> all;
-    if (step_.publishes_first)
-      all.push_back({routine({-3, stage}, [&] { return writer.opening(); })});
+    all.reserve(4 * actions.size() + 2);
+    // By chunk and description, and then by those of the partner.
+    std::vector<std::array<std::optional<int>, 8>> passes(schedule_.stage_of_chunk.size());
+    std::map<std::array<int, 4>, std::optional<int>> pairs;
+    if (step_.publishes_first) all.push_back({add(writer.opening())});
     for (int first = 0, settled = length(all); first < length(actions);) {
       const int last = actions[first].paired ? first + 1 : first;
       for (int index = first; index <= last; ++index) receive(actions[index], stage, all);
       if (length(all) > settled) all.push_back(join());
       for (int index = first; index <= last; ++index) gather_message(actions[index], stage, all);
-      const int pass = routine(
-          {stage, actions[first].chunk, describe(first), actions[last].chunk, describe(last)}, [&] {
-            return first == last ? writer.pass(actions[first], is_edge[first])
-                                 : writer.paired_passes(actions[first], is_edge[first],
-                                                        actions[last], is_edge[last]);
-          });
+      std::optional<int>& known =
+          first == last
+              ? passes[actions[first].chunk].at(describe(first))
+              : pairs[{actions[first].chunk, describe(first), actions[last].chunk, describe(last)}];
+      const int pass = routine(known, [&] {
+        return first == last ? writer.pass(actions[first], is_edge[first])
+                             : writer.paired_passes(actions[first], is_edge[first], actions[last],
+                                                    is_edge[last]);
+      });
       all.push_back({pass, actions[first].micro_batch,
                      first == last ? Step::no_micro_batch : actions[last].micro_batch});
       settled = length(all);
       for (; first <= last; ++first) send(actions[first], stage, all);
     }
-    all.push_back({routine({-4, stage}, [&] { return writer.optimizer(); })});
+    all.push_back({add(writer.optimizer())});
     return all;
   }
 
@@ -240,9 +255,10 @@ class Assembly {
   Program program_;
   /// By stage, and the direction of the sender.
   std::vector<std::map<int, Inbox>> inboxes_;
-  /// By what sets them apart. A pass's key starts with its stage, and the others' with a negative
-  /// tag.
-  std::map<std::array<int, 5>, int> routines_;
+  /// The routines that all stages share. Transfers are by chunk, kind and peer.
+  std::vector<std::array<std::map<int, std::optional<int>>, 4>> transfers_;
+  std::optional<int> join_;
+  std::optional<int> gather_message_;
   std::map<ModuleKind, MemoryUse> residents_;
   /// By (span, stream, stages).
   std::map<std::tuple<AxisList, int, std::vector<int>>, int> communicators_;

@@ -33,7 +33,7 @@ Task host_copy(bool to_host, MemoryKind kind, Bytes size, int stream) {
 }  // namespace
 
 BlockLibrary::BlockLibrary(const Job& job, const Modules& modules)
-    : job_(job), boundary_size_(modules[head_module].local_bytes(modules[head_module].input)) {
+    : job_(&job), boundary_size_(modules[head_module].local_bytes(modules[head_module].input)) {
   for (const Graph& graph : modules) {
     for (const Op& op : graph.ops) phases_.at(static_cast<std::size_t>(op.phase)) = true;
   }
@@ -57,13 +57,19 @@ BlockLibrary::BlockLibrary(const Job& job, const Modules& modules)
   }
 }
 
+BlockLibrary BlockLibrary::for_job(const Job& job) const {
+  BlockLibrary copy = *this;
+  copy.job_ = &job;
+  return copy;
+}
+
 void BlockLibrary::add_offloads(const Graph& graph, std::map<Phase, Block>& blocks) const {
-  if (job_.training.offloads(Offload::activations) && graph.input && graph.output) {
+  if (job_->training.offloads(Offload::activations) && graph.input && graph.output) {
     const Bytes saved = net_memory(blocks.at(Phase::forward))[MemoryKind::activations];
     blocks[Phase::offload].tasks = {host_copy(true, MemoryKind::activations, saved, host_stream)};
     blocks[Phase::reload].tasks = {host_copy(false, MemoryKind::activations, saved, host_stream)};
   }
-  if (job_.training.offloads(Offload::optimizer)) {
+  if (job_->training.offloads(Offload::optimizer)) {
     // The state passes through the device one module at a time.
     const Bytes state = resident_memory(graph, true)[MemoryKind::optimizer];
     std::vector<Task>& tasks = blocks.at(Phase::update).tasks;
@@ -74,7 +80,7 @@ void BlockLibrary::add_offloads(const Graph& graph, std::map<Phase, Block>& bloc
 
 int BlockLibrary::stream_of(Phase phase) const {
   if (phase == Phase::offload || phase == Phase::reload) return host_stream;
-  if (!job_.framework.dp_overlap) return main_stream;
+  if (!job_->framework.dp_overlap) return main_stream;
   switch (phase) {
     case Phase::forward_gather:
     case Phase::backward_gather:
@@ -91,7 +97,7 @@ int BlockLibrary::stream_of(Phase phase) const {
 }
 
 bool BlockLibrary::sends_rendezvous() const {
-  return !job_.framework.pp_overlap && job_.layout.schedule <= ScheduleKind::one_f_one_b;
+  return !job_->framework.pp_overlap && job_->layout.schedule <= ScheduleKind::one_f_one_b;
 }
 
 int BlockLibrary::add(Block block) {
@@ -166,14 +172,14 @@ int BlockLibrary::transfer(bool receives, bool gradient, int peer, Bytes size) {
 }
 
 Bytes BlockLibrary::part_sent(Bytes size) const {
-  const Layout& layout = job_.layout;
-  const bool scatters = job_.framework.pp_scatter && !layout.sequence_parallel;
+  const Layout& layout = job_->layout;
+  const bool scatters = job_->framework.pp_scatter && !layout.sequence_parallel;
   return scatters ? Bytes(divide_up(size.count(), layout.tp)) : size;
 }
 
 std::optional<int> BlockLibrary::gather_message() {
   if (message_size() == boundary_size_ || gather_message_) return gather_message_;
-  const int tp_slot = slot({job_.layout.mesh().real_axes({"tp"}), main_stream});
+  const int tp_slot = slot({job_->layout.mesh().real_axes({"tp"}), main_stream});
   return gather_message_ =
              add({.tasks = {{"gather message",
                              Communication{CollectiveKind::all_gather, boundary_size_, tp_slot}}}});

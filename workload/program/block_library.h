@@ -31,10 +31,12 @@ class BlockLibrary {
   };
 
   BlockLibrary(const Job& job, const Modules& modules);
+  /// A copy for a job that has the same modules.
+  [[nodiscard]] BlockLibrary for_job(const Job& job) const;
 
   [[nodiscard]] int stream_of(Phase phase) const;
   [[nodiscard]] bool publishes_first() const {
-    return job_.framework.dp_overlap && has(Phase::publish);
+    return job_->framework.dp_overlap && has(Phase::publish);
   }
   /// Whether any module has operators of this phase.
   [[nodiscard]] bool has(Phase phase) const { return phases_.at(static_cast<std::size_t>(phase)); }
@@ -65,7 +67,7 @@ class BlockLibrary {
   int slot(const Slot& wanted);
   void add_offloads(const Graph& graph, std::map<Phase, Block>& blocks) const;
 
-  const Job& job_;
+  const Job* job_;
   std::array<bool, static_cast<std::size_t>(Phase::publish) + 1> phases_{};
   Bytes boundary_size_;
   std::vector<Block> blocks_;

@@ -17,6 +17,7 @@ StageRoutines::StageRoutines(const Job& job, const TrainingStep& step, BlockLibr
   for (const int position : held_) of_chunk_[step.chunk_of[position]].push_back(position);
   std::set<int> used;
   for (const Action& action : step.schedule.stages[stage]) {
+    if (used.size() == of_chunk_.size()) break;
     if (!used.insert(action.chunk).second) continue;
     const Positions& positions = of_chunk_.at(action.chunk);
     publish_order_.insert(publish_order_.end(), positions.begin(), positions.end());

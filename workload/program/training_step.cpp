@@ -11,6 +11,7 @@
 #include "workload/pipeline/stage_split.h"
 #include "workload/plan/apply.h"
 #include "workload/program/assembly.h"
+#include "workload/program/lowering.h"
 #include "workload/program/module_stages.h"
 #include "workload/program/pipeline_plan.h"
 #include "workload/sheets/stack.h"
@@ -245,14 +246,16 @@ Modules build_sharded_modules(const Job& job) {
 }
 
 TrainingStep build_training_step(const Job& job, const TaskCost& cost,
-                                 const std::vector<TaskCost>& stage_costs) {
-  TrainingStep step{.modules = build_sharded_modules(job)};
-  BlockLibrary blocks(job, step.modules);
+                                 const std::vector<TaskCost>& stage_costs,
+                                 std::shared_ptr<const Lowering> lowering) {
+  if (!lowering) lowering = std::make_shared<const Lowering>(job);
+  TrainingStep step{.modules = {lowering, &lowering->modules()}};
+  BlockLibrary blocks = lowering->blocks_for(job);
   step.publishes_first = blocks.publishes_first();
   const bool needs_costs =
       job.layout.split_rule == SplitRule::balanced || is_zero_bubble(job.layout.schedule);
   PipelineCosts costs =
-      needs_costs ? pipeline_costs(job, step.modules, blocks, cost) : PipelineCosts();
+      needs_costs ? pipeline_costs(job, *step.modules, blocks, cost) : PipelineCosts();
   const auto whole_model = [&](const auto& modules) {
     const std::vector<Duration> times = module_times(job, modules);
     return in_seconds(std::accumulate(times.begin(), times.end(), Duration(1)));

@@ -1,15 +1,18 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 
 #include "workload/models/transformer.h"
 #include "workload/program/program.h"
 
 namespace stepcast {
 
+class Lowering;
+
 /// A job, lowered. The program's tasks point into the modules' graphs.
 struct TrainingStep {
-  Modules modules;
+  std::shared_ptr<const Modules> modules;
   Schedule schedule;
   std::vector<int> chunk_layers;
   /// By position in the model.
@@ -24,7 +27,9 @@ struct TrainingStep {
   bool publishes_first = false;
   Program program;
 
-  [[nodiscard]] const Graph& graph_at(int position) const { return modules[module_of[position]]; }
+  [[nodiscard]] const Graph& graph_at(int position) const {
+    return (*modules)[module_of[position]];
+  }
   [[nodiscard]] bool stores_tied_weight(int position) const {
     return module_of[position] != head_module || !shares_tied_weight;
   }
@@ -40,8 +45,9 @@ using TaskCost = std::function<Duration(const Task& task, const AxisList& span)>
 Modules build_sharded_modules(const Job& job);
 
 /// `cost` is called only to balance stages and to plan zero-bubble schedules. If the stages'
-/// devices differ, `stage_costs` has each one's.
+/// devices differ, `stage_costs` has each one's. `lowering` is the job's, if there already is one.
 TrainingStep build_training_step(const Job& job, const TaskCost& cost,
-                                 const std::vector<TaskCost>& stage_costs = {});
+                                 const std::vector<TaskCost>& stage_costs = {},
+                                 std::shared_ptr<const Lowering> lowering = nullptr);
 
 }  // namespace stepcast

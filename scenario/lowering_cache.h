@@ -1,0 +1,28 @@
+#pragma once
+
+#include <deque>
+#include <mutex>
+
+#include "workload/models/totals.h"
+#include "workload/program/lowering.h"
+
+namespace stepcast {
+
+/// Lets scenarios that differ only in their hardware or their pipelines' order, as the rows of a
+/// sweep often do, share their modules and blocks. Threads may share it.
+class LoweringCache {
+ public:
+  struct Entry {
+    std::shared_ptr<const Lowering> lowering;
+    ModelTotals totals;
+  };
+
+  Entry of(const Job& job);
+
+ private:
+  std::mutex turn_;
+  /// By `lowered_part`, the oldest first.
+  std::deque<std::pair<Job, Entry>> entries_;
+};
+
+}  // namespace stepcast

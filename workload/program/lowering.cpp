@@ -1,0 +1,22 @@
+#include "workload/program/lowering.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace stepcast {
+
+Lowering::Lowering(Job job)
+    : job_(std::move(job)), modules_(build_sharded_modules(job_)), blocks_(job_, modules_) {}
+
+Job lowered_part(Job job) {
+  Layout& layout = job.layout;
+  layout.schedule = std::max(layout.schedule, ScheduleKind::interleaved);
+  layout.virtual_stages = 1;
+  layout.split_rule = SplitRule::even;
+  layout.chunk_layers.clear();
+  job.framework.pp_overlap = false;
+  if (job.training.recompute_layers) job.training.recompute_layers = 1;
+  return job;
+}
+
+}  // namespace stepcast
