@@ -64,8 +64,9 @@ void gpt3_sweep(benchmark::State& state) {
 
 void gpt3_search(benchmark::State& state) {
   const Study study = gpt3_space("search");
+  const SearchOptions options{.top = static_cast<int>(state.range(0)), .jobs = 1};
   for ([[maybe_unused]] const auto iteration : state)
-    state.counters["simulations"] = search(study, study.settings(), {.jobs = 1}).simulations;
+    state.counters["simulations"] = search(study, study.settings(), options).simulations;
 }
 
 void on_all_threads(benchmark::internal::Benchmark* benchmark) {
@@ -77,7 +78,7 @@ BENCHMARK_CAPTURE(search_layouts, llama3_405b, "llama3-405b")->Apply(on_all_thre
 BENCHMARK_CAPTURE(search_layouts, mixtral_8x7b, "mixtral-8x7b")->Apply(on_all_threads);
 BENCHMARK(sweep_rows)->Apply(on_all_threads);
 BENCHMARK(gpt3_sweep)->ArgName("threads")->Arg(1)->Arg(2)->Apply(on_all_threads);
-BENCHMARK(gpt3_search)->Apply(on_all_threads);
+BENCHMARK(gpt3_search)->ArgName("top")->Arg(1)->Arg(5)->Apply(on_all_threads);
 
 }  // namespace
 }  // namespace stepcast

@@ -2,52 +2,71 @@
 
 #include <algorithm>
 
+#include "scenario/config/read_job.h"
 #include "workload/pipeline/stage_split.h"
 
 namespace stepcast {
 namespace {
 
-/// Lowers a family's modules as seldom as it can, since that is most of a search's work.
-class FamilyModules {
+/// Reads a family's hardware and lowers its modules as seldom as it can, since that is most of a
+/// search's work.
+class FamilyBounds {
  public:
-  std::shared_ptr<const ModuleBounds> of(const Scenario& scenario, Recompute mode) {
-    const ScheduleKind schedule = std::max(scenario.job.layout.schedule, ScheduleKind::interleaved);
-    const std::string file =
-        schedule == ScheduleKind::custom ? scenario.settings.text("parallel.schedule_file") : "";
-    std::shared_ptr<const ModuleBounds>& bounds = known_[{schedule, file, mode}];
-    if (!bounds) {
-      bounds = std::make_shared<const ModuleBounds>(
-          mode == Recompute::none ? of(scenario, Recompute::full)->without_recomputation()
-                                  : bound_modules(scenario, mode));
+  explicit FamilyBounds(const SearchSpace& space) : space_(space) {}
+
+  void bound_roughly(Candidate& candidate) {
+    Settings settings = changed(space_.given(), candidate.changes);
+    if (scenario_) {
+      scenario_->job = read_job(settings);
+      scenario_->settings = std::move(settings);
+    } else {
+      scenario_ = read_scenario(std::move(settings));
     }
-    return bounds;
+    candidate.usable_memory = usable_memory(*scenario_);
+    std::optional<Duration> least;
+    for (const Recompute mode : space_.recompute_modes(scenario_->job)) {
+      const StepBound bound =
+          rough_bound(scenario_->job, *(candidate.modules[mode] = modules(mode)));
+      least = std::min(least.value_or(bound.time), bound.time);
+      candidate.may_fit = bound.memory <= candidate.usable_memory;
+    }
+    candidate.least_time = *least;
   }
 
  private:
-  std::map<std::tuple<ScheduleKind, std::string, Recompute>, std::shared_ptr<const ModuleBounds>>
-      known_;
-};
+  using Bounds = std::shared_ptr<const ModuleBounds>;
 
-void bound_roughly(const SearchSpace& space, FamilyModules& family, Candidate& candidate) {
-  const Scenario scenario = read_scenario(changed(space.given(), candidate.changes));
-  std::optional<Duration> least;
-  for (const Recompute mode : space.recompute_modes(scenario.job)) {
-    const ModuleBounds& modules = *(candidate.modules[mode] = family.of(scenario, mode));
-    const StepBound bound = rough_bound(scenario.job, modules);
-    least = std::min(least.value_or(bound.time), bound.time);
-    candidate.may_fit = bound.memory <= usable_memory(scenario);
+  Bounds modules(Recompute mode) {
+    const ScheduleKind schedule =
+        std::max(scenario_->job.layout.schedule, ScheduleKind::interleaved);
+    const std::string file =
+        schedule == ScheduleKind::custom ? scenario_->settings.text("parallel.schedule_file") : "";
+    std::map<Recompute, Bounds>& by_mode = known_[{schedule, file}];
+    if (const auto known = by_mode.find(mode); known != by_mode.end()) return known->second;
+    const ModuleBounds* sibling = by_mode.empty() ? nullptr : by_mode.begin()->second.get();
+    auto bounds = std::make_shared<const ModuleBounds>(
+        mode == Recompute::none ? modules(Recompute::full)->without_recomputation()
+                                : bound_modules(*scenario_, mode, sibling));
+    return by_mode[mode] = std::move(bounds);
   }
-  candidate.least_time = *least;
-}
+
+  const SearchSpace& space_;
+  /// Of the layout at hand. All but its job and settings is the same for the others.
+  std::optional<Scenario> scenario_;
+  std::map<std::pair<ScheduleKind, std::string>, std::map<Recompute, Bounds>> known_;
+};
 
 class Tuner {
  public:
-  Tuner(const SearchSpace& space, const Scenario& scenario, bool bounded)
-      : space_(space), job_(scenario.job), limit_(usable_memory(scenario)), bounded_(bounded) {}
+  Tuner(const SearchSpace& space, Job job, Bytes limit, bool bounded)
+      : space_(space), job_(std::move(job)), limit_(limit), bounded_(bounded) {}
 
   void add_splits(Recompute mode, const ModuleBounds& modules) {
     job_.training.recompute = mode;
-    if (!space_.is_open("parallel.stage_split")) return add_recomputations({}, modules);
+    if (!space_.is_open("parallel.stage_split")) {
+      place(modules);
+      return add_recomputations({}, modules);
+    }
     std::vector<std::vector<int>> seen;
     for (const SplitRule rule : {SplitRule::even, SplitRule::ends_count, SplitRule::balanced}) {
       if (!can_split(rule, job_.model.layers, job_.layout.chunks())) continue;
@@ -81,13 +100,13 @@ class Tuner {
     for (int layers = 1; layers < most; ++layers) {
       job_.training.recompute_layers = layers;
       changes["training.recompute_layers"] = std::to_string(layers);
+      place(modules);
       add(changes, modules);
     }
     job_.training.recompute_layers.reset();
   }
 
   void add(const Changes& changes, const ModuleBounds& modules) {
-    place(modules);
     const int order = tried_++;
     if (!bounded_) return tunings_.push_back({changes, order});
     // Only zero-bubble orders depend on the tuning.
@@ -113,12 +132,12 @@ Bytes usable_memory(const Scenario& scenario) {
 }
 
 std::vector<Candidate> candidates_of(const SearchSpace& space, const Changes& family) {
-  FamilyModules modules;
+  FamilyBounds bounds(space);
   std::vector<Candidate> candidates;
   for (Changes& layout : space.layouts(family)) {
     Candidate& candidate = candidates.emplace_back(Candidate{std::move(layout)});
     try {
-      bound_roughly(space, modules, candidate);
+      bounds.bound_roughly(candidate);
     } catch (const InputError& error) {
       candidate.error = error.what();
     }
@@ -128,7 +147,8 @@ std::vector<Candidate> candidates_of(const SearchSpace& space, const Changes& fa
 
 std::vector<LayoutTuning> tunings_of(const SearchSpace& space, const Candidate& candidate,
                                      bool bounded) {
-  Tuner tuner(space, read_scenario(changed(space.given(), candidate.changes)), bounded);
+  Settings settings = changed(space.given(), candidate.changes);
+  Tuner tuner(space, read_job(settings), candidate.usable_memory, bounded);
   for (const auto& [mode, modules] : candidate.modules) tuner.add_splits(mode, *modules);
   return std::move(tuner).take();
 }

@@ -26,6 +26,7 @@ struct Candidate {
   /// By the kind of recomputation. Its family shares them.
   std::map<Recompute, std::shared_ptr<const ModuleBounds>> modules;
   Duration least_time;
+  Bytes usable_memory;
   bool may_fit = true;
 };
 

@@ -108,22 +108,26 @@ Bytes resident_on_device(const Job& job, const Graph& graph, bool with_tied) {
   return use.total();
 }
 
+void copy_module(const ModuleBounds& from, ModuleKind kind, ModuleBounds& to, ModuleKind as) {
+  to.modules.at(as) = from.modules.at(kind);
+  to.costs.modules.at(as) = from.costs.modules.at(kind);
+}
+
 }  // namespace
 
 ModuleBounds ModuleBounds::without_recomputation() const {
   ModuleBounds plain = *this;
-  for (const auto& [usual, kept] : {std::pair{layer_module, kept_layer_module},
-                                    {expert_layer_module, kept_expert_layer_module}}) {
-    plain.modules.at(usual) = modules.at(kept);
-    plain.costs.modules.at(usual) = costs.modules.at(kept);
-  }
+  for (const ModuleKind kind : {layer_module, expert_layer_module})
+    copy_module(*this, kept_variant(kind), plain, kind);
   return plain;
 }
 
-ModuleBounds bound_modules(const Scenario& scenario, Recompute recompute) {
+ModuleBounds bound_modules(const Scenario& scenario, Recompute recompute,
+                           const ModuleBounds* sibling) {
   Job job = scenario.job;
   job.training.recompute = recompute;
-  job.training.recompute_layers = 1;  // So that there are modules of both kinds.
+  // With a count, there are modules of both kinds.
+  job.training.recompute_layers = sibling == nullptr ? std::optional(1) : std::nullopt;
   const Mesh mesh = job.layout.mesh();
   const Topology topology(scenario.interconnect.fabric);
   CollectiveLibrary library(topology, scenario.interconnect.collectives);
@@ -157,6 +161,9 @@ ModuleBounds bound_modules(const Scenario& scenario, Recompute recompute) {
       bound = bound_block(blocks[*found], lowered.stream_of(phase), times);
       bound.launch_time = scenario.runtime.launch_cost * length(times);
     }
+  }
+  for (const ModuleKind kept : {kept_layer_module, kept_expert_layer_module}) {
+    if (sibling != nullptr) copy_module(*sibling, kept, bounds, kept);
   }
   return bounds;
 }

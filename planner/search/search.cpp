@@ -1,20 +1,25 @@
 #include "planner/search/search.h"
 
 #include <algorithm>
+#include <memory>
 #include <mutex>
 #include <queue>
 
+#include "core/lists.h"
 #include "core/quantity.h"
 #include "planner/parallel.h"
 #include "planner/search/candidate.h"
 #include "scenario/config/schema.h"
+#include "scenario/lowering_cache.h"
 #include "scenario/stragglers.h"
 
 namespace stepcast {
 namespace {
 
 /// Work goes in rounds whose size doesn't depend on the threads, so neither does what is pruned.
-constexpr int simulations_in_a_round = 16;
+/// They grow with the work that is done, so that only a small part of it can be in vain.
+constexpr int fewest_simulations_in_a_round = 2;
+constexpr int most_simulations_in_a_round = 16;
 constexpr int tunings_worth_a_simulation = 16;
 
 /// A layout's state. It is tuned when its turn first comes, and then simulated a tuning a turn.
@@ -22,10 +27,12 @@ struct Entry {
   Candidate candidate;
   std::optional<std::vector<LayoutTuning>> tunings;
   int simulated = 0;
-  /// Of the tunings that fit: the time, the order, and the index.
-  std::optional<std::tuple<Duration, int, int>> fastest;
+  /// Of the tunings that fit: the time and the order.
+  std::optional<std::pair<Duration, int>> fastest;
+  /// That one, while it is among the leaders.
+  std::unique_ptr<Found> found;
 
-  [[nodiscard]] Duration time() const { return std::get<0>(*fastest); }
+  [[nodiscard]] Duration time() const { return fastest->first; }
   [[nodiscard]] bool is_used_up() const { return tunings && simulated == length(*tunings); }
   [[nodiscard]] Duration least_time() const {
     return tunings ? (*tunings)[simulated].least_time : candidate.least_time;
@@ -54,11 +61,12 @@ class Search {
     for (std::vector<int> round = next_round(); !round.empty(); round = next_round()) {
       for_each_index(
           length(round), [&](int place) { take_turn(entries_[round[place]]); }, options_.jobs);
+      std::erase_if(leaders_, [&](const Ranked& leader) { return contains(round, leader.second); });
       for (const int index : round) note_turn(index);
       if (options_.progress && options_.exhaustive)
         options_.progress(length(entries_) - length(queue_), length(entries_));
     }
-    SearchResult result{.best = winners(), .devices = space_.devices()};
+    SearchResult result{.best = take_winners(), .devices = space_.devices()};
     count_verdicts(result);
     return result;
   }
@@ -87,30 +95,34 @@ class Search {
   }
 
   std::vector<int> next_round() {
+    const int size =
+        std::clamp(simulations_ / 4, fewest_simulations_in_a_round, most_simulations_in_a_round);
     std::vector<int> round;
-    for (int work = 0;
-         work < simulations_in_a_round * tunings_worth_a_simulation && !queue_.empty();
-         queue_.pop()) {
+    for (int work = 0; work < size * tunings_worth_a_simulation && !queue_.empty(); queue_.pop()) {
       const auto [least, index] = queue_.top();
       if (length(leaders_) == options_.top && least > leaders_.rbegin()->first) break;
       work += entries_[index].tunings ? tunings_worth_a_simulation : 1;
+      simulations_ += entries_[index].tunings ? 1 : 0;
       round.push_back(index);
     }
     return round;
   }
 
-  void take_turn(Entry& entry) const {
+  void take_turn(Entry& entry) {
     try {
       if (!entry.tunings) {
         entry.tunings = tunings_of(space_, entry.candidate, !options_.exhaustive);
         return;
       }
       const int index = entry.simulated++;
-      const Scenario scenario = read_scenario(changed(space_.given(), entry.with_tuning(index)));
-      const Prediction prediction = simulate(scenario);
-      if (prediction.overall.memory.total > usable_memory(scenario)) return;
-      const std::tuple own{prediction.outcome.step_time, (*entry.tunings)[index].order, index};
-      entry.fastest = std::min(entry.fastest.value_or(own), own);
+      auto found = std::make_unique<Found>(Found{entry.with_tuning(index)});
+      found->scenario = read_scenario(changed(space_.given(), found->changes));
+      found->prediction = simulate(found->scenario, {}, &cache_);
+      if (found->prediction.overall.memory.total > usable_memory(found->scenario)) return;
+      const std::pair own{found->prediction.outcome.step_time, (*entry.tunings)[index].order};
+      if (entry.fastest && *entry.fastest < own) return;
+      entry.fastest = own;
+      entry.found = std::move(found);
     } catch (const InputError& error) {
       entry.candidate.error = error.what();
       if (!entry.tunings) entry.tunings.emplace();
@@ -120,37 +132,34 @@ class Search {
   void note_turn(int index) {
     const Entry& entry = entries_[index];
     if (entry.fastest) {
-      std::erase_if(leaders_, [&](const Ranked& leader) { return leader.second == index; });
       leaders_.emplace(entry.time(), index);
-      if (length(leaders_) > options_.top) leaders_.erase(std::prev(leaders_.end()));
+      if (length(leaders_) > options_.top)
+        entries_[leaders_.extract(std::prev(leaders_.end())).value().second].found.reset();
     }
     if (!entry.is_used_up() && (!entry.fastest || entry.least_time() <= entry.time()))
       queue_.emplace(entry.least_time(), index);
   }
 
-  [[nodiscard]] std::vector<Found> winners() const {
-    const std::vector<Ranked> ranked(leaders_.begin(), leaders_.end());
-    std::vector<Found> best(ranked.size());
-    const auto simulate_again = [&](int place) {
-      const Entry& entry = entries_[ranked[place].second];
-      Found& found = best[place];
-      found.changes = entry.with_tuning(std::get<2>(*entry.fastest));
-      found.scenario = read_scenario(changed(space_.given(), found.changes));
-      found.prediction = simulate(found.scenario);
-      add_stragglers(found.scenario, found.prediction);
+  std::vector<Found> take_winners() {
+    std::vector<Found> best;
+    for (const auto& [time, index] : leaders_) {
+      Found& found = best.emplace_back(std::move(*entries_[index].found));
       found.ties_with_best =
-          entry.time() <= ranked[0].first.scaled(1 + found.scenario.trust.time_error);
-    };
-    for_each_index(length(best), simulate_again, options_.jobs);
+          time <= leaders_.begin()->first.scaled(1 + found.scenario.trust.time_error);
+    }
+    for_each_index(
+        length(best),
+        [&](int place) { add_stragglers(best[place].scenario, best[place].prediction); },
+        options_.jobs);
     return best;
   }
 
   void count_verdicts(SearchResult& result) const {
     std::map<std::string, Illegal> illegal;
     result.layouts = length(entries_);
+    result.simulations = simulations_;
     result.slower_in_simulation = -length(result.best);
     for (const Entry& entry : entries_) {
-      result.simulations += entry.simulated;
       if (entry.fastest) {
         ++result.slower_in_simulation;
       } else if (!entry.candidate.error.empty()) {
@@ -168,7 +177,9 @@ class Search {
   const Study& study_;
   SearchSpace space_;
   const SearchOptions& options_;
+  LoweringCache cache_;
   std::vector<Entry> entries_;
+  int simulations_ = 0;
   /// The entries that wait for a turn, by their bounds, and the fastest so far, by their times.
   std::priority_queue<Ranked, std::vector<Ranked>, std::greater<>> queue_;
   std::set<Ranked> leaders_;

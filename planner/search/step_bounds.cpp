@@ -1,6 +1,7 @@
 #include "planner/search/step_bounds.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace stepcast {
 namespace {
@@ -57,10 +58,11 @@ StepBound rough_bound(const Job& job, const ModuleBounds& modules) {
         job.layout.schedule == ScheduleKind::dualpipe ? 2 : 1;
   Load sum{};
   Bytes resident;
-  const ModuleBounds kept = modules.without_recomputation();
   for (const ModuleKind kind : module_kinds) {
+    if (copies.at(kind) == 0) continue;
     const Load one = load_of(modules.modules.at(kind), job, micro_batches_of_a_copy(job));
-    const Load other = load_of(kept.modules.at(kind), job, micro_batches_of_a_copy(job));
+    const Load other =
+        load_of(modules.modules.at(kept_variant(kind)), job, micro_batches_of_a_copy(job));
     for (int index = 0; index < length(sum); ++index)
       sum.at(index) += std::min(one.at(index), other.at(index)) * copies.at(kind);
     resident += modules.modules.at(kind).resident_without_tied * copies.at(kind);
@@ -77,19 +79,18 @@ class PipelineBounds::Playthrough {
       : bounds_(bounds),
         schedule_(bounds.schedule_),
         stages_(schedule_.stages.size()),
-        arrivals_(2 * bounds.chunks_.size() * schedule_.micro_batches, never) {}
+        arrivals_(2 * bounds.chunks_.size() * schedule_.micro_batches, unknown),
+        copy_micro_batches_(micro_batches_of_a_copy(bounds.job_)) {}
 
   Duration run() && {
-    std::vector<int> woken;
     for (int stage = length(stages_) - 1; stage >= 0; --stage) {
       stages_[stage].passes_done.resize(bounds_.chunks_.size());
-      woken.push_back(stage);
+      woken_.push_back(stage);
     }
-    while (!woken.empty()) {
-      const int stage = woken.back();
-      woken.pop_back();
-      while (stages_[stage].next < length(schedule_.stages[stage]) && advance(stage, woken)) {
-      }
+    while (!woken_.empty()) {
+      const int stage = woken_.back();
+      woken_.pop_back();
+      advance(stage);
     }
     Duration longest;
     for (int stage = 0; stage < length(stages_); ++stage)
@@ -98,7 +99,9 @@ class PipelineBounds::Playthrough {
   }
 
  private:
-  static constexpr Duration never{-1};
+  /// In place of an arrival that is not yet known, by whether its stage is waiting for it.
+  static constexpr Duration unknown{-1};
+  static constexpr Duration awaited{-2};
 
   struct Stage {
     int next = 0;
@@ -114,31 +117,35 @@ class PipelineBounds::Playthrough {
     return arrivals_[2 * place + (action.kind == Kind::forward ? 0 : 1)];
   }
 
-  /// Returns false if the stage's next pass has to wait for another stage.
-  bool advance(int index, std::vector<int>& woken) {
+  /// Until the stage's next pass has to wait for another stage.
+  void advance(int index) {
     Stage& stage = stages_[index];
     const std::vector<Action>& order = schedule_.stages[index];
-    const Action& action = order[stage.next];
-    const int onward = action.kind == Kind::forward ? 1 : -1;
-    const bool moves_on = action.kind != Kind::weight_gradient;
-    if (moves_on && bounds_.crosses(action, -onward)) {
-      if (arrival(action.chunk, action) == never) return false;
-      stage.free_at = std::max(stage.free_at, arrival(action.chunk, action));
+    for (; stage.next < length(order); ++stage.next) {
+      const Action& action = order[stage.next];
+      const int onward = action.kind == Kind::forward ? 1 : -1;
+      const bool moves_on = action.kind != Kind::weight_gradient;
+      if (moves_on && bounds_.crosses(action, -onward)) {
+        Duration& input = arrival(action.chunk, action);
+        if (input < Duration()) {
+          input = awaited;
+          return;
+        }
+        stage.free_at = std::max(stage.free_at, input);
+      }
+      run_pass(stage, action, action.paired || (stage.next > 0 && order[stage.next - 1].paired));
+      if (moves_on && bounds_.crosses(action, onward) &&
+          std::exchange(arrival(action.chunk + onward, action),
+                        stage.free_at + bounds_.modules_.transfer) == awaited)
+        woken_.push_back(schedule_.stage_of(action.chunk + onward, action.micro_batch));
     }
-    run_pass(stage, action, action.paired || (stage.next > 0 && order[stage.next - 1].paired));
-    if (moves_on && bounds_.crosses(action, onward)) {
-      arrival(action.chunk + onward, action) = stage.free_at + bounds_.modules_.transfer;
-      woken.push_back(schedule_.stage_of(action.chunk + onward, action.micro_batch));
-    }
-    ++stage.next;
-    return true;
   }
 
   void run_pass(Stage& stage, const Action& action, bool is_paired) const {
     auto& [forwards, weight_gradients] = stage.passes_done[action.chunk];
     const bool is_first = action.kind == Kind::forward && ++forwards == 1;
     const bool is_last = (action.kind == Kind::backward || action.kind == Kind::weight_gradient) &&
-                         ++weight_gradients == micro_batches_of_a_copy(bounds_.job_);
+                         ++weight_gradients == copy_micro_batches_;
     if (is_paired || (!is_first && !is_last)) {
       stage.free_at += is_paired ? bounds_.pass(action).kernel_time : bounds_.pass(action).time;
       return;
@@ -174,6 +181,8 @@ class PipelineBounds::Playthrough {
   std::vector<Stage> stages_;
   /// By chunk, micro-batch and direction.
   std::vector<Duration> arrivals_;
+  int copy_micro_batches_;
+  std::vector<int> woken_;
 };
 
 PipelineBounds::PipelineBounds(const Job& job, const ModuleBounds& modules,
@@ -188,6 +197,8 @@ PipelineBounds::PipelineBounds(const Job& job, const ModuleBounds& modules,
   for (int index = 0; index < length(chunks_); ++index) {
     Chunk& chunk = chunks_[index];
     chunk.first = index > 0 ? chunks_[index - 1].end : 0;
+    if (index > 0 && schedule_.stage_of_chunk[index - 1] != schedule_.stage_of_chunk[index])
+      chunk.crosses.front() = chunks_[index - 1].crosses.back() = true;
     for (int kind = 0; kind < length(chunk.passes); ++kind)
       chunk.passes.at(kind) = sum_pass(chunk, static_cast<Kind>(kind));
   }
@@ -209,13 +220,6 @@ PipelineBounds::Pass PipelineBounds::sum_pass(const Chunk& chunk, Kind kind) con
     }
   }
   return sum;
-}
-
-bool PipelineBounds::crosses(const Action& action, int side) const {
-  const int other = action.chunk + side;
-  return other >= 0 && other < length(chunks_) &&
-         schedule_.stage_of(other, action.micro_batch) !=
-             schedule_.stage_of(action.chunk, action.micro_batch);
 }
 
 std::vector<int> PipelineBounds::positions_on(int stage) const {

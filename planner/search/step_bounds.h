@@ -39,6 +39,8 @@ class PipelineBounds {
     int end = 0;
     /// By Action::Kind.
     std::array<Pass, 4> passes;
+    /// Whether the chunk before and the one after are on another stage.
+    std::array<bool, 2> crosses{};
   };
   class Playthrough;
 
@@ -50,7 +52,9 @@ class PipelineBounds {
   }
   [[nodiscard]] Pass sum_pass(const Chunk& chunk, Action::Kind kind) const;
   /// Whether the chunk before (-1) or after (1) the action's is on another stage.
-  [[nodiscard]] bool crosses(const Action& action, int side) const;
+  [[nodiscard]] bool crosses(const Action& action, int side) const {
+    return side < 0 ? chunks_[action.chunk].crosses.front() : chunks_[action.chunk].crosses.back();
+  }
   [[nodiscard]] std::vector<int> positions_on(int stage) const;
   [[nodiscard]] Bytes memory_of(int stage) const;
   [[nodiscard]] Duration busiest_stream(int stage) const;

@@ -20,24 +20,23 @@ std::vector<int> balance(int chunks, const std::vector<Duration>& times,
   std::vector<Duration> before(modules + 1);
   std::partial_sum(times.begin(), times.end(), before.begin() + 1);
   // The earliest module that each chunk can start at, if none is to take longer than `limit`.
-  const auto earliest_starts = [&](Duration limit) {
-    std::vector<int> starts(chunks + 1, modules);
-    for (int chunk = chunks - 1; chunk >= 0; --chunk) {
-      starts[chunk] = static_cast<int>(
-          std::ranges::lower_bound(before, before[starts[chunk + 1]] - within(limit, chunk)) -
-          before.begin());
+  std::vector<int> starts(chunks + 1, modules);
+  const auto find_starts = [&](Duration limit) {
+    for (int chunk = chunks - 1, start = modules; chunk >= 0; starts[chunk--] = start) {
+      const Duration earliest = before[start] - within(limit, chunk);
+      while (start > 0 && before[start - 1] >= earliest) --start;
     }
-    return starts;
   };
   Duration low = *std::ranges::max_element(times);
   Duration limit = before.back();
   while (low < limit) {
     const Duration middle = low + Duration((limit - low).count() / 2);
-    earliest_starts(middle).front() == 0 ? limit = middle : low = middle + Duration(1);
+    find_starts(middle);
+    starts.front() == 0 ? limit = middle : low = middle + Duration(1);
   }
 
   // Within that limit, each chunk comes as near as it can to an even share of what is left.
-  const std::vector<int> starts = earliest_starts(limit);
+  find_starts(limit);
   std::vector<int> counts;
   for (int chunk = 0, start = 0; chunk < chunks; start += counts.back(), ++chunk) {
     const double part = speeds[chunk] / std::accumulate(speeds.begin() + chunk, speeds.end(), 0.0);
