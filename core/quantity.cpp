@@ -97,10 +97,8 @@ double parse_number(std::string_view text) {
 std::int64_t parse_count(std::string_view text) {
   // Nearly all are a few plain digits, and a search reads a hundred thousand.
   int plain = 0;
-  const char* const end = text.data() + text.size();
-  if (const auto [rest, error] = std::from_chars(text.data(), end, plain);
-      rest == end && error == std::errc())
-    return plain;
+  const auto [rest, error] = std::from_chars(text.data(), text.data() + text.size(), plain);
+  if (rest == text.data() + text.size() && error == std::errc()) return plain;
   const Written written = split_off_unit(text);
   if (lowercase(written.unit) == "k") {
     throw InputError(fmt::format("which could mean {} or {}. Write the number out.",

@@ -6,10 +6,10 @@
 // meanwhile. So a run of it is remembered by those.
 
 #include <array>
-#include <boost/container/small_vector.hpp>
 #include <map>
 #include <optional>
 #include <unordered_map>
+#include <vector>
 
 #include "sim/engine/compiled_block.h"
 #include "sim/engine/ledger.h"
@@ -39,7 +39,7 @@ struct Circumstances {
 
   Duration lead = ample_lead;
   /// The first is at the start. None means that the other streams are idle throughout.
-  boost::container::small_vector<Change, 3> changes;
+  std::vector<Change> changes;
 
   bool operator==(const Circumstances&) const = default;
 };
