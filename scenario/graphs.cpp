@@ -5,6 +5,7 @@
 #include "scenario/config/read_job.h"
 #include "scenario/config/read_sheets.h"
 #include "scenario/simulate.h"
+#include "workload/program/module_stages.h"
 #include "workload/sheets/stack.h"
 
 namespace stepcast {

@@ -5,8 +5,14 @@
 namespace stepcast {
 namespace {
 
-/// Each holds up to about a megabyte.
-constexpr std::size_t most_lowerings = 256;
+/// With their tensors and tasks, about 150 MB. A job has a few hundred, but a long ring many more.
+constexpr int most_operators = 100'000;
+
+int operators_of(const LoweringCache::Entry& entry) {
+  int count = 0;
+  for (const Graph& graph : entry.lowering->modules()) count += length(graph.ops);
+  return count;
+}
 
 }  // namespace
 
@@ -22,8 +28,9 @@ LoweringCache::Entry LoweringCache::of(const Job& job) {
   // Sheets and plans are read anew for each scenario, and compare by their addresses.
   if (job.model.sheets || job.layout.plan) return entry;
   lock.lock();
-  if (entries_.size() == most_lowerings) entries_.pop_front();
   entries_.emplace_back(std::move(part), entry);
+  for (operators_ += operators_of(entry); operators_ > most_operators; entries_.pop_front())
+    operators_ -= operators_of(entries_.front().second);
   return entry;
 }
 

@@ -23,6 +23,7 @@ class LoweringCache {
   std::mutex turn_;
   /// By `lowered_part`, the oldest first.
   std::deque<std::pair<Job, Entry>> entries_;
+  int operators_ = 0;
 };
 
 }  // namespace stepcast

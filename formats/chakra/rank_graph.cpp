@@ -89,7 +89,12 @@ std::optional<Endpoint> endpoint_of(const Node& node, Rank rank, World& world) {
     return group_of(node, rank, world);
   require(node.peer.has_value(), work.kind == NodeKind::send ? "comm_dst" : "comm_src");
   const std::int64_t peer = node.peer.value_or(rank);
-  if (peer >= world.ranks || peer == rank) {
+  if (peer == rank) {
+    throw InputError(
+        fmt::format("{} has its own rank, {}, at its other end. A message needs two ranks.",
+                    describe(node), rank));
+  }
+  if (peer >= world.ranks) {
     throw InputError(fmt::format(
         "{} has rank {} at its other end, but this is rank {} of {}. Is a trace missing?",
         describe(node), peer, rank, world.ranks));

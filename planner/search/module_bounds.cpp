@@ -5,6 +5,7 @@
 
 #include "scenario/simulate.h"
 #include "workload/program/module_blocks.h"
+#include "workload/program/module_stages.h"
 
 namespace stepcast {
 namespace {

@@ -199,7 +199,7 @@ std::vector<Key> declare_keys() {
     {"software.gradient_accumulation", choice(all_names<Accumulation>()), "", "A gradient joins its sum inside its matmul, by a kernel of its own, or from a 16-bit buffer of them all."},
     {"software.fp32_gradient_copy", flag, "", "The optimizer keeps an fp32 copy of 16-bit gradients."},
     {"software.vocab_multiple", count("65536"), "", "The vocabulary is padded to a multiple of this x tp."},
-    {"software.collective_library", choice(all_names<LibraryKind>()), "", "`nccl` has NCCL's algorithms, protocols and overheads; `ideal` has every algorithm, on the bare wires."},
+    {"software.collective_library", choice(all_names<LibraryKind>()), "", "`nccl` has NCCL's algorithms, protocols and overheads; `ideal` chooses among all algorithms but `nvls`, on the bare wires."},
     {"software.peak_rates", flag, "", "Kernels and links run at their data sheets' rates."},
     {"software.matmul_speed", speed, "1", "Matmuls' speed under this software, against the device's sustained rate."},
     {"software.elementwise_speed", speed, "0.55", "Other memory-bound kernels' speed, against those that only stream."},

@@ -54,6 +54,8 @@ TEST(ReplayErrors, CallsThatDoNotPairUpNameBothEnds) {
               AllOf(HasSubstr("ALL_REDUCE of 8"), HasSubstr("ALL_GATHER of 8")));
   EXPECT_THAT(refusal_of_traces({{send(4, 2, 8)}, {compute(1, 1)}}),
               HasSubstr("has rank 2 at its other end"));
+  EXPECT_THAT(refusal_of_traces({{send(4, 0, 8)}, {compute(1, 1)}}),
+              HasSubstr("has its own rank, 0, at its other end"));
   for (const auto& [group, cause] :
        {std::pair(2, "which rank 0 is not in"), std::pair(3, "which holds rank 5"),
         std::pair(4, "which nothing defines")})

@@ -3,7 +3,7 @@
 #include "support/printers.h"
 #include "workload/passes/reshard.h"
 #include "workload/program/kernels.h"
-#include "workload/program/training_step.h"
+#include "workload/program/module_stages.h"
 
 namespace stepcast::test {
 namespace {

@@ -4,7 +4,7 @@
 #include <map>
 #include <numeric>
 
-#include "workload/program/training_step.h"
+#include "workload/program/module_stages.h"
 
 namespace stepcast {
 namespace {

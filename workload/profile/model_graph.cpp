@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "workload/program/module_blocks.h"
+#include "workload/program/module_stages.h"
 
 namespace stepcast {
 namespace {

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "workload/program/module_stages.h"
+
 namespace stepcast {
 
 Lowering::Lowering(Job job)

@@ -1,6 +1,6 @@
 #pragma once
 
-// The steps of `build_sharded_modules`, for a planner that shards the modules itself.
+// From a job to each rank's graphs, in stages, so that a planner can shard the modules itself.
 
 #include "workload/passes/optimizer.h"
 #include "workload/sheets/stack.h"
@@ -15,5 +15,11 @@ inline Modules build_whole_modules(const Job& job) {
 }
 
 OptimizerOptions optimizer_options(const Job& job, ModuleKind module);
+
+/// Each rank's graphs, with gradients, recomputation, collectives and the optimizer.
+Modules build_sharded_modules(const Job& job);
+
+/// Whether the embedding and the head are on one stage.
+bool ends_share_a_stage(const Layout& layout);
 
 }  // namespace stepcast

@@ -41,9 +41,6 @@ struct TrainingStep {
 /// How long a task takes by itself, given the axes that its collective spans from rank 0.
 using TaskCost = std::function<Duration(const Task& task, const AxisList& span)>;
 
-/// Each rank's graphs, with gradients, recomputation, collectives and the optimizer.
-Modules build_sharded_modules(const Job& job);
-
 /// `cost` is called only to balance stages and to plan zero-bubble schedules. If the stages'
 /// devices differ, `stage_costs` has each one's. `lowering` is the job's, if there already is one.
 TrainingStep build_training_step(const Job& job, const TaskCost& cost,

@@ -1,0 +1,108 @@
+#include "workload/program/module_stages.h"
+
+#include <utility>
+
+#include "workload/models/strategy.h"
+#include "workload/passes/gradients.h"
+#include "workload/passes/recompute.h"
+#include "workload/plan/apply.h"
+
+namespace stepcast {
+namespace {
+
+/// Of one micro-batch. Unless its matmul adds it to the sum, or it travels first, autograd gives it
+/// the weight's type.
+DataType gradient_type(const Job& job) {
+  const bool is_apart = job.framework.accumulation != Accumulation::fused && job.layout.zero < 2;
+  return is_apart ? job.training.precision : job.training.grad_precision;
+}
+
+Modules build_written_modules(const Job& job, Strategies& strategies) {
+  if (!job.model.sheets) return build_transformer(job);
+  SheetStack stack = build_sheet_stack(job, gradient_type(job));
+  strategies = std::move(stack.strategies);
+  return std::move(stack.modules);
+}
+
+bool is_recomputed(ModuleKind kind) {
+  return kind == layer_module || kind == expert_layer_module || kind >= first_layer_module;
+}
+
+}  // namespace
+
+bool ends_share_a_stage(const Layout& layout) {
+  const std::vector<int>& custom = layout.custom_schedule.stage_of_chunk;
+  return layout.pp == 1 || turns_back(layout.schedule) ||
+         (!custom.empty() && custom.front() == custom.back());
+}
+
+OptimizerOptions optimizer_options(const Job& job, ModuleKind module) {
+  const Layout& layout = job.layout;
+  const Mesh mesh = layout.mesh();
+  OptimizerOptions options{
+      .zero = layout.zero,
+      .replicas = mesh.real_axes({"dp", "sp"}),
+      .expert_replicas = mesh.real_axes({"expert_dp"}),
+      .mirrored = layout.schedule == ScheduleKind::dualpipe,
+      .borrows_tied = module == head_module && ends_share_a_stage(layout),
+      .fp32_gradient_copy = job.framework.fp32_gradient_copy,
+      .sum_type = job.training.grad_precision,
+      .buffers_gradients = job.framework.accumulation == Accumulation::buffered,
+      .plain_update = job.conventions.plain_update,
+      .shards_split_weights = layout.plan != nullptr};
+  if (job.model.sheets) {
+    options.replicas = options.expert_replicas = sheet_replicas(layout);
+    options.expert_axes = mesh.real_axes({"ep"});
+  }
+  if (options.mirrored || !ends_share_a_stage(layout)) options.tied_across = {mesh.axis("pp")};
+  if (layout.zero_group > 0) {
+    options.replicas = mesh.real_axes({"dp_shard", "sp"});
+    options.dp = mesh.real_axes({"dp"});
+    options.dp_regrouped = mesh.real_axes({"dp_shard", "dp_replica"});
+  }
+  return options;
+}
+
+Modules build_whole_modules(const Job& job, Strategies& strategies) {
+  Modules modules = build_written_modules(job, strategies);
+  if (job.training.recompute_layers) {
+    strategies[kept_layer_module] = strategies[layer_module];
+    strategies[kept_expert_layer_module] = strategies[expert_layer_module];
+    modules[kept_layer_module] = modules[layer_module];
+    modules[kept_expert_layer_module] = modules[expert_layer_module];
+  }
+  for (const ModuleKind kind : module_kinds) {
+    Graph& graph = modules[kind];
+    if (graph.ops.empty()) continue;
+    if (!job.training.forward_only && graph.ops.back().phase == Phase::forward)
+      add_gradients(graph, gradient_type(job));
+    if (job.framework.fusion) recompute_inside_fused_kernels(graph);
+    if (is_recomputed(kind)) add_recomputation(graph, job.training.recompute);
+    if (job.layout.plan) graph.mesh = job.layout.mesh();
+  }
+  return modules;
+}
+
+Modules build_sharded_modules(const Job& job) {
+  Strategies strategies;
+  Modules modules = build_whole_modules(job, strategies);
+  if (job.layout.plan) strategies = planned_strategies(modules, *job.layout.plan);
+  for (const ModuleKind kind : module_kinds) {
+    Graph& graph = modules[kind];
+    if (graph.ops.empty()) continue;
+    Strategy& strategy = strategies.at(kind);
+    if (!job.model.sheets && !job.layout.plan) strategy = transformer_strategy(graph, job.layout);
+    strategy.homes.resize(graph.tensors.size());
+    strategy.shares_collectives = job.conventions.shares_collectives;
+    strategy.joins_axes = job.conventions.joins_axes;
+    graph = shard(graph, strategy);
+  }
+  if (job.layout.plan) check_tied_weight(modules[embedding_module], modules[head_module]);
+  for (const ModuleKind kind : module_kinds) {
+    if (!modules[kind].ops.empty() && !job.training.forward_only)
+      add_optimizer(modules[kind], optimizer_options(job, kind));
+  }
+  return modules;
+}
+
+}  // namespace stepcast
