@@ -7,15 +7,18 @@
 
 namespace stepcast::cli {
 
-inline constexpr Flag cluster_flag{"cluster", "NAME|FILE",
-                                   "the cluster, in place of a table's cluster.base"};
-inline constexpr Flag software_flag{"software", "NAME|FILE", "likewise, the software"};
-inline constexpr Flag suite_flag{"suite", "NAME", "take only this suite's rows; may be repeated",
-                                 true};
-inline constexpr Flag trust_flag{"trust", "LEVEL",
-                                 "take the rows of this trust: good (the default), rough or all"};
-inline constexpr Flag only_flag{
-    "only", "NAME", "take only this device's or system's timings; may be repeated", true};
+inline std::vector<Flag> measurement_flags(std::initializer_list<Flag> further) {
+  std::vector<Flag> flags{
+      {"cluster", "NAME|FILE", "the cluster, in place of a table's cluster.base"},
+      {"software", "NAME|FILE", "likewise, the software"},
+      {"suite", "NAME", "take only this suite's rows; may be repeated", true},
+      {"trust", "LEVEL", "take the rows of this trust: good (the default), rough or all"},
+      {"only", "NAME", "take only this device's or system's timings; may be repeated", true},
+      set_flag,
+      format_flag};
+  flags.insert(flags.end(), further);
+  return flags;
+}
 
 inline RunSelection run_selection(const Request& request) {
   RunSelection selection{.suites = request.values("suite"), .overrides = request.overrides()};

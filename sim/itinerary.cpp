@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "sim/work.h"
+#include "core/lists.h"
 
 namespace stepcast {
 namespace {
@@ -12,9 +12,7 @@ std::optional<Duration> time_without_rivals(const std::vector<Leg>& legs) {
   Duration end;
   for (const Leg& leg : legs) {
     if (length(leg.times) > 1) return std::nullopt;
-    end += leg.latency;
-    if (leg.times.empty() || leg.times.front() == Duration()) continue;
-    end = Work(end, leg.times.front()).set_speed(end, speed_alone(leg.flows->front().loads));
+    end = leg.move_alone(end + leg.latency).second;
   }
   return end;
 }
@@ -28,6 +26,13 @@ Leg::Leg(const FoldedPhase& phase, Bytes bytes)
   for (const FoldedFlow& flow : *flows) times.push_back(from_seconds(seconds * flow.length));
 }
 
+std::pair<Work, Duration> Leg::move_alone(Duration began) const {
+  if (times.empty() || times.front() == Duration()) return {Work(), began};
+  Work work(began, times.front());
+  const Duration end = work.set_speed(began, speed_alone(flows->front().loads));
+  return {work, end};
+}
+
 Itinerary::Itinerary(std::vector<Leg> its_legs)
     : legs(std::move(its_legs)), time_alone(time_without_rivals(legs)) {
   for (const Leg& leg : legs) {
@@ -35,8 +40,7 @@ Itinerary::Itinerary(std::vector<Leg> its_legs)
       for (const Load& load : flow.loads) links.push_back(load.link);
     }
   }
-  std::ranges::sort(links);
-  links.erase(std::unique(links.begin(), links.end()), links.end());
+  sort_unique(links);
   links.shrink_to_fit();
 }
 

@@ -2,10 +2,11 @@
 
 #include <memory>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "collectives/plan.h"
-#include "sim/fair_share.h"
+#include "sim/work.h"
 
 namespace stepcast {
 
@@ -29,6 +30,9 @@ struct FoldedPhase {
 /// One phase of one call. Its flows begin after the latency, and it ends with the last.
 struct Leg {
   Leg(const FoldedPhase& phase, Bytes bytes);
+
+  /// The work of its only flow, if it has one, and when that ends with the links to itself.
+  [[nodiscard]] std::pair<Work, Duration> move_alone(Duration began) const;
 
   Duration latency;
   Bytes size;

@@ -51,21 +51,14 @@ int calibrate(const Request& request) {
 }  // namespace
 
 Command calibrate_command() {
-  return {
-      "calibrate",
-      "FILE...",
-      "Fit a cluster and its software to nccl-tests output, kernel timings, logs or runs.",
-      "stepcast calibrate all_reduce.log train.log --cluster dgx-h100 --out mine",
-      {cluster_flag,
-       software_flag,
-       suite_flag,
-       trust_flag,
-       only_flag,
-       set_flag,
-       format_flag,
-       {"out", "DIR", "write cluster.yaml and software.yaml"},
-       {"presets", nullptr, "fit the built-in presets instead, and rewrite their files in DIR"}},
-      calibrate};
+  return {"calibrate",
+          "FILE...",
+          "Fit a cluster and its software to nccl-tests output, kernel timings, logs or runs.",
+          "stepcast calibrate all_reduce.log train.log --cluster dgx-h100 --out mine",
+          measurement_flags({{"out", "DIR", "write cluster.yaml and software.yaml"},
+                             {"presets", nullptr,
+                              "fit the built-in presets instead, and rewrite their files in DIR"}}),
+          calibrate};
 }
 
 }  // namespace stepcast::cli

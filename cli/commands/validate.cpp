@@ -61,14 +61,8 @@ Command validate_command() {
           "FILE...",
           "Compare predictions with measured runs, Megatron logs or kernel timings.",
           "stepcast validate data/runs.csv --out check",
-          {cluster_flag,
-           software_flag,
-           suite_flag,
-           trust_flag,
-           only_flag,
-           set_flag,
-           format_flag,
-           {"out", "DIR", "write each run or timing, predicted beside measured, as CSV"}},
+          measurement_flags(
+              {{"out", "DIR", "write each run or timing, predicted beside measured, as CSV"}}),
           run_validate};
 }
 

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/lists.h"
 #include "formats/chakra/task_nodes.h"
 
 namespace stepcast::chakra {
@@ -76,8 +77,7 @@ void StageTrace::add_block(const Block& block, const Step& step, const Call& cal
 }
 
 std::uint64_t StageTrace::add_task(const Task& task, std::string name, Ids parents) {
-  std::ranges::sort(parents);
-  parents.erase(std::unique(parents.begin(), parents.end()), parents.end());
+  sort_unique(parents);
   Node node;
   node.id = trace_.nodes.size() + 1;
   node.name = std::move(name);

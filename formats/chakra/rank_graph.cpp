@@ -7,6 +7,7 @@
 #include <numeric>
 #include <queue>
 
+#include "core/lists.h"
 #include "formats/chakra/groups.h"
 #include "formats/chakra/recording.h"
 
@@ -119,8 +120,7 @@ std::vector<int> parents_of(const Node& node, const std::vector<const Node*>& no
       parents.push_back(static_cast<int>(parent - nodes.begin()));
     }
   }
-  std::ranges::sort(parents);
-  parents.erase(std::unique(parents.begin(), parents.end()), parents.end());
+  sort_unique(parents);
   return parents;
 }
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/lists.h"
 #include "core/plain_text.h"
 
 namespace stepcast {
@@ -69,11 +70,7 @@ ProfiledTensor& GraphCollector::connect(const std::string& from, int output, con
 
 OperatorGraph GraphCollector::finish(const Location& where) && {
   if (graph_.ops.empty()) throw InputError(where, "the graph has no nodes.");
-  for (ProfiledTensor& tensor : graph_.tensors) {
-    std::vector<int>& readers = tensor.readers;
-    std::ranges::sort(readers);
-    readers.erase(std::unique(readers.begin(), readers.end()), readers.end());
-  }
+  for (ProfiledTensor& tensor : graph_.tensors) sort_unique(tensor.readers);
   at_location(where, [&] { running_order(graph_); });
   graph_.trains = std::ranges::any_of(
       graph_.ops, [](const ProfiledOp& op) { return op.is_backward || op.backward > Duration(); });

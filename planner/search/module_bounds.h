@@ -63,12 +63,6 @@ struct ModuleBounds {
   [[nodiscard]] ModuleBounds without_recomputation() const;
 };
 
-/// The module that stands in for this one where it is not recomputed.
-constexpr ModuleKind kept_variant(ModuleKind kind) {
-  if (kind == layer_module) return kept_layer_module;
-  return kind == expert_layer_module ? kept_expert_layer_module : kind;
-}
-
 /// With `recompute`, which replaces the scenario's own. The layers that are kept are taken from
 /// `sibling`, the bounds with another kind of recomputation, if there are any.
 ModuleBounds bound_modules(const Scenario& scenario, Recompute recompute,

@@ -41,9 +41,7 @@ void Network::catch_up(int timer, Duration now) {
     const Leg& leg = transfer.leg();
     began += leg.latency;
     if (began > now) return agenda_.set(timer, began);
-    if (leg.times.empty() || leg.times.front() == Duration()) continue;
-    Work work(began, leg.times.front());
-    const Duration end = work.set_speed(began, speed_alone(leg.flows->front().loads));
+    const auto [work, end] = leg.move_alone(began);
     if (end > now) {
       ++transfer.step;
       begin_flows(timer, began);

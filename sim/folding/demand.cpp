@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "core/error.h"
+#include "core/lists.h"
 
 namespace stepcast {
 namespace {
@@ -43,10 +44,7 @@ std::vector<Demand> find_demands(const Program& program) {
       }
     }
   }
-  for (Demand& demand : demands) {
-    std::ranges::sort(demand.calls);
-    demand.calls.erase(std::unique(demand.calls.begin(), demand.calls.end()), demand.calls.end());
-  }
+  for (Demand& demand : demands) sort_unique(demand.calls);
   return demands;
 }
 

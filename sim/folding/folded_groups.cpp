@@ -65,9 +65,7 @@ class GroupFolder {
         group.classes.push_back(member_class);
       }
     }
-    std::ranges::sort(group.classes);
-    group.classes.erase(std::unique(group.classes.begin(), group.classes.end()),
-                        group.classes.end());
+    sort_unique(group.classes);
     for (const int each : group.classes) group_of_[{each, communicator}] = length(result_.groups);
 
     // Each rank of the class is in just one of these groups.
@@ -97,8 +95,7 @@ class GroupFolder {
       if (length(split.flows) > 1) {
         for (const LinkNeed& need : flow.needs)
           links.push_back(folding_.class_of_link(topology, need.link));
-        std::ranges::sort(links);
-        links.erase(std::unique(links.begin(), links.end()), links.end());
+        sort_unique(links);
       }
       classes[{flow.length, std::move(links)}].push_back(&flow);
     }

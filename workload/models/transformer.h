@@ -26,6 +26,12 @@ inline constexpr std::array module_kinds{embedding_module,    layer_module,
                                          kept_layer_module,   kept_expert_layer_module,
                                          first_layer_module,  last_layer_module};
 
+/// The module that stands in for this one where it is not recomputed.
+constexpr ModuleKind kept_variant(ModuleKind kind) {
+  if (kind == layer_module) return kept_layer_module;
+  return kind == expert_layer_module ? kept_expert_layer_module : kind;
+}
+
 /// A model's graphs, by ModuleKind. Layers of a kind share one, and an unused one is empty.
 using Modules = std::array<Graph, module_kinds.size()>;
 

@@ -20,8 +20,7 @@ ModuleKind variant_at(int position, bool kept, const Job& job) {
     if (position == 1) return first_layer_module;
   }
   const ModuleKind kind = module_at(position, job.model);
-  if (!kept) return kind;
-  return kind == layer_module ? kept_layer_module : kept_expert_layer_module;
+  return kept ? kept_variant(kind) : kind;
 }
 
 /// Fills in which chunk and which module each position is.

@@ -7,15 +7,12 @@
 #include <map>
 #include <numeric>
 
+#include "core/lists.h"
+
 namespace stepcast::partition {
 namespace {
 
 using Lists = std::vector<std::vector<int>>;
-
-void sort_unique(std::vector<int>& values) {
-  std::ranges::sort(values);
-  values.erase(std::unique(values.begin(), values.end()), values.end());
-}
 
 /// By node: the edges on the longest path to it.
 std::vector<int> depths_of(const Lists& successors, const Lists& predecessors) {

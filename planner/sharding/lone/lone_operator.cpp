@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "core/error.h"
+#include "core/lists.h"
 #include "core/plain_text.h"
 #include "core/quantity.h"
 #include "scenario/config/schema.h"
@@ -117,8 +118,7 @@ class LoneBuilder {
     std::vector<std::string> given;
     given.reserve(sizes_.size());
     for (const Dimension& each : sizes_) given.push_back(each.name);
-    std::ranges::sort(names);
-    names.erase(std::unique(names.begin(), names.end()), names.end());
+    sort_unique(names);
     if (std::ranges::is_permutation(given, names)) return;
     throw refusal("--dims", lone_.dims, fmt::format("it must give {}", fmt::join(names, ", ")));
   }
