@@ -97,8 +97,16 @@ target_compile_options(stepcast_cli PRIVATE $<$<CONFIG:Debug>:-O0>)
 include(cmake/embed_presets.cmake)
 embed_presets(stepcast_scenario)
 
+# For programs to link. Debug builds keep the standard heap, which the sanitizers watch.
+add_library(fast_allocation INTERFACE)
+if(NOT CMAKE_BUILD_TYPE STREQUAL "Debug")
+  find_package(mimalloc REQUIRED)
+  target_sources(fast_allocation INTERFACE ${PROJECT_SOURCE_DIR}/cli/fast_allocation.cpp)
+  target_link_libraries(fast_allocation INTERFACE mimalloc)
+endif()
+
 add_executable(stepcast cli/main.cpp)
-target_link_libraries(stepcast PRIVATE stepcast_cli)
+target_link_libraries(stepcast PRIVATE fast_allocation stepcast_cli)
 
 # Shared, so that its users need none of our dependencies' headers, and see none of our symbols.
 add_library(stepcast_api SHARED api/run.cpp)

@@ -13,6 +13,7 @@ dependencies:
   - nlohmann_json
   - libprotobuf
   - tbb-devel
+  - mimalloc
   - coin-or-cbc
   - pkg-config
   - zlib

@@ -8,7 +8,7 @@ set(common_headers <algorithm> <array> <chrono> <cmath> <filesystem> <functional
 # a library that links to stepcast_sim, and a dependency in the wrong direction is a build error.
 function(folder_library name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/${name}/*.cpp")
-  list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+  list(FILTER sources EXCLUDE REGEX "/(main|fast_allocation)\\.cpp$")
   add_library(stepcast_${name} STATIC ${sources})
 
   set(include_dir "${PROJECT_BINARY_DIR}/include/${name}")

@@ -2,80 +2,118 @@
 
 #include <algorithm>
 
+#include "core/lists.h"
 #include "scenario/config/read_job.h"
 #include "workload/pipeline/stage_split.h"
+#include "workload/program/lowering.h"
 
 namespace stepcast {
 namespace {
+
+void place_anew(const Job& job, const ModuleBounds& modules, TrainingStep& step) {
+  step.module_of.clear();
+  step.chunk_of.clear();
+  place_layers(job, modules.costs, step);
+}
+
+/// Places the job's layers in each way that the search tries, and passes on the change, if any.
+template <class Visit>
+void for_each_split(const SearchSpace& space, Job& job, const ModuleBounds& modules,
+                    TrainingStep& step, Visit visit) {
+  if (!space.is_open("parallel.stage_split")) {
+    place_anew(job, modules, step);
+    return visit(Changes());
+  }
+  std::vector<std::vector<int>> seen;
+  for (const SplitRule rule : {SplitRule::even, SplitRule::ends_count, SplitRule::balanced}) {
+    if (!can_split(rule, job.model.layers, job.layout.chunks())) continue;
+    job.layout.split_rule = rule;
+    place_anew(job, modules, step);
+    if (contains(seen, step.chunk_layers)) continue;
+    seen.push_back(step.chunk_layers);
+    visit(Changes{{"parallel.stage_split", std::string(name_of(rule))}});
+  }
+}
 
 /// Reads a family's hardware and lowers its modules as seldom as it can, since that is most of a
 /// search's work.
 class FamilyBounds {
  public:
-  explicit FamilyBounds(const SearchSpace& space) : space_(space) {}
+  FamilyBounds(const SearchSpace& space, bool bounded) : space_(space), bounded_(bounded) {}
 
   void bound_roughly(Candidate& candidate) {
-    Settings settings = changed(space_.given(), candidate.changes);
-    if (scenario_) {
-      scenario_->job = read_job(settings);
-      scenario_->settings = std::move(settings);
-    } else {
-      scenario_ = read_scenario(std::move(settings));
-    }
-    candidate.usable_memory = usable_memory(*scenario_);
+    read(candidate.changes);
+    candidate.may_fit = state_fits_;
+    if (bounded_ && !state_fits_) return;
+    Job job = scenario_->job;
+    ByMode& known = modules_of_job();
     std::optional<Duration> least;
-    for (const Recompute mode : space_.recompute_modes(scenario_->job)) {
-      const StepBound bound =
-          rough_bound(scenario_->job, *(candidate.modules[mode] = modules(mode)));
-      least = std::min(least.value_or(bound.time), bound.time);
-      candidate.may_fit = bound.memory <= candidate.usable_memory;
+    for (const Recompute mode : space_.recompute_modes(job)) {
+      const ModuleBounds& modules = *(candidate.modules[mode] = modules_with(mode, known));
+      const StepBound rough = rough_bound(job, modules);
+      candidate.may_fit = rough.memory <= modules.usable_memory;
+      for_each_split(space_, job, modules, step_, [&](const Changes&) {
+        const Duration time =
+            std::max(rough.time, filling_time(job, modules, step_, space_.tunes_recomputation()));
+        least = std::min(least.value_or(time), time);
+      });
     }
     candidate.least_time = *least;
   }
 
  private:
   using Bounds = std::shared_ptr<const ModuleBounds>;
+  using ByMode = std::map<Recompute, Bounds>;
 
-  Bounds modules(Recompute mode) {
-    const ScheduleKind schedule =
-        std::max(scenario_->job.layout.schedule, ScheduleKind::interleaved);
-    const std::string file =
-        schedule == ScheduleKind::custom ? scenario_->settings.text("parallel.schedule_file") : "";
-    std::map<Recompute, Bounds>& by_mode = known_[{schedule, file}];
-    if (const auto known = by_mode.find(mode); known != by_mode.end()) return known->second;
-    const ModuleBounds* sibling = by_mode.empty() ? nullptr : by_mode.begin()->second.get();
+  void read(const Changes& changes) {
+    Settings settings = changed(space_.given(), changes);
+    if (scenario_) {
+      scenario_->job = read_job(settings);
+      scenario_->settings = std::move(settings);
+      return;
+    }
+    scenario_ = read_scenario(std::move(settings));
+    state_fits_ = least_state(scenario_->job) + scenario_->memory_overheads.runtime <=
+                  usable_memory(*scenario_);
+  }
+
+  ByMode& modules_of_job() {
+    Job part = lowered_part(scenario_->job);
+    part.training.recompute = Recompute::none;
+    part.training.recompute_layers.reset();
+    const auto known = std::ranges::find(known_, part, &std::pair<Job, ByMode>::first);
+    return known != known_.end() ? known->second
+                                 : known_.emplace_back(std::move(part), ByMode()).second;
+  }
+
+  Bounds modules_with(Recompute mode, ByMode& known) const {
+    if (known.contains(mode)) return known.at(mode);
+    const ModuleBounds* sibling = known.empty() ? nullptr : known.begin()->second.get();
     auto bounds = std::make_shared<const ModuleBounds>(
-        mode == Recompute::none ? modules(Recompute::full)->without_recomputation()
+        mode == Recompute::none ? modules_with(Recompute::full, known)->without_recomputation()
                                 : bound_modules(*scenario_, mode, sibling));
-    return by_mode[mode] = std::move(bounds);
+    return known[mode] = std::move(bounds);
   }
 
   const SearchSpace& space_;
+  bool bounded_;
   /// Of the layout at hand. All but its job and settings is the same for the others.
   std::optional<Scenario> scenario_;
-  std::map<std::pair<ScheduleKind, std::string>, std::map<Recompute, Bounds>> known_;
+  bool state_fits_ = true;
+  TrainingStep step_;
+  /// By `lowered_part`, without recomputation.
+  std::vector<std::pair<Job, ByMode>> known_;
 };
 
 class Tuner {
  public:
-  Tuner(const SearchSpace& space, Job job, Bytes limit, bool bounded)
-      : space_(space), job_(std::move(job)), limit_(limit), bounded_(bounded) {}
+  Tuner(const SearchSpace& space, Job job, bool bounded)
+      : space_(space), job_(std::move(job)), bounded_(bounded) {}
 
   void add_splits(Recompute mode, const ModuleBounds& modules) {
     job_.training.recompute = mode;
-    if (!space_.is_open("parallel.stage_split")) {
-      place(modules);
-      return add_recomputations({}, modules);
-    }
-    std::vector<std::vector<int>> seen;
-    for (const SplitRule rule : {SplitRule::even, SplitRule::ends_count, SplitRule::balanced}) {
-      if (!can_split(rule, job_.model.layers, job_.layout.chunks())) continue;
-      job_.layout.split_rule = rule;
-      place(modules);
-      if (std::ranges::count(seen, step_.chunk_layers) > 0) continue;
-      seen.push_back(step_.chunk_layers);
-      add_recomputations({{"parallel.stage_split", std::string(name_of(rule))}}, modules);
-    }
+    for_each_split(space_, job_, modules, step_,
+                   [&](Changes split) { add_recomputations(std::move(split), modules); });
   }
 
   std::vector<LayoutTuning> take() && {
@@ -84,12 +122,6 @@ class Tuner {
   }
 
  private:
-  void place(const ModuleBounds& modules) {
-    step_.module_of.clear();
-    step_.chunk_of.clear();
-    place_layers(job_, modules.costs, step_);
-  }
-
   void add_recomputations(Changes changes, const ModuleBounds& modules) {
     if (!space_.tunes_recomputation()) return add(changes, modules);
     changes["training.recompute"] = name_of(job_.training.recompute);
@@ -100,7 +132,7 @@ class Tuner {
     for (int layers = 1; layers < most; ++layers) {
       job_.training.recompute_layers = layers;
       changes["training.recompute_layers"] = std::to_string(layers);
-      place(modules);
+      place_anew(job_, modules, step_);
       add(changes, modules);
     }
     job_.training.recompute_layers.reset();
@@ -113,12 +145,12 @@ class Tuner {
     if (step_.schedule.stages.empty() || is_zero_bubble(job_.layout.schedule))
       step_.schedule = plan_schedule(job_, step_, modules.costs);
     const PipelineBounds bounds(job_, modules, step_);
-    if (bounds.memory(limit_) <= limit_) tunings_.push_back({changes, order, bounds.time()});
+    if (bounds.memory(modules.usable_memory) <= modules.usable_memory)
+      tunings_.push_back({changes, order, bounds.time()});
   }
 
   const SearchSpace& space_;
   Job job_;
-  Bytes limit_;
   bool bounded_;
   TrainingStep step_;
   int tried_ = 0;
@@ -127,12 +159,9 @@ class Tuner {
 
 }  // namespace
 
-Bytes usable_memory(const Scenario& scenario) {
-  return scenario.device.memory.scaled(1 - scenario.settings.number("training.memory_margin"));
-}
-
-std::vector<Candidate> candidates_of(const SearchSpace& space, const Changes& family) {
-  FamilyBounds bounds(space);
+std::vector<Candidate> candidates_of(const SearchSpace& space, const Changes& family,
+                                     bool bounded) {
+  FamilyBounds bounds(space, bounded);
   std::vector<Candidate> candidates;
   for (Changes& layout : space.layouts(family)) {
     Candidate& candidate = candidates.emplace_back(Candidate{std::move(layout)});
@@ -148,7 +177,7 @@ std::vector<Candidate> candidates_of(const SearchSpace& space, const Changes& fa
 std::vector<LayoutTuning> tunings_of(const SearchSpace& space, const Candidate& candidate,
                                      bool bounded) {
   Settings settings = changed(space.given(), candidate.changes);
-  Tuner tuner(space, read_job(settings), candidate.usable_memory, bounded);
+  Tuner tuner(space, read_job(settings), bounded);
   for (const auto& [mode, modules] : candidate.modules) tuner.add_splits(mode, *modules);
   return std::move(tuner).take();
 }

@@ -7,9 +7,6 @@
 
 namespace stepcast {
 
-/// The most that a layout may need, if it is to leave `training.memory_margin` free.
-Bytes usable_memory(const Scenario& scenario);
-
 /// A layout's stage split and recomputation.
 struct LayoutTuning {
   Changes changes;
@@ -26,12 +23,12 @@ struct Candidate {
   /// By the kind of recomputation. Its family shares them.
   std::map<Recompute, std::shared_ptr<const ModuleBounds>> modules;
   Duration least_time;
-  Bytes usable_memory;
   bool may_fit = true;
 };
 
-/// A family's layouts, with their rough bounds.
-std::vector<Candidate> candidates_of(const SearchSpace& space, const Changes& family);
+/// A family's layouts, with the bounds that need no schedule. With `bounded`, those whose state
+/// can't fit get no modules.
+std::vector<Candidate> candidates_of(const SearchSpace& space, const Changes& family, bool bounded);
 
 /// With `bounded`, only those that may fit, the most promising first. Otherwise all.
 std::vector<LayoutTuning> tunings_of(const SearchSpace& space, const Candidate& candidate,

@@ -123,6 +123,10 @@ ModuleBounds ModuleBounds::without_recomputation() const {
   return plain;
 }
 
+Bytes usable_memory(const Scenario& scenario) {
+  return scenario.device.memory.scaled(1 - scenario.settings.number("training.memory_margin"));
+}
+
 ModuleBounds bound_modules(const Scenario& scenario, Recompute recompute,
                            const ModuleBounds* sibling) {
   Job job = scenario.job;
@@ -141,7 +145,8 @@ ModuleBounds bound_modules(const Scenario& scenario, Recompute recompute,
       .boundary = modules[head_module].local_bytes(modules[head_module].input),
       .transfer = least.of_transfer(lowered.message_size()),
       .tp_buffer = tp_buffer(job, modules),
-      .overheads = scenario.memory_overheads};
+      .overheads = scenario.memory_overheads,
+      .usable_memory = usable_memory(scenario)};
   const std::vector<Block> blocks = lowered.take_blocks();
   for (const ModuleKind kind : module_kinds) {
     ModuleBound& module = bounds.modules.at(kind);

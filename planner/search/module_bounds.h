@@ -53,6 +53,7 @@ struct ModuleBounds {
   Duration transfer;
   Bytes tp_buffer;
   MemoryOverheads overheads;
+  Bytes usable_memory;
 
   /// All that a device needs, if its tensors take `live` and this is the largest.
   [[nodiscard]] Bytes with_overheads(Bytes live, Bytes largest_tensor) const {
@@ -62,6 +63,9 @@ struct ModuleBounds {
   /// For the same job with `recompute` none.
   [[nodiscard]] ModuleBounds without_recomputation() const;
 };
+
+/// The most that a layout may need, if it is to leave `training.memory_margin` free.
+Bytes usable_memory(const Scenario& scenario);
 
 /// With `recompute`, which replaces the scenario's own. The layers that are kept are taken from
 /// `sibling`, the bounds with another kind of recomputation, if there are any.

@@ -80,7 +80,7 @@ class Search {
     std::mutex turn;
     int done = 0;
     const auto bound_family = [&](int index) {
-      found[index] = candidates_of(space_, families[index]);
+      found[index] = candidates_of(space_, families[index], !options_.exhaustive);
       const std::scoped_lock lock(turn);
       if (options_.progress && !options_.exhaustive) options_.progress(++done, length(families));
     };

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "workload/models/totals.h"
+
 namespace stepcast {
 namespace {
 
@@ -49,7 +51,33 @@ int micro_batches_of_a_copy(const Job& job) {
   return job.micro_batches() / (job.layout.schedule == ScheduleKind::dualpipe ? 2 : 1);
 }
 
+/// On the main stream, for one micro-batch.
+Duration forward_and_backward(const ModuleBound& module) {
+  Duration sum;
+  for (const Kind kind : {Kind::forward, Kind::backward}) {
+    for (const Phase phase : phases_of(kind)) sum += on_main_stream(module[phase]);
+  }
+  return sum;
+}
+
 }  // namespace
+
+Bytes least_state(const Job& job) {
+  const Layout& layout = job.layout;
+  const Training& training = job.training;
+  const std::int64_t parameters = count_totals(job).parameters;
+  const auto part = [&](Bytes each, int sharded_from_zero) {
+    const int holders = layout.zero >= sharded_from_zero
+                            ? layout.dp * layout.sp * layout.tp
+                            : std::max(layout.tp, layout.ep * layout.expert_tp);
+    return each * (parameters / layout.pp / holders);
+  };
+  // Adam's two moments, and a master copy unless the weight is its own.
+  const Bytes adam = element_size(DataType::fp32) * (training.precision == DataType::fp32 ? 2 : 3);
+  return part(element_size(training.precision), 3) +
+         part(element_size(training.grad_precision), 2) +
+         (training.offloads(Offload::optimizer) ? Bytes() : part(adam, 1));
+}
 
 StepBound rough_bound(const Job& job, const ModuleBounds& modules) {
   std::array<int, module_kinds.size()> copies{};
@@ -69,6 +97,31 @@ StepBound rough_bound(const Job& job, const ModuleBounds& modules) {
   }
   return {Duration(std::ranges::max(sum).count() / job.layout.pp),
           modules.with_overheads(Bytes(resident.count() / job.layout.pp), {})};
+}
+
+Duration filling_time(const Job& job, const ModuleBounds& modules, const TrainingStep& step,
+                      bool may_keep_layers) {
+  if (job.layout.schedule > ScheduleKind::interleaved) return {};
+  std::array<Duration, module_kinds.size()> by_module{};
+  for (const ModuleKind kind : module_kinds) {
+    by_module.at(kind) = std::min(
+        forward_and_backward(modules.modules.at(kind)),
+        forward_and_backward(modules.modules.at(may_keep_layers ? kept_variant(kind) : kind)));
+  }
+  std::vector<Duration> by_chunk(step.chunk_layers.size());
+  for (int position = 0; position < length(step.chunk_of); ++position)
+    by_chunk[step.chunk_of[position]] += by_module.at(step.module_of[position]);
+
+  Duration longest;
+  Duration there_and_back;
+  for (int stage = 0; stage < job.layout.pp; ++stage) {
+    Duration own;
+    for (int chunk = stage; chunk < length(by_chunk); chunk += job.layout.pp)
+      own += by_chunk[chunk];
+    longest = std::max(longest, there_and_back + own * job.micro_batches());
+    there_and_back += by_chunk[stage] + modules.transfer * 2;
+  }
+  return longest;
 }
 
 /// Runs each pass as soon as its stage is free and its input could have arrived. Weights are

@@ -13,9 +13,19 @@ struct StepBound {
   Bytes memory;
 };
 
+/// Of the weights, gradients and optimizer on the fullest device. It needs nothing to be lowered.
+Bytes least_state(const Job& job);
+
 /// The mean over the stages of their work and their lasting state. It holds for any split,
 /// schedule and number of recomputed layers.
 StepBound rough_bound(const Job& job, const ModuleBounds& modules);
+
+/// With the layers placed as in `step`: a stage's passes can't begin until the first micro-batch
+/// has come through the stages before it, and the last has to go back through them. Zero for
+/// schedules that may order their ends otherwise. With `may_keep_layers`, it holds for any number
+/// of recomputed layers.
+Duration filling_time(const Job& job, const ModuleBounds& modules, const TrainingStep& step,
+                      bool may_keep_layers);
 
 /// Closer bounds for one pipeline, from going through its schedule pass by pass.
 class PipelineBounds {

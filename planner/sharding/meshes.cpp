@@ -4,7 +4,7 @@
 #include <climits>
 
 #include "core/quantity.h"
-#include "planner/search/candidate.h"
+#include "planner/search/module_bounds.h"
 
 namespace stepcast::sharding {
 namespace {

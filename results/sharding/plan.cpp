@@ -6,7 +6,7 @@
 #include <ostream>
 
 #include "core/quantity.h"
-#include "planner/search/candidate.h"
+#include "planner/search/module_bounds.h"
 #include "results/summary.h"
 #include "workload/plan/apply.h"
 

@@ -10,6 +10,7 @@ namespace {
 
 struct Bounds {
   StepBound rough;
+  StepBound filling;
   StepBound close;
   std::vector<int> chunk_layers;
 };
@@ -25,6 +26,7 @@ Bounds bounds_of(const Scenario& scenario) {
   step.schedule = plan_schedule(job, step, modules.costs);
   const PipelineBounds pipeline(job, modules, step);
   return {rough_bound(job, modules),
+          {filling_time(job, modules, step, false), least_state(job)},
           {pipeline.time(), pipeline.memory(Bytes(1LL << 60))},
           step.chunk_layers};
 }
@@ -54,8 +56,13 @@ TEST(Bounds, NeverExceedTheSimulation) {
     RC_LOG() << describe(scenario.job);
     const Prediction prediction = simulate(scenario);
     const Bounds bounds = bounds_of(scenario);
+    // The peak has activations too, which could hide a state that is counted too high.
+    Bytes state;
+    for (const StageProgram& stage : prediction.step.program.stages)
+      state = std::max(state, stage.resident.total());
+    RC_ASSERT(bounds.filling.memory.count() <= state.count());
     RC_ASSERT(bounds.chunk_layers == prediction.step.chunk_layers);
-    for (const StepBound& bound : {bounds.rough, bounds.close}) {
+    for (const StepBound& bound : {bounds.rough, bounds.filling, bounds.close}) {
       RC_ASSERT(bound.time.count() <= prediction.outcome.step_time.count());
       RC_ASSERT(bound.memory.count() <= prediction.overall.memory.total.count());
     }
@@ -67,10 +74,47 @@ TEST(Bounds, HoldOnTheExamples) {
        {"llama3-8b", "llama3-70b", "gpt3-175b", "llama3-405b", "mixtral-8x7b", "deepseek-v3"}) {
     const Scenario scenario = read_scenario(load_settings(example));
     const Prediction prediction = simulate(scenario);
-    const StepBound bound = bounds_of(scenario).close;
-    EXPECT_LE(bound.time, prediction.outcome.step_time) << example;
-    EXPECT_LE(bound.memory, prediction.overall.memory.total) << example;
+    const Bounds bounds = bounds_of(scenario);
+    for (const StepBound& bound : {bounds.filling, bounds.close}) {
+      EXPECT_LE(bound.time, prediction.outcome.step_time) << example;
+      EXPECT_LE(bound.memory, prediction.overall.memory.total) << example;
+    }
   }
+}
+
+// ZeRO's own figures (arXiv:1910.02054, figure 1) are 16, 4 + 12 / N, 2 + 14 / N and 16 / N bytes
+// for a parameter on N devices. Llama 3 8B has 8,030,261,248 parameters.
+TEST(Bounds, LeastStateIsThatOfTheZeroPaper) {
+  const std::array<std::int64_t, 4> bytes_for_eight{128, 44, 30, 16};
+  for (int zero = 0; zero < length(bytes_for_eight); ++zero) {
+    Job job = read_scenario(load_settings("llama3-8b")).job;
+    job.layout = {.dp = 8, .zero = zero};
+    job.training.grad_precision = DataType::bf16;
+    EXPECT_EQ(least_state(job), Bytes(8'030'261'248 / 8 * bytes_for_eight.at(zero))) << zero;
+  }
+}
+
+// Four stages of two layers, with 8 micro-batches. A layer takes 3 ms, or 2 if it is kept, the head
+// 5 ms and a transfer 1 ms. The last stage takes 8 x (6 + 5), after 3 x (6 + 2) there and back.
+TEST(Bounds, FillingCountsTheWayToAStageAndBack) {
+  Job job;
+  job.model.layers = 8;
+  job.training.global_batch = 8;
+  job.training.micro_batch = 1;
+  job.layout = {.pp = 4};
+  ModuleBounds modules{.transfer = 1_ms};
+  const auto set_time = [&](ModuleKind kind, Phase phase, Duration time) {
+    modules.modules.at(kind).blocks.at(static_cast<std::size_t>(phase)).time = time;
+  };
+  set_time(layer_module, Phase::forward, 1_ms);
+  set_time(layer_module, Phase::input_gradient, 2_ms);
+  set_time(kept_layer_module, Phase::forward, 2_ms);
+  set_time(head_module, Phase::weight_gradient, 5_ms);
+  set_time(head_module, Phase::update, 100_ms);
+  TrainingStep step;
+  place_layers(job, modules.costs, step);
+  EXPECT_EQ(filling_time(job, modules, step, false), 88_ms + 24_ms);
+  EXPECT_EQ(filling_time(job, modules, step, true), 72_ms + 18_ms);
 }
 
 // With no overheads, no overlap and transfers that don't block, only the sharing of links by
