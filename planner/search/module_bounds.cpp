@@ -66,43 +66,6 @@ class LeastTimes {
   std::map<AxisList, std::vector<GroupShape>> shapes_;
 };
 
-/// A task beside the main stream may start late and end early. So it counts as taking its memory
-/// only once a task of the main stream has waited for it, and as giving memory back at once.
-MemoryChange least_memory(const Block& block, const std::vector<Duration>& times) {
-  MemoryChange change;
-  std::vector<Bytes> untaken(block.tasks.size());
-  Bytes held;
-  for (int index = 0; index < length(block.tasks); ++index) {
-    const Task& task = block.tasks[index];
-    if (task.stream == main_stream) {
-      for (const int earlier : task.after) held += std::exchange(untaken[earlier], {});
-      held += task.acquires.total();
-      if (times[index] > Duration()) change.peak = std::max(change.peak, held);
-    } else {
-      untaken[index] = task.acquires.total();
-    }
-    held -= task.releases.total();
-    change.net += task.acquires.total() - task.releases.total();
-  }
-  return change;
-}
-
-BlockBound bound_block(const Block& block, int stream, const std::vector<Duration>& times) {
-  BlockBound bound{.stream = stream, .memory = least_memory(block, times)};
-  std::array<Duration, stream_count> free_at{};
-  std::vector<Duration> ends(block.tasks.size());
-  for (int index = 0; index < length(block.tasks); ++index) {
-    const Task& task = block.tasks[index];
-    Duration start = free_at.at(task.stream);
-    for (const int earlier : task.after) start = std::max(start, ends[earlier]);
-    ends[index] = free_at.at(task.stream) = start + times[index];
-    if (task.stream == stream && std::holds_alternative<Kernel>(task.work))
-      bound.kernel_time += times[index];
-  }
-  bound.time = free_at.at(stream);
-  return bound;
-}
-
 Bytes resident_on_device(const Job& job, const Graph& graph, bool with_tied) {
   MemoryUse use = resident_memory(graph, with_tied);
   if (job.training.offloads(Offload::optimizer)) use[MemoryKind::optimizer] = {};
@@ -163,9 +126,8 @@ ModuleBounds bound_modules(const Scenario& scenario, Recompute recompute,
             least.of(task, call != nullptr ? lowered.slots()[call->slot].span : AxisList()));
       }
       module.largest_tensor = std::max(module.largest_tensor, largest_tensor(blocks[*found]));
-      BlockBound& bound = module.blocks.at(number);
-      bound = bound_block(blocks[*found], lowered.stream_of(phase), times);
-      bound.launch_time = scenario.runtime.launch_cost * length(times);
+      module.blocks.at(number) =
+          bound_block(blocks[*found], lowered.stream_of(phase), times, scenario.runtime);
     }
   }
   for (const ModuleKind kept : {kept_layer_module, kept_expert_layer_module}) {

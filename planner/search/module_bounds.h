@@ -1,36 +1,13 @@
 #pragma once
 
 // The least that each module's blocks take, read off the lowered blocks with the simulator's own
-// kernel and collective times. What is left out can only add: links that are shared, kernels that
-// collectives slow down, and waits for the host.
+// kernel and collective times.
 
+#include "planner/search/block_bound.h"
 #include "scenario/scenario.h"
 #include "workload/program/pipeline_plan.h"
 
 namespace stepcast {
-
-inline constexpr int stream_count = host_stream + 1;
-
-/// What running something does to the memory that was held before.
-struct MemoryChange {
-  Bytes net;
-  Bytes peak;
-
-  void then(const MemoryChange& next) {
-    peak = std::max(peak, net + next.peak);
-    net += next.net;
-  }
-};
-
-struct BlockBound {
-  int stream = main_stream;
-  /// Until that stream is done with the block.
-  Duration time;
-  /// Of its kernels alone, for passes that are paired so as to hide their collectives.
-  Duration kernel_time;
-  Duration launch_time;
-  MemoryChange memory;
-};
 
 struct ModuleBound {
   std::array<BlockBound, static_cast<std::size_t>(Phase::publish) + 1> blocks;

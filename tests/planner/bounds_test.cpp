@@ -39,9 +39,11 @@ Scenario draw_machine() {
       "cluster: {{base: dgx-h100, devices: 64, device: {{memory_bandwidth: {} MB/s, "
       "host_bandwidth: {} MB/s, flops: {{bf16: {} MFLOP/s, fp32: {} MFLOP/s}}}}, scale_up: {{size: "
       "{}, topology: {}, bandwidth: {} MB/s}}, scale_out: {{bandwidth: {} MB/s}}}}",
-      draw_from<std::string>({"megatron", "ideal", "fsdp", "{launch_cost: 1 ms}"}), rate(), rate(),
-      rate(), rate(), draw_from<int>({2, 3, 4, 8}), draw_from<std::string>({"switch", "ring"}),
-      rate(), rate()));
+      draw_from<std::string>(
+          {"megatron", "ideal", "fsdp", "{launch_cost: 1 ms}",
+           "{launch_cost: 0 ms, pass_overhead: 0 ms, step_overhead: 0 ms, overlap_slowdown: 0.7}"}),
+      rate(), rate(), rate(), rate(), draw_from<int>({2, 3, 4, 8}),
+      draw_from<std::string>({"switch", "ring"}), rate(), rate()));
 }
 
 TEST(Bounds, NeverExceedTheSimulation) {
@@ -115,6 +117,22 @@ TEST(Bounds, FillingCountsTheWayToAStageAndBack) {
   place_layers(job, modules.costs, step);
   EXPECT_EQ(filling_time(job, modules, step, false), 88_ms + 24_ms);
   EXPECT_EQ(filling_time(job, modules, step, true), 72_ms + 18_ms);
+}
+
+// Kernels lose a fifth of their speed beside a collective, so 5 ms of one cost them 1 ms.
+TEST(Bounds, CountTheSlowdownOnlyWhereItIsCertain) {
+  const auto milliseconds = [](const std::vector<Task>& tasks) {
+    const std::vector<Duration> times{5_ms, 10_ms, 10_ms};
+    const Runtime runtime{.overlap_slowdown = 0.2};
+    return in_seconds(bound_block({.tasks = tasks}, main_stream, times, runtime).time) * 1e3;
+  };
+  const Task hidden{.work = Communication(), .stream = overlap_stream};
+  const Task kernel{.work = Kernel()};
+  const Task waiting{.work = Kernel(), .after = {0}};
+  EXPECT_NEAR(milliseconds({hidden, kernel, waiting}), 21, 0.01);
+  // It may run on into a later block, or beside another collective.
+  EXPECT_NEAR(milliseconds({hidden, kernel, kernel}), 20, 1e-9);
+  EXPECT_NEAR(milliseconds({hidden, {.work = Communication()}, waiting}), 20, 1e-9);
 }
 
 // With no overheads, no overlap and transfers that don't block, only the sharing of links by
