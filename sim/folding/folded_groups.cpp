@@ -56,28 +56,29 @@ class GroupFolder {
     FoldedGroup group{.communicator = communicator,
                       .spans_stages = length(program_.communicators[communicator].stages) > 1,
                       .demand = &demands_[communicator]};
+    const bool is_uniform = folding_.by_stage() && !group.spans_stages;
     const int own_class = folding_.class_of(rank);
-    int of_own_class = 0;
-    for (const Rank member : members) {
-      const int member_class = folding_.class_of(member);
-      if (member_class == own_class) ++of_own_class;
-      if (group.classes.empty() || group.classes.back() != member_class) {
-        group.classes.push_back(member_class);
-      }
-    }
-    sort_unique(group.classes);
+    group.classes = {own_class};
+    const int of_own_class = is_uniform ? length(members) : list_classes(members, group.classes);
     for (const int each : group.classes) group_of_[{each, communicator}] = length(result_.groups);
 
     // Each rank of the class is in just one of these groups.
-    const int groups = folding_.rank_classes()[own_class].size / of_own_class;
-    const PlacedGroup placed = place_group(members, library_.topology());
+    int copies = folding_.rank_classes()[own_class].size / of_own_class;
+    PlacedGroup placed = place_group(members, library_.topology());
+    const Fabric& fabric = library_.topology().fabric();
+    if (is_uniform && length(placed.shape.footprints) == 1 && !fabric.switches &&
+        !fabric.has_flows) {
+      // Each of its domains has the same loads, and no link lies between them.
+      copies *= placed.shape.domains;
+      placed.domains.resize(1);
+    }
     std::map<const PlanPhase*, FoldedPhase> known;  // Calls share a plan.
     for (const CallType& call : demands_[communicator].calls) {
       std::vector<Leg> legs;
       for (const PlanPhase& phase :
            library_.choose(call.kind, placed.shape, call.bytes).plan->phases) {
         const auto [entry, is_new] = known.try_emplace(&phase);
-        if (is_new) entry->second = fold_phase(phase, placed, groups);
+        if (is_new) entry->second = fold_phase(phase, placed, copies);
         legs.emplace_back(entry->second, call.bytes);
       }
       group.itineraries.emplace_back(std::move(legs));
@@ -85,8 +86,20 @@ class GroupFolder {
     result_.groups.push_back(std::move(group));
   }
 
+  /// Adds the members' classes to the one in the list. Returns how many members are of that one.
+  int list_classes(const std::vector<Rank>& members, std::vector<int>& classes) const {
+    int of_first_class = 0;
+    for (const Rank member : members) {
+      const int member_class = folding_.class_of(member);
+      if (member_class == classes.front()) ++of_first_class;
+      if (classes.back() != member_class) classes.push_back(member_class);
+    }
+    sort_unique(classes);
+    return of_first_class;
+  }
+
   /// Flows of one length that cross the same classes of links always have the same speed.
-  FoldedPhase fold_phase(const PlanPhase& phase, const PlacedGroup& placed, int groups) {
+  FoldedPhase fold_phase(const PlanPhase& phase, const PlacedGroup& placed, int copies) {
     const Topology& topology = library_.topology();
     const SplitPhase split = split_phase(phase, placed, topology);
     std::map<std::pair<double, std::vector<int>>, std::vector<const Flow*>> classes;
@@ -100,12 +113,12 @@ class GroupFolder {
       classes[{flow.length, std::move(links)}].push_back(&flow);
     }
     auto flows = std::make_shared<std::vector<FoldedFlow>>();
-    for (const auto& [key, alike] : classes) flows->push_back(fold_loads(alike, groups));
+    for (const auto& [key, alike] : classes) flows->push_back(fold_loads(alike, copies));
     return {&phase, split.detour, std::move(flows)};
   }
 
-  /// The load on one link of a class is that of all `groups` on all its links, over their number.
-  FoldedFlow fold_loads(const std::vector<const Flow*>& alike, int groups) {
+  /// The load on one link of a class is that of all `copies` on all its links, over their number.
+  FoldedFlow fold_loads(const std::vector<const Flow*>& alike, int copies) {
     FoldedFlow folded{.length = alike.front()->length};
     for (const Flow* flow : alike) {
       for (const LinkNeed& need : flow->needs) {
@@ -118,8 +131,8 @@ class GroupFolder {
     for (Load& load : folded.loads) {
       const Sum sum = std::exchange(sums_[load.link], {});
       const int links = folding_.link_class_sizes()[load.link];
-      load.share = static_cast<Fraction>(Int128{sum.share} * groups / links);
-      folded.carried.push_back(sum.carried * groups / links);
+      load.share = static_cast<Fraction>(Int128{sum.share} * copies / links);
+      folded.carried.push_back(sum.carried * copies / links);
       std::vector<int>& users = users_[load.link];
       const int group = length(result_.groups);
       if (users.empty() || users.back() != group) users.push_back(group);

@@ -31,6 +31,8 @@ class Folding {
   static Folding find(const Program& program, const std::vector<Demand>& demands,
                       CollectiveLibrary& library, const std::vector<double>& slowness = {});
 
+  /// Whether symmetry makes each stage one class.
+  [[nodiscard]] bool by_stage() const { return class_of_rank_.empty(); }
   [[nodiscard]] const std::vector<RankClass>& rank_classes() const { return rank_classes_; }
   [[nodiscard]] int class_of(Rank rank) const {
     return by_stage() ? rank / stage_stride_ % length(rank_classes_) : class_of_rank_[rank];
@@ -51,8 +53,6 @@ class Folding {
   static Folding of_stages(const Program& program, const Topology& topology);
   /// Ranks' colours, then links'.
   static Folding of_colours(const std::vector<int>& colours, int ranks);
-
-  [[nodiscard]] bool by_stage() const { return class_of_rank_.empty(); }
 
   std::vector<RankClass> rank_classes_;
   std::vector<int> link_class_sizes_;
