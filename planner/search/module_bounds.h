@@ -10,7 +10,7 @@
 namespace stepcast {
 
 struct ModuleBound {
-  std::array<BlockBound, static_cast<std::size_t>(Phase::publish) + 1> blocks;
+  std::array<BlockBound, phase_count> blocks;
   Bytes resident;
   Bytes resident_without_tied;
   Bytes largest_tensor;

@@ -101,6 +101,7 @@ enum class Phase : std::uint8_t {
   update,
   publish,  ///< ZeRO 1 and 2 collect the updated weights.
 };
+inline constexpr std::size_t phase_count = static_cast<std::size_t>(Phase::publish) + 1;
 
 constexpr bool is_backward(Phase phase) {
   return phase >= Phase::recompute && phase <= Phase::weight_gradient;

@@ -60,9 +60,12 @@ struct Schedule {
   /// the other end.
   bool mirrored = false;
 
+  [[nodiscard]] bool starts_at_other_end(int micro_batch) const {
+    return mirrored && micro_batch >= micro_batches / 2;
+  }
   [[nodiscard]] int stage_of(int chunk, int micro_batch) const {
-    const bool from_other_end = mirrored && micro_batch >= micro_batches / 2;
-    return from_other_end ? length(stages) - 1 - stage_of_chunk[chunk] : stage_of_chunk[chunk];
+    return starts_at_other_end(micro_batch) ? length(stages) - 1 - stage_of_chunk[chunk]
+                                            : stage_of_chunk[chunk];
   }
   bool operator==(const Schedule&) const = default;
 };

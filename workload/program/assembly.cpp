@@ -29,7 +29,7 @@ class Assembly {
         blocks_(blocks),
         stages_(job.layout.pp),
         inboxes_(stages_),
-        transfers_(schedule_.stage_of_chunk.size()) {
+        crossings_(schedule_.stage_of_chunk.size()) {
     program_.mesh = job.layout.mesh();
     program_.stage_axis = program_.mesh.axis("pp");
     program_.streams = {{"main"}, {"weight gather"}, {"gradient reduce"},
@@ -39,12 +39,12 @@ class Assembly {
   }
 
   Program run() && {
-    for (int stage = 0; stage < stages_; ++stage) {
-      for (const Action& action : schedule_.stages[stage]) {
-        if (const auto sent = message(action, stage, false)) {
-          const int receiver = schedule_.stage_of(sent->chunk, sent->micro_batch);
-          inboxes_[receiver][direction(receiver, stage)].messages.push_back(*sent);
-        }
+    find_crossings();
+    for (const std::vector<Action>& actions : schedule_.stages) {
+      for (const Action& action : actions) {
+        const Message sent = message(action, false);
+        if (const Crossing* crossing = crossing_of(action, sent))
+          crossing->inbox->messages.push_back(sent);
       }
     }
     for (int stage = 0; stage < stages_; ++stage)
@@ -67,6 +67,20 @@ class Assembly {
     std::vector<Message> early;
   };
 
+  /// How the activations or the gradients come into a chunk.
+  struct Crossing {
+    struct End {
+      /// The direction of the other end.
+      int peer = 0;
+      std::optional<int> routine;
+    };
+
+    /// Null if they come from no other stage.
+    Inbox* inbox = nullptr;
+    End sender;
+    End receiver;
+  };
+
   /// 1 if `to` is the next stage and -1 if it is the one before, going round from the last to the
   /// first. Otherwise, how many stages further on it is.
   [[nodiscard]] int direction(int from, int to) const {
@@ -74,17 +88,38 @@ class Assembly {
     return goes_round ? (to > from ? -1 : 1) : to - from;
   }
 
-  /// What `action` needs from another stage, or has for one.
-  [[nodiscard]] std::optional<Message> message(const Action& action, int stage,
-                                               bool incoming) const {
-    const bool gradient = action.kind != Kind::forward;
-    const int other = action.chunk + (gradient == incoming ? 1 : -1);
-    if (action.kind == Kind::weight_gradient || other < 0 ||
-        other >= length(schedule_.stage_of_chunk) ||
-        schedule_.stage_of(other, action.micro_batch) == stage) {
-      return std::nullopt;
+  Crossing& crossing(const Message& message) {
+    return crossings_[message.chunk][(message.gradient ? 1 : 0) +
+                                     (schedule_.starts_at_other_end(message.micro_batch) ? 2 : 0)];
+  }
+
+  void find_crossings() {
+    for (int chunk = 1; chunk < length(crossings_); ++chunk) {
+      for (const int micro_batch : {0, schedule_.micro_batches - 1}) {
+        const int before = schedule_.stage_of(chunk - 1, micro_batch);
+        const int after = schedule_.stage_of(chunk, micro_batch);
+        if (before == after) continue;
+        const int onward = direction(before, after);
+        const int back = direction(after, before);
+        crossing({chunk, micro_batch, false}) = {&inboxes_[after][back], {onward}, {back}};
+        crossing({chunk - 1, micro_batch, true}) = {&inboxes_[before][onward], {back}, {onward}};
+      }
     }
-    return Message{incoming ? action.chunk : other, action.micro_batch, gradient};
+  }
+
+  /// What `action` would need from another stage, or have for one.
+  static Message message(const Action& action, bool incoming) {
+    const bool gradient = action.kind != Kind::forward;
+    return {action.chunk + (incoming ? 0 : gradient ? -1 : 1), action.micro_batch, gradient};
+  }
+
+  /// Null if the action has no such message.
+  Crossing* crossing_of(const Action& action, const Message& message) {
+    if (action.kind == Kind::weight_gradient || message.chunk < 0 ||
+        message.chunk >= length(crossings_))
+      return nullptr;
+    Crossing& found = crossing(message);
+    return found.inbox != nullptr ? &found : nullptr;
   }
 
   int add(Routine routine) {
@@ -99,44 +134,41 @@ class Assembly {
     return *known;
   }
 
-  Step transfer(const Message& message, bool receives, int peer) {
-    const int made = routine(
-        transfers_[message.chunk].at((receives ? 2 : 0) + (message.gradient ? 1 : 0))[peer], [&] {
-          // The boundary is the input of the first module after it.
-          const auto after = static_cast<int>(
-              std::ranges::lower_bound(step_.chunk_of, message.chunk + (message.gradient ? 1 : 0)) -
-              step_.chunk_of.begin());
-          const Graph& graph = step_.graph_at(after);
-          const Bytes size =
-              graph.local_bytes(message.gradient ? graph.input_gradient : graph.input);
-          return Routine{receives ? "receive" : "send",
-                         {{blocks_.transfer(receives, message.gradient, peer, size), after}}};
-        });
-    return {made, message.micro_batch};
+  Step transfer(const Message& message, Crossing::End& end, bool receives) {
+    return {routine(end.routine, [&] { return write_transfer(message, receives, end.peer); }),
+            message.micro_batch};
+  }
+
+  Routine write_transfer(const Message& message, bool receives, int peer) {
+    // The boundary is the input of the first module after it.
+    const auto after = static_cast<int>(
+        std::ranges::lower_bound(step_.chunk_of, message.chunk + (message.gradient ? 1 : 0)) -
+        step_.chunk_of.begin());
+    const Graph& graph = step_.graph_at(after);
+    const Bytes size = graph.local_bytes(message.gradient ? graph.input_gradient : graph.input);
+    return {receives ? "receive" : "send",
+            {{blocks_.transfer(receives, message.gradient, peer, size), after}}};
   }
 
   /// Messages pair up by order alone, so those sent before the wanted one are received with it.
-  void receive(const Action& action, int stage, std::vector<Step>& steps) {
-    const std::optional<Message> wanted = message(action, stage, true);
-    if (!wanted) return;
-    const int sender =
-        schedule_.stage_of(action.chunk + (wanted->gradient ? 1 : -1), action.micro_batch);
-    const int peer = direction(stage, sender);
-    Inbox& inbox = inboxes_[stage][peer];
-    if (std::erase(inbox.early, *wanted) > 0) return;
+  void receive(const Action& action, std::vector<Step>& steps) {
+    const Message wanted = message(action, true);
+    const Crossing* way_in = crossing_of(action, wanted);
+    if (way_in == nullptr) return;
+    Inbox& inbox = *way_in->inbox;
+    if (!inbox.early.empty() && std::erase(inbox.early, wanted) > 0) return;
     while (true) {
       const Message& next = inbox.messages.at(inbox.received++);
-      steps.push_back(transfer(next, true, peer));
-      if (next == *wanted) return;
+      steps.push_back(transfer(next, crossing(next).receiver, true));
+      if (next == wanted) return;
       inbox.early.push_back(next);
     }
   }
 
-  void send(const Action& action, int stage, std::vector<Step>& steps) {
-    if (const auto sent = message(action, stage, false)) {
-      steps.push_back(transfer(
-          *sent, false, direction(stage, schedule_.stage_of(sent->chunk, sent->micro_batch))));
-    }
+  void send(const Action& action, std::vector<Step>& steps) {
+    const Message sent = message(action, false);
+    if (Crossing* way_out = crossing_of(action, sent))
+      steps.push_back(transfer(sent, way_out->sender, false));
   }
 
   /// Megatron synchronises the device after each batch of blocking transfers (batch_p2p_sync).
@@ -149,8 +181,8 @@ class Assembly {
     })};
   }
 
-  void gather_message(const Action& action, int stage, std::vector<Step>& steps) {
-    if (!message(action, stage, true)) return;
+  void gather_message(const Action& action, std::vector<Step>& steps) {
+    if (crossing_of(action, message(action, true)) == nullptr) return;
     if (const std::optional<int> block = blocks_.gather_message()) {
       steps.push_back(
           {routine(gather_message_, [&] { return Routine{"gather message", {{*block}}}; }),
@@ -190,9 +222,9 @@ class Assembly {
     if (step_.publishes_first) all.push_back({add(writer.opening())});
     for (int first = 0, settled = length(all); first < length(actions);) {
       const int last = actions[first].paired ? first + 1 : first;
-      for (int index = first; index <= last; ++index) receive(actions[index], stage, all);
+      for (int index = first; index <= last; ++index) receive(actions[index], all);
       if (length(all) > settled) all.push_back(join());
-      for (int index = first; index <= last; ++index) gather_message(actions[index], stage, all);
+      for (int index = first; index <= last; ++index) gather_message(actions[index], all);
       std::optional<int>& known =
           first == last
               ? passes[actions[first].chunk].at(describe(first))
@@ -205,7 +237,7 @@ class Assembly {
       all.push_back({pass, actions[first].micro_batch,
                      first == last ? Step::no_micro_batch : actions[last].micro_batch});
       settled = length(all);
-      for (; first <= last; ++first) send(actions[first], stage, all);
+      for (; first <= last; ++first) send(actions[first], all);
     }
     all.push_back({add(writer.optimizer())});
     return all;
@@ -255,8 +287,9 @@ class Assembly {
   Program program_;
   /// By stage, and the direction of the sender.
   std::vector<std::map<int, Inbox>> inboxes_;
-  /// The routines that all stages share. Transfers are by chunk, kind and peer.
-  std::vector<std::array<std::map<int, std::optional<int>>, 4>> transfers_;
+  /// By chunk, and then by kind and by the end that the micro-batch starts at.
+  std::vector<std::array<Crossing, 4>> crossings_;
+  /// The routines that all stages share.
   std::optional<int> join_;
   std::optional<int> gather_message_;
   std::map<ModuleKind, MemoryUse> residents_;

@@ -53,7 +53,8 @@ BlockLibrary::BlockLibrary(const Job& job, const Modules& modules)
     if (modules[module].ops.empty()) continue;
     std::map<Phase, Block> lowered = lower_module(modules[module], options);
     add_offloads(modules[module], lowered);
-    for (auto& [phase, block] : lowered) of_modules_[{module, phase}] = add(std::move(block));
+    for (auto& [phase, block] : lowered)
+      of_modules_.at(module).at(static_cast<std::size_t>(phase)) = add(std::move(block));
   }
 }
 
@@ -111,29 +112,24 @@ int BlockLibrary::slot(const Slot& wanted) {
   return static_cast<int>(found - slots_.begin());
 }
 
-std::optional<int> BlockLibrary::find(ModuleKind module, Phase phase) const {
-  const auto found = of_modules_.find({module, phase});
-  return found == of_modules_.end() ? std::nullopt : std::optional(found->second);
-}
-
 int BlockLibrary::task_count(ModuleKind module, Phase phase) const {
   const std::optional<int> block = find(module, phase);
   return block ? length(blocks_[*block].tasks) : 0;
 }
 
-std::array<ChunkCosts, module_kinds.size()> BlockLibrary::module_costs(const TaskCost& cost) const {
-  std::array<ChunkCosts, module_kinds.size()> costs;
-  for (const auto& [key, index] : of_modules_) {
-    const auto [module, phase] = key;
-    if (is_once_a_step(phase) || phase == Phase::reload) continue;
+ChunkCosts BlockLibrary::costs_of(ModuleKind module, const TaskCost& cost) const {
+  ChunkCosts own;
+  for (std::size_t number = 0; number < phase_count; ++number) {
+    const auto phase = static_cast<Phase>(number);
+    const std::optional<int> index = find(module, phase);
+    if (!index || is_once_a_step(phase) || phase == Phase::reload) continue;
     Duration time;
-    for (const Task& task : blocks_[index].tasks) {
+    for (const Task& task : blocks_[*index].tasks) {
       const auto* call = std::get_if<Communication>(&task.work);
       if (task.stream == main_stream)
         time += cost(task, call != nullptr ? slots_[call->slot].span : AxisList{});
     }
-    ChunkCosts& own = costs.at(module);
-    const Bytes net = net_memory(blocks_[index]).total();
+    const Bytes net = net_memory(blocks_[*index]).total();
     if (phase <= Phase::forward) {
       own.forward += time;
       own.held_after_forward += net;
@@ -144,6 +140,12 @@ std::array<ChunkCosts, module_kinds.size()> BlockLibrary::module_costs(const Tas
       own.held_after_input_gradient -= net;
     }
   }
+  return own;
+}
+
+std::array<ChunkCosts, module_kinds.size()> BlockLibrary::module_costs(const TaskCost& cost) const {
+  std::array<ChunkCosts, module_kinds.size()> costs;
+  for (const ModuleKind module : module_kinds) costs.at(module) = costs_of(module, cost);
   // A module's output is the next one's input, and counts towards that.
   costs[embedding_module].held_after_forward -= boundary_size_;
   costs[head_module].held_after_forward += boundary_size_;
@@ -192,14 +194,14 @@ int BlockLibrary::pairing(std::optional<ModuleKind> forward, std::optional<Modul
   for (const Phase phase : {Phase::input_gradient, Phase::weight_gradient}) {
     const int offset = length(gradients);
     if (!backward || task_count(*backward, phase) == 0) continue;
-    for (Task task : blocks_[of_modules_.at({*backward, phase})].tasks) {
+    for (Task task : blocks_[find(*backward, phase).value()].tasks) {
       for (int& earlier : task.after) earlier += offset;
       gradients.push_back(std::move(task));
     }
   }
   const std::vector<Task> none;
   return entry->second = add(interleave_passes(
-             forward ? blocks_[of_modules_.at({*forward, Phase::forward})].tasks : none, gradients,
+             forward ? blocks_[find(*forward, Phase::forward).value()].tasks : none, gradients,
              overlap_stream));
 }
 

@@ -45,7 +45,9 @@ class BlockLibrary {
   /// A stage waits for its sends, and they for their receives. Other schedules could deadlock so.
   [[nodiscard]] bool sends_rendezvous() const;
 
-  [[nodiscard]] std::optional<int> find(ModuleKind module, Phase phase) const;
+  [[nodiscard]] std::optional<int> find(ModuleKind module, Phase phase) const {
+    return of_modules_.at(module).at(static_cast<std::size_t>(phase));
+  }
   [[nodiscard]] int task_count(ModuleKind module, Phase phase) const;
   [[nodiscard]] std::array<ChunkCosts, module_kinds.size()> module_costs(
       const TaskCost& cost) const;
@@ -63,16 +65,18 @@ class BlockLibrary {
 
  private:
   [[nodiscard]] Bytes part_sent(Bytes size) const;
+  [[nodiscard]] ChunkCosts costs_of(ModuleKind module, const TaskCost& cost) const;
   int add(Block block);
   int slot(const Slot& wanted);
   void add_offloads(const Graph& graph, std::map<Phase, Block>& blocks) const;
 
   const Job* job_;
-  std::array<bool, static_cast<std::size_t>(Phase::publish) + 1> phases_{};
+  std::array<bool, phase_count> phases_{};
   Bytes boundary_size_;
   std::vector<Block> blocks_;
   std::vector<Slot> slots_;
-  std::map<std::pair<ModuleKind, Phase>, int> of_modules_;
+  /// By module and phase.
+  std::array<std::array<std::optional<int>, phase_count>, module_kinds.size()> of_modules_{};
   std::optional<int> gather_message_;
   std::map<std::vector<Wait>, int> waits_;
   std::map<std::tuple<bool, bool, int, Bytes>, int> transfers_;
