@@ -15,6 +15,12 @@ constexpr std::int64_t checked_add(std::int64_t a, std::int64_t b) {
   return sum;
 }
 
+constexpr std::int64_t checked_subtract(std::int64_t a, std::int64_t b) {
+  std::int64_t difference = 0;
+  if (__builtin_sub_overflow(a, b, &difference)) throw_overflow();
+  return difference;
+}
+
 constexpr std::int64_t checked_multiply(std::int64_t a, std::int64_t b) {
   std::int64_t product = 0;
   if (__builtin_mul_overflow(a, b, &product)) throw_overflow();

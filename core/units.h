@@ -25,7 +25,7 @@ class Amount {
     return Amount(checked_add(a.count_, b.count_));
   }
   friend constexpr Amount operator-(Amount a, Amount b) {
-    return Amount(checked_add(a.count_, -b.count_));
+    return Amount(checked_subtract(a.count_, b.count_));
   }
   friend constexpr Amount operator*(Amount a, std::int64_t times) {
     return Amount(checked_multiply(a.count_, times));

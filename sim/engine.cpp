@@ -20,7 +20,8 @@ Outcome run_program(const Program& program, const Device& device, const Runtime&
        uneven.stage_devices.empty() ? std::span(&device, 1) : std::span(uneven.stage_devices)) {
     std::vector<CompiledBlock>& compiled = blocks.emplace_back();
     compiled.reserve(program.blocks.size());
-    for (const Block& block : program.blocks) compiled.emplace_back(block, program.streams, each);
+    for (const Block& block : program.blocks)
+      compiled.emplace_back(block, program.streams, each, runtime.launch_cost);
   }
   std::vector<Stretches::Hardware> hardware;
   for (const Folding::RankClass& ranks : folding.rank_classes()) {

@@ -16,10 +16,6 @@ struct TimeSplit {
 
   [[nodiscard]] Duration total() const { return compute + exposed_comm + bubble; }
   bool operator==(const TimeSplit&) const = default;
-  friend TimeSplit operator+(const TimeSplit& a, const TimeSplit& b) {
-    return {a.compute + b.compute, a.exposed_comm + b.exposed_comm, a.bubble + b.bubble,
-            a.launch_gap + b.launch_gap};
-  }
   friend TimeSplit operator-(const TimeSplit& a, const TimeSplit& b) {
     return {a.compute - b.compute, a.exposed_comm - b.exposed_comm, a.bubble - b.bubble,
             a.launch_gap - b.launch_gap};

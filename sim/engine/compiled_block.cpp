@@ -18,8 +18,8 @@ CompiledTask compile(const Task& task, int place, const Stream& stream, const De
                         .is_in_order = stream.order == Stream::Order::in_order,
                         .acquires = task.acquires != MemoryUse(),
                         .releases = task.releases != MemoryUse(),
-                        .acquired = task.acquires.total(),
-                        .released = task.releases.total(),
+                        .acquired = {task.acquires.total(), task.acquires},
+                        .released = {task.releases.total(), task.releases},
                         .task = &task};
   if (const auto* kernel = std::get_if<Kernel>(&task.work)) {
     compiled.duration = kernel_time(*kernel, device);
@@ -35,7 +35,8 @@ CompiledTask compile(const Task& task, int place, const Stream& stream, const De
 }  // namespace
 
 CompiledBlock::CompiledBlock(const Block& block, const std::vector<Stream>& streams,
-                             const Device& device) {
+                             const Device& device, Duration launch_cost)
+    : waits(block.waits) {
   tasks.reserve(block.tasks.size());
   for (const Task& task : block.tasks) {
     const auto is_unknown = [&](int other) { return other < 0 || other >= length(block.tasks); };
@@ -45,6 +46,7 @@ CompiledBlock::CompiledBlock(const Block& block, const std::vector<Stream>& stre
           fmt::format("task '{}' names a stream or a task that does not exist.", task.name));
     }
     tasks.push_back(compile(task, length(tasks), streams[task.stream], device));
+    tasks.back().launched_after = launch_cost * length(tasks);
   }
   chain_streams(length(streams));
   link_successors();

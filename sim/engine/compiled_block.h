@@ -3,7 +3,8 @@
 #include <span>
 #include <vector>
 
-#include "sim/device.h"
+#include "sim/engine.h"
+#include "sim/engine/ledger.h"
 
 namespace stepcast {
 
@@ -20,6 +21,8 @@ struct CompiledTask {
   /// Null for a kernel.
   const Communication* call = nullptr;
   Duration duration;
+  /// From when the host begins with its block.
+  Duration launched_after;
   /// The block's next task on its stream, if that runs in order.
   const CompiledTask* next_in_order = nullptr;
   /// The places of those that wait for it, unless the stream's order sees to that.
@@ -32,11 +35,11 @@ struct CompiledTask {
   bool has_dependencies = false;
   bool is_passive = false;
   bool has_turn = false;
-  /// Whether it takes or frees any memory, and how much in all.
+  /// Whether it takes or frees any memory, and how much.
   bool acquires = false;
   bool releases = false;
-  Bytes acquired;
-  Bytes released;
+  Ledger::Holding acquired;
+  Ledger::Holding released;
   int place_in_stream = 0;
   const Task* task = nullptr;
 };
@@ -51,13 +54,15 @@ class CompiledBlock {
   };
 
   /// Throws a SimulationError if a task names a stream or a task that doesn't exist.
-  CompiledBlock(const Block& block, const std::vector<Stream>& streams, const Device& device);
+  CompiledBlock(const Block& block, const std::vector<Stream>& streams, const Device& device,
+                Duration launch_cost);
   CompiledBlock(CompiledBlock&&) = default;
   CompiledBlock& operator=(CompiledBlock&&) = default;
   CompiledBlock(const CompiledBlock&) = delete;
   CompiledBlock& operator=(const CompiledBlock&) = delete;
   ~CompiledBlock() = default;
 
+  std::span<const Wait> waits;
   std::vector<CompiledTask> tasks;
   std::vector<Part> parts;
   /// By task: of how many it is a successor. Empty if the streams' order is all that there is.

@@ -49,9 +49,9 @@ std::string wait_for_members(const EngineState& state, int rank_class, const Tas
 std::string wait_of_lane(const EngineState& state, int rank_class, const Lane& lane) {
   const GroupState& group = state.groups[lane.group];
   std::vector<bool> present(state.ranks.size());
-  for (int other = group.meetings[lane.meeting - group.first_number].first_lane; other != no_lane;
-       other = state.lanes[other].next_at_meeting) {
-    present[other / length(state.program.streams)] = true;
+  for (const Lane* other = group.meetings[lane.meeting - group.first_number].first_lane;
+       other != nullptr; other = other->next_at_meeting) {
+    present[other->rank->number] = true;
   }
   return wait_for_members(state, rank_class, *lane.ticket.task->task, lane.group, present);
 }
@@ -60,24 +60,22 @@ std::string wait_of_lane(const EngineState& state, int rank_class, const Lane& l
 void add_posted_calls(const EngineState& state, int rank_class, int group,
                       std::vector<std::string>& waits) {
   for (const Meeting& meeting : state.groups[group].meetings) {
-    if (!meeting.started && meeting.passive && meeting.passive->rank == rank_class)
+    if (!meeting.started && meeting.passive && meeting.passive->rank->number == rank_class)
       waits.push_back(call_name(*meeting.task) + " is never sent");
   }
   for (const auto& [turn, members] : state.groups[group].roll_calls) {
-    const auto own = std::ranges::find(members, rank_class, &PostedCall::rank);
+    const auto own = std::ranges::find(members, &state.ranks[rank_class], &PostedCall::rank);
     if (own == members.end()) continue;
     std::vector<bool> present(state.ranks.size());
-    for (const PostedCall& member : members) present[member.rank] = true;
+    for (const PostedCall& member : members) present[member.rank->number] = true;
     waits.push_back(wait_for_members(state, rank_class, *own->ticket.task->task, group, present));
   }
 }
 
 std::string blockage(const EngineState& state, int rank_class) {
   const TaskQueues& queues = state.ranks[rank_class].queues;
-  const int streams = length(state.program.streams);
   std::vector<std::string> waits;
-  for (int stream = 0; stream < streams; ++stream) {
-    const Lane& lane = state.lanes[rank_class * streams + stream];
+  for (const Lane& lane : state.ranks[rank_class].lanes) {
     if (lane.state != LaneState::idle) waits.push_back(wait_of_lane(state, rank_class, lane));
   }
   for (int group = 0; group < length(state.groups); ++group)
@@ -97,7 +95,7 @@ void check_finished(const EngineState& state) {
     problems.push_back(shown ? rank_name(state, rank) + ": " + blockage(state, rank) : "");
   }
   for (int group = 0; group < length(state.groups); ++group) {
-    const int members = length(state.folded.groups[group].classes);
+    const int members = state.groups[group].members;
     for (const Meeting& meeting : state.groups[group].meetings) {
       if (!meeting.delivered || meeting.is_over(members)) continue;
       problems.push_back(fmt::format("{}: {} is never received",
@@ -109,7 +107,8 @@ void check_finished(const EngineState& state) {
   throw SimulationError("deadlock: the step cannot finish.\n  " + shortened(problems, "\n  "));
 }
 
-void report_mismatch(const EngineState& state, const Meeting& meeting, int rank, const Task& task) {
+[[gnu::noinline]] void report_mismatch(const EngineState& state, const Meeting& meeting, int rank,
+                                       const Task& task) {
   throw SimulationError(
       fmt::format("calls that belong together differ: {} posts {}, but {} posts {}.",
                   rank_name(state, meeting.first_rank), call_name(*meeting.task),

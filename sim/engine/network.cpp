@@ -33,7 +33,7 @@ void Network::start(int timer, const Itinerary& itinerary, Duration now) {
   if (!begin_step(timer, now)) agenda_.set(timer, now);
 }
 
-void Network::catch_up(int timer, Duration now) {
+[[gnu::noinline]] void Network::catch_up(int timer, Duration now) {
   Transfer& transfer = transfers_[timer];
   transfer.is_alone = false;
   for (Duration began = transfer.began; transfer.step < 2 * length(transfer.itinerary->legs);
@@ -54,7 +54,7 @@ void Network::catch_up(int timer, Duration now) {
   }
 }
 
-bool Network::advance_step(int timer, Duration now) {
+[[gnu::noinline]] bool Network::advance_step(int timer, Duration now) {
   Transfer& transfer = transfers_[timer];
   release_ended_flows(timer, now);
   if (!transfer.flows.empty()) {
@@ -66,7 +66,7 @@ bool Network::advance_step(int timer, Duration now) {
   return !begin_step(timer, now);
 }
 
-bool Network::begin_step(int timer, Duration now) {
+[[gnu::noinline]] bool Network::begin_step(int timer, Duration now) {
   Transfer& transfer = transfers_[timer];
   for (; transfer.step < 2 * length(transfer.itinerary->legs); ++transfer.step) {
     if (transfer.step % 2 == 1) {
@@ -126,7 +126,7 @@ void Network::set_timer(int timer) {
   agenda_.set(timer, std::clamp(transfer.next_release, first, last));
 }
 
-void Network::solve_speeds(Duration now) {
+[[gnu::noinline]] void Network::solve_speeds(Duration now) {
   for (const int number : shares_.solve()) {
     MovingFlow& moving = moving_[number];
     const Fraction speed = shares_.speed(number);

@@ -15,8 +15,6 @@
 
 namespace stepcast {
 
-inline constexpr int no_lane = -1;
-
 enum class LaneState : std::uint8_t {
   idle,
   awaiting_launch,
@@ -31,46 +29,59 @@ enum class LaneState : std::uint8_t {
   transferring,
 };
 
-constexpr unsigned bit_of(LaneState state) { return 1U << static_cast<unsigned>(state); }
+inline constexpr std::array doing_by_lane_state{Doing::nothing,           Doing::waiting_for_host,
+                                                Doing::computing,         Doing::waiting_for_host,
+                                                Doing::communicating,     Doing::communicating,
+                                                Doing::waiting_for_stage, Doing::communicating};
 
-struct Lane {
+constexpr Doing doing_of(LaneState state) {
+  return doing_by_lane_state[static_cast<std::size_t>(state)];
+}
+
+struct RankState;
+
+struct alignas(64) Lane {
   /// For a meeting: the group has no other class to wait for.
   static constexpr std::int64_t alone = -1;
 
-  /// Changes only through `LaneStates::move`.
+  /// Changes only through `move_to`.
   LaneState state = LaneState::idle;
-  int rank = 0;
+  int number = 0;
+  RankState* rank = nullptr;
   TaskQueues::Ticket ticket;
   Work work;
-  Duration started;
-  Duration matched;
   /// For a communication: where it meets its peers, and the next lane at that meeting.
   int group = 0;
-  int next_at_meeting = no_lane;
   std::int64_t meeting = 0;
+  Lane* next_at_meeting = nullptr;
+  /// Kept only for a timeline.
+  Duration started;
+  Duration matched;
+
+  void move_to(LaneState next);
 };
 
-/// Which states a rank's busy lanes are in, kept up to date so that booking needn't visit them.
-class LaneStates {
+/// How many of a rank's lanes, and of its calls without a lane, do each thing.
+class Activities {
  public:
-  [[nodiscard]] unsigned bits() const { return bits_ & ~bit_of(LaneState::idle); }
-  [[nodiscard]] int count(LaneState state) const { return counts_[static_cast<int>(state)]; }
+  [[nodiscard]] int count(Doing doing) const { return counts_[static_cast<std::size_t>(doing)]; }
+  void add(Doing doing, int change) { counts_[static_cast<std::size_t>(doing)] += change; }
 
-  void move(Lane& lane, LaneState to) {
-    const LaneState from = std::exchange(lane.state, to);
-    if (--counts_[static_cast<int>(from)] == 0) bits_ &= ~bit_of(from);
-    ++counts_[static_cast<int>(to)];
-    bits_ |= bit_of(to);
+  [[nodiscard]] Doing foremost() const {
+    using enum Doing;
+    for (const Doing doing : {computing, waiting_for_stage, communicating, waiting_for_host}) {
+      if (count(doing) > 0) return doing;
+    }
+    return nothing;
   }
 
  private:
-  unsigned bits_ = 0;
-  std::array<int, static_cast<int>(LaneState::transferring) + 1> counts_{};
+  std::array<int, static_cast<std::size_t>(Doing::nothing) + 1> counts_{};
 };
 
 /// A call that waits without holding a lane.
 struct PostedCall {
-  int rank = 0;
+  RankState* rank = nullptr;
   TaskQueues::Ticket ticket;
 };
 
@@ -83,27 +94,29 @@ struct Meeting {
   int first_rank;
   int arrived = 0;
   /// The lanes that wait here, as a list through `Lane::next_at_meeting`.
-  int first_lane = no_lane;
+  Lane* first_lane = nullptr;
   bool started = false;
   bool delivered = false;
   std::optional<PostedCall> passive;
 
   [[nodiscard]] bool is_over(int members) const {
-    return delivered && arrived == members && first_lane == no_lane;
+    return delivered && arrived == members && first_lane == nullptr;
   }
 };
 
-struct GroupState {
-  /// By turn: the members that are ready for a call which hasn't started.
-  std::map<int, std::vector<PostedCall>> roll_calls;
+struct alignas(64) GroupState {
+  /// Its classes of ranks.
+  int members = 0;
   /// Those under way, after `past` that are over. The first has the number `first_number`.
   std::vector<Meeting> meetings;
   int past = 0;
   std::int64_t first_number = 0;
+  /// By turn: the members that are ready for a call which hasn't started.
+  std::map<int, std::vector<PostedCall>> roll_calls;
 
   Meeting& meeting(std::int64_t number) { return meetings[number - first_number]; }
 
-  void drop_past_meetings(int members) {
+  void drop_past_meetings() {
     while (past < length(meetings) && meetings[past].is_over(members)) ++past;
     if (past < length(meetings)) return;
     first_number += std::exchange(past, 0);
@@ -132,16 +145,13 @@ struct Replay {
 
 /// What every event reads comes first, and shares a few cache lines.
 struct alignas(64) RankState {
-  LaneStates lane_states;
+  Activities activities;
   int transfers = 0;
-  /// Messages under way that passive receives wait for.
-  int incoming = 0;
-  /// Its roll calls that wait only for ranks of its own stage.
-  int own_roll_calls = 0;
-  /// In a rehearsal: the states of the lanes that aren't there.
-  unsigned background_lanes = 0;
+  int number = 0;
   bool needs_attention = false;
   Fraction compute_speed = whole_share;
+  /// By stream.
+  std::span<Lane> lanes;
   Ledger ledger{Duration()};
   Stretches::Hardware hardware;
   TaskQueues queues;
@@ -149,8 +159,9 @@ struct alignas(64) RankState {
 
   /// The host's place in the program, and when it will have launched everything up to there.
   std::span<const Step> steps;
-  int steps_begun = 0;
+  std::span<const Step> steps_to_begin;
   const Step* step = nullptr;
+  bool step_synchronises_host = false;
   /// Those that are left of the step.
   std::span<const Call> calls;
   Duration host_time;
@@ -165,20 +176,21 @@ struct alignas(64) RankState {
   std::optional<Duration> finish;
 
   [[nodiscard]] bool finished() const {
-    return step == nullptr && steps_begun == length(steps) && queues.idle();
+    return step == nullptr && steps_to_begin.empty() && queues.idle();
   }
-  /// The states of its lanes, as bits, with those that its calls without a lane amount to.
-  [[nodiscard]] unsigned activity() const {
-    return lane_states.bits() | background_lanes |
-           (incoming > 0 ? bit_of(LaneState::transferring) : 0) |
-           (own_roll_calls > 0 ? bit_of(LaneState::awaiting_own_stage) : 0);
-  }
+  [[nodiscard]] int group_of(const Communication& call) const { return hardware.groups[call.slot]; }
   void pass_over(const Stretch& stretch, Duration launch_cost) {
     calls = calls.subspan(stretch.calls.size());
     host_time += launch_cost * stretch.launches;
   }
 };
 
+inline void Lane::move_to(LaneState next) {
+  rank->activities.add(doing_of(std::exchange(state, next)), -1);
+  rank->activities.add(doing_of(next), 1);
+}
+
+/// Its ranks and lanes point at each other, so neither list may change once it is filled.
 struct EngineState {
   const Program& program;
   const Folding& folding;

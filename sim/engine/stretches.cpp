@@ -48,7 +48,7 @@ StreamSet streams_left_running(const Block& block) {
 std::size_t StretchRuns::Hash::operator()(const Circumstances& circumstances) const {
   auto hash = static_cast<std::size_t>(circumstances.lead.count());
   for (const Circumstances::Change& change : circumstances.changes)
-    boost::hash_combine(hash, change.time.count() + change.background.lanes);
+    boost::hash_combine(hash, change.time.count() + static_cast<int>(change.background.doing));
   return hash;
 }
 
@@ -103,7 +103,8 @@ StreamSet Stretches::rivals_of(const FoldedGroup& group, const Hardware& hardwar
   return rivals;
 }
 
-Stretch Stretches::describe(const Hardware& hardware, std::span<const Call> calls) {
+[[gnu::noinline]] Stretch Stretches::describe(const Hardware& hardware,
+                                              std::span<const Call> calls) {
   Stretch stretch{calls.first(calls_until_drained(calls)), kernel_streams_};
   std::vector<std::int64_t> numbers{std::bit_cast<std::int64_t>(hardware.slowness)};
   std::vector<int> links;

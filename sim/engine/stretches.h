@@ -19,8 +19,7 @@ namespace stepcast {
 
 /// What a rank's other streams do beside a stretch.
 struct Background {
-  /// The states of their lanes, as bits.
-  unsigned lanes = 0;
+  Doing doing = Doing::nothing;
   bool slows_kernels = false;
 
   bool operator==(const Background&) const = default;
@@ -58,9 +57,13 @@ struct StretchRuns {
     std::size_t operator()(const Circumstances& circumstances) const;
   };
 
+  using Runs = std::unordered_map<Circumstances, StretchRun, Hash>;
+
   /// With an ample lead and idle streams, which is what most runs have.
   std::optional<StretchRun> undisturbed;
-  std::unordered_map<Circumstances, StretchRun, Hash> others;
+  Runs others;
+  /// Of those, the last that was found for each number of changes. A steady pipeline repeats them.
+  std::array<const Runs::value_type*, 4> recent{};
 };
 
 struct Stretch {

@@ -53,7 +53,7 @@ void TaskQueues::finish_part(const Ticket& ticket, Queue& queue) {
   }
 }
 
-void TaskQueues::admit(const Ticket& ticket) {
+[[gnu::noinline]] void TaskQueues::admit(const Ticket& ticket) {
   Queue& queue = queues_[ticket.task->stream];
   queue.waiting.push_back(ticket);
   std::ranges::push_heap(queue.waiting, std::greater(),
@@ -62,7 +62,7 @@ void TaskQueues::admit(const Ticket& ticket) {
   touch(ticket.task->stream);
 }
 
-void TaskQueues::drop_lowest(Queue& queue) {
+[[gnu::noinline]] void TaskQueues::drop_lowest(Queue& queue) {
   std::ranges::pop_heap(queue.waiting, std::greater(),
                         [this](const Ticket& each) { return sequence(each); });
   queue.waiting.pop_back();

@@ -91,7 +91,7 @@ class TaskQueues {
  private:
   static constexpr int finished_mark = -1;
 
-  struct Queue {
+  struct alignas(64) Queue {
     /// In order: the first unfinished task, unless it has been taken. Otherwise the lowest ready.
     Ticket front;
     Duration launch_start;

@@ -10,7 +10,7 @@ namespace stepcast::test {
 namespace {
 
 /// Against a plain list of each timer's time. With few times many timers share one, and with many
-/// they overflow the sorted array.
+/// the tournament has to grow.
 TEST(AgendaProperty, RingsEachTimerOnceAtItsLastTimeAndInOrder) {
   for_all([] {
     const int timers = draw(1, 400);
