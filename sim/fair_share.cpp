@@ -24,15 +24,19 @@ void FairShare::add(int activity, std::span<const Load> loads) {
   activities_[activity].loads = loads;
   added_.push_back(activity);
   for (const Load& load : loads) {
-    links_[load.link].users.push_back(activity);
-    links_[load.link].demand += load.share;
+    Link& link = links_[load.link];
+    link.users.push_back({activity, load.share});
+    link.demand += load.share;
+    if (link.demand > whole_share)
+      lowest_change_ = std::min(lowest_change_, whole_share * whole_share / link.demand);
   }
 }
 
 void FairShare::remove(int activity) {
+  lowest_change_ = std::min(lowest_change_, activities_[activity].speed);
   for (const Load& load : std::exchange(activities_[activity].loads, {})) {
     Link& link = links_[load.link];
-    *std::ranges::find(link.users, activity) = link.users.back();
+    *std::ranges::find(link.users, activity, &User::activity) = link.users.back();
     link.users.pop_back();
     if (link.demand > whole_share) affect(load.link);
     link.demand -= load.share;
@@ -61,8 +65,18 @@ void FairShare::spread_to_neighbours() {
   for (const int activity : added_) affect_user(activity);
   added_.clear();
   for (int next = 0; next < length(affected_links_); ++next) {
-    for (const int user : links_[affected_links_[next]].users) affect_user(user);
+    Link& link = links_[affected_links_[next]];
+    for (const auto [user, share] : link.users) {
+      const Activity& activity = activities_[user];
+      if (activity.affected) continue;
+      if (activity.speed < lowest_change_) {
+        link.room -= share * activity.speed;
+      } else {
+        affect_user(user);
+      }
+    }
   }
+  lowest_change_ = whole_share;
 }
 
 Fraction FairShare::limit_of(int link) const {
@@ -90,7 +104,7 @@ void FairShare::raise_to_next_limit() {
       queue_limit(link);
       continue;
     }
-    for (const int user : links_[link].users) {
+    for (const auto [user, share] : links_[link].users) {
       if (std::exchange(activities_[user].affected, false)) stopping_.push_back(user);
     }
   }

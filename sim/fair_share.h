@@ -39,13 +39,17 @@ class FairShare {
 
   [[nodiscard]] bool has_changed() const { return !added_.empty() || !affected_links_.empty(); }
   /// Solves again as far as what was added or removed reaches through links that are asked for more
-  /// than they have. Returns the activities involved.
+  /// than they have, and through activities that are fast enough to feel it. Returns those.
   const std::vector<int>& solve();
   [[nodiscard]] Fraction speed(int activity) const { return activities_[activity].speed; }
 
  private:
+  struct User {
+    int activity = 0;
+    Fraction share = 0;
+  };
   struct Link {
-    std::vector<int> users;
+    std::vector<User> users;
     /// What they take at full speed. Up to `whole_share`, the link holds nobody back.
     Fraction demand = 0;
     bool affected = false;
@@ -71,6 +75,8 @@ class FairShare {
   std::vector<Link> links_;
   std::vector<Activity> activities_;
   std::vector<int> added_;
+  /// Up to this speed, all rise and stop as they did before the changes since the last solution.
+  Fraction lowest_change_ = whole_share;
   std::vector<int> affected_links_;
   std::vector<int> affected_activities_;
   std::vector<int> stopping_;

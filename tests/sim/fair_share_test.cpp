@@ -2,6 +2,8 @@
 
 #include <gmock/gmock.h>
 
+#include <map>
+
 #include "support/property.h"
 
 namespace stepcast::test {
@@ -57,6 +59,38 @@ TEST(FairShareProperty, NoLinkOverflowsAndEveryoneHasABottleneck) {
       RC_ASSERT(speed == whole_share || std::ranges::any_of(loads[activity], [&](const Load& load) {
                   return used.at(load.link) > 1 - 1e-6 && speed == fastest.at(load.link);
                 }));
+    }
+  });
+}
+
+TEST(FairShareProperty, SolvingOnlyWhatChangedEqualsSolvingAnew) {
+  for_all([] {
+    constexpr int links = 8;
+    std::vector<std::vector<Load>> loads(draw(2, 24));
+    for (std::vector<Load>& own : loads) {
+      for (int link = draw(0, links - 1); link < links; link += draw(1, links))
+        own.push_back({link, to_fraction(draw(1, 12) / 10.0)});
+    }
+    FairShare shares(links);
+    // By activity: what it was last told, if it is there.
+    std::map<int, Fraction> speeds;
+    for (int turn = 0; turn < 40; ++turn) {
+      for (int changes = draw(1, 3); changes > 0; --changes) {
+        const int activity = draw(0, length(loads) - 1);
+        if (speeds.erase(activity) > 0) {
+          shares.remove(activity);
+        } else {
+          shares.add(activity, loads[activity]);
+          speeds[activity] = 0;
+        }
+      }
+      for (const int activity : shares.solve()) {
+        if (speeds.contains(activity)) speeds[activity] = shares.speed(activity);
+      }
+      FairShare anew(links);
+      for (const auto& [activity, speed] : speeds) anew.add(activity, loads[activity]);
+      anew.solve();
+      for (const auto& [activity, speed] : speeds) RC_ASSERT(speed == anew.speed(activity));
     }
   });
 }
