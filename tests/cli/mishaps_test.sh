@@ -131,3 +131,9 @@ rm -r out
 cut=(partition graph.txt --stages 2 --replicas 1 --method linear --mapping consecutive --out out)
 "$stepcast" "${cut[@]}" >/dev/null
 interrupt INT "${cut[@]}" --micro-batches 20000 --trace out/timeline.json
+
+echo "a job that needs more memory than there is"
+status=0
+said=$( (ulimit -v 524288 && "$stepcast" run llama3-405b --no-fold --set parallel.sp=1 \
+  --set cluster.devices=1048576 --set training.global_batch=131072) 2>&1) || status=$?
+[[ $status == 1 && $said == *"ran out of memory"* ]] || fail "the status is $status: $said"
