@@ -85,7 +85,10 @@ void read_edges(const CsvTable& table, const ProfileOptions& options, GraphColle
                 std::vector<std::string>& warnings) {
   std::string uneven;
   table.require({"link", "data_mb"});
-  for (const Row& row : table.rows()) {
+  const std::vector<Row> rows = table.rows();
+  if (rows.empty())
+    warnings.emplace_back("the table of edges is empty, so stages send nothing. Is it cut short?");
+  for (const Row& row : rows) {
     const std::vector<std::string> parts = split(row.text("link"), " \t");
     const auto is_port = [](const std::string& text) { return text.size() < 7 && is_digits(text); };
     if (length(parts) != 4 || !is_port(parts[1]) || !is_port(parts[3]))

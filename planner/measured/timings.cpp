@@ -1,7 +1,9 @@
 #include "planner/measured/timings.h"
 
 #include <algorithm>
+#include <cctype>
 
+#include "core/lists.h"
 #include "core/numerals.h"
 
 namespace stepcast {
@@ -89,6 +91,17 @@ void read_attention(const Row& row, KernelMeasurement& timing) {
       in_second_half({shape.batch, shape.heads, kv_heads, shape.queries, shape.head_dim});
 }
 
+/// Every other operator is slower, so an `add` with stray marks must not pass for one.
+bool is_addition(const Row& row) {
+  const std::string& op = row.text("op");
+  const auto is_plain = [](unsigned char letter) {
+    return std::isalnum(letter) != 0 || contains(std::string_view("_ .:+/()-"), letter);
+  };
+  if (!std::ranges::all_of(op, is_plain) || op.ends_with('.'))
+    throw row.error("op", "but it must be an operator's plain name, such as add or rms_norm.");
+  return same_name(op, "add");
+}
+
 }  // namespace
 
 bool is_long_matmul(const KernelMeasurement& timing) {
@@ -117,8 +130,8 @@ std::vector<KernelMeasurement> read_kernel_timings(const CsvTable& table) {
       at_location(row.where(), [&] { read_attention(row, timing); });
     } else if (table.has("min_bytes")) {
       timing.family = KernelFamily::memory_bound;
-      timing.kernels = {Roofline{.traffic = Bytes(row.count("min_bytes")),
-                                 .streams = same_name(row.text("op"), "add")}};
+      timing.kernels = {
+          Roofline{.traffic = Bytes(row.count("min_bytes")), .streams = is_addition(row)}};
       timing.held_out = in_second_half({row.count("min_bytes")});
     } else {
       at_location(row.where(), [&] { read_matmul(row, timing); });

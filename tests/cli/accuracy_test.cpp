@@ -322,6 +322,14 @@ TEST(Calibrate, AdditionsGiveTheStreamingRate) {
   EXPECT_NEAR(written_device().rates.stream_efficiency, 1500.0 / 3350, 0.02);
 }
 
+TEST(Calibrate, AnAdditionWithStrayMarksIsNotTakenForAnotherOperator) {
+  const Scratch scratch;
+  for (const std::string op : {"add.", "**add**", "<b>add</b>", "ａｄｄ"}) {
+    write("add.csv", "op,min_bytes,time_us\naten::layer_norm,3e9,2000\n" + op + ",6e9,4000\n");
+    EXPECT_THAT(refusal_of("calibrate add.csv --cluster dgx-h100"), HasSubstr("add.csv:3: op is"));
+  }
+}
+
 TEST(Calibrate, OneRunIsMetAndItsSurpriseIsTheRange) {
   const double preset = predict_row(4, 8, 1).step_seconds;
   const std::string run = row(",", 4, 8, 1, fmt::format("{},,", 1.6 * preset));

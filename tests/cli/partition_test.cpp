@@ -340,6 +340,12 @@ TEST_F(PartitionCommand, StagesAloneLeaveTheReplicasToTheSearch) {
   EXPECT_THAT(stepcast(command + " --mapping p2p").out, HasSubstr("Another mapping may be"));
 }
 
+TEST_F(PartitionCommand, AGraphWithoutEdgesIsDoubted) {
+  write("net_nodes.csv", "node_id,fore_time,back_time\n1,1,1\n2,1,1\n");
+  write("net_edges.csv", "link,data_mb\n");
+  EXPECT_THAT(stepcast("partition net_nodes.csv --stages 2").err, HasSubstr("edges is empty"));
+}
+
 TEST_F(PartitionCommand, KeptNumbersStayNumbers) {
   write("net_nodes.csv", "node_id,fore_time,back_time,a,b\n-1,1,1,-1.5E-05,+3\n2,1,1,-inf,-1-1\n");
   const std::string edges = "link,data_mb\n-1 0 2 0,1\n-1 0 2 1,2\n";

@@ -123,6 +123,7 @@ TEST(ReplayErrors, AMalformedNodeIsNamed) {
            {"\x00\x02\x08\x01"s, "node 1 (''): its type is 0"},
            {"\x05\x08\x01\x12\x01n", "node 1 ('n'): its node_type 0"},
            {json(R"("id": 1, "node_type": "")"), "its node_type '' is unknown"},
+           {"// exported\n" + json(R"("id": 1, "node_type": "x")"), "its node_type 'x' is unknown"},
            {json(R"("id": -1, "node_type": "comp_node")"), "its id is not a whole number"},
            {json(R"("id": 2, "node_type": "comp_node", "data_deps": [1.9])"),
             "data_deps is not a whole number"},
