@@ -46,6 +46,7 @@ struct RankTimeline {
     Duration end;
   };
 
+  /// By end, start and stream, so that the order of an instant's events leaves no trace.
   std::vector<TaskSpan> tasks;
   std::vector<StepSpan> steps;
   std::vector<MemoryAt> memory;

@@ -13,7 +13,7 @@ struct StepBound {
   Bytes memory;
 };
 
-/// Of the weights, gradients and optimizer on the fullest device. It needs nothing to be lowered.
+/// A device's mean share of the weights, gradients and optimizer. It needs nothing to be lowered.
 Bytes least_state(const Job& job);
 
 /// The mean over the stages of their work and their lasting state. It holds for any split,

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <tuple>
 
 #include "sim/engine/diagnosis.h"
 
@@ -57,6 +58,11 @@ Outcome EventLoop::run() && {
   if (network_.meter()) outcome.links = network_.meter()->uses();
   if (program.repeats > 1) keep_last_repeat(outcome);
   outcome.timelines = std::move(timelines_);
+  for (RankTimeline& timeline : outcome.timelines) {
+    std::ranges::stable_sort(timeline.tasks, {}, [](const RankTimeline::TaskSpan& span) {
+      return std::tuple(span.end, span.start, span.task->stream);
+    });
+  }
   return outcome;
 }
 

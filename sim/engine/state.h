@@ -107,7 +107,7 @@ struct Meeting {
 struct alignas(64) GroupState {
   /// Its classes of ranks.
   int members = 0;
-  /// Those under way, after `past` that are over. The first has the number `first_number`.
+  /// Numbered from `first_number`. The first `past` of them are over.
   std::vector<Meeting> meetings;
   int past = 0;
   std::int64_t first_number = 0;

@@ -37,6 +37,7 @@ struct Trace {
   Runtime runtime;
   Stream::Order order = Stream::Order::in_order;
   CollectiveOptions collectives;
+  EngineOptions options;
 
   [[nodiscard]] Outcome run() const {
     Program program{Mesh({{"rank", length(ranks)}}), 0, {{"main", order}, {"side", order}}};
@@ -53,7 +54,7 @@ struct Trace {
     const Topology topology(fabric);
     CollectiveLibrary library(topology, collectives);
     const Device device{.memory_bandwidth = 1_GBps, .peak = {{DataType::bf16, {1e12}}}};
-    return run_program(program, device, runtime, library);
+    return run_program(program, device, runtime, library, options);
   }
 
   void expect_failure(const testing::Matcher<std::string>& message) const {
@@ -86,6 +87,19 @@ TEST(Engine, AQueueIsInOrderOrLowestReadyFirst) {
   EXPECT_EQ(trace.run().step_time, 8_ms);
   trace.order = Stream::Order::lowest_ready_first;
   EXPECT_EQ(trace.run().step_time, 5_ms);
+}
+
+TEST(Engine, TasksThatEndTogetherAreListedByTheirStarts) {
+  for (const int stream : {0, 1}) {
+    const Trace trace{
+        .ranks = {{kernel(3_ms, stream), kernel(1_ms, 1 - stream), kernel(2_ms, 1 - stream)}},
+        .options = {.timeline = true}};
+    const Outcome outcome = trace.run();
+    std::vector<Duration> starts;
+    for (const RankTimeline::TaskSpan& span : outcome.timelines.front().tasks)
+      starts.push_back(span.start);
+    EXPECT_THAT(starts, testing::ElementsAre(0_ms, 0_ms, 1_ms));
+  }
 }
 
 TEST(Engine, WaitingForASendIsBubbleUntilItIsPostedAndCommunicationAfter) {
