@@ -44,7 +44,7 @@ find_package(Eigen3 REQUIRED NO_MODULE)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(cbc REQUIRED IMPORTED_TARGET cbc)
+pkg_check_modules(cbc REQUIRED IMPORTED_TARGET cbc osi-clp clp osi coinutils) # We call them all.
 find_package(Protobuf CONFIG QUIET) # From version 22 on. Earlier ones need CMake's own module.
 if(NOT Protobuf_FOUND)
   find_package(Protobuf REQUIRED)
