@@ -25,7 +25,7 @@ Agenda::Agenda(int timers) : timers_(timers) {
 }
 
 void Agenda::enter(Instant instant) {
-  auto place = static_cast<std::size_t>(instant.ring - timers_ + rings_);
+  std::size_t place = instant.ring - timers_ + rings_;
   for (winners_[place] = instant; place > 1; winners_[place /= 2] = instant) {
     const Instant rival = winners_[place ^ 1];
     const int if_lost = -static_cast<int>(rival.time.count() < instant.time.count());

@@ -63,14 +63,20 @@ TEST(FairShareProperty, NoLinkOverflowsAndEveryoneHasABottleneck) {
   });
 }
 
+/// By activity.
+std::vector<std::vector<Load>> draw_loads(int links) {
+  std::vector<std::vector<Load>> loads(draw(2, 24));
+  for (std::vector<Load>& own : loads) {
+    for (int link = draw(0, links - 1); link < links; link += draw(1, links))
+      own.push_back({link, to_fraction(draw(1, 12) / 10.0)});
+  }
+  return loads;
+}
+
 TEST(FairShareProperty, SolvingOnlyWhatChangedEqualsSolvingAnew) {
   for_all([] {
     constexpr int links = 8;
-    std::vector<std::vector<Load>> loads(draw(2, 24));
-    for (std::vector<Load>& own : loads) {
-      for (int link = draw(0, links - 1); link < links; link += draw(1, links))
-        own.push_back({link, to_fraction(draw(1, 12) / 10.0)});
-    }
+    const std::vector<std::vector<Load>> loads = draw_loads(links);
     FairShare shares(links);
     // By activity: what it was last told, if it is there.
     std::map<int, Fraction> speeds;
