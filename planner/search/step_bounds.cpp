@@ -65,12 +65,12 @@ Duration forward_and_backward(const ModuleBound& module) {
 Bytes least_state(const Job& job) {
   const Layout& layout = job.layout;
   const Training& training = job.training;
-  const std::int64_t parameters = count_totals(job).parameters;
+  const std::int64_t weights = count_totals(job).parameters;
   const auto part = [&](Bytes each, int sharded_from_zero) {
     const int holders = layout.zero >= sharded_from_zero
                             ? layout.dp * layout.sp * layout.tp
                             : std::max(layout.tp, layout.ep * layout.expert_tp);
-    return each * (parameters / layout.pp / holders);
+    return each * (weights / layout.pp / holders);
   };
   // Adam's two moments, and a master copy unless the weight is its own.
   const Bytes adam = element_size(DataType::fp32) * (training.precision == DataType::fp32 ? 2 : 3);
