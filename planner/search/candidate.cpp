@@ -10,25 +10,19 @@
 namespace stepcast {
 namespace {
 
-void place_anew(const Job& job, const ModuleBounds& modules, TrainingStep& step) {
-  step.module_of.clear();
-  step.chunk_of.clear();
-  place_layers(job, modules.costs, step);
-}
-
 /// Places the job's layers in each way that the search tries, and passes on the change, if any.
 template <class Visit>
 void for_each_split(const SearchSpace& space, Job& job, const ModuleBounds& modules,
                     TrainingStep& step, Visit visit) {
   if (!space.is_open("parallel.stage_split")) {
-    place_anew(job, modules, step);
+    place_layers(job, modules.costs, step);
     return visit(Changes());
   }
   std::vector<std::vector<int>> seen;
   for (const SplitRule rule : {SplitRule::even, SplitRule::ends_count, SplitRule::balanced}) {
     if (!can_split(rule, job.model.layers, job.layout.chunks())) continue;
     job.layout.split_rule = rule;
-    place_anew(job, modules, step);
+    place_layers(job, modules.costs, step);
     if (contains(seen, step.chunk_layers)) continue;
     seen.push_back(step.chunk_layers);
     visit(Changes{{"parallel.stage_split", std::string(name_of(rule))}});
@@ -132,7 +126,7 @@ class Tuner {
     for (int layers = 1; layers < most; ++layers) {
       job_.training.recompute_layers = layers;
       changes["training.recompute_layers"] = std::to_string(layers);
-      place_anew(job_, modules, step_);
+      place_layers(job_, modules.costs, step_);
       add(changes, modules);
     }
     job_.training.recompute_layers.reset();

@@ -3,7 +3,7 @@
 #include <span>
 #include <vector>
 
-#include "sim/engine.h"
+#include "sim/device.h"
 #include "sim/engine/ledger.h"
 
 namespace stepcast {

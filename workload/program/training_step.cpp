@@ -25,6 +25,8 @@ ModuleKind variant_at(int position, bool kept, const Job& job) {
 
 /// Fills in which chunk and which module each position is.
 void place_modules(const Job& job, TrainingStep& step) {
+  step.module_of.clear();
+  step.chunk_of.clear();
   for (int chunk = 0; chunk < length(step.chunk_layers); ++chunk) {
     const auto add = [&](bool kept) {
       step.module_of.push_back(variant_at(length(step.module_of), kept, job));
