@@ -126,6 +126,10 @@ void warn_about_layout(Scenario& scenario) {
 
 }  // namespace
 
+Bytes usable_memory(const Scenario& scenario) {
+  return scenario.device.memory.scaled(1 - scenario.settings.number("training.memory_margin"));
+}
+
 Runtime read_runtime(const Settings& settings) {
   return {parse_duration(settings.text("software.launch_cost")),
           settings.number("software.overlap_slowdown"),

@@ -40,6 +40,9 @@ Scenario read_scenario(Settings settings);
 /// The same for settings without `parallel.plan`, whose operators this plan is to split.
 Scenario read_scenario(Settings settings, const std::shared_ptr<const ShardingPlan>& plan);
 
+/// The most that a layout may need, if it is to leave `training.memory_margin` free.
+Bytes usable_memory(const Scenario& scenario);
+
 Runtime read_runtime(const Settings& settings);
 MemoryOverheads read_memory_overheads(const Settings& settings);
 

@@ -86,10 +86,6 @@ ModuleBounds ModuleBounds::without_recomputation() const {
   return plain;
 }
 
-Bytes usable_memory(const Scenario& scenario) {
-  return scenario.device.memory.scaled(1 - scenario.settings.number("training.memory_margin"));
-}
-
 ModuleBounds bound_modules(const Scenario& scenario, Recompute recompute,
                            const ModuleBounds* sibling) {
   Job job = scenario.job;

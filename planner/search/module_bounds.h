@@ -41,9 +41,6 @@ struct ModuleBounds {
   [[nodiscard]] ModuleBounds without_recomputation() const;
 };
 
-/// The most that a layout may need, if it is to leave `training.memory_margin` free.
-Bytes usable_memory(const Scenario& scenario);
-
 /// With `recompute`, which replaces the scenario's own. The layers that are kept are taken from
 /// `sibling`, the bounds with another kind of recomputation, if there are any.
 ModuleBounds bound_modules(const Scenario& scenario, Recompute recompute,

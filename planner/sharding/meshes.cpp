@@ -4,7 +4,6 @@
 #include <climits>
 
 #include "core/quantity.h"
-#include "planner/search/module_bounds.h"
 
 namespace stepcast::sharding {
 namespace {

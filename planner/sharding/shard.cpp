@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "planner/parallel.h"
-#include "planner/search/module_bounds.h"
 #include "planner/sharding/mesh_program.h"
 #include "scenario/config/read_plan.h"
 #include "scenario/stragglers.h"

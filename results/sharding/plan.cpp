@@ -6,7 +6,6 @@
 #include <ostream>
 
 #include "core/quantity.h"
-#include "planner/search/module_bounds.h"
 #include "results/summary.h"
 #include "workload/plan/apply.h"
 
