@@ -51,10 +51,11 @@ std::vector<TraceReader::Span> find_records(const std::string& bytes) {
 
 /// A binary trace may start with the same byte, as its first record's length.
 bool is_json(const std::string& bytes) {
-  const std::string opening = without_spaces(plain_text(bytes.substr(0, 64)));
-  if (opening.starts_with("//")) return true;  // No record starts with a slash.
-  return opening.starts_with('{') && opening.find('"') == opening.find_first_not_of("{\n") &&
-         opening.find("\":") != std::string::npos;
+  std::string opening = without_spaces(plain_text(bytes.substr(0, 256)));
+  std::erase(opening, '\n');
+  if (opening.starts_with("{\"")) return opening.find("\":") < 64;
+  if (opening.starts_with('{')) opening.erase(0, 1);
+  return opening.starts_with("//") || opening.starts_with("/*");  // No record starts with a slash.
 }
 
 std::string varint(std::size_t number) {

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cctype>
 
-#include "core/lists.h"
 #include "core/numerals.h"
 
 namespace stepcast {
@@ -91,15 +90,17 @@ void read_attention(const Row& row, KernelMeasurement& timing) {
       in_second_half({shape.batch, shape.heads, kv_heads, shape.queries, shape.head_dim});
 }
 
-/// Every other operator is slower, so an `add` with stray marks must not pass for one.
+/// Every other operator is slower, so an `add` must not pass for one, however it is written.
 bool is_addition(const Row& row) {
-  const std::string& op = row.text("op");
-  const auto is_plain = [](unsigned char letter) {
-    return std::isalnum(letter) != 0 || contains(std::string_view("_ .:+/()-"), letter);
-  };
-  if (!std::ranges::all_of(op, is_plain) || op.ends_with('.'))
+  std::string op = lowercase(row.text("op"));
+  if (op.find("</") != std::string::npos ||
+      std::ranges::any_of(op, [](unsigned char letter) { return letter > 127; }))
     throw row.error("op", "but it must be an operator's plain name, such as add or rms_norm.");
-  return same_name(op, "add");
+  std::ranges::replace_if(op, [](unsigned char letter) { return std::isalnum(letter) == 0; }, ' ');
+  std::vector<std::string> words = split(op, " ");
+  // PyTorch's longest form is torch.ops.aten.add.Tensor.
+  for (const char* qualifier : {"torch", "ops", "aten", "tensor"}) std::erase(words, qualifier);
+  return length(words) == 1 && words.front() == "add";
 }
 
 }  // namespace

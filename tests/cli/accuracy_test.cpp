@@ -317,14 +317,21 @@ TEST(Calibrate, MatmulsAreSustainedUnlessCalledBursts) {
 TEST(Calibrate, AdditionsGiveTheStreamingRate) {
   const Scratch scratch;
   // 1500 GB/s.
-  write("add.csv", "op,min_bytes,time_us\nadd,3e9,2000\nadd,6e9,4000\nadd,9e9,6000\n");
-  answer_of("calibrate add.csv --cluster dgx-h100 --out mine");
-  EXPECT_NEAR(written_device().rates.stream_efficiency, 1500.0 / 3350, 0.02);
+  const auto efficiency_from = [](const std::string& op) {
+    write("add.csv",
+          fmt::format("op,min_bytes,time_us\n{0},3e9,2000\n{0},6e9,4000\n{0},9e9,6000\n", op));
+    answer_of("calibrate add.csv --cluster dgx-h100 --out mine");
+    return written_device().rates.stream_efficiency;
+  };
+  for (const std::string op : {"add", "Add.", "aten::add_", "torch.ops.aten.add.Tensor"})
+    EXPECT_NEAR(efficiency_from(op), 1500.0 / 3350, 0.02) << op;
+  for (const std::string op : {"add_rms_norm", "gelu<bf16>"})
+    EXPECT_GT(efficiency_from(op), 0.7) << op;
 }
 
-TEST(Calibrate, AnAdditionWithStrayMarksIsNotTakenForAnotherOperator) {
+TEST(Calibrate, AGarbledAdditionIsNotTakenForAnotherOperator) {
   const Scratch scratch;
-  for (const std::string op : {"add.", "**add**", "<b>add</b>", "ａｄｄ"}) {
+  for (const std::string op : {"<b>add</b>", "ａｄｄ"}) {
     write("add.csv", "op,min_bytes,time_us\naten::layer_norm,3e9,2000\n" + op + ",6e9,4000\n");
     EXPECT_THAT(refusal_of("calibrate add.csv --cluster dgx-h100"), HasSubstr("add.csv:3: op is"));
   }
