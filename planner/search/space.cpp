@@ -219,7 +219,11 @@ SearchSpace::Values SearchSpace::virtual_stages(const Changes& so_far) const {
         std::has_single_bit(static_cast<unsigned>(each)))
       counts.push_back(std::to_string(each));
   }
-  if (!interleaved || counts.empty()) counts.insert(counts.begin(), "");
+  // With one chunk there is nothing to interleave, and a listed 1f1b covers that layout.
+  const auto is_1f1b = [](const std::string& name) { return same_name(name, "1f1b"); };
+  if (!interleaved ||
+      (counts.empty() && std::ranges::none_of(fixed_.at("parallel.schedule"), is_1f1b)))
+    counts.insert(counts.begin(), "");
   return counts;
 }
 

@@ -127,6 +127,18 @@ TEST(Search, KeepsWhatTheConfigSetsUnlessItIsListed) {
   EXPECT_THAT(column_of<int>(answer_of("search dp.yaml"), "dp"), Each(2));
 }
 
+TEST(Search, DoesNotListOneChunkAsBothInterleavedAnd1f1b) {
+  const Scratch scratch;
+  write("job.yaml",
+        small_job + "parallel: {tp: 1, pp: 1, sp: 1, zero: 1}\ntraining.micro_batch: 1\n");
+  const auto schedules_among = [](const std::string& listed) {
+    return column_of<std::string>(
+        answer_of("search job.yaml --set search.parallel.schedule=" + listed), "schedule");
+  };
+  EXPECT_THAT(schedules_among("[1f1b,interleaved]"), ElementsAre("1f1b"));
+  EXPECT_THAT(schedules_among("[interleaved]"), ElementsAre("interleaved"));
+}
+
 TEST(Search, RecomputesNoMoreLayersThanTheMarginNeeds) {
   const Scratch scratch;
   write("job.yaml", R"(model: {base: llama3-8b, layers: 8, vocab: 1024}
