@@ -62,6 +62,8 @@ class Flattener {
           advice_on(key.substr(std::min(key.find_first_of("/`"), key.size())));
       if (!advice.empty())
         throw InputError(where, fmt::format("'{}' is not a key. {}", excerpt(key), advice));
+      if (find_key(key.substr(0, key.find(':'))) != nullptr)
+        throw InputError(where, excerpt(key) + " needs a space after its colon.");
       throw InputError(where, fmt::format("{} is not a known key. Did you mean {}?", excerpt(key),
                                           nearest_key(key)));
     }

@@ -87,6 +87,12 @@ ConfigFile read_config_file(const std::string& path, const std::vector<std::stri
   Settings::Map overridden;
   for (const std::string& assignment : overrides) apply_override(overridden, assignment);
   const std::optional<Preset> example = find_preset("examples", path);
+  if (!example && !is_there(path) && path.find_first_of("./") == std::string::npos) {
+    throw InputError(
+        fmt::format("there is no file or example called '{}'. Did you mean {}? See "
+                    "`stepcast presets` for all examples.",
+                    excerpt(path), nearest(path, preset_names("examples"))));
+  }
   ConfigFile file =
       example && !is_there(path)
           ? ConfigFile{std::string(example->text), {"preset " + std::string(example->name)}}

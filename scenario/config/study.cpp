@@ -5,6 +5,8 @@
 
 #include <algorithm>
 
+#include "core/lists.h"
+#include "core/plain_text.h"
 #include "scenario/config/document.h"
 #include "scenario/config/schema.h"
 
@@ -39,7 +41,17 @@ Choice read_choice(const std::string& key, const YAML::Node& node, const Origin&
 /// A lone value is a list of one.
 std::vector<Choice> read_choices(const std::string& key, const YAML::Node& node,
                                  const Location& where, const Origin& origin) {
-  if (node.IsScalar()) return {read_choice(key, node, origin)};
+  if (node.IsScalar()) {
+    const Key* known = find_key(key);
+    if (known != nullptr && known->type.kind == ValueType::Kind::count &&
+        contains(node.Scalar(), ',')) {
+      throw InputError(where,
+                       fmt::format("{} is '{}'. Put a list in brackets, as in [2, 4, 8], and "
+                                   "leave commas out of a number.",
+                                   key, excerpt(node.Scalar())));
+    }
+    return {read_choice(key, node, origin)};
+  }
   if (!node.IsSequence() || node.size() == 0) {
     throw InputError(where, key + " has no values to take. List them, as in [2, 4, 8].");
   }

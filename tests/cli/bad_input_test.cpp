@@ -50,6 +50,7 @@ TEST(BadInput, TheMessageHasThePlaceTheValuesAndAWayOut) {
 
 TEST(BadInput, InAFile) {
   const std::vector<std::pair<std::string, std::string>> cases{
+      {"parallel: {tp:2}", "parallel.tp:2 needs a space after its colon."},
       {"paralel: {tp: 2}", "Did you mean parallel?"},
       {"parallel: {micro_batch: 2}", "Did you mean training.micro_batch?"},
       {"parallel: {tp: [2, 4]}", "is a list, but it takes a single value"},
@@ -124,6 +125,7 @@ TEST(BadInput, OnTheCommandLine) {
   const std::string collective = "collective job.yaml --kind all_gather ";
   const std::vector<std::pair<std::string, std::string>> cases{
       {"run", "config file is missing"},
+      {"run llama-70b", "no file or example called 'llama-70b'. Did you mean llama3-70b?"},
       {"run nowhere.yaml", "cannot read nowhere.yaml"},
       {"run job.yaml job.yaml", "one argument too many"},
       {"run job.yaml --form json", "--form"},

@@ -185,6 +185,7 @@ TEST(Sweep, RefusesBadListsAtTheirPlace) {
       {huge, "1,000,000 combinations (10 x 10 x 10 x 10 x 10 x 10), and the limit is 100,000"},
       {"", "nothing under `sweep:`"},
       {"sweep: [1, 2]", "job.yaml:4: give each key a list"},
+      {"sweep:\n  parallel.tp: 2,4", "job.yaml:5: parallel.tp is '2,4'. Put a list in brackets"},
       {"sweep:\n  tp: [1]", "job.yaml:5: tp is not a known key. Did you mean parallel.tp?"},
       {"sweep:\n  parallel.tp: []", "job.yaml:5: parallel.tp has no values"},
       {"sweep:\n  parallel.tp:\n  - 1\n  - two", "job.yaml:7: parallel.tp is 'two'"},
