@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "core/csv_records.h"
 #include "core/files.h"
@@ -16,6 +17,7 @@ namespace stepcast {
 namespace {
 
 constexpr Bytes largest_table = 256_MiB;
+constexpr double largest_number = 1e40;
 /// As many as a spreadsheet has, and a matrix of 4,096 devices with room to spare.
 constexpr int most_columns = 16'384;
 constexpr std::int64_t most_cells = 20'000'000;
@@ -251,7 +253,16 @@ InputError CsvTable::Row::error(std::string_view column, std::string_view cause)
   return {where(), fmt::format("{} is '{}', {}", column, excerpt(text(column)), cause)};
 }
 
-double CsvTable::Row::number(std::string_view column) const { return parsed(column, parse_number); }
+std::optional<double> within_table_range(double number) {
+  if (std::abs(number) < 1 / largest_number) return 0;
+  return std::abs(number) <= largest_number ? std::optional(number) : std::nullopt;
+}
+
+double CsvTable::Row::number(std::string_view column) const {
+  if (const std::optional<double> found = within_table_range(parsed(column, parse_number)))
+    return *found;
+  throw error(column, fmt::format("which is beyond the limit of {}.", largest_number));
+}
 
 double CsvTable::Row::positive(std::string_view column) const {
   const double found = number(column);

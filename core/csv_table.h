@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -14,6 +15,10 @@
 #include "core/error.h"
 
 namespace stepcast {
+
+/// Absent if the number is too large for a table, and 0 if it is too small. So a product or ratio
+/// of a few cells is always finite.
+std::optional<double> within_table_range(double number);
 
 class CsvTable {
  public:

@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <charconv>
-#include <cmath>
 
 #include "core/files.h"
 #include "core/lists.h"
@@ -78,8 +77,8 @@ std::optional<double> as_number(const std::string& text) {
   double number = 0;
   const char* const end = text.data() + text.size();
   const auto [rest, error] = std::from_chars(text.data(), end, number);
-  if (error != std::errc() || rest != end || !std::isfinite(number)) return std::nullopt;
-  return number;
+  if (error != std::errc() || rest != end) return std::nullopt;
+  return within_table_range(number);
 }
 
 bool ResultRow::is_true(std::string_view column) const {

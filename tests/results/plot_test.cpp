@@ -170,10 +170,16 @@ TEST(Plot, RefusesWhatItCannotDraw) {
   const Scratch scratch;
   sweep_into("one", "{parallel.tp: [1, 2]}");
   write("bad.csv", "status,step_time_s\nok,1\nok,fast\n");
+  // Either would stretch a logarithmic axis beyond what a double holds.
+  const std::string speeds = "status,devices,step_time_s,tokens_per_s\nok,8,1,2e-9\nok,16,1,";
+  write("tiny.csv", speeds + "1e-320\n");
+  write("huge.csv", speeds + "1e308\n");
   write("none.csv", "status,step_time_s\ninvalid,\n");
   write("alone/results.csv", read("one/results.csv"));
   const std::vector<std::pair<std::string, std::string>> cases{
       {"bad.csv", "bad.csv:3: step_time_s is 'fast'"},
+      {"tiny.csv --kind scaling", "tiny.csv:3: tokens_per_s is '1e-320', but it must be above 0"},
+      {"huge.csv --kind scaling", "huge.csv:3: tokens_per_s is '1e308', which is beyond the limit"},
       {"none.csv", "nothing to draw"},
       {"one --kind heatmap", "too few keys vary"},
       {"one --kind cost", "the column days is missing"},
