@@ -55,7 +55,8 @@ bool is_json(const std::string& bytes) {
   std::erase(opening, '\n');
   if (opening.starts_with("{\"")) return opening.find("\":") < 64;
   if (opening.starts_with('{')) opening.erase(0, 1);
-  return opening.starts_with("//") || opening.starts_with("/*");  // No record starts with a slash.
+  // No record starts as a comment or a Markdown fence does.
+  return opening.starts_with("//") || opening.starts_with("/*") || opening.starts_with("```");
 }
 
 std::string varint(std::size_t number) {
