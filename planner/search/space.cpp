@@ -219,11 +219,11 @@ SearchSpace::Values SearchSpace::virtual_stages(const Changes& so_far) const {
         std::has_single_bit(static_cast<unsigned>(each)))
       counts.push_back(std::to_string(each));
   }
-  // With one chunk there is nothing to interleave, and a listed 1f1b covers that layout.
+  // On one stage it is the same as 1f1b. On several, even one chunk sends its messages differently.
   const auto is_1f1b = [](const std::string& name) { return same_name(name, "1f1b"); };
-  if (!interleaved ||
-      (counts.empty() && std::ranges::none_of(fixed_.at("parallel.schedule"), is_1f1b)))
-    counts.insert(counts.begin(), "");
+  if (interleaved && pp == 1 && std::ranges::any_of(fixed_.at("parallel.schedule"), is_1f1b))
+    return {};
+  if (!interleaved || counts.empty()) counts.insert(counts.begin(), "");
   return counts;
 }
 

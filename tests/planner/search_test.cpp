@@ -127,7 +127,7 @@ TEST(Search, KeepsWhatTheConfigSetsUnlessItIsListed) {
   EXPECT_THAT(column_of<int>(answer_of("search dp.yaml"), "dp"), Each(2));
 }
 
-TEST(Search, DoesNotListOneChunkAsBothInterleavedAnd1f1b) {
+TEST(Search, DoesNotListOneStageAsBothInterleavedAnd1f1b) {
   const Scratch scratch;
   write("job.yaml",
         small_job + "parallel: {tp: 1, pp: 1, sp: 1, zero: 1}\ntraining.micro_batch: 1\n");
@@ -137,6 +137,9 @@ TEST(Search, DoesNotListOneChunkAsBothInterleavedAnd1f1b) {
   };
   EXPECT_THAT(schedules_among("[1f1b,interleaved]"), ElementsAre("1f1b"));
   EXPECT_THAT(schedules_among("[interleaved]"), ElementsAre("interleaved"));
+  // Four layers leave each of four stages one chunk.
+  EXPECT_THAT(schedules_among("[1f1b,interleaved] --set parallel.pp=4"),
+              UnorderedElementsAre("1f1b", "interleaved"));
 }
 
 TEST(Search, RecomputesNoMoreLayersThanTheMarginNeeds) {
