@@ -127,7 +127,6 @@ TEST(ReplayErrors, AMalformedNodeIsNamed) {
            {"\r\n\n" + json(R"("id": 1, "node_type": "x")"), "its node_type 'x' is unknown"},
            {"\n{ /* exported */" + json(R"("id": 1, "node_type": "x")").substr(1),
             "'x' is unknown"},
-           {"```json\n" + json(R"("id": 1)") + "\n```", "Remove the ``` fences"},
            {json(R"("id": -1, "node_type": "comp_node")"), "its id is not a whole number"},
            {json(R"("id": 2, "node_type": "comp_node", "data_deps": [1.9])"),
             "data_deps is not a whole number"},
@@ -136,8 +135,11 @@ TEST(ReplayErrors, AMalformedNodeIsNamed) {
            {json(fmt::format(R"("id": 1, "x": {}, "a": 1, "b": 2, "c": 3)", deep)),
             "nested too deeply"}}) {
     write("w.0.et", bytes);
-    EXPECT_THAT(refusal_of(on_cluster), AllOf(HasSubstr("w.0.et:"), HasSubstr(cause)));
+    EXPECT_THAT(refusal_of(on_cluster), AllOf(HasSubstr("w.0.et: "), HasSubstr(cause)));
   }
+  write("w.0.et", "```json\n" + json(R"("id": 1)") + "\n```");
+  EXPECT_THAT(refusal_of(on_cluster),
+              HasSubstr("w.0.et:1: this is not valid JSON. Remove the ``` fences"));
   write_traces({{definitions(1, fmt::format(R"({{"pg_name": "1", "ranks": {}}})", deep))}});
   EXPECT_THAT(refusal_of(on_cluster), HasSubstr("w.0.et: its brackets are nested too deeply"));
   write("w.json", fmt::format(R"({{/* " */ "1": {}}})", deep));
