@@ -4,6 +4,7 @@
 
 #include <map>
 
+#include "core/integers.h"
 #include "support/property.h"
 
 namespace stepcast::test {
