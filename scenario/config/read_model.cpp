@@ -67,14 +67,20 @@ LatentAttention read_latent_attention(Settings& settings, const Model& model) {
 }
 
 Experts read_experts(Settings& settings, const Model& model) {
+  if (!settings.has("model.router.groups"))
+    forbid(settings, {"model.router.top_groups"}, "model.router.groups");
   if (!settings.has("model.experts")) {
     forbid(settings,
            {"model.top_k", "model.expert_ffn_hidden", "model.shared_expert_ffn_hidden",
             "model.dense_layers", "model.expert_layer_period", "parallel.expert_tp",
-            "training.routing_skew", "training.capacity_factor"},
+            "training.routing_skew", "training.capacity_factor", "model.router.score",
+            "model.router.normalize", "model.router.scale", "model.router.groups",
+            "model.router.bias", "model.router.balancing", "model.router.aux_loss"},
            "model.experts");
     return {};
   }
+  if (settings.has("model.router.groups"))
+    settings.set_default("model.router.top_groups", settings.text("model.router.groups"));
   const Experts experts{settings.count("model.experts"),
                         settings.count("model.top_k"),
                         count_or(settings, "model.expert_ffn_hidden", model.ffn_hidden),

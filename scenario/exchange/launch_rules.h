@@ -1,0 +1,46 @@
+#pragma once
+
+// What Megatron-LM and Transformer Engine can launch. Searches and `--emit megatron` obey these
+// rules, and `run` warns about them.
+
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "scenario/config/settings.h"
+#include "workload/job.h"
+
+namespace stepcast {
+
+struct LaunchRule {
+  /// The key to blame, and then the others of a layout that have a say.
+  std::vector<std::string> keys;
+  bool (*is_broken)(const Job&, const Settings&);
+  /// What Megatron or Transformer Engine needs, and how to get there.
+  std::string_view cause;
+  /// Where it says so: in Megatron-LM d98e8a6, or after "TE" in Transformer Engine d0067d0.
+  std::string_view source;
+  /// Megatron lacks the value altogether, so whoever names it means another framework.
+  bool is_foreign = false;
+
+  /// "KEY is VALUE, which Megatron can't launch: CAUSE."
+  [[nodiscard]] std::string refusal(const Settings& settings) const;
+};
+
+std::span<const LaunchRule> launch_rules();
+
+/// The first rule that the job breaks, or null. `settings` are those that it was read from.
+const LaunchRule* broken_launch_rule(const Job& job, const Settings& settings);
+
+/// Whether the software profile stands for today's Megatron.
+bool obeys_launch_rules(const Settings& settings);
+
+/// The refusal, if the profile obeys the rules and the job breaks one. Otherwise empty.
+std::string launch_warning(const Job& job, const Settings& settings);
+
+/// Where Transformer Engine has no fused attention for the job, as in fp32, it runs the unfused
+/// one. So that replaces the kernel of a preset that obeys the rules.
+void settle_attention_kernel(Settings& settings, const Job& job);
+
+}  // namespace stepcast
