@@ -103,7 +103,8 @@ std::vector<Key> declare_keys() {
 
     {"cluster.name", text, "custom cluster", "A label."},
     {"cluster.caveat", text, "", "Printed as a warning whenever the cluster is used."},
-    {"cluster.devices", devices, "", "Devices in the job. Default: dp x tp x pp x sp."},
+    {"cluster.devices", devices, "", "Devices in the job; for `search` and `compare`, the most that it may use. Default: dp x tp x pp x sp."},
+    {"cluster.unused_devices", {Kind::count, "0", "2097152"}, "", "Further devices that the cluster has, and the job leaves unused. `cost` pays for them. `search` and `compare` set it. Default: 0."},
     {"cluster.device.name", text, "custom device", "A label."},
     {"cluster.device.memory", {Kind::bytes, "1 B", "1024 TiB"}, "", "Required. Capacity."},
     {"cluster.device.memory_bandwidth", bandwidth, "", "Required. Peak rate of the memory."},
