@@ -1,3 +1,6 @@
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
 #include <stdexcept>
 
 #include "results/fields.h"
@@ -15,8 +18,10 @@ Result result_of(const Scenario& scenario) {
     const auto keep = [&]<class Value>(const Value& value) {
       if constexpr (std::is_arithmetic_v<Value>) {
         result.numbers[field.name] = static_cast<double>(value);
-      } else {
+      } else if constexpr (std::is_same_v<Value, std::string>) {
         result.texts[field.name] = value;
+      } else {
+        result.texts[field.name] = fmt::to_string(fmt::join(value, list_separator));
       }
     };
     std::visit(keep, field.value);

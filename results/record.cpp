@@ -1,6 +1,7 @@
 #include "results/record.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <map>
@@ -29,6 +30,8 @@ Json object_of(const Record& record) {
 
 std::string cell(const Field& field) {
   if (const auto* text = std::get_if<std::string>(&field.value)) return csv_text(*text);
+  if (const auto* list = std::get_if<std::vector<std::string>>(&field.value))
+    return csv_text(fmt::to_string(fmt::join(*list, list_separator)));
   return std::visit([](const auto& value) { return fmt::to_string(value); }, field.value);
 }
 
@@ -97,9 +100,9 @@ void write_csv(std::ostream& out, const std::vector<Record>& rows) {
 std::string to_json_line(const Record& record) { return dump(object_of(record), -1); }
 
 Record from_json_line(const std::string& line) {
-  // A record is flat, and the library would copy a deep value by recursion.
-  const auto is_flat = [](int depth, Json::parse_event_t, const Json&) { return depth < 2; };
-  const Json object = Json::parse(line, is_flat, false);
+  // A record holds at most lists, and the library would copy a deep value by recursion.
+  const auto is_shallow = [](int depth, Json::parse_event_t, const Json&) { return depth < 3; };
+  const Json object = Json::parse(line, is_shallow, false);
   if (!object.is_object()) return {};
   Record record;
   for (const auto& entry : object.items()) {
@@ -109,6 +112,9 @@ Record from_json_line(const std::string& line) {
     if (value.is_number_integer()) field.value = value.get<std::int64_t>();
     if (value.is_number_float()) field.value = value.get<double>();
     if (value.is_boolean()) field.value = value.get<bool>();
+    if (!value.is_array()) continue;
+    if (!std::ranges::all_of(value, &Json::is_string)) return {};
+    field.value = value.get<std::vector<std::string>>();
   }
   return record;
 }

@@ -10,8 +10,11 @@ namespace stepcast {
 
 struct Field {
   std::string name;
-  std::variant<std::string, std::int64_t, double, bool> value;
+  std::variant<std::string, std::int64_t, double, bool, std::vector<std::string>> value;
 };
+
+/// Between a list's items in a cell of a CSV file. The items are sentences, which have commas.
+inline constexpr std::string_view list_separator = " | ";
 
 /// A row of a CSV file, or a JSON object.
 using Record = std::vector<Field>;

@@ -19,13 +19,16 @@ double time_to_get_through(const Failures& failures, double stretch) {
 
 void add_cost_of_fabric(const Scenario& scenario, TrainingRun& run) {
   const Settings& settings = scenario.settings;
-  const Fabric& fabric = scenario.interconnect.fabric;
-  if (settings.count("cluster.devices") <= fabric.domain_size) return;
-  const std::optional<Inventory> parts = count_parts(fabric);
+  const int devices = settings.count("cluster.devices") + unused_devices(settings);
+  const int domain = unused_devices(settings) > 0 && !settings.has("cluster.scale_up.shape")
+                         ? settings.count("cluster.scale_up.size")
+                         : scenario.interconnect.fabric.domain_size;
+  if (devices <= domain) return;
   for (const auto& [key, count] :
        {std::pair{"cluster.scale_out.price_per_switch_hour", &Inventory::switches},
         {"cluster.scale_out.price_per_cable_hour", &Inventory::cables}}) {
     if (!settings.has(key) || settings.number(key) == 0) continue;
+    const std::optional<Inventory> parts = cluster_parts(scenario);
     if (!parts || !run.cost) {
       throw settings.error(
           {key}, fmt::format("{} needs cluster.price_per_device_hour, which may be 0, and a "
@@ -38,11 +41,15 @@ void add_cost_of_fabric(const Scenario& scenario, TrainingRun& run) {
 
 void add_energy_and_cost(const Scenario& scenario, TrainingRun& run) {
   const Settings& settings = scenario.settings;
-  if (scenario.watts)
-    run.energy_mwh =
-        run.device_hours * *scenario.watts * settings.number("cluster.power_overhead") / 1e6;
-  if (settings.has("cluster.price_per_device_hour"))
-    run.cost = run.device_hours * settings.number("cluster.price_per_device_hour");
+  const double hours = run.days * 24;
+  if (scenario.watts) {
+    run.energy_mwh = hours * settings.count("cluster.devices") * *scenario.watts *
+                     settings.number("cluster.power_overhead") / 1e6;
+  }
+  if (settings.has("cluster.price_per_device_hour")) {
+    run.cost = (run.device_hours + hours * run.idle_devices) *
+               settings.number("cluster.price_per_device_hour");
+  }
   if (!settings.has("cluster.price_per_kwh")) return;
   if (!run.energy_mwh || !run.cost) {
     throw settings.error({"cluster.price_per_kwh"},
@@ -50,6 +57,10 @@ void add_energy_and_cost(const Scenario& scenario, TrainingRun& run) {
                          "cluster.price_per_device_hour, which may be 0. Add them.");
   }
   *run.cost += *run.energy_mwh * 1000 * settings.number("cluster.price_per_kwh");
+}
+
+double period_of(const Settings& settings, std::string_view key) {
+  return parse_period(settings.text(key));
 }
 
 }  // namespace
@@ -63,7 +74,7 @@ double Failures::run_time(double step_time, std::int64_t steps, std::int64_t int
                     time_to_get_through(*this, work(interval) + checkpoint_time);
 }
 
-std::int64_t Failures::best_interval(double step_time) const {
+double Failures::ideal_interval() const {
   // The time for each second of work is least where x, the interval over the MTBF, has
   // -ln(1 - x) - x = checkpoint_time / MTBF. The left side rises from 0 to infinity.
   double low = 0;
@@ -72,28 +83,83 @@ std::int64_t Failures::best_interval(double step_time) const {
     const double x = (low + high) / 2;
     (-std::log1p(-x) - x < checkpoint_time / mtbf ? low : high) = x;
   }
-  const double fewer = std::clamp(std::floor(low * mtbf / step_time), 1.0, 1e18);
+  return low * mtbf;
+}
+
+std::int64_t Failures::best_interval(double step_time) const {
+  const double fewer = std::clamp(std::floor(ideal_interval() / step_time), 1.0, 1e18);
   const auto per_step = [&](double steps) {
     return time_to_get_through(*this, steps * step_time + checkpoint_time) / steps;
   };
   return checked_round(per_step(fewer + 1) < per_step(fewer) ? fewer + 1 : fewer);
 }
 
+RunLength::RunLength(const Settings& settings, int devices)
+    : failures_{period_of(settings, "cluster.device.mtbf") / devices,
+                period_of(settings, "training.checkpoint_time"),
+                period_of(settings, "training.restart_time")},
+      steps_(divide_up(parse_count(settings.text("training.tokens")),
+                       std::int64_t{settings.count("training.global_batch")} *
+                           settings.count("training.seq_len"))),
+      ideal_interval_(failures_.ideal_interval()) {
+  if (settings.has("training.checkpoint_interval"))
+    given_interval_ = period_of(settings, "training.checkpoint_interval");
+}
+
+std::int64_t RunLength::interval(double step_seconds) const {
+  return std::clamp<std::int64_t>(given_interval_ ? checked_round(*given_interval_ / step_seconds)
+                                                  : failures_.best_interval(step_seconds),
+                                  1, steps_);
+}
+
+double RunLength::seconds(double step_seconds) const {
+  return failures_.run_time(step_seconds, steps_, interval(step_seconds));
+}
+
+double RunLength::least_seconds(double step_seconds) const {
+  // The time to get through a stretch is convex, so n stretches take least if they are equal, and
+  // that time is convex in n.
+  const double save = failures_.checkpoint_time;
+  const double work = step_seconds * static_cast<double>(steps_);
+  const auto in_stretches = [&](double n) {
+    return n * time_to_get_through(failures_, save + (work - save) / n);
+  };
+  const double fewer = std::clamp(std::floor((work - save) / (ideal_interval_ + 1e-9)), 1.0, 1e18);
+  constexpr double below_rounding = 1 - 1e-6;
+  return work > 0 ? below_rounding * std::min(in_stretches(fewer), in_stretches(fewer + 1)) : 0;
+}
+
+int unused_devices(const Settings& settings) {
+  return settings.has("cluster.unused_devices") ? settings.count("cluster.unused_devices") : 0;
+}
+
+Fabric read_whole_fabric(const Settings& of_job) {
+  const int devices = of_job.count("cluster.devices") + unused_devices(of_job);
+  Settings::Map values = of_job.values();
+  values.erase("parallel.placement");
+  values.erase("cluster.unused_devices");
+  Settings settings(of_job.source(), std::move(values));
+  settings.set("cluster.devices", std::to_string(devices));
+  settings.set("cluster.scale_up.aligned", "false");
+  std::vector<Fault> faults;
+  std::vector<std::string> unheeded;
+  return read_fabric(settings, Mesh({{"ranks", devices}}), faults, unheeded);
+}
+
+std::optional<Inventory> cluster_parts(const Scenario& scenario) {
+  if (unused_devices(scenario.settings) == 0) return count_parts(scenario.interconnect.fabric);
+  return count_parts(read_whole_fabric(scenario.settings));
+}
+
 std::optional<TrainingRun> plan_training_run(const Scenario& scenario, double step_seconds) {
   const Settings& settings = scenario.settings;
   if (!settings.has("training.tokens")) return std::nullopt;
-  const auto period = [&](std::string_view key) { return parse_period(settings.text(key)); };
-  const Training& training = scenario.job.training;
-  const std::int64_t steps = divide_up(parse_count(settings.text("training.tokens")),
-                                       std::int64_t{training.global_batch} * training.seq_len);
   const int devices = settings.count("cluster.devices");
-  const Failures failures{period("cluster.device.mtbf") / devices,
-                          period("training.checkpoint_time"), period("training.restart_time")};
-  const std::int64_t interval = std::clamp<std::int64_t>(
-      settings.has("training.checkpoint_interval")
-          ? checked_round(period("training.checkpoint_interval") / step_seconds)
-          : failures.best_interval(step_seconds),
-      1, steps);
+  const int unused = unused_devices(settings);
+  const RunLength whole(settings, devices);
+  const Failures& failures = whole.failures();
+  const std::int64_t steps = whole.steps();
+  const std::int64_t interval = whole.interval(step_seconds);
 
   const double seconds = failures.run_time(step_seconds, steps, interval);
   const double goodput = step_seconds * static_cast<double>(steps) / seconds;
@@ -107,13 +173,15 @@ std::optional<TrainingRun> plan_training_run(const Scenario& scenario, double st
                     with_commas(devices), failures.mtbf));
   }
   TrainingRun run{.days = seconds / seconds_per_day,
-                  .device_hours = seconds / seconds_per_hour * devices,
+                  .device_hours = seconds / seconds_per_hour * (devices + unused),
                   .goodput = goodput,
                   .checkpoint_interval_seconds = step_seconds * static_cast<double>(interval),
                   .expected_failures = seconds / failures.mtbf};
   const int used = scenario.interconnect.fabric.domain_size;
-  if (devices > used && scenario.interconnect.fabric.shape.empty())
-    run.idle_devices = devices / used * (settings.count("cluster.scale_up.size") - used);
+  if (devices > used && scenario.interconnect.fabric.shape.empty()) {
+    const int in_racks = devices / used * (settings.count("cluster.scale_up.size") - used);
+    run.idle_devices = std::max(0, in_racks - unused);
+  }
   add_energy_and_cost(scenario, run);
   add_cost_of_fabric(scenario, run);
   return run;

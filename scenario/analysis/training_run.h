@@ -20,6 +20,8 @@ struct Failures {
   [[nodiscard]] double run_time(double step_time, std::int64_t steps, std::int64_t interval) const;
   /// The steps between checkpoints that make a long run the shortest.
   [[nodiscard]] std::int64_t best_interval(double step_time) const;
+  /// The same in seconds, if a checkpoint could be saved at any moment.
+  [[nodiscard]] double ideal_interval() const;
 };
 
 inline constexpr double seconds_per_hour = 3600;
@@ -27,6 +29,7 @@ inline constexpr double seconds_per_day = 24 * seconds_per_hour;
 
 struct TrainingRun {
   double days = 0;
+  /// Of the job's devices and the unused ones.
   double device_hours = 0;
   /// The share of the time that goes into steps which are kept.
   double goodput = 0;
@@ -35,9 +38,41 @@ struct TrainingRun {
   /// These need the device's power, and a price.
   std::optional<double> energy_mwh;
   std::optional<double> cost;
-  /// Left unused in the job's domains to keep groups whole. They are in none of these figures.
+  /// Beyond the cluster's own devices: those that idle in the job's domains to keep groups whole.
+  /// Only `cost` counts them.
   int idle_devices = 0;
 };
+
+/// A whole run on some number of devices, for any time that its step may take.
+class RunLength {
+ public:
+  /// The settings must have `training.tokens`.
+  RunLength(const Settings& settings, int devices);
+
+  [[nodiscard]] const Failures& failures() const { return failures_; }
+  [[nodiscard]] std::int64_t steps() const { return steps_; }
+  /// The steps between two checkpoints.
+  [[nodiscard]] std::int64_t interval(double step_seconds) const;
+  [[nodiscard]] double seconds(double step_seconds) const;
+  /// No run takes less whose step takes at least so long.
+  [[nodiscard]] double least_seconds(double step_seconds) const;
+
+ private:
+  Failures failures_;
+  std::int64_t steps_;
+  std::optional<double> given_interval_;
+  /// The best time between checkpoints, if it needn't be whole steps.
+  double ideal_interval_;
+};
+
+/// `cluster.unused_devices`: the cluster has them beside the job's. They are paid for, but they
+/// draw no power, and their failures stop nothing.
+int unused_devices(const Settings& settings);
+
+/// The fabric that joins the job's devices and the unused ones, whatever the layout.
+Fabric read_whole_fabric(const Settings& of_job);
+/// Its switches and cables.
+std::optional<Inventory> cluster_parts(const Scenario& scenario);
 
 /// Absent unless `training.tokens` is given. Throws an InputError if the run would never end.
 std::optional<TrainingRun> plan_training_run(const Scenario& scenario, double step_seconds);

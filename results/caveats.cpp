@@ -1,0 +1,46 @@
+#include "results/caveats.h"
+
+#include <fmt/format.h>
+
+namespace stepcast {
+
+const std::string& device_label(const Settings& settings) {
+  return settings.text(settings.has("cluster.stage_devices") ? "cluster.stage_devices"
+                                                             : "cluster.device.name");
+}
+
+std::vector<std::string> caveats_of(const Scenario& scenario, const Prediction& prediction) {
+  const Trust& trust = scenario.trust;
+  std::vector<std::string> caveats;
+  if (trust.evidence == Evidence::ideal) return caveats;
+  const auto add = [&](bool applies, std::string text) {
+    if (applies) caveats.push_back(std::move(text));
+  };
+  const std::string& device = device_label(scenario.settings);
+  add(trust.evidence == Evidence::device,
+      fmt::format("{} has been measured, but not in runs of {}, so the range is wide.", device,
+                  scenario.settings.text("software.name")));
+  add(trust.evidence == Evidence::none,
+      fmt::format("NO MEASUREMENTS of {} at these rates stand behind this. Its kernels are taken "
+                  "to be as efficient as NVIDIA's, and the real error may be larger. See `stepcast "
+                  "calibrate --help`.",
+                  device));
+  add(Range::around(in_gib(prediction.overall.memory.total), trust.memory_error)
+          .holds(in_gib(scenario.device_of(prediction.fullest_stage).memory)),
+      "Whether it fits is a close call.");
+  add(prediction.overall.times.launch_gap >= prediction.step_seconds / 20,
+      "The host holds this step back, and hosts differ: a faster CPU or CUDA graphs would beat the "
+      "stated range. See software.launch_cost.");
+  add(scenario.interconnect.fabric.switches || !scenario.interconnect.faults.empty(),
+      "No measured run tests congestion in a fabric, or degraded hardware: allow for more.");
+  add(scenario.job.layout.plan != nullptr,
+      "No measured run follows a plan, and a framework may lack some of its strategies.");
+  add(scenario.job.model.sheets != nullptr,
+      "No measured run is of a model from sheets, which costs only what its rows say.");
+  add(scenario.job.model.experts.count > 0,
+      "Runs with experts differ widely between software releases, and often fall outside the "
+      "stated range.");
+  return caveats;
+}
+
+}  // namespace stepcast
