@@ -20,7 +20,7 @@ bool EventLoop::begin_replay(RankState& rank) {
       undisturbed_run(rank, *stretch).rest.length == Duration())
     return false;
 
-  Replay& replay = rank.replay;
+  StretchReplay& replay = rank.replay;
   replay.is_on = true;
   if (rank.queues.idle()) {
     replay_ahead(rank);
@@ -53,7 +53,7 @@ void EventLoop::replay_ahead(RankState& rank) {
 }
 
 void EventLoop::end_replay(RankState& rank) {
-  Replay& replay = rank.replay;
+  StretchReplay& replay = rank.replay;
   if (replay.stretch != nullptr) {
     rank.ledger.repeat(replay.rest, replay.held);
     replay.forget_stretch();
@@ -63,7 +63,7 @@ void EventLoop::end_replay(RankState& rank) {
 }
 
 void EventLoop::settle_replay(RankState& rank) {
-  Replay& replay = rank.replay;
+  StretchReplay& replay = rank.replay;
   replay.is_watched = false;
   if (replay.stretch == nullptr) return;
   auto& changes = replay.circumstances.changes;

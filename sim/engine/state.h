@@ -125,7 +125,7 @@ struct alignas(64) GroupState {
 };
 
 /// A stretch that passes without its tasks' events.
-struct Replay {
+struct StretchReplay {
   bool is_on = false;
   bool is_watched = false;
   /// Null once its end is certain and booked, as it is when the rank has nothing else to do.
@@ -155,7 +155,7 @@ struct alignas(64) RankState {
   Ledger ledger{Duration()};
   Stretches::Hardware hardware;
   TaskQueues queues;
-  Replay replay;
+  StretchReplay replay;
 
   /// The host's place in the program, and when it will have launched everything up to there.
   std::span<const Step> steps;
