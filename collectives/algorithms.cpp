@@ -126,6 +126,7 @@ class Planner {
   /// The domain's switch adds up the members' data, hands each its part, and copies the parts to
   /// all. In between, a tree joins the domains.
   [[nodiscard]] Plan nvls(double speed) const {
+    if (kind_ != Kind::all_reduce) return half_of_nvls(speed);
     return {{phase({Pattern::doubling, 2 * log2_up(group_.domains)}, [&](DomainTraffic& domain) {
       domain.slow_down(speed);
       const Duration hop = domain.shift(1 + 1.0 / domain.members());
@@ -158,6 +159,15 @@ class Planner {
     if (kind_ == Kind::all_reduce) return others(group_.domains) / members;
     // The shards belong to ranks, so the emptiest domain has the most to fetch.
     return (1 - 1.0 * members / group_.ranks) / members;
+  }
+
+  /// In one domain. A gatherer hands the switch its part, and gets all the parts back, its own too.
+  [[nodiscard]] Plan half_of_nvls(double speed) const {
+    return {{phase({}, [&](DomainTraffic& domain) {
+      domain.slow_down(speed);
+      const double part = 1.0 / domain.members();
+      return kind_ == Kind::all_gather ? domain.use_switch(part, 1) : domain.use_switch(1, part);
+    })}};
   }
 
   [[nodiscard]] Plan send() const {
@@ -225,7 +235,7 @@ std::vector<Algorithm> algorithms_for(Kind kind) {
       return {A::ring, A::tree, A::halving_doubling, A::direct, A::hierarchical, A::nvls};
     case Kind::all_gather:
     case Kind::reduce_scatter:
-      return {A::ring, A::halving_doubling, A::direct, A::hierarchical};
+      return {A::ring, A::halving_doubling, A::direct, A::hierarchical, A::nvls};
     case Kind::all_to_all:
       return {A::direct, A::ring, A::hierarchical};
     case Kind::broadcast:

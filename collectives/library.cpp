@@ -2,25 +2,14 @@
 
 #include <algorithm>
 #include <cmath>
-#include <span>
 
+#include "collectives/nccl.h"
 #include "core/error.h"
 
 namespace stepcast {
 namespace {
 
 using Kind = CollectiveKind;
-
-std::vector<Algorithm> algorithms_of_nccl(Kind kind, const GroupShape& group) {
-  using A = Algorithm;
-  const bool spans_domains = group.domains > 1;
-  if (kind == Kind::all_reduce)
-    return spans_domains ? std::vector{A::ring, A::tree, A::nvls} : std::vector{A::ring, A::nvls};
-  // PAT has halving and doubling's steps and bytes, and is on only with one rank in each node.
-  if ((kind == Kind::all_gather || kind == Kind::reduce_scatter) && group.domains == group.ranks)
-    return {A::ring, A::halving_doubling};
-  return {algorithms_for(kind).front()};
-}
 
 }  // namespace
 
@@ -35,13 +24,13 @@ std::vector<Algorithm> CollectiveLibrary::algorithms_to_try(Kind kind,
           "nvls needs a switch that reduces. Set cluster.scale_up.nvls_efficiency, or use another "
           "algorithm.");
     }
+    if (named->second == Algorithm::nvls && kind != Kind::all_reduce && group.domains > 1)
+      return {Algorithm::ring};
     return {named->second};
   }
-  const bool is_nccl = options_.library == LibraryKind::nccl;
-  std::vector<Algorithm> algorithms =
-      is_nccl ? algorithms_of_nccl(kind, group) : algorithms_for(kind);
-  if (!is_nccl || !switch_reduces || group.domains == group.ranks)
-    std::erase(algorithms, Algorithm::nvls);
+  if (options_.library == LibraryKind::nccl) return nccl_algorithms(kind, group, switch_reduces);
+  std::vector<Algorithm> algorithms = algorithms_for(kind);
+  std::erase(algorithms, Algorithm::nvls);
   return algorithms;
 }
 
@@ -56,31 +45,37 @@ void CollectiveLibrary::tune(Candidate& candidate, Kind kind, const GroupShape& 
     phases.front().seconds_per_byte +=
         tuning.copy_cost / group.ranks / topology_.fabric().scale_up.bandwidth.per_second;
   }
-  const double speed = candidate.protocol->payload *
-                       (candidate.algorithm == Algorithm::tree ? tuning.tree_speed : 1);
+  const Protocol& protocol = candidate.protocol;
+  const double speed =
+      protocol.speed * (candidate.algorithm == Algorithm::tree ? tuning.tree_speed : 1);
+  double seconds_per_byte = 0;
+  for (const PlanPhase& phase : phases) seconds_per_byte += phase.seconds_per_byte;
+  const double capped = protocol.top_rate ? bus_factor(kind, group.ranks) /
+                                                protocol.top_rate->per_second / seconds_per_byte
+                                          : 0;
   for (PlanPhase& phase : phases) {
-    phase.seconds_per_byte /= speed;
+    phase.seconds_per_byte =
+        std::max(phase.seconds_per_byte / speed, phase.seconds_per_byte * capped);
     phase.fill_seconds =
         in_seconds(phase.latency) * (in_one_domain ? tuning.scale_up_fill : tuning.scale_out_fill);
   }
-  phases.front().latency += tuning.overhead + candidate.protocol->start;
+  phases.front().latency += tuning.overhead + protocol.start;
   if (!in_one_domain) phases.front().latency += tuning.scale_out_overhead;
 }
 
 CollectiveLibrary::Candidates CollectiveLibrary::plan_candidates(Kind kind,
                                                                  const GroupShape& group) const {
   if (topology_.grid() != nullptr)
-    return {{Algorithm::hierarchical, &bare_protocol,
+    return {{Algorithm::hierarchical, bare_protocol,
              plan_on_grid(kind, group, topology_, options_.grid)}};
   Candidates candidates;
   for (const Algorithm algorithm : algorithms_to_try(kind, group)) {
-    std::span<const Protocol> protocols(&bare_protocol, 1);
-    if (options_.library == LibraryKind::nccl) {
-      protocols = nccl_protocols;
-      if (algorithm == Algorithm::nvls) protocols = {&nvls_protocol, 1};
-    }
+    const std::vector<Protocol> protocols =
+        options_.library == LibraryKind::nccl
+            ? nccl_protocols(algorithm, kind, group, topology_.fabric())
+            : std::vector{bare_protocol};
     for (const Protocol& protocol : protocols) {
-      candidates.push_back({algorithm, &protocol,
+      candidates.push_back({algorithm, protocol,
                             plan_collective(algorithm, kind, group, topology_, protocol,
                                             options_.tuning.nvls_speed)});
       tune(candidates.back(), kind, group);
@@ -96,7 +91,7 @@ CollectiveLibrary::Choice CollectiveLibrary::choose(Kind kind, const GroupShape&
   const auto fastest = std::ranges::min_element(candidates, {}, [&](const Candidate& candidate) {
     return std::round(candidate.plan.seconds(bytes) * picoseconds_per_second);
   });
-  return {fastest->algorithm, fastest->protocol->name, &fastest->plan};
+  return {fastest->algorithm, fastest->protocol.name, &fastest->plan};
 }
 
 }  // namespace stepcast

@@ -45,7 +45,7 @@ class CollectiveLibrary {
  private:
   struct Candidate {
     Algorithm algorithm;
-    const Protocol* protocol;
+    Protocol protocol;
     Plan plan;
   };
   using Candidates = std::vector<Candidate>;

@@ -104,6 +104,14 @@ Duration DomainTraffic::exchange(double amount) {
   return longest;
 }
 
+Duration DomainTraffic::use_switch(double sent, double received) {
+  for (const int position : *positions_) {
+    amounts_[topology_->port_of(position)[0]] += sent;
+    amounts_[topology_->port_of(position)[1]] += received;
+  }
+  return topology_->fabric().scale_up.latency + hop_cost_;
+}
+
 void DomainTraffic::leave_from(int position, double amount) {
   amounts_[topology_->nic_out(position)] += amount;
   if (topology_->fabric().nic_behind_port) amounts_[topology_->port_of(position)[0]] += amount;

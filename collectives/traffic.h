@@ -41,6 +41,8 @@ class DomainTraffic {
   Duration circulate(double amount);
   /// Each member sends `amount` to every other.
   Duration exchange(double amount);
+  /// Each member sends so much to the domain's switch, and receives so much from it.
+  Duration use_switch(double sent, double received);
 
   /// Each member sends, or receives, `amount` through its own NIC.
   void leave(double amount);

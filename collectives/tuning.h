@@ -1,6 +1,6 @@
 #pragma once
 
-#include <array>
+#include <optional>
 #include <string_view>
 
 #include "core/units.h"
@@ -10,26 +10,17 @@ namespace stepcast {
 /// How a library moves each hop's data. Its times come on top of the fabric's own.
 struct Protocol {
   std::string_view name;
-  /// The share of the bytes on the wire that are data.
-  double payload = 1;
+  /// The share of the links' rates at which data moves.
+  double speed = 1;
   Duration start;
   Duration scale_up_hop;
   Duration scale_out_hop;
+  /// The most bus bandwidth that it reaches, however fast the links are.
+  std::optional<Bandwidth> top_rate;
 };
 
 /// Nothing but the wires.
 inline constexpr Protocol bare_protocol{"none"};
-
-constexpr Duration nanoseconds(std::int64_t count) { return Duration(1000) * count; }
-
-/// From the ring latencies of NCCL 2.30.7 (src/graph/tuning.cc), less those of LL, its quickest.
-inline constexpr std::array<Protocol, 3> nccl_protocols{{
-    {"LL", 0.5},
-    {"LL128", 0.92, nanoseconds(7400), nanoseconds(1300), nanoseconds(1300)},
-    {"Simple", 1, nanoseconds(1800), nanoseconds(2800), nanoseconds(11300)},
-}};
-/// NVLS has only this one.
-inline constexpr Protocol nvls_protocol{"Simple", 1, nanoseconds(18400), {}, nanoseconds(11300)};
 
 /// What a library achieves on one fabric. The defaults are perfect.
 struct Tuning {

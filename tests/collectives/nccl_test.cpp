@@ -48,9 +48,10 @@ TEST(Nccl, PaysToFillItsPipelineAndToCopyItsOwnPart) {
 }
 
 TEST(Nccl, ReducesSmallTensorsByTreeAndLargeOnesByRing) {
-  // 16 nodes. Both ways: 7 hops inside and 4 between. Each NIC carries a quarter of the bytes.
+  // 16 nodes. Both ways: 7 hops inside, and 4 between that take a tree 2.3 us longer than a ring.
+  // Each NIC carries a quarter of the bytes, and LL leaves a tree 1 / 3.8 of its rate.
   expect(timing(plain_node, Kind::all_reduce, 128, Bytes(4000)), Algorithm::tree, "LL",
-         5 + 20 + 2 * (7 + 4 * 5) + 0.1 / 0.5 / 0.5);
+         5 + 20 + 0.2 + 2 * (7 + 4 * 7.3) + 0.1 * 3.8 / 0.5);
   expect(timing(plain_node, Kind::all_reduce, 128, 6400_MB), Algorithm::ring, "Simple",
          5 + 20 + 1.8 + 2 * (112 * 3.8 + 15 * 16.3) + 2 * 127.0 / 128 * 80'000);
 }
@@ -62,6 +63,51 @@ TEST(Nccl, ASwitchThatReducesNeedsLittleMoreThanOnePass) {
   EXPECT_THROW(
       timing(plain_node, Kind::all_reduce, 8, 1_MB, {"software.algorithms.all_reduce=nvls"}),
       InputError);
+}
+
+TEST(Nccl, PatHasOnlySimpleAndPaysForEachRank) {
+  // 9 hops, 2.8 us a rank, and 511/512 of the bytes at 0.75 of 10 GB/s.
+  for (const Kind kind : {Kind::all_gather, Kind::reduce_scatter}) {
+    expect(timing(plain_node, kind, 512, Bytes(15'360'000), {"cluster.scale_up.size=1"}),
+           Algorithm::halving_doubling, "Simple", 5 + 20 + 1.4 + 9 * 6.3 + 512 * 2.8 + 1533 / 0.75);
+  }
+}
+
+TEST(Nccl, ARingOfLoneRanksPaysATreesHops) {
+  expect(timing(plain_node, Kind::all_reduce, 2, 80_MB,
+                {"cluster.scale_up.size=1", "software.algorithms.all_reduce=ring"}),
+         Algorithm::ring, "Simple", 5 + 20 + 1.8 + 2 * 16.3 + 8000);
+  expect(timing(plain_node, Kind::broadcast, 4, Bytes(1000), {"cluster.scale_up.size=1"}),
+         Algorithm::ring, "LL", 5 + 20 + 3 * 7.3 + 0.2);
+}
+
+TEST(Nccl, ASwitchGathersForUpTo32RanksOfOneNode) {
+  const std::vector<std::string> rack{"cluster.scale_up.size=64",
+                                      "cluster.scale_up.nvls_efficiency=0.8"};
+  // One hop, and each port carries the whole size one way. A ring would take 31 hops.
+  for (const Kind kind : {Kind::all_gather, Kind::reduce_scatter}) {
+    expect(timing(plain_node, kind, 32, 8_MB, rack), Algorithm::nvls, "Simple",
+           5 + 18.4 + 1 + 80 / 0.8);
+    EXPECT_EQ(timing(plain_node, kind, 64, 8_MB, rack).algorithm, Algorithm::ring);
+    EXPECT_EQ(timing(plain_node, kind, 32, 8_MB, {rack[1]}).algorithm, Algorithm::ring);
+  }
+}
+
+TEST(Nccl, LowLatencyIsCappedAcrossNodes) {
+  // 8 NICs would give it 40 GB/s.
+  expect(timing(plain_node, Kind::all_gather, 32, Bytes(204'000)), Algorithm::ring, "LL",
+         5 + 20 + 28 + 3 * 5 + 31.0 / 32 * 10);
+}
+
+TEST(Nccl, NeitherSendsNorPcieHaveLL128) {
+  // Sizes at which it would be the fastest.
+  expect(timing(plain_node, Kind::all_to_all, 8, 4_MB), Algorithm::direct, "Simple",
+         5 + 1.8 + 7 * 3.8 + 35);
+  expect(timing(plain_node, Kind::all_gather, 8, 8_MB, {"cluster.scale_up.topology=pcie"}),
+         Algorithm::ring, "Simple", 5 + 1.8 + 7 * 5.7 + 70);
+  // Three other nodes, and 3/4 of the bytes through a NIC.
+  expect(timing(plain_node, Kind::all_to_all, 32, 4_MB), Algorithm::direct, "Simple",
+         5 + 20 + 1.8 + 11.3 + 3 * 5 + 300);
 }
 
 TEST(Nccl, TheH200PresetMeetsPublishedBusBandwidths) {

@@ -1,0 +1,112 @@
+#include "collectives/nccl.h"
+
+#include <array>
+
+namespace stepcast {
+namespace {
+
+/// NCCL's latencies in microseconds, under LL, LL128 and Simple.
+using Latencies = std::array<double, 3>;
+enum ProtocolIndex : std::uint8_t { ll, ll128, simple };
+
+struct AlgorithmConstants {
+  Latencies base;
+  Latencies nvlink;
+  Latencies pcie;
+  Latencies network;
+  std::array<double, 3> speed;
+};
+constexpr AlgorithmConstants ring_constants{
+    {6.6, 14, 8.4}, {0.6, 1.9, 3.4}, {1, 2.5, 5.7}, {2.7, 4, 14}, {0.5, 0.92, 1}};
+constexpr AlgorithmConstants tree_constants{
+    {6.8, 14, 8.4}, {0.6, 1.25, 4}, {1, 1.9, 4}, {5, 8.5, 14}, {1 / 3.8, 120.0 / 128, 1}};
+
+/// NCCL's caps on LL across two nodes and more, with Intel's processors. Its caps within a node are
+/// left out: published timings beat them.
+constexpr Bandwidth ll_on_two_nodes{39e9};
+constexpr Bandwidth ll_on_more_nodes{20.4e9};
+/// Beyond so many ranks, NVLS does only all-reduces.
+constexpr int most_nvls_gatherers = 32;
+
+// A cluster's own latencies are those of a ring under LL, so only what exceeds those is added.
+Duration beyond(double micros, const Latencies& of_ring) {
+  return from_seconds((micros - of_ring[ll]) * 1e-6);
+}
+
+bool gathers_or_scatters(CollectiveKind kind) {
+  return kind == CollectiveKind::all_gather || kind == CollectiveKind::reduce_scatter;
+}
+
+bool has_pat(CollectiveKind kind, const GroupShape& group) {
+  return gathers_or_scatters(kind) && group.domains == group.ranks;
+}
+
+std::vector<Protocol> protocols_from(const AlgorithmConstants& own, const GroupShape& group,
+                                     const Fabric& fabric) {
+  const bool is_pcie = fabric.nic_behind_port;
+  const bool has_neighbours = group.ranks > group.domains;
+  // A rank alone in its node has nothing to hide the network behind.
+  const Latencies& network = has_neighbours ? own.network : tree_constants.network;
+  std::vector<Protocol> protocols;
+  for (const ProtocolIndex index : {ll, ll128, simple}) {
+    // LL128 relies on NVLink's atomic stores of 128 bytes.
+    if (index == ll128 && is_pcie && has_neighbours) continue;
+    protocols.push_back({.name = std::array{"LL", "LL128", "Simple"}.at(index),
+                         .speed = own.speed.at(index),
+                         .start = beyond(own.base.at(index), ring_constants.base),
+                         .scale_up_hop = is_pcie
+                                             ? beyond(own.pcie.at(index), ring_constants.pcie)
+                                             : beyond(own.nvlink.at(index), ring_constants.nvlink),
+                         .scale_out_hop = beyond(network.at(index), ring_constants.network)});
+  }
+  if (group.domains > 1)
+    protocols.front().top_rate = group.domains == 2 ? ll_on_two_nodes : ll_on_more_nodes;
+  return protocols;
+}
+
+/// Sends have no LL128. Those to other nodes are on their way together, and pay for Simple once.
+std::vector<Protocol> protocols_of_sends(const GroupShape& group, const Fabric& fabric) {
+  Protocol bulk = protocols_from(ring_constants, group, fabric).back();
+  if (group.domains > 1) bulk = {bulk.name, bulk.speed, bulk.start + bulk.scale_out_hop};
+  return {{"LL", ring_constants.speed[ll]}, bulk};
+}
+
+}  // namespace
+
+std::vector<Algorithm> nccl_algorithms(CollectiveKind kind, const GroupShape& group,
+                                       bool switch_reduces) {
+  const bool reduces_all = kind == CollectiveKind::all_reduce;
+  const bool spans_domains = group.domains > 1;
+  std::vector algorithms{algorithms_for(kind).front()};
+  if (reduces_all && spans_domains) algorithms.push_back(Algorithm::tree);
+  // PAT has halving and doubling's steps and bytes.
+  if (has_pat(kind, group)) algorithms.push_back(Algorithm::halving_doubling);
+  // Across nodes, NVLS gathers only with switches that reduce there too.
+  const bool gathers_in_switch =
+      gathers_or_scatters(kind) && !spans_domains && group.ranks <= most_nvls_gatherers;
+  if (switch_reduces && group.ranks > group.domains && (reduces_all || gathers_in_switch))
+    algorithms.push_back(Algorithm::nvls);
+  return algorithms;
+}
+
+std::vector<Protocol> nccl_protocols(Algorithm algorithm, CollectiveKind kind,
+                                     const GroupShape& group, const Fabric& fabric) {
+  if (algorithm == Algorithm::nvls) {
+    return {{.name = "Simple",
+             .start = beyond(25, ring_constants.base),
+             .scale_out_hop = beyond(20.9, ring_constants.network)}};
+  }
+  if (algorithm == Algorithm::halving_doubling && has_pat(kind, group)) {
+    return {{.name = "Simple",
+             .speed = 0.75,
+             .start = beyond(8, ring_constants.base) + from_seconds(2.8e-6) * group.ranks,
+             .scale_out_hop = beyond(14 / 3.5, ring_constants.network)}};
+  }
+  const bool is_sends = kind == CollectiveKind::all_to_all || kind == CollectiveKind::send ||
+                        kind == CollectiveKind::send_recv;
+  if (is_sends) return protocols_of_sends(group, fabric);
+  return protocols_from(algorithm == Algorithm::tree ? tree_constants : ring_constants, group,
+                        fabric);
+}
+
+}  // namespace stepcast
