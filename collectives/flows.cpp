@@ -28,7 +28,7 @@ class Splitter {
         group_(group),
         topology_(topology),
         fabric_(topology.fabric()),
-        tally_(topology) {}
+        tally_(topology, whole_.longer_routes) {}
 
   std::vector<Flow> run() && {
     const Pattern pattern = phase_.crossing.pattern;

@@ -4,7 +4,9 @@
 #include <utility>
 #include <vector>
 
+#include "collectives/group_shape.h"
 #include "collectives/plan.h"
+#include "topology/detours.h"
 
 namespace stepcast {
 
@@ -21,7 +23,8 @@ struct LinkNeed {
 /// Adds up traffic on the cluster's links. Amounts are multiples of the collective's size.
 class LinkTally {
  public:
-  explicit LinkTally(const Topology& topology) : topology_(topology) {}
+  explicit LinkTally(const Topology& topology, std::shared_ptr<const Detours> detours = {})
+      : topology_(topology), detours_(std::move(detours)) {}
 
   void add(int domain, LocalLink link, double amount) {
     carried_[topology_.link_number(domain, link)] += amount;
@@ -40,14 +43,20 @@ class LinkTally {
   /// sender's.
   void forward(int sender, int forwarder, double amount);
 
+  /// Once the tally holds a whole phase. Null unless the fabric is adaptive.
+  std::shared_ptr<const Detours> choose_detours(const PlanPhase& phase, const PlacedGroup& group);
+
   /// Adds the tally to what the phase needs already, and empties it.
   void move_into(std::vector<LinkNeed>& needs, const PlanPhase& phase);
 
  private:
-  Duration follow(const Route& route, double amount);
+  void follow(const std::vector<LinkShare>& links, double amount);
 
   const Topology& topology_;
   std::unordered_map<int, double> carried_;
+  /// In an adaptive fabric, traffic waits here until its routes are known.
+  NodeTraffic unrouted_;
+  std::shared_ptr<const Detours> detours_;
 };
 
 }  // namespace stepcast

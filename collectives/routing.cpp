@@ -23,6 +23,7 @@ RoutedPhase route_phase(const PlanPhase& phase, const PlacedGroup& group,
   if (topology.fabric().switches && group.shape.domains > 1 && phase.crossing.hops > 0) {
     LinkTally tally(topology);
     routed.detour = tally_crossings(phase, group, topology, tally);
+    routed.longer_routes = tally.choose_detours(phase, group);
     tally.move_into(routed.needs, phase);
   }
   // Sums in another order must not make a link look a little fuller than its equals.

@@ -16,6 +16,8 @@ struct RoutedPhase {
   /// How many times as long as planned the transfer takes, and the latency of further switches.
   double stretch = 1;
   Duration detour;
+  /// Null unless the fabric is adaptive.
+  std::shared_ptr<const Detours> longer_routes;
 
   [[nodiscard]] Duration waiting_time(Bytes bytes) const {
     return planned->waiting_time(bytes) + detour;

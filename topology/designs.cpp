@@ -246,6 +246,7 @@ class Builder {
     }
     const auto members = [&](int group) { return std::min(size, length(routers) - group * size); };
     for (int one = 0; one < length(routers); ++one) {
+      graph_.nodes[routers[one]].group = one / size;
       const int count = members(one / size);
       for (int other = one + 1; other < one / size * size + count; ++other) {
         const int cables = (size - 1) / (count - 1);

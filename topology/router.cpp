@@ -2,8 +2,12 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <cmath>
+
 #include "core/error.h"
 #include "core/quantity.h"
+#include "topology/detours.h"
 
 namespace stepcast {
 namespace {
@@ -41,6 +45,14 @@ Router::Router(const SwitchGraph& graph) : graph_(graph) {
     leaving_[graph.edges[edge].from].push_back(edge);
     entering_[graph.edges[edge].to].push_back(edge);
   }
+  if (graph.is_adaptive) detours_ = std::make_unique<DetourPlanner>(graph, *this);
+}
+
+Router::~Router() = default;
+
+std::optional<int> Router::hops(int from, int to) {
+  const std::uint16_t count = hops_to(to)[from];
+  return count == unreachable ? std::nullopt : std::optional<int>(count);
 }
 
 const std::vector<std::uint16_t>& Router::hops_to(int node) {
@@ -74,6 +86,29 @@ std::vector<int> Router::edges_towards(int from, int to) {
   return closer;
 }
 
+std::map<int, double> Router::weights_towards(int from, int to) {
+  // Breadth first, so that each edge comes after all those that lead to it.
+  std::vector<int> nodes{from};
+  std::vector<int> edges;
+  std::map<int, double> widths{{from, 0}};
+  for (int next = 0; nodes[next] != to; ++next) {
+    for (const int edge : edges_towards(nodes[next], to)) {
+      edges.push_back(edge);
+      if (widths.try_emplace(graph_.edges[edge].to).second) nodes.push_back(graph_.edges[edge].to);
+    }
+  }
+  widths[to] = HUGE_VAL;
+  std::map<int, double> weights;
+  for (auto number = edges.rbegin(); number != edges.rend(); ++number) {
+    const SwitchGraph::Edge& edge = graph_.edges[*number];
+    // Parts of one box are joined without limit.
+    constexpr double widest = 1e9;
+    widths[edge.from] += weights[*number] = std::min({edge.rate, widths[edge.to], widest});
+  }
+  for (auto& [edge, weight] : weights) weight /= widths[graph_.edges[edge].from];
+  return weights;
+}
+
 const Route& Router::through_tree(int from, int to) {
   route_.links.clear();
   route_.latency = {};
@@ -92,6 +127,8 @@ const Route& Router::through_tree(int from, int to) {
 const Route& Router::spread(int from, int to) {
   if (graph_.is_tree) return through_tree(from, to);
   if (const auto known = spread_.find({from, to}); known != spread_.end()) return known->second;
+  const std::map<int, double> weights =
+      graph_.is_adaptive ? weights_towards(from, to) : std::map<int, double>();
   Route route;
   for (std::map<int, double> front{{from, 1.0}}; !front.contains(to);) {
     std::map<int, double> next_front;
@@ -99,8 +136,9 @@ const Route& Router::spread(int from, int to) {
     for (const auto& [node, share] : front) {
       const std::vector<int> closer = edges_towards(node, to);
       for (const int edge : closer) {
-        route.links.push_back({edge, share / length(closer)});
-        next_front[graph_.edges[edge].to] += share / length(closer);
+        const double part = graph_.is_adaptive ? share * weights.at(edge) : share / length(closer);
+        route.links.push_back({edge, part});
+        next_front[graph_.edges[edge].to] += part;
         slowest = std::max(slowest, graph_.edges[edge].latency);
       }
     }

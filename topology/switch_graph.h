@@ -34,6 +34,8 @@ struct SwitchGraph {
     int first_device = 0;
     /// How many it stands for: 0 for a NIC or a device, and several for a pool.
     int switches = 0;
+    /// Of a dragonfly's router. Traffic within a group never leaves it.
+    int group = 0;
   };
   /// One direction of a cable, or of a pool of cables that share their traffic evenly.
   struct Edge {
@@ -57,6 +59,9 @@ struct SwitchGraph {
   /// If above 0, the size of a domain in which traffic first moves to the receiver's position, and
   /// so stays on one rail.
   int rail_domain = 0;
+
+  /// Whether its switches mind their links' rates, and take detours where those are faster.
+  bool is_adaptive = false;
 
   /// Then the even edges lead up, and each is followed by its reverse.
   bool is_tree = false;

@@ -54,6 +54,10 @@ class FabricReader {
       reached_ = std::ranges::max(fabric_.placement) + 1;
     }
     devices_ = std::max(reached_, count_or("cluster.devices", 0));
+    // Faults and files of links number the devices of the whole cluster.
+    if (settings.has("cluster.degraded") || settings.has(out("links")))
+      devices_ = std::max(devices_,
+                          count_or("cluster.devices", 0) + count_or("cluster.unused_devices", 0));
   }
 
   Fabric read(std::vector<Fault>& faults, bool each_cable) && {
@@ -174,6 +178,12 @@ class FabricReader {
 
   void read_routing() {
     fabric_.has_flows = same_name(settings_.text("simulation.network"), "flow");
+    // Two of a dragonfly's routers share one link, so none is built without adaptive routing.
+    if (!settings_.at("simulation.routing").from_user) {
+      const bool is_dragonfly =
+          from_name<ScaleOut>(settings_.text(out("topology"))) == ScaleOut::dragonfly;
+      settings_.set("simulation.routing", is_dragonfly ? "adaptive" : "spread");
+    }
     if (!same_name(settings_.text("simulation.routing"), "ecmp")) return;
     if (!fabric_.has_flows)
       throw settings_.error({"simulation.routing"},
@@ -349,6 +359,7 @@ class FabricReader {
       }
       if (names_cables(faults)) Router(graph).check_connected();
     });
+    graph.is_adaptive = same_name(settings_.text("simulation.routing"), "adaptive");
     if (!graph.nodes.empty())
       fabric_.switches = std::make_shared<const SwitchGraph>(std::move(graph));
   }
