@@ -23,10 +23,8 @@ std::string cause_of(const std::string& text, std::size_t at, const Json::parse_
   return "It has a " + cause.substr(cause.find(": ") + 2);
 }
 
-}  // namespace
-
-Json parse_json(const std::string& text, const std::string& source,
-                const Json::parser_callback_t& watcher) {
+Json parse_strict_json(const std::string& text, const std::string& source,
+                       const Json::parser_callback_t& watcher) {
   try {
     return at_location({source}, [&] {
       check_json_depth(text);
@@ -38,6 +36,16 @@ Json parse_json(const std::string& text, const std::string& source,
   } catch (const Json::out_of_range&) {
     throw InputError(Location{source}, "it holds a number that is too large to read.");
   }
+}
+
+}  // namespace
+
+Json parse_json(const std::string& text, const std::string& source,
+                const Json::parser_callback_t& watcher) {
+  // A trace may be too large to copy for nothing.
+  if (text.find("Infinity") == std::string::npos && text.find("NaN") == std::string::npos)
+    return parse_strict_json(text, source, watcher);
+  return parse_strict_json(quote_non_finite(text), source, watcher);
 }
 
 int line_at(const std::string& text, std::size_t offset) {

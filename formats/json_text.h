@@ -5,8 +5,9 @@
 
 namespace stepcast {
 
-/// A JSON file's value. It may have comments. Throws an InputError that names the line and the
-/// cause. The library takes quadratic time to pass a list of objects by a `watcher`.
+/// A JSON file's value. It may have comments, and Python's `Infinity` and `NaN`, which become
+/// strings. Throws an InputError that names the line and the cause.
+/// The library takes quadratic time to pass a list of objects by a `watcher`.
 nlohmann::json parse_json(const std::string& text, const std::string& source,
                           const nlohmann::json::parser_callback_t& watcher = nullptr);
 
