@@ -17,3 +17,6 @@ expert_ffn_hidden: 2048
 shared_expert_ffn_hidden: 2048
 dense_layers: 3
 mtp_layers: 1
+norm_epsilon: 1e-6
+rope: {theta: 10000, scaling: yarn, factor: 40, mscale: 1, mscale_all_dim: 1}
+router: {score: sigmoid, scale: 2.5, groups: 8, top_groups: 4, bias: true}

@@ -9,3 +9,6 @@ kv_heads: 8
 vocab: 32000
 experts: 8
 top_k: 2
+norm_epsilon: 1e-5
+rope: {theta: 1000000}
+router: {aux_loss: 0.02}

@@ -12,3 +12,6 @@ vocab: 151936
 experts: 128
 top_k: 8
 expert_ffn_hidden: 1536
+norm_epsilon: 1e-6
+rope: {theta: 1000000}
+router: {aux_loss: 0.001}

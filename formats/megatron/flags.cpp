@@ -37,6 +37,11 @@ std::string usual_name(const std::string& spelt) {
       {"qk-nope-head-dim", "qk-head-dim"},
       {"qk-rope-head-dim", "qk-pos-emb-head-dim"},
       {"moe-intermediate-size", "moe-ffn-hidden-size"},
+      {"layernorm-epsilon", "norm-epsilon"},
+      {"layernorm-zero-centered-gamma", "apply-layernorm-1p"},
+      {"microbatch-group-size-per-vp-stage", "microbatch-group-size-per-virtual-pipeline-stage"},
+      {"overlap-p2p-comm-warmup-flush", "overlap-p2p-communication-warmup-flush"},
+      {"logit-dtype", "output-logit-dtype"},
       {"checkpoint-num-layers", "recompute-num-layers"},
       {"activations-checkpoint-num-layers", "recompute-num-layers"},
   };
@@ -138,6 +143,10 @@ std::int64_t Flags::count_or(const std::string& name, std::int64_t fallback, int
   if (value && *value >= least && *value <= largest_count) return *value;
   throw error(name,
               fmt::format("but it must be a whole number from {} to {}.", least, largest_count));
+}
+
+std::int64_t Flags::count_if_any(const std::string& name) {
+  return text(name, "-1") == "-1" ? 0 : count_or(name, 0, 0);
 }
 
 double Flags::number(const std::string& name, double fallback) {

@@ -54,6 +54,8 @@ class Flags {
   std::string text(const std::string& name, const std::string& fallback);
   std::int64_t count(const std::string& name);
   std::int64_t count_or(const std::string& name, std::int64_t fallback, int least = 1);
+  /// 0 if it is absent, or has one of the values by which scripts say "none": 0 and -1.
+  std::int64_t count_if_any(const std::string& name);
   double number(const std::string& name, double fallback);
 
  private:

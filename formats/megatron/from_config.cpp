@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <numeric>
 
-#include "core/error.h"
 #include "core/integers.h"
 #include "core/text.h"
+#include "formats/megatron/definition.h"
 #include "formats/shell/words.h"
 
 namespace stepcast::megatron {
@@ -22,6 +22,8 @@ class Writer {
     model();
     attention();
     if (has("model.experts")) experts();
+    for (const std::string& flag : definition_flags(config_)) add(flag);
+    kernels();
     batch_and_precision();
     memory_savers();
     layout();
@@ -42,9 +44,9 @@ class Writer {
     return has(key) ? config_.at(key) == "true" : fallback;
   }
 
-  [[nodiscard]] InputError refusal(const std::string& key, const std::string& cause) const {
-    return InputError(
-        fmt::format("{} is {}, which Megatron can't launch: {}.", key, text(key), cause));
+  /// A device that doesn't say counts as an A100 or an H100.
+  [[nodiscard]] bool is_older_than(int generation) const {
+    return std::stod(text("cluster.device.compute_capability", "9")) < generation;
   }
 
   void add(const std::string& flag) { command_ += " \\\n  --" + flag; }
@@ -64,8 +66,13 @@ class Writer {
     // A config knows domains, not hosts. One of more than 16 devices is a rack of hosts with 4.
     const int domain = count("cluster.scale_up.size");
     const int per_host = std::gcd(devices, domain <= 16 ? domain : 4);
-    command_ = fmt::format("torchrun --nnodes {} --nproc_per_node {} pretrain_gpt.py",
-                           devices / per_host, per_host);
+    // With one queue, the device starts a collective before the matmul that is to hide it.
+    // Megatron insists on that before Blackwell, but Megatron-FSDP forbids it.
+    if (count("parallel.tp") * count("parallel.sp") > 1 && is_older_than(10) &&
+        count("parallel.zero", 0) < 2)
+      command_ = "CUDA_DEVICE_MAX_CONNECTIONS=1 ";
+    command_ += fmt::format("torchrun --nnodes {} --nproc_per_node {} pretrain_gpt.py",
+                            devices / per_host, per_host);
   }
 
   void model() {
@@ -77,26 +84,22 @@ class Writer {
     copy("vocab-size", "model.vocab");
     copy("make-vocab-size-divisible-by", "software.vocab_multiple");
     add("max-position-embeddings", text("model.max_positions", text("training.seq_len")));
-    add_if(text("model.positions", gpt ? "learned" : "rope") == "rope",
-           "position-embedding-type rope");
     add_if(text("model.norm", gpt ? "layernorm" : "rmsnorm") == "rmsnorm", "normalization RMSNorm");
     add_if(is_on("model.gated_mlp", !gpt), "swiglu");
     const bool biases = is_on("model.biases", gpt);
     const bool qkv_bias = is_on("model.qkv_bias", biases);
-    if (biases && !qkv_bias)
-      throw refusal("model.qkv_bias", "its biases include those of attention");
     add_if(!biases, "disable-bias-linear");
     add_if(!biases && qkv_bias, "add-qkv-bias");
     add_if(!is_on("model.tied_embeddings"), "untie-embeddings-and-output-weights");
-    add("hidden-dropout", is_on("model.dropout") ? "0.1" : "0.0");
-    add("attention-dropout", is_on("model.dropout") ? "0.1" : "0.0");
+    const bool drops = is_on("model.dropout");
+    add("hidden-dropout", drops ? text("model.hidden_dropout", "0.1") : "0.0");
+    add("attention-dropout", text("model.attention_dropout", drops ? "0.1" : "0.0"));
     if (count("model.mtp_layers", 0) > 0) copy("mtp-num-layers", "model.mtp_layers");
   }
 
   void attention() {
+    copy("kv-channels", "model.head_dim");
     if (has("model.kv_lora_rank")) {
-      if (is_on("model.qk_norm"))
-        throw refusal("model.qk_norm", "its latent attention has no norm for each head");
       add("multi-latent-attention");
       add("qk-layernorm");
       copy("kv-lora-rank", "model.kv_lora_rank");
@@ -105,7 +108,6 @@ class Writer {
       copy("qk-pos-emb-head-dim", "model.rope_head_dim");
       add("v-head-dim", text("model.v_head_dim", text("model.head_dim")));
     } else {
-      copy("kv-channels", "model.head_dim");
       if (count("model.kv_heads") != count("model.heads")) {
         add("group-query-attention");
         copy("num-query-groups", "model.kv_heads");
@@ -114,13 +116,33 @@ class Writer {
     }
     if (has("model.sliding_window"))
       add("window-size", fmt::format("{},0", count("model.sliding_window") - 1));
-    add("attention-backend", text("software.attention") == "unfused" ? "unfused" : "auto");
+  }
+
+  void kernels() {
+    if (text("software.attention") == "unfused") {
+      add("attention-backend unfused");
+    } else if (text("software.flash_version") == "2") {
+      add("attention-backend flash");
+      add("flash-attention-version 2");
+    } else {
+      add("attention-backend auto");
+    }
+    add_if(text("software.loss") != "unfused", "cross-entropy-loss-fusion");
+    add_if(text("software.gradient_accumulation") != "fused", "no-gradient-accumulation-fusion");
+
+    // Grouped experts take no bias in these kernels, and the fused GELU is the approximate one.
+    const bool fuses = is_on("software.fusion");
+    const bool biases = is_on("model.biases");
+    const bool fuses_biases = fuses && !(has("model.experts") && biases);
+    const bool gated = is_on("model.gated_mlp");
+    add_if(!fuses_biases || (!gated && biases && text("model.gelu") == "exact"),
+           gated ? "no-bias-swiglu-fusion" : "no-bias-gelu-fusion");
+    add_if(!fuses_biases, "no-bias-dropout-fusion");
+    add_if(!fuses, "no-masked-softmax-fusion");
+    add_if(!fuses, "no-rope-fusion");
   }
 
   void experts() {
-    if (count("parallel.tp") > 1 && !is_on("parallel.sequence_parallel")) {
-      throw refusal("parallel.sequence_parallel", "experts under tp need it");
-    }
     copy("num-experts", "model.experts");
     copy("moe-router-topk", "model.top_k");
     copy("moe-ffn-hidden-size", "model.expert_ffn_hidden");
@@ -141,7 +163,7 @@ class Writer {
     copy("expert-model-parallel-size", "parallel.ep");
     copy("expert-tensor-parallel-size", "parallel.expert_tp");
     add("moe-token-dispatcher-type alltoall");
-    add("moe-grouped-gemm");
+    add_if(!is_older_than(8), "moe-grouped-gemm");
     copy("moe-expert-capacity-factor", "training.capacity_factor");
     add_if(has("training.capacity_factor") && is_on("training.pad_to_capacity", true),
            "moe-pad-expert-input-to-capacity");
@@ -154,12 +176,12 @@ class Writer {
     const bool fp8 = text("training.precision") == "fp8";
     const std::string weights = fp8 ? "bf16" : text("training.precision");
     const std::string gradients = text("training.grad_precision");
-    if (gradients != "fp32" && gradients != weights) {
-      throw refusal("training.grad_precision",
-                    "gradients are fp32, or " + weights + " as the weights are");
-    }
     add_if(weights != "fp32", weights);
     add_if(fp8, "fp8-format hybrid");
+    if (count("parallel.zero", 0) > 1) {
+      if (gradients != weights) add("megatron-fsdp-main-grads-dtype", gradients);
+      return;
+    }
     add_if(gradients == "bf16", "grad-reduce-in-bf16");
     add_if(gradients == "fp32" && weights == "fp16", "accumulate-allreduce-grads-in-fp32");
   }
@@ -167,9 +189,6 @@ class Writer {
   void memory_savers() {
     const std::string recompute = text("training.recompute");
     const bool some_layers = has("training.recompute_layers");
-    if (recompute == "selective" && some_layers) {
-      throw refusal("training.recompute_layers", "its selective recomputation covers every layer");
-    }
     if (recompute != "none") add("recompute-granularity", recompute);
     if (recompute == "full") {
       add("recompute-method", some_layers ? "block" : "uniform");
@@ -180,13 +199,8 @@ class Writer {
       add("optimizer-cpu-offload");
       add("use-precision-aware-optimizer");
     }
-    if (offload != "activations" && offload != "both") return;
-    if (count("parallel.pp") > 1 || recompute != "none" || count("model.layers") == 1) {
-      throw refusal(
-          "training.offload",
-          "it offloads activations only of several layers, without a pipeline or recomputation");
-    }
-    add("cpu-offloading-num-layers", count("model.layers") - 1);
+    if (offload == "activations" || offload == "both")
+      add("cpu-offloading-num-layers", count("model.layers") - 1);
   }
 
   /// Without the axes of size 1, whose place makes no difference.
@@ -202,28 +216,19 @@ class Writer {
   void layout() {
     copy("tensor-model-parallel-size", "parallel.tp");
     add_if(is_on("parallel.sequence_parallel"), "sequence-parallel");
-    add_if(is_on("parallel.sequence_parallel") && is_on("software.tp_overlap"), "tp-comm-overlap");
+    add_if(count("parallel.tp") > 1 && is_on("software.tp_overlap"), "tp-comm-overlap");
     if (count("parallel.sp") > 1) {
       const std::map<std::string, std::string> exchanges{
           {"ring", "p2p"}, {"ulysses", "a2a"}, {"allgather", "all_gather"}};
       copy("context-parallel-size", "parallel.sp");
       add("cp-comm-type", exchanges.at(text("parallel.sp_style")));
     }
-    const std::vector<std::string> order = axes_in(text("parallel.order"));
-    if (order == axes_in("tp-sp-dp-pp")) return;
-    if (order != axes_in("tp-sp-pp-dp"))
-      throw refusal("parallel.order", "it has tp-sp-dp-pp and tp-sp-pp-dp");
-    add("use-tp-pp-dp-mapping");
+    add_if(axes_in(text("parallel.order")) != axes_in("tp-sp-dp-pp"), "use-tp-pp-dp-mapping");
   }
 
   void pipeline(const std::vector<int>& chunks) {
-    const std::string schedule = text("parallel.schedule", "1f1b");
-    if (schedule != "1f1b" && schedule != "interleaved")
-      throw refusal("parallel.schedule", "it has 1f1b and interleaved");
     const int pp = count("parallel.pp");
     const int per_stage = length(chunks) / pp;
-    if (pp == 1 && per_stage > 1)
-      throw refusal("parallel.virtual_stages", "it interleaves only where pp is above 1");
     add("pipeline-model-parallel-size", pp);
     add_if(per_stage > 1 && !is_on("software.pp_overlap", true), "no-overlap-p2p-communication");
 

@@ -11,7 +11,7 @@ namespace stepcast::megatron {
 using Config = std::map<std::string, std::string>;
 
 /// A torchrun command, a flag to a line, that launches the job with these layers in its chunks.
-/// Throws an InputError, by the key's name, for what Megatron can't launch.
+/// The job must keep Megatron's launch rules.
 std::string launch_command(const Config& config, const std::vector<int>& chunk_layers);
 
 }  // namespace stepcast::megatron

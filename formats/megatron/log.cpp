@@ -39,6 +39,11 @@ void add_argument(Launch& launch, const Argument& argument, int line) {
       {"overlap_p2p_comm", "no-overlap-p2p-communication"},
       {"accumulate_allreduce_grads_in_fp32", "grad-reduce-in-bf16"},
       {"bias_dropout_fusion", "no-bias-dropout-fusion"},
+      {"bias_gelu_fusion", "no-bias-gelu-fusion"},
+      {"bias_swiglu_fusion", "no-bias-swiglu-fusion"},
+      {"yarn_correction_range_round_to_int", "no-yarn-correction-range-round-to-int"},
+      {"fp8_wgrad", "no-fp8-wgrad"},
+      {"torch_fsdp2_reshard_after_forward", "torch-fsdp2-no-reshard-after-forward"},
       {"masked_softmax_fusion", "no-masked-softmax-fusion"},
       {"gradient_accumulation_fusion", "no-gradient-accumulation-fusion"},
   };

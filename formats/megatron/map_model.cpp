@@ -57,6 +57,9 @@ void map_style(Mapping& m) {
     const double hidden = flags.number("hidden-dropout", 0.1);
     const double attention = flags.number("attention-dropout", 0.1);
     m.set("model.dropout", hidden > 0, "hidden-dropout");
+    if (hidden > 0 && hidden != 0.1) m.set("model.hidden_dropout", hidden, "hidden-dropout");
+    if (attention != (hidden > 0 ? 0.1 : 0))
+      m.set("model.attention_dropout", attention, "attention-dropout");
     if ((hidden > 0) == (attention > 0)) return;
     m.unmodelled(fmt::format(
         "--attention-dropout {} with --hidden-dropout {}, as dropout is everywhere or nowhere",
@@ -72,8 +75,8 @@ std::int64_t ffn_hidden(Flags& flags) {
 
 void map_vocabulary(Mapping& m) {
   Flags& flags = m.flags;
-  const std::int64_t size = flags.count_or("vocab-size", 0);
-  const std::int64_t padded = flags.count_or("padded-vocab-size", 0);
+  const std::int64_t size = flags.count_if_any("vocab-size");
+  const std::int64_t padded = flags.count_if_any("padded-vocab-size");
   if (size == 0 && padded == 0) {
     throw Undetermined(
         "without --vocab-size, it is the size of the tokenizer, which only the log shows");
@@ -89,7 +92,7 @@ void map_latent_attention(Mapping& m) {
   m.copy_or("model.kv_lora_rank", "kv-lora-rank", 32);
   m.copy_or("model.rope_head_dim", "qk-pos-emb-head-dim", 64);
   m.copy_or("model.v_head_dim", "v-head-dim", 128);
-  m.copy("model.q_lora_rank", "q-lora-rank");
+  m.copy_if_any("model.q_lora_rank", "q-lora-rank");
   if (!m.flags.has("qk-layernorm")) {
     m.unmodelled(
         "latent attention without --qk-layernorm, as the latent vectors are always normalised");
@@ -110,11 +113,12 @@ void map_attention(Mapping& m) {
       if (flags.has("qk-layernorm")) m.set("model.qk_norm", true, "qk-layernorm");
     });
   });
-  m.copy("model.sliding_window", "sliding-window");
+  m.copy_if_any("model.sliding_window", "sliding-window");
   m.derive({"model.sliding_window"}, [&] {
     const std::vector<std::string> sides = split(flags.text("window-size", "-1,0"), "(), ");
-    const shell::Number before =
-        sides.size() == 2 && sides[1] == "0" ? shell::to_number(sides[0]) : std::nullopt;
+    // Under a causal mask, no limit on the later tokens is the same as none of them.
+    const bool is_causal = sides.size() == 2 && (sides[1] == "0" || sides[1] == "-1");
+    const shell::Number before = is_causal ? shell::to_number(sides[0]) : std::nullopt;
     if (!before)
       throw flags.error("window-size", "but only a causal window, such as 4095,0, is modelled.");
     // Megatron counts the tokens before the query.
@@ -126,7 +130,7 @@ void map_expert_layers(Mapping& m) {
   Flags& flags = m.flags;
   const std::string flag = "moe-layer-freq";
   const std::string text = flags.text(flag, "1");
-  const std::int64_t dense = flags.count_or("first-k-dense-replace", 0, 0);
+  const std::int64_t dense = flags.count_if_any("first-k-dense-replace");
   // MindSpeed writes -1 for every layer.
   const shell::Number period = shell::to_number(text == "-1" ? "1" : text);
   if (period == 1 && dense == 0) return;
@@ -186,7 +190,7 @@ void map_expert_layout(Mapping& m) {
 
 void map_experts(Mapping& m) {
   Flags& flags = m.flags;
-  const std::int64_t experts = flags.count_or("num-experts", 0, 0);
+  const std::int64_t experts = flags.count_if_any("num-experts");
   // Megatron-DeepSpeed's dense models have one expert.
   if (experts == 0 || (experts == 1 && flags.has("deepspeed"))) return;
   if (flags.has("deepspeed"))
@@ -196,8 +200,8 @@ void map_experts(Mapping& m) {
   m.copy("model.expert_ffn_hidden", "moe-ffn-hidden-size");
   m.derive({"model.shared_expert_ffn_hidden"}, [&] {
     const std::string flag = "moe-shared-expert-intermediate-size";
-    std::int64_t width = flags.count_or(flag, 0, 0);
-    if (const std::int64_t shared = flags.count_or("n-shared-experts", 0, 0); shared > 0) {
+    std::int64_t width = flags.count_if_any(flag);
+    if (const std::int64_t shared = flags.count_if_any("n-shared-experts"); shared > 0) {
       width = checked_multiply(shared, flags.count_or("moe-ffn-hidden-size", ffn_hidden(flags)));
     }
     if (width > 0) m.set("model.shared_expert_ffn_hidden", width, flag);
@@ -218,7 +222,7 @@ void map_model(Mapping& m) {
   map_style(m);
   map_attention(m);
   m.derive({"model.mtp_layers"}, [&] {
-    const std::int64_t layers = m.flags.count_or("mtp-num-layers", 0, 0);
+    const std::int64_t layers = m.flags.count_if_any("mtp-num-layers");
     if (layers > 0) m.set("model.mtp_layers", layers, "mtp-num-layers");
   });
   m.derive({"model.experts"}, [&] { map_experts(m); });

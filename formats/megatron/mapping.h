@@ -27,12 +27,18 @@ struct Mapping {
   void require(const std::string& key, const std::string& flag);
   /// A count that is left out if its flag is.
   void copy(const std::string& key, const std::string& flag);
+  /// Also left out if its flag is 0 or -1.
+  void copy_if_any(const std::string& key, const std::string& flag);
   void copy_or(const std::string& key, const std::string& flag, int fallback);
   void unmodelled(std::string what) { config.unmodelled.push_back(std::move(what)); }
 };
 
 void map_model(Mapping& m);
 void map_pipeline(Mapping& m);
+/// Call it last: it reads the keys of the others.
+void map_software(Mapping& m);
+
+std::int64_t zero_stage(Flags& flags);
 
 /// --num-layers, without MindSpeed's empty layers.
 std::int64_t real_layers(Flags& flags);

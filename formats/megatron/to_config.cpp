@@ -6,6 +6,7 @@
 
 #include "core/integers.h"
 #include "core/text.h"
+#include "formats/megatron/definition.h"
 #include "formats/megatron/launch.h"
 #include "formats/megatron/mapping.h"
 
@@ -33,6 +34,18 @@ void map_batch(Mapping& m) {
   });
 }
 
+/// Megatron-FSDP heeds only its own flag. Empty without it.
+std::string fsdp_gradients(Flags& flags) {
+  const std::string type = flags.text("megatron-fsdp-main-grads-dtype", "auto");
+  if (!flags.has("use-megatron-fsdp")) return "";
+  // A log has PyTorch's names.
+  if (type == "bf16" || type == "torch.bfloat16") return "bf16";
+  if (type == "fp16" || type == "torch.float16") return "fp16";
+  if (type != "auto") return "fp32";
+  if (flags.has("fp16")) return "fp16";
+  return flags.has("bf16") ? "bf16" : "fp32";
+}
+
 void map_precision(Mapping& m) {
   Flags& flags = m.flags;
   m.derive({"training.precision"}, [&] {
@@ -54,7 +67,8 @@ void map_precision(Mapping& m) {
     std::string precision = "fp32";
     if (flags.has("fp16") && !wide) precision = "fp16";
     if (flags.has("bf16") && (narrow || narrow_sums)) precision = "bf16";
-    m.set("training.grad_precision", precision);
+    const std::string sharded = fsdp_gradients(flags);
+    m.set("training.grad_precision", sharded.empty() ? precision : sharded);
   });
 }
 
@@ -89,11 +103,9 @@ void map_memory_savers(Mapping& m) {
     const bool optimizer = flags.has("optimizer-cpu-offload") || flags.has("swap-optimizer");
     if (optimizer) flags.has("use-precision-aware-optimizer");  // The offload needs it.
     if (flags.has("optimizer-cpu-offload")) {
-      m.unmodelled(
-          "--optimizer-cpu-offload's update on the CPU: the state is brought to the device "
-          "instead");
+      m.unmodelled(std::string(update_on_the_cpu));
     }
-    const std::int64_t layers = flags.count_or("cpu-offloading-num-layers", 0, 0);
+    const std::int64_t layers = flags.count_if_any("cpu-offloading-num-layers");
     // Megatron keeps at least the last layer's activations on the device.
     const bool activations = layers > 0 && layers + 1 >= real_layers(flags);
     if (layers > 0 && !activations) {
@@ -122,23 +134,6 @@ void map_context_parallelism(Mapping& m) {
   m.set("parallel.sp_style", styles.at(style), flag);
 }
 
-std::int64_t zero_stage(Flags& flags) {
-  if (flags.has("deepspeed")) {
-    if (flags.text("zero-stage", "") == "1.0") return 1;  // Its default, as a log prints it.
-    if (flags.has("zero-stage")) return flags.count_or("zero-stage", 0, 0);
-    throw Undetermined("--deepspeed takes it from DeepSpeed's own config");
-  }
-  const bool distributed = flags.has("use-distributed-optimizer");
-  const std::string strategy = flags.text("data-parallel-sharding-strategy", "optim_grads_params");
-  if (flags.has("use-torch-fsdp2")) return 3;
-  if (!flags.has("use-megatron-fsdp")) return distributed ? 1 : 0;
-  const std::vector<std::string> stages{"no_shard", "optim", "optim_grads", "optim_grads_params"};
-  const auto stage = std::ranges::find(stages, strategy);
-  if (stage != stages.end()) return stage - stages.begin();
-  throw flags.error("data-parallel-sharding-strategy",
-                    "which is unknown. Use " + one_of(stages) + ".");
-}
-
 void map_layout(Mapping& m) {
   Flags& flags = m.flags;
   m.copy("parallel.tp", "tensor-model-parallel-size");
@@ -161,55 +156,24 @@ void map_layout(Mapping& m) {
   });
 }
 
-/// Flags that Megatron Core dropped, and that every log before it lists.
-bool is_before_core(Flags& flags) {
-  bool old = false;
-  for (const char* name : {"ddp-impl", "data-impl", "checkpoint-activations",
-                           "activations-checkpoint-method", "use-legacy-models"}) {
-    old = flags.has(name) || old;
-  }
-  return !flags.has("use-mcore-models") && old;
-}
-
-void map_software(Mapping& m) {
-  Flags& flags = m.flags;
-  m.derive({"software.base"}, [&] {
-    const std::string profile = is_before_core(flags) ? "megatron-2022" : "megatron";
-    m.set("software.base", flags.has("deepspeed") ? "megatron-deepspeed" : profile);
-  });
-  m.derive({"software.attention"}, [&] {
-    const std::string backend = flags.text("attention-backend", "auto");
-    const bool engine = flags.text("transformer-impl", "") != "local" && !is_before_core(flags) &&
-                        !flags.has("deepspeed");
-    const bool fused = !backend.ends_with("unfused") && !backend.ends_with("local");
-    m.set("software.attention",
-          fused && (flags.has("use-flash-attn") || engine) ? "flash" : "unfused");
-  });
-  m.derive({"software.dp_overlap"}, [&] {
-    const bool reductions = flags.has("overlap-grad-reduce");
-    const bool gathers = flags.has("overlap-param-gather");
-    if (flags.has("deepspeed")) return;
-    const std::int64_t zero = zero_stage(flags);
-    m.set("software.dp_overlap", reductions || zero >= 2);
-    if (reductions && !gathers && zero == 1) {
-      m.unmodelled(
-          "--overlap-grad-reduce without --overlap-param-gather, as both overlap or neither");
-    }
-  });
-  m.derive({"software.tp_overlap"}, [&] {
-    m.set("software.tp_overlap", flags.has("tp-comm-overlap") || flags.has("use-ascend-mc2") ||
-                                     flags.has("use-ascend-coc"));
-  });
-  m.derive({"software.pp_overlap"}, [&] {
-    const bool blocks = flags.has("no-overlap-p2p-communication");
-    const bool asked = flags.has("overlap-p2p-communication") || flags.has("overlap-p2p-comm");
-    if (m.config.find("parallel.schedule") == nullptr) return;  // Plain 1F1B never overlaps.
-    m.set("software.pp_overlap", !blocks && (asked || !is_before_core(flags)));
-  });
-  m.copy_or("software.vocab_multiple", "make-vocab-size-divisible-by", 128);
-}
-
 }  // namespace
+
+std::int64_t zero_stage(Flags& flags) {
+  if (flags.has("deepspeed")) {
+    if (flags.text("zero-stage", "") == "1.0") return 1;  // Its default, as a log prints it.
+    if (flags.has("zero-stage")) return flags.count_or("zero-stage", 0, 0);
+    throw Undetermined("--deepspeed takes it from DeepSpeed's own config");
+  }
+  const bool distributed = flags.has("use-distributed-optimizer");
+  const std::string strategy = flags.text("data-parallel-sharding-strategy", "optim_grads_params");
+  if (flags.has("use-torch-fsdp2")) return 3;
+  if (!flags.has("use-megatron-fsdp")) return distributed ? 1 : 0;
+  const std::vector<std::string> stages{"no_shard", "optim", "optim_grads", "optim_grads_params"};
+  const auto stage = std::ranges::find(stages, strategy);
+  if (stage != stages.end()) return stage - stages.begin();
+  throw flags.error("data-parallel-sharding-strategy",
+                    "which is unknown. Use " + one_of(stages) + ".");
+}
 
 void Mapping::derive(const std::vector<std::string>& keys, const std::function<void()>& rule) {
   try {
@@ -231,6 +195,12 @@ void Mapping::copy(const std::string& key, const std::string& flag) {
   if (flags.all().contains(flag)) require(key, flag);
 }
 
+void Mapping::copy_if_any(const std::string& key, const std::string& flag) {
+  derive({key}, [&] {
+    if (const std::int64_t count = flags.count_if_any(flag); count > 0) set(key, count, flag);
+  });
+}
+
 void Mapping::copy_or(const std::string& key, const std::string& flag, int fallback) {
   derive({key}, [&] { set(key, flags.count_or(flag, fallback), flag); });
 }
@@ -241,6 +211,7 @@ Imported to_config(Launch launch) {
   Mapping mapping{launch.flags, launch.launcher, config};
   at_location(launch.flags.place(""), [&] {
     map_model(mapping);
+    map_definition(mapping);
     map_batch(mapping);
     map_precision(mapping);
     map_memory_savers(mapping);

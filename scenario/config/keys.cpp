@@ -75,7 +75,7 @@ std::vector<Key> declare_keys() {
     {"model.gelu", choice({"exact", "tanh"}), "", "Which GELU an MLP without a gate has."},
     {"model.hidden_dropout", {Kind::number, "0", "1"}, "", "With `dropout`: its rate outside attention."},
     {"model.attention_dropout", {Kind::number, "0", "1"}, "", "Its rate after the softmax. Only `dropout` says whether that takes time."},
-    {"model.rope.base", {Kind::number, "1", "1e15"}, "", "The base of the rotary frequencies: Hugging Face's `rope_theta`."},
+    {"model.rope.theta", {Kind::number, "1", "1e15"}, "", "The base of the rotary frequencies: Hugging Face's `rope_theta`."},
     {"model.rope.fraction", {Kind::number, "0", "1"}, "", "The share of a head that is rotated."},
     {"model.rope.interleaved", flag, "", "Neighbouring channels form the pairs, instead of a head's two halves."},
     {"model.rope.scaling", choice({"none", "linear", "llama3", "yarn", "dynamic", "longrope"}), "", "How the frequencies are stretched for longer sequences."},

@@ -157,14 +157,21 @@ TEST(Emit, ImportingTheCommandGivesTheSameResult) {
        {8},
        "--cp-comm-type a2a"},
       {"parallel.zero=3 training.grad_precision=bf16", {8}, "optim_grads_params"},
+      {"software.fusion=false software.loss=unfused", {8}, "--no-rope-fusion"},
+      {"software.flash_version=2", {8}, "--flash-attention-version 2"},
+      {"training.precision=fp32", {8}, "--attention-backend unfused"},
+      {"simulation.network=flow", {8}, "# stepcast: simulation.network=flow\n"},
+      {"training.tokens=1B", {8}, "# stepcast: training.tokens=1000000000\n"},
       {"software=ideal parallel.tp=2", {8}, "# stepcast: software.base=ideal\n"},
       {"software.launch_cost=40us", {8}, "# stepcast: software.launch_cost=40us\n"},
-      {"software=megatron-2022 parallel.tp=2 " + interleaved, {2, 2, 2, 2}, "unfused"},
+      {"software=megatron-2022 parallel.tp=2 parallel.pp=4 parallel.virtual_stages=2",
+       std::vector(8, 1), "unfused"},
       {"parallel.zero_group=4 training.offload=optimizer",
        {8},
        "--num-distributed-optimizer-instances 4"},
       {interleaved, {2, 2, 2, 2}, "--num-virtual-stages-per-pipeline-rank 2"},
-      {interleaved + "software.pp_overlap=false", {2, 2, 2, 2}, "--no-overlap-p2p-communication"},
+      {interleaved + "parallel.pp=4 software.pp_overlap=false", std::vector(8, 1),
+       "--no-overlap-p2p-communication"},
       {"training.recompute=full training.recompute_layers=3 training.precision=fp8", {8}, "block"},
       {"model.sliding_window=64 model.qk_norm=true model.qkv_bias=true parallel.tp=2 "
        "software.tp_overlap=true",
@@ -187,7 +194,10 @@ TEST(Emit, ImportingTheCommandGivesTheSameResult) {
     std::vector<std::string> warnings;
     const std::string command = emit(job, warnings);
     EXPECT_THAT(command, HasSubstr(job.expected));
-    EXPECT_EQ(warnings.empty(), !command.starts_with('#'));
+    const bool launches_alike = !command.starts_with('#') ||
+                                job.overrides.starts_with("simulation") ||
+                                job.overrides.starts_with("training.tokens");
+    EXPECT_EQ(warnings.empty(), launches_alike);
     write("launch.sh", command);
     const Exit imported = stepcast("import launch.sh --set cluster=dgx-h100 --set name=job");
     // Megatron's offload updates on the CPU, which import has to remark on.

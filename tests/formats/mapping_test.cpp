@@ -75,7 +75,20 @@ TEST(MegatronFlags, MapToKeys) {
       {"--num-experts 8 --moe-layer-freq ([0]*2+[1,0]*5)",
        "model.top_k=2; model.dense_layers=2; model.expert_layer_period=2"},
       {"--use-megatron-fsdp", "parallel.zero=3"},
+      {"", "software.attention=unfused; software.loss=unfused; model.gelu=tanh"},
+      {"--bf16 --cross-entropy-loss-fusion", "software.attention=flash; software.loss=fused-fp32"},
+      {"--cross-entropy-loss-fusion --cross-entropy-fusion-impl te", "software.loss=fused"},
+      {"--bf16 --use-megatron-fsdp", "training.grad_precision=bf16"},
+      {"--bf16 --use-megatron-fsdp --megatron-fsdp-main-grads-dtype fp32",
+       "training.grad_precision=fp32"},
+      {"--position-embedding-type rope --rotary-base 500000 --norm-epsilon 1e-6 --use-rope-scaling",
+       "model.rope.theta=500000; model.norm_epsilon=1e-06; model.rope.scaling=llama3"},
+      // What costs nothing doesn't hold up the prediction.
+      {"--norm-epsilon $EPSILON", "model.norm_epsilon=absent"},
+      {"--tensor-model-parallel-size 4 --tensor-parallel-num-weight-shards 4", "parallel.tp=4"},
       // MindSpeed.
+      {"--num-experts 8 --moe-layer-freq -1 --first-k-dense-replace -1 --n-shared-experts -1",
+       "model.experts=8; model.dense_layers=absent; model.shared_expert_ffn_hidden=absent"},
       {pp + "3 --noop-layers 0,11", "model.layers=10; parallel.stage_split=3, 4, 3"},
       {pp + "2 --schedules-method dualpipev", "parallel.schedule=dualpipe-v"},
       {"--context-parallel-size 2 --context-parallel-algo ulysses_cp_algo",
@@ -113,6 +126,25 @@ TEST(MegatronFlags, WhatIsLeftOutIsNamed) {
   EXPECT_EQ(config.find("model.family")->text, "gpt");
 }
 
+TEST(MegatronFlags, ACostlyFlagIsNamedEvenIfItLooksLikeAHarmlessOne) {
+  for (const std::string flag :
+       {"--dataloader-inter-document-masking", "--moe-router-padding-for-fp8",
+        "--log-max-attention-logit", "--train-sync-interval 1"})
+    EXPECT_THAT(imported(size_flags + flag).unmodelled, ElementsAre(flag));
+}
+
+TEST(MegatronLog, ValuesThatMegatronFillsInRefuseNothing) {
+  const std::string log =
+      "  expert_tensor_parallel_num_weight_shards ... 2\n"
+      "  expert_tensor_parallel_size ................ 2\n"
+      "  hidden_size ................................ 64\n"
+      "  layernorm_epsilon .......................... 1e-06\n"
+      "  tensor_model_parallel_size ................. 4\n"
+      "  tensor_parallel_num_weight_shards .......... ";
+  expect_keys(log + "4\n--- end of arguments ---", "parallel.tp=4; model.norm_epsilon=1e-06");
+  EXPECT_THAT(import_refusal(log + "8\n--- end of arguments ---"), HasSubstr("file:6: "));
+}
+
 TEST(MegatronFlags, LaunchesThatDifferLeaveTheDifferenceOpen) {
   const std::string job = "python pretrain_gpt.py " + size_flags;
   expect_keys("if [ -f x ]; then " + job + "--bf16; else " + job + "--fp16; fi",
@@ -124,7 +156,8 @@ TEST(MegatronFlags, OtherArchitecturesAreRefusedByName) {
             "file:2: --mm-model is 'model.json', but a multimodal model is not modelled.");
   for (const std::string flags :
        {"--position-embedding-type alibi", "--squared-relu", "--hybrid-layer-pattern M-M",
-        "--tp-2d", "--cp-comm-type a2a+p2p --context-parallel-size 4",
+        "--tp-2d", "--tensor-parallel-num-weight-shards 2",
+        "--cp-comm-type a2a+p2p --context-parallel-size 4",
         "--moe-layer-freq [1]*6+[0]*6 --num-experts 4",
         "--moe-layer-freq [1]*99999*99999 --num-experts 4", "--hidden-size big",
         "--window-size 8,8",
@@ -184,6 +217,47 @@ TEST(HuggingFace, EachTypeBringsItsOwnParts) {
       "model.family=gpt; model.max_positions=16; model.tied_embeddings=true; model.dropout=true");
 }
 
+// The expected values are those of transformers' config classes.
+TEST(HuggingFace, AnAbsentFieldHasTheDefaultOfItsClass) {
+  const auto only = [](const std::string& type) { return R"({"model_type": ")" + type + "\"}"; };
+  expect_keys(only("deepseek_v3"),
+              "model.experts=256; model.q_lora_rank=1536; model.shared_expert_ffn_hidden=2048;"
+              "model.dense_layers=3; model.layers=61; model.mtp_layers=1; model.router.scale=2.5;"
+              "model.router.score=sigmoid; model.router.groups=8; model.router.bias=true");
+  expect_keys(only("llama"),
+              "model.ffn_hidden=11008; model.kv_heads=absent; model.norm_epsilon=1e-06");
+  expect_keys(only("mistral"), "model.kv_heads=8; model.sliding_window=4096");
+  expect_keys(only("mixtral"),
+              "model.experts=8; model.rope.theta=1000000; model.norm_epsilon=1e-05");
+  expect_keys(only("qwen3_moe"),
+              "model.experts=128; model.kv_heads=4; model.router.normalize=false");
+  expect_keys(only("gpt2"), "model.hidden=768; model.max_positions=1024");
+}
+
+TEST(HuggingFace, AWindowBesideExpertsCoversEveryLayer) {
+  expect_keys(hugging_face("qwen3_moe", R"(, "use_sliding_window": true, "sliding_window": 32,
+                "max_window_layers": 4)"),
+              "model.sliding_window=32");
+}
+
+TEST(HuggingFace, RopeIsReadAsEitherVersionWritesIt) {
+  const std::string keys =
+      "model.rope.theta=1000000; model.rope.scaling=yarn; model.rope.factor=4;"
+      "model.rope.original_positions=32768";
+  expect_keys(hugging_face("qwen2", R"(, "rope_theta": 1e6, "rope_scaling": {"type": "yarn",
+                "factor": 4.0, "original_max_position_embeddings": 32768})"),
+              keys);
+  expect_keys(hugging_face("qwen2", R"(, "rope_parameters": {"rope_theta": 1e6,
+                "rope_type": "yarn", "factor": 4.0})"),
+              keys);
+}
+
+TEST(HuggingFace, ReadsTheNumbersThatOnlyPythonWrites) {
+  expect_keys(hugging_face("mistral", R"(, "limit": [0.0, Infinity, -Infinity, NaN],
+                "note": "\" NaN", "sliding_window": Infinity)"),
+              "model.hidden=64; model.sliding_window=absent");
+}
+
 TEST(HuggingFace, RefusesByNameAndLine) {
   EXPECT_THAT(import_refusal(hugging_face("gemma2")),
               HasSubstr("file:1: model_type is \"gemma2\", which is not modelled"));
@@ -193,7 +267,10 @@ TEST(HuggingFace, RefusesByNameAndLine) {
               HasSubstr("whole number"));
   EXPECT_THAT(import_refusal(hugging_face("llama", ",")),
               HasSubstr("file:2: this is not valid JSON"));
-  EXPECT_THAT(import_refusal(hugging_face("mixtral")), HasSubstr("num_local_experts is missing"));
+  EXPECT_THAT(import_refusal(hugging_face("deepseek_v2")),
+              HasSubstr("num_experts_per_tok is missing"));
+  EXPECT_THAT(import_refusal(hugging_face("llama", R"(, "head_dim": NaN)")),
+              HasSubstr("file:2: head_dim is \"NaN\""));
   EXPECT_THAT(import_refusal(
                   hugging_face("qwen2", R"(, "use_sliding_window": true, "max_window_layers": 2)")),
               HasSubstr("only some layers"));
