@@ -4,6 +4,7 @@
 
 #include <ostream>
 
+#include "results/caveats.h"
 #include "results/display.h"
 #include "scenario/analysis/training_run.h"
 
@@ -115,6 +116,11 @@ Record run_record(const Scenario& scenario, const Prediction& prediction) {
                   {"cluster", settings.text("cluster.name")},
                   {"software", settings.text("software.name")}});
   append(record, degree_fields(layout));
+  if (const int unused = unused_devices(settings); unused > 0) {
+    const int used = layout.mesh().ranks();
+    std::ranges::find(record, "devices", &Field::name)->value = std::int64_t{used + unused};
+    record.push_back({"devices_used", used});
+  }
   append(record, {{"ep", layout.ep},
                   {"micro_batch", job.training.micro_batch},
                   {"virtual_stages", layout.virtual_stages},
@@ -142,11 +148,13 @@ Record run_record(const Scenario& scenario, const Prediction& prediction) {
                   {"peak_memory_low_gib", memory.low},
                   {"peak_memory_high_gib", memory.high},
                   {"results_version", results_version}});
-  if (const std::optional<Inventory> parts = count_parts(scenario.interconnect.fabric))
+  if (const std::optional<Inventory> parts = cluster_parts(scenario))
     append(record, {{"switches", parts->switches}, {"cables", parts->cables}});
   append(record, straggler_fields(prediction));
   if (const auto run = plan_training_run(scenario, prediction.mean_step_seconds()))
     append(record, training_run_fields(*run));
+  append(record,
+         {{"warnings", prediction.warnings}, {"caveats", caveats_of(scenario, prediction)}});
   return record;
 }
 

@@ -8,17 +8,13 @@
 #include <ostream>
 
 #include "core/quantity.h"
+#include "results/caveats.h"
 #include "results/display.h"
 #include "scenario/analysis/training_run.h"
 #include "scenario/config/presets.h"
 
 namespace stepcast {
 namespace {
-
-const std::string& device_name(const Settings& settings) {
-  return settings.text(settings.has("cluster.stage_devices") ? "cluster.stage_devices"
-                                                             : "cluster.device.name");
-}
 
 std::string degrees(const Layout& layout, bool has_sp_style = true) {
   std::string text = fmt::format("dp {} x tp {} x pp {}", layout.dp, layout.tp, layout.pp);
@@ -43,7 +39,7 @@ void write_heading(std::ostream& out, const Scenario& scenario, const Prediction
                      settings.text("model.name"),
                      parameters >= 1e9 ? fmt::format("{:.1f}B", parameters / 1e9)
                                        : fmt::format("{:.1f}M", parameters / 1e6),
-                     with_commas(settings.count("cluster.devices")), device_name(settings),
+                     with_commas(settings.count("cluster.devices")), device_label(settings),
                      settings.text("cluster.name"), settings.text("software.name"))
       << describe_layout(job) << '\n'
       << fmt::format("batch {} x {} tokens in {}: {} of {} on each dp rank\n",
@@ -80,6 +76,12 @@ void write_stages(std::ostream& out, const Scenario& scenario, const Prediction&
         unit.number(memory.live.use[MemoryKind::activations]), unit.number(memory.total),
         memory.total > scenario.device_of(stage).memory ? "  too much" : "");
   }
+  if (const Layout& layout = scenario.job.layout; layout.pp > 1) {
+    out << (layout.chunk_layers.empty()
+                ? fmt::format("The layers are split by the rule `{}`.\n",
+                              name_of(layout.split_rule))
+                : "The layers are split as parallel.stage_split lists them.\n");
+  }
 }
 
 void write_stragglers(std::ostream& out, const Prediction& prediction) {
@@ -110,7 +112,12 @@ void write_training_run(std::ostream& out, const Settings& settings, const Train
                      rounded(run.device_hours));
   if (run.energy_mwh) out << fmt::format(", uses {} MWh", rounded(*run.energy_mwh));
   if (run.cost) out << ", at a cost of " << rounded(*run.cost);
-  out << fmt::format(".\nGoodput is {:.1f}%, with {} failures and a checkpoint every {}.\n",
+  out << ".\n";
+  if (const int spare = unused_devices(settings) + run.idle_devices; spare > 0 && run.cost) {
+    out << fmt::format("That cost pays for {} that the job doesn't use.\n",
+                       counted(spare, "device", "devices"));
+  }
+  out << fmt::format("Goodput is {:.1f}%, with {} failures and a checkpoint every {}.\n",
                      100 * run.goodput, rounded(run.expected_failures),
                      rounded_period(run.checkpoint_interval_seconds));
 }
@@ -120,39 +127,14 @@ void write_trust(std::ostream& out, const Scenario& scenario, const Prediction& 
   if (trust.evidence == Evidence::ideal) return;
   const Range time = Range::around(prediction.step_seconds, trust.time_error);
   const Range memory = Range::around(in_gib(prediction.overall.memory.total), trust.memory_error);
-  out << fmt::format("\nExpect {} to {}, and {:.1f} to {:.1f} GiB{}.\n",
+  out << fmt::format("\nExpect {} to {}, and {:.1f} to {:.1f} GiB.\n",
                      pretty(from_seconds(time.low)), pretty(from_seconds(time.high)), memory.low,
-                     memory.high,
-                     memory.holds(in_gib(scenario.device_of(prediction.fullest_stage).memory))
-                         ? ": whether it fits is a close call"
-                         : "");
-  const std::string& software = scenario.settings.text("software.name");
-  const std::string& device = device_name(scenario.settings);
+                     memory.high);
   if (trust.evidence == Evidence::runs) {
-    out << fmt::format("The range comes from measured runs of {} on {}.\n", software, device);
-  } else if (trust.evidence == Evidence::device) {
-    out << fmt::format("{} has been measured, but not in runs of {}, so the range is wide.\n",
-                       device, software);
-  } else {
-    out << fmt::format(
-        "NO MEASUREMENTS of {} at these rates stand behind this. Its kernels are taken to be as\n"
-        "efficient as NVIDIA's, and the real error may be larger. See `stepcast calibrate "
-        "--help`.\n",
-        device);
+    out << fmt::format("The range comes from measured runs of {} on {}.\n",
+                       scenario.settings.text("software.name"), device_label(scenario.settings));
   }
-  if (prediction.overall.times.launch_gap >= prediction.step_seconds / 20) {
-    out << "The host holds this step back, and hosts differ: a faster CPU or CUDA graphs would\n"
-           "beat this range. See software.launch_cost.\n";
-  }
-  if (scenario.interconnect.fabric.switches || !scenario.interconnect.faults.empty())
-    out << "No measured run tests congestion in a fabric, or degraded hardware: allow for more.\n";
-  if (scenario.job.layout.plan)
-    out << "No measured run follows a plan, and a framework may lack some of its strategies.\n";
-  if (scenario.job.model.sheets)
-    out << "No measured run is of a model from sheets, which costs only what its rows say.\n";
-  if (scenario.job.model.experts.count > 0)
-    out << "Runs with experts differ widely between software releases, and often fall outside "
-           "it.\n";
+  for (const std::string& caveat : caveats_of(scenario, prediction)) out << caveat << '\n';
 }
 
 }  // namespace
@@ -217,6 +199,16 @@ void write_run_summary(std::ostream& out, const Scenario& scenario, const Predic
   write_stragglers(out, prediction);
   if (run) write_training_run(out, scenario.settings, *run);
   write_trust(out, scenario, prediction);
+}
+
+void write_faster_split(std::ostream& out, const Scenario& scenario, const Prediction& prediction,
+                        const Prediction& faster) {
+  out << fmt::format(
+      "\nWith the layers split as [{}], the step takes {}, which is {:.0f}% less:\n"
+      "  --set parallel.stage_split=balanced{}\n",
+      fmt::join(faster.step.chunk_layers, ", "), pretty(faster.outcome.step_time),
+      100 * (1 - faster.step_seconds / prediction.step_seconds),
+      scenario.job.framework.balance == Balance::time ? "" : " --set software.balance=time");
 }
 
 void write_remedies(std::ostream& out, const Scenario& scenario, const Prediction& prediction,

@@ -13,6 +13,9 @@ namespace stepcast {
 std::string describe_layout(const Job& job);
 
 void write_run_summary(std::ostream& out, const Scenario& scenario, const Prediction& prediction);
+/// `faster` is the step under a balanced split.
+void write_faster_split(std::ostream& out, const Scenario& scenario, const Prediction& prediction,
+                        const Prediction& faster);
 /// For a job that doesn't fit.
 void write_remedies(std::ostream& out, const Scenario& scenario, const Prediction& prediction,
                     const std::vector<Remedy>& remedies);

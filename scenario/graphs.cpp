@@ -25,11 +25,8 @@ TrainingStep lowered_step(const Scenario& scenario) {
   const Mesh mesh = scenario.job.layout.mesh();
   const Topology topology(scenario.interconnect.fabric);
   CollectiveLibrary library(topology, scenario.interconnect.collectives);
-  std::vector<TaskCost> by_stage;
-  by_stage.reserve(scenario.uneven.stage_devices.size());
-  for (const Device& device : scenario.uneven.stage_devices)
-    by_stage.push_back(task_cost(device, mesh, library));
-  return build_training_step(scenario.job, task_cost(scenario.device, mesh, library), by_stage);
+  TrainingStep step = build_training_step(scenario.job, planning_costs(scenario, mesh, library));
+  return step.rival_splits.empty() ? std::move(step) : simulate(scenario).step;
 }
 
 Graph sheet_graph(const std::filesystem::path& path, const std::vector<std::string>& overrides,

@@ -13,6 +13,7 @@
 #include "scenario/config/read_plan.h"
 #include "scenario/config/read_sheets.h"
 #include "scenario/config/schema.h"
+#include "scenario/exchange/launch_rules.h"
 
 namespace stepcast {
 namespace {
@@ -122,6 +123,8 @@ void warn_about_layout(Scenario& scenario) {
         "unfused attention needs whole rows of scores, so sp_style ring collects all keys and "
         "values first, as allgather does.");
   }
+  if (std::string warning = launch_warning(scenario.job, scenario.settings); !warning.empty())
+    scenario.warnings.push_back(std::move(warning));
 }
 
 }  // namespace
@@ -146,9 +149,10 @@ MemoryOverheads read_memory_overheads(const Settings& settings) {
 
 Scenario read_scenario(Settings settings) {
   if (!settings.has("parallel.plan")) return read_scenario(std::move(settings), nullptr);
-  const PlanFile file = adopt_plan_file(settings);
+  PlanFile file = adopt_plan_file(settings);
   Scenario scenario =
       read_scenario(std::move(settings), std::make_shared<const ShardingPlan>(file.plan));
+  upgrade_plan_file(file, scenario);
   check_plan_file(file, scenario);
   return scenario;
 }

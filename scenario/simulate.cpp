@@ -1,6 +1,7 @@
 #include "scenario/simulate.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "collectives/routing.h"
 #include "scenario/lowering_cache.h"
@@ -64,6 +65,12 @@ void rate_unlike_stages(const Scenario& scenario, Prediction& prediction) {
   prediction.mfu *= peak(0) * length(prediction.stages) / peaks;
 }
 
+bool postpones_weight_gradients(const Schedule& schedule) {
+  return std::ranges::any_of(schedule.stages, [](const std::vector<Action>& order) {
+    return std::ranges::count(order, Action::Kind::weight_gradient, &Action::kind) > 0;
+  });
+}
+
 }  // namespace
 
 void sum_usage(const std::vector<BlockSizes>& sizes, const MemoryOverheads& overheads,
@@ -113,34 +120,48 @@ TaskCost task_cost(const Device& device, const Mesh& mesh, CollectiveLibrary& li
   };
 }
 
+PlanningCosts planning_costs(const Scenario& scenario, const Mesh& mesh,
+                             CollectiveLibrary& library) {
+  PlanningCosts costs{.task = task_cost(scenario.device, mesh, library),
+                      .launch = scenario.runtime.launch_cost};
+  for (const Device& device : scenario.uneven.stage_devices)
+    costs.by_stage.push_back(task_cost(device, mesh, library));
+  return costs;
+}
+
 Prediction simulate(const Scenario& scenario, const EngineOptions& options, LoweringCache* cache) {
-  const Job& job = scenario.job;
-  const Mesh mesh = job.layout.mesh();
+  const Mesh mesh = scenario.job.layout.mesh();
   const Topology topology(scenario.interconnect.fabric);
   CollectiveLibrary library(topology, scenario.interconnect.collectives);
+  const PlanningCosts costs = planning_costs(scenario, mesh, library);
+  const LoweringCache::Entry lowered =
+      cache != nullptr ? cache->of(scenario.job) : LoweringCache().of(scenario.job);
 
-  std::vector<TaskCost> stage_costs;
-  stage_costs.reserve(scenario.uneven.stage_devices.size());
-  for (const Device& device : scenario.uneven.stage_devices)
-    stage_costs.push_back(task_cost(device, mesh, library));
-  const auto [lowering, totals] = cache != nullptr ? cache->of(job) : LoweringCache().of(job);
-  Prediction prediction{.step = build_training_step(job, task_cost(scenario.device, mesh, library),
-                                                    stage_costs, lowering),
-                        .totals = totals};
-  prediction.outcome = run_program(prediction.step.program, scenario.device, scenario.runtime,
-                                   library, options, scenario.uneven);
-  sum_usage(block_sizes(job, prediction.step), scenario.memory_overheads, prediction);
-  prediction.warnings = scenario.warnings;
-  if (is_zero_bubble(job.layout.schedule) &&
-      prediction.step.schedule.stages[0].back().kind == Action::Kind::backward) {
-    prediction.warnings.emplace_back(
-        "the schedule's memory budget leaves no room to postpone weight gradients, so it runs in "
-        "1F1B's order.");
+  const auto predict = [&](const Job& job) {
+    Prediction prediction{.step = build_training_step(job, costs, lowered.lowering),
+                          .totals = lowered.totals};
+    prediction.outcome = run_program(prediction.step.program, scenario.device, scenario.runtime,
+                                     library, options, scenario.uneven);
+    sum_usage(block_sizes(job, prediction.step), scenario.memory_overheads, prediction);
+    rate_step(scenario.device, job.training.precision, job.step_tokens(), prediction);
+    if (!costs.by_stage.empty()) rate_unlike_stages(scenario, prediction);
+    return prediction;
+  };
+  Prediction best = predict(scenario.job);
+  for (std::vector<int>& split : std::exchange(best.step.rival_splits, {})) {
+    Job job = scenario.job;
+    job.layout.chunk_layers = std::move(split);
+    if (Prediction rival = predict(job); rival.improves_on(best)) best = std::move(rival);
   }
 
-  rate_step(scenario.device, job.training.precision, job.step_tokens(), prediction);
-  if (!stage_costs.empty()) rate_unlike_stages(scenario, prediction);
-  return prediction;
+  best.warnings = scenario.warnings;
+  if (is_zero_bubble(scenario.job.layout.schedule) && mesh.size(mesh.axis("pp")) > 1 &&
+      !postpones_weight_gradients(best.step.schedule)) {
+    best.warnings.emplace_back(
+        "within the schedule's memory budget, postponing weight gradients gains nothing here, so "
+        "every backward pass runs whole, as in 1F1B.");
+  }
+  return best;
 }
 
 }  // namespace stepcast

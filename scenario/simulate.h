@@ -56,6 +56,10 @@ struct Prediction {
   std::optional<double> healthy_step_seconds;
   std::vector<double> jittered_seconds;
 
+  /// It is faster, and gives up no fit for that.
+  [[nodiscard]] bool improves_on(const Prediction& other) const {
+    return step_seconds < other.step_seconds && (fits || !other.fits);
+  }
   /// What a long run averages.
   [[nodiscard]] double mean_step_seconds() const {
     return jittered_seconds.empty() ? step_seconds : mean(jittered_seconds);
@@ -67,8 +71,10 @@ class LoweringCache;
 Prediction simulate(const Scenario& scenario, const EngineOptions& options = {},
                     LoweringCache* cache = nullptr);
 
-/// What that plans stages and schedules with. It refers to its arguments.
+/// What that plans stages and schedules with. These refer to their arguments.
 TaskCost task_cost(const Device& device, const Mesh& mesh, CollectiveLibrary& library);
+PlanningCosts planning_costs(const Scenario& scenario, const Mesh& mesh,
+                             CollectiveLibrary& library);
 
 /// Fills in the usage of its stages, classes and whole from its outcome. `sizes` is by stage.
 void sum_usage(const std::vector<BlockSizes>& sizes, const MemoryOverheads& overheads,

@@ -112,6 +112,7 @@ void add_jitter(const Scenario& scenario, double spread, Prediction& prediction)
   std::mt19937_64 random(scenario.seed);
   boost::random::normal_distribution<double> normal(0, spread);
   Scenario jittered = scenario;
+  jittered.job.layout.chunk_layers = prediction.step.chunk_layers;
   for (int step = scenario.settings.count("simulation.jitter_steps"); step > 0; --step) {
     jittered.uneven.slowness = scenario.uneven.slowness;
     jittered.uneven.slowness.resize(ranks, 1);

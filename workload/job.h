@@ -200,6 +200,11 @@ enum class Balance : std::uint8_t { time, weights };
 template <>
 inline constexpr auto enum_names<Balance> = std::array{"time", "weights"};
 
+/// Which modules' gradients are reduced, and weights gathered, by one collective.
+enum class Bucketing : std::uint8_t { by_layer, by_size };
+template <>
+inline constexpr auto enum_names<Bucketing> = std::array{"by-layer", "by-size"};
+
 /// The part of a software profile that shapes the program.
 struct Framework {
   AttentionKernel attention = AttentionKernel::flash;
@@ -207,7 +212,7 @@ struct Framework {
   bool fusion = true;
   /// Gradient reductions and weight gathers run beside compute.
   bool dp_overlap = false;
-  /// The optimizer keeps an fp32 copy of 16-bit gradients.
+  /// The optimizer step starts by making an fp32 copy of 16-bit gradients.
   bool fp32_gradient_copy = false;
   /// The vocabulary is padded to a multiple of this times tp.
   int vocab_multiple = 1;
@@ -222,6 +227,10 @@ struct Framework {
   LossKernel loss = LossKernel::fused_fp32;
   Accumulation accumulation = Accumulation::fused;
   Balance balance = Balance::time;
+  Bucketing bucketing = Bucketing::by_layer;
+  /// The parameters that fill a bucket, `by_size`.
+  std::int64_t bucket_size = 0;
+  bool clips_gradients = false;
 
   bool operator==(const Framework&) const = default;
 };

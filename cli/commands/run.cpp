@@ -5,6 +5,7 @@
 #include "results/network/links.h"
 #include "results/run_files.h"
 #include "results/summary.h"
+#include "scenario/analysis/faster_split.h"
 #include "scenario/exchange/megatron_flags.h"
 #include "scenario/stragglers.h"
 
@@ -54,6 +55,9 @@ int run(const Request& request) {
       request.has("explain") ? std::optional(explain(scenario, prediction)) : std::nullopt;
   if (format == Format::text) {
     write_run_summary(request.out, scenario, prediction);
+    request.out.flush();
+    if (const std::optional<Prediction> faster = find_faster_split(scenario, prediction))
+      write_faster_split(request.out, scenario, prediction, *faster);
     if (explanation) {
       write_explanation(request.out, prediction, *explanation);
       write_hottest_links(request.out, hottest_links(scenario, prediction));

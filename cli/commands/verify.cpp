@@ -1,7 +1,7 @@
 #include "cli/command.h"
 #include "results/checks/verification.h"
 #include "scenario/config/read_sheets.h"
-#include "scenario/scenario.h"
+#include "scenario/graphs.h"
 
 namespace stepcast::cli {
 namespace {
@@ -11,7 +11,11 @@ int verify_config(const Request& request) {
   const Settings given = request.settings();
   refuse_sheets(given, "`verify`");
   const Scenario scenario = read_scenario(given);
-  const Job small = shrunken(scenario.job);
+  // Lowering the whole job checks that its stages hold the model, and settles its split.
+  Job job = scenario.job;
+  job.layout.chunk_layers =
+      at_location({given.source()}, [&] { return lowered_step(scenario); }).chunk_layers;
+  const Job small = shrunken(job);
   const Verification verification = verify(small, scenario.seed);
   if (format == Format::text) {
     write_verify_summary(request.out, small, verification);

@@ -1,10 +1,11 @@
 # Data sheet: stas00/ml-engineering, compute/accelerator (CC BY-SA 4.0); ai-dynamo/aiconfigurator, a100_sxm.yaml.
 name: A100 SXM 80 GB
-memory: 80 GiB
+memory: 79.25 GiB  # the total capacity in PyTorch's out-of-memory messages
 memory_bandwidth: 2039 GB/s
 power: 400 W
 host_bandwidth: 32 GB/s  # PCIe 4 x16, nominal
 flops: {fp32: 19.5 TFLOP/s, fp16: 312 TFLOP/s, bf16: 312 TFLOP/s}
+compute_capability: 8.0
 multiprocessors: 108
 stream_efficiency: 0.83  # a triad at 1700 GB/s (Azure/AI-benchmarking-guide)
 

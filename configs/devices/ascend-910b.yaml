@@ -1,8 +1,10 @@
-# Low confidence: secondary sources, which disagree. Memory and the fp16 peak are from boardor.com's
+# Low confidence: secondary sources, which disagree. The fp16 peak is from boardor.com's
 # blog; bf16 is taken as equal, since FlagOpen/FlagPerf measures 304.3 TFLOP/s in it. The memory's
 # rate is the figure that public comparison tables commonly give; no data sheet confirms it.
 name: Ascend 910B
-memory: 64 GiB
+memory: 60.96 GiB  # the total capacity in PyTorch's out-of-memory messages
 memory_bandwidth: 1600 GB/s
+power: 350 W  # FlagOpen/FlagPerf, for an Atlas 800T A2 server
+host_bandwidth: 32 GB/s  # assumed: PCIe 4 x16
 flops: {fp16: 320 TFLOP/s, bf16: 320 TFLOP/s}
 # No timings: its efficiencies are the defaults.

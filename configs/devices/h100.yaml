@@ -1,10 +1,11 @@
 # Data sheet: stas00/ml-engineering, compute/accelerator (CC BY-SA 4.0); ai-dynamo/aiconfigurator, h100_sxm.yaml.
 name: H100 SXM
-memory: 80 GiB
+memory: 79.11 GiB  # the total capacity in PyTorch's out-of-memory messages
 memory_bandwidth: 3350 GB/s
 power: 700 W
 host_bandwidth: 64 GB/s  # PCIe 5 x16, nominal
 flops: {fp32: 67 TFLOP/s, fp16: 989 TFLOP/s, bf16: 989 TFLOP/s, fp8: 1979 TFLOP/s}
+compute_capability: 9.0
 multiprocessors: 132
 stream_efficiency: 0.88  # a triad at 2970 GB/s, and at 4150 on the H200 (Azure/AI-benchmarking-guide)
 

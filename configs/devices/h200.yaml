@@ -2,7 +2,7 @@
 # Data sheet: stas00/ml-engineering, compute/accelerator (CC BY-SA 4.0); ai-dynamo/aiconfigurator, h200_sxm.yaml.
 base: h100
 name: H200
-memory: 141 GiB
+memory: 139.8 GiB  # the total capacity in PyTorch's out-of-memory messages
 memory_bandwidth: 4800 GB/s
 power: 700 W
 

@@ -1,6 +1,6 @@
 # Data sheet: stas00/ml-engineering, compute/accelerator (CC BY-SA 4.0).
 name: MI300X
-memory: 192 GiB
+memory: 191.98 GiB  # the total capacity in PyTorch's out-of-memory messages
 memory_bandwidth: 5300 GB/s
 power: 750 W
 host_bandwidth: 64 GB/s  # PCIe 5 x16, nominal

@@ -1,9 +1,11 @@
 # Data sheet: cli99/llm-analysis, v100-sxm-32gb.json.
 name: V100 SXM 32 GB
-memory: 32 GiB
+memory: 31.74 GiB  # the total capacity in PyTorch's out-of-memory messages
 memory_bandwidth: 900 GB/s
+power: 300 W
 host_bandwidth: 16 GB/s  # PCIe 3 x16, nominal
 flops: {fp32: 15.7 TFLOP/s, fp16: 125 TFLOP/s}
+compute_capability: 7.0
 multiprocessors: 80
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/costs.md.

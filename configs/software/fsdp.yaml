@@ -1,9 +1,9 @@
-# PyTorch with FSDP in eager mode, as MosaicML's llm-foundry ran it: everything sharded, the next
-# layer prefetched, gradients reduced in the weights' type, and a Triton attention kernel.
+# PyTorch with FSDP in eager mode: everything sharded, the next layer prefetched, and gradients reduced
+# in the weights' type. As in torchtitan, tp comes with sequence parallelism.
 base: megatron
 name: fsdp
-attention: triton
-# With `attention: flash`, it is FlashAttention-2, as in PyTorch's own attention.
+attention: flash
+# FlashAttention-2, as in PyTorch's own attention.
 flash_version: 2
 flash_speed: 1
 tp_hiding: {without: none}
@@ -11,8 +11,10 @@ fusion: false
 loss: fused
 gradient_accumulation: separate
 fp32_gradient_copy: false
+bucketing: by-layer
 vocab_multiple: 1
-defaults: {zero: 3, sequence_parallel: false, grad_precision: weights}
+launch_rules: none
+defaults: {zero: 3, sequence_parallel: true, grad_precision: weights}
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/costs.md.
 matmul_speed: 1.01

@@ -9,6 +9,9 @@ sp_overlap: false
 prefetch_layers: 1
 fusion: true
 fp32_gradient_copy: false
+gradient_clipping: false
+bucketing: by-layer
+launch_rules: none
 vocab_multiple: 128
 collective_library: ideal
 peak_rates: true

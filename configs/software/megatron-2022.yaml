@@ -11,6 +11,7 @@ sp_overlap: false
 pp_overlap: false
 pp_scatter: true
 loss: unfused
+launch_rules: none
 defaults: {zero: 0, sequence_parallel: false, grad_precision: weights}
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/costs.md.

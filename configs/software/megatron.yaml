@@ -12,13 +12,15 @@ prefetch_layers: 1
 fusion: true
 loss: fused-fp32
 gradient_accumulation: fused
-# Megatron-LM's distributed optimizer documents 20 bytes a parameter with 16-bit gradients.
+# Megatron-LM d98e8a6: distrib_optimizer.py:2792; clip_grads.py; training.py:2189 and 2512.
 fp32_gradient_copy: true
+gradient_clipping: true
+bucketing: by-size
 # The default of Megatron-LM's --make-vocab-size-divisible-by.
 vocab_multiple: 128
 collective_library: nccl
 peak_rates: false
-defaults: {zero: 1, sequence_parallel: true, grad_precision: fp32}
+defaults: {zero: 1, sequence_parallel: true, grad_precision: auto}
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/costs.md.
 matmul_speed: 0.997

@@ -10,7 +10,9 @@ balance: weights
 fusion: false
 loss: unfused
 gradient_accumulation: buffered
+bucketing: by-layer
 vocab_multiple: 1
+launch_rules: none
 defaults: {zero: 0, sequence_parallel: true, grad_precision: fp32}
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/costs.md.

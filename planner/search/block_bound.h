@@ -10,7 +10,7 @@
 
 namespace stepcast {
 
-inline constexpr int stream_count = host_stream + 1;
+inline constexpr int stream_count = replica_stream + 1;
 
 /// What running something does to the memory that was held before.
 struct MemoryChange {

@@ -14,7 +14,9 @@ namespace {
 template <class Visit>
 void for_each_split(const SearchSpace& space, Job& job, const ModuleBounds& modules,
                     TrainingStep& step, Visit visit) {
-  if (!space.is_open("parallel.stage_split")) {
+  const bool is_open = space.is_open("parallel.stage_split");
+  // A simulation of `balanced` may settle on another rule's split, so that needs a bound too.
+  if (!is_open && !compares_splits(job)) {
     place_layers(job, modules.costs, step);
     return visit(Changes());
   }
@@ -25,7 +27,7 @@ void for_each_split(const SearchSpace& space, Job& job, const ModuleBounds& modu
     place_layers(job, modules.costs, step);
     if (contains(seen, step.chunk_layers)) continue;
     seen.push_back(step.chunk_layers);
-    visit(Changes{{"parallel.stage_split", std::string(name_of(rule))}});
+    visit(is_open ? Changes{{"parallel.stage_split", std::string(name_of(rule))}} : Changes());
   }
 }
 

@@ -1,6 +1,7 @@
 #include "planner/search/module_bounds.h"
 
 #include <algorithm>
+#include <numeric>
 #include <utility>
 
 #include "scenario/simulate.h"
@@ -29,6 +30,17 @@ class LeastTimes {
       add_shape(members, entry->second);
     }
     return least(call->kind, entry->second, call->bytes);
+  }
+
+  /// Of a collective that may be part of a bucket, which is no larger than `most`, and no faster
+  /// for each byte than one of that size.
+  Duration of_part(const Task& task, const AxisList& span, Bytes most) {
+    Task bucket{.work = task.work};
+    auto* call = std::get_if<Communication>(&bucket.work);
+    if (call == nullptr) return of(task, span);
+    const double share = in_gib(std::exchange(call->bytes, most)) / in_gib(most);
+    constexpr double below_the_engines_rounding = 0.999;
+    return of(bucket, span).scaled(share * below_the_engines_rounding);
   }
 
   Duration of_transfer(Bytes bytes) {
@@ -72,6 +84,23 @@ Bytes resident_on_device(const Job& job, const Graph& graph, bool with_tied) {
   return use.total();
 }
 
+/// Of the whole model on one rank, in fp32 and with ZeRO's padding.
+Bytes all_gradients(const Job& job, const Modules& modules) {
+  const int ranks = job.layout.dp * job.layout.sp * job.layout.tp;
+  std::array<std::int64_t, module_kinds.size()> elements{};
+  for (const ModuleKind kind : module_kinds) {
+    for (const Parameter& parameter : modules[kind].parameters) {
+      const std::vector<std::int64_t> shape = modules[kind].local_shape(parameter.weight);
+      elements.at(kind) +=
+          std::accumulate(shape.begin(), shape.end(), std::int64_t{1}, std::multiplies()) + ranks;
+    }
+  }
+  Bytes sum;
+  for (int position = 0; position < job.model.layers + 2; ++position)
+    sum += element_size(DataType::fp32) * elements.at(module_at(position, job.model));
+  return sum;
+}
+
 void copy_module(const ModuleBounds& from, ModuleKind kind, ModuleBounds& to, ModuleKind as) {
   to.modules.at(as) = from.modules.at(kind);
   to.costs.modules.at(as) = from.costs.modules.at(kind);
@@ -81,8 +110,10 @@ void copy_module(const ModuleBounds& from, ModuleKind kind, ModuleBounds& to, Mo
 
 ModuleBounds ModuleBounds::without_recomputation() const {
   ModuleBounds plain = *this;
-  for (const ModuleKind kind : {layer_module, expert_layer_module})
-    copy_module(*this, kept_variant(kind), plain, kind);
+  copy_module(*this, kept_layer_module, plain, layer_module);
+  copy_module(*this, kept_expert_layer_module, plain, expert_layer_module);
+  if (modules[kept_head_module].resident > Bytes())
+    copy_module(*this, kept_head_module, plain, head_module);
   return plain;
 }
 
@@ -100,13 +131,15 @@ ModuleBounds bound_modules(const Scenario& scenario, Recompute recompute,
   const Modules modules = build_sharded_modules(job);
   BlockLibrary lowered(job, modules);
   ModuleBounds bounds{
-      .costs = pipeline_costs(job, modules, lowered, task_cost(scenario.device, mesh, library)),
+      .costs = pipeline_costs(job, modules, lowered, task_cost(scenario.device, mesh, library),
+                              scenario.runtime.launch_cost),
       .boundary = modules[head_module].local_bytes(modules[head_module].input),
       .transfer = least.of_transfer(lowered.message_size()),
       .tp_buffer = tp_buffer(job, modules),
       .overheads = scenario.memory_overheads,
       .usable_memory = usable_memory(scenario)};
   const std::vector<Block> blocks = lowered.take_blocks();
+  const Bytes largest_bucket = all_gradients(job, modules);
   for (const ModuleKind kind : module_kinds) {
     ModuleBound& module = bounds.modules.at(kind);
     module.resident = resident_on_device(job, modules[kind], true);
@@ -115,18 +148,22 @@ ModuleBounds bound_modules(const Scenario& scenario, Recompute recompute,
       const auto phase = static_cast<Phase>(number);
       const std::optional<int> found = lowered.find(kind, phase);
       if (!found) continue;
+      const bool may_merge = job.framework.bucketing == Bucketing::by_size &&
+                             (phase == Phase::sync || phase == Phase::publish);
       std::vector<Duration> times;
       for (const Task& task : blocks[*found].tasks) {
         const auto* call = std::get_if<Communication>(&task.work);
-        times.push_back(
-            least.of(task, call != nullptr ? lowered.slots()[call->slot].span : AxisList()));
+        const AxisList span = call != nullptr ? lowered.slots()[call->slot].span : AxisList();
+        times.push_back(may_merge ? least.of_part(task, span, largest_bucket)
+                                  : least.of(task, span));
       }
       module.largest_tensor = std::max(module.largest_tensor, largest_tensor(blocks[*found]));
-      module.blocks.at(number) =
+      BlockBound& bound = module.blocks.at(number) =
           bound_block(blocks[*found], lowered.stream_of(phase), times, scenario.runtime);
+      if (may_merge) bound.launch_time = {};
     }
   }
-  for (const ModuleKind kept : {kept_layer_module, kept_expert_layer_module}) {
+  for (const ModuleKind kept : {kept_layer_module, kept_expert_layer_module, kept_head_module}) {
     if (sibling != nullptr) copy_module(*sibling, kept, bounds, kept);
   }
   return bounds;

@@ -10,14 +10,21 @@ namespace {
 
 using Kind = Action::Kind;
 
-/// The phases that an action runs on each module, in their order.
-const std::vector<Phase>& phases_of(Kind kind) {
-  static const std::array<std::vector<Phase>, 4> phases{
+bool has_joined_backward(const ModuleBound& module) {
+  return module[Phase::backward].time > Duration();
+}
+
+/// The phases that an action runs on a module, in their order. In a pair, a backward pass runs its
+/// two halves apart.
+const std::vector<Phase>& phases_of(Kind kind, const ModuleBound& module, bool is_paired = false) {
+  static const std::array<std::vector<Phase>, 5> phases{
       {{Phase::forward_gather, Phase::forward, Phase::offload},
        {Phase::reload, Phase::backward_gather, Phase::input_gradient, Phase::weight_gradient,
         Phase::reduce},
        {Phase::reload, Phase::backward_gather, Phase::input_gradient},
-       {Phase::weight_gradient, Phase::reduce}}};
+       {Phase::weight_gradient, Phase::reduce},
+       {Phase::reload, Phase::backward_gather, Phase::backward, Phase::reduce}}};
+  if (kind == Kind::backward && !is_paired && has_joined_backward(module)) return phases.back();
   return phases.at(static_cast<std::size_t>(kind));
 }
 
@@ -32,9 +39,12 @@ Duration beside_main_stream(const BlockBound& block) { return block.time - on_ma
 /// How long something keeps each stream busy in a step, and then the host.
 using Load = std::array<Duration, stream_count + 1>;
 
-Load load_of(const ModuleBound& module, const Job& job, int micro_batches) {
+Load load_of(const ModuleBound& module, const Job& job, int micro_batches, bool is_joined) {
   Load load{};
   for (int phase = 0; phase < length(module.blocks); ++phase) {
+    if (is_joined ? is_backward(static_cast<Phase>(phase))
+                  : static_cast<Phase>(phase) == Phase::backward)
+      continue;
     const BlockBound& block = module.blocks.at(phase);
     const bool once = is_once_a_step(static_cast<Phase>(phase));
     const int times = once ? 1 : micro_batches;
@@ -42,6 +52,16 @@ Load load_of(const ModuleBound& module, const Job& job, int micro_batches) {
     load.at(block.stream) += (hides ? block.kernel_time : block.time) * times;
     // Without a barrier between steps, the host may have launched much of a step in the one before.
     if (!is_zero_bubble(job.layout.schedule)) load.back() += block.launch_time * times;
+  }
+  return load;
+}
+
+/// Whichever way its backward passes run.
+Load load_of(const ModuleBound& module, const Job& job, int micro_batches) {
+  Load load = load_of(module, job, micro_batches, false);
+  if (has_joined_backward(module)) {
+    std::ranges::transform(load, load_of(module, job, micro_batches, true), load.begin(),
+                           [](Duration a, Duration b) { return std::min(a, b); });
   }
   return load;
 }
@@ -55,7 +75,7 @@ int micro_batches_of_a_copy(const Job& job) {
 Duration forward_and_backward(const ModuleBound& module) {
   Duration sum;
   for (const Kind kind : {Kind::forward, Kind::backward}) {
-    for (const Phase phase : phases_of(kind)) sum += on_main_stream(module[phase]);
+    for (const Phase phase : phases_of(kind, module)) sum += on_main_stream(module[phase]);
   }
   return sum;
 }
@@ -89,8 +109,8 @@ StepBound rough_bound(const Job& job, const ModuleBounds& modules) {
   for (const ModuleKind kind : module_kinds) {
     if (copies.at(kind) == 0) continue;
     const Load one = load_of(modules.modules.at(kind), job, micro_batches_of_a_copy(job));
-    const Load other =
-        load_of(modules.modules.at(kept_variant(kind)), job, micro_batches_of_a_copy(job));
+    const Load other = load_of(modules.modules.at(kept_variant(kind, job.model)), job,
+                               micro_batches_of_a_copy(job));
     for (int index = 0; index < length(sum); ++index)
       sum.at(index) += std::min(one.at(index), other.at(index)) * copies.at(kind);
     resident += modules.modules.at(kind).resident_without_tied * copies.at(kind);
@@ -104,9 +124,9 @@ Duration filling_time(const Job& job, const ModuleBounds& modules, const Trainin
   if (job.layout.schedule > ScheduleKind::interleaved) return {};
   std::array<Duration, module_kinds.size()> by_module{};
   for (const ModuleKind kind : module_kinds) {
-    by_module.at(kind) = std::min(
-        forward_and_backward(modules.modules.at(kind)),
-        forward_and_backward(modules.modules.at(may_keep_layers ? kept_variant(kind) : kind)));
+    by_module.at(kind) = std::min(forward_and_backward(modules.modules.at(kind)),
+                                  forward_and_backward(modules.modules.at(
+                                      may_keep_layers ? kept_variant(kind, job.model) : kind)));
   }
   std::vector<Duration> by_chunk(step.chunk_layers.size());
   for (int position = 0; position < length(step.chunk_of); ++position)
@@ -211,7 +231,7 @@ class PipelineBounds::Playthrough {
         stage.gathered_at += beside_main_stream(module[Phase::publish]);
         stage.free_at = std::max(stage.free_at, stage.gathered_at);
       }
-      for (const Phase phase : phases_of(action.kind))
+      for (const Phase phase : phases_of(action.kind, module))
         stage.free_at += on_main_stream(module[phase]);
       if (is_last) {
         stage.reduced_at =
@@ -223,7 +243,7 @@ class PipelineBounds::Playthrough {
   [[nodiscard]] Duration end_of(int stage) const {
     Duration end = std::max(stages_[stage].free_at, stages_[stage].reduced_at);
     for (const int position : bounds_.positions_on(stage)) {
-      for (const Phase phase : {Phase::sync, Phase::update, Phase::publish})
+      for (const Phase phase : {Phase::sync, Phase::upcast, Phase::update, Phase::publish})
         end += on_main_stream(bounds_.module(position)[phase]);
     }
     return end;
@@ -261,14 +281,17 @@ PipelineBounds::Pass PipelineBounds::sum_pass(const Chunk& chunk, Kind kind) con
   Pass sum;
   for (int count = 0; count < chunk.end - chunk.first; ++count) {
     const int position = kind == Kind::forward ? chunk.first + count : chunk.end - 1 - count;
-    for (const Phase phase : phases_of(kind)) {
+    for (const Phase phase : phases_of(kind, module(position), true)) {
+      if (module(position)[phase].stream == main_stream)
+        sum.kernel_time += module(position)[phase].kernel_time;
+    }
+    for (const Phase phase : phases_of(kind, module(position))) {
       const BlockBound& block = module(position)[phase];
       if (block.stream != main_stream) {
         sum.memory.net += block.memory.net;
         continue;
       }
       sum.time += block.time;
-      sum.kernel_time += block.kernel_time;
       sum.memory.then(block.memory);
     }
   }
@@ -290,12 +313,14 @@ std::vector<int> PipelineBounds::positions_on(int stage) const {
 Bytes PipelineBounds::memory_of(int stage) const {
   Bytes held;
   Bytes largest_tensor;
+  Bytes gradient_copies;
   for (const int position : positions_on(stage)) {
     const ModuleBound& own = module(position);
+    gradient_copies += own[Phase::upcast].memory.net;
     largest_tensor = std::max(largest_tensor, own.largest_tensor);
     held += step_.stores_tied_weight(position) ? own.resident : own.resident_without_tied;
   }
-  Bytes peak = held;
+  Bytes peak = held + gradient_copies;
   bool follows_its_partner = false;
   for (const Action& action : schedule_.stages[stage]) {
     const int onward = action.kind == Kind::forward ? 1 : -1;

@@ -163,7 +163,7 @@ void join_modules(const TrainingStep& step, const DrawnModules& drawn, Drawing& 
     const auto& [rank, module] = own;
     std::set<std::pair<Rank, ModuleKind>> joined{own};
     for (const int position : step.stage_positions[program.stage_of(rank)]) {
-      if (step.module_of[position] != module || module == head_module) continue;
+      if (step.module_of[position] != module || is_head(module)) continue;
       const bool is_mirror =
           step.schedule.stage_of(step.chunk_of[position], 0) != program.stage_of(rank);
       const int stage = step.schedule.stage_of(step.chunk_of[position + 1],

@@ -81,6 +81,19 @@ void expand_bases(Settings::Map& values, const Section& section) {
   }
 }
 
+/// A resolved config or a calibrated profile has no `base`, and lacks the keys that were added
+/// after it was stored. It takes those from the preset whose name it has.
+void add_newer_software_keys(Settings::Map& values, const Section& software) {
+  const auto name = values.find("software.name");
+  for (const char* key : {"software.bucketing", "software.gradient_clipping"}) {
+    if (values.contains(key) || name == values.end() || !find_preset("software", name->second.text))
+      continue;
+    Settings::Map preset{{"software.base", {name->second.text}}};
+    expand_bases(preset, software);
+    values.insert(preset.extract(key));
+  }
+}
+
 }  // namespace
 
 ConfigFile read_config_file(const std::string& path, const std::vector<std::string>& overrides) {
@@ -114,7 +127,10 @@ bool steers_resolution(std::string_view key) {
 }
 
 Settings resolve_settings(const std::string& source, Settings::Map values) {
-  for (const Section& section : config_sections()) expand_bases(values, section);
+  for (const Section& section : config_sections()) {
+    expand_bases(values, section);
+    if (section.name == "software") add_newer_software_keys(values, section);
+  }
   values.merge(read_preset(find_preset("software", "megatron").value(), "software"));
 
   for (const Key& key : config_keys()) {

@@ -2,7 +2,9 @@
 
 #include <fmt/format.h>
 
+#include "core/quantity.h"
 #include "scenario/config/checks.h"
+#include "scenario/exchange/launch_rules.h"
 
 namespace stepcast {
 namespace {
@@ -44,14 +46,30 @@ void check_sequence_split(const Settings& settings, const Job& job) {
   }
 }
 
+/// Megatron's DDP adds up gradients in fp32, and Megatron-FSDP in the weights' type.
+DataType usual_gradient_type(const Settings& settings, DataType weights) {
+  const std::string& usual = settings.text("software.defaults.grad_precision");
+  if (!same_name(usual, "auto")) return from_name<DataType>(usual).value_or(weights);
+  const char* zero = settings.has("parallel.zero") ? "parallel.zero" : "software.defaults.zero";
+  return settings.count(zero) >= 2 ? weights : DataType::fp32;
+}
+
+/// Megatron's default, with which a ring's chunks stay large enough to reach the links' rate.
+std::int64_t read_bucket_size(const Settings& settings, const Layout& layout) {
+  const std::string key = "software.bucket_size";
+  if (settings.choice<Bucketing>("software.bucketing") != Bucketing::by_size)
+    forbid(settings, {key}, "software.bucketing by-size");
+  if (settings.has(key)) return parse_count(settings.text(key));
+  return std::int64_t{1'000'000} * std::max(40, layout.dp * layout.sp);
+}
+
 }  // namespace
 
 Training read_training(Settings& settings) {
   const auto named = settings.choice<DataType>("training.precision");
   const DataType precision = named == DataType::fp8 ? DataType::bf16 : named;
-  const DataType gradients =
-      from_name<DataType>(settings.text("software.defaults.grad_precision")).value_or(precision);
-  settings.set_default("training.grad_precision", std::string(name_of(gradients)));
+  settings.set_default("training.grad_precision",
+                       std::string(name_of(usual_gradient_type(settings, precision))));
   Training training{.seq_len = settings.count("training.seq_len"),
                     .global_batch = settings.count("training.global_batch"),
                     .micro_batch = settings.count("training.micro_batch"),
@@ -88,7 +106,10 @@ Framework read_framework(Settings& settings, const Layout& layout) {
           .pp_scatter = settings.flag("software.pp_scatter"),
           .loss = settings.choice<LossKernel>("software.loss"),
           .accumulation = settings.choice<Accumulation>("software.gradient_accumulation"),
-          .balance = settings.choice<Balance>("software.balance")};
+          .balance = settings.choice<Balance>("software.balance"),
+          .bucketing = settings.choice<Bucketing>("software.bucketing"),
+          .bucket_size = read_bucket_size(settings, layout),
+          .clips_gradients = settings.flag("software.gradient_clipping")};
 }
 
 Job read_job(Settings& settings, bool planned) {
@@ -104,6 +125,7 @@ Job read_job(Settings& settings, bool planned) {
   }
   read_pipeline(settings, job);
   job.training.expert_load = read_expert_load(settings, job);
+  settle_attention_kernel(settings, job);
   job.framework = read_framework(settings, job.layout);
   return job;
 }

@@ -18,6 +18,8 @@ std::vector<int> read_chunk_layers(const Settings& settings, int layers, int chu
     return settings.error({"parallel.stage_split"},
                           fmt::format("parallel.stage_split is '{}', {}", text, cause));
   };
+  if (text.find('|') != std::string::npos)
+    throw refusal("a layout string of Megatron's, which is not built yet. List the layer counts.");
   std::vector<int> counts;
   for (const std::string& item : split(text, ", ")) {
     if (item.find_first_not_of("0123456789") != std::string::npos || item.size() > 5) {
@@ -88,6 +90,26 @@ Schedule read_schedule_file(Settings& settings, const Job& job) {
   return schedule;
 }
 
+/// The fewest chunks a stage above 1 that the stage split allows. One stage has nothing to
+/// interleave.
+int fewest_interleaved_chunks(const Settings& settings, const Job& job) {
+  const std::string key = "parallel.stage_split";
+  const int stages = job.layout.pp;
+  const std::optional<SplitRule> rule =
+      settings.has(key) ? from_name<SplitRule>(settings.text(key)) : SplitRule::balanced;
+  if (!rule) return std::max(1, length(split(settings.text(key), ", ")) / stages);
+  if (stages == 1) return 1;
+  for (int each = 2; stages * each <= job.model.layers + 2; ++each) {
+    if (can_split(*rule, job.model.layers, stages * each)) return each;
+  }
+  throw settings.error(
+      {"parallel.schedule", key},
+      fmt::format("parallel.schedule is interleaved, but model.layers ({}) can't be split{} into "
+                  "two or more chunks on each of {} stages. Use 1f1b, or lower parallel.pp.",
+                  job.model.layers, settings.has(key) ? " by the rule " + settings.text(key) : "",
+                  stages));
+}
+
 void read_schedule(Settings& settings, Job& job) {
   Layout& layout = job.layout;
   const std::string chunks_key = "parallel.virtual_stages";
@@ -97,7 +119,9 @@ void read_schedule(Settings& settings, Job& job) {
   layout.schedule = settings.choice<ScheduleKind>("parallel.schedule");
 
   layout.virtual_stages = turns_back(layout.schedule) ? 2 : 1;
-  if (layout.schedule == ScheduleKind::interleaved) layout.virtual_stages = asked;
+  if (layout.schedule == ScheduleKind::interleaved)
+    layout.virtual_stages =
+        settings.has(chunks_key) ? asked : fewest_interleaved_chunks(settings, job);
   if (layout.schedule == ScheduleKind::custom) {
     layout.custom_schedule = read_schedule_file(settings, job);
     layout.virtual_stages = length(layout.custom_schedule.stage_of_chunk) / layout.pp;

@@ -8,6 +8,7 @@
 #include "scenario/config/schema.h"
 #include "workload/plan/apply.h"
 #include "workload/plan/notation.h"
+#include "workload/plan/upgrade.h"
 #include "workload/program/module_stages.h"
 #include "workload/program/training_step.h"
 
@@ -47,7 +48,8 @@ bool means_the_same(const Key& key, const std::string& a, const std::string& b) 
     case ValueType::Kind::count:
       return parse_count(a) == parse_count(b);
     case ValueType::Kind::bytes:
-      return parse_bytes(a) == parse_bytes(b);
+      // A device's usable memory is up to 5% less than its nominal one, which a plan may name.
+      return std::abs(in_gib(parse_bytes(a)) / in_gib(parse_bytes(b)) - 1) <= 0.05;
     case ValueType::Kind::bandwidth:
       return parse_bandwidth(a).per_second == parse_bandwidth(b).per_second;
     case ValueType::Kind::flop_rate:
@@ -110,6 +112,15 @@ PlanFile adopt_plan_file(Settings& settings) {
   values[plan_key] = given;
   settings = Settings(settings.source(), std::move(values));
   return file;
+}
+
+void upgrade_plan_file(PlanFile& file, Scenario& scenario) {
+  if (!lacks_slot_gates(file.plan) || scenario.job.model.sheets) return;
+  const Modules whole = build_whole_modules(scenario.job);
+  at_location({scenario.settings.text(plan_key)}, [&] { add_slot_gates(whole, file.plan); });
+  // Its hash is that of the graph without them. The operators' names and splits are still checked.
+  file.graph_hash = graph_hash(whole, scenario.job.model);
+  scenario.job.layout.plan = std::make_shared<const ShardingPlan>(file.plan);
 }
 
 void check_plan_file(const PlanFile& file, const Scenario& scenario) {

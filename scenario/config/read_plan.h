@@ -15,6 +15,9 @@ inline constexpr std::array plan_layout_keys{
 
 /// Reads the file, and gives the settings its layout.
 PlanFile adopt_plan_file(Settings& settings);
+/// Brings a plan that an earlier release wrote up to date, in the file and in its scenario.
+void upgrade_plan_file(PlanFile& file, Scenario& scenario);
+
 /// Throws an InputError unless the plan is for this scenario's graph and cluster, and is legal.
 void check_plan_file(const PlanFile& file, const Scenario& scenario);
 

@@ -25,7 +25,7 @@ Outcome run_pipeline(Layout layout, int micro_batches, const Passes& passes) {
     if (task.name == "attention.dgrad") return passes.input_gradient;
     return task.name == "down.wgrad" ? passes.weight_gradient : Duration();
   };
-  Program program = build_training_step(job, time_of).program;
+  Program program = build_training_step(job, {time_of}).program;
   for (Block& block : program.blocks) {
     for (Task& task : block.tasks) {
       if (std::holds_alternative<Kernel>(task.work)) task.work = Kernel(time_of(task, {}));

@@ -140,7 +140,10 @@ Job draw_job(int most_ranks) {
                    draw_flag(),
                    draw_enum<LossKernel>(),
                    draw_enum<Accumulation>(),
-                   draw_enum<Balance>()};
+                   draw_enum<Balance>(),
+                   draw_enum<Bucketing>(),
+                   draw(1, 300),
+                   draw_flag()};
   return job;
 }
 

@@ -60,7 +60,7 @@ Prediction predict(const std::string& yaml, const std::vector<std::string>& over
 }
 
 TrainingStep lower(const Job& job) {
-  return build_training_step(job, [](const Task&, const AxisList&) { return Duration(); });
+  return build_training_step(job, {[](const Task&, const AxisList&) { return Duration(); }});
 }
 
 }  // namespace stepcast::test

@@ -33,6 +33,7 @@ Tensor Builder::weight(const std::string& name, const Dims& dims, bool tied) {
 
 Tensor Builder::apply(Op op, const Dims& result) {
   op.outputs = {graph_.add({op.name, result, type_})};
+  op.inner_layer = inner_layer_;
   return graph_.ops.emplace_back(std::move(op)).outputs.front();
 }
 
@@ -87,6 +88,14 @@ Tensor Builder::add(const std::string& name, Tensor a, Tensor b) {
   return apply({OpKind::add, name, {a, b}}, dims_of(a));
 }
 
+Tensor Builder::add_gated_bias(const std::string& name, Tensor slots, Tensor slot_gates) {
+  const Dims dims = dims_of(slots);
+  const Tensor bias = weight(name + ".bias", {dims[1], dims[3]});
+  graph_[bias].of_experts = true;
+  const Tensor gated = apply({OpKind::multiply, name + ".gated_bias", {slot_gates, bias}}, dims);
+  return add(name + ".with_bias", slots, gated);
+}
+
 Tensor Builder::multiply(const std::string& name, Tensor a, Tensor b) {
   return apply({OpKind::multiply, name, {a, b}}, dims_of(a));
 }
@@ -135,6 +144,13 @@ Tensor Builder::rename(Tensor x, Dim from, Dim to) {
 
 Tensor Builder::repeat(Tensor x, Dim from, Dim to) {
   return from == to ? x : relabel(OpKind::repeat, graph_[x].name + ".repeat", x, from, to);
+}
+
+Tensor Builder::take_from_whole(Tensor x, Dim from, Dim to) {
+  const Tensor y = relabel(OpKind::repeat, graph_[x].name + ".part", x, from, to);
+  graph_.ops.back().linked.clear();
+  graph_.ops.back().whole.push_back(from);
+  return y;
 }
 
 Tensor Builder::norm(OpKind kind, const std::string& name, Tensor x) {
@@ -208,14 +224,21 @@ Tensor Builder::dispatch(Tensor x, Tensor gates, Dim group, Dim expert, Dim slot
                slots);
 }
 
+Tensor Builder::dispatch_gates(Tensor gates, Tensor slots) {
+  Dims result = dims_of(slots);
+  result.pop_back();
+  return apply(
+      {.kind = OpKind::dispatch_gates, .name = "slot_gates", .inputs = {gates}, .whole = result},
+      result);
+}
+
 Tensor Builder::combine(Tensor slots, Tensor gates) {
   Dims result = dims_of(gates);
   result.back() = dims_of(slots).back();
   return apply({.kind = OpKind::combine,
                 .name = "combine",
                 .inputs = {slots, gates},
-                .whole = dims_of(slots),
-                .weighted = true},
+                .whole = dims_of(slots)},
                result);
 }
 

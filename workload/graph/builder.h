@@ -22,6 +22,8 @@ class Builder {
   void use_fp8(bool fp8) { fp8_ = fp8; }
   /// From now on, weights' names start with this.
   void prefix_weights(std::string prefix) { prefix_ = std::move(prefix); }
+  /// From now on, operators belong to this inner layer, or with 0 to none.
+  void set_inner_layer(int number) { inner_layer_ = number; }
 
   /// The dimension of this name, which is made if it is new.
   Dim dim(const std::string& name, std::int64_t size,
@@ -40,6 +42,9 @@ class Builder {
   std::vector<Tensor> linears(Tensor x, const std::vector<Projection>& projections, bool bias);
   /// `b` may lack leading dimensions of `a`.
   Tensor add(const std::string& name, Tensor a, Tensor b);
+  /// Adds a bias for each expert to its slots, times their gates.
+  Tensor add_gated_bias(const std::string& name, Tensor slots, Tensor slot_gates);
+  /// `b` may lack dimensions of `a`.
   Tensor multiply(const std::string& name, Tensor a, Tensor b);
   Tensor gelu(Tensor x);
   Tensor silu(Tensor x);
@@ -48,6 +53,8 @@ class Builder {
   Tensor rope(Tensor x);
   Tensor rename(Tensor x, Dim from, Dim to);
   Tensor repeat(Tensor x, Dim from, Dim to);
+  /// A copy under another dimension of that size. A rank takes its part from the whole of `from`.
+  Tensor take_from_whole(Tensor x, Dim from, Dim to);
   Tensor layer_norm(const std::string& name, Tensor x);
   Tensor rms_norm(const std::string& name, Tensor x);
   Tensor embedding(const std::string& name, Tensor table, Tensor ids);
@@ -60,6 +67,8 @@ class Builder {
 
   Tensor route(Tensor logits, int top_k);
   Tensor dispatch(Tensor x, Tensor gates, Dim group, Dim expert, Dim slot);
+  /// For the slots that `dispatch` filled.
+  Tensor dispatch_gates(Tensor gates, Tensor slots);
   Tensor combine(Tensor slots, Tensor gates);
 
   /// Causal attention of q [batch, seq, heads, head_dim] on k and v [batch, key, kv heads,
@@ -86,6 +95,7 @@ class Builder {
   DataType type_;
   int dropouts_ = 0;
   int packs_ = 0;
+  int inner_layer_ = 0;
   bool fp8_ = false;
   std::string prefix_;
   /// Consumers of one tensor share its cast.

@@ -44,9 +44,10 @@ enum class OpKind : std::uint8_t {
   narrow,      ///< The part of each row from `count` on that fills the result's.
   route,       ///< (logits): a softmax over each row's `count` largest, and 0 for the others.
   dispatch,    ///< (x, gates): each rank's tokens, sorted into its [group, expert, slot, hidden].
-  combine,     ///< (slots, gates): the reverse, adding up each token's experts.
-  embedding,   ///< (table, ids)
-  cross_entropy,  ///< (logits, labels) -> (`scale` times the summed loss, log-sum-exp)
+  dispatch_gates,  ///< (gates): the gate of the token in each [group, expert, slot].
+  combine,         ///< (slots, gates): the reverse, adding up each token's experts.
+  embedding,       ///< (table, ids)
+  cross_entropy,   ///< (logits, labels) -> (`scale` times the summed loss, log-sum-exp)
 
   // The gradient pass adds these. `dy` is the gradient of the forward operator's result.
   sum,                   ///< Over the dimensions that the result lacks.
@@ -60,7 +61,7 @@ enum class OpKind : std::uint8_t {
   softmax_grad,          ///< (dy, y)
   attention_grad,        ///< (q, k, v, context, log-sum-exp, dy) -> (dq, dk, dv)
   widen,                 ///< (dy): each row from `count` on in the result's, amid zeros.
-  gate_grad,             ///< (dy, gates, slots)
+  gate_grad,             ///< (dy, gates): the reverse of `dispatch_gates`.
   embedding_grad,        ///< (dy, ids)
   cross_entropy_grad,    ///< (logits, labels, log-sum-exp)
 
@@ -94,10 +95,12 @@ enum class Phase : std::uint8_t {
   recompute,
   input_gradient,
   weight_gradient,
-  reduce,  ///< ZeRO 2 and 3 scatter the micro-batch's gradients.
+  backward,  ///< Has no operators. Where the last two are blocks apart, this is both as one.
+  reduce,    ///< ZeRO 2 and 3 scatter the micro-batch's gradients.
   // Once a step.
-  sync,  ///< Replicas add up their gradients.
-  tie,   ///< The first and last stages add up the tied embedding's gradient.
+  sync,    ///< Replicas add up their gradients.
+  tie,     ///< The first and last stages add up the tied embedding's gradient.
+  upcast,  ///< The optimizer copies 16-bit gradients to fp32.
   update,
   publish,  ///< ZeRO 1 and 2 collect the updated weights.
 };
@@ -145,13 +148,13 @@ struct Op {
   int source = -1;
   /// Between the scores and the context: what selective recomputation repeats.
   bool attention_core = false;
+  /// Not zero for a layer inside another module. Operators with one number are recomputed together.
+  int inner_layer = 0;
 
   double scale = 1;
   /// For attention, the window: how many tokens a query sees, or 0 for all. Otherwise, see the
   /// kind.
   int count = 0;
-  /// `dispatch` and `combine` multiply by the gates.
-  bool weighted = false;
   /// An einsum whose operands are cast to fp8.
   bool fp8 = false;
   /// Not zero if the operator drops values. Operators with one seed drop the same ones.
@@ -169,6 +172,12 @@ struct Op {
   /// Arithmetic for each element of the result, where a sheet counts it.
   double cost = 0;
 };
+
+/// Moves a rank's own tokens, or their gates, into the experts' slots or back.
+constexpr bool routes_tokens(OpKind kind) {
+  return kind == OpKind::dispatch || kind == OpKind::dispatch_gates || kind == OpKind::combine ||
+         kind == OpKind::gate_grad;
+}
 
 /// Each result depends only on the inputs at the same index.
 constexpr bool is_elementwise(OpKind kind) {

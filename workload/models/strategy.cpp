@@ -29,13 +29,9 @@ class Placer {
   }
 
   [[nodiscard]] Placement weight(Tensor tensor) const {
-    AxesByDim rules{{"heads", {"tp"}},
-                    {"kv_heads", {"tp"}},
-                    {"ffn", {"tp"}},
-                    {"shared_ffn", {"tp"}},
-                    {"vocab", {"tp"}},
-                    {"expert", {"ep"}},
-                    {"expert_ffn", {"expert_tp"}}};
+    AxesByDim rules{{"heads", {"tp"}},  {"mixed_heads", {"tp"}},      {"kv_heads", {"tp"}},
+                    {"ffn", {"tp"}},    {"shared_ffn", {"tp"}},       {"vocab", {"tp"}},
+                    {"expert", {"ep"}}, {"expert_ffn", {"expert_tp"}}};
     // With fewer key heads than tp, the weight is still cut evenly, within each head.
     for (const Dim dim : graph_[tensor].dims) {
       const Dimension& dimension = graph_.dims[dim];
@@ -82,9 +78,11 @@ void place_experts(const Graph& graph, const Placer& placer, Strategy& strategy)
   // Megatron's dispatcher gathers over expert_tp itself, so the experts save and cast the whole.
   const Placer::AxesByDim gathered{{"group", {"expert_dp"}}, {"expert", {"ep"}}};
   for (const Op& op : graph.ops) {
-    if (op.phase != Phase::forward || op.outputs.empty() || graph[op.outputs[0]].dims.size() != 4)
-      continue;
+    if (op.phase != Phase::forward || op.outputs.empty()) continue;
     const Tensor result = op.outputs[0];
+    if (op.kind == OpKind::dispatch_gates)
+      strategy.homes[result.id] = placer.by_name(result, gathered);
+    if (graph[result].dims.size() != 4) continue;
     if (placer.name(result, 0) == "group" && placer.name(result, 3) == "hidden") {
       const bool is_input = op.kind == OpKind::dispatch || op.kind == OpKind::cast;
       strategy.homes[result.id] = placer.by_name(result, is_input ? gathered : at_experts);

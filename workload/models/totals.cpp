@@ -1,5 +1,7 @@
 #include "workload/models/totals.h"
 
+#include <algorithm>
+
 #include "workload/models/transformer.h"
 #include "workload/passes/gradients.h"
 #include "workload/program/kernels.h"
@@ -11,13 +13,16 @@ namespace {
 /// Backward takes two matmuls for each forward one: a gradient for either operand.
 Flops flops_of_one_sample(const Graph& graph, const Job& job) {
   const Experts& experts = job.model.experts;
+  // Padding fills the slots that no token takes, and tokens that find no slot are dropped.
+  const double tokens_of_an_expert = std::min(1.0, job.training.expert_load) *
+                                     job.training.seq_len * experts.top_k /
+                                     std::max(experts.count, 1);
   Flops sum;
   for (const Op& op : graph.ops) {
     double filled = 1;
     for (const Dim dim : graph[op.outputs.front()].dims) {
       if (graph.dims[dim].meaning != Dimension::Meaning::expert_slot) continue;
-      filled = 1.0 * job.training.seq_len * experts.top_k / experts.count /
-               static_cast<double>(graph.dims[dim].size);
+      filled = tokens_of_an_expert / static_cast<double>(graph.dims[dim].size);
     }
     sum += flops_of(kernel_of(graph, op, {})) * (3 * filled);
   }

@@ -54,7 +54,8 @@ class Transformer {
     for (int depth = 0; depth <= model_.mtp_layers; ++depth) {
       const std::string ahead = depth > 0 ? "mtp" + std::to_string(depth) + "." : "";
       g_.prefix_weights(ahead);
-      if (depth > 0) x = predict_further(x, embedding, g_.data(ahead + "tokens", {batch_, seq_}));
+      if (depth > 0)
+        x = predict_further(x, embedding, g_.data(ahead + "tokens", {batch_, seq_}), depth);
       const Tensor logits =
           g_.einsum("logits", norm("final_norm", x), table, {batch_, seq_, vocab()});
       const Tensor labels = g_.data(ahead + "labels", {batch_, seq_});
@@ -78,12 +79,15 @@ class Transformer {
 
   /// DeepSeek's extra prediction layer: the state so far and the next token, through one more
   /// block.
-  Tensor predict_further(Tensor x, Tensor table, Tensor tokens) {
-    const Tensor next = norm("token_norm", g_.embedding("embed", table, tokens));
+  Tensor predict_further(Tensor x, Tensor table, Tensor tokens, int depth) {
+    const Tensor embedded = g_.embedding("embed", table, tokens);
+    g_.set_inner_layer(depth);
+    const Tensor next = norm("token_norm", embedded);
     const Tensor both =
         g_.concat(norm("state_norm", x), next, g_.dim("both", std::int64_t{2} * model_.hidden));
-    return block(g_.linear("merge", both, {hidden_}, false),
-                 model_.experts.are_in(model_.layers - 1));
+    x = block(g_.linear("merge", both, {hidden_}, false), model_.experts.are_in(model_.layers - 1));
+    g_.set_inner_layer(0);
+    return x;
   }
 
   Tensor attention(Tensor x) {
@@ -105,11 +109,16 @@ class Transformer {
     const Dim kv_copies = kv_copies_needed() == model_.kv_heads
                               ? kv_heads
                               : fewer_heads("kv_copies", kv_copies_needed(), heads);
-    const std::vector<Tensor> qkv = g_.linears(x,
-                                               {{"query", {heads, head_dim}},
-                                                {"key", {kv_heads, head_dim}},
-                                                {"value", {kv_heads, head_dim}}},
-                                               style_.qkv_bias);
+    // Megatron's one weight interleaves queries with their keys and values. Cut into more parts
+    // than there are key heads, it gives no rank its own queries, so those are gathered too.
+    const bool gathers_queries = job_.layout.tp > model_.kv_heads && !job_.layout.plan;
+    const Dim made_heads = gathers_queries ? g_.dim("mixed_heads", model_.heads) : heads;
+    std::vector<Tensor> qkv = g_.linears(x,
+                                         {{"query", {made_heads, head_dim}},
+                                          {"key", {kv_heads, head_dim}},
+                                          {"value", {kv_heads, head_dim}}},
+                                         style_.qkv_bias);
+    if (gathers_queries) qkv[0] = g_.take_from_whole(qkv[0], made_heads, heads);
     const auto normalised = [&](const std::string& name, Tensor y) {
       return style_.qk_norm ? norm(name, y) : y;
     };
@@ -141,16 +150,25 @@ class Transformer {
             g_.concat(kv[0], g_.repeat(k_rotated, one, heads), joined), kv[1]};
   }
 
-  /// On tokens, or on the experts' slots.
-  Tensor mlp(const std::string& prefix, Tensor x, Dim width) {
-    const auto down = [&](Tensor y) {
-      return g_.linear(prefix + "down", y, {hidden_}, style_.biases);
-    };
-    if (!style_.gated_mlp)
-      return down(g_.gelu(g_.linear(prefix + "up", x, {width}, style_.biases)));
+  /// The first half of an MLP, on tokens or on the experts' slots.
+  Tensor activation(const std::string& prefix, Tensor x, Dim width) {
+    if (!style_.gated_mlp) return g_.gelu(g_.linear(prefix + "up", x, {width}, style_.biases));
     const std::vector<Tensor> both =
         g_.linears(x, {{prefix + "gate", {width}}, {prefix + "up", {width}}}, style_.biases);
-    return down(g_.multiply(prefix + "gated", g_.silu(both[0]), both[1]));
+    return g_.multiply(prefix + "gated", g_.silu(both[0]), both[1]);
+  }
+
+  Tensor mlp(const std::string& prefix, Tensor x, Dim width) {
+    return g_.linear(prefix + "down", activation(prefix, x, width), {hidden_}, style_.biases);
+  }
+
+  /// As in Megatron, the gates scale the activation, so backward doesn't need the experts' output.
+  Tensor weighted_experts(Tensor slots, Tensor slot_gates) {
+    const Tensor active =
+        activation("experts.", slots, g_.dim("expert_ffn", model_.experts.ffn_hidden));
+    const Tensor weighted = g_.multiply("experts.weighted", active, slot_gates);
+    const Tensor y = g_.linear("experts.down", weighted, {hidden_}, false);
+    return style_.biases ? g_.add_gated_bias("experts.down", y, slot_gates) : y;
   }
 
   /// Each rank's tokens are a group, and each expert has the same number of slots for every group.
@@ -171,8 +189,7 @@ class Transformer {
         g_.einsum("router", routed, g_.weight("router", {hidden_, choice}), {batch_, seq_, choice});
     const Tensor gates = g_.route(logits, experts.top_k);
     const Tensor slots = g_.dispatch(routed, gates, group, g_.dim("expert", experts.count), slot);
-    const Tensor y =
-        g_.combine(mlp("experts.", slots, g_.dim("expert_ffn", experts.ffn_hidden)), gates);
+    const Tensor y = g_.combine(weighted_experts(slots, g_.dispatch_gates(gates, slots)), gates);
     if (experts.shared_ffn_hidden == 0) return y;
     return g_.add("mixed", y, mlp("shared.", x, g_.dim("shared_ffn", experts.shared_ffn_hidden)));
   }

@@ -16,19 +16,23 @@ enum ModuleKind : std::uint8_t {
   /// Where only some layers are recomputed, the others are these.
   kept_layer_module,
   kept_expert_layer_module,
+  kept_head_module,
   /// Where tensors are resharded on arrival, the layers next to the embedding and the head.
   first_layer_module,
   last_layer_module,
 };
 
-inline constexpr std::array module_kinds{embedding_module,    layer_module,
-                                         expert_layer_module, head_module,
-                                         kept_layer_module,   kept_expert_layer_module,
-                                         first_layer_module,  last_layer_module};
+inline constexpr std::array module_kinds{
+    embedding_module, layer_module,       expert_layer_module,
+    head_module,      kept_layer_module,  kept_expert_layer_module,
+    kept_head_module, first_layer_module, last_layer_module};
+
+constexpr bool is_head(ModuleKind kind) { return kind == head_module || kind == kept_head_module; }
 
 /// The module that stands in for this one where it is not recomputed.
-constexpr ModuleKind kept_variant(ModuleKind kind) {
+inline ModuleKind kept_variant(ModuleKind kind, const Model& model) {
   if (kind == layer_module) return kept_layer_module;
+  if (kind == head_module && model.mtp_layers > 0) return kept_head_module;
   return kind == expert_layer_module ? kept_expert_layer_module : kind;
 }
 

@@ -141,7 +141,15 @@ std::vector<Interpreter::Instruction> Interpreter::linearise(int stage) const {
       streams.wait({main_stream});
     }
   }
-  return std::move(streams).finish();
+  std::vector<Instruction> order;
+  for (Instruction& each : std::move(streams).finish()) {
+    for (const BucketPart& part : each.task->parts) {
+      order.push_back({&program.blocks[part.block].tasks[part.task], each.position + part.offset,
+                       Step::no_micro_batch});
+    }
+    if (each.task->parts.empty()) order.push_back(std::move(each));
+  }
+  return order;
 }
 
 void Interpreter::run() {

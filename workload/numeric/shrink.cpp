@@ -13,6 +13,8 @@ constexpr int most_tp = 8;
 constexpr int most_sp = 4;
 constexpr int most_pp = 4;
 constexpr int most_ep = 8;
+/// Over all ranks and micro-batches. So many take a few seconds.
+constexpr std::int64_t most_layer_passes = 16'384;
 
 int largest_divisor(int of, int at_most) {
   while (of % at_most != 0) --at_most;
@@ -23,10 +25,6 @@ void shrink_degrees(Layout& layout) {
   layout.dp = std::min(layout.dp, most_dp);
   layout.tp = std::min(layout.tp, most_tp);
   layout.sp = std::min(layout.sp, most_sp);
-  if (layout.schedule != ScheduleKind::custom) {
-    layout.pp = std::min(layout.pp, most_pp);
-    layout.virtual_stages = std::min(layout.virtual_stages, 2);
-  }
   if (layout.zero_group > 0)
     layout.zero_group = layout.sp * largest_divisor(layout.dp, std::max(layout.dp / 2, 1));
   if (layout.expert_tp == 0) return;
@@ -51,22 +49,6 @@ void shrink_heads(const Job& job, Job& small) {
   model.kv_heads = job.model.kv_heads > 1 && layout.tp % 2 == 0 && layout.tp > 2 ? 2 : 1;
   model.head_dim =
       job.model.head_dim % job.layout.tp == 0 ? std::lcm(2, layout.tp) : (layout.tp == 2 ? 3 : 2);
-}
-
-/// One layer a chunk and one more, except that an end chunk without layers stays so.
-void shrink_chunks(const Job& job, Job& small) {
-  const Layout& layout = job.layout;
-  std::vector<int> counts = layout.chunk_layers;
-  if (counts.empty()) {
-    counts =
-        split_layers(layout.split_rule, layout.chunks(), std::vector(job.model.layers + 2, 1_us));
-  }
-  std::vector<int>& few = small.layout.chunk_layers;
-  few.assign(small.layout.chunks(), 1);
-  few.front() = std::min(counts.front(), 2);
-  if (length(few) > 1) few.back() = std::min(counts.back(), 1);
-  small.model.layers = std::accumulate(few.begin(), few.end(), 0);
-  if (small.training.recompute_layers > 1) small.training.recompute_layers = 1;
 }
 
 void shrink_experts(Job& small) {
@@ -96,6 +78,31 @@ int few_micro_batches(const Job& job, const Layout& layout) {
   }
 }
 
+/// The job's own stages and split, if they are few enough to run. Otherwise, one layer a chunk and
+/// one more, except that an end chunk without layers stays so.
+void shrink_pipeline(const Job& job, Job& small) {
+  Layout& layout = small.layout;
+  std::vector<int>& counts = layout.chunk_layers;
+  if (counts.empty()) {
+    counts =
+        split_layers(layout.split_rule, layout.chunks(), std::vector(job.model.layers + 2, 1_us));
+  }
+  const std::int64_t passes = std::int64_t{job.model.layers} * few_micro_batches(job, layout) *
+                              layout.dp * layout.tp * layout.sp;
+  if (layout.chunks() > 1 && passes <= most_layer_passes) return;
+
+  if (layout.schedule != ScheduleKind::custom) {
+    layout.pp = std::min(layout.pp, most_pp);
+    layout.virtual_stages = std::min(layout.virtual_stages, 2);
+  }
+  std::vector<int> few(layout.chunks(), 1);
+  few.front() = std::min(counts.front(), 2);
+  if (length(few) > 1) few.back() = std::min(counts.back(), 1);
+  counts = few;
+  small.model.layers = std::accumulate(few.begin(), few.end(), 0);
+  if (small.training.recompute_layers > 1) small.training.recompute_layers = 1;
+}
+
 }  // namespace
 
 Job shrunken(const Job& job) {
@@ -103,7 +110,7 @@ Job shrunken(const Job& job) {
   shrink_degrees(small.layout);
   if (job.layout.plan) keep_planned_degrees(job.layout, small.layout);
   shrink_heads(job, small);
-  shrink_chunks(job, small);
+  shrink_pipeline(job, small);
   shrink_experts(small);
 
   const Layout& layout = small.layout;

@@ -130,9 +130,9 @@ Verification compare_step(const Job& job, const TrainingStep& step, const Proble
 Verification verify(const Job& job, std::uint64_t seed) {
   const Reference reference(job);
   const Problem problem = reference.random_problem(seed);
-  // Any stage split is as right as any other, so every task may as well cost the same.
+  // The split is given, and any order that is planned has to be right, so all tasks cost the same.
   const TrainingStep step =
-      build_training_step(job, [](const Task&, const AxisList&) { return 1_us; });
+      build_training_step(job, {[](const Task&, const AxisList&) { return 1_us; }});
   Verification result = compare_step(job, step, problem, reference.loss_and_gradients(problem));
 
   // Slopes take four forward passes a weight, and two layers use every gradient rule.

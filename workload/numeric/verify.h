@@ -8,7 +8,8 @@
 namespace stepcast {
 
 /// A job with this one's structure that is small enough to run on numbers. Degrees stay as they are
-/// up to a cap, and the model's sizes become the smallest that those degrees allow.
+/// up to a cap, as does the stage split, and the model's widths become the smallest that they
+/// allow.
 Job shrunken(const Job& job);
 
 struct Verification {

@@ -121,8 +121,9 @@ class Differentiator {
         return derive(in, OpKind::widen, {dy});
       case OpKind::dispatch:
         return derive({in[0]}, OpKind::combine, {dy, in[1]});
+      case OpKind::dispatch_gates:
+        return derive(in, OpKind::gate_grad, {dy, in[0]});
       case OpKind::combine:
-        derive({in[1]}, OpKind::gate_grad, {dy, in[1], in[0]});
         return derive({in[0]}, OpKind::dispatch, {dy, in[1]});
       case OpKind::dropout:
         return derive(in, OpKind::multiply, {dy, out[1]});

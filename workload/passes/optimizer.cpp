@@ -156,6 +156,17 @@ class OptimizerPass {
                           .cost = 1});
   }
 
+  /// The copies of all modules' gradients are alive together, but only in the optimizer step.
+  Tensor as_the_update_reads_it(const Entry& entry) {
+    const TensorInfo sum = graph_[entry.gradient];
+    if (!options_.fp32_gradient_copy || sum.type == DataType::fp32) return entry.gradient;
+    const Tensor copy =
+        add_state(entry, ".grad_copy", Role::intermediate, DataType::fp32, sum.placement);
+    graph_.ops.push_back(
+        {OpKind::cast, "gradients to fp32", {entry.gradient}, {copy}, Phase::upcast});
+    return copy;
+  }
+
   void update(const Entry& entry) {
     const Tensor weight = entry.parameter->weight;
     const DataType weight_type = graph_[weight].type;
@@ -167,12 +178,9 @@ class OptimizerPass {
     Op adam{.kind = OpKind::adam, .name = "adam", .phase = Phase::update};
     // An fp32 weight is its own master copy.
     const Role master = weight_type == DataType::fp32 ? Role::weight_shard : Role::optimizer;
-    adam.inputs = {entry.gradient, fp32_state(".master", master),
+    adam.inputs = {as_the_update_reads_it(entry), fp32_state(".master", master),
                    fp32_state(".moment1", Role::optimizer),
                    fp32_state(".moment2", Role::optimizer)};
-    if (options_.fp32_gradient_copy && graph_[entry.gradient].type != DataType::fp32) {
-      adam.inputs.push_back(fp32_state(".grad_copy", Role::optimizer));
-    }
 
     const Placement stored = graph_[weight].placement;
     if (graph_[weight].has_fp8_copies) {

@@ -38,10 +38,10 @@ void repeat(Graph& graph, const std::vector<int>& region, Phase phase, Needs nee
 
 }  // namespace
 
-void add_recomputation(Graph& graph, Recompute recompute) {
+void add_recomputation(Graph& graph, Recompute recompute, int inner_layer) {
   if (recompute == Recompute::none) return;
   const auto in_region = [&](const Op& op) {
-    return recompute == Recompute::full || op.attention_core;
+    return op.inner_layer == inner_layer && (recompute == Recompute::full || op.attention_core);
   };
   std::vector<int> region;
   for (int op = 0; op < length(graph.ops); ++op) {
@@ -51,15 +51,26 @@ void add_recomputation(Graph& graph, Recompute recompute) {
 }
 
 void recompute_inside_fused_kernels(Graph& graph) {
-  for (int op = 0; op + 1 < length(graph.ops) && graph.ops[op].phase == Phase::forward; ++op) {
-    const OpKind kind = graph.ops[op].kind;
-    const Tensor result = graph.ops[op].outputs.front();
+  const auto result_of = [&](int op) { return graph.ops[op].outputs.front(); };
+  const auto stays_in_kernel = [&](int op) {
     const Op& next = graph.ops[op + 1];
-    if ((kind == OpKind::gelu || kind == OpKind::silu) && is_elementwise(next.kind) &&
-        reads(next, result)) {
-      repeat(graph, {op}, Phase::input_gradient,
-             [&](const Op& backward) { return reads(backward, result); });
-    }
+    return next.phase == Phase::forward && is_elementwise(next.kind) && reads(next, result_of(op));
+  };
+  const auto is_saved = [&](int op) {
+    return std::ranges::any_of(graph.ops, [&](const Op& reader) {
+      return reader.phase != Phase::forward && reads(reader, result_of(op));
+    });
+  };
+  for (int op = 0; op + 1 < length(graph.ops) && graph.ops[op].phase == Phase::forward; ++op) {
+    if (graph.ops[op].kind != OpKind::gelu && graph.ops[op].kind != OpKind::silu) continue;
+    std::vector<int> inside;
+    for (int each = op; each + 1 < length(graph.ops) && stays_in_kernel(each); ++each)
+      inside.push_back(each);
+    while (!inside.empty() && !is_saved(inside.back())) inside.pop_back();
+    repeat(graph, inside, Phase::input_gradient, [&](const Op& backward) {
+      return std::ranges::any_of(inside,
+                                 [&](int each) { return reads(backward, result_of(each)); });
+    });
   }
 }
 

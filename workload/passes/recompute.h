@@ -8,12 +8,13 @@
 
 namespace stepcast {
 
-/// `selective` repeats the attention core, and `full` the whole module. As in Megatron, the region
-/// runs to its end even where backward doesn't need the last result.
-void add_recomputation(Graph& graph, Recompute recompute);
+/// `selective` repeats the attention core, and `full` the whole layer: the module itself, or the
+/// inner layer of that number. As in Megatron, the region runs to its end even where backward
+/// doesn't need the last result.
+void add_recomputation(Graph& graph, Recompute recompute, int inner_layer = 0);
 
-/// A fused kernel saves its inputs only. So where an activation function feeds another
-/// elementwise operator, as in SwiGLU, backward computes it again.
+/// A fused kernel saves its inputs only. So where an activation function feeds other
+/// elementwise operators, as in SwiGLU, backward computes what lies between them again.
 void recompute_inside_fused_kernels(Graph& graph);
 
 }  // namespace stepcast

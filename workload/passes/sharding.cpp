@@ -215,9 +215,7 @@ class Sharder {
     if (op.kind == OpKind::attention && splits.of(whole_[op.inputs[0]].dims[1]) == strategy_.ring) {
       splits.set(whole_[op.inputs[1]].dims[1], strategy_.ring);
     }
-    if (op.kind == OpKind::dispatch || op.kind == OpKind::combine) {
-      splits.set(op.whole.front(), strategy_.token_groups);
-    }
+    if (routes_tokens(op.kind)) splits.set(op.whole.front(), strategy_.token_groups);
     return splits;
   }
 

@@ -44,8 +44,7 @@ std::vector<Tensor> add_split_op(Graph& graph, Op op, std::vector<TensorInfo> re
     dividing.insert(graph[input].placement.partial.begin(), graph[input].placement.partial.end());
   }
   // These only move a rank's own tokens, whichever axes count the ranks.
-  if (op.kind == OpKind::dispatch || op.kind == OpKind::combine || op.kind == OpKind::gate_grad)
-    dividing.clear();
+  if (routes_tokens(op.kind)) dividing.clear();
   op.outputs.clear();
   for (TensorInfo& result : results) {
     result.placement = splits.operand(graph, result.dims);

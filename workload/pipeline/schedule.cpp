@@ -169,6 +169,16 @@ std::vector<Action> stage_order(ScheduleKind kind, const PipelineShape& shape, i
 
 }  // namespace
 
+ChunkCosts& ChunkCosts::operator+=(const ChunkCosts& other) {
+  forward += other.forward;
+  input_gradient += other.input_gradient;
+  weight_gradient += other.weight_gradient;
+  held_after_forward += other.held_after_forward;
+  held_after_input_gradient += other.held_after_input_gradient;
+  saving_if_joined += other.saving_if_joined;
+  return *this;
+}
+
 std::string Action::text() const {
   return std::to_string(chunk) + "FBIW"[static_cast<int>(kind)] + std::to_string(micro_batch);
 }

@@ -77,6 +77,14 @@ struct ChunkCosts {
   Duration weight_gradient;
   Bytes held_after_forward;
   Bytes held_after_input_gradient;
+  /// How much sooner a `backward` pass ends than its two halves would, one after the other.
+  Duration saving_if_joined;
+
+  [[nodiscard]] Duration backward() const {
+    return input_gradient + weight_gradient - saving_if_joined;
+  }
+  ChunkCosts& operator+=(const ChunkCosts& other);
+  bool operator==(const ChunkCosts&) const = default;
 };
 
 /// What a schedule is made for. Only `zb-1p` and `zb-2p` look at the costs.

@@ -6,50 +6,83 @@
 namespace stepcast {
 namespace {
 
-/// Modules in each chunk.
-std::vector<int> balance(int chunks, const std::vector<Duration>& times,
-                         std::vector<double> speeds) {
-  const int modules = length(times);
-  speeds.resize(chunks, 1);
-  // From here on, times are those on the fastest device.
-  const double fastest = std::ranges::max(speeds);
-  for (double& speed : speeds) speed /= fastest;
-  const auto within = [&](Duration limit, int chunk) {
-    return speeds[chunk] == 1 ? limit : limit.scaled(speeds[chunk]);
-  };
-  std::vector<Duration> before(modules + 1);
-  std::partial_sum(times.begin(), times.end(), before.begin() + 1);
-  // The earliest module that each chunk can start at, if none is to take longer than `limit`.
-  std::vector<int> starts(chunks + 1, modules);
-  const auto find_starts = [&](Duration limit) {
-    for (int chunk = chunks - 1, start = modules; chunk >= 0; starts[chunk--] = start) {
-      const Duration earliest = before[start] - within(limit, chunk);
-      while (start > 0 && before[start - 1] >= earliest) --start;
-    }
-  };
-  Duration low = *std::ranges::max_element(times);
-  Duration limit = before.back();
-  while (low < limit) {
-    const Duration middle = low + Duration((limit - low).count() / 2);
-    find_starts(middle);
-    starts.front() == 0 ? limit = middle : low = middle + Duration(1);
+/// Cuts the modules into chunks. Each chunk gets at least one, however slow its device.
+class Balancer {
+ public:
+  Balancer(const std::vector<std::vector<Duration>>& times, const std::vector<int>& kind_of_chunk)
+      : kind_of_chunk_(kind_of_chunk),
+        chunks_(length(kind_of_chunk)),
+        modules_(length(times.front())) {
+    for (const std::vector<Duration>& own : times)
+      std::partial_sum(own.begin(), own.end(), before_.emplace_back(modules_ + 1).begin() + 1);
   }
 
-  // Within that limit, each chunk comes as near as it can to an even share of what is left.
-  find_starts(limit);
-  std::vector<int> counts;
-  for (int chunk = 0, start = 0; chunk < chunks; start += counts.back(), ++chunk) {
-    const double part = speeds[chunk] / std::accumulate(speeds.begin() + chunk, speeds.end(), 0.0);
-    const Duration share = (before.back() - before[start]).scaled(part);
-    int end = std::max(start + 1, starts[chunk + 1]);
-    const auto takes_another = [&] {
-      const Duration with = before[end + 1] - before[start];
-      return with <= within(limit, chunk) && with - share < share - (before[end] - before[start]);
-    };
-    while (end < modules - (chunks - 1 - chunk) && takes_another()) ++end;
-    counts.push_back(end - start);
+  /// Within the least limit, each chunk comes as near as it can to its share of what is left.
+  [[nodiscard]] std::vector<int> modules_of_chunks() const {
+    const Duration limit = least_limit();
+    const std::vector<int> starts = earliest_starts(limit);
+    std::vector<double> speeds;
+    speeds.reserve(chunks_);
+    for (int chunk = 0; chunk < chunks_; ++chunk)
+      speeds.push_back(1 / in_seconds(time(chunk, 0, modules_) + Duration(1)));
+    const double fastest = std::ranges::max(speeds);
+    for (double& speed : speeds) speed /= fastest;
+
+    std::vector<int> counts;
+    for (int chunk = 0, start = 0; chunk < chunks_; start += counts.back(), ++chunk) {
+      const double part =
+          speeds[chunk] / std::accumulate(speeds.begin() + chunk, speeds.end(), 0.0);
+      const Duration share = time(chunk, start, modules_).scaled(part);
+      int end = std::max(start + 1, starts[chunk + 1]);
+      const auto takes_another = [&] {
+        const Duration with = time(chunk, start, end + 1);
+        return with <= limit && with - share < share - time(chunk, start, end);
+      };
+      while (end < modules_ - (chunks_ - 1 - chunk) && takes_another()) ++end;
+      counts.push_back(end - start);
+    }
+    return counts;
   }
-  return counts;
+
+ private:
+  [[nodiscard]] Duration time(int chunk, int start, int end) const {
+    const std::vector<Duration>& before = before_[kind_of_chunk_[chunk]];
+    return before[end] - before[start];
+  }
+
+  /// Of each chunk, if none with several modules is to take longer than `limit`.
+  [[nodiscard]] std::vector<int> earliest_starts(Duration limit) const {
+    std::vector<int> starts(chunks_ + 1, modules_);
+    for (int chunk = chunks_ - 1; chunk >= 0; --chunk) {
+      const int end = starts[chunk + 1];
+      int& start = starts[chunk] = end - 1;
+      while (start > chunk && time(chunk, start - 1, end) <= limit) --start;
+    }
+    return starts;
+  }
+
+  [[nodiscard]] Duration least_limit() const {
+    Duration low;
+    Duration high;
+    for (const std::vector<Duration>& before : before_) high = std::max(high, before.back());
+    while (low < high) {
+      const Duration middle = low + Duration((high - low).count() / 2);
+      earliest_starts(middle).front() == 0 ? high = middle : low = middle + Duration(1);
+    }
+    return high;
+  }
+
+  const std::vector<int>& kind_of_chunk_;
+  int chunks_;
+  int modules_;
+  /// By kind of device: the time of all modules before each.
+  std::vector<std::vector<Duration>> before_;
+};
+
+std::vector<int> without_the_ends(std::vector<int> modules) {
+  --modules.front();
+  --modules.back();
+  return modules;
 }
 
 }  // namespace
@@ -60,15 +93,15 @@ bool can_split(SplitRule rule, int layers, int chunks) {
   return layers + 2 >= chunks;
 }
 
-std::vector<int> split_layers(SplitRule rule, int chunks, const std::vector<Duration>& times,
-                              const std::vector<double>& speeds) {
-  const bool even = rule == SplitRule::even;
-  std::vector<int> counts(chunks, (length(times) - (even ? 2 : 0)) / chunks);
-  if (even) return counts;
-  if (rule == SplitRule::balanced) counts = balance(chunks, times, speeds);
-  --counts.front();
-  --counts.back();
-  return counts;
+std::vector<int> split_layers(SplitRule rule, int chunks, const std::vector<Duration>& times) {
+  if (rule == SplitRule::balanced) return balance_layers({times}, std::vector(chunks, 0));
+  if (rule == SplitRule::even) return std::vector(chunks, (length(times) - 2) / chunks);
+  return without_the_ends(std::vector(chunks, length(times) / chunks));
+}
+
+std::vector<int> balance_layers(const std::vector<std::vector<Duration>>& times,
+                                const std::vector<int>& kind_of_chunk) {
+  return without_the_ends(Balancer(times, kind_of_chunk).modules_of_chunks());
 }
 
 std::vector<int> split_by_weights(int chunks, const std::vector<std::int64_t>& weights) {

@@ -10,10 +10,12 @@ namespace stepcast {
 bool can_split(SplitRule rule, int layers, int chunks);
 
 /// Layers for each chunk. `times` has forward and backward of the embedding, each layer and the
-/// head. Only `balanced` looks at them: it makes the slowest chunk as fast as it can be, given
-/// the relative `speeds` of the chunks' devices, if they differ.
-std::vector<int> split_layers(SplitRule rule, int chunks, const std::vector<Duration>& times,
-                              const std::vector<double>& speeds = {});
+/// head. Only `balanced` looks at them: it makes the slowest chunk as fast as it can be.
+std::vector<int> split_layers(SplitRule rule, int chunks, const std::vector<Duration>& times);
+
+/// `balanced`, where the chunks run on different kinds of device. `times` are by kind.
+std::vector<int> balance_layers(const std::vector<std::vector<Duration>>& times,
+                                const std::vector<int>& kind_of_chunk);
 
 /// nanotron's rule: a chunk ends with the layer that completes its share of the running total.
 /// `weights` has each layer's and then the head's. There must be a layer for each chunk.

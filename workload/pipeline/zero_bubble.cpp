@@ -21,21 +21,59 @@ struct Policy {
   std::vector<std::vector<Action>> fixed;
 };
 
-/// The paper's hand-made ZB-H1 (`depth` 1) and ZB-H2 (2): a warm-up, and then each weight gradient
-/// trails its input gradient by `depth` passes for each stage before this one, but at most
-/// `most_lag`.
-Policy hand_made(const PipelineShape& shape, int depth, int most_lag) {
+/// What a pass adds to the bytes that its stage holds.
+Bytes growth_of(Kind pass, const ChunkCosts& costs) {
+  if (pass == Kind::forward) return costs.held_after_forward;
+  const Bytes after = pass == Kind::input_gradient ? costs.held_after_input_gradient : Bytes();
+  return after - (pass == Kind::weight_gradient ? costs.held_after_input_gradient
+                                                : costs.held_after_forward);
+}
+
+bool stays_within(Bytes budget, const std::vector<Action>& order, const ChunkCosts& costs) {
+  Bytes held;
+  return std::ranges::all_of(order, [&](const Action& action) {
+    return (held += growth_of(action.kind, costs)) <= budget;
+  });
+}
+
+constexpr int no_lag = -1;
+
+/// After a warm-up, each weight gradient trails its input gradient by `lag` passes. The
+/// micro-batches before `first_split`, and all with `no_lag`, run the two as one pass.
+std::vector<Action> lagging_order(int stage, int micro_batches, int warm_up, int lag,
+                                  int first_split) {
+  std::vector<Action> order;
+  const auto is_split = [&](int micro_batch) {
+    return lag != no_lag && micro_batch >= first_split;
+  };
+  for (int next = -warm_up; next < micro_batches + std::max(lag, 0); ++next) {
+    if (next >= 0 && next < micro_batches)
+      order.push_back({is_split(next) ? Kind::input_gradient : Kind::backward, next, stage});
+    if (is_split(next - lag)) order.push_back({Kind::weight_gradient, next - lag, stage});
+    if (next + warm_up < micro_batches) order.push_back({Kind::forward, next + warm_up, stage});
+  }
+  return order;
+}
+
+/// The paper's hand-made ZB-H1 (`depth` 1) and ZB-H2 (2): a stage lags by `depth` passes for each
+/// stage before it, or by as many as it has room for. Where a split pass is slower than a whole
+/// one, it may pay to split `only_at_the_end`.
+Policy hand_made(const PipelineShape& shape, int depth, Bytes budget, bool only_at_the_end) {
   Policy policy;
-  const int count = shape.micro_batches;
   for (int stage = 0; stage < shape.stages; ++stage) {
-    const int warm_up = std::min(depth * (shape.stages - stage - 1) + 1, count);
-    const int lag = std::min(depth * stage, most_lag);
-    std::vector<Action>& order = policy.fixed.emplace_back();
-    for (int next = -warm_up; next < count + lag; ++next) {
-      if (next >= 0 && next < count) order.push_back({Kind::input_gradient, next, stage});
-      if (next >= lag) order.push_back({Kind::weight_gradient, next - lag, stage});
-      if (next + warm_up < count) order.push_back({Kind::forward, next + warm_up, stage});
+    const int warm_up = std::min(depth * (shape.stages - stage - 1) + 1, shape.micro_batches);
+    const auto order = [&](int lag) {
+      const int first_split = only_at_the_end ? std::max(0, shape.micro_batches - lag - 1) : 0;
+      return lagging_order(stage, shape.micro_batches, warm_up, lag, first_split);
+    };
+    // A longer lag takes more memory, so bisection finds the longest that fits. No stage waits for
+    // the first one's input gradient.
+    int longest = no_lag;
+    for (int high = stage == 0 ? no_lag : depth * stage; longest < high;) {
+      const int lag = longest + (high - longest + 1) / 2;
+      stays_within(budget, order(lag), shape.costs[stage]) ? longest = lag : high = lag - 1;
     }
+    policy.fixed.push_back(order(longest));
   }
   return policy;
 }
@@ -103,7 +141,7 @@ class Playthrough {
     const Stage& stage = stages_[index];
     const ChunkCosts& costs = shape_.costs[index];
     const bool can_free = stage.weight_gradients < stage.input_gradients;
-    const Bytes growth = costs.held_after_input_gradient - costs.held_after_forward;
+    const bool can_postpone = stage.held + growth_of(Kind::input_gradient, costs) <= budget_;
     // The next of each, if it is on its way and there is room for it.
     std::optional<Duration> forward;
     std::optional<Duration> gradient;
@@ -111,8 +149,7 @@ class Playthrough {
         stage.held + costs.held_after_forward <= budget_) {
       forward = stage.forward_arrivals[stage.forwards];
     }
-    if (stage.input_gradients < length(stage.gradient_arrivals) &&
-        (!can_free || stage.held + growth <= budget_)) {
+    if (stage.input_gradients < length(stage.gradient_arrivals) && (!can_free || can_postpone)) {
       gradient = stage.gradient_arrivals[stage.input_gradients];
     }
     const auto by = [](const std::optional<Duration>& arrival, Duration time) {
@@ -121,7 +158,7 @@ class Playthrough {
 
     const bool forward_first = policy_.alternates && stage.gradient_was_last;
     if (by(forward, now) && (forward_first || !by(gradient, now))) return Kind::forward;
-    if (by(gradient, now)) return Kind::input_gradient;
+    if (by(gradient, now)) return can_postpone ? Kind::input_gradient : Kind::backward;
     const Duration soon = now + costs.weight_gradient.scaled(0.5);
     if (!can_free || (policy_.patient && (by(forward, soon) || by(gradient, soon))))
       return std::nullopt;
@@ -136,23 +173,22 @@ class Playthrough {
       (stages_[to].*arrivals).push_back(arrival);
       wakes_.emplace(arrival, to);
     };
+    stage.held += growth_of(pass, costs);
     if (pass == Kind::forward) {
       stage.order.push_back({pass, stage.forwards++, index});
-      stage.held += costs.held_after_forward;
       stage.free_at = now + costs.forward;
       index + 1 < shape_.stages ? send(index + 1, &Stage::forward_arrivals)
                                 : send(index, &Stage::gradient_arrivals);
-    } else if (pass == Kind::input_gradient) {
-      stage.order.push_back({pass, stage.input_gradients++, index});
-      stage.held += costs.held_after_input_gradient - costs.held_after_forward;
-      stage.free_at = now + costs.input_gradient;
-      if (index > 0) send(index - 1, &Stage::gradient_arrivals);
-    } else {
+    } else if (pass == Kind::weight_gradient) {
       stage.order.push_back({pass, stage.weight_gradients++, index});
-      stage.held -= costs.held_after_input_gradient;
       stage.free_at = now + costs.weight_gradient;
+    } else {
+      stage.order.push_back({pass, stage.input_gradients++, index});
+      if (pass == Kind::backward) ++stage.weight_gradients;
+      stage.free_at = now + (pass == Kind::backward ? costs.backward() : costs.input_gradient);
+      if (index > 0) send(index - 1, &Stage::gradient_arrivals);
     }
-    if (pass != Kind::weight_gradient) stage.gradient_was_last = pass == Kind::input_gradient;
+    if (pass != Kind::weight_gradient) stage.gradient_was_last = pass != Kind::forward;
     within_budget_ = within_budget_ && stage.held <= budget_;
     wakes_.emplace(stage.free_at, index);
   }
@@ -175,25 +211,22 @@ std::vector<std::vector<Action>> zero_bubble_orders(const PipelineShape& shape, 
     under_1f1b = std::max(under_1f1b, shape.costs[stage].held_after_forward *
                                           std::min(shape.stages - stage, shape.micro_batches));
   }
+  const Bytes most = under_1f1b.scaled(budget * budget_slack);
   std::vector<std::vector<Action>> best = make_schedule(ScheduleKind::one_f_one_b, shape).stages;
   std::optional<Duration> shortest;
-  const auto succeeds = [&](const Policy& policy) {
-    const Playthrough played(shape, under_1f1b.scaled(budget * budget_slack), policy);
-    if (played.succeeded() && (!shortest || played.period() < *shortest)) {
-      shortest = played.period();
-      best = played.orders();
-    }
-    return played.succeeded();
+  const auto play = [&](const Policy& policy) {
+    const Playthrough played(shape, most, policy);
+    if (!played.succeeded() || (shortest && played.period() >= *shortest)) return;
+    shortest = played.period();
+    best = played.orders();
   };
+  play({.fixed = best});
   for (int depth = 1; depth <= budget; ++depth) {
-    // A longer lag takes more memory, so bisection finds the longest that fits.
-    for (int low = 0, high = depth * shape.stages; low <= high;) {
-      const int lag = (low + high) / 2;
-      succeeds(hand_made(shape, depth, lag)) ? low = lag + 1 : high = lag - 1;
-    }
+    for (const bool only_at_the_end : {false, true})
+      play(hand_made(shape, depth, most, only_at_the_end));
   }
   for (const Policy& policy : {Policy{true, true}, {true, false}, {false, true}, {false, false}})
-    succeeds(policy);
+    play(policy);
   return best;
 }
 

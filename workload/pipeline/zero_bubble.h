@@ -8,8 +8,9 @@ namespace stepcast {
 ///
 /// It plays candidates through with the stages' real costs: the paper's hand-made orders, and ones
 /// in which a stage runs input gradients and forwards as they arrive and fills its gaps with weight
-/// gradients. The shortest period wins among those that hold no more than `budget` times what the
-/// fullest stage holds under 1F1B, plus 2%. If none does, the order is 1F1B's.
+/// gradients. A stage that has no room to keep a weight gradient's operands runs whole backward
+/// passes. The shortest period wins among those that hold no more than `budget` times what the
+/// fullest stage holds under 1F1B, plus 2%. 1F1B's own order is one of them.
 std::vector<std::vector<Action>> zero_bubble_orders(const PipelineShape& shape, int budget);
 
 }  // namespace stepcast

@@ -9,6 +9,7 @@
 
 #include "core/lists.h"
 #include "core/plain_text.h"
+#include "core/suggestion.h"
 #include "workload/models/strategy.h"
 #include "workload/plan/notation.h"
 
@@ -112,6 +113,7 @@ void check_terms(const Graph& graph, const std::vector<OpStrategy>& strategies) 
 
 ModuleKind planned_module(ModuleKind module) {
   if (module == kept_layer_module || module >= first_layer_module) return layer_module;
+  if (is_head(module)) return head_module;
   return module == kept_expert_layer_module ? expert_layer_module : module;
 }
 
@@ -181,8 +183,9 @@ void check_plan_names(const Modules& whole, const ShardingPlan& plan) {
   std::set<std::tuple<std::string, Placement, Placement>> seen;
   for (const PlannedRoute& route : plan.routes) {
     if (!contains(kinds, route.tensor)) {
-      throw InputError(fmt::format("no tensor to reshard is '{}'. Did you mean '{}'?",
-                                   excerpt(route.tensor), nearest(route.tensor, kinds)));
+      const auto match = close_match(route.tensor, kinds);
+      throw InputError(fmt::format("no tensor to reshard is '{}'.{}", excerpt(route.tensor),
+                                   match ? " Did you mean '" + *match + "'?" : ""));
     }
     const std::vector<Placement> placements = placements_of(route, notation);
     if (seen.emplace(route.tensor, placements.front(), placements.back()).second) continue;

@@ -12,10 +12,6 @@ const Dims& dims_of(const Graph& graph, const Op& op, int operand) {
   return graph[operand < length(op.inputs) ? op.inputs[operand] : op.outputs.front()].dims;
 }
 
-bool routes_tokens(const Op& op) {
-  return op.kind == OpKind::dispatch || op.kind == OpKind::combine;
-}
-
 bool adds_alike(const Graph& graph, const Op& op) {
   return op.kind == OpKind::add && std::ranges::all_of(op.inputs, [&](Tensor term) {
            return graph[term].dims.size() == graph[op.outputs.front()].dims.size();
@@ -55,7 +51,7 @@ Dims splittable_indices(const Graph& graph, const Op& op) {
 
 OpStrategy own_tokens(const Graph& graph, const Op& op) {
   OpStrategy strategy = unsplit(graph, op);
-  const Dims& gates = graph[op.inputs[1]].dims;
+  const Dims& gates = graph[op.inputs.back()].dims;
   strategy.splits.set(gates[0], graph.mesh.real_axes({"dp"}));
   strategy.splits.set(gates[1], graph.mesh.real_axes({"sp", "tp"}));
   strategy.splits.set(op.whole.front(), usable_axes(graph, op.whole));
@@ -123,7 +119,7 @@ Placement OpStrategy::result(const Graph& graph, const Op& op, Tensor output) co
   std::set<Axis> partial(terms.begin(), terms.end());
   // Cross-entropy finishes its sums over the vocabulary itself.
   const int first = op.kind == OpKind::cross_entropy ? 1 : 0;
-  for (int operand = first; operand < length(op.inputs) && !routes_tokens(op); ++operand) {
+  for (int operand = first; operand < length(op.inputs) && !routes_tokens(op.kind); ++operand) {
     for (const Dim index : indices_of(graph, op, operand))
       partial.insert(splits.of(index).begin(), splits.of(index).end());
   }
@@ -151,7 +147,7 @@ AxisList usable_axes(const Graph& graph, const Dims& dims) {
 
 std::vector<OpStrategy> strategies_of(const Graph& graph, const Op& op,
                                       const StrategyOptions& options) {
-  if (routes_tokens(op)) return {own_tokens(graph, op)};
+  if (routes_tokens(op.kind)) return {own_tokens(graph, op)};
   std::vector<OpStrategy> all{unsplit(graph, op)};
   for (const Axis axis : usable_axes(graph, graph[op.outputs.front()].dims)) {
     for (int base = 0, count = length(all); base < count; ++base)
@@ -168,7 +164,7 @@ std::vector<OpStrategy> strategies_of(const Graph& graph, const Op& op,
 }
 
 bool is_legal(const Graph& graph, const Op& op, const OpStrategy& strategy) {
-  if (routes_tokens(op)) return strategy == own_tokens(graph, op);
+  if (routes_tokens(op.kind)) return strategy == own_tokens(graph, op);
   OpStrategy allowed = unsplit(graph, op);
   if (adds_alike(graph, op)) allowed.terms = strategy.terms;
   AxisList used = allowed.terms;

@@ -78,7 +78,9 @@ class ModuleProfiler {
   void share_out_state() {
     const MemoryUse resident = resident_memory(graph_, true);
     Duration update;
-    for (const Task& task : blocks_[Phase::update].tasks) update += cost_(task, {});
+    for (const Phase phase : {Phase::upcast, Phase::update}) {
+      for (const Task& task : blocks_[phase].tasks) update += cost_(task, {});
+    }
     const auto elements = [&](const Parameter& each) { return graph_.local_elements(each.weight); };
     double all = 0;
     for (const Parameter& parameter : graph_.parameters) all += elements(parameter);

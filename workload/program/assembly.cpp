@@ -1,6 +1,7 @@
 #include "workload/program/assembly.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "workload/pipeline/schedule_rules.h"
 #include "workload/program/module_blocks.h"
@@ -34,7 +35,10 @@ class Assembly {
     program_.stage_axis = program_.mesh.axis("pp");
     program_.streams = {{"main"}, {"weight gather"}, {"gradient reduce"},
                         {"send"}, {"receive"},       {"overlap"}};
-    if (job.training.offloads(Offload::activations)) program_.streams.push_back({"host link"});
+    const bool has_replicas = blocks.stream_of(Phase::sync) == replica_stream;
+    if (has_replicas || job.training.offloads(Offload::activations))
+      program_.streams.push_back({"host link"});
+    if (has_replicas) program_.streams.push_back({"replica reduce"});
     if (is_zero_bubble(job.layout.schedule)) program_.repeats = steps_to_settle;
   }
 
@@ -258,9 +262,13 @@ class Assembly {
 
   int communicator(const BlockLibrary::Slot& slot, int stage) {
     AxisList by_name = slot.span;
+    if (slot.joins_stages) by_name.push_back(program_.stage_axis);
     std::ranges::sort(by_name, {}, [&](Axis axis) { return program_.mesh.name(axis); });
     Communicator wanted{program_.mesh.name(by_name), slot.span, {stage}};
-    if (slot.peer != 0) {
+    if (slot.joins_stages) {
+      wanted.stages.resize(stages_);
+      std::iota(wanted.stages.begin(), wanted.stages.end(), 0);
+    } else if (slot.peer != 0) {
       const int other = (stage + slot.peer + stages_) % stages_;
       if (direction(stage, other) != slot.peer) return StageProgram::unused_slot;
       wanted = {"pp", {}, {stage, other}};

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "workload/program/buckets.h"
 #include "workload/program/module_blocks.h"
 #include "workload/program/overlap.h"
 
@@ -38,10 +39,9 @@ BlockLibrary::BlockLibrary(const Job& job, const Modules& modules)
     for (const Op& op : graph.ops) phases_.at(static_cast<std::size_t>(op.phase)) = true;
   }
   const Mesh mesh = job.layout.mesh();
-  const BlockOptions options{
+  BlockOptions options{
       .fusion = {job.framework.fusion, job.framework.accumulation == Accumulation::fused,
                  job.conventions.groups_operators},
-      .split_backward = splits_backward(job.layout),
       .tp_axes = mesh.real_axes({"tp"}),
       .overlap_tp = job.framework.tp_hiding == TpHiding::all,
       .overlap_tp_backward = job.framework.tp_hiding == TpHiding::backward,
@@ -51,7 +51,15 @@ BlockLibrary::BlockLibrary(const Job& job, const Modules& modules)
       .slot_of = [this](const AxisList& axes, int stream) { return slot({axes, stream}); }};
   for (const ModuleKind module : module_kinds) {
     if (modules[module].ops.empty()) continue;
+    options.split_backward = false;
     std::map<Phase, Block> lowered = lower_module(modules[module], options);
+    if (splits_backward(job.layout)) {
+      // A pass that postpones nothing still hides collectives behind its weight gradients.
+      auto whole = lowered.extract(Phase::input_gradient);
+      options.split_backward = true;
+      lowered = lower_module(modules[module], options);
+      if (whole) lowered[Phase::backward] = std::move(whole.mapped());
+    }
     add_offloads(modules[module], lowered);
     for (auto& [phase, block] : lowered)
       of_modules_.at(module).at(static_cast<std::size_t>(phase)) = add(std::move(block));
@@ -90,8 +98,9 @@ int BlockLibrary::stream_of(Phase phase) const {
     case Phase::reduce:
       return reduce_stream;
     case Phase::sync:
-      // From ZeRO 2 on, the bulk has been reduced by then.
-      return has(Phase::reduce) ? main_stream : int{reduce_stream};
+      if (!has(Phase::reduce)) return reduce_stream;
+      // From ZeRO 2 on, the bulk has been reduced by then, but only within a group of shards.
+      return job_->layout.zero_group > 0 ? int{replica_stream} : main_stream;
     default:
       return main_stream;
   }
@@ -114,23 +123,40 @@ int BlockLibrary::slot(const Slot& wanted) {
 
 int BlockLibrary::task_count(ModuleKind module, Phase phase) const {
   const std::optional<int> block = find(module, phase);
-  return block ? length(blocks_[*block].tasks) : 0;
+  return block ? task_count(*block) : 0;
 }
 
-ChunkCosts BlockLibrary::costs_of(ModuleKind module, const TaskCost& cost) const {
+/// Until the main stream is done, with the waits for the block's own overlapped collectives.
+Duration BlockLibrary::time_of(const Block& block, const TaskCost& cost) const {
+  std::array<Duration, overlap_stream + 1> free_at{};
+  std::vector<Duration> ends(block.tasks.size());
+  for (int index = 0; index < length(block.tasks); ++index) {
+    const Task& task = block.tasks[index];
+    if (task.stream != main_stream && task.stream != overlap_stream) continue;
+    const auto* call = std::get_if<Communication>(&task.work);
+    Duration& time = free_at.at(task.stream);
+    for (const int earlier : task.after) time = std::max(time, ends[earlier]);
+    ends[index] = time += cost(task, call != nullptr ? slots_[call->slot].span : AxisList{});
+  }
+  return free_at[main_stream];
+}
+
+ChunkCosts BlockLibrary::costs_of(ModuleKind module, const TaskCost& cost,
+                                  Duration launch_cost) const {
   ChunkCosts own;
+  // How much sooner the two gradients are done as one block.
+  Duration saving;
   for (std::size_t number = 0; number < phase_count; ++number) {
     const auto phase = static_cast<Phase>(number);
     const std::optional<int> index = find(module, phase);
     if (!index || is_once_a_step(phase) || phase == Phase::reload) continue;
-    Duration time;
-    for (const Task& task : blocks_[*index].tasks) {
-      const auto* call = std::get_if<Communication>(&task.work);
-      if (task.stream == main_stream)
-        time += cost(task, call != nullptr ? slots_[call->slot].span : AxisList{});
-    }
+    const Duration time =
+        std::max(time_of(blocks_[*index], cost), launch_cost * task_count(*index));
     const Bytes net = net_memory(blocks_[*index]).total();
-    if (phase <= Phase::forward) {
+    if (is_backward(phase) && find(module, Phase::backward)) saving += time;
+    if (phase == Phase::backward) {
+      saving -= time;
+    } else if (phase <= Phase::forward) {
       own.forward += time;
       own.held_after_forward += net;
     } else if (phase <= Phase::input_gradient) {
@@ -140,15 +166,18 @@ ChunkCosts BlockLibrary::costs_of(ModuleKind module, const TaskCost& cost) const
       own.held_after_input_gradient -= net;
     }
   }
+  own.saving_if_joined = saving;
   return own;
 }
 
-std::array<ChunkCosts, module_kinds.size()> BlockLibrary::module_costs(const TaskCost& cost) const {
-  std::array<ChunkCosts, module_kinds.size()> costs;
-  for (const ModuleKind module : module_kinds) costs.at(module) = costs_of(module, cost);
-  // A module's output is the next one's input, and counts towards that.
+ModuleCosts BlockLibrary::module_costs(const TaskCost& cost, Duration launch_cost) const {
+  ModuleCosts costs;
+  for (const ModuleKind module : module_kinds) {
+    costs.at(module) = costs_of(module, cost, launch_cost);
+    // A module's output is the next one's input, and counts towards that.
+    if (is_head(module)) costs.at(module).held_after_forward += boundary_size_;
+  }
   costs[embedding_module].held_after_forward -= boundary_size_;
-  costs[head_module].held_after_forward += boundary_size_;
   return costs;
 }
 
@@ -203,6 +232,52 @@ int BlockLibrary::pairing(std::optional<ModuleKind> forward, std::optional<Modul
   return entry->second = add(interleave_passes(
              forward ? blocks_[find(*forward, Phase::forward).value()].tasks : none, gradients,
              overlap_stream));
+}
+
+std::optional<int> BlockLibrary::bucket(Phase phase, const std::vector<ModuleKind>& modules) {
+  if (length(modules) == 1) return find(modules.front(), phase);
+  if (const auto known = buckets_.find({phase, modules}); known != buckets_.end())
+    return known->second;
+  std::vector<std::optional<int>> members;
+  members.reserve(modules.size());
+  for (const ModuleKind module : modules) members.push_back(find(module, phase));
+  Block merged =
+      merge_into_bucket(blocks_, members, phase == Phase::sync ? "gradients" : "weights");
+  if (merged.tasks.empty()) return std::nullopt;
+  return buckets_[{phase, modules}] = add(std::move(merged));
+}
+
+int BlockLibrary::reduce_and_sync(ModuleKind module) {
+  const auto [entry, is_new] = reductions_with_sync_.try_emplace(module);
+  if (!is_new) return entry->second;
+  Block both;
+  for (const Phase phase : {Phase::reduce, Phase::sync}) {
+    const int first = length(both.tasks);
+    if (task_count(module, phase) == 0) continue;
+    std::ranges::copy(blocks_[*find(module, phase)].tasks, std::back_inserter(both.tasks));
+    if (first > 0) both.tasks[first].after.push_back(first - 1);
+  }
+  return entry->second = add(std::move(both));
+}
+
+int BlockLibrary::clip(Bytes gradients) {
+  const auto [entry, is_new] = clips_.try_emplace(gradients);
+  if (!is_new) return entry->second;
+  const Layout& layout = job_->layout;
+  std::vector<std::string> axes{"tp"};
+  if (layout.zero > 0 || layout.ep > 1 || layout.expert_tp > layout.tp || layout.plan)
+    axes.insert(axes.end(), {"sp", layout.zero_group > 0 ? "dp_shard" : "dp"});
+  // Zero-bubble schedules check the norm after the update, so that no stage waits for another.
+  const Slot holders{.span = layout.mesh().real_axes(axes),
+                     .joins_stages = layout.pp > 1 && !is_zero_bubble(layout.schedule)};
+  Block block{.tasks = {{"gradient norm", Kernel(Roofline{.traffic = gradients})}}};
+  if (holders.joins_stages || !holders.span.empty()) {
+    block.tasks.push_back(
+        {"all_reduce gradient norm",
+         Communication{CollectiveKind::all_reduce, element_size(DataType::fp32), slot(holders)}});
+  }
+  block.tasks.push_back({"clip gradients", Kernel(Roofline{.traffic = gradients * 2})});
+  return entry->second = add(std::move(block));
 }
 
 }  // namespace stepcast

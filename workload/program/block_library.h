@@ -14,10 +14,15 @@ enum SideStream : std::uint8_t {
   send_stream,
   receive_stream,
   overlap_stream,
-  host_stream
+  host_stream,
+  /// Under hybrid sharding, for the all-reduces between the replicas.
+  replica_stream
 };
 
-/// A job's blocks, each made once: its modules' passes, waits, transfers and pairings.
+using ModuleCosts = std::array<ChunkCosts, module_kinds.size()>;
+
+/// A job's blocks, each made once: its modules' passes, waits, transfers, pairings and
+/// buckets.
 class BlockLibrary {
  public:
   /// What a stage's communicator is for.
@@ -26,6 +31,8 @@ class BlockLibrary {
     int stream = main_stream;
     /// For a pipeline transfer: the other end is the next stage (1) or the one before (-1).
     int peer = 0;
+    /// The group holds the ranks along `span` of every stage.
+    bool joins_stages = false;
 
     bool operator==(const Slot&) const = default;
   };
@@ -49,8 +56,9 @@ class BlockLibrary {
     return of_modules_.at(module).at(static_cast<std::size_t>(phase));
   }
   [[nodiscard]] int task_count(ModuleKind module, Phase phase) const;
-  [[nodiscard]] std::array<ChunkCosts, module_kinds.size()> module_costs(
-      const TaskCost& cost) const;
+  [[nodiscard]] int task_count(int block) const { return length(blocks_[block].tasks); }
+  /// A block takes at least as long as the host needs to launch its tasks.
+  [[nodiscard]] ModuleCosts module_costs(const TaskCost& cost, Duration launch_cost) const;
 
   int wait(const std::vector<Wait>& waits);
   /// Of a tensor of this size.
@@ -59,13 +67,22 @@ class BlockLibrary {
   std::optional<int> gather_message();
   /// Either may be absent.
   int pairing(std::optional<ModuleKind> forward, std::optional<ModuleKind> backward);
+  /// The `sync` or `publish` of consecutive modules, with one collective for those that are alike.
+  /// Absent if none of them has that phase.
+  std::optional<int> bucket(Phase phase, const std::vector<ModuleKind>& modules);
+  /// The module's `reduce`, and on another stream its `sync` right behind that.
+  int reduce_and_sync(ModuleKind module);
+  /// Finds the norm of the whole model's gradient, and scales a rank's part, which has this size.
+  int clip(Bytes gradients);
 
   [[nodiscard]] const std::vector<Slot>& slots() const { return slots_; }
   std::vector<Block> take_blocks() { return std::move(blocks_); }
 
  private:
   [[nodiscard]] Bytes part_sent(Bytes size) const;
-  [[nodiscard]] ChunkCosts costs_of(ModuleKind module, const TaskCost& cost) const;
+  [[nodiscard]] Duration time_of(const Block& block, const TaskCost& cost) const;
+  [[nodiscard]] ChunkCosts costs_of(ModuleKind module, const TaskCost& cost,
+                                    Duration launch_cost) const;
   int add(Block block);
   int slot(const Slot& wanted);
   void add_offloads(const Graph& graph, std::map<Phase, Block>& blocks) const;
@@ -81,6 +98,9 @@ class BlockLibrary {
   std::map<std::vector<Wait>, int> waits_;
   std::map<std::tuple<bool, bool, int, Bytes>, int> transfers_;
   std::map<std::pair<std::optional<ModuleKind>, std::optional<ModuleKind>>, int> pairings_;
+  std::map<std::pair<Phase, std::vector<ModuleKind>>, int> buckets_;
+  std::map<ModuleKind, int> reductions_with_sync_;
+  std::map<Bytes, int> clips_;
 };
 
 }  // namespace stepcast

@@ -8,7 +8,7 @@ namespace {
 bool shares_bucket(const Graph& graph, const OpGroup& group, const Op& op) {
   const Op& leader = graph.ops[group.leader];
   if (leader.kind != op.kind) return false;
-  if (op.kind == OpKind::adam) return true;
+  if (op.kind == OpKind::adam || op.phase == Phase::upcast) return true;
   if (leader.phase != op.phase) return false;
   const bool moves_parameters = op.phase != Phase::forward && !is_backward(op.phase);
   if (op.kind == OpKind::accumulate) return moves_parameters;
@@ -38,6 +38,13 @@ bool packs(const Graph& graph, const Op& leader, const Op& op) {
   return graph.local_shape(op.outputs[0]) == graph.local_shape(leader.outputs[0]);
 }
 
+/// The elements that it goes through. The gradient of a broadcast factor also adds them up.
+std::int64_t swept_elements(const Graph& graph, const Op& op) {
+  const std::int64_t results = graph.local_elements(op.outputs.front());
+  return op.kind == OpKind::multiply ? std::max(results, graph.local_elements(op.inputs.front()))
+                                     : results;
+}
+
 bool fuses(const Graph& graph, const OpGroup& group, const Op& op, const Fusion& fusion) {
   const Op& leader = graph.ops[group.leader];
   if (leader.phase != op.phase) return false;
@@ -48,7 +55,6 @@ bool fuses(const Graph& graph, const OpGroup& group, const Op& op, const Fusion&
   if (graph[op.outputs.front()].type == DataType::fp8 && !is_norm) return false;
   const bool adds_bias =
       op.kind == OpKind::add && graph[op.inputs[1]].dims.size() < graph[op.inputs[0]].dims.size();
-  const Tensor last_result = graph.ops[group.ops.back()].outputs.front();
   switch (leader.kind) {
     case OpKind::collective:
     case OpKind::attention:
@@ -62,7 +68,7 @@ bool fuses(const Graph& graph, const OpGroup& group, const Op& op, const Fusion&
     default:
       return (op.kind == OpKind::accumulate ? fusion.accumulation
                                             : fusion.elementwise || adds_bias) &&
-             graph.local_elements(last_result) == graph.local_elements(op.outputs.front());
+             swept_elements(graph, graph.ops[group.ops.back()]) == swept_elements(graph, op);
   }
 }
 

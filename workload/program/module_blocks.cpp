@@ -168,10 +168,11 @@ class ModuleLowering {
     if (storage_[tensor.id] != tensor.id || graph_[tensor].role != Role::intermediate) return;
     const Buffer& own = buffer(tensor);
     int end = std::max(own.written, own.last_read);
-    // What runs once a step works in place, on the gradient sums and the weights.
-    if (end < 0 || stays_in_kernel(tensor) || is_once_a_step(launches_[end].phase)) return;
-
+    if (end < 0 || stays_in_kernel(tensor)) return;
     const Phase born = own.written >= 0 ? launches_[own.written].phase : Phase::forward;
+    // All else that runs once a step works in place, on the gradient sums and the weights.
+    if (is_once_a_step(launches_[end].phase) && born != Phase::upcast) return;
+
     // Gathered weights are freed together, when their pass is over.
     if (born == Phase::forward_gather) end = last_launch_of_[Phase::forward];
     if (born == Phase::backward_gather)

@@ -44,8 +44,10 @@ OptimizerOptions optimizer_options(const Job& job, ModuleKind module) {
       .replicas = mesh.real_axes({"dp", "sp"}),
       .expert_replicas = mesh.real_axes({"expert_dp"}),
       .mirrored = layout.schedule == ScheduleKind::dualpipe,
-      .borrows_tied = module == head_module && ends_share_a_stage(layout),
-      .fp32_gradient_copy = job.framework.fp32_gradient_copy,
+      .borrows_tied = is_head(module) && ends_share_a_stage(layout),
+      // An offloaded optimizer reads the gradients as they are.
+      .fp32_gradient_copy =
+          job.framework.fp32_gradient_copy && !job.training.offloads(Offload::optimizer),
       .sum_type = job.training.grad_precision,
       .buffers_gradients = job.framework.accumulation == Accumulation::buffered,
       .plain_update = job.conventions.plain_update,
@@ -65,11 +67,11 @@ OptimizerOptions optimizer_options(const Job& job, ModuleKind module) {
 
 Modules build_whole_modules(const Job& job, Strategies& strategies) {
   Modules modules = build_written_modules(job, strategies);
-  if (job.training.recompute_layers) {
-    strategies[kept_layer_module] = strategies[layer_module];
-    strategies[kept_expert_layer_module] = strategies[expert_layer_module];
-    modules[kept_layer_module] = modules[layer_module];
-    modules[kept_expert_layer_module] = modules[expert_layer_module];
+  for (const ModuleKind kind : {layer_module, expert_layer_module, head_module}) {
+    const ModuleKind kept = kept_variant(kind, job.model);
+    if (!job.training.recompute_layers || kept == kind) continue;
+    strategies[kept] = strategies[kind];
+    modules[kept] = modules[kind];
   }
   for (const ModuleKind kind : module_kinds) {
     Graph& graph = modules[kind];
@@ -78,6 +80,8 @@ Modules build_whole_modules(const Job& job, Strategies& strategies) {
       add_gradients(graph, gradient_type(job));
     if (job.framework.fusion) recompute_inside_fused_kernels(graph);
     if (is_recomputed(kind)) add_recomputation(graph, job.training.recompute);
+    for (int depth = 1; kind == head_module && depth <= job.model.mtp_layers; ++depth)
+      add_recomputation(graph, job.training.recompute, depth);
     if (job.layout.plan) graph.mesh = job.layout.mesh();
   }
   return modules;

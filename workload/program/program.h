@@ -91,6 +91,14 @@ struct NamedBytes {
   Bytes bytes;
 };
 
+/// A module's own collective that a bucket stands in for.
+struct BucketPart {
+  int block = 0;
+  int task = 0;
+  /// How far the module is from the position at which the bucket is called.
+  int offset = 0;
+};
+
 struct Task {
   std::string name;
   std::variant<Kernel, Communication> work;
@@ -102,6 +110,8 @@ struct Task {
   MemoryUse releases;
   /// The operators that it stands for, in the graph of the module that is called.
   std::vector<int> ops;
+  /// In place of those, if it serves several modules.
+  std::vector<BucketPart> parts;
   std::vector<NamedBytes> tensors;
   /// In a block that interleaves two passes: it belongs to the second.
   bool of_partner = false;

@@ -20,13 +20,55 @@ StageRoutines::StageRoutines(const Job& job, const TrainingStep& step, BlockLibr
     if (used.size() == of_chunk_.size()) break;
     if (!used.insert(action.chunk).second) continue;
     const Positions& positions = of_chunk_.at(action.chunk);
-    publish_order_.insert(publish_order_.end(), positions.begin(), positions.end());
+    for (const auto& entry : bucket_calls(positions, Phase::publish))
+      publishes_.push_back(entry.second);
+    syncs_.merge(bucket_calls(positions, Phase::sync));
   }
   int later = 0;
-  for (int index = length(publish_order_) - 1; index >= 0; --index) {
-    gathers_after_[publish_order_[index]] = later;
-    later += blocks.task_count(step.module_of[publish_order_[index]], Phase::publish);
+  for (int index = length(publishes_) - 1; index >= 0; --index) {
+    gathers_after_[publishes_[index].position] = later;
+    later += blocks.task_count(publishes_[index].block);
   }
+}
+
+/// Megatron cuts only the first chunk by size, since no other's collectives hold up the pipeline,
+/// and none without overlap. From ZeRO 2 on, what overlaps goes by layer, as in FSDP.
+std::vector<Bucket> StageRoutines::buckets_of(const Positions& chunk, Phase phase) const {
+  const bool overlaps = blocks_.stream_of(phase) != main_stream;
+  const Bucket all{chunk.front(), chunk.back()};
+  if (job_.framework.bucketing == Bucketing::by_layer || !job_.conventions.groups_operators ||
+      (overlaps && blocks_.has(Phase::reduce)))
+    return fill_buckets(step_, all, 0);
+  if (!overlaps || all.first > 0) return {all};
+  const int apart = syncs_late(0) ? 1 : 0;
+  std::vector<Bucket> buckets = fill_buckets(step_, {apart, all.last}, job_.framework.bucket_size);
+  if (apart > 0) buckets.push_back({0, 0});
+  return buckets;
+}
+
+StageRoutines::BucketCalls StageRoutines::bucket_calls(const Positions& chunk, Phase phase) {
+  BucketCalls calls;
+  if (!blocks_.has(phase)) return calls;
+  const auto modules = step_.module_of.begin();
+  for (const auto [first, last] : buckets_of(chunk, phase)) {
+    if (const auto block = blocks_.bucket(phase, {modules + first, modules + last + 1}))
+      calls[first] = {*block, first};
+  }
+  return calls;
+}
+
+Bytes StageRoutines::own_gradients() const {
+  std::map<ModuleKind, int> copies;
+  for (const int position : held_) ++copies[step_.module_of[position]];
+  Bytes sum;
+  for (const auto& [module, count] : copies) {
+    const Graph& graph = (*step_.modules)[module];
+    for (const Parameter& parameter : graph.parameters) {
+      if (parameter.update >= 0)
+        sum += graph.local_bytes(graph.ops[parameter.update].inputs.front()) * count;
+    }
+  }
+  return sum;
 }
 
 void StageRoutines::call(int position, Phase phase) {
@@ -51,7 +93,8 @@ void StageRoutines::prefetch(const Positions& positions, int index, Phase phase)
 }
 
 void StageRoutines::before_forward(const Positions& positions, int index, bool first) {
-  if (first && step_.publishes_first) wait({gather_stream, gathers_after_.at(positions[index])});
+  if (first && step_.publishes_first && gathers_after_.contains(positions[index]))
+    wait({gather_stream, gathers_after_.at(positions[index])});
   prefetch(positions, index, Phase::forward_gather);
 }
 
@@ -73,9 +116,13 @@ bool StageRoutines::syncs_late(int position) const {
 void StageRoutines::after_weight_gradient(int position, bool last) {
   // As in FSDP, one module's reduction ends before the next begins, which bounds their buffers.
   if (blocks_.has(Phase::reduce)) wait({reduce_stream});
+  const int stream = blocks_.stream_of(Phase::sync);
+  const bool syncs =
+      last && stream != main_stream && !syncs_late(position) && syncs_.contains(position);
+  if (syncs && stream == replica_stream)
+    return routine_.calls.push_back({blocks_.reduce_and_sync(step_.module_of[position]), position});
   call(position, Phase::reduce);
-  if (last && blocks_.stream_of(Phase::sync) != main_stream && !syncs_late(position))
-    call(position, Phase::sync);
+  if (syncs) routine_.calls.push_back(syncs_.at(position));
 }
 
 Routine StageRoutines::pass(const Action& action, bool edge) {
@@ -87,16 +134,18 @@ Routine StageRoutines::pass(const Action& action, bool edge) {
   const bool weights = action.kind == Kind::backward || action.kind == Kind::weight_gradient;
   for (int index = 0; index < length(positions); ++index) {
     const int position = positions[index];
+    const bool is_joined =
+        action.kind == Kind::backward && blocks_.find(step_.module_of[position], Phase::backward);
     if (action.kind == Kind::forward) {
       before_forward(positions, index, edge);
       call(position, Phase::forward);
       after_forward(position);
     } else if (action.kind != Kind::weight_gradient) {
       before_backward(positions, index);
-      call(position, Phase::input_gradient);
+      call(position, is_joined ? Phase::backward : Phase::input_gradient);
     }
     if (!weights) continue;
-    call(position, Phase::weight_gradient);
+    if (!is_joined) call(position, Phase::weight_gradient);
     after_weight_gradient(position, edge);
   }
   if (weights && blocks_.has(Phase::reduce)) wait({reduce_stream});
@@ -127,21 +176,30 @@ Routine StageRoutines::paired_passes(const Action& forward, bool first, const Ac
 
 Routine StageRoutines::opening() {
   routine_.name = "gather weights";
-  if (step_.publishes_first) {
-    for (const int position : publish_order_) call(position, Phase::publish);
-  }
+  if (step_.publishes_first) routine_.calls = publishes_;
   return std::exchange(routine_, {});
 }
 
 Routine StageRoutines::optimizer() {
   routine_.name = "optimizer";
-  if (blocks_.stream_of(Phase::sync) != main_stream && syncs_late(held_.front()))
-    call(0, Phase::sync);
-  routine_.calls.push_back({blocks_.wait({{reduce_stream}, {send_stream}})});
-  for (const Phase phase : {Phase::sync, Phase::tie, Phase::update, Phase::publish}) {
-    if (blocks_.stream_of(phase) != main_stream) continue;
+  std::vector<Call>& calls = routine_.calls;
+  const auto call_all = [&](Phase phase) {
     for (const int position : held_) call(position, phase);
+  };
+  const int sync_stream = blocks_.stream_of(Phase::sync);
+  if (sync_stream != main_stream && syncs_late(held_.front())) call(0, Phase::sync);
+  calls.push_back({blocks_.wait({{reduce_stream}, {send_stream}})});
+  if (sync_stream == replica_stream) wait({replica_stream});
+  for (const auto& entry : syncs_) {
+    if (sync_stream == main_stream) calls.push_back(entry.second);
   }
+  call_all(Phase::tie);
+  call_all(Phase::upcast);
+  if (job_.framework.clips_gradients && blocks_.has(Phase::update) &&
+      !job_.conventions.plain_update)
+    calls.push_back({blocks_.clip(own_gradients()), held_.front()});
+  call_all(Phase::update);
+  if (!step_.publishes_first) calls.insert(calls.end(), publishes_.begin(), publishes_.end());
   return std::exchange(routine_, {});
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "workload/program/block_library.h"
+#include "workload/program/buckets.h"
 
 namespace stepcast {
 
@@ -20,6 +21,14 @@ class StageRoutines {
  private:
   using Positions = std::vector<int>;
 
+  /// A bucket's block, at its first position.
+  using BucketCalls = std::map<int, Call>;
+
+  [[nodiscard]] std::vector<Bucket> buckets_of(const Positions& chunk, Phase phase) const;
+  BucketCalls bucket_calls(const Positions& chunk, Phase phase);
+  /// The bytes of the gradients that its updates read.
+  [[nodiscard]] Bytes own_gradients() const;
+
   void call(int position, Phase phase);
   void wait(const Wait& until);
   /// Before `positions[index]` runs: waits for its `phase`, and starts that of those ahead.
@@ -37,8 +46,9 @@ class StageRoutines {
   BlockLibrary& blocks_;
   const Positions& held_;
   std::map<int, Positions> of_chunk_;
-  /// The positions in the order of their first use, and how many gathers come after each one's.
-  Positions publish_order_;
+  BucketCalls syncs_;
+  /// In the order of their first use. By their positions, how many gathers come after each.
+  std::vector<Call> publishes_;
   std::map<int, int> gathers_after_;
   Routine routine_;
 };

@@ -1,14 +1,15 @@
 #include "workload/program/training_step.h"
 
 #include <algorithm>
-#include <numeric>
 
+#include "core/lists.h"
 #include "workload/models/totals.h"
 #include "workload/pipeline/stage_split.h"
 #include "workload/program/assembly.h"
 #include "workload/program/lowering.h"
 #include "workload/program/module_stages.h"
 #include "workload/program/pipeline_plan.h"
+#include "workload/program/placement_check.h"
 
 namespace stepcast {
 namespace {
@@ -20,7 +21,7 @@ ModuleKind variant_at(int position, bool kept, const Job& job) {
     if (position == 1) return first_layer_module;
   }
   const ModuleKind kind = module_at(position, job.model);
-  return kept ? kept_variant(kind) : kind;
+  return kept ? kept_variant(kind, job.model) : kind;
 }
 
 /// Fills in which chunk and which module each position is.
@@ -36,7 +37,8 @@ void place_modules(const Job& job, TrainingStep& step) {
     for (int layer = 0; layer < step.chunk_layers[chunk]; ++layer) {
       add(layer >= job.training.recompute_layers.value_or(job.model.layers));
     }
-    if (chunk + 1 == length(step.chunk_layers)) add(false);
+    // Megatron recomputes the extra prediction layers only if it recomputes all others.
+    if (chunk + 1 == length(step.chunk_layers)) add(job.training.recompute_layers.has_value());
   }
 }
 
@@ -56,54 +58,95 @@ std::vector<std::int64_t> matmul_weights(const Job& job, const Modules& modules)
   return weights;
 }
 
-/// Empty if the stages are alike.
-std::vector<double> chunk_speeds(const Layout& layout, const PipelineCosts& costs) {
-  std::vector<double> speeds;
-  const std::vector<int>& custom = layout.custom_schedule.stage_of_chunk;
-  for (int chunk = 0; chunk < layout.chunks() && !costs.speeds.empty(); ++chunk) {
-    int stage = custom.empty() ? chunk % layout.pp : custom[chunk];
-    if (turns_back(layout.schedule) && chunk >= layout.pp) stage = layout.pp - 1 - stage;
-    speeds.push_back(costs.speeds[stage]);
-    if (layout.schedule == ScheduleKind::dualpipe)
-      speeds.back() = std::min(speeds.back(), costs.speeds[layout.pp - 1 - stage]);
-  }
-  return speeds;
-}
-
 /// Forward and backward of the embedding, each layer and the head.
-std::vector<Duration> module_times(const Job& job,
-                                   const decltype(PipelineCosts::modules)& modules) {
+std::vector<Duration> module_times(const Job& job, const ModuleCosts& modules) {
   std::vector<Duration> times;
   for (int position = 0; position < job.model.layers + 2; ++position) {
     const ChunkCosts& module = modules.at(module_at(position, job.model));
-    times.push_back(module.forward + module.input_gradient + module.weight_gradient);
+    times.push_back(module.forward + module.backward());
   }
   return times;
+}
+
+int stage_of_chunk(const Layout& layout, int chunk) {
+  const std::vector<int>& custom = layout.custom_schedule.stage_of_chunk;
+  const int stage = custom.empty() ? chunk % layout.pp : custom[chunk];
+  return turns_back(layout.schedule) && chunk >= layout.pp ? layout.pp - 1 - stage : stage;
+}
+
+/// The modules' times on each kind of device, and which kind each chunk runs on.
+struct DeviceKinds {
+  std::vector<std::vector<Duration>> times;
+  std::vector<int> of_chunk;
+};
+
+DeviceKinds device_kinds(const Job& job, const PipelineCosts& costs) {
+  const Layout& layout = job.layout;
+  if (costs.by_stage.empty())
+    return {{module_times(job, costs.modules)}, std::vector(layout.chunks(), 0)};
+  DeviceKinds kinds;
+  for (int chunk = 0; chunk < layout.chunks(); ++chunk) {
+    const int stage = stage_of_chunk(layout, chunk);
+    std::vector<Duration> times = module_times(job, costs.by_stage[stage]);
+    if (layout.schedule == ScheduleKind::dualpipe) {
+      std::ranges::transform(times, module_times(job, costs.by_stage[layout.pp - 1 - stage]),
+                             times.begin(), [](Duration a, Duration b) { return std::max(a, b); });
+    }
+    const auto known = std::ranges::find(kinds.times, times);
+    kinds.of_chunk.push_back(static_cast<int>(known - kinds.times.begin()));
+    if (known == kinds.times.end()) kinds.times.push_back(std::move(times));
+  }
+  return kinds;
+}
+
+bool balances_weights(const Job& job) {
+  return job.framework.balance == Balance::weights && job.model.layers >= job.layout.chunks();
 }
 
 std::vector<int> split_into_chunks(const Job& job, const PipelineCosts& costs) {
   const Layout& layout = job.layout;
   if (!layout.chunk_layers.empty()) return layout.chunk_layers;
-  if (layout.split_rule == SplitRule::balanced && job.framework.balance == Balance::weights &&
-      job.model.layers >= layout.chunks() && costs.speeds.empty()) {
+  if (layout.split_rule != SplitRule::balanced)
+    return split_layers(layout.split_rule, layout.chunks(), module_times(job, costs.modules));
+  if (balances_weights(job) && costs.by_stage.empty())
     return split_by_weights(layout.chunks(), costs.matmul_weights);
+  const DeviceKinds kinds = device_kinds(job, costs);
+  return balance_layers(kinds.times, kinds.of_chunk);
+}
+
+/// The other rules' splits, and the balanced ones if all stages had the same device.
+std::vector<std::vector<int>> rivals_of_split(const std::vector<int>& own, const Job& job,
+                                              const PipelineCosts& costs) {
+  std::vector<std::vector<int>> rivals;
+  const int chunks = job.layout.chunks();
+  for (const std::vector<Duration>& times : device_kinds(job, costs).times) {
+    for (const SplitRule rule : {SplitRule::even, SplitRule::ends_count, SplitRule::balanced}) {
+      if (!can_split(rule, job.model.layers, chunks)) continue;
+      std::vector<int> split = split_layers(rule, chunks, times);
+      if (split != own && !contains(rivals, split)) rivals.push_back(std::move(split));
+    }
   }
-  return split_layers(layout.split_rule, layout.chunks(), module_times(job, costs.modules),
-                      chunk_speeds(layout, costs));
+  return rivals;
 }
 
 }  // namespace
 
 PipelineCosts pipeline_costs(const Job& job, const Modules& modules, const BlockLibrary& blocks,
-                             const TaskCost& cost) {
+                             const TaskCost& cost, Duration launch_cost) {
   const Task send{.work = Communication{CollectiveKind::send, blocks.message_size()}};
-  return {blocks.module_costs(cost), cost(send, job.layout.mesh().real_axes({"pp"})),
+  return {blocks.module_costs(cost, launch_cost), cost(send, job.layout.mesh().real_axes({"pp"})),
           matmul_weights(job, modules)};
+}
+
+bool compares_splits(const Job& job) {
+  return job.layout.split_rule == SplitRule::balanced && job.layout.chunk_layers.empty() &&
+         !balances_weights(job);
 }
 
 void place_layers(const Job& job, const PipelineCosts& costs, TrainingStep& step) {
   step.shares_tied_weight = ends_share_a_stage(job.layout);
   step.chunk_layers = split_into_chunks(job, costs);
+  check_split(job, step.chunk_layers);
   place_modules(job, step);
 }
 
@@ -114,19 +157,10 @@ Schedule plan_schedule(const Job& job, const TrainingStep& step, const PipelineC
   if (is_zero_bubble(layout.schedule)) {
     shape.costs.resize(layout.chunks());
     for (int position = 0; position < length(step.module_of); ++position) {
-      const ChunkCosts& module = costs.modules.at(step.module_of[position]);
-      ChunkCosts& chunk = shape.costs[step.chunk_of[position]];
-      chunk.forward += module.forward;
-      chunk.input_gradient += module.input_gradient;
-      chunk.weight_gradient += module.weight_gradient;
-      chunk.held_after_forward += module.held_after_forward;
-      chunk.held_after_input_gradient += module.held_after_input_gradient;
-    }
-    const std::vector<double> speeds = chunk_speeds(layout, costs);
-    for (int chunk = 0; chunk < length(speeds); ++chunk) {
-      ChunkCosts& own = shape.costs[chunk];
-      for (Duration* time : {&own.forward, &own.input_gradient, &own.weight_gradient})
-        *time = time->scaled(1 / speeds[chunk]);
+      const int chunk = step.chunk_of[position];
+      const ModuleCosts& modules =
+          costs.by_stage.empty() ? costs.modules : costs.by_stage[stage_of_chunk(layout, chunk)];
+      shape.costs[chunk] += modules.at(step.module_of[position]);
     }
     shape.transfer = costs.transfer;
   }
@@ -135,7 +169,7 @@ Schedule plan_schedule(const Job& job, const TrainingStep& step, const PipelineC
 
 int TrainingStep::layers_on(int stage) const {
   return static_cast<int>(std::ranges::count_if(stage_positions[stage], [&](int position) {
-    return module_of[position] != embedding_module && module_of[position] != head_module;
+    return module_of[position] != embedding_module && !is_head(module_of[position]);
   }));
 }
 
@@ -147,8 +181,7 @@ std::int64_t TrainingStep::parameters_on(int stage) const {
   return sum;
 }
 
-TrainingStep build_training_step(const Job& job, const TaskCost& cost,
-                                 const std::vector<TaskCost>& stage_costs,
+TrainingStep build_training_step(const Job& job, const PlanningCosts& planning,
                                  std::shared_ptr<const Lowering> lowering) {
   if (!lowering) lowering = std::make_shared<const Lowering>(job);
   TrainingStep step{.modules = {lowering, &lowering->modules()}};
@@ -156,16 +189,14 @@ TrainingStep build_training_step(const Job& job, const TaskCost& cost,
   step.publishes_first = blocks.publishes_first();
   const bool needs_costs =
       job.layout.split_rule == SplitRule::balanced || is_zero_bubble(job.layout.schedule);
-  PipelineCosts costs =
-      needs_costs ? pipeline_costs(job, *step.modules, blocks, cost) : PipelineCosts();
-  const auto whole_model = [&](const auto& modules) {
-    const std::vector<Duration> times = module_times(job, modules);
-    return in_seconds(std::accumulate(times.begin(), times.end(), Duration(1)));
-  };
-  for (int stage = 0; needs_costs && stage < length(stage_costs); ++stage)
-    costs.speeds.push_back(whole_model(costs.modules) /
-                           whole_model(blocks.module_costs(stage_costs[stage])));
+  PipelineCosts costs;
+  if (needs_costs) {
+    costs = pipeline_costs(job, *step.modules, blocks, planning.task, planning.launch);
+    for (const TaskCost& cost : planning.by_stage)
+      costs.by_stage.push_back(blocks.module_costs(cost, planning.launch));
+  }
   place_layers(job, costs, step);
+  if (compares_splits(job)) step.rival_splits = rivals_of_split(step.chunk_layers, job, costs);
   step.schedule = plan_schedule(job, step, costs);
   check_schedule(step.schedule);
   if (job.training.forward_only) {
@@ -180,6 +211,7 @@ TrainingStep build_training_step(const Job& job, const TaskCost& cost,
     step.stage_positions[stage].push_back(position);
     if (step.schedule.mirrored) step.stage_positions[job.layout.pp - 1 - stage].push_back(position);
   }
+  check_placement(job, step);
   step.program = assemble(job, step, blocks);
   return step;
 }

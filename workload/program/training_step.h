@@ -15,6 +15,8 @@ struct TrainingStep {
   std::shared_ptr<const Modules> modules;
   Schedule schedule;
   std::vector<int> chunk_layers;
+  /// Under `balanced`: other splits, which only a simulation can show to be slower.
+  std::vector<std::vector<int>> rival_splits;
   /// By position in the model.
   std::vector<ModuleKind> module_of;
   std::vector<int> chunk_of;
@@ -31,7 +33,7 @@ struct TrainingStep {
     return (*modules)[module_of[position]];
   }
   [[nodiscard]] bool stores_tied_weight(int position) const {
-    return module_of[position] != head_module || !shares_tied_weight;
+    return !is_head(module_of[position]) || !shares_tied_weight;
   }
   [[nodiscard]] int layers_on(int stage) const;
   /// What one of its ranks stores, with padding.
@@ -41,10 +43,17 @@ struct TrainingStep {
 /// How long a task takes by itself, given the axes that its collective spans from rank 0.
 using TaskCost = std::function<Duration(const Task& task, const AxisList& span)>;
 
-/// `cost` is called only to balance stages and to plan zero-bubble schedules. If the stages'
-/// devices differ, `stage_costs` has each one's. `lowering` is the job's, if there already is one.
-TrainingStep build_training_step(const Job& job, const TaskCost& cost,
-                                 const std::vector<TaskCost>& stage_costs = {},
+/// Read only to balance stages and to plan zero-bubble schedules.
+struct PlanningCosts {
+  TaskCost task;
+  /// In place of that for kernels, if the stages' devices differ.
+  std::vector<TaskCost> by_stage;
+  Duration launch;
+};
+
+/// `lowering` is the job's, if there already is one. Throws a SimulationError unless the stages
+/// hold exactly the model.
+TrainingStep build_training_step(const Job& job, const PlanningCosts& costs,
                                  std::shared_ptr<const Lowering> lowering = nullptr);
 
 }  // namespace stepcast

@@ -9,7 +9,7 @@
 #include "core/error.h"
 #include "core/integers.h"
 #include "core/plain_text.h"
-#include "core/text.h"
+#include "core/suggestion.h"
 
 namespace stepcast {
 namespace {
@@ -161,10 +161,10 @@ class Parser {
     if (const auto known = symbols_.find(name); known != symbols_.end()) return known->second;
     std::vector<std::string> names;
     for (const auto& entry : symbols_) names.push_back(entry.first);
-    throw InputError(fmt::format(
-        "but the symbol {} has no value. The nearest that has one is {}. Correct it, or give it "
-        "one in the config, as under model.symbols.",
-        excerpt(name), nearest(name, names)));
+    throw InputError(
+        fmt::format("but the symbol {} has no value.{} Correct it, or give it "
+                    "one in the config, as under model.symbols.",
+                    excerpt(name), did_you_mean(name, names)));
   }
 
   std::string_view rest_;

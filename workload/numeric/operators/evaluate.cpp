@@ -131,6 +131,7 @@ std::vector<Values> evaluate(const Invocation& call) {
       return {slice(call)};
     case OpKind::route:
     case OpKind::dispatch:
+    case OpKind::dispatch_gates:
     case OpKind::combine:
     case OpKind::gate_grad:
       return {evaluate_routing(call)};

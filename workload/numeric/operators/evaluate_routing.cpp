@@ -26,11 +26,12 @@ Values route(const Invocation& call) {
 }
 
 /// Calls `visit(gate, in_token, in_slot)` for each value of each token and each expert that it
-/// chose. Tokens fill an expert's slots in order, and those that find none are dropped.
+/// chose. Tokens fill an expert's slots in order, and those that find none are dropped. Slots
+/// without a hidden dimension hold one value each.
 template <class Visit>
 void for_each_assignment(const Values& gates, const Frame& slots, Visit visit) {
   const int experts = slots.size(1);
-  const int width = slots.row_size();
+  const int width = slots.elements() / (experts * slots.size(2));
   std::vector<int> filled(experts);
   for (int gate = 0; gate < length(gates); ++gate) {
     const int expert = gate % experts;
@@ -45,22 +46,17 @@ void for_each_assignment(const Values& gates, const Frame& slots, Visit visit) {
 Values evaluate_routing(const Invocation& call) {
   if (call.op.kind == OpKind::route) return route(call);
   const Values& x = call.input(0);
-  const Values& gates = call.input(1);
-  const auto weight = [&](int gate) { return call.op.weighted ? gates[gate] : 1; };
+  const Values& gates = *call.inputs.back();
+  const OpKind kind = call.op.kind;
+  const bool fills_slots = kind == OpKind::dispatch || kind == OpKind::dispatch_gates;
+  const bool moves_gates = kind == OpKind::dispatch_gates || kind == OpKind::gate_grad;
   Values result(call.output_frame().elements());
-  if (call.op.kind == OpKind::dispatch) {
-    for_each_assignment(gates, call.output_frame(), [&](int gate, int token, int slot) {
-      result.at(slot) = weight(gate) * x.at(token);
-    });
-  } else if (call.op.kind == OpKind::combine) {
-    for_each_assignment(gates, call.input_frame(0), [&](int gate, int token, int slot) {
-      result.at(token) += weight(gate) * x.at(slot);
-    });
-  } else {
-    for_each_assignment(gates, call.input_frame(2), [&](int gate, int token, int slot) {
-      result[gate] += x.at(token) * call.input(2).at(slot);
-    });
-  }
+  for_each_assignment(gates, fills_slots ? call.output_frame() : call.input_frame(0),
+                      [&](int gate, int token, int slot) {
+                        const int outside = moves_gates ? gate : token;
+                        result.at(fills_slots ? slot : outside) +=
+                            x.at(fills_slots ? outside : slot);
+                      });
   return result;
 }
 

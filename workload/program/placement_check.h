@@ -1,0 +1,17 @@
+#pragma once
+
+// A step that held a module twice, or not at all, would still run and give plausible numbers. So
+// every lowering is checked against the model. These throw a SimulationError.
+
+#include "workload/program/training_step.h"
+
+namespace stepcast {
+
+/// The chunks hold each layer once, and only those at the ends may have none.
+void check_split(const Job& job, const std::vector<int>& chunk_layers);
+
+/// The stages hold each of the model's modules once, and store and update each parameter once.
+/// DualPipe doubles that, and so does a tied weight whose two users are on different stages.
+void check_placement(const Job& job, const TrainingStep& step);
+
+}  // namespace stepcast
