@@ -43,6 +43,8 @@ struct Request {
   std::map<std::string, std::vector<std::string>> flags;
   std::ostream& out;
   std::ostream& err;
+  /// What follows `--`. Only for a command whose operand ends in "[-- ARGS]".
+  std::optional<std::vector<std::string>> passed_on;
 
   [[nodiscard]] bool has(const std::string& flag) const { return flags.contains(flag); }
   /// Throws an InputError that calls it `what` if it is missing.
@@ -98,6 +100,8 @@ struct Command {
   std::vector<Flag> flags;
   /// Returns the exit status.
   int (*action)(const Request&) = nullptr;
+  /// Then its progress is left to its own activities, or every rank would report it.
+  bool runs_under_mpi = false;
 };
 
 Command run_command();

@@ -7,8 +7,11 @@
 #include <exception>
 #include <vector>
 
+#include "core/activity.h"
+
 #ifdef STEPCAST_TSAN
 #include <sanitizer/tsan_interface.h>
+
 #endif
 
 namespace stepcast {
@@ -34,6 +37,7 @@ void for_each_index(int count, const std::function<void(int)>& work, int jobs) {
   // They are two, so that the calls stay unordered among themselves.
   HappensBefore start;
   HappensBefore finish;
+  Activity activity("tasks", count);
   const auto loop = [&] {
     tbb::parallel_for(0, count, [&](int index) {
       start.acquire();
@@ -42,6 +46,7 @@ void for_each_index(int count, const std::function<void(int)>& work, int jobs) {
       } catch (...) {
         failures[index] = std::current_exception();
       }
+      activity.count_one();
       finish.release();
     });
   };

@@ -9,6 +9,8 @@
 #include <cmath>
 #include <random>
 
+#include "core/activity.h"
+
 namespace stepcast {
 namespace {
 
@@ -84,8 +86,11 @@ void name_the_slowest(const Scenario& scenario, Prediction& prediction) {
   if (suspects.empty() || prediction.step_seconds <= *prediction.healthy_step_seconds * (1 + 1e-6))
     return;
   std::vector<double> alone(suspects.size());
-  for (int place = 0; length(suspects) > 1 && place < length(suspects); ++place)
+  Activity activity("faults tried alone", length(suspects));
+  for (int place = 0; length(suspects) > 1 && place < length(suspects); ++place) {
     alone[place] = seconds_with(scenario, suspects[place].as_only_fault());
+    activity.count_one();
+  }
   const Suspect& worst = suspects[std::ranges::max_element(alone) - alone.begin()];
   if (worst.devices.empty()) {
     prediction.slowest_link = fmt::format("{} to {}", worst.between[0], worst.between[1]);
@@ -113,7 +118,10 @@ void add_jitter(const Scenario& scenario, double spread, Prediction& prediction)
   boost::random::normal_distribution<double> normal(0, spread);
   Scenario jittered = scenario;
   jittered.job.layout.chunk_layers = prediction.step.chunk_layers;
-  for (int step = scenario.settings.count("simulation.jitter_steps"); step > 0; --step) {
+  const int steps = scenario.settings.count("simulation.jitter_steps");
+  Activity activity("steps with jitter", steps);
+  for (int step = 0; step < steps; ++step) {
+    activity.count(step);
     jittered.uneven.slowness = scenario.uneven.slowness;
     jittered.uneven.slowness.resize(ranks, 1);
     for (double& slowness : jittered.uneven.slowness) slowness *= std::exp(normal(random));

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "core/activity.h"
 #include "sim/engine/event_loop.h"
 
 namespace stepcast {
@@ -9,6 +10,7 @@ namespace stepcast {
 Outcome run_program(const Program& program, const Device& device, const Runtime& runtime,
                     CollectiveLibrary& library, const EngineOptions& options,
                     const Unevenness& uneven) {
+  const Activity activity("planning and routing the collectives");
   const std::vector<Demand> demands = find_demands(program);
   Folding folding = options.fold ? Folding::find(program, demands, library, uneven.slowness)
                                  : Folding::none(program, library.topology());

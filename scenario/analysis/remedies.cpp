@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/activity.h"
+
 namespace stepcast {
 namespace {
 
@@ -41,7 +43,11 @@ std::vector<Changes> candidates(const Settings& given, const Job& job) {
 /// Each candidate on top of `so_far`, if it lowers the peak.
 std::vector<Remedy> improvements(const Settings& given, const Remedy& so_far) {
   std::vector<Remedy> found;
-  for (Changes changes : candidates(given, changed(given, so_far.changes).job)) {
+  std::vector<Changes> all = candidates(given, changed(given, so_far.changes).job);
+  Activity activity("ways to fit tried", length(all));
+  for (int tried = 0; tried < length(all); ++tried) {
+    activity.count(tried);
+    Changes& changes = all[tried];
     changes.insert(so_far.changes.begin(), so_far.changes.end());
     try {
       const Prediction result = simulate(changed(given, changes));

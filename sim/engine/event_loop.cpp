@@ -4,6 +4,7 @@
 #include <bit>
 #include <tuple>
 
+#include "core/activity.h"
 #include "sim/engine/diagnosis.h"
 
 namespace stepcast {
@@ -44,9 +45,16 @@ Outcome EventLoop::run() && {
     rank.calls_made.resize(stage.communicators.size());
     wake(rank);
   }
+  // The first rank stands for all, and is looked at too seldom to cost anything.
+  const RankState& first = ranks.front();
+  const std::int64_t passes = std::ssize(first.steps);
+  Activity activity("passes simulated", passes * program.repeats);
+  unsigned instants = 0;
   for (Duration next; next != Agenda::never; next = agenda_.next_time()) {
     now_ = next;
     run_instant();
+    if (++instants % 256 == 0)
+      activity.count(passes * (first.repeats_done + 1) - std::ssize(first.steps_to_begin) - 1);
   }
   check_finished(*this);
 
