@@ -32,7 +32,7 @@ void check_outputs(const Request& request) {
   static_cast<void>(request.format());
   for (const char* plot : {"plot", "memory-plot"}) {
     if (!request.has(plot)) continue;
-    image_format_of(request.value(plot));
+    check_plot_path(request.value(plot));
     // It is drawn after the rows are printed, and a closed pipe must not lose it.
     std::signal(SIGPIPE, SIG_IGN);
   }
@@ -44,7 +44,7 @@ bool check_ranking_folder(const Request& request, std::string_view command) {
   const bool has_config = has_earlier_config(folder);
   OutputFiles trial;
   trial.add(folder / "results.csv", [](std::ostream&) {});
-  return is_earlier_output(folder / "results.csv", ranking_opening, command) || has_config;
+  return is_earlier_result(folder / "results.csv", ranking_opening, command) || has_config;
 }
 
 void write_ranking(const Request& request, std::string_view command,

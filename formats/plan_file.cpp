@@ -9,6 +9,7 @@
 #include "core/files.h"
 #include "core/lists.h"
 #include "core/plain_text.h"
+#include "core/suggestion.h"
 #include "core/text.h"
 #include "formats/json_text.h"
 
@@ -29,8 +30,8 @@ class Part {
   void require_members(const std::vector<std::string>& names) const {
     for (const auto& [name, member] : members()) {
       if (contains(names, name)) continue;
-      throw InputError(fmt::format("{} is unknown. Did you mean {}?", excerpt(member.path_),
-                                   nearest(name, names)));
+      throw InputError(
+          fmt::format("{} is unknown.{}", excerpt(member.path_), did_you_mean(name, names)));
     }
   }
 
@@ -88,7 +89,7 @@ PlanFile read_members(const Json& json) {
                                  excerpt(version), plan_version));
   }
   root.require_members({"format", "version", "model", "graph_hash", "cluster", "layout", "axes",
-                        "boundary", "blocks", "reshardings"});
+                        "boundary", "blocks", "reshardings", "checksum"});
   PlanFile file{root["model"].text(),
                 root["graph_hash"].text(),
                 root["cluster"].texts(),

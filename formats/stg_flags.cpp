@@ -34,12 +34,10 @@ bool holds_sets(const fs::path& given, bool is_2024) {
 class Mapping {
  public:
   Mapping(const Flags& given, std::vector<std::string>& warnings)
-      : is_2024_(version_of(given) == 2024), given_(given), flags_(given), warnings_(warnings) {
-    for (const Flag& flag : model_flags()) {
-      if (const char* fallback = is_2024_ ? flag.default_2024 : flag.default_2025)
-        flags_.try_emplace(flag.name, fallback);
-    }
-  }
+      : is_2024_(version_of(given) == 2024),
+        given_(given),
+        flags_(with_defaults(given)),
+        warnings_(warnings) {}
 
   Imported run() && {
     for (const auto& [key, flag] : Flags{{"model.layers", "num_stacks"},
@@ -56,12 +54,22 @@ class Mapping {
     set("parallel.zero", is_on("weight_sharded") ? 3 : 0, "weight_sharded");
     set_unless_sheets("model.tied_embeddings", "false", "model_type");
     set_unless_sheets("model.dropout", "false", "model_type");
+    if (count("dmodel") % count("head") != 0 && !has_sheets()) round_head_width();
     is_2024_ ? map_2024() : map_2025();
     if (has_sheets()) choose_sheets();
     return std::move(config_);
   }
 
  private:
+  void round_head_width() {
+    const std::int64_t width = std::max<std::int64_t>(1, count("dmodel") / count("head"));
+    set("model.head_dim", width, "head");
+    warnings_.push_back(fmt::format(
+        "--head is {}, which does not divide --dmodel ({}). STG drops the fraction, so a head's "
+        "width is rounded to {}.",
+        count("head"), count("dmodel"), width));
+  }
+
   void map_2024() {
     set_unless_sheets("model.family", "gpt", "stg-version");
     set("model.vocab", count("dout"), "dout");
@@ -175,16 +183,7 @@ class Mapping {
     set("training.micro_batch", count(flag) / replicas, flag);
   }
 
-  [[nodiscard]] std::int64_t count(const std::string& flag) const {
-    const std::string& text = flags_.at(flag);
-    try {
-      const std::int64_t value = parse_count(text);
-      if (value < 1 || value > INT32_MAX) throw InputError("which is not from 1 to 2147483647.");
-      return value;
-    } catch (const InputError& cause) {
-      throw InputError(fmt::format("--{} is '{}', {}", flag, excerpt(text), cause.what()));
-    }
-  }
+  [[nodiscard]] std::int64_t count(const std::string& flag) const { return count_of(flags_, flag); }
   [[nodiscard]] bool is_on(const std::string& flag) const { return is_true(flag, flags_.at(flag)); }
 
   template <class Value>
@@ -241,24 +240,44 @@ int version_of(const Flags& flags) {
   if (stated != flags.end() && stated->second != "2024" && stated->second != "2025")
     throw InputError(
         fmt::format("--stg-version is '{}'. Use 2024 or 2025.", excerpt(stated->second)));
-  const bool has_group_file = flags.contains("comm_group_file");
   const bool has_2025_flags = std::ranges::any_of(model_flags(), [&](const Flag& flag) {
     return flag.default_2024 == nullptr && flags.contains(flag.name);
   });
-  const bool implies_2024 = has_group_file || (flags.contains("compat") && !has_2025_flags);
+  // Only the program of 2024 takes --comm_group_file, though the README of 2025 still shows it.
+  const bool implies_2024 =
+      (flags.contains("comm_group_file") || flags.contains("compat")) && !has_2025_flags;
   const bool is_2024 = stated != flags.end() ? stated->second == "2024" : implies_2024;
-  std::string foreign = !is_2024 && has_group_file ? "comm_group_file" : "";
   for (const Flag& flag : model_flags()) {
-    if (flags.contains(flag.name) && (is_2024 ? flag.default_2024 : flag.default_2025) == nullptr)
-      foreign = flag.name;
+    if (!flags.contains(flag.name) || (is_2024 ? flag.default_2024 : flag.default_2025) != nullptr)
+      continue;
+    const char* implied = has_2025_flags ? "other flags are only of"
+                                         : "without --comm_group_file or --stg-version, it is";
+    throw InputError(
+        fmt::format("--{} is a flag of STG {}, but {} {}. Keep to one version's flags.", flag.name,
+                    is_2024 ? 2025 : 2024, stated != flags.end() ? "--stg-version is" : implied,
+                    is_2024 ? 2024 : 2025));
   }
-  if (foreign.empty()) return is_2024 ? 2024 : 2025;
-  const char* implied =
-      is_2024 ? "--comm_group_file means" : "without --comm_group_file or --stg-version, it is";
-  throw InputError(fmt::format("--{} is a flag of STG {}, but {} {}. Keep to one version's flags.",
-                               foreign, is_2024 ? 2025 : 2024,
-                               stated != flags.end() ? "--stg-version is" : implied,
-                               is_2024 ? 2024 : 2025));
+  return is_2024 ? 2024 : 2025;
+}
+
+Flags with_defaults(Flags flags) {
+  const bool is_2024 = version_of(flags) == 2024;
+  for (const Flag& flag : model_flags()) {
+    if (const char* fallback = is_2024 ? flag.default_2024 : flag.default_2025)
+      flags.try_emplace(flag.name, fallback);
+  }
+  return flags;
+}
+
+std::int64_t count_of(const Flags& flags, const std::string& flag) {
+  const std::string& text = flags.at(flag);
+  try {
+    const std::int64_t value = parse_count(text);
+    if (value < 1 || value > INT32_MAX) throw InputError("which is not from 1 to 2147483647.");
+    return value;
+  } catch (const InputError& cause) {
+    throw InputError(fmt::format("--{} is '{}', {}", flag, excerpt(text), cause.what()));
+  }
 }
 
 Imported to_config(const Flags& flags, std::vector<std::string>& warnings) {

@@ -25,6 +25,16 @@ const std::vector<Flag>& model_flags();
 /// 2024 or 2025. Throws an InputError if the flags are of both.
 int version_of(const Flags& flags);
 
+/// With those of the flags' version.
+Flags with_defaults(Flags flags);
+
+/// Throws an InputError unless the flag's value is a whole number from 1 on.
+std::int64_t count_of(const Flags& flags, const std::string& flag);
+
+/// STG takes sizes that its degrees don't divide, and drops the fractions. These flags have every
+/// rank's share rounded down likewise, to at least 1. `warnings` is told of each change.
+Flags with_whole_shares(const Flags& given, std::vector<std::string>& warnings);
+
 /// The config of --sheets, or else the nearest one of Stepcast's own models.
 Imported to_config(const Flags& flags, std::vector<std::string>& warnings);
 

@@ -15,7 +15,19 @@ bool is_earlier_output(const std::filesystem::path& path, std::string_view openi
                        std::string_view command = "");
 /// The same for the folder's config.yaml, which must not have been edited.
 bool has_earlier_config(const std::filesystem::path& folder);
-void add_config(OutputFiles& files, const std::filesystem::path& folder, const Settings& settings);
+/// The same for a file whose checksum that config lists.
+bool is_earlier_result(const std::filesystem::path& path, std::string_view opening,
+                       std::string_view command);
+/// The same for a CSV that nothing vouches for. It must have no column beyond those of `header`,
+/// and the line ends and whole rows that it was written with.
+bool is_earlier_table(const std::filesystem::path& path, std::string_view opening,
+                      std::string_view command, const std::string& header);
+/// The same for all files of `add_run_folder`.
+bool has_earlier_run(const std::filesystem::path& folder);
+
+/// `list` is from `add_listed`. Throws an InputError rather than change the job's own input.
+void add_config(OutputFiles& files, const std::filesystem::path& folder, const Settings& settings,
+                const std::string& list = "");
 
 /// Adds results.csv, devices.csv, links.csv and the resolved config.yaml in `folder`. Returns
 /// whether they replace earlier ones. `more` follows the run's own fields.
@@ -25,7 +37,7 @@ bool add_run_folder(OutputFiles& files, const std::filesystem::path& folder,
 
 /// In the folder of a run that has a sharding plan.
 inline constexpr const char* plan_name = "plan.json";
-/// Throws an InputError if a file that is no plan is in the way.
+/// Throws an InputError if a file is in the way that is no plan, or an edited one.
 void check_plan_path(const std::filesystem::path& path);
 void add_plan_file(OutputFiles& files, const std::filesystem::path& path, const Scenario& planned);
 

@@ -31,6 +31,25 @@ void write_devices(std::ostream& out, const Replay& replay) {
   }
 }
 
+Record replay_fields(const std::string& name, const Replay& replay, bool with_job) {
+  const Prediction& prediction = replay.prediction;
+  const bool fits = prediction.fits || !replay.knows_job;
+  Record record{{"name", name}, {"devices", prediction.step.program.mesh.ranks()}};
+  append(record, status_fields(fits, replay.device_memory, prediction));
+  record.push_back({"step_time_s", prediction.step_seconds});
+  append(record, step_fields(prediction));
+  if (with_job) {
+    append(record, {{"parameters", prediction.totals.parameters},
+                    {"model_flops", prediction.totals.step_flops.count},
+                    {"tokens_per_s", prediction.tokens_per_second},
+                    {"mfu", prediction.mfu}});
+    append(record, peak_fields(prediction.overall.memory));
+    append(record, {{"device_memory_gib", in_gib(replay.device_memory)}, {"fits", fits}});
+  }
+  record.push_back({"results_version", results_version});
+  return record;
+}
+
 }  // namespace
 
 Record generation_record(const TraceFiles& names, const Prediction& prediction,
@@ -64,22 +83,7 @@ void write_stage_memory(std::ostream& out, const Prediction& prediction) {
 }
 
 Record replay_record(const std::string& name, const Replay& replay) {
-  const Prediction& prediction = replay.prediction;
-  const bool fits = prediction.fits || !replay.knows_job;
-  Record record{{"name", name}, {"devices", prediction.step.program.mesh.ranks()}};
-  append(record, status_fields(fits, replay.device_memory, prediction));
-  record.push_back({"step_time_s", prediction.step_seconds});
-  append(record, step_fields(prediction));
-  if (replay.knows_job) {
-    append(record, {{"parameters", prediction.totals.parameters},
-                    {"model_flops", prediction.totals.step_flops.count},
-                    {"tokens_per_s", prediction.tokens_per_second},
-                    {"mfu", prediction.mfu}});
-    append(record, peak_fields(prediction.overall.memory));
-    append(record, {{"device_memory_gib", in_gib(replay.device_memory)}, {"fits", fits}});
-  }
-  record.push_back({"results_version", results_version});
-  return record;
+  return replay_fields(name, replay, replay.knows_job);
 }
 
 std::vector<Table> replay_tables(const Replay& replay) {
@@ -129,8 +133,11 @@ void write_astra_lines(std::ostream& out, const Replay& replay) {
 
 bool add_replay_folder(OutputFiles& files, const std::filesystem::path& folder,
                        const std::string& name, const Replay& replay) {
-  bool replaces = is_earlier_output(folder / "results.csv", "name,devices,", "replay");
-  replaces = is_earlier_output(folder / "devices.csv", "rank,domain,stage,", "replay") || replaces;
+  bool replaces = is_earlier_table(folder / "results.csv", "name,devices,", "replay",
+                                   csv_header(replay_fields(name, replay, true)));
+  replaces = is_earlier_table(folder / "devices.csv", "rank,domain,stage,", "replay",
+                              "rank,domain,stage,finish_s," + csv_header(usage_fields(Usage()))) ||
+             replaces;
   files.add(folder / "results.csv",
             [&](std::ostream& out) { write_csv(out, replay_record(name, replay)); });
   files.add(folder / "devices.csv", [&](std::ostream& out) { write_devices(out, replay); });

@@ -1,5 +1,5 @@
 #include "cli/command.h"
-#include "core/files.h"
+#include "core/seal.h"
 #include "results/dot/graph_dot.h"
 #include "scenario/graphs.h"
 
@@ -22,9 +22,9 @@ Graph chosen_graph(const Request& request, std::vector<std::string>& warnings) {
 }
 
 void write_output(const Request& request, const std::function<void(std::ostream&)>& write) {
-  if (!request.has("output")) return write(request.out);
+  if (!request.has("output")) return write_sealed(request.out, SealedKind::dot, write);
   OutputFiles files;
-  files.add(dot_path(request.value("output")), write);
+  add_sealed(files, dot_path(request.value("output")), SealedKind::dot, write);
   files.commit();
 }
 

@@ -8,7 +8,7 @@ namespace {
 int plot(const Request& request) {
   const std::string& input = request.required_operand("the CSV to plot");
   const std::string& output = request.value("output");
-  image_format_of(output);
+  check_plot_path(output);
   const auto column = [&](const std::string& flag) {
     return request.has(flag) ? lowercase(request.value(flag)) : "";
   };

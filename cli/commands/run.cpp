@@ -26,6 +26,8 @@ int run(const Request& request) {
   check_run_flags(request);
   const Settings given = request.settings();
   const Scenario scenario = read_scenario(given);
+  // Before the work, which may be long.
+  if (request.has("out")) has_earlier_run(request.value("out"));
   const EngineOptions options{.fold = !request.has("no-fold"),
                               .reuse = !request.has("no-reuse"),
                               .timeline = request.has("trace") || request.has("explain"),
@@ -47,6 +49,7 @@ int run(const Request& request) {
   files.commit();
 
   request.warn(warnings);
+  prediction.warnings = warnings;
   if (request.has("emit")) {
     request.out << flags;
     return 0;

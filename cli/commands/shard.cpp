@@ -2,8 +2,8 @@
 
 #include <ostream>
 
-#include "cli/progress.h"
 #include "cli/study_command.h"
+#include "core/activity.h"
 #include "core/lists.h"
 #include "results/dot/graph_dot.h"
 #include "results/fields.h"
@@ -86,13 +86,13 @@ void check_paths(const Request& request) {
   if (request.has("dot")) dot_path(request.value("dot"), "--dot");
   if (!request.has("out")) return;
   check_plan_path(std::filesystem::path(request.value("out")) / plan_name);
-  has_earlier_config(request.value("out"));
+  has_earlier_run(request.value("out"));
 }
 
 ShardResult search_plans(const Request& request, const Settings& given) {
-  Progress progress(request.err, "meshes");
+  Activity activity("meshes");
   ShardOptions options{time_limit(request), jobs(request)};
-  options.progress = [&](int done, int all) { progress.show(done, all); };
+  options.progress = [&](int done, int all) { activity.count(done, all); };
   return at_location({given.source()}, [&] { return find_plan(given, options); });
 }
 

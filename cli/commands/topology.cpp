@@ -1,5 +1,5 @@
 #include "cli/command.h"
-#include "core/files.h"
+#include "core/seal.h"
 #include "results/network/fabric.h"
 #include "scenario/scenario.h"
 
@@ -18,8 +18,8 @@ int show_topology(const Request& request) {
   request.warn(warnings);
   if (request.has("output")) {
     OutputFiles files;
-    files.add(dot_path(request.value("output")),
-              [&](std::ostream& out) { write_fabric_dot(out, fabric, mesh.ranks()); });
+    add_sealed(files, dot_path(request.value("output")), SealedKind::dot,
+               [&](std::ostream& out) { write_fabric_dot(out, fabric, mesh.ranks()); });
     files.commit();
   }
   if (format == Format::text) {

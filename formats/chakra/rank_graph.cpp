@@ -40,14 +40,16 @@ std::int64_t implied_group(const Node& node, Rank rank, World& world) {
 Endpoint group_of(const Node& node, Rank rank, World& world) {
   const auto group = world.groups.find(node.group);
   if (node.group == 0) {
-    if (group != world.groups.end() && !group->second.empty() &&
-        (length(group->second) != world.ranks || group->second.back() >= world.ranks)) {
-      throw InputError(fmt::format(
-          "{} names group 0, which is all {} ranks, but is defined as {} of them, up to rank {}. "
-          "Is a trace missing, or one too many?",
-          describe(node), world.ranks, group->second.size(), group->second.back()));
+    const bool is_defined = group != world.groups.end() && !group->second.empty();
+    if (is_defined && group->second.back() >= world.ranks) {
+      throw InputError(
+          fmt::format("{} names group 0, which here is all {} ranks, but is defined as {} of them, "
+                      "up to rank {}. "
+                      "Is a trace missing?",
+                      describe(node), world.ranks, group->second.size(), group->second.back()));
     }
-    return {NodeKind::collective, implied_group(node, rank, world)};
+    if (!is_defined || !node.names_group || length(group->second) == world.ranks)
+      return {NodeKind::collective, implied_group(node, rank, world)};
   }
   if (group == world.groups.end()) {
     throw InputError(

@@ -10,7 +10,7 @@ void read_v4_metadata(std::string_view record, Trace& trace);
 /// Sets `is_recorded` if the node shows that.
 Node read_v4_node(std::string_view record, bool& is_recorded);
 Node read_v1_node(std::string_view record);
-std::vector<Node> read_json_nodes(const std::string& text, const std::string& source);
+Trace read_json_trace(const std::string& text, const std::string& source);
 
 std::string v4_metadata(const Extras& extras);
 // Messages that are joined end to end are read as one, so these three make a node of v0.0.4. Only

@@ -57,6 +57,7 @@ void read_fields(const Json& object, Node& node) {
   node.data_deps = ids_at(object, "data_deps");
   node.ctrl_deps = ids_at(object, "ctrl_deps");
   node.group = count_at(object, "comm_group").value_or(0);
+  node.names_group = object.contains("comm_group");
   node.tag = count_at(object, "comm_tag").value_or(0);
   node.peer = count_at(object, work.kind == NodeKind::receive ? "comm_src" : "comm_dst");
   node.own_rank = count_at(object, work.kind == NodeKind::receive ? "comm_dst" : "comm_src");
@@ -64,9 +65,10 @@ void read_fields(const Json& object, Node& node) {
 
 }  // namespace
 
-std::vector<Node> read_json_nodes(const std::string& text, const std::string& source) {
+Trace read_json_trace(const std::string& text, const std::string& source) {
   const Json document = parse_json(text, source);
-  std::vector<Node> nodes;
+  Trace trace;
+  std::vector<Node>& nodes = trace.nodes;
   std::string place;
   try {
     if (document.contains("schema") && document.contains("pid"))
@@ -79,13 +81,15 @@ std::vector<Node> read_json_nodes(const std::string& text, const std::string& so
       place = describe(node) + ": ";
       read_fields(object, node);
     }
+    if (document.contains("checksum") && document["checksum"].is_string())
+      trace.extras.texts["checksum"] = document["checksum"];
   } catch (const Json::exception& error) {
     throw InputError(
         fmt::format("{}it is not a whole trace in STG's JSON: {}", place, json_cause(error)));
   } catch (const InputError& error) {
     throw InputError(place + error.what());
   }
-  return nodes;
+  return trace;
 }
 
 std::string json_node(const Node& node) {

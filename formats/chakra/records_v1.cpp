@@ -38,6 +38,7 @@ Node read_v1_node(std::string_view record) {
   if (work.kind == NodeKind::receive && message.has_comm_dst()) node.own_rank = message.comm_dst();
   node.tag = message.comm_tag();
   node.group = message.communicator_id();
+  node.names_group = message.has_communicator_id();
   node.involved_dims.assign(message.involved_dim().begin(), message.involved_dim().end());
   return node;
 }

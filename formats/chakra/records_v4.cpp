@@ -81,6 +81,7 @@ void read_communication(const Attribute& attribute, Node& node) {
     node.work.comm_type = static_cast<CommType>(count_in(attribute));
   } else if (name == "pg_name" || (name == "comm_group" && node.group == 0)) {
     node.group = count_in(attribute);
+    node.names_group = !attribute.has_string_val() || !attribute.string_val().empty();
   } else if (name == "comm_tag") {
     node.tag = integer_in(attribute).value_or(0);
   } else if (name == (node.work.kind == NodeKind::receive ? "comm_src" : "comm_dst")) {
@@ -212,7 +213,8 @@ std::string v4_work(const Node& node) {
 std::string v4_address(const Node& node, Rank rank) {
   v4::Node message;
   Attributes& attributes = *message.mutable_attr();
-  if (node.group != 0) add(attributes, "pg_name").set_string_val(std::to_string(node.group));
+  if (node.group != 0 || node.names_group)
+    add(attributes, "pg_name").set_string_val(std::to_string(node.group));
   if (node.peer) {
     const bool sends = node.work.kind == NodeKind::send;
     add(attributes, sends ? "comm_src" : "comm_dst").set_int32_val(rank);

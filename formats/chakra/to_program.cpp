@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "core/activity.h"
 #include "formats/chakra/rank_layout.h"
 #include "formats/chakra/task_nodes.h"
 #include "formats/chakra/trace_file.h"
@@ -41,7 +42,9 @@ class ProgramReader {
 
   Replayable run() && {
     RankGraph graph;
+    Activity activity("traces read", length(files_));
     for (Rank rank = 0; rank < length(files_); ++rank) {
+      activity.count(rank);
       if (rank > 0 && files_[rank] == files_[rank - 1]) {
         // The same work again, though perhaps in other groups.
         const int shared = ranks_.back().graph;
@@ -74,6 +77,7 @@ class ProgramReader {
     Extras job = trace.extras;
     for (const char* of_stage : {"nodes", "resident", "allocator_blocks"})
       job.numbers.erase(of_stage);
+    job.texts.erase("checksum");
     if (rank == 0) job_ = job;
     if (job != job_)
       throw InputError(fmt::format("its metadata shows that it was not generated together with {}.",

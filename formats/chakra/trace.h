@@ -68,8 +68,10 @@ struct Node {
   std::vector<std::uint64_t> data_deps;
   std::vector<std::uint64_t> ctrl_deps;
 
-  /// 0: all ranks, along the dimensions that `involved_dims` doesn't rule out.
+  /// 0: all ranks, along the dimensions that `involved_dims` doesn't rule out. Only if the node
+  /// names it, and something defines it, is 0 a group like any other.
   std::int64_t group = 0;
+  bool names_group = false;
   std::vector<bool> involved_dims;
   /// The other end of a send or a receive.
   std::optional<std::int64_t> peer;

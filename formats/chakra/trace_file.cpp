@@ -76,7 +76,7 @@ const Trace& TraceReader::read(const std::filesystem::path& path) {
   at_location({path.string()}, [&] {
     if (is_gzip(bytes)) bytes = gunzip(bytes, largest_trace);
     if (is_json(bytes)) {
-      trace_ = {read_json_nodes(plain_text(std::move(bytes)), path.string())};
+      trace_ = read_json_trace(plain_text(std::move(bytes)), path.string());
       records_.clear();
     } else {
       read_records(std::move(bytes));
@@ -162,7 +162,11 @@ std::string TraceWriter::file(Rank rank, bool gzipped) const {
       bytes += record(node, rank);
     }
   }
-  if (schema_ == Schema::json) bytes.replace(bytes.size() - 2, 2, "\n]}\n");
+  if (schema_ == Schema::json) {
+    const std::string checksum = trace_.extras.text("checksum");
+    bytes.replace(bytes.size() - 2, 2,
+                  checksum.empty() ? "\n]}\n" : "\n], \"checksum\": \"" + checksum + "\"}\n");
+  }
   return gzipped ? gzip(bytes) : bytes;
 }
 

@@ -8,6 +8,7 @@
 
 #include "core/lists.h"
 #include "core/quantity.h"
+#include "core/seal.h"
 #include "results/dot/dot_text.h"
 #include "workload/plan/apply.h"
 
@@ -208,10 +209,11 @@ void add_device_dots(OutputFiles& files, const std::string& path, const Training
   check_ranks_drawn(step);
   const std::size_t mark = path.rfind("%d");
   if (mark == std::string::npos)
-    return files.add(path, [&](std::ostream& out) { write_device_dot(out, step, {}); });
+    return add_sealed(files, path, SealedKind::dot,
+                      [&](std::ostream& out) { write_device_dot(out, step, {}); });
   for (Rank rank = 0; rank < step.program.mesh.ranks(); ++rank) {
-    files.add(std::string(path).replace(mark, 2, std::to_string(rank)),
-              [&](std::ostream& out) { write_device_dot(out, step, rank); });
+    add_sealed(files, std::string(path).replace(mark, 2, std::to_string(rank)), SealedKind::dot,
+               [&](std::ostream& out) { write_device_dot(out, step, rank); });
   }
 }
 

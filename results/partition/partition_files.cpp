@@ -4,6 +4,7 @@
 #include <ostream>
 
 #include "core/quantity.h"
+#include "core/seal.h"
 #include "results/fields.h"
 #include "results/partition/partition_results.h"
 #include "results/run_files.h"
@@ -12,7 +13,8 @@ namespace stepcast {
 namespace {
 
 namespace fs = std::filesystem;
-using Writer = std::function<void(std::ostream&)>;
+
+constexpr std::string_view dot_ending = "_stages.dot";
 
 MappingConf mapping_conf_of(const PartitionResults& results) {
   const Schedule& schedule = results.found.prediction.step.schedule;
@@ -41,7 +43,7 @@ void write_assignment(std::ostream& out, const PartitionResults& results) {
 }
 
 /// The input again, with the stages. By the end of each file's name.
-std::map<std::string, Writer> staged_input(const PartitionResults& results) {
+std::map<std::string, FileWriter> staged_input(const PartitionResults& results) {
   const Profile& profile = results.problem.profile;
   const std::vector<int>& stages = results.plan().chunk_of;
   switch (profile.format) {
@@ -58,6 +60,16 @@ std::map<std::string, Writer> staged_input(const PartitionResults& results) {
     default:
       return {{"_stages.csv", [&](std::ostream& out) { write_assignment(out, results); }}};
   }
+}
+
+/// Each plan's drawing ends with the checksums of its other files.
+std::string checksums_in(const fs::path& folder) {
+  std::string lists;
+  std::error_code missing;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder, missing)) {
+    if (entry.path().string().ends_with(dot_ending)) lists += last_bytes(entry.path(), 256);
+  }
+  return lists;
 }
 
 }  // namespace
@@ -77,28 +89,43 @@ bool add_partition_folder(OutputFiles& files, const fs::path& folder,
   const bool is_same_format = length(cells) > 1 && cells[1] == name_of(profile.format);
   is_earlier_output(folder / "devices.csv", "rank,device,stage,", "partition");
 
-  const std::map<std::string, Writer> copies = staged_input(results);
-  std::map<std::string, Writer> writers = copies;
+  const std::map<std::string, FileWriter> copies = staged_input(results);
+  std::map<std::string, FileWriter> writers = copies;
   writers["_mapping_conf.json"] = [&](std::ostream& out) {
     write_mapping_conf(out, mapping_conf_of(results));
   };
-  writers["_stages.dot"] = [&](std::ostream& out) { write_partition_dot(out, results); };
-  for (const auto& [ending, write] : writers) {
-    const fs::path path = folder / (profile.name + ending);
+  const auto check = [&](const fs::path& path, bool is_ours) {
     const bool is_input = std::ranges::any_of(profile.files, [&](const fs::path& input) {
       std::error_code missing;
       return fs::equivalent(path, input, missing);
     });
-    const bool is_ours = copies.contains(ending) ? is_same_format : is_same_graph;
     if (is_input || (is_there(path) && !is_ours)) {
       throw InputError(fmt::format("{} is {}, and would be lost. Choose another folder.",
                                    path.string(), is_input ? "the input" : "there already"));
     }
-    files.add(path, write);
+  };
+  const std::string earlier_lists = checksums_in(folder);
+  std::string list;
+  const auto add = [&](const fs::path& path, const FileWriter& write) {
+    check_listed(path, earlier_lists);
+    add_listed(files, path, write, list);
+  };
+  for (const auto& [ending, write] : writers) {
+    const fs::path path = folder / (profile.name + ending);
+    check(path, copies.contains(ending) ? is_same_format : is_same_graph);
+    add(path, write);
   }
-  files.add(folder / "devices.csv", [&](std::ostream& out) { write_devices(out, results); });
-  files.add(folder / "results.csv",
-            [&](std::ostream& out) { write_csv(out, partition_record(results)); });
+  add(folder / "devices.csv", [&](std::ostream& out) { write_devices(out, results); });
+  add(folder / "results.csv",
+      [&](std::ostream& out) { write_csv(out, partition_record(results)); });
+
+  const fs::path drawing = folder / (profile.name + std::string(dot_ending));
+  check(drawing, is_same_graph);
+  check_sealed(drawing, SealedKind::dot, "digraph stages {");
+  files.add(drawing, [&](std::ostream& out) {
+    write_sealed(
+        out, SealedKind::dot, [&](std::ostream& dot) { write_partition_dot(dot, results); }, list);
+  });
   return replaces;
 }
 

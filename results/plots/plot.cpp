@@ -10,6 +10,7 @@
 
 #include "core/files.h"
 #include "core/lists.h"
+#include "core/seal.h"
 #include "results/network/links.h"
 #include "results/plots/gnuplot.h"
 #include "scenario/config/presets.h"
@@ -66,6 +67,11 @@ void check_columns(PlotKind kind, const ChartColumns& columns) {
   }
   if (kind == PlotKind::scaling && !columns.y.empty())
     throw InputError("a scaling plot shows --value against --x. Leave out --y.");
+}
+
+SealedKind seal_of(ImageFormat format) {
+  if (format == ImageFormat::svg) return SealedKind::svg;
+  return format == ImageFormat::png ? SealedKind::png : SealedKind::pdf;
 }
 
 }  // namespace
@@ -177,12 +183,14 @@ ImageFormat image_format_of(const fs::path& path) {
                   path.string()));
 }
 
+void check_plot_path(const fs::path& path) { check_sealed(path, seal_of(image_format_of(path))); }
+
 std::vector<std::string> write_plot(const Figure& figure, const fs::path& path) {
   const ImageFormat format = image_format_of(path);
   const std::string script = figure.script(format);
   const std::string image = run_gnuplot(script);
   OutputFiles files;
-  files.add(path, [&](std::ostream& out) { out << image; });
+  add_sealed(files, path, seal_of(format), [&](std::ostream& out) { out << image; });
   files.commit();
   // From U+3000 on: East Asian scripts and emoji, which a server's fonts often lack.
   const auto is_rare = [](unsigned char byte) { return byte >= 0xE3; };

@@ -48,6 +48,8 @@ TimedRun run_beside(const ResultTable& table);
 
 /// By the file's extension. Throws an InputError for any other.
 ImageFormat image_format_of(const std::filesystem::path& path);
+/// The same, and also if a picture is there that would be lost.
+void check_plot_path(const std::filesystem::path& path);
 /// Returns warnings.
 std::vector<std::string> write_plot(const Figure& figure, const std::filesystem::path& path);
 

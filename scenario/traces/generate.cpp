@@ -4,7 +4,9 @@
 
 #include <algorithm>
 #include <ostream>
+#include <utility>
 
+#include "core/activity.h"
 #include "core/quantity.h"
 #include "formats/chakra/find_files.h"
 #include "formats/chakra/from_program.h"
@@ -12,6 +14,7 @@
 #include "formats/chakra/trace_file.h"
 #include "scenario/config/document.h"
 #include "scenario/config/schema.h"
+#include "scenario/traces/earlier_files.h"
 #include "scenario/traces/job_facts.h"
 #include "scenario/traces/stg_2024.h"
 
@@ -23,16 +26,11 @@ namespace fs = std::filesystem;
 /// About 200 GB in v0.0.4.
 constexpr std::int64_t most_nodes = 1'000'000'000;
 
-fs::path file_of(const TraceFiles& names, Rank rank) {
-  return names.folder /
-         chakra::RankPattern::in(names.pattern).value_or(chakra::RankPattern()).of(rank);
-}
-
 /// As a trace names it: from its own folder.
 std::string group_file_from_trace(const TraceFiles& names) {
   const auto whole = [](const fs::path& path) { return fs::absolute(path).lexically_normal(); };
   return whole(names.folder / names.group_file)
-      .lexically_relative(whole(file_of(names, 0)).parent_path())
+      .lexically_relative(whole(names.trace_of(0)).parent_path())
       .string();
 }
 
@@ -54,53 +52,74 @@ void warn_of_losses(const TraceFiles& names, DataType precision,
   }
 }
 
+/// Of one of its ranks.
+std::int64_t count_stage_tasks(const Program& program, int stage) {
+  std::int64_t tasks = 0;
+  const std::vector<std::int64_t> counts = program.block_counts(stage);
+  for (int block = 0; block < length(counts); ++block)
+    tasks += counts[block] * length(program.blocks[block].tasks);
+  return tasks;
+}
+
 std::int64_t count_tasks(const Program& program) {
   std::int64_t tasks = 0;
-  for (int stage = 0; stage < length(program.stages); ++stage) {
-    const std::vector<std::int64_t> counts = program.block_counts(stage);
-    for (int block = 0; block < length(counts); ++block)
-      tasks += counts[block] * length(program.blocks[block].tasks);
-  }
+  for (int stage = 0; stage < length(program.stages); ++stage)
+    tasks += count_stage_tasks(program, stage);
   return checked_multiply(tasks, program.mesh.ranks() / length(program.stages));
 }
 
-struct EarlierFiles {
-  bool has_traces = false;
-  std::optional<chakra::Groups> groups;
-};
+/// Those that the job's traces will have.
+chakra::Groups groups_of_program(const Program& program) {
+  chakra::GroupTable groups;
+  for (int stage = 0; stage < length(program.stages); ++stage) {
+    chakra::StageTrace of_stage(program, stage, [](const Kernel&) { return Duration(); });
+    for (Rank rank = 0; rank < program.mesh.ranks(); ++rank) {
+      if (program.stage_of(rank) == stage) of_stage.address(rank, groups);
+    }
+  }
+  return groups.groups();
+}
 
-/// STG's files may be replaced as well as ours, but nothing else.
-EarlierFiles files_to_replace(const TraceFiles& names) {
-  const auto holds_anything = [](const fs::path& path) {
-    std::error_code unreadable;
-    return fs::is_regular_file(path, unreadable) && !fs::is_empty(path, unreadable);
-  };
-  EarlierFiles earlier{holds_anything(file_of(names, 0))};
+/// False if the file that is there has to stay, and holds the job's groups already.
+bool writes_group_file(const TraceFiles& names, const Program& program) {
+  const fs::path path = names.folder / names.group_file;
+  std::string reason;
+  chakra::Groups earlier;
   try {
-    if (earlier.has_traces) chakra::TraceReader().read(file_of(names, 0));
-    if (holds_anything(names.folder / names.group_file))
-      earlier.groups = chakra::read_group_file(names.folder / names.group_file);
+    reason = reason_to_keep_groups(names);
+    if (reason.empty()) return true;
+    earlier = chakra::read_group_file(path);
   } catch (const InputError& error) {
     throw InputError(
         fmt::format("a file of another kind would be lost, so remove it or choose another name. {}",
                     error.what()));
   }
-  return earlier;
-}
-
-/// STG replaces a group file too, so scripts that give every job the same one must keep working.
-void warn_of_lost_groups(const TraceFiles& names, const EarlierFiles& earlier,
-                         const chakra::Groups& groups, std::vector<std::string>& warnings) {
-  const bool was_ours_alone =
-      earlier.has_traces && names.group_file == chakra::default_group_file(names.pattern);
-  if (!earlier.groups || *earlier.groups == groups || was_ours_alone) return;
-  warnings.push_back(fmt::format(
-      "replaced {}, which held other groups. Any other traces that used it can't be replayed with "
-      "it now: give each job its own --comm_group_file.",
-      (names.folder / names.group_file).string()));
+  if (earlier == groups_of_program(program)) return false;
+  throw InputError(fmt::format(
+      "{} holds other groups than this job's, and would be lost: {}. Give each job its own "
+      "--comm_group_file, or remove that file.",
+      path.string(), reason));
 }
 
 }  // namespace
+
+void check_room(const fs::path& output_folder, Bytes needed) {
+  fs::path folder = fs::absolute(output_folder);
+  while (!is_there(folder) && folder.has_relative_path()) folder = folder.parent_path();
+  std::error_code unknown;
+  const fs::space_info space = fs::space(folder, unknown);
+  if (unknown || space.capacity == 0 || std::cmp_less_equal(needed.count(), space.available))
+    return;
+  throw std::runtime_error(fmt::format(
+      "cannot write the traces: they take about {}, and the disk of {} has only {} free. Choose "
+      "another --output_dir, end --output_name in .gz, or use fewer ranks or micro-batches.",
+      pretty(needed), output_folder.string(),
+      pretty(Bytes(static_cast<std::int64_t>(space.available)))));
+}
+
+fs::path TraceFiles::trace_of(Rank rank) const {
+  return folder / chakra::RankPattern::in(pattern).value_or(chakra::RankPattern()).of(rank);
+}
 
 TraceFiles name_trace_files(const stg::Flags& flags) {
   for (const char* flag : {"output_dir", "output_name"}) {
@@ -144,23 +163,19 @@ Settings stg_settings(const stg::Flags& flags, const std::vector<std::string>& o
 }
 
 std::int64_t add_traces(OutputFiles& files, const TraceFiles& names, const Scenario& scenario,
-                        const Prediction& prediction, std::vector<std::string>& warnings) {
+                        const Prediction& prediction, std::vector<std::string>& warnings,
+                        const std::function<void(Bytes)>& announce) {
   const Program& program = prediction.step.program;
   const int ranks = program.mesh.ranks();
-  if (const std::int64_t tasks = count_tasks(program); tasks > most_nodes) {
+  const std::int64_t tasks = count_tasks(program);
+  if (tasks > most_nodes) {
     throw InputError(fmt::format(
         "the traces would hold {} nodes, and the limit is {}. Use fewer ranks or micro-batches.",
         with_commas(tasks), with_commas(most_nodes)));
   }
-  if (fs::exists(file_of(names, ranks))) {
-    throw InputError(fmt::format(
-        "{} is left from a job with more than these {} ranks, and would be replayed with them. "
-        "Remove those traces, or choose another name.",
-        file_of(names, ranks).string(), ranks));
-  }
-  const EarlierFiles earlier = files_to_replace(names);
-  if (earlier.has_traces)
+  if (has_earlier_traces(names, ranks))
     warnings.push_back("replaced the earlier traces in " + names.folder.string() + ".");
+  const bool writes_groups = writes_group_file(names, program);
   if (program.repeats > 1)
     warnings.emplace_back(
         "a trace holds one step, so its replay lacks the overlap between steps that this schedule "
@@ -170,6 +185,7 @@ std::int64_t add_traces(OutputFiles& files, const TraceFiles& names, const Scena
   const std::vector<BlockSizes> sizes = block_sizes(scenario.job, prediction.step);
   chakra::GroupTable groups;
   std::int64_t nodes = 0;
+  Activity activity("traces written", ranks);
   for (int stage = 0; stage < length(program.stages); ++stage) {
     chakra::StageTrace of_stage(program, stage, [&](const Kernel& kernel) {
       return kernel_time(kernel, scenario.device_of(stage));
@@ -177,19 +193,30 @@ std::int64_t add_traces(OutputFiles& files, const TraceFiles& names, const Scena
     put_job_facts(scenario, prediction, sizes[stage], of_stage.trace().extras);
     of_stage.trace().extras.texts["group_file"] = group_file_from_trace(names);
     if (names.counts_elements) count_in_elements(of_stage.trace());
+    if (!names.counts_elements || names.schema == chakra::Schema::json)
+      of_stage.trace().extras.texts["checksum"] = trace_checksum(of_stage.trace(), names.schema);
     const chakra::TraceWriter writer(of_stage.trace(), names.schema);
     for (Rank rank = 0; rank < ranks; ++rank) {
       if (program.stage_of(rank) != stage) continue;
       of_stage.address(rank, groups);
-      files.add(file_of(names, rank), [&](std::ostream& out) {
-        out << writer.file(rank, names.pattern.ends_with(".gz"));
-      });
+      const std::string bytes = writer.file(rank, names.pattern.ends_with(".gz"));
+      if (rank == 0) {
+        // A task takes about as many bytes on every rank.
+        const Bytes size(
+            checked_round(static_cast<double>(bytes.size()) * static_cast<double>(tasks) /
+                          static_cast<double>(count_stage_tasks(program, stage))));
+        if (announce) announce(size);
+        check_room(names.trace_of(0).parent_path(), size);
+      }
+      files.add(names.trace_of(rank), [&](std::ostream& out) { out << bytes; });
       nodes += length(of_stage.trace().nodes);
+      activity.count_one();
     }
   }
-  warn_of_lost_groups(names, earlier, groups.groups(), warnings);
-  files.add(names.folder / names.group_file,
-            [&](std::ostream& out) { out << chakra::group_file(groups.groups()); });
+  if (writes_groups) {
+    files.add(names.folder / names.group_file,
+              [&](std::ostream& out) { out << chakra::group_file(groups.groups()); });
+  }
   return nodes;
 }
 

@@ -15,6 +15,8 @@ struct TraceFiles {
   chakra::Schema schema = chakra::Schema::v4;
   /// For a scenario from `read_stg_2024_scenario`.
   bool counts_elements = false;
+
+  [[nodiscard]] std::filesystem::path trace_of(Rank rank) const;
 };
 
 /// From --output_dir, --output_name, --comm_group_file and --chakra_schema_version, as STG names
@@ -25,8 +27,14 @@ TraceFiles name_trace_files(const stg::Flags& flags);
 Settings stg_settings(const stg::Flags& flags, const std::vector<std::string>& overrides,
                       std::vector<std::string>& warnings);
 
-/// Adds a trace for each rank, and the group file. Returns the number of nodes in all.
+/// Throws unless the folder's disk has so much free. Earlier traces make no room, as they stay
+/// until the new ones are whole.
+void check_room(const std::filesystem::path& output_folder, Bytes needed);
+
+/// Adds a trace for each rank, and the group file. Returns the number of nodes in all. Before it
+/// writes any, it gives `announce` their rough size, and throws if the disk lacks that.
 std::int64_t add_traces(OutputFiles& files, const TraceFiles& names, const Scenario& scenario,
-                        const Prediction& prediction, std::vector<std::string>& warnings);
+                        const Prediction& prediction, std::vector<std::string>& warnings,
+                        const std::function<void(Bytes)>& announce = nullptr);
 
 }  // namespace stepcast

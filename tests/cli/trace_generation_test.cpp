@@ -83,19 +83,92 @@ TEST_F(TraceGeneration, AGroupFileReplacesOnlyAnother) {
 
   write("g.json", "");  // As mktemp leaves it.
   generate(job + "2");
-  EXPECT_THAT(stepcast(job + "2").err, Not(HasSubstr("other groups")));
-  EXPECT_THAT(stepcast(job + "4").err, HasSubstr("g.json, which held other groups"));
+  generate(job + "4");
+  EXPECT_THAT(chakra::read_group_file("g.json").at(1), ElementsAre(0, 1, 2, 3));
 }
 
-TEST_F(TraceGeneration, RefusesMixedVersionsAndSizesThatDoNotDivide) {
-  EXPECT_THAT(refusal_of(to_w + "--comm_group_file g.json --kvhead 4"),
+TEST_F(TraceGeneration, SaysWhichVersionAndModelItTookAndTheGroupFileGoesWithEither) {
+  const std::string job = to_w + small_model + "--comm_group_file g.json ";
+  EXPECT_THAT(stepcast(job).err, HasSubstr("STG 2024, as --comm_group_file implies"));
+  EXPECT_THAT(stepcast(job).err, HasSubstr("a gpt model of 2 layers, hidden size 64, 4 heads"));
+  for (const char* newer : {"--stg-version 2025", "--model_type llama", "--kvhead 2"}) {
+    const Exit exit = stepcast(job + newer);
+    EXPECT_EQ(exit.status, 0) << exit.err;
+    EXPECT_THAT(exit.err, HasSubstr("STG 2025: a llama model"));
+  }
+  EXPECT_THAT(scratch.files(), ElementsAre("g.json", "w.0.et"));
+}
+
+TEST_F(TraceGeneration, DropsTheFractionsOfSizesAsStgDoes) {
+  const Exit exit = stepcast(to_w + "--num_stacks 1 --dmodel 1024 --head 24 --seq 8 --batch 1");
+  EXPECT_EQ(exit.status, 0);
+  EXPECT_THAT(exit.err, HasSubstr("a head's width is rounded to 42"));
+  // 8 tokens go from 1,024 wide to 24 heads and 2 x 8 key and value heads, of 42 each.
+  EXPECT_THAT(nodes_of("w.0.et"),
+              testing::Contains(testing::Field(
+                  &Node::work, testing::Field(&chakra::Work::num_ops, 2 * 8 * 1024 * 40 * 42))));
+
+  std::vector<std::string> warnings;
+  const stg::Flags degrees{{"dp", "3"}, {"tp", "4"}, {"sp", "2"}};
+  stg::Flags given{
+      {"batch", "32"}, {"micro_batch", "8"}, {"head", "2"}, {"dff", "103"}, {"seq", "30"}};
+  stg::Flags whole{{"batch", "24"}, {"micro_batch", "6"}, {"head", "4"},
+                   {"kvhead", "4"}, {"dff", "100"},       {"seq", "24"}};
+  given.insert(degrees.begin(), degrees.end());
+  whole.insert(degrees.begin(), degrees.end());
+  EXPECT_EQ(stg::with_whole_shares(given, warnings), whole);
+  EXPECT_EQ(warnings.size(), 6);
+  EXPECT_THAT(stepcast(small_2025 + "--dp 3").err,
+              HasSubstr("--batch is 8, which 3 data-parallel ranks can't share evenly"));
+}
+
+TEST(TraceGenerationProperty, RoundedSizesAlwaysMakeAJobAndNeedNoMoreRounding) {
+  for_all([] {
+    stg::Flags flags{{"num_stacks", "1"},
+                     {"model_type", *rc::gen::element("llama", "gpt", "moe")},
+                     {"tpsp", *rc::gen::element("true", "false")}};
+    for (const char* degree : {"dp", "tp", "sp"})
+      flags[degree] = std::to_string(*rc::gen::inRange(1, 7));
+    for (const char* size : {"batch", "head", "kvhead", "dmodel", "dff", "seq"})
+      flags[size] = std::to_string(*rc::gen::resize(100, rc::gen::inRange(1, 100)));
+    if (flags["model_type"] == "moe") flags["tpsp"] = "true";
+    std::vector<std::string> warnings;
+    const stg::Flags whole = stg::with_whole_shares(flags, warnings);
+    RC_ASSERT(stg::with_whole_shares(whole, warnings) == whole);
+    RC_ASSERT(read_scenario(stg_settings(whole, {}, warnings)).job.model.heads ==
+              stg::count_of(whole, "head"));
+  });
+}
+
+TEST_F(TraceGeneration, GivesItsSizeBeforeItWritesAndStopsIfTheDiskLacksIt) {
+  std::vector<std::string> warnings;
+  const Scenario scenario = read_scenario(stg_settings(
+      {{"num_stacks", "4"}, {"dp", "2"}, {"pp", "2"}, {"micro_batch", "32"}}, {}, warnings));
+  double announced = 0;
+  OutputFiles files;
+  add_traces(files, {".", "w.%d.et", "w.json"}, scenario, simulate(scenario), warnings,
+             [&](Bytes size) {
+               EXPECT_THAT(scratch.files(), testing::IsEmpty());
+               announced = static_cast<double>(size.count());
+             });
+  files.commit();
+  double written = 0;
+  for (const std::string& file : scratch.files()) written += static_cast<double>(read(file).size());
+  EXPECT_NEAR(announced / written, 1, 0.1);
+  EXPECT_THAT(stepcast(small_2025 + "--dp 4").err,
+              testing::ContainsRegex("writing about .* in 4 traces"));
+
+  check_room("not/yet/there", 1_MiB);
+  EXPECT_THAT([] { check_room("not/yet/there", Bytes(std::int64_t{1} << 62)); },
+              testing::ThrowsMessage<std::runtime_error>(HasSubstr("has only")));
+}
+
+TEST_F(TraceGeneration, RefusesMixedVersionsAndUnknownWords) {
+  EXPECT_THAT(refusal_of(to_w + "--stg-version 2024 --kvhead 4"),
               HasSubstr("--kvhead is a flag of STG 2025"));
   EXPECT_THAT(refusal_of(to_w + "--din 64"), HasSubstr("--din is a flag of STG 2024"));
-  EXPECT_THAT(refusal_of(to_w + "--stg-version 2025 --comm_group_file g.json"),
-              HasSubstr("--comm_group_file is a flag of STG 2024"));
-  EXPECT_THAT(refusal_of(to_w + "--batch 32 --dp 3"),
-              HasSubstr("--batch is 32, which 3 data-parallel ranks can't share evenly"));
-  EXPECT_THAT(refusal_of(to_w + "--head 2 --kvhead 2 --tp 4"), HasSubstr("does not divide"));
+  EXPECT_THAT(refusal_of(to_w + "--comm_group_file g.json --din 64 --dvocal 64"),
+              HasSubstr("Keep to one version's flags"));
   EXPECT_THAT(refusal_of(to_w + "--model_type bert"), HasSubstr("--model_type is 'bert'"));
   EXPECT_THAT(refusal_of(to_w + "--weight_sharded ture"), HasSubstr("Use true or false"));
   EXPECT_THAT(refusal_of(to_w + "llama3-8b --tp 2"), HasSubstr("--set"));
