@@ -3,9 +3,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <ostream>
 
 #include "cli/command.h"
+#include "core/lists.h"
 
 namespace stepcast::cli {
 namespace {
@@ -53,7 +55,9 @@ int dispatch(const std::vector<std::string>& arguments, std::ostream& out, std::
       return execute(command, {arguments.begin() + 1, arguments.end()}, out, err);
     names.push_back(command.name);
   }
-  throw InputError(fmt::format("the command '{}' is unknown. Use {}.", name, one_of(names)));
+  const bool is_planned = contains(std::array{"diagnose", "explore", "schema"}, name);
+  throw InputError(fmt::format("the command '{}' is {}. Use {}.", name,
+                               is_planned ? "not built yet" : "unknown", one_of(names)));
 }
 
 }  // namespace

@@ -11,6 +11,7 @@
 #include "core/lists.h"
 #include "core/plain_text.h"
 #include "core/quantity.h"
+#include "core/suggestion.h"
 #include "formats/yaml_text.h"
 
 namespace stepcast::astra {
@@ -37,8 +38,8 @@ class File {
       const std::string key = entry.first.Scalar();
       if (!seen.insert(key).second) throw InputError(place(entry.first), key + " is given twice.");
       if (contains(known, key)) continue;
-      throw InputError(place(entry.first), fmt::format("{} is not a known key. Did you mean {}?",
-                                                       excerpt(key), nearest(key, known)));
+      throw InputError(place(entry.first), fmt::format("{} is not a known key.{}", excerpt(key),
+                                                       did_you_mean(key, known)));
     }
   }
 

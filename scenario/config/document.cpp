@@ -3,16 +3,19 @@
 #include <fmt/format.h>
 #include <yaml-cpp/yaml.h>
 
+#include "core/lists.h"
 #include "core/plain_text.h"
+#include "core/suggestion.h"
 #include "formats/yaml_text.h"
 #include "scenario/config/schema.h"
+#include "scenario/config/unbuilt.h"
 
 namespace stepcast {
 namespace {
 
 using Kind = ValueType::Kind;
 
-std::string nearest_key(const std::string& unknown) {
+std::string advice_on_key(const std::string& unknown) {
   std::vector<std::string> known{"sweep", "search", "compare"};
   for (const Section& section : config_sections())
     known.push_back(std::string(section.name) + ".base");
@@ -23,11 +26,30 @@ std::string nearest_key(const std::string& unknown) {
     }
   }
   // A key in the wrong section is likelier than a misspelling that spells another key.
-  std::vector<std::string> same_ending = known;
-  std::erase_if(same_ending, [&](const std::string& key) {
-    return !same_name(last_part(key), last_part(unknown));
-  });
-  return nearest(unknown, same_ending.empty() ? known : same_ending);
+  std::vector<std::string> same_ending;
+  for (const std::string& key : known) {
+    if (same_name(last_part(key), last_part(unknown)) && !contains(same_ending, key))
+      same_ending.push_back(key);
+  }
+  if (same_ending.empty()) {
+    // A misspelling of a key that isn't built must not be sent to another.
+    known.insert(known.end(), unbuilt_keys().begin(), unbuilt_keys().end());
+  }
+  const std::optional<std::string> match =
+      close_match(unknown, same_ending.empty() ? known : same_ending);
+  if (match && contains(unbuilt_keys(), *match)) return " Nor is " + *match + " built yet.";
+  if (match) return " Did you mean " + *match + "?";
+  if (!same_ending.empty() && same_ending.size() <= 3)
+    return " Did you mean " + one_of(same_ending) + "?";
+  return " See docs/config.md for all keys.";
+}
+
+std::string unknown_key_cause(const std::string& key) {
+  // An entry under `compare` is read as a cluster.
+  if (key == "cluster.set")
+    return "set, for the keys of one entry under compare, is not built yet. Remove it.";
+  if (is_unbuilt_key(key)) return excerpt(key) + " is not built yet. Remove the key.";
+  return excerpt(key) + " is not a known key." + advice_on_key(key);
 }
 
 std::string first_key_under(const std::string& prefix) {
@@ -64,8 +86,7 @@ class Flattener {
         throw InputError(where, fmt::format("'{}' is not a key. {}", excerpt(key), advice));
       if (find_key(key.substr(0, key.find(':'))) != nullptr)
         throw InputError(where, excerpt(key) + " needs a space after its colon.");
-      throw InputError(where, fmt::format("{} is not a known key. Did you mean {}?", excerpt(key),
-                                          nearest_key(key)));
+      throw InputError(where, unknown_key_cause(key));
     }
     if (node.IsScalar() && find_section(key) != nullptr) return read(key + ".base", node, where);
     read_mapping(key, node, where);

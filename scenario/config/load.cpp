@@ -10,6 +10,7 @@
 #include "scenario/config/document.h"
 #include "scenario/config/presets.h"
 #include "scenario/config/schema.h"
+#include "scenario/config/unbuilt.h"
 
 namespace stepcast {
 namespace fs = std::filesystem;
@@ -54,8 +55,10 @@ Settings::Map read_base(const Section& section, const Setting& base) {
     return values;
   }
   throw InputError(base.where,
-                   fmt::format("{} is '{}', which is neither a preset nor a file. Use {}.", prefix,
-                               base.text, one_of(preset_names(section.presets))));
+                   fmt::format("{} is '{}', which is {}. Use {}.", prefix, base.text,
+                               is_unbuilt_preset(base.text) ? "a preset that is not built yet"
+                                                            : "neither a preset nor a file",
+                               one_of(preset_names(section.presets))));
 }
 
 void expand_bases(Settings::Map& values, const Section& section) {
@@ -102,9 +105,9 @@ ConfigFile read_config_file(const std::string& path, const std::vector<std::stri
   const std::optional<Preset> example = find_preset("examples", path);
   if (!example && !is_there(path) && path.find_first_of("./") == std::string::npos) {
     throw InputError(
-        fmt::format("there is no file or example called '{}'. Did you mean {}? See "
+        fmt::format("there is no file or example called '{}'.{} See "
                     "`stepcast presets` for all examples.",
-                    excerpt(path), nearest(path, preset_names("examples"))));
+                    excerpt(path), preset_advice(path, preset_names("examples"))));
   }
   ConfigFile file =
       example && !is_there(path)

@@ -5,6 +5,7 @@
 
 #include "core/plain_text.h"
 #include "core/quantity.h"
+#include "core/suggestion.h"
 #include "scenario/config/schema.h"
 #include "workload/plan/apply.h"
 #include "workload/plan/notation.h"
@@ -65,8 +66,8 @@ template <class Keys>
 void check_members(const std::map<std::string, std::string>& values, const Keys& known) {
   for (const auto& [key, text] : values) {
     if (std::ranges::count(known, key) == 0) {
-      throw InputError(fmt::format("the key {} is unknown. Did you mean {}?", excerpt(key),
-                                   nearest(key, {known.begin(), known.end()})));
+      throw InputError(fmt::format("the key {} is unknown.{}", excerpt(key),
+                                   did_you_mean(key, {known.begin(), known.end()})));
     }
     if (!text.empty()) check_value(*find_key(key), text);
   }

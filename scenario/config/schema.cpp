@@ -10,6 +10,7 @@
 #include "core/plain_text.h"
 #include "core/quantity.h"
 #include "core/text.h"
+#include "scenario/config/unbuilt.h"
 
 namespace stepcast {
 namespace {
@@ -66,7 +67,9 @@ void check_against_type(const Key& key, const std::string& text) {
       return;
     case Kind::choice:
       if (is_among(text, type.choices)) return;
-      throw InputError(fmt::format("which is unknown. Use {}.", one_of(type.choices)));
+      throw InputError(fmt::format("which is {}. Use {}.",
+                                   is_unbuilt_value(key.name, text) ? "not built yet" : "unknown",
+                                   one_of(type.choices)));
     default:
       break;
   }
