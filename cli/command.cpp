@@ -4,7 +4,9 @@
 
 #include <boost/program_options.hpp>
 #include <cctype>
-#include <ostream>
+#include <iostream>
+#include "cli/misplaced_input.h"
+#include "cli/progress_report.h"
 #include "core/quantity.h"
 
 namespace stepcast::cli {
@@ -26,7 +28,15 @@ po::options_description describe(const Command& command) {
   return options;
 }
 
-void parse(const Command& command, const std::vector<std::string>& arguments, Request& request) {
+void take_passed_on(std::vector<std::string>& arguments, Request& request) {
+  const auto dashes = std::ranges::find(arguments, "--");
+  if (dashes == arguments.end()) return;
+  request.passed_on.emplace(dashes + 1, arguments.end());
+  arguments.erase(dashes, arguments.end());
+}
+
+void parse(const Command& command, std::vector<std::string> arguments, Request& request) {
+  if (command.operand.ends_with("[-- ARGS]")) take_passed_on(arguments, request);
   const po::options_description options = describe(command);
   // Without guessing: an abbreviation that works today could clash with tomorrow's flag.
   const int style = po::command_line_style::default_style & ~po::command_line_style::allow_guessing;
@@ -38,7 +48,8 @@ void parse(const Command& command, const std::vector<std::string>& arguments, Re
       } else if (command.operand.ends_with("...")) {
         request.further_operands.push_back(given.value.front());
       } else {
-        throw po::error("'" + given.value.front() + "' is one argument too many");
+        throw po::error("'" + given.value.front() + "' is one argument too many" +
+                        (command.operand.ends_with("ARGS]") ? ". A script's own go after --" : ""));
       }
       continue;
     }
@@ -51,6 +62,21 @@ void parse(const Command& command, const std::vector<std::string>& arguments, Re
     }
     values.insert(values.end(), given.value.begin(), given.value.end());
   }
+  // Before the operand, `--` only ends the options, as for any command.
+  if (request.operand || !request.passed_on || request.passed_on->empty()) return;
+  request.operand = request.passed_on->front();
+  request.passed_on->erase(request.passed_on->begin());
+  if (request.passed_on->empty()) request.passed_on.reset();
+}
+
+int run_with_progress(const Command& command, const Request& request) {
+  // Progress depends on the clock, so a caller that collects the output gets none.
+  if (&request.err != &std::cerr) return command.action(request);
+  ProgressReport progress(request.out, request.err, ProgressReport::of_standard_error());
+  std::optional<Activity> activity;
+  if (!command.runs_under_mpi) activity.emplace("working");
+  return command.action({request.operand, request.further_operands, request.flags, progress.out(),
+                         progress.err(), request.passed_on});
 }
 
 }  // namespace
@@ -119,10 +145,17 @@ int execute(const Command& command, const std::vector<std::string>& arguments, s
   Request request{.out = out, .err = err};
   try {
     parse(command, arguments, request);
+  } catch (const po::unknown_option& error) {
+    throw unknown_flag_error(command, error.get_option_name());
   } catch (const po::error& error) {
     throw InputError(fmt::format("{}. See `stepcast {} --help`.", error.what(), command.name));
   }
-  if (!request.has("help")) return command.action(request);
+  try {
+    if (!request.has("help")) return run_with_progress(command, request);
+  } catch (const InputError& error) {
+    refuse_misplaced_file(command, request, error.what());
+    throw;
+  }
   out << fmt::format("Usage: stepcast {} {} [options]\n\n{}\n\n", command.name, command.operand,
                      command.summary)
       << describe(command) << "\nExample:\n  " << command.example << '\n';

@@ -71,6 +71,15 @@ std::string gzip(const std::string& bytes) {
   return packed;
 }
 
+std::string gunzip_start(const std::string& bytes) {
+  z_stream stream = stream_over(bytes);
+  if (inflateInit2(&stream, gzip_window) != Z_OK) throw std::bad_alloc();
+  const std::unique_ptr<z_stream, decltype(&inflateEnd)> closer(&stream, inflateEnd);
+  std::string plain;
+  pump(stream, plain, [&] { return inflate(&stream, Z_NO_FLUSH); });
+  return plain;
+}
+
 std::string gunzip(const std::string& bytes, Bytes limit) {
   // A large one is measured first, so that one past the limit never fills the memory.
   constexpr std::size_t kept_at_first = 64 << 20;

@@ -1,10 +1,12 @@
 #pragma once
 
 #include "formats/imported.h"
+#include "formats/shell/invocation.h"
 
 namespace stepcast {
 
 /// Reads a Hugging Face config, or a Megatron script, flag list or log, told apart by content.
-Imported import_file(const std::string& path);
+/// Only a script or a flag list takes an `invocation`.
+Imported import_file(const std::string& path, const shell::Invocation& invocation = {});
 
 }  // namespace stepcast

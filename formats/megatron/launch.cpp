@@ -6,7 +6,9 @@
 
 #include "core/plain_text.h"
 #include "core/text.h"
+#include "formats/other_programs.h"
 #include "formats/shell/arithmetic.h"
+#include "formats/shell/launchers.h"
 #include "formats/shell/script.h"
 
 namespace stepcast::megatron {
@@ -61,13 +63,7 @@ bool read_comments(std::string_view text, const std::string& path, Launch& launc
   for (int number = 1; !text.empty(); ++number) {
     const std::string line = trimmed(take_line(text));
     if (first.empty() && !line.starts_with('#')) first = line;
-    if (line.starts_with("#SBATCH")) {
-      Words words;
-      for (const std::string& word : split(line.substr(1, line.find('#', 1) - 1), " \t\"'")) {
-        words.push_back({word, number});
-      }
-      launch.launcher.add_words(words);
-    } else if (line.starts_with(key_comment) && line.find('=') != std::string::npos) {
+    if (line.starts_with(key_comment) && line.find('=') != std::string::npos) {
       const std::size_t equals = line.find('=');
       launch.extras.set({trimmed(line.substr(key_comment.size(), equals - key_comment.size())),
                          trimmed(line.substr(equals + 1)),
@@ -77,16 +73,37 @@ bool read_comments(std::string_view text, const std::string& path, Launch& launc
   return first.starts_with("--") || first.starts_with("\"--");
 }
 
-std::map<std::string, std::string> slurm_environment(const Flags& directives) {
-  std::map<std::string, std::string> environment;
-  for (const auto& [variable, flag] : {std::pair{"SLURM_NNODES", "nodes"},
-                                       {"SLURM_JOB_NUM_NODES", "nodes"},
-                                       {"SLURM_NTASKS", "ntasks"},
-                                       {"SLURM_NTASKS_PER_NODE", "ntasks-per-node"},
-                                       {"SLURM_GPUS_PER_NODE", "gpus-per-node"}}) {
-    if (directives.all().contains(flag)) environment[variable] = directives.all().at(flag).text();
+/// The commands that launch the job, or failing those the variables that hold its flags.
+std::vector<Words> training_commands(const shell::Script& script, const std::string& path,
+                                     Launch& launch) {
+  std::vector<Words> commands = likeliest(script.commands);
+  // A script that only passes its arguments on may do so in a way that wasn't followed.
+  const std::vector<Words> starters = likeliest(script.starters);
+  if (!starters.empty() && (commands.empty() || likeness(starters[0]) > likeness(commands[0])))
+    commands = starters;
+  for (const Words& command : commands.empty() ? script.commands : commands)
+    refuse_other_program(command, path);
+  for (const Words& command : commands) refuse_borrowed_flags(command, path);
+  if (!commands.empty()) return commands;
+
+  launch.extras.undetermined.emplace_back(
+      "the command: the script launches none, so the flags are those of one variable");
+  commands = likeliest(script.variables);
+  if (!commands.empty()) return commands;
+  const Words& unread = script.unread_scripts.empty() ? script.unread_files : script.unread_scripts;
+  if (unread.empty()) {
+    throw InputError(Location{path},
+                     "it is no Hugging Face config.json or Megatron log, and no command in it has "
+                     "Megatron's flags, such as --num-layers. Is it the right file?");
   }
-  return environment;
+  const shell::Word& file = unread.back();
+  std::string cause = file.doubt.empty() ? "it was not found" : file.doubt;
+  if (cause.ends_with('.')) cause.pop_back();
+  throw InputError(
+      {path, file.line},
+      fmt::format("no command has Megatron's flags. They may be in {}, which could not "
+                  "be followed: {}.",
+                  excerpt(file.text), cause));
 }
 
 /// The first value, as the words after a launcher's last flag are the command that it starts.
@@ -106,25 +123,17 @@ std::int64_t launcher_count(Flags& launcher, const std::string& name) {
 
 }  // namespace
 
-Launch read_launch(const std::string& text, const std::string& path) {
+Launch read_launch(const std::string& text, const std::string& path,
+                   const shell::Invocation& invocation) {
   Launch launch{Flags(path), Flags(path)};
+  launch.launcher.add_words(shell::slurm_directives(text));
   shell::Script script;
   if (read_comments(text, path, launch)) {
-    script.commands = {shell::read_words(text, path)};
+    script.commands = {shell::read_words(text, path, invocation)};
   } else {
-    script = shell::read_script(text, path, slurm_environment(launch.launcher));
+    script = shell::read_script(text, path, invocation);
   }
-  std::vector<Words> commands = likeliest(script.commands);
-  if (commands.empty()) {
-    commands = likeliest(script.variables);
-    launch.extras.undetermined.emplace_back(
-        "the command: the script launches none, so the flags are those of one variable");
-  }
-  if (commands.empty()) {
-    throw InputError(Location{path},
-                     "it is no Hugging Face config.json or Megatron log, and no command in it has "
-                     "Megatron's flags, such as --num-layers. Is it the right file?");
-  }
+  const std::vector<Words> commands = training_commands(script, path, launch);
 
   const Launch before = launch;
   add_command(launch, commands.front());
@@ -138,6 +147,11 @@ Launch read_launch(const std::string& text, const std::string& path) {
   for (const shell::Word& file : script.unread_files) {
     launch.extras.undetermined.push_back(fmt::format(
         "whatever {} (line {}) sets: the file was not found", excerpt(file.text), file.line));
+  }
+  for (const shell::Word& file : script.unread_scripts) {
+    if (std::ranges::count(commands.front(), file.text, &shell::Word::text) == 0) continue;
+    launch.extras.undetermined.push_back(
+        fmt::format("whatever {} (line {}) adds: {}", excerpt(file.text), file.line, file.doubt));
   }
   return launch;
 }

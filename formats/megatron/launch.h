@@ -1,6 +1,7 @@
 #pragma once
 
 #include "formats/megatron/flags.h"
+#include "formats/shell/invocation.h"
 
 namespace stepcast::megatron {
 
@@ -8,7 +9,8 @@ namespace stepcast::megatron {
 inline constexpr std::string_view key_comment = "# stepcast: ";
 
 /// Reads a launch script or a bare list of flags. Throws an InputError if it starts no job.
-Launch read_launch(const std::string& text, const std::string& path);
+Launch read_launch(const std::string& text, const std::string& path,
+                   const shell::Invocation& invocation = {});
 
 /// The number of ranks that the launcher starts. Throws Undetermined if it doesn't say.
 std::int64_t world_size(Flags& launcher);

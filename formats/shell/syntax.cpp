@@ -158,14 +158,18 @@ class Parser {
 
   Node loop(int line) {
     Node node{Kind::loop, line};
-    if (take().text == "for") {
+    const std::string keyword = take().text;
+    Node condition;
+    if (keyword == "for") {
       while (!next().is_operator && !sees({"do"})) node.words.push_back(take());
       skip_separators();
     } else {
-      sequence();  // How often the body runs is left open.
+      condition = sequence();
     }
     expect("do");
     node.parts.push_back(sequence());
+    if (keyword == "while") node.parts.push_back(condition);
+    if (keyword == "until") node.parts.push_back({Kind::negation, line, {}, {condition}});
     expect("done");
     return node;
   }

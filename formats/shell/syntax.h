@@ -43,7 +43,9 @@ struct Node {
     branch,
     /// case `words[0]`. Each part is a sequence, whose `words` are its patterns.
     selection,
-    /// `parts[0]` is the body. A for loop's `words` are its variable, `in` and the items.
+    /// `parts[0]` is the body. A for loop's `words` are its variable, `in` and the items. A while
+    /// or
+    /// until loop goes on as long as `parts[1]` holds.
     loop,
     /// `words[0]` is the name, and `parts[0]` the body.
     function,

@@ -37,10 +37,13 @@ Text unknown_text(const std::string& cause, int line) {
   return {{unknown_mark, line, std::make_shared<const std::string>(cause)}};
 }
 
-void append(Text& text, const Text& more) {
-  if (text.size() + more.size() > longest_text) {
+void check_length(std::size_t letters) {
+  if (letters > longest_text)
     throw InputError("a value grows beyond 128 KiB here. Is it a launch script?");
-  }
+}
+
+void append(Text& text, const Text& more) {
+  check_length(text.size() + more.size());
   text.insert(text.end(), more.begin(), more.end());
 }
 

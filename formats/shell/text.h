@@ -27,7 +27,8 @@ using Text = std::vector<Letter>;
 
 Text known_text(std::string_view letters, int line);
 Text unknown_text(const std::string& cause, int line);
-/// Throws an InputError if the text grows beyond any real command.
+/// These throw an InputError if the text grows beyond any real command.
+void check_length(std::size_t letters);
 void append(Text& text, const Text& more);
 
 /// With `?` for what is unknown.

@@ -39,13 +39,16 @@ Words to_words(const std::vector<Text>& arguments) {
   return words;
 }
 
-Words read_words(const std::string& text, const std::string& path) {
+Words read_words(const std::string& text, const std::string& path, const Invocation& invocation) {
   Variables variables;
+  for (const auto& [name, value] : invocation.environment) variables[name] = known_text(value, 0);
   std::vector<Text> arguments;
   for (const Token& token : tokenize(text, path, false)) {
     arguments.push_back(
         at_location({path, token.line}, [&] { return expand(token, variables, false); }));
   }
+  for (const std::string& each : invocation.arguments.value_or(std::vector<std::string>()))
+    arguments.push_back(known_text(each, 0));
   return to_words(arguments);
 }
 

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "formats/shell/invocation.h"
 #include "formats/shell/text.h"
 
 namespace stepcast::shell {
@@ -21,8 +22,9 @@ using Words = std::vector<Word>;
 /// its value, is split. A flag's value never is.
 Words to_words(const std::vector<Text>& arguments);
 
-/// The words of a text that holds no commands, only quotes, variables and comments.
-Words read_words(const std::string& text, const std::string& path);
+/// The words of a text that holds no commands, only quotes, variables and comments. The
+/// invocation's arguments follow them.
+Words read_words(const std::string& text, const std::string& path, const Invocation& invocation);
 
 /// The text as a single word that a shell takes letter by letter.
 std::string quoted_word(const std::string& text);

@@ -79,9 +79,10 @@ std::vector<std::string> remarks_on(const Imported& imported, const Settings::Ma
 
 }  // namespace
 
-std::string import_config(const std::string& path, const std::vector<std::string>& overrides,
+std::string import_config(const std::string& path, const shell::Invocation& invocation,
+                          const std::vector<std::string>& overrides,
                           std::vector<std::string>& warnings) {
-  const Imported imported = import_file(path);
+  const Imported imported = import_file(path, invocation);
   Settings::Map values = read_imported(imported);
   for (const std::string& assignment : overrides) apply_override(values, assignment);
 
@@ -97,6 +98,11 @@ std::string import_config(const std::string& path, const std::vector<std::string
   for (const std::string& remark : remarks_on(imported, values)) {
     warnings.push_back(excerpt(remark, longest_remark));
     header += "# " + warnings.back() + "\n";
+  }
+  if (!invocation.arguments && header.find("depends on the condition") != std::string::npos) {
+    warnings.emplace_back(
+        "if the script takes arguments or variables, give them after -- and with --env "
+        "NAME=VALUE.");
   }
   return header + to_yaml(values);
 }

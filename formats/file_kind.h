@@ -1,0 +1,26 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string_view>
+
+namespace stepcast {
+
+inline constexpr std::string_view ns3_advice =
+    "Packets are not simulated here. Give the network file of its analytical backend (topology, "
+    "npus_count, bandwidth and latency) with --network-configuration, or use --cluster.";
+
+/// What a file is, for the message of a command that can't use it.
+struct FileKind {
+  /// As in "a Megatron log".
+  std::string_view name;
+  /// The commands that read such files, with spaces between them.
+  std::string_view readers;
+  /// What to do with it instead, as sentences.
+  std::string_view advice;
+};
+
+/// By its name and its first 64 KiB, also under gzip. Nothing unless the marks are clear.
+std::optional<FileKind> recognise_file(const std::filesystem::path& path);
+
+}  // namespace stepcast
