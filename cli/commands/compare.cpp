@@ -1,7 +1,9 @@
 #include <fmt/format.h>
 
-#include "cli/progress.h"
+#include <algorithm>
+
 #include "cli/study_command.h"
+#include "core/activity.h"
 #include "results/studies/rows.h"
 
 namespace stepcast::cli {
@@ -11,23 +13,26 @@ int compare_clusters(const Request& request) {
   check_outputs(request);
   check_ranking_folder(request, "compare");
   const Study study = read_study(request);
-  Progress progress(request.err, "options");
+  Activity activity("options");
   const ClusterComparison comparison =
       compare(study, {.exhaustive = request.has("exhaustive"),
                       .jobs = jobs(request),
-                      .progress = [&](int done, int all) { progress.show(done, all); }});
-  progress.clear();
+                      .progress = [&](int done, int all) { activity.count(done, all); }});
 
   const std::vector<Record> rows = comparison_records(study, comparison);
   const std::optional<Found>& best = comparison.options.front().best;
   write_ranking(request, "compare", rows, best ? &best->scenario.settings : nullptr);
-  for (const std::string& cause : comparison.left_out) request.warn({"left out: " + cause});
+  std::vector<std::string> warnings;
   for (const ClusterOption& option : comparison.options) {
-    if (!option.best) continue;
-    for (const std::string& warning : option.best->prediction.warnings)
-      request.warn({fmt::format("for {} x {}, {}", option.devices, option.name, warning)});
+    const auto add = [&](const std::string& warning) {
+      warnings.push_back(fmt::format("for {} x {}, {}", option.devices, option.name, warning));
+    };
+    if (!option.error.empty()) add(option.error);
+    if (option.best) std::ranges::for_each(option.best->prediction.warnings, add);
   }
-  print_rows(request, rows);
+  request.warn(warnings);
+  print_rows(request, rows,
+             {{"fixed_keys", comparison.options.front().fixed_keys}, {"warnings", warnings}});
   plot_rows(request, rows);
   return 0;
 }

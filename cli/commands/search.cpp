@@ -1,8 +1,12 @@
+#include <fmt/format.h>
+
+#include <algorithm>
 #include <ostream>
 
-#include "cli/progress.h"
 #include "cli/study_command.h"
+#include "core/activity.h"
 #include "planner/search/placed_search.h"
+#include "results/studies/recommendation.h"
 #include "results/studies/rows.h"
 #include "results/studies/study_summary.h"
 #include "scenario/exchange/megatron_flags.h"
@@ -17,7 +21,9 @@ std::string flags_of(const Study& study, const Found& winner, std::vector<std::s
     return megatron_flags(winner.scenario, winner.prediction.step.chunk_layers,
                           also_in_its_comments);
   } catch (const InputError& error) {
-    warnings.push_back(study.cause_of(error));
+    const std::string cause = study.cause_of(error);
+    const auto says_it = [&](const std::string& warning) { return warning.starts_with(cause); };
+    if (std::ranges::none_of(warnings, says_it)) warnings.push_back(cause);
     return "";
   }
 }
@@ -30,7 +36,9 @@ void report_winner(const Request& request, const Study& study, const SearchResul
   write_ranking(request, "search", rows, &winner.scenario.settings);
   request.warn(warnings);
   Record more = search_counts(result);
-  append(more, {{"config", winner.scenario.settings.to_yaml()}, {"megatron_flags", flags}});
+  append(more, {{"config", winner.scenario.settings.to_yaml()},
+                {"megatron_flags", flags},
+                {"warnings", warnings}});
   print_rows(request, rows, more);
   if (request.format() == Format::text) {
     write_rejections(request.out, result);
@@ -44,10 +52,12 @@ void report_winner(const Request& request, const Study& study, const SearchResul
 void report_no_fit(const Request& request, const Study& study, const SearchResult& result) {
   const std::optional<int> needed =
       devices_that_fit(study, study.settings(), result.devices, jobs(request));
-  std::string answer = nothing_fits(result.devices, needed) + ".";
+  std::string answer =
+      fmt::format("{}. {}", nothing_fits(result.devices, needed), on_fixed_keys(result.fixed_keys));
   write_ranking(request, "search", {}, nullptr);
   Record more = search_counts(result);
   if (needed) more.push_back({"devices_needed", *needed});
+  more.push_back({"warnings", std::vector{answer}});
   print_rows(request, {}, more);
   if (request.format() == Format::text) {
     answer.front() = 'N';
@@ -63,14 +73,13 @@ int search_layouts(const Request& request) {
   check_outputs(request);
   check_ranking_folder(request, "search");
   const Study study = read_study(request);
-  Progress progress(request.err, request.has("exhaustive") ? "layouts" : "groups of layouts");
+  Activity activity(request.has("exhaustive") ? "layouts" : "groups of layouts");
   SearchOptions options{.top = request.count("top", 1, 1000).value_or(SearchOptions().top),
                         .exhaustive = request.has("exhaustive"),
                         .jobs = jobs(request)};
-  options.progress = [&](int done, int all) { progress.show(done, all); };
+  options.progress = [&](int done, int all) { activity.count(done, all); };
   const SearchResult result = request.has("place") ? search_and_place(study, options)
                                                    : search(study, study.settings(), options);
-  progress.clear();
   result.best.empty() ? report_no_fit(request, study, result)
                       : report_winner(request, study, result);
   return 0;

@@ -1,6 +1,7 @@
 #include "planner/compare/compare.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
@@ -87,9 +88,18 @@ void check_fabric_prices(const std::vector<Question>& questions) {
 }
 
 ClusterOption option_of(const Study& study, const Question& question, const Goal& goal,
-                        SearchResult result, int jobs) {
-  ClusterOption option{question.contender->name};
-  option.devices = result.devices;
+                        const SearchOptions& options) {
+  const SearchSpace space(question.settings, study.search());
+  ClusterOption option{question.contender->name, space.devices(), space.fixed_keys()};
+  const int jobs = options.jobs;
+  SearchResult result;
+  try {
+    result = search(study, question.settings,
+                    {.top = 1, .exhaustive = options.exhaustive, .jobs = jobs});
+  } catch (const InputError& error) {
+    option.error = study.cause_of(error);
+    return option;
+  }
   if (result.best.empty()) {
     option.devices_that_fit = devices_that_fit(study, question.settings, option.devices, jobs);
     return option;
@@ -100,6 +110,16 @@ ClusterOption option_of(const Study& study, const Question& question, const Goal
   option.meets_goal = (!goal.deadline_days || option.run.days <= *goal.deadline_days) &&
                       (!goal.budget || option.run.cost <= *goal.budget);
   return option;
+}
+
+void require_a_legal_option(const Question& first, const std::vector<ClusterOption>& options) {
+  std::vector<std::string> causes;
+  for (const ClusterOption& option : options) {
+    if (option.error.empty()) return;
+    causes.push_back(fmt::format("'{}', {}", option.name, option.error));
+  }
+  throw InputError(first.contender->cluster.where,
+                   fmt::format("for {}", fmt::join(causes, "\nFor ")));
 }
 
 /// Less is better. Of the options that miss the goal, the best is the one that misses it least.
@@ -126,20 +146,13 @@ ClusterComparison compare(const Study& study, const SearchOptions& options) {
   std::vector<ClusterOption>& all = comparison.options;
   if (options.progress) options.progress(0, length(questions));
   for (int index = 0; index < length(questions); ++index) {
-    const Question& question = questions[index];
-    std::optional<SearchResult> result;
-    try {
-      result = search(study, question.settings,
-                      {.top = 1, .exhaustive = options.exhaustive, .jobs = options.jobs});
-    } catch (const InputError& error) {
-      comparison.left_out.emplace_back(error_of(study, question, error).what());
-    }
-    if (result) all.push_back(option_of(study, question, goal, std::move(*result), options.jobs));
+    all.push_back(option_of(study, questions[index], goal, options));
     if (options.progress) options.progress(index + 1, length(questions));
   }
-  if (all.empty()) throw InputError(comparison.left_out.front());
+  require_a_legal_option(questions.front(), all);
   std::ranges::stable_sort(all, {}, [&](const ClusterOption& option) {
-    return std::tuple(!option.best, !option.meets_goal, score(option, goal), option.run.days);
+    return std::tuple(!option.error.empty(), !option.best, !option.meets_goal, score(option, goal),
+                      option.run.days, option.run.cost);
   });
   for (ClusterOption& option : all) {
     if (!option.meets_goal) break;

@@ -16,9 +16,13 @@ struct Goal {
 /// One cluster at one size.
 struct ClusterOption {
   std::string name;
+  /// All that it has. Its layout may use fewer.
   int devices = 0;
-  /// Absent if nothing fits.
+  std::vector<std::string> fixed_keys;
+  /// Absent if nothing fits, or no layout is legal.
   std::optional<Found> best;
+  /// The cause of the latter.
+  std::string error;
   std::optional<int> devices_that_fit;
   TrainingRun run;
   bool meets_goal = false;
@@ -28,10 +32,9 @@ struct ClusterOption {
 
 struct ClusterComparison {
   Goal goal;
-  /// Best first: those that meet the goal, then those that miss it, then those that don't fit.
+  /// Best first: those that meet the goal, then those that miss it, then those that don't fit,
+  /// then those without a legal layout.
   std::vector<ClusterOption> options;
-  /// For each size that has no legal layout: its place and the cause.
-  std::vector<std::string> left_out;
 };
 
 /// Of the search's options, `top` is not used, and `progress` counts clusters and sizes.

@@ -8,7 +8,7 @@
 #include "core/quantity.h"
 #include "planner/parallel.h"
 #include "planner/partition/mapping/mapping.h"
-#include "planner/search/candidate.h"
+#include "planner/search/objective.h"
 #include "scenario/stragglers.h"
 
 namespace stepcast {
@@ -47,17 +47,19 @@ void place(const Settings& given, const partition::DeviceSpeeds& speeds,
   found.changes[placement_key] = best->scenario.settings.text(placement_key);
   found.scenario = std::move(best->scenario);
   found.prediction = std::move(best->prediction);
+  found.score = Objective(given, length(start)).of(found.prediction.step_seconds);
   add_stragglers(found.scenario, found.prediction);
 }
 
 }  // namespace
 
 SearchResult search_and_place(const Study& study, const SearchOptions& options) {
-  const Settings given = study.settings();
+  const SearchSpace space(study.settings(), study.search());
+  const Settings& given = space.given();
   if (given.has(placement_key) ||
       std::ranges::count(study.search(), placement_key, &Variable::key) > 0)
     throw given.error({placement_key}, "--place chooses parallel.placement. Remove one of them.");
-  const int devices = SearchSpace(given, study.search()).devices();
+  const int devices = space.devices();
   if (devices > partition::most_mapped_devices) {
     throw given.error(
         {"cluster.devices"},
@@ -69,24 +71,29 @@ SearchResult search_and_place(const Study& study, const SearchOptions& options) 
   SearchResult result = search(study, given, wider);
   std::vector<Found>& best = result.best;
   for (Found& found : best) found.unplaced_seconds = found.prediction.step_seconds;
-  if (best.empty() || devices == 1) return result;
 
-  partition::Mapping start(devices);
-  std::iota(start.begin(), start.end(), 0);
-  // Under a placement, a rack's idle devices are no longer skipped.
-  const partition::DeviceSpeeds speeds = partition::measure_speeds(
-      placed(given, best.front().changes, start).interconnect, devices, options.jobs);
-  for (Found& found : best) place(given, speeds, start, options.jobs, found);
+  // By the devices that a layout uses, which are the cluster's first.
+  std::map<int, partition::DeviceSpeeds> speeds;
+  for (Found& found : best) {
+    const int used = found.scenario.settings.count("cluster.devices");
+    if (used == 1) continue;
+    partition::Mapping start(used);
+    std::iota(start.begin(), start.end(), 0);
+    // Under a placement, a rack's idle devices are no longer skipped.
+    if (!speeds.contains(used)) {
+      speeds[used] = partition::measure_speeds(placed(given, found.changes, start).interconnect,
+                                               used, options.jobs);
+    }
+    place(given, speeds.at(used), start, options.jobs, found);
+  }
 
-  std::ranges::stable_sort(best, {},
-                           [](const Found& each) { return each.prediction.step_seconds; });
+  std::ranges::stable_sort(best, {}, &Found::score);
   const int kept = std::min(length(best), options.top);
   result.slower_in_simulation += length(best) - kept;
   best.resize(kept);
   for (Found& found : best) {
     found.ties_with_best =
-        found.prediction.step_seconds <=
-        best.front().prediction.step_seconds * (1 + found.scenario.trust.time_error);
+        found.score <= best.front().score * (1 + found.scenario.trust.time_error);
   }
   return result;
 }

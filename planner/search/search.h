@@ -1,7 +1,8 @@
 #pragma once
 
 // The fastest layouts that fit, by branch and bound: layouts are simulated in the order of their
-// lower bounds, until the next bound is above the times that have been found.
+// lower bounds, until the next bound is above the times that have been found. Those on all the
+// cluster's devices come first. One that leaves some unused counts only if it beats them all.
 
 #include "planner/search/space.h"
 #include "scenario/simulate.h"
@@ -24,6 +25,8 @@ struct Found {
   Changes changes;
   Scenario scenario;
   Prediction prediction;
+  /// What it is ranked by: see `Objective`.
+  double score = 0;
   bool ties_with_best = false;
   /// From `search_and_place`: its step with each rank on the device of its own number.
   std::optional<double> unplaced_seconds;
@@ -39,7 +42,9 @@ struct Illegal {
 struct SearchResult {
   /// Fastest first.
   std::vector<Found> best;
+  /// All that the cluster has.
   int devices = 0;
+  std::vector<std::string> fixed_keys;
   /// With `best`, the next four add up to `layouts`.
   int layouts = 0;
   std::vector<Illegal> illegal;
@@ -52,8 +57,9 @@ struct SearchResult {
 /// `given` is one of the study's configs. Throws an InputError if no layout is legal.
 SearchResult search(const Study& study, const Settings& given, const SearchOptions& options);
 
-/// For a search in which nothing fits: the fewest of 2, 4, 8 ... times its devices on which
-/// something does. Absent if the layouts run out first, as when the batch is used up.
+/// For a search in which nothing fits: the devices of a layout that does, from the first of 2, 4,
+/// 8 ... times as many that has one. Absent if the layouts run out first, as when the batch is used
+/// up.
 std::optional<int> devices_that_fit(const Study& study, Settings given, int devices, int jobs);
 
 }  // namespace stepcast

@@ -5,11 +5,14 @@
 #include <algorithm>
 #include <bit>
 
+#include "core/lists.h"
 #include "core/quantity.h"
 #include "planner/sweep/grid.h"
+#include "scenario/analysis/training_run.h"
 #include "scenario/config/read_plan.h"
 #include "scenario/config/read_sheets.h"
 #include "scenario/config/schema.h"
+#include "scenario/exchange/launch_rules.h"
 #include "scenario/stragglers.h"
 
 namespace stepcast {
@@ -25,6 +28,22 @@ constexpr int most_families = 500'000;
 constexpr std::array pipeline_keys{"parallel.schedule",    "parallel.schedule_file",
                                    "parallel.stage_split", "parallel.virtual_stages",
                                    "training.recompute",   "training.recompute_layers"};
+
+constexpr std::array keys_with_default_candidates{"parallel.dp",
+                                                  "parallel.tp",
+                                                  "parallel.pp",
+                                                  "parallel.sp",
+                                                  "parallel.ep",
+                                                  "parallel.expert_tp",
+                                                  "parallel.zero",
+                                                  "parallel.sequence_parallel",
+                                                  "parallel.sp_style",
+                                                  "parallel.schedule",
+                                                  "parallel.virtual_stages",
+                                                  "parallel.stage_split",
+                                                  "training.micro_batch",
+                                                  "training.recompute",
+                                                  "training.recompute_layers"};
 
 int count_in(const Changes& changes, const std::string& key) {
   return static_cast<int>(parse_count(changes.at(key)));
@@ -44,6 +63,10 @@ std::vector<std::string> divisors(int whole, Suits suits) {
 }
 
 bool is_of_the_layout(std::string_view key) {
+  return key.starts_with("parallel.") || contains(keys_with_default_candidates, key);
+}
+
+bool is_of_the_job(std::string_view key) {
   return key.starts_with("parallel.") || key.starts_with("training.");
 }
 
@@ -52,7 +75,7 @@ void check_searchable(const Variable& variable) {
   const bool changes_the_question = key == "training.seq_len" || key == "training.global_batch" ||
                                     key == "training.memory_margin" || key == "parallel.plan";
   if (find_key(key) != nullptr && !changes_the_question &&
-      (is_of_the_layout(key) || key.starts_with("software.")))
+      (is_of_the_job(key) || key.starts_with("software.")))
     return;
   throw InputError(variable.where,
                    fmt::format("{} can't be searched over: a search varies single keys of how one "
@@ -73,7 +96,7 @@ SearchSpace::SearchSpace(Settings given, const std::vector<Variable>& listed)
   refuse_plan(given_, "a search over layouts");
   refuse_uneven_devices(given_, "a search over layouts");
   for (const Key& key : config_keys()) {
-    if (is_of_the_layout(key.name) && given_.is_given(key.name))
+    if (is_of_the_job(key.name) && given_.is_given(key.name))
       fixed_[std::string(key.name)] = {given_.text(key.name)};
   }
   const SweepGrid within_the_limit(listed);
@@ -96,6 +119,59 @@ SearchSpace::SearchSpace(Settings given, const std::vector<Variable>& listed)
     given_.set("cluster.devices", std::to_string(product));
   }
   devices_ = given_.count("cluster.devices");
+  if (const int unused = unused_devices(given_); unused > 0) {
+    devices_ += unused;
+    check_value(*find_key("cluster.devices"), std::to_string(devices_));
+    given_.set("cluster.devices", std::to_string(devices_));
+    given_.set("cluster.unused_devices", "0");
+  }
+}
+
+bool SearchSpace::varies(const std::string& key) const {
+  return is_open(key) ? contains(keys_with_default_candidates, key) : fixed_.at(key).size() > 1;
+}
+
+std::vector<std::string> SearchSpace::fixed_keys() const {
+  std::vector<std::string> keys;
+  for (const Key& key : config_keys()) {
+    const std::string name(key.name);
+    if (is_of_the_layout(name) && !is_open(name) && !varies(name)) keys.push_back(name);
+  }
+  return keys;
+}
+
+std::vector<ScheduleKind> SearchSpace::schedules() const {
+  if (!is_open("parallel.schedule_file")) return {ScheduleKind::custom};
+  if (is_open("parallel.schedule")) return {ScheduleKind::one_f_one_b, ScheduleKind::interleaved};
+  std::vector<ScheduleKind> kinds;
+  for (const std::string& name : fixed_.at("parallel.schedule"))
+    kinds.push_back(from_name<ScheduleKind>(name).value());
+  return kinds;
+}
+
+std::set<int> SearchSpace::smaller_counts() const {
+  // A placement names a device for each rank of the whole cluster.
+  if (!is_open("parallel.placement")) return {};
+  const auto all_divisors = [&](const char* key) {
+    return divisors(given_.count(key), [](int) { return true; });
+  };
+  Values stages;
+  for (int pp = 1; pp <= given_.count("model.layers"); ++pp) stages.push_back(std::to_string(pp));
+  std::set<int> counts{1};
+  for (const auto& [key, usual] : {std::pair{"parallel.dp", all_divisors("training.global_batch")},
+                                   {"parallel.tp", all_divisors("model.heads")},
+                                   {"parallel.sp", all_divisors("training.seq_len")},
+                                   {"parallel.pp", stages}}) {
+    std::set<int> products;
+    for (const std::string& text : is_open(key) ? usual : fixed_.at(key)) {
+      const std::int64_t degree = parse_count(text);
+      for (auto count = counts.begin(); count != counts.end() && *count * degree < devices_;
+           ++count)
+        products.insert(static_cast<int>(*count * degree));
+    }
+    counts = std::move(products);
+  }
+  return counts;
 }
 
 template <class Defaults>
@@ -116,7 +192,29 @@ void SearchSpace::expand(std::vector<Changes>& all, const std::string& key,
   all = std::move(expanded);
 }
 
-std::vector<Changes> SearchSpace::meshes() const {
+std::vector<Scenario> SearchSpace::on_one_device() const {
+  Settings::Map values = given_.values();
+  std::erase_if(values, [](const auto& entry) { return is_of_the_layout(entry.first); });
+  const Settings unsplit = resolve_settings(given_.source(), std::move(values));
+  std::vector<Changes> all{{{"cluster.devices", "1"},
+                            {"cluster.unused_devices", std::to_string(devices_ - 1)},
+                            {"training.global_batch", "1"},
+                            {"parallel.zero", "3"}}};
+  for (const std::string& key : listed_) {
+    if (!is_of_the_layout(key)) expand(all, key, [](const Changes&) { return Values(); });
+  }
+  std::vector<Scenario> scenarios;
+  for (const Changes& changes : all) {
+    try {
+      scenarios.push_back(read_scenario(changed(unsplit, changes)));
+    } catch (const InputError&) {
+      if (scenarios.empty() && &changes == &all.back()) throw;
+    }
+  }
+  return scenarios;
+}
+
+std::vector<Changes> SearchSpace::meshes(int devices) const {
   const int domain =
       given_.has("cluster.scale_up.size") ? given_.count("cluster.scale_up.size") : 1;
   const int seq_len = given_.count("training.seq_len");
@@ -126,7 +224,7 @@ std::vector<Changes> SearchSpace::meshes() const {
   const auto rest = [&](const Changes& so_far) {
     std::int64_t taken = 1;
     for (const auto& entry : so_far) taken *= count_in(so_far, entry.first);
-    return devices_ % taken == 0 ? static_cast<int>(devices_ / taken) : 1;
+    return devices % taken == 0 ? static_cast<int>(devices / taken) : 1;
   };
   std::vector<Changes> all(1);
   const auto add = [&](const std::string& key, bool open, auto suits) {
@@ -135,7 +233,7 @@ std::vector<Changes> SearchSpace::meshes() const {
   };
   for (const bool open : {false, true}) {
     add("parallel.tp", open, [&](int tp) {
-      return heads % tp == 0 && (devices_ <= domain || domain % tp == 0 || 8 % tp == 0);
+      return heads % tp == 0 && (devices <= domain || domain % tp == 0 || 8 % tp == 0);
     });
     add("parallel.sp", open, [&](int sp) {
       return sp == 1 || (seq_len % sp == 0 && seq_len / sp >= fewest_tokens_of_an_sp_rank);
@@ -150,9 +248,23 @@ std::vector<Changes> SearchSpace::meshes() const {
     mesh["parallel.dp"] = std::to_string(dp);
     matching.push_back(std::move(mesh));
   }
-  if (!matching.empty()) return matching;
+  if (!matching.empty() || devices < devices_) return matching;
   expand(all, "parallel.dp", [](const Changes&) { return Values(); });
   return all;  // All illegal, and reading them says why.
+}
+
+/// Of a family on fewer devices than all, as far as its keys are chosen. Those are so many that
+/// the plainly illegal ones aren't worth reading.
+bool SearchSpace::may_be_legal(const Changes& so_far) const {
+  const auto count = [&](const std::string& key) -> std::int64_t {
+    return so_far.contains(key) ? count_in(so_far, key) : 1;
+  };
+  const std::int64_t ranks = count("parallel.dp") * count("parallel.tp") * count("parallel.sp");
+  return ranks * count("parallel.pp") == count("cluster.devices") &&
+         ranks % (count("parallel.ep") * count("parallel.expert_tp")) == 0 &&
+         given_.count("training.global_batch") %
+                 (count("parallel.dp") * count("training.micro_batch")) ==
+             0;
 }
 
 SearchSpace::Values SearchSpace::micro_batches(const Changes& so_far) const {
@@ -178,27 +290,44 @@ SearchSpace::Values SearchSpace::zero_stages(const Changes& so_far) const {
   return stages;
 }
 
-void SearchSpace::expand_experts(std::vector<Changes>& all) const {
+void SearchSpace::expand_experts(std::vector<Changes>& all, int devices) const {
   expand(all, "parallel.expert_tp", [](const Changes& so_far) {
     return count_in(so_far, "parallel.tp") > 1 ? Values{"1", so_far.at("parallel.tp")}
                                                : Values{"1"};
   });
   expand(all, "parallel.ep", [&](const Changes& so_far) {
     const int ranks =
-        devices_ / count_in(so_far, "parallel.pp") / count_in(so_far, "parallel.expert_tp");
+        devices / count_in(so_far, "parallel.pp") / count_in(so_far, "parallel.expert_tp");
     return divisors(given_.count("model.experts"), [&](int ep) { return ranks % ep == 0; });
   });
 }
 
-std::vector<Changes> SearchSpace::families() const {
+std::vector<Changes> SearchSpace::families(int devices) const {
   const bool has_experts = given_.has("model.experts");
-  std::vector<Changes> all = meshes();
-  if (has_experts) expand_experts(all);
+  std::vector<Changes> all = meshes(devices);
+  const auto drop_illegal = [&] {
+    if (devices < devices_)
+      std::erase_if(all, [&](const Changes& so_far) { return !may_be_legal(so_far); });
+  };
+  for (auto mesh = all.begin(); mesh != all.end() && devices < devices_; ++mesh) {
+    mesh->insert({{"cluster.devices", std::to_string(devices)},
+                  {"cluster.unused_devices", std::to_string(devices_ - devices)}});
+  }
+  drop_illegal();
+  if (has_experts) expand_experts(all, devices);
   expand(all, "training.micro_batch", [&](const Changes& so_far) { return micro_batches(so_far); });
+  drop_illegal();
   expand(all, "parallel.zero", [&](const Changes& so_far) { return zero_stages(so_far); });
   expand(all, "parallel.sequence_parallel", [&](const Changes& so_far) {
     if (count_in(so_far, "parallel.tp") == 1) return Values{""};
     return has_experts ? Values{"true"} : Values{"true", "false"};  // Megatron's experts need it.
+  });
+  // Transformer Engine has no ring for a window.
+  const bool avoids_ring = given_.has("model.sliding_window") &&
+                           given_.count("model.sliding_window") > 0 && obeys_launch_rules(given_);
+  expand(all, "parallel.sp_style", [&](const Changes& so_far) {
+    return avoids_ring && count_in(so_far, "parallel.sp") > 1 ? Values{"allgather", "ulysses"}
+                                                              : Values{""};
   });
   for (const std::string& key : listed_) {
     if (!all.empty() && !all.front().contains(key) && std::ranges::count(pipeline_keys, key) == 0)
@@ -223,7 +352,8 @@ SearchSpace::Values SearchSpace::virtual_stages(const Changes& so_far) const {
   const auto is_1f1b = [](const std::string& name) { return same_name(name, "1f1b"); };
   if (interleaved && pp == 1 && std::ranges::any_of(fixed_.at("parallel.schedule"), is_1f1b))
     return {};
-  if (!interleaved || counts.empty()) counts.insert(counts.begin(), "");
+  if (!interleaved) counts.insert(counts.begin(), "");
+  if (counts.empty()) counts.emplace_back("1");
   return counts;
 }
 

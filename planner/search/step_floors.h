@@ -1,28 +1,33 @@
 #pragma once
 
-// Lower bounds on a family's step that need nothing to be lowered for it. A search on fewer devices
-// than the cluster has meets many times the families of one on all, and these dismiss most of them.
+// Lower bounds on a step, in seconds, that need nothing to be lowered for it. On fewer devices than
+// the cluster has there are many times the families that there are on all, and these dismiss most.
 
 #include "planner/search/candidate.h"
 
 namespace stepcast {
 
-/// A module's forward and backward passes depend neither on dp nor on pp, so what lowering one
+/// A module's forward and backward passes depend neither on dp nor on pp. So what lowering one
 /// family has shown of them holds for all its kin: those that differ from it only in these two.
 class StepFloors {
  public:
-  /// `sample` is any job of the space's model, batch and device. It must outlive this.
-  StepFloors(const SearchSpace& space, const Scenario& sample);
+  /// `space` must outlive this. Throws an InputError if the model can't run on the device, whatever
+  /// its layout.
+  explicit StepFloors(const SearchSpace& space);
 
   /// For any layout on so many: the model's FLOPs at the best rate that a kernel can reach.
-  [[nodiscard]] Duration on_devices(int devices) const;
-  /// For any of the family's layouts. It rises as more is learnt. Absent if none of them can fit.
-  [[nodiscard]] std::optional<Duration> of_family(const Changes& family) const;
+  [[nodiscard]] double on_devices(int devices) const { return on_one_device_ / devices; }
+  /// Whether so many can hold the weights, gradients and optimizer, if all three are sharded.
+  [[nodiscard]] bool may_fit_on(int devices) const;
+  /// For any of the family's layouts. It rises as more is learnt.
+  [[nodiscard]] double of_family(const Changes& family) const;
+  /// Dearer than that, but far cheaper than reading its layouts.
+  [[nodiscard]] bool may_fit(const Changes& family) const;
 
   void learn(const Changes& family, const std::vector<Candidate>& candidates);
-  /// Families have the same if they are kin.
-  [[nodiscard]] std::string kin_of(const Changes& family) const;
-  [[nodiscard]] bool knows(const Changes& family) const { return kin_.contains(kin_of(family)); }
+  [[nodiscard]] bool has_met_a_legal_layout() const { return !kin_.empty(); }
+  /// The same for all that are kin.
+  [[nodiscard]] static std::string kin_of(const Changes& family);
 
  private:
   /// What one micro-batch takes of the main stream, or of the host.
@@ -36,29 +41,27 @@ class StepFloors {
   struct Passes {
     Work stream;
     Work host;
-    /// That they were timed on.
-    int devices = 0;
+    /// Of the devices that they were timed on.
+    double speed = 1;
   };
   struct Kin {
     Job job;
-    /// For the job's state, on a device.
-    Bytes room;
     std::map<ScheduleKind, Passes> by_schedule;
   };
 
-  [[nodiscard]] bool has_regular_groups(const Changes& family) const;
-  [[nodiscard]] Passes passes_of(const Candidate& candidate, ScheduleKind schedule) const;
-  [[nodiscard]] double pipeline_floor(const Passes& passes, ScheduleKind schedule,
-                                      const Changes& family) const;
-  [[nodiscard]] double speed_on(int devices) const;
+  [[nodiscard]] bool has_regular_groups(const Layout& layout) const;
+  [[nodiscard]] Passes passes_of(const Job& job, const ModuleBounds& modules,
+                                 ScheduleKind schedule) const;
+  [[nodiscard]] double pipeline_floor(const Job& job, const Passes& passes,
+                                      ScheduleKind schedule) const;
+  [[nodiscard]] double speed_on(const Layout& layout) const;
 
   const SearchSpace& space_;
-  const Scenario& sample_;
-  ModelTotals totals_;
-  double best_flop_rate_ = 0;
-  /// Of a switched domain that ranks fill in the usual order. 0: it is not as simple as that.
-  int domain_ = 0;
-  bool is_aligned_ = false;
+  std::vector<ScheduleKind> schedules_;
+  std::vector<Job> on_their_own_;
+  double on_one_device_ = 0;
+  /// For a job's state, on a device.
+  Bytes room_;
   std::map<std::string, Kin> kin_;
   mutable std::map<int, double> speeds_;
 };

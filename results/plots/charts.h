@@ -37,6 +37,14 @@ std::vector<ResultRow> pareto_front(std::vector<ResultRow> rows);
 std::string subject_of(const ResultTable& table);
 /// The rows that have a time, those that fit first. Throws an InputError if there are none.
 std::vector<ResultRow> simulated_rows(const ResultTable& table);
+/// Lines for under a chart of the rows `drawn`: which others it leaves out and why, and what those
+/// rest on.
+std::vector<std::string> footnotes_on(const ResultTable& table,
+                                      const std::vector<ResultRow>& drawn);
+/// The room under a frame that so many take, with the axis's label.
+inline int room_for_footnotes(int lines) {
+  return lines > 0 ? 72 + Figure::line_height * lines : 60;
+}
 /// Appends a sentence to a subtitle.
 void add_sentence(std::string& text, const std::string& sentence);
 

@@ -208,7 +208,7 @@ void Figure::annotate(std::string_view text, double x, double y) {
 }
 
 void Figure::footnote(std::string_view text) {
-  commands_ += label_at(text, frame_.left, frame_.bottom + 72 + line_height * footnotes_++,
+  commands_ += label_at(text, Frame().left, frame_.bottom + 72 + line_height * footnotes_++,
                         fmt::format("left textcolor rgb '{}'", colour::ink));
 }
 

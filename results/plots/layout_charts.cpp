@@ -85,7 +85,9 @@ Figure breakdown_chart(const ResultTable& table) {
   Figure::Frame frame{.left = 36 + static_cast<int>(Figure::letter_width * longest_label),
                       .right = Figure::width - 150};
   frame.bottom = frame.top + std::max(25 * length(rows), 60);
-  Figure figure("Where a step's time goes", subtitle, frame);
+  const std::vector<std::string> footnotes = footnotes_on(table, rows);
+  Figure figure("Where a step's time goes", subtitle, frame, room_for_footnotes(length(footnotes)));
+  for (const std::string& line : footnotes) figure.footnote(line);
   figure.axis("x", "Step time (s)", {0, longest_time * 1.001});
   figure.axis("y", "", {0.4 - length(rows), 0.6}, labels);
   draw_bars(figure, rows);
@@ -122,8 +124,10 @@ Figure pareto_chart(const ResultTable& table) {
   add_sentence(subtitle, fmt::format("{} of {} fit.", with_commas(length(fitting)),
                                      with_commas(length(rows))));
   if (steps_differ_in_size(table)) add_sentence(subtitle, "Steps differ in their tokens.");
-  Figure figure("Time against memory", subtitle, {},
-                72 + Figure::line_height * std::min(length(front), most_named_layouts));
+  const std::vector<std::string> footnotes = footnotes_on(table, rows);
+  Figure figure(
+      "Time against memory", subtitle, {},
+      room_for_footnotes(std::min(length(front), most_named_layouts) + length(footnotes)));
 
   std::vector<double> memories;
   std::vector<double> times;
@@ -147,6 +151,7 @@ Figure pareto_chart(const ResultTable& table) {
   if (has_limit) figure.limit("x", memories.back(), "the device's memory");
   for (const ResultRow& row : front) figure.keep_clear(memory_of(row), time_of(row));
   name_front(figure, table, front);
+  for (const std::string& line : footnotes) figure.footnote(line);
   return figure;
 }
 

@@ -228,7 +228,10 @@ Figure scaling_chart(const ResultTable& table, ChartColumns columns) {
   const Column value = column_called(columns.value);
   const bool by_size =
       columns.x.ends_with("devices") && columns.value == "tokens_per_s" && is_numeric;
-  Figure figure(fmt::format("{} by {}", value.heading, columns.x), subtitle, {.left = 110});
+  const std::vector<std::string> footnotes = footnotes_on(table, table.fitting());
+  Figure figure(fmt::format("{} by {}", value.heading, columns.x), subtitle, {.left = 110},
+                room_for_footnotes(length(footnotes)));
+  for (const std::string& line : footnotes) figure.footnote(line);
   figure.axis("x", by_size ? "Devices" : columns.x,
               is_numeric ? Scale::logarithmic(places) : across.scale(),
               thinned(ticks, across.fitting_across(is_numeric ? 600 : 850)));

@@ -5,6 +5,7 @@
 
 #include <set>
 
+#include "results/caveats.h"
 #include "results/display.h"
 #include "results/report/page.h"
 
@@ -84,6 +85,8 @@ std::string rows_of(const ResultTable& table, const TimedRun& best) {
   }
   html += row("Error", error_of(best.scenario.trust));
   for (const std::string& warning : best.prediction.warnings) html += row("Caveat", warning);
+  for (const std::string& caveat : caveats_of(best.scenario, best.prediction))
+    html += row("Caveat", caveat);
   return html;
 }
 
@@ -93,8 +96,12 @@ std::string prices_of(const ResultTable& table) {
   std::set<std::string> prices;
   for (const ResultRow& each : table.fitting()) {
     if (!each.has("cost") || !each.has("device_hours") || prices.size() == most_listed) continue;
-    prices.insert(fmt::format("{}: {}", each.text("cluster"),
-                              rounded(each.number("cost") / each.positive("device_hours"))));
+    const double idle_share = table.csv().has("caveats") && each.has("idle_devices")
+                                  ? each.number("idle_devices") / each.positive("devices")
+                                  : 0;
+    const double hours = each.positive("device_hours") * (1 + idle_share);
+    prices.insert(
+        fmt::format("{}: {}", each.text("cluster"), rounded(each.number("cost") / hours)));
   }
   return row("Cost of a device-hour", fmt::format("{}", fmt::join(prices, "; ")));
 }

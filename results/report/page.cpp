@@ -33,6 +33,8 @@ th, td { padding: 6px 8px; border-bottom: 1px solid #e2e2e2; text-align: left; }
 [aria-sort=descending] button::after { content: "\a0\25bc"; }
 .best { background: #eef6fb; font-weight: 600; }
 .out { color: #666; }
+.caveat { font-size: 14px; margin: 6px 8px; overflow-wrap: anywhere; }
+.caveat:target { background: #fff3cd; }
 summary { cursor: pointer; margin-top: 12px; }
 pre { background: #f6f6f6; padding: 12px; overflow: auto; font-size: 13px; }
 @media print { .scroll { max-height: none; overflow: visible; } img { break-inside: avoid; } }

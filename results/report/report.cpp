@@ -6,12 +6,13 @@
 #include <ostream>
 
 #include "core/quantity.h"
+#include "core/seal.h"
 #include "results/plots/gnuplot.h"
 #include "results/plots/plot.h"
 #include "results/report/assumptions.h"
 #include "results/report/page.h"
-#include "results/run_files.h"
 #include "results/studies/columns.h"
+#include "results/studies/notes.h"
 #include "results/studies/recommendation.h"
 
 namespace stepcast {
@@ -60,7 +61,25 @@ std::string heading(std::string_view kind, const std::string& text) {
                      html_text(text));
 }
 
-std::string row_html(const ResultTable& table, const ResultRow& row,
+std::string remark_cell(const ResultTable& table, const ResultRow& row, const Notes& notes) {
+  std::string html = "<td class=\"remark\">" + html_text(remark_on(table, row));
+  for (const int number : notes.numbers_of(row)) {
+    html += fmt::format(R"( <a href="#note{0}" title="{1}">[{0}]</a>)", number,
+                        html_text(notes.texts()[number - 1]));
+  }
+  return html + "</td>";
+}
+
+std::string notes_html(const Notes& notes) {
+  std::string html;
+  for (int index = 0; index < length(notes.texts()); ++index) {
+    html += fmt::format("<p class=\"caveat\" id=\"note{0}\">[{0}] {1}</p>\n", index + 1,
+                        html_text(notes.texts()[index]));
+  }
+  return html;
+}
+
+std::string row_html(const ResultTable& table, const ResultRow& row, const Notes& notes,
                      const std::vector<std::string>& keys, const std::vector<Column>& columns) {
   const bool is_best = row.fits() && row.index == table.fitting().front().index;
   std::string html = fmt::format("<tr class=\"{}\">", is_best ? "best" : (row.fits() ? "" : "out"));
@@ -68,7 +87,7 @@ std::string row_html(const ResultTable& table, const ResultRow& row,
   html += cell("layout", table.layout(row));
   for (const Column& column : columns)
     html += cell("number", column.shown(row), row.plain(column.name));
-  return html + cell("remark", remark_on(table, row)) + "</tr>\n";
+  return html + remark_cell(table, row, notes) + "</tr>\n";
 }
 
 std::string table_section(const ResultTable& table) {
@@ -94,8 +113,9 @@ std::string table_section(const ResultTable& table) {
   html += heading("layout", "Layout");
   for (const Column& column : columns) html += heading("number", column.heading);
   html += heading("remark", "Remark") + "</tr></thead>\n<tbody>\n";
-  for (const ResultRow& row : rows) html += row_html(table, row, keys, columns);
-  return html + "</tbody>\n</table>\n</div>\n";
+  const Notes notes(rows);
+  for (const ResultRow& row : rows) html += row_html(table, row, notes, keys, columns);
+  return html + "</tbody>\n</table>\n</div>\n" + notes_html(notes);
 }
 
 std::string title_of(const ResultTable& table) {
@@ -115,7 +135,7 @@ fs::path write_report(const fs::path& folder, std::vector<std::string>& warnings
                     folder.string()));
   }
   fs::path path = folder / "report.html";
-  is_earlier_output(path, page_opening, "report");
+  check_sealed(path, SealedKind::html, page_opening);
   const ResultTable table = ResultTable::read(folder / "results.csv");
   if (table.kind() == ResultTable::Kind::validation)
     throw InputError({table.csv().source()}, "this is a validation. Draw it with `stepcast plot`.");
@@ -135,7 +155,9 @@ fs::path write_report(const fs::path& folder, std::vector<std::string>& warnings
   body += table_section(table);
   body += assumptions_section(table, run);
   OutputFiles files;
-  files.add(path, [&](std::ostream& out) { out << html_page(title, body); });
+  add_sealed(
+      files, path, SealedKind::html, [&](std::ostream& out) { out << html_page(title, body); },
+      page_opening);
   files.commit();
   return path;
 }

@@ -68,16 +68,40 @@ void add_ties(const ResultTable& table, std::vector<std::string>& sentences) {
 }
 
 void add_idle_devices(const ResultTable& table, std::vector<std::string>& sentences) {
-  std::vector<std::string> parts;
+  const bool is_comparison = table.kind() == ResultTable::Kind::comparison;
+  std::vector<std::string> unused;
+  std::vector<std::string> idle;
   for (const ResultRow& row : table.fitting()) {
-    if (row.has("idle_devices"))
-      parts.push_back(fmt::format("{} for {}", row.plain("idle_devices"), table.label(row)));
-    if (table.kind() != ResultTable::Kind::comparison) break;
+    const std::string whose = is_comparison ? " for " + table.label(row) : "";
+    if (row.has("devices_used"))
+      unused.push_back(with_commas(row.count("devices") - row.count("devices_used")) + whose);
+    if (row.has("idle_devices")) idle.push_back(with_commas(row.count("idle_devices")) + whose);
+    if (!is_comparison) break;
   }
-  if (parts.empty()) return;
+  const bool has_costs = table.csv().has("cost");
+  if (!unused.empty()) {
+    sentences.push_back(fmt::format(
+        "Some devices are left unused{}{}: {}.",
+        table.kind() == ResultTable::Kind::runs ? "" : ", as no layout on all is better",
+        has_costs ? ", and are paid for" : "", fmt::join(unused, "; ")));
+  }
+  if (idle.empty()) return;
+  // A table from before `caveats` has costs without them.
+  const char* payment =
+      table.csv().has("caveats") ? ", which are paid for," : ", which the costs leave out,";
+  sentences.push_back(fmt::format("Further devices{} idle in racks to keep groups whole: {}.",
+                                  has_costs ? payment : "", fmt::join(idle, "; ")));
+}
+
+/// Those that have no time, and so no place in the ranking.
+void add_unranked(const ResultTable& table, std::vector<std::string>& sentences) {
+  std::vector<std::string> labels;
+  for (const ResultRow& row : table.rows()) {
+    if (!row.is_simulated()) labels.push_back(table.label(row));
+  }
+  if (labels.empty() || table.kind() != ResultTable::Kind::comparison) return;
   sentences.push_back(
-      fmt::format("Not counted are devices that idle in a rack to keep groups whole: {}.",
-                  fmt::join(parts, "; ")));
+      fmt::format("There is no layout for {}. The table says why.", fmt::join(labels, "; ")));
 }
 
 /// A goal that is met by less than the model's error may well be missed.
@@ -112,14 +136,27 @@ void add_trust(const ResultTable& table, std::vector<std::string>& sentences) {
 
 }  // namespace
 
+std::string on_fixed_keys(const std::vector<std::string>& keys) {
+  if (keys.empty()) return "No layout key was held fixed.";
+  return fmt::format(
+      "Held fixed, as the config sets {0}: {1}. Without {0}, a better layout may be found.",
+      keys.size() == 1 ? "it" : "them", fmt::join(keys, ", "));
+}
+
 std::vector<std::string> recommendation(const ResultTable& table) {
+  if (table.rows().empty()) return {"Nothing fits."};
+  const ResultRow& first = table.rows().front();
+  const auto add_fixed_keys = [&](std::vector<std::string>& sentences) {
+    if (table.csv().has("fixed_keys")) sentences.push_back(on_fixed_keys(first.list("fixed_keys")));
+  };
   if (table.fitting().empty()) {
-    if (table.rows().empty()) return {"Nothing fits."};
-    const ResultRow& first = table.rows().front();
     const bool any_ran = table.kind() != ResultTable::Kind::runs ||
                          std::ranges::any_of(table.rows(), &ResultRow::is_simulated);
-    return {any_ran ? "Nothing fits." : "No row is valid.",
-            fmt::format("For {}: {}", table.label(first), first.text("reason"))};
+    std::vector<std::string> sentences{
+        any_ran ? "Nothing fits." : "No row is valid.",
+        fmt::format("For {}: {}", table.label(first), first.text("reason"))};
+    add_fixed_keys(sentences);
+    return sentences;
   }
   const ResultRow& best = table.fitting().front();
   const std::string step =
@@ -146,6 +183,8 @@ std::vector<std::string> recommendation(const ResultTable& table) {
   add_risk(best, sentences);
   add_cheapest(table, sentences);
   add_idle_devices(table, sentences);
+  add_unranked(table, sentences);
+  add_fixed_keys(sentences);
   return sentences;
 }
 

@@ -4,6 +4,8 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <boost/algorithm/string/finder.hpp>
+#include <boost/algorithm/string/iter_find.hpp>
 #include <charconv>
 
 #include "core/files.h"
@@ -96,6 +98,12 @@ bool ResultRow::fits() const {
   throw error("status", "which is unknown. Use ok, out_of_memory or invalid.");
 }
 
+std::vector<std::string> ResultRow::list(std::string_view column) const {
+  std::vector<std::string> items;
+  if (has(column)) boost::iter_split(items, text(column), boost::first_finder(list_separator));
+  return items;
+}
+
 std::string ResultRow::plain(std::string_view column) const {
   if (last_part(column) == "name") return text(column);
   if (const auto number = as_number(value(column))) return fmt::format("{}", *number);
@@ -175,6 +183,8 @@ std::vector<std::string> ResultTable::values(const std::string& column) const {
 std::string ResultTable::layout(const ResultRow& row) const {
   if (!row.has("dp")) return "";
   std::vector<std::string> parts{degrees(row, varies("sp_style"))};
+  if (row.has("devices_used"))
+    parts.front() += fmt::format(" on {} of the devices", with_commas(row.count("devices_used")));
   if (exceeds_one(row, "micro_batch")) parts.push_back("micro-batch " + row.plain("micro_batch"));
   if (row.text("schedule") == "interleaved") {
     parts.push_back("interleaved x" + row.plain("virtual_stages"));

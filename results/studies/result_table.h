@@ -18,6 +18,8 @@ struct ResultRow : CsvTable::Row {
   [[nodiscard]] bool is_true(std::string_view column) const;
   [[nodiscard]] bool is_simulated() const { return has("step_time_s"); }
   [[nodiscard]] bool fits() const;
+  /// The items of a cell that holds a list.
+  [[nodiscard]] std::vector<std::string> list(std::string_view column) const;
   /// A cell in one spelling, however the file spells numbers and switches.
   [[nodiscard]] std::string plain(std::string_view column) const;
 };

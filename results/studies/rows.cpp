@@ -46,10 +46,22 @@ Record found_fields(const Study& study, const Found& found) {
   return record;
 }
 
+Record fields_without_a_layout(const ClusterOption& option) {
+  const bool is_legal = option.error.empty();
+  return {
+      {"name", option.name},
+      {"status", std::string(is_legal ? "out_of_memory" : "invalid")},
+      {"reason", is_legal ? nothing_fits(option.devices, option.devices_that_fit) : option.error},
+      {"devices", option.devices},
+      {"fits", false},
+      {"warnings", std::vector<std::string>()},
+      {"caveats", std::vector<std::string>()}};
+}
+
 }  // namespace
 
 Record sweep_record(const Study& study, const std::vector<const Choice*>& choices,
-                    LoweringCache& cache, std::vector<std::string>& warnings) {
+                    LoweringCache& cache) {
   Record record;
   for (const Choice* choice : choices) record.push_back(typed_field(choice->key, choice->label));
   Record result;
@@ -61,11 +73,10 @@ Record sweep_record(const Study& study, const std::vector<const Choice*>& choice
     const Scenario scenario = read_scenario(study.settings(choices));
     Prediction prediction = simulate(scenario, {}, &cache);
     add_stragglers(scenario, prediction);
-    result = run_record(scenario, prediction);
-    warnings = prediction.warnings;
     if (scenario.settings.has("training.deadline") || scenario.settings.has("training.budget"))
-      warnings.emplace_back(
+      prediction.warnings.emplace_back(
           "a sweep ranks by speed alone. Only `compare` heeds a deadline or a budget.");
+    result = run_record(scenario, prediction);
   } catch (const InputError& error) {
     refuse(error);
   } catch (const SimulationError& error) {
@@ -84,7 +95,7 @@ std::vector<Record> search_records(const Study& study, const SearchResult& resul
   for (const Found& found : result.best) {
     Record row{{"rank", length(rows) + 1}};
     append(row, found_fields(study, found));
-    row.push_back({"ties_with_best", found.ties_with_best});
+    append(row, {{"ties_with_best", found.ties_with_best}, {"fixed_keys", result.fixed_keys}});
     rows.push_back(std::move(row));
   }
   return rows;
@@ -98,7 +109,8 @@ Record search_counts(const SearchResult& result) {
           {"out_of_memory", result.out_of_memory},
           {"slower_by_bound", result.slower_by_bound},
           {"slower_in_simulation", result.slower_in_simulation},
-          {"simulations", result.simulations}};
+          {"simulations", result.simulations},
+          {"fixed_keys", result.fixed_keys}};
 }
 
 std::vector<Record> comparison_records(const Study& study, const ClusterComparison& comparison) {
@@ -106,14 +118,10 @@ std::vector<Record> comparison_records(const Study& study, const ClusterComparis
   std::vector<Record> rows;
   for (const ClusterOption& option : comparison.options) {
     Record row{{"rank", length(rows) + 1}};
-    append(row, option.best
-                    ? found_fields(study, *option.best)
-                    : Record{{"name", option.name},
-                             {"status", std::string("out_of_memory")},
-                             {"reason", nothing_fits(option.devices, option.devices_that_fit)},
-                             {"devices", option.devices},
-                             {"fits", false}});
-    append(row, {{"ties_with_best", option.ties_with_best}, {"meets_goal", option.meets_goal}});
+    append(row, option.best ? found_fields(study, *option.best) : fields_without_a_layout(option));
+    append(row, {{"ties_with_best", option.ties_with_best},
+                 {"fixed_keys", option.fixed_keys},
+                 {"meets_goal", option.meets_goal}});
     if (goal.deadline_days) row.push_back({"deadline_days", *goal.deadline_days});
     if (goal.budget) row.push_back({"budget", *goal.budget});
     rows.push_back(std::move(row));

@@ -7,9 +7,9 @@
 
 namespace stepcast {
 
-/// Simulates the combination. One that can't run is a row too. `warnings` gets the run's.
+/// Simulates the combination. One that can't run is a row too.
 Record sweep_record(const Study& study, const std::vector<const Choice*>& choices,
-                    LoweringCache& cache, std::vector<std::string>& warnings);
+                    LoweringCache& cache);
 
 std::vector<Record> search_records(const Study& study, const SearchResult& result);
 /// What JSON has beside the rows.

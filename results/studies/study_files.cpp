@@ -2,6 +2,7 @@
 
 #include <sstream>
 
+#include "core/seal.h"
 #include "results/run_files.h"
 
 namespace stepcast {
@@ -10,8 +11,9 @@ void write_study_folder(const std::filesystem::path& folder, const std::string& 
                         const Settings* best) {
   const bool has_config = has_earlier_config(folder);
   OutputFiles files;
-  if (best != nullptr) add_config(files, folder, *best);
-  files.add(folder / "results.csv", [&](std::ostream& out) { out << csv; });
+  std::string list;
+  add_listed(files, folder / "results.csv", [&](std::ostream& out) { out << csv; }, list);
+  if (best != nullptr) add_config(files, folder, *best, list);
   files.commit();
   if (best == nullptr && has_config) std::filesystem::remove(folder / "config.yaml");
 }

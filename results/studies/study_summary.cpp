@@ -9,7 +9,9 @@
 #include "core/plain_text.h"
 #include "core/quantity.h"
 #include "results/studies/columns.h"
+#include "results/studies/notes.h"
 #include "results/studies/recommendation.h"
+#include "scenario/analysis/training_run.h"
 #include "scenario/config/schema.h"
 
 namespace stepcast {
@@ -18,6 +20,7 @@ namespace {
 constexpr int most_rows_in_full = 60;
 constexpr int rows_of_a_long_table = 20;
 constexpr int line_length = 100;
+constexpr int longest_sentence = 10 * line_length;
 
 using Cells = std::vector<std::string>;
 
@@ -49,16 +52,28 @@ void write_rows(std::ostream& out, const ResultTable& table, const std::vector<R
   std::vector<Cells> lines{{""}};
   for (const Column& column : columns) lines[0].push_back(column.heading);
   lines[0].emplace_back();
+  const Notes notes(rows);
   for (const ResultRow& row : rows) {
     Cells& cells = lines.emplace_back(Cells{excerpt(table.label(row), line_length)});
     for (const Column& column : columns) cells.push_back(column.shown(row));
-    cells.push_back(excerpt(remark_on(table, row), 2 * line_length));
+    const int room =
+        table.kind() == ResultTable::Kind::comparison ? longest_sentence : 2 * line_length;
+    std::string remark = excerpt(remark_on(table, row), room);
+    for (const int number : notes.numbers_of(row))
+      remark += fmt::format("{}[{}]", remark.empty() ? "" : " ", number);
+    cells.push_back(std::move(remark));
   }
   write_aligned(out, lines);
+  for (int index = 0; index < length(notes.texts()); ++index) {
+    out << fmt::format("{}[{}] {}\n", index == 0 ? "\n" : "", index + 1,
+                       excerpt(notes.texts()[index], longest_sentence));
+  }
 }
 
 void write_layouts(std::ostream& out, const ResultTable& table) {
-  out << "\nEach at its best layout:\n";
+  out << (table.rows().front().has("fixed_keys")
+              ? "\nEach at the best layout that the fixed keys allow:\n"
+              : "\nEach at its best layout:\n");
   std::vector<Cells> lines;
   for (const ResultRow& row : table.fitting()) {
     lines.push_back({excerpt(table.label(row), line_length),
@@ -87,7 +102,7 @@ void write_table_summary(std::ostream& out, const ResultTable& table) {
     write_layouts(out, table);
   out << '\n';
   for (const std::string& sentence : recommendation(table))
-    out << excerpt(sentence, 10 * line_length) << '\n';
+    out << excerpt(sentence, longest_sentence) << '\n';
 }
 
 void write_rejections(std::ostream& out, const SearchResult& result) {
@@ -118,6 +133,10 @@ void write_placing(std::ostream& out, const Found& found) {
 std::string layout_yaml(const Found& found) {
   const Settings& settings = found.scenario.settings;
   std::string yaml;
+  if (const int unused = unused_devices(settings); unused > 0) {
+    yaml = fmt::format("cluster:\n  devices: {}\n  unused_devices: {}\n",
+                       settings.count("cluster.devices"), unused);
+  }
   for (const std::string section : {"training", "parallel", "software"}) {
     std::string lines;
     for (const Key& key : config_keys()) {

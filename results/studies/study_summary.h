@@ -16,7 +16,7 @@ void write_rejections(std::ostream& out, const SearchResult& result);
 /// What `search --place` gained. Nothing without it.
 void write_placing(std::ostream& out, const Found& found);
 
-/// The `training` and `parallel` keys that make a config run this layout, as YAML.
+/// The keys that make a config run this layout, as YAML.
 std::string layout_yaml(const Found& found);
 /// The flags on as few lines as hold them.
 std::string packed_command(const std::string& command);

@@ -3,9 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <boost/crc.hpp>
 
 #include "core/quantity.h"
+#include "core/seal.h"
 #include "planner/sweep/grid.h"
 #include "planner/sweep/journal.h"
 #include "planner/sweep/team.h"
@@ -19,44 +19,29 @@ namespace stepcast {
 namespace fs = std::filesystem;
 namespace {
 
-/// A row's warnings travel and are saved with it, as fields that start with this.
-constexpr std::string_view warning_field = "warning ";
-
 /// No row of the grid. The journal has here the checksum of a results.csv that is to be replaced.
 constexpr int doomed_results = -1;
 
-std::string checksum_of(const std::string& text) {
-  boost::crc_32_type checksum;
-  checksum.process_bytes(text.data(), text.size());
-  return fmt::format("{:08x}", checksum.checksum());
-}
-
 std::string simulate_row(const Study& study, const SweepGrid& grid, int index,
                          LoweringCache& cache) {
-  std::vector<std::string> warnings;
-  Record record = sweep_record(study, grid.row(index), cache, warnings);
-  for (int each = 0; each < length(warnings); ++each)
-    record.push_back({fmt::format("{}{}", warning_field, each), warnings[each]});
-  return to_json_line(record);
+  return to_json_line(sweep_record(study, grid.row(index), cache));
 }
 
 /// Empty if the line is damaged, so that its row is simulated again.
 Record row_in(const std::string& line) {
   const Record row = from_json_line(line);
-  const auto is_sound = [](const Field& field) {
-    return !field.name.starts_with(warning_field) ||
-           std::holds_alternative<std::string>(field.value);
-  };
-  const bool has_status = std::ranges::count(row, "status", &Field::name) > 0;
-  return has_status && std::ranges::all_of(row, is_sound) ? row : Record();
+  return std::ranges::count(row, "status", &Field::name) > 0 ? row : Record();
 }
 
 SweepResult result_of(std::vector<Record> rows) {
   constexpr int most_warnings = 10;
   std::map<std::string, int> counts;
-  for (Record& row : rows) {
-    for (; row.back().name.starts_with(warning_field); row.pop_back())
-      ++counts[std::get<std::string>(row.back().value)];
+  for (const Record& row : rows) {
+    const auto field = std::ranges::find(row, "warnings", &Field::name);
+    if (field == row.end() || !std::holds_alternative<std::vector<std::string>>(field->value))
+      continue;
+    for (const std::string& warning : std::get<std::vector<std::string>>(field->value))
+      ++counts[warning];
   }
   SweepResult result{std::move(rows)};
   for (const auto& [warning, count] : counts) {
@@ -132,14 +117,14 @@ class Leader {
     if (options_.overwrite || (!has_results && journal_->earlier_rows().empty())) {
       journal_->start_anew(fingerprint_);
       // It stays whole until the new one is, however often the sweep is stopped and resumed.
-      if (has_results) journal_->add(doomed_results, checksum_of(earlier));
+      if (has_results) journal_->add(doomed_results, crc_text(earlier));
       return;
     }
     if (journal_->fingerprint() != fingerprint_) throw refusal("the results of another config");
     take_earlier_rows();
     const auto doomed = journal_->earlier_rows().find(doomed_results);
-    if (doomed != journal_->earlier_rows().end() && doomed->second == checksum_of(earlier)) return;
-    if (has_results && (!missing_rows().empty() || earlier != csv_of(result_of(rows_).rows)))
+    if (doomed != journal_->earlier_rows().end() && doomed->second == crc_text(earlier)) return;
+    if (has_results && (!missing_rows().empty() || earlier != csv_of(rows_)))
       throw refusal("a results.csv that has been changed since the sweep wrote it");
   }
 

@@ -122,20 +122,10 @@ TEST(CompareSizes, DevicesThatIdleInARackAreNamed) {
   const Scratch scratch;
   write("job.yaml", R"(model: {base: llama3-8b, layers: 2}
 training: {seq_len: 2048, global_batch: 128, tokens: 1B}
-parallel: {tp: 1, pp: 1, sp: 1}
+parallel: {dp: 128, tp: 1, pp: 1, sp: 1}
 compare: [{name: racks, base: gb200-nvl72, devices: 128}])");
   // Two racks of 72, with 64 in use in each.
   EXPECT_THAT(stepcast("compare job.yaml").out, HasSubstr("groups whole: 16 for 128 x racks."));
-}
-
-TEST(CompareSizes, OneWithoutALegalLayoutIsLeftOutWithAWarning) {
-  const Scratch scratch;
-  write("job.yaml", small_job +
-                        "compare: [{name: a, devices: [7, 2]}]\ntraining.tokens: 1B\n"
-                        "parallel.tp: 2");
-  const Exit exit = stepcast("compare job.yaml --format json");
-  EXPECT_THAT(column_of<int>(Json::parse(exit.out), "devices"), ElementsAre(2));
-  EXPECT_THAT(exit.err, HasSubstr("left out: job.yaml:4: for 'a', no layout on 7 devices"));
 }
 
 TEST(CompareInput, IsRefusedAtItsPlace) {
@@ -149,7 +139,7 @@ TEST(CompareInput, IsRefusedAtItsPlace) {
       {"compare:\n- name: a\n  price: 2", "job.yaml:6: cluster.price is not a known key"},
       {"compare:\n- {name: a, devices: [8, many]}", "job.yaml:5: cluster.devices is 'many'"},
       {"compare: [dgx-h100]\ntraining.budget: 1M", "which training.budget needs"},
-      {"compare: [{name: a, devices: 7}]\ntraining.tokens: 1B\nparallel.tp: 2",
+      {"compare: [{name: a, devices: 7}]\ntraining.tokens: 1B\nparallel.tp: 8",
        "job.yaml:4: for 'a', no layout on 7 devices is legal"}};
   for (const auto& [lists, message] : cases) {
     write("job.yaml", small_job + lists);

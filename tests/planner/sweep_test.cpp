@@ -1,6 +1,5 @@
 #include <fmt/format.h>
 
-#include "cli/progress.h"
 #include "core/csv_table.h"
 #include "planner/sweep/grid.h"
 #include "planner/sweep/journal.h"
@@ -198,13 +197,6 @@ TEST(Sweep, RefusesBadListsAtTheirPlace) {
   write("job.yaml", six_rows);
   EXPECT_THAT(refusal_of("sweep job.yaml --out results --plot a.gif"), HasSubstr(".svg, .png"));
   EXPECT_THAT(scratch.files(), ElementsAre("job.yaml"));
-}
-
-TEST(Progress, TimeLeftComesFromThisAttemptAlone) {
-  // 150 rows in 9 s leave 45 s for the other 750.
-  EXPECT_EQ(cli::progress_line(250, 1000, "rows", 100, 9),
-            "[#####...............] 250 of 1,000 rows, 45.0 s left");
-  EXPECT_EQ(cli::progress_line(0, 4, "rows", 0, 1), "[....................] 0 of 4 rows");
 }
 
 }  // namespace
