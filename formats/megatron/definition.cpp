@@ -85,15 +85,6 @@ void add_position_flags(const Config& config, std::vector<std::string>& flags) {
     flags.emplace_back("no-yarn-correction-range-round-to-int");
 }
 
-/// Runs `rule`. A doubt is only named, since the prediction doesn't depend on it.
-void map_if_certain(Mapping& m, const std::string& keys, const std::function<void()>& rule) {
-  try {
-    rule();
-  } catch (const Undetermined& cause) {
-    m.config.undetermined.push_back(keys + ": " + cause.what());
-  }
-}
-
 /// The values that no flag changes are spelt out.
 void map_rope_scaling(Mapping& m) {
   Flags& flags = m.flags;
@@ -189,13 +180,14 @@ std::vector<std::string> definition_flags(const Config& config) {
 
 void map_definition(Mapping& m) {
   if (has_part(mapped_parts(m), Part::rope))
-    map_if_certain(m, "model.rope.scaling", [&] { map_rope_scaling(m); });
+    m.derive_if_certain("model.rope.scaling", [&] { map_rope_scaling(m); });
   const Config parts = mapped_parts(m);
   for (const Counterpart& each : counterparts) {
-    if (has_part(parts, each.part)) map_if_certain(m, each.key, [&] { map_counterpart(m, each); });
+    if (has_part(parts, each.part))
+      m.derive_if_certain(each.key, [&] { map_counterpart(m, each); });
   }
   if (!has_part(parts, Part::experts)) return;
-  map_if_certain(m, "model.router.normalize", [&] {
+  m.derive_if_certain("model.router.normalize", [&] {
     const bool softmax = m.flags.text("moe-router-score-function", "softmax") == "softmax";
     const bool before_the_choice = m.flags.has("moe-router-pre-softmax") && softmax;
     m.set("model.router.normalize", !before_the_choice && value_in(parts, "model.top_k") != "1");

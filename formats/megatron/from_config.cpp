@@ -267,6 +267,8 @@ class Writer {
     if (zero > 0 && groups > 1) add("num-distributed-optimizer-instances", groups);
     add_if(is_on("software.dp_overlap"), "overlap-grad-reduce");
     add_if(is_on("software.dp_overlap") && zero > 0, "overlap-param-gather");
+    copy("ddp-bucket-size", "software.bucket_size");
+    add_if(!is_on("software.gradient_clipping"), "clip-grad 0");
   }
 
   const Config& config_;

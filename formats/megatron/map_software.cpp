@@ -73,6 +73,17 @@ void map_kernels(Mapping& m) {
   });
 }
 
+void map_gradient_handling(Mapping& m) {
+  m.derive_if_certain("software.gradient_clipping", [&] {
+    if (m.flags.number("clip-grad", 1) <= 0)
+      m.set("software.gradient_clipping", false, "clip-grad");
+  });
+  m.derive({"software.bucket_size"}, [&] {
+    const std::string flag = "ddp-bucket-size";
+    if (m.flags.has(flag)) m.set("software.bucket_size", m.flags.text(flag, ""), flag);
+  });
+}
+
 void map_overlaps(Mapping& m) {
   Flags& flags = m.flags;
   m.derive({"software.dp_overlap"}, [&] {
@@ -109,6 +120,7 @@ void map_software(Mapping& m) {
   // Only MindSpeed has that schedule, and it has rules of its own.
   if (is_mapped_as(m, "parallel.schedule", "dualpipe-v")) m.set("software.launch_rules", "none");
   map_kernels(m);
+  map_gradient_handling(m);
   map_overlaps(m);
   m.copy_or("software.vocab_multiple", "make-vocab-size-divisible-by", 128);
 }

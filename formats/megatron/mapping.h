@@ -23,6 +23,9 @@ struct Mapping {
 
   /// Runs `rule`. If that meets a flag in doubt, those of `keys` that it hasn't set are left open.
   void derive(const std::vector<std::string>& keys, const std::function<void()>& rule);
+  /// The same for a key that hardly moves the prediction: a doubt is named, and leaves it at its
+  /// default.
+  void derive_if_certain(const std::string& key, const std::function<void()>& rule);
   /// A count that Megatron has no default for.
   void require(const std::string& key, const std::string& flag);
   /// A count that is left out if its flag is.

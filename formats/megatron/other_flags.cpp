@@ -47,7 +47,7 @@ constexpr const char* costly =
     "exp-avg-dtype=fp32,torch.float32 exp-avg-sq-dtype=fp32,torch.float32 "
     "optimizer-offload-fraction=1.0,1 fp8-param-gather fp8-recipe=delayed first-last-layers-bf16 "
     "no-fp8-wgrad fp8-output-proj fp8-dot-product-attention keep-fp8-transpose-cache "
-    "fp32-residual-connection fp16-lm-cross-entropy output-logit-dtype ddp-bucket-size "
+    "fp32-residual-connection fp16-lm-cross-entropy output-logit-dtype "
     "ddp-num-buckets ddp-reduce-scatter-with-fp32-accumulation "
     "overlap-param-gather-with-optimizer-step outer-dp-sharding-strategy=no_shard "
     "fsdp-double-buffer megatron-fsdp-version=1 megatron-fsdp-grad-comm-dtype=auto "
@@ -81,7 +81,7 @@ constexpr const char* costly =
 
 // No cost in a steady step, or no effect without another flag that has been read.
 constexpr const char* harmless =
-    "lr* *-lr adam-* sgd-* weight-decay *-weight-decay clip-grad *loss-scale* hysteresis seed "
+    "lr* *-lr adam-* sgd-* weight-decay *-weight-decay *loss-scale* hysteresis seed "
     "init-* *-init *-initialization *-epsilon train-* eval-* exit-* log-* *-logging* timing-* "
     "tensorboard-* wandb-* profile* save* load* no-save-* no-load-* *ckpt* *checkpoint async-save "
     "finetune override-* data-* *-data *-data-path split dataloader-type dataloader-*-load "
@@ -96,6 +96,17 @@ constexpr const char* harmless =
     "moe-router-*-ema moe-router-force-load-balancing moe-token-drop-policy use-fused-* "
     "cp-comm-type kv-channels num-query-groups *-num-weight-shards group-query-attention "
     "swap-optimizer use-flash-attn use-ascend-* cuda-graph-*";
+
+// Mapped to keys, but left unread if a flag that their rule reads first is in doubt.
+constexpr const char* read_late =
+    "bf16 fp16 fp8-format grad-reduce-in-bf16 accumulate-allreduce-grads-in-fp32 *-grads-dtype "
+    "recompute-* cpu-offloading-num-layers optimizer-cpu-offload context-parallel-* use-*-fsdp* "
+    "use-distributed-optimizer num-distributed-* overlap-grad-reduce overlap-param-gather "
+    "*overlap-p2p-communication transformer-impl flash-attention-version cross-entropy-* "
+    "attention-dropout add-qkv-bias qk-layernorm *-lora-rank *-head-dim expert-*-parallel-size "
+    "moe-*-size moe-layer-freq moe-grouped-gemm moe-token-dispatcher-type moe-*-capacity "
+    "moe-expert-capacity-factor account-for-* num-*-pipeline-* decoder-*-pipeline-num-layers "
+    "pipeline-model-parallel-layout padded-vocab-size";
 
 bool is_listed(std::string_view table, const std::string& name, const Flag& flag, bool from_log) {
   return std::ranges::any_of(split(table, " "), [&](const std::string& entry) {
@@ -169,7 +180,12 @@ void report_other_flags(const Launch& launch, Imported& config) {
       config.unmodelled.push_back(trimmed("--" + name + " " + excerpt(flag.text())));
     } else if (!launch.lists_defaults && !is_listed(costly, name, {}, false) &&
                !is_listed(harmless, name, flag, false)) {
-      config.unknown.push_back("--" + name);
+      if (!flag.doubt.empty()) {
+        config.undetermined.push_back(
+            fmt::format("whether --{} (line {}) is given: {}", name, flag.line, flag.doubt));
+      } else if (config.undetermined.empty() || !is_listed(read_late, name, flag, false)) {
+        config.unknown.push_back("--" + name);
+      }
     }
   }
 }

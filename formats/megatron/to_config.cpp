@@ -187,6 +187,14 @@ void Mapping::derive(const std::vector<std::string>& keys, const std::function<v
   }
 }
 
+void Mapping::derive_if_certain(const std::string& key, const std::function<void()>& rule) {
+  try {
+    rule();
+  } catch (const Undetermined& cause) {
+    config.undetermined.push_back(key + ": " + cause.what());
+  }
+}
+
 void Mapping::require(const std::string& key, const std::string& flag) {
   derive({key}, [&] { set(key, flags.count(flag), flag); });
 }

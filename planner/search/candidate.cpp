@@ -4,11 +4,25 @@
 
 #include "core/lists.h"
 #include "scenario/config/read_job.h"
+#include "scenario/exchange/launch_rules.h"
 #include "workload/pipeline/stage_split.h"
 #include "workload/program/lowering.h"
 
 namespace stepcast {
 namespace {
+
+/// A launch rule that the job breaks, and that the search could keep by choosing otherwise. What
+/// the user asks for outright is searched all the same, and its scenario has the warning.
+const LaunchRule* avoidable_breach(const SearchSpace& space, const Job& job,
+                                   const Settings& settings) {
+  if (!obeys_launch_rules(settings)) return nullptr;
+  const auto varies = [&](const std::string& key) { return space.varies(key); };
+  for (const LaunchRule& rule : launch_rules()) {
+    if (!rule.is_foreign && rule.is_broken(job, settings) && std::ranges::any_of(rule.keys, varies))
+      return &rule;
+  }
+  return nullptr;
+}
 
 /// Places the job's layers in each way that the search tries, and passes on the change, if any.
 template <class Visit>
@@ -39,12 +53,15 @@ class FamilyBounds {
 
   void bound_roughly(Candidate& candidate) {
     read(candidate.changes);
+    const Settings& settings = scenario_->settings;
+    if (const LaunchRule* rule = avoidable_breach(space_, scenario_->job, settings))
+      throw InputError(rule->refusal(settings));
     candidate.may_fit = state_fits_;
     if (bounded_ && !state_fits_) return;
     Job job = scenario_->job;
     ByMode& known = modules_of_job();
     std::optional<Duration> least;
-    for (const Recompute mode : space_.recompute_modes(job)) {
+    for (const Recompute mode : launchable_modes(job)) {
       const ModuleBounds& modules = *(candidate.modules[mode] = modules_with(mode, known));
       const StepBound rough = rough_bound(job, modules);
       candidate.may_fit = rough.memory <= modules.usable_memory;
@@ -60,6 +77,18 @@ class FamilyBounds {
  private:
   using Bounds = std::shared_ptr<const ModuleBounds>;
   using ByMode = std::map<Recompute, Bounds>;
+
+  /// The job's own is among them.
+  [[nodiscard]] std::vector<Recompute> launchable_modes(Job& job) const {
+    const Recompute own = job.training.recompute;
+    std::vector<Recompute> modes = space_.recompute_modes(job);
+    std::erase_if(modes, [&](Recompute mode) {
+      job.training.recompute = mode;
+      return mode != own && avoidable_breach(space_, job, scenario_->settings) != nullptr;
+    });
+    job.training.recompute = own;
+    return modes;
+  }
 
   void read(const Changes& changes) {
     Settings settings = changed(space_.given(), changes);

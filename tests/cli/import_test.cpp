@@ -158,6 +158,8 @@ TEST(Emit, ImportingTheCommandGivesTheSameResult) {
        "--cp-comm-type a2a"},
       {"parallel.zero=3 training.grad_precision=bf16", {8}, "optim_grads_params"},
       {"software.fusion=false software.loss=unfused", {8}, "--no-rope-fusion"},
+      {"software.gradient_clipping=false", {8}, "--clip-grad 0"},
+      {"software.bucket_size=1M", {8}, "--ddp-bucket-size 1000000"},
       {"software.flash_version=2", {8}, "--flash-attention-version 2"},
       {"training.precision=fp32", {8}, "--attention-backend unfused"},
       {"simulation.network=flow", {8}, "# stepcast: simulation.network=flow\n"},

@@ -149,6 +149,10 @@ TEST(MegatronFlags, LaunchesThatDifferLeaveTheDifferenceOpen) {
   const std::string job = "python pretrain_gpt.py " + size_flags;
   expect_keys("if [ -f x ]; then " + job + "--bf16; else " + job + "--fp16; fi",
               "training.precision=; model.layers=12");
+  const std::string narrow = job + "--grad-reduce-in-bf16 --main-grads-dtype bf16 ";
+  EXPECT_THAT(
+      imported("if [ -f x ]; then " + narrow + "--bf16; else " + narrow + "--fp16; fi").unknown,
+      ElementsAre());
 }
 
 TEST(MegatronFlags, OtherArchitecturesAreRefusedByName) {
