@@ -70,11 +70,13 @@ std::size_t file_after_shell(const std::vector<Text>& words, std::size_t shell) 
 bool names_a_script(const std::vector<Text>& words, std::size_t at) {
   const std::string word = spelling(words[at]);
   const std::string before = at == 0 ? "" : spelling(words[at - 1]);
-  if (word.starts_with('-') || is_assignment(word) || before.ends_with("log") ||
-      before == "source" || before == ".")
-    return false;  // Slurm's --prolog and --epilog are not the job.
+  // Slurm's --prolog and --epilog are not the job, and nor is a container's mount.
+  const bool is_a_value = before.ends_with("log") || word.find(':') != std::string::npos ||
+                          contains(std::array{"-J", "--job-name", "source", "."}, before);
+  if (word.starts_with('-') || is_assignment(word) || is_a_value) return false;
   const std::string ending = std::filesystem::path(word).extension().string();
-  return contains(script_endings, ending) || (ending.empty() && at == 0 && word.starts_with("./"));
+  return contains(script_endings, ending) ||
+         (ending.empty() && word.starts_with("./") && !before.starts_with('-'));
 }
 
 void add_assignments(const Text& word, std::map<std::string, Text>& environment) {

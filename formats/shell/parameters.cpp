@@ -40,6 +40,13 @@ void set_parameters(std::span<const Text> arguments, Variables& variables) {
   exchange_parameters(std::move(parameters), variables);
 }
 
+void forget_parameters(const std::string& cause, int line, Variables& variables) {
+  const Text open = unknown_text(cause, line);
+  for (auto& [name, value] : variables) {
+    if (is_parameter(name)) value = open;
+  }
+}
+
 Variables exchange_parameters(Variables others, Variables& variables) {
   Variables taken;
   for (auto entry = variables.begin(); entry != variables.end();) {
@@ -54,10 +61,7 @@ std::optional<bool> shift(std::span<const Text> arguments, Variables& variables,
   const std::optional<std::vector<Text>> all = parameters_of(variables);
   const Number count = arguments.empty() ? 1 : to_number(certain(arguments[0]).value_or(""));
   if (!all || !count) {
-    const Text open = unknown_text("it depends on the shift at line " + std::to_string(line), line);
-    for (auto& [name, value] : variables) {
-      if (is_parameter(name)) value = open;
-    }
+    forget_parameters("it depends on the shift at line " + std::to_string(line), line, variables);
     return std::nullopt;
   }
   if (*count < 0 || *count > std::ssize(*all)) return false;

@@ -12,6 +12,8 @@ bool is_parameter(const std::string& name);
 /// Nothing unless their number is certain.
 std::optional<std::vector<Text>> parameters_of(const Variables& variables);
 void set_parameters(std::span<const Text> arguments, Variables& variables);
+/// Makes those that are set unknown.
+void forget_parameters(const std::string& cause, int line, Variables& variables);
 /// Takes them out, and puts `others` in their place.
 Variables exchange_parameters(Variables others, Variables& variables);
 

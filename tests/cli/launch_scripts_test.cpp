@@ -79,11 +79,18 @@ TEST_F(LaunchScripts, ReadArgumentsAsTheShellDoes) {
        "shift $((OPTIND - 1)); run $A $B $1",
        {"-b", "-a", "3", "z"},
        "run 3 on z"},
+      {"A=0; B=0; while true; do case $1 in -a) A=$2;; -b) B=$2;; *) break;; esac; shift 2; done\n"
+       "run $A $B",
+       {"-a", "1", "-b", "2"},
+       "run 1 2"},
       {"set -- p q; f() { shift; B=$1; }; f 1 2; run $B $1", {"a"}, "run 2 p"},
   };
   for (const auto& [script, arguments, launch] : cases)
     EXPECT_EQ(launch_of(script, {.arguments = arguments}), launch) << script;
   EXPECT_EQ(launch_of("[ -f x ] && shift; run $1", {.arguments = {{"a", "b"}}}), "run b~ a~");
+  EXPECT_EQ(launch_of("B=0; while more; do [ $1 = -b ] && B=1; shift; done; run $B",
+                      {.arguments = {{"-a", "-b"}}}),
+            "run 1~ 0~ 0~");
   EXPECT_EQ(launch_of("A=1; while [ $# -gt 0 ]; do A=$1; shift; done; run $A"), "run ?~ 1~");
 }
 
