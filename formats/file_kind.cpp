@@ -20,6 +20,13 @@ constexpr std::string_view import_instead =
 constexpr std::string_view converts_first =
     "That is not built yet. `stepcast replay` takes a PyTorch recording once Chakra's "
     "chakra_trace_link and chakra_converter have joined the profiler's trace with the host's.";
+constexpr std::string_view config_readers_and_import =
+    "import run sweep search compare plot shard collective verify partition graph topology "
+    "generate";
+constexpr std::string_view config_readers =
+    config_readers_and_import.substr(config_readers_and_import.find(' '));
+constexpr FileKind shell_script{"a shell script", "import",
+                                "Turn it into a config with `stepcast import`."};
 constexpr FileKind chakra_trace{"a Chakra trace", "replay", "Simulate it with `stepcast replay`."};
 
 class Opening {
@@ -33,9 +40,11 @@ class Opening {
   [[nodiscard]] bool has_line(const std::string& start) const {
     return text_.starts_with(start) || has('\n' + start);
   }
+  [[nodiscard]] bool starts_with(std::string_view mark) const { return text_.starts_with(mark); }
+  /// Logs and scripts may start with a square bracket too.
   [[nodiscard]] bool is_json() const {
-    const std::size_t start = text_.find_first_not_of(" \t\n");
-    return start != std::string::npos && (text_[start] == '{' || text_[start] == '[');
+    const std::size_t start = text_.find_first_not_of(" \t\n[");
+    return start != std::string::npos && text_[start] == '{';
   }
 
  private:
@@ -60,6 +69,10 @@ std::optional<FileKind> json_kind(const Opening& file) {
   if (file.has_member("zero_optimization") || file.has_member("train_micro_batch_size_per_gpu") ||
       file.has_member("train_batch_size"))
     return FileKind{"a config of DeepSpeed", "", import_instead};
+  if (file.has_member("model_type") || file.has_member("architectures")) {
+    return FileKind{"a Hugging Face config", config_readers_and_import,
+                    "Name it under `model:` in a config, or convert it with `stepcast import`."};
+  }
   if (file.has_member("logical-dims"))
     return FileKind{"a logical topology for ASTRA-sim's ns-3 backend", "", ns3_advice};
   return std::nullopt;
@@ -87,17 +100,15 @@ std::optional<FileKind> text_kind(const Opening& file, const std::string& ending
     return FileKind{"a Megatron log", "import validate calibrate",
                     "Turn it into a config with `stepcast import`."};
   }
+  if (file.starts_with("#!") || contains(std::array{".sh", ".bash", ".sbatch", ".slurm"}, ending))
+    return shell_script;
   if (file.has_line("# nThread") || (file.has(" algbw ") && file.has(" busbw ")))
     return FileKind{"the output of nccl-tests", "validate calibrate",
                     "Fit a cluster to it with `stepcast calibrate`."};
-  if (file.has_line("#!/") || file.has_line("#SBATCH") ||
-      contains(std::array{".sh", ".bash", ".sbatch", ".slurm"}, ending))
-    return FileKind{"a shell script", "import", "Turn it into a config with `stepcast import`."};
+  if (file.has_line("#SBATCH")) return shell_script;
   if (file.has_line("model:") && file.has_line("training:") && file.has_line("cluster:")) {
     return FileKind{
-        "a config of Stepcast",
-        "run sweep search compare plot shard collective verify partition graph topology "
-        "generate",
+        "a config of Stepcast", config_readers,
         "Simulate it with `stepcast run`, or make its traces with `stepcast generate`."};
   }
   return config_kind(file);

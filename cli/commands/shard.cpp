@@ -5,6 +5,7 @@
 #include "cli/study_command.h"
 #include "core/activity.h"
 #include "core/lists.h"
+#include "core/seal.h"
 #include "results/dot/graph_dot.h"
 #include "results/fields.h"
 #include "results/run_files.h"
@@ -109,7 +110,11 @@ int plan_config(const Request& request) {
 
   std::vector<std::string> warnings = prediction.warnings;
   OutputFiles files;
-  if (request.has("output")) add_plan_file(files, request.value("output"), scenario);
+  if (request.has("output")) {
+    if (!first_bytes(request.value("output"), 1).empty())
+      warnings.push_back("replaced the earlier plan in " + request.value("output") + ".");
+    add_plan_file(files, request.value("output"), scenario);
+  }
   if (request.has("out") &&
       add_run_folder(files, request.value("out"), scenario, prediction, plan_fields(result)))
     warnings.push_back(replacement_warning(request.value("out")));

@@ -44,6 +44,7 @@ TEST(MisplacedInput, OtherToolsFilesAndFlagsAreNamed) {
   write("max.yml", "base_config: base.yml\nper_device_batch_size: 2\n");
   write("train.sh", "python pretrain_gpt.py --num-layers 4\n");
   write("job.yaml", small_job);
+  write("config.json", R"({"model_type": "llama"})");
   write("config.txt", "ENABLE_QCN 1\nTOPOLOGY_FILE fat_tree.txt\n");
   write_traces({{compute(1, 1)}});
   const std::vector<std::pair<std::string, std::string>> cases{
@@ -52,6 +53,7 @@ TEST(MisplacedInput, OtherToolsFilesAndFlagsAreNamed) {
       {"replay w --logical-topology-configuration=x.json", "ASTRA-sim's ns-3 backend"},
       {"replay w --network-configuration config.txt --system-configuration ds.json",
        "ns-3 backend"},
+      {"replay config.json --cluster dgx-h100", "a Hugging Face config"},
       {"import ds.json", "a config of DeepSpeed"},
       {"import titan.toml", "a config of torchtitan"},
       {"import max.yml", "a config of MaxText"},
