@@ -65,10 +65,7 @@ class Expander {
     const auto found = variables_.find(name);
     if (found != variables_.end()) return found->second;
     if (is_parameter(name) && parameters_of(variables_)) return {};
-    return unknown_text(
-        "$" + name + " is not set in the script" +
-            (is_parameter(name) ? " (give its arguments after --)" : " (give it with --env)"),
-        line_);
+    return unknown_text("$" + name + " is not set in the script", line_);
   }
 
   /// Of `$( )`, only what finds a folder is worked out.

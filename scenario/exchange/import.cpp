@@ -99,7 +99,9 @@ std::string import_config(const std::string& path, const shell::Invocation& invo
     warnings.push_back(excerpt(remark, longest_remark));
     header += "# " + warnings.back() + "\n";
   }
-  if (!invocation.arguments && header.find("depends on the condition") != std::string::npos) {
+  const auto says = [&](const char* cause) { return header.find(cause) != std::string::npos; };
+  if (says("is not set in the script") ||
+      (!invocation.arguments && says("depends on the condition"))) {
     warnings.emplace_back(
         "if the script takes arguments or variables, give them after -- and with --env "
         "NAME=VALUE.");

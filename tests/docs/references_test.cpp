@@ -142,7 +142,8 @@ TEST(References, EveryFlagOnAPageExists) {
   for (const auto& [command, flags] : commands) of_any.insert(flags.begin(), flags.end());
   for (const auto& [path, page] : all_pages()) {
     // Flags that stand alone there are Megatron's, and the measuring script's.
-    const bool has_foreign_flags = path.stem() == "import" || path.stem() == "measure";
+    const bool has_foreign_flags =
+        path.stem() == "import" || path.stem() == "scripts" || path.stem() == "measure";
     for (const std::string& code : page.code) {
       std::vector<std::string> words = split(code, " $");
       std::erase(words, "stepcast");
