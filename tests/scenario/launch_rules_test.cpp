@@ -233,7 +233,7 @@ TEST(LaunchRules, ASearchTunesNoRecomputationBesideOffload) {
   const Scratch scratch;
   const std::string job =
       "parallel.tp=1 parallel.pp=1 parallel.sp=1 parallel.zero=1 training.micro_batch=1 "
-      "training.offload=activations ";
+      "parallel.dp=8 training.offload=activations ";
   // Without the rules: no recomputation, and that of 1 to 4 layers.
   EXPECT_EQ(searched(job + "software.launch_rules=none", "--exhaustive")["simulations"], 5);
   EXPECT_EQ(searched(job, "--exhaustive")["simulations"], 1);
