@@ -11,6 +11,7 @@
 #include "core/lists.h"
 #include "core/plain_text.h"
 #include "core/quantity.h"
+#include "core/suggestion.h"
 #include "core/text.h"
 
 namespace stepcast {
@@ -104,6 +105,19 @@ void check_size(std::string_view rows, int columns) {
   if (lines * columns <= most_cells) return;
   throw InputError(fmt::format("{} lines of {} columns follow, and the limit is {} cells.",
                                with_commas(lines), with_commas(columns), with_commas(most_cells)));
+}
+
+/// Beside the key itself, only a slip of the finger in a long name is. In its absence, so is the
+/// key with a unit or the like, as in latency_us, or cut short.
+bool is_meant_for(const std::string& column, const std::string& key, bool has_key) {
+  constexpr std::size_t long_name = 7;
+  if (close_match(column, {key})) return !has_key || key.size() >= long_name;
+  return !has_key && key.size() >= long_name &&
+         (column.find(key) != nowhere || (column.size() > 2 && key.starts_with(column)));
+}
+
+bool names_unit(std::string_view cell) {
+  return !cell.empty() && std::isalpha(static_cast<unsigned char>(cell.back())) != 0;
 }
 
 }  // namespace
@@ -201,15 +215,21 @@ void CsvTable::require(const std::vector<std::string>& columns) const {
   }
 }
 
-void CsvTable::allow_only(std::vector<std::string> known) const {
-  known.emplace_back("comment");
+std::vector<std::string> CsvTable::own_columns(const std::vector<std::string>& known) const {
+  std::vector<std::string> own;
   for (const std::string& column : columns_) {
     if (column.empty() || contains(known, column)) continue;
-    throw InputError(header_place(),
-                     fmt::format("the column {} is unknown. Did you mean {}? A column of remarks "
-                                 "is called comment.",
-                                 excerpt(column), nearest(column, known)));
+    for (const std::string& key : known) {
+      if (!is_meant_for(column, key, has(key))) continue;
+      throw InputError(
+          header_place(),
+          fmt::format("the column {} is unknown. Did you mean {}? If it is one of your "
+                      "own, give it a name less like that.",
+                      excerpt(column), close_match(column, known).value_or(key)));
+    }
+    own.push_back(column);
   }
+  return own;
 }
 
 std::vector<CsvTable::Row> CsvTable::rows() const {
@@ -225,6 +245,13 @@ const std::string& CsvTable::Row::text(std::string_view column) const {
   static const std::string nothing;
   const auto place = table_->places_.find(column);
   return place == table_->places_.end() ? nothing : cells()[place->second];
+}
+
+bool CsvTable::Row::gives(std::string_view column) const {
+  static const std::vector<std::string> blanks{"",     "n/a", "na",     "n.a.",  "#n/a",
+                                               "<na>", "nan", "null",   "none",  "-",
+                                               "--",   "---", "\u2013", "\u2014"};
+  return !contains(blanks, lowercase(text(column)));
 }
 
 std::string CsvTable::Row::value(std::string_view column) const {
@@ -268,6 +295,25 @@ double CsvTable::Row::positive(std::string_view column) const {
   const double found = number(column);
   if (found <= 0) throw error(column, "but it must be above 0.");
   return found;
+}
+
+double CsvTable::Row::time_in(std::string_view column, double seconds) const {
+  if (!names_unit(text(column)) || numeral_of(text(column)).empty()) return positive(column);
+  const double found = parsed(column, [](std::string cell) {
+    for (const std::string_view word : {"seconds", "second", "secs", "sec"}) {
+      if (cell.ends_with(word)) cell.resize(cell.size() - word.size() + 1);
+    }
+    return cell.ends_with("min") ? parse_period(cell) : in_seconds(parse_duration(cell));
+  });
+  if (found <= 0) throw error(column, "but it must be above 0.");
+  return found / seconds;
+}
+
+double CsvTable::Row::size_in(std::string_view column, double bytes) const {
+  if (!names_unit(text(column)) || numeral_of(text(column)).empty()) return positive(column);
+  const Bytes found = parsed(column, parse_bytes);
+  if (found <= Bytes()) throw error(column, "but it must be above 0.");
+  return static_cast<double>(found.count()) / bytes;
 }
 
 std::int64_t CsvTable::Row::count(std::string_view column) const {

@@ -31,6 +31,8 @@ class CsvTable {
     /// Trimmed. Empty if the table has no such column.
     [[nodiscard]] const std::string& text(std::string_view column) const;
     [[nodiscard]] bool has(std::string_view column) const { return !text(column).empty(); }
+    /// False also for what people and programs write in place of nothing, such as `n/a` or `NaN`.
+    [[nodiscard]] bool gives(std::string_view column) const;
     /// One for each column, also the unnamed ones.
     [[nodiscard]] const std::vector<std::string>& cells() const {
       return table_->lines_[index_].cells;
@@ -42,6 +44,10 @@ class CsvTable {
     // These throw an InputError that names the line, the column and the cell.
     [[nodiscard]] double number(std::string_view column) const;
     [[nodiscard]] double positive(std::string_view column) const;
+    /// Above 0, in the column's own unit, which is so many seconds or bytes. A cell may name
+    /// another.
+    [[nodiscard]] double time_in(std::string_view column, double seconds) const;
+    [[nodiscard]] double size_in(std::string_view column, double bytes) const;
     /// A whole number from 1 on.
     [[nodiscard]] std::int64_t count(std::string_view column) const;
     /// What `parse` makes of the `value`. The text of its InputError becomes the cause.
@@ -77,8 +83,9 @@ class CsvTable {
   [[nodiscard]] bool has(std::string_view column) const { return places_.contains(column); }
   /// Throws an InputError that names the first of them that is missing.
   void require(const std::vector<std::string>& columns) const;
-  /// Throws an InputError for a named column that is neither `known` nor called `comment`.
-  void allow_only(std::vector<std::string> known) const;
+  /// The user's own columns: those that are named and not `known`. Throws an InputError for one
+  /// that looks meant for a known one.
+  std::vector<std::string> own_columns(const std::vector<std::string>& known) const;
   [[nodiscard]] std::vector<Row> rows() const;
 
  private:

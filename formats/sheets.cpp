@@ -3,10 +3,13 @@
 #include <fmt/format.h>
 
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "core/csv_table.h"
 #include "core/files.h"
+#include "core/lists.h"
 #include "core/plain_text.h"
+#include "core/suggestion.h"
 #include "formats/json_depth.h"
 #include "formats/json_text.h"
 
@@ -37,6 +40,10 @@ void read_extra_attributes(const std::string& text, SheetRow& row) {
     throw InputError(fmt::format("extra_attr is '{}', which is not a JSON object.", excerpt(text)));
   for (const auto& item : extras.items()) {
     if (item.key() != "data_deps" && item.key() != "ctrl_deps") {
+      // Any other key is the user's own, unless it would drop a dependency.
+      if (!close_match(item.key(), {"data_deps", "ctrl_deps"}) &&
+          !lowercase(item.key()).ends_with("deps"))
+        continue;
       throw InputError(fmt::format("extra_attr has the key '{}'. Use data_deps or ctrl_deps.",
                                    excerpt(item.key())));
     }
@@ -85,23 +92,24 @@ std::string as_utf8(const std::string& text) {
       .get<std::string>();
 }
 
-/// A misspelt `extra_attr` would otherwise drop a row's inputs.
-void check_columns(const CsvTable& table) {
+/// Returns the user's own. A misspelt `extra_attr` would otherwise drop a row's inputs.
+std::vector<std::string> check_columns(const CsvTable& table) {
   std::vector<std::string> known{"id",       "require_grads", "x1",       "x2",
                                  "op_type",  "op_attr",       "x1_shape", "x1_hidden",
                                  "x2_shape", "x2_hidden",     "grad_of"};
   table.require(known);
   known.emplace_back("extra_attr");
-  table.allow_only(known);
+  return table.own_columns(known);
 }
 
-void check_cells(const CsvTable& table, const CsvTable::Row& cells) {
+void check_cells(const CsvTable& table, const CsvTable::Row& cells,
+                 const std::vector<std::string>& own) {
   const auto error = [&](const std::string& cause) {
     return SheetRow{cells.where(), as_utf8(without_revision(cells.text("id")))}.error(cause);
   };
   for (const std::string& column : table.columns()) {
     // A first column without a name numbers the rows, as pandas writes them.
-    if (column == "comment" || (column.empty() && table.columns().front().empty())) continue;
+    if (contains(own, column) || (column.empty() && table.columns().front().empty())) continue;
     const std::string& cell = cells.text(column);
     if (column.empty() && !cell.empty())
       throw error(fmt::format("'{}' is in a column without a name.", excerpt(as_utf8(cell))));
@@ -110,19 +118,22 @@ void check_cells(const CsvTable& table, const CsvTable::Row& cells) {
   }
 }
 
-SheetRow read_row(const CsvTable::Row& cells) {
+SheetRow read_row(const CsvTable::Row& cells, const std::set<std::string>& ids) {
   if (!cells.has("id")) throw cells.error("id", "");
   SheetRow row{cells.where(), without_revision(cells.text("id"))};
+  // A row may well be called `none`.
+  const auto text = [&](const char* column) {
+    return cells.gives(column) || ids.contains(cells.text(column)) ? cells.text(column) : "";
+  };
   try {
-    row.is_weight = read_yes_or_no(cells.text("require_grads"));
+    row.is_weight = read_yes_or_no(text("require_grads"));
     row.op = read_op(cells.text("op_type"));
     const bool is_number = row.op == RowOp::unary || row.op == RowOp::binary;
-    row.attribute = is_number ? cells.value("op_attr") : cells.text("op_attr");
-    row.operands = {
-        {{without_revision(cells.text("x1")), cells.text("x1_shape"), cells.text("x1_hidden")},
-         {without_revision(cells.text("x2")), cells.text("x2_shape"), cells.text("x2_hidden")}}};
-    row.gradient_of = without_revision(cells.text("grad_of"));
-    if (cells.has("extra_attr")) read_extra_attributes(cells.text("extra_attr"), row);
+    row.attribute = is_number && cells.gives("op_attr") ? cells.value("op_attr") : text("op_attr");
+    row.operands = {{{without_revision(text("x1")), text("x1_shape"), text("x1_hidden")},
+                     {without_revision(text("x2")), text("x2_shape"), text("x2_hidden")}}};
+    row.gradient_of = without_revision(text("grad_of"));
+    if (cells.gives("extra_attr")) read_extra_attributes(cells.text("extra_attr"), row);
     check_inputs(row);
   } catch (const InputError& cause) {
     throw row.error(cause.what());
@@ -136,8 +147,8 @@ void check_references(const Sheet& sheet, const SheetRow& row) {
     std::vector<std::string> known;
     known.reserve(sheet.places.size());
     for (const auto& entry : sheet.places) known.push_back(entry.first);
-    throw row.error(fmt::format("{} names '{}', which is no row of this sheet. Did you mean {}?",
-                                column, excerpt(id), nearest(id, known)));
+    throw row.error(fmt::format("{} names '{}', which is no row of this sheet.{}", column,
+                                excerpt(id), did_you_mean(id, known)));
   };
   if (!row.operands[0].id.empty()) check("x1", row.operands[0].id);
   if (!row.operands[1].id.empty()) check("x2", row.operands[1].id);
@@ -200,11 +211,13 @@ std::vector<std::string> layer_sheets(const Folders& folders, bool has_experts) 
 
 Sheet read_sheet(const fs::path& path) {
   const CsvTable table = CsvTable::read(path, {"op_type", "x1_shape"});
-  check_columns(table);
+  const std::vector<std::string> own = check_columns(table);
+  std::set<std::string> ids;
+  for (const CsvTable::Row& cells : table.rows()) ids.insert(without_revision(cells.text("id")));
   Sheet sheet{path.string()};
   for (const CsvTable::Row& cells : table.rows()) {
-    check_cells(table, cells);
-    const SheetRow& row = sheet.rows.emplace_back(read_row(cells));
+    check_cells(table, cells, own);
+    const SheetRow& row = sheet.rows.emplace_back(read_row(cells, ids));
     const auto [entry, is_new] = sheet.places.try_emplace(row.id, length(sheet.places));
     if (!is_new)
       throw row.error(

@@ -1,6 +1,7 @@
 #include "planner/measured/measurements.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <set>
@@ -42,9 +43,9 @@ void add_table(Measurements& all, CsvTable table, const RunSelection& selection)
   } else if (!table.has("time_us")) {
     move_into(all.runs, read_runs(table, selection, all.warnings));
   } else if (table.has("collective")) {
-    move_into(all.collectives, read_collective_timings(table));
+    move_into(all.collectives, read_collective_timings(table, all.warnings));
   } else {
-    move_into(all.kernels, read_kernel_timings(table));
+    move_into(all.kernels, read_kernel_timings(table, all.warnings));
   }
 }
 
@@ -94,11 +95,15 @@ Measurements read_measurements(const std::vector<std::string>& paths,
     if (megatron::is_log(text)) {
       all.runs.push_back(read_logged_run(text, path, selection.overrides));
     } else if (is_nccl_tests(text)) {
-      move_into(all.collectives, read_nccl_tests(text, path));
+      NcclTestsOutput output = read_nccl_tests(text, path);
+      move_into(all.collectives, std::move(output.timings));
+      move_into(all.warnings, std::move(output.skipped));
     } else {
       add_table(all, table_in(std::move(text), path), selection);
     }
   }
+  if (all.runs.empty() && all.kernels.empty() && all.collectives.empty() && !all.warnings.empty())
+    throw InputError(fmt::format("{} No measurement is left.", fmt::join(all.warnings, "\n")));
   return all;
 }
 

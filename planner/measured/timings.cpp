@@ -2,8 +2,13 @@
 
 #include <algorithm>
 #include <cctype>
+#include <map>
 
+#include "core/lists.h"
 #include "core/numerals.h"
+#include "core/plain_text.h"
+#include "core/suggestion.h"
+#include "planner/measured/skipped_rows.h"
 
 namespace stepcast {
 namespace {
@@ -14,16 +19,52 @@ using Row = CsvTable::Row;
 constexpr std::int64_t largest_side = 1 << 21;
 
 std::int64_t side(const Row& row, const char* column, std::int64_t fallback = 0) {
-  if (fallback > 0 && !row.has(column)) return fallback;
+  if (fallback > 0 && !row.gives(column)) return fallback;
   const std::int64_t size = row.count(column);
   if (size > largest_side) throw row.error(column, "which is too large: the most is 2097152.");
   return size;
 }
 
-double seconds_of(const Row& row) { return row.positive("time_us") * 1e-6; }
+double seconds_of(const Row& row) { return row.time_in("time_us", 1e-6) * 1e-6; }
+
+/// As a count, 8B would be billions.
+Bytes bytes_of(const Row& row, const char* column) {
+  if (!row.text(column).ends_with('B')) return Bytes(row.count(column));
+  return Bytes(checked_round(row.size_in(column, 1)));
+}
+
+std::string label_of(const Row& row, const char* column) {
+  return row.gives(column) ? row.text(column) : "";
+}
+
+/// A misspelt optional column would leave all rows at its default.
+void check_optional_columns(const CsvTable& table, std::vector<std::string> optional) {
+  static const std::vector<std::string> others{"heads", "head_dim"};
+  std::erase_if(optional, [&](const std::string& column) { return table.has(column); });
+  for (const std::string& column : table.columns()) {
+    const std::optional<std::string> meant = close_match(column, optional);
+    if (!meant || contains(others, column)) continue;
+    throw InputError(table.header_place(), fmt::format("the column {} is unknown. Did you mean {}?",
+                                                       excerpt(column), *meant));
+  }
+}
+
+std::vector<Row> timed_rows(const CsvTable& table, std::vector<std::string>& warnings) {
+  std::vector<Row> rows;
+  std::vector<Location> untimed;
+  for (const Row& row : table.rows()) {
+    if (row.gives("time_us")) {
+      rows.push_back(row);
+    } else {
+      untimed.push_back(row.where());
+    }
+  }
+  warn_of_skipped_rows(untimed, "the row has no time_us", warnings);
+  return rows;
+}
 
 DataType type_of(const Row& row) {
-  if (!row.has("dtype")) return DataType::bf16;
+  if (!row.gives("dtype")) return DataType::bf16;
   const std::optional<DataType> type = from_name<DataType>(row.text("dtype"));
   if (!type || *type > DataType::fp8)
     throw row.error("dtype", "which is unknown. Use fp32, fp16, bf16 or fp8.");
@@ -31,7 +72,7 @@ DataType type_of(const Row& row) {
 }
 
 bool is_burst(const Row& row) {
-  if (!row.has("load") || same_name(row.text("load"), "sustained")) return false;
+  if (!row.gives("load") || same_name(row.text("load"), "sustained")) return false;
   if (!same_name(row.text("load"), "burst"))
     throw row.error("load", "but it must be sustained or burst.");
   return true;
@@ -60,7 +101,7 @@ void read_matmul(const Row& row, KernelMeasurement& timing) {
 }
 
 void read_attention(const Row& row, KernelMeasurement& timing) {
-  const std::string causal = lowercase(without_zero_decimals(row.text("causal")));
+  const std::string causal = lowercase(without_zero_decimals(label_of(row, "causal")));
   const bool is_full = causal == "0" || causal == "false";
   if (!is_full && !causal.empty() && causal != "1" && causal != "true")
     throw row.error("causal", "but it must be 1 or 0.");
@@ -111,19 +152,22 @@ bool is_long_matmul(const KernelMeasurement& timing) {
   return std::min({shape.m, shape.n, shape.k}) >= 1024;
 }
 
-std::vector<KernelMeasurement> read_kernel_timings(const CsvTable& table) {
+std::vector<KernelMeasurement> read_kernel_timings(const CsvTable& table,
+                                                   std::vector<std::string>& warnings) {
   if (table.has("seq")) {
     table.require({"pass", "batch", "heads", "head_dim"});
+    check_optional_columns(table, {"dtype", "kv_heads", "v_head_dim", "causal", "kernel"});
   } else if (!table.has("min_bytes")) {
     table.require({"m", "n", "k"});
+    check_optional_columns(table, {"dtype", "groups", "load"});
   }
   std::vector<KernelMeasurement> timings;
-  for (const Row& row : table.rows()) {
+  for (const Row& row : timed_rows(table, warnings)) {
     KernelMeasurement timing{.type = type_of(row),
                              .seconds = seconds_of(row),
-                             .device = row.text("device"),
-                             .source = row.text("source"),
-                             .implementation = row.text("kernel"),
+                             .device = label_of(row, "device"),
+                             .source = label_of(row, "source"),
+                             .implementation = label_of(row, "kernel"),
                              .where = row.where(),
                              .is_burst = is_burst(row)};
     if (table.has("seq")) {
@@ -132,8 +176,8 @@ std::vector<KernelMeasurement> read_kernel_timings(const CsvTable& table) {
     } else if (table.has("min_bytes")) {
       timing.family = KernelFamily::memory_bound;
       timing.kernels = {
-          Roofline{.traffic = Bytes(row.count("min_bytes")), .streams = is_addition(row)}};
-      timing.held_out = in_second_half({row.count("min_bytes")});
+          Roofline{.traffic = bytes_of(row, "min_bytes"), .streams = is_addition(row)}};
+      timing.held_out = in_second_half({bytes_of(row, "min_bytes").count()});
     } else {
       at_location(row.where(), [&] { read_matmul(row, timing); });
     }
@@ -142,10 +186,17 @@ std::vector<KernelMeasurement> read_kernel_timings(const CsvTable& table) {
   return timings;
 }
 
-std::vector<CollectiveMeasurement> read_collective_timings(const CsvTable& table) {
+std::vector<CollectiveMeasurement> read_collective_timings(const CsvTable& table,
+                                                           std::vector<std::string>& warnings) {
   table.require({"collective", "ranks", "nodes", "bytes"});
+  check_optional_columns(table, {"algorithm"});
+  std::map<std::string, std::vector<Location>> unmodelled;
   std::vector<CollectiveMeasurement> timings;
-  for (const Row& row : table.rows()) {
+  for (const Row& row : timed_rows(table, warnings)) {
+    if (is_unmodelled_collective(row.text("collective"))) {
+      unmodelled[row.text("collective")].push_back(row.where());
+      continue;
+    }
     const std::optional<CollectiveKind> kind = collective_named_in(row.text("collective"));
     if (!kind) {
       throw row.error("collective",
@@ -155,12 +206,14 @@ std::vector<CollectiveMeasurement> read_collective_timings(const CsvTable& table
     if (side(row, "ranks") < std::max<std::int64_t>(2, side(row, "nodes")))
       throw row.error("ranks", "but it must be at least 2, and at least `nodes`.");
     // As in "ring_forced" and "ring_ll".
-    const std::string& algorithm = row.text("algorithm");
+    const std::string algorithm = label_of(row, "algorithm");
     timings.push_back({*kind, static_cast<int>(side(row, "ranks")),
-                       static_cast<int>(side(row, "nodes")), Bytes(row.count("bytes")),
+                       static_cast<int>(side(row, "nodes")), bytes_of(row, "bytes"),
                        seconds_of(row), algorithm.substr(0, algorithm.find('_')),
-                       row.text("system"), row.where()});
+                       label_of(row, "system"), row.where()});
   }
+  for (const auto& [name, rows] : unmodelled)
+    warn_of_skipped_rows(rows, excerpt(name) + " is not modelled", warnings);
   return timings;
 }
 

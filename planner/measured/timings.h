@@ -35,8 +35,10 @@ bool is_long_matmul(const KernelMeasurement& timing);
 
 /// A table of matmuls, attention or memory-bound kernels. Leaves out fp8 attention, which is not
 /// modelled.
-std::vector<KernelMeasurement> read_kernel_timings(const CsvTable& table);
+std::vector<KernelMeasurement> read_kernel_timings(const CsvTable& table,
+                                                   std::vector<std::string>& warnings);
 
-std::vector<CollectiveMeasurement> read_collective_timings(const CsvTable& table);
+std::vector<CollectiveMeasurement> read_collective_timings(const CsvTable& table,
+                                                           std::vector<std::string>& warnings);
 
 }  // namespace stepcast

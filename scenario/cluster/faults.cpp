@@ -7,6 +7,7 @@
 
 #include "core/plain_text.h"
 #include "core/quantity.h"
+#include "core/suggestion.h"
 #include "scenario/config/schema.h"
 
 namespace stepcast {
@@ -71,9 +72,9 @@ Fault read_fault(const YAML::Node& record, int devices) {
     } else if (shares.contains(key)) {
       *shares.at(key) = read_share(key, entry.second);
     } else {
-      throw InputError(fmt::format(
-          "cluster.degraded has the unknown key {}. Did you mean {}?", excerpt(key),
-          nearest(key, {"devices", "compute", "scale_up", "scale_out", "between", "bandwidth"})));
+      throw InputError(fmt::format("cluster.degraded has the unknown key {}.{}", excerpt(key),
+                                   did_you_mean(key, {"devices", "compute", "scale_up", "scale_out",
+                                                      "between", "bandwidth"})));
     }
   }
   const bool of_cables =
@@ -116,9 +117,9 @@ void degrade_cables(const Fault& fault, SwitchGraph& graph) {
           excerpt(end)));
     }
     if (found == names.end()) {
-      throw InputError(fmt::format(
-          "cluster.degraded names '{}', which is no switch of the fabric. Did you mean {}?",
-          excerpt(end), nearest(end, names)));
+      throw InputError(
+          fmt::format("cluster.degraded names '{}', which is no switch of the fabric.{}",
+                      excerpt(end), did_you_mean(end, names)));
     }
     ends.push_back(static_cast<int>(found - names.begin()));
   }

@@ -9,6 +9,7 @@
 #include <span>
 
 #include "core/csv_table.h"
+#include "core/lists.h"
 #include "core/numerals.h"
 #include "core/plain_text.h"
 #include "core/quantity.h"
@@ -37,6 +38,11 @@ std::optional<std::int64_t> device_number(const std::string& name) {
   return parse_count(rest);
 }
 
+/// In a matrix, any other is the user's own.
+bool is_device_column(const std::string& column) {
+  return column.find_first_of("0123456789") != std::string::npos;
+}
+
 class LinkReader {
  public:
   explicit LinkReader(int devices) : devices_(devices) {
@@ -45,8 +51,6 @@ class LinkReader {
   }
 
   SwitchGraph read_list(const CsvTable& table) && {
-    table.require({"from", "to", "bandwidth"});
-    table.allow_only({"from", "to", "bandwidth", "latency"});
     std::set<std::pair<int, int>> listed;
     std::map<int, std::pair<Location, std::set<int>>> neighbours;
     for (const Row& row : table.rows()) {
@@ -61,7 +65,7 @@ class LinkReader {
       }
       const Bandwidth rate = row.parsed("bandwidth", parse_bandwidth);
       const Duration latency =
-          row.has("latency") ? row.parsed("latency", parse_duration) : Duration();
+          row.gives("latency") ? row.parsed("latency", parse_duration) : Duration();
       if (rate.per_second < 0) throw row.error("bandwidth", "but it can't be below 0.");
       if (latency < Duration()) throw row.error("latency", "but it can't be below 0.");
       graph_.join({from, to, rate.per_second, latency});
@@ -83,10 +87,10 @@ class LinkReader {
   SwitchGraph read_matrix(const CsvTable& table) && {
     const std::string& corner = table.columns().front();
     const std::string unit = units().contains(corner) ? units().at(corner) : "";
-    // Zero needs no unit.
+    // Zero needs no unit, and a cell may have its own.
     const auto rate_in = [&](const std::string& cell) {
-      return cell.empty() || without_zero_decimals(cell) == "0" ? Bandwidth()
-                                                                : parse_bandwidth(cell + unit);
+      if (without_zero_decimals(cell) == "0") return Bandwidth();
+      return parse_bandwidth(cell.ends_with('s') ? cell : cell + unit);
     };
     const std::vector<std::pair<std::string, int>> columns = device_columns(table);
     std::set<int> seen;
@@ -95,7 +99,7 @@ class LinkReader {
       if (!seen.insert(from).second)
         throw InputError(row.where(), fmt::format("device {} has a row already.", from));
       for (const auto& [column, to] : columns) {
-        if (to == from) continue;
+        if (to == from || !row.gives(column)) continue;
         const Bandwidth rate = row.parsed(column, rate_in);
         if (rate.per_second < 0) throw row.error(column, "but it can't be below 0.");
         if (rate.per_second > 0) graph_.edges.push_back({from, to, rate.per_second});
@@ -124,7 +128,7 @@ class LinkReader {
     std::vector<std::pair<std::string, int>> columns;
     std::set<int> seen;
     for (const std::string& column : std::span(table.columns()).subspan(1)) {
-      if (column.empty()) continue;
+      if (!is_device_column(column)) continue;
       const int number = device(column, table.header_place());
       if (!seen.insert(number).second)
         throw InputError(table.header_place(), fmt::format("device {} has two columns.", number));
@@ -171,6 +175,12 @@ int devices_in_links(const std::filesystem::path& path) {
 
 SwitchGraph read_links(const std::filesystem::path& path, int devices) {
   const CsvTable table = read_link_table(path);
+  if (table.has("bandwidth")) {
+    table.require({"from", "to"});
+    const std::vector<std::string> own = table.own_columns({"from", "to", "bandwidth", "latency"});
+    if (contains(own, "delay") && !table.has("latency"))
+      throw InputError(table.header_place(), "the column delay would be ignored. Call it latency.");
+  }
   if (table.has("bandwidth")) return LinkReader(devices).read_list(table);
   return LinkReader(devices).read_matrix(table);
 }
@@ -183,10 +193,11 @@ std::vector<int> read_placement(const std::filesystem::path& path, int ranks) {
   std::map<int, int> rank_on;
   for (const Row& row : table.rows()) {
     const auto number = [&](const char* column, const std::string& highest) {
-      at_location(row.where(), [&] {
-        check_value({column, {ValueType::Kind::count, "0", highest}}, row.value(column));
-      });
-      return static_cast<int>(row.number(column));
+      const std::optional<std::int64_t> named = device_number(row.text(column));
+      const std::string cell = named ? std::to_string(*named) : row.value(column);
+      at_location(row.where(),
+                  [&] { check_value({column, {ValueType::Kind::count, "0", highest}}, cell); });
+      return static_cast<int>(parse_count(cell));
     };
     const int rank = number("rank", std::to_string(ranks - 1));
     if (devices[rank] >= 0) throw row.error("rank", "which has a device already.");
