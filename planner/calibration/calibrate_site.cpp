@@ -75,6 +75,12 @@ CrossValidation report_on_runs(const RunFit& fit, std::optional<double> general,
     calibration.agreements.push_back({what, static_cast<int>(count), "mean", *start,
                                       (calibration.fitted.overall.*figure).value_or(0),
                                       calibration.left_out.overall.*figure});
+    for (int index = 0; index < length(fit.before()); ++index) {
+      const Comparison& one = calibration.fitted.comparisons[index];
+      calibration.agreements.back().note({one.run->where,
+                                          (fit.before()[index].*error_of)().value_or(0),
+                                          (one.*error_of)().value_or(0)});
+    }
   };
   add("step time", &Score::time_error, &Comparison::time_error);
   add("memory", &Score::memory_error, &Comparison::memory_error);

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "core/quantity.h"
 #include "scenario/config/schema.h"
@@ -45,7 +46,7 @@ constexpr std::array<FittedParameter, 36> parameters{{
   {"cluster.scale_out.efficiency", "0.02", "0.98", 1},
   {"cluster.scale_out.fill", "0.01", "100", 1},
   {"cluster.scale_out.tree_speed", "0.1", "1", 0.3},
-  {"software.matmul_speed", "0.5", "1.1", 0.05},
+  {"software.matmul_speed", "0.3", "1.4", 0.05},
   {"software.elementwise_speed", "0.1", "1.1", 0.3},
   // A kernel in training doesn't beat its own benchmark.
   {"software.flash_speed", "0.3", "1", 0.15},
@@ -181,10 +182,16 @@ Settings Unknowns::applied(Settings settings, const std::vector<int>& numbers,
   return settings;
 }
 
-void Unknowns::keep(const std::vector<double>& values) const {
+void Unknowns::keep(const DistinctFit& fit) const {
   for (int number = 0; number < length(names_); ++number) {
-    if (!names_[number].first.empty()) costs_->set(names_[number], values[number]);
+    if (!names_[number].first.empty()) costs_->set(names_[number], fit.values[number]);
   }
+  for (const int number : fit.undecided) costs_->leave_undecided(names_[number]);
+}
+
+void Agreement::note(const Setback& change) {
+  constexpr double clearly = 0.05;
+  if (std::abs(change.after) > std::abs(change.before) + clearly) setbacks.push_back(change);
 }
 
 }  // namespace stepcast

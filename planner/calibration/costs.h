@@ -5,7 +5,7 @@
 #include <map>
 #include <optional>
 
-#include "planner/calibration/fits/solver.h"
+#include "planner/calibration/fits/distinct.h"
 #include "scenario/config/settings.h"
 
 namespace stepcast {
@@ -29,6 +29,8 @@ class Costs {
     double value = 0;
     /// False if no measurement moved it.
     bool is_fitted = false;
+    /// Measurements were off in a way that it, but also other keys, could explain.
+    bool is_undecided = false;
   };
 
   /// `afresh`: a key starts from its default, not from what the presets hold.
@@ -38,6 +40,7 @@ class Costs {
   double start(const Owners& owners, const std::string& key, const Settings& settings);
   /// Keeps the digits that a preset will hold.
   void set(const Name& name, double value);
+  void leave_undecided(const Name& name) { entries_.at(name).is_undecided = true; }
   /// `settings`, with the owners' values.
   [[nodiscard]] Settings applied(Settings settings, const Owners& owners) const;
   [[nodiscard]] bool is_fitted(const Owners& owners, const std::string& key) const;
@@ -73,7 +76,7 @@ class Unknowns {
   [[nodiscard]] Settings applied(Settings settings, const std::vector<int>& numbers,
                                  const std::vector<double>& values) const;
   /// Hands the keys' values to the costs.
-  void keep(const std::vector<double>& values) const;
+  void keep(const DistinctFit& fit) const;
 
  private:
   int add(const Costs::Name& name, const Unknown& unknown);
@@ -82,6 +85,13 @@ class Unknowns {
   std::vector<Unknown> all_;
   /// A trait has no owner.
   std::vector<Costs::Name> names_;
+};
+
+/// A measurement, and its signed errors as shares of it.
+struct Setback {
+  Location where;
+  double before = 0;
+  double after = 0;
 };
 
 /// How well one kind of measurement is predicted. Errors are absolute shares.
@@ -94,6 +104,11 @@ struct Agreement {
   double after = 0;
   /// On measurements that a fit had not seen. Absent if there are too few.
   std::optional<double> held_out;
+  /// Those that the fit left clearly further off than they were.
+  std::vector<Setback> setbacks;
+
+  /// Adds the measurement to those if it is one.
+  void note(const Setback& change);
 };
 
 }  // namespace stepcast

@@ -1,7 +1,11 @@
 #include "results/checks/accuracy_files.h"
 
-#include <ostream>
+#include <fmt/format.h>
 
+#include <algorithm>
+#include <sstream>
+
+#include "core/seal.h"
 #include "planner/calibration/site_presets.h"
 #include "results/run_files.h"
 
@@ -12,8 +16,41 @@ std::string replaced_file(const std::filesystem::path& path) {
   return "replaced the earlier " + path.string() + ".";
 }
 
-bool is_earlier_site_file(const std::filesystem::path& path) {
-  return is_earlier_output(path, SitePresets::opening, "calibrate");
+constexpr std::string_view checksum_label = " Checksum ";
+
+/// People edit these files, so the first line ends with a checksum of all else.
+std::string with_checksum(std::string text) {
+  const std::string ending = fmt::format("{}{}.", checksum_label, crc_text(text));
+  return text.insert(std::min(text.find('\n'), text.size()), ending);
+}
+
+struct EarlierSiteFile {
+  std::string text;
+  /// Without a checksum, an edited value doesn't show.
+  bool is_vouched_for = false;
+};
+
+/// Throws an InputError if the file is not calibrate's, or has been edited.
+std::optional<EarlierSiteFile> earlier_site_file(const std::filesystem::path& path) {
+  if (!is_earlier_output(path, SitePresets::opening, "calibrate")) return std::nullopt;
+  const std::string text = read_file(path, 16_MiB);
+  const std::size_t line_end = std::min(text.find('\n'), text.size());
+  const std::size_t label = text.find(checksum_label);
+  const bool has_checksum = label < line_end;
+  if (has_checksum ? with_checksum(text.substr(0, label) + text.substr(line_end)) == text
+                   : text.find('#', line_end) == std::string::npos)
+    return EarlierSiteFile{text, has_checksum};
+  throw InputError(
+      fmt::format("{} was edited after `stepcast calibrate` wrote it, and would be lost. Choose "
+                  "another folder.",
+                  path.string()));
+}
+
+std::filesystem::path free_backup_path(const std::filesystem::path& path) {
+  std::filesystem::path backup = path.string() + ".bak";
+  for (int number = 2; is_there(backup); ++number)
+    backup = fmt::format("{}.bak{}", path.string(), number);
+  return backup;
 }
 
 }  // namespace
@@ -24,9 +61,12 @@ std::vector<std::string> write_validation_folder(const std::filesystem::path& fo
   OutputFiles files;
   std::vector<std::string> warnings;
   const auto add = [&](const char* name, const char* opening, const auto& write) {
-    if (is_earlier_output(folder / name, opening, "validate"))
+    std::ostringstream table;
+    write(table);
+    const std::string text = table.str();
+    if (is_earlier_table(folder / name, opening, "validate", text.substr(0, text.find('\n'))))
       warnings.push_back(replaced_file(folder / name));
-    files.add(folder / name, write);
+    files.add(folder / name, [&](std::ostream& out) { out << text; });
   };
   if (!runs.comparisons.empty())
     add("validation.csv", "id,suite,name,measured_",
@@ -40,7 +80,7 @@ std::vector<std::string> write_validation_folder(const std::filesystem::path& fo
 
 void check_site_folder(const std::filesystem::path& folder) {
   for (const std::string section : SitePresets::sections)
-    is_earlier_site_file(folder / (section + ".yaml"));
+    earlier_site_file(folder / (section + ".yaml"));
 }
 
 std::vector<std::string> write_calibration_folder(const std::filesystem::path& folder,
@@ -49,9 +89,18 @@ std::vector<std::string> write_calibration_folder(const std::filesystem::path& f
   std::vector<std::string> warnings;
   for (const auto& file : calibration.files) {
     const std::filesystem::path path = folder / file.first;
-    if (file.second.starts_with(SitePresets::opening) && is_earlier_site_file(path))
-      warnings.push_back(replaced_file(path));
-    files.add(path, [&](std::ostream& out) { out << file.second; });
+    const bool is_of_a_site = file.second.starts_with(SitePresets::opening);
+    const auto earlier = is_of_a_site ? earlier_site_file(path) : std::nullopt;
+    if (earlier) warnings.push_back(replaced_file(path));
+    if (earlier && !earlier->is_vouched_for) {
+      const std::filesystem::path backup = free_backup_path(path);
+      files.add(backup, [&](std::ostream& out) { out << earlier->text; });
+      warnings.back() += fmt::format(
+          " It has no checksum that would show an edit, so it is kept as {}.", backup.string());
+    }
+    files.add(path, [&](std::ostream& out) {
+      out << (is_of_a_site ? with_checksum(file.second) : file.second);
+    });
   }
   files.commit();
   return warnings;

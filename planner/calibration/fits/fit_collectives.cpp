@@ -111,6 +111,7 @@ std::vector<int> unknowns_of(const CollectiveBench& bench, const CollectiveMeasu
     if (bench.is_published) continue;
     Unknown& unknown = unknowns.at(numbers.back());
     unknown.needs_probes = true;
+    unknown.proof = Proof::against_the_rest;
     unknown.needs_scan = unknown.needs_scan || key.ends_with("efficiency");
     if (key == "scale_up.efficiency" && hides_rings(bench.timings, settings))
       unknown.most = unknown.prior;
@@ -147,8 +148,11 @@ std::vector<Agreement> fit_collectives(const std::vector<CollectiveBench>& bench
           return errors_of(own, unknowns.applied(settings, numbers, values));
         });
       };
+      std::vector<Location> places(timings.size());
+      std::ranges::transform(timings, places.begin(), &CollectiveMeasurement::where);
       fit.add({numbers, errors, collective_timing_weight * (is_large ? 3 : 1)}, held_out,
-              first.nodes > 1 ? "collectives across nodes" : "collectives in a node");
+              first.nodes > 1 ? "collectives across nodes" : "collectives in a node",
+              std::move(places));
     }
   }
   std::vector<Agreement> report;

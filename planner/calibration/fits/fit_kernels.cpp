@@ -98,8 +98,11 @@ class KernelFit {
       }
       return found;
     };
+    std::vector<Location> places;
+    places.reserve(timings.size());
+    for (const KernelMeasurement* timing : timings) places.push_back(timing->where);
     fit_.add({numbers_, errors, kernel_timing_weight}, first.held_out,
-             std::string(name_of(family_)));
+             std::string(name_of(family_)), std::move(places));
   }
 
   void keys(const KernelBench& bench, std::initializer_list<const char*> names) {

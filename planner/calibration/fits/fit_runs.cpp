@@ -14,8 +14,8 @@ using Values = std::vector<double>;
 constexpr double independent_runs = 16;
 /// However few the runs are, together they count as this many, and so outweigh the priors.
 constexpr double fewest_runs = 4;
-/// Where timings have settled a site's device, its runs correct the software's matmuls instead.
-constexpr double software_matmul_spread = 0.15;
+/// What all of a site's runs are off by goes to its kernels' speeds.
+constexpr double site_speed_spread = 0.15;
 /// Runs correct what benchmarks say of the hardware only a little.
 constexpr double correction_spread = 0.06;
 /// A run that fitted should be predicted to, with this share to spare, and the other way round.
@@ -55,6 +55,34 @@ std::vector<Movable> time_keys(const Scenario& scenario, bool one_site) {
   add_if(one_site && ranks > 1 && domain > 1, {"cluster.scale_up.efficiency", 0.15});
   add_if(ranks > domain, {"cluster.scale_out.efficiency", correction});
   return keys;
+}
+
+/// Runs can't tell slow matmuls from a slow device. So the software takes the blame where timings
+/// or a preset vouch for the device, and else the device.
+const char* matmul_key_that_stays(const OwnedRun& run, const Scenario& scenario,
+                                  const Costs& costs) {
+  constexpr const char* of_device = "cluster.device.sustained_rate";
+  return scenario.trust.evidence != Evidence::none || costs.is_fitted(run.owners, of_device)
+             ? of_device
+             : "software.matmul_speed";
+}
+
+/// Hardware decides comparisons between clusters and layouts, so it must not stand in for anything.
+void adapt_to_site(std::string_view key, const Settings& settings, Unknown& unknown) {
+  if (key.ends_with("_speed") || key.ends_with("sustained_rate")) {
+    unknown.spread = std::max(unknown.spread, site_speed_spread);
+  } else {
+    unknown.proof = key.starts_with("cluster.") ? Proof::against_all : Proof::against_the_rest;
+  }
+  if (key == "cluster.device.fp8_speed") unknown.proof = Proof::against_the_rest;
+  // Overlap hides a network until it is slow enough.
+  if (key == "cluster.scale_out.efficiency") unknown.needs_scan = true;
+  // No software beats a burst.
+  if (key == "software.matmul_speed") {
+    unknown.most =
+        std::min(unknown.most,
+                 std::max(unknown.prior, 1 / settings.number("cluster.device.sustained_rate")));
+  }
 }
 
 /// What decides a run's memory figures, apart from the software's overheads.
@@ -114,15 +142,22 @@ void RunFit::find_unknowns(bool one_site) {
     for (const auto& [key, spread] : time_keys(scenario, one_site)) {
       // A site's timings measure a key directly, where its runs could only infer it.
       if (!run->step_seconds || (one_site && costs_.is_fitted(owners, key))) continue;
-      const bool stands_in = one_site && std::string_view(key) == "software.matmul_speed" &&
-                             costs_.is_fitted(owners, "cluster.device.sustained_rate");
-      of_time.push_back(times_.unknowns.key(owners, key, run->settings,
-                                            stands_in ? software_matmul_spread : spread));
+      if (one_site &&
+          std::string_view(key) == matmul_key_that_stays({run, owners}, scenario, costs_))
+        continue;
+      of_time.push_back(times_.unknowns.key(owners, key, run->settings, spread));
+      if (one_site)
+        adapt_to_site(key, costs_.applied(run->settings, owners),
+                      times_.unknowns.at(of_time.back()));
     }
     std::vector<int>& of_memory = memory_.numbers.emplace_back();
-    for (const char* key : {"software.allocator_slack", "software.allocator_spare_blocks",
-                            "software.allocator_tp_buffers", "software.runtime_memory"}) {
+    // A site's reserved memory goes to the slack first, and its verdicts to the runtime.
+    for (const auto& [key, proof] : {std::pair{"software.allocator_slack", Proof::none},
+                                     {"software.allocator_spare_blocks", Proof::against_the_rest},
+                                     {"software.allocator_tp_buffers", Proof::against_the_rest},
+                                     {"software.runtime_memory", Proof::none}}) {
       of_memory.push_back(memory_.unknowns.key(owners, key, run->settings));
+      if (one_site) memory_.unknowns.at(of_memory.back()).proof = proof;
     }
   }
 }
@@ -151,7 +186,7 @@ void RunFit::fit_times() {
     terms.push_back({times_.numbers[index], errors, weight[index]});
   }
   times_.solver = std::make_unique<Solver>(times_.unknowns.all(), std::move(terms));
-  times_.unknowns.keep(times_.solver->solve());
+  times_.unknowns.keep(solve_distinct(*times_.solver, {}, true));
 }
 
 void RunFit::fit_memory(double farthest) {
@@ -172,7 +207,7 @@ void RunFit::fit_memory(double farthest) {
     terms[index] = {memory_.numbers[index], errors, weight[index]};
   });
   memory_.solver = std::make_unique<Solver>(memory_.unknowns.all(), std::move(terms));
-  memory_.unknowns.keep(memory_.solver->solve());
+  memory_.unknowns.keep(solve_distinct(*memory_.solver, {}, true));
 }
 
 std::vector<Settings> RunFit::without(const std::vector<int>& left_out) const {
@@ -183,7 +218,7 @@ std::vector<Settings> RunFit::without(const std::vector<int>& left_out) const {
     all.push_back(settings(index));
   }
   for (const Part* part : {&times_, &memory_}) {
-    const Values values = part->solver->solve(is_left_out);
+    const Values values = solve_distinct(*part->solver, is_left_out, true).values;
     for (int place = 0; place < length(left_out); ++place)
       all[place] = part->unknowns.applied(all[place], part->numbers[left_out[place]], values);
   }

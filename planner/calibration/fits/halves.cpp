@@ -8,8 +8,20 @@
 
 namespace stepcast {
 
-void HalvedFit::add(Term term, bool held_out, const std::string& label) {
-  parts_.push_back({std::move(term), held_out, label});
+void HalvedFit::add(Term term, bool held_out, const std::string& label,
+                    std::vector<Location> places) {
+  parts_.push_back({std::move(term), held_out, label, std::move(places)});
+}
+
+void HalvedFit::note_setbacks(const std::vector<double>& before, const std::vector<double>& after,
+                              Agreement& agreement) const {
+  for (const Part& part : parts_) {
+    if (part.label != agreement.what) continue;
+    const std::vector<double> was = part.term.errors(before);
+    const std::vector<double> is = part.term.errors(after);
+    for (int row = 0; row < length(is); ++row)
+      agreement.note({part.places[row], std::expm1(was[row]), std::expm1(is[row])});
+  }
 }
 
 std::vector<double> HalvedFit::errors(const std::string& label, const std::vector<double>& values,
@@ -34,13 +46,17 @@ void HalvedFit::run(const Unknowns& unknowns, std::vector<Agreement>& report) co
   }
   if (all.empty()) return;
   const std::vector<double> before = Solver(unknowns.traits_only(), all).solve();
-  const std::vector<double> from_half = Solver(unknowns.all(), half).solve();
-  const std::vector<double> after = Solver(unknowns.all(), all).solve();
-  unknowns.keep(after);
+  Solver of_half(unknowns.all(), half);
+  Solver of_all(unknowns.all(), all);
+  const std::vector<double> from_half = solve_distinct(of_half).values;
+  const DistinctFit fit = solve_distinct(of_all);
+  const std::vector<double>& after = fit.values;
+  unknowns.keep(fit);
   for (const std::string& label : labels) {
     const std::vector<double> fitted = errors(label, after, false);
     report.push_back(
         {label, length(fitted), "median", median(errors(label, before, false)), median(fitted)});
+    note_setbacks(before, after, report.back());
     const std::vector<double> unseen = errors(label, from_half, true);
     if (length(unseen) >= fewest_to_test) report.back().held_out = median(unseen);
   }

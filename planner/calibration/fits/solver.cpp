@@ -59,6 +59,13 @@ Solver::Solver(std::vector<Unknown> unknowns, std::vector<Term> terms)
   }
   for (Term& term : terms_)
     std::erase_if(term.unknowns, [&](int unknown) { return unknowns_[unknown].spread == 0; });
+  given_ = unknowns_;
+}
+
+std::vector<double> Solver::errors(const std::vector<double>& values) {
+  std::vector<double> all;
+  for (const Vector& own : point_at(values).errors) all.insert(all.end(), own.begin(), own.end());
+  return all;
 }
 
 Solver::Vector Solver::own_values(int term, const Vector& values) const {
@@ -191,7 +198,12 @@ double Solver::descend(Point& point, double& radius) {
   return 0;
 }
 
-std::vector<double> Solver::solve(const std::vector<bool>& left_out) {
+std::vector<double> Solver::solve(const std::vector<bool>& left_out,
+                                  const std::vector<bool>& held) {
+  unknowns_ = given_;
+  for (int index = 0; index < length(held); ++index) {
+    if (held[index]) unknowns_[index].spread = 0;
+  }
   left_out_ = left_out;
   left_out_.resize(terms_.size());
   Vector priors;

@@ -1,10 +1,20 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <map>
 #include <vector>
 
 namespace stepcast {
+
+/// What measurements must show before `solve_distinct` moves an unknown.
+enum class Proof : std::uint8_t {
+  none,
+  /// That those which do move can't stand in for it.
+  against_the_rest,
+  /// That no others can, whether they move or not.
+  against_all
+};
 
 /// A positive number to be found, and what is believed of it beforehand.
 struct Unknown {
@@ -17,6 +27,7 @@ struct Unknown {
   bool needs_scan = false;
   /// Its effect is full of kinks, so it is also tried far from where slopes lead no further.
   bool needs_probes = false;
+  Proof proof = Proof::none;
 };
 
 /// Some measurements that depend on the same few unknowns.
@@ -37,7 +48,13 @@ class Solver {
 
   /// Starts from the priors each time, and never sees the terms that are `left_out`. Later calls
   /// are faster, as they reuse the errors and slopes that were found at the same places.
-  std::vector<double> solve(const std::vector<bool>& left_out = {});
+  /// The unknowns that are `held` stay at their priors.
+  std::vector<double> solve(const std::vector<bool>& left_out = {},
+                            const std::vector<bool>& held = {});
+
+  [[nodiscard]] const std::vector<Unknown>& unknowns() const { return given_; }
+  /// Of all the terms that the last `solve` saw, in their order.
+  std::vector<double> errors(const std::vector<double>& values);
 
  private:
   using Vector = std::vector<double>;
@@ -68,6 +85,8 @@ class Solver {
   /// Returns what the cost fell by.
   double descend(Point& point, double& radius);
 
+  std::vector<Unknown> given_;
+  /// The same, with those fixed that the last `solve` held.
   std::vector<Unknown> unknowns_;
   std::vector<Term> terms_;
   std::vector<Known> known_;
