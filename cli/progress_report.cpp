@@ -25,11 +25,10 @@ std::string count_of(const LogEntry& entry) {
 }
 
 std::string time_of(const LogEntry& entry) {
-  if (entry.done <= entry.done_at_start || entry.done == entry.total)
-    return rounded_period(entry.seconds) + " so far";
-  const double left = static_cast<double>(entry.total - entry.done) /
-                      static_cast<double>(entry.done - entry.done_at_start);
-  return rounded_period(entry.seconds * left) + " left";
+  const auto done = static_cast<double>(entry.done - entry.done_at_start);
+  const auto wanted = static_cast<double>(entry.total - entry.done_at_start);
+  const double left = done > 0 ? entry.seconds_at_count * wanted / done - entry.seconds : 0;
+  return left > 0 ? rounded_period(left) + " left" : rounded_period(entry.seconds) + " so far";
 }
 
 /// A line that wraps can't be erased.

@@ -8,6 +8,10 @@ namespace {
 
 thread_local ActivityLog* log_of_thread = nullptr;
 
+double seconds_since(std::chrono::steady_clock::time_point start) {
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+}
+
 }  // namespace
 
 Activity::Activity(const char* what, std::int64_t total)
@@ -24,6 +28,24 @@ Activity::~Activity() {
   std::erase(log_->activities_, this);
 }
 
+void Activity::note_time() {
+  if (log_ != nullptr) seconds_at_count_ = seconds_since(start_);
+}
+
+void Activity::count_one() {
+  ++done_;
+  note_time();
+}
+
+void Activity::count(std::int64_t done) {
+  if (done_.exchange(done) != done) note_time();
+}
+
+void Activity::count(std::int64_t done, std::int64_t total) {
+  count(done);
+  total_ = total;
+}
+
 void Activity::resume(std::int64_t done, std::int64_t total) {
   done_at_start_ = done;
   count(done, total);
@@ -35,14 +57,12 @@ ActivityLog::~ActivityLog() { log_of_thread = outer_; }
 
 std::vector<ActivityLog::Entry> ActivityLog::entries() const {
   const std::scoped_lock lock(turn_);
-  const auto now = std::chrono::steady_clock::now();
   std::vector<Entry> entries;
   entries.reserve(activities_.size());
   for (const Activity* each : activities_) {
     const std::int64_t total = each->total_;
     entries.push_back({each->what_, std::clamp<std::int64_t>(each->done_, 0, total), total,
-                       each->done_at_start_,
-                       std::chrono::duration<double>(now - each->start_).count()});
+                       each->done_at_start_, seconds_since(each->start_), each->seconds_at_count_});
   }
   return entries;
 }

@@ -22,17 +22,17 @@ class Activity {
   Activity& operator=(const Activity&) = delete;
   ~Activity();
 
-  void count_one() { done_.fetch_add(1, std::memory_order_relaxed); }
-  void count(std::int64_t done) { done_.store(done, std::memory_order_relaxed); }
-  /// For work whose total is known only later. So much was done by an earlier attempt.
+  void count_one();
+  void count(std::int64_t done);
+  /// For work whose total is known only later.
+  void count(std::int64_t done, std::int64_t total);
+  /// Likewise. So much was done by an earlier attempt.
   void resume(std::int64_t done, std::int64_t total);
-  void count(std::int64_t done, std::int64_t total) {
-    count(done);
-    total_.store(total, std::memory_order_relaxed);
-  }
 
  private:
   friend class ActivityLog;
+
+  void note_time();
 
   const char* what_;
   ActivityLog* log_;
@@ -40,6 +40,7 @@ class Activity {
   std::atomic<std::int64_t> done_ = 0;
   std::atomic<std::int64_t> done_at_start_ = 0;
   std::atomic<std::int64_t> total_;
+  std::atomic<double> seconds_at_count_ = 0;
 };
 
 /// Keeps the activities of the thread that makes it, so that another thread can report them.
@@ -53,6 +54,8 @@ class ActivityLog {
     /// It says nothing about the speed.
     std::int64_t done_at_start = 0;
     double seconds = 0;
+    /// Those that `done` took.
+    double seconds_at_count = 0;
   };
 
   ActivityLog();

@@ -49,8 +49,10 @@ TEST(ProgressReport, WorkThatCountsNothingIsStillReportedAndTheLineIsErased) {
 
 TEST(ProgressReport, TimeLeftComesFromThisAttemptAlone) {
   // 150 rows in 9 s leave 45 s for the other 750.
-  EXPECT_EQ(cli::progress_line({{"rows", 250, 1000, 100, 9}}),
+  EXPECT_EQ(cli::progress_line({{"rows", 250, 1000, 100, 9, 9}}),
             "[#####...............] 250 of 1,000 rows, 45.0 s left");
+  // The first of 4 took 10 s, and the second has had 5.
+  EXPECT_THAT(cli::progress_line({{"steps", 1, 4, 0, 15, 10}}), testing::EndsWith("25.0 s left"));
 }
 
 TEST(ProgressReport, ShowsTheOutermostCountAndTheInnermostLastingWork) {
