@@ -66,9 +66,8 @@ class Search {
   Search(const Study& study, const Settings& given, const SearchOptions& options)
       : study_(study), space_(given, study.search()), options_(options) {}
 
-  /// Layouts on fewer devices than all use at least `fewest`. With `any_will_do`, they are tried
-  /// only if nothing fits on all.
-  SearchResult run(int fewest, bool any_will_do) {
+  /// Over layouts on at least `fewest` devices.
+  SearchResult run(int fewest) {
     std::vector<LayoutFamily> families;
     for (Changes& changes : space_.families(space_.devices()))
       families.push_back({std::move(changes), space_.devices(), length(families)});
@@ -77,7 +76,7 @@ class Search {
     while (play_round()) {
     }
     if (!leaders_.empty()) best_on_all_devices_ = leaders_.begin()->score;
-    if (fewer && (!any_will_do || leaders_.empty()) && is_cluster_sound()) {
+    if (fewer && is_cluster_sound()) {
       const Activity activity("trying layouts on fewer devices");
       do {
         const double limit = queue_.empty() ? cutoff() : std::min(cutoff(), queue_.top().first);
@@ -279,7 +278,7 @@ bool has_legal_layouts(const SearchResult& result) {
 
 SearchResult search(const Study& study, const Settings& given, const SearchOptions& options) {
   Search search(study, given, options);
-  SearchResult result = search.run(1, false);
+  SearchResult result = search.run(1);
   if (has_legal_layouts(result)) return result;
   std::string cause = search.obstacle();
   if (cause.empty()) {
@@ -298,12 +297,17 @@ SearchResult search(const Study& study, const Settings& given, const SearchOptio
 std::optional<int> devices_that_fit(const Study& study, Settings given, int devices, int jobs) {
   const std::int64_t most = parse_count(find_key("cluster.devices")->type.most);
   given.set("cluster.unused_devices", "0");
-  for (; 2 * devices <= most; devices *= 2) {
-    given.set("cluster.devices", std::to_string(2 * devices));
-    const SearchOptions options{.top = 1, .jobs = jobs};
-    const SearchResult result = Search(study, given, options).run(devices + 1, true);
-    if (!result.best.empty()) return result.best.front().scenario.settings.count("cluster.devices");
-    if (!has_legal_layouts(result)) break;
+  // The numbers between take many times as long to try, so they are the last resort.
+  for (const bool tries_between : {false, true}) {
+    for (int fewer = devices; 2 * fewer <= most; fewer *= 2) {
+      given.set("cluster.devices", std::to_string(2 * fewer));
+      const SearchOptions options{.top = 1, .jobs = jobs};
+      const SearchResult result =
+          Search(study, given, options).run(tries_between ? fewer + 1 : 2 * fewer);
+      if (!result.best.empty())
+        return result.best.front().scenario.settings.count("cluster.devices");
+      if (!has_legal_layouts(result)) break;
+    }
   }
   return std::nullopt;
 }

@@ -57,9 +57,9 @@ struct SearchResult {
 /// `given` is one of the study's configs. Throws an InputError if no layout is legal.
 SearchResult search(const Study& study, const Settings& given, const SearchOptions& options);
 
-/// For a search in which nothing fits: the devices of a layout that does, from the first of 2, 4,
-/// 8 ... times as many that has one. Absent if the layouts run out first, as when the batch is used
-/// up.
+/// For a search in which nothing fits: the fewest of 2, 4, 8 ... times its devices on which
+/// something does, or else a number between. Absent if the layouts run out first, as when the batch
+/// is used up.
 std::optional<int> devices_that_fit(const Study& study, Settings given, int devices, int jobs);
 
 }  // namespace stepcast

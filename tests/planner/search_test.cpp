@@ -85,7 +85,8 @@ TEST(Search, RanksAsASweepOfTheSameCandidatesDoes) {
       "training.recompute: [none, full], training.micro_batch: [1, 4]}\n";
   write("job.yaml", small_job +
                         "parallel: {sp: 1, sequence_parallel: true, schedule: 1f1b, "
-                        "stage_split: even}\ncluster.device.memory: 24 GiB\nsweep: " +
+                        "stage_split: even}\ncluster.device.memory: 24 GiB\n"
+                        "software.launch_rules: none\nsweep: " +
                         lists + "search: " + lists);
   std::vector<double> times;
   int invalid = 0;
