@@ -31,6 +31,13 @@ Bounds bounds_of(const Scenario& scenario) {
           step.chunk_layers};
 }
 
+std::vector<int> planned_split(const Scenario& scenario) {
+  const Mesh mesh = scenario.job.layout.mesh();
+  const Topology topology(scenario.interconnect.fabric);
+  CollectiveLibrary library(topology, scenario.interconnect.collectives);
+  return build_training_step(scenario.job, planning_costs(scenario, mesh, library)).chunk_layers;
+}
+
 /// Slow enough for tiny tensors to take time, with each of the rates the limit now and then.
 Scenario draw_machine() {
   const auto rate = [] { return draw_from<int>({1, 30, 1000}); };
@@ -56,14 +63,16 @@ TEST(Bounds, NeverExceedTheSimulation) {
       layout.split_rule = SplitRule::balanced;
     }
     RC_LOG() << describe(scenario.job);
-    const Prediction prediction = simulate(scenario);
     const Bounds bounds = bounds_of(scenario);
+    RC_ASSERT(bounds.chunk_layers == planned_split(scenario));
+    // The search gives a balanced split's rivals bounds of their own.
+    layout.chunk_layers = bounds.chunk_layers;
+    const Prediction prediction = simulate(scenario);
     // The peak has activations too, which could hide a state that is counted too high.
     Bytes state;
     for (const StageProgram& stage : prediction.step.program.stages)
       state = std::max(state, stage.resident.total());
     RC_ASSERT(bounds.filling.memory.count() <= state.count());
-    RC_ASSERT(bounds.chunk_layers == prediction.step.chunk_layers);
     for (const StepBound& bound : {bounds.rough, bounds.filling, bounds.close}) {
       RC_ASSERT(bound.time.count() <= prediction.outcome.step_time.count());
       RC_ASSERT(bound.memory.count() <= prediction.overall.memory.total.count());

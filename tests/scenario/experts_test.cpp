@@ -42,6 +42,27 @@ TEST(Experts, ModelFlopsCountTheActiveParametersAtAnyEp) {
               predict(mixtral).overall.times.compute, 1e-5);
 }
 
+TEST(Experts, DroppedTokensDoNoFlops) {
+  const double all = predict(mixtral).totals.step_flops.count;
+  for (const char* pads : {"training.pad_to_capacity=true", "training.pad_to_capacity=false"}) {
+    const Prediction prediction = predict(mixtral, {"training.capacity_factor=0.25", pads});
+    EXPECT_DOUBLE_EQ(prediction.totals.step_flops.count, all - 0.75 * 8 * expert_seconds * 989e12);
+    EXPECT_LT(prediction.mfu, 1);
+  }
+}
+
+// Qwen3 30B. It ran: NVIDIA-NeMo/Megatron-Bridge, pull request 2499.
+TEST(Experts, AJobThatRanFits) {
+  EXPECT_TRUE(predict(R"(
+model: {family: llama, layers: 48, hidden: 2048, ffn_hidden: 6144, heads: 32, kv_heads: 4, head_dim: 128,
+  vocab: 151936, qk_norm: true, experts: 128, top_k: 8, expert_ffn_hidden: 768}
+cluster: {base: dgx-b200, devices: 8}
+training: {seq_len: 4096, global_batch: 64, micro_batch: 4, grad_precision: bf16}
+parallel: {ep: 8}
+)")
+                  .fits);
+}
+
 TEST(Experts, TokensGoOutAndBackInBothPasses) {
   const Prediction prediction = predict(mixtral);
   const std::vector<CommunicationTotal> totals = communication_totals(prediction.step.program, 0);
@@ -50,8 +71,9 @@ TEST(Experts, TokensGoOutAndBackInBothPasses) {
   EXPECT_EQ(totals[0].axis, "dp");
   EXPECT_EQ(totals[0].bytes, Bytes(4) * (46'702'792'704 - 32LL * 8 * 3 * 4096 * 14336));
   EXPECT_EQ(totals[1].axis, "ep");
-  EXPECT_EQ(totals[1].count, 4 * 32);
-  EXPECT_EQ(totals[1].bytes, Bytes(2) * 4096 * 2 * 4096 * totals[1].count);
+  // The gates go out with the tokens, and their gradients come back.
+  EXPECT_EQ(totals[1].count, (4 + 2) * 32);
+  EXPECT_EQ(totals[1].bytes, Bytes(2) * 4096 * 2 * (4 * 4096 + 2) * 32);
 }
 
 TEST(Experts, TheirOptimizerIsShardedOverTheirOwnReplicas) {
@@ -72,12 +94,13 @@ TEST(Experts, TimeAndMemoryFollowTheBusiestRank) {
   EXPECT_NEAR(extra_compute({"training.capacity_factor=1.25"}), 0.25 * expert_seconds, 1e-5);
   EXPECT_NEAR(extra_compute({"training.capacity_factor=1.25", "training.pad_to_capacity=false"}), 0,
               1e-5);
-  // Half as many slots again, each with its input, output, gate, up and their product.
+  // Half as many slots again, each with its input, gate, up and their product. Its output is not
+  // saved.
   const auto saved = [](const Prediction& prediction) {
     return in_gib(prediction.overall.memory.live.use[MemoryKind::activations]);
   };
   EXPECT_NEAR(saved(predict(mixtral, {"training.routing_skew=1.5"})) - saved(even),
-              32 * 4096.0 * 2 * (2 * 4096 + 3 * 14336) / 0x1p30, 0.02);
+              32 * 4096.0 * 2 * (4096 + 3 * 14336) / 0x1p30, 0.02);
 }
 
 TEST(Experts, DualPipeHidesAllToAllUnderTheOtherPass) {
