@@ -153,6 +153,15 @@ Prediction simulate(const Scenario& scenario, const EngineOptions& options, Lowe
     job.layout.chunk_layers = std::move(split);
     if (Prediction rival = predict(job); rival.improves_on(best)) best = std::move(rival);
   }
+  // Orders are planned from estimates, so the one with less room can turn out faster. A search
+  // bounds the memory of the planned order, and so that has to fit.
+  if (scenario.job.layout.schedule == ScheduleKind::zb_2p &&
+      best.overall.memory.total <= usable_memory(scenario)) {
+    Job job = scenario.job;
+    job.layout.schedule = ScheduleKind::zb_1p;
+    job.layout.chunk_layers = best.step.chunk_layers;
+    if (Prediction rival = predict(job); rival.improves_on(best)) best = std::move(rival);
+  }
 
   best.warnings = scenario.warnings;
   if (is_zero_bubble(scenario.job.layout.schedule) && mesh.size(mesh.axis("pp")) > 1 &&

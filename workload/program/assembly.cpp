@@ -210,6 +210,13 @@ class Assembly {
     return is_edge;
   }
 
+  /// Unless Megatron interleaves, it overlaps no sends, and a stage starts to gather its weights
+  /// only when its first input has come (arguments.py:1013).
+  [[nodiscard]] bool gathers_on_first_use() const {
+    return step_.publishes_first && job_.framework.bucketing == Bucketing::by_size &&
+           !job_.framework.pp_overlap && job_.layout.virtual_stages == 1;
+  }
+
   std::vector<Step> steps(int stage) {
     const std::vector<Action>& actions = schedule_.stages[stage];
     const std::vector<bool> is_edge = edges(actions);
@@ -223,12 +230,13 @@ class Assembly {
     // By chunk and description, and then by those of the partner.
     std::vector<std::array<std::optional<int>, 8>> passes(schedule_.stage_of_chunk.size());
     std::map<std::array<int, 4>, std::optional<int>> pairs;
-    if (step_.publishes_first) all.push_back({add(writer.opening())});
+    if (step_.publishes_first && !gathers_on_first_use()) all.push_back({add(writer.opening())});
     for (int first = 0, settled = length(all); first < length(actions);) {
       const int last = actions[first].paired ? first + 1 : first;
       for (int index = first; index <= last; ++index) receive(actions[index], all);
       if (length(all) > settled) all.push_back(join());
       for (int index = first; index <= last; ++index) gather_message(actions[index], all);
+      if (first == 0 && gathers_on_first_use()) all.push_back({add(writer.opening())});
       std::optional<int>& known =
           first == last
               ? passes[actions[first].chunk].at(describe(first))
@@ -281,8 +289,8 @@ class Assembly {
       if (std::ranges::count(wanted.stages, stage) == 0) return StageProgram::unused_slot;
     }
     const int stream = slot.peer != 0 ? send_stream : slot.stream;
-    const auto [entry, is_new] = communicators_.try_emplace({wanted.span, stream, wanted.stages},
-                                                            length(program_.communicators));
+    const auto [entry, is_new] = communicators_.try_emplace(
+        {wanted.span, stream, slot.joins_stages, wanted.stages}, length(program_.communicators));
     if (is_new) program_.communicators.push_back(std::move(wanted));
     return entry->second;
   }
@@ -301,8 +309,9 @@ class Assembly {
   std::optional<int> join_;
   std::optional<int> gather_message_;
   std::map<ModuleKind, MemoryUse> residents_;
-  /// By (span, stream, stages).
-  std::map<std::tuple<AxisList, int, std::vector<int>>, int> communicators_;
+  /// By (span, stream, joins_stages, stages). Calls are counted by slot, so no two slots of a stage
+  /// may share one.
+  std::map<std::tuple<AxisList, int, bool, std::vector<int>>, int> communicators_;
 };
 
 }  // namespace

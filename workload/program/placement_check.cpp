@@ -47,14 +47,15 @@ void check_parameters(const Job& job, const TrainingStep& step, int copies) {
 
 void check_split(const Job& job, const std::vector<int>& chunk_layers) {
   const int chunks = length(chunk_layers);
-  bool is_legal = chunks == job.layout.chunks() &&
+  const std::vector<int>& custom = job.layout.custom_schedule.stage_of_chunk;
+  const int wanted = custom.empty() ? job.layout.chunks() : length(custom);
+  bool is_legal = chunks == wanted &&
                   std::accumulate(chunk_layers.begin(), chunk_layers.end(), 0) == job.model.layers;
   for (int chunk = 0; chunk < chunks; ++chunk)
     is_legal = is_legal && chunk_layers[chunk] >= (chunk == 0 || chunk == chunks - 1 ? 0 : 1);
   if (is_legal) return;
   throw SimulationError(fmt::format("[{}] is no split of {} layers into {} chunks.",
-                                    fmt::join(chunk_layers, ", "), job.model.layers,
-                                    job.layout.chunks()));
+                                    fmt::join(chunk_layers, ", "), job.model.layers, wanted));
 }
 
 void check_placement(const Job& job, const TrainingStep& step) {
