@@ -27,8 +27,8 @@ constexpr const char* learns_by_reward = "Reinforcement learning is not modelled
 const std::vector<OtherProgram>& other_programs() {
   static const std::vector<OtherProgram> programs{
       {"ms-swift",
-       {"megatron sft ", "megatron pt ", "megatron rlhf ", "swift sft ", "swift pt ", "swift rlhf ",
-        "swift/cli/", "swift.cli."},
+       {"megatron sft ", "megatron pt ", "megatron rlhf ", "megatron export ", "swift sft ",
+        "swift pt ", "swift rlhf ", "swift/cli/", "swift.cli."},
        "Its flags have Megatron's names but other defaults, its model comes from --model, and "
        "--max_length only bounds its sequences"},
       {"slime or Miles", {" --actor-num-nodes", " --rollout-batch-size"}, learns_by_reward},
@@ -85,7 +85,7 @@ void refuse_borrowed_flags(const shell::Words& command, const std::string& path)
   const bool has_shape = find_flag({"--num-layers", "--hidden-size", "--num_layers",
                                     "--hidden_size"}) != command.end();
   auto sign = find_flag({"--model", "--model_name_or_path", "--model-name-or-path", "--model_id",
-                         "--model-id", "--hf-checkpoint", "--hf-model-path", "--recipe"});
+                         "--model-id", "--hf-checkpoint", "--hf-model-path"});
   const bool names_model = !has_shape && sign != command.end();
   // Megatron's parser takes only hyphens. A bare list may have been copied from its log.
   if (!names_model) {

@@ -89,6 +89,17 @@ TEST_F(KeptFiles, SoDoPlansAndPartitions) {
   expect_only_its_own_replaced("partition graph.txt --stages 2 --replicas 1 --out out");
 }
 
+TEST_F(KeptFiles, SoDoRankingsValidationsAndReports) {
+  expect_only_its_own_replaced("search job.yaml --set parallel.tp=2 --set parallel.sp=1 --out out");
+  write("runs.csv", read(STEPCAST_SOURCE_DIR "/tests/fixtures/inputs-v1/runs.csv"));
+  expect_only_its_own_replaced("validate runs.csv --out out");
+  expect_success("run job.yaml --out run");
+  expect_success("report run");
+  expect_success("report run");
+  write("run/report.html", read("run/report.html") + "<p>My conclusion.</p>");
+  expect_kept("report run", "has been changed");
+}
+
 TEST_F(KeptFiles, AnEditedPlanStillRunsInItsOwnFolder) {
   expect_success("shard job.yaml --set cluster.devices=1 --out out");
   const std::string edited = "// Reviewed.\n" + read("out/plan.json");
