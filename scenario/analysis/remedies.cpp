@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/activity.h"
+#include "scenario/exchange/launch_rules.h"
 
 namespace stepcast {
 namespace {
@@ -43,14 +44,20 @@ std::vector<Changes> candidates(const Settings& given, const Job& job) {
 /// Each candidate on top of `so_far`, if it lowers the peak.
 std::vector<Remedy> improvements(const Settings& given, const Remedy& so_far) {
   std::vector<Remedy> found;
-  std::vector<Changes> all = candidates(given, changed(given, so_far.changes).job);
+  const Scenario start = changed(given, so_far.changes);
+  const std::string known_breach = launch_warning(start.job, start.settings);
+  std::vector<Changes> all = candidates(given, start.job);
   Activity activity("ways to fit tried", length(all));
   for (int tried = 0; tried < length(all); ++tried) {
     activity.count(tried);
     Changes& changes = all[tried];
     changes.insert(so_far.changes.begin(), so_far.changes.end());
     try {
-      const Prediction result = simulate(changed(given, changes));
+      const Scenario scenario = changed(given, changes);
+      // A remedy must not stop the job from launching.
+      const std::string breach = launch_warning(scenario.job, scenario.settings);
+      if (!breach.empty() && breach != known_breach) continue;
+      const Prediction result = simulate(scenario);
       if (result.overall.memory.total >= so_far.peak) continue;
       found.push_back(
           {changes, result.overall.memory.total, result.outcome.step_time, result.fits});
