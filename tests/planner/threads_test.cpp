@@ -8,8 +8,10 @@
 #include <atomic>
 #include <chrono>
 #include <future>
+#include <sstream>
 #include <thread>
 
+#include "cli/progress_report.h"
 #include "planner/parallel.h"
 #include "stepcast/stepcast.h"
 #include "support/json_results.h"
@@ -157,6 +159,24 @@ TEST_F(Threads, OfTheLibrarysUser) {
     EXPECT_EQ(numbers, with_tp(tp));
     EXPECT_EQ(numbers.at("tp"), tp);
   }
+}
+
+TEST_F(Threads, ProgressIsReadWhileOthersCountAndNeverCutsALine) {
+  std::ostringstream out;
+  std::ostringstream err;
+  {
+    using std::chrono::milliseconds;
+    cli::ProgressReport report(out, err, {false, milliseconds(0), milliseconds(1)});
+    for (int round = 0; round < 3; ++round) {
+      report.err() << "round ";
+      on_threads(several, [] {
+        for_each_index(8, [](int) { std::this_thread::sleep_for(milliseconds(1)); });
+      });
+      report.err() << round << '\n';
+    }
+  }
+  for (const char* line : {"round 0\n", "round 1\n", "round 2\n"})
+    EXPECT_THAT(err.str(), HasSubstr(line));
 }
 
 }  // namespace
