@@ -120,9 +120,8 @@ TEST(MegatronFlags, WhatIsLeftOutIsNamed) {
   EXPECT_THAT(config.unmodelled, ElementsAre("--optimizer sgd"));
   EXPECT_THAT(config.unknown, ElementsAre("--novelty"));
   EXPECT_THAT(config.undetermined, Contains("parallel.tp: --tensor-model-parallel-size (line 2): "
-                                            "$TP is not set in the script (give it with --env)"));
-  EXPECT_THAT(config.undetermined,
-              Contains("any further flags: $MORE is not set in the script (give it with --env)"));
+                                            "$TP is not set in the script"));
+  EXPECT_THAT(config.undetermined, Contains("any further flags: $MORE is not set in the script"));
   EXPECT_EQ(config.find("model.family")->text, "gpt");
 }
 
