@@ -3,7 +3,6 @@
 #include "results/plots/charts.h"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <algorithm>
 
@@ -15,19 +14,31 @@ namespace stepcast {
 namespace {
 
 constexpr int longest_footnote = 125;
+constexpr int most_named_rows = 100;
 
-std::string why_not_drawn(const ResultRow& row) {
-  if (row.fits()) return row.has("cost") ? "it is not among the first" : "it has no price";
-  // A search's message begins with the sentence that all of its kind share.
-  const std::string reason = row.text("reason");
-  const std::size_t cause = reason.find(": ");
-  return row.is_simulated() || cause == std::string::npos ? reason : reason.substr(cause + 2);
+std::string why_not_drawn(const ResultRow& row, const char* if_it_fits) {
+  if (row.fits()) return if_it_fits;
+  // A search's message has the cause after its colon, and then advice.
+  std::string reason = row.text("reason");
+  if (const std::size_t colon = reason.find(": "); colon != std::string::npos)
+    reason.erase(0, colon + 2);
+  return reason.substr(0, reason.find(". "));
+}
+
+/// On as many lines as it takes.
+void add_listing(std::vector<std::string>& lines, const char* opening,
+                 const std::vector<std::string>& items) {
+  if (!items.empty()) lines.emplace_back(opening);
+  for (const std::string& item : items) {
+    if (length(lines.back()) + length(item) + 2 > longest_footnote) lines.emplace_back();
+    lines.back() += fmt::format(" {}{}", item, &item == &items.back() ? '.' : ',');
+  }
 }
 
 }  // namespace
 
-std::vector<std::string> footnotes_on(const ResultTable& table,
-                                      const std::vector<ResultRow>& drawn) {
+std::vector<std::string> footnotes_on(const ResultTable& table, const std::vector<ResultRow>& drawn,
+                                      const char* if_it_fits) {
   std::vector<std::string> lines;
   const bool is_comparison = table.kind() == ResultTable::Kind::comparison;
   std::vector<std::string> unmeasured;
@@ -36,19 +47,23 @@ std::vector<std::string> footnotes_on(const ResultTable& table,
     shown.insert(row.index);
     if (is_comparison && row.text("evidence") == "none") unmeasured.push_back(row.text("name"));
   }
+  int unnamed = 0;
   for (const ResultRow& row : table.rows()) {
-    if (is_comparison && !shown.contains(row.index))
-      lines.push_back(fmt::format("Not drawn: {}, as {}", table.label(row), why_not_drawn(row)));
+    if (shown.contains(row.index) || (!is_comparison && row.is_simulated())) continue;
+    if (is_comparison && length(lines) < most_named_rows) {
+      lines.push_back(
+          fmt::format("Not drawn: {}, as {}.", table.label(row), why_not_drawn(row, if_it_fits)));
+    } else {
+      ++unnamed;
+    }
   }
-  if (const auto invalid = length(table.rows()) - length(simulated_rows(table));
-      invalid > 0 && !is_comparison)
-    lines.push_back(fmt::format("Not drawn: {}.", counted(invalid, "invalid row", "invalid rows")));
+  if (unnamed > 0) {
+    lines.push_back(fmt::format("Not drawn: {} of the rows{}.", with_commas(unnamed),
+                                is_comparison ? " besides" : ", as invalid"));
+  }
   sort_unique(unmeasured);
-  if (!unmeasured.empty())
-    lines.push_back(fmt::format("No measurements of the device stand behind: {}.",
-                                fmt::join(unmeasured, ", ")));
-  if (const std::vector<std::string> keys = table.rows().front().list("fixed_keys"); !keys.empty())
-    lines.push_back(fmt::format("Held fixed: {}.", fmt::join(keys, ", ")));
+  add_listing(lines, "No measurements of the device stand behind:", unmeasured);
+  add_listing(lines, "Held fixed:", table.rows().front().list("fixed_keys"));
   for (std::string& line : lines) line = excerpt(line, longest_footnote);
   return lines;
 }

@@ -39,8 +39,8 @@ std::string subject_of(const ResultTable& table);
 std::vector<ResultRow> simulated_rows(const ResultTable& table);
 /// Lines for under a chart of the rows `drawn`: which others it leaves out and why, and what those
 /// rest on.
-std::vector<std::string> footnotes_on(const ResultTable& table,
-                                      const std::vector<ResultRow>& drawn);
+std::vector<std::string> footnotes_on(const ResultTable& table, const std::vector<ResultRow>& drawn,
+                                      const char* if_it_fits = "there is no room");
 /// The room under a frame that so many take, with the axis's label.
 inline int room_for_footnotes(int lines) {
   return lines > 0 ? 72 + Figure::line_height * lines : 60;

@@ -77,7 +77,7 @@ Figure cost_chart(const ResultTable& table) {
   std::string subtitle = subject_of(table);
   add_sentence(subtitle, "Failures are included.");
   if (has_winner) add_sentence(subtitle, "The ring marks the recommended option.");
-  const std::vector<std::string> footnotes = footnotes_on(table, scatter.rows);
+  const std::vector<std::string> footnotes = footnotes_on(table, scatter.rows, "it has no price");
   Figure figure("Days against cost", subtitle, {.left = 110},
                 room_for_footnotes(length(footnotes)));
   for (const std::string& line : footnotes) figure.footnote(line);

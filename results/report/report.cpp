@@ -84,6 +84,13 @@ std::string row_html(const ResultTable& table, const ResultRow& row, const Notes
   const bool is_best = row.fits() && row.index == table.fitting().front().index;
   std::string html = fmt::format("<tr class=\"{}\">", is_best ? "best" : (row.fits() ? "" : "out"));
   for (const std::string& key : keys) html += cell("key", row.plain(key), row.plain(key));
+  if (!row.is_simulated()) {
+    html += fmt::format(R"(<td class="reason" colspan="{}">{}</td>)", columns.size() + 2,
+                        html_text(remark_on(table, row)));
+    // Sorting needs a cell for each column.
+    for (std::size_t more = 0; more <= columns.size(); ++more) html += "<td hidden></td>";
+    return html + "</tr>\n";
+  }
   html += cell("layout", table.layout(row));
   for (const Column& column : columns)
     html += cell("number", column.shown(row), row.plain(column.name));
