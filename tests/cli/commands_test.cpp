@@ -95,7 +95,7 @@ TEST(Run, OutWritesFilesThatReproduceTheRun) {
 
   std::vector<std::string> scalars;
   for (const auto& field : again.items()) {
-    if (!field.value().is_array()) scalars.push_back(field.key());
+    if (field.key() != "stages" && field.key() != "collectives") scalars.push_back(field.key());
   }
   EXPECT_EQ(split(split(read("out/results.csv"), "\n")[0], ","), scalars);
 

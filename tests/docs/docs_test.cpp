@@ -56,7 +56,9 @@ TEST(Docs, EveryResultFieldIsExplained) {
         "verify llama3-8b", "collective llama3-8b --kind send --bytes 1"}) {
     const auto fields = nlohmann::json::parse(stepcast(command + " --format json").out).flatten();
     for (const auto& field : fields.items()) {
-      const std::string name = split(field.key(), "/").back();
+      std::vector<std::string> path = split(field.key(), "/");
+      if (std::isdigit(path.back().front()) != 0) path.pop_back();  // An item of a list.
+      const std::string& name = path.back();
       EXPECT_NE(text.find("`" + name + "`"), std::string::npos) << name;
     }
   }

@@ -86,6 +86,19 @@ TEST(MoreChoice, AFasterDeviceOrMoreSchedulesNeverMakeTheBestSlower) {
   }
 }
 
+TEST(UnusedDevices, PruningThemChangesNoRow) {
+  const Scratch scratch;
+  for (int seed = 1; seed <= seeded_problems(); ++seed) {
+    write("job.yaml", seeded_small_problem(seed) +
+                          "training.micro_batch: 1\nparallel.zero: 1\ntraining.recompute: none\n"
+                          "training.tokens: 10B\ncluster.device.mtbf: 2 h\n");
+    const std::string search = "search job.yaml --top 3 --set cluster.devices=7";
+    const Json rows = answer_of(search)["results"];
+    EXPECT_TRUE(rows.at(0).contains("devices_used"));
+    EXPECT_EQ(rows, answer_of(search + " --exhaustive")["results"]) << read("job.yaml");
+  }
+}
+
 /// Of each legal layout, at its plainest tuning.
 double fastest_in_family(const SearchSpace& space, const std::vector<Candidate>& candidates) {
   double fastest = HUGE_VAL;
