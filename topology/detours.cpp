@@ -231,12 +231,15 @@ std::vector<LinkShare> DetourPlanner::around(NodePair ends, int most) {
   const int group = graph_.nodes[from].group;
   const std::vector<int>& hubs = group == graph_.nodes[to].group ? hubs_of_group_.at(group) : hubs_;
   const int count = std::min(most, length(hubs));
-  // Evenly spaced, from a start that differs between pairs.
+  // One from each of so many equal stretches, and from another place in each: like places of a
+  // dragonfly's groups are reached through one router.
+  const int stretch = length(hubs) / count;
   const int start = from + 2 * to;
   std::map<int, double> sums;
   double total = 0;
   for (int sample = 0; sample < count; ++sample) {
-    const int node = hubs[(start + sample * length(hubs) / count) % length(hubs)];
+    const int node =
+        hubs[(start + sample * length(hubs) / count + sample % stretch) % length(hubs)];
     if (!is_waypoint(node, ends)) continue;
     std::vector<LinkShare> links = router_.spread(from, node).links;
     std::ranges::copy(router_.spread(node, to).links, std::back_inserter(links));

@@ -42,6 +42,12 @@ TEST_F(AdaptiveRouting, TwoGroupsAlsoTalkThroughTheOthers) {
   EXPECT_NEAR(seconds("all_to_all", 16, sets), through_a_nic, 1e-8);
 }
 
+TEST_F(AdaptiveRouting, ARingPassesFreelyBetweenTwoOfManyGroups) {
+  // The 8 NICs' worth that go on to the next group have 16 global cables and 31 local ones.
+  const Sets sets{"cluster.devices=16384", "cluster.scale_out.topology=dragonfly"};
+  EXPECT_NEAR(seconds("all_reduce", 1024, sets), 2 * 1023 / 1024.0 / 8 * through_a_nic, 1e-8);
+}
+
 TEST_F(AdaptiveRouting, AvoidsSlowLinksInOtherFabrics) {
   write("links.csv", "from,to,bandwidth\n0,1,5 GB/s\n0,2,45 GB/s\n2,1,45 GB/s\n");
   Sets custom{"cluster.devices=3", "cluster.scale_up.size=1",
