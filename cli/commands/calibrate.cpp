@@ -30,9 +30,12 @@ int calibrate(const Request& request) {
       request.has("presets") ? calibrate_presets(measurements, request.value("out"), progress)
                              : calibrate_site(measurements, run_selection(request).overrides,
                                               request.values("only"), progress);
+  // Before anything is printed, since a closed pipe ends the program.
+  std::vector<std::string> replaced;
+  if (request.has("out")) replaced = write_calibration_folder(request.value("out"), calibration);
   request.warn(measurements.warnings);
   request.warn(calibration.warnings);
-  if (request.has("out")) request.warn(write_calibration_folder(request.value("out"), calibration));
+  request.warn(replaced);
   if (request.format() == Format::json) {
     request.print({}, calibration_tables(calibration));
     return 0;

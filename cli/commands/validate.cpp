@@ -40,7 +40,6 @@ int run_validate(const Request& request) {
   const Format format = request.format();
   const Measurements measurements = given_measurements(request);
   check_contents(measurements, format);
-  request.warn(measurements.warnings);
   const TimingValidation timings =
       validate_timings(measurements, request.overrides(), request.values("only"));
   const Validation runs = validate(measurements.runs);
@@ -49,6 +48,7 @@ int run_validate(const Request& request) {
 
   if (request.has("out"))
     request.warn(write_validation_folder(request.value("out"), runs, timings));
+  request.warn(measurements.warnings);
   request.warn(refusal_warnings(runs));
   print(request, runs, timings);
   return 0;

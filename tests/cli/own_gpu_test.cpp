@@ -89,12 +89,12 @@ TEST(CalibrateRuns, SaysIfTheFilesKeepAnAttentionThatNoRunUsed) {
   const Scratch scratch;
   write("runs.csv",
         "model.base,model.layers,training.seq_len,training.global_batch,software.attention,"
-        "measured.step_time_s\nllama3-8b,2,4096,8,flash,0.4\n");
+        "measured.step_time_s\nllama3-8b,2,4096,8,triton,0.4\n");
   const std::string command = "calibrate runs.csv --cluster dgx-h100 --software fsdp --out mine";
-  const std::string remedy = "--set software.attention=flash";
+  const std::string remedy = "--set software.attention=triton";
   EXPECT_THAT(stepcast(command).err, HasSubstr(remedy));
   EXPECT_THAT(stepcast(command + " " + remedy).err, testing::Not(HasSubstr(remedy)));
-  EXPECT_THAT(read("mine/software.yaml"), HasSubstr("attention: flash"));
+  EXPECT_THAT(read("mine/software.yaml"), HasSubstr("attention: triton"));
 }
 
 }  // namespace

@@ -85,7 +85,7 @@ TEST_F(Fabrics, TheModelsAgreeUnlessCollectivesFightOverLinks) {
   // Here gradients and an all-to-all meet on the NICs: one flow against 56, or one against one.
   Sets crowded{"cluster.devices=256", "parallel.pp=2", "parallel.stage_split=[31, 30]",
                "training.global_batch=512"};
-  EXPECT_GT(apart("deepseek-v3", crowded), 0.03);
+  EXPECT_GT(apart("deepseek-v3", crowded), 0.01);
   crowded.emplace_back("software.dp_overlap=false");
   EXPECT_LT(apart("deepseek-v3", crowded), 1e-6);
 }

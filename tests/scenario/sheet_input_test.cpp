@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <nlohmann/json.hpp>
+
 #include "support/property.h"
 #include "support/small_sheets.h"
 
@@ -144,7 +146,9 @@ TEST(Sheets, AMisstatedSizeIsCorrectedWithAWarning) {
   write_sheet_job(replaced(forward_rows, R"(E,3,"Batch/dp, Seq/tp, Dmodel")",
                            R"(E,3,"Batch/dp, Seq/tp, Dff")"));
   const Exit wrong = stepcast("run job.yaml --format json");
-  EXPECT_EQ(wrong.out, right.out);
+  nlohmann::json corrected = nlohmann::json::parse(wrong.out);
+  corrected["warnings"].clear();
+  EXPECT_EQ(corrected, nlohmann::json::parse(right.out));
   EXPECT_EQ(right.err, "");
   EXPECT_THAT(wrong.err,
               HasSubstr("layer.csv:3: row normed: it states [Batch (2), Seq (4), Dff (32)]"));
