@@ -28,12 +28,12 @@ std::int64_t side(const Row& row, const char* column, std::int64_t fallback = 0)
 double seconds_of(const Row& row) { return row.time_in("time_us", 1e-6) * 1e-6; }
 
 /// As a count, 8B would be billions.
-Bytes bytes_of(const Row& row, const char* column) {
+Bytes bytes_in_cell(const Row& row, const char* column) {
   if (!row.text(column).ends_with('B')) return Bytes(row.count(column));
   return Bytes(checked_round(row.size_in(column, 1)));
 }
 
-std::string label_of(const Row& row, const char* column) {
+std::string label_in_cell(const Row& row, const char* column) {
   return row.gives(column) ? row.text(column) : "";
 }
 
@@ -101,7 +101,7 @@ void read_matmul(const Row& row, KernelMeasurement& timing) {
 }
 
 void read_attention(const Row& row, KernelMeasurement& timing) {
-  const std::string causal = lowercase(without_zero_decimals(label_of(row, "causal")));
+  const std::string causal = lowercase(without_zero_decimals(label_in_cell(row, "causal")));
   const bool is_full = causal == "0" || causal == "false";
   if (!is_full && !causal.empty() && causal != "1" && causal != "true")
     throw row.error("causal", "but it must be 1 or 0.");
@@ -165,9 +165,9 @@ std::vector<KernelMeasurement> read_kernel_timings(const CsvTable& table,
   for (const Row& row : timed_rows(table, warnings)) {
     KernelMeasurement timing{.type = type_of(row),
                              .seconds = seconds_of(row),
-                             .device = label_of(row, "device"),
-                             .source = label_of(row, "source"),
-                             .implementation = label_of(row, "kernel"),
+                             .device = label_in_cell(row, "device"),
+                             .source = label_in_cell(row, "source"),
+                             .implementation = label_in_cell(row, "kernel"),
                              .where = row.where(),
                              .is_burst = is_burst(row)};
     if (table.has("seq")) {
@@ -176,8 +176,8 @@ std::vector<KernelMeasurement> read_kernel_timings(const CsvTable& table,
     } else if (table.has("min_bytes")) {
       timing.family = KernelFamily::memory_bound;
       timing.kernels = {
-          Roofline{.traffic = bytes_of(row, "min_bytes"), .streams = is_addition(row)}};
-      timing.held_out = in_second_half({bytes_of(row, "min_bytes").count()});
+          Roofline{.traffic = bytes_in_cell(row, "min_bytes"), .streams = is_addition(row)}};
+      timing.held_out = in_second_half({bytes_in_cell(row, "min_bytes").count()});
     } else {
       at_location(row.where(), [&] { read_matmul(row, timing); });
     }
@@ -206,11 +206,11 @@ std::vector<CollectiveMeasurement> read_collective_timings(const CsvTable& table
     if (side(row, "ranks") < std::max<std::int64_t>(2, side(row, "nodes")))
       throw row.error("ranks", "but it must be at least 2, and at least `nodes`.");
     // As in "ring_forced" and "ring_ll".
-    const std::string algorithm = label_of(row, "algorithm");
+    const std::string algorithm = label_in_cell(row, "algorithm");
     timings.push_back({*kind, static_cast<int>(side(row, "ranks")),
-                       static_cast<int>(side(row, "nodes")), bytes_of(row, "bytes"),
+                       static_cast<int>(side(row, "nodes")), bytes_in_cell(row, "bytes"),
                        seconds_of(row), algorithm.substr(0, algorithm.find('_')),
-                       label_of(row, "system"), row.where()});
+                       label_in_cell(row, "system"), row.where()});
   }
   for (const auto& [name, rows] : unmodelled)
     warn_of_skipped_rows(rows, excerpt(name) + " is not modelled", warnings);
