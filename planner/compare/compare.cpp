@@ -91,17 +91,17 @@ ClusterOption option_of(const Study& study, const Question& question, const Goal
                         const SearchOptions& options) {
   const SearchSpace space(question.settings, study.search());
   ClusterOption option{question.contender->name, space.devices(), space.fixed_keys()};
-  const int jobs = options.jobs;
   SearchResult result;
   try {
-    result = search(study, question.settings,
-                    {.top = 1, .exhaustive = options.exhaustive, .jobs = jobs});
+    result = search(study, question.settings, options);
   } catch (const InputError& error) {
     option.error = study.cause_of(error);
     return option;
   }
   if (result.best.empty()) {
-    option.devices_that_fit = devices_that_fit(study, question.settings, option.devices, jobs);
+    if (options.allows_idle_devices)
+      option.devices_that_fit =
+          devices_that_fit(study, question.settings, option.devices, options.jobs);
     return option;
   }
   option.best = std::move(result.best.front());
@@ -131,6 +131,24 @@ double score(const ClusterOption& option, const Goal& goal) {
                   goal.budget ? *run.cost / *goal.budget : 0);
 }
 
+/// Less is better.
+auto standing(const ClusterOption& option, const Goal& goal) {
+  return std::tuple(!option.error.empty(), !option.best, !option.meets_goal, score(option, goal),
+                    option.run.days, option.run.cost);
+}
+
+/// Where money counts, a slower layout may be better, if it spares paying for idle devices.
+ClusterOption best_option(const Study& study, const Question& question, const Goal& goal,
+                          const SearchOptions& options) {
+  SearchOptions own{.top = 1, .exhaustive = options.exhaustive, .jobs = options.jobs};
+  ClusterOption fastest = option_of(study, question, goal, own);
+  const bool money_counts = fastest.run.cost && (goal.deadline_days || goal.budget);
+  if (!money_counts || fastest.run.idle_devices == 0) return fastest;
+  own.allows_idle_devices = false;
+  ClusterOption thrifty = option_of(study, question, goal, own);
+  return std::move(standing(thrifty, goal) < standing(fastest, goal) ? thrifty : fastest);
+}
+
 }  // namespace
 
 ClusterComparison compare(const Study& study, const SearchOptions& options) {
@@ -146,14 +164,12 @@ ClusterComparison compare(const Study& study, const SearchOptions& options) {
   std::vector<ClusterOption>& all = comparison.options;
   if (options.progress) options.progress(0, length(questions));
   for (int index = 0; index < length(questions); ++index) {
-    all.push_back(option_of(study, questions[index], goal, options));
+    all.push_back(best_option(study, questions[index], goal, options));
     if (options.progress) options.progress(index + 1, length(questions));
   }
   require_a_legal_option(questions.front(), all);
-  std::ranges::stable_sort(all, {}, [&](const ClusterOption& option) {
-    return std::tuple(!option.error.empty(), !option.best, !option.meets_goal, score(option, goal),
-                      option.run.days, option.run.cost);
-  });
+  std::ranges::stable_sort(all, {},
+                           [&](const ClusterOption& option) { return standing(option, goal); });
   for (ClusterOption& option : all) {
     if (!option.meets_goal) break;
     const double error = std::max(option.best->scenario.trust.time_error,

@@ -186,6 +186,9 @@ class Search {
   void take_turn(Entry& entry) {
     try {
       if (!entry.tunings) {
+        if (!options_.allows_idle_devices &&
+            idle_devices(read_scenario(changed(space_.given(), entry.candidate.changes))) > 0)
+          throw InputError("it idles devices in its racks that the cluster doesn't have.");
         entry.tunings = tunings_of(space_, entry.candidate, !options_.exhaustive);
         return;
       }

@@ -18,6 +18,8 @@ struct SearchOptions {
   /// Told how much is done, and of how much: of families that are bounded, which is most of the
   /// work, or in an exhaustive search of layouts that are simulated.
   std::function<void(int, int)> progress;
+  /// Otherwise, layouts that need `idle_devices` beyond the cluster's own count as illegal.
+  bool allows_idle_devices = true;
 };
 
 /// A layout at its fastest tuning.

@@ -133,6 +133,15 @@ int unused_devices(const Settings& settings) {
   return settings.has("cluster.unused_devices") ? settings.count("cluster.unused_devices") : 0;
 }
 
+int idle_devices(const Scenario& scenario) {
+  const Settings& settings = scenario.settings;
+  const int devices = settings.count("cluster.devices");
+  const int used = scenario.interconnect.fabric.domain_size;
+  if (devices <= used || !scenario.interconnect.fabric.shape.empty()) return 0;
+  const int in_racks = devices / used * (settings.count("cluster.scale_up.size") - used);
+  return std::max(0, in_racks - unused_devices(settings));
+}
+
 Fabric read_whole_fabric(const Settings& of_job) {
   const int devices = of_job.count("cluster.devices") + unused_devices(of_job);
   Settings::Map values = of_job.values();
@@ -177,11 +186,7 @@ std::optional<TrainingRun> plan_training_run(const Scenario& scenario, double st
                   .goodput = goodput,
                   .checkpoint_interval_seconds = step_seconds * static_cast<double>(interval),
                   .expected_failures = seconds / failures.mtbf};
-  const int used = scenario.interconnect.fabric.domain_size;
-  if (devices > used && scenario.interconnect.fabric.shape.empty()) {
-    const int in_racks = devices / used * (settings.count("cluster.scale_up.size") - used);
-    run.idle_devices = std::max(0, in_racks - unused);
-  }
+  run.idle_devices = idle_devices(scenario);
   add_energy_and_cost(scenario, run);
   add_cost_of_fabric(scenario, run);
   return run;

@@ -69,6 +69,9 @@ class RunLength {
 /// draw no power, and their failures stop nothing.
 int unused_devices(const Settings& settings);
 
+/// As in `TrainingRun`.
+int idle_devices(const Scenario& scenario);
+
 /// The fabric that joins the job's devices and the unused ones, whatever the layout.
 Fabric read_whole_fabric(const Settings& of_job);
 /// Its switches and cables.

@@ -253,5 +253,27 @@ compare:
               testing::ElementsAre("nodes", "racks"));
 }
 
+TEST(IdleDevices, AreAvoidedWhereThatIsCheaperAndInTime) {
+  const Scratch scratch;
+  // dp 14 uses 7 of each rack's 8, and so pays for 16 devices during 13 micro-batches. dp 13 has no
+  // group to keep whole, and pays for the 14 during 14.
+  write("job.yaml", R"(model: {base: llama3-8b, layers: 2}
+cluster: {base: gb200-nvl72, devices: 14, scale_up: {size: 8}, price_per_device_hour: 1}
+training: {seq_len: 8192, global_batch: 182, tokens: 100B, micro_batch: 1}
+parallel: {tp: 1, pp: 1, sp: 1, zero: 1}
+software: ideal
+compare: [{name: racks, scale_out: {bandwidth: 900 TB/s}}])");
+  const Json fastest = answer_of("compare job.yaml")["results"][0];
+  ASSERT_EQ(fastest.value("idle_devices", 0), 2);
+  const auto within = [&](double times) -> Json {
+    return answer_of(fmt::format("compare job.yaml --set training.deadline={}d",
+                                 times * fastest["days"].get<double>()))["results"][0];
+  };
+  const Json cheapest = within(2);
+  EXPECT_EQ(cheapest["devices_used"], 13);
+  EXPECT_LT(cheapest["cost"], fastest["cost"]);
+  EXPECT_EQ(within(1.001)["cost"], fastest["cost"]);
+}
+
 }  // namespace
 }  // namespace stepcast::test
