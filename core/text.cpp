@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <boost/algorithm/string/replace.hpp>
 #include <boost/algorithm/string/split.hpp>
-#include <numeric>
 #include <ranges>
 
 #include "core/plain_text.h"
@@ -14,20 +13,6 @@ namespace {
 /// Without a locale, whose look-ups are slow.
 char lower_letter(char letter) {
   return letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter + 'a' - 'A') : letter;
-}
-
-std::size_t edit_distance(std::string_view a, std::string_view b) {
-  std::vector<std::size_t> row(b.size() + 1);
-  std::iota(row.begin(), row.end(), 0);
-  for (const char letter : a) {
-    std::size_t diagonal = row[0]++;
-    for (std::size_t j = 1; j < row.size(); ++j) {
-      const std::size_t replaced = diagonal + (letter == b[j - 1] ? 0 : 1);
-      diagonal = row[j];
-      row[j] = std::min({replaced, row[j] + 1, row[j - 1] + 1});
-    }
-  }
-  return row.back();
 }
 
 }  // namespace
@@ -74,17 +59,6 @@ bool same_name(std::string_view a, std::string_view b) {
     });
   };
   return std::ranges::equal(letters(a), letters(b), {}, lower_letter, lower_letter);
-}
-
-std::string nearest(std::string_view word, const std::vector<std::string>& candidates) {
-  // The distance takes the product of two lengths, and a damaged file can hold any.
-  constexpr std::size_t compared = 100;
-  const std::string lower = lowercase(word.substr(0, compared));
-  std::vector<std::size_t> distances;
-  distances.reserve(candidates.size());
-  for (const std::string& name : candidates)
-    distances.push_back(edit_distance(lower, name.substr(0, compared)));
-  return candidates[std::ranges::min_element(distances) - distances.begin()];
 }
 
 std::string one_of(const std::vector<std::string>& choices) {

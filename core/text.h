@@ -18,8 +18,6 @@ std::vector<std::string> lines_of(std::string bytes);
 
 /// Whether two names are equal but for letter case and the separators `-` and `_`.
 bool same_name(std::string_view a, std::string_view b);
-/// The candidate that the fewest edits turn `word` into.
-std::string nearest(std::string_view word, const std::vector<std::string>& candidates);
 /// "a", "a or b", "a, b or c".
 std::string one_of(const std::vector<std::string>& choices);
 

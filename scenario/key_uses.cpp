@@ -59,6 +59,7 @@ const std::vector<KeyGroup>& key_groups() {
         "software.loss",
         "software.gradient_accumulation",
         "software.fp32_gradient_copy",
+        "software.keeps_gradient_copy",
         "software.vocab_multiple",
         "software.defaults.grad_precision"}},
       // Costs of what a partition's stages never do.

@@ -231,6 +231,8 @@ struct Framework {
   /// The parameters that fill a bucket, `by_size`.
   std::int64_t bucket_size = 0;
   bool clips_gradients = false;
+  /// The fp32 copy of the gradients is never freed.
+  bool keeps_gradient_copy = false;
 
   bool operator==(const Framework&) const = default;
 };

@@ -9,6 +9,7 @@ sp_overlap: false
 prefetch_layers: 1
 fusion: true
 fp32_gradient_copy: false
+keeps_gradient_copy: false
 gradient_clipping: false
 bucketing: by-layer
 launch_rules: none

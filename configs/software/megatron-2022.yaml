@@ -11,6 +11,8 @@ sp_overlap: false
 pp_overlap: false
 pp_scatter: true
 loss: unfused
+# As in the first paper's code (50a4b5fa02). Releases since July 2021 (4e64903dcb) free the copy.
+keeps_gradient_copy: true
 launch_rules: none
 defaults: {zero: 0, sequence_parallel: false, grad_precision: weights}
 

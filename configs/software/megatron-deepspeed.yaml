@@ -4,6 +4,8 @@ base: megatron-2022
 name: megatron-deepspeed
 tp_hiding: {without: none}
 gradient_accumulation: separate
+# DeepSpeed frees it after the update (runtime/fp16/fused_optimizer.py).
+keeps_gradient_copy: false
 defaults: {zero: 1}
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/costs.md.

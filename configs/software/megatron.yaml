@@ -14,6 +14,7 @@ loss: fused-fp32
 gradient_accumulation: fused
 # Megatron-LM d98e8a6: distrib_optimizer.py:2792; clip_grads.py; training.py:2189 and 2512.
 fp32_gradient_copy: true
+keeps_gradient_copy: false
 gradient_clipping: true
 bucketing: by-size
 # The default of Megatron-LM's --make-vocab-size-divisible-by.

@@ -120,7 +120,8 @@ class Leader {
       if (has_results) journal_->add(doomed_results, crc_text(earlier));
       return;
     }
-    if (journal_->fingerprint() != fingerprint_) throw refusal("the results of another config");
+    if (journal_->fingerprint() != fingerprint_)
+      throw refusal("the results of another config, or of other presets");
     take_earlier_rows();
     const auto doomed = journal_->earlier_rows().find(doomed_results);
     if (doomed != journal_->earlier_rows().end() && doomed->second == crc_text(earlier)) return;

@@ -228,6 +228,7 @@ std::vector<Key> declare_keys() {
     {"software.loss", choice(all_names<LossKernel>()), "", "The cross-entropy: one kernel on the logits, one on an fp32 copy, or five on such a copy."},
     {"software.gradient_accumulation", choice(all_names<Accumulation>()), "", "A gradient joins its sum inside its matmul, by a kernel of its own, or from a 16-bit buffer of them all."},
     {"software.fp32_gradient_copy", flag, "", "The optimizer step starts by copying 16-bit gradients to fp32, and holds the copy until it ends."},
+    {"software.keeps_gradient_copy", flag, "", "That copy is never freed, as in Megatron-LM until July 2021."},
     {"software.gradient_clipping", flag, "", "Before the update, all ranks add up the gradients' norm and scale their own gradients."},
     {"software.bucketing", choice(all_names<Bucketing>()), "", "Which gradients are reduced, and which weights gathered, in one [bucket](frameworks.md#buckets)."},
     {"software.bucket_size", count("1e12"), "", "The parameters that fill a bucket under `bucketing: by-size`. Default: 40 million, or a million for each of the dp x sp ranks if that is more."},

@@ -88,7 +88,8 @@ void expand_bases(Settings::Map& values, const Section& section) {
 /// after it was stored. It takes those from the preset whose name it has.
 void add_newer_software_keys(Settings::Map& values, const Section& software) {
   const auto name = values.find("software.name");
-  for (const char* key : {"software.bucketing", "software.gradient_clipping"}) {
+  for (const char* key :
+       {"software.bucketing", "software.gradient_clipping", "software.keeps_gradient_copy"}) {
     if (values.contains(key) || name == values.end() || !find_preset("software", name->second.text))
       continue;
     Settings::Map preset{{"software.base", {name->second.text}}};

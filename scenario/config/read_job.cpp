@@ -109,7 +109,8 @@ Framework read_framework(Settings& settings, const Layout& layout) {
           .balance = settings.choice<Balance>("software.balance"),
           .bucketing = settings.choice<Bucketing>("software.bucketing"),
           .bucket_size = read_bucket_size(settings, layout),
-          .clips_gradients = settings.flag("software.gradient_clipping")};
+          .clips_gradients = settings.flag("software.gradient_clipping"),
+          .keeps_gradient_copy = settings.flag("software.keeps_gradient_copy")};
 }
 
 Job read_job(Settings& settings, bool planned) {

@@ -89,8 +89,9 @@ TEST(KnownAnswers, BytesAParameter) {
   EXPECT_DOUBLE_EQ(per_parameter({}, 3), 18.0 / 8);
   EXPECT_DOUBLE_EQ(per_parameter({"parallel.sp=2"}, 1), 6 + 12.0 / 16);
   // The rows of Megatron's table for its distributed optimizer.
-  const std::vector<std::string> fp16{"software=megatron", "training.precision=fp16",
-                                      "training.grad_precision=fp16"};
+  // They hold in the optimizer step, which is the peak where a sequence is this short.
+  const std::vector<std::string> fp16{"software=megatron", "training.seq_len=8",
+                                      "training.precision=fp16", "training.grad_precision=fp16"};
   EXPECT_DOUBLE_EQ(per_parameter(fp16, 0), 20);
   EXPECT_DOUBLE_EQ(per_parameter(fp16, 1), 4 + 16.0 / 8);
   EXPECT_DOUBLE_EQ(per_parameter({"training.precision=fp32"}, 0), 16);

@@ -109,6 +109,8 @@ TEST(MegatronStep, TheFp32CopyOfTheGradientsLivesOnlyInTheOptimizerStep) {
   const MemoryUse in_backward = peak("training.seq_len=4096");
   EXPECT_EQ(in_backward[MemoryKind::optimizer], Bytes(12 * in_all / 8));
   EXPECT_EQ(in_backward[MemoryKind::gradients], Bytes(2 * in_all));
+  const Prediction of_2021 = predict(sixteen_layers, {"software=megatron-2022"});
+  EXPECT_EQ(of_2021.overall.memory.live.use[MemoryKind::optimizer], Bytes(16 * in_all));
 }
 
 TEST(MegatronStep, FsdpKeepsGradientsInTheWeightsType) {

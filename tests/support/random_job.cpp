@@ -143,7 +143,8 @@ Job draw_job(int most_ranks) {
                    draw_enum<Balance>(),
                    draw_enum<Bucketing>(),
                    draw(1, 300),
-                   draw_flag()};
+                   draw_flag(),
+                   draw_rarely()};
   return job;
 }
 

@@ -156,12 +156,12 @@ class OptimizerPass {
                           .cost = 1});
   }
 
-  /// The copies of all modules' gradients are alive together, but only in the optimizer step.
+  /// The copies of all modules' gradients are alive together, but as a rule only in this step.
   Tensor as_the_update_reads_it(const Entry& entry) {
     const TensorInfo sum = graph_[entry.gradient];
     if (!options_.fp32_gradient_copy || sum.type == DataType::fp32) return entry.gradient;
-    const Tensor copy =
-        add_state(entry, ".grad_copy", Role::intermediate, DataType::fp32, sum.placement);
+    const Role role = options_.keeps_gradient_copy ? Role::optimizer : Role::intermediate;
+    const Tensor copy = add_state(entry, ".grad_copy", role, DataType::fp32, sum.placement);
     graph_.ops.push_back(
         {OpKind::cast, "gradients to fp32", {entry.gradient}, {copy}, Phase::upcast});
     return copy;

@@ -19,6 +19,7 @@ struct OptimizerOptions {
   /// The module uses a tied weight that another module on the same rank stores and updates.
   bool borrows_tied = false;
   bool fp32_gradient_copy = false;
+  bool keeps_gradient_copy = false;
   /// Of the step's sum of gradients.
   DataType sum_type = DataType::fp32;
   /// Gradients of a narrower type wait in a buffer of their own before they join the sum.

@@ -264,17 +264,21 @@ int BlockLibrary::clip(Bytes gradients) {
   const auto [entry, is_new] = clips_.try_emplace(gradients);
   if (!is_new) return entry->second;
   const Layout& layout = job_->layout;
-  std::vector<std::string> axes{"tp"};
-  if (layout.zero > 0 || layout.ep > 1 || layout.expert_tp > layout.tp || layout.plan)
-    axes.insert(axes.end(), {"sp", layout.zero_group > 0 ? "dp_shard" : "dp"});
+  const Mesh mesh = layout.mesh();
+  // First over the replicas, if they hold different gradients, and then over the model's parts.
+  // One group of all ranks would take as long, but make simulating it cost more with every device.
+  const bool replicas_differ =
+      layout.zero > 0 || layout.ep > 1 || layout.expert_tp > layout.tp || layout.plan;
+  const AxisList replicas = mesh.real_axes({layout.zero_group > 0 ? "dp_shard" : "dp", "sp"});
   // Zero-bubble schedules check the norm after the update, so that no stage waits for another.
-  const Slot holders{.span = layout.mesh().real_axes(axes),
-                     .joins_stages = layout.pp > 1 && !is_zero_bubble(layout.schedule)};
+  const bool joins_stages = layout.pp > 1 && !is_zero_bubble(layout.schedule);
   Block block{.tasks = {{"gradient norm", Kernel(Roofline{.traffic = gradients})}}};
-  if (holders.joins_stages || !holders.span.empty()) {
+  for (const Slot& group : {Slot{.span = replicas_differ ? replicas : AxisList()},
+                            Slot{.span = mesh.real_axes({"tp"}), .joins_stages = joins_stages}}) {
+    if (group.span.empty() && !group.joins_stages) continue;
     block.tasks.push_back(
         {"all_reduce gradient norm",
-         Communication{CollectiveKind::all_reduce, element_size(DataType::fp32), slot(holders)}});
+         Communication{CollectiveKind::all_reduce, element_size(DataType::fp32), slot(group)}});
   }
   block.tasks.push_back({"clip gradients", Kernel(Roofline{.traffic = gradients * 2})});
   return entry->second = add(std::move(block));

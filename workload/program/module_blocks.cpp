@@ -181,8 +181,8 @@ class ModuleLowering {
     const bool saved = born == Phase::forward && launches_[end].phase > Phase::forward &&
                        tensor != graph_.output_gradient;
     const bool crosses_forward = tensor == graph_.input || shares_storage(tensor, graph_.output);
-    const MemoryKind kind =
-        saved || crosses_forward ? MemoryKind::activations : MemoryKind::temporary;
+    MemoryKind kind = born == Phase::upcast ? MemoryKind::optimizer : MemoryKind::temporary;
+    if (saved || crosses_forward) kind = MemoryKind::activations;
     const Bytes size = graph_.local_bytes(tensor);
     const bool crosses_backward =
         tensor == graph_.output_gradient || shares_storage(tensor, graph_.input_gradient);

@@ -48,6 +48,7 @@ OptimizerOptions optimizer_options(const Job& job, ModuleKind module) {
       // An offloaded optimizer reads the gradients as they are.
       .fp32_gradient_copy =
           job.framework.fp32_gradient_copy && !job.training.offloads(Offload::optimizer),
+      .keeps_gradient_copy = job.framework.keeps_gradient_copy,
       .sum_type = job.training.grad_precision,
       .buffers_gradients = job.framework.accumulation == Accumulation::buffered,
       .plain_update = job.conventions.plain_update,
