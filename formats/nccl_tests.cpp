@@ -7,6 +7,7 @@
 #include <filesystem>
 #include <map>
 #include <nlohmann/json.hpp>
+#include <regex>
 #include <set>
 
 #include "core/lines.h"
@@ -44,12 +45,21 @@ std::optional<SpelledCollective> collective_spelled_in(std::string_view text) {
            {"sendrecv", Kind::send_recv}}) {
     const std::size_t start = letters.find(name);
     if (start == std::string::npos) continue;
-    // But not the v of alltoall_v100.
-    const std::vector<std::string> rest =
-        split(lower.substr(places[start + name.size() - 1] + 1), " _-.=");
-    return SpelledCollective{kind, !rest.empty() && rest.front() == "v"};
+    // As in alltoallv8gpu and all_to_all_v, but not in alltoall_v100.
+    static const std::regex uneven("v([^a-z]|$)|[ _.=-]+v([^a-z0-9]|$)");
+    const std::string rest = lower.substr(places[start + name.size() - 1] + 1, 100);
+    return SpelledCollective{
+        kind, std::regex_search(rest, uneven, std::regex_constants::match_continuous)};
   }
   return std::nullopt;
+}
+
+/// Also of those that aren't modelled, whose figures look like those of the test before them.
+bool names_a_collective(std::string_view text) {
+  const std::vector<std::string> words = split(lowercase(text), " \t_-.=,:#*[]()");
+  return collective_spelled_in(text) || std::ranges::any_of(words, [](const std::string& word) {
+           return word == "scatter" || word == "gather" || word == "reduce" || word == "hypercube";
+         });
 }
 
 /// The timings of one run of one program, and what is known of it.
@@ -227,7 +237,7 @@ class NcclTestsReader {
       next_name_ = *program + "_perf";
       is_announced_ = true;
     } else if (!is_announced_ && (has_table_ || next_name_.empty()) && !line.has("concluded") &&
-               collective_spelled_in(line.text())) {
+               names_a_collective(line.text())) {
       // A script's title for its next test.
       next_name_ = line.text();
     }

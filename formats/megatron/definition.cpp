@@ -136,7 +136,8 @@ Config mapped_parts(const Mapping& m) {
   }
   config.try_emplace("model.positions", value_in(config, "model.family") == "llama" ? "rope" : "");
   if (config.contains("model.experts") && m.flags.all().contains("moe-router-group-topk") &&
-      m.flags.all().contains("moe-router-num-groups"))
+      m.flags.all().contains("moe-router-num-groups") &&
+      m.flags.all().at("moe-router-num-groups").text() != "-1")
     config["model.router.groups"] = m.flags.all().at("moe-router-num-groups").text();
   return config;
 }

@@ -26,6 +26,20 @@ bool has_rope(Flags& flags) {
 }
 
 /// The family is the one whose MLP the model has. The other keys appear where they differ from it.
+void map_dropout(Mapping& m) {
+  Flags& flags = m.flags;
+  const double hidden = flags.number("hidden-dropout", 0.1);
+  const double attention = flags.number("attention-dropout", 0.1);
+  m.set("model.dropout", hidden > 0, "hidden-dropout");
+  if (hidden > 0 && hidden != 0.1) m.set("model.hidden_dropout", hidden, "hidden-dropout");
+  if (attention != (hidden > 0 ? 0.1 : 0))
+    m.set("model.attention_dropout", attention, "attention-dropout");
+  if ((hidden > 0) == (attention > 0)) return;
+  m.unmodelled(fmt::format(
+      "--attention-dropout {} with --hidden-dropout {}, as dropout is everywhere or nowhere",
+      attention, hidden));
+}
+
 void map_style(Mapping& m) {
   Flags& flags = m.flags;
   m.derive({"model.family"}, [&] { m.set("model.family", is_gated(flags) ? "llama" : "gpt"); });
@@ -53,18 +67,7 @@ void map_style(Mapping& m) {
   m.derive({"model.tied_embeddings"}, [&] {
     m.set("model.tied_embeddings", !flags.has("untie-embeddings-and-output-weights"));
   });
-  m.derive({"model.dropout"}, [&] {
-    const double hidden = flags.number("hidden-dropout", 0.1);
-    const double attention = flags.number("attention-dropout", 0.1);
-    m.set("model.dropout", hidden > 0, "hidden-dropout");
-    if (hidden > 0 && hidden != 0.1) m.set("model.hidden_dropout", hidden, "hidden-dropout");
-    if (attention != (hidden > 0 ? 0.1 : 0))
-      m.set("model.attention_dropout", attention, "attention-dropout");
-    if ((hidden > 0) == (attention > 0)) return;
-    m.unmodelled(fmt::format(
-        "--attention-dropout {} with --hidden-dropout {}, as dropout is everywhere or nowhere",
-        attention, hidden));
-  });
+  m.derive({"model.dropout"}, [&] { map_dropout(m); });
 }
 
 std::int64_t ffn_hidden(Flags& flags) {

@@ -88,7 +88,8 @@ Split read_split(Flags& flags, std::int64_t pp, bool v_shaped) {
   const std::int64_t places = real_layers(flags) + std::ssize(empty_layers) + embedding + loss;
 
   std::int64_t per_stage = flags.count_or("num-virtual-stages-per-pipeline-rank", v_shaped ? 2 : 1);
-  if (const std::string flag = "num-layers-per-virtual-pipeline-stage"; flags.has(flag)) {
+  if (const std::string flag = "num-layers-per-virtual-pipeline-stage";
+      flags.count_if_any(flag) > 0) {
     if (places % (pp * flags.count(flag)) != 0) {
       throw flags.error(
           flag, fmt::format("but {} layers don't make such chunks on {} stages.", places, pp));

@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 #include <utility>
@@ -11,6 +13,24 @@
 namespace stepcast::shell {
 
 namespace fs = std::filesystem;
+namespace {
+
+/// Whether `eval` is given assignments, or a file's text. What else a command prints for it, as
+/// conda's hook does, sets up tools and not the job.
+bool only_assigns(std::span<const Text> arguments) {
+  return !arguments.empty() && std::ranges::all_of(arguments, [](const Text& argument) {
+    const Doubt doubt = doubt_of(argument);
+    if (is_assignment(spelling(argument))) return fields(argument, true).size() == 1;
+    return doubt != nullptr && (doubt->starts_with("$(cat ") || doubt->starts_with("$(grep "));
+  });
+}
+
+bool sets_allexport(std::span<const Text> arguments) {
+  return !arguments.empty() && (spelling(arguments[0]).find('a') != std::string::npos ||
+                                spelling(arguments.back()) == "allexport");
+}
+
+}  // namespace
 
 std::vector<Text> Walker::expand_all(std::span<const Token> words) {
   std::vector<Text> all;
@@ -42,6 +62,19 @@ void Walker::swap_back(Shadowed& shadowed) {
   }
 }
 
+void Walker::assign_expanded(std::span<const Text> words, bool exports, int line) {
+  for (const Text& word : words) {
+    const auto equals = std::ranges::find(word, '=', &Letter::c);
+    const std::optional<std::string> name = certain({word.begin(), equals});
+    if (!name) {
+      give(any_variable, unknown_text(fmt::format("line {} may set it", line), line));
+      continue;
+    }
+    if (exports) state_.exported.insert(*name);
+    if (equals != word.end()) state_.variables[*name] = {equals + 1, word.end()};
+  }
+}
+
 Walker::Shadowed Walker::assign_all(std::span<const Token>& words) {
   const bool declares =
       contains(std::array{"export", "local", "declare", "readonly"}, words[0].text);
@@ -56,6 +89,8 @@ Walker::Shadowed Walker::assign_all(std::span<const Token>& words) {
     if (is_assignment(words[0].text)) {
       spend(assign(words, state_.variables).size());
     } else {
+      if (words[0].text.find_first_of("'\"$`") != std::string::npos)
+        assign_expanded(expand_all(words.first(1)), exports, words[0].line);
       words = words.subspan(1);
     }
   }
@@ -116,8 +151,13 @@ bool Walker::change_flow(const std::string& name) {
 bool Walker::change_variables(const std::string& name, std::span<const Text> arguments, int line) {
   Variables& variables = state_.variables;
   const std::string first = arguments.empty() ? "" : certain(arguments[0]).value_or("");
-  if (contains(std::array{"unset", "read"}, name)) {
+  if (name == "unset") {
     for (const Text& variable : arguments) variables.erase(spelling(variable));
+  } else if (name == "read") {
+    for (const Text& variable : arguments)
+      variables[spelling(variable)] = unknown_text("read sets $" + spelling(variable), line);
+  } else if (name == "eval" && only_assigns(arguments)) {
+    assign_expanded(arguments, state_.exported.contains(""), line);
   } else if (name == "printf" && arguments.size() > 1 && first == "-v") {
     variables[spelling(arguments[1])] = unknown_text("printf sets it", line);
   } else if (contains(std::array{"source", "."}, name) && !arguments.empty()) {
@@ -128,7 +168,7 @@ bool Walker::change_variables(const std::string& name, std::span<const Text> arg
     set_arguments(arguments.subspan(1));
   } else if (name == "eval" && first == "set") {
     forget_parameters("eval sets the arguments", line, variables);
-  } else if (name == "set" && first.find('a') != std::string::npos) {
+  } else if (name == "set" && sets_allexport(arguments)) {
     state_.exported.erase("");
     if (first.starts_with('-')) state_.exported.insert("");
   } else {

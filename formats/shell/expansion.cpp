@@ -160,6 +160,8 @@ class Expander {
     if (rest.find_first_of("-=+?") != 0) return unreadable(raw);
     Text value = variable(name);
     const bool is_set = variables_.contains(name) && !(empty_counts_as_unset && value.empty());
+    if (!variables_.contains(name) && !is_parameter(name) && variables_.contains(any_variable))
+      return variables_.at(any_variable);
     if (rest[0] == '?' || (is_set && rest[0] != '+')) return value;
     // Inside double quotes, a default's own double quotes are still removed.
     Text other = word(rest.substr(1), in_quotes && !rest.substr(1).starts_with('"'), false);

@@ -12,6 +12,9 @@ namespace stepcast::shell {
 /// An array's elements are joined by word breaks. What isn't here may come from the environment.
 using Variables = std::map<std::string, Text>;
 
+/// Under this name, which no variable can have: why any that seems unset may have been set.
+inline constexpr const char* any_variable = "any variable";
+
 /// A word without its quotes, and with its variables and arithmetic filled in. With `split`, the
 /// blanks in an unquoted variable become word breaks. `${NAME:=x}` changes `variables`.
 Text expand(const Token& word, Variables& variables, bool split);

@@ -104,9 +104,18 @@ ScriptStart start_at(const std::vector<Text>& words, std::size_t launcher_end, s
   ScriptStart start{{words.begin(), words.begin() + static_cast<std::ptrdiff_t>(launcher_end)},
                     words[file],
                     {first, end}};
+  std::string before;
+  bool is_in_env = false;
   for (const Text& word : start.launcher) {
+    const std::string text = spelling(word);
     add_assignments(word, start.environment);
     if (contains(distant_launchers, program_name(word))) start.passes_environment = false;
+    if (text.starts_with("--env-file")) start.has_environment_file = true;
+    if (is_in_env && before == "-u") start.removed.push_back(text);
+    if (is_in_env && text == "-i") start.removes_all = true;
+    is_in_env =
+        program_name(word) == "env" || (is_in_env && (text.starts_with('-') || before == "-u"));
+    before = text;
   }
   return start;
 }

@@ -18,6 +18,11 @@ struct ScriptStart {
   std::map<std::string, Text> environment;
   /// ssh and containers start with another environment than the caller's.
   bool passes_environment = true;
+  /// What `env -u NAME` removes, and with `env -i` all.
+  std::vector<std::string> removed;
+  bool removes_all = false;
+  /// A container's `--env-file` may set any variable.
+  bool has_environment_file = false;
 };
 
 /// Nothing if the command starts no shell script.

@@ -55,11 +55,27 @@ bool Walker::follow(const ScriptStart& start, int line) {
   return false;
 }
 
+void Walker::pass_into_container(const ScriptStart& start, int line) {
+  if (start.has_environment_file) give(any_variable, unknown_text("--env-file may set it", line));
+  if (std::ranges::none_of(start.launcher, [](const Text& word) {
+        return spelling(word).ends_with("singularity") || spelling(word).ends_with("apptainer");
+      }))
+    return;
+  for (const auto& [name, value] : Variables(state_.variables)) {
+    for (const std::string_view prefix : {"SINGULARITYENV_", "APPTAINERENV_"}) {
+      if (name.starts_with(prefix)) give(name.substr(prefix.size()), value);
+    }
+  }
+}
+
 void Walker::run_script(const fs::path& path, const ScriptStart& start, int line) {
   const std::string text = plain_text(read_file(path, 1_MiB));
   state_.exported.erase("");
-  std::erase_if(state_.variables,
-                [&](const auto& entry) { return !state_.exported.contains(entry.first); });
+  std::erase_if(state_.variables, [&](const auto& entry) {
+    return !state_.exported.contains(entry.first) || contains(start.removed, entry.first) ||
+           (start.removes_all && entry.first != "PWD");
+  });
+  pass_into_container(start, line);
   for (auto& [name, value] : state_.variables) {
     if (!start.passes_environment && name != "PWD")
       value = unknown_text("$" + name + " may not reach " + path.filename().string(), line);

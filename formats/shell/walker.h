@@ -56,6 +56,8 @@ class Walker {
   void shadow(const std::string& name, Shadowed& shadowed) const;
   /// Puts them back, and leaves the values that they had in their place.
   void swap_back(Shadowed& shadowed);
+  /// Words that are assignments only once they are expanded, as in `export "$1"`.
+  void assign_expanded(std::span<const Text> words, bool exports, int line);
   /// Carries out the assignments that start a command, and takes them off it.
   Shadowed assign_all(std::span<const Token>& words);
   Status command(std::span<const Token> words);
@@ -77,6 +79,7 @@ class Walker {
   [[nodiscard]] Words launched(const std::vector<Text>& command) const;
   /// A script may well start others that have nothing to do with the job, so none is an error.
   bool follow(const ScriptStart& start, int line);
+  void pass_into_container(const ScriptStart& start, int line);
   /// In a shell of its own, which sees only what is exported.
   void run_script(const std::filesystem::path& path, const ScriptStart& start, int line);
   void source(const Text& file, std::span<const Text> arguments, int line);

@@ -21,7 +21,7 @@ Json result_of(const std::string& arguments) {
   return Json::parse(run.out);
 }
 
-const std::string script = R"(TP=${TP:-2}
+const std::string training_script = R"(TP=${TP:-2}
 ARGS="--num-layers 2 --hidden-size 64 --num-attention-heads 4 --vocab-size 256 \
   --seq-length 32 --max-position-embeddings 32 --micro-batch-size 1 --global-batch-size 8"
 torchrun --nproc_per_node 8 pretrain_gpt.py $ARGS --tensor-model-parallel-size $TP --bf16 \
@@ -29,7 +29,7 @@ torchrun --nproc_per_node 8 pretrain_gpt.py $ARGS --tensor-model-parallel-size $
 
 TEST(Import, AScriptBecomesAConfigThatRuns) {
   const Scratch scratch;
-  write("train.sh", script);
+  write("train.sh", training_script);
   const Exit imported = stepcast("import train.sh");
   EXPECT_EQ(imported.err, "warning: not modelled: --optimizer sgd\n");
   EXPECT_THAT(imported.out, HasSubstr("# not modelled: --optimizer sgd\n"));
@@ -44,14 +44,14 @@ TEST(Import, AScriptBecomesAConfigThatRuns) {
   EXPECT_EQ(result_of("job.yaml"), result);
 
   std::string windows = "\xEF\xBB\xBF";
-  for (const char c : script) windows += c == '\n' ? "\r\n" : std::string(1, c);
+  for (const char c : training_script) windows += c == '\n' ? "\r\n" : std::string(1, c);
   write("train.sh", windows);
   EXPECT_EQ(stepcast("import train.sh").out, imported.out);
 }
 
 TEST(Import, AnUndeterminedValueMustBeGivenBeforeTheConfigRuns) {
   const Scratch scratch;
-  write("train.sh", "TP=$(cat tp)\n" + script);
+  write("train.sh", "TP=$(cat tp)\n" + training_script);
   const Exit imported = stepcast("import train.sh --set cluster=dgx-h100");
   EXPECT_EQ(imported.status, 0);
   EXPECT_THAT(
@@ -66,8 +66,8 @@ TEST(Import, AnUndeterminedValueMustBeGivenBeforeTheConfigRuns) {
 
 TEST(Import, RefusalsExitWithTwoAndPrintNoConfig) {
   const Scratch scratch;
-  write("train.sh", script + " --mm-data data.json");
-  write("good.sh", script);
+  write("train.sh", training_script + " --mm-data data.json");
+  write("good.sh", training_script);
   for (const std::string arguments :
        {"train.sh", "", "nowhere.sh", "good.sh --set parallel.tq=2"}) {
     const Exit imported = stepcast("import " + arguments);
@@ -113,7 +113,7 @@ TEST(Import, APastedConfigReadsOrSaysWhatIsWrong) {
 
 TEST(Import, APathInAnOverrideIsNotYaml) {
   const Scratch scratch;
-  write("train.sh", script);
+  write("train.sh", training_script);
   EXPECT_THAT(stepcast("import train.sh --set parallel.schedule_file=[a].csv").out,
               HasSubstr("schedule_file: \"[a].csv\""));
 }

@@ -125,20 +125,25 @@ TEST(NcclTests, WhatCannotBeUsedIsNamedAndSpoilsNothingElse) {
       "# Collective test starting: all_reduce_perf\n" + four_ranks + table_head + sound_row;
   const std::string start = "# Collective test starting: ";
   const std::string body = four_ranks + table_head + sound_row;
-  for (const auto& [odd, reason] : std::vector<std::pair<std::string, std::string>>{
-           {start + "alltoallv_perf\n" + body, "alltoallv_perf sends uneven amounts"},
-           {start + "reduce_perf\n" + body + sound_row, "2 rows: reduce_perf is not modelled"},
-           {"=== all_gather ===\n" + body,
-            "busbw is 1.500 times algbw, but for all_gather on the 4 listed ranks it would be "
-            "0.750"},
-           {four_ranks + "# Rank 3 Group 0 Pid 9 on c device 0\n" + sound_row, "listed twice"},
-           {four_ranks + "# Rank 4 Group 1 Pid 9 on c device 0\n" + sound_row, "into groups"},
-           {four_ranks + "# Rank 7 Group 0 Pid 9 on c device 0\n" + sound_row, "has gaps"},
-           {"# nThread 1 nGpus 1\n" + table_head + sound_row, "no line above lists the ranks"},
-           {"8000000 2000000 float sum -1 200.0 4\n", ":10: skipped 1 row: cut short"},
-           {"8000000 2000000 float sum -1 200.0 40.00 60.00 17\n", "the results were wrong"},
-           {"node-a: Test NCCL failure common.cu:1 'remote process exited'\n", "a test failed"}}) {
-    const NcclTestsOutput output = read_nccl_tests(sound + odd + sound, "out.txt");
+  const std::vector<std::pair<std::string, std::string>> cases{
+      {"=== scatter ===\n" + body, "=== scatter === is not modelled"},
+      {"Running reduce:\n" + body, "Running reduce: is not modelled"},
+      {"=== alltoallv, 4 GPUs ===\n" + body, "sends uneven amounts"},
+      {start + "alltoallv_perf\n" + body, "alltoallv_perf sends uneven amounts"},
+      {start + "reduce_perf\n" + body + sound_row, "2 rows: reduce_perf is not modelled"},
+      {"=== all_gather ===\n" + body,
+       "busbw is 1.500 times algbw, but for all_gather on the 4 listed ranks it would be "
+       "0.750"},
+      {four_ranks + "# Rank 3 Group 0 Pid 9 on c device 0\n" + sound_row, "listed twice"},
+      {four_ranks + "# Rank 4 Group 1 Pid 9 on c device 0\n" + sound_row, "into groups"},
+      {four_ranks + "# Rank 7 Group 0 Pid 9 on c device 0\n" + sound_row, "has gaps"},
+      {"# nThread 1 nGpus 1\n" + table_head + sound_row, "no line above lists the ranks"},
+      {"8000000 2000000 float sum -1 200.0 4\n", ":10: skipped 1 row: cut short"},
+      {"8000000 2000000 float sum -1 200.0 40.00 60.00 17\n", "the results were wrong"},
+      {"node-a: Test NCCL failure common.cu:1 'remote process exited'\n", "a test failed"}};
+  for (const auto& [odd, reason] : cases) {
+    const NcclTestsOutput output =
+        read_nccl_tests(std::string(sound).append(odd).append(sound), "out.txt");
     EXPECT_THAT(micros_in(output), ElementsAre(near_micros(100), near_micros(100))) << reason;
     EXPECT_THAT(output.skipped, ElementsAre(HasSubstr(reason)));
   }
