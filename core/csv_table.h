@@ -85,7 +85,7 @@ class CsvTable {
   void require(const std::vector<std::string>& columns) const;
   /// The user's own columns: those that are named and not `known`. Throws an InputError for one
   /// that looks meant for a known one.
-  std::vector<std::string> own_columns(const std::vector<std::string>& known) const;
+  [[nodiscard]] std::vector<std::string> own_columns(const std::vector<std::string>& known) const;
   [[nodiscard]] std::vector<Row> rows() const;
 
  private:

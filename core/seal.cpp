@@ -152,9 +152,20 @@ void check_sealed(const fs::path& path, SealedKind kind, std::string_view own_op
     throw edited_file_error(path);
 }
 
+fs::path add_backup(OutputFiles& files, const fs::path& path) {
+  fs::path backup = path.string() + ".bak";
+  for (int number = 2; is_there(backup); ++number)
+    backup = fmt::format("{}.bak{}", path.string(), number);
+  files.add(backup,
+            [&](std::ostream& out) { out << std::ifstream(path, std::ios::binary).rdbuf(); });
+  return backup;
+}
+
 void add_sealed(OutputFiles& files, const fs::path& path, SealedKind kind, const FileWriter& write,
                 std::string_view own_opening) {
   check_sealed(path, kind, own_opening);
+  if (plain_size(path) > 0 && last_bytes(path).find(seal_mark) == std::string::npos)
+    add_backup(files, path);
   files.add(path, [&](std::ostream& out) { write_sealed(out, kind, write); });
 }
 

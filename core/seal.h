@@ -22,7 +22,9 @@ void write_sealed(std::ostream& out, SealedKind kind, const FileWriter& write,
 /// no checksum passes if it starts with `own_opening`.
 void check_sealed(const std::filesystem::path& path, SealedKind kind,
                   std::string_view own_opening = "");
-/// Does both.
+/// Adds a copy of the file under a free name that ends in .bak or .bakN, and returns that.
+std::filesystem::path add_backup(OutputFiles& files, const std::filesystem::path& path);
+/// Checks and writes. A file that passes without a checksum may have been edited, and is backed up.
 void add_sealed(OutputFiles& files, const std::filesystem::path& path, SealedKind kind,
                 const FileWriter& write, std::string_view own_opening = "");
 

@@ -17,6 +17,8 @@ namespace stepcast {
 namespace fs = std::filesystem;
 namespace {
 
+constexpr std::string_view plan_opening = "{\n  \"format\": \"stepcast-plan\"";
+
 std::string config_opening(std::string_view body) {
   return fmt::format("# Resolved by Stepcast, to reproduce the run. Checksum {}.", crc_text(body));
 }
@@ -123,8 +125,8 @@ bool add_run_folder(OutputFiles& files, const fs::path& folder, const Scenario& 
 }
 
 void check_plan_path(const fs::path& path) {
-  is_earlier_output(path, "{\n  \"format\":", "shard");
-  check_sealed(path, SealedKind::json);
+  is_earlier_output(path, plan_opening, "shard");
+  check_sealed(path, SealedKind::json, plan_opening);
 }
 
 void add_plan_file(OutputFiles& files, const fs::path& path, const Scenario& planned) {
@@ -136,7 +138,7 @@ void add_plan_file(OutputFiles& files, const fs::path& path, const Scenario& pla
     if (fs::equivalent(given.folder / given.text, path, missing)) return;
   }
   check_plan_path(path);
-  add_sealed(files, path, SealedKind::json, write);
+  add_sealed(files, path, SealedKind::json, write, plan_opening);
 }
 
 std::string replacement_warning(const fs::path& folder) {

@@ -164,7 +164,8 @@ bool DetourPlanner::overloads(const NodeTraffic& traffic, double allowed) {
   std::unordered_map<int, double> loads;
   for (const auto& [ends, amount] : traffic) {
     for (const auto& [link, share] : router_.spread(ends.first, ends.second).links) {
-      if ((loads[link] += amount * share / graph_.edges[link].rate) > allowed * slack) return true;
+      loads[link] += amount * share / graph_.edges[link].rate;
+      if (loads[link] > allowed * slack) return true;
     }
   }
   return false;

@@ -99,11 +99,12 @@ std::map<int, double> Router::weights_towards(int from, int to) {
   }
   widths[to] = HUGE_VAL;
   std::map<int, double> weights;
-  for (auto number = edges.rbegin(); number != edges.rend(); ++number) {
-    const SwitchGraph::Edge& edge = graph_.edges[*number];
+  std::ranges::reverse(edges);
+  for (const int number : edges) {
+    const SwitchGraph::Edge& edge = graph_.edges[number];
     // Parts of one box are joined without limit.
     constexpr double widest = 1e9;
-    widths[edge.from] += weights[*number] = std::min({edge.rate, widths[edge.to], widest});
+    widths[edge.from] += weights[number] = std::min({edge.rate, widths[edge.to], widest});
   }
   for (auto& [edge, weight] : weights) weight /= widths[graph_.edges[edge].from];
   return weights;

@@ -68,12 +68,11 @@ std::string describe_stg_job(const stg::Flags& flags, const Scenario& scenario) 
       version == 2024 && !flags.contains("stg-version") && !flags.contains("compat");
   const Job& job = scenario.job;
   return fmt::format(
-      "taking the flags and defaults of STG {}{}: {} model of {} layers, hidden size {}, {} "
-      "heads{} "
-      "and a batch of {}.",
+      "taking the flags and defaults of STG {}{}: {} model of {}, hidden size {}, {} "
+      "heads{} and a batch of {}.",
       version, is_guess ? ", as --comm_group_file implies (or add --stg-version 2025)" : "",
       job.model.sheets ? "the sheets'" : "a " + scenario.settings.text("model.family"),
-      job.model.layers, scenario.settings.text("model.hidden"),
+      counted(job.model.layers, "layer", "layers"), scenario.settings.text("model.hidden"),
       scenario.settings.text("model.heads"),
       job.model.experts.count > 0 ? fmt::format(", {} experts", job.model.experts.count) : "",
       job.training.global_batch);

@@ -25,7 +25,6 @@ std::string with_checksum(std::string text) {
 }
 
 struct EarlierSiteFile {
-  std::string text;
   /// Without a checksum, an edited value doesn't show.
   bool is_vouched_for = false;
 };
@@ -39,18 +38,11 @@ std::optional<EarlierSiteFile> earlier_site_file(const std::filesystem::path& pa
   const bool has_checksum = label < line_end;
   if (has_checksum ? with_checksum(text.substr(0, label) + text.substr(line_end)) == text
                    : text.find('#', line_end) == std::string::npos)
-    return EarlierSiteFile{text, has_checksum};
+    return EarlierSiteFile{has_checksum};
   throw InputError(
       fmt::format("{} was edited after `stepcast calibrate` wrote it, and would be lost. Choose "
                   "another folder.",
                   path.string()));
-}
-
-std::filesystem::path free_backup_path(const std::filesystem::path& path) {
-  std::filesystem::path backup = path.string() + ".bak";
-  for (int number = 2; is_there(backup); ++number)
-    backup = fmt::format("{}.bak{}", path.string(), number);
-  return backup;
 }
 
 }  // namespace
@@ -93,8 +85,7 @@ std::vector<std::string> write_calibration_folder(const std::filesystem::path& f
     const auto earlier = is_of_a_site ? earlier_site_file(path) : std::nullopt;
     if (earlier) warnings.push_back(replaced_file(path));
     if (earlier && !earlier->is_vouched_for) {
-      const std::filesystem::path backup = free_backup_path(path);
-      files.add(backup, [&](std::ostream& out) { out << earlier->text; });
+      const std::filesystem::path backup = add_backup(files, path);
       warnings.back() += fmt::format(
           " It has no checksum that would show an edit, so it is kept as {}.", backup.string());
     }

@@ -19,6 +19,10 @@ namespace stepcast {
 namespace fs = std::filesystem;
 namespace {
 
+/// Of an SVG. Nothing at the start of a PNG or a PDF tells who made it.
+constexpr std::string_view gnuplot_opening =
+    R"(<?xml version="1.0" encoding="utf-8"  standalone="no"?>)";
+
 /// More bars than this leave out too much to be the first picture.
 constexpr int most_rows_for_bars = 40;
 
@@ -183,14 +187,17 @@ ImageFormat image_format_of(const fs::path& path) {
                   path.string()));
 }
 
-void check_plot_path(const fs::path& path) { check_sealed(path, seal_of(image_format_of(path))); }
+void check_plot_path(const fs::path& path) {
+  check_sealed(path, seal_of(image_format_of(path)), gnuplot_opening);
+}
 
 std::vector<std::string> write_plot(const Figure& figure, const fs::path& path) {
   const ImageFormat format = image_format_of(path);
   const std::string script = figure.script(format);
   const std::string image = run_gnuplot(script);
   OutputFiles files;
-  add_sealed(files, path, seal_of(format), [&](std::ostream& out) { out << image; });
+  add_sealed(
+      files, path, seal_of(format), [&](std::ostream& out) { out << image; }, gnuplot_opening);
   files.commit();
   // From U+3000 on: East Asian scripts and emoji, which a server's fonts often lack.
   const auto is_rare = [](unsigned char byte) { return byte >= 0xE3; };

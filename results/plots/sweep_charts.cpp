@@ -145,6 +145,14 @@ void draw_curves(Figure& figure, const Curves& curves) {
   }
 }
 
+std::vector<double> heights_of(const Curves& curves) {
+  std::vector<double> heights;
+  for (const auto& curve : curves) {
+    for (const auto& point : curve.second) heights.push_back(point.second);
+  }
+  return heights;
+}
+
 }  // namespace
 
 Figure heat_map(const ResultTable& table, ChartColumns columns) {
@@ -221,10 +229,7 @@ Figure scaling_chart(const ResultTable& table, ChartColumns columns) {
     places.push_back(place_of_value(value));
     ticks.emplace_back(places.back(), across.ticks[ticks.size()].second);
   }
-  std::vector<double> heights;
-  for (const auto& curve : curves) {
-    for (const auto& point : curve.second) heights.push_back(point.second);
-  }
+  std::vector<double> heights = heights_of(curves);
   const Column value = column_called(columns.value);
   const bool by_size =
       columns.x.ends_with("devices") && columns.value == "tokens_per_s" && is_numeric;

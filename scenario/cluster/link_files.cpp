@@ -177,11 +177,17 @@ SwitchGraph read_links(const std::filesystem::path& path, int devices) {
   const CsvTable table = read_link_table(path);
   if (table.has("bandwidth")) {
     table.require({"from", "to"});
-    const std::vector<std::string> own = table.own_columns({"from", "to", "bandwidth", "latency"});
-    if (contains(own, "delay") && !table.has("latency"))
-      throw InputError(table.header_place(), "the column delay would be ignored. Call it latency.");
+    for (const std::string& own : table.own_columns({"from", "to", "bandwidth", "latency"})) {
+      const bool is_latency = own.find("delay") != std::string::npos && !table.has("latency");
+      if (!is_latency && own != "count" && own != "cables" && own != "links") continue;
+      throw InputError(
+          table.header_place(),
+          fmt::format("the column {} would be ignored. {}", excerpt(own),
+                      is_latency ? "Call it latency."
+                                 : "Give each cable a row, or multiply the bandwidth."));
+    }
+    return LinkReader(devices).read_list(table);
   }
-  if (table.has("bandwidth")) return LinkReader(devices).read_list(table);
   return LinkReader(devices).read_matrix(table);
 }
 

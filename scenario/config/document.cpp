@@ -25,6 +25,8 @@ std::string advice_on_key(const std::string& unknown) {
       known.emplace_back(key.name.substr(0, end));
     }
   }
+  // Its own section is no suggestion for a key.
+  std::erase_if(known, [&](const std::string& key) { return unknown.starts_with(key + "."); });
   // A key in the wrong section is likelier than a misspelling that spells another key.
   std::vector<std::string> same_ending;
   for (const std::string& key : known) {

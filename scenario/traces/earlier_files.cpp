@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <regex>
+#include <set>
 
 #include "core/activity.h"
 #include "core/seal.h"
@@ -48,7 +49,7 @@ bool has_generated_name(const chakra::Node& node) {
 void check_own_trace(const fs::path& path, chakra::TraceReader& reader) {
   const chakra::Trace* trace = trace_at(path, reader);
   const std::string checksum = trace == nullptr ? "" : trace->extras.text("checksum");
-  if (!checksum.empty()) {
+  if (trace != nullptr && !checksum.empty()) {
     if (checksum != trace_checksum(*trace, chakra::Schema::v4)) throw edited_file_error(path);
     return;
   }
@@ -67,6 +68,14 @@ bool may_need(const fs::path& path, const fs::path& group_file, bool if_unnamed)
   if (trace == nullptr || trace->is_recorded) return false;
   const std::string named = trace->extras.text("group_file");
   return named.empty() ? if_unnamed : is_same_file(path.parent_path() / named, group_file);
+}
+
+/// As w.json is for w.0.et.
+bool has_own_group_file(const fs::path& trace) {
+  const std::string name = trace.filename().string();
+  const std::size_t rank = name.rfind(".0.");
+  return rank != std::string::npos &&
+         is_there(trace.parent_path() / (name.substr(0, rank) + ".json"));
 }
 
 /// Files in the folder, or up to two levels down, that may be the first trace of a job.
@@ -132,11 +141,16 @@ std::string reason_to_keep_groups(const TraceFiles& names) {
   if (!holds_anything(path)) return "";
   const bool has_usual_name = names.group_file == chakra::default_group_file(names.pattern);
   const fs::path own = names.trace_of(0);
+  const auto whole = [](const fs::path& each) { return fs::absolute(each).lexically_normal(); };
+  // A name such as exp0.%d.et makes all of the job's own traces look like first ones.
+  std::set<fs::path> own_traces;
+  for (Rank rank = 0; is_there(names.trace_of(rank)); ++rank)
+    own_traces.insert(fs::weakly_canonical(whole(names.trace_of(rank))));
   for (const fs::path& other : first_traces_in(path.parent_path(), own.extension())) {
-    if (!is_same_file(other, own) && may_need(other, path, !has_usual_name))
+    if (!own_traces.contains(fs::weakly_canonical(whole(other))) &&
+        may_need(other, path, !has_usual_name && !has_own_group_file(other)))
       return other.string() + " may need it";
   }
-  const auto whole = [](const fs::path& each) { return fs::absolute(each).lexically_normal(); };
   if (whole(path).lexically_relative(whole(names.folder)).string().starts_with(".."))
     return "it is outside --output_dir, and so other jobs may need it";
   const bool is_as_written =

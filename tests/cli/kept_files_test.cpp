@@ -100,6 +100,22 @@ TEST_F(KeptFiles, SoDoRankingsValidationsAndReports) {
   expect_kept("report run", "has been changed");
 }
 
+TEST_F(KeptFiles, OneWithoutAChecksumIsBackedUp) {
+  const std::string plan = read(STEPCAST_SOURCE_DIR "/tests/fixtures/plan-v1/plan.json");
+  write("plan.json", plan);
+  for (int time = 0; time < 2; ++time)
+    expect_success("shard job.yaml --set cluster.devices=1 --output plan.json");
+  EXPECT_THAT(scratch.files(), testing::ElementsAre("job.yaml", "plan.json", "plan.json.bak"));
+  EXPECT_EQ(read("plan.json.bak"), plan);
+}
+
+TEST_F(KeptFiles, AJobsOwnTracesDoNotHoldOnToItsGroupFile) {
+  for (const std::string name : {"zero0_%d.et", "v1.0.%d.et"}) {
+    expect_success(generation(name));
+    expect_success(generation(name, "--set cluster.devices=4 --set training.global_batch=4"));
+  }
+}
+
 TEST_F(KeptFiles, AnEditedPlanStillRunsInItsOwnFolder) {
   expect_success("shard job.yaml --set cluster.devices=1 --out out");
   const std::string edited = "// Reviewed.\n" + read("out/plan.json");

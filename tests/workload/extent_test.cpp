@@ -46,7 +46,7 @@ TEST(Extent, SaysWhatIsWrong) {
       {"(Seq", "lacks a closing parenthesis"},
       {"Seq/(Head-16)", "divides by 0"},
       {"Seq/sp+1", "adds Seq/sp and 1"},
-      {"Heads", "the symbol Heads has no value. The nearest that has one is Head"},
+      {"Heads", "the symbol Heads has no value. Did you mean Head?"},
       {std::string(200, '(') + "1", "nests too deeply"},
       {"Seq, Head", "is a list"}};
   for (const auto& each : cases) {
