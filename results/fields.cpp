@@ -1,6 +1,7 @@
 #include "results/fields.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <ostream>
 
@@ -155,6 +156,9 @@ Record run_record(const Scenario& scenario, const Prediction& prediction) {
     append(record, training_run_fields(*run));
   append(record,
          {{"warnings", prediction.warnings}, {"caveats", caveats_of(scenario, prediction)}});
+  append(record,
+         {{"stage_split", settings.text("parallel.stage_split")},
+          {"chunk_layers", fmt::format("{}", fmt::join(prediction.step.chunk_layers, " "))}});
   return record;
 }
 

@@ -146,7 +146,7 @@ std::string describe_layout(const Job& job) {
   if (layout.expert_tp > 0) text += fmt::format(" x expert_tp {}", layout.expert_tp);
   if (job.training.forward_only) text += ", forward only";
   if (layout.chunks() > 1) text += fmt::format(", {}", name_of(layout.schedule));
-  if (layout.schedule == ScheduleKind::interleaved)
+  if (layout.schedule == ScheduleKind::interleaved && layout.chunks() > 1)
     text += fmt::format(" x {}", layout.virtual_stages);
   if (layout.plan) text += ", split by a plan";
   if (layout.tp > 1 && layout.sequence_parallel && !layout.plan) text += ", sequence_parallel";

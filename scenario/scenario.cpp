@@ -130,7 +130,7 @@ void warn_about_layout(Scenario& scenario) {
 }  // namespace
 
 Bytes usable_memory(const Scenario& scenario) {
-  return scenario.device.memory.scaled(1 - scenario.settings.number("training.memory_margin"));
+  return scenario.device.memory.scaled(1 - scenario.memory_margin);
 }
 
 Runtime read_runtime(const Settings& settings) {
@@ -176,6 +176,7 @@ Scenario read_scenario(Settings settings, const std::shared_ptr<const ShardingPl
       slowness_of_ranks(scenario.interconnect.faults, scenario.interconnect.fabric, mesh.ranks());
   scenario.runtime = read_runtime(settings);
   scenario.memory_overheads = read_memory_overheads(settings);
+  scenario.memory_margin = settings.number("training.memory_margin");
   scenario.seed = parse_count(settings.text("simulation.seed"));
   if (const std::string key = "simulation.jitter_steps";
       settings.number("simulation.jitter") == 0 && settings.text(key) != find_key(key)->fallback)

@@ -17,6 +17,8 @@ struct Scenario {
   Interconnect interconnect;
   Runtime runtime;
   MemoryOverheads memory_overheads;
+  /// The share of a device's memory that a chosen layout leaves free.
+  double memory_margin = 0;
   Trust trust;
   std::uint64_t seed = 0;
   Unevenness uneven;

@@ -65,6 +65,11 @@ void rate_unlike_stages(const Scenario& scenario, Prediction& prediction) {
   prediction.mfu *= peak(0) * length(prediction.stages) / peaks;
 }
 
+bool leaves_margin(const Prediction& prediction, const Scenario& scenario) {
+  const Bytes capacity = scenario.device_of(prediction.fullest_stage).memory;
+  return prediction.overall.memory.total <= capacity.scaled(1 - scenario.memory_margin);
+}
+
 bool postpones_weight_gradients(const Schedule& schedule) {
   return std::ranges::any_of(schedule.stages, [](const std::vector<Action>& order) {
     return std::ranges::count(order, Action::Kind::weight_gradient, &Action::kind) > 0;
@@ -120,10 +125,16 @@ TaskCost task_cost(const Device& device, const Mesh& mesh, CollectiveLibrary& li
   };
 }
 
+bool improves_on(const Prediction& rival, const Prediction& other, const Scenario& scenario) {
+  return rival.step_seconds < other.step_seconds && (rival.fits || !other.fits) &&
+         (leaves_margin(rival, scenario) || !leaves_margin(other, scenario));
+}
+
 PlanningCosts planning_costs(const Scenario& scenario, const Mesh& mesh,
                              CollectiveLibrary& library) {
-  PlanningCosts costs{.task = task_cost(scenario.device, mesh, library),
-                      .launch = scenario.runtime.launch_cost};
+  PlanningCosts costs;
+  costs.task = task_cost(scenario.device, mesh, library);
+  costs.launch = scenario.runtime.launch_cost;
   for (const Device& device : scenario.uneven.stage_devices)
     costs.by_stage.push_back(task_cost(device, mesh, library));
   return costs;
@@ -148,19 +159,26 @@ Prediction simulate(const Scenario& scenario, const EngineOptions& options, Lowe
     return prediction;
   };
   Prediction best = predict(scenario.job);
+  const auto try_rival = [&](const Job& job) {
+    if (Prediction rival = predict(job); improves_on(rival, best, scenario))
+      best = std::move(rival);
+  };
   for (std::vector<int>& split : std::exchange(best.step.rival_splits, {})) {
     Job job = scenario.job;
     job.layout.chunk_layers = std::move(split);
-    if (Prediction rival = predict(job); rival.improves_on(best)) best = std::move(rival);
+    try_rival(job);
   }
-  // Orders are planned from estimates, so the one with less room can turn out faster. A search
-  // bounds the memory of the planned order, and so that has to fit.
-  if (scenario.job.layout.schedule == ScheduleKind::zb_2p &&
-      best.overall.memory.total <= usable_memory(scenario)) {
+  // Zero-bubble orders are planned from estimates, so one with less room can turn out faster. A
+  // search bounds the memory of the planned order, and so that has to fit.
+  const ScheduleKind schedule = scenario.job.layout.schedule;
+  for (const ScheduleKind tighter : {ScheduleKind::zb_1p, ScheduleKind::one_f_one_b}) {
+    if ((schedule != ScheduleKind::zb_1p && schedule != ScheduleKind::zb_2p) ||
+        tighter == schedule || !leaves_margin(best, scenario))
+      continue;
     Job job = scenario.job;
-    job.layout.schedule = ScheduleKind::zb_1p;
+    job.layout.schedule = tighter;
     job.layout.chunk_layers = best.step.chunk_layers;
-    if (Prediction rival = predict(job); rival.improves_on(best)) best = std::move(rival);
+    try_rival(job);
   }
 
   best.warnings = scenario.warnings;

@@ -56,10 +56,6 @@ struct Prediction {
   std::optional<double> healthy_step_seconds;
   std::vector<double> jittered_seconds;
 
-  /// It is faster, and gives up no fit for that.
-  [[nodiscard]] bool improves_on(const Prediction& other) const {
-    return step_seconds < other.step_seconds && (fits || !other.fits);
-  }
   /// What a long run averages.
   [[nodiscard]] double mean_step_seconds() const {
     return jittered_seconds.empty() ? step_seconds : mean(jittered_seconds);
@@ -70,6 +66,9 @@ class LoweringCache;
 
 Prediction simulate(const Scenario& scenario, const EngineOptions& options = {},
                     LoweringCache* cache = nullptr);
+
+/// Whether `rival` is faster, and gives up neither a fit nor `training.memory_margin` for that.
+bool improves_on(const Prediction& rival, const Prediction& other, const Scenario& scenario);
 
 /// What that plans stages and schedules with. These refer to their arguments.
 TaskCost task_cost(const Device& device, const Mesh& mesh, CollectiveLibrary& library);

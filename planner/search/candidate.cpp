@@ -154,7 +154,9 @@ class Tuner {
     // Megatron's selective recomputation covers every layer.
     if (job_.training.recompute != Recompute::full) return;
     const int most = std::ranges::max(step_.chunk_layers);
-    for (int layers = 1; layers < most; ++layers) {
+    // Any count, even that of all layers, spares the extra prediction layers.
+    const int last = job_.model.mtp_layers > 0 ? most : most - 1;
+    for (int layers = 1; layers <= last; ++layers) {
       job_.training.recompute_layers = layers;
       changes["training.recompute_layers"] = std::to_string(layers);
       place_layers(job_, modules.costs, step_);

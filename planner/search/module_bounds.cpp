@@ -43,6 +43,17 @@ class LeastTimes {
     return of(bucket, span).scaled(share * below_the_engines_rounding);
   }
 
+  std::vector<Duration> of_tasks(const Block& block, const BlockLibrary& lowered,
+                                 std::optional<Bytes> largest_bucket) {
+    std::vector<Duration> times;
+    for (const Task& task : block.tasks) {
+      const auto* call = std::get_if<Communication>(&task.work);
+      const AxisList span = call != nullptr ? lowered.slots()[call->slot].span : AxisList();
+      times.push_back(largest_bucket ? of_part(task, span, *largest_bucket) : of(task, span));
+    }
+    return times;
+  }
+
   Duration of_transfer(Bytes bytes) {
     const int stages = mesh_.size(pp_);
     if (stages == 1) return {};
@@ -150,13 +161,8 @@ ModuleBounds bound_modules(const Scenario& scenario, Recompute recompute,
       if (!found) continue;
       const bool may_merge = job.framework.bucketing == Bucketing::by_size &&
                              (phase == Phase::sync || phase == Phase::publish);
-      std::vector<Duration> times;
-      for (const Task& task : blocks[*found].tasks) {
-        const auto* call = std::get_if<Communication>(&task.work);
-        const AxisList span = call != nullptr ? lowered.slots()[call->slot].span : AxisList();
-        times.push_back(may_merge ? least.of_part(task, span, largest_bucket)
-                                  : least.of(task, span));
-      }
+      const std::vector<Duration> times = least.of_tasks(
+          blocks[*found], lowered, may_merge ? std::optional(largest_bucket) : std::nullopt);
       module.largest_tensor = std::max(module.largest_tensor, largest_tensor(blocks[*found]));
       BlockBound& bound = module.blocks.at(number) =
           bound_block(blocks[*found], lowered.stream_of(phase), times, scenario.runtime);

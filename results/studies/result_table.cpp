@@ -73,6 +73,11 @@ std::string recomputation(const ResultRow& row) {
   return fmt::format("recompute {} of {}", row.plain("recompute_layers"), most);
 }
 
+void add_split(const ResultRow& row, std::vector<std::string>& parts) {
+  if (exceeds_one(row, "pp") && row.has("stage_split") && row.text("stage_split") != "even")
+    parts.push_back("split " + row.text("stage_split"));
+}
+
 }  // namespace
 
 std::optional<double> as_number(const std::string& text) {
@@ -212,8 +217,7 @@ void ResultTable::add_switches(const ResultRow& row, std::vector<std::string>& p
 }
 
 void ResultTable::add_search_choices(const ResultRow& row, std::vector<std::string>& parts) const {
-  if (exceeds_one(row, "pp") && row.has("stage_split") && row.text("stage_split") != "even")
-    parts.push_back("split " + row.text("stage_split"));
+  add_split(row, parts);
   for (const std::string& column : csv_->columns()) {
     const bool is_shown =
         is_in_layout(column) || column == "parallel.stage_split" || contains(keys_, column);
@@ -242,6 +246,9 @@ std::string ResultTable::label(const ResultRow& row) const {
     }
   }
   if (shows_layout && row.has("dp")) parts.push_back(layout(row));
+  // The default rule depends on the row, and can explain more than the swept keys do.
+  if (kind_ == Kind::runs && varies("stage_split") && !contains(keys_, "parallel.stage_split"))
+    add_split(row, parts);
   if (parts.empty()) return fmt::format("row {}", row.index + 1);
   return fmt::format("{}", fmt::join(parts, ", "));
 }

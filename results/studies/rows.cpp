@@ -32,9 +32,7 @@ Record found_fields(const Study& study, const Found& found) {
                              ? 0
                              : job.training.recompute_layers.value_or(std::ranges::max(chunks));
   Record record = run_record(found.scenario, found.prediction);
-  append(record, {{"stage_split", found.scenario.settings.text("parallel.stage_split")},
-                  {"chunk_layers", fmt::format("{}", fmt::join(chunks, " "))},
-                  {"recompute_layers", recomputed}});
+  record.push_back({"recompute_layers", recomputed});
   if (job.layout.expert_tp > 0) record.push_back({"expert_tp", job.layout.expert_tp});
   if (found.unplaced_seconds) {
     const auto placement = found.changes.find("parallel.placement");

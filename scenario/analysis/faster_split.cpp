@@ -20,7 +20,7 @@ std::optional<Prediction> find_faster_split(const Scenario& scenario,
   balanced.job.layout.chunk_layers.clear();
   balanced.job.framework.balance = Balance::time;
   Prediction faster = simulate(balanced);
-  if (!faster.improves_on(prediction) ||
+  if (!improves_on(faster, prediction, scenario) ||
       faster.step_seconds > prediction.step_seconds * (1 - least_gain))
     return std::nullopt;
   return faster;

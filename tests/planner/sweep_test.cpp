@@ -28,7 +28,7 @@ TEST(Sweep, HasEveryCombinationWithItsReason) {
               StartsWith("parallel.tp is 3, which does not divide"));
   EXPECT_THAT(answer["results"][2]["reason"], HasSubstr("the device has 1.00 GiB"));
 
-  Json alone = answer_of("run job.yaml --set parallel.tp=2");
+  Json alone = answer_of("run job.yaml --set parallel.tp=2 --set cluster.device.memory=80GiB");
   alone.erase("stages");
   alone.erase("collectives");
   alone.update({{"parallel.tp", 2}, {"cluster.device.memory", "80 GiB"}});

@@ -111,6 +111,46 @@ TEST(StageSplits, TheSummaryNamesTheRuleAndAMuchFasterOne) {
               Not(HasSubstr("--set parallel.stage_split")));
 }
 
+TEST(StageSplits, ASweepNamesEachRowsRule) {
+  const Scratch scratch;
+  write("job.yaml", eight_stages + "sweep: {model.layers: [32, 33]}\n");
+  EXPECT_THAT(stepcast("sweep job.yaml --format csv").out,
+              testing::AllOf(HasSubstr(",even,4 4 4 4 4 4 4 4"), HasSubstr(",balanced,")));
+  EXPECT_THAT(stepcast("sweep job.yaml").out, HasSubstr("split balanced"));
+}
+
+TEST(StageSplits, AFasterRivalDoesNotUseUpTheMemoryMargin) {
+  const Scenario scenario = scenario_of(eight_stages, {"cluster.device.memory=100 GiB"});
+  const auto step = [](double seconds, int gib) {
+    Prediction prediction;
+    prediction.step_seconds = seconds;
+    prediction.overall.memory.total = 1024_MiB * gib;
+    prediction.fits = gib <= 100;
+    return prediction;
+  };
+  EXPECT_TRUE(improves_on(step(1, 94), step(2, 90), scenario));
+  EXPECT_FALSE(improves_on(step(1, 96), step(2, 90), scenario));
+  EXPECT_TRUE(improves_on(step(1, 99), step(2, 96), scenario));
+  EXPECT_FALSE(improves_on(step(1, 101), step(2, 96), scenario));
+  EXPECT_TRUE(improves_on(step(1, 120), step(2, 110), scenario));
+}
+
+// With all four layers recomputed it fits, whether the two extra ones are or not.
+TEST(StageSplits, ASearchSparesTheExtraPredictionLayersWhereThatFits) {
+  const Scratch scratch;
+  write("job.yaml", R"(
+model: {base: llama3-8b, layers: 4, mtp_layers: 2, vocab: 8000}
+cluster: {base: dgx-h100, devices: 1, device: {memory: 46 GiB}}
+training: {seq_len: 32768, global_batch: 2, micro_batch: 1}
+)");
+  const auto spared =
+      nlohmann::json::parse(stepcast("run job.yaml --format json --set training.recompute=full "
+                                     "--set training.recompute_layers=4")
+                                .out);
+  const auto found = nlohmann::json::parse(stepcast("search job.yaml --format json").out);
+  EXPECT_EQ(found["results"][0]["step_time_s"], spared["step_time_s"]);
+}
+
 TEST(StageSplits, InterleavingTakesTheFewestChunksAboveOne) {
   const auto chunks = [](std::vector<std::string> overrides) {
     overrides.emplace_back("parallel.schedule=interleaved");
@@ -145,12 +185,12 @@ TEST(ZeroBubble, IsNoSlowerThanTheOrderByHandWhereTheFirstStageHasNoRoom) {
   const auto step = [](const std::string& change) {
     return simulate(read_scenario(load_settings("llama3-70b", {change})));
   };
-  const Prediction planned = step("parallel.schedule=zb-1p");
+  const Prediction automatic = step("parallel.schedule=zb-1p");
   const Prediction plain = step("parallel.schedule=1f1b");
-  EXPECT_LE(planned.step_seconds, step("parallel.schedule_file=order.csv").step_seconds);
-  EXPECT_LT(planned.step_seconds, 0.96 * plain.step_seconds);
-  EXPECT_LE(planned.overall.memory.total, plain.overall.memory.total.scaled(1.02));
-  EXPECT_THAT(planned.warnings, Not(testing::Contains(HasSubstr("postponing"))));
+  EXPECT_LE(automatic.step_seconds, step("parallel.schedule_file=order.csv").step_seconds);
+  EXPECT_LT(automatic.step_seconds, 0.96 * plain.step_seconds);
+  EXPECT_LE(automatic.overall.memory.total, plain.overall.memory.total.scaled(1.02));
+  EXPECT_THAT(automatic.warnings, Not(testing::Contains(HasSubstr("postponing"))));
 }
 
 }  // namespace

@@ -53,7 +53,7 @@ struct PlanningCosts {
 
 /// `lowering` is the job's, if there already is one. Throws a SimulationError unless the stages
 /// hold exactly the model.
-TrainingStep build_training_step(const Job& job, const PlanningCosts& costs,
+TrainingStep build_training_step(const Job& job, const PlanningCosts& planning,
                                  std::shared_ptr<const Lowering> lowering = nullptr);
 
 }  // namespace stepcast
