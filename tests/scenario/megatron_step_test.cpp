@@ -142,7 +142,7 @@ TEST(MegatronStep, HybridShardingStartsEachAllReduceBehindItsReduceScatter) {
 
 // The extra layer repeats its merge of two hidden states and a block, or only its attention.
 TEST(MegatronStep, ExtraPredictionLayersAreRecomputedUnlessOnlySomeLayersAre) {
-  const auto repeated_flops = [](Changed changes) {
+  const auto repeated_flops = [](const Changed& changes) {
     const auto seconds = [](Changed own, const char* depth) {
       own.insert(own.end(), {"software=ideal", "parallel.dp=1", "training.global_batch=1",
                              "cluster.device.memory_bandwidth=1e6 TB/s", depth});
@@ -151,7 +151,7 @@ TEST(MegatronStep, ExtraPredictionLayersAreRecomputedUnlessOnlySomeLayersAre) {
     const auto extra = [&](const Changed& own) {
       return seconds(own, "model.mtp_layers=2") - seconds(own, "model.mtp_layers=0");
     };
-    return (extra(std::move(changes)) - extra({})) * 989e12 / 2;
+    return (extra(changes) - extra({})) * 989e12 / 2;
   };
   constexpr double attention = 2 * 0x1p30;
   EXPECT_NEAR(repeated_flops({"training.recompute=full"}), 2 * (2 + 16) * 0x1p30 + attention, 1e7);
@@ -161,10 +161,10 @@ TEST(MegatronStep, ExtraPredictionLayersAreRecomputedUnlessOnlySomeLayersAre) {
 
 // Without sequence parallelism, nothing else is gathered. 8 + 2 + 2 heads of 128 for 1,024 tokens.
 TEST(MegatronStep, QueriesAreGatheredWithTheKeysWhereTpExceedsTheKeyHeads) {
-  const auto moved = [](const char* tp, CollectiveKind kind) {
+  const auto moved = [](const char* tp, CollectiveKind kind, const char* change = "name=job") {
     const Prediction prediction =
         predict(sixteen_layers, {"model.kv_heads=2", "parallel.dp=1", "training.global_batch=1",
-                                 "parallel.sequence_parallel=false", tp});
+                                 "parallel.sequence_parallel=false", tp, change});
     Bytes sum;
     for (const CommunicationTotal& total : communication_totals(prediction.step.program, 0))
       sum += total.kind == kind ? total.bytes : Bytes();
@@ -172,6 +172,7 @@ TEST(MegatronStep, QueriesAreGatheredWithTheKeysWhereTpExceedsTheKeyHeads) {
   };
   for (const CollectiveKind kind : {CollectiveKind::all_gather, CollectiveKind::reduce_scatter}) {
     EXPECT_EQ(moved("parallel.tp=4", kind), Bytes(2) * 16 * 1024 * 12 * 128);
+    EXPECT_EQ(moved("parallel.tp=4", kind, "training.precision=fp8"), moved("parallel.tp=4", kind));
     EXPECT_EQ(moved("parallel.tp=2", kind), Bytes());
   }
 }

@@ -90,6 +90,12 @@ TEST(VerifyProperty, RemovingAnyOneCollectiveFails) {
              ops[op].name.find("key") != std::string::npos)) {
           continue;
         }
+        // Megatron exchanges queries for the order of its weight's rows, which the graph lacks.
+        if (job.layout.tp > job.model.kv_heads &&
+            (ops[op].name.starts_with("all_gather query") ||
+             ops[op].name.starts_with("reduce_scatter query"))) {
+          continue;
+        }
         RC_LOG() << "\nwithout " << ops[op].name;
         const double error = trial.error(trial.step, OpPlace{module, op});
         RC_ASSERT(error > 1e-9);

@@ -155,13 +155,28 @@ class Sharder {
     hold_results(op, local_.ops.emplace_back(std::move(local)).outputs);
   }
 
+  /// The forward operator whose splits `op` takes, or -1. A partial gradient is summed before it is
+  /// cast, and each rank needs only the part that its matmuls read.
+  [[nodiscard]] int leader_of(const Op& op) const {
+    if (op.source >= 0 || op.kind != OpKind::cast || op.phase != Phase::input_gradient ||
+        placement(op.inputs[0]).partial.empty()) {
+      return op.source;
+    }
+    return std::ranges::find_if(whole_.ops,
+                                [&](const Op& reader) {
+                                  return std::ranges::count(reader.inputs, op.outputs[0]) > 0;
+                                })
+        ->source;
+  }
+
   void shard_op(const Op& op) {
     if (op.phase == Phase::forward || op.phase == Phase::recompute) {
       for (const Tensor input : op.inputs) {
         if (home(input)) held_[input.id].main = obtain(input, *home(input), op.phase);
       }
     }
-    const Splits splits = op.source >= 0 ? taken_[op.source].splits : choose_splits(op);
+    const int leader = leader_of(op);
+    const Splits splits = leader >= 0 ? taken_[leader].splits : choose_splits(op);
 
     // Terms that are partial alike are added first and reduced once.
     const bool adds_terms = op.kind == OpKind::add &&
