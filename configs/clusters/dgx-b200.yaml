@@ -9,10 +9,10 @@ collective_overhead: 8.05 us
 scale_up.latency: 1.2 us
 scale_up.efficiency: 0.865
 scale_up.nvls_efficiency: 0.53
-scale_up.fill: 0.147
-scale_up.copy_cost: 0.826
-scale_out.latency: 5.28 us
+scale_up.fill: 0.145
+scale_up.copy_cost: 0.828
+scale_out.latency: 4.44 us
 scale_out.efficiency: 0.98
-scale_out.overhead: 19.7 us
-scale_out.fill: 0.525
+scale_out.overhead: 16.2 us
+scale_out.fill: 0.921
 scale_out.tree_speed: 0.7  # its default: no measurement moved it

@@ -14,8 +14,8 @@ flash2_speed: 0.4  # assumed: no timing of FlashAttention-2 on Blackwell is at h
 kernel_overhead: 2.31 us
 matmul_efficiency: 0.733
 matmul_startup: 90.2
-sustained_rate: 0.631
-speed_spread: 0.014
+sustained_rate: 0.633
+speed_spread: 0.0139
 fp8_speed: 1.01
 memory_efficiency: 0.625
 attention_efficiency: 0.786

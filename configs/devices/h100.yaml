@@ -13,9 +13,9 @@ stream_efficiency: 0.88  # a triad at 2970 GB/s, and at 4150 on the H200 (Azure/
 kernel_overhead: 2.77 us
 matmul_efficiency: 0.862
 matmul_startup: 166
-sustained_rate: 0.783
-speed_spread: 0.00801
-fp8_speed: 0.904
+sustained_rate: 0.782
+speed_spread: 0.00754
+fp8_speed: 0.908
 memory_efficiency: 0.793
 attention_efficiency: 0.908
 attention_softmax: 72.1

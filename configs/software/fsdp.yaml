@@ -18,15 +18,15 @@ defaults: {zero: 3, sequence_parallel: true, grad_precision: weights}
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/costs.md.
 matmul_speed: 1.01
-elementwise_speed: 0.531
+elementwise_speed: 0.528
 triton_speed: 0.531
 launch_cost: 60 us  # its default: no measurement moved it
 pass_overhead: 304 us
-step_overhead: 50.5 ms
-overlap_slowdown: 0.495
+step_overhead: 48.2 ms
+overlap_slowdown: 0.482
 allocator_slack: 0.03  # its default: no measurement moved it
 allocator_spare_blocks: 0.3  # its default: no measurement moved it
 allocator_tp_buffers: 4  # its default: no measurement moved it
 runtime_memory: 2 GiB  # its default: no measurement moved it
-range.runs: [A100 SXM 40 GB = 0.147, A100 SXM 80 GB = 0.122, H100 SXM = 0.120]
+range.runs: [A100 SXM 40 GB = 0.146, A100 SXM 80 GB = 0.124, H100 SXM = 0.118]
 range.memory: 0.209

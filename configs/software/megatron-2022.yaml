@@ -18,14 +18,14 @@ defaults: {zero: 0, sequence_parallel: false, grad_precision: weights}
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/costs.md.
 matmul_speed: 1.01
-elementwise_speed: 0.624
-launch_cost: 61.3 us
-pass_overhead: 252 us
-step_overhead: 14.2 ms
-overlap_slowdown: 0.214
+elementwise_speed: 0.622
+launch_cost: 61.6 us
+pass_overhead: 304 us
+step_overhead: 11.3 ms
+overlap_slowdown: 0.198
 allocator_slack: 0.03  # its default: no measurement moved it
 allocator_spare_blocks: 0.3  # its default: no measurement moved it
 allocator_tp_buffers: 4  # its default: no measurement moved it
 runtime_memory: 2 GiB  # its default: no measurement moved it
-range.runs: [A100 SXM 80 GB = 0.075]
-range.memory: 0.128
+range.runs: [A100 SXM 80 GB = 0.076]
+range.memory: 0.140

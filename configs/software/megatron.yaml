@@ -24,18 +24,18 @@ peak_rates: false
 defaults: {zero: 1, sequence_parallel: true, grad_precision: auto}
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/costs.md.
-matmul_speed: 0.997
-elementwise_speed: 0.627
-flash_speed: 0.905
+matmul_speed: 0.996
+elementwise_speed: 0.593
+flash_speed: 0.904
 launch_cost: 132 us
-pass_overhead: 187 us
-step_overhead: 19.5 ms
-overlap_slowdown: 0.171
-allocator_slack: 0.0232
-allocator_spare_blocks: 0.265
-allocator_tp_buffers: 3.51
-runtime_memory: 1.89 GiB
-range.runs: [B200 = 0.164, GB200 = 0.205, H100 SXM = 0.147]
+pass_overhead: 189 us
+step_overhead: 18 ms
+overlap_slowdown: 0.168
+allocator_slack: 0.025
+allocator_spare_blocks: 0.273
+allocator_tp_buffers: 3.62
+runtime_memory: 1.93 GiB
+range.runs: [B200 = 0.164, GB200 = 0.232, H100 SXM = 0.142]
 range.device: 0.164
-range.none: 0.325
-range.memory: 0.128
+range.none: 0.319
+range.memory: 0.140

@@ -16,16 +16,16 @@ launch_rules: none
 defaults: {zero: 0, sequence_parallel: true, grad_precision: fp32}
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/costs.md.
-matmul_speed: 0.953
-elementwise_speed: 0.464
-flash_speed: 0.942
-launch_cost: 82.6 us
+matmul_speed: 0.952
+elementwise_speed: 0.469
+flash_speed: 0.941
+launch_cost: 82.4 us
 pass_overhead: 234 us
-step_overhead: 9.79 ms
-overlap_slowdown: 0.277
-allocator_slack: 0.054
-allocator_spare_blocks: 0.349
-allocator_tp_buffers: 60.1
-runtime_memory: 2.15 GiB
+step_overhead: 9.74 ms
+overlap_slowdown: 0.31
+allocator_slack: 0.0548
+allocator_spare_blocks: 0.355
+allocator_tp_buffers: 58.9
+runtime_memory: 2.12 GiB
 range.runs: [H100 SXM = 0.143]
-range.memory: 0.128
+range.memory: 0.140

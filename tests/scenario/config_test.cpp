@@ -173,7 +173,9 @@ TEST(Presets, DevicesMatchThePublishedTable) {
         scenario_of(base_config + "software: ideal", {"cluster=" + clusters.at(cells[0])});
     EXPECT_DOUBLE_EQ(scenario.device.peak.at(DataType::bf16).per_second,
                      std::stod(cells[4]) * 1e12);
-    EXPECT_DOUBLE_EQ(in_gib(scenario.device.memory), std::stod(cells[9]));
+    // The table has the nominal size, of which the driver keeps a little.
+    EXPECT_LE(in_gib(scenario.device.memory), std::stod(cells[9]));
+    EXPECT_GT(in_gib(scenario.device.memory), 0.985 * std::stod(cells[9]));
     EXPECT_DOUBLE_EQ(scenario.device.memory_bandwidth.per_second, std::stod(cells[10]) * 1e9);
     EXPECT_DOUBLE_EQ(scenario.interconnect.fabric.scale_up.bandwidth.per_second,
                      std::stod(cells[13]) * 1e9);
