@@ -23,6 +23,12 @@ std::string config_opening(std::string_view body) {
   return fmt::format("# Resolved by Stepcast, to reproduce the run. Checksum {}.", crc_text(body));
 }
 
+/// The resolved config is the one that people edit, so its first line vouches for the rest.
+std::string unedited_opening(std::string_view text) {
+  take_line(text);
+  return config_opening(text) + "\n";
+}
+
 /// Whatever lies in a folder for results may be of any size.
 std::string config_text(const fs::path& folder) {
   return first_bytes(folder / "config.yaml", 16 << 20);
@@ -52,11 +58,12 @@ bool is_earlier_output(const fs::path& path, std::string_view opening, std::stri
 }
 
 bool has_earlier_config(const fs::path& folder) {
-  // The resolved config is the one that people edit, so its first line vouches for the rest.
+  return is_earlier_output(folder / "config.yaml", unedited_opening(config_text(folder)));
+}
+
+bool has_unedited_config(const fs::path& folder) {
   const std::string text = config_text(folder);
-  std::string_view body = text;
-  take_line(body);
-  return is_earlier_output(folder / "config.yaml", config_opening(body) + "\n");
+  return text.starts_with(unedited_opening(text));
 }
 
 bool is_earlier_result(const fs::path& path, std::string_view opening, std::string_view command) {

@@ -15,6 +15,7 @@ bool is_earlier_output(const std::filesystem::path& path, std::string_view openi
                        std::string_view command = "");
 /// The same for the folder's config.yaml, which must not have been edited.
 bool has_earlier_config(const std::filesystem::path& folder);
+bool has_unedited_config(const std::filesystem::path& folder);
 /// The same for a file whose checksum that config lists.
 bool is_earlier_result(const std::filesystem::path& path, std::string_view opening,
                        std::string_view command);

@@ -68,6 +68,9 @@ class Figure {
 
   [[nodiscard]] const std::string& title() const { return title_; }
   void retitle(std::string title) { title_ = std::move(title); }
+  /// For whoever asked for the picture. They are not drawn.
+  [[nodiscard]] const std::vector<std::string>& warnings() const { return warnings_; }
+  void warn(std::string warning) { warnings_.push_back(std::move(warning)); }
 
   /// `axis` is "x" or "y". The first has round numbers, and the second the given ticks.
   void axis(std::string_view axis, std::string_view label, const Scale& scale);
@@ -108,6 +111,7 @@ class Figure {
 
   std::string title_;
   std::string subtitle_;
+  std::vector<std::string> warnings_;
   Frame frame_;
   int height_;
   Scale x_;

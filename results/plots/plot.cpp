@@ -13,6 +13,7 @@
 #include "core/seal.h"
 #include "results/network/links.h"
 #include "results/plots/gnuplot.h"
+#include "results/run_files.h"
 #include "scenario/config/presets.h"
 
 namespace stepcast {
@@ -52,6 +53,22 @@ Figure draw_run(const TimedRun& run, std::optional<PlotKind> kind) {
   const PlotKind usual = run.scenario.job.layout.pp > 1 ? PlotKind::pipeline : PlotKind::memory;
   return kind.value_or(usual) == PlotKind::pipeline ? pipeline_chart(run.scenario, run.prediction)
                                                     : memory_chart(run.scenario, run.prediction);
+}
+
+Figure draw_run_beside(const ResultTable& table, std::optional<PlotKind> kind) {
+  const TimedRun run = run_beside(table);
+  Figure figure = draw_run(run, kind);
+  if (!run.difference.empty()) figure.warn(run.difference);
+  return figure;
+}
+
+bool has_layout_of(const ResultRow& row, const Job& job) {
+  const auto is = [&](const char* column, std::int64_t value) {
+    return row.has(column) && row.count(column) == value;
+  };
+  const Layout& layout = job.layout;
+  return is("dp", layout.dp) && is("tp", layout.tp) && is("pp", layout.pp) && is("sp", layout.sp) &&
+         is("micro_batch", job.training.micro_batch);
 }
 
 PlotKind choose_kind(const ResultTable& table, const PlotOptions& options) {
@@ -122,7 +139,7 @@ Figure draw_table(const ResultTable& table, const PlotOptions& options) {
     case PlotKind::accuracy:
       return accuracy_chart(table);
     default:
-      return draw_run(run_beside(table), kind);
+      return draw_run_beside(table, kind);
   }
 }
 
@@ -155,7 +172,7 @@ Figure draw_input(const std::string& input, const std::vector<std::string>& over
   const bool is_one_run = length(table.rows()) == 1 && table.kind() == ResultTable::Kind::runs &&
                           path.filename() == "results.csv" && is_there(config_beside(table));
   if (is_one_run && !options.kind && choose_kind(table, options) == PlotKind::breakdown)
-    return draw_run(run_beside(table), std::nullopt);
+    return draw_run_beside(table, std::nullopt);
   return draw_table(table, options);
 }
 
@@ -166,15 +183,33 @@ TimedRun run_beside(const ResultTable& table) {
         "this plot simulates the run again, but {} is not there. Plot the config itself.", path));
   }
   TimedRun run = run_config(path, {});
+  const double seconds = run.prediction.step_seconds;
+  const double gib = in_gib(run.prediction.overall.memory.total);
   // A spreadsheet may have rounded the file.
-  const auto is_of_the_run = [&](const ResultRow& row) {
-    return row.is_simulated() &&
-           std::abs(row.number("step_time_s") / run.prediction.step_seconds - 1) < 1e-3;
+  const auto agrees = [](const ResultRow& row, const char* column, double value) {
+    return !row.has(column) || std::abs(row.number(column) / value - 1) < 1e-3;
   };
-  if (std::ranges::any_of(table.rows(), is_of_the_run)) return run;
-  throw InputError({path}, fmt::format("it gives a step of {:.4g} s, which no row of {} has. Make "
-                                       "the results again, or plot the config itself.",
-                                       run.prediction.step_seconds, table.csv().source()));
+  // Predictions move between versions, so an unedited config is also known by its layout.
+  const bool is_unedited = has_unedited_config(config_beside(table).parent_path());
+  std::vector<ResultRow> rows = table.rows();
+  std::erase_if(rows, [&](const ResultRow& row) {
+    return !row.is_simulated() || !(agrees(row, "step_time_s", seconds) ||
+                                    (is_unedited && has_layout_of(row, run.scenario.job)));
+  });
+  if (rows.empty()) {
+    throw InputError({path}, fmt::format("it gives a step of {:.4g} s, which no row of {} has. "
+                                         "Make the results again, or plot the config itself.",
+                                         seconds, table.csv().source()));
+  }
+  if (std::ranges::none_of(rows, [&](const ResultRow& row) {
+        return agrees(row, "step_time_s", seconds) && agrees(row, "peak_memory_gib", gib);
+      })) {
+    run.difference = fmt::format(
+        "this version's simulation of config.yaml is drawn, with a step of {:.4g} s and {:.4g} "
+        "GiB. The stored results differ, so make them again before you compare the two.",
+        seconds, gib);
+  }
+  return run;
 }
 
 ImageFormat image_format_of(const fs::path& path) {
@@ -201,10 +236,13 @@ std::vector<std::string> write_plot(const Figure& figure, const fs::path& path) 
   files.commit();
   // From U+3000 on: East Asian scripts and emoji, which a server's fonts often lack.
   const auto is_rare = [](unsigned char byte) { return byte >= 0xE3; };
-  if (format == ImageFormat::svg || std::ranges::none_of(script, is_rare)) return {};
-  return {
-      "if no installed font has a name's letters, gnuplot spoils the picture with large boxes. "
-      "Then install one, or plot to SVG."};
+  std::vector<std::string> warnings = figure.warnings();
+  if (format != ImageFormat::svg && std::ranges::any_of(script, is_rare)) {
+    warnings.emplace_back(
+        "if no installed font has a name's letters, gnuplot spoils the picture with large boxes. "
+        "Then install one, or plot to SVG.");
+  }
+  return warnings;
 }
 
 }  // namespace stepcast

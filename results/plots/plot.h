@@ -41,8 +41,10 @@ Figure draw_input(const std::string& input, const std::vector<std::string>& over
 struct TimedRun {
   Scenario scenario;
   Prediction prediction;
+  /// How it differs from its row in a table that another version wrote. Empty if it doesn't.
+  std::string difference;
 };
-/// Simulates the config.yaml in the table's folder. Throws an InputError unless that gives the time
+/// Simulates the config.yaml in the table's folder. Throws an InputError unless that is the config
 /// of one of the table's rows.
 TimedRun run_beside(const ResultTable& table);
 

@@ -40,6 +40,10 @@ std::string plot_section(const ResultTable& table, const std::optional<TimedRun>
     for (const PlotKind kind : suitable_plots(table)) add(draw_table(table, {kind}));
     if (!run) return html;
     if (length(table.rows()) > 1) html += "<p>The rest show one step of the best row.</p>\n";
+    if (!run->difference.empty()) {
+      warnings.push_back(run->difference);
+      html += fmt::format("<p class=\"note\">Below, {}</p>\n", html_text(run->difference));
+    }
     if (run->scenario.job.layout.pp > 1) add(pipeline_chart(run->scenario, run->prediction));
     add(memory_chart(run->scenario, run->prediction));
   } catch (const MissingGnuplot& missing) {

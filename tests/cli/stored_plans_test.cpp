@@ -1,4 +1,4 @@
-// Plans and profiles that were stored before the graph or the keys changed.
+// Plans, profiles and results that were stored before the graph or the keys changed.
 
 #include <gmock/gmock.h>
 
@@ -28,6 +28,24 @@ TEST(StoredPlans, ThoseWithExpertsKeepTheirSplitsAndStillVerify) {
                   testing::Contains(PlannedOp{name, op["strategy"]}));
     }
   }
+}
+
+TEST(StoredResults, AreDrawnAndReportedThoughThePredictionHasMoved) {
+  const Scratch scratch;
+  std::filesystem::copy(stored / "results-v1-experts", "old");
+  for (const char* command : {"plot old --output step.svg", "report old"}) {
+    const Exit done = stepcast(command);
+    EXPECT_EQ(done.status, 0) << done.err;
+    EXPECT_THAT(done.err, testing::HasSubstr("The stored results differ"));
+  }
+  EXPECT_THAT(read("old/report.html"),
+              testing::AllOf(testing::HasSubstr("The stored results differ"),
+                             testing::HasSubstr("Memory of the fullest device")));
+  write("old/config.yaml", read("old/config.yaml") + "# edited\n");
+  EXPECT_THAT(stepcast("plot old --output step.svg").err, testing::HasSubstr("which no row"));
+
+  stepcast("run old/config.yaml --out new");
+  EXPECT_EQ(stepcast("plot new --output step.svg").err, "");
 }
 
 TEST(StoredProfiles, TakeNewerKeysFromThePresetOfTheirName) {
