@@ -171,10 +171,9 @@ Prediction simulate(const Scenario& scenario, const EngineOptions& options, Lowe
   // Zero-bubble orders are planned from estimates, so one with less room can turn out faster. A
   // search bounds the memory of the planned order, and so that has to fit.
   const ScheduleKind schedule = scenario.job.layout.schedule;
+  const bool is_planned = schedule == ScheduleKind::zb_1p || schedule == ScheduleKind::zb_2p;
   for (const ScheduleKind tighter : {ScheduleKind::zb_1p, ScheduleKind::one_f_one_b}) {
-    if ((schedule != ScheduleKind::zb_1p && schedule != ScheduleKind::zb_2p) ||
-        tighter == schedule || !leaves_margin(best, scenario))
-      continue;
+    if (!is_planned || tighter == schedule || !leaves_margin(best, scenario)) continue;
     Job job = scenario.job;
     job.layout.schedule = tighter;
     job.layout.chunk_layers = best.step.chunk_layers;

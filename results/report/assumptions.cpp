@@ -81,7 +81,7 @@ std::string rows_of(const ResultTable& table, const TimedRun& best) {
   }
   if (table.kind() != ResultTable::Kind::runs) {
     html += row("Memory", fmt::format("a layout must leave {:g}% of the device free",
-                                      100 * settings.number("training.memory_margin")));
+                                      100 * best.scenario.memory_margin));
   }
   html += row("Error", error_of(best.scenario.trust));
   for (const std::string& warning : best.prediction.warnings) html += row("Caveat", warning);

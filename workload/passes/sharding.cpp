@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/lists.h"
 #include "workload/passes/expansions.h"
 #include "workload/passes/reshard.h"
 
@@ -162,11 +163,8 @@ class Sharder {
         placement(op.inputs[0]).partial.empty()) {
       return op.source;
     }
-    return std::ranges::find_if(whole_.ops,
-                                [&](const Op& reader) {
-                                  return std::ranges::count(reader.inputs, op.outputs[0]) > 0;
-                                })
-        ->source;
+    const auto reads_cast = [&](const Op& each) { return contains(each.inputs, op.outputs[0]); };
+    return std::ranges::find_if(whole_.ops, reads_cast)->source;
   }
 
   void shard_op(const Op& op) {
