@@ -39,16 +39,10 @@ if(STEPCAST_WARNINGS_AS_ERRORS)
   add_compile_options(-Werror)
 endif()
 
-find_package(Boost 1.74 CONFIG REQUIRED COMPONENTS program_options)
+find_package(Boost 1.74 CONFIG REQUIRED COMPONENTS iostreams locale program_options)
 find_package(Eigen3 REQUIRED NO_MODULE)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
-find_package(PkgConfig REQUIRED)
-pkg_check_modules(cbc REQUIRED IMPORTED_TARGET cbc osi-clp clp osi coinutils) # We call them all.
-find_package(Protobuf CONFIG QUIET) # From version 22 on. Earlier ones need CMake's own module.
-if(NOT Protobuf_FOUND)
-  find_package(Protobuf REQUIRED)
-endif()
 find_package(TBB REQUIRED)
 find_package(ZLIB REQUIRED)
 find_package(yaml-cpp REQUIRED)
@@ -62,40 +56,51 @@ endif()
 
 include(cmake/folder_library.cmake)
 
-folder_library(core PRIVATE Boost::headers fmt::fmt)
-folder_library(topology PUBLIC stepcast_core PRIVATE Boost::headers fmt::fmt)
-folder_library(collectives PUBLIC stepcast_topology PRIVATE Boost::headers fmt::fmt)
-folder_library(workload PUBLIC stepcast_core PRIVATE Boost::headers Eigen3::Eigen fmt::fmt)
-folder_library(sim PUBLIC stepcast_workload stepcast_collectives PRIVATE Boost::headers fmt::fmt)
-# The event loop spans several files, whose small functions have to be inlined into each other.
-set_target_properties(stepcast_sim PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
-# Reading two fields as one vector, just after one of them was written, stalls the processor.
-target_compile_options(stepcast_sim PRIVATE $<$<CONFIG:Release>:-O3 -fno-tree-slp-vectorize>)
-include(cmake/chakra_schemas.cmake)
-folder_library(formats PUBLIC stepcast_workload PRIVATE chakra_schemas fmt::fmt
-               nlohmann_json::nlohmann_json yaml-cpp::yaml-cpp ZLIB::ZLIB)
-folder_library(scenario PUBLIC stepcast_sim stepcast_formats PRIVATE Boost::headers fmt::fmt yaml-cpp::yaml-cpp)
-folder_library(planner PUBLIC stepcast_scenario PRIVATE Boost::headers Eigen3::Eigen fmt::fmt
-               PkgConfig::cbc TBB::tbb)
-if(MPI_CXX_FOUND)
-  target_link_libraries(stepcast_planner PRIVATE MPI::MPI_CXX)
-  set_source_files_properties(planner/sweep/team.cpp PROPERTIES COMPILE_DEFINITIONS STEPCAST_MPI)
-endif()
-if(STEPCAST_TSAN)
-  target_compile_options(stepcast_formats PRIVATE -O0) # The tests of threads read little.
-  set_source_files_properties(planner/parallel.cpp PROPERTIES COMPILE_DEFINITIONS STEPCAST_TSAN
-                                                              COMPILE_OPTIONS -fno-sanitize=thread)
-endif()
-folder_library(results PUBLIC stepcast_planner PRIVATE Boost::headers fmt::fmt nlohmann_json::nlohmann_json)
-folder_library(cli PUBLIC stepcast_results PRIVATE Boost::program_options fmt::fmt)
+folder_library(core PRIVATE Boost::locale TBB::tbb)
+folder_library(topology PUBLIC stepcast_core)
+folder_library(collectives PUBLIC stepcast_topology)
+folder_library(workload PUBLIC stepcast_core PRIVATE Eigen3::Eigen)
+folder_library(sim PUBLIC stepcast_workload stepcast_collectives)
+folder_library(formats PUBLIC stepcast_workload nlohmann_json::nlohmann_json yaml-cpp::yaml-cpp
+               PRIVATE Boost::iostreams ZLIB::ZLIB)
+folder_library(scenario PUBLIC stepcast_sim stepcast_formats)
+folder_library(results PUBLIC stepcast_scenario)
+
+# Each tool names the libraries that it needs in its own folder.
+file(GLOB tool_lists CONFIGURE_DEPENDS tools/*/CMakeLists.txt)
+foreach(list IN LISTS tool_lists)
+  cmake_path(GET list PARENT_PATH folder)
+  cmake_path(GET folder FILENAME tool)
+  add_subdirectory(tools/${tool})
+  list(APPEND tools stepcast_${tool})
+endforeach()
+
+folder_library(api PUBLIC ${tools})
+folder_library(cli PUBLIC stepcast_api PRIVATE Boost::program_options)
 target_compile_definitions(stepcast_cli PRIVATE STEPCAST_VERSION="${PROJECT_VERSION}")
 
-# Tests spend little time in these, and sanitized code is slow to optimise.
-target_compile_options(stepcast_results PRIVATE $<$<CONFIG:Debug>:-O0>)
-target_compile_options(stepcast_cli PRIVATE $<$<CONFIG:Debug>:-O0>)
+# Folders in which each file adds one kind of thing.
+folder_registry(stepcast_workload "workload/layers/kinds/*.cpp" workload/layers/layer.h LayerKind layer)
+folder_registry(stepcast_workload "workload/optimizers/*.cpp" workload/optimizers/optimizer.h Optimizer optimizer)
+folder_registry(stepcast_api "tools/*/commands/*.cpp;api/commands/*.cpp" api/commands.h Command command)
 
 include(cmake/embed_presets.cmake)
 embed_presets(stepcast_scenario)
+
+# The event loop spans several files, whose small functions have to be inlined into each other.
+# Reading two fields as one vector, just after one of them was written, stalls the processor.
+target_compile_options(stepcast_sim PRIVATE $<$<CONFIG:Release>:-O3 -fno-tree-slp-vectorize>)
+# Tests spend little time in these, and sanitized code is slow to optimise.
+foreach(folder results api cli)
+  target_compile_options(stepcast_${folder} PRIVATE $<$<CONFIG:Debug>:-O0>)
+endforeach()
+if(STEPCAST_TSAN)
+  foreach(folder formats frameworks traces) # The tests of threads read little.
+    target_compile_options(stepcast_${folder} PRIVATE -O0)
+  endforeach()
+  set_source_files_properties(core/parallel.cpp PROPERTIES COMPILE_DEFINITIONS STEPCAST_TSAN
+                                                           COMPILE_OPTIONS -fno-sanitize=thread)
+endif()
 
 # For programs to link. Debug builds keep the standard heap, which the sanitizers watch.
 add_library(fast_allocation INTERFACE)
@@ -109,12 +114,12 @@ add_executable(stepcast cli/main.cpp)
 target_link_libraries(stepcast PRIVATE fast_allocation stepcast_cli)
 
 # Shared, so that its users need none of our dependencies' headers, and see none of our symbols.
-add_library(stepcast_api SHARED api/run.cpp)
-add_library(stepcast::stepcast ALIAS stepcast_api)
-set_target_properties(stepcast_api PROPERTIES OUTPUT_NAME stepcast EXPORT_NAME stepcast
-                                              VERSION ${PROJECT_VERSION} SOVERSION 0)
-target_include_directories(stepcast_api PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
-target_link_libraries(stepcast_api PRIVATE stepcast_results)
+add_library(stepcast_shared SHARED api/public/run.cpp)
+add_library(stepcast::stepcast ALIAS stepcast_shared)
+set_target_properties(stepcast_shared PROPERTIES OUTPUT_NAME stepcast EXPORT_NAME stepcast
+                                                 VERSION ${PROJECT_VERSION} SOVERSION 0)
+target_include_directories(stepcast_shared PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_link_libraries(stepcast_shared PRIVATE stepcast_api)
 
 include(cmake/install.cmake)
 

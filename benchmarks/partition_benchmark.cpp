@@ -5,9 +5,9 @@
 
 #include <fstream>
 
-#include "planner/partition/partition.h"
 #include "support/paper_topologies.h"
 #include "temporary_folder.h"
+#include "tools/partition/partition.h"
 
 namespace stepcast {
 namespace {

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "planner/search/search.h"
-#include "results/studies/sweep.h"
+#include "tools/search/search.h"
+#include "tools/sweep/sweep.h"
 
 namespace stepcast {
 namespace {

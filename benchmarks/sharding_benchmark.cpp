@@ -2,7 +2,7 @@
 
 #include <benchmark/benchmark.h>
 
-#include "planner/sharding/shard.h"
+#include "tools/shard/shard.h"
 
 namespace stepcast {
 namespace {

@@ -3,7 +3,7 @@
 // The flags that `validate` and `calibrate` share.
 
 #include "cli/command.h"
-#include "planner/measured/measurements.h"
+#include "tools/calibrate/measured/measurements.h"
 
 namespace stepcast::cli {
 

@@ -8,7 +8,7 @@
 #include "results/plots/plot.h"
 #include "results/run_files.h"
 #include "results/studies/study_files.h"
-#include "results/studies/study_summary.h"
+#include "tools/search/report/study_summary.h"
 
 namespace stepcast::cli {
 

@@ -10,7 +10,7 @@ install(FILES README.md CHANGELOG.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
 
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/stepcast)
 install(DIRECTORY include/stepcast TYPE INCLUDE)
-install(TARGETS stepcast_api EXPORT stepcast INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(TARGETS stepcast_shared EXPORT stepcast INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(EXPORT stepcast NAMESPACE stepcast:: FILE stepcast-config.cmake DESTINATION ${package_dir})
 write_basic_package_version_file(stepcast-config-version.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES "${PROJECT_BINARY_DIR}/stepcast-config-version.cmake" DESTINATION ${package_dir})

@@ -5,9 +5,11 @@
 
 #include <ostream>
 
+#include "core/quantity.h"
 #include "results/caveats.h"
 #include "results/display.h"
 #include "scenario/analysis/training_run.h"
+#include "scenario/config/schema.h"
 
 namespace stepcast {
 namespace {
@@ -201,6 +203,16 @@ void write_devices_csv(std::ostream& out, const Scenario& scenario, const Predic
     for (const Axis axis : axes) out << mesh.coordinate(rank, axis) << ',';
     out << by_class[prediction.outcome.folding.class_of(rank)] << '\n';
   }
+}
+
+Field typed_field(const std::string& key, const std::string& text) {
+  const Key* known = find_key(key);
+  const ValueType::Kind kind = known != nullptr ? known->type.kind : ValueType::Kind::text;
+  if (kind == ValueType::Kind::count) return {key, parse_count(text)};
+  if (kind == ValueType::Kind::number) return {key, parse_number(text)};
+  if (kind == ValueType::Kind::ratio) return {key, parse_ratio(text)};
+  if (kind == ValueType::Kind::flag) return {key, parse_flag(text)};
+  return {key, text};
 }
 
 }  // namespace stepcast

@@ -30,4 +30,7 @@ std::vector<Table> run_tables(const Prediction& prediction);
 std::vector<Table> explanation_tables(const Explanation& explanation);
 void write_devices_csv(std::ostream& out, const Scenario& scenario, const Prediction& prediction);
 
+/// A config key's value as a field. A number or a switch is one in JSON too.
+Field typed_field(const std::string& key, const std::string& text);
+
 }  // namespace stepcast

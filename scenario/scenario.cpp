@@ -13,7 +13,7 @@
 #include "scenario/config/read_plan.h"
 #include "scenario/config/read_sheets.h"
 #include "scenario/config/schema.h"
-#include "scenario/exchange/launch_rules.h"
+#include "scenario/launch_rules.h"
 
 namespace stepcast {
 namespace {

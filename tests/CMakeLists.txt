@@ -7,16 +7,16 @@ include(GoogleTest)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/fuzz/fuzzer\\.cpp$")
 if(STEPCAST_TSAN)
-  list(FILTER sources INCLUDE REGEX "/tests/(support/(main|scratch)|planner/threads_test)\\.cpp$")
+  list(FILTER sources INCLUDE REGEX "/tests/(support/(main|scratch)|api/threads_test)\\.cpp$")
 endif()
 add_executable(stepcast_tests ${sources})
 # A unity build has these four units. Within each, file-local names must be unique.
 set_target_properties(stepcast_tests PROPERTIES UNITY_BUILD_MODE GROUP)
 foreach(source IN LISTS sources)
   cmake_path(RELATIVE_PATH source OUTPUT_VARIABLE path)
-  if(path MATCHES "^(api|cli|docs|results)/")
+  if(path MATCHES "^(api|cli|docs|results|tools/(calibrate|frameworks|traces))/")
     set(unit commands)
-  elseif(path MATCHES "^(planner|scenario)/")
+  elseif(path MATCHES "^(scenario|tools)/")
     set(unit scenarios)
   elseif(path MATCHES "^(fuzz|support)/")
     set(unit support)
@@ -29,7 +29,7 @@ target_include_directories(stepcast_tests PRIVATE .)
 # Their time is spent in the libraries, so optimising them costs more than it saves. The linker keeps
 # the first copy of an inline function, so the optimised objects come first.
 target_compile_options(stepcast_tests PRIVATE -O0)
-foreach(folder core topology collectives workload sim scenario planner formats)
+foreach(folder core topology collectives workload sim scenario search compare shard partition calibrate formats)
   target_sources(stepcast_tests PRIVATE $<TARGET_OBJECTS:stepcast_${folder}>)
 endforeach()
 target_precompile_headers(stepcast_tests PRIVATE ${common_headers} <gmock/gmock.h> <nlohmann/json.hpp>
@@ -42,7 +42,7 @@ gtest_discover_tests(stepcast_tests DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 6
 # Only the `fuzz` preset can link it. The others compile it on request, and so lint knows its flags.
 add_library(fuzzer_entry OBJECT EXCLUDE_FROM_ALL fuzz/fuzzer.cpp)
 target_include_directories(fuzzer_entry PUBLIC .)
-target_link_libraries(fuzzer_entry PUBLIC stepcast_results)
+target_link_libraries(fuzzer_entry PUBLIC stepcast_api)
 if(STEPCAST_FUZZ)
   add_executable(stepcast_fuzzer fuzz/parsers.cpp)
   target_compile_definitions(stepcast_fuzzer PRIVATE STEPCAST_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
@@ -68,8 +68,8 @@ endfunction()
 
 add_script_test(Examples.AreCurrent results/examples/refresh.sh --check)
 set_tests_properties(Examples.AreCurrent PROPERTIES COST 100) # The longest, so it starts first.
-add_script_test(Sweep.ResumesAfterAKill tests/cli/sweep_kill_test.sh)
+add_script_test(Sweep.ResumesAfterAKill tests/tools/sweep/kill_test.sh)
 add_script_test(Outputs.SurviveMishaps tests/cli/mishaps_test.sh)
-add_script_test(Sweep.IsTheSameUnderMpi tests/cli/sweep_mpi_test.sh
+add_script_test(Sweep.IsTheSameUnderMpi tests/tools/sweep/mpi_test.sh
                 $<$<BOOL:${MPI_CXX_FOUND}>:${MPIEXEC_EXECUTABLE}>)
 add_script_test(Report.SortsInABrowser tests/results/report_browser_test.sh)

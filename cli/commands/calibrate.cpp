@@ -1,8 +1,8 @@
 #include <ostream>
 
 #include "cli/measured_runs.h"
-#include "results/checks/accuracy.h"
-#include "results/checks/accuracy_files.h"
+#include "tools/calibrate/report/accuracy.h"
+#include "tools/calibrate/report/accuracy_files.h"
 
 namespace stepcast::cli {
 namespace {

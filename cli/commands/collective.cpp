@@ -8,10 +8,10 @@ namespace {
 int collective(const Request& request) {
   const Format format = request.format();
   const Settings settings = request.settings();
-  LoneCollective call{request.choice<CollectiveKind>("kind"),
-                      parse_checked("bytes", request.value_with_unit("bytes", "B"),
-                                    {ValueType::Kind::bytes, "1 B", "1024 TiB"}, parse_bytes),
-                      request.parsed("ranks", find_key("cluster.devices")->type, parse_count)};
+  SingleCollective call{request.choice<CollectiveKind>("kind"),
+                        parse_checked("bytes", request.value_with_unit("bytes", "B"),
+                                      {ValueType::Kind::bytes, "1 B", "1024 TiB"}, parse_bytes),
+                        request.parsed("ranks", find_key("cluster.devices")->type, parse_count)};
   if (request.has("algorithm") && request.value("algorithm") != "auto") {
     call.algorithm = request.choice<Algorithm>("algorithm");
   }

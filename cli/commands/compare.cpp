@@ -4,7 +4,7 @@
 
 #include "cli/study_command.h"
 #include "core/activity.h"
-#include "results/studies/rows.h"
+#include "tools/compare/report/rows.h"
 
 namespace stepcast::cli {
 namespace {

@@ -5,8 +5,8 @@
 
 #include "cli/command.h"
 #include "core/quantity.h"
-#include "results/traces.h"
-#include "scenario/traces/stg_2024.h"
+#include "tools/traces/report/traces.h"
+#include "tools/traces/stg/compat_2024.h"
 
 namespace stepcast::cli {
 namespace {

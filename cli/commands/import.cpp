@@ -1,10 +1,10 @@
-#include "scenario/exchange/import.h"
+#include "tools/frameworks/import.h"
 
 #include <ostream>
 
 #include "cli/command.h"
 #include "core/plain_text.h"
-#include "formats/shell/arithmetic.h"
+#include "tools/frameworks/shell/arithmetic.h"
 
 namespace stepcast::cli {
 namespace {

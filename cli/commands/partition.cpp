@@ -2,9 +2,9 @@
 
 #include "cli/study_command.h"
 #include "core/quantity.h"
-#include "results/partition/partition_results.h"
 #include "results/plots/plot.h"
 #include "results/run_files.h"
+#include "tools/partition/report/results.h"
 
 namespace stepcast::cli {
 namespace {

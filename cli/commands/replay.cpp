@@ -1,7 +1,7 @@
 #include "cli/command.h"
 #include "core/quantity.h"
 #include "results/run_files.h"
-#include "results/traces.h"
+#include "tools/traces/report/traces.h"
 
 namespace stepcast::cli {
 namespace {

@@ -6,8 +6,8 @@
 #include "results/run_files.h"
 #include "results/summary.h"
 #include "scenario/analysis/faster_split.h"
-#include "scenario/exchange/megatron_flags.h"
 #include "scenario/stragglers.h"
+#include "tools/frameworks/emit.h"
 
 namespace stepcast::cli {
 namespace {

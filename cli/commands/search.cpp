@@ -5,11 +5,11 @@
 
 #include "cli/study_command.h"
 #include "core/activity.h"
-#include "planner/search/placed_search.h"
 #include "results/studies/recommendation.h"
-#include "results/studies/rows.h"
-#include "results/studies/study_summary.h"
-#include "scenario/exchange/megatron_flags.h"
+#include "tools/frameworks/emit.h"
+#include "tools/search/placed_search.h"
+#include "tools/search/report/rows.h"
+#include "tools/search/report/study_summary.h"
 
 namespace stepcast::cli {
 namespace {

@@ -9,9 +9,9 @@
 #include "results/dot/graph_dot.h"
 #include "results/fields.h"
 #include "results/run_files.h"
-#include "results/sharding/listing.h"
-#include "results/sharding/plan.h"
 #include "scenario/stragglers.h"
+#include "tools/shard/report/listing.h"
+#include "tools/shard/report/plan.h"
 
 namespace stepcast::cli {
 namespace {
@@ -27,12 +27,12 @@ void allow_only(const Request& request, const std::string& subject, const Flags&
   }
 }
 
-LoneOperator read_lone(const Request& request, const std::string& subject, Flags own_flags) {
+SingleOp read_lone(const Request& request, const std::string& subject, Flags own_flags) {
   if (request.operand)
     throw InputError("--" + subject + " takes no config. Name its cluster with --cluster.");
   own_flags.insert(own_flags.end(), {subject, "dims", "mesh", "precision", "cluster", "software"});
   allow_only(request, "--" + subject, own_flags);
-  LoneOperator lone{request.value("dims"), request.value("mesh")};
+  SingleOp lone{request.value("dims"), request.value("mesh")};
   if (!request.has("precision")) return lone;
   check_value(
       {"--precision", {.kind = ValueType::Kind::choice, .choices = {"fp32", "fp16", "bf16"}}},
@@ -41,16 +41,16 @@ LoneOperator read_lone(const Request& request, const std::string& subject, Flags
   return lone;
 }
 
-LoneOperator read_operator(const Request& request) {
+SingleOp read_operator(const Request& request) {
   if (request.has("einsum")) {
-    LoneOperator lone = read_lone(request, "einsum", {"bias"});
+    SingleOp lone = read_lone(request, "einsum", {"bias"});
     lone.einsum = request.value("einsum");
     lone.bias = request.has("bias");
     return lone;
   }
   const auto kind = request.choice<LoneKind>("operator");
   const bool rearranges = kind == LoneKind::reshape || kind == LoneKind::slice;
-  LoneOperator lone = read_lone(request, "operator", rearranges ? Flags{"into"} : Flags{});
+  SingleOp lone = read_lone(request, "operator", rearranges ? Flags{"into"} : Flags{});
   lone.kind = kind;
   if (rearranges) lone.into = request.value("into");
   return lone;

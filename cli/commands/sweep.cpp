@@ -1,4 +1,4 @@
-#include "results/studies/sweep.h"
+#include "tools/sweep/sweep.h"
 
 #include <ostream>
 

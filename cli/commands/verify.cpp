@@ -1,5 +1,5 @@
 #include "cli/command.h"
-#include "results/checks/verification.h"
+#include "results/verification.h"
 #include "scenario/config/read_sheets.h"
 #include "scenario/graphs.h"
 

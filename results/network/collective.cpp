@@ -8,7 +8,7 @@
 
 namespace stepcast {
 
-Record collective_record(const LoneCollective& collective, const CollectiveTiming& timing) {
+Record collective_record(const SingleCollective& collective, const CollectiveTiming& timing) {
   return {{"kind", std::string(name_of(collective.kind))},
           {"ranks", timing.ranks},
           {"domains", timing.domains},
@@ -19,7 +19,7 @@ Record collective_record(const LoneCollective& collective, const CollectiveTimin
           {"bus_bytes_per_s", timing.bus_bandwidth.per_second}};
 }
 
-void write_collective_summary(std::ostream& out, const LoneCollective& collective,
+void write_collective_summary(std::ostream& out, const SingleCollective& collective,
                               const CollectiveTiming& timing) {
   out << fmt::format("{} of {} on {} in {}\n", name_of(collective.kind), pretty(collective.bytes),
                      counted(timing.ranks, "rank", "ranks"),

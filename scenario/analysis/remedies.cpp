@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "core/activity.h"
-#include "scenario/exchange/launch_rules.h"
+#include "scenario/launch_rules.h"
 
 namespace stepcast {
 namespace {

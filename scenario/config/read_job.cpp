@@ -4,7 +4,7 @@
 
 #include "core/quantity.h"
 #include "scenario/config/checks.h"
-#include "scenario/exchange/launch_rules.h"
+#include "scenario/launch_rules.h"
 
 namespace stepcast {
 namespace {

@@ -118,7 +118,7 @@ void read_schedule(Settings& settings, Job& job) {
   settings.set_default("parallel.schedule", asked > 1 ? "interleaved" : "1f1b");
   layout.schedule = settings.choice<ScheduleKind>("parallel.schedule");
 
-  layout.virtual_stages = turns_back(layout.schedule) ? 2 : 1;
+  layout.virtual_stages = is_v_shaped(layout.schedule) ? 2 : 1;
   if (layout.schedule == ScheduleKind::interleaved)
     layout.virtual_stages =
         settings.has(chunks_key) ? asked : fewest_interleaved_chunks(settings, job);

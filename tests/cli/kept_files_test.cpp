@@ -3,10 +3,10 @@
 #include <sstream>
 
 #include "core/seal.h"
-#include "formats/chakra/trace_file.h"
 #include "support/json_results.h"
 #include "support/property.h"
 #include "support/traces.h"
+#include "tools/traces/chakra/trace_file.h"
 
 namespace stepcast::test {
 namespace {

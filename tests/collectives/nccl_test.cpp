@@ -1,6 +1,6 @@
 #include <gmock/gmock.h>
 
-#include "scenario/lone_collective.h"
+#include "scenario/single_collective.h"
 #include "support/scratch.h"
 
 namespace stepcast::test {

@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 
 #include "core/csv_table.h"
-#include "scenario/traces/generate.h"
 #include "support/small_sheets.h"
+#include "tools/traces/generate.h"
 
 namespace stepcast::test {
 namespace {

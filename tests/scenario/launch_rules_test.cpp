@@ -1,7 +1,7 @@
 // What Megatron and Transformer Engine can launch. The expected flags and refusals follow from
 // their sources, which each rule names.
 
-#include "scenario/exchange/launch_rules.h"
+#include "scenario/launch_rules.h"
 
 #include <fmt/format.h>
 

@@ -4,8 +4,8 @@
 
 #include <cmath>
 
-#include "formats/chakra/trace_file.h"
 #include "support/scratch.h"
+#include "tools/traces/chakra/trace_file.h"
 
 namespace stepcast::test {
 namespace {

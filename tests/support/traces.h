@@ -2,7 +2,7 @@
 
 // Small Chakra traces, made by hand.
 
-#include "formats/chakra/trace.h"
+#include "tools/traces/chakra/trace.h"
 
 namespace stepcast::test {
 

@@ -1,4 +1,4 @@
-#include "workload/numeric/verify.h"
+#include "workload/verify/verify.h"
 
 #include <gmock/gmock.h>
 
@@ -8,7 +8,7 @@
 #include "support/property.h"
 #include "support/random_job.h"
 #include "support/scratch.h"
-#include "workload/numeric/operators/evaluate.h"
+#include "workload/verify/operators/evaluate.h"
 
 namespace stepcast::test {
 namespace {

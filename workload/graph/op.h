@@ -98,13 +98,13 @@ enum class Phase : std::uint8_t {
   backward,  ///< Has no operators. Where the last two are blocks apart, this is both as one.
   reduce,    ///< ZeRO 2 and 3 scatter the micro-batch's gradients.
   // Once a step.
-  sync,    ///< Replicas add up their gradients.
-  tie,     ///< The first and last stages add up the tied embedding's gradient.
-  upcast,  ///< The optimizer copies 16-bit gradients to fp32.
+  sync,                       ///< Replicas add up their gradients.
+  embedding_grad_all_reduce,  ///< The first and last stages add up the tied embedding's gradient.
+  upcast,                     ///< The optimizer copies 16-bit gradients to fp32.
   update,
-  publish,  ///< ZeRO 1 and 2 collect the updated weights.
+  param_all_gather,  ///< ZeRO 1 and 2 collect the updated weights.
 };
-inline constexpr std::size_t phase_count = static_cast<std::size_t>(Phase::publish) + 1;
+inline constexpr std::size_t phase_count = static_cast<std::size_t>(Phase::param_all_gather) + 1;
 
 constexpr bool is_backward(Phase phase) {
   return phase >= Phase::recompute && phase <= Phase::weight_gradient;

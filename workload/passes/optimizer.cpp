@@ -40,7 +40,7 @@ class OptimizerPass {
     if (zero_ < 2) reduce_over_replicas(Phase::sync);
     // What remains partial is hybrid sharding's replicas, and tp for what saw only its own tokens.
     reduce_all_but(options_.tied_across, Phase::sync);
-    reduce_all_but({}, Phase::tie);
+    reduce_all_but({}, Phase::embedding_grad_all_reduce);
     for (const Entry& entry : entries_)
       options_.plain_update ? add_to_weight(entry) : update(entry);
   }
@@ -195,7 +195,7 @@ class OptimizerPass {
     entry.parameter->update = length(graph_.ops);
     graph_.ops.push_back(std::move(adam));
     if (updated != weight) {
-      reshard(graph_, updated, stored, Phase::publish);
+      reshard(graph_, updated, stored, Phase::param_all_gather);
       graph_.ops.back().outputs = {weight};
     }
   }

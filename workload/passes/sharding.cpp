@@ -264,7 +264,7 @@ class Sharder {
 
 }  // namespace
 
-void house_sources(const Graph& whole, Strategy& strategy) {
+void assign_input_shardings(const Graph& whole, Strategy& strategy) {
   strategy.homes.assign(whole.tensors.size(), std::nullopt);
   for (int index = 0; index < length(whole.ops); ++index) {
     const Op& op = whole.ops[index];

@@ -37,7 +37,7 @@ struct Strategy {
 inline Phase pass_of(Phase phase) { return std::min(phase, Phase::input_gradient); }
 
 /// Gives each weight and each datum the home in which its first reader's planned strategy wants it.
-void house_sources(const Graph& whole, Strategy& strategy);
+void assign_input_shardings(const Graph& whole, Strategy& strategy);
 
 /// The graph that each rank runs, from the graph of the whole with its gradients.
 ///

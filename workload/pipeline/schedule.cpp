@@ -187,10 +187,10 @@ Schedule make_schedule(ScheduleKind kind, const PipelineShape& shape) {
   const int stages = shape.stages;
   Schedule schedule{.micro_batches = shape.micro_batches,
                     .mirrored = kind == ScheduleKind::dualpipe};
-  const int copies = turns_back(kind) ? 2 : shape.virtual_stages;
+  const int copies = is_v_shaped(kind) ? 2 : shape.virtual_stages;
   for (int chunk = 0; chunk < (schedule.mirrored ? 1 : copies) * stages; ++chunk) {
-    schedule.stage_of_chunk.push_back(turns_back(kind) ? std::min(chunk, 2 * stages - 1 - chunk)
-                                                       : chunk % stages);
+    schedule.stage_of_chunk.push_back(is_v_shaped(kind) ? std::min(chunk, 2 * stages - 1 - chunk)
+                                                        : chunk % stages);
   }
   if (kind == ScheduleKind::zb_1p || kind == ScheduleKind::zb_2p) {
     schedule.stages = zero_bubble_orders(shape, kind == ScheduleKind::zb_1p ? 1 : 2);

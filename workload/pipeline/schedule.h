@@ -29,7 +29,7 @@ constexpr bool is_zero_bubble(ScheduleKind kind) {
   return kind >= ScheduleKind::zb_1p && kind <= ScheduleKind::zb_v;
 }
 /// These place the model's first and last chunks on one stage.
-constexpr bool turns_back(ScheduleKind kind) {
+constexpr bool is_v_shaped(ScheduleKind kind) {
   return kind >= ScheduleKind::zb_v && kind <= ScheduleKind::dualpipe_v;
 }
 

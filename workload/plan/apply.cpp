@@ -136,7 +136,7 @@ Strategies planned_strategies(const Modules& whole, const ShardingPlan& plan) {
                                .planned = read_strategies(graph, block_name(kind), plan, notation),
                                .routes = routes};
     check_terms(graph, strategy.planned);
-    house_sources(graph, strategy);
+    assign_input_shardings(graph, strategy);
     for (const Tensor end : {graph.input, graph.output}) {
       if (end) strategy.homes[end.id] = boundary;
     }

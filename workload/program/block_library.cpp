@@ -93,7 +93,7 @@ int BlockLibrary::stream_of(Phase phase) const {
   switch (phase) {
     case Phase::forward_gather:
     case Phase::backward_gather:
-    case Phase::publish:
+    case Phase::param_all_gather:
       return gather_stream;
     case Phase::reduce:
       return reduce_stream;

@@ -43,7 +43,7 @@ class BlockLibrary {
 
   [[nodiscard]] int stream_of(Phase phase) const;
   [[nodiscard]] bool publishes_first() const {
-    return job_->framework.dp_overlap && has(Phase::publish);
+    return job_->framework.dp_overlap && has(Phase::param_all_gather);
   }
   /// Whether any module has operators of this phase.
   [[nodiscard]] bool has(Phase phase) const { return phases_.at(static_cast<std::size_t>(phase)); }

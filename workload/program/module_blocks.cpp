@@ -158,9 +158,10 @@ class ModuleLowering {
     task.work = Communication{leader.movement.kind, bytes,
                               options_.slot_of(leader.movement.axes, task.stream)};
     if (launch.phase != Phase::forward && !is_backward(launch.phase)) {
-      task.name = std::string(name_of(leader.movement.kind)) + " " + graph_.name +
-                  (launch.phase < Phase::reduce || launch.phase == Phase::publish ? " weights"
-                                                                                  : " gradients");
+      task.name =
+          std::string(name_of(leader.movement.kind)) + " " + graph_.name +
+          (launch.phase < Phase::reduce || launch.phase == Phase::param_all_gather ? " weights"
+                                                                                   : " gradients");
     }
   }
 

@@ -32,7 +32,7 @@ bool is_recomputed(ModuleKind kind) {
 
 bool ends_share_a_stage(const Layout& layout) {
   const std::vector<int>& custom = layout.custom_schedule.stage_of_chunk;
-  return layout.pp == 1 || turns_back(layout.schedule) ||
+  return layout.pp == 1 || is_v_shaped(layout.schedule) ||
          (!custom.empty() && custom.front() == custom.back());
 }
 

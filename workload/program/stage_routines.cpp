@@ -20,7 +20,7 @@ StageRoutines::StageRoutines(const Job& job, const TrainingStep& step, BlockLibr
     if (used.size() == of_chunk_.size()) break;
     if (!used.insert(action.chunk).second) continue;
     const Positions& positions = of_chunk_.at(action.chunk);
-    for (const auto& entry : bucket_calls(positions, Phase::publish))
+    for (const auto& entry : bucket_calls(positions, Phase::param_all_gather))
       publishes_.push_back(entry.second);
     syncs_.merge(bucket_calls(positions, Phase::sync));
   }
@@ -193,7 +193,7 @@ Routine StageRoutines::optimizer() {
   for (const auto& entry : syncs_) {
     if (sync_stream == main_stream) calls.push_back(entry.second);
   }
-  call_all(Phase::tie);
+  call_all(Phase::embedding_grad_all_reduce);
   call_all(Phase::upcast);
   if (job_.framework.clips_gradients && blocks_.has(Phase::update) &&
       !job_.conventions.plain_update)

@@ -71,7 +71,7 @@ std::vector<Duration> module_times(const Job& job, const ModuleCosts& modules) {
 int stage_of_chunk(const Layout& layout, int chunk) {
   const std::vector<int>& custom = layout.custom_schedule.stage_of_chunk;
   const int stage = custom.empty() ? chunk % layout.pp : custom[chunk];
-  return turns_back(layout.schedule) && chunk >= layout.pp ? layout.pp - 1 - stage : stage;
+  return is_v_shaped(layout.schedule) && chunk >= layout.pp ? layout.pp - 1 - stage : stage;
 }
 
 /// The modules' times on each kind of device, and which kind each chunk runs on.

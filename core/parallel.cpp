@@ -1,0 +1,63 @@
+#include "core/parallel.h"
+
+#include <oneapi/tbb/parallel_for.h>
+#include <oneapi/tbb/task_arena.h>
+
+#include <algorithm>
+#include <exception>
+#include <vector>
+
+#include "core/activity.h"
+
+#ifdef STEPCAST_TSAN
+#include <sanitizer/tsan_interface.h>
+
+#endif
+
+namespace stepcast {
+namespace {
+
+/// Tells TSan of an order that it can't see, because the TBB library isn't built for it. So that
+/// TBB's templates raise no false alarm either, this file isn't instrumented.
+class HappensBefore {
+ public:
+#ifdef STEPCAST_TSAN
+  void release() { __tsan_release(this); }
+  void acquire() { __tsan_acquire(this); }
+#else
+  void release() {}
+  void acquire() {}
+#endif
+};
+
+}  // namespace
+
+void for_each_index(int count, const std::function<void(int)>& work, int jobs) {
+  std::vector<std::exception_ptr> failures(count);
+  // They are two, so that the calls stay unordered among themselves.
+  HappensBefore start;
+  HappensBefore finish;
+  Activity activity("tasks", count);
+  const auto loop = [&] {
+    tbb::parallel_for(0, count, [&](int index) {
+      start.acquire();
+      try {
+        work(index);
+      } catch (...) {
+        failures[index] = std::current_exception();
+      }
+      activity.count_one();
+      finish.release();
+    });
+  };
+  // More than there are cores would only draw a warning from TBB.
+  jobs = std::min(jobs, tbb::this_task_arena::max_concurrency());
+  start.release();
+  jobs > 0 ? tbb::task_arena(jobs).execute(loop) : loop();
+  finish.acquire();
+  for (const std::exception_ptr& failure : failures) {
+    if (failure) std::rethrow_exception(failure);
+  }
+}
+
+}  // namespace stepcast

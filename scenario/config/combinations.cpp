@@ -1,0 +1,96 @@
+#include "scenario/config/combinations.h"
+
+#include <fmt/format.h>
+
+#include <boost/crc.hpp>
+
+#include "core/files.h"
+#include "core/quantity.h"
+#include "scenario/config/read_sheets.h"
+
+namespace stepcast {
+namespace {
+
+constexpr std::array<std::string_view, 5> file_keys{"parallel.plan", "parallel.schedule_file",
+                                                    "parallel.placement", "cluster.scale_out.links",
+                                                    "cluster.stage_devices"};
+
+std::string text_of_files(const Settings& settings) {
+  std::string text;
+  for (const std::string_view key : file_keys) {
+    if (!settings.has(key)) continue;
+    const Setting& given = settings.at(key);
+    for (const std::string& name :
+         given.is_list ? split(given.text, ",") : std::vector{given.text}) {
+      if (is_there(given.folder / name)) text += read_file(given.folder / name, 256_MiB);
+    }
+  }
+  return text;
+}
+
+}  // namespace
+
+SweepGrid::SweepGrid(const std::vector<Variable>& variables) : variables_(variables) {
+  double count = 1;
+  std::string factors;
+  for (const Variable& variable : variables) {
+    count *= length(variable.choices);
+    factors += fmt::format("{}{}", factors.empty() ? "" : " x ", variable.choices.size());
+  }
+  if (count > most_rows) {
+    throw InputError(
+        variables.front().where,
+        fmt::format(
+            "these lists make {} combinations ({}), and the limit is {}. Shorten them.",
+            count < 0x1p53 ? with_commas(checked_round(count)) : fmt::format("{:.3g}", count),
+            factors, with_commas(most_rows)));
+  }
+  rows_ = static_cast<int>(count);
+}
+
+std::vector<const Choice*> SweepGrid::row(int index) const {
+  std::vector<const Choice*> choices(variables_.size());
+  for (int place = length(variables_) - 1; place >= 0; --place) {
+    const std::vector<Choice>& all = variables_[place].choices;
+    choices[place] = &all[index % length(all)];
+    index /= length(all);
+  }
+  return choices;
+}
+
+std::string sweep_fingerprint(const Study& study) {
+  // CRC-64/XZ.
+  boost::crc_optimal<64, 0x42f0e1eba9ea3693, ~0ULL, ~0ULL, true, true> checksum;
+  const auto add = [&](const std::string& text) {
+    checksum.process_bytes(text.c_str(), text.size() + 1);
+  };
+  const auto add_resolved = [&](const std::vector<const Choice*>& choices) {
+    try {
+      const Settings settings = study.settings(choices);
+      add(settings.to_yaml());
+      add(text_of_sheets(settings));
+      add(text_of_files(settings));
+    } catch (const InputError& error) {
+      add(study.cause_of(error));
+    }
+  };
+  add(std::filesystem::path(study.source()).stem().string());  // The rows' default name.
+  add_resolved({});
+  for (const Variable& variable : study.sweep()) {
+    add(variable.key);
+    for (const Choice& choice : variable.choices) {
+      add(choice.label);
+      for (const auto& [key, setting] : choice.values) add(fmt::format("{}={}", key, setting.text));
+      // Only these can name a file, and resolving is slow.
+      const auto names_a_file = [](const auto& entry) {
+        return entry.first.ends_with(".base") || std::ranges::count(file_keys, entry.first) > 0 ||
+               entry.first == "model.sheets" || entry.first == "model.attention_sheets" ||
+               entry.first == "model.experts";
+      };
+      if (std::ranges::any_of(choice.values, names_a_file)) add_resolved({&choice});
+    }
+  }
+  return fmt::format("{:016x}", checksum.checksum());
+}
+
+}  // namespace stepcast

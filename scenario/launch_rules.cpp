@@ -1,0 +1,325 @@
+#include "scenario/launch_rules.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "core/text.h"
+#include "scenario/config/presets.h"
+
+namespace stepcast {
+namespace {
+
+bool has_fused_attention(const Job& job, const Settings& settings) {
+  const std::string_view generation = "cluster.device.compute_capability";
+  const Model& model = job.model;
+  const int width = std::max(model.head_dim + model.latent.rope_dim, model.latent.value_dim);
+  return job.training.precision != DataType::fp32 && width <= 256 && width % 8 == 0 &&
+         (!settings.has(generation) || settings.number(generation) >= 8);
+}
+
+/// Axes of size 1 may be anywhere.
+bool has_rank_order(const Layout& layout, std::initializer_list<std::string_view> wanted) {
+  const auto* next = wanted.begin();
+  for (const std::string& axis : layout.order) {
+    const int outer = axis == "dp" ? layout.dp : layout.pp;
+    const int inner = axis == "tp" ? layout.tp : layout.sp;
+    if ((axis == "dp" || axis == "pp" ? outer : inner) == 1) continue;
+    next = std::find(next, wanted.end(), axis);
+    if (next == wanted.end()) return false;
+  }
+  return true;
+}
+
+/// Whether both sides of every weight's shard are multiples of 16.
+bool has_fp8_widths(const Job& job) {
+  const Model& model = job.model;
+  const Experts& experts = model.experts;
+  const LatentAttention& latent = model.latent;
+  const std::int64_t tp = job.layout.tp;
+  const std::int64_t heads = model.heads / tp;
+  std::vector<std::int64_t> widths{model.hidden, experts.shared_ffn_hidden / tp};
+  if (experts.count == 0 || experts.dense_layers > 0 || experts.period > 1)
+    widths.push_back(model.ffn_hidden / tp);
+  if (experts.count > 0) widths.push_back(experts.ffn_hidden / job.layout.expert_tp);
+  if (latent.kv_rank == 0) {
+    const std::int64_t all_heads = model.heads + 2 * model.kv_heads;
+    widths.insert(widths.end(), {heads * model.head_dim, all_heads * model.head_dim / tp});
+  } else {
+    widths.insert(widths.end(), {latent.q_rank, latent.kv_rank, latent.rope_dim,
+                                 heads * model.head_dim, heads * latent.value_dim});
+  }
+  return std::ranges::all_of(widths, [](std::int64_t width) { return width % 16 == 0; });
+}
+
+bool has_fp8_rows(const Job& job) {
+  const Layout& layout = job.layout;
+  const std::int64_t tokens = std::int64_t{job.training.micro_batch} * job.training.seq_len;
+  return tokens / layout.sp / (layout.sequence_parallel ? layout.tp : 1) % 8 == 0;
+}
+
+bool has_routable_groups(const Experts& experts, const Settings& settings) {
+  if (experts.count == 0 || !settings.has("model.router.groups")) return true;
+  const int groups = settings.count("model.router.groups");
+  const int chosen = settings.count("model.router.top_groups");
+  return groups == 1 || (experts.count % groups == 0 && chosen <= groups &&
+                         experts.top_k <= experts.count / groups * chosen);
+}
+
+bool is_set_to(const Settings& settings, std::string_view key, std::string_view value) {
+  return settings.has(key) && same_name(settings.text(key), value);
+}
+
+using J = const Job&;
+using S = const Settings&;
+
+std::vector<LaunchRule> model_rules() {
+  return {
+      {{"model.qkv_bias"},
+       [](J job, S) { return job.model.style.biases && !job.model.style.qkv_bias; },
+       "its biases include those of attention",
+       "training/arguments.py:1609"},
+      {{"model.mtp_layers"},
+       [](J job, S) {
+         return job.model.mtp_layers > 0 && job.model.style.positions == Positions::learned;
+       },
+       "extra prediction layers need rope, not learned positions",
+       "training/arguments.py, under MTP validation"},
+      {{"model.rope.scaling"},
+       [](J job, S settings) {
+         return job.model.mtp_layers > 0 && job.model.latent.kv_rank == 0 &&
+                is_set_to(settings, "model.rope.scaling", "yarn");
+       },
+       "extra prediction layers go with yarn only under latent attention",
+       "training/arguments.py:1945"},
+      {{"model.shared_expert_ffn_hidden"},
+       [](J job, S) { return job.model.experts.shared_ffn_hidden > 0 && job.model.style.biases; },
+       "its shared experts have no biases",
+       "core/transformer/moe/shared_experts.py:124"},
+      {{"model.router.groups"},
+       [](J job, S settings) { return !has_routable_groups(job.model.experts, settings); },
+       "the groups must divide the experts, and top_groups of them must hold top_k. 1 means no "
+       "groups",
+       "core/transformer/transformer_config.py:2682"},
+      {{"model.router.bias"},
+       [](J job, S settings) {
+         return job.model.experts.count > 0 && settings.has("model.router.bias") &&
+                settings.flag("model.router.bias") &&
+                (!settings.has("model.router.score") ||
+                 is_set_to(settings, "model.router.score", "softmax"));
+       },
+       "it has no bias for softmax scores",
+       "core/transformer/transformer_config.py:2621"},
+      {{"model.router.balancing", "training.capacity_factor"},
+       [](J job, S settings) {
+         return job.model.experts.count > 0 && settings.has("training.capacity_factor") &&
+                (is_set_to(settings, "model.router.balancing", "sinkhorn") ||
+                 is_set_to(settings, "model.router.balancing", "quantile_balancing"));
+       },
+       "a capacity_factor goes only with a balancing loss, or with none",
+       "core/transformer/transformer_config.py:1857"},
+  };
+}
+
+std::vector<LaunchRule> attention_rules() {
+  return {
+      {{"software.attention", "training.precision"},
+       [](J job, S settings) {
+         return job.framework.attention == AttentionKernel::flash &&
+                !has_fused_attention(job, settings);
+       },
+       "its fused kernels need 16-bit numbers, an A100 or later, and a head's width that is a "
+       "multiple of 8 up to 256. Use unfused",
+       "TE attention/dot_product_attention/utils.py:569, 599, 927"},
+      {{"parallel.sp", "software.attention", "training.precision"},
+       [](J job, S) {
+         return job.layout.sp > 1 && job.framework.attention == AttentionKernel::unfused;
+       },
+       "unfused attention, which is the only kind in fp32, can't split a sequence",
+       "TE attention/dot_product_attention/utils.py:1169"},
+      {{"parallel.sp_style", "parallel.sp"},
+       [](J job, S) {
+         return job.layout.sp > 1 && job.layout.sp_style == SpStyle::ring &&
+                job.model.sliding_window > 0;
+       },
+       "a sliding window needs allgather or ulysses",
+       "TE attention/dot_product_attention/context_parallel.py:5057"},
+      {{"parallel.sp_style", "parallel.sp", "parallel.tp"},
+       [](J job, S) {
+         const int key_heads = std::max(job.model.kv_heads / job.layout.tp, 1);
+         return job.layout.sp_style == SpStyle::ulysses && key_heads % job.layout.sp != 0;
+       },
+       "sp must divide the key heads of a tp rank",
+       "TE attention/dot_product_attention/context_parallel.py:4246"},
+      {{"parallel.sp"},
+       [](J job, S) {
+         return job.layout.sp > 1 && job.training.seq_len % (2 * job.layout.sp) != 0;
+       },
+       "2 x sp must divide seq_len, under ulysses too",
+       "training/arguments.py:1336"},
+  };
+}
+
+std::vector<LaunchRule> pipeline_rules() {
+  return {
+      {{"parallel.schedule"},
+       [](J job, S) {
+         return job.layout.schedule != ScheduleKind::one_f_one_b &&
+                job.layout.schedule != ScheduleKind::interleaved;
+       },
+       "it has 1f1b and interleaved",
+       "core/pipeline_parallel/schedules.py, get_forward_backward_func",
+       true},
+      {{"parallel.schedule"},
+       [](J job, S) {
+         return job.layout.schedule == ScheduleKind::interleaved && job.layout.pp > 1 &&
+                job.layout.virtual_stages == 1;
+       },
+       "with one chunk on each stage it runs 1f1b",
+       "training/arguments.py, under Uneven virtual pipeline parallelism",
+       true},
+      {{"parallel.virtual_stages", "parallel.pp"},
+       [](J job, S) {
+         return job.layout.pp == 1 && job.layout.virtual_stages > 1 &&
+                job.layout.schedule == ScheduleKind::interleaved;
+       },
+       "it interleaves only where pp is above 1",
+       "training/arguments.py:1002"},
+      {{"software.pp_overlap", "parallel.pp", "parallel.virtual_stages"},
+       [](J job, S) {
+         return job.layout.pp == 2 && job.layout.virtual_stages > 1 && !job.framework.pp_overlap &&
+                job.layout.schedule == ScheduleKind::interleaved;
+       },
+       "interleaving on two stages needs it",
+       "training/arguments.py:1006"},
+      {{"parallel.order"},
+       [](J job, S) {
+         return !has_rank_order(job.layout, {"tp", "sp", "dp", "pp"}) &&
+                !has_rank_order(job.layout, {"tp", "sp", "pp", "dp"});
+       },
+       "it has tp-sp-dp-pp and tp-sp-pp-dp",
+       "training/initialize.py, use_tp_pp_dp_mapping",
+       true},
+  };
+}
+
+std::vector<LaunchRule> sharding_rules() {
+  return {
+      {{"parallel.zero", "parallel.pp"},
+       [](J job, S) { return job.layout.zero > 1 && job.layout.pp > 1; },
+       "Megatron-FSDP, which shards gradients and weights, has no pipeline",
+       "core/distributed/fsdp/mcore_fsdp_adapter.py, _get_dp_tp_mesh"},
+      {{"parallel.sequence_parallel", "parallel.tp"},
+       [](J job, S) {
+         return job.model.experts.count > 0 && job.layout.tp > 1 && !job.layout.sequence_parallel;
+       },
+       "experts under tp need it",
+       "core/transformer/moe/moe_layer.py:637"},
+      {{"software.tp_overlap", "parallel.sequence_parallel", "parallel.tp"},
+       [](J job, S settings) {
+         return job.layout.tp > 1 && !job.layout.sequence_parallel &&
+                settings.flag("software.tp_overlap");
+       },
+       "it needs sequence_parallel",
+       "training/arguments.py:1442"},
+      {{"parallel.expert_tp", "parallel.tp"},
+       [](J job, S) { return job.layout.expert_tp > 1 && job.model.style.biases; },
+       "experts with biases need expert_tp 1",
+       "core/transformer/transformer_config.py:2613"},
+  };
+}
+
+std::vector<LaunchRule> training_rules() {
+  return {
+      {{"training.grad_precision", "training.precision"},
+       [](J job, S) {
+         return job.training.grad_precision != DataType::fp32 &&
+                job.training.grad_precision != job.training.precision;
+       },
+       "gradients are fp32, or of the weights' type",
+       "training/arguments.py:1195-1218"},
+      {{"training.precision", "parallel.tp", "parallel.expert_tp"},
+       [](J job, S) { return job.training.fp8 && !has_fp8_widths(job); },
+       "both sides of each rank's part of a weight must be multiples of 16",
+       "TE utils.py:618, common/gemm/cublaslt_gemm.cu:161"},
+      {{"training.precision", "parallel.tp", "parallel.sp", "training.micro_batch"},
+       [](J job, S) { return job.training.fp8 && !has_fp8_rows(job); },
+       "a rank's tokens in a pass must be a multiple of 8",
+       "TE utils.py:618"},
+      {{"training.recompute_layers", "training.recompute"},
+       [](J job, S) {
+         return job.training.recompute == Recompute::selective &&
+                job.training.recompute_layers.has_value();
+       },
+       "its selective recomputation covers every layer",
+       "core/transformer/transformer_config.py:1929"},
+      {{"training.offload", "parallel.zero"},
+       [](J job, S) { return job.training.offloads(Offload::optimizer) && job.layout.zero == 0; },
+       "it offloads only a sharded optimizer. Use zero 1",
+       "core/optimizer/__init__.py:1058"},
+      {{"training.offload"},
+       [](J job, S) {
+         return job.training.offloads(Offload::activations) && job.model.layers == 1;
+       },
+       "the last layer's activations stay on the device",
+       "core/transformer/transformer_config.py:1887"},
+      {{"training.offload", "parallel.pp"},
+       [](J job, S) { return job.training.offloads(Offload::activations) && job.layout.pp > 1; },
+       "it offloads no activations in a pipeline",
+       "core/transformer/transformer_config.py:1892"},
+      {{"training.offload", "training.recompute"},
+       [](J job, S) {
+         return job.training.offloads(Offload::activations) &&
+                job.training.recompute != Recompute::none;
+       },
+       "it offloads no activations beside recomputation",
+       "core/transformer/transformer_config.py:1897"},
+  };
+}
+
+}  // namespace
+
+std::string LaunchRule::refusal(const Settings& settings) const {
+  return fmt::format("{} is {}, which Megatron can't launch: {}.", keys.front(),
+                     settings.text(keys.front()), cause);
+}
+
+std::span<const LaunchRule> launch_rules() {
+  static const std::vector<LaunchRule> rules = [] {
+    std::vector<LaunchRule> all;
+    for (const auto part :
+         {pipeline_rules, model_rules, attention_rules, sharding_rules, training_rules})
+      std::ranges::move(part(), std::back_inserter(all));
+    return all;
+  }();
+  return rules;
+}
+
+const LaunchRule* broken_launch_rule(const Job& job, const Settings& settings) {
+  for (const LaunchRule& rule : launch_rules()) {
+    if (rule.is_broken(job, settings)) return &rule;
+  }
+  return nullptr;
+}
+
+bool obeys_launch_rules(const Settings& settings) {
+  if (settings.has("software.launch_rules"))
+    return same_name(settings.text("software.launch_rules"), "megatron");
+  // `megatron` fills the gaps of every profile, so it can't hold the key for them all.
+  const std::string& name = settings.text("software.name");
+  return name == "megatron" || !find_preset("software", name);
+}
+
+std::string launch_warning(const Job& job, const Settings& settings) {
+  if (job.model.sheets || job.layout.plan || !obeys_launch_rules(settings)) return "";
+  const LaunchRule* rule = broken_launch_rule(job, settings);
+  return rule == nullptr ? "" : rule->refusal(settings);
+}
+
+void settle_attention_kernel(Settings& settings, const Job& job) {
+  const std::string key = "software.attention";
+  if (has_fused_attention(job, settings) || !obeys_launch_rules(settings)) return;
+  if (settings.is_given(key) && !settings.at(key).from_user) settings.set(key, "unfused");
+}
+
+}  // namespace stepcast

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <optional>
+
+#include "scenario/scenario.h"
+
+namespace stepcast {
+
+/// One collective on the first ranks of a cluster that does nothing else.
+struct SingleCollective {
+  CollectiveKind kind = CollectiveKind::all_reduce;
+  Bytes bytes;
+  /// If absent, all of `cluster.devices`.
+  std::optional<int> ranks;
+  /// If absent, the config's choice.
+  std::optional<Algorithm> algorithm;
+};
+
+struct CollectiveTiming {
+  int ranks = 0;
+  int domains = 0;
+  Algorithm algorithm = Algorithm::ring;
+  std::string protocol;
+  Duration time;
+  /// As nccl-tests reports it: comparable with a link's rate, whatever the kind and the ranks.
+  Bandwidth bus_bandwidth;
+  std::vector<std::string> warnings;
+};
+
+CollectiveTiming time_collective(Settings settings, const SingleCollective& collective);
+
+/// The group of so many ranks from 0 on or, for a send, the first and the last of them.
+PlacedGroup first_ranks(CollectiveKind kind, int ranks, const Topology& topology);
+
+}  // namespace stepcast

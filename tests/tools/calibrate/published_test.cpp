@@ -1,0 +1,134 @@
+// The shipped presets, and `calibrate`, against published measurements.
+
+#include <gmock/gmock.h>
+
+#include <iostream>
+#include <random>
+
+#include "core/quantity.h"
+#include "core/statistics.h"
+#include "support/scratch.h"
+#include "tools/calibrate/calibrate.h"
+
+namespace stepcast::test {
+namespace {
+
+const std::string runs_csv = STEPCAST_SOURCE_DIR "/data/runs.csv";
+const std::string shared_folder = STEPCAST_SOURCE_DIR "/../shared/";
+
+Calibration calibrate(const Measurements& measurements,
+                      const std::vector<std::string>& overrides = {}) {
+  return calibrate_site(measurements, overrides, {}, [](const std::string&) {});
+}
+
+TEST(Published, TheHeadlinesAreNoWorseThanTheDocsSay) {
+  const std::string page = read(STEPCAST_SOURCE_DIR "/docs/accuracy.md");
+  const std::string line = page.substr(page.find("| Mean over suites |"));
+  const std::vector<std::string> stated = split(line.substr(0, line.find('\n')), "|%");
+  const std::vector<MeasuredRun> runs = read_measurements({runs_csv}, {}).runs;
+  const Validation found = validate(runs);
+  EXPECT_EQ(found.refused, 0);
+  EXPECT_EQ(found.overall.runs, parse_count(stated.at(1)));
+  EXPECT_LE(100 * found.overall.time_error.value(), parse_number(stated.at(2)) + 0.5);
+  EXPECT_LE(100 * found.overall.memory_error.value(), parse_number(stated.at(5)) + 0.5);
+  EXPECT_LE(found.overall.time_error.value(), 0.045);
+  EXPECT_LE(found.overall.memory_error.value(), 0.05);
+  for (const auto& [suite, score] : found.suites)
+    EXPECT_LE(score.time_error.value(), 0.09) << suite;
+  for (const auto& [sweep, regret] : found.regrets) EXPECT_LE(regret, 0.08) << sweep;
+  EXPECT_GE(found.suites.at("nanotron-ultrascale").right_verdicts.value(), 0.9);
+}
+
+TEST(Published, FiveRunsCalibrateASickCluster) {
+  std::vector<MeasuredRun> runs = read_measurements({runs_csv}, {{"bloom-jean-zay"}, "rough"}).runs;
+  std::erase_if(runs, [](const MeasuredRun& run) { return !run.step_seconds; });
+  const Scratch scratch;
+  std::vector<double> errors;
+  std::vector<double> held;
+  for (unsigned seed = 1; seed <= 9; ++seed) {
+    std::mt19937 random(seed);
+    Measurements five;
+    while (five.runs.size() < 5) {
+      const MeasuredRun& drawn = runs[random() % runs.size()];
+      if (std::ranges::count(five.runs, drawn.id, &MeasuredRun::id) == 0)
+        five.runs.push_back(drawn);
+    }
+    for (const auto& [name, text] : calibrate(five).files) write(name, text);
+    std::vector<MeasuredRun> others =
+        read_measurements({runs_csv},
+                          {{"bloom-jean-zay"},
+                           "rough",
+                           {"cluster.base=cluster.yaml", "software.base=software.yaml"}})
+            .runs;
+    std::erase_if(others, [&](const MeasuredRun& run) {
+      return std::ranges::count(five.runs, run.id, &MeasuredRun::id) > 0;
+    });
+    const Score found = validate(others).overall;
+    errors.push_back(found.time_error.value());
+    held.push_back(found.within_range.value());
+  }
+  std::cout << "median " << median(errors) << ", from " << std::ranges::min(errors) << " to "
+            << std::ranges::max(errors) << "; in range " << mean(held) << '\n';
+  EXPECT_GE(mean(held), 0.8);
+  EXPECT_LE(median(errors), 0.08);
+}
+
+TEST(Published, AModelThatIsLeftOutIsPredictedByAFitThatNeverSawIt) {
+  Measurements all = read_measurements({runs_csv}, {{"megatron-sc21"}});
+  all.runs.resize(5);
+  const int hidden = all.runs.front().settings.count("model.hidden");
+  const auto is_left_out = [&](const MeasuredRun& run) {
+    return run.settings.count("model.hidden") == hidden;
+  };
+  Measurements others = all;
+  std::erase_if(others.runs, is_left_out);
+  const Calibration without = calibrate(others);
+  const Settings settings =
+      without.costs.applied(all.runs.front().settings, {"device", "cluster", "software"});
+  EXPECT_NEAR(calibrate(all).left_out.comparisons.front().step_seconds /
+                  compare_run(all.runs.front(), settings).step_seconds,
+              1, 0.005);
+}
+
+TEST(Published, TimingsThatAFitHasNotSeenAreMet) {
+  if (!std::filesystem::exists(shared_folder)) GTEST_SKIP() << "../shared is absent";
+  const std::string kernels = shared_folder + "measured/kernels/";
+  std::vector<std::string> paths{STEPCAST_SOURCE_DIR "/data/hardware.csv"};
+  for (const char* name : {"gemm.csv", "attention.csv", "collectives.csv", "systems.csv"})
+    paths.push_back(kernels + name);
+  std::map<std::string, double> errors;
+  for (const Agreement& each : fit_presets_to_timings(read_measurements(paths, {})))
+    errors[each.what] = each.held_out.value();
+  EXPECT_LE(errors.at("matmul"), 0.06);
+  EXPECT_LE(errors.at("attention"), 0.07);
+  for (const std::string fit : {"", ", each system alone"}) {
+    EXPECT_LE(errors.at("collectives in a node" + fit), 0.10);
+    EXPECT_LE(errors.at("collectives across nodes" + fit), 0.15);
+  }
+}
+
+TEST(Published, MegatronLogsCalibrateTheirCluster) {
+  if (!std::filesystem::exists(shared_folder)) GTEST_SKIP() << "../shared is absent";
+  std::vector<std::string> logs;
+  for (const std::string hosts : {"4_dp1_tp4_pp4", "8_dp1_tp4_pp8", "16_dp1_tp4_pp16"})
+    logs.push_back(std::string(shared_folder)
+                       .append("reference/planning/megatron-logs/bigscience_n")
+                       .append(hosts)
+                       .append(".log"));
+  const std::vector<std::string> cluster{"cluster.base=dgx-v100", "cluster.scale_up.size=4"};
+  const Measurements measurements = read_measurements(logs, {.overrides = cluster});
+  // reference/planning/README.md: about 1380 ms, and 26205 MiB.
+  EXPECT_NEAR(measurements.runs.at(0).step_seconds.value(), 1.38, 0.02);
+  EXPECT_NEAR(measurements.runs.at(0).allocated_gib.value(), 26205 / 1024.0, 0.01);
+  const Agreement times = calibrate(measurements, cluster).agreements.at(0);
+  EXPECT_LT(times.after, times.before);
+  EXPECT_LT(times.held_out.value(), 0.08);
+}
+
+TEST(Published, OurRunTableIsTheSharedOne) {
+  if (!std::filesystem::exists(shared_folder)) GTEST_SKIP() << "../shared is absent";
+  EXPECT_TRUE(read(runs_csv) == read(shared_folder + "measured/runs.csv"));
+}
+
+}  // namespace
+}  // namespace stepcast::test

@@ -1,0 +1,161 @@
+#include <fmt/format.h>
+
+#include "support/property.h"
+#include "support/random_job.h"
+#include "support/scratch.h"
+#include "tools/search/step_bounds.h"
+
+namespace stepcast::test {
+namespace {
+
+struct Bounds {
+  StepBound rough;
+  StepBound filling;
+  StepBound close;
+  std::vector<int> chunk_layers;
+};
+
+Bounds bounds_of(const Scenario& scenario) {
+  const Job& job = scenario.job;
+  const Recompute mode = job.training.recompute;
+  const ModuleBounds modules =
+      mode == Recompute::none ? bound_modules(scenario, Recompute::full).without_recomputation()
+                              : bound_modules(scenario, mode);
+  TrainingStep step;
+  place_layers(job, modules.costs, step);
+  step.schedule = plan_schedule(job, step, modules.costs);
+  const PipelineBounds pipeline(job, modules, step);
+  return {rough_bound(job, modules),
+          {filling_time(job, modules, step, false), least_state(job)},
+          {pipeline.time(), pipeline.memory(Bytes(1LL << 60))},
+          step.chunk_layers};
+}
+
+std::vector<int> planned_split(const Scenario& scenario) {
+  const Mesh mesh = scenario.job.layout.mesh();
+  const Topology topology(scenario.interconnect.fabric);
+  CollectiveLibrary library(topology, scenario.interconnect.collectives);
+  return build_training_step(scenario.job, planning_costs(scenario, mesh, library)).chunk_layers;
+}
+
+/// Slow enough for tiny tensors to take time, with each of the rates the limit now and then.
+Scenario draw_machine() {
+  const auto rate = [] { return draw_from<int>({1, 30, 1000}); };
+  return scenario_of(fmt::format(
+      "model: llama3-8b\ntraining: {{seq_len: 8, global_batch: 64, offload: both}}\nsoftware: {}\n"
+      "cluster: {{base: dgx-h100, devices: 64, device: {{memory_bandwidth: {} MB/s, "
+      "host_bandwidth: {} MB/s, flops: {{bf16: {} MFLOP/s, fp32: {} MFLOP/s}}}}, scale_up: {{size: "
+      "{}, topology: {}, bandwidth: {} MB/s}}, scale_out: {{bandwidth: {} MB/s}}}}",
+      draw_from<std::string>(
+          {"megatron", "ideal", "fsdp", "{launch_cost: 1 ms}",
+           "{launch_cost: 0 ms, pass_overhead: 0 ms, step_overhead: 0 ms, overlap_slowdown: 0.7}"}),
+      rate(), rate(), rate(), rate(), draw_from<int>({2, 3, 4, 8}),
+      draw_from<std::string>({"switch", "ring"}), rate(), rate()));
+}
+
+TEST(Bounds, NeverExceedTheSimulation) {
+  for_all([] {
+    Scenario scenario = draw_machine();
+    scenario.job = draw_job(16);
+    Layout& layout = scenario.job.layout;
+    if (draw_flag() && scenario.job.model.layers + 2 >= layout.chunks()) {
+      layout.chunk_layers.clear();
+      layout.split_rule = SplitRule::balanced;
+    }
+    RC_LOG() << describe(scenario.job);
+    const Bounds bounds = bounds_of(scenario);
+    RC_ASSERT(bounds.chunk_layers == planned_split(scenario));
+    // The search gives a balanced split's rivals bounds of their own.
+    layout.chunk_layers = bounds.chunk_layers;
+    const Prediction prediction = simulate(scenario);
+    // The peak has activations too, which could hide a state that is counted too high.
+    Bytes state;
+    for (const StageProgram& stage : prediction.step.program.stages)
+      state = std::max(state, stage.resident.total());
+    RC_ASSERT(bounds.filling.memory.count() <= state.count());
+    for (const StepBound& bound : {bounds.rough, bounds.filling, bounds.close}) {
+      RC_ASSERT(bound.time.count() <= prediction.outcome.step_time.count());
+      RC_ASSERT(bound.memory.count() <= prediction.overall.memory.total.count());
+    }
+  });
+}
+
+TEST(Bounds, HoldOnTheExamples) {
+  for (const char* example :
+       {"llama3-8b", "llama3-70b", "gpt3-175b", "llama3-405b", "mixtral-8x7b", "deepseek-v3"}) {
+    const Scenario scenario = read_scenario(load_settings(example));
+    const Prediction prediction = simulate(scenario);
+    const Bounds bounds = bounds_of(scenario);
+    for (const StepBound& bound : {bounds.filling, bounds.close}) {
+      EXPECT_LE(bound.time, prediction.outcome.step_time) << example;
+      EXPECT_LE(bound.memory, prediction.overall.memory.total) << example;
+    }
+  }
+}
+
+// ZeRO's own figures (arXiv:1910.02054, figure 1) are 16, 4 + 12 / N, 2 + 14 / N and 16 / N bytes
+// for a parameter on N devices. Llama 3 8B has 8,030,261,248 parameters.
+TEST(Bounds, LeastStateIsThatOfTheZeroPaper) {
+  const std::array<std::int64_t, 4> bytes_for_eight{128, 44, 30, 16};
+  for (int zero = 0; zero < length(bytes_for_eight); ++zero) {
+    Job job = read_scenario(load_settings("llama3-8b")).job;
+    job.layout = {.dp = 8, .zero = zero};
+    job.training.grad_precision = DataType::bf16;
+    EXPECT_EQ(least_state(job), Bytes(8'030'261'248 / 8 * bytes_for_eight.at(zero))) << zero;
+  }
+}
+
+// Four stages of two layers, with 8 micro-batches. A layer takes 3 ms, or 2 if it is kept, the head
+// 5 ms and a transfer 1 ms. The last stage takes 8 x (6 + 5), after 3 x (6 + 2) there and back.
+TEST(Bounds, FillingCountsTheWayToAStageAndBack) {
+  Job job;
+  job.model.layers = 8;
+  job.training.global_batch = 8;
+  job.training.micro_batch = 1;
+  job.layout = {.pp = 4};
+  ModuleBounds modules{.transfer = 1_ms};
+  const auto set_time = [&](ModuleKind kind, Phase phase, Duration time) {
+    modules.modules.at(kind).blocks.at(static_cast<std::size_t>(phase)).time = time;
+  };
+  set_time(layer_module, Phase::forward, 1_ms);
+  set_time(layer_module, Phase::input_gradient, 2_ms);
+  set_time(kept_layer_module, Phase::forward, 2_ms);
+  set_time(head_module, Phase::weight_gradient, 5_ms);
+  set_time(head_module, Phase::update, 100_ms);
+  TrainingStep step;
+  place_layers(job, modules.costs, step);
+  EXPECT_EQ(filling_time(job, modules, step, false), 88_ms + 24_ms);
+  EXPECT_EQ(filling_time(job, modules, step, true), 72_ms + 18_ms);
+}
+
+// Kernels lose a fifth of their speed beside a collective, so 5 ms of one cost them 1 ms.
+TEST(Bounds, CountTheSlowdownOnlyWhereItIsCertain) {
+  const auto milliseconds = [](const std::vector<Task>& tasks) {
+    const std::vector<Duration> times{5_ms, 10_ms, 10_ms};
+    const Runtime runtime{.overlap_slowdown = 0.2};
+    return in_seconds(bound_block({.tasks = tasks}, main_stream, times, runtime).time) * 1e3;
+  };
+  const Task hidden{.work = Communication(), .stream = overlap_stream};
+  const Task kernel{.work = Kernel()};
+  const Task waiting{.work = Kernel(), .after = {0}};
+  EXPECT_NEAR(milliseconds({hidden, kernel, waiting}), 21, 0.01);
+  // It may run on into a later block, or beside another collective.
+  EXPECT_NEAR(milliseconds({hidden, kernel, kernel}), 20, 1e-9);
+  EXPECT_NEAR(milliseconds({hidden, {.work = Communication()}, waiting}), 20, 1e-9);
+}
+
+// With no overheads, no overlap and transfers that don't block, only the sharing of links by
+// sends and tp collectives is left out.
+TEST(Bounds, AreExactOnAnIdealMachine) {
+  const Scenario scenario = read_scenario(load_settings(
+      "llama3-70b", {"software=ideal", "parallel.virtual_stages=2", "cluster.devices=32",
+                     "training.global_batch=16", "training.recompute=full",
+                     "training.recompute_layers=2", "cluster.scale_up.size=32"}));
+  const Prediction prediction = simulate(scenario);
+  const StepBound bound = bounds_of(scenario).close;
+  EXPECT_NEAR(in_seconds(bound.time) / prediction.step_seconds, 1, 5e-3);
+  EXPECT_NEAR(in_gib(bound.memory) / in_gib(prediction.overall.memory.total), 1, 1e-3);
+}
+
+}  // namespace
+}  // namespace stepcast::test

@@ -1,0 +1,131 @@
+#include "tools/calibrate/fits/distinct.h"
+
+#include <Eigen/Cholesky>
+#include <algorithm>
+#include <cmath>
+
+#include "core/integers.h"
+
+namespace stepcast {
+namespace {
+
+/// An error of this size may be noise.
+constexpr double measurement_noise = 0.02;
+/// A move is proven at so many standard deviations, and a value if its logarithm is known this
+/// well.
+constexpr double proving_deviations = 2;
+constexpr double well_known = 0.05;
+/// Priors are widened so much that they only break ties.
+constexpr double prior_widening = 3;
+
+/// The measurements as a linear function of the unknowns' logarithms, between the priors and a fit.
+class LinearFit {
+ public:
+  LinearFit(Solver& solver, const std::vector<double>& fitted, bool has_common_factor)
+      : unknowns_(solver.unknowns()), moves_(Eigen::VectorXd::Zero(length(fitted) + 1)) {
+    const auto errors_at = [&](const std::vector<double>& values) -> Eigen::VectorXd {
+      const std::vector<double> errors = solver.errors(values);
+      return Eigen::Map<const Eigen::VectorXd>(errors.data(), length(errors));
+    };
+    const Eigen::VectorXd errors = errors_at(fitted);
+    slopes_ = Eigen::MatrixXd::Zero(errors.size(), moves_.size());
+    for (int index = 0; index < length(fitted); ++index) {
+      const Unknown& unknown = unknowns_[index];
+      if (unknown.spread == 0) continue;
+      moves_[index] = std::log(fitted[index] / unknown.prior);
+      // The way back to the prior shows an effect that starts at a threshold.
+      constexpr double least_step = 0.03;
+      const double step = std::abs(moves_[index]) > least_step ? moves_[index] : least_step;
+      std::vector<double> beside = fitted;
+      beside[index] *= std::exp(-step);
+      slopes_.col(index) = (errors - errors_at(beside)) / step;
+    }
+    for (int index = 0; has_common_factor && index < length(fitted); ++index) {
+      if (unknowns_[index].proof == Proof::none) slopes_.col(length(fitted)) += slopes_.col(index);
+    }
+    // Wild measurements prove nothing here, as they pull nothing in the fit.
+    targets_ = slopes_ * moves_ - errors.cwiseMax(-measurement_noise).cwiseMin(measurement_noise);
+  }
+
+  /// By unknown, how far the measurements go to prove it if the others that aren't `held` are free.
+  /// From 1 on it is proven.
+  [[nodiscard]] std::vector<double> proofs(const std::vector<bool>& held, double widening) const {
+    constexpr double stiff = 1e12;
+    const Eigen::MatrixXd weighted = slopes_.transpose() / std::pow(measurement_noise, 2);
+    Eigen::MatrixXd normal = weighted * slopes_;
+    const int count = length(unknowns_);
+    for (int index = 0; index < count; ++index) {
+      const double spread =
+          unknowns_[index].spread * (unknowns_[index].proof == Proof::none ? 1 : widening);
+      normal(index, index) += held[index] || spread == 0 ? stiff : 1 / (spread * spread);
+    }
+    normal(count, count) += 1e-4;
+    const Eigen::MatrixXd covariance =
+        normal.ldlt().solve(Eigen::MatrixXd::Identity(count + 1, count + 1));
+    const Eigen::VectorXd moves = covariance * (weighted * targets_);
+    std::vector<double> all(count);
+    for (int index = 0; index < count; ++index) {
+      all[index] = std::max(std::abs(moves[index]) / proving_deviations, well_known) /
+                   std::sqrt(covariance(index, index));
+    }
+    return all;
+  }
+
+  /// Whether its move changed some measurement by more than noise.
+  [[nodiscard]] bool matters(int index) const {
+    return slopes_.col(index).lpNorm<Eigen::Infinity>() * std::abs(moves_[index]) >
+           measurement_noise;
+  }
+  /// Whether the fit had a clear error to explain, and this may have an effect that slopes don't
+  /// show.
+  [[nodiscard]] bool is_suspect(int index) const {
+    return unknowns_[index].needs_scan &&
+           (slopes_ * moves_).lpNorm<Eigen::Infinity>() > 2 * measurement_noise;
+  }
+
+ private:
+  std::vector<Unknown> unknowns_;
+  /// The last is the common factor's.
+  Eigen::VectorXd moves_;
+  Eigen::MatrixXd slopes_;
+  Eigen::VectorXd targets_;
+};
+
+std::vector<bool> unproven(const LinearFit& fit, const std::vector<Unknown>& unknowns) {
+  std::vector<bool> held(unknowns.size());
+  const std::vector<double> against_all = fit.proofs(held, 1);
+  for (int index = 0; index < length(unknowns); ++index)
+    held[index] = unknowns[index].proof == Proof::against_all && against_all[index] < 1;
+  // The least proven goes first, which may leave another as the only explanation.
+  for (;;) {
+    const std::vector<double> proofs = fit.proofs(held, prior_widening);
+    int weakest = -1;
+    for (int index = 0; index < length(unknowns); ++index) {
+      if (held[index] || unknowns[index].proof == Proof::none || proofs[index] >= 1) continue;
+      if (weakest < 0 || proofs[index] < proofs[weakest]) weakest = index;
+    }
+    if (weakest < 0) return held;
+    held[weakest] = true;
+  }
+}
+
+}  // namespace
+
+DistinctFit solve_distinct(Solver& solver, const std::vector<bool>& left_out,
+                           bool has_common_factor) {
+  DistinctFit result{solver.solve(left_out)};
+  const std::vector<Unknown> unknowns = solver.unknowns();
+  if (std::ranges::count(unknowns, Proof::none, &Unknown::proof) == length(unknowns) ||
+      solver.errors(result.values).empty())
+    return result;
+  const LinearFit fit(solver, result.values, has_common_factor);
+  const std::vector<bool> held = unproven(fit, unknowns);
+  for (int index = 0; index < length(unknowns); ++index) {
+    if (held[index] && (fit.matters(index) || (has_common_factor && fit.is_suspect(index))))
+      result.undecided.push_back(index);
+  }
+  result.values = solver.solve(left_out, held);
+  return result;
+}
+
+}  // namespace stepcast

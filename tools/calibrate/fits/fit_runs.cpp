@@ -1,0 +1,228 @@
+#include "tools/calibrate/fits/fit_runs.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/parallel.h"
+
+namespace stepcast {
+namespace {
+
+using Values = std::vector<double>;
+
+/// A suite's runs share a cluster and a software version, and so count as at most this many.
+constexpr double independent_runs = 16;
+/// However few the runs are, together they count as this many, and so outweigh the priors.
+constexpr double fewest_runs = 4;
+/// What all of a site's runs are off by goes to its kernels' speeds.
+constexpr double site_speed_spread = 0.15;
+/// Runs correct what benchmarks say of the hardware only a little.
+constexpr double correction_spread = 0.06;
+/// A run that fitted should be predicted to, with this share to spare, and the other way round.
+constexpr double verdict_margin = 0.01;
+
+/// A site's verdict that is further off than this has another cause than the allocator.
+constexpr double farthest_verdict = 0.1;
+
+struct Movable {
+  const char* key;
+  std::optional<double> spread;
+};
+
+/// The keys that this run's time depends on, and that runs can tell about.
+std::vector<Movable> time_keys(const Scenario& scenario, bool one_site) {
+  const Job& job = scenario.job;
+  const int ranks = job.layout.mesh().ranks();
+  const int domain = scenario.interconnect.fabric.domain_size;
+  const std::optional<double> correction =
+      one_site ? std::nullopt : std::optional(correction_spread);
+  std::vector<Movable> keys{{"cluster.device.sustained_rate", correction},
+                            {"software.matmul_speed"},
+                            {"software.elementwise_speed"},
+                            {"software.launch_cost"},
+                            {"software.pass_overhead"},
+                            {"software.step_overhead"}};
+  const auto add_if = [&](bool applies, const Movable& movable) {
+    if (applies) keys.push_back(movable);
+  };
+  const bool is_triton = same_name(scenario.settings.text("software.attention"), "triton");
+  add_if(is_triton, {"software.triton_speed"});
+  add_if(!is_triton && job.framework.attention == AttentionKernel::flash, {"software.flash_speed"});
+  add_if(job.training.fp8, {"cluster.device.fp8_speed"});
+  add_if(ranks > 1, {"software.overlap_slowdown"});
+  add_if(ranks > 1, {"cluster.device.speed_spread"});
+  add_if(one_site, {"cluster.device.kernel_overhead", 1});
+  add_if(one_site && ranks > 1 && domain > 1, {"cluster.scale_up.efficiency", 0.15});
+  add_if(ranks > domain, {"cluster.scale_out.efficiency", correction});
+  return keys;
+}
+
+/// Runs can't tell slow matmuls from a slow device. So the software takes the blame where timings
+/// or a preset vouch for the device, and else the device.
+const char* matmul_key_that_stays(const OwnedRun& run, const Scenario& scenario,
+                                  const Costs& costs) {
+  constexpr const char* of_device = "cluster.device.sustained_rate";
+  return scenario.trust.evidence != Evidence::none || costs.is_fitted(run.owners, of_device)
+             ? of_device
+             : "software.matmul_speed";
+}
+
+/// Hardware decides comparisons between clusters and layouts, so it must not stand in for anything.
+void adapt_to_site(std::string_view key, const Settings& settings, Unknown& unknown) {
+  if (key.ends_with("_speed") || key.ends_with("sustained_rate")) {
+    unknown.spread = std::max(unknown.spread, site_speed_spread);
+  } else {
+    unknown.proof = key.starts_with("cluster.") ? Proof::against_all : Proof::against_the_rest;
+  }
+  if (key == "cluster.device.fp8_speed") unknown.proof = Proof::against_the_rest;
+  // Overlap hides a network until it is slow enough.
+  if (key == "cluster.scale_out.efficiency") unknown.needs_scan = true;
+  // No software beats a burst.
+  if (key == "software.matmul_speed") {
+    unknown.most =
+        std::min(unknown.most,
+                 std::max(unknown.prior, 1 / settings.number("cluster.device.sustained_rate")));
+  }
+}
+
+/// What decides a run's memory figures, apart from the software's overheads.
+struct Footprints {
+  std::vector<Bytes> live;
+  std::vector<BlockSizes> sizes;
+  Bytes capacity;
+};
+
+Values memory_errors(const MeasuredRun& run, const Footprints& stages,
+                     const MemoryOverheads& overheads, double farthest) {
+  std::vector<Bytes> reserved(stages.live.size());
+  for (int stage = 0; stage < length(reserved); ++stage)
+    reserved[stage] = reserved_memory(stages.live[stage], stages.sizes[stage], overheads);
+  const Bytes most = std::ranges::max(reserved);
+  const double excess = std::log(in_gib(most + overheads.runtime) / in_gib(stages.capacity));
+  Values errors{run.fits ? std::clamp(excess + verdict_margin, 0.0, farthest)
+                         : std::clamp(excess - verdict_margin, -farthest, 0.0)};
+  if (run.reserved_gib) {
+    const std::optional<int> stage = measured_stage(run, length(reserved));
+    errors.push_back(std::log(in_gib(stage ? reserved[*stage] : most) / *run.reserved_gib));
+  }
+  return errors;
+}
+
+}  // namespace
+
+RunFit::RunFit(std::vector<OwnedRun> runs, bool one_site, Costs& costs)
+    : runs_(std::move(runs)),
+      costs_(costs),
+      before_(runs_.size()),
+      times_{Unknowns(costs)},
+      memory_{Unknowns(costs)} {
+  find_unknowns(one_site);
+  for_each_index(length(runs_), [&](int index) {
+    before_[index] = compare_run(*runs_[index].run, settings(index));
+    if (!before_[index].refusal.empty()) throw InputError(before_[index].refusal);
+  });
+  fit_times();
+  fit_memory(one_site ? farthest_verdict : HUGE_VAL);
+}
+
+Settings RunFit::settings(int run) const {
+  return costs_.applied(runs_[run].run->settings, runs_[run].owners);
+}
+
+void RunFit::find_unknowns(bool one_site) {
+  for (const auto& [run, owners] : runs_) {
+    const Scenario scenario =
+        at_location(run->where, [&, own = run] { return read_scenario(own->settings); });
+    if (scenario.trust.evidence == Evidence::ideal) {
+      throw InputError(
+          run->where,
+          "its software runs at peak rates, which leaves nothing to fit. Name another.");
+    }
+    std::vector<int>& of_time = times_.numbers.emplace_back();
+    for (const auto& [key, spread] : time_keys(scenario, one_site)) {
+      // A site's timings measure a key directly, where its runs could only infer it.
+      if (!run->step_seconds || (one_site && costs_.is_fitted(owners, key))) continue;
+      if (one_site &&
+          std::string_view(key) == matmul_key_that_stays({run, owners}, scenario, costs_))
+        continue;
+      of_time.push_back(times_.unknowns.key(owners, key, run->settings, spread));
+      if (one_site)
+        adapt_to_site(key, costs_.applied(run->settings, owners),
+                      times_.unknowns.at(of_time.back()));
+    }
+    std::vector<int>& of_memory = memory_.numbers.emplace_back();
+    // A site's reserved memory goes to the slack first, and its verdicts to the runtime.
+    for (const auto& [key, proof] : {std::pair{"software.allocator_slack", Proof::none},
+                                     {"software.allocator_spare_blocks", Proof::against_the_rest},
+                                     {"software.allocator_tp_buffers", Proof::against_the_rest},
+                                     {"software.runtime_memory", Proof::none}}) {
+      of_memory.push_back(memory_.unknowns.key(owners, key, run->settings));
+      if (one_site) memory_.unknowns.at(of_memory.back()).proof = proof;
+    }
+  }
+}
+
+Values RunFit::weights() const {
+  std::map<std::string, int> sizes;
+  for (const OwnedRun& each : runs_) ++sizes[each.run->suite];
+  Values all;
+  for (const OwnedRun& each : runs_)
+    all.push_back(std::min(std::max(1.0, fewest_runs / length(runs_)),
+                           independent_runs / sizes.at(each.run->suite)));
+  return all;
+}
+
+void RunFit::fit_times() {
+  const Values weight = weights();
+  std::vector<Term> terms;
+  for (int index = 0; index < length(runs_); ++index) {
+    const auto errors = [this, index, base = settings(index)](const Values& values) -> Values {
+      const std::optional<double> measured = runs_[index].run->step_seconds;
+      if (!measured) return {};
+      const Scenario scenario =
+          read_scenario(times_.unknowns.applied(base, times_.numbers[index], values));
+      return {std::log(simulate(scenario).step_seconds / *measured)};
+    };
+    terms.push_back({times_.numbers[index], errors, weight[index]});
+  }
+  times_.solver = std::make_unique<Solver>(times_.unknowns.all(), std::move(terms));
+  times_.unknowns.keep(solve_distinct(*times_.solver, {}, true));
+}
+
+void RunFit::fit_memory(double farthest) {
+  const Values weight = weights();
+  std::vector<Term> terms(runs_.size());
+  for_each_index(length(runs_), [&](int index) {
+    const Scenario scenario = read_scenario(settings(index));
+    const Prediction prediction = simulate(scenario);
+    Footprints stages{{},
+                      block_sizes(scenario.job, prediction.step),
+                      scenario.device_of(prediction.fullest_stage).memory};
+    for (const Usage& stage : prediction.stages)
+      stages.live.push_back(stage.memory.live.use.total());
+    const auto errors = [this, index, stages, farthest](const Values& values) {
+      const Settings overheads = memory_.unknowns.applied({}, memory_.numbers[index], values);
+      return memory_errors(*runs_[index].run, stages, read_memory_overheads(overheads), farthest);
+    };
+    terms[index] = {memory_.numbers[index], errors, weight[index]};
+  });
+  memory_.solver = std::make_unique<Solver>(memory_.unknowns.all(), std::move(terms));
+  memory_.unknowns.keep(solve_distinct(*memory_.solver, {}, true));
+}
+
+std::vector<Settings> RunFit::without(const std::vector<int>& left_out) const {
+  std::vector<bool> is_left_out(runs_.size());
+  std::vector<Settings> all;
+  for (const int index : left_out) {
+    is_left_out[index] = true;
+    all.push_back(settings(index));
+  }
+  for (const Part* part : {&times_, &memory_}) {
+    const Values values = solve_distinct(*part->solver, is_left_out, true).values;
+    for (int place = 0; place < length(left_out); ++place)
+      all[place] = part->unknowns.applied(all[place], part->numbers[left_out[place]], values);
+  }
+  return all;
+}
+
+}  // namespace stepcast

@@ -1,0 +1,181 @@
+#include "tools/calibrate/ranges.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "core/parallel.h"
+#include "scenario/config/schema.h"
+
+namespace stepcast {
+namespace {
+
+/// The aim is to hold four runs in five of a new model. One model's runs err together, so that
+/// takes a margin.
+constexpr double stated_share = 0.9;
+constexpr int fewest_groups = 3;
+
+using Groups = std::map<std::string, std::vector<int>>;
+
+/// The least error whose `Range::around` holds the measurement.
+double miss(double signed_error) { return std::expm1(std::abs(std::log1p(signed_error))); }
+
+/// The next of many alike falls below the k-th of n with a chance of k / (n + 1).
+double stated_miss(std::vector<double> misses) {
+  std::ranges::sort(misses);
+  const int rank = static_cast<int>(std::ceil(stated_share * (length(misses) + 1)));
+  return misses[std::min(rank, length(misses)) - 1];
+}
+
+/// A model that was cut to fewer layers is still the same model.
+std::string model_of(const MeasuredRun& run) {
+  const Model model = read_scenario(run.settings).job.model;
+  return fmt::format("{} {} {} {}", model.hidden, model.heads, model.ffn_hidden,
+                     model.experts.count);
+}
+
+/// By model. With too few models, up to ten folds, in which repeats of a run stay together.
+Groups groups_of(const std::vector<OwnedRun>& runs) {
+  Groups groups;
+  for (int index = 0; index < length(runs); ++index)
+    groups[model_of(*runs[index].run)].push_back(index);
+  if (length(groups) >= fewest_groups) return groups;
+  constexpr int most_folds = 10;
+  groups.clear();
+  std::map<std::string, int> folds;
+  for (int index = 0; index < length(runs); ++index) {
+    Settings config = read_scenario(runs[index].run->settings).settings;
+    config.set("name", "");
+    const int fold = folds.try_emplace(config.to_yaml(), length(folds) % most_folds).first->second;
+    groups[std::to_string(fold)].push_back(index);
+  }
+  return groups;
+}
+
+std::string pair_of(const OwnedRun& run) {
+  return run.owners.software + " " + listed_name(run.run->settings);
+}
+
+class Ranges {
+ public:
+  Ranges(const RunFit& fit, const Groups& groups, const std::vector<Comparison>& left_out,
+         std::optional<double> general)
+      : general_(general) {
+    for (const auto& [group, members] : groups) {
+      for (const int index : members) {
+        const OwnedRun& each = fit.runs()[index];
+        if (const std::optional<double> error = left_out[index].time_error())
+          misses_.push_back({group, model_of(*each.run), pair_of(each), miss(*error)});
+      }
+    }
+  }
+
+  /// For a software and device, from all groups but `except`.
+  [[nodiscard]] std::optional<double> of(const std::string& pair, const std::string& except) const {
+    std::vector<double> own;
+    std::vector<double> all;
+    std::set<std::string> models;
+    for (const Miss& each : misses_) {
+      if (each.group == except) continue;
+      all.push_back(each.size);
+      if (each.pair != pair) continue;
+      own.push_back(each.size);
+      models.insert(each.model);
+    }
+    if (all.empty()) return general_;
+    const double general = general_.value_or(stated_miss(all));
+    if (own.empty()) return general;
+    // The general error counts as a few more models.
+    const double specific = stated_miss(own);
+    const double count = length(models);
+    return std::max(specific,
+                    (count * specific + fewest_groups * general) / (count + fewest_groups));
+  }
+
+  [[nodiscard]] bool is_of_one_model(const std::string& pair, const std::string& model) const {
+    return std::ranges::all_of(
+        misses_, [&](const Miss& each) { return each.pair != pair || each.model == model; });
+  }
+
+ private:
+  struct Miss {
+    std::string group;
+    std::string model;
+    std::string pair;
+    double size = 0;
+  };
+
+  std::vector<Miss> misses_;
+  std::optional<double> general_;
+};
+
+void predict(const RunFit& fit, const std::vector<int>& members,
+             const std::vector<Settings>& settings, std::vector<Comparison>& into) {
+  for_each_index(length(members), [&](int place) {
+    into[members[place]] = compare_run(*fit.runs()[members[place]].run, settings[place]);
+  });
+}
+
+}  // namespace
+
+std::optional<double> stated_error(const std::vector<Comparison>& comparisons,
+                                   std::optional<double> (Comparison::*error_of)() const) {
+  std::vector<double> misses;
+  for (const Comparison& one : comparisons) {
+    if (const std::optional<double> error = one.run != nullptr ? (one.*error_of)() : std::nullopt)
+      misses.push_back(miss(*error));
+  }
+  return misses.empty() ? std::nullopt : std::optional(stated_miss(misses));
+}
+
+CrossValidation cross_validate(const RunFit& fit, std::optional<double> general) {
+  const std::vector<OwnedRun>& runs = fit.runs();
+  const Groups groups = groups_of(runs);
+  CrossValidation result{std::vector<Comparison>(runs.size())};
+  for (const auto& [group, members] : groups)
+    predict(fit, members, fit.without(members), result.left_out);
+
+  const Ranges ranges(fit, groups, result.left_out, general);
+  for (const auto& [group, members] : groups) {
+    for (const int index : members) {
+      Comparison& one = result.left_out[index];
+      if (!one.time_error()) continue;
+      const std::string pair = pair_of(runs[index]);
+      one.step_range = Range::around(one.step_seconds, ranges.of(pair, group).value_or(0));
+      const std::string& owner = runs[index].owners.software;
+      const std::string device = listed_name(one.run->settings);
+      result.time_errors[owner][device] = ranges.of(pair, "").value_or(0);
+      if (ranges.is_of_one_model(pair, model_of(*one.run)))
+        result.of_one_model.emplace(owner, device);
+    }
+  }
+  result.memory_error = stated_error(result.left_out, &Comparison::memory_error);
+  return result;
+}
+
+UnseenErrors errors_on_unseen_devices(const RunFit& fit) {
+  const std::vector<OwnedRun>& runs = fit.runs();
+  std::map<std::string, Groups> by_software;
+  for (int index = 0; index < length(runs); ++index)
+    by_software[runs[index].owners.software][runs[index].owners.device].push_back(index);
+  std::vector<Comparison> measured(runs.size());
+  std::vector<Comparison> unmeasured(runs.size());
+  for (const auto& [software, by_device] : by_software) {
+    if (by_device.size() == 1) continue;
+    for (const auto& [device, members] : by_device) {
+      std::vector<Settings> settings = fit.without(members);
+      predict(fit, members, settings, measured);
+      for (const Key& key : config_keys()) {
+        if (!key.name.starts_with("cluster.device.") || key.fallback.empty()) continue;
+        for (Settings& each : settings) each.set(std::string(key.name), std::string(key.fallback));
+      }
+      predict(fit, members, settings, unmeasured);
+    }
+  }
+  const double device = stated_error(measured, &Comparison::time_error).value_or(0);
+  return {device, std::max(device, stated_error(unmeasured, &Comparison::time_error).value_or(0))};
+}
+
+}  // namespace stepcast

@@ -1,0 +1,52 @@
+#pragma once
+
+#include "tools/calibrate/measured/runs.h"
+
+namespace stepcast {
+
+/// The files that a user's calibration writes: the fitted values, and how far to trust them.
+class SitePresets {
+ public:
+  /// Each has a file of its name, which starts with the opening.
+  static constexpr std::array sections{"cluster", "software"};
+  static constexpr std::string_view opening = "# Written by `stepcast calibrate`.";
+
+  /// `start` and `runs` must outlive this.
+  SitePresets(const Settings& start, const std::vector<MeasuredRun>& runs, Settings fitted);
+
+  // Call these three before `state_time_error`.
+  /// Marks the device as measured, or as not measured.
+  void vouch_for_device();
+  void disown_device();
+  /// Its timings are so far from its preset's that the preset's runs say little of it.
+  void set_device_apart();
+
+  /// Replaces the built-in ranges, which are for the built-in costs.
+  void state_time_error(double error);
+  void widen_memory_error(double error);
+
+  /// A file for `section` that needs no other. What differs between the runs, or is a choice of
+  /// one job, is left to the config that uses it.
+  [[nodiscard]] std::string text(const std::string& section) const;
+  [[nodiscard]] const std::vector<std::string>& warnings() const { return warnings_; }
+
+ private:
+  void rename_device();
+  void settle_hardware();
+  void warn_of_another_attention();
+  [[nodiscard]] bool starts_calibrated() const;
+  /// Whether the runs are many enough, and large enough, to speak for other jobs.
+  [[nodiscard]] bool may_narrow();
+  [[nodiscard]] bool is_of_a_job(const std::string& key) const;
+
+  const Settings& start_;
+  const std::vector<MeasuredRun>& runs_;
+  Settings fitted_;
+  /// The presets that `start_` names, without what its run adds.
+  Settings plain_;
+  /// Hardware keys that only some runs give, at the value to write.
+  Settings::Map settled_;
+  std::vector<std::string> warnings_;
+};
+
+}  // namespace stepcast

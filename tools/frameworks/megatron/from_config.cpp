@@ -1,0 +1,284 @@
+#include "tools/frameworks/megatron/from_config.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "core/integers.h"
+#include "core/text.h"
+#include "tools/frameworks/megatron/definition.h"
+#include "tools/frameworks/shell/words.h"
+
+namespace stepcast::megatron {
+namespace {
+
+class Writer {
+ public:
+  explicit Writer(const Config& config) : config_(config) {}
+
+  std::string write(const std::vector<int>& chunk_layers) && {
+    launcher();
+    model();
+    attention();
+    if (has("model.experts")) experts();
+    for (const std::string& flag : definition_flags(config_)) add(flag);
+    kernels();
+    batch_and_precision();
+    memory_savers();
+    layout();
+    pipeline(chunk_layers);
+    sharding();
+    return command_ + "\n";
+  }
+
+ private:
+  [[nodiscard]] bool has(const std::string& key) const { return config_.contains(key); }
+  [[nodiscard]] std::string text(const std::string& key, const std::string& fallback = "") const {
+    return has(key) ? config_.at(key) : fallback;
+  }
+  [[nodiscard]] int count(const std::string& key, int fallback = 1) const {
+    return has(key) ? std::stoi(config_.at(key)) : fallback;
+  }
+  [[nodiscard]] bool is_on(const std::string& key, bool fallback = false) const {
+    return has(key) ? config_.at(key) == "true" : fallback;
+  }
+
+  /// A device that doesn't say counts as an A100 or an H100.
+  [[nodiscard]] bool is_older_than(int generation) const {
+    return std::stod(text("cluster.device.compute_capability", "9")) < generation;
+  }
+
+  void add(const std::string& flag) { command_ += " \\\n  --" + flag; }
+  template <class Value>
+  void add(const std::string& flag, const Value& value) {
+    add(flag + " " + shell::quoted_word(fmt::format("{}", value)));
+  }
+  void add_if(bool wanted, const std::string& flag) {
+    if (wanted) add(flag);
+  }
+  void copy(const std::string& flag, const std::string& key) {
+    if (has(key)) add(flag, text(key));
+  }
+
+  void launcher() {
+    const int devices = count("cluster.devices");
+    // A config knows domains, not hosts. One of more than 16 devices is a rack of hosts with 4.
+    const int domain = count("cluster.scale_up.size");
+    const int per_host = std::gcd(devices, domain <= 16 ? domain : 4);
+    // With one queue, the device starts a collective before the matmul that is to hide it.
+    // Megatron insists on that before Blackwell, but Megatron-FSDP forbids it.
+    if (count("parallel.tp") * count("parallel.sp") > 1 && is_older_than(10) &&
+        count("parallel.zero", 0) < 2)
+      command_ = "CUDA_DEVICE_MAX_CONNECTIONS=1 ";
+    command_ += fmt::format("torchrun --nnodes {} --nproc_per_node {} pretrain_gpt.py",
+                            devices / per_host, per_host);
+  }
+
+  void model() {
+    const bool gpt = text("model.family") == "gpt";
+    copy("num-layers", "model.layers");
+    copy("hidden-size", "model.hidden");
+    copy("ffn-hidden-size", "model.ffn_hidden");
+    copy("num-attention-heads", "model.heads");
+    copy("vocab-size", "model.vocab");
+    copy("make-vocab-size-divisible-by", "software.vocab_multiple");
+    add("max-position-embeddings", text("model.max_positions", text("training.seq_len")));
+    add_if(text("model.norm", gpt ? "layernorm" : "rmsnorm") == "rmsnorm", "normalization RMSNorm");
+    add_if(is_on("model.gated_mlp", !gpt), "swiglu");
+    const bool biases = is_on("model.biases", gpt);
+    const bool qkv_bias = is_on("model.qkv_bias", biases);
+    add_if(!biases, "disable-bias-linear");
+    add_if(!biases && qkv_bias, "add-qkv-bias");
+    add_if(!is_on("model.tied_embeddings"), "untie-embeddings-and-output-weights");
+    const bool drops = is_on("model.dropout");
+    add("hidden-dropout", drops ? text("model.hidden_dropout", "0.1") : "0.0");
+    add("attention-dropout", text("model.attention_dropout", drops ? "0.1" : "0.0"));
+    if (count("model.mtp_layers", 0) > 0) copy("mtp-num-layers", "model.mtp_layers");
+  }
+
+  void attention() {
+    copy("kv-channels", "model.head_dim");
+    if (has("model.kv_lora_rank")) {
+      add("multi-latent-attention");
+      add("qk-layernorm");
+      copy("kv-lora-rank", "model.kv_lora_rank");
+      copy("q-lora-rank", "model.q_lora_rank");
+      copy("qk-head-dim", "model.head_dim");
+      copy("qk-pos-emb-head-dim", "model.rope_head_dim");
+      add("v-head-dim", text("model.v_head_dim", text("model.head_dim")));
+    } else {
+      if (count("model.kv_heads") != count("model.heads")) {
+        add("group-query-attention");
+        copy("num-query-groups", "model.kv_heads");
+      }
+      add_if(is_on("model.qk_norm"), "qk-layernorm");
+    }
+    if (has("model.sliding_window"))
+      add("window-size", fmt::format("{},0", count("model.sliding_window") - 1));
+  }
+
+  void kernels() {
+    if (text("software.attention") == "unfused") {
+      add("attention-backend unfused");
+    } else if (text("software.flash_version") == "2") {
+      add("attention-backend flash");
+      add("flash-attention-version 2");
+    } else {
+      add("attention-backend auto");
+    }
+    add_if(text("software.loss") != "unfused", "cross-entropy-loss-fusion");
+    add_if(text("software.gradient_accumulation") != "fused", "no-gradient-accumulation-fusion");
+
+    // Grouped experts take no bias in these kernels, and the fused GELU is the approximate one.
+    const bool fuses = is_on("software.fusion");
+    const bool biases = is_on("model.biases");
+    const bool fuses_biases = fuses && !(has("model.experts") && biases);
+    const bool gated = is_on("model.gated_mlp");
+    add_if(!fuses_biases || (!gated && biases && text("model.gelu") == "exact"),
+           gated ? "no-bias-swiglu-fusion" : "no-bias-gelu-fusion");
+    add_if(!fuses_biases, "no-bias-dropout-fusion");
+    add_if(!fuses, "no-masked-softmax-fusion");
+    add_if(!fuses, "no-rope-fusion");
+  }
+
+  void experts() {
+    copy("num-experts", "model.experts");
+    copy("moe-router-topk", "model.top_k");
+    copy("moe-ffn-hidden-size", "model.expert_ffn_hidden");
+    copy("moe-shared-expert-intermediate-size", "model.shared_expert_ffn_hidden");
+    const int dense = count("model.dense_layers", 0);
+    const int period = count("model.expert_layer_period");
+    const int rest = count("model.layers") - dense;
+    if (dense == 0) {
+      add("moe-layer-freq", period);
+    } else if (period == 1) {
+      add("moe-layer-freq", fmt::format("[0]*{}+[1]*{}", dense, rest));
+    } else {
+      const int tail = rest % period;
+      add("moe-layer-freq",
+          fmt::format("[0]*{}+([1]+[0]*{})*{}{}", dense, period - 1, rest / period,
+                      tail == 0 ? "" : fmt::format("+[1]+[0]*{}", tail - 1)));
+    }
+    copy("expert-model-parallel-size", "parallel.ep");
+    copy("expert-tensor-parallel-size", "parallel.expert_tp");
+    add("moe-token-dispatcher-type alltoall");
+    add_if(!is_older_than(8), "moe-grouped-gemm");
+    copy("moe-expert-capacity-factor", "training.capacity_factor");
+    add_if(has("training.capacity_factor") && is_on("training.pad_to_capacity", true),
+           "moe-pad-expert-input-to-capacity");
+  }
+
+  void batch_and_precision() {
+    copy("seq-length", "training.seq_len");
+    copy("micro-batch-size", "training.micro_batch");
+    copy("global-batch-size", "training.global_batch");
+    const bool fp8 = text("training.precision") == "fp8";
+    const std::string weights = fp8 ? "bf16" : text("training.precision");
+    const std::string gradients = text("training.grad_precision");
+    add_if(weights != "fp32", weights);
+    add_if(fp8, "fp8-format hybrid");
+    if (count("parallel.zero", 0) > 1) {
+      if (gradients != weights) add("megatron-fsdp-main-grads-dtype", gradients);
+      return;
+    }
+    add_if(gradients == "bf16", "grad-reduce-in-bf16");
+    add_if(gradients == "fp32" && weights == "fp16", "accumulate-allreduce-grads-in-fp32");
+  }
+
+  void memory_savers() {
+    const std::string recompute = text("training.recompute");
+    const bool some_layers = has("training.recompute_layers");
+    if (recompute != "none") add("recompute-granularity", recompute);
+    if (recompute == "full") {
+      add("recompute-method", some_layers ? "block" : "uniform");
+      add("recompute-num-layers", count("training.recompute_layers"));
+    }
+    const std::string offload = text("training.offload", "none");
+    if (offload == "optimizer" || offload == "both") {
+      add("optimizer-cpu-offload");
+      add("use-precision-aware-optimizer");
+    }
+    if (offload == "activations" || offload == "both")
+      add("cpu-offloading-num-layers", count("model.layers") - 1);
+  }
+
+  /// Without the axes of size 1, whose place makes no difference.
+  [[nodiscard]] std::vector<std::string> axes_in(const std::string& order) const {
+    std::vector<std::string> axes = split(lowercase(order), "-, ");
+    std::ranges::replace(axes, std::string("cp"), std::string("sp"));
+    std::erase_if(axes, [&](const std::string& axis) {
+      return axis == "ep" || count("parallel." + axis) == 1;
+    });
+    return axes;
+  }
+
+  void layout() {
+    copy("tensor-model-parallel-size", "parallel.tp");
+    add_if(is_on("parallel.sequence_parallel"), "sequence-parallel");
+    add_if(count("parallel.tp") > 1 && is_on("software.tp_overlap"), "tp-comm-overlap");
+    if (count("parallel.sp") > 1) {
+      const std::map<std::string, std::string> exchanges{
+          {"ring", "p2p"}, {"ulysses", "a2a"}, {"allgather", "all_gather"}};
+      copy("context-parallel-size", "parallel.sp");
+      add("cp-comm-type", exchanges.at(text("parallel.sp_style")));
+    }
+    add_if(axes_in(text("parallel.order")) != axes_in("tp-sp-dp-pp"), "use-tp-pp-dp-mapping");
+  }
+
+  void pipeline(const std::vector<int>& chunks) {
+    const int pp = count("parallel.pp");
+    const int per_stage = length(chunks) / pp;
+    add("pipeline-model-parallel-size", pp);
+    add_if(per_stage > 1 && !is_on("software.pp_overlap", true), "no-overlap-p2p-communication");
+
+    const int usual = chunks[chunks.size() / 2];
+    const auto middle_is = [&](int layers) {
+      return chunks.size() <= 2 ||
+             std::all_of(chunks.begin() + 1, chunks.end() - 1, [&](int n) { return n == layers; });
+    };
+    const int end = chunks.front();
+    if (end == chunks.back() && (middle_is(end) || middle_is(end + 1))) {
+      add_if(usual != end, "account-for-embedding-in-pipeline-split");
+      add_if(usual != end, "account-for-loss-in-pipeline-split");
+      if (per_stage > 1) add("num-virtual-stages-per-pipeline-rank", per_stage);
+    } else if (per_stage == 1 && middle_is(usual) && end > 0 && chunks.back() > 0) {
+      add("decoder-first-pipeline-num-layers", end);
+      add("decoder-last-pipeline-num-layers", chunks.back());
+    } else {
+      std::string letters = "E";
+      for (const int layers : chunks) letters += layers == 0 ? "|" : fmt::format("t*{}|", layers);
+      letters.pop_back();
+      add("pipeline-model-parallel-layout",
+          letters + std::string(count("model.mtp_layers", 0), 'm') + "L");
+    }
+  }
+
+  void sharding() {
+    const int zero = count("parallel.zero", 0);
+    add_if(zero > 0, "use-distributed-optimizer");
+    if (zero > 1) {
+      add("use-megatron-fsdp");
+      add("ckpt-format fsdp_dtensor");
+      add("data-parallel-sharding-strategy", zero == 2 ? "optim_grads" : "optim_grads_params");
+    }
+    const int ranks = count("parallel.dp") * count("parallel.sp");
+    const int groups = ranks / count("parallel.zero_group", ranks);
+    if (zero > 0 && groups > 1) add("num-distributed-optimizer-instances", groups);
+    add_if(is_on("software.dp_overlap"), "overlap-grad-reduce");
+    add_if(is_on("software.dp_overlap") && zero > 0, "overlap-param-gather");
+    copy("ddp-bucket-size", "software.bucket_size");
+    add_if(!is_on("software.gradient_clipping"), "clip-grad 0");
+  }
+
+  const Config& config_;
+  std::string command_;
+};
+
+}  // namespace
+
+std::string launch_command(const Config& config, const std::vector<int>& chunk_layers) {
+  return Writer(config).write(chunk_layers);
+}
+
+}  // namespace stepcast::megatron

@@ -1,0 +1,234 @@
+#include "core/integers.h"
+#include "core/text.h"
+#include "tools/frameworks/megatron/mapping.h"
+#include "tools/frameworks/megatron/patterns.h"
+#include "tools/frameworks/shell/arithmetic.h"
+
+namespace stepcast::megatron {
+namespace {
+
+bool is_gated(Flags& flags) {
+  return flags.has("swiglu") || flags.text("glu-activation", "") == "swiglu";
+}
+
+bool has_rope(Flags& flags) {
+  const std::string flag = "position-embedding-type";
+  std::string type = flags.text(flag, "learned_absolute");
+  type.erase(0, type.rfind('.') + 1);  // A log may print an enum's member.
+  const bool no_table = flags.has("no-position-embedding");
+  if (flags.has("use-rotary-position-embeddings") || type == "rope" || type == "rotary" ||
+      type == "yarn") {
+    return true;
+  }
+  if (!no_table && type.ends_with("absolute")) return false;
+  throw flags.error(no_table ? "no-position-embedding" : flag,
+                    "which is not modelled. Only a learned table and rope are.");
+}
+
+/// The family is the one whose MLP the model has. The other keys appear where they differ from it.
+void map_dropout(Mapping& m) {
+  Flags& flags = m.flags;
+  const double hidden = flags.number("hidden-dropout", 0.1);
+  const double attention = flags.number("attention-dropout", 0.1);
+  m.set("model.dropout", hidden > 0, "hidden-dropout");
+  if (hidden > 0 && hidden != 0.1) m.set("model.hidden_dropout", hidden, "hidden-dropout");
+  if (attention != (hidden > 0 ? 0.1 : 0))
+    m.set("model.attention_dropout", attention, "attention-dropout");
+  if ((hidden > 0) == (attention > 0)) return;
+  m.unmodelled(fmt::format(
+      "--attention-dropout {} with --hidden-dropout {}, as dropout is everywhere or nowhere",
+      attention, hidden));
+}
+
+void map_style(Mapping& m) {
+  Flags& flags = m.flags;
+  m.derive({"model.family"}, [&] { m.set("model.family", is_gated(flags) ? "llama" : "gpt"); });
+  const std::string family = m.config.find("model.family")->text;
+  const auto set_if_unusual = [&](const std::string& key, bool as_in_gpt, const char* gpt,
+                                  const char* llama) {
+    if (family != (as_in_gpt ? "gpt" : "llama")) m.set(key, as_in_gpt ? gpt : llama);
+  };
+  m.derive({"model.norm"}, [&] {
+    const std::string norm = lowercase(flags.text("normalization", "LayerNorm"));
+    if (norm != "layernorm" && norm != "rmsnorm") {
+      throw flags.error("normalization", "which is not modelled. Only LayerNorm and RMSNorm are.");
+    }
+    set_if_unusual("model.norm", norm == "layernorm", "layernorm", "rmsnorm");
+  });
+  m.derive({"model.positions"}, [&] {
+    set_if_unusual("model.positions", !has_rope(flags), "learned", "rope");
+    if (!has_rope(flags)) m.copy("model.max_positions", "max-position-embeddings");
+  });
+  m.derive({"model.biases", "model.qkv_bias"}, [&] {
+    const bool biases = !flags.has("disable-bias-linear");
+    set_if_unusual("model.biases", biases, "true", "false");
+    if (flags.has("add-qkv-bias") && !biases) m.set("model.qkv_bias", true, "add-qkv-bias");
+  });
+  m.derive({"model.tied_embeddings"}, [&] {
+    m.set("model.tied_embeddings", !flags.has("untie-embeddings-and-output-weights"));
+  });
+  m.derive({"model.dropout"}, [&] { map_dropout(m); });
+}
+
+std::int64_t ffn_hidden(Flags& flags) {
+  if (flags.has("ffn-hidden-size")) return flags.count("ffn-hidden-size");
+  const std::int64_t hidden = flags.count("hidden-size");
+  return flags.has("swiglu") ? 8 * hidden / 3 / 64 * 64 : 4 * hidden;
+}
+
+void map_vocabulary(Mapping& m) {
+  Flags& flags = m.flags;
+  const std::int64_t size = flags.count_if_any("vocab-size");
+  const std::int64_t padded = flags.count_if_any("padded-vocab-size");
+  if (size == 0 && padded == 0) {
+    throw Undetermined(
+        "without --vocab-size, it is the size of the tokenizer, which only the log shows");
+  }
+  if (padded == 0) return m.set("model.vocab", size, "vocab-size");
+  const std::int64_t multiple = flags.count_or("make-vocab-size-divisible-by", 128) *
+                                flags.count_or("tensor-model-parallel-size", 1);
+  m.set("model.vocab", round_up(size, multiple) == padded ? size : padded, "padded-vocab-size");
+}
+
+void map_latent_attention(Mapping& m) {
+  m.copy_or("model.head_dim", "qk-head-dim", 128);
+  m.copy_or("model.kv_lora_rank", "kv-lora-rank", 32);
+  m.copy_or("model.rope_head_dim", "qk-pos-emb-head-dim", 64);
+  m.copy_or("model.v_head_dim", "v-head-dim", 128);
+  m.copy_if_any("model.q_lora_rank", "q-lora-rank");
+  if (!m.flags.has("qk-layernorm")) {
+    m.unmodelled(
+        "latent attention without --qk-layernorm, as the latent vectors are always normalised");
+  }
+}
+
+void map_attention(Mapping& m) {
+  Flags& flags = m.flags;
+  m.derive({"model.kv_lora_rank"}, [&] {
+    if (flags.has("multi-latent-attention")) return map_latent_attention(m);
+    m.copy("model.head_dim", "kv-channels");
+    m.derive({"model.kv_heads"}, [&] {
+      const std::int64_t groups = flags.count_or("num-query-groups", 1);
+      if (flags.has("group-query-attention")) m.set("model.kv_heads", groups, "num-query-groups");
+      m.copy("model.kv_heads", "num-key-value-heads");
+    });
+    m.derive({"model.qk_norm"}, [&] {
+      if (flags.has("qk-layernorm")) m.set("model.qk_norm", true, "qk-layernorm");
+    });
+  });
+  m.copy_if_any("model.sliding_window", "sliding-window");
+  m.derive({"model.sliding_window"}, [&] {
+    const std::vector<std::string> sides = split(flags.text("window-size", "-1,0"), "(), ");
+    // Under a causal mask, no limit on the later tokens is the same as none of them.
+    const bool is_causal = sides.size() == 2 && (sides[1] == "0" || sides[1] == "-1");
+    const shell::Number before = is_causal ? shell::to_number(sides[0]) : std::nullopt;
+    if (!before)
+      throw flags.error("window-size", "but only a causal window, such as 4095,0, is modelled.");
+    // Megatron counts the tokens before the query.
+    if (*before >= 0) m.set("model.sliding_window", checked_add(*before, 1), "window-size");
+  });
+}
+
+void map_expert_layers(Mapping& m) {
+  Flags& flags = m.flags;
+  const std::string flag = "moe-layer-freq";
+  const std::string text = flags.text(flag, "1");
+  const std::int64_t dense = flags.count_if_any("first-k-dense-replace");
+  // MindSpeed writes -1 for every layer.
+  const shell::Number period = shell::to_number(text == "-1" ? "1" : text);
+  if (period == 1 && dense == 0) return;
+  const std::int64_t layers = real_layers(flags);
+  std::vector<bool> has_experts;
+  if (period > 0) {
+    for (int i = 0; i < layers; ++i) has_experts.push_back(i >= dense && i % *period == 0);
+  } else if (const auto pattern = read_layer_pattern(text);
+             pattern && std::ssize(*pattern) == layers) {
+    has_experts = *pattern;
+  } else {
+    throw flags.error(flag,
+                      fmt::format("but it must be a period, or a list of {} zeros and ones such "
+                                  "as [0]*1+[1]*{}.",
+                                  layers, layers - 1));
+  }
+  const ExpertLayers rule =
+      at_location(flags.place(flag), [&] { return fit_expert_layers(has_experts, "--" + flag); });
+  if (rule.dense > 0) m.set("model.dense_layers", rule.dense, flag);
+  if (rule.period > 1) m.set("model.expert_layer_period", rule.period, flag);
+}
+
+void map_expert_layout(Mapping& m) {
+  Flags& flags = m.flags;
+  m.derive({"parallel.ep", "parallel.expert_tp"}, [&] {
+    if (flags.has("moe-tp-extend-ep")) {
+      m.set("parallel.expert_tp", 1, "moe-tp-extend-ep");
+      m.set("parallel.ep",
+            flags.count_or("expert-model-parallel-size", 1) *
+                flags.count_or("tensor-model-parallel-size", 1),
+            "moe-tp-extend-ep");
+    } else {
+      m.copy("parallel.ep", "expert-model-parallel-size");
+      m.copy("parallel.expert_tp", "expert-tensor-parallel-size");
+    }
+  });
+  m.derive({"training.capacity_factor"}, [&] {
+    const std::string flag = "moe-expert-capacity-factor";
+    const bool pads = flags.has("moe-pad-expert-input-to-capacity");
+    if (flags.number(flag, 0) <= 0) return;
+    m.set("training.capacity_factor", flags.number(flag, 0), flag);
+    m.set("training.pad_to_capacity", pads, flag);
+  });
+  try {
+    const std::string dispatcher = flags.text("moe-token-dispatcher-type", "allgather");
+    if (!dispatcher.starts_with("alltoall") &&
+        flags.count_or("expert-model-parallel-size", 1) > 1) {
+      m.unmodelled("--moe-token-dispatcher-type " + dispatcher +
+                   ", as tokens travel by all-to-all");
+    }
+    if (!flags.has("moe-grouped-gemm"))
+      m.unmodelled("the absence of --moe-grouped-gemm, as experts share a kernel");
+  } catch (const Undetermined& cause) {
+    m.config.undetermined.push_back(std::string("how experts are run: ") + cause.what());
+  }
+}
+
+void map_experts(Mapping& m) {
+  Flags& flags = m.flags;
+  const std::int64_t experts = flags.count_if_any("num-experts");
+  // Megatron-DeepSpeed's dense models have one expert.
+  if (experts == 0 || (experts == 1 && flags.has("deepspeed"))) return;
+  if (flags.has("deepspeed"))
+    throw flags.error("num-experts", "but DeepSpeed's expert layers are not modelled.");
+  m.set("model.experts", experts, "num-experts");
+  m.copy_or("model.top_k", "moe-router-topk", 2);
+  m.copy("model.expert_ffn_hidden", "moe-ffn-hidden-size");
+  m.derive({"model.shared_expert_ffn_hidden"}, [&] {
+    const std::string flag = "moe-shared-expert-intermediate-size";
+    std::int64_t width = flags.count_if_any(flag);
+    if (const std::int64_t shared = flags.count_if_any("n-shared-experts"); shared > 0) {
+      width = checked_multiply(shared, flags.count_or("moe-ffn-hidden-size", ffn_hidden(flags)));
+    }
+    if (width > 0) m.set("model.shared_expert_ffn_hidden", width, flag);
+  });
+  m.derive({"model.dense_layers", "model.expert_layer_period"}, [&] { map_expert_layers(m); });
+  map_expert_layout(m);
+}
+
+}  // namespace
+
+void map_model(Mapping& m) {
+  m.derive({"model.layers"}, [&] { m.set("model.layers", real_layers(m.flags), "num-layers"); });
+  m.require("model.hidden", "hidden-size");
+  m.require("model.heads", "num-attention-heads");
+  m.derive({"model.ffn_hidden"},
+           [&] { m.set("model.ffn_hidden", ffn_hidden(m.flags), "ffn-hidden-size"); });
+  m.derive({"model.vocab"}, [&] { map_vocabulary(m); });
+  map_style(m);
+  map_attention(m);
+  m.derive({"model.mtp_layers"}, [&] {
+    const std::int64_t layers = m.flags.count_if_any("mtp-num-layers");
+    if (layers > 0) m.set("model.mtp_layers", layers, "mtp-num-layers");
+  });
+  m.derive({"model.experts"}, [&] { map_experts(m); });
+}
+
+}  // namespace stepcast::megatron

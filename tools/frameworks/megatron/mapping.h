@@ -1,0 +1,54 @@
+#pragma once
+
+// What the parts of the mapping from flags to config keys share.
+
+#include <fmt/format.h>
+
+#include <functional>
+
+#include "tools/frameworks/megatron/flags.h"
+
+namespace stepcast::megatron {
+
+struct Mapping {
+  Flags& flags;
+  Flags& launcher;
+  Imported& config;
+
+  /// `flag` is the one to blame if the value is refused later.
+  template <class Value>
+  void set(const std::string& key, const Value& value, const std::string& flag = "") {
+    config.set({key, fmt::format("{}", value), flags.place(flag)});
+  }
+
+  /// Runs `rule`. If that meets a flag in doubt, those of `keys` that it hasn't set are left open.
+  void derive(const std::vector<std::string>& keys, const std::function<void()>& rule);
+  /// The same for a key that hardly moves the prediction: a doubt is named, and leaves it at its
+  /// default.
+  void derive_if_certain(const std::string& key, const std::function<void()>& rule);
+  /// A count that Megatron has no default for.
+  void require(const std::string& key, const std::string& flag);
+  /// A count that is left out if its flag is.
+  void copy(const std::string& key, const std::string& flag);
+  /// Also left out if its flag is 0 or -1.
+  void copy_if_any(const std::string& key, const std::string& flag);
+  void copy_or(const std::string& key, const std::string& flag, int fallback);
+  void unmodelled(std::string what) { config.unmodelled.push_back(std::move(what)); }
+};
+
+void map_model(Mapping& m);
+void map_pipeline(Mapping& m);
+/// Call it last: it reads the keys of the others.
+void map_software(Mapping& m);
+
+std::int64_t zero_stage(Flags& flags);
+
+/// --num-layers, without MindSpeed's empty layers.
+std::int64_t real_layers(Flags& flags);
+
+/// Throws an InputError if the program or a flag asks for an architecture that isn't modelled.
+void refuse_other_architectures(const Launch& launch);
+/// Lists the flags that no rule has read, unless they are known to cost nothing.
+void report_other_flags(const Launch& launch, Imported& config);
+
+}  // namespace stepcast::megatron

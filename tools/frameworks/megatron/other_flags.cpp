@@ -1,0 +1,193 @@
+// The flags that map to no key: those that are refused, those that cost something, and the rest.
+
+#include <fnmatch.h>
+
+#include <algorithm>
+
+#include "core/lists.h"
+#include "core/plain_text.h"
+#include "core/text.h"
+#include "tools/frameworks/megatron/mapping.h"
+
+namespace stepcast::megatron {
+namespace {
+
+// Each table lists names. `name=a,b` holds unless the value is a or b. A name with * doesn't hold
+// for a log, which lists such arguments for every model.
+
+struct Refusal {
+  const char* what;
+  const char* flags;
+};
+
+constexpr std::array<Refusal, 9> refusals{{
+    {"a multimodal model",
+     "mm-data mm-model mm-tool mm-* vision-* img-* image-* video-* sound-* audio-* freeze-vit "
+     "language-model-type vision-pretraining dist-train hetero-parallel model-provider=gpt"},
+    {"an encoder-decoder model", "decoder-num-layers decoder-seq-length retro-add-retriever"},
+    {"a hybrid or state-space model",
+     "is-hybrid-model hybrid-layer-pattern hybrid-override-pattern hybrid-attention-ratio=0.0,0 "
+     "mamba-* linear-attention-type experimental-attention-variant "
+     "heterogeneous-layers-config-path"},
+    {"this kind of layer",
+     "squared-relu quick-geglu geglu glu-activation=swiglu softmax-type=vanilla qk-l2-norm "
+     "window-attn-skip-freq attention-output-gate moe-latent-size moe-shared-expert-gate "
+     "shared-expert-gate post-norm embed-layernorm parallel-attn add-dense-bias no-rope-freq "
+     "interleave-sliding-window mtp-use-repeated-layer enable-mhc-connections"},
+    {"training only some weights", "lora-target-modules lora-* freeze-*"},
+    {"reinforcement learning or distillation", "perform-rl-step grpo-* export-kd-*"},
+    {"a downstream task", "task"},
+    {"this precision", "fp4-format fp4"},
+    {"this kind of parallelism",
+     "tp-2d use-nanopipe standalone-embedding-stage ds-sequence-parallel-size=1"},
+}};
+
+constexpr const char* costly =
+    "optimizer=adam use-precision-aware-optimizer main-params-dtype=fp32,torch.float32 "
+    "exp-avg-dtype=fp32,torch.float32 exp-avg-sq-dtype=fp32,torch.float32 "
+    "optimizer-offload-fraction=1.0,1 fp8-param-gather fp8-recipe=delayed first-last-layers-bf16 "
+    "no-fp8-wgrad fp8-output-proj fp8-dot-product-attention keep-fp8-transpose-cache "
+    "fp32-residual-connection fp16-lm-cross-entropy output-logit-dtype "
+    "ddp-num-buckets ddp-reduce-scatter-with-fp32-accumulation "
+    "overlap-param-gather-with-optimizer-step outer-dp-sharding-strategy=no_shard "
+    "fsdp-double-buffer megatron-fsdp-version=1 megatron-fsdp-grad-comm-dtype=auto "
+    "megatron-fsdp-main-params-dtype=fp32,torch.float32 megatron-fsdp-max-* megatron-fsdp-enable-* "
+    "torch-fsdp2-no-reshard-after-forward use-nccl-ub nccl-ub use-sharp "
+    "distribute-saved-activations distribute-checkpointed-activations partition-activations "
+    "moe-layer-recompute fine-grained-activation-offloading cpu-optimizer "
+    "mlp-chunks-for-training=1 microbatch-group-size-per-virtual-pipeline-stage "
+    "overlap-p2p-communication-warmup-flush use-ring-exchange-p2p tp-comm-overlap-rs-dgrad "
+    "overlap-moe-expert-parallel-comm overlap-dispatch-backward-with-experts-wgrad "
+    "delay-wgrad-compute defer-embedding-wgrad-compute moe-shared-expert-overlap "
+    "moe-enable-deepep moe-router-dtype moe-permute-fusion moe-router-fusion "
+    "moe-router-padding-for-fp8 moe-router-padding-for-quantization moe-router-force-biased "
+    "moe-router-topk-limited-devices moe-expert-rank-capacity-factor moe-paged-stash "
+    "moe-apply-probs-on-input mla-down-proj-fusion mtp-detach-heads mtp-hsm "
+    "enable-cuda-graph external-cuda-graph cuda-graph-impl=none optimizer-cuda-graph "
+    "use-transformer-engine-op-fuser fused-residual-rmsnorm disable-jit-fuser "
+    "no-masked-softmax-fusion no-bias-dropout-fusion no-*-fusion no-scatter-gather-* "
+    "no-async-tensor-* reset-attention-mask dataloader-inter-document-masking sft "
+    "hybrid-context-parallel rampup-batch-size step-batch-size-schedule variable-seq-lengths "
+    "deterministic-mode empty-unused-memory-level=0 train-sync-interval skip-train "
+    "vocab-extra-ids=0 qk-clip log-max-attention-logit spec use-checkpoint-args yaml-cfg "
+    "deepspeed-config "
+    // These cost little, but make another model than the config describes.
+    "use-mup apply-residual-connection-post-layernorm activation-func-clamp-value "
+    "glu-linear-offset=0.0,0 moe-input-jitter-eps "
+    // MindSpeed.
+    "use-cp-send-recv-overlap moe-alltoall-overlap-comm moe-allgather-overlap-comm moe-fb-overlap "
+    "moe-zero-memory=disable recompute-activation-function recompute-norm recompute-in-bubble "
+    "recompute-in-advance swap-attention reuse-fp32-param optimize-send-recv-comm";
+
+// No cost in a steady step, or no effect without another flag that has been read.
+constexpr const char* harmless =
+    "lr* *-lr adam-* sgd-* weight-decay *-weight-decay *loss-scale* hysteresis seed "
+    "init-* *-init *-initialization *-epsilon train-* eval-* exit-* log-* *-logging* timing-* "
+    "tensorboard-* wandb-* profile* save* load* no-save-* no-load-* *ckpt* *checkpoint async-save "
+    "finetune override-* data-* *-data *-data-path split dataloader-type dataloader-*-load "
+    "dataloader-*-mmap *-in-dataloader num-workers no-mmap-* tokenizer-* tiktoken-* vocab-file "
+    "merge-file eod-mask-loss reset-position-ids rotary-base rotary-percent rotary-interleaved "
+    "rotary-*-factor rope-type rope-scaling-factor yarn-* use-rope-scaling mscale* "
+    "max-position-embeddings distributed-* master-* node-rank rdzv-* nnodes nproc-per-node "
+    "world-size standalone manual-gc* *straggler* trust-remote-code attention-softmax-in-fp32 "
+    "*query-key-layer-scaling *per-token-loss no-check-* rerun-mode fp8-amax-* fp8-margin "
+    "fp8-interval mtp-loss-* moe-*-coeff moe-router-topk* moe-router-*group* moe-router-*-type "
+    "moe-router-score-* moe-router-pre-softmax moe-router-*-bias moe-router-*-rate "
+    "moe-router-*-ema moe-router-force-load-balancing moe-token-drop-policy use-fused-* "
+    "cp-comm-type kv-channels num-query-groups *-num-weight-shards group-query-attention "
+    "swap-optimizer use-flash-attn use-ascend-* cuda-graph-*";
+
+// Mapped to keys, but left unread if a flag that their rule reads first is in doubt.
+constexpr const char* read_late =
+    "bf16 fp16 fp8-format grad-reduce-in-bf16 accumulate-allreduce-grads-in-fp32 *-grads-dtype "
+    "recompute-* cpu-offloading-num-layers optimizer-cpu-offload context-parallel-* use-*-fsdp* "
+    "use-distributed-optimizer num-distributed-* overlap-grad-reduce overlap-param-gather "
+    "*overlap-p2p-communication transformer-impl flash-attention-version cross-entropy-* "
+    "attention-dropout add-qkv-bias qk-layernorm *-lora-rank *-head-dim expert-*-parallel-size "
+    "moe-*-size moe-layer-freq moe-grouped-gemm moe-token-dispatcher-type moe-*-capacity "
+    "moe-expert-capacity-factor account-for-* num-*-pipeline-* decoder-*-pipeline-num-layers "
+    "pipeline-model-parallel-layout padded-vocab-size";
+
+bool is_listed(std::string_view table, const std::string& name, const Flag& flag, bool from_log) {
+  return std::ranges::any_of(split(table, " "), [&](const std::string& entry) {
+    const std::vector<std::string> parts = split(entry, "=,");
+    if (from_log ? parts[0] != name : fnmatch(parts[0].c_str(), name.c_str(), 0) != 0) return false;
+    return std::find(parts.begin() + 1, parts.end(), flag.text()) == parts.end();
+  });
+}
+
+void refuse_program(const Launch& launch) {
+  const std::string& path = launch.program.text;
+  std::vector<std::string> words = split(lowercase(path.substr(path.rfind('/') + 1)), "_-.");
+  for (const char* other : {"bert", "t5", "ict", "retro", "vlm", "vision", "mimo", "sora", "mamba",
+                            "hybrid", "rl", "generation", "generate", "inference", "server"}) {
+    if (!contains(words, other)) continue;
+    throw InputError({launch.flags.place("").source, launch.program.line},
+                     "the program is " + excerpt(path) +
+                         ", which is not modelled. Only the training of a decoder, as by "
+                         "pretrain_gpt.py, is.");
+  }
+}
+
+/// Megatron sets these to the degree that they follow, and only more is another kind of sharding.
+void refuse_weight_shards(const Flags& flags) {
+  const auto text_of = [&](const char* name, const std::string& fallback) {
+    return flags.all().contains(name) ? flags.all().at(name).text() : fallback;
+  };
+  const std::string tp = text_of("tensor-model-parallel-size", "1");
+  for (const auto& [name, degree] :
+       {std::pair{"tensor-parallel-num-weight-shards", tp},
+        {"expert-tensor-parallel-num-weight-shards", text_of("expert-tensor-parallel-size", tp)}}) {
+    if (text_of(name, degree) == degree) continue;
+    throw flags.error(name, "but more shards of a weight than tp has ranks are not modelled.");
+  }
+}
+
+void report_further_flags(const Flags& flags, const std::string& name, const Flag& flag,
+                          Imported& config) {
+  const bool is_switch = flags.was_read(name) ? !flags.takes_value(name) : name.starts_with("no-");
+  for (const shell::Word& value : flag.values) {
+    const bool may_be_its_value =
+        !is_switch && &value == flag.values.data() && !value.doubt.starts_with("$@");
+    if (value.text != "?" || may_be_its_value) continue;
+    const std::string doubt = "any further flags: " + value.doubt;
+    if (!contains(config.undetermined, doubt)) config.undetermined.push_back(doubt);
+  }
+}
+
+}  // namespace
+
+void refuse_other_architectures(const Launch& launch) {
+  for (const Refusal& refusal : refusals) {
+    for (const auto& [name, flag] : launch.flags.all()) {
+      if (!is_listed(refusal.flags, name, flag, launch.lists_defaults)) continue;
+      throw launch.flags.error(name, fmt::format("but {} is not modelled.", refusal.what));
+    }
+  }
+  const auto tokenizer = launch.flags.all().find("tokenizer-type");
+  if (tokenizer != launch.flags.all().end() && tokenizer->second.text().starts_with("Bert")) {
+    throw launch.flags.error("tokenizer-type", "but an encoder such as BERT is not modelled.");
+  }
+  refuse_weight_shards(launch.flags);
+  refuse_program(launch);
+}
+
+void report_other_flags(const Launch& launch, Imported& config) {
+  for (const auto& [name, flag] : launch.flags.all()) {
+    report_further_flags(launch.flags, name, flag, config);
+    if (launch.flags.was_read(name)) continue;
+    if (is_listed(costly, name, flag, launch.lists_defaults)) {
+      config.unmodelled.push_back(trimmed("--" + name + " " + excerpt(flag.text())));
+    } else if (!launch.lists_defaults && !is_listed(costly, name, {}, false) &&
+               !is_listed(harmless, name, flag, false)) {
+      if (!flag.doubt.empty()) {
+        config.undetermined.push_back(
+            fmt::format("whether --{} (line {}) is given: {}", name, flag.line, flag.doubt));
+      } else if (config.undetermined.empty() || !is_listed(read_late, name, flag, false)) {
+        config.unknown.push_back("--" + name);
+      }
+    }
+  }
+}
+
+}  // namespace stepcast::megatron

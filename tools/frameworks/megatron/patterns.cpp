@@ -1,0 +1,80 @@
+#include "tools/frameworks/megatron/patterns.h"
+
+#include <algorithm>
+
+#include "core/text.h"
+#include "tools/frameworks/shell/arithmetic.h"
+
+namespace stepcast::megatron {
+namespace {
+
+constexpr std::size_t longest = 1 << 16;
+constexpr int deepest = 16;
+
+/// The product of the `*N` that start `rest`. More than `longest` for a mistake.
+std::size_t take_factors(std::string_view& rest) {
+  std::size_t times = 1;
+  while (rest.starts_with('*') && times <= longest) {
+    const std::string_view digits = rest.substr(1, rest.find_first_not_of("0123456789", 1) - 1);
+    const shell::Number factor = shell::to_number(digits);
+    if (!factor || digits.size() > 5) return longest + 1;
+    times *= *factor;
+    rest.remove_prefix(1 + digits.size());
+  }
+  return times;
+}
+
+/// Both languages are letters, groups in brackets, and `*N` after either. Commas and + only join.
+std::optional<std::string> unroll(std::string_view& rest, int depth) {
+  std::string letters;
+  while (!rest.empty() && rest[0] != ')' && rest[0] != ']') {
+    const char first = rest[0];
+    rest.remove_prefix(1);
+    if (first == ',' || first == '+') continue;
+    std::optional<std::string> item = std::string(1, first);
+    if (first == '(' || first == '[') {
+      item = depth < deepest ? unroll(rest, depth + 1) : std::nullopt;
+      if (!item || !rest.starts_with(first == '(' ? ')' : ']')) return std::nullopt;
+      rest.remove_prefix(1);
+    }
+    const std::size_t times = take_factors(rest);
+    if (times > longest || letters.size() + times * item->size() > longest) return std::nullopt;
+    for (std::size_t i = 0; i < times; ++i) letters += *item;
+  }
+  return letters;
+}
+
+std::optional<std::string> unroll(const std::string& text, std::string_view alphabet) {
+  const std::string compact = without_spaces(text);
+  std::string_view rest = compact;
+  std::optional<std::string> letters = unroll(rest, 0);
+  if (!letters || !rest.empty() || letters->find_first_not_of(alphabet) != std::string::npos) {
+    return std::nullopt;
+  }
+  return letters;
+}
+
+}  // namespace
+
+std::optional<std::vector<bool>> read_layer_pattern(const std::string& text) {
+  const std::optional<std::string> digits = unroll(text, "01");
+  if (!digits) return std::nullopt;
+  std::vector<bool> pattern;
+  for (const char digit : *digits) pattern.push_back(digit == '1');
+  return pattern;
+}
+
+std::optional<std::vector<int>> read_pipeline_layout(const std::string& text) {
+  const std::optional<std::string> letters = unroll(text, "EtmL|");
+  if (!letters || letters->rfind('E') != 0 || !letters->ends_with('L')) return std::nullopt;
+  if (letters->find_first_of("t|", letters->find_first_of("mL")) != std::string::npos)
+    return std::nullopt;
+  std::vector<int> counts{0};
+  for (const char letter : *letters) {
+    if (letter == '|') counts.push_back(0);
+    if (letter == 't') ++counts.back();
+  }
+  return counts;
+}
+
+}  // namespace stepcast::megatron

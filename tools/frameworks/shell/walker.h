@@ -1,0 +1,104 @@
+#pragma once
+
+#include <deque>
+#include <filesystem>
+#include <set>
+#include <span>
+
+#include "tools/frameworks/shell/expansion.h"
+#include "tools/frameworks/shell/launchers.h"
+#include "tools/frameworks/shell/script.h"
+
+namespace stepcast::shell {
+
+/// Goes through a script as a shell would, for `read_script`.
+class Walker {
+ public:
+  explicit Walker(const std::string& path) : path_(path) {}
+
+  Script read(const std::string& text, const Invocation& invocation) &&;
+
+ private:
+  using Status = std::optional<bool>;
+  enum class Flow : std::uint8_t { goes_on, continued, broke, returned, exited };
+  struct State {
+    Variables variables;
+    Flow flow = Flow::goes_on;
+    /// The variables that a script which this one starts will see. Under `set -a`, also "".
+    std::set<std::string> exported;
+  };
+
+  /// What some variables were before they were shadowed. No value: unset.
+  using Shadowed = std::map<std::string, std::optional<Text>>;
+
+  // script.cpp: sequences, conditions and loops
+
+  [[nodiscard]] bool is_spent() const;
+  void spend(std::size_t work);
+  Status walk(const Node& node);
+  Status walk_kind(const Node& node);
+  State snapshot();
+  template <class Yes, class No>
+  void fork(Status condition, int line, Yes yes, No no);
+  void merge(State other, int line);
+  Status chain(const Node& node);
+  void branch(const Node& node, std::size_t at);
+  void select(const Node& node, const Text& subject, std::size_t at);
+  /// Returns whether the loop goes on.
+  bool turn(const Node& body);
+  /// A loop over known arguments runs turn by turn. Returns whether it was followed to its end.
+  bool follow_argument_loop(const Node& node);
+  void loop(const Node& node);
+
+  // commands.cpp: assignments, built-in commands and functions
+
+  std::vector<Text> expand_all(std::span<const Token> words);
+  void shadow(const std::string& name, Shadowed& shadowed) const;
+  /// Puts them back, and leaves the values that they had in their place.
+  void swap_back(Shadowed& shadowed);
+  /// Words that are assignments only once they are expanded, as in `export "$1"`.
+  void assign_expanded(std::span<const Text> words, bool exports, int line);
+  /// Carries out the assignments that start a command, and takes them off it.
+  Shadowed assign_all(std::span<const Token>& words);
+  Status command(std::span<const Token> words);
+  Status call(const std::vector<Text>& command, int line);
+  /// Returns whether the command is one that does.
+  bool change_flow(const std::string& name);
+  /// Likewise.
+  bool change_variables(const std::string& name, std::span<const Text> arguments, int line);
+  /// Those that stand for the caller's own unknown ones may be any number of words.
+  void set_arguments(std::span<const Text> arguments);
+  void walk_body(const Node& body);
+  void call_function(const Node& body, std::span<const Text> arguments);
+
+  // other_scripts.cpp: the files that it sources or starts
+
+  void give(const std::string& name, const Text& value);
+  void name_script(const std::filesystem::path& path);
+  void run(const std::vector<Text>& command, int line);
+  [[nodiscard]] Words launched(const std::vector<Text>& command) const;
+  /// A script may well start others that have nothing to do with the job, so none is an error.
+  bool follow(const ScriptStart& start, int line);
+  void pass_into_container(const ScriptStart& start, int line);
+  /// In a shell of its own, which sees only what is exported.
+  void run_script(const std::filesystem::path& path, const ScriptStart& start, int line);
+  void source(const Text& file, std::span<const Text> arguments, int line);
+  void walk_file(const std::string& text, const std::filesystem::path& path, int line);
+  /// Messages name only the main script, so another file stands at the line that names it.
+  static void move_to_line(Node& node, int line);
+
+  const std::string& path_;
+  std::deque<Node> files_;
+  std::map<std::string, const Node*> functions_;
+  /// One for each function that is running.
+  std::vector<Shadowed> locals_;
+  /// The words of the launchers that started the script at hand.
+  Words launcher_;
+  int followed_loops_ = 0;
+  State state_;
+  Script script_;
+  std::int64_t work_ = 0;
+  int depth_ = 0;
+};
+
+}  // namespace stepcast::shell

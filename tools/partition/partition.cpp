@@ -1,0 +1,288 @@
+#include "tools/partition/partition.h"
+
+#include <fmt/format.h>
+
+#include <bit>
+#include <set>
+
+#include "core/parallel.h"
+#include "core/plain_text.h"
+#include "core/quantity.h"
+
+namespace stepcast::partition {
+namespace {
+
+/// Up to here every number of stages is tried, and beyond only round ones.
+constexpr int most_uneven_stages = 16;
+constexpr int finalists = 3;
+/// Trials go in rounds whose size doesn't depend on the threads, so neither does what is pruned.
+constexpr int trials_in_a_round = 4;
+/// Steps of the dynamic programme on the unclustered graph: a second or so, or several where its
+/// optimum is the answer.
+constexpr std::int64_t exact_work = 40'000'000;
+constexpr std::int64_t exact_work_by_load = 300'000'000;
+
+std::vector<int> stage_counts(const PartitionProblem& problem, int nodes) {
+  const int most = std::max(1, problem.devices / problem.replicas.value_or(1));
+  if (problem.stages || problem.objective == CutObjective::max_load)
+    return {problem.stages.value_or(most)};
+  std::vector<int> counts;
+  for (int stages = 1; stages <= std::clamp(nodes / problem.chunks_per_stage, 1, most); ++stages) {
+    if (stages <= most_uneven_stages || stages == most || problem.devices % stages == 0 ||
+        std::has_single_bit(static_cast<unsigned>(stages)))
+      counts.push_back(stages);
+  }
+  return counts;
+}
+
+/// As many as there are devices for, and the powers of two below.
+std::set<int> replica_counts(const PartitionProblem& problem, int stages) {
+  if (problem.replicas || problem.objective == CutObjective::max_load)
+    return {problem.replicas.value_or(1)};
+  int most = std::max(1, problem.devices / stages);
+  while (problem.has_whole_batches && static_cast<int>(problem.batches) % most != 0) --most;
+  std::set<int> counts{most};
+  for (int replicas = 1; replicas < most; replicas *= 2) counts.insert(replicas);
+  return counts;
+}
+
+class Partitioner {
+ public:
+  Partitioner(const PartitionProblem& problem, const PartitionOptions& options)
+      : problem_(problem),
+        options_(options),
+        speeds_(measure_speeds(problem.interconnect, measured_devices(), options.jobs)),
+        graph_(make_cut_graph(problem.profile.graph, cut_costs(problem, speeds_, 1))),
+        time_left_(options.time_limit) {}
+
+  Partition run() && {
+    std::vector<PipelineSize> sizes = list_sizes();
+    check_operators(sizes);
+    std::vector<Trial> trials = length(sizes) > finalists ? screen(sizes) : std::vector<Trial>();
+    if (!trials.empty()) sizes.clear();
+    for (int place = 0; place < std::min(finalists, length(trials)); ++place)
+      sizes.push_back(trials[place].plan.size);
+    finish(sizes, trials);
+    if (trials.empty()) throw too_few_nodes(sizes.front());
+
+    for (const Trial& trial : trials) result_.sizes.emplace_back(trial.plan.size, trial.verdict);
+    result_.best = std::move(trials.front());
+    simulate_best();
+    add_warnings();
+    return std::move(result_);
+  }
+
+ private:
+  /// Of a cluster that is too large to map, a sample gives the partitioners their bandwidth.
+  [[nodiscard]] int measured_devices() const {
+    constexpr int sample = 256;
+    return problem_.devices <= most_mapped_devices ? problem_.devices : sample;
+  }
+
+  /// Those with the most devices first.
+  [[nodiscard]] std::vector<PipelineSize> list_sizes() const {
+    std::vector<PipelineSize> sizes;
+    std::string first_refusal;
+    for (const int stages : stage_counts(problem_, length(graph_.nodes))) {
+      for (const int replicas : replica_counts(problem_, stages)) {
+        try {
+          sizes.push_back(pipeline_size(problem_, stages, replicas));
+        } catch (const InputError& error) {
+          if (first_refusal.empty()) first_refusal = error.what();
+        }
+      }
+    }
+    if (sizes.empty()) throw InputError(first_refusal);
+    std::ranges::stable_sort(sizes, std::greater(), &PipelineSize::ranks);
+    return sizes;
+  }
+
+  [[nodiscard]] Location place() const { return {problem_.profile.files.front().string()}; }
+
+  [[nodiscard]] InputError too_few_nodes(const PipelineSize& size) const {
+    const std::string cause =
+        options_.method == Method::one_cut
+            ? "has too few places where one operator's output separates it"
+            : "has only " + counted(length(graph_.nodes),
+                                    "operator or group that must stay together",
+                                    "operators or groups that must stay together");
+    return {place(),
+            fmt::format("the graph can't be cut into {} parts: it {}. Use fewer stages or chunks.",
+                        size.stages * problem_.chunks_per_stage, cause)};
+  }
+
+  void check_operators(const std::vector<PipelineSize>& sizes) const {
+    double share = sizes.front().share(problem_);
+    for (const PipelineSize& size : sizes) share = std::min(share, size.share(problem_));
+    const std::vector<ProfiledOp>& ops = problem_.profile.graph.ops;
+    const auto need = [&](int op) {
+      return ops[op].resident.total() + ops[op].saved.scaled(share);
+    };
+    std::vector<std::vector<int>> members(graph_.nodes.size());
+    for (int op = 0; op < length(ops); ++op) members[graph_.node_of[op]].push_back(op);
+    for (const std::vector<int>& group : members) {
+      Bytes sum;
+      for (const int op : group) sum += need(op);
+      if (sum <= problem_.memory) continue;
+      const int largest = std::ranges::max(group, {}, need);
+      const ProfiledOp& op = ops[largest];
+      const bool is_alone = need(largest) > problem_.memory;
+      throw InputError(
+          place(),
+          fmt::format(
+              "the operator {}{}{} is too big for any device: it needs {}, and a device has "
+              "{}. Raise --memory.",
+              excerpt(op.id), op.label.empty() ? "" : " (" + excerpt(op.label) + ")",
+              is_alone
+                  ? ""
+                  : fmt::format(", with the {} more that must share its stage,", group.size() - 1),
+              pretty(is_alone ? need(largest) : sum), pretty(problem_.memory)));
+    }
+  }
+
+  static void rank(std::vector<Trial>& trials) {
+    std::erase_if(trials, [](const Trial& trial) { return trial.plan.chunk_of.empty(); });
+    std::ranges::stable_sort(trials, [](const Trial& one, const Trial& other) {
+      return one.verdict.beats(other.verdict);
+    });
+  }
+
+  /// Runs them side by side, and takes the time that they spend mapping off what is left.
+  std::vector<Trial> try_sizes(const std::vector<PipelineSize>& sizes, bool is_thorough,
+                               Clock::duration time) {
+    const bool is_by_load = problem_.objective == CutObjective::max_load;
+    const std::int64_t work = is_by_load ? exact_work_by_load : exact_work;
+    const TrialOptions options{{options_.method, options_.clusters, is_thorough ? work : 0},
+                               options_.mapping,
+                               {is_thorough, time, options_.jobs}};
+    std::vector<Trial> trials(sizes.size());
+    for_each_index(
+        length(sizes),
+        [&](int index) { trials[index] = try_size(problem_, speeds_, sizes[index], options); },
+        options_.jobs);
+    Clock::duration longest{};
+    for (const Trial& trial : trials) longest = std::max(longest, trial.mapping_time);
+    time_left_ -= std::min(time, longest);
+    ran_out_of_time_ = ran_out_of_time_ || longest > time;
+    return trials;
+  }
+
+  /// Whether perfect balance without any traffic would beat the best so far, and the weights fit.
+  [[nodiscard]] bool could_win(const PipelineSize& size, const std::vector<Trial>& trials) const {
+    if (trials.empty()) return true;
+    // Fewer replicas have larger micro-batches, or more of them.
+    for (const Trial& trial : trials) {
+      if (trial.plan.size.stages == size.stages && !trial.verdict.fits) return false;
+    }
+    const Verdict& best = trials.front().verdict;
+    double resident = 0;
+    for (const CutGraph::Node& node : graph_.nodes) resident += node.resident;
+    const Bytes least = Bytes(1).scaled(resident / size.stages);
+    if (!best.fits) return least <= best.memory;
+    return least <= problem_.memory &&
+           Duration(graph_.total_time()).scaled(problem_.batches / size.ranks()) <= best.step_time;
+  }
+
+  std::vector<Trial> screen(const std::vector<PipelineSize>& sizes) {
+    std::vector<Trial> trials;
+    for (auto next = sizes.begin(); next != sizes.end();) {
+      std::vector<PipelineSize> round;
+      for (; next != sizes.end() && length(round) < trials_in_a_round; ++next) {
+        if (could_win(*next, trials)) round.push_back(*next);
+      }
+      // Half of the time is kept for the finalists.
+      for (Trial& trial : try_sizes(round, false, time_left_ - options_.time_limit / 2))
+        trials.push_back(std::move(trial));
+      rank(trials);
+    }
+    return trials;
+  }
+
+  /// `trials` is empty, or starts with the quick ones of these sizes.
+  void finish(const std::vector<PipelineSize>& sizes, std::vector<Trial>& trials) {
+    trials.resize(std::max(trials.size(), sizes.size()));
+    for (int place = 0; place < length(sizes); ++place) {
+      Trial& known = trials[place];
+      Trial trial = try_sizes({sizes[place]}, true, time_left_ / (length(sizes) - place)).front();
+      if (known.plan.chunk_of.empty() || !known.verdict.beats(trial.verdict)) {
+        known = std::move(trial);
+      } else {  // The quick trial was lucky, and beats all that the thorough one proved.
+        known.is_load_exact = trial.is_load_exact;
+        known.is_mapping_exact = trial.is_mapping_exact;
+        known.candidates = {{known.method, std::ranges::max(known.loads), known.verdict}};
+      }
+    }
+    rank(trials);
+  }
+
+  /// The baselines have their turn in full detail too, so the plan is never the slower.
+  void simulate_best() {
+    PipelinePlan& plan = result_.best.plan;
+    const std::array mappings{baseline_mapping(MappingKind::consecutive, plan.size),
+                              baseline_mapping(MappingKind::p2p, plan.size), plan.devices};
+    std::array<Prediction, mappings.size()> predictions;
+    const auto first_like = [&](int index) {
+      return static_cast<int>(std::ranges::find(mappings, mappings.at(index)) - mappings.begin());
+    };
+    const auto simulate_one = [&](int index) {
+      if (first_like(index) != index) return;
+      predictions.at(index) =
+          simulate_plan(problem_, {plan.size, plan.chunk_of, mappings.at(index)}, true,
+                        {.timeline = options_.timeline});
+    };
+    for_each_index(length(mappings), simulate_one, options_.jobs);
+    const auto time = [&](int index) {
+      return predictions.at(first_like(index)).outcome.step_time;
+    };
+    result_.consecutive_time = time(0);
+    result_.p2p_time = time(1);
+    const int chosen = options_.mapping == MappingKind::search
+                           ? std::ranges::min({0, 1, 2}, {}, time)
+                           : static_cast<int>(options_.mapping);
+    result_.mapping = static_cast<MappingKind>(chosen);
+    result_.is_mapping_fixed = options_.mapping != MappingKind::search;
+    plan.devices = mappings.at(chosen);
+    result_.prediction = std::move(predictions.at(first_like(chosen)));
+  }
+
+  void add_warnings() {
+    std::vector<std::string>& warnings = result_.warnings = problem_.warnings;
+    if (ran_out_of_time_) {
+      warnings.emplace_back(
+          "the time limit cut the mapping short, so another run may differ. Raise --time-limit.");
+    }
+    if (options_.mapping == MappingKind::search && speeds_.devices < problem_.devices) {
+      warnings.push_back(fmt::format("beyond {} devices, only the two baseline mappings are tried.",
+                                     with_commas(most_mapped_devices)));
+    }
+    if (options_.method == Method::exact && !result_.best.is_exact && !result_.best.is_load_exact &&
+        result_.prediction.fits)
+      warnings.emplace_back(
+          "the graph is too wide or too large to solve exactly, or the memory limit leaves the "
+          "lightest cut unproved.");
+    const auto has_replicas = [](const auto& tried) { return tried.first.replicas > 1; };
+    if (problem_.profile.format == ProfileFormat::dnn_partitioning &&
+        problem_.profile.graph.trains &&
+        (problem_.schedule == ScheduleKind::dualpipe ||
+         std::ranges::any_of(result_.sizes, has_replicas)))
+      warnings.emplace_back(
+          "this format doesn't tell weights from outputs, so the gradients that are all-reduced "
+          "are an estimate, which may leave out the last layer's.");
+  }
+
+  const PartitionProblem& problem_;
+  const PartitionOptions& options_;
+  DeviceSpeeds speeds_;
+  CutGraph graph_;
+  Clock::duration time_left_;
+  bool ran_out_of_time_ = false;
+  Partition result_;
+};
+
+}  // namespace
+
+Partition partition_graph(const PartitionProblem& problem, const PartitionOptions& options) {
+  return Partitioner(problem, options).run();
+}
+
+}  // namespace stepcast::partition

@@ -1,0 +1,138 @@
+#include <fmt/format.h>
+
+#include <ostream>
+#include <sstream>
+
+#include "core/quantity.h"
+#include "results/fields.h"
+#include "tools/partition/report/results.h"
+
+namespace stepcast {
+namespace {
+
+/// dnn-partitioning's unit.
+double in_milliseconds(Duration time) { return static_cast<double>(time.count()) / 1e9; }
+
+Record verdict_fields(const partition::Verdict& verdict) {
+  return {{"step_time_s", in_seconds(verdict.step_time)},
+          {"peak_memory_gib", in_gib(verdict.memory)},
+          {"fits", verdict.fits}};
+}
+
+std::vector<Table> tables_of(const PartitionResults& results) {
+  const partition::Partition& found = results.found;
+  const Schedule& schedule = found.prediction.step.schedule;
+  const std::vector<int> operators = results.stage_operators();
+  std::vector<Duration> loads(operators.size());
+  for (int chunk = 0; chunk < length(found.best.loads); ++chunk)
+    loads[schedule.stage_of_chunk[chunk]] += found.best.loads[chunk];
+
+  Table stages{"stages"};
+  for (int stage = 0; stage < length(operators); ++stage) {
+    stages.rows.push_back({{"stage", stage},
+                           {"operators", operators[stage]},
+                           {"load", in_milliseconds(loads[stage])}});
+    append(stages.rows.back(), usage_fields(found.prediction.stages[stage]));
+  }
+  Table methods{"methods"};
+  for (const auto& [method, load, verdict] : found.best.candidates) {
+    methods.rows.push_back(
+        {{"method", std::string(name_of(method))}, {"max_load", in_milliseconds(load)}});
+    append(methods.rows.back(), verdict_fields(verdict));
+  }
+  Table sizes{"sizes"};
+  for (const auto& [size, verdict] : found.sizes) {
+    sizes.rows.push_back({{"stage_count", size.stages}, {"replicas", size.replicas}});
+    append(sizes.rows.back(), verdict_fields(verdict));
+  }
+  return {stages,
+          {"placement", placement_records(results)},
+          methods,
+          sizes,
+          collectives_table(found.prediction.step.program)};
+}
+
+}  // namespace
+
+std::vector<std::vector<int>> PartitionResults::stage_devices() const {
+  std::vector<std::vector<int>> devices(plan().size.stages);
+  for (Rank rank = 0; rank < plan().size.ranks(); ++rank)
+    devices[rank / plan().size.replicas].push_back(plan().devices[rank]);
+  return devices;
+}
+
+std::vector<int> PartitionResults::stage_operators() const {
+  std::vector<int> counts(plan().size.stages);
+  for (const int chunk : plan().chunk_of)
+    ++counts[found.prediction.step.schedule.stage_of_chunk[chunk]];
+  return counts;
+}
+
+std::string PartitionResults::subject() const {
+  return fmt::format(
+      "{}: {} x {}, {}", problem.profile.name, counted(plan().size.stages, "stage", "stages"),
+      counted(plan().size.replicas, "replica", "replicas"), name_of(problem.schedule));
+}
+
+Record partition_record(const PartitionResults& results) {
+  const auto& [problem, found] = results;
+  const Prediction& prediction = found.prediction;
+  const PipelineSize& size = results.plan().size;
+  Record record{{"name", problem.profile.name},
+                {"objective", std::string(name_of(problem.objective))},
+                {"input_format", std::string(name_of(problem.profile.format))}};
+  append(record, status_fields(prediction.fits, problem.memory, prediction));
+  append(record, {{"operators", length(problem.profile.graph.ops)},
+                  {"devices", size.ranks()},
+                  {"stage_count", size.stages},
+                  {"replicas", size.replicas},
+                  {"virtual_stages", problem.chunks_per_stage},
+                  {"micro_batches", size.micro_batches},
+                  {"schedule", std::string(name_of(problem.schedule))},
+                  {"recompute", std::string(problem.recomputes ? "full" : "none")},
+                  {"overlap", problem.overlaps},
+                  {"method", std::string(name_of(found.best.method))},
+                  {"exact", found.best.is_exact},
+                  {"max_load", in_milliseconds(std::ranges::max(found.best.loads))},
+                  {"max_load_exact", found.best.is_load_exact},
+                  {"mapping", std::string(name_of(found.mapping))},
+                  {"mapping_exact", found.best.is_mapping_exact},
+                  {"step_time_s", prediction.step_seconds},
+                  {"consecutive_step_time_s", in_seconds(found.consecutive_time)},
+                  {"p2p_step_time_s", in_seconds(found.p2p_time)}});
+  append(record, step_fields(prediction));
+  append(record, peak_fields(prediction.overall.memory));
+  append(record, {{"device_memory_gib", in_gib(problem.memory)},
+                  {"fits", prediction.fits},
+                  {"results_version", results_version}});
+  return record;
+}
+
+std::vector<Record> placement_records(const PartitionResults& results) {
+  const PipelinePlan& plan = results.plan();
+  std::vector<Record> rows;
+  rows.reserve(plan.devices.size());
+  for (Rank rank = 0; rank < plan.size.ranks(); ++rank) {
+    rows.push_back({{"rank", rank},
+                    {"device", plan.devices[rank]},
+                    {"stage", rank / plan.size.replicas},
+                    {"replica", rank % plan.size.replicas}});
+  }
+  return rows;
+}
+
+void write_partition_json(std::ostream& out, const PartitionResults& results) {
+  std::ostringstream object;
+  write_json(object, partition_record(results), tables_of(results));
+  // The assignment goes inside its last brace. A Record would look through all keys for each one.
+  const std::string text = object.str();
+  out << text.substr(0, text.rfind("\n}")) << ",\n  \"assignment\": {";
+  const std::vector<ProfiledOp>& ops = results.problem.profile.graph.ops;
+  for (int op = 0; op < length(ops); ++op) {
+    out << fmt::format("{}\n    {}: {}", op > 0 ? "," : "", json_text(ops[op].id),
+                       results.plan().chunk_of[op]);
+  }
+  out << "\n  }\n}\n";
+}
+
+}  // namespace stepcast

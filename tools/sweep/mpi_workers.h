@@ -1,0 +1,39 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+namespace stepcast {
+
+/// The processes that share a sweep: the ranks of an MPI launcher, or else this one alone.
+///
+/// The leader decides what is to be done, and gets every result. A process that leaves by an
+/// exception doesn't finalise MPI, so the launcher stops the others.
+class MpiWorkers {
+ public:
+  /// Throws an InputError under a launcher if this build has no MPI.
+  MpiWorkers();
+  MpiWorkers(const MpiWorkers&) = delete;
+  MpiWorkers& operator=(const MpiWorkers&) = delete;
+  ~MpiWorkers();
+
+  [[nodiscard]] bool leads() const { return rank_ == 0; }
+
+  /// Gives everyone the leader's value.
+  void share(std::vector<int>& numbers) const;
+  void share(std::string& text) const;
+
+  /// Everyone calls this with the same indices, and does a part of them on `jobs` threads. The
+  /// leader's `take` gets each result, one at a time.
+  void divide(const std::vector<int>& indices, int jobs,
+              const std::function<std::string(int)>& work,
+              const std::function<void(int, const std::string&)>& take) const;
+
+ private:
+  int rank_ = 0;
+  int size_ = 1;
+  bool uses_mpi_ = false;
+};
+
+}  // namespace stepcast

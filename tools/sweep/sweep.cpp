@@ -1,0 +1,223 @@
+#include "tools/sweep/sweep.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "core/quantity.h"
+#include "core/seal.h"
+#include "results/fields.h"
+#include "results/run_files.h"
+#include "results/studies/result_table.h"
+#include "results/studies/study_files.h"
+#include "scenario/config/combinations.h"
+#include "scenario/lowering_cache.h"
+#include "scenario/stragglers.h"
+#include "tools/sweep/journal.h"
+#include "tools/sweep/mpi_workers.h"
+
+namespace stepcast {
+namespace fs = std::filesystem;
+namespace {
+
+/// Simulates the combination. One that can't run is a row too.
+Record sweep_record(const Study& study, const std::vector<const Choice*>& choices,
+                    LoweringCache& cache) {
+  Record record;
+  for (const Choice* choice : choices) record.push_back(typed_field(choice->key, choice->label));
+  Record result;
+  const auto refuse = [&](const std::exception& error) {
+    result = {
+        {"status", std::string("invalid")}, {"reason", study.cause_of(error)}, {"fits", false}};
+  };
+  try {
+    const Scenario scenario = read_scenario(study.settings(choices));
+    Prediction prediction = simulate(scenario, {}, &cache);
+    add_stragglers(scenario, prediction);
+    if (scenario.settings.has("training.deadline") || scenario.settings.has("training.budget"))
+      prediction.warnings.emplace_back(
+          "a sweep ranks by speed alone. Only `compare` heeds a deadline or a budget.");
+    result = run_record(scenario, prediction);
+  } catch (const InputError& error) {
+    refuse(error);
+  } catch (const SimulationError& error) {
+    refuse(error);
+  }
+  // A swept section, such as `cluster`, takes the place of the label of that name.
+  std::erase_if(result, [&](const Field& field) {
+    return std::ranges::count(record, field.name, &Field::name) > 0;
+  });
+  append(record, result);
+  return record;
+}
+
+/// No row of the grid. The journal has here the checksum of a results.csv that is to be replaced.
+constexpr int doomed_results = -1;
+
+std::string simulate_row(const Study& study, const SweepGrid& grid, int index,
+                         LoweringCache& cache) {
+  return to_json_line(sweep_record(study, grid.row(index), cache));
+}
+
+/// Empty if the line is damaged, so that its row is simulated again.
+Record row_in(const std::string& line) {
+  const Record row = from_json_line(line);
+  return std::ranges::count(row, "status", &Field::name) > 0 ? row : Record();
+}
+
+SweepResult result_of(std::vector<Record> rows) {
+  constexpr int most_warnings = 10;
+  std::map<std::string, int> counts;
+  for (const Record& row : rows) {
+    const auto field = std::ranges::find(row, "warnings", &Field::name);
+    if (field == row.end() || !std::holds_alternative<std::vector<std::string>>(field->value))
+      continue;
+    for (const std::string& warning : std::get<std::vector<std::string>>(field->value))
+      ++counts[warning];
+  }
+  SweepResult result{std::move(rows)};
+  for (const auto& [warning, count] : counts) {
+    if (length(result.warnings) == most_warnings) {
+      result.warnings.push_back(fmt::format("and {} more.", length(counts) - most_warnings));
+      break;
+    }
+    result.warnings.push_back(fmt::format("in {} of the rows, {}", with_commas(count), warning));
+  }
+  return result;
+}
+
+/// The side of a sweep that keeps the rows.
+class Leader {
+ public:
+  Leader(const Study& study, const SweepOptions& options)
+      : study_(study), grid_(study.sweep()), options_(options), rows_(grid_.rows()) {
+    if (study.sweep().empty()) {
+      throw InputError({study.source()},
+                       "there is nothing under `sweep:`. List values there, as in sweep: "
+                       "{parallel.tp: [2, 4, 8]}.");
+    }
+    fingerprint_ = sweep_fingerprint(study);
+    if (options.folder) open_folder(*options.folder);
+  }
+
+  SweepResult run(const MpiWorkers& team) && {
+    std::vector<int> to_do = missing_rows();
+    team.share(fingerprint_);
+    team.share(to_do);
+    int done = grid_.rows() - length(to_do);
+    const auto tell = [&] {
+      if (options_.progress) options_.progress(done, grid_.rows());
+    };
+    tell();
+    team.divide(
+        to_do, options_.jobs, [&](int index) { return simulate_row(study_, grid_, index, cache_); },
+        [&](int index, const std::string& line) {
+          if (journal_) journal_->add(index, line);
+          rows_[index] = from_json_line(line);
+          ++done;
+          tell();
+        });
+    SweepResult result = result_of(std::move(rows_));
+    if (options_.folder) write_folder(csv_of(result.rows));
+    return result;
+  }
+
+ private:
+  [[nodiscard]] std::vector<int> missing_rows() const {
+    std::vector<int> missing;
+    for (int index = 0; index < grid_.rows(); ++index) {
+      if (rows_[index].empty()) missing.push_back(index);
+    }
+    return missing;
+  }
+
+  [[nodiscard]] InputError refusal(std::string_view what) const {
+    return InputError(fmt::format("{} holds {}. Choose another folder, or add --overwrite.",
+                                  options_.folder->string(), what));
+  }
+
+  void open_folder(const fs::path& folder) {
+    const fs::path results = folder / "results.csv";
+    const fs::path journal = folder / "sweep.journal";
+    std::error_code unreadable;
+    const bool has_results = fs::exists(results, unreadable);
+    has_earlier_config(folder);
+    if (has_results && !options_.overwrite && !fs::exists(journal, unreadable))
+      throw refusal("earlier results");
+    journal_.emplace(journal);
+    const std::string earlier = has_results ? read_file(results, 4096_MiB) : "";
+    if (options_.overwrite || (!has_results && journal_->earlier_rows().empty())) {
+      journal_->start_anew(fingerprint_);
+      // It stays whole until the new one is, however often the sweep is stopped and resumed.
+      if (has_results) journal_->add(doomed_results, crc_text(earlier));
+      return;
+    }
+    if (journal_->fingerprint() != fingerprint_)
+      throw refusal("the results of another config, or of other presets");
+    take_earlier_rows();
+    const auto doomed = journal_->earlier_rows().find(doomed_results);
+    if (doomed != journal_->earlier_rows().end() && doomed->second == crc_text(earlier)) return;
+    if (has_results && (!missing_rows().empty() || earlier != csv_of(rows_)))
+      throw refusal("a results.csv that has been changed since the sweep wrote it");
+  }
+
+  /// Rows of two versions of the model must not mix, so a few are simulated again as a check.
+  void take_earlier_rows() {
+    int to_check = 4;
+    for (const auto& [index, line] : journal_->earlier_rows()) {
+      if (index < 0 || index >= grid_.rows()) continue;
+      rows_[index] = row_in(line);
+      if (std::ranges::count(rows_[index], "step_time_s", &Field::name) > 0 && to_check-- > 0 &&
+          simulate_row(study_, grid_, index, cache_) != line)
+        throw refusal("results that this version of Stepcast does not reproduce");
+    }
+  }
+
+  void write_folder(const std::string& csv) const {
+    const ResultTable table(csv);
+    std::optional<Settings> best;
+    if (!table.fitting().empty())
+      best = read_scenario(study_.settings(grid_.row(table.fitting().front().index))).settings;
+    write_study_folder(*options_.folder, csv, best ? &*best : nullptr);
+  }
+
+  const Study& study_;
+  SweepGrid grid_;
+  const SweepOptions& options_;
+  LoweringCache cache_;
+  std::vector<Record> rows_;
+  std::string fingerprint_;
+  std::optional<Journal> journal_;
+};
+
+/// It reads the config only once the leader has, so bad input is reported once.
+void follow(const MpiWorkers& team, const std::function<Study()>& read_study, int jobs) {
+  std::string fingerprint;
+  std::vector<int> to_do;
+  team.share(fingerprint);
+  team.share(to_do);
+  const Study study = read_study();
+  if (sweep_fingerprint(study) != fingerprint) {
+    throw InputError({study.source()},
+                     "the ranks read different configs. Give them all the same files.");
+  }
+  const SweepGrid grid(study.sweep());
+  LoweringCache cache;
+  team.divide(
+      to_do, jobs, [&](int index) { return simulate_row(study, grid, index, cache); }, nullptr);
+}
+
+}  // namespace
+
+std::optional<SweepResult> run_sweep(const std::function<Study()>& read_study,
+                                     const SweepOptions& options) {
+  const MpiWorkers team;
+  if (!team.leads()) {
+    follow(team, read_study, options.jobs);
+    return std::nullopt;
+  }
+  const Study study = read_study();
+  return Leader(study, options).run(team);
+}
+
+}  // namespace stepcast

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <functional>
+
+#include "tools/traces/chakra/trace.h"
+#include "workload/program/program.h"
+
+namespace stepcast::chakra {
+
+/// The groups of all ranks' traces. Their ids count from 1, because ASTRA-sim multiplies an id by a
+/// million in 32 bits.
+class GroupTable {
+ public:
+  std::int64_t id_of(int communicator, const std::vector<Rank>& members);
+  [[nodiscard]] const Groups& groups() const { return groups_; }
+
+ private:
+  /// By communicator and first rank.
+  std::map<std::pair<int, Rank>, std::int64_t> ids_;
+  Groups groups_;
+};
+
+/// One stage's step as a trace. The order of each stream, the schedule and every wait become
+/// dependencies, so any replayer keeps them.
+class StageTrace {
+ public:
+  /// `time_of` gives the durations, for replayers that have no roofline.
+  StageTrace(const Program& program, int stage, std::function<Duration(const Kernel&)> time_of);
+
+  [[nodiscard]] Trace& trace() { return trace_; }
+  /// Gives the nodes the groups and peers of one of the stage's ranks, and adds those groups.
+  void address(Rank rank, GroupTable& groups);
+
+ private:
+  using Ids = std::vector<std::uint64_t>;
+
+  void add_step(const Step& step);
+  void add_block(const Block& block, const Step& step, const Call& call);
+  /// Returns the node that ends it.
+  std::uint64_t add_task(const Task& task, std::string name, Ids parents);
+  void describe_call(const Communication& call, Node& node);
+
+  const Program& program_;
+  int stage_;
+  std::function<Duration(const Kernel&)> time_of_;
+  Trace trace_;
+  /// By stream: the nodes that end its tasks.
+  std::vector<Ids> streams_;
+  /// What the next block has to wait for.
+  Ids gate_;
+  /// What the host does before the next node.
+  Extras pending_;
+  /// The nodes that communicate, each with its communicator.
+  std::vector<std::pair<int, int>> calls_;
+  /// By communicator.
+  std::map<int, std::int64_t> calls_made_;
+};
+
+}  // namespace stepcast::chakra

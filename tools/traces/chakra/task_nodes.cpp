@@ -1,0 +1,76 @@
+#include "tools/traces/chakra/task_nodes.h"
+
+#include "workload/program/kernels.h"
+
+namespace stepcast::chakra {
+namespace {
+
+template <class... Numbers>
+std::vector<double> reals(Numbers... numbers) {
+  return {static_cast<double>(numbers)...};
+}
+
+}  // namespace
+
+Work work_of(const Kernel& kernel) {
+  Work work;
+  const auto describe = [&](const auto& cost, const char* kind, std::vector<double> shape) {
+    // ASTRA-sim's roofline divides by both, and stalls on a 0.
+    work.num_ops = std::max<std::int64_t>(1, checked_round(flops_of(kernel).count));
+    work.tensor_size = std::max<std::int64_t>(1, cost.traffic.count());
+    work.extras.texts["dtype"] = name_of(cost.type);
+    work.extras.numbers[kind] = std::move(shape);
+  };
+  if (const auto* matmul = std::get_if<MatmulShape>(&kernel)) {
+    describe(*matmul, "matmul",
+             reals(matmul->batch, matmul->m, matmul->n, matmul->k, matmul->share, matmul->pieces));
+  } else if (const auto* flash = std::get_if<AttentionShape>(&kernel)) {
+    describe(*flash, "attention",
+             reals(flash->batch, flash->heads, flash->queries, flash->keys, flash->head_dim,
+                   flash->value_dim, flash->visible, flash->backward));
+  } else if (const auto* roofline = std::get_if<Roofline>(&kernel)) {
+    describe(*roofline, "roofline", reals(roofline->flops.count, roofline->streams));
+  } else {
+    work.kind = NodeKind::load;
+    work.tensor_size = std::get<HostCopy>(kernel).size.count();
+  }
+  return work;
+}
+
+std::optional<Kernel> kernel_in(const Work& work) {
+  const Extras& extras = work.extras;
+  const std::optional<DataType> type = from_name<DataType>(extras.text("dtype"));
+  if (!type) return std::nullopt;
+  const Bytes traffic(work.tensor_size.value_or(0));
+  const auto side = [](double size) { return std::max<std::int64_t>(1, checked_round(size)); };
+  if (extras.has("matmul")) {
+    const std::vector<double>& of = extras.list("matmul", 6);
+    return MatmulShape{
+        side(of[0]), side(of[1]), side(of[2]), side(of[3]),
+        *type,       traffic,     of[4],       static_cast<int>(side(std::min(of[5], 0x1p30)))};
+  }
+  if (extras.has("attention")) {
+    const std::vector<double>& of = extras.list("attention", 8);
+    return AttentionShape{side(of[0]), side(of[1]), side(of[2]), side(of[3]), side(of[4]),
+                          side(of[5]), of[6],       of[7] != 0,  *type,       traffic};
+  }
+  const std::vector<double>& of = extras.list("roofline", 2);
+  return Roofline{{of[0]}, *type, traffic, of[1] != 0};
+}
+
+void put_memory(Extras& extras, const std::string& name, const MemoryUse& use) {
+  if (use == MemoryUse()) return;
+  for (const MemoryKind kind : memory_kinds)
+    extras.numbers[name].push_back(static_cast<double>(use[kind].count()));
+}
+
+MemoryUse memory_in(const Extras& extras, const std::string& name) {
+  MemoryUse use;
+  if (!extras.has(name)) return use;
+  for (const MemoryKind kind : memory_kinds)
+    use[kind] = Bytes(
+        checked_round(extras.list(name, length(memory_kinds)).at(static_cast<std::size_t>(kind))));
+  return use;
+}
+
+}  // namespace stepcast::chakra

@@ -1,0 +1,105 @@
+#include "tools/traces/machine.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "core/lists.h"
+#include "core/quantity.h"
+#include "scenario/hardware.h"
+#include "scenario/stragglers.h"
+#include "tools/traces/astra.h"
+
+namespace stepcast {
+namespace {
+
+Grid grid_of(const std::vector<astra::Dimension>& network) {
+  constexpr std::array wirings{Wiring::ring, Wiring::full_mesh, Wiring::switched};
+  std::vector<GridDimension> dimensions;
+  for (const auto& [shape, size, bandwidth, latency] : network) {
+    const int hops = shape == astra::Shape::switched ? 2 : 1;
+    dimensions.push_back(
+        {wirings.at(static_cast<std::size_t>(shape)), size, bandwidth, latency * hops});
+  }
+  return Grid(std::move(dimensions));
+}
+
+GridAlgorithms algorithms_of(CollectiveKind kind, const std::vector<astra::Implementation>& named,
+                             std::vector<std::string>& unmodelled) {
+  constexpr std::array algorithms{Algorithm::ring, Algorithm::direct, Algorithm::halving_doubling,
+                                  Algorithm::tree};
+  GridAlgorithms chosen{{}, named.front().flat};
+  for (const astra::Implementation& each : named) {
+    chosen.by_dimension.push_back(algorithms.at(static_cast<std::size_t>(each.method)));
+    const std::string note =
+        fmt::format("{} for {} (a ring is taken)", name_of(each.method), name_of(kind));
+    if (!exists_on_grid(chosen.by_dimension.back(), kind) && !contains(unmodelled, note))
+      unmodelled.push_back(note);
+  }
+  return chosen;
+}
+
+GridOptions collectives_of(const astra::System& system, const AstraSetup& setup,
+                           std::vector<std::string>& unmodelled) {
+  GridOptions options{.scatters_first = system.scatters_first,
+                      .rings_run_both_ways = setup.queues_per_dimension > 1,
+                      .step_delay = system.endpoint_delay.scaled(setup.injection_scale)};
+  for (const auto& [kind, named] : system.implementations)
+    options.algorithms[kind] = algorithms_of(kind, named, unmodelled);
+  if (system.memory_bandwidth) {
+    // It reads two operands and writes one.
+    options.reduction_seconds_per_byte = 3 / system.memory_bandwidth->per_second;
+  } else {
+    unmodelled.emplace_back("the time of reductions (local-mem-bw is missing)");
+  }
+  return options;
+}
+
+}  // namespace
+
+Machine astra_machine(const AstraSetup& setup, std::vector<std::string>& warnings) {
+  const std::vector<astra::Dimension> network = astra::read_network(setup.network);
+  const astra::System system = astra::read_system(setup.system, length(network));
+  const astra::RemoteMemory remote = setup.remote_memory.empty()
+                                         ? astra::RemoteMemory()
+                                         : astra::read_remote_memory(setup.remote_memory);
+  std::vector<std::string> unmodelled = system.unmodelled;
+
+  Machine machine;
+  machine.grid = at_location({setup.network}, [&] { return grid_of(network); });
+  for (const astra::Dimension& dimension : network) machine.dimensions.push_back(dimension.size);
+  machine.interconnect.collectives.grid = collectives_of(system, setup, unmodelled);
+  if (system.memory_bandwidth) machine.device.memory_bandwidth = *system.memory_bandwidth;
+  if (system.memory_bandwidth && system.peak) machine.device.peak[DataType::bf16] = *system.peak;
+  machine.rules = {.recorded_compute = !system.roofline, .recorded_all = system.replay_only};
+  machine.rules.remote_memory = [remote](Bytes size) {
+    if (!remote.bandwidth)
+      throw InputError(
+          "it moves data to or from remote memory, but --remote-memory-configuration gives none.");
+    return remote.latency + size / *remote.bandwidth;
+  };
+  if (remote.is_shared)
+    unmodelled.emplace_back("queues for shared remote memory (each NPU has its own)");
+  if (!unmodelled.empty())
+    warnings.push_back(fmt::format("not modelled: {}.", fmt::join(unmodelled, ", ")));
+  return machine;
+}
+
+Machine cluster_machine(Settings settings, int ranks, std::vector<std::string>& warnings) {
+  refuse_uneven_devices(settings, "a replay");
+  Machine machine{read_device(settings, ranks),
+                  read_interconnect(settings, Mesh({{"ranks", ranks}}), warnings),
+                  read_runtime(settings), read_memory_overheads(settings)};
+  if (settings.has("cluster.device.host_bandwidth"))
+    machine.device.host_bandwidth = parse_bandwidth(settings.text("cluster.device.host_bandwidth"));
+  // A roofline's operations have no type.
+  if (machine.device.peak.contains(DataType::fp16))
+    machine.device.peak.try_emplace(DataType::bf16, machine.device.peak.at(DataType::fp16));
+  const int domain = machine.interconnect.fabric.domain_size;
+  machine.dimensions = ranks > domain && ranks % domain == 0 ? std::vector{domain, ranks / domain}
+                                                             : std::vector{ranks};
+  return machine;
+}
+
+}  // namespace stepcast

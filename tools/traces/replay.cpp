@@ -1,0 +1,327 @@
+#include "tools/traces/replay.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+#include "core/plain_text.h"
+#include "core/quantity.h"
+#include "scenario/config/document.h"
+#include "scenario/key_uses.h"
+#include "tools/traces/chakra/find_files.h"
+#include "tools/traces/chakra/groups.h"
+#include "tools/traces/chakra/recording.h"
+#include "tools/traces/chakra/to_program.h"
+#include "tools/traces/chakra/trace_file.h"
+#include "tools/traces/job_facts.h"
+#include "workload/program/kernels.h"
+
+namespace stepcast {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// A cluster's keys that have no effect, such as its price, get only a warning.
+void check_override(const std::string& assignment, std::vector<std::string>& warnings) {
+  Settings::Map values;
+  apply_override(values, assignment);
+  for (const auto& [key, setting] : values) {
+    if (uses_of(key).replay) continue;
+    if (!key.starts_with("cluster."))
+      throw InputError({"--set"},
+                       key + " can't change a trace. Set it when you generate the traces.");
+    warnings.push_back("a replay doesn't use " + key + ".");
+  }
+}
+
+/// What a device lacks for this kernel, or nothing.
+std::string missing_rate(const Kernel& kernel, const Device& device, bool is_cluster) {
+  return std::visit(
+      [&]<class Cost>(const Cost& cost) -> std::string {
+        if constexpr (std::is_same_v<Cost, HostCopy>) {
+          if (device.host_bandwidth == Bandwidth()) return "cluster.device.host_bandwidth";
+        } else if constexpr (!std::is_same_v<Cost, Duration>) {
+          if (device.peak.contains(cost.type)) return "";
+          if (!is_cluster) return "peak-perf and local-mem-bw in the system file";
+          if (flops_of(kernel).count > 0)
+            return fmt::format("cluster.device.flops.{}", name_of(cost.type));
+        }
+        return "";
+      },
+      kernel);
+}
+
+/// Ranks that differ in their work are stages to the engine. That makes no pipeline of them.
+void count_waits_as_communication(const Program& program, Outcome& outcome) {
+  for (const Block& block : program.blocks) {
+    for (const Task& task : block.tasks) {
+      const auto* call = std::get_if<Communication>(&task.work);
+      if (call != nullptr && call->kind == CollectiveKind::send) return;
+    }
+  }
+  for (RankOutcome& rank : outcome.classes)
+    rank.times.exposed_comm += std::exchange(rank.times.bubble, {});
+}
+
+class Replayer {
+ public:
+  explicit Replayer(const ReplayRequest& request)
+      : request_(request), files_(chakra::find_trace_files(request.prefix)) {
+    chakra::TraceReader reader;
+    const chakra::Trace& first = reader.read(files_.front());
+    metadata_ = first.extras;
+    is_recorded_ = first.is_recorded;
+    is_from_stg_ = std::ranges::any_of(
+        first.nodes, [](const chakra::Node& node) { return node.name.ends_with("@0_COMP"); });
+    groups_ = read_groups();
+    if (is_recorded_ && files_.size() == 1)
+      lone_ = at_location({files_.front().string()},
+                          [&] { return chakra::recorded_job(first, groups_); });
+  }
+
+  Replay run() && {
+    read_machine();
+    match_ranks();
+    warn_of_differences();
+    if (is_from_stg_) {
+      warnings_.emplace_back(
+          "STG counts elements and multiply-adds. They are taken as bytes and FLOPs, as ASTRA-sim "
+          "takes them, which halves 16-bit traffic and matmuls.");
+    }
+    if (metadata_.has("steps_overlap"))
+      warnings_.emplace_back(
+          "this is one step alone. Its schedule overlaps steps, so `run` gives a shorter period.");
+    chakra::Replayable read =
+        chakra::read_program(files_,
+                             {.ranks = ranks(),
+                              .dimensions = machine_.dimensions,
+                              .groups = std::move(lone_ ? lone_->groups : groups_),
+                              .uses_extras = result_.knows_job,
+                              .is_lone_recording = lone_.has_value(),
+                              .is_cluster = !request_.astra},
+                             machine_.rules);
+    warnings_.insert(warnings_.end(), read.remarks.begin(), read.remarks.end());
+    result_.prediction.step.program = std::move(read.program);
+    check_rates();
+    simulate_program();
+    at_location({files_.front().string()}, [&] { sum_up(read.metadata); });
+    result_.prediction.warnings = std::move(warnings_);
+    return std::move(result_);
+  }
+
+ private:
+  [[nodiscard]] int ranks() const {
+    return std::reduce(machine_.dimensions.begin(), machine_.dimensions.end(), 1,
+                       std::multiplies());
+  }
+
+  /// Unless the user says otherwise.
+  [[nodiscard]] int devices_of_traces() const {
+    return lone_ && lone_->partial_call.empty() ? std::max(1, lone_->ranks) : length(files_);
+  }
+
+  [[nodiscard]] bool names_software() const {
+    return std::ranges::any_of(request_.overrides, [](const std::string& assignment) {
+      return assignment.starts_with("software.base=") || assignment.starts_with("software=");
+    });
+  }
+
+  /// The profile that the traces were generated for, if they say.
+  [[nodiscard]] Settings::Map own_software() const {
+    const std::string software = metadata_.text("software");
+    if (software.empty()) return {};
+    return read_document(software, "software",
+                         {.source = files_.front().string(), .has_lines = false});
+  }
+
+  /// What the traces were generated with, and this replay can't follow.
+  void warn_of_differences() {
+    std::vector<std::string> kept;
+    for (const auto& [key, setting] : names_software() ? own_software() : Settings::Map()) {
+      if (!uses_of(key).replay && !key.starts_with("software.range") && settings_ &&
+          settings_->has(key) && settings_->text(key) != setting.text)
+        kept.push_back(key);
+    }
+    if (!kept.empty()) {
+      warnings_.push_back(fmt::format(
+          "this software changes only the timing, and the traces keep their own {}. So the result "
+          "is that of neither. To compare the two, generate again with --set software=NAME.",
+          fmt::join(kept, ", ")));
+    }
+    if (const std::string precision = metadata_.text("precision");
+        request_.astra && !machine_.rules.recorded_compute &&
+        (precision == "fp32" || precision == "fp8"))
+      warnings_.push_back(fmt::format(
+          "the job is in {0}, and every kernel runs at peak-perf. Give that for {0}.", precision));
+  }
+
+  /// The software is the one that the traces were generated for, unless the user names another.
+  Settings cluster_settings() {
+    Settings::Map values = names_software() ? Settings::Map() : own_software();
+    for (const std::string& assignment : request_.overrides) {
+      apply_override(values, assignment);
+      check_override(assignment, warnings_);
+    }
+    return resolve_settings("--cluster", std::move(values));
+  }
+
+  void read_machine() {
+    if (request_.astra) {
+      machine_ = astra_machine(*request_.astra, warnings_);
+    } else {
+      const Settings& settings = settings_.emplace(cluster_settings());
+      machine_ = cluster_machine(
+          settings,
+          settings.has("cluster.devices") ? settings.count("cluster.devices") : devices_of_traces(),
+          warnings_);
+    }
+    machine_.rules.recorded_compute =
+        request_.compute ? request_.compute == ComputeCost::recorded
+                         : machine_.rules.recorded_compute || machine_.rules.recorded_all;
+    machine_.rules.one_communication = request_.one_communication;
+    result_.knows_job =
+        !request_.astra && !request_.one_communication && !metadata_.text("streams").empty();
+    // Without streams, nothing says in which order a host would launch the nodes. A recorded
+    // duration holds its slowdown already.
+    if (!result_.knows_job)
+      machine_.runtime = {.overlap_slowdown = is_recorded_ ? 0 : machine_.runtime.overlap_slowdown};
+  }
+
+  /// Gives every rank a file.
+  void match_ranks() {
+    const int count = length(files_);
+    if (lone_ && ranks() > 1) {
+      if (!lone_->partial_call.empty()) {
+        throw InputError({files_.front().string()},
+                         lone_->partial_call +
+                             " involves only some ranks, and one recorded rank can stand only for "
+                             "a data-parallel job. Give every rank's trace.");
+      }
+      warnings_.push_back(fmt::format(
+          "one rank was recorded, and stands for all {}, as in a data-parallel job.", ranks()));
+      files_.resize(ranks(), fs::path(files_.front()));
+      return;
+    }
+    const Location last{files_.back().string()};
+    if (const int written = at_location(last, [&] { return metadata_.whole("ranks"); });
+        written > count)
+      throw InputError(
+          last, fmt::format("it is the last trace, but {} ranks were generated: rank {} has none.",
+                            written, count));
+    if (count == ranks()) return;
+    throw InputError(
+        last, fmt::format("it is the last of {}, but the {} has {}{}.",
+                          counted(count, "trace", "traces"), request_.astra ? "network" : "cluster",
+                          request_.astra ? counted(ranks(), "NPU", "NPUs")
+                                         : counted(ranks(), "device", "devices"),
+                          ranks() > count ? fmt::format(": rank {} has none", count) : ""));
+  }
+
+  /// Unless it is named, the group file is where `generate` or STG leaves it.
+  chakra::Groups read_groups() {
+    if (!request_.group_file.empty())
+      return chakra::read_group_file(request_.group_file, &warnings_);
+    const fs::path folder = files_.front().parent_path();
+    const fs::path usual = chakra::default_group_file(request_.prefix);
+    const fs::path of_stg = usual.parent_path() / "comm_group.json";
+    const auto exists = [](const fs::path& path) {
+      std::error_code unreadable;
+      return fs::is_regular_file(path, unreadable);
+    };
+    if (const fs::path named = folder / metadata_.text("group_file"); exists(named))
+      return chakra::read_group_file(named, &warnings_);
+    if (!exists(usual) && !exists(of_stg)) return {};
+    chakra::Groups groups = chakra::read_group_file(exists(usual) ? usual : of_stg, &warnings_);
+    if (exists(usual) && exists(of_stg) && groups != chakra::read_group_file(of_stg)) {
+      throw InputError(fmt::format(
+          "{} and {} hold different groups. Name the right one with --comm-group-configuration.",
+          usual.string(), of_stg.string()));
+    }
+    return groups;
+  }
+
+  void check_rates() const {
+    for (const Block& block : result_.prediction.step.program.blocks) {
+      for (const Task& task : block.tasks) {
+        const auto* kernel = std::get_if<Kernel>(&task.work);
+        const std::string missing =
+            kernel == nullptr ? "" : missing_rate(*kernel, machine_.device, !request_.astra);
+        if (!missing.empty())
+          throw InputError({request_.prefix},
+                           fmt::format("the node '{}' needs {}, which is missing.",
+                                       excerpt(task.name), missing));
+      }
+    }
+  }
+
+  void simulate_program() {
+    Prediction& prediction = result_.prediction;
+    const Program& program = prediction.step.program;
+    if (settings_) {
+      // How much of a rack is used depends on the groups, which are known only now.
+      std::vector<std::string> given_before;
+      machine_.interconnect = read_interconnect(*settings_, program.mesh, given_before);
+    }
+    const Topology topology =
+        machine_.grid ? Topology(*machine_.grid) : Topology(machine_.interconnect.fabric);
+    for (Rank rank = 0; rank < program.mesh.ranks(); ++rank) {
+      result_.domains.push_back(machine_.grid ? rank / machine_.dimensions.front()
+                                              : topology.domain_of(rank));
+    }
+    CollectiveLibrary library(topology, machine_.interconnect.collectives);
+    const Unevenness uneven{.slowness = slowness_of_ranks(machine_.interconnect.faults,
+                                                          topology.fabric(), program.mesh.ranks())};
+    try {
+      prediction.outcome = at_location({request_.prefix}, [&] {
+        return run_program(program, machine_.device, machine_.runtime, library, request_.engine,
+                           uneven);
+      });
+    } catch (const SimulationError& error) {
+      throw SimulationError(fmt::format("in the traces {} to {}, {}", files_.front().string(),
+                                        files_.back().filename().string(), error.what()));
+    }
+    count_waits_as_communication(program, prediction.outcome);
+  }
+
+  /// `metadata` is by stage.
+  void sum_up(const std::vector<chakra::Extras>& metadata) {
+    Prediction& prediction = result_.prediction;
+    std::vector<BlockSizes> sizes(metadata.size());
+    if (!result_.knows_job) {
+      sum_usage(sizes, {}, prediction);
+      prediction.step_seconds = in_seconds(prediction.outcome.step_time);
+      return;
+    }
+    for (int stage = 0; stage < length(sizes); ++stage)
+      sizes[stage] = job_facts_in(metadata[stage]).block_sizes;
+    sum_usage(sizes, machine_.memory_overheads, prediction);
+    const JobFacts job = job_facts_in(metadata_);
+    prediction.totals = job.totals;
+    rate_step(machine_.device, job.precision, job.step_tokens, prediction);
+    result_.device_memory = machine_.device.memory;
+  }
+
+  const ReplayRequest& request_;
+  std::vector<fs::path> files_;
+  /// Of the first trace.
+  chakra::Extras metadata_;
+  bool is_recorded_ = false;
+  bool is_from_stg_ = false;
+  chakra::Groups groups_;
+  /// Present if the traces are one recorded rank.
+  std::optional<chakra::RecordedJob> lone_;
+  /// Absent on ASTRA-sim's files.
+  std::optional<Settings> settings_;
+  Machine machine_;
+  std::vector<std::string> warnings_;
+  Replay result_;
+};
+
+}  // namespace
+
+Replay replay(const ReplayRequest& request) { return Replayer(request).run(); }
+
+}  // namespace stepcast

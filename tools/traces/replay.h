@@ -1,0 +1,36 @@
+#pragma once
+
+#include "scenario/simulate.h"
+#include "tools/traces/machine.h"
+
+namespace stepcast {
+
+enum class ComputeCost : std::uint8_t { roofline, recorded };
+template <>
+inline constexpr auto enum_names<ComputeCost> = std::array{"roofline", "recorded"};
+
+struct ReplayRequest {
+  std::string prefix;
+  /// Empty: the one beside the traces, if there is one.
+  std::string group_file;
+  /// Without it, the overrides name a cluster.
+  std::optional<AstraSetup> astra;
+  std::vector<std::string> overrides;
+  /// Absent: as the system file says or, on a cluster, a roofline.
+  std::optional<ComputeCost> compute;
+  bool one_communication = false;
+  EngineOptions engine;
+};
+
+struct Replay {
+  Prediction prediction;
+  /// The traces are our own, on a cluster. Otherwise the prediction lacks memory and throughput.
+  bool knows_job = false;
+  Bytes device_memory;
+  /// By rank. On ASTRA-sim's network, a domain is a line of the first dimension.
+  std::vector<int> domains;
+};
+
+Replay replay(const ReplayRequest& request);
+
+}  // namespace stepcast

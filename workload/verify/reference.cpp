@@ -1,0 +1,150 @@
+#include "workload/verify/reference.h"
+
+#include <cmath>
+#include <functional>
+#include <numeric>
+#include <random>
+
+#include "workload/passes/gradients.h"
+#include "workload/verify/operators/evaluate.h"
+
+namespace stepcast {
+namespace {
+
+/// Not std::uniform_real_distribution, whose numbers differ between standard libraries.
+Values uniform(std::mt19937_64& random, std::int64_t count, double low, double high) {
+  Values values(count);
+  for (double& value : values)
+    value = low + (high - low) * static_cast<double>(random() >> 11) * 0x1p-53;
+  return values;
+}
+
+double dot(const Values& a, const Values& b) {
+  return std::inner_product(a.begin(), a.end(), b.begin(), 0.0);
+}
+
+}  // namespace
+
+Reference::Reference(const Job& job) : job_(job.unsharded()), modules_(build_transformer(job_)) {
+  for (Graph& graph : modules_) add_gradients(graph, job.training.grad_precision);
+}
+
+Problem Reference::random_problem(std::uint64_t seed) const {
+  std::mt19937_64 random(seed);
+  Problem problem;
+  for (int position = 0; position < job_.model.layers + 2; ++position) {
+    const Graph& graph = graph_at(position);
+    for (const Parameter& parameter : graph.parameters) {
+      const StateKey key = StateKey::of(graph, parameter.weight, position);
+      const std::int64_t count = graph.local_elements(parameter.weight);
+      problem.weights[key] = key.name.ends_with(".gain") ? uniform(random, count, 0.5, 1.5)
+                                                         : uniform(random, count, -0.5, 0.5);
+      // Of the gradients' size, so that the update depends on both.
+      problem.moment1[key] = uniform(random, count, -0.01, 0.01);
+      problem.moment2[key] = uniform(random, count, 1e-5, 1e-4);
+    }
+  }
+  const int seq_len = job_.training.seq_len;
+  for (const ModuleKind end : {embedding_module, head_module}) {
+    for (const TensorInfo& tensor : modules_[end].tensors) {
+      if (tensor.role != Role::data) continue;
+      for (int token = 0; token < job_.training.global_batch * seq_len; ++token) {
+        problem.data[tensor.name].push_back(static_cast<double>(
+            tensor.name == "positions" ? token % seq_len : random() % job_.model.vocab));
+      }
+    }
+  }
+  return problem;
+}
+
+void Reference::run_pass(int position, bool backward, std::vector<Values>& values) const {
+  const Graph& graph = graph_at(position);
+  for (const Op& op : graph.ops) {
+    if (is_backward(op.phase) != backward) continue;
+    Invocation call{graph, op, {.position = position}};
+    for (const Tensor input : op.inputs) call.inputs.push_back(&values[input.id]);
+    std::vector<Values> results = evaluate(call);
+    for (int i = 0; i < length(results); ++i) values[op.outputs[i].id] = std::move(results[i]);
+  }
+}
+
+Reference::Tape Reference::forward(const Problem& problem) const {
+  Tape tape(job_.model.layers + 2);
+  for (int position = 0; position < length(tape); ++position) {
+    const Graph& graph = graph_at(position);
+    std::vector<Values>& values = tape[position];
+    values.resize(graph.tensors.size());
+    for (Tensor tensor{0}; tensor.id < length(values); ++tensor.id) {
+      if (graph[tensor].role == Role::data) values[tensor.id] = problem.data.at(graph[tensor].name);
+      if (graph[tensor].role == Role::weight) {
+        values[tensor.id] = problem.weights.at(StateKey::of(graph, tensor, position));
+      }
+    }
+    if (graph.input) values[graph.input.id] = tape[position - 1][graph_at(position - 1).output.id];
+    run_pass(position, false, values);
+  }
+  return tape;
+}
+
+double Reference::loss_of(const Tape& tape) const {
+  double sum = 0;
+  for (const Tensor part : modules_[head_module].losses) sum += tape.back()[part.id].front();
+  return sum;
+}
+
+double Reference::loss(const Problem& problem) const { return loss_of(forward(problem)); }
+
+Reference::Result Reference::loss_and_gradients(const Problem& problem) const {
+  Tape tape = forward(problem);
+  Result result{loss_of(tape)};
+  for (int position = length(tape) - 1; position >= 0; --position) {
+    const Graph& graph = graph_at(position);
+    std::vector<Values>& values = tape[position];
+    if (graph.output) {
+      values[graph.output_gradient.id] =
+          tape[position + 1][graph_at(position + 1).input_gradient.id];
+    }
+    run_pass(position, true, values);
+    for (const Parameter& parameter : graph.parameters) {
+      const Values& part = values[parameter.gradient.id];
+      Values& sum = result.gradients[StateKey::of(graph, parameter.weight, position)];
+      sum.resize(part.size());
+      std::ranges::transform(sum, part, sum.begin(), std::plus());
+    }
+  }
+  return result;
+}
+
+double Reference::finite_difference_error(std::uint64_t seed) const {
+  constexpr double close_enough = 1e-11;
+  std::mt19937_64 random(seed);
+  Problem problem = random_problem(seed);
+  double largest_gap = 0;
+  double largest_gradient = 0;
+  for (const auto& [key, gradient] : loss_and_gradients(problem).gradients) {
+    Values& weight = problem.weights.at(key);
+    const Values start = weight;
+    const double reach = 1 / std::sqrt(length(start));
+    const Values direction = uniform(random, length(start), -reach, reach);
+    const auto loss_at = [&](double distance) {
+      for (int i = 0; i < length(start); ++i) weight[i] = start[i] + distance * direction[i];
+      return loss(problem);
+    };
+    // A fourth-order formula. Its first step suits all but a sharply curved loss, as under a norm
+    // of nearly equal values. A wrong gradient agrees at no step.
+    const double expected = dot(gradient, direction);
+    double gap = HUGE_VAL;
+    for (const double step : {1e-3, 1e-4, 1e-5, 1e-6}) {
+      const double near = loss_at(step) - loss_at(-step);
+      const double far = loss_at(2 * step) - loss_at(-2 * step);
+      gap = std::min(gap, std::abs((8 * near - far) / (12 * step) - expected));
+      if (gap < close_enough) break;
+    }
+    weight = start;
+    largest_gap = std::max(largest_gap, gap);
+    largest_gradient = std::max(largest_gradient, std::abs(expected));
+  }
+  return largest_gap / largest_gradient;
+}
+
+}  // namespace stepcast

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <compare>
+#include <map>
+#include <string>
+
+#include "workload/models/transformer.h"
+#include "workload/ops/array.h"
+
+namespace stepcast {
+
+/// Names a weight, or some state of one, within the whole model.
+struct StateKey {
+  int position = 0;
+  std::string name;
+
+  /// The tied weight is the embedding's, wherever it is used.
+  static StateKey of(const Graph& graph, Tensor tensor, int position) {
+    return {graph[tensor].tied ? 0 : position, graph[tensor].name};
+  }
+  auto operator<=>(const StateKey&) const = default;
+};
+
+using State = std::map<StateKey, Values>;
+
+/// Where a training step starts, whole: random weights, Adam's moments as in mid-training, and a
+/// global batch.
+struct Problem {
+  State weights;
+  State moment1;
+  State moment2;
+  /// By the names of the data tensors.
+  std::map<std::string, Values> data;
+};
+
+/// The job on one device, evaluated straight from its graphs: the whole batch at once, with no
+/// program, pipeline, recomputation or collective.
+class Reference {
+ public:
+  struct Result {
+    double loss = 0;
+    State gradients;
+  };
+
+  explicit Reference(const Job& job);
+
+  [[nodiscard]] Problem random_problem(std::uint64_t seed) const;
+  [[nodiscard]] double loss(const Problem& problem) const;
+  [[nodiscard]] Result loss_and_gradients(const Problem& problem) const;
+
+  /// The largest disagreement, relative to the gradients' size, between a weight's gradient and
+  /// the slope of the loss along a random direction in that weight.
+  [[nodiscard]] double finite_difference_error(std::uint64_t seed) const;
+
+ private:
+  /// By position and tensor.
+  using Tape = std::vector<std::vector<Values>>;
+
+  [[nodiscard]] const Graph& graph_at(int position) const {
+    return modules_[module_at(position, job_.model)];
+  }
+  [[nodiscard]] Tape forward(const Problem& problem) const;
+  [[nodiscard]] double loss_of(const Tape& tape) const;
+  void run_pass(int position, bool backward, std::vector<Values>& values) const;
+
+  Job job_;
+  Modules modules_;
+};
+
+}  // namespace stepcast

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "workload/verify/interpreter.h"
+
+namespace stepcast {
+
+/// A job with this one's structure that is small enough to run on numbers. Degrees stay as they are
+/// up to a cap, as does the stage split, and the model's widths become the smallest that they
+/// allow.
+Job shrunken(const Job& job);
+
+struct Verification {
+  /// The most that the sharded run may differ by, and the gradients from the loss's slopes.
+  static constexpr double tolerance = 1e-9;
+  static constexpr double finite_difference_tolerance = 1e-6;
+
+  /// The largest difference of any rank from the unsharded model, relative to the tensor's size.
+  double max_error = 0;
+  /// Where that is.
+  std::string worst;
+  /// Ranks' tensors that were compared.
+  std::int64_t tensors_compared = 0;
+  double finite_difference_error = 0;
+
+  [[nodiscard]] bool passed() const {
+    return max_error < tolerance && finite_difference_error < finite_difference_tolerance;
+  }
+};
+
+/// Runs `step` on the problem, and compares with `expected` the loss, every gradient, and every
+/// rank's weights after the update. A tensor that is recomputed or gathered again but then never
+/// read is compared with its first value. Leaves `finite_difference_error` at 0.
+Verification compare_step(const Job& job, const TrainingStep& step, const Problem& problem,
+                          const Reference::Result& expected, std::optional<OpPlace> without = {});
+
+/// `compare_step` on random numbers, and the check of the unsharded gradients. `job` must be small.
+Verification verify(const Job& job, std::uint64_t seed);
+
+}  // namespace stepcast
