@@ -1,14 +1,43 @@
 #pragma once
 
-// The batch, the number formats, and how memory is saved.
+// The batch, the number formats, the optimizer, and what is kept for the backward pass.
 
 #include <cstdint>
 #include <optional>
+#include <string>
+#include <vector>
 
 #include "core/data_type.h"
 
 namespace stepcast {
 
+/// The formats that linear layers' matmuls take their operands in. All have one element type.
+struct Recipe {
+  std::string name;
+  NumberFormat activations;
+  /// Its copies are kept beside the weight, and written by each update.
+  NumberFormat weights;
+  NumberFormat gradients;
+
+  bool operator==(const Recipe&) const = default;
+};
+
+/// What becomes of a forward tensor that backward reads.
+enum class Retention : std::uint8_t { keep, recompute, offload };
+
+struct RetentionRule {
+  /// A pattern, with `*` for any text, for the name or a tag of the operator that makes the tensor.
+  /// A layer's own input is called `input`, and can't be recomputed.
+  std::string tensors;
+  Retention retention = Retention::keep;
+
+  bool operator==(const RetentionRule&) const = default;
+};
+
+/// The first rule that applies to a tensor decides. Without one, it is kept.
+using ActivationPolicy = std::vector<RetentionRule>;
+
+// How configs spell the common policies.
 enum class Recompute : std::uint8_t { none, selective, full };
 template <>
 inline constexpr auto enum_names<Recompute> = std::array{"none", "selective", "full"};
@@ -21,14 +50,22 @@ struct Training {
   int seq_len = 1;
   int global_batch = 1;
   int micro_batch = 1;
+  /// Of weights and activations. Never a quantized type: only a recipe's operands have those.
   DataType precision = DataType::bf16;
   DataType grad_precision = DataType::fp32;
   Recompute recompute = Recompute::none;
   /// Of each chunk. Absent: all.
   std::optional<int> recompute_layers;
-  /// The layers' linear matmuls take fp8 operands. All else stays in `precision`.
   bool fp8 = false;
   Offload offload = Offload::none;
+  /// Rules that come before those which `recompute` and `offload` spell.
+  ActivationPolicy retention_rules;
+  std::optional<Recipe> recipe;
+  /// One of `all_optimizers`.
+  std::string optimizer = "adam";
+  /// Patterns, with `*` for any text. A weight trains unless its name is frozen and not unfrozen.
+  std::vector<std::string> frozen;
+  std::vector<std::string> unfrozen;
   /// The tokens that an expert's buffer holds, against an even share.
   double expert_load = 1;
   /// Inference: there are no gradients and no optimizer.
@@ -36,10 +73,30 @@ struct Training {
   /// A step takes one new token of each sequence.
   bool decodes = false;
 
+  /// The type whose rate the linear layers run at.
+  [[nodiscard]] DataType matmul_type() const {
+    return recipe ? recipe->activations.element : precision;
+  }
+  [[nodiscard]] bool trains(const std::string& weight) const;
+
+  /// The policies that layers can have, whatever their number. A module is lowered once for each.
+  [[nodiscard]] std::vector<ActivationPolicy> policies() const;
+  /// Which of those the layer at this place in its chunk has, counted from 0.
+  [[nodiscard]] int policy_of_layer(int place) const {
+    return recompute_layers && place >= *recompute_layers ? 1 : 0;
+  }
+  /// The same for layers inside the head. Megatron recomputes those only if it does all others.
+  [[nodiscard]] int policy_of_head() const { return recompute_layers ? 1 : 0; }
+
+  [[nodiscard]] bool offloads_activations() const;
+  [[nodiscard]] bool offloads_optimizer() const { return offloads(Offload::optimizer); }
   [[nodiscard]] bool offloads(Offload what) const {
     return offload == what || offload == Offload::both;
   }
   bool operator==(const Training&) const = default;
 };
+
+/// Whether `name` fits a pattern in which `*` stands for any text.
+bool fits_pattern(const std::string& name, const std::string& pattern);
 
 }  // namespace stepcast
