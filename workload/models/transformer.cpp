@@ -228,7 +228,7 @@ class Transformer {
 }  // namespace
 
 Modules build_transformer(const Job& job) {
-  Modules modules;
+  Modules modules(job);
   modules[embedding_module] = Transformer("embedding", job).embedding();
   modules[head_module] = Transformer("head", job).head();
   for (int position = 1; position <= job.model.layers; ++position) {

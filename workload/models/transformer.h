@@ -4,6 +4,7 @@
 
 #include "workload/graph/graph.h"
 #include "workload/job.h"
+#include "workload/layers/modules.h"
 
 namespace stepcast {
 
@@ -35,9 +36,6 @@ inline ModuleKind kept_variant(ModuleKind kind, const Model& model) {
   if (kind == head_module && model.mtp_layers > 0) return kept_head_module;
   return kind == expert_layer_module ? kept_expert_layer_module : kind;
 }
-
-/// A model's graphs, by ModuleKind. Layers of a kind share one, and an unused one is empty.
-using Modules = std::array<Graph, module_kinds.size()>;
 
 /// A model is a chain of positions: 0 is the embedding, 1 to `layers` the layers, then the head.
 inline ModuleKind module_at(int position, const Model& model) {

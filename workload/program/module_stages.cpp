@@ -36,7 +36,7 @@ bool ends_share_a_stage(const Layout& layout) {
          (!custom.empty() && custom.front() == custom.back());
 }
 
-OptimizerOptions optimizer_options(const Job& job, ModuleKind module) {
+OptimizerOptions optimizer_options(const Job& job, ModuleRole role) {
   const Layout& layout = job.layout;
   const Mesh mesh = layout.mesh();
   OptimizerOptions options{
@@ -44,7 +44,7 @@ OptimizerOptions optimizer_options(const Job& job, ModuleKind module) {
       .replicas = mesh.real_axes({"dp", "sp"}),
       .expert_replicas = mesh.real_axes({"expert_dp"}),
       .mirrored = layout.schedule == ScheduleKind::dualpipe,
-      .borrows_tied = is_head(module) && ends_share_a_stage(layout),
+      .borrows_tied = role == ModuleRole::head && ends_share_a_stage(layout),
       // An offloaded optimizer reads the gradients as they are.
       .fp32_gradient_copy =
           job.framework.fp32_gradient_copy && !job.training.offloads(Offload::optimizer),

@@ -14,7 +14,10 @@ inline Modules build_whole_modules(const Job& job) {
   return build_whole_modules(job, unused);
 }
 
-OptimizerOptions optimizer_options(const Job& job, ModuleKind module);
+OptimizerOptions optimizer_options(const Job& job, ModuleRole role);
+inline OptimizerOptions optimizer_options(const Job& job, ModuleKind module) {
+  return optimizer_options(job, is_head(module) ? ModuleRole::head : ModuleRole::layer);
+}
 
 /// Each rank's graphs, with gradients, recomputation, collectives and the optimizer.
 Modules build_sharded_modules(const Job& job);

@@ -88,6 +88,7 @@ class Stacker {
  public:
   Stacker(const Job& job, DataType gradient_type)
       : job_(job),
+        stack_{Modules(job)},
         embedding_(build_module(embedding_plan(job), ModulePlace::first, job, gradient_type,
                                 stack_.warnings)),
         layer_(build_module(layer_plan(job), ModulePlace::middle, job, gradient_type,
@@ -140,7 +141,7 @@ class Stacker {
 
   void add(ModuleKind kind, const SheetModule& before, const SheetModule& module,
            const SheetModule& after) {
-    const Graph& graph = stack_.modules.at(kind) = module.graph;
+    const Graph& graph = stack_.modules[kind] = module.graph;
     stack_.recomputed.at(kind) = module.recomputed;
     Strategy& strategy = stack_.strategies.at(kind) = module.strategy;
     if (graph.input) {
