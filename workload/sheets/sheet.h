@@ -96,6 +96,9 @@ struct SheetSet {
   std::map<std::string, std::int64_t> sizes;
   /// The symbol `fsdp` stands for dp, and otherwise for 1.
   bool fsdp = false;
+  /// As STG reads them: the embedding's input gets a gradient, and a reshape reads its operand
+  /// twice.
+  bool counts_spare_work = false;
 
   [[nodiscard]] bool has(const std::string& name) const { return sheets.contains(name); }
 };
