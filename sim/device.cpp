@@ -14,13 +14,13 @@ double real(std::int64_t count) { return static_cast<double>(count); }
 /// The tiles that cuBLAS chooses among, the largest first.
 constexpr std::array<std::array<double, 2>, 6> tiles{
     {{256, 128}, {128, 256}, {128, 128}, {128, 64}, {64, 128}, {64, 64}}};
-/// What a tile loses for each time that it loads the largest one's operands again, per product.
+/// A smaller tile loads more operands for each product. Twice the largest tile's loads cost this
+/// share more time.
 constexpr double reload_cost = 0.08;
 /// Queries and keys in a block of FlashAttention's scores.
 constexpr double block_side = 128;
 
-/// The elements of the result that the best tiles take time for, with those of idle
-/// multiprocessors.
+/// The size of the result, padded for tile and wave quantization, under the best tile.
 double tiled_area(double batch, double m, double n, int multiprocessors) {
   if (multiprocessors == 0) return batch * m * n;
   double least = HUGE_VAL;
@@ -35,9 +35,9 @@ double tiled_area(double batch, double m, double n, int multiprocessors) {
   return least;
 }
 
-class Timer {
+class KernelTimer {
  public:
-  explicit Timer(const Device& device) : device_(device), rates_(device.rates) {}
+  explicit KernelTimer(const Device& device) : device_(device), rates_(device.rates) {}
 
   Duration operator()(Duration recorded) const { return recorded; }
   Duration operator()(const HostCopy& copy) const { return copy.size / device_.host_bandwidth; }
@@ -52,8 +52,8 @@ class Timer {
     const double kernels = shape.pieces * shape.share;
     const double area = tiled_area(real(shape.batch), real(shape.m) / shape.pieces, real(shape.n),
                                    rates_.multiprocessors);
-    // A start takes as long whatever the type, and so is worth more of a narrower type's k.
-    const double startup = rates_.matmul_startup * 2 / real(element_size(shape.type).count());
+    // A tile's prologue and epilogue take as long in any type, so they equal more of a faster k.
+    const double startup = rates_.matmul_startup * 16 / bits_of(shape.type);
     const Flops work{2 * kernels * area * (real(shape.k) + startup)};
     return rates_.overhead.scaled(std::max(0.0, kernels - 1)) +
            with_traffic(matmul_time(work, shape.type), shape.traffic, rates_.memory_efficiency);
@@ -68,7 +68,8 @@ class Timer {
   }
 
  private:
-  /// The scores that the kernel takes time for. One multiprocessor works through a row of blocks.
+  /// The scores computed, with padding and idle time. One multiprocessor works through a row of
+  /// blocks.
   [[nodiscard]] double scores_of(const AttentionShape& shape) const {
     const double heads = real(shape.batch) * real(shape.heads);
     if (rates_.multiprocessors == 0) {
@@ -86,9 +87,7 @@ class Timer {
   }
 
   [[nodiscard]] Duration matmul_time(Flops work, DataType type) const {
-    if (work.count == 0) return {};
-    const double speed = rates_.sustained_rate * (type == DataType::fp8 ? rates_.fp8_speed : 1);
-    return work / (device_.peak.at(type) * (rates_.matmul_efficiency * speed));
+    return work.count == 0 ? Duration() : work / matmul_rate(device_, type);
   }
 
   [[nodiscard]] Duration with_traffic(Duration arithmetic, Bytes traffic, double efficiency) const {
@@ -102,8 +101,14 @@ class Timer {
 
 }  // namespace
 
+FlopRate matmul_rate(const Device& device, DataType type) {
+  const KernelRates& rates = device.rates;
+  const double speed = rates.sustained_rate * (is_quantized(type) ? rates.fp8_speed : 1);
+  return device.peak.at(type) * (rates.matmul_efficiency * speed);
+}
+
 Duration kernel_time(const Kernel& kernel, const Device& device) {
-  return std::visit(Timer(device), kernel);
+  return std::visit(KernelTimer(device), kernel);
 }
 
 }  // namespace stepcast

@@ -18,7 +18,7 @@ struct KernelRates {
   double matmul_efficiency = 1;
   /// Starting and storing a tile of 16-bit operands costs as much as this much more of k.
   double matmul_startup = 0;
-  /// Shares of that efficiency: for fp8, and under a steady load.
+  /// Shares of that efficiency: for fp8 and the other quantized types, and under a steady load.
   double fp8_speed = 1;
   double sustained_rate = 1;
 
@@ -47,6 +47,9 @@ struct Device {
   std::map<DataType, FlopRate> peak;
   KernelRates rates;
 };
+
+/// What the inner loop of a matmul in this type sustains.
+FlopRate matmul_rate(const Device& device, DataType type);
 
 /// The overhead, and then the longer of arithmetic and memory traffic. A recorded duration is
 /// taken as it is.
