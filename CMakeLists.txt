@@ -15,7 +15,6 @@ set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
-set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
@@ -23,6 +22,15 @@ set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 if(CMAKE_UNITY_BUILD)
   set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
   set(CMAKE_DISABLE_PRECOMPILE_HEADERS ON)
+else()
+  set(CMAKE_EXPORT_COMPILE_COMMANDS ON) # For editors, which need the real files.
+endif()
+
+find_program(ccache ccache)
+if(ccache AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+  # Without the first setting, ccache skips every file that uses a precompiled header.
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${CMAKE_COMMAND} -E env CCACHE_SLOPPINESS=pch_defines,time_macros
+                                  CCACHE_DEPEND=1 ${ccache})
 endif()
 
 # Aggregates leave out the members whose defaults suit. Fused multiply-add would make results
@@ -34,14 +42,16 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_L
 endif()
 if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
   add_compile_options(-Wno-deprecated-declarations) # Raised inside libstdc++ 12 and Boost 1.74.
+  add_compile_options("SHELL:-Xclang -fno-pch-timestamp") # Lets ccache reuse precompiled headers.
 endif()
 if(STEPCAST_WARNINGS_AS_ERRORS)
   add_compile_options(-Werror)
 endif()
 
-find_package(Boost 1.74 CONFIG REQUIRED COMPONENTS iostreams locale program_options)
+find_package(Boost 1.74 CONFIG REQUIRED COMPONENTS iostreams program_options)
 find_package(Eigen3 REQUIRED NO_MODULE)
 find_package(fmt REQUIRED)
+find_package(ICU REQUIRED COMPONENTS uc)
 find_package(nlohmann_json REQUIRED)
 find_package(TBB REQUIRED)
 find_package(ZLIB REQUIRED)
@@ -56,7 +66,7 @@ endif()
 
 include(cmake/folder_library.cmake)
 
-folder_library(core PRIVATE Boost::locale TBB::tbb)
+folder_library(core PRIVATE ICU::uc TBB::tbb)
 folder_library(topology PUBLIC stepcast_core)
 folder_library(collectives PUBLIC stepcast_topology)
 folder_library(workload PUBLIC stepcast_core PRIVATE Eigen3::Eigen)

@@ -7,8 +7,12 @@ dependencies:
   - cxx-compiler
   - cmake
   - ninja
+  - ccache
+  - mold
   - libboost-devel
   - eigen
+  - ceres-solver
+  - icu
   - fmt
   - nlohmann_json
   - libprotobuf

@@ -1,6 +1,11 @@
 # Nearly every file includes these.
 set(common_headers <algorithm> <array> <chrono> <cmath> <filesystem> <functional> <map> <memory>
                    <numeric> <optional> <ostream> <set> <string> <variant> <vector> <fmt/format.h>)
+file(CONFIGURE OUTPUT generated/empty.cpp CONTENT "")
+add_library(precompiled_headers OBJECT EXCLUDE_FROM_ALL "${PROJECT_BINARY_DIR}/generated/empty.cpp")
+set_target_properties(precompiled_headers PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+target_precompile_headers(precompiled_headers PRIVATE ${common_headers})
+target_link_libraries(precompiled_headers PRIVATE fmt::fmt)
 
 # folder_library(PATH <arguments of target_link_libraries>) builds the folder PATH, such as `sim` or
 # `tools/search`, as stepcast_sim or stepcast_search.
@@ -20,6 +25,9 @@ function(folder_library path)
   file(CREATE_LINK "${PROJECT_SOURCE_DIR}/${path}" "${include_dir}/${path}" SYMBOLIC)
   target_include_directories(stepcast_${name} PUBLIC "${include_dir}")
   target_link_libraries(stepcast_${name} PUBLIC Boost::headers fmt::fmt ${ARGN})
+  if(NOT CMAKE_DISABLE_PRECOMPILE_HEADERS)
+    target_precompile_headers(stepcast_${name} REUSE_FROM precompiled_headers)
+  endif()
 endfunction()
 
 # The same, for the folder under tools/ whose CMakeLists.txt calls it.
