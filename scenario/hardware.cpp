@@ -69,7 +69,7 @@ Device read_device(const Settings& settings, int devices) {
       .memory = parse_bytes(settings.text("cluster.device.memory")),
       .memory_bandwidth = parse_bandwidth(settings.text("cluster.device.memory_bandwidth")),
       .rates = read_kernel_rates(settings, devices)};
-  for (const DataType type : {DataType::fp32, DataType::fp16, DataType::bf16, DataType::fp8}) {
+  for (const DataType type : arithmetic_types) {
     const std::string key = fmt::format("cluster.device.flops.{}", name_of(type));
     if (settings.has(key)) device.peak[type] = parse_flop_rate(settings.text(key));
   }

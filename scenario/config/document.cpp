@@ -74,7 +74,7 @@ class Flattener {
     if (key == "sweep" || key == "search" || key == "compare") return;
     if (key == "parallel.cp") return read("parallel.sp", node, where);
     if (node.IsNull() && origin_.overrides != nullptr && origin_.overrides->contains(key)) return;
-    if (const Key* known = find_key(key)) return read_value(*known, node, where);
+    if (const Key* known = find_key(key)) return read_value(key, known->type, node, where);
 
     const bool is_base =
         key.ends_with(".base") && find_section(key.substr(0, key.rfind('.'))) != nullptr;
@@ -119,18 +119,36 @@ class Flattener {
     }
   }
 
-  void read_value(const Key& key, const YAML::Node& node, const Location& where) {
-    const std::string name(key.name);
+  void read_value(const std::string& name, const ValueType& type, const YAML::Node& node,
+                  const Location& where) {
+    if (type.kind == Kind::mapping) {
+      read_mapping(name, node, where);
+      if (node.size() == 0) add(name, {"{}", false, where});
+      return;
+    }
     if (node.IsNull())
       throw InputError(where, name + " has no value. Give one, or remove the key.");
-    if (node.IsSequence() && key.type.kind == Kind::list) return add(name, list(name, node, where));
-    if (key.type.kind == Kind::records) return add(name, records(name, node, where));
+    if (node.IsSequence() && type.kind == Kind::list) return add(name, list(name, node, where));
+    if (type.kind == Kind::records) return add(name, records(name, node, where));
+    if (type.kind == Kind::tree && !node.IsScalar()) {
+      YAML::Node line = YAML::Clone(node);
+      line.SetStyle(YAML::EmitterStyle::Flow);
+      return add(name, {YAML::Dump(line), false, where});
+    }
     if (!node.IsScalar()) {
       throw InputError(where, fmt::format("{} is {}, but it takes a single value.", name,
                                           node.IsMap() ? "a mapping" : "a list"));
     }
-    const std::string value = key.type.kind == Kind::text ? node.Scalar() : trimmed(node.Scalar());
-    at_location(where, [&] { check_value(key, value); });
+    const std::string value = type.kind == Kind::text ? node.Scalar() : trimmed(node.Scalar());
+    if (name == "parallel.sp" && as_flag(value).has_value()) {
+      throw InputError(where,
+                       fmt::format("parallel.sp is {0}, but it counts the ranks that split "
+                                   "each sequence (context parallelism), as in sp: 2. For "
+                                   "Megatron's switch, which splits norms and residuals over "
+                                   "tp, write sequence_parallel: {0}.",
+                                   value));
+    }
+    at_location(where, [&] { check_value({name, type}, value); });
     add(name, {value, false, where});
   }
 

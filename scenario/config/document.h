@@ -29,7 +29,8 @@ struct ConfigFile {
   Origin origin;
   Settings::Map values;
 };
-ConfigFile read_config_file(const std::string& path, const std::vector<std::string>& overrides);
+ConfigFile read_config_file(const std::string& path, const std::vector<std::string>& overrides,
+                            const std::optional<std::string>& text = {});
 
 /// `text` is the value of `prefix`, or a whole config if that is empty. Throws an InputError at
 /// the first key or value that the schema doesn't accept.

@@ -2,6 +2,8 @@
 
 #include "collectives/library.h"
 #include "scenario/config/schema.h"
+#include "scenario/config/unbuilt.h"
+#include "scenario/keys/sections.h"
 #include "workload/job.h"
 
 namespace stepcast {
@@ -33,74 +35,19 @@ std::vector<Key> declare_keys() {
   const ValueType devices = count("2097152");
   const ValueType tp_hiding = choice(all_names<TpHiding>());
   const ValueType zero{Kind::count, "0", "3"};
-  const ValueType grad_precision = choice({"fp32", "fp16", "bf16"});
+
+  Keys peak_keys;
+  for (const DataType type : arithmetic_types) {
+    peak_keys.emplace_back("cluster.device.flops." + std::string(name_of(type)), flop_rate, "",
+                           "Dense peak. Required for the precision in use.");
+  }
 
   // clang-format off
-  return {
+  return join_keys({{
     {"version", count("1"), "1", "The version of the config format."},
     {"name", text, "", "A label for the results. Default: the file's name."},
 
-    {"model.name", text, "custom model", "A label."},
-    {"model.family", choice(all_names<Family>()), "", "Required. `gpt`: LayerNorm, biases, GELU, learned positions. `llama`: RMSNorm, gated MLP, RoPE."},
-    {"model.layers", count("10000"), "", "Required. Transformer layers."},
-    {"model.hidden", count("1048576"), "", "Required. Width of the residual stream."},
-    {"model.ffn_hidden", count("16777216"), "", "Width of the MLP. Default: 4 x `hidden`."},
-    {"model.heads", count("65536"), "", "Required. Query heads."},
-    {"model.kv_heads", count("65536"), "", "Key and value heads. Default: `heads`."},
-    {"model.head_dim", count("1048576"), "", "Width of a head. Default: `hidden` / `heads`."},
-    {"model.vocab", count("16777216"), "", "Required. Vocabulary size, before padding."},
-    {"model.max_positions", count("134217728"), "", "Rows of a learned position table. Default: `training.seq_len`."},
-    {"model.tied_embeddings", flag, "", "The head uses the embedding's weight. Default: true for `gpt`."},
-    {"model.dropout", flag, "", "Dropout after the embedding, the softmax and each branch. Default: true for `gpt`."},
-    {"model.norm", choice(all_names<Norm>()), "", "Default: the family's, as for the next three."},
-    {"model.positions", choice(all_names<Positions>()), "", "A `learned` table, or `rope`."},
-    {"model.gated_mlp", flag, "", "SwiGLU instead of GELU."},
-    {"model.biases", flag, "", "Linear layers have biases."},
-    {"model.qkv_bias", flag, "", "The query, key and value projections have biases. Default: `biases`."},
-    {"model.qk_norm", flag, "false", "Each head's queries and keys are normalised."},
-    {"model.sliding_window", count("134217728"), "", "Tokens that a query sees, itself included, in every layer. Default: all earlier ones."},
-    {"model.kv_lora_rank", count("1048576"), "", "Turns on latent attention: the width that keys and values are made from."},
-    {"model.q_lora_rank", count("1048576"), "", "Latent attention: the same for queries. Default: they come straight from `hidden`."},
-    {"model.rope_head_dim", count("1048576"), "", "Latent attention, required: the rotated part of a query or key, on top of `head_dim`."},
-    {"model.v_head_dim", count("1048576"), "", "Latent attention: width of a value. Default: `head_dim`."},
-    {"model.mtp_layers", {Kind::count, "0", "8"}, "0", "Extra prediction layers after the last, as in DeepSeek-V3."},
-    {"model.experts", count("65536"), "", "Routed experts in a layer. Default: a dense model."},
-    {"model.top_k", count("65536"), "", "Experts that a token goes to. Required with `experts`."},
-    {"model.expert_ffn_hidden", count("16777216"), "", "Width of an expert. Default: `ffn_hidden`."},
-    {"model.shared_expert_ffn_hidden", count("16777216"), "", "Total width of the experts that every token goes to. Default: none."},
-    {"model.dense_layers", {Kind::count, "0", "10000"}, "", "Layers at the start that have no experts. Default: 0."},
-    {"model.expert_layer_period", count("10000"), "", "After those, every n-th layer has experts, starting with the first. Default: 1."},
-    {"model.norm_epsilon", {Kind::number, "0", "1"}, "", "This key and those down to `router.aux_loss` cost nothing, and are passed on to [`--emit`](import.md#from-a-config-to-flags). Default: the framework's, as for all of them."},
-    {"model.norm_zero_centered", flag, "", "A norm scales by 1 plus its weight."},
-    {"model.gelu", choice({"exact", "tanh"}), "", "Which GELU an MLP without a gate has."},
-    {"model.hidden_dropout", {Kind::number, "0", "1"}, "", "With `dropout`: its rate outside attention."},
-    {"model.attention_dropout", {Kind::number, "0", "1"}, "", "Its rate after the softmax. Only `dropout` says whether that takes time."},
-    {"model.rope.theta", {Kind::number, "1", "1e15"}, "", "The base of the rotary frequencies: Hugging Face's `rope_theta`."},
-    {"model.rope.fraction", {Kind::number, "0", "1"}, "", "The share of a head that is rotated."},
-    {"model.rope.interleaved", flag, "", "Neighbouring channels form the pairs, instead of a head's two halves."},
-    {"model.rope.scaling", choice({"none", "linear", "llama3", "yarn", "dynamic", "longrope"}), "", "How the frequencies are stretched for longer sequences."},
-    {"model.rope.factor", {Kind::number, "0", "1e9"}, "", "By how much."},
-    {"model.rope.original_positions", count("1073741824"), "", "The length that they are stretched from."},
-    {"model.rope.low_freq_factor", {Kind::number, "0", "1e9"}, "", "For `llama3`, as in Hugging Face's `rope_scaling`."},
-    {"model.rope.high_freq_factor", {Kind::number, "0", "1e9"}, "", "Likewise."},
-    {"model.rope.beta_fast", {Kind::number, "0", "1e9"}, "", "For `yarn`, as in Hugging Face's `rope_scaling`."},
-    {"model.rope.beta_slow", {Kind::number, "0", "1e9"}, "", "Likewise."},
-    {"model.rope.mscale", {Kind::number, "0", "1e9"}, "", "Likewise."},
-    {"model.rope.mscale_all_dim", {Kind::number, "0", "1e9"}, "", "Likewise."},
-    {"model.rope.attention_factor", {Kind::number, "0", "1e9"}, "", "Likewise."},
-    {"model.rope.truncate", flag, "", "Likewise."},
-    {"model.router.score", choice({"softmax", "sigmoid", "sqrtsoftplus"}), "", "What turns the router's logits into scores."},
-    {"model.router.normalize", flag, "", "The scores of a token's chosen experts are scaled to add up to 1."},
-    {"model.router.scale", {Kind::number, "0", "1e9"}, "", "Then they are multiplied by this."},
-    {"model.router.groups", count("65536"), "", "The experts form so many equal groups."},
-    {"model.router.top_groups", count("65536"), "", "A token chooses its experts within so many of those."},
-    {"model.router.bias", flag, "", "A bias for each expert steers the choice towards an even load."},
-    {"model.router.balancing", choice({"aux_loss", "seq_aux_loss", "global_aux_loss", "sinkhorn", "quantile_balancing", "none"}), "", "Megatron's name for the way in which the load is balanced."},
-    {"model.router.aux_loss", {Kind::number, "0", "1e9"}, "", "The weight of the balancing loss."},
-    {"model.sheets", {Kind::path}, "", "A folder of [sharding spreadsheets](sheets.md) that describe the model, in place of a `family`."},
-    {"model.attention_sheets", {Kind::path}, "", "With `sheets`: another folder, from which attention's sheets are taken."},
-    {"model.symbols", list, "", "With `sheets`: values for further symbols, as in `[Din = 3072, Dstate = 16]`."},
-
+  }, model_keys(), {
     {"cluster.name", text, "custom cluster", "A label."},
     {"cluster.caveat", text, "", "Printed as a warning whenever the cluster is used."},
     {"cluster.devices", devices, "", "Devices in the job; for `search` and `compare`, the most that it may use. Default: dp x tp x pp x sp."},
@@ -111,10 +58,7 @@ std::vector<Key> declare_keys() {
     {"cluster.device.host_bandwidth", bandwidth, "", "To the host's memory, per direction. Required for `training.offload`."},
     {"cluster.device.power", {Kind::power, "0 W", "1000 kW"}, "", "Rated power. Without it, there is no `energy_mwh`."},
     {"cluster.device.mtbf", {Kind::period, "1 h", "1e12 h"}, "50000 h", "Mean time between the failures that one device, with its share of host and network, causes."},
-    {"cluster.device.flops.fp32", flop_rate, "", "Dense peak. Required for the precision in use."},
-    {"cluster.device.flops.fp16", flop_rate, "", "Likewise."},
-    {"cluster.device.flops.bf16", flop_rate, "", "Likewise."},
-    {"cluster.device.flops.fp8", flop_rate, "", "Likewise."},
+  }, peak_keys, {
     {"cluster.device.multiprocessors", {Kind::count, "0", "65536"}, "0", "Tiles of a kernel run in waves of this many. 0: no tiles and no waves."},
     {"cluster.device.compute_capability", {Kind::number, "1", "100"}, "", "NVIDIA's version of the architecture, as in 9.0, for the [launch rules](import.md#launch-rules). Default: 8 or 9."},
     {"cluster.device.kernel_overhead", delay, "3 us", "Device time that every kernel takes on top."},
@@ -172,18 +116,7 @@ std::vector<Key> declare_keys() {
     {"cluster.price_per_kwh", price, "", "For energy that is paid on top. Needs `device.power`. Default: 0."},
     {"cluster.power_overhead", {Kind::number, "0.01", "100"}, "1", "Watts drawn for each rated watt of the devices, with hosts, network and cooling."},
 
-    {"training.seq_len", count("134217728"), "", "Required. Tokens in a sequence."},
-    {"training.global_batch", count("1073741824"), "", "Required. Sequences in a step."},
-    {"training.micro_batch", count("1048576"), "1", "Sequences in one pass through a pipeline."},
-    {"training.precision", choice({"fp32", "fp16", "bf16", "fp8"}), "bf16", "Of weights and activations. `fp8` is bf16, with the layers' linear matmuls in fp8."},
-    {"training.grad_precision", grad_precision, "", "Of gradient sums, in memory and on the wire. Default: the profile's."},
-    {"training.recompute", choice(all_names<Recompute>()), "none", "`selective` repeats the attention core in backward, and `full` each whole layer."},
-    {"training.recompute_layers", {Kind::count, "0", "10000"}, "", "Only so many layers of each chunk are recomputed, the first ones. Default: all."},
-    {"training.forward_only", flag, "", "With `model.sheets`: run no backward pass and no optimizer. Default: true for prefill and decode sheets."},
-    {"training.offload", choice(all_names<Offload>()), "none", "What is kept in the host's memory between its uses."},
-    {"training.routing_skew", {Kind::number, "1", "65536"}, "", "Tokens on the busiest ep rank, against the mean. At most ep counts. Default: 1."},
-    {"training.capacity_factor", {Kind::number, "0.01", "65536"}, "", "The most tokens that an expert takes, against the mean. Default: no limit."},
-    {"training.pad_to_capacity", flag, "", "Experts are filled up to `capacity_factor`. Default: true."},
+  }, training_keys(), {
     {"training.tokens", count("1e18"), "", "Of the whole run, as in `15T`. With it, results have `days`."},
     {"training.checkpoint_time", {Kind::period, "0 s", "1 day"}, "1 min", "For which saving a checkpoint stops the training."},
     {"training.restart_time", {Kind::period, "0 s", "30 days"}, "10 min", "From a failure until training goes on from the last checkpoint."},
@@ -264,14 +197,18 @@ std::vector<Key> declare_keys() {
     {"simulation.jitter", {Kind::number, "0", "1"}, "0", "The standard deviation of each device's speed from step to step, as a share."},
     {"simulation.jitter_steps", {Kind::count, "2", "10000"}, "20", "How many steps are simulated with it."},
     {"simulation.seed", {Kind::count, "0", "9007199254740991"}, "0", "For `verify`, `ecmp` and `jitter`."},
-  };
+  }});
   // clang-format on
 }
 
 }  // namespace
 
 const std::vector<Key>& config_keys() {
-  static const std::vector<Key> keys = declare_keys();
+  static const std::vector<Key> keys = [] {
+    Keys all = declare_keys();
+    for (Key& key : all) key.type.planned = planned_choices(key.name);
+    return all;
+  }();
   return keys;
 }
 
@@ -280,6 +217,7 @@ const std::vector<Section>& config_sections() {
                                              {"cluster", "clusters"},
                                              {"cluster.device", "devices"},
                                              {"training"},
+                                             {"training.precision_recipe", "recipes"},
                                              {"parallel"},
                                              {"software", "software"},
                                              {"simulation"}};

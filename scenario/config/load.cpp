@@ -50,8 +50,9 @@ Settings::Map read_base(const Section& section, const Setting& base) {
   if (!has_presets || is_there(path) || base.text.find('/') != std::string::npos ||
       extension == ".yaml" || extension == ".yml" || extension == ".json") {
     Settings::Map values = at_location(base.where, [&] { return read_user_file(path, prefix); });
-    // Or the user's profile would go by the name of the one that fills its gaps.
-    if (prefix == "software") values.try_emplace("software.name", Setting{path.stem().string()});
+    // Or the user's file would go by the name of the preset that fills its gaps.
+    if (prefix == "software" || prefix == "training.precision_recipe")
+      values.try_emplace(prefix + ".name", Setting{path.stem().string()});
     return values;
   }
   throw InputError(base.where,
@@ -98,23 +99,29 @@ void add_newer_software_keys(Settings::Map& values, const Section& software) {
   }
 }
 
+ConfigFile open_config(const std::string& path, const std::optional<std::string>& text) {
+  if (text && std::ssize(*text) > largest_config.count())
+    throw InputError({path}, "it is larger than " + pretty(largest_config) + ".");
+  if (text) return {plain_text(*text), {path, {}, true}};
+  if (!is_there(path)) {
+    if (const std::optional<Preset> example = find_preset("examples", path))
+      return {std::string(example->text), {"preset " + std::string(example->name)}};
+    if (path.find_first_of("./") == std::string::npos) {
+      throw InputError(fmt::format(
+          "there is no file or example called '{}'.{} See `stepcast presets` for all examples.",
+          excerpt(path), preset_advice(path, preset_names("examples"))));
+    }
+  }
+  return {plain_text(read_file(path, largest_config)), {path, fs::path(path).parent_path(), true}};
+}
+
 }  // namespace
 
-ConfigFile read_config_file(const std::string& path, const std::vector<std::string>& overrides) {
+ConfigFile read_config_file(const std::string& path, const std::vector<std::string>& overrides,
+                            const std::optional<std::string>& text) {
   Settings::Map overridden;
   for (const std::string& assignment : overrides) apply_override(overridden, assignment);
-  const std::optional<Preset> example = find_preset("examples", path);
-  if (!example && !is_there(path) && path.find_first_of("./") == std::string::npos) {
-    throw InputError(
-        fmt::format("there is no file or example called '{}'.{} See "
-                    "`stepcast presets` for all examples.",
-                    excerpt(path), preset_advice(path, preset_names("examples"))));
-  }
-  ConfigFile file =
-      example && !is_there(path)
-          ? ConfigFile{std::string(example->text), {"preset " + std::string(example->name)}}
-          : ConfigFile{plain_text(read_file(path, largest_config)),
-                       {path, fs::path(path).parent_path(), true}};
+  ConfigFile file = open_config(path, text);
   Origin origin = file.origin;
   origin.overrides = &overridden;
   file.values = read_document(file.text, "", origin);
@@ -122,8 +129,9 @@ ConfigFile read_config_file(const std::string& path, const std::vector<std::stri
   return file;
 }
 
-Settings load_settings(const std::string& path, const std::vector<std::string>& overrides) {
-  return resolve_settings(path, read_config_file(path, overrides).values);
+Settings load_settings(const std::string& path, const std::vector<std::string>& overrides,
+                       const std::optional<std::string>& text) {
+  return resolve_settings(path, read_config_file(path, overrides, text).values);
 }
 
 bool steers_resolution(std::string_view key) {
@@ -138,7 +146,7 @@ Settings resolve_settings(const std::string& source, Settings::Map values) {
   values.merge(read_preset(find_preset("software", "megatron").value(), "software"));
 
   for (const Key& key : config_keys()) {
-    if (!key.fallback.empty())
+    if (!key.fallback.empty() && key.name.find('*') == std::string::npos)
       values.try_emplace(std::string(key.name), Setting{std::string(key.fallback)});
   }
   return {source, std::move(values)};

@@ -16,8 +16,8 @@ struct Preset {
   std::string_view text;
 };
 
-inline constexpr std::array<std::string_view, 5> preset_folders{"models", "clusters", "devices",
-                                                                "software", "examples"};
+inline constexpr std::array<std::string_view, 6> preset_folders{"models",   "clusters", "devices",
+                                                                "software", "recipes",  "examples"};
 
 std::vector<Preset> all_presets();
 

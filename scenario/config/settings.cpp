@@ -5,8 +5,7 @@
 
 #include <unordered_map>
 
-#include "core/quantity.h"
-#include "scenario/config/schema.h"
+#include "core/lists.h"
 
 namespace stepcast {
 
@@ -73,6 +72,25 @@ double Settings::number(std::string_view key) const { return parse_number(text(k
 
 bool Settings::flag(std::string_view key) const { return parse_flag(text(key)); }
 
+std::vector<const Key*> Settings::keys_bound_to(const std::type_info& owner) {
+  std::vector<const Key*> keys;
+  for (const Key& key : config_keys()) {
+    if (key.member.owner != nullptr && *key.member.owner == owner) keys.push_back(&key);
+  }
+  return keys;
+}
+
+std::vector<std::string> Settings::names_under(const std::string& prefix) const {
+  std::vector<std::string> names;
+  const std::string start = prefix + ".";
+  for (const Map* map : {&changed_, shared_ ? &shared_->values : &changed_}) {
+    for (auto at = map->lower_bound(start); at != map->end() && at->first.starts_with(start); ++at)
+      names.push_back(split(at->first.substr(start.size()), ".").at(0));
+  }
+  sort_unique(names);
+  return names;
+}
+
 void Settings::set(const std::string& key, std::string text) {
   replace(key, {.text = std::move(text)});
 }
@@ -95,17 +113,24 @@ InputError Settings::error(std::initializer_list<std::string_view> keys,
 }
 
 std::string Settings::to_yaml(const std::string& section) const {
+  using Kind = ValueType::Kind;
   YAML::Node root(YAML::NodeType::Map);
-  for (const Key& key : config_keys()) {
-    if (!has(key.name)) continue;
+  // Keys that share a declaration stay in the order of their names.
+  std::multimap<const Key*, Map::value_type> ordered;
+  for (const Map::value_type& entry : values()) {
+    if (const Key* key = find_key(entry.first)) ordered.emplace(key, entry);
+  }
+  for (const auto& [key, entry] : ordered) {
+    const auto& [name, setting] = entry;
     YAML::Node node = root;
-    for (const std::string& part : split(key.name, ".")) node.reset(node[part]);
-    const Setting& setting = at(key.name);
+    for (const std::string& part : split(name, ".")) node.reset(node[part]);
     if (setting.is_list) {
       node = split(setting.text, ",");
       node.SetStyle(YAML::EmitterStyle::Flow);
-    } else if (key.type.kind == ValueType::Kind::records) {
+    } else if (key->type.kind == Kind::records || key->type.kind == Kind::tree) {
       node = YAML::Load(setting.text);
+    } else if (key->type.kind == Kind::mapping) {
+      if (!node.IsMap()) node = YAML::Node(YAML::NodeType::Map);
     } else {
       node = setting.text;
     }

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "core/error.h"
-#include "core/names.h"
+#include "scenario/config/schema.h"
 
 namespace stepcast {
 
@@ -54,6 +54,22 @@ class Settings {
     return from_name<Enum>(text(key)).value();
   }
 
+  /// `owner`, with the value of each key that is bound to one of its members and has a value.
+  template <class Owner>
+  [[nodiscard]] Owner read(Owner owner = {}) const {
+    static const std::vector<const Key*> keys = keys_bound_to(typeid(Owner));
+    for (const Key* key : keys) {
+      if (const Setting* setting = find(key->name))
+        key->member.assign(&owner, key->type.kind, setting->text);
+    }
+    return owner;
+  }
+  /// The next parts of the keys that start with `prefix` and a dot, sorted: the user's names for
+  /// a `*`.
+  [[nodiscard]] std::vector<std::string> names_under(const std::string& prefix) const;
+  /// Null if the key has no value.
+  [[nodiscard]] const Setting* find(std::string_view key) const;
+
   void set(const std::string& key, std::string text);
   void replace(const std::string& key, Setting setting);
   /// Sets the key unless it has a value.
@@ -69,7 +85,7 @@ class Settings {
  private:
   struct Shared;
 
-  [[nodiscard]] const Setting* find(std::string_view key) const;
+  static std::vector<const Key*> keys_bound_to(const std::type_info& owner);
 
   std::string source_;
   std::shared_ptr<const Shared> shared_;
@@ -79,8 +95,10 @@ class Settings {
 };
 
 /// Reads a config file, or the example of that name, with its presets, the files that it names, and
-/// overrides of the form KEY=VALUE. Fills in the keys' fixed defaults.
-Settings load_settings(const std::string& path, const std::vector<std::string>& overrides = {});
+/// overrides of the form KEY=VALUE. Fills in the keys' fixed defaults. Given the config's `text`,
+/// `path` only names it in messages.
+Settings load_settings(const std::string& path, const std::vector<std::string>& overrides = {},
+                       const std::optional<std::string>& text = {});
 
 /// The same for keys that were read elsewhere, such as from a row of a table.
 Settings resolve_settings(const std::string& source, Settings::Map values);

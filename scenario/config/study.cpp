@@ -167,11 +167,13 @@ void pin(std::vector<Variable>& variables, const Settings::Map& overridden) {
 
 }  // namespace
 
-Study::Study(const std::string& path, const std::vector<std::string>& overrides) : source_(path) {
+Study::Study(const std::string& path, const std::vector<std::string>& overrides,
+             const std::optional<std::string>& text)
+    : source_(path) {
   std::vector<std::string> of_keys = overrides;
   std::erase_if(of_keys, is_about_the_study);
   for (const std::string& assignment : of_keys) apply_override(overridden_, assignment);
-  ConfigFile file = read_config_file(path, of_keys);
+  ConfigFile file = read_config_file(path, of_keys, text);
   given_ = std::move(file.values);
   places_ = {file.origin.source, path};
   for (const std::string& assignment : overrides) places_.push_back("--set " + assignment);

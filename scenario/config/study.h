@@ -36,7 +36,8 @@ class Study {
  public:
   /// Reads as `load_settings` does. Overrides may also name `sweep`, `search`, `compare`, or a key
   /// under the first two. A key that is overridden no longer varies.
-  Study(const std::string& path, const std::vector<std::string>& overrides);
+  Study(const std::string& path, const std::vector<std::string>& overrides,
+        const std::optional<std::string>& text = {});
 
   [[nodiscard]] const std::string& source() const { return source_; }
   [[nodiscard]] const std::vector<Variable>& sweep() const { return sweep_; }

@@ -1,6 +1,7 @@
 #pragma once
 
-// Names that are planned. Whoever meets one that isn't there yet says so, and suggests no other.
+// Names that are planned. One that no declaration or preset provides yet is refused as "not built
+// yet", with no suggestion of another. Building one needs no edit here.
 
 #include <string>
 #include <string_view>
@@ -11,8 +12,7 @@ namespace stepcast {
 const std::vector<std::string>& unbuilt_keys();
 /// Also for a key below one of them.
 bool is_unbuilt_key(std::string_view key);
-/// `key` may also be a flag, with its dashes.
-bool is_unbuilt_value(std::string_view key, std::string_view value);
+std::vector<std::string> planned_choices(std::string_view key);
 bool is_unbuilt_preset(std::string_view name);
 
 }  // namespace stepcast

@@ -1,0 +1,40 @@
+#include "workload/training.h"
+
+#include "scenario/keys/sections.h"
+
+namespace stepcast {
+
+Keys training_keys() {
+  using namespace key_type;
+  constexpr KeyLevel everyday = KeyLevel::everyday;
+  // clang-format off
+  return {
+    {"training.seq_len", count("1", "134217728"), "", everyday, member<&Training::seq_len>,
+     "Required. The number of tokens in a sequence."},
+    {"training.global_batch", count("1", "1073741824"), "", everyday, member<&Training::global_batch>,
+     "Required. The number of sequences in one training step."},
+    {"training.micro_batch", count("1", "1048576"), "1", everyday, member<&Training::micro_batch>,
+     "The number of sequences in a micro-batch, which goes through the pipeline as one forward and one backward pass."},
+    {"training.precision", choice({"fp32", "fp16", "bf16", "fp8"}), "bf16", everyday,
+     "The number format of weights and activations. `fp8` trains in bf16, but runs the layers' linear matmuls in fp8."},
+    {"training.grad_precision", choice({"fp32", "fp16", "bf16"}), "", member<&Training::grad_precision>,
+     "The number format in which gradients are accumulated and reduced. The default is the software profile's."},
+    {"training.recompute", choice<Recompute>(), "none", everyday, used_by::partitions, member<&Training::recompute>,
+     "Activation recomputation. `selective` repeats the attention core in the backward pass, and `full` repeats each whole layer."},
+    {"training.recompute_layers", count("0", "10000"), "", member<&Training::recompute_layers>,
+     "Recomputes only this many layers, the first ones, in each pipeline chunk. By default all layers are recomputed."},
+    {"training.forward_only", flag(), "",
+     "With `model.sheets`, whether to leave out the backward pass and the optimizer. The default is true for prefill and decode sheets."},
+    {"training.offload", choice<Offload>(), "none", member<&Training::offload>,
+     "What is kept in the host's memory between its uses: the optimizer's state, activations, or both."},
+    {"training.routing_skew", number("1", "65536"), "", used_by::run_only,
+     "The tokens on the busiest expert-parallel rank, as a multiple of the mean. A value above `parallel.ep` counts as `ep`. The default is 1."},
+    {"training.capacity_factor", number("0.01", "65536"), "",
+     "The most tokens that an expert accepts, as a multiple of the mean. By default there is no limit."},
+    {"training.pad_to_capacity", flag(), "",
+     "With `capacity_factor`, whether each expert's input is padded to its capacity. The default is true."},
+  };
+  // clang-format on
+}
+
+}  // namespace stepcast
