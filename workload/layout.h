@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -40,18 +41,39 @@ struct Layout {
   int virtual_stages = 1;
   /// The order of the `custom` schedule.
   Schedule custom_schedule;
-  /// Both regroup a stage's ranks, which must be consecutive. A dense model has expert_tp 0.
-  /// So do sheets, whose ep is a factor of dp.
+  /// EP and expert TP re-factor a stage's ranks, which must be consecutive. expert_tp is 0 for a
+  /// dense model, and for a model from sheets, whose ep is a factor of dp.
   int ep = 1;
   int expert_tp = 0;
   /// ZeRO shards over this many of the dp x sp ranks. 0: over all.
   int zero_group = 0;
   /// If set, it splits every operator, and dp, sp and tp only give the mesh its shape.
   std::shared_ptr<const ShardingPlan> plan;
+  /// Set only by a tool that places the two users of a tied weight itself.
+  std::optional<bool> tied_users_share_a_stage;
 
-  /// Parts of the model. DualPipe holds each of its `pp` parts twice.
-  [[nodiscard]] int chunks() const {
-    return schedule == ScheduleKind::dualpipe ? pp : pp * virtual_stages;
+  [[nodiscard]] const ScheduleTraits& traits() const { return traits_of(schedule); }
+  /// As in the traits, but exact for a custom schedule too.
+  [[nodiscard]] bool splits_backward() const {
+    return traits().from_file ? custom_schedule.splits_backward() : traits().splits_backward;
+  }
+  [[nodiscard]] bool pairs_passes() const {
+    return traits().from_file ? custom_schedule.pairs_passes() : traits().pairs_passes;
+  }
+  /// How many stages hold each chunk.
+  [[nodiscard]] int model_copies() const { return traits().bidirectional ? 2 : 1; }
+  /// The parts that the model is cut into.
+  [[nodiscard]] int chunks() const { return traits().bidirectional ? pp : pp * virtual_stages; }
+  /// Under a bidirectional schedule, of the model's first copy.
+  [[nodiscard]] int stage_of_chunk(int chunk) const {
+    if (!custom_schedule.stage_of_chunk.empty()) return custom_schedule.stage_of_chunk[chunk];
+    return traits().v_shaped && chunk >= pp ? pp - 1 - chunk % pp : chunk % pp;
+  }
+  /// Whether the embedding and the head are on one stage.
+  [[nodiscard]] bool ends_share_a_stage() const {
+    const std::vector<int>& custom = custom_schedule.stage_of_chunk;
+    return tied_users_share_a_stage.value_or(pp == 1 || traits().v_shaped ||
+                                             (!custom.empty() && custom.front() == custom.back()));
   }
   /// The four axes, and over them `expert_tp`, `ep` and `expert_dp`, and `dp_shard` and
   /// `dp_replica`.

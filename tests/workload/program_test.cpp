@@ -22,7 +22,7 @@ double saved_by_layer(const Layout& layout, Recompute recompute, bool fusion) {
                 layout,
                 {.attention = AttentionKernel::unfused, .fusion = fusion}};
   const Program program = lower(job).program;
-  const Routine& forward = program.routines[program.stages[0].steps[0].routine];
+  const Routine& forward = program.routines[(*program.stages[0].steps.begin()).routine];
   MemoryUse kept;
   for (const Task& task : program.blocks[forward.calls[1].block].tasks) {
     kept += task.acquires - task.releases;

@@ -10,13 +10,11 @@ namespace {
 
 using Kind = Action::Kind;
 
-/// GPipe, 1F1B and Megatron's interleaving differ only in their chunks and their warm-up.
-std::vector<Action> alternate(ScheduleKind kind, const PipelineShape& shape, int stage) {
+/// After `warm_up` forward passes, a stage alternates between forward and backward.
+std::vector<Action> alternating_order(const PipelineShape& shape, int stage, int warm_up) {
   const int stages = shape.stages;
   const int chunks = shape.virtual_stages;
   const int units = shape.micro_batches * chunks;
-  int warm_up = kind == ScheduleKind::gpipe ? units : stages - stage - 1;
-  if (chunks > 1) warm_up = 2 * warm_up + (chunks - 1) * stages;
   warm_up = std::min(warm_up, units);
 
   // A group of `stages` micro-batches goes through each chunk in turn.
@@ -35,6 +33,18 @@ std::vector<Action> alternate(ScheduleKind kind, const PipelineShape& shape, int
     }
   }
   return order;
+}
+
+std::vector<Action> gpipe_order(const PipelineShape& shape, int stage) {
+  return alternating_order(shape, stage, shape.micro_batches * shape.virtual_stages);
+}
+
+/// With several chunks, this is Megatron's interleaving.
+std::vector<Action> one_f_one_b_order(const PipelineShape& shape, int stage) {
+  const int later = shape.stages - stage - 1;
+  const int chunks = shape.virtual_stages;
+  return alternating_order(shape, stage,
+                           chunks > 1 ? 2 * later + (chunks - 1) * shape.stages : later);
 }
 
 /// Writes the order of a stage with two chunks: one on the way down a V, and one on the way up.
@@ -91,7 +101,9 @@ void times(int count, Step step) {
 
 /// ZB-V (arXiv:2401.10241), in the phases that PyTorch's pipelining gives it. With few
 /// micro-batches, it is the full pattern with the missing ones left out.
-std::vector<Action> zero_bubble_v(int stages, int micro_batches, int stage) {
+std::vector<Action> zb_v_order(const PipelineShape& shape, int stage) {
+  const int stages = shape.stages;
+  const int micro_batches = shape.micro_batches;
   const int full = std::max(micro_batches, 2 * stages - 1);
   const int below = stages - stage;
   TwoChunks order(stages, stage);
@@ -154,20 +166,79 @@ std::vector<Action> dual_pipe(TwoChunks order, int depth, int micro_batches, int
   return std::move(order).finish();
 }
 
-std::vector<Action> stage_order(ScheduleKind kind, const PipelineShape& shape, int stage) {
+std::vector<Action> dualpipe_v_order(const PipelineShape& shape, int stage) {
+  return dual_pipe({shape.stages, stage}, shape.stages, shape.micro_batches, stage);
+}
+
+/// Each half of the stages is a V, whose two sides see different halves of the micro-batches.
+std::vector<Action> dualpipe_order(const PipelineShape& shape, int stage) {
   const int stages = shape.stages;
-  if (kind == ScheduleKind::zb_v) return zero_bubble_v(stages, shape.micro_batches, stage);
-  if (kind == ScheduleKind::dualpipe_v)
-    return dual_pipe({stages, stage}, stages, shape.micro_batches, stage);
-  if (kind != ScheduleKind::dualpipe) return alternate(kind, shape, stage);
-  // Each half of the stages is a V, whose two sides see different halves of the micro-batches.
   const int half = shape.micro_batches / 2;
   const int level = std::min(stage, stages - 1 - stage);
   const std::array first = level == stage ? std::array{0, half} : std::array{half, 0};
   return dual_pipe({stages / 2, level, first}, stages / 2, half, level);
 }
 
+struct ScheduleDefinition {
+  ScheduleKind kind;
+  /// Null if the order is planned from costs, or read from a file.
+  std::vector<Action> (*order)(const PipelineShape& shape, int stage);
+  ScheduleTraits traits;
+};
+
+// clang-format off
+constexpr auto schedule_definitions = std::to_array<ScheduleDefinition>({
+    {ScheduleKind::gpipe, gpipe_order, {.allows_blocking_sends = true}},
+    {ScheduleKind::one_f_one_b, one_f_one_b_order, {.allows_blocking_sends = true, .in_megatron = true}},
+    {ScheduleKind::interleaved, one_f_one_b_order, {.interleaves = true, .in_megatron = true}},
+    {ScheduleKind::zb_1p, nullptr, {.splits_backward = true, .zero_bubble = true, .memory_budget = 1}},
+    {ScheduleKind::zb_2p, nullptr, {.splits_backward = true, .zero_bubble = true, .memory_budget = 2}},
+    {ScheduleKind::zb_v, zb_v_order, {.v_shaped = true, .splits_backward = true, .zero_bubble = true}},
+    {ScheduleKind::dualpipe, dualpipe_order, {.v_shaped = true, .bidirectional = true, .splits_backward = true, .pairs_passes = true}},
+    {ScheduleKind::dualpipe_v, dualpipe_v_order, {.v_shaped = true, .splits_backward = true, .pairs_passes = true}},
+    {ScheduleKind::custom, nullptr, {.splits_backward = true, .pairs_passes = true, .from_file = true}}});
+// clang-format on
+static_assert(schedule_definitions.size() == enum_names<ScheduleKind>.size());
+
+const ScheduleDefinition& definition_of(ScheduleKind kind) {
+  return *std::ranges::find(schedule_definitions, kind, &ScheduleDefinition::kind);
+}
+
 }  // namespace
+
+const ScheduleTraits& traits_of(ScheduleKind kind) { return definition_of(kind).traits; }
+
+bool Schedule::splits_backward() const {
+  return std::ranges::any_of(stages, [](const std::vector<Action>& order) {
+    return std::ranges::find(order, Kind::weight_gradient, &Action::kind) != order.end();
+  });
+}
+
+bool Schedule::pairs_passes() const {
+  return std::ranges::any_of(stages, [](const std::vector<Action>& order) {
+    return std::ranges::any_of(order, &Action::paired);
+  });
+}
+
+std::vector<int> Schedule::micro_batches_in_flight() const {
+  std::vector<int> most(stage_of_chunk.size());
+  std::vector<int> held(most.size());
+  for (const std::vector<Action>& order : stages) {
+    for (const Action& action : order) {
+      if (action.kind == Kind::input_gradient) continue;
+      held[action.chunk] += action.kind == Kind::forward ? 1 : -1;
+      most[action.chunk] = std::max(most[action.chunk], held[action.chunk]);
+    }
+  }
+  return most;
+}
+
+void Schedule::drop_backward_passes() {
+  for (std::vector<Action>& order : stages) {
+    std::erase_if(order, [](const Action& action) { return action.kind != Kind::forward; });
+    for (Action& action : order) action.paired = false;
+  }
+}
 
 ChunkCosts& ChunkCosts::operator+=(const ChunkCosts& other) {
   forward += other.forward;
@@ -183,21 +254,29 @@ std::string Action::text() const {
   return std::to_string(chunk) + "FBIW"[static_cast<int>(kind)] + std::to_string(micro_batch);
 }
 
+std::string unmet_need(ScheduleKind kind, const PipelineShape& shape) {
+  const ScheduleTraits& traits = traits_of(kind);
+  const int count = shape.micro_batches;
+  if (traits.interleaves && shape.virtual_stages > 1 && count % shape.stages != 0)
+    return "a multiple of pp";
+  if (traits.bidirectional && (count % 2 != 0 || shape.stages % 2 != 0))
+    return "an even number, and an even pp";
+  const bool is_short = traits.pairs_passes && !traits.from_file && count < 2 * shape.stages;
+  return is_short ? "at least 2 x pp" : "";
+}
+
 Schedule make_schedule(ScheduleKind kind, const PipelineShape& shape) {
+  const auto& [own_kind, order, traits] = definition_of(kind);
   const int stages = shape.stages;
-  Schedule schedule{.micro_batches = shape.micro_batches,
-                    .mirrored = kind == ScheduleKind::dualpipe};
-  const int copies = is_v_shaped(kind) ? 2 : shape.virtual_stages;
-  for (int chunk = 0; chunk < (schedule.mirrored ? 1 : copies) * stages; ++chunk) {
-    schedule.stage_of_chunk.push_back(is_v_shaped(kind) ? std::min(chunk, 2 * stages - 1 - chunk)
-                                                        : chunk % stages);
+  Schedule schedule{.micro_batches = shape.micro_batches, .mirrored = traits.bidirectional};
+  const int each = traits.bidirectional ? 1 : traits.v_shaped ? 2 : shape.virtual_stages;
+  for (int chunk = 0; chunk < each * stages; ++chunk) {
+    schedule.stage_of_chunk.push_back(traits.v_shaped ? std::min(chunk, 2 * stages - 1 - chunk)
+                                                      : chunk % stages);
   }
-  if (kind == ScheduleKind::zb_1p || kind == ScheduleKind::zb_2p) {
-    schedule.stages = zero_bubble_orders(shape, kind == ScheduleKind::zb_1p ? 1 : 2);
-    return schedule;
-  }
-  for (int stage = 0; stage < stages; ++stage)
-    schedule.stages.push_back(stage_order(kind, shape, stage));
+  if (traits.memory_budget > 0) schedule.stages = zero_bubble_orders(shape, traits.memory_budget);
+  for (int stage = length(schedule.stages); stage < stages; ++stage)
+    schedule.stages.push_back(order(shape, stage));
   return schedule;
 }
 

@@ -24,14 +24,46 @@ template <>
 inline constexpr auto enum_names<ScheduleKind> = std::array{
     "gpipe", "1f1b", "interleaved", "zb-1p", "zb-2p", "zb-v", "dualpipe", "dualpipe-v", "custom"};
 
-/// These have no barrier between steps.
-constexpr bool is_zero_bubble(ScheduleKind kind) {
-  return kind >= ScheduleKind::zb_1p && kind <= ScheduleKind::zb_v;
+/// All that the rest of the program may know of a kind of schedule. For `custom`, each trait says
+/// what some file's order might do, and `Layout` says what the given one does.
+struct ScheduleTraits {
+  /// The user chooses how many chunks a stage has. Micro-batches then go in groups of pp.
+  bool interleaves = false;
+  /// Each stage has two chunks, and one stage has the model's first and last.
+  bool v_shaped = false;
+  /// Half of the micro-batches run through a second copy of the model, from the other end.
+  bool bidirectional = false;
+  /// Some weight gradients run apart from their input gradients.
+  bool splits_backward = false;
+  /// Some forward passes are interleaved with a backward pass. This needs 2 x pp micro-batches.
+  bool pairs_passes = false;
+  /// There is no barrier between steps.
+  bool zero_bubble = false;
+  /// If above 0, the order is planned from the stages' costs, and may hold this many times the
+  /// activations of 1F1B. Otherwise it depends on the pipeline's shape alone.
+  int memory_budget = 0;
+  /// No order of sends deadlocks if each waits for its receive.
+  bool allows_blocking_sends = false;
+  bool in_megatron = false;
+  bool from_file = false;
+};
+
+const ScheduleTraits& traits_of(ScheduleKind kind);
+
+/// One kind that stands for all those whose modules are lowered to the same blocks as this one's.
+inline ScheduleKind with_same_blocks(ScheduleKind kind) {
+  return traits_of(kind).splits_backward ? kind : ScheduleKind::interleaved;
 }
-/// These place the model's first and last chunks on one stage.
-constexpr bool is_v_shaped(ScheduleKind kind) {
-  return kind >= ScheduleKind::zb_v && kind <= ScheduleKind::dualpipe_v;
-}
+
+// TEMPORARY
+inline bool is_zero_bubble(ScheduleKind kind) { return traits_of(kind).zero_bubble; }
+inline bool is_v_shaped(ScheduleKind kind) { return traits_of(kind).v_shaped; }
+
+/// Without a barrier between them, steps settle into their period by the last of this many.
+inline constexpr int steps_to_settle = 3;
+
+/// Of chunks times micro-batches. It keeps a schedule's list of actions under 100 MB.
+inline constexpr std::int64_t most_chunk_passes = 1 << 20;
 
 /// One pass of one micro-batch through one chunk of the model.
 struct Action {
@@ -67,6 +99,13 @@ struct Schedule {
     return starts_at_other_end(micro_batch) ? length(stages) - 1 - stage_of_chunk[chunk]
                                             : stage_of_chunk[chunk];
   }
+  [[nodiscard]] bool splits_backward() const;
+  [[nodiscard]] bool pairs_passes() const;
+  /// By chunk: the most micro-batches whose activations it holds at once, until their weight
+  /// gradients.
+  [[nodiscard]] std::vector<int> micro_batches_in_flight() const;
+  /// For inference.
+  void drop_backward_passes();
   bool operator==(const Schedule&) const = default;
 };
 
@@ -87,7 +126,7 @@ struct ChunkCosts {
   bool operator==(const ChunkCosts&) const = default;
 };
 
-/// What a schedule is made for. Only `zb-1p` and `zb-2p` look at the costs.
+/// What a schedule is made for. Only those with a `memory_budget` read the costs.
 struct PipelineShape {
   int stages = 1;
   int micro_batches = 1;
@@ -96,8 +135,10 @@ struct PipelineShape {
   Duration transfer;
 };
 
-/// Any kind but `custom`. `interleaved` needs the stages to divide the micro-batches. The DualPipes
-/// need two micro-batches a stage, and `dualpipe` even counts of both.
+/// What the schedule needs of the number of micro-batches, and doesn't get. Empty if nothing.
+std::string unmet_need(ScheduleKind kind, const PipelineShape& shape);
+
+/// For any kind but `custom`, and a shape that meets its needs.
 Schedule make_schedule(ScheduleKind kind, const PipelineShape& shape);
 
 /// Throws an InputError unless every pass occurs once, on its chunk's stage, and in an order that

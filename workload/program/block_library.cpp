@@ -9,13 +9,6 @@
 namespace stepcast {
 namespace {
 
-bool splits_backward(const Layout& layout) {
-  if (layout.schedule != ScheduleKind::custom) return layout.schedule >= ScheduleKind::zb_1p;
-  return std::ranges::any_of(layout.custom_schedule.stages, [](const std::vector<Action>& order) {
-    return std::ranges::count(order, Action::Kind::weight_gradient, &Action::kind) > 0;
-  });
-}
-
 MemoryUse net_memory(const Block& block) {
   MemoryUse net;
   for (const Task& task : block.tasks) net += task.acquires - task.releases;
@@ -33,27 +26,77 @@ Task host_copy(bool to_host, MemoryKind kind, Bytes size, int stream) {
 
 }  // namespace
 
+std::span<const Phase> phases_of(Action::Kind kind, bool joined_backward) {
+  using enum Phase;
+  static const std::array<std::vector<Phase>, 5> by_kind{
+      {{forward_gather, forward, offload},
+       {reload, backward_gather, input_gradient, weight_gradient, reduce},
+       {reload, backward_gather, input_gradient},
+       {weight_gradient, reduce},
+       {reload, backward_gather, backward, reduce}}};
+  if (kind == Action::Kind::backward && joined_backward) return by_kind.back();
+  return by_kind.at(static_cast<std::size_t>(kind));
+}
+
+int stream_of(const Job& job, Phase phase, bool has_reduce) {
+  if (phase == Phase::offload || phase == Phase::reload) return host_stream;
+  if (!job.framework.dp_overlap) return main_stream;
+  switch (phase) {
+    case Phase::forward_gather:
+    case Phase::backward_gather:
+    case Phase::param_all_gather:
+      return gather_stream;
+    case Phase::reduce:
+      return reduce_stream;
+    case Phase::sync:
+      if (!has_reduce) return reduce_stream;
+      // From ZeRO 2 on, the bulk has been reduced by then, but only within a group of shards.
+      return job.layout.zero_group > 0 ? int{replica_stream} : main_stream;
+    default:
+      return main_stream;
+  }
+}
+
+BlockOptions block_options(const Job& job, bool has_reduce) {
+  return {
+      .fusion = {job.framework.fusion, job.framework.accumulation == Accumulation::fused,
+                 job.conventions.groups_operators},
+      .tp_axes = job.layout.mesh().real_axes({"tp"}),
+      .overlap_tp = job.framework.tp_hiding == TpHiding::all,
+      .overlap_tp_backward = job.framework.tp_hiding == TpHiding::backward,
+      .overlap_ring = job.framework.sp_overlap,
+      .overlap_stream = overlap_stream,
+      .stream_of = [&job, has_reduce](Phase phase) { return stream_of(job, phase, has_reduce); },
+      .slot_of = [](const AxisList&, int) { return 0; }};
+}
+
+bool waits_for_sends(const Job& job) {
+  return !job.framework.pp_overlap && job.layout.traits().allows_blocking_sends;
+}
+
+Bytes message_size(const Job& job, Bytes tensor) {
+  const bool scatters = job.framework.pp_scatter && !job.layout.sequence_parallel;
+  return scatters ? Bytes(divide_up(tensor.count(), job.layout.tp)) : tensor;
+}
+
+MemoryUse device_resident_memory(const Job& job, const Graph& graph, bool with_tied) {
+  MemoryUse use = resident_memory(graph, with_tied);
+  if (job.training.offloads(Offload::optimizer)) use[MemoryKind::optimizer] = {};
+  return use;
+}
+
 BlockLibrary::BlockLibrary(const Job& job, const Modules& modules)
     : job_(&job), boundary_size_(modules[head_module].local_bytes(modules[head_module].input)) {
   for (const Graph& graph : modules) {
     for (const Op& op : graph.ops) phases_.at(static_cast<std::size_t>(op.phase)) = true;
   }
-  const Mesh mesh = job.layout.mesh();
-  BlockOptions options{
-      .fusion = {job.framework.fusion, job.framework.accumulation == Accumulation::fused,
-                 job.conventions.groups_operators},
-      .tp_axes = mesh.real_axes({"tp"}),
-      .overlap_tp = job.framework.tp_hiding == TpHiding::all,
-      .overlap_tp_backward = job.framework.tp_hiding == TpHiding::backward,
-      .overlap_ring = job.framework.sp_overlap,
-      .overlap_stream = overlap_stream,
-      .stream_of = [this](Phase phase) { return stream_of(phase); },
-      .slot_of = [this](const AxisList& axes, int stream) { return slot({axes, stream}); }};
+  BlockOptions options = block_options(job, has(Phase::reduce));
+  options.slot_of = [this](const AxisList& axes, int stream) { return slot({axes, stream}); };
   for (const ModuleKind module : module_kinds) {
     if (modules[module].ops.empty()) continue;
     options.split_backward = false;
     std::map<Phase, Block> lowered = lower_module(modules[module], options);
-    if (splits_backward(job.layout)) {
+    if (job.layout.splits_backward()) {
       // A pass that postpones nothing still hides collectives behind its weight gradients.
       auto whole = lowered.extract(Phase::input_gradient);
       options.split_backward = true;
@@ -85,29 +128,6 @@ void BlockLibrary::add_offloads(const Graph& graph, std::map<Phase, Block>& bloc
     tasks.insert(tasks.begin(), host_copy(false, MemoryKind::optimizer, state, main_stream));
     tasks.push_back(host_copy(true, MemoryKind::optimizer, state, main_stream));
   }
-}
-
-int BlockLibrary::stream_of(Phase phase) const {
-  if (phase == Phase::offload || phase == Phase::reload) return host_stream;
-  if (!job_->framework.dp_overlap) return main_stream;
-  switch (phase) {
-    case Phase::forward_gather:
-    case Phase::backward_gather:
-    case Phase::param_all_gather:
-      return gather_stream;
-    case Phase::reduce:
-      return reduce_stream;
-    case Phase::sync:
-      if (!has(Phase::reduce)) return reduce_stream;
-      // From ZeRO 2 on, the bulk has been reduced by then, but only within a group of shards.
-      return job_->layout.zero_group > 0 ? int{replica_stream} : main_stream;
-    default:
-      return main_stream;
-  }
-}
-
-bool BlockLibrary::sends_rendezvous() const {
-  return !job_->framework.pp_overlap && job_->layout.schedule <= ScheduleKind::one_f_one_b;
 }
 
 int BlockLibrary::add(Block block) {
@@ -193,19 +213,13 @@ int BlockLibrary::transfer(bool receives, bool gradient, int peer, Bytes size) {
   Task task{
       .name = std::string(receives ? "receive " : "send ") + (gradient ? "gradient" : "activation"),
       .stream = receives ? receive_stream : send_stream};
-  task.work =
-      Communication{CollectiveKind::send, part_sent(size), slot({{}, task.stream, peer}), receives,
-                    !sends_rendezvous(),  gradient};
+  task.work = Communication{CollectiveKind::send,          stepcast::message_size(*job_, size),
+                            slot({{}, task.stream, peer}), receives,
+                            !waits_for_sends(*job_),       gradient};
   const MemoryKind kind = gradient ? MemoryKind::temporary : MemoryKind::activations;
   receives ? task.acquire(kind, boundary_name(gradient), size)
            : task.release(kind, boundary_name(gradient), size);
   return entry->second = add({.tasks = {std::move(task)}});
-}
-
-Bytes BlockLibrary::part_sent(Bytes size) const {
-  const Layout& layout = job_->layout;
-  const bool scatters = job_->framework.pp_scatter && !layout.sequence_parallel;
-  return scatters ? Bytes(divide_up(size.count(), layout.tp)) : size;
 }
 
 std::optional<int> BlockLibrary::gather_message() {

@@ -4,6 +4,7 @@
 #include <optional>
 #include <tuple>
 
+#include "workload/program/module_blocks.h"
 #include "workload/program/training_step.h"
 
 namespace stepcast {
@@ -18,6 +19,27 @@ enum SideStream : std::uint8_t {
   /// Under hybrid sharding, for the all-reduces between the replicas.
   replica_stream
 };
+
+inline constexpr int side_stream_end = replica_stream + 1;
+
+/// The phases that an action runs on each module, in their order. `joined_backward`: the module has
+/// a block for the whole of its backward pass, beside those for the two halves.
+std::span<const Phase> phases_of(Action::Kind kind, bool joined_backward);
+/// The phases that run once, after a stage's last pass, unless they overlap with its passes.
+inline constexpr std::array end_of_step_phases{Phase::sync, Phase::embedding_grad_all_reduce,
+                                               Phase::upcast, Phase::update,
+                                               Phase::param_all_gather};
+
+/// `has_reduce`: some module reduces its gradients after every micro-batch, as from ZeRO 2 on.
+int stream_of(const Job& job, Phase phase, bool has_reduce);
+/// These refer to the job, and give every collective slot 0.
+BlockOptions block_options(const Job& job, bool has_reduce);
+/// A stage waits for its sends, and they for their receives.
+bool waits_for_sends(const Job& job);
+/// What one rank sends of a tensor that crosses to another stage.
+Bytes message_size(const Job& job, Bytes tensor);
+/// What a module keeps on the device through the whole step.
+MemoryUse device_resident_memory(const Job& job, const Graph& graph, bool with_tied);
 
 using ModuleCosts = std::array<ChunkCosts, module_kinds.size()>;
 
@@ -41,16 +63,24 @@ class BlockLibrary {
   /// A copy for a job that has the same modules.
   [[nodiscard]] BlockLibrary for_job(const Job& job) const;
 
-  [[nodiscard]] int stream_of(Phase phase) const;
+  [[nodiscard]] int stream_of(Phase phase) const {
+    return stepcast::stream_of(*job_, phase, has(Phase::reduce));
+  }
+  /// Whether several modules' blocks of this phase may be joined into one bucket.
+  [[nodiscard]] bool merges(Phase phase) const {
+    return job_->framework.bucketing == Bucketing::by_size &&
+           (phase == Phase::sync || phase == Phase::param_all_gather);
+  }
+  [[nodiscard]] const Block& block(int index) const { return blocks_[index]; }
   [[nodiscard]] bool publishes_first() const {
     return job_->framework.dp_overlap && has(Phase::param_all_gather);
   }
   /// Whether any module has operators of this phase.
   [[nodiscard]] bool has(Phase phase) const { return phases_.at(static_cast<std::size_t>(phase)); }
   /// What a rank sends to another stage.
-  [[nodiscard]] Bytes message_size() const { return part_sent(boundary_size_); }
+  [[nodiscard]] Bytes message_size() const { return stepcast::message_size(*job_, boundary_size_); }
   /// A stage waits for its sends, and they for their receives. Other schedules could deadlock so.
-  [[nodiscard]] bool sends_rendezvous() const;
+  [[nodiscard]] bool sends_rendezvous() const { return waits_for_sends(*job_); }
 
   [[nodiscard]] std::optional<int> find(ModuleKind module, Phase phase) const {
     return of_modules_.at(module).at(static_cast<std::size_t>(phase));
@@ -79,7 +109,6 @@ class BlockLibrary {
   std::vector<Block> take_blocks() { return std::move(blocks_); }
 
  private:
-  [[nodiscard]] Bytes part_sent(Bytes size) const;
   [[nodiscard]] Duration time_of(const Block& block, const TaskCost& cost) const;
   [[nodiscard]] ChunkCosts costs_of(ModuleKind module, const TaskCost& cost,
                                     Duration launch_cost) const;

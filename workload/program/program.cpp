@@ -18,7 +18,10 @@ std::vector<Rank> Program::members(const Communicator& communicator, Rank rank) 
 
 std::vector<std::int64_t> Program::block_counts(int stage) const {
   std::vector<std::int64_t> runs(routines.size());
-  for (const Step& step : stages[stage].steps) ++runs[step.routine];
+  const StepList& steps = stages[stage].steps;
+  for (const StepList::Loop& loop : steps.loops()) {
+    for (const Step& step : steps.body(loop)) runs[step.routine] += loop.count;
+  }
   std::vector<std::int64_t> counts(blocks.size());
   for (int routine = 0; routine < length(routines); ++routine) {
     if (runs[routine] == 0) continue;

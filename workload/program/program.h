@@ -14,6 +14,7 @@
 #include "core/data_type.h"
 #include "core/mesh.h"
 #include "workload/program/memory.h"
+#include "workload/program/step_list.h"
 
 namespace stepcast {
 
@@ -126,6 +127,10 @@ struct Task {
   }
 };
 
+inline int Step::micro_batch_of(const Task& task) const {
+  return task.of_partner ? partner_micro_batch : micro_batch;
+}
+
 /// What passes between two modules is called this, whichever of them takes or frees it.
 inline std::string boundary_name(bool gradient) {
   return gradient ? "layer input.grad" : "layer input";
@@ -167,18 +172,6 @@ struct Routine {
   int passes = 0;
 };
 
-struct Step {
-  static constexpr int no_micro_batch = -1;
-
-  int routine = 0;
-  int micro_batch = no_micro_batch;
-  int partner_micro_batch = no_micro_batch;
-
-  [[nodiscard]] int micro_batch_of(const Task& task) const {
-    return task.of_partner ? partner_micro_batch : micro_batch;
-  }
-};
-
 /// A family of groups. A group's ranks are on the listed stages, and otherwise differ only along
 /// `span`. For a send, the sender's stage is listed first.
 struct Communicator {
@@ -193,7 +186,7 @@ struct Communicator {
 struct StageProgram {
   static constexpr int unused_slot = -1;
 
-  std::vector<Step> steps;
+  StepList steps;
   /// By slot: an index into the program's communicators.
   std::vector<int> communicators;
   /// Held through the whole step.

@@ -51,6 +51,8 @@ class StagedAssembly {
     for (int stage = 0; stage < length(held_); ++stage) {
       for (const Action& action : schedule_.stages[stage]) add_steps(action, stage);
       add_optimizer(stage);
+      program_.stages[stage].steps = flat_;
+      flat_.clear();
     }
     return std::move(program_);
   }
@@ -114,7 +116,7 @@ class StagedAssembly {
   }
 
   void add_steps(const Action& action, int stage) {
-    std::vector<Step>& steps = program_.stages[stage].steps;
+    std::vector<Step>& steps = flat_;
     const int before = length(steps);
     // Messages pair up by order alone, so those sent before the wanted one are received with it.
     for (const Channel& channel : channels(action, stage, true)) {
@@ -174,8 +176,8 @@ class StagedAssembly {
     if (schedule_.mirrored) add_all_reduce(stage, length(held_) - 1 - stage, gradients, block);
     add_tie(stage, block);
     if (update > Duration()) block.tasks.push_back({"update", Kernel(update)});
-    own.steps.push_back({await_sends_});
-    own.steps.push_back({add_routine("optimizer", std::move(block))});
+    flat_.push_back({await_sends_});
+    flat_.push_back({add_routine("optimizer", std::move(block))});
   }
 
   const OperatorGraph& graph_;
@@ -183,6 +185,7 @@ class StagedAssembly {
   const Schedule& schedule_;
   ChunkPasses passes_;
   Program program_;
+  std::vector<Step> flat_;
   /// By stage: its chunks.
   std::vector<std::set<int>> held_;
   int await_receives_;

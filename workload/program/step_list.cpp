@@ -1,0 +1,47 @@
+#include "workload/program/step_list.h"
+
+#include <optional>
+
+namespace stepcast {
+namespace {
+
+/// A loop of at least two iterations around the middle of the steps, if there is one.
+std::optional<StepList::Loop> loop_at_middle(std::span<const Step> steps, int stride) {
+  const int size = length(steps);
+  // A step without a micro-batch is the same in every pass, and so says nothing of the period.
+  int seed = size / 2;
+  while (seed < size && steps[seed].micro_batch == Step::no_micro_batch) ++seed;
+  for (int period = 1; seed + period < size; ++period) {
+    const auto repeats = [&](int at) { return steps[at].shifted(stride) == steps[at + period]; };
+    if (!repeats(seed)) continue;
+    int first = seed;
+    int last = seed;
+    while (first > 0 && repeats(first - 1)) --first;
+    while (last + period < size && repeats(last)) ++last;
+    if (last - first >= period) return {{first, first + period, (last - first) / period + 1}};
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+void StepList::append(std::span<const Step> body, int count) {
+  if (body.empty()) return;
+  if (count > 1 || loops_.empty() || loops_.back().count > 1)
+    loops_.push_back({length(stored_), length(stored_), count});
+  stored_.insert(stored_.end(), body.begin(), body.end());
+  loops_.back().end = length(stored_);
+  size_ += std::ssize(body) * count;
+}
+
+/// A second level finds GPipe's two loops, which meet in the middle.
+void StepList::roll_up(std::span<const Step> steps, int depth) {
+  if (depth == 0) return append(steps, 1);
+  const int middle = length(steps) / 2;
+  const auto [begin, end, count] = loop_at_middle(steps, stride_).value_or(Loop{middle, middle});
+  roll_up(steps.first(begin), depth - 1);
+  append(steps.subspan(begin, end - begin), count);
+  roll_up(steps.subspan(begin + (end - begin) * count), depth - 1);
+}
+
+}  // namespace stepcast
