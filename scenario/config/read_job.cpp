@@ -9,23 +9,6 @@
 namespace stepcast {
 namespace {
 
-/// What every expert's slots are sized for, against an even share.
-double read_expert_load(Settings& settings, const Job& job) {
-  const Experts& experts = job.model.experts;
-  if (!settings.has("training.capacity_factor"))
-    forbid(settings, {"training.pad_to_capacity"}, "training.capacity_factor");
-  if (experts.count == 0) return 1;
-  settings.set_default("training.routing_skew", "1");
-  // A rank gets at most all the tokens, and an expert gets each at most once.
-  const double most = 1.0 * experts.count / experts.top_k;
-  const double busiest =
-      std::min({settings.number("training.routing_skew"), 1.0 * job.layout.ep, most});
-  if (!settings.has("training.capacity_factor")) return busiest;
-  settings.set_default("training.pad_to_capacity", "true");
-  const double capacity = std::min(settings.number("training.capacity_factor"), most);
-  return settings.flag("training.pad_to_capacity") ? capacity : std::min(capacity, busiest);
-}
-
 void check_sequence_split(const Settings& settings, const Job& job) {
   const Layout& layout = job.layout;
   if (layout.sp_style == SpStyle::ulysses) {
@@ -46,14 +29,6 @@ void check_sequence_split(const Settings& settings, const Job& job) {
   }
 }
 
-/// Megatron's DDP adds up gradients in fp32, and Megatron-FSDP in the weights' type.
-DataType usual_gradient_type(const Settings& settings, DataType weights) {
-  const std::string& usual = settings.text("software.defaults.grad_precision");
-  if (!same_name(usual, "auto")) return from_name<DataType>(usual).value_or(weights);
-  const char* zero = settings.has("parallel.zero") ? "parallel.zero" : "software.defaults.zero";
-  return settings.count(zero) >= 2 ? weights : DataType::fp32;
-}
-
 /// Megatron's default, with which a ring's chunks stay large enough to reach the links' rate.
 std::int64_t read_bucket_size(const Settings& settings, const Layout& layout) {
   const std::string key = "software.bucket_size";
@@ -64,26 +39,6 @@ std::int64_t read_bucket_size(const Settings& settings, const Layout& layout) {
 }
 
 }  // namespace
-
-Training read_training(Settings& settings) {
-  const auto named = settings.choice<DataType>("training.precision");
-  const DataType precision = named == DataType::fp8 ? DataType::bf16 : named;
-  settings.set_default("training.grad_precision",
-                       std::string(name_of(usual_gradient_type(settings, precision))));
-  Training training{.seq_len = settings.count("training.seq_len"),
-                    .global_batch = settings.count("training.global_batch"),
-                    .micro_batch = settings.count("training.micro_batch"),
-                    .precision = precision,
-                    .grad_precision = settings.choice<DataType>("training.grad_precision"),
-                    .recompute = settings.choice<Recompute>("training.recompute"),
-                    .fp8 = named == DataType::fp8,
-                    .offload = settings.choice<Offload>("training.offload")};
-  if (training.recompute == Recompute::none)
-    forbid(settings, {"training.recompute_layers"}, "training.recompute selective or full");
-  if (settings.has("training.recompute_layers"))
-    training.recompute_layers = settings.count("training.recompute_layers");
-  return training;
-}
 
 Framework read_framework(Settings& settings, const Layout& layout) {
   settings.set_default(

@@ -3,6 +3,7 @@
 // Each of these fills in the defaults that follow from other keys, and throws an InputError where
 // keys disagree.
 
+#include "scenario/config/read_training.h"
 #include "scenario/config/settings.h"
 #include "workload/job.h"
 
@@ -13,7 +14,6 @@ Job read_job(Settings& settings, bool planned = false);
 
 /// Its parts.
 Model read_model(Settings& settings);
-Training read_training(Settings& settings);
 Layout read_layout(Settings& settings, const Model& model, bool planned);
 /// Sheets check for themselves that their sizes divide.
 Layout read_sheet_layout(Settings& settings, const Model& model);

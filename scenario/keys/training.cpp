@@ -1,14 +1,21 @@
 #include "workload/training.h"
 
 #include "scenario/keys/sections.h"
+#include "workload/optimizers/optimizer.h"
 
 namespace stepcast {
 
 Keys training_keys() {
   using namespace key_type;
   constexpr KeyLevel everyday = KeyLevel::everyday;
+  ValueType optimizers = choice({});
+  for (const Optimizer& each : all_optimizers()) optimizers.choices.emplace_back(each.name);
+  ValueType quantized_types = choice({});
+  for (const DataType type : arithmetic_types) {
+    if (is_quantized(type)) quantized_types.choices.emplace_back(name_of(type));
+  }
   // clang-format off
-  return {
+  Keys keys{
     {"training.seq_len", count("1", "134217728"), "", everyday, member<&Training::seq_len>,
      "Required. The number of tokens in a sequence."},
     {"training.global_batch", count("1", "1073741824"), "", everyday, member<&Training::global_batch>,
@@ -33,8 +40,23 @@ Keys training_keys() {
      "The most tokens that an expert accepts, as a multiple of the mean. By default there is no limit."},
     {"training.pad_to_capacity", flag(), "",
      "With `capacity_factor`, whether each expert's input is padded to its capacity. The default is true."},
+    {"training.optimizer", optimizers, "", member<&Training::optimizer>,
+     "The optimizer, which sets the state kept for each parameter and the cost of the update. The default is `adam`."},
+    {"training.precision_recipe.name", text(), "",
+     "The recipe's name in results. The default is the name of its preset or file."},
+    {"training.precision_recipe.type", quantized_types, "",
+     "Required in a recipe. The type that the layers' linear matmuls take their operands in. The device needs a rate for it. `precision: fp8` without a recipe uses the preset `delayed`."},
   };
+  for (const std::string operand : {"activations", "weights", "gradients"}) {
+    const std::string key = "training.precision_recipe." + operand;
+    keys.emplace_back(key + ".block", count("1", "1048576"), "",
+                      "The number of this operand's elements that share a scale. By default the whole tensor has one.");
+    keys.emplace_back(key + ".scale_bits", count("1", "32"), "", "With `block`, the bits of each scale.");
+    keys.emplace_back(key + ".copies", count("1", "2"), "",
+                      "With 2, this operand is also written transposed, and a weight keeps both copies. The default is 1.");
+  }
   // clang-format on
+  return keys;
 }
 
 }  // namespace stepcast
