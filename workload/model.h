@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <numeric>
 
 #include "core/names.h"
 
@@ -64,6 +65,9 @@ struct Experts {
   bool operator==(const Experts&) const = default;
 };
 
+/// The mesh axis that a weight's dimension is split on.
+enum class Split : std::uint8_t { replicated, tp, ep, expert_tp };
+
 struct SheetSet;
 
 struct Model {
@@ -87,6 +91,15 @@ struct Model {
   /// If set, these describe the modules, and of the above only `layers` and `experts` count.
   std::shared_ptr<const SheetSet> sheets;
 
+  /// Whether any layer has a value other than 0 for this key.
+  [[nodiscard]] bool any(std::string_view key) const {
+    return (key == "sliding_window" ? sliding_window : experts.count) > 0;
+  }
+  [[nodiscard]] bool has_experts() const { return any("experts"); }
+  /// The greatest common divisor of the sizes that this degree must divide. 0 if there are none.
+  [[nodiscard]] int split_limit(Split axis) const {
+    return axis == Split::tp ? std::gcd(heads, ffn_hidden) : experts.count;
+  }
   bool operator==(const Model&) const = default;
 };
 
