@@ -8,6 +8,7 @@
 #include "scenario/config/presets.h"
 #include "scenario/config/read_plan.h"
 #include "scenario/config/read_sheets.h"
+#include "scenario/config/read_training.h"
 #include "scenario/config/schema.h"
 #include "scenario/launch_rules.h"
 #include "tools/frameworks/megatron/definition.h"
@@ -97,7 +98,7 @@ Config beyond_flags(const Config& config, const std::string& command) {
 /// What the flags ask for, but Megatron or the simulation does in another way.
 std::vector<std::string> launch_caveats(const Scenario& scenario, const std::string& command) {
   std::vector<std::string> caveats;
-  if (scenario.job.training.offloads(Offload::optimizer))
+  if (scenario.job.training.offloads_optimizer())
     caveats.push_back(fmt::format("not modelled: {}", megatron::update_on_the_cpu));
   if (command.find("--rope-scaling-factor") != std::string::npos &&
       scenario.settings.number("model.rope.factor") != 8) {
@@ -117,6 +118,10 @@ std::string megatron_flags(const Scenario& scenario, const std::vector<int>& chu
   refuse_plan(settings, "--emit megatron");
   if (const LaunchRule* rule = broken_launch_rule(scenario.job, settings))
     throw settings.error({rule->keys.front()}, rule->refusal(settings));
+  if (const auto& recipe = scenario.job.training.recipe; recipe && *recipe != default_recipe()) {
+    throw settings.error({"training.precision_recipe.type"},
+                         "no flag of Megatron expresses this training.precision_recipe.");
+  }
   const Config config = config_of(settings);
   const std::string command = megatron::launch_command(config, chunk_layers);
   std::string comments;

@@ -38,7 +38,7 @@ std::string group_file_from_trace(const TraceFiles& names) {
 void warn_of_losses(const TraceFiles& names, DataType precision,
                     std::vector<std::string>& warnings) {
   if (names.schema == chakra::Schema::v4 && !names.counts_elements) return;
-  if (!names.counts_elements && element_size(precision) != element_size(DataType::bf16)) {
+  if (!names.counts_elements && bits_of(precision) != 16) {
     warnings.push_back(fmt::format(
         "the job is in {}, which {} can't say, so a replay on a cluster costs its FLOPs as bf16. "
         "Use v0.0.4, or a 16-bit job (among STG's flags, --mixed_precision true).",

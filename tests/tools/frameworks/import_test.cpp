@@ -25,14 +25,14 @@ const std::string training_script = R"(TP=${TP:-2}
 ARGS="--num-layers 2 --hidden-size 64 --num-attention-heads 4 --vocab-size 256 \
   --seq-length 32 --max-position-embeddings 32 --micro-batch-size 1 --global-batch-size 8"
 torchrun --nproc_per_node 8 pretrain_gpt.py $ARGS --tensor-model-parallel-size $TP --bf16 \
-  --optimizer sgd)";
+  --optimizer muon)";
 
 TEST(Import, AScriptBecomesAConfigThatRuns) {
   const Scratch scratch;
   write("train.sh", training_script);
   const Exit imported = stepcast("import train.sh");
-  EXPECT_EQ(imported.err, "warning: not modelled: --optimizer sgd\n");
-  EXPECT_THAT(imported.out, HasSubstr("# not modelled: --optimizer sgd\n"));
+  EXPECT_EQ(imported.err, "warning: not modelled: --optimizer muon\n");
+  EXPECT_THAT(imported.out, HasSubstr("# not modelled: --optimizer muon\n"));
   EXPECT_THAT(imported.out, HasSubstr("names no hardware"));
   write("job.yaml", imported.out);
   const Json result = result_of("job.yaml --set cluster=dgx-h100");

@@ -115,9 +115,9 @@ TEST(MegatronFlags, TheWorldSizeComesFromTheLauncherOrSlurm) {
 TEST(MegatronFlags, WhatIsLeftOutIsNamed) {
   const Imported config = imported(
       "python pretrain_gpt.py " + size_flags +
-      "--global-batch-size 8 --lr 1 --optimizer sgd \\\n"
+      "--global-batch-size 8 --lr 1 --optimizer muon \\\n"
       "--tensor-model-parallel-size $TP --novelty --wandb-exp-name 'try --swiglu' --bf16 $MORE");
-  EXPECT_THAT(config.unmodelled, ElementsAre("--optimizer sgd"));
+  EXPECT_THAT(config.unmodelled, ElementsAre("--optimizer muon"));
   EXPECT_THAT(config.unknown, ElementsAre("--novelty"));
   EXPECT_THAT(config.undetermined, Contains("parallel.tp: --tensor-model-parallel-size (line 2): "
                                             "$TP is not set in the script"));

@@ -48,7 +48,7 @@ std::vector<Movable> time_keys(const Scenario& scenario, bool one_site) {
   const bool is_triton = same_name(scenario.settings.text("software.attention"), "triton");
   add_if(is_triton, {"software.triton_speed"});
   add_if(!is_triton && job.framework.attention == AttentionKernel::flash, {"software.flash_speed"});
-  add_if(job.training.fp8, {"cluster.device.fp8_speed"});
+  add_if(job.training.recipe.has_value(), {"cluster.device.fp8_speed"});
   add_if(ranks > 1, {"software.overlap_slowdown"});
   add_if(ranks > 1, {"cluster.device.speed_spread"});
   add_if(one_site, {"cluster.device.kernel_overhead", 1});

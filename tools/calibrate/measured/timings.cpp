@@ -91,11 +91,11 @@ bool in_second_half(std::initializer_list<std::int64_t> sizes) {
 void read_matmul(const Row& row, KernelMeasurement& timing) {
   MatmulShape shape{side(row, "groups", 1), side(row, "m"), side(row, "n"), side(row, "k"),
                     timing.type};
-  const Bytes result = std::max(element_size(timing.type), element_size(DataType::bf16));
+  const DataType result = is_quantized(timing.type) ? DataType::bf16 : timing.type;
   shape.traffic =
-      (element_size(timing.type) * (shape.k * (shape.m + shape.n)) + result * (shape.m * shape.n)) *
+      (bytes_of(timing.type, shape.k * (shape.m + shape.n)) + bytes_of(result, shape.m * shape.n)) *
       shape.batch;
-  timing.family = timing.type == DataType::fp8 ? KernelFamily::fp8_matmul : KernelFamily::matmul;
+  timing.family = is_quantized(timing.type) ? KernelFamily::fp8_matmul : KernelFamily::matmul;
   timing.kernels = {shape};
   timing.held_out = in_second_half({shape.batch, shape.m, shape.n, shape.k});
 }
@@ -115,7 +115,7 @@ void read_attention(const Row& row, KernelMeasurement& timing) {
                        false,
                        timing.type};
   const std::int64_t kv_heads = side(row, "kv_heads", shape.heads);
-  const Bytes operands = element_size(timing.type) * (shape.batch * shape.queries) *
+  const Bytes operands = bytes_of(timing.type, shape.batch * shape.queries) *
                          ((shape.heads + kv_heads) * (shape.head_dim + shape.value_dim));
   const std::vector<std::string> passes = split(lowercase(row.text("pass")), "+");
   const auto is_pass = [](const std::string& pass) { return pass == "fwd" || pass == "bwd"; };
@@ -171,7 +171,7 @@ std::vector<KernelMeasurement> read_kernel_timings(const CsvTable& table,
                              .where = row.where(),
                              .is_burst = is_burst(row)};
     if (table.has("seq")) {
-      if (timing.type == DataType::fp8) continue;
+      if (is_quantized(timing.type)) continue;
       at_location(row.where(), [&] { read_attention(row, timing); });
     } else if (table.has("min_bytes")) {
       timing.family = KernelFamily::memory_bound;

@@ -173,7 +173,8 @@ class Writer {
     copy("seq-length", "training.seq_len");
     copy("micro-batch-size", "training.micro_batch");
     copy("global-batch-size", "training.global_batch");
-    const bool fp8 = text("training.precision") == "fp8";
+    if (text("training.optimizer", "adam") != "adam") copy("optimizer", "training.optimizer");
+    const bool fp8 = text("training.precision_recipe.type", text("training.precision")) == "fp8";
     const std::string weights = fp8 ? "bf16" : text("training.precision");
     const std::string gradients = text("training.grad_precision");
     add_if(weights != "fp32", weights);

@@ -43,7 +43,7 @@ constexpr std::array<Refusal, 9> refusals{{
 }};
 
 constexpr const char* costly =
-    "optimizer=adam use-precision-aware-optimizer main-params-dtype=fp32,torch.float32 "
+    "use-precision-aware-optimizer main-params-dtype=fp32,torch.float32 "
     "exp-avg-dtype=fp32,torch.float32 exp-avg-sq-dtype=fp32,torch.float32 "
     "optimizer-offload-fraction=1.0,1 fp8-param-gather fp8-recipe=delayed first-last-layers-bf16 "
     "no-fp8-wgrad fp8-output-proj fp8-dot-product-attention keep-fp8-transpose-cache "

@@ -5,10 +5,12 @@
 #include <algorithm>
 
 #include "core/integers.h"
+#include "core/plain_text.h"
 #include "core/text.h"
 #include "tools/frameworks/megatron/definition.h"
 #include "tools/frameworks/megatron/launch.h"
 #include "tools/frameworks/megatron/mapping.h"
+#include "workload/optimizers/optimizer.h"
 
 namespace stepcast::megatron {
 namespace {
@@ -69,6 +71,14 @@ void map_precision(Mapping& m) {
     if (flags.has("bf16") && (narrow || narrow_sums)) precision = "bf16";
     const std::string sharded = fsdp_gradients(flags);
     m.set("training.grad_precision", sharded.empty() ? precision : sharded);
+  });
+}
+
+void map_optimizer(Mapping& m) {
+  m.derive_if_certain("training.optimizer", [&] {
+    const std::string name = m.flags.text("optimizer", "adam");
+    if (find_optimizer(name) == nullptr) return m.unmodelled("--optimizer " + excerpt(name));
+    if (name != "adam") m.set("training.optimizer", name, "optimizer");
   });
 }
 
@@ -222,6 +232,7 @@ Imported to_config(Launch launch) {
     map_definition(mapping);
     map_batch(mapping);
     map_precision(mapping);
+    map_optimizer(mapping);
     map_memory_savers(mapping);
     map_layout(mapping);
     map_pipeline(mapping);

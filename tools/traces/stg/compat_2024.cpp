@@ -117,7 +117,7 @@ Scenario read_stg_2024_scenario(Settings settings) {
 }
 
 void count_in_elements(chakra::Trace& trace) {
-  const std::int64_t bytes = element_size(only_type).count();
+  const std::int64_t bytes = bytes_of(only_type, 1).count();
   for (chakra::Node& node : trace.nodes) {
     chakra::Work& work = node.work;
     if (work.num_ops && (work.extras.has("matmul") || work.extras.has("attention")))
