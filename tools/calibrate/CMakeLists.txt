@@ -1,1 +1,3 @@
-tool_library(PUBLIC stepcast_frameworks PRIVATE Eigen3::Eigen)
+find_package(Ceres 2.1 REQUIRED)
+
+tool_library(PUBLIC stepcast_frameworks PRIVATE Ceres::ceres Eigen3::Eigen)

@@ -41,7 +41,8 @@ class LinearFit {
       slopes_.col(index) = (errors - errors_at(beside)) / step;
     }
     for (int index = 0; has_common_factor && index < length(fitted); ++index) {
-      if (unknowns_[index].proof == Proof::none) slopes_.col(length(fitted)) += slopes_.col(index);
+      if (unknowns_[index].identification == Identification::none)
+        slopes_.col(length(fitted)) += slopes_.col(index);
     }
     // Wild measurements prove nothing here, as they pull nothing in the fit.
     targets_ = slopes_ * moves_ - errors.cwiseMax(-measurement_noise).cwiseMin(measurement_noise);
@@ -56,7 +57,8 @@ class LinearFit {
     const int count = length(unknowns_);
     for (int index = 0; index < count; ++index) {
       const double spread =
-          unknowns_[index].spread * (unknowns_[index].proof == Proof::none ? 1 : widening);
+          unknowns_[index].spread *
+          (unknowns_[index].identification == Identification::none ? 1 : widening);
       normal(index, index) += held[index] || spread == 0 ? stiff : 1 / (spread * spread);
     }
     normal(count, count) += 1e-4;
@@ -95,13 +97,16 @@ std::vector<bool> unproven(const LinearFit& fit, const std::vector<Unknown>& unk
   std::vector<bool> held(unknowns.size());
   const std::vector<double> against_all = fit.proofs(held, 1);
   for (int index = 0; index < length(unknowns); ++index)
-    held[index] = unknowns[index].proof == Proof::against_all && against_all[index] < 1;
+    held[index] = unknowns[index].identification == Identification::from_all_parameters &&
+                  against_all[index] < 1;
   // The least proven goes first, which may leave another as the only explanation.
   for (;;) {
     const std::vector<double> proofs = fit.proofs(held, prior_widening);
     int weakest = -1;
     for (int index = 0; index < length(unknowns); ++index) {
-      if (held[index] || unknowns[index].proof == Proof::none || proofs[index] >= 1) continue;
+      if (held[index] || unknowns[index].identification == Identification::none ||
+          proofs[index] >= 1)
+        continue;
       if (weakest < 0 || proofs[index] < proofs[weakest]) weakest = index;
     }
     if (weakest < 0) return held;
@@ -111,11 +116,12 @@ std::vector<bool> unproven(const LinearFit& fit, const std::vector<Unknown>& unk
 
 }  // namespace
 
-DistinctFit solve_distinct(Solver& solver, const std::vector<bool>& left_out,
-                           bool has_common_factor) {
+DistinctFit solve_identifiable(Solver& solver, const std::vector<bool>& left_out,
+                               bool has_common_factor) {
   DistinctFit result{solver.solve(left_out)};
   const std::vector<Unknown> unknowns = solver.unknowns();
-  if (std::ranges::count(unknowns, Proof::none, &Unknown::proof) == length(unknowns) ||
+  if (std::ranges::count(unknowns, Identification::none, &Unknown::identification) ==
+          length(unknowns) ||
       solver.errors(result.values).empty())
     return result;
   const LinearFit fit(solver, result.values, has_common_factor);

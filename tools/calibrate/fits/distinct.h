@@ -16,7 +16,7 @@ struct DistinctFit {
 /// Fits all unknowns, holds those at their priors whose `proof` the measurements don't give, and
 /// fits the rest again. `has_common_factor`: what one factor on all the unknowns that need no
 /// proof can explain, however large, proves no other.
-DistinctFit solve_distinct(Solver& solver, const std::vector<bool>& left_out = {},
-                           bool has_common_factor = false);
+DistinctFit solve_identifiable(Solver& solver, const std::vector<bool>& left_out = {},
+                               bool has_common_factor = false);
 
 }  // namespace stepcast

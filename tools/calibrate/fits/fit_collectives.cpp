@@ -111,7 +111,7 @@ std::vector<int> unknowns_of(const CollectiveBench& bench, const CollectiveMeasu
     if (bench.is_published) continue;
     Unknown& unknown = unknowns.at(numbers.back());
     unknown.needs_probes = true;
-    unknown.proof = Proof::against_the_rest;
+    unknown.identification = Identification::from_free_parameters;
     unknown.needs_scan = unknown.needs_scan || key.ends_with("efficiency");
     if (key == "scale_up.efficiency" && hides_rings(bench.timings, settings))
       unknown.most = unknown.prior;

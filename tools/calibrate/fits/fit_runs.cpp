@@ -72,9 +72,11 @@ void adapt_to_site(std::string_view key, const Settings& settings, Unknown& unkn
   if (key.ends_with("_speed") || key.ends_with("sustained_rate")) {
     unknown.spread = std::max(unknown.spread, site_speed_spread);
   } else {
-    unknown.proof = key.starts_with("cluster.") ? Proof::against_all : Proof::against_the_rest;
+    unknown.identification = key.starts_with("cluster.") ? Identification::from_all_parameters
+                                                         : Identification::from_free_parameters;
   }
-  if (key == "cluster.device.fp8_speed") unknown.proof = Proof::against_the_rest;
+  if (key == "cluster.device.fp8_speed")
+    unknown.identification = Identification::from_free_parameters;
   // Overlap hides a network until it is slow enough.
   if (key == "cluster.scale_out.efficiency") unknown.needs_scan = true;
   // No software beats a burst.
@@ -152,12 +154,13 @@ void RunFit::find_unknowns(bool one_site) {
     }
     std::vector<int>& of_memory = memory_.numbers.emplace_back();
     // A site's reserved memory goes to the slack first, and its verdicts to the runtime.
-    for (const auto& [key, proof] : {std::pair{"software.allocator_slack", Proof::none},
-                                     {"software.allocator_spare_blocks", Proof::against_the_rest},
-                                     {"software.allocator_tp_buffers", Proof::against_the_rest},
-                                     {"software.runtime_memory", Proof::none}}) {
+    for (const auto& [key, identification] :
+         {std::pair{"software.allocator_slack", Identification::none},
+          {"software.allocator_spare_blocks", Identification::from_free_parameters},
+          {"software.allocator_tp_buffers", Identification::from_free_parameters},
+          {"software.runtime_memory", Identification::none}}) {
       of_memory.push_back(memory_.unknowns.key(owners, key, run->settings));
-      if (one_site) memory_.unknowns.at(of_memory.back()).proof = proof;
+      if (one_site) memory_.unknowns.at(of_memory.back()).identification = identification;
     }
   }
 }
@@ -186,7 +189,7 @@ void RunFit::fit_times() {
     terms.push_back({times_.numbers[index], errors, weight[index]});
   }
   times_.solver = std::make_unique<Solver>(times_.unknowns.all(), std::move(terms));
-  times_.unknowns.keep(solve_distinct(*times_.solver, {}, true));
+  times_.unknowns.keep(solve_identifiable(*times_.solver, {}, true));
 }
 
 void RunFit::fit_memory(double farthest) {
@@ -207,7 +210,7 @@ void RunFit::fit_memory(double farthest) {
     terms[index] = {memory_.numbers[index], errors, weight[index]};
   });
   memory_.solver = std::make_unique<Solver>(memory_.unknowns.all(), std::move(terms));
-  memory_.unknowns.keep(solve_distinct(*memory_.solver, {}, true));
+  memory_.unknowns.keep(solve_identifiable(*memory_.solver, {}, true));
 }
 
 std::vector<Settings> RunFit::without(const std::vector<int>& left_out) const {
@@ -218,7 +221,7 @@ std::vector<Settings> RunFit::without(const std::vector<int>& left_out) const {
     all.push_back(settings(index));
   }
   for (const Part* part : {&times_, &memory_}) {
-    const Values values = solve_distinct(*part->solver, is_left_out, true).values;
+    const Values values = solve_identifiable(*part->solver, is_left_out, true).values;
     for (int place = 0; place < length(left_out); ++place)
       all[place] = part->unknowns.applied(all[place], part->numbers[left_out[place]], values);
   }

@@ -48,8 +48,8 @@ void HoldoutFit::run(const Unknowns& unknowns, std::vector<Agreement>& report) c
   const std::vector<double> before = Solver(unknowns.traits_only(), all).solve();
   Solver of_half(unknowns.all(), half);
   Solver of_all(unknowns.all(), all);
-  const std::vector<double> from_half = solve_distinct(of_half).values;
-  const DistinctFit fit = solve_distinct(of_all);
+  const std::vector<double> from_half = solve_identifiable(of_half).values;
+  const DistinctFit fit = solve_identifiable(of_all);
   const std::vector<double>& after = fit.values;
   unknowns.keep(fit);
   for (const std::string& label : labels) {

@@ -1,6 +1,12 @@
 #include "tools/calibrate/fits/solver.h"
 
-#include <Eigen/Cholesky>
+#include <ceres/cost_function.h>
+#include <ceres/evaluation_callback.h>
+#include <ceres/loss_function.h>
+#include <ceres/normal_prior.h>
+#include <ceres/problem.h>
+#include <ceres/solver.h>
+
 #include <algorithm>
 #include <cmath>
 #include <utility>
@@ -13,58 +19,225 @@ namespace {
 
 /// The mean absolute error that a sound model is expected to leave.
 constexpr double typical_error = 0.04;
-/// Below this, an error counts by its square, which keeps the cost smooth.
+/// Below this, an error counts by its square, which keeps the loss smooth.
 constexpr double smoothing = 0.01;
-/// In an unknown's logarithm: the step for a slope, and the least that is worth taking.
-constexpr double slope_step = 0.03;
-constexpr double least_step = 0.001;
-/// How far from where they were measured slopes still hold.
-constexpr double slope_reach = 0.12;
-constexpr double least_gain = 0.05;
-constexpr int most_rounds = 25;
+/// In an unknown's logarithm: the step of a finite difference, and how far its result is reused.
+constexpr double difference_step = 0.03;
+constexpr double jacobian_reach = 0.12;
+/// A value that ends this near to its prior counts as not moved.
+constexpr double least_move = 0.001;
 
-double smooth_size(double error) { return std::hypot(error, smoothing); }
+/// A term as last evaluated.
+struct Evaluation {
+  const std::vector<double>* errors = nullptr;
+  const std::vector<std::vector<double>>* jacobian = nullptr;
+};
 
-/// The most that a logarithm differs by.
-double distance(const std::vector<double>& from, const std::vector<double>& to) {
-  double most = 0;
-  for (int place = 0; place < length(from); ++place)
-    most = std::max(most, std::abs(std::log(to[place] / from[place])));
-  return most;
-}
-
-/// Adds a term to the normal equations, each error weighted by the size that `step` leaves of it.
-void add_to_equations(const Term& term, const std::vector<double>& errors,
-                      const std::vector<std::vector<double>>& slopes, const Eigen::VectorXd& step,
-                      Eigen::MatrixXd& normal, Eigen::VectorXd& pull) {
-  const std::vector<int>& own = term.unknowns;
-  for (int row = 0; row < length(errors); ++row) {
-    double expected = errors[row];
-    for (int a = 0; a < length(own); ++a) expected += slopes[a][row] * step[own[a]];
-    const double weight = term.weight / typical_error / smooth_size(expected);
-    for (int a = 0; a < length(own); ++a) {
-      const double weighted = weight * slopes[a][row];
-      pull[own[a]] -= weighted * errors[row];
-      for (int b = 0; b < length(own); ++b) normal(own[a], own[b]) += weighted * slopes[b][row];
-    }
+/// One measurement of a term. Each is a residual block, since a loss applies to a whole block.
+class Residual final : public ceres::CostFunction {
+ public:
+  Residual(const Evaluation& term, int row, int unknowns) : term_(term), row_(row) {
+    set_num_residuals(1);
+    mutable_parameter_block_sizes()->assign(unknowns, 1);
   }
-}
+
+  bool Evaluate(const double* const* /*parameters*/, double* residual,
+                double** jacobians) const override {
+    *residual = (*term_.errors)[row_];
+    for (int own = 0; jacobians != nullptr && own < length(parameter_block_sizes()); ++own) {
+      if (jacobians[own] != nullptr) *jacobians[own] = (*term_.jacobian)[own][row_];
+    }
+    return true;
+  }
+
+ private:
+  const Evaluation& term_;
+  int row_;
+};
 
 }  // namespace
 
+/// One fit. Its parameters are log(value / prior), and it evaluates all terms in parallel.
+class Solver::Problem final : ceres::EvaluationCallback {
+ public:
+  Problem(Solver& solver, const std::vector<bool>& held)
+      : solver_(solver), logs_(solver.unknowns_.size()), terms_(solver.terms_.size()) {
+    for (int index = 0; index < length(logs_); ++index) {
+      problem_.AddParameterBlock(&logs_[index], 1);
+      problem_.SetParameterBlockConstant(&logs_[index]);
+      if (unknown(index).spread > 0 && (held.empty() || !held[index])) set_free(index);
+    }
+    PrepareForEvaluation(false, true);
+    for (int term = 0; term < length(terms_); ++term) {
+      if (!solver.left_out_[term]) add_residuals(solver.terms_[term], terms_[term]);
+    }
+  }
+
+  Vector solve() {
+    constexpr int most_restarts = 8;
+    if (free_.empty()) return values();
+    // Once at the start, and again when the other unknowns are near their places.
+    scan(&Unknown::needs_scan, {0.6, 1.5, 2.3});
+    minimize();
+    if (scan(&Unknown::needs_scan, {0.6, 1.5, 2.3})) minimize();
+    for (int restart = 0;
+         restart < most_restarts && scan(&Unknown::needs_probes, {0.25, 0.5, 0.8, 1.25, 2});
+         ++restart)
+      minimize();
+    for (double& log : logs_) log = std::abs(log) < least_move ? 0 : log;
+    return values();
+  }
+
+ private:
+  [[nodiscard]] const Unknown& unknown(int index) const { return solver_.unknowns_[index]; }
+  [[nodiscard]] double lower(int index) const {
+    return std::log(unknown(index).least / unknown(index).prior);
+  }
+  [[nodiscard]] double upper(int index) const {
+    return std::log(unknown(index).most / unknown(index).prior);
+  }
+
+  [[nodiscard]] Vector values() const {
+    Vector all;
+    for (const Unknown& each : solver_.unknowns_) all.push_back(each.prior);
+    for (const int index : free_) {
+      all[index] *= std::exp(logs_[index]);
+      if (logs_[index] <= lower(index)) all[index] = unknown(index).least;
+      if (logs_[index] >= upper(index)) all[index] = unknown(index).most;
+    }
+    return all;
+  }
+
+  void set_free(int index) {
+    free_.push_back(index);
+    problem_.SetParameterBlockVariable(&logs_[index]);
+    problem_.SetParameterLowerBound(&logs_[index], 0, lower(index));
+    problem_.SetParameterUpperBound(&logs_[index], 0, upper(index));
+    problem_.AddResidualBlock(
+        new ceres::NormalPrior(ceres::Matrix::Constant(1, 1, 1 / unknown(index).spread),
+                               ceres::Vector::Zero(1)),
+        nullptr, &logs_[index]);
+  }
+
+  void add_residuals(const Term& term, const Evaluation& evaluation) {
+    std::vector<double*> blocks;
+    for (const int index : term.unknowns) blocks.push_back(&logs_[index]);
+    for (int row = 0; !blocks.empty() && row < length(*evaluation.errors); ++row) {
+      // Far from 0 this costs weight * |error| / typical_error: a Laplace distribution.
+      problem_.AddResidualBlock(
+          new Residual(evaluation, row, length(blocks)),
+          new ceres::ScaledLoss(new ceres::SoftLOneLoss(smoothing),
+                                term.weight / typical_error / smoothing, ceres::TAKE_OWNERSHIP),
+          blocks);
+    }
+  }
+
+  void PrepareForEvaluation(bool with_jacobians, bool /*is_new_point*/) override {
+    const Vector point = values();
+    for_each_index(length(terms_), [&](int term) {
+      if (solver_.left_out_[term]) return;
+      terms_[term].errors = &solver_.errors_at(term, point);
+      if (with_jacobians) terms_[term].jacobian = &solver_.jacobian_near(term, point);
+    });
+  }
+
+  double cost() {
+    double total = 0;
+    problem_.Evaluate({}, &total, nullptr, nullptr, nullptr);
+    return total;
+  }
+
+  /// Tries each `chosen` unknown alone at multiples of its value. Returns whether that helped.
+  bool scan(bool Unknown::* chosen, std::initializer_list<double> factors) {
+    constexpr double least_gain = 0.05;
+    const double before = cost();
+    double best = before;
+    for (const int index : free_) {
+      if (!(unknown(index).*chosen)) continue;
+      const double start = logs_[index];
+      for (const double factor : factors) {
+        const double kept = std::exchange(
+            logs_[index], std::clamp(start + std::log(factor), lower(index), upper(index)));
+        const double tried = cost();
+        if (tried >= best) logs_[index] = kept;
+        best = std::min(best, tried);
+      }
+    }
+    return before - best >= least_gain;
+  }
+
+  /// Ceres projects each step onto the bounds, and so stalls while an unknown presses on one.
+  /// Fixes those unknowns, and frees the others. Returns them.
+  std::vector<int> fix_active_bounds() {
+    for (const int index : free_) problem_.SetParameterBlockVariable(&logs_[index]);
+    ceres::Problem::EvaluateOptions options;
+    for (const int index : free_) options.parameter_blocks.push_back(&logs_[index]);
+    Vector gradient;
+    problem_.Evaluate(options, nullptr, nullptr, &gradient, nullptr);
+    std::vector<int> active;
+    for (int place = 0; place < length(free_); ++place) {
+      const int index = free_[place];
+      if (gradient[place] > 0 ? logs_[index] > lower(index) : logs_[index] < upper(index)) continue;
+      problem_.SetParameterBlockConstant(&logs_[index]);
+      active.push_back(index);
+    }
+    return active;
+  }
+
+  void minimize() {
+    constexpr int most_active_sets = 6;
+    ceres::Solver::Options options;
+    options.linear_solver_type = ceres::DENSE_NORMAL_CHOLESKY;
+    options.logging_type = ceres::SILENT;
+    options.function_tolerance = 1e-5;
+    options.initial_trust_region_radius = 10;
+    options.max_num_line_search_step_size_iterations = 0;  // Each trial would need a Jacobian.
+    std::vector<int> active = fix_active_bounds();
+    for (int round = 0; round < most_active_sets; ++round) {
+      ceres::Solver::Summary summary;
+      ceres::Solve(options, &problem_, &summary);
+      if (std::exchange(active, fix_active_bounds()) == active) break;
+    }
+  }
+
+  ceres::Problem::Options problem_options() {
+    ceres::Problem::Options options;
+    options.evaluation_callback = this;
+    return options;
+  }
+
+  Solver& solver_;
+  Vector logs_;
+  std::vector<int> free_;
+  std::vector<Evaluation> terms_;
+  ceres::Problem problem_{problem_options()};
+};
+
 Solver::Solver(std::vector<Unknown> unknowns, std::vector<Term> terms)
-    : unknowns_(std::move(unknowns)), terms_(std::move(terms)), known_(terms_.size()) {
+    : unknowns_(std::move(unknowns)), terms_(std::move(terms)), caches_(terms_.size()) {
   for (Unknown& unknown : unknowns_) {
-    if (unknown.spread > 0) unknown.prior = std::clamp(unknown.prior, unknown.least, unknown.most);
+    if (unknown.spread == 0) continue;
+    unknown.prior = std::clamp(unknown.prior, unknown.least, unknown.most);
+    if (unknown.least == unknown.most) unknown.spread = 0;
   }
   for (Term& term : terms_)
     std::erase_if(term.unknowns, [&](int unknown) { return unknowns_[unknown].spread == 0; });
-  given_ = unknowns_;
+}
+
+std::vector<double> Solver::solve(const std::vector<bool>& left_out,
+                                  const std::vector<bool>& held) {
+  left_out_ = left_out;
+  left_out_.resize(terms_.size());
+  return Problem(*this, held).solve();
 }
 
 std::vector<double> Solver::errors(const std::vector<double>& values) {
-  std::vector<double> all;
-  for (const Vector& own : point_at(values).errors) all.insert(all.end(), own.begin(), own.end());
+  std::vector<Vector> by_term(terms_.size());
+  for_each_index(length(terms_), [&](int term) {
+    if (!left_out_[term]) by_term[term] = errors_at(term, values);
+  });
+  Vector all;
+  for (const Vector& own : by_term) all.insert(all.end(), own.begin(), own.end());
   return all;
 }
 
@@ -76,149 +249,36 @@ Solver::Vector Solver::own_values(int term, const Vector& values) const {
 
 const Solver::Vector& Solver::errors_at(int term, const Vector& values) {
   const Vector own = own_values(term, values);
-  std::map<Vector, Vector>& known = known_[term].errors;
+  std::map<Vector, Vector>& known = caches_[term].errors;
   if (!known.contains(own)) known.emplace(own, terms_[term].errors(values));
   return known.at(own);
 }
 
-const Solver::Slopes& Solver::slopes_near(int term, const Vector& values) {
+const Solver::Jacobian& Solver::jacobian_near(int term, const Vector& values) {
   const Vector own = own_values(term, values);
-  const Slopes* nearest = nullptr;
-  double least = slope_reach;
-  for (const auto& [place, slopes] : known_[term].slopes) {
-    if (const double apart = distance(place, own); apart <= least) {
-      least = apart;
-      nearest = &slopes;
-    }
+  const Jacobian* nearest = nullptr;
+  double least = jacobian_reach;
+  for (const auto& [place, jacobian] : caches_[term].jacobians) {
+    double distance = 0;
+    for (int index = 0; index < length(own); ++index)
+      distance = std::max(distance, std::abs(std::log(own[index] / place[index])));
+    if (distance > least) continue;
+    least = distance;
+    nearest = &jacobian;
   }
   if (nearest != nullptr) return *nearest;
 
   const Vector& errors = errors_at(term, values);
-  Slopes slopes;
+  Jacobian jacobian;
   for (const int unknown : terms_[term].unknowns) {
     Vector beside = values;
-    const bool has_room = beside[unknown] * std::exp(slope_step) <= unknowns_[unknown].most;
-    const double step = has_room ? slope_step : -slope_step;
+    const bool has_room = beside[unknown] * std::exp(difference_step) <= unknowns_[unknown].most;
+    const double step = has_room ? difference_step : -difference_step;
     beside[unknown] *= std::exp(step);
-    Vector& slope = slopes.emplace_back(terms_[term].errors(beside));
+    Vector& slope = jacobian.emplace_back(terms_[term].errors(beside));
     for (int row = 0; row < length(slope); ++row) slope[row] = (slope[row] - errors[row]) / step;
   }
-  return known_[term].slopes[own] = std::move(slopes);
-}
-
-Solver::Point Solver::point_at(Vector values) {
-  Point point{std::move(values), std::vector<Vector>(terms_.size())};
-  for_each_index(length(terms_), [&](int term) {
-    if (!left_out_[term]) point.errors[term] = errors_at(term, point.values);
-  });
-  for (int term = 0; term < length(terms_); ++term) {
-    for (const double error : point.errors[term])
-      point.cost += terms_[term].weight * smooth_size(error) / typical_error;
-  }
-  for (int index = 0; index < length(unknowns_); ++index) {
-    const Unknown& unknown = unknowns_[index];
-    if (unknown.spread > 0)
-      point.cost += std::pow(std::log(point.values[index] / unknown.prior) / unknown.spread, 2) / 2;
-  }
-  return point;
-}
-
-double Solver::scan(Point& point, bool Unknown::* chosen, std::initializer_list<double> factors) {
-  const double before = point.cost;
-  for (int index = 0; index < length(unknowns_); ++index) {
-    const Unknown& unknown = unknowns_[index];
-    if (!(unknown.*chosen) || unknown.spread == 0) continue;
-    const double start = point.values[index];
-    for (const double factor : factors) {
-      Vector values = point.values;
-      values[index] = std::clamp(start * factor, unknown.least, unknown.most);
-      if (Point tried = point_at(values); tried.cost < point.cost) point = std::move(tried);
-    }
-  }
-  return before - point.cost;
-}
-
-// Iteratively reweighted least squares on the linear model. An unknown that passes a bound or the
-// radius is held there while the others adapt.
-Solver::Vector Solver::best_step(const Point& from, const std::vector<Slopes>& slopes,
-                                 double radius) const {
-  constexpr int reweightings = 20;
-  constexpr double held = 1e9;
-  const int count = length(unknowns_);
-  Eigen::VectorXd step = Eigen::VectorXd::Zero(count);
-  std::vector<bool> is_held(count);
-  for (int round = 0; round < reweightings; ++round) {
-    Eigen::MatrixXd normal = Eigen::MatrixXd::Zero(count, count);
-    Eigen::VectorXd pull = Eigen::VectorXd::Zero(count);
-    for (int term = 0; term < length(terms_); ++term)
-      add_to_equations(terms_[term], from.errors[term], slopes[term], step, normal, pull);
-    for (int index = 0; index < count; ++index) {
-      const Unknown& unknown = unknowns_[index];
-      const bool is_free = unknown.spread > 0 && !is_held[index];
-      const double stiffness = is_free ? 1 / (unknown.spread * unknown.spread) : held;
-      normal(index, index) += stiffness;
-      pull[index] +=
-          stiffness * (is_free ? std::log(unknown.prior / from.values[index]) : step[index]);
-    }
-    step = normal.ldlt().solve(pull);
-    for (int index = 0; index < count; ++index) {
-      const Unknown& unknown = unknowns_[index];
-      if (unknown.spread == 0) continue;
-      const double allowed =
-          std::clamp(step[index], std::max(-radius, std::log(unknown.least / from.values[index])),
-                     std::min(radius, std::log(unknown.most / from.values[index])));
-      if (std::exchange(step[index], allowed) != allowed && round >= 2) is_held[index] = true;
-    }
-  }
-  Vector values = from.values;
-  for (int index = 0; index < count; ++index) {
-    const Unknown& unknown = unknowns_[index];
-    if (unknown.spread > 0 && std::abs(step[index]) >= least_step)
-      values[index] =
-          std::clamp(values[index] * std::exp(step[index]), unknown.least, unknown.most);
-  }
-  return values;
-}
-
-double Solver::descend(Point& point, double& radius) {
-  std::vector<Slopes> slopes(terms_.size());
-  for_each_index(length(terms_), [&](int term) {
-    if (!point.errors[term].empty()) slopes[term] = slopes_near(term, point.values);
-  });
-  constexpr int attempts = 4;
-  for (int attempt = 0; attempt < attempts; ++attempt, radius /= 3) {
-    Point tried = point_at(best_step(point, slopes, radius));
-    if (tried.values == point.values) break;
-    if (tried.cost >= point.cost) continue;
-    radius = std::min(1.0, radius * 2);
-    const double gain = point.cost - tried.cost;
-    point = std::move(tried);
-    return gain;
-  }
-  return 0;
-}
-
-std::vector<double> Solver::solve(const std::vector<bool>& left_out,
-                                  const std::vector<bool>& held) {
-  unknowns_ = given_;
-  for (int index = 0; index < length(held); ++index) {
-    if (held[index]) unknowns_[index].spread = 0;
-  }
-  left_out_ = left_out;
-  left_out_.resize(terms_.size());
-  Vector priors;
-  for (const Unknown& unknown : unknowns_) priors.push_back(unknown.prior);
-  Point point = point_at(priors);
-  constexpr double first_radius = 0.5;
-  double radius = first_radius;
-  for (int round = 0; round < most_rounds; ++round) {
-    // Once at the start, and again when the others are near their places.
-    if (round == 0 || round == 3) scan(point, &Unknown::needs_scan, {0.6, 1.5, 2.3});
-    if (descend(point, radius) >= least_gain || round < 3) continue;
-    if (scan(point, &Unknown::needs_probes, {0.25, 0.5, 0.8, 1.25, 2}) < least_gain) break;
-    radius = first_radius;
-  }
-  return point.values;
+  return caches_[term].jacobians[own] = std::move(jacobian);
 }
 
 }  // namespace stepcast

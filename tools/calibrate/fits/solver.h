@@ -7,27 +7,21 @@
 
 namespace stepcast {
 
-/// What measurements must show before `solve_distinct` moves an unknown.
-enum class Proof : std::uint8_t {
-  none,
-  /// That those which do move can't stand in for it.
-  against_the_rest,
-  /// That no others can, whether they move or not.
-  against_all
-};
+/// What the measurements must tell a parameter apart from, before `solve_identifiable` moves it.
+enum class Identification : std::uint8_t { none, from_free_parameters, from_all_parameters };
 
-/// A positive number to be found, and what is believed of it beforehand.
+/// A positive number to be fitted, with a log-normal prior.
 struct Unknown {
   double prior = 1;
   /// The standard deviation of its logarithm. 0 fixes it at the prior.
   double spread = 1;
   double least = 0;
   double most = 1;
-  /// Its effect starts at some threshold, so slopes alone may not find it.
+  /// Its effect starts at a threshold, so a gradient alone may not find it.
   bool needs_scan = false;
-  /// Its effect is full of kinks, so it is also tried far from where slopes lead no further.
+  /// Its effect is not smooth, so a local minimum is tested against distant values.
   bool needs_probes = false;
-  Proof proof = Proof::none;
+  Identification identification = Identification::none;
 };
 
 /// Some measurements that depend on the same few unknowns.
@@ -39,57 +33,40 @@ struct Term {
   double weight = 1;
 };
 
-/// Finds the likeliest values within their bounds, if errors follow a Laplace distribution: it
-/// minimises absolute errors, so that a few wild measurements don't pull the rest. Gauss-Newton
-/// steps in a trust region, with slopes by finite differences.
+/// Finds the most probable values within their bounds, with Ceres. The loss is a smoothed absolute
+/// error, so that a few outliers don't pull the rest.
 class Solver {
  public:
   Solver(std::vector<Unknown> unknowns, std::vector<Term> terms);
 
-  /// Starts from the priors each time, and never sees the terms that are `left_out`. Later calls
-  /// are faster, as they reuse the errors and slopes that were found at the same places.
-  /// The unknowns that are `held` stay at their priors.
+  /// Starts from the priors each time, and never sees the terms that are `left_out`. The unknowns
+  /// that are `held` stay at their priors.
   std::vector<double> solve(const std::vector<bool>& left_out = {},
                             const std::vector<bool>& held = {});
 
-  [[nodiscard]] const std::vector<Unknown>& unknowns() const { return given_; }
+  [[nodiscard]] const std::vector<Unknown>& unknowns() const { return unknowns_; }
   /// Of all the terms that the last `solve` saw, in their order.
   std::vector<double> errors(const std::vector<double>& values);
 
  private:
+  class Problem;
   using Vector = std::vector<double>;
-  struct Point {
-    Vector values;
-    /// By term. Empty for one that is left out.
-    std::vector<Vector> errors;
-    double cost = 0;
-  };
-  /// By a term's unknown: each error's change with the unknown's logarithm.
-  using Slopes = std::vector<Vector>;
-  /// What is known of a term, by the values of its own unknowns.
-  struct Known {
+  /// For each of a term's unknowns, the errors' derivatives by its logarithm.
+  using Jacobian = std::vector<Vector>;
+  /// An evaluation is a simulation, so they are kept, by the values of the term's own unknowns.
+  struct Cache {
     std::map<Vector, Vector> errors;
-    std::map<Vector, Slopes> slopes;
+    std::map<Vector, Jacobian> jacobians;
   };
 
   [[nodiscard]] Vector own_values(int term, const Vector& values) const;
   const Vector& errors_at(int term, const Vector& values);
-  /// Those measured nearest to `values`, if they hold there, or else new ones.
-  const Slopes& slopes_near(int term, const Vector& values);
+  /// The cached one nearest to `values`, if it is near enough, or else a new one.
+  const Jacobian& jacobian_near(int term, const Vector& values);
 
-  [[nodiscard]] Point point_at(Vector values);
-  /// Tries each of the `chosen` unknowns alone at multiples of its value. Returns the gain.
-  double scan(Point& point, bool Unknown::* chosen, std::initializer_list<double> factors);
-  [[nodiscard]] Vector best_step(const Point& from, const std::vector<Slopes>& slopes,
-                                 double radius) const;
-  /// Returns what the cost fell by.
-  double descend(Point& point, double& radius);
-
-  std::vector<Unknown> given_;
-  /// The same, with those fixed that the last `solve` held.
   std::vector<Unknown> unknowns_;
   std::vector<Term> terms_;
-  std::vector<Known> known_;
+  std::vector<Cache> caches_;
   std::vector<bool> left_out_;
 };
 
