@@ -5,7 +5,7 @@
 #include <boost/program_options.hpp>
 #include <cctype>
 #include <iostream>
-#include "api/misplaced_input.h"
+#include "cli/misplaced_input.h"
 #include "cli/progress_report.h"
 #include "core/quantity.h"
 

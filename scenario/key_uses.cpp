@@ -7,7 +7,7 @@ namespace {
 
 /// A name that ends in `.` or `_` stands for all that start so. The longest match counts.
 struct KeyGroup {
-  KeyUses uses;
+  CommandsOfKey uses;
   std::vector<std::string_view> names;
 };
 
@@ -104,8 +104,8 @@ const std::vector<KeyGroup>& key_groups() {
 
 }  // namespace
 
-std::optional<KeyUses> declared_uses(std::string_view key) {
-  std::optional<KeyUses> uses;
+std::optional<CommandsOfKey> declared_uses(std::string_view key) {
+  std::optional<CommandsOfKey> uses;
   std::size_t longest = 0;
   for (const KeyGroup& group : key_groups()) {
     for (const std::string_view name : group.names) {

@@ -7,7 +7,7 @@
 
 namespace stepcast {
 
-struct KeyUses {
+struct CommandsOfKey {
   /// By a partition of a profiled graph, whose times are measured.
   bool profile = false;
   /// By a partition of a config's model.
@@ -17,8 +17,10 @@ struct KeyUses {
 };
 
 /// Absent if nobody has decided. A test keeps that from happening to a key of the schema.
-std::optional<KeyUses> declared_uses(std::string_view key);
+std::optional<CommandsOfKey> declared_uses(std::string_view key);
 
-inline KeyUses uses_of(std::string_view key) { return declared_uses(key).value_or(KeyUses()); }
+inline CommandsOfKey uses_of(std::string_view key) {
+  return declared_uses(key).value_or(CommandsOfKey());
+}
 
 }  // namespace stepcast

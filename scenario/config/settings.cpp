@@ -113,7 +113,6 @@ InputError Settings::error(std::initializer_list<std::string_view> keys,
 }
 
 std::string Settings::to_yaml(const std::string& section) const {
-  using Kind = ValueType::Kind;
   YAML::Node root(YAML::NodeType::Map);
   // Keys that share a declaration stay in the order of their names.
   std::multimap<const Key*, Map::value_type> ordered;
@@ -127,9 +126,10 @@ std::string Settings::to_yaml(const std::string& section) const {
     if (setting.is_list) {
       node = split(setting.text, ",");
       node.SetStyle(YAML::EmitterStyle::Flow);
-    } else if (key->type.kind == Kind::records || key->type.kind == Kind::tree) {
+    } else if (key->type.kind == ValueType::Kind::records ||
+               key->type.kind == ValueType::Kind::tree) {
       node = YAML::Load(setting.text);
-    } else if (key->type.kind == Kind::mapping) {
+    } else if (key->type.kind == ValueType::Kind::mapping) {
       if (!node.IsMap()) node = YAML::Node(YAML::NodeType::Map);
     } else {
       node = setting.text;

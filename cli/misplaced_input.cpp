@@ -1,4 +1,4 @@
-#include "api/misplaced_input.h"
+#include "cli/misplaced_input.h"
 
 #include <fmt/format.h>
 
