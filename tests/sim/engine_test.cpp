@@ -49,7 +49,7 @@ struct Trace {
     for (int rank = 0; rank < length(ranks); ++rank) {
       program.blocks.push_back({.tasks = ranks[rank]});
       program.routines.push_back({"trace", {{rank}}});
-      program.stages.push_back({StepList({Step{rank}}), slots});
+      program.stages.push_back({StepList(std::vector{Step{rank}}), slots});
     }
     const Topology topology(fabric);
     CollectiveLibrary library(topology, collectives);
