@@ -7,9 +7,9 @@
 #include "core/activity.h"
 #include "results/studies/recommendation.h"
 #include "tools/frameworks/emit.h"
-#include "tools/search/placed_search.h"
 #include "tools/search/report/rows.h"
 #include "tools/search/report/study_summary.h"
+#include "tools/search/search.h"
 
 namespace stepcast::cli {
 namespace {

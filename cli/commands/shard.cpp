@@ -48,8 +48,8 @@ SingleOp read_operator(const Request& request) {
     lone.bias = request.has("bias");
     return lone;
   }
-  const auto kind = request.choice<LoneKind>("operator");
-  const bool rearranges = kind == LoneKind::reshape || kind == LoneKind::slice;
+  const auto kind = request.choice<SingleOpKind>("operator");
+  const bool rearranges = kind == SingleOpKind::reshape || kind == SingleOpKind::slice;
   SingleOp lone = read_lone(request, "operator", rearranges ? Flags{"into"} : Flags{});
   lone.kind = kind;
   if (rearranges) lone.into = request.value("into");
@@ -57,9 +57,9 @@ SingleOp read_operator(const Request& request) {
 }
 
 int list_operator(const Request& request) {
-  const Graph whole = lone_graph(read_operator(request));
-  LoneHardware hardware = lone_hardware(whole, request.overrides());
-  const std::vector<LoneStrategy> strategies = list_strategies(whole, hardware);
+  const Graph whole = single_op_graph(read_operator(request));
+  MeshHardware hardware = read_mesh_hardware(whole, request.overrides());
+  const std::vector<ListedStrategy> strategies = list_strategies(whole, hardware);
   request.warn(hardware.warnings);
   if (request.format() == Format::text) write_strategies(request.out, strategies, hardware.cluster);
   if (request.format() == Format::csv) write_csv(request.out, strategy_rows(strategies));
@@ -69,9 +69,9 @@ int list_operator(const Request& request) {
 }
 
 int reshard_tensor(const Request& request) {
-  const Graph tensor = lone_tensor(read_lone(request, "reshard", {}));
-  LoneHardware hardware = lone_hardware(tensor, request.overrides());
-  const std::vector<LoneStep> steps =
+  const Graph tensor = single_tensor_graph(read_lone(request, "reshard", {}));
+  MeshHardware hardware = read_mesh_hardware(tensor, request.overrides());
+  const std::vector<ListedStep> steps =
       cheapest_resharding(tensor, request.value("reshard"), hardware).steps;
   request.warn(hardware.warnings);
   if (request.format() == Format::text) write_resharding(request.out, steps, hardware.cluster);

@@ -3,17 +3,11 @@
 #include <algorithm>
 
 #include "core/activity.h"
+#include "scenario/config/changes.h"
 #include "scenario/launch_rules.h"
 
 namespace stepcast {
 namespace {
-
-using Changes = std::map<std::string, std::string>;
-
-Scenario changed(Settings settings, const Changes& changes) {
-  for (const auto& [key, value] : changes) settings.set(key, value);
-  return read_scenario(std::move(settings));
-}
 
 std::vector<Changes> candidates(const Settings& given, const Job& job) {
   const Layout& layout = job.layout;
@@ -44,7 +38,7 @@ std::vector<Changes> candidates(const Settings& given, const Job& job) {
 /// Each candidate on top of `so_far`, if it lowers the peak.
 std::vector<Remedy> improvements(const Settings& given, const Remedy& so_far) {
   std::vector<Remedy> found;
-  const Scenario start = changed(given, so_far.changes);
+  const Scenario start = read_scenario(changed(given, so_far.changes));
   const std::string known_breach = launch_warning(start.job, start.settings);
   std::vector<Changes> all = candidates(given, start.job);
   Activity activity("ways to fit tried", length(all));
@@ -53,7 +47,7 @@ std::vector<Remedy> improvements(const Settings& given, const Remedy& so_far) {
     Changes& changes = all[tried];
     changes.insert(so_far.changes.begin(), so_far.changes.end());
     try {
-      const Scenario scenario = changed(given, changes);
+      const Scenario scenario = read_scenario(changed(given, changes));
       // A remedy must not stop the job from launching.
       const std::string breach = launch_warning(scenario.job, scenario.settings);
       if (!breach.empty() && breach != known_breach) continue;

@@ -13,8 +13,8 @@ namespace {
 
 /// A launch rule that the job breaks, and that the search could keep by choosing otherwise. What
 /// the user asks for outright is searched all the same, and its scenario has the warning.
-const LaunchRule* avoidable_breach(const SearchSpace& space, const Job& job,
-                                   const Settings& settings) {
+const LaunchRule* avoidable_violation(const SearchSpace& space, const Job& job,
+                                      const Settings& settings) {
   if (!obeys_launch_rules(settings)) return nullptr;
   const auto varies = [&](const std::string& key) { return space.varies(key); };
   for (const LaunchRule& rule : launch_rules()) {
@@ -24,7 +24,7 @@ const LaunchRule* avoidable_breach(const SearchSpace& space, const Job& job,
   return nullptr;
 }
 
-/// Places the job's layers in each way that the search tries, and passes on the change, if any.
+/// Places the job's layers in each way that the search tries, and visits the change, if any.
 template <class Visit>
 void for_each_split(const SearchSpace& space, Job& job, const ModuleBounds& modules,
                     TrainingStep& step, Visit visit) {
@@ -47,44 +47,39 @@ void for_each_split(const SearchSpace& space, Job& job, const ModuleBounds& modu
 
 /// Reads a family's hardware and lowers its modules as seldom as it can, since that is most of a
 /// search's work.
-class FamilyBounds {
+class CandidateBuilder {
  public:
-  FamilyBounds(const SearchSpace& space, bool bounded) : space_(space), bounded_(bounded) {}
+  CandidateBuilder(const SearchSpace& space, StateBound* state) : space_(space), state_(state) {}
 
-  void bound_roughly(Candidate& candidate) {
+  void bound(Candidate& candidate) {
     read(candidate.changes);
     const Settings& settings = scenario_->settings;
-    if (const LaunchRule* rule = avoidable_breach(space_, scenario_->job, settings))
+    if (const LaunchRule* rule = avoidable_violation(space_, scenario_->job, settings))
       throw InputError(rule->refusal(settings));
-    candidate.may_fit = state_fits_;
-    if (bounded_ && !state_fits_) return;
+    if (!state_fits_) return;
     Job job = scenario_->job;
     ByMode& known = modules_of_job();
-    std::optional<Duration> least;
+    std::optional<Duration>& least = candidate.least_time;
     for (const Recompute mode : launchable_modes(job)) {
       const ModuleBounds& modules = *(candidate.modules[mode] = modules_with(mode, known));
-      const StepBound rough = rough_bound(job, modules);
-      candidate.may_fit = rough.memory <= modules.usable_memory;
       for_each_split(space_, job, modules, step_, [&](const Changes&) {
-        const Duration time =
-            std::max(rough.time, filling_time(job, modules, step_, space_.tunes_recomputation()));
-        least = std::min(least.value_or(time), time);
+        const auto [time, memory] = stage_bound(job, modules, step_, space_.tunes_recomputation());
+        if (memory <= modules.usable_memory) least = std::min(least.value_or(time), time);
       });
     }
-    candidate.least_time = *least;
   }
 
  private:
   using Bounds = std::shared_ptr<const ModuleBounds>;
   using ByMode = std::map<Recompute, Bounds>;
 
-  /// The job's own is among them.
+  /// Always includes the job's own mode.
   [[nodiscard]] std::vector<Recompute> launchable_modes(Job& job) const {
     const Recompute own = job.training.recompute;
     std::vector<Recompute> modes = space_.recompute_modes(job);
     std::erase_if(modes, [&](Recompute mode) {
       job.training.recompute = mode;
-      return mode != own && avoidable_breach(space_, job, scenario_->settings) != nullptr;
+      return mode != own && avoidable_violation(space_, job, scenario_->settings) != nullptr;
     });
     job.training.recompute = own;
     return modes;
@@ -98,8 +93,9 @@ class FamilyBounds {
       return;
     }
     scenario_ = read_scenario(std::move(settings));
-    state_fits_ = least_state(scenario_->job) + scenario_->memory_overheads.runtime <=
-                  usable_memory(*scenario_);
+    state_fits_ =
+        state_ == nullptr || state_->of(scenario_->job) + scenario_->memory_overheads.runtime <=
+                                 usable_memory(*scenario_);
   }
 
   ByMode& modules_of_job() {
@@ -121,8 +117,8 @@ class FamilyBounds {
   }
 
   const SearchSpace& space_;
-  bool bounded_;
-  /// Of the layout at hand. All but its job and settings is the same for the others.
+  StateBound* state_;
+  /// Of the current layout. Only its job and settings differ from the other layouts'.
   std::optional<Scenario> scenario_;
   bool state_fits_ = true;
   TrainingStep step_;
@@ -130,9 +126,9 @@ class FamilyBounds {
   std::vector<std::pair<Job, ByMode>> known_;
 };
 
-class Tuner {
+class TuningList {
  public:
-  Tuner(const SearchSpace& space, Job job, bool bounded)
+  TuningList(const SearchSpace& space, Job job, bool bounded)
       : space_(space), job_(std::move(job)), bounded_(bounded) {}
 
   void add_splits(Recompute mode, const ModuleBounds& modules) {
@@ -168,12 +164,11 @@ class Tuner {
   void add(const Changes& changes, const ModuleBounds& modules) {
     const int order = tried_++;
     if (!bounded_) return tunings_.push_back({changes, order});
-    // Only zero-bubble orders depend on the tuning.
-    if (step_.schedule.stages.empty() || is_zero_bubble(job_.layout.schedule))
+    // Only an order that is planned from costs depends on the tuning.
+    if (step_.schedule.stages.empty() || job_.layout.traits().memory_budget > 0)
       step_.schedule = plan_schedule(job_, step_, modules.costs);
-    const PipelineBounds bounds(job_, modules, step_);
-    if (bounds.memory(modules.usable_memory) <= modules.usable_memory)
-      tunings_.push_back({changes, order, bounds.time()});
+    const auto [time, memory] = schedule_bound(job_, modules, step_, modules.usable_memory);
+    if (memory <= modules.usable_memory) tunings_.push_back({changes, order, time});
   }
 
   const SearchSpace& space_;
@@ -187,13 +182,13 @@ class Tuner {
 }  // namespace
 
 std::vector<Candidate> candidates_of(const SearchSpace& space, const Changes& family,
-                                     bool bounded) {
-  FamilyBounds bounds(space, bounded);
+                                     StateBound* state) {
+  CandidateBuilder builder(space, state);
   std::vector<Candidate> candidates;
   for (Changes& layout : space.layouts(family)) {
     Candidate& candidate = candidates.emplace_back(Candidate{std::move(layout)});
     try {
-      bounds.bound_roughly(candidate);
+      builder.bound(candidate);
     } catch (const InputError& error) {
       candidate.error = error.what();
     }
@@ -204,9 +199,9 @@ std::vector<Candidate> candidates_of(const SearchSpace& space, const Changes& fa
 std::vector<LayoutTuning> tunings_of(const SearchSpace& space, const Candidate& candidate,
                                      bool bounded) {
   Settings settings = changed(space.given(), candidate.changes);
-  Tuner tuner(space, read_job(settings), bounded);
-  for (const auto& [mode, modules] : candidate.modules) tuner.add_splits(mode, *modules);
-  return std::move(tuner).take();
+  TuningList list(space, read_job(settings), bounded);
+  for (const auto& [mode, modules] : candidate.modules) list.add_splits(mode, *modules);
+  return std::move(list).take();
 }
 
 }  // namespace stepcast

@@ -2,15 +2,14 @@
 
 #include <memory>
 
-#include "tools/search/space.h"
-#include "tools/search/step_bounds.h"
+#include "tools/search/bounds/family_bounds.h"
 
 namespace stepcast {
 
 /// A layout's stage split and recomputation.
 struct LayoutTuning {
   Changes changes;
-  /// Among its layout's tunings, the plainest first. It settles ties.
+  /// Its place among the layout's tunings, the simplest first. It breaks ties.
   int order = 0;
   Duration least_time;
 };
@@ -22,15 +21,16 @@ struct Candidate {
   std::string error;
   /// By the kind of recomputation. Its family shares them.
   std::map<Recompute, std::shared_ptr<const ModuleBounds>> modules;
-  Duration least_time;
-  bool may_fit = true;
+  /// Absent if it can't fit.
+  std::optional<Duration> least_time;
 };
 
-/// A family's layouts, with the bounds that need no schedule. With `bounded`, those whose state
-/// can't fit get no modules.
-std::vector<Candidate> candidates_of(const SearchSpace& space, const Changes& family, bool bounded);
+/// A family's layouts, with the bounds that need no schedule. With `state`, those whose state
+/// can't fit aren't lowered.
+std::vector<Candidate> candidates_of(const SearchSpace& space, const Changes& family,
+                                     StateBound* state);
 
-/// With `bounded`, only those that may fit, the most promising first. Otherwise all.
+/// With `bounded`, only those that may fit, by ascending bound. Otherwise all.
 std::vector<LayoutTuning> tunings_of(const SearchSpace& space, const Candidate& candidate,
                                      bool bounded);
 

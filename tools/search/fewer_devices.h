@@ -1,14 +1,17 @@
 #pragma once
 
-// The families that leave some of the cluster's devices unused, the most promising first. A number
-// of devices is listed only when its turn comes.
+// The families that leave some of the cluster's devices unused, by ascending bound. There are many
+// times as many as on all devices, so those of a number of devices are listed only when needed.
 
 #include <queue>
 
-#include "tools/search/objective.h"
-#include "tools/search/step_floors.h"
+#include "tools/search/candidate.h"
 
 namespace stepcast {
+
+/// Integers with their bounds, the lowest bound first.
+using BoundQueue = std::priority_queue<std::pair<double, int>, std::vector<std::pair<double, int>>,
+                                       std::greater<>>;
 
 struct LayoutFamily {
   Changes changes;
@@ -19,31 +22,27 @@ struct LayoutFamily {
 
 class FewerDevices {
  public:
-  /// On at least `fewest`. Unless `bounded`, every family is taken to be promising.
-  FewerDevices(const SearchSpace& space, int fewest, bool bounded);
+  /// On at least `fewest` devices. Unless `bounded`, every family's bound is 0.
+  FewerDevices(const SearchSpace& space, StateBound& state, int fewest, bool bounded);
 
   /// The next few whose scores may be `limit` or less. Empty once there are none. Those whose
   /// scores are above `cutoff` are forgotten.
   std::vector<LayoutFamily> take(double limit, double cutoff);
-  void learn(const LayoutFamily& family, const std::vector<Candidate>& candidates) {
-    floors_.learn(family.changes, candidates);
-  }
+  /// Tightens the bounds of the family's series.
+  void add_lowered(const LayoutFamily& family, const std::vector<Candidate>& candidates);
 
  private:
-  /// A bound on the score, and a number of devices or an index into `families_`.
-  using Waiting = std::pair<double, int>;
-  using Queue = std::priority_queue<Waiting, std::vector<Waiting>, std::greater<>>;
-
   void list_next_count(double cutoff);
   [[nodiscard]] double least_score(const LayoutFamily& family) const;
 
   const SearchSpace& space_;
   bool bounded_;
-  StepFloors floors_;
+  FamilyBounds bounds_;
   std::map<int, Objective> scores_;
   std::vector<LayoutFamily> families_;
-  Queue counts_;
-  Queue listed_;
+  /// Numbers of devices that aren't listed yet, and indices into `families_`.
+  BoundQueue counts_;
+  BoundQueue listed_;
 };
 
 }  // namespace stepcast

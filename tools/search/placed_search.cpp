@@ -1,4 +1,4 @@
-#include "tools/search/placed_search.h"
+// `search --place`: the best layouts, with their ranks mapped to devices.
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -6,17 +6,16 @@
 #include <numeric>
 
 #include "core/parallel.h"
-#include "core/quantity.h"
 #include "scenario/stragglers.h"
 #include "tools/partition/mapping/mapping.h"
-#include "tools/search/objective.h"
+#include "tools/search/search.h"
 
 namespace stepcast {
 namespace {
 
 /// Placing changes the order of the layouts, so at least this many are placed.
 constexpr int fewest_placed = 8;
-/// Of each layout's mappings. Nothing folds under most of them.
+/// Mappings simulated for each layout. Most of them prevent folding, so each is slow.
 constexpr int most_simulated = 3;
 constexpr const char* placement_key = "parallel.placement";
 
@@ -27,7 +26,7 @@ Scenario placed(const Settings& given, Changes changes, const partition::Mapping
 
 void place(const Settings& given, const partition::DeviceSpeeds& speeds,
            const partition::Mapping& start, int jobs, Found& found) {
-  // Without a time limit that could be reached, a search gives the same result every time.
+  // The time limit is out of reach, so that the result is deterministic.
   partition::Mappings mappings =
       map_ranks(partition::traffic_of(found.prediction.step.program, found.scenario.device), speeds,
                 {start}, {.time_limit = std::chrono::hours(24), .jobs = jobs});
@@ -70,11 +69,10 @@ SearchResult search_and_place(const Study& study, const SearchOptions& options) 
   wider.top = std::max(options.top, fewest_placed);
   SearchResult result = search(study, given, wider);
   std::vector<Found>& best = result.best;
-  for (Found& found : best) found.unplaced_seconds = found.prediction.step_seconds;
-
-  // By the devices that a layout uses, which are the cluster's first.
+  // By the number of devices that a layout uses. It takes the cluster's first ones.
   std::map<int, partition::DeviceSpeeds> speeds;
   for (Found& found : best) {
+    found.unplaced_seconds = found.prediction.step_seconds;
     const int used = found.scenario.settings.count("cluster.devices");
     if (used == 1) continue;
     partition::Mapping start(used);
@@ -91,10 +89,7 @@ SearchResult search_and_place(const Study& study, const SearchOptions& options) 
   const int kept = std::min(length(best), options.top);
   result.slower_in_simulation += length(best) - kept;
   best.resize(kept);
-  for (Found& found : best) {
-    found.ties_with_best =
-        found.score <= best.front().score * (1 + found.scenario.trust.time_error);
-  }
+  mark_ties(best);
   return result;
 }
 

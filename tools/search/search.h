@@ -1,8 +1,8 @@
 #pragma once
 
-// The fastest layouts that fit, by branch and bound: layouts are simulated in the order of their
-// lower bounds, until the next bound is above the times that have been found. Those on all the
-// cluster's devices come first. One that leaves some unused counts only if it beats them all.
+// Finds the fastest layouts that fit, by branch and bound: layouts are simulated in the order of
+// their lower bounds, until the next bound exceeds the times that have been found. Layouts on all
+// the cluster's devices come first. One that leaves some unused counts only if it beats them all.
 
 #include "scenario/simulate.h"
 #include "tools/search/space.h"
@@ -15,10 +15,10 @@ struct SearchOptions {
   bool exhaustive = false;
   /// Threads. 0: one for each core. The result is the same for any number.
   int jobs = 0;
-  /// Told how much is done, and of how much: of families that are bounded, which is most of the
-  /// work, or in an exhaustive search of layouts that are simulated.
+  /// Receives the work done and the total: families that have been bounded, which is most of the
+  /// work, or in an exhaustive search layouts that have been simulated.
   std::function<void(int, int)> progress;
-  /// Otherwise, layouts that need `idle_devices` beyond the cluster's own count as illegal.
+  /// If false, layouts that need `idle_devices` beyond the cluster's own count as illegal.
   bool allows_idle_devices = true;
 };
 
@@ -27,14 +27,14 @@ struct Found {
   Changes changes;
   Scenario scenario;
   Prediction prediction;
-  /// What it is ranked by: see `Objective`.
+  /// Its value of the `Objective`.
   double score = 0;
   bool ties_with_best = false;
   /// From `search_and_place`: its step with each rank on the device of its own number.
   std::optional<double> unplaced_seconds;
 };
 
-/// Layouts that are illegal for one kind of reason.
+/// The layouts that are illegal for one kind of reason.
 struct Illegal {
   /// The first one's error.
   std::string example;
@@ -44,7 +44,7 @@ struct Illegal {
 struct SearchResult {
   /// Fastest first.
   std::vector<Found> best;
-  /// All that the cluster has.
+  /// Of the cluster, whether used or not.
   int devices = 0;
   std::vector<std::string> fixed_keys;
   /// With `best`, the next four add up to `layouts`.
@@ -58,6 +58,13 @@ struct SearchResult {
 
 /// `given` is one of the study's configs. Throws an InputError if no layout is legal.
 SearchResult search(const Study& study, const Settings& given, const SearchOptions& options);
+
+/// Searches, maps the ranks of the best layouts to devices, and ranks them again by their times as
+/// placed. A placement that is faster goes into the layout's `parallel.placement`.
+SearchResult search_and_place(const Study& study, const SearchOptions& options);
+
+/// Marks the layouts whose scores are within the prediction's error of the first one's.
+void mark_ties(std::vector<Found>& best);
 
 /// For a search in which nothing fits: the fewest of 2, 4, 8 ... times its devices on which
 /// something does, or else a number between. Absent if the layouts run out first, as when the batch

@@ -6,8 +6,6 @@
 #include <bit>
 
 #include "core/lists.h"
-#include "core/quantity.h"
-#include "scenario/analysis/training_run.h"
 #include "scenario/config/combinations.h"
 #include "scenario/config/read_plan.h"
 #include "scenario/config/read_sheets.h"
@@ -24,58 +22,37 @@ constexpr int fewest_tokens_of_an_sp_rank = 2048;
 constexpr std::int64_t most_tokens_of_a_pass = 32'768;
 constexpr int most_families = 500'000;
 
-/// These leave the modules as they are, or change them in ways that a family keeps track of.
+/// The keys in which the layouts of one family, and their tunings, differ.
 constexpr std::array pipeline_keys{"parallel.schedule",    "parallel.schedule_file",
                                    "parallel.stage_split", "parallel.virtual_stages",
                                    "training.recompute",   "training.recompute_layers"};
 
-constexpr std::array keys_with_default_candidates{"parallel.dp",
-                                                  "parallel.tp",
-                                                  "parallel.pp",
-                                                  "parallel.sp",
-                                                  "parallel.ep",
-                                                  "parallel.expert_tp",
-                                                  "parallel.zero",
-                                                  "parallel.sequence_parallel",
-                                                  "parallel.sp_style",
-                                                  "parallel.schedule",
-                                                  "parallel.virtual_stages",
-                                                  "parallel.stage_split",
-                                                  "training.micro_batch",
-                                                  "training.recompute",
-                                                  "training.recompute_layers"};
+/// The other keys with default candidates.
+constexpr std::array family_keys{"parallel.dp",          "parallel.tp",
+                                 "parallel.pp",          "parallel.sp",
+                                 "parallel.ep",          "parallel.expert_tp",
+                                 "parallel.zero",        "parallel.sp_style",
+                                 "training.micro_batch", "parallel.sequence_parallel"};
 
-int count_in(const Changes& changes, const std::string& key) {
-  return static_cast<int>(parse_count(changes.at(key)));
+bool has_default_candidates(std::string_view key) {
+  return contains(family_keys, key) ||
+         (contains(pipeline_keys, key) && key != "parallel.schedule_file");
 }
 
-template <class Suits>
-std::vector<std::string> divisors(int whole, Suits suits) {
-  std::set<int> all;
-  for (int low = 1; low <= whole / low; ++low) {
-    if (whole % low == 0) all.insert({low, whole / low});
-  }
-  std::vector<std::string> texts;
-  for (const int divisor : all) {
-    if (suits(divisor)) texts.push_back(std::to_string(divisor));
-  }
-  return texts;
+bool is_layout_key(std::string_view key) {
+  return key.starts_with("parallel.") || has_default_candidates(key);
 }
 
-bool is_of_the_layout(std::string_view key) {
-  return key.starts_with("parallel.") || contains(keys_with_default_candidates, key);
-}
-
-bool is_of_the_job(std::string_view key) {
+bool is_job_key(std::string_view key) {
   return key.starts_with("parallel.") || key.starts_with("training.");
 }
 
 void check_searchable(const Variable& variable) {
   const std::string& key = variable.key;
-  const bool changes_the_question = key == "training.seq_len" || key == "training.global_batch" ||
-                                    key == "training.memory_margin" || key == "parallel.plan";
-  if (find_key(key) != nullptr && !changes_the_question &&
-      (is_of_the_job(key) || key.starts_with("software.")))
+  const bool defines_the_problem = key == "training.seq_len" || key == "training.global_batch" ||
+                                   key == "training.memory_margin" || key == "parallel.plan";
+  if (find_key(key) != nullptr && !defines_the_problem &&
+      (is_job_key(key) || key.starts_with("software.")))
     return;
   throw InputError(variable.where,
                    fmt::format("{} can't be searched over: a search varies single keys of how one "
@@ -83,12 +60,19 @@ void check_searchable(const Variable& variable) {
                                key));
 }
 
-}  // namespace
-
-Settings changed(Settings settings, const Changes& changes) {
-  for (const auto& [key, value] : changes) settings.set(key, value);
-  return settings;
+/// Whether the degrees chosen so far divide the devices and the batch. Families on fewer devices
+/// than all are so many that those which fail this aren't worth reading.
+bool may_be_legal(const Changes& so_far, int batch) {
+  const auto count = [&](const std::string& key) -> std::int64_t {
+    return so_far.contains(key) ? count_in(so_far, key) : 1;
+  };
+  const std::int64_t ranks = count("parallel.dp") * count("parallel.tp") * count("parallel.sp");
+  return ranks * count("parallel.pp") == count("cluster.devices") &&
+         ranks % (count("parallel.ep") * count("parallel.expert_tp")) == 0 &&
+         batch % (count("parallel.dp") * count("training.micro_batch")) == 0;
 }
+
+}  // namespace
 
 SearchSpace::SearchSpace(Settings given, const std::vector<Variable>& listed)
     : given_(std::move(given)) {
@@ -96,46 +80,45 @@ SearchSpace::SearchSpace(Settings given, const std::vector<Variable>& listed)
   refuse_plan(given_, "a search over layouts");
   refuse_uneven_devices(given_, "a search over layouts");
   for (const Key& key : config_keys()) {
-    if (is_of_the_job(key.name) && given_.is_given(key.name))
+    if (is_job_key(key.name) && given_.is_given(key.name))
       fixed_[std::string(key.name)] = {given_.text(key.name)};
   }
-  const SweepGrid within_the_limit(listed);
+  const SweepGrid grid(listed);  // Throws if the lists have too many combinations.
   for (const Variable& variable : listed) {
     check_searchable(variable);
     listed_.insert(variable.key);
-    Values& values = fixed_[variable.key] = {};
+    KeyValues& values = fixed_[variable.key] = {};
     for (const Choice& choice : variable.choices) {
       const Setting& setting = choice.values.at(variable.key);
       const bool is_path = find_key(variable.key)->type.kind == ValueType::Kind::path;
       const std::string text = is_path ? (setting.folder / setting.text).string() : setting.text;
-      if (std::ranges::count(values, text) == 0) values.push_back(text);
+      if (!contains(values, text)) values.push_back(text);
     }
   }
+  const auto set_devices = [&](std::int64_t devices) {
+    check_value(*find_key("cluster.devices"), std::to_string(devices));
+    given_.set("cluster.devices", std::to_string(devices));
+  };
   if (!given_.has("cluster.devices") && given_.has("parallel.dp")) {
-    std::int64_t product = 1;
-    for (const char* key : {"parallel.dp", "parallel.tp", "parallel.pp", "parallel.sp"})
-      product *= given_.count(key);
-    check_value(*find_key("cluster.devices"), std::to_string(product));
-    given_.set("cluster.devices", std::to_string(product));
+    set_devices(std::int64_t{given_.count("parallel.dp")} * given_.count("parallel.tp") *
+                given_.count("parallel.pp") * given_.count("parallel.sp"));
   }
-  devices_ = given_.count("cluster.devices");
   if (const int unused = unused_devices(given_); unused > 0) {
-    devices_ += unused;
-    check_value(*find_key("cluster.devices"), std::to_string(devices_));
-    given_.set("cluster.devices", std::to_string(devices_));
+    set_devices(given_.count("cluster.devices") + unused);
     given_.set("cluster.unused_devices", "0");
   }
+  devices_ = given_.count("cluster.devices");
 }
 
 bool SearchSpace::varies(const std::string& key) const {
-  return is_open(key) ? contains(keys_with_default_candidates, key) : fixed_.at(key).size() > 1;
+  return is_open(key) ? has_default_candidates(key) : fixed_.at(key).size() > 1;
 }
 
 std::vector<std::string> SearchSpace::fixed_keys() const {
   std::vector<std::string> keys;
   for (const Key& key : config_keys()) {
     const std::string name(key.name);
-    if (is_of_the_layout(name) && !is_open(name) && !varies(name)) keys.push_back(name);
+    if (is_layout_key(name) && !is_open(name) && !varies(name)) keys.push_back(name);
   }
   return keys;
 }
@@ -152,16 +135,14 @@ std::vector<ScheduleKind> SearchSpace::schedules() const {
 std::set<int> SearchSpace::smaller_counts() const {
   // A placement names a device for each rank of the whole cluster.
   if (!is_open("parallel.placement")) return {};
-  const auto all_divisors = [&](const char* key) {
-    return divisors(given_.count(key), [](int) { return true; });
-  };
-  Values stages;
+  KeyValues stages;
   for (int pp = 1; pp <= given_.count("model.layers"); ++pp) stages.push_back(std::to_string(pp));
   std::set<int> counts{1};
-  for (const auto& [key, usual] : {std::pair{"parallel.dp", all_divisors("training.global_batch")},
-                                   {"parallel.tp", all_divisors("model.heads")},
-                                   {"parallel.sp", all_divisors("training.seq_len")},
-                                   {"parallel.pp", stages}}) {
+  for (const auto& [key, usual] :
+       {std::pair{"parallel.dp", divisors(given_.count("training.global_batch"))},
+        {"parallel.tp", divisors(given_.count("model.heads"))},
+        {"parallel.sp", divisors(given_.count("training.seq_len"))},
+        {"parallel.pp", stages}}) {
     std::set<int> products;
     for (const std::string& text : is_open(key) ? usual : fixed_.at(key)) {
       const std::int64_t degree = parse_count(text);
@@ -174,34 +155,30 @@ std::set<int> SearchSpace::smaller_counts() const {
   return counts;
 }
 
-template <class Defaults>
-void SearchSpace::expand(std::vector<Changes>& all, const std::string& key,
-                         Defaults defaults) const {
-  std::vector<Changes> expanded;
-  for (const Changes& so_far : all) {
-    for (const std::string& value : is_open(key) ? defaults(so_far) : fixed_.at(key)) {
-      expanded.push_back(so_far);
-      if (!value.empty()) expanded.back()[key] = value;
-    }
-    if (length(expanded) > most_families) {
-      throw given_.error({key}, fmt::format("the search has more than {} layouts. Fix some keys, "
-                                            "or list fewer candidates.",
-                                            with_commas(most_families)));
-    }
-  }
-  all = std::move(expanded);
+void SearchSpace::vary(std::vector<Changes>& all, const std::string& key,
+                       const std::function<KeyValues(const Changes&)>& defaults) const {
+  if (is_open(key) && !defaults) return;
+  int count = 0;
+  vary_key(all, key, [&](const Changes& so_far) {
+    KeyValues values = is_open(key) ? defaults(so_far) : fixed_.at(key);
+    count += length(values);
+    if (count <= most_families) return values;
+    throw given_.error({key}, fmt::format("the search has more than {} layouts. Fix some keys, "
+                                          "or list fewer candidates.",
+                                          with_commas(most_families)));
+  });
 }
 
 std::vector<Scenario> SearchSpace::on_one_device() const {
   Settings::Map values = given_.values();
-  std::erase_if(values, [](const auto& entry) { return is_of_the_layout(entry.first); });
+  std::erase_if(values, [](const auto& entry) { return is_layout_key(entry.first); });
   const Settings unsplit = resolve_settings(given_.source(), std::move(values));
   std::vector<Changes> all{{{"cluster.devices", "1"},
                             {"cluster.unused_devices", std::to_string(devices_ - 1)},
                             {"training.global_batch", "1"},
                             {"parallel.zero", "3"}}};
   for (const std::string& key : listed_) {
-    if (!is_of_the_layout(key)) expand(all, key, [](const Changes&) { return Values(); });
+    if (!is_layout_key(key)) vary(all, key);
   }
   std::vector<Scenario> scenarios;
   for (const Changes& changes : all) {
@@ -220,17 +197,13 @@ std::vector<Changes> SearchSpace::meshes(int devices) const {
   const int seq_len = given_.count("training.seq_len");
   const int layers = given_.count("model.layers");
   const int heads = given_.count("model.heads");
-  // 1 if the degrees so far don't divide the devices, which reading the layout then reports.
-  const auto rest = [&](const Changes& so_far) {
-    std::int64_t taken = 1;
-    for (const auto& entry : so_far) taken *= count_in(so_far, entry.first);
-    return devices % taken == 0 ? static_cast<int>(devices / taken) : 1;
-  };
   std::vector<Changes> all(1);
   const auto add = [&](const std::string& key, bool open, auto suits) {
     if (is_open(key) != open) return;
-    expand(all, key, [&](const Changes& so_far) { return divisors(rest(so_far), suits); });
+    vary(all, key,
+         [&](const Changes& so_far) { return divisors(remaining_degree(devices, so_far), suits); });
   };
+  // Fixed degrees come first, so that the open ones divide what they leave.
   for (const bool open : {false, true}) {
     add("parallel.tp", open, [&](int tp) {
       return heads % tp == 0 && (devices <= domain || domain % tp == 0 || 8 % tp == 0);
@@ -242,32 +215,18 @@ std::vector<Changes> SearchSpace::meshes(int devices) const {
   }
   std::vector<Changes> matching;
   for (Changes& mesh : all) {
-    const int dp = rest(mesh);
+    const int dp = remaining_degree(devices, mesh);
     const auto is_dp = [&](const std::string& text) { return parse_count(text) == dp; };
     if (!is_open("parallel.dp") && std::ranges::none_of(fixed_.at("parallel.dp"), is_dp)) continue;
     mesh["parallel.dp"] = std::to_string(dp);
     matching.push_back(std::move(mesh));
   }
   if (!matching.empty() || devices < devices_) return matching;
-  expand(all, "parallel.dp", [](const Changes&) { return Values(); });
+  vary(all, "parallel.dp");
   return all;  // All illegal, and reading them says why.
 }
 
-/// Of a family on fewer devices than all, as far as its keys are chosen. Those are so many that
-/// the plainly illegal ones aren't worth reading.
-bool SearchSpace::may_be_legal(const Changes& so_far) const {
-  const auto count = [&](const std::string& key) -> std::int64_t {
-    return so_far.contains(key) ? count_in(so_far, key) : 1;
-  };
-  const std::int64_t ranks = count("parallel.dp") * count("parallel.tp") * count("parallel.sp");
-  return ranks * count("parallel.pp") == count("cluster.devices") &&
-         ranks % (count("parallel.ep") * count("parallel.expert_tp")) == 0 &&
-         given_.count("training.global_batch") %
-                 (count("parallel.dp") * count("training.micro_batch")) ==
-             0;
-}
-
-SearchSpace::Values SearchSpace::micro_batches(const Changes& so_far) const {
+KeyValues SearchSpace::micro_batches(const Changes& so_far) const {
   const int batch = given_.count("training.global_batch");
   const int dp = count_in(so_far, "parallel.dp");
   const std::int64_t tokens = given_.count("training.seq_len") / count_in(so_far, "parallel.sp");
@@ -276,72 +235,67 @@ SearchSpace::Values SearchSpace::micro_batches(const Changes& so_far) const {
   });
 }
 
-SearchSpace::Values SearchSpace::zero_stages(const Changes& so_far) const {
+KeyValues SearchSpace::zero_stages(const Changes& so_far) const {
   const int usual = given_.count("software.defaults.zero");
   const bool has_replicas = count_in(so_far, "parallel.dp") > 1 ||
                             count_in(so_far, "parallel.sp") > 1 ||
                             (given_.has("model.experts") && count_in(so_far, "parallel.tp") > 1);
   // ZeRO 2 and 3 communicate for every micro-batch, and a pipeline needs many.
   const int highest = count_in(so_far, "parallel.pp") == 1 ? 3 : 1;
-  Values stages;
+  KeyValues stages;
   for (int zero = 0; zero <= 3; ++zero) {
     if (zero == usual || (has_replicas && zero <= highest)) stages.push_back(std::to_string(zero));
   }
   return stages;
 }
 
-void SearchSpace::expand_experts(std::vector<Changes>& all, int devices) const {
-  expand(all, "parallel.expert_tp", [](const Changes& so_far) {
-    return count_in(so_far, "parallel.tp") > 1 ? Values{"1", so_far.at("parallel.tp")}
-                                               : Values{"1"};
-  });
-  expand(all, "parallel.ep", [&](const Changes& so_far) {
-    const int ranks =
-        devices / count_in(so_far, "parallel.pp") / count_in(so_far, "parallel.expert_tp");
-    return divisors(given_.count("model.experts"), [&](int ep) { return ranks % ep == 0; });
-  });
-}
-
 std::vector<Changes> SearchSpace::families(int devices) const {
   const bool has_experts = given_.has("model.experts");
   std::vector<Changes> all = meshes(devices);
-  const auto drop_illegal = [&] {
-    if (devices < devices_)
-      std::erase_if(all, [&](const Changes& so_far) { return !may_be_legal(so_far); });
+  const auto drop_illegal = [&, batch = given_.count("training.global_batch")] {
+    std::erase_if(
+        all, [&](const Changes& each) { return devices < devices_ && !may_be_legal(each, batch); });
   };
   for (auto mesh = all.begin(); mesh != all.end() && devices < devices_; ++mesh) {
     mesh->insert({{"cluster.devices", std::to_string(devices)},
                   {"cluster.unused_devices", std::to_string(devices_ - devices)}});
   }
   drop_illegal();
-  if (has_experts) expand_experts(all, devices);
-  expand(all, "training.micro_batch", [&](const Changes& so_far) { return micro_batches(so_far); });
+  if (has_experts) {
+    vary(all, "parallel.expert_tp", expert_tp_values);
+    vary(all, "parallel.ep", [&](const Changes& so_far) {
+      const int ranks =
+          devices / count_in(so_far, "parallel.pp") / count_in(so_far, "parallel.expert_tp");
+      return divisors(given_.count("model.experts"), [&](int ep) { return ranks % ep == 0; });
+    });
+  }
+  vary(all, "training.micro_batch", [&](const Changes& so_far) { return micro_batches(so_far); });
   drop_illegal();
-  expand(all, "parallel.zero", [&](const Changes& so_far) { return zero_stages(so_far); });
-  expand(all, "parallel.sequence_parallel", [&](const Changes& so_far) {
-    if (count_in(so_far, "parallel.tp") == 1) return Values{""};
-    return has_experts ? Values{"true"} : Values{"true", "false"};  // Megatron's experts need it.
+  vary(all, "parallel.zero", [&](const Changes& so_far) { return zero_stages(so_far); });
+  vary(all, "parallel.sequence_parallel", [&](const Changes& so_far) {
+    if (count_in(so_far, "parallel.tp") == 1) return KeyValues{""};
+    return has_experts ? KeyValues{"true"}
+                       : KeyValues{"true", "false"};  // Megatron's experts need it.
   });
   // Transformer Engine has no ring for a window.
   const bool avoids_ring = given_.has("model.sliding_window") &&
                            given_.count("model.sliding_window") > 0 && obeys_launch_rules(given_);
-  expand(all, "parallel.sp_style", [&](const Changes& so_far) {
-    return avoids_ring && count_in(so_far, "parallel.sp") > 1 ? Values{"allgather", "ulysses"}
-                                                              : Values{""};
+  vary(all, "parallel.sp_style", [&](const Changes& so_far) {
+    return avoids_ring && count_in(so_far, "parallel.sp") > 1 ? KeyValues{"allgather", "ulysses"}
+                                                              : KeyValues{""};
   });
   for (const std::string& key : listed_) {
-    if (!all.empty() && !all.front().contains(key) && std::ranges::count(pipeline_keys, key) == 0)
-      expand(all, key, [](const Changes&) { return Values(); });
+    if (!all.empty() && !all.front().contains(key) && !contains(pipeline_keys, key)) vary(all, key);
   }
   return all;
 }
 
-SearchSpace::Values SearchSpace::virtual_stages(const Changes& so_far) const {
+KeyValues SearchSpace::virtual_stages(const Changes& so_far) const {
   const int pp = count_in(so_far, "parallel.pp");
   const bool any_schedule = is_open("parallel.schedule") && is_open("parallel.schedule_file");
   const bool interleaved =
       !is_open("parallel.schedule") && same_name(so_far.at("parallel.schedule"), "interleaved");
-  Values counts;
+  KeyValues counts;
   const int layers = given_.count("model.layers");
   for (int each = 2; (any_schedule || interleaved) && pp > 1 && pp * each <= layers + 2; ++each) {
     if (layers % (pp * each) == 0 || (layers + 2) % (pp * each) == 0 ||
@@ -359,16 +313,15 @@ SearchSpace::Values SearchSpace::virtual_stages(const Changes& so_far) const {
 
 std::vector<Changes> SearchSpace::layouts(const Changes& family) const {
   std::vector<Changes> all{family};
-  const auto as_given = [](const Changes&) { return Values{""}; };
-  expand(all, "parallel.schedule", as_given);
-  expand(all, "parallel.virtual_stages",
-         [&](const Changes& so_far) { return virtual_stages(so_far); });
-  expand(all, "training.recompute", [&](const Changes&) {
-    return Values{is_open("training.recompute_layers") ? "" : "full"};
+  vary(all, "parallel.schedule");
+  vary(all, "parallel.virtual_stages",
+       [&](const Changes& so_far) { return virtual_stages(so_far); });
+  vary(all, "training.recompute", [&](const Changes&) {
+    return KeyValues{is_open("training.recompute_layers") ? "" : "full"};
   });
   for (const char* key :
        {"parallel.schedule_file", "parallel.stage_split", "training.recompute_layers"}) {
-    if (listed_.contains(key)) expand(all, key, as_given);
+    if (listed_.contains(key)) vary(all, key);
   }
   return all;
 }

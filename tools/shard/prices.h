@@ -1,41 +1,33 @@
 #pragma once
 
-// What a unit and a resharding cost. A unit is sharded and lowered by itself, as a block is, and
-// its tasks take the simulator's own times.
+// What a strategy group and a resharding cost. A group is sharded and lowered by itself, as a
+// module is, and its tasks take the simulator's own times.
 
 #include <map>
-#include <memory>
 
 #include "scenario/simulate.h"
-#include "tools/shard/units.h"
+#include "tools/shard/strategy_groups.h"
 #include "workload/plan/route_table.h"
 
 namespace stepcast::sharding {
 
 /// In seconds.
-struct Work {
-  /// The device's time, apart from the collectives that the software may run beside compute.
+struct TimeSplit {
+  /// The device's time, on the main stream and beside it.
   double exposed = 0;
   double hideable = 0;
-  /// The host's.
+  /// The host's time.
   double launching = 0;
-
-  Work& operator+=(const Work& other) {
-    exposed += other.exposed;
-    hideable += other.hideable;
-    launching += other.launching;
-    return *this;
-  }
 };
 
-/// Of a unit under one of its choices.
-struct UnitPrice {
-  Work each_micro_batch;
-  Work each_step;
+/// Of a group under one of its choices.
+struct ChoicePrice {
+  TimeSplit each_micro_batch;
+  TimeSplit each_step;
   Bytes resident;
   /// For the backward pass of one micro-batch.
   Bytes saved;
-  /// As the unit's lists are.
+  /// In the order of the group's lists.
   std::vector<Placement> imports;
   std::vector<Placement> exports;
   /// Of each parameter's gradient, which is split as its weight is.
@@ -49,13 +41,13 @@ class RoutePrices {
 
   RouteTable& table() { return table_; }
   /// Collectives over tp alone count as hideable. `exposed` is infinite if there is no route.
-  const Work& of(int from, int to);
+  const TimeSplit& of(int from, int to);
 
  private:
   RouteTable table_;
   AxisList tp_;
   Duration launch_cost_;
-  std::vector<std::vector<Work>> known_;
+  std::vector<std::vector<TimeSplit>> known_;
 };
 
 /// For one mesh on one cluster. A route's cost is its steps' times and their launches.
@@ -63,10 +55,10 @@ class Prices {
  public:
   Prices(Mesh mesh, Device device, const Interconnect& interconnect, Duration launch_cost);
 
-  UnitPrice of(const Job& job, ModuleKind module, const Unit& unit,
-               const std::vector<OpStrategy>& choice);
+  ChoicePrice of(const Job& job, ModuleRole role, const StrategyGroup& group,
+                 const std::vector<OpStrategy>& choice);
   RoutePrices& routes(const Graph& graph, Tensor tensor);
-  Duration of(CollectiveKind kind, const AxisList& axes, Bytes size);
+  Duration of(CollectiveKind kind, AxisList axes, Bytes size);
 
  private:
   Mesh mesh_;
@@ -75,9 +67,8 @@ class Prices {
   Topology topology_;
   CollectiveLibrary library_;
   std::map<std::tuple<CollectiveKind, AxisList, Bytes>, Duration> collectives_;
-  /// By the bytes of an element, the sizes and the axes.
-  std::map<std::tuple<Bytes, std::vector<std::int64_t>, AxisList>, std::unique_ptr<RoutePrices>>
-      routes_;
+  /// By the tensor's bytes, its shape and the axes that may split it.
+  std::map<std::tuple<Bytes, std::vector<std::int64_t>, AxisList>, RoutePrices> routes_;
 };
 
 }  // namespace stepcast::sharding

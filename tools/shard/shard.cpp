@@ -6,9 +6,10 @@
 #include <utility>
 
 #include "core/parallel.h"
+#include "scenario/config/changes.h"
 #include "scenario/config/read_plan.h"
 #include "scenario/stragglers.h"
-#include "tools/shard/mesh_program.h"
+#include "tools/shard/mesh_problem.h"
 #include "workload/plan/apply.h"
 #include "workload/program/module_stages.h"
 
@@ -17,38 +18,111 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-// None of these is a cost. They choose which plans the engine gets to judge.
-/// Memory only settles ties, except in the search for the smallest plan.
+// These constants only decide which plans get simulated. None of them is a cost.
+/// Memory only breaks ties, except in the search for the smallest plan.
 constexpr double tie = 1e-3;
-constexpr Guess first_guess{.unhidden = 0.5, .host = 0.1, .memory = tie};
-constexpr std::array overlap_guesses{Guess{1, 0, tie}, Guess{0.1, 0, tie}};
+constexpr ObjectiveWeights first_weights{.exposed_share = 0.5, .host = 0.1, .memory = tie};
+constexpr std::array overlap_weights{ObjectiveWeights{1, 0, tie}, ObjectiveWeights{0.1, 0, tie}};
 /// For a plan that waits for the host for at least this share of its step.
 constexpr double host_bound_share = 0.02;
-constexpr std::array host_guesses{Guess{0.5, 0.5, tie}, Guess{0.5, 0.95, tie}};
-constexpr Guess smallest_plan{.memory = 100};
+constexpr std::array host_weights{ObjectiveWeights{0.5, 0.5, tie},
+                                  ObjectiveWeights{0.5, 0.95, tie}};
+constexpr ObjectiveWeights smallest_plan{.memory = 100};
 /// Plans this many times slower than the best so far are not looked for.
-constexpr double hopeless = 1.25;
-constexpr int meshes_with_further_guesses = 6;
+constexpr double cutoff_ratio = 1.25;
+constexpr int meshes_to_reweight = 6;
 constexpr int meshes_in_an_early_round = 2;
 constexpr int most_tightenings = 6;
 /// Under a memory limit, most of CBC's time goes into proving the last of the cost.
 constexpr double first_gap = 0.002;
 constexpr double further_gap = 0.03;
 
+Simulated simulate_summary(Scenario scenario) {
+  const Prediction prediction = simulate(scenario);
+  const Bytes peak = prediction.overall.memory.total;
+  const bool fits = peak <= usable_memory(scenario);
+  const double host_share = prediction.overall.times.launch_gap / prediction.step_seconds;
+  return {std::move(scenario), prediction.outcome.step_time, peak, prediction.fullest_stage, fits,
+          host_share};
+}
+
+/// Less is better: the fastest that fits, then the smallest that doesn't, then no result.
+std::tuple<int, Bytes, Duration, Bytes> rank_of(const std::optional<Simulated>& result) {
+  if (!result) return {2, {}, {}, {}};
+  return {result->fits ? 0 : 1, result->fits ? Bytes() : result->peak, result->time, result->peak};
+}
+
+void keep_better(std::optional<Simulated>& kept, const std::optional<Simulated>& other) {
+  if (rank_of(other) < rank_of(kept)) kept = other;
+}
+
+template <class Defaults>
+void vary_unless_given(std::vector<Changes>& all, const Settings& given, const std::string& key,
+                       Defaults defaults) {
+  vary_key(all, key, [&](const Changes& so_far) {
+    return given.is_given(key) ? KeyValues{given.text(key)} : defaults(so_far);
+  });
+}
+
+/// Every dp x sp x tp x pp of the devices, and for experts every ep, with expert_tp 1 and tp.
+std::vector<Changes> meshes_of(const Settings& given) {
+  std::vector<std::string> axes{"parallel.pp", "parallel.tp", "parallel.sp", "parallel.dp"};
+  std::ranges::stable_partition(axes, [&](const std::string& key) { return given.is_given(key); });
+  // As in a search, the degrees give the devices only if dp is among them.
+  const bool has_devices = given.has("cluster.devices") || !given.is_given("parallel.dp");
+  const int devices = has_devices ? given.count("cluster.devices") : 1;
+  std::vector<Changes> all(1);
+  for (const std::string& key : axes) {
+    vary_unless_given(all, given, key, [&](const Changes& so_far) {
+      const int rest = remaining_degree(devices, so_far);
+      if (key == axes.back()) return KeyValues{std::to_string(rest)};
+      return divisors(rest, [&](int degree) {
+        return key != "parallel.pp" || degree <= given.count("model.layers");
+      });
+    });
+  }
+  if (!given.has("model.experts") || given.has("model.sheets")) return all;
+  vary_unless_given(all, given, "parallel.expert_tp", expert_tp_values);
+  vary_unless_given(all, given, "parallel.ep",
+                    [&](const Changes&) { return divisors(given.count("model.experts")); });
+  return all;
+}
+
+/// On one mesh, the best of Megatron's layouts with any `sequence_parallel` and `sp_style` that are
+/// not given, or the sheets' own. Absent if none is legal.
+std::optional<Simulated> best_hand_written(const Settings& given, const Changes& mesh) {
+  std::vector<Changes> layouts{mesh};
+  const auto vary = [&](const char* axis, const char* key, const KeyValues& values) {
+    if (!given.has("model.sheets") && count_in(mesh, axis) > 1)
+      vary_unless_given(layouts, given, key, [&](const Changes&) { return values; });
+  };
+  vary("parallel.tp", "parallel.sequence_parallel", {"true", "false"});
+  vary("parallel.sp", "parallel.sp_style", all_names<SpStyle>());
+  std::optional<Simulated> best;
+  for (const Changes& layout : layouts) {
+    try {
+      keep_better(best, simulate_summary(read_scenario(changed(given, layout))));
+    } catch (const InputError&) {
+      continue;  // The model's sizes don't allow this one.
+    }
+  }
+  return best;
+}
+
 class MeshSolver {
  public:
   MeshSolver(MeshResult& mesh, const Deadline& deadline)
       : mesh_(mesh),
         deadline_(deadline),
-        program_(mesh.program ? mesh.program : std::make_shared<MeshProgram>(mesh.draft)) {}
+        problem_(mesh.problem ? mesh.problem : std::make_shared<MeshProblem>(mesh.draft)) {}
 
-  /// Leaves the program with the mesh, for a later solver.
-  void keep_program() { mesh_.program = program_; }
+  /// Leaves the problem with the mesh, for a later solver.
+  void keep_problem() { mesh_.problem = problem_; }
 
-  /// The program knows only what lasts the step and what backward saves. So where the engine finds
-  /// a plan too large, the program's limit is lowered below that plan, and it is solved again.
-  void solve(const Guess& guess, double cutoff, std::optional<Duration> time_to_beat) {
-    ChoiceProblem problem = program_->problem(guess);
+  /// The problem counts only resident state and saved activations. So where the engine finds
+  /// a plan too large, its limit is lowered below that plan, and it is solved again.
+  void solve(const ObjectiveWeights& weights, double cutoff, std::optional<Duration> time_to_beat) {
+    ChoiceProblem problem = problem_->weighted(weights);
     const MemoryOverheads& overheads = mesh_.draft.memory_overheads;
     const Bytes usable = usable_memory(mesh_.draft);
     const auto live = [&](Bytes total) {
@@ -57,12 +131,12 @@ class MeshSolver {
     problem.limits.fill(live(usable - overheads.runtime));
     const bool is_first = !std::exchange(mesh_.is_solved, true);
     for (int round = 0; round <= most_tightenings; ++round) {
-      const Choices choices =
+      const Solution choices =
           choose(problem, cutoff, deadline_, is_first ? first_gap : further_gap);
       if (is_first) mesh_.bound = std::max(mesh_.bound, choices.bound);
       if (choices.best.empty()) return;
-      const Burden total = problem.total(choices.best);
-      const Simulated& result = judge(choices.best);
+      const Cost total = problem.total(choices.best);
+      const Simulated& result = simulate_plan(choices.best);
       if (result.fits && is_first) mesh_.objective = total.time;
       if (result.fits || has_passed(deadline_)) return;
       if (time_to_beat && result.time > *time_to_beat) {
@@ -71,46 +145,43 @@ class MeshSolver {
         return;
       }
       const int stage = result.fullest_stage + 1 == mesh_.draft.job.layout.pp ? 1 : 0;
-      // Half of the excess, since what the program doesn't count tends to shrink too.
+      // Half of the excess, since what the problem doesn't count tends to shrink too.
       const double step = round + 1 < most_tightenings ? 0.5 : 1;
       problem.limits.at(stage) = total.memory.at(stage) - step * live(result.peak - usable);
     }
   }
 
   void find_smallest() {
-    const Choices choices = choose(program_->problem(smallest_plan));
-    if (!choices.best.empty()) judge(choices.best);
+    const Solution choices = choose(problem_->weighted(smallest_plan));
+    if (!choices.best.empty()) simulate_plan(choices.best);
   }
 
  private:
-  const Simulated& judge(const std::vector<int>& choices) {
-    const auto [entry, is_new] = judged_.try_emplace(choices);
+  const Simulated& simulate_plan(const std::vector<int>& choices) {
+    const auto [entry, is_new] = simulated_.try_emplace(choices);
     if (!is_new) return entry->second;
     Scenario scenario = mesh_.draft;
-    use_plan(std::make_shared<const ShardingPlan>(program_->plan(choices)), scenario);
-    entry->second = simulate_briefly(std::move(scenario));
+    use_plan(std::make_shared<const ShardingPlan>(problem_->plan(choices)), scenario);
+    entry->second = simulate_summary(std::move(scenario));
     keep_better(mesh_.planned, entry->second);
     return entry->second;
   }
 
   MeshResult& mesh_;
   Deadline deadline_;
-  std::shared_ptr<MeshProgram> program_;
-  std::map<std::vector<int>, Simulated> judged_;
+  std::shared_ptr<MeshProblem> problem_;
+  std::map<std::vector<int>, Simulated> simulated_;
 };
 
-/// What is known to be possible on the mesh.
+/// The better of the mesh's plan and its hand-written layout.
 const std::optional<Simulated>& best_of(const MeshResult& mesh) {
   return rank_of(mesh.hand_written) < rank_of(mesh.planned) ? mesh.hand_written : mesh.planned;
 }
 
 /// No step is shorter than the model's FLOPs at the devices' peak.
 double least_objective(const Scenario& scenario) {
-  double peak = 0;
-  for (const auto& entry : scenario.device.peak) peak = std::max(peak, entry.second.per_second);
-  const Training& training = scenario.job.training;
-  if (!training.fp8) peak = scenario.device.peak.at(training.precision).per_second;
-  return (1 - first_guess.host) * count_totals(scenario.job).step_flops.count / peak /
+  const double peak = scenario.device.peak.at(scenario.job.training.matmul_type()).per_second;
+  return (1 - first_weights.host) * count_totals(scenario.job).step_flops.count / peak /
          scenario.job.layout.mesh().ranks();
 }
 
@@ -129,8 +200,8 @@ class Planner {
     if (!best_time()) {
       for_each_mesh(meshes(), [&](MeshResult& mesh) { MeshSolver(mesh, {}).find_smallest(); });
     }
-    try_further_guesses();
-    for (MeshResult& mesh : meshes()) mesh.program.reset();
+    try_other_weights();
+    for (MeshResult& mesh : meshes()) mesh.problem.reset();
     sort_by(&MeshResult::planned);
     if (options_.tries_hand_written) try_baseline();
     note_gap();
@@ -146,8 +217,8 @@ class Planner {
                              [&](const MeshResult& mesh) { return rank_of(mesh.*result); });
   }
 
-  template <class Work>
-  void for_each_mesh(std::span<MeshResult> some, Work work) {
+  void for_each_mesh(std::span<MeshResult> some,
+                     const std::function<void(MeshResult&)>& work) const {
     for_each_index(length(some), [&](int index) { work(some[index]); }, options_.jobs);
   }
 
@@ -167,7 +238,7 @@ class Planner {
     for_each_index(length(all), read_mesh, options_.jobs);
     for (std::optional<MeshResult>& mesh : legal) {
       if (!mesh) continue;
-      if (mesh->hand_written) keep_better(result_.baseline, *mesh->hand_written);
+      keep_better(result_.baseline, mesh->hand_written);
       result_.meshes.push_back(std::move(*mesh));
     }
     if (meshes().empty()) throw InputError(errors.front());
@@ -193,52 +264,52 @@ class Planner {
 
   /// In rounds, so that what is cut off doesn't depend on the threads.
   void solve_all() {
-    std::mutex turn;
+    std::mutex mutex;
     int done = 0;
     for (std::span<MeshResult> rest = meshes(); !rest.empty();) {
       const std::optional<Duration> best = best_time();
-      const double cutoff = hopeless * best_objective();
+      const double cutoff = cutoff_ratio * best_objective();
       const Deadline deadline = best ? deadline_ : Deadline();
       const int count = best ? length(rest) : std::min(length(rest), meshes_in_an_early_round);
       for_each_mesh(rest.first(count), [&](MeshResult& mesh) {
         if (!has_passed(deadline)) {
           MeshSolver solver(mesh, deadline);
-          // Programs are large, so only those that are likely to get further guesses stay.
-          if (&mesh - meshes().data() < meshes_with_further_guesses) solver.keep_program();
-          solver.solve(first_guess, cutoff, best);
+          // Problems are large, so only those that are likely to be solved again stay.
+          if (&mesh - meshes().data() < meshes_to_reweight) solver.keep_problem();
+          solver.solve(first_weights, cutoff, best);
         }
-        const std::scoped_lock lock(turn);
+        const std::scoped_lock lock(mutex);
         if (options_.progress) options_.progress(++done, length(meshes()));
       });
       rest = rest.subspan(count);
     }
   }
 
-  void try_further_guesses() {
+  void try_other_weights() {
     const std::optional<Duration> best = best_time();
     if (!best) return;
     std::ranges::stable_sort(meshes(), {},
                              [](const MeshResult& mesh) { return rank_of(best_of(mesh)); });
-    const auto is_hopeful = [&](const MeshResult& mesh) {
+    const auto is_promising = [&](const MeshResult& mesh) {
       const std::optional<Simulated>& own = best_of(mesh);
-      return own && own->fits && own->time <= best->scaled(hopeless);
+      return own && own->fits && own->time <= best->scaled(cutoff_ratio);
     };
-    const auto count = std::min<std::ptrdiff_t>(std::ranges::count_if(meshes(), is_hopeful),
-                                                meshes_with_further_guesses);
+    const auto count =
+        std::min<std::ptrdiff_t>(std::ranges::count_if(meshes(), is_promising), meshes_to_reweight);
     for_each_mesh(meshes().first(count), [&](MeshResult& mesh) {
       if (has_passed(deadline_)) return;
       MeshSolver solver(mesh, deadline_);
-      const auto solve_under = [&](const auto& guesses) {
-        for (const Guess& guess : guesses) {
-          if (!has_passed(deadline_)) solver.solve(guess, unbounded, best);
+      const auto solve_under = [&](const auto& variants) {
+        for (const ObjectiveWeights& weights : variants) {
+          if (!has_passed(deadline_)) solver.solve(weights, unbounded, best);
         }
       };
-      solve_under(overlap_guesses);
-      if (mesh.planned && mesh.planned->host_share >= host_bound_share) solve_under(host_guesses);
+      solve_under(overlap_weights);
+      if (mesh.planned && mesh.planned->host_share >= host_bound_share) solve_under(host_weights);
     });
   }
 
-  /// Where the program's sums mislead, the best hand-written layout is the better plan.
+  /// Where the problem's sums mislead, the best hand-written layout is the better plan.
   void try_baseline() {
     if (!result_.baseline || result_.baseline->scenario.job.model.sheets ||
         rank_of(meshes().front().planned) <= rank_of(result_.baseline))
@@ -251,12 +322,12 @@ class Planner {
              scenario);
     std::optional<Simulated> copied;
     try {
-      copied = simulate_briefly(std::move(scenario));
+      copied = simulate_summary(std::move(scenario));
     } catch (const InputError&) {
       return;  // It splits some operator in a way that a plan can't.
     }
     result_.is_hand_written = rank_of(copied) < rank_of(meshes().front().planned);
-    keep_better(mesh.planned, std::move(*copied));
+    keep_better(mesh.planned, copied);
     sort_by(&MeshResult::planned);
   }
 

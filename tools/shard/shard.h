@@ -2,7 +2,7 @@
 
 // Automatic sharding. Each mesh's integer program proposes plans, and the engine ranks them.
 
-#include "tools/shard/meshes.h"
+#include "scenario/simulate.h"
 
 namespace stepcast::sharding {
 
@@ -13,14 +13,26 @@ struct ShardOptions {
   int jobs = 0;
   /// Whether the best hand-written layout, as a plan, competes with the solver's.
   bool tries_hand_written = true;
-  /// Told how many meshes are done, and of how many.
+  /// Receives the number of meshes that are done, and the total.
   std::function<void(int, int)> progress;
 };
 
-class MeshProgram;
+/// The outcome of simulating a layout or a plan.
+struct Simulated {
+  Scenario scenario;
+  Duration time;
+  Bytes peak;
+  int fullest_stage = 0;
+  /// With `training.memory_margin` left free.
+  bool fits = false;
+  /// The share of the step that devices spend waiting for their hosts.
+  double host_share = 0;
+};
+
+class MeshProblem;
 
 struct MeshResult {
-  /// With a plan that is not filled in.
+  /// The mesh's scenario, with an empty plan.
   Scenario draft;
   std::optional<Simulated> hand_written;
   /// Absent if it was not solved, or if its plans are far slower than another mesh's.
@@ -29,8 +41,8 @@ struct MeshResult {
   /// In the integer program's own measure: its best plan that fits, and a bound on all its plans.
   std::optional<double> objective;
   double bound = 0;
-  /// Only while plans are sought.
-  std::shared_ptr<MeshProgram> program;
+  /// Kept only between two solves.
+  std::shared_ptr<MeshProblem> problem;
 };
 
 struct ShardResult {
@@ -43,7 +55,7 @@ struct ShardResult {
   /// The share of the best objective that a plan which was not ruled out could still save.
   double gap = 0;
   bool timed_out = false;
-  /// Of the clock, without the hand-written layouts.
+  /// Wall-clock time, without the hand-written layouts.
   double solver_seconds = 0;
 
   [[nodiscard]] const Simulated& best() const { return *meshes.front().planned; }

@@ -139,6 +139,16 @@ Block overlap_collectives(std::vector<Dependent> tasks, int stream) {
   return Overlapper(std::move(tasks), stream).run();
 }
 
+bool overlaps_tp_collective(TpHiding hiding, const Op* producer, const Op* consumer) {
+  const auto is_matmul = [](const Op* op) {
+    return op != nullptr && (op->kind == OpKind::einsum || op->pack != 0);
+  };
+  if (hiding == TpHiding::all) return is_matmul(producer) || is_matmul(consumer);
+  if (hiding == TpHiding::none || producer == nullptr) return false;
+  if (producer->phase >= Phase::input_gradient) return is_matmul(producer);
+  return is_matmul(consumer) && consumer->phase == Phase::weight_gradient;
+}
+
 Block interleave_passes(const std::vector<Task>& forward, const std::vector<Task>& backward,
                         int stream) {
   struct Pass {

@@ -2,6 +2,8 @@
 
 // Puts collectives beside compute. What is gained comes out of the engine's events.
 
+#include "workload/framework.h"
+#include "workload/graph/op.h"
 #include "workload/program/program.h"
 
 namespace stepcast {
@@ -24,6 +26,10 @@ std::vector<int> early_order(const std::vector<Dependent>& tasks);
 /// matmul that feeds it, or that it feeds, that matmul is cut as Transformer Engine cuts it: of n
 /// parts, all but one run beside the collective.
 Block overlap_collectives(std::vector<Dependent> tasks, int stream);
+
+/// Whether that would overlap a tp collective between two operators, for a planner that has no
+/// block yet. An operator is null if it is in another module.
+bool overlaps_tp_collective(TpHiding hiding, const Op* producer, const Op* consumer);
 
 /// DualPipe's pairing. Each pass computes until its next collective, which goes to `stream`, and
 /// then the other takes over. The backward pass starts, as the partner.

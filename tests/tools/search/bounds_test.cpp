@@ -3,15 +3,16 @@
 #include "support/property.h"
 #include "support/random_job.h"
 #include "support/scratch.h"
-#include "tools/search/step_bounds.h"
+#include "tools/search/bounds/family_bounds.h"
 
 namespace stepcast::test {
 namespace {
 
 struct Bounds {
-  StepBound rough;
-  StepBound filling;
-  StepBound close;
+  Bytes state;
+  StepBound of_stages;
+  StepBound of_any_recomputation;
+  StepBound of_schedule;
   std::vector<int> chunk_layers;
 };
 
@@ -24,11 +25,9 @@ Bounds bounds_of(const Scenario& scenario) {
   TrainingStep step;
   place_layers(job, modules.costs, step);
   step.schedule = plan_schedule(job, step, modules.costs);
-  const PipelineBounds pipeline(job, modules, step);
-  return {rough_bound(job, modules),
-          {filling_time(job, modules, step, false), least_state(job)},
-          {pipeline.time(), pipeline.memory(Bytes(1LL << 60))},
-          step.chunk_layers};
+  return {StateBound().of(job), stage_bound(job, modules, step, false),
+          stage_bound(job, modules, step, true),
+          schedule_bound(job, modules, step, Bytes(1LL << 60)), step.chunk_layers};
 }
 
 std::vector<int> planned_split(const Scenario& scenario) {
@@ -72,8 +71,9 @@ TEST(Bounds, NeverExceedTheSimulation) {
     Bytes state;
     for (const StageProgram& stage : prediction.step.program.stages)
       state = std::max(state, stage.resident.total());
-    RC_ASSERT(bounds.filling.memory.count() <= state.count());
-    for (const StepBound& bound : {bounds.rough, bounds.filling, bounds.close}) {
+    RC_ASSERT(bounds.state.count() <= state.count());
+    for (const StepBound& bound :
+         {bounds.of_stages, bounds.of_any_recomputation, bounds.of_schedule}) {
       RC_ASSERT(bound.time.count() <= prediction.outcome.step_time.count());
       RC_ASSERT(bound.memory.count() <= prediction.overall.memory.total.count());
     }
@@ -86,7 +86,7 @@ TEST(Bounds, HoldOnTheExamples) {
     const Scenario scenario = read_scenario(load_settings(example));
     const Prediction prediction = simulate(scenario);
     const Bounds bounds = bounds_of(scenario);
-    for (const StepBound& bound : {bounds.filling, bounds.close}) {
+    for (const StepBound& bound : {bounds.of_stages, bounds.of_schedule}) {
       EXPECT_LE(bound.time, prediction.outcome.step_time) << example;
       EXPECT_LE(bound.memory, prediction.overall.memory.total) << example;
     }
@@ -101,31 +101,29 @@ TEST(Bounds, LeastStateIsThatOfTheZeroPaper) {
     Job job = read_scenario(load_settings("llama3-8b")).job;
     job.layout = {.dp = 8, .zero = zero};
     job.training.grad_precision = DataType::bf16;
-    EXPECT_EQ(least_state(job), Bytes(8'030'261'248 / 8 * bytes_for_eight.at(zero))) << zero;
+    EXPECT_EQ(StateBound().of(job), Bytes(8'030'261'248 / 8 * bytes_for_eight.at(zero))) << zero;
   }
 }
 
 // Four stages of two layers, with 8 micro-batches. A layer takes 3 ms, or 2 if it is kept, the head
 // 5 ms and a transfer 1 ms. The last stage takes 8 x (6 + 5), after 3 x (6 + 2) there and back.
 TEST(Bounds, FillingCountsTheWayToAStageAndBack) {
-  Job job;
+  Job job = read_scenario(load_settings("llama3-8b")).job;
   job.model.layers = 8;
-  job.training.global_batch = 8;
-  job.training.micro_batch = 1;
+  job.training = {.global_batch = 8, .recompute = Recompute::full, .recompute_layers = 2};
   job.layout = {.pp = 4};
-  ModuleBounds modules{.transfer = 1_ms};
-  const auto set_time = [&](ModuleKind kind, Phase phase, Duration time) {
-    modules.modules.at(kind).blocks.at(static_cast<std::size_t>(phase)).time = time;
-  };
-  set_time(layer_module, Phase::forward, 1_ms);
-  set_time(layer_module, Phase::input_gradient, 2_ms);
-  set_time(kept_layer_module, Phase::forward, 2_ms);
-  set_time(head_module, Phase::weight_gradient, 5_ms);
-  set_time(head_module, Phase::update, 100_ms);
+  const ModuleTable table(job);
+  ModuleBounds modules{
+      .table = table, .modules = std::vector<ModuleBound>(table.size()), .transfer = 1_ms};
+  const ModuleId layer = table.base_at(1);
+  modules.modules[layer].micro_batch = {.streams = {3_ms}};
+  modules.modules[table.kept(layer)].micro_batch = {.streams = {2_ms}};
+  modules.modules[table.head()].micro_batch = {.streams = {5_ms}};
+  modules.modules[table.head()].end_of_step = {.streams = {10_ms}};
   TrainingStep step;
   place_layers(job, modules.costs, step);
-  EXPECT_EQ(filling_time(job, modules, step, false), 88_ms + 24_ms);
-  EXPECT_EQ(filling_time(job, modules, step, true), 72_ms + 18_ms);
+  EXPECT_EQ(stage_bound(job, modules, step, false).time, 88_ms + 24_ms);
+  EXPECT_EQ(stage_bound(job, modules, step, true).time, 72_ms + 18_ms);
 }
 
 // Kernels lose a fifth of their speed beside a collective, so 5 ms of one cost them 1 ms.
@@ -133,7 +131,7 @@ TEST(Bounds, CountTheSlowdownOnlyWhereItIsCertain) {
   const auto milliseconds = [](const std::vector<Task>& tasks) {
     const std::vector<Duration> times{5_ms, 10_ms, 10_ms};
     const Runtime runtime{.overlap_slowdown = 0.2};
-    return in_seconds(bound_block({.tasks = tasks}, main_stream, times, runtime).time) * 1e3;
+    return in_seconds(bound_block({.tasks = tasks}, times, runtime).time()) * 1e3;
   };
   const Task hidden{.work = Communication(), .stream = overlap_stream};
   const Task kernel{.work = Kernel()};
@@ -152,7 +150,7 @@ TEST(Bounds, AreExactOnAnIdealMachine) {
                      "training.global_batch=16", "training.recompute=full",
                      "training.recompute_layers=2", "cluster.scale_up.size=32"}));
   const Prediction prediction = simulate(scenario);
-  const StepBound bound = bounds_of(scenario).close;
+  const StepBound bound = bounds_of(scenario).of_schedule;
   EXPECT_NEAR(in_seconds(bound.time) / prediction.step_seconds, 1, 5e-3);
   EXPECT_NEAR(in_gib(bound.memory) / in_gib(prediction.overall.memory.total), 1, 1e-3);
 }

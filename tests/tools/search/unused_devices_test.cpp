@@ -8,7 +8,7 @@
 #include "scenario/analysis/training_run.h"
 #include "support/json_results.h"
 #include "support/property.h"
-#include "tools/search/step_floors.h"
+#include "tools/search/candidate.h"
 
 namespace stepcast::test {
 namespace {
@@ -111,7 +111,7 @@ double fastest_in_family(const SearchSpace& space, const std::vector<Candidate>&
   return fastest;
 }
 
-TEST(StepFloors, NeverExceedTheSimulation) {
+TEST(FamilyBounds, NeverExceedTheSimulation) {
   const Scratch scratch;
   const char* asked = std::getenv("STEPCAST_SEARCH_PROBLEMS");
   int close = 0;
@@ -124,22 +124,26 @@ TEST(StepFloors, NeverExceedTheSimulation) {
     const std::string list = lists.at(seed % lists.size());
     const Study study("job.yaml", {list, "training.micro_batch=1"});
     const SearchSpace space(study.settings(), study.search());
-    StepFloors floors(space);
+    StateBound state;
+    FamilyBounds bounds(space, state);
     for (const int devices : {8, 6, 4, 3, 2}) {
       for (const Changes& family : space.families(devices)) {
-        const std::vector<Candidate> candidates = candidates_of(space, family, true);
-        floors.learn(family, candidates);
+        const std::vector<Candidate> candidates = candidates_of(space, family, &state);
+        for (const auto& [layout, error, modules, time] : candidates) {
+          if (error.empty())
+            bounds.add(FamilyBounds::series_of(family), layout, modules.begin()->second.get());
+        }
         const double fastest = fastest_in_family(space, candidates);
-        const double floor = std::max(floors.of_family(family), floors.on_devices(devices));
-        ASSERT_LE(floor, fastest) << testing::PrintToString(family) << list << read("job.yaml");
-        close += floor > 0.8 * fastest ? 1 : 0;
+        const double bound = std::max(bounds.of_family(family), bounds.on_devices(devices));
+        ASSERT_LE(bound, fastest) << testing::PrintToString(family) << list << read("job.yaml");
+        close += bound > 0.8 * fastest ? 1 : 0;
       }
     }
   }
   EXPECT_GT(close, 0);
 }
 
-TEST(StepFloors, NoRunIsShorterThanTheLeastForAFasterStep) {
+TEST(FamilyBounds, NoRunIsShorterThanTheLeastForAFasterStep) {
   const Scratch scratch;
   write("job.yaml", small_job);
   const Settings job = load_settings("job.yaml");

@@ -139,13 +139,13 @@ void expect_true_slopes(const Graph& whole, const Sources& sources, std::mt19937
 /// Returns how many strategies there are.
 int check_strategies(const SingleOp& lone) {
   std::mt19937 random(1);
-  const Graph whole = lone_graph(lone);
+  const Graph whole = single_op_graph(lone);
   const Sources sources = random_sources(whole, random);
   expect_true_slopes(whole, sources, random);
   const Memory expected = run(whole, sources, 1);
-  LoneHardware hardware = lone_hardware(whole, {});
-  const std::vector<LoneStrategy> strategies = list_strategies(whole, hardware);
-  for (const LoneStrategy& strategy : strategies) {
+  MeshHardware hardware = read_mesh_hardware(whole, {});
+  const std::vector<ListedStrategy> strategies = list_strategies(whole, hardware);
+  for (const ListedStrategy& strategy : strategies) {
     SCOPED_TRACE(strategy.name + " on " + lone.mesh);
     const Graph& graph = strategy.graph;
     const Memory memory = run(graph, sources, graph.mesh.ranks());
@@ -166,7 +166,7 @@ TEST(StrategiesOnNumbers, EachGivesTheUnsplitResultAndGradients) {
   const auto product = [](const char* einsum, const char* dims) {
     return SingleOp{.dims = dims, .einsum = einsum, .bias = true};
   };
-  const auto other = [](LoneKind kind, const char* dims, const char* into = "") {
+  const auto other = [](SingleOpKind kind, const char* dims, const char* into = "") {
     return SingleOp{.dims = dims, .kind = kind, .into = into};
   };
   std::vector<SingleOp> operators{
@@ -177,16 +177,16 @@ TEST(StrategiesOnNumbers, EachGivesTheUnsplitResultAndGradients) {
       product("k,kn->n", "k=24,n=24"),
       product("m,n->mn", "m=24,n=24"),
       product("bik,bkj->bij", "b=8,i=6,k=8,j=12"),
-      other(LoneKind::attention, "batch=2,seq=16,heads=4,head_dim=2"),
-      other(LoneKind::attention, "batch=2,seq=12,heads=12,kv_heads=2,head_dim=2"),
-      other(LoneKind::embedding, "batch=6,seq=8,vocab=24,hidden=8"),
-      other(LoneKind::layer_norm, "b=6,s=8,h=4"),
-      other(LoneKind::rms_norm, "b=6,s=8,h=4"),
-      other(LoneKind::gelu, "s=24,h=24"),
-      other(LoneKind::add, "s=24,h=24"),
-      other(LoneKind::reshape, "s=24,h=48", "s=24,heads=24,d=2"),
-      other(LoneKind::reshape, "b=12,s=4,h=8", "tokens=48,h=8"),
-      other(LoneKind::slice, "b=6,s=8,h=6", "b=6,s=8,part=4")};
+      other(SingleOpKind::attention, "batch=2,seq=16,heads=4,head_dim=2"),
+      other(SingleOpKind::attention, "batch=2,seq=12,heads=12,kv_heads=2,head_dim=2"),
+      other(SingleOpKind::embedding, "batch=6,seq=8,vocab=24,hidden=8"),
+      other(SingleOpKind::layer_norm, "b=6,s=8,h=4"),
+      other(SingleOpKind::rms_norm, "b=6,s=8,h=4"),
+      other(SingleOpKind::gelu, "s=24,h=24"),
+      other(SingleOpKind::add, "s=24,h=24"),
+      other(SingleOpKind::reshape, "s=24,h=48", "s=24,heads=24,d=2"),
+      other(SingleOpKind::reshape, "b=12,s=4,h=8", "tokens=48,h=8"),
+      other(SingleOpKind::slice, "b=6,s=8,h=6", "b=6,s=8,part=4")};
   int checked = 0;
   for (SingleOp& lone : operators) {
     SCOPED_TRACE(lone.einsum + " " + lone.dims);
@@ -203,17 +203,17 @@ TEST(StrategiesOnNumbers, EachGivesTheUnsplitResultAndGradients) {
 /// Returns how many there are.
 int check_reshardings(const SingleOp& lone) {
   std::mt19937 random(1);
-  const Graph tensor = lone_tensor(lone);
+  const Graph tensor = single_tensor_graph(lone);
   const Values x = random_values(tensor.local_elements(tensor.input), random);
   const Values gradient = random_values(length(x), random);
-  LoneHardware hardware = lone_hardware(tensor, {});
+  MeshHardware hardware = read_mesh_hardware(tensor, {});
   const RouteTable& table = hardware.prices.routes(tensor, tensor.input).table();
   int checked = 0;
   for (int pair = 0; pair < table.count() * table.count(); ++pair) {
     const Placement& from = table.placement(pair / table.count());
     const Placement& to = table.placement(pair % table.count());
     if (!std::ranges::includes(from.partial, to.partial)) continue;
-    const std::string ends = lone_notation(tensor.mesh).route({from, to});
+    const std::string ends = single_op_notation(tensor.mesh).route({from, to});
     const Graph graph = cheapest_resharding(tensor, ends, hardware).graph;
     const Memory memory = run(graph, {{"input", x}, {dy, gradient}}, graph.mesh.ranks());
     EXPECT_EQ(graph[graph.output].placement, to) << ends;
@@ -256,8 +256,8 @@ std::vector<std::vector<double>> least_times(const Graph& graph, const RouteTabl
 }
 
 TEST(Resharding, IsTheShortestPathAtAnyPrices) {
-  const Graph graph = lone_tensor({"m=8,n=8", "2x2x2"});
-  const Notation notation = lone_notation(graph.mesh);
+  const Graph graph = single_tensor_graph({"m=8,n=8", "2x2x2"});
+  const Notation notation = single_op_notation(graph.mesh);
   for (const int seed : {1, 2, 3}) {
     std::mt19937 random(seed);
     std::map<std::string, Duration> prices;

@@ -6,8 +6,7 @@
 #include "support/property.h"
 #include "support/random_job.h"
 #include "support/small_sheets.h"
-#include "tools/shard/mesh_program.h"
-#include "tools/shard/meshes.h"
+#include "tools/shard/mesh_problem.h"
 #include "workload/verify/verify.h"
 
 namespace stepcast::sharding {
@@ -20,7 +19,7 @@ double brute_force(const ChoiceProblem& problem) {
   std::vector<int> choices(problem.nodes.size());
   double least = unbounded;
   for (int turned = 0; turned < length(choices);) {
-    const Burden total = problem.total(choices);
+    const Cost total = problem.total(choices);
     if (total.memory[0] <= problem.limits[0] && total.memory[1] <= problem.limits[1])
       least = std::min(least, total.time);
     for (turned = 0; turned < length(choices); choices[turned++] = 0) {
@@ -32,33 +31,33 @@ double brute_force(const ChoiceProblem& problem) {
 
 void assert_optimal(const ChoiceProblem& problem) {
   const double least = brute_force(problem);
-  const Choices choices = choose(problem);
+  const Solution choices = choose(problem);
   RC_ASSERT(choices.best.empty() == (least == unbounded));
   if (choices.best.empty()) return;
-  const Burden total = problem.total(choices.best);
+  const Cost total = problem.total(choices.best);
   RC_ASSERT(std::abs(total.time - least) <= 1e-8 * least);
   RC_ASSERT(choices.bound == total.time);
   RC_ASSERT(total.memory[0] <= problem.limits[0] && total.memory[1] <= problem.limits[1]);
 }
 
-std::vector<Burden> draw_burdens(int count, int most_memory) {
-  std::vector<Burden> burdens(count);
-  for (Burden& each : burdens) {
+std::vector<Cost> draw_costs(int count, int most_memory) {
+  std::vector<Cost> costs(count);
+  for (Cost& each : costs) {
     each = {draw(0, 30) == 30 ? unbounded : draw(1, 100),
             {1.0 * draw(0, most_memory), 1.0 * draw(0, most_memory)}};
   }
-  return burdens;
+  return costs;
 }
 
 TEST(ShardingSolver, EqualsBruteForceOnRandomPrograms) {
   test::for_all([] {
     ChoiceProblem problem;
     problem.nodes.resize(draw(1, 7));
-    for (std::vector<Burden>& node : problem.nodes) node = draw_burdens(draw(1, 4), 20);
+    for (std::vector<Cost>& node : problem.nodes) node = draw_costs(draw(1, 4), 20);
     for (int second = 1; second < length(problem.nodes); ++second) {
       for (int first = 0; first < second; ++first) {
         const int pairs = length(problem.nodes[first]) * length(problem.nodes[second]);
-        if (test::draw_flag()) problem.edges.push_back({{first, second}, draw_burdens(pairs, 3)});
+        if (test::draw_flag()) problem.edges.push_back({{first, second}, draw_costs(pairs, 3)});
       }
     }
     for (double& limit : problem.limits)
@@ -82,9 +81,9 @@ y,N,up,w_down,M,"bsf,fm->bsm","Batch, Seq, Dff",1,"Dff, Dmodel",1
                                    "training.micro_batch=1", "model.hidden=" + size(),
                                    "model.ffn_hidden=" + size(), "training.seq_len=" + size()});
     const Scenario scenario = read_scenario(settings, std::make_shared<ShardingPlan>());
-    ChoiceProblem problem = MeshProgram(scenario).problem({.unhidden = 1});
+    ChoiceProblem problem = MeshProblem(scenario).weighted({.exposed_share = 1});
     // Just under what the fastest plan takes, or well under.
-    const Burden fastest = problem.total(choose(problem).best);
+    const Cost fastest = problem.total(choose(problem).best);
     if (test::draw_flag()) problem.limits.fill(fastest.memory[0] * draw(70, 99) / 100);
     assert_optimal(problem);
   });
@@ -93,11 +92,11 @@ y,N,up,w_down,M,"bsf,fm->bsm","Batch, Seq, Dff",1,"Dff, Dmodel",1
 /// Any legal choices, however slow.
 std::vector<int> random_choices(ChoiceProblem problem, int seed) {
   std::mt19937 random(seed);
-  for (std::vector<Burden>& node : problem.nodes) {
-    for (Burden& choice : node) choice.time = std::uniform_real_distribution(1.0, 2.0)(random);
+  for (std::vector<Cost>& node : problem.nodes) {
+    for (Cost& choice : node) choice.time = std::uniform_real_distribution(1.0, 2.0)(random);
   }
   for (ChoiceProblem::Edge& edge : problem.edges) {
-    for (Burden& pair : edge.pairs) pair.time = pair.time < unbounded ? 0 : unbounded;
+    for (Cost& pair : edge.pairs) pair.time = pair.time < unbounded ? 0 : unbounded;
   }
   return choose(problem).best;
 }
@@ -113,8 +112,8 @@ TEST(ShardingPlans, AnyPlanOfAnyJobGivesTheUnshardedStep) {
     // So that more dimensions can be split.
     job.model.hidden = test::draw_from<int>({4, 6});
     use_plan(std::make_shared<ShardingPlan>(), scenario);
-    MeshProgram program(scenario);
-    const std::vector<int> choices = random_choices(program.problem({}), draw(0, 1'000'000));
+    MeshProblem program(scenario);
+    const std::vector<int> choices = random_choices(program.weighted({}), draw(0, 1'000'000));
     RC_ASSERT(!choices.empty());
     use_plan(std::make_shared<ShardingPlan>(program.plan(choices)), scenario);
     // As `verify` would run it.

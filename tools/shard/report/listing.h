@@ -8,15 +8,15 @@
 namespace stepcast::sharding {
 
 /// `strategies`, each with its `collectives`.
-Table strategies_table(const std::vector<LoneStrategy>& strategies);
+Table strategies_table(const std::vector<ListedStrategy>& strategies);
 /// The same rows for a CSV file, with the collectives in one cell.
-std::vector<Record> strategy_rows(const std::vector<LoneStrategy>& strategies);
-void write_strategies(std::ostream& out, const std::vector<LoneStrategy>& strategies,
+std::vector<Record> strategy_rows(const std::vector<ListedStrategy>& strategies);
+void write_strategies(std::ostream& out, const std::vector<ListedStrategy>& strategies,
                       const std::string& cluster);
 
-std::vector<Record> step_rows(const std::vector<LoneStep>& steps);
-Record resharding_record(const std::vector<LoneStep>& steps);
-void write_resharding(std::ostream& out, const std::vector<LoneStep>& steps,
+std::vector<Record> step_rows(const std::vector<ListedStep>& steps);
+Record resharding_record(const std::vector<ListedStep>& steps);
+void write_resharding(std::ostream& out, const std::vector<ListedStep>& steps,
                       const std::string& cluster);
 
 }  // namespace stepcast::sharding

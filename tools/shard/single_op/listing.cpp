@@ -10,7 +10,7 @@
 namespace stepcast::sharding {
 namespace {
 
-Settings lone_settings(const Mesh& mesh, const std::vector<std::string>& overrides) {
+Settings hardware_settings(const Mesh& mesh, const std::vector<std::string>& overrides) {
   Settings::Map values;
   apply_override(values, "cluster.base=dgx-h100");
   for (const std::string& assignment : overrides) apply_override(values, assignment);
@@ -19,16 +19,17 @@ Settings lone_settings(const Mesh& mesh, const std::vector<std::string>& overrid
     if (is_of_hardware && key != "cluster.devices" && key != "cluster.stage_devices" &&
         key != "cluster.degraded")
       continue;
-    throw InputError(setting.where, key + " has no effect on a lone operator or tensor.");
+    throw InputError(setting.where, key + " has no effect on a single operator or tensor.");
   }
   apply_override(values, fmt::format("cluster.devices={}", mesh.ranks()));
   return resolve_settings("--cluster", std::move(values));
 }
 
 /// The placements that a result can have after at most one collective.
-std::vector<Placement> finished_forms(const Graph& whole, Tensor result, const Placement& made) {
+std::vector<Placement> reduced_placements(const Graph& whole, Tensor result,
+                                          const Placement& made) {
   if (made.partial.empty()) return {made};
-  const Notation notation = lone_notation(whole.mesh);
+  const Notation notation = single_op_notation(whole.mesh);
   std::vector<Placement> forms;
   for (const RouteStep& step : steps_from(whole, whole[result].dims, made)) {
     const bool is_in_order = step.movement.kind == CollectiveKind::all_reduce ||
@@ -67,8 +68,8 @@ Bytes traffic_of(const Graph& graph, const Op& op) {
 }
 
 /// `op` is a collective or a slice.
-LoneStep step_of(const Graph& graph, const Op& op, LoneHardware& hardware) {
-  const Notation notation = lone_notation(graph.mesh);
+ListedStep step_of(const Graph& graph, const Op& op, MeshHardware& hardware) {
+  const Notation notation = single_op_notation(graph.mesh);
   const auto& [kind, axes, joined, cut] = op.movement;
   const Tensor result = op.outputs.front();
   const bool is_slice = op.kind == OpKind::slice;
@@ -86,7 +87,7 @@ LoneStep step_of(const Graph& graph, const Op& op, LoneHardware& hardware) {
           notation.text(graph[result].placement)};
 }
 
-void add_costs(LoneStrategy& strategy, LoneHardware& hardware) {
+void add_costs(ListedStrategy& strategy, MeshHardware& hardware) {
   const Graph& graph = strategy.graph;
   for (const Op& op : graph.ops) {
     PassCost& pass = op.phase == Phase::forward ? strategy.forward : strategy.backward;
@@ -101,7 +102,7 @@ void add_costs(LoneStrategy& strategy, LoneHardware& hardware) {
     pass.traffic += traffic;
     pass.time += kernel_time(kernel, hardware.device);
   }
-  std::ranges::stable_sort(strategy.collectives, {}, &LoneStep::is_backward);
+  std::ranges::stable_sort(strategy.collectives, {}, &ListedStep::is_backward);
   // A reshape is a view.
   if (graph.ops.front().kind != OpKind::rename)
     strategy.forward.memory = graph.local_bytes(graph.output);
@@ -114,7 +115,7 @@ void add_costs(LoneStrategy& strategy, LoneHardware& hardware) {
 
 std::vector<Placement> read_ends(const Graph& graph, const std::string& text) {
   const Dims& dims = graph[graph.input].dims;
-  const Notation notation = lone_notation(graph.mesh);
+  const Notation notation = single_op_notation(graph.mesh);
   std::vector<Placement> ends = notation.placements(text, length(dims));
   if (length(ends) > 2) throw InputError("it takes only the first placement and the last.");
   for (const Placement& end : ends) {
@@ -128,8 +129,8 @@ std::vector<Placement> read_ends(const Graph& graph, const std::string& text) {
 
 }  // namespace
 
-LoneHardware lone_hardware(const Graph& graph, const std::vector<std::string>& overrides) {
-  Settings settings = lone_settings(graph.mesh, overrides);
+MeshHardware read_mesh_hardware(const Graph& graph, const std::vector<std::string>& overrides) {
+  Settings settings = hardware_settings(graph.mesh, overrides);
   const Device device = read_device(settings, graph.mesh.ranks());
   if (const DataType type = graph.tensors.front().type; !device.peak.contains(type)) {
     throw InputError(fmt::format("the device has no {} rate. Choose another type with --precision.",
@@ -141,30 +142,30 @@ LoneHardware lone_hardware(const Graph& graph, const std::vector<std::string>& o
           settings.text("cluster.name"), warnings};
 }
 
-std::vector<LoneStrategy> list_strategies(const Graph& whole, LoneHardware& hardware) {
+std::vector<ListedStrategy> list_strategies(const Graph& whole, MeshHardware& hardware) {
   const Op& op = whole.ops.front();
-  const Notation notation = lone_notation(whole.mesh);
-  std::vector<LoneStrategy> all;
+  const Notation notation = single_op_notation(whole.mesh);
+  std::vector<ListedStrategy> all;
   for (const OpStrategy& strategy : strategies_of(whole, op)) {
     std::vector<Placement> operands = strategy.operands(whole, op);
-    for (const Placement& result : finished_forms(whole, op.outputs.front(), operands.back())) {
+    for (const Placement& result : reduced_placements(whole, op.outputs.front(), operands.back())) {
       operands.back() = result;
       all.push_back({notation.name(op.kind, operands), sharded(whole, strategy, result)});
       add_costs(all.back(), hardware);
     }
   }
-  std::ranges::stable_sort(all, {}, [](const LoneStrategy& strategy) {
+  std::ranges::stable_sort(all, {}, [](const ListedStrategy& strategy) {
     return strategy.forward.time + strategy.backward.time;
   });
   return all;
 }
 
-LoneResharding cheapest_resharding(const Graph& tensor, const std::string& ends,
-                                   LoneHardware& hardware) {
+ListedResharding cheapest_resharding(const Graph& tensor, const std::string& ends,
+                                     MeshHardware& hardware) {
   const std::vector<Placement> placements =
       at_location({"--reshard"}, [&] { return read_ends(tensor, ends); });
   RouteTable& table = hardware.prices.routes(tensor, tensor.input).table();
-  LoneResharding found{tensor};
+  ListedResharding found{tensor};
   Graph& graph = found.graph;
   const auto follow = [&](Tensor moving, const Placement& to, Phase phase) {
     const auto legs = table.route(table.number_of(graph[moving].placement), table.number_of(to));

@@ -1,15 +1,50 @@
 #pragma once
 
-// A lone operator's strategies, and a lone tensor's reshardings. Each is sharded as a block is, and
-// its costs are read off that graph.
+// A single operator's strategies, or a single tensor's resharding, as the flags of `stepcast shard`
+// describe them. Each is sharded as a module is, and its costs are read off that graph. Bad input
+// is an InputError that names the flag.
 
 #include "tools/shard/prices.h"
-#include "tools/shard/single_op/single_op.h"
+#include "workload/plan/notation.h"
 
 namespace stepcast::sharding {
 
+enum class SingleOpKind : std::uint8_t {
+  attention,
+  embedding,
+  layer_norm,
+  rms_norm,
+  gelu,
+  add,
+  reshape,
+  slice
+};
+
+struct SingleOp {
+  /// Such as "m=4096,k=1024,n=2048".
+  std::string dims;
+  /// Such as "2x4".
+  std::string mesh;
+  DataType type = DataType::bf16;
+  /// Such as "mk,kn->mn". If it is empty, `kind` names the operator.
+  std::string einsum;
+  /// For an einsum. It has the result's dimensions that the left operand lacks.
+  bool bias = false;
+  SingleOpKind kind = SingleOpKind::gelu;
+  /// The result's dimensions, for a reshape or a slice.
+  std::string into;
+};
+
+/// The whole graph on its mesh, with the operator first and every gradient.
+Graph single_op_graph(const SingleOp& op);
+/// A graph without operators, whose `input` has the dimensions.
+Graph single_tensor_graph(const SingleOp& op);
+
+/// For those graphs' meshes. The last axis is the fastest.
+Notation single_op_notation(const Mesh& mesh);
+
 /// The first devices of a cluster, as one mesh.
-struct LoneHardware {
+struct MeshHardware {
   Device device;
   Prices prices;
   std::string cluster;
@@ -17,14 +52,14 @@ struct LoneHardware {
 };
 
 /// `overrides` are as for `--set`, on top of dgx-h100.
-LoneHardware lone_hardware(const Graph& graph, const std::vector<std::string>& overrides);
+MeshHardware read_mesh_hardware(const Graph& graph, const std::vector<std::string>& overrides);
 
 /// A collective or a slice.
-struct LoneStep {
+struct ListedStep {
   bool is_backward = false;
   std::string kind;
   std::string tensor;
-  /// Their digits.
+  /// The axes by their digits.
   std::string axes;
   int ranks = 1;
   /// As in nccl-tests. For a slice, its result.
@@ -44,27 +79,31 @@ struct PassCost {
   Duration time;
 };
 
-struct LoneStrategy {
+struct ListedStrategy {
   std::string name;
   /// What each rank runs. It ends with every gradient placed as its operand is.
   Graph graph;
   PassCost forward;
   PassCost backward;
-  std::vector<LoneStep> collectives;
+  std::vector<ListedStep> collectives;
 };
 
 /// A partial result comes once all-reduced, and once for each dimension that a reduce-scatter can
 /// split.
-std::vector<LoneStrategy> list_strategies(const Graph& whole, LoneHardware& hardware);
+std::vector<ListedStrategy> list_strategies(const Graph& whole, MeshHardware& hardware);
 
-struct LoneResharding {
+struct ListedResharding {
   /// It takes the input to the output, and the output's gradient back.
   Graph graph;
-  std::vector<LoneStep> steps;
+  std::vector<ListedStep> steps;
 };
 
 /// `ends` is like "S0R -> RS1".
-LoneResharding cheapest_resharding(const Graph& tensor, const std::string& ends,
-                                   LoneHardware& hardware);
+ListedResharding cheapest_resharding(const Graph& tensor, const std::string& ends,
+                                     MeshHardware& hardware);
 
 }  // namespace stepcast::sharding
+
+template <>
+inline constexpr auto stepcast::enum_names<stepcast::sharding::SingleOpKind> = std::array{
+    "attention", "embedding", "layer-norm", "rms-norm", "gelu", "add", "reshape", "slice"};

@@ -2,10 +2,6 @@
 
 #include <algorithm>
 
-#include "core/integers.h"
-#include "tools/shard/solver/integer_program.h"
-#include "tools/shard/solver/relaxation.h"
-
 namespace stepcast::sharding {
 namespace {
 
@@ -16,20 +12,19 @@ constexpr double tolerance = 1e-9;
 constexpr double first_slack = 1e-4;
 
 double most_time(const ChoiceProblem& problem) {
-  const auto largest = [](const std::vector<Burden>& burdens) {
+  const auto largest = [](const std::vector<Cost>& costs) {
     double time = 0;
-    for (const Burden& each : burdens)
-      time = each.time < unbounded ? std::max(time, each.time) : time;
+    for (const Cost& each : costs) time = each.time < unbounded ? std::max(time, each.time) : time;
     return time;
   };
   double sum = 0;
-  for (const std::vector<Burden>& node : problem.nodes) sum += largest(node);
+  for (const std::vector<Cost>& node : problem.nodes) sum += largest(node);
   for (const ChoiceProblem::Edge& edge : problem.edges) sum += largest(edge.pairs);
   return sum;
 }
 
 /// The highest threshold that keeps the program small enough.
-double highest_threshold(const Bounds& bounds, double cutoff) {
+double highest_threshold(const ChoiceBounds& bounds, double cutoff) {
   std::vector<double> kept;
   for (const std::vector<double>& edge : bounds.pairs)
     std::ranges::copy_if(edge, std::back_inserter(kept),
@@ -41,25 +36,17 @@ double highest_threshold(const Bounds& bounds, double cutoff) {
 
 }  // namespace
 
-Burden ChoiceProblem::total(const std::vector<int>& choices) const {
-  Burden sum;
-  for (int node = 0; node < length(nodes); ++node) sum += nodes[node][choices[node]];
-  for (const auto& [ends, pairs] : edges)
-    sum += pairs[choices[ends[0]] * length(nodes[ends[1]]) + choices[ends[1]]];
-  return sum;
-}
-
-Choices choose(const ChoiceProblem& problem, double cutoff, Deadline deadline, double gap) {
+Solution choose(const ChoiceProblem& problem, double cutoff, Deadline deadline, double gap) {
   const double ceiling = std::min(cutoff, most_time(problem)) * (1 + tolerance);
-  const Bounds bounds = bound_choices(problem, ceiling);
+  const ChoiceBounds bounds = bound_choices(problem, ceiling);
   if (bounds.least > ceiling) return {.bound = cutoff};
 
   const double highest = highest_threshold(bounds, ceiling);
-  Choices choices{.bound = bounds.least};
+  Solution choices{.bound = bounds.least};
   double time = unbounded;
   for (double slack = first_slack * (bounds.least > 0 ? bounds.least : ceiling);; slack *= 4) {
     const double threshold = std::min({bounds.least + slack, time, highest}) * (1 + tolerance);
-    const Choices found = solve_with_cbc(problem, bounds, threshold, time, deadline, gap);
+    const Solution found = solve_with_cbc(problem, bounds, threshold, time, deadline, gap);
     if (!found.best.empty() && problem.total(found.best).time < time)
       time = problem.total(choices.best = found.best).time;
     choices.bound = std::max(choices.bound, std::min({found.bound, threshold, time}));

@@ -1,7 +1,7 @@
 #pragma once
 
-// The integer program, apart from its meaning: one choice for each node, at a cost for each choice
-// and for each edge's pair of choices, with the least time whose memory is within the limits.
+// The integer program, apart from its meaning: pick one choice for each node, at a cost for each
+// choice and for each edge's pair of choices, so that time is least and memory within the limits.
 
 #include <array>
 #include <chrono>
@@ -9,19 +9,21 @@
 #include <optional>
 #include <vector>
 
+#include "core/integers.h"
+
 namespace stepcast::sharding {
 
 inline constexpr double unbounded = std::numeric_limits<double>::infinity();
 
 /// An amount for each of two pipeline stages.
-using Memories = std::array<double, 2>;
+using StageBytes = std::array<double, 2>;
 
 /// Nothing is negative. A time that is `unbounded` forbids the choice or the pair.
-struct Burden {
+struct Cost {
   double time = 0;
-  Memories memory{};
+  StageBytes memory{};
 
-  Burden& operator+=(const Burden& other) {
+  Cost& operator+=(const Cost& other) {
     time += other.time;
     memory[0] += other.memory[0];
     memory[1] += other.memory[1];
@@ -34,14 +36,20 @@ struct ChoiceProblem {
     /// The first is the lower.
     std::array<int, 2> nodes{};
     /// A row for each choice of the first node, and a column for each of the second.
-    std::vector<Burden> pairs;
+    std::vector<Cost> pairs;
   };
 
-  std::vector<std::vector<Burden>> nodes;
+  std::vector<std::vector<Cost>> nodes;
   std::vector<Edge> edges;
-  Memories limits{unbounded, unbounded};
+  StageBytes limits{unbounded, unbounded};
 
-  [[nodiscard]] Burden total(const std::vector<int>& choices) const;
+  [[nodiscard]] Cost total(const std::vector<int>& choices) const {
+    Cost sum;
+    for (int node = 0; node < length(nodes); ++node) sum += nodes[node][choices[node]];
+    for (const auto& [ends, pairs] : edges)
+      sum += pairs[choices[ends[0]] * length(nodes[ends[1]]) + choices[ends[1]]];
+    return sum;
+  }
 };
 
 using Deadline = std::optional<std::chrono::steady_clock::time_point>;
@@ -50,7 +58,7 @@ inline bool has_passed(const Deadline& deadline) {
   return deadline && std::chrono::steady_clock::now() >= *deadline;
 }
 
-struct Choices {
+struct Solution {
   /// By node. Empty if none was found.
   std::vector<int> best;
   /// No solution takes less time. It is the best one's time if that is proved optimal.
@@ -62,7 +70,25 @@ struct Choices {
 ///
 /// A relaxation bounds the time of all solutions that hold a given choice or pair. CBC solves the
 /// program of those whose bounds are under a threshold, which rises until it is above the optimum.
-Choices choose(const ChoiceProblem& problem, double cutoff = unbounded, Deadline deadline = {},
-               double gap = 0);
+Solution choose(const ChoiceProblem& problem, double cutoff = unbounded, Deadline deadline = {},
+                double gap = 0);
+
+// The two parts of `choose`.
+
+/// Lower bounds on the time of a solution within the memory limits: of any, of one with a given
+/// choice, and of one with a given pair. They are laid out as the problem's costs are.
+struct ChoiceBounds {
+  double least = 0;
+  std::vector<std::vector<double>> choices;
+  std::vector<std::vector<double>> pairs;
+};
+
+/// Stops, with only `least` filled in, once that exceeds `ceiling`.
+ChoiceBounds bound_choices(const ChoiceProblem& problem, double ceiling);
+
+/// Solves the problem of the choices and pairs whose bounds are at most `threshold`, for a time
+/// under `cutoff`. The bound that it gives holds for that smaller problem.
+Solution solve_with_cbc(const ChoiceProblem& problem, const ChoiceBounds& bounds, double threshold,
+                        double cutoff, const Deadline& deadline, double gap);
 
 }  // namespace stepcast::sharding

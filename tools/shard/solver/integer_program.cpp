@@ -1,10 +1,11 @@
-#include "tools/shard/solver/integer_program.h"
+// A node's choices are binary columns that add up to 1. An edge's pairs are continuous, and those
+// with one choice add up to that choice. Each memory limit is one more row.
 
 #include <CbcModel.hpp>
 #include <OsiClpSolverInterface.hpp>
 #include <mutex>
 
-#include "core/integers.h"
+#include "tools/shard/solver/choices.h"
 
 namespace stepcast::sharding {
 namespace {
@@ -14,31 +15,27 @@ constexpr double scaled_size = 1e6;
 /// A limit on branching gives the same answer on any machine, as one on time would not.
 constexpr int most_branches = 500;
 
-class Program {
+class CbcProgram {
  public:
-  Program(const ChoiceProblem& problem, const Bounds& bounds, double threshold)
+  CbcProgram(const ChoiceProblem& problem, const ChoiceBounds& bounds, double threshold)
       : problem_(problem), time_scale_(threshold > 0 ? scaled_size / threshold : 1) {
     for (const double limit : problem.limits)
       add_row(-COIN_DBL_MAX, limit < unbounded ? (limit > 0 ? scaled_size : limit) : COIN_DBL_MAX);
-    // By node and choice: the rows of its edges.
-    std::vector<std::vector<std::vector<int>>> links;
-    links.reserve(problem.nodes.size());
-    for (const std::vector<Burden>& node : problem.nodes) links.emplace_back(node.size());
-    for (int edge = 0; edge < length(problem.edges); ++edge)
-      add_pairs(edge, bounds, threshold, links);
+    for (const std::vector<Cost>& node : problem.nodes) links_.emplace_back(node.size());
+    for (int edge = 0; edge < length(problem.edges); ++edge) add_pairs(edge, bounds, threshold);
     for (int node = 0; node < length(problem.nodes); ++node) {
       const int one_choice = add_row(1, 1);
-      for (int choice = 0; choice < length(links[node]); ++choice) {
+      for (int choice = 0; choice < length(links_[node]); ++choice) {
         if (bounds.choices[node][choice] > threshold) continue;
         binaries_.push_back({length(times_), node, choice});
-        for (const int row : links[node][choice]) add_entry(row, -1);
+        for (const int row : links_[node][choice]) add_entry(row, -1);
         add_entry(one_choice, 1);
         end_column(problem.nodes[node][choice]);
       }
     }
   }
 
-  [[nodiscard]] Choices solve(double cutoff, const Deadline& deadline, double gap) const {
+  [[nodiscard]] Solution solve(double cutoff, const Deadline& deadline, double gap) const {
     if (binaries_.empty()) return {.bound = unbounded};
     OsiClpSolverInterface solver;
     solver.messageHandler()->setLogLevel(0);
@@ -48,7 +45,7 @@ class Program {
     const std::vector<double> ones(times_.size(), 1);
     solver.loadProblem(length(times_), length(lows_), starts_.data(), rows_.data(), entries_.data(),
                        nullptr, ones.data(), times_.data(), lows_.data(), highs_.data());
-    for (const Binary& binary : binaries_) solver.setInteger(binary.column);
+    for (const auto& binary : binaries_) solver.setInteger(binary.front());
 
     CbcModel model(solver);
     model.setLogLevel(0);
@@ -68,12 +65,6 @@ class Program {
   }
 
  private:
-  struct Binary {
-    int column = 0;
-    int node = 0;
-    int choice = 0;
-  };
-
   int add_row(double low, double high) {
     lows_.push_back(low);
     highs_.push_back(high);
@@ -83,39 +74,39 @@ class Program {
     rows_.push_back(row);
     entries_.push_back(entry);
   }
-  void end_column(const Burden& burden) {
-    for (int stage = 0; stage < length(burden.memory); ++stage) {
+  void end_column(const Cost& cost) {
+    for (int stage = 0; stage < length(cost.memory); ++stage) {
       const double limit = problem_.limits.at(stage);
-      if (limit < unbounded && burden.memory.at(stage) > 0)
-        add_entry(stage, burden.memory.at(stage) * (limit > 0 ? scaled_size / limit : 1));
+      if (limit < unbounded && cost.memory.at(stage) > 0)
+        add_entry(stage, cost.memory.at(stage) * (limit > 0 ? scaled_size / limit : 1));
     }
-    times_.push_back(burden.time * time_scale_);
+    times_.push_back(cost.time * time_scale_);
     starts_.push_back(length(rows_));
   }
 
-  void add_pairs(int edge, const Bounds& bounds, double threshold,
-                 std::vector<std::vector<std::vector<int>>>& links) {
+  void add_pairs(int edge, const ChoiceBounds& bounds, double threshold) {
     const auto& [ends, pairs] = problem_.edges[edge];
     for (const int node : ends) {
-      for (int choice = 0; choice < length(links[node]); ++choice) {
-        if (bounds.choices[node][choice] <= threshold) links[node][choice].push_back(add_row(0, 0));
+      for (int choice = 0; choice < length(links_[node]); ++choice) {
+        if (bounds.choices[node][choice] <= threshold)
+          links_[node][choice].push_back(add_row(0, 0));
       }
     }
-    const int width = length(links[ends[1]]);
+    const int width = length(links_[ends[1]]);
     for (int pair = 0; pair < length(pairs); ++pair) {
       if (bounds.pairs[edge][pair] > threshold) continue;
-      add_entry(links[ends[0]][pair / width].back(), 1);
-      add_entry(links[ends[1]][pair % width].back(), 1);
+      add_entry(links_[ends[0]][pair / width].back(), 1);
+      add_entry(links_[ends[1]][pair % width].back(), 1);
       end_column(pairs[pair]);
     }
   }
 
-  [[nodiscard]] Choices read_solution(const CbcModel& model, double cutoff) const {
-    Choices choices{.bound = cutoff};
+  [[nodiscard]] Solution read_solution(const CbcModel& model, double cutoff) const {
+    Solution choices{.bound = cutoff};
     if (const double* values = model.bestSolution()) {
       choices.best.resize(problem_.nodes.size());
-      for (const Binary& binary : binaries_) {
-        if (values[binary.column] > 0.5) choices.best[binary.node] = binary.choice;
+      for (const auto& [column, node, choice] : binaries_) {
+        if (values[column] > 0.5) choices.best[node] = choice;
       }
       choices.bound = problem_.total(choices.best).time;
     }
@@ -127,7 +118,10 @@ class Program {
 
   const ChoiceProblem& problem_;
   double time_scale_;
-  std::vector<Binary> binaries_;
+  /// Of each binary column: its number, its node and its choice.
+  std::vector<std::array<int, 3>> binaries_;
+  /// By node and choice: the rows of its edges.
+  std::vector<std::vector<std::vector<int>>> links_;
   /// By row, of which the memory limits are the first.
   std::vector<double> lows_;
   std::vector<double> highs_;
@@ -140,9 +134,9 @@ class Program {
 
 }  // namespace
 
-Choices solve_with_cbc(const ChoiceProblem& problem, const Bounds& bounds, double threshold,
-                       double cutoff, const Deadline& deadline, double gap) {
-  const Program program(problem, bounds, threshold);
+Solution solve_with_cbc(const ChoiceProblem& problem, const ChoiceBounds& bounds, double threshold,
+                        double cutoff, const Deadline& deadline, double gap) {
+  const CbcProgram program(problem, bounds, threshold);
   // COIN-OR's libraries keep some state in static variables.
   static std::mutex one_at_a_time;
   const std::scoped_lock lock(one_at_a_time);

@@ -1,15 +1,17 @@
-#include "tools/shard/solver/relaxation.h"
+// Lagrangian relaxation: memory gets a price instead of a limit. Costs then move between nodes and
+// edges, with every solution's sum unchanged, so as to raise the sum of the minima (Kolmogorov's
+// sequential tree-reweighted message passing).
 
 #include <algorithm>
 #include <numeric>
 
-#include "core/integers.h"
+#include "tools/shard/solver/choices.h"
 
 namespace stepcast::sharding {
 namespace {
 
 // These only trade the relaxation's time against CBC's. Any values give true bounds.
-constexpr int most_sweeps = 30;
+constexpr int most_iterations = 30;
 constexpr double least_gain = 1e-4;
 constexpr int most_price_steps = 16;
 constexpr double first_price_share = 0.02;
@@ -19,22 +21,22 @@ class Relaxation {
  public:
   Relaxation(const ChoiceProblem& problem, double ceiling)
       : problem_(problem), ceiling_(ceiling), nodes_(problem.nodes.size()) {
-    for (const std::vector<Burden>& node : problem.nodes) bounds_.choices.emplace_back(node.size());
+    for (const std::vector<Cost>& node : problem.nodes) bounds_.choices.emplace_back(node.size());
     for (const auto& [ends, pairs] : problem.edges) {
       Edge& edge = edges_.emplace_back();
       edge.costs.resize(pairs.size());
       for (const int side : {0, 1}) {
-        edge.taken.at(side).resize(problem.nodes[ends.at(side)].size());
+        edge.messages.at(side).resize(problem.nodes[ends.at(side)].size());
         nodes_[ends.at(side)].edges.at(side).push_back(length(edges_) - 1);
       }
     }
   }
 
-  Bounds run() && {
-    Memories best{};
+  ChoiceBounds run() && {
+    StageBytes best{};
     double highest = tighten(best);
     for (int stage = 0; stage < length(best) && problem_.limits.at(stage) < unbounded; ++stage) {
-      Memories trial = best;
+      StageBytes trial = best;
       trial.at(stage) = first_price_share * (highest > 0 ? highest : ceiling_) /
                         std::max(problem_.limits.at(stage), 1.0);
       for (int step = 0; step < most_price_steps && highest <= ceiling_; ++step) {
@@ -55,20 +57,20 @@ class Relaxation {
   struct Edge {
     std::vector<double> costs;
     /// By side and choice: what has moved from the edge to that node. Minus infinity rules it out.
-    std::array<std::vector<double>, 2> taken;
+    std::array<std::vector<double>, 2> messages;
   };
   struct Node {
     /// Those where it is the first node, and those where it is the second.
     std::array<std::vector<int>, 2> edges;
     std::vector<double> costs;
-    /// With all that it has taken.
+    /// The costs plus all incoming messages.
     std::vector<double> beliefs;
     double least = 0;
   };
 
-  double tighten(const Memories& prices) {
-    const auto priced = [&](const Burden& burden) {
-      return burden.time + prices[0] * burden.memory[0] + prices[1] * burden.memory[1];
+  double tighten(const StageBytes& prices) {
+    const auto priced = [&](const Cost& cost) {
+      return cost.time + prices[0] * cost.memory[0] + prices[1] * cost.memory[1];
     };
     for (int node = 0; node < length(nodes_); ++node) {
       nodes_[node].costs.resize(problem_.nodes[node].size());
@@ -76,47 +78,47 @@ class Relaxation {
     }
     for (int edge = 0; edge < length(edges_); ++edge)
       std::ranges::transform(problem_.edges[edge].pairs, edges_[edge].costs.begin(), priced);
-    allowance_ = 0;
+    limits_price_ = 0;
     for (int stage = 0; stage < length(prices); ++stage)
-      allowance_ += prices.at(stage) > 0 ? prices.at(stage) * problem_.limits.at(stage) : 0;
+      limits_price_ += prices.at(stage) > 0 ? prices.at(stage) * problem_.limits.at(stage) : 0;
 
     // Until each node has been visited at these prices, the minima add up to no bound.
     is_bound_ = false;
-    sweep(0);
+    propagate(0);
     is_bound_ = true;
-    for (int round = 0; round < most_sweeps && bound() <= ceiling_; ++round) {
+    for (int round = 0; round < most_iterations && bound() <= ceiling_; ++round) {
       const double before = bound();
-      sweep(1);
-      sweep(0);
+      propagate(1);
+      propagate(0);
       if (bound() <= before + least_gain * std::abs(before)) break;
     }
     return bound();
   }
 
   [[nodiscard]] double bound() const {
-    return std::accumulate(nodes_.begin(), nodes_.end(), -allowance_,
+    return std::accumulate(nodes_.begin(), nodes_.end(), -limits_price_,
                            [](double sum, const Node& node) { return sum + node.least; });
   }
 
   /// Side 0 goes from the first node to the last, and side 1 back.
-  void sweep(int side) {
+  void propagate(int side) {
     for (int turn = 0; turn < length(nodes_); ++turn) {
       const int node = side == 0 ? turn : length(nodes_) - 1 - turn;
-      for (const int edge : nodes_[node].edges.at(1 - side)) take(edge, 1 - side);
-      // Those ahead have not changed since it last took from them, unless the prices have.
+      for (const int edge : nodes_[node].edges.at(1 - side)) receive(edge, 1 - side);
+      // Those ahead have not changed since it last received from them, unless the prices have.
       for (const int edge : nodes_[node].edges.at(side)) {
-        if (!is_bound_) take(edge, side);
+        if (!is_bound_) receive(edge, side);
       }
-      believe(node);
+      update_beliefs(node);
       if (!bounds_.pairs.empty()) bound_pairs_behind(node, 1 - side);
-      pass_on(node, side);
+      send(node, side);
     }
   }
 
   /// Moves the least that each of a node's choices pays on an edge to the node.
-  void take(int index, int side) {
+  void receive(int index, int side) {
     Edge& edge = edges_[index];
-    auto& [rows, columns] = edge.taken;
+    auto& [rows, columns] = edge.messages;
     const int width = length(columns);
     if (side == 1) std::ranges::fill(columns, unbounded);
     for (int row = 0; row < length(rows); ++row) {
@@ -131,7 +133,7 @@ class Relaxation {
     }
   }
 
-  void believe(int index) {
+  void update_beliefs(int index) {
     Node& node = nodes_[index];
     std::vector<double>& known = bounds_.choices[index];
     node.beliefs = node.costs;
@@ -140,7 +142,7 @@ class Relaxation {
       if (known[choice] > ceiling_) belief = unbounded;
       for (const int side : {0, 1}) {
         for (const int edge : node.edges.at(side))
-          belief += belief < unbounded ? edges_[edge].taken.at(side)[choice] : 0;
+          belief += belief < unbounded ? edges_[edge].messages.at(side)[choice] : 0;
       }
     }
     node.least = std::ranges::min(node.beliefs);
@@ -152,7 +154,7 @@ class Relaxation {
   }
 
   /// Shares what each choice costs beyond the least among the edges ahead.
-  void pass_on(int index, int side) {
+  void send(int index, int side) {
     const Node& node = nodes_[index];
     const double share = 1.0 / std::max({length(node.edges[0]), length(node.edges[1]), 1});
     for (int choice = 0; choice < length(node.beliefs); ++choice) {
@@ -161,20 +163,21 @@ class Relaxation {
         continue;
       }
       for (const int edge : node.edges.at(side))
-        edges_[edge].taken.at(side)[choice] -= share * (node.beliefs[choice] - node.least);
+        edges_[edge].messages.at(side)[choice] -= share * (node.beliefs[choice] - node.least);
     }
   }
 
   void rule_out(const Node& node, int choice) {
     for (const int side : {0, 1}) {
-      for (const int edge : node.edges.at(side)) edges_[edge].taken.at(side)[choice] = -unbounded;
+      for (const int edge : node.edges.at(side))
+        edges_[edge].messages.at(side)[choice] = -unbounded;
     }
   }
 
   void bound_pairs() {
     for (const Edge& edge : edges_) bounds_.pairs.emplace_back(edge.costs.size(), bounds_.least);
-    sweep(1);
-    sweep(0);
+    propagate(1);
+    propagate(0);
     for (int edge = 0; edge < length(edges_); ++edge) {
       const auto [first, second] = problem_.edges[edge].nodes;
       const int width = length(bounds_.choices[second]);
@@ -186,20 +189,21 @@ class Relaxation {
     }
   }
 
-  /// On the edges that the node has just taken from: its own bound, and what is left on the edge.
+  /// On the edges that the node has just received from: its own bound, and what is left on the
+  /// edge.
   void bound_pairs_behind(int index, int side) {
     const Node& node = nodes_[index];
     if (node.least == unbounded) return;
     const double others = bound() - node.least;
     for (const int number : node.edges.at(side)) {
-      const auto& [costs, taken] = edges_[number];
-      for (int row = 0, pair = 0; row < length(taken[0]); ++row) {
-        for (int column = 0; column < length(taken[1]); ++column, ++pair) {
+      const auto& [costs, messages] = edges_[number];
+      for (int row = 0, pair = 0; row < length(messages[0]); ++row) {
+        for (int column = 0; column < length(messages[1]); ++column, ++pair) {
           const double belief = node.beliefs[side == 0 ? row : column];
           double& known = bounds_.pairs[number][pair];
           known = belief == unbounded ? unbounded
                                       : std::max(known, others + belief + costs[pair] -
-                                                            taken[0][row] - taken[1][column]);
+                                                            messages[0][row] - messages[1][column]);
         }
       }
     }
@@ -210,14 +214,14 @@ class Relaxation {
   std::vector<Node> nodes_;
   std::vector<Edge> edges_;
   /// The price of all the memory that the limits allow.
-  double allowance_ = 0;
+  double limits_price_ = 0;
   bool is_bound_ = false;
-  Bounds bounds_;
+  ChoiceBounds bounds_;
 };
 
 }  // namespace
 
-Bounds bound_choices(const ChoiceProblem& problem, double ceiling) {
+ChoiceBounds bound_choices(const ChoiceProblem& problem, double ceiling) {
   return Relaxation(problem, ceiling).run();
 }
 

@@ -1,4 +1,4 @@
-#include "tools/shard/single_op/single_op.h"
+// Builds a single operator's or tensor's graph from the text of its flags.
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -11,6 +11,7 @@
 #include "core/plain_text.h"
 #include "core/quantity.h"
 #include "scenario/config/schema.h"
+#include "tools/shard/single_op/listing.h"
 #include "workload/graph/builder.h"
 #include "workload/passes/gradients.h"
 
@@ -81,10 +82,10 @@ std::array<std::string, 3> read_einsum(const std::string& given) {
   return terms;
 }
 
-class LoneBuilder {
+class SingleOpBuilder {
  public:
-  explicit LoneBuilder(const SingleOp& lone)
-      : lone_(lone), sizes_(read_sizes("--dims", lone.dims)), g_("operator", lone.type) {}
+  explicit SingleOpBuilder(const SingleOp& op)
+      : op_(op), sizes_(read_sizes("--dims", op.dims)), g_("operator", op.type) {}
 
   Graph tensor() && {
     g_.input(dims(sizes_));
@@ -92,15 +93,15 @@ class LoneBuilder {
   }
 
   Graph with_gradients() && {
-    Graph graph = finish(lone_.einsum.empty() ? other_operator() : einsum());
-    add_gradients(graph, lone_.type);
+    Graph graph = finish(op_.einsum.empty() ? other_operator() : einsum());
+    add_gradients(graph, op_.type);
     return graph;
   }
 
  private:
   Graph finish(Tensor output) {
     Graph graph = std::move(g_).finish(output);
-    graph.mesh = read_mesh(lone_.mesh);
+    graph.mesh = read_mesh(op_.mesh);
     return graph;
   }
 
@@ -120,11 +121,11 @@ class LoneBuilder {
     for (const Dimension& each : sizes_) given.push_back(each.name);
     sort_unique(names);
     if (std::ranges::is_permutation(given, names)) return;
-    throw refusal("--dims", lone_.dims, fmt::format("it must give {}", fmt::join(names, ", ")));
+    throw refusal("--dims", op_.dims, fmt::format("it must give {}", fmt::join(names, ", ")));
   }
 
   Tensor einsum() {
-    const auto [left, right, result] = read_einsum(lone_.einsum);
+    const auto [left, right, result] = read_einsum(op_.einsum);
     std::vector<std::string> names;
     for (const char letter : left + right) names.emplace_back(1, letter);
     require_names(names);
@@ -136,7 +137,7 @@ class LoneBuilder {
     const Tensor x = g_.input(dims_of(left));
     const Tensor weight = g_.weight("weight", dims_of(right));
     const Tensor y = g_.einsum("output", x, weight, dims_of(result));
-    if (!lone_.bias) return y;
+    if (!op_.bias) return y;
     std::string features = result;
     for (const char letter : left) std::erase(features, letter);
     return g_.add("biased", y, g_.weight("bias", dims_of(features)));
@@ -148,7 +149,7 @@ class LoneBuilder {
       sizes_.push_back({"kv_heads", size("heads")});
     require_names({"batch", "seq", "heads", "kv_heads", "head_dim"});
     if (size("heads") % size("kv_heads") != 0)
-      throw refusal("--dims", lone_.dims, "kv_heads must divide heads");
+      throw refusal("--dims", op_.dims, "kv_heads must divide heads");
     const auto operand = [&](const char* tokens, const char* heads) {
       return Dims{g_.dim("batch", size("batch")),
                   g_.dim(tokens, size("seq"), Dimension::Meaning::token),
@@ -169,7 +170,7 @@ class LoneBuilder {
   }
 
   Tensor rearranged(Tensor x) {
-    const Sizes into = read_sizes("--into", lone_.into);
+    const Sizes into = read_sizes("--into", op_.into);
     const auto same = [](const Dimension& a, const Dimension& b) {
       return a.name == b.name && a.size == b.size;
     };
@@ -191,49 +192,49 @@ class LoneBuilder {
     const bool are_new = std::ranges::none_of(after, [&](const Dimension& each) {
       return std::ranges::count(sizes_, each.name, &Dimension::name) > 0;
     });
-    if (lone_.kind == LoneKind::slice) {
+    if (op_.kind == SingleOpKind::slice) {
       if (ends_differ && are_new && elements(after) <= elements(before))
         return g_.narrow(x, dims(into).back(), 0);
-      throw refusal("--into", lone_.into,
+      throw refusal("--into", op_.into,
                     "a slice must repeat --dims, with a shorter last dimension of a new name");
     }
     if (!before.empty() && !after.empty() && are_new && elements(after) == elements(before))
       return g_.reshape(x, dims(into));
-    throw refusal("--into", lone_.into,
+    throw refusal("--into", op_.into,
                   "a reshape must repeat --dims, with one run of them replaced by new names that "
                   "hold as many elements");
   }
 
   Tensor other_operator() {
-    if (lone_.kind == LoneKind::attention) return attention();
-    if (lone_.kind == LoneKind::embedding) return embedding();
+    if (op_.kind == SingleOpKind::attention) return attention();
+    if (op_.kind == SingleOpKind::embedding) return embedding();
     const Tensor x = g_.input(dims(sizes_));
-    switch (lone_.kind) {
-      case LoneKind::layer_norm:
+    switch (op_.kind) {
+      case SingleOpKind::layer_norm:
         return g_.layer_norm("output", x);
-      case LoneKind::rms_norm:
+      case SingleOpKind::rms_norm:
         return g_.rms_norm("output", x);
-      case LoneKind::gelu:
+      case SingleOpKind::gelu:
         return g_.gelu(x);
-      case LoneKind::add:
+      case SingleOpKind::add:
         return g_.add("output", x, g_.weight("term", g_.dims_of(x)));
       default:
         return rearranged(x);
     }
   }
 
-  const SingleOp& lone_;
+  const SingleOp& op_;
   Sizes sizes_;
   Builder g_;
 };
 
 }  // namespace
 
-Graph lone_graph(const SingleOp& lone) { return LoneBuilder(lone).with_gradients(); }
+Graph single_op_graph(const SingleOp& op) { return SingleOpBuilder(op).with_gradients(); }
 
-Graph lone_tensor(const SingleOp& lone) { return LoneBuilder(lone).tensor(); }
+Graph single_tensor_graph(const SingleOp& op) { return SingleOpBuilder(op).tensor(); }
 
-Notation lone_notation(const Mesh& mesh) {
+Notation single_op_notation(const Mesh& mesh) {
   return {mesh, {axis_names.begin(), axis_names.begin() + mesh.axis_count()}};
 }
 

@@ -1,0 +1,88 @@
+#pragma once
+
+// Lower bounds for a family of layouts that hasn't been lowered, which is most of a search's work.
+// They extrapolate from other lowerings.
+
+#include <cmath>
+#include <mutex>
+
+#include "tools/search/bounds/step_bounds.h"
+#include "tools/search/space.h"
+
+namespace stepcast {
+
+/// The model is lowered on one device, to see how large its weights, gradients and optimizer state
+/// are, and on two replicas, to see which of them ZeRO shards. Threads may share this.
+class StateBound {
+ public:
+  /// A device's mean share of that state.
+  Bytes of(const Job& job);
+
+ private:
+  struct State {
+    Bytes replicated;
+    Bytes sharded;
+  };
+
+  std::mutex mutex_;
+  /// By the job on one device.
+  std::vector<std::pair<Job, State>> known_;
+};
+
+/// Bounds in seconds. A module's compute depends neither on dp nor on pp. So one family's module
+/// bounds hold for its whole series: the families that differ from it only in those two degrees.
+class FamilyBounds {
+ public:
+  /// Throws an InputError if the model can't run on the device, whatever its layout.
+  FamilyBounds(const SearchSpace& space, StateBound& state);
+
+  /// For any layout on so many devices: the model's FLOPs at the best rate that a kernel reaches.
+  [[nodiscard]] double on_devices(int devices) const { return on_one_device_ / devices; }
+  /// For any of the family's layouts. It is 0 until its series has been lowered.
+  [[nodiscard]] double of_family(const Changes& family) const;
+  /// Whether the state could fit. Both say yes until a layout, or one of the series, is legal, so
+  /// that a search can tell a job that doesn't fit from one that has no legal layout.
+  [[nodiscard]] bool may_fit_on(int devices) const;
+  [[nodiscard]] bool may_fit(const Changes& family) const;
+
+  /// Takes note of a legal layout. `modules` is null if it wasn't lowered.
+  void add(const std::string& series, const Changes& layout, const ModuleBounds* modules);
+  [[nodiscard]] static std::string series_of(const Changes& family);
+
+ private:
+  /// The seconds that one micro-batch takes of the main stream, or of the host.
+  struct ModelTimes {
+    double whole_model = 0;
+    double lightest_layer = HUGE_VAL;
+    double head = 0;
+
+    void add(ModuleRole role, Duration time);
+    [[nodiscard]] double on_busiest_stage(int layers, int stages) const;
+  };
+  struct Compute {
+    ModelTimes stream;
+    ModelTimes host;
+    /// Of the devices that it was timed on.
+    double speed = 1;
+  };
+  struct Series {
+    Job job;
+    std::map<ScheduleKind, Compute> by_schedule;
+  };
+
+  [[nodiscard]] double pipeline_bound(const Job& job, const Compute& compute,
+                                      ScheduleKind schedule) const;
+  [[nodiscard]] double speed_on(const Layout& layout) const;
+
+  const SearchSpace& space_;
+  StateBound& state_;
+  std::vector<ScheduleKind> schedules_;
+  std::vector<Job> single_device_jobs_;
+  double on_one_device_ = HUGE_VAL;
+  /// What a device has for the state.
+  Bytes capacity_;
+  std::map<std::string, Series> series_;
+  mutable std::map<int, double> speeds_;
+};
+
+}  // namespace stepcast

@@ -1,0 +1,186 @@
+#include "tools/search/bounds/module_bounds.h"
+
+#include <numeric>
+
+#include "core/lists.h"
+#include "scenario/simulate.h"
+#include "workload/program/module_stages.h"
+
+namespace stepcast {
+namespace {
+
+/// Times of collectives on the first rank of whichever stage has the best placed group. Those ranks
+/// make up one pipeline, and the step is no shorter than any one pipeline.
+class LeastCollectiveTimes {
+ public:
+  LeastCollectiveTimes(const Mesh& mesh, CollectiveLibrary& library)
+      : mesh_(mesh), library_(library), pp_(mesh.axis("pp")) {}
+
+  Duration of(CollectiveKind kind, const AxisList& span, Bytes bytes) {
+    if (contains(span, pp_)) return {};  // Only some stages take part in these.
+    const auto [entry, is_new] = shapes_.try_emplace(span);
+    for (int stage = 0; is_new && stage < mesh_.size(pp_); ++stage) {
+      std::vector<Rank> members = mesh_.group(first_rank(stage), span);
+      if (!std::ranges::is_sorted(members)) std::ranges::sort(members);
+      add_shape(members, entry->second);
+    }
+    return least(kind, entry->second, bytes);
+  }
+
+  Duration of_transfer(Bytes bytes) {
+    const int stages = mesh_.size(pp_);
+    std::vector<GroupShape> shapes;
+    for (int stage = 0; stages > 1 && stage < stages; ++stage) {
+      add_shape({first_rank(stage), first_rank((stage + 1) % stages)}, shapes);
+      add_shape({first_rank((stage + 1) % stages), first_rank(stage)}, shapes);
+    }
+    return least(CollectiveKind::send, shapes, bytes);
+  }
+
+ private:
+  [[nodiscard]] Rank first_rank(int stage) const { return mesh_.moved(0, pp_, stage); }
+
+  void add_shape(const std::vector<Rank>& members, std::vector<GroupShape>& shapes) const {
+    GroupShape shape = place_group(members, library_.topology()).shape;
+    if (!contains(shapes, shape)) shapes.push_back(std::move(shape));
+  }
+
+  Duration least(CollectiveKind kind, const std::vector<GroupShape>& shapes, Bytes bytes) {
+    std::optional<Duration> shortest;
+    for (const GroupShape& shape : shapes) {
+      const Duration time = library_.choose(kind, shape, bytes).plan->time(bytes);
+      shortest = std::min(shortest.value_or(time), time);
+    }
+    return shortest.value_or(Duration());
+  }
+
+  const Mesh& mesh_;
+  CollectiveLibrary& library_;
+  Axis pp_;
+  std::map<AxisList, std::vector<GroupShape>> shapes_;
+};
+
+struct LoweredModules {
+  const Scenario& scenario;
+  const Modules& modules;
+  const BlockLibrary& blocks;
+  LeastCollectiveTimes& collectives;
+
+  /// No bucket of this phase is larger than all that the whole model moves in it.
+  [[nodiscard]] Bytes largest_bucket(Phase phase) const {
+    Bytes sum;
+    for (int position = 0; position < modules.positions(); ++position) {
+      const std::optional<int> found = blocks.find(ModuleKind(modules.base_at(position)), phase);
+      if (!found) continue;
+      for (const Task& task : blocks.block(*found).tasks) {
+        if (const auto* call = std::get_if<Communication>(&task.work)) sum += call->bytes;
+      }
+    }
+    return sum;
+  }
+
+  /// A collective that may join a bucket shares its launch, and is no faster for each byte than the
+  /// largest bucket.
+  [[nodiscard]] BlockBound bound(const Block& block, Phase phase) const {
+    const Bytes bucket = blocks.merges(phase) ? largest_bucket(phase) : Bytes();
+    std::vector<Duration> times(block.tasks.size());
+    std::ranges::transform(block.tasks, times.begin(), [&](const Task& task) {
+      const auto* call = std::get_if<Communication>(&task.work);
+      if (call == nullptr) return kernel_time(std::get<Kernel>(task.work), scenario.device);
+      const Duration time = collectives.of(call->kind, blocks.slots()[call->slot].span,
+                                           std::max(bucket, call->bytes));
+      return bucket > Bytes() ? time.scaled(rounding_margin * in_gib(call->bytes) / in_gib(bucket))
+                              : time;
+    });
+    BlockBound result = bound_block(block, times, scenario.runtime);
+    if (blocks.merges(phase)) result.host = {};
+    return result;
+  }
+
+  [[nodiscard]] ModuleBound bound(ModuleId id) const {
+    ModuleBound module{
+        .resident = device_resident_memory(scenario.job, modules[id], true).total(),
+        .resident_without_tied = device_resident_memory(scenario.job, modules[id], false).total()};
+    std::array<BlockBound, phase_count> by_phase;
+    for (int number = 0; number < length(by_phase); ++number) {
+      const std::optional<int> found = blocks.find(ModuleKind(id), static_cast<Phase>(number));
+      if (!found) continue;
+      by_phase.at(number) = bound(blocks.block(*found), static_cast<Phase>(number));
+      module.largest_tensor = std::max(module.largest_tensor, largest_tensor(blocks.block(*found)));
+    }
+    const auto of = [&](Phase phase) { return by_phase.at(static_cast<std::size_t>(phase)); };
+    const auto sum = [&](std::span<const Phase> phases) {
+      return std::accumulate(
+          phases.begin(), phases.end(), BlockBound(),
+          [&](const BlockBound& before, Phase next) { return before + of(next); });
+    };
+    const bool is_joined = blocks.find(ModuleKind(id), Phase::backward).has_value();
+    for (int kind = 0; kind < length(module.passes); ++kind)
+      module.passes.at(kind) = sum(phases_of(static_cast<Action::Kind>(kind), is_joined));
+    auto& [forward, backward, input_gradient, weight_gradient] = module.passes;
+    const BlockBound either_way = faster_of(backward, input_gradient + weight_gradient);
+    backward.kernels = either_way.kernels;  // A pair runs the two halves.
+    module.micro_batch = forward + either_way;
+    const BlockBound halves = of(Phase::input_gradient) + of(Phase::weight_gradient);
+    module.compute =
+        of(Phase::forward) + faster_of(halves, is_joined ? of(Phase::backward) : halves);
+    module.end_of_step = sum(end_of_step_phases);
+    const auto overlapped = [&](Phase phase) {
+      const int stream = blocks.stream_of(phase);
+      return stream == main_stream ? Duration() : of(phase).streams.at(stream);
+    };
+    module.overlapped_gather = overlapped(Phase::param_all_gather);
+    module.overlapped_reduce = overlapped(Phase::sync);
+    module.optimizer_buffers = of(Phase::upcast).net_memory;
+    return module;
+  }
+};
+
+void copy_module(const ModuleBounds& from, ModuleId id, ModuleBounds& to, ModuleId as) {
+  to.modules[as] = from.modules[id];
+  to.costs.modules.at(as) = from.costs.modules.at(id);
+}
+
+}  // namespace
+
+ModuleBounds ModuleBounds::without_recomputation() const {
+  ModuleBounds plain = *this;
+  for (const ModuleId id : table.base_ids()) copy_module(*this, table.kept(id), plain, id);
+  return plain;
+}
+
+ModuleBounds bound_modules(const Scenario& scenario, Recompute recompute,
+                           const ModuleBounds* sibling) {
+  Job job = scenario.job;
+  job.training.recompute = recompute;
+  // With a count, each module is lowered both with and without recomputation.
+  job.training.recompute_layers = sibling == nullptr ? std::optional(1) : std::nullopt;
+  const Mesh mesh = job.layout.mesh();
+  const Topology topology(scenario.interconnect.fabric);
+  CollectiveLibrary library(topology, scenario.interconnect.collectives);
+  LeastCollectiveTimes collectives(mesh, library);
+
+  const Modules modules = build_sharded_modules(job);
+  const BlockLibrary blocks(job, modules);
+  const Graph& head = modules[modules.head()];
+  ModuleBounds bounds{
+      .schedule = with_same_blocks(job.layout.schedule),
+      .table = static_cast<const ModuleTable&>(modules),
+      .modules = std::vector<ModuleBound>(modules.size()),
+      .costs = pipeline_costs(job, modules, blocks, task_cost(scenario.device, mesh, library),
+                              scenario.runtime.launch_cost),
+      .boundary = head.local_bytes(head.input),
+      .transfer = collectives.of_transfer(blocks.message_size()),
+      .tp_buffer = tp_buffer(job, modules),
+      .overheads = scenario.memory_overheads,
+      .usable_memory = usable_memory(scenario)};
+  const LoweredModules lowered{scenario, modules, blocks, collectives};
+  for (const ModuleId id : modules.ids()) bounds.modules[id] = lowered.bound(id);
+  for (const ModuleId id : modules.base_ids()) {
+    const ModuleId kept = modules.kept(id);
+    if (sibling != nullptr && kept != id) copy_module(*sibling, kept, bounds, kept);
+  }
+  return bounds;
+}
+
+}  // namespace stepcast
