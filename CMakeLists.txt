@@ -54,7 +54,6 @@ find_package(fmt REQUIRED)
 find_package(ICU REQUIRED COMPONENTS uc)
 find_package(nlohmann_json REQUIRED)
 find_package(TBB REQUIRED)
-find_package(ZLIB REQUIRED)
 find_package(yaml-cpp REQUIRED)
 if(NOT TARGET yaml-cpp::yaml-cpp) # Before yaml-cpp 0.8.
   add_library(yaml-cpp::yaml-cpp ALIAS yaml-cpp)
@@ -72,7 +71,7 @@ folder_library(collectives PUBLIC stepcast_topology)
 folder_library(workload PUBLIC stepcast_core PRIVATE Eigen3::Eigen)
 folder_library(sim PUBLIC stepcast_workload stepcast_collectives)
 folder_library(formats PUBLIC stepcast_workload nlohmann_json::nlohmann_json yaml-cpp::yaml-cpp
-               PRIVATE Boost::iostreams ZLIB::ZLIB)
+               PRIVATE Boost::iostreams)
 folder_library(scenario PUBLIC stepcast_sim stepcast_formats)
 folder_library(results PUBLIC stepcast_scenario)
 

@@ -20,7 +20,6 @@ dependencies:
   - mimalloc
   - coin-or-cbc
   - pkg-config
-  - zlib
   - yaml-cpp
   - gnuplot
   - openmpi

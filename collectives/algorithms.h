@@ -5,11 +5,11 @@
 // On a switched domain, every algorithm but `send` loads all members' ports alike, as libraries
 // do by rotating roles between channels. Folding by symmetry relies on that.
 
-#include <cstdint>
+#include <optional>
+#include <string_view>
 
 #include "collectives/group_shape.h"
 #include "collectives/plan.h"
-#include "collectives/tuning.h"
 #include "core/collective_kind.h"
 
 namespace stepcast {
@@ -19,6 +19,21 @@ enum class Algorithm : std::uint8_t { ring, tree, halving_doubling, direct, hier
 template <>
 inline constexpr auto enum_names<Algorithm> =
     std::array{"ring", "tree", "halving-doubling", "direct", "hierarchical", "nvls"};
+
+/// How a library moves each hop's data. Its times come on top of the fabric's own.
+struct Protocol {
+  std::string_view name;
+  /// The share of the links' rates at which data moves.
+  double speed = 1;
+  Duration start;
+  Duration scale_up_hop;
+  Duration scale_out_hop;
+  /// The most bus bandwidth that it reaches, however fast the links are.
+  std::optional<Bandwidth> top_rate;
+};
+
+/// Nothing but the wires.
+inline constexpr Protocol bare_protocol{"none"};
 
 /// The algorithms that exist for a kind of collective.
 std::vector<Algorithm> algorithms_for(CollectiveKind kind);

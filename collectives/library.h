@@ -5,6 +5,7 @@
 
 #include "collectives/algorithms.h"
 #include "collectives/grid_plans.h"
+#include "collectives/tuning.h"
 
 namespace stepcast {
 

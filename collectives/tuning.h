@@ -1,26 +1,8 @@
 #pragma once
 
-#include <optional>
-#include <string_view>
-
 #include "core/units.h"
 
 namespace stepcast {
-
-/// How a library moves each hop's data. Its times come on top of the fabric's own.
-struct Protocol {
-  std::string_view name;
-  /// The share of the links' rates at which data moves.
-  double speed = 1;
-  Duration start;
-  Duration scale_up_hop;
-  Duration scale_out_hop;
-  /// The most bus bandwidth that it reaches, however fast the links are.
-  std::optional<Bandwidth> top_rate;
-};
-
-/// Nothing but the wires.
-inline constexpr Protocol bare_protocol{"none"};
 
 /// What a library achieves on one fabric. The defaults are perfect.
 struct Tuning {

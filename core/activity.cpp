@@ -17,38 +17,29 @@ double seconds_since(std::chrono::steady_clock::time_point start) {
 Activity::Activity(const char* what, std::int64_t total)
     : what_(what), log_(log_of_thread), total_(total) {
   if (log_ == nullptr) return;
+  if (log_->is_cancelled_) throw Cancelled();
   start_ = std::chrono::steady_clock::now();
-  const std::scoped_lock lock(log_->turn_);
+  const std::scoped_lock lock(log_->mutex_);
   log_->activities_.push_back(this);
 }
 
 Activity::~Activity() {
   if (log_ == nullptr) return;
-  const std::scoped_lock lock(log_->turn_);
+  const std::scoped_lock lock(log_->mutex_);
   std::erase(log_->activities_, this);
-}
-
-void Activity::note_time() {
-  if (log_ != nullptr) seconds_at_count_ = seconds_since(start_);
 }
 
 void Activity::count_one() {
   ++done_;
-  note_time();
+  if (log_ == nullptr) return;
+  if (log_->is_cancelled_) throw Cancelled();
+  seconds_at_count_ = seconds_since(start_);
 }
 
 void Activity::count(std::int64_t done) {
-  if (done_.exchange(done) != done) note_time();
-}
-
-void Activity::count(std::int64_t done, std::int64_t total) {
-  count(done);
-  total_ = total;
-}
-
-void Activity::resume(std::int64_t done, std::int64_t total) {
-  done_at_start_ = done;
-  count(done, total);
+  if (log_ == nullptr) return;
+  if (log_->is_cancelled_) throw Cancelled();
+  if (done_.exchange(done) != done) seconds_at_count_ = seconds_since(start_);
 }
 
 ActivityLog::ActivityLog() : outer_(std::exchange(log_of_thread, this)) {}
@@ -56,7 +47,7 @@ ActivityLog::ActivityLog() : outer_(std::exchange(log_of_thread, this)) {}
 ActivityLog::~ActivityLog() { log_of_thread = outer_; }
 
 std::vector<ActivityLog::Entry> ActivityLog::entries() const {
-  const std::scoped_lock lock(turn_);
+  const std::scoped_lock lock(mutex_);
   std::vector<Entry> entries;
   entries.reserve(activities_.size());
   for (const Activity* each : activities_) {

@@ -23,18 +23,11 @@ template <>
 inline constexpr auto enum_names<CollectiveKind> = std::array{
     "all_reduce", "all_gather", "reduce_scatter", "all_to_all", "broadcast", "send", "send_recv"};
 
-/// nccl-tests' bus bandwidth, against the size over the time.
+/// nccl-tests' bus bandwidth divided by its algorithm bandwidth.
 constexpr double bus_factor(CollectiveKind kind, int ranks) {
-  switch (kind) {
-    case CollectiveKind::all_reduce:
-      return 2 * (ranks - 1.0) / ranks;
-    case CollectiveKind::all_gather:
-    case CollectiveKind::reduce_scatter:
-    case CollectiveKind::all_to_all:
-      return (ranks - 1.0) / ranks;
-    default:
-      return 1;
-  }
+  using enum CollectiveKind;
+  if (kind == broadcast || kind == send || kind == send_recv) return 1;
+  return (kind == all_reduce ? 2 : 1) * (ranks - 1.0) / ranks;
 }
 
 }  // namespace stepcast

@@ -15,21 +15,21 @@ namespace stepcast {
 namespace {
 
 /// A schedule's row has a cell for each pass, so this is far more than a spreadsheet's columns.
-constexpr int most_cells_in_a_row = 1 << 22;
+constexpr int max_cells_per_row = 1 << 22;
 
-/// What a spreadsheet saves for a formula that failed is no comment, or its row would go unread.
+/// A spreadsheet's error value is not a comment, or its row would be skipped silently.
 bool is_comment(const std::string& cell) {
-  constexpr std::array failures{"#DIV/0!", "#N/A",   "#NAME?",  "#NULL!", "#NUM!",
-                                "#REF!",   "#CALC!", "#VALUE!", "#SPILL!"};
-  return cell.starts_with('#') && !contains(failures, cell);
+  constexpr std::array error_values{"#DIV/0!", "#N/A",   "#NAME?",  "#NULL!", "#NUM!",
+                                    "#REF!",   "#CALC!", "#VALUE!", "#SPILL!"};
+  return cell.starts_with('#') && !contains(error_values, cell);
 }
 
-/// Of the separators that show a cell of data, the one that gives the most. Zero if none does.
+/// The separator that yields the most data cells, or 0 if none yields any.
 char separator_of(std::string_view line, const std::function<bool(const std::string&)>& is_data) {
   char best = 0;
   std::ptrdiff_t most = 0;
-  for (const char separator : Records::separators) {
-    const std::vector<std::string> cells = Records(line, separator, 1).next();
+  for (const char separator : CsvRecords::separators) {
+    const std::vector<std::string> cells = CsvRecords(line, separator, 1).next();
     if (cells.empty() || is_comment(cells.front())) continue;
     if (const auto found = std::ranges::count_if(cells, is_data); found > most) {
       best = separator;
@@ -41,13 +41,13 @@ char separator_of(std::string_view line, const std::function<bool(const std::str
 
 }  // namespace
 
-std::vector<std::string> Records::next() {
+std::vector<std::string> CsvRecords::next() {
   const std::string ends{separator_, '\n'};
   std::vector<std::string> cells;
   for (char end = separator_; end == separator_;) {
-    if (cells.size() == most_cells_in_a_row) {
+    if (cells.size() == max_cells_per_row) {
       throw InputError(fmt::format("a row has more cells than the limit of {}.",
-                                   with_commas(most_cells_in_a_row)));
+                                   with_commas(max_cells_per_row)));
     }
     std::string cell;
     rest_.remove_prefix(std::min(rest_.find_first_not_of(' '), rest_.size()));
@@ -62,7 +62,7 @@ std::vector<std::string> Records::next() {
   return cells;
 }
 
-std::vector<std::string> Records::next_row() {
+std::vector<std::string> CsvRecords::next_row() {
   std::vector<std::string> cells = next();
   if (cells.empty()) throw InputError("a quote opens here and is never closed.");
   while (!cells.empty() && cells.back().empty()) cells.pop_back();
@@ -71,7 +71,7 @@ std::vector<std::string> Records::next_row() {
   return cells;
 }
 
-bool Records::read_quoted(std::string& cell) {
+bool CsvRecords::read_quoted(std::string& cell) {
   while (rest_.starts_with('"')) {
     const std::size_t close = rest_.find('"', 1);
     if (close == std::string_view::npos) return false;
@@ -98,11 +98,11 @@ void read_headless_table(std::string bytes, const std::string& source,
                          const std::function<void(const std::vector<std::string>&)>& take) {
   const std::string text = plain_text(std::move(bytes));
   Location where{source};
-  try {
-    // If no line shows data, all is read, so that `take` can say what is wrong with the first.
-    Records records(text, ',', 1);
+  at_location(where, [&] {
+    // If no line has data, every line is read, so that `take` can say what is wrong with the first.
+    CsvRecords records(text, ',', 1);
     std::string_view rest = text;
-    while (!rest.empty() && where.line++ < most_title_lines) {
+    while (!rest.empty() && where.line++ < max_title_lines) {
       const std::string_view from_here = rest;
       const std::string_view line = take_line(rest);
       if (const char separator = separator_of(line, is_data); separator != 0) {
@@ -115,9 +115,7 @@ void read_headless_table(std::string bytes, const std::string& source,
       where.line = records.line();
       if (const std::vector<std::string> cells = records.next_row(); !cells.empty()) take(cells);
     }
-  } catch (const InputError& error) {
-    throw error.placed_at(where);
-  }
+  });
 }
 
 }  // namespace stepcast

@@ -1,6 +1,6 @@
 #pragma once
 
-// The lower half of the one reader of tables: lines cut into cells. `CsvTable` adds the header.
+// Splits CSV text into rows and cells. `CsvTable` adds the header.
 
 #include <functional>
 #include <string>
@@ -9,24 +9,24 @@
 
 namespace stepcast {
 
-inline constexpr int most_title_lines = 100;
+inline constexpr int max_title_lines = 100;
 
-/// Cuts a text into records, by the quoting rules of RFC 4180.
-class Records {
+/// Splits text into records, by the quoting rules of RFC 4180.
+class CsvRecords {
  public:
   static constexpr std::string_view separators = ",;\t|";
 
-  Records(std::string_view text, char separator, int first_line)
+  CsvRecords(std::string_view text, char separator, int first_line)
       : rest_(text), separator_(separator), line_(first_line) {}
 
   [[nodiscard]] bool done() const { return rest_.empty(); }
   [[nodiscard]] int line() const { return line_; }
 
-  /// Trimmed, and empty if a quote is never closed. Throws an InputError without a place if there
-  /// are more than any table has.
+  /// The next record's cells, trimmed. Empty if a quote is never closed. Throws an InputError
+  /// without a location if there are too many.
   std::vector<std::string> next();
-  /// The same, without the empty cells at its end, and so empty for a blank line or a comment. An
-  /// open quote is an error.
+  /// Like `next`, without trailing empty cells. It is empty for a blank line or a comment, and
+  /// throws for an unclosed quote.
   std::vector<std::string> next_row();
 
  private:
@@ -37,11 +37,11 @@ class Records {
   int line_;
 };
 
-/// Throws an InputError without a place if this title line gives a version that is unknown here.
+/// Throws an InputError without a location if this title line names an unknown table version.
 void check_table_version(std::string_view line);
 
-/// Hands `take` each row of a table without a header. Lines before the first one with a cell that
-/// `is_data` are titles. An InputError from `take` gets the row's place.
+/// Calls `take` with each row of a table without a header. Lines before the first with a cell that
+/// `is_data` are titles. An InputError from `take` gets the row's location.
 void read_headless_table(std::string bytes, const std::string& source,
                          const std::function<bool(const std::string&)>& is_data,
                          const std::function<void(const std::vector<std::string>&)>& take);

@@ -7,7 +7,6 @@
 
 #include "core/csv_records.h"
 #include "core/files.h"
-#include "core/lines.h"
 #include "core/lists.h"
 #include "core/plain_text.h"
 #include "core/quantity.h"
@@ -17,12 +16,11 @@
 namespace stepcast {
 namespace {
 
-constexpr Bytes largest_table = 256_MiB;
-constexpr double largest_number = 1e40;
+constexpr Bytes max_table_size = 256_MiB;
+constexpr double max_number = 1e40;
 /// As many as a spreadsheet has, and a matrix of 4,096 devices with room to spare.
-constexpr int most_columns = 16'384;
-constexpr std::int64_t most_cells = 20'000'000;
-constexpr auto nowhere = std::string_view::npos;
+constexpr int max_columns = 16'384;
+constexpr std::int64_t max_cells = 20'000'000;
 
 std::string column_name(std::string_view heading) {
   std::string name;
@@ -38,19 +36,20 @@ struct Header {
   char separator = ',';
 };
 
-/// Of the ways to cut the line that show a landmark, the one with the most columns.
-Header header_in(std::string_view line, const std::vector<std::string>& landmarks) {
+/// Among the separators that yield a key column, picks the one that yields the most columns.
+Header header_in(std::string_view line, const std::vector<std::string>& key_columns) {
+  check_table_version(line);
   check_line_length(line);
   Header best;
-  for (const char separator : Records::separators) {
-    std::vector<std::string> names = Records(line, separator, 1).next();
-    if (length(names) > most_columns) {
+  for (const char separator : CsvRecords::separators) {
+    std::vector<std::string> names = CsvRecords(line, separator, 1).next();
+    if (length(names) > max_columns) {
       throw InputError(fmt::format("the line has {} columns, and the limit is {}.",
-                                   with_commas(length(names)), with_commas(most_columns)));
+                                   with_commas(length(names)), with_commas(max_columns)));
     }
     std::ranges::transform(names, names.begin(), column_name);
     if (names.size() > best.columns.size() &&
-        std::ranges::find_first_of(names, landmarks) != names.end()) {
+        std::ranges::find_first_of(names, key_columns) != names.end()) {
       best = {std::move(names), separator};
     }
   }
@@ -69,8 +68,9 @@ bool is_grouped(std::string_view digits, char mark) {
   if (first == 0 || first > 3 || digits.starts_with('0') || (digits.size() - first) % 4 != 0)
     return false;
   for (std::size_t at = 0; at < digits.size(); ++at) {
-    const bool is_due = at >= first && (at - first) % 4 == 0;
-    if (is_due ? digits[at] != mark : std::isdigit(static_cast<unsigned char>(digits[at])) == 0)
+    const bool is_mark_position = at >= first && (at - first) % 4 == 0;
+    if (is_mark_position ? digits[at] != mark
+                         : std::isdigit(static_cast<unsigned char>(digits[at])) == 0)
       return false;
   }
   return true;
@@ -85,35 +85,35 @@ std::string without_grouping_spaces(std::string cell) {
   return cell.replace(0, digits.size(), without_spaces(digits));
 }
 
-/// The marks that the cells show to be decimal ones.
+/// Which characters the cells prove to be decimal separators.
 struct DecimalMarks {
   bool comma = false;
   bool point = false;
 
   void add(std::string_view numeral) {
     const std::size_t last = numeral.find_last_of(".,");
-    if (last == nowhere || is_grouped(numeral, numeral[last]) ||
+    if (last == std::string::npos || is_grouped(numeral, numeral[last]) ||
         numeral.find(numeral[last]) != last)
       return;
     (numeral[last] == ',' ? comma : point) = true;
   }
 };
 
-/// From the count of lines alone, so that a table is refused before it fills the memory.
+/// Counts only the lines, so that a table is refused before it fills the memory.
 void check_size(std::string_view rows, int columns) {
   const std::int64_t lines = std::ranges::count(rows, '\n');
-  if (lines * columns <= most_cells) return;
+  if (lines * columns <= max_cells) return;
   throw InputError(fmt::format("{} lines of {} columns follow, and the limit is {} cells.",
-                               with_commas(lines), with_commas(columns), with_commas(most_cells)));
+                               with_commas(lines), with_commas(columns), with_commas(max_cells)));
 }
 
-/// Beside the key itself, only a slip of the finger in a long name is. In its absence, so is the
-/// key with a unit or the like, as in latency_us, or cut short.
-bool is_meant_for(const std::string& column, const std::string& key, bool has_key) {
+/// Whether `column` is probably a misspelling of `key`. If the table has the key too, only a typo
+/// in a long name counts. Otherwise so does an abbreviation, or a suffix as in latency_us.
+bool is_misspelling_of(const std::string& column, const std::string& key, bool has_key) {
   constexpr std::size_t long_name = 7;
   if (close_match(column, {key})) return !has_key || key.size() >= long_name;
   return !has_key && key.size() >= long_name &&
-         (column.find(key) != nowhere || (column.size() > 2 && key.starts_with(column)));
+         (column.find(key) != std::string::npos || (column.size() > 2 && key.starts_with(column)));
 }
 
 bool names_unit(std::string_view cell) {
@@ -122,33 +122,33 @@ bool names_unit(std::string_view cell) {
 
 }  // namespace
 
-CsvTable::CsvTable(std::string bytes, std::string source, const std::vector<std::string>& landmarks)
+CsvTable::CsvTable(std::string bytes, std::string source,
+                   const std::vector<std::string>& key_columns)
     : source_(std::move(source)) {
   const std::string text = plain_text(std::move(bytes));
   std::string_view rest = text;
   Header header;
   while (header.columns.empty()) {
-    if (rest.empty() || header_line_++ == most_title_lines) {
+    if (rest.empty() || header_line_++ == max_title_lines) {
       throw InputError({source_},
                        fmt::format("no line near its start is a header with the column {}. Save "
                                    "the table as CSV, with its header.",
-                                   one_of(landmarks)));
+                                   one_of(key_columns)));
     }
     const std::string_view line = take_line(rest);
-    at_location(header_place(), [&] { check_table_version(line); });
-    header = at_location(header_place(), [&] { return header_in(line, landmarks); });
-    headings_ = Records(line, header.separator, 1).next();
+    header = at_location(header_place(), [&] { return header_in(line, key_columns); });
+    headings_ = CsvRecords(line, header.separator, 1).next();
   }
   columns_ = header.columns;
   at_location(header_place(), [&] { check_size(rest, length(columns_)); });
-  for (int place = 0; place < length(columns_); ++place) {
-    const std::string& name = columns_[place];
-    if (!places_.try_emplace(name, place).second && !name.empty()) {
+  for (int index = 0; index < length(columns_); ++index) {
+    const std::string& name = columns_[index];
+    if (!column_indices_.try_emplace(name, index).second && !name.empty()) {
       throw InputError(header_place(),
                        fmt::format("two columns are called {}. Keep one.", excerpt(name)));
     }
   }
-  for (Records records(rest, header.separator, header_line_ + 1); !records.done();) {
+  for (CsvRecords records(rest, header.separator, header_line_ + 1); !records.done();) {
     const int number = records.line();
     add_line({number, at_location({source_, number}, [&] { return records.next_row(); })});
   }
@@ -156,8 +156,8 @@ CsvTable::CsvTable(std::string bytes, std::string source, const std::vector<std:
 }
 
 CsvTable CsvTable::read(const std::filesystem::path& path,
-                        const std::vector<std::string>& landmarks) {
-  return {read_file(path, largest_table), path.string(), landmarks};
+                        const std::vector<std::string>& key_columns) {
+  return {read_file(path, max_table_size), path.string(), key_columns};
 }
 
 void CsvTable::add_line(Line line) {
@@ -196,7 +196,7 @@ void CsvTable::find_meaning_of_comma(char separator) {
       if (has_unit) before_text.add(numeral);
     }
   }
-  // Text may start with anything, so it counts only where no plain number tells.
+  // Cells with units count only if the plain numbers leave it open.
   const DecimalMarks marks =
       in_numbers.comma || in_numbers.point || separator == ',' ? in_numbers : before_text;
   if (marks.comma != marks.point) {
@@ -204,7 +204,7 @@ void CsvTable::find_meaning_of_comma(char separator) {
   } else if (!marks.comma && separator == ',') {
     comma_ = Comma::grouping;
   } else if (separator == ';') {
-    comma_ = Comma::unknown_as_is_point;
+    comma_ = Comma::unknown_like_point;
   }
 }
 
@@ -220,7 +220,7 @@ std::vector<std::string> CsvTable::own_columns(const std::vector<std::string>& k
   for (const std::string& column : columns_) {
     if (column.empty() || contains(known, column)) continue;
     for (const std::string& key : known) {
-      if (!is_meant_for(column, key, has(key))) continue;
+      if (!is_misspelling_of(column, key, has(key))) continue;
       throw InputError(
           header_place(),
           fmt::format("the column {} is unknown. Did you mean {}? If it is one of your "
@@ -243,8 +243,8 @@ Location CsvTable::Row::where() const { return {table_->source_, table_->lines_[
 
 const std::string& CsvTable::Row::text(std::string_view column) const {
   static const std::string nothing;
-  const auto place = table_->places_.find(column);
-  return place == table_->places_.end() ? nothing : cells()[place->second];
+  const auto index = table_->column_indices_.find(column);
+  return index == table_->column_indices_.end() ? nothing : cells()[index->second];
 }
 
 bool CsvTable::Row::gives(std::string_view column) const {
@@ -257,7 +257,7 @@ bool CsvTable::Row::gives(std::string_view column) const {
 std::string CsvTable::Row::value(std::string_view column) const {
   std::string cell = without_grouping_spaces(text(column));
   const std::string_view numeral = numeral_of(cell);
-  if (table_->comma_ == Comma::unknown_as_is_point) {
+  if (table_->comma_ == Comma::unknown_like_point) {
     if (!is_grouped(numeral, '.')) return cell;
     if (std::ranges::count(numeral, '.') == 1) {
       throw error(column,
@@ -281,14 +281,14 @@ InputError CsvTable::Row::error(std::string_view column, std::string_view cause)
 }
 
 std::optional<double> within_table_range(double number) {
-  if (std::abs(number) < 1 / largest_number) return 0;
-  return std::abs(number) <= largest_number ? std::optional(number) : std::nullopt;
+  if (std::abs(number) < 1 / max_number) return 0;
+  return std::abs(number) <= max_number ? std::optional(number) : std::nullopt;
 }
 
 double CsvTable::Row::number(std::string_view column) const {
   if (const std::optional<double> found = within_table_range(parsed(column, parse_number)))
     return *found;
-  throw error(column, fmt::format("which is beyond the limit of {}.", largest_number));
+  throw error(column, fmt::format("which is beyond the limit of {}.", max_number));
 }
 
 double CsvTable::Row::positive(std::string_view column) const {

@@ -16,8 +16,8 @@
 
 namespace stepcast {
 
-/// Absent if the number is too large for a table, and 0 if it is too small. So a product or ratio
-/// of a few cells is always finite.
+/// Absent if the number is too large for a table, and 0 if it is too small, so that a product or
+/// ratio of a few cells is always finite.
 std::optional<double> within_table_range(double number);
 
 class CsvTable {
@@ -44,13 +44,12 @@ class CsvTable {
     // These throw an InputError that names the line, the column and the cell.
     [[nodiscard]] double number(std::string_view column) const;
     [[nodiscard]] double positive(std::string_view column) const;
-    /// Above 0, in the column's own unit, which is so many seconds or bytes. A cell may name
-    /// another.
+    /// Above 0, in the column's unit, given in seconds or bytes. A cell may name another unit.
     [[nodiscard]] double time_in(std::string_view column, double seconds) const;
     [[nodiscard]] double size_in(std::string_view column, double bytes) const;
-    /// A whole number from 1 on.
+    /// An integer of at least 1.
     [[nodiscard]] std::int64_t count(std::string_view column) const;
-    /// What `parse` makes of the `value`. The text of its InputError becomes the cause.
+    /// Applies `parse` to the `value`. The text of its InputError becomes the cause.
     template <class Parse>
     [[nodiscard]] auto parsed(std::string_view column, Parse parse) const {
       const std::string plain = value(column);
@@ -68,23 +67,23 @@ class CsvTable {
     int index_;
   };
 
-  /// The header is the first line that names one of the `landmarks`. Throws an InputError if there
+  /// The header is the first line that names one of `key_columns`. Throws an InputError if there
   /// is none, or if a row can't be read.
-  CsvTable(std::string bytes, std::string source, const std::vector<std::string>& landmarks);
+  CsvTable(std::string bytes, std::string source, const std::vector<std::string>& key_columns);
   static CsvTable read(const std::filesystem::path& path,
-                       const std::vector<std::string>& landmarks);
+                       const std::vector<std::string>& key_columns);
 
   [[nodiscard]] const std::string& source() const { return source_; }
   [[nodiscard]] Location header_place() const { return {source_, header_line_}; }
   /// In lower case, with `_` for spaces and hyphens. Unnamed columns are empty.
   [[nodiscard]] const std::vector<std::string>& columns() const { return columns_; }
-  /// The same, as they are written.
+  /// The column names as they are written.
   [[nodiscard]] const std::vector<std::string>& headings() const { return headings_; }
-  [[nodiscard]] bool has(std::string_view column) const { return places_.contains(column); }
+  [[nodiscard]] bool has(std::string_view column) const { return column_indices_.contains(column); }
   /// Throws an InputError that names the first of them that is missing.
   void require(const std::vector<std::string>& columns) const;
   /// The user's own columns: those that are named and not `known`. Throws an InputError for one
-  /// that looks meant for a known one.
+  /// that looks like a misspelling of a known one.
   [[nodiscard]] std::vector<std::string> own_columns(const std::vector<std::string>& known) const;
   [[nodiscard]] std::vector<Row> rows() const;
 
@@ -93,9 +92,9 @@ class CsvTable {
     int number = 0;
     std::vector<std::string> cells;
   };
-  /// What a comma inside a number means here, as far as the table's own cells tell.
-  /// Among semicolons, `unknown_as_is_point`: there, 1.024 may be a thousand too.
-  enum class Comma : std::uint8_t { unknown, unknown_as_is_point, decimal, grouping };
+  /// What a comma inside a number means, as far as the table's cells tell. With semicolons as the
+  /// separator the point is ambiguous too, since 1.024 may be a thousand.
+  enum class Comma : std::uint8_t { unknown, unknown_like_point, decimal, grouping };
 
   void add_line(Line line);
   void find_meaning_of_comma(char separator);
@@ -103,8 +102,8 @@ class CsvTable {
   std::string source_;
   int header_line_ = 0;
   std::vector<std::string> columns_;
-  /// By column, because a matrix has thousands.
-  std::map<std::string, int, std::less<>> places_;
+  /// A map, because a bandwidth matrix has thousands of columns.
+  std::map<std::string, int, std::less<>> column_indices_;
   std::vector<std::string> headings_;
   std::vector<Line> lines_;
   Comma comma_ = Comma::unknown;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <stdexcept>
 #include <string>
 
@@ -11,21 +12,30 @@ struct Location {
   int line = 0;
 
   /// "job.yaml:14", or just the source.
-  [[nodiscard]] std::string text() const;
+  [[nodiscard]] std::string text() const {
+    return line > 0 ? source + ":" + std::to_string(line) : source;
+  }
 };
 
 /// Input that the user has to change. The program exits with status 2.
 class InputError : public std::runtime_error {
  public:
-  /// For code that doesn't know the place. A caller that does adds it with `placed_at`.
-  explicit InputError(const std::string& message);
-  InputError(const Location& where, const std::string& message);
+  /// For code that doesn't know the location. A caller that does adds it with `at_location`.
+  explicit InputError(const std::string& message) : std::runtime_error(message) {}
+  InputError(const Location& where, const std::string& message)
+      : std::runtime_error(where.text() + ": " + message),
+        where_(std::make_shared<const Location>(where)) {}
 
-  /// This error, placed at `where` unless it has a place already.
-  [[nodiscard]] InputError placed_at(const Location& where) const;
+  /// This error, with `where` as its location unless it has one already.
+  [[nodiscard]] InputError placed_at(const Location& where) const {
+    return where_ ? *this : InputError(where, what());
+  }
+  /// Null if it has no location.
+  [[nodiscard]] const Location* where() const { return where_.get(); }
 
  private:
-  bool placed_ = false;
+  /// Shared, because copying an exception must not throw.
+  std::shared_ptr<const Location> where_;
 };
 
 /// A program that cannot run to its end, such as one that deadlocks. Exit status 1.
@@ -34,7 +44,7 @@ class SimulationError : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-/// Runs `action`, and gives `where` to any InputError that leaves it without a place.
+/// Runs `action`, and gives `where` to any InputError that leaves it without a location.
 template <class Action>
 auto at_location(const Location& where, Action action) {
   try {

@@ -3,45 +3,44 @@
 #include <filesystem>
 #include <functional>
 #include <iosfwd>
-#include <optional>
+#include <memory>
 #include <set>
 #include <string>
 #include <vector>
 
-#include "core/held_signals.h"
 #include "core/units.h"
 
 namespace stepcast {
 
-/// False too if that can't be told, as for a name that is too long.
+/// Whether the path exists. False also if that can't be checked, as for a name that is too long.
 bool is_there(const std::filesystem::path& path);
 
 /// The file's bytes. Throws an InputError if it can't be read or is larger than `limit`, which
 /// for a pipe is 256 MiB at most.
 std::string read_file(const std::filesystem::path& path, Bytes limit);
 
-/// Files that appear whole and together, or not at all. Each is written beside its destination
-/// under a temporary name, and `commit` renames them. A signal such as Ctrl-C takes effect once the
-/// temporary files are removed, or all renamed.
+using FileWriter = std::function<void(std::ostream&)>;
+
+/// Writes a set of files atomically. Each is written beside its destination under a temporary name,
+/// and `commit` renames them all. A signal such as Ctrl-C is deferred until the temporary files are
+/// all renamed or removed.
 class OutputFiles {
  public:
-  OutputFiles() = default;
-  OutputFiles(const OutputFiles&) = delete;
-  OutputFiles& operator=(const OutputFiles&) = delete;
+  OutputFiles();
   ~OutputFiles();
 
   /// Creates missing folders. Throws an InputError if the path can't be used, and
   /// std::runtime_error if writing fails.
-  void add(const std::filesystem::path& path, const std::function<void(std::ostream&)>& write);
-  void commit();
+  void add(const std::filesystem::path& path, const FileWriter& write);
+  /// Returns the files, as absolute paths.
+  std::vector<std::filesystem::path> commit();
 
  private:
-  struct Pending {
-    std::filesystem::path temporary;
-    std::filesystem::path destination;
-  };
-  std::optional<HeldSignals> held_signals_;
-  std::vector<Pending> pending_;
+  class DeferredSignals;
+
+  std::unique_ptr<DeferredSignals> deferred_signals_;
+  /// Each temporary file, with its destination.
+  std::vector<std::pair<std::filesystem::path, std::filesystem::path>> pending_;
   std::set<std::string> destinations_;
   std::vector<std::filesystem::path> new_folders_;
 };

@@ -45,21 +45,21 @@ int Mesh::size(const AxisList& axes) const {
 }
 
 int Mesh::coordinate(Rank rank, const AxisList& axes) const {
-  int place = 0;
-  for (const Axis each : axes) place = place * size(each) + coordinate(rank, each);
-  return place;
+  int index = 0;
+  for (const Axis each : axes) index = index * size(each) + coordinate(rank, each);
+  return index;
 }
 
 std::vector<Rank> Mesh::group(Rank rank, const AxisList& axes) const {
   std::vector<Rank> members{rank};
   for (const Axis each : axes) {
-    std::vector<Rank> wider;
-    wider.reserve(members.size() * size(each));
+    std::vector<Rank> expanded;
+    expanded.reserve(members.size() * size(each));
     for (const Rank member : members) {
       const Rank first = moved(member, each, 0);
-      for (int step = 0; step < size(each); ++step) wider.push_back(first + step * stride(each));
+      for (int step = 0; step < size(each); ++step) expanded.push_back(first + step * stride(each));
     }
-    members = std::move(wider);
+    members = std::move(expanded);
   }
   return members;
 }

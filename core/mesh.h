@@ -9,7 +9,7 @@
 namespace stepcast {
 
 using Rank = int;
-/// An axis of a mesh, by its place there.
+/// An axis of a mesh, by its index.
 using Axis = int;
 /// Where order matters, the first axis is the most significant.
 using AxisList = std::vector<Axis>;
@@ -26,8 +26,8 @@ class Mesh {
   Mesh() = default;
   explicit Mesh(std::vector<NamedSize> axes);
 
-  /// Adds an axis that regroups ranks which other axes already count, as `ep` does. One list of
-  /// axes must not mix two ways of counting the same ranks.
+  /// Adds an axis that re-factors the ranks of other axes, as `ep` does. One list of axes must not
+  /// mix two factorisations of the same ranks.
   void overlay(NamedSize axis, int stride);
 
   [[nodiscard]] int ranks() const { return ranks_; }
@@ -47,7 +47,7 @@ class Mesh {
   [[nodiscard]] int coordinate(Rank rank, Axis axis) const {
     return rank / strides_[axis] % axes_[axis].size;
   }
-  /// The rank's place in `group(rank, axes)`.
+  /// The rank's index in `group(rank, axes)`.
   [[nodiscard]] int coordinate(Rank rank, const AxisList& axes) const;
   /// The rank that differs from `rank` only in having this coordinate on `axis`.
   [[nodiscard]] Rank moved(Rank rank, Axis axis, int to) const {

@@ -11,7 +11,6 @@
 
 #ifdef STEPCAST_TSAN
 #include <sanitizer/tsan_interface.h>
-
 #endif
 
 namespace stepcast {
@@ -34,7 +33,7 @@ class HappensBefore {
 
 void for_each_index(int count, const std::function<void(int)>& work, int jobs) {
   std::vector<std::exception_ptr> failures(count);
-  // They are two, so that the calls stay unordered among themselves.
+  // Two separate objects, so that the calls stay unordered among themselves.
   HappensBefore start;
   HappensBefore finish;
   Activity activity("tasks", count);
@@ -50,7 +49,7 @@ void for_each_index(int count, const std::function<void(int)>& work, int jobs) {
       finish.release();
     });
   };
-  // More than there are cores would only draw a warning from TBB.
+  // TBB warns of more threads than cores.
   jobs = std::min(jobs, tbb::this_task_arena::max_concurrency());
   start.release();
   jobs > 0 ? tbb::task_arena(jobs).execute(loop) : loop();

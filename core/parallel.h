@@ -5,7 +5,7 @@
 namespace stepcast {
 
 /// Calls `work` with each index below `count`, on up to `jobs` threads (0: one for each core).
-/// If calls throw, the lowest index's exception is passed on, so a failure is the same every time.
+/// If calls throw, the lowest index's exception is rethrown, so a failure is the same every time.
 void for_each_index(int count, const std::function<void(int)>& work, int jobs = 0);
 
 }  // namespace stepcast

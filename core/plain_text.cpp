@@ -1,59 +1,67 @@
 #include "core/plain_text.h"
 
+#include <unicode/ucnv.h>
+
 #include <algorithm>
-#include <boost/locale/encoding_utf.hpp>
+#include <boost/algorithm/string/replace.hpp>
 #include <utility>
+
+#include "core/files.h"
+#include "core/quantity.h"
+#include "core/text.h"
 
 namespace stepcast {
 namespace {
 
-std::string from_utf16(std::string_view bytes, bool little_endian) {
-  std::u16string units;
-  for (std::size_t at = 0; at + 1 < bytes.size(); at += 2) {
-    const auto first = static_cast<unsigned char>(bytes[at]);
-    const auto second = static_cast<unsigned char>(bytes[at + 1]);
-    units += static_cast<char16_t>(little_endian ? second << 8 | first : first << 8 | second);
-  }
-  return boost::locale::conv::utf_to_utf<char>(units);
+static_assert(U_CHARSET_IS_UTF8, "ICU must read text without a byte-order mark as UTF-8");
+
+/// ICU reads the byte-order mark, and converts.
+std::string to_utf8(const std::string& bytes) {
+  std::string text;
+  UErrorCode status = U_ZERO_ERROR;
+  int size = length(bytes);
+  do {  // ICU reports the size that it needs if the buffer is too small.
+    text.resize(size);
+    status = U_ZERO_ERROR;
+    size = ucnv_convert("UTF-8",
+                        ucnv_detectUnicodeSignature(bytes.data(), length(bytes), nullptr, &status),
+                        text.data(), size, bytes.data(), length(bytes), &status);
+  } while (size > length(text));
+  if (status > U_ZERO_ERROR) throw InputError("it cannot be read as text. Save it as UTF-8.");
+  text.resize(size);
+  return text;
 }
 
-void replace_all(std::string& text, std::string_view from, std::string_view to) {
-  std::string result;
-  std::size_t done = 0;
-  for (std::size_t at = text.find(from); at != std::string::npos; at = text.find(from, done)) {
-    result.append(text, done, at - done).append(to);
-    done = at + from.size();
-  }
-  if (done > 0) text = result.append(text, done);
-}
-
-/// Colours and the like, as in ESC [ 1;32 m.
+/// ANSI escape sequences, such as ESC [ 1;32 m.
 void erase_terminal_codes(std::string& text) {
-  if (text.find("\x1B[") == std::string::npos) return;
   std::string result;
   std::size_t done = 0;
-  for (std::size_t at = text.find("\x1B["); at != std::string::npos;
-       at = text.find("\x1B[", done)) {
+  for (std::size_t at = 0; (at = text.find("\x1B[", done)) != std::string::npos;) {
     result.append(text, done, at - done);
     done = std::min(text.find_first_not_of("0123456789;?", at + 2), text.size() - 1) + 1;
   }
-  text = result.append(text, done);
+  if (done > 0) text = std::move(result.append(text, done));
 }
 
 }  // namespace
 
 std::string plain_text(std::string bytes) {
-  const bool little_endian = bytes.starts_with("\xFF\xFE");
-  const bool is_utf16 = little_endian || bytes.starts_with("\xFE\xFF");
-  std::string text = is_utf16 ? from_utf16(bytes, little_endian) : std::exchange(bytes, {});
-  // Wide encodings have a zero among their first letters. A log may have some further on.
-  if (text.find('\0') < 8) return is_utf16 ? std::move(bytes) : std::move(text);
-  if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
-  replace_all(text, "\r\n", "\n");
-  std::ranges::replace(text, '\r', '\n');
-  for (const char* space : {"\u00a0", "\u202f"}) replace_all(text, space, " ");
+  std::string text = to_utf8(std::exchange(bytes, {}));
+  if (text.starts_with("\uFEFF")) text.erase(0, 3);
+  for (const auto& [from, to] :
+       {std::pair("\r\n", "\n"), {"\r", "\n"}, {"\u00a0", " "}, {"\u202f", " "}}) {
+    if (text.find(from) != std::string::npos) boost::replace_all(text, from, to);
+  }
   erase_terminal_codes(text);
   return text;
+}
+
+std::string read_text(const std::filesystem::path& path, Bytes limit) {
+  return plain_text(read_file(path, limit));
+}
+
+int line_at(std::string_view text, std::size_t offset) {
+  return 1 + static_cast<int>(std::ranges::count(text.substr(0, offset), '\n'));
 }
 
 std::string_view take_line(std::string_view& text) {
@@ -62,10 +70,32 @@ std::string_view take_line(std::string_view& text) {
   return line;
 }
 
-std::string excerpt(std::string text, std::size_t most) {
-  if (text.size() > most) {
-    while (most > 0 && (text[most] & 0xC0) == 0x80) --most;  // Not inside a UTF-8 letter.
-    text = text.substr(0, most) + "...";
+void check_line_length(std::string_view line) {
+  constexpr Bytes limit = 4_MiB;
+  if (std::ssize(line) <= limit.count()) return;
+  throw InputError("the line is longer than the limit of " + pretty(limit) +
+                   ". Is it the right file?");
+}
+
+void read_lines(std::string_view text, const std::string& source,
+                const std::function<void(const std::string& line, const Location& where)>& take) {
+  Location where{source};
+  at_location(where, [&] {
+    while (!text.empty()) {
+      const std::size_t empty_lines = std::min(text.find_first_not_of('\n'), text.size());
+      text.remove_prefix(empty_lines);
+      where.line += static_cast<int>(empty_lines) + 1;
+      const std::string_view whole = take_line(text);
+      check_line_length(whole);
+      if (const std::string line = trimmed(whole); !line.empty()) take(line, where);
+    }
+  });
+}
+
+std::string excerpt(std::string text, std::size_t max_size) {
+  if (text.size() > max_size) {
+    while (max_size > 0 && (text[max_size] & 0xC0) == 0x80) --max_size;  // Not inside a character.
+    text = text.substr(0, max_size) + "...";
   }
   std::ranges::replace_if(text, [](unsigned char c) { return c < ' ' || c == 0x7F; }, ' ');
   return text;

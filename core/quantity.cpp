@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <cmath>
 #include <initializer_list>
@@ -20,12 +21,12 @@ struct Unit {
   double factor;
 };
 
-struct Written {
+struct NumberWithUnit {
   double number;
   std::string unit;
 };
 
-Written split_off_unit(std::string_view text) {
+NumberWithUnit split_off_unit(std::string_view text) {
   if (text.find(',') != std::string_view::npos) {
     throw InputError(
         "whose comma could mark thousands or decimals. Leave it out, or use a decimal point.");
@@ -45,40 +46,31 @@ std::optional<double> factor_of(std::string_view name, std::initializer_list<Uni
   return unit == units.end() ? std::nullopt : std::optional(unit->factor);
 }
 
-std::optional<double> prefix_factor(std::string_view prefix) {
-  return factor_of(lowercase(prefix), {{"", 1},
-                                       {"k", 1e3},
-                                       {"m", 1e6},
-                                       {"g", 1e9},
-                                       {"t", 1e12},
-                                       {"p", 1e15},
-                                       {"ki", 0x1p10},
-                                       {"mi", 0x1p20},
-                                       {"gi", 0x1p30},
-                                       {"ti", 0x1p40}});
-}
-
 /// The factor of a unit made of a prefix and one of `bases`.
 std::optional<double> prefixed_factor(std::string_view unit, std::initializer_list<Unit> bases) {
+  constexpr std::string_view prefixes = "kmgtp";
+  constexpr std::array decimal{1e3, 1e6, 1e9, 1e12, 1e15};
+  constexpr std::array binary{0x1p10, 0x1p20, 0x1p30, 0x1p40};
   for (const Unit& base : bases) {
     if (!unit.ends_with(base.name)) continue;
-    const std::optional<double> prefix =
-        prefix_factor(unit.substr(0, unit.size() - base.name.size()));
-    if (prefix) return *prefix * base.factor;
+    const std::string prefix = lowercase(unit.substr(0, unit.size() - base.name.size()));
+    if (prefix.empty()) return base.factor;
+    const std::size_t power = prefixes.find(prefix.front());
+    if (prefix.size() == 1 && power < decimal.size()) return decimal.at(power) * base.factor;
+    if (prefix.substr(1) == "i" && power < binary.size()) return binary.at(power) * base.factor;
   }
   return std::nullopt;
 }
 
-double in_base_unit(const Written& written, std::optional<double> factor,
+double in_base_unit(const NumberWithUnit& parsed, std::optional<double> factor,
                     std::string_view examples) {
-  if (written.unit.empty()) {
+  if (parsed.unit.empty())
     throw InputError(fmt::format("which has no unit. Write it like {}.", examples));
-  }
   if (!factor) {
     throw InputError(fmt::format("whose unit '{}' is unknown here. Write it like {}.",
-                                 excerpt(written.unit), examples));
+                                 excerpt(parsed.unit), examples));
   }
-  return written.number * *factor;
+  return parsed.number * *factor;
 }
 
 std::int64_t to_integer(double value) {
@@ -89,91 +81,82 @@ std::int64_t to_integer(double value) {
 }  // namespace
 
 double parse_number(std::string_view text) {
-  const Written written = split_off_unit(text);
-  if (!written.unit.empty()) throw InputError("which is not a plain number.");
-  return written.number;
+  const NumberWithUnit parsed = split_off_unit(text);
+  if (!parsed.unit.empty()) throw InputError("which is not a plain number.");
+  return parsed.number;
 }
 
 std::int64_t parse_count(std::string_view text) {
-  // Nearly all are a few plain digits, and a search reads a hundred thousand.
+  // A fast path: nearly all counts are plain digits, and a search parses 100,000.
   int plain = 0;
   const auto [rest, error] = std::from_chars(text.data(), text.data() + text.size(), plain);
   if (rest == text.data() + text.size() && error == std::errc()) return plain;
-  const Written written = split_off_unit(text);
-  if (lowercase(written.unit) == "k") {
+  const NumberWithUnit parsed = split_off_unit(text);
+  if (lowercase(parsed.unit) == "k") {
     throw InputError(fmt::format("which could mean {} or {}. Write the number out.",
-                                 written.number * 1000, written.number * 1024));
+                                 parsed.number * 1000, parsed.number * 1024));
   }
   const std::optional<double> factor =
-      factor_of(written.unit, {{"", 1}, {"M", 1e6}, {"B", 1e9}, {"T", 1e12}});
-  const double value = written.number * factor.value_or(0);
+      factor_of(parsed.unit, {{"", 1}, {"M", 1e6}, {"B", 1e9}, {"T", 1e12}});
+  const double value = parsed.number * factor.value_or(0);
   // A suffix's factor may leave a rounding error behind: 1.1 x 1e9.
-  if (!factor || std::abs(value - std::round(value)) > std::abs(value) * 1e-15) {
+  if (!factor || std::abs(value - std::round(value)) > std::abs(value) * 1e-15)
     throw InputError("which is not a whole number.");
-  }
   return to_integer(value);
 }
 
 Bytes parse_bytes(std::string_view text) {
-  const Written written = split_off_unit(text);
+  const NumberWithUnit parsed = split_off_unit(text);
   return Bytes(to_integer(
-      in_base_unit(written, prefixed_factor(written.unit, {{"B", 1}}), "80 GiB or 500 MB")));
+      in_base_unit(parsed, prefixed_factor(parsed.unit, {{"B", 1}}), "80 GiB or 500 MB")));
 }
 
 Bandwidth parse_bandwidth(std::string_view text) {
-  const Written written = split_off_unit(text);
+  const NumberWithUnit parsed = split_off_unit(text);
   // "gb/s" is typed for gigabits and for gigabytes alike; "gbps" always means bits.
-  if (written.unit.size() == 4 && written.unit.ends_with("b/s") &&
-      written.unit == lowercase(written.unit) && written.unit[0] != 'k') {
+  if (parsed.unit.size() == 4 && parsed.unit.ends_with("b/s") &&
+      parsed.unit == lowercase(parsed.unit) && parsed.unit[0] != 'k') {
     throw InputError("which could mean bits or bytes. Write it like 400 Gb/s or 450 GB/s.");
   }
   const std::optional<double> factor = prefixed_factor(
-      written.unit, {{"B/s", 1}, {"Bps", 1}, {"b/s", 0.125}, {"bps", 0.125}, {"bit/s", 0.125}});
-  return {in_base_unit(written, factor, "400 Gb/s (bits) or 450 GB/s (bytes)")};
+      parsed.unit, {{"B/s", 1}, {"Bps", 1}, {"b/s", 0.125}, {"bps", 0.125}, {"bit/s", 0.125}});
+  return {in_base_unit(parsed, factor, "400 Gb/s (bits) or 450 GB/s (bytes)")};
 }
 
 Duration parse_duration(std::string_view text) {
-  const Written written = split_off_unit(text);
-  if (written.number == 0 && written.unit.empty()) return {};  // Zero needs no unit.
+  const NumberWithUnit parsed = split_off_unit(text);
+  if (parsed.number == 0 && parsed.unit.empty()) return {};  // Zero needs no unit.
   // The micro sign and the Greek letter look alike, and keyboards give either.
   const std::optional<double> factor = factor_of(
-      lowercase(written.unit),
+      lowercase(parsed.unit),
       {{"ps", 1}, {"ns", 1e3}, {"us", 1e6}, {"µs", 1e6}, {"μs", 1e6}, {"ms", 1e9}, {"s", 1e12}});
-  return Duration(to_integer(in_base_unit(written, factor, "5 us or 1.5 ms")));
+  return Duration(to_integer(in_base_unit(parsed, factor, "5 us or 1.5 ms")));
 }
 
 FlopRate parse_flop_rate(std::string_view text) {
-  const Written written = split_off_unit(text);
+  const NumberWithUnit parsed = split_off_unit(text);
   const std::optional<double> factor =
-      prefixed_factor(lowercase(written.unit), {{"flop/s", 1}, {"flops/s", 1}, {"flops", 1}});
-  return {in_base_unit(written, factor, "989 TFLOP/s")};
+      prefixed_factor(lowercase(parsed.unit), {{"flop/s", 1}, {"flops/s", 1}, {"flops", 1}});
+  return {in_base_unit(parsed, factor, "989 TFLOP/s")};
 }
 
 double parse_period(std::string_view text) {
-  const Written written = split_off_unit(text);
-  if (written.number == 0 && written.unit.empty()) return 0;
-  std::string unit = lowercase(written.unit);
+  const NumberWithUnit parsed = split_off_unit(text);
+  if (parsed.number == 0 && parsed.unit.empty()) return 0;
+  std::string unit = lowercase(parsed.unit);
   if (unit.size() > 2 && unit.ends_with('s')) unit.pop_back();
   constexpr double hour = 3600;
   constexpr double day = 24 * hour;
-  const std::optional<double> factor = factor_of(unit, {{"s", 1},
-                                                        {"sec", 1},
-                                                        {"second", 1},
-                                                        {"min", 60},
-                                                        {"minute", 60},
-                                                        {"h", hour},
-                                                        {"hr", hour},
-                                                        {"hour", hour},
-                                                        {"d", day},
-                                                        {"day", day},
-                                                        {"week", 7 * day},
-                                                        {"year", 365.25 * day}});
-  return in_base_unit(written, factor, "30 s, 10 min, 50000 h or 30 days");
+  const std::initializer_list<Unit> units{{"s", 1},     {"sec", 1},        {"second", 1},
+                                          {"min", 60},  {"minute", 60},    {"h", hour},
+                                          {"hr", hour}, {"hour", hour},    {"d", day},
+                                          {"day", day}, {"week", 7 * day}, {"year", 365.25 * day}};
+  return in_base_unit(parsed, factor_of(unit, units), "30 s, 10 min, 50000 h or 30 days");
 }
 
 double parse_power(std::string_view text) {
-  const Written written = split_off_unit(text);
-  return in_base_unit(written, factor_of(lowercase(written.unit), {{"w", 1}, {"kw", 1e3}}),
+  const NumberWithUnit parsed = split_off_unit(text);
+  return in_base_unit(parsed, factor_of(lowercase(parsed.unit), {{"w", 1}, {"kw", 1e3}}),
                       "700 W or 1.2 kW");
 }
 
@@ -182,9 +165,8 @@ std::string pretty(Duration time) {
   if (seconds == 0) return "0 s";
   if (seconds >= 999.95) return fmt::format("{:.0f} s", seconds);
   for (const Unit& unit : {Unit{"s", 1}, Unit{"ms", 1e-3}, Unit{"us", 1e-6}}) {
-    if (seconds >= unit.factor * 0.99995) {
+    if (seconds >= unit.factor * 0.99995)
       return fmt::format("{:#.4g} {}", seconds / unit.factor, unit.name);
-    }
   }
   return fmt::format("{:.4g} ns", seconds * 1e9);
 }

@@ -1,7 +1,7 @@
 #pragma once
 
 // Quantities as people write and read them. A parser throws an InputError whose text continues
-// "KEY is 'VALUE', ", so that the caller can put the key and its place in front.
+// "KEY is 'VALUE', ", so that the caller can put the key and its location in front.
 
 #include <cstdint>
 #include <string>

@@ -6,6 +6,10 @@
 #include <array>
 #include <boost/crc.hpp>
 #include <fstream>
+#include <utility>
+
+#include "core/lists.h"
+#include "core/text.h"
 
 namespace stepcast {
 namespace fs = std::filesystem;
@@ -15,6 +19,7 @@ using namespace std::string_view_literals;
 
 constexpr std::string_view seal_mark = "Stepcast checksum ";
 constexpr std::string_view list_mark = "Checksums of the files beside it:";
+constexpr std::string_view first_line_mark = " Checksum ";
 constexpr std::string_view png_end = "\0\0\0\0IEND\xAE\x42\x60\x82"sv;
 
 std::string hexadecimal(const boost::crc_32_type& crc) {
@@ -33,72 +38,73 @@ std::string png_comment(const std::string& text) {
   return big_endian(chunk.size() - 4) + chunk + big_endian(crc.checksum());
 }
 
-/// By kind: what a file ends with, and the seal goes before. A PDF's end is repeated after it.
-constexpr std::array closings{"}"sv, "}"sv, "</html>"sv, "</svg>"sv, png_end, ""sv};
-
-/// All that follows the part that is summed.
-std::string sealed_ending(SealedKind kind, const std::string& checksum) {
-  const std::string seal = std::string(seal_mark) + checksum;
-  switch (kind) {
-    case SealedKind::dot:
-      return "// " + seal + "\n}\n";
-    case SealedKind::json:
-      return ",\n  \"checksum\": \"" + seal + "\"\n}\n";
-    case SealedKind::html:
-      return "<!-- " + seal + " -->\n</html>\n";
-    case SealedKind::svg:
-      return "<!-- " + seal + " -->\n</svg>\n";
-    case SealedKind::png:
-      return png_comment(seal).append(png_end);
-    default:
-      return "% " + seal + "\n%%EOF\n";
-  }
+/// The checksum replaces a file's `closing` text, and stands between `before` and `after`.
+struct SealFormat {
+  std::string_view closing;
+  std::string_view before;
+  std::string_view after;
+};
+const SealFormat& seal_format(SealedKind kind) {
+  static constexpr std::array<SealFormat, 6> formats{{{"}", "// ", "\n}\n"},
+                                                      {"}", ",\n  \"checksum\": \"", "\"\n}\n"},
+                                                      {"</html>", "<!-- ", " -->\n</html>\n"},
+                                                      {"</svg>", "<!-- ", " -->\n</svg>\n"},
+                                                      {png_end, "", png_end},
+                                                      {"", "% ", "\n%%EOF\n"}}};
+  return formats.at(static_cast<std::size_t>(kind));
 }
 
-/// Sums text on its way to a stream, and holds back its end.
-class SummingBuffer : public std::streambuf {
- public:
-  explicit SummingBuffer(std::ostream& target) : target_(target) {}
+/// Everything after the bytes that the checksum covers.
+std::string sealed_ending(SealedKind kind, const std::string& checksum) {
+  const std::string seal = std::string(seal_mark) + checksum;
+  return fmt::format("{}{}{}", seal_format(kind).before,
+                     kind == SealedKind::png ? png_comment(seal) : seal, seal_format(kind).after);
+}
 
-  /// Returns the end, which is neither summed nor passed on yet.
+/// Computes a CRC of the bytes on their way to a stream, and buffers the last of them.
+class ChecksumBuffer : public std::streambuf {
+ public:
+  explicit ChecksumBuffer(std::ostream& target) : target_(target) {}
+
+  /// Returns the buffered tail, which the caller may still change.
   std::string& run(const FileWriter& write) {
     std::ostream out(this);
-    out.exceptions(std::ios::badbit);  // Or the target's own would be swallowed.
+    out.exceptions(std::ios::badbit);  // Otherwise the target's exceptions are swallowed.
     write(out);
-    return held_;
+    return tail_;
   }
 
   std::string finish() {
-    pass_on(held_.size());
+    flush_bytes(tail_.size());
     return hexadecimal(crc_);
   }
 
  protected:
-  int_type overflow(int_type letter) override {
-    held_ += traits_type::to_char_type(letter);
-    return letter;
+  int_type overflow(int_type character) override {
+    tail_ += traits_type::to_char_type(character);
+    return character;
   }
-  std::streamsize xsputn(const char* letters, std::streamsize count) override {
+  std::streamsize xsputn(const char* characters, std::streamsize count) override {
     constexpr std::size_t kept = 256;
-    held_.append(letters, count);
-    if (held_.size() > 1 << 16) pass_on(held_.size() - kept);
+    tail_.append(characters, count);
+    if (tail_.size() > 1 << 16) flush_bytes(tail_.size() - kept);
     return count;
   }
 
  private:
-  void pass_on(std::size_t count) {
-    crc_.process_bytes(held_.data(), count);
-    target_.write(held_.data(), static_cast<std::streamsize>(count));
-    held_.erase(0, count);
+  void flush_bytes(std::size_t count) {
+    crc_.process_bytes(tail_.data(), count);
+    target_.write(tail_.data(), static_cast<std::streamsize>(count));
+    tail_.erase(0, count);
   }
 
   std::ostream& target_;
-  std::string held_;
+  std::string tail_;
   boost::crc_32_type crc_;
 };
 
-/// 0 unless it is a plain file.
-std::uintmax_t plain_size(const fs::path& path) {
+/// 0 unless it is a regular file.
+std::uintmax_t regular_file_size(const fs::path& path) {
   std::error_code unreadable;
   const std::uintmax_t size = fs::file_size(path, unreadable);
   return unreadable ? 0 : size;
@@ -114,22 +120,40 @@ std::string bytes_at(const fs::path& path, std::uintmax_t start, std::uintmax_t 
 }
 
 std::string checksum_of_start(const fs::path& path, std::uintmax_t count) {
-  constexpr std::uintmax_t piece = 1 << 20;
+  constexpr std::uintmax_t chunk_size = 1 << 20;
   boost::crc_32_type crc;
-  for (std::uintmax_t start = 0; start < count; start += piece) {
-    const std::string bytes = bytes_at(path, start, std::min(piece, count - start));
+  for (std::uintmax_t start = 0; start < count; start += chunk_size) {
+    const std::string bytes = bytes_at(path, start, std::min(chunk_size, count - start));
     crc.process_bytes(bytes.data(), bytes.size());
   }
   return hexadecimal(crc);
+}
+
+/// Whether its columns are known, its rows are all equally
+/// long, and its lines end in `\n`.
+bool is_unedited_table(const std::string& text, const std::string& header) {
+  const std::vector<std::string> known = split(header, ",");
+  const std::vector<std::string> columns = split(text.substr(0, text.find('\n')), ",");
+  bool is_quoted = false;
+  std::size_t cells = 1;
+  for (const char c : text) {
+    is_quoted = is_quoted != (c == '"');
+    if (is_quoted) continue;
+    cells += c == ',' ? 1 : 0;
+    if (c == '\r' || (c == '\n' && std::exchange(cells, 1) != columns.size())) return false;
+  }
+  return text.ends_with('\n') && std::ranges::all_of(columns, [&](const std::string& name) {
+           return contains(known, name);
+         });
 }
 
 }  // namespace
 
 void write_sealed(std::ostream& out, SealedKind kind, const FileWriter& write,
                   const std::string& list) {
-  SummingBuffer buffer(out);
+  ChecksumBuffer buffer(out);
   std::string& end = buffer.run(write);
-  end.erase(std::min(end.rfind(closings.at(static_cast<std::size_t>(kind))), end.size()));
+  end.erase(std::min(end.rfind(seal_format(kind).closing), end.size()));
   if (kind == SealedKind::json) end.erase(end.find_last_not_of('\n') + 1);
   if (!list.empty()) end += "// " + list + "\n";
   const std::string checksum = buffer.finish();
@@ -137,7 +161,7 @@ void write_sealed(std::ostream& out, SealedKind kind, const FileWriter& write,
 }
 
 void check_sealed(const fs::path& path, SealedKind kind, std::string_view own_opening) {
-  const std::uintmax_t size = plain_size(path);
+  const std::uintmax_t size = regular_file_size(path);
   if (size == 0) return;
   const std::string end = last_bytes(path);
   if (end.find(seal_mark) == std::string::npos) {
@@ -164,7 +188,7 @@ fs::path add_backup(OutputFiles& files, const fs::path& path) {
 void add_sealed(OutputFiles& files, const fs::path& path, SealedKind kind, const FileWriter& write,
                 std::string_view own_opening) {
   check_sealed(path, kind, own_opening);
-  if (plain_size(path) > 0 && last_bytes(path).find(seal_mark) == std::string::npos)
+  if (regular_file_size(path) > 0 && last_bytes(path).find(seal_mark) == std::string::npos)
     add_backup(files, path);
   files.add(path, [&](std::ostream& out) { write_sealed(out, kind, write); });
 }
@@ -173,7 +197,7 @@ void add_listed(OutputFiles& files, const fs::path& path, const FileWriter& writ
                 std::string& list) {
   if (list.empty()) list = list_mark;
   files.add(path, [&](std::ostream& out) {
-    SummingBuffer buffer(out);
+    ChecksumBuffer buffer(out);
     buffer.run(write);
     list += " " + buffer.finish();
   });
@@ -181,10 +205,43 @@ void add_listed(OutputFiles& files, const fs::path& path, const FileWriter& writ
 
 void check_listed(const fs::path& path, std::string_view text) {
   const std::size_t start = text.find(list_mark);
-  const std::uintmax_t size = plain_size(path);
+  const std::uintmax_t size = regular_file_size(path);
   if (start != std::string_view::npos && size > 0 &&
       text.find(checksum_of_start(path, size), start) == std::string_view::npos)
     throw edited_file_error(path);
+}
+
+std::string with_checksum(std::string text, ChecksumOf covered) {
+  const std::size_t end = std::min(text.find('\n'), text.size());
+  const std::size_t start = covered == ChecksumOf::whole_text ? 0 : std::min(end + 1, text.size());
+  return text.insert(end, fmt::format("{}{}.", first_line_mark, crc_text(text.substr(start))));
+}
+
+Checksum first_line_checksum(std::string_view text) {
+  const std::string_view line = text.substr(0, text.find('\n'));
+  const std::size_t mark = line.rfind(first_line_mark);
+  if (mark == std::string_view::npos) return Checksum::absent;
+  const std::string bare = std::string(line.substr(0, mark)).append(text.substr(line.size()));
+  return with_checksum(bare, ChecksumOf::later_lines) == text ||
+                 with_checksum(bare, ChecksumOf::whole_text) == text
+             ? Checksum::matches
+             : Checksum::differs;
+}
+
+bool check_replaceable(const fs::path& path, std::string_view opening, std::string_view command,
+                       const std::string& csv_header) {
+  if (regular_file_size(path) == 0) return false;
+  if (first_bytes(path, opening.size()) != opening) {
+    throw InputError(fmt::format(
+        "{} is not as {} writes it, and would be lost. Choose another path.", path.string(),
+        command.empty() ? "Stepcast" : fmt::format("`stepcast {}`", command)));
+  }
+  // Only a comment can hold a checksum, and other outputs may be gigabytes.
+  if (csv_header.empty() ? opening.starts_with('#') &&
+                               first_line_checksum(first_bytes(path, 16 << 20)) == Checksum::differs
+                         : !is_unedited_table(read_file(path, 4096_MiB), csv_header))
+    throw edited_file_error(path);
+  return true;
 }
 
 InputError edited_file_error(const fs::path& path) {
@@ -200,13 +257,13 @@ std::string crc_text(std::string_view bytes) {
   return hexadecimal(crc);
 }
 
-std::string first_bytes(const fs::path& path, std::uintmax_t most) {
-  return bytes_at(path, 0, std::min(plain_size(path), most));
+std::string first_bytes(const fs::path& path, std::uintmax_t count) {
+  return bytes_at(path, 0, std::min(regular_file_size(path), count));
 }
 
-std::string last_bytes(const fs::path& path, std::uintmax_t most) {
-  const std::uintmax_t size = plain_size(path);
-  return bytes_at(path, size - std::min(size, most), std::min(size, most));
+std::string last_bytes(const fs::path& path, std::uintmax_t count) {
+  const std::uintmax_t size = regular_file_size(path);
+  return bytes_at(path, size - std::min(size, count), std::min(size, count));
 }
 
 }  // namespace stepcast

@@ -8,8 +8,8 @@
 namespace stepcast {
 namespace {
 
-/// Letters added, dropped or replaced, and neighbours swapped.
-std::size_t typing_mistakes(std::string_view a, std::string_view b) {
+/// The Damerau-Levenshtein distance (optimal string alignment).
+std::size_t edit_distance(std::string_view a, std::string_view b) {
   std::vector<std::vector<std::size_t>> edits(a.size() + 1, std::vector<std::size_t>(b.size() + 1));
   std::iota(edits[0].begin(), edits[0].end(), 0);
   for (std::size_t i = 1; i <= a.size(); ++i) {
@@ -24,14 +24,14 @@ std::size_t typing_mistakes(std::string_view a, std::string_view b) {
   return edits.back().back();
 }
 
-std::string comparable_spelling(std::string_view name) {
-  // The distance takes the product of two lengths, and a damaged file can hold any.
+std::string normalised_name(std::string_view name) {
+  // The distance takes quadratic time, and a damaged file can hold a name of any length.
   std::string spelling = lowercase(name.substr(0, 100));
   std::ranges::replace(spelling, '-', '_');
   return spelling;
 }
 
-/// What is left of each without the dotted sections that both start with.
+/// Removes the dotted sections that both start with.
 void drop_shared_sections(std::string_view& a, std::string_view& b) {
   for (std::size_t dot = a.find('.');
        dot != std::string_view::npos && b.starts_with(a.substr(0, dot + 1)); dot = a.find('.')) {
@@ -44,17 +44,17 @@ void drop_shared_sections(std::string_view& a, std::string_view& b) {
 
 std::optional<std::string> close_match(std::string_view word,
                                        const std::vector<std::string>& candidates) {
-  const std::string typed = comparable_spelling(word);
+  const std::string typed = normalised_name(word);
   std::optional<std::string> best;
-  std::size_t fewest = typed.size();
+  std::size_t best_distance = typed.size();
   for (const std::string& candidate : candidates) {
-    const std::string known = comparable_spelling(candidate);
+    const std::string known = normalised_name(candidate);
     std::string_view a = typed;
     std::string_view b = known;
     drop_shared_sections(a, b);
-    const std::size_t mistakes = typing_mistakes(a, b);
-    if (3 * mistakes > std::max(a.size(), b.size()) || mistakes >= fewest) continue;
-    fewest = mistakes;
+    const std::size_t distance = edit_distance(a, b);
+    if (3 * distance > std::max(a.size(), b.size()) || distance >= best_distance) continue;
+    best_distance = distance;
     best = candidate;
   }
   return best;

@@ -11,7 +11,7 @@ namespace stepcast {
 namespace {
 
 /// Without a locale, whose look-ups are slow.
-char lower_letter(char letter) {
+char ascii_lower(char letter) {
   return letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter + 'a' - 'A') : letter;
 }
 
@@ -19,7 +19,7 @@ char lower_letter(char letter) {
 
 std::string lowercase(std::string_view text) {
   std::string lower(text);
-  std::ranges::transform(lower, lower.begin(), lower_letter);
+  std::ranges::transform(lower, lower.begin(), ascii_lower);
   return lower;
 }
 
@@ -45,6 +45,14 @@ std::vector<std::string> split(std::string_view text, std::string_view separator
   return pieces;
 }
 
+std::string without_zero_decimals(std::string_view text) {
+  const std::size_t mark = text.find_last_not_of('0');
+  const bool is_integer = mark != std::string_view::npos &&
+                          (text[mark] == '.' || text[mark] == ',') &&
+                          is_digits(text.substr(0, mark));
+  return std::string(is_integer ? text.substr(0, mark) : text);
+}
+
 std::vector<std::string> lines_of(std::string bytes) {
   std::vector<std::string> lines;
   boost::split(lines, plain_text(std::move(bytes)), [](char c) { return c == '\n'; });
@@ -58,7 +66,7 @@ bool same_name(std::string_view a, std::string_view b) {
       return is_signed || (letter != '-' && letter != '_');
     });
   };
-  return std::ranges::equal(letters(a), letters(b), {}, lower_letter, lower_letter);
+  return std::ranges::equal(letters(a), letters(b), {}, ascii_lower, ascii_lower);
 }
 
 std::string one_of(const std::vector<std::string>& choices) {

@@ -13,6 +13,13 @@ std::string without_spaces(std::string_view text);
 /// The trimmed, non-empty pieces between any of `separators`.
 std::vector<std::string> split(std::string_view text, std::string_view separators);
 
+/// Whether the text is one or more decimal digits, and nothing else.
+inline bool is_digits(std::string_view text) {
+  return !text.empty() && text.find_first_not_of("0123456789") == std::string_view::npos;
+}
+/// "7" for "7.0" or "7,0", as a spreadsheet or pandas may write an id. Other text is unchanged.
+std::string without_zero_decimals(std::string_view text);
+
 /// A text file's lines, however it was saved: see `plain_text`.
 std::vector<std::string> lines_of(std::string bytes);
 

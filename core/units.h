@@ -1,6 +1,6 @@
 #pragma once
 
-// Time, bytes, work and their rates are types, so only meaningful arithmetic compiles:
+// Time, bytes, FLOPs and their rates are types, so only meaningful arithmetic compiles:
 //   const Duration wire_time = 64_MiB / 400_Gbps;
 
 #include <compare>
@@ -10,7 +10,7 @@
 
 namespace stepcast {
 
-/// A whole number of some unit, whose arithmetic is checked.
+/// An integer count of some unit, with overflow-checked arithmetic.
 template <class Unit>
 class Amount {
  public:

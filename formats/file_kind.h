@@ -20,7 +20,7 @@ struct FileKind {
   std::string_view advice;
 };
 
-/// By its name and its first 64 KiB, also under gzip. Nothing unless the marks are clear.
+/// Identifies a file by its extension and first 64 KiB, also if gzipped. Absent if that is unclear.
 std::optional<FileKind> recognise_file(const std::filesystem::path& path);
 
 }  // namespace stepcast

@@ -3,12 +3,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 
 #include "core/lists.h"
 #include "core/plain_text.h"
 #include "core/text.h"
-#include "formats/hugging_face_defaults.h"
+#include "formats/hugging_face_families.h"
 #include "formats/json_text.h"
 
 namespace stepcast {
@@ -16,7 +15,30 @@ namespace {
 
 using Json = nlohmann::json;
 
-constexpr int largest_size = 1 << 30;
+/// The family, with what it inherits from its base.
+Json resolved_family(const Json& families, const std::string& type) {
+  const Json& own = families.at(type);
+  Json family = own.contains("base") ? resolved_family(families, own.at("base")) : Json();
+  family.merge_patch(own);
+  return family;
+}
+
+/// Moves RoPE's fields to the top level. transformers 4 writes `rope_scaling`, and 5
+/// `rope_parameters`.
+void flatten_rope_fields(Json& config) {
+  Json rope = config.value("rope_scaling", Json());
+  if (rope.empty()) rope = config.value("rope_parameters", Json());
+  if (!rope.is_object()) return;
+  if (rope.contains("type")) rope.emplace("rope_type", Json(rope.at("type")));
+  if (config.contains("original_max_position_embeddings"))
+    rope.erase("original_max_position_embeddings");
+  rope.erase("model_type");
+  config.update(rope);
+}
+
+Json::object_t members_of(const Json& object, const char* name) {
+  return object.value(name, Json::object_t());
+}
 
 class ModelConfigReader {
  public:
@@ -24,19 +46,21 @@ class ModelConfigReader {
       : text_(text), source_(source), json_(parse_json(text, source)) {}
 
   Imported read() && {
-    if (!has("model_type")) {
-      throw InputError(Location{source_},
-                       "model_type is missing, so this is no Hugging Face config.");
+    if (!has("model_type"))
+      throw InputError({source_}, "model_type is missing, so this is no Hugging Face config.");
+    static const Json families = Json::parse(hugging_face_families);
+    std::vector<std::string> types;
+    for (const auto& family : families.items()) types.push_back(family.key());
+    require_among("model_type", types);
+    family_ = resolved_family(families, json_.at("model_type"));
+    for (const auto& [alias, field] : members_of(family_, "aliases")) {
+      if (json_.contains(alias)) json_[field.get<std::string>()] = json_.at(alias);
     }
-    require_among("model_type", hugging_face_types());
-    const std::string type = json_.at("model_type");
-    json_ = with_transformers_defaults(std::move(json_));
+    flatten_rope_fields(json_);
+    for (const auto& [field, value] : members_of(family_, "defaults")) json_.emplace(field, value);
     require_language_model();
-    if (type == "gpt2") {
-      read_gpt2();
-    } else {
-      read_llama_like(type);
-    }
+    apply(family_);
+    is("model_type", "gpt2") ? read_gpt2() : read_llama_like();
     return std::move(result_);
   }
 
@@ -45,22 +69,22 @@ class ModelConfigReader {
     return json_.contains(field) && !json_.at(field).is_null();
   }
 
-  [[nodiscard]] Location place(const std::string& field) const {
+  [[nodiscard]] Location location_of(const std::string& field) const {
     const std::size_t at = text_.find('"' + field + '"');
     return {source_, at == std::string::npos ? 0 : line_at(text_, at)};
   }
 
   [[nodiscard]] InputError error(const std::string& field, const std::string& cause) const {
-    return {place(field),
+    return {location_of(field),
             fmt::format("{} is {}, {}", field, excerpt(json_.at(field).dump()), cause)};
   }
 
-  [[nodiscard]] int size(const std::string& field, int least = 1, int most = largest_size) const {
-    if (!has(field)) throw InputError(place(field), field + " is missing. Add it.");
+  [[nodiscard]] int size(const std::string& field, int min = 1, int max = 1 << 30) const {
+    if (!has(field)) throw InputError(location_of(field), field + " is missing. Add it.");
     const Json& value = json_.at(field);
-    if (value.is_number() && value >= least && value <= most && value == value.get<int>())
+    if (value.is_number() && value >= min && value <= max && value == value.get<int>())
       return value;
-    throw error(field, fmt::format("but it must be a whole number from {} to {}.", least, most));
+    throw error(field, fmt::format("but it must be a whole number from {} to {}.", min, max));
   }
 
   [[nodiscard]] bool flag(const std::string& field, bool fallback = false) const {
@@ -101,14 +125,25 @@ class ModelConfigReader {
 
   template <class Value>
   void set(const std::string& key, const Value& value, const std::string& field) {
-    result_.set({"model." + key, fmt::format("{}", value), place(field)});
+    result_.set({"model." + key, fmt::format("{}", value), location_of(field)});
   }
   void copy(const std::string& key, const std::string& field) { set(key, size(field), field); }
-  void copy_if_given(const std::string& key, const std::string& field) {
-    if (has(field)) copy(key, field);
-  }
   void copy_number(const std::string& key, const std::string& field) {
     if (has(field)) set(key, number(field), field);
+  }
+
+  void apply(const Json& mapping) {
+    for (const auto& [key, value] : members_of(mapping, "fixed"))
+      set(key, value.get<std::string>(), "model_type");
+    for (const auto& [key, field] : members_of(mapping, "sizes")) copy(key, field);
+    for (const auto& [key, field] : members_of(mapping, "optional_sizes")) {
+      if (has(field)) copy(key, field);
+    }
+    for (const auto& [key, field] : members_of(mapping, "numbers")) copy_number(key, field);
+    for (const auto& [key, field] : members_of(mapping, "flags")) set(key, flag(field), field);
+  }
+  [[nodiscard]] bool honours(const char* field) const {
+    return contains(family_.at("honours").get<std::vector<std::string>>(), field);
   }
 
   void read_dropout(double residual, const std::string& attention_field) {
@@ -122,54 +157,27 @@ class ModelConfigReader {
 
   void read_gpt2() {
     require_among("activation_function", {"gelu", "gelu_new", "gelu_fast", "gelu_pytorch_tanh"});
-    set("family", "gpt", "model_type");
-    copy("layers", "n_layer");
-    copy("hidden", "n_embd");
-    copy_if_given("ffn_hidden", "n_inner");
-    copy("heads", "n_head");
-    copy("vocab", "vocab_size");
-    copy("max_positions", "n_positions");
     set("tied_embeddings", flag("tie_word_embeddings", true), "tie_word_embeddings");
     read_dropout(number("resid_pdrop"), "attn_pdrop");
-    copy_number("norm_epsilon", "layer_norm_epsilon");
     set("gelu", is("activation_function", "gelu") ? "exact" : "tanh", "activation_function");
     if (!flag("scale_attn_weights", true) || flag("scale_attn_by_inverse_layer_idx"))
       result_.unmodelled.emplace_back("another scale of the attention scores than the usual one");
   }
 
-  void read_llama_like(const std::string& type) {
+  void read_llama_like() {
     require_among("hidden_act", {"silu", "swish"});
     const int layers = size("num_hidden_layers", 1, most_model_layers);
-    set("family", "llama", "model_type");
-    copy("layers", "num_hidden_layers");
-    copy("hidden", "hidden_size");
-    copy("ffn_hidden", "intermediate_size");
-    copy("heads", "num_attention_heads");
-    copy("vocab", "vocab_size");
-    set("tied_embeddings", flag("tie_word_embeddings"), "tie_word_embeddings");
     read_dropout(0, "attention_dropout");
-    read_biases(type);
-    copy_number("norm_epsilon", "rms_norm_eps");
+    read_biases();
     read_rope();
-    if (type.starts_with("deepseek")) return read_deepseek(layers);
-
-    copy_if_given("kv_heads", "num_key_value_heads");
-    copy_if_given("head_dim", "head_dim");
-    if (type.starts_with("qwen3")) set("qk_norm", true, "model_type");
-    read_window(type, layers);
-    if (type == "qwen3_moe") read_qwen_experts(layers);
-    if (type == "mixtral") {
-      copy("experts", "num_local_experts");
-      copy("top_k", "num_experts_per_tok");
-      copy_number("router.aux_loss", "router_aux_loss_coef");
-    }
+    if (honours("sliding_window")) read_window(layers);
+    if (!family_.contains("experts")) return;
+    family_["experts"]["rule"] == "qwen" ? read_qwen_experts(layers) : read_deepseek(layers);
   }
 
-  /// Not every class heeds the two fields.
-  void read_biases(const std::string& type) {
-    if (type == "qwen2") return set("qkv_bias", true, "model_type");
-    const bool attention = type != "mistral" && type != "mixtral" && flag("attention_bias");
-    const bool mlp = (type == "llama" || type == "deepseek_v2") && flag("mlp_bias");
+  void read_biases() {
+    const bool attention = honours("attention_bias") && flag("attention_bias");
+    const bool mlp = honours("mlp_bias") && flag("mlp_bias");
     if (attention != mlp) {
       throw error(mlp ? "mlp_bias" : "attention_bias",
                   "but biases on only one of attention and the MLP are not modelled.");
@@ -178,20 +186,13 @@ class ModelConfigReader {
   }
 
   void read_rope() {
-    copy_number("rope.theta", "rope_theta");
     if (!has("rope_type") || is("rope_type", "default")) return;
-    const std::vector<const char*> kinds{"linear", "llama3", "yarn", "dynamic", "longrope"};
-    const auto kind = std::ranges::find_if(kinds, [&](auto name) { return is("rope_type", name); });
-    if (kind == kinds.end()) {
-      result_.unmodelled.push_back("the rope_type " + excerpt(json_.at("rope_type").dump()));
-      return;
-    }
-    set("rope.scaling", *kind, "rope_type");
+    const Json& kind = json_.at("rope_type");
+    if (!contains(Json::array_t{"linear", "llama3", "yarn", "dynamic", "longrope"}, kind))
+      return result_.unmodelled.push_back("the rope_type " + excerpt(kind.dump()));
+    set("rope.scaling", kind.get<std::string>(), "rope_type");
     copy_number("rope.factor", "factor");
-    if (is("rope_type", "llama3") || is("rope_type", "yarn")) read_rope_stretch();
-  }
-
-  void read_rope_stretch() {
+    if (kind != "llama3" && kind != "yarn") return;
     const std::string original = has("original_max_position_embeddings")
                                      ? "original_max_position_embeddings"
                                      : "max_position_embeddings";
@@ -202,22 +203,21 @@ class ModelConfigReader {
          {"low_freq_factor", "high_freq_factor", "beta_fast", "beta_slow", "attention_factor"})
       copy_number("rope." + field, field);
     if (has("truncate")) set("rope.truncate", flag("truncate"), "truncate");
-    // transformers takes the two only together.
+    // transformers uses these two only together.
     if (number("mscale") == 0 || number("mscale_all_dim") == 0) return;
     copy_number("rope.mscale", "mscale");
     copy_number("rope.mscale_all_dim", "mscale_all_dim");
   }
 
-  void read_window(const std::string& type, int layers) {
-    if (type == "llama" || (type.starts_with("qwen") && !flag("use_sliding_window"))) return;
+  void read_window(int layers) {
+    if (honours("use_sliding_window") && !flag("use_sliding_window")) return;
     if (!has("sliding_window") || is("sliding_window", "Infinity")) return;
     std::string field = "max_window_layers";
     int full_layers = 0;
-    // The classes with experts put their window in every layer, whatever these fields say.
-    if (has("layer_types") && type != "qwen3_moe" && type != "mixtral") {
+    if (honours("layer_types") && has("layer_types")) {
       field = "layer_types";
       for (const Json& kind : json_.at(field)) full_layers += kind == "full_attention" ? 1 : 0;
-    } else if (type == "qwen2" || type == "qwen3") {
+    } else if (honours("max_window_layers")) {
       full_layers = size(field, -1);
     }
     if (full_layers >= layers) return;
@@ -227,18 +227,14 @@ class ModelConfigReader {
 
   void set_expert_layers(const std::vector<bool>& has_experts, const std::string& field) {
     const ExpertLayers rule =
-        at_location(place(field), [&] { return fit_expert_layers(has_experts, field); });
+        at_location(location_of(field), [&] { return fit_expert_layers(has_experts, field); });
     if (rule.dense > 0) set("dense_layers", rule.dense, field);
     if (rule.period > 1) set("expert_layer_period", rule.period, field);
   }
 
   void read_qwen_experts(int layers) {
     if (size("num_experts", 0) == 0) return;
-    copy("experts", "num_experts");
-    set("router.normalize", flag("norm_topk_prob"), "norm_topk_prob");
-    copy_number("router.aux_loss", "router_aux_loss_coef");
-    copy("top_k", "num_experts_per_tok");
-    copy("expert_ffn_hidden", "moe_intermediate_size");
+    apply(family_["experts"]);
     const int step = has("decoder_sparse_step") ? size("decoder_sparse_step") : 1;
     const Json dense = json_.value("mlp_only_layers", Json());
     std::vector<bool> has_experts(layers);
@@ -252,35 +248,23 @@ class ModelConfigReader {
   void read_deepseek_router() {
     require_among("scoring_func", {"softmax", "sigmoid"});
     set("router.score", is("scoring_func", "sigmoid") ? "sigmoid" : "softmax", "scoring_func");
-    set("router.normalize", flag("norm_topk_prob"), "norm_topk_prob");
-    copy_number("router.scale", "routed_scaling_factor");
     if (is("topk_method", "noaux_tc")) set("router.bias", true, "topk_method");
     if (!is("topk_method", "greedy") && has("n_group") && size("n_group") > 1) {
       copy("router.groups", "n_group");
       copy("router.top_groups", "topk_group");
     }
-    copy_number("router.aux_loss", "aux_loss_alpha");
     if (flag("seq_aux")) set("router.balancing", "seq_aux_loss", "seq_aux");
   }
 
   void read_deepseek(int layers) {
-    copy("head_dim", "qk_nope_head_dim");
-    copy("kv_lora_rank", "kv_lora_rank");
-    copy_if_given("q_lora_rank", "q_lora_rank");
-    copy("rope_head_dim", "qk_rope_head_dim");
-    copy("v_head_dim", "v_head_dim");
     const std::string extra = "num_nextn_predict_layers";
     if (has(extra)) set("mtp_layers", size(extra, 0), extra);
     const int dense = std::max(size("first_k_dense_replace", -1), 0);
     if (!has("n_routed_experts") || dense >= layers) return;
-
-    copy("experts", "n_routed_experts");
-    copy("top_k", "num_experts_per_tok");
-    copy("expert_ffn_hidden", "moe_intermediate_size");
-    if (const std::int64_t shared = has("n_shared_experts") ? size("n_shared_experts", 0) : 0;
-        shared > 0) {
+    apply(family_["experts"]);
+    const std::int64_t shared = has("n_shared_experts") ? size("n_shared_experts", 0) : 0;
+    if (shared > 0)
       set("shared_expert_ffn_hidden", shared * size("moe_intermediate_size"), "n_shared_experts");
-    }
     read_deepseek_router();
     const int period = has("moe_layer_freq") ? size("moe_layer_freq") : 1;
     std::vector<bool> has_experts(layers);
@@ -291,13 +275,14 @@ class ModelConfigReader {
   const std::string& text_;
   const std::string& source_;
   Json json_;
+  Json family_;
   Imported result_;
 };
 
 }  // namespace
 
 bool is_hugging_face(const std::string& text) {
-  // It may open with a comment, or with a Markdown fence that its reader will name.
+  // It may open with a comment, or with a Markdown fence that the reader's message will name.
   const std::string opening = trimmed(text).substr(0, 2);
   const bool is_json =
       opening.starts_with('{') || opening == "//" || opening == "/*" || opening == "``";

@@ -7,7 +7,7 @@
 
 namespace stepcast {
 
-/// A config key's value, and the line that it follows from.
+/// A config key's value, and the line that it was derived from.
 struct ImportedValue {
   std::string key;
   /// A list's items are joined by commas. Empty if the file doesn't determine the value.
@@ -23,7 +23,7 @@ struct Imported {
   std::vector<std::string> unmodelled;
   /// What the file leaves open, each with the cause.
   std::vector<std::string> undetermined;
-  /// Flags that are unknown here, so that nothing can be said of their cost.
+  /// Unknown flags, whose cost can't be predicted.
   std::vector<std::string> unknown;
 
   /// Replaces any earlier value of the key.
@@ -32,7 +32,7 @@ struct Imported {
   [[nodiscard]] const ImportedValue* find(std::string_view key) const;
 };
 
-/// The most that `model.layers` takes, which bounds a reader's lists of layers.
+/// The upper limit of `model.layers`, which also bounds a reader's lists of layers.
 inline constexpr int most_model_layers = 10'000;
 
 /// `model.dense_layers` and `model.expert_layer_period`.

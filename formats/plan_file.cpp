@@ -6,7 +6,6 @@
 #include <ostream>
 
 #include "core/error.h"
-#include "core/files.h"
 #include "core/lists.h"
 #include "core/plain_text.h"
 #include "core/suggestion.h"
@@ -133,7 +132,7 @@ void write_plan_file(std::ostream& out, const PlanFile& file) {
 }
 
 PlanFile read_plan_file(const std::filesystem::path& path) {
-  const std::string text = plain_text(read_file(path, largest_plan));
+  const std::string text = read_text(path, largest_plan);
   return at_location({path.string()},
                      [&] { return read_members(parse_json(text, path.string())); });
 }

@@ -10,7 +10,6 @@
 #include "core/lists.h"
 #include "core/plain_text.h"
 #include "core/suggestion.h"
-#include "formats/json_depth.h"
 #include "formats/json_text.h"
 
 namespace stepcast {
@@ -86,12 +85,6 @@ void check_inputs(const SheetRow& row) {
     throw InputError("require_grads is Y, but only a T row can be a weight.");
 }
 
-/// With U+FFFD for each byte that isn't UTF-8.
-std::string as_utf8(const std::string& text) {
-  return json::parse(json(text).dump(-1, ' ', false, json::error_handler_t::replace))
-      .get<std::string>();
-}
-
 /// Returns the user's own. A misspelt `extra_attr` would otherwise drop a row's inputs.
 std::vector<std::string> check_columns(const CsvTable& table) {
   std::vector<std::string> known{"id",       "require_grads", "x1",       "x2",
@@ -105,15 +98,15 @@ std::vector<std::string> check_columns(const CsvTable& table) {
 void check_cells(const CsvTable& table, const CsvTable::Row& cells,
                  const std::vector<std::string>& own) {
   const auto error = [&](const std::string& cause) {
-    return SheetRow{cells.where(), as_utf8(without_revision(cells.text("id")))}.error(cause);
+    return SheetRow{cells.where(), without_revision(cells.text("id"))}.error(cause);
   };
   for (const std::string& column : table.columns()) {
     // A first column without a name numbers the rows, as pandas writes them.
     if (contains(own, column) || (column.empty() && table.columns().front().empty())) continue;
     const std::string& cell = cells.text(column);
     if (column.empty() && !cell.empty())
-      throw error(fmt::format("'{}' is in a column without a name.", excerpt(as_utf8(cell))));
-    if (as_utf8(cell) != cell)
+      throw error(fmt::format("'{}' is in a column without a name.", excerpt(cell)));
+    if (cell.find(replacement_character) != std::string::npos)
       throw error(fmt::format("{} is not UTF-8. Save the sheet as CSV in UTF-8.", column));
   }
 }
@@ -159,7 +152,7 @@ void check_references(const Sheet& sheet, const SheetRow& row) {
 
 /// Its `in_tensors` and `symbols` only repeat what the rows say.
 std::vector<std::string> read_outputs(const fs::path& path) {
-  const std::string text = plain_text(read_file(path, 16_MiB));
+  const std::string text = read_text(path, 16_MiB);
   return at_location({path.string()}, [&] {
     const json companion = parse_json(text, path.string());
     if (!companion.is_object()) throw InputError("it is not a JSON object.");

@@ -14,18 +14,18 @@
 namespace stepcast {
 namespace {
 
-/// That of a config's file.
-constexpr Bytes largest_document = 1_MiB;
-constexpr int deepest_nesting = 64;
+/// The same limit as for a config file.
+constexpr Bytes max_document_size = 1_MiB;
+constexpr int max_yaml_depth = 64;
 
-/// Counts each value's letters, and one for what separates it from the next.
+/// Counts each value's characters, and one for the separator after it.
 void add_size(const YAML::Node& node, int depth, Bytes& size) {
   size += Bytes(1 + std::ssize(node.Scalar()));
-  if (size > largest_document || depth > deepest_nesting) {
+  if (size > max_document_size || depth > max_yaml_depth) {
     throw InputError(fmt::format(
         "with its aliases written out, it passes the limit of {}. Does one refer to itself?",
-        size > largest_document ? pretty(largest_document)
-                                : counted(deepest_nesting, "", "levels")));
+        size > max_document_size ? pretty(max_document_size)
+                                 : counted(max_yaml_depth, "", "levels")));
   }
   for (const auto& entry : node) {
     if (node.IsMap()) add_size(entry.first, depth + 1, size);
@@ -61,34 +61,32 @@ std::string advice_on(const std::string& line) {
   const std::string content = trimmed(line);
   if (content.starts_with("```")) return "Remove the ``` fences around the config.";
   if (content.starts_with('#')) return "";
-  if (content.starts_with("//") || content.find(" //") < content.find('#')) {
+  if (content.starts_with("//") || content.find(" //") < content.find('#'))
     return "A comment starts with #, not with //.";
-  }
   // JSON may be indented with tabs, and its keys are quoted.
-  if (content.find_first_not_of("\"{}[]") == 0 && line.find('\t') < line.find_first_not_of(" \t")) {
+  if (content.find_first_not_of("\"{}[]") == 0 && line.find('\t') < line.find_first_not_of(" \t"))
     return "It is indented with a tab. Use spaces.";
-  }
   return "";
 }
 
 InputError yaml_syntax_error(const std::string& text, const YAML::Exception& error,
                              const Location& start) {
   std::string_view rest = text;
-  int culprit = error.mark.line + 1;
+  int faulty_line = error.mark.line + 1;
   std::string quoted;
   std::string advice;
   // The parser often stops some lines after the cause.
   for (int number = 1; number <= error.mark.line + 1 && advice.empty() && !rest.empty(); ++number) {
     const std::string line(take_line(rest));
     if (trimmed(line).empty()) continue;
-    culprit = number;
+    faulty_line = number;
     quoted = excerpt(trimmed(line));
     advice = advice_on(line);
   }
-  // That is what yaml-cpp says when it stops descending.
+  // yaml-cpp reports its recursion limit with this message.
   if (error.msg == YAML::ErrorMsg::BAD_FILE) advice = "It is nested too deeply.";
   if (advice.empty()) advice = "Check the brackets, quotes and indentation here and just above.";
-  return {{start.source, start.line > 0 ? culprit : 0},
+  return {{start.source, start.line > 0 ? faulty_line : 0},
           fmt::format("'{}' is not valid YAML or JSON: {}. {}", quoted, error.msg, advice)};
 }
 

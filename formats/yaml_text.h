@@ -13,19 +13,19 @@ class Node;
 
 namespace stepcast {
 
-/// The habit from other formats that a line shows, as advice. Empty if it shows none.
+/// Advice on a line that uses another format's syntax. Empty if it doesn't.
 std::string advice_on(const std::string& line);
 
-/// Quotes the line that is likeliest at fault. Unless `start.line` is 0, it gives its number too.
+/// Quotes the line that is most likely at fault, with its number unless `start.line` is 0.
 InputError yaml_syntax_error(const std::string& text, const YAML::Exception& error,
                              const Location& start);
 
-/// Throws a YAML::Exception for a mark outside any value, such as a comma after the last bracket.
-/// `YAML::LoadAll` would make empty documents of it until the memory is full.
+/// Throws a YAML::Exception for a character outside any value, such as a comma after the last
+/// bracket. `YAML::LoadAll` would produce empty documents from it until the memory is full.
 void check_documents_end(const std::string& text);
 
-/// Throws an InputError without a place if the document, with its aliases written out, is too
-/// large or never ends.
+/// Throws an InputError without a location if the document, with its aliases expanded, is too
+/// large or recursive.
 void check_aliases(const YAML::Node& document);
 
 }  // namespace stepcast

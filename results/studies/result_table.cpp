@@ -10,7 +10,6 @@
 
 #include "core/files.h"
 #include "core/lists.h"
-#include "core/numerals.h"
 #include "core/quantity.h"
 #include "core/text.h"
 #include "results/fields.h"

@@ -10,7 +10,6 @@
 
 #include "core/csv_table.h"
 #include "core/lists.h"
-#include "core/numerals.h"
 #include "core/plain_text.h"
 #include "core/quantity.h"
 #include "core/text.h"

@@ -1,6 +1,5 @@
 #include "tools/frameworks/import_file.h"
 
-#include "core/files.h"
 #include "core/plain_text.h"
 #include "formats/hugging_face.h"
 #include "tools/frameworks/megatron/launch.h"
@@ -10,7 +9,7 @@
 namespace stepcast {
 
 Imported import_file(const std::string& path, const shell::Invocation& invocation) {
-  const std::string text = plain_text(read_file(path, 1024_MiB));
+  const std::string text = read_text(path, 1024_MiB);
   const auto refuse_invocation = [&](const std::string& kind) {
     if (invocation.environment.empty() && !invocation.arguments) return;
     throw InputError(Location{path},
@@ -20,7 +19,7 @@ Imported import_file(const std::string& path, const shell::Invocation& invocatio
     refuse_invocation("a Megatron log");
     return megatron::to_config(megatron::read_log(text, path));
   }
-  if (text.find('\0') != std::string::npos || std::ssize(text) > (1_MiB).count()) {
+  if (std::ssize(text) > (1_MiB).count()) {
     throw InputError(Location{path},
                      "it is no config.json or script, and has no list of arguments as a Megatron "
                      "log does. Is it the right file?");

@@ -7,7 +7,6 @@
 #include <cmath>
 #include <set>
 
-#include "core/files.h"
 #include "core/lists.h"
 #include "core/plain_text.h"
 #include "core/quantity.h"
@@ -24,7 +23,7 @@ constexpr std::size_t longest_list = 64;
 class File {
  public:
   File(std::string path, const std::vector<std::string>& known) : path_(std::move(path)) {
-    const std::string text = plain_text(read_file(path_, 1_MiB));
+    const std::string text = read_text(path_, 1_MiB);
     try {
       root_ = YAML::Load(text);
     } catch (const YAML::Exception& error) {

@@ -1,7 +1,7 @@
 #include <gmock/gmock.h>
 
 #include "formats/gzip.h"
-#include "formats/json_depth.h"
+#include "formats/json_text.h"
 #include "support/property.h"
 #include "support/scratch.h"
 #include "support/traces.h"

@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <set>
 
-#include "core/files.h"
 #include "core/lists.h"
 #include "core/plain_text.h"
 #include "scenario/config/document.h"
@@ -91,7 +90,7 @@ Measurements read_measurements(const std::vector<std::string>& paths,
                                const RunSelection& selection) {
   Measurements all;
   for (const std::string& path : paths) {
-    std::string text = plain_text(read_file(path, 1024_MiB));
+    std::string text = read_text(path, 1024_MiB);
     if (megatron::is_log(text)) {
       all.runs.push_back(read_logged_run(text, path, selection.overrides));
     } else if (is_nccl_tests(text)) {

@@ -10,7 +10,6 @@
 #include <regex>
 #include <set>
 
-#include "core/lines.h"
 #include "core/plain_text.h"
 #include "core/quantity.h"
 #include "core/text.h"

@@ -8,7 +8,6 @@
 
 #include "core/integers.h"
 #include "core/lists.h"
-#include "core/numerals.h"
 #include "core/text.h"
 
 namespace stepcast {

@@ -5,9 +5,9 @@
 #include <map>
 
 #include "core/lists.h"
-#include "core/numerals.h"
 #include "core/plain_text.h"
 #include "core/suggestion.h"
+#include "core/text.h"
 #include "tools/calibrate/measured/skipped_rows.h"
 
 namespace stepcast {

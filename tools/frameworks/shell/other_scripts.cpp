@@ -69,7 +69,7 @@ void Walker::pass_into_container(const ScriptStart& start, int line) {
 }
 
 void Walker::run_script(const fs::path& path, const ScriptStart& start, int line) {
-  const std::string text = plain_text(read_file(path, 1_MiB));
+  const std::string text = read_text(path, 1_MiB);
   state_.exported.erase("");
   std::erase_if(state_.variables, [&](const auto& entry) {
     return !state_.exported.contains(entry.first) || contains(start.removed, entry.first) ||
@@ -114,7 +114,7 @@ void Walker::source(const Text& file, std::span<const Text> arguments, int line)
     outer = exchange_parameters({}, state_.variables);
     set_arguments(arguments);
   }
-  walk_file(plain_text(read_file(*path, 1_MiB)), *path, line);
+  walk_file(read_text(*path, 1_MiB), *path, line);
   if (!arguments.empty()) exchange_parameters(std::move(outer), state_.variables);
   swap_back(outer_name);
 }

@@ -1,6 +1,6 @@
 #include "tools/frameworks/shell/parameters.h"
 
-#include "core/numerals.h"
+#include "core/text.h"
 
 namespace stepcast::shell {
 namespace {

@@ -1,7 +1,6 @@
 #include <algorithm>
 
 #include "core/error.h"
-#include "core/numerals.h"
 #include "core/text.h"
 #include "tools/frameworks/shell/syntax.h"
 

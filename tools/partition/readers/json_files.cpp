@@ -173,7 +173,7 @@ ProfileFormat format_of_profile(const fs::path& path) {
       (!is_there(path) && is_there(path.string() + "_nodes.csv")))
     return ProfileFormat::parmesan;
   if (!is_there(path) || extension == ".yaml" || extension == ".yml") return ProfileFormat::config;
-  const std::string text = plain_text(read_file(path, largest_profile));
+  const std::string text = read_text(path, largest_profile);
   const auto has = [&](const char* word) { return text.find(word) != std::string::npos; };
   if (has("\"nodes\"") || has("\"maxFPGAs\"")) return ProfileFormat::dnn_partitioning;
   if (has("fore_time")) return ProfileFormat::parmesan;
@@ -183,7 +183,7 @@ ProfileFormat format_of_profile(const fs::path& path) {
 
 Profile read_dnn_partitioning(const fs::path& path, const ProfileOptions& options) {
   Profile profile{ProfileFormat::dnn_partitioning, path.stem().string(), {}, {path}};
-  const std::string text = plain_text(read_file(path, largest_profile));
+  const std::string text = read_text(path, largest_profile);
   const Location where{path.string()};
   at_location(where, [&] {
     const Json json = parse_json(text, path.string());

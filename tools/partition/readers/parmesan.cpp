@@ -6,11 +6,10 @@
 #include <ostream>
 
 #include "core/files.h"
-#include "core/lines.h"
 #include "core/lists.h"
-#include "core/numerals.h"
 #include "core/plain_text.h"
 #include "core/quantity.h"
+#include "core/text.h"
 #include "tools/partition/readers/graph_collector.h"
 
 namespace stepcast {
@@ -107,7 +106,7 @@ void read_edges(const CsvTable& table, const ProfileOptions& options, GraphColle
 /// Lines of an id and the operator's name in the model.
 void read_names(const fs::path& path, GraphCollector& collector) {
   if (!is_there(path)) return;
-  const std::string text = plain_text(read_file(path, largest_profile));
+  const std::string text = read_text(path, largest_profile);
   read_lines(text, path.string(), [&](const std::string& line, const Location&) {
     const std::size_t gap = line.find_first_of(" \t");
     ProfiledOp* op = collector.find(line.substr(0, gap));

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <ostream>
 
-#include "core/files.h"
-#include "core/lines.h"
 #include "core/plain_text.h"
 #include "core/quantity.h"
 #include "tools/partition/readers/graph_collector.h"
@@ -95,7 +93,7 @@ std::string name_of_graph(const std::filesystem::path& path) {
 
 Profile read_pipedream(const std::filesystem::path& path, const ProfileOptions& options) {
   Profile profile{ProfileFormat::pipedream, name_of_graph(path), {}, {path}};
-  const std::string text = plain_text(read_file(path, largest_profile));
+  const std::string text = read_text(path, largest_profile);
   GraphCollector collector;
   // An edge may come before its nodes.
   read_lines(text, path.string(), [&](const std::string& line, const Location& where) {

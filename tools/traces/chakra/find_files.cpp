@@ -8,7 +8,7 @@
 
 #include "core/error.h"
 #include "core/files.h"
-#include "core/numerals.h"
+#include "core/text.h"
 
 namespace stepcast::chakra {
 namespace {

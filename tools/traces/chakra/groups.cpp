@@ -8,11 +8,9 @@
 #include <numeric>
 #include <set>
 
-#include "core/files.h"
-#include "core/numerals.h"
 #include "core/plain_text.h"
 #include "core/quantity.h"
-#include "formats/json_depth.h"
+#include "core/text.h"
 #include "formats/json_text.h"
 
 namespace stepcast::chakra {
@@ -58,7 +56,7 @@ Json parse_groups(const std::string& text, const std::string& source) {
 }  // namespace
 
 Groups read_group_file(const std::filesystem::path& path, std::vector<std::string>* warnings) {
-  const std::string text = plain_text(read_file(path, 1024_MiB));
+  const std::string text = read_text(path, 1024_MiB);
   Groups groups;
   bool is_sorted = true;
   at_location({path.string()}, [&] {
