@@ -47,7 +47,7 @@ std::string describe(const Graph& graph, Tensor tensor, std::optional<Rank> rank
 Box box_of(const Graph& graph, const Op& op, std::optional<Rank> rank) {
   Box box{{op.name}};
   if (op.phase > Phase::forward) box.colour = is_once_a_step(op.phase) ? "palegreen" : "lightblue";
-  if (op.kind == OpKind::collective) {
+  if (op.is_collective()) {
     box.lines.front() += " over " + graph.mesh.name(op.movement.axes);
     box.colour = "orange";
   }
@@ -125,7 +125,7 @@ class Drawing {
   }
 
   Vertex add_op(const Graph& graph, const Op& op, std::optional<Rank> rank) {
-    if (!rank || op.kind != OpKind::collective) return add_box(box_of(graph, op, rank));
+    if (!rank || !op.is_collective()) return add_box(box_of(graph, op, rank));
     const AxisList& axes = op.movement.axes;
     const bool spans_stages = contains(axes, graph.mesh.axis("pp"));
     const bool is_shared = shares_ && !spans_stages;

@@ -1,7 +1,7 @@
 #include <gmock/gmock.h>
 
 #include "support/printers.h"
-#include "workload/passes/reshard.h"
+#include "workload/ops/collective.h"
 #include "workload/program/kernels.h"
 #include "workload/program/module_stages.h"
 
@@ -17,8 +17,8 @@ template <class Pick>
 std::vector<std::string> movements(const Graph& graph, Pick pick) {
   std::vector<std::string> found;
   for (const Op& op : graph.ops) {
-    if ((op.kind != OpKind::collective && op.kind != OpKind::slice) || !pick(op.phase)) continue;
-    found.push_back(std::string(op.kind == OpKind::slice ? "slice" : name_of(op.movement.kind)) +
+    if ((!op.is_collective() && op.kind != &ops::slice_op) || !pick(op.phase)) continue;
+    found.push_back(std::string(op.kind == &ops::slice_op ? "slice" : name_of(op.movement.kind)) +
                     " " + graph.mesh.name(op.movement.axes));
   }
   return found;
@@ -61,7 +61,7 @@ TEST(Sharding, ATensorParallelLayerHasTwoAllReducesEachWay) {
     EXPECT_THAT(movements(layer, std::not_fn(in_forward)),
                 ElementsAre("all_reduce tp", "all_reduce tp"));
     for (const Op& op : layer.ops) {
-      if (op.kind != OpKind::collective) continue;
+      if (!op.is_collective()) continue;
       EXPECT_EQ(collective_size(layer, op), Bytes(2) * 2 * 256 * 512);
     }
   }
@@ -103,7 +103,7 @@ TEST(Sharding, TheLossNeverGathersTheLogits) {
   const Graph head = build_sharded_modules(small_llama({.tp = 4}))[head_module];
   EXPECT_EQ(movements(head, in_forward), std::vector<std::string>(3, "all_reduce tp"));
   for (const Op& op : head.ops) {
-    if (op.kind != OpKind::collective || op.phase != Phase::forward) continue;
+    if (!op.is_collective() || op.phase != Phase::forward) continue;
     EXPECT_EQ(collective_size(head, op), Bytes(4) * 2 * 256);
   }
 }
@@ -112,7 +112,7 @@ Flops flops_of_layer(const Job& job, bool attention_only) {
   const Graph layer = build_sharded_modules(job)[layer_module];
   Flops sum;
   for (const Op& op : layer.ops) {
-    if (op.phase > Phase::recompute || (attention_only && !op.attention_core)) continue;
+    if (op.phase > Phase::recompute || (attention_only && !op.has_tag("core_attn"))) continue;
     sum += flops_of(kernel_of(layer, op, {}));
   }
   return sum;

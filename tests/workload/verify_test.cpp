@@ -8,7 +8,7 @@
 #include "support/property.h"
 #include "support/random_job.h"
 #include "support/scratch.h"
-#include "workload/verify/operators/evaluate.h"
+#include "workload/ops/adam.h"
 
 namespace stepcast::test {
 namespace {
@@ -85,9 +85,8 @@ TEST(VerifyProperty, RemovingAnyOneCollectiveFails) {
       const std::vector<Op>& ops = (*trial.step.modules)[module].ops;
       for (int op = 0; op < length(ops); ++op) {
         // A key's bias shifts all scores alike and so has no gradient. It travels in a bucket.
-        if (ops[op].kind != OpKind::collective ||
-            (ops[op].name.find(".bias") != std::string::npos &&
-             ops[op].name.find("key") != std::string::npos)) {
+        if (!ops[op].is_collective() || (ops[op].name.find(".bias") != std::string::npos &&
+                                         ops[op].name.find("key") != std::string::npos)) {
           continue;
         }
         // Megatron exchanges queries for the order of its weight's rows, which the graph lacks.
@@ -162,7 +161,7 @@ TEST(Reference, AdamByHand) {
   Values master{2};
   Values moment1{1};
   Values moment2{1};
-  apply_adam({3}, master, moment1, moment2);
+  ops::apply_adam({3}, master, moment1, moment2);
   EXPECT_NEAR(master[0], 2 - 0.1 * 1.2 / std::sqrt(1.4), 1e-8);
 }
 

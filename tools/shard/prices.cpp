@@ -14,7 +14,7 @@ namespace stepcast::sharding {
 RoutePrices::RoutePrices(const Graph& graph, Tensor tensor, const StepCost& cost,
                          Duration launch_cost)
     : table_(graph, tensor,
-             [&](const RouteStep& step, Bytes size) { return cost(step, size) + launch_cost; }),
+             [&](const ReshardStep& step, Bytes size) { return cost(step, size) + launch_cost; }),
       tp_(graph.mesh.real_axes({"tp"})),
       launch_cost_(launch_cost),
       known_(table_.count()) {}
@@ -50,7 +50,7 @@ Duration Prices::of(CollectiveKind kind, AxisList axes, Bytes size) {
 }
 
 RoutePrices& Prices::routes(const Graph& graph, Tensor tensor) {
-  const auto cost = [&](const RouteStep& step, Bytes size) {
+  const auto cost = [&](const ReshardStep& step, Bytes size) {
     return step.is_slice ? kernel_time(slice_kernel(size), device_)
                          : of(step.movement.kind, step.movement.axes, size);
   };

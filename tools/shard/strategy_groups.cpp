@@ -10,7 +10,7 @@ namespace {
 
 /// Of a linear layer: its input that is not the weight. -1 for other operators.
 int shared_input(const Graph& graph, const Op& op) {
-  if (op.kind != OpKind::einsum) return -1;
+  if (!op.is_matmul()) return -1;
   const auto is_weight = [&](int input) { return graph[op.inputs[input]].role == Role::weight; };
   if (is_weight(0) == is_weight(1)) return -1;
   return is_weight(0) ? 1 : 0;
@@ -79,14 +79,14 @@ class Grouping {
 
  private:
   [[nodiscard]] bool accepts_partial(const Op& op) const {
-    return op.kind == OpKind::add && std::ranges::all_of(op.inputs, [&](Tensor input) -> bool {
+    return op.kind->is_sum && std::ranges::all_of(op.inputs, [&](Tensor input) -> bool {
              return may_be_partial_[input.id];
            });
   }
 
   [[nodiscard]] bool can_be_partial(const Op& op) const {
-    return op.kind == OpKind::einsum || op.kind == OpKind::embedding || op.kind == OpKind::custom ||
-           accepts_partial(op) || (op.source >= 0 && op.kind != module_.ops[op.source].kind);
+    return op.kind->has_reduction || accepts_partial(op) ||
+           (op.source >= 0 && op.kind != module_.ops[op.source].kind);
   }
 
   [[nodiscard]] int first_sibling(int index) const {
@@ -106,15 +106,15 @@ class Grouping {
   /// -1 if it leads a group.
   [[nodiscard]] int op_to_follow(int index) const {
     const Op& op = module_.ops[index];
-    if (op.kind == OpKind::einsum) return first_sibling(index);
+    if (op.is_matmul()) return first_sibling(index);
     const int first = producers_[op.inputs.front().id];
     if (op.phase != Phase::forward) {
       const int last = producers_[op.inputs.back().id];
       const bool adds_own_terms =
-          op.kind == OpKind::add && first >= 0 && last >= 0 && leaders_[first] == leaders_[last];
+          op.kind->is_sum && first >= 0 && last >= 0 && leaders_[first] == leaders_[last];
       return adds_own_terms || op.phase == Phase::weight_gradient ? first : -1;
     }
-    if (!is_elementwise(op.kind) && op.kind != OpKind::rope && op.kind != OpKind::rename) return -1;
+    if (!op.follows_producer()) return -1;
     const int producer = length(op.inputs) == 1 ? first : index - 1;
     if (producer < 0) return -1;
     const Tensor made = module_.ops[producer].outputs.front();
@@ -138,7 +138,7 @@ class Grouping {
       const Op& op = module_.ops[group.ops[place]];
       const int followed = followed_[group.ops[place]];
       if (op.source >= 0) continue;
-      if (op.kind == OpKind::einsum) {
+      if (op.is_matmul()) {
         strategies[place] = like_sibling(module_, op, module_.ops[followed], strategy_of(followed));
         continue;
       }

@@ -1,15 +1,13 @@
 #include "workload/graph/graph.h"
 
+#include <fmt/format.h>
+
 namespace stepcast {
-namespace {
 
-std::int64_t local_size(const Graph& graph, const TensorInfo& info, int place) {
-  const std::int64_t whole = graph.dims[info.dims[place]].size;
-  const AxisList& split = info.placement.split[place];
-  return split.empty() ? whole : whole / graph.mesh.size(split);
+std::string Op::hash_text() const {
+  const int attribute = kind->hashed_attribute == nullptr ? 0 : kind->hashed_attribute(*this);
+  return fmt::format("{} {}", attribute, flops_per_element);
 }
-
-}  // namespace
 
 Tensor Graph::add(TensorInfo tensor) {
   tensor.placement.split.resize(tensor.dims.size());
@@ -25,23 +23,29 @@ Tensor Graph::add_like(Tensor like, Placement placement) {
               .placement = std::move(placement)});
 }
 
-std::vector<std::int64_t> Graph::local_shape(Tensor tensor) const {
+std::int64_t Graph::local_size(Tensor tensor, int dim_index) const {
   const TensorInfo& info = (*this)[tensor];
-  std::vector<std::int64_t> shape(info.dims.size());
-  for (int place = 0; place < length(shape); ++place) shape[place] = local_size(*this, info, place);
+  const std::int64_t size = dims[info.dims[dim_index]].size;
+  const AxisList& split = info.placement.split[dim_index];
+  return split.empty() ? size : size / mesh.size(split);
+}
+
+std::vector<std::int64_t> Graph::local_shape(Tensor tensor) const {
+  std::vector<std::int64_t> shape((*this)[tensor].dims.size());
+  for (int i = 0; i < length(shape); ++i) shape[i] = local_size(tensor, i);
   return shape;
 }
 
 std::int64_t Graph::local_elements(Tensor tensor) const {
   const TensorInfo& info = (*this)[tensor];
   std::int64_t elements = 1;
-  for (int place = 0; place < length(info.dims); ++place)
-    elements = checked_multiply(elements, local_size(*this, info, place));
+  for (int i = 0; i < length(info.dims); ++i)
+    elements = checked_multiply(elements, local_size(tensor, i));
   return divide_up(elements, mesh.size(info.placement.flat));
 }
 
 Bytes Graph::local_bytes(Tensor tensor) const {
-  return element_size((*this)[tensor].type) * local_elements(tensor);
+  return bytes_of((*this)[tensor].type, local_elements(tensor));
 }
 
 }  // namespace stepcast

@@ -3,7 +3,6 @@
 #include <string>
 #include <vector>
 
-#include "core/data_type.h"
 #include "workload/graph/op.h"
 #include "workload/graph/placement.h"
 
@@ -16,6 +15,8 @@ struct Dimension {
   std::string name;
   std::int64_t size = 1;
   Meaning meaning = Meaning::feature;
+  /// The mesh axis on which Megatron's sharding splits weights along it, if any.
+  std::string_view weight_axis;
 };
 
 enum class Role : std::uint8_t {
@@ -34,16 +35,17 @@ constexpr bool is_state(Role role) { return role >= Role::weight; }
 struct TensorInfo {
   std::string name;
   Dims dims;
-  DataType type = DataType::bf16;
+  NumberFormat type;
   Role role = Role::intermediate;
   Placement placement;
   /// The tensor that this one computes or gathers a second time.
   Tensor repeats;
   /// The weight that the embedding and the head share, or some state of it.
   bool tied = false;
-  /// For a weight: it belongs to routed experts; it has fp8 copies, plain and transposed.
+  /// For a weight: it belongs to routed experts.
   bool of_experts = false;
-  bool has_fp8_copies = false;
+  /// For a weight: the format of the copies that matmuls read, if they are quantized.
+  std::optional<NumberFormat> quantized;
   /// For data: its gradient is derived, although nothing reads it.
   bool has_gradient = false;
 };
@@ -52,8 +54,10 @@ struct Parameter {
   Tensor weight;
   /// From one micro-batch.
   Tensor gradient;
-  /// The `adam` operator that updates it, or -1 if this module has none for it.
+  /// The optimizer's operator that updates it, or -1 if this module has none for it.
   int update = -1;
+  /// A frozen weight gets no gradient.
+  bool trainable = true;
 };
 
 /// One module of a model: its embedding, a layer, or its head. Operators are in running order
@@ -78,19 +82,36 @@ struct Graph {
   int zigzag_parts = 1;
   /// Axes that take the same step share one collective.
   bool joins_axes = true;
+  /// A launch may hold several operators: fused kernels, packs and buckets.
+  bool fuses = true;
 
   const TensorInfo& operator[](Tensor tensor) const { return tensors[tensor.id]; }
   TensorInfo& operator[](Tensor tensor) { return tensors[tensor.id]; }
+
+  /// A sheet's operators compute in the type of the module's activations, even where they read a
+  /// gradient of a wider type.
+  [[nodiscard]] DataType sheet_type() const { return tensors.front().type.element; }
 
   /// A tensor with no placement given is replicated.
   Tensor add(TensorInfo tensor);
   /// An intermediate with the name, dimensions and type of `like`, placed as given.
   Tensor add_like(Tensor like, Placement placement);
 
-  /// The sizes that one rank holds, before any flat cut.
+  /// The sizes that one rank holds, before any flat sharding.
+  [[nodiscard]] std::int64_t local_size(Tensor tensor, int dim_index) const;
   [[nodiscard]] std::vector<std::int64_t> local_shape(Tensor tensor) const;
   [[nodiscard]] std::int64_t local_elements(Tensor tensor) const;
   [[nodiscard]] Bytes local_bytes(Tensor tensor) const;
 };
+
+/// An operator's input or, with `operand` one past the last input, its first result.
+inline Tensor operand_of(const Op& op, int operand) {
+  return operand < length(op.inputs) ? op.inputs[operand] : op.outputs.front();
+}
+
+/// What that operand is matched by: its dimensions, or a sheet's indices.
+inline const Dims& indices_of(const Graph& graph, const Op& op, int operand) {
+  return op.stated.empty() ? graph[operand_of(op, operand)].dims : op.stated[operand].indices;
+}
 
 }  // namespace stepcast

@@ -1,21 +1,25 @@
 #pragma once
 
+#include <any>
 #include <compare>
-#include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "core/collective_kind.h"
-#include "core/mesh.h"
+#include "core/data_type.h"
+#include "core/lists.h"
+#include "workload/graph/operator.h"
 #include "workload/graph/placement.h"
 
 namespace stepcast {
 
-/// A named dimension, by its place in the graph's list.
+/// A named dimension, as an index into the graph's list. Operands match by these.
 using Dim = int;
 using Dims = std::vector<Dim>;
+inline constexpr Dim no_dim = -1;
 
-/// A tensor, by its place in the graph's list.
+/// A tensor, as an index into the graph's list.
 struct Tensor {
   int id = -1;
 
@@ -23,179 +27,123 @@ struct Tensor {
   constexpr auto operator<=>(const Tensor&) const = default;
 };
 
-/// Operands match by the names of their dimensions. A "row" is a tensor's last dimension.
-enum class OpKind : std::uint8_t {
-  // Models are written with these.
-  einsum,  ///< (a, b): their product, summed over the dimensions that the result lacks.
-  add,
-  multiply,
-  gelu,
-  silu,
-  cast,
-  dropout,     ///< (x) -> (y, mask)
-  rope,        ///< Rotates each row by its token's position, times `scale`.
-  rename,      ///< The same values in the same order, under other dimensions.
-  repeat,      ///< Repeats each entry of one dimension to fill the linked one.
-  layer_norm,  ///< (x, gain)
-  rms_norm,    ///< (x, gain)
-  softmax,     ///< Causal, of `scale` times the scores [batch, heads, seq, key].
-  attention,   ///< Causal. (q, k, v) -> (context, log-sum-exp)
-  concat,      ///< Joins two tensors' rows.
-  narrow,      ///< The part of each row from `count` on that fills the result's.
-  route,       ///< (logits): a softmax over each row's `count` largest, and 0 for the others.
-  dispatch,    ///< (x, gates): each rank's tokens, sorted into its [group, expert, slot, hidden].
-  dispatch_gates,  ///< (gates): the gate of the token in each [group, expert, slot].
-  combine,         ///< (slots, gates): the reverse, adding up each token's experts.
-  embedding,       ///< (table, ids)
-  cross_entropy,   ///< (logits, labels) -> (`scale` times the summed loss, log-sum-exp)
-
-  // The gradient pass adds these. `dy` is the gradient of the forward operator's result.
-  sum,                   ///< Over the dimensions that the result lacks.
-  gelu_grad,             ///< (dy, x)
-  silu_grad,             ///< (dy, x)
-  repeat_grad,           ///< (dy)
-  layer_norm_grad,       ///< (dy, x, gain)
-  rms_norm_grad,         ///< (dy, x, gain)
-  layer_norm_gain_grad,  ///< (dy, x)
-  rms_norm_gain_grad,    ///< (dy, x)
-  softmax_grad,          ///< (dy, y)
-  attention_grad,        ///< (q, k, v, context, log-sum-exp, dy) -> (dq, dk, dv)
-  widen,                 ///< (dy): each row from `count` on in the result's, amid zeros.
-  gate_grad,             ///< (dy, gates): the reverse of `dispatch_gates`.
-  embedding_grad,        ///< (dy, ids)
-  cross_entropy_grad,    ///< (logits, labels, log-sum-exp)
-
-  // Sharding adds these.
-  row_max,          ///< (logits)
-  row_exp_sum,      ///< (logits, max)
-  row_pick,         ///< (logits, labels): the label's logit, or 0 if another rank has it.
-  log_loss,         ///< (max, exp-sum, picked), with the results of `cross_entropy`.
-  merge_attention,  ///< Two (context, log-sum-exp) pairs over different keys, into one.
-  slice,            ///< Keeps this rank's part.
-  collective,
-
-  // The optimizer pass adds these.
-  accumulate,  ///< Adds its input to its output, which lasts the whole step.
-  adam,        ///< (gradient, master, first moment, second moment ...) -> weight
-
-  // Sheets add these. They have a cost, but no meaning on numbers.
-  pointwise,
-  rearrange,  ///< Reshapes, joins, repeats or cuts, so its gradient needs no saved input.
-  custom,
-};
-
 /// When an operator runs, in order.
 enum class Phase : std::uint8_t {
   // For each micro-batch. The first two have no operators: they move saved tensors to the host.
   offload,
   reload,
-  forward_gather,  ///< ZeRO 3 collects the weights.
+  forward_gather,  ///< ZeRO 3 gathers the weights.
   forward,
   backward_gather,
   recompute,
   input_gradient,
   weight_gradient,
-  backward,  ///< Has no operators. Where the last two are blocks apart, this is both as one.
+  backward,  ///< Has no operators. It is the last two as one block, where they are split.
   reduce,    ///< ZeRO 2 and 3 scatter the micro-batch's gradients.
   // Once a step.
   sync,                       ///< Replicas add up their gradients.
   embedding_grad_all_reduce,  ///< The first and last stages add up the tied embedding's gradient.
   upcast,                     ///< The optimizer copies 16-bit gradients to fp32.
   update,
-  param_all_gather,  ///< ZeRO 1 and 2 collect the updated weights.
+  param_all_gather,  ///< ZeRO 1 and 2 gather the updated weights.
 };
 inline constexpr std::size_t phase_count = static_cast<std::size_t>(Phase::param_all_gather) + 1;
 
 constexpr bool is_backward(Phase phase) {
   return phase >= Phase::recompute && phase <= Phase::weight_gradient;
 }
+/// In the other phases, collectives move activations or their gradients.
+constexpr bool moves_parameters(Phase phase) {
+  return phase != Phase::forward && !is_backward(phase);
+}
 constexpr bool is_once_a_step(Phase phase) { return phase >= Phase::sync; }
 
-/// What a `collective` or a `slice` moves.
+/// What a collective or a slice does to a tensor.
 struct Movement {
-  /// Stands for a placement's flat buffer where a dimension's place is expected.
+  /// Stands for a placement's flat buffer where a dimension's position is expected.
   static constexpr int flat = -1;
 
   CollectiveKind kind = CollectiveKind::all_reduce;
   AxisList axes;
-  /// Places among the tensor's dimensions: the one that is joined, and the one that is cut.
+  /// Positions among the tensor's dimensions: the one that is gathered, and the one that is split.
   int joined = flat;
   int cut = flat;
 
   bool operator==(const Movement&) const = default;
 };
 
-/// How an operator from a sheet wants an input, or leaves its result.
-struct Stated {
-  Placement placement;
-  /// An einsum matches its operands by these, instead of by their dimensions. Under a sharding
-  /// plan, every operator does.
-  std::vector<int> letters;
+/// How an operator's dimensions may be split, in the terms of Shardy's factors. A dimension that is
+/// not named here is pass-through if the result has it. Otherwise it is a reduction, and splitting
+/// it leaves the result partial. Gradient operators inherit the rule of their forward operator.
+struct ShardingRule {
+  Dims need_replication;
+  /// Empty, or two dimensions that are split alike, such as `heads` and `kv_heads`.
+  Dims same_factor;
+  /// Entries of the longer of those two share those of the shorter, so it may be split further.
+  bool shares_entries = false;
+  /// Under a causal mask, the query and key tokens. The keys need replication, unless they are
+  /// split like the queries and passed around a ring.
+  Dim queries = no_dim;
+  Dim keys = no_dim;
+  /// A reduction that the operator's `partition` completes, so that its result is not partial.
+  Dim self_reduced = no_dim;
 };
 
+/// How a sheet's operator requires an input to be placed, or places its result.
+struct Stated {
+  Placement placement;
+  /// Einsum-style indices, one for each dimension. A sheet's dimensions are only sizes, so its
+  /// operands are matched by these instead.
+  std::vector<int> indices;
+};
+
+/// One use of an operator in a graph.
 struct Op {
-  OpKind kind = OpKind::add;
+  const Operator* kind = nullptr;
   std::string name;
   std::vector<Tensor> inputs;
   std::vector<Tensor> outputs;
   Phase phase = Phase::forward;
 
-  /// Dimensions that a rank must hold whole.
-  Dims whole;
-  /// Empty, or two dimensions that are split alike, such as `heads` and `kv_heads`.
-  Dims linked;
-  /// The forward operator that this one differentiates or repeats, and is split like.
+  ShardingRule rule;
+  /// Of a type that the operator's own file chooses, and alone reads.
+  std::any attributes;
+  /// The forward operator that this one differentiates or recomputes, and is split like.
   int source = -1;
-  /// Between the scores and the context: what selective recomputation repeats.
-  bool attention_core = false;
+  /// Names, as literals, by which a policy selects it, such as Megatron's "core_attn".
+  std::vector<std::string_view> tags;
   /// Not zero for a layer inside another module. Operators with one number are recomputed together.
   int inner_layer = 0;
 
-  double scale = 1;
-  /// For attention, the window: how many tokens a query sees, or 0 for all. Otherwise, see the
-  /// kind.
-  int count = 0;
-  /// An einsum whose operands are cast to fp8.
-  bool fp8 = false;
-  /// Not zero if the operator drops values. Operators with one seed drop the same ones.
-  int dropout_seed = 0;
+  /// For a quantized matmul: what backward casts the result's gradient to.
+  std::optional<NumberFormat> gradient_format;
   /// Not zero for projections of one input that frameworks run as one wide matmul, such as query,
   /// key and value. Those with one number go together.
   int pack = 0;
-  /// How often it reads or writes its first input, if the framework takes several kernels for it.
-  int sweeps = 1;
-  /// In ring attention: how many ranks back these keys and values came from.
-  int ring_step = 0;
+  /// How often its first input is read or written, if the framework takes several kernels for it.
+  int input_passes = 1;
   Movement movement;
-  /// Empty, or one for each input and then one for the result.
+  /// For a sheet's operator: one for each input, and then one for the result.
   std::vector<Stated> stated;
-  /// Arithmetic for each element of the result, where a sheet counts it.
-  double cost = 0;
+  /// Of the result, where a sheet counts the arithmetic of a memory-bound operator.
+  double flops_per_element = 0;
+
+  template <class Attributes>
+  [[nodiscard]] const Attributes& get() const {
+    return std::any_cast<const Attributes&>(attributes);
+  }
+  [[nodiscard]] bool has_tag(std::string_view tag) const { return contains(tags, tag); }
+  [[nodiscard]] bool is_matmul() const { return kind->pattern == Pattern::matmul; }
+  [[nodiscard]] bool is_collective() const { return kind->pattern == Pattern::collective; }
+  [[nodiscard]] bool is_elementwise() const { return kind->pattern == Pattern::elementwise; }
+  [[nodiscard]] bool routes_tokens() const { return kind->routes_tokens; }
+  [[nodiscard]] bool follows_producer() const {
+    return kind->follows_producer || is_elementwise() || kind->pattern == Pattern::view;
+  }
+  /// Its attributes, as the graph hashes of stored plans include them.
+  [[nodiscard]] std::string hash_text() const;
 };
 
-/// Moves a rank's own tokens, or their gates, into the experts' slots or back.
-constexpr bool routes_tokens(OpKind kind) {
-  return kind == OpKind::dispatch || kind == OpKind::dispatch_gates || kind == OpKind::combine ||
-         kind == OpKind::gate_grad;
-}
-
-/// Each result depends only on the inputs at the same index.
-constexpr bool is_elementwise(OpKind kind) {
-  switch (kind) {
-    case OpKind::add:
-    case OpKind::multiply:
-    case OpKind::gelu:
-    case OpKind::silu:
-    case OpKind::cast:
-    case OpKind::dropout:
-    case OpKind::gelu_grad:
-    case OpKind::silu_grad:
-    case OpKind::accumulate:
-    case OpKind::pointwise:
-      return true;
-    default:
-      return false;
-  }
-}
-
 }  // namespace stepcast
+
+#include "workload/graph/old_kinds.h"  // SHIM

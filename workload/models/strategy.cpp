@@ -60,12 +60,12 @@ void place_attention(const Graph& graph, const Placer& placer, bool ulysses, Str
   for (const Op& op : graph.ops) {
     if (op.phase != Phase::forward) continue;
     for (const Tensor input : op.inputs) {
-      if (op.attention_core != from_core[input.id] || op.kind == OpKind::repeat) {
-        strategy.homes[input.id] = placer.by_heads(input, ulysses && op.attention_core);
+      if (op.has_tag("core_attn") != from_core[input.id] || op.kind == OpKind::repeat) {
+        strategy.homes[input.id] = placer.by_heads(input, ulysses && op.has_tag("core_attn"));
       }
     }
     for (const Tensor output : op.outputs) {
-      from_core[output.id] = op.attention_core;
+      from_core[output.id] = op.has_tag("core_attn");
       if (op.kind == OpKind::repeat) strategy.homes[output.id] = placer.by_heads(output, false);
     }
   }

@@ -2,6 +2,10 @@
 
 #include <algorithm>
 
+#include "workload/ops/accumulate.h"
+#include "workload/ops/adam.h"
+#include "workload/ops/add.h"
+#include "workload/ops/cast.h"
 #include "workload/passes/reshard.h"
 
 namespace stepcast {
@@ -68,7 +72,7 @@ class OptimizerPass {
     return graph_[entry.parameter->weight].tied;
   }
 
-  Tensor add_state(const Entry& entry, const std::string& suffix, Role role, DataType type,
+  Tensor add_state(const Entry& entry, const std::string& suffix, Role role, NumberFormat type,
                    Placement placement) {
     const Tensor state = graph_.add_like(entry.parameter->weight, std::move(placement));
     graph_[state].name += suffix;
@@ -125,7 +129,7 @@ class OptimizerPass {
       }
     }
     const Tensor sum = add_state(entry, ".grad_sum", Role::gradient, options_.sum_type, placement);
-    if (const DataType type = graph_[entry.gradient].type;
+    if (const NumberFormat type = graph_[entry.gradient].type;
         options_.buffers_gradients && type != options_.sum_type) {
       add_state(entry, ".grad_buffer", Role::gradient, type, placement);
     }
@@ -133,7 +137,7 @@ class OptimizerPass {
     const auto producer = std::ranges::find_if(graph_.ops, [&](const Op& op) {
       return std::ranges::count(op.outputs, entry.gradient) > 0;
     });
-    Op op{OpKind::accumulate, graph_[sum].name, {entry.gradient}, {sum}, Phase::weight_gradient};
+    Op op{&ops::accumulate_op, graph_[sum].name, {entry.gradient}, {sum}, Phase::weight_gradient};
     entry.gradient = sum;
     if (producer == graph_.ops.end()) return graph_.ops.push_back(std::move(op));
     op.phase = producer->phase;
@@ -148,12 +152,12 @@ class OptimizerPass {
     const Tensor weight = entry.parameter->weight;
     const Tensor updated = add_state(entry, ".updated", Role::weight_shard, graph_[weight].type,
                                      graph_[entry.gradient].placement);
-    graph_.ops.push_back({.kind = OpKind::add,
+    graph_.ops.push_back({.kind = &ops::add_op,
                           .name = graph_[updated].name,
                           .inputs = {weight, entry.gradient},
                           .outputs = {updated},
                           .phase = Phase::update,
-                          .cost = 1});
+                          .flops_per_element = 1});
   }
 
   /// The copies of all modules' gradients are alive together, but as a rule only in this step.
@@ -163,19 +167,19 @@ class OptimizerPass {
     const Role role = options_.keeps_gradient_copy ? Role::optimizer : Role::intermediate;
     const Tensor copy = add_state(entry, ".grad_copy", role, DataType::fp32, sum.placement);
     graph_.ops.push_back(
-        {OpKind::cast, "gradients to fp32", {entry.gradient}, {copy}, Phase::upcast});
+        {&ops::cast_op, "gradients to fp32", {entry.gradient}, {copy}, Phase::upcast});
     return copy;
   }
 
   void update(const Entry& entry) {
     const Tensor weight = entry.parameter->weight;
-    const DataType weight_type = graph_[weight].type;
+    const NumberFormat weight_type = graph_[weight].type;
     const Placement owned = graph_[entry.gradient].placement;
     const auto fp32_state = [&](const std::string& suffix, Role role) {
       return add_state(entry, suffix, role, DataType::fp32, owned);
     };
 
-    Op adam{.kind = OpKind::adam, .name = "adam", .phase = Phase::update};
+    Op adam{.kind = &ops::adam_op, .name = "adam", .phase = Phase::update};
     // An fp32 weight is its own master copy.
     const Role master = weight_type == DataType::fp32 ? Role::weight_shard : Role::optimizer;
     adam.inputs = {as_the_update_reads_it(entry), fp32_state(".master", master),
@@ -183,7 +187,7 @@ class OptimizerPass {
                    fp32_state(".moment2", Role::optimizer)};
 
     const Placement stored = graph_[weight].placement;
-    if (graph_[weight].has_fp8_copies) {
+    if (graph_[weight].quantized) {
       for (const char* suffix : {".fp8", ".fp8_transposed"}) {
         adam.inputs.push_back(add_state(entry, suffix, Role::weight, DataType::fp8, stored));
       }

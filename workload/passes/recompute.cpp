@@ -41,7 +41,8 @@ void repeat(Graph& graph, const std::vector<int>& region, Phase phase, Needs nee
 void add_recomputation(Graph& graph, Recompute recompute, int inner_layer) {
   if (recompute == Recompute::none) return;
   const auto in_region = [&](const Op& op) {
-    return op.inner_layer == inner_layer && (recompute == Recompute::full || op.attention_core);
+    return op.inner_layer == inner_layer &&
+           (recompute == Recompute::full || op.has_tag("core_attn"));
   };
   std::vector<int> region;
   for (int op = 0; op < length(graph.ops); ++op) {
@@ -54,7 +55,7 @@ void recompute_inside_fused_kernels(Graph& graph) {
   const auto result_of = [&](int op) { return graph.ops[op].outputs.front(); };
   const auto stays_in_kernel = [&](int op) {
     const Op& next = graph.ops[op + 1];
-    return next.phase == Phase::forward && is_elementwise(next.kind) && reads(next, result_of(op));
+    return next.phase == Phase::forward && next.is_elementwise() && reads(next, result_of(op));
   };
   const auto is_saved = [&](int op) {
     return std::ranges::any_of(graph.ops, [&](const Op& reader) {
@@ -62,7 +63,7 @@ void recompute_inside_fused_kernels(Graph& graph) {
     });
   };
   for (int op = 0; op + 1 < length(graph.ops) && graph.ops[op].phase == Phase::forward; ++op) {
-    if (graph.ops[op].kind != OpKind::gelu && graph.ops[op].kind != OpKind::silu) continue;
+    if (!graph.ops[op].kind->is_activation) continue;
     std::vector<int> inside;
     for (int each = op; each + 1 < length(graph.ops) && stays_in_kernel(each); ++each)
       inside.push_back(each);

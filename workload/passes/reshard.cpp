@@ -5,7 +5,7 @@
 #include <optional>
 #include <stdexcept>
 
-#include "core/lists.h"
+#include "workload/ops/collective.h"
 
 namespace stepcast {
 namespace {
@@ -109,30 +109,7 @@ class Path {
   std::vector<int> places_;
 };
 
-Tensor add_movement(Graph& graph, OpKind kind, const std::string& verb, Tensor tensor,
-                    const Movement& movement, Placement result, Phase phase) {
-  const Tensor moved = graph.add_like(tensor, std::move(result));
-  graph.ops.push_back({.kind = kind,
-                       .name = verb + " " + graph[tensor].name,
-                       .inputs = {tensor},
-                       .outputs = {moved},
-                       .phase = phase,
-                       .movement = movement});
-  return moved;
-}
-
 }  // namespace
-
-Tensor add_slice(Graph& graph, Tensor tensor, const Movement& movement, Placement result,
-                 Phase phase) {
-  return add_movement(graph, OpKind::slice, "slice", tensor, movement, std::move(result), phase);
-}
-
-Tensor add_collective(Graph& graph, Tensor tensor, const Movement& movement, Placement result,
-                      Phase phase) {
-  return add_movement(graph, OpKind::collective, std::string(name_of(movement.kind)), tensor,
-                      movement, std::move(result), phase);
-}
 
 Tensor reshard(Graph& graph, Tensor tensor, const Placement& wanted, Phase phase) {
   if (graph[tensor].placement == wanted) return tensor;
@@ -141,13 +118,10 @@ Tensor reshard(Graph& graph, Tensor tensor, const Placement& wanted, Phase phase
   }
   Path path(graph[tensor].placement, wanted, graph.joins_axes);
   while (path.now() != wanted) {
-    if (const auto slice = path.slice()) {
-      tensor = add_slice(graph, tensor, *slice, path.now(), phase);
-    } else if (const auto collective = path.collective()) {
-      tensor = add_collective(graph, tensor, *collective, path.now(), phase);
-    } else {
-      throw std::logic_error("no collective makes " + graph[tensor].name + " partial");
-    }
+    const std::optional<Movement> slice = path.slice();
+    const std::optional<Movement> step = slice ? slice : path.collective();
+    if (!step) throw std::logic_error("no collective makes " + graph[tensor].name + " partial");
+    tensor = ops::add_reshard_step(graph, tensor, {slice.has_value(), *step, path.now()}, phase);
   }
   return tensor;
 }

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "core/lists.h"
-#include "workload/passes/expansions.h"
 #include "workload/passes/reshard.h"
 
 namespace stepcast {
@@ -23,7 +22,8 @@ class Sharder {
                .mesh = strategy.mesh,
                .dims = whole.dims,
                .zigzag_parts = strategy.zigzag_parts,
-               .joins_axes = strategy.joins_axes},
+               .joins_axes = strategy.joins_axes,
+               .fuses = whole.fuses},
         held_(whole.tensors.size()) {}
 
   [[nodiscard]] const std::vector<OpStrategy>& taken() const { return taken_; }
@@ -56,7 +56,8 @@ class Sharder {
     for (const Tensor loss : whole_.losses) local_.losses.push_back(main_copy(loss));
     for (const Parameter& parameter : whole_.parameters) {
       local_.parameters.push_back({main_copy(parameter.weight),
-                                   parameter.gradient ? gradient_at_weight(parameter) : Tensor()});
+                                   parameter.gradient ? gradient_at_weight(parameter) : Tensor(),
+                                   -1, parameter.trainable});
     }
     return std::move(local_);
   }
@@ -145,7 +146,7 @@ class Sharder {
     local.source = -1;
     for (int i = 0; i < length(op.inputs); ++i) {
       // A view may be read in a later pass, by when weights that were gathered ahead are gone.
-      const bool ahead = is_sharded_weight(op.inputs[i]) && op.kind != OpKind::rename;
+      const bool ahead = is_sharded_weight(op.inputs[i]) && op.kind->pattern != Pattern::view;
       local.inputs[i] = obtain(op.inputs[i], op.stated[i].placement, ahead ? gather : op.phase);
     }
     const TensorInfo& result = whole_[op.outputs.front()];
@@ -159,7 +160,7 @@ class Sharder {
   /// The forward operator whose splits `op` takes, or -1. A partial gradient is summed before it is
   /// cast, and each rank needs only the part that its matmuls read.
   [[nodiscard]] int leader_of(const Op& op) const {
-    if (op.source >= 0 || op.kind != OpKind::cast || op.phase != Phase::input_gradient ||
+    if (op.source >= 0 || length(op.inputs) != 1 || op.phase != Phase::input_gradient ||
         placement(op.inputs[0]).partial.empty()) {
       return op.source;
     }
@@ -177,7 +178,7 @@ class Sharder {
     const Splits splits = leader >= 0 ? taken_[leader].splits : choose_splits(op);
 
     // Terms that are partial alike are added first and reduced once.
-    const bool adds_terms = op.kind == OpKind::add &&
+    const bool adds_terms = op.kind->is_sum &&
                             whole_[op.inputs[0]].dims == whole_[op.inputs[1]].dims &&
                             placement(op.inputs[0]) == placement(op.inputs[1]);
     taken_.push_back({splits, adds_terms ? placement(op.inputs[0]).partial : AxisList()});
@@ -201,16 +202,8 @@ class Sharder {
     Splits of_result(whole_);
     const Dims& dims = whole_[op.outputs.front()].dims;
     for (int place = 0; place < length(dims); ++place)
-      of_result.set(dims[place], planned.splits.of(op.stated.back().letters[place]));
+      of_result.set(dims[place], planned.splits.of(op.stated.back().indices[place]));
     hold_results(op, expand(local, of_result));
-    if (op.kind != OpKind::custom || op.phase < Phase::input_gradient) return;
-    // Its cost counts by the elements of its result, and its work is divided as dy is.
-    Op& made = local_.ops.back();
-    const auto parts = [&](Tensor whole, Tensor own) {
-      return static_cast<double>(whole_.local_elements(whole)) /
-             static_cast<double>(local_.local_elements(own));
-    };
-    made.cost *= parts(op.outputs[0], made.outputs[0]) / parts(op.inputs[0], made.inputs[0]);
   }
 
   [[nodiscard]] Splits choose_splits(const Op& op) const {
@@ -225,10 +218,9 @@ class Sharder {
     if (op.phase == Phase::forward && home(result)) {
       splits.claim(op, whole_[result].dims, *home(result));
     }
-    if (op.kind == OpKind::attention && splits.of(whole_[op.inputs[0]].dims[1]) == strategy_.ring) {
-      splits.set(whole_[op.inputs[1]].dims[1], strategy_.ring);
-    }
-    if (routes_tokens(op.kind)) splits.set(op.whole.front(), strategy_.token_groups);
+    if (op.rule.keys != no_dim && splits.of(op.rule.queries) == strategy_.ring)
+      splits.set(op.rule.keys, strategy_.ring);
+    if (op.routes_tokens()) splits.set(op.rule.need_replication.front(), strategy_.token_groups);
     return splits;
   }
 
@@ -239,19 +231,8 @@ class Sharder {
       const TensorInfo& info = whole_[output];
       results.push_back({info.name, info.dims, info.type});
     }
-    const auto is_split = [&](int input, int place) {
-      return !local_[op.inputs[input]].placement.split[place].empty();
-    };
-    if (op.kind == OpKind::attention && is_split(1, 1)) {
-      return add_ring_attention(local_, op, results, splits);
-    }
-    if (op.kind == OpKind::attention_grad && is_split(1, 1)) {
-      return add_ring_attention_grad(local_, op, results, splits);
-    }
-    if (op.kind == OpKind::cross_entropy && is_split(0, 2)) {
-      return add_split_cross_entropy(local_, op, results, splits);
-    }
-    return add_split_op(local_, op, results, splits);
+    return op.kind->partition == nullptr ? add_split_op(local_, op, results, splits)
+                                         : op.kind->partition(local_, op, results, splits);
   }
 
   const Graph& whole_;

@@ -15,19 +15,19 @@ void Splits::claim(const Op& op, const Dims& dims, const Placement& placement) {
     const AxisList& offered = placement.split[place];
     AxisList& axes = axes_[dim];
     auto [own, next] = std::ranges::mismatch(axes, offered);
-    if (own != axes.end() || std::ranges::count(op.whole, dim) > 0) continue;
+    if (own != axes.end() || std::ranges::count(op.rule.need_replication, dim) > 0) continue;
     for (; next != offered.end() && !taken(*next); ++next) axes.push_back(*next);
-    if (std::ranges::count(op.linked, dim) > 0) {
-      for (const Dim twin : op.linked) axes_[twin] = axes;
+    if (std::ranges::count(op.rule.same_factor, dim) > 0) {
+      for (const Dim twin : op.rule.same_factor) axes_[twin] = axes;
     }
   }
 }
 
-Placement Splits::operand(const Graph& graph, const Dims& dims, const Dims& letters) const {
+Placement Splits::operand(const Graph& graph, const Dims& dims, const Dims& indices) const {
   Placement placement;
   placement.split.reserve(dims.size());
   for (int place = 0; place < length(dims); ++place) {
-    AxisList& axes = placement.split.emplace_back(axes_[letters[place]]);
+    AxisList& axes = placement.split.emplace_back(axes_[indices[place]]);
     while (graph.dims[dims[place]].size % graph.mesh.size(axes) != 0) axes.pop_back();
   }
   return placement;
@@ -44,7 +44,7 @@ std::vector<Tensor> add_split_op(Graph& graph, Op op, std::vector<TensorInfo> re
     dividing.insert(graph[input].placement.partial.begin(), graph[input].placement.partial.end());
   }
   // These only move a rank's own tokens, whichever axes count the ranks.
-  if (routes_tokens(op.kind)) dividing.clear();
+  if (op.routes_tokens()) dividing.clear();
   op.outputs.clear();
   for (TensorInfo& result : results) {
     result.placement = splits.operand(graph, result.dims);
@@ -53,7 +53,6 @@ std::vector<Tensor> add_split_op(Graph& graph, Op op, std::vector<TensorInfo> re
       for (const Axis axis : axes) partial.erase(axis);
     }
     result.placement.partial.assign(partial.begin(), partial.end());
-    result.placement.maximum = op.kind == OpKind::row_max && !partial.empty();
     op.outputs.push_back(graph.add(std::move(result)));
   }
   return graph.ops.emplace_back(std::move(op)).outputs;

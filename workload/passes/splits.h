@@ -15,8 +15,8 @@ class Splits {
  public:
   Splits() = default;
   explicit Splits(const Graph& graph) : axes_(graph.dims.size()) {}
-  /// For an operator from a sheet, which has letters where others have dimensions.
-  explicit Splits(int letters) : axes_(letters) {}
+  /// For an operator from a sheet, which has indices where others have dimensions.
+  explicit Splits(int indices) : axes_(indices) {}
 
   [[nodiscard]] const AxisList& of(Dim dim) const { return axes_[dim]; }
   void set(Dim dim, const AxisList& axes) { axes_[dim] = axes; }
@@ -29,7 +29,7 @@ class Splits {
   [[nodiscard]] Placement operand(const Graph& graph, const Dims& dims) const {
     return operand(graph, dims, dims);
   }
-  [[nodiscard]] Placement operand(const Graph& graph, const Dims& dims, const Dims& letters) const;
+  [[nodiscard]] Placement operand(const Graph& graph, const Dims& dims, const Dims& indices) const;
 
   bool operator==(const Splits&) const = default;
 

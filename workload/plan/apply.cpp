@@ -71,8 +71,8 @@ std::vector<std::string> tensor_kinds(const Modules& whole) {
   std::set<std::string> kinds;
   for (Graph graph : whole) {
     for (Tensor tensor{0}; tensor.id < length(graph.tensors); ++tensor.id) {
-      for (const DataType type : {graph[tensor].type, DataType::fp32,
-                                  whole[head_module][whole[head_module].input].type}) {
+      for (const NumberFormat type : {graph[tensor].type, NumberFormat(DataType::fp32),
+                                      whole[head_module][whole[head_module].input].type}) {
         graph[tensor].type = type;
         kinds.insert(tensor_kind(graph, tensor));
       }
@@ -99,8 +99,7 @@ void check_terms(const Graph& graph, const std::vector<OpStrategy>& strategies) 
     const Op& op = graph.ops[index];
     const OpStrategy& strategy = strategies[op.source >= 0 ? op.source : index];
     for (const Tensor input : op.inputs) {
-      if (op.kind != OpKind::add || std::ranges::includes(partial[input.id], strategy.terms))
-        continue;
+      if (!op.kind->is_sum || std::ranges::includes(partial[input.id], strategy.terms)) continue;
       throw InputError(fmt::format("{} in the {} wants {} as a partial sum, which it is not.",
                                    op.name, graph.name, graph[input].name));
     }
@@ -212,7 +211,7 @@ std::string graph_hash(const Modules& whole, const Model& model) {
     const Graph& graph = whole[kind];
     for (const Op& op : graph.ops) {
       if (op.phase != Phase::forward) continue;
-      text += fmt::format("{} {} {}", op.name, op.count, op.cost);
+      text += fmt::format("{} {}", op.name, op.hash_text());
       for (const auto* operands : {&op.inputs, &op.outputs}) {
         for (const Tensor operand : *operands) {
           text += fmt::format(" {} {} {}", graph[operand].name, name_of(graph[operand].type),

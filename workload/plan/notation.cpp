@@ -8,15 +8,6 @@
 #include "core/quantity.h"
 
 namespace stepcast {
-namespace {
-
-const char* separator(OpKind kind, const Placement& result) {
-  if (kind == OpKind::einsum) return result.split.empty() ? " dot " : " x ";
-  if (kind == OpKind::add) return " + ";
-  return kind == OpKind::multiply ? " * " : ", ";
-}
-
-}  // namespace
 
 Notation::Notation(const Mesh& mesh, const std::vector<std::string>& names) {
   for (const std::string& name : names) {
@@ -41,10 +32,12 @@ std::string Notation::text(const Placement& placement) const {
   return text + "+P" + partial;
 }
 
-std::string Notation::name(OpKind kind, const std::vector<Placement>& operands) const {
+std::string Notation::name(const Operator* kind, const std::vector<Placement>& operands) const {
+  const bool is_dot = kind->pattern == Pattern::matmul && operands.back().split.empty();
+  const char* infix = is_dot ? " dot " : kind->infix;
   std::string name = text(operands.back());
   for (int input = 0; input + 1 < length(operands); ++input)
-    name += (input == 0 ? " = " : separator(kind, operands.back())) + text(operands[input]);
+    name += (input == 0 ? " = " : infix) + text(operands[input]);
   return name;
 }
 

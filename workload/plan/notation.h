@@ -18,7 +18,8 @@ class Notation {
   [[nodiscard]] std::string digits(const AxisList& axes) const;
   [[nodiscard]] std::string text(const Placement& placement) const;
   /// "result = input x weight", from the inputs and then the result.
-  [[nodiscard]] std::string name(OpKind kind, const std::vector<Placement>& operands) const;
+  [[nodiscard]] std::string name(const Operator* kind,
+                                 const std::vector<Placement>& operands) const;
   /// "S0R -> RR".
   [[nodiscard]] std::string route(const std::vector<Placement>& placements) const;
 

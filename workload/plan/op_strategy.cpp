@@ -9,28 +9,28 @@ namespace stepcast {
 namespace {
 
 const Dims& dims_of(const Graph& graph, const Op& op, int operand) {
-  return graph[operand < length(op.inputs) ? op.inputs[operand] : op.outputs.front()].dims;
+  return graph[operand_of(op, operand)].dims;
 }
 
 bool adds_alike(const Graph& graph, const Op& op) {
-  return op.kind == OpKind::add && std::ranges::all_of(op.inputs, [&](Tensor term) {
+  return op.kind->is_sum && std::ranges::all_of(op.inputs, [&](Tensor term) {
            return graph[term].dims.size() == graph[op.outputs.front()].dims.size();
          });
 }
 
 OpStrategy unsplit(const Graph& graph, const Op& op) {
   if (op.stated.empty()) return {Splits(graph)};
-  int letters = 0;
+  int indices = 0;
   for (const Stated& operand : op.stated) {
-    for (const int letter : operand.letters) letters = std::max(letters, letter + 1);
+    for (const int letter : operand.indices) indices = std::max(indices, letter + 1);
   }
-  return {Splits(letters)};
+  return {Splits(indices)};
 }
 
 void set_with_twin(const Op& op, Dim index, const AxisList& axes, Splits& splits) {
   splits.set(index, axes);
-  if (!contains(op.linked, index)) return;
-  for (const Dim twin : op.linked) splits.set(twin, axes);
+  if (!contains(op.rule.same_factor, index)) return;
+  for (const Dim twin : op.rule.same_factor) splits.set(twin, axes);
 }
 
 /// Each once, and of linked ones only the first. An expert's slots hold whichever tokens came.
@@ -39,9 +39,10 @@ Dims splittable_indices(const Graph& graph, const Op& op) {
   for (int operand = 0; operand <= length(op.inputs); ++operand) {
     const Dims& own = indices_of(graph, op, operand);
     for (int place = 0; place < length(own); ++place) {
-      const Dim index = contains(op.linked, own[place]) ? op.linked.front() : own[place];
+      const Dim index =
+          contains(op.rule.same_factor, own[place]) ? op.rule.same_factor.front() : own[place];
       const Dimension& dimension = graph.dims[dims_of(graph, op, operand)[place]];
-      if (!contains(indices, index) && !contains(op.whole, own[place]) &&
+      if (!contains(indices, index) && !contains(op.rule.need_replication, own[place]) &&
           dimension.meaning != Dimension::Meaning::expert_slot)
         indices.push_back(index);
     }
@@ -54,31 +55,28 @@ OpStrategy own_tokens(const Graph& graph, const Op& op) {
   const Dims& gates = graph[op.inputs.back()].dims;
   strategy.splits.set(gates[0], graph.mesh.real_axes({"dp"}));
   strategy.splits.set(gates[1], graph.mesh.real_axes({"sp", "tp"}));
-  strategy.splits.set(op.whole.front(), usable_axes(graph, op.whole));
+  strategy.splits.set(op.rule.need_replication.front(),
+                      usable_axes(graph, op.rule.need_replication));
   return strategy;
-}
-
-Dim query_index(const Graph& graph, const Op& attention) {
-  return graph[attention.inputs[0]].dims[1];
-}
-Dim key_index(const Graph& graph, const Op& attention) {
-  return graph[attention.inputs[1]].dims[1];
 }
 
 /// Heads that share a key head may be split further than the key heads are.
 bool divides(const Graph& graph, const Op& op, const OpStrategy& strategy) {
-  const bool shares = op.kind == OpKind::attention || op.kind == OpKind::repeat;
-  const Dim many = !shares ? -1 : op.linked[op.kind == OpKind::attention ? 0 : 1];
+  const Dims& twins = op.rule.same_factor;
+  const auto is_shared = [&](Dim dim) {
+    return op.rule.shares_entries && contains(twins, dim) &&
+           graph.dims[dim].size < std::max(graph.dims[twins[0]].size, graph.dims[twins[1]].size);
+  };
   for (int operand = 0; operand <= length(op.inputs); ++operand) {
     const Dims& indices = indices_of(graph, op, operand);
     for (int place = 0; place < length(indices); ++place) {
-      if (shares && indices[place] != many && contains(op.linked, indices[place])) continue;
+      if (is_shared(indices[place])) continue;
       const std::int64_t size = graph.dims[dims_of(graph, op, operand)[place]].size;
       if (size % graph.mesh.size(strategy.splits.of(indices[place])) != 0) return false;
     }
   }
   const int parts = causal_parts(graph, op, strategy);
-  return parts == 1 || graph.dims[query_index(graph, op)].size % (2 * parts) == 0;
+  return parts == 1 || graph.dims[op.rule.queries].size % (2 * parts) == 0;
 }
 
 /// Appends the strategies that are `base` with `axis` on one more index.
@@ -101,27 +99,23 @@ void add_with_axis(const Graph& graph, const Op& op, const OpStrategy& base, Axi
 
 }  // namespace
 
-const Dims& indices_of(const Graph& graph, const Op& op, int operand) {
-  return op.stated.empty() ? dims_of(graph, op, operand) : op.stated[operand].letters;
-}
-
 Placement OpStrategy::input(const Graph& graph, const Op& op, int input) const {
   Placement placement =
       splits.operand(graph, dims_of(graph, op, input), indices_of(graph, op, input));
-  if (op.kind == OpKind::add) placement.partial = terms;
+  if (op.kind->is_sum) placement.partial = terms;
   return placement;
 }
 
 Placement OpStrategy::result(const Graph& graph, const Op& op, Tensor output) const {
   const Dims& dims = graph[output].dims;
   Placement placement =
-      splits.operand(graph, dims, op.stated.empty() ? dims : op.stated.back().letters);
+      splits.operand(graph, dims, op.stated.empty() ? dims : op.stated.back().indices);
   std::set<Axis> partial(terms.begin(), terms.end());
-  // Cross-entropy finishes its sums over the vocabulary itself.
-  const int first = op.kind == OpKind::cross_entropy ? 1 : 0;
-  for (int operand = first; operand < length(op.inputs) && !routes_tokens(op.kind); ++operand) {
-    for (const Dim index : indices_of(graph, op, operand))
-      partial.insert(splits.of(index).begin(), splits.of(index).end());
+  for (int operand = 0; operand < length(op.inputs) && !op.routes_tokens(); ++operand) {
+    for (const Dim index : indices_of(graph, op, operand)) {
+      if (index != op.rule.self_reduced)
+        partial.insert(splits.of(index).begin(), splits.of(index).end());
+    }
   }
   std::erase_if(partial, [&](Axis axis) { return placement.splits_on(axis); });
   placement.partial.assign(partial.begin(), partial.end());
@@ -147,7 +141,7 @@ AxisList usable_axes(const Graph& graph, const Dims& dims) {
 
 std::vector<OpStrategy> strategies_of(const Graph& graph, const Op& op,
                                       const StrategyOptions& options) {
-  if (routes_tokens(op.kind)) return {own_tokens(graph, op)};
+  if (op.routes_tokens()) return {own_tokens(graph, op)};
   std::vector<OpStrategy> all{unsplit(graph, op)};
   for (const Axis axis : usable_axes(graph, graph[op.outputs.front()].dims)) {
     for (int base = 0, count = length(all); base < count; ++base)
@@ -157,14 +151,14 @@ std::vector<OpStrategy> strategies_of(const Graph& graph, const Op& op,
   for (int base = 0, count = length(all); base < count; ++base) {
     if (causal_parts(graph, op, all[base]) == 1) continue;
     OpStrategy ring = all[base];
-    ring.splits.set(key_index(graph, op), ring.splits.of(query_index(graph, op)));
+    ring.splits.set(op.rule.keys, ring.splits.of(op.rule.queries));
     all.push_back(std::move(ring));
   }
   return all;
 }
 
 bool is_legal(const Graph& graph, const Op& op, const OpStrategy& strategy) {
-  if (routes_tokens(op.kind)) return strategy == own_tokens(graph, op);
+  if (op.routes_tokens()) return strategy == own_tokens(graph, op);
   OpStrategy allowed = unsplit(graph, op);
   if (adds_alike(graph, op)) allowed.terms = strategy.terms;
   AxisList used = allowed.terms;
@@ -173,8 +167,8 @@ bool is_legal(const Graph& graph, const Op& op, const OpStrategy& strategy) {
     set_with_twin(op, index, axes, allowed.splits);
     used.insert(used.end(), axes.begin(), axes.end());
   }
-  if (op.kind == OpKind::attention && !strategy.splits.of(key_index(graph, op)).empty())
-    allowed.splits.set(key_index(graph, op), allowed.splits.of(query_index(graph, op)));
+  if (op.rule.keys != no_dim && !strategy.splits.of(op.rule.keys).empty())
+    allowed.splits.set(op.rule.keys, allowed.splits.of(op.rule.queries));
   const AxisList usable = usable_axes(graph, graph[op.outputs.front()].dims);
   const auto is_used_once = [&](Axis axis) {
     return contains(usable, axis) && std::ranges::count(used, axis) == 1;
@@ -204,8 +198,8 @@ OpStrategy strategy_with(const Graph& graph, const Op& op, const std::vector<Pla
 }
 
 int causal_parts(const Graph& graph, const Op& op, const OpStrategy& strategy) {
-  if (op.kind != OpKind::attention) return 1;
-  return graph.mesh.size(strategy.splits.of(query_index(graph, op)));
+  if (op.rule.keys == no_dim) return 1;
+  return graph.mesh.size(strategy.splits.of(op.rule.queries));
 }
 
 }  // namespace stepcast

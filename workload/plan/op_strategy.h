@@ -26,9 +26,6 @@ struct OpStrategy {
   bool operator==(const OpStrategy&) const = default;
 };
 
-/// The indices of an input, or with one past the last input, of the result.
-const Dims& indices_of(const Graph& graph, const Op& op, int operand);
-
 /// The axes that may split a tensor with these dimensions, the slowest first. Experts regroup the
 /// ranks, and have their own. The pipeline's axis and those of size 1 are never among them.
 AxisList usable_axes(const Graph& graph, const Dims& dims);

@@ -49,7 +49,7 @@ RouteTable::RouteTable(const Graph& graph, Tensor tensor, const StepCost& cost)
   std::ranges::sort(all_partial.partial);
   add(graph, tensor, all_partial);
   for (int from = 0; from < count(); ++from) {
-    for (RouteStep& step : steps_from(graph, dims, placements_[from])) {
+    for (ReshardStep& step : steps_from(graph, dims, placements_[from])) {
       const int to = add(graph, tensor, step.result);
       const Bytes size = step.is_slice ? sizes_[to] : std::max(sizes_[from], sizes_[to]);
       const Duration time = cost(step, size);

@@ -9,13 +9,13 @@
 namespace stepcast {
 
 /// The time of a step. The size is a collective's as in nccl-tests, or that of a slice's result.
-using StepCost = std::function<Duration(const RouteStep&, Bytes)>;
+using StepCost = std::function<Duration(const ReshardStep&, Bytes)>;
 
 /// The cheapest routes between all placements of one tensor, as shortest paths over `steps_from`.
 class RouteTable {
  public:
   struct Leg {
-    RouteStep step;
+    ReshardStep step;
     Bytes size;
     Duration time;
   };

@@ -4,7 +4,7 @@
 
 #include "core/error.h"
 #include "core/lists.h"
-#include "workload/passes/reshard.h"
+#include "workload/ops/collective.h"
 #include "workload/plan/op_strategy.h"
 
 namespace stepcast {
@@ -25,11 +25,11 @@ std::vector<AxisList> arrangements(const AxisList& axes) {
   return all;
 }
 
-class StepList {
+class StepEnumerator {
  public:
-  StepList(const Graph& graph, const Dims& dims) : graph_(graph), dims_(dims) {}
+  StepEnumerator(const Graph& graph, const Dims& dims) : graph_(graph), dims_(dims) {}
 
-  std::vector<RouteStep> from(const Placement& start) && {
+  std::vector<ReshardStep> from(const Placement& start) && {
     AxisList unused = usable_axes(graph_, dims_);
     std::erase_if(
         unused, [&](Axis axis) { return start.splits_on(axis) || contains(start.partial, axis); });
@@ -56,12 +56,12 @@ class StepList {
 
  private:
   /// The step, ending with a cut of each dimension that its axes divide.
-  void add_cuts(const RouteStep& uncut) {
+  void add_cuts(const ReshardStep& uncut) {
     const AxisList& axes = uncut.movement.axes;
     for (int place = 0; place < length(dims_); ++place) {
       const int parts = graph_.mesh.size(uncut.result.split[place]) * graph_.mesh.size(axes);
       if (place == uncut.movement.joined || graph_.dims[dims_[place]].size % parts != 0) continue;
-      RouteStep& step = steps_.emplace_back(uncut);
+      ReshardStep& step = steps_.emplace_back(uncut);
       step.movement.cut = place;
       AxisList& split = step.result.split[place];
       split.insert(split.end(), axes.begin(), axes.end());
@@ -70,13 +70,13 @@ class StepList {
 
   const Graph& graph_;
   const Dims& dims_;
-  std::vector<RouteStep> steps_;
+  std::vector<ReshardStep> steps_;
 };
 
 }  // namespace
 
-std::vector<RouteStep> steps_from(const Graph& graph, const Dims& dims, const Placement& from) {
-  return StepList(graph, dims).from(from);
+std::vector<ReshardStep> steps_from(const Graph& graph, const Dims& dims, const Placement& from) {
+  return StepEnumerator(graph, dims).from(from);
 }
 
 bool divides(const Graph& graph, const Dims& dims, const Placement& placement) {
@@ -105,15 +105,14 @@ Tensor Routes::follow(Graph& graph, Tensor tensor, const Placement& wanted, Phas
   const auto route = routes_.find({kind, graph[tensor].placement, wanted});
   if (route == routes_.end()) return reshard(graph, tensor, wanted, phase);
   for (int next = 1; next < length(route->second); ++next) {
-    const std::vector<RouteStep> steps =
+    const std::vector<ReshardStep> steps =
         steps_from(graph, graph[tensor].dims, graph[tensor].placement);
-    const auto step = std::ranges::find(steps, route->second[next], &RouteStep::result);
+    const auto step = std::ranges::find(steps, route->second[next], &ReshardStep::result);
     if (step == steps.end()) {
       throw InputError(
           fmt::format("step {} of a resharding of {} is not one slice or collective.", next, kind));
     }
-    tensor = (step->is_slice ? add_slice : add_collective)(graph, tensor, step->movement,
-                                                           step->result, phase);
+    tensor = ops::add_reshard_step(graph, tensor, *step, phase);
   }
   return tensor;
 }

@@ -6,21 +6,14 @@
 #include <string>
 #include <tuple>
 
-#include "workload/graph/graph.h"
+#include "workload/passes/reshard.h"
 
 namespace stepcast {
-
-struct RouteStep {
-  /// Otherwise it is the movement's collective.
-  bool is_slice = false;
-  Movement movement;
-  Placement result;
-};
 
 /// Every single step, over any number of axes, that leaves all parts whole: a slice, an all-gather
 /// of a dimension's last axes, an all-to-all that moves those to another dimension, and an
 /// all-reduce or a reduce-scatter of partial sums.
-std::vector<RouteStep> steps_from(const Graph& graph, const Dims& dims, const Placement& from);
+std::vector<ReshardStep> steps_from(const Graph& graph, const Dims& dims, const Placement& from);
 
 bool divides(const Graph& graph, const Dims& dims, const Placement& placement);
 

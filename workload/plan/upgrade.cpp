@@ -20,8 +20,8 @@ std::vector<PlannedOp> with_slot_gates(const Graph& graph, const std::vector<Pla
     const Op& op = graph.ops[index];
     OpStrategy& strategy = strategies[index];
     const auto add_with_result = [&](const Placement& result) {
-      strategy = routes_tokens(op.kind) ? strategies_of(graph, op, {}).front()
-                                        : following(graph, op, length(op.inputs), result);
+      strategy = op.routes_tokens() ? strategies_of(graph, op, {}).front()
+                                    : following(graph, op, length(op.inputs), result);
       upgraded.push_back({op.name, notation.name(op.kind, strategy.operands(graph, op))});
     };
     if (op.source >= 0) {
@@ -33,7 +33,7 @@ std::vector<PlannedOp> with_slot_gates(const Graph& graph, const std::vector<Pla
     } else if (next->name == "experts.down.biased") {
       const std::vector<std::string> words = split(next->strategy, " =");
       add_with_result(notation.placement(words.empty() ? "" : words.front(), 4));
-      if (op.kind == OpKind::add) ++next;
+      if (op.kind->is_sum) ++next;
     } else {
       // A cast is named after its input.
       const bool is_renamed = op.name == "experts.weighted.cast";

@@ -7,20 +7,8 @@ namespace {
 
 bool shares_bucket(const Graph& graph, const OpGroup& group, const Op& op) {
   const Op& leader = graph.ops[group.leader];
-  if (leader.kind != op.kind) return false;
-  if (op.kind == OpKind::adam || op.phase == Phase::upcast) return true;
-  if (leader.phase != op.phase) return false;
-  const bool moves_parameters = op.phase != Phase::forward && !is_backward(op.phase);
-  if (op.kind == OpKind::accumulate) return moves_parameters;
-  // A pack's gradients lie in one tensor, which is cast at once.
-  if (op.kind == OpKind::cast) {
-    return is_backward(op.phase) && graph[leader.outputs.front()].type == DataType::fp8 &&
-           graph[op.outputs.front()].type == DataType::fp8;
-  }
-  const bool is_second_of_pair =
-      op.movement.kind == CollectiveKind::send_recv && group.ops.back() == group.leader;
-  return op.kind == OpKind::collective && leader.movement == op.movement &&
-         (moves_parameters || is_second_of_pair);
+  return leader.kind == op.kind && op.kind->joins_launch != nullptr &&
+         op.kind->joins_launch(graph, leader, op, group.ops.back() == group.leader);
 }
 
 bool reads_result(const Graph& graph, const OpGroup& group, const Op& op) {
@@ -32,51 +20,40 @@ bool reads_result(const Graph& graph, const OpGroup& group, const Op& op) {
 /// Sharding may leave a pack's members with different parts of their common input.
 bool packs(const Graph& graph, const Op& leader, const Op& op) {
   if (op.pack == 0 || op.pack != leader.pack) return false;
-  if (op.kind != OpKind::einsum) return true;
+  if (!op.is_matmul()) return true;
   if (op.phase == Phase::weight_gradient) return op.inputs[1] == leader.inputs[1];
   if (op.phase != Phase::input_gradient) return op.inputs[0] == leader.inputs[0];
   return graph.local_shape(op.outputs[0]) == graph.local_shape(leader.outputs[0]);
 }
 
-/// The elements that it goes through. The gradient of a broadcast factor also adds them up.
-std::int64_t swept_elements(const Graph& graph, const Op& op) {
+/// The elements that its kernel loops over.
+std::int64_t loop_size(const Graph& graph, const Op& op) {
   const std::int64_t results = graph.local_elements(op.outputs.front());
-  return op.kind == OpKind::multiply ? std::max(results, graph.local_elements(op.inputs.front()))
-                                     : results;
+  return op.kind->broadcasts ? std::max(results, graph.local_elements(op.inputs.front())) : results;
 }
 
 bool fuses(const Graph& graph, const OpGroup& group, const Op& op, const Fusion& fusion) {
   const Op& leader = graph.ops[group.leader];
   if (leader.phase != op.phase) return false;
-  if (leader.kind == OpKind::einsum && packs(graph, leader, op)) return true;
-  if (!is_elementwise(op.kind)) return false;
-  // Transformer Engine casts to fp8 inside its linear layers, of which only a norm is a part.
-  const bool is_norm = leader.kind == OpKind::layer_norm || leader.kind == OpKind::rms_norm;
-  if (graph[op.outputs.front()].type == DataType::fp8 && !is_norm) return false;
+  if (leader.is_matmul() && packs(graph, leader, op)) return true;
+  const Pattern pattern = leader.kind->pattern;
+  if (!op.is_elementwise() || pattern == Pattern::collective || pattern == Pattern::opaque)
+    return false;
+  // Transformer Engine quantizes inside its linear layers, of which only a norm is a part.
+  if (is_quantized(graph[op.outputs.front()].type) && pattern != Pattern::norm) return false;
   const bool adds_bias =
-      op.kind == OpKind::add && graph[op.inputs[1]].dims.size() < graph[op.inputs[0]].dims.size();
-  switch (leader.kind) {
-    case OpKind::collective:
-    case OpKind::attention:
-    case OpKind::attention_grad:
-      return false;
-    case OpKind::einsum:
-      return reads_result(graph, group, op) &&
-             (op.kind == OpKind::accumulate
-                  ? fusion.accumulation
-                  : adds_bias || (op.kind == OpKind::add && fusion.elementwise));
-    default:
-      return (op.kind == OpKind::accumulate ? fusion.accumulation
-                                            : fusion.elementwise || adds_bias) &&
-             swept_elements(graph, graph.ops[group.ops.back()]) == swept_elements(graph, op);
-  }
+      op.kind->is_sum && graph[op.inputs[1]].dims.size() < graph[op.inputs[0]].dims.size();
+  if (!(op.kind->accumulates ? fusion.accumulation : fusion.elementwise || adds_bias)) return false;
+  if (leader.is_matmul())
+    return (op.kind->accumulates || op.kind->is_sum) && reads_result(graph, group, op);
+  return loop_size(graph, graph.ops[group.ops.back()]) == loop_size(graph, op);
 }
 
 }  // namespace
 
 bool is_view(const Graph& graph, const Op& op) {
-  return op.kind == OpKind::rename || (op.kind == OpKind::pointwise && op.cost == 0) ||
-         (op.kind == OpKind::slice && graph[op.inputs.front()].type == DataType::index);
+  return op.kind->pattern == Pattern::view ||
+         (op.kind->is_view != nullptr && op.kind->is_view(graph, op));
 }
 
 std::vector<OpGroup> group_into_launches(const Graph& graph, const std::vector<int>& ops,
@@ -93,7 +70,7 @@ std::vector<OpGroup> group_into_launches(const Graph& graph, const std::vector<i
       continue;
     }
     const bool joins =
-        fusion.groups && !groups.empty() &&
+        fusion.groups && graph.fuses && !groups.empty() &&
         (shares_bucket(graph, groups.back(), op) || fuses(graph, groups.back(), op, fusion));
     if (!joins) groups.push_back({.leader = index});
     std::vector<int>& members = groups.back().ops;

@@ -7,9 +7,10 @@
 
 namespace stepcast {
 
-/// The kernel that `op` leads, which moves `traffic` in all. Only matmuls and attention do enough
-/// arithmetic to count; the rest are bound by memory, unless a sheet gives them a cost.
-Kernel kernel_of(const Graph& graph, const Op& op, Bytes traffic);
+/// The kernel that `op` leads, which moves `traffic` in all.
+inline Kernel kernel_of(const Graph& graph, const Op& op, Bytes traffic) {
+  return op.kind->kernel(graph, op, traffic);
+}
 
 /// The same for a launch, whose matmuls are one wide one.
 Kernel kernel_of(const Graph& graph, const OpGroup& group, Bytes traffic);

@@ -82,8 +82,7 @@ class ModuleLowering {
         for (const Tensor output : graph_.ops[member].outputs) writer[output.id] = own;
       }
       const Op& leader = graph_.ops[launch.group.leader];
-      if (leader.kind != OpKind::collective ||
-          (leader.phase != Phase::forward && !is_backward(leader.phase)))
+      if (!leader.is_collective() || (leader.phase != Phase::forward && !is_backward(leader.phase)))
         continue;
       const bool over_tp = leader.movement.axes == options_.tp_axes;
       dependent.splits_matmul = over_tp && options_.overlap_tp;
@@ -102,8 +101,8 @@ class ModuleLowering {
     for (const int index : launches_[launch].group.ops) {
       const Op& op = graph_.ops[index];
       for (const Tensor input : op.inputs) buffer(input).last_read = launch;
-      const bool in_place = is_view(graph_, op) || (op.kind == OpKind::collective &&
-                                                    op.movement.kind == CollectiveKind::all_reduce);
+      const bool in_place = is_view(graph_, op) ||
+                            (op.is_collective() && op.movement.kind == CollectiveKind::all_reduce);
       for (const Tensor output : op.outputs) {
         if (in_place) {
           storage_[output.id] = storage_[op.inputs.front().id];
@@ -139,7 +138,7 @@ class ModuleLowering {
     for (const int member : task.ops) {
       const Op& op = graph_.ops[member];
       if (is_view(graph_, op)) continue;
-      if (op.kind == OpKind::collective) {
+      if (op.is_collective()) {
         bytes += collective_size(graph_, op);
         continue;
       }
@@ -151,7 +150,7 @@ class ModuleLowering {
       }
     }
 
-    if (leader.kind != OpKind::collective) {
+    if (!leader.is_collective()) {
       task.work = kernel_of(graph_, launch.group, bytes);
       return;
     }

@@ -141,7 +141,7 @@ Block overlap_collectives(std::vector<Dependent> tasks, int stream) {
 
 bool overlaps_tp_collective(TpHiding hiding, const Op* producer, const Op* consumer) {
   const auto is_matmul = [](const Op* op) {
-    return op != nullptr && (op->kind == OpKind::einsum || op->pack != 0);
+    return op != nullptr && (op->is_matmul() || op->pack != 0);
   };
   if (hiding == TpHiding::all) return is_matmul(producer) || is_matmul(consumer);
   if (hiding == TpHiding::none || producer == nullptr) return false;

@@ -48,7 +48,7 @@ std::vector<std::int64_t> matmul_weights(const Job& job, const Modules& modules)
   for (const ModuleKind kind : module_kinds) {
     const Graph& graph = modules[kind];
     for (const Op& op : graph.ops) {
-      if (op.kind == OpKind::einsum && op.phase == Phase::weight_gradient)
+      if (op.is_matmul() && op.phase == Phase::weight_gradient)
         by_module.at(kind) += graph.local_elements(op.outputs.front());
     }
   }

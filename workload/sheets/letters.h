@@ -5,7 +5,7 @@
 namespace stepcast {
 
 /// Says how an operator from a sheet can be split: places with one letter are split alike, and
-/// those whose letter is in `op.whole` never.
+/// those whose letter is in `need_replication` never.
 ///
 /// An einsum has its own letters, and elementwise operators match by position. Of the others, only
 /// the sheet knows the meaning. So places that it splits by one axis share a letter, and it may be

@@ -72,10 +72,15 @@ class ModuleBuilder {
   Graph& graph() { return module_.graph; }
   [[nodiscard]] const SheetRow& cells(int row) const { return *linked_.rows[row].row; }
 
+  [[nodiscard]] bool counts_spare_work() const {
+    return job_.conventions.counts_spare_work ||
+           (job_.model.sheets && job_.model.sheets->counts_spare_work);
+  }
+
   [[nodiscard]] BackwardRows backward_rows() const {
     // A plan splits each gradient as its forward operator, so they are derived.
     if (job_.training.forward_only || job_.layout.plan) return BackwardRows::none;
-    const bool is_spare = place_ == ModulePlace::first && !job_.conventions.counts_spare_work;
+    const bool is_spare = place_ == ModulePlace::first && !counts_spare_work();
     return is_spare ? BackwardRows::for_weights : BackwardRows::all;
   }
 
@@ -150,14 +155,15 @@ class ModuleBuilder {
       // It may arrive in another placement, which is chosen once the neighbours are known.
       Tensor& arriving = is_input ? graph().input : graph().output_gradient;
       arriving = add_tensor(linked.name, value.layout.shape, Role::intermediate);
-      return add_op(row,
-                    {.kind = OpKind::rename, .inputs = {arriving}, .stated = {{value.placement}}},
-                    {value.layout});
+      return add_op(
+          row,
+          {.kind = &ops::sheet_identity_op, .inputs = {arriving}, .stated = {{value.placement}}},
+          {value.layout});
     }
     value.tensor = add_source(linked.name, value.layout.shape, is_data ? Role::data : Role::weight,
                               value.placement);
     graph()[value.tensor].of_experts = linked.part->of_experts;
-    graph()[value.tensor].has_gradient = row == linked_.input && job_.conventions.counts_spare_work;
+    graph()[value.tensor].has_gradient = row == linked_.input && counts_spare_work();
     for (const Extent& extent : value.layout.shape) {
       if (linked.row->is_weight && (extent.powers[dp_axis] != 0 || extent.powers[sp_axis] != 0))
         module_.shards_weights = true;
@@ -168,7 +174,7 @@ class ModuleBuilder {
     Value& value = values_[row];
     op.name = linked_.rows[row].name;
     op.phase = linked_.rows[row].phase;
-    op.stated.push_back({value.placement, value.layout.letters});
+    op.stated.push_back({value.placement, value.layout.indices});
     value.tensor = add_tensor(op.name, value.layout.shape, Role::intermediate);
     op.outputs = {value.tensor};
     if (job_.layout.plan) give_letters(op, operands, value.layout);
@@ -187,8 +193,9 @@ class ModuleBuilder {
         "it states {} for its input {}, which is {}.", wanted.sizes_text(),
         linked_.rows[from].part == linked.part ? cells(from).id : linked_.rows[from].name,
         given.sizes_text());
-    const bool follows = length(linked.inputs) == 1 && wanted.shape.size() == given.shape.size() &&
-                         (meaning.kind == OpKind::rename || meaning.kind == OpKind::pointwise);
+    const bool follows =
+        length(linked.inputs) == 1 && wanted.shape.size() == given.shape.size() &&
+        (meaning.kind == &ops::sheet_identity_op || meaning.kind == &ops::sheet_pointwise_op);
     if (!follows) throw linked.row->error(cause);
     if (!wanted.same_sizes(values_[from].written))
       warnings_.emplace_back(linked.row->error(cause + " The input's sizes are used.").what());
@@ -204,7 +211,7 @@ class ModuleBuilder {
     if (operand >= length(meaning.operands)) return {values_[from].placement};
     check_sizes(row, operand, meaning);
     const RowLayout& wanted = meaning.operands[operand];
-    Stated stated{placement_of(wanted, cells(row)), wanted.letters};
+    Stated stated{placement_of(wanted, cells(row)), wanted.indices};
     for (const Axis axis : stated.placement.partial) {
       if (contains(values_[from].placement.partial, axis)) continue;
       throw cells(row).error(
@@ -227,12 +234,12 @@ class ModuleBuilder {
     RowMeaning meaning = interpret(*linked.row, linked.part->symbols);
     if (linked.row->op == RowOp::source && length(linked.inputs) > 1) {
       meaning.operands.resize(linked.inputs.size(), meaning.result);
-      meaning.kind = OpKind::add;
+      meaning.kind = &ops::sheet_add_op;
       meaning.cost.numerator = length(linked.inputs) - 1;
     }
     Value& value = values_[row];
     value.written = meaning.result;
-    Op op{.kind = meaning.kind, .cost = on_one_rank(meaning.cost)};
+    Op op{.kind = meaning.kind, .flops_per_element = on_one_rank(meaning.cost)};
     for (int operand = 0; operand < length(linked.inputs); ++operand) {
       op.inputs.push_back(values_[linked.inputs[operand]].tensor);
       op.stated.push_back(state_input(row, operand, meaning));
@@ -240,14 +247,15 @@ class ModuleBuilder {
     value.layout = meaning.result;
     value.placement = placement_of(value.layout, *linked.row);
     if (linked.inputs.empty()) return add_outside_row(row);
-    if (op.kind == OpKind::rename && value.placement == values_[linked.inputs[0]].placement) {
+    if (op.kind == &ops::sheet_identity_op &&
+        value.placement == values_[linked.inputs[0]].placement) {
       value.tensor = op.inputs.front();
       return;
     }
-    if (op.kind == OpKind::custom) {
-      for (const Extent& extent : value.layout.shape) op.cost /= on_one_rank(extent);
+    if (op.kind == &ops::sheet_custom_op) {
+      for (const Extent& extent : value.layout.shape) op.flops_per_element /= on_one_rank(extent);
     }
-    if (linked.row->op == RowOp::reshape && job_.conventions.counts_spare_work) op.sweeps = 2;
+    if (linked.row->op == RowOp::reshape && counts_spare_work()) op.input_passes = 2;
     for (int operand = length(meaning.operands); operand < length(linked.inputs); ++operand)
       meaning.operands.push_back(values_[linked.inputs[operand]].layout);
     meaning.operands.resize(linked.inputs.size());

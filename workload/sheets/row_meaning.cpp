@@ -42,7 +42,7 @@ class RowInterpreter {
     if (row_.op == RowOp::concat) require_alike(concat_dimension());
     meaning_.cost = {};
     if (row_.op == RowOp::add || row_.op == RowOp::reshape) {
-      meaning_.kind = row_.op == RowOp::add ? OpKind::add : OpKind::rearrange;
+      meaning_.kind = row_.op == RowOp::add ? &ops::sheet_add_op : &ops::sheet_rearrange_op;
     } else {
       in_cell("op_attr", row_.attribute, [&] { apply_attribute(); });
     }
@@ -116,12 +116,12 @@ class RowInterpreter {
     const std::string text = without_spaces(row_.attribute);
     if (row_.op == RowOp::einsum) return apply_einsum(text);
     if (row_.op == RowOp::unary || row_.op == RowOp::binary || row_.op == RowOp::custom) {
-      meaning_.kind = row_.op == RowOp::custom ? OpKind::custom : OpKind::pointwise;
+      meaning_.kind = row_.op == RowOp::custom ? &ops::sheet_custom_op : &ops::sheet_pointwise_op;
       meaning_.cost = evaluate(row_.attribute, symbols_);
       if (meaning_.cost.numerator < 0) throw InputError("which is a negative cost.");
       return;
     }
-    meaning_.kind = OpKind::rearrange;
+    meaning_.kind = &ops::sheet_rearrange_op;
     const std::size_t mark =
         row_.op == RowOp::concat ? text.size() : text.find(row_.op == RowOp::slice ? ':' : '*');
     if (mark == std::string::npos) {
@@ -168,10 +168,10 @@ class RowInterpreter {
   /// Adds an operand's letters to `extents`.
   void name_dimensions(int operand, const std::string& letters, std::map<int, Extent>& extents) {
     RowLayout& named = meaning_.operands[operand];
-    named.letters = letters_of(letters);
-    if (named.letters.size() != named.shape.size()) {
+    named.indices = letters_of(letters);
+    if (named.indices.size() != named.shape.size()) {
       throw InputError(fmt::format("which gives x{} {} dimension(s), but its shape has {}.",
-                                   operand + 1, named.letters.size(), named.shape.size()));
+                                   operand + 1, named.indices.size(), named.shape.size()));
     }
     if (named.partial != RowLayout().partial)
       throw InputError(fmt::format("but M needs x{}_hidden to be 1.", operand + 1));
@@ -197,14 +197,14 @@ class RowInterpreter {
     for (const auto& entry : extents) all.shape.push_back(entry.second);
     check_axes(all);
 
-    RowLayout& result = meaning_.result = {.letters = letters_of(text.substr(arrow + 2))};
-    for (const int letter : result.letters) {
+    RowLayout& result = meaning_.result = {.indices = letters_of(text.substr(arrow + 2))};
+    for (const int letter : result.indices) {
       const auto kept = extents.extract(letter);
       if (!kept) throw InputError(fmt::format("but neither input has {:c}.", letter));
       result.shape.push_back(kept.mapped());
     }
     for (const auto& entry : extents) sum_away(entry.second, result);
-    meaning_.kind = OpKind::einsum;
+    meaning_.kind = &ops::sheet_einsum_op;
     meaning_.cost.numerator = 0;
   }
 

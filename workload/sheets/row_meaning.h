@@ -1,6 +1,6 @@
 #pragma once
 
-#include "workload/graph/op.h"
+#include "workload/ops/sheet.h"
 #include "workload/sheets/extent.h"
 #include "workload/sheets/sheet.h"
 
@@ -11,8 +11,8 @@ struct RowLayout {
   std::vector<Extent> shape;
   /// For each of the `sheet_axes`: its ranks hold partial sums.
   std::array<bool, sheet_axes.size()> partial{};
-  /// An einsum's.
-  std::vector<int> letters;
+  /// For an operand of an einsum, the letters that name its dimensions.
+  std::vector<int> indices;
 
   [[nodiscard]] bool same_sizes(const RowLayout& other) const;
   /// Whether any dimension's size is made from this symbol.
@@ -23,7 +23,7 @@ struct RowLayout {
 
 /// What one row does, by its own cells alone.
 struct RowMeaning {
-  OpKind kind = OpKind::rename;
+  const Operator* kind = &ops::sheet_identity_op;
   /// How it wants x1 and, if it reads one, x2. A `T` row has the layout that a link must bring.
   std::vector<RowLayout> operands;
   RowLayout result;

@@ -29,7 +29,7 @@ void check_ends(const SheetModule& module, const SheetModule& next) {
 }
 
 bool computes_forward(const Op& op) {
-  return op.phase == Phase::forward && (op.kind == OpKind::einsum || op.cost > 0);
+  return op.phase == Phase::forward && (op.is_matmul() || op.flops_per_element > 0);
 }
 
 void require_work(const SheetModule& module) {

@@ -2,11 +2,10 @@
 
 #include <fmt/format.h>
 
-#include <functional>
 #include <utility>
 
 #include "core/error.h"
-#include "workload/verify/operators/evaluate.h"
+#include "workload/ops/collective.h"
 
 namespace stepcast {
 namespace {
@@ -22,7 +21,7 @@ std::vector<Values> results_in_isolation(const Graph& graph, const Op& op,
   for (int member = 0; member < length(inputs); ++member) {
     std::vector<Values> alone(inputs.size(), Values(inputs[member].size()));
     alone[member] = inputs[member];
-    results.push_back(evaluate_collective(graph, op, alone)[member]);
+    results.push_back(ops::evaluate_collective(graph, op, alone)[member]);
   }
   return results;
 }
@@ -200,7 +199,7 @@ bool Interpreter::execute(int stage, const Instruction& instruction) {
   }
   for (int place = 0; place < length(instruction.task->ops); ++place) {
     const Op& op = graph.ops[instruction.task->ops[place]];
-    if (group != nullptr && op.kind == OpKind::collective) {
+    if (group != nullptr && op.is_collective()) {
       run_collective(stage, *group, place);
     } else {
       for (const Rank rank : ranks_of_stage_[stage]) run_local(rank, instruction, op);
@@ -251,8 +250,8 @@ void Interpreter::run_collective(int stage, const Communicator& group, int place
         inputs.push_back(value(member, theirs.position, input, theirs.micro_batch));
       }
     }
-    std::vector<Values> results =
-        removed ? results_in_isolation(graph, op, inputs) : evaluate_collective(graph, op, inputs);
+    std::vector<Values> results = removed ? results_in_isolation(graph, op, inputs)
+                                          : ops::evaluate_collective(graph, op, inputs);
     for (int i = 0; i < length(members); ++i) {
       if (program.stage_of(members[i]) != stage) continue;
       memory_[members[i]][address(own.position, op.outputs[0], own.micro_batch)] =
@@ -268,25 +267,12 @@ void Interpreter::run_local(Rank rank, const Instruction& instruction, const Op&
     return memory_[rank][address(position, tensor, instruction.micro_batch)];
   };
   const int samples = job_.training.micro_batch * job_.layout.dp;
-  Invocation call{graph, op, {rank, instruction.micro_batch * samples, position}};
-
-  if (op.kind == OpKind::adam) {
-    apply_adam(value(rank, position, op.inputs[0], instruction.micro_batch), slot(op.inputs[1]),
-               slot(op.inputs[2]), slot(op.inputs[3]));
-    slot(op.outputs[0]) = slot(op.inputs[1]);
-    return;
-  }
+  Invocation call{graph, op, {rank, instruction.micro_batch * samples, position}, {}, slot};
   for (const Tensor input : op.inputs) {
-    if (graph[input].role == Role::data) {
-      slot(input) = local_part(graph, input, call.site, problem_.data.at(graph[input].name));
-    }
+    if (graph[input].role == Role::data)
+      slot(input) = local_part(graph, input, call.context, problem_.data.at(graph[input].name));
     call.inputs.push_back(&value(rank, position, input, instruction.micro_batch));
-  }
-  if (op.kind == OpKind::accumulate) {
-    Values& sum = slot(op.outputs[0]);
-    sum.resize(call.input(0).size());
-    std::ranges::transform(sum, call.input(0), sum.begin(), std::plus());
-    return;
+    if (op.kind->is_stateful) break;
   }
   std::vector<Values> results = evaluate(call);
   for (int i = 0; i < length(results); ++i) slot(op.outputs[i]) = std::move(results[i]);

@@ -6,7 +6,6 @@
 #include <random>
 
 #include "workload/passes/gradients.h"
-#include "workload/verify/operators/evaluate.h"
 
 namespace stepcast {
 namespace {

@@ -4,8 +4,8 @@
 #include <map>
 #include <string>
 
+#include "workload/graph/values.h"
 #include "workload/models/transformer.h"
-#include "workload/ops/array.h"
 
 namespace stepcast {
 

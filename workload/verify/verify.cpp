@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-#include "workload/verify/operators/evaluate.h"
+#include "workload/ops/adam.h"
 
 namespace stepcast {
 namespace {
@@ -23,7 +23,7 @@ class Comparison {
     for (const auto& [key, gradient] : expected.gradients) {
       Values moment1 = problem.moment1.at(key);
       Values moment2 = problem.moment2.at(key);
-      apply_adam(gradient, updated_.at(key), moment1, moment2);
+      ops::apply_adam(gradient, updated_.at(key), moment1, moment2);
       largest_gradient_ = std::max(largest_gradient_, magnitude(gradient));
     }
   }

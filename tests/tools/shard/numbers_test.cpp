@@ -6,7 +6,7 @@
 #include <random>
 
 #include "tools/shard/single_op/listing.h"
-#include "workload/verify/operators/evaluate.h"
+#include "workload/ops/collective.h"
 
 namespace stepcast::sharding {
 namespace {
@@ -64,12 +64,12 @@ Values part_of(const Graph& graph, Tensor tensor, Rank rank, const Values& whole
 }
 
 void run_op(const Graph& graph, const Op& op, Rank rank, Memory& memory) {
-  if (op.kind == OpKind::collective) {
+  if (op.is_collective()) {
     std::vector<Values> inputs;
     for (const Rank member : graph.mesh.group(rank, op.movement.axes))
       inputs.push_back(memory[op.inputs[0].id][member]);
     memory[op.outputs[0].id].push_back(
-        evaluate_collective(graph, op, inputs)[graph.mesh.coordinate(rank, op.movement.axes)]);
+        ops::evaluate_collective(graph, op, inputs)[graph.mesh.coordinate(rank, op.movement.axes)]);
     return;
   }
   Invocation call{graph, op, {rank}};
@@ -241,7 +241,7 @@ std::vector<std::vector<double>> least_times(const Graph& graph, const RouteTabl
   std::vector least(count, std::vector(count, HUGE_VAL));
   for (int from = 0; from < count; ++from) {
     least[from][from] = 0;
-    for (const RouteStep& step :
+    for (const ReshardStep& step :
          steps_from(graph, graph[graph.input].dims, table.placement(from))) {
       double& time = least[from][table.number_of(step.result)];
       time = std::min(time, static_cast<double>(cost(step, {}).count()));
@@ -261,7 +261,7 @@ TEST(Resharding, IsTheShortestPathAtAnyPrices) {
   for (const int seed : {1, 2, 3}) {
     std::mt19937 random(seed);
     std::map<std::string, Duration> prices;
-    const StepCost cost = [&](const RouteStep& step, Bytes) {
+    const StepCost cost = [&](const ReshardStep& step, Bytes) {
       const std::string key = notation.digits(step.movement.axes) + notation.text(step.result);
       return prices.try_emplace(key, 1_us * static_cast<int>(1 + random() % 100)).first->second;
     };

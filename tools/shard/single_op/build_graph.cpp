@@ -12,7 +12,13 @@
 #include "core/quantity.h"
 #include "scenario/config/schema.h"
 #include "tools/shard/single_op/listing.h"
-#include "workload/graph/builder.h"
+#include "workload/ops/activation.h"
+#include "workload/ops/attention.h"
+#include "workload/ops/concat.h"
+#include "workload/ops/einsum.h"
+#include "workload/ops/embedding.h"
+#include "workload/ops/norm.h"
+#include "workload/ops/reshape.h"
 #include "workload/passes/gradients.h"
 
 namespace stepcast::sharding {
@@ -136,11 +142,11 @@ class SingleOpBuilder {
     };
     const Tensor x = g_.input(dims_of(left));
     const Tensor weight = g_.weight("weight", dims_of(right));
-    const Tensor y = g_.einsum("output", x, weight, dims_of(result));
+    const Tensor y = ops::einsum(g_, "output", x, weight, dims_of(result));
     if (!op_.bias) return y;
     std::string features = result;
     for (const char letter : left) std::erase(features, letter);
-    return g_.add("biased", y, g_.weight("bias", dims_of(features)));
+    return ops::add(g_, "biased", y, g_.weight("bias", dims_of(features)));
   }
 
   Tensor attention() {
@@ -157,7 +163,7 @@ class SingleOpBuilder {
     };
     const Tensor queries = g_.input(operand("seq", "heads"));
     const Tensor keys = g_.weight("keys", operand("key", "kv_heads"));
-    return g_.flash_attention(queries, keys, g_.weight("values", g_.dims_of(keys)), false, 0);
+    return ops::flash_attention(g_, queries, keys, g_.weight("values", g_.dims_of(keys)), false, 0);
   }
 
   Tensor embedding() {
@@ -166,7 +172,7 @@ class SingleOpBuilder {
       return Dims{g_.dim(first, size(first)), g_.dim(second, size(second))};
     };
     const Tensor table = g_.weight("table", pair("vocab", "hidden"));
-    return g_.embedding("output", table, g_.data("ids", pair("batch", "seq")));
+    return ops::embedding(g_, "output", table, g_.data("ids", pair("batch", "seq")));
   }
 
   Tensor rearranged(Tensor x) {
@@ -194,12 +200,12 @@ class SingleOpBuilder {
     });
     if (op_.kind == SingleOpKind::slice) {
       if (ends_differ && are_new && elements(after) <= elements(before))
-        return g_.narrow(x, dims(into).back(), 0);
+        return ops::narrow(g_, x, dims(into).back(), 0);
       throw refusal("--into", op_.into,
                     "a slice must repeat --dims, with a shorter last dimension of a new name");
     }
     if (!before.empty() && !after.empty() && are_new && elements(after) == elements(before))
-      return g_.reshape(x, dims(into));
+      return ops::reshape(g_, x, dims(into));
     throw refusal("--into", op_.into,
                   "a reshape must repeat --dims, with one run of them replaced by new names that "
                   "hold as many elements");
@@ -210,14 +216,17 @@ class SingleOpBuilder {
     if (op_.kind == SingleOpKind::embedding) return embedding();
     const Tensor x = g_.input(dims(sizes_));
     switch (op_.kind) {
-      case SingleOpKind::layer_norm:
-        return g_.layer_norm("output", x);
+      case SingleOpKind::layer_norm: {
+        const Tensor y =
+            ops::layer_norm(g_, "output", x, g_.weight("output.gain", {g_.last_dim(x)}));
+        return ops::add(g_, "output.biased", y, g_.weight("output.bias", {g_.last_dim(x)}));
+      }
       case SingleOpKind::rms_norm:
-        return g_.rms_norm("output", x);
+        return ops::rms_norm(g_, "output", x, g_.weight("output.gain", {g_.last_dim(x)}));
       case SingleOpKind::gelu:
-        return g_.gelu(x);
+        return ops::gelu(g_, x);
       case SingleOpKind::add:
-        return g_.add("output", x, g_.weight("term", g_.dims_of(x)));
+        return ops::add(g_, "output", x, g_.weight("term", g_.dims_of(x)));
       default:
         return rearranged(x);
     }

@@ -4,7 +4,7 @@
 
 #include "core/plain_text.h"
 #include "scenario/config/document.h"
-#include "workload/passes/reshard.h"
+#include "workload/ops/collective.h"
 #include "workload/program/kernels.h"
 
 namespace stepcast::sharding {
@@ -31,7 +31,7 @@ std::vector<Placement> reduced_placements(const Graph& whole, Tensor result,
   if (made.partial.empty()) return {made};
   const Notation notation = single_op_notation(whole.mesh);
   std::vector<Placement> forms;
-  for (const RouteStep& step : steps_from(whole, whole[result].dims, made)) {
+  for (const ReshardStep& step : steps_from(whole, whole[result].dims, made)) {
     const bool is_in_order = step.movement.kind == CollectiveKind::all_reduce ||
                              std::ranges::is_sorted(notation.digits(step.movement.axes));
     if (step.result.partial.empty() && is_in_order) forms.push_back(step.result);
@@ -72,7 +72,7 @@ ListedStep step_of(const Graph& graph, const Op& op, MeshHardware& hardware) {
   const Notation notation = single_op_notation(graph.mesh);
   const auto& [kind, axes, joined, cut] = op.movement;
   const Tensor result = op.outputs.front();
-  const bool is_slice = op.kind == OpKind::slice;
+  const bool is_slice = !op.is_collective();
   const Bytes bytes = is_slice ? graph.local_bytes(result) : collective_size(graph, op);
   std::string digits = notation.digits(axes);
   if (!is_slice && kind == CollectiveKind::all_reduce) std::ranges::sort(digits);
@@ -91,11 +91,11 @@ void add_costs(ListedStrategy& strategy, MeshHardware& hardware) {
   const Graph& graph = strategy.graph;
   for (const Op& op : graph.ops) {
     PassCost& pass = op.phase == Phase::forward ? strategy.forward : strategy.backward;
-    if (op.kind == OpKind::collective) {
+    if (op.is_collective()) {
       pass.time += strategy.collectives.emplace_back(step_of(graph, op, hardware)).time;
       continue;
     }
-    if (op.kind == OpKind::rename) continue;
+    if (op.kind->pattern == Pattern::view) continue;
     const Bytes traffic = traffic_of(graph, op);
     const Kernel kernel = kernel_of(graph, op, traffic);
     pass.flops += flops_of(kernel);
@@ -104,7 +104,7 @@ void add_costs(ListedStrategy& strategy, MeshHardware& hardware) {
   }
   std::ranges::stable_sort(strategy.collectives, {}, &ListedStep::is_backward);
   // A reshape is a view.
-  if (graph.ops.front().kind != OpKind::rename)
+  if (graph.ops.front().kind->pattern != Pattern::view)
     strategy.forward.memory = graph.local_bytes(graph.output);
   for (Tensor tensor{0}; tensor.id < length(graph.tensors); ++tensor.id) {
     if (graph[tensor].role == Role::intermediate && tensor != graph.input) continue;
@@ -132,7 +132,7 @@ std::vector<Placement> read_ends(const Graph& graph, const std::string& text) {
 MeshHardware read_mesh_hardware(const Graph& graph, const std::vector<std::string>& overrides) {
   Settings settings = hardware_settings(graph.mesh, overrides);
   const Device device = read_device(settings, graph.mesh.ranks());
-  if (const DataType type = graph.tensors.front().type; !device.peak.contains(type)) {
+  if (const DataType type = graph.tensors.front().type.element; !device.peak.contains(type)) {
     throw InputError(fmt::format("the device has no {} rate. Choose another type with --precision.",
                                  name_of(type)));
   }
@@ -171,7 +171,7 @@ ListedResharding cheapest_resharding(const Graph& tensor, const std::string& end
     const auto legs = table.route(table.number_of(graph[moving].placement), table.number_of(to));
     for (const RouteTable::Leg* leg : legs.value()) {
       const auto& [is_slice, movement, result] = leg->step;
-      moving = (is_slice ? add_slice : add_collective)(graph, moving, movement, result, phase);
+      moving = ops::add_reshard_step(graph, moving, {is_slice, movement, result}, phase);
       found.steps.push_back(step_of(graph, graph.ops.back(), hardware));
     }
     return moving;

@@ -1,0 +1,46 @@
+#pragma once
+
+// What an operator's file needs, with the parts that many definitions share.
+
+#include <cmath>
+#include <stdexcept>
+
+#include "workload/graph/builder.h"
+#include "workload/graph/values.h"
+#include "workload/passes/gradients.h"
+
+namespace stepcast::ops {
+
+/// A kernel that is bound by memory, so that its arithmetic counts only if a sheet states it. It
+/// reduces rows, transposes, gathers, or reads strided slices.
+inline Kernel strided_kernel(const Graph& graph, const Op& op, Bytes traffic) {
+  if (op.flops_per_element == 0) return Roofline{.traffic = traffic, .streams = false};
+  const auto elements = static_cast<double>(graph.local_elements(op.outputs.front()));
+  return Roofline{{op.flops_per_element * elements}, graph.sheet_type(), traffic, false};
+}
+
+/// The same for one that only streams through contiguous memory.
+inline Kernel streaming_kernel(const Graph& graph, const Op& op, Bytes traffic) {
+  Kernel kernel = strided_kernel(graph, op, traffic);
+  std::get<Roofline>(kernel).streams = true;
+  return kernel;
+}
+
+/// The traffic of an operator that reads of its first input only what it returns.
+inline Bytes gather_traffic(const Graph& graph, const Op& op, Tensor operand) {
+  return graph.local_bytes(operand == op.inputs.front() ? op.outputs.front() : operand);
+}
+
+/// For an operator that only passes add, after the gradients have been derived.
+inline void no_gradient(Backward& b) { throw std::logic_error(b.op.name + " has no gradient"); }
+
+/// For an operator that has a cost, but no meaning on one rank's numbers.
+inline Results no_values(const Invocation& call) {
+  throw std::logic_error("the interpreter cannot evaluate " + call.op.name);
+}
+
+inline Results copy_values(const Invocation& call) { return {call.input(0)}; }
+
+inline int int_attribute(const Op& op) { return op.get<int>(); }
+
+}  // namespace stepcast::ops

@@ -1,0 +1,96 @@
+#pragma once
+
+#include <numeric>
+
+#include "workload/ops/softmax.h"
+
+namespace stepcast::ops {
+
+// A mixture of experts' routing between tokens [batch, seq, hidden] and the experts' slots
+// [group, expert, slot, hidden]. Each rank's tokens are one group.
+
+inline Results route_values(const Invocation& call) {
+  return {call.map_rows([&](int row) -> Row {
+    const Row logits = call.row(0, row);
+    std::vector<int> best(logits.size());
+    std::iota(best.begin(), best.end(), 0);
+    std::ranges::stable_sort(best, std::greater(), [&](int expert) { return logits[expert]; });
+    best.resize(call.op.get<int>());
+    Row gates(logits.size());
+    for (const int expert : best) gates[expert] = std::exp(logits[expert] - logits[best[0]]);
+    return gates / gates.sum();
+  })};
+}
+
+inline constexpr Operator route_op(Pattern::memory_bound, strided_kernel,
+                                   [](Backward& b) { emit_softmax_gradient(b, 1); }, route_values,
+                                   {.hashed_attribute = int_attribute});
+
+/// The gates: a softmax over each token's `top_k` largest logits, and 0 for the other experts.
+inline Tensor route(Builder& g, Tensor logits, int top_k) {
+  return g.apply(route_op, "gates", {logits}, g.dims_of(logits),
+                 {.need_replication = {g.last_dim(logits)}}, top_k);
+}
+
+enum class Routed : std::uint8_t { tokens, gates };
+
+/// Tokens fill the slots of the experts that they chose in order, and those that find none are
+/// dropped. On the way back, a token's experts are added up.
+template <Routed what, bool to_slots>
+Results permuted_values(const Invocation& call) {
+  const Values& gates = *call.inputs.back();
+  const LocalShard slots = to_slots ? call.output_shard() : call.input_shard(0);
+  const int experts = slots.size(1);
+  const int width = what == Routed::tokens ? slots.row_size() : 1;
+  Values result(call.output_shard().elements());
+  std::vector<int> filled(experts);
+  for (int gate = 0; gate < length(gates); ++gate) {
+    const int expert = gate % experts;
+    if (gates[gate] == 0 || filled[expert] == slots.size(2)) continue;
+    const int slot = (expert * slots.size(2) + filled[expert]++) * width;
+    const int token = what == Routed::tokens ? gate / experts * width : gate;
+    for (int i = 0; i < width; ++i)
+      result.at((to_slots ? slot : token) + i) += call.input(0).at((to_slots ? token : slot) + i);
+  }
+  return {result};
+}
+
+template <Routed what, bool to_slots>
+void permute_gradient(Backward& b);
+
+/// (values, gates), or only (gates). The gradient of each direction is the other.
+template <Routed what, bool to_slots>
+inline constexpr Operator permute_op(Pattern::memory_bound, strided_kernel,
+                                     permute_gradient<what, to_slots>,
+                                     permuted_values<what, to_slots>, {.routes_tokens = true});
+
+template <Routed what, bool to_slots>
+void permute_gradient(Backward& b) {
+  b.emit({b.in(0)}, permute_op<what, !to_slots>, {b.dy(), b.op.inputs.back()});
+}
+
+inline constexpr const Operator& dispatch_op = permute_op<Routed::tokens, true>;
+inline constexpr const Operator& dispatch_gates_op = permute_op<Routed::gates, true>;
+inline constexpr const Operator& combine_op = permute_op<Routed::tokens, false>;
+
+/// Sorts each rank's tokens into the slots of the experts that their gates chose.
+inline Tensor dispatch(Builder& g, Tensor x, Tensor gates, Dim group, Dim expert, Dim slot) {
+  const Dims slots{group, expert, slot, g.last_dim(x)};
+  return g.apply(dispatch_op, "dispatch", {x, gates}, slots, {.need_replication = slots});
+}
+
+/// The gate of the token in each of the `slots` that `dispatch` filled.
+inline Tensor dispatch_gates(Builder& g, Tensor gates, Tensor slots) {
+  Dims result = g.dims_of(slots);
+  result.pop_back();
+  return g.apply(dispatch_gates_op, "slot_gates", {gates}, result, {.need_replication = result});
+}
+
+/// The reverse of `dispatch`, which adds up the results of each token's experts.
+inline Tensor combine(Builder& g, Tensor slots, Tensor gates) {
+  return g.apply(combine_op, "combine", {slots, gates},
+                 g.dims_of(gates, g.last_dim(gates), g.last_dim(slots)),
+                 {.need_replication = g.dims_of(slots)});
+}
+
+}  // namespace stepcast::ops
