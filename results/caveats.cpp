@@ -1,6 +1,6 @@
-#include "results/caveats.h"
-
 #include <fmt/format.h>
+
+#include "results/fields.h"
 
 namespace stepcast {
 
@@ -37,7 +37,7 @@ std::vector<std::string> caveats_of(const Scenario& scenario, const Prediction& 
       "No measured run follows a plan, and a framework may lack some of its strategies.");
   add(scenario.job.model.sheets != nullptr,
       "No measured run is of a model from sheets, which costs only what its rows say.");
-  add(scenario.job.model.experts.count > 0,
+  add(scenario.job.model.has_experts(),
       "Runs with experts differ widely between software releases, and often fall outside the "
       "stated range.");
   return caveats;

@@ -22,7 +22,7 @@ std::string rounded_period(double seconds) {
   return seconds < 48 * 3600 ? rounded(seconds / 3600) + " h" : rounded(seconds / 86400) + " days";
 }
 
-MemoryUnit MemoryUnit::suiting(Bytes largest) {
+MemoryUnit MemoryUnit::for_peak(Bytes largest) {
   if (largest >= 100_MiB) return {"GiB", 1024_MiB};
   return largest >= Bytes(100 << 10) ? MemoryUnit{"MiB", 1_MiB} : MemoryUnit{"KiB", Bytes(1 << 10)};
 }

@@ -3,6 +3,7 @@
 // Numbers for a person to read.
 
 #include <string>
+
 #include "core/units.h"
 
 namespace stepcast {
@@ -12,13 +13,13 @@ std::string rounded(double value);
 /// "45.0 s", "12.5 min", "3.20 h", "30.0 days".
 std::string rounded_period(double seconds);
 
-/// One unit for the figures of a table.
+/// One unit for all the sizes in a table.
 struct MemoryUnit {
   std::string name;
   Bytes size;
 
-  /// GiB, unless even the largest figure is below 100 MiB.
-  static MemoryUnit suiting(Bytes largest);
+  /// GiB, unless even the largest size is below 100 MiB.
+  static MemoryUnit for_peak(Bytes largest);
   [[nodiscard]] double count(Bytes bytes) const;
   /// "1.50", and "1.50 GiB".
   [[nodiscard]] std::string number(Bytes bytes) const;

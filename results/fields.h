@@ -1,19 +1,23 @@
 #pragma once
 
-// The names and values of results. docs/results.md explains each.
+// The names and values of a simulation's results. The manual's reference explains each.
 
 #include "results/record.h"
-#include "scenario/analysis/explain.h"
 #include "scenario/simulate.h"
 
 namespace stepcast {
 
 inline constexpr std::int64_t results_version = 1;
 
+struct SimulatedRun {
+  Scenario scenario;
+  Prediction prediction;
+};
+
 Record degree_fields(const Layout& layout);
 Record time_fields(const MeanTimes& times);
 Record peak_fields(const PeakMemory& memory);
-/// Those two, and what is held at the peak.
+/// The times, the peak, and the memory of each kind at the peak.
 Record usage_fields(const Usage& usage);
 /// The mean times, and `bubble_fraction`.
 Record step_fields(const Prediction& prediction);
@@ -26,11 +30,13 @@ Table collectives_table(const Program& program);
 Record run_record(const Scenario& scenario, const Prediction& prediction);
 /// `stages` and `collectives`.
 std::vector<Table> run_tables(const Prediction& prediction);
-/// `critical_path`, `peak_tensors` and `doublings`.
-std::vector<Table> explanation_tables(const Explanation& explanation);
-void write_devices_csv(std::ostream& out, const Scenario& scenario, const Prediction& prediction);
 
-/// A config key's value as a field. A number or a switch is one in JSON too.
+/// The reasons why this prediction is less reliable than most. Every output takes them from here.
+std::vector<std::string> caveats_of(const Scenario& scenario, const Prediction& prediction);
+/// The device's name, or the names of the stages' devices.
+const std::string& device_label(const Settings& settings);
+
+/// A config key's value as a field, so that a number or a switch has that type in JSON too.
 Field typed_field(const std::string& key, const std::string& text);
 
 }  // namespace stepcast

@@ -6,29 +6,42 @@
 #include <algorithm>
 #include <map>
 #include <nlohmann/json.hpp>
-#include <ostream>
-
-#include "core/text.h"
 
 namespace stepcast {
 namespace {
 
 using Json = nlohmann::ordered_json;
 
-/// A name from a file in another encoding must not cost the user the result.
+/// Invalid UTF-8 in a name is replaced, since failing would lose the result.
 std::string dump(const Json& json, int indent) {
   return json.dump(indent, ' ', false, Json::error_handler_t::replace);
 }
 
+Json json_of(const Field& field) {
+  return std::visit([](const auto& value) { return Json(value); }, field.value);
+}
+
 Json object_of(const Record& record) {
   Json object = Json::object();
-  for (const Field& field : record) {
-    std::visit([&](const auto& value) { object[field.name] = value; }, field.value);
-  }
+  for (const Field& field : record) object[field.name] = json_of(field);
   return object;
 }
 
-std::string cell(const Field& field) {
+Json json_of(const Table& table) {
+  if (table.output == Table::Output::json_object) {
+    Json::object_t object;  // Appended to, because inserting would search all earlier keys.
+    for (const Record& row : table.rows)
+      object.emplace_back(std::get<std::string>(row.at(0).value), json_of(row.at(1)));
+    return object;
+  }
+  Json rows = Json::array();
+  for (const Record& row : table.rows) rows.push_back(object_of(row));
+  for (std::size_t row = 0; row < table.nested.size(); ++row)
+    rows[row][table.nested[row].name] = json_of(table.nested[row]);
+  return rows;
+}
+
+std::string csv_cell(const Field& field) {
   if (const auto* text = std::get_if<std::string>(&field.value)) return csv_text(*text);
   if (const auto* list = std::get_if<std::vector<std::string>>(&field.value))
     return csv_text(fmt::to_string(fmt::join(*list, list_separator)));
@@ -36,13 +49,13 @@ std::string cell(const Field& field) {
 }
 
 template <class Cell>
-std::string line(const Record& record, Cell cell_of) {
+std::string csv_line(const Record& record, Cell cell_of) {
   std::string text;
   for (const Field& field : record) text += (&field == record.data() ? "" : ",") + cell_of(field);
   return text;
 }
 
-/// A new column goes after the one that it follows in its row.
+/// An empty field for each column. A new column goes after the one that it follows in its row.
 Record blank_row(const std::vector<Record>& rows) {
   Record all;
   for (const Record& row : rows) {
@@ -58,43 +71,42 @@ Record blank_row(const std::vector<Record>& rows) {
 
 }  // namespace
 
-void append(Record& record, const Record& more) {
-  record.insert(record.end(), more.begin(), more.end());
+Record join_records(std::initializer_list<Record> parts) {
+  Record all;
+  for (const Record& part : parts) all.insert(all.end(), part.begin(), part.end());
+  return all;
 }
 
-void write_json(std::ostream& out, const Record& record, const std::vector<Table>& tables) {
+const Field* find_field(const Record& record, std::string_view name) {
+  const auto found = std::ranges::find(record, name, &Field::name);
+  return found == record.end() ? nullptr : &*found;
+}
+
+std::string to_json(const Record& record, const std::vector<Table>& tables) {
   Json object = object_of(record);
   for (const Table& table : tables) {
-    Json& rows = object[table.name] = Json::array();
-    for (const Record& row : table.rows) rows.push_back(object_of(row));
-    for (std::size_t row = 0; row < table.inner.size(); ++row) {
-      Json& inner = rows[row][table.inner[row].name] = Json::array();
-      for (const Record& each : table.inner[row].rows) inner.push_back(object_of(each));
-    }
+    if (table.output != Table::Output::csv) object[table.name] = json_of(table);
   }
-  out << dump(object, 2) << '\n';
+  return dump(object, 2) + '\n';
 }
 
 std::string csv_header(const Record& record) {
-  return line(record, [](const Field& field) { return csv_text(field.name); });
+  return csv_line(record, [](const Field& field) { return csv_text(field.name); });
 }
 
-std::string csv_row(const Record& record) { return line(record, cell); }
+std::string csv_row(const Record& record) { return csv_line(record, csv_cell); }
 
-void write_csv(std::ostream& out, const Record& record) {
-  out << csv_header(record) << '\n' << csv_row(record) << '\n';
-}
-
-void write_csv(std::ostream& out, const std::vector<Record>& rows) {
+std::string to_csv(const std::vector<Record>& rows) {
   const Record blank = blank_row(rows);
-  std::map<std::string, std::size_t> place_of;
-  for (const Field& column : blank) place_of.emplace(column.name, place_of.size());
-  out << csv_header(blank) << '\n';
+  std::map<std::string, std::size_t> index_of;
+  for (const Field& column : blank) index_of.emplace(column.name, index_of.size());
+  std::string csv = csv_header(blank) + '\n';
   for (const Record& row : rows) {
     Record filled = blank;
-    for (const Field& field : row) filled[place_of.at(field.name)].value = field.value;
-    out << csv_row(filled) << '\n';
+    for (const Field& field : row) filled[index_of.at(field.name)].value = field.value;
+    csv += csv_row(filled) + '\n';
   }
+  return csv;
 }
 
 std::string to_json_line(const Record& record) { return dump(object_of(record), -1); }

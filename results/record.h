@@ -1,10 +1,14 @@
 #pragma once
 
+// Results as named values, and their JSON and CSV.
+
 #include <cstdint>
-#include <iosfwd>
+#include <memory>
 #include <string>
 #include <variant>
 #include <vector>
+
+#include "core/names.h"
 
 namespace stepcast {
 
@@ -13,32 +17,43 @@ struct Field {
   std::variant<std::string, std::int64_t, double, bool, std::vector<std::string>> value;
 };
 
-/// Between a list's items in a cell of a CSV file. The items are sentences, which have commas.
+template <class Enum>
+Field enum_field(const char* name, Enum value) {
+  return {name, std::string(name_of(value))};
+}
+
+/// Separates a list's items in a CSV cell. The items are sentences, which contain commas.
 inline constexpr std::string_view list_separator = " | ";
 
 /// A row of a CSV file, or a JSON object.
 using Record = std::vector<Field>;
 
-/// A list of records inside a JSON object.
+Record join_records(std::initializer_list<Record> parts);
+/// Null if the record has no such field.
+const Field* find_field(const Record& record, std::string_view name);
+
 struct Table {
+  /// The formats that show it. A `json_object` has rows of two fields, which become its keys and
+  /// their values.
+  enum class Output : std::uint8_t { json, json_object, csv, json_and_csv };
+
   std::string name;
   std::vector<Record> rows;
-  /// Empty, or for each row a list inside it.
-  std::vector<Table> inner;
+  Output output = Output::json;
+  /// Either empty, or one nested table for each row.
+  std::vector<Table> nested;
+  /// The rows as CSV, if that has been made already. Otherwise null.
+  std::shared_ptr<const std::string> csv;
 };
 
-void append(Record& record, const Record& more);
-
 /// Numbers keep every digit that they need to be read back exactly.
-void write_json(std::ostream& out, const Record& record, const std::vector<Table>& tables = {});
+std::string to_json(const Record& record, const std::vector<Table>& tables = {});
+/// The columns are the union of the rows' fields. A row's cell is empty where it lacks a field.
+std::string to_csv(const std::vector<Record>& rows);
 std::string csv_header(const Record& record);
 std::string csv_row(const Record& record);
-void write_csv(std::ostream& out, const Record& record);
 
-/// The columns are those of all the rows together. A row's cell is empty where it lacks one.
-void write_csv(std::ostream& out, const std::vector<Record>& rows);
-
-/// One line of JSON that gives the record back exactly. A damaged line gives an empty one.
+/// One line of JSON that round-trips the record exactly. A damaged line gives an empty record.
 std::string to_json_line(const Record& record);
 Record from_json_line(const std::string& line);
 

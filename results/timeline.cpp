@@ -1,10 +1,8 @@
-#include "results/timeline.h"
-
 #include <fmt/format.h>
 
 #include <ostream>
 
-#include "results/record.h"
+#include "results/run_files.h"
 
 namespace stepcast {
 namespace {
@@ -21,7 +19,7 @@ class TimelineWriter {
   TimelineWriter(std::ostream& out, const Program& program) : out_(out), program_(program) {}
 
   void write_ranks(const Folding::RankClass& ranks, const RankTimeline& timeline) {
-    ++process_;  // From 1: Perfetto takes process 0 for the kernel.
+    ++process_;  // Numbers start at 1, since Perfetto takes process 0 for the kernel.
     const std::string others = ranks.size > 1 ? fmt::format(" and {} like it", ranks.size - 1) : "";
     name("process_name", passes_track,
          fmt::format("stage {}: rank {}{}", program_.stage_of(ranks.first), ranks.first, others));
@@ -93,14 +91,19 @@ class TimelineWriter {
 
 }  // namespace
 
-void write_timeline(std::ostream& out, const Prediction& prediction) {
-  const Outcome& outcome = prediction.outcome;
-  TimelineWriter writer(out, prediction.step.program);
-  out << timeline_opening << '\n';
-  for (int index = 0; index < length(outcome.timelines); ++index) {
-    writer.write_ranks(outcome.folding.rank_classes()[index], outcome.timelines[index]);
-  }
-  out << "\n]}\n";
+void add_timeline(OutputFiles& files, const std::filesystem::path& path,
+                  const Prediction& prediction) {
+  constexpr std::string_view prefix = R"({"displayTimeUnit":"ms","traceEvents":[)";
+  const auto write = [&](std::ostream& out) {
+    const Outcome& outcome = prediction.outcome;
+    TimelineWriter writer(out, prediction.step.program);
+    out << prefix << '\n';
+    for (int index = 0; index < length(outcome.timelines); ++index)
+      writer.write_ranks(outcome.folding.rank_classes()[index], outcome.timelines[index]);
+    out << "\n]}\n";
+  };
+  check_replaceable(path, prefix);
+  add_sealed(files, path, SealedKind::json, write, prefix);
 }
 
 }  // namespace stepcast

@@ -4,12 +4,12 @@
 
 namespace stepcast {
 
-std::string dot_text(const std::string& text, std::size_t longest) {
+std::string dot_text(const std::string& text, std::size_t max_length) {
   std::string escaped;
-  for (const char letter : excerpt(text, longest)) {
-    if (letter == '"' || letter == '\\') escaped += '\\';
-    escaped += letter;
-    if (letter == '&') escaped += "amp;";  // Graphviz reads entities.
+  for (const char character : excerpt(text, max_length)) {
+    if (character == '"' || character == '\\') escaped += '\\';
+    escaped += character;
+    if (character == '&') escaped += "amp;";  // Graphviz reads entities.
   }
   return escaped;
 }

@@ -4,7 +4,7 @@
 
 namespace stepcast {
 
-/// What goes between the quotes of a DOT name or label that shows just this text, cut to `longest`.
-std::string dot_text(const std::string& text, std::size_t longest = 1000);
+/// Shortens the text to `max_length`, and escapes it for a quoted DOT name or label.
+std::string dot_text(const std::string& text, std::size_t max_length = 1000);
 
 }  // namespace stepcast

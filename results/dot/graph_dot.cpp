@@ -16,7 +16,7 @@ namespace stepcast {
 namespace {
 
 /// A rank's graph takes about 50 kB.
-constexpr int most_ranks_drawn = 4096;
+constexpr int max_ranks_drawn = 4096;
 
 struct Box {
   std::vector<std::string> lines;
@@ -181,10 +181,10 @@ void join_modules(const TrainingStep& step, const DrawnModules& drawn, Drawing& 
 }
 
 void check_ranks_drawn(const TrainingStep& step) {
-  if (step.program.mesh.ranks() <= most_ranks_drawn) return;
+  if (step.program.mesh.ranks() <= max_ranks_drawn) return;
   throw InputError(fmt::format(
       "DOT is written for at most {} devices, and the job has {}. `graph --device N` draws one.",
-      with_commas(most_ranks_drawn), with_commas(step.program.mesh.ranks())));
+      with_commas(max_ranks_drawn), with_commas(step.program.mesh.ranks())));
 }
 
 }  // namespace

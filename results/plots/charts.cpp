@@ -13,8 +13,8 @@
 namespace stepcast {
 namespace {
 
-constexpr int longest_footnote = 125;
-constexpr int most_named_rows = 100;
+constexpr int max_footnote_length = 125;
+constexpr int max_named_rows = 100;
 
 std::string why_not_drawn(const ResultRow& row, const char* if_it_fits) {
   if (row.fits()) return if_it_fits;
@@ -25,12 +25,12 @@ std::string why_not_drawn(const ResultRow& row, const char* if_it_fits) {
   return reason.substr(0, reason.find(". "));
 }
 
-/// On as many lines as it takes.
-void add_listing(std::vector<std::string>& lines, const char* opening,
+/// Appends `prefix` and the items, wrapped over as many lines as they need.
+void add_listing(std::vector<std::string>& lines, const char* prefix,
                  const std::vector<std::string>& items) {
-  if (!items.empty()) lines.emplace_back(opening);
+  if (!items.empty()) lines.emplace_back(prefix);
   for (const std::string& item : items) {
-    if (length(lines.back()) + length(item) + 2 > longest_footnote) lines.emplace_back();
+    if (length(lines.back()) + length(item) + 2 > max_footnote_length) lines.emplace_back();
     lines.back() += fmt::format(" {}{}", item, &item == &items.back() ? '.' : ',');
   }
 }
@@ -50,7 +50,7 @@ std::vector<std::string> footnotes_on(const ResultTable& table, const std::vecto
   int unnamed = 0;
   for (const ResultRow& row : table.rows()) {
     if (shown.contains(row.index) || (!is_comparison && row.is_simulated())) continue;
-    if (is_comparison && length(lines) < most_named_rows) {
+    if (is_comparison && length(lines) < max_named_rows) {
       lines.push_back(
           fmt::format("Not drawn: {}, as {}.", table.label(row), why_not_drawn(row, if_it_fits)));
     } else {
@@ -64,7 +64,7 @@ std::vector<std::string> footnotes_on(const ResultTable& table, const std::vecto
   sort_unique(unmeasured);
   add_listing(lines, "No measurements of the device stand behind:", unmeasured);
   add_listing(lines, "Held fixed:", table.rows().front().list("fixed_keys"));
-  for (std::string& line : lines) line = excerpt(line, longest_footnote);
+  for (std::string& line : lines) line = excerpt(line, max_footnote_length);
   return lines;
 }
 

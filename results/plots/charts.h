@@ -26,32 +26,28 @@ Figure scaling_chart(const ResultTable& table, ChartColumns columns);
 /// The prediction must have timelines.
 Figure pipeline_chart(const Scenario& scenario, const Prediction& prediction);
 Figure memory_chart(const Scenario& scenario, const Prediction& prediction);
-/// The same for a step that has no scenario. `memory` is a device's.
+/// These two are for a step that has no scenario. `memory` is the capacity of a device.
 Figure pipeline_chart(std::string subtitle, const Prediction& prediction);
 Figure memory_chart(std::string subtitle, Bytes memory, const Prediction& prediction);
 
-/// Those of the rows that no other beats in both step time and peak memory, the fastest first.
+/// The rows that no other beats in both step time and peak memory, the fastest first.
 std::vector<ResultRow> pareto_front(std::vector<ResultRow> rows);
 
 /// "llama3-70b on 512 x dgx-h100", as far as all the rows agree on it.
 std::string subject_of(const ResultTable& table);
 /// The rows that have a time, those that fit first. Throws an InputError if there are none.
 std::vector<ResultRow> simulated_rows(const ResultTable& table);
-/// Lines for under a chart of the rows `drawn`: which others it leaves out and why, and what those
-/// rest on.
+/// The footnotes for a chart of the rows `drawn`. They say which rows are left out and why, which
+/// devices are unmeasured, and which keys were fixed.
 std::vector<std::string> footnotes_on(const ResultTable& table, const std::vector<ResultRow>& drawn,
                                       const char* if_it_fits = "there is no room");
-/// The room under a frame that so many take, with the axis's label.
-inline int room_for_footnotes(int lines) {
-  return lines > 0 ? 72 + Figure::line_height * lines : 60;
-}
 /// Appends a sentence to a subtitle.
 void add_sentence(std::string& text, const std::string& sentence);
 
-/// From a links.csv.
+/// `links` is a links.csv.
 Figure link_chart(const CsvTable& links);
 
-/// Then a shorter step need not be a faster one.
+/// If rows differ in their tokens per step, a shorter step need not mean faster training.
 inline bool steps_differ_in_size(const ResultTable& table) {
   return table.varies("global_batch") || table.varies("seq_len");
 }

@@ -17,6 +17,7 @@ namespace {
 
 constexpr int margin = 24;
 constexpr int legend_line = 76;
+constexpr int first_footnote = 72;
 
 std::string tick_text(double value, const Scale& scale) {
   if (value > 0 && scale.high >= 1e9) return fmt::format("{:g}B", value / 1e9);
@@ -40,14 +41,14 @@ Ticks round_ticks(const Scale& scale) {
     }
     return ticks;
   }
-  const double least = (scale.high - scale.low) / 8;
-  const double decade = std::pow(10, std::floor(std::log10(least)));
-  const double step = decade * (least <= 2 * decade ? 2 : (least <= 5 * decade ? 5 : 10));
+  const double min_step = (scale.high - scale.low) / 8;
+  const double decade = std::pow(10, std::floor(std::log10(min_step)));
+  const double step = decade * (min_step <= 2 * decade ? 2 : (min_step <= 5 * decade ? 5 : 10));
   for (int count = 0; count <= 8; ++count) add((std::ceil(scale.low / step) + count) * step);
   return ticks;
 }
 
-/// Each sets sizes such that a pixel is the same share of the picture.
+/// Scales fonts and lines so that the picture looks the same in every format.
 std::string terminal(ImageFormat format, int width, int height) {
   if (format == ImageFormat::svg) {
     return fmt::format(
@@ -77,7 +78,7 @@ std::string gnuplot_text(std::string_view text) {
       // Octal escapes are read only after commands and macros have been substituted.
       literal += fmt::format("\\{:o}", byte);
     } else {
-      // Not in octal: versions 5 and 6 differ on the length of an escape that starts with 0.
+      // A quote isn't escaped in octal, as gnuplot 5 and 6 differ on escapes that start with 0.
       if (byte == '"') literal += '\\';
       literal += static_cast<char>(byte);
     }
@@ -87,26 +88,20 @@ std::string gnuplot_text(std::string_view text) {
 
 Scale Scale::around(const std::vector<double>& values) {
   constexpr double wide = 12;
-  const auto [least, most] = std::ranges::minmax(values);
-  if (least > 0 && most / least > wide) return logarithmic(values);
-  return {0, most > 0 ? most * 1.1 : 1};
+  const auto [min_value, max_value] = std::ranges::minmax(values);
+  if (min_value > 0 && max_value / min_value > wide) return logarithmic(values);
+  return {0, max_value > 0 ? max_value * 1.1 : 1};
 }
 
 Scale Scale::logarithmic(const std::vector<double>& values) {
-  const auto [least, most] = std::ranges::minmax(values);
-  const double room = std::max(std::pow(most / least, 0.06), 1.1);
-  return {least / room, most * room, true};
+  const auto [min_value, max_value] = std::ranges::minmax(values);
+  const double room = std::max(std::pow(max_value / min_value, 0.06), 1.1);
+  return {min_value / room, max_value * room, true};
 }
 
 double Scale::position(double value) const {
   return is_log ? std::log(value / low) / std::log(high / low) : (value - low) / (high - low);
 }
-
-Figure::Figure(std::string title, std::string subtitle, Frame frame, int below)
-    : title_(std::move(title)),
-      subtitle_(std::move(subtitle)),
-      frame_(frame),
-      height_(frame.bottom + below) {}
 
 void Figure::axis(std::string_view axis, std::string_view label, const Scale& scale) {
   this->axis(axis, label, scale, round_ticks(scale));
@@ -121,17 +116,15 @@ void Figure::axis(std::string_view axis, std::string_view label, const Scale& sc
   std::vector<std::string> listed;
   listed.reserve(ticks.size());
   for (const auto& [value, text] : ticks) {
-    // A tick's text is a format.
+    // Gnuplot reads a tick's text as a printf format.
     listed.push_back(
         fmt::format("{} {}", boost::replace_all_copy(gnuplot_text(text), "%", "%%"), value));
   }
   command(fmt::format("set {}tics nomirror scale 0 textcolor rgb '{}' ({})", axis, colour::ink,
                       fmt::join(listed, ", ")));
-  const std::string style =
-      fmt::format("center textcolor rgb '{}'{}", colour::ink, axis == "x" ? "" : " rotate by 90");
-  commands_ += axis == "x"
-                   ? label_at(label, (frame_.left + frame_.right) / 2.0, frame_.bottom + 42, style)
-                   : label_at(label, margin, (frame_.top + frame_.bottom) / 2.0, style);
+  if (axis == "x")
+    return this->label(label, (frame_.left + frame_.right) / 2.0, frame_.bottom + 42, "center");
+  this->label(label, margin, (frame_.top + frame_.bottom) / 2.0, "center rotate by 90");
 }
 
 void Figure::draw(const Rows& rows, const std::string& how, std::string_view colour,
@@ -157,18 +150,18 @@ void Figure::draw_series(const Rows& rows, int series, std::string_view style,
 }
 
 void Figure::limit(std::string_view axis, double value, std::string_view legend) {
-  const bool is_upright = axis == "x";
-  draw(is_upright ? Rows{{value, y_.low}, {value, y_.high}}
-                  : Rows{{x_.low, value}, {x_.high, value}},
+  const bool is_vertical = axis == "x";
+  draw(is_vertical ? Rows{{value, y_.low}, {value, y_.high}}
+                   : Rows{{x_.low, value}, {x_.high, value}},
        fmt::format("using 1:2 with lines linewidth 1.5 dashtype {}",
-                   is_upright ? "(12, 8)" : "(3, 8)"),
+                   is_vertical ? "(12, 8)" : "(3, 8)"),
        colour::ink, legend);
 }
 
 void Figure::text(std::string_view text, double x, double y, std::string_view align,
                   std::string_view colour) {
   const Box at = pixel_of(x, y);
-  commands_ += label_at(text, at.left, at.top, fmt::format("{} textcolor rgb '{}'", align, colour));
+  label(text, at.left, at.top, align, colour);
 }
 
 Figure::Box Figure::pixel_of(double x, double y) const {
@@ -185,7 +178,7 @@ void Figure::keep_clear(double x, double y) {
 
 void Figure::annotate(std::string_view text, double x, double y) {
   const Box at = pixel_of(x, y);
-  const double half = letter_width * length(text) / 2;
+  const double half = char_width * length(text) / 2;
   constexpr double gap = 13;
   constexpr double half_line = 7;
   for (const auto& [right, down] :
@@ -201,51 +194,49 @@ void Figure::annotate(std::string_view text, double x, double y) {
         std::ranges::any_of(taken_, overlaps))
       continue;
     taken_.push_back(box);
-    commands_ +=
-        label_at(text, across, level, fmt::format("center textcolor rgb '{}'", colour::ink));
-    return;
+    return label(text, across, level, "center");
   }
 }
 
-void Figure::footnote(std::string_view text) {
-  commands_ += label_at(text, Frame().left, frame_.bottom + 72 + line_height * footnotes_++,
-                        fmt::format("left textcolor rgb '{}'", colour::ink));
+void Figure::footnotes(const std::vector<std::string>& lines) {
+  for (const std::string& line : lines)
+    label(line, Frame().left, frame_.bottom + first_footnote + line_height * footnotes_++, "left");
 }
 
-void Figure::command(const std::string& line) { commands_ += line + '\n'; }
-
-std::string Figure::label_at(std::string_view text, double x, double y,
-                             std::string_view style) const {
-  if (text.empty()) return "";
-  return fmt::format("set label {} at screen {:.4f}, screen {:.4f} {} front\n", gnuplot_text(text),
-                     x / width, 1 - y / height_, style);
-}
-
-/// A line of samples and texts. Gnuplot's own key gives every entry the room of the longest.
-std::string Figure::legend() const {
-  std::string layers;
-  double across = margin + 28;
-  for (const auto& [text, style] : legend_) {
-    layers += fmt::format(", keyentry {} title {} at screen {:.4f}, screen {:.4f}", style,
-                          gnuplot_text(text), across / width, 1 - 1.0 * legend_line / height_);
-    across += letter_width * length(text) + 58;
-  }
-  return layers;
+void Figure::label(std::string_view text, double x, double y, std::string_view style,
+                   std::string_view colour) {
+  labels_.push_back({std::string(text), x, y, fmt::format("{} textcolor rgb '{}'", style, colour)});
 }
 
 std::string Figure::script(ImageFormat format) const {
-  return "set encoding utf8\n" + terminal(format, width, height_) +
-         fmt::format(
-             "set lmargin at screen {}\nset rmargin at screen {}\nset tmargin at screen {}\n"
-             "set bmargin at screen {}\nset border 3 linecolor rgb '{}'\n"
-             "set key Left reverse samplen 1.5\nset style fill solid noborder\n",
-             1.0 * frame_.left / width, 1.0 * frame_.right / width, 1 - 1.0 * frame_.top / height_,
-             1 - 1.0 * frame_.bottom / height_, colour::grey) +
-         label_at(title_, margin, 24,
-                  fmt::format("left font ',17' textcolor rgb '{}'", colour::ink)) +
-         label_at(subtitle_, margin, 48,
-                  fmt::format("left textcolor rgb '{}'", colour::faint_ink)) +
-         commands_ + fmt::format("plot {}{}\n", fmt::join(layers_, ", "), legend());
+  const int height =
+      frame_.bottom + (footnotes_ > 0 ? first_footnote + line_height * footnotes_ : 60);
+  const auto screen = [&](double x, double y) {
+    return fmt::format("at screen {:.4f}, screen {:.4f}", x / width, 1 - y / height);
+  };
+  std::string script = fmt::format(
+      "set encoding utf8\n{}set lmargin at screen {}\nset rmargin at screen {}\n"
+      "set tmargin at screen {}\nset bmargin at screen {}\nset border 3 linecolor rgb '{}'\n"
+      "set key Left reverse samplen 1.5\nset style fill solid noborder\n",
+      terminal(format, width, height), 1.0 * frame_.left / width, 1.0 * frame_.right / width,
+      1 - 1.0 * frame_.top / height, 1 - 1.0 * frame_.bottom / height, colour::grey);
+  const auto add_label = [&](const Label& label) {
+    if (label.text.empty()) return;
+    script += fmt::format("set label {} {} {} front\n", gnuplot_text(label.text),
+                          screen(label.x, label.y), label.style);
+  };
+  add_label({title_, margin, 24, fmt::format("left font ',17' textcolor rgb '{}'", colour::ink)});
+  add_label({subtitle_, margin, 48, fmt::format("left textcolor rgb '{}'", colour::faint_ink)});
+  std::ranges::for_each(labels_, add_label);
+  script += fmt::format("{}plot {}", commands_, fmt::join(layers_, ", "));
+  // The legend is one line, placed by hand: gnuplot gives every entry the room of the longest.
+  double across = margin + 28;
+  for (const auto& [text, style] : legend_) {
+    script += fmt::format(", keyentry {} title {} {}", style, gnuplot_text(text),
+                          screen(across, legend_line));
+    across += char_width * length(text) + 58;
+  }
+  return script + '\n';
 }
 
 }  // namespace stepcast

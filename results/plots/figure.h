@@ -46,14 +46,14 @@ struct Scale {
   [[nodiscard]] double position(double value) const;
 };
 
-/// Places on an axis, with their texts.
+/// Positions on an axis, with their labels.
 using Ticks = std::vector<std::pair<double, std::string>>;
 
 class Figure {
  public:
   /// Lengths are in pixels, from the top left.
   static constexpr int width = 1000;
-  static constexpr double letter_width = 7.2;
+  static constexpr double char_width = 7.2;
   static constexpr int line_height = 18;
   struct Frame {
     int left = 90;
@@ -63,16 +63,13 @@ class Figure {
   };
   using Rows = std::vector<std::vector<double>>;
 
-  /// `below` is the room under the frame.
-  Figure(std::string title, std::string subtitle, Frame frame, int below = 60);
+  Figure(std::string title, std::string subtitle, Frame frame)
+      : title_(std::move(title)), subtitle_(std::move(subtitle)), frame_(frame) {}
 
   [[nodiscard]] const std::string& title() const { return title_; }
-  void retitle(std::string title) { title_ = std::move(title); }
-  /// For whoever asked for the picture. They are not drawn.
-  [[nodiscard]] const std::vector<std::string>& warnings() const { return warnings_; }
-  void warn(std::string warning) { warnings_.push_back(std::move(warning)); }
+  void set_title(std::string title) { title_ = std::move(title); }
 
-  /// `axis` is "x" or "y". The first has round numbers, and the second the given ticks.
+  /// `axis` is "x" or "y". Without `ticks`, round numbers are chosen.
   void axis(std::string_view axis, std::string_view label, const Scale& scale);
   void axis(std::string_view axis, std::string_view label, const Scale& scale, const Ticks& ticks);
 
@@ -84,15 +81,15 @@ class Figure {
   /// A dashed line across the frame, at a value of "x" or "y".
   void limit(std::string_view axis, double value, std::string_view legend);
 
-  /// At a place in the data. `align` is left, center or right.
+  /// `x` and `y` are in data coordinates. `align` is left, center or right.
   void text(std::string_view text, double x, double y, std::string_view align = "center",
             std::string_view colour = colour::ink);
-  /// Beside a point, where it covers no other such note nor point. Left out if there is no room.
+  /// Labels a point, clear of other such labels and points. It is left out if there is no room.
   void annotate(std::string_view text, double x, double y);
   void keep_clear(double x, double y);
-  /// On the next line under the x axis's label.
-  void footnote(std::string_view text);
-  void command(const std::string& line);
+  /// Adds lines under the x axis's label. The picture grows to hold them.
+  void footnotes(const std::vector<std::string>& lines);
+  void command(const std::string& line) { commands_ += line + '\n'; }
 
   [[nodiscard]] std::string script(ImageFormat format) const;
 
@@ -104,22 +101,27 @@ class Figure {
     double bottom = 0;
   };
 
+  struct Label {
+    std::string text;
+    double x = 0;
+    double y = 0;
+    std::string style;
+  };
+
   [[nodiscard]] Box pixel_of(double x, double y) const;
-  [[nodiscard]] std::string label_at(std::string_view text, double x, double y,
-                                     std::string_view style) const;
-  [[nodiscard]] std::string legend() const;
+  void label(std::string_view text, double x, double y, std::string_view style,
+             std::string_view colour = colour::ink);
 
   std::string title_;
   std::string subtitle_;
-  std::vector<std::string> warnings_;
   Frame frame_;
-  int height_;
   Scale x_;
   Scale y_;
   int footnotes_ = 0;
   std::string commands_;
+  std::vector<Label> labels_;
   std::vector<std::string> layers_;
-  /// A layer's text, and how it is drawn.
+  /// Each legend entry's text and style.
   std::vector<std::pair<std::string, std::string>> legend_;
   std::vector<Box> taken_;
 };

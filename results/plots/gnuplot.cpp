@@ -1,35 +1,37 @@
 #include "results/plots/gnuplot.h"
 
+#include <fmt/format.h>
 #include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <array>
+#include <algorithm>
 #include <cerrno>
 #include <cstdio>
 #include <memory>
+#include <ostream>
 #include <system_error>
 
 #include "core/plain_text.h"
-#include "core/text.h"
+#include "core/seal.h"
 
 namespace stepcast {
 namespace {
 
 /// A file without a name, so nothing is left behind.
-class Buffer {
+class TemporaryFile {
  public:
-  explicit Buffer(const std::string& content = "") : file_(std::tmpfile()) {
+  explicit TemporaryFile(const std::string& content = "") : file_(std::tmpfile()) {
     if (!file_ || std::fwrite(content.data(), 1, content.size(), file_.get()) < content.size() ||
         std::fflush(file_.get()) != 0)
       throw std::system_error(errno, std::generic_category(), "cannot write a temporary file");
-    go_to_start();
+    seek_start();
   }
 
   [[nodiscard]] int descriptor() const { return fileno(file_.get()); }
 
   [[nodiscard]] std::string content() const {
-    go_to_start();
+    seek_start();
     std::string all;
     std::array<char, 1 << 16> piece{};
     while (const std::size_t count = std::fread(piece.data(), 1, piece.size(), file_.get()))
@@ -38,7 +40,7 @@ class Buffer {
   }
 
  private:
-  void go_to_start() const {
+  void seek_start() const {
     if (std::fseek(file_.get(), 0, SEEK_SET) != 0)
       throw std::system_error(errno, std::generic_category(), "cannot read a temporary file");
   }
@@ -49,6 +51,20 @@ class Buffer {
   std::unique_ptr<std::FILE, Close> file_;
 };
 
+/// How gnuplot starts an SVG. Nothing at the start of a PNG or a PDF tells who made it.
+constexpr std::string_view svg_prefix =
+    R"(<?xml version="1.0" encoding="utf-8"  standalone="no"?>)";
+
+std::pair<ImageFormat, SealedKind> image_format_of(const std::filesystem::path& path) {
+  constexpr std::array seals{SealedKind::svg, SealedKind::png, SealedKind::pdf};
+  const std::string extension = path.extension().string();
+  if (const auto format = from_name<ImageFormat>(extension.substr(extension.empty() ? 0 : 1)))
+    return {*format, seals.at(static_cast<std::size_t>(*format))};
+  throw InputError(fmt::format(
+      "cannot tell what kind of picture {} is to be. End its name in .svg, .png or .pdf.",
+      path.string()));
+}
+
 }  // namespace
 
 MissingGnuplot::MissingGnuplot()
@@ -58,7 +74,7 @@ MissingGnuplot::MissingGnuplot()
           "gnuplot`.") {}
 
 std::string run_gnuplot(const std::string& script) {
-  const std::array streams{Buffer(script), Buffer(), Buffer()};
+  const std::array streams{TemporaryFile(script), TemporaryFile(), TemporaryFile()};
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO})
@@ -78,9 +94,30 @@ std::string run_gnuplot(const std::string& script) {
   }
   std::string image = streams[STDOUT_FILENO].content();
   if (status == 0 && !image.empty()) return image;
-  const std::vector<std::string> complaints = split(streams[STDERR_FILENO].content(), "\n");
+  const std::vector<std::string> errors = split(streams[STDERR_FILENO].content(), "\n");
   throw std::runtime_error("gnuplot, which must be 5.4 or later and have cairo, said: " +
-                           (complaints.empty() ? "nothing" : excerpt(complaints.back(), 300)));
+                           (errors.empty() ? "nothing" : excerpt(errors.back(), 300)));
+}
+
+void check_plot_path(const std::filesystem::path& path) {
+  check_sealed(path, image_format_of(path).second, svg_prefix);
+}
+
+void write_plot(const Figure& figure, const std::filesystem::path& path,
+                std::vector<std::string>& warnings) {
+  const auto [format, seal] = image_format_of(path);
+  const std::string script = figure.script(format);
+  const std::string image = run_gnuplot(script);
+  OutputFiles files;
+  add_sealed(files, path, seal, [&](std::ostream& out) { out << image; }, svg_prefix);
+  files.commit();
+  // From U+3000 on: East Asian scripts and emoji, which a server's fonts often lack.
+  const auto is_rare = [](unsigned char byte) { return byte >= 0xE3; };
+  if (format != ImageFormat::svg && std::ranges::any_of(script, is_rare)) {
+    warnings.emplace_back(
+        "if no installed font has a name's letters, gnuplot spoils the picture with large boxes. "
+        "Then install one, or plot to SVG.");
+  }
 }
 
 }  // namespace stepcast

@@ -12,9 +12,9 @@
 namespace stepcast {
 namespace {
 
-constexpr int most_bars = 24;
-constexpr int longest_bar_label = 72;
-constexpr int most_named_layouts = 8;
+constexpr int max_bars = 24;
+constexpr int max_bar_label_length = 72;
+constexpr int max_named_layouts = 8;
 
 double time_of(const ResultRow& row) { return row.positive("step_time_s"); }
 double memory_of(const ResultRow& row) { return row.positive("peak_memory_gib"); }
@@ -48,15 +48,15 @@ void draw_bars(Figure& figure, const std::vector<ResultRow>& rows) {
   }
 }
 
-/// The ends of the front, and some evenly between.
+/// Labels both ends of the Pareto front, and evenly spaced points between them.
 void name_front(Figure& figure, const ResultTable& table, const std::vector<ResultRow>& front) {
-  const int named = std::min(length(front), most_named_layouts);
+  const int named = std::min(length(front), max_named_layouts);
   for (int number = 0; number < named; ++number) {
     const ResultRow& row = front[number * (length(front) - 1) / std::max(named - 1, 1)];
     const char letter = static_cast<char>('A' + number);
     figure.annotate(std::string(1, letter), memory_of(row), time_of(row));
-    figure.footnote(fmt::format("{}: {} s in {} GiB, with {}", letter, rounded(time_of(row)),
-                                rounded(memory_of(row)), table.label(row)));
+    figure.footnotes({fmt::format("{}: {} s in {} GiB, with {}", letter, rounded(time_of(row)),
+                                  rounded(memory_of(row)), table.label(row))});
   }
 }
 
@@ -68,9 +68,9 @@ Figure breakdown_chart(const ResultTable& table) {
   std::stable_sort(rows.begin() + length(table.fitting()), rows.end(),
                    [](const ResultRow& a, const ResultRow& b) { return time_of(a) < time_of(b); });
   std::string subtitle = subject_of(table);
-  if (length(rows) > most_bars) {
-    add_sentence(subtitle, fmt::format("The best {} of {}.", most_bars, with_commas(length(rows))));
-    rows.erase(rows.begin() + most_bars, rows.end());
+  if (length(rows) > max_bars) {
+    add_sentence(subtitle, fmt::format("The best {} of {}.", max_bars, with_commas(length(rows))));
+    rows.erase(rows.begin() + max_bars, rows.end());
   }
   if (!rows.back().fits()) add_sentence(subtitle, "Pale ones do not fit in memory.");
 
@@ -78,16 +78,15 @@ Figure breakdown_chart(const ResultTable& table) {
   int longest_label = 0;
   double longest_time = 0;
   for (const ResultRow& row : rows) {
-    labels.emplace_back(-length(labels), excerpt(table.label(row), longest_bar_label));
+    labels.emplace_back(-length(labels), excerpt(table.label(row), max_bar_label_length));
     longest_label = std::max(longest_label, length(labels.back().second));
     longest_time = std::max(longest_time, time_of(row));
   }
-  Figure::Frame frame{.left = 36 + static_cast<int>(Figure::letter_width * longest_label),
+  Figure::Frame frame{.left = 36 + static_cast<int>(Figure::char_width * longest_label),
                       .right = Figure::width - 150};
   frame.bottom = frame.top + std::max(25 * length(rows), 60);
-  const std::vector<std::string> footnotes = footnotes_on(table, rows);
-  Figure figure("Where a step's time goes", subtitle, frame, room_for_footnotes(length(footnotes)));
-  for (const std::string& line : footnotes) figure.footnote(line);
+  Figure figure("Where a step's time goes", subtitle, frame);
+  figure.footnotes(footnotes_on(table, rows));
   figure.axis("x", "Step time (s)", {0, longest_time * 1.001});
   figure.axis("y", "", {0.4 - length(rows), 0.6}, labels);
   draw_bars(figure, rows);
@@ -124,10 +123,7 @@ Figure pareto_chart(const ResultTable& table) {
   add_sentence(subtitle, fmt::format("{} of {} fit.", with_commas(length(fitting)),
                                      with_commas(length(rows))));
   if (steps_differ_in_size(table)) add_sentence(subtitle, "Steps differ in their tokens.");
-  const std::vector<std::string> footnotes = footnotes_on(table, rows);
-  Figure figure(
-      "Time against memory", subtitle, {},
-      room_for_footnotes(std::min(length(front), most_named_layouts) + length(footnotes)));
+  Figure figure("Time against memory", subtitle, {});
 
   std::vector<double> memories;
   std::vector<double> times;
@@ -151,7 +147,7 @@ Figure pareto_chart(const ResultTable& table) {
   if (has_limit) figure.limit("x", memories.back(), "the device's memory");
   for (const ResultRow& row : front) figure.keep_clear(memory_of(row), time_of(row));
   name_front(figure, table, front);
-  for (const std::string& line : footnotes) figure.footnote(line);
+  figure.footnotes(footnotes_on(table, rows));
   return figure;
 }
 

@@ -25,19 +25,20 @@ Figure link_chart(const CsvTable& links) {
   Ticks labels;
   Figure::Rows means;
   Figure::Rows busiest;
-  double most = 0;
+  double max_value = 0;
   for (const auto& [tier, shares] : by_tier) {
     const double place = -length(labels);
     labels.emplace_back(place, fmt::format("{} ({})", name_of(tier), with_commas(length(shares))));
     means.push_back({0, place, 0, mean(shares), place - 0.3, place + 0.3});
     busiest.push_back({std::ranges::max(shares), place});
-    most = std::max(most, busiest.back().front());
+    max_value = std::max(max_value, busiest.back().front());
   }
   Figure::Frame frame{.left = 200};
   frame.bottom = frame.top + 60 * std::max(2, length(by_tier));
   Figure figure("Utilisation by tier",
                 "Of the links that carried anything, counted in each direction.", frame);
-  figure.axis("x", "Share of the step that a link is busy (%)", {0, std::max(1.0, 1.1 * most)});
+  figure.axis("x", "Share of the step that a link is busy (%)",
+              {0, std::max(1.0, 1.1 * max_value)});
   figure.axis("y", "", {0.4 - length(by_tier), 0.6}, labels);
   figure.draw(means, "using 1:2:3:4:5:6 with boxxyerror fillstyle solid 1", colour::sky, "mean");
   figure.draw(busiest, "using 1:2 with points pointtype 13 pointsize 1.4", colour::vermilion,

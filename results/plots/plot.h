@@ -1,8 +1,10 @@
 #pragma once
 
-#include <filesystem>
+// Chooses the chart for a table of results.
+
 #include <optional>
 
+#include "results/fields.h"
 #include "results/plots/charts.h"
 
 namespace stepcast {
@@ -14,7 +16,7 @@ enum class PlotKind : std::uint8_t {
   scaling,
   cost,
   accuracy,
-  /// These show one run, and so need its config, or for the last its links.csv.
+  /// The remaining kinds show one run, and so need its config. `links` also takes a links.csv.
   pipeline,
   memory,
   links
@@ -29,30 +31,23 @@ struct PlotOptions {
   ChartColumns columns;
 };
 
-/// Those that suit the table, the best first.
+/// The kinds that suit the table, the best first.
 std::vector<PlotKind> suitable_plots(const ResultTable& table);
-
+PlotKind choose_plot(const ResultTable& table, const PlotOptions& options);
+/// Throws an InputError if columns are named that this kind of plot has no use for.
+void check_plot_columns(PlotKind kind, const ChartColumns& columns);
+/// For the kinds that show a table, rather than one run.
 Figure draw_table(const ResultTable& table, const PlotOptions& options);
-/// `input` is a CSV, a folder of results, or a config. Only a config takes overrides.
-Figure draw_input(const std::string& input, const std::vector<std::string>& overrides,
-                  const PlotOptions& options);
 
-/// A run with its timelines.
-struct TimedRun {
-  Scenario scenario;
-  Prediction prediction;
-  /// How it differs from its row in a table that another version wrote. Empty if it doesn't.
+/// With the timelines and the links' loads that plots need.
+SimulatedRun simulate_for_plots(const Settings& settings);
+
+struct StoredRun : SimulatedRun {
+  /// Says how it differs from its row in a table that another version wrote. Empty if it doesn't.
   std::string difference;
 };
 /// Simulates the config.yaml in the table's folder. Throws an InputError unless that is the config
 /// of one of the table's rows.
-TimedRun run_beside(const ResultTable& table);
-
-/// By the file's extension. Throws an InputError for any other.
-ImageFormat image_format_of(const std::filesystem::path& path);
-/// The same, and also if a picture is there that would be lost.
-void check_plot_path(const std::filesystem::path& path);
-/// Returns warnings.
-std::vector<std::string> write_plot(const Figure& figure, const std::filesystem::path& path);
+StoredRun simulate_stored_config(const ResultTable& table);
 
 }  // namespace stepcast

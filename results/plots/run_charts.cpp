@@ -28,7 +28,7 @@ double end_of(const Prediction& prediction) {
   return in_seconds(end);
 }
 
-/// That of the stage's first rank.
+/// The timeline of the stage's first rank.
 const RankTimeline& timeline_of(const Prediction& prediction, int stage) {
   const Program& program = prediction.step.program;
   const Rank rank = program.mesh.moved(0, program.stage_axis, stage);
@@ -41,7 +41,7 @@ struct PassStyle {
   std::string_view text_colour = colour::ink;
 };
 
-/// The other routines only send, receive and wait.
+/// Routines that are not listed only send, receive and wait, and are not drawn.
 constexpr std::array pass_styles{PassStyle{"forward", colour::sky},
                                  PassStyle{"backward", colour::blue, "#ffffff"},
                                  PassStyle{"input gradient", colour::orange},
@@ -49,8 +49,8 @@ constexpr std::array pass_styles{PassStyle{"forward", colour::sky},
                                  PassStyle{"forward and backward", colour::purple},
                                  PassStyle{"optimizer", colour::grey}};
 
-/// The fullest moment in each of some hundred slices of time, so no peak is lost.
-std::vector<MemoryAt> outline(const std::vector<MemoryAt>& samples, double end) {
+/// Keeps the largest sample in each slice of time, about a pixel wide, so that no peak is lost.
+std::vector<MemoryAt> downsample(const std::vector<MemoryAt>& samples, double end) {
   constexpr int slices = 850;
   const auto slice_of = [&](Duration time) {
     return static_cast<int>(in_seconds(time) / end * slices);
@@ -59,7 +59,7 @@ std::vector<MemoryAt> outline(const std::vector<MemoryAt>& samples, double end) 
   const MemoryAt* previous = &samples.front();
   for (const MemoryAt& sample : samples) {
     const int gap = kept.empty() ? 1 : slice_of(sample.time) - slice_of(kept.back().time);
-    if (gap > 1) {  // What was left at the last change lasted until now.
+    if (gap > 1) {  // Memory stayed at the previous sample's level during the gap.
       kept.push_back({previous->time, previous->use});
       kept.push_back({sample.time, previous->use});
     }
@@ -118,7 +118,7 @@ Figure pipeline_chart(std::string subtitle, const Prediction& prediction) {
         boxes.push_back({start, -1.0 * stage, start, stop, -stage - 0.42, -stage + 0.42});
         const std::string number = std::to_string(span.step.micro_batch);
         if (span.step.micro_batch != Step::no_micro_batch && row_height >= Figure::line_height &&
-            pixels > Figure::letter_width *
+            pixels > Figure::char_width *
                              length(std::to_string(prediction.step.schedule.micro_batches - 1)) +
                          3)
           figure.text(number, (start + stop) / 2, -stage, "center", style.text_colour);
@@ -133,7 +133,7 @@ Figure memory_chart(std::string subtitle, Bytes memory, const Prediction& predic
   const int fullest = fullest_class(prediction);
   const PeakMemory& peak = prediction.classes[fullest].memory;
   const RankTimeline& timeline = prediction.outcome.timelines[fullest];
-  const MemoryUnit unit = MemoryUnit::suiting(peak.total);
+  const MemoryUnit unit = MemoryUnit::for_peak(peak.total);
   add_sentence(subtitle, fmt::format("The peak is {:.1f} {}, on stage {}.", unit.count(peak.total),
                                      unit.name, prediction.fullest_stage));
   Figure figure("Memory of the fullest device", subtitle, {});
@@ -142,9 +142,9 @@ Figure memory_chart(std::string subtitle, Bytes memory, const Prediction& predic
   figure.axis("x", "Time (s)", {0, end});
   figure.axis("y", "Memory (GiB)", {0, 1.05 * std::max(capacity, in_gib(peak.total))});
 
-  // At the bottom is what the software takes beside the tensors, as at the peak.
+  // The lowest band is the allocator's and the runtime's overhead, as large as at the peak.
   const double overhead = in_gib(peak.total - peak.live.use.total());
-  const std::vector<MemoryAt> samples = outline(timeline.memory, end);
+  const std::vector<MemoryAt> samples = downsample(timeline.memory, end);
   Figure::Rows layer;
   for (const MemoryAt& sample : samples) layer.push_back({in_seconds(sample.time), 0, overhead});
   const std::string band = "using 1:2:3 with filledcurves";

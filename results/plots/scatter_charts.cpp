@@ -13,7 +13,7 @@
 namespace stepcast {
 namespace {
 
-constexpr int most_named_points = 30;
+constexpr int max_named_points = 30;
 constexpr int many_points = 200;
 constexpr const char* small_points = "points pointsize 0.5";
 
@@ -40,8 +40,8 @@ Scatter scatter_of(const ResultTable& table, const std::vector<ResultRow>& rows,
   return scatter;
 }
 
-/// A series for each value of `column`, if the legend has `room` letters for them. Returns whether
-/// it has.
+/// Draws a series for each value of `column` if their legend fits in `room` characters, and
+/// otherwise a single series. Returns whether it fits.
 bool draw_groups(Figure& figure, const Scatter& scatter, const std::string& column, int room,
                  const std::string& style) {
   std::vector<std::pair<std::string, Figure::Rows>> groups;
@@ -77,21 +77,20 @@ Figure cost_chart(const ResultTable& table) {
   std::string subtitle = subject_of(table);
   add_sentence(subtitle, "Failures are included.");
   if (has_winner) add_sentence(subtitle, "The ring marks the recommended option.");
-  const std::vector<std::string> footnotes = footnotes_on(table, scatter.rows, "it has no price");
-  Figure figure("Days against cost", subtitle, {.left = 110},
-                room_for_footnotes(length(footnotes)));
-  for (const std::string& line : footnotes) figure.footnote(line);
+  Figure figure("Days against cost", subtitle, {.left = 110});
+  figure.footnotes(footnotes_on(table, scatter.rows, "it has no price"));
 
   std::vector<double> days = scatter.xs;
   std::vector<double> costs = scatter.ys;
   if (best.has("deadline_days")) days.push_back(best.positive("deadline_days"));
   if (best.has("budget")) costs.push_back(best.positive("budget"));
   figure.axis("x", "Time to train (days)", Scale::around(days));
-  // Points need no zero, and costs often differ by little.
-  const auto [least, most] = std::ranges::minmax(costs);
-  const double room = std::max(most - least, most / 10) / 6;
-  figure.axis("y", "Cost (in the prices' currency)",
-              most < 3 * least ? Scale{least - room, most + room} : Scale::around(costs));
+  // The axis need not start at zero, which would hide small differences in cost.
+  const auto [min_value, max_value] = std::ranges::minmax(costs);
+  const double room = std::max(max_value - min_value, max_value / 10) / 6;
+  figure.axis(
+      "y", "Cost (in the prices' currency)",
+      max_value < 3 * min_value ? Scale{min_value - room, max_value + room} : Scale::around(costs));
 
   const bool is_grouped = draw_groups(figure, scatter, is_comparison ? "name" : "cluster", 108,
                                       is_comparison ? "linespoints pointsize 1.2" : "points");
@@ -101,7 +100,7 @@ Figure cost_chart(const ResultTable& table) {
     figure.draw({{days.front(), costs.front()}},
                 "using 1:2 with points pointtype 6 pointsize 2.6 linewidth 1.5", colour::ink);
   }
-  const int named = length(scatter.rows) > most_named_points ? 0 : length(scatter.rows);
+  const int named = length(scatter.rows) > max_named_points ? 0 : length(scatter.rows);
   for (int index = 0; index < named; ++index) figure.keep_clear(days[index], costs[index]);
   for (int index = 0; index < named; ++index) {
     const ResultRow& row = scatter.rows[index];

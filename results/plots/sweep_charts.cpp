@@ -1,4 +1,4 @@
-// A figure against the keys that were swept. Where several rows share a place, the fastest counts.
+// Charts of a metric against the swept keys. Of rows at the same position, the fastest is drawn.
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -11,7 +11,7 @@
 #include "core/quantity.h"
 #include "results/display.h"
 #include "results/plots/charts.h"
-#include "results/studies/columns.h"
+#include "results/studies/presentation.h"
 
 namespace stepcast {
 namespace {
@@ -30,25 +30,25 @@ Ticks thinned(const Ticks& ticks, int room_for) {
   return kept;
 }
 
-/// A key's values, a unit apart.
+/// A categorical axis, on which a key's values are one unit apart.
 struct Categories {
   Categories(const ResultTable& table, const std::string& key) {
     for (const std::string& value : table.values(key)) {
-      place_of[value] = length(ticks);
+      position_of[value] = length(ticks);
       ticks.emplace_back(length(ticks), excerpt(shown_value(value), 30));
-      letters = std::max(letters, length(ticks.back().second));
+      chars = std::max(chars, length(ticks.back().second));
     }
     if (ticks.empty()) throw InputError(table.csv().header_place(), key + " has no values.");
   }
 
   [[nodiscard]] Scale scale() const { return {-0.5, length(ticks) - 0.5}; }
   [[nodiscard]] int fitting_across(int pixels) const {
-    return static_cast<int>(pixels / (Figure::letter_width * (letters + 2)));
+    return static_cast<int>(pixels / (Figure::char_width * (chars + 2)));
   }
 
-  std::map<std::string, int> place_of;
+  std::map<std::string, int> position_of;
   Ticks ticks;
-  int letters = 0;
+  int chars = 0;
 };
 
 /// The first key that isn't `other`.
@@ -67,13 +67,13 @@ bool has_value(const ResultRow& row, const Column& column) {
 }
 
 double value_of(const ResultRow& row, const Column& column) {
-  return row.number(column.name) * (column.is_share ? 100 : 1);
+  return row.number(column.name) * (column.is_percent ? 100 : 1);
 }
 
 void write_in_cells(Figure& figure, const MapCells& cells, const Column& value,
                     const Scale& shades) {
-  for (const auto& [place, row] : cells) {
-    const auto [x, y] = place;
+  for (const auto& [position, row] : cells) {
+    const auto [x, y] = position;
     if (has_value(row, value)) {
       const bool is_dark = shades.position(value_of(row, value)) > 0.5;
       figure.text(value.shown(row), x, y, "center", is_dark ? "#ffffff" : colour::ink);
@@ -87,21 +87,21 @@ void draw_cells(Figure& figure, const MapCells& cells, const Column& value, bool
   Figure::Rows fitting;
   Figure::Rows others;
   std::vector<double> values;
-  for (const auto& [place, row] : cells) {
+  for (const auto& [position, row] : cells) {
     if (has_value(row, value)) {
       values.push_back(value_of(row, value));
-      fitting.push_back({1.0 * place.first, 1.0 * place.second, values.back()});
+      fitting.push_back({1.0 * position.first, 1.0 * position.second, values.back()});
     } else {
-      others.push_back({1.0 * place.first, 1.0 * place.second});
+      others.push_back({1.0 * position.first, 1.0 * position.second});
     }
   }
   const std::string boxes = has_room ? "using 1:2:(0.49):(0.48)" : "using 1:2:(0.5):(0.5)";
   figure.draw(others, boxes + " with boxxyerror", "#e8e8e8", has_room ? "" : "no fit, or invalid");
   figure.draw(fitting, boxes + ":3 with boxxyerror fillcolor palette", "");
 
-  const double least = values.empty() ? 0 : std::ranges::min(values);
-  const double span = values.empty() ? 1 : std::ranges::max(values) - least;
-  const Scale shades{least, least + (span > 0 ? span : std::abs(least) / 10 + 1e-9)};
+  const double min_value = values.empty() ? 0 : std::ranges::min(values);
+  const double span = values.empty() ? 1 : std::ranges::max(values) - min_value;
+  const Scale shades{min_value, min_value + (span > 0 ? span : std::abs(min_value) / 10 + 1e-9)};
   figure.command(fmt::format("set cbrange [{}:{}]\nset cblabel {} offset 1, 0", shades.low,
                              shades.high, gnuplot_text(value.heading)));
   figure.command(fmt::format("set cbtics scale 0 textcolor rgb '{}'", colour::ink));
@@ -110,15 +110,15 @@ void draw_cells(Figure& figure, const MapCells& cells, const Column& value, bool
   if (has_room) write_in_cells(figure, cells, value, shades);
 }
 
-/// By name, the best first, and then by place on the x axis.
+/// Each curve's name, and its y for each x. The curve with the best row comes first.
 using Curves = std::vector<std::pair<std::string, std::map<double, double>>>;
 
-template <class Place>
+template <class Position>
 Curves curves_of(const ResultTable& table, const std::vector<std::string>& keys,
-                 const ChartColumns& columns, Place place_of) {
+                 const ChartColumns& columns, Position position_of) {
   Curves curves;
   std::map<std::string, int> numbers;
-  const Column shown = column_called(columns.value);
+  const Column shown = column_named(columns.value);
   for (const ResultRow& row : table.fitting()) {
     std::vector<std::string> parts;
     parts.reserve(keys.size());
@@ -131,7 +131,7 @@ Curves curves_of(const ResultTable& table, const std::vector<std::string>& keys,
         numbers.try_emplace(fmt::format("{}", fmt::join(parts, ", ")), length(curves));
     if (is_new) curves.push_back({entry->first, {}});
     if (row.has(columns.x) && row.has(columns.value))
-      curves[entry->second].second.try_emplace(place_of(row), value_of(row, shown));
+      curves[entry->second].second.try_emplace(position_of(row), value_of(row, shown));
   }
   std::erase_if(curves, [](const auto& curve) { return curve.second.empty(); });
   return curves;
@@ -161,14 +161,15 @@ Figure heat_map(const ResultTable& table, ChartColumns columns) {
   if (columns.value.empty())
     columns.value = !table.varies("step_time_s") && table.varies("days") ? "days" : "step_time_s";
   table.csv().require({columns.x, columns.y, columns.value});
-  const Categories across(table, columns.x);
-  const Categories up(table, columns.y);
+  const Categories x_axis(table, columns.x);
+  const Categories y_axis(table, columns.y);
   MapCells cells;
   for (const std::vector<ResultRow>& rows : {simulated_rows(table), table.rows()}) {
     for (const ResultRow& row : rows) {
       if (!row.has(columns.x) || !row.has(columns.y)) continue;
-      cells.try_emplace(
-          {across.place_of.at(row.plain(columns.x)), up.place_of.at(row.plain(columns.y))}, row);
+      cells.try_emplace({x_axis.position_of.at(row.plain(columns.x)),
+                         y_axis.position_of.at(row.plain(columns.y))},
+                        row);
     }
   }
   if (cells.empty()) throw InputError({table.csv().source()}, "no row has both of those columns.");
@@ -176,17 +177,18 @@ Figure heat_map(const ResultTable& table, ChartColumns columns) {
   if (cells.size() < table.rows().size())
     add_sentence(subtitle, "Each cell shows its fastest row.");
 
-  Figure::Frame frame{.left = 60 + static_cast<int>(Figure::letter_width * up.letters),
+  Figure::Frame frame{.left = 60 + static_cast<int>(Figure::char_width * y_axis.chars),
                       .right = Figure::width - 150};
-  frame.bottom = frame.top + std::clamp(60 * length(up.ticks), 240, 520);
+  frame.bottom = frame.top + std::clamp(60 * length(y_axis.ticks), 240, 520);
   const int wide = frame.right - frame.left;
   const int lines = (frame.bottom - frame.top) / Figure::line_height;
-  const Column value = column_called(columns.value);
+  const Column value = column_named(columns.value);
   Figure figure(fmt::format("{} by {} and {}", value.heading, columns.y, columns.x), subtitle,
                 frame);
-  figure.axis("x", columns.x, across.scale(), thinned(across.ticks, across.fitting_across(wide)));
-  figure.axis("y", columns.y, up.scale(), thinned(up.ticks, lines));
-  draw_cells(figure, cells, value, wide / length(across.ticks) >= 60 && length(up.ticks) <= lines);
+  figure.axis("x", columns.x, x_axis.scale(), thinned(x_axis.ticks, x_axis.fitting_across(wide)));
+  figure.axis("y", columns.y, y_axis.scale(), thinned(y_axis.ticks, lines));
+  draw_cells(figure, cells, value,
+             wide / length(x_axis.ticks) >= 60 && length(y_axis.ticks) <= lines);
   return figure;
 }
 
@@ -195,13 +197,15 @@ Figure scaling_chart(const ResultTable& table, ChartColumns columns) {
     columns.x = table.varies("devices") ? "devices" : key_besides(table, "", "--x");
   if (columns.value.empty()) columns.value = "tokens_per_s";
   table.csv().require({columns.x, columns.value});
-  const Categories across(table, columns.x);
+  const Categories x_axis(table, columns.x);
   const bool is_numeric = std::ranges::all_of(
-      across.place_of, [](const auto& entry) { return as_number(entry.first).value_or(0) > 0; });
-  const auto place_of_value = [&](const std::string& value) {
-    return is_numeric ? *as_number(value) : across.place_of.at(value);
+      x_axis.position_of, [](const auto& entry) { return as_number(entry.first).value_or(0) > 0; });
+  const auto position_of_value = [&](const std::string& value) {
+    return is_numeric ? *as_number(value) : x_axis.position_of.at(value);
   };
-  const auto place_of = [&](const ResultRow& row) { return place_of_value(row.plain(columns.x)); };
+  const auto position_of = [&](const ResultRow& row) {
+    return position_of_value(row.plain(columns.x));
+  };
 
   // Keys are dropped from the end until the legend has room.
   std::vector<std::string> keys = table.keys();
@@ -210,12 +214,12 @@ Figure scaling_chart(const ResultTable& table, ChartColumns columns) {
   });
   const std::size_t all_keys = keys.size();
   const auto is_crowded = [](const Curves& curves) {
-    int letters = 0;
-    for (const auto& curve : curves) letters += length(curve.first) + 8;
-    return curves.size() > colour::series.size() || letters > 108;
+    int chars = 0;
+    for (const auto& curve : curves) chars += length(curve.first) + 8;
+    return curves.size() > colour::series.size() || chars > 108;
   };
-  Curves curves = curves_of(table, keys, columns, place_of);
-  for (; is_crowded(curves); curves = curves_of(table, keys, columns, place_of)) keys.pop_back();
+  Curves curves = curves_of(table, keys, columns, position_of);
+  for (; is_crowded(curves); curves = curves_of(table, keys, columns, position_of)) keys.pop_back();
   if (curves.empty())
     throw InputError({table.csv().source()}, "no row fits, so there is no curve.");
   std::string subtitle = subject_of(table);
@@ -223,27 +227,25 @@ Figure scaling_chart(const ResultTable& table, ChartColumns columns) {
     add_sentence(subtitle, fmt::format("A curve for each {}.", fmt::join(keys, " and ")));
   if (keys.size() < all_keys) add_sentence(subtitle, "Each point is the fastest of its rows.");
 
-  std::vector<double> places;
+  std::vector<double> positions;
   Ticks ticks;
   for (const std::string& value : table.values(columns.x)) {
-    places.push_back(place_of_value(value));
-    ticks.emplace_back(places.back(), across.ticks[ticks.size()].second);
+    positions.push_back(position_of_value(value));
+    ticks.emplace_back(positions.back(), x_axis.ticks[ticks.size()].second);
   }
   std::vector<double> heights = heights_of(curves);
-  const Column value = column_called(columns.value);
+  const Column value = column_named(columns.value);
   const bool by_size =
       columns.x.ends_with("devices") && columns.value == "tokens_per_s" && is_numeric;
-  const std::vector<std::string> footnotes = footnotes_on(table, table.fitting());
-  Figure figure(fmt::format("{} by {}", value.heading, columns.x), subtitle, {.left = 110},
-                room_for_footnotes(length(footnotes)));
-  for (const std::string& line : footnotes) figure.footnote(line);
+  Figure figure(fmt::format("{} by {}", value.heading, columns.x), subtitle, {.left = 110});
+  figure.footnotes(footnotes_on(table, table.fitting()));
   figure.axis("x", by_size ? "Devices" : columns.x,
-              is_numeric ? Scale::logarithmic(places) : across.scale(),
-              thinned(ticks, across.fitting_across(is_numeric ? 600 : 850)));
+              is_numeric ? Scale::logarithmic(positions) : x_axis.scale(),
+              thinned(ticks, x_axis.fitting_across(is_numeric ? 600 : 850)));
   if (by_size) {
     const auto [devices, speed] = *curves.front().second.begin();
-    heights.push_back(speed * places.back() / devices);
-    figure.draw({{devices, speed}, {places.back(), heights.back()}},
+    heights.push_back(speed * positions.back() / devices);
+    figure.draw({{devices, speed}, {positions.back(), heights.back()}},
                 "using 1:2 with lines dashtype (12, 8) linewidth 1.5", colour::faint_ink,
                 "linear scaling");
   }

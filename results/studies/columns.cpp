@@ -1,5 +1,3 @@
-#include "results/studies/columns.h"
-
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -7,6 +5,7 @@
 #include "core/integers.h"
 #include "core/quantity.h"
 #include "results/display.h"
+#include "results/studies/presentation.h"
 
 namespace stepcast {
 namespace {
@@ -33,24 +32,25 @@ const std::vector<Column>& known_columns() {
 std::string Column::shown(const ResultRow& row) const {
   if (!row.has(name)) return "";
   if (name == "switches") return with_commas(checked_round(row.number(name)));
-  return is_share ? fmt::format("{:.1f}", 100 * row.number(name)) : rounded(row.number(name));
+  return is_percent ? fmt::format("{:.1f}", 100 * row.number(name)) : rounded(row.number(name));
 }
 
-std::vector<Column> figure_columns(const ResultTable& table) {
+std::vector<Column> metric_columns(const ResultTable& table) {
   std::vector<Column> columns = known_columns();
   std::erase_if(columns, [&](const Column& column) { return !table.csv().has(column.name); });
-  // Clusters are compared by the whole run, and layouts by the step.
+  // Clusters are compared by the metrics of the whole run, which come first, and layouts by those
+  // of one step.
   const bool by_run = table.kind() == ResultTable::Kind::comparison;
-  bool is_of_the_run = true;
+  bool describes_run = true;
   for (Column& column : columns) {
-    is_of_the_run = is_of_the_run && column.name != "step_time_s";
-    if (column.name != "days" && column.name != "cost" && is_of_the_run != by_run)
+    describes_run = describes_run && column.name != "step_time_s";
+    if (column.name != "days" && column.name != "cost" && describes_run != by_run)
       column.is_detail = true;
   }
   return columns;
 }
 
-Column column_called(const std::string& name) {
+Column column_named(const std::string& name) {
   const auto known = std::ranges::find(known_columns(), name, &Column::name);
   return known == known_columns().end() ? Column{name, name} : *known;
 }
@@ -65,6 +65,20 @@ std::string remark_on(const ResultTable& table, const ResultRow& row) {
   }
   if (row.index == table.fitting().front().index) return length(table.rows()) > 1 ? "best" : "";
   return row.is_true("ties_with_best") ? "ties" : "";
+}
+
+Footnotes::Footnotes(const std::vector<ResultRow>& rows) {
+  std::map<std::string, int> number_of;
+  for (const ResultRow& row : rows) {
+    std::set<int>& own = numbers[row.index];
+    for (const auto& [column, prefix] : {std::pair{"caveats", ""}, {"warnings", "Warning: "}}) {
+      for (const std::string& item : row.list(column)) {
+        const auto [known, is_new] = number_of.try_emplace(prefix + item, length(texts) + 1);
+        if (is_new) texts.push_back(known->first);
+        own.insert(known->second);
+      }
+    }
+  }
 }
 
 }  // namespace stepcast

@@ -1,5 +1,3 @@
-#include "results/studies/recommendation.h"
-
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
@@ -7,6 +5,7 @@
 
 #include "core/quantity.h"
 #include "results/display.h"
+#include "results/studies/presentation.h"
 
 namespace stepcast {
 namespace {
@@ -26,7 +25,7 @@ std::string goal_of(const ResultRow& row) {
   return fmt::format("{}", fmt::join(parts, " and "));
 }
 
-std::string verdict_on_clusters(const ResultTable& table, const ResultRow& best) {
+std::string best_cluster_sentence(const ResultTable& table, const ResultRow& best) {
   const std::string goal = goal_of(best);
   if (goal.empty()) return fmt::format("The fastest option is {}.", table.label(best));
   if (!best.is_true("meets_goal"))
@@ -86,14 +85,14 @@ void add_idle_devices(const ResultTable& table, std::vector<std::string>& senten
         has_costs ? ", and are paid for" : "", fmt::join(unused, "; ")));
   }
   if (idle.empty()) return;
-  // A table from before `caveats` has costs without them.
+  // Tables without the column `caveats` are older, and their costs leave out idle devices.
   const char* payment =
       table.csv().has("caveats") ? ", which are paid for," : ", which the costs leave out,";
   sentences.push_back(fmt::format("Further devices{} idle in racks to keep groups whole: {}.",
                                   has_costs ? payment : "", fmt::join(idle, "; ")));
 }
 
-/// Those that have no time, and so no place in the ranking.
+/// Names the options that have no step time, and so no rank.
 void add_unranked(const ResultTable& table, std::vector<std::string>& sentences) {
   std::vector<std::string> labels;
   for (const ResultRow& row : table.rows()) {
@@ -108,14 +107,14 @@ void add_unranked(const ResultTable& table, std::vector<std::string>& sentences)
 void add_risk(const ResultRow& best, std::vector<std::string>& sentences) {
   if (!best.is_true("meets_goal") || !best.has("step_time_high_s")) return;
   const double slower = best.number("step_time_high_s") / best.positive("step_time_s");
-  for (const auto& [figure, limit] : {std::pair{"days", "deadline_days"}, {"cost", "budget"}}) {
-    if (!best.has(limit) || best.number(figure) * slower <= best.number(limit)) continue;
+  for (const auto& [metric, limit] : {std::pair{"days", "deadline_days"}, {"cost", "budget"}}) {
+    if (!best.has(limit) || best.number(metric) * slower <= best.number(limit)) continue;
     sentences.push_back(fmt::format("At the slow end of the model's error, it misses the {}.",
-                                    figure == std::string_view("days") ? "deadline" : "budget"));
+                                    metric == std::string_view("days") ? "deadline" : "budget"));
   }
 }
 
-void add_trust(const ResultTable& table, std::vector<std::string>& sentences) {
+void add_error_range(const ResultTable& table, std::vector<std::string>& sentences) {
   const ResultRow& best = table.fitting().front();
   if (best.has("step_time_low_s") && best.has("step_time_high_s") &&
       best.text("evidence") != "ideal") {
@@ -136,7 +135,7 @@ void add_trust(const ResultTable& table, std::vector<std::string>& sentences) {
 
 }  // namespace
 
-std::string on_fixed_keys(const std::vector<std::string>& keys) {
+std::string fixed_keys_sentence(const std::vector<std::string>& keys) {
   if (keys.empty()) return "No layout key was held fixed.";
   return fmt::format(
       "Held fixed, as the config sets {0}: {1}. Without {0}, a better layout may be found.",
@@ -147,7 +146,8 @@ std::vector<std::string> recommendation(const ResultTable& table) {
   if (table.rows().empty()) return {"Nothing fits."};
   const ResultRow& first = table.rows().front();
   const auto add_fixed_keys = [&](std::vector<std::string>& sentences) {
-    if (table.csv().has("fixed_keys")) sentences.push_back(on_fixed_keys(first.list("fixed_keys")));
+    if (table.csv().has("fixed_keys"))
+      sentences.push_back(fixed_keys_sentence(first.list("fixed_keys")));
   };
   if (table.fitting().empty()) {
     const bool any_ran = table.kind() != ResultTable::Kind::runs ||
@@ -167,10 +167,10 @@ std::vector<std::string> recommendation(const ResultTable& table) {
                       : "");
   std::vector<std::string> sentences;
   if (table.kind() == ResultTable::Kind::comparison) {
-    sentences = {verdict_on_clusters(table, best),
+    sentences = {best_cluster_sentence(table, best),
                  fmt::format("Its layout is {}. {}", table.layout(best), step)};
   } else {
-    sentences = {length(table.rows()) == 1 && table.kind() == ResultTable::Kind::runs
+    sentences = {table.is_one_run()
                      ? fmt::format("The layout {} fits.", table.label(best))
                      : fmt::format("The fastest that fits is {}.", table.label(best)),
                  step};
@@ -178,7 +178,7 @@ std::vector<std::string> recommendation(const ResultTable& table) {
   if (best.has("days")) {
     sentences.push_back(fmt::format("Training takes {}, failures included.", days_and_cost(best)));
   }
-  add_trust(table, sentences);
+  add_error_range(table, sentences);
   add_ties(table, sentences);
   add_risk(best, sentences);
   add_cheapest(table, sentences);

@@ -35,11 +35,11 @@ bool is_all_in_layout(const std::string& section, const std::string& mapping) {
   });
 }
 
-/// A row that someone summed up in a spreadsheet.
+/// Whether it is a row of totals that someone added in a spreadsheet.
 bool is_added_total(const CsvTable& csv, const CsvTable::Row& row) {
   static const std::set<std::string> words{"total", "sum", "mean", "average"};
   return !row.has("status") && std::ranges::any_of(csv.columns(), [&](const std::string& column) {
-    // Only a status tells a total from a run of that name.
+    // Without a column `status`, a row named "total" may be a real run.
     return (column != "name" || csv.has("status")) && words.contains(lowercase(row.text(column)));
   });
 }
@@ -65,11 +65,11 @@ std::string degrees(const ResultRow& row, bool style_varies) {
 std::string recomputation(const ResultRow& row) {
   if (!row.has("recompute_layers") || !row.has("chunk_layers"))
     return "recompute " + row.text("recompute");
-  double most = 0;
+  double max_value = 0;
   for (const std::string& count : split(row.text("chunk_layers"), " "))
-    most = std::max(most, as_number(count).value_or(0));
-  if (row.number("recompute_layers") >= most) return "recompute " + row.text("recompute");
-  return fmt::format("recompute {} of {}", row.plain("recompute_layers"), most);
+    max_value = std::max(max_value, as_number(count).value_or(0));
+  if (row.number("recompute_layers") >= max_value) return "recompute " + row.text("recompute");
+  return fmt::format("recompute {} of {}", row.plain("recompute_layers"), max_value);
 }
 
 void add_split(const ResultRow& row, std::vector<std::string>& parts) {
@@ -153,7 +153,7 @@ void ResultTable::find_keys() {
                                   find_section(column) != nullptr || column == "name";
     if (is_key) keys_.push_back(column);
   }
-  // These labels only echo a key that was swept.
+  // A section's label would only repeat the swept key that selects it.
   for (const std::string section : {"model", "cluster", "software"}) {
     if (varies(section + ".base") || varies(section + ".name")) std::erase(keys_, section);
   }
@@ -196,13 +196,14 @@ std::string ResultTable::layout(const ResultRow& row) const {
     parts.push_back(row.text("schedule"));
   }
   if (row.has("recompute") && row.text("recompute") != "none") parts.push_back(recomputation(row));
-  add_switches(row, parts);
+  add_zero_and_sequence_parallel(row, parts);
   if (kind_ != Kind::runs) add_search_choices(row, parts);
   return fmt::format("{}", fmt::join(parts, ", "));
 }
 
 // What a search chose is shown unless the default profile would choose it too.
-void ResultTable::add_switches(const ResultRow& row, std::vector<std::string>& parts) const {
+void ResultTable::add_zero_and_sequence_parallel(const ResultRow& row,
+                                                 std::vector<std::string>& parts) const {
   const bool is_chosen = kind_ != Kind::runs;
   const bool has_other_defaults = is_chosen && row.text("software") != "megatron";
   if (row.has("zero") && (varies("zero") || has_other_defaults || row.plain("zero") != "1"))
@@ -245,7 +246,7 @@ std::string ResultTable::label(const ResultRow& row) const {
     }
   }
   if (shows_layout && row.has("dp")) parts.push_back(layout(row));
-  // The default rule depends on the row, and can explain more than the swept keys do.
+  // The default stage split varies by row, and may explain a difference that the swept keys don't.
   if (kind_ == Kind::runs && varies("stage_split") && !contains(keys_, "parallel.stage_split"))
     add_split(row, parts);
   if (parts.empty()) return fmt::format("row {}", row.index + 1);

@@ -11,7 +11,7 @@
 namespace stepcast {
 
 struct ResultRow : CsvTable::Row {
-  /// Its place in the table.
+  /// Its position in the table.
   int index = 0;
 
   /// False if the cell is empty.
@@ -33,6 +33,7 @@ class ResultTable {
   static ResultTable read(const std::filesystem::path& path);
 
   [[nodiscard]] Kind kind() const { return kind_; }
+  [[nodiscard]] bool is_one_run() const { return kind_ == Kind::runs && rows_.size() == 1; }
   [[nodiscard]] const CsvTable& csv() const { return *csv_; }
   [[nodiscard]] const std::vector<ResultRow>& rows() const { return rows_; }
   /// Best first: by rank if there is one, and otherwise by tokens a second, failures included.
@@ -55,7 +56,7 @@ class ResultTable {
  private:
   void find_keys();
   void rank_fitting_rows();
-  void add_switches(const ResultRow& row, std::vector<std::string>& parts) const;
+  void add_zero_and_sequence_parallel(const ResultRow& row, std::vector<std::string>& parts) const;
   void add_search_choices(const ResultRow& row, std::vector<std::string>& parts) const;
 
   std::unique_ptr<const CsvTable> csv_;

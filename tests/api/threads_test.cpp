@@ -11,7 +11,7 @@
 #include <sstream>
 #include <thread>
 
-#include "cli/progress_report.h"
+#include "cli/progress.h"
 #include "core/parallel.h"
 #include "stepcast/stepcast.h"
 #include "support/json_results.h"
@@ -162,17 +162,15 @@ TEST_F(Threads, OfTheLibrarysUser) {
 }
 
 TEST_F(Threads, ProgressIsReadWhileOthersCountAndNeverCutsALine) {
-  std::ostringstream out;
   std::ostringstream err;
   {
     using std::chrono::milliseconds;
-    cli::ProgressReport report(out, err, {false, milliseconds(0), milliseconds(1)});
+    cli::Console console(err, {{false, milliseconds(0), milliseconds(1)}});
     for (int round = 0; round < 3; ++round) {
-      report.err() << "round ";
       on_threads(several, [] {
         for_each_index(8, [](int) { std::this_thread::sleep_for(milliseconds(1)); });
       });
-      report.err() << round << '\n';
+      console.print(err, fmt::format("round {}\n", round));
     }
   }
   for (const char* line : {"round 0\n", "round 1\n", "round 2\n"})

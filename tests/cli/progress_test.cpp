@@ -3,7 +3,7 @@
 #include <future>
 #include <sstream>
 
-#include "cli/progress_report.h"
+#include "cli/progress.h"
 
 namespace stepcast::test {
 namespace {
@@ -29,25 +29,25 @@ std::string report_and_answer(bool redraws) {
   WatchedText text;
   std::ostream both(&text);
   {
-    cli::ProgressReport report(
-        both, both, {redraws, std::chrono::milliseconds(1), std::chrono::milliseconds(1)});
+    cli::Console console(both,
+                         {{redraws, std::chrono::milliseconds(1), std::chrono::milliseconds(1)}});
     {
       const Activity activity("thinking");
       text.wait();
     }
-    report.out() << "answer" << '\n';
+    console.print(both, "answer\n");
   }
   return text.str();
 }
 
-TEST(ProgressReport, WorkThatCountsNothingIsStillReportedAndTheLineIsErased) {
+TEST(Progress, WorkThatCountsNothingIsStillReportedAndTheLineIsErased) {
   EXPECT_THAT(report_and_answer(false),
               testing::MatchesRegex("(thinking, [^\n]* so far\n)+answer\n"));
   EXPECT_THAT(report_and_answer(true), testing::AllOf(testing::StartsWith("\r\x1b[Kthinking, "),
                                                       testing::EndsWith("far\r\x1b[Kanswer\n")));
 }
 
-TEST(ProgressReport, TimeLeftComesFromThisAttemptAlone) {
+TEST(Progress, TimeLeftComesFromThisAttemptAlone) {
   // 150 rows in 9 s leave 45 s for the other 750.
   EXPECT_EQ(cli::progress_line({{"rows", 250, 1000, 100, 9, 9}}),
             "[#####...............] 250 of 1,000 rows, 45.0 s left");
@@ -55,7 +55,7 @@ TEST(ProgressReport, TimeLeftComesFromThisAttemptAlone) {
   EXPECT_THAT(cli::progress_line({{"steps", 1, 4, 0, 15, 10}}), testing::EndsWith("25.0 s left"));
 }
 
-TEST(ProgressReport, ShowsTheOutermostCountAndTheInnermostLastingWork) {
+TEST(Progress, ShowsTheOutermostCountAndTheInnermostLastingWork) {
   const ActivityLog::Entry command{.what = "working", .seconds = 12};
   const ActivityLog::Entry routing{.what = "routing", .seconds = 11};
   const ActivityLog::Entry brief{.what = "passes", .total = 8, .seconds = 0.1};
@@ -65,7 +65,7 @@ TEST(ProgressReport, ShowsTheOutermostCountAndTheInnermostLastingWork) {
             "[....................] 0 of 4 options, 11.5 s so far; routing");
 }
 
-TEST(ProgressReport, OnlyTheActivitiesOfItsOwnThreadAreKept) {
+TEST(Progress, OnlyTheActivitiesOfItsOwnThreadAreKept) {
   const ActivityLog log;
   Activity rows("rows", 3);
   std::thread([&] {

@@ -10,10 +10,8 @@
 #include "core/quantity.h"
 #include "formats/hugging_face.h"
 #include "formats/plan_file.h"
-#include "results/plots/plot.h"
-#include "results/report/assumptions.h"
-#include "results/studies/columns.h"
-#include "results/studies/recommendation.h"
+#include "results/html/html.h"
+#include "results/studies/presentation.h"
 #include "scenario/cluster/link_files.h"
 #include "scenario/config/combinations.h"
 #include "scenario/config/document.h"
@@ -164,16 +162,14 @@ void parse_plan(Text bytes) {
 
 /// From the request to the files of `--out`.
 void plan_partition(const PartitionRequest& request) {
-  const PartitionProblem problem = read_partition_problem(request);
+  PartitionResults results{read_partition_problem(request)};
   constexpr int most_devices = 16;  // More are only slower.
-  if (problem.devices > most_devices) return;
-  const partition::Partition found = partition::partition_graph(
-      problem, {.mapping = partition::MappingKind::consecutive, .jobs = 1});
-  std::ostringstream out;
-  write_partition_json(out, {problem, found});
-  write_partition_summary(out, {problem, found});
+  if (results.problem.devices > most_devices) return;
+  results.found = partition::partition_graph(
+      results.problem, {.mapping = partition::MappingKind::consecutive, .jobs = 1});
+  write_report(partition_report(results), Format::json, [](const std::string&) {});
   OutputFiles never_committed;
-  add_partition_folder(never_committed, "plan", {problem, found});
+  add_partition_folder(never_committed, "plan", results);
 }
 
 /// Most inputs end at `read`, which is far quicker than resolving the settings.
@@ -219,7 +215,7 @@ void parse_results(Text bytes) {
   if (table.kind() == ResultTable::Kind::validation) return;
   attempt([&] { return recommendation(table); });
   attempt([&] { return assumptions_section(table, std::nullopt); });
-  const std::vector<Column> columns = figure_columns(table);
+  const std::vector<Column> columns = metric_columns(table);
   for (const ResultRow& row : table.rows()) {
     std::string shown = table.layout(row) + remark_on(table, row);
     for (const Column& column : columns) shown += column.shown(row);
@@ -234,7 +230,7 @@ void parse_journal(Text bytes) {
   fs::remove_all("swept");
   {
     Journal journal("swept/sweep.journal");
-    journal.start_anew(fingerprint);
+    journal.restart(fingerprint);
     for (const auto& [index, line] : given.earlier_rows()) journal.add(index, line);
   }
   run_sweep([] { return study; }, {.folder = "swept", .jobs = 1});

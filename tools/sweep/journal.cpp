@@ -13,7 +13,7 @@
 namespace stepcast {
 namespace {
 
-constexpr std::string_view opening = "stepcast sweep journal 1 ";
+constexpr std::string_view journal_prefix = "stepcast sweep journal 1 ";
 
 std::string failure_to_write(const std::filesystem::path& path) {
   return fmt::format("cannot write {}: {}", path.string(), std::generic_category().message(errno));
@@ -22,8 +22,8 @@ std::string failure_to_write(const std::filesystem::path& path) {
 }  // namespace
 
 Journal::Journal(std::filesystem::path path) : path_(std::move(path)) {
-  std::error_code shows_on_opening;
-  std::filesystem::create_directories(path_.parent_path(), shows_on_opening);
+  std::error_code reported_by_open;
+  std::filesystem::create_directories(path_.parent_path(), reported_by_open);
   file_ = open(path_.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
   if (file_ < 0) throw InputError(failure_to_write(path_) + ". Choose another path.");
   try {
@@ -43,14 +43,14 @@ Journal::~Journal() { close(file_); }
 
 void Journal::read() {
   const std::string text = read_file(path_, 1024_MiB);
-  if (!text.starts_with(opening) && !opening.starts_with(text)) {
+  if (!text.starts_with(journal_prefix) && !journal_prefix.starts_with(text)) {
     throw InputError(fmt::format("{} is not as `stepcast sweep` writes it. Choose another folder.",
                                  path_.string()));
   }
   std::size_t start = 0;
   for (std::size_t end = text.find('\n'); end != std::string::npos; end = text.find('\n', start)) {
     if (start == 0) {
-      fingerprint_ = text.substr(opening.size(), end - opening.size());
+      fingerprint_ = text.substr(journal_prefix.size(), end - journal_prefix.size());
     } else {
       int index = 0;
       const auto [rest, error] = std::from_chars(&text[start], &text[end], index);
@@ -58,21 +58,21 @@ void Journal::read() {
     }
     start = end + 1;
   }
-  if (start < text.size()) cut_to(start);  // The line that a kill cut short.
+  if (start < text.size()) truncate_to(start);  // The line that a kill cut short.
 }
 
-void Journal::start_anew(const std::string& fingerprint) {
-  cut_to(0);
+void Journal::restart(const std::string& fingerprint) {
+  truncate_to(0);
   rows_.clear();
   fingerprint_ = fingerprint;
-  append(fmt::format("{}{}\n", opening, fingerprint));
+  append(fmt::format("{}{}\n", journal_prefix, fingerprint));
 }
 
 void Journal::add(int index, const std::string& text) {
   append(fmt::format("{} {}\n", index, text));
 }
 
-void Journal::cut_to(std::size_t size) {
+void Journal::truncate_to(std::size_t size) {
   if (ftruncate(file_, static_cast<off_t>(size)) != 0)
     throw std::runtime_error(failure_to_write(path_));
 }

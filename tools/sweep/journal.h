@@ -23,13 +23,13 @@ class Journal {
   [[nodiscard]] const std::map<int, std::string>& earlier_rows() const { return rows_; }
 
   /// Forgets all rows.
-  void start_anew(const std::string& fingerprint);
+  void restart(const std::string& fingerprint);
   /// `text` is one line.
   void add(int index, const std::string& text);
 
  private:
   void read();
-  void cut_to(std::size_t size);
+  void truncate_to(std::size_t size);
   void append(const std::string& line);
 
   std::filesystem::path path_;

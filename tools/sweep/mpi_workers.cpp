@@ -20,7 +20,7 @@ namespace {
 
 /// Open MPI's mpirun sets the first. MPICH's, Intel's and Slurm's launchers set the second, or only
 /// a PMIx rank.
-bool is_one_of_several() {
+bool is_under_launcher() {
   for (const char* name : {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE"}) {
     if (const char* size = std::getenv(name)) return std::string_view(size) != "1";
   }
@@ -31,7 +31,7 @@ bool is_one_of_several() {
 
 #ifdef STEPCAST_MPI
 
-void join(int& rank, int& size) {
+void init_mpi(int& rank, int& size) {
   int level = 0;
   MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &level);
   if (level < MPI_THREAD_SERIALIZED)
@@ -40,10 +40,10 @@ void join(int& rank, int& size) {
   MPI_Comm_size(MPI_COMM_WORLD, &size);
 }
 
-void leave() { MPI_Finalize(); }
+void finalize_mpi() { MPI_Finalize(); }
 
 template <class List>
-void broadcast(List& list) {
+void broadcast_list(List& list) {
   int count = length(list);
   MPI_Bcast(&count, 1, MPI_INT, 0, MPI_COMM_WORLD);
   list.resize(count);
@@ -51,16 +51,16 @@ void broadcast(List& list) {
             MPI_COMM_WORLD);
 }
 
-void send_to_leader(const std::string& text) {
+void send_to_root(const std::string& text) {
   MPI_Send(text.data(), length(text), MPI_CHAR, 0, 0, MPI_COMM_WORLD);
 }
 
 std::optional<std::string> receive(bool waits) {
   MPI_Status status;
-  int has_come = 1;
+  int has_arrived = 1;
   waits ? MPI_Probe(MPI_ANY_SOURCE, 0, MPI_COMM_WORLD, &status)
-        : MPI_Iprobe(MPI_ANY_SOURCE, 0, MPI_COMM_WORLD, &has_come, &status);
-  if (has_come == 0) return std::nullopt;
+        : MPI_Iprobe(MPI_ANY_SOURCE, 0, MPI_COMM_WORLD, &has_arrived, &status);
+  if (has_arrived == 0) return std::nullopt;
   int count = 0;
   MPI_Get_count(&status, MPI_CHAR, &count);
   std::string text(count, ' ');
@@ -70,52 +70,53 @@ std::optional<std::string> receive(bool waits) {
 
 #else
 
-void join(int& /*rank*/, int& /*size*/) {
+void init_mpi(int& /*rank*/, int& /*size*/) {
   throw InputError(
       "this stepcast was built without MPI, so every rank would do the whole sweep. Run it without "
       "the launcher, or install MPI (libopenmpi-dev) and build again.");
 }
 
-// A process that is alone calls none of these.
-void leave() {}
+// Without a launcher, none of these is called.
+void finalize_mpi() {}
 template <class List>
-void broadcast(List& /*list*/) {}
-void send_to_leader(const std::string& /*text*/) {}
+void broadcast_list(List& /*list*/) {}
+void send_to_root(const std::string& /*text*/) {}
 std::optional<std::string> receive(bool /*waits*/) { return std::nullopt; }
 
 #endif
 
-/// Shuffled alike everywhere, because a sweep's slow rows come in regular patterns.
+/// Every rank shuffles the indices in the same way first, since slow rows come in regular patterns.
 std::vector<int> part_of(std::vector<int> indices, int rank, int size) {
   std::ranges::shuffle(indices, std::minstd_rand());
   std::vector<int> part;
-  for (int place = rank; place < length(indices); place += size) part.push_back(indices[place]);
+  for (int position = rank; position < length(indices); position += size)
+    part.push_back(indices[position]);
   return part;
 }
 
 }  // namespace
 
-MpiWorkers::MpiWorkers() : uses_mpi_(is_one_of_several()) {
-  if (uses_mpi_) join(rank_, size_);
+MpiWorkers::MpiWorkers() : uses_mpi_(is_under_launcher()) {
+  if (uses_mpi_) init_mpi(rank_, size_);
 }
 
 MpiWorkers::~MpiWorkers() {
-  if (uses_mpi_ && std::uncaught_exceptions() == 0) leave();
+  if (uses_mpi_ && std::uncaught_exceptions() == 0) finalize_mpi();
 }
 
-void MpiWorkers::share(std::vector<int>& numbers) const {
-  if (uses_mpi_) broadcast(numbers);
+void MpiWorkers::broadcast(std::vector<int>& numbers) const {
+  if (uses_mpi_) broadcast_list(numbers);
 }
 
-void MpiWorkers::share(std::string& text) const {
-  if (uses_mpi_) broadcast(text);
+void MpiWorkers::broadcast(std::string& text) const {
+  if (uses_mpi_) broadcast_list(text);
 }
 
-void MpiWorkers::divide(const std::vector<int>& indices, int jobs,
-                        const std::function<std::string(int)>& work,
-                        const std::function<void(int, const std::string&)>& take) const {
+void MpiWorkers::distribute(const std::vector<int>& indices, int jobs,
+                            const std::function<std::string(int)>& work,
+                            const std::function<void(int, const std::string&)>& take) const {
   const std::vector<int> own = part_of(indices, rank_, size_);
-  int awaited = leads() ? length(indices) - length(own) : 0;
+  int awaited = is_root() ? length(indices) - length(own) : 0;
   const auto collect = [&](bool waits) {
     for (; awaited > 0; --awaited) {
       const std::optional<std::string> message = receive(waits);
@@ -123,12 +124,12 @@ void MpiWorkers::divide(const std::vector<int>& indices, int jobs,
       take(std::stoi(*message), message->substr(message->find(' ') + 1));
     }
   };
-  std::mutex turn;
-  const auto do_one = [&](int place) {
-    const std::string result = work(own[place]);
-    const std::scoped_lock lock(turn);
-    if (!leads()) return send_to_leader(std::to_string(own[place]) + " " + result);
-    take(own[place], result);
+  std::mutex mutex;
+  const auto do_one = [&](int position) {
+    const std::string result = work(own[position]);
+    const std::scoped_lock lock(mutex);
+    if (!is_root()) return send_to_root(std::to_string(own[position]) + " " + result);
+    take(own[position], result);
     collect(false);
   };
   for_each_index(length(own), do_one, jobs);

@@ -8,7 +8,7 @@ namespace stepcast {
 
 /// The processes that share a sweep: the ranks of an MPI launcher, or else this one alone.
 ///
-/// The leader decides what is to be done, and gets every result. A process that leaves by an
+/// The root, rank 0, decides what is to be done and gets every result. A process that leaves by an
 /// exception doesn't finalise MPI, so the launcher stops the others.
 class MpiWorkers {
  public:
@@ -18,17 +18,17 @@ class MpiWorkers {
   MpiWorkers& operator=(const MpiWorkers&) = delete;
   ~MpiWorkers();
 
-  [[nodiscard]] bool leads() const { return rank_ == 0; }
+  [[nodiscard]] bool is_root() const { return rank_ == 0; }
 
-  /// Gives everyone the leader's value.
-  void share(std::vector<int>& numbers) const;
-  void share(std::string& text) const;
+  /// Gives every rank the root's value.
+  void broadcast(std::vector<int>& numbers) const;
+  void broadcast(std::string& text) const;
 
-  /// Everyone calls this with the same indices, and does a part of them on `jobs` threads. The
-  /// leader's `take` gets each result, one at a time.
-  void divide(const std::vector<int>& indices, int jobs,
-              const std::function<std::string(int)>& work,
-              const std::function<void(int, const std::string&)>& take) const;
+  /// Every rank calls this with the same indices, and does its part of them on `jobs` threads. On
+  /// the root, `take` receives all results, one at a time.
+  void distribute(const std::vector<int>& indices, int jobs,
+                  const std::function<std::string(int)>& work,
+                  const std::function<void(int, const std::string&)>& take) const;
 
  private:
   int rank_ = 0;

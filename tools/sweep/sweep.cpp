@@ -9,7 +9,7 @@
 #include "results/fields.h"
 #include "results/run_files.h"
 #include "results/studies/result_table.h"
-#include "results/studies/study_files.h"
+#include "results/studies/study_report.h"
 #include "scenario/config/combinations.h"
 #include "scenario/lowering_cache.h"
 #include "scenario/stragglers.h"
@@ -20,15 +20,14 @@ namespace stepcast {
 namespace fs = std::filesystem;
 namespace {
 
-/// Simulates the combination. One that can't run is a row too.
+/// Simulates one combination of values. If it is invalid, its row says why.
 Record sweep_record(const Study& study, const std::vector<const Choice*>& choices,
                     LoweringCache& cache) {
   Record record;
   for (const Choice* choice : choices) record.push_back(typed_field(choice->key, choice->label));
   Record result;
   const auto refuse = [&](const std::exception& error) {
-    result = {
-        {"status", std::string("invalid")}, {"reason", study.cause_of(error)}, {"fits", false}};
+    result = {{"status", "invalid"}, {"reason", study.cause_of(error)}, {"fits", false}};
   };
   try {
     const Scenario scenario = read_scenario(study.settings(choices));
@@ -44,15 +43,13 @@ Record sweep_record(const Study& study, const std::vector<const Choice*>& choice
     refuse(error);
   }
   // A swept section, such as `cluster`, takes the place of the label of that name.
-  std::erase_if(result, [&](const Field& field) {
-    return std::ranges::count(record, field.name, &Field::name) > 0;
-  });
-  append(record, result);
-  return record;
+  std::erase_if(result,
+                [&](const Field& field) { return find_field(record, field.name) != nullptr; });
+  return join_records({record, result});
 }
 
-/// No row of the grid. The journal has here the checksum of a results.csv that is to be replaced.
-constexpr int doomed_results = -1;
+/// The index under which the journal keeps the checksum of a results.csv that is to be replaced.
+constexpr int replaced_results_index = -1;
 
 std::string simulate_row(const Study& study, const SweepGrid& grid, int index,
                          LoweringCache& cache) {
@@ -60,25 +57,25 @@ std::string simulate_row(const Study& study, const SweepGrid& grid, int index,
 }
 
 /// Empty if the line is damaged, so that its row is simulated again.
-Record row_in(const std::string& line) {
+Record parse_row(const std::string& line) {
   const Record row = from_json_line(line);
-  return std::ranges::count(row, "status", &Field::name) > 0 ? row : Record();
+  return find_field(row, "status") != nullptr ? row : Record();
 }
 
-SweepResult result_of(std::vector<Record> rows) {
-  constexpr int most_warnings = 10;
+SweepResult with_warnings(std::vector<Record> rows) {
+  constexpr int max_warnings = 10;
   std::map<std::string, int> counts;
   for (const Record& row : rows) {
-    const auto field = std::ranges::find(row, "warnings", &Field::name);
-    if (field == row.end() || !std::holds_alternative<std::vector<std::string>>(field->value))
+    const Field* field = find_field(row, "warnings");
+    if (field == nullptr || !std::holds_alternative<std::vector<std::string>>(field->value))
       continue;
     for (const std::string& warning : std::get<std::vector<std::string>>(field->value))
       ++counts[warning];
   }
   SweepResult result{std::move(rows)};
   for (const auto& [warning, count] : counts) {
-    if (length(result.warnings) == most_warnings) {
-      result.warnings.push_back(fmt::format("and {} more.", length(counts) - most_warnings));
+    if (length(result.warnings) == max_warnings) {
+      result.warnings.push_back(fmt::format("and {} more.", length(counts) - max_warnings));
       break;
     }
     result.warnings.push_back(fmt::format("in {} of the rows, {}", with_commas(count), warning));
@@ -86,10 +83,10 @@ SweepResult result_of(std::vector<Record> rows) {
   return result;
 }
 
-/// The side of a sweep that keeps the rows.
-class Leader {
+/// Runs on rank 0. It hands out the rows that are missing, and collects and saves them all.
+class SweepCoordinator {
  public:
-  Leader(const Study& study, const SweepOptions& options)
+  SweepCoordinator(const Study& study, const SweepOptions& options)
       : study_(study), grid_(study.sweep()), options_(options), rows_(grid_.rows()) {
     if (study.sweep().empty()) {
       throw InputError({study.source()},
@@ -100,25 +97,25 @@ class Leader {
     if (options.folder) open_folder(*options.folder);
   }
 
-  SweepResult run(const MpiWorkers& team) && {
+  SweepResult run(const MpiWorkers& workers) && {
     std::vector<int> to_do = missing_rows();
-    team.share(fingerprint_);
-    team.share(to_do);
+    workers.broadcast(fingerprint_);
+    workers.broadcast(to_do);
     int done = grid_.rows() - length(to_do);
-    const auto tell = [&] {
+    const auto report_progress = [&] {
       if (options_.progress) options_.progress(done, grid_.rows());
     };
-    tell();
-    team.divide(
+    report_progress();
+    workers.distribute(
         to_do, options_.jobs, [&](int index) { return simulate_row(study_, grid_, index, cache_); },
         [&](int index, const std::string& line) {
           if (journal_) journal_->add(index, line);
           rows_[index] = from_json_line(line);
           ++done;
-          tell();
+          report_progress();
         });
-    SweepResult result = result_of(std::move(rows_));
-    if (options_.folder) write_folder(csv_of(result.rows));
+    SweepResult result = with_warnings(std::move(rows_));
+    if (options_.folder) result.files = write_folder(to_csv(result.rows));
     return result;
   }
 
@@ -141,44 +138,44 @@ class Leader {
     const fs::path journal = folder / "sweep.journal";
     std::error_code unreadable;
     const bool has_results = fs::exists(results, unreadable);
-    has_earlier_config(folder);
+    check_resolved_config(folder);
     if (has_results && !options_.overwrite && !fs::exists(journal, unreadable))
       throw refusal("earlier results");
     journal_.emplace(journal);
     const std::string earlier = has_results ? read_file(results, 4096_MiB) : "";
     if (options_.overwrite || (!has_results && journal_->earlier_rows().empty())) {
-      journal_->start_anew(fingerprint_);
-      // It stays whole until the new one is, however often the sweep is stopped and resumed.
-      if (has_results) journal_->add(doomed_results, crc_text(earlier));
+      journal_->restart(fingerprint_);
+      // The old results.csv is kept until the new one is complete, across any interruptions.
+      if (has_results) journal_->add(replaced_results_index, crc_text(earlier));
       return;
     }
     if (journal_->fingerprint() != fingerprint_)
       throw refusal("the results of another config, or of other presets");
     take_earlier_rows();
-    const auto doomed = journal_->earlier_rows().find(doomed_results);
-    if (doomed != journal_->earlier_rows().end() && doomed->second == crc_text(earlier)) return;
-    if (has_results && (!missing_rows().empty() || earlier != csv_of(rows_)))
+    const auto replaced = journal_->earlier_rows().find(replaced_results_index);
+    if (replaced != journal_->earlier_rows().end() && replaced->second == crc_text(earlier)) return;
+    if (has_results && (!missing_rows().empty() || earlier != to_csv(rows_)))
       throw refusal("a results.csv that has been changed since the sweep wrote it");
   }
 
-  /// Rows of two versions of the model must not mix, so a few are simulated again as a check.
+  /// Rows from two versions of Stepcast must not mix, so a few are simulated again as a check.
   void take_earlier_rows() {
     int to_check = 4;
     for (const auto& [index, line] : journal_->earlier_rows()) {
       if (index < 0 || index >= grid_.rows()) continue;
-      rows_[index] = row_in(line);
-      if (std::ranges::count(rows_[index], "step_time_s", &Field::name) > 0 && to_check-- > 0 &&
+      rows_[index] = parse_row(line);
+      if (find_field(rows_[index], "step_time_s") != nullptr && to_check-- > 0 &&
           simulate_row(study_, grid_, index, cache_) != line)
         throw refusal("results that this version of Stepcast does not reproduce");
     }
   }
 
-  void write_folder(const std::string& csv) const {
+  [[nodiscard]] std::vector<fs::path> write_folder(const std::string& csv) const {
     const ResultTable table(csv);
     std::optional<Settings> best;
     if (!table.fitting().empty())
       best = read_scenario(study_.settings(grid_.row(table.fitting().front().index))).settings;
-    write_study_folder(*options_.folder, csv, best ? &*best : nullptr);
+    return write_study_folder(*options_.folder, csv, best ? &*best : nullptr);
   }
 
   const Study& study_;
@@ -190,12 +187,12 @@ class Leader {
   std::optional<Journal> journal_;
 };
 
-/// It reads the config only once the leader has, so bad input is reported once.
-void follow(const MpiWorkers& team, const std::function<Study()>& read_study, int jobs) {
+/// Runs on the other ranks. They read the config after rank 0 has, so bad input is reported once.
+void run_worker(const MpiWorkers& workers, const std::function<Study()>& read_study, int jobs) {
   std::string fingerprint;
   std::vector<int> to_do;
-  team.share(fingerprint);
-  team.share(to_do);
+  workers.broadcast(fingerprint);
+  workers.broadcast(to_do);
   const Study study = read_study();
   if (sweep_fingerprint(study) != fingerprint) {
     throw InputError({study.source()},
@@ -203,7 +200,7 @@ void follow(const MpiWorkers& team, const std::function<Study()>& read_study, in
   }
   const SweepGrid grid(study.sweep());
   LoweringCache cache;
-  team.divide(
+  workers.distribute(
       to_do, jobs, [&](int index) { return simulate_row(study, grid, index, cache); }, nullptr);
 }
 
@@ -211,13 +208,13 @@ void follow(const MpiWorkers& team, const std::function<Study()>& read_study, in
 
 std::optional<SweepResult> run_sweep(const std::function<Study()>& read_study,
                                      const SweepOptions& options) {
-  const MpiWorkers team;
-  if (!team.leads()) {
-    follow(team, read_study, options.jobs);
+  const MpiWorkers workers;
+  if (!workers.is_root()) {
+    run_worker(workers, read_study, options.jobs);
     return std::nullopt;
   }
   const Study study = read_study();
-  return Leader(study, options).run(team);
+  return SweepCoordinator(study, options).run(workers);
 }
 
 }  // namespace stepcast

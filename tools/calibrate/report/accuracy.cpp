@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <ostream>
 
 #include "core/plain_text.h"
 #include "core/quantity.h"
@@ -31,23 +30,20 @@ Record score_fields(const Score& score) {
 
 Table suite_table(const char* name, const Validation& validation) {
   Table table{name};
-  for (const auto& [suite, score] : validation.suites) {
-    table.rows.push_back({{"suite", suite}});
-    append(table.rows.back(), score_fields(score));
-  }
+  for (const auto& [suite, score] : validation.suites)
+    table.rows.push_back(join_records({{{"suite", suite}}, score_fields(score)}));
   return table;
 }
 
 Record comparison_record(const Comparison& one) {
   const MeasuredRun& run = *one.run;
   const bool simulated = one.refusal.empty();
-  const auto cell = [](const char* name, Statistic figure, double scale = 1) {
-    return figure ? Field{name, *figure * scale} : Field{name, std::string()};
+  const auto cell = [](const char* name, Statistic value, double scale = 1) {
+    return value ? Field{name, *value * scale} : Field{name, std::string()};
   };
-  const auto predicted = [&](const char* name, double figure) {
-    return cell(name, simulated ? Statistic(figure) : std::nullopt);
+  const auto predicted = [&](const char* name, double value) {
+    return cell(name, simulated ? Statistic(value) : std::nullopt);
   };
-  const char* memory_kind = run.reserved_gib ? "reserved" : "allocated";
   return {{"id", run.id},
           {"suite", run.suite},
           {"name", run.settings.has("name") ? run.settings.text("name") : ""},
@@ -61,7 +57,7 @@ Record comparison_record(const Comparison& one) {
           simulated ? Field{"fits", one.fits} : Field{"fits", std::string()},
           predicted("step_time_low_s", one.step_range.low),
           predicted("step_time_high_s", one.step_range.high),
-          {"memory_kind", std::string(memory_kind)},
+          {"memory_kind", run.reserved_gib ? "reserved" : "allocated"},
           {"reason", one.refusal},
           cell("measured_allocated_gib", run.allocated_gib),
           predicted("allocated_gib", one.allocated_gib),
@@ -79,113 +75,109 @@ std::string percent(Statistic share, bool with_sign = false) {
   return with_sign ? fmt::format("{:+.1f}%", 100 * *share) : fmt::format("{:.1f}%", 100 * *share);
 }
 
-void write_scores(std::ostream& out, const Validation& validation) {
-  const auto row = [&](const auto&... cells) {
-    out << fmt::format("{:<26}{:>6}{:>12}{:>8}{:>10}{:>14}{:>11}{:>14}\n", cells...);
+std::string scores_text(const Validation& validation) {
+  const auto line = [](const auto&... cells) {
+    return fmt::format("{:<26}{:>6}{:>12}{:>8}{:>10}{:>14}{:>11}{:>14}\n", cells...);
   };
-  const auto score_row = [&](const std::string& name, const Score& score) {
-    row(name, score.runs, percent(score.time_error), percent(score.time_bias, true),
-        percent(score.within_range), percent(score.memory_error), percent(score.allocated_error),
-        percent(score.right_verdicts));
+  const auto score_line = [&](const std::string& name, const Score& score) {
+    return line(name, score.runs, percent(score.time_error), percent(score.time_bias, true),
+                percent(score.within_range), percent(score.memory_error),
+                percent(score.allocated_error), percent(score.right_verdicts));
   };
-  row("Suite", "Runs", "Time error", "Bias", "In range", "Memory error", "Allocated",
-      "Fit verdicts");
+  std::string text = line("Suite", "Runs", "Time error", "Bias", "In range", "Memory error",
+                          "Allocated", "Fit verdicts");
   for (const auto& [suite, score] : validation.suites)
-    score_row(suite.empty() ? "(none)" : excerpt(suite), score);
-  if (validation.suites.size() > 1) score_row("mean over suites", validation.overall);
+    text += score_line(suite.empty() ? "(none)" : excerpt(suite), score);
+  if (validation.suites.size() > 1) text += score_line("mean over suites", validation.overall);
+  return text;
 }
 
-void write_worst(std::ostream& out, const Validation& validation) {
-  constexpr int most_listed = 5;
-  std::vector<Comparison> timed = validation.comparisons;
+std::string largest_errors_text(std::vector<Comparison> timed) {
+  constexpr int max_listed = 5;
   std::erase_if(timed, [](const Comparison& one) { return !one.time_error(); });
   std::ranges::stable_sort(timed, std::greater(), [](const Comparison& one) {
     return std::abs(one.time_error().value_or(0));
   });
-  timed.resize(std::min(length(timed), most_listed));
-  if (!timed.empty()) out << "\nLargest errors of time\n";
+  timed.resize(std::min(length(timed), max_listed));
+  std::string text = timed.empty() ? "" : "\nLargest errors of time\n";
   for (const Comparison& one : timed) {
-    out << fmt::format("{:>9}  {:.4g} s against {:.4g} s measured  {}\n",
-                       percent(one.time_error(), true), one.step_seconds,
-                       one.run->step_seconds.value_or(0), excerpt(one.run->id));
+    text += fmt::format("{:>9}  {:.4g} s against {:.4g} s measured  {}\n",
+                        percent(one.time_error(), true), one.step_seconds,
+                        one.run->step_seconds.value_or(0), excerpt(one.run->id));
   }
+  return text;
+}
+
+void add_run_errors(Report& report, const Validation& runs) {
+  std::string text = scores_text(runs);
+  if (runs.refused > 0)
+    text += fmt::format("Refused, and in none of these figures: {} of the runs.\n", runs.refused);
+  if (!runs.regrets.empty())
+    text += "\nRegret: how much slower than the best the predicted best ran\n";
+  Table regrets{"regrets"};
+  for (const auto& [sweep, regret] : runs.regrets) {
+    regrets.rows.push_back({{"sweep", sweep}, {"regret_percent", 100 * regret}});
+    text += fmt::format("{:>9}  {}\n", percent(regret), excerpt(sweep));
+  }
+  report.tables.insert(report.tables.end(), {suite_table("suites", runs), regrets});
+  if (runs.comparisons.empty()) return;
+  report.tables.push_back({"validation", comparison_rows(runs), Table::Output::csv});
+  report.text.emplace_back(text + largest_errors_text(runs.comparisons));
+}
+
+void add_timing_errors(Report& report, const TimingValidation& timings) {
+  const auto line = [](const auto&... cells) {
+    return fmt::format("{:<44}{:>7}{:>12}{:>9}\n", cells...);
+  };
+  std::string text =
+      (report.text.empty() ? "" : "\n") + line("Timings", "Count", "Time error", "Bias");
+  report.tables.push_back({"timings"});
+  for (const auto& [kind, score] : timings.kinds) {
+    report.tables.back().rows.push_back({{"kind", kind},
+                                         {"count", score.count},
+                                         {"time_error_percent", 100 * score.error},
+                                         {"time_bias_percent", 100 * score.bias}});
+    text += line(excerpt(kind), with_commas(score.count), percent(score.error),
+                 percent(score.bias, true));
+  }
+  if (timings.comparisons.empty()) return;
+  report.tables.push_back({.name = "timing_validation", .output = Table::Output::csv});
+  for (const TimingComparison& one : timings.comparisons) {
+    report.tables.back().rows.push_back({{"id", one.where.text()},
+                                         {"kind", one.kind},
+                                         {"measured_time_us", one.measured_seconds * 1e6},
+                                         {"predicted_time_us", one.seconds * 1e6},
+                                         {"time_error_percent", 100 * one.error()}});
+  }
+  report.text.emplace_back(text);
 }
 
 }  // namespace
 
-Record validation_record(const Validation& validation) {
-  Record record = score_fields(validation.overall);
-  record.push_back({"refused", validation.refused});
-  return record;
+Report validation_report(const Validation& runs, const TimingValidation& timings) {
+  Report report{.fields = join_records({score_fields(runs.overall), {{"refused", runs.refused}}})};
+  add_run_errors(report, runs);
+  add_timing_errors(report, timings);
+  return report;
 }
 
-std::vector<Table> validation_tables(const Validation& validation) {
-  Table regrets{"regrets"};
-  for (const auto& [sweep, regret] : validation.regrets)
-    regrets.rows.push_back({{"sweep", sweep}, {"regret_percent", 100 * regret}});
-  return {suite_table("suites", validation), regrets};
-}
-
-std::vector<std::string> refusal_warnings(const Validation& validation) {
-  std::vector<std::string> warnings;
-  for (const Comparison& one : validation.comparisons) {
-    if (one.refusal.empty()) continue;
-    const bool is_named = one.refusal.starts_with(one.run->id + ":");
-    warnings.push_back("refused " + (is_named ? "" : one.run->id + ": ") + one.refusal);
-  }
-  return warnings;
-}
-
-void write_comparisons_csv(std::ostream& out, const Validation& validation) {
-  write_csv(out, comparison_rows(validation));
-}
-
-void write_validation_summary(std::ostream& out, const Validation& validation) {
-  write_scores(out, validation);
-  if (validation.refused > 0)
-    out << fmt::format("Refused, and in none of these figures: {} of the runs.\n",
-                       validation.refused);
-  if (!validation.regrets.empty())
-    out << "\nRegret: how much slower than the best the predicted best ran\n";
-  for (const auto& [sweep, regret] : validation.regrets)
-    out << fmt::format("{:>9}  {}\n", percent(regret), excerpt(sweep));
-  write_worst(out, validation);
-}
-
-Table timing_table(const TimingValidation& validation) {
-  Table table{"timings"};
-  for (const auto& [kind, score] : validation.kinds) {
-    table.rows.push_back({{"kind", kind},
-                          {"count", score.count},
-                          {"time_error_percent", 100 * score.error},
-                          {"time_bias_percent", 100 * score.bias}});
-  }
-  return table;
-}
-
-void write_timings_csv(std::ostream& out, const TimingValidation& validation) {
-  std::vector<Record> rows;
-  rows.reserve(validation.comparisons.size());
-  for (const TimingComparison& one : validation.comparisons) {
-    rows.push_back({{"id", one.where.text()},
-                    {"kind", one.kind},
-                    {"measured_time_us", one.measured_seconds * 1e6},
-                    {"predicted_time_us", one.seconds * 1e6},
-                    {"time_error_percent", 100 * one.error()}});
-  }
-  write_csv(out, rows);
-}
-
-void write_timing_summary(std::ostream& out, const TimingValidation& validation) {
-  const auto row = [&](const auto&... cells) {
-    out << fmt::format("{:<44}{:>7}{:>12}{:>9}\n", cells...);
+Report calibration_report(const Calibration& calibration) {
+  const auto cost_line = [](const auto&... cells) {
+    return fmt::format("{:<29}{:<42}{:>10}{:>11}\n", cells...);
   };
-  row("Timings", "Count", "Time error", "Bias");
-  for (const auto& [kind, score] : validation.kinds)
-    row(excerpt(kind), with_commas(score.count), percent(score.error), percent(score.bias, true));
-}
-
-std::vector<Table> calibration_tables(const Calibration& calibration) {
+  std::string text = cost_line("Of", "Key", "Before", "After");
+  Table costs{"costs"};
+  for (const auto& [name, entry] : calibration.costs.entries()) {
+    const auto& [owner, key] = name;
+    const std::string before = cost_text(key, entry.before);
+    const std::string after = cost_text(key, entry.value);
+    costs.rows.push_back({{"owner", owner}, {"key", key}, {"before", before}, {"after", after}});
+    if (entry.is_fitted) text += cost_line(owner, key, before, after);
+  }
+  const auto line = [](const auto&... cells) {
+    return fmt::format("{:<52}{:>7}{:>9}{:>8}{:>10}\n", cells...);
+  };
+  text += '\n' + line("Error", "Count", "Before", "After", "Held out");
   Table errors{"errors"};
   for (const Agreement& each : calibration.agreements) {
     Record& row = errors.rows.emplace_back(
@@ -193,44 +185,16 @@ std::vector<Table> calibration_tables(const Calibration& calibration) {
     add_percent(row, "before_percent", each.before);
     add_percent(row, "after_percent", each.after);
     add_percent(row, "held_out_percent", each.held_out);
+    text += line(fmt::format("{} ({})", each.what, each.statistic), with_commas(each.count),
+                 percent(each.before), percent(each.after), percent(each.held_out));
   }
-  Table costs{"costs"};
-  for (const auto& [name, entry] : calibration.costs.entries()) {
-    const auto& [owner, key] = name;
-    costs.rows.push_back({{"owner", owner},
-                          {"key", key},
-                          {"before", cost_text(key, entry.before)},
-                          {"after", cost_text(key, entry.value)}});
-  }
-  return {errors,
-          costs,
-          suite_table("left_out_suites", calibration.left_out),
-          {"left_out_runs", comparison_rows(calibration.left_out)}};
-}
-
-void write_calibration_summary(std::ostream& out, const Calibration& calibration) {
-  const auto cost_row = [&](const auto&... cells) {
-    out << fmt::format("{:<29}{:<42}{:>10}{:>11}\n", cells...);
-  };
-  cost_row("Of", "Key", "Before", "After");
-  for (const auto& [name, entry] : calibration.costs.entries()) {
-    const auto& [owner, key] = name;
-    if (entry.is_fitted)
-      cost_row(owner, key, cost_text(key, entry.before), cost_text(key, entry.value));
-  }
-  const auto row = [&](const auto&... cells) {
-    out << fmt::format("{:<52}{:>7}{:>9}{:>8}{:>10}\n", cells...);
-  };
-  out << '\n';
-  row("Error", "Count", "Before", "After", "Held out");
-  for (const Agreement& each : calibration.agreements) {
-    row(fmt::format("{} ({})", each.what, each.statistic), with_commas(each.count),
-        percent(each.before), percent(each.after), percent(each.held_out));
-  }
-  if (calibration.left_out.suites.size() > 1) {
-    out << "\nWith each model left out of the fit\n";
-    write_scores(out, calibration.left_out);
-  }
+  if (calibration.left_out.suites.size() > 1)
+    text += "\nWith each model left out of the fit\n" + scores_text(calibration.left_out);
+  return {.tables = {errors,
+                     costs,
+                     suite_table("left_out_suites", calibration.left_out),
+                     {"left_out_runs", comparison_rows(calibration.left_out)}},
+          .text = {text}};
 }
 
 }  // namespace stepcast

@@ -11,7 +11,7 @@
 namespace stepcast {
 
 void write_partition_dot(std::ostream& out, const PartitionResults& results) {
-  constexpr int longest_label = 40;
+  constexpr int max_label_length = 40;
   // Okabe and Ito's palette, lightened to carry black text.
   constexpr std::array colours{"#9ad2f2", "#f5c966", "#7fd4bc", "#e6b3cf",
                                "#f6ef8e", "#8fb3d9", "#efa87a", "#cccccc"};
@@ -22,21 +22,22 @@ void write_partition_dot(std::ostream& out, const PartitionResults& results) {
   std::vector<std::vector<int>> members(stage_of.size());
   for (int op = 0; op < length(chunk_of); ++op) members[chunk_of[op]].push_back(op);
 
-  // Boost's writer has clusters only for its subgraph type, which copies the graph for each.
+  // Boost's writer is not used, as it draws clusters only from subgraphs, which copy the graph.
   out << "digraph stages {\ngraph [fontname=Helvetica, fontsize=12, labeljust=l, color=grey];\n"
          "node [shape=box, style=filled, fontname=Helvetica, fontsize=10];\n"
          "edge [fontname=Helvetica, fontsize=10];\n";
   for (int chunk = 0; chunk < length(members); ++chunk) {
     const int stage = stage_of[chunk];
-    out << fmt::format("subgraph cluster_{} {{\nlabel=\"{}stage {}, on device{} {}\";\n", chunk,
-                       members.size() > devices.size() ? fmt::format("chunk {} of ", chunk) : "",
-                       stage, length(devices[stage]) > 1 ? "s" : "",
-                       dot_text(fmt::format("{}", fmt::join(devices[stage], " ")), longest_label));
+    out << fmt::format(
+        "subgraph cluster_{} {{\nlabel=\"{}stage {}, on device{} {}\";\n", chunk,
+        members.size() > devices.size() ? fmt::format("chunk {} of ", chunk) : "", stage,
+        length(devices[stage]) > 1 ? "s" : "",
+        dot_text(fmt::format("{}", fmt::join(devices[stage], " ")), max_label_length));
     for (const int index : members[chunk]) {
       const ProfiledOp& op = graph.ops[index];
       out << fmt::format("{} [fillcolor=\"{}\", label=\"{} {}\\n{}\"];\n", index,
-                         colours.at(stage % colours.size()), dot_text(op.id, longest_label),
-                         dot_text(op.label, longest_label), pretty(op.forward + op.backward));
+                         colours.at(stage % colours.size()), dot_text(op.id, max_label_length),
+                         dot_text(op.label, max_label_length), pretty(op.forward + op.backward));
     }
     out << "}\n";
   }

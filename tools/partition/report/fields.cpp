@@ -1,7 +1,6 @@
 #include <fmt/format.h>
 
-#include <ostream>
-#include <sstream>
+#include <algorithm>
 
 #include "core/quantity.h"
 #include "results/fields.h"
@@ -10,7 +9,7 @@
 namespace stepcast {
 namespace {
 
-/// dnn-partitioning's unit.
+/// Loads are in milliseconds, as in dnn-partitioning.
 double in_milliseconds(Duration time) { return static_cast<double>(time.count()) / 1e9; }
 
 Record verdict_fields(const partition::Verdict& verdict) {
@@ -29,27 +28,28 @@ std::vector<Table> tables_of(const PartitionResults& results) {
 
   Table stages{"stages"};
   for (int stage = 0; stage < length(operators); ++stage) {
-    stages.rows.push_back({{"stage", stage},
-                           {"operators", operators[stage]},
-                           {"load", in_milliseconds(loads[stage])}});
-    append(stages.rows.back(), usage_fields(found.prediction.stages[stage]));
+    stages.rows.push_back(join_records({{{"stage", stage},
+                                         {"operators", operators[stage]},
+                                         {"load", in_milliseconds(loads[stage])}},
+                                        usage_fields(found.prediction.stages[stage])}));
   }
   Table methods{"methods"};
   for (const auto& [method, load, verdict] : found.best.candidates) {
     methods.rows.push_back(
-        {{"method", std::string(name_of(method))}, {"max_load", in_milliseconds(load)}});
-    append(methods.rows.back(), verdict_fields(verdict));
+        join_records({{enum_field("method", method), {"max_load", in_milliseconds(load)}},
+                      verdict_fields(verdict)}));
   }
   Table sizes{"sizes"};
   for (const auto& [size, verdict] : found.sizes) {
-    sizes.rows.push_back({{"stage_count", size.stages}, {"replicas", size.replicas}});
-    append(sizes.rows.back(), verdict_fields(verdict));
+    sizes.rows.push_back(join_records(
+        {{{"stage_count", size.stages}, {"replicas", size.replicas}}, verdict_fields(verdict)}));
   }
-  return {stages,
-          {"placement", placement_records(results)},
-          methods,
-          sizes,
-          collectives_table(found.prediction.step.program)};
+  Table assignment{.name = "assignment", .output = Table::Output::json_object};
+  const std::vector<ProfiledOp>& ops = results.problem.profile.graph.ops;
+  for (int op = 0; op < length(ops); ++op)
+    assignment.rows.push_back({{"node_id", ops[op].id}, {"stage_id", results.plan().chunk_of[op]}});
+  return {stages, {"placement", placement_records(results)},        methods,
+          sizes,  collectives_table(found.prediction.step.program), assignment};
 }
 
 }  // namespace
@@ -78,34 +78,33 @@ Record partition_record(const PartitionResults& results) {
   const auto& [problem, found] = results;
   const Prediction& prediction = found.prediction;
   const PipelineSize& size = results.plan().size;
-  Record record{{"name", problem.profile.name},
-                {"objective", std::string(name_of(problem.objective))},
-                {"input_format", std::string(name_of(problem.profile.format))}};
-  append(record, status_fields(prediction.fits, problem.memory, prediction));
-  append(record, {{"operators", length(problem.profile.graph.ops)},
-                  {"devices", size.ranks()},
-                  {"stage_count", size.stages},
-                  {"replicas", size.replicas},
-                  {"virtual_stages", problem.chunks_per_stage},
-                  {"micro_batches", size.micro_batches},
-                  {"schedule", std::string(name_of(problem.schedule))},
-                  {"recompute", std::string(problem.recomputes ? "full" : "none")},
-                  {"overlap", problem.overlaps},
-                  {"method", std::string(name_of(found.best.method))},
-                  {"exact", found.best.is_exact},
-                  {"max_load", in_milliseconds(std::ranges::max(found.best.loads))},
-                  {"max_load_exact", found.best.is_load_exact},
-                  {"mapping", std::string(name_of(found.mapping))},
-                  {"mapping_exact", found.best.is_mapping_exact},
-                  {"step_time_s", prediction.step_seconds},
-                  {"consecutive_step_time_s", in_seconds(found.consecutive_time)},
-                  {"p2p_step_time_s", in_seconds(found.p2p_time)}});
-  append(record, step_fields(prediction));
-  append(record, peak_fields(prediction.overall.memory));
-  append(record, {{"device_memory_gib", in_gib(problem.memory)},
-                  {"fits", prediction.fits},
-                  {"results_version", results_version}});
-  return record;
+  return join_records({{{"name", problem.profile.name},
+                        enum_field("objective", problem.objective),
+                        enum_field("input_format", problem.profile.format)},
+                       status_fields(prediction.fits, problem.memory, prediction),
+                       {{"operators", length(problem.profile.graph.ops)},
+                        {"devices", size.ranks()},
+                        {"stage_count", size.stages},
+                        {"replicas", size.replicas},
+                        {"virtual_stages", problem.chunks_per_stage},
+                        {"micro_batches", size.micro_batches},
+                        enum_field("schedule", problem.schedule),
+                        {"recompute", problem.recomputes ? "full" : "none"},
+                        {"overlap", problem.overlaps},
+                        enum_field("method", found.best.method),
+                        {"exact", found.best.is_exact},
+                        {"max_load", in_milliseconds(std::ranges::max(found.best.loads))},
+                        {"max_load_exact", found.best.is_load_exact},
+                        enum_field("mapping", found.mapping),
+                        {"mapping_exact", found.best.is_mapping_exact},
+                        {"step_time_s", prediction.step_seconds},
+                        {"consecutive_step_time_s", in_seconds(found.consecutive_time)},
+                        {"p2p_step_time_s", in_seconds(found.p2p_time)}},
+                       step_fields(prediction),
+                       peak_fields(prediction.overall.memory),
+                       {{"device_memory_gib", in_gib(problem.memory)},
+                        {"fits", prediction.fits},
+                        {"results_version", results_version}}});
 }
 
 std::vector<Record> placement_records(const PartitionResults& results) {
@@ -121,18 +120,11 @@ std::vector<Record> placement_records(const PartitionResults& results) {
   return rows;
 }
 
-void write_partition_json(std::ostream& out, const PartitionResults& results) {
-  std::ostringstream object;
-  write_json(object, partition_record(results), tables_of(results));
-  // The assignment goes inside its last brace. A Record would look through all keys for each one.
-  const std::string text = object.str();
-  out << text.substr(0, text.rfind("\n}")) << ",\n  \"assignment\": {";
-  const std::vector<ProfiledOp>& ops = results.problem.profile.graph.ops;
-  for (int op = 0; op < length(ops); ++op) {
-    out << fmt::format("{}\n    {}: {}", op > 0 ? "," : "", json_text(ops[op].id),
-                       results.plan().chunk_of[op]);
-  }
-  out << "\n  }\n}\n";
+Report partition_report(const PartitionResults& results) {
+  return {.fields = partition_record(results),
+          .tables = tables_of(results),
+          .text = {partition_text(results)},
+          .warnings = results.found.warnings};
 }
 
 }  // namespace stepcast

@@ -6,7 +6,6 @@
 #include "core/quantity.h"
 #include "core/seal.h"
 #include "results/fields.h"
-#include "results/run_files.h"
 #include "tools/partition/report/results.h"
 
 namespace stepcast {
@@ -14,7 +13,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::string_view dot_ending = "_stages.dot";
+constexpr std::string_view dot_suffix = "_stages.dot";
 
 MappingConf mapping_conf_of(const PartitionResults& results) {
   const Schedule& schedule = results.found.prediction.step.schedule;
@@ -30,9 +29,11 @@ MappingConf mapping_conf_of(const PartitionResults& results) {
 void write_devices(std::ostream& out, const PartitionResults& results) {
   const Prediction& prediction = results.found.prediction;
   std::vector<Record> rows = placement_records(results);
-  for (Rank rank = 0; rank < length(rows); ++rank)
-    append(rows[rank], usage_fields(prediction.classes[prediction.outcome.folding.class_of(rank)]));
-  write_csv(out, rows);
+  for (Rank rank = 0; rank < length(rows); ++rank) {
+    const Usage& usage = prediction.classes[prediction.outcome.folding.class_of(rank)];
+    rows[rank] = join_records({rows[rank], usage_fields(usage)});
+  }
+  out << to_csv(rows);
 }
 
 void write_assignment(std::ostream& out, const PartitionResults& results) {
@@ -42,7 +43,7 @@ void write_assignment(std::ostream& out, const PartitionResults& results) {
     out << csv_text(ops[op].id) << ',' << results.plan().chunk_of[op] << '\n';
 }
 
-/// The input again, with the stages. By the end of each file's name.
+/// Writers of the input's own format with each operator's stage added, by the suffix of the file.
 std::map<std::string, FileWriter> staged_input(const PartitionResults& results) {
   const Profile& profile = results.problem.profile;
   const std::vector<int>& stages = results.plan().chunk_of;
@@ -62,12 +63,12 @@ std::map<std::string, FileWriter> staged_input(const PartitionResults& results) 
   }
 }
 
-/// Each plan's drawing ends with the checksums of its other files.
+/// Each plan's DOT file ends with the checksums of that plan's other files.
 std::string checksums_in(const fs::path& folder) {
   std::string lists;
   std::error_code missing;
   for (const fs::directory_entry& entry : fs::directory_iterator(folder, missing)) {
-    if (entry.path().string().ends_with(dot_ending)) lists += last_bytes(entry.path(), 256);
+    if (entry.path().string().ends_with(dot_suffix)) lists += last_bytes(entry.path(), 256);
   }
   return lists;
 }
@@ -77,17 +78,17 @@ std::string checksums_in(const fs::path& folder) {
 bool add_partition_folder(OutputFiles& files, const fs::path& folder,
                           const PartitionResults& results) {
   const Profile& profile = results.problem.profile;
-  const auto opening = csv_row({{"", profile.name}}) + ",";
-  const bool replaces = is_earlier_output(folder / "results.csv", "name,objective,", "partition");
-  // Only that graph's files are known to be ours.
+  const auto row_prefix = csv_row({{"", profile.name}}) + ",";
+  const bool replaces = check_replaceable(folder / "results.csv", "name,objective,", "partition");
+  // results.csv names the graph whose files an earlier call wrote. Only those may be replaced.
   const std::vector<std::string> earlier =
       replaces ? lines_of(read_file(folder / "results.csv", 1_MiB)) : std::vector<std::string>();
-  const bool is_same_graph = length(earlier) > 1 && earlier[1].starts_with(opening);
-  // A plan of another format didn't write this one's copy of the input.
+  const bool is_same_graph = length(earlier) > 1 && earlier[1].starts_with(row_prefix);
+  // The copy of the input is from that call only if its input had the same format.
   const std::vector<std::string> cells =
-      is_same_graph ? split(earlier[1].substr(opening.size()), ",") : std::vector<std::string>();
+      is_same_graph ? split(earlier[1].substr(row_prefix.size()), ",") : std::vector<std::string>();
   const bool is_same_format = length(cells) > 1 && cells[1] == name_of(profile.format);
-  is_earlier_output(folder / "devices.csv", "rank,device,stage,", "partition");
+  check_replaceable(folder / "devices.csv", "rank,device,stage,", "partition");
 
   const std::map<std::string, FileWriter> copies = staged_input(results);
   std::map<std::string, FileWriter> writers = copies;
@@ -104,27 +105,28 @@ bool add_partition_folder(OutputFiles& files, const fs::path& folder,
                                    path.string(), is_input ? "the input" : "there already"));
     }
   };
-  const std::string earlier_lists = checksums_in(folder);
-  std::string list;
+  const std::string earlier_checksums = checksums_in(folder);
+  std::string checksums;
   const auto add = [&](const fs::path& path, const FileWriter& write) {
-    check_listed(path, earlier_lists);
-    add_listed(files, path, write, list);
+    check_listed(path, earlier_checksums);
+    add_listed(files, path, write, checksums);
   };
-  for (const auto& [ending, write] : writers) {
-    const fs::path path = folder / (profile.name + ending);
-    check(path, copies.contains(ending) ? is_same_format : is_same_graph);
+  for (const auto& [suffix, write] : writers) {
+    const fs::path path = folder / (profile.name + suffix);
+    check(path, copies.contains(suffix) ? is_same_format : is_same_graph);
     add(path, write);
   }
   add(folder / "devices.csv", [&](std::ostream& out) { write_devices(out, results); });
   add(folder / "results.csv",
-      [&](std::ostream& out) { write_csv(out, partition_record(results)); });
+      [&](std::ostream& out) { out << to_csv({partition_record(results)}); });
 
-  const fs::path drawing = folder / (profile.name + std::string(dot_ending));
-  check(drawing, is_same_graph);
-  check_sealed(drawing, SealedKind::dot, "digraph stages {");
-  files.add(drawing, [&](std::ostream& out) {
+  const fs::path dot_file = folder / (profile.name + std::string(dot_suffix));
+  check(dot_file, is_same_graph);
+  check_sealed(dot_file, SealedKind::dot, "digraph stages {");
+  files.add(dot_file, [&](std::ostream& out) {
     write_sealed(
-        out, SealedKind::dot, [&](std::ostream& dot) { write_partition_dot(dot, results); }, list);
+        out, SealedKind::dot, [&](std::ostream& dot) { write_partition_dot(dot, results); },
+        checksums);
   });
   return replaces;
 }

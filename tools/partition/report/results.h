@@ -1,16 +1,16 @@
 #pragma once
 
-// What `stepcast partition` prints and writes. docs/partition.md explains each field.
+// What `partition` returns and writes.
 
 #include "core/files.h"
-#include "results/record.h"
+#include "results/report.h"
 #include "tools/partition/partition.h"
 
 namespace stepcast {
 
 struct PartitionResults {
-  const PartitionProblem& problem;
-  const partition::Partition& found;
+  PartitionProblem problem;
+  partition::Partition found;
 
   [[nodiscard]] const PipelinePlan& plan() const { return found.best.plan; }
   /// By stage: the devices of its replicas.
@@ -21,11 +21,11 @@ struct PartitionResults {
   [[nodiscard]] std::string subject() const;
 };
 
+Report partition_report(const PartitionResults& results);
 Record partition_record(const PartitionResults& results);
 /// A row for each rank.
 std::vector<Record> placement_records(const PartitionResults& results);
-void write_partition_json(std::ostream& out, const PartitionResults& results);
-void write_partition_summary(std::ostream& out, const PartitionResults& results);
+std::string partition_text(const PartitionResults& results);
 void write_partition_dot(std::ostream& out, const PartitionResults& results);
 
 /// Returns whether its files replace earlier ones. Throws an InputError if one would replace the

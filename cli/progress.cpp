@@ -1,0 +1,103 @@
+#include "cli/progress.h"
+
+#include <fmt/format.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+#include <utility>
+
+#include "core/quantity.h"
+#include "results/display.h"
+
+namespace stepcast::cli {
+namespace {
+
+using namespace std::chrono_literals;
+using LogEntry = ActivityLog::Entry;
+
+constexpr const char* erase_line = "\r\x1b[K";
+
+std::string count_of(const LogEntry& entry) {
+  if (entry.total == 0) return entry.what;
+  return fmt::format("{} of {} {}", with_commas(entry.done), with_commas(entry.total), entry.what);
+}
+
+std::string time_of(const LogEntry& entry) {
+  const auto done = static_cast<double>(entry.done - entry.done_at_start);
+  const auto wanted = static_cast<double>(entry.total - entry.done_at_start);
+  const double left = done > 0 ? entry.seconds_at_count * wanted / done - entry.seconds : 0;
+  return left > 0 ? rounded_period(left) + " left" : rounded_period(entry.seconds) + " so far";
+}
+
+/// A line that wraps can't be erased.
+std::size_t terminal_width() {
+  winsize size{};
+  return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
+}
+
+}  // namespace
+
+Console::Style Console::stderr_style() {
+  return isatty(STDERR_FILENO) != 0 ? Style{true, 1s, 200ms} : Style{false, 3s, 10s};
+}
+
+Console::Console(std::ostream& err, const std::optional<Style>& style) : err_(err) {
+  if (style) thread_ = std::thread(&Console::show_progress, this, *style);
+}
+
+Console::~Console() {
+  {
+    const std::scoped_lock lock(mutex_);
+    should_stop_ = true;
+    erase_progress();
+  }
+  stop_requested_.notify_one();
+  if (thread_.joinable()) thread_.join();
+}
+
+void Console::print(std::ostream& stream, const std::string& text) {
+  const std::scoped_lock lock(mutex_);
+  erase_progress();
+  stream << text << std::flush;
+}
+
+void Console::show_progress(const Style& style) {
+  // A closed pipe here must not end the work, and Ctrl-C must go to the working thread.
+  sigset_t all;
+  sigfillset(&all);
+  pthread_sigmask(SIG_BLOCK, &all, nullptr);
+
+  std::unique_lock lock(mutex_);
+  for (auto wait = style.delay; !stop_requested_.wait_for(lock, wait, [&] { return should_stop_; });
+       wait = style.period) {
+    const std::string line = progress_line(log_.entries());
+    if (line.empty()) continue;
+    err_ << (style.redraws ? erase_line + line.substr(0, terminal_width() - 1) : line + '\n')
+         << std::flush;
+    is_drawn_ = style.redraws;
+  }
+}
+
+void Console::erase_progress() {
+  if (std::exchange(is_drawn_, false)) err_ << erase_line << std::flush;
+}
+
+std::string progress_line(const std::vector<LogEntry>& entries) {
+  if (entries.empty()) return "";
+  // Brief activities would only flicker.
+  const auto end = std::find_if(entries.begin() + 1, entries.end(),
+                                [](const LogEntry& entry) { return entry.seconds < 1; });
+  const LogEntry& innermost = *(end - 1);
+  const auto counted =
+      std::find_if(entries.begin(), end, [](const LogEntry& entry) { return entry.total > 0; });
+  if (counted == end) return fmt::format("{}, {}", innermost.what, time_of(innermost));
+
+  constexpr std::int64_t width = 20;
+  return fmt::format("[{:.<{}}] {}, {}{}", std::string(width * counted->done / counted->total, '#'),
+                     width, count_of(*counted), time_of(*counted),
+                     &*counted == &innermost ? "" : "; " + count_of(innermost));
+}
+
+}  // namespace stepcast::cli

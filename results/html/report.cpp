@@ -1,0 +1,137 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "core/quantity.h"
+#include "results/html/html.h"
+#include "results/plots/gnuplot.h"
+#include "results/studies/presentation.h"
+
+namespace stepcast {
+namespace {
+
+/// A browser takes seconds to lay out many more.
+constexpr int max_rows = 2000;
+
+std::string recommendation_section(const ResultTable& table) {
+  std::string html = "<section id=\"recommendation\">\n<h2>Recommendation</h2>\n";
+  for (const std::string& sentence : recommendation(table))
+    html += fmt::format("<p>{}</p>\n", html_text(sentence));
+  return html + "</section>\n";
+}
+
+std::string plot_section(const ResultTable& table, const std::optional<StoredRun>& run,
+                         std::vector<std::string>& warnings) {
+  std::string html = "<h2>Plots</h2>\n";
+  const auto add = [&](const Figure& figure) {
+    html += html_image(run_gnuplot(figure.script(ImageFormat::svg)), figure.title());
+  };
+  try {
+    for (const PlotKind kind : suitable_plots(table)) add(draw_table(table, {kind}));
+    if (!run) return html;
+    if (length(table.rows()) > 1) html += "<p>The rest show one step of the best row.</p>\n";
+    if (!run->difference.empty()) {
+      warnings.push_back(run->difference);
+      html += fmt::format("<p class=\"note\">Below, {}</p>\n", html_text(run->difference));
+    }
+    if (run->scenario.job.layout.pp > 1) add(pipeline_chart(run->scenario, run->prediction));
+    add(memory_chart(run->scenario, run->prediction));
+  } catch (const MissingGnuplot& missing) {
+    warnings.emplace_back(missing.what());
+    html += fmt::format("<p class=\"note\">There are none, because {}</p>\n",
+                        html_text(missing.what()));
+  }
+  return html;
+}
+
+std::string cell(std::string_view kind, const std::string& text, const std::string& value = "") {
+  return fmt::format("<td class=\"{}\"{}>{}</td>", kind,
+                     as_number(value) ? fmt::format(" data-value=\"{}\"", value) : "",
+                     html_text(text));
+}
+
+std::string heading(std::string_view kind, const std::string& text) {
+  return fmt::format("<th class=\"{}\" scope=\"col\"><button>{}</button></th>", kind,
+                     html_text(text));
+}
+
+std::string remark_cell(const ResultTable& table, const ResultRow& row, const Footnotes& notes) {
+  std::string html = "<td class=\"remark\">" + html_text(remark_on(table, row));
+  for (const int number : notes.numbers.at(row.index)) {
+    html += fmt::format(R"( <a href="#note{0}" title="{1}">[{0}]</a>)", number,
+                        html_text(notes.texts[number - 1]));
+  }
+  return html + "</td>";
+}
+
+std::string notes_html(const Footnotes& notes) {
+  std::string html;
+  for (int index = 0; index < length(notes.texts); ++index) {
+    html += fmt::format("<p class=\"caveat\" id=\"note{0}\">[{0}] {1}</p>\n", index + 1,
+                        html_text(notes.texts[index]));
+  }
+  return html;
+}
+
+std::string row_html(const ResultTable& table, const ResultRow& row, const Footnotes& notes,
+                     const std::vector<std::string>& keys, const std::vector<Column>& columns) {
+  const bool is_best = row.fits() && row.index == table.fitting().front().index;
+  std::string html = fmt::format("<tr class=\"{}\">", is_best ? "best" : (row.fits() ? "" : "out"));
+  for (const std::string& key : keys) html += cell("key", row.plain(key), row.plain(key));
+  if (!row.is_simulated()) {
+    html += fmt::format(R"(<td class="reason" colspan="{}">{}</td>)", columns.size() + 2,
+                        html_text(remark_on(table, row)));
+    // Sorting needs a cell for each column.
+    for (std::size_t more = 0; more <= columns.size(); ++more) html += "<td hidden></td>";
+    return html + "</tr>\n";
+  }
+  html += cell("layout", table.layout(row));
+  for (const Column& column : columns)
+    html += cell("number", column.shown(row), row.plain(column.name));
+  return html + remark_cell(table, row, notes) + "</tr>\n";
+}
+
+std::string table_section(const ResultTable& table) {
+  std::vector<ResultRow> rows = table.fitting();
+  std::ranges::copy_if(table.rows(), std::back_inserter(rows),
+                       [](const ResultRow& row) { return !row.fits(); });
+  std::string html = "<h2>Results</h2>\n<p class=\"note\">Click a heading to sort.";
+  if (length(rows) > max_rows) {
+    html += fmt::format(" These are the best {} of the {} rows in results.csv.",
+                        with_commas(max_rows), with_commas(length(rows)));
+    rows.erase(rows.begin() + max_rows, rows.end());
+  }
+  const std::vector<std::string> keys = table.kind() == ResultTable::Kind::comparison
+                                            ? std::vector<std::string>{"name", "devices"}
+                                            : table.keys();
+  std::vector<Column> columns = metric_columns(table);
+  std::erase_if(columns, [&](const Column& column) {
+    return column.is_detail && table.csv().has("days") && column.name != "step_time_s" &&
+           column.name != "mfu" && column.name != "peak_memory_gib";
+  });
+  html += "</p>\n<div class=\"scroll\">\n<table class=\"sortable\">\n<thead><tr>";
+  for (const std::string& key : keys) html += heading("key", key);
+  html += heading("layout", "Layout");
+  for (const Column& column : columns) html += heading("number", column.heading);
+  html += heading("remark", "Remark") + "</tr></thead>\n<tbody>\n";
+  const Footnotes notes(rows);
+  for (const ResultRow& row : rows) html += row_html(table, row, notes, keys, columns);
+  return html + "</tbody>\n</table>\n</div>\n" + notes_html(notes);
+}
+
+}  // namespace
+
+std::string report_page(const ResultTable& table, const std::optional<StoredRun>& best,
+                        std::vector<std::string>& warnings) {
+  constexpr std::array titles{"What-if runs", "The best layouts", "Clusters compared"};
+  const char* title =
+      table.is_one_run() ? "One training step" : titles.at(static_cast<std::size_t>(table.kind()));
+  const bool has_times = std::ranges::any_of(table.rows(), &ResultRow::is_simulated);
+  std::string body = fmt::format("<h1>{}</h1>\n<p class=\"note\">{} Predicted by Stepcast.</p>\n",
+                                 title, has_times ? html_text(subject_of(table)) : "");
+  body += recommendation_section(table);
+  if (has_times) body += plot_section(table, best, warnings);
+  return html_page(title, body + table_section(table) + assumptions_section(table, best));
+}
+
+}  // namespace stepcast

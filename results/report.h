@@ -1,0 +1,54 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <optional>
+
+#include "results/plots/figure.h"
+#include "results/record.h"
+
+namespace stepcast {
+
+enum class Format : std::uint8_t { text, json, csv };
+template <>
+inline constexpr auto enum_names<Format> = std::array{"text", "json", "csv"};
+
+/// All that a command returns. Text and figures that take work, such as further simulations, are
+/// functions, so that a caller who wants only the fields doesn't pay for them.
+struct Report {
+  using Text = std::variant<std::string, std::function<std::string()>>;
+  struct Plot {
+    std::function<Figure()> figure;
+    /// Where the request wants it. `write_plots` puts it there.
+    std::optional<std::filesystem::path> file;
+  };
+  /// A check can have `failed`. An `mpi_worker` has nothing to show, as rank 0 reports for all.
+  enum class Status : std::uint8_t { ok, failed, mpi_worker };
+
+  Record fields;
+  std::vector<Table> tables;
+  /// The answer for a person, in parts that can be shown as each is ready.
+  std::vector<Text> text;
+  std::vector<std::string> warnings;
+  /// Further warnings, for a caller who doesn't show the text, which states them itself.
+  std::vector<std::string> warnings_in_text;
+  std::vector<Plot> plots;
+  /// The files that the command has written.
+  std::vector<std::filesystem::path> files;
+  Status status = Status::ok;
+
+  void warn(const std::vector<std::string>& more) {
+    warnings.insert(warnings.end(), more.begin(), more.end());
+  }
+};
+
+/// Passes the report to `write`, in one or more parts. Its CSV is the first table that is marked
+/// for that format, or else one row of its fields.
+void write_report(const Report& report, Format format,
+                  const std::function<void(const std::string&)>& write);
+
+/// Draws the plots that have a file, and returns warnings. Call it after the results have been
+/// shown or saved, since it throws if gnuplot is missing.
+std::vector<std::string> write_plots(const Report& report);
+
+}  // namespace stepcast

@@ -1,0 +1,60 @@
+#include "results/studies/study_report.h"
+
+#include <algorithm>
+#include <ostream>
+
+#include "core/seal.h"
+#include "results/plots/plot.h"
+#include "results/run_files.h"
+#include "results/studies/presentation.h"
+
+namespace stepcast {
+namespace fs = std::filesystem;
+namespace {
+
+std::string study_csv(const std::vector<Record>& rows) {
+  return rows.empty() ? "rank,name,status,reason\n" : to_csv(rows);
+}
+
+}  // namespace
+
+void add_rows(Report& report, std::vector<Record> rows, const std::optional<fs::path>& plot) {
+  const auto csv = std::make_shared<const std::string>(study_csv(rows));
+  if (!rows.empty()) report.text.emplace_back([csv] { return table_text(ResultTable(*csv)); });
+  const auto has_time = [](const Record& row) { return find_field(row, "step_time_s") != nullptr; };
+  if (std::ranges::any_of(rows, has_time)) {
+    report.plots.push_back({[csv] { return draw_table(ResultTable(*csv), {}); }, plot});
+  } else if (plot) {
+    report.warnings.emplace_back("no row has a time, so there is nothing to plot.");
+  }
+  report.tables.push_back({"results", std::move(rows), Table::Output::json_and_csv, {}, csv});
+}
+
+std::vector<fs::path> write_study_folder(const fs::path& folder, const std::string& csv,
+                                         const Settings* best) {
+  const bool has_config = check_resolved_config(folder);
+  OutputFiles files;
+  std::string checksums;
+  add_listed(files, folder / "results.csv", [&](std::ostream& out) { out << csv; }, checksums);
+  if (best != nullptr) add_resolved_config(files, folder, *best, checksums);
+  std::vector<fs::path> written = files.commit();
+  if (best == nullptr && has_config) fs::remove(folder / "config.yaml");
+  return written;
+}
+
+bool check_ranking_folder(const fs::path& folder, std::string_view command) {
+  const bool has_config = check_resolved_config(folder);
+  OutputFiles never_committed;
+  never_committed.add(folder / "results.csv", [](std::ostream&) {});
+  return check_listed_csv(folder / "results.csv", "rank,name,", command) || has_config;
+}
+
+Report save_ranking(const fs::path& folder, std::string_view command,
+                    const std::vector<Record>& rows, const Settings* best) {
+  const bool replaces = check_ranking_folder(folder, command);
+  Report report{.files = write_study_folder(folder, study_csv(rows), best)};
+  if (replaces) report.warnings.push_back(replacement_warning(folder));
+  return report;
+}
+
+}  // namespace stepcast

@@ -1,0 +1,49 @@
+#include "tools/frameworks/import.h"
+
+#include "core/plain_text.h"
+#include "results/command.h"
+#include "tools/frameworks/shell/arithmetic.h"
+
+namespace stepcast {
+namespace {
+
+struct ImportRequest : Request {
+  using Request::Request;
+  std::string file = operand("file", "FILE", "the file to import",
+                             "A Hugging Face config.json, or a Megatron launch script or log.");
+  Strings args = declare({{"args", key_type::text(), "", "The arguments of the script."},
+                          "[-- ARGS]",
+                          false,
+                          true,
+                          Option::Position::after_dashes});
+  Strings overrides = set_option();
+  Strings env = repeated_option("env", "NAME=VALUE", "Set a variable of the script's environment.");
+};
+
+Report import_job(const ImportRequest& request) {
+  shell::Invocation invocation;
+  if (request.has("args")) invocation.arguments = request.args;
+  for (const std::string& assignment : request.env) {
+    const std::size_t name = shell::name_length(assignment);
+    if (name == 0 || assignment.find('=') != name) {
+      throw InputError("--env is '" + excerpt(assignment) +
+                       "'. Write NAME=VALUE, as in --env TP=8.");
+    }
+    invocation.environment[assignment.substr(0, name)] = assignment.substr(name + 1);
+  }
+  std::vector<std::string> warnings;
+  const std::string config = import_config(request.file, invocation, request.overrides, warnings);
+  return {.fields = {{"config", config}}, .text = {config}, .warnings = warnings};
+}
+
+}  // namespace
+
+Command import_command() {
+  return make_command(
+      import_job,
+      {"import", 110, "Print a config for a Hugging Face config.json, or a Megatron script or log.",
+       "stepcast import pretrain.sh --set cluster=dgx-h100 > job.yaml\n"
+       "  stepcast import pretrain.sh --env TP=4 -- 70B bf16"});
+}
+
+}  // namespace stepcast

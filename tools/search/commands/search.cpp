@@ -1,0 +1,186 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "core/activity.h"
+#include "results/command.h"
+#include "results/studies/presentation.h"
+#include "results/studies/study_report.h"
+#include "scenario/analysis/training_run.h"
+#include "tools/frameworks/emit.h"
+#include "tools/search/report/rows.h"
+
+namespace stepcast {
+namespace {
+
+struct SearchRequest : Request {
+  using Request::Request;
+  ConfigInput config = config_options();
+  Format format = format_option();
+  int top =
+      option_or<int>("top", "N", "5", "List this many layouts.", key_type::count("1", "1000"));
+  bool exhaustive =
+      switch_option("exhaustive", "Simulate every candidate. It is slower, with the same result.");
+  bool place =
+      switch_option("place", "Also choose each rank's device, for a cluster that is irregular.");
+  int jobs = jobs_option();
+  std::optional<Path> out =
+      option<Path>("out", "DIR", "Write results.csv and the winner's config.yaml.");
+  std::optional<Path> plot = plot_option();
+};
+
+Record search_counts(const SearchResult& result) {
+  int invalid = 0;
+  for (const auto& kind : result.illegal) invalid += kind.count;
+  return {{"layouts", result.layouts},
+          {"invalid", invalid},
+          {"out_of_memory", result.out_of_memory},
+          {"slower_by_bound", result.slower_by_bound},
+          {"slower_in_simulation", result.slower_in_simulation},
+          {"simulations", result.simulations},
+          {"fixed_keys", result.fixed_keys}};
+}
+
+std::string rejections_text(const SearchResult& result) {
+  std::string text = fmt::format("\nOf {} layouts, after {} simulations, these were rejected:\n",
+                                 with_commas(result.layouts), with_commas(result.simulations));
+  const auto line = [&](int count, const std::string& why) {
+    if (count > 0) text += fmt::format("{:>9}  {}\n", with_commas(count), why);
+  };
+  line(result.out_of_memory, "don't fit within the memory margin");
+  line(result.slower_by_bound, "are slower, by a lower bound on their time");
+  line(result.slower_in_simulation, "are slower in simulation");
+  for (const auto& kind : result.illegal)
+    line(kind.count, "are invalid, as in: " + kind.example.substr(0, kind.example.find(". ")));
+  return text;
+}
+
+/// What `--place` gained. Empty without that option.
+std::string placement_gain_text(const Found& found) {
+  if (!found.unplaced_seconds) return "";
+  if (*found.unplaced_seconds == found.prediction.step_seconds)
+    return "\nNo placement that was tried makes the winner faster.\n";
+  return fmt::format(
+      "\nPlacing its ranks cuts the winner's step from {} to {}. Your launcher has to\nfollow its "
+      "placement: Megatron has no flag for it.\n",
+      pretty(from_seconds(*found.unplaced_seconds)), pretty(found.prediction.outcome.step_time));
+}
+
+/// The keys that make a config run this layout.
+std::string layout_yaml(const Found& found) {
+  const Settings& settings = found.scenario.settings;
+  std::string yaml;
+  if (const int unused = unused_devices(settings); unused > 0) {
+    yaml = fmt::format("cluster:\n  devices: {}\n  unused_devices: {}\n",
+                       settings.count("cluster.devices"), unused);
+  }
+  for (const std::string section : {"training", "parallel", "software"}) {
+    std::string lines;
+    for (const Key& key : config_keys()) {
+      if (!key.name.starts_with(section) || !settings.has(key.name)) continue;
+      const Setting& setting = settings.at(key.name);
+      if (!found.changes.contains(std::string(key.name)) && key.name != "parallel.schedule" &&
+          (section == "software" || setting.where.source.empty()))
+        continue;
+      const bool is_list =
+          key.type.kind == ValueType::Kind::list && setting.text.find(',') != std::string::npos;
+      lines += fmt::format("  {}: {}\n", key.name.substr(section.size() + 1),
+                           is_list ? fmt::format("[{}]", setting.text) : setting.text);
+    }
+    if (!lines.empty()) yaml += fmt::format("{}:\n{}", section, lines);
+  }
+  return yaml;
+}
+
+/// The flags on as few lines as hold them.
+std::string packed_command(const std::string& command) {
+  constexpr std::size_t line_length = 100;
+  constexpr std::string_view line_break = " \\\n  ";
+  std::string packed = command;
+  for (std::size_t at = packed.find(line_break); at != std::string::npos;
+       at = packed.find(line_break, at + 1)) {
+    const std::size_t start = packed.rfind('\n', at) + 1;
+    const std::size_t end = packed.find('\n', at + line_break.size());
+    if (end - start - line_break.size() < line_length) packed.replace(at, line_break.size(), " ");
+  }
+  return packed;
+}
+
+/// Empty, with a warning, for a layout that Megatron can't launch.
+std::string launch_flags(const Study& study, const Found& winner,
+                         std::vector<std::string>& warnings) {
+  try {
+    std::vector<std::string> stated_in_its_comments;
+    return megatron_flags(winner.scenario, winner.prediction.step.chunk_layers,
+                          stated_in_its_comments);
+  } catch (const InputError& error) {
+    const std::string cause = study.cause_of(error);
+    const auto says_it = [&](const std::string& warning) { return warning.starts_with(cause); };
+    if (std::ranges::none_of(warnings, says_it)) warnings.push_back(cause);
+    return "";
+  }
+}
+
+Report winner_report(const SearchRequest& request, const Study& study, const SearchResult& result) {
+  const Found& winner = result.best.front();
+  const Settings& settings = winner.scenario.settings;
+  std::vector<std::string> warnings = winner.prediction.warnings;
+  const std::string flags = launch_flags(study, winner, warnings);
+  std::vector<Record> rows;
+  rows.reserve(result.best.size());
+  for (const Found& found : result.best) {
+    rows.push_back(join_records(
+        {{{"rank", length(rows) + 1}},
+         layout_fields(study, found),
+         {{"ties_with_best", found.ties_with_best}, {"fixed_keys", result.fixed_keys}}}));
+  }
+  Report report = request.out ? save_ranking(*request.out, "search", rows, &settings) : Report();
+  report.warn(warnings);
+  report.fields = join_records(
+      {search_counts(result),
+       {{"config", settings.to_yaml()}, {"megatron_flags", flags}, {"warnings", warnings}}});
+  add_rows(report, std::move(rows), request.plot);
+  report.text.emplace_back(rejections_text(result) + placement_gain_text(winner) +
+                           "\nThe winner's config:\n" + layout_yaml(winner));
+  if (!flags.empty()) report.text.emplace_back("\nIts Megatron flags:\n" + packed_command(flags));
+  return report;
+}
+
+Report no_fit_report(const SearchRequest& request, const Study& study, const SearchResult& result) {
+  const std::optional<int> needed =
+      devices_that_fit(study, study.settings(), result.devices, request.jobs);
+  const std::string answer = fmt::format("{}. {}", nothing_fits(result.devices, needed),
+                                         fixed_keys_sentence(result.fixed_keys));
+  Report report = request.out ? save_ranking(*request.out, "search", {}, nullptr) : Report();
+  report.warnings_in_text = {answer};
+  report.fields = search_counts(result);
+  if (needed) report.fields.push_back({"devices_needed", *needed});
+  report.fields.push_back({"warnings", report.warnings_in_text});
+  report.text = {fmt::format("N{}\n{}", answer.substr(1), rejections_text(result))};
+  add_rows(report, {}, request.plot);
+  return report;
+}
+
+Report search_layouts(const SearchRequest& request) {
+  if (request.out) check_ranking_folder(*request.out, "search");
+  const Study study = request.config.study();
+  Activity activity(request.exhaustive ? "layouts" : "groups of layouts");
+  const SearchOptions options{.top = request.top,
+                              .exhaustive = request.exhaustive,
+                              .jobs = request.jobs,
+                              .progress = [&](int done, int all) { activity.count(done, all); }};
+  const SearchResult result =
+      request.place ? search_and_place(study, options) : search(study, study.settings(), options);
+  return (result.best.empty() ? no_fit_report : winner_report)(request, study, result);
+}
+
+}  // namespace
+
+Command search_command() {
+  return make_command(
+      search_layouts,
+      {"search", 30, "Find the fastest layouts that fit. Keys that the config sets stay fixed.",
+       "stepcast search llama3-70b --set search.parallel.pp=[4,8] --top 3"});
+}
+
+}  // namespace stepcast
