@@ -26,7 +26,7 @@ TrainingStep lowered_step(const Scenario& scenario) {
   const Topology topology(scenario.interconnect.fabric);
   CollectiveLibrary library(topology, scenario.interconnect.collectives);
   TrainingStep step = build_training_step(scenario.job, planning_costs(scenario, mesh, library));
-  return step.rival_splits.empty() ? std::move(step) : simulate(scenario).step;
+  return step.other_splits.empty() ? std::move(step) : simulate(scenario).step;
 }
 
 Graph sheet_graph(const std::filesystem::path& path, const std::vector<std::string>& overrides,

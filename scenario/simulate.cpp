@@ -47,8 +47,9 @@ FlopRate dense_16_bit_peak(const Device& device, DataType precision) {
   return device.peak.at(DataType::fp32);
 }
 
-/// The fullest stage is then the one that fills the most of its own device.
-void rate_unlike_stages(const Scenario& scenario, Prediction& prediction) {
+/// Where the stages' devices differ, the fullest stage is the one that fills the largest fraction
+/// of its own device, and MFU is against the mean peak.
+void rate_mixed_devices(const Scenario& scenario, Prediction& prediction) {
   const auto peak = [&](int stage) {
     return dense_16_bit_peak(scenario.device_of(stage), scenario.job.training.precision).per_second;
   };
@@ -63,17 +64,6 @@ void rate_unlike_stages(const Scenario& scenario, Prediction& prediction) {
   prediction.overall.memory = prediction.stages[prediction.fullest_stage].memory;
   prediction.fits = filled(prediction.fullest_stage) <= 1;
   prediction.mfu *= peak(0) * length(prediction.stages) / peaks;
-}
-
-bool leaves_margin(const Prediction& prediction, const Scenario& scenario) {
-  const Bytes capacity = scenario.device_of(prediction.fullest_stage).memory;
-  return prediction.overall.memory.total <= capacity.scaled(1 - scenario.memory_margin);
-}
-
-bool postpones_weight_gradients(const Schedule& schedule) {
-  return std::ranges::any_of(schedule.stages, [](const std::vector<Action>& order) {
-    return std::ranges::count(order, Action::Kind::weight_gradient, &Action::kind) > 0;
-  });
 }
 
 }  // namespace
@@ -125,9 +115,14 @@ TaskCost task_cost(const Device& device, const Mesh& mesh, CollectiveLibrary& li
   };
 }
 
-bool improves_on(const Prediction& rival, const Prediction& other, const Scenario& scenario) {
-  return rival.step_seconds < other.step_seconds && (rival.fits || !other.fits) &&
-         (leaves_margin(rival, scenario) || !leaves_margin(other, scenario));
+bool leaves_margin(const Prediction& prediction, const Scenario& scenario) {
+  const Bytes capacity = scenario.device_of(prediction.fullest_stage).memory;
+  return prediction.overall.memory.total <= capacity.scaled(1 - scenario.memory_margin);
+}
+
+bool improves_on(const Prediction& candidate, const Prediction& other, const Scenario& scenario) {
+  return candidate.step_seconds < other.step_seconds && (candidate.fits || !other.fits) &&
+         (leaves_margin(candidate, scenario) || !leaves_margin(other, scenario));
 }
 
 PlanningCosts planning_costs(const Scenario& scenario, const Mesh& mesh,
@@ -155,34 +150,32 @@ Prediction simulate(const Scenario& scenario, const EngineOptions& options, Lowe
                                      library, options, scenario.uneven);
     sum_usage(block_sizes(job, prediction.step), scenario.memory_overheads, prediction);
     rate_step(scenario.device, job.training.precision, job.step_tokens(), prediction);
-    if (!costs.by_stage.empty()) rate_unlike_stages(scenario, prediction);
+    if (!costs.by_stage.empty()) rate_mixed_devices(scenario, prediction);
     return prediction;
   };
   Prediction best = predict(scenario.job);
-  const auto try_rival = [&](const Job& job) {
-    if (Prediction rival = predict(job); improves_on(rival, best, scenario))
-      best = std::move(rival);
+  const auto try_instead = [&](const Job& job) {
+    if (Prediction other = predict(job); improves_on(other, best, scenario))
+      best = std::move(other);
   };
-  for (std::vector<int>& split : std::exchange(best.step.rival_splits, {})) {
+  for (std::vector<int>& split : std::exchange(best.step.other_splits, {})) {
     Job job = scenario.job;
     job.layout.chunk_layers = std::move(split);
-    try_rival(job);
+    try_instead(job);
   }
-  // Zero-bubble orders are planned from estimates, so one with less room can turn out faster. A
-  // search bounds the memory of the planned order, and so that has to fit.
-  const ScheduleKind schedule = scenario.job.layout.schedule;
-  const bool is_planned = schedule == ScheduleKind::zb_1p || schedule == ScheduleKind::zb_2p;
-  for (const ScheduleKind tighter : {ScheduleKind::zb_1p, ScheduleKind::one_f_one_b}) {
-    if (!is_planned || tighter == schedule || !leaves_margin(best, scenario)) continue;
+  for (const ScheduleKind tighter : tighter_schedules(scenario.job.layout.schedule)) {
+    // A search prunes by the memory of the planned order, so another may replace it only if it
+    // fits.
+    if (!leaves_margin(best, scenario)) break;
     Job job = scenario.job;
     job.layout.schedule = tighter;
     job.layout.chunk_layers = best.step.chunk_layers;
-    try_rival(job);
+    try_instead(job);
   }
 
   best.warnings = scenario.warnings;
-  if (is_zero_bubble(scenario.job.layout.schedule) && mesh.size(mesh.axis("pp")) > 1 &&
-      !postpones_weight_gradients(best.step.schedule)) {
+  if (scenario.job.layout.traits().zero_bubble && mesh.size(mesh.axis("pp")) > 1 &&
+      !best.step.schedule.splits_backward()) {
     best.warnings.emplace_back(
         "within the schedule's memory budget, postponing weight gradients gains nothing here, so "
         "every backward pass runs whole, as in 1F1B.");

@@ -16,15 +16,15 @@ struct MeanTimes {
 };
 
 struct PeakMemory {
-  /// The live tensors, and when.
+  /// The live tensors at the peak, and its time.
   MemoryAt live;
-  /// With the allocator's slack.
+  /// The live tensors and the allocator's slack.
   Bytes reserved;
-  /// With the runtime's own share too. This is what has to fit.
+  /// The reserved memory and the runtime's own. This is what has to fit.
   Bytes total;
 };
 
-/// Some devices: their mean times, and the peak of the fullest.
+/// The mean times of a set of devices, and the peak memory of the fullest.
 struct Usage {
   MeanTimes times;
   PeakMemory memory;
@@ -42,7 +42,7 @@ struct Prediction {
   std::vector<Usage> classes;
   int fullest_stage = 0;
   bool fits = false;
-  /// The scenario's, and those that only lowering it brings to light.
+  /// The scenario's warnings, and those found while simulating it.
   std::vector<std::string> warnings;
 
   double step_seconds = 0;
@@ -56,7 +56,7 @@ struct Prediction {
   std::optional<double> healthy_step_seconds;
   std::vector<double> jittered_seconds;
 
-  /// What a long run averages.
+  /// The mean step time of a long run.
   [[nodiscard]] double mean_step_seconds() const {
     return jittered_seconds.empty() ? step_seconds : mean(jittered_seconds);
   }
@@ -67,10 +67,12 @@ class LoweringCache;
 Prediction simulate(const Scenario& scenario, const EngineOptions& options = {},
                     LoweringCache* cache = nullptr);
 
-/// Whether `rival` is faster, and gives up neither a fit nor `training.memory_margin` for that.
-bool improves_on(const Prediction& rival, const Prediction& other, const Scenario& scenario);
+/// Whether `training.memory_margin` of the fullest device stays free.
+bool leaves_margin(const Prediction& prediction, const Scenario& scenario);
+/// Whether `candidate` is faster, and gives up neither a fit nor `training.memory_margin` for that.
+bool improves_on(const Prediction& candidate, const Prediction& other, const Scenario& scenario);
 
-/// What that plans stages and schedules with. These refer to their arguments.
+/// The costs from which stage splits and schedules are planned. They refer to their arguments.
 TaskCost task_cost(const Device& device, const Mesh& mesh, CollectiveLibrary& library);
 PlanningCosts planning_costs(const Scenario& scenario, const Mesh& mesh,
                              CollectiveLibrary& library);
@@ -78,7 +80,7 @@ PlanningCosts planning_costs(const Scenario& scenario, const Mesh& mesh,
 /// Fills in the usage of its stages, classes and whole from its outcome. `sizes` is by stage.
 void sum_usage(const std::vector<BlockSizes>& sizes, const MemoryOverheads& overheads,
                Prediction& prediction);
-/// After that: whether it fits, its time and its throughput.
+/// After `sum_usage`, fills in whether the step fits, its time and its throughput.
 void rate_step(const Device& device, DataType precision, double tokens, Prediction& prediction);
 
 }  // namespace stepcast

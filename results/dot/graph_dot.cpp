@@ -144,14 +144,14 @@ class Drawing {
   std::map<std::pair<const Op*, Rank>, Vertex> shared_;
 };
 
-using DrawnModules = std::map<std::pair<Rank, ModuleKind>, Drawing::Makers>;
+using DrawnModules = std::map<std::pair<Rank, ModuleId>, Drawing::Makers>;
 
 void add_rank(const TrainingStep& step, Rank rank, Drawing& drawing, DrawnModules& drawn) {
-  std::map<ModuleKind, int> copies;
+  std::map<ModuleId, int> copies;
   for (const int position : step.stage_positions[step.program.stage_of(rank)])
     ++copies[step.module_of[position]];
   for (const auto& [module, count] : copies) {
-    drawing.open_frame(fmt::format("device {}: {}{}", rank, block_name(module),
+    drawing.open_frame(fmt::format("device {}: {}{}", rank, step.modules->name(module),
                                    count > 1 ? fmt::format(" x {}", count) : ""));
     drawn[{rank, module}] = drawing.add((*step.modules)[module], rank);
   }
@@ -162,9 +162,10 @@ void join_modules(const TrainingStep& step, const DrawnModules& drawn, Drawing& 
   const Program& program = step.program;
   for (const auto& [own, makers] : drawn) {
     const auto& [rank, module] = own;
-    std::set<std::pair<Rank, ModuleKind>> joined{own};
+    std::set<std::pair<Rank, ModuleId>> joined{own};
     for (const int position : step.stage_positions[program.stage_of(rank)]) {
-      if (step.module_of[position] != module || is_head(module)) continue;
+      if (step.module_of[position] != module || step.modules->role(module) == ModuleRole::head)
+        continue;
       const bool is_mirror =
           step.schedule.stage_of(step.chunk_of[position], 0) != program.stage_of(rank);
       const int stage = step.schedule.stage_of(step.chunk_of[position + 1],

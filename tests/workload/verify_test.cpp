@@ -141,9 +141,12 @@ TEST(Verify, ReceivingMicroBatchesInAnotherOrderFails) {
   job.layout.schedule = ScheduleKind::gpipe;
   const Trial trial(job);
   TrainingStep altered = trial.step;
-  for (Step& step : altered.program.stages[1].steps) {
+  std::vector<Step> steps;
+  for (Step step : altered.program.stages[1].steps) {
     if (step.micro_batch == 0 || step.micro_batch == 1) step.micro_batch = 1 - step.micro_batch;
+    steps.push_back(step);
   }
+  altered.program.stages[1].steps = steps;
   const double error = trial.error(altered);
   EXPECT_GT(error, 1e-3);
   EXPECT_LT(error, HUGE_VAL);

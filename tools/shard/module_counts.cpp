@@ -15,7 +15,7 @@ PipelineCosts rough_costs(const ModuleTable& table, const std::vector<LeastPrice
   for (ModuleId id = 0; id < table.size(); ++id) {
     const LeastPrice& own = least[table.base(id)];
     const Duration third = own.time.scaled(1.0 / 3) + Duration(1);
-    costs.modules.at(id) = {third, third, third, own.saved, own.saved};
+    costs.modules.push_back({third, third, third, own.saved, own.saved});
   }
   for (int position = 1; position < table.positions(); ++position)
     costs.matmul_weights.push_back(least[table.base_at(position)].resident.count() + 1);

@@ -208,6 +208,17 @@ const ScheduleDefinition& definition_of(ScheduleKind kind) {
 
 const ScheduleTraits& traits_of(ScheduleKind kind) { return definition_of(kind).traits; }
 
+std::vector<ScheduleKind> tighter_schedules(ScheduleKind kind) {
+  const int budget = traits_of(kind).memory_budget;
+  std::vector<ScheduleKind> kinds;
+  for (const ScheduleDefinition& other : schedule_definitions) {
+    if (other.traits.memory_budget > 0 && other.traits.memory_budget < budget)
+      kinds.push_back(other.kind);
+  }
+  if (budget > 0) kinds.push_back(ScheduleKind::one_f_one_b);
+  return kinds;
+}
+
 bool Schedule::splits_backward() const {
   return std::ranges::any_of(stages, [](const std::vector<Action>& order) {
     return std::ranges::find(order, Kind::weight_gradient, &Action::kind) != order.end();

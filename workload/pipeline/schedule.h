@@ -50,6 +50,10 @@ struct ScheduleTraits {
 
 const ScheduleTraits& traits_of(ScheduleKind kind);
 
+/// An order that is planned from estimated costs can turn out slower than one with a smaller memory
+/// budget. Returns the kinds with smaller budgets, down to 1F1B, or none if `kind` is not planned.
+std::vector<ScheduleKind> tighter_schedules(ScheduleKind kind);
+
 /// One kind that stands for all those whose modules are lowered to the same blocks as this one's.
 inline ScheduleKind with_same_blocks(ScheduleKind kind) {
   return traits_of(kind).splits_backward ? kind : ScheduleKind::interleaved;
@@ -62,7 +66,7 @@ inline bool is_v_shaped(ScheduleKind kind) { return traits_of(kind).v_shaped; }
 /// Without a barrier between them, steps settle into their period by the last of this many.
 inline constexpr int steps_to_settle = 3;
 
-/// Of chunks times micro-batches. It keeps a schedule's list of actions under 100 MB.
+/// The limit on chunks times micro-batches. It keeps a schedule's list of actions under 100 MB.
 inline constexpr std::int64_t most_chunk_passes = 1 << 20;
 
 /// One pass of one micro-batch through one chunk of the model.
@@ -86,7 +90,7 @@ struct Action {
 struct Schedule {
   int micro_batches = 0;
   std::vector<int> stage_of_chunk;
-  /// For each stage, what it does, in order.
+  /// For each stage, its actions in order.
   std::vector<std::vector<Action>> stages;
   /// The second half of the micro-batches runs through a second copy of the model, laid out from
   /// the other end.
@@ -104,12 +108,12 @@ struct Schedule {
   /// By chunk: the most micro-batches whose activations it holds at once, until their weight
   /// gradients.
   [[nodiscard]] std::vector<int> micro_batches_in_flight() const;
-  /// For inference.
+  /// Leaves only the forward passes, for inference.
   void drop_backward_passes();
   bool operator==(const Schedule&) const = default;
 };
 
-/// One micro-batch in one chunk.
+/// The time and memory that one micro-batch takes in one chunk.
 struct ChunkCosts {
   Duration forward;
   Duration input_gradient;
@@ -126,7 +130,7 @@ struct ChunkCosts {
   bool operator==(const ChunkCosts&) const = default;
 };
 
-/// What a schedule is made for. Only those with a `memory_budget` read the costs.
+/// The pipeline that a schedule is made for. Only schedules with a `memory_budget` read the costs.
 struct PipelineShape {
   int stages = 1;
   int micro_batches = 1;
@@ -135,10 +139,10 @@ struct PipelineShape {
   Duration transfer;
 };
 
-/// What the schedule needs of the number of micro-batches, and doesn't get. Empty if nothing.
+/// The schedule's condition on the number of micro-batches, in words. Empty if the shape meets it.
 std::string unmet_need(ScheduleKind kind, const PipelineShape& shape);
 
-/// For any kind but `custom`, and a shape that meets its needs.
+/// The kind must not be `custom`, and the shape must have no `unmet_need`.
 Schedule make_schedule(ScheduleKind kind, const PipelineShape& shape);
 
 /// Throws an InputError unless every pass occurs once, on its chunk's stage, and in an order that

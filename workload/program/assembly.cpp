@@ -3,86 +3,97 @@
 #include <algorithm>
 #include <numeric>
 
-#include "workload/pipeline/schedule_rules.h"
-#include "workload/program/module_blocks.h"
 #include "workload/program/stage_routines.h"
 
 namespace stepcast {
 namespace {
 
-using Kind = Action::Kind;
-
-/// An activation or its gradient, on its way into a chunk from another stage.
-struct Message {
-  int chunk = 0;
-  int micro_batch = 0;
-  bool gradient = false;
-
-  bool operator==(const Message&) const = default;
-};
-
-class Assembly {
+class Assembler {
  public:
-  Assembly(const Job& job, const TrainingStep& step, BlockLibrary& blocks)
+  Assembler(const Job& job, const ChunkGraph& chunks, const TrainingStep& step,
+            BlockLibrary& blocks)
       : job_(job),
+        chunks_(chunks),
         step_(step),
         schedule_(step.schedule),
         blocks_(blocks),
         stages_(job.layout.pp),
         inboxes_(stages_),
-        crossings_(schedule_.stage_of_chunk.size()) {
+        ports_(4 * schedule_.stage_of_chunk.size()),
+        // If a tensor skips a chunk, a send that waits for its receive could deadlock.
+        eager_sends_(chunks.eager_sends || !waits_for_sends(job) ||
+                     std::ranges::any_of(chunks.edges, [](const ChunkEdge& edge) {
+                       return std::abs(edge.to - edge.from) > 1;
+                     })) {
     program_.mesh = job.layout.mesh();
     program_.stage_axis = program_.mesh.axis("pp");
     program_.streams = {{"main"}, {"weight gather"}, {"gradient reduce"},
                         {"send"}, {"receive"},       {"overlap"}};
     const bool has_replicas = blocks.stream_of(Phase::sync) == replica_stream;
-    if (has_replicas || job.training.offloads(Offload::activations))
+    if (has_replicas || job.training.offloads_activations())
       program_.streams.push_back({"host link"});
     if (has_replicas) program_.streams.push_back({"replica reduce"});
-    if (is_zero_bubble(job.layout.schedule)) program_.repeats = steps_to_settle;
+    if (job.layout.traits().zero_bubble && !job.training.forward_only)
+      program_.repeats = steps_to_settle;
   }
 
   Program run() && {
-    find_crossings();
+    open_channels();
     for (const std::vector<Action>& actions : schedule_.stages) {
       for (const Action& action : actions) {
-        const Message sent = message(action, false);
-        if (const Crossing* crossing = crossing_of(action, sent))
-          crossing->inbox->messages.push_back(sent);
+        for (Channel* channel : ports_of(action).outgoing)
+          channel->inbox->messages.push_back({channel, action.micro_batch});
       }
     }
-    for (int stage = 0; stage < stages_; ++stage)
-      program_.stages.push_back({steps(stage), {}, resident(stage)});
     for (int stage = 0; stage < stages_; ++stage) {
-      for (const BlockLibrary::Slot& slot : blocks_.slots()) {
+      write_steps(stage);
+      StageProgram& own = program_.stages.emplace_back();
+      own.steps = steps_;  // TEMPORARY
+      for (const int position : step_.stage_positions[stage])
+        own.resident += blocks_.state(step_.module_of[position]).resident;
+    }
+    for (int stage = 0; stage < stages_; ++stage) {
+      for (const BlockLibrary::Slot& slot : blocks_.slots())
         program_.stages[stage].communicators.push_back(communicator(slot, stage));
-      }
     }
     program_.blocks = blocks_.take_blocks();
     return std::move(program_);
   }
 
  private:
-  /// What one neighbour sends, in its order, and how much of that has been received.
-  struct Inbox {
-    std::vector<Message> messages;
-    int received = 0;
-    /// Those that came with a later one, before they were wanted.
-    std::vector<Message> early;
-  };
+  using Kind = Action::Kind;
+  struct Inbox;
 
-  /// How the activations or the gradients come into a chunk.
-  struct Crossing {
+  /// An edge between chunks that are on different stages.
+  struct Channel {
     struct End {
       /// The direction of the other end.
       int peer = 0;
       std::optional<int> routine;
     };
 
-    /// Null if they come from no other stage.
+    const ChunkEdge* edge = nullptr;
     Inbox* inbox = nullptr;
     End sender;
     End receiver;
+  };
+  struct Message {
+    Channel* channel = nullptr;
+    int micro_batch = 0;
+
+    bool operator==(const Message&) const = default;
+  };
+  /// What one stage sends to another, in its order, and how much of that has been received.
+  struct Inbox {
+    std::vector<Message> messages;
+    int received = 0;
+    /// Messages that were received on the way to a later one, before their own pass.
+    std::vector<Message> early;
+  };
+  /// The channels of one pass.
+  struct Ports {
+    std::vector<Channel*> incoming;
+    std::vector<Channel*> outgoing;
   };
 
   /// 1 if `to` is the next stage and -1 if it is the one before, going round from the last to the
@@ -92,38 +103,31 @@ class Assembly {
     return goes_round ? (to > from ? -1 : 1) : to - from;
   }
 
-  Crossing& crossing(const Message& message) {
-    return crossings_[message.chunk][(message.gradient ? 1 : 0) +
-                                     (schedule_.starts_at_other_end(message.micro_batch) ? 2 : 0)];
+  Ports& ports(int chunk, bool backward, int micro_batch) {
+    return ports_[4 * chunk + (backward ? 1 : 0) +
+                  (schedule_.starts_at_other_end(micro_batch) ? 2 : 0)];
   }
 
-  void find_crossings() {
-    for (int chunk = 1; chunk < length(crossings_); ++chunk) {
-      for (const int micro_batch : {0, schedule_.micro_batches - 1}) {
-        const int before = schedule_.stage_of(chunk - 1, micro_batch);
-        const int after = schedule_.stage_of(chunk, micro_batch);
-        if (before == after) continue;
-        const int onward = direction(before, after);
-        const int back = direction(after, before);
-        crossing({chunk, micro_batch, false}) = {&inboxes_[after][back], {onward}, {back}};
-        crossing({chunk - 1, micro_batch, true}) = {&inboxes_[before][onward], {back}, {onward}};
+  const Ports& ports_of(const Action& action) {
+    if (action.kind == Kind::weight_gradient) return no_ports_;
+    return ports(action.chunk, action.kind != Kind::forward, action.micro_batch);
+  }
+
+  void open_channels() {
+    const int copies = schedule_.mirrored ? 2 : 1;
+    channels_.reserve(copies * chunks_.edges.size());
+    for (const ChunkEdge& edge : chunks_.edges) {
+      for (int copy = 0; copy < copies; ++copy) {
+        const int micro_batch = copy * (schedule_.micro_batches - 1);
+        const int from = schedule_.stage_of(edge.from, micro_batch);
+        const int to = schedule_.stage_of(edge.to, micro_batch);
+        if (from == to) continue;
+        const int back = direction(to, from);
+        channels_.push_back({&edge, &inboxes_[to][back], {direction(from, to)}, {back}});
+        ports(edge.from, edge.to < edge.from, micro_batch).outgoing.push_back(&channels_.back());
+        ports(edge.to, edge.to < edge.from, micro_batch).incoming.push_back(&channels_.back());
       }
     }
-  }
-
-  /// What `action` would need from another stage, or have for one.
-  static Message message(const Action& action, bool incoming) {
-    const bool gradient = action.kind != Kind::forward;
-    return {action.chunk + (incoming ? 0 : gradient ? -1 : 1), action.micro_batch, gradient};
-  }
-
-  /// Null if the action has no such message.
-  Crossing* crossing_of(const Action& action, const Message& message) {
-    if (action.kind == Kind::weight_gradient || message.chunk < 0 ||
-        message.chunk >= length(crossings_))
-      return nullptr;
-    Crossing& found = crossing(message);
-    return found.inbox != nullptr ? &found : nullptr;
   }
 
   int add(Routine routine) {
@@ -131,141 +135,132 @@ class Assembly {
     return length(program_.routines) - 1;
   }
 
-  /// The routine that `known` names, which `make` writes the first time.
+  /// The index of a routine that `make` writes on first use, and `known` remembers.
   template <class Make>
   int routine(std::optional<int>& known, Make make) {
     if (!known) known = add(make());
     return *known;
   }
 
-  Step transfer(const Message& message, Crossing::End& end, bool receives) {
-    return {routine(end.routine, [&] { return write_transfer(message, receives, end.peer); }),
-            message.micro_batch};
-  }
-
-  Routine write_transfer(const Message& message, bool receives, int peer) {
-    // The boundary is the input of the first module after it.
-    const auto after = static_cast<int>(
-        std::ranges::lower_bound(step_.chunk_of, message.chunk + (message.gradient ? 1 : 0)) -
-        step_.chunk_of.begin());
-    const Graph& graph = step_.graph_at(after);
-    const Bytes size = graph.local_bytes(message.gradient ? graph.input_gradient : graph.input);
-    return {receives ? "receive" : "send",
-            {{blocks_.transfer(receives, message.gradient, peer, size), after}}};
+  void transfer(const Message& message, bool receives) {
+    Channel::End& end = receives ? message.channel->receiver : message.channel->sender;
+    const auto write = [&] {
+      const ChunkEdge& edge = *message.channel->edge;
+      const int block = blocks_.transfer(
+          {receives, edge.to < edge.from, eager_sends_, end.peer, edge.bytes, edge.memory});
+      return Routine{receives ? "receive" : "send", {{block, edge.position}}};
+    };
+    steps_.push_back({routine(end.routine, write), message.micro_batch});
   }
 
   /// Messages pair up by order alone, so those sent before the wanted one are received with it.
-  void receive(const Action& action, std::vector<Step>& steps) {
-    const Message wanted = message(action, true);
-    const Crossing* way_in = crossing_of(action, wanted);
-    if (way_in == nullptr) return;
-    Inbox& inbox = *way_in->inbox;
+  void receive(const Message& wanted) {
+    Inbox& inbox = *wanted.channel->inbox;
     if (!inbox.early.empty() && std::erase(inbox.early, wanted) > 0) return;
     while (true) {
       const Message& next = inbox.messages.at(inbox.received++);
-      steps.push_back(transfer(next, crossing(next).receiver, true));
+      transfer(next, true);
       if (next == wanted) return;
       inbox.early.push_back(next);
     }
   }
 
-  void send(const Action& action, std::vector<Step>& steps) {
-    const Message sent = message(action, false);
-    if (Crossing* way_out = crossing_of(action, sent))
-      steps.push_back(transfer(sent, way_out->sender, false));
-  }
-
   /// Megatron synchronises the device after each batch of blocking transfers (batch_p2p_sync).
-  Step join() {
+  Routine write_transfer_wait() {
     const bool blocking = !job_.framework.pp_overlap;
-    return {routine(join_, [&] {
-      std::vector<Wait> waits{{receive_stream}};
-      if (blocking) waits.push_back({send_stream});
-      return Routine{"wait for neighbours", {{blocks_.wait(waits)}}, blocking};
-    })};
+    std::vector<Wait> waits{{receive_stream}};
+    if (blocking) waits.push_back({send_stream});
+    return {"wait for neighbours", {{blocks_.wait(waits)}}, blocking};
   }
 
-  void gather_message(const Action& action, std::vector<Step>& steps) {
-    if (crossing_of(action, message(action, true)) == nullptr) return;
-    if (const std::optional<int> block = blocks_.gather_message()) {
-      steps.push_back(
-          {routine(gather_message_, [&] { return Routine{"gather message", {{*block}}}; }),
-           action.micro_batch});
+  /// `has_sent`: the passes before these have posted sends.
+  void receive_inputs(std::span<const Action> passes, bool has_sent) {
+    const int before = length(steps_);
+    for (const Action& action : passes) {
+      for (Channel* channel : ports_of(action).incoming) receive({channel, action.micro_batch});
+    }
+    if (has_sent || length(steps_) > before)
+      steps_.push_back({routine(transfer_wait_, [&] { return write_transfer_wait(); })});
+    for (const Action& action : passes) {
+      if (ports_of(action).incoming.empty()) continue;
+      if (const std::optional<int> block = blocks_.gather_message()) {
+        steps_.push_back(
+            {routine(gather_message_, [&] { return Routine{"gather message", {{*block}}}; }),
+             action.micro_batch});
+      }
     }
   }
 
-  /// By action: whether it is its chunk's first forward, or its last weight gradient.
-  [[nodiscard]] std::vector<bool> edges(const std::vector<Action>& actions) const {
-    std::vector<bool> is_edge(actions.size());
+  /// Returns whether the passes send anything.
+  bool send_outputs(std::span<const Action> passes) {
+    const int before = length(steps_);
+    for (const Action& action : passes) {
+      for (Channel* channel : ports_of(action).outgoing)
+        transfer({channel, action.micro_batch}, false);
+    }
+    return length(steps_) > before;
+  }
+
+  /// By action: whether it overlaps a collective that runs once a step. A chunk's first forward
+  /// pass may do so with the weights' gather, and its last weight gradient with their reduction.
+  [[nodiscard]] std::vector<bool> overlapping_passes(const std::vector<Action>& actions) const {
+    std::vector<bool> overlaps(actions.size());
     std::vector<bool> has_first(schedule_.stage_of_chunk.size(), !step_.publishes_first);
     std::vector<bool> has_last(has_first.size(), blocks_.stream_of(Phase::sync) == main_stream);
     const auto mark = [&](int index, std::vector<bool>& has_one) {
-      if (!has_one[actions[index].chunk]) is_edge[index] = has_one[actions[index].chunk] = true;
+      if (!has_one[actions[index].chunk]) overlaps[index] = has_one[actions[index].chunk] = true;
     };
     for (int index = 0, back = length(actions) - 1; back >= 0; ++index, --back) {
       if (actions[index].kind == Kind::forward) mark(index, has_first);
       if (actions[back].kind == Kind::backward || actions[back].kind == Kind::weight_gradient)
         mark(back, has_last);
     }
-    return is_edge;
+    return overlaps;
   }
 
-  /// Unless Megatron interleaves, it overlaps no sends, and a stage starts to gather its weights
-  /// only when its first input has come (arguments.py:1013).
+  /// Without interleaving, Megatron overlaps no sends, and a stage starts to gather its weights
+  /// only when its first input has arrived (arguments.py:1013).
   [[nodiscard]] bool gathers_on_first_use() const {
     return step_.publishes_first && job_.framework.bucketing == Bucketing::by_size &&
            !job_.framework.pp_overlap && job_.layout.virtual_stages == 1;
   }
 
-  std::vector<Step> steps(int stage) {
+  void write_steps(int stage) {
     const std::vector<Action>& actions = schedule_.stages[stage];
-    const std::vector<bool> is_edge = edges(actions);
+    const std::vector<bool> overlaps = overlapping_passes(actions);
     StageRoutines writer(job_, step_, blocks_, stage);
-    const auto describe = [&](int index) {
-      return 2 * static_cast<int>(actions[index].kind) + (is_edge[index] ? 1 : 0);
+    // Actions with one key run the same routine.
+    constexpr int keys_of_a_chunk = 8;
+    const auto key = [&](int index) {
+      return keys_of_a_chunk * actions[index].chunk + 2 * static_cast<int>(actions[index].kind) +
+             (overlaps[index] ? 1 : 0);
     };
+    std::vector<std::optional<int>> singles(keys_of_a_chunk * schedule_.stage_of_chunk.size());
+    std::map<std::pair<int, int>, std::optional<int>> pairs;
 
-    std::vector<Step> all;
-    all.reserve(4 * actions.size() + 2);
-    // By chunk and description, and then by those of the partner.
-    std::vector<std::array<std::optional<int>, 8>> passes(schedule_.stage_of_chunk.size());
-    std::map<std::array<int, 4>, std::optional<int>> pairs;
-    if (step_.publishes_first && !gathers_on_first_use()) all.push_back({add(writer.opening())});
-    for (int first = 0, settled = length(all); first < length(actions);) {
-      const int last = actions[first].paired ? first + 1 : first;
-      for (int index = first; index <= last; ++index) receive(actions[index], all);
-      if (length(all) > settled) all.push_back(join());
-      for (int index = first; index <= last; ++index) gather_message(actions[index], all);
-      if (first == 0 && gathers_on_first_use()) all.push_back({add(writer.opening())});
-      std::optional<int>& known =
-          first == last
-              ? passes[actions[first].chunk].at(describe(first))
-              : pairs[{actions[first].chunk, describe(first), actions[last].chunk, describe(last)}];
-      const int pass = routine(known, [&] {
-        return first == last ? writer.pass(actions[first], is_edge[first])
-                             : writer.paired_passes(actions[first], is_edge[first], actions[last],
-                                                    is_edge[last]);
-      });
-      all.push_back({pass, actions[first].micro_batch,
-                     first == last ? Step::no_micro_batch : actions[last].micro_batch});
-      settled = length(all);
-      for (; first <= last; ++first) send(actions[first], all);
+    steps_.clear();
+    steps_.reserve(4 * actions.size() + 2);
+    if (step_.publishes_first && !gathers_on_first_use())
+      steps_.push_back({add(writer.gather_weights())});
+    bool has_sent = false;
+    for (int at = 0; at < length(actions); at += actions[at].paired ? 2 : 1) {
+      const Action& action = actions[at];
+      const std::span passes(&action, action.paired ? 2 : 1);
+      receive_inputs(passes, has_sent);
+      if (at == 0 && gathers_on_first_use()) steps_.push_back({add(writer.gather_weights())});
+      if (action.paired) {
+        const int both = routine(pairs[{key(at), key(at + 1)}], [&] {
+          return writer.paired_passes(action, overlaps[at], passes[1], overlaps[at + 1]);
+        });
+        steps_.push_back({both, action.micro_batch, passes[1].micro_batch});
+      } else {
+        const int own =
+            routine(singles[key(at)], [&] { return writer.pass(action, overlaps[at]); });
+        steps_.push_back({own, action.micro_batch});
+      }
+      has_sent = send_outputs(passes);
     }
-    all.push_back({add(writer.optimizer())});
-    return all;
-  }
-
-  MemoryUse resident(int stage) {
-    MemoryUse sum;
-    for (const int position : step_.stage_positions[stage]) {
-      const auto [entry, is_new] = residents_.try_emplace(step_.module_of[position]);
-      if (is_new)
-        entry->second =
-            resident_memory(step_.graph_at(position), step_.stores_tied_weight(position));
-      sum += entry->second;
-    }
-    if (job_.training.offloads(Offload::optimizer)) sum[MemoryKind::optimizer] = {};
-    return sum;
+    steps_.push_back({add(writer.optimizer())});
   }
 
   int communicator(const BlockLibrary::Slot& slot, int stage) {
@@ -282,8 +277,10 @@ class Assembly {
       wanted = {"pp", {}, {stage, other}};
       if (slot.stream == receive_stream) std::ranges::reverse(wanted.stages);
     } else if (slot.span == AxisList{program_.stage_axis}) {
-      // What is partial on pp is held twice: the tied embedding, or everything if mirrored.
-      wanted = {"pp", {}, {schedule_.stage_of_chunk.front(), schedule_.stage_of_chunk.back()}};
+      // Gradients are reduced over pp where two stages hold a weight: the tied embedding, or under
+      // a bidirectional schedule every weight.
+      const auto [first, second] = chunks_.tied_chunks;
+      wanted = {"pp", {}, {schedule_.stage_of_chunk[first], schedule_.stage_of_chunk[second]}};
       if (schedule_.mirrored) wanted.stages = {stage, stages_ - 1 - stage};
       std::ranges::sort(wanted.stages);
       if (std::ranges::count(wanted.stages, stage) == 0) return StageProgram::unused_slot;
@@ -296,19 +293,24 @@ class Assembly {
   }
 
   const Job& job_;
+  const ChunkGraph& chunks_;
   const TrainingStep& step_;
   const Schedule& schedule_;
   BlockLibrary& blocks_;
   int stages_;
   Program program_;
+  /// The unrolled steps of the stage that is being written.
+  std::vector<Step> steps_;
+  std::vector<Channel> channels_;
   /// By stage, and the direction of the sender.
   std::vector<std::map<int, Inbox>> inboxes_;
-  /// By chunk, and then by kind and by the end that the micro-batch starts at.
-  std::vector<std::array<Crossing, 4>> crossings_;
+  /// By chunk, the end of the pipeline that the micro-batch starts at, and forward or backward.
+  std::vector<Ports> ports_;
+  Ports no_ports_;
+  bool eager_sends_;
   /// The routines that all stages share.
-  std::optional<int> join_;
+  std::optional<int> transfer_wait_;
   std::optional<int> gather_message_;
-  std::map<ModuleKind, MemoryUse> residents_;
   /// By (span, stream, joins_stages, stages). Calls are counted by slot, so no two slots of a stage
   /// may share one.
   std::map<std::tuple<AxisList, int, bool, std::vector<int>>, int> communicators_;
@@ -316,8 +318,17 @@ class Assembly {
 
 }  // namespace
 
-Program assemble(const Job& job, const TrainingStep& step, BlockLibrary& blocks) {
-  return Assembly(job, step, blocks).run();
+void assemble(const Job& job, const ChunkGraph& chunks, BlockLibrary& blocks, TrainingStep& step) {
+  step.publishes_first = blocks.stream_of(Phase::param_all_gather) != main_stream &&
+                         blocks.has(Phase::param_all_gather);
+  if (job.training.forward_only) step.schedule.drop_backward_passes();
+  step.stage_positions.assign(job.layout.pp, {});
+  for (int position = 0; position < length(step.chunk_of); ++position) {
+    const int stage = step.schedule.stage_of_chunk[step.chunk_of[position]];
+    step.stage_positions[stage].push_back(position);
+    if (step.schedule.mirrored) step.stage_positions[job.layout.pp - 1 - stage].push_back(position);
+  }
+  step.program = Assembler(job, chunks, step, blocks).run();
 }
 
 }  // namespace stepcast

@@ -2,8 +2,7 @@
 
 #include <algorithm>
 
-#include "workload/program/buckets.h"
-#include "workload/program/module_blocks.h"
+#include "workload/models/totals.h"
 #include "workload/program/overlap.h"
 
 namespace stepcast {
@@ -22,6 +21,41 @@ Task host_copy(bool to_host, MemoryKind kind, Bytes size, int stream) {
       kind == MemoryKind::optimizer ? "reloaded optimizer state" : "offloaded";
   to_host ? task.release(kind, label, size) : task.acquire(kind, label, size);
   return task;
+}
+
+bool is_same_collective(const Task& a, const Task& b) {
+  const auto* one = std::get_if<Communication>(&a.work);
+  const auto* other = std::get_if<Communication>(&b.work);
+  return one != nullptr && other != nullptr && one->kind == other->kind && one->slot == other->slot;
+}
+
+/// One block for the `members` of `blocks`, which belong to consecutive modules. Their collectives
+/// of one kind and group become one, and each member's tasks keep their order.
+Block merge_into_bucket(const std::vector<Block>& blocks,
+                        const std::vector<std::optional<int>>& members, const std::string& what) {
+  Block bucket;
+  std::vector<Task>& merged = bucket.tasks;
+  for (int offset = 0; offset < length(members); ++offset) {
+    if (!members[offset]) continue;
+    const std::vector<Task>& own = blocks[*members[offset]].tasks;
+    auto next = merged.begin();
+    for (int index = 0; index < length(own); ++index, ++next) {
+      const Task& task = own[index];
+      const auto* call = std::get_if<Communication>(&task.work);
+      const auto same = std::find_if(
+          next, merged.end(), [&](const Task& each) { return is_same_collective(each, task); });
+      if (same == merged.end()) {
+        const std::string name =
+            call != nullptr ? std::string(name_of(call->kind)) + " bucket of " + what : task.name;
+        next = merged.insert(next, {name, task.work, task.stream});
+      } else {
+        next = same;
+        std::get<Communication>(next->work).bytes += std::get<Communication>(task.work).bytes;
+      }
+      next->parts.push_back({*members[offset], index, offset});
+    }
+  }
+  return bucket;
 }
 
 }  // namespace
@@ -85,28 +119,58 @@ MemoryUse device_resident_memory(const Job& job, const Graph& graph, bool with_t
   return use;
 }
 
+ModuleState module_state(const Job& job, const Graph& graph, bool with_tied) {
+  ModuleState state{device_resident_memory(job, graph, with_tied),
+                    stored_parameters(graph, with_tied)};
+  for (const Parameter& parameter : graph.parameters) {
+    if (parameter.update >= 0)
+      state.gradients += graph.local_bytes(graph.ops[parameter.update].inputs.front());
+  }
+  return state;
+}
+
 BlockLibrary::BlockLibrary(const Job& job, const Modules& modules)
-    : job_(&job), boundary_size_(modules[head_module].local_bytes(modules[head_module].input)) {
+    : job_(&job),
+      boundary_size_(modules[modules.head()].local_bytes(modules[modules.head()].input)) {
   for (const Graph& graph : modules) {
     for (const Op& op : graph.ops) phases_.at(static_cast<std::size_t>(op.phase)) = true;
   }
-  BlockOptions options = block_options(job, has(Phase::reduce));
-  options.slot_of = [this](const AxisList& axes, int stream) { return slot({axes, stream}); };
-  for (const ModuleKind module : module_kinds) {
-    if (modules[module].ops.empty()) continue;
-    options.split_backward = false;
-    std::map<Phase, Block> lowered = lower_module(modules[module], options);
-    if (job.layout.splits_backward()) {
-      // A pass that postpones nothing still hides collectives behind its weight gradients.
-      auto whole = lowered.extract(Phase::input_gradient);
-      options.split_backward = true;
-      lowered = lower_module(modules[module], options);
-      if (whole) lowered[Phase::backward] = std::move(whole.mapped());
+  for (ModuleId module = 0; module < modules.size(); ++module) {
+    const Graph& graph = modules[module];
+    const ModuleRole role = modules.role(module);
+    const bool borrows_tied = role == ModuleRole::head && job.layout.ends_share_a_stage();
+    if (graph.ops.empty()) {
+      modules_.emplace_back();
+    } else {
+      add_module(module_state(job, graph, !borrows_tied), lower(graph), role);
     }
-    add_offloads(modules[module], lowered);
-    for (auto& [phase, block] : lowered)
-      of_modules_.at(module).at(static_cast<std::size_t>(phase)) = add(std::move(block));
   }
+}
+
+std::map<Phase, Block> BlockLibrary::lower(const Graph& graph) {
+  BlockOptions options = block_options(*job_, has(Phase::reduce));
+  options.slot_of = [this](const AxisList& axes, int stream) { return slot({axes, stream}); };
+  std::map<Phase, Block> blocks = lower_module(graph, options);
+  if (job_->layout.splits_backward()) {
+    // A pass that postpones nothing still hides collectives behind its weight gradients.
+    auto joined = blocks.extract(Phase::input_gradient);
+    options.split_backward = true;
+    blocks = lower_module(graph, options);
+    if (joined) blocks[Phase::backward] = std::move(joined.mapped());
+  }
+  add_offloads(graph, blocks);
+  return blocks;
+}
+
+ModuleId BlockLibrary::add_module(const ModuleState& state, std::map<Phase, Block> blocks,
+                                  ModuleRole role) {
+  Module module{.state = state, .role = role};
+  for (auto& [phase, block] : blocks) {
+    phases_.at(static_cast<std::size_t>(phase)) = true;
+    module.blocks.at(static_cast<std::size_t>(phase)) = add(std::move(block));
+  }
+  modules_.push_back(module);
+  return length(modules_) - 1;
 }
 
 BlockLibrary BlockLibrary::for_job(const Job& job) const {
@@ -141,12 +205,12 @@ int BlockLibrary::slot(const Slot& wanted) {
   return static_cast<int>(found - slots_.begin());
 }
 
-int BlockLibrary::task_count(ModuleKind module, Phase phase) const {
+int BlockLibrary::task_count(ModuleId module, Phase phase) const {
   const std::optional<int> block = find(module, phase);
   return block ? task_count(*block) : 0;
 }
 
-/// Until the main stream is done, with the waits for the block's own overlapped collectives.
+/// The time until the main stream is done, including its waits for overlapped collectives.
 Duration BlockLibrary::time_of(const Block& block, const TaskCost& cost) const {
   std::array<Duration, overlap_stream + 1> free_at{};
   std::vector<Duration> ends(block.tasks.size());
@@ -161,7 +225,7 @@ Duration BlockLibrary::time_of(const Block& block, const TaskCost& cost) const {
   return free_at[main_stream];
 }
 
-ChunkCosts BlockLibrary::costs_of(ModuleKind module, const TaskCost& cost,
+ChunkCosts BlockLibrary::costs_of(ModuleId module, const TaskCost& cost,
                                   Duration launch_cost) const {
   ChunkCosts own;
   // How much sooner the two gradients are done as one block.
@@ -192,12 +256,12 @@ ChunkCosts BlockLibrary::costs_of(ModuleKind module, const TaskCost& cost,
 
 ModuleCosts BlockLibrary::module_costs(const TaskCost& cost, Duration launch_cost) const {
   ModuleCosts costs;
-  for (const ModuleKind module : module_kinds) {
-    costs.at(module) = costs_of(module, cost, launch_cost);
+  for (ModuleId module = 0; module < length(modules_); ++module) {
+    ChunkCosts& own = costs.emplace_back(costs_of(module, cost, launch_cost));
     // A module's output is the next one's input, and counts towards that.
-    if (is_head(module)) costs.at(module).held_after_forward += boundary_size_;
+    if (modules_[module].role == ModuleRole::head) own.held_after_forward += boundary_size_;
+    if (modules_[module].role == ModuleRole::embedding) own.held_after_forward -= boundary_size_;
   }
-  costs[embedding_module].held_after_forward -= boundary_size_;
   return costs;
 }
 
@@ -207,18 +271,22 @@ int BlockLibrary::wait(const std::vector<Wait>& waits) {
   return entry->second;
 }
 
-int BlockLibrary::transfer(bool receives, bool gradient, int peer, Bytes size) {
-  const auto [entry, is_new] = transfers_.try_emplace({receives, gradient, peer, size});
+int BlockLibrary::transfer(const Transfer& wanted) {
+  const auto& [receives, gradient, eager, peer, size, memory] = wanted;
+  const auto [entry, is_new] = transfers_.try_emplace(wanted);
   if (!is_new) return entry->second;
   Task task{
       .name = std::string(receives ? "receive " : "send ") + (gradient ? "gradient" : "activation"),
       .stream = receives ? receive_stream : send_stream};
-  task.work = Communication{CollectiveKind::send,          stepcast::message_size(*job_, size),
-                            slot({{}, task.stream, peer}), receives,
-                            !waits_for_sends(*job_),       gradient};
+  task.work = Communication{CollectiveKind::send,
+                            stepcast::message_size(*job_, size),
+                            slot({{}, task.stream, peer}),
+                            receives,
+                            eager,
+                            gradient};
   const MemoryKind kind = gradient ? MemoryKind::temporary : MemoryKind::activations;
-  receives ? task.acquire(kind, boundary_name(gradient), size)
-           : task.release(kind, boundary_name(gradient), size);
+  receives ? task.acquire(kind, boundary_name(gradient), memory)
+           : task.release(kind, boundary_name(gradient), memory);
   return entry->second = add({.tasks = {std::move(task)}});
 }
 
@@ -230,7 +298,7 @@ std::optional<int> BlockLibrary::gather_message() {
                              Communication{CollectiveKind::all_gather, boundary_size_, tp_slot}}}});
 }
 
-int BlockLibrary::pairing(std::optional<ModuleKind> forward, std::optional<ModuleKind> backward) {
+int BlockLibrary::pairing(std::optional<ModuleId> forward, std::optional<ModuleId> backward) {
   const auto [entry, is_new] = pairings_.try_emplace({forward, backward});
   if (!is_new) return entry->second;
   std::vector<Task> gradients;
@@ -243,25 +311,25 @@ int BlockLibrary::pairing(std::optional<ModuleKind> forward, std::optional<Modul
     }
   }
   const std::vector<Task> none;
-  return entry->second = add(interleave_passes(
-             forward ? blocks_[find(*forward, Phase::forward).value()].tasks : none, gradients,
-             overlap_stream));
+  return entry->second =
+             add(interleave_passes(forward ? blocks_[*find(*forward, Phase::forward)].tasks : none,
+                                   gradients, overlap_stream));
 }
 
-std::optional<int> BlockLibrary::bucket(Phase phase, const std::vector<ModuleKind>& modules) {
+std::optional<int> BlockLibrary::bucket(Phase phase, const std::vector<ModuleId>& modules) {
   if (length(modules) == 1) return find(modules.front(), phase);
   if (const auto known = buckets_.find({phase, modules}); known != buckets_.end())
     return known->second;
   std::vector<std::optional<int>> members;
   members.reserve(modules.size());
-  for (const ModuleKind module : modules) members.push_back(find(module, phase));
+  for (const ModuleId module : modules) members.push_back(find(module, phase));
   Block merged =
       merge_into_bucket(blocks_, members, phase == Phase::sync ? "gradients" : "weights");
   if (merged.tasks.empty()) return std::nullopt;
   return buckets_[{phase, modules}] = add(std::move(merged));
 }
 
-int BlockLibrary::reduce_and_sync(ModuleKind module) {
+int BlockLibrary::reduce_and_sync(ModuleId module) {
   const auto [entry, is_new] = reductions_with_sync_.try_emplace(module);
   if (!is_new) return entry->second;
   Block both;
@@ -279,13 +347,13 @@ int BlockLibrary::clip(Bytes gradients) {
   if (!is_new) return entry->second;
   const Layout& layout = job_->layout;
   const Mesh mesh = layout.mesh();
-  // First over the replicas, if they hold different gradients, and then over the model's parts.
-  // One group of all ranks would take as long, but make simulating it cost more with every device.
+  // The norm is reduced over the replicas, if their gradients differ, and then over tp and pp. One
+  // group of all ranks would take as long, but would cost more to simulate with every device.
   const bool replicas_differ =
       layout.zero > 0 || layout.ep > 1 || layout.expert_tp > layout.tp || layout.plan;
   const AxisList replicas = mesh.real_axes({layout.zero_group > 0 ? "dp_shard" : "dp", "sp"});
   // Zero-bubble schedules check the norm after the update, so that no stage waits for another.
-  const bool joins_stages = layout.pp > 1 && !is_zero_bubble(layout.schedule);
+  const bool joins_stages = layout.pp > 1 && !layout.traits().zero_bubble;
   Block block{.tasks = {{"gradient norm", Kernel(Roofline{.traffic = gradients})}}};
   for (const Slot& group : {Slot{.span = replicas_differ ? replicas : AxisList()},
                             Slot{.span = mesh.real_axes({"tp"}), .joins_stages = joins_stages}}) {

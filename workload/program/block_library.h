@@ -1,8 +1,9 @@
 #pragma once
 
+#include <array>
 #include <map>
 #include <optional>
-#include <tuple>
+#include <span>
 
 #include "workload/program/module_blocks.h"
 #include "workload/program/training_step.h"
@@ -32,26 +33,37 @@ inline constexpr std::array end_of_step_phases{Phase::sync, Phase::embedding_gra
 
 /// `has_reduce`: some module reduces its gradients after every micro-batch, as from ZeRO 2 on.
 int stream_of(const Job& job, Phase phase, bool has_reduce);
-/// These refer to the job, and give every collective slot 0.
+/// The options refer to the job, and give every collective slot 0.
 BlockOptions block_options(const Job& job, bool has_reduce);
-/// A stage waits for its sends, and they for their receives.
+/// Whether sends block: a stage waits for each of them, and each waits for its receive.
 bool waits_for_sends(const Job& job);
 /// What one rank sends of a tensor that crosses to another stage.
 Bytes message_size(const Job& job, Bytes tensor);
 /// What a module keeps on the device through the whole step.
 MemoryUse device_resident_memory(const Job& job, const Graph& graph, bool with_tied);
 
-using ModuleCosts = std::array<ChunkCosts, module_kinds.size()>;
+/// By module.
+using ModuleCosts = std::vector<ChunkCosts>;
 
-/// A job's blocks, each made once: its modules' passes, waits, transfers, pairings and
-/// buckets.
+/// What one rank holds of a module through the whole step.
+struct ModuleState {
+  MemoryUse resident;
+  std::int64_t parameters = 0;
+  /// The gradients that its optimizer step reads.
+  Bytes gradients;
+};
+
+/// Unless `with_tied`, the tied weight is another module's.
+ModuleState module_state(const Job& job, const Graph& graph, bool with_tied);
+
+/// A job's blocks, each made once: its modules' passes, waits, transfers, pairs and buckets.
 class BlockLibrary {
  public:
-  /// What a stage's communicator is for.
+  /// Describes a communicator relative to the stage that uses it, so that stages can share blocks.
   struct Slot {
     AxisList span;
     int stream = main_stream;
-    /// For a pipeline transfer: the other end is the next stage (1) or the one before (-1).
+    /// For a pipeline transfer: the other end is so many stages further on, or back.
     int peer = 0;
     /// The group holds the ranks along `span` of every stage.
     bool joins_stages = false;
@@ -59,7 +71,27 @@ class BlockLibrary {
     bool operator==(const Slot&) const = default;
   };
 
+  /// One end of a pipeline transfer.
+  struct Transfer {
+    bool receives = false;
+    bool gradient = false;
+    bool eager = false;
+    int peer = 0;
+    Bytes size;
+    Bytes memory;
+
+    auto operator<=>(const Transfer&) const = default;
+  };
+
+  /// Lowers the modules, which keep their ids. The job must outlive the library.
   BlockLibrary(const Job& job, const Modules& modules);
+  explicit BlockLibrary(const Job& job) : job_(&job) {}
+  /// Lowers a sharded graph as the job's own modules are lowered, for `add_module`.
+  std::map<Phase, Block> lower(const Graph& graph);
+  /// The collectives of the blocks must have got their slots from this library.
+  ModuleId add_module(const ModuleState& state, std::map<Phase, Block> blocks,
+                      ModuleRole role = ModuleRole::layer);
+  int slot(const Slot& wanted);
   /// A copy for a job that has the same modules.
   [[nodiscard]] BlockLibrary for_job(const Job& job) const;
 
@@ -72,48 +104,50 @@ class BlockLibrary {
            (phase == Phase::sync || phase == Phase::param_all_gather);
   }
   [[nodiscard]] const Block& block(int index) const { return blocks_[index]; }
-  [[nodiscard]] bool publishes_first() const {
-    return job_->framework.dp_overlap && has(Phase::param_all_gather);
-  }
-  /// Whether any module has operators of this phase.
+  /// Whether any module has tasks in this phase.
   [[nodiscard]] bool has(Phase phase) const { return phases_.at(static_cast<std::size_t>(phase)); }
   /// What a rank sends to another stage.
   [[nodiscard]] Bytes message_size() const { return stepcast::message_size(*job_, boundary_size_); }
-  /// A stage waits for its sends, and they for their receives. Other schedules could deadlock so.
-  [[nodiscard]] bool sends_rendezvous() const { return waits_for_sends(*job_); }
 
-  [[nodiscard]] std::optional<int> find(ModuleKind module, Phase phase) const {
-    return of_modules_.at(module).at(static_cast<std::size_t>(phase));
+  [[nodiscard]] std::optional<int> find(ModuleId module, Phase phase) const {
+    return modules_[module].blocks.at(static_cast<std::size_t>(phase));
   }
-  [[nodiscard]] int task_count(ModuleKind module, Phase phase) const;
+  [[nodiscard]] const ModuleState& state(ModuleId module) const { return modules_[module].state; }
+  [[nodiscard]] int task_count(ModuleId module, Phase phase) const;
   [[nodiscard]] int task_count(int block) const { return length(blocks_[block].tasks); }
   /// A block takes at least as long as the host needs to launch its tasks.
   [[nodiscard]] ModuleCosts module_costs(const TaskCost& cost, Duration launch_cost) const;
 
+  // Each of these returns the index of a block, which it makes on the first call.
   int wait(const std::vector<Wait>& waits);
-  /// Of a tensor of this size.
-  int transfer(bool receives, bool gradient, int peer, Bytes size);
-  /// Joins the parts of a message that tp ranks received. Absent if each receives the whole.
+  int transfer(const Transfer& wanted);
+  /// All-gathers the parts of a message over tp. Absent if each receives the whole.
   std::optional<int> gather_message();
-  /// Either may be absent.
-  int pairing(std::optional<ModuleKind> forward, std::optional<ModuleKind> backward);
-  /// The `sync` or `publish` of consecutive modules, with one collective for those that are alike.
-  /// Absent if none of them has that phase.
-  std::optional<int> bucket(Phase phase, const std::vector<ModuleKind>& modules);
+  /// One module's forward pass interleaved with another's backward. Either may be absent.
+  int pairing(std::optional<ModuleId> forward, std::optional<ModuleId> backward);
+  /// The `sync` or `param_all_gather` of consecutive modules, with one collective for those that
+  /// are alike. Absent if none of them has that phase.
+  std::optional<int> bucket(Phase phase, const std::vector<ModuleId>& modules);
   /// The module's `reduce`, and on another stream its `sync` right behind that.
-  int reduce_and_sync(ModuleKind module);
-  /// Finds the norm of the whole model's gradient, and scales a rank's part, which has this size.
+  int reduce_and_sync(ModuleId module);
+  /// Gradient clipping: the norm over the whole model, and the scaling of a rank's `gradients`.
   int clip(Bytes gradients);
 
   [[nodiscard]] const std::vector<Slot>& slots() const { return slots_; }
   std::vector<Block> take_blocks() { return std::move(blocks_); }
 
  private:
+  struct Module {
+    ModuleState state;
+    /// By phase.
+    std::array<std::optional<int>, phase_count> blocks{};
+    ModuleRole role = ModuleRole::layer;
+  };
+
   [[nodiscard]] Duration time_of(const Block& block, const TaskCost& cost) const;
-  [[nodiscard]] ChunkCosts costs_of(ModuleKind module, const TaskCost& cost,
+  [[nodiscard]] ChunkCosts costs_of(ModuleId module, const TaskCost& cost,
                                     Duration launch_cost) const;
   int add(Block block);
-  int slot(const Slot& wanted);
   void add_offloads(const Graph& graph, std::map<Phase, Block>& blocks) const;
 
   const Job* job_;
@@ -121,14 +155,13 @@ class BlockLibrary {
   Bytes boundary_size_;
   std::vector<Block> blocks_;
   std::vector<Slot> slots_;
-  /// By module and phase.
-  std::array<std::array<std::optional<int>, phase_count>, module_kinds.size()> of_modules_{};
+  std::vector<Module> modules_;
   std::optional<int> gather_message_;
   std::map<std::vector<Wait>, int> waits_;
-  std::map<std::tuple<bool, bool, int, Bytes>, int> transfers_;
-  std::map<std::pair<std::optional<ModuleKind>, std::optional<ModuleKind>>, int> pairings_;
-  std::map<std::pair<Phase, std::vector<ModuleKind>>, int> buckets_;
-  std::map<ModuleKind, int> reductions_with_sync_;
+  std::map<Transfer, int> transfers_;
+  std::map<std::pair<std::optional<ModuleId>, std::optional<ModuleId>>, int> pairings_;
+  std::map<std::pair<Phase, std::vector<ModuleId>>, int> buckets_;
+  std::map<ModuleId, int> reductions_with_sync_;
   std::map<Bytes, int> clips_;
 };
 

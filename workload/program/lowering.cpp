@@ -1,6 +1,5 @@
 #include "workload/program/lowering.h"
 
-#include <algorithm>
 #include <utility>
 
 #include "workload/program/module_stages.h"
@@ -12,7 +11,7 @@ Lowering::Lowering(Job job)
 
 Job lowered_part(Job job) {
   Layout& layout = job.layout;
-  layout.schedule = std::max(layout.schedule, ScheduleKind::interleaved);
+  layout.schedule = with_same_blocks(layout.schedule);
   layout.virtual_stages = 1;
   layout.split_rule = SplitRule::even;
   layout.chunk_layers.clear();

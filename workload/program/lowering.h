@@ -24,7 +24,8 @@ class Lowering {
   BlockLibrary blocks_;
 };
 
-/// The job, with plain values for what only places and orders its passes.
+/// The job with fixed values for the settings that only place and order its passes. Jobs that agree
+/// in the rest share a Lowering.
 Job lowered_part(Job job);
 
 }  // namespace stepcast

@@ -11,22 +11,30 @@ namespace stepcast {
 struct PipelineCosts {
   ModuleCosts modules;
   Duration transfer;
-  /// Of each layer and the head.
+  /// For each layer and then the head.
   std::vector<std::int64_t> matmul_weights;
-  /// In place of `modules`, if the stages' devices differ.
+  /// Replaces `modules` if the stages' devices differ.
   std::vector<ModuleCosts> by_stage;
 };
 
+/// Leaves out `matmul_weights`, which only the stage split reads.
+PipelineCosts schedule_costs(const Job& job, const BlockLibrary& blocks, const TaskCost& cost,
+                             Duration launch_cost);
 PipelineCosts pipeline_costs(const Job& job, const Modules& modules, const BlockLibrary& blocks,
                              const TaskCost& cost, Duration launch_cost);
 
-/// Whether the job's split is whichever of several runs fastest: the one that evens out the
+/// Whether several stage splits are simulated and the fastest is kept: the one that balances the
 /// estimated times, and those of the other rules.
 bool compares_splits(const Job& job);
 
 /// Fills in the step's `chunk_layers`, `module_of`, `chunk_of` and `shares_tied_weight`.
 void place_layers(const Job& job, const PipelineCosts& costs, TrainingStep& step);
 
-Schedule plan_schedule(const Job& job, const TrainingStep& step, const PipelineCosts& costs);
+Schedule plan_schedule(const Layout& layout, int micro_batches, const TrainingStep& step,
+                       const PipelineCosts& costs);
+inline Schedule plan_schedule(const Job& job, const TrainingStep& step,
+                              const PipelineCosts& costs) {
+  return plan_schedule(job.layout, job.micro_batches(), step, costs);
+}
 
 }  // namespace stepcast

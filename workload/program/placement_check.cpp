@@ -8,7 +8,6 @@
 #include <numeric>
 
 #include "core/error.h"
-#include "workload/plan/apply.h"
 
 namespace stepcast {
 namespace {
@@ -22,7 +21,7 @@ void require_copies(int found, int wanted, const std::string& what) {
 void check_parameters(const Job& job, const TrainingStep& step, int copies) {
   const int head = job.model.layers + 1;
   const bool updates = !job.training.forward_only && !job.conventions.plain_update;
-  std::map<ModuleKind, int> first_positions;
+  std::map<ModuleId, int> first_positions;
   for (int position = 0; position <= head; ++position)
     first_positions.try_emplace(step.module_of[position], position);
   int tied_copies = 0;
@@ -59,7 +58,8 @@ void check_split(const Job& job, const std::vector<int>& chunk_layers) {
 }
 
 void check_placement(const Job& job, const TrainingStep& step) {
-  const int copies = job.layout.schedule == ScheduleKind::dualpipe ? 2 : 1;
+  const int copies = job.layout.model_copies();
+  const Modules& modules = *step.modules;
   const int positions = job.model.layers + 2;
   if (length(step.module_of) != positions) {
     throw SimulationError(fmt::format("the stages hold {} modules, and the model has {}.",
@@ -68,7 +68,7 @@ void check_placement(const Job& job, const TrainingStep& step) {
   std::vector<int> holders(positions);
   for (const std::vector<int>& held : step.stage_positions) {
     for (const int position : held) {
-      if (planned_module(step.module_of.at(position)) == module_at(position, job.model))
+      if (modules.base(step.module_of.at(position)) == modules.base_at(position))
         ++holders[position];
     }
   }
@@ -77,7 +77,7 @@ void check_placement(const Job& job, const TrainingStep& step) {
     const auto position = static_cast<int>(wrong - holders.begin());
     require_copies(
         *wrong, copies,
-        fmt::format("the {} at position {}", block_name(module_at(position, job.model)), position));
+        fmt::format("the {} at position {}", modules.name(modules.base_at(position)), position));
   }
   check_parameters(job, step, copies);
 }

@@ -1,11 +1,12 @@
 #pragma once
 
-// What every rank does in one step, with nothing left to decide but the timing.
+// A program says what every rank does in one training step, and leaves only the timing open.
 //
 // A stage's steps run routines, a routine calls blocks, and a block holds tasks. A layer's forward
-// pass is one block, however many layers, micro-batches and devices run it. A foreign trace is the
-// other extreme: each rank is a stage of its own, with one large block.
+// pass is one block, however many layers, micro-batches and devices run it. An imported trace is
+// the other extreme: each rank is a stage of its own, with one large block.
 
+#include <cstdint>
 #include <string>
 #include <variant>
 #include <vector>
@@ -27,7 +28,7 @@ struct MatmulShape {
   DataType type = DataType::bf16;
   /// Read from and written to device memory.
   Bytes traffic;
-  /// The part of the product that this kernel does.
+  /// The fraction of the product that this kernel computes.
   double share = 1;
   /// The whole product runs as this many kernels, each with a part of the m rows.
   int pieces = 1;
@@ -41,7 +42,7 @@ struct AttentionShape {
   std::int64_t keys = 1;
   std::int64_t head_dim = 1;
   std::int64_t value_dim = 1;
-  /// The share of the scores that the mask leaves.
+  /// The fraction of the scores that are not masked out.
   double visible = 0.5;
   bool backward = false;
   DataType type = DataType::bf16;
@@ -52,11 +53,11 @@ struct Roofline {
   Flops flops;
   DataType type = DataType::bf16;
   Bytes traffic;
-  /// It only streams through contiguous memory, which every framework does at the device's best.
+  /// The kernel only streams through contiguous memory, which every framework does at full speed.
   bool streams = true;
 };
 
-/// Between the device's memory and the host's.
+/// A copy between device memory and host memory.
 struct HostCopy {
   Bytes size;
 };
@@ -70,29 +71,29 @@ struct Communication {
 
   CollectiveKind kind = CollectiveKind::all_reduce;
   Bytes bytes;
-  /// Which of the stage's communicators.
+  /// An index into the stage's communicators.
   int slot = 0;
   /// For a send, this is the receiving end.
   bool receives = false;
   /// A send that leaves without waiting for its receive.
   bool eager = false;
-  /// A pipeline transfer carries the activation at its call's position, or else its gradient.
+  /// A pipeline transfer carries the input of the module at its call's position, or its gradient.
   bool carries_gradient = false;
   /// A receive of an eager send that leaves its stream free while it waits.
   bool passive = false;
-  /// For a collective on a stream without order, whose members may reach their calls in different
-  /// orders: which of the group's calls it is. It is ready once it is ready for all of them, and
-  /// starts once it is next for all.
+  /// On an out-of-order stream, the members of a group may reach their collectives in different
+  /// orders, so this is the collective's sequence number in its group. It is ready when it is ready
+  /// on all members, and starts when it is next on all of them.
   int turn = no_turn;
 };
 
-/// For explanations: part of what a task acquires or, if negative, releases.
+/// A tensor that a task allocates or, if the size is negative, frees. `--explain` lists these.
 struct NamedBytes {
   std::string name;
   Bytes bytes;
 };
 
-/// A module's own collective that a bucket stands in for.
+/// One module's collective that has been merged into a bucket.
 struct BucketPart {
   int block = 0;
   int task = 0;
@@ -106,15 +107,15 @@ struct Task {
   int stream = 0;
   /// Tasks of the same block that must finish first.
   std::vector<int> after;
-  /// Taken when the task starts, and given back when it ends.
+  /// Allocated when the task starts, and freed when it ends.
   MemoryUse acquires;
   MemoryUse releases;
-  /// The operators that it stands for, in the graph of the module that is called.
+  /// The operators that it runs, in the graph of the module that is called.
   std::vector<int> ops;
-  /// In place of those, if it serves several modules.
+  /// Replaces `ops` in a bucket, which serves several modules.
   std::vector<BucketPart> parts;
   std::vector<NamedBytes> tensors;
-  /// In a block that interleaves two passes: it belongs to the second.
+  /// In a block that pairs a forward with a backward pass, the task belongs to the backward pass.
   bool of_partner = false;
 
   void acquire(MemoryKind kind, const std::string& tensor, Bytes size) {
@@ -131,12 +132,12 @@ inline int Step::micro_batch_of(const Task& task) const {
   return task.of_partner ? partner_micro_batch : micro_batch;
 }
 
-/// What passes between two modules is called this, whichever of them takes or frees it.
+/// The name of the tensor between two modules, whichever of them allocates or frees it.
 inline std::string boundary_name(bool gradient) {
   return gradient ? "layer input.grad" : "layer input";
 }
 
-/// Holds until a stream has at most `leave` unfinished tasks.
+/// Blocks until a stream has at most `leave` unfinished tasks.
 struct Wait {
   int stream = 0;
   int leave = 0;
@@ -144,8 +145,8 @@ struct Wait {
   constexpr auto operator<=>(const Wait&) const = default;
 };
 
-/// A block opens when the main stream has finished all earlier blocks and its waits hold. Its
-/// tasks on other streams may run on beside later blocks.
+/// A block starts when the main stream has finished all earlier blocks and its waits are over. Its
+/// tasks on other streams may overlap with later blocks.
 struct Block {
   std::vector<Wait> waits;
   std::vector<Task> tasks;
@@ -153,7 +154,7 @@ struct Block {
 
 struct Call {
   int block = 0;
-  /// Where in the model the block is applied: see `module_at`.
+  /// Where in the model the block is applied: 0 is the embedding, and 1 the first layer.
   int position = 0;
   int partner_position = 0;
 
@@ -166,9 +167,9 @@ struct Call {
 struct Routine {
   std::string name;
   std::vector<Call> calls;
-  /// At its end the host waits for the device, and so loses its lead.
+  /// At its end the host waits for the device, and so is no longer ahead with its launches.
   bool synchronises_host = false;
-  /// Forward and backward passes in it, each of which the host has to set up.
+  /// How many forward and backward passes it holds. The host has an overhead for each.
   int passes = 0;
 };
 
@@ -189,14 +190,14 @@ struct StageProgram {
   StepList steps;
   /// By slot: an index into the program's communicators.
   std::vector<int> communicators;
-  /// Held through the whole step.
+  /// Allocated for the whole step.
   MemoryUse resident;
 };
 
 /// A stream runs one task at a time.
 struct Stream {
   enum class Order : std::uint8_t { in_order, lowest_ready_first };
-  /// What a kernel on it counts as: compute, waiting for the host, or communication.
+  /// Its kernels' time counts as compute, as waiting for the host, or as communication.
   enum class Role : std::uint8_t { device, host, link };
 
   std::string name;

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "workload/program/block_library.h"
-#include "workload/program/buckets.h"
 
 namespace stepcast {
 
@@ -11,46 +10,46 @@ class StageRoutines {
  public:
   StageRoutines(const Job& job, const TrainingStep& step, BlockLibrary& blocks, int stage);
 
-  /// `edge` marks a chunk's first forward pass of the step, or its last weight gradient.
-  Routine pass(const Action& action, bool edge);
+  /// `overlaps`: the step's gather of the weights runs beside this forward pass, or its reduction
+  /// of the gradients beside this backward pass.
+  Routine pass(const Action& action, bool overlaps);
   Routine paired_passes(const Action& forward, bool first, const Action& backward, bool last);
-  /// Starts all the gathers of the weights that the step before updated. May be empty.
-  Routine opening();
+  /// Starts all the gathers of the weights that the step before updated.
+  [[nodiscard]] Routine gather_weights() const { return {"gather weights", gathers_}; }
   Routine optimizer();
 
  private:
   using Positions = std::vector<int>;
 
-  /// A bucket's block, at its first position.
-  using BucketCalls = std::map<int, Call>;
-
-  [[nodiscard]] std::vector<Bucket> buckets_of(const Positions& chunk, Phase phase) const;
-  BucketCalls bucket_calls(const Positions& chunk, Phase phase);
-  /// The bytes of the gradients that its updates read.
-  [[nodiscard]] Bytes own_gradients() const;
+  /// The first position of each of the chunk's buckets, from the last bucket to the first.
+  [[nodiscard]] Positions bucket_starts(const Positions& chunk, Phase phase) const;
+  /// Each bucket's block, by its first position.
+  std::map<int, Call> bucket_calls(const Positions& chunk, Phase phase);
+  /// Whether the module's gradient is complete only when another chunk is done too, as is that of
+  /// an embedding that shares its weight with the head.
+  [[nodiscard]] bool syncs_late(int position) const;
 
   void call(int position, Phase phase);
   void wait(const Wait& until);
-  /// Before `positions[index]` runs: waits for its `phase`, and starts that of those ahead.
+  /// Runs one phase of `positions[index]`, with the waits and prefetches that it needs.
+  void run_phase(const Positions& positions, int index, Phase phase, bool overlaps);
+  /// Waits for the `phase` of `positions[index]`, and starts that of the modules ahead.
   void prefetch(const Positions& positions, int index, Phase phase);
-
-  void before_forward(const Positions& positions, int index, bool first);
-  void after_forward(int position);
-  void before_backward(const Positions& positions, int index);
-  void after_weight_gradient(int position, bool last);
-  /// Its gradient is complete only when another chunk is done too.
-  [[nodiscard]] bool syncs_late(int position) const;
+  void reduce_gradients(int position, bool last);
 
   const Job& job_;
   const TrainingStep& step_;
   BlockLibrary& blocks_;
   const Positions& held_;
   std::map<int, Positions> of_chunk_;
-  BucketCalls syncs_;
-  /// In the order of their first use. By their positions, how many gathers come after each.
-  std::vector<Call> publishes_;
+  /// The gradient buckets' reductions, by their first positions.
+  std::map<int, Call> syncs_;
+  /// The all-gathers of the updated weights, in the order of the weights' first use.
+  std::vector<Call> gathers_;
+  /// By the position of one of those: how many tasks are queued behind it.
   std::map<int, int> gathers_after_;
-  Routine routine_;
+  /// The calls of the routine that is being written.
+  std::vector<Call> calls_;
 };
 
 }  // namespace stepcast

@@ -99,8 +99,6 @@ class StepList {
 
   // TEMPORARY, while nothing is rolled up.
   operator std::span<const Step>() const { return stored_; }
-  auto begin() { return stored_.begin(); }
-  auto end() { return stored_.end(); }
 
  private:
   void append(std::span<const Step> body, int count);

@@ -3,6 +3,8 @@
 #include <functional>
 #include <memory>
 
+#include "workload/job.h"
+#include "workload/layers/modules.h"
 #include "workload/models/transformer.h"
 #include "workload/program/program.h"
 
@@ -10,15 +12,15 @@ namespace stepcast {
 
 class Lowering;
 
-/// A job, lowered. The program's tasks point into the modules' graphs.
+/// A job's schedule and program. The program's tasks point into the modules' graphs.
 struct TrainingStep {
   std::shared_ptr<const Modules> modules;
   Schedule schedule;
   std::vector<int> chunk_layers;
-  /// Under `balanced`: other splits, which only a simulation can show to be slower.
-  std::vector<std::vector<int>> rival_splits;
+  /// Under the `balanced` rule, the other splits that are worth simulating.
+  std::vector<std::vector<int>> other_splits;
   /// By position in the model.
-  std::vector<ModuleKind> module_of;
+  std::vector<ModuleId> module_of;
   std::vector<int> chunk_of;
   /// By stage: the positions that it holds, ascending.
   std::vector<std::vector<int>> stage_positions;
@@ -33,10 +35,10 @@ struct TrainingStep {
     return (*modules)[module_of[position]];
   }
   [[nodiscard]] bool stores_tied_weight(int position) const {
-    return !is_head(module_of[position]) || !shares_tied_weight;
+    return !shares_tied_weight || position + 1 < length(module_of);
   }
   [[nodiscard]] int layers_on(int stage) const;
-  /// What one of its ranks stores, with padding.
+  /// The parameters that one rank of the stage stores, with padding.
   [[nodiscard]] std::int64_t parameters_on(int stage) const;
 };
 
@@ -46,12 +48,12 @@ using TaskCost = std::function<Duration(const Task& task, const AxisList& span)>
 /// Read only to balance stages and to plan zero-bubble schedules.
 struct PlanningCosts {
   TaskCost task;
-  /// In place of that for kernels, if the stages' devices differ.
+  /// Replaces `task` if the stages' devices differ.
   std::vector<TaskCost> by_stage;
   Duration launch;
 };
 
-/// `lowering` is the job's, if there already is one. Throws a SimulationError unless the stages
+/// Lowers the job, unless its `lowering` is given. Throws a SimulationError unless the stages
 /// hold exactly the model.
 TrainingStep build_training_step(const Job& job, const PlanningCosts& planning,
                                  std::shared_ptr<const Lowering> lowering = nullptr);

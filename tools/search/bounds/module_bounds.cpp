@@ -70,7 +70,7 @@ struct LoweredModules {
   [[nodiscard]] Bytes largest_bucket(Phase phase) const {
     Bytes sum;
     for (int position = 0; position < modules.positions(); ++position) {
-      const std::optional<int> found = blocks.find(ModuleKind(modules.base_at(position)), phase);
+      const std::optional<int> found = blocks.find(modules.base_at(position), phase);
       if (!found) continue;
       for (const Task& task : blocks.block(*found).tasks) {
         if (const auto* call = std::get_if<Communication>(&task.work)) sum += call->bytes;
@@ -103,7 +103,7 @@ struct LoweredModules {
         .resident_without_tied = device_resident_memory(scenario.job, modules[id], false).total()};
     std::array<BlockBound, phase_count> by_phase;
     for (int number = 0; number < length(by_phase); ++number) {
-      const std::optional<int> found = blocks.find(ModuleKind(id), static_cast<Phase>(number));
+      const std::optional<int> found = blocks.find(id, static_cast<Phase>(number));
       if (!found) continue;
       by_phase.at(number) = bound(blocks.block(*found), static_cast<Phase>(number));
       module.largest_tensor = std::max(module.largest_tensor, largest_tensor(blocks.block(*found)));
@@ -114,7 +114,7 @@ struct LoweredModules {
           phases.begin(), phases.end(), BlockBound(),
           [&](const BlockBound& before, Phase next) { return before + of(next); });
     };
-    const bool is_joined = blocks.find(ModuleKind(id), Phase::backward).has_value();
+    const bool is_joined = blocks.find(id, Phase::backward).has_value();
     for (int kind = 0; kind < length(module.passes); ++kind)
       module.passes.at(kind) = sum(phases_of(static_cast<Action::Kind>(kind), is_joined));
     auto& [forward, backward, input_gradient, weight_gradient] = module.passes;
