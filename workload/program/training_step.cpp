@@ -73,7 +73,8 @@ std::vector<int> split_into_chunks(const Job& job, const PipelineCosts& costs) {
   const Layout& layout = job.layout;
   if (!layout.chunk_layers.empty()) return layout.chunk_layers;
   if (layout.split_rule != SplitRule::balanced)
-    return split_layers(layout.split_rule, layout.chunks(), module_times(job, costs.modules));
+    return split_layers(layout.split_rule, layout.chunks(),
+                        std::vector<Duration>(job.model.layers + 2));
   if (balances_weights(job) && costs.by_stage.empty())
     return split_by_weights(layout.chunks(), costs.matmul_weights);
   const DeviceKinds kinds = device_kinds(job, costs);
