@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <bit>
 
 #include "collectives/traffic.h"
 #include "core/error.h"
@@ -12,14 +11,15 @@ namespace stepcast {
 namespace {
 
 using Kind = CollectiveKind;
-using Pattern = Crossing::Pattern;
+using Pattern = ScaleOutTraffic::Pattern;
 
 /// The share of a buffer that belongs to the other n - 1 of n owners.
 double others(int n) { return (n - 1.0) / n; }
 
-class Planner {
+class CollectivePlanner {
  public:
-  Planner(Kind kind, const GroupShape& group, const Topology& topology, const Protocol& protocol)
+  CollectivePlanner(Kind kind, const GroupShape& group, const Topology& topology,
+                    const Protocol& protocol)
       : kind_(kind),
         group_(group),
         topology_(topology),
@@ -27,7 +27,7 @@ class Planner {
         domain_hop_cost_(protocol.scale_up_hop),
         network_hop_(topology.fabric().scale_out.latency + protocol.scale_out_hop) {
     for (const Footprint& footprint : group.footprints) {
-      most_in_domain_ = std::max(most_in_domain_, length(footprint.positions));
+      max_in_domain_ = std::max(max_in_domain_, length(footprint.positions));
     }
   }
 
@@ -35,8 +35,8 @@ class Planner {
   [[nodiscard]] Plan ring() const {
     const double per_edge = ring_amount(group_.ranks);
     return {{phase({Pattern::ring, (group_.domains - 1) * passes_}, [&](DomainTraffic& domain) {
-      const Duration hop = domain.circulate(per_edge * share_inside(domain));
-      if (spans_domains()) domain.cross(per_edge / domain.members());
+      const Duration hop = domain.send_on_rings(per_edge * share_inside(domain));
+      if (spans_domains()) domain.use_nics(per_edge / domain.members());
       return (hop * (group_.ranks - group_.domains) + network_hop_ * (group_.domains - 1)) *
              passes_;
     })}};
@@ -49,33 +49,29 @@ class Planner {
     const double per_node = nodes > 2 ? passes_ : 1;
     return {
         {phase({Pattern::doubling, log2_up(group_.domains) * passes_}, [&](DomainTraffic& domain) {
-          if (!spans_domains()) return domain.circulate(per_node) * log2_up(nodes) * passes_;
-          const Duration hop = domain.circulate(passes_ * others(domain.members()));
-          domain.cross(per_node / domain.members());
+          if (!spans_domains()) return domain.send_on_rings(per_node) * log2_up(nodes) * passes_;
+          const Duration hop = domain.send_on_rings(passes_ * others(domain.members()));
+          domain.use_nics(per_node / domain.members());
           return (hop * (domain.members() - 1) + network_hop_ * log2_up(nodes)) * passes_;
         })}};
   }
 
-  /// Partners 1, 2, 4 ... apart swap a half, a quarter ... so the most stays inside a domain.
-  /// Counts that aren't powers of two take Bruck's steps: as many, and as many bytes.
+  /// Peers 1, 2, 4 ... apart swap a half, a quarter ... so most data stays inside a domain.
   [[nodiscard]] Plan halving_doubling() const {
-    const auto swap = [](DomainTraffic& domain, int apart) {
+    const auto swap = [](DomainTraffic& domain, int distance) {
       const int members = domain.members();
-      const bool halves = std::has_single_bit(static_cast<unsigned>(members));
-      const double amount = halves ? 0.5 / apart : 1.0 * std::min(apart, members - apart) / members;
       Duration longest;
-      for (int member = 0; member < members && apart < members; ++member) {
-        longest = std::max(
-            longest,
-            domain.send(member, halves ? member ^ apart : (member + apart) % members, amount));
+      for (int member = 0; member < members && distance < members; ++member) {
+        longest = std::max(longest, domain.send(member, doubling_peer(member, distance, members),
+                                                halving_share(distance, members)));
       }
       return longest;
     };
     Plan scatter;
-    for (int apart = 1; apart < most_in_domain_; apart *= 2) {
+    for (int distance = 1; distance < max_in_domain_; distance *= 2) {
       // On a switch all steps use the same ports, and so are one phase.
       scatter.phases.push_back(phase({}, [&](DomainTraffic& domain) {
-        if (!is_switched()) return swap(domain, apart);
+        if (!is_switched()) return swap(domain, distance);
         return domain.shift(others(domain.members())) * log2_up(domain.members());
       }));
       if (is_switched()) break;
@@ -83,7 +79,7 @@ class Planner {
     if (spans_domains()) {
       scatter.phases.push_back(
           phase({Pattern::doubling, log2_up(group_.domains)}, [&](DomainTraffic& domain) {
-            domain.cross(amount_between_domains(domain.members()));
+            domain.use_nics(amount_between_domains(domain.members()));
             return network_hop_ * log2_up(group_.domains);
           }));
     }
@@ -98,25 +94,25 @@ class Planner {
     const double per_pair = kind_ == Kind::broadcast ? 1.0 : 1.0 * passes_ / group_.ranks;
     return {{phase({Pattern::direct, passes_}, [&](DomainTraffic& domain) {
       const Duration hop = domain.exchange(per_pair) * (is_switched() ? domain.members() - 1 : 1);
-      domain.cross(per_pair * (group_.ranks - domain.members()));
+      domain.use_nics(per_pair * (group_.ranks - domain.members()));
       return std::max(hop, network_hop_ * (group_.domains - 1)) * passes_;
     })}};
   }
 
   /// A ring inside each domain, then rings between the domains, each member with its part.
   [[nodiscard]] Plan hierarchical() const {
-    if (!spans_domains() || most_in_domain_ == 1) {
+    if (!spans_domains() || max_in_domain_ == 1) {
       return kind_ == Kind::all_to_all ? direct() : ring();
     }
     const Pattern pattern = kind_ == Kind::all_to_all ? Pattern::direct : Pattern::ring;
     const PlanPhase inside = phase({pattern}, [&](DomainTraffic& domain) {
       if (kind_ == Kind::all_to_all)
         return domain.exchange(1.0 / domain.members()) * (is_switched() ? domain.members() - 1 : 1);
-      return domain.circulate(others(domain.members())) * (domain.members() - 1);
+      return domain.send_on_rings(others(domain.members())) * (domain.members() - 1);
     });
     const int hops = pattern == Pattern::direct ? 1 : group_.domains - 1;
     const PlanPhase between = phase({pattern, hops}, [&](DomainTraffic& domain) {
-      domain.cross(amount_between_domains(domain.members()));
+      domain.use_nics(amount_between_domains(domain.members()));
       return network_hop_ * (group_.domains - 1);
     });
     if (kind_ == Kind::broadcast) return {{inside, between, inside}};
@@ -128,9 +124,9 @@ class Planner {
   [[nodiscard]] Plan nvls(double speed) const {
     if (kind_ != Kind::all_reduce) return half_of_nvls(speed);
     return {{phase({Pattern::doubling, 2 * log2_up(group_.domains)}, [&](DomainTraffic& domain) {
-      domain.slow_down(speed);
+      domain.set_speed(speed);
       const Duration hop = domain.shift(1 + 1.0 / domain.members());
-      if (spans_domains()) domain.cross((group_.domains > 2 ? 2.0 : 1.0) / domain.members());
+      if (spans_domains()) domain.use_nics((group_.domains > 2 ? 2.0 : 1.0) / domain.members());
       return (hop + network_hop_ * log2_up(group_.domains)) * 2;
     })}};
   }
@@ -140,7 +136,7 @@ class Planner {
 
   [[nodiscard]] bool is_switched() const { return topology_.fabric().wiring == Wiring::switched; }
 
-  /// Of a member's ring edges, the share that stays in its domain.
+  /// The share of a member's ring edges that stay in its domain.
   [[nodiscard]] double share_inside(const DomainTraffic& domain) const {
     return spans_domains() ? others(domain.members()) : 1;
   }
@@ -161,10 +157,11 @@ class Planner {
     return (1 - 1.0 * members / group_.ranks) / members;
   }
 
-  /// In one domain. A gatherer hands the switch its part, and gets all the parts back, its own too.
+  /// An all-gather or a reduce-scatter in one domain. In an all-gather, each member sends its part
+  /// to the switch, and gets all the parts back, including its own.
   [[nodiscard]] Plan half_of_nvls(double speed) const {
     return {{phase({}, [&](DomainTraffic& domain) {
-      domain.slow_down(speed);
+      domain.set_speed(speed);
       const double part = 1.0 / domain.members();
       return kind_ == Kind::all_gather ? domain.use_switch(part, 1) : domain.use_switch(1, part);
     })}};
@@ -174,22 +171,18 @@ class Planner {
     int footprint = 0;
     return {{phase({Pattern::ring, 1}, [&](DomainTraffic& domain) {
       if (!spans_domains()) return domain.send(0, 1, 1);
-      if (footprint++ == 0) {
-        domain.leave(1);
-      } else {
-        domain.enter(1);
-      }
+      domain.use_nics(footprint++ == 0 ? NicDirection::egress : NicDirection::ingress, 1);
       return network_hop_;
     })}};
   }
 
-  /// One message crosses each border, through one NIC.
+  /// One message crosses each boundary between domains, through one NIC.
   [[nodiscard]] Plan send_recv() const {
     return {{phase({Pattern::neighbours, 1}, [&](DomainTraffic& domain) {
       if (!spans_domains()) return domain.shift(1);
-      if (charges_border_nics_alone(topology_.fabric()))
+      if (charges_only_boundary_nics(topology_.fabric()))
         return std::max(domain.relay(1), network_hop_);
-      domain.cross(1);
+      domain.use_nics(1);
       return std::max(domain.shift(1), network_hop_);
     })}};
   }
@@ -205,7 +198,7 @@ class Planner {
 
   /// `fill` puts one footprint's traffic on its links, and returns the latency seen from there.
   template <class Fill>
-  [[nodiscard]] PlanPhase phase(Crossing crossing, Fill fill) const {
+  [[nodiscard]] PlanPhase phase(ScaleOutTraffic scale_out, Fill fill) const {
     std::vector<DomainTraffic> footprints;
     Duration latency;
     for (const Footprint& footprint : group_.footprints) {
@@ -213,7 +206,7 @@ class Planner {
           latency, fill(footprints.emplace_back(topology_, footprint.positions, domain_hop_cost_)));
     }
     PlanPhase phase = make_phase(topology_, footprints, latency);
-    phase.crossing = crossing;
+    phase.scale_out = scale_out;
     return phase;
   }
 
@@ -223,7 +216,7 @@ class Planner {
   int passes_;
   Duration domain_hop_cost_;
   Duration network_hop_;
-  int most_in_domain_ = 0;
+  int max_in_domain_ = 0;
 };
 
 }  // namespace
@@ -258,7 +251,7 @@ void require_algorithm(Algorithm algorithm, Kind kind) {
 Plan plan_collective(Algorithm algorithm, Kind kind, const GroupShape& group,
                      const Topology& topology, const Protocol& protocol, double nvls_speed) {
   if (group.ranks == 1) return {};
-  const Planner planner(kind, group, topology, protocol);
+  const CollectivePlanner planner(kind, group, topology, protocol);
   switch (algorithm) {
     case Algorithm::ring:
       return planner.ring();

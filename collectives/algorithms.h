@@ -2,7 +2,7 @@
 
 // Algorithms turn a collective on a group into phases. docs/network.md gives their formulas.
 //
-// On a switched domain, every algorithm but `send` loads all members' ports alike, as libraries
+// In a switched domain, every algorithm but `send` loads all members' ports equally, as libraries
 // do by rotating roles between channels. Folding by symmetry relies on that.
 
 #include <optional>
@@ -20,7 +20,7 @@ template <>
 inline constexpr auto enum_names<Algorithm> =
     std::array{"ring", "tree", "halving-doubling", "direct", "hierarchical", "nvls"};
 
-/// How a library moves each hop's data. Its times come on top of the fabric's own.
+/// How a library moves each hop's data, as NCCL's LL or Simple. Its times add to the fabric's own.
 struct Protocol {
   std::string_view name;
   /// The share of the links' rates at which data moves.
@@ -28,11 +28,11 @@ struct Protocol {
   Duration start;
   Duration scale_up_hop;
   Duration scale_out_hop;
-  /// The most bus bandwidth that it reaches, however fast the links are.
-  std::optional<Bandwidth> top_rate;
+  /// A cap on the bus bandwidth, however fast the links are.
+  std::optional<Bandwidth> max_bus_bandwidth;
 };
 
-/// Nothing but the wires.
+/// Adds no cost to that of the links.
 inline constexpr Protocol bare_protocol{"none"};
 
 /// The algorithms that exist for a kind of collective.
@@ -41,7 +41,7 @@ std::vector<Algorithm> algorithms_for(CollectiveKind kind);
 /// Throws an InputError unless the algorithm is one of those.
 void require_algorithm(Algorithm algorithm, CollectiveKind kind);
 
-/// A group of one rank gets no phase. Of the protocol, only the hops count here.
+/// A group of one rank gets no phase. Only the protocol's per-hop costs are applied here.
 Plan plan_collective(Algorithm algorithm, CollectiveKind kind, const GroupShape& group,
                      const Topology& topology, const Protocol& protocol = bare_protocol,
                      double nvls_speed = 1);

@@ -14,7 +14,7 @@ namespace {
 
 using Kind = CollectiveKind;
 
-/// The members whose places in the group are `first`, and so on `stride` apart.
+/// The `size` members whose indices in the group start at `first`, and are `stride` apart.
 struct Line {
   int first = 0;
   int stride = 1;
@@ -70,7 +70,7 @@ class GridPlanner {
     const Grid& grid = *topology_.grid();
     std::vector<Round> rounds;
     int covered = 1;
-    const std::vector<int> sides = sides_spanned(grid.mesh(), members_);
+    const std::vector<int> sides = extents_spanned(grid.mesh(), members_);
     for (Axis axis = 0; axis < length(sides); ++axis) {
       if (sides[axis] == 1) continue;
       const int entry = algorithms.flat ? 0 : std::min(axis, length(algorithms.by_dimension) - 1);
@@ -119,14 +119,14 @@ class GridPlanner {
   }
 
   void add_direct(Kind kind, const Round& round, double share) {
-    constexpr double most_hops = 1 << 26;
+    constexpr double max_hops = 1 << 26;
     const int passes = kind == Kind::all_reduce ? 2 : 1;
     // A switch port carries the same whoever is at the other end, so one peer stands for all.
     const int peers = round.on_one_switch ? 1 : round.size - 1;
     const double amount = share * passes * (round.size - 1) / round.size / peers;
     const Route far =
         topology_.route(members_[0], members_[Line{0, round.stride, round.size}[round.size / 2]]);
-    if (1.0 * length(members_) * peers * length(far.links) > most_hops) {
+    if (1.0 * length(members_) * peers * length(far.links) > max_hops) {
       throw InputError(fmt::format(
           "a direct {} among {} NPUs has too many routes to follow. Use ring, or a Switch.",
           name_of(kind), round.size));
@@ -141,24 +141,23 @@ class GridPlanner {
     });
   }
 
-  /// Counts that aren't powers of two take Bruck's steps.
   void add_halving_doubling(Kind kind, const Round& round, double share) {
-    const bool halves = std::has_single_bit(static_cast<unsigned>(round.size));
-    const auto swap = [&](int apart) {
-      const double amount =
-          share * (halves ? 0.5 / apart : 1.0 * std::min(apart, round.size - apart) / round.size);
+    const auto swap = [&](int distance) {
+      const double amount = share * halving_share(distance, round.size);
       add_phase(round, [&](DomainTraffic& traffic, const Line& line) {
         Duration longest;
-        for (int member = 0; member < line.size; ++member)
-          longest = std::max(
-              longest,
-              traffic.send(line[member], line[halves ? member ^ apart : member + apart], amount));
+        for (int member = 0; member < line.size; ++member) {
+          const int peer = doubling_peer(member, distance, line.size);
+          longest = std::max(longest, traffic.send(line[member], line[peer], amount));
+        }
         return longest;
       });
     };
     const int farthest = static_cast<int>(std::bit_floor(static_cast<unsigned>(round.size - 1)));
-    for (int apart = 1; kind != Kind::all_gather && apart <= farthest; apart *= 2) swap(apart);
-    for (int apart = farthest; kind != Kind::reduce_scatter && apart > 0; apart /= 2) swap(apart);
+    for (int distance = 1; kind != Kind::all_gather && distance <= farthest; distance *= 2)
+      swap(distance);
+    for (int distance = farthest; kind != Kind::reduce_scatter && distance > 0; distance /= 2)
+      swap(distance);
   }
 
   /// Each half of the data flows up and down a binary tree, in chunks. One tree is the other's

@@ -11,29 +11,30 @@
 namespace stepcast {
 
 struct GridAlgorithms {
-  /// The last one also serves any further dimensions.
+  /// The last entry also applies to any further dimensions.
   std::vector<Algorithm> by_dimension{Algorithm::ring};
-  /// The first one runs over the whole group instead.
+  /// Runs the first algorithm over the whole group, instead of by dimension.
   bool flat = false;
 };
 
 struct GridOptions {
   std::map<CollectiveKind, GridAlgorithms> algorithms;
-  /// Otherwise an all-reduce moves its whole buffer in every dimension.
+  /// Whether an all-reduce begins with reduce-scatters. If not, it moves its whole buffer in every
+  /// dimension.
   bool scatters_first = true;
   /// Half of the data goes around a ring backwards.
   bool rings_run_both_ways = false;
-  /// At the start in each dimension, and after every step.
+  /// A delay at the start of each dimension, and after every step.
   Duration step_delay;
-  /// For each byte that a rank adds to another.
+  /// The time for each byte that a rank reduces.
   double reduction_seconds_per_byte = 0;
 };
 
-/// Where the algorithm isn't, a ring is taken.
+/// Whether a grid has the algorithm for this kind. If not, it uses a ring.
 bool exists_on_grid(Algorithm algorithm, CollectiveKind kind);
 
 /// A group that isn't a sub-grid runs flat, by the algorithm of its first dimension. Throws an
-/// InputError if there are too many routes to follow.
+/// InputError if there are too many routes to compute.
 Plan plan_on_grid(CollectiveKind kind, const GroupShape& group, const Topology& topology,
                   const GridOptions& options);
 

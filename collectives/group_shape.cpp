@@ -17,7 +17,7 @@ std::size_t GroupShape::Hash::operator()(const GroupShape& shape) const {
 
 namespace {
 
-/// A domain's members together and by position, and the domains as the ranks first reach them.
+/// Sorts the members by domain and position, with the domains in the order of their first ranks.
 std::vector<Rank> by_domain(std::vector<Rank> members, const Topology& topology) {
   std::unordered_map<int, int> order;
   for (const Rank member : members) order.try_emplace(topology.domain_of(member), length(order));
@@ -42,7 +42,8 @@ PlacedGroup place_in_order(const std::vector<Rank>& members, const Topology& top
       same = footprints.insert(footprints.end(), {positions, 0});
     }
     ++same->domains;
-    group.domains.push_back({domain, static_cast<int>(same - footprints.begin())});
+    group.domains.push_back({domain, static_cast<int>(same - footprints.begin()),
+                             domain * topology.fabric().domain_size});
   }
   group.shape.ranks = length(members);
   group.shape.domains = length(group.domains);
@@ -53,7 +54,7 @@ PlacedGroup place_in_order(const std::vector<Rank>& members, const Topology& top
 
 PlacedGroup place_group(const std::vector<Rank>& members, const Topology& topology) {
   if (members.size() <= 2) return place_in_order(members, topology);
-  // Some orders of the axes interleave a group's stages, or the parts of a regrouped axis.
+  // Some orders of the axes interleave a group's stages, or the parts of a re-factored axis.
   if (!std::ranges::is_sorted(members)) {
     std::vector<Rank> ascending = members;
     std::ranges::sort(ascending);

@@ -32,19 +32,24 @@ struct PlacedGroup {
   struct Domain {
     int index = 0;
     int footprint = 0;
+    int first_device = 0;
   };
 
   GroupShape shape;
   std::vector<Domain> domains;
 
-  /// Of its members in one of `domains`.
-  [[nodiscard]] const std::vector<int>& positions(int place) const {
-    return shape.footprints[domains[place].footprint].positions;
+  /// The positions of its members in `domains[index]`.
+  [[nodiscard]] const std::vector<int>& positions(int index) const {
+    return shape.footprints[domains[index].footprint].positions;
+  }
+  [[nodiscard]] int members(int index) const { return length(positions(index)); }
+  [[nodiscard]] int device(int index, int member) const {
+    return domains[index].first_device + positions(index)[member];
   }
 };
 
-/// `members` are taken in ascending order. But a pair, as of a sender and a receiver, keeps its own
-/// and has two footprints if it spans two domains.
+/// `members` are taken in ascending order. But a pair, such as a sender and a receiver, keeps its
+/// order, and has two footprints if it spans two domains.
 PlacedGroup place_group(const std::vector<Rank>& members, const Topology& topology);
 
 }  // namespace stepcast

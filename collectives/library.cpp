@@ -50,9 +50,9 @@ void CollectiveLibrary::tune(Candidate& candidate, Kind kind, const GroupShape& 
       protocol.speed * (candidate.algorithm == Algorithm::tree ? tuning.tree_speed : 1);
   double seconds_per_byte = 0;
   for (const PlanPhase& phase : phases) seconds_per_byte += phase.seconds_per_byte;
-  const double capped = protocol.top_rate ? bus_factor(kind, group.ranks) /
-                                                protocol.top_rate->per_second / seconds_per_byte
-                                          : 0;
+  const std::optional<Bandwidth>& cap = protocol.max_bus_bandwidth;
+  const double capped =
+      cap ? bus_factor(kind, group.ranks) / cap->per_second / seconds_per_byte : 0;
   for (PlanPhase& phase : phases) {
     phase.seconds_per_byte =
         std::max(phase.seconds_per_byte / speed, phase.seconds_per_byte * capped);

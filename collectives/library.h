@@ -9,8 +9,8 @@
 
 namespace stepcast {
 
-/// `ideal` has every algorithm but NVLS, on the bare wires. `nccl` has only NCCL's, under its
-/// protocols.
+/// `ideal` has every algorithm but NVLS, with no protocol overhead. `nccl` has only NCCL's
+/// algorithms, with its protocols.
 enum class LibraryKind : std::uint8_t { ideal, nccl };
 template <>
 inline constexpr auto enum_names<LibraryKind> = std::array{"ideal", "nccl"};
@@ -20,12 +20,11 @@ struct CollectiveOptions {
   std::map<CollectiveKind, Algorithm> algorithms;
   LibraryKind library = LibraryKind::ideal;
   Tuning tuning;
-  /// On a grid, these alone count.
+  /// On a grid, only these options apply.
   GridOptions grid;
 };
 
-/// Plays the part of NCCL: picks an algorithm and a protocol for each call, and remembers the plans
-/// it made.
+/// Models NCCL's tuner: picks an algorithm and a protocol for each call, and caches the plans.
 class CollectiveLibrary {
  public:
   struct Choice {

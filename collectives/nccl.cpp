@@ -25,11 +25,11 @@ constexpr AlgorithmConstants tree_constants{
 /// left out: published timings beat them.
 constexpr Bandwidth ll_on_two_nodes{39e9};
 constexpr Bandwidth ll_on_more_nodes{20.4e9};
-/// Beyond so many ranks, NVLS does only all-reduces.
-constexpr int most_nvls_gatherers = 32;
+/// With more ranks than this, NVLS does only all-reduces.
+constexpr int max_nvls_gather_ranks = 32;
 
 // A cluster's own latencies are those of a ring under LL, so only what exceeds those is added.
-Duration beyond(double micros, const Latencies& of_ring) {
+Duration added_latency(double micros, const Latencies& of_ring) {
   return from_seconds((micros - of_ring[ll]) * 1e-6);
 }
 
@@ -45,26 +45,26 @@ std::vector<Protocol> protocols_from(const AlgorithmConstants& own, const GroupS
                                      const Fabric& fabric) {
   const bool is_pcie = fabric.nic_behind_port;
   const bool has_neighbours = group.ranks > group.domains;
-  // A rank alone in its node has nothing to hide the network behind.
+  // A rank that is alone in its node has no intra-node hop to hide the network's latency behind.
   const Latencies& network = has_neighbours ? own.network : tree_constants.network;
   std::vector<Protocol> protocols;
   for (const ProtocolIndex index : {ll, ll128, simple}) {
     // LL128 relies on NVLink's atomic stores of 128 bytes.
     if (index == ll128 && is_pcie && has_neighbours) continue;
-    protocols.push_back({.name = std::array{"LL", "LL128", "Simple"}.at(index),
-                         .speed = own.speed.at(index),
-                         .start = beyond(own.base.at(index), ring_constants.base),
-                         .scale_up_hop = is_pcie
-                                             ? beyond(own.pcie.at(index), ring_constants.pcie)
-                                             : beyond(own.nvlink.at(index), ring_constants.nvlink),
-                         .scale_out_hop = beyond(network.at(index), ring_constants.network)});
+    protocols.push_back(
+        {.name = std::array{"LL", "LL128", "Simple"}.at(index),
+         .speed = own.speed.at(index),
+         .start = added_latency(own.base.at(index), ring_constants.base),
+         .scale_up_hop = is_pcie ? added_latency(own.pcie.at(index), ring_constants.pcie)
+                                 : added_latency(own.nvlink.at(index), ring_constants.nvlink),
+         .scale_out_hop = added_latency(network.at(index), ring_constants.network)});
   }
   if (group.domains > 1)
-    protocols.front().top_rate = group.domains == 2 ? ll_on_two_nodes : ll_on_more_nodes;
+    protocols.front().max_bus_bandwidth = group.domains == 2 ? ll_on_two_nodes : ll_on_more_nodes;
   return protocols;
 }
 
-/// Sends have no LL128. Those to other nodes are on their way together, and pay for Simple once.
+/// Sends have no LL128. Those to other nodes are in flight together, and pay Simple's latency once.
 std::vector<Protocol> protocols_of_sends(const GroupShape& group, const Fabric& fabric) {
   Protocol bulk = protocols_from(ring_constants, group, fabric).back();
   if (group.domains > 1) bulk = {bulk.name, bulk.speed, bulk.start + bulk.scale_out_hop};
@@ -79,11 +79,11 @@ std::vector<Algorithm> nccl_algorithms(CollectiveKind kind, const GroupShape& gr
   const bool spans_domains = group.domains > 1;
   std::vector algorithms{algorithms_for(kind).front()};
   if (reduces_all && spans_domains) algorithms.push_back(Algorithm::tree);
-  // PAT has halving and doubling's steps and bytes.
+  // PAT has the same steps and bytes as halving-doubling.
   if (has_pat(kind, group)) algorithms.push_back(Algorithm::halving_doubling);
   // Across nodes, NVLS gathers only with switches that reduce there too.
   const bool gathers_in_switch =
-      gathers_or_scatters(kind) && !spans_domains && group.ranks <= most_nvls_gatherers;
+      gathers_or_scatters(kind) && !spans_domains && group.ranks <= max_nvls_gather_ranks;
   if (switch_reduces && group.ranks > group.domains && (reduces_all || gathers_in_switch))
     algorithms.push_back(Algorithm::nvls);
   return algorithms;
@@ -93,14 +93,14 @@ std::vector<Protocol> nccl_protocols(Algorithm algorithm, CollectiveKind kind,
                                      const GroupShape& group, const Fabric& fabric) {
   if (algorithm == Algorithm::nvls) {
     return {{.name = "Simple",
-             .start = beyond(25, ring_constants.base),
-             .scale_out_hop = beyond(20.9, ring_constants.network)}};
+             .start = added_latency(25, ring_constants.base),
+             .scale_out_hop = added_latency(20.9, ring_constants.network)}};
   }
   if (algorithm == Algorithm::halving_doubling && has_pat(kind, group)) {
     return {{.name = "Simple",
              .speed = 0.75,
-             .start = beyond(8, ring_constants.base) + from_seconds(2.8e-6) * group.ranks,
-             .scale_out_hop = beyond(14 / 3.5, ring_constants.network)}};
+             .start = added_latency(8, ring_constants.base) + from_seconds(2.8e-6) * group.ranks,
+             .scale_out_hop = added_latency(14 / 3.5, ring_constants.network)}};
   }
   const bool is_sends = kind == CollectiveKind::all_to_all || kind == CollectiveKind::send ||
                         kind == CollectiveKind::send_recv;

@@ -9,7 +9,7 @@ namespace stepcast {
 std::vector<Algorithm> nccl_algorithms(CollectiveKind kind, const GroupShape& group,
                                        bool switch_reduces);
 
-/// An algorithm that NCCL lacks, which the user may name, gets the ring's.
+/// An algorithm that NCCL lacks, which the user may name, gets the ring's protocols.
 std::vector<Protocol> nccl_protocols(Algorithm algorithm, CollectiveKind kind,
                                      const GroupShape& group, const Fabric& fabric);
 

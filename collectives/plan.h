@@ -7,16 +7,16 @@
 
 namespace stepcast {
 
-/// Who gets what leaves a domain.
-struct Crossing {
+/// How a phase's traffic moves between domains.
+struct ScaleOutTraffic {
   enum class Pattern : std::uint8_t {
-    /// The next domain, which passes it on.
+    /// To the next domain, which passes it on.
     ring,
-    /// Those 1, 2, 4 ... away: a half, a quarter ...
+    /// A half, a quarter ... to the domains that are 1, 2, 4 ... away.
     doubling,
-    /// Every other rank alike, also within a domain.
+    /// Equally to every other rank, also within a domain.
     direct,
-    /// The next domain, or the next member within one. It gets the whole size, and keeps it.
+    /// The whole size to the next domain, or to the next member within one, which keeps it.
     neighbours
   };
 
@@ -25,11 +25,11 @@ struct Crossing {
   int hops = 0;
 };
 
-/// A stretch of a collective in which the whole group acts as one: it waits out a latency, and
-/// then moves data until its busiest link is done.
+/// A part of a collective in which the whole group acts as one: it waits for a latency, and then
+/// moves data until its busiest link is done.
 struct PlanPhase {
   Duration latency;
-  /// On the busiest link, for each byte of the collective's size.
+  /// The busiest link's time for each byte of the collective's size.
   double seconds_per_byte = 0;
   /// For each footprint of the group: the links used, each with the share of the transfer's time
   /// that it is busy.
@@ -39,13 +39,13 @@ struct PlanPhase {
   /// that pipeline takes the geometric mean of this and the transfer's time.
   double fill_seconds = 0;
 
-  /// As `busy`, what each link carries, and by footprint, what leaves through each member's NIC.
-  /// Both are multiples of the collective's size.
-  std::vector<std::vector<double>> carried;
-  std::vector<double> leaving;
-  Crossing crossing;
-  /// By footprint, of a direct pattern: what each member sends to each other one there.
-  std::vector<double> exchanged;
+  /// The traffic on each link of `busy` and, by footprint, the traffic that leaves through each
+  /// member's NIC. Both are multiples of the collective's size.
+  std::vector<std::vector<double>> volume;
+  std::vector<double> egress;
+  ScaleOutTraffic scale_out;
+  /// For a direct pattern, by footprint: what each member sends to each other one in its domain.
+  std::vector<double> pair_volume;
   /// The `seconds_per_byte` that `busy` refers to, before a library's losses.
   double wire_seconds_per_byte = 0;
 
@@ -55,12 +55,9 @@ struct PlanPhase {
   [[nodiscard]] double filling_seconds(Bytes bytes) const {
     return std::sqrt(fill_seconds * transfer_seconds(bytes));
   }
-  /// The time in which it leaves the links to others.
+  /// The time for which it loads no link.
   [[nodiscard]] Duration waiting_time(Bytes bytes) const {
     return latency + from_seconds(filling_seconds(bytes));
-  }
-  [[nodiscard]] Duration transfer_time(Bytes bytes) const {
-    return from_seconds(transfer_seconds(bytes));
   }
 };
 
@@ -68,11 +65,11 @@ struct PlanPhase {
 struct Plan {
   std::vector<PlanPhase> phases;
 
-  /// With the links to itself.
+  /// Its time with the links to itself.
   [[nodiscard]] Duration time(Bytes bytes) const {
     Duration total;
     for (const PlanPhase& phase : phases)
-      total += phase.waiting_time(bytes) + phase.transfer_time(bytes);
+      total += phase.waiting_time(bytes) + from_seconds(phase.transfer_seconds(bytes));
     return total;
   }
   /// The same, unrounded. A poor plan's time may be too long for a Duration.

@@ -5,11 +5,11 @@
 
 namespace stepcast {
 
-std::vector<int> sides_spanned(const Mesh& mesh, const std::vector<int>& places) {
+std::vector<int> extents_spanned(const Mesh& mesh, const std::vector<int>& nodes) {
   std::vector<int> sides;
   for (Axis axis = 0; axis < mesh.axis_count(); ++axis) {
     std::set<int> coordinates;
-    for (const int place : places) coordinates.insert(mesh.coordinate(place, axis));
+    for (const int node : nodes) coordinates.insert(mesh.coordinate(node, axis));
     sides.push_back(length(coordinates));
   }
   return sides;
@@ -31,8 +31,8 @@ Duration DomainTraffic::shift(double amount) {
 }
 
 Duration DomainTraffic::relay(double amount) {
-  enter_at(positions_->front(), amount);
-  leave_from(positions_->back(), amount);
+  use_nic(positions_->front(), NicDirection::ingress, amount);
+  use_nic(positions_->back(), NicDirection::egress, amount);
   Duration longest;
   for (int member = 1; member < members(); ++member)
     longest = std::max(longest, send(member - 1, member, amount));
@@ -41,7 +41,7 @@ Duration DomainTraffic::relay(double amount) {
 
 Mesh DomainTraffic::subgrid() const {
   std::vector<Mesh::NamedSize> axes;
-  for (const int side : sides_spanned(topology_->lattice()->mesh(), *positions_)) {
+  for (const int side : extents_spanned(topology_->lattice()->mesh(), *positions_)) {
     if (side > 1) axes.push_back({"", side});
   }
   Mesh grid(std::move(axes));
@@ -49,7 +49,7 @@ Mesh DomainTraffic::subgrid() const {
 }
 
 // The data is cut into a part for each dimension, and each part starts in another one.
-Duration DomainTraffic::circulate_on_lattice(double amount) {
+Duration DomainTraffic::send_on_lattice_rings(double amount) {
   const Mesh grid = subgrid();
   const double each_way = amount / grid.axis_count() / 2;
   double seconds = 0;
@@ -72,17 +72,17 @@ Duration DomainTraffic::exchange_on_lattice(double amount) {
     const double for_a_plane = amount * members() / grid.size(axis);
     Duration longest;
     for (int member = 0; member < members(); ++member) {
-      for (int place = 0; place < grid.size(axis); ++place)
-        longest = std::max(longest, send(member, grid.moved(member, axis, place), for_a_plane));
+      for (int node = 0; node < grid.size(axis); ++node)
+        longest = std::max(longest, send(member, grid.moved(member, axis, node), for_a_plane));
     }
     total += longest;
   }
   return total;
 }
 
-Duration DomainTraffic::circulate(double amount) {
+Duration DomainTraffic::send_on_rings(double amount) {
   if (members() == 1) return {};
-  if (topology_->lattice() != nullptr) return circulate_on_lattice(amount);
+  if (topology_->lattice() != nullptr) return send_on_lattice_rings(amount);
   const Wiring wiring = topology_->fabric().wiring;
   if (wiring == Wiring::full_mesh) return exchange(amount / (members() - 1));
   if (wiring == Wiring::switched) return shift(amount);
@@ -93,7 +93,7 @@ Duration DomainTraffic::circulate(double amount) {
 }
 
 Duration DomainTraffic::exchange(double amount) {
-  exchanged_ += amount;
+  pair_volume_ += amount;
   if (topology_->lattice() != nullptr) return exchange_on_lattice(amount);
   // A switch port carries the same whoever is at the other end.
   if (topology_->fabric().wiring == Wiring::switched) return shift(amount * (members() - 1));
@@ -112,30 +112,20 @@ Duration DomainTraffic::use_switch(double sent, double received) {
   return topology_->fabric().scale_up.latency + hop_cost_;
 }
 
-void DomainTraffic::leave_from(int position, double amount) {
-  amounts_[topology_->nic_out(position)] += amount;
-  if (topology_->fabric().nic_behind_port) amounts_[topology_->port_of(position)[0]] += amount;
+void DomainTraffic::use_nic(int position, NicDirection direction, double amount) {
+  topology_->for_each_nic_link(position, direction,
+                               [&](LocalLink link) { amounts_[link] += amount; });
 }
 
-void DomainTraffic::enter_at(int position, double amount) {
-  amounts_[topology_->nic_in(position)] += amount;
-  if (topology_->fabric().nic_behind_port) amounts_[topology_->port_of(position)[1]] += amount;
-}
-
-void DomainTraffic::leave(double amount) {
+void DomainTraffic::use_nics(NicDirection direction, double amount) {
   if (amount == 0) return;
-  leaving_ += amount;
-  for (const int position : *positions_) leave_from(position, amount);
+  if (direction == NicDirection::egress) egress_ += amount;
+  for (const int position : *positions_) use_nic(position, direction, amount);
 }
 
-void DomainTraffic::enter(double amount) {
-  if (amount == 0) return;
-  for (const int position : *positions_) enter_at(position, amount);
-}
-
-void DomainTraffic::cross(double amount) {
-  leave(amount);
-  enter(amount);
+void DomainTraffic::use_nics(double amount) {
+  use_nics(NicDirection::egress, amount);
+  use_nics(NicDirection::ingress, amount);
 }
 
 PlanPhase make_phase(const Topology& topology, const std::vector<DomainTraffic>& footprints,
@@ -143,13 +133,13 @@ PlanPhase make_phase(const Topology& topology, const std::vector<DomainTraffic>&
   PlanPhase phase{.latency = latency};
   for (const DomainTraffic& traffic : footprints) {
     std::vector<LinkShare>& busy = phase.busy.emplace_back();
-    std::vector<double>& carried = phase.carried.emplace_back();
-    phase.leaving.push_back(traffic.leaving());
-    phase.exchanged.push_back(traffic.exchanged());
+    std::vector<double>& volume = phase.volume.emplace_back();
+    phase.egress.push_back(traffic.egress());
+    phase.pair_volume.push_back(traffic.pair_volume());
     for (const auto& [link, amount] : traffic.amounts()) {
       const double speed = topology.is_nic(link) ? 1 : traffic.speed();
       const double seconds = amount / speed / topology.links()[link].bandwidth.per_second;
-      carried.push_back(amount);
+      volume.push_back(amount);
       busy.push_back({link, seconds});
       phase.seconds_per_byte = std::max(phase.seconds_per_byte, seconds);
     }

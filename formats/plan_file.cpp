@@ -18,12 +18,12 @@ namespace {
 using Json = nlohmann::json;
 
 constexpr int plan_version = 1;
-constexpr Bytes largest_plan = 16_MiB;
+constexpr Bytes max_plan_size = 16_MiB;
 
-/// A part of the file, with its path for messages.
-class Part {
+/// A value in the file, with its path for messages.
+class JsonField {
  public:
-  Part(const Json& json, std::string path) : json_(json), path_(std::move(path)) {}
+  JsonField(const Json& json, std::string path) : json_(json), path_(std::move(path)) {}
 
   /// It must be an object with just these members.
   void require_members(const std::vector<std::string>& names) const {
@@ -34,22 +34,22 @@ class Part {
     }
   }
 
-  Part operator[](const std::string& name) const {
+  JsonField operator[](const std::string& name) const {
     if (!json_.contains(name)) throw InputError(path_of(name) + " is missing.");
     return {json_.at(name), path_of(name)};
   }
 
-  [[nodiscard]] std::vector<std::pair<std::string, Part>> members() const {
+  [[nodiscard]] std::vector<std::pair<std::string, JsonField>> members() const {
     require(json_.is_object(), "an object");
-    std::vector<std::pair<std::string, Part>> all;
+    std::vector<std::pair<std::string, JsonField>> all;
     for (const auto& member : json_.items())
-      all.emplace_back(member.key(), Part(member.value(), path_of(member.key())));
+      all.emplace_back(member.key(), JsonField(member.value(), path_of(member.key())));
     return all;
   }
 
-  [[nodiscard]] std::vector<Part> items() const {
+  [[nodiscard]] std::vector<JsonField> items() const {
     require(json_.is_array(), "a list");
-    std::vector<Part> all;
+    std::vector<JsonField> all;
     for (const Json& item : json_) all.emplace_back(item, fmt::format("{}[{}]", path_, all.size()));
     return all;
   }
@@ -78,7 +78,7 @@ class Part {
 };
 
 PlanFile read_members(const Json& json) {
-  const Part root(json, "");
+  const JsonField root(json, "");
   if (!json.is_object() || !json.contains("format") || root["format"].text() != plan_format)
     throw InputError(
         "it is not a sharding plan. `stepcast shard CONFIG --output FILE` writes one.");
@@ -94,14 +94,14 @@ PlanFile read_members(const Json& json) {
                 root["cluster"].texts(),
                 root["layout"].texts(),
                 {.boundary = root["boundary"].text()}};
-  for (const Part& axis : root["axes"].items()) file.plan.axes.push_back(axis.text());
+  for (const JsonField& axis : root["axes"].items()) file.plan.axes.push_back(axis.text());
   for (const auto& [name, block] : root["blocks"].members()) {
-    for (const Part& op : block.items()) {
+    for (const JsonField& op : block.items()) {
       op.require_members({"operator", "strategy"});
       file.plan.blocks[name].push_back({op["operator"].text(), op["strategy"].text()});
     }
   }
-  for (const Part& route : root["reshardings"].items()) {
+  for (const JsonField& route : root["reshardings"].items()) {
     route.require_members({"tensor", "steps"});
     file.plan.routes.push_back({route["tensor"].text(), route["steps"].text()});
   }
@@ -132,7 +132,7 @@ void write_plan_file(std::ostream& out, const PlanFile& file) {
 }
 
 PlanFile read_plan_file(const std::filesystem::path& path) {
-  const std::string text = read_text(path, largest_plan);
+  const std::string text = read_text(path, max_plan_size);
   return at_location({path.string()},
                      [&] { return read_members(parse_json(text, path.string())); });
 }

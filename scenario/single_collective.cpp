@@ -4,7 +4,7 @@
 
 #include <numeric>
 
-#include "sim/time_alone.h"
+#include "sim/isolated_time.h"
 
 namespace stepcast {
 
@@ -42,7 +42,7 @@ CollectiveTiming time_collective(Settings settings, const SingleCollective& coll
   timing.domains = shape.domains;
   timing.algorithm = choice.algorithm;
   timing.protocol = choice.protocol;
-  timing.time = time_alone(*choice.plan, group, topology, collective.bytes);
+  timing.time = isolated_time(*choice.plan, group, topology, collective.bytes);
   if (timing.time > Duration()) {
     timing.bus_bandwidth = {static_cast<double>(collective.bytes.count()) *
                             bus_factor(collective.kind, timing.ranks) / in_seconds(timing.time)};

@@ -6,27 +6,27 @@
 
 namespace stepcast {
 
-/// Folding and reuse only save time: the outcome is the same without them.
+/// Folding and region caching (`reuse`) only save time: the outcome is the same without them.
 struct EngineOptions {
   bool fold = true;
   bool reuse = true;
-  /// Records every task, and so turns reuse off.
+  /// Records every task, which turns region caching off.
   bool timeline = false;
-  /// Keeps the links' accounts, and so does too.
+  /// Measures each link's traffic, which also turns region caching off.
   bool links = false;
 };
 
-/// How the devices differ from each other. Either may be empty.
+/// How the devices differ from each other. Either list may be empty.
 struct Unevenness {
-  /// By stage, in place of the one device.
+  /// A device for each stage, in place of the common one.
   std::vector<Device> stage_devices;
-  /// By rank: how many times as long its kernels take.
+  /// By rank: the factor by which its kernels take longer.
   std::vector<double> slowness;
 };
 
 /// Runs one step of the program, event by event. Throws a SimulationError if it can't finish.
 Outcome run_program(const Program& program, const Device& device, const Runtime& runtime,
                     CollectiveLibrary& library, const EngineOptions& options = {},
-                    const Unevenness& uneven = {});
+                    const Unevenness& variation = {});
 
 }  // namespace stepcast

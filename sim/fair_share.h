@@ -12,19 +12,19 @@ using Fraction = std::int64_t;
 inline constexpr int fraction_bits = 30;
 inline constexpr Fraction whole_share = Fraction{1} << fraction_bits;
 
-/// Rounds, but never down to nothing.
+/// Rounds to the nearest fraction above 0.
 Fraction to_fraction(double share);
 
-/// How much of a link an activity takes at its full speed.
-struct Load {
+/// The share of a link that a flow uses at its full speed.
+struct LinkLoad {
   int link = 0;
   Fraction share = 0;
 };
 
-/// What `FairShare` gives an activity that has its links to itself. Each may occur only once.
-Fraction speed_alone(std::span<const Load> loads);
+/// The speed that `FairShare` gives a flow with its links to itself. No link may occur twice.
+Fraction isolated_speed(std::span<const LinkLoad> loads);
 
-/// Max-min fair speeds for activities that share links.
+/// Max-min fair speeds for flows that share links, by progressive filling.
 ///
 /// All speeds rise together. When a link is full its users stop rising, and nothing runs above its
 /// full speed. If A fills link 1, and B and C each fill link 2 while B also takes half of link 1,
@@ -33,54 +33,54 @@ class FairShare {
  public:
   explicit FairShare(int links) : links_(links) {}
 
-  /// `loads` must stay valid until the activity is removed. Its number is then free again.
-  void add(int activity, std::span<const Load> loads);
-  void remove(int activity);
+  /// `loads` must stay valid until the flow is removed. Its number may then be reused.
+  void add(int flow, std::span<const LinkLoad> loads);
+  void remove(int flow);
 
   [[nodiscard]] bool has_changed() const { return !added_.empty() || !affected_links_.empty(); }
-  /// Solves again as far as what was added or removed reaches through links that are asked for more
-  /// than they have, and through activities that are fast enough to feel it. Returns those.
+  /// Solves incrementally. A change spreads only through oversubscribed links, and only to flows
+  /// that are fast enough to be affected. Returns the flows that it reached.
   const std::vector<int>& solve();
-  [[nodiscard]] Fraction speed(int activity) const { return activities_[activity].speed; }
+  [[nodiscard]] Fraction speed(int flow) const { return flows_[flow].speed; }
 
  private:
   struct User {
-    int activity = 0;
+    int flow = 0;
     Fraction share = 0;
   };
   struct Link {
     std::vector<User> users;
-    /// What they take at full speed. Up to `whole_share`, the link holds nobody back.
+    /// The users' load at full speed. The link limits nobody while this is at most `whole_share`.
     Fraction demand = 0;
     bool affected = false;
     /// While solving: the capacity left by users that have stopped, and the load of the others.
-    std::int64_t room = 0;
+    std::int64_t residual = 0;
     Fraction rising = 0;
   };
-  struct Activity {
-    std::span<const Load> loads;
+  struct FlowState {
+    std::span<const LinkLoad> loads;
     Fraction speed = 0;
     bool affected = false;
   };
 
   void affect(int link);
-  void affect_user(int activity);
+  void affect_user(int flow);
   void spread_to_neighbours();
   /// The speed at which its rising users would fill it.
   [[nodiscard]] Fraction limit_of(int link) const;
   void queue_limit(int link);
-  /// Stops the activities that reach a limit next, if any do.
+  /// Raises the speeds to the next link's limit, and stops the flows that cross that link.
   void raise_to_next_limit();
 
   std::vector<Link> links_;
-  std::vector<Activity> activities_;
+  std::vector<FlowState> flows_;
   std::vector<int> added_;
-  /// Up to this speed, all rise and stop as they did before the changes since the last solution.
+  /// Below this speed, the changes since the last solution make no difference.
   Fraction lowest_change_ = whole_share;
   std::vector<int> affected_links_;
-  std::vector<int> affected_activities_;
+  std::vector<int> affected_flows_;
   std::vector<int> stopping_;
-  /// A heap of links, by a limit that each had. A limit only ever rises.
+  /// A min-heap of links by their limits. An entry may be stale, but a limit only ever rises.
   std::vector<std::pair<Fraction, int>> limits_;
 };
 

@@ -22,7 +22,7 @@ struct TimeSplit {
   }
 };
 
-/// What a rank holds from some moment on.
+/// A rank's allocated memory from some moment on.
 struct MemoryAt {
   Duration time;
   MemoryUse use;
@@ -46,7 +46,7 @@ struct RankTimeline {
     Duration end;
   };
 
-  /// By end, start and stream, so that the order of an instant's events leaves no trace.
+  /// Sorted by end, start and stream, so that the order of an instant's events has no effect.
   std::vector<TaskSpan> tasks;
   std::vector<StepSpan> steps;
   std::vector<MemoryAt> memory;
@@ -54,7 +54,7 @@ struct RankTimeline {
 
 struct RankOutcome {
   TimeSplit times;
-  /// The first moment at which the most was held.
+  /// The peak of memory, and when it was first reached.
   MemoryAt peak;
   /// When its last task ended.
   Duration finish;
@@ -65,19 +65,20 @@ struct RankOutcome {
 /// What one link did in a step.
 struct LinkUse {
   double bytes = 0;
-  /// It was full, and its traffic could have gone faster otherwise.
+  /// The time for which it was saturated and held its traffic back.
   Duration congested;
 };
 
 struct Outcome {
   Duration step_time;
   Folding folding;
-  /// By rank class. Timelines point into the program, and are there only if they were asked for.
+  /// These two are indexed by rank class. Timelines exist only on request, and point into the
+  /// program.
   std::vector<RankOutcome> classes;
   std::vector<RankTimeline> timelines;
-  /// By link class, if they were asked for.
+  /// Indexed by link class. Empty unless requested.
   std::vector<LinkUse> links;
-  /// Timer events that the engine handled: a measure of its own work.
+  /// The number of events that the engine handled, as a measure of its own cost.
   std::int64_t events = 0;
 
   [[nodiscard]] const RankOutcome& of(Rank rank) const { return classes[folding.class_of(rank)]; }

@@ -14,14 +14,14 @@ namespace {
 
 using Nodes = std::vector<int>;
 
-/// Rounds up, but not for a rounding error.
+/// Rounds up, ignoring floating-point noise.
 int cables_for(double rate) { return std::max(1, static_cast<int>(std::ceil(rate - 1e-9))); }
 
-class Builder {
+class FabricBuilder {
  public:
-  explicit Builder(const Design& design) : design_(design), leaf_size_(design.leaf_size) {
+  explicit FabricBuilder(const Design& design) : design_(design), leaf_size_(design.leaf_size) {
     graph_.node_of_device.resize(design.devices, -1);
-    graph_.is_real = design.kind != ScaleOut::non_blocking;
+    graph_.is_physical = design.kind != ScaleOut::non_blocking;
     graph_.access_cables = design.devices / design.devices_per_nic;
     for (int device = 0; design.devices_per_nic > 1 && device < design.devices; ++device) {
       graph_.node_of_device[device] = device % design.devices_per_nic == 0
@@ -42,7 +42,7 @@ class Builder {
   }
 
  private:
-  /// `switches` of 0 is a node that isn't counted.
+  /// A node with 0 `switches` is left out of the inventory.
   int add(const std::string& kind, int first_device, int switches = 1) {
     int& number = numbers_[kind];
     const std::string name = switches > 1
@@ -93,15 +93,15 @@ class Builder {
   struct Uplinks {
     const char* kind;
     LinkTier tier;
-    /// Of each lower switch.
+    /// The cables and the total rate of each lower switch.
     int cables = 0;
     double rate = 0;
-    /// Each lower node stands for so many switches, each in a plane of its own.
+    /// Each lower node stands for this many switches, each in a plane of its own.
     int planes = 1;
   };
 
   /// The fewest switches that have the ports, and among which the cables divide evenly.
-  [[nodiscard]] int fewest_switches(int lower, int cables) const {
+  [[nodiscard]] int min_switches(int lower, int cables) const {
     if (lower > design_.radix) {
       throw InputError(fmt::format(
           "{} devices need {} switches or pods under the top level, but the radix is {}. Raise "
@@ -130,12 +130,12 @@ class Builder {
 
   /// A few more uplinks may divide among far fewer spines: 12 among 6, where 11 need 11.
   Nodes add_only_spines(const Nodes& leaves, Uplinks up) {
-    const int most = std::min(design_.radix - leaf_size_, up.cables + (up.cables + 3) / 4);
-    for (int cables = up.cables + 1; cables <= most; ++cables) {
-      if (fewest_switches(length(leaves), cables) < fewest_switches(length(leaves), up.cables))
+    const int max_cables = std::min(design_.radix - leaf_size_, up.cables + (up.cables + 3) / 4);
+    for (int cables = up.cables + 1; cables <= max_cables; ++cables) {
+      if (min_switches(length(leaves), cables) < min_switches(length(leaves), up.cables))
         up.cables = cables;
     }
-    return add_level(leaves, up, fewest_switches(length(leaves), up.cables));
+    return add_level(leaves, up, min_switches(length(leaves), up.cables));
   }
 
   /// Returns its top switches.
@@ -163,7 +163,7 @@ class Builder {
     Nodes cores;
     for (const Nodes& plane : planes) {
       for (const int core :
-           add_level(plane, to_cores, fewest_switches(length(plane), to_cores.cables)))
+           add_level(plane, to_cores, min_switches(length(plane), to_cores.cables)))
         cores.push_back(core);
     }
     return cores;
@@ -218,11 +218,11 @@ class Builder {
     const bool has_rails = graph_.rail_domain > 0;
     const std::int64_t leaf =
         std::int64_t{leaf_size_} * (has_rails ? design_.domain_size : design_.devices_per_nic);
-    const int leaves_abreast = design_.kind == ScaleOut::rail ? rails() : 1;
-    if (has_pods_ && pod_leaves() % leaves_abreast != 0) return;
+    const int parallel_leaves = design_.kind == ScaleOut::rail ? rails() : 1;
+    if (has_pods_ && pod_leaves() % parallel_leaves != 0) return;
     if (design_.kind != ScaleOut::non_blocking && leaf < site)
       sizes.push_back(static_cast<int>(leaf));
-    if (has_pods_) sizes.push_back(static_cast<int>(leaf * pod_leaves() / leaves_abreast));
+    if (has_pods_) sizes.push_back(static_cast<int>(leaf * pod_leaves() / parallel_leaves));
     std::ranges::sort(sizes);
     const auto cuts = [](int part, int whole) { return whole % part != 0; };
     if (std::ranges::adjacent_find(sizes, cuts) == sizes.end()) graph_.branch_sizes = sizes;
@@ -271,10 +271,10 @@ class Builder {
     const Lattice lattice(design_.shape, design_.kind == ScaleOut::torus);
     const Nodes routers = add_leaves("router", 0, design_.devices, rails());
     const double rate = 1.0 * rails() / lattice.ports();
-    for (int place = 0; place < length(routers); ++place) {
+    for (int node = 0; node < length(routers); ++node) {
       for (int port = 0; port < lattice.ports(); port += 2) {
-        if (const std::optional<int> next = lattice.neighbour(place, port))
-          graph_.join({routers[place], routers[*next], rate, design_.switch_latency,
+        if (const std::optional<int> next = lattice.neighbour(node, port))
+          graph_.join({routers[node], routers[*next], rate, design_.switch_latency,
                        LinkTier::neighbour, cables_for(rate)});
       }
     }
@@ -289,6 +289,6 @@ class Builder {
 
 }  // namespace
 
-SwitchGraph build_fabric(const Design& design) { return Builder(design).build(); }
+SwitchGraph build_fabric(const Design& design) { return FabricBuilder(design).build(); }
 
 }  // namespace stepcast

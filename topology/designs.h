@@ -22,34 +22,36 @@ inline constexpr auto enum_names<ScaleOut> =
 
 struct Design {
   ScaleOut kind = ScaleOut::non_blocking;
-  /// In whole domains.
+  /// A multiple of `domain_size`.
   int devices = 0;
   int domain_size = 1;
   int devices_per_nic = 1;
 
   int radix = 64;
-  /// The NICs on a leaf, or on a dragonfly's router. For this and the next two, 0 is the default.
+  /// The NICs on a leaf, or on a dragonfly's router. For this and the next two, 0 picks the
+  /// default.
   int leaf_size = 0;
   int levels = 0;
   /// The routers in a dragonfly's group.
   int group_size = 0;
   double oversubscription = 1;
   double core_oversubscription = 1;
-  /// Of a mesh or a torus, in domains.
+  /// The sides of a mesh or a torus, in domains.
   std::vector<int> shape;
-  /// For each link between two switches.
+  /// The latency of each link between two switches.
   Duration switch_latency;
 
-  /// Devices in a site, or 0 for one site. Each site's link has this rate, in NICs.
+  /// The devices in a site, or 0 if there is only one. The rate of each site's link is a multiple
+  /// of a NIC's.
   int site_size = 0;
   double site_rate = 0;
   Duration site_latency;
 
-  /// A switch's uplinks are one link, to one parent. That is exact if traffic spreads evenly.
+  /// Models a switch's uplinks as one link to one parent, which is exact if traffic spreads evenly.
   bool pools_uplinks = true;
 };
 
-/// Any but a custom one. Throws an InputError if the switches can't be wired so.
+/// Builds any kind but `custom`. Throws an InputError if the switches can't be wired as designed.
 SwitchGraph build_fabric(const Design& design);
 
 }  // namespace stepcast

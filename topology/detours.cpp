@@ -8,15 +8,15 @@
 namespace stepcast {
 namespace {
 
-/// Routers weigh a few detours, not all. The more pairs there are, the fewer each needs for an even
-/// load.
-constexpr int most_waypoints = 32;
-constexpr int most_waypoints_in_all = 1 << 15;
-/// A router takes a detour once its queue is longer than the detour's extra way, so that way costs
-/// no time. But no queue is longer than about this.
-constexpr Duration most_added_latency{10'000'000};
-constexpr std::int64_t most_remembered_detours = 1 << 23;
-/// For rounding errors.
+/// Routers consider a few detours, not all. The more pairs there are, the fewer each needs for an
+/// even load.
+constexpr int max_waypoints = 32;
+constexpr int max_total_waypoints = 1 << 15;
+/// A router takes a detour once its queueing delay exceeds the detour's extra latency, so that
+/// latency costs no time. But no queue is longer than about this.
+constexpr Duration max_added_latency{10'000'000};
+constexpr std::int64_t max_cached_detour_links = 1 << 23;
+/// The tolerance for rounding errors.
 constexpr double slack = 1 + 1e-9;
 
 std::vector<LinkShare> listed(const std::map<int, double>& shares) {
@@ -33,11 +33,11 @@ class DetourShares {
   explicit DetourShares(const SwitchGraph& graph) : graph_(graph) {}
 
   void add(double amount, const std::vector<LinkShare>& direct,
-           const std::vector<LinkShare>& around) {
-    pairs_.push_back({loads_of(direct, amount), loads_of(around, amount), around.empty() ? 0 : .5});
+           const std::vector<LinkShare>& detour) {
+    pairs_.push_back({loads_of(direct, amount), loads_of(detour, amount), detour.empty() ? 0 : .5});
   }
 
-  /// In the order of `add`.
+  /// Returns the shares in the order of the calls to `add`.
   std::vector<double> solve(double allowed) && {
     constexpr int rounds = 24;
     for (int round = 0; round < rounds; ++round) shift_to_emptier_links();
@@ -52,7 +52,7 @@ class DetourShares {
  private:
   struct Pair {
     std::vector<LinkShare> direct;
-    std::vector<LinkShare> around;
+    std::vector<LinkShare> detour;
     double share = 0;
   };
 
@@ -69,13 +69,13 @@ class DetourShares {
     std::vector<double> sums(numbers_.size());
     for (const Pair& pair : pairs_) {
       for (const auto& [link, load] : pair.direct) sums[link] += load * (1 - scale * pair.share);
-      for (const auto& [link, load] : pair.around) sums[link] += load * scale * pair.share;
+      for (const auto& [link, load] : pair.detour) sums[link] += load * scale * pair.share;
     }
     return sums;
   }
 
-  /// A step towards the least sum of the loads' eighth powers, in which the fullest links weigh the
-  /// most. All pairs move at once, so those that are alike stay alike.
+  /// One step towards minimising the sum of the loads' eighth powers, in which the fullest links
+  /// weigh the most. All pairs move at once, so symmetric pairs stay symmetric.
   void shift_to_emptier_links() {
     std::vector<double> prices = loads(1);
     const double fullest = std::ranges::max(prices);
@@ -86,19 +86,19 @@ class DetourShares {
       return sum;
     };
     for (Pair& pair : pairs_) {
-      if (pair.around.empty()) continue;
-      const double around = pair.share * std::pow(cost(pair.direct) / cost(pair.around), 1.0 / 8);
-      pair.share = around / (around + 1 - pair.share);
+      if (pair.detour.empty()) continue;
+      const double detour = pair.share * std::pow(cost(pair.direct) / cost(pair.detour), 1.0 / 8);
+      pair.share = detour / (detour + 1 - pair.share);
     }
   }
 
-  /// Each load is linear in a factor on all the shares, so the fullest is convex in it: bisects for
-  /// where that first is allowed, or stops falling.
-  [[nodiscard]] double best_scale(double most, double allowed) const {
+  /// Each load is linear in a common factor on the shares, so the highest load is convex in it.
+  /// This bisects for the factor at which that load becomes allowed, or stops falling.
+  [[nodiscard]] double best_scale(double max_scale, double allowed) const {
     const std::vector<double> without = loads(0);
     const std::vector<double> with = loads(1);
     double low = 0;
-    double high = most;
+    double high = max_scale;
     constexpr int halvings = 50;
     for (int step = 0; step < halvings; ++step) {
       const double scale = (low + high) / 2;
@@ -131,9 +131,9 @@ DetourPlanner::DetourPlanner(const SwitchGraph& graph, Router& router)
   }
   for (int node = 0; node < length(ends); ++node) {
     const std::vector<int>& own = ends[node];
-    const bool hangs = length(own) == 2 && own[0] == own[1] && length(ends[own[0]]) > 2;
-    hub_of_.push_back(hangs ? own[0] : node);
-    if (hangs) continue;
+    const bool is_stub = length(own) == 2 && own[0] == own[1] && length(ends[own[0]]) > 2;
+    hub_of_.push_back(is_stub ? own[0] : node);
+    if (is_stub) continue;
     hubs_.push_back(node);
     hubs_of_group_[graph.nodes[node].group].push_back(node);
   }
@@ -152,11 +152,11 @@ double DetourPlanner::crowding(const std::vector<int>& devices) const {
 
 std::shared_ptr<const Detours> DetourPlanner::plan(const NodeTraffic& traffic, double allowed) {
   std::pair key{allowed, traffic};
-  if (const auto known = known_.find(key); known != known_.end()) return known->second;
+  if (const auto known = cache_.find(key); known != cache_.end()) return known->second;
   auto detours = std::make_shared<const Detours>(find(traffic, allowed));
-  remembered_links_ += length(traffic);
-  for (const auto& [ends, links] : *detours) remembered_links_ += length(links);
-  if (remembered_links_ <= most_remembered_detours) known_.emplace(std::move(key), detours);
+  cached_links_ += length(traffic);
+  for (const auto& [ends, links] : *detours) cached_links_ += length(links);
+  if (cached_links_ <= max_cached_detour_links) cache_.emplace(std::move(key), detours);
   return detours;
 }
 
@@ -182,11 +182,11 @@ Detours DetourPlanner::find(const NodeTraffic& traffic, double allowed) {
   }
   if (!overloads(between_hubs, allowed)) return {};
 
-  const int waypoints = std::clamp(most_waypoints_in_all / length(between_hubs), 1, most_waypoints);
+  const int waypoints = std::clamp(max_total_waypoints / length(between_hubs), 1, max_waypoints);
   DetourShares balance(graph_);
-  Detours ways_around;
+  Detours detour_routes;
   for (const auto& [hubs, amount] : between_hubs) {
-    const std::vector<LinkShare>& way = ways_around[hubs] = around(hubs, waypoints);
+    const std::vector<LinkShare>& way = detour_routes[hubs] = detour(hubs, waypoints);
     balance.add(amount, router_.spread(hubs.first, hubs.second).links, way);
   }
   std::map<NodePair, double> shares;
@@ -204,7 +204,7 @@ Detours DetourPlanner::find(const NodeTraffic& traffic, double allowed) {
     };
     add(router_.spread(ends.first, hubs.first).links, 1);
     add(router_.spread(hubs.first, hubs.second).links, 1 - share->second);
-    add(ways_around.at(hubs), share->second);
+    add(detour_routes.at(hubs), share->second);
     add(router_.spread(hubs.second, ends.second).links, 1);
     detours.emplace(ends, listed(sums));
   }
@@ -217,30 +217,29 @@ bool DetourPlanner::is_waypoint(int node, NodePair ends) {
   const std::optional<int> there = router_.hops(from, node);
   const std::optional<int> onward = router_.hops(node, to);
   if (!there || !onward) return false;
-  // The way there must not pass the end, nor the way on the start.
+  // The path to the waypoint must not pass the destination, nor the path from it the source.
   const int direct = router_.hops(from, to).value_or(0);
   if (*there == direct + router_.hops(to, node).value_or(*there) ||
       *onward == router_.hops(node, from).value_or(*onward) + direct)
     return false;
   Duration latency = router_.spread(from, node).latency;
   latency += router_.spread(node, to).latency;
-  return latency <= router_.spread(from, to).latency + most_added_latency;
+  return latency <= router_.spread(from, to).latency + max_added_latency;
 }
 
-std::vector<LinkShare> DetourPlanner::around(NodePair ends, int most) {
+std::vector<LinkShare> DetourPlanner::detour(NodePair ends, int max_count) {
   const auto [from, to] = ends;
   const int group = graph_.nodes[from].group;
   const std::vector<int>& hubs = group == graph_.nodes[to].group ? hubs_of_group_.at(group) : hubs_;
-  const int count = std::min(most, length(hubs));
-  // One from each of so many equal stretches, and from another place in each: like places of a
-  // dragonfly's groups are reached through one router.
-  const int stretch = length(hubs) / count;
+  const int count = std::min(max_count, length(hubs));
+  // Samples one hub from each of `count` equal ranges, at a different offset in each, because equal
+  // offsets in a dragonfly's groups are reached through the same router.
+  const int range = length(hubs) / count;
   const int start = from + 2 * to;
   std::map<int, double> sums;
   double total = 0;
   for (int sample = 0; sample < count; ++sample) {
-    const int node =
-        hubs[(start + sample * length(hubs) / count + sample % stretch) % length(hubs)];
+    const int node = hubs[(start + sample * length(hubs) / count + sample % range) % length(hubs)];
     if (!is_waypoint(node, ends)) continue;
     std::vector<LinkShare> links = router_.spread(from, node).links;
     std::ranges::copy(router_.spread(node, to).links, std::back_inserter(links));

@@ -19,44 +19,46 @@ inline constexpr auto enum_names<Wiring> =
 struct Tier {
   /// What one NPU can send, and receive, over all its links of this tier together.
   Bandwidth bandwidth;
-  /// From one NPU to a neighbour, through the switch if there is one.
+  /// The latency from one NPU to a neighbour, through the switch if there is one.
   Duration latency;
 };
 
-/// A device's links, as shares of their normal rates.
+/// The rates of a device's links, as shares of their normal rates.
 struct PortHealth {
   double scale_up = 1;
   double scale_out = 1;
 };
 
-/// Equal scale-up domains of consecutive devices, a NIC port on each, and what joins those.
+/// Equal scale-up domains of consecutive devices, a NIC port on each device, and the scale-out
+/// network that joins those ports.
 struct Fabric {
   int domain_size = 1;
   Wiring wiring = Wiring::switched;
   Tier scale_up;
   Tier scale_out;
 
-  /// Of a domain that is a mesh or a torus.
+  /// The sides of a domain that is a mesh or a torus.
   std::vector<int> shape;
   /// As on PCIe, a device reaches its NIC through its one scale-up port.
   bool nic_behind_port = false;
-  /// Null for one switch that never blocks.
+  /// Null for one non-blocking switch.
   std::shared_ptr<const SwitchGraph> switches;
-  /// The flow model: a collective's flows each have their own rate, where they can.
+  /// Whether the flow model is used, in which each flow of a collective has its own rate.
   bool has_flows = false;
-  /// If there is one, each pair of devices takes one hashed path. Otherwise traffic spreads.
+  /// With a seed, each pair of devices takes one hashed path (ECMP). Without, traffic is sprayed
+  /// over all shortest paths.
   std::optional<std::uint64_t> ecmp_seed;
-  /// By device.
+  /// The degraded devices.
   std::map<int, PortHealth> slow_ports;
-  /// Each rank's device. Empty: the one with its own number.
+  /// Each rank's device. If empty, rank n is on device n.
   std::vector<int> placement;
 
   [[nodiscard]] int device_of(int rank) const { return placement.empty() ? rank : placement[rank]; }
 };
 
-/// Of the scale-out fabric, if it has one that can be built.
+/// The switches and cables of the scale-out fabric, unless it is an idealised one.
 inline std::optional<Inventory> count_parts(const Fabric& fabric) {
-  if (!fabric.switches || !fabric.switches->is_real) return std::nullopt;
+  if (!fabric.switches || !fabric.switches->is_physical) return std::nullopt;
   return take_inventory(*fabric.switches);
 }
 

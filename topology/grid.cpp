@@ -8,7 +8,7 @@
 namespace stepcast {
 namespace {
 
-constexpr std::int64_t most_links = 1 << 23;
+constexpr std::int64_t max_links = 1 << 23;
 
 std::vector<int> sizes_of(const std::vector<GridDimension>& dimensions) {
   std::vector<int> sizes(dimensions.size());
@@ -28,9 +28,9 @@ Grid::Grid(std::vector<GridDimension> dimensions)
   for (const GridDimension& dimension : dimensions_)
     first_port_.push_back(first_port_.back() + dimension.ports());
   if (const std::int64_t links = checked_multiply(mesh().ranks(), first_port_.back());
-      links > most_links) {
+      links > max_links) {
     throw InputError("the network has " + with_commas(links) + " links, and the limit is " +
-                     with_commas(most_links) + ".");
+                     with_commas(max_links) + ".");
   }
 }
 

@@ -11,12 +11,12 @@ namespace stepcast {
 struct GridDimension {
   Wiring wiring = Wiring::switched;
   int size = 1;
-  /// Of one link, in one direction.
+  /// The bandwidth of one link, in one direction.
   Bandwidth bandwidth;
-  /// From one NPU to a neighbour, through the switch if there is one.
+  /// The latency from one NPU to a neighbour, through the switch if there is one.
   Duration latency;
 
-  /// The links that each NPU has in it. To and from a switch are two.
+  /// The number of links that each NPU has in this dimension. To and from a switch count as two.
   [[nodiscard]] int ports() const;
 };
 
@@ -32,14 +32,14 @@ class Grid {
   [[nodiscard]] const Mesh& mesh() const { return torus_.mesh(); }
 
   [[nodiscard]] std::vector<Link> links() const;
-  /// Through the dimensions in their order, and the shorter way around a ring; upwards on a tie.
+  /// Dimension-order routing. On a ring it takes the shorter way, or the ascending one on a tie.
   [[nodiscard]] Route route(int from, int to) const;
 
  private:
   std::vector<GridDimension> dimensions_;
   /// Numbers the NPUs, and knows their neighbours on a ring.
   Lattice torus_;
-  /// By dimension, and then the ports in all.
+  /// The first port of each dimension, followed by the total number of ports.
   std::vector<int> first_port_{0};
 };
 

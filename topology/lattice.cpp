@@ -13,12 +13,12 @@ Lattice::Lattice(const std::vector<int>& shape, bool wraps) : wraps_(wraps) {
   mesh_ = Mesh(std::move(axes));
 }
 
-std::optional<int> Lattice::neighbour(int place, int port) const {
+std::optional<int> Lattice::neighbour(int node, int port) const {
   const Axis axis = port / 2;
   const int size = mesh_.size(axis);
-  const int next = mesh_.coordinate(place, axis) + (port % 2 == 0 ? 1 : -1);
+  const int next = mesh_.coordinate(node, axis) + (port % 2 == 0 ? 1 : -1);
   if (size == 1 || (!wraps_ && (next < 0 || next == size))) return std::nullopt;
-  return mesh_.moved(place, axis, (next + size) % size);
+  return mesh_.moved(node, axis, (next + size) % size);
 }
 
 Route Lattice::route(int from, int to, Duration hop) const {
@@ -28,25 +28,25 @@ Route Lattice::route(int from, int to, Duration hop) const {
     const int ahead = mesh_.coordinate(to, axis) - mesh_.coordinate(from, axis);
     std::array steps{(ahead + size) % size, (size - ahead) % size};
     if (!wraps_ && ahead != 0) steps.at(ahead > 0 ? 1 : 0) = size;
-    const int fewest = std::min(steps[0], steps[1]);
+    const int min_steps = std::min(steps[0], steps[1]);
     for (const int way : {0, 1}) {
       const int port = 2 * axis + way;
-      for (int step = 0, at = from; steps.at(way) == fewest && step < fewest; ++step) {
+      for (int step = 0, at = from; steps.at(way) == min_steps && step < min_steps; ++step) {
         route.links.push_back({at * ports() + port, steps[0] == steps[1] ? 0.5 : 1});
         at = neighbour(at, port).value();
       }
     }
-    route.latency += hop * fewest;
+    route.latency += hop * min_steps;
     from = mesh_.moved(from, axis, mesh_.coordinate(to, axis));
   }
   return route;
 }
 
-std::vector<int> most_even_shape(int places, int dimensions) {
-  if (dimensions == 1) return {places};
-  for (int longest = static_cast<int>(std::pow(places, 1.0 / dimensions));; ++longest) {
-    if (places % longest != 0) continue;
-    std::vector<int> shape = most_even_shape(places / longest, dimensions - 1);
+std::vector<int> most_even_shape(int nodes, int dimensions) {
+  if (dimensions == 1) return {nodes};
+  for (int longest = static_cast<int>(std::pow(nodes, 1.0 / dimensions));; ++longest) {
+    if (nodes % longest != 0) continue;
+    std::vector<int> shape = most_even_shape(nodes / longest, dimensions - 1);
     if (shape.back() > longest) continue;
     shape.push_back(longest);
     return shape;

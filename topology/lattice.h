@@ -7,7 +7,7 @@
 
 namespace stepcast {
 
-/// A mesh or, if it wraps around, a torus. The first dimension varies fastest. Each place has two
+/// A mesh or, if it wraps around, a torus. The first dimension varies fastest. Each node has two
 /// ports in each dimension: an even one upwards, and the next downwards.
 class Lattice {
  public:
@@ -15,10 +15,10 @@ class Lattice {
 
   [[nodiscard]] const Mesh& mesh() const { return mesh_; }
   [[nodiscard]] int ports() const { return 2 * mesh_.axis_count(); }
-  /// Absent at an edge.
-  [[nodiscard]] std::optional<int> neighbour(int place, int port) const;
-  /// Through the dimensions in their order, the shorter way around, or half each way on a tie.
-  /// A link's number is its place x `ports` + its port.
+  /// Absent at the edge of a mesh.
+  [[nodiscard]] std::optional<int> neighbour(int node, int port) const;
+  /// Dimension-order routing, the shorter way around, or half each way on a tie. A link's number is
+  /// its node x `ports()` + its port.
   [[nodiscard]] Route route(int from, int to, Duration hop) const;
 
  private:
@@ -26,7 +26,7 @@ class Lattice {
   bool wraps_;
 };
 
-/// The shape of so many places whose longest side is the shortest. Its sides ascend.
-std::vector<int> most_even_shape(int places, int dimensions);
+/// The shape with this many nodes whose longest side is the shortest. Its sides ascend.
+std::vector<int> most_even_shape(int nodes, int dimensions);
 
 }  // namespace stepcast

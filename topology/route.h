@@ -11,7 +11,7 @@ struct LinkShare {
   double share = 0;
 };
 
-/// The way of a message: each link with the share of the message that it carries.
+/// The links that a message crosses, each with the share of the message that it carries.
 struct Route {
   std::vector<LinkShare> links;
   Duration latency;

@@ -13,8 +13,8 @@ namespace stepcast {
 namespace {
 
 /// The table of hops grows with the square of this.
-constexpr int most_nodes = 16'384;
-constexpr std::int64_t most_remembered_links = 1 << 23;
+constexpr int max_nodes = 16'384;
+constexpr std::int64_t max_cached_links = 1 << 23;
 
 }  // namespace
 
@@ -33,17 +33,17 @@ Router::Router(const SwitchGraph& graph) : graph_(graph) {
       uplink_[graph.edges[edge].from] = edge;
     return;
   }
-  if (nodes > most_nodes) {
+  if (nodes > max_nodes) {
     throw InputError(fmt::format("the fabric has {} nodes to route between, and the limit is {}.",
-                                 with_commas(nodes), with_commas(most_nodes)));
+                                 with_commas(nodes), with_commas(max_nodes)));
   }
-  leaving_.resize(nodes);
-  entering_.resize(nodes);
+  out_edges_.resize(nodes);
+  in_edges_.resize(nodes);
   hops_.resize(nodes);
   for (int edge = 0; edge < length(graph.edges); ++edge) {
     if (graph.edges[edge].rate == 0) continue;
-    leaving_[graph.edges[edge].from].push_back(edge);
-    entering_[graph.edges[edge].to].push_back(edge);
+    out_edges_[graph.edges[edge].from].push_back(edge);
+    in_edges_[graph.edges[edge].to].push_back(edge);
   }
   if (graph.is_adaptive) detours_ = std::make_unique<DetourPlanner>(graph, *this);
 }
@@ -63,7 +63,7 @@ const std::vector<std::uint16_t>& Router::hops_to(int node) {
   std::vector<int> queue{node};
   // A bandwidth matrix has all its nodes one hop away, and the square of their number in edges.
   for (int next = 0; next < length(queue) && length(queue) < length(hops); ++next) {
-    for (const int edge : entering_[queue[next]]) {
+    for (const int edge : in_edges_[queue[next]]) {
       const int before = graph_.edges[edge].from;
       if (hops[before] != unreachable) continue;
       hops[before] = static_cast<std::uint16_t>(hops[queue[next]] + 1);
@@ -80,7 +80,7 @@ std::vector<int> Router::edges_towards(int from, int to) {
                                  graph_.nodes[from].name, graph_.nodes[to].name));
   }
   std::vector<int> closer;
-  for (const int edge : leaving_[from]) {
+  for (const int edge : out_edges_[from]) {
     if (hops[graph_.edges[edge].to] < hops[from]) closer.push_back(edge);
   }
   return closer;
@@ -90,23 +90,24 @@ std::map<int, double> Router::weights_towards(int from, int to) {
   // Breadth first, so that each edge comes after all those that lead to it.
   std::vector<int> nodes{from};
   std::vector<int> edges;
-  std::map<int, double> widths{{from, 0}};
+  std::map<int, double> capacities{{from, 0}};
   for (int next = 0; nodes[next] != to; ++next) {
     for (const int edge : edges_towards(nodes[next], to)) {
       edges.push_back(edge);
-      if (widths.try_emplace(graph_.edges[edge].to).second) nodes.push_back(graph_.edges[edge].to);
+      if (capacities.try_emplace(graph_.edges[edge].to).second)
+        nodes.push_back(graph_.edges[edge].to);
     }
   }
-  widths[to] = HUGE_VAL;
+  capacities[to] = HUGE_VAL;
   std::map<int, double> weights;
   std::ranges::reverse(edges);
   for (const int number : edges) {
     const SwitchGraph::Edge& edge = graph_.edges[number];
-    // Parts of one box are joined without limit.
-    constexpr double widest = 1e9;
-    widths[edge.from] += weights[number] = std::min({edge.rate, widths[edge.to], widest});
+    // Edges inside one switch have an infinite rate, which would break the sums.
+    constexpr double max_rate = 1e9;
+    capacities[edge.from] += weights[number] = std::min({edge.rate, capacities[edge.to], max_rate});
   }
-  for (auto& [edge, weight] : weights) weight /= widths[graph_.edges[edge].from];
+  for (auto& [edge, weight] : weights) weight /= capacities[graph_.edges[edge].from];
   return weights;
 }
 
@@ -146,8 +147,8 @@ const Route& Router::spread(int from, int to) {
     route.latency += slowest;
     front = std::move(next_front);
   }
-  remembered_links_ += length(route.links);
-  if (remembered_links_ > most_remembered_links) return route_ = std::move(route);
+  cached_links_ += length(route.links);
+  if (cached_links_ > max_cached_links) return route_ = std::move(route);
   return spread_[{from, to}] = std::move(route);
 }
 
@@ -177,7 +178,7 @@ void Router::check_connected() {
       open.pop_back();
       if (reached[node]) continue;
       reached[node] = true;
-      for (const int edge : leaving_[node]) open.push_back(graph_.edges[edge].to);
+      for (const int edge : out_edges_[node]) open.push_back(graph_.edges[edge].to);
     }
     std::pair ends{device, graph_.nodes[first].first_device};
     if (hops_to(first)[own] != unreachable) {

@@ -11,9 +11,9 @@
 namespace stepcast {
 namespace {
 
-CompiledTask compile(const Task& task, int place, const Stream& stream, const Device& device) {
+CompiledTask compile(const Task& task, int index, const Stream& stream, const Device& device) {
   CompiledTask compiled{.call = std::get_if<Communication>(&task.work),
-                        .place = place,
+                        .index = index,
                         .stream = task.stream,
                         .is_in_order = stream.order == Stream::Order::in_order,
                         .acquires = task.acquires != MemoryUse(),
@@ -26,7 +26,7 @@ CompiledTask compile(const Task& task, int place, const Stream& stream, const De
     compiled.role = std::holds_alternative<HostCopy>(*kernel) ? Stream::Role::link : stream.role;
   } else {
     compiled.is_passive = compiled.call->passive;
-    // The order of a stream already settles whose turn it is.
+    // An in-order stream already fixes the order of its calls.
     compiled.has_turn = compiled.call->turn != Communication::no_turn && !compiled.is_in_order;
   }
   return compiled;
@@ -60,19 +60,19 @@ void CompiledBlock::chain_streams(int streams) {
       parts.push_back({&task});
       continue;
     }
-    task.place_in_stream = previous->place_in_stream + 1;
+    task.index_in_stream = previous->index_in_stream + 1;
     if (task.is_in_order) previous->next_in_order = &task;
   }
-  for (Part& part : parts) part.tasks = last_in_stream[part.first->stream]->place_in_stream + 1;
+  for (Part& part : parts) part.tasks = last_in_stream[part.first->stream]->index_in_stream + 1;
 }
 
 void CompiledBlock::link_successors() {
-  // Each from a task to one that waits for it.
+  // Each edge leads from a task to one that waits for it.
   std::vector<std::pair<int, int>> edges;
   for (CompiledTask& task : tasks) {
     for (const int other : task.task->after) {
-      if (task.is_in_order && other < task.place && tasks[other].stream == task.stream) continue;
-      edges.emplace_back(other, task.place);
+      if (task.is_in_order && other < task.index && tasks[other].stream == task.stream) continue;
+      edges.emplace_back(other, task.index);
       task.has_dependencies = true;
     }
     if (!task.is_in_order && !task.has_dependencies) unordered_roots.push_back(&task);
@@ -89,8 +89,8 @@ void CompiledBlock::link_successors() {
   successors_.resize(edges.size());
   for (const auto& [awaited, waiting] : edges) successors_[--bounds[awaited]] = waiting;
   for (CompiledTask& task : tasks) {
-    task.successors = {successors_.begin() + bounds[task.place],
-                       successors_.begin() + bounds[task.place + 1]};
+    task.successors = {successors_.begin() + bounds[task.index],
+                       successors_.begin() + bounds[task.index + 1]};
   }
 }
 

@@ -4,11 +4,11 @@
 #include <vector>
 
 #include "sim/device.h"
-#include "sim/engine/ledger.h"
+#include "sim/engine/memory_tracker.h"
 
 namespace stepcast {
 
-/// Some streams, as bits. Beyond 64, several share a bit.
+/// A set of streams, as a bit mask. With more than 64 streams, several share a bit.
 using StreamSet = std::uint64_t;
 inline constexpr int stream_set_size = 64;
 
@@ -21,33 +21,34 @@ struct CompiledTask {
   /// Null for a kernel.
   const Communication* call = nullptr;
   Duration duration;
-  /// From when the host begins with its block.
+  /// The time from when the host begins the block until it has launched this task.
   Duration launched_after;
   /// The block's next task on its stream, if that runs in order.
   const CompiledTask* next_in_order = nullptr;
-  /// The places of those that wait for it, unless the stream's order sees to that.
+  /// The indices of the tasks that wait for it, except those that the stream's order already
+  /// implies.
   std::span<const int> successors;
-  /// In its block.
-  int place = 0;
+  /// Its index in the block.
+  int index = 0;
   int stream = 0;
   Stream::Role role = Stream::Role::device;
   bool is_in_order = true;
   bool has_dependencies = false;
   bool is_passive = false;
   bool has_turn = false;
-  /// Whether it takes or frees any memory, and how much.
+  /// Whether it allocates or releases any memory, and how much.
   bool acquires = false;
   bool releases = false;
-  Ledger::Holding acquired;
-  Ledger::Holding released;
-  int place_in_stream = 0;
+  MemoryAmount acquired;
+  MemoryAmount released;
+  int index_in_stream = 0;
   const Task* task = nullptr;
 };
 
 /// A block with its kernels timed and its dependencies as flat arrays. It points into itself.
 class CompiledBlock {
  public:
-  /// Its tasks on one stream.
+  /// The block's tasks on one stream.
   struct Part {
     const CompiledTask* first = nullptr;
     int tasks = 0;
@@ -65,9 +66,9 @@ class CompiledBlock {
   std::span<const Wait> waits;
   std::vector<CompiledTask> tasks;
   std::vector<Part> parts;
-  /// By task: of how many it is a successor. Empty if the streams' order is all that there is.
+  /// By task: the number of its predecessors. Empty if the streams' order is the only constraint.
   std::vector<int> dependencies;
-  /// The tasks of streams without order that wait for none.
+  /// The tasks without predecessors, on streams without order.
   std::vector<const CompiledTask*> unordered_roots;
 
  private:

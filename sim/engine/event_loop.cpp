@@ -1,273 +1,198 @@
 #include "sim/engine/event_loop.h"
 
 #include <algorithm>
-#include <bit>
 #include <tuple>
 
 #include "core/activity.h"
-#include "sim/engine/diagnosis.h"
+#include "sim/engine/deadlock.h"
 
 namespace stepcast {
 
-EventLoop::EventLoop(const EngineState& subject, const Runtime& runtime,
-                     const EngineOptions& options, const std::vector<Stretches::Hardware>& hardware)
-    : EngineState(subject),
-      runtime_(runtime),
-      overlapped_speed_(to_fraction(1 - runtime.overlap_slowdown)),
-      first_replay_timer_(length(hardware) * length(program.streams)),
-      agenda_(first_replay_timer_ + length(hardware)),
-      network_(agenda_, length(folding.link_class_sizes()), first_replay_timer_, options.links),
-      timelines_(options.timeline ? hardware.size() : 0) {
-  const std::size_t streams = program.streams.size();
-  ranks.reserve(hardware.size());
-  lanes.resize(hardware.size() * streams);
-  for (int rank = 0; rank < length(hardware); ++rank) {
-    ranks.push_back({.number = rank,
-                     .lanes = std::span(lanes).subspan(rank * streams, streams),
-                     .hardware = hardware[rank],
-                     .queues = TaskQueues(program.streams)});
-  }
-  for (int lane = 0; lane < length(lanes); ++lane)
-    lanes[lane] = {.number = lane, .rank = &ranks[lane / streams]};
-  groups.reserve(folded.groups.size());
-  for (const FoldedGroup& group : folded.groups) groups.push_back({length(group.classes)});
-  if (options.reuse && !options.timeline && !options.links && streams <= stream_set_size)
-    stretches_.emplace(program, folded, length(ranks));
+EventLoop::EventLoop(const EngineInput& input, const EngineOptions& options,
+                     std::span<const RankHardware> hardware)
+    : state_(input, hardware), collectives_(state_, options.links) {
+  if (options.timeline) state_.timelines.resize(hardware.size());
+  if (!options.reuse || options.timeline || options.links ||
+      state_.streams_per_rank > stream_set_size)
+    return;
+  fast_forward_.emplace(state_, [this](const auto&... arguments) {
+    return scratch_engine().simulate_region(arguments...);
+  });
 }
 
 Outcome EventLoop::run() && {
-  for (RankState& rank : ranks) {
-    const StageProgram& stage =
-        program.stages[program.stage_of(folding.rank_classes()[rank.number].first)];
-    rank.steps = rank.steps_to_begin = stage.steps;
-    rank.ledger =
-        Ledger(stage.resident, timelines_.empty() ? nullptr : &timelines_[rank.number].memory);
+  const Program& program = state_.program;
+  const auto stage_of = [&](int rank) -> const StageProgram& {
+    return program.stages[program.stage_of(state_.folding.rank_classes()[rank].first)];
+  };
+  for (RankState& rank : state_.ranks) {
+    const StageProgram& stage = stage_of(rank.id);
+    rank.host = Host(stage.steps, program.repeats);
+    rank.account = RankAccount(MemoryTracker(stage.resident, !state_.timelines.empty()));
     rank.calls_made.resize(stage.communicators.size());
-    wake(rank);
+    state_.wake(rank);
   }
-  // The first rank stands for all, and is looked at too seldom to cost anything.
-  const RankState& first = ranks.front();
-  const std::int64_t passes = std::ssize(first.steps);
-  Activity activity("passes simulated", passes * program.repeats);
+  // Progress is that of the first rank, sampled too seldom to cost anything.
+  Activity activity("passes simulated", stage_of(0).steps.size() * program.repeats);
   unsigned instants = 0;
-  for (Duration next; next != Agenda::never; next = agenda_.next_time()) {
-    now_ = next;
+  for (Duration next; next != EventQueue::never; next = state_.events.next_time()) {
+    state_.now = next;
     run_instant();
-    if (++instants % 256 == 0)
-      activity.count(passes * (first.repeats_done + 1) - std::ssize(first.steps_to_begin) - 1);
+    if (++instants % 256 == 0) activity.count(state_.ranks.front().host.steps_done());
   }
-  check_finished(*this);
-
-  Outcome outcome{.step_time = now_, .events = events_ + (understudy_ ? understudy_->events_ : 0)};
-  for (RankState& rank : ranks) {
-    const Ledger& ledger = booked(rank).ledger;
-    outcome.classes.push_back({ledger.times(), ledger.peak(), rank.finish.value_or(now_)});
-  }
-  if (network_.meter()) outcome.links = network_.meter()->uses();
-  if (program.repeats > 1) keep_last_repeat(outcome);
-  outcome.timelines = std::move(timelines_);
-  for (RankTimeline& timeline : outcome.timelines) {
-    std::ranges::stable_sort(timeline.tasks, {}, [](const RankTimeline::TaskSpan& span) {
-      return std::tuple(span.end, span.start, span.task->stream);
-    });
-  }
-  return outcome;
+  check_for_deadlock(state_);
+  return collect_outcome();
 }
 
-/// The period is the longest that any rank took for its last repeat.
-void EventLoop::keep_last_repeat(Outcome& outcome) const {
-  outcome.step_time = {};
-  for (int rank = 0; rank < length(ranks); ++rank) {
-    outcome.classes[rank].times = ranks[rank].until_end - ranks[rank].until_last_repeat;
-    outcome.step_time = std::max(outcome.step_time, outcome.classes[rank].times.total());
-  }
-  for (RankOutcome& rank : outcome.classes)
-    rank.times.bubble += outcome.step_time - rank.times.total();
-  for (LinkUse& link : outcome.links)
-    link = {link.bytes / program.repeats, link.congested.scaled(1.0 / program.repeats)};
-}
-
-// Calls would be a third of the work here, so all is inlined but what is marked as rare or large.
+// Function calls would be a third of the work here, so all is inlined but what is marked noinline.
 [[gnu::flatten]] void EventLoop::run_instant() {
-  // Tasks that take no time ring at once, so an instant may need several rounds.
+  // Tasks that take no time fire at once, so an instant may need several rounds.
   while (true) {
-    for (int timer = agenda_.pop(now_); timer != Agenda::no_timer; timer = agenda_.pop(now_))
-      ring(timer);
-    if (woken_.empty() && received_.empty() && late_receives_.empty()) break;
-    for (int next = 0; next < length(late_receives_); ++next) finish_task(*late_receives_[next]);
-    late_receives_.clear();
-    for (const PostedCall& receive : received_) {
-      receive.rank->queues.finish(receive.ticket);
-      wake(*receive.rank);
-    }
-    received_.clear();
-    // A roll call wakes more ranks, and has to be complete before any stream chooses.
-    for (int next = 0; next < length(woken_); ++next) proceed(*woken_[next]);
-    for (RankState* rank : woken_) dispatch(*rank);
-    woken_.clear();
+    for (int timer = 0; (timer = state_.events.pop(state_.now)) != EventQueue::no_timer;)
+      fire(timer);
+    if (state_.woken.empty() && state_.completed_passive_receives.empty() &&
+        state_.completed_receives.empty())
+      break;
+    streams_.finish_receives();
+    // A call that becomes ready wakes more ranks. All hosts must advance before any stream chooses.
+    for (int next = 0; next < length(state_.woken); ++next)
+      advance_host(state_.charged(state_.woken[next]));
+    for (const int rank : state_.woken) streams_.dispatch(state_.ranks[rank]);
+    state_.woken.clear();
   }
-  network_.settle(now_);
-  for (RankState* rank : overlap_changed_) settle_speed(*rank);
-  overlap_changed_.clear();
-  for (RankState* rank : watched_) settle_replay(*rank);
-  watched_.clear();
+  collectives_.network().update_speeds(state_.now);
+  streams_.update_kernel_speeds();
+  for (const int rank : state_.background_changed)
+    fast_forward_->follow_background(state_.ranks[rank]);
+  state_.background_changed.clear();
 }
 
-void EventLoop::ring(int timer) {
+void EventLoop::fire(int timer) {
   ++events_;
-  if (timer >= first_replay_timer_) return end_replay(ranks[timer - first_replay_timer_]);
-  Lane& lane = lanes[timer];
-  if (lane.state == LaneState::awaiting_launch) {
-    lane.rank->queues.touch(timer - lane.rank->lanes.front().number);
-    wake(*lane.rank);
-  } else if (lane.state <= LaneState::copying) {
-    finish_task(lane);
-  } else if (network_.advance(timer, now_)) {
-    deliver(lane);
-  }
+  const int streams = length(state_.streams);
+  if (timer < streams) return streams_.fire(state_.streams[timer]);
+  fast_forward_->end(state_.ranks[timer - streams]);
 }
 
-void EventLoop::settle_speed(RankState& rank) {
-  const Fraction speed = rank.transfers > 0 ? overlapped_speed_ : whole_share;
-  if (std::exchange(rank.compute_speed, speed) == speed) return;
-  int computing = rank.activities.count(Doing::computing);
-  for (auto lane = rank.lanes.begin(); computing > 0; ++lane) {
-    if (lane->state != LaneState::computing) continue;
-    agenda_.set(lane->number, lane->work.set_speed(now_, speed));
-    --computing;
+void EventLoop::advance_host(RankState& rank) {
+  while (!rank.fast_forward.is_active && rank.queues.unfinished(main_stream) == 0 &&
+         (rank.host.calls().empty() ? next_step(rank) : launch_next_block(rank))) {
   }
+  for (const TaskQueues::Ticket& ticket : rank.queues.awaiting_peers())
+    collectives_.mark_ready({rank.id, ticket});
+  rank.queues.awaiting_peers().clear();
 }
 
-Doing EventLoop::doing(const RankState& rank) const {
-  if (rank.activities.count(Doing::computing) > 0) return Doing::computing;
-  // What holds up the main stream holds up the rank. Other streams count when it waits for them.
-  const LaneState main = rank.lanes[main_stream].state;
-  if (main != LaneState::idle) return doing_of(main);
-  if (const Doing others = rank.activities.foremost(); others != Doing::nothing) return others;
-  // It has finished. Without a pipeline, that is because others have more to send.
-  return length(program.stages) > 1 ? Doing::waiting_for_stage : Doing::communicating;
-}
-
-void EventLoop::proceed(RankState& rank) {
-  booked(rank);
-  while (!rank.replay.is_on && rank.queues.unfinished(main_stream) == 0 &&
-         (rank.calls.empty() ? turn_to_next_step(rank) : open_next_block(rank))) {
+bool EventLoop::next_step(RankState& rank) {
+  Host& host = rank.host;
+  if (host.is_in_step()) {
+    if (!state_.timelines.empty())
+      state_.timelines[rank.id].steps.push_back({host.step(), host.step_start(), state_.now});
+    if (host.end_step(state_.now))
+      rank.until_last_iteration = std::exchange(rank.until_end, rank.account.times());
   }
-  for (const TaskQueues::Ticket& ticket : rank.queues.held()) answer_roll_call({&rank, ticket});
-  rank.queues.held().clear();
-}
-
-bool EventLoop::turn_to_next_step(RankState& rank) {
-  if (const Step* ended = std::exchange(rank.step, nullptr)) {
-    if (rank.step_synchronises_host) rank.host_time = std::max(rank.host_time, now_);
-    if (!timelines_.empty())
-      timelines_[rank.number].steps.push_back({*ended, rank.step_started, now_});
-    if (rank.steps_to_begin.empty()) {
-      rank.until_last_repeat = std::exchange(rank.until_end, rank.ledger.times());
-      if (++rank.repeats_done < program.repeats) rank.steps_to_begin = rank.steps;
-    }
-  }
-  if (rank.steps_to_begin.empty()) return false;
-
-  rank.step = &rank.steps_to_begin.front();
-  rank.steps_to_begin = rank.steps_to_begin.subspan(1);
-  if (rank.step == rank.steps.data()) rank.host_time += runtime_.step_overhead;
-  rank.step_started = now_;
-  const Routine& routine = program.routines[rank.step->routine];
-  rank.calls = routine.calls;
-  rank.step_synchronises_host = routine.synchronises_host;
-  rank.host_time += runtime_.pass_overhead * routine.passes;
+  if (host.is_finished()) return false;
+  host.begin_step(state_.program.routines, state_.runtime, state_.now);
   return true;
 }
 
-bool EventLoop::open_next_block(RankState& rank) {
-  const Call& call = rank.calls.front();
+bool EventLoop::launch_next_block(RankState& rank) {
+  const Call& call = rank.host.calls().front();
   const CompiledBlock& block = rank.hardware.blocks[call.block];
   for (const Wait& wait : block.waits) {
     if (rank.queues.unfinished(wait.stream) > wait.leave) return false;
   }
-  if (!block.tasks.empty()) {
-    if (stretches_ && begin_replay(rank)) return true;
-    rank.queues.open(block, rank.step, call, rank.host_time);
-    rank.host_time += block.tasks.back().launched_after;
+  if (block.tasks.empty()) {
+    rank.host.launch(1, {});
+  } else if (!fast_forward_ || !fast_forward_->try_begin(rank)) {
+    rank.queues.enqueue(block, rank.host.step(), call, rank.host.clock());
+    rank.host.launch(1, block.tasks.back().launched_after);
   }
-  rank.calls = rank.calls.subspan(1);
   return true;
 }
 
-void EventLoop::dispatch(RankState& rank) {
-  rank.needs_attention = false;
-  for (StreamSet left = rank.queues.take_touched(); left != 0; left &= left - 1) {
-    for (int stream = std::countr_zero(left); stream < length(rank.lanes);
-         stream += stream_set_size)
-      dispatch(rank, stream);
+Outcome EventLoop::collect_outcome() {
+  Outcome outcome{.step_time = state_.now,
+                  .timelines = std::move(state_.timelines),
+                  .links = collectives_.network().link_uses(),
+                  .events = events_ + (scratch_engine_ ? scratch_engine_->events_ : 0)};
+  for (const RankState& rank : state_.ranks) {
+    RankAccount& account = state_.charged(rank.id).account;
+    const MemoryTracker& memory = account.memory();
+    outcome.classes.push_back({account.times(),
+                               {memory.peak_time(), memory.peak().use},
+                               rank.finish.value_or(state_.now)});
+    if (outcome.timelines.empty()) continue;
+    RankTimeline& timeline = outcome.timelines[rank.id];
+    timeline.memory = memory.history();
+    std::ranges::stable_sort(timeline.tasks, {}, [](const RankTimeline::TaskSpan& span) {
+      return std::tuple(span.end, span.start, span.task->stream);
+    });
   }
-  if (rank.finished() && !rank.finish) rank.finish = now_;
+  if (state_.program.repeats > 1) keep_last_iteration(outcome);
+  return outcome;
 }
 
-void EventLoop::dispatch(RankState& rank, int stream) {
-  Lane& lane = rank.lanes[stream];
-  const TaskQueues::Ticket* next = rank.queues.next(stream);
-  for (; next != nullptr && next->task->is_passive; next = rank.queues.next(stream))
-    post_receive({&rank, rank.queues.take(stream)});
-  if (next == nullptr || lane.state > LaneState::awaiting_launch) return;
-  if (next->task->has_turn) return start_together({&rank, *next});
-
-  const Duration launched = rank.queues.launch_start(stream) + next->task->launched_after;
-  least_slack_ = std::min(least_slack_, now_ - launched);
-  if (launched <= now_) return start_task(rank, stream);
-  lane.move_to(LaneState::awaiting_launch);
-  agenda_.set(lane.number, launched);
-}
-
-void EventLoop::start_task(RankState& rank, int stream) {
-  Lane& lane = rank.lanes[stream];
-  if (lane.state == LaneState::awaiting_launch) agenda_.cancel(lane.number);
-  lane.ticket = rank.queues.take(stream);
-  if (!timelines_.empty()) lane.started = lane.matched = now_;
-  const CompiledTask& task = *lane.ticket.task;
-  if (task.acquires) rank.ledger.acquire(task.acquired);
-  if (task.call != nullptr) return arrive(lane);
-  if (task.role != Stream::Role::device) {
-    lane.move_to(task.role == Stream::Role::host ? LaneState::hosting : LaneState::copying);
-    return agenda_.set(lane.number, now_ + task.duration);
+/// The period is the longest time that any rank took for its last iteration.
+void EventLoop::keep_last_iteration(Outcome& outcome) const {
+  outcome.step_time = {};
+  for (const RankState& rank : state_.ranks) {
+    outcome.classes[rank.id].times = rank.until_end - rank.until_last_iteration;
+    outcome.step_time = std::max(outcome.step_time, outcome.classes[rank.id].times.total());
   }
-  lane.move_to(LaneState::computing);
-  const double slowness = rank.hardware.slowness;
-  lane.work = Work(now_, slowness == 1 ? task.duration : task.duration.scaled(slowness));
-  agenda_.set(lane.number, lane.work.set_speed(now_, rank.compute_speed));
+  for (RankOutcome& rank : outcome.classes)
+    rank.times.bubble += outcome.step_time - rank.times.total();
+  const int iterations = state_.program.repeats;
+  for (LinkUse& link : outcome.links)
+    link = {link.bytes / iterations, link.congested.scaled(1.0 / iterations)};
 }
 
-void EventLoop::finish_task(Lane& lane) {
-  RankState& rank = booked(*lane.rank);
-  const CompiledTask& task = *lane.ticket.task;
-  if (lane.state == LaneState::transferring) count_transfer(rank, -1);
-  if (!timelines_.empty()) record_task(lane);
-  lane.move_to(LaneState::idle);
-  if (task.releases) rank.ledger.release(task.released);
-  rank.queues.finish(lane.ticket);
-  // Mostly the host can't go on yet, and only this stream can, with no choice to wait for.
-  const bool host_waits =
-      (task.stream == main_stream && task.next_in_order != nullptr) || rank.replay.is_on;
-  if (!host_waits || !task.is_in_order || !task.successors.empty() || rank.needs_attention)
-    return wake(rank);
-  rank.queues.take_touched();
-  dispatch(rank, task.stream);
+EventLoop& EventLoop::scratch_engine() {
+  if (!scratch_engine_) {
+    scratch_engine_ = std::make_unique<EventLoop>(state_, EngineOptions{.reuse = false},
+                                                  std::array<RankHardware, 1>());
+  }
+  return *scratch_engine_;
 }
 
-[[gnu::noinline]] void EventLoop::record_task(const Lane& lane) {
-  const Task& task = *lane.ticket.task->task;
-  const TaskQueues::Frame& frame = lane.rank->queues.frame(lane.ticket);
-  timelines_[lane.rank->number].tasks.push_back({&task, frame.step->micro_batch_of(task),
-                                                 frame.call->position_of(task), lane.started,
-                                                 lane.matched, now_});
-}
+RegionResult EventLoop::simulate_region(const RankHardware& hardware, const CachedRegion& region,
+                                        const CacheKey& key) {
+  const Duration lead = key.lead == CacheKey::unlimited_lead
+                            ? state_.runtime.launch_cost * region.launches
+                            : key.lead;
+  RankState& rank = state_.ranks.front();
+  rank.hardware = hardware;
+  rank.host = Host(region.calls, Duration() - lead);
+  rank.account = RankAccount();
+  streams_.reset_min_slack(lead);
 
-void EventLoop::count_transfer(RankState& rank, int change) {
-  rank.transfers += change;
-  // A running kernel's speed changes only once an instant, because each change rounds.
-  if (rank.activities.count(Doing::computing) > 0) return overlap_changed_.push_back(&rank);
-  rank.compute_speed = rank.transfers > 0 ? overlapped_speed_ : whole_share;
+  Background background;
+  const auto change_to = [&](const Background& next) {
+    state_.count_transfer(rank, (next.slows_kernels ? 1 : 0) - (background.slows_kernels ? 1 : 0));
+    --rank.busy[background.category];
+    ++rank.busy[next.category];
+    background = next;
+  };
+  auto change = key.changes.begin();
+  const auto change_time = [&] {
+    return change == key.changes.end() ? EventQueue::never : change->time;
+  };
+  RegionResult result;
+  state_.wake(rank);
+  for (Duration now; now != EventQueue::never;
+       now = std::min(state_.events.next_time(), change_time())) {
+    state_.now = now;
+    if (now == change_time()) {
+      if (now > Duration()) result.before_change = state_.charged(rank.id).account.interval();
+      rank.account = RankAccount(now);
+      change_to((change++)->background);
+    }
+    run_instant();
+  }
+  result.rest = rank.account.interval();
+  result.min_lead = lead - streams_.min_slack();
+  change_to({});
+  return result;
 }
 
 }  // namespace stepcast

@@ -2,86 +2,89 @@
 
 #include <vector>
 
-#include "sim/engine/agenda.h"
+#include "sim/engine/event_queue.h"
 #include "sim/engine/link_meter.h"
-#include "sim/work.h"
+#include "sim/progress.h"
 
 namespace stepcast {
 
-/// Carries collectives whose members have all arrived through their legs, sharing the links.
-/// Each is known by a timer of the agenda, which is the network's to set until it ends.
+/// Moves collectives through their phases, and shares the links among their flows. A collective is
+/// identified by a timer of the event queue, which the network controls until the collective ends.
 ///
-/// Most have their links to themselves, and so only their end is an event. If another one comes to
-/// those links, the first goes on leg by leg from where it then is.
+/// Most collectives are isolated: they have their links to themselves, and only their end is an
+/// event. If a second one claims those links, the first continues phase by phase from where it is.
 class Network {
  public:
-  Network(Agenda& agenda, int links, int timers, bool is_metered)
-      : agenda_(agenda), shares_(links), claims_(links), transfers_(timers) {
+  Network(EventQueue& events, int links, int timers, bool is_metered)
+      : events_(events), shares_(links), claims_(links), transfers_(timers) {
     if (is_metered) meter_.emplace(links);
   }
 
-  [[nodiscard]] const std::optional<LinkMeter>& meter() const { return meter_; }
+  /// Empty unless the links are metered.
+  [[nodiscard]] std::vector<LinkUse> link_uses() const {
+    return meter_ ? meter_->uses() : std::vector<LinkUse>();
+  }
 
-  void start(int timer, const Itinerary& itinerary, Duration now);
-  /// The timer has rung. Returns whether the collective is over.
+  void start(int timer, const TimedCollective& collective, Duration now);
+  /// The timer has fired. Returns whether the collective is over.
   bool advance(int timer, Duration now) {
     const Transfer& transfer = transfers_[timer];
-    if (!transfer.is_alone && !advance_step(timer, now)) return false;
-    for (const int link : transfer.itinerary->links) --claims_[link].count;
+    if (!transfer.is_isolated && !advance_step(timer, now)) return false;
+    for (const int link : transfer.collective->links) --claims_[link].count;
     return true;
   }
-  /// Once an instant's events are all applied: gives every flow its speed.
-  void settle(Duration now) {
+  /// At the end of an instant: gives every flow its fair speed.
+  void update_speeds(Duration now) {
     if (shares_.has_changed() || !needing_timers_.empty()) solve_speeds(now);
   }
 
  private:
   struct Transfer {
-    const Itinerary* itinerary = nullptr;
-    bool is_alone = false;
-    /// Twice the leg while its latency passes, and one more while its data moves.
+    const TimedCollective* collective = nullptr;
+    bool is_isolated = false;
+    /// Twice the phase's index while its latency passes, and one more while its data moves.
     int step = 0;
-    /// Those of `moving_` that hold their links.
+    /// Its flows that still hold their links, as indices into `flows_`.
     std::vector<int> flows;
-    /// The step, or while it is alone the whole.
-    Duration began;
-    /// Unless it is the last, no flow gives up its links before then.
+    /// When the step began or, while it is isolated, the whole collective.
+    Duration start_time;
+    /// No flow but the last releases its links before this time.
     Duration next_release;
     bool needs_timer = false;
 
-    [[nodiscard]] const Leg& leg() const { return itinerary->legs[step / 2]; }
+    [[nodiscard]] const TimedPhase& phase() const { return collective->phases[step / 2]; }
   };
-  struct MovingFlow {
+  struct ActiveFlow {
     const FoldedFlow* flow = nullptr;
     int timer = 0;
-    Work work;
+    Progress progress;
     Duration end;
   };
 
-  /// Of the transfers under way that have a link in their itineraries.
+  /// The transfers in progress that use a link in any of their phases.
   struct Claims {
     int count = 0;
-    /// The timer of the one that found it free, until a second comes.
-    int first = Agenda::no_timer;
+    /// The timer of the transfer that found the link free, until a second one comes.
+    int first = EventQueue::no_timer;
   };
 
-  /// Puts a transfer that was alone at the step that it has reached by now.
+  /// Moves a transfer that was isolated to the step that it has reached by now.
   void catch_up(int timer, Duration now);
   bool advance_step(int timer, Duration now);
   /// Begins the first step from the current one that takes time. Returns whether there is one.
   bool begin_step(int timer, Duration now);
   void begin_flows(int timer, Duration now);
   void release_ended_flows(int timer, Duration now);
-  void ask_for_timer(int timer);
+  void request_timer(int timer);
   void set_timer(int timer);
   void solve_speeds(Duration now);
 
-  Agenda& agenda_;
+  EventQueue& events_;
   FairShare shares_;
   std::vector<Claims> claims_;
   std::vector<Transfer> transfers_;
-  /// By their numbers in `shares_`, of which some are free.
-  std::vector<MovingFlow> moving_;
+  /// Indexed by the flows' numbers in `shares_`. `free_` lists the unused entries.
+  std::vector<ActiveFlow> flows_;
   std::vector<int> free_;
   std::vector<int> needing_timers_;
   std::optional<LinkMeter> meter_;

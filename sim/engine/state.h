@@ -1,203 +1,222 @@
 #pragma once
 
-// What the engine knows of ranks and groups while it runs. A "rank" here is a class of ranks, and
-// a "lane" one stream of one rank, numbered rank x streams + stream.
+// The state that the engine's mechanisms share. A "rank" here stands for a class of folded ranks.
+// Ranks, streams and groups refer to each other by index; pointers lead only to constant input.
 
 #include <array>
-#include <map>
+#include <optional>
 #include <utility>
 #include <vector>
 
-#include "sim/engine/stretches.h"
-#include "sim/engine/task_queues.h"
-#include "sim/folding/folded_groups.h"
-#include "sim/work.h"
+#include "sim/engine/event_queue.h"
+#include "sim/engine/host.h"
+#include "sim/engine/region_finder.h"
+#include "sim/engine/rendezvous.h"
 
 namespace stepcast {
 
-enum class LaneState : std::uint8_t {
+enum class StreamStatus : std::uint8_t {
   idle,
   awaiting_launch,
   computing,
-  /// A recorded operator of the host.
-  hosting,
-  /// Over the host link in either direction, or a transfer of a given duration.
+  /// A host operator of a recorded trace.
+  running_on_host,
+  /// A copy over the host link, or a transfer of a given duration.
   copying,
-  /// Posted, and not all members of its group have arrived.
+  /// Waiting at a rendezvous.
   awaiting_own_stage,
   awaiting_other_stage,
   transferring,
 };
 
-inline constexpr std::array doing_by_lane_state{Doing::nothing,           Doing::waiting_for_host,
-                                                Doing::computing,         Doing::waiting_for_host,
-                                                Doing::communicating,     Doing::communicating,
-                                                Doing::waiting_for_stage, Doing::communicating};
+inline constexpr std::array category_by_status{
+    TimeCategory::idle,       TimeCategory::launch_gap,    TimeCategory::compute,
+    TimeCategory::launch_gap, TimeCategory::communication, TimeCategory::communication,
+    TimeCategory::bubble,     TimeCategory::communication};
 
-constexpr Doing doing_of(LaneState state) {
-  return doing_by_lane_state[static_cast<std::size_t>(state)];
+constexpr TimeCategory category_of(StreamStatus status) {
+  return category_by_status[static_cast<std::size_t>(status)];
 }
 
-struct RankState;
+/// One stream of one rank, and the task that it runs.
+struct alignas(64) StreamState {
+  /// In place of a rendezvous number, if all the group's members are folded into this rank.
+  static constexpr std::int64_t no_rendezvous = -1;
 
-struct alignas(64) Lane {
-  /// For a meeting: the group has no other class to wait for.
-  static constexpr std::int64_t alone = -1;
-
-  /// Changes only through `move_to`.
-  LaneState state = LaneState::idle;
-  int number = 0;
-  RankState* rank = nullptr;
-  TaskQueues::Ticket ticket;
-  Work work;
-  /// For a communication: where it meets its peers, and the next lane at that meeting.
+  /// Changes only through `RankState::set_status`.
+  StreamStatus status = StreamStatus::idle;
+  /// Its index among all ranks' streams, and the number of its timer.
+  int id = 0;
+  int rank = 0;
   int group = 0;
-  std::int64_t meeting = 0;
-  Lane* next_at_meeting = nullptr;
+  TaskQueues::Ticket ticket;
+  Progress progress;
+  std::int64_t rendezvous = 0;
+  int next_waiter = no_stream;
   /// Kept only for a timeline.
   Duration started;
   Duration matched;
-
-  void move_to(LaneState next);
 };
 
-/// How many of a rank's lanes, and of its calls without a lane, do each thing.
-class Activities {
+/// How many of a rank's streams and posted calls are in each category.
+class CategoryCounts {
  public:
-  [[nodiscard]] int count(Doing doing) const { return counts_[static_cast<std::size_t>(doing)]; }
-  void add(Doing doing, int change) { counts_[static_cast<std::size_t>(doing)] += change; }
+  int& operator[](TimeCategory category) { return counts_[static_cast<std::size_t>(category)]; }
 
-  [[nodiscard]] Doing foremost() const {
-    using enum Doing;
-    for (const Doing doing : {computing, waiting_for_stage, communicating, waiting_for_host}) {
-      if (count(doing) > 0) return doing;
+  /// The category that takes precedence.
+  [[nodiscard]] TimeCategory dominant() const {
+    using enum TimeCategory;
+    for (const TimeCategory category : {compute, bubble, communication, launch_gap}) {
+      if (counts_[static_cast<std::size_t>(category)] > 0) return category;
     }
-    return nothing;
+    return idle;
   }
 
  private:
-  std::array<int, static_cast<std::size_t>(Doing::nothing) + 1> counts_{};
+  std::array<int, static_cast<std::size_t>(TimeCategory::idle) + 1> counts_{};
 };
 
-/// A call that waits without holding a lane.
-struct PostedCall {
-  RankState* rank = nullptr;
-  TaskQueues::Ticket ticket;
-};
-
-/// The n-th call of each member of a group.
-struct Meeting {
-  Meeting(const Task* first_task, int rank) : task(first_task), first_rank(rank) {}
-
-  /// The first to arrive, which the others must agree with.
-  const Task* task;
-  int first_rank;
-  int arrived = 0;
-  /// The lanes that wait here, as a list through `Lane::next_at_meeting`.
-  Lane* first_lane = nullptr;
-  bool started = false;
-  bool delivered = false;
-  std::optional<PostedCall> passive;
-
-  [[nodiscard]] bool is_over(int members) const {
-    return delivered && arrived == members && first_lane == nullptr;
-  }
-};
-
-struct alignas(64) GroupState {
-  /// Its classes of ranks.
-  int members = 0;
-  /// Numbered from `first_number`. The first `past` of them are over.
-  std::vector<Meeting> meetings;
-  int past = 0;
-  std::int64_t first_number = 0;
-  /// By turn: the members that are ready for a call which hasn't started.
-  std::map<int, std::vector<PostedCall>> roll_calls;
-
-  Meeting& meeting(std::int64_t number) { return meetings[number - first_number]; }
-
-  void drop_past_meetings() {
-    while (past < length(meetings) && meetings[past].is_over(members)) ++past;
-    if (past < length(meetings)) return;
-    first_number += std::exchange(past, 0);
-    meetings.clear();
-  }
-};
-
-/// A stretch that passes without its tasks' events.
-struct StretchReplay {
-  bool is_on = false;
-  bool is_watched = false;
-  /// Null once its end is certain and booked, as it is when the rank has nothing else to do.
-  const Stretch* stretch = nullptr;
-  Duration began;
+struct FastForwardState {
+  bool is_active = false;
+  /// Whether the rank is in `EngineState::background_changed`.
+  bool is_queued = false;
+  /// Null once the region's end is certain and charged, as when the other streams are idle.
+  const CachedRegion* region = nullptr;
+  Duration start;
   Duration lead;
-  Circumstances circumstances;
-  /// What the rank held at the last change, and what is to come if that was the last.
-  Ledger::Holding held;
-  Ledger::Excerpt rest;
+  CacheKey key;
+  /// The rank's memory at the last change of background, and what follows if there is no other.
+  MemoryAmount base_memory;
+  RankAccount::Interval rest;
 
-  void forget_stretch() {
-    stretch = nullptr;
-    circumstances.changes.clear();
+  void clear_region() {
+    region = nullptr;
+    key.changes.clear();
   }
 };
 
-/// What every event reads comes first, and shares a few cache lines.
+/// The members that every event reads come first, so that they share a few cache lines.
 struct alignas(64) RankState {
-  Activities activities;
+  CategoryCounts busy;
   int transfers = 0;
-  int number = 0;
-  bool needs_attention = false;
+  int id = 0;
+  int first_stream = 0;
+  bool is_woken = false;
   Fraction compute_speed = whole_share;
-  /// By stream.
-  std::span<Lane> lanes;
-  Ledger ledger{Duration()};
-  Stretches::Hardware hardware;
+  RankAccount account;
+  RankHardware hardware;
   TaskQueues queues;
-  StretchReplay replay;
+  FastForwardState fast_forward;
+  Host host;
 
-  /// The host's place in the program, and when it will have launched everything up to there.
-  std::span<const Step> steps;
-  std::span<const Step> steps_to_begin;
-  const Step* step = nullptr;
-  bool step_synchronises_host = false;
-  /// Those that are left of the step.
-  std::span<const Call> calls;
-  Duration host_time;
-
-  Duration step_started;
-  /// Where the program repeats: how often it has ended, and the accounts at its last two ends.
-  int repeats_done = 0;
-  TimeSplit until_last_repeat;
+  /// The account at the ends of the last two iterations.
+  TimeSplit until_last_iteration;
   TimeSplit until_end;
-  /// By slot: how many calls it has made on groups that have other classes too.
+  /// By communicator slot: the number of the rank's next rendezvous.
   std::vector<std::int64_t> calls_made;
   std::optional<Duration> finish;
 
-  [[nodiscard]] bool finished() const {
-    return step == nullptr && steps_to_begin.empty() && queues.idle();
-  }
+  [[nodiscard]] bool is_finished() const { return host.is_finished() && queues.idle(); }
   [[nodiscard]] int group_of(const Communication& call) const { return hardware.groups[call.slot]; }
-  void pass_over(const Stretch& stretch, Duration launch_cost) {
-    calls = calls.subspan(stretch.calls.size());
-    host_time += launch_cost * stretch.launches;
+  void set_status(StreamState& stream, StreamStatus status) {
+    --busy[category_of(std::exchange(stream.status, status))];
+    ++busy[category_of(status)];
   }
 };
 
-inline void Lane::move_to(LaneState next) {
-  rank->activities.add(doing_of(std::exchange(state, next)), -1);
-  rank->activities.add(doing_of(next), 1);
-}
-
-/// Its ranks and lanes point at each other, so neither list may change once it is filled.
-struct EngineState {
+struct EngineInput {
   const Program& program;
   const Folding& folding;
   const FoldedGroups& folded;
-  std::vector<RankState> ranks;
-  std::vector<Lane> lanes;
-  std::vector<GroupState> groups;
+  Runtime runtime;
 };
+
+struct EngineState : EngineInput {
+  EngineState(const EngineInput& input, std::span<const RankHardware> hardware);
+
+  int streams_per_rank;
+  /// The speed of a kernel that overlaps with a transfer.
+  Fraction overlapped_speed;
+  Duration now;
+  /// A timer for each stream, followed by one for each rank's fast-forwarding.
+  EventQueue events;
+  std::vector<RankState> ranks;
+  std::vector<StreamState> streams;
+  std::vector<GroupState> groups;
+  /// Empty unless a timeline is recorded.
+  std::vector<RankTimeline> timelines;
+
+  // What remains to be done in this instant.
+
+  /// Ranks whose host or streams may be able to advance.
+  std::vector<int> woken;
+  /// Receives whose messages have arrived: those that occupy a stream, and passive ones.
+  std::vector<int> completed_receives;
+  std::vector<PostedCall> completed_passive_receives;
+  /// Ranks whose running kernels may change speed.
+  std::vector<int> overlap_changed;
+  /// Fast-forwarded ranks whose other streams had an event.
+  std::vector<int> background_changed;
+
+  void wake(RankState& rank) {
+    if (!std::exchange(rank.is_woken, true)) woken.push_back(rank.id);
+  }
+  void note_background_change(RankState& rank) {
+    if (!std::exchange(rank.fast_forward.is_queued, true)) background_changed.push_back(rank.id);
+  }
+
+  /// The rank, with its time charged up to now. Call this before changing what the rank does.
+  RankState& charged(int id) {
+    RankState& rank = ranks[id];
+    if (rank.fast_forward.region != nullptr) {
+      note_background_change(rank);
+    } else if (rank.account.charged_until() < now) {
+      rank.account.charge(now, category_now(rank));
+    }
+    return rank;
+  }
+
+  [[nodiscard]] Fraction kernel_speed(const RankState& rank) const {
+    return rank.transfers > 0 ? overlapped_speed : whole_share;
+  }
+  void count_transfer(RankState& rank, int change) {
+    rank.transfers += change;
+    // A running kernel's speed changes at most once in an instant, because each change rounds.
+    if (rank.busy[TimeCategory::compute] > 0) return overlap_changed.push_back(rank.id);
+    rank.compute_speed = kernel_speed(rank);
+  }
+
+ private:
+  [[nodiscard]] TimeCategory category_now(RankState& rank) const {
+    if (rank.busy[TimeCategory::compute] > 0) return TimeCategory::compute;
+    // What blocks the main stream blocks the rank. Other streams count only while it is idle.
+    const StreamStatus main = streams[rank.first_stream + main_stream].status;
+    if (main != StreamStatus::idle) return category_of(main);
+    if (const TimeCategory others = rank.busy.dominant(); others != TimeCategory::idle)
+      return others;
+    // The rank has finished. Without a pipeline, it can only be waiting for others' transfers.
+    return length(program.stages) > 1 ? TimeCategory::bubble : TimeCategory::communication;
+  }
+};
+
+inline EngineState::EngineState(const EngineInput& input, std::span<const RankHardware> hardware)
+    : EngineInput(input),
+      streams_per_rank(length(program.streams)),
+      overlapped_speed(to_fraction(1 - runtime.overlap_slowdown)),
+      events(length(hardware) * (streams_per_rank + 1)) {
+  ranks.reserve(hardware.size());
+  streams.reserve(hardware.size() * streams_per_rank);
+  for (int rank = 0; rank < length(hardware); ++rank) {
+    ranks.push_back({.id = rank,
+                     .first_stream = length(streams),
+                     .hardware = hardware[rank],
+                     .queues = TaskQueues(program.streams)});
+    for (int stream = 0; stream < streams_per_rank; ++stream)
+      streams.push_back({.id = length(streams), .rank = rank});
+  }
+  groups.reserve(folded.groups.size());
+  for (const FoldedGroup& group : folded.groups)
+    groups.push_back({RendezvousQueue(length(group.classes))});
+}
 
 }  // namespace stepcast

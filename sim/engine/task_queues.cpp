@@ -8,8 +8,8 @@ namespace stepcast {
 
 TaskQueues::TaskQueues(const std::vector<Stream>& streams) : queues_(streams.size()) {}
 
-void TaskQueues::open(const CompiledBlock& block, const Step* step, const Call& call,
-                      Duration launch_start) {
+void TaskQueues::enqueue(const CompiledBlock& block, const Step& step, const Call& call,
+                         Duration launch_start) {
   if (free_frames_.empty()) {
     free_frames_.push_back(length(frames_));
     frames_.emplace_back().first_in_stream.resize(queues_.size());
@@ -25,15 +25,15 @@ void TaskQueues::open(const CompiledBlock& block, const Step* step, const Call& 
   if (!block.dependencies.empty()) opened.dependencies = block.dependencies;
   for (const auto& [first, tasks] : block.parts) {
     Queue& queue = queues_[first->stream];
-    if (first->is_in_order && queue.finished == queue.opened) {
+    if (first->is_in_order && queue.finished == queue.enqueued) {
       put_in_front(queue, {first, index});
       touch(first->stream);
     } else if (first->is_in_order) {
       queue.waiting.push_back({first, index});
     }
-    opened.first_in_stream[first->stream] = queue.opened;
+    opened.first_in_stream[first->stream] = queue.enqueued;
     opened.unfinished += first->is_in_order ? 1 : tasks;
-    queue.opened += tasks;
+    queue.enqueued += tasks;
     busy_ |= stream_bit(first->stream);
   }
   for (const CompiledTask* root : block.unordered_roots) make_ready({root, index});
@@ -42,14 +42,14 @@ void TaskQueues::open(const CompiledBlock& block, const Step* step, const Call& 
 void TaskQueues::finish_part(const Ticket& ticket, Queue& queue) {
   Frame& running = frames_[ticket.frame];
   if (--running.unfinished == 0) free_frames_.push_back(ticket.frame);
-  if (!ticket.task->is_in_order) running.dependencies[ticket.task->place] = finished_mark;
-  if (queue.finished == queue.opened) {
+  if (!ticket.task->is_in_order) running.dependencies[ticket.task->index] = finished_mark;
+  if (queue.finished == queue.enqueued) {
     busy_ &= ~stream_bit(ticket.task->stream);
   } else if (ticket.task->is_in_order) {
-    put_in_front(queue, queue.waiting[queue.passed]);
-    if (++queue.passed < length(queue.waiting)) return;
+    put_in_front(queue, queue.waiting[queue.consumed]);
+    if (++queue.consumed < length(queue.waiting)) return;
     queue.waiting.clear();
-    queue.passed = 0;
+    queue.consumed = 0;
   }
 }
 
@@ -74,7 +74,7 @@ std::string TaskQueues::first_unmet_dependency() const {
     const std::vector<CompiledTask>& tasks = frames_[index].block->tasks;
     const auto is_finished = [&](const CompiledTask& task) {
       return task.is_in_order ? sequence({&task, index}) < queues_[task.stream].finished
-                              : frames_[index].dependencies[task.place] == finished_mark;
+                              : frames_[index].dependencies[task.index] == finished_mark;
     };
     for (const CompiledTask& task : tasks) {
       for (const int earlier : task.task->after) {

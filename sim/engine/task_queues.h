@@ -8,20 +8,20 @@
 
 namespace stepcast {
 
-/// The tasks that one rank's host has been given, and which of them each stream can run next.
+/// The tasks that one rank's host has enqueued, and which of them each stream can run next.
 class TaskQueues {
  public:
   /// One run of a block.
   struct Frame {
     const CompiledBlock* block = nullptr;
-    /// Its tasks, of which those of a stream that runs in order count as one.
+    /// The number of unfinished tasks. All those of an in-order stream count as one.
     int unfinished = 0;
     std::vector<int> dependencies;
-    const Step* step = nullptr;
+    Step step;
     const Call* call = nullptr;
     /// When the host begins to launch its tasks.
     Duration launch_start;
-    /// By stream: how many tasks it had been given before.
+    /// By stream: the number of tasks that were enqueued before this block's.
     std::vector<std::int64_t> first_in_stream;
   };
   struct Ticket {
@@ -33,18 +33,19 @@ class TaskQueues {
 
   explicit TaskQueues(const std::vector<Stream>& streams);
 
-  void open(const CompiledBlock& block, const Step* step, const Call& call, Duration launch_start);
+  void enqueue(const CompiledBlock& block, const Step& step, const Call& call,
+               Duration launch_start);
 
   /// The task that the stream would run next, or null if none is ready.
   [[nodiscard]] const Ticket* next(int stream) const {
     const Ticket& front = queues_[stream].front;
     if (front.task == nullptr) return nullptr;
-    return front.task->has_dependencies && frame(front).dependencies[front.task->place] > 0
+    return front.task->has_dependencies && frame(front).dependencies[front.task->index] > 0
                ? nullptr
                : &front;
   }
 
-  /// Of that task's frame.
+  /// When the host begins to launch the block of the stream's next task.
   [[nodiscard]] Duration launch_start(int stream) const { return queues_[stream].launch_start; }
 
   Ticket take(int stream) {
@@ -68,9 +69,9 @@ class TaskQueues {
     queue.front.task = task.next_in_order;
   }
 
-  /// Ready calls that have a turn. They stay out of their streams until they are admitted.
-  [[nodiscard]] std::vector<Ticket>& held() { return held_; }
-  /// To a stream without order.
+  /// Ready calls with a turn. They stay out of their streams until all their peers are ready too.
+  [[nodiscard]] std::vector<Ticket>& awaiting_peers() { return awaiting_peers_; }
+  /// Adds a ready task to a stream without order.
   void admit(const Ticket& ticket);
 
   /// Notes that the stream may be able to start a task.
@@ -78,9 +79,9 @@ class TaskQueues {
   StreamSet take_touched() { return std::exchange(touched_, 0); }
 
   [[nodiscard]] std::int64_t unfinished(int stream) const {
-    return queues_[stream].opened - queues_[stream].finished;
+    return queues_[stream].enqueued - queues_[stream].finished;
   }
-  /// The streams with unfinished tasks, if each has a bit of its own.
+  /// The streams with unfinished tasks. Valid only if each stream has a bit of its own.
   [[nodiscard]] StreamSet busy() const { return busy_; }
   [[nodiscard]] bool idle() const { return free_frames_.size() == frames_.size(); }
   [[nodiscard]] const Frame& frame(const Ticket& ticket) const { return frames_[ticket.frame]; }
@@ -92,15 +93,16 @@ class TaskQueues {
   static constexpr int finished_mark = -1;
 
   struct alignas(64) Queue {
-    /// In order: the first unfinished task, unless it has been taken. Otherwise the lowest ready.
+    /// On an in-order stream, the first unfinished task, unless it is running. On any other, the
+    /// ready task that was enqueued first.
     Ticket front;
     Duration launch_start;
-    std::int64_t opened = 0;
+    std::int64_t enqueued = 0;
     std::int64_t finished = 0;
-    /// In order: the first task of each later block, from `passed` on. Otherwise a heap of those
-    /// that are ready.
+    /// On an in-order stream, the first task of each later block, starting at index `consumed`. On
+    /// any other, a heap of the ready tasks.
     std::vector<Ticket> waiting;
-    int passed = 0;
+    int consumed = 0;
   };
 
   void put_in_front(Queue& queue, const Ticket& ticket) const {
@@ -108,17 +110,18 @@ class TaskQueues {
     queue.front.frame = ticket.frame;
     queue.launch_start = frame(ticket).launch_start;
   }
-  /// For a task that no other of its block follows in order.
+  /// Finishes a task that is its block's last on an in-order stream, or is on a stream without
+  /// order.
   void finish_part(const Ticket& ticket, Queue& queue);
   void make_ready(const Ticket& ticket) {
     if (ticket.task->is_in_order) return touch(ticket.task->stream);
-    ticket.task->has_turn ? held_.push_back(ticket) : admit(ticket);
+    ticket.task->has_turn ? awaiting_peers_.push_back(ticket) : admit(ticket);
   }
 
   void drop_lowest(Queue& queue);
-  /// Its place among all the tasks of its stream.
+  /// The task's index among all that its stream has been given.
   [[nodiscard]] std::int64_t sequence(const Ticket& ticket) const {
-    return frame(ticket).first_in_stream[ticket.task->stream] + ticket.task->place_in_stream;
+    return frame(ticket).first_in_stream[ticket.task->stream] + ticket.task->index_in_stream;
   }
 
   StreamSet touched_ = 0;
@@ -126,7 +129,7 @@ class TaskQueues {
   std::vector<Queue> queues_;
   std::vector<Frame> frames_;
   std::vector<int> free_frames_;
-  std::vector<Ticket> held_;
+  std::vector<Ticket> awaiting_peers_;
 };
 
 }  // namespace stepcast

@@ -10,7 +10,7 @@ namespace {
 
 using Edge = ColouredGraph::Edge;
 
-/// The edges as one side's vertices see them.
+/// The adjacency lists of one side's vertices.
 class Side {
  public:
   Side(int vertices, const std::vector<Edge>& edges, int Edge::* own, int Edge::* other)

@@ -34,8 +34,8 @@ struct ColouredGraph {
   std::vector<Edge> edges;
 };
 
-/// Colour refinement: splits colours, as little as it can, until any two vertices of one colour
-/// have equally many edges of each label to each colour.
+/// Colour refinement (1-WL): splits colours as little as possible, until any two vertices of one
+/// colour have equally many edges of each label to each colour.
 void refine_colours(ColouredGraph& graph);
 
 }  // namespace stepcast

@@ -12,10 +12,10 @@ namespace {
 
 class GroupFolder {
  public:
-  GroupFolder(const Program& program, const std::vector<Demand>& demands, const Folding& folding,
-              CollectiveLibrary& library)
+  GroupFolder(const Program& program, const std::vector<CommunicatorUse>& uses,
+              const Folding& folding, CollectiveLibrary& library)
       : program_(program),
-        demands_(demands),
+        uses_(uses),
         folding_(folding),
         library_(library),
         sums_(folding.link_class_sizes().size()),
@@ -29,18 +29,18 @@ class GroupFolder {
         by_slot.push_back(group_of(rank_class, rank, communicator));
       }
     }
-    for (FoldedGroup& group : result_.groups) find_rivals(group);
+    for (FoldedGroup& group : result_.groups) find_contenders(group);
     return std::move(result_);
   }
 
  private:
   struct Sum {
     Fraction share = 0;
-    double carried = 0;
+    double volume = 0;
   };
 
   int group_of(int rank_class, Rank rank, int communicator) {
-    if (communicator == StageProgram::unused_slot || demands_[communicator].calls.empty()) {
+    if (communicator == StageProgram::unused_slot || uses_[communicator].calls.empty()) {
       return FoldedGroups::no_group;
     }
     if (!group_of_.contains({rank_class, communicator})) {
@@ -55,7 +55,7 @@ class GroupFolder {
     const std::vector<Rank> members = program_.members(program_.communicators[communicator], rank);
     FoldedGroup group{.communicator = communicator,
                       .spans_stages = length(program_.communicators[communicator].stages) > 1,
-                      .demand = &demands_[communicator]};
+                      .use = &uses_[communicator]};
     const bool is_uniform = folding_.by_stage() && !group.spans_stages;
     const int own_class = folding_.class_of(rank);
     group.classes = {own_class};
@@ -73,20 +73,21 @@ class GroupFolder {
       placed.domains.resize(1);
     }
     std::map<const PlanPhase*, FoldedPhase> known;  // Calls share a plan.
-    for (const CallType& call : demands_[communicator].calls) {
-      std::vector<Leg> legs;
+    for (const CallType& call : uses_[communicator].calls) {
+      std::vector<TimedPhase> phases;
       for (const PlanPhase& phase :
            library_.choose(call.kind, placed.shape, call.bytes).plan->phases) {
         const auto [entry, is_new] = known.try_emplace(&phase);
         if (is_new) entry->second = fold_phase(phase, placed, copies);
-        legs.emplace_back(entry->second, call.bytes);
+        phases.emplace_back(entry->second, call.bytes);
       }
-      group.itineraries.emplace_back(std::move(legs));
+      group.collectives.emplace_back(std::move(phases));
     }
     result_.groups.push_back(std::move(group));
   }
 
-  /// Adds the members' classes to the one in the list. Returns how many members are of that one.
+  /// Adds the members' classes to `classes`, which holds one. Returns how many members are of that
+  /// one.
   int list_classes(const std::vector<Rank>& members, std::vector<int>& classes) const {
     int of_first_class = 0;
     for (const Rank member : members) {
@@ -106,33 +107,34 @@ class GroupFolder {
     for (const Flow& flow : split.flows) {
       std::vector<int> links;
       if (length(split.flows) > 1) {
-        for (const LinkNeed& need : flow.needs)
-          links.push_back(folding_.class_of_link(topology, need.link));
+        for (const LinkDemand& demand : flow.demands)
+          links.push_back(folding_.class_of_link(topology, demand.link));
         sort_unique(links);
       }
       classes[{flow.length, std::move(links)}].push_back(&flow);
     }
     auto flows = std::make_shared<std::vector<FoldedFlow>>();
     for (const auto& [key, alike] : classes) flows->push_back(fold_loads(alike, copies));
-    return {&phase, split.detour, std::move(flows)};
+    return {&phase, split.switch_latency, std::move(flows)};
   }
 
-  /// The load on one link of a class is that of all `copies` on all its links, over their number.
+  /// The load on one link of a class is the total load of all `copies` on the class, divided by its
+  /// size.
   FoldedFlow fold_loads(const std::vector<const Flow*>& alike, int copies) {
     FoldedFlow folded{.length = alike.front()->length};
     for (const Flow* flow : alike) {
-      for (const LinkNeed& need : flow->needs) {
-        const int link = folding_.class_of_link(library_.topology(), need.link);
+      for (const LinkDemand& demand : flow->demands) {
+        const int link = folding_.class_of_link(library_.topology(), demand.link);
         if (sums_[link].share == 0) folded.loads.push_back({link});
-        sums_[link].share += to_fraction(need.share);
-        sums_[link].carried += need.carried;
+        sums_[link].share += to_fraction(demand.share);
+        sums_[link].volume += demand.volume;
       }
     }
-    for (Load& load : folded.loads) {
+    for (LinkLoad& load : folded.loads) {
       const Sum sum = std::exchange(sums_[load.link], {});
       const int links = folding_.link_class_sizes()[load.link];
       load.share = static_cast<Fraction>(Int128{sum.share} * copies / links);
-      folded.carried.push_back(sum.carried * copies / links);
+      folded.volume.push_back(sum.volume * copies / links);
       std::vector<int>& users = users_[load.link];
       const int group = length(result_.groups);
       if (users.empty() || users.back() != group) users.push_back(group);
@@ -140,24 +142,25 @@ class GroupFolder {
     return folded;
   }
 
-  void find_rivals(FoldedGroup& group) const {
+  void find_contenders(FoldedGroup& group) const {
     if (length(group.classes) > 1) return;
-    std::vector<int> rivals;
-    for (const Itinerary& itinerary : group.itineraries) {
-      for (const int link : itinerary.links) {
-        if (!add_users(link, group.classes.front(), rivals)) return;
+    std::vector<int> contenders;
+    for (const TimedCollective& collective : group.collectives) {
+      for (const int link : collective.links) {
+        if (!add_users(link, group.classes.front(), contenders)) return;
       }
     }
-    std::ranges::sort(rivals);
+    std::ranges::sort(contenders);
     group.is_private = true;
-    group.rivals = std::move(rivals);
+    group.contenders = std::move(contenders);
   }
 
-  /// Returns false if one of them can load the link without the class taking part.
+  /// Adds the link's users to `groups`. Returns false if one of them can load the link without the
+  /// rank class taking part.
   bool add_users(int link, int rank_class, std::vector<int>& groups) const {
     for (const int user : users_[link]) {
       const FoldedGroup& other = result_.groups[user];
-      if (other.demand->has_eager_sends || !std::ranges::binary_search(other.classes, rank_class))
+      if (other.use->has_eager_sends || !std::ranges::binary_search(other.classes, rank_class))
         return false;
       if (!contains(groups, user)) groups.push_back(user);
     }
@@ -165,7 +168,7 @@ class GroupFolder {
   }
 
   const Program& program_;
-  const std::vector<Demand>& demands_;
+  const std::vector<CommunicatorUse>& uses_;
   const Folding& folding_;
   CollectiveLibrary& library_;
   FoldedGroups result_;
@@ -178,9 +181,9 @@ class GroupFolder {
 
 }  // namespace
 
-FoldedGroups fold_groups(const Program& program, const std::vector<Demand>& demands,
+FoldedGroups fold_groups(const Program& program, const std::vector<CommunicatorUse>& uses,
                          const Folding& folding, CollectiveLibrary& library) {
-  return GroupFolder(program, demands, folding, library).run();
+  return GroupFolder(program, uses, folding, library).run();
 }
 
 }  // namespace stepcast

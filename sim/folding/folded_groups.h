@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "sim/folding/folding.h"
-#include "sim/itinerary.h"
+#include "sim/timed_collective.h"
 
 namespace stepcast {
 
@@ -14,19 +14,19 @@ struct FoldedGroup {
   /// The classes of its members, each once.
   std::vector<int> classes;
   bool spans_stages = false;
-  const Demand* demand = nullptr;
-  /// By the call's place in that.
-  std::vector<Itinerary> itineraries;
+  const CommunicatorUse* use = nullptr;
+  /// One for each of `use->calls`.
+  std::vector<TimedCollective> collectives;
   /// Its members are of one class, and nothing runs on its links unless that class takes part. So
-  /// its calls take the same time whenever that class has nothing else under way.
+  /// its calls take the same time whenever that class has no other transfer in progress.
   bool is_private = false;
-  /// If so: the groups that load its links, ascending.
-  std::vector<int> rivals;
+  /// For a private group: the groups that load its links, ascending.
+  std::vector<int> contenders;
 
-  [[nodiscard]] const Itinerary& itinerary_of(const Communication& call) const {
-    const std::vector<CallType>& calls = demand->calls;
-    if (length(calls) == 1) return itineraries.front();
-    return itineraries[std::ranges::lower_bound(calls, CallType{call.kind, call.bytes}) -
+  [[nodiscard]] const TimedCollective& collective_of(const Communication& call) const {
+    const std::vector<CallType>& calls = use->calls;
+    if (length(calls) == 1) return collectives.front();
+    return collectives[std::ranges::lower_bound(calls, CallType{call.kind, call.bytes}) -
                        calls.begin()];
   }
 };
@@ -35,12 +35,12 @@ struct FoldedGroups {
   static constexpr int no_group = -1;
 
   std::vector<FoldedGroup> groups;
-  /// By rank class and slot.
+  /// Indexed by rank class, and then by communicator slot.
   std::vector<std::vector<int>> group_of_slot;
 };
 
-/// They point into `demands`.
-FoldedGroups fold_groups(const Program& program, const std::vector<Demand>& demands,
+/// The result points into `uses`.
+FoldedGroups fold_groups(const Program& program, const std::vector<CommunicatorUse>& uses,
                          const Folding& folding, CollectiveLibrary& library);
 
 }  // namespace stepcast

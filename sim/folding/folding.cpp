@@ -13,7 +13,7 @@
 namespace stepcast {
 namespace {
 
-/// Whether every axis lies inside a block of so many ranks, outside it, or is cut evenly by it.
+/// Whether every axis lies inside a block of this many ranks, outside it, or is cut evenly by it.
 bool axes_nest_with(const Mesh& mesh, int block) {
   for (Axis axis = 0; mesh.ranks() > block && axis < mesh.axis_count(); ++axis) {
     const int extent = mesh.stride(axis) * mesh.size(axis);
@@ -22,8 +22,8 @@ bool axes_nest_with(const Mesh& mesh, int block) {
   return true;
 }
 
-/// Whether relabelling any axis but the stages' maps the cluster onto itself. It does when domains
-/// are switched and sound, and the axes nest with them and with the branches of the fabric.
+/// Whether relabelling any axis but the stage axis maps the cluster onto itself. It does when
+/// domains are switched and healthy, and the axes nest with them and with the fabric's subtrees.
 bool is_symmetric(const Mesh& mesh, const Topology& topology) {
   const Fabric& fabric = topology.fabric();
   if (topology.grid() != nullptr || fabric.wiring != Wiring::switched ||
@@ -37,18 +37,18 @@ bool is_symmetric(const Mesh& mesh, const Topology& topology) {
 }
 
 /// Whether all groups' flows have the symmetry of the ranks.
-bool flows_are_symmetric(const Program& program, const std::vector<Demand>& demands,
+bool flows_are_symmetric(const Program& program, const std::vector<CommunicatorUse>& uses,
                          CollectiveLibrary& library) {
   const Topology& topology = library.topology();
   const auto may_differ = [&](const CallType& call) {
     return topology.fabric().has_flows || call.kind == CollectiveKind::send_recv;
   };
-  for (int index = 0; index < length(demands); ++index) {
-    if (std::ranges::none_of(demands[index].calls, may_differ)) continue;
+  for (int index = 0; index < length(uses); ++index) {
+    if (std::ranges::none_of(uses[index].calls, may_differ)) continue;
     const Communicator& communicator = program.communicators[index];
     const Rank rank = communicator.stages.front() * program.mesh.stride(program.stage_axis);
     const PlacedGroup group = place_group(program.members(communicator, rank), topology);
-    for (const CallType& call : demands[index].calls) {
+    for (const CallType& call : uses[index].calls) {
       for (const PlanPhase& phase :
            library.choose(call.kind, group.shape, call.bytes).plan->phases) {
         if (!splits_symmetrically(phase, group.shape, topology)) return false;
@@ -58,14 +58,14 @@ bool flows_are_symmetric(const Program& program, const std::vector<Demand>& dema
   return true;
 }
 
-/// Groups and their flows on the left. On the right, ranks, then links, and then for each phase of
-/// several flows a vertex that ties those to their group.
+/// The left vertices are groups and their flows. The right ones are ranks, then links, and then one
+/// for each phase with several flows, which ties those to their group.
 class ClusterGraph {
  public:
-  ClusterGraph(const Program& program, const std::vector<Demand>& demands,
+  ClusterGraph(const Program& program, const std::vector<CommunicatorUse>& uses,
                CollectiveLibrary& library, const std::vector<double>& slowness)
       : program_(program),
-        demands_(demands),
+        uses_(uses),
         library_(library),
         ranks_and_links_(program.mesh.ranks() +
                          library.topology().link_count(program.mesh.ranks())) {
@@ -76,7 +76,7 @@ class ClusterGraph {
       const std::pair kind{stage, slowness.empty() ? 1 : slowness[rank]};
       graph_.right.push_back(colours.try_emplace(kind, length(colours)).first->second);
       for (const int index : program.stages[stage].communicators) {
-        if (index == StageProgram::unused_slot || demands[index].calls.empty()) continue;
+        if (index == StageProgram::unused_slot || uses[index].calls.empty()) continue;
         const Communicator& communicator = program.communicators[index];
         const bool leads = program.mesh.coordinate(rank, communicator.span) == 0;
         // One stage adds all of a communicator's groups: the first that has it in a slot.
@@ -89,7 +89,7 @@ class ClusterGraph {
     graph_.right.resize(ranks_and_links_ + ties_, length(colours) + 1);
   }
 
-  /// Of the ranks and the links.
+  /// The colours of the ranks and the links.
   std::vector<int> refined_colours() && {
     refine_colours(graph_);
     graph_.right.resize(ranks_and_links_);
@@ -107,7 +107,7 @@ class ClusterGraph {
 
     Numbering::Sequence times{communicator};
     std::vector<SplitPhase> known;  // Calls of several sizes share a plan.
-    for (const CallType& call : demands_[communicator].calls) {
+    for (const CallType& call : uses_[communicator].calls) {
       for (const PlanPhase& phase :
            library_.choose(call.kind, placed.shape, call.bytes).plan->phases) {
         const auto number = std::ranges::find(known, &phase, &SplitPhase::planned) - known.begin();
@@ -117,10 +117,11 @@ class ClusterGraph {
         }
         const std::vector<Flow>& flows = known[number].flows;
         const double seconds = phase.transfer_seconds(call.bytes);
-        times.insert(times.end(),
-                     {number, (phase.waiting_time(call.bytes) + known[number].detour).count(),
-                      length(flows) == 1 ? from_seconds(seconds * flows.front().length).count()
-                                         : std::bit_cast<std::int64_t>(seconds)});
+        times.insert(
+            times.end(),
+            {number, (phase.waiting_time(call.bytes) + known[number].switch_latency).count(),
+             length(flows) == 1 ? from_seconds(seconds * flows.front().length).count()
+                                : std::bit_cast<std::int64_t>(seconds)});
       }
       times.push_back(-1);  // Ends the call.
     }
@@ -142,15 +143,15 @@ class ClusterGraph {
   }
 
   void add_loads(int vertex, std::int64_t phase, const Flow& flow) {
-    for (const LinkNeed& need : flow.needs) {
-      const Label load{phase, to_fraction(need.share), to_fraction(need.carried)};
-      graph_.edges.push_back({vertex, program_.mesh.ranks() + need.link,
+    for (const LinkDemand& demand : flow.demands) {
+      const Label load{phase, to_fraction(demand.share), to_fraction(demand.volume)};
+      graph_.edges.push_back({vertex, program_.mesh.ranks() + demand.link,
                               labels_.try_emplace(load, length(labels_) + 1).first->second});
     }
   }
 
   const Program& program_;
-  const std::vector<Demand>& demands_;
+  const std::vector<CommunicatorUse>& uses_;
   CollectiveLibrary& library_;
   int ranks_and_links_;
   int ties_ = 0;
@@ -169,12 +170,12 @@ Folding Folding::none(const Program& program, const Topology& topology) {
   return of_colours(colours, program.mesh.ranks());
 }
 
-Folding Folding::find(const Program& program, const std::vector<Demand>& demands,
+Folding Folding::find(const Program& program, const std::vector<CommunicatorUse>& uses,
                       CollectiveLibrary& library, const std::vector<double>& slowness) {
   if (slowness.empty() && is_symmetric(program.mesh, library.topology()) &&
-      flows_are_symmetric(program, demands, library))
+      flows_are_symmetric(program, uses, library))
     return of_stages(program, library.topology());
-  return of_colours(ClusterGraph(program, demands, library, slowness).refined_colours(),
+  return of_colours(ClusterGraph(program, uses, library, slowness).refined_colours(),
                     program.mesh.ranks());
 }
 
@@ -189,8 +190,8 @@ Folding Folding::of_stages(const Program& program, const Topology& topology) {
   }
   folding.link_class_sizes_.resize(checked_multiply(stages, folding.ports_), ranks_a_stage);
 
-  // A link between switches is like those of its tier and direction whose branch starts in its
-  // stage.
+  // Links between switches share a class if they have the same tier and direction, and their
+  // subtrees start in the same stage.
   std::map<std::tuple<LinkTier, int, int, int>, int> classes;
   for (int link = 0; link < topology.switch_links(); ++link) {
     const SwitchGraph& graph = *topology.fabric().switches;

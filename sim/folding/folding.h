@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "collectives/library.h"
-#include "sim/folding/demand.h"
+#include "sim/folding/communicator_use.h"
 
 namespace stepcast {
 
@@ -19,16 +19,16 @@ namespace stepcast {
 class Folding {
  public:
   struct RankClass {
-    /// Its lowest rank. Classes are in the order of these.
+    /// Its lowest rank. Classes are sorted by this.
     Rank first = 0;
     int size = 0;
   };
 
   Folding() = default;
-  /// Every rank and link by itself.
+  /// A class for every rank and link.
   static Folding none(const Program& program, const Topology& topology);
-  /// The fewest classes that can be proved. `slowness` is by rank, or empty.
-  static Folding find(const Program& program, const std::vector<Demand>& demands,
+  /// The coarsest folding that can be proved exact. `slowness` is indexed by rank, or empty.
+  static Folding find(const Program& program, const std::vector<CommunicatorUse>& uses,
                       CollectiveLibrary& library, const std::vector<double>& slowness = {});
 
   /// Whether symmetry makes each stage one class.
@@ -39,7 +39,7 @@ class Folding {
   }
 
   [[nodiscard]] const std::vector<int>& link_class_sizes() const { return link_class_sizes_; }
-  /// By its number in the cluster.
+  /// `link` is the link's number in the cluster.
   [[nodiscard]] int class_of_link(const Topology& topology, int link) const {
     if (link < length(class_of_link_)) return class_of_link_[link];
     const int links = length(topology.links());
@@ -49,15 +49,15 @@ class Folding {
   }
 
  private:
-  /// One class a stage, with no table of ranks, so that its cost doesn't grow with the cluster.
+  /// One class for each stage. It has no table of ranks, so its cost doesn't grow with the cluster.
   static Folding of_stages(const Program& program, const Topology& topology);
-  /// Ranks' colours, then links'.
+  /// `colours` holds the ranks' colours, followed by the links'.
   static Folding of_colours(const std::vector<int>& colours, int ranks);
 
   std::vector<RankClass> rank_classes_;
   std::vector<int> link_class_sizes_;
   std::vector<int> class_of_rank_;
-  /// With one class a stage, only of the links between switches.
+  /// If each stage is one class, this covers only the links between switches.
   std::vector<int> class_of_link_;
   int stage_stride_ = 1;
   int ports_ = 0;

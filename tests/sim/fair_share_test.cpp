@@ -12,9 +12,9 @@ namespace {
 
 TEST(FairShare, FillsOneLinkAndThenTheNext) {
   // Link 1 stops B and C at 1/2. B then takes 1/4 of link 0, which leaves A 3/4.
-  const std::vector<Load> a{{0, whole_share}};
-  const std::vector<Load> b{{0, whole_share / 2}, {1, whole_share}};
-  const std::vector<Load> c{{1, whole_share}};
+  const std::vector<LinkLoad> a{{0, whole_share}};
+  const std::vector<LinkLoad> b{{0, whole_share / 2}, {1, whole_share}};
+  const std::vector<LinkLoad> c{{1, whole_share}};
   FairShare shares(2);
   shares.add(0, a);
   shares.add(1, b);
@@ -33,7 +33,7 @@ TEST(FairShare, FillsOneLinkAndThenTheNext) {
 TEST(FairShareProperty, NoLinkOverflowsAndEveryoneHasABottleneck) {
   for_all([] {
     constexpr int links = 5;
-    std::vector<std::vector<Load>> loads(draw(1, 8));
+    std::vector<std::vector<LinkLoad>> loads(draw(1, 8));
     FairShare shares(links);
     for (std::size_t activity = 0; activity < loads.size(); ++activity) {
       for (int link = draw(0, links - 1); link < links; link += draw(1, links)) {
@@ -48,7 +48,7 @@ TEST(FairShareProperty, NoLinkOverflowsAndEveryoneHasABottleneck) {
     std::array<Fraction, links> fastest{};
     for (std::size_t activity = 0; activity < loads.size(); ++activity) {
       const Fraction speed = shares.speed(static_cast<int>(activity));
-      for (const Load& load : loads[activity]) {
+      for (const LinkLoad& load : loads[activity]) {
         used.at(load.link) += 0x1p-60 * static_cast<double>(load.share * speed);
         fastest.at(load.link) = std::max(fastest.at(load.link), speed);
       }
@@ -57,7 +57,8 @@ TEST(FairShareProperty, NoLinkOverflowsAndEveryoneHasABottleneck) {
     // Max-min: each is at full speed, or among the fastest on a full link.
     for (std::size_t activity = 0; activity < loads.size(); ++activity) {
       const Fraction speed = shares.speed(static_cast<int>(activity));
-      RC_ASSERT(speed == whole_share || std::ranges::any_of(loads[activity], [&](const Load& load) {
+      RC_ASSERT(speed == whole_share ||
+                std::ranges::any_of(loads[activity], [&](const LinkLoad& load) {
                   return used.at(load.link) > 1 - 1e-6 && speed == fastest.at(load.link);
                 }));
     }
@@ -65,9 +66,9 @@ TEST(FairShareProperty, NoLinkOverflowsAndEveryoneHasABottleneck) {
 }
 
 /// By activity.
-std::vector<std::vector<Load>> draw_loads(int links) {
-  std::vector<std::vector<Load>> loads(draw(2, 24));
-  for (std::vector<Load>& own : loads) {
+std::vector<std::vector<LinkLoad>> draw_loads(int links) {
+  std::vector<std::vector<LinkLoad>> loads(draw(2, 24));
+  for (std::vector<LinkLoad>& own : loads) {
     for (int link = draw(0, links - 1); link < links; link += draw(1, links))
       own.push_back({link, to_fraction(draw(1, 12) / 10.0)});
   }
@@ -77,7 +78,7 @@ std::vector<std::vector<Load>> draw_loads(int links) {
 TEST(FairShareProperty, SolvingOnlyWhatChangedEqualsSolvingAnew) {
   for_all([] {
     constexpr int links = 8;
-    const std::vector<std::vector<Load>> loads = draw_loads(links);
+    const std::vector<std::vector<LinkLoad>> loads = draw_loads(links);
     FairShare shares(links);
     // By activity: what it was last told, if it is there.
     std::map<int, Fraction> speeds;

@@ -39,7 +39,7 @@ Outcome run_pipeline(Layout layout, int micro_batches, const Passes& passes) {
 constexpr Passes equal{1_ms, 1_ms, 1_ms};
 constexpr Passes halves{500_us, 500_us, 500_us};
 
-Bytes most_activations(const Outcome& outcome) {
+Bytes max_activations(const Outcome& outcome) {
   Bytes most;
   for (const RankOutcome& rank : outcome.classes)
     most = std::max(most, rank.peak.use[MemoryKind::activations]);
@@ -68,10 +68,10 @@ TEST(PipelineProperty, ZeroBubbleSchedulesMeetTheirPublishedBubbles) {
     RC_ASSERT((one.step_time - work) * 3 == plain.step_time - work);
     RC_ASSERT(two.step_time == work);
     RC_ASSERT(v.step_time == work);
-    RC_ASSERT(most_activations(one) <= most_activations(plain).scaled(1.03));
-    RC_ASSERT(most_activations(two) <= most_activations(plain).scaled(2.03));
+    RC_ASSERT(max_activations(one) <= most_activations(plain).scaled(1.03));
+    RC_ASSERT(max_activations(two) <= most_activations(plain).scaled(2.03));
     // With the same layer a chunk, zb-v's model is twice as deep.
-    RC_ASSERT(most_activations(v) <= most_activations(plain).scaled(2.1));
+    RC_ASSERT(max_activations(v) <= most_activations(plain).scaled(2.1));
   });
 }
 

@@ -15,14 +15,14 @@ struct CallType {
   constexpr auto operator<=>(const CallType&) const = default;
 };
 
-struct Demand {
+struct CommunicatorUse {
   /// Sorted. Empty for a communicator that no task uses.
   std::vector<CallType> calls;
   bool has_eager_sends = false;
 };
 
-/// What the program asks of each of its communicators. Throws a SimulationError if a task names a
-/// communicator that its stage lacks, or the wrong end of a send.
-std::vector<Demand> find_demands(const Program& program);
+/// The calls that the program makes on each of its communicators. Throws a SimulationError if a
+/// task names a communicator that its stage lacks, or the wrong end of a send.
+std::vector<CommunicatorUse> find_communicator_uses(const Program& program);
 
 }  // namespace stepcast

@@ -7,11 +7,12 @@
 
 namespace stepcast {
 
-/// Work that is measured in time at full speed, and done at a speed that may change.
-class Work {
+/// The progress of a kernel or a flow whose speed may change. Its work is measured as the time that
+/// it would take at full speed.
+class Progress {
  public:
-  Work() = default;
-  Work(Duration now, Duration amount) : since_(now), left_(amount.count()) {}
+  Progress() = default;
+  Progress(Duration now, Duration amount) : since_(now), left_(amount.count()) {}
 
   [[nodiscard]] Fraction speed() const { return speed_; }
 

@@ -1,4 +1,4 @@
-#include "sim/engine/diagnosis.h"
+#include "sim/engine/deadlock.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -10,7 +10,7 @@
 namespace stepcast {
 namespace {
 
-constexpr int most_listed = 64;
+constexpr int max_listed = 64;
 
 std::string rank_name(const EngineState& state, int rank_class) {
   const Folding::RankClass& ranks = state.folding.rank_classes()[rank_class];
@@ -25,13 +25,13 @@ std::string call_name(const Task& task) {
 }
 
 std::string shortened(const std::vector<std::string>& items, std::string_view separator) {
-  const int shown = std::min(length(items), most_listed);
+  const int shown = std::min(length(items), max_listed);
   return fmt::format(
       "{}{}", fmt::join(items.begin(), items.begin() + shown, separator),
       shown < length(items) ? fmt::format("{}and {} more", separator, length(items) - shown) : "");
 }
 
-/// `present` is by class.
+/// `present` is indexed by rank class.
 std::string wait_for_members(const EngineState& state, int rank_class, const Task& task, int group,
                              const std::vector<bool>& present) {
   const Communicator& communicator =
@@ -46,72 +46,71 @@ std::string wait_for_members(const EngineState& state, int rank_class, const Tas
                      shortened(absent, ", "));
 }
 
-std::string wait_of_lane(const EngineState& state, int rank_class, const Lane& lane) {
-  const GroupState& group = state.groups[lane.group];
+std::string wait_of_stream(const EngineState& state, const StreamState& stream) {
   std::vector<bool> present(state.ranks.size());
-  for (const Lane* other = group.meetings[lane.meeting - group.first_number].first_lane;
-       other != nullptr; other = other->next_at_meeting) {
-    present[other->rank->number] = true;
-  }
-  return wait_for_members(state, rank_class, *lane.ticket.task->task, lane.group, present);
+  for (int id = state.groups[stream.group].rendezvous[stream.rendezvous].first_waiter;
+       id != no_stream; id = state.streams[id].next_waiter)
+    present[state.streams[id].rank] = true;
+  return wait_for_members(state, stream.rank, *stream.ticket.task->task, stream.group, present);
 }
 
-/// Those that hold no lane.
+/// Adds the waits of the calls that occupy no stream.
 void add_posted_calls(const EngineState& state, int rank_class, int group,
                       std::vector<std::string>& waits) {
-  for (const Meeting& meeting : state.groups[group].meetings) {
-    if (!meeting.started && meeting.passive && meeting.passive->rank->number == rank_class)
-      waits.push_back(call_name(*meeting.task) + " is never sent");
+  for (const Rendezvous& rendezvous : state.groups[group].rendezvous.stored()) {
+    if (!rendezvous.started && rendezvous.passive_receive &&
+        rendezvous.passive_receive->rank == rank_class)
+      waits.push_back(call_name(*rendezvous.task) + " is never sent");
   }
-  for (const auto& [turn, members] : state.groups[group].roll_calls) {
-    const auto own = std::ranges::find(members, &state.ranks[rank_class], &PostedCall::rank);
+  for (const auto& [turn, members] : state.groups[group].ready) {
+    const auto own = std::ranges::find(members, rank_class, &PostedCall::rank);
     if (own == members.end()) continue;
     std::vector<bool> present(state.ranks.size());
-    for (const PostedCall& member : members) present[member.rank->number] = true;
+    for (const PostedCall& member : members) present[member.rank] = true;
     waits.push_back(wait_for_members(state, rank_class, *own->ticket.task->task, group, present));
   }
 }
 
-std::string blockage(const EngineState& state, int rank_class) {
-  const TaskQueues& queues = state.ranks[rank_class].queues;
+std::string what_blocks(const EngineState& state, int rank_class) {
+  const RankState& rank = state.ranks[rank_class];
   std::vector<std::string> waits;
-  for (const Lane& lane : state.ranks[rank_class].lanes) {
-    if (lane.state != LaneState::idle) waits.push_back(wait_of_lane(state, rank_class, lane));
+  for (const StreamState& stream :
+       std::span(state.streams).subspan(rank.first_stream, state.streams_per_rank)) {
+    if (stream.status != StreamStatus::idle) waits.push_back(wait_of_stream(state, stream));
   }
   for (int group = 0; group < length(state.groups); ++group)
     add_posted_calls(state, rank_class, group, waits);
-  if (waits.empty()) return queues.first_unmet_dependency() + ", in a cycle or behind one";
+  if (waits.empty()) return rank.queues.first_unmet_dependency() + ", in a cycle or behind one";
   return shortened(waits, "; ");
 }
 
 }  // namespace
 
-void check_finished(const EngineState& state) {
+void check_for_deadlock(const EngineState& state) {
   std::vector<std::string> problems;
   int blocked = 0;
   for (int rank = 0; rank < length(state.ranks); ++rank) {
-    if (state.ranks[rank].finished()) continue;
-    const bool shown = blocked++ < most_listed;
-    problems.push_back(shown ? rank_name(state, rank) + ": " + blockage(state, rank) : "");
+    if (state.ranks[rank].is_finished()) continue;
+    const bool shown = blocked++ < max_listed;
+    problems.push_back(shown ? rank_name(state, rank) + ": " + what_blocks(state, rank) : "");
   }
-  for (int group = 0; group < length(state.groups); ++group) {
-    const int members = state.groups[group].members;
-    for (const Meeting& meeting : state.groups[group].meetings) {
-      if (!meeting.delivered || meeting.is_over(members)) continue;
+  for (const GroupState& group : state.groups) {
+    for (const Rendezvous& rendezvous : group.rendezvous.stored()) {
+      if (!rendezvous.delivered || group.rendezvous.is_complete(rendezvous)) continue;
       problems.push_back(fmt::format("{}: {} is never received",
-                                     rank_name(state, meeting.first_rank),
-                                     call_name(*meeting.task)));
+                                     rank_name(state, rendezvous.first_rank),
+                                     call_name(*rendezvous.task)));
     }
   }
   if (problems.empty()) return;
   throw SimulationError("deadlock: the step cannot finish.\n  " + shortened(problems, "\n  "));
 }
 
-[[gnu::noinline]] void report_mismatch(const EngineState& state, const Meeting& meeting, int rank,
-                                       const Task& task) {
+[[gnu::noinline]] void report_mismatch(const EngineState& state, const Rendezvous& rendezvous,
+                                       int rank, const Task& task) {
   throw SimulationError(
       fmt::format("calls that belong together differ: {} posts {}, but {} posts {}.",
-                  rank_name(state, meeting.first_rank), call_name(*meeting.task),
+                  rank_name(state, rendezvous.first_rank), call_name(*rendezvous.task),
                   rank_name(state, rank), call_name(task)));
 }
 

@@ -1,4 +1,4 @@
-#include "sim/folding/demand.h"
+#include "sim/folding/communicator_use.h"
 
 #include <fmt/format.h>
 
@@ -29,8 +29,8 @@ int checked_communicator(const Program& program, int stage, const Task& task,
 
 }  // namespace
 
-std::vector<Demand> find_demands(const Program& program) {
-  std::vector<Demand> demands(program.communicators.size());
+std::vector<CommunicatorUse> find_communicator_uses(const Program& program) {
+  std::vector<CommunicatorUse> uses(program.communicators.size());
   for (int stage = 0; stage < length(program.stages); ++stage) {
     const std::vector<std::int64_t> counts = program.block_counts(stage);
     for (int block = 0; block < length(counts); ++block) {
@@ -38,14 +38,14 @@ std::vector<Demand> find_demands(const Program& program) {
       for (const Task& task : program.blocks[block].tasks) {
         const auto* call = std::get_if<Communication>(&task.work);
         if (call == nullptr) continue;
-        Demand& demand = demands[checked_communicator(program, stage, task, *call)];
-        demand.calls.push_back({call->kind, call->bytes});
-        demand.has_eager_sends = demand.has_eager_sends || call->eager;
+        CommunicatorUse& use = uses[checked_communicator(program, stage, task, *call)];
+        use.calls.push_back({call->kind, call->bytes});
+        use.has_eager_sends = use.has_eager_sends || call->eager;
       }
     }
   }
-  for (Demand& demand : demands) sort_unique(demand.calls);
-  return demands;
+  for (CommunicatorUse& use : uses) sort_unique(use.calls);
+  return uses;
 }
 
 }  // namespace stepcast

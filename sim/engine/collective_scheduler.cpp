@@ -1,0 +1,114 @@
+#include "sim/engine/collective_scheduler.h"
+
+#include <algorithm>
+
+#include "sim/engine/deadlock.h"
+
+namespace stepcast {
+
+[[gnu::noinline]] void CollectiveScheduler::mark_ready(const PostedCall& posted) {
+  const Communication& call = *posted.ticket.task->call;
+  RankState& rank = state_.ranks[posted.rank];
+  const int group = rank.group_of(call);
+  if (!state_.folded.groups[group].spans_stages) ++rank.busy[TimeCategory::communication];
+  std::vector<PostedCall>& ready = state_.groups[group].ready[call.turn];
+  ready.push_back(posted);
+  if (length(ready) < state_.groups[group].rendezvous.members()) return;
+  for (const PostedCall& member : ready) {
+    state_.ranks[member.rank].queues.admit(member.ticket);
+    state_.wake(state_.ranks[member.rank]);
+  }
+}
+
+std::vector<PostedCall> CollectiveScheduler::take_if_next_for_all(const PostedCall& posted) {
+  const Communication& call = *posted.ticket.task->call;
+  const int group = state_.ranks[posted.rank].group_of(call);
+  const auto ready = state_.groups[group].ready.find(call.turn);
+  const auto is_next = [&](const PostedCall& member) {
+    const RankState& rank = state_.ranks[member.rank];
+    const int stream = member.ticket.task->stream;
+    return state_.streams[rank.first_stream + stream].status == StreamStatus::idle &&
+           *rank.queues.next(stream) == member.ticket;
+  };
+  if (!std::ranges::all_of(ready->second, is_next)) return {};
+  for (const PostedCall& member : ready->second) {
+    RankState& rank = state_.charged(member.rank);
+    if (!state_.folded.groups[group].spans_stages) --rank.busy[TimeCategory::communication];
+  }
+  return std::move(state_.groups[group].ready.extract(ready).mapped());
+}
+
+Rendezvous& CollectiveScheduler::join(RankState& rank, const CompiledTask& task) {
+  const Communication& call = *task.call;
+  Rendezvous& rendezvous = state_.groups[rank.group_of(call)].rendezvous.join(
+      rank.calls_made[call.slot]++, *task.task, rank.id);
+  if (!rendezvous.matches(*task.task)) report_mismatch(state_, rendezvous, rank.id, *task.task);
+  return rendezvous;
+}
+
+[[gnu::noinline]] void CollectiveScheduler::post_passive_receive(const PostedCall& receive) {
+  RankState& rank = state_.ranks[receive.rank];
+  Rendezvous& rendezvous = join(rank, *receive.ticket.task);
+  if (rendezvous.delivered) return state_.completed_passive_receives.push_back(receive);
+  rendezvous.passive_receive = receive;
+  if (rendezvous.started) ++rank.busy[TimeCategory::communication];
+}
+
+void CollectiveScheduler::arrive(RankState& rank, StreamState& stream) {
+  const Communication& call = *stream.ticket.task->call;
+  stream.group = rank.group_of(call);
+  const FoldedGroup& group = state_.folded.groups[stream.group];
+  RendezvousQueue& queue = state_.groups[stream.group].rendezvous;
+  if (queue.members() == 1) {
+    stream.rendezvous = StreamState::no_rendezvous;
+    stream.next_waiter = no_stream;
+    begin_transfer(stream);
+    return network_.start(stream.id, group.collective_of(call), state_.now);
+  }
+
+  stream.rendezvous = rank.calls_made[call.slot];
+  Rendezvous& rendezvous = join(rank, *stream.ticket.task);
+  if (rendezvous.delivered) {
+    rank.set_status(stream, StreamStatus::copying);
+    queue.drop_completed();
+    return state_.completed_receives.push_back(stream.id);
+  }
+  stream.next_waiter = std::exchange(rendezvous.first_waiter, stream.id);
+  if (rendezvous.started) {  // The receive of an eager send.
+    begin_transfer(stream);
+  } else if (rendezvous.arrived == queue.members() || (call.eager && !call.receives)) {
+    rendezvous.started = true;
+    if (rendezvous.passive_receive)
+      ++state_.charged(rendezvous.passive_receive->rank).busy[TimeCategory::communication];
+    for (int id = stream.id; id != no_stream; id = state_.streams[id].next_waiter)
+      begin_transfer(state_.streams[id]);
+    network_.start(stream.id, group.collective_of(call), state_.now);
+  } else {
+    rank.set_status(stream, group.spans_stages ? StreamStatus::awaiting_other_stage
+                                               : StreamStatus::awaiting_own_stage);
+  }
+}
+
+void CollectiveScheduler::begin_transfer(StreamState& stream) {
+  RankState& rank = state_.charged(stream.rank);
+  rank.set_status(stream, StreamStatus::transferring);
+  stream.matched = state_.now;
+  state_.count_transfer(rank, 1);
+}
+
+int CollectiveScheduler::advance(const StreamState& stream) {
+  if (!network_.advance(stream.id, state_.now)) return no_stream;
+  if (stream.rendezvous == StreamState::no_rendezvous) return stream.id;
+  RendezvousQueue& queue = state_.groups[stream.group].rendezvous;
+  Rendezvous& rendezvous = queue[stream.rendezvous];
+  rendezvous.delivered = true;
+  if (rendezvous.passive_receive) {
+    --state_.charged(rendezvous.passive_receive->rank).busy[TimeCategory::communication];
+    state_.completed_passive_receives.push_back(*rendezvous.passive_receive);
+  }
+  const int first = std::exchange(rendezvous.first_waiter, no_stream);
+  queue.drop_completed();
+  return first;
+}
+
+}  // namespace stepcast

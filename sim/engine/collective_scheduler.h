@@ -1,0 +1,40 @@
+#pragma once
+
+#include "sim/engine/network.h"
+#include "sim/engine/state.h"
+
+namespace stepcast {
+
+/// Takes collectives, sends and receives through their rendezvous and over the network.
+class CollectiveScheduler {
+ public:
+  CollectiveScheduler(EngineState& state, bool meters_links)
+      : state_(state),
+        network_(state.events, length(state.folding.link_class_sizes()), length(state.streams),
+                 meters_links) {}
+
+  [[nodiscard]] Network& network() { return network_; }
+
+  /// For a call with a turn. Once all members are ready, it enters each one's stream.
+  void mark_ready(const PostedCall& posted);
+  /// For such a call: if it is next on an idle stream of every member, returns all their calls,
+  /// which the caller must start. Otherwise returns none.
+  std::vector<PostedCall> take_if_next_for_all(const PostedCall& posted);
+
+  void post_passive_receive(const PostedCall& receive);
+  /// The stream has started a communication task. The transfer begins when the last member
+  /// arrives, or at once for an eager send.
+  void arrive(RankState& rank, StreamState& stream);
+  /// The timer of the stream that began a transfer has fired. If the transfer is over, returns the
+  /// first of the streams that it completes, which `next_waiter` links. Otherwise `no_stream`.
+  int advance(const StreamState& stream);
+
+ private:
+  Rendezvous& join(RankState& rank, const CompiledTask& task);
+  void begin_transfer(StreamState& stream);
+
+  EngineState& state_;
+  Network network_;
+};
+
+}  // namespace stepcast

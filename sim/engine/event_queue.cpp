@@ -1,0 +1,47 @@
+#include "sim/engine/event_queue.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace stepcast {
+
+EventQueue::EventQueue(int timers) : timers_(timers) {
+  for (int timer = 0; timer < timers; ++timer) nodes_.push_back({timer, timer});
+  grow();
+}
+
+[[gnu::noinline]] EventQueue::Entry EventQueue::add_bucket(Duration time) {
+  if (free_buckets_.empty()) grow();
+  const Entry entry{time, free_buckets_.back()};
+  free_buckets_.pop_back();
+  update_tree(entry);
+  return entry;
+}
+
+[[gnu::noinline]] void EventQueue::drop_bucket(int bucket) {
+  if (bucket == last_scheduled_.bucket) last_scheduled_.time = never;
+  free_buckets_.push_back(bucket);
+  update_tree({never, bucket});
+}
+
+void EventQueue::update_tree(Entry entry) {
+  std::size_t index = entry.bucket - timers_ + buckets_;
+  for (tree_[index] = entry; index > 1; tree_[index /= 2] = entry) {
+    const Entry sibling = tree_[index ^ 1];
+    const int if_later = -static_cast<int>(sibling.time.count() < entry.time.count());
+    entry = {Duration(std::min(entry.time.count(), sibling.time.count())),
+             entry.bucket ^ ((entry.bucket ^ sibling.bucket) & if_later)};
+  }
+}
+
+[[gnu::noinline]] void EventQueue::grow() {
+  const int before = std::exchange(buckets_, std::max(2 * buckets_, 1));
+  const std::vector<Entry> old = std::exchange(tree_, std::vector<Entry>(2UL * buckets_));
+  for (int leaf = before; leaf < 2 * before; ++leaf) update_tree(old[leaf]);
+  for (int bucket = timers_ + before; bucket < timers_ + buckets_; ++bucket) {
+    nodes_.push_back({bucket, bucket});
+    free_buckets_.push_back(bucket);
+  }
+}
+
+}  // namespace stepcast

@@ -1,0 +1,94 @@
+#include "sim/engine/fast_forward.h"
+
+namespace stepcast {
+
+bool FastForward::try_begin(RankState& rank) {
+  const CachedRegion* region = regions_.find(rank.id, rank.hardware, rank.host.calls());
+  if (region == nullptr || (rank.queues.busy() & region->conflicts) != 0 ||
+      !takes_time(rank, *region))
+    return false;
+
+  FastForwardState& current = rank.fast_forward;
+  current.is_active = true;
+  if (rank.queues.idle()) {
+    run_ahead(rank);
+    return true;
+  }
+  current.region = region;
+  current.start = state_.now;
+  current.lead = state_.now - rank.host.clock();
+  rank.host.launch(region->calls.size(), state_.runtime.launch_cost * region->launches);
+  state_.note_background_change(rank);
+  return true;
+}
+
+void FastForward::run_ahead(RankState& rank) {
+  RankAccount& account = rank.account;
+  const CachedRegion* region = nullptr;
+  while (!rank.host.calls().empty()) {
+    const int block = rank.host.calls().front().block;
+    if (rank.hardware.blocks[block].tasks.empty()) {
+      rank.host.launch(1, {});
+      continue;
+    }
+    if (region == nullptr || length(region->calls) > 1 || region->calls.front().block != block)
+      region = regions_.find(rank.id, rank.hardware, rank.host.calls());
+    if (region == nullptr || !takes_time(rank, *region)) break;
+    account.append(result(rank, *region, account.charged_until() - rank.host.clock()).rest,
+                   account.memory().current());
+    rank.host.launch(region->calls.size(), state_.runtime.launch_cost * region->launches);
+  }
+  schedule_end(rank, account.charged_until());
+}
+
+void FastForward::end(RankState& rank) {
+  FastForwardState& current = rank.fast_forward;
+  if (current.region != nullptr) {
+    rank.account.append(current.rest, current.base_memory);
+    current.clear_region();
+  }
+  current.is_active = false;
+  state_.wake(rank);
+}
+
+void FastForward::follow_background(RankState& rank) {
+  FastForwardState& current = rank.fast_forward;
+  current.is_queued = false;
+  if (current.region == nullptr) return;
+  std::vector<CacheKey::Change>& changes = current.key.changes;
+  const MemoryAmount& memory = rank.account.memory().current();
+  const Background background{rank.busy.dominant(), rank.transfers > 0};
+  const bool is_start = changes.empty();
+  if (!is_start && background == changes.back().background && memory == current.base_memory) return;
+
+  if (!is_start || !rank.queues.idle()) changes.push_back({state_.now - current.start, background});
+  const RegionResult& found = result(rank, *current.region, current.lead);
+  if (!is_start) rank.account.append(found.before_change, current.base_memory);
+  if (rank.queues.idle()) {
+    rank.account.append(found.rest, memory);
+    current.clear_region();
+    return run_ahead(rank);
+  }
+  current.base_memory = memory;
+  current.rest = found.rest;
+  schedule_end(rank, state_.now + found.rest.length);
+}
+
+void FastForward::schedule_end(const RankState& rank, Duration time) {
+  state_.events.schedule(length(state_.streams) + rank.id, time);
+}
+
+bool FastForward::takes_time(const RankState& rank, const CachedRegion& region) {
+  const auto simulate = [&](const CacheKey& key) { return simulate_(rank.hardware, region, key); };
+  return region.cache->undisturbed(simulate).rest.length != Duration();
+}
+
+[[gnu::noinline]] const RegionResult& FastForward::result(RankState& rank,
+                                                          const CachedRegion& region,
+                                                          Duration lead) {
+  const auto simulate = [&](const CacheKey& key) { return simulate_(rank.hardware, region, key); };
+  rank.fast_forward.key.lead = lead;
+  return region.cache->find(rank.fast_forward.key, state_.runtime.launch_cost, simulate);
+}
+
+}  // namespace stepcast

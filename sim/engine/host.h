@@ -1,0 +1,77 @@
+#pragma once
+
+#include <algorithm>
+#include <span>
+
+#include "sim/runtime.h"
+#include "workload/program/program.h"
+
+namespace stepcast {
+
+/// A rank's host thread: its position in the program, and its own clock.
+///
+/// The host launches kernels asynchronously, so its clock depends on the device only where a
+/// routine synchronises. A task can't start before the host has launched it.
+class Host {
+ public:
+  Host() = default;
+  /// Runs the steps `iterations` times.
+  Host(const StepList& steps, int iterations)
+      : steps_(&steps), iterations_left_(steps.size() > 0 ? iterations : 0) {}
+  /// Runs only these calls, outside any step.
+  Host(std::span<const Call> calls, Duration clock) : calls_(calls), clock_(clock) {}
+
+  /// When everything before `calls()` will have been launched.
+  [[nodiscard]] Duration clock() const { return clock_; }
+  /// The calls that remain of the current step.
+  [[nodiscard]] std::span<const Call> calls() const { return calls_; }
+  [[nodiscard]] bool is_in_step() const { return is_in_step_; }
+  [[nodiscard]] const Step& step() const { return step_; }
+  [[nodiscard]] Duration step_start() const { return step_start_; }
+  [[nodiscard]] std::int64_t steps_done() const { return steps_done_; }
+  [[nodiscard]] bool is_finished() const { return iterations_left_ == 0; }
+
+  /// Moves past the next `count` calls, which take the host `time` to launch.
+  void launch(std::size_t count, Duration time) {
+    calls_ = calls_.subspan(count);
+    clock_ += time;
+  }
+
+  /// The host must be neither in a step nor finished.
+  void begin_step(const std::vector<Routine>& routines, const Runtime& runtime, Duration now) {
+    if (cursor_ == StepList::Cursor()) clock_ += runtime.step_overhead;
+    step_ = (*steps_)[cursor_];
+    step_start_ = now;
+    is_in_step_ = true;
+    const Routine& routine = routines[step_.routine];
+    calls_ = routine.calls;
+    synchronises_ = routine.synchronises_host;
+    clock_ += runtime.pass_overhead * routine.passes;
+  }
+
+  /// The device has finished the current step. Returns whether it was an iteration's last.
+  bool end_step(Duration now) {
+    if (synchronises_) clock_ = std::max(clock_, now);
+    is_in_step_ = false;
+    ++steps_done_;
+    steps_->advance(cursor_);
+    if (!steps_->is_end(cursor_)) return false;
+    cursor_ = {};
+    --iterations_left_;
+    return true;
+  }
+
+ private:
+  std::span<const Call> calls_;
+  Duration clock_;
+  const StepList* steps_ = nullptr;
+  StepList::Cursor cursor_;
+  Step step_;
+  int iterations_left_ = 0;
+  bool is_in_step_ = false;
+  bool synchronises_ = false;
+  Duration step_start_;
+  std::int64_t steps_done_ = 0;
+};
+
+}  // namespace stepcast

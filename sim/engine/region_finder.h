@@ -1,0 +1,96 @@
+#pragma once
+
+// A region is one call, or a few in a row, whose tasks have all ended by the time that the host
+// moves past it, and whose collectives are on private groups. A layer's forward pass is an example.
+// Only two things can affect it from outside: the host's lead, and what the rank's other streams do
+// meanwhile. Its result can therefore be cached with those as the key.
+
+#include <array>
+#include <map>
+#include <unordered_map>
+#include <vector>
+
+#include "sim/engine/compiled_block.h"
+#include "sim/engine/region_cache.h"
+#include "sim/folding/folded_groups.h"
+
+namespace stepcast {
+
+/// What decides how long a rank's tasks take.
+struct RankHardware {
+  std::span<const CompiledBlock> blocks;
+  double slowness = 1;
+  /// The folded group in each communicator slot.
+  std::span<const int> groups;
+};
+
+struct CachedRegion {
+  /// The first such calls that were seen. Only their blocks matter.
+  std::span<const Call> calls;
+  /// The cache applies only while these streams have no unfinished task. They carry the region's
+  /// own tasks, kernels that it would slow, or traffic on its links.
+  StreamSet conflicts = 0;
+  std::int64_t launches = 0;
+  RegionCache* cache = nullptr;
+};
+
+/// Finds each rank's regions on demand.
+class RegionFinder {
+ public:
+  RegionFinder(const Program& program, const FoldedGroups& folded, int ranks);
+
+  /// The region that `calls` begin with, or null.
+  const CachedRegion* find(int rank, const RankHardware& hardware, std::span<const Call> calls) {
+    const BlockTraits& first = traits_[calls.front().block];
+    if (!first.can_begin) return nullptr;
+    // A block that is a region by itself is the same region wherever it is called.
+    const void* key = first.left_running == 0 ? static_cast<const void*>(&first) : calls.data();
+    RankRegions& own = by_rank_[rank];
+    Recent& recent = own.recent[static_cast<std::size_t>(calls.front().block) % own.recent.size()];
+    if (recent.key != key) {
+      const auto [entry, is_new] = own.all.try_emplace(key);
+      if (is_new) entry->second = analyse(hardware, calls);
+      recent = {key, entry->second.cache != nullptr ? &entry->second : nullptr};
+    }
+    return recent.region;
+  }
+
+ private:
+  struct BlockTraits {
+    /// All its streams run in order, and it has no send, receive or call with a turn.
+    bool is_cacheable = true;
+    bool can_begin = false;
+    StreamSet streams = 0;
+    /// The streams that may still run its tasks when the main stream has finished its own.
+    StreamSet left_running = 0;
+  };
+  struct Recent {
+    const void* key = nullptr;
+    const CachedRegion* region = nullptr;
+  };
+  struct RankRegions {
+    /// Direct-mapped by the first block's number, which is quicker than hashing.
+    std::array<Recent, 16> recent;
+    std::unordered_map<const void*, CachedRegion> all;
+  };
+
+  void add_traits(const Block& block);
+  /// The number of calls after which all their tasks have ended, or 0 if there is none.
+  [[nodiscard]] int calls_until_drained(std::span<const Call> calls) const;
+  /// The result has no cache if the calls begin no region.
+  CachedRegion analyse(const RankHardware& hardware, std::span<const Call> calls);
+  /// The streams whose traffic may cross the group's links.
+  [[nodiscard]] StreamSet contending_streams(const FoldedGroup& group,
+                                             const RankHardware& hardware) const;
+
+  const Program& program_;
+  const FoldedGroups& folded_;
+  std::vector<BlockTraits> traits_;
+  std::vector<StreamSet> streams_of_slot_;
+  StreamSet kernel_streams_ = 0;
+  std::vector<RankRegions> by_rank_;
+  /// By the device's blocks, and then by a signature of all else that decides the tasks' times.
+  std::map<const void*, std::map<std::vector<std::int64_t>, RegionCache>> caches_;
+};
+
+}  // namespace stepcast
