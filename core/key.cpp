@@ -95,7 +95,7 @@ void check_value(const Key& key, std::string_view text) {
 
 std::string accepted_values(const ValueType& type) {
   if (type.kind == ValueType::Kind::flag) return "true, false";
-  if (!type.choices.empty()) return fmt::format("{}", fmt::join(type.choices, ", "));
+  if (type.kind == ValueType::Kind::choice) return fmt::to_string(fmt::join(type.choices, ", "));
   if (type.least == type.most) return std::string(type.least);
   return fmt::format("{} to {}", type.least, type.most);
 }

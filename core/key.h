@@ -51,6 +51,7 @@ struct ValueType {
   /// The range of a number or quantity, written as the user would.
   std::string_view least;
   std::string_view most;
+  /// For `records`, the fields that one may have.
   std::vector<std::string> choices;
   /// Choices that are refused as "not built yet" instead of "unknown".
   std::vector<std::string> planned;
@@ -76,6 +77,9 @@ inline ValueType choice(std::vector<std::string> choices) {
 template <class Enum>
 ValueType choice() {
   return choice(all_names<Enum>());
+}
+inline ValueType period(std::string_view least, std::string_view most) {
+  return {Kind::period, least, most};
 }
 inline ValueType devices() { return count("1", "2097152"); }
 inline ValueType efficiency() { return number("0.001", "1"); }
@@ -174,6 +178,13 @@ struct Fit {
 /// Orders and folds the reference and forms. A `pass_through` key costs nothing, and is only
 /// handed to `--emit`.
 enum class KeyLevel : std::uint8_t { everyday, advanced, fitted, pass_through };
+template <>
+inline constexpr auto enum_names<KeyLevel> =
+    std::array{"everyday", "advanced", "fitted", "pass-through"};
+
+/// What happens to a key that nobody sets. A default is normally written into the resolved config.
+/// A `hidden_default` is not, so a new key with one leaves stored results and journals valid.
+enum class Presence : std::uint8_t { optional, required, hidden_default };
 
 /// What a stored software profile that is older than a key gets: the default profile's value, or
 /// that of the preset whose name it has.
@@ -183,7 +194,7 @@ struct Key {
   /// After the default come the help and, in any order, whichever other fields apply.
   template <class... Fields>
   Key(std::string_view key_name, ValueType value_type, std::string_view default_value = "",
-      const Fields&... fields)
+      Fields... fields)
       : name(key_name), type(std::move(value_type)), fallback(default_value) {
     (set(fields), ...);
   }
@@ -193,7 +204,7 @@ struct Key {
   ValueType type;
   /// The default. Empty if the key is required, optional, or follows from others as `help` says.
   std::string_view fallback;
-  /// Full sentences that can be understood alone, in Markdown.
+  /// Full sentences that can be understood alone, in Markdown. Links are relative to `docs/`.
   std::string_view help;
   /// Empty if the value means something only with others, so that a reader combines them.
   Member member;
@@ -201,11 +212,11 @@ struct Key {
   std::optional<Fit> fit;
   /// `fitted` by default if there is a `fit`.
   KeyLevel level = KeyLevel::advanced;
+  Presence presence = Presence::optional;
   OlderProfiles older_profiles = OlderProfiles::take_default;
 
-  template <class Owner>
-  [[nodiscard]] bool is_bound_to() const {
-    return member.owner != nullptr && *member.owner == typeid(Owner);
+  [[nodiscard]] bool is_bound_to(const std::type_info& owner) const {
+    return member.owner != nullptr && *member.owner == owner;
   }
 
  private:
@@ -213,6 +224,7 @@ struct Key {
   void set(Member field) { member = field; }
   void set(KeyUses field) { uses = field; }
   void set(KeyLevel field) { level = field; }
+  void set(Presence field) { presence = field; }
   void set(OlderProfiles field) { older_profiles = field; }
   void set(const Fit& field) {
     fit = field;
@@ -236,7 +248,7 @@ std::string accepted_values(const ValueType& type);
 template <class Owner, class Find>
 void read_keys(Owner& owner, const Keys& keys, Find find) {
   for (const Key& key : keys) {
-    if (!key.is_bound_to<Owner>()) continue;
+    if (!key.is_bound_to(typeid(Owner))) continue;
     const auto given = find(key.name);
     if (given || !key.fallback.empty())
       key.member.assign(&owner, key.type.kind, given ? std::string_view(*given) : key.fallback);

@@ -4,18 +4,31 @@
 
 namespace stepcast {
 
-/// What the software takes beyond the live tensors.
+/// The memory that the software takes beyond the live tensors.
 struct MemoryOverheads {
-  /// As a share of them.
   double allocator_slack = 0;
-  /// Freed blocks that stay reserved: as large as the stage's largest passing tensor, and as an
-  /// activation that an overlapped tp collective has gathered.
   double spare_blocks = 0;
   double tp_buffers = 0;
   Bytes runtime;
 };
 
-/// The sizes of those blocks on one stage.
+// clang-format off
+inline Keys allocator_keys() {
+  using namespace key_type;
+  return {
+    {"software.allocator_slack", number("0", "10"), "0.03", used_by::all, member<&MemoryOverheads::allocator_slack>, Fit{"0.001", "0.5", 0.8},
+     "The memory that the allocator reserves beyond the live tensors, as a share of them."},
+    {"software.allocator_spare_blocks", factor(), "0.3", used_by::model_and_replay, member<&MemoryOverheads::spare_blocks>, Fit{"0.01", "6", 1.2},
+     "The number of freed blocks that stay reserved, each as large as the stage's largest temporary tensor."},
+    {"software.allocator_tp_buffers", factor(), "4", used_by::run_and_replay, member<&MemoryOverheads::tp_buffers>, Fit{"0.1", "128", 1.5},
+     "The number of buffers that stay reserved if tensor-parallel collectives overlap, each as large as one gathered activation."},
+    {"software.runtime_memory", {Kind::bytes, "0 B", "1024 TiB"}, "2 GiB", used_by::all, member<&MemoryOverheads::runtime>, Fit{"0.5 GiB", "12 GiB", 0.4},
+     "The memory that a process holds outside its allocator, for its CUDA context and the communication library's buffers."},
+  };
+}
+// clang-format on
+
+/// The sizes of the spare blocks and the tp buffers on one stage.
 struct BlockSizes {
   Bytes largest_tensor;
   Bytes tp_buffer;

@@ -16,7 +16,7 @@ struct Interconnect {
   std::vector<Fault> faults;
 };
 
-/// The slowest of `devices`. Leaves out the rate to the host, which few jobs need.
+/// At the speed of the slowest among this many.
 Device read_device(const Settings& settings, int devices = 1);
 
 /// Reads only what joining the mesh's ranks needs. Fills in the defaults that it uses.

@@ -6,13 +6,11 @@
 #include <algorithm>
 
 #include "core/files.h"
-#include "core/quantity.h"
 #include "scenario/config/document.h"
 #include "scenario/config/presets.h"
 #include "scenario/config/read_job.h"
 #include "scenario/config/read_plan.h"
 #include "scenario/config/read_sheets.h"
-#include "scenario/config/schema.h"
 #include "scenario/launch_rules.h"
 
 namespace stepcast {
@@ -20,25 +18,23 @@ namespace {
 
 Device read_device_for(const Training& training, const Settings& settings) {
   Device device = read_device(settings, settings.count("cluster.devices"));
-  for (const DataType type :
-       {training.precision, settings.choice<DataType>("training.precision")}) {
+  for (const DataType type : {training.precision, training.matmul_type()}) {
     if (device.peak.contains(type)) continue;
-    throw settings.error({"training.precision", "cluster.device.memory"},
-                         fmt::format("training.precision is {0}, but the device has no {1} rate. "
-                                     "Add cluster.device.flops.{1}, or train in another type.",
-                                     settings.text("training.precision"), name_of(type)));
+    const bool is_recipes = !settings.is("training.precision", name_of(type)) && is_quantized(type);
+    throw settings.error(
+        {is_recipes ? "training.precision_recipe.type" : "training.precision",
+         "cluster.device.memory"},
+        fmt::format("training.precision{0} is {1}, but the device has no {2} rate. "
+                    "Add cluster.device.flops.{2}, or train in another type.",
+                    is_recipes ? "_recipe" : "",
+                    is_recipes ? training.recipe->name : settings.text("training.precision"),
+                    name_of(type)));
   }
-  if (training.offload != Offload::none)
-    device.host_bandwidth = parse_bandwidth(settings.text("cluster.device.host_bandwidth"));
+  if (training.offload != Offload::none) settings.require("cluster.device.host_bandwidth");
   return device;
 }
 
-std::optional<double> watts_of(const Settings& settings) {
-  const std::string key = "cluster.device.power";
-  return settings.has(key) ? std::optional(parse_power(settings.text(key))) : std::nullopt;
-}
-
-/// The settings with another device, whose file is from then on named from anywhere.
+/// The settings with the device `name`. If that is a file, `name` becomes its absolute path.
 Settings with_device(const Settings& settings, std::string& name) {
   Setting base = settings.at("cluster.stage_devices");
   if (!find_preset("devices", name) && is_there(base.folder / name))
@@ -50,7 +46,8 @@ Settings with_device(const Settings& settings, std::string& name) {
   return resolve_settings(settings.source(), std::move(values));
 }
 
-/// The stages have their own, so nothing may show or save the cluster's device as if it were used.
+/// The stages have their own devices, so nothing may show or save the cluster's device as if it
+/// were used.
 void drop_cluster_device(Settings& settings, std::vector<std::string>& warnings) {
   Settings::Map values = settings.values();
   erase_section(values, "cluster.device");
@@ -66,7 +63,7 @@ void drop_cluster_device(Settings& settings, std::vector<std::string>& warnings)
       length(idle) == 1 ? idle.front() : "cluster.device"));
 }
 
-/// The job is trusted as far as its least known device.
+/// The stated error is that of the least measured device.
 void read_stage_devices(Settings& settings, Scenario& scenario) {
   const std::string key = "cluster.stage_devices";
   std::vector<std::string> names = split(settings.text(key), ",");
@@ -86,7 +83,7 @@ void read_stage_devices(Settings& settings, Scenario& scenario) {
     const Trust trust = read_trust(own);
     scenario.trust = {std::max(scenario.trust.evidence, trust.evidence),
                       std::max(scenario.trust.time_error, trust.time_error), trust.memory_error};
-    const std::optional<double> watts = watts_of(own);
+    const std::optional<double> watts = own.read<Scenario>().watts;
     scenario.watts = watts && scenario.watts
                          ? std::optional(*scenario.watts + *watts / length(names))
                          : std::nullopt;
@@ -129,24 +126,6 @@ void warn_about_layout(Scenario& scenario) {
 
 }  // namespace
 
-Bytes usable_memory(const Scenario& scenario) {
-  return scenario.device.memory.scaled(1 - scenario.memory_margin);
-}
-
-Runtime read_runtime(const Settings& settings) {
-  return {parse_duration(settings.text("software.launch_cost")),
-          settings.number("software.overlap_slowdown"),
-          parse_duration(settings.text("software.pass_overhead")),
-          parse_duration(settings.text("software.step_overhead"))};
-}
-
-MemoryOverheads read_memory_overheads(const Settings& settings) {
-  return {settings.number("software.allocator_slack"),
-          settings.number("software.allocator_spare_blocks"),
-          settings.number("software.allocator_tp_buffers"),
-          parse_bytes(settings.text("software.runtime_memory"))};
-}
-
 Scenario read_scenario(Settings settings) {
   if (!settings.has("parallel.plan")) return read_scenario(std::move(settings), nullptr);
   PlanFile file = adopt_plan_file(settings);
@@ -159,7 +138,7 @@ Scenario read_scenario(Settings settings) {
 
 Scenario read_scenario(Settings settings, const std::shared_ptr<const ShardingPlan>& plan) {
   settings.set_default("name", std::filesystem::path(settings.source()).stem().string());
-  Scenario scenario;
+  auto scenario = settings.read<Scenario>();
   scenario.job = settings.has("model.sheets") ? read_sheet_job(settings, plan, scenario.warnings)
                                               : read_job(settings, plan != nullptr);
   scenario.model_warnings = scenario.warnings;
@@ -168,16 +147,13 @@ Scenario read_scenario(Settings settings, const std::shared_ptr<const ShardingPl
   } else {
     scenario.device = read_device_for(scenario.job.training, settings);
     scenario.trust = read_trust(settings);
-    scenario.watts = watts_of(settings);
   }
   const Mesh mesh = scenario.job.layout.mesh();
   scenario.interconnect = read_interconnect(settings, mesh, scenario.warnings);
   scenario.uneven.slowness =
       slowness_of_ranks(scenario.interconnect.faults, scenario.interconnect.fabric, mesh.ranks());
-  scenario.runtime = read_runtime(settings);
-  scenario.memory_overheads = read_memory_overheads(settings);
-  scenario.memory_margin = settings.number("training.memory_margin");
-  scenario.seed = parse_count(settings.text("simulation.seed"));
+  scenario.runtime = settings.read<Runtime>();
+  scenario.memory_overheads = settings.read<MemoryOverheads>();
   if (const std::string key = "simulation.jitter_steps";
       settings.number("simulation.jitter") == 0 && settings.text(key) != find_key(key)->fallback)
     scenario.warnings.push_back(key + " has no effect without simulation.jitter.");

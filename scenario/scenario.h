@@ -42,10 +42,17 @@ Scenario read_scenario(Settings settings);
 /// The same for settings without `parallel.plan`, whose operators this plan is to split.
 Scenario read_scenario(Settings settings, const std::shared_ptr<const ShardingPlan>& plan);
 
-/// The most that a layout may need, if it is to leave `training.memory_margin` free.
-Bytes usable_memory(const Scenario& scenario);
+/// The most that a layout may need on a device, if it is to leave `training.memory_margin` free.
+inline Bytes usable_memory(const Scenario& scenario, const Device& device) {
+  return device.memory.scaled(1 - scenario.memory_margin);
+}
+inline Bytes usable_memory(const Scenario& scenario) {
+  return usable_memory(scenario, scenario.device);
+}
 
-Runtime read_runtime(const Settings& settings);
-MemoryOverheads read_memory_overheads(const Settings& settings);
+inline Runtime read_runtime(const Settings& settings) { return settings.read<Runtime>(); }
+inline MemoryOverheads read_memory_overheads(const Settings& settings) {
+  return settings.read<MemoryOverheads>();
+}
 
 }  // namespace stepcast

@@ -1,38 +1,67 @@
 #pragma once
 
-#include "core/units.h"
+#include "core/key.h"
 
 namespace stepcast {
 
-/// How near a device's kernels come to its data sheet, under some software. The defaults are
-/// perfect. docs/costs.md gives the formulas.
+/// How near a device's kernels come to its data sheet, under some software. The members' own
+/// defaults are those of a perfect device, and their keys, below, say what each means.
 struct KernelRates {
-  /// Spent on the device by every kernel, however small.
   Duration overhead;
-  /// Tiles of work run in waves of this many. 0: there are no tiles.
   int multiprocessors = 0;
 
-  /// Share of the peak that a tile's inner loop reaches before the device throttles.
   double matmul_efficiency = 1;
-  /// Starting and storing a tile of 16-bit operands costs as much as this much more of k.
   double matmul_startup = 0;
-  /// Shares of that efficiency: for fp8 and the other quantized types, and under a steady load.
   double fp8_speed = 1;
   double sustained_rate = 1;
 
-  /// Share of the peak that a block of scores' matmuls reach, and backward's share of that.
   double attention_efficiency = 1;
   double attention_backward_speed = 1;
-  /// The softmax costs as much as this much more head width.
   double attention_softmax = 0;
-  /// Starting a row of blocks costs as much as this many more of them.
   double attention_startup = 0;
 
-  /// Shares of the memory's rate that matmuls and streaming kernels reach, and other memory-bound
-  /// kernels' share of the second.
   double memory_efficiency = 1;
   double stream_efficiency = 1;
   double elementwise_speed = 1;
 };
+
+// clang-format off
+inline Keys kernel_keys() {
+  using namespace key_type;
+  constexpr KeyUses uses = used_by::model_and_replay;
+  return {
+    {"cluster.device.multiprocessors", count("0", "65536"), "0", uses, member<&KernelRates::multiprocessors>,
+     "The number of multiprocessors (SMs). A kernel's tiles run in waves of this many. With 0, tiles and waves are not modelled."},
+    {"cluster.device.compute_capability", number("1", "100"), "", uses,
+     "NVIDIA's compute capability, as in 9.0, which the [launch rules](import.md#launch-rules) read. By default the device counts as 8 or 9."},
+    {"cluster.device.kernel_overhead", delay(), "3 us", uses, member<&KernelRates::overhead>, Fit{"0.5 us", "200 us", 0.5},
+     "The fixed time that every kernel takes on the device, in addition to its work."},
+    {"cluster.device.matmul_efficiency", efficiency(), "0.82", uses, member<&KernelRates::matmul_efficiency>, Fit{"0.05", "1", 0.15},
+     "The share of the peak rate that a matmul's inner loop reaches in a short burst, before the device throttles."},
+    {"cluster.device.matmul_startup", number("0", "100000"), "130", uses, member<&KernelRates::matmul_startup>, Fit{"10", "1000", 0.5},
+     "The cost of starting and storing a matmul's tile, expressed as this much extra length of the summed dimension k, for 16-bit operands."},
+    {"cluster.device.sustained_rate", efficiency(), "0.8", uses, member<&KernelRates::sustained_rate>, Fit{"0.3", "1", 0.1},
+     "The share of their burst speed that matmuls keep under a steady load."},
+    {"cluster.device.speed_spread", number("0", "0.2"), "0.01", uses, Fit{"0.0005", "0.1", 0.8},
+     "The relative standard deviation of the sustained speed among devices. A job runs at the speed of its slowest device."},
+    {"cluster.device.fp8_speed", speed(), "0.9", uses, member<&KernelRates::fp8_speed>, Fit{"0.3", "1.2", 0.15},
+     "The efficiency of matmuls in fp8 and the other quantized formats, relative to that of 16-bit matmuls."},
+    {"cluster.device.memory_efficiency", efficiency(), "0.75", uses, member<&KernelRates::memory_efficiency>, Fit{"0.1", "1", 0.15},
+     "The share of the memory bandwidth that matmuls reach."},
+    {"cluster.device.stream_efficiency", efficiency(), "0.86", uses, member<&KernelRates::stream_efficiency>, Fit{"0.05", "1", 0.3},
+     "The share of the memory bandwidth that is reached by kernels that only stream their operands, such as an addition."},
+    {"cluster.device.attention_efficiency", efficiency(), "0.78", uses, member<&KernelRates::attention_efficiency>, Fit{"0.05", "1", 0.2},
+     "The share of the peak rate that the matmuls inside the device's fastest fused attention kernel reach."},
+    {"cluster.device.attention_softmax", number("0", "100000"), "80", uses, member<&KernelRates::attention_softmax>, Fit{"10", "400", 0.3},
+     "The cost of the softmax in fused attention, expressed as this much extra head width."},
+    {"cluster.device.attention_startup", number("0", "1000"), "2", uses, member<&KernelRates::attention_startup>, Fit{"0.2", "10", 0.5},
+     "The cost of starting a row of 128 x 128 blocks of attention scores, expressed as this many extra blocks."},
+    {"cluster.device.attention_backward_speed", speed(), "0.78", uses, member<&KernelRates::attention_backward_speed>, Fit{"0.3", "1.2", 0.1},
+     "The efficiency of fused attention's backward pass, relative to its forward pass."},
+    {"cluster.device.flash2_speed", speed(), "1", uses, Fit{"0.1", "1", 0.7},
+     "The speed of FlashAttention-2, relative to the device's fastest fused attention kernel."},
+  };
+}
+// clang-format on
 
 }  // namespace stepcast

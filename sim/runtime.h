@@ -1,18 +1,32 @@
 #pragma once
 
-#include "core/units.h"
+#include "core/key.h"
 
 namespace stepcast {
 
-/// How the software drives a device.
+/// How the software drives a device. Its keys, below, say what each member means.
 struct Runtime {
-  /// Host time for each kernel or collective. The host runs ahead as far as it can.
   Duration launch_cost;
-  /// The share of its speed that a kernel loses while a collective runs on its device.
   double overlap_slowdown = 0;
-  /// Host time before each forward or backward pass, and before each step.
   Duration pass_overhead;
   Duration step_overhead;
 };
+
+// clang-format off
+inline Keys runtime_keys() {
+  using namespace key_type;
+  constexpr KeyUses uses = used_by::model_and_replay;
+  return {
+    {"software.launch_cost", delay(), "60 us", uses, member<&Runtime::launch_cost>, Fit{"2 us", "1 ms", 0.35, "", true},
+     "The host's time to launch one kernel or collective. The host runs ahead of the device as far as it can."},
+    {"software.pass_overhead", delay(), "300 us", uses, member<&Runtime::pass_overhead>, Fit{"10 us", "50 ms", 1},
+     "The host's time before each forward or backward pass."},
+    {"software.step_overhead", delay(), "10 ms", uses, member<&Runtime::step_overhead>, Fit{"0.1 ms", "2 s", 1},
+     "The host's time before each training step."},
+    {"software.overlap_slowdown", number("0", "0.99"), "0.2", used_by::all, member<&Runtime::overlap_slowdown>, Fit{"0.02", "0.9", 0.6},
+     "The share of its speed that a kernel loses while a collective runs on its device."},
+  };
+}
+// clang-format on
 
 }  // namespace stepcast

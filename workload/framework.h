@@ -2,9 +2,7 @@
 
 // How the training framework runs a step.
 
-#include <cstdint>
-
-#include "core/names.h"
+#include "core/key.h"
 
 namespace stepcast {
 
@@ -12,8 +10,6 @@ enum class AttentionKernel : std::uint8_t { unfused, flash };
 template <>
 inline constexpr auto enum_names<AttentionKernel> = std::array{"unfused", "flash"};
 
-/// Which tp collectives run beside compute. `backward`: those that a gradient's matmul doesn't
-/// need. `all`: the others too, beside pieces of their own matmuls.
 enum class TpHiding : std::uint8_t { none, backward, all };
 template <>
 inline constexpr auto enum_names<TpHiding> = std::array{"none", "backward", "all"};
@@ -22,52 +18,78 @@ enum class LossKernel : std::uint8_t { fused, fused_fp32, unfused };
 template <>
 inline constexpr auto enum_names<LossKernel> = std::array{"fused", "fused-fp32", "unfused"};
 
-/// How a micro-batch's weight gradient joins the step's sum: inside its matmul, by a kernel of its
-/// own, or by such a kernel from a 16-bit buffer that holds all of them.
 enum class Accumulation : std::uint8_t { fused, separate, buffered };
 template <>
 inline constexpr auto enum_names<Accumulation> = std::array{"fused", "separate", "buffered"};
 
-/// What the `balanced` stage split evens out.
 enum class Balance : std::uint8_t { time, weights };
 template <>
 inline constexpr auto enum_names<Balance> = std::array{"time", "weights"};
 
-/// Which modules' gradients are reduced, and weights gathered, by one collective.
 enum class Bucketing : std::uint8_t { by_layer, by_size };
 template <>
 inline constexpr auto enum_names<Bucketing> = std::array{"by-layer", "by-size"};
 
-/// The part of a software profile that shapes the program.
+/// The part of a software profile that shapes the program. Its keys, below, say what each means.
 struct Framework {
   AttentionKernel attention = AttentionKernel::flash;
-  /// Neighbouring elementwise operators share a kernel.
   bool fusion = true;
-  /// Gradient reductions and weight gathers run beside compute.
   bool dp_overlap = false;
-  /// The optimizer step starts by making an fp32 copy of 16-bit gradients.
   bool fp32_gradient_copy = false;
-  /// The vocabulary is padded to a multiple of this times tp.
   int vocab_multiple = 1;
   TpHiding tp_hiding = TpHiding::none;
-  /// Beside compute run: ring attention's hops, and pipeline sends.
   bool sp_overlap = false;
   bool pp_overlap = false;
   int prefetch_layers = 1;
-  /// tp ranks that hold the same activation each send a part to the next stage, and gather it
-  /// there.
   bool pp_scatter = false;
   LossKernel loss = LossKernel::fused_fp32;
   Accumulation accumulation = Accumulation::fused;
   Balance balance = Balance::time;
   Bucketing bucketing = Bucketing::by_layer;
-  /// The parameters that fill a bucket, `by_size`.
   std::int64_t bucket_size = 0;
   bool clips_gradients = false;
-  /// The fp32 copy of the gradients is never freed.
   bool keeps_gradient_copy = false;
 
   bool operator==(const Framework&) const = default;
 };
+
+// clang-format off
+inline Keys framework_keys() {
+  using namespace key_type;
+  using used_by::run_only;
+  constexpr KeyLevel everyday = KeyLevel::everyday;
+  constexpr OlderProfiles newer = OlderProfiles::take_named_preset;
+  return {
+    {"software.attention", choice({"unfused", "flash", "triton"}), "", everyday,
+     "The attention kernel. `unfused` stores the matrix of scores, `flash` is one fused kernel, and `triton` is a slower fused kernel."},
+    {"software.flash_version", choice({"2", "latest"}), "", used_by::model_and_replay, "Whether `flash` is FlashAttention-2, or the fastest fused kernel for the device."},
+    {"software.dp_overlap", flag(), "", everyday, member<&Framework::dp_overlap>, "Whether gradient reductions and weight all-gathers overlap with compute."},
+    {"software.tp_overlap", flag(), "", everyday, run_only, "Whether tensor-parallel collectives overlap with their matmuls, as far as `tp_hiding.with` says."},
+    {"software.tp_hiding.with", choice<TpHiding>(), "", run_only,
+     "Which tensor-parallel collectives overlap when `tp_overlap` is true. With `backward`, they overlap with the gradient matmuls that don't need them. With `all`, also with pieces of their own matmuls."},
+    {"software.tp_hiding.without", choice<TpHiding>(), "", run_only, "Which tensor-parallel collectives overlap when `tp_overlap` is false. The values are those of `tp_hiding.with`."},
+    {"software.sp_overlap", flag(), "", run_only, member<&Framework::sp_overlap>, "Whether ring attention computes while the next keys and values travel."},
+    {"software.pp_overlap", flag(), "", everyday, used_by::partitions, member<&Framework::pp_overlap>,
+     "Whether pipeline sends overlap with compute. If the profile doesn't say, they do, except under `gpipe` and `1f1b`."},
+    {"software.pp_scatter", flag(), "", run_only, member<&Framework::pp_scatter>,
+     "Whether, without `sequence_parallel`, each tp rank sends only a part of an activation, and the next stage all-gathers the parts."},
+    {"software.balance", choice<Balance>(), "", run_only, member<&Framework::balance>, "Whether the `balanced` stage split evens out the stages' times or their weights."},
+    {"software.prefetch_layers", count("0", "64"), "", member<&Framework::prefetch_layers>, "With `dp_overlap`, how many layers ahead the weights are gathered."},
+    {"software.fusion", flag(), "", member<&Framework::fusion>, "Whether elementwise operators are fused with their neighbours into one kernel."},
+    {"software.loss", choice<LossKernel>(), "", member<&Framework::loss>,
+     "The cross-entropy's kernels. `fused` is one kernel on the logits, `fused-fp32` is one on an fp32 copy of them, and `unfused` is five on such a copy."},
+    {"software.gradient_accumulation", choice<Accumulation>(), "", member<&Framework::accumulation>,
+     "How a micro-batch's weight gradient is added to the step's sum: inside its matmul (`fused`), by a kernel of its own (`separate`), or by such a kernel from a 16-bit buffer that holds all gradients (`buffered`)."},
+    {"software.fp32_gradient_copy", flag(), "", member<&Framework::fp32_gradient_copy>, "Whether the optimizer step starts by copying 16-bit gradients to fp32, and holds the copy until it ends."},
+    {"software.keeps_gradient_copy", flag(), "", newer, member<&Framework::keeps_gradient_copy>, "Whether the fp32 copy of the gradients is never freed, as in Megatron-LM until July 2021."},
+    {"software.gradient_clipping", flag(), "", newer, member<&Framework::clips_gradients>, "Whether all ranks compute the gradients' global norm, and scale their own gradients, before the update."},
+    {"software.bucketing", choice<Bucketing>(), "", newer, member<&Framework::bucketing>,
+     "Whether a [bucket](frameworks.md#buckets), whose gradients are reduced and whose weights are gathered together, holds one layer or `bucket_size` parameters."},
+    {"software.bucket_size", count("1", "1e12"), "", member<&Framework::bucket_size>,
+     "With `bucketing: by-size`, the number of parameters that fill a bucket. The default is 40 million, or a million for each of the dp x sp ranks if that is more."},
+    {"software.vocab_multiple", count("1", "65536"), "", member<&Framework::vocab_multiple>, "The vocabulary is padded to a multiple of this number times tp."},
+  };
+}
+// clang-format on
 
 }  // namespace stepcast

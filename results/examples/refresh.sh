@@ -2,7 +2,8 @@
 # refresh.sh STEPCAST [--check]
 #
 # Runs the `console` blocks of the docs, writes their output back, and copies the files that they
-# make into this folder. With --check, it changes nothing, and fails if text or CSV is out of date.
+# make into this folder. Regenerates the tables of config keys. With --check, it changes nothing,
+# and fails if text or CSV is out of date.
 set -euo pipefail
 PATH="$(cd "$(dirname "$1")" && pwd):$PATH"
 mode=${2:-}
@@ -28,6 +29,18 @@ with_fresh_output() {
   done
 }
 
+with_fresh_keys() {
+  local line in_tables=false
+  while IFS= read -r line; do
+    if [[ $line == '<!-- end of keys -->' ]]; then in_tables=false; fi
+    $in_tables || printf '%s\n' "$line"
+    if [[ $line =~ ^'<!-- keys: '([a-z_.]+) ]]; then
+      stepcast schema "${BASH_REMATCH[1]}" --markdown </dev/null
+      in_tables=true
+    fi
+  done
+}
+
 keep() {
   if [[ $mode != --check ]]; then
     cp "$1" "$2"
@@ -40,6 +53,10 @@ keep() {
 for page in "$here"/../../docs/*.md; do
   grep -q '^```console' "$page" || continue
   with_fresh_output <"$page" >page.md
+  keep page.md "$page"
+done
+for page in "$here"/../../docs/reference/config*.md; do
+  with_fresh_keys <"$page" >page.md
   keep page.md "$page"
 done
 keep mixes/results.csv "$here/mixes.csv"

@@ -232,21 +232,12 @@ class FabricReader {
 
   [[nodiscard]] Design read_design(ScaleOut kind) const {
     const int domains = static_cast<int>(divide_up(devices_, fabric_.domain_size));
-    Design design{
-        .kind = kind,
-        .devices = domains * fabric_.domain_size,
-        .domain_size = fabric_.domain_size,
-        .devices_per_nic = settings_.count(out("devices_per_nic")),
-        .radix = settings_.count(out("radix")),
-        .leaf_size = count_or(out("leaf_size"), 0),
-        .levels = count_or(out("levels"), 0),
-        .group_size = count_or(out("group_size"), 0),
-        .oversubscription = parse_ratio(settings_.text(out("oversubscription"))),
-        .core_oversubscription = parse_ratio(settings_.text(out("core_oversubscription"))),
-        .shape = read_shape(out("shape")),
-        .switch_latency = settings_.has(out("switch_latency"))
-                              ? parse_duration(settings_.text(out("switch_latency")))
-                              : std::min(usual_switch_latency, fabric_.scale_out.latency)};
+    Design design = settings_.read(
+        Design{.kind = kind,
+               .devices = domains * fabric_.domain_size,
+               .domain_size = fabric_.domain_size,
+               .shape = read_shape(out("shape")),
+               .switch_latency = std::min(usual_switch_latency, fabric_.scale_out.latency)});
     if (design.domain_size % design.devices_per_nic != 0) {
       throw settings_.error(
           {out("devices_per_nic")},

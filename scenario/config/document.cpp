@@ -17,41 +17,29 @@ using Kind = ValueType::Kind;
 
 std::string advice_on_key(const std::string& unknown) {
   std::vector<std::string> known{"sweep", "search", "compare"};
-  for (const Section& section : config_sections())
-    known.push_back(std::string(section.name) + ".base");
-  for (const Key& key : config_keys()) {
-    for (std::size_t end = 0; end != std::string::npos;) {
-      end = key.name.find('.', end + 1);
-      known.emplace_back(key.name.substr(0, end));
-    }
+  for (const std::string& name : config_names()) {
+    // A `*` takes the user's own name, and a key's own section is no suggestion for it.
+    const std::size_t star = name.find('*');
+    std::string filled = name;
+    if (star < unknown.size() && unknown.starts_with(name.substr(0, star)))
+      filled.replace(star, 1, unknown.substr(star, unknown.find('.', star) - star));
+    if (!contains(filled, '*') && !unknown.starts_with(filled + ".")) known.push_back(filled);
   }
-  // Its own section is no suggestion for a key.
-  std::erase_if(known, [&](const std::string& key) { return unknown.starts_with(key + "."); });
   // A key in the wrong section is likelier than a misspelling that spells another key.
-  std::vector<std::string> same_ending;
-  for (const std::string& key : known) {
-    if (same_name(last_part(key), last_part(unknown)) && !contains(same_ending, key))
-      same_ending.push_back(key);
-  }
-  if (same_ending.empty()) {
-    // A misspelling of a key that isn't built must not be sent to another.
-    known.insert(known.end(), unbuilt_keys().begin(), unbuilt_keys().end());
-  }
+  std::vector<std::string> same_ending = known;
+  std::erase_if(same_ending,
+                [&](const auto& key) { return !same_name(last_part(key), last_part(unknown)); });
+  // A misspelling of a planned key must not be sent to another key.
+  known.insert(known.end(), unbuilt_keys().begin(), unbuilt_keys().end());
   const std::optional<std::string> match =
       close_match(unknown, same_ending.empty() ? known : same_ending);
   if (match && contains(unbuilt_keys(), *match)) return " Nor is " + *match + " built yet.";
   if (match) return " Did you mean " + *match + "?";
   if (!same_ending.empty() && same_ending.size() <= 3)
     return " Did you mean " + one_of(same_ending) + "?";
-  return " See docs/config.md for all keys.";
-}
-
-std::string unknown_key_cause(const std::string& key) {
-  // An entry under `compare` is read as a cluster.
-  if (key == "cluster.set")
-    return "set, for the keys of one entry under compare, is not built yet. Remove it.";
-  if (is_unbuilt_key(key)) return excerpt(key) + " is not built yet. Remove the key.";
-  return excerpt(key) + " is not a known key." + advice_on_key(key);
+  const std::string section = unknown.substr(0, unknown.find('.'));
+  return fmt::format(" `stepcast schema {}` lists a section's keys.",
+                     find_section(section) != nullptr ? section : "SECTION");
 }
 
 std::string first_key_under(const std::string& prefix) {
@@ -72,7 +60,7 @@ class Flattener {
   void read(const std::string& key, const YAML::Node& node, const Location& where) {
     // Other commands read these.
     if (key == "sweep" || key == "search" || key == "compare") return;
-    if (key == "parallel.cp") return read("parallel.sp", node, where);
+    if (usual_key(key) != key) return read(usual_key(key), node, where);
     if (node.IsNull() && origin_.overrides != nullptr && origin_.overrides->contains(key)) return;
     if (const Key* known = find_key(key)) return read_value(key, known->type, node, where);
 
@@ -203,6 +191,14 @@ class Flattener {
 };
 
 }  // namespace
+
+std::string unknown_key_cause(const std::string& key) {
+  // An entry under `compare` is read as a cluster.
+  if (key == "cluster.set")
+    return "set, for the keys of one entry under compare, is not built yet. Remove it.";
+  if (is_unbuilt_key(key)) return excerpt(key) + " is not built yet. Remove the key.";
+  return excerpt(key) + " is not a known key." + advice_on_key(key);
+}
 
 YAML::Node parse_document(const std::string& text, const Origin& origin) {
   std::vector<YAML::Node> documents;

@@ -47,6 +47,9 @@ Settings::Map read_scalar(const std::string& text, const std::string& key, const
 /// The same for another tool's file. A value that it leaves open has no text.
 Settings::Map read_imported(const Imported& imported);
 
+/// A message about a name that is no key, with a suggestion.
+std::string unknown_key_cause(const std::string& key);
+
 /// Applies one `--set KEY=VALUE`.
 void apply_override(Settings::Map& values, const std::string& assignment);
 

@@ -5,6 +5,7 @@
 #include <mutex>
 
 #include "core/files.h"
+#include "core/lists.h"
 #include "core/plain_text.h"
 #include "formats/hugging_face.h"
 #include "scenario/config/document.h"
@@ -89,13 +90,13 @@ void expand_bases(Settings::Map& values, const Section& section) {
 /// after it was stored. It takes those from the preset whose name it has.
 void add_newer_software_keys(Settings::Map& values, const Section& software) {
   const auto name = values.find("software.name");
-  for (const char* key :
-       {"software.bucketing", "software.gradient_clipping", "software.keeps_gradient_copy"}) {
-    if (values.contains(key) || name == values.end() || !find_preset("software", name->second.text))
+  if (name == values.end() || !find_preset("software", name->second.text)) return;
+  for (const Key& key : config_keys()) {
+    if (key.older_profiles != OlderProfiles::take_named_preset || values.contains(key.name))
       continue;
     Settings::Map preset{{"software.base", {name->second.text}}};
     expand_bases(preset, software);
-    values.insert(preset.extract(key));
+    values.insert(preset.extract(key.name));
   }
 }
 
@@ -146,8 +147,9 @@ Settings resolve_settings(const std::string& source, Settings::Map values) {
   values.merge(read_preset(find_preset("software", "megatron").value(), "software"));
 
   for (const Key& key : config_keys()) {
-    if (!key.fallback.empty() && key.name.find('*') == std::string::npos)
-      values.try_emplace(std::string(key.name), Setting{std::string(key.fallback)});
+    if (!key.fallback.empty() && key.presence != Presence::hidden_default &&
+        !contains(key.name, '*'))
+      values.try_emplace(key.name, Setting{std::string(key.fallback)});
   }
   return {source, std::move(values)};
 }

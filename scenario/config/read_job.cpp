@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include "core/quantity.h"
 #include "scenario/config/checks.h"
 #include "scenario/launch_rules.h"
 
@@ -29,43 +28,23 @@ void check_sequence_split(const Settings& settings, const Job& job) {
   }
 }
 
-/// Megatron's default, with which a ring's chunks stay large enough to reach the links' rate.
-std::int64_t read_bucket_size(const Settings& settings, const Layout& layout) {
-  const std::string key = "software.bucket_size";
-  if (settings.choice<Bucketing>("software.bucketing") != Bucketing::by_size)
-    forbid(settings, {key}, "software.bucketing by-size");
-  if (settings.has(key)) return parse_count(settings.text(key));
-  return std::int64_t{1'000'000} * std::max(40, layout.dp * layout.sp);
-}
-
 }  // namespace
 
 Framework read_framework(Settings& settings, const Layout& layout) {
-  settings.set_default(
-      "software.pp_overlap",
-      layout.virtual_stages > 1 || layout.schedule > ScheduleKind::interleaved ? "true" : "false");
-  // A Triton kernel is a flash kernel at another speed.
-  return {.attention = from_name<AttentionKernel>(settings.text("software.attention"))
-                           .value_or(AttentionKernel::flash),
-          .fusion = settings.flag("software.fusion"),
-          .dp_overlap = settings.flag("software.dp_overlap"),
-          .fp32_gradient_copy = settings.flag("software.fp32_gradient_copy"),
-          .vocab_multiple = settings.count("software.vocab_multiple"),
-          .tp_hiding = settings.choice<TpHiding>(settings.flag("software.tp_overlap")
-                                                     ? "software.tp_hiding.with"
-                                                     : "software.tp_hiding.without"),
-          .sp_overlap = settings.flag("software.sp_overlap"),
-          .pp_overlap = settings.flag("software.pp_overlap"),
-          .prefetch_layers = settings.count("software.prefetch_layers"),
-
-          .pp_scatter = settings.flag("software.pp_scatter"),
-          .loss = settings.choice<LossKernel>("software.loss"),
-          .accumulation = settings.choice<Accumulation>("software.gradient_accumulation"),
-          .balance = settings.choice<Balance>("software.balance"),
-          .bucketing = settings.choice<Bucketing>("software.bucketing"),
-          .bucket_size = read_bucket_size(settings, layout),
-          .clips_gradients = settings.flag("software.gradient_clipping"),
-          .keeps_gradient_copy = settings.flag("software.keeps_gradient_copy")};
+  const bool overlaps_sends = layout.virtual_stages > 1 || layout.traits().splits_backward;
+  settings.set_default("software.pp_overlap", overlaps_sends ? "true" : "false");
+  const Framework framework = settings.read(Framework{
+      // A Triton kernel is a flash kernel at another speed.
+      .attention = settings.is("software.attention", "unfused") ? AttentionKernel::unfused
+                                                                : AttentionKernel::flash,
+      .tp_hiding = settings.choice<TpHiding>(settings.flag("software.tp_overlap")
+                                                 ? "software.tp_hiding.with"
+                                                 : "software.tp_hiding.without"),
+      // Megatron's default, with which a ring's chunks stay large enough to reach the links' rate.
+      .bucket_size = std::int64_t{1'000'000} * std::max(40, layout.dp * layout.sp)});
+  if (framework.bucketing != Bucketing::by_size)
+    forbid(settings, {"software.bucket_size"}, "software.bucketing by-size");
+  return framework;
 }
 
 Job read_job(Settings& settings, bool planned) {
@@ -75,7 +54,7 @@ Job read_job(Settings& settings, bool planned) {
   Job job{.model = read_model(settings), .training = read_training(settings)};
   job.layout = read_layout(settings, job.model, planned);
   if (!planned) check_sequence_split(settings, job);
-  if ((job.layout.sequence_parallel && !planned) || job.model.experts.count > 0) {
+  if ((job.layout.sequence_parallel && !planned) || job.model.has_experts()) {
     require_multiple(settings, "training.seq_len", std::int64_t{job.layout.sp} * job.layout.tp,
                      "sp x tp, which sequence_parallel and experts split it by", "parallel.tp");
   }

@@ -79,7 +79,6 @@ std::vector<std::string> read_order(const Settings& settings) {
 }
 
 void read_expert_degrees(Settings& settings, const Experts& experts, Layout& layout) {
-  layout.ep = settings.count("parallel.ep");
   if (experts.count == 0) {
     if (layout.ep > 1) forbid(settings, {"parallel.ep"}, "model.experts");
     return;
@@ -118,12 +117,7 @@ Layout read_layout(Settings& settings, const Model& model, bool planned) {
   settings.set_default("parallel.zero", settings.text("software.defaults.zero"));
   settings.set_default("parallel.sequence_parallel",
                        settings.text("software.defaults.sequence_parallel"));
-  Layout layout{.tp = settings.count("parallel.tp"),
-                .pp = settings.count("parallel.pp"),
-                .sp = settings.count("parallel.sp"),
-                .sp_style = settings.choice<SpStyle>("parallel.sp_style"),
-                .sequence_parallel = settings.flag("parallel.sequence_parallel"),
-                .zero = settings.count("parallel.zero")};
+  auto layout = settings.read<Layout>();
   if (!planned) check_tensor_parallelism(settings, model);
   layout.dp = read_dp(settings, layout);
   layout.order = read_order(settings);

@@ -20,23 +20,23 @@ constexpr const char* plan_key = "parallel.plan";
 
 /// What a buyer would call the cluster. Fitted costs are left out, or a plan would be refused
 /// whenever the presets improve.
-constexpr std::array cluster_keys{"cluster.devices",
-                                  "cluster.device.memory",
-                                  "cluster.device.memory_bandwidth",
-                                  "cluster.device.flops.fp32",
-                                  "cluster.device.flops.fp16",
-                                  "cluster.device.flops.bf16",
-                                  "cluster.device.flops.fp8",
-                                  "cluster.stage_devices",
-                                  "cluster.scale_up.topology",
-                                  "cluster.scale_up.size",
-                                  "cluster.scale_up.bandwidth",
-                                  "cluster.scale_out.topology",
-                                  "cluster.scale_out.bandwidth",
-                                  "cluster.scale_out.oversubscription",
-                                  "cluster.scale_out.devices_per_nic",
-                                  "cluster.sites.size",
-                                  "cluster.sites.bandwidth"};
+constexpr std::array planned_cluster_keys{"cluster.devices",
+                                          "cluster.device.memory",
+                                          "cluster.device.memory_bandwidth",
+                                          "cluster.device.flops.fp32",
+                                          "cluster.device.flops.fp16",
+                                          "cluster.device.flops.bf16",
+                                          "cluster.device.flops.fp8",
+                                          "cluster.stage_devices",
+                                          "cluster.scale_up.topology",
+                                          "cluster.scale_up.size",
+                                          "cluster.scale_up.bandwidth",
+                                          "cluster.scale_out.topology",
+                                          "cluster.scale_out.bandwidth",
+                                          "cluster.scale_out.oversubscription",
+                                          "cluster.scale_out.devices_per_nic",
+                                          "cluster.sites.size",
+                                          "cluster.sites.bandwidth"};
 
 std::string text_or_empty(const Settings& settings, const std::string& key) {
   return settings.has(key) ? settings.text(key) : "";
@@ -93,7 +93,7 @@ PlanFile adopt_plan_file(Settings& settings) {
   const std::filesystem::path path = given.folder / given.text;
   PlanFile file = at_location(given.where, [&] { return read_plan_file(path); });
   at_location({path.string()}, [&] {
-    check_members(file.cluster, cluster_keys);
+    check_members(file.cluster, planned_cluster_keys);
     check_members(file.layout, plan_layout_keys);
   });
   if (settings.has("cluster.devices") && file.cluster.contains("cluster.devices")) {
@@ -177,7 +177,7 @@ PlanFile plan_file_of(const Scenario& scenario) {
   PlanFile file{.model = settings.text("model.name"),
                 .graph_hash = graph_hash(build_whole_modules(scenario.job), scenario.job.model),
                 .plan = *scenario.job.layout.plan};
-  for (const char* key : cluster_keys) file.cluster[key] = text_or_empty(settings, key);
+  for (const char* key : planned_cluster_keys) file.cluster[key] = text_or_empty(settings, key);
   for (const char* key : plan_layout_keys) {
     if (settings.has(key)) file.layout[key] = settings.text(key);
   }

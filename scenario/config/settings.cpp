@@ -75,9 +75,17 @@ bool Settings::flag(std::string_view key) const { return parse_flag(text(key)); 
 std::vector<const Key*> Settings::keys_bound_to(const std::type_info& owner) {
   std::vector<const Key*> keys;
   for (const Key& key : config_keys()) {
-    if (key.member.owner != nullptr && *key.member.owner == owner) keys.push_back(&key);
+    if (key.is_bound_to(owner)) keys.push_back(&key);
   }
   return keys;
+}
+
+void Settings::assign(const std::vector<const Key*>& keys, void* owner) const {
+  for (const Key* key : keys) {
+    const Setting* given = key->presence == Presence::required ? &at(key->name) : find(key->name);
+    if (given != nullptr || !key->fallback.empty())
+      key->member.assign(owner, key->type.kind, given != nullptr ? given->text : key->fallback);
+  }
 }
 
 std::vector<std::string> Settings::names_under(const std::string& prefix) const {
@@ -100,6 +108,11 @@ void Settings::replace(const std::string& key, Setting setting) {
   changed_bits_ |= bit_of_hash(hash_of(key));
 }
 
+void Settings::erase(std::string_view key) {
+  Map rest = values();
+  if (rest.erase(std::string(key)) > 0) *this = Settings(source_, std::move(rest));
+}
+
 void Settings::set_default(const std::string& key, std::string text) {
   if (!has(key)) set(key, std::move(text));
 }
@@ -107,7 +120,7 @@ void Settings::set_default(const std::string& key, std::string text) {
 InputError Settings::error(std::initializer_list<std::string_view> keys,
                            const std::string& message) const {
   for (const std::string_view key : keys) {
-    if (has(key) && at(key).from_user) return {at(key).where, message};
+    if (is_from_user(key)) return {at(key).where, message};
   }
   return {Location{source_}, message};
 }

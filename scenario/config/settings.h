@@ -43,10 +43,22 @@ class Settings {
     return has(key) && !at(key).where.source.empty();
   }
 
+  [[nodiscard]] bool is_from_user(std::string_view key) const {
+    return has(key) && at(key).from_user;
+  }
+  /// Whether a choice has this value.
+  [[nodiscard]] bool is(std::string_view key, std::string_view value) const {
+    return has(key) && same_name(text(key), value);
+  }
+
   /// Throws an InputError if the key is missing.
   [[nodiscard]] const Setting& at(std::string_view key) const;
+  void require(std::string_view key) const { static_cast<void>(at(key)); }
   [[nodiscard]] const std::string& text(std::string_view key) const { return at(key).text; }
   [[nodiscard]] int count(std::string_view key) const;
+  [[nodiscard]] int count_or(std::string_view key, int absent) const {
+    return has(key) ? count(key) : absent;
+  }
   [[nodiscard]] double number(std::string_view key) const;
   [[nodiscard]] bool flag(std::string_view key) const;
   template <class Enum>
@@ -55,13 +67,11 @@ class Settings {
   }
 
   /// `owner`, with the value of each key that is bound to one of its members and has a value.
+  /// Throws an InputError if a required one has none.
   template <class Owner>
   [[nodiscard]] Owner read(Owner owner = {}) const {
     static const std::vector<const Key*> keys = keys_bound_to(typeid(Owner));
-    for (const Key* key : keys) {
-      if (const Setting* setting = find(key->name))
-        key->member.assign(&owner, key->type.kind, setting->text);
-    }
+    assign(keys, &owner);
     return owner;
   }
   /// The next parts of the keys that start with `prefix` and a dot, sorted: the user's names for
@@ -72,6 +82,7 @@ class Settings {
 
   void set(const std::string& key, std::string text);
   void replace(const std::string& key, Setting setting);
+  void erase(std::string_view key);
   /// Sets the key unless it has a value.
   void set_default(const std::string& key, std::string text);
 
@@ -86,6 +97,7 @@ class Settings {
   struct Shared;
 
   static std::vector<const Key*> keys_bound_to(const std::type_info& owner);
+  void assign(const std::vector<const Key*>& keys, void* owner) const;
 
   std::string source_;
   std::shared_ptr<const Shared> shared_;

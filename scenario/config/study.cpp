@@ -62,7 +62,7 @@ std::vector<Choice> read_choices(const std::string& key, const YAML::Node& node,
 
 void read_variables(const std::string& key, const YAML::Node& node, const Location& where,
                     const Origin& origin, std::vector<Variable>& variables) {
-  if (key == "parallel.cp") return read_variables("parallel.sp", node, where, origin, variables);
+  if (usual_key(key) != key) return read_variables(usual_key(key), node, where, origin, variables);
   if (key.empty() && node.IsNull()) return;
   if (node.IsMap() && (key.empty() || is_key_prefix(key))) {
     for (const auto& entry : node) {

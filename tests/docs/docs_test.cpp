@@ -1,10 +1,8 @@
-#include <fmt/format.h>
-#include <fmt/ranges.h>
 #include <gmock/gmock.h>
 
 #include <nlohmann/json.hpp>
 
-#include "scenario/config/schema.h"
+#include "core/text.h"
 #include "support/scratch.h"
 
 namespace stepcast::test {
@@ -17,8 +15,8 @@ std::string page(const std::string& name) { return read(fs::path(STEPCAST_SOURCE
 /// The contents of all pages' code blocks in one language.
 std::vector<std::string> code_blocks(const std::string& language) {
   std::string text = page("README.md");
-  for (const auto& entry : fs::directory_iterator(STEPCAST_SOURCE_DIR "/docs")) {
-    text += read(entry.path());
+  for (const auto& entry : fs::recursive_directory_iterator(STEPCAST_SOURCE_DIR "/docs")) {
+    if (entry.path().extension() == ".md") text += read(entry.path());
   }
   const std::string opening = "```" + language + "\n";
   std::vector<std::string> blocks;
@@ -27,22 +25,6 @@ std::vector<std::string> code_blocks(const std::string& language) {
     blocks.push_back(text.substr(at, text.find("```", at) - at));
   }
   return blocks;
-}
-
-std::string values_of(const ValueType& type) {
-  if (type.kind == ValueType::Kind::flag) return "true, false";
-  if (type.kind == ValueType::Kind::choice) return fmt::format("{}", fmt::join(type.choices, ", "));
-  return type.least.empty() ? "text" : fmt::format("{} to {}", type.least, type.most);
-}
-
-TEST(Docs, TheKeyTableIsTheSchema) {
-  const std::string text = page("docs/config.md") + "\n";  // The table may end the page.
-  std::string table = "|---|---|---|---|\n";
-  for (const Key& key : config_keys()) {
-    table += fmt::format("| `{}` | {} | {} | {} |\n", key.name, values_of(key.type), key.fallback,
-                         key.help);
-  }
-  EXPECT_NE(text.find(table + "\n"), std::string::npos) << "It should be:\n" << table;
 }
 
 TEST(Docs, EveryResultFieldIsExplained) {

@@ -1,5 +1,3 @@
-#include "scenario/key_uses.h"
-
 #include "scenario/config/schema.h"
 #include "support/json_results.h"
 
@@ -8,10 +6,18 @@ namespace {
 
 using testing::HasSubstr;
 
-TEST(KeyUses, AreDeclaredForEveryKey) {
-  for (const Key& key : config_keys())
-    EXPECT_TRUE(declared_uses(key.name)) << "Add " << key.name << " to scenario/key_uses.cpp.";
-  EXPECT_FALSE(declared_uses("software.a_new_key"));
+TEST(KeyUses, ComeFromTheDeclarations) {
+  const auto uses = [](const char* key) {
+    const KeyUses of = uses_of(key);
+    return std::array{of.profile, of.model, of.replay};
+  };
+  EXPECT_THAT(uses("cluster.scale_out.bandwidth"), testing::ElementsAre(true, true, true));
+  EXPECT_THAT(uses("cluster.device.base"), testing::ElementsAre(true, true, true));
+  EXPECT_THAT(uses("parallel.schedule"), testing::ElementsAre(true, true, false));
+  EXPECT_THAT(uses("software.launch_cost"), testing::ElementsAre(false, true, true));
+  EXPECT_THAT(uses("model.base"), testing::ElementsAre(false, true, false));
+  EXPECT_THAT(uses("training.tokens"), testing::Each(false));
+  EXPECT_THAT(uses("software.a_new_key"), testing::Each(false));
 }
 
 TEST(KeyUses, AReplayIgnoresNoKeySilently) {

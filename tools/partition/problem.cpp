@@ -12,7 +12,6 @@
 #include "scenario/config/document.h"
 #include "scenario/config/read_sheets.h"
 #include "scenario/config/schema.h"
-#include "scenario/key_uses.h"
 #include "scenario/simulate.h"
 #include "scenario/stragglers.h"
 #include "tools/partition/profile/model_graph.h"

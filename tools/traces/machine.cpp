@@ -91,8 +91,6 @@ Machine cluster_machine(Settings settings, int ranks, std::vector<std::string>& 
   Machine machine{read_device(settings, ranks),
                   read_interconnect(settings, Mesh({{"ranks", ranks}}), warnings),
                   read_runtime(settings), read_memory_overheads(settings)};
-  if (settings.has("cluster.device.host_bandwidth"))
-    machine.device.host_bandwidth = parse_bandwidth(settings.text("cluster.device.host_bandwidth"));
   // A roofline's operations have no type.
   if (machine.device.peak.contains(DataType::fp16))
     machine.device.peak.try_emplace(DataType::bf16, machine.device.peak.at(DataType::fp16));

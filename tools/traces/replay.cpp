@@ -10,7 +10,6 @@
 #include "core/plain_text.h"
 #include "core/quantity.h"
 #include "scenario/config/document.h"
-#include "scenario/key_uses.h"
 #include "tools/traces/chakra/find_files.h"
 #include "tools/traces/chakra/groups.h"
 #include "tools/traces/chakra/recording.h"

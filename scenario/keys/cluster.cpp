@@ -1,0 +1,124 @@
+#include "collectives/tuning.h"
+#include "scenario/keys/sections.h"
+#include "scenario/scenario.h"
+#include "topology/designs.h"
+
+namespace stepcast {
+namespace {
+
+// clang-format off
+Keys device_keys() {
+  using namespace key_type;
+  Keys peaks;
+  for (const DataType type : arithmetic_types) {
+    peaks.emplace_back("cluster.device.flops." + std::string(name_of(type)), ValueType{Kind::flop_rate, "1 MFLOP/s", "1e9 PFLOP/s"}, "", KeyLevel::everyday, used_by::model_and_replay,
+                       "The dense peak rate of matmuls in this number format. Required if the job uses the format.");
+  }
+  return join_keys({{
+    {"cluster.device.name", text(), "custom device", used_by::model_and_replay, "The device's label in results."},
+    {"cluster.device.memory", {Kind::bytes, "1 B", "1024 TiB"}, "", Presence::required, KeyLevel::everyday, used_by::all, member<&Device::memory>,
+     "The memory capacity that a process can use, as PyTorch reports it."},
+    {"cluster.device.memory_bandwidth", bandwidth(), "", Presence::required, KeyLevel::everyday, used_by::model_and_replay, member<&Device::memory_bandwidth>,
+     "The peak bandwidth of the device's memory."},
+    {"cluster.device.host_bandwidth", bandwidth(), "", used_by::model_and_replay, member<&Device::host_bandwidth>,
+     "The bandwidth between the device and the host's memory, in each direction. Required for `training.offload`."},
+    {"cluster.device.power", {Kind::power, "0 W", "1000 kW"}, "", KeyLevel::everyday, used_by::run_only, member<&Scenario::watts>,
+     "The device's rated power. Without it, results have no `energy_mwh`."},
+    {"cluster.device.mtbf", period("1 h", "1e12 h"), "50000 h", used_by::run_only,
+     "The mean time between the failures that one device causes, with its share of the host and the network."},
+  }, peaks, kernel_keys(), {
+    {"cluster.device.measured_rates", text(), "", used_by::model_and_replay,
+     "The peak rates that the device had when `calibrate` measured it. It counts as measured only while its data sheet still has these rates."},
+  }});
+}
+
+Keys scale_up_keys() {
+  using namespace key_type;
+  using used_by::all;
+  return {
+    {"cluster.scale_up.topology", choice({"switch", "ring", "full-mesh", "mesh", "torus", "pcie"}), "switch", KeyLevel::everyday, all,
+     "How the devices within a scale-up domain, such as a node or an NVLink rack, are connected."},
+    {"cluster.scale_up.shape", list(), "", all, "The sides of a `mesh` or `torus`, as in 4x4x8. The default is the most even shape for the job's devices in a domain."},
+    {"cluster.scale_up.dimensions", count("1", "6"), "3", all, "The number of dimensions of a `mesh` or `torus` whose `shape` is not given."},
+    {"cluster.scale_up.size", count("1", "65536"), "", KeyLevel::everyday, all, "The number of devices in a scale-up domain. Required if the config has a `scale_up`, and otherwise 1."},
+    {"cluster.scale_up.aligned", flag(), "false", all, "Whether a job that spans several switched domains leaves up to a quarter of each idle, so that no parallel group is split unevenly between them."},
+    {"cluster.scale_up.bandwidth", bandwidth(), "", KeyLevel::everyday, all,
+     "One device's bandwidth within its domain, over all its links and in each direction. Required if a domain holds several of the job's devices."},
+    {"cluster.scale_up.latency", delay(), "", KeyLevel::everyday, all, Fit{"0.1 us", "100 us", 0.7, "1 us"},
+     "The latency from a device to a neighbour in its domain. The default is 0, with a warning."},
+    {"cluster.scale_up.efficiency", efficiency(), "0.8", all, Fit{"0.05", "1", 0.3}, "The share of the scale-up bandwidth that collectives reach."},
+    {"cluster.scale_up.nvls_efficiency", number("0", "1"), "0", all, Fit{"0.05", "1", 0.3, "0.65", true},
+     "The share of the scale-up bandwidth that an all-reduce inside the switch (NVLS) reaches. 0 means that the switch can't reduce."},
+  };
+}
+
+Keys nic_keys() {
+  using namespace key_type;
+  using used_by::all;
+  return {
+    {"cluster.scale_out.topology", choice({"switch", "fat-tree", "rail", "rail-optimised", "rail-optimized", "rail-only", "dragonfly", "mesh", "torus", "custom"}), "switch", KeyLevel::everyday, all,
+     "The [fabric](fabrics.md) between the scale-up domains. A `switch` is non-blocking, and becomes a `fat-tree` if it is oversubscribed."},
+    {"cluster.scale_out.bandwidth", bandwidth(), "", KeyLevel::everyday, all, "The bandwidth of each NIC, in each direction. Required if the job spans several domains."},
+    {"cluster.scale_out.latency", delay(), "", KeyLevel::everyday, all, Fit{"1 us", "10 ms", 0.4, "5 us"},
+     "The latency from a device to one in another domain. The default is 0, with a warning."},
+    {"cluster.scale_out.efficiency", efficiency(), "0.92", all, Fit{"0.02", "0.98", 1}, "The share of a NIC's bandwidth that collectives reach."},
+  };
+}
+
+Keys fabric_keys() {
+  using namespace key_type;
+  using used_by::all;
+  using used_by::run_only;
+  const ValueType ratio{Kind::ratio, "1", "1024"};
+  const ValueType price = number("0", "1e9");
+  return {
+    {"cluster.scale_out.devices_per_nic", count("1", "65536"), "1", all, member<&Design::devices_per_nic>, "The number of neighbouring devices in a domain that share one NIC."},
+    {"cluster.scale_out.oversubscription", ratio, "1", KeyLevel::everyday, all, member<&Design::oversubscription>,
+     "The ratio of a leaf switch's NICs to its uplinks, written as 3 or 3:1. In a dragonfly, the ratio of a router's NICs to its global links."},
+    {"cluster.scale_out.core_oversubscription", ratio, "1", all, member<&Design::core_oversubscription>, "In a tree of three levels, the ratio of a spine switch's downlinks to its uplinks."},
+    {"cluster.scale_out.radix", count("2", "4096"), "64", all, member<&Design::radix>, "The number of ports on a switch, each at a NIC's bandwidth."},
+    {"cluster.scale_out.leaf_size", count("1", "4096"), "", all, member<&Design::leaf_size>,
+     "The number of NICs on a leaf switch. The default is the largest power of two that leaves ports for the uplinks, or in a dragonfly a quarter of the radix."},
+    {"cluster.scale_out.levels", count("2", "3"), "", all, member<&Design::levels>, "The number of levels of switches in a tree. The default is 2 if the radix allows it."},
+    {"cluster.scale_out.group_size", count("1", "4096"), "", all, member<&Design::group_size>, "The number of routers in a dragonfly's group. The default is twice `leaf_size`."},
+    {"cluster.scale_out.shape", list(), "", all, "The sides of a `mesh` or `torus`, counted in domains, as in 8x8. The default is the most even shape."},
+    {"cluster.scale_out.dimensions", count("1", "6"), "2", all, "The number of dimensions of a `mesh` or `torus` whose `shape` is not given."},
+    {"cluster.scale_out.switch_latency", delay(), "", all, member<&Design::switch_latency>,
+     "The latency that each switch on a path adds after the first. The default is [130 ns](fabrics.md#routing), or `latency` if that is less."},
+    {"cluster.scale_out.links", path(), "", all, "For the `custom` topology, a CSV file with a list of links or a matrix of bandwidths."},
+    {"cluster.scale_out.price_per_switch_hour", price, "", run_only, "The hourly price of a switch. It is added to `cost` for each switch that the fabric needs."},
+    {"cluster.scale_out.price_per_cable_hour", price, "", run_only, "The hourly price of a cable. It is added to `cost` for each cable that the fabric needs."},
+    {"cluster.sites.size", devices(), "", all, "The number of devices in one site (data centre), which must be whole domains. By default all devices are in one site."},
+    {"cluster.sites.bandwidth", bandwidth(), "", all, "The bandwidth between a whole site and all the others, in each direction. Required with several sites."},
+    {"cluster.sites.latency", delay(), "", all, "The latency that is added between two sites. Required with several sites."},
+    {"cluster.degraded", {.kind = Kind::records, .choices = {"devices", "compute", "scale_up", "scale_out", "between", "bandwidth"}}, "", all,
+     "A list of [slow devices and links](uneven.md), as in `[{devices: [3], compute: 0.8}]`."},
+    {"cluster.stage_devices", list(), "", used_by::model_and_replay,
+     "A list with a device's preset or file for each pipeline stage, or for each equal run of stages. It replaces `device`."},
+    {"cluster.price_per_device_hour", price, "", KeyLevel::everyday, run_only, "The hourly price of a device, in any one currency. Without it, results have no `cost`."},
+    {"cluster.price_per_kwh", price, "", run_only, "The price of energy, if that is paid separately. It needs `device.power`. The default is 0."},
+    {"cluster.power_overhead", number("0.01", "100"), "1", run_only, "The watts that the cluster draws, with its hosts, network and cooling, for each rated watt of its devices."},
+  };
+}
+
+}  // namespace
+
+Keys cluster_keys() {
+  using namespace key_type;
+  const auto tuning = [](std::string_view prefix) {
+    Keys keys = tuning_keys();
+    std::erase_if(keys, [&](const Key& key) { return key.name.substr(0, key.name.rfind('.')) != prefix; });
+    return keys;
+  };
+  return join_keys({{
+    {"cluster.name", text(), "custom cluster", used_by::model_and_replay, "The cluster's label in results."},
+    {"cluster.caveat", text(), "", used_by::model_and_replay, "A text that is printed as a warning whenever the cluster is used."},
+    {"cluster.devices", devices(), "", KeyLevel::everyday, used_by::all,
+     "The number of devices in the job. For `search` and `compare`, the most that it may use. The default is dp x tp x pp x sp."},
+    {"cluster.unused_devices", count("0", "2097152"), "", used_by::run_only,
+     "The number of further devices that the cluster has and the job leaves unused. `cost` pays for them. `search` and `compare` set this key, and its default is 0."},
+  }, device_keys(), tuning("cluster"), scale_up_keys(), tuning("cluster.scale_up"), nic_keys(), tuning("cluster.scale_out"), fabric_keys()});
+}
+// clang-format on
+
+}  // namespace stepcast
