@@ -62,7 +62,7 @@ void CollectiveScheduler::arrive(RankState& rank, StreamState& stream) {
   if (queue.members() == 1) {
     stream.rendezvous = StreamState::no_rendezvous;
     stream.next_waiter = no_stream;
-    begin_transfer(stream);
+    begin_transfer(rank, stream);
     return network_.start(stream.id, group.collective_of(call), state_.now);
   }
 
@@ -75,13 +75,13 @@ void CollectiveScheduler::arrive(RankState& rank, StreamState& stream) {
   }
   stream.next_waiter = std::exchange(rendezvous.first_waiter, stream.id);
   if (rendezvous.started) {  // The receive of an eager send.
-    begin_transfer(stream);
+    begin_transfer(rank, stream);
   } else if (rendezvous.arrived == queue.members() || (call.eager && !call.receives)) {
     rendezvous.started = true;
     if (rendezvous.passive_receive)
       ++state_.charged(rendezvous.passive_receive->rank).busy[TimeCategory::communication];
     for (int id = stream.id; id != no_stream; id = state_.streams[id].next_waiter)
-      begin_transfer(state_.streams[id]);
+      begin_transfer(state_.charged(state_.streams[id].rank), state_.streams[id]);
     network_.start(stream.id, group.collective_of(call), state_.now);
   } else {
     rank.set_status(stream, group.spans_stages ? StreamStatus::awaiting_other_stage
@@ -89,8 +89,7 @@ void CollectiveScheduler::arrive(RankState& rank, StreamState& stream) {
   }
 }
 
-void CollectiveScheduler::begin_transfer(StreamState& stream) {
-  RankState& rank = state_.charged(stream.rank);
+void CollectiveScheduler::begin_transfer(RankState& rank, StreamState& stream) {
   rank.set_status(stream, StreamStatus::transferring);
   stream.matched = state_.now;
   state_.count_transfer(rank, 1);

@@ -22,8 +22,8 @@ class CollectiveScheduler {
   std::vector<PostedCall> take_if_next_for_all(const PostedCall& posted);
 
   void post_passive_receive(const PostedCall& receive);
-  /// The stream has started a communication task. The transfer begins when the last member
-  /// arrives, or at once for an eager send.
+  /// The stream has started a communication task, and the rank is charged up to now. The transfer
+  /// begins when the last member arrives, or at once for an eager send.
   void arrive(RankState& rank, StreamState& stream);
   /// The timer of the stream that began a transfer has fired. If the transfer is over, returns the
   /// first of the streams that it completes, which `next_waiter` links. Otherwise `no_stream`.
@@ -31,7 +31,7 @@ class CollectiveScheduler {
 
  private:
   Rendezvous& join(RankState& rank, const CompiledTask& task);
-  void begin_transfer(StreamState& stream);
+  void begin_transfer(RankState& rank, StreamState& stream);
 
   EngineState& state_;
   Network network_;

@@ -69,9 +69,8 @@ Outcome EventLoop::run() && {
 
 void EventLoop::fire(int timer) {
   ++events_;
-  const int streams = length(state_.streams);
-  if (timer < streams) return streams_.fire(state_.streams[timer]);
-  fast_forward_->end(state_.ranks[timer - streams]);
+  if (timer < state_.first_rank_timer) return streams_.fire(state_.streams[timer]);
+  fast_forward_->end(state_.ranks[timer - state_.first_rank_timer]);
 }
 
 void EventLoop::advance_host(RankState& rank) {

@@ -11,17 +11,19 @@ EventQueue::EventQueue(int timers) : timers_(timers) {
 }
 
 [[gnu::noinline]] EventQueue::Entry EventQueue::add_bucket(Duration time) {
-  if (free_buckets_.empty()) grow();
-  const Entry entry{time, free_buckets_.back()};
-  free_buckets_.pop_back();
+  Entry entry{time, std::exchange(emptied_, no_bucket)};
+  if (entry.bucket == no_bucket) {
+    if (free_buckets_.empty()) grow();
+    entry.bucket = free_buckets_.back();
+    free_buckets_.pop_back();
+  }
   update_tree(entry);
   return entry;
 }
 
-[[gnu::noinline]] void EventQueue::drop_bucket(int bucket) {
-  if (bucket == last_scheduled_.bucket) last_scheduled_.time = never;
-  free_buckets_.push_back(bucket);
-  update_tree({never, bucket});
+[[gnu::noinline]] void EventQueue::free_emptied() {
+  free_buckets_.push_back(emptied_);
+  update_tree({never, std::exchange(emptied_, no_bucket)});
 }
 
 void EventQueue::update_tree(Entry entry) {

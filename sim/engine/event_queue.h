@@ -35,7 +35,10 @@ class EventQueue {
     if (node.previous == node.next && node.next != timer) drop_bucket(node.next);
   }
 
-  [[nodiscard]] Duration next_time() const { return tree_[1].time; }
+  [[nodiscard]] Duration next_time() {
+    if (emptied_ != no_bucket) free_emptied();
+    return tree_[1].time;
+  }
 
   /// Removes and returns a timer that is due at `now`, or `no_timer`. None may be due earlier.
   int pop(Duration now) {
@@ -46,6 +49,8 @@ class EventQueue {
   }
 
  private:
+  static constexpr int no_bucket = -1;
+
   /// The timers come first, and then the buckets' heads. An unlinked node is its own neighbour.
   struct Node {
     int previous = 0;
@@ -59,7 +64,12 @@ class EventQueue {
   [[nodiscard]] bool is_unlinked(int node) const { return nodes_[node].next == node; }
 
   Entry add_bucket(Duration time);
-  void drop_bucket(int bucket);
+  void drop_bucket(int bucket) {
+    if (emptied_ != no_bucket) free_emptied();
+    if (bucket == last_scheduled_.bucket) last_scheduled_.time = never;
+    emptied_ = bucket;
+  }
+  void free_emptied();
   /// Gives a bucket a new time, and updates the tree from its leaf to the root.
   void update_tree(Entry entry);
   void grow();
@@ -68,6 +78,9 @@ class EventQueue {
   int buckets_ = 0;
   std::vector<Node> nodes_;
   std::vector<int> free_buckets_;
+  /// A bucket that is empty, but still in the tree. A timer that fires is mostly scheduled again at
+  /// once, and reusing its bucket then updates the tree once instead of twice.
+  int emptied_ = no_bucket;
   Entry last_scheduled_;
   /// A binary tree rooted at index 1, with a leaf for each bucket. Each inner node holds the
   /// earlier of its children.

@@ -1,5 +1,7 @@
 #include "sim/engine/fast_forward.h"
 
+#include <algorithm>
+
 namespace stepcast {
 
 bool FastForward::try_begin(RankState& rank) {
@@ -24,19 +26,26 @@ bool FastForward::try_begin(RankState& rank) {
 
 void FastForward::run_ahead(RankState& rank) {
   RankAccount& account = rank.account;
+  const Duration launch_cost = state_.runtime.launch_cost;
   const CachedRegion* region = nullptr;
+  const RegionResult* usual = nullptr;
   while (!rank.host.calls().empty()) {
     const int block = rank.host.calls().front().block;
     if (rank.hardware.blocks[block].tasks.empty()) {
       rank.host.launch(1, {});
       continue;
     }
-    if (region == nullptr || length(region->calls) > 1 || region->calls.front().block != block)
+    // Most calls repeat the layer before them, with the host far enough ahead.
+    if (region == nullptr || length(region->calls) > 1 || region->calls.front().block != block) {
       region = regions_.find(rank.id, rank.hardware, rank.host.calls());
-    if (region == nullptr || !takes_time(rank, *region)) break;
-    account.append(result(rank, *region, account.charged_until() - rank.host.clock()).rest,
+      if (region == nullptr || !takes_time(rank, *region)) break;
+      usual = &undisturbed(rank, *region);
+    }
+    const Duration lead = account.charged_until() - rank.host.clock();
+    const bool is_usual = lead >= std::max(launch_cost, usual->min_lead);
+    account.append((is_usual ? *usual : result(rank, *region, lead)).rest,
                    account.memory().current());
-    rank.host.launch(region->calls.size(), state_.runtime.launch_cost * region->launches);
+    rank.host.launch(region->calls.size(), launch_cost * region->launches);
   }
   schedule_end(rank, account.charged_until());
 }
@@ -75,12 +84,12 @@ void FastForward::follow_background(RankState& rank) {
 }
 
 void FastForward::schedule_end(const RankState& rank, Duration time) {
-  state_.events.schedule(length(state_.streams) + rank.id, time);
+  state_.events.schedule(state_.first_rank_timer + rank.id, time);
 }
 
-bool FastForward::takes_time(const RankState& rank, const CachedRegion& region) {
+const RegionResult& FastForward::undisturbed(const RankState& rank, const CachedRegion& region) {
   const auto simulate = [&](const CacheKey& key) { return simulate_(rank.hardware, region, key); };
-  return region.cache->undisturbed(simulate).rest.length != Duration();
+  return region.cache->undisturbed(simulate);
 }
 
 [[gnu::noinline]] const RegionResult& FastForward::result(RankState& rank,

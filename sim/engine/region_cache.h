@@ -56,7 +56,7 @@ struct RegionResult {
 /// calls `simulate(key)`. A result stays valid until the next look-up.
 class RegionCache {
  public:
-  /// With an unlimited lead and no background, which is the most common case.
+  /// With an unlimited lead and no background, which is the most common case. It stays valid.
   template <class Simulate>
   const RegionResult& undisturbed(const Simulate& simulate) {
     if (!undisturbed_) undisturbed_ = simulate(CacheKey());

@@ -135,6 +135,7 @@ struct EngineState : EngineInput {
   EngineState(const EngineInput& input, std::span<const RankHardware> hardware);
 
   int streams_per_rank;
+  int first_rank_timer;
   /// The speed of a kernel that overlaps with a transfer.
   Fraction overlapped_speed;
   Duration now;
@@ -202,8 +203,9 @@ struct EngineState : EngineInput {
 inline EngineState::EngineState(const EngineInput& input, std::span<const RankHardware> hardware)
     : EngineInput(input),
       streams_per_rank(length(program.streams)),
+      first_rank_timer(length(hardware) * streams_per_rank),
       overlapped_speed(to_fraction(1 - runtime.overlap_slowdown)),
-      events(length(hardware) * (streams_per_rank + 1)) {
+      events(first_rank_timer + length(hardware)) {
   ranks.reserve(hardware.size());
   streams.reserve(hardware.size() * streams_per_rank);
   for (int rank = 0; rank < length(hardware); ++rank) {

@@ -68,10 +68,10 @@ TEST(PipelineProperty, ZeroBubbleSchedulesMeetTheirPublishedBubbles) {
     RC_ASSERT((one.step_time - work) * 3 == plain.step_time - work);
     RC_ASSERT(two.step_time == work);
     RC_ASSERT(v.step_time == work);
-    RC_ASSERT(max_activations(one) <= most_activations(plain).scaled(1.03));
-    RC_ASSERT(max_activations(two) <= most_activations(plain).scaled(2.03));
+    RC_ASSERT(max_activations(one) <= max_activations(plain).scaled(1.03));
+    RC_ASSERT(max_activations(two) <= max_activations(plain).scaled(2.03));
     // With the same layer a chunk, zb-v's model is twice as deep.
-    RC_ASSERT(max_activations(v) <= most_activations(plain).scaled(2.1));
+    RC_ASSERT(max_activations(v) <= max_activations(plain).scaled(2.1));
   });
 }
 
