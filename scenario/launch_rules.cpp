@@ -239,11 +239,11 @@ std::vector<LaunchRule> training_rules() {
        "gradients are fp32, or of the weights' type",
        "training/arguments.py:1195-1218"},
       {{"training.precision", "parallel.tp", "parallel.expert_tp"},
-       [](J job, S) { return job.training.fp8 && !has_fp8_widths(job); },
+       [](J job, S) { return job.training.recipe && !has_fp8_widths(job); },
        "both sides of each rank's part of a weight must be multiples of 16",
        "TE utils.py:618, common/gemm/cublaslt_gemm.cu:161"},
       {{"training.precision", "parallel.tp", "parallel.sp", "training.micro_batch"},
-       [](J job, S) { return job.training.fp8 && !has_fp8_rows(job); },
+       [](J job, S) { return job.training.recipe && !has_fp8_rows(job); },
        "a rank's tokens in a pass must be a multiple of 8",
        "TE utils.py:618"},
       {{"training.recompute_layers", "training.recompute"},
@@ -254,23 +254,20 @@ std::vector<LaunchRule> training_rules() {
        "its selective recomputation covers every layer",
        "core/transformer/transformer_config.py:1929"},
       {{"training.offload", "parallel.zero"},
-       [](J job, S) { return job.training.offloads(Offload::optimizer) && job.layout.zero == 0; },
+       [](J job, S) { return job.training.offloads_optimizer() && job.layout.zero == 0; },
        "it offloads only a sharded optimizer. Use zero 1",
        "core/optimizer/__init__.py:1058"},
       {{"training.offload"},
-       [](J job, S) {
-         return job.training.offloads(Offload::activations) && job.model.layers == 1;
-       },
+       [](J job, S) { return job.training.offloads_activations() && job.model.layers == 1; },
        "the last layer's activations stay on the device",
        "core/transformer/transformer_config.py:1887"},
       {{"training.offload", "parallel.pp"},
-       [](J job, S) { return job.training.offloads(Offload::activations) && job.layout.pp > 1; },
+       [](J job, S) { return job.training.offloads_activations() && job.layout.pp > 1; },
        "it offloads no activations in a pipeline",
        "core/transformer/transformer_config.py:1892"},
       {{"training.offload", "training.recompute"},
        [](J job, S) {
-         return job.training.offloads(Offload::activations) &&
-                job.training.recompute != Recompute::none;
+         return job.training.offloads_activations() && job.training.recompute != Recompute::none;
        },
        "it offloads no activations beside recomputation",
        "core/transformer/transformer_config.py:1897"},

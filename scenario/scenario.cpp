@@ -11,6 +11,7 @@
 #include "scenario/config/read_job.h"
 #include "scenario/config/read_plan.h"
 #include "scenario/config/read_sheets.h"
+#include "scenario/config/read_training.h"
 #include "scenario/launch_rules.h"
 
 namespace stepcast {
@@ -18,18 +19,15 @@ namespace {
 
 Device read_device_for(const Training& training, const Settings& settings) {
   Device device = read_device(settings, settings.count("cluster.devices"));
-  for (const DataType type : {training.precision, training.matmul_type()}) {
-    if (device.peak.contains(type)) continue;
-    const bool is_recipes = !settings.is("training.precision", name_of(type)) && is_quantized(type);
-    throw settings.error(
-        {is_recipes ? "training.precision_recipe.type" : "training.precision",
-         "cluster.device.memory"},
-        fmt::format("training.precision{0} is {1}, but the device has no {2} rate. "
-                    "Add cluster.device.flops.{2}, or train in another type.",
-                    is_recipes ? "_recipe" : "",
-                    is_recipes ? training.recipe->name : settings.text("training.precision"),
-                    name_of(type)));
-  }
+  const auto require_rate = [&](const char* key, DataType type) {
+    if (device.peak.contains(type)) return;
+    throw settings.error({key, "cluster.device.memory"},
+                         fmt::format("{0} is {1}, but the device has no {2} rate. "
+                                     "Add cluster.device.flops.{2}, or train in another type.",
+                                     key, settings.text(key), name_of(type)));
+  };
+  require_rate("training.precision", training.precision);
+  require_rate(matmul_type_key(settings), training.matmul_type());
   if (training.offload != Offload::none) settings.require("cluster.device.host_bandwidth");
   return device;
 }

@@ -6,19 +6,26 @@
 
 namespace stepcast {
 
-bool fits_pattern(const std::string& name, const std::string& pattern) {
-  return fnmatch(pattern.c_str(), name.c_str(), 0) == 0;
+bool matches_glob(std::string_view name, const std::string& glob) {
+  return fnmatch(glob.c_str(), std::string(name).c_str(), 0) == 0;
+}
+
+bool offloads_any(const ActivationPolicy& policy) {
+  return std::ranges::count(policy, Retention::offload, &RetentionRule::retention) > 0;
 }
 
 bool Training::trains(const std::string& weight) const {
-  const auto fits = [&](const std::string& pattern) { return fits_pattern(weight, pattern); };
-  return std::ranges::none_of(frozen, fits) || std::ranges::any_of(unfrozen, fits);
+  const auto matches = [&](const std::string& glob) { return matches_glob(weight, glob); };
+  return std::ranges::none_of(frozen, matches) || std::ranges::any_of(unfrozen, matches);
 }
 
 std::vector<ActivationPolicy> Training::policies() const {
   std::vector<ActivationPolicy> all(recompute_layers ? 2 : 1, retention_rules);
-  if (recompute != Recompute::none)
-    all.front().push_back({recompute == Recompute::full ? "*" : "core_attn", Retention::recompute});
+  if (recompute != Recompute::none) {
+    all.front().push_back({.tensors = recompute == Recompute::full ? "*" : "core_attn",
+                           .retention = Retention::recompute,
+                           .is_checkpoint = true});
+  }
   if (offload == Offload::activations || offload == Offload::both) {
     for (ActivationPolicy& policy : all) policy.push_back({"*", Retention::offload});
   }
@@ -27,7 +34,7 @@ std::vector<ActivationPolicy> Training::policies() const {
 
 bool Training::offloads_activations() const {
   return offload == Offload::activations || offload == Offload::both ||
-         std::ranges::count(retention_rules, Retention::offload, &RetentionRule::retention) > 0;
+         offloads_any(retention_rules);
 }
 
 }  // namespace stepcast

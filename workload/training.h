@@ -8,14 +8,16 @@
 #include <vector>
 
 #include "core/data_type.h"
+#include "workload/optimizers/optimizer.h"
 
 namespace stepcast {
 
-/// The formats that linear layers' matmuls take their operands in. All have one element type.
+/// A precision recipe: the formats in which linear layers' matmuls take their operands. All three
+/// have the same element type.
 struct Recipe {
   std::string name;
   NumberFormat activations;
-  /// Its copies are kept beside the weight, and written by each update.
+  /// These copies are stored beside the 16-bit weight, and each optimizer step rewrites them.
   NumberFormat weights;
   NumberFormat gradients;
 
@@ -26,16 +28,22 @@ struct Recipe {
 enum class Retention : std::uint8_t { keep, recompute, offload };
 
 struct RetentionRule {
-  /// A pattern, with `*` for any text, for the name or a tag of the operator that makes the tensor.
-  /// A layer's own input is called `input`, and can't be recomputed.
+  /// A glob for the name or a tag of the operator that produces the tensor. A layer's own input is
+  /// called `input`, and can't be recomputed.
   std::string tensors;
   Retention retention = Retention::keep;
+  /// Recomputes as torch.utils.checkpoint does: the whole region runs again when backward reaches
+  /// it, and later operators still save its output. Otherwise the output is discarded too, and only
+  /// what backward reads is recomputed.
+  bool is_checkpoint = false;
 
   bool operator==(const RetentionRule&) const = default;
 };
 
 /// The first rule that applies to a tensor decides. Without one, it is kept.
 using ActivationPolicy = std::vector<RetentionRule>;
+
+bool offloads_any(const ActivationPolicy& policy);
 
 // How configs spell the common policies.
 enum class Recompute : std::uint8_t { none, selective, full };
@@ -50,23 +58,22 @@ struct Training {
   int seq_len = 1;
   int global_batch = 1;
   int micro_batch = 1;
-  /// Of weights and activations. Never a quantized type: only a recipe's operands have those.
+  /// The type of weights and activations. It is never quantized: only a recipe's operands are.
   DataType precision = DataType::bf16;
   DataType grad_precision = DataType::fp32;
   Recompute recompute = Recompute::none;
-  /// Of each chunk. Absent: all.
+  /// How many of each pipeline chunk's first layers `recompute` applies to. By default, all.
   std::optional<int> recompute_layers;
-  bool fp8 = false;
   Offload offload = Offload::none;
   /// Rules that come before those which `recompute` and `offload` spell.
   ActivationPolicy retention_rules;
   std::optional<Recipe> recipe;
-  /// One of `all_optimizers`.
-  std::string optimizer = "adam";
-  /// Patterns, with `*` for any text. A weight trains unless its name is frozen and not unfrozen.
+  /// The name of one of `all_optimizers`. If it is empty, gradients are just added to the weights.
+  std::string optimizer{default_optimizer};
+  /// Globs for weights' names. A weight trains unless it is frozen and not unfrozen.
   std::vector<std::string> frozen;
   std::vector<std::string> unfrozen;
-  /// The tokens that an expert's buffer holds, against an even share.
+  /// The tokens that an expert's buffer holds, as a multiple of an even share.
   double expert_load = 1;
   /// Inference: there are no gradients and no optimizer.
   bool forward_only = false;
@@ -89,14 +96,13 @@ struct Training {
   [[nodiscard]] int policy_of_head() const { return recompute_layers ? 1 : 0; }
 
   [[nodiscard]] bool offloads_activations() const;
-  [[nodiscard]] bool offloads_optimizer() const { return offloads(Offload::optimizer); }
-  [[nodiscard]] bool offloads(Offload what) const {
-    return offload == what || offload == Offload::both;
+  [[nodiscard]] bool offloads_optimizer() const {
+    return offload == Offload::optimizer || offload == Offload::both;
   }
   bool operator==(const Training&) const = default;
 };
 
-/// Whether `name` fits a pattern in which `*` stands for any text.
-bool fits_pattern(const std::string& name, const std::string& pattern);
+/// In a glob, `*` stands for any text.
+bool matches_glob(std::string_view name, const std::string& glob);
 
 }  // namespace stepcast

@@ -12,7 +12,7 @@ using Span = RankTimeline::TaskSpan;
 std::string kind_of_kernel(const Task& task) {
   const auto& kernel = std::get<Kernel>(task.work);
   if (std::holds_alternative<HostCopy>(kernel)) return "host link";
-  if (task.name == "adam") return "optimizer";
+  if (find_optimizer(task.name) != nullptr) return "optimizer";
   if (task.name.ends_with(".again")) return "recomputation";
   if (std::holds_alternative<MatmulShape>(kernel)) return "matmul";
   return std::holds_alternative<AttentionShape>(kernel) ? "attention" : "memory-bound";

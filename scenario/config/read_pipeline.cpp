@@ -160,8 +160,7 @@ void check_micro_batches(const Settings& settings, const Job& job) {
 
 void check_pairing(const Settings& settings, const Job& job) {
   const Layout& layout = job.layout;
-  if (!pairs_passes(layout) || (layout.zero < 2 && !job.training.offloads(Offload::activations)))
-    return;
+  if (!pairs_passes(layout) || (layout.zero < 2 && !job.training.offloads_activations())) return;
   throw settings.error(
       {"parallel.schedule", "parallel.zero", "training.offload"},
       fmt::format(

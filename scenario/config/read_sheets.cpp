@@ -10,6 +10,7 @@
 #include "formats/sheets.h"
 #include "scenario/config/checks.h"
 #include "scenario/config/read_job.h"
+#include "scenario/config/read_training.h"
 #include "scenario/config/schema.h"
 #include "workload/sheets/stack.h"
 
@@ -196,7 +197,7 @@ void require(bool holds, const Settings& settings, std::string_view key, std::st
 
 void check_training(const Settings& settings, const Job& job, bool shards_weights) {
   const Training& training = job.training;
-  require(!training.fp8, settings, "training.precision", "which is not built for sheets.");
+  require(!training.recipe, settings, matmul_type_key(settings), "which is not built for sheets.");
   require(training.recompute != Recompute::selective, settings, "training.recompute",
           "but sheets mark no attention core. Use full, or write the recomputed rows.");
   require(!shards_weights || !pairs_passes(job.layout), settings, "parallel.schedule",

@@ -54,6 +54,11 @@ DataType usual_gradient_type(const Settings& settings, DataType weights) {
 
 }  // namespace
 
+const char* matmul_type_key(const Settings& settings) {
+  const char* of_recipe = "training.precision_recipe.type";
+  return settings.has(of_recipe) ? of_recipe : "training.precision";
+}
+
 const Recipe& default_recipe() {
   static const Recipe recipe =
       read_given_recipe(resolve_settings("", {{"training.precision_recipe.base", {"delayed"}}}));
@@ -67,7 +72,6 @@ Training read_training(Settings& settings) {
                        std::string(name_of(usual_gradient_type(settings, precision))));
   Training training =
       settings.read(Training{.precision = precision, .recipe = read_recipe(settings)});
-  training.fp8 = training.recipe.has_value();
   training.optimizer = find_optimizer(training.optimizer)->name;
   if (training.recompute == Recompute::none)
     forbid(settings, {"training.recompute_layers"}, "training.recompute selective or full");

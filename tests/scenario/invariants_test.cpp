@@ -41,7 +41,7 @@ cluster:
     if (job.model.experts.count > 0) job.training.expert_load = draw(1, 15) / 10.0;
     RC_LOG() << describe(job);
     const Prediction prediction = simulate(scenario);
-    const DataType type = job.training.fp8 ? DataType::fp8 : job.training.precision;
+    const DataType type = job.training.matmul_type();
     const double peak = scenario.device.peak.at(type).per_second * job.layout.mesh().ranks();
     RC_ASSERT(prediction.totals.step_flops.count / prediction.step_seconds <= peak * (1 + 1e-6));
   });

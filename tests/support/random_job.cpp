@@ -5,6 +5,7 @@
 
 #include <numeric>
 
+#include "scenario/config/read_training.h"
 #include "support/property.h"
 
 namespace stepcast::test {
@@ -122,7 +123,7 @@ Job draw_job(int most_ranks) {
               .recompute = draw_enum<Recompute>()};
   training.global_batch = training.micro_batch * layout.dp * draw_micro_batches(layout);
   if (draw_rarely()) training.recompute_layers = 1;
-  training.fp8 = training.precision == DataType::bf16 && draw_rarely();
+  if (training.precision == DataType::bf16 && draw_rarely()) training.recipe = default_recipe();
   if (draw_rarely())
     training.offload =
         layout.schedule >= ScheduleKind::dualpipe ? Offload::optimizer : draw_enum<Offload>();
@@ -160,9 +161,10 @@ std::string describe(const Job& job) {
       model.dropout, layout.dp, layout.tp, layout.pp, layout.sp, name_of(layout.sp_style),
       layout.ep, layout.expert_tp, fmt::join(layout.order, "-"), layout.chunk_layers,
       layout.sequence_parallel, layout.zero, layout.zero_group, name_of(layout.schedule),
-      job.micro_batches(), name_of(training.recompute), training.fp8, name_of(training.offload),
-      name_of(framework.attention), framework.fusion, framework.dp_overlap,
-      name_of(framework.tp_hiding), framework.sp_overlap, framework.pp_overlap);
+      job.micro_batches(), name_of(training.recompute), training.recipe.has_value(),
+      name_of(training.offload), name_of(framework.attention), framework.fusion,
+      framework.dp_overlap, name_of(framework.tp_hiding), framework.sp_overlap,
+      framework.pp_overlap);
 }
 
 }  // namespace stepcast::test

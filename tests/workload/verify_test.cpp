@@ -8,7 +8,6 @@
 #include "support/property.h"
 #include "support/random_job.h"
 #include "support/scratch.h"
-#include "workload/ops/adam.h"
 
 namespace stepcast::test {
 namespace {
@@ -164,7 +163,7 @@ TEST(Reference, AdamByHand) {
   Values master{2};
   Values moment1{1};
   Values moment2{1};
-  ops::apply_adam({3}, master, moment1, moment2);
+  find_optimizer("adam")->step({3}, master, {&moment1, &moment2});
   EXPECT_NEAR(master[0], 2 - 0.1 * 1.2 / std::sqrt(1.4), 1e-8);
 }
 

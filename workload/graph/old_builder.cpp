@@ -1,6 +1,5 @@
 #include "workload/ops/accumulate.h"
 #include "workload/ops/activation.h"
-#include "workload/ops/adam.h"
 #include "workload/ops/attention.h"
 #include "workload/ops/concat.h"
 #include "workload/ops/cross_entropy.h"
@@ -52,8 +51,6 @@ void Builder::add_loss(Tensor a, Tensor b, double t, int s) {
 }
 std::vector<Tensor> Builder::linears(Tensor x, const std::vector<Projection>& projections,
                                      bool bias) {
-  NumberFormat fp8(DataType::fp8);
-  fp8.copies = 2;
   const Dims before = dims_of(x);
   const bool of_experts =
       length(before) > 2 && graph_.dims[before[2]].meaning == Dimension::Meaning::expert_slot;
@@ -68,16 +65,13 @@ std::vector<Tensor> Builder::linears(Tensor x, const std::vector<Projection>& pr
     graph_[made].of_experts = of_experts;
     return made;
   };
-  if (fp8_ && !fp8_copies_.contains(x)) fp8_copies_[x] = cast(x, fp8);
 
   const int pack = projections.size() > 1 ? ++packs_ : 0;
   std::vector<Tensor> results;
   for (const auto& [name, features] : projections) {
     const Tensor matrix = new_weight(name + ".weight", joined({kept_end, before.end()}, features));
-    if (fp8_) graph_[matrix].quantized = fp8;
-    results.push_back(einsum(name, fp8_ ? fp8_copies_[x] : x, matrix,
-                             joined({before.begin(), kept_end}, features)));
-    if (fp8_) graph_.ops.back().gradient_format = fp8;
+    results.push_back(einsum(name, x, matrix, joined({before.begin(), kept_end}, features)));
+    if (fp8_) graph_.ops.back().tags.emplace_back("linear");
     graph_.ops.back().pack = pack;
   }
   for (int index = 0; bias && index < length(results); ++index) {

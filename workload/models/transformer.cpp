@@ -68,7 +68,7 @@ class Transformer {
 
  private:
   Tensor block(Tensor x, bool with_experts) {
-    g_.use_fp8(job_.training.fp8);
+    g_.use_fp8(true);
     x = g_.add("attention.residual", x, dropout("out.dropout", attention(norm("norm1", x))));
     const Tensor normal = norm("norm2", x);
     const Tensor y =

@@ -16,17 +16,17 @@ struct OptimizerState {
   std::string_view name;
   DataType type = DataType::fp32;
   /// `verify` draws it from this range, so that the update depends on it as much as on a gradient.
-  double low = 0;
-  double high = 0;
+  double min = 0;
+  double max = 0;
 };
 
 struct Optimizer {
   /// As `training.optimizer`, Megatron's `--optimizer` and timelines spell it.
   std::string_view name;
-  /// Besides the fp32 master weight, which every optimizer has.
+  /// What it keeps besides the fp32 master weight, which every optimizer has.
   std::vector<OptimizerState> state;
-  /// The update is bound by memory. It reads or writes the gradient so many times, and the master
-  /// weight and each state so many.
+  /// The update is memory-bound. These count how often it reads or writes the gradient, and the
+  /// master weight and each state tensor.
   int gradient_passes = 1;
   int state_passes = 2;
   /// Updates one element in place. `state` is in the order above.
@@ -43,6 +43,8 @@ struct Optimizer {
     }
   }
 };
+
+inline constexpr std::string_view default_optimizer = "adam";
 
 /// In name order.
 const std::vector<Optimizer>& all_optimizers();

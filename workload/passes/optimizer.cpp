@@ -3,9 +3,10 @@
 #include <algorithm>
 
 #include "workload/ops/accumulate.h"
-#include "workload/ops/adam.h"
 #include "workload/ops/add.h"
 #include "workload/ops/cast.h"
+#include "workload/ops/optimizer_step.h"
+#include "workload/ops/reshape.h"
 #include "workload/passes/reshard.h"
 
 namespace stepcast {
@@ -15,13 +16,13 @@ namespace {
 /// together and lower to one bucket.
 class OptimizerPass {
  public:
-  OptimizerPass(Graph& graph, const OptimizerOptions& options)
-      : graph_(graph), options_(options), zero_(options.zero) {
+  OptimizerPass(Graph& graph, const OptimizerOptions& options) : graph_(graph), options_(options) {
     for (Parameter& parameter : graph.parameters) {
       const bool of_experts = graph[parameter.weight].of_experts;
       entries_.push_back({&parameter, parameter.gradient,
                           of_experts ? options.expert_replicas : options.replicas});
-      leave_out_split_axes(entries_.back());
+      exclude_split_axes(entries_.back());
+      if (!parameter.trainable) continue;
       AxisList& partial = graph[parameter.gradient].placement.partial;
       if (of_experts && !options.expert_axes.empty())
         std::erase(partial, options.expert_axes.front());
@@ -32,40 +33,45 @@ class OptimizerPass {
   }
 
   void run() {
-    if (zero_ == 3) shard_weights();
-    if (zero_ >= 2) reduce_over_replicas(Phase::reduce);
-    if (!options_.plain_update) {
+    if (options_.zero == 3) shard_weights();
+    for (const Entry& entry : entries_) {
+      if (!entry.parameter->trainable) add_quantized_copies(entry);
+    }
+    std::erase_if(entries_, [](const Entry& entry) { return !entry.parameter->trainable; });
+    if (graph_.output_gradient && !has_backward()) discard_output_gradient();
+
+    if (options_.zero >= 2) reduce_over_replicas(Phase::reduce);
+    if (options_.optimizer != nullptr) {
       for (Entry& entry : entries_) accumulate(entry);
     }
 
     if (options_.borrows_tied) {
       std::erase_if(entries_, [&](const Entry& entry) { return is_tied(entry); });
     }
-    if (zero_ < 2) reduce_over_replicas(Phase::sync);
-    // What remains partial is hybrid sharding's replicas, and tp for what saw only its own tokens.
+    if (options_.zero < 2) reduce_over_replicas(Phase::sync);
+    // Gradients are still partial over HSDP's replicas, and over tp under sequence parallelism.
     reduce_all_but(options_.tied_across, Phase::sync);
     reduce_all_but({}, Phase::embedding_grad_all_reduce);
     for (const Entry& entry : entries_)
-      options_.plain_update ? add_to_weight(entry) : update(entry);
+      options_.optimizer != nullptr ? update(entry) : add_to_weight(entry);
   }
 
  private:
   struct Entry {
     Parameter* parameter;
-    /// As far as it has been summed.
+    /// The gradient after the accumulation and the reductions that have been added so far.
     Tensor gradient;
     AxisList replicas;
   };
 
-  void leave_out_split_axes(Entry& entry) const {
+  void exclude_split_axes(Entry& entry) const {
     const Placement& weight = graph_[entry.parameter->weight].placement;
     const bool on_dp = weight.splits_on_any(options_.dp);
-    const auto left_out = std::erase_if(entry.replicas, [&](Axis axis) {
-      return weight.splits_on(axis) ||
-             (on_dp && std::ranges::count(options_.dp_regrouped, axis) > 0);
+    const auto excluded = std::erase_if(entry.replicas, [&](Axis axis) {
+      return weight.splits_on(axis) || (on_dp && contains(options_.dp_regrouped, axis));
     });
-    // What a sheet has sharded, ZeRO leaves alone.
-    if (left_out > 0 && !options_.shards_split_weights) entry.replicas.clear();
+    // ZeRO doesn't shard a weight that a sheet has already sharded.
+    if (excluded > 0 && !options_.shards_split_weights) entry.replicas.clear();
   }
 
   [[nodiscard]] bool is_tied(const Entry& entry) const {
@@ -82,17 +88,45 @@ class OptimizerPass {
     return state;
   }
 
+  [[nodiscard]] bool has_backward() const {
+    return std::ranges::any_of(graph_.ops, is_backward, &Op::phase);
+  }
+
+  /// A frozen embedding is still handed its output's gradient, and must free it.
+  void discard_output_gradient() {
+    const Tensor gradient = graph_.output_gradient;
+    const Tensor view = graph_.add_like(gradient, graph_[gradient].placement);
+    graph_.ops.push_back(
+        {&ops::reshape_op, "discard gradient", {gradient}, {view}, Phase::input_gradient});
+  }
+
+  /// The copies that a recipe keeps of a weight. They are placed as the weight is stored.
+  std::vector<Tensor> add_quantized_copies(const Entry& entry) {
+    const Tensor weight = entry.parameter->weight;
+    const std::optional<NumberFormat> format = graph_[weight].quantized;
+    std::vector<Tensor> copies(format ? format->copies : 0);
+    for (int i = 0; i < length(copies); ++i) {
+      const std::string suffix = "." + std::string(name_of(*format)) + (i > 0 ? "_transposed" : "");
+      copies[i] = add_state(entry, suffix, Role::weight, *format, graph_[weight].placement);
+    }
+    return copies;
+  }
+
   /// As frameworks do, each pass gathers all of a module's weights, whether it reads them or not.
   void shard_weights() {
     const int compute_ops = length(graph_.ops);
+    const bool gathers_twice = has_backward();
     for (const Entry& entry : entries_) {
       if (entry.replicas.empty()) continue;
       const Tensor weight = entry.parameter->weight;
       const Placement usable = graph_[weight].placement;
       graph_[weight].placement.flat = entry.replicas;
       const Tensor forward = reshard(graph_, weight, usable, Phase::forward_gather);
-      const Tensor backward = reshard(graph_, weight, usable, Phase::backward_gather);
-      graph_[backward].repeats = forward;
+      Tensor backward;
+      if (gathers_twice) {
+        backward = reshard(graph_, weight, usable, Phase::backward_gather);
+        graph_[backward].repeats = forward;
+      }
       for (int index = 0; index < compute_ops; ++index) {
         Op& op = graph_.ops[index];
         std::ranges::replace(op.inputs, weight, op.phase == Phase::forward ? forward : backward);
@@ -108,7 +142,7 @@ class OptimizerPass {
       // Under a plan, some replicas may compute the same. A flat buffer is still cut only once.
       if (summed < entry.replicas.size())
         entry.gradient = reshard(graph_, entry.gradient, wanted, phase);
-      if (zero_ > 0) wanted.flat = entry.replicas;
+      if (options_.zero > 0) wanted.flat = entry.replicas;
       entry.gradient = reshard(graph_, entry.gradient, wanted, phase);
     }
   }
@@ -116,7 +150,7 @@ class OptimizerPass {
   void reduce_all_but(const AxisList& kept, Phase phase) {
     for (Entry& entry : entries_) {
       Placement wanted = graph_[entry.gradient].placement;
-      std::erase_if(wanted.partial, [&](Axis axis) { return std::ranges::count(kept, axis) == 0; });
+      std::erase_if(wanted.partial, [&](Axis axis) { return !contains(kept, axis); });
       entry.gradient = reshard(graph_, entry.gradient, wanted, phase);
     }
   }
@@ -134,9 +168,8 @@ class OptimizerPass {
       add_state(entry, ".grad_buffer", Role::gradient, type, placement);
     }
     // Right behind its producer, the addition can fuse with it and need no temporary.
-    const auto producer = std::ranges::find_if(graph_.ops, [&](const Op& op) {
-      return std::ranges::count(op.outputs, entry.gradient) > 0;
-    });
+    const auto producer = std::ranges::find_if(
+        graph_.ops, [&](const Op& op) { return contains(op.outputs, entry.gradient); });
     Op op{&ops::accumulate_op, graph_[sum].name, {entry.gradient}, {sum}, Phase::weight_gradient};
     entry.gradient = sum;
     if (producer == graph_.ops.end()) return graph_.ops.push_back(std::move(op));
@@ -160,8 +193,8 @@ class OptimizerPass {
                           .flops_per_element = 1});
   }
 
-  /// The copies of all modules' gradients are alive together, but as a rule only in this step.
-  Tensor as_the_update_reads_it(const Entry& entry) {
+  /// The fp32 copies of all modules' gradients are alive together, usually only during the update.
+  Tensor upcast_gradient(const Entry& entry) {
     const TensorInfo sum = graph_[entry.gradient];
     if (!options_.fp32_gradient_copy || sum.type == DataType::fp32) return entry.gradient;
     const Role role = options_.keeps_gradient_copy ? Role::optimizer : Role::intermediate;
@@ -175,29 +208,28 @@ class OptimizerPass {
     const Tensor weight = entry.parameter->weight;
     const NumberFormat weight_type = graph_[weight].type;
     const Placement owned = graph_[entry.gradient].placement;
-    const auto fp32_state = [&](const std::string& suffix, Role role) {
-      return add_state(entry, suffix, role, DataType::fp32, owned);
-    };
+    const Placement stored = graph_[weight].placement;
+    const Optimizer* optimizer = options_.optimizer;
 
-    Op adam{.kind = &ops::adam_op, .name = "adam", .phase = Phase::update};
     // An fp32 weight is its own master copy.
     const Role master = weight_type == DataType::fp32 ? Role::weight_shard : Role::optimizer;
-    adam.inputs = {as_the_update_reads_it(entry), fp32_state(".master", master),
-                   fp32_state(".moment1", Role::optimizer),
-                   fp32_state(".moment2", Role::optimizer)};
-
-    const Placement stored = graph_[weight].placement;
-    if (graph_[weight].quantized) {
-      for (const char* suffix : {".fp8", ".fp8_transposed"}) {
-        adam.inputs.push_back(add_state(entry, suffix, Role::weight, DataType::fp8, stored));
-      }
+    std::vector inputs{upcast_gradient(entry),
+                       add_state(entry, ".master", master, DataType::fp32, owned)};
+    for (const OptimizerState& state : optimizer->state) {
+      inputs.push_back(
+          add_state(entry, "." + std::string(state.name), Role::optimizer, state.type, owned));
     }
+    for (const Tensor copy : add_quantized_copies(entry)) inputs.push_back(copy);
     const Tensor updated =
         owned == stored ? weight
                         : add_state(entry, ".updated", Role::weight_shard, weight_type, owned);
-    adam.outputs = {updated};
     entry.parameter->update = length(graph_.ops);
-    graph_.ops.push_back(std::move(adam));
+    graph_.ops.push_back({.kind = &ops::optimizer_step_op,
+                          .name = std::string(optimizer->name),
+                          .inputs = std::move(inputs),
+                          .outputs = {updated},
+                          .phase = Phase::update,
+                          .attributes = optimizer});
     if (updated != weight) {
       reshard(graph_, updated, stored, Phase::param_all_gather);
       graph_.ops.back().outputs = {weight};
@@ -206,7 +238,6 @@ class OptimizerPass {
 
   Graph& graph_;
   const OptimizerOptions& options_;
-  int zero_;
   std::vector<Entry> entries_;
 };
 

@@ -1,10 +1,13 @@
 #pragma once
 
 #include "workload/graph/graph.h"
+#include "workload/optimizers/optimizer.h"
 
 namespace stepcast {
 
 struct OptimizerOptions {
+  /// Without one, each gradient is added straight to its weight.
+  const Optimizer* optimizer = nullptr;
   /// 1 shards the optimizer's state, 2 the gradients too, 3 the weights too.
   int zero = 0;
   /// The axes that ZeRO shards over, for dense weights and for the experts'.
@@ -20,22 +23,21 @@ struct OptimizerOptions {
   bool borrows_tied = false;
   bool fp32_gradient_copy = false;
   bool keeps_gradient_copy = false;
-  /// Of the step's sum of gradients.
+  /// The type in which gradients are accumulated over the step.
   DataType sum_type = DataType::fp32;
   /// Gradients of a narrower type wait in a buffer of their own before they join the sum.
   bool buffers_gradients = false;
   /// Ranks along these hold different experts, so they never add up those gradients.
   AxisList expert_axes;
-  /// Instead of accumulation and Adam, the gradient is added to the weight.
-  bool plain_update = false;
   /// A weight that is split on some of the replicas' axes is still sharded on the others.
   bool shards_split_weights = false;
 };
 
-/// Adds gradient accumulation and the Adam update to a sharded graph.
+/// Adds gradient accumulation, reductions and the optimizer step to a sharded graph. A frozen
+/// weight gets none of them, but ZeRO 3 still shards it.
 ///
 /// ZeRO only places the state; `reshard` finds the collectives. At level 1, the accumulated
-/// gradient is partial on dp and Adam's state is flat on dp, so a reduce-scatter appears before
+/// gradient is partial on dp and the state is flat on dp, so a reduce-scatter appears before
 /// the update, and an all-gather after it.
 void add_optimizer(Graph& graph, const OptimizerOptions& options);
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "workload/models/totals.h"
+#include "workload/passes/activation_policy.h"
 #include "workload/program/overlap.h"
 
 namespace stepcast {
@@ -12,15 +13,6 @@ MemoryUse net_memory(const Block& block) {
   MemoryUse net;
   for (const Task& task : block.tasks) net += task.acquires - task.releases;
   return net;
-}
-
-Task host_copy(bool to_host, MemoryKind kind, Bytes size, int stream) {
-  const std::string what(name_of(kind));
-  Task task{(to_host ? "offload " : "reload ") + what, Kernel(HostCopy{size}), stream};
-  const std::string label =
-      kind == MemoryKind::optimizer ? "reloaded optimizer state" : "offloaded";
-  to_host ? task.release(kind, label, size) : task.acquire(kind, label, size);
-  return task;
 }
 
 bool is_same_collective(const Task& a, const Task& b) {
@@ -115,7 +107,7 @@ Bytes message_size(const Job& job, Bytes tensor) {
 
 MemoryUse device_resident_memory(const Job& job, const Graph& graph, bool with_tied) {
   MemoryUse use = resident_memory(graph, with_tied);
-  if (job.training.offloads(Offload::optimizer)) use[MemoryKind::optimizer] = {};
+  if (job.training.offloads_optimizer()) use[MemoryKind::optimizer] = {};
   return use;
 }
 
@@ -150,6 +142,9 @@ BlockLibrary::BlockLibrary(const Job& job, const Modules& modules)
 std::map<Phase, Block> BlockLibrary::lower(const Graph& graph) {
   BlockOptions options = block_options(*job_, has(Phase::reduce));
   options.slot_of = [this](const AxisList& axes, int stream) { return slot({axes, stream}); };
+  // Only layers offload, and their policies differ only in what they recompute.
+  if (graph.input && graph.output)
+    options.offloaded = offloaded_tensors(graph, job_->training.policies().back());
   std::map<Phase, Block> blocks = lower_module(graph, options);
   if (job_->layout.splits_backward()) {
     // A pass that postpones nothing still hides collectives behind its weight gradients.
@@ -180,12 +175,7 @@ BlockLibrary BlockLibrary::for_job(const Job& job) const {
 }
 
 void BlockLibrary::add_offloads(const Graph& graph, std::map<Phase, Block>& blocks) const {
-  if (job_->training.offloads(Offload::activations) && graph.input && graph.output) {
-    const Bytes saved = net_memory(blocks.at(Phase::forward))[MemoryKind::activations];
-    blocks[Phase::offload].tasks = {host_copy(true, MemoryKind::activations, saved, host_stream)};
-    blocks[Phase::reload].tasks = {host_copy(false, MemoryKind::activations, saved, host_stream)};
-  }
-  if (job_->training.offloads(Offload::optimizer)) {
+  if (job_->training.offloads_optimizer() && blocks.contains(Phase::update)) {
     // The state passes through the device one module at a time.
     const Bytes state = resident_memory(graph, true)[MemoryKind::optimizer];
     std::vector<Task>& tasks = blocks.at(Phase::update).tasks;

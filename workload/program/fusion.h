@@ -29,7 +29,7 @@ bool is_view(const Graph& graph, const Op& op);
 /// Cuts a run of operators into launches.
 ///
 /// Buckets: collectives of one kind on a module's weights or gradients go together, as do keys and
-/// values around a ring, a pack's gradients on their way to fp8, and Adam's updates.
+/// values around a ring, a pack's gradients as they are quantized, and the optimizer step.
 /// A pack's matmuls are one launch, and a matmul or a norm adds its bias itself.
 std::vector<OpGroup> group_into_launches(const Graph& graph, const std::vector<int>& ops,
                                          const Fusion& fusion);

@@ -30,6 +30,12 @@ class ModuleLowering {
       blocks[phase] = overlap_collectives(dependents({first, end}), options_.overlap_stream);
       first = end;
     }
+    if (offloaded_ > Bytes()) {
+      for (const Phase phase : {Phase::offload, Phase::reload}) {
+        blocks[phase].tasks = {host_copy(phase == Phase::offload, MemoryKind::activations,
+                                         offloaded_, options_.stream_of(phase))};
+      }
+    }
     return blocks;
   }
 
@@ -189,7 +195,9 @@ class ModuleLowering {
     const std::string name =
         crosses_forward || crosses_backward ? boundary_name(crosses_backward) : graph_[tensor].name;
     if (own.written >= 0) launches_[own.written].task.acquire(kind, name, size);
-    if (!leaves_module(tensor)) launches_[end].task.release(kind, name, size);
+    if (leaves_module(tensor)) return;
+    launches_[end].task.release(kind, name, size);
+    if (saved && !options_.offloaded.empty() && options_.offloaded[tensor.id]) offloaded_ += size;
   }
 
   const Graph& graph_;
@@ -200,12 +208,22 @@ class ModuleLowering {
   /// By tensor: the tensor that owns its memory.
   std::vector<int> storage_;
   std::vector<Buffer> buffers_;
+  Bytes offloaded_;
 };
 
 }  // namespace
 
 std::map<Phase, Block> lower_module(const Graph& graph, const BlockOptions& options) {
   return ModuleLowering(graph, options).run();
+}
+
+Task host_copy(bool to_host, MemoryKind kind, Bytes size, int stream) {
+  const std::string what(name_of(kind));
+  Task task{(to_host ? "offload " : "reload ") + what, Kernel(HostCopy{size}), stream};
+  const std::string label =
+      kind == MemoryKind::optimizer ? "reloaded optimizer state" : "offloaded";
+  to_host ? task.release(kind, label, size) : task.acquire(kind, label, size);
+  return task;
 }
 
 MemoryUse resident_memory(const Graph& graph, bool with_tied) {

@@ -19,6 +19,8 @@ struct BlockOptions {
   bool overlap_tp_backward = false;
   bool overlap_ring = false;
   int overlap_stream = 0;
+  /// By tensor, or empty: it waits in host memory if it is saved for the backward pass.
+  std::vector<bool> offloaded;
   std::function<int(Phase)> stream_of;
   /// The slot for collectives over these axes on this stream.
   std::function<int(const AxisList&, int)> slot_of;
@@ -30,6 +32,9 @@ struct BlockOptions {
 /// A tensor takes memory from the task that writes it to the last that reads it, unless it never
 /// leaves a fused kernel. The module's output and input gradient are left to whoever reads them.
 std::map<Phase, Block> lower_module(const Graph& graph, const BlockOptions& options);
+
+/// Moves memory to the host, or back.
+Task host_copy(bool to_host, MemoryKind kind, Bytes size, int stream);
 
 /// Weights, gradient sums and optimizer state. `with_tied` counts the tied weight and its gradient.
 MemoryUse resident_memory(const Graph& graph, bool with_tied);

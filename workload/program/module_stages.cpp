@@ -3,8 +3,9 @@
 #include <utility>
 
 #include "workload/models/strategy.h"
+#include "workload/passes/activation_policy.h"
 #include "workload/passes/gradients.h"
-#include "workload/passes/recompute.h"
+#include "workload/passes/precision.h"
 #include "workload/plan/apply.h"
 
 namespace stepcast {
@@ -24,10 +25,6 @@ Modules build_written_modules(const Job& job, Strategies& strategies) {
   return std::move(stack.modules);
 }
 
-bool is_recomputed(ModuleKind kind) {
-  return kind == layer_module || kind == expert_layer_module || kind >= first_layer_module;
-}
-
 }  // namespace
 
 bool ends_share_a_stage(const Layout& layout) {
@@ -40,18 +37,17 @@ OptimizerOptions optimizer_options(const Job& job, ModuleRole role) {
   const Layout& layout = job.layout;
   const Mesh mesh = layout.mesh();
   OptimizerOptions options{
+      .optimizer = job.conventions.plain_update ? nullptr : find_optimizer(job.training.optimizer),
       .zero = layout.zero,
       .replicas = mesh.real_axes({"dp", "sp"}),
       .expert_replicas = mesh.real_axes({"expert_dp"}),
       .mirrored = layout.schedule == ScheduleKind::dualpipe,
       .borrows_tied = role == ModuleRole::head && ends_share_a_stage(layout),
       // An offloaded optimizer reads the gradients as they are.
-      .fp32_gradient_copy =
-          job.framework.fp32_gradient_copy && !job.training.offloads(Offload::optimizer),
+      .fp32_gradient_copy = job.framework.fp32_gradient_copy && !job.training.offloads_optimizer(),
       .keeps_gradient_copy = job.framework.keeps_gradient_copy,
       .sum_type = job.training.grad_precision,
       .buffers_gradients = job.framework.accumulation == Accumulation::buffered,
-      .plain_update = job.conventions.plain_update,
       .shards_split_weights = layout.plan != nullptr};
   if (job.model.sheets) {
     options.replicas = options.expert_replicas = sheet_replicas(layout);
@@ -67,6 +63,8 @@ OptimizerOptions optimizer_options(const Job& job, ModuleRole role) {
 }
 
 Modules build_whole_modules(const Job& job, Strategies& strategies) {
+  const Training& training = job.training;
+  const std::vector<ActivationPolicy> policies = training.policies();
   Modules modules = build_written_modules(job, strategies);
   for (const ModuleKind kind : {layer_module, expert_layer_module, head_module}) {
     const ModuleKind kept = kept_variant(kind, job.model);
@@ -77,12 +75,15 @@ Modules build_whole_modules(const Job& job, Strategies& strategies) {
   for (const ModuleKind kind : module_kinds) {
     Graph& graph = modules[kind];
     if (graph.ops.empty()) continue;
-    if (!job.training.forward_only && graph.ops.back().phase == Phase::forward)
+    if (training.recipe) apply_recipe(graph, *training.recipe);
+    if (!training.forward_only && graph.ops.back().phase == Phase::forward) {
+      for (Parameter& each : graph.parameters)
+        each.trainable = training.trains(graph[each.weight].name);
       add_gradients(graph, gradient_type(job));
+    }
     if (job.framework.fusion) recompute_inside_fused_kernels(graph);
-    if (is_recomputed(kind)) add_recomputation(graph, job.training.recompute);
-    for (int depth = 1; kind == head_module && depth <= job.model.mtp_layers; ++depth)
-      add_recomputation(graph, job.training.recompute, depth);
+    add_recomputation(graph, policies[modules.kept(kind) == kind ? policies.size() - 1 : 0],
+                      modules.role(kind) == ModuleRole::layer);
     if (job.layout.plan) graph.mesh = job.layout.mesh();
   }
   return modules;

@@ -46,16 +46,17 @@ void Interpreter::load(Rank rank) {
   for (const int position : step_.stage_positions[step_.program.stage_of(rank)]) {
     const Graph& graph = graph_at(position);
     for (const Parameter& parameter : graph.parameters) {
-      if (parameter.update < 0) continue;
-      const Op& adam = graph.ops[parameter.update];
       const auto fill = [&](Tensor tensor, const State& whole) {
         memory_[rank][address(position, tensor, 0)] = local_part(
             graph, tensor, {rank}, whole.at(StateKey::of(graph, parameter.weight, position)));
       };
-      fill(adam.inputs[1], problem_.weights);
-      fill(adam.inputs[2], problem_.moment1);
-      fill(adam.inputs[3], problem_.moment2);
-      fill(step_.publishes_first ? adam.outputs[0] : parameter.weight, problem_.weights);
+      if (!parameter.trainable) fill(parameter.weight, problem_.weights);
+      if (parameter.update < 0) continue;
+      const Op& update = graph.ops[parameter.update];
+      fill(update.inputs[1], problem_.weights);
+      for (int i = 0; i < length(problem_.optimizer_state); ++i)
+        fill(update.inputs[2 + i], problem_.optimizer_state[i]);
+      fill(step_.publishes_first ? update.outputs[0] : parameter.weight, problem_.weights);
     }
   }
 }

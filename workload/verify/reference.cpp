@@ -30,7 +30,8 @@ Reference::Reference(const Job& job) : job_(job.unsharded()), modules_(build_tra
 
 Problem Reference::random_problem(std::uint64_t seed) const {
   std::mt19937_64 random(seed);
-  Problem problem;
+  const std::vector<OptimizerState>& state = find_optimizer(job_.training.optimizer)->state;
+  Problem problem{.optimizer_state = std::vector<State>(state.size())};
   for (int position = 0; position < job_.model.layers + 2; ++position) {
     const Graph& graph = graph_at(position);
     for (const Parameter& parameter : graph.parameters) {
@@ -38,9 +39,8 @@ Problem Reference::random_problem(std::uint64_t seed) const {
       const std::int64_t count = graph.local_elements(parameter.weight);
       problem.weights[key] = key.name.ends_with(".gain") ? uniform(random, count, 0.5, 1.5)
                                                          : uniform(random, count, -0.5, 0.5);
-      // Of the gradients' size, so that the update depends on both.
-      problem.moment1[key] = uniform(random, count, -0.01, 0.01);
-      problem.moment2[key] = uniform(random, count, 1e-5, 1e-4);
+      for (int i = 0; i < length(state); ++i)
+        problem.optimizer_state[i][key] = uniform(random, count, state[i].min, state[i].max);
     }
   }
   const int seq_len = job_.training.seq_len;

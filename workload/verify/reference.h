@@ -23,12 +23,12 @@ struct StateKey {
 
 using State = std::map<StateKey, Values>;
 
-/// Where a training step starts, whole: random weights, Adam's moments as in mid-training, and a
-/// global batch.
+/// Where a training step starts, whole: random weights, the optimizer's state as in mid-training,
+/// and a global batch.
 struct Problem {
   State weights;
-  State moment1;
-  State moment2;
+  /// In the order of `Optimizer::state`.
+  std::vector<State> optimizer_state;
   /// By the names of the data tensors.
   std::map<std::string, Values> data;
 };

@@ -4,8 +4,6 @@
 
 #include <cmath>
 
-#include "workload/ops/adam.h"
-
 namespace stepcast {
 namespace {
 
@@ -20,10 +18,12 @@ class Comparison {
   Comparison(const Job& job, const Interpreter& ranks, const Problem& problem,
              const Reference::Result& expected)
       : job_(job), ranks_(ranks), expected_(expected), updated_(problem.weights) {
+    std::vector<State> state = problem.optimizer_state;
     for (const auto& [key, gradient] : expected.gradients) {
-      Values moment1 = problem.moment1.at(key);
-      Values moment2 = problem.moment2.at(key);
-      ops::apply_adam(gradient, updated_.at(key), moment1, moment2);
+      if (!job.training.trains(key.name)) continue;
+      std::vector<Values*> own(state.size());
+      for (int i = 0; i < length(own); ++i) own[i] = &state[i].at(key);
+      find_optimizer(job.training.optimizer)->step(gradient, updated_.at(key), own);
       largest_gradient_ = std::max(largest_gradient_, magnitude(gradient));
     }
   }

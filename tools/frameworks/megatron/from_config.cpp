@@ -9,6 +9,7 @@
 #include "core/text.h"
 #include "tools/frameworks/megatron/definition.h"
 #include "tools/frameworks/shell/words.h"
+#include "workload/optimizers/optimizer.h"
 
 namespace stepcast::megatron {
 namespace {
@@ -173,7 +174,8 @@ class Writer {
     copy("seq-length", "training.seq_len");
     copy("micro-batch-size", "training.micro_batch");
     copy("global-batch-size", "training.global_batch");
-    if (text("training.optimizer", "adam") != "adam") copy("optimizer", "training.optimizer");
+    if (has("training.optimizer") && text("training.optimizer") != default_optimizer)
+      copy("optimizer", "training.optimizer");
     const bool fp8 = text("training.precision_recipe.type", text("training.precision")) == "fp8";
     const std::string weights = fp8 ? "bf16" : text("training.precision");
     const std::string gradients = text("training.grad_precision");

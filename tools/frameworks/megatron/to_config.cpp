@@ -76,9 +76,9 @@ void map_precision(Mapping& m) {
 
 void map_optimizer(Mapping& m) {
   m.derive_if_certain("training.optimizer", [&] {
-    const std::string name = m.flags.text("optimizer", "adam");
+    const std::string name = m.flags.text("optimizer", std::string(default_optimizer));
     if (find_optimizer(name) == nullptr) return m.unmodelled("--optimizer " + excerpt(name));
-    if (name != "adam") m.set("training.optimizer", name, "optimizer");
+    if (name != default_optimizer) m.set("training.optimizer", name, "optimizer");
   });
 }
 
