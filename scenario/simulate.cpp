@@ -66,6 +66,11 @@ void rate_mixed_devices(const Scenario& scenario, Prediction& prediction) {
   prediction.mfu *= peak(0) * length(prediction.stages) / peaks;
 }
 
+bool leaves_margin(const Prediction& prediction, const Scenario& scenario) {
+  const Bytes capacity = scenario.device_of(prediction.fullest_stage).memory;
+  return prediction.overall.memory.total <= capacity.scaled(1 - scenario.memory_margin);
+}
+
 }  // namespace
 
 void sum_usage(const std::vector<BlockSizes>& sizes, const MemoryOverheads& overheads,
@@ -115,14 +120,20 @@ TaskCost task_cost(const Device& device, const Mesh& mesh, CollectiveLibrary& li
   };
 }
 
-bool leaves_margin(const Prediction& prediction, const Scenario& scenario) {
-  const Bytes capacity = scenario.device_of(prediction.fullest_stage).memory;
-  return prediction.overall.memory.total <= capacity.scaled(1 - scenario.memory_margin);
-}
-
 bool improves_on(const Prediction& candidate, const Prediction& other, const Scenario& scenario) {
   return candidate.step_seconds < other.step_seconds && (candidate.fits || !other.fits) &&
          (leaves_margin(candidate, scenario) || !leaves_margin(other, scenario));
+}
+
+void try_tighter_schedules(ScheduleKind kind, const Scenario& scenario,
+                           const std::function<Prediction(ScheduleKind)>& predict,
+                           Prediction& best) {
+  for (const ScheduleKind tighter : tighter_schedules(kind)) {
+    // A search prunes by the memory of the planned order, so that order itself has to fit.
+    if (!leaves_margin(best, scenario)) return;
+    if (Prediction other = predict(tighter); improves_on(other, best, scenario))
+      best = std::move(other);
+  }
 }
 
 PlanningCosts planning_costs(const Scenario& scenario, const Mesh& mesh,
@@ -154,24 +165,19 @@ Prediction simulate(const Scenario& scenario, const EngineOptions& options, Lowe
     return prediction;
   };
   Prediction best = predict(scenario.job);
-  const auto try_instead = [&](const Job& job) {
-    if (Prediction other = predict(job); improves_on(other, best, scenario))
-      best = std::move(other);
-  };
   for (std::vector<int>& split : std::exchange(best.step.other_splits, {})) {
     Job job = scenario.job;
     job.layout.chunk_layers = std::move(split);
-    try_instead(job);
+    if (Prediction other = predict(job); improves_on(other, best, scenario))
+      best = std::move(other);
   }
-  for (const ScheduleKind tighter : tighter_schedules(scenario.job.layout.schedule)) {
-    // A search prunes by the memory of the planned order, so another may replace it only if it
-    // fits.
-    if (!leaves_margin(best, scenario)) break;
+  const auto on_the_best_split = [&](ScheduleKind schedule) {
     Job job = scenario.job;
-    job.layout.schedule = tighter;
+    job.layout.schedule = schedule;
     job.layout.chunk_layers = best.step.chunk_layers;
-    try_instead(job);
-  }
+    return predict(job);
+  };
+  try_tighter_schedules(scenario.job.layout.schedule, scenario, on_the_best_split, best);
 
   best.warnings = scenario.warnings;
   if (scenario.job.layout.traits().zero_bubble && mesh.size(mesh.axis("pp")) > 1 &&

@@ -67,10 +67,14 @@ class LoweringCache;
 Prediction simulate(const Scenario& scenario, const EngineOptions& options = {},
                     LoweringCache* cache = nullptr);
 
-/// Whether `training.memory_margin` of the fullest device stays free.
-bool leaves_margin(const Prediction& prediction, const Scenario& scenario);
 /// Whether `candidate` is faster, and gives up neither a fit nor `training.memory_margin` for that.
 bool improves_on(const Prediction& candidate, const Prediction& other, const Scenario& scenario);
+
+/// Replaces `best`, which was predicted under `kind`, if one of its `tighter_schedules` improves on
+/// it.
+void try_tighter_schedules(ScheduleKind kind, const Scenario& scenario,
+                           const std::function<Prediction(ScheduleKind)>& predict,
+                           Prediction& best);
 
 /// The costs from which stage splits and schedules are planned. They refer to their arguments.
 TaskCost task_cost(const Device& device, const Mesh& mesh, CollectiveLibrary& library);

@@ -158,6 +158,8 @@ void check_micro_batches(const Settings& settings, const Job& job) {
                   job.training.global_batch, count, layout.chunks(), most_chunk_passes));
 }
 
+}  // namespace
+
 void check_pairing(const Settings& settings, const Job& job) {
   const Layout& layout = job.layout;
   if (!pairs_passes(layout) || (layout.zero < 2 && !job.training.offloads_activations())) return;
@@ -169,8 +171,6 @@ void check_pairing(const Settings& settings, const Job& job) {
           name_of(layout.schedule),
           layout.zero >= 2 ? fmt::format("zero {}", layout.zero) : "offloaded activations"));
 }
-
-}  // namespace
 
 bool pairs_passes(const Layout& layout) {
   return layout.schedule == ScheduleKind::dualpipe || layout.schedule == ScheduleKind::dualpipe_v ||

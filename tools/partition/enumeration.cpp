@@ -5,16 +5,16 @@
 namespace stepcast::partition {
 namespace {
 
-/// Bounds the recursion. A chain of so many has thousands of cuts into three parts.
-constexpr int most_enumerated_nodes = 256;
+/// Bounds the recursion. A chain of so many nodes already has thousands of cuts into three parts.
+constexpr int max_enumerated_nodes = 256;
 
 class CutLister {
  public:
-  CutLister(const CutGraph& graph, int parts, std::int64_t most)
+  CutLister(const CutGraph& graph, int parts, std::int64_t max_count)
       : predecessors_(graph.predecessors()),
         sizes_(parts),
-        most_(most),
-        work_(most * length(graph.nodes) * parts) {}
+        max_count_(max_count),
+        work_(max_count * length(graph.nodes) * parts) {}
 
   std::vector<Cut> run() && { return extend() ? std::move(all_) : std::vector<Cut>(); }
 
@@ -25,7 +25,7 @@ class CutLister {
     if (std::ranges::count(sizes_, 0) > length(predecessors_) - length(cut_)) return true;
     if (cut_.size() == predecessors_.size()) {
       all_.push_back(cut_);
-      return length(all_) <= most_;
+      return length(all_) <= max_count_;
     }
     int part = 0;
     for (const int before : predecessors_[cut_.size()]) part = std::max(part, cut_[before]);
@@ -41,7 +41,7 @@ class CutLister {
 
   std::vector<std::vector<int>> predecessors_;
   std::vector<int> sizes_;
-  std::int64_t most_;
+  std::int64_t max_count_;
   std::int64_t work_;
   Cut cut_;
   std::vector<Cut> all_;
@@ -49,17 +49,17 @@ class CutLister {
 
 }  // namespace
 
-std::vector<Cut> every_cut(const CutGraph& graph, int parts, std::int64_t most) {
+std::vector<Cut> every_cut(const CutGraph& graph, int parts, std::int64_t max_count) {
   if (parts == 1) return {Cut(graph.nodes.size())};
-  if (length(graph.nodes) > most_enumerated_nodes) return {};
-  return CutLister(graph, parts, most).run();
+  if (length(graph.nodes) > max_enumerated_nodes) return {};
+  return CutLister(graph, parts, max_count).run();
 }
 
-std::vector<Mapping> every_mapping(int ranks, int devices, std::int64_t most) {
+std::vector<Mapping> every_mapping(int ranks, int devices, std::int64_t max_count) {
   std::int64_t count = 1;
   for (int rank = 0; rank < ranks; ++rank) {
     count *= devices - rank;
-    if (count > most) return {};
+    if (count > max_count) return {};
   }
   std::vector<Mapping> all;
   Mapping order(devices);

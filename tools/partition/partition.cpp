@@ -12,37 +12,38 @@
 namespace stepcast::partition {
 namespace {
 
-/// Up to here every number of stages is tried, and beyond only round ones.
-constexpr int most_uneven_stages = 16;
+/// Every number of stages up to this is tried, and beyond it only powers of two and divisors.
+constexpr int max_irregular_stages = 16;
 constexpr int finalists = 3;
 /// Trials go in rounds whose size doesn't depend on the threads, so neither does what is pruned.
 constexpr int trials_in_a_round = 4;
-/// Steps of the dynamic programme on the unclustered graph: a second or so, or several where its
-/// optimum is the answer.
+/// The steps that the dynamic programme may take on the unclustered graph: about a second, or
+/// several under max-load, where its optimum is the answer.
 constexpr std::int64_t exact_work = 40'000'000;
-constexpr std::int64_t exact_work_by_load = 300'000'000;
+constexpr std::int64_t exact_work_for_max_load = 300'000'000;
 
 std::vector<int> stage_counts(const PartitionProblem& problem, int nodes) {
-  const int most = std::max(1, problem.devices / problem.replicas.value_or(1));
+  const int maximum = std::max(1, problem.devices / problem.replicas.value_or(1));
   if (problem.stages || problem.objective == CutObjective::max_load)
-    return {problem.stages.value_or(most)};
+    return {problem.stages.value_or(maximum)};
   std::vector<int> counts;
-  for (int stages = 1; stages <= std::clamp(nodes / problem.chunks_per_stage, 1, most); ++stages) {
-    if (stages <= most_uneven_stages || stages == most || problem.devices % stages == 0 ||
+  for (int stages = 1; stages <= std::clamp(nodes / problem.chunks_per_stage, 1, maximum);
+       ++stages) {
+    if (stages <= max_irregular_stages || stages == maximum || problem.devices % stages == 0 ||
         std::has_single_bit(static_cast<unsigned>(stages)))
       counts.push_back(stages);
   }
   return counts;
 }
 
-/// As many as there are devices for, and the powers of two below.
+/// As many replicas as there are devices for, and the powers of two below that.
 std::set<int> replica_counts(const PartitionProblem& problem, int stages) {
   if (problem.replicas || problem.objective == CutObjective::max_load)
     return {problem.replicas.value_or(1)};
-  int most = std::max(1, problem.devices / stages);
-  while (problem.has_whole_batches && static_cast<int>(problem.batches) % most != 0) --most;
-  std::set<int> counts{most};
-  for (int replicas = 1; replicas < most; replicas *= 2) counts.insert(replicas);
+  int maximum = std::max(1, problem.devices / stages);
+  while (problem.model && static_cast<int>(problem.batches) % maximum != 0) --maximum;
+  std::set<int> counts{maximum};
+  for (int replicas = 1; replicas < maximum; replicas *= 2) counts.insert(replicas);
   return counts;
 }
 
@@ -65,7 +66,7 @@ class Partitioner {
     finish(sizes, trials);
     if (trials.empty()) throw too_few_nodes(sizes.front());
 
-    for (const Trial& trial : trials) result_.sizes.emplace_back(trial.plan.size, trial.verdict);
+    for (const Trial& trial : trials) result_.sizes.emplace_back(trial.plan.size, trial.evaluation);
     result_.best = std::move(trials.front());
     simulate_best();
     add_warnings();
@@ -73,13 +74,13 @@ class Partitioner {
   }
 
  private:
-  /// Of a cluster that is too large to map, a sample gives the partitioners their bandwidth.
+  /// If the cluster is too large to map, a sample of it gives the cutting methods their bandwidth.
   [[nodiscard]] int measured_devices() const {
     constexpr int sample = 256;
     return problem_.devices <= most_mapped_devices ? problem_.devices : sample;
   }
 
-  /// Those with the most devices first.
+  /// The legal sizes, starting with those that use the most devices.
   [[nodiscard]] std::vector<PipelineSize> list_sizes() const {
     std::vector<PipelineSize> sizes;
     std::string first_refusal;
@@ -114,7 +115,8 @@ class Partitioner {
   void check_operators(const std::vector<PipelineSize>& sizes) const {
     double share = sizes.front().share(problem_);
     for (const PipelineSize& size : sizes) share = std::min(share, size.share(problem_));
-    const std::vector<ProfiledOp>& ops = problem_.profile.graph.ops;
+    const std::vector<ProfiledOp>& ops =
+        graph_for(problem_, std::ranges::max(sizes, {}, &PipelineSize::replicas)).ops;
     const auto need = [&](int op) {
       return ops[op].resident.total() + ops[op].saved.scaled(share);
     };
@@ -143,15 +145,16 @@ class Partitioner {
   static void rank(std::vector<Trial>& trials) {
     std::erase_if(trials, [](const Trial& trial) { return trial.plan.chunk_of.empty(); });
     std::ranges::stable_sort(trials, [](const Trial& one, const Trial& other) {
-      return one.verdict.beats(other.verdict);
+      return one.evaluation.beats(other.evaluation);
     });
   }
 
-  /// Runs them side by side, and takes the time that they spend mapping off what is left.
+  /// Runs the trials in parallel, and subtracts the time that they spend mapping from the time
+  /// left.
   std::vector<Trial> try_sizes(const std::vector<PipelineSize>& sizes, bool is_thorough,
                                Clock::duration time) {
-    const bool is_by_load = problem_.objective == CutObjective::max_load;
-    const std::int64_t work = is_by_load ? exact_work_by_load : exact_work;
+    const bool minimizes_load = problem_.objective == CutObjective::max_load;
+    const std::int64_t work = minimizes_load ? exact_work_for_max_load : exact_work;
     const TrialOptions options{{options_.method, options_.clusters, is_thorough ? work : 0},
                                options_.mapping,
                                {is_thorough, time, options_.jobs}};
@@ -170,17 +173,16 @@ class Partitioner {
   /// Whether perfect balance without any traffic would beat the best so far, and the weights fit.
   [[nodiscard]] bool could_win(const PipelineSize& size, const std::vector<Trial>& trials) const {
     if (trials.empty()) return true;
-    // Fewer replicas have larger micro-batches, or more of them.
+    // If more replicas didn't fit, fewer won't: they have larger micro-batches, or more of them.
     for (const Trial& trial : trials) {
-      if (trial.plan.size.stages == size.stages && !trial.verdict.fits) return false;
+      if (trial.plan.size.stages == size.stages && !trial.evaluation.fits) return false;
     }
-    const Verdict& best = trials.front().verdict;
-    double resident = 0;
-    for (const CutGraph::Node& node : graph_.nodes) resident += node.resident;
-    const Bytes least = Bytes(1).scaled(resident / size.stages);
-    if (!best.fits) return least <= best.memory;
-    return least <= problem_.memory &&
-           Duration(graph_.total_time()).scaled(problem_.batches / size.ranks()) <= best.step_time;
+    const Evaluation& best = trials.front().evaluation;
+    const Duration balanced = Duration(graph_.total_time()).scaled(problem_.batches / size.ranks());
+    if (best.fits && balanced > best.step_time) return false;
+    Bytes resident;
+    for (const ProfiledOp& op : graph_for(problem_, size).ops) resident += op.resident.total();
+    return resident.scaled(1.0 / size.stages) <= (best.fits ? problem_.memory : best.memory);
   }
 
   std::vector<Trial> screen(const std::vector<PipelineSize>& sizes) {
@@ -198,24 +200,25 @@ class Partitioner {
     return trials;
   }
 
-  /// `trials` is empty, or starts with the quick ones of these sizes.
+  /// Gives each size a thorough trial. `trials` is empty, or starts with these sizes' quick trials.
   void finish(const std::vector<PipelineSize>& sizes, std::vector<Trial>& trials) {
     trials.resize(std::max(trials.size(), sizes.size()));
     for (int place = 0; place < length(sizes); ++place) {
       Trial& known = trials[place];
       Trial trial = try_sizes({sizes[place]}, true, time_left_ / (length(sizes) - place)).front();
-      if (known.plan.chunk_of.empty() || !known.verdict.beats(trial.verdict)) {
+      if (known.plan.chunk_of.empty() || !known.evaluation.beats(trial.evaluation)) {
         known = std::move(trial);
-      } else {  // The quick trial was lucky, and beats all that the thorough one proved.
+      } else {  // The quick trial found a better plan, and inherits the thorough one's proofs.
         known.is_load_exact = trial.is_load_exact;
         known.is_mapping_exact = trial.is_mapping_exact;
-        known.candidates = {{known.method, std::ranges::max(known.loads), known.verdict}};
+        known.candidates = {{known.method, std::ranges::max(known.loads), known.evaluation}};
       }
     }
     rank(trials);
   }
 
-  /// The baselines have their turn in full detail too, so the plan is never the slower.
+  /// The baseline mappings are simulated in full detail too, so the plan is never slower than they
+  /// are.
   void simulate_best() {
     PipelinePlan& plan = result_.best.plan;
     const std::array mappings{baseline_mapping(MappingKind::consecutive, plan.size),
@@ -263,7 +266,7 @@ class Partitioner {
     const auto has_replicas = [](const auto& tried) { return tried.first.replicas > 1; };
     if (problem_.profile.format == ProfileFormat::dnn_partitioning &&
         problem_.profile.graph.trains &&
-        (problem_.schedule == ScheduleKind::dualpipe ||
+        (traits_of(problem_.schedule).bidirectional ||
          std::ranges::any_of(result_.sizes, has_replicas)))
       warnings.emplace_back(
           "this format doesn't tell weights from outputs, so the gradients that are all-reduced "

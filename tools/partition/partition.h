@@ -9,11 +9,11 @@ namespace stepcast::partition {
 
 struct PartitionOptions {
   Method method = Method::ensemble;
-  /// 0: the usual number.
+  /// 0 selects the default.
   int clusters = 0;
   MappingKind mapping = MappingKind::search;
-  /// For all the mapping together.
-  Clock::duration time_limit = usual_time_limit;
+  /// For all the searches for mappings together.
+  Clock::duration time_limit = default_time_limit;
   int jobs = 0;
   bool timeline = false;
 };
@@ -22,15 +22,15 @@ struct Partition {
   Trial best;
   /// Which of the mappings the engine found fastest.
   MappingKind mapping = MappingKind::search;
-  /// It was asked for, so the plan is the best only under it.
+  /// The user chose the mapping, so the plan is the best only under that one.
   bool is_mapping_fixed = false;
-  /// Of the plan, operator by operator.
+  /// The plan, simulated operator by operator.
   Prediction prediction;
   /// The same cut under the two baselines.
   Duration consecutive_time;
   Duration p2p_time;
   /// The sizes that were tried, the best first.
-  std::vector<std::pair<PipelineSize, Verdict>> sizes;
+  std::vector<std::pair<PipelineSize, Evaluation>> sizes;
   std::vector<std::string> warnings;
 };
 

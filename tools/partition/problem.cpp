@@ -12,19 +12,18 @@
 #include "scenario/config/document.h"
 #include "scenario/config/read_sheets.h"
 #include "scenario/config/schema.h"
-#include "scenario/simulate.h"
 #include "scenario/stragglers.h"
-#include "tools/partition/profile/model_graph.h"
+#include "tools/partition/profile/config_model.h"
 #include "workload/pipeline/schedule_text.h"
 
 namespace stepcast {
 namespace {
 
-/// Where nothing describes the cluster: a node of eight 32 GiB devices on PCIe, at the rate that
+/// The default cluster is a node of eight 32 GiB devices on PCIe, at the rate that
 /// Parmesan's paper gives for inside a host.
-constexpr int usual_devices = 8;
-constexpr const char* usual_bandwidth = "11 GB/s";
-constexpr const char* usual_memory = "32 GiB";
+constexpr int default_devices = 8;
+constexpr const char* default_bandwidth = "11 GB/s";
+constexpr const char* default_memory = "32 GiB";
 
 class ProblemReader {
  public:
@@ -41,8 +40,8 @@ class ProblemReader {
     check_flags();
     read_settings();
     if (format_ == ProfileFormat::config) {
-      take_over_layout();
-      warn_of_idle_keys();
+      adopt_layout();
+      warn_of_unused_keys();
     } else {
       read_profile();
     }
@@ -97,7 +96,7 @@ class ProblemReader {
 
   void read_profile() {
     ProfileOptions options{.edges = request_.edges.value_or(""),
-                           .bandwidth = parse_bandwidth(usual_bandwidth)};
+                           .bandwidth = parse_bandwidth(default_bandwidth)};
     options.time_unit = request_.time_unit.value_or(options.time_unit);
     options.size_unit = request_.size_unit.value_or(options.size_unit);
     options.optimizer_states = request_.optimizer_states.value_or(options.optimizer_states);
@@ -105,13 +104,14 @@ class ProblemReader {
     problem_.profile = readers.at(static_cast<std::size_t>(format_))(request_.graph, options);
     const Profile& profile = problem_.profile;
     problem_.warnings = profile.warnings;
-    // As a file that was cut short may have.
+    // A truncated file may have lost its edges.
     if (profile.graph.tensors.empty() && length(profile.graph.ops) > 1)
       problem_.warnings.push_back(profile.files.back().string() + " has no edges.");
   }
 
-  /// A config's pp and dp hold, unless they go with degrees that a partition doesn't have.
-  void take_over_layout() {
+  /// A config's pp and dp fix the size, unless they were chosen with degrees that a partition
+  /// lacks.
+  void adopt_layout() {
     refuse_sheets(settings_, "a partition");
     if (settings_.choice<Offload>("training.offload") != Offload::none ||
         settings_.has("training.recompute_layers")) {
@@ -121,8 +121,9 @@ class ProblemReader {
     }
     std::vector<std::string> dropped;
     for (const auto& [key, setting] : settings_.values()) {
-      const bool is_plain = setting.text == (key == "parallel.zero" ? "0" : "1");
-      const bool is_used = key == "parallel.pp" || key == "parallel.dp" || uses_of(key).profile;
+      const bool is_plain = setting.text == "1";
+      const bool is_used = key == "parallel.pp" || key == "parallel.dp" ||
+                           key.starts_with("parallel.zero") || uses_of(key).profile;
       if (!uses_of(key).model) continue;
       if (key.starts_with("parallel.") && !setting.where.source.empty() && !is_plain && !is_used)
         dropped.push_back(key);
@@ -132,8 +133,8 @@ class ProblemReader {
         if (settings_.is_given(key)) dropped.emplace_back(key);
       }
       problem_.warnings.push_back(fmt::format(
-          "a replica of a stage is one device with all its state, so the config's layout ({}) is "
-          "not used. --stages and --replicas fix one.",
+          "a replica of a stage is one device, so the config's layout ({}) is not used. --stages "
+          "and --replicas fix one.",
           fmt::join(dropped, ", ")));
       return;
     }
@@ -144,10 +145,10 @@ class ProblemReader {
     }
   }
 
-  void warn_of_idle_keys() {
+  void warn_of_unused_keys() {
     std::vector<std::string> idle;
     for (const auto& [key, setting] : settings_.values()) {
-      // An example's layout is worth naming too, but not all that a preset has.
+      // An example's layout is worth a warning too, but a preset's keys are not.
       const bool is_chosen =
           setting.from_user || (key.starts_with("parallel.") && settings_.is_given(key));
       if (is_chosen && !uses_of(key).model) idle.push_back(key);
@@ -155,13 +156,6 @@ class ProblemReader {
     if (!idle.empty())
       problem_.warnings.push_back(
           fmt::format("a partition doesn't use {}.", fmt::join(idle, ", ")));
-    const std::string overlap = "software.dp_overlap";
-    if (settings_.has(overlap) && settings_.flag(overlap) &&
-        (problem_.replicas != 1 || settings_.at(overlap).from_user))
-      problem_.warnings.push_back(
-          overlap +
-          " is not modelled: a stage all-reduces after its last pass, so a step with replicas "
-          "takes longer than in `run`.");
   }
 
   void read_schedule_file() {
@@ -181,15 +175,15 @@ class ProblemReader {
       settings_.set_default("parallel.schedule", "custom");
     settings_.set_default("parallel.schedule", asked > 1 ? "interleaved" : "1f1b");
     const auto kind = problem_.schedule = settings_.choice<ScheduleKind>("parallel.schedule");
-    if (kind == ScheduleKind::custom) {
+    const ScheduleTraits& traits = traits_of(kind);
+    if (traits.from_file) {
       read_schedule_file();
     } else {
       forbid(settings_, {"parallel.schedule_file"}, "parallel.schedule custom");
-      if (is_v_shaped(kind) && kind != ScheduleKind::dualpipe) problem_.chunks_per_stage = 2;
-      if (kind == ScheduleKind::interleaved)
-        problem_.chunks_per_stage = settings_.has(chunks_key) ? asked : 2;
+      if (traits.v_shaped && !traits.bidirectional) problem_.chunks_per_stage = 2;
+      if (traits.interleaves) problem_.chunks_per_stage = settings_.has(chunks_key) ? asked : 2;
     }
-    if (asked > 1 && kind != ScheduleKind::interleaved && asked != problem_.chunks_per_stage) {
+    if (asked > 1 && !traits.interleaves && asked != problem_.chunks_per_stage) {
       throw settings_.error({chunks_key}, fmt::format("{} virtual stages need the schedule "
                                                       "interleaved, and this is {}.",
                                                       asked, name_of(kind)));
@@ -200,7 +194,7 @@ class ProblemReader {
                                         problem_.chunks_per_stage, asked));
     }
     if (problem_.objective == CutObjective::max_load &&
-        (kind > ScheduleKind::zb_2p || problem_.chunks_per_stage > 1)) {
+        (traits.v_shaped || traits.from_file || problem_.chunks_per_stage > 1)) {
       throw InputError(
           "max-load is a measure for one part of the graph on each stage. Use gpipe, 1f1b, zb-1p "
           "or zb-2p.");
@@ -226,7 +220,7 @@ class ProblemReader {
           "this format's sizes are fixed, so recomputing only adds time.");
   }
 
-  /// Nothing is left to search that would need more devices.
+  /// Whether the given degrees leave nothing to search that would need more devices.
   [[nodiscard]] bool do_degrees_give_devices() const {
     return problem_.stages && (problem_.replicas || problem_.objective == CutObjective::max_load);
   }
@@ -243,7 +237,7 @@ class ProblemReader {
     if (do_degrees_give_devices()) {
       return std::max<std::int64_t>(stages * replicas, problem_.replicas ? 1 : listed.value_or(1));
     }
-    const std::int64_t devices = listed.value_or(usual_devices);
+    const std::int64_t devices = listed.value_or(default_devices);
     return problem_.objective == CutObjective::max_load ? devices * replicas
                                                         : std::max({devices, replicas, stages});
   }
@@ -260,13 +254,14 @@ class ProblemReader {
       settings_.set_default("cluster.scale_out.latency", "0 us");
       if (!settings_.has("cluster.scale_out.links") &&
           !settings_.has("cluster.scale_out.bandwidth") && problem_.devices > 1) {
-        settings_.set("cluster.scale_out.bandwidth", usual_bandwidth);
-        assumed.push_back(fmt::format("a switch with ports of {} (--bandwidth)", usual_bandwidth));
+        settings_.set("cluster.scale_out.bandwidth", default_bandwidth);
+        assumed.push_back(
+            fmt::format("a switch with ports of {} (--bandwidth)", default_bandwidth));
       }
       if (!settings_.has(memory_key) && !listed)
-        assumed.push_back(fmt::format("{} on each device (--memory)", usual_memory));
+        assumed.push_back(fmt::format("{} on each device (--memory)", default_memory));
       settings_.set_default(memory_key,
-                            listed ? fmt::format("{} B", listed->count()) : usual_memory);
+                            listed ? fmt::format("{} B", listed->count()) : default_memory);
     }
     if (!assumed.empty())
       problem_.warnings.push_back(fmt::format("assuming {}.", fmt::join(assumed, ", ")));
@@ -281,7 +276,7 @@ class ProblemReader {
     problem_.memory = parse_bytes(settings_.text("cluster.device.memory"));
     problem_.interconnect =
         read_interconnect(settings_, Mesh({{"ranks", problem_.devices}}), problem_.warnings);
-    // A library chooses without seeing a custom graph's rates, and the mapper lays out rings.
+    // The mapper optimizes for rings, and the collective library cannot see a custom graph's rates.
     if (settings_.has("cluster.scale_out.links"))
       problem_.interconnect.collectives.algorithms.try_emplace(CollectiveKind::all_reduce,
                                                                Algorithm::ring);
@@ -292,42 +287,38 @@ class ProblemReader {
           pretty(problem_.memory), pretty(problem_.memory_overheads.runtime)));
     }
     problem_.runtime = read_runtime(settings_);
-    // Measured times hold the host's already.
+    // Measured times already include the host's overheads.
     if (format_ != ProfileFormat::config)
       problem_.runtime = {.overlap_slowdown = problem_.runtime.overlap_slowdown};
   }
 
   void read_model() {
-    Settings::Map values = settings_.values();
-    for (const char* section : {"parallel", "cluster.scale_out", "cluster.sites"})
-      erase_section(values, section);
-    values.erase("cluster.degraded");
-    Settings alone = resolve_settings(settings_.source(), std::move(values));
-    alone.set("cluster.devices", "1");
-    alone.set("parallel.zero", "0");
-    if (problem_.recomputes) alone.set("training.recompute", "none");
-    const Scenario scenario = read_scenario(std::move(alone));
-    const Device device = read_device(settings_, problem_.devices);
-    const TaskCost cost = [&](const Task& task, const AxisList&) {
-      return kernel_time(std::get<Kernel>(task.work), device);
-    };
+    problem_.model = std::make_shared<const ConfigModel>(settings_);
+    const LoweredModel& on_one_device = problem_.model->lowered(problem_.layout(1, 1));
     problem_.profile.name = std::filesystem::path(request_.graph).stem().string();
     problem_.profile.files = {request_.graph};
-    problem_.profile.graph =
-        profile_model(scenario.job, cost, problem_.schedule >= ScheduleKind::zb_1p);
-    problem_.batches = scenario.job.micro_batches();
-    problem_.has_whole_batches = true;
+    problem_.profile.graph = on_one_device.graph();
+    problem_.batches = on_one_device.job().micro_batches();
+    problem_.overlaps = on_one_device.job().framework.pp_overlap;
   }
 
   const PartitionRequest& request_;
   ProfileFormat format_;
   PartitionProblem problem_;
   Settings settings_;
-  /// A preset, a cluster's file or a config describes it.
+  /// Whether a preset, a cluster file or a config describes the cluster.
   bool has_cluster_ = true;
 };
 
 }  // namespace
+
+Layout PartitionProblem::layout(int stage_count, int replica_count) const {
+  return {.dp = replica_count,
+          .pp = stage_count,
+          .schedule = schedule,
+          .virtual_stages = traits_of(schedule).v_shaped ? 2 : chunks_per_stage,
+          .custom_schedule = custom_schedule};
+}
 
 PartitionProblem read_partition_problem(const PartitionRequest& request) {
   return ProblemReader(request).run();

@@ -1,6 +1,8 @@
 #pragma once
 
-// What `stepcast partition` is asked: a graph, a cluster, and how the pipeline is to run.
+// The input of `stepcast partition`: a graph, a cluster, and how the pipeline is to run.
+
+#include <memory>
 
 #include "scenario/scenario.h"
 #include "tools/partition/readers/profile.h"
@@ -22,10 +24,10 @@ struct PartitionRequest {
   /// A profile, a config, or an example's name.
   std::string graph;
   CutObjective objective = CutObjective::step_time;
-  /// As for `--set`. The flags go over them.
+  /// As for `--set`. The flags take precedence.
   std::vector<std::string> overrides;
   std::vector<KeyFlag> flags;
-  /// Absent: searched.
+  /// Each is searched if it is absent.
   std::optional<int> stages;
   std::optional<int> replicas;
 
@@ -38,8 +40,13 @@ struct PartitionRequest {
   std::optional<Bytes> size_unit;
 };
 
+class ConfigModel;
+
 struct PartitionProblem {
+  /// For a config, the graph is that of the model on one device.
   Profile profile;
+  /// Null unless the input is a config.
+  std::shared_ptr<const ConfigModel> model;
   CutObjective objective = CutObjective::step_time;
 
   int devices = 1;
@@ -51,19 +58,24 @@ struct PartitionProblem {
   std::optional<int> stages;
   std::optional<int> replicas;
   std::optional<int> micro_batches;
-  /// The profiled batches in a step.
+  /// The profiled batches in a step. For a config each is a micro-batch, and for a profile their
+  /// total is split evenly into micro-batches.
   double batches = 1;
-  /// Each of them is a micro-batch, as for a config. Otherwise they are split evenly.
-  bool has_whole_batches = false;
 
   ScheduleKind schedule = ScheduleKind::one_f_one_b;
-  /// The parts that the graph is cut into, for each stage.
+  /// How many parts the graph is cut into for each stage.
   int chunks_per_stage = 1;
   Schedule custom_schedule;
   bool recomputes = false;
   bool overlaps = true;
 
   std::vector<std::string> warnings;
+
+  /// Has the degrees and the schedule, but not a config's ZeRO.
+  [[nodiscard]] Layout layout(int stage_count, int replica_count) const;
+  /// A profile's chunk is recomputed as a whole. A config's layers are recomputed one by one, and
+  /// its operators' times and sizes already say so.
+  [[nodiscard]] bool recomputes_chunks() const { return recomputes && !model; }
 };
 
 PartitionProblem read_partition_problem(const PartitionRequest& request);

@@ -8,13 +8,14 @@
 namespace stepcast::partition {
 namespace {
 
-/// The partitioners leave out scratch space, so a cut may overflow on the engine. It is then made
-/// again with that much less memory, up to so many times.
-constexpr int most_retries = 3;
-/// Where they may overestimate memory, they also get these multiples of their limit. A heuristic:
-/// the engine judges each cut.
+/// The cutting methods ignore temporary memory, so a cut may not fit when it is simulated. It is
+/// then made again with that much less memory, up to this many times.
+constexpr int max_retries = 3;
+/// Where the methods may overestimate memory, they also run with these multiples of the limit. The
+/// simulation then decides which cuts fit.
 constexpr std::array looser_limits{3.0, 2.0, 1.7, 1.45, 1.25, 1.1};
-/// Plans times their operators and passes, up to which all are simulated: some tenths of a second.
+/// All plans are simulated if their number times their operators and passes is at most this, which
+/// takes some tenths of a second.
 constexpr std::int64_t enumeration_work = 100'000;
 
 class SizeTrial {
@@ -25,27 +26,27 @@ class SizeTrial {
         speeds_(speeds),
         options_(options),
         size_(size),
-        is_by_load_(problem.objective == CutObjective::max_load),
-        graph_(
-            make_cut_graph(problem.profile.graph, cut_costs(problem, speeds, size.share(problem)))),
-        rules_{size.stages * problem.chunks_per_stage, is_by_load_, part_memory(problem.memory),
-               micro_batches_held(problem, size), problem.recomputes} {}
+        minimizes_load_(problem.objective == CutObjective::max_load),
+        graph_(make_cut_graph(graph_for(problem, size),
+                              cut_costs(problem, speeds, size.share(problem)))),
+        rules_{size.stages * problem.chunks_per_stage, minimizes_load_, part_memory(problem.memory),
+               micro_batches_held(problem, size), problem.recomputes_chunks()} {}
 
   Trial run() && {
-    if (!is_by_load_ && length(graph_.nodes) < rules_.parts) return {};
+    if (!minimizes_load_ && length(graph_.nodes) < rules_.parts) return {};
     cut_and_try_baselines();
     if (!best_) return {};
-    // No mapping makes a plan fit, so such a size has lost to any rival that does.
-    const bool has_rivals = !is_by_load_ && !(problem_.stages && problem_.replicas);
+    // A mapping can't make a plan fit, so it isn't worth searching while another size may fit.
+    const bool has_other_sizes = !minimizes_load_ && !(problem_.stages && problem_.replicas);
     if (options_.mapping == MappingKind::search && speeds_.devices == problem_.devices &&
-        (verdicts_.at(*best_).fits || !has_rivals))
+        (evaluations_.at(*best_).fits || !has_other_sizes))
       map();
-    trial_.is_load_exact = lightest_that_fits_ <= least_load_;
+    trial_.is_load_exact = best_fitting_load_ <= load_bound_;
     const bool has_tried_all = options_.map.is_thorough && try_every_plan();
-    trial_.is_exact = is_by_load_ ? trial_.is_load_exact : has_tried_all;
+    trial_.is_exact = minimizes_load_ ? trial_.is_load_exact : has_tried_all;
 
     trial_.plan = plan_of(*best_);
-    trial_.verdict = verdicts_.at(*best_);
+    trial_.evaluation = evaluations_.at(*best_);
     for (const PartSums& part : sum_parts(graph_, best_->first))
       trial_.loads.emplace_back(part.load());
     trial_.method = std::ranges::find(cuts_.found, best_->first, &FoundCut::cut)->method;
@@ -56,10 +57,10 @@ class SizeTrial {
  private:
   using Choice = std::pair<Cut, Mapping>;
 
-  /// What is left for tensors, and for one of a stage's chunks.
+  /// The memory that a device has for the tensors of one chunk.
   [[nodiscard]] double part_memory(Bytes capacity) const {
     const MemoryOverheads& overheads = problem_.memory_overheads;
-    const int chunks = problem_.schedule == ScheduleKind::dualpipe ? 2 : problem_.chunks_per_stage;
+    const int chunks = traits_of(problem_.schedule).v_shaped ? 2 : problem_.chunks_per_stage;
     return static_cast<double>((capacity - overheads.runtime).count()) /
            (1 + overheads.allocator_slack) / chunks;
   }
@@ -79,9 +80,9 @@ class SizeTrial {
   }
 
   void simulate_all(const std::vector<Choice>& choices) {
-    std::vector<decltype(verdicts_)::iterator> fresh;
+    std::vector<decltype(evaluations_)::iterator> fresh;
     for (const Choice& choice : choices) {
-      if (const auto [entry, is_new] = verdicts_.try_emplace(choice); is_new)
+      if (const auto [entry, is_new] = evaluations_.try_emplace(choice); is_new)
         fresh.push_back(entry);
     }
     const auto simulate_one = [&](int index) {
@@ -93,14 +94,14 @@ class SizeTrial {
   }
 
   [[nodiscard]] bool beats(const Choice& one, const Choice& other) const {
-    if (is_by_load_ && verdicts_.at(one).fits && verdicts_.at(other).fits) {
+    if (minimizes_load_ && evaluations_.at(one).fits && evaluations_.at(other).fits) {
       const Load gain = heaviest_load(graph_, other.first) - heaviest_load(graph_, one.first);
       if (gain != 0) return gain > 0;
     }
-    return verdicts_.at(one).beats(verdicts_.at(other));
+    return evaluations_.at(one).beats(evaluations_.at(other));
   }
 
-  /// Returns the best of these. Of equals, the earliest stays.
+  /// Simulates each cut under each mapping, and returns the best pair. The earliest wins a tie.
   Choice consider(const std::vector<Cut>& cuts, const std::vector<Mapping>& mappings) {
     std::vector<Choice> choices;
     for (const Cut& cut : cuts) {
@@ -114,54 +115,54 @@ class SizeTrial {
     return own;
   }
 
-  [[nodiscard]] std::vector<Cut> contenders(const Cuts& cuts) const {
+  [[nodiscard]] std::vector<Cut> cuts_to_simulate(const Cuts& cuts) const {
     std::vector<Cut> all;
     for (const FoundCut& found : cuts.found) {
-      if (all.empty() || (options_.map.is_thorough && !is_by_load_)) all.push_back(found.cut);
+      if (all.empty() || (options_.map.is_thorough && !minimizes_load_)) all.push_back(found.cut);
     }
     return all;
   }
 
   [[nodiscard]] bool fits(const Cut& cut) const {
-    return verdicts_.at({cut, baselines(cut).front()}).fits;
+    return evaluations_.at({cut, baselines(cut).front()}).fits;
   }
 
-  /// Returns the best of them.
-  Choice take(const Cuts& cuts) {
+  /// Simulates the cuts under the baseline mappings, and returns the best pair.
+  Choice try_cuts(const Cuts& cuts) {
     if (cuts.found.empty()) return {};
-    const std::vector<Cut> tried = contenders(cuts);
+    const std::vector<Cut> tried = cuts_to_simulate(cuts);
     Choice own = consider(tried, baselines(tried.front()));
     for (const Cut& cut : tried) {
-      if (fits(cut))
-        lightest_that_fits_ = std::min(lightest_that_fits_, heaviest_load(graph_, cut));
+      if (fits(cut)) best_fitting_load_ = std::min(best_fitting_load_, heaviest_load(graph_, cut));
     }
-    // The best may still be of the cuts before.
+    // An earlier set of cuts may still hold the best.
     if (best_ == own) cuts_ = cuts;
     return own;
   }
 
-  /// What no cut under their rules is lighter than. -1 if nothing is proved.
+  /// A proved lower bound on the max load under the rules of these cuts, or -1 if there is none.
   static Load proved_load(const Cuts& cuts) {
     if (!cuts.is_exact) return -1;
     return cuts.found.empty() ? no_bound : cuts.found.front().load;
   }
 
-  /// The partitioners give a stage's chunks equal shares of it, free nothing before the weight
+  /// The cutting methods give a stage's chunks equal shares of it, free nothing before the weight
   /// gradient, and count a tied weight twice. So their limit may rule out a cut that fits.
   [[nodiscard]] bool may_overestimate() const {
     const OperatorGraph& graph = problem_.profile.graph;
-    return problem_.chunks_per_stage > 1 || problem_.schedule > ScheduleKind::zb_2p ||
-           (is_zero_bubble(problem_.schedule) && graph.trains && !graph.memory_is_static) ||
-           (is_by_load_ && graph.tie);
+    const ScheduleTraits& traits = traits_of(problem_.schedule);
+    return problem_.chunks_per_stage > 1 || traits.v_shaped || traits.from_file ||
+           (traits.zero_bubble && graph.trains && !graph.memory_is_static) ||
+           (minimizes_load_ && graph.has_tied_weight);
   }
 
-  /// By the partitioners' count, of the fullest part.
+  /// The memory of the fullest part, as the cutting methods estimate it.
   [[nodiscard]] double memory_of(const Cut& cut, const CutRules& rules) const {
-    double most = 0;
+    double maximum = 0;
     const std::vector<PartSums> parts = sum_parts(graph_, cut);
     for (int part = 0; part < length(parts); ++part)
-      most = std::max(most, parts[part].memory(rules, part));
-    return most;
+      maximum = std::max(maximum, parts[part].memory(rules, part));
+    return maximum;
   }
 
   void cut_loosely(const CutRules& rules) {
@@ -174,23 +175,23 @@ class SizeTrial {
       if (used <= loose.memory) continue;
       const Cuts cuts = find_cuts(graph_, loose, options);
       if (cuts.found.empty()) return;
-      take(cuts);
+      try_cuts(cuts);
       used = memory_of(cuts.found.front().cut, rules);
     }
   }
 
-  /// Returns what it proves of the load, by the partitioners' count of memory.
+  /// Returns a proved lower bound on the max load of the cuts whose estimated memory fits.
   Load cut_within(CutRules rules) {
     if (may_overestimate()) cut_loosely(rules);
     Cuts cuts = find_cuts(graph_, rules, options_.cut);
     const Load proved = proved_load(cuts);
-    if (cuts.found.empty() && lightest_that_fits_ == no_bound && rules.parts == rules_.parts)
-      take(find_oversized_cuts(graph_, rules, options_.cut));
+    if (cuts.found.empty() && best_fitting_load_ == no_bound && rules.parts == rules_.parts)
+      try_cuts(find_oversized_cuts(graph_, rules, options_.cut));
     for (int retry = 0; !cuts.found.empty(); ++retry) {
-      const Choice own = take(cuts);
-      const Verdict& verdict = verdicts_.at(own);
-      if (verdict.fits || retry == most_retries) break;
-      const double excess = part_memory(verdict.memory) - part_memory(problem_.memory);
+      const Choice own = try_cuts(cuts);
+      const Evaluation& evaluation = evaluations_.at(own);
+      if (evaluation.fits || retry == max_retries) break;
+      const double excess = part_memory(evaluation.memory) - part_memory(problem_.memory);
       rules.memory = std::min(memory_of(own.first, rules), rules.memory) - excess;
       cuts = find_cuts(graph_, rules, options_.cut);
     }
@@ -203,7 +204,7 @@ class SizeTrial {
     CutRules rules = rules_;
     PipelineSize size = size_;
     for (size.stages = size_.stages - 1; size.stages > 0; --size.stages) {
-      if (graph_.total_time() / size.stages >= lightest_that_fits_) break;
+      if (graph_.total_time() / size.stages >= best_fitting_load_) break;
       std::vector<int> held = micro_batches_held(problem_, size);
       if (std::equal(held.begin(), held.end(), rules.held.begin())) continue;
       rules.parts = size.stages;
@@ -213,36 +214,36 @@ class SizeTrial {
     return proved;
   }
 
-  /// First without a limit on memory, which often doesn't bind.
+  /// Cuts without a memory limit first, since the limit often doesn't bind.
   void cut_and_try_baselines() {
     CutRules unlimited = rules_;
     unlimited.memory = std::numeric_limits<double>::infinity();
     const Cuts cuts = find_cuts(graph_, unlimited, options_.cut);
     if (!cuts.found.empty()) {
-      take(cuts);
-      least_load_ = proved_load(cuts);
-      const bool may_prove_more = is_by_load_ && !cuts.is_exact &&
+      try_cuts(cuts);
+      load_bound_ = proved_load(cuts);
+      const bool may_prove_more = minimizes_load_ && !cuts.is_exact &&
                                   memory_of(Cut(graph_.nodes.size()), rules_) > rules_.memory;
       const auto fits_too = [&](const Cut& cut) { return fits(cut); };
-      if (!may_prove_more && std::ranges::all_of(contenders(cuts), fits_too)) return;
+      if (!may_prove_more && std::ranges::all_of(cuts_to_simulate(cuts), fits_too)) return;
     }
     Load proved = cut_within(rules_);
-    if (is_by_load_ && !problem_.profile.graph.memory_is_static)
+    if (minimizes_load_ && !problem_.profile.graph.memory_is_static)
       proved = std::min(proved, cut_into_fewer_stages());
-    if (!may_overestimate() && proved != no_bound) least_load_ = std::max(least_load_, proved);
+    if (!may_overestimate() && proved != no_bound) load_bound_ = std::max(load_bound_, proved);
   }
 
   void map() {
     const Choice start = best_.value_or(Choice());
-    const Traffic traffic = traffic_of(lower_plan(problem_, plan_of(start), false).program, {});
+    const Traffic traffic = plan_traffic(problem_, plan_of(start));
     const Mappings mappings = map_ranks(traffic, speeds_, baselines(start.first), options_.map);
     consider({start.first}, mappings.found);
-    consider(contenders(cuts_), {best_.value_or(start).second});
+    consider(cuts_to_simulate(cuts_), {best_.value_or(start).second});
     trial_.is_mapping_exact = mappings.is_exact;
     trial_.mapping_time = mappings.time_taken;
   }
 
-  /// They all hang on one switch, at equal speeds.
+  /// Whether all devices are on one switch at equal speeds, so that the mapping doesn't matter.
   [[nodiscard]] bool are_devices_alike() const {
     const Fabric& fabric = problem_.interconnect.fabric;
     const bool is_one_domain =
@@ -251,21 +252,21 @@ class SizeTrial {
            (fabric.domain_size == 1 || is_one_domain);
   }
 
-  /// Simulates every cut under every mapping, and returns true. If that is too much, it tries
-  /// either kind alone.
+  /// Simulates every cut under every mapping, and returns true. If that is too much work, it varies
+  /// only the cut and then only the mapping, and returns false.
   bool try_every_plan() {
     const auto best = [&] { return best_.value_or(Choice()); };
     const std::int64_t passes = std::int64_t{size_.replicas} * size_.micro_batches * rules_.parts;
-    const std::int64_t most = enumeration_work / (length(graph_.node_of) + passes);
-    const std::vector<Cut> cuts = !is_by_load_ && options_.cut.method <= Method::exact
-                                      ? every_cut(graph_, rules_.parts, most)
+    const std::int64_t maximum = enumeration_work / (length(graph_.node_of) + passes);
+    const std::vector<Cut> cuts = !minimizes_load_ && options_.cut.method <= Method::exact
+                                      ? every_cut(graph_, rules_.parts, maximum)
                                       : std::vector<Cut>();
     const std::vector<Mapping> mappings =
         options_.mapping != MappingKind::search || are_devices_alike()
             ? std::vector<Mapping>(1, best().second)
-            : every_mapping(length(best().second), problem_.devices, most);
+            : every_mapping(length(best().second), problem_.devices, maximum);
     const std::int64_t plans = std::int64_t{length(cuts)} * length(mappings);
-    const bool tries_all = plans > 0 && plans <= std::max<std::int64_t>(most, 1);
+    const bool tries_all = plans > 0 && plans <= std::max<std::int64_t>(maximum, 1);
     consider(cuts, tries_all ? mappings : std::vector<Mapping>(1, best().second));
     const Cut cut = best().first;
     consider({cut}, mappings);
@@ -281,9 +282,9 @@ class SizeTrial {
       const bool is_alike = std::ranges::max(found.cut) + 1 == length(trial_.loads);
       const Choice choice{found.cut, is_alike ? trial_.plan.devices : baselines(found.cut).front()};
       simulate_all({choice});
-      const Trial::Candidate own{found.method, Duration(found.load), verdicts_.at(choice)};
+      const Trial::Candidate own{found.method, Duration(found.load), evaluations_.at(choice)};
       Trial::Candidate& known = by_method.try_emplace(found.method, own).first->second;
-      if (!is_by_load_ && own.verdict.beats(known.verdict)) known = own;
+      if (!minimizes_load_ && own.evaluation.beats(known.evaluation)) known = own;
     }
     for (const auto& entry : by_method) trial_.candidates.push_back(entry.second);
   }
@@ -292,14 +293,15 @@ class SizeTrial {
   const DeviceSpeeds& speeds_;
   const TrialOptions& options_;
   PipelineSize size_;
-  bool is_by_load_;
+  bool minimizes_load_;
   CutGraph graph_;
   CutRules rules_;
   Cuts cuts_;
-  /// No cut that fits is lighter than the first. The second is of those that the engine has run.
-  Load least_load_ = -1;
-  Load lightest_that_fits_ = no_bound;
-  std::map<Choice, Verdict> verdicts_;
+  /// A proved lower bound on the max load of any cut that fits.
+  Load load_bound_ = -1;
+  /// The smallest max load among the cuts that were simulated and fit.
+  Load best_fitting_load_ = no_bound;
+  std::map<Choice, Evaluation> evaluations_;
   std::optional<Choice> best_;
   Trial trial_;
 };
@@ -317,7 +319,7 @@ Mapping baseline_mapping(MappingKind kind, const PipelineSize& size) {
 }
 
 CutCosts cut_costs(const PartitionProblem& problem, const DeviceSpeeds& speeds, double share) {
-  return {share, speeds.typical_bandwidth(), problem.recomputes,
+  return {share, speeds.typical_bandwidth(), problem.recomputes_chunks(),
           problem.objective == CutObjective::max_load};
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// The best cut and mapping for one number of stages and replicas.
+// Finds the best cut and mapping for one number of stages and replicas.
 
 #include "tools/partition/cuts/cuts.h"
 #include "tools/partition/mapping/mapping.h"
@@ -13,13 +13,13 @@ enum class MappingKind : std::uint8_t { consecutive, p2p, search };
 
 Mapping baseline_mapping(MappingKind kind, const PipelineSize& size);
 
-/// What a plan is ranked by: whether it fits, and then its time, or else its memory.
-struct Verdict {
+/// A simulated plan. Those that fit come first and are ranked by time, and the others by memory.
+struct Evaluation {
   bool fits = false;
   Duration step_time;
   Bytes memory;
 
-  [[nodiscard]] bool beats(const Verdict& other) const {
+  [[nodiscard]] bool beats(const Evaluation& other) const {
     if (fits != other.fits) return fits;
     return fits ? step_time < other.step_time
                 : std::pair(memory, step_time) < std::pair(other.memory, other.step_time);
@@ -30,22 +30,22 @@ struct Trial {
   struct Candidate {
     Method method = Method::exact;
     Duration load;
-    Verdict verdict;
+    Evaluation evaluation;
   };
 
-  /// Without `chunk_of` if no cut has so many parts.
+  /// Its `chunk_of` is empty if the graph can't be cut into so many parts.
   PipelinePlan plan;
-  Verdict verdict;
+  Evaluation evaluation;
   Method method = Method::exact;
-  /// By chunk, for the profiled batch.
+  /// Each chunk's load, for the profiled batch.
   std::vector<Duration> loads;
-  /// Each method's best, under the plan's mapping.
+  /// Each method's best cut, under the plan's mapping.
   std::vector<Candidate> candidates;
   /// No plan of its size is better by the objective.
   bool is_exact = false;
-  /// The cut with the lightest heaviest part was among them.
+  /// The cuts that were tried provably include the one with the smallest max load.
   bool is_load_exact = false;
-  /// Likewise the mapping with the quickest slowest rank.
+  /// The mappings that were tried provably include the optimum of `mapping_cost`.
   bool is_mapping_exact = false;
   Clock::duration mapping_time{};
 };
@@ -59,7 +59,7 @@ struct TrialOptions {
 CutCosts cut_costs(const PartitionProblem& problem, const DeviceSpeeds& speeds, double share);
 
 /// Unless `map.is_thorough`, it simulates only the lightest cut. Under max-load, `size.stages` is
-/// the most, and the plan may have fewer.
+/// an upper limit, and the plan may have fewer.
 Trial try_size(const PartitionProblem& problem, const DeviceSpeeds& speeds,
                const PipelineSize& size, const TrialOptions& options);
 

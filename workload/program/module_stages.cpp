@@ -27,12 +27,6 @@ Modules build_written_modules(const Job& job, Strategies& strategies) {
 
 }  // namespace
 
-bool ends_share_a_stage(const Layout& layout) {
-  const std::vector<int>& custom = layout.custom_schedule.stage_of_chunk;
-  return layout.pp == 1 || is_v_shaped(layout.schedule) ||
-         (!custom.empty() && custom.front() == custom.back());
-}
-
 OptimizerOptions optimizer_options(const Job& job, ModuleRole role) {
   const Layout& layout = job.layout;
   const Mesh mesh = layout.mesh();
@@ -41,8 +35,8 @@ OptimizerOptions optimizer_options(const Job& job, ModuleRole role) {
       .zero = layout.zero,
       .replicas = mesh.real_axes({"dp", "sp"}),
       .expert_replicas = mesh.real_axes({"expert_dp"}),
-      .mirrored = layout.schedule == ScheduleKind::dualpipe,
-      .borrows_tied = role == ModuleRole::head && ends_share_a_stage(layout),
+      .mirrored = layout.traits().bidirectional,
+      .borrows_tied = role == ModuleRole::head && layout.ends_share_a_stage(),
       // An offloaded optimizer reads the gradients as they are.
       .fp32_gradient_copy = job.framework.fp32_gradient_copy && !job.training.offloads_optimizer(),
       .keeps_gradient_copy = job.framework.keeps_gradient_copy,
@@ -53,7 +47,7 @@ OptimizerOptions optimizer_options(const Job& job, ModuleRole role) {
     options.replicas = options.expert_replicas = sheet_replicas(layout);
     options.expert_axes = mesh.real_axes({"ep"});
   }
-  if (options.mirrored || !ends_share_a_stage(layout)) options.tied_across = {mesh.axis("pp")};
+  if (options.mirrored || !layout.ends_share_a_stage()) options.tied_across = {mesh.axis("pp")};
   if (layout.zero_group > 0) {
     options.replicas = mesh.real_axes({"dp_shard", "sp"});
     options.dp = mesh.real_axes({"dp"});
@@ -89,7 +83,7 @@ Modules build_whole_modules(const Job& job, Strategies& strategies) {
   return modules;
 }
 
-Modules build_sharded_modules(const Job& job) {
+Modules shard_modules(const Job& job) {
   Strategies strategies;
   Modules modules = build_whole_modules(job, strategies);
   if (job.layout.plan) strategies = planned_strategies(modules, *job.layout.plan);
@@ -104,10 +98,13 @@ Modules build_sharded_modules(const Job& job) {
     graph = shard(graph, strategy);
   }
   if (job.layout.plan) check_tied_weight(modules[embedding_module], modules[head_module]);
-  for (const ModuleKind kind : module_kinds) {
-    if (!modules[kind].ops.empty() && !job.training.forward_only)
-      add_optimizer(modules[kind], optimizer_options(job, kind));
-  }
+  return modules;
+}
+
+Modules with_optimizers(const Job& job, Modules modules) {
+  if (job.training.forward_only) return modules;
+  for (const ModuleId id : modules.ids())
+    add_optimizer(modules[id], optimizer_options(job, modules.role(id)));
   return modules;
 }
 

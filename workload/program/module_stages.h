@@ -19,10 +19,13 @@ inline OptimizerOptions optimizer_options(const Job& job, ModuleKind module) {
   return optimizer_options(job, is_head(module) ? ModuleRole::head : ModuleRole::layer);
 }
 
-/// Each rank's graphs, with gradients, recomputation, collectives and the optimizer.
-Modules build_sharded_modules(const Job& job);
+/// Each rank's graphs, with gradients, recomputation and collectives.
+Modules shard_modules(const Job& job);
+/// Adds the gradients' reduction and the optimizer step to those, unless the job is forward only.
+Modules with_optimizers(const Job& job, Modules modules);
 
-/// Whether the embedding and the head are on one stage.
-bool ends_share_a_stage(const Layout& layout);
+inline Modules build_sharded_modules(const Job& job) {
+  return with_optimizers(job, shard_modules(job));
+}
 
 }  // namespace stepcast

@@ -321,14 +321,13 @@ TEST_F(PartitionCommand, ReplacesOnlyFilesThatItWrote) {
 
 TEST_F(PartitionCommand, NamesTheKeysThatItDoesNotUse) {
   write("job.yaml", small_job + "parallel: {pp: 1, dp: 8, sp_style: ring}\n");
-  const Exit exit = stepcast(
-      "partition job.yaml --set software.balance=weights --set software.allocator_spare_blocks=9");
+  const Exit exit = stepcast("partition job.yaml --set software.balance=weights");
   EXPECT_THAT(exit.out, HasSubstr("1 stage x 8 replicas"));
-  EXPECT_THAT(exit.err, HasSubstr("doesn't use parallel.sp_style, software.allocator_spare_blocks, "
-                                  "software.balance."));
-  EXPECT_THAT(exit.err, HasSubstr("software.dp_overlap is not modelled"));
-  EXPECT_THAT(stepcast("partition job.yaml --set parallel.zero=1 --stages 1 --replicas 1").err,
-              HasSubstr("(parallel.zero, parallel.pp, parallel.dp) is not used"));
+  EXPECT_THAT(exit.err, HasSubstr("doesn't use parallel.sp_style, software.balance."));
+  EXPECT_THAT(stepcast("partition job.yaml --set parallel.tp=2 --stages 1 --replicas 1").err,
+              HasSubstr("(parallel.tp, parallel.pp, parallel.dp) is not used"));
+  EXPECT_THAT(refusal_of("partition job.yaml --set parallel.zero=2 --schedule dualpipe-v"),
+              HasSubstr("not modelled with zero 2"));
 }
 
 // Without weights, more replicas are always faster.

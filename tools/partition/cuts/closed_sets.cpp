@@ -12,11 +12,11 @@ namespace {
 
 using NodeSet = boost::dynamic_bitset<>;
 
-/// For the sets that are kept, and what each takes beside its bits.
-constexpr std::int64_t most_bytes = 64 << 20;
-constexpr int bytes_of_a_state = 128;
+/// The memory limit for the stored states, and the size of one without its bit set.
+constexpr std::int64_t max_bytes = 64 << 20;
+constexpr int bytes_per_state = 128;
 
-/// Of the parts so far. Among cuts with one heaviest part, less traffic wins.
+/// The score of the parts so far. Between cuts with equal max loads, less traffic wins.
 struct Score {
   Load heaviest = 0;
   double sum = 0;
@@ -32,20 +32,20 @@ struct State {
   /// The exclusive or of its nodes' keys.
   std::uint64_t key = 0;
   Score score;
-  /// In the layer before.
+  /// An index into the layer before.
   int parent = 0;
 };
 
-class Programme {
+class ClosedSetSolver {
  public:
-  Programme(const CutGraph& graph, const CutRules& rules, Load bound, std::int64_t work)
+  ClosedSetSolver(const CutGraph& graph, const CutRules& rules, Load bound, std::int64_t work)
       : graph_(graph),
         rules_(rules),
         nodes_(length(graph.nodes)),
         bound_(bound),
         work_(work),
-        followed_(NodeSet(nodes_).set()),
-        tally_(graph),
+        current_(NodeSet(nodes_).set()),
+        next_part_(graph),
         rest_(graph),
         waits_(nodes_),
         ready_(nodes_) {
@@ -58,7 +58,7 @@ class Programme {
       layers_.emplace_back();
       places_.clear();
       for (int state = 0; state < length(layers_[part]); ++state) {
-        if (layers_[part][state].score.heaviest <= bound_) follow(part, state);
+        if (layers_[part][state].score.heaviest <= bound_) extend(part, state);
         if (work_ < 0) return {};
       }
     }
@@ -73,7 +73,7 @@ class Programme {
   };
 
   /// Tries every part that can come after the state: all that is left, and each smaller one.
-  void follow(int part, int state) {
+  void extend(int part, int state) {
     const State& from = layers_[part][state];
     go_to(from.done);
     const PartSums& rest = rest_.sums();
@@ -86,15 +86,15 @@ class Programme {
     if (!is_last) grow(part, state);
   }
 
-  /// From the state before, which mostly differs in a few nodes.
+  /// Updates the sums from those of the previous state, which usually differs in few nodes.
   void go_to(const NodeSet& done) {
-    const NodeSet changed = done ^ followed_;
-    followed_ = done;
+    const NodeSet changed = done ^ current_;
+    current_ = done;
     work_ -= 4 + nodes_ / 256;
     for (auto each = changed.find_first(); each != NodeSet::npos; each = changed.find_next(each)) {
       const int node = static_cast<int>(each);
       done[node] ? rest_.remove(node) : rest_.add(node);
-      pay_for(node);
+      charge_work(node);
       ready_[node] = !done[node] && waits_[node] == 0;
       for (const int next : graph_.nodes[node].successors) {
         waits_[next] += done[node] ? -1 : 1;
@@ -109,51 +109,51 @@ class Programme {
     std::uint64_t key = layers_[part][state].key;
     std::vector<int> added;
     for (auto next = ready_.find_first(); work_ >= 0;) {
-      const bool is_v_shaped = next == NodeSet::npos;
-      if (is_v_shaped && added.empty()) return;
-      const int node = is_v_shaped ? added.back() : static_cast<int>(next);
+      const bool backtracks = next == NodeSet::npos;
+      if (backtracks && added.empty()) return;
+      const int node = backtracks ? added.back() : static_cast<int>(next);
       work_ -= 1 + nodes_ / 2048;
-      if (is_v_shaped || has_room_for(node)) {
+      if (backtracks || has_room_for(node)) {
         done.flip(node);
         key ^= keys_[node];
-        is_v_shaped ? leave(node, added) : enter(node, added);
-        if (!is_v_shaped && may_end_here(part)) offer(part, state, done, key);
+        backtracks ? leave(node, added) : enter(node, added);
+        if (!backtracks && may_end_here(part)) add_state(part, state, done, key);
       }
       next = ready_.find_next(node);
     }
   }
 
-  void pay_for(int node) {
+  void charge_work(int node) {
     work_ -= 1 + (length(graph_.nodes[node].nets) + length(graph_.nodes[node].successors)) / 4;
   }
 
   void enter(int node, std::vector<int>& added) {
     added.push_back(node);
-    tally_.add(node);
-    pay_for(node);
+    next_part_.add(node);
+    charge_work(node);
     for (const int next : graph_.nodes[node].successors) ready_[next] = --waits_[next] == 0;
   }
 
   void leave(int node, std::vector<int>& added) {
     added.pop_back();
-    tally_.remove(node);
+    next_part_.remove(node);
     for (const int next : graph_.nodes[node].successors) {
       ++waits_[next];
       ready_.reset(next);
     }
   }
 
-  /// By what can only grow with further nodes.
+  /// Checks only the sums that can't shrink as further nodes are added.
   [[nodiscard]] bool has_room_for(int node) const {
     const CutGraph::Node& own = graph_.nodes[node];
-    const PartSums& sums = tally_.sums();
+    const PartSums& sums = next_part_.sums();
     return sums.time + own.time <= bound_ &&
            sums.resident + own.resident + sums.saved + own.saved <= rules_.memory;
   }
 
-  /// The part is within the limits, and the later ones could still take the rest.
+  /// Whether the part is within the limits, and the later parts could still take the rest.
   [[nodiscard]] bool may_end_here(int part) const {
-    const PartSums& sums = tally_.sums();
+    const PartSums& sums = next_part_.sums();
     const PartSums& rest = rest_.sums();
     const int later = rules_.parts - part - 1;
     return rest.time - sums.time <= Int128{bound_} * later && sums.load() <= bound_ &&
@@ -161,14 +161,14 @@ class Programme {
            rest.resident + rest.saved - sums.resident - sums.saved <= rules_.memory * later;
   }
 
-  void offer(int part, int parent, const NodeSet& done, std::uint64_t key) {
-    const Score score = layers_[part][parent].score.with(tally_.sums().load());
+  void add_state(int part, int parent, const NodeSet& done, std::uint64_t key) {
+    const Score score = layers_[part][parent].score.with(next_part_.sums().load());
     std::vector<State>& layer = layers_[part + 1];
     const auto [entry, is_new] = places_.try_emplace(key, length(layer));
     if (is_new) {
       layer.push_back({done, key, score, parent});
-      bytes_ += bytes_of_a_state + nodes_ / 8;
-      if (bytes_ > most_bytes) work_ = -1;
+      bytes_ += bytes_per_state + nodes_ / 8;
+      if (bytes_ > max_bytes) work_ = -1;
     } else if (State& known = layer[entry->second]; score < known.score) {
       known.score = score;
       known.parent = parent;
@@ -193,16 +193,18 @@ class Programme {
   std::int64_t work_;
   std::int64_t bytes_ = 0;
   std::vector<std::uint64_t> keys_;
-  /// By the number of parts so far, and where the newest layer has each key.
+  /// The states, by the number of parts so far.
   std::vector<std::vector<State>> layers_;
+  /// By key: the index of a state in the newest layer.
   std::unordered_map<std::uint64_t, int> places_;
   std::optional<End> best_;
 
-  NodeSet followed_;
-  /// Of that state: its next part, all that is left, and by node the predecessors that neither the
-  /// state nor that part holds.
-  PartTally tally_;
-  PartTally rest_;
+  /// The closed set that is being extended, the sums of its next part, and those of all other
+  /// nodes.
+  NodeSet current_;
+  PartAccumulator next_part_;
+  PartAccumulator rest_;
+  /// By node: how many of its predecessors are in neither that set nor its next part.
   std::vector<int> waits_;
   NodeSet ready_;
 };
@@ -210,23 +212,23 @@ class Programme {
 }  // namespace
 
 Solution best_cut(const CutGraph& graph, const CutRules& rules, Load bound, std::int64_t work) {
-  return Programme(graph, rules, bound, work).run();
+  return ClosedSetSolver(graph, rules, bound, work).run();
 }
 
 Cut best_linear_cut(const CutGraph& graph, const CutRules& rules, std::int64_t work) {
   CutGraph chain = graph;
-  Load most = graph.total_time();
-  Load bound = most / rules.parts;
+  Load maximum = graph.total_time();
+  Load bound = maximum / rules.parts;
   for (int node = 0; node < length(chain.nodes); ++node) {
     chain.nodes[node].successors.assign(node + 1 < length(chain.nodes) ? 1 : 0, node + 1);
     bound = std::max(bound, chain.nodes[node].time);
   }
-  for (const CutGraph::Net& net : graph.nets) most += net.cost;
+  for (const CutGraph::Net& net : graph.nets) maximum += net.cost;
   // A tight bound is so much quicker that it pays to try several.
-  for (Load slack = bound / 32 + 1;; slack = slack > most / 4 ? most : 4 * slack) {
-    const Load tried = slack >= most - bound ? most : bound + slack;
+  for (Load slack = bound / 32 + 1;; slack = slack > maximum / 4 ? maximum : 4 * slack) {
+    const Load tried = slack >= maximum - bound ? maximum : bound + slack;
     Solution solution = best_cut(chain, rules, tried, work);
-    if (!solution.cut.empty() || !solution.is_complete || tried == most)
+    if (!solution.cut.empty() || !solution.is_complete || tried == maximum)
       return std::move(solution.cut);
   }
 }

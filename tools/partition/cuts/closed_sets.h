@@ -10,9 +10,9 @@
 namespace stepcast::partition {
 
 struct Solution {
-  /// Empty if there is none within the memory and the bound, or if it gave up.
+  /// Empty if there is none within the memory and the bound, or if the search gave up.
   Cut cut;
-  /// It didn't give up.
+  /// The search ran to its end.
   bool is_complete = false;
 };
 

@@ -11,9 +11,9 @@ namespace stepcast::partition {
 namespace {
 
 /// No cluster grows beyond this many times the mean, as under Parmesan's `max_time_coeff`.
-constexpr double largest_cluster = 1.5;
+constexpr double max_cluster_ratio = 1.5;
 
-/// Sets of nodes that grow by joining. Each goes by the number of one of its nodes.
+/// Disjoint sets of nodes with their sums. Each is identified by one of its nodes.
 class Groups {
  public:
   explicit Groups(const CutGraph& graph) : graph_(graph), into_(graph.nodes.size()) {
@@ -50,8 +50,8 @@ class Groups {
   int joins_ = 0;
 };
 
-/// Of the graph that `first` was made from.
-CutGraph after(const CutGraph& first, CutGraph second) {
+/// Makes `second`, a contraction of `first`, refer to the graph that `first` was made from.
+CutGraph compose(const CutGraph& first, CutGraph second) {
   second.node_of = first.expand(second.node_of);
   return second;
 }
@@ -75,17 +75,17 @@ class Clustering {
       (earlier_[edge.to] |= earlier_[edge.from]).set(edge.from);
   }
 
-  CutGraph run(int count, double traffic_weight, double most_time, double memory) && {
+  CutGraph run(int count, double traffic_weight, double max_time, double memory) && {
     while (groups_.count() > count) {
       const Edge* best = nullptr;
-      double least = std::numeric_limits<double>::infinity();
+      double best_score = std::numeric_limits<double>::infinity();
       for (const Edge& edge : edges_) {
         const auto time = static_cast<double>(groups_.time(edge.from, edge.to));
         const double score = time - traffic_weight * edge.cost;
-        if (score >= least || time > most_time || groups_.bytes(edge.from, edge.to) > memory ||
+        if (score >= best_score || time > max_time || groups_.bytes(edge.from, edge.to) > memory ||
             (later_[edge.from] & earlier_[edge.to]).any())
           continue;
-        least = score;
+        best_score = score;
         best = &edge;
       }
       if (best == nullptr) break;
@@ -95,7 +95,7 @@ class Clustering {
   }
 
  private:
-  using NodeSet = std::bitset<most_clustered_nodes>;
+  using NodeSet = std::bitset<max_clustered_nodes>;
   struct Edge {
     int from = 0;
     int to = 0;
@@ -113,7 +113,7 @@ class Clustering {
     later_[kept] = later;
     earlier_[kept] = earlier;
 
-    // By the other end. No node is both before and after the pair.
+    // The new edges' costs, by their other ends. No node is both before and after the pair.
     std::map<int, double> costs;
     std::erase_if(edges_, [&](const Edge& edge) {
       const bool leaves = edge.from == kept || edge.from == gone;
@@ -127,7 +127,7 @@ class Clustering {
 
   Groups groups_;
   std::vector<Edge> edges_;
-  /// By group: those that a path leads to, and from.
+  /// By group: its descendants, and its ancestors.
   std::vector<NodeSet> later_;
   std::vector<NodeSet> earlier_;
 };
@@ -151,19 +151,19 @@ std::vector<std::set<int>> neighbours_of(const CutGraph& graph) {
 }  // namespace
 
 CutGraph cluster(const CutGraph& graph, int count, double traffic_weight, double memory) {
-  CutGraph coarse = join_runs(graph, std::max(count, most_clustered_nodes), memory);
-  if (length(coarse.nodes) <= most_clustered_nodes) {
-    const double most_time = largest_cluster * static_cast<double>(graph.total_time()) / count;
-    coarse = after(coarse, Clustering(coarse).run(count, traffic_weight, most_time, memory));
+  CutGraph coarse = join_runs(graph, std::max(count, max_clustered_nodes), memory);
+  if (length(coarse.nodes) <= max_clustered_nodes) {
+    const double max_time = max_cluster_ratio * static_cast<double>(graph.total_time()) / count;
+    coarse = compose(coarse, Clustering(coarse).run(count, traffic_weight, max_time, memory));
   }
   // Parallel branches are not adjacent, so a wide graph may still have too many.
-  return after(coarse, join_runs(coarse, count, memory));
+  return compose(coarse, join_runs(coarse, count, memory));
 }
 
 CutGraph join_runs(const CutGraph& graph, int count, double memory) {
   const int nodes = length(graph.nodes);
   Groups groups(graph);
-  // Each run goes by its first node, and each pair by its second run.
+  // A run is identified by its first node, and a pair of runs by the second run.
   std::vector<int> before(nodes + 1);
   std::vector<int> next(nodes);
   std::iota(before.begin(), before.end(), -1);
@@ -214,11 +214,11 @@ Simplified join_idle_leaves(const CutGraph& graph, const CutRules& rules) {
   Groups groups(graph);
   std::vector<std::set<int>> neighbours = neighbours_of(graph);
   bool keeps_optimum = true;
-  const int fewest = rules.at_most ? 1 : rules.parts;
+  const int min_parts = rules.at_most ? 1 : rules.parts;
   for (int start = 0; start < length(neighbours); ++start) {
     for (int node = start; length(neighbours[node]) == 1 && graph.nodes[node].time == 0;) {
       const int other = *neighbours[node].begin();
-      if (groups.count() <= fewest || groups.bytes(node, other) > rules.memory) break;
+      if (groups.count() <= min_parts || groups.bytes(node, other) > rules.memory) break;
       // Its neighbour's part may have no room for it, or may start to receive what it reads.
       if (!has_room && (groups.bytes(node, node) > 0 || whole.received > 0)) keeps_optimum = false;
       groups.join(other, node);

@@ -14,7 +14,7 @@ namespace {
 
 using Lists = std::vector<std::vector<int>>;
 
-/// By node: the edges on the longest path to it.
+/// By node: the length of the longest path to it.
 std::vector<int> depths_of(const Lists& successors, const Lists& predecessors) {
   std::vector<int> depths(successors.size());
   std::vector<int> waits;
@@ -62,7 +62,7 @@ std::vector<int> places_in_order(const Lists& successors) {
   return places;
 }
 
-/// Nets with the same pins become one, and a net inside one node goes.
+/// Nets with the same pins become one, and a net inside one node is dropped.
 void add_nets(const CutGraph& fine, CutGraph& coarse) {
   std::map<std::vector<int>, int> known;
   for (const CutGraph::Net& net : fine.nets) {
@@ -84,7 +84,7 @@ void add_nets(const CutGraph& fine, CutGraph& coarse) {
   }
 }
 
-/// By operator: the first of its colour.
+/// By operator: the first operator of its colour.
 std::vector<int> colour_leaders(const OperatorGraph& graph) {
   std::map<int, int> first;
   std::vector<int> leaders;
@@ -122,7 +122,7 @@ std::vector<int> inseparable_groups(const CutGraph& fine, const std::vector<int>
   }
   std::vector<int> components(leaders.size());
   boost::strong_components(colours, components.data());
-  // Named after their first operators, so that ties fall as the file lists them.
+  // Groups are numbered by their first operators, so that ties are broken in the file's order.
   std::map<int, int> first;
   std::vector<int> groups;
   groups.reserve(leaders.size());
@@ -153,7 +153,7 @@ Cut CutGraph::expand(const Cut& cut) const {
   return finer;
 }
 
-void PartTally::change(int node, int sign) {
+void PartAccumulator::change(int node, int sign) {
   const CutGraph::Node& own = graph_.nodes[node];
   sums_.time += sign * own.time;
   sums_.resident += sign * own.resident;
@@ -162,27 +162,27 @@ void PartTally::change(int node, int sign) {
   for (const int index : own.nets) {
     const CutGraph::Net& net = graph_.nets[index];
     Pins& pins = pins_[index];
-    const auto book = [&](int times) {
+    const auto count_net = [&](int times) {
       if (pins.inside == 0 || pins.inside == length(net.pins)) return;
       sums_.transfers += times * net.cost;
       if (!pins.has_source) sums_.received += times * net.bytes;
     };
-    book(-1);
+    count_net(-1);
     pins.inside += sign;
     if (net.pins.front() == node) pins.has_source = sign > 0;
-    book(1);
+    count_net(1);
   }
 }
 
 std::vector<PartSums> sum_parts(const CutGraph& graph, const Cut& cut) {
   Lists members(std::ranges::max(cut) + 1);
   for (int node = 0; node < length(cut); ++node) members[cut[node]].push_back(node);
-  PartTally tally(graph);
+  PartAccumulator accumulator(graph);
   std::vector<PartSums> sums;
   for (const std::vector<int>& part : members) {
-    for (const int node : part) tally.add(node);
-    sums.push_back(tally.sums());
-    for (const int node : part) tally.remove(node);
+    for (const int node : part) accumulator.add(node);
+    sums.push_back(accumulator.sums());
+    for (const int node : part) accumulator.remove(node);
   }
   return sums;
 }
@@ -224,12 +224,13 @@ CutGraph contract(const CutGraph& graph, const std::vector<int>& group_of) {
 }
 
 CutGraph make_cut_graph(const OperatorGraph& graph, const CutCosts& costs) {
-  // Whole bytes, so that adding and removing them leaves no error.
+  // Sizes are whole bytes, so that adding and removing them leaves no rounding error.
   const auto part_of = [&](Bytes bytes) {
     return static_cast<double>(bytes.scaled(costs.share).count());
   };
   CutGraph fine;
-  // Its additions are checked, so no sum of loads can overflow later.
+  // Adding durations checks for overflow, so if this total is safe no sum of loads can overflow
+  // later.
   Duration all;
   for (const ProfiledOp& op : graph.ops) {
     const Duration time = op.forward * (costs.recomputes && graph.trains ? 2 : 1) + op.backward;

@@ -1,6 +1,6 @@
 #pragma once
 
-// An operator graph as the partitioners see it. A node is a set of operators that stay together.
+// An operator graph as the cutting methods see it. A node is a set of operators that stay together.
 
 #include <cstdint>
 #include <limits>
@@ -21,29 +21,28 @@ using Cut = std::vector<int>;
 struct CutGraph {
   struct Node {
     Load time = 0;
-    /// Bytes that are always there, and that each micro-batch keeps.
+    /// The bytes that are always allocated, and those that each micro-batch saves for backward.
     double resident = 0;
     double saved = 0;
-    /// They may not be in an earlier part.
+    /// A successor may not be in an earlier part.
     std::vector<int> successors;
     std::vector<int> nets;
   };
-  /// A tensor. Each part that has some of its pins, but not all, pays its cost.
+  /// A tensor, as a hyperedge. Each part that has some of its pins, but not all, pays its cost.
   struct Net {
-    /// The source first.
+    /// The nodes that it connects, starting with its source.
     std::vector<int> pins;
     Load cost = 0;
-    /// What a micro-batch keeps of it in a part that receives it.
+    /// The bytes that each micro-batch holds in a part that receives it.
     double bytes = 0;
   };
 
   std::vector<Node> nodes;
   std::vector<Net> nets;
-  /// By node of the graph that this one was made from.
+  /// For each node of the graph that this one was made from, the node that contains it.
   std::vector<int> node_of;
 
   [[nodiscard]] Load total_time() const;
-  /// By node.
   [[nodiscard]] std::vector<std::vector<int>> predecessors() const;
   /// The same cut, of the graph that this one was made from.
   [[nodiscard]] Cut expand(const Cut& cut) const;
@@ -51,11 +50,12 @@ struct CutGraph {
 
 struct CutRules {
   int parts = 1;
-  /// Fewer parts will do.
+  /// A cut into fewer parts is allowed too.
   bool at_most = false;
-  /// Of a part, in bytes.
+  /// The limit for each part, in bytes.
   double memory = std::numeric_limits<double>::infinity();
-  /// By part: the micro-batches that it holds at once. With `recomputes`, only as their inputs.
+  /// By part: the micro-batches that it holds at once. With `recomputes`, it holds only their
+  /// inputs.
   std::vector<int> held;
   bool recomputes = false;
 };
@@ -79,10 +79,10 @@ struct PartSums {
   }
 };
 
-/// Those sums, as nodes come and go.
-class PartTally {
+/// Keeps a part's sums up to date as nodes are added and removed.
+class PartAccumulator {
  public:
-  explicit PartTally(const CutGraph& graph) : graph_(graph), pins_(graph.nets.size()) {}
+  explicit PartAccumulator(const CutGraph& graph) : graph_(graph), pins_(graph.nets.size()) {}
 
   void add(int node) { change(node, 1); }
   void remove(int node) { change(node, -1); }
@@ -100,25 +100,24 @@ class PartTally {
   PartSums sums_;
 };
 
-/// By part.
 std::vector<PartSums> sum_parts(const CutGraph& graph, const Cut& cut);
 Load heaviest_load(const CutGraph& graph, const Cut& cut);
 
-/// Joins the nodes that have one group, which is any number below that of the nodes. The result
+/// Merges the nodes of each group. A group's number must be below the number of nodes. The result
 /// must have no cycle.
 CutGraph contract(const CutGraph& graph, const std::vector<int>& group_of);
 
-/// What turns a profile's figures into loads and bytes.
+/// How a profile's times and sizes become loads and bytes.
 struct CutCosts {
   /// Loads are those of the profiled batch, and memory that of this share of it.
   double share = 1;
   Bandwidth bandwidth;
   bool recomputes = false;
-  /// A tensor costs what its file says, if it does.
+  /// Use the transfer times that the file gives, where it gives them.
   bool takes_stated_costs = false;
 };
 
-/// Operators of one colour are one node, and so are colours that would each have to come first.
+/// Operators of one colour become one node, and so do colours that depend on each other in a cycle.
 /// Edges between forward operators give the order. Backward operators follow their colour; those
 /// that have no forward one are ordered by their edges, reversed.
 CutGraph make_cut_graph(const OperatorGraph& graph, const CutCosts& costs);

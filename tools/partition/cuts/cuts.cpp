@@ -11,9 +11,10 @@ namespace {
 
 /// Parmesan's three values of alpha.
 constexpr std::array traffic_weights{0.01, 1.0, 100.0};
-constexpr int usual_clusters = 48;
-constexpr int clusters_for_a_part = 4;
-/// Steps of the dynamic programme: on one order, and on the closed sets of the clusters.
+constexpr int default_clusters = 48;
+constexpr int clusters_per_part = 4;
+/// The steps that the dynamic programme may take on one topological order, and on the closed sets
+/// of the clusters.
 constexpr std::int64_t linear_work = 100'000'000;
 constexpr std::int64_t cluster_work = 2'000'000;
 
@@ -47,23 +48,23 @@ class CutFinder {
   void keep(Method method, const Cut& cut) {
     if (!cut.empty()) cuts_.found.push_back({method, cut, heaviest_load(graph_, cut)});
   }
-  /// A cut of the simplified graph.
+  /// Keeps a cut of the simplified graph.
   void add(Method method, const Cut& cut) { keep(method, simple_.graph.expand(cut)); }
 
   [[nodiscard]] Cut in_order(const CutGraph& graph) const {
-    const int most = std::max(most_clustered_nodes, clusters_for_a_part * rules_.parts);
-    if (length(graph.nodes) <= most) return best_linear_cut(graph, rules_, linear_work);
-    const CutGraph runs = join_runs(graph, most, cluster_memory());
+    const int maximum = std::max(max_clustered_nodes, clusters_per_part * rules_.parts);
+    if (length(graph.nodes) <= maximum) return best_linear_cut(graph, rules_, linear_work);
+    const CutGraph runs = join_runs(graph, maximum, cluster_memory());
     return runs.expand(best_linear_cut(runs, rules_, linear_work));
   }
 
   /// Clusters that fill a device would leave no choice.
-  [[nodiscard]] double cluster_memory() const { return rules_.memory / clusters_for_a_part; }
+  [[nodiscard]] double cluster_memory() const { return rules_.memory / clusters_per_part; }
 
   void add_clusterings() {
     const int count = options_.clusters > 0
                           ? std::max(options_.clusters, rules_.parts)
-                          : std::max(usual_clusters, clusters_for_a_part * rules_.parts);
+                          : std::max(default_clusters, clusters_per_part * rules_.parts);
     for (const double weight : traffic_weights) {
       const CutGraph clusters = cluster(simple_.graph, count, weight, cluster_memory());
       Cut cut = in_order(clusters);
@@ -110,19 +111,19 @@ Cuts find_cuts(const CutGraph& graph, const CutRules& rules, const CutOptions& o
 Cuts find_oversized_cuts(const CutGraph& graph, CutRules rules, CutOptions options) {
   constexpr double step = 1.2;
   options.exact_work = 0;
-  double least = 0;
-  for (const CutGraph::Node& node : graph.nodes) least += node.resident + node.saved;
-  double most = least;
-  for (const CutGraph::Net& net : graph.nets) most += net.bytes;
-  most *= std::ranges::max(rules.held);
+  double minimum = 0;
+  for (const CutGraph::Node& node : graph.nodes) minimum += node.resident + node.saved;
+  double maximum = minimum;
+  for (const CutGraph::Net& net : graph.nets) maximum += net.bytes;
+  maximum *= std::ranges::max(rules.held);
 
-  rules.memory = std::max({rules.memory, least / rules.parts, 1.0});
+  rules.memory = std::max({rules.memory, minimum / rules.parts, 1.0});
   do {
     rules.memory *= step;
     // The quickest method tells whether the others are worth running.
     if (find_cuts(graph, rules, {Method::linear}).found.empty()) continue;
     if (Cuts cuts = find_cuts(graph, rules, options); !cuts.found.empty()) return cuts;
-  } while (rules.memory < most);
+  } while (rules.memory < maximum);
   return {};
 }
 

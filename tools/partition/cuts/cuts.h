@@ -1,6 +1,6 @@
 #pragma once
 
-// Runs the ways of cutting a graph.
+// Runs the methods that cut a graph into parts.
 
 #include "tools/partition/cuts/cut_graph.h"
 
@@ -10,16 +10,16 @@ enum class Method : std::uint8_t { ensemble, exact, refinement, clustering, line
 
 struct CutOptions {
   Method method = Method::ensemble;
-  /// Parmesan's K. 0: 48 as in its driver, or four for each part if that is more.
+  /// Parmesan's K. 0 selects 48 as in its driver, or four for each part if that is more.
   int clusters = 0;
-  /// The steps that the dynamic programme may take on the unclustered graph. 0: it isn't tried.
+  /// The steps that the dynamic programme may take on the unclustered graph. 0 skips it.
   std::int64_t exact_work = 0;
 };
 
 struct FoundCut {
   Method method = Method::exact;
   Cut cut;
-  /// Of its heaviest part.
+  /// The load of its heaviest part.
   Load load = 0;
 };
 
@@ -32,7 +32,7 @@ struct Cuts {
 
 Cuts find_cuts(const CutGraph& graph, const CutRules& rules, const CutOptions& options);
 
-/// Where that finds none: raises the memory limit in steps, until it does.
+/// For a graph of which no cut fits: raises the memory limit in steps until one does.
 Cuts find_oversized_cuts(const CutGraph& graph, CutRules rules, CutOptions options);
 
 }  // namespace stepcast::partition

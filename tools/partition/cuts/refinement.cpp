@@ -7,11 +7,11 @@
 namespace stepcast::partition {
 namespace {
 
-/// For one boundary at a time, as in Parmesan, and over all of them.
-constexpr int most_moves = 100;
-constexpr int most_rounds = 16;
+/// The moves at one boundary, as in Parmesan, and the sweeps over all boundaries.
+constexpr int max_moves = 100;
+constexpr int max_rounds = 16;
 /// A wide graph has more nodes at a boundary than are worth weighing for each move.
-constexpr int most_weighed = 32;
+constexpr int max_candidates = 32;
 
 class Refinement {
  public:
@@ -21,14 +21,14 @@ class Refinement {
         cut_(std::move(cut)),
         members_(std::ranges::max(cut_) + 1),
         predecessors_(graph.predecessors()),
-        giver_(graph),
-        taker_(graph) {
+        source_(graph),
+        target_(graph) {
     for (int node = 0; node < length(cut_); ++node) members_[cut_[node]].insert(node);
   }
 
   Cut run() && {
     bool has_moved = true;
-    for (int round = 0; round < most_rounds && has_moved; ++round) {
+    for (int round = 0; round < max_rounds && has_moved; ++round) {
       has_moved = false;
       for (int part = 1; part < length(members_); ++part)
         has_moved = shift(part - 1, part) || shift(part, part - 1) || has_moved;
@@ -38,11 +38,11 @@ class Refinement {
 
  private:
   [[nodiscard]] std::pair<Load, Load> score() const {
-    return {std::max(giver_.sums().load(), taker_.sums().load()),
-            giver_.sums().transfers + taker_.sums().transfers};
+    return {std::max(source_.sums().load(), target_.sums().load()),
+            source_.sums().transfers + target_.sums().transfers};
   }
 
-  /// Those that would have to move before it, and those that it has to move before.
+  /// The nodes that must cross a boundary before this one can, in the given direction.
   [[nodiscard]] const std::vector<int>& ahead(int node, bool moves_on) const {
     return moves_on ? graph_.nodes[node].successors : predecessors_[node];
   }
@@ -54,52 +54,52 @@ class Refinement {
   }
 
   int best_move(const std::vector<int>& free) {
-    std::optional<std::pair<Load, Load>> least;
+    std::optional<std::pair<Load, Load>> best_score;
     int best = 0;
-    for (int place = std::max(0, length(free) - most_weighed); place < length(free); ++place) {
-      giver_.remove(free[place]);
-      taker_.add(free[place]);
-      if (!least || score() < *least) {
-        least = score();
+    for (int place = std::max(0, length(free) - max_candidates); place < length(free); ++place) {
+      source_.remove(free[place]);
+      target_.add(free[place]);
+      if (!best_score || score() < *best_score) {
+        best_score = score();
         best = place;
       }
-      taker_.remove(free[place]);
-      giver_.add(free[place]);
+      target_.remove(free[place]);
+      source_.add(free[place]);
     }
     return best;
   }
 
-  /// Moves node after node, and keeps the moves up to the best place. Returns whether it kept any.
+  /// Moves node after node, and keeps the moves up to the best cut. Returns whether it kept any.
   bool shift(int from, int to) {
     std::vector<int> free;
     for (const int node : members_[from]) {
-      giver_.add(node);
+      source_.add(node);
       if (is_free(node, from, to)) free.push_back(node);
     }
-    for (const int node : members_[to]) taker_.add(node);
+    for (const int node : members_[to]) target_.add(node);
 
     std::pair best = score();
     std::vector<int> moved;
     int kept = 0;
-    while (length(moved) < most_moves && giver_.sums().nodes > 1 &&
-           taker_.sums().time <= best.first) {
+    while (length(moved) < max_moves && source_.sums().nodes > 1 &&
+           target_.sums().time <= best.first) {
       const auto chosen = free.begin() + best_move(free);
       const int node = moved.emplace_back(*chosen);
       free.erase(chosen);
-      giver_.remove(node);
-      taker_.add(node);
+      source_.remove(node);
+      target_.add(node);
       cut_[node] = to;
       for (const int other : ahead(node, to < from)) {
         if (is_free(other, from, to)) free.push_back(other);
       }
-      if (score() < best && giver_.sums().fits(rules_, from) && taker_.sums().fits(rules_, to)) {
+      if (score() < best && source_.sums().fits(rules_, from) && target_.sums().fits(rules_, to)) {
         best = score();
         kept = length(moved);
       }
     }
 
     for (const int part : {from, to}) {
-      for (const int node : members_[part]) (cut_[node] == from ? giver_ : taker_).remove(node);
+      for (const int node : members_[part]) (cut_[node] == from ? source_ : target_).remove(node);
     }
     for (int place = 0; place < length(moved); ++place) {
       if (place < kept) members_[to].insert(members_[from].extract(moved[place]));
@@ -113,8 +113,8 @@ class Refinement {
   Cut cut_;
   std::vector<std::set<int>> members_;
   std::vector<std::vector<int>> predecessors_;
-  PartTally giver_;
-  PartTally taker_;
+  PartAccumulator source_;
+  PartAccumulator target_;
 };
 
 }  // namespace

@@ -13,8 +13,8 @@ constexpr int no_rank = -1;
 constexpr int temperature_steps = 100;
 constexpr double last_temperature = 0.002;
 /// One move in so many is a reversal, and as many exchange two blocks.
-constexpr int moves_to_a_large_one = 32;
-constexpr int longest_reversal = 64;
+constexpr int large_move_period = 32;
+constexpr int max_reversal = 64;
 
 class Annealer {
  public:
@@ -27,7 +27,7 @@ class Annealer {
         ranks_(length(run.start)),
         partners_(ranks_),
         best_(run.start),
-        least_(mapping_cost(traffic, speeds, run.start)) {
+        best_cost_(mapping_cost(traffic, speeds, run.start)) {
     for (const auto& [from, to, bytes] : traffic.transfers) connect(from, to, bytes);
     for (const auto& [members, bytes] : traffic.rings) {
       for (int place = 0; place < length(members); ++place)
@@ -87,7 +87,7 @@ class Annealer {
     return seconds;
   }
 
-  /// Of the rank's device, and of its links but that to `skipped`.
+  /// The energy of the rank's device and of its links, except for the link to `skipped`.
   [[nodiscard]] double energy(Rank rank, Rank skipped) const {
     if (rank == no_rank) return 0;
     const int own = mapping_[rank];
@@ -118,7 +118,7 @@ class Annealer {
     }
   }
 
-  /// Mostly, a rank goes near one of its partners.
+  /// Moves a rank, most often to a device near one of its partners.
   void choose_swap(Rank rank) {
     int device = below(speeds_.devices);
     if (!partners_[rank].empty()) {
@@ -130,12 +130,12 @@ class Annealer {
     move_.emplace_back(mapping_[rank], device);
   }
 
-  /// Of a stretch of a pipeline or a ring, whose inner links stay as they are.
+  /// Reverses a segment of a pipeline or a ring, as in 2-opt, which keeps its inner links.
   void choose_reversal(Rank rank) {
     const Mesh& mesh = traffic_.mesh;
     const Axis axis = below(mesh.axis_count());
     int low = mesh.coordinate(rank, axis);
-    for (int high = low + below(std::min(mesh.size(axis) - low, longest_reversal)); low < high;) {
+    for (int high = low + below(std::min(mesh.size(axis) - low, max_reversal)); low < high;) {
       move_.emplace_back(mapping_[mesh.moved(rank, axis, low++)],
                          mapping_[mesh.moved(rank, axis, high--)]);
     }
@@ -154,7 +154,7 @@ class Annealer {
   double try_move() {
     move_.clear();
     const Rank rank = below(ranks_);
-    const int kind = below(moves_to_a_large_one);
+    const int kind = below(large_move_period);
     if (kind == 0) {
       choose_reversal(rank);
     } else if (kind == 1 && !block_sizes_.empty()) {
@@ -179,13 +179,13 @@ class Annealer {
 
   bool keep_if_best() {
     const MappingCost cost = mapping_cost(traffic_, speeds_, mapping_);
-    if (cost >= least_) return false;
-    least_ = cost;
+    if (cost >= best_cost_) return false;
+    best_cost_ = cost;
     best_ = mapping_;
     return true;
   }
 
-  /// On the true cost, which takes a pass over all the ranks for each move.
+  /// Descends greedily on `mapping_cost` itself, which takes a pass over all ranks for each move.
   void polish() {
     go_to(best_);
     for (std::int64_t left = run_.swaps / ranks_; left > 0 && Clock::now() < run_.deadline;
@@ -210,7 +210,7 @@ class Annealer {
   std::vector<std::pair<int, int>> move_;
   std::uint64_t draws_ = 0;
   Mapping best_;
-  MappingCost least_;
+  MappingCost best_cost_;
 };
 
 }  // namespace

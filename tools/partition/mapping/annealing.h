@@ -11,16 +11,16 @@ Nearest nearest_devices(const DeviceSpeeds& speeds);
 struct AnnealingRun {
   Mapping start;
   std::uint64_t seed = 0;
-  /// It lowers the sum of the links' times, each squared this many times. So the slowest count
-  /// most.
+  /// The energy is the sum of the links' times, each squared this many times, so that the slowest
+  /// links count most.
   int squarings = 0;
-  /// At first, against the mean of that sum's terms.
+  /// The starting temperature, relative to the mean of the energy's terms.
   double temperature = 1;
   std::int64_t swaps = 0;
   Clock::time_point deadline;
 };
 
-/// The mapping with the least `mapping_cost` that it came across.
+/// Simulated annealing. Returns the mapping with the lowest `mapping_cost` that it visited.
 Mapping anneal(const Traffic& traffic, const DeviceSpeeds& speeds, const Nearest& nearest,
                const AnnealingRun& run);
 

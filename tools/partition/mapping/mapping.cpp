@@ -8,19 +8,19 @@
 namespace stepcast::partition {
 namespace {
 
-/// Of a thorough search, and of a quick one.
+/// The annealing runs and their lengths, for a thorough search and for a quick one.
 constexpr int thorough_runs = 8;
-constexpr int thorough_swaps_of_a_rank = 10'000;
+constexpr int thorough_swaps_per_rank = 10'000;
 constexpr int quick_runs = 2;
-constexpr int quick_swaps_of_a_rank = 2000;
-/// Starting temperatures that melt a start, and that keep its outline.
+constexpr int quick_swaps_per_rank = 2000;
+/// A hot run forgets its starting mapping, and a warm one keeps its coarse structure.
 constexpr double hot = 1;
 constexpr double warm = 0.1;
 
-/// Branch and bound gives up after so many links' times: a few tenths of a second.
+/// Branch and bound gives up after evaluating so many links, which takes a few tenths of a second.
 constexpr std::int64_t proof_work = 100'000'000;
-constexpr int most_proved_devices = 64;
-/// Times that differ by less are equal.
+constexpr int max_proved_devices = 64;
+/// Times whose relative difference is smaller count as equal.
 constexpr double noise = 1e-9;
 
 /// Places rank after rank. A rank that has no device yet is given the best links that it could get.
@@ -30,8 +30,8 @@ class BranchAndBound {
       : traffic_(traffic),
         speeds_(speeds),
         best_(std::move(best)),
-        least_(mapping_cost(traffic, speeds, best_).slowest),
-        least_slowness_(std::ranges::min(speeds.slowness)),
+        best_cost_(mapping_cost(traffic, speeds, best_).slowest),
+        min_slowness_(std::ranges::min(speeds.slowness)),
         quickest_(speeds.devices, std::numeric_limits<double>::infinity()),
         is_taken_(speeds.devices) {
     for (int from = 0; from < speeds.devices; ++from) {
@@ -44,15 +44,15 @@ class BranchAndBound {
     quickest_of_all_ = std::ranges::min(quickest_);
   }
 
-  /// Whether the best is as quick as if every link were the quickest.
-  bool is_unbeatable() { return bound() >= least_ * (1 - noise); }
+  /// Whether the best mapping is as quick as if every link were the quickest.
+  bool is_unbeatable() { return bound() >= best_cost_ * (1 - noise); }
 
-  /// Returns whether it got to the end.
+  /// Returns whether the search was complete.
   bool search(Clock::time_point deadline) {
     deadline_ = deadline;
     for (int device = 0; device < speeds_.devices; ++device) {
       int twin = device - 1;
-      while (twin >= 0 && !are_twins(twin, device)) --twin;
+      while (twin >= 0 && !are_interchangeable(twin, device)) --twin;
       earlier_twins_.push_back(twin);
     }
     place_next();
@@ -62,8 +62,8 @@ class BranchAndBound {
   [[nodiscard]] const Mapping& best() const { return best_; }
 
  private:
-  /// Exchanging the two changes no time.
-  [[nodiscard]] bool are_twins(int one, int two) const {
+  /// Whether exchanging the two devices changes no time.
+  [[nodiscard]] bool are_interchangeable(int one, int two) const {
     for (int other = 0; other < speeds_.devices; ++other) {
       if (other != one && other != two &&
           (speeds_.between(one, other) != speeds_.between(two, other) ||
@@ -82,7 +82,7 @@ class BranchAndBound {
       return speeds_.between(mapping_[from], mapping_[to]);
     };
     const auto slowness = [&](Rank rank) {
-      return rank < placed ? speeds_.slowness[mapping_[rank]] : least_slowness_;
+      return rank < placed ? speeds_.slowness[mapping_[rank]] : min_slowness_;
     };
     work_ -= length(traffic_.transfers) + 2 * length(best_) + 16;
     return mapping_cost(traffic_, between, slowness, costs_).slowest;
@@ -90,9 +90,9 @@ class BranchAndBound {
 
   void place_next() {
     const double slowest = bound();
-    if (slowest >= least_ * (1 - noise)) return;
+    if (slowest >= best_cost_ * (1 - noise)) return;
     if (mapping_.size() == best_.size()) {
-      least_ = slowest;
+      best_cost_ = slowest;
       best_ = mapping_;
       return;
     }
@@ -111,9 +111,9 @@ class BranchAndBound {
   const Traffic& traffic_;
   const DeviceSpeeds& speeds_;
   Mapping best_;
-  double least_;
-  double least_slowness_;
-  /// By device: of its links.
+  double best_cost_;
+  double min_slowness_;
+  /// By device: the seconds a byte of its quickest link.
   std::vector<double> quickest_;
   double quickest_of_all_ = 0;
   std::vector<int> earlier_twins_;
@@ -140,11 +140,11 @@ Mappings map_ranks(const Traffic& traffic, const DeviceSpeeds& speeds,
   const Nearest nearest = nearest_devices(speeds);
   const int runs = options.is_thorough ? thorough_runs : quick_runs;
   const std::int64_t swaps =
-      std::int64_t{options.is_thorough ? thorough_swaps_of_a_rank : quick_swaps_of_a_rank} *
+      std::int64_t{options.is_thorough ? thorough_swaps_per_rank : quick_swaps_per_rank} *
       traffic.mesh.ranks();
   Mappings mappings{std::vector<Mapping>(runs)};
   const auto run = [&](int index) {
-    // Each start, hot and warm, with squares and with fourth powers.
+    // The runs try each start, hot and warm, with squares and with fourth powers.
     mappings.found[index] =
         anneal(traffic, speeds, nearest,
                {starts[index % length(starts)], static_cast<std::uint64_t>(index),
@@ -156,7 +156,7 @@ Mappings map_ranks(const Traffic& traffic, const DeviceSpeeds& speeds,
   if (options.is_thorough) {
     BranchAndBound proof(traffic, speeds, mappings.found.front());
     mappings.is_exact =
-        proof.is_unbeatable() || (speeds.devices <= most_proved_devices && proof.search(deadline));
+        proof.is_unbeatable() || (speeds.devices <= max_proved_devices && proof.search(deadline));
     mappings.found.push_back(proof.best());
     sort_by_cost(traffic, speeds, mappings.found);
   }

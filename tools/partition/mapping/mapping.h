@@ -10,20 +10,20 @@ namespace stepcast::partition {
 
 using Clock = std::chrono::steady_clock;
 /// The default `--time-limit`. It only cuts short a search whose length is otherwise fixed.
-inline constexpr std::chrono::seconds usual_time_limit{20};
+inline constexpr std::chrono::seconds default_time_limit{20};
 
 struct MapOptions {
-  /// Otherwise it takes a twentieth of the time, to compare shapes of pipeline.
+  /// A quick search takes a twentieth of the time, and serves to compare sizes of pipeline.
   bool is_thorough = true;
-  Clock::duration time_limit = usual_time_limit;
-  /// Threads. 0: one for each core. The result is the same for any number.
+  Clock::duration time_limit = default_time_limit;
+  /// The number of threads, or 0 for one on each core. The result is the same for any number.
   int jobs = 0;
 };
 
 struct Mappings {
-  /// The best first. It costs no more than any of the starts.
+  /// Sorted by cost. The first costs no more than any of the starts.
   std::vector<Mapping> found;
-  /// No mapping has a quicker slowest rank than the first.
+  /// The first is proved to minimize the slowest rank's cost.
   bool is_exact = false;
   Clock::duration time_taken{};
 };

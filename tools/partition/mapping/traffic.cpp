@@ -11,14 +11,14 @@ namespace {
 /// Large enough that the rate decides, and the latency only between equal rates.
 constexpr Bytes probe = 256_MiB;
 
-struct StageWork {
+struct StageTraffic {
   double compute = 0;
   /// By communicator and kind. Receives are left out.
   std::map<std::pair<int, CollectiveKind>, double> bytes;
 };
 
-StageWork work_of(const Program& program, int stage, const Device& device) {
-  StageWork work;
+StageTraffic stage_traffic(const Program& program, int stage, const Device& device) {
+  StageTraffic work;
   const std::vector<std::int64_t> counts = program.block_counts(stage);
   for (int block = 0; block < length(counts); ++block) {
     if (counts[block] == 0) continue;
@@ -39,15 +39,15 @@ StageWork work_of(const Program& program, int stage, const Device& device) {
 }  // namespace
 
 Traffic traffic_of(const Program& program, const Device& device) {
-  std::vector<StageWork> stages;
+  std::vector<StageTraffic> stages;
   stages.reserve(program.stages.size());
   for (int stage = 0; stage < length(program.stages); ++stage)
-    stages.push_back(work_of(program, stage, device));
+    stages.push_back(stage_traffic(program, stage, device));
   Traffic traffic{program.mesh};
   std::map<std::vector<Rank>, double> transfers;
   std::map<std::vector<Rank>, double> rings;
   for (Rank rank = 0; rank < program.mesh.ranks(); ++rank) {
-    const StageWork& work = stages[program.stage_of(rank)];
+    const StageTraffic& work = stages[program.stage_of(rank)];
     traffic.compute.push_back(work.compute);
     for (const auto& [call, bytes] : work.bytes) {
       const Communicator& communicator = program.communicators[call.first];

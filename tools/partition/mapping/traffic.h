@@ -1,6 +1,6 @@
 #pragma once
 
-// What the mapper knows of a job and of a cluster. It only proposes; the engine judges.
+// The mapper's simple model of a job and a cluster. Its mappings are then simulated in full.
 
 #include <algorithm>
 
@@ -8,7 +8,7 @@
 
 namespace stepcast::partition {
 
-/// One step of a program.
+/// The compute and the traffic of one step of a program.
 struct Traffic {
   struct Transfer {
     Rank from = 0;
@@ -45,11 +45,11 @@ struct DeviceSpeeds {
     return seconds_per_byte[from * devices + to];
   }
   [[nodiscard]] bool is_uniform() const;
-  /// Of the median pair. With one device there is no limit.
+  /// The median bandwidth between two devices. It is infinite if there is only one.
   [[nodiscard]] Bandwidth typical_bandwidth() const;
 };
 
-/// Of the cluster's first devices, as the collective library times a send between each two.
+/// Times a send between each two of the cluster's first `devices`, with the collective library.
 DeviceSpeeds measure_speeds(const Interconnect& interconnect, int devices, int jobs);
 
 /// By rank: its device.
@@ -64,7 +64,8 @@ struct MappingCost {
   auto operator<=>(const MappingCost&) const = default;
 };
 
-/// For any `between(rank, rank)` in seconds a byte, and `slowness(rank)`. `costs` is scratch space.
+/// Takes the functions `between(rank, rank)`, in seconds a byte, and `slowness(rank)`. `costs` is
+/// scratch space.
 template <class Between, class Slowness>
 MappingCost mapping_cost(const Traffic& traffic, Between between, Slowness slowness,
                          std::vector<double>& costs) {

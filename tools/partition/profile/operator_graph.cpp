@@ -13,7 +13,7 @@ namespace {
 
 /// Every operator that still waits reads another that does, so walking back ends in a cycle.
 [[noreturn]] void report_cycle(const OperatorGraph& graph, const std::vector<int>& waits) {
-  constexpr int most_named = 12;
+  constexpr int max_named = 12;
   std::vector<int> before(graph.ops.size());
   int op = 0;
   for (const ProfiledTensor& tensor : graph.tensors) {
@@ -28,10 +28,10 @@ namespace {
   std::ranges::rotate(cycle, std::ranges::min_element(cycle));
 
   std::string path;
-  for (int place = 0; place < std::min(length(cycle), most_named); ++place)
+  for (int place = 0; place < std::min(length(cycle), max_named); ++place)
     path += excerpt(graph.ops[cycle[place]].id) + " -> ";
   throw InputError(fmt::format("the graph has a cycle: {}{}{}. Remove one of these edges.", path,
-                               length(cycle) > most_named ? "... -> " : "",
+                               length(cycle) > max_named ? "... -> " : "",
                                excerpt(graph.ops[cycle.front()].id)));
 }
 

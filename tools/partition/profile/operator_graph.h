@@ -1,6 +1,6 @@
 #pragma once
 
-// A model as a profiler sees it: operators with times and sizes, but without meaning. Times and the
+// A model as a profiler sees it: operators with times and sizes, but no semantics. Times and the
 // sizes of tensors are those of one profiled batch.
 
 #include <optional>
@@ -20,16 +20,13 @@ struct ProfiledOp {
   Duration backward;
   /// The part of `backward` that a schedule may postpone.
   Duration weight_gradient;
-  /// Once a step.
-  Duration update;
 
   /// Held through the whole step.
   MemoryUse resident;
-  /// What its replicas all-reduce.
+  /// The bytes that its replicas all-reduce.
   Bytes gradients;
-  /// Kept from forward to backward, and needed during backward alone.
+  /// Kept from its forward pass to its backward pass.
   Bytes saved;
-  Bytes scratch;
 
   /// Operators of one colour share a stage.
   int colour = no_colour;
@@ -43,30 +40,25 @@ struct ProfiledTensor {
   /// Ascending, and each once.
   std::vector<int> readers;
   Bytes bytes;
-  /// As many bytes travel back.
+  /// A gradient of the same size travels back.
   bool has_gradient = false;
-  /// What moving it takes, where the file says.
+  /// The time of its transfer, if the file gives one.
   std::optional<Duration> stated_cost;
 };
 
 struct OperatorGraph {
   std::vector<ProfiledOp> ops;
   std::vector<ProfiledTensor> tensors;
-  /// Otherwise a step has only forward passes.
+  /// If false, a step has only forward passes.
   bool trains = false;
   /// `resident` is all the memory that an operator needs, with the tensors that it reads.
   bool memory_is_static = false;
-
-  /// Two operators with one weight. Each counts a copy, and the first has no other weight.
-  struct Tie {
-    int first = 0;
-    int second = 0;
-  };
-  std::optional<Tie> tie;
+  /// Two operators use one weight, and each may count a copy of it.
+  bool has_tied_weight = false;
 };
 
-/// The operators, each after those that it reads, and otherwise as they are listed. Throws an
-/// InputError, without a place, that names a cycle.
+/// A topological order that keeps the listed order where it can. If there is a cycle, throws an
+/// InputError that names it and has no location.
 std::vector<int> running_order(const OperatorGraph& graph);
 
 }  // namespace stepcast

@@ -10,24 +10,24 @@
 namespace stepcast {
 namespace {
 
-/// Far above any operator's, so that more shows a wrong unit.
-constexpr double longest_seconds = 1e5;
-constexpr double most_bytes = 1e15;
+/// These are far above any real operator's, so a larger value means a wrong unit.
+constexpr double max_seconds = 1e5;
+constexpr double max_bytes = 1e15;
 
-void check_amount(double amount, double most, std::string_view limit) {
+void check_amount(double amount, double maximum, std::string_view limit) {
   if (amount < 0) throw InputError("but it can't be below 0.");
-  if (amount > most) throw InputError(fmt::format("which is above {}. Check its unit.", limit));
+  if (amount > maximum) throw InputError(fmt::format("which is above {}. Check its unit.", limit));
 }
 
 }  // namespace
 
 Duration profiled_time(double count, Duration unit) {
-  check_amount(count * in_seconds(unit), longest_seconds, "100,000 s");
+  check_amount(count * in_seconds(unit), max_seconds, "100,000 s");
   return unit.scaled(count);
 }
 
 Bytes profiled_size(double count, Bytes unit) {
-  check_amount(count * static_cast<double>(unit.count()), most_bytes, "1,000 TB");
+  check_amount(count * static_cast<double>(unit.count()), max_bytes, "1,000 TB");
   return unit.scaled(count);
 }
 

@@ -8,9 +8,10 @@
 
 namespace stepcast {
 
-inline constexpr Bytes largest_profile = 256_MiB;
+inline constexpr Bytes max_profile_size = 256_MiB;
 
-/// So many units. Throws an InputError whose text continues "KEY is 'VALUE', ".
+/// These convert a count of units, and may throw an InputError whose text continues "KEY is
+/// 'VALUE', ".
 Duration profiled_time(double count, Duration unit);
 Bytes profiled_size(double count, Bytes unit);
 
@@ -30,8 +31,8 @@ class GraphCollector {
 
   /// Throws an InputError if the graph is empty or has a cycle.
   OperatorGraph finish(const Location& where) &&;
-  /// The same for operators that each have both passes, and of which only the weights are
-  /// resident so far. It adds what training them takes.
+  /// For operators that each have both passes, and so far only their weights as resident memory. If
+  /// the graph trains, this also adds gradients and optimizer state.
   OperatorGraph finish_with_gradients(const Location& where, double optimizer_states) &&;
 
  private:

@@ -147,10 +147,10 @@ void tell_weights_from_outputs(OperatorGraph& graph) {
 }
 
 void read_limits(const Entry& top, Profile& profile) {
-  constexpr int most_devices = 4096;
+  constexpr int max_devices = 4096;
   if (top.has("maxFPGAs")) {
     const double count = top.number("maxFPGAs");
-    if (count < 1 || count > most_devices || std::trunc(count) != count)
+    if (count < 1 || count > max_devices || std::trunc(count) != count)
       throw top.error("maxFPGAs", "but it must be a whole number from 1 to 4,096.");
     profile.devices = static_cast<int>(count);
   }
@@ -173,7 +173,7 @@ ProfileFormat format_of_profile(const fs::path& path) {
       (!is_there(path) && is_there(path.string() + "_nodes.csv")))
     return ProfileFormat::parmesan;
   if (!is_there(path) || extension == ".yaml" || extension == ".yml") return ProfileFormat::config;
-  const std::string text = read_text(path, largest_profile);
+  const std::string text = read_text(path, max_profile_size);
   const auto has = [&](const char* word) { return text.find(word) != std::string::npos; };
   if (has("\"nodes\"") || has("\"maxFPGAs\"")) return ProfileFormat::dnn_partitioning;
   if (has("fore_time")) return ProfileFormat::parmesan;
@@ -183,7 +183,7 @@ ProfileFormat format_of_profile(const fs::path& path) {
 
 Profile read_dnn_partitioning(const fs::path& path, const ProfileOptions& options) {
   Profile profile{ProfileFormat::dnn_partitioning, path.stem().string(), {}, {path}};
-  const std::string text = read_text(path, largest_profile);
+  const std::string text = read_text(path, max_profile_size);
   const Location where{path.string()};
   at_location(where, [&] {
     const Json json = parse_json(text, path.string());

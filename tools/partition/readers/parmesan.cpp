@@ -103,10 +103,10 @@ void read_edges(const CsvTable& table, const ProfileOptions& options, GraphColle
     warnings.push_back("the edges from " + uneven + " differ in size, so the largest counts.");
 }
 
-/// Lines of an id and the operator's name in the model.
+/// Each line has an id and the operator's name in the model.
 void read_names(const fs::path& path, GraphCollector& collector) {
   if (!is_there(path)) return;
-  const std::string text = read_text(path, largest_profile);
+  const std::string text = read_text(path, max_profile_size);
   read_lines(text, path.string(), [&](const std::string& line, const Location&) {
     const std::size_t gap = line.find_first_of(" \t");
     ProfiledOp* op = collector.find(line.substr(0, gap));
@@ -114,7 +114,8 @@ void read_names(const fs::path& path, GraphCollector& collector) {
   });
 }
 
-/// One number, or several as in a link. They need no guard against being taken for a formula.
+/// Whether the cell is one number, or several as in a link. A spreadsheet won't run those as a
+/// formula.
 bool has_only_numbers(const std::string& cell) {
   const auto is_number = [](const std::string& word) {
     const char* end = word.data() + word.size();
@@ -125,7 +126,7 @@ bool has_only_numbers(const std::string& cell) {
          std::ranges::all_of(split(cell, " "), is_number);
 }
 
-/// Numbers that were read get a decimal point. All else stays as it was, and stays text.
+/// Numbers that were read are written with a decimal point. Other cells are kept as text.
 std::vector<std::string> cells_of(const CsvTable& table, const Row& row) {
   std::vector<std::string> cells = row.cells();
   for (int place = 0; place < length(cells); ++place) {

@@ -30,9 +30,9 @@ std::string without_stage(const std::string& line) {
 }
 
 /// `forward_compute_time=0.5, activation_size=[8; 16]`, where a list counts as its sum.
-class Figures {
+class NodeAttributes {
  public:
-  explicit Figures(const std::string& text) {
+  explicit NodeAttributes(const std::string& text) {
     for (const std::string& item : split(text, ",")) {
       const std::size_t equals = item.find('=');
       if (equals == nowhere)
@@ -63,17 +63,17 @@ class Figures {
 ProfiledOp read_node(const std::string& line) {
   const std::size_t first = line.find(separator);
   const std::size_t last = line.rfind(separator);
-  const Figures figures(line.substr(last + separator.size()));
+  const NodeAttributes attributes(line.substr(last + separator.size()));
   ProfiledOp op{trimmed(line.substr(0, first)),
                 trimmed(line.substr(0, last).substr(std::min(last, first + separator.size()))),
-                figures.amount("forward_compute_time", profiled_time, 1_ms),
-                figures.amount("backward_compute_time", profiled_time, 1_ms)};
-  op.saved = figures.amount("activation_size", profiled_size, Bytes(1));
-  op.resident[MemoryKind::weights] = figures.amount("parameter_size", profiled_size, Bytes(1));
+                attributes.amount("forward_compute_time", profiled_time, 1_ms),
+                attributes.amount("backward_compute_time", profiled_time, 1_ms)};
+  op.saved = attributes.amount("activation_size", profiled_size, Bytes(1));
+  op.resident[MemoryKind::weights] = attributes.amount("parameter_size", profiled_size, Bytes(1));
   return op;
 }
 
-/// Its time is the data loader's, which PipeDream's optimizer leaves out too.
+/// An input node's time is the data loader's, which PipeDream's optimizer leaves out too.
 void clear_inputs(OperatorGraph& graph) {
   const std::vector<bool> reads = have_inputs(graph);
   for (int index = 0; index < length(graph.ops); ++index) {
@@ -93,7 +93,7 @@ std::string name_of_graph(const std::filesystem::path& path) {
 
 Profile read_pipedream(const std::filesystem::path& path, const ProfileOptions& options) {
   Profile profile{ProfileFormat::pipedream, name_of_graph(path), {}, {path}};
-  const std::string text = read_text(path, largest_profile);
+  const std::string text = read_text(path, max_profile_size);
   GraphCollector collector;
   // An edge may come before its nodes.
   read_lines(text, path.string(), [&](const std::string& line, const Location& where) {

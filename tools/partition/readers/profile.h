@@ -1,6 +1,6 @@
 #pragma once
 
-// Profiled operator graphs, as three tools write them. docs/partition.md has the formats.
+// Profiled operator graphs, as three tools write them. The user's guide describes the formats.
 
 #include <filesystem>
 #include <iosfwd>
@@ -17,7 +17,7 @@ inline constexpr auto enum_names<ProfileFormat> =
     std::array{"parmesan", "pipedream", "dnn-partitioning", "config"};
 
 struct ProfileOptions {
-  /// Of Parmesan's files. An empty path is the one beside the nodes.
+  /// Parmesan's table of edges. If empty, it is the file beside the nodes.
   std::filesystem::path edges;
   Duration time_unit = 1_us;
   Bytes size_unit = 1_MB;
@@ -32,9 +32,9 @@ struct Profile {
   /// Parmesan's `<arch>`: what output files are called after.
   std::string name;
   OperatorGraph graph;
-  /// The nodes' first.
+  /// The input files, starting with that of the nodes.
   std::vector<std::filesystem::path> files;
-  /// Where the file gives them.
+  /// The cluster's limits, if the file gives them.
   std::optional<int> devices;
   std::optional<Bytes> memory;
   std::vector<std::string> warnings;
@@ -44,7 +44,7 @@ struct Profile {
   std::vector<std::string> lines;
 };
 
-/// By the name and, for JSON, the keys. Whatever is none of the others is a config.
+/// Decides by the file's name and its keys. A file in none of the profile formats is a config.
 ProfileFormat format_of_profile(const std::filesystem::path& path);
 
 /// The path is either of the two tables, or what their names begin with.
@@ -52,7 +52,7 @@ Profile read_parmesan(const std::filesystem::path& path, const ProfileOptions& o
 Profile read_pipedream(const std::filesystem::path& path, const ProfileOptions& options);
 Profile read_dnn_partitioning(const std::filesystem::path& path, const ProfileOptions& options);
 
-// The input again, with each operator's stage.
+// These write the input again, with each operator's stage.
 void write_parmesan_nodes(std::ostream& out, const Profile& profile,
                           const std::vector<int>& stages);
 void write_parmesan_edges(std::ostream& out, const Profile& profile);
@@ -61,11 +61,11 @@ void write_pipedream(std::ostream& out, const Profile& profile, const std::vecto
 void write_dnn_split(std::ostream& out, const Profile& profile, const std::vector<int>& stages,
                      const std::vector<Duration>& loads);
 
-/// What PipeDream's runtime reads. Each list is by stage, but for the first.
+/// What PipeDream's runtime reads. `devices` and `depths` are by stage.
 struct MappingConf {
   std::vector<int> stage_of_module;
   std::vector<std::vector<int>> devices;
-  /// The forward passes that it runs ahead of its first pair of a forward and a backward.
+  /// The forward passes that a stage runs ahead of its first pair of a forward and a backward.
   std::vector<int> depths;
 };
 void write_mapping_conf(std::ostream& out, const MappingConf& conf);

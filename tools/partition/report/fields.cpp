@@ -12,10 +12,10 @@ namespace {
 /// Loads are in milliseconds, as in dnn-partitioning.
 double in_milliseconds(Duration time) { return static_cast<double>(time.count()) / 1e9; }
 
-Record verdict_fields(const partition::Verdict& verdict) {
-  return {{"step_time_s", in_seconds(verdict.step_time)},
-          {"peak_memory_gib", in_gib(verdict.memory)},
-          {"fits", verdict.fits}};
+Record evaluation_fields(const partition::Evaluation& evaluation) {
+  return {{"step_time_s", in_seconds(evaluation.step_time)},
+          {"peak_memory_gib", in_gib(evaluation.memory)},
+          {"fits", evaluation.fits}};
 }
 
 std::vector<Table> tables_of(const PartitionResults& results) {
@@ -34,15 +34,15 @@ std::vector<Table> tables_of(const PartitionResults& results) {
                                         usage_fields(found.prediction.stages[stage])}));
   }
   Table methods{"methods"};
-  for (const auto& [method, load, verdict] : found.best.candidates) {
+  for (const auto& [method, load, evaluation] : found.best.candidates) {
     methods.rows.push_back(
         join_records({{enum_field("method", method), {"max_load", in_milliseconds(load)}},
-                      verdict_fields(verdict)}));
+                      evaluation_fields(evaluation)}));
   }
   Table sizes{"sizes"};
-  for (const auto& [size, verdict] : found.sizes) {
-    sizes.rows.push_back(join_records(
-        {{{"stage_count", size.stages}, {"replicas", size.replicas}}, verdict_fields(verdict)}));
+  for (const auto& [size, evaluation] : found.sizes) {
+    sizes.rows.push_back(join_records({{{"stage_count", size.stages}, {"replicas", size.replicas}},
+                                       evaluation_fields(evaluation)}));
   }
   Table assignment{.name = "assignment", .output = Table::Output::json_object};
   const std::vector<ProfiledOp>& ops = results.problem.profile.graph.ops;

@@ -12,8 +12,8 @@
 namespace stepcast {
 namespace {
 
-std::string time_if_it_fits(const partition::Verdict& verdict) {
-  return verdict.fits ? pretty(verdict.step_time) : "doesn't fit";
+std::string time_if_it_fits(const partition::Evaluation& evaluation) {
+  return evaluation.fits ? pretty(evaluation.step_time) : "doesn't fit";
 }
 
 std::string heading_text(const PartitionResults& results) {
@@ -65,8 +65,8 @@ std::string alternatives_text(const partition::Partition& found) {
     text += fmt::format("  {:<22}{:>11}{:>13}{}", name, time, load, is_kept ? "  kept" : "");
     text.erase(text.find_last_not_of(' ') + 1) += '\n';
   };
-  for (const auto& [method, load, verdict] : found.best.candidates)
-    add(name_of(method), method == found.best.method, time_if_it_fits(verdict), pretty(load));
+  for (const auto& [method, load, evaluation] : found.best.candidates)
+    add(name_of(method), method == found.best.method, time_if_it_fits(evaluation), pretty(load));
   text += "Mapping\n";
   using Kind = partition::MappingKind;
   if (found.mapping == Kind::search)
@@ -76,8 +76,9 @@ std::string alternatives_text(const partition::Partition& found) {
   if (length(found.sizes) <= 1) return text;
   text += fmt::format("Stages x replicas, of {} tried\n", found.sizes.size());
   for (int index = 0; index < std::min(length(found.sizes), max_sizes_shown); ++index) {
-    const auto& [size, verdict] = found.sizes[index];
-    add(fmt::format("{} x {}", size.stages, size.replicas), index == 0, time_if_it_fits(verdict));
+    const auto& [size, evaluation] = found.sizes[index];
+    add(fmt::format("{} x {}", size.stages, size.replicas), index == 0,
+        time_if_it_fits(evaluation));
   }
   return text;
 }
