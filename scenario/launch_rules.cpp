@@ -163,16 +163,13 @@ std::vector<LaunchRule> attention_rules() {
 std::vector<LaunchRule> pipeline_rules() {
   return {
       {{"parallel.schedule"},
-       [](J job, S) {
-         return job.layout.schedule != ScheduleKind::one_f_one_b &&
-                job.layout.schedule != ScheduleKind::interleaved;
-       },
+       [](J job, S) { return !job.layout.traits().in_megatron; },
        "it has 1f1b and interleaved",
        "core/pipeline_parallel/schedules.py, get_forward_backward_func",
        true},
       {{"parallel.schedule"},
        [](J job, S) {
-         return job.layout.schedule == ScheduleKind::interleaved && job.layout.pp > 1 &&
+         return job.layout.traits().interleaves && job.layout.pp > 1 &&
                 job.layout.virtual_stages == 1;
        },
        "with one chunk on each stage it runs 1f1b",
@@ -181,14 +178,14 @@ std::vector<LaunchRule> pipeline_rules() {
       {{"parallel.virtual_stages", "parallel.pp"},
        [](J job, S) {
          return job.layout.pp == 1 && job.layout.virtual_stages > 1 &&
-                job.layout.schedule == ScheduleKind::interleaved;
+                job.layout.traits().interleaves;
        },
        "it interleaves only where pp is above 1",
        "training/arguments.py:1002"},
       {{"software.pp_overlap", "parallel.pp", "parallel.virtual_stages"},
        [](J job, S) {
          return job.layout.pp == 2 && job.layout.virtual_stages > 1 && !job.framework.pp_overlap &&
-                job.layout.schedule == ScheduleKind::interleaved;
+                job.layout.traits().interleaves;
        },
        "interleaving on two stages needs it",
        "training/arguments.py:1006"},

@@ -24,7 +24,5 @@ Framework read_framework(Settings& settings, const Layout& layout);
 /// Refuses ZeRO stages and offloads that a schedule with paired passes does not model.
 void check_pairing(const Settings& settings, const Job& job);
 void check_top_k(const Settings& settings, const Experts& experts);
-/// Whether the schedule runs any forward pass together with a backward one.
-bool pairs_passes(const Layout& layout);
 
 }  // namespace stepcast

@@ -5,7 +5,6 @@
 #include "core/files.h"
 #include "scenario/config/checks.h"
 #include "scenario/config/read_job.h"
-#include "workload/pipeline/schedule_rules.h"
 #include "workload/pipeline/schedule_text.h"
 #include "workload/pipeline/stage_split.h"
 
@@ -118,11 +117,11 @@ void read_schedule(Settings& settings, Job& job) {
   settings.set_default("parallel.schedule", asked > 1 ? "interleaved" : "1f1b");
   layout.schedule = settings.choice<ScheduleKind>("parallel.schedule");
 
-  layout.virtual_stages = is_v_shaped(layout.schedule) ? 2 : 1;
-  if (layout.schedule == ScheduleKind::interleaved)
+  layout.virtual_stages = layout.traits().v_shaped ? 2 : 1;
+  if (layout.traits().interleaves)
     layout.virtual_stages =
         settings.has(chunks_key) ? asked : fewest_interleaved_chunks(settings, job);
-  if (layout.schedule == ScheduleKind::custom) {
+  if (layout.traits().from_file) {
     layout.custom_schedule = read_schedule_file(settings, job);
     layout.virtual_stages = length(layout.custom_schedule.stage_of_chunk) / layout.pp;
   } else {
@@ -162,7 +161,7 @@ void check_micro_batches(const Settings& settings, const Job& job) {
 
 void check_pairing(const Settings& settings, const Job& job) {
   const Layout& layout = job.layout;
-  if (!pairs_passes(layout) || (layout.zero < 2 && !job.training.offloads_activations())) return;
+  if (!layout.pairs_passes() || (layout.zero < 2 && !job.training.offloads_activations())) return;
   throw settings.error(
       {"parallel.schedule", "parallel.zero", "training.offload"},
       fmt::format(
@@ -170,13 +169,6 @@ void check_pairing(const Settings& settings, const Job& job) {
           "zero 0 or 1, and offload no activations.",
           name_of(layout.schedule),
           layout.zero >= 2 ? fmt::format("zero {}", layout.zero) : "offloaded activations"));
-}
-
-bool pairs_passes(const Layout& layout) {
-  return layout.schedule == ScheduleKind::dualpipe || layout.schedule == ScheduleKind::dualpipe_v ||
-         std::ranges::any_of(layout.custom_schedule.stages, [](const std::vector<Action>& order) {
-           return std::ranges::any_of(order, &Action::paired);
-         });
 }
 
 void read_pipeline(Settings& settings, Job& job) {

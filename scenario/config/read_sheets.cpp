@@ -200,14 +200,14 @@ void check_training(const Settings& settings, const Job& job, bool shards_weight
   require(!training.recipe, settings, matmul_type_key(settings), "which is not built for sheets.");
   require(training.recompute != Recompute::selective, settings, "training.recompute",
           "but sheets mark no attention core. Use full, or write the recomputed rows.");
-  require(!shards_weights || !pairs_passes(job.layout), settings, "parallel.schedule",
+  require(!shards_weights || !job.layout.pairs_passes(), settings, "parallel.schedule",
           "whose paired passes are not modelled with sheets that shard their weights.");
   if (!training.forward_only) return;
   constexpr std::string_view cause = "but with training.forward_only nothing runs backward.";
   require(training.recompute == Recompute::none, settings, "training.recompute", cause);
   forbid(settings, {"training.tokens"}, "training.forward_only false");
   require(training.offload == Offload::none, settings, "training.offload", cause);
-  require(job.layout.schedule <= ScheduleKind::interleaved, settings, "parallel.schedule", cause);
+  require(!job.layout.traits().splits_backward, settings, "parallel.schedule", cause);
   require(job.layout.zero == 0 || shards_weights, settings, "parallel.zero",
           "but with training.forward_only, only the sheets themselves can shard weights.");
 }

@@ -140,7 +140,7 @@ TEST(FoldingProperty, OnAnyFabricFoldingChangesNothingAndNoLinkOverflows) {
           1e-6);
       const NamedLink named = topology.describe(link);
       // Overlapping steps have a period, which a first step's traffic may exceed.
-      if (!is_zero_bubble(scenario.job.layout.schedule))
+      if (!scenario.job.layout.traits().zero_bubble)
         RC_ASSERT(plain.links[link].bytes / named.bandwidth.per_second <=
                   1.001 * in_seconds(plain.step_time) + 1e-8);
     }

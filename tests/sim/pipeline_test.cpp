@@ -15,7 +15,7 @@ struct Passes {
 
 /// The real lowered program of a layer a chunk, in which only the layers' passes take time.
 Outcome run_pipeline(Layout layout, int micro_batches, const Passes& passes) {
-  if (is_v_shaped(layout.schedule)) layout.virtual_stages = 2;
+  if (layout.traits().v_shaped) layout.virtual_stages = 2;
   const Job job{{Style::of(Family::llama), layout.chunks(), 64, 65536, 1, 1, 64, 1},
                 {64, micro_batches},
                 layout,

@@ -31,7 +31,7 @@ void draw_pipeline(Layout& layout) {
   layout.schedule = static_cast<ScheduleKind>(draw(0, static_cast<int>(ScheduleKind::dualpipe_v)));
   if (layout.schedule == ScheduleKind::dualpipe && layout.pp % 2 == 1)
     layout.schedule = ScheduleKind::dualpipe_v;
-  if (layout.schedule == ScheduleKind::interleaved || is_v_shaped(layout.schedule))
+  if (layout.schedule == ScheduleKind::interleaved || traits_of(layout.schedule).v_shaped)
     layout.virtual_stages = 2;
   if (layout.schedule >= ScheduleKind::dualpipe) layout.zero %= 2;
   const int chunks = layout.chunks();

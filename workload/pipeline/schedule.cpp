@@ -24,7 +24,7 @@ std::vector<Action> alternating_order(const PipelineShape& shape, int stage, int
     const int end = std::min(group + stages, shape.micro_batches);
     for (int turn = 0; turn < chunks; ++turn) {
       for (int micro_batch = group; micro_batch < end; ++micro_batch, ++unit) {
-        // Each comes after the earlier ones of its kind, and after so many of the other kind.
+        // Each pass comes after the earlier ones of its kind, and after so many of the other kind.
         order[unit + std::max(unit - warm_up, 0)] = {Kind::forward, micro_batch,
                                                      turn * stages + stage};
         order[unit + std::min(unit + warm_up + 1, units)] = {Kind::backward, micro_batch,
@@ -48,11 +48,11 @@ std::vector<Action> one_f_one_b_order(const PipelineShape& shape, int stage) {
 }
 
 /// Writes the order of a stage with two chunks: one on the way down a V, and one on the way up.
-class TwoChunks {
+class VOrderBuilder {
  public:
   enum Side : std::uint8_t { down, up };
 
-  TwoChunks(int depth, int level, std::array<int, 2> first_micro_batches = {})
+  VOrderBuilder(int depth, int level, std::array<int, 2> first_micro_batches = {})
       : chunks_{level, 2 * depth - 1 - level},
         forwards_(first_micro_batches),
         backwards_(first_micro_batches) {}
@@ -68,7 +68,7 @@ class TwoChunks {
     postponed_.push_back({Kind::weight_gradient, backwards_[side], chunks_[side]});
     order_.push_back({Kind::input_gradient, backwards_[side]++, chunks_[side]});
   }
-  /// The oldest one that was left.
+  /// Runs the oldest postponed weight gradient.
   void weight_gradient() {
     order_.push_back(postponed_.front());
     postponed_.pop_front();
@@ -91,11 +91,11 @@ class TwoChunks {
   std::vector<Action> order_;
 };
 
-constexpr TwoChunks::Side down = TwoChunks::down;
-constexpr TwoChunks::Side up = TwoChunks::up;
+constexpr VOrderBuilder::Side down = VOrderBuilder::down;
+constexpr VOrderBuilder::Side up = VOrderBuilder::up;
 
 template <class Step>
-void times(int count, Step step) {
+void repeat(int count, Step step) {
   for (int i = 0; i < count; ++i) step(i);
 }
 
@@ -106,60 +106,60 @@ std::vector<Action> zb_v_order(const PipelineShape& shape, int stage) {
   const int micro_batches = shape.micro_batches;
   const int full = std::max(micro_batches, 2 * stages - 1);
   const int below = stages - stage;
-  TwoChunks order(stages, stage);
-  times(2 * below - 1, [&](int) { order.forward(down); });
-  times(stage, [&](int) {
+  VOrderBuilder order(stages, stage);
+  repeat(2 * below - 1, [&](int) { order.forward(down); });
+  repeat(stage, [&](int) {
     order.forward(up);
     order.forward(down);
   });
-  times(below, [&](int) {
+  repeat(below, [&](int) {
     order.forward(up);
     order.both_gradients(up);
   });
-  times(full - stages, [&](int i) {
+  repeat(full - stages, [&](int i) {
     if (2 * below - 1 + stage + i < full) order.forward(down);
     order.both_gradients(down);
     order.forward(up);
     order.both_gradients(up);
   });
-  times(stage, [&](int) {
+  repeat(stage, [&](int) {
     order.input_gradient(down);
     order.input_gradient(up);
   });
-  times(below, [&](int) { order.both_gradients(down); });
+  repeat(below, [&](int) { order.both_gradients(down); });
   std::vector<Action> actions = std::move(order).finish();
   std::erase_if(actions, [&](const Action& action) { return action.micro_batch >= micro_batches; });
   return actions;
 }
 
 /// The phases of deepseek-ai/DualPipe, for a stage at `level` of a V that `micro_batches` pass.
-std::vector<Action> dual_pipe(TwoChunks order, int depth, int micro_batches, int level) {
+std::vector<Action> dual_pipe(VOrderBuilder order, int depth, int micro_batches, int level) {
   const int deeper = depth - level - 1;
-  times(2 * deeper, [&](int) { order.forward(down); });
-  times(level + 1, [&](int) {
+  repeat(2 * deeper, [&](int) { order.forward(down); });
+  repeat(level + 1, [&](int) {
     order.forward(down);
     order.forward(up);
   });
-  times(deeper, [&](int) {
+  repeat(deeper, [&](int) {
     order.both_gradients(up);
     order.forward(up);
   });
-  times(micro_batches - 2 * depth + level + 1, [&](int i) {
-    order.forward(down, i > 0 || deeper > 0);  // The first at the V's tip is wanted at once.
+  repeat(micro_batches - 2 * depth + level + 1, [&](int i) {
+    order.forward(down, i > 0 || deeper > 0);  // The V's tip leaves its first one unpaired.
     order.backward(up);
     order.forward(up, true);
     order.backward(down);
   });
-  times(deeper, [&](int) {
+  repeat(deeper, [&](int) {
     order.backward(up);
     order.forward(up, true);
     order.backward(down);
   });
-  times(2 * (level + 1), [&](int i) {
-    const TwoChunks::Side side = i % 2 == 0 ? up : down;
+  repeat(2 * (level + 1), [&](int i) {
+    const VOrderBuilder::Side side = i % 2 == 0 ? up : down;
     i <= level ? order.backward(side) : order.input_gradient(side);
   });
-  times(deeper, [&](int) {
+  repeat(deeper, [&](int) {
     order.weight_gradient();
     order.input_gradient(down);
   });
@@ -232,16 +232,16 @@ bool Schedule::pairs_passes() const {
 }
 
 std::vector<int> Schedule::micro_batches_in_flight() const {
-  std::vector<int> most(stage_of_chunk.size());
-  std::vector<int> held(most.size());
+  std::vector<int> peak(stage_of_chunk.size());
+  std::vector<int> held(peak.size());
   for (const std::vector<Action>& order : stages) {
     for (const Action& action : order) {
       if (action.kind == Kind::input_gradient) continue;
       held[action.chunk] += action.kind == Kind::forward ? 1 : -1;
-      most[action.chunk] = std::max(most[action.chunk], held[action.chunk]);
+      peak[action.chunk] = std::max(peak[action.chunk], held[action.chunk]);
     }
   }
-  return most;
+  return peak;
 }
 
 void Schedule::drop_backward_passes() {

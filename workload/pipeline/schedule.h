@@ -59,10 +59,6 @@ inline ScheduleKind with_same_blocks(ScheduleKind kind) {
   return traits_of(kind).splits_backward ? kind : ScheduleKind::interleaved;
 }
 
-// TEMPORARY
-inline bool is_zero_bubble(ScheduleKind kind) { return traits_of(kind).zero_bubble; }
-inline bool is_v_shaped(ScheduleKind kind) { return traits_of(kind).v_shaped; }
-
 /// Without a barrier between them, steps settle into their period by the last of this many.
 inline constexpr int steps_to_settle = 3;
 

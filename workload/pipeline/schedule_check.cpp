@@ -75,7 +75,8 @@ Action prerequisite(const Action& action, int chunks) {
   return {Kind::input_gradient, action.micro_batch, action.chunk + 1};
 }
 
-/// What the action at `index` still waits for. A pair waits for the inputs of both.
+/// The pass that the action at `index` still waits for, if any. A pair waits for the inputs of
+/// both.
 std::optional<Action> awaited(const std::vector<Action>& order, int index, int chunks,
                               const Passes& done) {
   for (int each = index; each <= (order[index].paired ? index + 1 : index); ++each) {

@@ -15,9 +15,9 @@ namespace {
 
 using Kind = Action::Kind;
 
-constexpr int most_chunks = 10'002;
+constexpr int max_chunks = 10'002;
 
-/// A cell's words: a pair has three. No pass is longer than what is kept of them.
+/// The words of a cell, of which a pair has three. Words too long to be a pass are truncated.
 std::vector<std::string> words_of(const std::string& cell) {
   std::vector<std::string> words = split(cell, ",; \t\"()");
   for (std::string& word : words) word.resize(std::min<std::size_t>(word.size(), 32));
@@ -29,7 +29,7 @@ const std::regex& pass() {
   return pattern;
 }
 
-bool is_derived(const std::string& name) {
+bool is_communication(const std::string& name) {
   static const std::regex pattern("[0-9]+(send_[fb]|recv_[fb]|unshard|reshard|reduce_grad)[0-9]*");
   return std::regex_match(name, pattern);
 }
@@ -44,7 +44,7 @@ void add_cell(const std::string& cell, std::vector<Action>& order) {
   for (const std::string& word : words_of(cell)) {
     const std::string name = lowercase(word);
     std::smatch parts;
-    if (std::regex_match(name, parts, pass()) && std::stoi(parts[1]) < most_chunks) {
+    if (std::regex_match(name, parts, pass()) && std::stoi(parts[1]) < max_chunks) {
       order.push_back({static_cast<Kind>(std::string_view("fbiw").find(parts.str(2))),
                        std::stoi(parts[3]), std::stoi(parts[1])});
     } else if (name == "overlap_f_b") {
@@ -56,7 +56,7 @@ void add_cell(const std::string& cell, std::vector<Action>& order) {
             "a pair is an F and then the B of another pass, as in (0F4;3B1)OVERLAP_F_B.");
       }
       order.end()[-2].paired = true;
-    } else if (!is_derived(name)) {
+    } else if (!is_communication(name)) {
       throw InputError(
           fmt::format("'{}' is not a pass. Write chunk, kind (F, B, I or W) and "
                       "micro-batch, as in 0F3, with a row for each stage and no header.",
@@ -113,8 +113,8 @@ Schedule parse_schedule(const std::string& text, const std::string& source) {
     std::vector<Action> order;
     for (const std::string& cell : cells) add_cell(cell, order);
     if (order.empty()) return;
-    if (length(schedule.stages) == most_chunks)
-      throw InputError(fmt::format("there are more rows than the limit of {}.", most_chunks));
+    if (length(schedule.stages) == max_chunks)
+      throw InputError(fmt::format("there are more rows than the limit of {}.", max_chunks));
     separate_weight_gradients(order);
     for (const Action& action : order) {
       schedule.micro_batches = std::max(schedule.micro_batches, action.micro_batch + 1);

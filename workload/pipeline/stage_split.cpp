@@ -17,9 +17,10 @@ class Balancer {
       std::partial_sum(own.begin(), own.end(), before_.emplace_back(modules_ + 1).begin() + 1);
   }
 
-  /// Within the least limit, each chunk comes as near as it can to its share of what is left.
+  /// Finds the smallest possible limit on a chunk's time. Within that, each chunk comes as close as
+  /// it can to its share of the remaining time.
   [[nodiscard]] std::vector<int> modules_of_chunks() const {
-    const Duration limit = least_limit();
+    const Duration limit = min_limit();
     const std::vector<int> starts = earliest_starts(limit);
     std::vector<double> speeds;
     speeds.reserve(chunks_);
@@ -50,7 +51,8 @@ class Balancer {
     return before[end] - before[start];
   }
 
-  /// Of each chunk, if none with several modules is to take longer than `limit`.
+  /// The earliest module at which each chunk can start, if no chunk with several modules may take
+  /// longer than `limit`.
   [[nodiscard]] std::vector<int> earliest_starts(Duration limit) const {
     std::vector<int> starts(chunks_ + 1, modules_);
     for (int chunk = chunks_ - 1; chunk >= 0; --chunk) {
@@ -61,7 +63,7 @@ class Balancer {
     return starts;
   }
 
-  [[nodiscard]] Duration least_limit() const {
+  [[nodiscard]] Duration min_limit() const {
     Duration low;
     Duration high;
     for (const std::vector<Duration>& before : before_) high = std::max(high, before.back());

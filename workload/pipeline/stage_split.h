@@ -9,11 +9,12 @@ namespace stepcast {
 /// The first chunk also holds the embedding and the last the head, so only they may have no layer.
 bool can_split(SplitRule rule, int layers, int chunks);
 
-/// Layers for each chunk. `times` has forward and backward of the embedding, each layer and the
-/// head. Only `balanced` looks at them: it makes the slowest chunk as fast as it can be.
+/// The number of layers in each chunk. `times` has forward and backward of the embedding, each
+/// layer and the head. Only `balanced` looks at them: it makes the slowest chunk as fast as it can
+/// be.
 std::vector<int> split_layers(SplitRule rule, int chunks, const std::vector<Duration>& times);
 
-/// `balanced`, where the chunks run on different kinds of device. `times` are by kind.
+/// The `balanced` rule, where the chunks run on different kinds of device. `times` are by kind.
 std::vector<int> balance_layers(const std::vector<std::vector<Duration>>& times,
                                 const std::vector<int>& kind_of_chunk);
 

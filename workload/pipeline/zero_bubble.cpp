@@ -9,20 +9,22 @@ namespace {
 
 using Kind = Action::Kind;
 
-/// Without it, a stage that is a hair fuller than the first would lose a whole micro-batch's room.
+/// Without this slack, a stage that is slightly fuller than the first would lose a whole
+/// micro-batch's room.
 constexpr double budget_slack = 1.02;
 
+/// How a stage chooses its next pass.
 struct Policy {
   /// When both could run, a forward goes first if the last pass was an input gradient.
   bool alternates = false;
   /// A weight gradient isn't begun if most of it would delay a pass that is known to be coming.
-  bool patient = false;
-  /// If not empty, there is no choice: these are the stages' orders.
+  bool avoids_delays = false;
+  /// If not empty, the stages follow these orders instead of choosing.
   std::vector<std::vector<Action>> fixed;
 };
 
 /// What a pass adds to the bytes that its stage holds.
-Bytes growth_of(Kind pass, const ChunkCosts& costs) {
+Bytes memory_change(Kind pass, const ChunkCosts& costs) {
   if (pass == Kind::forward) return costs.held_after_forward;
   const Bytes after = pass == Kind::input_gradient ? costs.held_after_input_gradient : Bytes();
   return after - (pass == Kind::weight_gradient ? costs.held_after_input_gradient
@@ -32,7 +34,7 @@ Bytes growth_of(Kind pass, const ChunkCosts& costs) {
 bool stays_within(Bytes budget, const std::vector<Action>& order, const ChunkCosts& costs) {
   Bytes held;
   return std::ranges::all_of(order, [&](const Action& action) {
-    return (held += growth_of(action.kind, costs)) <= budget;
+    return (held += memory_change(action.kind, costs)) <= budget;
   });
 }
 
@@ -55,10 +57,10 @@ std::vector<Action> lagging_order(int stage, int micro_batches, int warm_up, int
   return order;
 }
 
-/// The paper's hand-made ZB-H1 (`depth` 1) and ZB-H2 (2): a stage lags by `depth` passes for each
+/// The paper's handcrafted ZB-H1 (`depth` 1) and ZB-H2 (2): a stage lags by `depth` passes for each
 /// stage before it, or by as many as it has room for. Where a split pass is slower than a whole
 /// one, it may pay to split `only_at_the_end`.
-Policy hand_made(const PipelineShape& shape, int depth, Bytes budget, bool only_at_the_end) {
+Policy handcrafted(const PipelineShape& shape, int depth, Bytes budget, bool only_at_the_end) {
   Policy policy;
   for (int stage = 0; stage < shape.stages; ++stage) {
     const int warm_up = std::min(depth * (shape.stages - stage - 1) + 1, shape.micro_batches);
@@ -78,14 +80,15 @@ Policy hand_made(const PipelineShape& shape, int depth, Bytes budget, bool only_
   return policy;
 }
 
-class Playthrough {
+/// Simulates the pipeline under a policy, pass by pass, and records the orders that result.
+class OrderSimulation {
  public:
-  Playthrough(const PipelineShape& shape, Bytes budget, const Policy& policy)
+  OrderSimulation(const PipelineShape& shape, Bytes budget, const Policy& policy)
       : shape_(shape), budget_(budget), policy_(policy), stages_(shape.stages) {
     stages_.front().forward_arrivals.resize(shape.micro_batches);
-    for (wakes_.emplace(); !wakes_.empty();) {
-      const auto [time, stage] = wakes_.top();
-      wakes_.pop();
+    for (events_.emplace(); !events_.empty();) {
+      const auto [time, stage] = events_.top();
+      events_.pop();
       if (stages_[stage].free_at > time) continue;
       if (const std::optional<Kind> pass =
               policy_.fixed.empty() ? choose(stage, time) : follow(stage, time))
@@ -141,8 +144,9 @@ class Playthrough {
     const Stage& stage = stages_[index];
     const ChunkCosts& costs = shape_.costs[index];
     const bool can_free = stage.weight_gradients < stage.input_gradients;
-    const bool can_postpone = stage.held + growth_of(Kind::input_gradient, costs) <= budget_;
-    // The next of each, if it is on its way and there is room for it.
+    const bool can_postpone = stage.held + memory_change(Kind::input_gradient, costs) <= budget_;
+    // When the next forward and the next gradient arrive, if they are sent and there is room for
+    // them.
     std::optional<Duration> forward;
     std::optional<Duration> gradient;
     if (stage.forwards < length(stage.forward_arrivals) &&
@@ -160,7 +164,7 @@ class Playthrough {
     if (by(forward, now) && (forward_first || !by(gradient, now))) return Kind::forward;
     if (by(gradient, now)) return can_postpone ? Kind::input_gradient : Kind::backward;
     const Duration soon = now + costs.weight_gradient.scaled(0.5);
-    if (!can_free || (policy_.patient && (by(forward, soon) || by(gradient, soon))))
+    if (!can_free || (policy_.avoids_delays && (by(forward, soon) || by(gradient, soon))))
       return std::nullopt;
     return Kind::weight_gradient;
   }
@@ -171,9 +175,9 @@ class Playthrough {
     const auto send = [&](int to, std::vector<Duration> Stage::* arrivals) {
       const Duration arrival = stage.free_at + (to == index ? Duration() : shape_.transfer);
       (stages_[to].*arrivals).push_back(arrival);
-      wakes_.emplace(arrival, to);
+      events_.emplace(arrival, to);
     };
-    stage.held += growth_of(pass, costs);
+    stage.held += memory_change(pass, costs);
     if (pass == Kind::forward) {
       stage.order.push_back({pass, stage.forwards++, index});
       stage.free_at = now + costs.forward;
@@ -190,17 +194,17 @@ class Playthrough {
     }
     if (pass != Kind::weight_gradient) stage.gradient_was_last = pass != Kind::forward;
     within_budget_ = within_budget_ && stage.held <= budget_;
-    wakes_.emplace(stage.free_at, index);
+    events_.emplace(stage.free_at, index);
   }
 
-  using Wake = std::pair<Duration, int>;
+  using Event = std::pair<Duration, int>;
 
   const PipelineShape& shape_;
   Bytes budget_;
   const Policy& policy_;
   bool within_budget_ = true;
   std::vector<Stage> stages_;
-  std::priority_queue<Wake, std::vector<Wake>, std::greater<>> wakes_;
+  std::priority_queue<Event, std::vector<Event>, std::greater<>> events_;
 };
 
 }  // namespace
@@ -211,22 +215,22 @@ std::vector<std::vector<Action>> zero_bubble_orders(const PipelineShape& shape, 
     under_1f1b = std::max(under_1f1b, shape.costs[stage].held_after_forward *
                                           std::min(shape.stages - stage, shape.micro_batches));
   }
-  const Bytes most = under_1f1b.scaled(budget * budget_slack);
+  const Bytes max_bytes = under_1f1b.scaled(budget * budget_slack);
   std::vector<std::vector<Action>> best = make_schedule(ScheduleKind::one_f_one_b, shape).stages;
   std::optional<Duration> shortest;
-  const auto play = [&](const Policy& policy) {
-    const Playthrough played(shape, most, policy);
-    if (!played.succeeded() || (shortest && played.period() >= *shortest)) return;
-    shortest = played.period();
-    best = played.orders();
+  const auto try_policy = [&](const Policy& policy) {
+    const OrderSimulation simulation(shape, max_bytes, policy);
+    if (!simulation.succeeded() || (shortest && simulation.period() >= *shortest)) return;
+    shortest = simulation.period();
+    best = simulation.orders();
   };
-  play({.fixed = best});
+  try_policy({.fixed = best});
   for (int depth = 1; depth <= budget; ++depth) {
     for (const bool only_at_the_end : {false, true})
-      play(hand_made(shape, depth, most, only_at_the_end));
+      try_policy(handcrafted(shape, depth, max_bytes, only_at_the_end));
   }
   for (const Policy& policy : {Policy{true, true}, {true, false}, {false, true}, {false, false}})
-    play(policy);
+    try_policy(policy);
   return best;
 }
 

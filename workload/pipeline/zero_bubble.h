@@ -6,7 +6,7 @@ namespace stepcast {
 
 /// Each stage's order under a zero-bubble schedule (arXiv:2401.10241), with one chunk a stage.
 ///
-/// It plays candidates through with the stages' real costs: the paper's hand-made orders, and ones
+/// It simulates candidates with the stages' costs: the paper's handcrafted orders, and ones
 /// in which a stage runs input gradients and forwards as they arrive and fills its gaps with weight
 /// gradients. A stage that has no room to keep a weight gradient's operands runs whole backward
 /// passes. The shortest period wins among those that hold no more than `budget` times what the

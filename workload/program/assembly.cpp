@@ -48,7 +48,7 @@ class Assembler {
     for (int stage = 0; stage < stages_; ++stage) {
       write_steps(stage);
       StageProgram& own = program_.stages.emplace_back();
-      own.steps = steps_;  // TEMPORARY
+      own.steps = StepList(steps_, micro_batch_period());
       for (const int position : step_.stage_positions[stage])
         own.resident += blocks_.state(step_.module_of[position]).resident;
     }
@@ -223,6 +223,11 @@ class Assembler {
   [[nodiscard]] bool gathers_on_first_use() const {
     return step_.publishes_first && job_.framework.bucketing == Bucketing::by_size &&
            !job_.framework.pp_overlap && job_.layout.virtual_stages == 1;
+  }
+
+  /// The steady state repeats with each micro-batch, or if chunks interleave with each group of pp.
+  [[nodiscard]] int micro_batch_period() const {
+    return job_.layout.virtual_stages > 1 && !job_.layout.traits().v_shaped ? stages_ : 1;
   }
 
   void write_steps(int stage) {

@@ -8,8 +8,9 @@
 
 namespace stepcast {
 
-/// `activations` are what forward keeps for backward. `temporary` is all else that comes and
-/// goes: activation gradients, recomputed tensors, gathered weights, communication buffers.
+/// `activations` are what forward keeps for backward. `temporary` is everything else that is
+/// allocated and freed: activation gradients, recomputed tensors, gathered weights, communication
+/// buffers.
 enum class MemoryKind : std::uint8_t { weights, gradients, optimizer, activations, temporary };
 
 template <>

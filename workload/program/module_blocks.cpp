@@ -19,9 +19,9 @@ class ModuleLowering {
 
   std::map<Phase, Block> run() {
     find_launches();
-    for (int launch = 0; launch < length(launches_); ++launch) note_accesses(launch);
+    for (int launch = 0; launch < length(launches_); ++launch) record_accesses(launch);
     for (int launch = 0; launch < length(launches_); ++launch) describe_task(launch);
-    for (Tensor tensor{0}; tensor.id < length(graph_.tensors); ++tensor.id) book_memory(tensor);
+    for (Tensor tensor{0}; tensor.id < length(graph_.tensors); ++tensor.id) assign_memory(tensor);
 
     std::map<Phase, Block> blocks;
     for (auto first = launches_.begin(); first != launches_.end();) {
@@ -45,7 +45,7 @@ class ModuleLowering {
     OpGroup group;
     Task task;
   };
-  /// The launches that first write and last read a tensor's storage; -1 is none in this module.
+  /// The launches that first write and last read a tensor's storage; -1 if this module has none.
   struct Buffer {
     int written = -1;
     int last_read = -1;
@@ -63,7 +63,7 @@ class ModuleLowering {
     for (const auto& [phase, ops] : ops_by_block) {
       std::vector<Launch> found;
       for (OpGroup& group : group_into_launches(graph_, ops, options_.fusion)) {
-        // The kind of kernel is all that the order depends on.
+        // The order depends only on the kind of kernel, so its traffic is left out.
         const Task task{.work = kernel_of(graph_, graph_.ops[group.leader], {})};
         found.push_back({phase, std::move(group), task});
       }
@@ -103,7 +103,7 @@ class ModuleLowering {
 
   Buffer& buffer(Tensor tensor) { return buffers_[storage_[tensor.id]]; }
 
-  void note_accesses(int launch) {
+  void record_accesses(int launch) {
     for (const int index : launches_[launch].group.ops) {
       const Op& op = graph_.ops[index];
       for (const Tensor input : op.inputs) buffer(input).last_read = launch;
@@ -170,24 +170,24 @@ class ModuleLowering {
     }
   }
 
-  void book_memory(Tensor tensor) {
+  void assign_memory(Tensor tensor) {
     if (storage_[tensor.id] != tensor.id || graph_[tensor].role != Role::intermediate) return;
     const Buffer& own = buffer(tensor);
     int end = std::max(own.written, own.last_read);
     if (end < 0 || stays_in_kernel(tensor)) return;
-    const Phase born = own.written >= 0 ? launches_[own.written].phase : Phase::forward;
+    const Phase allocated_in = own.written >= 0 ? launches_[own.written].phase : Phase::forward;
     // All else that runs once a step works in place, on the gradient sums and the weights.
-    if (is_once_a_step(launches_[end].phase) && born != Phase::upcast) return;
+    if (is_once_a_step(launches_[end].phase) && allocated_in != Phase::upcast) return;
 
     // Gathered weights are freed together, when their pass is over.
-    if (born == Phase::forward_gather) end = last_launch_of_[Phase::forward];
-    if (born == Phase::backward_gather)
+    if (allocated_in == Phase::forward_gather) end = last_launch_of_[Phase::forward];
+    if (allocated_in == Phase::backward_gather)
       end = last_launch_of_.lower_bound(Phase::input_gradient)->second;
 
-    const bool saved = born == Phase::forward && launches_[end].phase > Phase::forward &&
+    const bool saved = allocated_in == Phase::forward && launches_[end].phase > Phase::forward &&
                        tensor != graph_.output_gradient;
     const bool crosses_forward = tensor == graph_.input || shares_storage(tensor, graph_.output);
-    MemoryKind kind = born == Phase::upcast ? MemoryKind::optimizer : MemoryKind::temporary;
+    MemoryKind kind = allocated_in == Phase::upcast ? MemoryKind::optimizer : MemoryKind::temporary;
     if (saved || crosses_forward) kind = MemoryKind::activations;
     const Bytes size = graph_.local_bytes(tensor);
     const bool crosses_backward =

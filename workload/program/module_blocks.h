@@ -13,8 +13,8 @@ struct BlockOptions {
   /// Weight gradients get a block of their own, instead of sharing the input gradients'.
   bool split_backward = false;
   AxisList tp_axes;
-  /// What may run beside compute: collectives over just `tp_axes`, those of backward only, and the
-  /// hops of a ring.
+  /// Which collectives may overlap with compute: all those over exactly `tp_axes`, only such of the
+  /// backward pass, and the sends of ring attention.
   bool overlap_tp = false;
   bool overlap_tp_backward = false;
   bool overlap_ring = false;
@@ -26,8 +26,8 @@ struct BlockOptions {
   std::function<int(const AxisList&, int)> slot_of;
 };
 
-/// Lowers a sharded module to a block for each phase that has operators. Recomputation is part of
-/// the input gradients'.
+/// Lowers a sharded module to a block for each phase that has operators. Recomputation goes into
+/// the block of the input gradients.
 ///
 /// A tensor takes memory from the task that writes it to the last that reads it, unless it never
 /// leaves a fused kernel. The module's output and input gradient are left to whoever reads them.

@@ -13,14 +13,14 @@ bool has_shape(const Task& task) {
   return kernel != nullptr && std::holds_alternative<Shape>(*kernel);
 }
 
-bool is_heavy(const Task& task) {
+bool is_matmul_or_attention(const Task& task) {
   return has_shape<MatmulShape>(task) || has_shape<AttentionShape>(task);
 }
 
 bool reads(const Dependent& reader, int task) { return std::ranges::count(reader.reads, task) > 0; }
 
-/// Cuts a matmul into `pieces`, leaves the `first` of them in `task`, and returns the rest. The
-/// operators are evaluated by the part that is given them.
+/// Cuts a matmul into `pieces`, leaves the `first` of them in `task`, and returns the rest. Only
+/// one of the two parts lists the operators, so that `verify` evaluates them once.
 Task cut_matmul(Task& task, int first, int pieces, bool rest_has_ops) {
   std::get<MatmulShape>(std::get<Kernel>(task.work)).pieces = pieces;
   const double share = 1.0 * first / pieces;
@@ -47,48 +47,49 @@ class Overlapper {
 
   Block run() && {
     for (int index = 0; index < length(tasks_); ++index) {
-      // One that nothing here reads stays in line, or the block could end before it.
+      // A collective without a reader here stays on the main stream, or the block could end before
+      // it.
       const auto is_reader = [&](const Dependent& other) { return reads(other, index); };
-      const bool gains = tasks_[index].splits_matmul || is_covered(index);
+      const bool gains = tasks_[index].splits_matmul || has_compute_to_overlap(index);
       tasks_[index].overlappable_ranks > 0 && gains&& std::ranges::any_of(tasks_, is_reader)
-          ? place_beside(index)
-          : place_in_line(index);
+          ? place_overlapped(index)
+          : place_on_main(index);
     }
     return std::move(block_);
   }
 
  private:
   int append(Task task) {
-    if (task.stream != stream_) last_in_line_ = length(block_.tasks);
+    if (task.stream != stream_) last_on_main_ = length(block_.tasks);
     block_.tasks.push_back(std::move(task));
     return length(block_.tasks) - 1;
   }
 
   /// Whether a matmul or attention runs between this collective and its first reader.
-  [[nodiscard]] bool is_covered(int index) const {
+  [[nodiscard]] bool has_compute_to_overlap(int index) const {
     for (int later = index + 1; later < length(tasks_) && !reads(tasks_[later], index); ++later) {
-      if (is_heavy(tasks_[later].task)) return true;
+      if (is_matmul_or_attention(tasks_[later].task)) return true;
     }
     return false;
   }
 
-  void place_beside(int index) {
+  void place_overlapped(int index) {
     const Dependent& collective = tasks_[index];
     Task task = collective.task;
     task.stream = stream_;
-    if (last_in_line_ >= 0) task.after = {last_in_line_};
-    const bool splits = collective.splits_matmul && !is_covered(index);
+    if (last_on_main_ >= 0) task.after = {last_on_main_};
+    const bool splits = collective.splits_matmul && !has_compute_to_overlap(index);
     const bool gathers = std::get<Communication>(task.work).kind == CollectiveKind::all_gather;
     const bool cuts_producer = splits && !gathers && index > 0 && reads(collective, index - 1) &&
                                has_shape<MatmulShape>(tasks_[index - 1].task);
-    const int producer = last_in_line_;
+    const int producer = last_on_main_;
     placed_[index] = append(std::move(task));
     if (cuts_producer)
       append(cut_matmul(block_.tasks[producer], 1, collective.overlappable_ranks, false));
     if (splits && gathers) gather_to_cut_for_ = index;
   }
 
-  void place_in_line(int index) {
+  void place_on_main(int index) {
     Task task = tasks_[index].task;
     const bool awaited = gather_to_cut_for_ >= 0 && reads(tasks_[index], gather_to_cut_for_);
     const int gather = awaited ? std::exchange(gather_to_cut_for_, -1) : -1;
@@ -113,7 +114,7 @@ class Overlapper {
   Block block_;
   /// By task: its place in the block.
   std::vector<int> placed_;
-  int last_in_line_ = -1;
+  int last_on_main_ = -1;
   int gather_to_cut_for_ = -1;
 };
 
@@ -126,7 +127,7 @@ std::vector<int> early_order(const std::vector<Dependent>& tasks) {
     for (auto earlier = order.rbegin(); tasks[index].overlappable_ranks > 0 &&
                                         earlier != order.rend() && !reads(tasks[index], *earlier);
          ++earlier) {
-      if (!is_heavy(tasks[*earlier].task)) continue;
+      if (!is_matmul_or_attention(tasks[*earlier].task)) continue;
       place = std::next(earlier).base();
       break;
     }
@@ -153,9 +154,9 @@ Block interleave_passes(const std::vector<Task>& forward, const std::vector<Task
                         int stream) {
   struct Pass {
     const std::vector<Task>* tasks;
-    /// The places in the block of those taken so far, and of the last that was in line.
+    /// The places in the block of those taken so far, and of the last one from the main stream.
     std::vector<int> placed;
-    int last_in_line = -1;
+    int last_on_main = -1;
 
     [[nodiscard]] bool is_done() const { return placed.size() == tasks->size(); }
   };
@@ -168,8 +169,8 @@ Block interleave_passes(const std::vector<Task>& forward, const std::vector<Task
       task.of_partner = turn == 1;
       for (int& earlier : task.after) earlier = pass.placed[earlier];
       if (task.stream == main_stream) {
-        if (pass.last_in_line >= 0) task.after.push_back(pass.last_in_line);
-        pass.last_in_line = length(block.tasks);
+        if (pass.last_on_main >= 0) task.after.push_back(pass.last_on_main);
+        pass.last_on_main = length(block.tasks);
         yields = std::holds_alternative<Communication>(task.work);
         if (yields) task.stream = stream;
       }

@@ -1,6 +1,6 @@
 #pragma once
 
-// Puts collectives beside compute. What is gained comes out of the engine's events.
+// Overlaps collectives with compute. This only moves tasks; the gain comes out of the simulation.
 
 #include "workload/framework.h"
 #include "workload/graph/op.h"
@@ -14,7 +14,7 @@ struct Dependent {
   std::vector<int> reads;
   /// If above 0, it is a collective of this many ranks that may run beside compute.
   int overlappable_ranks = 0;
-  /// It may then also share its own matmul's time, part by part.
+  /// It may also overlap with the matmul that feeds it or that it feeds, piece by piece.
   bool splits_matmul = false;
 };
 

@@ -8,7 +8,7 @@ namespace {
 /// A loop of at least two iterations around the middle of the steps, if there is one.
 std::optional<StepList::Loop> loop_at_middle(std::span<const Step> steps, int stride) {
   const int size = length(steps);
-  // A step without a micro-batch is the same in every pass, and so says nothing of the period.
+  // A step without a micro-batch is the same in every iteration, and so says nothing of the period.
   int seed = size / 2;
   while (seed < size && steps[seed].micro_batch == Step::no_micro_batch) ++seed;
   for (int period = 1; seed + period < size; ++period) {
@@ -34,7 +34,8 @@ void StepList::append(std::span<const Step> body, int count) {
   size_ += std::ssize(body) * count;
 }
 
-/// A second level finds GPipe's two loops, which meet in the middle.
+/// Rolls up the loop around the middle, and then those of the steps on either side of it. That
+/// second level finds GPipe's two loops, which meet in the middle.
 void StepList::roll_up(std::span<const Step> steps, int depth) {
   if (depth == 0) return append(steps, 1);
   const int middle = length(steps) / 2;

@@ -17,7 +17,7 @@ struct Step {
 
   int routine = 0;
   int micro_batch = no_micro_batch;
-  /// Of the backward pass, where the routine pairs one with a forward pass.
+  /// The backward pass's micro-batch, if the routine pairs one with a forward pass.
   int partner_micro_batch = no_micro_batch;
 
   [[nodiscard]] inline int micro_batch_of(const Task& task) const;
@@ -96,9 +96,6 @@ class StepList {
     return {stored_.begin() + loop.begin, stored_.begin() + loop.end};
   }
   [[nodiscard]] int stride() const { return stride_; }
-
-  // TEMPORARY, while nothing is rolled up.
-  operator std::span<const Step>() const { return stored_; }
 
  private:
   void append(std::span<const Step> body, int count);

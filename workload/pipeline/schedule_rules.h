@@ -1,3 +1,0 @@
-#pragma once
-
-#include "workload/pipeline/schedule.h"
