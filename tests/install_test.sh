@@ -7,7 +7,7 @@ set -euo pipefail
 cmake=$1
 build=$2
 way=$3
-manual=$(cd "$(dirname "${BASH_SOURCE[0]}")/../docs" && pwd)/install.md
+manual=$(cd "$(dirname "${BASH_SOURCE[0]}")/../docs" && pwd)/guides/install.md
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 cd "$scratch"

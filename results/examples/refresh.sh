@@ -50,7 +50,7 @@ keep() {
   fi
 }
 
-for page in "$here"/../../docs/*.md; do
+for page in "$here"/../../docs/*/*.md; do
   grep -q '^```console' "$page" || continue
   with_fresh_output <"$page" >page.md
   keep page.md "$page"

@@ -1,5 +1,5 @@
-// Each limit of docs/limits.md that no other test meets, with input that once took minutes or
-// gigabytes.
+// Each limit of docs/reference/limits.md that no other test meets, with input that once took
+// minutes or gigabytes.
 
 #include <gmock/gmock.h>
 

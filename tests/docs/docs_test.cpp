@@ -28,7 +28,7 @@ std::vector<std::string> code_blocks(const std::string& language) {
 }
 
 TEST(Docs, EveryResultFieldIsExplained) {
-  const std::string text = page("docs/results.md");
+  const std::string text = page("docs/reference/results.md");
   for (const std::string command :
        {"run llama3-70b",
         "search llama3-70b --set parallel.sp=1 --set training.tokens=1T --set "

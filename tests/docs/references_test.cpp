@@ -47,8 +47,9 @@ std::map<fs::path, Page> all_pages() {
   std::map<fs::path, Page> pages;
   for (const char* name : {"README.md", "CHANGELOG.md", "data/README.md"})
     pages[root / name] = read_page(root / name);
-  for (const auto& entry : fs::directory_iterator(root / "docs"))
-    pages[entry.path()] = read_page(entry.path());
+  for (const auto& entry : fs::recursive_directory_iterator(root / "docs")) {
+    if (entry.path().extension() == ".md") pages[entry.path()] = read_page(entry.path());
+  }
   return pages;
 }
 
@@ -100,7 +101,7 @@ std::map<std::string, Words> flags_of_commands() {
   return commands;
 }
 
-TEST(References, EveryLinkResolvesAndTheReadmeListsEveryPage) {
+TEST(References, EveryLinkResolvesAndAReadmeListsEveryPage) {
   const std::map<fs::path, Page> pages = all_pages();
   std::set<fs::path> listed;
   for (const auto& [path, page] : pages) {
@@ -143,7 +144,7 @@ TEST(References, EveryFlagOnAPageExists) {
   for (const auto& [path, page] : all_pages()) {
     // Flags that stand alone there are Megatron's, and the measuring script's.
     const bool has_foreign_flags =
-        path.stem() == "import" || path.stem() == "scripts" || path.stem() == "measure";
+        Words{"import", "megatron", "scripts", "measure"}.contains(path.stem().string());
     for (const std::string& code : page.code) {
       std::vector<std::string> words = split(code, " $");
       std::erase(words, "stepcast");

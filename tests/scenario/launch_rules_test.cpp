@@ -103,7 +103,7 @@ TEST(LaunchRules, EachTellsAJobThatLaunchesFromItsNeighbour) {
 }
 
 TEST(LaunchRules, AreAllInTheDocs) {
-  const std::string page = read(STEPCAST_SOURCE_DIR "/docs/import.md");
+  const std::string page = read(STEPCAST_SOURCE_DIR "/docs/reference/megatron.md");
   std::string table;
   for (const LaunchRule& rule : launch_rules())
     table += fmt::format("| `{}` | {} | {} |\n", rule.keys.front(), rule.cause, rule.source);

@@ -22,7 +22,7 @@ Calibration calibrate(const Measurements& measurements,
 }
 
 TEST(Published, TheHeadlinesAreNoWorseThanTheDocsSay) {
-  const std::string page = read(STEPCAST_SOURCE_DIR "/docs/accuracy.md");
+  const std::string page = read(STEPCAST_SOURCE_DIR "/docs/reference/accuracy.md");
   const std::string line = page.substr(page.find("| Mean over suites |"));
   const std::vector<std::string> stated = split(line.substr(0, line.find('\n')), "|%");
   const std::vector<MeasuredRun> runs = read_measurements({runs_csv}, {}).runs;

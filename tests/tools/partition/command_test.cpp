@@ -403,8 +403,7 @@ TEST_F(PartitionCommand, DrawsItsPlotsAndDocumentsItsFields) {
   const Json answer = plan("--stages 2 --replicas 2 --plot pipeline.svg --memory-plot memory.svg");
   EXPECT_THAT(read("pipeline.svg"), HasSubstr("2 stages x 2 replicas"));
   EXPECT_THAT(read("memory.svg"), HasSubstr("Memory of the fullest device"));
-  const std::string pages =
-      read(STEPCAST_SOURCE_DIR "/docs/partition.md") + read(STEPCAST_SOURCE_DIR "/docs/results.md");
+  const std::string pages = read(STEPCAST_SOURCE_DIR "/docs/reference/results.md");
   const Json fields = answer.flatten();
   for (const auto& field : fields.items()) {
     if (!field.key().starts_with("/assignment")) {
