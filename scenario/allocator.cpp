@@ -16,7 +16,7 @@ Bytes largest_tensor(const Block& block) {
 
 Bytes tp_buffer(const Job& job, const Modules& modules) {
   if (job.framework.tp_hiding == TpHiding::none || job.layout.tp == 1) return {};
-  const Graph& head = modules[head_module];
+  const Graph& head = modules[modules.head()];
   return head.local_bytes(head.input) * (job.layout.sequence_parallel ? job.layout.tp : 1);
 }
 

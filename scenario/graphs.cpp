@@ -1,5 +1,8 @@
 #include "scenario/graphs.h"
 
+#include <fmt/format.h>
+
+#include "core/plain_text.h"
 #include "formats/sheets.h"
 #include "scenario/config/document.h"
 #include "scenario/config/read_job.h"
@@ -10,15 +13,20 @@
 
 namespace stepcast {
 
-Graph module_graph(const Scenario& scenario, ModuleName module) {
+Graph module_graph(const Scenario& scenario, const std::string& name) {
   const Modules modules = build_sharded_modules(scenario.job);
-  if (module == ModuleName::embedding) return modules[embedding_module];
-  if (module == ModuleName::head) return modules[head_module];
-  if (module == ModuleName::layer && !modules[layer_module].ops.empty())
-    return modules[layer_module];
-  if (modules[expert_layer_module].ops.empty())
+  const std::vector<std::string> names = modules.names();
+  auto found = std::ranges::find(names, name);
+  if (found == names.end())
+    found = std::ranges::find_if(names, [&](const auto& each) { return same_name(each, name); });
+  if (found != names.end()) return modules[static_cast<ModuleId>(found - names.begin())];
+  if (same_name(name, "layer")) return modules[modules.base_at(1)];
+  if (same_name(name, "expert-layer") && !scenario.job.model.has_experts())
     throw InputError("--module is expert-layer, but the model has no experts.");
-  return modules[expert_layer_module];
+  throw InputError(
+      fmt::format("--module is '{}', which is unknown. Use {}. Equal layer types go by "
+                  "the name of the first.",
+                  excerpt(name), one_of(names)));
 }
 
 TrainingStep lowered_step(const Scenario& scenario) {
@@ -40,7 +48,7 @@ Graph sheet_graph(const std::filesystem::path& path, const std::vector<std::stri
   Settings settings = resolve_settings(path.string(), std::move(values));
 
   Job job{.training = read_training(settings)};
-  job.model.experts.count = settings.has("model.experts") ? settings.count("model.experts") : 0;
+  job.model.specs.emplace_back().set("experts", settings.count_or("model.experts", 0));
   job.model.sheets = std::make_shared<const SheetSet>(read_sheet_sizes(settings));
   job.layout = read_sheet_layout(settings, job.model);
   return build_lone_sheet(read_sheet(path), job, warnings);

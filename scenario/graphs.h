@@ -7,13 +7,8 @@
 
 namespace stepcast {
 
-enum class ModuleName : std::uint8_t { embedding, layer, expert_layer, head };
-template <>
-inline constexpr auto enum_names<ModuleName> =
-    std::array{"embedding", "layer", "expert-layer", "head"};
-
-/// Where every layer has experts, `layer` is that one too.
-Graph module_graph(const Scenario& scenario, ModuleName module);
+/// By the module's name. Unless a module has the name `layer`, that stands for the first layer.
+Graph module_graph(const Scenario& scenario, const std::string& name);
 
 /// The step that `simulate` would run.
 TrainingStep lowered_step(const Scenario& scenario);

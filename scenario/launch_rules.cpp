@@ -6,15 +6,25 @@
 
 #include "core/text.h"
 #include "scenario/config/presets.h"
+#include "workload/layers/layer.h"
 
 namespace stepcast {
 namespace {
 
+using L = const LayerSpec&;
+
+template <class Test>
+bool any_layer(const Job& job, Test test) {
+  return std::ranges::any_of(job.model.specs, test);
+}
+
 bool has_fused_attention(const Job& job, const Settings& settings) {
   const std::string_view generation = "cluster.device.compute_capability";
-  const Model& model = job.model;
-  const int width = std::max(model.head_dim + model.latent.rope_dim, model.latent.value_dim);
-  return job.training.precision != DataType::fp32 && width <= 256 && width % 8 == 0 &&
+  const bool has_odd_width = any_layer(job, [](L layer) {
+    const int width = std::max(layer["head_dim"] + layer["rope_head_dim"], layer["v_head_dim"]);
+    return width > 256 || width % 8 != 0;
+  });
+  return job.training.precision != DataType::fp32 && !has_odd_width &&
          (!settings.has(generation) || settings.number(generation) >= 8);
 }
 
@@ -33,21 +43,18 @@ bool has_rank_order(const Layout& layout, std::initializer_list<std::string_view
 
 /// Whether both sides of every weight's shard are multiples of 16.
 bool has_fp8_widths(const Job& job) {
-  const Model& model = job.model;
-  const Experts& experts = model.experts;
-  const LatentAttention& latent = model.latent;
   const std::int64_t tp = job.layout.tp;
-  const std::int64_t heads = model.heads / tp;
-  std::vector<std::int64_t> widths{model.hidden, experts.shared_ffn_hidden / tp};
-  if (experts.count == 0 || experts.dense_layers > 0 || experts.period > 1)
-    widths.push_back(model.ffn_hidden / tp);
-  if (experts.count > 0) widths.push_back(experts.ffn_hidden / job.layout.expert_tp);
-  if (latent.kv_rank == 0) {
-    const std::int64_t all_heads = model.heads + 2 * model.kv_heads;
-    widths.insert(widths.end(), {heads * model.head_dim, all_heads * model.head_dim / tp});
-  } else {
-    widths.insert(widths.end(), {latent.q_rank, latent.kv_rank, latent.rope_dim,
-                                 heads * model.head_dim, heads * latent.value_dim});
+  std::vector<std::int64_t> widths{job.model.hidden};
+  for (L layer : job.model.specs) {
+    const std::int64_t heads = layer["heads"] / tp;
+    const std::int64_t all_heads = layer["heads"] + 2 * layer["kv_heads"];
+    widths.insert(widths.end(),
+                  {layer.has("experts") ? layer["expert_ffn_hidden"] / job.layout.expert_tp
+                                        : layer["ffn_hidden"] / tp,
+                   layer["shared_expert_ffn_hidden"] / tp, heads * layer["head_dim"],
+                   layer["q_lora_rank"], layer["kv_lora_rank"], layer["rope_head_dim"],
+                   layer.has("kv_lora_rank") ? heads * layer["v_head_dim"]
+                                             : all_heads * layer["head_dim"] / tp});
   }
   return std::ranges::all_of(widths, [](std::int64_t width) { return width % 16 == 0; });
 }
@@ -58,12 +65,13 @@ bool has_fp8_rows(const Job& job) {
   return tokens / layout.sp / (layout.sequence_parallel ? layout.tp : 1) % 8 == 0;
 }
 
-bool has_routable_groups(const Experts& experts, const Settings& settings) {
-  if (experts.count == 0 || !settings.has("model.router.groups")) return true;
+bool has_routable_groups(L layer, const Settings& settings) {
+  const int experts = layer["experts"];
+  if (experts == 0 || !settings.has("model.router.groups")) return true;
   const int groups = settings.count("model.router.groups");
   const int chosen = settings.count("model.router.top_groups");
-  return groups == 1 || (experts.count % groups == 0 && chosen <= groups &&
-                         experts.top_k <= experts.count / groups * chosen);
+  return groups == 1 ||
+         (experts % groups == 0 && chosen <= groups && layer["top_k"] <= experts / groups * chosen);
 }
 
 bool is_set_to(const Settings& settings, std::string_view key, std::string_view value) {
@@ -76,34 +84,44 @@ using S = const Settings&;
 std::vector<LaunchRule> model_rules() {
   return {
       {{"model.qkv_bias"},
-       [](J job, S) { return job.model.style.biases && !job.model.style.qkv_bias; },
+       [](J job, S) {
+         return any_layer(job, [](L layer) {
+           return layer.has("heads") && layer.has("biases") && !layer.has("qkv_bias");
+         });
+       },
        "its biases include those of attention",
        "training/arguments.py:1609"},
       {{"model.mtp_layers"},
        [](J job, S) {
-         return job.model.mtp_layers > 0 && job.model.style.positions == Positions::learned;
+         return job.model.mtp_layers > 0 && job.model.positions == Positions::learned;
        },
        "extra prediction layers need rope, not learned positions",
        "training/arguments.py, under MTP validation"},
       {{"model.rope.scaling"},
        [](J job, S settings) {
-         return job.model.mtp_layers > 0 && job.model.latent.kv_rank == 0 &&
+         return job.model.mtp_layers > 0 && !job.model.any("kv_lora_rank") &&
                 is_set_to(settings, "model.rope.scaling", "yarn");
        },
        "extra prediction layers go with yarn only under latent attention",
        "training/arguments.py:1945"},
       {{"model.shared_expert_ffn_hidden"},
-       [](J job, S) { return job.model.experts.shared_ffn_hidden > 0 && job.model.style.biases; },
+       [](J job, S) {
+         return any_layer(job, [](L layer) {
+           return layer.has("shared_expert_ffn_hidden") && layer.has("biases");
+         });
+       },
        "its shared experts have no biases",
        "core/transformer/moe/shared_experts.py:124"},
       {{"model.router.groups"},
-       [](J job, S settings) { return !has_routable_groups(job.model.experts, settings); },
+       [](J job, S settings) {
+         return any_layer(job, [&](L layer) { return !has_routable_groups(layer, settings); });
+       },
        "the groups must divide the experts, and top_groups of them must hold top_k. 1 means no "
        "groups",
        "core/transformer/transformer_config.py:2682"},
       {{"model.router.bias"},
        [](J job, S settings) {
-         return job.model.experts.count > 0 && settings.has("model.router.bias") &&
+         return job.model.has_experts() && settings.has("model.router.bias") &&
                 settings.flag("model.router.bias") &&
                 (!settings.has("model.router.score") ||
                  is_set_to(settings, "model.router.score", "softmax"));
@@ -112,7 +130,7 @@ std::vector<LaunchRule> model_rules() {
        "core/transformer/transformer_config.py:2621"},
       {{"model.router.balancing", "training.capacity_factor"},
        [](J job, S settings) {
-         return job.model.experts.count > 0 && settings.has("training.capacity_factor") &&
+         return job.model.has_experts() && settings.has("training.capacity_factor") &&
                 (is_set_to(settings, "model.router.balancing", "sinkhorn") ||
                  is_set_to(settings, "model.router.balancing", "quantile_balancing"));
        },
@@ -140,14 +158,16 @@ std::vector<LaunchRule> attention_rules() {
       {{"parallel.sp_style", "parallel.sp"},
        [](J job, S) {
          return job.layout.sp > 1 && job.layout.sp_style == SpStyle::ring &&
-                job.model.sliding_window > 0;
+                job.model.any("sliding_window");
        },
        "a sliding window needs allgather or ulysses",
        "TE attention/dot_product_attention/context_parallel.py:5057"},
       {{"parallel.sp_style", "parallel.sp", "parallel.tp"},
        [](J job, S) {
-         const int key_heads = std::max(job.model.kv_heads / job.layout.tp, 1);
-         return job.layout.sp_style == SpStyle::ulysses && key_heads % job.layout.sp != 0;
+         return job.layout.sp_style == SpStyle::ulysses && any_layer(job, [&](L layer) {
+                  const int key_heads = std::max(layer["kv_heads"] / job.layout.tp, 1);
+                  return layer.has("kv_heads") && key_heads % job.layout.sp != 0;
+                });
        },
        "sp must divide the key heads of a tp rank",
        "TE attention/dot_product_attention/context_parallel.py:4246"},
@@ -208,7 +228,7 @@ std::vector<LaunchRule> sharding_rules() {
        "core/distributed/fsdp/mcore_fsdp_adapter.py, _get_dp_tp_mesh"},
       {{"parallel.sequence_parallel", "parallel.tp"},
        [](J job, S) {
-         return job.model.experts.count > 0 && job.layout.tp > 1 && !job.layout.sequence_parallel;
+         return job.model.has_experts() && job.layout.tp > 1 && !job.layout.sequence_parallel;
        },
        "experts under tp need it",
        "core/transformer/moe/moe_layer.py:637"},
@@ -220,7 +240,10 @@ std::vector<LaunchRule> sharding_rules() {
        "it needs sequence_parallel",
        "training/arguments.py:1442"},
       {{"parallel.expert_tp", "parallel.tp"},
-       [](J job, S) { return job.layout.expert_tp > 1 && job.model.style.biases; },
+       [](J job, S) {
+         return job.layout.expert_tp > 1 &&
+                any_layer(job, [](L layer) { return layer.has("experts") && layer.has("biases"); });
+       },
        "experts with biases need expert_tp 1",
        "core/transformer/transformer_config.py:2613"},
   };
@@ -274,6 +297,10 @@ std::vector<LaunchRule> training_rules() {
 }  // namespace
 
 std::string LaunchRule::refusal(const Settings& settings) const {
+  if (settings.has("model.layer_pattern") && find_layer_key(last_part(keys.front())) != nullptr) {
+    return fmt::format("Megatron can't launch the {} of one of model.layer_types: {}.",
+                       last_part(keys.front()), cause);
+  }
   return fmt::format("{} is {}, which Megatron can't launch: {}.", keys.front(),
                      settings.text(keys.front()), cause);
 }

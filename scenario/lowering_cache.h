@@ -3,7 +3,7 @@
 #include <deque>
 #include <mutex>
 
-#include "workload/models/totals.h"
+#include "workload/layers/totals.h"
 #include "workload/program/lowering.h"
 
 namespace stepcast {

@@ -2,7 +2,7 @@
 
 #include "core/statistics.h"
 #include "scenario/scenario.h"
-#include "workload/models/totals.h"
+#include "workload/layers/totals.h"
 #include "workload/program/training_step.h"
 
 namespace stepcast {

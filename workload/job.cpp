@@ -33,6 +33,7 @@ Job Job::unsharded() const {
   whole.framework.vocab_multiple *= layout.tp;
   whole.training.micro_batch = training.global_batch;
   whole.training.recompute = Recompute::none;
+  whole.training.retention_rules.clear();
   return whole;
 }
 

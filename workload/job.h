@@ -3,6 +3,9 @@
 // What to train, and how. Everything in `workload` takes a Job as valid; `scenario` checks it.
 
 #include <cstdint>
+#include <functional>
+#include <memory>
+#include <vector>
 
 #include "workload/framework.h"
 #include "workload/layout.h"
@@ -11,30 +14,18 @@
 
 namespace stepcast {
 
-/// Where STG lowers a model in another way. The defaults are Stepcast's own.
-struct Conventions {
-  /// A collective serves all the consumers of a pass.
-  bool shares_collectives = true;
-  /// Axes that take the same step share one collective.
-  bool joins_axes = true;
-  /// A launch may hold several operators: fused kernels, packs and buckets.
-  bool groups_operators = true;
-  /// The update only adds the one micro-batch's gradient to the weight.
-  bool plain_update = false;
-  /// Between sheets' modules, a tensor travels as it was made, and its reader reshards it.
-  bool reshards_on_arrival = false;
-  /// The embedding's input gets a gradient, and a reshape reads its operand twice.
-  bool counts_spare_work = false;
-
-  bool operator==(const Conventions&) const = default;
-};
+class Modules;
+struct Strategy;
+/// Changes the modules' unsharded graphs, and their strategies, which are indexed alike.
+using ModulePass = std::function<void(Modules&, std::vector<Strategy>&)>;
 
 struct Job {
   Model model;
   Training training;
   Layout layout;
   Framework framework;
-  Conventions conventions;
+  /// A tool's own pass, if it lowers models as another program does. It runs just before sharding.
+  std::shared_ptr<const ModulePass> extra_pass;
 
   /// In one step, on each pipeline.
   [[nodiscard]] int micro_batches() const {

@@ -1,10 +1,11 @@
 #pragma once
 
-// The architecture of the model that is trained.
+// The architecture of the model that is trained: an embedding, a list of layers, and a head.
 
 #include <cstdint>
 #include <memory>
-#include <numeric>
+#include <string>
+#include <vector>
 
 #include "core/names.h"
 
@@ -22,84 +23,63 @@ enum class Positions : std::uint8_t { learned, rope };
 template <>
 inline constexpr auto enum_names<Positions> = std::array{"learned", "rope"};
 
-/// What a family decides, unless a config says otherwise.
-struct Style {
-  Norm norm = Norm::rms_norm;
-  Positions positions = Positions::rope;
-  bool gated_mlp = true;
-  bool biases = false;
-  bool qkv_bias = false;
-  bool qk_norm = false;
-
-  static Style of(Family family) {
-    return family == Family::gpt ? Style{Norm::layer_norm, Positions::learned, false, true, true}
-                                 : Style{};
-  }
-  bool operator==(const Style&) const = default;
-};
-
-/// Attention whose keys and values come from a narrow latent vector, if `kv_rank` isn't 0.
-struct LatentAttention {
-  int kv_rank = 0;
-  /// 0: queries come straight from the residual stream.
-  int q_rank = 0;
-  int rope_dim = 0;
-  int value_dim = 0;
-
-  bool operator==(const LatentAttention&) const = default;
-};
-
-/// A mixture of experts, if `count` isn't 0.
-struct Experts {
-  int count = 0;
-  int top_k = 0;
-  int ffn_hidden = 0;
-  int shared_ffn_hidden = 0;
-  int dense_layers = 0;
-  int period = 1;
-
-  /// Layers count from 0.
-  [[nodiscard]] bool are_in(int layer) const {
-    return count > 0 && layer >= dense_layers && (layer - dense_layers) % period == 0;
-  }
-  bool operator==(const Experts&) const = default;
-};
-
-/// The mesh axis that a weight's dimension is split on.
+/// The mesh axis that splits a dimension of a weight.
 enum class Split : std::uint8_t { replicated, tp, ep, expert_tp };
+template <>
+inline constexpr auto enum_names<Split> = std::array{"replicated", "tp", "ep", "expert_tp"};
 
+struct LayerKind;
 struct SheetSet;
 
+/// One layer: a token mixer and an MLP, of which either may be null, and the values of their keys.
+struct LayerSpec {
+  /// From `model.layer_types`, or else "layer" or "expert-layer".
+  std::string name = "layer";
+  const LayerKind* mixer = nullptr;
+  const LayerKind* mlp = nullptr;
+  /// In the order of `layer_keys`. A flag is 0 or 1, a choice its index, and an unset key 0.
+  std::vector<double> values;
+
+  /// These throw std::logic_error for a key that no kind of layer declares.
+  [[nodiscard]] double number(std::string_view key) const;
+  int operator[](std::string_view key) const { return static_cast<int>(number(key)); }
+  [[nodiscard]] bool has(std::string_view key) const { return number(key) != 0; }
+  void set(std::string_view key, double value);
+
+  /// The mixer and the MLP, each after the kinds that it extends.
+  [[nodiscard]] std::vector<const LayerKind*> kinds() const;
+  bool operator==(const LayerSpec&) const = default;
+};
+
 struct Model {
-  Style style;
   int layers = 1;
+  /// No two are equal but for their names, and each is used by some layer.
+  std::vector<LayerSpec> specs;
+  /// Indices into `specs`, repeated to fill `layers`.
+  std::vector<int> pattern{0};
   int hidden = 1;
-  int ffn_hidden = 1;
-  int heads = 1;
-  int kv_heads = 1;
-  int head_dim = 1;
   int vocab = 1;
+  Positions positions = Positions::rope;
   /// Rows of the position table, if positions are learned.
   int max_positions = 1;
   bool tied_embeddings = false;
+  /// Of the embedding and the head. A layer has its own.
+  Norm norm = Norm::rms_norm;
   bool dropout = false;
-  /// 0: a query sees all earlier tokens.
-  int sliding_window = 0;
-  LatentAttention latent;
-  Experts experts;
+  /// Multi-token prediction layers, which have the last layer's spec.
   int mtp_layers = 0;
-  /// If set, these describe the modules, and of the above only `layers` and `experts` count.
+  /// If set, these describe the modules, and only `layers`, `experts` and `top_k` apply.
   std::shared_ptr<const SheetSet> sheets;
 
-  /// Whether any layer has a value other than 0 for this key.
-  [[nodiscard]] bool any(std::string_view key) const {
-    return (key == "sliding_window" ? sliding_window : experts.count) > 0;
-  }
+  /// Layers count from 0.
+  [[nodiscard]] int spec_index(int layer) const { return pattern[layer % pattern.size()]; }
+  [[nodiscard]] const LayerSpec& last_spec() const { return specs[spec_index(layers - 1)]; }
+  /// The largest value that any layer has for this key.
+  [[nodiscard]] int max(std::string_view key) const;
+  [[nodiscard]] bool any(std::string_view key) const { return max(key) > 0; }
   [[nodiscard]] bool has_experts() const { return any("experts"); }
   /// The greatest common divisor of the sizes that this degree must divide. 0 if there are none.
-  [[nodiscard]] int split_limit(Split axis) const {
-    return axis == Split::tp ? std::gcd(heads, ffn_hidden) : experts.count;
-  }
+  [[nodiscard]] int split_limit(Split axis) const;
   bool operator==(const Model&) const = default;
 };
 

@@ -13,8 +13,9 @@ struct GraphRequest : Request {
   ConfigInput config = config_options(
       "CONFIG|SHEET", "the config file",
       "A config file, a built-in example, or one sharding spreadsheet (.csv) to check and draw.");
-  ModuleName module = option_or<ModuleName>("module", "NAME", "layer",
-                                            "Draw the embedding, layer, expert-layer or head.");
+  std::string module = option_or<std::string>(
+      "module", "NAME", "layer",
+      "Draw the embedding, layer, expert-layer, head, or a layer type by its name.");
   std::optional<std::string> device = option(
       "device", "N|all",
       "Draw all that this rank runs, or all ranks. With %d in --output, each rank gets a file.");

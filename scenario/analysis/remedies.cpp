@@ -21,7 +21,7 @@ std::vector<Changes> candidates(const Settings& given, const Job& job) {
   }
   if (layout.schedule != ScheduleKind::one_f_one_b)
     all.push_back({{"parallel.schedule", "1f1b"}, {"parallel.virtual_stages", "1"}});
-  if (job.model.experts.count > 0) all.push_back({{"parallel.ep", std::to_string(2 * layout.ep)}});
+  if (job.model.has_experts()) all.push_back({{"parallel.ep", std::to_string(2 * layout.ep)}});
   for (int zero = layout.zero + 1; zero <= 3; ++zero) {
     all.push_back({{"parallel.zero", std::to_string(zero)}});
   }

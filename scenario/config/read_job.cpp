@@ -11,16 +11,6 @@ namespace {
 void check_sequence_split(const Settings& settings, const Job& job) {
   const Layout& layout = job.layout;
   if (layout.sp_style == SpStyle::ulysses) {
-    const int heads = job.model.heads / layout.tp;
-    if (heads % layout.sp != 0) {
-      throw settings.error(
-          {"parallel.sp", "parallel.sp_style"},
-          fmt::format("parallel.sp is {}, but ulysses must divide the {} heads of a tp rank by it. "
-                      "{} Or use sp_style: ring.",
-                      layout.sp, heads, try_instead(layout.sp, heads, [&](std::int64_t n) {
-                        return heads % n == 0;
-                      })));
-    }
     require_multiple(settings, "training.seq_len", layout.sp, "parallel.sp", "parallel.sp");
   } else if (layout.sp > 1) {
     require_multiple(settings, "training.seq_len", std::int64_t{2} * layout.sp,

@@ -23,6 +23,5 @@ Framework read_framework(Settings& settings, const Layout& layout);
 
 /// Refuses ZeRO stages and offloads that a schedule with paired passes does not model.
 void check_pairing(const Settings& settings, const Job& job);
-void check_top_k(const Settings& settings, const Experts& experts);
 
 }  // namespace stepcast

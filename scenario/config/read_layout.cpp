@@ -3,24 +3,51 @@
 #include "core/quantity.h"
 #include "scenario/config/checks.h"
 #include "scenario/config/read_job.h"
+#include "scenario/config/read_layers.h"
 #include "scenario/config/schema.h"
+#include "workload/layers/layer.h"
 
 namespace stepcast {
 namespace {
 
-void check_tensor_parallelism(const Settings& settings, const Model& model) {
-  require_divisor(settings, "parallel.tp", "model.heads");
-  require_divisor(settings, "parallel.tp", "model.ffn_hidden");
-  const int tp = settings.count("parallel.tp");
-  const auto suits_kv_heads = [&](std::int64_t n) {
-    return model.heads % n == 0 && (model.kv_heads % n == 0 || n % model.kv_heads == 0);
+void check_divisibility(const Settings& settings, const Model& model, const LayerSpec& spec,
+                        const Divisibility& rule, int degree) {
+  const int size = spec[rule.key];
+  if (size % degree == 0) return;
+  const std::string key = "parallel." + std::string(name_of(rule.axis));
+  const std::string size_key = layer_key_name(settings, spec, rule.key);
+  if (rule.rule != Divisibility::Rule::or_multiple)
+    return require_divisor(settings, key, size, size_key);
+  if (degree % size == 0) return;
+  const int limit = model.split_limit(rule.axis);
+  const auto works = [&](std::int64_t n) {
+    return limit % n == 0 && (size % n == 0 || n % size == 0);
   };
-  if (suits_kv_heads(tp)) return;
   throw settings.error(
-      {"parallel.tp", "model.kv_heads"},
-      fmt::format("parallel.tp is {}, which is neither a divisor nor a multiple of "
-                  "model.kv_heads ({}). {}",
-                  tp, model.kv_heads, try_instead(tp, model.heads, suits_kv_heads)));
+      {key, size_key},
+      fmt::format("{} is {}, which is neither a divisor nor a multiple of {} ({}). {}", key, degree,
+                  size_key, size, try_instead(degree, std::max(limit, size), works)));
+}
+
+/// The degree of this axis must suit the divisibility rules of every layer.
+void check_degree(const Settings& settings, const Model& model, Split axis, int degree) {
+  if (degree == 1) return;
+  for_each_divisibility(model, [&](const LayerSpec& spec, const Divisibility& rule) {
+    if (rule.axis == axis) check_divisibility(settings, model, spec, rule, degree);
+  });
+}
+
+void check_ulysses(const Settings& settings, const Model& model, const Layout& layout) {
+  for_each_divisibility(model, [&](const LayerSpec& spec, const Divisibility& rule) {
+    const int part = spec[rule.key] / layout.tp;
+    if (rule.rule != Divisibility::Rule::then_ulysses || part % layout.sp == 0) return;
+    throw settings.error(
+        {"parallel.sp", "parallel.sp_style"},
+        fmt::format("parallel.sp is {}, but ulysses must divide the {} {} of a tp rank by it. "
+                    "{} Or use sp_style: ring.",
+                    layout.sp, part, rule.key,
+                    try_instead(layout.sp, part, [&](std::int64_t n) { return part % n == 0; })));
+  });
 }
 
 /// devices = dp x tp x pp x sp, and either of the first two follows from the other.
@@ -78,8 +105,8 @@ std::vector<std::string> read_order(const Settings& settings) {
   return order;
 }
 
-void read_expert_degrees(Settings& settings, const Experts& experts, Layout& layout) {
-  if (experts.count == 0) {
+void read_expert_degrees(Settings& settings, const Model& model, Layout& layout) {
+  if (!model.has_experts()) {
     if (layout.ep > 1) forbid(settings, {"parallel.ep"}, "model.experts");
     return;
   }
@@ -87,11 +114,9 @@ void read_expert_degrees(Settings& settings, const Experts& experts, Layout& lay
   layout.expert_tp = settings.count("parallel.expert_tp");
   const int ranks = layout.dp * layout.tp * layout.sp;
   require_divisor(settings, "parallel.expert_tp", ranks, "dp x tp x sp");
-  require_divisor(settings, "parallel.expert_tp", "model.expert_ffn_hidden");
-  require_divisor(settings, "parallel.ep", "model.experts");
+  check_degree(settings, model, Split::expert_tp, layout.expert_tp);
+  check_degree(settings, model, Split::ep, layout.ep);
   require_divisor(settings, "parallel.ep", ranks / layout.expert_tp, "dp x tp x sp / expert_tp");
-  if (experts.shared_ffn_hidden > 0)
-    require_divisor(settings, "parallel.tp", "model.shared_expert_ffn_hidden");
   const Mesh mesh = layout.mesh();
   if (layout.pp > 1 && mesh.stride(mesh.axis("pp")) != ranks) {
     throw settings.error({"parallel.order"},
@@ -118,11 +143,12 @@ Layout read_layout(Settings& settings, const Model& model, bool planned) {
   settings.set_default("parallel.sequence_parallel",
                        settings.text("software.defaults.sequence_parallel"));
   auto layout = settings.read<Layout>();
-  if (!planned) check_tensor_parallelism(settings, model);
+  if (!planned) check_degree(settings, model, Split::tp, layout.tp);
   layout.dp = read_dp(settings, layout);
   layout.order = read_order(settings);
-  read_expert_degrees(settings, model.experts, layout);
+  read_expert_degrees(settings, model, layout);
   read_zero_group(settings, layout);
+  if (!planned && layout.sp_style == SpStyle::ulysses) check_ulysses(settings, model, layout);
   return layout;
 }
 
@@ -135,7 +161,7 @@ Layout read_sheet_layout(Settings& settings, const Model& model) {
   layout.dp = read_dp(settings, layout);
   layout.order = read_order(settings);
   if (layout.ep == 1) return layout;
-  if (model.experts.count == 0) forbid(settings, {"parallel.ep"}, "model.experts");
+  if (!model.has_experts()) forbid(settings, {"parallel.ep"}, "model.experts");
   require_divisor(settings, "parallel.ep", "model.experts");
   require_divisor(settings, "parallel.ep", "parallel.dp");
   return layout;

@@ -120,7 +120,7 @@ void upgrade_plan_file(PlanFile& file, Scenario& scenario) {
   const Modules whole = build_whole_modules(scenario.job);
   at_location({scenario.settings.text(plan_key)}, [&] { add_slot_gates(whole, file.plan); });
   // Its hash is that of the graph without them. The operators' names and splits are still checked.
-  file.graph_hash = graph_hash(whole, scenario.job.model);
+  file.graph_hash = graph_hash(whole);
   scenario.job.layout.plan = std::make_shared<const ShardingPlan>(file.plan);
 }
 
@@ -129,8 +129,7 @@ void check_plan_file(const PlanFile& file, const Scenario& scenario) {
   for (const auto& [key, text] : file.cluster)
     require_planned_value(settings, key, text, "cluster", plan_again);
   const Modules whole = build_whole_modules(scenario.job);
-  if (const std::string own = graph_hash(whole, scenario.job.model);
-      !same_name(own, file.graph_hash)) {
+  if (const std::string own = graph_hash(whole); !same_name(own, file.graph_hash)) {
     throw settings.error(
         {plan_key},
         fmt::format(
@@ -175,7 +174,7 @@ void use_plan(std::shared_ptr<const ShardingPlan> plan, Scenario& scenario) {
 PlanFile plan_file_of(const Scenario& scenario) {
   const Settings& settings = scenario.settings;
   PlanFile file{.model = settings.text("model.name"),
-                .graph_hash = graph_hash(build_whole_modules(scenario.job), scenario.job.model),
+                .graph_hash = graph_hash(build_whole_modules(scenario.job)),
                 .plan = *scenario.job.layout.plan};
   for (const char* key : planned_cluster_keys) file.cluster[key] = text_or_empty(settings, key);
   for (const char* key : plan_layout_keys) {

@@ -116,14 +116,19 @@ void check_symbols_are_used(const Settings& settings, const SheetSet& set) {
   }
 }
 
-Experts read_sheet_experts(const Settings& settings) {
+/// Of the layer, only its experts are not up to the sheets.
+LayerSpec read_sheet_layer(const Settings& settings) {
   if (!settings.has("model.experts")) {
     forbid(settings, {"model.top_k"}, "model.experts");
     return {};
   }
-  const Experts experts{settings.count("model.experts"), settings.count("model.top_k")};
-  check_top_k(settings, experts);
-  return experts;
+  LayerSpec spec{"expert-layer"};
+  spec.set("experts", settings.count("model.experts"));
+  spec.set("top_k", settings.count("model.top_k"));
+  if (spec["top_k"] <= spec["experts"]) return spec;
+  throw settings.error({"model.top_k", "model.experts"},
+                       fmt::format("model.top_k is {}, but there are only {} experts. Lower it.",
+                                   spec["top_k"], spec["experts"]));
 }
 
 /// Rows that are marked as gradients, or by which gradients link.
@@ -245,7 +250,7 @@ Job read_sheet_job(Settings& settings, std::shared_ptr<const ShardingPlan> plan,
                    std::vector<std::string>& warnings) {
   drop_other_keys(settings, warnings);
   Job job{
-      .model = {.layers = settings.count("model.layers"), .experts = read_sheet_experts(settings)}};
+      .model = {.layers = settings.count("model.layers"), .specs = {read_sheet_layer(settings)}}};
   SheetSet folder;
   read_folder(settings, folder, warnings);
   const bool forward_only = settings.flag("training.forward_only");

@@ -79,13 +79,15 @@ Training read_training(Settings& settings) {
 }
 
 double read_expert_load(Settings& settings, const Job& job) {
-  const Experts& experts = job.model.experts;
   if (!settings.has("training.capacity_factor"))
     forbid(settings, {"training.pad_to_capacity"}, "training.capacity_factor");
-  if (experts.count == 0) return 1;
+  if (!job.model.has_experts()) return 1;
   settings.set_default("training.routing_skew", "1");
   // A rank gets at most all the tokens, and an expert gets each at most once.
-  const double most = 1.0 * experts.count / experts.top_k;
+  double most = 1;
+  for (const LayerSpec& spec : job.model.specs) {
+    if (spec.has("experts")) most = std::max(most, spec.number("experts") / spec["top_k"]);
+  }
   const double busiest =
       std::min({settings.number("training.routing_skew"), 1.0 * job.layout.ep, most});
   if (!settings.has("training.capacity_factor")) return busiest;

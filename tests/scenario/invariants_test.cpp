@@ -38,7 +38,7 @@ cluster:
 )");
   for_all([&] {
     Job& job = scenario.job = draw_job(draw_from<int>({1, 4, 16}));
-    if (job.model.experts.count > 0) job.training.expert_load = draw(1, 15) / 10.0;
+    if (job.model.has_experts()) job.training.expert_load = draw(1, 15) / 10.0;
     RC_LOG() << describe(job);
     const Prediction prediction = simulate(scenario);
     const DataType type = job.training.matmul_type();

@@ -49,9 +49,9 @@ TEST(KnownAnswers, ModelPresetsMatchThePublishedConfigs) {
     const Model model = scenario_of(ideal, {"model=llama3-" + size + "b"}).job.model;
     EXPECT_EQ(model.layers, config["num_hidden_layers"]);
     EXPECT_EQ(model.hidden, config["hidden_size"]);
-    EXPECT_EQ(model.ffn_hidden, config["intermediate_size"]);
-    EXPECT_EQ(model.heads, config["num_attention_heads"]);
-    EXPECT_EQ(model.kv_heads, config["num_key_value_heads"]);
+    EXPECT_EQ(model.max("ffn_hidden"), config["intermediate_size"]);
+    EXPECT_EQ(model.max("heads"), config["num_attention_heads"]);
+    EXPECT_EQ(model.max("kv_heads"), config["num_key_value_heads"]);
     EXPECT_EQ(model.vocab, config["vocab_size"]);
   }
 }

@@ -76,7 +76,7 @@ TEST(StageSplits, ALoweringRefusesStagesThatAreNotTheModel) {
   step.stage_positions[0].push_back(33);
   EXPECT_THAT([&] { check_placement(job, step); }, refuses("the head at position 33 2 time(s)"));
   step = sound;
-  step.module_of[20] = head_module;
+  step.module_of[20] = step.modules->head();
   EXPECT_THAT([&] { check_placement(job, step); }, refuses("the layer at position 20 0 time(s)"));
   step = sound;
   step.shares_tied_weight = true;

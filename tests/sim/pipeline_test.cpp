@@ -2,6 +2,7 @@
 
 #include "support/printers.h"
 #include "support/property.h"
+#include "support/random_job.h"
 #include "support/scratch.h"
 
 namespace stepcast::test {
@@ -16,7 +17,8 @@ struct Passes {
 /// The real lowered program of a layer a chunk, in which only the layers' passes take time.
 Outcome run_pipeline(Layout layout, int micro_batches, const Passes& passes) {
   if (layout.traits().v_shaped) layout.virtual_stages = 2;
-  const Job job{{Style::of(Family::llama), layout.chunks(), 64, 65536, 1, 1, 64, 1},
+  const Job job{model_of("family=llama hidden=64 ffn_hidden=65536 heads=1 vocab=1 layers=" +
+                         std::to_string(layout.chunks())),
                 {64, micro_batches},
                 layout,
                 {.pp_overlap = layout.schedule > ScheduleKind::interleaved}};

@@ -5,8 +5,9 @@
 
 #include <numeric>
 
-#include "scenario/config/read_training.h"
+#include "scenario/config/read_job.h"
 #include "support/property.h"
+#include "workload/layers/layer.h"
 
 namespace stepcast::test {
 namespace {
@@ -69,35 +70,51 @@ Layout draw_layout(int most_ranks) {
   return layout;
 }
 
-Model draw_model(const Layout& layout) {
-  Model model{
-      .style = Style::of(draw_enum<Family>()),
-      .layers = std::accumulate(layout.chunk_layers.begin(), layout.chunk_layers.end(), 0),
-      .hidden = draw(3, 5),
-      .ffn_hidden = layout.tp * draw(1, 2),
-      .heads = layout.tp * (layout.sp_style == SpStyle::ulysses ? layout.sp : 1) * draw(1, 2),
-      .head_dim = draw(2, 4),
-      .vocab = draw(3, 9),
-      .tied_embeddings = draw_flag(),
-      .dropout = draw_flag(),
-      .sliding_window = draw_rarely() ? draw(2, 5) : 0,
-      .mtp_layers = draw_rarely() ? 1 : 0};
-  model.kv_heads = draw_divisor(model.heads);
-  if (model.kv_heads % layout.tp != 0 && layout.tp % model.kv_heads != 0) model.kv_heads = 1;
-  if (model.style.positions == Positions::rope && draw_rarely()) {
-    model.kv_heads = model.heads;
-    model.latent = {3, draw_from<int>({0, 4}), 2, draw(2, 3)};
+LayerSpec draw_layer(const Layout& layout, const Model& model, bool has_experts) {
+  const int heads = layout.tp * (layout.sp_style == SpStyle::ulysses ? layout.sp : 1) * draw(1, 2);
+  int kv_heads = draw_divisor(heads);
+  if (kv_heads % layout.tp != 0 && layout.tp % kv_heads != 0) kv_heads = 1;
+  const int head_dim = draw(2, 4);
+  std::string keys = fmt::format(
+      "family={} layers=1 hidden=1 vocab=1 dropout={} ffn_hidden={} heads={} head_dim={}",
+      model.norm == Norm::layer_norm ? "gpt" : "llama", model.dropout, layout.tp * draw(1, 2),
+      heads, head_dim);
+  if (draw_rarely()) keys += fmt::format(" sliding_window={}", draw(2, 5));
+  if (model.positions == Positions::rope && draw_rarely()) {
+    keys += fmt::format(" kv_lora_rank=3 rope_head_dim=2 v_head_dim={}{}", draw(2, 3),
+                        draw_flag() ? " q_lora_rank=4" : "");
   } else {
-    model.style.qk_norm = draw_rarely() && model.head_dim > 2;
+    keys += fmt::format(" kv_heads={} qk_norm={}", kv_heads, draw_rarely() && head_dim > 2);
   }
-  if (layout.expert_tp > 0) {
-    model.experts = {std::lcm(layout.ep, 3),
-                     2,
-                     layout.expert_tp * 2,
-                     layout.tp * draw(0, 1),
-                     draw(0, std::min(1, model.layers - 1)),
-                     draw(1, 2)};
+  if (has_experts) {
+    keys += fmt::format(" experts={} top_k=2 expert_ffn_hidden={}", std::lcm(layout.ep, 3),
+                        layout.expert_tp * 2);
+    if (draw_flag()) keys += fmt::format(" shared_expert_ffn_hidden={}", layout.tp);
   }
+  return model_of(keys).specs.front();
+}
+
+/// Its last spec has a mixer and an MLP, and experts if the layout is for them.
+Model draw_model(const Layout& layout) {
+  const bool is_gpt = draw_flag();
+  Model model{.layers = std::accumulate(layout.chunk_layers.begin(), layout.chunk_layers.end(), 0),
+              .hidden = draw(3, 5),
+              .vocab = draw(3, 9),
+              .positions = is_gpt ? Positions::learned : Positions::rope,
+              .tied_embeddings = draw_flag(),
+              .norm = is_gpt ? Norm::layer_norm : Norm::rms_norm,
+              .dropout = draw_flag(),
+              .mtp_layers = draw_rarely() ? 1 : 0};
+  model.specs = {draw_layer(layout, model, layout.expert_tp > 0)};
+  if (model.layers == 1 || draw_flag()) return model;
+
+  LayerSpec other = draw_layer(layout, model, false);
+  other.name = "other";
+  if (draw_rarely()) (draw_flag() ? other.mixer : other.mlp) = nullptr;
+  model.specs.insert(model.specs.begin(), other);
+  model.pattern = {draw(0, 1)};
+  model.pattern.push_back(1 - model.pattern.front());
+  if (draw_flag()) model.pattern.push_back(draw(0, 1));
   return model;
 }
 
@@ -109,25 +126,35 @@ int draw_micro_batches(const Layout& layout) {
 
 }  // namespace
 
+Model model_of(const std::string& keys) {
+  Settings::Map values{{"training.seq_len", {"1"}}, {"model.mtp_layers", {"0"}}};
+  for (const std::string& word : split(keys, " ")) {
+    const std::vector<std::string> sides = split(word, "=");
+    values["model." + sides.at(0)] = {sides.at(1)};
+  }
+  Settings settings("", std::move(values));
+  return read_model(settings);
+}
+
 Job draw_job(int most_ranks) {
   Job job{.layout = draw_layout(most_ranks)};
   const Layout& layout = job.layout;
   job.model = draw_model(layout);
-  const Experts& experts = job.model.experts;
+  const int experts = job.model.max("experts");
   Training& training = job.training;
-  training = {.seq_len = layout.sp *
-                         std::lcm(2, layout.sequence_parallel || experts.count > 0 ? layout.tp : 1),
-              .micro_batch = draw(1, 2),
-              .precision = draw_from<DataType>({DataType::bf16, DataType::fp32}),
-              .grad_precision = draw_from<DataType>({DataType::fp32, DataType::bf16}),
-              .recompute = draw_enum<Recompute>()};
+  training = {
+      .seq_len = layout.sp * std::lcm(2, layout.sequence_parallel || experts > 0 ? layout.tp : 1),
+      .micro_batch = draw(1, 2),
+      .precision = draw_from<DataType>({DataType::bf16, DataType::fp32}),
+      .grad_precision = draw_from<DataType>({DataType::fp32, DataType::bf16}),
+      .recompute = draw_enum<Recompute>()};
   training.global_batch = training.micro_batch * layout.dp * draw_micro_batches(layout);
   if (draw_rarely()) training.recompute_layers = 1;
   if (training.precision == DataType::bf16 && draw_rarely()) training.recipe = default_recipe();
   if (draw_rarely())
     training.offload =
         layout.schedule >= ScheduleKind::dualpipe ? Offload::optimizer : draw_enum<Offload>();
-  if (experts.count > 0) training.expert_load = 1.0 * experts.count / experts.top_k;
+  if (experts > 0) training.expert_load = experts / 2.0;
   job.model.max_positions = training.seq_len + draw(0, 1);
   job.framework = {draw_enum<AttentionKernel>(),
                    draw_flag(),
@@ -150,20 +177,25 @@ Job draw_job(int most_ranks) {
 }
 
 std::string describe(const Job& job) {
-  const auto& [model, training, layout, framework, conventions] = job;
+  const auto& [model, training, layout, framework, extra_pass] = job;
+  std::string layers;
+  for (const LayerSpec& spec : model.specs) {
+    for (const LayerKind* kind : spec.kinds()) layers += fmt::format("{} ", kind->name);
+    for (const Key& key : layer_keys()) {
+      if (spec.has(key.name)) layers += fmt::format("{}={} ", key.name, spec[key.name]);
+    }
+    layers += "| ";
+  }
   return fmt::format(
-      "{} heads {}/{}x{} latent {} window {} mtp {} experts {} tied {} dropout {}; dp {} tp {} pp "
-      "{} sp {} ({}) ep {} expert_tp {} order {} layers {}; "
-      "sequence_parallel {} zero {}/{} {} x {}; recompute {} fp8 {} offload {}; {} fusion {} "
-      "overlap dp {} tp {} sp {} pp {}",
-      name_of(model.style.norm), model.heads, model.kv_heads, model.head_dim, model.latent.kv_rank,
-      model.sliding_window, model.mtp_layers, model.experts.count, model.tied_embeddings,
-      model.dropout, layout.dp, layout.tp, layout.pp, layout.sp, name_of(layout.sp_style),
-      layout.ep, layout.expert_tp, fmt::join(layout.order, "-"), layout.chunk_layers,
-      layout.sequence_parallel, layout.zero, layout.zero_group, name_of(layout.schedule),
-      job.micro_batches(), name_of(training.recompute), training.recipe.has_value(),
-      name_of(training.offload), name_of(framework.attention), framework.fusion,
-      framework.dp_overlap, name_of(framework.tp_hiding), framework.sp_overlap,
+      "{}pattern {} mtp {} tied {}; dp {} tp {} pp {} sp {} ({}) ep {} expert_tp {} order {} "
+      "layers {}; sequence_parallel {} zero {}/{} {} x {}; recompute {} fp8 {} offload {}; {} "
+      "fusion {} overlap dp {} tp {} sp {} pp {}",
+      layers, model.pattern, model.mtp_layers, model.tied_embeddings, layout.dp, layout.tp,
+      layout.pp, layout.sp, name_of(layout.sp_style), layout.ep, layout.expert_tp,
+      fmt::join(layout.order, "-"), layout.chunk_layers, layout.sequence_parallel, layout.zero,
+      layout.zero_group, name_of(layout.schedule), job.micro_batches(), name_of(training.recompute),
+      training.recipe.has_value(), name_of(training.offload), name_of(framework.attention),
+      framework.fusion, framework.dp_overlap, name_of(framework.tp_hiding), framework.sp_overlap,
       framework.pp_overlap);
 }
 

@@ -6,6 +6,9 @@
 
 namespace stepcast::test {
 
+/// From words such as "family=gpt layers=2", which are model keys, for sequences of 1 token.
+Model model_of(const std::string& keys);
+
 /// Inside a property: a tiny, legal job on at most `most_ranks`, with every option drawn at random.
 Job draw_job(int most_ranks);
 

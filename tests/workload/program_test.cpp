@@ -17,10 +17,11 @@ constexpr double t = 8;
 
 /// What a layer's forward block takes and doesn't give back. Its output is the next layer's input.
 double saved_by_layer(const Layout& layout, Recompute recompute, bool fusion) {
-  const Job job{{Style::of(Family::gpt), 1, 12288, 4 * 12288, 96, 96, 128, 51200, 2048, true, true},
-                {.seq_len = 2048, .recompute = recompute},
-                layout,
-                {.attention = AttentionKernel::unfused, .fusion = fusion}};
+  const Job job{
+      model_of("family=gpt layers=1 hidden=12288 heads=96 vocab=51200 max_positions=2048"),
+      {.seq_len = 2048, .recompute = recompute},
+      layout,
+      {.attention = AttentionKernel::unfused, .fusion = fusion}};
   const Program program = lower(job).program;
   const Routine& forward = program.routines[(*program.stages[0].steps.begin()).routine];
   MemoryUse kept;
@@ -47,9 +48,10 @@ TEST(SavedActivations, MatchThePublishedFormulas) {
 }
 
 TEST(Program, DoesNotGrowWithMicroBatchesOrDevices) {
-  Job job{{Style::of(Family::llama), 8, 512, 1024, 8, 4, 64, 1000},
-          {256, 8},
-          {.dp = 2, .tp = 2, .pp = 2}};
+  Job job{
+      model_of("family=llama layers=8 hidden=512 ffn_hidden=1024 heads=8 kv_heads=4 vocab=1000"),
+      {256, 8},
+      {.dp = 2, .tp = 2, .pp = 2}};
   const Program small = lower(job).program;
   job.layout.dp = 200;
   job.training.global_batch = 80'000;

@@ -48,14 +48,19 @@ TEST(Reshard, EachDisagreementHasItsCollective) {
   EXPECT_THAT(path({{{0, 1}, {}}}, {{{1}, {}}}), ElementsAre("all_gather a+b", "slice b"));
 }
 
+const std::string small_sizes =
+    " layers=4 hidden=512 ffn_hidden=1024 heads=8 kv_heads=4 vocab=1000";
+constexpr ModuleId layer_module = 1;
+constexpr ModuleId head_module = 2;
+
 Job small_llama(const Layout& layout) {
-  return {{Style::of(Family::llama), 4, 512, 1024, 8, 4, 64, 1000}, {256, 8, 2}, layout};
+  return {model_of("family=llama" + small_sizes), {256, 8, 2}, layout};
 }
 
 TEST(Sharding, ATensorParallelLayerHasTwoAllReducesEachWay) {
-  for (const Family family : {Family::gpt, Family::llama}) {
+  for (const char* family : {"family=gpt", "family=llama"}) {
     Job job = small_llama({.tp = 4});
-    job.model.style = Style::of(family);
+    job.model = model_of(family + small_sizes);
     const Graph layer = build_sharded_modules(job)[layer_module];
     EXPECT_THAT(movements(layer, in_forward), ElementsAre("all_reduce tp", "all_reduce tp"));
     EXPECT_THAT(movements(layer, std::not_fn(in_forward)),

@@ -37,7 +37,7 @@ struct Trial {
 };
 
 Job pipelined(int zero) {
-  return {{Style::of(Family::gpt), 2, 4, 4, 2, 2, 2, 7, 4, true, true},
+  return {model_of("family=gpt layers=2 hidden=4 ffn_hidden=4 heads=2 vocab=7 max_positions=4"),
           {4, 6},
           {.dp = 2, .tp = 2, .pp = 2, .sequence_parallel = true, .zero = zero},
           {.dp_overlap = true}};
@@ -68,7 +68,8 @@ TEST(VerifyProperty, RemovingAnyOneCollectiveFails) {
     job.layout.chunk_layers.resize(job.layout.pp);
     std::ranges::fill(job.layout.chunk_layers, 1);
     job.model.layers = job.layout.pp;
-    job.model.experts.dense_layers = 0;
+    job.model.specs = {job.model.specs.back()};
+    job.model.pattern = {0};
     job.training.recompute_layers.reset();
     job.layout.schedule = ScheduleKind::one_f_one_b;
     job.layout.virtual_stages = 1;
@@ -76,11 +77,11 @@ TEST(VerifyProperty, RemovingAnyOneCollectiveFails) {
     // Enough tokens that every rank has one from its part of the vocabulary, and attends to others.
     job.model.vocab = 2 * job.layout.tp;
     job.training.seq_len *= 4;
-    job.model.sliding_window = 0;
+    job.model.specs[0].set("sliding_window", 0);
     job.model.max_positions = 2 * job.training.seq_len;
     RC_LOG() << describe(job);
     const Trial trial(job);
-    for (const ModuleKind module : module_kinds) {
+    for (const ModuleId module : trial.step.modules->ids()) {
       const std::vector<Op>& ops = (*trial.step.modules)[module].ops;
       for (int op = 0; op < length(ops); ++op) {
         // A key's bias shifts all scores alike and so has no gradient. It travels in a bucket.
@@ -89,7 +90,7 @@ TEST(VerifyProperty, RemovingAnyOneCollectiveFails) {
           continue;
         }
         // Megatron exchanges queries for the order of its weight's rows, which the graph lacks.
-        if (job.layout.tp > job.model.kv_heads &&
+        if (job.layout.tp > job.model.max("kv_heads") &&
             (ops[op].name.starts_with("all_gather query") ||
              ops[op].name.starts_with("reduce_scatter query"))) {
           continue;
@@ -172,8 +173,14 @@ TEST(ShrinkProperty, AShrunkenJobKeepsItsStructure) {
     const Job job = draw_job(12);
     RC_LOG() << describe(job);
     const Job small = shrunken(job);
-    RC_ASSERT((small.model.kv_heads < small.layout.tp) == (job.model.kv_heads < job.layout.tp));
-    RC_ASSERT((small.model.kv_heads < small.model.heads) == (job.model.kv_heads < job.model.heads));
+    for (int index = 0; index < length(job.model.specs); ++index) {
+      const LayerSpec& before = job.model.specs[index];
+      const LayerSpec& after = small.model.specs.at(index);
+      RC_ASSERT(contains(small.model.pattern, index));
+      if (before.mixer == nullptr) continue;
+      RC_ASSERT((after["kv_heads"] < small.layout.tp) == (before["kv_heads"] < job.layout.tp));
+      RC_ASSERT((after["kv_heads"] < after["heads"]) == (before["kv_heads"] < before["heads"]));
+    }
     RC_ASSERT(verify(small, 0).passed());
   });
 }

@@ -32,8 +32,8 @@ double stated_miss(std::vector<double> misses) {
 /// A model that was cut to fewer layers is still the same model.
 std::string model_of(const MeasuredRun& run) {
   const Model model = read_scenario(run.settings).job.model;
-  return fmt::format("{} {} {} {}", model.hidden, model.heads, model.ffn_hidden,
-                     model.experts.count);
+  return fmt::format("{} {} {} {}", model.hidden, model.max("heads"), model.max("ffn_hidden"),
+                     model.max("experts"));
 }
 
 /// By model. With too few models, up to ten folds, in which repeats of a run stay together.

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "core/lists.h"
 #include "core/plain_text.h"
 #include "core/quantity.h"
 #include "scenario/config/document.h"
@@ -15,6 +16,7 @@
 #include "tools/frameworks/megatron/from_config.h"
 #include "tools/frameworks/megatron/launch.h"
 #include "tools/frameworks/megatron/to_config.h"
+#include "workload/layers/layer.h"
 
 namespace stepcast {
 namespace {
@@ -95,6 +97,29 @@ Config beyond_flags(const Config& config, const std::string& command) {
   return missing;
 }
 
+/// The flags are written from the plain keys, and only from these of a layer's.
+void check_layers_have_flags(const Scenario& scenario) {
+  const Settings& settings = scenario.settings;
+  const auto refuse = [&](const std::string& key) {
+    throw settings.error({key}, fmt::format("{} is {}, which --emit megatron has no flag for.", key,
+                                            excerpt(settings.text(key))));
+  };
+  if (settings.has("model.layer_pattern")) refuse("model.layer_pattern");
+  const std::vector<std::string> written = split(
+      "norm biases dropout heads kv_heads head_dim qkv_bias qk_norm sliding_window kv_lora_rank "
+      "q_lora_rank rope_head_dim v_head_dim ffn_hidden gated_mlp experts top_k expert_ffn_hidden "
+      "shared_expert_ffn_hidden",
+      " ");
+  const LayerSpec& layer = scenario.job.model.specs.back();
+  for (const Key& key : layer_keys()) {
+    const std::string name = "model." + key.name;
+    if (layer.has(key.name) && settings.has(name) && !contains(written, key.name)) refuse(name);
+  }
+  if (layer.mixer != find_layer(layer.has("kv_lora_rank") ? "latent_attention" : "attention"))
+    refuse("model.mixer");
+  if (layer.mlp != find_layer(layer.has("experts") ? "moe" : "dense")) refuse("model.mlp");
+}
+
 /// What the flags ask for, but Megatron or the simulation does in another way.
 std::vector<std::string> launch_caveats(const Scenario& scenario, const std::string& command) {
   std::vector<std::string> caveats;
@@ -116,6 +141,7 @@ std::string megatron_flags(const Scenario& scenario, const std::vector<int>& chu
   const Settings& settings = scenario.settings;
   refuse_sheets(settings, "--emit megatron");
   refuse_plan(settings, "--emit megatron");
+  check_layers_have_flags(scenario);
   if (const LaunchRule* rule = broken_launch_rule(scenario.job, settings))
     throw settings.error({rule->keys.front()}, rule->refusal(settings));
   if (const auto& recipe = scenario.job.training.recipe; recipe && *recipe != default_recipe()) {

@@ -317,8 +317,8 @@ class Planner {
     MeshResult& mesh = *std::ranges::min_element(
         meshes(), {}, [](const MeshResult& each) { return rank_of(each.hand_written); });
     Scenario scenario = mesh.draft;
-    use_plan(std::make_shared<const ShardingPlan>(plan_of_layout(
-                 build_whole_modules(scenario.job), mesh.hand_written->scenario.job.layout)),
+    use_plan(std::make_shared<const ShardingPlan>(plan_of_layout(build_whole_modules(scenario.job),
+                                                                 mesh.hand_written->scenario.job)),
              scenario);
     std::optional<Simulated> copied;
     try {

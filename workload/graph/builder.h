@@ -1,7 +1,5 @@
 #pragma once
 
-#include <map>  // SHIM
-
 #include "workload/graph/graph.h"
 
 namespace stepcast {
@@ -50,8 +48,6 @@ class Builder {
   Tensor add_output(const std::string& name, const Dims& dims, DataType type);
 
   Graph finish(Tensor output = {}) &&;
-
-#include "workload/graph/old_builder.h"  // SHIM
 
  private:
   Graph graph_;

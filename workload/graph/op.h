@@ -145,5 +145,3 @@ struct Op {
 };
 
 }  // namespace stepcast
-
-#include "workload/graph/old_kinds.h"  // SHIM

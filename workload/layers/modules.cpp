@@ -1,28 +1,32 @@
 #include "workload/layers/modules.h"
 
-#include "workload/models/transformer.h"
-#include "workload/plan/apply.h"
+#include <algorithm>
+
+#include "workload/job.h"
 
 namespace stepcast {
 
-ModuleTable::ModuleTable(const Job& job) : entries_(module_kinds.size()) {
-  const auto use = [&](ModuleKind kind) {
-    const ModuleRole role = kind == embedding_module ? ModuleRole::embedding
-                            : is_head(kind)          ? ModuleRole::head
-                                                     : ModuleRole::layer;
-    const ModuleKind kept = kept_variant(kind, job.model);
-    entries_[kept] = {role, block_name(kind), planned_module(kind), kept,
-                      job.training.recompute_layers.has_value()};
-    entries_[kind] = entries_[kept];
-    entries_[kind].is_used = true;
-    return kind;
+ModuleTable::ModuleTable(const Job& job) {
+  const Model& model = job.model;
+  const auto add = [&](ModuleRole role, std::string_view name) {
+    entries_.push_back({role, std::string(name), size(), size()});
   };
-  for (int position = 0; position < job.model.layers + 2; ++position)
-    by_position_.push_back(use(module_at(position, job.model)));
-  if (!job.model.sheets || !job.conventions.reshards_on_arrival) return;
-  by_position_[1] = use(first_layer_module);
-  by_position_[job.model.layers] = use(last_layer_module);
-  entries_[first_layer_module].base = entries_[last_layer_module].base = module_at(1, job.model);
+  add(ModuleRole::embedding, "embedding");
+  for (const LayerSpec& spec : model.specs) add(ModuleRole::layer, spec.name);
+  add(ModuleRole::head, "head");
+
+  by_position_.resize(model.layers + 2);
+  for (int layer = 0; layer < model.layers; ++layer)
+    by_position_[layer + 1] = 1 + model.spec_index(layer);
+  by_position_.back() = size() - 1;
+
+  // Of the head, only the multi-token prediction layers are ever recomputed.
+  for (ModuleId id = 1; id < head() + (model.mtp_layers > 0 ? 1 : 0); ++id) {
+    entries_[id].kept = size();
+    Entry& variant = entries_.emplace_back(Entry(entries_[id]));
+    variant.policy = 1;
+    variant.is_used = job.training.recompute_layers.has_value();
+  }
 }
 
 std::vector<ModuleId> ModuleTable::ids() const {
@@ -37,6 +41,34 @@ std::vector<ModuleId> ModuleTable::base_ids() const {
   std::vector<ModuleId> all = ids();
   std::erase_if(all, [&](ModuleId id) { return base(id) != id; });
   return all;
+}
+
+std::vector<std::string> ModuleTable::names() const {
+  std::vector<std::string> all;
+  for (const ModuleId id : base_ids()) all.push_back(name(id));
+  return all;
+}
+
+int ModuleTable::copies(ModuleId id) const {
+  return static_cast<int>(
+      std::ranges::count_if(by_position_, [&](ModuleId each) { return base(each) == id; }));
+}
+
+const LayerSpec& ModuleTable::spec(ModuleId id, const Model& model) const {
+  static const LayerSpec no_layer;
+  if (role(id) == ModuleRole::layer) return model.specs[base(id) - 1];
+  return role(id) == ModuleRole::head && model.mtp_layers > 0 ? model.last_spec() : no_layer;
+}
+
+ModuleId ModuleTable::add_variant_at(int position) {
+  const ModuleId id = size();
+  entries_.emplace_back(Entry(entries_[base_at(position)])).kept = id;
+  return by_position_[position] = id;
+}
+
+ModuleId Modules::add_variant_at(int position) {
+  graphs_.push_back(Graph(graphs_[base_at(position)]));
+  return ModuleTable::add_variant_at(position);
 }
 
 }  // namespace stepcast

@@ -11,12 +11,16 @@
 namespace stepcast {
 
 struct Job;
+struct LayerSpec;
+struct Model;
 
 /// An index into a ModuleTable.
 using ModuleId = int;
 
 /// The head includes the multi-token prediction layers.
 enum class ModuleRole : std::uint8_t { embedding, layer, head };
+template <>
+inline constexpr auto enum_names<ModuleRole> = std::array{"embedding", "layer", "head"};
 
 /// Which modules a job has, without their graphs. The model's own come first: the embedding, one
 /// for each layer spec, and the head. Their `kept` variants follow. These ids depend on the model
@@ -31,6 +35,8 @@ class ModuleTable {
   [[nodiscard]] std::vector<ModuleId> ids() const;
   /// Without the variants.
   [[nodiscard]] std::vector<ModuleId> base_ids() const;
+  /// Of those.
+  [[nodiscard]] std::vector<std::string> names() const;
   [[nodiscard]] ModuleId embedding() const { return by_position_.front(); }
   [[nodiscard]] ModuleId head() const { return by_position_.back(); }
 
@@ -41,8 +47,14 @@ class ModuleTable {
   [[nodiscard]] ModuleId base(ModuleId id) const { return entries_[id].base; }
   /// Its variant that is not recomputed, or else itself.
   [[nodiscard]] ModuleId kept(ModuleId id) const { return entries_[id].kept; }
+  /// Its activation policy, as an index into `Training::policies`.
+  [[nodiscard]] int policy(ModuleId id) const { return entries_[id].policy; }
+  /// Of its layers. A module without layers has a spec without a mixer and an MLP.
+  [[nodiscard]] const LayerSpec& spec(ModuleId id, const Model& model) const;
 
   [[nodiscard]] int positions() const { return length(by_position_); }
+  /// How many positions run this module or a variant of it.
+  [[nodiscard]] int copies(ModuleId id) const;
   /// Never a variant.
   [[nodiscard]] ModuleId base_at(int position) const { return base(by_position_[position]); }
   /// What runs there, if the position is recomputed or else if it keeps its activations.
@@ -50,13 +62,17 @@ class ModuleTable {
     return keeps ? kept(by_position_[position]) : by_position_[position];
   }
 
+ protected:
+  ModuleId add_variant_at(int position);
+
  private:
   struct Entry {
     ModuleRole role = ModuleRole::layer;
     std::string name;
     ModuleId base = 0;
     ModuleId kept = 0;
-    bool is_used = false;
+    int policy = 0;
+    bool is_used = true;
   };
 
   std::vector<Entry> entries_;
@@ -66,8 +82,11 @@ class ModuleTable {
 /// The table with each module's graph.
 class Modules : public ModuleTable {
  public:
-  Modules() : graphs_(9) {}
+  Modules() = default;
   explicit Modules(const Job& job) : ModuleTable(job), graphs_(size()) {}
+
+  /// From now on, this position runs a copy of its module, which a pass may then change.
+  ModuleId add_variant_at(int position);
 
   const Graph& operator[](ModuleId id) const { return graphs_[id]; }
   Graph& operator[](ModuleId id) { return graphs_[id]; }

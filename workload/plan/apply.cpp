@@ -10,7 +10,7 @@
 #include "core/lists.h"
 #include "core/plain_text.h"
 #include "core/suggestion.h"
-#include "workload/models/strategy.h"
+#include "workload/layers/strategy.h"
 #include "workload/plan/notation.h"
 
 namespace stepcast {
@@ -68,11 +68,12 @@ Routes read_routes(const ShardingPlan& plan, const Notation& notation) {
 
 /// Also in fp32 and in the activations' type, since a gradient's type follows other settings.
 std::vector<std::string> tensor_kinds(const Modules& whole) {
+  const Graph& head = whole[whole.head()];
   std::set<std::string> kinds;
   for (Graph graph : whole) {
     for (Tensor tensor{0}; tensor.id < length(graph.tensors); ++tensor.id) {
-      for (const NumberFormat type : {graph[tensor].type, NumberFormat(DataType::fp32),
-                                      whole[head_module][whole[head_module].input].type}) {
+      for (const NumberFormat type :
+           {graph[tensor].type, NumberFormat(DataType::fp32), head[head.input].type}) {
         graph[tensor].type = type;
         kinds.insert(tensor_kind(graph, tensor));
       }
@@ -110,30 +111,19 @@ void check_terms(const Graph& graph, const std::vector<OpStrategy>& strategies) 
 
 }  // namespace
 
-ModuleKind planned_module(ModuleKind module) {
-  if (module == kept_layer_module || module >= first_layer_module) return layer_module;
-  if (is_head(module)) return head_module;
-  return module == kept_expert_layer_module ? expert_layer_module : module;
-}
-
-std::string block_name(ModuleKind module) {
-  return std::array{"embedding", "layer", "expert-layer", "head"}.at(planned_module(module));
-}
-
 Strategies planned_strategies(const Modules& whole, const ShardingPlan& plan) {
-  const Graph& head = whole[head_module];
+  const Graph& head = whole[whole.head()];
   const Notation notation(head.mesh, plan.axes);
   const Routes routes = read_routes(plan, notation);
   const Placement boundary = read_boundary(head, plan, notation);
-  Strategies strategies;
+  Strategies strategies(whole.size());
   int zigzag_parts = 1;
-  for (const ModuleKind kind : module_kinds) {
-    const Graph& graph = whole[kind];
-    if (graph.ops.empty()) continue;
+  for (const ModuleId id : whole.ids()) {
+    const Graph& graph = whole[id];
     Strategy& strategy =
-        strategies.at(kind) = {.mesh = graph.mesh,
-                               .planned = read_strategies(graph, block_name(kind), plan, notation),
-                               .routes = routes};
+        strategies[id] = {.mesh = graph.mesh,
+                          .planned = read_strategies(graph, whole.name(id), plan, notation),
+                          .routes = routes};
     check_terms(graph, strategy.planned);
     assign_input_shardings(graph, strategy);
     for (const Tensor end : {graph.input, graph.output}) {
@@ -150,19 +140,19 @@ Strategies planned_strategies(const Modules& whole, const ShardingPlan& plan) {
   return strategies;
 }
 
-ShardingPlan plan_of_layout(const Modules& whole, const Layout& layout) {
+ShardingPlan plan_of_layout(const Modules& whole, const Job& job) {
+  const Layout& layout = job.layout;
   ShardingPlan plan{plan_axes(layout.mesh())};
   const Notation notation(layout.mesh(), plan.axes);
-  for (const ModuleKind kind : planned_modules) {
-    const Graph& graph = whole[kind];
-    if (graph.ops.empty()) continue;
-    const Strategy strategy = transformer_strategy(graph, layout);
-    if (kind == head_module) plan.boundary = notation.text(*strategy.homes[graph.input.id]);
+  for (const ModuleId id : whole.base_ids()) {
+    const Graph& graph = whole[id];
+    const Strategy strategy = megatron_strategy(graph, whole.spec(id, job.model), layout);
+    if (id == whole.head()) plan.boundary = notation.text(*strategy.homes[graph.input.id]);
     const std::vector<OpStrategy> taken = strategies_taken(graph, strategy);
     for (int index = 0; index < length(graph.ops); ++index) {
       const Op& op = graph.ops[index];
       if (op.source >= 0) continue;
-      plan.blocks[block_name(kind)].push_back(
+      plan.blocks[whole.name(id)].push_back(
           {op.name, notation.name(op.kind, taken[index].operands(graph, op))});
     }
   }
@@ -171,14 +161,11 @@ ShardingPlan plan_of_layout(const Modules& whole, const Layout& layout) {
 
 void check_plan_names(const Modules& whole, const ShardingPlan& plan) {
   for (const auto& block : plan.blocks) {
-    const auto is_it = [&](ModuleKind kind) {
-      return block_name(kind) == block.first && !whole[kind].ops.empty();
-    };
-    if (std::ranges::none_of(module_kinds, is_it))
+    if (!contains(whole.names(), block.first))
       throw InputError(fmt::format("the model has no block '{}'.", excerpt(block.first)));
   }
   const std::vector<std::string> kinds = tensor_kinds(whole);
-  const Notation notation(whole[head_module].mesh, plan.axes);
+  const Notation notation(whole[whole.head()].mesh, plan.axes);
   std::set<std::tuple<std::string, Placement, Placement>> seen;
   for (const PlannedRoute& route : plan.routes) {
     if (!contains(kinds, route.tensor)) {
@@ -205,10 +192,10 @@ void check_tied_weight(const Graph& embedding, const Graph& head) {
   }
 }
 
-std::string graph_hash(const Modules& whole, const Model& model) {
+std::string graph_hash(const Modules& whole) {
   std::string text;
-  for (const ModuleKind kind : planned_modules) {
-    const Graph& graph = whole[kind];
+  for (const ModuleId id : whole.base_ids()) {
+    const Graph& graph = whole[id];
     for (const Op& op : graph.ops) {
       if (op.phase != Phase::forward) continue;
       text += fmt::format("{} {}", op.name, op.hash_text());
@@ -221,8 +208,8 @@ std::string graph_hash(const Modules& whole, const Model& model) {
       text += '\n';
     }
   }
-  for (int position = 0; position < model.layers + 2; ++position)
-    text += block_name(module_at(position, model)) + '\n';
+  for (int position = 0; position < whole.positions(); ++position)
+    text += whole.name(whole.base_at(position)) + '\n';
   constexpr std::uint64_t ecma_182 = 0x42F0E1EBA9EA3693;
   boost::crc_optimal<64, ecma_182> checksum;
   checksum.process_bytes(text.data(), text.size());

@@ -31,8 +31,8 @@ struct ShardingPlan {
   std::vector<std::string> axes;
   /// How the tensor between two blocks is placed, and its gradient.
   std::string boundary;
-  /// By `block_name`: each operator that is not another's gradient or repetition, in order. Empty
-  /// while the plan is being sought.
+  /// By a module's name: each operator that is not another's gradient or repetition, in order.
+  /// Empty while the plan is being sought.
   std::map<std::string, std::vector<PlannedOp>> blocks;
   std::vector<PlannedRoute> routes;
 

@@ -59,11 +59,11 @@ bool lacks_slot_gates(const ShardingPlan& plan) {
 }
 
 void add_slot_gates(const Modules& whole, ShardingPlan& plan) {
-  const Notation notation(whole[head_module].mesh, plan.axes);
-  for (const ModuleKind kind : {expert_layer_module, head_module}) {
-    const auto block = plan.blocks.find(block_name(kind));
-    if (block != plan.blocks.end())
-      block->second = with_slot_gates(whole[kind], block->second, notation);
+  const Notation notation(whole[whole.head()].mesh, plan.axes);
+  for (const ModuleId id : whole.base_ids()) {
+    const auto block = plan.blocks.find(whole.name(id));
+    if (block != plan.blocks.end() && std::ranges::any_of(whole[id].ops, &Op::routes_tokens))
+      block->second = with_slot_gates(whole[id], block->second, notation);
   }
 }
 

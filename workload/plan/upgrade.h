@@ -2,7 +2,7 @@
 
 // Migrates stored plans for models with experts, from when the gates scaled the experts' output.
 
-#include "workload/models/transformer.h"
+#include "workload/layers/modules.h"
 #include "workload/plan/plan.h"
 
 namespace stepcast {

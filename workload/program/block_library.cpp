@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "workload/models/totals.h"
+#include "workload/layers/totals.h"
 #include "workload/passes/activation_policy.h"
 #include "workload/program/overlap.h"
 
@@ -85,8 +85,7 @@ int stream_of(const Job& job, Phase phase, bool has_reduce) {
 
 BlockOptions block_options(const Job& job, bool has_reduce) {
   return {
-      .fusion = {job.framework.fusion, job.framework.accumulation == Accumulation::fused,
-                 job.conventions.groups_operators},
+      .fusion = {job.framework.fusion, job.framework.accumulation == Accumulation::fused},
       .tp_axes = job.layout.mesh().real_axes({"tp"}),
       .overlap_tp = job.framework.tp_hiding == TpHiding::all,
       .overlap_tp_backward = job.framework.tp_hiding == TpHiding::backward,

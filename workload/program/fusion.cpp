@@ -70,7 +70,7 @@ std::vector<OpGroup> group_into_launches(const Graph& graph, const std::vector<i
       continue;
     }
     const bool joins =
-        fusion.groups && graph.fuses && !groups.empty() &&
+        graph.fuses && !groups.empty() &&
         (shares_bucket(graph, groups.back(), op) || fuses(graph, groups.back(), op, fusion));
     if (!joins) groups.push_back({.leader = index});
     std::vector<int>& members = groups.back().ops;

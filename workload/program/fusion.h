@@ -19,8 +19,6 @@ struct Fusion {
   bool elementwise = true;
   /// The kernel that makes a weight's gradient adds it to the step's sum.
   bool accumulation = true;
-  /// Otherwise every operator is a launch of its own.
-  bool groups = true;
 };
 
 /// Takes no launch, time or memory: it only looks at its input in another way.

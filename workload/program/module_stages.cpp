@@ -2,7 +2,8 @@
 
 #include <utility>
 
-#include "workload/models/strategy.h"
+#include "workload/layers/decoder.h"
+#include "workload/layers/strategy.h"
 #include "workload/passes/activation_policy.h"
 #include "workload/passes/gradients.h"
 #include "workload/passes/precision.h"
@@ -19,7 +20,7 @@ DataType gradient_type(const Job& job) {
 }
 
 Modules build_written_modules(const Job& job, Strategies& strategies) {
-  if (!job.model.sheets) return build_transformer(job);
+  if (!job.model.sheets) return build_decoder(job);
   SheetStack stack = build_sheet_stack(job, gradient_type(job));
   strategies = std::move(stack.strategies);
   return std::move(stack.modules);
@@ -31,7 +32,8 @@ OptimizerOptions optimizer_options(const Job& job, ModuleRole role) {
   const Layout& layout = job.layout;
   const Mesh mesh = layout.mesh();
   OptimizerOptions options{
-      .optimizer = job.conventions.plain_update ? nullptr : find_optimizer(job.training.optimizer),
+      .optimizer =
+          job.training.optimizer.empty() ? nullptr : find_optimizer(job.training.optimizer),
       .zero = layout.zero,
       .replicas = mesh.real_axes({"dp", "sp"}),
       .expert_replicas = mesh.real_axes({"expert_dp"}),
@@ -60,15 +62,14 @@ Modules build_whole_modules(const Job& job, Strategies& strategies) {
   const Training& training = job.training;
   const std::vector<ActivationPolicy> policies = training.policies();
   Modules modules = build_written_modules(job, strategies);
-  for (const ModuleKind kind : {layer_module, expert_layer_module, head_module}) {
-    const ModuleKind kept = kept_variant(kind, job.model);
-    if (!job.training.recompute_layers || kept == kind) continue;
-    strategies[kept] = strategies[kind];
-    modules[kept] = modules[kind];
+  strategies.resize(modules.size());
+  for (const ModuleId id : modules.ids()) {
+    if (modules.base(id) == id) continue;
+    strategies[id] = strategies[modules.base(id)];
+    modules[id] = modules[modules.base(id)];
   }
-  for (const ModuleKind kind : module_kinds) {
-    Graph& graph = modules[kind];
-    if (graph.ops.empty()) continue;
+  for (const ModuleId id : modules.ids()) {
+    Graph& graph = modules[id];
     if (training.recipe) apply_recipe(graph, *training.recipe);
     if (!training.forward_only && graph.ops.back().phase == Phase::forward) {
       for (Parameter& each : graph.parameters)
@@ -76,8 +77,7 @@ Modules build_whole_modules(const Job& job, Strategies& strategies) {
       add_gradients(graph, gradient_type(job));
     }
     if (job.framework.fusion) recompute_inside_fused_kernels(graph);
-    add_recomputation(graph, policies[modules.kept(kind) == kind ? policies.size() - 1 : 0],
-                      modules.role(kind) == ModuleRole::layer);
+    add_recomputation(graph, policies[modules.policy(id)], modules.role(id) == ModuleRole::layer);
     if (job.layout.plan) graph.mesh = job.layout.mesh();
   }
   return modules;
@@ -86,18 +86,18 @@ Modules build_whole_modules(const Job& job, Strategies& strategies) {
 Modules shard_modules(const Job& job) {
   Strategies strategies;
   Modules modules = build_whole_modules(job, strategies);
-  if (job.layout.plan) strategies = planned_strategies(modules, *job.layout.plan);
-  for (const ModuleKind kind : module_kinds) {
-    Graph& graph = modules[kind];
-    if (graph.ops.empty()) continue;
-    Strategy& strategy = strategies.at(kind);
-    if (!job.model.sheets && !job.layout.plan) strategy = transformer_strategy(graph, job.layout);
-    strategy.homes.resize(graph.tensors.size());
-    strategy.shares_collectives = job.conventions.shares_collectives;
-    strategy.joins_axes = job.conventions.joins_axes;
-    graph = shard(graph, strategy);
+  if (job.layout.plan) {
+    strategies = planned_strategies(modules, *job.layout.plan);
+  } else if (!job.model.sheets) {
+    for (const ModuleId id : modules.ids())
+      strategies[id] = megatron_strategy(modules[id], modules.spec(id, job.model), job.layout);
   }
-  if (job.layout.plan) check_tied_weight(modules[embedding_module], modules[head_module]);
+  if (job.extra_pass) (*job.extra_pass)(modules, strategies);
+  for (const ModuleId id : modules.ids()) {
+    strategies[id].homes.resize(modules[id].tensors.size());
+    modules[id] = shard(modules[id], strategies[id]);
+  }
+  if (job.layout.plan) check_tied_weight(modules[modules.embedding()], modules[modules.head()]);
   return modules;
 }
 

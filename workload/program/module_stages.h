@@ -15,9 +15,6 @@ inline Modules build_whole_modules(const Job& job) {
 }
 
 OptimizerOptions optimizer_options(const Job& job, ModuleRole role);
-inline OptimizerOptions optimizer_options(const Job& job, ModuleKind module) {
-  return optimizer_options(job, is_head(module) ? ModuleRole::head : ModuleRole::layer);
-}
 
 /// Each rank's graphs, with gradients, recomputation and collectives.
 Modules shard_modules(const Job& job);

@@ -20,7 +20,7 @@ void require_copies(int found, int wanted, const std::string& what) {
 
 void check_parameters(const Job& job, const TrainingStep& step, int copies) {
   const int head = job.model.layers + 1;
-  const bool updates = !job.training.forward_only && !job.conventions.plain_update;
+  const bool updates = !job.training.forward_only && !job.training.optimizer.empty();
   std::map<ModuleId, int> first_positions;
   for (int position = 0; position <= head; ++position)
     first_positions.try_emplace(step.module_of[position], position);

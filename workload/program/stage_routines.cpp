@@ -31,8 +31,7 @@ StageRoutines::StageRoutines(const Job& job, const TrainingStep& step, BlockLibr
 /// by layer, as in FSDP.
 StageRoutines::Positions StageRoutines::bucket_starts(const Positions& chunk, Phase phase) const {
   const bool overlaps = blocks_.stream_of(phase) != main_stream;
-  if (!blocks_.merges(phase) || !job_.conventions.groups_operators ||
-      (overlaps && blocks_.has(Phase::reduce)))
+  if (!blocks_.merges(phase) || (overlaps && blocks_.has(Phase::reduce)))
     return {chunk.rbegin(), chunk.rend()};
   if (!overlaps || chunk.front() > 0) return {chunk.front()};
   // Buckets fill from the model's end, and each closes with the module that brings it to its size.
@@ -166,8 +165,7 @@ Routine StageRoutines::optimizer() {
   }
   call_all(Phase::embedding_grad_all_reduce);
   call_all(Phase::upcast);
-  if (job_.framework.clips_gradients && blocks_.has(Phase::update) &&
-      !job_.conventions.plain_update) {
+  if (job_.framework.clips_gradients && blocks_.has(Phase::update)) {
     Bytes gradients;
     for (const int position : held_)
       gradients += blocks_.state(step_.module_of[position]).gradients;

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "core/lists.h"
-#include "workload/models/totals.h"
+#include "workload/layers/totals.h"
 #include "workload/pipeline/stage_split.h"
 #include "workload/program/assembly.h"
 #include "workload/program/lowering.h"
@@ -137,7 +137,8 @@ void place_layers(const Job& job, const PipelineCosts& costs, TrainingStep& step
   step.shares_tied_weight = job.layout.ends_share_a_stage();
   step.chunk_layers = split_into_chunks(job, costs);
   check_split(job, step.chunk_layers);
-  const ModuleTable table(job);
+  // A job's extra pass may have given some positions modules of their own.
+  const ModuleTable table = step.modules ? ModuleTable(*step.modules) : ModuleTable(job);
   step.module_of.clear();
   step.chunk_of.clear();
   for (int chunk = 0; chunk < length(step.chunk_layers); ++chunk) {

@@ -5,7 +5,6 @@
 
 #include "workload/job.h"
 #include "workload/layers/modules.h"
-#include "workload/models/transformer.h"
 #include "workload/program/program.h"
 
 namespace stepcast {

@@ -73,8 +73,7 @@ class ModuleBuilder {
   [[nodiscard]] const SheetRow& cells(int row) const { return *linked_.rows[row].row; }
 
   [[nodiscard]] bool counts_spare_work() const {
-    return job_.conventions.counts_spare_work ||
-           (job_.model.sheets && job_.model.sheets->counts_spare_work);
+    return job_.model.sheets && job_.model.sheets->counts_spare_work;
   }
 
   [[nodiscard]] BackwardRows backward_rows() const {

@@ -45,7 +45,7 @@ class Planner {
     }
     branch("input_norm.", "mha_res.", [&] { return attention(); });
     branch("post_attn_norm.", "ffn_res.",
-           [&] { return job_.model.experts.count > 0 ? mixture() : mlp("ffn."); });
+           [&] { return job_.model.has_experts() ? mixture() : mlp("ffn."); });
     pair({"mha_res.y", "post_attn_norm.x"}, {"post_attn_norm.dx", "mha_res.dy"});
     return finish("input_norm.x", "ffn_res.y", "ffn_res.dy", "input_norm.dx");
   }
@@ -107,7 +107,7 @@ class Planner {
     add("moe.", names::router);
     // The wrapper divides a rank's routed tokens by `Experts`, so there that is the rank's own
     // experts. With all of them, as in STG, only one token in ep would reach an expert.
-    const int held = job_.model.experts.count / job_.layout.ep;
+    const int held = job_.model.max("experts") / job_.layout.ep;
     Symbols local = symbols_;
     local["Experts"].numerator = held;
     if (job_.layout.ep > 1) local["Experts"].name = "LocalExperts";

@@ -104,16 +104,11 @@ class Stacker {
     check_ends(embedding_, layer_);
     check_ends(layer_, layer_);
     check_ends(layer_, head_);
-    add(embedding_module, embedding_, embedding_, layer_);
-    add(module_at(1, job_.model), layer_, layer_, layer_);
-    add(head_module, layer_, head_, head_);
-    if (job_.conventions.reshards_on_arrival) {
-      add(first_layer_module, embedding_, layer_, layer_);
-      add(last_layer_module, job_.model.layers == 1 ? embedding_ : layer_, layer_, head_);
-    }
+    add(stack_.modules.embedding(), embedding_);
+    add(stack_.modules.base_at(1), layer_);
+    add(stack_.modules.head(), head_);
     const AxisList tp = job_.layout.mesh().real_axes({"tp"});
-    stack_.splits_boundary =
-        result_of(layer_).splits_on_any(tp) || gradient_of(layer_).splits_on_any(tp);
+    stack_.splits_boundary = boundary().splits_on_any(tp) || gradient_boundary().splits_on_any(tp);
     stack_.decodes = job_.training.forward_only && !layer_.input.layout.mentions("Seq");
 
     warn_of_linear_attention(job_, stack_.warnings);
@@ -127,30 +122,26 @@ class Stacker {
   }
 
  private:
-  /// How its result travels.
-  [[nodiscard]] const Placement& result_of(const SheetModule& module) const {
-    return (job_.conventions.reshards_on_arrival ? module.output : layer_.input).placement;
-  }
-  /// How its input's gradient travels.
-  [[nodiscard]] const Placement& gradient_of(const SheetModule& module) const {
-    if (job_.conventions.reshards_on_arrival && module.input_gradient.row != nullptr)
-      return module.input_gradient.placement;
-    return (layer_.output_gradient.row != nullptr ? layer_.output_gradient : layer_.input)
-        .placement;
+  /// How activations travel between modules.
+  [[nodiscard]] const Placement& boundary() const { return layer_.input.placement; }
+  [[nodiscard]] const Placement& gradient_boundary() const {
+    return layer_.output_gradient.row != nullptr ? layer_.output_gradient.placement : boundary();
   }
 
-  void add(ModuleKind kind, const SheetModule& before, const SheetModule& module,
-           const SheetModule& after) {
-    const Graph& graph = stack_.modules[kind] = module.graph;
-    stack_.recomputed.at(kind) = module.recomputed;
-    Strategy& strategy = stack_.strategies.at(kind) = module.strategy;
+  void add(ModuleId id, const SheetModule& module) {
+    const Graph& graph = stack_.modules[id] = module.graph;
+    stack_.recomputed[id] = module.recomputed;
+    const End& gradient = module.input_gradient;
+    stack_.handovers[id] = {module.output.placement,
+                            gradient.row != nullptr ? gradient.placement : gradient_boundary()};
+    Strategy& strategy = stack_.strategies[id] = module.strategy;
     if (graph.input) {
-      strategy.homes[graph.input.id] = result_of(before);
-      strategy.input_gradient_home = gradient_of(module);
+      strategy.homes[graph.input.id] = boundary();
+      strategy.input_gradient_home = gradient_boundary();
     }
     if (graph.output) {
-      strategy.homes[graph.output.id] = result_of(module);
-      strategy.output_gradient_home = gradient_of(after);
+      strategy.homes[graph.output.id] = boundary();
+      strategy.output_gradient_home = gradient_boundary();
     }
   }
 

@@ -1,19 +1,27 @@
 #pragma once
 
-#include "workload/models/transformer.h"
+#include "workload/layers/modules.h"
 #include "workload/sheets/module_graph.h"
 
 namespace stepcast {
 
-using Strategies = std::array<Strategy, module_kinds.size()>;
+/// By module.
+using Strategies = std::vector<Strategy>;
 
-/// What `build_transformer` and its strategy are for a built-in model.
+/// What `build_decoder` and its strategy are for a built-in model.
 struct SheetStack {
+  /// How a module's own rows place what it hands on.
+  struct Handover {
+    Placement output;
+    Placement input_gradient;
+  };
+
   /// Those whose sheets have backward rows hold their gradients already.
   Modules modules;
-  Strategies strategies;
+  Strategies strategies = Strategies(modules.size());
+  std::vector<Handover> handovers = std::vector<Handover>(modules.size());
   /// By module, in order: the places of the operators that its sheets run again in backward.
-  std::array<std::vector<int>, module_kinds.size()> recomputed;
+  std::vector<std::vector<int>> recomputed = std::vector<std::vector<int>>(modules.size());
   std::vector<std::string> warnings;
   bool shards_weights = false;
   /// tp splits what passes between layers.

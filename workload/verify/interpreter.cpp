@@ -236,7 +236,7 @@ void Interpreter::run_collective(int stage, const Communicator& group, int place
   const Graph& graph = graph_at(own.position);
   const int op_index = own.task->ops[place];
   const Op& op = graph.ops[op_index];
-  const bool removed = without_ == OpPlace{ModuleKind(step_.module_of[own.position]), op_index};
+  const bool removed = without_ == OpPlace{step_.module_of[own.position], op_index};
 
   for (const Rank leader : ranks_of_stage_[stage]) {
     if (program.mesh.coordinate(leader, group.span) != 0) continue;

@@ -11,7 +11,7 @@ namespace stepcast {
 
 /// An operator of a training step's module.
 struct OpPlace {
-  ModuleKind module = embedding_module;
+  ModuleId module = 0;
   int op = 0;
 
   bool operator==(const OpPlace&) const = default;

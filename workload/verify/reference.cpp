@@ -5,6 +5,7 @@
 #include <numeric>
 #include <random>
 
+#include "workload/layers/decoder.h"
 #include "workload/passes/gradients.h"
 
 namespace stepcast {
@@ -24,7 +25,7 @@ double dot(const Values& a, const Values& b) {
 
 }  // namespace
 
-Reference::Reference(const Job& job) : job_(job.unsharded()), modules_(build_transformer(job_)) {
+Reference::Reference(const Job& job) : job_(job.unsharded()), modules_(build_decoder(job_)) {
   for (Graph& graph : modules_) add_gradients(graph, job.training.grad_precision);
 }
 
@@ -44,7 +45,7 @@ Problem Reference::random_problem(std::uint64_t seed) const {
     }
   }
   const int seq_len = job_.training.seq_len;
-  for (const ModuleKind end : {embedding_module, head_module}) {
+  for (const ModuleId end : {modules_.embedding(), modules_.head()}) {
     for (const TensorInfo& tensor : modules_[end].tensors) {
       if (tensor.role != Role::data) continue;
       for (int token = 0; token < job_.training.global_batch * seq_len; ++token) {
@@ -87,7 +88,7 @@ Reference::Tape Reference::forward(const Problem& problem) const {
 
 double Reference::loss_of(const Tape& tape) const {
   double sum = 0;
-  for (const Tensor part : modules_[head_module].losses) sum += tape.back()[part.id].front();
+  for (const Tensor part : modules_[modules_.head()].losses) sum += tape.back()[part.id].front();
   return sum;
 }
 

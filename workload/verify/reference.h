@@ -5,7 +5,8 @@
 #include <string>
 
 #include "workload/graph/values.h"
-#include "workload/models/transformer.h"
+#include "workload/job.h"
+#include "workload/layers/modules.h"
 
 namespace stepcast {
 
@@ -57,7 +58,7 @@ class Reference {
   using Tape = std::vector<std::vector<Values>>;
 
   [[nodiscard]] const Graph& graph_at(int position) const {
-    return modules_[module_at(position, job_.model)];
+    return modules_[modules_.base_at(position)];
   }
   [[nodiscard]] Tape forward(const Problem& problem) const;
   [[nodiscard]] double loss_of(const Tape& tape) const;

@@ -135,10 +135,9 @@ Verification verify(const Job& job, std::uint64_t seed) {
       build_training_step(job, {[](const Task&, const AxisList&) { return 1_us; }});
   Verification result = compare_step(job, step, problem, reference.loss_and_gradients(problem));
 
-  // Slopes take four forward passes a weight, and two layers use every gradient rule.
+  // Slopes take four forward passes a weight, and a layer of each spec uses every gradient rule.
   Job tiny = job;
-  tiny.model.layers = std::min(job.model.layers, 2);
-  tiny.model.experts.dense_layers = std::min(job.model.experts.dense_layers, 1);
+  tiny.model = with_few_layers(job.model, std::min(job.model.layers, 2));
   tiny.training.global_batch = 2;
   tiny.training.seq_len = std::min(job.training.seq_len, 4);
   result.finite_difference_error = Reference(tiny).finite_difference_error(seed);

@@ -12,6 +12,10 @@ namespace stepcast {
 /// allow.
 Job shrunken(const Job& job);
 
+/// The model with this many layers, or more if it takes more to keep one of each spec. The last
+/// layer keeps its spec, which the multi-token prediction layers have too.
+Model with_few_layers(Model model, int layers);
+
 struct Verification {
   /// The most that the sharded run may differ by, and the gradients from the loss's slopes.
   static constexpr double tolerance = 1e-9;

@@ -46,13 +46,13 @@ TEST_F(TraceGeneration, EachVersionOfStgHasItsOwnDefaults) {
   for (const stg::Flags& flags :
        {stg::Flags{{"comm_group_file", "g.json"}}, stg::Flags{{"stg-version", "2024"}}}) {
     const Job job = job_of(flags);
-    EXPECT_EQ(std::tuple(job.model.layers, job.model.hidden, job.model.ffn_hidden, job.model.heads,
-                         job.training.global_batch),
+    EXPECT_EQ(std::tuple(job.model.layers, job.model.hidden, job.model.max("ffn_hidden"),
+                         job.model.max("heads"), job.training.global_batch),
               std::tuple(32, 25600, 102400, 1024, 1024));
   }
   const Job job = job_of({});
-  EXPECT_EQ(std::tuple(job.model.layers, job.model.hidden, job.model.ffn_hidden, job.model.kv_heads,
-                       job.model.vocab, job.training.global_batch),
+  EXPECT_EQ(std::tuple(job.model.layers, job.model.hidden, job.model.max("ffn_hidden"),
+                       job.model.max("kv_heads"), job.model.vocab, job.training.global_batch),
             std::tuple(80, 8192, 28672, 8, 32000, 64));
 }
 
@@ -63,13 +63,13 @@ TEST_F(TraceGeneration, StgsFlagsMeanWhatTheySay) {
                           {"micro_batch", "16"},
                           {"activation_recompute", "Y"}});
   EXPECT_EQ(moe.layout.mesh().ranks(), 8);
-  EXPECT_EQ(moe.model.experts.count, 8);
+  EXPECT_EQ(moe.model.max("experts"), 8);
   EXPECT_EQ(moe.micro_batches(), 4);
   EXPECT_EQ(moe.training.recompute, Recompute::full);
   const Job dense = job_of({{"tp", "2"}, {"ep", "2"}, {"dp", "2"}, {"weight_sharded", "1"}});
   EXPECT_EQ(dense.layout.tp, 4);
   EXPECT_EQ(dense.layout.zero, 3);
-  EXPECT_EQ(dense.model.style.positions, Positions::rope);
+  EXPECT_EQ(dense.model.positions, Positions::rope);
 }
 
 TEST_F(TraceGeneration, AGroupFileReplacesOnlyAnother) {
@@ -135,7 +135,7 @@ TEST(TraceGenerationProperty, RoundedSizesAlwaysMakeAJobAndNeedNoMoreRounding) {
     std::vector<std::string> warnings;
     const stg::Flags whole = stg::with_whole_shares(flags, warnings);
     RC_ASSERT(stg::with_whole_shares(whole, warnings) == whole);
-    RC_ASSERT(read_scenario(stg_settings(whole, {}, warnings)).job.model.heads ==
+    RC_ASSERT(read_scenario(stg_settings(whole, {}, warnings)).job.model.max("heads") ==
               stg::count_of(whole, "head"));
   });
 }

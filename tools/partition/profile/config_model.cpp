@@ -9,7 +9,7 @@
 
 #include "scenario/config/document.h"
 #include "scenario/config/read_job.h"
-#include "workload/models/totals.h"
+#include "workload/layers/totals.h"
 #include "workload/program/module_stages.h"
 
 namespace stepcast {

@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "scenario/config/read_job.h"
-#include "workload/models/totals.h"
+#include "workload/layers/totals.h"
 #include "workload/program/lowering.h"
 #include "workload/program/module_stages.h"
 

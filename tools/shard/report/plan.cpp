@@ -55,8 +55,8 @@ void add_strategies(Report& report, const Job& job) {
       fmt::format("\n{}{}. Between blocks: {}\n", axes.empty() ? "Nothing is split" : "Axis ",
                   fmt::join(axes, ", "), plan.boundary);
   Table strategies{"strategies"};
-  for (const ModuleKind module : planned_modules) {
-    const auto block = plan.blocks.find(block_name(module));
+  for (const std::string& name : ModuleTable(job).names()) {
+    const auto block = plan.blocks.find(name);
     if (block == plan.blocks.end()) continue;
     text += block->first + '\n';
     for (const PlannedOp& op : block->second) {

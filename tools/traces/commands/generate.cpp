@@ -97,7 +97,7 @@ std::string describe_stg_job(const stg::Flags& flags, const Scenario& scenario) 
       job.model.sheets ? "the sheets'" : "a " + scenario.settings.text("model.family"),
       counted(job.model.layers, "layer", "layers"), scenario.settings.text("model.hidden"),
       scenario.settings.text("model.heads"),
-      job.model.has_experts() ? ", " + scenario.settings.text("model.experts") + " experts" : "",
+      job.model.has_experts() ? fmt::format(", {} experts", job.model.max("experts")) : "",
       job.training.global_batch);
 }
 

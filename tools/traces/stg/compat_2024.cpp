@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <set>
+
 #include "scenario/config/read_plan.h"
 #include "workload/sheets/stack.h"
 
@@ -69,6 +71,51 @@ void check_zero(Scenario& scenario) {
                   job.layout.zero));
 }
 
+/// Between sheets' modules, a tensor travels as it was made, and its reader reshards it. So the
+/// layers next to the embedding and the head differ from the rest.
+void reshard_on_arrival(const std::vector<SheetStack::Handover>& handovers, Modules& modules,
+                        Strategies& strategies) {
+  for (const int position : std::set{1, modules.positions() - 2}) {
+    modules.add_variant_at(position);
+    strategies.push_back(Strategy(strategies[modules.base_at(position)]));
+  }
+  const auto made_at = [&](int position) { return handovers[modules.base_at(position)]; };
+  for (int position = 0; position < modules.positions(); ++position) {
+    const ModuleId id = modules.variant_at(position, false);
+    Strategy& strategy = strategies[id];
+    if (const Tensor input = modules[id].input) {
+      strategy.homes[input.id] = made_at(position - 1).output;
+      strategy.input_gradient_home = made_at(position).input_gradient;
+    }
+    if (const Tensor output = modules[id].output) {
+      strategy.homes[output.id] = made_at(position).output;
+      strategy.output_gradient_home = made_at(position + 1).input_gradient;
+    }
+  }
+}
+
+/// STG has a node for each operator, a collective for each reader and axis, and an update that only
+/// adds the gradient to the weight.
+void follow_stg_conventions(Job& job) {
+  job.training.optimizer.clear();
+  job.framework.clips_gradients = false;
+  job.framework.bucketing = Bucketing::by_layer;
+  std::vector<SheetStack::Handover> handovers;
+  if (job.model.sheets) {
+    auto sheets = std::make_shared<SheetSet>(*job.model.sheets);
+    sheets->counts_spare_work = true;
+    job.model.sheets = std::move(sheets);
+    handovers = build_sheet_stack(job, only_type).handovers;
+  }
+  job.extra_pass =
+      std::make_shared<const ModulePass>([handovers](Modules& modules, Strategies& strategies) {
+        if (!handovers.empty()) reshard_on_arrival(handovers, modules, strategies);
+        for (Graph& graph : modules) graph.fuses = false;
+        for (Strategy& strategy : strategies)
+          strategy.shares_collectives = strategy.joins_axes = false;
+      });
+}
+
 }  // namespace
 
 Scenario read_stg_2024_scenario(Settings settings) {
@@ -97,12 +144,7 @@ Scenario read_stg_2024_scenario(Settings settings) {
   job.framework.fusion = job.framework.pp_scatter = false;
   job.framework.pp_overlap = true;
   job.framework.tp_hiding = TpHiding::none;
-  job.conventions = {.shares_collectives = false,
-                     .joins_axes = false,
-                     .groups_operators = false,
-                     .plain_update = true,
-                     .reshards_on_arrival = true,
-                     .counts_spare_work = true};
+  follow_stg_conventions(job);
   const auto warn = [&](const char* text) {
     scenario.model_warnings.push_back(scenario.warnings.emplace_back(text));
   };

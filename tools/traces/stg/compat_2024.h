@@ -7,7 +7,7 @@
 
 namespace stepcast {
 
-/// With dp-fastest ranks, one micro-batch, layers dealt out in turn, and STG's `Conventions`.
+/// With dp-fastest ranks, one micro-batch, layers dealt out in turn, and STG's way of lowering.
 /// Throws an InputError if the settings ask for something else.
 Scenario read_stg_2024_scenario(Settings settings);
 

@@ -7,7 +7,7 @@ namespace stepcast {
 
 /// Of the whole model, without padding, counted on its graph.
 struct ModelTotals {
-  /// Without the extra prediction layers, as models are published.
+  /// Without the multi-token prediction layers, as models are published.
   std::int64_t parameters = 0;
   /// Matmuls and causal attention of one step, forward and backward, without recomputation.
   Flops step_flops;

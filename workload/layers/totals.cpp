@@ -1,8 +1,8 @@
-#include "workload/models/totals.h"
+#include "workload/layers/totals.h"
 
 #include <algorithm>
 
-#include "workload/models/transformer.h"
+#include "workload/layers/decoder.h"
 #include "workload/passes/gradients.h"
 #include "workload/program/kernels.h"
 #include "workload/sheets/stack.h"
@@ -11,12 +11,10 @@ namespace stepcast {
 namespace {
 
 /// Backward takes two matmuls for each forward one: a gradient for either operand.
-Flops flops_of_one_sample(const Graph& graph, const Job& job) {
-  const Experts& experts = job.model.experts;
+Flops flops_of_one_sample(const Graph& graph, const LayerSpec& spec, const Training& training) {
   // Padding fills the slots that no token takes, and tokens that find no slot are dropped.
-  const double tokens_of_an_expert = std::min(1.0, job.training.expert_load) *
-                                     job.training.seq_len * experts.top_k /
-                                     std::max(experts.count, 1);
+  const double tokens_of_an_expert = std::min(1.0, training.expert_load) * training.seq_len *
+                                     spec["top_k"] / std::max(spec["experts"], 1);
   Flops sum;
   for (const Op& op : graph.ops) {
     double filled = 1;
@@ -32,14 +30,13 @@ Flops flops_of_one_sample(const Graph& graph, const Job& job) {
 /// A sheet's graph holds one micro-batch of every dp rank, and the experts of one ep rank. Not
 /// every operand has a gradient, so the backward matmuls are counted as they are.
 ModelTotals count_sheet_totals(const Job& job) {
-  const SheetStack stack = build_sheet_stack(job, job.training.precision);
+  SheetStack stack = build_sheet_stack(job, job.training.precision);
   ModelTotals totals;
-  for (const int position : {0, 1, job.model.layers + 1}) {
-    const ModuleKind kind = module_at(position, job.model);
-    Graph graph = stack.modules[kind];
+  for (const ModuleId id : stack.modules.base_ids()) {
+    Graph& graph = stack.modules[id];
     if (!job.training.forward_only && graph.ops.back().phase == Phase::forward)
       add_gradients(graph, job.training.precision);
-    const int copies = position == 1 ? job.model.layers : 1;
+    const int copies = stack.modules.copies(id);
     for (const Parameter& parameter : graph.parameters) {
       const std::int64_t holders = graph[parameter.weight].of_experts ? job.layout.ep : 1;
       totals.parameters =
@@ -47,8 +44,7 @@ ModelTotals count_sheet_totals(const Job& job) {
                       checked_multiply(graph.local_elements(parameter.weight), holders * copies));
     }
     for (int op = 0; op < length(graph.ops); ++op) {
-      if (graph.ops[op].kind != OpKind::einsum ||
-          std::ranges::binary_search(stack.recomputed.at(kind), op))
+      if (!graph.ops[op].is_matmul() || std::ranges::binary_search(stack.recomputed[id], op))
         continue;
       const Kernel kernel = kernel_of(graph, graph.ops[op], {});
       if (std::holds_alternative<MatmulShape>(kernel))
@@ -74,21 +70,20 @@ ModelTotals count_totals(const Job& job) {
   Job one_sample = job.unsharded();
   one_sample.training.micro_batch = 1;
   one_sample.framework = {.attention = AttentionKernel::flash, .vocab_multiple = 1};
-  const Modules modules = build_transformer(one_sample);
+  const Modules modules = build_decoder(one_sample);
   one_sample.model.mtp_layers = 0;
-  const Modules published = job.model.mtp_layers > 0 ? build_transformer(one_sample) : Modules();
+  const Modules without_mtp = job.model.mtp_layers > 0 ? build_decoder(one_sample) : Modules();
 
-  std::array<int, module_kinds.size()> copies{};
-  for (int position = 0; position < job.model.layers + 2; ++position)
-    ++copies.at(module_at(position, job.model));
   ModelTotals totals;
-  for (const ModuleKind kind : module_kinds) {
-    const Graph& counted = (job.model.mtp_layers > 0 ? published : modules)[kind];
-    totals.parameters = checked_add(
-        totals.parameters,
-        checked_multiply(stored_parameters(counted, kind != head_module), copies.at(kind)));
-    totals.step_flops += flops_of_one_sample(modules[kind], job) *
-                         (1.0 * copies.at(kind) * job.training.global_batch);
+  for (const ModuleId id : modules.base_ids()) {
+    const Graph& published = (job.model.mtp_layers > 0 ? without_mtp : modules)[id];
+    const int copies = modules.copies(id);
+    totals.parameters =
+        checked_add(totals.parameters,
+                    checked_multiply(stored_parameters(published, id != modules.head()), copies));
+    totals.step_flops +=
+        flops_of_one_sample(modules[id], modules.spec(id, job.model), job.training) *
+        (1.0 * copies * job.training.global_batch);
   }
   return totals;
 }

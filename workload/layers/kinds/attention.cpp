@@ -1,0 +1,242 @@
+// Causal self-attention, with grouped key and value heads and perhaps a sliding window.
+
+#include "workload/layers/kinds/attention.h"
+
+#include <numeric>
+
+#include "core/lists.h"
+#include "workload/layers/strategy.h"
+#include "workload/ops/attention.h"
+#include "workload/ops/dropout.h"
+#include "workload/ops/einsum.h"
+#include "workload/ops/repeat.h"
+#include "workload/ops/reshape.h"
+#include "workload/ops/rope.h"
+#include "workload/ops/softmax.h"
+
+namespace stepcast {
+namespace attention {
+namespace {
+
+/// Marks the operators from the scores to the context, which selective recomputation repeats.
+constexpr const char* core_tag = "core_attn";
+
+void resolve(LayerConfig& config) {
+  if (!config.has("head_dim"))
+    config.require_divisor("heads", "hidden", " Or give " + config.full_name("head_dim") + ".");
+  config.set_default("head_dim", config["hidden"] / config["heads"]);
+  config.set_default("kv_heads", config["heads"]);
+  config.require_divisor("kv_heads", "heads", "");
+  config.set_default("qkv_bias", config["biases"]);
+}
+
+Tensor unfused_core(LayerBuilder& g, Tensor q, Tensor k, Tensor v) {
+  const int first = length(g.graph().ops);
+  const Dim heads = g.dims_of(q)[2];
+  const Tensor scores = ops::einsum(g, "scores", q, k, {g.batch, heads, g.seq, g.dims_of(k)[1]});
+  Tensor weights = ops::causal_softmax(g, scores, g.last_dim(q), g.spec["sliding_window"]);
+  if (g.spec.has("dropout")) weights = ops::dropout(g, "softmax.dropout", weights);
+  const Tensor context =
+      ops::einsum(g, "context", weights, v, {g.batch, g.seq, heads, g.last_dim(v)});
+  g.tag_since(first, core_tag);
+  return context;
+}
+
+Tensor forward(LayerBuilder& g, Tensor x) {
+  const LayerSpec& spec = g.spec;
+  const Dim heads = g.dim("heads", spec["heads"], Split::tp);
+  const Dim head_dim = g.dim("head_dim", spec["head_dim"], Split::replicated);
+  const Dim kv_heads =
+      spec["kv_heads"] == spec["heads"] ? heads : g.dim("kv_heads", spec["kv_heads"], Split::tp);
+  // A flash kernel shares keys between heads.
+  const Dim read_heads = g.framework.attention == AttentionKernel::flash ? kv_heads : heads;
+  const std::vector<Tensor> qkv = g.linears(x,
+                                            {{"query", {heads, head_dim}},
+                                             {"key", {kv_heads, head_dim}},
+                                             {"value", {kv_heads, head_dim}}},
+                                            spec.has("qkv_bias"));
+  const auto normalised = [&](const std::string& name, Tensor y) {
+    return spec.has("qk_norm") ? g.norm(name, y) : y;
+  };
+  const auto positioned = [&](Tensor y) {
+    return g.model.positions == Positions::rope ? ops::rope(g, y) : y;
+  };
+  const Tensor q = positioned(normalised("query_norm", qkv[0]));
+  const Tensor k = positioned(ops::repeat(g, normalised("key_norm", qkv[1]), kv_heads, read_heads));
+  return attend(g, q, k, ops::repeat(g, qkv[2], kv_heads, read_heads));
+}
+
+Dim add_heads_dim(Graph& graph, const std::string& name, int size) {
+  graph.dims.push_back({.name = name, .size = size, .weight_axis = name_of(Split::tp)});
+  return length(graph.dims) - 1;
+}
+
+/// Inserts, at `index`, an operator that copies x into the dimension `heads`. The chain of unary
+/// operators that reads x then takes that dimension, and is renamed after the copy.
+void insert_copy(Graph& graph, int index, Tensor x, Dim heads,
+                 Tensor (*copy)(Builder&, Tensor, Dim, Dim)) {
+  const Dim before = graph[x].dims[2];
+  Builder g(std::move(graph));
+  g.set_inner_layer(g.graph().ops[index].inner_layer);
+  const Tensor y = copy(g, x, before, heads);
+  graph = std::move(g.graph());
+  std::rotate(graph.ops.begin() + index, graph.ops.end() - 1, graph.ops.end());
+
+  Tensor followed = x;
+  for (auto op = graph.ops.begin() + index + 1; op != graph.ops.end(); ++op) {
+    if (!contains(op->inputs, followed)) continue;
+    std::ranges::replace(op->inputs, x, y);
+    std::ranges::replace(op->rule.same_factor, before, heads);
+    if (op->inputs.size() > 1) return;
+    followed = op->outputs.front();
+    std::ranges::replace(graph[followed].dims, before, heads);
+    graph[followed].name = op->name.replace(0, graph[x].name.size(), graph[y].name);
+  }
+}
+
+/// Megatron's one weight interleaves queries with their keys and values. Cut into more parts than
+/// there are key heads, it gives no rank its own queries, so those are gathered.
+void gather_queries(Graph& graph, const LayerSpec& spec) {
+  const Dim mixed = add_heads_dim(graph, "mixed_heads", spec["heads"]);
+  // Three matmuls, and then any three biases.
+  const int projection_ops = spec.has("qkv_bias") ? 6 : 3;
+  for (int first = 0; first < length(graph.ops); ++first) {
+    if (graph.ops[first].name != "query") continue;
+    Tensor q = graph.ops[first].outputs.front();
+    const Dim heads = graph[q].dims[2];
+    for (int op = first; op < first + projection_ops; op += 3) {
+      q = graph.ops[op].outputs.front();
+      for (const Tensor tensor : {graph.ops[op].inputs[1], q})
+        std::ranges::replace(graph[tensor].dims, heads, mixed);
+    }
+    insert_copy(graph, first + projection_ops, q, heads, ops::take_from_whole);
+  }
+}
+
+/// Gives each rank that holds heads a whole key head. Keys are copied before they are rotated.
+void copy_key_heads(Graph& graph, const LayerSpec& spec, const Job& job) {
+  const Layout& layout = job.layout;
+  if (layout.tp > spec["kv_heads"] && !layout.plan) gather_queries(graph, spec);
+  const int ranks = layout.tp * (layout.sp_style == SpStyle::ulysses ? layout.sp : 1);
+  // Under a plan, the ranks need not divide the heads.
+  const int copies = std::lcm(spec["kv_heads"], std::gcd(ranks, spec["heads"]));
+  if (copies == spec["kv_heads"]) return;
+  const Dim fewer = add_heads_dim(graph, "kv_copies", copies);
+  for (int core = length(graph.ops) - 1; core >= 0; --core) {
+    if (graph.ops[core].kind != &ops::attention_op) continue;
+    const Dim heads = copies == spec["heads"] ? graph[graph.ops[core].inputs[0]].dims[2] : fewer;
+    // Just before it, `forward` rotates the keys, and `attend` renames the keys and the values.
+    const int keys = core - (job.model.positions == Positions::rope ? 3 : 2);
+    const Tensor k = graph.ops[keys].inputs[0];
+    insert_copy(graph, core - 2, graph.ops[core - 1].inputs[0], heads, ops::repeat);
+    insert_copy(graph, keys, k, heads, ops::repeat);
+  }
+}
+
+/// With fewer key heads than tp ranks, their weights are still cut evenly, within each head.
+void place_key_weights(const Graph& graph, const Layout& layout, Strategy& strategy) {
+  for (const Parameter& parameter : graph.parameters) {
+    for (const Dim dim : graph[parameter.weight].dims) {
+      if (graph.dims[dim].name == "kv_heads" && graph.dims[dim].size % layout.tp != 0)
+        place_tensor(graph, parameter.weight, {{"head_dim", {"tp"}}}, strategy);
+    }
+  }
+}
+
+/// The core's operands are split by heads. Ulysses trades the sequence's split for a further split
+/// of the heads while inside it.
+void place(const Graph& graph, const Layout& layout, Strategy& strategy) {
+  place_key_weights(graph, layout, strategy);
+  const auto by_heads = [&](Tensor tensor, bool whole_sequence) {
+    AxesByDim axes{{"batch", {"dp"}}, {dim_name(graph, tensor, 2), {"tp"}}};
+    axes[dim_name(graph, tensor, whole_sequence ? 2 : 1)].emplace_back("sp");
+    place_tensor(graph, tensor, axes, strategy);
+  };
+  std::vector<bool> from_core(graph.tensors.size());
+  for (const Op& op : graph.ops) {
+    if (op.phase != Phase::forward) continue;
+    const bool in_core = op.has_tag(core_tag);
+    const bool copies = op.kind == &ops::repeat_op;
+    for (const Tensor input : op.inputs) {
+      if (in_core != from_core[input.id] || copies)
+        by_heads(input, in_core && layout.sp_style == SpStyle::ulysses);
+    }
+    for (const Tensor output : op.outputs) {
+      from_core[output.id] = in_core;
+      if (copies) by_heads(output, false);
+    }
+  }
+}
+
+/// Without a plan, keeps which of three cases holds: a key head for every head, at least one for
+/// every tp rank, or fewer than tp ranks. With one, keeps which axes divide the heads.
+void shrink(LayerSpec& spec, const ShrinkTarget& target) {
+  const Layout& layout = target.layout;
+  const int tp = layout.tp;
+  int heads = tp * (layout.sp_style == SpStyle::ulysses ? layout.sp : 1);
+  int kv_heads = tp;
+  int head_dim = 4;
+  if (layout.plan) {
+    const int parts = std::lcm(tp, target.parts({"heads", "kv_heads", "kv_copies"}));
+    heads = std::gcd(spec["heads"], parts);
+    heads *= smallest_factor(spec["heads"] / heads);
+    kv_heads = std::gcd(spec["kv_heads"], parts);
+    head_dim = target.fit(2, {"head_dim", "qk_dim"});
+  } else if (spec["kv_heads"] >= target.original.tp) {
+    heads = std::lcm(heads, 2 * tp);
+  } else {
+    kv_heads = spec["kv_heads"] > 1 && tp % 2 == 0 && tp > 2 ? 2 : 1;
+    const int indivisible = tp == 2 ? 3 : 2;
+    head_dim = spec["head_dim"] % target.original.tp == 0 ? std::lcm(2, tp) : indivisible;
+  }
+  spec.set("kv_heads", spec["kv_heads"] == spec["heads"] ? heads : kv_heads);
+  spec.set("heads", heads);
+  spec.set("head_dim", head_dim);
+  spec.set("sliding_window", std::min(spec["sliding_window"], target.seq_len - 1));
+}
+
+}  // namespace
+
+Tensor attend(LayerBuilder& g, Tensor q, Tensor k, Tensor v) {
+  const Dim key =
+      g.dim("key", g.graph().dims[g.seq].size, Split::replicated, Dimension::Meaning::token);
+  k = ops::rename(g, k, g.seq, key);
+  v = ops::rename(g, v, g.seq, key);
+  const Tensor context =
+      g.framework.attention == AttentionKernel::flash
+          ? ops::flash_attention(g, q, k, v, g.spec.has("dropout"), g.spec["sliding_window"])
+          : unfused_core(g, q, k, v);
+  return g.linear("out", context, {g.hidden}, g.spec.has("biases"));
+}
+
+}  // namespace attention
+
+LayerKind attention_layer() {
+  using namespace key_type;
+  using Rule = Divisibility::Rule;
+  return {
+      .name = "attention",
+      .part = LayerPart::mixer,
+      .keys = {{"heads", count("1", "65536"), "", KeyLevel::everyday,
+                "Required with attention. The number of query heads."},
+               {"kv_heads", count("1", "65536"), "", KeyLevel::everyday,
+                "The number of key and value heads. The default is `heads`."},
+               {"head_dim", count("1", "1048576"), "", KeyLevel::everyday,
+                "The width of an attention head. The default is `hidden` / `heads`."},
+               {"qkv_bias", flag(), "",
+                "Whether the query, key and value projections have biases. The default is "
+                "`biases`."},
+               {"qk_norm", flag(), "false", "Whether each head's queries and keys are normalised."},
+               {"sliding_window", count("1", "134217728"), "",
+                "The number of tokens that a query attends to, itself included. By default it "
+                "attends to all earlier tokens."}},
+      .resolve = attention::resolve,
+      .forward = attention::forward,
+      .divisibility = {{Split::tp, "heads", Rule::then_ulysses},
+                       {Split::tp, "kv_heads", Rule::or_multiple}},
+      .fit_to_layout = attention::copy_key_heads,
+      .place = attention::place,
+      .shrink = attention::shrink};
+}
+
+}  // namespace stepcast

@@ -1,0 +1,56 @@
+// The dense MLP, with GELU or SwiGLU.
+
+#include "workload/layers/kinds/dense.h"
+
+#include "workload/ops/activation.h"
+#include "workload/ops/multiply.h"
+
+namespace stepcast {
+namespace dense {
+
+Tensor activation(LayerBuilder& g, const std::string& prefix, Tensor x, Dim width) {
+  const bool biases = g.spec.has("biases");
+  if (!g.spec.has("gated_mlp")) return ops::gelu(g, g.linear(prefix + "up", x, {width}, biases));
+  const std::vector<Tensor> both =
+      g.linears(x, {{prefix + "gate", {width}}, {prefix + "up", {width}}}, biases);
+  return ops::multiply(g, prefix + "gated", ops::silu(g, both[0]), both[1]);
+}
+
+Tensor mlp(LayerBuilder& g, const std::string& prefix, Tensor x, Dim width) {
+  const Tensor active = activation(g, prefix, x, width);
+  return g.linear(prefix + "down", active, {g.hidden}, g.spec.has("biases"));
+}
+
+namespace {
+
+void resolve(LayerConfig& config) {
+  config.set_default("ffn_hidden", 4 * config["hidden"]);
+  config.set_default("gated_mlp", static_cast<Family>(config["family"]) == Family::llama ? 1 : 0);
+}
+
+Tensor forward(LayerBuilder& g, Tensor x) {
+  return mlp(g, "", x, g.dim("ffn", g.spec["ffn_hidden"], Split::tp));
+}
+
+void shrink(LayerSpec& spec, const ShrinkTarget& target) {
+  spec.set("ffn_hidden", target.fit(3 * target.layout.tp, {"ffn"}));
+}
+
+}  // namespace
+}  // namespace dense
+
+LayerKind dense_layer() {
+  using namespace key_type;
+  return {.name = "dense",
+          .part = LayerPart::mlp,
+          .keys = {{"ffn_hidden", count("1", "16777216"), "", KeyLevel::everyday,
+                    "The MLP's intermediate size. The default is 4 x `hidden`."},
+                   {"gated_mlp", flag(), "",
+                    "Whether the MLP uses SwiGLU instead of GELU. The default is the family's."}},
+          .resolve = dense::resolve,
+          .forward = dense::forward,
+          .divisibility = {{Split::tp, "ffn_hidden"}},
+          .shrink = dense::shrink};
+}
+
+}  // namespace stepcast

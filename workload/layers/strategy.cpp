@@ -1,0 +1,64 @@
+#include "workload/layers/strategy.h"
+
+#include "workload/layers/layer.h"
+
+namespace stepcast {
+namespace {
+
+/// Leaves a weight unplaced unless each of its dimensions has an axis that divides it.
+void place_weight(const Graph& graph, Tensor weight, Strategy& strategy) {
+  Placement placement;
+  for (const Dim dim : graph[weight].dims) {
+    const Dimension& own = graph.dims[dim];
+    placement.split.push_back(strategy.mesh.real_axes({std::string(own.weight_axis)}));
+    if (own.weight_axis.empty() || own.size % strategy.mesh.size(placement.split.back()) != 0)
+      return;
+  }
+  strategy.homes[weight.id] = std::move(placement);
+}
+
+}  // namespace
+
+void place_tensor(const Graph& graph, Tensor tensor, const AxesByDim& axes, Strategy& strategy) {
+  Placement& placement = strategy.homes[tensor.id].emplace();
+  for (const Dim dim : graph[tensor].dims) {
+    const auto named = axes.find(graph.dims[dim].name);
+    AxisList& split = placement.split.emplace_back();
+    if (named != axes.end()) split = strategy.mesh.real_axes(named->second);
+    if (graph.dims[dim].size % strategy.mesh.size(split) != 0) split.clear();
+  }
+}
+
+Strategy megatron_strategy(const Graph& graph, const LayerSpec& spec, const Layout& layout) {
+  Strategy strategy{.mesh = layout.mesh(),
+                    .zigzag_parts = layout.sp_style == SpStyle::ulysses ? 1 : layout.sp};
+  if (layout.sp_style == SpStyle::ring) strategy.ring = strategy.mesh.real_axes({"sp"});
+
+  const AxesByDim tokens{{"batch", {"dp"}}, {"seq", {"sp"}}};
+  AxesByDim residual = tokens;
+  if (layout.sequence_parallel) residual["seq"].emplace_back("tp");
+  const Dims& residual_dims = graph[graph.input ? graph.input : graph.output].dims;
+
+  strategy.homes.resize(graph.tensors.size());
+  for (Tensor tensor{0}; tensor.id < length(graph.tensors); ++tensor.id) {
+    if (graph[tensor].role == Role::weight) {
+      place_weight(graph, tensor, strategy);
+    } else if (graph[tensor].role == Role::data) {
+      place_tensor(graph, tensor, tokens, strategy);
+    } else if (graph[tensor].dims == residual_dims) {
+      place_tensor(graph, tensor, residual, strategy);
+    }
+  }
+  for (const LayerKind* kind : spec.kinds()) {
+    if (kind->place != nullptr) kind->place(graph, layout, strategy);
+  }
+  for (const Parameter& parameter : graph.parameters) {
+    if (strategy.homes[parameter.weight.id]) continue;
+    throw InputError("the weight " + graph[parameter.weight].name +
+                     " can't be sharded: one of its dimensions has no Split, or has one whose "
+                     "degree does not divide it. Its kind of layer lacks a divisibility rule.");
+  }
+  return strategy;
+}
+
+}  // namespace stepcast
