@@ -31,7 +31,7 @@ std::string time_of(const LogEntry& entry) {
   return left > 0 ? rounded_period(left) + " left" : rounded_period(entry.seconds) + " so far";
 }
 
-/// A line that wraps can't be erased.
+/// Progress is cut to this width, because a line that wraps can't be erased.
 std::size_t terminal_width() {
   winsize size{};
   return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;

@@ -19,7 +19,7 @@ namespace stepcast {
 
 /// A key of a command, with what a command line needs to know about it.
 struct Option : Key {
-  /// It comes after its `--name`, on its own, or after a bare `--`.
+  /// Where a command line has the value: after `--name`, on its own, or after a bare `--`.
   enum class Position : std::uint8_t { flag, operand, after_dashes };
 
   /// What the help calls its value, such as "DIR". Empty for a switch.
@@ -81,7 +81,7 @@ class Request {
   [[nodiscard]] const std::string& needed(const std::string& name) const;
   void notify(const std::string& line) const { arguments_->notify(line); }
 
-  /// The general form of all that follow. Returns the values that were given.
+  /// Declares any option, and returns the values that were given. The functions below call it.
   Strings declare(Option option);
 
   /// Absent if it is neither given nor has a default, or if it is `auto` and that is the default.
@@ -126,7 +126,7 @@ class Request {
   std::optional<Path> dot_option(const char* name, const char* help);
 
  private:
-  /// A number has no such type, because its declaration must give a range.
+  /// The default type of an option. Numbers have none, because they must be given a range.
   template <class Value>
   static ValueType type_of() {
     static_assert(!std::is_arithmetic_v<Value>);
@@ -153,7 +153,7 @@ struct Command {
   int order = 0;
   std::string_view summary;
   std::string_view example;
-  /// If so, an adapter must add no progress of its own, or every rank would show it.
+  /// If true, an adapter must add no progress of its own, or every rank would show it.
   bool runs_under_mpi = false;
   /// Returns a message for an unknown flag that belongs to another program, and otherwise nothing.
   std::optional<std::string> (*explain_foreign_flag)(const std::string& flag) = nullptr;

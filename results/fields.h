@@ -1,6 +1,6 @@
 #pragma once
 
-// The names and values of a simulation's results. The manual's reference explains each.
+// The names and values of a simulation's results. The docs explain each.
 
 #include "results/record.h"
 #include "scenario/simulate.h"

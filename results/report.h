@@ -19,10 +19,10 @@ struct Report {
   using Text = std::variant<std::string, std::function<std::string()>>;
   struct Plot {
     std::function<Figure()> figure;
-    /// Where the request wants it. `write_plots` puts it there.
+    /// The file that the request asked for, if any, which `write_plots` writes.
     std::optional<std::filesystem::path> file;
   };
-  /// A check can have `failed`. An `mpi_worker` has nothing to show, as rank 0 reports for all.
+  /// `failed` is for a check such as `verify`. An `mpi_worker` shows nothing, as rank 0 reports.
   enum class Status : std::uint8_t { ok, failed, mpi_worker };
 
   Record fields;
@@ -30,7 +30,7 @@ struct Report {
   /// The answer for a person, in parts that can be shown as each is ready.
   std::vector<Text> text;
   std::vector<std::string> warnings;
-  /// Further warnings, for a caller who doesn't show the text, which states them itself.
+  /// Warnings that the text already states. A caller who doesn't show the text should show these.
   std::vector<std::string> warnings_in_text;
   std::vector<Plot> plots;
   /// The files that the command has written.

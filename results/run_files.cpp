@@ -17,7 +17,7 @@ namespace {
 constexpr std::string_view config_prefix = "# Resolved by Stepcast, to reproduce the run.";
 constexpr std::string_view plan_prefix = "{\n  \"format\": \"stepcast-plan\"";
 
-/// Reads no more than a config can have, since the file may be anything.
+/// Reads at most 16 MiB, since a file of that name may be someone else's, and of any size.
 std::string config_text(const fs::path& folder) {
   return first_bytes(folder / "config.yaml", 16 << 20);
 }

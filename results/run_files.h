@@ -10,10 +10,10 @@
 
 namespace stepcast {
 
-/// For the folder's config.yaml.
+/// Checks that the folder's config.yaml may be replaced.
 bool check_resolved_config(const std::filesystem::path& folder);
 bool has_unedited_config(const std::filesystem::path& folder);
-/// For a CSV whose checksum that config lists, and which `command` starts with `prefix`.
+/// Checks a CSV whose checksum that config lists, and which `command` starts with `prefix`.
 bool check_listed_csv(const std::filesystem::path& path, std::string_view prefix,
                       std::string_view command);
 /// `checksums` is from `add_listed`. Throws an InputError rather than change the job's own input.
@@ -26,7 +26,7 @@ bool add_run_folder(OutputFiles& files, const std::filesystem::path& folder,
                     const Scenario& scenario, const Prediction& prediction,
                     const Record& more = {});
 
-/// In the folder of a run that has a sharding plan.
+/// The name under which a run's folder holds its sharding plan, if it has one.
 inline constexpr const char* plan_name = "plan.json";
 void check_plan_path(const std::filesystem::path& path);
 void add_plan_file(OutputFiles& files, const std::filesystem::path& path, const Scenario& planned);

@@ -13,7 +13,7 @@ std::string run_text(const Scenario& scenario, const Prediction& prediction);
 /// The step's time, its throughput if that is known, and its parts as bars.
 std::string times_text(const Prediction& prediction);
 std::string memory_text(Bytes capacity, const Prediction& prediction);
-/// One such bar, with its label, amount and percentage.
+/// One line of a bar chart, with its label, amount and percentage.
 std::string share_line(std::string_view label, const std::string& amount, double share);
 /// The columns "Compute", "Exposed comm" and "Bubble" of a table of stages.
 std::string time_columns(const MeanTimes& times);

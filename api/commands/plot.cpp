@@ -2,11 +2,8 @@
 
 #include <fmt/format.h>
 
-#include <sstream>
-
 #include "core/files.h"
 #include "results/command.h"
-#include "results/links.h"
 #include "scenario/config/presets.h"
 
 namespace stepcast {
@@ -39,17 +36,6 @@ bool names_config(const ConfigInput& input) {
   const std::string extension = lowercase(fs::path(input.name).extension().string());
   return input.text || extension == ".yaml" || extension == ".yml" || extension == ".json" ||
          (!is_there(input.name) && find_preset("examples", input.name));
-}
-
-Figure draw_run(const SimulatedRun& run, std::optional<PlotKind> kind) {
-  if (kind == PlotKind::links) {
-    std::ostringstream csv;
-    write_links_csv(csv, run.scenario, run.prediction);
-    return link_chart(CsvTable(csv.str(), run.scenario.settings.source(), {"tier"}));
-  }
-  const PlotKind usual = run.scenario.job.layout.pp > 1 ? PlotKind::pipeline : PlotKind::memory;
-  return kind.value_or(usual) == PlotKind::pipeline ? pipeline_chart(run.scenario, run.prediction)
-                                                    : memory_chart(run.scenario, run.prediction);
 }
 
 Figure draw_config(const ConfigInput& config, const PlotOptions& options) {

@@ -49,7 +49,7 @@ std::string faster_split_text(const Scenario& scenario, const Prediction& predic
       scenario.job.framework.balance == Balance::time ? "" : " --set software.balance=time");
 }
 
-/// For a job that doesn't fit. It simulates a dozen other jobs.
+/// Lists changes that would make a job fit. Finding them takes about a dozen further simulations.
 std::string memory_fixes_text(const Settings& given, const SimulatedRun& run) {
   const Prediction& prediction = run.prediction;
   const PeakMemory& peak = prediction.stages[prediction.fullest_stage].memory;
@@ -118,19 +118,22 @@ Report run_config(const RunRequest& request) {
                                      .links = request.out || request.explain});
     add_stragglers(scenario, prediction);
     report.warnings = prediction.warnings;
-    if (request.emit)
-      report.text = {megatron_flags(scenario, prediction.step.chunk_layers, report.warnings)};
+    if (!request.emit) return;
+    const std::string flags =
+        megatron_flags(scenario, prediction.step.chunk_layers, report.warnings);
+    report.fields = {{"megatron_flags", flags}};
+    report.text = {flags};
   });
   OutputFiles files;
   if (request.out && add_run_folder(files, *request.out, scenario, prediction))
     report.warnings.push_back(replacement_warning(*request.out));
   if (request.trace) add_timeline(files, *request.trace, prediction);
   report.files = files.commit();
+  if (request.emit) return report;
 
   prediction.warnings = report.warnings;
   report.fields = run_record(scenario, prediction);
   report.tables = run_tables(prediction);
-  if (request.emit) return report;
   report.text = {[run] { return run_text(run->scenario, run->prediction); },
                  [run] { return faster_split_text(run->scenario, run->prediction); }};
   if (request.explain) add_explanation(report, scenario, prediction);

@@ -15,7 +15,7 @@
 namespace stepcast {
 namespace {
 
-/// A rank's graph takes about 50 kB.
+/// Limits the output, since each rank's graph takes about 50 kB.
 constexpr int max_ranks_drawn = 4096;
 
 struct Box {
@@ -30,11 +30,11 @@ std::string describe(const Graph& graph, Tensor tensor, std::optional<Rank> rank
   const Placement& placement = info.placement;
   const std::vector<std::int64_t> sizes = graph.local_shape(tensor);
   std::vector<std::string> dims;
-  for (int place = 0; place < length(sizes); ++place) {
-    const AxisList& axes = placement.split[place];
-    std::string name = graph.dims[info.dims[place]].name;
+  for (int index = 0; index < length(sizes); ++index) {
+    const AxisList& axes = placement.split[index];
+    std::string name = graph.dims[info.dims[index]].name;
     for (const Axis axis : axes) name.append("/").append(graph.mesh.name(axis));
-    dims.push_back(fmt::format("{} {}", name, sizes[place]));
+    dims.push_back(fmt::format("{} {}", name, sizes[index]));
     if (rank && !axes.empty())
       dims.back() += fmt::format(" (part {})", graph.mesh.coordinate(*rank, axes));
   }
@@ -71,37 +71,37 @@ void write_box(std::ostream& out, const Box& box) {
 class Drawing {
  public:
   using Vertex = std::size_t;
-  using Makers = std::map<Tensor, Vertex>;
+  using Producers = std::map<Tensor, Vertex>;
 
-  /// With `shares`, the ranks of a group have one box for a collective, outside their frames.
-  explicit Drawing(bool shares = false) : shares_(shares) {}
+  /// With `merges_collectives`, a group's ranks share a collective's box, outside their frames.
+  explicit Drawing(bool merges_collectives = false) : merges_collectives_(merges_collectives) {}
 
-  /// Those that follow go into this frame.
+  /// Starts a frame, a Graphviz cluster, that holds the boxes which are added after it.
   void open_frame(std::string label) { frames_.emplace_back().first = std::move(label); }
 
-  Makers add(const Graph& graph, std::optional<Rank> rank) {
-    Makers makers;
+  Producers add(const Graph& graph, std::optional<Rank> rank) {
+    Producers producers;
     for (const Op& op : graph.ops) {
       const Vertex own = add_op(graph, op, rank);
       for (const Tensor input : op.inputs) {
-        if (!makers.contains(input)) {
+        if (!producers.contains(input)) {
           const char* colour = is_state(graph[input].role) ? "lightgrey" : "white";
-          makers[input] =
+          producers[input] =
               add_box({{graph[input].name, describe(graph, input, rank)}, "ellipse", colour});
         }
-        boost::add_edge(makers.at(input), own, boxes_);
+        boost::add_edge(producers.at(input), own, boxes_);
       }
-      // The updated weight is the next step's.
+      // An updated weight is read only in the next step, so no edge starts at it.
       for (const Tensor output : op.outputs) {
-        if (graph[output].role != Role::weight) makers[output] = own;
+        if (graph[output].role != Role::weight) producers[output] = own;
       }
     }
-    return makers;
+    return producers;
   }
 
-  void join(const Makers& from, Tensor leaving, const Makers& to, Tensor arriving) {
-    if (from.contains(leaving) && to.contains(arriving))
-      boost::add_edge(from.at(leaving), to.at(arriving), boxes_);
+  void connect(const Producers& from, Tensor source, const Producers& to, Tensor target) {
+    if (from.contains(source) && to.contains(target))
+      boost::add_edge(from.at(source), to.at(target), boxes_);
   }
 
   void write(std::ostream& out) const {
@@ -128,23 +128,23 @@ class Drawing {
     if (!rank || !op.is_collective()) return add_box(box_of(graph, op, rank));
     const AxisList& axes = op.movement.axes;
     const bool spans_stages = contains(axes, graph.mesh.axis("pp"));
-    const bool is_shared = shares_ && !spans_stages;
-    Box box = box_of(graph, op, is_shared ? std::nullopt : rank);
+    const bool is_merged = merges_collectives_ && !spans_stages;
+    Box box = box_of(graph, op, is_merged ? std::nullopt : rank);
     if (!spans_stages) box.lines.push_back(members_of(graph.mesh, *rank, axes));
-    if (!is_shared) return add_box(box);
-    const auto [entry, is_new] = shared_.try_emplace({&op, graph.mesh.group(*rank, axes).front()});
+    if (!is_merged) return add_box(box);
+    const auto [entry, is_new] = merged_.try_emplace({&op, graph.mesh.group(*rank, axes).front()});
     if (is_new) entry->second = boost::add_vertex(box, boxes_);
     return entry->second;
   }
 
-  bool shares_;
+  bool merges_collectives_;
   boost::adjacency_list<boost::vecS, boost::vecS, boost::bidirectionalS, Box> boxes_;
   std::vector<std::pair<std::string, std::vector<Vertex>>> frames_;
-  /// By operator and first member.
-  std::map<std::pair<const Op*, Rank>, Vertex> shared_;
+  /// The merged collectives' boxes, by operator and by the first rank of the group.
+  std::map<std::pair<const Op*, Rank>, Vertex> merged_;
 };
 
-using DrawnModules = std::map<std::pair<Rank, ModuleId>, Drawing::Makers>;
+using DrawnModules = std::map<std::pair<Rank, ModuleId>, Drawing::Producers>;
 
 void add_rank(const TrainingStep& step, Rank rank, Drawing& drawing, DrawnModules& drawn) {
   std::map<ModuleId, int> copies;
@@ -157,12 +157,12 @@ void add_rank(const TrainingStep& step, Rank rank, Drawing& drawing, DrawnModule
   }
 }
 
-/// Activations to the next module, and their gradients back.
-void join_modules(const TrainingStep& step, const DrawnModules& drawn, Drawing& drawing) {
+/// Adds the edges that take activations to the next module, and their gradients back.
+void connect_modules(const TrainingStep& step, const DrawnModules& drawn, Drawing& drawing) {
   const Program& program = step.program;
-  for (const auto& [own, makers] : drawn) {
+  for (const auto& [own, producers] : drawn) {
     const auto& [rank, module] = own;
-    std::set<std::pair<Rank, ModuleId>> joined{own};
+    std::set<std::pair<Rank, ModuleId>> connected{own};
     for (const int position : step.stage_positions[program.stage_of(rank)]) {
       if (step.module_of[position] != module || step.modules->role(module) == ModuleRole::head)
         continue;
@@ -172,11 +172,11 @@ void join_modules(const TrainingStep& step, const DrawnModules& drawn, Drawing& 
                                                is_mirror ? step.schedule.micro_batches - 1 : 0);
       const auto next = drawn.find(
           {program.mesh.moved(rank, program.stage_axis, stage), step.module_of[position + 1]});
-      if (next == drawn.end() || !joined.insert(next->first).second) continue;
+      if (next == drawn.end() || !connected.insert(next->first).second) continue;
       const Graph& before = step.graph_at(position);
       const Graph& after = step.graph_at(position + 1);
-      drawing.join(makers, before.output, next->second, after.input);
-      drawing.join(next->second, after.input_gradient, makers, before.output_gradient);
+      drawing.connect(producers, before.output, next->second, after.input);
+      drawing.connect(next->second, after.input_gradient, producers, before.output_gradient);
     }
   }
 }
@@ -202,7 +202,7 @@ void write_device_dot(std::ostream& out, const TrainingStep& step, std::optional
   DrawnModules drawn;
   const int end = rank ? *rank + 1 : step.program.mesh.ranks();
   for (Rank each = rank.value_or(0); each < end; ++each) add_rank(step, each, drawing, drawn);
-  join_modules(step, drawn, drawing);
+  connect_modules(step, drawn, drawing);
   drawing.write(out);
 }
 

@@ -7,15 +7,16 @@
 
 namespace stepcast {
 
-/// For Graphviz. A box is an operator with its results, and an ellipse a tensor that comes from
-/// outside or lasts the step. A tensor shows its dimensions, their axes and one rank's sizes.
+/// Writes DOT for Graphviz. A box is an operator with its results, and an ellipse is an input or a
+/// persistent tensor. A tensor shows its dimensions, the mesh axes that split them, and local
+/// sizes.
 void write_dot(std::ostream& out, const Graph& graph);
 
-/// What a rank runs: a frame for each kind of module on its stage, whose tensors show which part is
-/// that rank's. Without a rank, all of them, joined by their collectives.
+/// Draws what a rank runs, with a frame for each distinct module on its stage. Without a rank, it
+/// draws all ranks, connected by their collectives.
 void write_device_dot(std::ostream& out, const TrainingStep& step, std::optional<Rank> rank);
 
-/// One file for all ranks or, if its name holds %d, one for each.
+/// Adds one file for all ranks or, if the path contains %d, one for each rank.
 void add_device_dots(OutputFiles& files, const std::string& path, const TrainingStep& step);
 
 }  // namespace stepcast

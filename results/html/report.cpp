@@ -10,7 +10,7 @@
 namespace stepcast {
 namespace {
 
-/// A browser takes seconds to lay out many more.
+/// A browser takes seconds to lay out a table that is much longer than this.
 constexpr int max_rows = 2000;
 
 std::string recommendation_section(const ResultTable& table) {
@@ -34,8 +34,8 @@ std::string plot_section(const ResultTable& table, const std::optional<StoredRun
       warnings.push_back(run->difference);
       html += fmt::format("<p class=\"note\">Below, {}</p>\n", html_text(run->difference));
     }
-    if (run->scenario.job.layout.pp > 1) add(pipeline_chart(run->scenario, run->prediction));
-    add(memory_chart(run->scenario, run->prediction));
+    if (run->scenario.job.layout.pp > 1) add(draw_run(*run, PlotKind::pipeline));
+    add(draw_run(*run, PlotKind::memory));
   } catch (const MissingGnuplot& missing) {
     warnings.emplace_back(missing.what());
     html += fmt::format("<p class=\"note\">There are none, because {}</p>\n",

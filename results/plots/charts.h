@@ -23,10 +23,7 @@ Figure accuracy_chart(const ResultTable& table);
 Figure heat_map(const ResultTable& table, ChartColumns columns);
 Figure scaling_chart(const ResultTable& table, ChartColumns columns);
 
-/// The prediction must have timelines.
-Figure pipeline_chart(const Scenario& scenario, const Prediction& prediction);
-Figure memory_chart(const Scenario& scenario, const Prediction& prediction);
-/// These two are for a step that has no scenario. `memory` is the capacity of a device.
+/// For these two, the prediction must have timelines. `memory` is the capacity of a device.
 Figure pipeline_chart(std::string subtitle, const Prediction& prediction);
 Figure memory_chart(std::string subtitle, Bytes memory, const Prediction& prediction);
 

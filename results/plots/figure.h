@@ -29,7 +29,7 @@ inline constexpr std::string_view grey = "#b0b0b0";
 inline constexpr std::array series{blue, orange, green, vermilion, sky, purple, ink};
 }  // namespace colour
 
-/// A gnuplot string that shows just this text: it can't run a command, or end early.
+/// Quotes and escapes text for gnuplot, so that it can't run a command or end the string early.
 std::string gnuplot_text(std::string_view text);
 
 /// An axis's range.

@@ -111,11 +111,11 @@ void write_plot(const Figure& figure, const std::filesystem::path& path,
   OutputFiles files;
   add_sealed(files, path, seal, [&](std::ostream& out) { out << image; }, svg_prefix);
   files.commit();
-  // From U+3000 on: East Asian scripts and emoji, which a server's fonts often lack.
+  // These bytes start U+3000 and above: East Asian scripts and emoji, which fonts often lack.
   const auto is_rare = [](unsigned char byte) { return byte >= 0xE3; };
   if (format != ImageFormat::svg && std::ranges::any_of(script, is_rare)) {
     warnings.emplace_back(
-        "if no installed font has a name's letters, gnuplot spoils the picture with large boxes. "
+        "if no installed font has a name's letters, gnuplot draws large boxes in their place. "
         "Then install one, or plot to SVG.");
   }
 }

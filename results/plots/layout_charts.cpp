@@ -1,4 +1,4 @@
-// Layouts against each other: where their time goes, and what it costs in memory.
+// Charts that compare layouts: the breakdown of step time, and step time against memory.
 
 #include <fmt/format.h>
 

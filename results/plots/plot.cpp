@@ -4,14 +4,17 @@
 
 #include <algorithm>
 #include <cmath>
+#include <sstream>
 
 #include "core/lists.h"
+#include "core/quantity.h"
+#include "results/links.h"
 #include "results/run_files.h"
 
 namespace stepcast {
 namespace {
 
-/// More bars than this leave out too much to be the first picture.
+/// A bar chart of a longer table leaves out too many rows to be the default plot.
 constexpr int max_rows_for_bars = 40;
 
 bool has_layout_of(const ResultRow& row, const Job& job) {
@@ -87,6 +90,24 @@ Figure draw_table(const ResultTable& table, const PlotOptions& options) {
     default:
       return breakdown_chart(table);
   }
+}
+
+Figure draw_run(const SimulatedRun& run, std::optional<PlotKind> kind) {
+  const auto& [scenario, prediction] = run;
+  const Layout& layout = scenario.job.layout;
+  if (kind == PlotKind::links) {
+    std::ostringstream csv;
+    write_links_csv(csv, scenario, prediction);
+    return link_chart(CsvTable(csv.str(), scenario.settings.source(), {"tier"}));
+  }
+  const std::string subtitle =
+      fmt::format("{} on {} devices of {}: dp {} tp {} pp {}{}, {}.",
+                  scenario.settings.text("model.name"), with_commas(layout.mesh().ranks()),
+                  scenario.settings.text("cluster.name"), layout.dp, layout.tp, layout.pp,
+                  layout.sp > 1 ? fmt::format(" sp {}", layout.sp) : "", name_of(layout.schedule));
+  if (kind ? kind == PlotKind::pipeline : layout.pp > 1)
+    return pipeline_chart(subtitle, prediction);
+  return memory_chart(subtitle, scenario.device_of(prediction.fullest_stage).memory, prediction);
 }
 
 SimulatedRun simulate_for_plots(const Settings& settings) {

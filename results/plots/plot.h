@@ -1,6 +1,6 @@
 #pragma once
 
-// Chooses the chart for a table of results.
+// Chooses the chart for a table of results, or for one run.
 
 #include <optional>
 
@@ -39,7 +39,9 @@ void check_plot_columns(PlotKind kind, const ChartColumns& columns);
 /// For the kinds that show a table, rather than one run.
 Figure draw_table(const ResultTable& table, const PlotOptions& options);
 
-/// With the timelines and the links' loads that plots need.
+/// Without a kind, it draws the pipeline if there is one, and otherwise the memory.
+Figure draw_run(const SimulatedRun& run, std::optional<PlotKind> kind);
+/// Simulates with the timelines and link loads that `draw_run` needs.
 SimulatedRun simulate_for_plots(const Settings& settings);
 
 struct StoredRun : SimulatedRun {

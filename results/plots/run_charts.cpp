@@ -1,4 +1,4 @@
-// One step over time.
+// Charts of one step over time: the pipeline schedule, and memory.
 
 #include <fmt/format.h>
 
@@ -11,15 +11,6 @@
 
 namespace stepcast {
 namespace {
-
-std::string subject_of(const Scenario& scenario) {
-  const Layout& layout = scenario.job.layout;
-  return fmt::format("{} on {} devices of {}: dp {} tp {} pp {}{}, {}.",
-                     scenario.settings.text("model.name"), with_commas(layout.mesh().ranks()),
-                     scenario.settings.text("cluster.name"), layout.dp, layout.tp, layout.pp,
-                     layout.sp > 1 ? fmt::format(" sp {}", layout.sp) : "",
-                     name_of(layout.schedule));
-}
 
 double end_of(const Prediction& prediction) {
   Duration end;
@@ -77,15 +68,6 @@ std::vector<MemoryAt> downsample(const std::vector<MemoryAt>& samples, double en
 
 }  // namespace
 
-Figure pipeline_chart(const Scenario& scenario, const Prediction& prediction) {
-  return pipeline_chart(subject_of(scenario), prediction);
-}
-
-Figure memory_chart(const Scenario& scenario, const Prediction& prediction) {
-  return memory_chart(subject_of(scenario), scenario.device_of(prediction.fullest_stage).memory,
-                      prediction);
-}
-
 Figure pipeline_chart(std::string subtitle, const Prediction& prediction) {
   const Program& program = prediction.step.program;
   const int stages = length(program.stages);
@@ -113,7 +95,7 @@ Figure pipeline_chart(std::string subtitle, const Prediction& prediction) {
         if (program.routines[span.step.routine].name != style.routine) continue;
         const double start = in_seconds(span.start);
         const double pixels = in_seconds(span.end - span.start) / pixel;
-        // A hairline sets passes apart where they are wide enough to spare one.
+        // A thin gap separates passes, if they are wide enough to leave room for it.
         const double stop = in_seconds(span.end) - (pixels > 4 ? 0.6 * pixel : 0);
         boxes.push_back({start, -1.0 * stage, start, stop, -stage - 0.42, -stage + 0.42});
         const std::string number = std::to_string(span.step.micro_batch);

@@ -1,4 +1,4 @@
-// Days against cost, and predicted against measured.
+// Scatter plots: training days against cost, and predicted against measured step time.
 
 #include <fmt/format.h>
 

@@ -10,7 +10,7 @@ namespace stepcast {
 
 struct Column {
   std::string name;
-  /// With its unit.
+  /// Includes the unit.
   std::string heading;
   /// A fraction that is shown in percent.
   bool is_percent = false;
@@ -26,7 +26,7 @@ std::vector<Column> metric_columns(const ResultTable& table);
 /// A column that isn't a known metric has its name as its heading.
 Column column_named(const std::string& name);
 
-/// Why a row is no answer, or that it is the best or ties with it. Empty for most rows.
+/// Says why a row is rejected, or that it is the best or ties with the best. Empty for most rows.
 std::string remark_on(const ResultTable& table, const ResultRow& row);
 
 /// The distinct warnings and caveats of some rows, numbered from 1 in the order of first use.

@@ -10,16 +10,12 @@
 
 namespace stepcast {
 namespace fs = std::filesystem;
-namespace {
 
-std::string study_csv(const std::vector<Record>& rows) {
-  return rows.empty() ? "rank,name,status,reason\n" : to_csv(rows);
-}
-
-}  // namespace
-
-void add_rows(Report& report, std::vector<Record> rows, const std::optional<fs::path>& plot) {
-  const auto csv = std::make_shared<const std::string>(study_csv(rows));
+Report rows_report(std::vector<Record> rows, const std::vector<std::string>& warnings,
+                   const std::optional<fs::path>& plot) {
+  Report report{.warnings = warnings};
+  const auto csv = std::make_shared<const std::string>(rows.empty() ? "rank,name,status,reason\n"
+                                                                    : to_csv(rows));
   if (!rows.empty()) report.text.emplace_back([csv] { return table_text(ResultTable(*csv)); });
   const auto has_time = [](const Record& row) { return find_field(row, "step_time_s") != nullptr; };
   if (std::ranges::any_of(rows, has_time)) {
@@ -28,6 +24,7 @@ void add_rows(Report& report, std::vector<Record> rows, const std::optional<fs::
     report.warnings.emplace_back("no row has a time, so there is nothing to plot.");
   }
   report.tables.push_back({"results", std::move(rows), Table::Output::json_and_csv, {}, csv});
+  return report;
 }
 
 std::vector<fs::path> write_study_folder(const fs::path& folder, const std::string& csv,
@@ -40,21 +37,6 @@ std::vector<fs::path> write_study_folder(const fs::path& folder, const std::stri
   std::vector<fs::path> written = files.commit();
   if (best == nullptr && has_config) fs::remove(folder / "config.yaml");
   return written;
-}
-
-bool check_ranking_folder(const fs::path& folder, std::string_view command) {
-  const bool has_config = check_resolved_config(folder);
-  OutputFiles never_committed;
-  never_committed.add(folder / "results.csv", [](std::ostream&) {});
-  return check_listed_csv(folder / "results.csv", "rank,name,", command) || has_config;
-}
-
-Report save_ranking(const fs::path& folder, std::string_view command,
-                    const std::vector<Record>& rows, const Settings* best) {
-  const bool replaces = check_ranking_folder(folder, command);
-  Report report{.files = write_study_folder(folder, study_csv(rows), best)};
-  if (replaces) report.warnings.push_back(replacement_warning(folder));
-  return report;
 }
 
 }  // namespace stepcast

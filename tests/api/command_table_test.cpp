@@ -138,5 +138,11 @@ TEST(CommandTable, TheCallersLogShowsProgressAndCancelsTheCall) {
   EXPECT_EQ(written_as(call("sweep", {arguments.values, tp_sweep}), Format::csv), rows);
 }
 
+TEST(CommandTable, SchemaDescribesAConfigsKeys) {
+  const auto schema = nlohmann::json::parse(written_as(call("schema", {}), Format::text));
+  EXPECT_THAT(schema.at("$schema").get<std::string>(), HasSubstr("json-schema.org"));
+  EXPECT_TRUE(schema.at("properties").contains("parallel"));
+}
+
 }  // namespace
 }  // namespace stepcast::test

@@ -5,24 +5,10 @@
 #include <algorithm>
 
 #include "core/activity.h"
-#include "results/command.h"
-#include "results/studies/study_report.h"
-#include "tools/search/report/rows.h"
+#include "tools/search/report/ranking.h"
 
 namespace stepcast {
 namespace {
-
-struct CompareRequest : Request {
-  using Request::Request;
-  ConfigInput config = config_options();
-  Format format = format_option();
-  bool exhaustive =
-      switch_option("exhaustive", "Simulate every candidate. It is slower, with the same result.");
-  int jobs = jobs_option();
-  std::optional<Path> out =
-      option<Path>("out", "DIR", "Write results.csv and the best option's config.yaml.");
-  std::optional<Path> plot = plot_option();
-};
 
 Record fields_without_a_layout(const ClusterOption& option) {
   const bool is_legal = option.error.empty();
@@ -36,8 +22,8 @@ Record fields_without_a_layout(const ClusterOption& option) {
       {"caveats", std::vector<std::string>()}};
 }
 
-Report compare_clusters(const CompareRequest& request) {
-  if (request.out) check_ranking_folder(*request.out, "compare");
+Report compare_clusters(const RankingRequest& request) {
+  check_ranking_folder(request, "compare");
   const Study study = request.config.study();
   Activity activity("options");
   const ClusterComparison comparison =
@@ -64,11 +50,9 @@ Report compare_clusters(const CompareRequest& request) {
     if (option.best) std::ranges::for_each(option.best->prediction.warnings, warn);
   }
   const ClusterOption& first = comparison.options.front();
-  const Settings* best = first.best ? &first.best->scenario.settings : nullptr;
-  Report report = request.out ? save_ranking(*request.out, "compare", rows, best) : Report();
+  Report report = ranking_report(request, "compare", std::move(rows),
+                                 first.best ? &*first.best : nullptr, warnings);
   report.fields = {{"fixed_keys", first.fixed_keys}, {"warnings", warnings}};
-  report.warn(warnings);
-  add_rows(report, std::move(rows), request.plot);
   return report;
 }
 

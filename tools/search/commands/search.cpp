@@ -3,30 +3,20 @@
 #include <algorithm>
 
 #include "core/activity.h"
-#include "results/command.h"
 #include "results/studies/presentation.h"
-#include "results/studies/study_report.h"
 #include "scenario/analysis/training_run.h"
 #include "tools/frameworks/emit.h"
-#include "tools/search/report/rows.h"
+#include "tools/search/report/ranking.h"
 
 namespace stepcast {
 namespace {
 
-struct SearchRequest : Request {
-  using Request::Request;
-  ConfigInput config = config_options();
-  Format format = format_option();
+struct SearchRequest : RankingRequest {
+  using RankingRequest::RankingRequest;
   int top =
       option_or<int>("top", "N", "5", "List this many layouts.", key_type::count("1", "1000"));
-  bool exhaustive =
-      switch_option("exhaustive", "Simulate every candidate. It is slower, with the same result.");
   bool place =
       switch_option("place", "Also choose each rank's device, for a cluster that is irregular.");
-  int jobs = jobs_option();
-  std::optional<Path> out =
-      option<Path>("out", "DIR", "Write results.csv and the winner's config.yaml.");
-  std::optional<Path> plot = plot_option();
 };
 
 Record search_counts(const SearchResult& result) {
@@ -92,7 +82,7 @@ std::string layout_yaml(const Found& found) {
   return yaml;
 }
 
-/// The flags on as few lines as hold them.
+/// Rewraps a command that has one flag to a line, so that its lines are full.
 std::string packed_command(const std::string& command) {
   constexpr std::size_t line_length = 100;
   constexpr std::string_view line_break = " \\\n  ";
@@ -134,12 +124,10 @@ Report winner_report(const SearchRequest& request, const Study& study, const Sea
          layout_fields(study, found),
          {{"ties_with_best", found.ties_with_best}, {"fixed_keys", result.fixed_keys}}}));
   }
-  Report report = request.out ? save_ranking(*request.out, "search", rows, &settings) : Report();
-  report.warn(warnings);
+  Report report = ranking_report(request, "search", std::move(rows), &winner, warnings);
   report.fields = join_records(
       {search_counts(result),
        {{"config", settings.to_yaml()}, {"megatron_flags", flags}, {"warnings", warnings}}});
-  add_rows(report, std::move(rows), request.plot);
   report.text.emplace_back(rejections_text(result) + placement_gain_text(winner) +
                            "\nThe winner's config:\n" + layout_yaml(winner));
   if (!flags.empty()) report.text.emplace_back("\nIts Megatron flags:\n" + packed_command(flags));
@@ -151,18 +139,17 @@ Report no_fit_report(const SearchRequest& request, const Study& study, const Sea
       devices_that_fit(study, study.settings(), result.devices, request.jobs);
   const std::string answer = fmt::format("{}. {}", nothing_fits(result.devices, needed),
                                          fixed_keys_sentence(result.fixed_keys));
-  Report report = request.out ? save_ranking(*request.out, "search", {}, nullptr) : Report();
+  Report report = ranking_report(request, "search", {}, nullptr, {});
   report.warnings_in_text = {answer};
   report.fields = search_counts(result);
   if (needed) report.fields.push_back({"devices_needed", *needed});
   report.fields.push_back({"warnings", report.warnings_in_text});
   report.text = {fmt::format("N{}\n{}", answer.substr(1), rejections_text(result))};
-  add_rows(report, {}, request.plot);
   return report;
 }
 
 Report search_layouts(const SearchRequest& request) {
-  if (request.out) check_ranking_folder(*request.out, "search");
+  check_ranking_folder(request, "search");
   const Study study = request.config.study();
   Activity activity(request.exhaustive ? "layouts" : "groups of layouts");
   const SearchOptions options{.top = request.top,

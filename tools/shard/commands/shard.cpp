@@ -25,7 +25,7 @@ struct ShardRequest : Request {
       time_limit_option("Stop the solver after this time, and give its best plan and the gap.");
   int jobs = jobs_option();
 
-  // These describe one operator or tensor, instead of a config.
+  // The remaining options describe one operator or tensor, instead of a config.
   std::optional<std::string> einsum =
       option("einsum", "SPEC", "List the strategies of this einsum, instead of planning a config.");
   bool bias = switch_option("bias", "Give the einsum a bias.");

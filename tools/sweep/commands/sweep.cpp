@@ -36,10 +36,9 @@ Report sweep_config(const SweepRequest& request) {
       run_sweep([&] { return request.config.study(); },
                 {request.out, request.overwrite, request.jobs, progress});
   if (!result) return {.status = Report::Status::mpi_worker};
-  Report report{.fields = {{"warnings", result->warnings}},
-                .warnings = result->warnings,
-                .files = result->files};
-  add_rows(report, std::move(result->rows), request.plot);
+  Report report = rows_report(std::move(result->rows), result->warnings, request.plot);
+  report.fields = {{"warnings", result->warnings}};
+  report.files = result->files;
   return report;
 }
 

@@ -1,13 +1,35 @@
-#include "tools/search/report/rows.h"
+#include "tools/search/report/ranking.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 
-#include "core/quantity.h"
 #include "results/fields.h"
+#include "results/run_files.h"
+#include "results/studies/study_report.h"
 
 namespace stepcast {
+
+bool check_ranking_folder(const RankingRequest& request, std::string_view command) {
+  if (!request.out) return false;
+  const bool has_config = check_resolved_config(*request.out);
+  OutputFiles never_committed;
+  never_committed.add(*request.out / "results.csv", [](std::ostream&) {});
+  return check_listed_csv(*request.out / "results.csv", "rank,name,", command) || has_config;
+}
+
+Report ranking_report(const RankingRequest& request, std::string_view command,
+                      std::vector<Record> rows, const Found* best,
+                      const std::vector<std::string>& warnings) {
+  Report report = rows_report(std::move(rows), warnings, request.plot);
+  if (!request.out) return report;
+  // The folder is checked again, as it may have changed during the search.
+  if (check_ranking_folder(request, command))
+    report.warnings.insert(report.warnings.begin(), replacement_warning(*request.out));
+  report.files = write_study_folder(*request.out, *report.tables.front().csv,
+                                    best != nullptr ? &best->scenario.settings : nullptr);
+  return report;
+}
 
 Record layout_fields(const Study& study, const Found& found) {
   const Job& job = found.scenario.job;
