@@ -18,8 +18,8 @@ bool is_named_in(const Names& names, std::string_view text) {
 }
 
 std::string range_advice(const ValueType& type) {
-  if (type.least == type.most) return fmt::format("Only {} is known.", type.least);
-  return fmt::format("Give a value from {} to {}.", type.least, type.most);
+  if (type.min == type.max) return fmt::format("Only {} is known.", type.min);
+  return fmt::format("Give a value from {} to {}.", type.min, type.max);
 }
 
 /// Its errors continue "KEY is VALUE, ".
@@ -31,7 +31,7 @@ void check_against_type(const ValueType& type, std::string_view text) {
                                  is_named_in(type.planned, text) ? "not built yet" : "unknown",
                                  one_of(type.choices)));
   }
-  if (type.least.empty()) return;
+  if (type.min.empty()) return;
 
   double value = 0;
   try {
@@ -40,8 +40,7 @@ void check_against_type(const ValueType& type, std::string_view text) {
     if (type.kind != Kind::count && type.kind != Kind::number) throw;
     throw InputError(fmt::format("{} {}", error.what(), range_advice(type)));
   }
-  if (value < parse_magnitude(type.kind, type.least) ||
-      value > parse_magnitude(type.kind, type.most))
+  if (value < parse_magnitude(type.kind, type.min) || value > parse_magnitude(type.kind, type.max))
     throw InputError("which is out of range. " + range_advice(type));
 }
 
@@ -96,8 +95,8 @@ void check_value(const Key& key, std::string_view text) {
 std::string accepted_values(const ValueType& type) {
   if (type.kind == ValueType::Kind::flag) return "true, false";
   if (type.kind == ValueType::Kind::choice) return fmt::to_string(fmt::join(type.choices, ", "));
-  if (type.least == type.most) return std::string(type.least);
-  return fmt::format("{} to {}", type.least, type.most);
+  if (type.min == type.max) return std::string(type.min);
+  return fmt::format("{} to {}", type.min, type.max);
 }
 
 }  // namespace stepcast

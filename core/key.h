@@ -22,7 +22,7 @@ namespace stepcast {
 struct ValueType {
   enum class Kind : std::uint8_t {
     text,
-    /// Relative to the file that holds it.
+    /// A path, relative to the file that holds it.
     path,
     flag,
     count,
@@ -31,7 +31,7 @@ struct ValueType {
     bandwidth,
     duration,
     flop_rate,
-    /// Minutes to years.
+    /// A long time, from minutes to years.
     period,
     power,
     choice,
@@ -49,8 +49,8 @@ struct ValueType {
 
   Kind kind = Kind::text;
   /// The range of a number or quantity, written as the user would.
-  std::string_view least;
-  std::string_view most;
+  std::string_view min;
+  std::string_view max;
   /// For `records`, the fields that one may have.
   std::vector<std::string> choices;
   /// Choices that are refused as "not built yet" instead of "unknown".
@@ -65,11 +65,11 @@ inline ValueType text() { return {Kind::text}; }
 inline ValueType path() { return {Kind::path}; }
 inline ValueType flag() { return {Kind::flag}; }
 inline ValueType list() { return {Kind::list}; }
-inline ValueType count(std::string_view least, std::string_view most) {
-  return {Kind::count, least, most};
+inline ValueType count(std::string_view min, std::string_view max) {
+  return {Kind::count, min, max};
 }
-inline ValueType number(std::string_view least, std::string_view most) {
-  return {Kind::number, least, most};
+inline ValueType number(std::string_view min, std::string_view max) {
+  return {Kind::number, min, max};
 }
 inline ValueType choice(std::vector<std::string> choices) {
   return {.kind = Kind::choice, .choices = std::move(choices)};
@@ -78,8 +78,8 @@ template <class Enum>
 ValueType choice() {
   return choice(all_names<Enum>());
 }
-inline ValueType period(std::string_view least, std::string_view most) {
-  return {Kind::period, least, most};
+inline ValueType period(std::string_view min, std::string_view max) {
+  return {Kind::period, min, max};
 }
 inline ValueType devices() { return count("1", "2097152"); }
 inline ValueType efficiency() { return number("0.001", "1"); }
@@ -144,7 +144,8 @@ inline constexpr Member member{&typeid(decltype(owner_of_member(First))),
                                  parse_into((outer.*....*Nested), kind, text);
                                }};
 
-/// Every config key acts on `run` and on the commands built on it. These take only some.
+/// Every config key acts on `run` and on the commands that are built on it. These three commands
+/// use only some keys, and refuse or warn about the others.
 struct KeyUses {
   /// `partition` of a profiled graph, whose times are measured.
   bool profile = false;
@@ -165,8 +166,8 @@ inline constexpr KeyUses run_only{.model = false};
 /// How `calibrate` fits a key.
 struct Fit {
   /// The physically plausible bounds.
-  std::string_view least;
-  std::string_view most;
+  std::string_view min;
+  std::string_view max;
   /// The prior: the standard deviation of the value's logarithm around its start.
   double spread = 0;
   /// Where the fit of a shipped preset starts, if not at the key's default.
@@ -175,7 +176,7 @@ struct Fit {
   bool has_threshold = false;
 };
 
-/// Orders and folds the reference and forms. A `pass_through` key costs nothing, and is only
+/// The reference lists keys in this order. A `pass_through` key changes no prediction, and is only
 /// handed to `--emit`.
 enum class KeyLevel : std::uint8_t { everyday, advanced, fitted, pass_through };
 template <>
@@ -242,17 +243,5 @@ void check_value(const Key& key, std::string_view text);
 
 /// For help: "1 to 64", "none, selective, full". Empty for text, paths and lists.
 std::string accepted_values(const ValueType& type);
-
-/// Sets each member of `owner` that one of `keys` is bound to: to the checked text that
-/// `find(name)` points to, or else to the key's default. With neither, the member is left alone.
-template <class Owner, class Find>
-void read_keys(Owner& owner, const Keys& keys, Find find) {
-  for (const Key& key : keys) {
-    if (!key.is_bound_to(typeid(Owner))) continue;
-    const auto given = find(key.name);
-    if (given || !key.fallback.empty())
-      key.member.assign(&owner, key.type.kind, given ? std::string_view(*given) : key.fallback);
-  }
-}
 
 }  // namespace stepcast

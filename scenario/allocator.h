@@ -37,10 +37,10 @@ struct BlockSizes {
 Bytes largest_tensor(const Block& block);
 Bytes tp_buffer(const Job& job, const Modules& modules);
 
-/// By stage.
+/// Returns the sizes for each stage.
 std::vector<BlockSizes> block_sizes(const Job& job, const TrainingStep& step);
 
-/// What the allocator holds when `live` is the most that tensors have taken.
+/// The memory that the allocator reserves if the live tensors peak at `live`.
 Bytes reserved_memory(Bytes live, const BlockSizes& sizes, const MemoryOverheads& overheads);
 
 }  // namespace stepcast

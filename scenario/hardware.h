@@ -12,14 +12,14 @@ namespace stepcast {
 struct Interconnect {
   Fabric fabric;
   CollectiveOptions collectives;
-  /// Those of links are in the fabric already.
+  /// The faults of links are already applied to the fabric.
   std::vector<Fault> faults;
 };
 
-/// At the speed of the slowest among this many.
+/// The device runs at the expected speed of the slowest among `devices`.
 Device read_device(const Settings& settings, int devices = 1);
 
-/// Reads only what joining the mesh's ranks needs. Fills in the defaults that it uses.
+/// Reads only the keys that are needed to join the mesh's ranks, and fills in their defaults.
 Interconnect read_interconnect(Settings& settings, const Mesh& mesh,
                                std::vector<std::string>& warnings);
 

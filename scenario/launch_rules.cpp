@@ -28,7 +28,7 @@ bool has_fused_attention(const Job& job, const Settings& settings) {
          (!settings.has(generation) || settings.number(generation) >= 8);
 }
 
-/// Axes of size 1 may be anywhere.
+/// Whether the axes come in the `wanted` order. Axes of size 1 may be anywhere.
 bool has_rank_order(const Layout& layout, std::initializer_list<std::string_view> wanted) {
   const auto* next = wanted.begin();
   for (const std::string& axis : layout.order) {
@@ -74,10 +74,6 @@ bool has_routable_groups(L layer, const Settings& settings) {
          (experts % groups == 0 && chosen <= groups && layer["top_k"] <= experts / groups * chosen);
 }
 
-bool is_set_to(const Settings& settings, std::string_view key, std::string_view value) {
-  return settings.has(key) && same_name(settings.text(key), value);
-}
-
 using J = const Job&;
 using S = const Settings&;
 
@@ -100,7 +96,7 @@ std::vector<LaunchRule> model_rules() {
       {{"model.rope.scaling"},
        [](J job, S settings) {
          return job.model.mtp_layers > 0 && !job.model.any("kv_lora_rank") &&
-                is_set_to(settings, "model.rope.scaling", "yarn");
+                settings.is("model.rope.scaling", "yarn");
        },
        "extra prediction layers go with yarn only under latent attention",
        "training/arguments.py:1945"},
@@ -124,15 +120,15 @@ std::vector<LaunchRule> model_rules() {
          return job.model.has_experts() && settings.has("model.router.bias") &&
                 settings.flag("model.router.bias") &&
                 (!settings.has("model.router.score") ||
-                 is_set_to(settings, "model.router.score", "softmax"));
+                 settings.is("model.router.score", "softmax"));
        },
        "it has no bias for softmax scores",
        "core/transformer/transformer_config.py:2621"},
       {{"model.router.balancing", "training.capacity_factor"},
        [](J job, S settings) {
          return job.model.has_experts() && settings.has("training.capacity_factor") &&
-                (is_set_to(settings, "model.router.balancing", "sinkhorn") ||
-                 is_set_to(settings, "model.router.balancing", "quantile_balancing"));
+                (settings.is("model.router.balancing", "sinkhorn") ||
+                 settings.is("model.router.balancing", "quantile_balancing"));
        },
        "a capacity_factor goes only with a balancing loss, or with none",
        "core/transformer/transformer_config.py:1857"},
@@ -325,8 +321,8 @@ const LaunchRule* broken_launch_rule(const Job& job, const Settings& settings) {
 
 bool obeys_launch_rules(const Settings& settings) {
   if (settings.has("software.launch_rules"))
-    return same_name(settings.text("software.launch_rules"), "megatron");
-  // `megatron` fills the gaps of every profile, so it can't hold the key for them all.
+    return settings.is("software.launch_rules", "megatron");
+  // The `megatron` preset can't set the key, because every other profile would inherit it.
   const std::string& name = settings.text("software.name");
   return name == "megatron" || !find_preset("software", name);
 }
@@ -337,7 +333,7 @@ std::string launch_warning(const Job& job, const Settings& settings) {
   return rule == nullptr ? "" : rule->refusal(settings);
 }
 
-void settle_attention_kernel(Settings& settings, const Job& job) {
+void fall_back_to_unfused_attention(Settings& settings, const Job& job) {
   const std::string key = "software.attention";
   if (has_fused_attention(job, settings) || !obeys_launch_rules(settings)) return;
   if (settings.is_given(key) && !settings.at(key).from_user) settings.set(key, "unfused");

@@ -14,12 +14,12 @@
 namespace stepcast {
 
 struct LaunchRule {
-  /// The key to blame, and then the others of a layout that have a say.
+  /// The key that the message names, and then the other layout keys that the rule depends on.
   std::vector<std::string> keys;
   bool (*is_broken)(const Job&, const Settings&);
   /// What Megatron or Transformer Engine needs, and how to get there.
   std::string_view cause;
-  /// Where it says so: in Megatron-LM d98e8a6, or after "TE" in Transformer Engine d0067d0.
+  /// The source of the rule: in Megatron-LM d98e8a6, or after "TE" in Transformer Engine d0067d0.
   std::string_view source;
   /// Megatron lacks the value altogether, so whoever names it means another framework.
   bool is_foreign = false;
@@ -39,8 +39,8 @@ bool obeys_launch_rules(const Settings& settings);
 /// The refusal, if the profile obeys the rules and the job breaks one. Otherwise empty.
 std::string launch_warning(const Job& job, const Settings& settings);
 
-/// Where Transformer Engine has no fused attention for the job, as in fp32, it runs the unfused
-/// one. So that replaces the kernel of a preset that obeys the rules.
-void settle_attention_kernel(Settings& settings, const Job& job);
+/// Transformer Engine runs unfused attention if it has no fused kernel for the job, as in fp32.
+/// This does the same, unless the user chose the kernel or the profile doesn't obey the rules.
+void fall_back_to_unfused_attention(Settings& settings, const Job& job);
 
 }  // namespace stepcast

@@ -5,8 +5,9 @@
 namespace stepcast {
 namespace {
 
-/// With their tensors and tasks, about 150 MB. A job has a few hundred, but a long ring many more.
-constexpr int most_operators = 100'000;
+/// These take about 150 MB with their tensors and tasks. A job has a few hundred operators, or many
+/// more with a long attention ring.
+constexpr int max_cached_operators = 100'000;
 
 int operators_of(const LoweringCache::Entry& entry) {
   int count = 0;
@@ -18,18 +19,18 @@ int operators_of(const LoweringCache::Entry& entry) {
 
 LoweringCache::Entry LoweringCache::of(const Job& job) {
   Job part = lowered_part(job);
-  std::unique_lock lock(turn_);
+  std::unique_lock lock(mutex_);
   const auto known = std::ranges::find(entries_, part, &std::pair<Job, Entry>::first);
   if (known != entries_.end()) return known->second;
 
-  // Two threads may now lower the same job, which is better than that all wait for one.
+  // Two threads may now lower the same job, which is better than making all wait for one.
   lock.unlock();
   Entry entry{std::make_shared<const Lowering>(job), count_totals(job)};
   // Sheets and plans are read anew for each scenario, and compare by their addresses.
   if (job.model.sheets || job.layout.plan) return entry;
   lock.lock();
   entries_.emplace_back(std::move(part), entry);
-  for (operators_ += operators_of(entry); operators_ > most_operators; entries_.pop_front())
+  for (operators_ += operators_of(entry); operators_ > max_cached_operators; entries_.pop_front())
     operators_ -= operators_of(entries_.front().second);
   return entry;
 }

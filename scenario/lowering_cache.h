@@ -20,8 +20,8 @@ class LoweringCache {
   Entry of(const Job& job);
 
  private:
-  std::mutex turn_;
-  /// By `lowered_part`, the oldest first.
+  std::mutex mutex_;
+  /// Keyed by each job's `lowered_part`, the oldest first.
   std::deque<std::pair<Job, Entry>> entries_;
   int operators_ = 0;
 };

@@ -35,9 +35,9 @@ Device read_device_for(const Training& training, const Settings& settings) {
 /// The settings with the device `name`. If that is a file, `name` becomes its absolute path.
 Settings with_device(const Settings& settings, std::string& name) {
   Setting base = settings.at("cluster.stage_devices");
-  if (!find_preset("devices", name) && is_there(base.folder / name))
-    name = std::filesystem::absolute(base.folder / name).lexically_normal().string();
   base.text = name;
+  if (!find_preset("devices", name) && is_there(base.path()))
+    name = base.text = base.absolute_path();
   Settings::Map values = settings.values();
   erase_section(values, "cluster.device");
   values["cluster.device.base"] = base;
@@ -49,16 +49,16 @@ Settings with_device(const Settings& settings, std::string& name) {
 void drop_cluster_device(Settings& settings, std::vector<std::string>& warnings) {
   Settings::Map values = settings.values();
   erase_section(values, "cluster.device");
-  std::vector<std::string> idle;
+  std::vector<std::string> unused;
   for (const auto& [key, setting] : settings.values()) {
-    if (setting.from_user && !values.contains(key)) idle.push_back(key);
+    if (setting.from_user && !values.contains(key)) unused.push_back(key);
   }
   settings = Settings(settings.source(), std::move(values));
-  if (idle.empty()) return;
+  if (unused.empty()) return;
   warnings.push_back(fmt::format(
       "{} has no effect, because cluster.stage_devices names the devices. To change one, list a "
       "file there that has it as its `base`.",
-      length(idle) == 1 ? idle.front() : "cluster.device"));
+      length(unused) == 1 ? unused.front() : "cluster.device"));
 }
 
 /// The stated error is that of the least measured device.
@@ -152,9 +152,10 @@ Scenario read_scenario(Settings settings, const std::shared_ptr<const ShardingPl
       slowness_of_ranks(scenario.interconnect.faults, scenario.interconnect.fabric, mesh.ranks());
   scenario.runtime = settings.read<Runtime>();
   scenario.memory_overheads = settings.read<MemoryOverheads>();
-  if (const std::string key = "simulation.jitter_steps";
-      settings.number("simulation.jitter") == 0 && settings.text(key) != find_key(key)->fallback)
-    scenario.warnings.push_back(key + " has no effect without simulation.jitter.");
+  if (settings.number("simulation.jitter") == 0 &&
+      settings.differs_from_default("simulation.jitter_steps"))
+    scenario.warnings.emplace_back(
+        "simulation.jitter_steps has no effect without simulation.jitter.");
   scenario.settings = std::move(settings);
   if (plan) use_plan(plan, scenario);
   warn_about_layout(scenario);

@@ -22,14 +22,14 @@ struct Scenario {
   Trust trust;
   std::uint64_t seed = 0;
   Unevenness uneven;
-  /// Of a device, on average. Absent if one has no rated power.
+  /// The mean rated power of a device. Absent if any device has none.
   std::optional<double> watts;
 
-  /// With every default filled in.
+  /// The config, with every default filled in.
   Settings settings;
-  /// About things that are legal, but that the user should know.
+  /// Things that are allowed, but that the user should know.
   std::vector<std::string> warnings;
-  /// Those of them that hold on any cluster.
+  /// The warnings that hold on any cluster.
   std::vector<std::string> model_warnings;
 
   [[nodiscard]] const Device& device_of(int stage) const {
@@ -39,7 +39,7 @@ struct Scenario {
 
 /// Throws an InputError if the settings don't describe a job that can run.
 Scenario read_scenario(Settings settings);
-/// The same for settings without `parallel.plan`, whose operators this plan is to split.
+/// Reads settings without `parallel.plan`, and shards their operators by `plan` if it isn't null.
 Scenario read_scenario(Settings settings, const std::shared_ptr<const ShardingPlan>& plan);
 
 /// The most that a layout may need on a device, if it is to leave `training.memory_margin` free.
@@ -48,11 +48,6 @@ inline Bytes usable_memory(const Scenario& scenario, const Device& device) {
 }
 inline Bytes usable_memory(const Scenario& scenario) {
   return usable_memory(scenario, scenario.device);
-}
-
-inline Runtime read_runtime(const Settings& settings) { return settings.read<Runtime>(); }
-inline MemoryOverheads read_memory_overheads(const Settings& settings) {
-  return settings.read<MemoryOverheads>();
 }
 
 }  // namespace stepcast

@@ -22,14 +22,15 @@ struct CollectiveTiming {
   Algorithm algorithm = Algorithm::ring;
   std::string protocol;
   Duration time;
-  /// As nccl-tests reports it: comparable with a link's rate, whatever the kind and the ranks.
+  /// The `busbw` of nccl-tests, which is comparable with a link's rate for any collective and
+  /// group.
   Bandwidth bus_bandwidth;
   std::vector<std::string> warnings;
 };
 
 CollectiveTiming time_collective(Settings settings, const SingleCollective& collective);
 
-/// The group of so many ranks from 0 on or, for a send, the first and the last of them.
+/// The group of the first `ranks` ranks. For a send, it holds only the first and the last of them.
 PlacedGroup first_ranks(CollectiveKind kind, int ranks, const Topology& topology);
 
 }  // namespace stepcast

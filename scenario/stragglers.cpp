@@ -14,19 +14,19 @@
 namespace stepcast {
 namespace {
 
-/// Each takes a simulation, so of more than these only the deepest are tried.
-constexpr int most_suspects = 16;
-/// Jitter leaves no two devices alike, so nothing folds.
-constexpr int most_jittered_devices = 4096;
+/// Trying a fault alone takes a simulation, so only this many of the most severe are tried.
+constexpr int max_isolated_faults = 16;
+/// Under jitter no two devices are alike, so every one has to be simulated.
+constexpr int max_jittered_devices = 4096;
 
-double seconds_with(const Scenario& scenario, const std::string& faults) {
+double step_seconds_with(const Scenario& scenario, const std::string& faults) {
   Settings settings = scenario.settings;
   settings.set("cluster.degraded", faults);
   return simulate(read_scenario(std::move(settings))).step_seconds;
 }
 
 /// One key of `cluster.degraded` on some devices, or on the cables between two switches.
-struct Suspect {
+struct SingleFault {
   std::string key;
   std::vector<int> devices;
   std::vector<std::string> between;
@@ -47,28 +47,28 @@ struct Suspect {
   }
 };
 
-/// The deepest first. Entries for the same thing multiply.
-std::vector<Suspect> suspects_among(const std::vector<Fault>& faults) {
-  std::vector<Suspect> suspects;
+/// Returns the most severe fault first. Entries for the same devices or cables multiply.
+std::vector<SingleFault> split_faults(const std::vector<Fault>& faults) {
+  std::vector<SingleFault> singles;
   for (const Fault& fault : faults) {
     for (const auto& [key, share] : {std::pair{"compute", fault.compute},
                                      {"scale_up", fault.ports.scale_up},
                                      {"scale_out", fault.ports.scale_out},
                                      {"bandwidth", fault.bandwidth}}) {
       if (share == 1) continue;
-      auto same = std::ranges::find_if(suspects, [&, name = key](const Suspect& each) {
+      auto same = std::ranges::find_if(singles, [&, name = key](const SingleFault& each) {
         return each.key == name && each.devices == fault.devices && each.between == fault.between;
       });
-      if (same == suspects.end()) same = suspects.insert(same, {key, fault.devices, fault.between});
+      if (same == singles.end()) same = singles.insert(same, {key, fault.devices, fault.between});
       same->share *= share;
     }
   }
-  std::ranges::stable_sort(suspects, {}, &Suspect::share);
-  suspects.resize(std::min(length(suspects), most_suspects));
-  return suspects;
+  std::ranges::stable_sort(singles, {}, &SingleFault::share);
+  singles.resize(std::min(length(singles), max_isolated_faults));
+  return singles;
 }
 
-/// Of these, the one that computes longest.
+/// The one among `devices` that computes longest.
 int busiest_device(const std::vector<int>& devices, const Fabric& fabric,
                    const Prediction& prediction) {
   std::pair best{Duration(-1), devices.front()};
@@ -80,18 +80,18 @@ int busiest_device(const std::vector<int>& devices, const Fabric& fabric,
   return best.second;
 }
 
-void name_the_slowest(const Scenario& scenario, Prediction& prediction) {
-  prediction.healthy_step_seconds = seconds_with(scenario, "[]");
-  const std::vector<Suspect> suspects = suspects_among(scenario.interconnect.faults);
-  if (suspects.empty() || prediction.step_seconds <= *prediction.healthy_step_seconds * (1 + 1e-6))
+void find_worst_fault(const Scenario& scenario, Prediction& prediction) {
+  prediction.healthy_step_seconds = step_seconds_with(scenario, "[]");
+  const std::vector<SingleFault> singles = split_faults(scenario.interconnect.faults);
+  if (singles.empty() || prediction.step_seconds <= *prediction.healthy_step_seconds * (1 + 1e-6))
     return;
-  std::vector<double> alone(suspects.size());
-  Activity activity("faults tried alone", length(suspects));
-  for (int place = 0; length(suspects) > 1 && place < length(suspects); ++place) {
-    alone[place] = seconds_with(scenario, suspects[place].as_only_fault());
+  std::vector<double> alone(singles.size());
+  Activity activity("faults tried alone", length(singles));
+  for (int place = 0; length(singles) > 1 && place < length(singles); ++place) {
+    alone[place] = step_seconds_with(scenario, singles[place].as_only_fault());
     activity.count_one();
   }
-  const Suspect& worst = suspects[std::ranges::max_element(alone) - alone.begin()];
+  const SingleFault& worst = singles[std::ranges::max_element(alone) - alone.begin()];
   if (worst.devices.empty()) {
     prediction.slowest_link = fmt::format("{} to {}", worst.between[0], worst.between[1]);
   } else if (worst.key == "compute") {
@@ -107,11 +107,11 @@ void name_the_slowest(const Scenario& scenario, Prediction& prediction) {
 
 void add_jitter(const Scenario& scenario, double spread, Prediction& prediction) {
   const int ranks = prediction.step.program.mesh.ranks();
-  if (ranks > most_jittered_devices) {
+  if (ranks > max_jittered_devices) {
     throw scenario.settings.error(
         {"simulation.jitter"},
         fmt::format("simulation.jitter simulates every device, and so takes at most {}.",
-                    most_jittered_devices));
+                    max_jittered_devices));
   }
   // Boost's distribution gives the same numbers with any standard library.
   std::mt19937_64 random(scenario.seed);
@@ -133,7 +133,7 @@ void add_jitter(const Scenario& scenario, double spread, Prediction& prediction)
 }  // namespace
 
 void add_stragglers(const Scenario& scenario, Prediction& prediction) {
-  if (!scenario.interconnect.faults.empty()) name_the_slowest(scenario, prediction);
+  if (!scenario.interconnect.faults.empty()) find_worst_fault(scenario, prediction);
   if (const double spread = scenario.settings.number("simulation.jitter"); spread > 0)
     add_jitter(scenario, spread, prediction);
 }

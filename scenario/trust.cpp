@@ -5,9 +5,6 @@
 
 #include <algorithm>
 
-#include "core/quantity.h"
-#include "scenario/config/schema.h"
-
 namespace stepcast {
 namespace {
 

@@ -16,14 +16,14 @@ struct Range {
   double low = 0;
   double high = 0;
 
-  /// From `value` over 1 + `error` to `value` times that.
+  /// From `value` / (1 + `error`) to `value` x (1 + `error`).
   static Range around(double value, double error) {
     return {value / (1 + error), value * (1 + error)};
   }
   [[nodiscard]] bool holds(double value) const { return low <= value && value <= high; }
 };
 
-/// How far to trust a prediction. The errors are shares, for `Range::around`.
+/// The stated uncertainty of a prediction. The errors are relative, as `Range::around` takes them.
 struct Trust {
   Evidence evidence = Evidence::ideal;
   double time_error = 0;
@@ -32,7 +32,7 @@ struct Trust {
 
 Trust read_trust(const Settings& settings);
 
-/// The value of `cluster.device.measured_rates` that vouches for the device in `settings`.
+/// The value of `cluster.device.measured_rates` that marks the device in `settings` as measured.
 std::string device_fingerprint(const Settings& settings);
 
 /// `software.range.runs`: errors by the device's name.

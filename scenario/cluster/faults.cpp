@@ -6,14 +6,11 @@
 #include <set>
 
 #include "core/plain_text.h"
-#include "core/quantity.h"
 #include "core/suggestion.h"
-#include "scenario/config/schema.h"
+#include "scenario/config/checks.h"
 
 namespace stepcast {
 namespace {
-
-using Kind = ValueType::Kind;
 
 std::vector<std::string> items_of(const YAML::Node& node) {
   if (!node.IsSequence()) return {node.Scalar()};
@@ -24,10 +21,8 @@ std::vector<std::string> items_of(const YAML::Node& node) {
 
 /// Each item is a number, or a range such as 8-15.
 std::vector<int> read_devices(const YAML::Node& node, int devices) {
-  const std::string last = std::to_string(devices - 1);
   const auto number = [&](const std::string& text) {
-    check_value({"a device in cluster.degraded", {Kind::count, "0", last}}, trimmed(text));
-    return static_cast<int>(parse_count(trimmed(text)));
+    return checked_count("a device in cluster.degraded", trimmed(text), 0, devices - 1);
   };
   std::set<int> all;
   for (const std::string& item : items_of(node)) {
@@ -44,13 +39,13 @@ std::vector<int> read_devices(const YAML::Node& node, int devices) {
 
 double read_share(const std::string& key, const YAML::Node& node) {
   const std::string name = key + " in cluster.degraded";
-  check_value({name, {Kind::number, "0", "1"}}, node.Scalar());
+  check_value({name, key_type::number("0", "1")}, node.Scalar());
   const double share = parse_number(node.Scalar());
   if (share == 0 && key != "bandwidth") {
     throw InputError(fmt::format(
         "{} is 0, which leaves a device disconnected or dead, so no step would end.", name));
   }
-  if (share > 0) check_value({name, {Kind::number, "0.001", "1"}}, node.Scalar());
+  if (share > 0) check_value({name, key_type::efficiency()}, node.Scalar());
   return share;
 }
 
@@ -73,15 +68,14 @@ Fault read_fault(const YAML::Node& record, int devices) {
       *shares.at(key) = read_share(key, entry.second);
     } else {
       throw InputError(fmt::format("cluster.degraded has the unknown key {}.{}", excerpt(key),
-                                   did_you_mean(key, {"devices", "compute", "scale_up", "scale_out",
-                                                      "between", "bandwidth"})));
+                                   did_you_mean(key, find_key("cluster.degraded")->type.choices)));
     }
   }
-  const bool of_cables =
+  const bool is_cable_fault =
       keys == std::set<std::string>{"bandwidth", "between"} && length(fault.between) == 2;
-  const bool of_devices = !fault.devices.empty() && length(keys) > 1 && !keys.contains("between") &&
-                          !keys.contains("bandwidth");
-  if (of_cables || of_devices) return fault;
+  const bool is_device_fault = !fault.devices.empty() && length(keys) > 1 &&
+                               !keys.contains("between") && !keys.contains("bandwidth");
+  if (is_cable_fault || is_device_fault) return fault;
   throw InputError(
       fmt::format("cluster.degraded has the entry {}. Give `devices` with compute, scale_up or "
                   "scale_out, or `between` two switches with their bandwidth.",

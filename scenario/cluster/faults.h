@@ -17,13 +17,13 @@ struct Fault {
 
 std::vector<Fault> read_faults(const Settings& settings, int devices);
 
-/// Throws an InputError, without a place, if no such cables exist.
+/// Slows the fault's cables. Throws an InputError, without a location, if there are none.
 void degrade_cables(const Fault& fault, SwitchGraph& graph);
 
 /// Slows what lies beyond the devices' own ports: a shared NIC, or their cables in a custom graph.
 void degrade_nics(const Fault& fault, SwitchGraph& graph);
 
-/// By rank: how many times as long its kernels take. Empty if no device is slow.
+/// The factor by which each rank's kernels take longer. Empty if no device is slow.
 std::vector<double> slowness_of_ranks(const std::vector<Fault>& faults, const Fabric& fabric,
                                       int ranks);
 

@@ -11,22 +11,19 @@
 #include "core/csv_table.h"
 #include "core/lists.h"
 #include "core/plain_text.h"
-#include "core/quantity.h"
 #include "core/text.h"
-#include "scenario/config/schema.h"
+#include "scenario/config/checks.h"
 
 namespace stepcast {
 namespace {
 
-using Row = CsvTable::Row;
-
-/// As in 3, "device 3" and "GPU3", or 3.0 or 3e+00 from a column of floats.
+/// Reads 3, "device 3" and "GPU3", and also 3.0 or 3e+00 from a column of floats.
 std::optional<std::int64_t> device_number(const std::string& name) {
   std::string rest = lowercase(without_spaces(name));
   for (const std::string_view word : {"device", "gpu", "npu"}) {
     if (rest.starts_with(word)) rest.erase(0, rest.find_first_not_of("_-", word.size()));
   }
-  // NumPy's default. A switch may well be called 2e1.
+  // This is NumPy's default format. Without the plus sign, 2e1 may be a switch's name.
   if (rest.find("e+") != std::string::npos) {
     double number = -1;
     const char* const end = rest.data() + rest.size();
@@ -37,7 +34,7 @@ std::optional<std::int64_t> device_number(const std::string& name) {
   return parse_count(rest);
 }
 
-/// In a matrix, any other is the user's own.
+/// In a matrix, a column without a digit in its name holds the user's own notes.
 bool is_device_column(const std::string& column) {
   return column.find_first_of("0123456789") != std::string::npos;
 }
@@ -52,7 +49,7 @@ class LinkReader {
   SwitchGraph read_list(const CsvTable& table) && {
     std::set<std::pair<int, int>> listed;
     std::map<int, std::pair<Location, std::set<int>>> neighbours;
-    for (const Row& row : table.rows()) {
+    for (const CsvTable::Row& row : table.rows()) {
       const int from = node(row, "from");
       const int to = node(row, "to");
       if (from == to) throw row.error("to", "which is the link's other end too.");
@@ -93,7 +90,7 @@ class LinkReader {
     };
     const std::vector<std::pair<std::string, int>> columns = device_columns(table);
     std::set<int> seen;
-    for (const Row& row : table.rows()) {
+    for (const CsvTable::Row& row : table.rows()) {
       const int from = device(row.text(corner), row.where());
       if (!seen.insert(from).second)
         throw InputError(row.where(), fmt::format("device {} has a row already.", from));
@@ -136,7 +133,7 @@ class LinkReader {
     return columns;
   }
 
-  int node(const Row& row, const char* column) {
+  int node(const CsvTable::Row& row, const char* column) {
     const std::string& name = row.text(column);
     if (name.empty()) throw row.error(column, "");
     if (device_number(name)) return device(name, row.where());
@@ -158,18 +155,17 @@ CsvTable read_link_table(const std::filesystem::path& path) {
   return table;
 }
 
-std::int64_t most_devices() { return parse_count(find_key("cluster.devices")->type.most); }
-
 }  // namespace
 
 int devices_in_links(const std::filesystem::path& path) {
   const CsvTable table = read_link_table(path);
   std::vector<std::string> names = table.columns();
-  for (const Row& row : table.rows()) names.insert(names.end(), {row.text("from"), row.text("to")});
+  for (const CsvTable::Row& row : table.rows())
+    names.insert(names.end(), {row.text("from"), row.text("to")});
   std::int64_t highest = 0;
   for (const std::string& name : names)
     highest = std::max(highest, device_number(name).value_or(0));
-  return static_cast<int>(std::min(highest + 1, most_devices()));
+  return static_cast<int>(std::min(highest + 1, device_limit()));
 }
 
 SwitchGraph read_links(const std::filesystem::path& path, int devices) {
@@ -193,20 +189,17 @@ SwitchGraph read_links(const std::filesystem::path& path, int devices) {
 std::vector<int> read_placement(const std::filesystem::path& path, int ranks) {
   const CsvTable table = CsvTable::read(path, {"rank"});
   table.require({"rank", "device"});
-  const std::string most = std::to_string(most_devices() - 1);
   std::vector<int> devices(ranks, -1);
   std::map<int, int> rank_on;
-  for (const Row& row : table.rows()) {
-    const auto number = [&](const char* column, const std::string& highest) {
+  for (const CsvTable::Row& row : table.rows()) {
+    const auto number = [&](const char* column, std::int64_t count) {
       const std::optional<std::int64_t> named = device_number(row.text(column));
       const std::string cell = named ? std::to_string(*named) : row.value(column);
-      at_location(row.where(),
-                  [&] { check_value({column, {ValueType::Kind::count, "0", highest}}, cell); });
-      return static_cast<int>(parse_count(cell));
+      return at_location(row.where(), [&] { return checked_count(column, cell, 0, count - 1); });
     };
-    const int rank = number("rank", std::to_string(ranks - 1));
+    const int rank = number("rank", ranks);
     if (devices[rank] >= 0) throw row.error("rank", "which has a device already.");
-    devices[rank] = number("device", most);
+    devices[rank] = number("device", device_limit());
     if (const auto [entry, is_new] = rank_on.try_emplace(devices[rank], rank); !is_new)
       throw row.error("device", fmt::format("which rank {} has already.", entry->second));
   }
@@ -225,12 +218,11 @@ std::optional<std::vector<int>> listed_placement(const std::string& text, int ra
     throw InputError(fmt::format("parallel.placement lists {} devices, but the job has {} ranks.",
                                  numbers.size(), ranks));
   }
-  const std::string most = std::to_string(most_devices() - 1);
   std::vector<int> devices;
   std::set<int> taken;
   for (const std::string& number : numbers) {
-    check_value({"a device in parallel.placement", {ValueType::Kind::count, "0", most}}, number);
-    devices.push_back(static_cast<int>(parse_count(number)));
+    devices.push_back(
+        checked_count("a device in parallel.placement", number, 0, device_limit() - 1));
     if (!taken.insert(devices.back()).second)
       throw InputError(fmt::format("parallel.placement lists device {} twice.", number));
   }

@@ -4,9 +4,8 @@
 
 #include <algorithm>
 
-#include "core/quantity.h"
 #include "scenario/cluster/link_files.h"
-#include "scenario/config/schema.h"
+#include "scenario/config/checks.h"
 #include "topology/designs.h"
 #include "topology/lattice.h"
 #include "topology/router.h"
@@ -17,10 +16,10 @@ namespace {
 /// 130 ns: the stated bound from port to port of the Mellanox Quantum QM8790 InfiniBand switch, as
 /// the Karolina cluster's documentation gives it. A tier's `latency` includes one switch, so no
 /// switch takes longer than that either.
-constexpr Duration usual_switch_latency{130'000};
+constexpr Duration default_switch_latency{130'000};
 
-/// Schedulers leave a few of a rack's devices idle rather than cut a group in two. This is the most
-/// that can be used so, or `size` if that would idle more than a quarter.
+/// Schedulers leave a few of a rack's devices idle rather than split a group unevenly. Returns the
+/// largest domain that splits no group so, or `size` if that would idle more than a quarter.
 int aligned_domain(int size, const Mesh& mesh) {
   for (int used = size; mesh.ranks() > size && 4 * used >= 3 * size; --used) {
     bool cuts = false;
@@ -43,21 +42,22 @@ bool names_cables(const std::vector<Fault>& faults) {
 class FabricReader {
  public:
   FabricReader(Settings& settings, const Mesh& mesh, std::vector<std::string>& warnings)
-      : settings_(settings), mesh_(mesh), warnings_(warnings), reached_(mesh.ranks()) {
+      : settings_(settings), mesh_(mesh), warnings_(warnings), used_devices_(mesh.ranks()) {
     if (settings.has("parallel.placement")) {
       const Setting& given = settings.at("parallel.placement");
       const auto listed =
           at_location(given.where, [&] { return listed_placement(given.text, mesh.ranks()); });
-      fabric_.placement = listed ? *listed : from_file("parallel.placement", [&](const auto& path) {
-        return read_placement(path, mesh.ranks());
-      });
-      reached_ = std::ranges::max(fabric_.placement) + 1;
+      fabric_.placement =
+          listed ? *listed : settings_.read_named_file("parallel.placement", [&](const auto& path) {
+            return read_placement(path, mesh.ranks());
+          });
+      used_devices_ = std::ranges::max(fabric_.placement) + 1;
     }
-    devices_ = std::max(reached_, count_or("cluster.devices", 0));
+    devices_ = std::max(used_devices_, settings_.count_or("cluster.devices", 0));
     // Faults and files of links number the devices of the whole cluster.
     if (settings.has("cluster.degraded") || settings.has(out("links")))
-      devices_ = std::max(devices_,
-                          count_or("cluster.devices", 0) + count_or("cluster.unused_devices", 0));
+      devices_ = std::max(devices_, settings_.count_or("cluster.devices", 0) +
+                                        settings_.count_or("cluster.unused_devices", 0));
   }
 
   Fabric read(std::vector<Fault>& faults, bool each_cable) && {
@@ -73,7 +73,7 @@ class FabricReader {
     read_routing();
     warn_unless(!fabric_.shape.empty(), {up("shape")});
     warn_unless(!fabric_.shape.empty() && !settings_.has(up("shape")), {up("dimensions")});
-    if (reached_ > fabric_.domain_size) {
+    if (used_devices_ > fabric_.domain_size) {
       read_scale_out(faults, each_cable);
     } else if (settings_.has(out("links")) || names_cables(faults)) {
       warnings_.emplace_back(
@@ -84,20 +84,6 @@ class FabricReader {
   }
 
  private:
-  [[nodiscard]] int count_or(const std::string& key, int fallback) const {
-    return settings_.has(key) ? settings_.count(key) : fallback;
-  }
-
-  /// A resolved config names the file from anywhere.
-  template <class Read>
-  std::invoke_result_t<Read, std::filesystem::path> from_file(const std::string& key, Read read) {
-    const Setting given = settings_.at(key);
-    const std::filesystem::path path = given.folder / given.text;
-    auto result = at_location(given.where, [&] { return read(path); });
-    settings_.set(key, std::filesystem::absolute(path).lexically_normal().string());
-    return result;
-  }
-
   [[nodiscard]] double efficiency(const std::string& key) const {
     return settings_.flag("software.peak_rates") ? 1 : settings_.number(key);
   }
@@ -118,10 +104,9 @@ class FabricReader {
     if (!settings_.has(key)) return shape;
     std::int64_t places = 1;
     for (const std::string& side : split(lowercase(settings_.text(key)), "x,* ")) {
-      at_location(settings_.at(key).where, [&] {
-        check_value({"a side in " + key, {ValueType::Kind::count, "1", "65536"}}, side);
-      });
-      shape.push_back(static_cast<int>(parse_count(side)));
+      shape.push_back(at_location(settings_.at(key).where, [&] {
+        return checked_count("a side in " + key, side, 1, 65'536);
+      }));
       places *= shape.back();
       if (places > 65'536 || length(shape) > 6) break;
     }
@@ -141,20 +126,18 @@ class FabricReader {
       fabric_.shape = most_even_shape(std::min(devices_, settings_.count(up("size"))),
                                       settings_.count(up("dimensions")));
     fabric_.domain_size = places_in(fabric_.shape);
-    if (fabric_.domain_size <= count_or(up("size"), fabric_.domain_size)) return;
+    if (fabric_.domain_size <= settings_.count_or(up("size"), fabric_.domain_size)) return;
     throw settings_.error({up("shape")},
                           fmt::format("{} has {} devices, but {} is {}.", up("shape"),
                                       fabric_.domain_size, up("size"), settings_.text(up("size"))));
   }
 
   void read_domain() {
-    const auto is_given = [&](const char* name) {
-      return settings_.has(up(name)) && settings_.at(up(name)).from_user;
-    };
+    const auto is_given = [&](const char* name) { return settings_.is_from_user(up(name)); };
     if (std::ranges::none_of(std::array{"topology", "bandwidth", "latency", "efficiency"},
                              is_given))
       settings_.set_default(up("size"), "1");
-    fabric_.nic_behind_port = same_name(settings_.text(up("topology")), "pcie");
+    fabric_.nic_behind_port = settings_.is(up("topology"), "pcie");
     if (!fabric_.nic_behind_port) fabric_.wiring = settings_.choice<Wiring>(up("topology"));
     if (fabric_.wiring >= Wiring::mesh) {
       read_lattice();
@@ -165,26 +148,27 @@ class FabricReader {
         fabric_.placement.empty())
       fabric_.domain_size = aligned_domain(fabric_.domain_size, mesh_);
     if (fabric_.wiring != Wiring::switched && fabric_.shape.empty() &&
-        fabric_.domain_size > largest_wired_domain) {
+        fabric_.domain_size > max_wired_domain) {
       throw settings_.error(
           {up("size"), up("topology")},
           fmt::format("cluster.scale_up.size is {}, but a {} holds at most {} devices. Use "
                       "topology: switch.",
-                      fabric_.domain_size, name_of(fabric_.wiring), largest_wired_domain));
+                      fabric_.domain_size, name_of(fabric_.wiring), max_wired_domain));
     }
-    if (std::min(reached_, fabric_.domain_size) > 1 || (fabric_.nic_behind_port && reached_ > 1))
+    if (std::min(used_devices_, fabric_.domain_size) > 1 ||
+        (fabric_.nic_behind_port && used_devices_ > 1))
       fabric_.scale_up = read_tier(up);
   }
 
   void read_routing() {
-    fabric_.has_flows = same_name(settings_.text("simulation.network"), "flow");
-    // Two of a dragonfly's routers share one link, so none is built without adaptive routing.
+    fabric_.has_flows = settings_.is("simulation.network", "flow");
+    // Only one link joins two routers of a dragonfly, so real ones always route adaptively.
     if (!settings_.at("simulation.routing").from_user) {
       const bool is_dragonfly =
           from_name<ScaleOut>(settings_.text(out("topology"))) == ScaleOut::dragonfly;
       settings_.set("simulation.routing", is_dragonfly ? "adaptive" : "spread");
     }
-    if (!same_name(settings_.text("simulation.routing"), "ecmp")) return;
+    if (!settings_.is("simulation.routing", "ecmp")) return;
     if (!fabric_.has_flows)
       throw settings_.error({"simulation.routing"},
                             "simulation.routing is ecmp, which needs simulation.network: flow.");
@@ -217,8 +201,8 @@ class FabricReader {
   void read_sites(Design& design) const {
     const std::string key = "cluster.sites.size";
     if (settings_.has("cluster.sites.bandwidth") || settings_.has("cluster.sites.latency"))
-      static_cast<void>(settings_.at(key));
-    if (count_or(key, devices_) >= devices_) return;
+      settings_.require(key);
+    if (settings_.count_or(key, devices_) >= devices_) return;
     design.site_size = settings_.count(key);
     if (design.site_size % design.domain_size != 0 || design.kind >= ScaleOut::dragonfly) {
       throw settings_.error({key}, fmt::format("{} is {}, but a site holds whole domains of {}, "
@@ -237,7 +221,7 @@ class FabricReader {
                .devices = domains * fabric_.domain_size,
                .domain_size = fabric_.domain_size,
                .shape = read_shape(out("shape")),
-               .switch_latency = std::min(usual_switch_latency, fabric_.scale_out.latency)});
+               .switch_latency = std::min(default_switch_latency, fabric_.scale_out.latency)});
     if (design.domain_size % design.devices_per_nic != 0) {
       throw settings_.error(
           {out("devices_per_nic")},
@@ -262,8 +246,8 @@ class FabricReader {
 
   /// The file has all the rates. The devices' own ports are made fast enough to limit nothing.
   SwitchGraph read_custom() {
-    SwitchGraph graph =
-        from_file(out("links"), [&](const auto& path) { return read_links(path, devices_); });
+    SwitchGraph graph = settings_.read_named_file(
+        out("links"), [&](const auto& path) { return read_links(path, devices_); });
     std::vector<double> sums(checked_multiply(2, devices_), 1);
     for (const SwitchGraph::Edge& edge : graph.edges) {
       if (edge.from < devices_) sums[edge.from] += edge.rate;
@@ -274,32 +258,30 @@ class FabricReader {
     at_location({settings_.text(out("links"))}, [&] { Router(graph).check_connected(); });
 
     warn_unless(false, {out("bandwidth"), out("devices_per_nic")});
-    Settings::Map values = settings_.values();
-    values.erase(out("bandwidth"));
-    settings_ = Settings(settings_.source(), std::move(values));
+    settings_.erase(out("bandwidth"));
     settings_.set_default(out("latency"), "0 us");
     fabric_.scale_out = {{port * efficiency(out("efficiency"))},
                          parse_duration(settings_.text(out("latency")))};
     return graph;
   }
 
-  /// Of the keys that the user has moved from their defaults.
+  /// Unless the keys apply to this fabric, warns about each that the user has changed.
   void warn_unless(bool applies, const std::vector<std::string>& keys) const {
     for (const std::string& key : keys) {
-      if (!applies && settings_.has(key) && settings_.at(key).from_user &&
-          settings_.text(key) != find_key(key)->fallback)
+      if (!applies && settings_.is_from_user(key) && settings_.differs_from_default(key))
         warnings_.push_back(key + " has no effect on this cluster.");
     }
   }
 
-  void warn_of_idle_keys(ScaleOut kind, const SwitchGraph& graph) const {
+  void warn_of_unused_keys(ScaleOut kind, const SwitchGraph& graph) const {
     const bool is_tree = kind >= ScaleOut::fat_tree && kind <= ScaleOut::rail_only;
     const bool is_lattice = kind == ScaleOut::mesh || kind == ScaleOut::torus;
     const bool has_cores =
         std::ranges::count(graph.edges, LinkTier::spine_core, &SwitchGraph::Edge::tier) > 0;
     warn_unless(is_tree || kind == ScaleOut::dragonfly, {out("radix"), out("leaf_size")});
     warn_unless(is_tree || kind == ScaleOut::dragonfly || is_lattice, {out("switch_latency")});
-    warn_unless(has_cores || (is_tree && count_or(out("levels"), 2) == 2), {out("levels")});
+    warn_unless(has_cores || (is_tree && settings_.count_or(out("levels"), 2) == 2),
+                {out("levels")});
     warn_unless(has_cores, {out("core_oversubscription")});
     warn_unless(kind == ScaleOut::dragonfly, {out("group_size")});
     warn_unless(is_lattice, {out("shape")});
@@ -307,26 +289,25 @@ class FabricReader {
     warn_unless(kind != ScaleOut::non_blocking, {"simulation.routing"});
   }
 
-  [[nodiscard]] Location place_of(const std::string& key) const {
-    return settings_.has(key) && settings_.at(key).from_user ? settings_.at(key).where
-                                                             : Location{settings_.source()};
+  [[nodiscard]] Location location_of(const std::string& key) const {
+    return settings_.is_from_user(key) ? settings_.at(key).where : Location{settings_.source()};
   }
 
-  /// Without nodes if one switch joins all the devices' own NICs.
+  /// The graph has no nodes if one non-blocking switch joins all the devices' own NICs.
   SwitchGraph generate(ScaleOut kind, bool each_cable) {
     if (!settings_.has(out("bandwidth"))) {
       throw settings_.error(
           {"cluster.devices", up("size")},
           fmt::format("the job has {} devices and a scale-up domain holds {}, but nothing joins "
                       "the domains. Add cluster.scale_out.bandwidth, or name a cluster preset.",
-                      reached_, fabric_.domain_size));
+                      used_devices_, fabric_.domain_size));
     }
     fabric_.scale_out = read_tier(out);
     Design design = read_design(kind);
     design.pools_uplinks = !each_cable && !fabric_.ecmp_seed;
     if (kind == ScaleOut::non_blocking && design.devices_per_nic == 1 && design.site_size == 0)
       return {};
-    return at_location(place_of(out("topology")), [&] { return build_fabric(design); });
+    return at_location(location_of(out("topology")), [&] { return build_fabric(design); });
   }
 
   void read_scale_out(const std::vector<Fault>& faults, bool each_cable) {
@@ -334,12 +315,12 @@ class FabricReader {
     SwitchGraph graph = kind == ScaleOut::custom
                             ? read_custom()
                             : generate(kind, each_cable || names_cables(faults));
-    warn_of_idle_keys(kind, graph);
+    warn_of_unused_keys(kind, graph);
     if (kind == ScaleOut::custom) {
       Design design{.kind = kind};
       read_sites(design);
     }
-    at_location(place_of("cluster.degraded"), [&] {
+    at_location(location_of("cluster.degraded"), [&] {
       if (graph.nodes.empty() && names_cables(faults))
         throw InputError(
             "cluster.degraded names cables, but a `switch` has none. Give a "
@@ -350,7 +331,7 @@ class FabricReader {
       }
       if (names_cables(faults)) Router(graph).check_connected();
     });
-    graph.is_adaptive = same_name(settings_.text("simulation.routing"), "adaptive");
+    graph.is_adaptive = settings_.is("simulation.routing", "adaptive");
     if (!graph.nodes.empty())
       fabric_.switches = std::make_shared<const SwitchGraph>(std::move(graph));
   }
@@ -358,8 +339,9 @@ class FabricReader {
   Settings& settings_;
   const Mesh& mesh_;
   std::vector<std::string>& warnings_;
-  /// The devices up to the job's last, and those of the cluster.
-  int reached_;
+  /// The number of devices up to the last one that the job uses.
+  int used_devices_;
+  /// The number of devices in the cluster.
   int devices_ = 0;
   Fabric fabric_;
 };

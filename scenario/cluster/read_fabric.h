@@ -6,10 +6,10 @@
 namespace stepcast {
 
 /// Without a switch or a lattice, the links to plan grow with the square of a domain's size.
-inline constexpr int largest_wired_domain = 256;
+inline constexpr int max_wired_domain = 256;
 
-/// At the rates that collectives reach. Reads only what joining the mesh's ranks needs, and fills
-/// in the defaults that it uses. `each_cable`: even where a pool of them does as well.
+/// Reads the fabric that joins the mesh's ranks, at the rates that collectives reach, and fills in
+/// the defaults that it uses. With `each_cable`, a switch's uplinks are never pooled into one link.
 Fabric read_fabric(Settings& settings, const Mesh& mesh, std::vector<Fault>& faults,
                    std::vector<std::string>& warnings, bool each_cable = false);
 

@@ -30,6 +30,12 @@ void require_multiple(const Settings& settings, std::string_view key, std::int64
                   unit, below > 0 ? fmt::format("{} or ", below) : "", below + unit));
 }
 
+int checked_count(const std::string& name, const std::string& text, std::int64_t min,
+                  std::int64_t max) {
+  check_value({name, key_type::count(std::to_string(min), std::to_string(max))}, text);
+  return static_cast<int>(parse_count(text));
+}
+
 void forbid(const Settings& settings, std::initializer_list<std::string_view> keys,
             std::string_view needed) {
   for (const std::string_view key : keys) {

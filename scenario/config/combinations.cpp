@@ -11,6 +11,7 @@
 namespace stepcast {
 namespace {
 
+/// Their order is part of the fingerprints in stored journals.
 constexpr std::array<std::string_view, 5> file_keys{"parallel.plan", "parallel.schedule_file",
                                                     "parallel.placement", "cluster.scale_out.links",
                                                     "cluster.stage_devices"};
@@ -28,6 +29,12 @@ std::string text_of_files(const Settings& settings) {
   return text;
 }
 
+/// `model.experts` decides which sheets are read.
+bool selects_files(const std::string& key) {
+  return affects_resolution(key) || key == "model.experts" ||
+         find_key(key)->type.kind == ValueType::Kind::path;
+}
+
 }  // namespace
 
 SweepGrid::SweepGrid(const std::vector<Variable>& variables) : variables_(variables) {
@@ -37,13 +44,13 @@ SweepGrid::SweepGrid(const std::vector<Variable>& variables) : variables_(variab
     count *= length(variable.choices);
     factors += fmt::format("{}{}", factors.empty() ? "" : " x ", variable.choices.size());
   }
-  if (count > most_rows) {
+  if (count > max_rows) {
     throw InputError(
         variables.front().where,
         fmt::format(
             "these lists make {} combinations ({}), and the limit is {}. Shorten them.",
             count < 0x1p53 ? with_commas(checked_round(count)) : fmt::format("{:.3g}", count),
-            factors, with_commas(most_rows)));
+            factors, with_commas(max_rows)));
   }
   rows_ = static_cast<int>(count);
 }
@@ -81,13 +88,9 @@ std::string sweep_fingerprint(const Study& study) {
     for (const Choice& choice : variable.choices) {
       add(choice.label);
       for (const auto& [key, setting] : choice.values) add(fmt::format("{}={}", key, setting.text));
-      // Only these can name a file, and resolving is slow.
-      const auto names_a_file = [](const auto& entry) {
-        return entry.first.ends_with(".base") || std::ranges::count(file_keys, entry.first) > 0 ||
-               entry.first == "model.sheets" || entry.first == "model.attention_sheets" ||
-               entry.first == "model.experts";
-      };
-      if (std::ranges::any_of(choice.values, names_a_file)) add_resolved({&choice});
+      // Resolving is slow, so it is done only where the choice may bring in other files.
+      if (std::ranges::any_of(choice.values, selects_files, &Settings::Map::value_type::first))
+        add_resolved({&choice});
     }
   }
   return fmt::format("{:016x}", checksum.checksum());

@@ -7,9 +7,9 @@ namespace stepcast {
 /// Every combination of some variables' values. The last variable changes fastest.
 class SweepGrid {
  public:
-  static constexpr int most_rows = 100'000;
+  static constexpr int max_rows = 100'000;
 
-  /// Throws an InputError, with their count, if there are more than `most_rows`.
+  /// Throws an InputError, with their count, if there are more than `max_rows`.
   explicit SweepGrid(const std::vector<Variable>& variables);
 
   [[nodiscard]] int rows() const { return rows_; }
@@ -21,7 +21,7 @@ class SweepGrid {
   int rows_ = 1;
 };
 
-/// Changes with any value of the sweep, also in a file or preset that the config names.
+/// A checksum of every value of the sweep, including those in the files and presets that it names.
 std::string sweep_fingerprint(const Study& study);
 
 }  // namespace stepcast

@@ -7,7 +7,6 @@
 #include "core/plain_text.h"
 #include "core/suggestion.h"
 #include "formats/yaml_text.h"
-#include "scenario/config/schema.h"
 #include "scenario/config/unbuilt.h"
 
 namespace stepcast {
@@ -53,13 +52,14 @@ class Flattener {
  public:
   explicit Flattener(const Origin& origin) : origin_(origin) {}
 
-  [[nodiscard]] Location place(const YAML::Mark& mark) const {
-    return {origin_.source, origin_.has_lines ? mark.line + 1 : 0};
+  Settings::Map flatten(const std::string& key, const YAML::Node& node, const Location& where) && {
+    read(key, node, where);
+    return std::move(values_);
   }
 
+ private:
   void read(const std::string& key, const YAML::Node& node, const Location& where) {
-    // Other commands read these.
-    if (key == "sweep" || key == "search" || key == "compare") return;
+    if (is_study_section(key)) return;
     if (usual_key(key) != key) return read(usual_key(key), node, where);
     if (node.IsNull() && origin_.overrides != nullptr && origin_.overrides->contains(key)) return;
     if (const Key* known = find_key(key)) return read_value(key, known->type, node, where);
@@ -82,9 +82,6 @@ class Flattener {
     read_mapping(key, node, where);
   }
 
-  Settings::Map take() && { return std::move(values_); }
-
- private:
   void read_mapping(const std::string& prefix, const YAML::Node& node, const Location& where) {
     if (node.IsNull()) return;  // All its keys may be commented out.
     if (!node.IsMap()) {
@@ -99,12 +96,8 @@ class Flattener {
                        "this is a Hugging Face config. Name its file in a config, as in `model: "
                        "path/to/config.json`, or convert it with `stepcast import`.");
     }
-    for (const auto& entry : node) {
-      const std::string name = trimmed(entry.first.Scalar());
-      const Location at = place(entry.first.Mark());
-      if (name.empty()) throw InputError(at, "a key is empty or is not plain text. Name it.");
-      read(prefix.empty() ? name : fmt::format("{}.{}", prefix, name), entry.second, at);
-    }
+    for (const auto& entry : node)
+      read(entry_key(prefix, entry.first, origin_), entry.second, origin_.location_of(entry.first));
   }
 
   void read_value(const std::string& name, const ValueType& type, const YAML::Node& node,
@@ -149,7 +142,8 @@ class Flattener {
     return setting;
   }
 
-  /// One line of YAML. Nothing in it may be nested deeper than a list in a mapping.
+  /// Rewrites a list of mappings as one line of YAML. A mapping holds only scalars and lists of
+  /// them.
   static Setting records(const std::string& name, const YAML::Node& given, const Location& where) {
     // A table's cell holds the list as text.
     const YAML::Node node =
@@ -192,6 +186,17 @@ class Flattener {
 
 }  // namespace
 
+Location Origin::location_of(const YAML::Node& node) const {
+  return {source, has_lines ? node.Mark().line + 1 : 0};
+}
+
+std::string entry_key(const std::string& prefix, const YAML::Node& name, const Origin& origin) {
+  const std::string part = trimmed(name.Scalar());
+  if (part.empty())
+    throw InputError(origin.location_of(name), "a key is empty or is not plain text. Name it.");
+  return prefix.empty() ? part : prefix + "." + part;
+}
+
 std::string unknown_key_cause(const std::string& key) {
   // An entry under `compare` is read as a cluster.
   if (key == "cluster.set")
@@ -214,7 +219,7 @@ YAML::Node parse_document(const std::string& text, const Origin& origin) {
                      "it holds no keys. See `stepcast presets` for examples.");
   }
   if (documents.size() > 1) {
-    throw InputError(Flattener(origin).place(documents[1].Mark()),
+    throw InputError(origin.location_of(documents[1]),
                      "a second YAML document starts here. Keep one config in a file.");
   }
   if (text.find('*') != std::string::npos)
@@ -223,9 +228,7 @@ YAML::Node parse_document(const std::string& text, const Origin& origin) {
 }
 
 Settings::Map read_node(const YAML::Node& node, const std::string& key, const Origin& origin) {
-  Flattener flattener(origin);
-  flattener.read(key, node, flattener.place(node.Mark()));
-  return std::move(flattener).take();
+  return Flattener(origin).flatten(key, node, origin.location_of(node));
 }
 
 Settings::Map read_document(const std::string& text, const std::string& prefix,
@@ -234,9 +237,7 @@ Settings::Map read_document(const std::string& text, const std::string& prefix,
 }
 
 Settings::Map read_scalar(const std::string& text, const std::string& key, const Origin& origin) {
-  Flattener flattener(origin);
-  flattener.read(key, YAML::Node(text), {origin.source});
-  return std::move(flattener).take();
+  return Flattener(origin).flatten(key, YAML::Node(text), {origin.source});
 }
 
 Settings::Map read_imported(const Imported& imported) {
@@ -247,15 +248,13 @@ Settings::Map read_imported(const Imported& imported) {
       continue;
     }
     const Origin origin{.source = value.where.source, .from_user = true};
-    Flattener flattener(origin);
-    flattener.read(value.key, YAML::Node(value.text), value.where);
-    values.merge(std::move(flattener).take());
+    values.merge(Flattener(origin).flatten(value.key, YAML::Node(value.text), value.where));
   }
   return values;
 }
 
 void erase_section(Settings::Map& values, const std::string& section) {
-  // The job's size, and what holds for the site, belong to no cluster preset.
+  // The job's size and the facts of the site belong to no cluster preset.
   constexpr std::array<std::string_view, 4> kept{"cluster.devices", "cluster.device.mtbf",
                                                  "cluster.power_overhead", "cluster.price_per_kwh"};
   std::erase_if(values, [&](const auto& entry) {

@@ -8,12 +8,13 @@
 
 namespace YAML {
 class Node;
-}
+}  // namespace YAML
 
 namespace stepcast {
 
+/// Where a text of keys comes from.
 struct Origin {
-  /// What messages call it.
+  /// Its name in messages.
   std::string source;
   std::filesystem::path folder;
   bool from_user = false;
@@ -21,6 +22,8 @@ struct Origin {
   bool has_lines = true;
   /// What `--set` gives. The text may hold these keys without a value.
   const Settings::Map* overrides = nullptr;
+
+  [[nodiscard]] Location location_of(const YAML::Node& node) const;
 };
 
 /// A config file or an example, with overrides, but without what its bases and defaults add.
@@ -37,14 +40,17 @@ ConfigFile read_config_file(const std::string& path, const std::vector<std::stri
 Settings::Map read_document(const std::string& text, const std::string& prefix,
                             const Origin& origin);
 
-/// Its two halves: the text's one document, and the keys of a node that is the value of `key`.
+/// Throws an InputError unless the text holds exactly one YAML document.
 YAML::Node parse_document(const std::string& text, const Origin& origin);
+/// The dotted key of a mapping's entry, whose key node is `name`.
+std::string entry_key(const std::string& prefix, const YAML::Node& name, const Origin& origin);
+/// Flattens and checks a node that is the value of `key`.
 Settings::Map read_node(const YAML::Node& node, const std::string& key, const Origin& origin);
 
-/// The same for a value that is to be taken letter by letter.
+/// Checks a value of `key` that is taken literally, and not as YAML.
 Settings::Map read_scalar(const std::string& text, const std::string& key, const Origin& origin);
 
-/// The same for another tool's file. A value that it leaves open has no text.
+/// Checks the values imported from another tool's file. One that the file leaves open has no text.
 Settings::Map read_imported(const Imported& imported);
 
 /// A message about a name that is no key, with a suggestion.

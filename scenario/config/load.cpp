@@ -10,21 +10,20 @@
 #include "formats/hugging_face.h"
 #include "scenario/config/document.h"
 #include "scenario/config/presets.h"
-#include "scenario/config/schema.h"
 #include "scenario/config/unbuilt.h"
 
 namespace stepcast {
 namespace fs = std::filesystem;
 namespace {
 
-constexpr Bytes largest_config = 1_MiB;
-constexpr int longest_base_chain = 16;
+constexpr Bytes max_config_size = 1_MiB;
+constexpr int max_base_depth = 16;
 
-/// Each is parsed only once, as that takes longer than many a simulation. They never change.
+/// Each preset is parsed only once, because parsing takes longer than a small simulation.
 Settings::Map read_preset(const Preset& preset, const std::string& prefix) {
-  static std::mutex turn;
+  static std::mutex mutex;
   static std::map<std::pair<std::string, std::string_view>, Settings::Map> parsed;
-  const std::scoped_lock lock(turn);
+  const std::scoped_lock lock(mutex);
   Settings::Map& values = parsed[{prefix, preset.name}];
   if (values.empty())
     values =
@@ -33,7 +32,7 @@ Settings::Map read_preset(const Preset& preset, const std::string& prefix) {
 }
 
 Settings::Map read_user_file(const fs::path& path, const std::string& prefix) {
-  const std::string text = plain_text(read_file(path, largest_config));
+  const std::string text = read_text(path, max_config_size);
   if (prefix == "model" && is_hugging_face(text)) {
     return read_imported(read_hugging_face(text, path.string()));
   }
@@ -46,12 +45,12 @@ Settings::Map read_base(const Section& section, const Setting& base) {
   if (const auto preset = find_preset(section.presets, base.text); preset) {
     return read_preset(*preset, prefix);
   }
-  const fs::path path = base.folder / base.text;
+  const fs::path path = base.path();
   const std::string extension = lowercase(path.extension().string());
   if (!has_presets || is_there(path) || base.text.find('/') != std::string::npos ||
       extension == ".yaml" || extension == ".yml" || extension == ".json") {
     Settings::Map values = at_location(base.where, [&] { return read_user_file(path, prefix); });
-    // Or the user's file would go by the name of the preset that fills its gaps.
+    // Otherwise the user's file would take the name of the preset that fills its gaps.
     if (prefix == "software" || prefix == "training.precision_recipe")
       values.try_emplace(prefix + ".name", Setting{path.stem().string()});
     return values;
@@ -67,7 +66,7 @@ void expand_bases(Settings::Map& values, const Section& section) {
   const std::string key = std::string(section.name) + ".base";
   for (int depth = 0; values.contains(key); ++depth) {
     const Setting base = values.extract(key).mapped();
-    if (depth == longest_base_chain) {
+    if (depth == max_base_depth) {
       throw InputError(base.where,
                        fmt::format("{} is '{}', and the bases go round in a circle. Let "
                                    "one of them be a preset, or have no base.",
@@ -77,7 +76,7 @@ void expand_bases(Settings::Map& values, const Section& section) {
     if (section.name == "cluster" && values.contains("cluster.device.base")) {
       erase_section(inherited, "cluster.device");
     }
-    // So that a user who names a device beside those of the stages is told that it is not used.
+    // A user who names a device in addition to `stage_devices` must be warned that it is unused.
     if (section.name == "cluster.device" && base.from_user &&
         values.contains("cluster.stage_devices")) {
       for (auto& [name, setting] : inherited) setting.from_user = true;
@@ -101,8 +100,8 @@ void add_newer_software_keys(Settings::Map& values, const Section& software) {
 }
 
 ConfigFile open_config(const std::string& path, const std::optional<std::string>& text) {
-  if (text && std::ssize(*text) > largest_config.count())
-    throw InputError({path}, "it is larger than " + pretty(largest_config) + ".");
+  if (text && std::ssize(*text) > max_config_size.count())
+    throw InputError({path}, "it is larger than " + pretty(max_config_size) + ".");
   if (text) return {plain_text(*text), {path, {}, true}};
   if (!is_there(path)) {
     if (const std::optional<Preset> example = find_preset("examples", path))
@@ -113,7 +112,7 @@ ConfigFile open_config(const std::string& path, const std::optional<std::string>
           excerpt(path), preset_advice(path, preset_names("examples"))));
     }
   }
-  return {plain_text(read_file(path, largest_config)), {path, fs::path(path).parent_path(), true}};
+  return {read_text(path, max_config_size), {path, fs::path(path).parent_path(), true}};
 }
 
 }  // namespace
@@ -135,7 +134,7 @@ Settings load_settings(const std::string& path, const std::vector<std::string>& 
   return resolve_settings(path, read_config_file(path, overrides, text).values);
 }
 
-bool steers_resolution(std::string_view key) {
+bool affects_resolution(std::string_view key) {
   return key.ends_with(".base") || key == "cluster.stage_devices";
 }
 

@@ -23,11 +23,11 @@ std::vector<Preset> all_presets();
 
 std::optional<Preset> find_preset(std::string_view folder, std::string_view name);
 std::vector<std::string> preset_names(std::string_view folder);
-/// A sentence, with a space in front, on a name that is none of the `known` ones. It may be empty.
+/// A suggestion, with a space in front, for a name that is not among the `known`. It may be empty.
 std::string preset_advice(const std::string& name, const std::vector<std::string>& known);
 
-/// By "FOLDER/NAME", or by NAME alone for the first of model, cluster, device, software and example
-/// that has it. Throws an InputError if there is none.
+/// Finds a preset by "FOLDER/NAME", or by NAME alone in the first of the `preset_folders` that has
+/// it. Throws an InputError if there is none.
 Preset preset_called(const std::string& path);
 
 }  // namespace stepcast

@@ -50,7 +50,7 @@ Job read_job(Settings& settings, bool planned) {
   }
   read_pipeline(settings, job);
   job.training.expert_load = read_expert_load(settings, job);
-  settle_attention_kernel(settings, job);
+  fall_back_to_unfused_attention(settings, job);
   job.framework = read_framework(settings, job.layout);
   return job;
 }

@@ -12,12 +12,13 @@ namespace stepcast {
 /// A job that is `planned` need not suit Megatron's way of sharding.
 Job read_job(Settings& settings, bool planned = false);
 
-/// Its parts.
+// The parts of `read_job`.
 Model read_model(Settings& settings);
 Layout read_layout(Settings& settings, const Model& model, bool planned);
-/// Sheets check for themselves that their sizes divide.
+/// The layout of a model from sheets, which check for themselves that the degrees divide their
+/// sizes.
 Layout read_sheet_layout(Settings& settings, const Model& model);
-/// The schedule, its chunks and their layers, once the degrees are known.
+/// Reads the schedule, its chunks and their layers, once the degrees are known.
 void read_pipeline(Settings& settings, Job& job);
 Framework read_framework(Settings& settings, const Layout& layout);
 

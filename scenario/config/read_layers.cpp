@@ -244,7 +244,7 @@ std::string layer_key_name(const Settings& settings, const LayerSpec& spec, std:
 }
 
 bool is_removable(const Key& key) {
-  return key.type.kind == ValueType::Kind::count && key.type.least == "1";
+  return key.type.kind == ValueType::Kind::count && key.type.min == "1";
 }
 
 void drop_unused_key(Settings& settings, const std::string& key, std::string_view needed) {

@@ -1,10 +1,8 @@
 #include <fmt/format.h>
 
-#include "core/quantity.h"
 #include "scenario/config/checks.h"
 #include "scenario/config/read_job.h"
 #include "scenario/config/read_layers.h"
-#include "scenario/config/schema.h"
 #include "workload/layers/layer.h"
 
 namespace stepcast {
@@ -50,7 +48,7 @@ void check_ulysses(const Settings& settings, const Model& model, const Layout& l
   });
 }
 
-/// devices = dp x tp x pp x sp, and either of the first two follows from the other.
+/// devices = dp x tp x pp x sp, so a config needs only one of `cluster.devices` and `parallel.dp`.
 int read_dp(Settings& settings, const Layout& layout) {
   const std::int64_t replica = std::int64_t{layout.tp} * layout.pp * layout.sp;
   const std::string factors = fmt::format("tp {} x pp {} x sp {}", layout.tp, layout.pp, layout.sp);
@@ -67,10 +65,10 @@ int read_dp(Settings& settings, const Layout& layout) {
   const std::string needed = std::to_string(replica * dp);
   const std::string product = fmt::format("dp {} x {} needs {} devices", dp, factors, needed);
 
-  const std::string_view most = find_key("cluster.devices")->type.most;
-  if (!settings.has("cluster.devices") && replica * dp > parse_count(most)) {
-    throw settings.error({"parallel.dp", "parallel.tp", "parallel.pp"},
-                         fmt::format("{}, and the limit is {}. Lower a degree.", product, most));
+  if (!settings.has("cluster.devices") && replica * dp > device_limit()) {
+    throw settings.error(
+        {"parallel.dp", "parallel.tp", "parallel.pp"},
+        fmt::format("{}, and the limit is {}. Lower a degree.", product, device_limit()));
   }
   settings.set_default("cluster.devices", needed);
   if (settings.count("cluster.devices") == replica * dp) return dp;

@@ -72,7 +72,7 @@ void read_stage_split(Settings& settings, int layers, Layout& layout) {
 
 Schedule read_schedule_file(Settings& settings, const Job& job) {
   const Setting given = settings.at("parallel.schedule_file");
-  const std::filesystem::path path = given.folder / given.text;
+  const std::filesystem::path path = given.path();
   const std::string text = at_location(given.where, [&] { return read_file(path, 16_MiB); });
   Schedule schedule = parse_schedule(text, path.string());
   if (length(schedule.stages) != job.layout.pp || schedule.micro_batches != job.micro_batches()) {
@@ -83,15 +83,13 @@ Schedule read_schedule_file(Settings& settings, const Job& job) {
                                  job.layout.pp, job.micro_batches()));
   }
   at_location({path.string()}, [&] { check_schedule(schedule); });
-  // So that the resolved config finds it from any folder.
-  settings.set("parallel.schedule_file",
-               std::filesystem::absolute(path).lexically_normal().string());
+  settings.set("parallel.schedule_file", given.absolute_path());
   return schedule;
 }
 
-/// The fewest chunks a stage above 1 that the stage split allows. One stage has nothing to
-/// interleave.
-int fewest_interleaved_chunks(const Settings& settings, const Job& job) {
+/// The smallest number of chunks on each stage, above 1, that the stage split allows. A single
+/// stage has nothing to interleave.
+int min_interleaved_chunks(const Settings& settings, const Job& job) {
   const std::string key = "parallel.stage_split";
   const int stages = job.layout.pp;
   const std::optional<SplitRule> rule =
@@ -112,7 +110,7 @@ int fewest_interleaved_chunks(const Settings& settings, const Job& job) {
 void read_schedule(Settings& settings, Job& job) {
   Layout& layout = job.layout;
   const std::string chunks_key = "parallel.virtual_stages";
-  const int asked = settings.has(chunks_key) ? settings.count(chunks_key) : 1;
+  const int asked = settings.count_or(chunks_key, 1);
   if (settings.has("parallel.schedule_file")) settings.set_default("parallel.schedule", "custom");
   settings.set_default("parallel.schedule", asked > 1 ? "interleaved" : "1f1b");
   layout.schedule = settings.choice<ScheduleKind>("parallel.schedule");
@@ -120,7 +118,7 @@ void read_schedule(Settings& settings, Job& job) {
   layout.virtual_stages = layout.traits().v_shaped ? 2 : 1;
   if (layout.traits().interleaves)
     layout.virtual_stages =
-        settings.has(chunks_key) ? asked : fewest_interleaved_chunks(settings, job);
+        settings.has(chunks_key) ? asked : min_interleaved_chunks(settings, job);
   if (layout.traits().from_file) {
     layout.custom_schedule = read_schedule_file(settings, job);
     layout.virtual_stages = length(layout.custom_schedule.stage_of_chunk) / layout.pp;

@@ -4,9 +4,7 @@
 #include <fmt/ranges.h>
 
 #include "core/plain_text.h"
-#include "core/quantity.h"
 #include "core/suggestion.h"
-#include "scenario/config/schema.h"
 #include "workload/plan/apply.h"
 #include "workload/plan/notation.h"
 #include "workload/plan/upgrade.h"
@@ -18,8 +16,8 @@ namespace {
 
 constexpr const char* plan_key = "parallel.plan";
 
-/// What a buyer would call the cluster. Fitted costs are left out, or a plan would be refused
-/// whenever the presets improve.
+/// The data-sheet keys that identify a plan's cluster. With fitted costs among them, a plan would
+/// be refused whenever the presets improve.
 constexpr std::array planned_cluster_keys{"cluster.devices",
                                           "cluster.device.memory",
                                           "cluster.device.memory_bandwidth",
@@ -42,28 +40,19 @@ std::string text_or_empty(const Settings& settings, const std::string& key) {
   return settings.has(key) ? settings.text(key) : "";
 }
 
-/// So that "400 Gb/s" and "50 GB/s" are one value.
+/// Compares quantities by value, so that "400 Gb/s" equals "50 GB/s".
 bool means_the_same(const Key& key, const std::string& a, const std::string& b) {
   if (a.empty() || b.empty()) return a == b;
-  switch (key.type.kind) {
-    case ValueType::Kind::count:
-      return parse_count(a) == parse_count(b);
-    case ValueType::Kind::bytes:
-      // A device's usable memory is up to 5% less than its nominal one, which a plan may name.
-      return std::abs(in_gib(parse_bytes(a)) / in_gib(parse_bytes(b)) - 1) <= 0.05;
-    case ValueType::Kind::bandwidth:
-      return parse_bandwidth(a).per_second == parse_bandwidth(b).per_second;
-    case ValueType::Kind::flop_rate:
-      return parse_flop_rate(a).per_second == parse_flop_rate(b).per_second;
-    case ValueType::Kind::ratio:
-      return parse_ratio(a) == parse_ratio(b);
-    default:
-      return same_name(a, b);
-  }
+  if (key.type.min.empty()) return same_name(a, b);
+  const double first = parse_magnitude(key.type.kind, a);
+  const double second = parse_magnitude(key.type.kind, b);
+  // A device's usable memory is up to 5% less than its nominal one, which a plan may name.
+  return key.type.kind == ValueType::Kind::bytes ? std::abs(first / second - 1) <= 0.05
+                                                 : first == second;
 }
 
-template <class Keys>
-void check_members(const std::map<std::string, std::string>& values, const Keys& known) {
+template <class Names>
+void check_members(const std::map<std::string, std::string>& values, const Names& known) {
   for (const auto& [key, text] : values) {
     if (std::ranges::count(known, key) == 0) {
       throw InputError(fmt::format("the key {} is unknown.{}", excerpt(key),
@@ -90,7 +79,7 @@ constexpr const char* plan_again = "Run `stepcast shard` again.";
 
 PlanFile adopt_plan_file(Settings& settings) {
   Setting given = settings.at(plan_key);
-  const std::filesystem::path path = given.folder / given.text;
+  const std::filesystem::path path = given.path();
   PlanFile file = at_location(given.where, [&] { return read_plan_file(path); });
   at_location({path.string()}, [&] {
     check_members(file.cluster, planned_cluster_keys);
@@ -108,8 +97,7 @@ PlanFile adopt_plan_file(Settings& settings) {
       values[key] = {.text = text};
     }
   }
-  // So that messages and a sweep's rows name it from any folder.
-  given.text = std::filesystem::absolute(path).lexically_normal().string();
+  given.text = given.absolute_path();
   values[plan_key] = given;
   settings = Settings(settings.source(), std::move(values));
   return file;

@@ -24,10 +24,10 @@ void check_plan_file(const PlanFile& file, const Scenario& scenario);
 /// Gives the scenario this plan, and the settings that follow from it.
 void use_plan(std::shared_ptr<const ShardingPlan> plan, Scenario& scenario);
 
-/// Of a scenario that has a plan.
+/// The file for a scenario that has a plan.
 PlanFile plan_file_of(const Scenario& scenario);
 
-/// `what` is the subject of the error.
+/// Throws an InputError if the config has a plan. `what` is the subject of the message.
 void refuse_plan(const Settings& settings, const std::string& what);
 
 }  // namespace stepcast

@@ -6,12 +6,10 @@
 
 #include "core/files.h"
 #include "core/plain_text.h"
-#include "core/quantity.h"
 #include "formats/sheets.h"
 #include "scenario/config/checks.h"
 #include "scenario/config/read_job.h"
 #include "scenario/config/read_training.h"
-#include "scenario/config/schema.h"
 #include "workload/sheets/stack.h"
 
 namespace stepcast {
@@ -29,8 +27,8 @@ constexpr std::array<std::pair<const char*, std::string_view>, 7> symbol_keys{{
     {"KExperts", "model.top_k"},
 }};
 
-/// Whether the sheets settle what this key would.
-bool is_up_to_the_sheets(std::string_view key) {
+/// Whether the sheets already decide what this key would set.
+bool is_set_by_sheets(std::string_view key) {
   const auto is_among = [&](std::initializer_list<std::string_view> keys) {
     return std::ranges::count(keys, key) > 0;
   };
@@ -49,7 +47,7 @@ bool is_up_to_the_sheets(std::string_view key) {
 void drop_other_keys(Settings& settings, std::vector<std::string>& warnings) {
   Settings::Map values = settings.values();
   for (const auto& [key, setting] : settings.values()) {
-    if (!is_up_to_the_sheets(key)) continue;
+    if (!is_set_by_sheets(key)) continue;
     values.erase(key);
     if (!setting.from_user) continue;
     const std::string cause =
@@ -79,7 +77,7 @@ void add_given_symbol(const std::string& item, SheetSet& set) {
   }
 }
 
-std::set<std::string> words_in(const SheetSet& set) {
+std::set<std::string> symbols_in(const SheetSet& set) {
   std::set<std::string> words;
   for (const auto& entry : set.sheets) {
     for (const SheetRow& row : entry.second.rows) {
@@ -94,7 +92,7 @@ std::set<std::string> words_in(const SheetSet& set) {
 
 void warn_of_unused_kv_heads(const SheetSet& set, std::vector<std::string>& warnings) {
   if (!set.sizes.contains("Head") || set.sizes.at("KVHead") == set.sizes.at("Head") ||
-      words_in(set).contains("KVHead"))
+      symbols_in(set).contains("KVHead"))
     return;
   warnings.push_back(fmt::format(
       "model.kv_heads is {} and model.heads is {}, but no sheet uses KVHead, so keys and values "
@@ -105,7 +103,7 @@ void warn_of_unused_kv_heads(const SheetSet& set, std::vector<std::string>& warn
 /// A misspelt `Din` would otherwise keep its default.
 void check_symbols_are_used(const Settings& settings, const SheetSet& set) {
   if (!settings.has("model.symbols")) return;
-  std::set<std::string> used = words_in(set);
+  std::set<std::string> used = symbols_in(set);
   used.insert({"Din", "Dout"});
   for (const std::string& item : split(settings.text("model.symbols"), ",")) {
     const std::string symbol = split(item, "=").front();
@@ -131,7 +129,7 @@ LayerSpec read_sheet_layer(const Settings& settings) {
                                    spec["top_k"], spec["experts"]));
 }
 
-/// Rows that are marked as gradients, or by which gradients link.
+/// Whether any row is marked as a gradient, or has a name by which sheets pass gradients on.
 bool has_backward_rows(const SheetSet& set) {
   constexpr std::array<std::string_view, 9> linked{"dy",  "dx", "d_norm", "d_x",   "dnorm",
                                                    "dx0", "do", "dqkv",   "dxdown"};
@@ -169,7 +167,7 @@ void choose_passes(Settings& settings, const SheetSet& set, std::vector<std::str
 
 /// Empty if the key is not set.
 fs::path folder_of(const Settings& settings, std::string_view key) {
-  return settings.has(key) ? settings.at(key).folder / settings.text(key) : fs::path();
+  return settings.has(key) ? settings.at(key).path() : fs::path();
 }
 
 std::map<std::string, Sheet> sheets_of(const Settings& settings) {
@@ -179,12 +177,12 @@ std::map<std::string, Sheet> sheets_of(const Settings& settings) {
 
 void read_folder(Settings& settings, SheetSet& set, std::vector<std::string>& warnings) {
   set.sheets = at_location(settings.at("model.sheets").where, [&] { return sheets_of(settings); });
-  // So that the resolved config finds them from any folder.
+  // A resolved config must find the sheets from any folder.
   for (const char* key : {"model.sheets", "model.attention_sheets"}) {
     if (settings.has(key)) settings.set(key, fs::canonical(folder_of(settings, key)).string());
   }
   const fs::path folder = settings.text("model.sheets");
-  if (settings.text("model.name") == find_key("model.name")->fallback)
+  if (!settings.differs_from_default("model.name"))
     settings.set("model.name", folder.filename().string());
   for (const char* name : {"tpsp", "fullset"}) {
     if (!is_there(folder / name / "embedding.csv")) continue;
@@ -242,7 +240,7 @@ SheetSet read_sheet_sizes(const Settings& settings) {
     for (const std::string& item : split(settings.text("model.symbols"), ","))
       at_location(settings.at("model.symbols").where, [&] { add_given_symbol(item, set); });
   }
-  set.fsdp = settings.has("parallel.zero") && settings.count("parallel.zero") == 3;
+  set.fsdp = settings.count_or("parallel.zero", 0) == 3;
   return set;
 }
 
@@ -256,7 +254,7 @@ Job read_sheet_job(Settings& settings, std::shared_ptr<const ShardingPlan> plan,
   const bool forward_only = settings.flag("training.forward_only");
   settings.set_default("parallel.zero",
                        forward_only ? "0" : settings.text("software.defaults.zero"));
-  // It stands for gradient clipping and the like.
+  // The step's overhead stands for gradient clipping and the like, which inference doesn't run.
   if (forward_only && !settings.at("software.step_overhead").from_user)
     settings.set("software.step_overhead", "0 s");
   SheetSet set = read_sheet_sizes(settings);

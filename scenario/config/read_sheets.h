@@ -15,7 +15,7 @@ Job read_sheet_job(Settings& settings, std::shared_ptr<const ShardingPlan> plan,
 /// The values of the sheets' symbols, from the model's keys and `model.symbols`.
 SheetSet read_sheet_sizes(const Settings& settings);
 
-/// All that the model's sheets say, to tell whether they have changed. Empty without sheets.
+/// The text of all the model's sheets, for a checksum. Empty without sheets.
 std::string text_of_sheets(const Settings& settings);
 
 /// Throws an InputError if the model comes from sheets. `what` is the subject of "... is not

@@ -50,8 +50,8 @@ Schema value_schema(const ValueType& type) {
   const std::string digits = R"(^\s*[-+]?[0-9._]+([eE][-+]?[0-9]+)?)";
   const auto plain_number = [&](const char* json_type, const std::string& suffix) {
     return Schema{{"type", {json_type, "string"}},
-                  {"minimum", parse_magnitude(type.kind, type.least)},
-                  {"maximum", parse_magnitude(type.kind, type.most)},
+                  {"minimum", parse_magnitude(type.kind, type.min)},
+                  {"maximum", parse_magnitude(type.kind, type.max)},
                   {"pattern", digits + suffix + R"(\s*$)"}};
   };
   Schema record{{"type", "object"}, {"propertyNames", {{"enum", type.choices}}}};
@@ -76,7 +76,7 @@ Schema value_schema(const ValueType& type) {
     case tree:
       return Schema::object();
     default:  // A quantity needs a unit, unless it is a time of zero.
-      scalar = {{"type", "string"}, {"pattern", digits + R"(\s*[^\s0-9._]|^0$)"}};
+      scalar = {{"type", "string"}, {"pattern", digits + R"(\s*[^\s0-9._][^0-9]*$|^0$)"}};
       const bool is_time = type.kind == duration || type.kind == period;
       return is_time ? either_schema(scalar, {{"const", 0}}) : scalar;
   }
@@ -149,8 +149,7 @@ std::string_view default_text(const Key& key) {
 std::string key_row(const Key& key) {
   std::string help = boost::replace_all_copy(std::string(key.help), "|", "\\|");
   boost::replace_all(help, "](", "](../");
-  const std::string bounds =
-      key.fit ? fmt::format(" {} to {} ", key.fit->least, key.fit->most) : " ";
+  const std::string bounds = key.fit ? fmt::format(" {} to {} ", key.fit->min, key.fit->max) : " ";
   return fmt::format("| `{}` | {} | {} | {} |{}\n", key.name, help, values_text(key.type),
                      default_text(key), key.level == KeyLevel::fitted ? bounds + "|" : "");
 }
@@ -192,7 +191,7 @@ std::string key_help(const std::string& name) {
     text += fmt::format("{}{}\n  {}\n  Values: {}\n", text.empty() ? "" : "\n", key.name,
                         without_links(key.help), values_text(key.type));
     if (!default_text(key).empty()) text += fmt::format("  Default: {}\n", default_text(key));
-    if (key.fit) text += fmt::format("  Fitted within: {} to {}\n", key.fit->least, key.fit->most);
+    if (key.fit) text += fmt::format("  Fitted within: {} to {}\n", key.fit->min, key.fit->max);
     text += fmt::format("  Used by: run{}{}{}\n", key.uses.model ? ", partition of a model" : "",
                         key.uses.profile ? " or a profile" : "", key.uses.replay ? ", replay" : "");
   }

@@ -6,7 +6,7 @@
 
 namespace stepcast {
 
-/// In the order of a resolved config.
+/// All declarations, in the order of a resolved config.
 const Keys& config_keys();
 /// Null if there is no such key. A declared `*` matches any one part of the name.
 const Key* find_key(std::string_view name);
@@ -14,9 +14,9 @@ const Key* find_key(std::string_view name);
 /// A mapping that may also be a preset's name or a file's path.
 struct Section {
   std::string_view name;
-  /// Where its presets are. Empty if it has none.
+  /// The folder of its presets under `configs/`. Empty if it has none.
   std::string_view presets;
-  /// Of its `base`.
+  /// The commands that use its `base`.
   KeyUses uses = used_by::run_only;
 };
 
@@ -28,15 +28,23 @@ std::vector<std::string> config_names();
 /// Whether keys begin with this and a dot.
 bool is_key_prefix(std::string_view name);
 
-/// Also for a section's `base`. No command but `run` uses a name that is unknown.
+/// The commands that use a key or a section's `base`.
 KeyUses uses_of(std::string_view key);
+
+/// The upper limit of `cluster.devices`.
+inline std::int64_t device_limit() { return parse_count(key_type::devices().max); }
+
+/// Whether this is a section that `run` doesn't read, because it lists what another command varies.
+inline bool is_study_section(std::string_view name) {
+  return name == "sweep" || name == "search" || name == "compare";
+}
 
 /// `parallel.cp` is another spelling of `parallel.sp`.
 inline std::string usual_key(const std::string& name) {
   return name == "parallel.cp" ? "parallel.sp" : name;
 }
 
-/// "tp" of "parallel.tp".
+/// Returns "tp" for "parallel.tp".
 inline std::string last_part(std::string_view key) {
   return std::string(key.substr(key.rfind('.') + 1));
 }

@@ -18,7 +18,7 @@ std::uint64_t bit_of_hash(std::size_t hash) { return std::uint64_t{1} << hash % 
 
 struct Settings::Shared {
   Map values;
-  /// Into those, by the hash of the key.
+  /// Points into `values`, by the hash of the key.
   std::unordered_multimap<std::size_t, const Map::value_type*> index;
 };
 

@@ -19,10 +19,16 @@ struct Setting {
   std::string text;
   bool is_list = false;
   Location where;
-  /// From the user's own file or flags, not from a preset or a default.
+  /// Whether it comes from the user's own file or flags, and not from a preset or a default.
   bool from_user = false;
-  /// The folder that a path starts from.
+  /// The folder that a relative path starts from.
   std::filesystem::path folder;
+
+  [[nodiscard]] std::filesystem::path path() const { return folder / text; }
+  /// A resolved config holds this, so that it finds the file from any folder.
+  [[nodiscard]] std::string absolute_path() const {
+    return std::filesystem::absolute(path()).lexically_normal().string();
+  }
 };
 
 /// A config as a flat map of dotted keys to checked values. Copies share the values that it was
@@ -38,13 +44,17 @@ class Settings {
   [[nodiscard]] const std::string& source() const { return source_; }
   [[nodiscard]] Map values() const;
   [[nodiscard]] bool has(std::string_view key) const { return find(key) != nullptr; }
-  /// Whether it is set, and not by a default, which has no place.
+  /// Whether the user or a preset sets the key. A default has no location.
   [[nodiscard]] bool is_given(std::string_view key) const {
     return has(key) && !at(key).where.source.empty();
   }
 
   [[nodiscard]] bool is_from_user(std::string_view key) const {
     return has(key) && at(key).from_user;
+  }
+  /// Whether the key has a value other than its declared default.
+  [[nodiscard]] bool differs_from_default(std::string_view key) const {
+    return has(key) && text(key) != find_key(key)->fallback;
   }
   /// Whether a choice has this value.
   [[nodiscard]] bool is(std::string_view key, std::string_view value) const {
@@ -83,6 +93,14 @@ class Settings {
   void set(const std::string& key, std::string text);
   void replace(const std::string& key, Setting setting);
   void erase(std::string_view key);
+  /// Returns `read(path)` for the file that the key names, and makes the key's path absolute.
+  template <class Read>
+  auto read_named_file(const std::string& key, Read read) {
+    const Setting given = at(key);
+    auto result = at_location(given.where, [&] { return read(given.path()); });
+    set(key, given.absolute_path());
+    return result;
+  }
   /// Sets the key unless it has a value.
   void set_default(const std::string& key, std::string text);
 
@@ -90,7 +108,7 @@ class Settings {
   [[nodiscard]] InputError error(std::initializer_list<std::string_view> keys,
                                  const std::string& message) const;
 
-  /// A config, or one section of it, that names no preset and no other file.
+  /// Writes the config, or one section of it, with the keys of every base spelt out.
   [[nodiscard]] std::string to_yaml(const std::string& section = "") const;
 
  private:
@@ -101,7 +119,8 @@ class Settings {
 
   std::string source_;
   std::shared_ptr<const Shared> shared_;
-  /// What has been set since, and a bit for the hash of each such key, which spares most look-ups.
+  /// The values that were set after construction. A Bloom filter of their keys spares most
+  /// look-ups.
   Map changed_;
   std::uint64_t changed_bits_ = 0;
 };
@@ -112,9 +131,9 @@ class Settings {
 Settings load_settings(const std::string& path, const std::vector<std::string>& overrides = {},
                        const std::optional<std::string>& text = {});
 
-/// The same for keys that were read elsewhere, such as from a row of a table.
+/// Adds the bases and the defaults to keys that were read elsewhere, such as from a table's row.
 Settings resolve_settings(const std::string& source, Settings::Map values);
-/// Whether the key has a say in what else that brings in.
-bool steers_resolution(std::string_view key);
+/// Whether the key affects which presets and files `resolve_settings` brings in.
+bool affects_resolution(std::string_view key);
 
 }  // namespace stepcast

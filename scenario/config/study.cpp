@@ -8,17 +8,12 @@
 #include "core/lists.h"
 #include "core/plain_text.h"
 #include "scenario/config/document.h"
-#include "scenario/config/schema.h"
 
 namespace stepcast {
 namespace {
 
-/// Each takes a search.
-constexpr std::size_t most_contenders = 1000;
-
-Location place(const YAML::Node& node, const Origin& origin) {
-  return {origin.source, origin.has_lines ? node.Mark().line + 1 : 0};
-}
+/// Each cluster takes a whole search.
+constexpr std::size_t max_compared_clusters = 1000;
 
 std::string label_of(const std::string& key, const Settings::Map& values) {
   if (const auto name = values.find(key + ".name"); name != values.end()) return name->second.text;
@@ -34,11 +29,11 @@ std::string label_of(const std::string& key, const Settings::Map& values) {
 Choice read_choice(const std::string& key, const YAML::Node& node, const Origin& origin) {
   Settings::Map values = read_node(node, key, origin);
   std::string label = label_of(key, values);
-  return {key, label.empty() ? "default" : std::move(label), place(node, origin),
+  return {key, label.empty() ? "default" : std::move(label), origin.location_of(node),
           std::move(values)};
 }
 
-/// A lone value is a list of one.
+/// A single value counts as a list of one.
 std::vector<Choice> read_choices(const std::string& key, const YAML::Node& node,
                                  const Location& where, const Origin& origin) {
   if (node.IsScalar()) {
@@ -66,27 +61,24 @@ void read_variables(const std::string& key, const YAML::Node& node, const Locati
   if (key.empty() && node.IsNull()) return;
   if (node.IsMap() && (key.empty() || is_key_prefix(key))) {
     for (const auto& entry : node) {
-      const std::string name = trimmed(entry.first.Scalar());
-      const Location at = place(entry.first, origin);
-      if (name.empty()) throw InputError(at, "a key is empty or is not plain text. Name it.");
-      read_variables(key.empty() ? name : fmt::format("{}.{}", key, name), entry.second, at, origin,
-                     variables);
+      read_variables(entry_key(key, entry.first, origin), entry.second,
+                     origin.location_of(entry.first), origin, variables);
     }
     return;
   }
-  if (key.empty() || key == "sweep" || key == "search" || key == "compare") {
+  if (key.empty() || is_study_section(key)) {
     throw InputError(where, "give each key a list of values, as in {parallel.tp: [2, 4, 8]}.");
   }
-  if (const auto twin = std::ranges::find(variables, key, &Variable::key);
-      twin != variables.end()) {
+  if (const auto earlier = std::ranges::find(variables, key, &Variable::key);
+      earlier != variables.end()) {
     throw InputError(
-        where, fmt::format("{} is listed here, and at {}. Keep one.", key, twin->where.text()));
+        where, fmt::format("{} is listed here, and at {}. Keep one.", key, earlier->where.text()));
   }
   variables.push_back({key, where, read_choices(key, node, where, origin)});
 }
 
 Contender read_contender(const YAML::Node& node, const Origin& origin) {
-  const Location where = place(node, origin);
+  const Location where = origin.location_of(node);
   if (!node.IsMap()) {
     Choice preset = read_choice("cluster", node, origin);
     return {preset.label, preset};
@@ -112,13 +104,13 @@ Contender read_contender(const YAML::Node& node, const Origin& origin) {
 std::vector<Contender> read_contenders(const YAML::Node& node, const Origin& origin) {
   if (node.IsNull()) return {};
   if (!node.IsSequence()) {
-    throw InputError(place(node, origin),
+    throw InputError(origin.location_of(node),
                      "compare must be a list of clusters, as in [{name: h100, base: dgx-h100}].");
   }
-  if (node.size() > most_contenders) {
-    throw InputError(place(node, origin),
+  if (node.size() > max_compared_clusters) {
+    throw InputError(origin.location_of(node),
                      fmt::format("compare lists {} clusters, and the limit is {}.", node.size(),
-                                 most_contenders));
+                                 max_compared_clusters));
   }
   std::vector<Contender> contenders;
   for (const YAML::Node& item : node) {
@@ -137,14 +129,13 @@ std::string key_of(const std::string& assignment) {
   return trimmed(assignment.substr(0, assignment.find('=')));
 }
 
-bool is_about_the_study(const std::string& assignment) {
+bool overrides_study_section(const std::string& assignment) {
   const std::string key = key_of(assignment);
   return assignment.find('=') != std::string::npos &&
-         (key == "sweep" || key == "search" || key == "compare" || key.starts_with("sweep.") ||
-          key.starts_with("search."));
+         (is_study_section(key) || key.starts_with("sweep.") || key.starts_with("search."));
 }
 
-/// `key` is empty if `node` replaces them all.
+/// With an empty `key`, `node` replaces all the variables.
 void override_variables(std::vector<Variable>& variables, const std::string& key,
                         const YAML::Node& node, const Origin& origin) {
   std::vector<Variable> changed;
@@ -156,6 +147,7 @@ void override_variables(std::vector<Variable>& variables, const std::string& key
   }
 }
 
+/// A variable that `--set` overrides keeps only that value.
 void pin(std::vector<Variable>& variables, const Settings::Map& overridden) {
   for (Variable& variable : variables) {
     const std::string base = variable.key + ".base";
@@ -170,17 +162,17 @@ void pin(std::vector<Variable>& variables, const Settings::Map& overridden) {
 Study::Study(const std::string& path, const std::vector<std::string>& overrides,
              const std::optional<std::string>& text)
     : source_(path) {
-  std::vector<std::string> of_keys = overrides;
-  std::erase_if(of_keys, is_about_the_study);
-  for (const std::string& assignment : of_keys) apply_override(overridden_, assignment);
-  ConfigFile file = read_config_file(path, of_keys, text);
+  std::vector<std::string> key_overrides = overrides;
+  std::erase_if(key_overrides, overrides_study_section);
+  for (const std::string& assignment : key_overrides) apply_override(overridden_, assignment);
+  ConfigFile file = read_config_file(path, key_overrides, text);
   given_ = std::move(file.values);
-  places_ = {file.origin.source, path};
-  for (const std::string& assignment : overrides) places_.push_back("--set " + assignment);
+  source_names_ = {file.origin.source, path};
+  for (const std::string& assignment : overrides) source_names_.push_back("--set " + assignment);
 
   for (const auto& entry : parse_document(file.text, file.origin)) {
     const std::string key = trimmed(entry.first.Scalar());
-    const Location where = place(entry.first, file.origin);
+    const Location where = file.origin.location_of(entry.first);
     if (key == "sweep") read_variables("", entry.second, where, file.origin, sweep_);
     if (key == "search") read_variables("", entry.second, where, file.origin, search_);
     if (key == "compare" && !compare_.empty())
@@ -188,11 +180,11 @@ Study::Study(const std::string& path, const std::vector<std::string>& overrides,
     if (key == "compare") compare_ = read_contenders(entry.second, file.origin);
   }
   for (const std::string& assignment : overrides) {
-    if (is_about_the_study(assignment)) override_lists(assignment);
+    if (overrides_study_section(assignment)) override_lists(assignment);
   }
   pin(sweep_, overridden_);
   pin(search_, overridden_);
-  overridden_.erase("cluster.base");  // Or all the clusters to compare would become that one.
+  overridden_.erase("cluster.base");  // It would replace every cluster under `compare`.
   try {
     resolved_ = settings();
   } catch (const InputError&) {
@@ -220,7 +212,7 @@ Settings Study::settings(std::vector<const Choice*> choices) const {
   std::ranges::stable_sort(
       choices, {}, [](const Choice* choice) { return std::ranges::count(choice->key, '.'); });
   const auto changes_bases = [](const Choice* choice) {
-    return std::ranges::any_of(choice->values, steers_resolution,
+    return std::ranges::any_of(choice->values, affects_resolution,
                                &Settings::Map::value_type::first);
   };
   if (resolved_ && std::ranges::none_of(choices, changes_bases)) {
@@ -240,7 +232,7 @@ Settings Study::settings(std::vector<const Choice*> choices) const {
 
 std::string Study::cause_of(const std::exception& error) const {
   std::string message = error.what();
-  for (const std::string& name : places_) {
+  for (const std::string& name : source_names_) {
     if (message.starts_with(name + ":")) return message.substr(message.find(": ", name.size()) + 2);
   }
   return message;

@@ -11,7 +11,7 @@ namespace stepcast {
 /// One value of a key or of a whole section.
 struct Choice {
   std::string key;
-  /// As written: "4", "400 Gb/s", "tp: 8, pp: 2".
+  /// The value as it was written: "4", "400 Gb/s", "tp: 8, pp: 2".
   std::string label;
   Location where;
   Settings::Map values;
@@ -46,18 +46,18 @@ class Study {
 
   /// Each choice acts as `--set` does, and the overrides of single keys come last.
   [[nodiscard]] Settings settings(std::vector<const Choice*> choices = {}) const;
-  /// An error's message without its place, which depends on how the command was typed.
+  /// An error's message without its location, which depends on how the command was typed.
   [[nodiscard]] std::string cause_of(const std::exception& error) const;
 
  private:
   void override_lists(const std::string& assignment);
 
   std::string source_;
-  /// What errors call the config and the overrides.
-  std::vector<std::string> places_;
+  /// The names that errors use for the config and the overrides.
+  std::vector<std::string> source_names_;
   Settings::Map given_;
   Settings::Map overridden_;
-  /// Without any choice. Absent if that is an error, which a choice may still mend.
+  /// The settings without any choice. Absent if they are invalid, which a choice may still fix.
   std::optional<Settings> resolved_;
   std::vector<Variable> sweep_;
   std::vector<Variable> search_;

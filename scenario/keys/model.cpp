@@ -38,7 +38,7 @@ Keys with_layer_keys(Keys keys) {
     Key& own = keys.emplace_back(with_prefix("model.layer_types.*.", key));
     own.fallback = "";
     own.level = KeyLevel::advanced;
-    if (is_removable(key)) own.type.least = "0";
+    if (is_removable(key)) own.type.min = "0";
   }
   keys.emplace_back("model.layer_pattern", ValueType{Kind::tree}, "",
                     "The layers' types, in order. An item of the list is a name from "

@@ -244,7 +244,7 @@ std::vector<const Key*> keys_of_sizes() {
                             key.name == "training.global_batch" ||
                             key.name.starts_with("parallel.") ||
                             key.name.starts_with("simulation.");
-    if (!key.type.least.empty() && !makes_work) keys.push_back(&key);
+    if (!key.type.min.empty() && !makes_work) keys.push_back(&key);
   }
   return keys;
 }
@@ -264,7 +264,7 @@ void simulate_sizes(Text bytes) {
     const Key& key = *keys[byte(at) % keys.size()];
     const int choice = byte(at + 1) % 32;
     const bool is_power = key.type.kind == ValueType::Kind::count && choice < 28;
-    const std::string end(choice % 2 == 0 ? key.type.least : key.type.most);
+    const std::string end(choice % 2 == 0 ? key.type.min : key.type.max);
     apply_override(values,
                    std::string(key.name) + "=" + (is_power ? std::to_string(1 << choice) : end));
   }

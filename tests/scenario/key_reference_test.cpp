@@ -29,9 +29,9 @@ TEST(KeyDeclarations, AreConsistent) {
       return parse_magnitude(key.type.kind, text);
     };
     const double start = value(key.fit->start.empty() ? key.fallback : key.fit->start);
-    EXPECT_GT(value(key.fit->least), 0);
-    EXPECT_LE(value(key.fit->least), start);
-    EXPECT_GE(value(key.fit->most), start);
+    EXPECT_GT(value(key.fit->min), 0);
+    EXPECT_LE(value(key.fit->min), start);
+    EXPECT_GE(value(key.fit->max), start);
     EXPECT_GT(key.fit->spread, 0);
   }
 }
@@ -122,6 +122,7 @@ TEST(ConfigSchema, GivesRangesChoicesAndUnits) {
   EXPECT_FALSE(accepts(tp, "8k"));
   EXPECT_TRUE(accepts(definitions.at("cluster.device.memory"), "80 GiB"));
   EXPECT_FALSE(accepts(definitions.at("cluster.device.memory"), "80"));
+  EXPECT_FALSE(accepts(definitions.at("cluster.device.memory"), "8e10"));
   const nlohmann::json& styles = definitions.at("parallel.sp_style").at("anyOf");
   EXPECT_EQ(styles.at(0).at("enum"), nlohmann::json({"ring", "ulysses", "allgather"}));
   EXPECT_TRUE(accepts(styles.at(1), "All_Gather"));

@@ -75,8 +75,8 @@ std::vector<Costs::Name> Costs::at_bounds() const {
     const Fit& parameter = fit_of(name.second);
     const bool fell = entry.value < entry.before / far_move;
     const bool rose = entry.value > entry.before * far_move;
-    if ((fell && entry.value <= cost_value(name.second, parameter.least)) ||
-        (rose && entry.value >= cost_value(name.second, parameter.most)))
+    if ((fell && entry.value <= cost_value(name.second, parameter.min)) ||
+        (rose && entry.value >= cost_value(name.second, parameter.max)))
       names.push_back(name);
   }
   return names;
@@ -97,7 +97,7 @@ int Unknowns::key(const Owners& owners, const std::string& key, const Settings& 
   return add(
       {owners.of(key), key},
       {costs_->start(owners, key, settings), spread.value_or(parameter.spread),
-       cost_value(key, parameter.least), cost_value(key, parameter.most), parameter.has_threshold});
+       cost_value(key, parameter.min), cost_value(key, parameter.max), parameter.has_threshold});
 }
 
 int Unknowns::trait(const std::string& name, const Unknown& unknown) {

@@ -280,13 +280,13 @@ class ProblemReader {
     if (settings_.has("cluster.scale_out.links"))
       problem_.interconnect.collectives.algorithms.try_emplace(CollectiveKind::all_reduce,
                                                                Algorithm::ring);
-    problem_.memory_overheads = read_memory_overheads(settings_);
+    problem_.memory_overheads = settings_.read<MemoryOverheads>();
     if (problem_.memory_overheads.runtime > problem_.memory) {
       throw InputError(fmt::format(
           "a device has {}, but software.runtime_memory alone takes {}. Raise --memory.",
           pretty(problem_.memory), pretty(problem_.memory_overheads.runtime)));
     }
-    problem_.runtime = read_runtime(settings_);
+    problem_.runtime = settings_.read<Runtime>();
     // Measured times already include the host's overheads.
     if (format_ != ProfileFormat::config)
       problem_.runtime = {.overlap_slowdown = problem_.runtime.overlap_slowdown};

@@ -291,7 +291,7 @@ SearchResult search(const Study& study, const Settings& given, const SearchOptio
 }
 
 std::optional<int> devices_that_fit(const Study& study, Settings given, int devices, int jobs) {
-  const std::int64_t most = parse_count(find_key("cluster.devices")->type.most);
+  const std::int64_t most = device_limit();
   given.set("cluster.unused_devices", "0");
   // The numbers between take many times as long to try, so they are the last resort.
   for (const bool tries_between : {false, true}) {

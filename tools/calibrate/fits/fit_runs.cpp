@@ -205,7 +205,7 @@ void RunFit::fit_memory(double farthest) {
       stages.live.push_back(stage.memory.live.use.total());
     const auto errors = [this, index, stages, farthest](const Values& values) {
       const Settings overheads = memory_.unknowns.applied({}, memory_.numbers[index], values);
-      return memory_errors(*runs_[index].run, stages, read_memory_overheads(overheads), farthest);
+      return memory_errors(*runs_[index].run, stages, overheads.read<MemoryOverheads>(), farthest);
     };
     terms[index] = {memory_.numbers[index], errors, weight[index]};
   });
