@@ -48,6 +48,13 @@ std::string first_key_under(const std::string& prefix) {
   return "model";
 }
 
+/// A name or a path that lost a letter in decoding would be wrong without any other sign.
+void check_decoded(const std::string& text, const Location& where) {
+  if (text.find(replacement_character) == std::string::npos) return;
+  throw InputError(where, fmt::format("'{}' has bytes that are not UTF-8. Save the file as UTF-8.",
+                                      excerpt(text)));
+}
+
 class Flattener {
  public:
   explicit Flattener(const Origin& origin) : origin_(origin) {}
@@ -171,6 +178,7 @@ class Flattener {
   }
 
   void add(const std::string& key, Setting setting) {
+    if (origin_.has_lines) check_decoded(setting.text, setting.where);
     setting.from_user = origin_.from_user;
     setting.folder = origin_.folder;
     const auto [entry, is_new] = values_.try_emplace(key, setting);
@@ -194,6 +202,7 @@ std::string entry_key(const std::string& prefix, const YAML::Node& name, const O
   const std::string part = trimmed(name.Scalar());
   if (part.empty())
     throw InputError(origin.location_of(name), "a key is empty or is not plain text. Name it.");
+  check_decoded(part, origin.location_of(name));
   return prefix.empty() ? part : prefix + "." + part;
 }
 

@@ -112,6 +112,18 @@ TEST(Config, AFileAsPeopleSaveItReadsLikeACleanOne) {
   }
 }
 
+TEST(Config, AKeyOrValueThatIsNotUtf8IsRefusedButACommentIsHarmless) {
+  const Scratch scratch;
+  for (const char* line : {"name: caf\xE9", "caf\xE9: 1", "  order: [tp, \xE9]"}) {
+    write("job.yaml", base_config + line + "\n");
+    EXPECT_THAT([] { return load_settings("job.yaml"); },
+                testing::ThrowsMessage<InputError>(
+                    AllOf(HasSubstr("job.yaml:7: "), HasSubstr("Save the file as UTF-8"))));
+  }
+  write("job.yaml", base_config + "name: caf\u00E9  # caf\xE9\n");
+  EXPECT_EQ(load_settings("job.yaml").text("name"), "caf\u00E9");
+}
+
 TEST(Config, WarnsOfWhatIsLegalButSurprising) {
   EXPECT_THAT(scenario_of(base_config).warnings, IsEmpty());
   EXPECT_THAT(scenario_of(base_config, {"parallel.tp=16"}).warnings,
