@@ -21,13 +21,15 @@ constexpr double reload_cost = 0.08;
 constexpr double block_side = 128;
 
 /// The size of the result, padded for tile and wave quantization, under the best tile.
-double tiled_area(double batch, double m, double n, int multiprocessors) {
+double tiled_area(double batch, double m, double n, const KernelRates& rates) {
+  const int multiprocessors = rates.multiprocessors;
+  const double recovered = rates.split_k_recovery;
   if (multiprocessors == 0) return batch * m * n;
   double least = HUGE_VAL;
   for (const auto& [rows, columns] : tiles) {
     const double exact = batch * std::ceil(m / rows) * std::ceil(n / columns) / multiprocessors;
-    // Splitting k among idle multiprocessors wins back about half of a last, partial wave.
-    const double waves = std::max(1.0, (exact + std::ceil(exact)) / 2);
+    // Splitting k among the idle multiprocessors wins back a part of a last, partial wave.
+    const double waves = std::max(1.0, recovered * exact + (1 - recovered) * std::ceil(exact));
     const double loads = (1 / rows + 1 / columns) / (1 / tiles[0][0] + 1 / tiles[0][1]);
     least =
         std::min(least, waves * multiprocessors * rows * columns * (1 + reload_cost * (loads - 1)));
@@ -50,8 +52,8 @@ class KernelTimer {
 
   Duration operator()(const MatmulShape& shape) const {
     const double kernels = shape.pieces * shape.share;
-    const double area = tiled_area(real(shape.batch), real(shape.m) / shape.pieces, real(shape.n),
-                                   rates_.multiprocessors);
+    const double area =
+        tiled_area(real(shape.batch), real(shape.m) / shape.pieces, real(shape.n), rates_);
     // A tile's prologue and epilogue take as long in any type, so they equal more of a faster k.
     const double startup = rates_.matmul_startup * 16 / bits_of(shape.type);
     const Flops work{2 * kernels * area * (real(shape.k) + startup)};

@@ -9,6 +9,7 @@ namespace stepcast {
 struct KernelRates {
   Duration overhead;
   int multiprocessors = 0;
+  double split_k_recovery = 1;
 
   double matmul_efficiency = 1;
   double matmul_startup = 0;
@@ -32,6 +33,8 @@ inline Keys kernel_keys() {
   return {
     {"cluster.device.multiprocessors", count("0", "65536"), "0", uses, member<&KernelRates::multiprocessors>,
      "The number of multiprocessors (SMs). A kernel's tiles run in waves of this many. With 0, tiles and waves are not modelled."},
+    {"cluster.device.split_k_recovery", number("0", "1"), "0.5", Presence::hidden_default, uses, member<&KernelRates::split_k_recovery>,
+     "The share of the idle time in a matmul's last, partial wave of tiles that is recovered by splitting the summed dimension k. Use 0 for kernels that never split it, and 1 for ideal Stream-K. A matmul always takes at least one wave."},
     {"cluster.device.compute_capability", number("1", "100"), "", uses,
      "NVIDIA's compute capability, as in 9.0, which the [launch rules](import.md#launch-rules) read. By default the device counts as 8 or 9."},
     {"cluster.device.kernel_overhead", delay(), "3 us", uses, member<&KernelRates::overhead>, Fit{"0.5 us", "200 us", 0.5},

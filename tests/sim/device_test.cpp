@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "support/property.h"
+#include "support/scratch.h"
 #include "workload/program/kernels.h"
 
 namespace stepcast::test {
@@ -23,7 +24,7 @@ double kernel_micros(const Kernel& kernel, const KernelRates& rates) {
 constexpr double tile_us = 2 * 256 * 128 / 1e6;
 
 TEST(Kernels, AMatmulRunsItsTilesInWaves) {
-  const KernelRates rates{.multiprocessors = 100};
+  const KernelRates rates{.multiprocessors = 100, .split_k_recovery = 0.5};
   // 100 tiles are one wave, and 400 are four.
   EXPECT_NEAR(kernel_micros(MatmulShape{1, 2560, 1280, 1000}, rates), 1000 * tile_us, 1e-5);
   EXPECT_NEAR(kernel_micros(MatmulShape{4, 2560, 1280, 1000}, rates), 4000 * tile_us, 1e-5);
@@ -34,6 +35,29 @@ TEST(Kernels, AMatmulRunsItsTilesInWaves) {
   // One 64 x 64 tile keeps one multiprocessor busy, and loads 8/3 as much for each product.
   EXPECT_NEAR(kernel_micros(MatmulShape{1, 8, 8, 1000}, rates),
               1000 * tile_us / 8 * (1 + 0.08 * 5 / 3), 1e-5);
+}
+
+TEST(Kernels, SplitKRecoveryDecidesWhatAPartialWaveCosts) {
+  const auto waves = [](double recovery) {
+    const KernelRates rates{.multiprocessors = 100, .split_k_recovery = recovery};
+    return kernel_micros(MatmulShape{1, 2560, 5248, 1000}, rates) / (1000 * tile_us);
+  };
+  // If no multiprocessor idles, 410 of the largest tiles take 4.1 waves.
+  EXPECT_NEAR(waves(1), 4.1, 1e-6);
+  // Otherwise they take 5. The best tile is then 128 x 64: its 1,640 take 17 waves of a quarter of
+  // the length, and load twice as much for each product.
+  EXPECT_NEAR(waves(0), 17.0 / 4 * (1 + 0.08), 1e-6);
+}
+
+TEST(Kernels, SplitKRecoveryIsADeviceKeyThatStoredConfigsNeedNotHave) {
+  const std::string job =
+      "{model: llama3-8b, cluster: dgx-h100, training: {seq_len: 4096, global_batch: 1}}";
+  const Scenario usual = scenario_of(job);
+  EXPECT_EQ(usual.device.rates.split_k_recovery, 0.5);
+  EXPECT_THAT(usual.settings.to_yaml(), testing::Not(testing::HasSubstr("split_k_recovery")));
+  const Scenario ideal = scenario_of(job, {"cluster.device.split_k_recovery=1"});
+  EXPECT_EQ(scenario_of(ideal.settings.to_yaml()).device.rates.split_k_recovery, 1);
+  EXPECT_LT(simulate(ideal).step_seconds, simulate(usual).step_seconds);
 }
 
 TEST(Kernels, AShortSumPaysForItsStartAndALongOneForThrottling) {
@@ -79,6 +103,7 @@ TEST(Kernels, AttentionCountsBlocksOfScores) {
 TEST(KernelsProperty, NoneBeatsThePeakAndMoreWorkIsNeverFaster) {
   for_all([] {
     const KernelRates rates{.multiprocessors = draw(0, 200),
+                            .split_k_recovery = draw(0, 2) / 2.0,
                             .matmul_startup = 1.0 * draw(0, 200),
                             .attention_startup = 1.0 * draw(0, 3)};
     const MatmulShape matmul{draw(1, 9), draw(1, 9000), draw(1, 9000), draw(1, 9000)};
