@@ -9,6 +9,7 @@
 #include "results/display.h"
 #include "results/fields.h"
 #include "scenario/analysis/training_run.h"
+#include "scenario/config/read_training.h"
 
 namespace stepcast {
 namespace {
@@ -28,7 +29,7 @@ std::string heading_text(const Scenario& scenario, const Prediction& prediction)
       with_commas(settings.count("cluster.devices")), device_label(settings),
       settings.text("cluster.name"), settings.text("software.name"), describe_layout(job),
       with_commas(job.training.global_batch), with_commas(job.training.seq_len),
-      settings.text("training.precision"),
+      settings.text(matmul_type_key(settings)),
       counted(job.micro_batches(), "micro-batch", "micro-batches"), job.training.micro_batch);
   const Fabric& fabric = scenario.interconnect.fabric;
   if (!fabric.shape.empty())

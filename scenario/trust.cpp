@@ -21,8 +21,8 @@ bool is_measured(const Settings& settings) {
 
 std::string device_fingerprint(const Settings& settings) {
   std::vector<std::string> rates;
-  for (const char* type : {"fp32", "fp16", "bf16", "fp8"}) {
-    const std::string key = fmt::format("cluster.device.flops.{}", type);
+  for (const DataType type : arithmetic_types) {
+    const std::string key = fmt::format("cluster.device.flops.{}", name_of(type));
     if (settings.has(key))
       rates.push_back(fmt::format("{:.4g}", parse_flop_rate(settings.text(key)).per_second / 1e12));
   }

@@ -46,12 +46,14 @@ std::string config_rows(const ResultTable& table, const StoredRun& best) {
                                                                {"model.layers", " layers"},
                                                                {"model.hidden", " wide"},
                                                                {"model.experts", " experts"}}));
-  html +=
-      assumption("Training", key_values(settings, {{"training.global_batch", " sequences a step"},
-                                                   {"training.seq_len", " tokens a sequence"},
-                                                   {"training.precision"},
-                                                   {"training.tokens", " tokens in all"},
-                                                   {"software.name", "", "software "}}));
+  html += assumption("Training",
+                     key_values(settings, {{"training.global_batch", " sequences a step"},
+                                           {"training.seq_len", " tokens a sequence"},
+                                           {"training.precision"},
+                                           {"training.precision_recipe.name", "", "recipe "},
+                                           {"training.optimizer"},
+                                           {"training.tokens", " tokens in all"},
+                                           {"software.name", "", "software "}}));
   html += assumption("Device", key_values(settings, {{"cluster.stage_devices", " by stage"},
                                                      {"cluster.device.name"},
                                                      {"cluster.device.memory"},

@@ -10,9 +10,9 @@ namespace {
 
 constexpr std::string_view planned_keys =
     "model.layer_types model.layer_pattern model.mtp_shared model.parallel_block "
-    "training.precision_recipe training.fp8_attention training.fp8_head "
+    "training.fp8_attention training.fp8_head "
     "training.quantized_weights training.bf16_first_layers training.bf16_last_layers "
-    "training.optimizer training.moment_precision training.master_weights training.lora_targets "
+    "training.moment_precision training.master_weights training.lora_targets "
     "training.lora_rank training.documents training.images training.image_tokens "
     "training.recompute_modules training.recomputed_layer_ids training.saved_tensors "
     "training.offloaded_tensors training.offload_modules training.offload_layers "

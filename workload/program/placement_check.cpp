@@ -31,7 +31,7 @@ void check_parameters(const Job& job, const TrainingStep& step, int copies) {
       const TensorInfo& weight = graph[parameter.weight];
       const bool is_stored = !weight.tied || step.stores_tied_weight(position);
       if (weight.tied && is_stored) tied_copies += copies;
-      if (updates && is_stored != (parameter.update >= 0))
+      if (updates && parameter.trainable && is_stored != (parameter.update >= 0))
         require_copies(is_stored ? 0 : 1, is_stored ? 1 : 0, "an update of " + weight.name);
     }
   }
