@@ -116,7 +116,7 @@ class PlanSimulator {
     Job job{.layout = problem_.layout(size.stages, size.replicas)};
     job.training.forward_only = !graph.trains;
     job.framework.pp_overlap = problem_.overlaps;
-    const ProfileRun run{size.share(problem_), problem_.recomputes};
+    const ProfileRun run{size.share(problem_), problem_.recomputes_chunks()};
     const ChunkGraph chunks{chunk_edges(graph, plan_.chunk_of, run.share), true};
     TrainingStep step;
     BlockLibrary blocks = lower_profile(job, graph, plan_.chunk_of, run, chunks.edges, step);

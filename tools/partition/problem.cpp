@@ -199,23 +199,22 @@ class ProblemReader {
           "max-load is a measure for one part of the graph on each stage. Use gpipe, 1f1b, zb-1p "
           "or zb-2p.");
     }
-    const auto recompute = settings_.choice<Recompute>("training.recompute");
-    if (recompute == Recompute::selective && format_ != ProfileFormat::config) {
+    problem_.recompute = settings_.choice<Recompute>("training.recompute");
+    if (problem_.recompute == Recompute::selective && format_ != ProfileFormat::config) {
       throw settings_.error({"training.recompute"},
                             "a profile doesn't say what `selective` would repeat. Use full.");
     }
-    problem_.recomputes = recompute == Recompute::full;
     problem_.overlaps =
         !settings_.has("software.pp_overlap") || settings_.flag("software.pp_overlap");
   }
 
   void check_recomputation() {
     const OperatorGraph& graph = problem_.profile.graph;
-    if (problem_.recomputes && !graph.trains) {
+    if (problem_.recomputes_chunks() && !graph.trains) {
       problem_.warnings.emplace_back("the graph has no backward pass, so nothing is recomputed.");
-      problem_.recomputes = false;
+      problem_.recompute = Recompute::none;
     }
-    if (problem_.recomputes && graph.memory_is_static)
+    if (problem_.recomputes_chunks() && graph.memory_is_static)
       problem_.warnings.emplace_back(
           "this format's sizes are fixed, so recomputing only adds time.");
   }

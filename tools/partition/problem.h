@@ -66,7 +66,7 @@ struct PartitionProblem {
   /// How many parts the graph is cut into for each stage.
   int chunks_per_stage = 1;
   Schedule custom_schedule;
-  bool recomputes = false;
+  Recompute recompute = Recompute::none;
   bool overlaps = true;
 
   std::vector<std::string> warnings;
@@ -75,7 +75,7 @@ struct PartitionProblem {
   [[nodiscard]] Layout layout(int stage_count, int replica_count) const;
   /// A profile's chunk is recomputed as a whole. A config's layers are recomputed one by one, and
   /// its operators' times and sizes already say so.
-  [[nodiscard]] bool recomputes_chunks() const { return recomputes && !model; }
+  [[nodiscard]] bool recomputes_chunks() const { return recompute == Recompute::full && !model; }
 };
 
 PartitionProblem read_partition_problem(const PartitionRequest& request);

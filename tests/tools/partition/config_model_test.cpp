@@ -24,6 +24,24 @@ parallel: {pp: 1, dp: 32}
     EXPECT_NEAR(cut[field].get<double>() / run[field].get<double>(), 1, 1e-6) << field;
 }
 
+// Multi-token prediction runs the head's logits and loss a second time, with the same weight.
+TEST(PartitionOfAConfig, OperatorsThatShareAWeightShareAStage) {
+  const Scratch scratch;
+  write("job.yaml", small_job + "software: ideal\n");
+  const std::string mtp = "model.mtp_layers=1";
+  const nlohmann::json stages =
+      answer_of("partition job.yaml --stages 4 --replicas 1 --set " + mtp)["assignment"];
+  EXPECT_EQ(stages.at("head.logits"), stages.at("head.logits.2"));
+
+  // Each of the two equal matmuls has two gradients of its own size.
+  const PartitionProblem problem =
+      read_partition_problem({.graph = "job.yaml", .overrides = {mtp}});
+  for (const ProfiledOp& op : problem.profile.graph.ops) {
+    if (op.id != "head.logits" && op.id != "head.logits.2") continue;
+    EXPECT_NEAR(in_seconds(op.backward) / in_seconds(op.forward), 2, 0.6) << op.id;
+  }
+}
+
 /// Writes a config with a drawn model, ZeRO stage, overlap, schedule and recomputation.
 std::string write_drawn_config() {
   const auto schedule = draw_from<std::string>(

@@ -86,12 +86,15 @@ ModuleProfile LoweredModel::profile_with_optimizer(ModuleId module) const {
 void LoweredModel::append_position(const ModuleProfile& profile) {
   const int position = length(first_ops_);
   const ModuleId module = modules_->base_at(position);
+  const ModuleProfile& bare_profile = bare_profiles_.at(module);
   const int first = first_ops_.emplace_back(length(graph_.ops));
   const std::string prefix = modules_->role(module) == ModuleRole::layer
                                  ? fmt::format("layer{}", position - 1)
                                  : modules_->name(module);
   std::map<std::string, int> uses;
   for (ProfiledOp op : profile.ops) {
+    const int colour = bare_profile.ops.at(length(graph_.ops) - first).colour;
+    op.colour = colour == ProfiledOp::no_colour ? colour : first + colour;
     const int use = ++uses[op.id];
     op.id = fmt::format("{}.{}{}", prefix, op.id, use > 1 ? fmt::format(".{}", use) : "");
     graph_.ops.push_back(std::move(op));
@@ -113,8 +116,7 @@ void LoweredModel::append_position(const ModuleProfile& profile) {
       bare.parameters, [&](const Parameter& parameter) { return bare[parameter.weight].tied; });
   if (tied == bare.parameters.end()) return;
   graph_.has_tied_weight = true;
-  tied_users_.push_back(
-      first + bare_profiles_.at(module).owner_of_parameter[tied - bare.parameters.begin()]);
+  tied_users_.push_back(first + bare_profile.owner_of_parameter[tied - bare.parameters.begin()]);
 }
 
 const LoweredModel::LoweredPart& LoweredModel::lowered_part(ModuleId module,

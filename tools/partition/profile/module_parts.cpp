@@ -36,6 +36,9 @@ void connect_operators(const Graph& graph, ModuleProfile& profile) {
   for (const Parameter& parameter : graph.parameters) {
     const std::vector<int> users = readers_of(parameter.weight);
     profile.owner_of_parameter.push_back(users.empty() ? 0 : users.front());
+    // The head's weight also serves multi-token prediction. A stage that reads it has to hold it.
+    if (length(users) < 2) continue;
+    for (const int user : users) profile.ops[user].colour = users.front();
   }
 }
 
@@ -44,21 +47,23 @@ void connect_operators(const Graph& graph, ModuleProfile& profile) {
 ModuleProfile profile_module(const Graph& graph, const Block& forward, const Block& backward,
                              const Device& device) {
   ModuleProfile profile{.owner_of_op = std::vector(graph.ops.size(), -1)};
-  std::map<std::string, int> by_name;
+  std::map<std::string, std::vector<int>> by_name;
   for (const Task& task : forward.tasks) {
     for (const int op : task.ops) {
       profile.owner_of_op[op] = length(profile.ops);
-      by_name.try_emplace(graph.ops[op].name, length(profile.ops));
+      by_name[graph.ops[op].name].push_back(length(profile.ops));
     }
     profile.ops.push_back({.id = task.name,
                            .forward = compute_time(task, device),
                            .saved = task.acquires[MemoryKind::activations]});
   }
-  // `up.dgrad` belongs to `up`. A launch with another kind of name goes with the one before it.
+  // `up.dgrad` belongs to `up`, and of several with that name to the one nearest to the last
+  // launch's operator. A launch with another kind of name goes with the launch before it.
   int owner = length(profile.ops) - 1;
   for (const Task& task : backward.tasks) {
     const auto named = by_name.find(task.name.substr(0, task.name.rfind('.')));
-    if (named != by_name.end()) owner = named->second;
+    if (named != by_name.end())
+      owner = std::ranges::min(named->second, {}, [&](int each) { return std::abs(each - owner); });
     profile.ops[owner].backward += compute_time(task, device);
     for (const int op : task.ops) profile.owner_of_op[op] = owner;
   }

@@ -89,7 +89,7 @@ Record partition_record(const PartitionResults& results) {
                         {"virtual_stages", problem.chunks_per_stage},
                         {"micro_batches", size.micro_batches},
                         enum_field("schedule", problem.schedule),
-                        {"recompute", problem.recomputes ? "full" : "none"},
+                        enum_field("recompute", problem.recompute),
                         {"overlap", problem.overlaps},
                         enum_field("method", found.best.method),
                         {"exact", found.best.is_exact},

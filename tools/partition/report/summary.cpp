@@ -24,7 +24,9 @@ std::string heading_text(const PartitionResults& results) {
     text += fmt::format(", {} chunks each", problem.chunks_per_stage);
   text += fmt::format("{}{}{}\n{} on {} of {}, {} on each replica\n",
                       problem.profile.graph.trains ? "" : ", forward only",
-                      problem.recomputes ? ", recompute full" : "",
+                      problem.recompute == Recompute::none
+                          ? ""
+                          : fmt::format(", recompute {}", name_of(problem.recompute)),
                       problem.overlaps ? "" : ", blocking sends",
                       counted(length(problem.profile.graph.ops), "operator", "operators"),
                       with_commas(size.ranks()), counted(problem.devices, "device", "devices"),
@@ -86,7 +88,8 @@ std::string alternatives_text(const partition::Partition& found) {
 std::string conclusion_text(const PartitionResults& results) {
   const auto& [problem, found] = results;
   if (!found.prediction.fits) {
-    const bool could_recompute = !problem.recomputes && problem.profile.graph.trains &&
+    const bool could_recompute = problem.recompute != Recompute::full &&
+                                 problem.profile.graph.trains &&
                                  !problem.profile.graph.memory_is_static;
     return fmt::format(
         "\nNo plan that was tried fits, and this one needs the least memory.\nTry {}more stages, "
