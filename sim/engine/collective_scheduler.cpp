@@ -11,7 +11,7 @@ namespace stepcast {
   RankState& rank = state_.ranks[posted.rank];
   const int group = rank.group_of(call);
   if (!state_.folded.groups[group].spans_stages) ++rank.busy[TimeCategory::communication];
-  std::vector<PostedCall>& ready = state_.groups[group].ready[call.turn];
+  std::vector<PostedCall>& ready = state_.groups[group].ready[call.sequence_number];
   ready.push_back(posted);
   if (length(ready) < state_.groups[group].rendezvous.members()) return;
   for (const PostedCall& member : ready) {
@@ -23,7 +23,7 @@ namespace stepcast {
 std::vector<PostedCall> CollectiveScheduler::take_if_next_for_all(const PostedCall& posted) {
   const Communication& call = *posted.ticket.task->call;
   const int group = state_.ranks[posted.rank].group_of(call);
-  const auto ready = state_.groups[group].ready.find(call.turn);
+  const auto ready = state_.groups[group].ready.find(call.sequence_number);
   const auto is_next = [&](const PostedCall& member) {
     const RankState& rank = state_.ranks[member.rank];
     const int stream = member.ticket.task->stream;

@@ -27,7 +27,9 @@ CompiledTask compile(const Task& task, int index, const Stream& stream, const De
   } else {
     compiled.is_passive = compiled.call->passive;
     // An in-order stream already fixes the order of its calls.
-    compiled.has_turn = compiled.call->turn != Communication::no_turn && !compiled.is_in_order;
+    compiled.has_sequence_number =
+        compiled.call->sequence_number != Communication::no_sequence_number &&
+        !compiled.is_in_order;
   }
   return compiled;
 }

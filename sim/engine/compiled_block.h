@@ -35,7 +35,7 @@ struct CompiledTask {
   bool is_in_order = true;
   bool has_dependencies = false;
   bool is_passive = false;
-  bool has_turn = false;
+  bool has_sequence_number = false;
   /// Whether it allocates or releases any memory, and how much.
   bool acquires = false;
   bool releases = false;

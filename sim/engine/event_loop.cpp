@@ -99,7 +99,7 @@ bool EventLoop::launch_next_block(RankState& rank) {
   const Call& call = rank.host.calls().front();
   const CompiledBlock& block = rank.hardware.blocks[call.block];
   for (const Wait& wait : block.waits) {
-    if (rank.queues.unfinished(wait.stream) > wait.leave) return false;
+    if (rank.queues.unfinished(wait.stream) > wait.max_pending) return false;
   }
   if (block.tasks.empty()) {
     rank.host.launch(1, {});

@@ -59,7 +59,8 @@ void RegionFinder::add_traits(const Block& block) {
         std::ranges::any_of(task.after, [&](int other) { return other >= index; }))
       traits.is_cacheable = false;
     if (const auto* call = std::get_if<Communication>(&task.work)) {
-      if (call->kind == CollectiveKind::send || call->turn != Communication::no_turn)
+      if (call->kind == CollectiveKind::send ||
+          call->sequence_number != Communication::no_sequence_number)
         traits.is_cacheable = false;
       streams_of_slot_.resize(std::max(length(streams_of_slot_), call->slot + 1));
       streams_of_slot_[call->slot] |= stream_bit(task.stream);
@@ -77,7 +78,7 @@ int RegionFinder::calls_until_drained(std::span<const Call> calls) const {
   for (int count = 1; const Call& call : calls) {
     if (!traits_[call.block].is_cacheable) break;
     for (const Wait& wait : program_.blocks[call.block].waits) {
-      if (wait.leave == 0) running &= ~stream_bit(wait.stream);
+      if (wait.max_pending == 0) running &= ~stream_bit(wait.stream);
     }
     running |= traits_[call.block].left_running;
     if (running == 0) return count;

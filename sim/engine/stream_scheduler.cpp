@@ -20,7 +20,7 @@ void StreamScheduler::dispatch(RankState& rank, StreamState& stream, int index) 
   for (; next != nullptr && next->task->is_passive; next = rank.queues.next(index))
     collectives_.post_passive_receive({rank.id, rank.queues.take(index)});
   if (next == nullptr || stream.status > StreamStatus::awaiting_launch) return;
-  if (next->task->has_turn) return start_together({rank.id, *next});
+  if (next->task->has_sequence_number) return start_together({rank.id, *next});
 
   const Duration launched = rank.queues.launch_start(index) + next->task->launched_after;
   min_slack_ = std::min(min_slack_, state_.now - launched);

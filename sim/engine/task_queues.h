@@ -115,7 +115,7 @@ class TaskQueues {
   void finish_part(const Ticket& ticket, Queue& queue);
   void make_ready(const Ticket& ticket) {
     if (ticket.task->is_in_order) return touch(ticket.task->stream);
-    ticket.task->has_turn ? awaiting_peers_.push_back(ticket) : admit(ticket);
+    ticket.task->has_sequence_number ? awaiting_peers_.push_back(ticket) : admit(ticket);
   }
 
   void drop_lowest(Queue& queue);

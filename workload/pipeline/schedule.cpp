@@ -279,7 +279,7 @@ std::string unmet_need(ScheduleKind kind, const PipelineShape& shape) {
 Schedule make_schedule(ScheduleKind kind, const PipelineShape& shape) {
   const auto& [own_kind, order, traits] = definition_of(kind);
   const int stages = shape.stages;
-  Schedule schedule{.micro_batches = shape.micro_batches, .mirrored = traits.bidirectional};
+  Schedule schedule{.micro_batches = shape.micro_batches, .bidirectional = traits.bidirectional};
   const int each = traits.bidirectional ? 1 : traits.v_shaped ? 2 : shape.virtual_stages;
   for (int chunk = 0; chunk < each * stages; ++chunk) {
     schedule.stage_of_chunk.push_back(traits.v_shaped ? std::min(chunk, 2 * stages - 1 - chunk)

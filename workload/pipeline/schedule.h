@@ -90,10 +90,10 @@ struct Schedule {
   std::vector<std::vector<Action>> stages;
   /// The second half of the micro-batches runs through a second copy of the model, laid out from
   /// the other end.
-  bool mirrored = false;
+  bool bidirectional = false;
 
   [[nodiscard]] bool starts_at_other_end(int micro_batch) const {
-    return mirrored && micro_batch >= micro_batches / 2;
+    return bidirectional && micro_batch >= micro_batches / 2;
   }
   [[nodiscard]] int stage_of(int chunk, int micro_batch) const {
     return starts_at_other_end(micro_batch) ? length(stages) - 1 - stage_of_chunk[chunk]

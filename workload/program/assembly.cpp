@@ -114,7 +114,7 @@ class Assembler {
   }
 
   void open_channels() {
-    const int copies = schedule_.mirrored ? 2 : 1;
+    const int copies = schedule_.bidirectional ? 2 : 1;
     channels_.reserve(copies * chunks_.edges.size());
     for (const ChunkEdge& edge : chunks_.edges) {
       for (int copy = 0; copy < copies; ++copy) {
@@ -286,7 +286,7 @@ class Assembler {
       // a bidirectional schedule every weight.
       const auto [first, second] = chunks_.tied_chunks;
       wanted = {"pp", {}, {schedule_.stage_of_chunk[first], schedule_.stage_of_chunk[second]}};
-      if (schedule_.mirrored) wanted.stages = {stage, stages_ - 1 - stage};
+      if (schedule_.bidirectional) wanted.stages = {stage, stages_ - 1 - stage};
       std::ranges::sort(wanted.stages);
       if (std::ranges::count(wanted.stages, stage) == 0) return StageProgram::unused_slot;
     }
@@ -331,7 +331,8 @@ void assemble(const Job& job, const ChunkGraph& chunks, BlockLibrary& blocks, Tr
   for (int position = 0; position < length(step.chunk_of); ++position) {
     const int stage = step.schedule.stage_of_chunk[step.chunk_of[position]];
     step.stage_positions[stage].push_back(position);
-    if (step.schedule.mirrored) step.stage_positions[job.layout.pp - 1 - stage].push_back(position);
+    if (step.schedule.bidirectional)
+      step.stage_positions[job.layout.pp - 1 - stage].push_back(position);
   }
   step.program = Assembler(job, chunks, step, blocks).run();
 }

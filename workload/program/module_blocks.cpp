@@ -176,7 +176,8 @@ class ModuleLowering {
     int end = std::max(own.written, own.last_read);
     if (end < 0 || stays_in_kernel(tensor)) return;
     const Phase allocated_in = own.written >= 0 ? launches_[own.written].phase : Phase::forward;
-    // All else that runs once a step works in place, on the gradient sums and the weights.
+    // Apart from the upcast, whatever runs once a step works in place, on the gradient sums and the
+    // weights.
     if (is_once_a_step(launches_[end].phase) && allocated_in != Phase::upcast) return;
 
     // Gathered weights are freed together, when their pass is over.

@@ -12,14 +12,15 @@
 namespace stepcast {
 namespace {
 
-/// Of one micro-batch. Unless its matmul adds it to the sum, or it travels first, autograd gives it
-/// the weight's type.
+/// The type of one micro-batch's weight gradient. Autograd gives it the weight's type, unless its
+/// matmul accumulates it or ZeRO reduces it before it is accumulated.
 DataType gradient_type(const Job& job) {
-  const bool is_apart = job.framework.accumulation != Accumulation::fused && job.layout.zero < 2;
-  return is_apart ? job.training.precision : job.training.grad_precision;
+  const bool has_weight_type =
+      job.framework.accumulation != Accumulation::fused && job.layout.zero < 2;
+  return has_weight_type ? job.training.precision : job.training.grad_precision;
 }
 
-Modules build_written_modules(const Job& job, Strategies& strategies) {
+Modules build_forward_modules(const Job& job, Strategies& strategies) {
   if (!job.model.sheets) return build_decoder(job);
   SheetStack stack = build_sheet_stack(job, gradient_type(job));
   strategies = std::move(stack.strategies);
@@ -61,7 +62,7 @@ OptimizerOptions optimizer_options(const Job& job, ModuleRole role) {
 Modules build_whole_modules(const Job& job, Strategies& strategies) {
   const Training& training = job.training;
   const std::vector<ActivationPolicy> policies = training.policies();
-  Modules modules = build_written_modules(job, strategies);
+  Modules modules = build_forward_modules(job, strategies);
   strategies.resize(modules.size());
   for (const ModuleId id : modules.ids()) {
     if (modules.base(id) == id) continue;

@@ -1,6 +1,7 @@
 #pragma once
 
-// From a job to each rank's graphs, in stages, so that a planner can shard the modules itself.
+// Runs the passes that turn a job into each rank's graphs. A planner may stop before sharding, and
+// a partition before the optimizer.
 
 #include "workload/passes/optimizer.h"
 #include "workload/sheets/stack.h"

@@ -11,7 +11,8 @@ namespace stepcast {
 void check_split(const Job& job, const std::vector<int>& chunk_layers);
 
 /// The stages hold each of the model's modules once, and store and update each parameter once.
-/// DualPipe doubles that, and so does a tied weight whose two users are on different stages.
+/// A bidirectional schedule holds everything twice, and a tied weight is held twice if its two
+/// users are on different stages.
 void check_placement(const Job& job, const TrainingStep& step);
 
 }  // namespace stepcast

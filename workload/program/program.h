@@ -67,7 +67,7 @@ using Kernel = std::variant<MatmulShape, AttentionShape, Roofline, HostCopy, Dur
 
 /// A rank's part in a collective or a send. The members of a group pair up their calls in order.
 struct Communication {
-  static constexpr int no_turn = -1;
+  static constexpr int no_sequence_number = -1;
 
   CollectiveKind kind = CollectiveKind::all_reduce;
   Bytes bytes;
@@ -82,9 +82,9 @@ struct Communication {
   /// A receive of an eager send that leaves its stream free while it waits.
   bool passive = false;
   /// On an out-of-order stream, the members of a group may reach their collectives in different
-  /// orders, so this is the collective's sequence number in its group. It is ready when it is ready
+  /// orders, so each has its place in the group's sequence. A collective is ready when it is ready
   /// on all members, and starts when it is next on all of them.
-  int turn = no_turn;
+  int sequence_number = no_sequence_number;
 };
 
 /// A tensor that a task allocates or, if the size is negative, frees. `--explain` lists these.
@@ -137,10 +137,10 @@ inline std::string boundary_name(bool gradient) {
   return gradient ? "layer input.grad" : "layer input";
 }
 
-/// Blocks until a stream has at most `leave` unfinished tasks.
+/// Blocks until a stream has at most `max_pending` unfinished tasks.
 struct Wait {
   int stream = 0;
-  int leave = 0;
+  int max_pending = 0;
 
   constexpr auto operator<=>(const Wait&) const = default;
 };

@@ -100,7 +100,9 @@ class Interpreter::Streams {
     return {stream, length(queued_[stream])};
   }
 
-  void wait(const Wait& until) { run(until.stream, length(queued_[until.stream]) - until.leave); }
+  void wait(const Wait& until) {
+    run(until.stream, length(queued_[until.stream]) - until.max_pending);
+  }
 
   std::vector<Instruction> finish() && {
     for (int stream = 0; stream < length(queued_); ++stream) wait({stream});

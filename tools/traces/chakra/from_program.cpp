@@ -55,7 +55,8 @@ void StageTrace::add_step(const Step& step) {
 void StageTrace::add_block(const Block& block, const Step& step, const Call& call) {
   for (const Wait& wait : block.waits) {
     const Ids& stream = streams_[wait.stream];
-    if (length(stream) > wait.leave) gate_.push_back(stream[stream.size() - wait.leave - 1]);
+    if (length(stream) > wait.max_pending)
+      gate_.push_back(stream[stream.size() - wait.max_pending - 1]);
   }
   if (block.tasks.empty()) return;
   pending_.numbers["opens_block"] = {1};

@@ -143,7 +143,7 @@ class GraphBlocks {
     for (const std::vector<int>& calls : graph_.calls) {
       for (int turn = 0; turn < length(calls); ++turn) {
         auto* call = std::get_if<Communication>(&block.tasks[calls[turn]].work);
-        if (call != nullptr && call->kind != CollectiveKind::send) call->turn = turn;
+        if (call != nullptr && call->kind != CollectiveKind::send) call->sequence_number = turn;
       }
     }
   }
