@@ -21,7 +21,7 @@ Outcome run_pipeline(Layout layout, int micro_batches, const Passes& passes) {
                          std::to_string(layout.chunks())),
                 {64, micro_batches},
                 layout,
-                {.pp_overlap = layout.schedule > ScheduleKind::interleaved}};
+                {.pp_overlap = layout.traits().splits_backward}};
   const auto time_of = [&](const Task& task, const AxisList& /*span*/) {
     if (task.name == "attention") return passes.forward;
     if (task.name == "attention.dgrad") return passes.input_gradient;

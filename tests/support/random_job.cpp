@@ -34,7 +34,7 @@ void draw_pipeline(Layout& layout) {
     layout.schedule = ScheduleKind::dualpipe_v;
   if (layout.schedule == ScheduleKind::interleaved || traits_of(layout.schedule).v_shaped)
     layout.virtual_stages = 2;
-  if (layout.schedule >= ScheduleKind::dualpipe) layout.zero %= 2;
+  if (layout.traits().pairs_passes) layout.zero %= 2;
   const int chunks = layout.chunks();
   for (int chunk = 0; chunk < chunks; ++chunk) {
     const bool is_end = chunk == 0 || chunk == chunks - 1;
@@ -120,7 +120,7 @@ Model draw_model(const Layout& layout) {
 
 int draw_micro_batches(const Layout& layout) {
   if (layout.schedule == ScheduleKind::interleaved) return layout.pp * draw(1, 2);
-  if (layout.schedule >= ScheduleKind::dualpipe) return 2 * layout.pp + 2 * draw(0, 1);
+  if (layout.traits().pairs_passes) return 2 * layout.pp + 2 * draw(0, 1);
   return draw(1, 4);
 }
 
@@ -152,8 +152,7 @@ Job draw_job(int most_ranks) {
   if (draw_rarely()) training.recompute_layers = 1;
   if (training.precision == DataType::bf16 && draw_rarely()) training.recipe = default_recipe();
   if (draw_rarely())
-    training.offload =
-        layout.schedule >= ScheduleKind::dualpipe ? Offload::optimizer : draw_enum<Offload>();
+    training.offload = layout.traits().pairs_passes ? Offload::optimizer : draw_enum<Offload>();
   if (experts > 0) training.expert_load = experts / 2.0;
   job.model.max_positions = training.seq_len + draw(0, 1);
   job.framework = {draw_enum<AttentionKernel>(),

@@ -170,7 +170,7 @@ TEST(TrainingProperty, AnyPolicyAndFrozenWeightsComputeTheSameStepAndFreeAllMemo
     }
     std::vector retentions{Retention::keep, Retention::recompute, Retention::recompute};
     // Paired passes refuse to offload.
-    if (job.layout.schedule < ScheduleKind::dualpipe) retentions.push_back(Retention::offload);
+    if (!job.layout.traits().pairs_passes) retentions.push_back(Retention::offload);
     for (int rules = draw(0, 3); rules > 0; --rules) {
       const RetentionRule& rule = training.retention_rules.emplace_back(
           draw_from<std::string>({"*", "norm*", "core_attn", "linear", "query*", "out*", "*up",
