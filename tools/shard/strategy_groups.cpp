@@ -150,7 +150,7 @@ class Grouping {
       // A weight's readers all make its gradient alike.
       if (op.phase == Phase::weight_gradient ||
           (op.phase != Phase::forward && placement_of(op.inputs.back()) == given))
-        strategies[place].terms = given.partial;
+        strategies[place].partial_inputs = given.partial;
     }
     return strategies;
   }

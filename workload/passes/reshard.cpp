@@ -10,71 +10,71 @@
 namespace stepcast {
 namespace {
 
-/// Finds one step at a time, and applies it to `now`.
-class Path {
+/// Finds one step at a time towards the target placement, and applies it to the current one.
+class GreedyResharder {
  public:
-  Path(Placement from, const Placement& to, bool joins_axes)
-      : now_(std::move(from)), to_(to), most_axes_(joins_axes ? INT_MAX : 1) {
-    for (int place = 0; place < length(to.split); ++place) places_.push_back(place);
-    places_.push_back(Movement::flat);
+  GreedyResharder(Placement from, const Placement& to, bool joins_axes)
+      : current_(std::move(from)), to_(to), max_axes_(joins_axes ? INT_MAX : 1) {
+    for (int dim = 0; dim < length(to.split); ++dim) dims_.push_back(dim);
+    dims_.push_back(Movement::flat);
   }
 
-  [[nodiscard]] const Placement& now() const { return now_; }
+  [[nodiscard]] const Placement& current() const { return current_; }
 
   std::optional<Movement> slice() {
-    return cut([&](Axis axis) {
-      return !contains(now_.partial, axis) &&
-             std::ranges::none_of(places_, [&](int place) { return contains(held(place), axis); });
+    return take_split([&](Axis axis) {
+      return !contains(current_.partial, axis) &&
+             std::ranges::none_of(dims_, [&](int dim) { return contains(held(dim), axis); });
     });
   }
 
   std::optional<Movement> collective() {
-    if (auto scatter = cut([&](Axis axis) { return contains(now_.partial, axis); })) {
+    if (auto scatter = take_split([&](Axis axis) { return contains(current_.partial, axis); })) {
       scatter->kind = CollectiveKind::reduce_scatter;
       return reduced(*scatter);
     }
-    AxisList finished = now_.partial;
+    AxisList finished = current_.partial;
     std::erase_if(finished, [&](Axis axis) { return contains(to_.partial, axis); });
-    finished.resize(std::min(length(finished), most_axes_));
+    finished.resize(std::min(length(finished), max_axes_));
     if (!finished.empty()) return reduced({CollectiveKind::all_reduce, finished});
     if (auto exchange = all_to_all()) return exchange;
     return all_gather();
   }
 
  private:
-  AxisList& held(int place) { return place == Movement::flat ? now_.flat : now_.split[place]; }
-  [[nodiscard]] const AxisList& wanted(int place) const {
-    return place == Movement::flat ? to_.flat : to_.split[place];
+  AxisList& held(int dim) { return dim == Movement::flat ? current_.flat : current_.split[dim]; }
+  [[nodiscard]] const AxisList& wanted(int dim) const {
+    return dim == Movement::flat ? to_.flat : to_.split[dim];
   }
 
-  /// How many of the held axes come after those that are already as wanted.
-  int surplus(int place) {
-    return static_cast<int>(held(place).end() -
-                            std::ranges::mismatch(held(place), wanted(place)).in1);
+  /// How many of a dimension's axes must be gathered before it can be split as wanted.
+  int surplus(int dim) {
+    return static_cast<int>(held(dim).end() - std::ranges::mismatch(held(dim), wanted(dim)).in1);
   }
   /// The wanted axes that could be appended now.
-  AxisList missing(int place) {
+  AxisList missing(int dim) {
     // A flat buffer is cut from the final local shape, so it comes last.
-    if (surplus(place) > 0 || (place == Movement::flat && now_.split != to_.split)) return {};
-    return {wanted(place).begin() + length(held(place)), wanted(place).end()};
+    if (surplus(dim) > 0 || (dim == Movement::flat && current_.split != to_.split)) return {};
+    return {wanted(dim).begin() + length(held(dim)), wanted(dim).end()};
   }
 
+  /// Splits the first dimension that can be split further by axes for which `usable` holds.
   template <class Usable>
-  std::optional<Movement> cut(Usable usable) {
-    for (const int place : places_) {
-      AxisList axes = missing(place);
+  std::optional<Movement> take_split(Usable usable) {
+    for (const int dim : dims_) {
+      AxisList axes = missing(dim);
       axes.erase(std::ranges::find_if_not(axes, usable), axes.end());
       if (axes.empty()) continue;
-      axes.resize(std::min(length(axes), most_axes_));
-      held(place).insert(held(place).end(), axes.begin(), axes.end());
-      return Movement{.axes = axes, .cut = place};
+      axes.resize(std::min(length(axes), max_axes_));
+      held(dim).insert(held(dim).end(), axes.begin(), axes.end());
+      return Movement{.axes = axes, .cut = dim};
     }
     return std::nullopt;
   }
 
   Movement reduced(const Movement& movement) {
-    std::erase_if(now_.partial, [&](Axis axis) { return contains(movement.axes, axis); });
-    if (now_.partial.empty()) now_.maximum = false;
+    std::erase_if(current_.partial, [&](Axis axis) { return contains(movement.axes, axis); });
+    if (current_.partial.empty()) current_.maximum = false;
     return movement;
   }
 
@@ -93,20 +93,20 @@ class Path {
   }
 
   std::optional<Movement> all_gather() {
-    for (const int place : places_) {
-      const AxisList axes(held(place).end() - std::min(surplus(place), most_axes_),
-                          held(place).end());
+    for (const int dim : dims_) {
+      const AxisList axes(held(dim).end() - std::min(surplus(dim), max_axes_), held(dim).end());
       if (axes.empty()) continue;
-      held(place).resize(held(place).size() - axes.size());
-      return Movement{CollectiveKind::all_gather, axes, place};
+      held(dim).resize(held(dim).size() - axes.size());
+      return Movement{CollectiveKind::all_gather, axes, dim};
     }
     return std::nullopt;
   }
 
-  Placement now_;
+  Placement current_;
   const Placement& to_;
-  int most_axes_;
-  std::vector<int> places_;
+  int max_axes_;
+  /// The positions of the tensor's dimensions, and then `Movement::flat`.
+  std::vector<int> dims_;
 };
 
 }  // namespace
@@ -116,12 +116,13 @@ Tensor reshard(Graph& graph, Tensor tensor, const Placement& wanted, Phase phase
   if (!graph[tensor].placement.flat.empty() && graph[tensor].placement.split != wanted.split) {
     throw std::logic_error("the flat shard of " + graph[tensor].name + " must be gathered first");
   }
-  Path path(graph[tensor].placement, wanted, graph.joins_axes);
-  while (path.now() != wanted) {
-    const std::optional<Movement> slice = path.slice();
-    const std::optional<Movement> step = slice ? slice : path.collective();
+  GreedyResharder resharder(graph[tensor].placement, wanted, graph.joins_axes);
+  while (resharder.current() != wanted) {
+    const std::optional<Movement> slice = resharder.slice();
+    const std::optional<Movement> step = slice ? slice : resharder.collective();
     if (!step) throw std::logic_error("no collective makes " + graph[tensor].name + " partial");
-    tensor = ops::add_reshard_step(graph, tensor, {slice.has_value(), *step, path.now()}, phase);
+    tensor = ops::add_reshard_step(graph, tensor, {slice.has_value(), *step, resharder.current()},
+                                   phase);
   }
   return tensor;
 }

@@ -24,18 +24,19 @@ class Sharder {
                .zigzag_parts = strategy.zigzag_parts,
                .joins_axes = strategy.joins_axes,
                .fuses = whole.fuses},
-        held_(whole.tensors.size()) {}
+        copies_(whole.tensors.size()) {}
 
-  [[nodiscard]] const std::vector<OpStrategy>& taken() const { return taken_; }
+  [[nodiscard]] const std::vector<OpStrategy>& chosen() const { return chosen_; }
 
   Graph run() {
     for (Tensor tensor{0}; tensor.id < length(whole_.tensors); ++tensor.id) {
-      if (whole_[tensor].role != Role::intermediate) add_source(tensor, home(tensor));
+      if (whole_[tensor].role != Role::intermediate) add_source(tensor, annotation(tensor));
     }
-    if (whole_.input) local_.input = add_source(whole_.input, home(whole_.input));
+    if (whole_.input) local_.input = add_source(whole_.input, annotation(whole_.input));
     if (whole_.output_gradient) {
       const std::optional<Placement>& own = strategy_.output_gradient_home;
-      local_.output_gradient = add_source(whole_.output_gradient, own ? own : home(whole_.output));
+      local_.output_gradient =
+          add_source(whole_.output_gradient, own ? own : annotation(whole_.output));
     }
 
     for (int index = 0; index < length(whole_.ops); ++index) {
@@ -47,11 +48,12 @@ class Sharder {
       }
     }
 
-    if (whole_.output) local_.output = obtain(whole_.output, *home(whole_.output), Phase::forward);
+    if (whole_.output)
+      local_.output = resharded(whole_.output, *annotation(whole_.output), Phase::forward);
     if (whole_.input_gradient) {
-      local_.input_gradient =
-          obtain(whole_.input_gradient, strategy_.input_gradient_home.value_or(*home(whole_.input)),
-                 Phase::input_gradient);
+      local_.input_gradient = resharded(
+          whole_.input_gradient, strategy_.input_gradient_home.value_or(*annotation(whole_.input)),
+          Phase::input_gradient);
     }
     for (const Tensor loss : whole_.losses) local_.losses.push_back(main_copy(loss));
     for (const Parameter& parameter : whole_.parameters) {
@@ -63,7 +65,7 @@ class Sharder {
   }
 
  private:
-  /// One of the local tensors that hold a tensor of the whole graph.
+  /// One of the local tensors that hold a tensor of the unsharded graph.
   struct Copy {
     Tensor local;
     /// Set if the copy is larger than its source, and so is not kept beyond this pass.
@@ -72,34 +74,35 @@ class Sharder {
     int first_op = 0;
     int end_op = 0;
   };
-  struct Held {
-    /// As produced or, once it has been brought there, at home.
+  struct Copies {
+    /// The copy that the others are resharded from: the annotated one, or else the producer's.
     Tensor main;
-    std::vector<Copy> copies;
+    std::vector<Copy> all;
   };
 
-  [[nodiscard]] const std::optional<Placement>& home(Tensor tensor) const {
+  [[nodiscard]] const std::optional<Placement>& annotation(Tensor tensor) const {
     const Tensor original = whole_[tensor].repeats;
     return strategy_.homes[(original ? original : tensor).id];
   }
-  [[nodiscard]] Tensor main_copy(Tensor tensor) const { return held_[tensor.id].main; }
+  [[nodiscard]] Tensor main_copy(Tensor tensor) const { return copies_[tensor.id].main; }
   [[nodiscard]] const Placement& placement(Tensor tensor) const {
     return local_[main_copy(tensor)].placement;
   }
 
-  void hold(Tensor tensor, Tensor local) { held_[tensor.id] = {local, {{local}}}; }
+  void define(Tensor tensor, Tensor local) { copies_[tensor.id] = {local, {{local}}}; }
 
   Tensor add_source(Tensor tensor, const std::optional<Placement>& where) {
     TensorInfo info = whole_[tensor];
     info.placement = where.value();
-    hold(tensor, local_.add(std::move(info)));
+    define(tensor, local_.add(std::move(info)));
     return main_copy(tensor);
   }
 
-  Tensor obtain(Tensor tensor, const Placement& wanted, Phase phase) {
-    Held& held = held_[tensor.id];
-    if (!strategy_.shares_collectives) return reshard(local_, held.main, wanted, phase);
-    for (const Copy& copy : held.copies) {
+  /// A local copy of `tensor` with this placement. It is resharded unless a live copy has it.
+  Tensor resharded(Tensor tensor, const Placement& wanted, Phase phase) {
+    Copies& known = copies_[tensor.id];
+    if (!strategy_.shares_collectives) return reshard(local_, known.main, wanted, phase);
+    for (const Copy& copy : known.all) {
       const bool alive = !copy.only_in || copy.only_in == pass_of(phase);
       if (!alive || local_[copy.local].placement != wanted) continue;
       // What an input gradient needs can't wait for the weight gradients.
@@ -108,9 +111,9 @@ class Sharder {
       return copy.local;
     }
     const int first_op = length(local_.ops);
-    const Tensor moved = strategy_.routes.follow(local_, held.main, wanted, phase);
-    const bool grew = local_.local_elements(moved) > local_.local_elements(held.main);
-    held.copies.push_back(
+    const Tensor moved = strategy_.routes.follow(local_, known.main, wanted, phase);
+    const bool grew = local_.local_elements(moved) > local_.local_elements(known.main);
+    known.all.push_back(
         {moved, grew ? std::optional(pass_of(phase)) : std::nullopt, first_op, length(local_.ops)});
     return moved;
   }
@@ -120,7 +123,8 @@ class Sharder {
            placement(tensor).splits_on_any(strategy_.replicas);
   }
 
-  /// Split as the weight is. It stays partial on the other axes, for the optimizer to sum.
+  /// Splits a gradient like its weight. It stays partial on the other axes, for the optimizer to
+  /// sum.
   Tensor gradient_at_weight(const Parameter& parameter) {
     Placement wanted = placement(parameter.gradient);
     wanted.split = placement(parameter.weight).split;
@@ -129,37 +133,41 @@ class Sharder {
                    is_sharded_weight(parameter.weight) ? Phase::reduce : Phase::weight_gradient);
   }
 
-  void hold_results(const Op& op, const std::vector<Tensor>& made) {
+  void define_results(const Op& op, const std::vector<Tensor>& made) {
     for (int i = 0; i < length(made); ++i) {
-      hold(op.outputs[i], made[i]);
+      define(op.outputs[i], made[i]);
       if (const Tensor original = whole_[op.outputs[i]].repeats) {
-        local_[made[i]].repeats = held_[original.id].copies.front().local;
+        local_[made[i]].repeats = copies_[original.id].all.front().local;
       }
     }
   }
 
+  /// A copy of `op` that reads `local_input(i)` for each input.
+  template <class LocalInput>
+  static Op with_inputs(Op op, LocalInput local_input) {
+    op.source = -1;
+    for (int i = 0; i < length(op.inputs); ++i) op.inputs[i] = local_input(i);
+    return op;
+  }
+
   void shard_stated_op(const Op& op) {
-    taken_.emplace_back();
+    chosen_.emplace_back();
     const Phase gather =
         op.phase == Phase::forward ? Phase::forward_gather : Phase::backward_gather;
-    Op local = op;
-    local.source = -1;
-    for (int i = 0; i < length(op.inputs); ++i) {
+    Op local = with_inputs(op, [&](int i) {
       // A view may be read in a later pass, by when weights that were gathered ahead are gone.
       const bool ahead = is_sharded_weight(op.inputs[i]) && op.kind->pattern != Pattern::view;
-      local.inputs[i] = obtain(op.inputs[i], op.stated[i].placement, ahead ? gather : op.phase);
-    }
+      return resharded(op.inputs[i], op.stated[i].placement, ahead ? gather : op.phase);
+    });
     const TensorInfo& result = whole_[op.outputs.front()];
-    local.outputs = {local_.add({.name = result.name,
-                                 .dims = result.dims,
-                                 .type = result.type,
-                                 .placement = op.stated.back().placement})};
-    hold_results(op, local_.ops.emplace_back(std::move(local)).outputs);
+    local.outputs = {local_.add(
+        {result.name, result.dims, result.type, Role::intermediate, op.stated.back().placement})};
+    define_results(op, local_.ops.emplace_back(std::move(local)).outputs);
   }
 
   /// The forward operator whose splits `op` takes, or -1. A partial gradient is summed before it is
   /// cast, and each rank needs only the part that its matmuls read.
-  [[nodiscard]] int leader_of(const Op& op) const {
+  [[nodiscard]] int split_source(const Op& op) const {
     if (op.source >= 0 || length(op.inputs) != 1 || op.phase != Phase::input_gradient ||
         placement(op.inputs[0]).partial.empty()) {
       return op.source;
@@ -171,39 +179,34 @@ class Sharder {
   void shard_op(const Op& op) {
     if (op.phase == Phase::forward || op.phase == Phase::recompute) {
       for (const Tensor input : op.inputs) {
-        if (home(input)) held_[input.id].main = obtain(input, *home(input), op.phase);
+        if (annotation(input))
+          copies_[input.id].main = resharded(input, *annotation(input), op.phase);
       }
     }
-    const int leader = leader_of(op);
-    const Splits splits = leader >= 0 ? taken_[leader].splits : choose_splits(op);
+    const int source = split_source(op);
+    const Splits splits = source >= 0 ? chosen_[source].splits : choose_splits(op);
 
     // Terms that are partial alike are added first and reduced once.
-    const bool adds_terms = op.kind->is_sum &&
-                            whole_[op.inputs[0]].dims == whole_[op.inputs[1]].dims &&
-                            placement(op.inputs[0]) == placement(op.inputs[1]);
-    taken_.push_back({splits, adds_terms ? placement(op.inputs[0]).partial : AxisList()});
-    Op local = op;
-    local.source = -1;
-    for (Tensor& input : local.inputs) {
-      Placement wanted = splits.operand(local_, whole_[input].dims);
-      if (adds_terms) wanted.partial = placement(input).partial;
-      input = obtain(input, wanted, op.phase);
-    }
-    hold_results(op, expand(local, splits));
+    const bool adds_partials = op.kind->is_sum &&
+                               whole_[op.inputs[0]].dims == whole_[op.inputs[1]].dims &&
+                               placement(op.inputs[0]) == placement(op.inputs[1]);
+    chosen_.push_back({splits, adds_partials ? placement(op.inputs[0]).partial : AxisList()});
+    add_local_ops(op, splits, [&](int i) {
+      Placement wanted = splits.operand(local_, whole_[op.inputs[i]].dims);
+      wanted.partial = chosen_.back().partial_inputs;
+      return wanted;
+    });
   }
 
   void shard_planned_op(const Op& op, const OpStrategy& planned) {
-    Op local = op;
-    local.source = -1;
-    for (int i = 0; i < length(op.inputs); ++i)
-      local.inputs[i] = obtain(op.inputs[i], planned.input(whole_, op, i), op.phase);
-    if (op.stated.empty()) return hold_results(op, expand(local, planned.splits));
-
-    Splits of_result(whole_);
+    const auto wanted = [&](int i) { return planned.input(whole_, op, i); };
+    if (op.stated.empty()) return add_local_ops(op, planned.splits, wanted);
+    // A sheet's splits are by index, and results are placed by dimension.
+    Splits by_dim(whole_);
     const Dims& dims = whole_[op.outputs.front()].dims;
-    for (int place = 0; place < length(dims); ++place)
-      of_result.set(dims[place], planned.splits.of(op.stated.back().indices[place]));
-    hold_results(op, expand(local, of_result));
+    for (int i = 0; i < length(dims); ++i)
+      by_dim.set(dims[i], planned.splits.of(op.stated.back().indices[i]));
+    add_local_ops(op, by_dim, wanted);
   }
 
   [[nodiscard]] Splits choose_splits(const Op& op) const {
@@ -211,12 +214,12 @@ class Sharder {
     for (const bool weights : {true, false}) {
       for (const Tensor input : op.inputs) {
         if ((whole_[input].role == Role::weight) != weights) continue;
-        splits.claim(op, whole_[input].dims, placement(input));
+        splits.propagate(op.rule, whole_[input].dims, placement(input));
       }
     }
     const Tensor result = op.outputs.front();
-    if (op.phase == Phase::forward && home(result)) {
-      splits.claim(op, whole_[result].dims, *home(result));
+    if (op.phase == Phase::forward && annotation(result)) {
+      splits.propagate(op.rule, whole_[result].dims, *annotation(result));
     }
     if (op.rule.keys != no_dim && splits.of(op.rule.queries) == strategy_.ring)
       splits.set(op.rule.keys, strategy_.ring);
@@ -224,23 +227,26 @@ class Sharder {
     return splits;
   }
 
-  /// `op` has local inputs, and still the whole graph's outputs.
-  std::vector<Tensor> expand(const Op& op, const Splits& splits) {
+  /// Reshards each input to `wanted(i)`, and adds what a rank runs for `op`.
+  template <class Wanted>
+  void add_local_ops(const Op& op, const Splits& splits, Wanted wanted) {
+    Op local = with_inputs(op, [&](int i) { return resharded(op.inputs[i], wanted(i), op.phase); });
     std::vector<TensorInfo> results;
     for (const Tensor output : op.outputs) {
       const TensorInfo& info = whole_[output];
       results.push_back({info.name, info.dims, info.type});
     }
-    return op.kind->partition == nullptr ? add_split_op(local_, op, results, splits)
-                                         : op.kind->partition(local_, op, results, splits);
+    define_results(op, op.kind->partition == nullptr
+                           ? add_split_op(local_, std::move(local), std::move(results), splits)
+                           : op.kind->partition(local_, local, results, splits));
   }
 
   const Graph& whole_;
   const Strategy& strategy_;
   Graph local_;
-  std::vector<Held> held_;
-  /// By operator of the whole graph.
-  std::vector<OpStrategy> taken_;
+  std::vector<Copies> copies_;
+  /// By operator of the unsharded graph.
+  std::vector<OpStrategy> chosen_;
 };
 
 }  // namespace
@@ -250,9 +256,9 @@ void assign_input_shardings(const Graph& whole, Strategy& strategy) {
   for (int index = 0; index < length(whole.ops); ++index) {
     const Op& op = whole.ops[index];
     for (int i = 0; i < length(op.inputs); ++i) {
-      std::optional<Placement>& home = strategy.homes[op.inputs[i].id];
-      if (!home && whole[op.inputs[i]].role != Role::intermediate)
-        home = strategy_of(whole, strategy, index).input(whole, op, i);
+      std::optional<Placement>& annotation = strategy.homes[op.inputs[i].id];
+      if (!annotation && whole[op.inputs[i]].role != Role::intermediate)
+        annotation = strategy_of(whole, strategy, index).input(whole, op, i);
     }
   }
   for (int id = 0; id < length(whole.tensors); ++id) {
@@ -267,7 +273,7 @@ Graph shard(const Graph& whole, const Strategy& strategy) { return Sharder(whole
 std::vector<OpStrategy> strategies_taken(const Graph& whole, const Strategy& strategy) {
   Sharder sharder(whole, strategy);
   sharder.run();
-  return sharder.taken();
+  return sharder.chosen();
 }
 
 }  // namespace stepcast

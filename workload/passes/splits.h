@@ -20,12 +20,15 @@ class Splits {
 
   [[nodiscard]] const AxisList& of(Dim dim) const { return axes_[dim]; }
   void set(Dim dim, const AxisList& axes) { axes_[dim] = axes; }
+  /// Also sets the dimension that `rule` puts in the same factor.
+  void set_factor(const ShardingRule& rule, Dim dim, const AxisList& axes);
 
-  /// Splits `op` like this operand, as far as it is free to: earlier claims win.
-  void claim(const Op& op, const Dims& dims, const Placement& placement);
+  /// Propagates an operand's placement to the operator, as far as its rule allows. An axis stays
+  /// with the first dimension that took it.
+  void propagate(const ShardingRule& rule, const Dims& dims, const Placement& placement);
 
-  /// A dimension that is too short for all its axes, such as `kv_heads`, takes those that divide
-  /// it.
+  /// How an operand with these dimensions must be placed. A dimension that is too short for all its
+  /// axes, such as `kv_heads`, takes only the leading ones that divide it.
   [[nodiscard]] Placement operand(const Graph& graph, const Dims& dims) const {
     return operand(graph, dims, dims);
   }
@@ -36,6 +39,9 @@ class Splits {
  private:
   std::vector<AxisList> axes_;
 };
+
+/// Makes a result partial on those of the axes that divide the work which don't split the result.
+Placement with_partial_sums(Placement result, AxisList work_axes);
 
 /// Appends `op`, whose inputs are placed as `splits` needs them, with new `results` placed as the
 /// rule gives. Returns them.

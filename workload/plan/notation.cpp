@@ -48,7 +48,7 @@ std::string Notation::route(const std::vector<Placement>& placements) const {
 }
 
 Placement Notation::placement(const std::string& text, int dimensions) const {
-  const auto refusal = [&](const std::string& cause) {
+  const auto error = [&](const std::string& cause) {
     return InputError(fmt::format("the placement '{}' {}.", excerpt(text), cause));
   };
   const std::string letters = lowercase(without_spaces(text));
@@ -60,14 +60,14 @@ Placement Notation::placement(const std::string& text, int dimensions) const {
     at += is_partial ? 2 : 1;
     const std::size_t end = std::min(letters.find_first_not_of("0123456789", at), letters.size());
     if ((letter == 'r') != (end == at) || (letter != 'r' && letter != 's' && !is_partial))
-      throw refusal("is not written like S0R, RS01 or S0R+P1");
+      throw error("is not written like S0R, RS01 or S0R+P1");
     AxisList& axes = is_partial ? placement.partial : placement.split.emplace_back();
     for (; at < end; ++at) {
       const int digit = letters[at] - '0';
       if (digit >= length(axes_))
-        throw refusal(fmt::format("names axis {}, which the mesh lacks", digit));
+        throw error(fmt::format("names axis {}, which the mesh lacks", digit));
       if (seen.find(letters[at]) != std::string::npos)
-        throw refusal(fmt::format("names axis {} twice", digit));
+        throw error(fmt::format("names axis {} twice", digit));
       seen += letters[at];
       if (axes_[digit] >= 0) axes.push_back(axes_[digit]);
     }
@@ -75,9 +75,8 @@ Placement Notation::placement(const std::string& text, int dimensions) const {
   std::ranges::sort(placement.partial);
   if (dimensions == 0 && placement.split == std::vector<AxisList>(1)) placement.split.clear();
   if (length(placement.split) == dimensions) return placement;
-  throw refusal(fmt::format("has {}, and the tensor has {}",
-                            counted(length(placement.split), "dimension", "dimensions"),
-                            dimensions));
+  throw error(fmt::format("has {}, and the tensor has {}",
+                          counted(length(placement.split), "dimension", "dimensions"), dimensions));
 }
 
 std::vector<Placement> Notation::operands(const std::string& name, const Graph& graph,

@@ -1,8 +1,9 @@
 #pragma once
 
-// Placements as Alpa and Colossal-AI write them. Each dimension is R (whole), or S and the digits
-// of the axes that split it, the most significant first. +P names the axes that hold partial sums.
-// So S0R+P1 is a matrix whose rows are split on axis 0, and which is still to be summed on axis 1.
+// Placements as Alpa and Colossal-AI write them. Each dimension is R (replicated), or S and the
+// digits of the axes that split it, the most significant first. +P names the axes that hold partial
+// sums. So S0R+P1 is a matrix whose rows are split on axis 0, and which is still to be summed on
+// axis 1.
 
 #include <string>
 
@@ -12,7 +13,7 @@ namespace stepcast {
 
 class Notation {
  public:
-  /// `names` has the axis for each digit. What is read leaves out those of size 1.
+  /// `names` has the axis for each digit. Parsed placements omit the axes of size 1.
   Notation(const Mesh& mesh, const std::vector<std::string>& names);
 
   [[nodiscard]] std::string digits(const AxisList& axes) const;
@@ -23,7 +24,7 @@ class Notation {
   /// "S0R -> RR".
   [[nodiscard]] std::string route(const std::vector<Placement>& placements) const;
 
-  /// These reverse the three above, and throw an InputError without a place.
+  /// These parse what the three above write. They throw an InputError without a location.
   [[nodiscard]] Placement placement(const std::string& text, int dimensions) const;
   [[nodiscard]] std::vector<Placement> operands(const std::string& name, const Graph& graph,
                                                 const Op& op) const;

@@ -1,7 +1,7 @@
 #include "workload/plan/op_strategy.h"
 
 #include <algorithm>
-#include <set>
+#include <iterator>
 
 #include "core/lists.h"
 
@@ -12,7 +12,8 @@ const Dims& dims_of(const Graph& graph, const Op& op, int operand) {
   return graph[operand_of(op, operand)].dims;
 }
 
-bool adds_alike(const Graph& graph, const Op& op) {
+/// Only a sum without broadcasting may take partial sums: a bias would be added once for each rank.
+bool takes_partial_sums(const Graph& graph, const Op& op) {
   return op.kind->is_sum && std::ranges::all_of(op.inputs, [&](Tensor term) {
            return graph[term].dims.size() == graph[op.outputs.front()].dims.size();
          });
@@ -22,27 +23,22 @@ OpStrategy unsplit(const Graph& graph, const Op& op) {
   if (op.stated.empty()) return {Splits(graph)};
   int indices = 0;
   for (const Stated& operand : op.stated) {
-    for (const int letter : operand.indices) indices = std::max(indices, letter + 1);
+    for (const int index : operand.indices) indices = std::max(indices, index + 1);
   }
   return {Splits(indices)};
 }
 
-void set_with_twin(const Op& op, Dim index, const AxisList& axes, Splits& splits) {
-  splits.set(index, axes);
-  if (!contains(op.rule.same_factor, index)) return;
-  for (const Dim twin : op.rule.same_factor) splits.set(twin, axes);
-}
-
-/// Each once, and of linked ones only the first. An expert's slots hold whichever tokens came.
+/// One index for each factor that may be split. An expert's slots never are, since which tokens
+/// fill them depends on the routing.
 Dims splittable_indices(const Graph& graph, const Op& op) {
   Dims indices;
   for (int operand = 0; operand <= length(op.inputs); ++operand) {
     const Dims& own = indices_of(graph, op, operand);
-    for (int place = 0; place < length(own); ++place) {
+    for (int i = 0; i < length(own); ++i) {
       const Dim index =
-          contains(op.rule.same_factor, own[place]) ? op.rule.same_factor.front() : own[place];
-      const Dimension& dimension = graph.dims[dims_of(graph, op, operand)[place]];
-      if (!contains(indices, index) && !contains(op.rule.need_replication, own[place]) &&
+          contains(op.rule.same_factor, own[i]) ? op.rule.same_factor.front() : own[i];
+      const Dimension& dimension = graph.dims[dims_of(graph, op, operand)[i]];
+      if (!contains(indices, index) && !contains(op.rule.need_replication, own[i]) &&
           dimension.meaning != Dimension::Meaning::expert_slot)
         indices.push_back(index);
     }
@@ -50,7 +46,8 @@ Dims splittable_indices(const Graph& graph, const Op& op) {
   return indices;
 }
 
-OpStrategy own_tokens(const Graph& graph, const Op& op) {
+/// The strategy in which every rank routes tokens of its own.
+OpStrategy routing_strategy(const Graph& graph, const Op& op) {
   OpStrategy strategy = unsplit(graph, op);
   const Dims& gates = graph[op.inputs.back()].dims;
   strategy.splits.set(gates[0], graph.mesh.real_axes({"dp"}));
@@ -60,19 +57,19 @@ OpStrategy own_tokens(const Graph& graph, const Op& op) {
   return strategy;
 }
 
-/// Heads that share a key head may be split further than the key heads are.
+/// Whether every split is even. Query heads may be split further than the KV heads that they share.
 bool divides(const Graph& graph, const Op& op, const OpStrategy& strategy) {
-  const Dims& twins = op.rule.same_factor;
+  const Dims& factor = op.rule.same_factor;
   const auto is_shared = [&](Dim dim) {
-    return op.rule.shares_entries && contains(twins, dim) &&
-           graph.dims[dim].size < std::max(graph.dims[twins[0]].size, graph.dims[twins[1]].size);
+    return op.rule.shares_entries && contains(factor, dim) &&
+           graph.dims[dim].size < std::max(graph.dims[factor[0]].size, graph.dims[factor[1]].size);
   };
   for (int operand = 0; operand <= length(op.inputs); ++operand) {
     const Dims& indices = indices_of(graph, op, operand);
-    for (int place = 0; place < length(indices); ++place) {
-      if (is_shared(indices[place])) continue;
-      const std::int64_t size = graph.dims[dims_of(graph, op, operand)[place]].size;
-      if (size % graph.mesh.size(strategy.splits.of(indices[place])) != 0) return false;
+    for (int i = 0; i < length(indices); ++i) {
+      if (is_shared(indices[i])) continue;
+      const std::int64_t size = graph.dims[dims_of(graph, op, operand)[i]].size;
+      if (size % graph.mesh.size(strategy.splits.of(indices[i])) != 0) return false;
     }
   }
   const int parts = causal_parts(graph, op, strategy);
@@ -84,17 +81,17 @@ void add_with_axis(const Graph& graph, const Op& op, const OpStrategy& base, Axi
                    const StrategyOptions& options, std::vector<OpStrategy>& all) {
   for (const Dim index : splittable_indices(graph, op)) {
     const int last = length(base.splits.of(index));
-    for (int place = last; place >= (options.any_order ? 0 : last); --place) {
+    for (int i = last; i >= (options.any_order ? 0 : last); --i) {
       AxisList axes = base.splits.of(index);
-      axes.insert(axes.begin() + place, axis);
+      axes.insert(axes.begin() + i, axis);
       OpStrategy split = base;
-      set_with_twin(op, index, axes, split.splits);
+      split.splits.set_factor(op.rule, index, axes);
       if (divides(graph, op, split)) all.push_back(std::move(split));
     }
   }
-  if (!options.partial_terms || !adds_alike(graph, op)) return;
-  AxisList& terms = all.emplace_back(base).terms;
-  terms.insert(std::ranges::lower_bound(terms, axis), axis);
+  if (!options.partial_terms || !takes_partial_sums(graph, op)) return;
+  AxisList& partial_inputs = all.emplace_back(base).partial_inputs;
+  partial_inputs.insert(std::ranges::lower_bound(partial_inputs, axis), axis);
 }
 
 }  // namespace
@@ -102,24 +99,22 @@ void add_with_axis(const Graph& graph, const Op& op, const OpStrategy& base, Axi
 Placement OpStrategy::input(const Graph& graph, const Op& op, int input) const {
   Placement placement =
       splits.operand(graph, dims_of(graph, op, input), indices_of(graph, op, input));
-  if (op.kind->is_sum) placement.partial = terms;
+  if (op.kind->is_sum) placement.partial = partial_inputs;
   return placement;
 }
 
 Placement OpStrategy::result(const Graph& graph, const Op& op, Tensor output) const {
   const Dims& dims = graph[output].dims;
-  Placement placement =
-      splits.operand(graph, dims, op.stated.empty() ? dims : op.stated.back().indices);
-  std::set<Axis> partial(terms.begin(), terms.end());
+  AxisList work_axes = partial_inputs;
   for (int operand = 0; operand < length(op.inputs) && !op.routes_tokens(); ++operand) {
     for (const Dim index : indices_of(graph, op, operand)) {
       if (index != op.rule.self_reduced)
-        partial.insert(splits.of(index).begin(), splits.of(index).end());
+        std::ranges::copy(splits.of(index), std::back_inserter(work_axes));
     }
   }
-  std::erase_if(partial, [&](Axis axis) { return placement.splits_on(axis); });
-  placement.partial.assign(partial.begin(), partial.end());
-  return placement;
+  return with_partial_sums(
+      splits.operand(graph, dims, op.stated.empty() ? dims : op.stated.back().indices),
+      std::move(work_axes));
 }
 
 std::vector<Placement> OpStrategy::operands(const Graph& graph, const Op& op) const {
@@ -141,7 +136,7 @@ AxisList usable_axes(const Graph& graph, const Dims& dims) {
 
 std::vector<OpStrategy> strategies_of(const Graph& graph, const Op& op,
                                       const StrategyOptions& options) {
-  if (op.routes_tokens()) return {own_tokens(graph, op)};
+  if (op.routes_tokens()) return {routing_strategy(graph, op)};
   std::vector<OpStrategy> all{unsplit(graph, op)};
   for (const Axis axis : usable_axes(graph, graph[op.outputs.front()].dims)) {
     for (int base = 0, count = length(all); base < count; ++base)
@@ -158,13 +153,13 @@ std::vector<OpStrategy> strategies_of(const Graph& graph, const Op& op,
 }
 
 bool is_legal(const Graph& graph, const Op& op, const OpStrategy& strategy) {
-  if (op.routes_tokens()) return strategy == own_tokens(graph, op);
+  if (op.routes_tokens()) return strategy == routing_strategy(graph, op);
   OpStrategy allowed = unsplit(graph, op);
-  if (adds_alike(graph, op)) allowed.terms = strategy.terms;
-  AxisList used = allowed.terms;
+  if (takes_partial_sums(graph, op)) allowed.partial_inputs = strategy.partial_inputs;
+  AxisList used = allowed.partial_inputs;
   for (const Dim index : splittable_indices(graph, op)) {
     const AxisList& axes = strategy.splits.of(index);
-    set_with_twin(op, index, axes, allowed.splits);
+    allowed.splits.set_factor(op.rule, index, axes);
     used.insert(used.end(), axes.begin(), axes.end());
   }
   if (op.rule.keys != no_dim && !strategy.splits.of(op.rule.keys).empty())
@@ -179,19 +174,19 @@ bool is_legal(const Graph& graph, const Op& op, const OpStrategy& strategy) {
 
 OpStrategy following(const Graph& graph, const Op& op, int input, const Placement& placement) {
   OpStrategy strategy = unsplit(graph, op);
-  strategy.splits.claim(op, indices_of(graph, op, input), placement);
+  strategy.splits.propagate(op.rule, indices_of(graph, op, input), placement);
   return is_legal(graph, op, strategy) ? strategy : unsplit(graph, op);
 }
 
 OpStrategy strategy_with(const Graph& graph, const Op& op, const std::vector<Placement>& operands) {
   OpStrategy strategy = unsplit(graph, op);
-  strategy.terms = operands.front().partial;
+  strategy.partial_inputs = operands.front().partial;
   for (int operand = 0; operand < length(operands); ++operand) {
     const Dims& indices = indices_of(graph, op, operand);
-    for (int place = 0; place < length(indices); ++place) {
-      const AxisList& axes = operands[operand].split[place];
-      if (axes.size() > strategy.splits.of(indices[place]).size())
-        set_with_twin(op, indices[place], axes, strategy.splits);
+    for (int i = 0; i < length(indices); ++i) {
+      const AxisList& axes = operands[operand].split[i];
+      if (axes.size() > strategy.splits.of(indices[i]).size())
+        strategy.splits.set_factor(op.rule, indices[i], axes);
     }
   }
   return strategy;

@@ -11,11 +11,11 @@
 
 namespace stepcast {
 
-/// In these functions, the graph is whole but has its mesh.
+/// How one operator is split. Here and below, the graph is unsharded but has its mesh.
 struct OpStrategy {
   Splits splits;
-  /// For an addition: axes on which it takes partial sums, and leaves them so.
-  AxisList terms;
+  /// For an addition: the axes on which its inputs, and so its result, are partial sums.
+  AxisList partial_inputs;
 
   /// `op` is the operator, or one that has it as its `source`.
   [[nodiscard]] Placement input(const Graph& graph, const Op& op, int input) const;
@@ -26,13 +26,15 @@ struct OpStrategy {
   bool operator==(const OpStrategy&) const = default;
 };
 
-/// The axes that may split a tensor with these dimensions, the slowest first. Experts regroup the
-/// ranks, and have their own. The pipeline's axis and those of size 1 are never among them.
+/// The axes that may split a tensor with these dimensions, the slowest first. Expert tensors have
+/// their own axes, which re-factor the same ranks. The pipeline's axis and those of size 1 are
+/// never among them.
 AxisList usable_axes(const Graph& graph, const Dims& dims);
 
 struct StrategyOptions {
-  /// Both S01 and S10. They cost an operator the same, and differ only to its neighbours.
+  /// Whether to list both S01 and S10, which cost the operator the same but differ in resharding.
   bool any_order = false;
+  /// Whether an addition may take partial sums.
   bool partial_terms = false;
 };
 
@@ -50,7 +52,7 @@ OpStrategy following(const Graph& graph, const Op& op, int input, const Placemen
 /// The reverse of `operands`. It may not be legal, nor give the same operands back.
 OpStrategy strategy_with(const Graph& graph, const Op& op, const std::vector<Placement>& operands);
 
-/// Flash attention's query parts, whose causal work must be balanced. Otherwise 1.
+/// The number of parts into which a causal operator's queries are split, or 1 for other operators.
 int causal_parts(const Graph& graph, const Op& op, const OpStrategy& strategy);
 
 }  // namespace stepcast

@@ -2,41 +2,33 @@
 
 #include <boost/graph/compressed_sparse_row_graph.hpp>
 #include <boost/graph/dijkstra_shortest_paths_no_color_map.hpp>
+#include <boost/graph/visitors.hpp>
 
 #include "workload/plan/op_strategy.h"
 
 namespace stepcast {
 
 struct RouteTable::Paths {
-  static constexpr int unreached = -1;
+  using StepGraph = boost::compressed_sparse_row_graph<>;
+  using Edge = StepGraph::edge_descriptor;
 
-  /// Notes the leg by which each placement was last improved.
-  struct LastLegs : boost::default_dijkstra_visitor {
-    std::vector<int>* legs = nullptr;
-
-    template <class Edge, class Steps>
-    void edge_relaxed(Edge edge, const Steps& steps) const {
-      (*legs)[boost::target(edge, steps)] = static_cast<int>(get(boost::edge_index, steps, edge));
-    }
-  };
-
-  /// By leg, in the order of their starts, so that a leg's number is its edge's.
-  std::vector<std::pair<int, int>> ends;
+  /// An edge's index is that of its step.
+  StepGraph graph;
   std::vector<std::int64_t> weights;
-  boost::compressed_sparse_row_graph<> graph;
-  /// By start, once it has been asked for, and then by end.
-  std::vector<std::vector<int>> last_legs;
+  /// By start, once it has been asked for, and then by end: the last edge of the shortest path.
+  std::vector<std::vector<std::optional<Edge>>> last_edges;
 
-  const std::vector<int>& last_legs_from(int start) {
-    std::vector<int>& legs = last_legs[start];
-    if (!legs.empty()) return legs;
-    legs.assign(last_legs.size(), unreached);
+  const std::vector<std::optional<Edge>>& from(int start) {
+    std::vector<std::optional<Edge>>& edges = last_edges[start];
+    if (!edges.empty()) return edges;
+    edges.resize(last_edges.size());
     boost::dijkstra_shortest_paths_no_color_map(
         graph, start,
         boost::weight_map(
             boost::make_iterator_property_map(weights.begin(), get(boost::edge_index, graph)))
-            .visitor(LastLegs{{}, &legs}));
-    return legs;
+            .visitor(boost::make_dijkstra_visitor(
+                boost::record_edge_predecessors(edges.data(), boost::on_edge_relaxed()))));
+    return edges;
   }
 };
 
@@ -48,19 +40,20 @@ RouteTable::RouteTable(const Graph& graph, Tensor tensor, const StepCost& cost)
                         .partial = usable_axes(graph, dims)};
   std::ranges::sort(all_partial.partial);
   add(graph, tensor, all_partial);
+  std::vector<std::pair<int, int>> ends;
   for (int from = 0; from < count(); ++from) {
     for (ReshardStep& step : steps_from(graph, dims, placements_[from])) {
       const int to = add(graph, tensor, step.result);
       const Bytes size = step.is_slice ? sizes_[to] : std::max(sizes_[from], sizes_[to]);
       const Duration time = cost(step, size);
       legs_.push_back({std::move(step), size, time});
-      paths_->ends.emplace_back(from, to);
+      ends.emplace_back(from, to);
+      // The 1 breaks ties in favour of fewer steps.
       paths_->weights.push_back(time.count() + 1);
     }
   }
-  paths_->graph = {boost::edges_are_sorted, paths_->ends.begin(), paths_->ends.end(),
-                   placements_.size()};
-  paths_->last_legs.resize(placements_.size());
+  paths_->graph = {boost::edges_are_sorted, ends.begin(), ends.end(), placements_.size()};
+  paths_->last_edges.resize(placements_.size());
 }
 
 RouteTable::~RouteTable() = default;
@@ -76,11 +69,11 @@ int RouteTable::add(const Graph& graph, Tensor tensor, const Placement& placemen
 }
 
 std::optional<std::vector<const RouteTable::Leg*>> RouteTable::route(int from, int to) {
-  const std::vector<int>& last_legs = paths_->last_legs_from(from);
+  const auto& last_edges = paths_->from(from);
   std::vector<const Leg*> legs;
-  for (; to != from; to = paths_->ends[last_legs[to]].first) {
-    if (last_legs[to] == Paths::unreached) return std::nullopt;
-    legs.push_back(&legs_[last_legs[to]]);
+  for (; to != from; to = static_cast<int>(source(*last_edges[to], paths_->graph))) {
+    if (!last_edges[to]) return std::nullopt;
+    legs.push_back(&legs_[get(boost::edge_index, paths_->graph, *last_edges[to])]);
   }
   std::ranges::reverse(legs);
   return legs;

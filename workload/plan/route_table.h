@@ -11,7 +11,8 @@ namespace stepcast {
 /// The time of a step. The size is a collective's as in nccl-tests, or that of a slice's result.
 using StepCost = std::function<Duration(const ReshardStep&, Bytes)>;
 
-/// The cheapest routes between all placements of one tensor, as shortest paths over `steps_from`.
+/// The cheapest reshardings between all placements of one tensor, as shortest paths over
+/// `steps_from`.
 class RouteTable {
  public:
   struct Leg {
@@ -31,7 +32,7 @@ class RouteTable {
   [[nodiscard]] const Placement& placement(int number) const { return placements_[number]; }
   [[nodiscard]] Bytes local_size(int number) const { return sizes_[number]; }
 
-  /// Absent if `to` is partial on an axis on which `from` is not. Of equally fast routes, one with
+  /// Absent if `to` is partial on an axis on which `from` is not. Of equally fast paths, one with
   /// the fewest steps.
   [[nodiscard]] std::optional<std::vector<const Leg*>> route(int from, int to);
 

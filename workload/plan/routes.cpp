@@ -25,63 +25,47 @@ std::vector<AxisList> arrangements(const AxisList& axes) {
   return all;
 }
 
-class StepEnumerator {
- public:
-  StepEnumerator(const Graph& graph, const Dims& dims) : graph_(graph), dims_(dims) {}
-
-  std::vector<ReshardStep> from(const Placement& start) && {
-    AxisList unused = usable_axes(graph_, dims_);
-    std::erase_if(
-        unused, [&](Axis axis) { return start.splits_on(axis) || contains(start.partial, axis); });
-    for (const AxisList& axes : arrangements(unused)) add_cuts({true, {.axes = axes}, start});
-    for (const AxisList& axes : arrangements(start.partial)) {
-      Placement summed = start;
-      for (const Axis axis : axes) std::erase(summed.partial, axis);
-      if (std::ranges::is_sorted(axes))
-        steps_.push_back({false, {CollectiveKind::all_reduce, axes}, summed});
-      add_cuts({false, {CollectiveKind::reduce_scatter, axes}, summed});
-    }
-    for (int place = 0; place < length(dims_); ++place) {
-      const AxisList& held = start.split[place];
-      for (int kept = 0; kept < length(held); ++kept) {
-        const AxisList axes(held.begin() + kept, held.end());
-        Placement joined = start;
-        joined.split[place].resize(kept);
-        steps_.push_back({false, {CollectiveKind::all_gather, axes, place}, joined});
-        add_cuts({false, {CollectiveKind::all_to_all, axes, place}, joined});
-      }
-    }
-    return std::move(steps_);
-  }
-
- private:
-  /// The step, ending with a cut of each dimension that its axes divide.
-  void add_cuts(const ReshardStep& uncut) {
-    const AxisList& axes = uncut.movement.axes;
-    for (int place = 0; place < length(dims_); ++place) {
-      const int parts = graph_.mesh.size(uncut.result.split[place]) * graph_.mesh.size(axes);
-      if (place == uncut.movement.joined || graph_.dims[dims_[place]].size % parts != 0) continue;
-      ReshardStep& step = steps_.emplace_back(uncut);
-      step.movement.cut = place;
-      AxisList& split = step.result.split[place];
-      split.insert(split.end(), axes.begin(), axes.end());
-    }
-  }
-
-  const Graph& graph_;
-  const Dims& dims_;
-  std::vector<ReshardStep> steps_;
-};
-
 }  // namespace
 
 std::vector<ReshardStep> steps_from(const Graph& graph, const Dims& dims, const Placement& from) {
-  return StepEnumerator(graph, dims).from(from);
+  std::vector<ReshardStep> steps;
+  // Adds a variant of `step` for each dimension that its axes can then split evenly.
+  const auto add_splitting = [&](const ReshardStep& step) {
+    const AxisList& axes = step.movement.axes;
+    for (int i = 0; i < length(dims); ++i) {
+      const int parts = graph.mesh.size(step.result.split[i]) * graph.mesh.size(axes);
+      if (i == step.movement.joined || graph.dims[dims[i]].size % parts != 0) continue;
+      ReshardStep& variant = steps.emplace_back(step);
+      variant.movement.cut = i;
+      std::ranges::copy(axes, std::back_inserter(variant.result.split[i]));
+    }
+  };
+  AxisList unused = usable_axes(graph, dims);
+  std::erase_if(unused,
+                [&](Axis axis) { return from.splits_on(axis) || contains(from.partial, axis); });
+  for (const AxisList& axes : arrangements(unused)) add_splitting({true, {.axes = axes}, from});
+  for (const AxisList& axes : arrangements(from.partial)) {
+    Placement summed = from;
+    for (const Axis axis : axes) std::erase(summed.partial, axis);
+    if (std::ranges::is_sorted(axes))
+      steps.push_back({false, {CollectiveKind::all_reduce, axes}, summed});
+    add_splitting({false, {CollectiveKind::reduce_scatter, axes}, summed});
+  }
+  for (int i = 0; i < length(dims); ++i) {
+    for (int kept = 0; kept < length(from.split[i]); ++kept) {
+      const AxisList axes(from.split[i].begin() + kept, from.split[i].end());
+      Placement gathered = from;
+      gathered.split[i].resize(kept);
+      steps.push_back({false, {CollectiveKind::all_gather, axes, i}, gathered});
+      add_splitting({false, {CollectiveKind::all_to_all, axes, i}, gathered});
+    }
+  }
+  return steps;
 }
 
 bool divides(const Graph& graph, const Dims& dims, const Placement& placement) {
-  for (int place = 0; place < length(dims); ++place) {
-    if (graph.dims[dims[place]].size % graph.mesh.size(placement.split[place]) != 0) return false;
+  for (int i = 0; i < length(dims); ++i) {
+    if (graph.dims[dims[i]].size % graph.mesh.size(placement.split[i]) != 0) return false;
   }
   return true;
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-// Ways from one placement of a tensor to another, a step at a time.
+// Reshardings as paths from one placement of a tensor to another, one slice or collective a step.
 
 #include <map>
 #include <string>
@@ -10,24 +10,25 @@
 
 namespace stepcast {
 
-/// Every single step, over any number of axes, that leaves all parts whole: a slice, an all-gather
+/// Every single step, over any number of axes, that splits evenly: a slice, an all-gather
 /// of a dimension's last axes, an all-to-all that moves those to another dimension, and an
 /// all-reduce or a reduce-scatter of partial sums.
 std::vector<ReshardStep> steps_from(const Graph& graph, const Dims& dims, const Placement& from);
 
+/// Whether the placement splits every dimension evenly.
 bool divides(const Graph& graph, const Dims& dims, const Placement& placement);
 
-/// "bf16 [batch, seq, hidden]".
+/// What a plan identifies a resharded tensor by, as in "bf16 [batch, seq, hidden]".
 std::string tensor_kind(const Graph& graph, Tensor tensor);
 
-/// The routes that a plan has chosen.
+/// The reshardings that a plan has chosen.
 class Routes {
  public:
-  /// For tensors of a `tensor_kind`: all the placements from the first to the last.
+  /// Adds a path, as all its placements in order, for the tensors of one `tensor_kind`.
   void add(const std::string& kind, std::vector<Placement> placements);
 
-  /// As `reshard`, which it calls where it has no route. Throws an InputError without a place if
-  /// two placements of a route are not one step apart.
+  /// As `reshard`, which it calls where the plan gives no path. Throws an InputError without a
+  /// place if two placements of a path are not one step apart.
   Tensor follow(Graph& graph, Tensor tensor, const Placement& wanted, Phase phase) const;
 
  private:

@@ -5,7 +5,7 @@
 namespace stepcast {
 namespace {
 
-bool shares_bucket(const Graph& graph, const OpGroup& group, const Op& op) {
+bool batches_with(const Graph& graph, const OpGroup& group, const Op& op) {
   const Op& leader = graph.ops[group.leader];
   return leader.kind == op.kind && op.kind->joins_launch != nullptr &&
          op.kind->joins_launch(graph, leader, op, group.ops.back() == group.leader);
@@ -59,25 +59,25 @@ bool is_view(const Graph& graph, const Op& op) {
 std::vector<OpGroup> group_into_launches(const Graph& graph, const std::vector<int>& ops,
                                          const Fusion& fusion) {
   std::vector<OpGroup> groups;
-  // A view rides with the launch that makes its input or, if that is not here, with the next one.
+  // A view joins the launch that produces its input or, if none here does, the next launch.
   std::vector<int> views;
-  std::vector<int> made_by(graph.tensors.size(), -1);
+  std::vector<int> producer_of(graph.tensors.size(), -1);
   for (const int index : ops) {
     const Op& op = graph.ops[index];
     if (is_view(graph, op)) {
-      const int maker = made_by[op.outputs.front().id] = made_by[op.inputs.front().id];
-      (maker >= 0 ? groups[maker].ops : views).push_back(index);
+      const int producer = producer_of[op.outputs.front().id] = producer_of[op.inputs.front().id];
+      (producer >= 0 ? groups[producer].ops : views).push_back(index);
       continue;
     }
     const bool joins =
         graph.fuses && !groups.empty() &&
-        (shares_bucket(graph, groups.back(), op) || fuses(graph, groups.back(), op, fusion));
+        (batches_with(graph, groups.back(), op) || fuses(graph, groups.back(), op, fusion));
     if (!joins) groups.push_back({.leader = index});
     std::vector<int>& members = groups.back().ops;
     members.insert(members.end(), views.begin(), views.end());
     members.push_back(index);
     views.clear();
-    for (const Tensor output : op.outputs) made_by[output.id] = length(groups) - 1;
+    for (const Tensor output : op.outputs) producer_of[output.id] = length(groups) - 1;
   }
   if (groups.empty() && !views.empty()) groups.push_back({.leader = views.front()});
   for (const int view : views) groups.back().ops.push_back(view);

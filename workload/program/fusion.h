@@ -21,14 +21,11 @@ struct Fusion {
   bool accumulation = true;
 };
 
-/// Takes no launch, time or memory: it only looks at its input in another way.
+/// Whether `op` only reinterprets its input, and so takes no launch, time or memory.
 bool is_view(const Graph& graph, const Op& op);
 
-/// Cuts a run of operators into launches.
-///
-/// Buckets: collectives of one kind on a module's weights or gradients go together, as do keys and
-/// values around a ring, a pack's gradients as they are quantized, and the optimizer step.
-/// A pack's matmuls are one launch, and a matmul or a norm adds its bias itself.
+/// Groups a sequence of operators into launches, by their `Pattern` and `joins_launch`. A pack's
+/// matmuls are one launch, and a matmul or a norm always adds its bias itself.
 std::vector<OpGroup> group_into_launches(const Graph& graph, const std::vector<int>& ops,
                                          const Fusion& fusion);
 

@@ -57,7 +57,7 @@ Bytes traffic_of(const Graph& graph, const Op& op, Tensor operand) {
 }
 
 Bytes collective_size(const Graph& graph, const Op& op) {
-  // From the parts, so that a flat buffer's padding counts.
+  // The size is taken from the shards, so that a flat buffer's padding counts.
   const int ranks = graph.mesh.size(op.movement.axes);
   if (op.movement.kind == CollectiveKind::all_gather) {
     return graph.local_bytes(op.inputs.front()) * ranks;

@@ -15,7 +15,7 @@ inline Kernel kernel_of(const Graph& graph, const Op& op, Bytes traffic) {
 /// The same for a launch, whose matmuls are one wide one.
 Kernel kernel_of(const Graph& graph, const OpGroup& group, Bytes traffic);
 
-/// What those give for a slice whose result has this size.
+/// The kernel of `ops::slice_op` for a result of this size, where there is no graph to ask.
 inline Kernel slice_kernel(Bytes result) {
   return Roofline{.traffic = result * 2, .streams = false};
 }
@@ -25,7 +25,7 @@ std::int64_t attention_width(const AttentionShape& shape);
 
 Flops flops_of(const Kernel& kernel);
 
-/// What `op` moves for one of its inputs or outputs.
+/// The memory traffic of `op` for one of its inputs or outputs.
 Bytes traffic_of(const Graph& graph, const Op& op, Tensor operand);
 
 /// A collective operator's size, as nccl-tests counts it.

@@ -14,8 +14,8 @@
 namespace stepcast {
 namespace {
 
-constexpr int deepest_nesting = 64;
-constexpr std::size_t longest_text = 4096;
+constexpr int max_depth = 64;
+constexpr std::size_t max_length = 4096;
 
 Extent reduced(Extent extent) {
   if (extent.numerator == INT64_MIN || extent.denominator == INT64_MIN) throw_overflow();
@@ -50,9 +50,9 @@ Extent operator-(const Extent& a, Extent b) {
   return difference;
 }
 
-bool is_digit(char letter) { return std::isdigit(static_cast<unsigned char>(letter)) != 0; }
-bool is_word(char letter) {
-  return std::isalnum(static_cast<unsigned char>(letter)) != 0 || letter == '_';
+bool is_digit(char character) { return std::isdigit(static_cast<unsigned char>(character)) != 0; }
+bool is_word(char character) {
+  return std::isalnum(static_cast<unsigned char>(character)) != 0 || character == '_';
 }
 
 class Parser {
@@ -110,7 +110,7 @@ class Parser {
   }
 
   Extent factor(int depth) {
-    if (depth > deepest_nesting) throw InputError("which nests too deeply.");
+    if (depth > max_depth) throw InputError("which nests too deeply.");
     if (take('-')) return Extent{"-1", -1} * factor(depth + 1);
     if (take('(')) {
       Extent inner = sum(depth + 1);
@@ -124,16 +124,16 @@ class Parser {
   Extent number() {
     Extent value{.numerator = 0};
     for (bool fraction = false; !rest_.empty(); rest_.remove_prefix(1)) {
-      const char letter = rest_.front();
-      if (is_digit(letter)) {
-        value.numerator = checked_add(checked_multiply(value.numerator, 10), letter - '0');
+      const char character = rest_.front();
+      if (is_digit(character)) {
+        value.numerator = checked_add(checked_multiply(value.numerator, 10), character - '0');
         if (fraction) value.denominator = checked_multiply(value.denominator, 10);
-      } else if (letter == '.' && !fraction) {
+      } else if (character == '.' && !fraction) {
         fraction = true;
       } else {
         break;
       }
-      value.name += letter;
+      value.name += character;
     }
     value = with_exponent(reduced(value));
     if (value.numerator == value.denominator) value.name.clear();
@@ -210,8 +210,8 @@ Extent operator+(const Extent& a, const Extent& b) {
 }
 
 std::vector<Extent> evaluate_list(std::string_view text, const Symbols& symbols) {
-  if (text.size() > longest_text)
-    throw InputError(fmt::format("which is longer than {} characters.", longest_text));
+  if (text.size() > max_length)
+    throw InputError(fmt::format("which is longer than {} characters.", max_length));
   return Parser(text, symbols).list();
 }
 

@@ -8,15 +8,15 @@
 namespace stepcast {
 namespace {
 
-using Marks = std::vector<bool>;
+using RowSet = std::vector<bool>;
 using Edges = std::vector<std::vector<int>>;
 
-/// The passes that follow take time in proportion to its square.
-constexpr int most_rows = 20'000;
+/// A limit on one module, because later passes take quadratic time in its rows.
+constexpr int max_rows = 20'000;
 
 /// The `starts`, and all that `edges` lead to from them.
-Marks reachable(std::vector<int> starts, const Edges& edges) {
-  Marks seen(edges.size());
+RowSet reachable(std::vector<int> starts, const Edges& edges) {
+  RowSet seen(edges.size());
   while (!starts.empty()) {
     const int row = starts.back();
     starts.pop_back();
@@ -35,32 +35,32 @@ class Linker {
   LinkedModule run(BackwardRows wanted) && {
     for (const ModulePlan::Part& part : plan_.parts) add_rows(part);
     for (const ModulePlan::Link& link : plan_.links) join(link);
-    if (!is_alone()) {
+    if (!is_standalone()) {
       module_.input = require_source(plan_.input);
       module_.output = require(plan_.output);
     }
     const std::vector<int> seeds = gradient_seeds();
-    const bool trains = wanted != BackwardRows::none && !is_alone();
+    const bool trains = wanted != BackwardRows::none && !is_standalone();
     if (trains && !all_parts_have(seeds)) wanted = BackwardRows::none;
-    if (wanted != BackwardRows::none && !is_alone()) join_gradients();
+    if (wanted != BackwardRows::none && !is_standalone()) join_gradients();
     find_phases(seeds);
-    if (!is_alone()) check_ends(wanted);
-    put_in_order(wanted);
+    if (!is_standalone()) check_ends(wanted);
+    sort_topologically(wanted);
     mark_recomputed_rows(seeds);
     if (trains) warn_of_unneeded_rows();
     return std::move(module_);
   }
 
  private:
-  [[nodiscard]] bool is_alone() const { return plan_.output.empty(); }
+  [[nodiscard]] bool is_standalone() const { return plan_.output.empty(); }
   [[nodiscard]] const SheetRow& cells(int row) const { return *module_.rows[row].row; }
 
   void add_rows(const ModulePlan::Part& part) {
     const Sheet& sheet = *part.sheet;
     const int first = length(module_.rows);
-    if (first + length(sheet.rows) > most_rows) {
+    if (first + length(sheet.rows) > max_rows) {
       throw InputError({sheet.source}, fmt::format("with this sheet, the {} has more than {} rows.",
-                                                   plan_.name, most_rows));
+                                                   plan_.name, max_rows));
     }
     for (const SheetRow& row : sheet.rows) {
       LinkedRow linked{&row, &part, part.prefix + row.id};
@@ -70,14 +70,14 @@ class Linker {
       for (const std::string& id : row.data_deps) linked.inputs.push_back(first + sheet.find(id));
       std::vector<int>& needs = needs_.emplace_back(linked.inputs);
       for (const std::string& id : row.control_deps) needs.push_back(first + sheet.find(id));
-      places_[linked.name] = length(module_.rows);
+      row_index_[linked.name] = length(module_.rows);
       module_.rows.push_back(std::move(linked));
     }
   }
 
   [[nodiscard]] int find(const std::string& name) const {
-    const auto found = places_.find(name);
-    return found == places_.end() ? -1 : found->second;
+    const auto found = row_index_.find(name);
+    return found == row_index_.end() ? -1 : found->second;
   }
 
   [[nodiscard]] int require(const std::string& name) const {
@@ -149,19 +149,19 @@ class Linker {
     }
   }
 
-  /// Backward is what follows from a gradient, and what only that needs, such as recomputed rows.
+  /// A row runs in backward if it depends on a gradient, or if only such rows need it.
   void find_phases(const std::vector<int>& seeds) {
     Edges readers(needs_.size());
     for (int row = 0; row < length(needs_); ++row) {
       for (const int needed : needs_[row]) readers[needed].push_back(row);
     }
-    const Marks from_gradient = reachable(seeds, readers);
+    const RowSet from_gradient = reachable(seeds, readers);
     std::vector<int> followers;
     for (int row = 0; row < length(needs_); ++row) {
       if (from_gradient[row]) followers.push_back(row);
     }
-    const Marks for_gradient = is_alone() ? from_gradient : reachable(followers, needs_);
-    const Marks for_input_gradient = reachable({module_.input_gradient}, needs_);
+    const RowSet for_gradient = is_standalone() ? from_gradient : reachable(followers, needs_);
+    const RowSet for_input_gradient = reachable({module_.input_gradient}, needs_);
     for_output_ = reachable({module_.output}, needs_);
     for (const int seed : seeds) {
       if (for_output_[seed])
@@ -169,7 +169,7 @@ class Linker {
     }
     for (int row = 0; row < length(needs_); ++row) {
       if (for_output_[row] || !for_gradient[row]) continue;
-      const bool can_wait = !is_alone() && !for_input_gradient[row];
+      const bool can_wait = !is_standalone() && !for_input_gradient[row];
       module_.rows[row].phase = can_wait ? Phase::weight_gradient : Phase::input_gradient;
     }
   }
@@ -196,7 +196,7 @@ class Linker {
 
   /// Adds the row to the order, after all that it needs. It keeps its own stack, as a chain of rows
   /// may be long.
-  void visit(int start, Marks& placed) {
+  void visit(int start, RowSet& placed) {
     std::vector<std::pair<int, int>> path{{start, 0}};
     std::set<int> on_path{start};
     while (!placed[start]) {
@@ -219,9 +219,9 @@ class Linker {
     }
   }
 
-  void put_in_order(BackwardRows wanted) {
+  void sort_topologically(BackwardRows wanted) {
     const int count = length(module_.rows);
-    Marks placed(count);
+    RowSet placed(count);
     std::vector<int> backward;
     std::vector<int> weight_gradients;
     for (int row = 0; row < count; ++row) {
@@ -229,7 +229,7 @@ class Linker {
       module_.rows[row].phase == Phase::forward ? visit(row, placed) : backward.push_back(row);
     }
     if (wanted == BackwardRows::none) return;
-    const Marks for_weights = reachable(weight_gradients, needs_);
+    const RowSet for_weights = reachable(weight_gradients, needs_);
     // The parts run backward in reverse, and each one's rows as they are written.
     std::ranges::stable_sort(backward, std::greater(),
                              [&](int row) { return module_.rows[row].part; });
@@ -244,15 +244,15 @@ class Linker {
     for (int row = 0; row < length(readers); ++row) {
       for (const int input : module_.rows[row].inputs) readers[input].push_back(row);
     }
-    const Marks from_gradient = reachable(seeds, readers);
+    const RowSet from_gradient = reachable(seeds, readers);
     for (int row = 0; row < length(readers); ++row) {
       LinkedRow& linked = module_.rows[row];
       linked.is_recomputed = linked.phase != Phase::forward && !from_gradient[row];
     }
   }
 
-  /// They run, as in STG. But most often they are backward rows that nothing marks as such, and
-  /// then the gradients are derived as well.
+  /// Rows that nothing needs still run, as in STG. Most often they are unmarked backward rows,
+  /// which would then be counted beside the derived gradients.
   void warn_of_unneeded_rows() {
     std::vector<int> results{module_.output, module_.output_gradient, module_.input_gradient};
     for (int row = 0; row < length(module_.rows); ++row) {
@@ -261,7 +261,7 @@ class Linker {
       // The embedding hands its input's gradient to no one.
       if (linked.part->prefix + linked.row->gradient_of == plan_.input) results.push_back(row);
     }
-    const Marks needed = reachable(results, needs_);
+    const RowSet needed = reachable(results, needs_);
     for (const ModulePlan::Part& part : plan_.parts) {
       std::vector<int> rows;
       std::ranges::copy_if(module_.order, std::back_inserter(rows), [&](int row) {
@@ -272,12 +272,12 @@ class Linker {
   }
 
   void warn_of(const std::vector<int>& unneeded) {
-    constexpr int most_named = 8;
+    constexpr int max_named = 8;
     std::vector<std::string> ids;
-    for (int each = 0; each < std::min(length(unneeded), most_named); ++each)
+    for (int each = 0; each < std::min(length(unneeded), max_named); ++each)
       ids.push_back(cells(unneeded[each]).id);
-    if (length(unneeded) > most_named)
-      ids.push_back(fmt::format("and {} more", length(unneeded) - most_named));
+    if (length(unneeded) > max_named)
+      ids.push_back(fmt::format("and {} more", length(unneeded) - max_named));
     warnings_.push_back(fmt::format(
         "{}: these rows run, but neither the {}'s result nor a gradient needs them: {}.{}",
         cells(unneeded.front()).where.text(), plan_.name, fmt::join(ids, ", "),
@@ -289,10 +289,10 @@ class Linker {
   const ModulePlan& plan_;
   std::vector<std::string>& warnings_;
   LinkedModule module_;
-  std::map<std::string, int> places_;
+  std::map<std::string, int> row_index_;
   /// By row: its inputs and its `ctrl_deps`.
   Edges needs_;
-  Marks for_output_;
+  RowSet for_output_;
 };
 
 }  // namespace

@@ -26,7 +26,7 @@ struct ModulePlan {
   std::vector<Part> parts;
   std::vector<Link> links;
   std::vector<Link> gradient_links;
-  /// All empty for a sheet by itself.
+  /// The rows at the module's ends. All are empty for a standalone sheet.
   std::string input;
   std::string output;
   std::string output_gradient;
@@ -37,10 +37,10 @@ struct LinkedRow {
   const SheetRow* row = nullptr;
   const ModulePlan::Part* part = nullptr;
   std::string name;
-  /// Places among the module's rows: x1, x2 and `data_deps`, or what a link brings.
+  /// Indices into the module's rows: x1, x2 and `data_deps`, or what a link brings.
   std::vector<int> inputs;
   Phase phase = Phase::forward;
-  /// For a weight, if the module has backward rows.
+  /// The row of a weight's gradient, if the module has backward rows.
   int gradient = -1;
   /// It runs backward, but reads no gradient.
   bool is_recomputed = false;
@@ -48,9 +48,9 @@ struct LinkedRow {
 
 struct LinkedModule {
   std::vector<LinkedRow> rows;
-  /// Those that run: the forward pass, then the backward pass.
+  /// The rows that run: the forward pass, then the backward pass.
   std::vector<int> order;
-  /// Places among the rows, or -1.
+  /// Indices into `rows`, or -1.
   int input = -1;
   int output = -1;
   int output_gradient = -1;

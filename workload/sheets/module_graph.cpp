@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "core/lists.h"
-#include "workload/sheets/letters.h"
+#include "workload/sheets/indices.h"
 
 namespace stepcast {
 namespace {
@@ -176,7 +176,7 @@ class ModuleBuilder {
     op.stated.push_back({value.placement, value.layout.indices});
     value.tensor = add_tensor(op.name, value.layout.shape, Role::intermediate);
     op.outputs = {value.tensor};
-    if (job_.layout.plan) give_letters(op, operands, value.layout);
+    if (job_.layout.plan) assign_indices(op, operands, value.layout);
     if (linked_.rows[row].is_recomputed) module_.recomputed.push_back(length(graph().ops));
     graph().ops.push_back(std::move(op));
   }

@@ -81,13 +81,13 @@ class RowInterpreter {
       from.partial.at(axis) = from.partial.at(axis) || summed.powers.at(axis) != 0;
   }
 
-  /// But for the size of the dimension at `except`.
+  /// Both operands must have one layout, apart from the size of the dimension at `except`.
   void require_alike(int except) const {
     const RowLayout& a = meaning_.operands.front();
     const RowLayout& b = meaning_.operands.back();
     bool alike = a.shape.size() == b.shape.size() && a.partial == b.partial;
-    for (int place = 0; alike && place < length(a.shape); ++place)
-      alike = place == except || agree(a.shape[place], b.shape[place]);
+    for (int dim = 0; alike && dim < length(a.shape); ++dim)
+      alike = dim == except || agree(a.shape[dim], b.shape[dim]);
     if (alike) return;
     const auto& [x1, x2] = row_.operands;
     throw row_.error(fmt::format(
@@ -128,10 +128,10 @@ class RowInterpreter {
       throw InputError(fmt::format("but {} takes a dimension's number and a size, as in {}.",
                                    name_of(row_.op), row_.op == RowOp::slice ? "2:Dff" : "2*Head"));
     }
-    const int place = dimension(text.substr(0, mark));
-    Extent& changed = meaning_.result.shape[place];
+    const int dim = dimension(text.substr(0, mark));
+    Extent& changed = meaning_.result.shape[dim];
     if (row_.op == RowOp::concat) {
-      changed = changed + meaning_.operands.back().shape[place];
+      changed = changed + meaning_.operands.back().shape[dim];
     } else {
       const Extent given = evaluate(text.substr(mark + 1), symbols_);
       changed = row_.op == RowOp::slice ? given : changed * given;
@@ -140,19 +140,19 @@ class RowInterpreter {
   }
 
   [[nodiscard]] int concat_dimension() const {
-    int place = 0;
-    in_cell("op_attr", row_.attribute, [&] { place = dimension(row_.attribute); });
-    return place;
+    int dim = 0;
+    in_cell("op_attr", row_.attribute, [&] { dim = dimension(row_.attribute); });
+    return dim;
   }
 
-  /// From 0, or if negative from the end.
+  /// Parses a dimension's number, which counts from 0 or, if negative, from the end.
   [[nodiscard]] int dimension(const std::string& text) const {
     const int count = length(meaning_.result.shape);
-    int place = 0;
-    const auto [end, failure] = std::from_chars(text.data(), text.data() + text.size(), place);
-    if (failure != std::errc() || *end != '\0' || place < -count || place >= count)
+    int dim = 0;
+    const auto [end, failure] = std::from_chars(text.data(), text.data() + text.size(), dim);
+    if (failure != std::errc() || *end != '\0' || dim < -count || dim >= count)
       throw InputError(fmt::format("but x1 has the dimensions 0 to {}.", count - 1));
-    return place < 0 ? place + count : place;
+    return dim < 0 ? dim + count : dim;
   }
 
   static std::vector<int> letters_of(const std::string& text) {
@@ -175,11 +175,11 @@ class RowInterpreter {
     }
     if (named.partial != RowLayout().partial)
       throw InputError(fmt::format("but M needs x{}_hidden to be 1.", operand + 1));
-    for (int place = 0; place < length(letters); ++place) {
-      const Extent& own = named.shape[place];
-      const Extent& first = extents.try_emplace(letters[place], own).first->second;
+    for (int dim = 0; dim < length(letters); ++dim) {
+      const Extent& own = named.shape[dim];
+      const Extent& first = extents.try_emplace(letters[dim], own).first->second;
       if (agree(first, own)) continue;
-      throw InputError(fmt::format("but {} is {} in x1 and {} in x2.", letters[place],
+      throw InputError(fmt::format("but {} is {} in x1 and {} in x2.", letters[dim],
                                    first.same_size(own) ? first.text() : first.size_text(),
                                    first.same_size(own) ? own.text() : own.size_text()));
     }

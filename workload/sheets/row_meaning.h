@@ -24,7 +24,8 @@ struct RowLayout {
 /// What one row does, by its own cells alone.
 struct RowMeaning {
   const Operator* kind = &ops::sheet_identity_op;
-  /// How it wants x1 and, if it reads one, x2. A `T` row has the layout that a link must bring.
+  /// The layouts that it requires of x1 and, if it reads one, x2. A `T` row has the layout that a
+  /// link must bring.
   std::vector<RowLayout> operands;
   RowLayout result;
   /// Arithmetic for each element of the result or, for `CUSTOM`, on each rank.
