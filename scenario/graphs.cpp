@@ -51,7 +51,7 @@ Graph sheet_graph(const std::filesystem::path& path, const std::vector<std::stri
   job.model.specs.emplace_back().set("experts", settings.count_or("model.experts", 0));
   job.model.sheets = std::make_shared<const SheetSet>(read_sheet_sizes(settings));
   job.layout = read_sheet_layout(settings, job.model);
-  return build_lone_sheet(read_sheet(path), job, warnings);
+  return build_standalone_sheet(read_sheet(path), job, warnings);
 }
 
 }  // namespace stepcast

@@ -192,9 +192,9 @@ TEST(TrainingProperty, AnyPolicyAndFrozenWeightsComputeTheSameStepAndFreeAllMemo
       RC_ASSERT(held == MemoryUse());
     }
     const Reference reference(job);
-    const Problem problem = reference.random_problem(1);
+    const StepInputs inputs = reference.random_inputs(1);
     const Verification result =
-        compare_step(job, step, problem, reference.loss_and_gradients(problem));
+        compare_step(job, step, inputs, reference.loss_and_gradients(inputs));
     RC_LOG() << "\n" << result.worst;
     RC_ASSERT(result.max_error < Verification::tolerance);
   });

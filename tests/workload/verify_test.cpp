@@ -8,23 +8,48 @@
 #include "support/property.h"
 #include "support/random_job.h"
 #include "support/scratch.h"
+#include "workload/ops/collective.h"
 
 namespace stepcast::test {
 namespace {
+
+/// What each member would hold without the collective: its own values, in their right places.
+Results isolated_values(const Invocation& call) {
+  const CollectiveKind kind = call.op.movement.kind;
+  const Values zeros(call.input(0).size());
+  Results results;
+  for (int member = 0; member < length(call.inputs); ++member) {
+    Invocation alone{call.graph, call.op, {}, std::vector(call.inputs.size(), &zeros)};
+    alone.inputs[member] = call.inputs[member];
+    const bool keeps_shape =
+        kind == CollectiveKind::all_reduce || kind == CollectiveKind::send_recv;
+    results.push_back(keeps_shape ? call.input(member) : ops::collective_values(alone)[member]);
+  }
+  return results;
+}
+
+constexpr Operator isolated_op(Pattern::collective, ops::strided_kernel, ops::no_gradient,
+                               isolated_values);
+
+TrainingStep without_collective(TrainingStep step, ModuleId module, int op) {
+  const auto modules = std::make_shared<Modules>(*step.modules);
+  (*modules)[module].ops[op].kind = &isolated_op;
+  step.modules = modules;
+  return step;
+}
 
 /// A job with its reference answer, to compare altered programs with.
 struct Trial {
   explicit Trial(const Job& subject)
       : job(subject),
         step(lower(subject)),
-        problem(Reference(subject).random_problem(1)),
-        expected(Reference(subject).loss_and_gradients(problem)) {}
+        inputs(Reference(subject).random_inputs(1)),
+        expected(Reference(subject).loss_and_gradients(inputs)) {}
 
   /// A program that reads what nothing wrote is as wrong as can be.
-  [[nodiscard]] double error(const TrainingStep& altered,
-                             std::optional<OpPlace> without = {}) const {
+  [[nodiscard]] double error(const TrainingStep& altered) const {
     try {
-      return compare_step(job, altered, problem, expected, without).max_error;
+      return compare_step(job, altered, inputs, expected).max_error;
     } catch (const SimulationError&) {
       return HUGE_VAL;
     }
@@ -32,7 +57,7 @@ struct Trial {
 
   Job job;
   TrainingStep step;
-  Problem problem;
+  StepInputs inputs;
   Reference::Result expected;
 };
 
@@ -96,7 +121,7 @@ TEST(VerifyProperty, RemovingAnyOneCollectiveFails) {
           continue;
         }
         RC_LOG() << "\nwithout " << ops[op].name;
-        const double error = trial.error(trial.step, OpPlace{module, op});
+        const double error = trial.error(without_collective(trial.step, module, op));
         RC_ASSERT(error > 1e-9);
         smallest = std::min(smallest, error);
         ++removed;
@@ -154,9 +179,9 @@ TEST(Verify, ReceivingMicroBatchesInAnotherOrderFails) {
 
 TEST(Reference, ZeroWeightsGiveTheLossOfAUniformGuess) {
   const Reference reference(pipelined(0));
-  Problem problem = reference.random_problem(1);
-  for (auto& [key, values] : problem.weights) std::ranges::fill(values, 0);
-  EXPECT_NEAR(reference.loss(problem), std::log(8), 1e-14);  // 7, padded for tp 2.
+  StepInputs inputs = reference.random_inputs(1);
+  for (auto& [key, values] : inputs.weights) std::ranges::fill(values, 0);
+  EXPECT_NEAR(reference.loss(inputs), std::log(8), 1e-14);  // 7, padded for tp 2.
 }
 
 TEST(Reference, AdamByHand) {

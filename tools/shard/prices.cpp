@@ -66,7 +66,7 @@ ChoicePrice Prices::of(const Job& job, ModuleRole role, const StrategyGroup& gro
   Graph local = shard(group.graph, strategy);
   ChoicePrice price;
   for (const StrategyGroup::Import& import : group.imports)
-    price.imports.push_back(*strategy.homes[import.own.id]);
+    price.imports.push_back(*strategy.annotations[import.own.id]);
   for (const Tensor made : local.losses) price.exports.push_back(local[made].placement);
   for (const Parameter& parameter : local.parameters)
     price.gradients.push_back(local[parameter.gradient].placement);

@@ -7,7 +7,7 @@
 
 #include "scenario/simulate.h"
 #include "tools/shard/strategy_groups.h"
-#include "workload/plan/route_table.h"
+#include "workload/plan/reshard_table.h"
 
 namespace stepcast::sharding {
 

@@ -14,13 +14,13 @@ void place_weight(const Graph& graph, Tensor weight, Strategy& strategy) {
     if (own.weight_axis.empty() || own.size % strategy.mesh.size(placement.split.back()) != 0)
       return;
   }
-  strategy.homes[weight.id] = std::move(placement);
+  strategy.annotations[weight.id] = std::move(placement);
 }
 
 }  // namespace
 
 void place_tensor(const Graph& graph, Tensor tensor, const AxesByDim& axes, Strategy& strategy) {
-  Placement& placement = strategy.homes[tensor.id].emplace();
+  Placement& placement = strategy.annotations[tensor.id].emplace();
   for (const Dim dim : graph[tensor].dims) {
     const auto named = axes.find(graph.dims[dim].name);
     AxisList& split = placement.split.emplace_back();
@@ -39,7 +39,7 @@ Strategy megatron_strategy(const Graph& graph, const LayerSpec& spec, const Layo
   if (layout.sequence_parallel) residual["seq"].emplace_back("tp");
   const Dims& residual_dims = graph[graph.input ? graph.input : graph.output].dims;
 
-  strategy.homes.resize(graph.tensors.size());
+  strategy.annotations.resize(graph.tensors.size());
   for (Tensor tensor{0}; tensor.id < length(graph.tensors); ++tensor.id) {
     if (graph[tensor].role == Role::weight) {
       place_weight(graph, tensor, strategy);
@@ -53,7 +53,7 @@ Strategy megatron_strategy(const Graph& graph, const LayerSpec& spec, const Layo
     if (kind->place != nullptr) kind->place(graph, layout, strategy);
   }
   for (const Parameter& parameter : graph.parameters) {
-    if (strategy.homes[parameter.weight.id]) continue;
+    if (strategy.annotations[parameter.weight.id]) continue;
     throw InputError("the weight " + graph[parameter.weight].name +
                      " can't be sharded: one of its dimensions has no Split, or has one whose "
                      "degree does not divide it. Its kind of layer lacks a divisibility rule.");

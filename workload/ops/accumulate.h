@@ -15,7 +15,7 @@ inline Bytes accumulation_traffic(const Graph& graph, const Op& op, Tensor opera
   return graph.local_bytes(operand) * (operand == op.inputs.front() ? 1 : 2);
 }
 
-/// Those that follow a bucket's reduce-scatter are one launch.
+/// The accumulations that follow a bucket's reduce-scatter are one launch.
 inline bool accumulates_together(const Graph& /*graph*/, const Op& first, const Op& op,
                                  bool /*alone*/) {
   return first.phase == op.phase && moves_parameters(op.phase);

@@ -101,7 +101,7 @@ inline Results attention_grad_values(const Invocation& call) {
   return grads;
 }
 
-/// Two (context, log-sum-exp) pairs over different keys, into one.
+/// Merges two (context, log-sum-exp) pairs over different keys into one.
 inline constexpr Operator merge_attention_op(
     Pattern::memory_bound, strided_kernel, no_gradient, [](const Invocation& call) -> Results {
       Values context(call.input(0).size());
@@ -117,14 +117,15 @@ inline constexpr Operator merge_attention_op(
     });
 
 /// Sends the keys and values, or their gradients, to the next rank of the ring.
-inline void send_round(Graph& graph, std::vector<Tensor>& qkv, const Op& op, const Splits& splits) {
+inline void send_to_next_rank(Graph& graph, std::vector<Tensor>& qkv, const Op& op,
+                              const Splits& splits) {
   const Movement hop{CollectiveKind::send_recv, splits.of(op.rule.keys)};
   for (const int i : {1, 2})
     qkv[i] = add_reshard_step(graph, qkv[i], {false, hop, graph[qkv[i]].placement}, op.phase);
 }
 
 inline void advance_ring(Graph& graph, Op& step, const Splits& splits) {
-  send_round(graph, step.inputs, step, splits);
+  send_to_next_rank(graph, step.inputs, step, splits);
   ++std::any_cast<AttentionAttributes&>(step.attributes).ring_step;
 }
 
@@ -157,7 +158,7 @@ inline std::vector<Tensor> partition_attention_grad(Graph& graph, const Op& op,
   std::vector<Tensor> sums;
   for (int hop = 1; hop <= ranks; ++hop) {
     if (hop < ranks) advance_ring(graph, step, splits);
-    if (hop > 1) send_round(graph, sums, op, splits);
+    if (hop > 1) send_to_next_rank(graph, sums, op, splits);
     std::vector<Tensor> parts = add_split_op(graph, hop < ranks ? step : op, results, splits);
     for (int i = 0; i < length(sums); ++i) {
       const Op sum{&add_op, results[i].name, {sums[i], parts[i]}, {}, op.phase};

@@ -8,52 +8,45 @@ namespace stepcast::ops {
 // The operators that change a tensor's placement, as `Op::movement` describes. Only passes add
 // them.
 
-/// A collective's result on each member, from each member's input, both in the group's order.
-inline std::vector<Values> evaluate_collective(const Graph& graph, const Op& op,
-                                               const std::vector<Values>& inputs) {
-  const Movement& movement = op.movement;
-  const int members = length(inputs);
-  const std::vector<std::int64_t> shape_before = graph.local_shape(op.inputs[0]);
-  const std::vector<std::int64_t> shape_after = graph.local_shape(op.outputs[0]);
-  const bool maximum = graph[op.inputs[0]].placement.maximum;
-  Values reduced = inputs.front();
+/// The inputs are those of all the group's members, in order, and so are the results.
+inline Results collective_values(const Invocation& call) {
+  const auto& [kind, axes, gathered_dim, split_dim] = call.op.movement;
+  const int members = length(call.inputs);
+  const std::vector<std::int64_t> shape = call.graph.local_shape(call.op.inputs[0]);
+  const bool maximum = call.graph[call.op.inputs[0]].placement.maximum;
+  Values reduced = call.input(0);
   for (int member = 1; member < members; ++member) {
-    std::ranges::transform(reduced, inputs[member], reduced.begin(),
+    std::ranges::transform(reduced, call.input(member), reduced.begin(),
                            [&](double a, double b) { return maximum ? std::max(a, b) : a + b; });
   }
-  const auto result_for = [&](int member) {
-    std::vector<Values> pieces = inputs;
-    switch (movement.kind) {
-      case CollectiveKind::all_reduce:
-        return reduced;
-      case CollectiveKind::reduce_scatter:
-        return cut(reduced, shape_before, movement.cut, member, members);
-      case CollectiveKind::all_to_all:
-        for (Values& piece : pieces)
-          piece = cut(piece, shape_before, movement.cut, member, members);
-        [[fallthrough]];
-      case CollectiveKind::all_gather:
-        return join(pieces, shape_after, movement.joined);
-      case CollectiveKind::send_recv:
-        return inputs[(member + members - 1) % members];
-      default:
-        throw std::logic_error("no graph holds a collective like " + op.name);
+  Results results(members, reduced);
+  for (int member = 0; member < members && kind != CollectiveKind::all_reduce; ++member) {
+    if (kind == CollectiveKind::reduce_scatter) {
+      results[member] = cut(reduced, shape, split_dim, member, members);
+    } else if (kind == CollectiveKind::send_recv) {
+      results[member] = call.input((member + members - 1) % members);
+    } else {
+      std::vector<Values> pieces;
+      for (const Values* input : call.inputs) {
+        pieces.push_back(kind == CollectiveKind::all_gather
+                             ? *input
+                             : cut(*input, shape, split_dim, member, members));
+      }
+      results[member] = join(pieces, call.graph.local_shape(call.op.outputs[0]), gathered_dim);
     }
-  };
-  std::vector<Values> results(members);
-  for (int member = 0; member < members; ++member) results[member] = result_for(member);
+  }
   return results;
 }
 
-/// Those on a module's weights or gradients form a bucket. Keys and values go round a ring in
-/// pairs.
+/// Collectives on a module's weights or gradients form a bucket. In ring attention, keys and values
+/// are sent as a pair.
 inline bool shares_collective(const Graph& /*graph*/, const Op& first, const Op& op, bool alone) {
   return first.phase == op.phase && first.movement == op.movement &&
          (moves_parameters(op.phase) || (op.movement.kind == CollectiveKind::send_recv && alone));
 }
 
-inline constexpr Operator collective_op(Pattern::collective, strided_kernel, no_gradient, no_values,
-                                        {.joins_launch = shares_collective});
+inline constexpr Operator collective_op(Pattern::collective, strided_kernel, no_gradient,
+                                        collective_values, {.joins_launch = shares_collective});
 
 inline Results slice_values(const Invocation& call) {
   const Mesh& mesh = call.graph.mesh;
@@ -67,7 +60,7 @@ inline bool slices_data(const Graph& graph, const Op& op) {
   return graph[op.inputs.front()].type.element == DataType::index;
 }
 
-/// Keeps this rank's part.
+/// Keeps this rank's part of a replicated tensor.
 inline constexpr Operator slice_op(Pattern::memory_bound, strided_kernel, no_gradient, slice_values,
                                    {.traffic = gather_traffic, .is_view = slices_data});
 

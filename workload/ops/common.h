@@ -11,15 +11,15 @@
 
 namespace stepcast::ops {
 
-/// A kernel that is bound by memory, so that its arithmetic counts only if a sheet states it. It
-/// reduces rows, transposes, gathers, or reads strided slices.
+/// A memory-bound kernel that reduces rows, transposes, gathers, or reads strided slices. Its
+/// arithmetic counts only if a sheet states it.
 inline Kernel strided_kernel(const Graph& graph, const Op& op, Bytes traffic) {
   if (op.flops_per_element == 0) return Roofline{.traffic = traffic, .streams = false};
   const auto elements = static_cast<double>(graph.local_elements(op.outputs.front()));
   return Roofline{{op.flops_per_element * elements}, graph.sheet_type(), traffic, false};
 }
 
-/// The same for one that only streams through contiguous memory.
+/// A memory-bound kernel that only streams through contiguous memory.
 inline Kernel streaming_kernel(const Graph& graph, const Op& op, Bytes traffic) {
   Kernel kernel = strided_kernel(graph, op, traffic);
   std::get<Roofline>(kernel).streams = true;
@@ -33,11 +33,6 @@ inline Bytes gather_traffic(const Graph& graph, const Op& op, Tensor operand) {
 
 /// For an operator that only passes add, after the gradients have been derived.
 inline void no_gradient(Backward& b) { throw std::logic_error(b.op.name + " has no gradient"); }
-
-/// For an operator that has a cost, but no meaning on one rank's numbers.
-inline Results no_values(const Invocation& call) {
-  throw std::logic_error("the interpreter cannot evaluate " + call.op.name);
-}
 
 inline Results copy_values(const Invocation& call) { return {call.input(0)}; }
 

@@ -42,6 +42,7 @@ inline constexpr Operator concat_op(
       })};
     });
 
+/// Concatenates the last dimensions of `a` and `b` into the dimension `joined`.
 inline Tensor concat(Builder& g, Tensor a, Tensor b, Dim joined) {
   Dims result = g.dims_of(a);
   result.back() = joined;

@@ -29,7 +29,7 @@ inline Results loss_values(const Invocation& call, const Values& log_sum_exp,
   return {{sum * call.op.get<double>()}, log_sum_exp};
 }
 
-/// (logits)
+/// (logits) -> each token's largest logit
 inline constexpr Operator row_max_op(Pattern::memory_bound, streaming_kernel, no_gradient,
                                      [](const Invocation& call) -> Results {
                                        return {call.map_rows([&](int token) {
@@ -37,7 +37,7 @@ inline constexpr Operator row_max_op(Pattern::memory_bound, streaming_kernel, no
                                        })};
                                      });
 
-/// (logits, max)
+/// (logits, max) -> each token's sum of exponentials
 inline constexpr Operator row_exp_sum_op(
     Pattern::memory_bound, streaming_kernel, no_gradient, [](const Invocation& call) -> Results {
       return {call.map_rows([&](int token) {
@@ -45,7 +45,7 @@ inline constexpr Operator row_exp_sum_op(
       })};
     });
 
-/// (logits, labels)
+/// (logits, labels) -> the label's logit, or 0 if another rank holds it
 inline constexpr Operator label_logit_op(Pattern::memory_bound, strided_kernel, no_gradient,
                                          label_logits, {.traffic = gather_traffic});
 

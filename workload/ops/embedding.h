@@ -30,6 +30,7 @@ inline constexpr Operator embedding_op(Pattern::memory_bound, strided_kernel,
                                        embedding_values<true>,
                                        {.traffic = gather_traffic, .has_reduction = true});
 
+/// Looks up the rows of table [vocab, hidden]. Splitting the vocabulary leaves partial sums.
 inline Tensor embedding(Builder& g, const std::string& name, Tensor table, Tensor ids) {
   Dims result = g.dims_of(ids);
   result.push_back(g.last_dim(table));

@@ -51,7 +51,8 @@ inline constexpr Operator norm_op(
       })};
     });
 
-/// Both work along the last dimension. A bias is a separate addition, which the kernel takes in.
+/// Both norms work along the last dimension. A bias is a separate addition, which the kernel takes
+/// in.
 inline Tensor layer_norm(Builder& g, const std::string& name, Tensor x, Tensor gain) {
   return g.apply(norm_op<true>, name, {x, gain}, g.dims_of(x),
                  {.need_replication = {g.last_dim(x)}});

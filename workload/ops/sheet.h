@@ -11,6 +11,10 @@ namespace stepcast::ops {
 // The operators of STG's sheets. They state their operands' placements, and have a cost but no
 // meaning on numbers.
 
+inline Results no_values(const Invocation& call) {
+  throw std::logic_error("the interpreter cannot evaluate " + call.op.name);
+}
+
 /// Emits `kind` for the gradient of one input, reading dy and the inputs for which `saves` holds.
 /// The gradient is split as that input is, and partial on every other axis that divides the work.
 template <class Saves>

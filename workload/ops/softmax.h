@@ -53,7 +53,7 @@ inline constexpr Operator softmax_op(
     [](Backward& b) { emit_softmax_gradient(b, b.op.get<CausalSoftmax>().scale); }, softmax_values,
     {.hashed_attribute = [](const Op& op) { return op.get<CausalSoftmax>().window; }});
 
-/// Of the scores [batch, heads, seq, key], scaled for heads of the width `head_dim`.
+/// The causal softmax of scores [batch, heads, seq, key], scaled for heads of the width `head_dim`.
 inline Tensor causal_softmax(Builder& g, Tensor scores, Dim head_dim, int window) {
   return g.apply(softmax_op, "softmax", {scores}, g.dims_of(scores),
                  {.need_replication = {g.last_dim(scores)}},

@@ -34,7 +34,7 @@ class Sharder {
     }
     if (whole_.input) local_.input = add_source(whole_.input, annotation(whole_.input));
     if (whole_.output_gradient) {
-      const std::optional<Placement>& own = strategy_.output_gradient_home;
+      const std::optional<Placement>& own = strategy_.output_gradient_annotation;
       local_.output_gradient =
           add_source(whole_.output_gradient, own ? own : annotation(whole_.output));
     }
@@ -51,9 +51,10 @@ class Sharder {
     if (whole_.output)
       local_.output = resharded(whole_.output, *annotation(whole_.output), Phase::forward);
     if (whole_.input_gradient) {
-      local_.input_gradient = resharded(
-          whole_.input_gradient, strategy_.input_gradient_home.value_or(*annotation(whole_.input)),
-          Phase::input_gradient);
+      local_.input_gradient =
+          resharded(whole_.input_gradient,
+                    strategy_.input_gradient_annotation.value_or(*annotation(whole_.input)),
+                    Phase::input_gradient);
     }
     for (const Tensor loss : whole_.losses) local_.losses.push_back(main_copy(loss));
     for (const Parameter& parameter : whole_.parameters) {
@@ -82,7 +83,7 @@ class Sharder {
 
   [[nodiscard]] const std::optional<Placement>& annotation(Tensor tensor) const {
     const Tensor original = whole_[tensor].repeats;
-    return strategy_.homes[(original ? original : tensor).id];
+    return strategy_.annotations[(original ? original : tensor).id];
   }
   [[nodiscard]] Tensor main_copy(Tensor tensor) const { return copies_[tensor.id].main; }
   [[nodiscard]] const Placement& placement(Tensor tensor) const {
@@ -252,25 +253,25 @@ class Sharder {
 }  // namespace
 
 void assign_input_shardings(const Graph& whole, Strategy& strategy) {
-  strategy.homes.assign(whole.tensors.size(), std::nullopt);
+  strategy.annotations.assign(whole.tensors.size(), std::nullopt);
   for (int index = 0; index < length(whole.ops); ++index) {
     const Op& op = whole.ops[index];
     for (int i = 0; i < length(op.inputs); ++i) {
-      std::optional<Placement>& annotation = strategy.homes[op.inputs[i].id];
+      std::optional<Placement>& annotation = strategy.annotations[op.inputs[i].id];
       if (!annotation && whole[op.inputs[i]].role != Role::intermediate)
         annotation = strategy_of(whole, strategy, index).input(whole, op, i);
     }
   }
   for (int id = 0; id < length(whole.tensors); ++id) {
     const TensorInfo& unread = whole.tensors[id];
-    if (!strategy.homes[id] && unread.role != Role::intermediate)
-      strategy.homes[id] = unread.placement;
+    if (!strategy.annotations[id] && unread.role != Role::intermediate)
+      strategy.annotations[id] = unread.placement;
   }
 }
 
 Graph shard(const Graph& whole, const Strategy& strategy) { return Sharder(whole, strategy).run(); }
 
-std::vector<OpStrategy> strategies_taken(const Graph& whole, const Strategy& strategy) {
+std::vector<OpStrategy> propagated_strategies(const Graph& whole, const Strategy& strategy) {
   Sharder sharder(whole, strategy);
   sharder.run();
   return sharder.chosen();

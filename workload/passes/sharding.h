@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "workload/plan/op_strategy.h"
-#include "workload/plan/routes.h"
+#include "workload/plan/reshard_paths.h"
 
 namespace stepcast {
 
@@ -12,7 +12,7 @@ struct Strategy {
   Mesh mesh;
   /// By tensor: its placement when the forward pass reads it. Weights, data and the module's
   /// input and output must be annotated. For activations it is optional.
-  std::vector<std::optional<Placement>> homes;
+  std::vector<std::optional<Placement>> annotations;
   /// Flash attention passes keys around these axes instead of gathering them.
   AxisList ring;
   /// See `Graph::zigzag_parts`.
@@ -21,8 +21,8 @@ struct Strategy {
   /// `group` that it has on these axes.
   AxisList token_groups;
   /// The placements of the gradients at the module's ends, if not those of the output and input.
-  std::optional<Placement> output_gradient_home;
-  std::optional<Placement> input_gradient_home;
+  std::optional<Placement> output_gradient_annotation;
+  std::optional<Placement> input_gradient_annotation;
   /// A weight that is split on one of these is gathered ahead of each pass, and its gradient is
   /// scattered behind it, as under ZeRO 3.
   AxisList replicas;
@@ -31,7 +31,7 @@ struct Strategy {
   bool joins_axes = true;
   /// From a sharding plan, by operator. Those with a `source` have its strategy, not their own.
   std::vector<OpStrategy> planned;
-  Routes routes;
+  ReshardPaths routes;
 };
 
 /// Input and weight gradients are one pass, and share what it gathers.
@@ -54,6 +54,6 @@ Graph shard(const Graph& whole, const Strategy& strategy);
 
 /// How `shard` splits each operator, for a strategy without a plan and a graph that is not a
 /// sheet's.
-std::vector<OpStrategy> strategies_taken(const Graph& whole, const Strategy& strategy);
+std::vector<OpStrategy> propagated_strategies(const Graph& whole, const Strategy& strategy);
 
 }  // namespace stepcast

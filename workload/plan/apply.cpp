@@ -59,14 +59,15 @@ std::vector<Placement> placements_of(const PlannedRoute& route, const Notation& 
   return notation.placements(route.steps, static_cast<int>(dimensions));
 }
 
-Routes read_routes(const ShardingPlan& plan, const Notation& notation) {
-  Routes routes;
+ReshardPaths read_routes(const ShardingPlan& plan, const Notation& notation) {
+  ReshardPaths routes;
   for (const PlannedRoute& route : plan.routes)
     routes.add(route.tensor, placements_of(route, notation));
   return routes;
 }
 
-/// Also in fp32 and in the activations' type, since a gradient's type follows other settings.
+/// Lists each tensor also in fp32 and in the activations' type, since a gradient's type follows
+/// other settings.
 std::vector<std::string> tensor_kinds(const Modules& whole) {
   const Graph& head = whole[whole.head()];
   std::set<std::string> kinds;
@@ -93,14 +94,15 @@ Placement read_boundary(const Graph& head, const ShardingPlan& plan, const Notat
                                plan.boundary, tensor_kind(head, head.input)));
 }
 
-/// A partial sum that a reader wants must be one already.
-void check_terms(const Graph& graph, const std::vector<OpStrategy>& strategies) {
+/// No collective makes a tensor partial, so an input that is read as a partial sum must be one.
+void check_partial_inputs(const Graph& graph, const std::vector<OpStrategy>& strategies) {
   std::vector<AxisList> partial(graph.tensors.size());
   for (int index = 0; index < length(graph.ops); ++index) {
     const Op& op = graph.ops[index];
     const OpStrategy& strategy = strategies[op.source >= 0 ? op.source : index];
     for (const Tensor input : op.inputs) {
-      if (!op.kind->is_sum || std::ranges::includes(partial[input.id], strategy.terms)) continue;
+      if (!op.kind->is_sum || std::ranges::includes(partial[input.id], strategy.partial_inputs))
+        continue;
       throw InputError(fmt::format("{} in the {} wants {} as a partial sum, which it is not.",
                                    op.name, graph.name, graph[input].name));
     }
@@ -114,7 +116,7 @@ void check_terms(const Graph& graph, const std::vector<OpStrategy>& strategies) 
 Strategies planned_strategies(const Modules& whole, const ShardingPlan& plan) {
   const Graph& head = whole[whole.head()];
   const Notation notation(head.mesh, plan.axes);
-  const Routes routes = read_routes(plan, notation);
+  const ReshardPaths routes = read_routes(plan, notation);
   const Placement boundary = read_boundary(head, plan, notation);
   Strategies strategies(whole.size());
   int zigzag_parts = 1;
@@ -124,10 +126,10 @@ Strategies planned_strategies(const Modules& whole, const ShardingPlan& plan) {
         strategies[id] = {.mesh = graph.mesh,
                           .planned = read_strategies(graph, whole.name(id), plan, notation),
                           .routes = routes};
-    check_terms(graph, strategy.planned);
+    check_partial_inputs(graph, strategy.planned);
     assign_input_shardings(graph, strategy);
     for (const Tensor end : {graph.input, graph.output}) {
-      if (end) strategy.homes[end.id] = boundary;
+      if (end) strategy.annotations[end.id] = boundary;
     }
     for (int op = 0; op < length(graph.ops); ++op) {
       if (graph.ops[op].source >= 0) continue;
@@ -147,8 +149,8 @@ ShardingPlan plan_of_layout(const Modules& whole, const Job& job) {
   for (const ModuleId id : whole.base_ids()) {
     const Graph& graph = whole[id];
     const Strategy strategy = megatron_strategy(graph, whole.spec(id, job.model), layout);
-    if (id == whole.head()) plan.boundary = notation.text(*strategy.homes[graph.input.id]);
-    const std::vector<OpStrategy> taken = strategies_taken(graph, strategy);
+    if (id == whole.head()) plan.boundary = notation.text(*strategy.annotations[graph.input.id]);
+    const std::vector<OpStrategy> taken = propagated_strategies(graph, strategy);
     for (int index = 0; index < length(graph.ops); ++index) {
       const Op& op = graph.ops[index];
       if (op.source >= 0) continue;

@@ -1,6 +1,6 @@
 #pragma once
 
-// Migrates stored plans for models with experts, from when the gates scaled the experts' output.
+// Upgrades stored plans of earlier releases, in which the gates scaled the experts' output.
 
 #include "workload/layers/modules.h"
 #include "workload/plan/plan.h"

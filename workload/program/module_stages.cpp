@@ -95,7 +95,7 @@ Modules shard_modules(const Job& job) {
   }
   if (job.extra_pass) (*job.extra_pass)(modules, strategies);
   for (const ModuleId id : modules.ids()) {
-    strategies[id].homes.resize(modules[id].tensors.size());
+    strategies[id].annotations.resize(modules[id].tensors.size());
     modules[id] = shard(modules[id], strategies[id]);
   }
   if (job.layout.plan) check_tied_weight(modules[modules.embedding()], modules[modules.head()]);

@@ -29,15 +29,15 @@ RowSet reachable(std::vector<int> starts, const Edges& edges) {
 
 class Linker {
  public:
-  Linker(const ModulePlan& plan, std::vector<std::string>& warnings)
-      : plan_(plan), warnings_(warnings) {}
+  Linker(const LinkSpec& spec, std::vector<std::string>& warnings)
+      : spec_(spec), warnings_(warnings) {}
 
   LinkedModule run(BackwardRows wanted) && {
-    for (const ModulePlan::Part& part : plan_.parts) add_rows(part);
-    for (const ModulePlan::Link& link : plan_.links) join(link);
+    for (const LinkSpec::Part& part : spec_.parts) add_rows(part);
+    for (const LinkSpec::Link& link : spec_.links) join(link);
     if (!is_standalone()) {
-      module_.input = require_source(plan_.input);
-      module_.output = require(plan_.output);
+      module_.input = require_source(spec_.input);
+      module_.output = require(spec_.output);
     }
     const std::vector<int> seeds = gradient_seeds();
     const bool trains = wanted != BackwardRows::none && !is_standalone();
@@ -52,15 +52,15 @@ class Linker {
   }
 
  private:
-  [[nodiscard]] bool is_standalone() const { return plan_.output.empty(); }
+  [[nodiscard]] bool is_standalone() const { return spec_.output.empty(); }
   [[nodiscard]] const SheetRow& cells(int row) const { return *module_.rows[row].row; }
 
-  void add_rows(const ModulePlan::Part& part) {
+  void add_rows(const LinkSpec::Part& part) {
     const Sheet& sheet = *part.sheet;
     const int first = length(module_.rows);
     if (first + length(sheet.rows) > max_rows) {
       throw InputError({sheet.source}, fmt::format("with this sheet, the {} has more than {} rows.",
-                                                   plan_.name, max_rows));
+                                                   spec_.name, max_rows));
     }
     for (const SheetRow& row : sheet.rows) {
       LinkedRow linked{&row, &part, part.prefix + row.id};
@@ -83,11 +83,10 @@ class Linker {
   [[nodiscard]] int require(const std::string& name) const {
     if (const int row = find(name); row >= 0) return row;
     const std::size_t cut = name.rfind('.') + 1;
-    const auto part =
-        std::ranges::find(plan_.parts, name.substr(0, cut), &ModulePlan::Part::prefix);
+    const auto part = std::ranges::find(spec_.parts, name.substr(0, cut), &LinkSpec::Part::prefix);
     throw InputError({part->sheet->source},
                      fmt::format("it has no row {}, by which it is linked into the {}.",
-                                 name.substr(cut), plan_.name));
+                                 name.substr(cut), spec_.name));
   }
 
   [[nodiscard]] int require_source(const std::string& name) const {
@@ -96,7 +95,7 @@ class Linker {
     throw cells(row).error("another sheet feeds this row, so it must be a T row and no weight.");
   }
 
-  void join(const ModulePlan::Link& link) {
+  void join(const LinkSpec::Link& link) {
     const int to = require_source(link.to);
     for (const std::string& from : link.from) {
       module_.rows[to].inputs.push_back(require(from));
@@ -106,8 +105,8 @@ class Linker {
 
   /// Rows that are known to be gradients.
   [[nodiscard]] std::vector<int> gradient_seeds() const {
-    std::vector<int> seeds{find(plan_.output_gradient), find(plan_.input_gradient)};
-    for (const ModulePlan::Link& link : plan_.gradient_links) seeds.push_back(find(link.to));
+    std::vector<int> seeds{find(spec_.output_gradient), find(spec_.input_gradient)};
+    for (const LinkSpec::Link& link : spec_.gradient_links) seeds.push_back(find(link.to));
     for (int row = 0; row < length(module_.rows); ++row) {
       if (!cells(row).gradient_of.empty()) seeds.push_back(row);
     }
@@ -116,15 +115,15 @@ class Linker {
   }
 
   bool all_parts_have(const std::vector<int>& seeds) {
-    std::set<const ModulePlan::Part*> with;
+    std::set<const LinkSpec::Part*> with;
     for (const int seed : seeds) with.insert(module_.rows[seed].part);
-    for (const ModulePlan::Part& part : plan_.parts) {
+    for (const LinkSpec::Part& part : spec_.parts) {
       if (with.contains(&part)) continue;
       if (!with.empty()) {
         warnings_.push_back(fmt::format(
             "{}: it has no backward rows, so all of the {}'s gradients are derived, and the "
             "backward rows of its other sheets are left out.",
-            part.sheet->source, plan_.name));
+            part.sheet->source, spec_.name));
       }
       return false;
     }
@@ -132,9 +131,9 @@ class Linker {
   }
 
   void join_gradients() {
-    for (const ModulePlan::Link& link : plan_.gradient_links) join(link);
-    module_.output_gradient = require(plan_.output_gradient);
-    if (!plan_.input_gradient.empty()) module_.input_gradient = require(plan_.input_gradient);
+    for (const LinkSpec::Link& link : spec_.gradient_links) join(link);
+    module_.output_gradient = require(spec_.output_gradient);
+    if (!spec_.input_gradient.empty()) module_.input_gradient = require(spec_.input_gradient);
     for (int row = 0; row < length(module_.rows); ++row) {
       if (cells(row).gradient_of.empty()) continue;
       LinkedRow& primal =
@@ -175,7 +174,7 @@ class Linker {
   }
 
   void check_ends(BackwardRows wanted) const {
-    const std::string unused = fmt::format("{} does not depend on it.", plan_.output);
+    const std::string unused = fmt::format("{} does not depend on it.", spec_.output);
     if (!for_output_[module_.input])
       throw cells(module_.input).error("it is the input, but " + unused);
     for (int row = 0; row < length(module_.rows); ++row) {
@@ -259,10 +258,10 @@ class Linker {
       const LinkedRow& linked = module_.rows[row];
       results.push_back(linked.gradient);
       // The embedding hands its input's gradient to no one.
-      if (linked.part->prefix + linked.row->gradient_of == plan_.input) results.push_back(row);
+      if (linked.part->prefix + linked.row->gradient_of == spec_.input) results.push_back(row);
     }
     const RowSet needed = reachable(results, needs_);
-    for (const ModulePlan::Part& part : plan_.parts) {
+    for (const LinkSpec::Part& part : spec_.parts) {
       std::vector<int> rows;
       std::ranges::copy_if(module_.order, std::back_inserter(rows), [&](int row) {
         return module_.rows[row].part == &part && !needed[row];
@@ -280,13 +279,13 @@ class Linker {
       ids.push_back(fmt::format("and {} more", length(unneeded) - max_named));
     warnings_.push_back(fmt::format(
         "{}: these rows run, but neither the {}'s result nor a gradient needs them: {}.{}",
-        cells(unneeded.front()).where.text(), plan_.name, fmt::join(ids, ", "),
+        cells(unneeded.front()).where.text(), spec_.name, fmt::join(ids, ", "),
         module_.output_gradient < 0
             ? " If they are backward rows, mark them with grad_of, or gradients are derived too."
             : ""));
   }
 
-  const ModulePlan& plan_;
+  const LinkSpec& spec_;
   std::vector<std::string>& warnings_;
   LinkedModule module_;
   std::map<std::string, int> row_index_;
@@ -297,9 +296,9 @@ class Linker {
 
 }  // namespace
 
-LinkedModule link_rows(const ModulePlan& plan, BackwardRows wanted,
+LinkedModule link_rows(const LinkSpec& spec, BackwardRows wanted,
                        std::vector<std::string>& warnings) {
-  return Linker(plan, warnings).run(wanted);
+  return Linker(spec, warnings).run(wanted);
 }
 
 }  // namespace stepcast

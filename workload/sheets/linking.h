@@ -9,7 +9,7 @@
 namespace stepcast {
 
 /// Which sheets make a module, and how they join. Rows go by their part's prefix and their id.
-struct ModulePlan {
+struct LinkSpec {
   struct Part {
     std::string prefix;
     const Sheet* sheet = nullptr;
@@ -35,7 +35,7 @@ struct ModulePlan {
 
 struct LinkedRow {
   const SheetRow* row = nullptr;
-  const ModulePlan::Part* part = nullptr;
+  const LinkSpec::Part* part = nullptr;
   std::string name;
   /// Indices into the module's rows: x1, x2 and `data_deps`, or what a link brings.
   std::vector<int> inputs;
@@ -61,8 +61,8 @@ struct LinkedModule {
 enum class BackwardRows : std::uint8_t { none, for_weights, all };
 
 /// The backward rows are dropped unless every part has some. Throws an InputError if a row that the
-/// plan names is missing, if rows form a cycle, or if a weight has no gradient.
-LinkedModule link_rows(const ModulePlan& plan, BackwardRows wanted,
+/// spec names is missing, if rows form a cycle, or if a weight has no gradient.
+LinkedModule link_rows(const LinkSpec& spec, BackwardRows wanted,
                        std::vector<std::string>& warnings);
 
 }  // namespace stepcast

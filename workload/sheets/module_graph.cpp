@@ -20,14 +20,14 @@ std::string mesh_name(int axis, const Layout& layout) {
 
 class ModuleBuilder {
  public:
-  ModuleBuilder(const ModulePlan& plan, ModulePlace place, const Job& job,
+  ModuleBuilder(const LinkSpec& spec, ModulePlace place, const Job& job,
                 std::vector<std::string>& warnings)
       : place_(place),
         job_(job),
         warnings_(warnings),
-        linked_(link_rows(plan, backward_rows(), warnings)),
+        linked_(link_rows(spec, backward_rows(), warnings)),
         values_(linked_.rows.size()) {
-    graph().name = plan.name;
+    graph().name = spec.name;
     module_.strategy.mesh = graph().mesh = job.layout.mesh();
     module_.strategy.replicas = sheet_replicas(job.layout);
     for (int axis = 0; axis < length(sheet_axes); ++axis)
@@ -40,7 +40,7 @@ class ModuleBuilder {
     for (int row = 0; row < length(values_); ++row) {
       if (!values_[row].tensor) interpret(cells(row), linked_.rows[row].part->symbols);
     }
-    if (place_ == ModulePlace::alone) return std::move(module_);
+    if (place_ == ModulePlace::standalone) return std::move(module_);
     for (const int row : linked_.order) {
       if (cells(row).is_weight) add_parameter(row, weight_gradient_type);
     }
@@ -134,20 +134,20 @@ class ModuleBuilder {
   }
 
   Tensor add_source(const std::string& name, const std::vector<Extent>& shape, Role role,
-                    const Placement& home) {
+                    const Placement& annotation) {
     const Tensor made = add_tensor(name, shape, role);
-    module_.strategy.homes.resize(graph().tensors.size());
-    module_.strategy.homes[made.id] = home;
+    module_.strategy.annotations.resize(graph().tensors.size());
+    module_.strategy.annotations[made.id] = annotation;
     return made;
   }
 
-  /// Weights, and what else comes from outside. What has no batch is taken for a frozen weight.
+  /// Adds a row without inputs. A row without `Batch` is a frozen weight.
   void add_outside_row(int row) {
     const LinkedRow& linked = linked_.rows[row];
     Value& value = values_[row];
     const bool is_data =
         !linked.row->is_weight && (value.layout.mentions("Batch") || row == linked_.input);
-    if (!value.placement.partial.empty() && place_ != ModulePlace::alone)
+    if (!value.placement.partial.empty() && place_ != ModulePlace::standalone)
       throw linked.row->error("it comes from outside the module, so it can't be a partial sum.");
     const bool is_input = row == linked_.input && place_ != ModulePlace::first;
     if (is_input || row == linked_.output_gradient) {
@@ -292,9 +292,9 @@ class ModuleBuilder {
       if (is_linked[row] || row == linked_.output) continue;
       std::vector<Extent> shape = values_[row].layout.shape;
       shape.push_back({"micro-batches", job_.micro_batches()});
-      Placement home{.split = values_[row].placement.split};
-      home.split.emplace_back();
-      add_source(linked_.rows[row].name + ".cache", shape, Role::cache, home);
+      Placement annotation{.split = values_[row].placement.split};
+      annotation.split.emplace_back();
+      add_source(linked_.rows[row].name + ".cache", shape, Role::cache, annotation);
     }
   }
 
@@ -312,10 +312,10 @@ class ModuleBuilder {
 
 }  // namespace
 
-SheetModule build_module(const ModulePlan& plan, ModulePlace place, const Job& job,
+SheetModule build_module(const LinkSpec& spec, ModulePlace place, const Job& job,
                          DataType weight_gradient_type, std::vector<std::string>& warnings) {
-  SheetModule module = ModuleBuilder(plan, place, job, warnings).run(weight_gradient_type);
-  module.strategy.homes.resize(module.graph.tensors.size());
+  SheetModule module = ModuleBuilder(spec, place, job, warnings).run(weight_gradient_type);
+  module.strategy.annotations.resize(module.graph.tensors.size());
   return module;
 }
 

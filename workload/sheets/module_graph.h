@@ -17,13 +17,13 @@ struct SheetModule {
   };
 
   Graph graph;
-  /// With homes for weights and data. Those of the ends depend on the neighbours.
+  /// It annotates weights and data. The module's ends are annotated once its neighbours are known.
   Strategy strategy;
   End input;
   End output;
   End output_gradient;
   End input_gradient;
-  /// Places among the graph's operators: backward ones that read no gradient.
+  /// The indices of the backward operators that read no gradient.
   std::vector<int> recomputed;
   /// For each of the `sheet_axes`: whether it splits any tensor.
   std::array<bool, sheet_axes.size()> uses{};
@@ -31,12 +31,12 @@ struct SheetModule {
   bool shards_weights = false;
 };
 
-enum class ModulePlace : std::uint8_t { first, middle, last, alone };
+enum class ModulePlace : std::uint8_t { first, middle, last, standalone };
 
 /// Throws an InputError that names the row if a size isn't whole, or if a row can't have an input
 /// as it states it. Where an `I`, `E` or linked `T` row only misstates sizes, it gets a warning and
 /// those of its input.
-SheetModule build_module(const ModulePlan& plan, ModulePlace place, const Job& job,
+SheetModule build_module(const LinkSpec& spec, ModulePlace place, const Job& job,
                          DataType weight_gradient_type, std::vector<std::string>& warnings);
 
 /// The mesh's axes for the sheets' dp and sp.

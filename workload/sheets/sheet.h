@@ -62,7 +62,7 @@ struct Sheet {
   /// What its JSON companion says that it hands out.
   std::vector<std::string> outputs;
 
-  /// The row's place, or -1.
+  /// The row's index, or -1.
   [[nodiscard]] int find(const std::string& id) const {
     const auto found = places.find(id);
     return found == places.end() ? -1 : found->second;

@@ -4,7 +4,7 @@
 
 #include <set>
 
-#include "workload/sheets/plans.h"
+#include "workload/sheets/link_specs.h"
 
 namespace stepcast {
 namespace {
@@ -84,17 +84,17 @@ void warn_of_repeated_attention(const Job& job, const SheetModule& layer,
       job.layout.ep));
 }
 
-class Stacker {
+class StackBuilder {
  public:
-  Stacker(const Job& job, DataType gradient_type)
+  StackBuilder(const Job& job, DataType gradient_type)
       : job_(job),
         stack_{Modules(job)},
-        embedding_(build_module(embedding_plan(job), ModulePlace::first, job, gradient_type,
+        embedding_(build_module(embedding_links(job), ModulePlace::first, job, gradient_type,
                                 stack_.warnings)),
-        layer_(build_module(layer_plan(job), ModulePlace::middle, job, gradient_type,
+        layer_(build_module(layer_links(job), ModulePlace::middle, job, gradient_type,
                             stack_.warnings)),
-        head_(
-            build_module(head_plan(job), ModulePlace::last, job, gradient_type, stack_.warnings)) {}
+        head_(build_module(head_links(job), ModulePlace::last, job, gradient_type,
+                           stack_.warnings)) {}
 
   SheetStack run() && {
     for (const SheetModule* module : {&embedding_, &layer_, &head_}) {
@@ -114,7 +114,7 @@ class Stacker {
     warn_of_linear_attention(job_, stack_.warnings);
     warn_of_idle_axes(job_, layer_, stack_.warnings);
     warn_of_repeated_attention(job_, layer_, stack_.warnings);
-    // A sheet that is used twice has its faults twice.
+    // A sheet that is linked twice gives each of its warnings twice.
     std::set<std::string> seen;
     std::erase_if(stack_.warnings,
                   [&](const std::string& text) { return !seen.insert(text).second; });
@@ -136,12 +136,12 @@ class Stacker {
                             gradient.row != nullptr ? gradient.placement : gradient_boundary()};
     Strategy& strategy = stack_.strategies[id] = module.strategy;
     if (graph.input) {
-      strategy.homes[graph.input.id] = boundary();
-      strategy.input_gradient_home = gradient_boundary();
+      strategy.annotations[graph.input.id] = boundary();
+      strategy.input_gradient_annotation = gradient_boundary();
     }
     if (graph.output) {
-      strategy.homes[graph.output.id] = boundary();
-      strategy.output_gradient_home = gradient_boundary();
+      strategy.annotations[graph.output.id] = boundary();
+      strategy.output_gradient_annotation = gradient_boundary();
     }
   }
 
@@ -155,17 +155,18 @@ class Stacker {
 }  // namespace
 
 SheetStack build_sheet_stack(const Job& job, DataType weight_gradient_type) {
-  if (!job.layout.plan) return Stacker(job, weight_gradient_type).run();
+  if (!job.layout.plan) return StackBuilder(job, weight_gradient_type).run();
   Job whole = job;
   whole.training.micro_batch *= job.layout.dp;
   whole.layout = {.plan = job.layout.plan};
-  return Stacker(whole, weight_gradient_type).run();
+  return StackBuilder(whole, weight_gradient_type).run();
 }
 
-Graph build_lone_sheet(const Sheet& sheet, const Job& job, std::vector<std::string>& warnings) {
-  const ModulePlan plan{"sheet", {{"", &sheet, symbols_of(job)}}};
+Graph build_standalone_sheet(const Sheet& sheet, const Job& job,
+                             std::vector<std::string>& warnings) {
+  const LinkSpec spec{"sheet", {{"", &sheet, symbols_of(job)}}};
   const SheetModule module =
-      build_module(plan, ModulePlace::alone, job, job.training.precision, warnings);
+      build_module(spec, ModulePlace::standalone, job, job.training.precision, warnings);
   return shard(module.graph, module.strategy);
 }
 

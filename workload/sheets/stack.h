@@ -20,7 +20,7 @@ struct SheetStack {
   Modules modules;
   Strategies strategies = Strategies(modules.size());
   std::vector<Handover> handovers = std::vector<Handover>(modules.size());
-  /// By module, in order: the places of the operators that its sheets run again in backward.
+  /// By module, in order: the indices of the operators that its sheets run again in backward.
   std::vector<std::vector<int>> recomputed = std::vector<std::vector<int>>(modules.size());
   std::vector<std::string> warnings;
   bool shards_weights = false;
@@ -36,6 +36,7 @@ struct SheetStack {
 SheetStack build_sheet_stack(const Job& job, DataType weight_gradient_type);
 
 /// One sheet by itself, with its collectives, at the job's sizes and degrees.
-Graph build_lone_sheet(const Sheet& sheet, const Job& job, std::vector<std::string>& warnings);
+Graph build_standalone_sheet(const Sheet& sheet, const Job& job,
+                             std::vector<std::string>& warnings);
 
 }  // namespace stepcast

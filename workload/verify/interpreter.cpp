@@ -5,44 +5,22 @@
 #include <utility>
 
 #include "core/error.h"
-#include "workload/ops/collective.h"
 
 namespace stepcast {
-namespace {
 
-/// What each member would hold without the collective: its own values, in their right places.
-std::vector<Values> results_in_isolation(const Graph& graph, const Op& op,
-                                         const std::vector<Values>& inputs) {
-  if (op.movement.kind == CollectiveKind::all_reduce ||
-      op.movement.kind == CollectiveKind::send_recv) {
-    return inputs;
-  }
-  std::vector<Values> results;
-  for (int member = 0; member < length(inputs); ++member) {
-    std::vector<Values> alone(inputs.size(), Values(inputs[member].size()));
-    alone[member] = inputs[member];
-    results.push_back(ops::evaluate_collective(graph, op, alone)[member]);
-  }
-  return results;
-}
-
-}  // namespace
-
-Interpreter::Interpreter(const Job& job, const TrainingStep& step, const Problem& problem,
-                         std::optional<OpPlace> without)
+Interpreter::Interpreter(const Job& job, const TrainingStep& step, const StepInputs& inputs)
     : job_(job),
       step_(step),
-      problem_(problem),
-      without_(without),
+      inputs_(inputs),
       ranks_of_stage_(step.program.stages.size()),
       memory_(step.program.mesh.ranks()) {
   for (Rank rank = 0; rank < length(memory_); ++rank) {
     ranks_of_stage_[step.program.stage_of(rank)].push_back(rank);
-    load(rank);
+    initialize(rank);
   }
 }
 
-void Interpreter::load(Rank rank) {
+void Interpreter::initialize(Rank rank) {
   for (const int position : step_.stage_positions[step_.program.stage_of(rank)]) {
     const Graph& graph = graph_at(position);
     for (const Parameter& parameter : graph.parameters) {
@@ -50,13 +28,13 @@ void Interpreter::load(Rank rank) {
         memory_[rank][address(position, tensor, 0)] = local_part(
             graph, tensor, {rank}, whole.at(StateKey::of(graph, parameter.weight, position)));
       };
-      if (!parameter.trainable) fill(parameter.weight, problem_.weights);
+      if (!parameter.trainable) fill(parameter.weight, inputs_.weights);
       if (parameter.update < 0) continue;
       const Op& update = graph.ops[parameter.update];
-      fill(update.inputs[1], problem_.weights);
-      for (int i = 0; i < length(problem_.optimizer_state); ++i)
-        fill(update.inputs[2 + i], problem_.optimizer_state[i]);
-      fill(step_.publishes_first ? update.outputs[0] : parameter.weight, problem_.weights);
+      fill(update.inputs[1], inputs_.weights);
+      for (int i = 0; i < length(inputs_.optimizer_state); ++i)
+        fill(update.inputs[2 + i], inputs_.optimizer_state[i]);
+      fill(step_.publishes_first ? update.outputs[0] : parameter.weight, inputs_.weights);
     }
   }
 }
@@ -90,7 +68,7 @@ class Interpreter::Streams {
  public:
   explicit Streams(int count) : queued_(count), done_(count) {}
 
-  /// Returns its place: the stream, and how many of that stream's it takes to reach it.
+  /// Returns the instruction's stream, and its position there counted from 1.
   std::pair<int, int> add(Instruction instruction) {
     const int stream = instruction.task->stream;
     const auto* call = std::get_if<Communication>(&instruction.task->work);
@@ -123,22 +101,22 @@ class Interpreter::Streams {
   std::vector<Instruction> order_;
 };
 
-std::vector<Interpreter::Instruction> Interpreter::linearise(int stage) const {
+std::vector<Interpreter::Instruction> Interpreter::linearize(int stage) const {
   const Program& program = step_.program;
   Streams streams(length(program.streams));
   for (const Step& step : program.stages[stage].steps) {
     for (const Call& call : program.routines[step.routine].calls) {
       const Block& block = program.blocks[call.block];
       for (const Wait& wait : block.waits) streams.wait(wait);
-      std::vector<std::pair<int, int>> places;
+      std::vector<std::pair<int, int>> queued;
       for (const Task& task : block.tasks) {
         const int position = call.position_of(task);
         const bool once =
             !task.ops.empty() && is_once_a_step(graph_at(position).ops[task.ops[0]].phase);
         Instruction instruction{&task, position,
                                 once ? Step::no_micro_batch : step.micro_batch_of(task)};
-        for (const int earlier : task.after) instruction.after.push_back(places.at(earlier));
-        places.push_back(streams.add(std::move(instruction)));
+        for (const int earlier : task.after) instruction.after.push_back(queued.at(earlier));
+        queued.push_back(streams.add(std::move(instruction)));
       }
       streams.wait({main_stream});
     }
@@ -156,7 +134,7 @@ std::vector<Interpreter::Instruction> Interpreter::linearise(int stage) const {
 
 void Interpreter::run() {
   std::vector<std::vector<Instruction>> by_stage(ranks_of_stage_.size());
-  for (int stage = 0; stage < length(by_stage); ++stage) by_stage[stage] = linearise(stage);
+  for (int stage = 0; stage < length(by_stage); ++stage) by_stage[stage] = linearize(stage);
   run_all(by_stage);
   if (!step_.publishes_first) return;
   // The updated weights are those that the next step's opening gathers deliver.
@@ -200,10 +178,10 @@ bool Interpreter::execute(int stage, const Instruction& instruction) {
       if (posted_[{group, each}].size() < own.size()) return false;
     }
   }
-  for (int place = 0; place < length(instruction.task->ops); ++place) {
-    const Op& op = graph.ops[instruction.task->ops[place]];
+  for (int index = 0; index < length(instruction.task->ops); ++index) {
+    const Op& op = graph.ops[instruction.task->ops[index]];
     if (group != nullptr && op.is_collective()) {
-      run_collective(stage, *group, place);
+      run_collective(stage, *group, index);
     } else {
       for (const Rank rank : ranks_of_stage_[stage]) run_local(rank, instruction, op);
     }
@@ -231,30 +209,27 @@ bool Interpreter::transfer(int stage, const Instruction& instruction, const Comm
   return true;
 }
 
-void Interpreter::run_collective(int stage, const Communicator& group, int place) {
+void Interpreter::run_collective(int stage, const Communicator& group, int index) {
   const Program& program = step_.program;
   const std::size_t number = posted_.at({&group, stage}).size() - 1;
   const Instruction& own = *posted_.at({&group, stage})[number];
   const Graph& graph = graph_at(own.position);
-  const int op_index = own.task->ops[place];
-  const Op& op = graph.ops[op_index];
-  const bool removed = without_ == OpPlace{step_.module_of[own.position], op_index};
+  const Op& op = graph.ops[own.task->ops[index]];
 
-  for (const Rank leader : ranks_of_stage_[stage]) {
-    if (program.mesh.coordinate(leader, group.span) != 0) continue;
+  for (const Rank first_member : ranks_of_stage_[stage]) {
+    if (program.mesh.coordinate(first_member, group.span) != 0) continue;
     std::vector<Rank> members;
-    std::vector<Values> inputs;
+    Invocation call{graph, op};
     for (const int each_stage : group.stages) {
-      const Instruction& theirs = *posted_.at({&group, each_stage})[number];
-      const Tensor input = graph_at(theirs.position).ops[theirs.task->ops.at(place)].inputs[0];
+      const Instruction& peer = *posted_.at({&group, each_stage})[number];
+      const Tensor input = graph_at(peer.position).ops[peer.task->ops.at(index)].inputs[0];
       for (const Rank member : program.mesh.group(
-               program.mesh.moved(leader, program.stage_axis, each_stage), group.span)) {
+               program.mesh.moved(first_member, program.stage_axis, each_stage), group.span)) {
         members.push_back(member);
-        inputs.push_back(value(member, theirs.position, input, theirs.micro_batch));
+        call.inputs.push_back(&value(member, peer.position, input, peer.micro_batch));
       }
     }
-    std::vector<Values> results = removed ? results_in_isolation(graph, op, inputs)
-                                          : ops::evaluate_collective(graph, op, inputs);
+    Results results = evaluate(call);
     for (int i = 0; i < length(members); ++i) {
       if (program.stage_of(members[i]) != stage) continue;
       memory_[members[i]][address(own.position, op.outputs[0], own.micro_batch)] =
@@ -273,7 +248,7 @@ void Interpreter::run_local(Rank rank, const Instruction& instruction, const Op&
   Invocation call{graph, op, {rank, instruction.micro_batch * samples, position}, {}, slot};
   for (const Tensor input : op.inputs) {
     if (graph[input].role == Role::data)
-      slot(input) = local_part(graph, input, call.context, problem_.data.at(graph[input].name));
+      slot(input) = local_part(graph, input, call.context, inputs_.data.at(graph[input].name));
     call.inputs.push_back(&value(rank, position, input, instruction.micro_batch));
     if (op.kind->is_stateful) break;
   }

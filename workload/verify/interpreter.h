@@ -1,7 +1,6 @@
 #pragma once
 
 #include <deque>
-#include <optional>
 #include <tuple>
 
 #include "workload/program/training_step.h"
@@ -9,28 +8,18 @@
 
 namespace stepcast {
 
-/// An operator of a training step's module.
-struct OpPlace {
-  ModuleId module = 0;
-  int op = 0;
-
-  bool operator==(const OpPlace&) const = default;
-};
-
 /// Runs a lowered program on numbers. Each rank has its own memory, and learns of the others only
 /// through the program's collectives and sends.
 ///
 /// A task on a side stream runs as late as the program's waits allow, so a missing wait shows.
 class Interpreter {
  public:
-  /// Where `without` names a collective, nothing reaches any rank from the others in it.
-  Interpreter(const Job& job, const TrainingStep& step, const Problem& problem,
-              std::optional<OpPlace> without = {});
+  Interpreter(const Job& job, const TrainingStep& step, const StepInputs& inputs);
 
   /// Throws a SimulationError if a task reads what nothing wrote, or waits for ever.
   void run();
 
-  /// What a rank holds of a tensor. `micro_batch` matters only for tensors of one.
+  /// What a rank holds of a tensor. `micro_batch` is ignored for tensors that outlive one.
   [[nodiscard]] const Values& value(Rank rank, int position, Tensor tensor, int micro_batch) const;
 
   [[nodiscard]] const Graph& graph_at(int position) const { return step_.graph_at(position); }
@@ -41,22 +30,22 @@ class Interpreter {
     const Task* task = nullptr;
     int position = 0;
     int micro_batch = 0;
-    /// The tasks that it follows: by stream, how many of that stream's.
+    /// Its dependencies, each as a stream and the number of that stream's tasks that must be done.
     std::vector<std::pair<int, int>> after;
   };
-  /// A tensor's place in a rank's memory: (position, micro-batch, tensor, name). A module's output
-  /// and the next one's input have the same, and so have the tensors that are one piece of state.
+  /// A key in a rank's memory: (position, micro-batch, tensor, name). A module's output and the
+  /// next module's input share an address, as do all the tensors that stand for one piece of state.
   using Address = std::tuple<int, int, int, std::string>;
 
-  void load(Rank rank);
-  [[nodiscard]] std::vector<Instruction> linearise(int stage) const;
+  void initialize(Rank rank);
+  [[nodiscard]] std::vector<Instruction> linearize(int stage) const;
   void run_all(const std::vector<std::vector<Instruction>>& by_stage);
 
   /// Returns false if it has to wait for another stage.
   bool execute(int stage, const Instruction& instruction);
   bool transfer(int stage, const Instruction& instruction, const Communicator& channel);
-  /// Runs the operator at `place` in the task that the stage has posted.
-  void run_collective(int stage, const Communicator& group, int place);
+  /// Runs the operator with this index in the task that the stage has posted last.
+  void run_collective(int stage, const Communicator& group, int index);
   void run_local(Rank rank, const Instruction& instruction, const Op& op);
 
   [[nodiscard]] Address address(int position, Tensor tensor, int micro_batch) const;
@@ -64,8 +53,7 @@ class Interpreter {
 
   const Job& job_;
   const TrainingStep& step_;
-  const Problem& problem_;
-  std::optional<OpPlace> without_;
+  const StepInputs& inputs_;
   std::vector<std::vector<Rank>> ranks_of_stage_;
   std::vector<std::map<Address, Values>> memory_;
   /// By sender and receiver: messages under way, oldest first.

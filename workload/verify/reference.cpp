@@ -11,7 +11,7 @@
 namespace stepcast {
 namespace {
 
-/// Not std::uniform_real_distribution, whose numbers differ between standard libraries.
+/// This avoids std::uniform_real_distribution, whose numbers differ between standard libraries.
 Values uniform(std::mt19937_64& random, std::int64_t count, double low, double high) {
   Values values(count);
   for (double& value : values)
@@ -29,19 +29,19 @@ Reference::Reference(const Job& job) : job_(job.unsharded()), modules_(build_dec
   for (Graph& graph : modules_) add_gradients(graph, job.training.grad_precision);
 }
 
-Problem Reference::random_problem(std::uint64_t seed) const {
+StepInputs Reference::random_inputs(std::uint64_t seed) const {
   std::mt19937_64 random(seed);
   const std::vector<OptimizerState>& state = find_optimizer(job_.training.optimizer)->state;
-  Problem problem{.optimizer_state = std::vector<State>(state.size())};
+  StepInputs inputs{.optimizer_state = std::vector<State>(state.size())};
   for (int position = 0; position < job_.model.layers + 2; ++position) {
     const Graph& graph = graph_at(position);
     for (const Parameter& parameter : graph.parameters) {
       const StateKey key = StateKey::of(graph, parameter.weight, position);
       const std::int64_t count = graph.local_elements(parameter.weight);
-      problem.weights[key] = key.name.ends_with(".gain") ? uniform(random, count, 0.5, 1.5)
-                                                         : uniform(random, count, -0.5, 0.5);
+      inputs.weights[key] = key.name.ends_with(".gain") ? uniform(random, count, 0.5, 1.5)
+                                                        : uniform(random, count, -0.5, 0.5);
       for (int i = 0; i < length(state); ++i)
-        problem.optimizer_state[i][key] = uniform(random, count, state[i].min, state[i].max);
+        inputs.optimizer_state[i][key] = uniform(random, count, state[i].min, state[i].max);
     }
   }
   const int seq_len = job_.training.seq_len;
@@ -49,12 +49,12 @@ Problem Reference::random_problem(std::uint64_t seed) const {
     for (const TensorInfo& tensor : modules_[end].tensors) {
       if (tensor.role != Role::data) continue;
       for (int token = 0; token < job_.training.global_batch * seq_len; ++token) {
-        problem.data[tensor.name].push_back(static_cast<double>(
+        inputs.data[tensor.name].push_back(static_cast<double>(
             tensor.name == "positions" ? token % seq_len : random() % job_.model.vocab));
       }
     }
   }
-  return problem;
+  return inputs;
 }
 
 void Reference::run_pass(int position, bool backward, std::vector<Values>& values) const {
@@ -68,16 +68,16 @@ void Reference::run_pass(int position, bool backward, std::vector<Values>& value
   }
 }
 
-Reference::Tape Reference::forward(const Problem& problem) const {
+Reference::Tape Reference::forward(const StepInputs& inputs) const {
   Tape tape(job_.model.layers + 2);
   for (int position = 0; position < length(tape); ++position) {
     const Graph& graph = graph_at(position);
     std::vector<Values>& values = tape[position];
     values.resize(graph.tensors.size());
     for (Tensor tensor{0}; tensor.id < length(values); ++tensor.id) {
-      if (graph[tensor].role == Role::data) values[tensor.id] = problem.data.at(graph[tensor].name);
+      if (graph[tensor].role == Role::data) values[tensor.id] = inputs.data.at(graph[tensor].name);
       if (graph[tensor].role == Role::weight) {
-        values[tensor.id] = problem.weights.at(StateKey::of(graph, tensor, position));
+        values[tensor.id] = inputs.weights.at(StateKey::of(graph, tensor, position));
       }
     }
     if (graph.input) values[graph.input.id] = tape[position - 1][graph_at(position - 1).output.id];
@@ -92,10 +92,10 @@ double Reference::loss_of(const Tape& tape) const {
   return sum;
 }
 
-double Reference::loss(const Problem& problem) const { return loss_of(forward(problem)); }
+double Reference::loss(const StepInputs& inputs) const { return loss_of(forward(inputs)); }
 
-Reference::Result Reference::loss_and_gradients(const Problem& problem) const {
-  Tape tape = forward(problem);
+Reference::Result Reference::loss_and_gradients(const StepInputs& inputs) const {
+  Tape tape = forward(inputs);
   Result result{loss_of(tape)};
   for (int position = length(tape) - 1; position >= 0; --position) {
     const Graph& graph = graph_at(position);
@@ -118,17 +118,17 @@ Reference::Result Reference::loss_and_gradients(const Problem& problem) const {
 double Reference::finite_difference_error(std::uint64_t seed) const {
   constexpr double close_enough = 1e-11;
   std::mt19937_64 random(seed);
-  Problem problem = random_problem(seed);
+  StepInputs inputs = random_inputs(seed);
   double largest_gap = 0;
   double largest_gradient = 0;
-  for (const auto& [key, gradient] : loss_and_gradients(problem).gradients) {
-    Values& weight = problem.weights.at(key);
+  for (const auto& [key, gradient] : loss_and_gradients(inputs).gradients) {
+    Values& weight = inputs.weights.at(key);
     const Values start = weight;
     const double reach = 1 / std::sqrt(length(start));
     const Values direction = uniform(random, length(start), -reach, reach);
     const auto loss_at = [&](double distance) {
       for (int i = 0; i < length(start); ++i) weight[i] = start[i] + distance * direction[i];
-      return loss(problem);
+      return loss(inputs);
     };
     // A fourth-order formula. Its first step suits all but a sharply curved loss, as under a norm
     // of nearly equal values. A wrong gradient agrees at no step.

@@ -24,9 +24,9 @@ struct StateKey {
 
 using State = std::map<StateKey, Values>;
 
-/// Where a training step starts, whole: random weights, the optimizer's state as in mid-training,
-/// and a global batch.
-struct Problem {
+/// The unsharded inputs of a training step: random weights, the optimizer's state as in
+/// mid-training, and a global batch.
+struct StepInputs {
   State weights;
   /// In the order of `Optimizer::state`.
   std::vector<State> optimizer_state;
@@ -45,9 +45,9 @@ class Reference {
 
   explicit Reference(const Job& job);
 
-  [[nodiscard]] Problem random_problem(std::uint64_t seed) const;
-  [[nodiscard]] double loss(const Problem& problem) const;
-  [[nodiscard]] Result loss_and_gradients(const Problem& problem) const;
+  [[nodiscard]] StepInputs random_inputs(std::uint64_t seed) const;
+  [[nodiscard]] double loss(const StepInputs& inputs) const;
+  [[nodiscard]] Result loss_and_gradients(const StepInputs& inputs) const;
 
   /// The largest disagreement, relative to the gradients' size, between a weight's gradient and
   /// the slope of the loss along a random direction in that weight.
@@ -60,7 +60,7 @@ class Reference {
   [[nodiscard]] const Graph& graph_at(int position) const {
     return modules_[modules_.base_at(position)];
   }
-  [[nodiscard]] Tape forward(const Problem& problem) const;
+  [[nodiscard]] Tape forward(const StepInputs& inputs) const;
   [[nodiscard]] double loss_of(const Tape& tape) const;
   void run_pass(int position, bool backward, std::vector<Values>& values) const;
 

@@ -15,10 +15,10 @@ double magnitude(const Values& values) {
 
 class Comparison {
  public:
-  Comparison(const Job& job, const Interpreter& ranks, const Problem& problem,
+  Comparison(const Job& job, const Interpreter& ranks, const StepInputs& inputs,
              const Reference::Result& expected)
-      : job_(job), ranks_(ranks), expected_(expected), updated_(problem.weights) {
-    std::vector<State> state = problem.optimizer_state;
+      : job_(job), ranks_(ranks), expected_(expected), updated_(inputs.weights) {
+    std::vector<State> state = inputs.optimizer_state;
     for (const auto& [key, gradient] : expected.gradients) {
       if (!job.training.trains(key.name)) continue;
       std::vector<Values*> own(state.size());
@@ -36,7 +36,7 @@ class Comparison {
         compare_parameters(rank, position);
         for (int micro_batch = 0; micro_batch < job_.micro_batches(); ++micro_batch) {
           if (step.schedule.stage_of(step.chunk_of[position], micro_batch) != stage) continue;
-          compare_dead_ends(rank, position, micro_batch);
+          compare_unread_copies(rank, position, micro_batch);
           loss += share_of_loss(rank, position, micro_batch);
         }
       }
@@ -59,24 +59,26 @@ class Comparison {
   }
 
   void compare_parameters(Rank rank, int position) {
-    // A key's bias has no gradient at all, so a gradient's own size can't always be the measure.
-    constexpr double least_gradient_share = 1e-3;
+    // The key bias's gradient is exactly 0, so errors can't always be relative to a gradient's
+    // size.
+    constexpr double min_gradient_share = 1e-3;
     const Graph& graph = ranks_.graph_at(position);
     for (const Parameter& parameter : graph.parameters) {
       const StateKey key = StateKey::of(graph, parameter.weight, position);
-      const auto check = [&](Tensor tensor, const Values& whole, double least, const char* what) {
+      const auto check = [&](Tensor tensor, const Values& whole, double min_scale,
+                             const char* what) {
         compare(ranks_.value(rank, position, tensor, Step::no_micro_batch),
-                local_part(graph, tensor, {rank}, whole), std::max(magnitude(whole), least),
-                [&] { return place(what + key.name, rank, position); });
+                local_part(graph, tensor, {rank}, whole), std::max(magnitude(whole), min_scale),
+                [&] { return describe_location(what + key.name, rank, position); });
       };
       check(parameter.weight, updated_.at(key), 0, "the updated ");
       if (parameter.update < 0) continue;
       check(graph.ops[parameter.update].inputs[0], expected_.gradients.at(key),
-            largest_gradient_ * least_gradient_share, "the gradient of ");
+            largest_gradient_ * min_gradient_share, "the gradient of ");
     }
   }
 
-  void compare_dead_ends(Rank rank, int position, int micro_batch) {
+  void compare_unread_copies(Rank rank, int position, int micro_batch) {
     const Graph& graph = ranks_.graph_at(position);
     std::vector<bool> is_read(graph.tensors.size());
     for (const Op& op : graph.ops) {
@@ -85,12 +87,14 @@ class Comparison {
     for (Tensor tensor{0}; tensor.id < length(is_read); ++tensor.id) {
       if (is_read[tensor.id] || !graph[tensor].repeats) continue;
       const Values& first = ranks_.value(rank, position, graph[tensor].repeats, micro_batch);
-      compare(ranks_.value(rank, position, tensor, micro_batch), first, magnitude(first),
-              [&] { return place("the repeated " + graph[tensor].name, rank, position); });
+      compare(ranks_.value(rank, position, tensor, micro_batch), first, magnitude(first), [&] {
+        return describe_location("the repeated " + graph[tensor].name, rank, position);
+      });
     }
   }
 
-  [[nodiscard]] std::string place(const std::string& what, Rank rank, int position) const {
+  [[nodiscard]] std::string describe_location(const std::string& what, Rank rank,
+                                              int position) const {
     const Graph& graph = ranks_.graph_at(position);
     const bool is_layer = graph.input && graph.output;
     return fmt::format("{} in {}, on rank {}", what,
@@ -120,22 +124,23 @@ class Comparison {
 
 }  // namespace
 
-Verification compare_step(const Job& job, const TrainingStep& step, const Problem& problem,
-                          const Reference::Result& expected, std::optional<OpPlace> without) {
-  Interpreter ranks(job, step, problem, without);
+Verification compare_step(const Job& job, const TrainingStep& step, const StepInputs& inputs,
+                          const Reference::Result& expected) {
+  Interpreter ranks(job, step, inputs);
   ranks.run();
-  return Comparison(job, ranks, problem, expected).run(step);
+  return Comparison(job, ranks, inputs, expected).run(step);
 }
 
 Verification verify(const Job& job, std::uint64_t seed) {
   const Reference reference(job);
-  const Problem problem = reference.random_problem(seed);
-  // The split is given, and any order that is planned has to be right, so all tasks cost the same.
+  const StepInputs inputs = reference.random_inputs(seed);
+  // Costs only steer the schedule, and every schedule must be correct, so all tasks cost the same.
   const TrainingStep step =
       build_training_step(job, {[](const Task&, const AxisList&) { return 1_us; }});
-  Verification result = compare_step(job, step, problem, reference.loss_and_gradients(problem));
+  Verification result = compare_step(job, step, inputs, reference.loss_and_gradients(inputs));
 
-  // Slopes take four forward passes a weight, and a layer of each spec uses every gradient rule.
+  // Finite differences take four forward passes a weight, and a layer of each spec uses every
+  // gradient rule.
   Job tiny = job;
   tiny.model = with_few_layers(job.model, std::min(job.model.layers, 2));
   tiny.training.global_batch = 2;

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <optional>
 #include <string>
 
 #include "workload/verify/interpreter.h"
@@ -17,15 +16,15 @@ Job shrunken(const Job& job);
 Model with_few_layers(Model model, int layers);
 
 struct Verification {
-  /// The most that the sharded run may differ by, and the gradients from the loss's slopes.
+  /// The largest errors that pass: of the sharded run, and of gradients against finite differences.
   static constexpr double tolerance = 1e-9;
   static constexpr double finite_difference_tolerance = 1e-6;
 
   /// The largest difference of any rank from the unsharded model, relative to the tensor's size.
   double max_error = 0;
-  /// Where that is.
+  /// The tensor and rank that have that error.
   std::string worst;
-  /// Ranks' tensors that were compared.
+  /// Counts each rank's part of a tensor.
   std::int64_t tensors_compared = 0;
   double finite_difference_error = 0;
 
@@ -34,11 +33,11 @@ struct Verification {
   }
 };
 
-/// Runs `step` on the problem, and compares with `expected` the loss, every gradient, and every
+/// Runs `step` on these inputs, and compares with `expected` the loss, every gradient, and every
 /// rank's weights after the update. A tensor that is recomputed or gathered again but then never
 /// read is compared with its first value. Leaves `finite_difference_error` at 0.
-Verification compare_step(const Job& job, const TrainingStep& step, const Problem& problem,
-                          const Reference::Result& expected, std::optional<OpPlace> without = {});
+Verification compare_step(const Job& job, const TrainingStep& step, const StepInputs& inputs,
+                          const Reference::Result& expected);
 
 /// `compare_step` on random numbers, and the check of the unsharded gradients. `job` must be small.
 Verification verify(const Job& job, std::uint64_t seed);

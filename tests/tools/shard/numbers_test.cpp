@@ -6,7 +6,7 @@
 #include <random>
 
 #include "tools/shard/single_op/listing.h"
-#include "workload/ops/collective.h"
+#include "workload/graph/values.h"
 
 namespace stepcast::sharding {
 namespace {
@@ -64,15 +64,14 @@ Values part_of(const Graph& graph, Tensor tensor, Rank rank, const Values& whole
 }
 
 void run_op(const Graph& graph, const Op& op, Rank rank, Memory& memory) {
+  Invocation call{graph, op, {rank}};
   if (op.is_collective()) {
-    std::vector<Values> inputs;
     for (const Rank member : graph.mesh.group(rank, op.movement.axes))
-      inputs.push_back(memory[op.inputs[0].id][member]);
+      call.inputs.push_back(&memory[op.inputs[0].id][member]);
     memory[op.outputs[0].id].push_back(
-        ops::evaluate_collective(graph, op, inputs)[graph.mesh.coordinate(rank, op.movement.axes)]);
+        evaluate(call)[graph.mesh.coordinate(rank, op.movement.axes)]);
     return;
   }
-  Invocation call{graph, op, {rank}};
   for (const Tensor input : op.inputs) call.inputs.push_back(&memory[input.id][rank]);
   const std::vector<Values> results = evaluate(call);
   for (int place = 0; place < length(results); ++place)

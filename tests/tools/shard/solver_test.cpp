@@ -119,9 +119,9 @@ TEST(ShardingPlans, AnyPlanOfAnyJobGivesTheUnshardedStep) {
     // As `verify` would run it.
     if (draw(0, 3) == 3) job = shrunken(job);
     const Reference reference(job);
-    const Problem problem = reference.random_problem(1);
+    const StepInputs inputs = reference.random_inputs(1);
     const Verification result =
-        compare_step(job, test::lower(job), problem, reference.loss_and_gradients(problem));
+        compare_step(job, test::lower(job), inputs, reference.loss_and_gradients(inputs));
     RC_LOG() << result.worst << '\n';
     RC_ASSERT(result.max_error < Verification::tolerance);
     largest = std::max(largest, result.max_error);

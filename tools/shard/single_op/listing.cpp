@@ -47,8 +47,8 @@ Graph sharded(const Graph& whole, const OpStrategy& own, const Placement& result
     strategy.planned.push_back(
         op.phase == Phase::forward && &op != &first ? following(whole, op, 0, result) : own);
   assign_input_shardings(whole, strategy);
-  if (whole.input) strategy.homes[whole.input.id] = own.input(whole, first, 0);
-  strategy.homes[whole.output.id] = result;
+  if (whole.input) strategy.annotations[whole.input.id] = own.input(whole, first, 0);
+  strategy.annotations[whole.output.id] = result;
   strategy.routes.add(tensor_kind(whole, whole.output),
                       {own.result(whole, first, first.outputs.front()), result});
   Graph local = shard(whole, strategy);

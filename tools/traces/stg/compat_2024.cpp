@@ -84,12 +84,12 @@ void reshard_on_arrival(const std::vector<SheetStack::Handover>& handovers, Modu
     const ModuleId id = modules.variant_at(position, false);
     Strategy& strategy = strategies[id];
     if (const Tensor input = modules[id].input) {
-      strategy.homes[input.id] = made_at(position - 1).output;
-      strategy.input_gradient_home = made_at(position).input_gradient;
+      strategy.annotations[input.id] = made_at(position - 1).output;
+      strategy.input_gradient_annotation = made_at(position).input_gradient;
     }
     if (const Tensor output = modules[id].output) {
-      strategy.homes[output.id] = made_at(position).output;
-      strategy.output_gradient_home = made_at(position + 1).input_gradient;
+      strategy.annotations[output.id] = made_at(position).output;
+      strategy.output_gradient_annotation = made_at(position + 1).input_gradient;
     }
   }
 }

@@ -1,4 +1,4 @@
-#include "workload/plan/routes.h"
+#include "workload/plan/reshard_paths.h"
 
 #include <fmt/format.h>
 
@@ -77,21 +77,22 @@ std::string tensor_kind(const Graph& graph, Tensor tensor) {
   return fmt::format("{} [{}]", name_of(graph[tensor].type), dims);
 }
 
-void Routes::add(const std::string& kind, std::vector<Placement> placements) {
+void ReshardPaths::add(const std::string& kind, std::vector<Placement> placements) {
   // A shrunken mesh may have lost the axis of a step.
   placements.erase(std::unique(placements.begin(), placements.end()), placements.end());
-  routes_[{kind, placements.front(), placements.back()}] = placements;
+  paths_[{kind, placements.front(), placements.back()}] = placements;
 }
 
-Tensor Routes::follow(Graph& graph, Tensor tensor, const Placement& wanted, Phase phase) const {
-  if (routes_.empty()) return reshard(graph, tensor, wanted, phase);
+Tensor ReshardPaths::follow(Graph& graph, Tensor tensor, const Placement& wanted,
+                            Phase phase) const {
+  if (paths_.empty()) return reshard(graph, tensor, wanted, phase);
   const std::string kind = tensor_kind(graph, tensor);
-  const auto route = routes_.find({kind, graph[tensor].placement, wanted});
-  if (route == routes_.end()) return reshard(graph, tensor, wanted, phase);
-  for (int next = 1; next < length(route->second); ++next) {
+  const auto path = paths_.find({kind, graph[tensor].placement, wanted});
+  if (path == paths_.end()) return reshard(graph, tensor, wanted, phase);
+  for (int next = 1; next < length(path->second); ++next) {
     const std::vector<ReshardStep> steps =
         steps_from(graph, graph[tensor].dims, graph[tensor].placement);
-    const auto step = std::ranges::find(steps, route->second[next], &ReshardStep::result);
+    const auto step = std::ranges::find(steps, path->second[next], &ReshardStep::result);
     if (step == steps.end()) {
       throw InputError(
           fmt::format("step {} of a resharding of {} is not one slice or collective.", next, kind));

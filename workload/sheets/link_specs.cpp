@@ -1,4 +1,4 @@
-#include "workload/sheets/plans.h"
+#include "workload/sheets/link_specs.h"
 
 #include <fmt/format.h>
 
@@ -7,32 +7,32 @@ namespace {
 
 namespace names = sheet_names;
 
-class Planner {
+class LinkSpecBuilder {
  public:
-  Planner(const Job& job, std::string name)
-      : job_(job), set_(*job.model.sheets), symbols_(symbols_of(job)), plan_{std::move(name)} {}
+  LinkSpecBuilder(const Job& job, std::string name)
+      : job_(job), set_(*job.model.sheets), symbols_(symbols_of(job)), spec_{std::move(name)} {}
 
-  ModulePlan embedding() && {
+  LinkSpec embedding() && {
     add("embedding.", names::embedding).symbols["Dout"] = symbols_.at("Dmodel");
     return finish("embedding.x", "embedding.y", "embedding.dy", "");
   }
 
-  ModulePlan head() && {
+  LinkSpec head() && {
     const char* sheet = set_.has(names::head) ? names::head : names::embedding;
     add("head.", sheet).symbols["Din"] = symbols_.at("Dmodel");
     if (!set_.has(names::loss)) {
-      plan_.gradient_links = {{{"head.y"}, "head.dy"}};
+      spec_.gradient_links = {{{"head.y"}, "head.dy"}};
       return finish("head.x", "head.y", "head.dy", "head.dx");
     }
     const bool names_loss = add("loss.", names::loss).sheet->find("loss") >= 0;
-    plan_.links = {{{"head.y"}, "loss.y"}};
-    plan_.gradient_links = {{{"loss.dy"}, "head.dy"}};
+    spec_.links = {{{"head.y"}, "loss.y"}};
+    spec_.gradient_links = {{{"loss.dy"}, "head.dy"}};
     const bool has_gradient = set_.sheets.at(names::loss).find("dy") >= 0;
     return finish("head.x", names_loss || !has_gradient ? "loss.loss" : "loss.y", "loss.dy",
                   "head.dx");
   }
 
-  ModulePlan layer() && {
+  LinkSpec layer() && {
     if (set_.has(names::layer)) {
       add("", names::layer);
       return finish("x", "y", "dy", "dx");
@@ -40,13 +40,13 @@ class Planner {
     if (set_.has(names::attention)) {
       add("mha.", names::attention);
       add("ffn.", names::mlp);
-      pair({"mha.norm", "ffn.x0"}, {"ffn.dx0", "mha.d_norm"});
+      link_both_ways({"mha.norm", "ffn.x0"}, {"ffn.dx0", "mha.d_norm"});
       return finish("mha.x", "ffn.norm", "ffn.dnorm", "mha.d_x");
     }
     branch("input_norm.", "mha_res.", [&] { return attention(); });
     branch("post_attn_norm.", "ffn_res.",
            [&] { return job_.model.has_experts() ? mixture() : mlp("ffn."); });
-    pair({"mha_res.y", "post_attn_norm.x"}, {"post_attn_norm.dx", "mha_res.dy"});
+    link_both_ways({"mha_res.y", "post_attn_norm.x"}, {"post_attn_norm.dx", "mha_res.dy"});
     return finish("input_norm.x", "ffn_res.y", "ffn_res.dy", "input_norm.dx");
   }
 
@@ -56,23 +56,23 @@ class Planner {
   };
   using FromTo = std::pair<std::string, std::string>;
 
-  ModulePlan::Part& add(const std::string& prefix, const char* sheet) {
-    plan_.parts.push_back({prefix, &set_.sheets.at(sheet), symbols_});
-    return plan_.parts.back();
+  LinkSpec::Part& add(const std::string& prefix, const char* sheet) {
+    spec_.parts.push_back({prefix, &set_.sheets.at(sheet), symbols_});
+    return spec_.parts.back();
   }
 
   /// A link, and the one that takes its gradient back.
-  void pair(const FromTo& forward, const FromTo& backward) {
-    plan_.links.push_back({{forward.first}, forward.second});
-    plan_.gradient_links.push_back({{backward.first}, backward.second});
+  void link_both_ways(const FromTo& forward, const FromTo& backward) {
+    spec_.links.push_back({{forward.first}, forward.second});
+    spec_.gradient_links.push_back({{backward.first}, backward.second});
   }
 
-  ModulePlan finish(const char* x, const char* y, const char* dy, const char* dx) {
-    plan_.input = x;
-    plan_.output = y;
-    plan_.output_gradient = dy;
-    plan_.input_gradient = dx;
-    return std::move(plan_);
+  LinkSpec finish(const char* x, const char* y, const char* dy, const char* dx) {
+    spec_.input = x;
+    spec_.output = y;
+    spec_.output_gradient = dy;
+    spec_.input_gradient = dx;
+    return std::move(spec_);
   }
 
   /// x + body(norm(x)).
@@ -81,20 +81,21 @@ class Planner {
     add(norm, names::norm);
     const Ends body = add_body();
     add(sum, names::residual);
-    plan_.links.push_back({{norm + "y"}, body.x});
-    plan_.links.push_back({{norm + "x"}, sum + "x2"});
-    pair({body.y, sum + "x1"}, {sum + "dx1", body.dy});
-    plan_.gradient_links.push_back({{body.dx, sum + "dx2"}, norm + "dy"});
+    spec_.links.push_back({{norm + "y"}, body.x});
+    spec_.links.push_back({{norm + "x"}, sum + "x2"});
+    link_both_ways({body.y, sum + "x1"}, {sum + "dx1", body.dy});
+    spec_.gradient_links.push_back({{body.dx, sum + "dx2"}, norm + "dy"});
   }
 
   Ends attention() {
     add("mha.", names::projections);
     add("mha.attn_kernel.", set_.has(names::fused_kernel) ? names::fused_kernel : names::kernel);
     for (const char operand : {'q', 'k', 'v'}) {
-      pair({fmt::format("mha.{}", operand), fmt::format("mha.attn_kernel.{}", operand)},
-           {fmt::format("mha.attn_kernel.d{}", operand), fmt::format("mha.d{}", operand)});
+      link_both_ways(
+          {fmt::format("mha.{}", operand), fmt::format("mha.attn_kernel.{}", operand)},
+          {fmt::format("mha.attn_kernel.d{}", operand), fmt::format("mha.d{}", operand)});
     }
-    pair({"mha.attn_kernel.qkv", "mha.attn"}, {"mha.dattn", "mha.attn_kernel.dqkv"});
+    link_both_ways({"mha.attn_kernel.qkv", "mha.attn"}, {"mha.dattn", "mha.attn_kernel.dqkv"});
     return {"mha.x", "mha.o", "mha.do", "mha.dx"};
   }
 
@@ -111,29 +112,29 @@ class Planner {
     Symbols local = symbols_;
     local["Experts"].numerator = held;
     if (job_.layout.ep > 1) local["Experts"].name = "LocalExperts";
-    ModulePlan::Link results{{}, "moe.yrouted"};
-    ModulePlan::Link gradients{{}, "moe.dxrouted"};
+    LinkSpec::Link results{{}, "moe.yrouted"};
+    LinkSpec::Link gradients{{}, "moe.dxrouted"};
     for (int expert = 0; expert < held; ++expert) {
       const auto row = [&](const char* id) { return fmt::format("moe.{}.{}", expert, id); };
       add(row(""), names::expert).symbols = local;
       const Ends body = mlp(row("ffn."));
-      plan_.parts.back().symbols["Seq"] = evaluate("Seq*KExperts/(Experts*ep)", local);
-      plan_.parts.back().of_experts = true;
-      pair({"moe.xrouted", row("x")}, {"moe.dyrouted", row("dy")});
-      pair({row("x_expert"), body.x}, {body.dx, row("dx_expert")});
-      pair({body.y, row("y_expert")}, {row("dy_expert"), body.dy});
+      spec_.parts.back().symbols["Seq"] = evaluate("Seq*KExperts/(Experts*ep)", local);
+      spec_.parts.back().of_experts = true;
+      link_both_ways({"moe.xrouted", row("x")}, {"moe.dyrouted", row("dy")});
+      link_both_ways({row("x_expert"), body.x}, {body.dx, row("dx_expert")});
+      link_both_ways({body.y, row("y_expert")}, {row("dy_expert"), body.dy});
       results.from.push_back(row("y"));
       gradients.from.push_back(row("dx"));
     }
-    plan_.links.push_back(results);
-    plan_.gradient_links.push_back(gradients);
+    spec_.links.push_back(results);
+    spec_.gradient_links.push_back(gradients);
     return {"moe.x", "moe.y", "moe.dy", "moe.dx"};
   }
 
   const Job& job_;
   const SheetSet& set_;
   Symbols symbols_;
-  ModulePlan plan_;
+  LinkSpec spec_;
 };
 
 }  // namespace
@@ -151,8 +152,8 @@ Symbols symbols_of(const Job& job) {
   return symbols;
 }
 
-ModulePlan embedding_plan(const Job& job) { return Planner(job, "embedding").embedding(); }
-ModulePlan layer_plan(const Job& job) { return Planner(job, "layer").layer(); }
-ModulePlan head_plan(const Job& job) { return Planner(job, "head").head(); }
+LinkSpec embedding_links(const Job& job) { return LinkSpecBuilder(job, "embedding").embedding(); }
+LinkSpec layer_links(const Job& job) { return LinkSpecBuilder(job, "layer").layer(); }
+LinkSpec head_links(const Job& job) { return LinkSpecBuilder(job, "head").head(); }
 
 }  // namespace stepcast

@@ -1,4 +1,4 @@
-#include "workload/plan/route_table.h"
+#include "workload/plan/reshard_table.h"
 
 #include <boost/graph/compressed_sparse_row_graph.hpp>
 #include <boost/graph/dijkstra_shortest_paths_no_color_map.hpp>

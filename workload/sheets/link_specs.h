@@ -10,8 +10,8 @@ namespace stepcast {
 /// The model's sizes, one micro-batch of all dp ranks, and the axes.
 Symbols symbols_of(const Job& job);
 
-ModulePlan embedding_plan(const Job& job);
-ModulePlan layer_plan(const Job& job);
-ModulePlan head_plan(const Job& job);
+LinkSpec embedding_links(const Job& job);
+LinkSpec layer_links(const Job& job);
+LinkSpec head_links(const Job& job);
 
 }  // namespace stepcast

@@ -4,7 +4,7 @@
 #include <memory>
 #include <optional>
 
-#include "workload/plan/routes.h"
+#include "workload/plan/reshard_paths.h"
 
 namespace stepcast {
 

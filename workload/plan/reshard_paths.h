@@ -22,7 +22,7 @@ bool divides(const Graph& graph, const Dims& dims, const Placement& placement);
 std::string tensor_kind(const Graph& graph, Tensor tensor);
 
 /// The reshardings that a plan has chosen.
-class Routes {
+class ReshardPaths {
  public:
   /// Adds a path, as all its placements in order, for the tensors of one `tensor_kind`.
   void add(const std::string& kind, std::vector<Placement> placements);
@@ -32,7 +32,7 @@ class Routes {
   Tensor follow(Graph& graph, Tensor tensor, const Placement& wanted, Phase phase) const;
 
  private:
-  std::map<std::tuple<std::string, Placement, Placement>, std::vector<Placement>> routes_;
+  std::map<std::tuple<std::string, Placement, Placement>, std::vector<Placement>> paths_;
 };
 
 }  // namespace stepcast
