@@ -132,7 +132,7 @@ void parse_trace(Text bytes) {
   const std::string file = saved(bytes);
   const chakra::World pair{.ranks = 2, .dimensions = {2}, .groups = {{1, {0, 1}}, {2, {0, 1}}}};
   chakra::World with_extras = pair;
-  with_extras.uses_extras = true;
+  with_extras.uses_attributes = true;
   attempt([&] { return chakra::read_program({file, file}, with_extras, {}); });
   chakra::read_program({file, file}, pair, {});
 }
@@ -140,8 +140,7 @@ void parse_trace(Text bytes) {
 /// One rank's trace through the engine, which shows what the readers let pass.
 void replay_trace(Text bytes) {
   const std::string file = saved(bytes);
-  chakra::read_program({file}, {.dimensions = {1}, .is_lone_recording = true, .is_cluster = true},
-                       {});
+  chakra::read_program({file}, {.dimensions = {1}, .is_single_rank = true, .is_cluster = true}, {});
   try {
     replay({.prefix = file, .overrides = {"cluster=dgx-h100"}});
   } catch (const SimulationError&) {

@@ -5,35 +5,35 @@
 
 namespace stepcast {
 
-/// Its comparisons point into the measurements.
+/// The result of a fit. Its comparisons point into the measurements, which must outlive it.
 struct Calibration {
-  std::vector<Agreement> agreements;
+  std::vector<FitQuality> qualities;
   Costs costs{false};
   /// The runs under the fit, and each under a fit without it: see `CrossValidation`.
   Validation fitted;
   Validation left_out;
-  /// By path within the output folder.
+  /// The text of each file to write, by its path within the output folder.
   std::map<std::string, std::string> files;
   std::vector<std::string> warnings;
 };
 
-/// Tells of each stage as it begins.
-using StageReport = std::function<void(const std::string&)>;
+/// Called with a description of each stage of the fit as it begins.
+using StageCallback = std::function<void(const std::string&)>;
 
 /// Fits one cluster and its software, starting from their presets. The runs give both; without
 /// runs, `overrides` must name the cluster. Writes cluster.yaml and software.yaml.
 Calibration calibrate_site(const Measurements& measurements,
                            const std::vector<std::string>& overrides,
-                           const std::vector<std::string>& only, const StageReport& progress);
+                           const std::vector<std::string>& only, const StageCallback& progress);
 
 /// Fits the built-in presets afresh, and rewrites the fitted part of their files under `folder`.
 Calibration calibrate_presets(const Measurements& measurements, const std::filesystem::path& folder,
-                              const StageReport& progress);
+                              const StageCallback& progress);
 
-/// The first stages of that alone: how well devices and fabrics fit their timings.
-std::vector<Agreement> fit_presets_to_timings(const Measurements& measurements);
+/// Fits only the devices and fabrics of the built-in presets, and reports how well they fit.
+std::vector<FitQuality> fit_presets_to_timings(const Measurements& measurements);
 
-/// The part that both share: fits the runs, and fills in how well.
+/// Cross-validates a fit to runs, and records its errors in `calibration`.
 CrossValidation report_on_runs(const RunFit& fit, std::optional<double> general,
                                Calibration& calibration);
 

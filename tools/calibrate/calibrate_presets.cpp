@@ -14,7 +14,7 @@ namespace {
 
 using Row = CsvTable::Row;
 
-constexpr std::string_view marker =
+constexpr std::string_view fitted_marker =
     "\n# Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/costs.md.\n";
 /// The owner of what memory-bound kernels' timings say, from which every profile starts.
 constexpr std::string_view any_software = "software/*";
@@ -77,13 +77,13 @@ std::map<std::string, std::vector<Measurement>> by_machine(const std::vector<Mea
 
 class PresetCalibration {
  public:
-  PresetCalibration(const Measurements& measurements, const StageReport& progress)
+  PresetCalibration(const Measurements& measurements, const StageCallback& progress)
       : given_(measurements), progress_(progress) {}
 
-  const std::vector<Agreement>& fit_timings() {
+  const std::vector<FitQuality>& fit_timings() {
     fit_devices();
     fit_fabrics();
-    return result_.agreements;
+    return result_.qualities;
   }
 
   Calibration run(const std::filesystem::path& folder) && {
@@ -100,15 +100,15 @@ class PresetCalibration {
   }
 
  private:
-  void report(const std::vector<Agreement>& more, const char* suffix = "") {
-    for (Agreement agreement : more) {
-      agreement.what += suffix;
-      result_.agreements.push_back(agreement);
+  void report(const std::vector<FitQuality>& more, const char* suffix = "") {
+    for (FitQuality quality : more) {
+      quality.what += suffix;
+      result_.qualities.push_back(quality);
     }
   }
 
-  /// Returns the owner of its costs.
-  std::string vouch_for_device(const Settings& settings) {
+  /// Marks the device as measured, and returns the preset that owns its costs.
+  std::string mark_device_measured(const Settings& settings) {
     const Preset device = preset_in(settings, "devices");
     lines_[path_of(device)]["cluster.device.measured_rates"] = device_fingerprint(settings);
     return path_of(root_of(device));
@@ -122,7 +122,7 @@ class PresetCalibration {
       if (!hardware) continue;
       const Settings settings = with_base("cluster.device", *hardware);
       benches.push_back({settings,
-                         {vouch_for_device(settings), "", std::string(any_software)},
+                         {mark_device_measured(settings), "", std::string(any_software)},
                          std::move(timings),
                          true});
     }
@@ -173,10 +173,10 @@ class PresetCalibration {
     const std::string speed = "software.elementwise_speed";
     std::vector<OwnedRun> runs;
     for (const MeasuredRun& run : given_.runs) {
-      runs.push_back(
-          {&run,
-           {vouch_for_device(run.settings), path_of(root_of(preset_in(run.settings, "clusters"))),
-            path_of(preset_in(run.settings, "software"))}});
+      runs.push_back({&run,
+                      {mark_device_measured(run.settings),
+                       path_of(root_of(preset_in(run.settings, "clusters"))),
+                       path_of(preset_in(run.settings, "software"))}});
       costs.start(runs.back().owners, speed, run.settings);
       costs.set({runs.back().owners.software, speed},
                 costs.start({.software = std::string(any_software)}, speed, run.settings));
@@ -214,7 +214,7 @@ class PresetCalibration {
              const std::map<std::string, std::string>& lines) {
     const std::string name = owner + ".yaml";
     std::string text = read_file(folder / name, 1_MiB);
-    text = text.substr(0, text.find(marker)).append(marker);
+    text = text.substr(0, text.find(fitted_marker)).append(fitted_marker);
     const std::size_t prefix = section_of(owner.substr(0, owner.find('/'))).name.size() + 1;
     for (const Key& key : config_keys()) {
       if (const auto line = lines.find(std::string(key.name)); line != lines.end())
@@ -224,7 +224,7 @@ class PresetCalibration {
   }
 
   const Measurements& given_;
-  const StageReport& progress_;
+  const StageCallback& progress_;
   Calibration result_{.costs = Costs(true)};
   /// By owner and key.
   std::map<std::string, std::map<std::string, std::string>> lines_;
@@ -232,12 +232,12 @@ class PresetCalibration {
 
 }  // namespace
 
-std::vector<Agreement> fit_presets_to_timings(const Measurements& measurements) {
+std::vector<FitQuality> fit_presets_to_timings(const Measurements& measurements) {
   return PresetCalibration(measurements, [](const std::string&) {}).fit_timings();
 }
 
 Calibration calibrate_presets(const Measurements& measurements, const std::filesystem::path& folder,
-                              const StageReport& progress) {
+                              const StageCallback& progress) {
   if (measurements.kernels.empty() || measurements.collectives.empty() ||
       measurements.runs.empty() || measurements.hardware.empty()) {
     throw InputError(

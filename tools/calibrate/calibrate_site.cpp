@@ -4,7 +4,7 @@
 
 #include "core/parallel.h"
 #include "tools/calibrate/calibrate.h"
-#include "tools/calibrate/doubts.h"
+#include "tools/calibrate/fit_warnings.h"
 #include "tools/calibrate/fits/fit_timings.h"
 #include "tools/calibrate/site_presets.h"
 
@@ -30,7 +30,7 @@ Settings starting_point(const std::vector<MeasuredRun>& runs,
   return start;
 }
 
-/// Those within a domain come first, and the others build on them.
+/// Fits the collectives within a domain first, since those across domains build on them.
 void fit_fabric(const Settings& start, const Owners& owners,
                 const std::vector<CollectiveMeasurement>& timings, Calibration& calibration) {
   for (const bool across : {false, true}) {
@@ -39,11 +39,11 @@ void fit_fabric(const Settings& start, const Owners& owners,
         some, [&](const CollectiveMeasurement& timing) { return (timing.nodes > 1) != across; });
     const Settings so_far = calibration.costs.applied(start, owners);
     std::ranges::copy(fit_collectives({{so_far, owners, some}}, calibration.costs),
-                      std::back_inserter(calibration.agreements));
+                      std::back_inserter(calibration.qualities));
   }
 }
 
-/// The written files could not say what such a row does.
+/// Refuses a row that sets a fitted key, since the written files hold one value for all runs.
 void check_no_row_sets_a_cost(const std::vector<MeasuredRun>& runs) {
   for (const MeasuredRun& run : runs) {
     for (const auto& [key, setting] : run.settings.values()) {
@@ -72,14 +72,14 @@ CrossValidation report_on_runs(const RunFit& fit, std::optional<double> general,
     const auto count = std::ranges::count_if(
         fit.before(), [&](const Comparison& one) { return (one.*error_of)().has_value(); });
     if (!start) return;
-    calibration.agreements.push_back({what, static_cast<int>(count), "mean", *start,
-                                      (calibration.fitted.overall.*figure).value_or(0),
-                                      calibration.left_out.overall.*figure});
+    calibration.qualities.push_back({what, static_cast<int>(count), "mean", *start,
+                                     (calibration.fitted.overall.*figure).value_or(0),
+                                     calibration.left_out.overall.*figure});
     for (int index = 0; index < length(fit.before()); ++index) {
       const Comparison& one = calibration.fitted.comparisons[index];
-      calibration.agreements.back().note({one.run->where,
-                                          (fit.before()[index].*error_of)().value_or(0),
-                                          (one.*error_of)().value_or(0)});
+      calibration.qualities.back().note({one.run->where,
+                                         (fit.before()[index].*error_of)().value_or(0),
+                                         (one.*error_of)().value_or(0)});
     }
   };
   add("step time", &Score::time_error, &Comparison::time_error);
@@ -89,7 +89,7 @@ CrossValidation report_on_runs(const RunFit& fit, std::optional<double> general,
 
 Calibration calibrate_site(const Measurements& measurements,
                            const std::vector<std::string>& overrides,
-                           const std::vector<std::string>& only, const StageReport& progress) {
+                           const std::vector<std::string>& only, const StageCallback& progress) {
   for (const auto* tables : {&measurements.systems, &measurements.hardware}) {
     if (!tables->empty())
       throw InputError({tables->front().source()},
@@ -103,8 +103,8 @@ Calibration calibrate_site(const Measurements& measurements,
   const auto collectives = chosen_collectives(measurements, only);
   if (kernels.empty() && collectives.empty() && measurements.runs.empty())
     throw InputError("the files hold no measurement that is modelled.");
-  calibration.agreements = fit_kernels({{start, owners, kernels}}, calibration.costs);
-  const std::vector<Agreement> of_kernels = calibration.agreements;
+  calibration.qualities = fit_kernels({{start, owners, kernels}}, calibration.costs);
+  const std::vector<FitQuality> of_kernels = calibration.qualities;
   fit_fabric(start, owners, collectives, calibration);
 
   std::vector<OwnedRun> runs;
@@ -120,8 +120,8 @@ Calibration calibrate_site(const Measurements& measurements,
   }
 
   SitePresets presets(start, measurements.runs, calibration.costs.applied(start, owners));
-  calibration.warnings = doubts_about(calibration);
-  judge_device(of_kernels, kernels, calibration, presets);
+  calibration.warnings = fit_warnings(calibration);
+  set_device_evidence(of_kernels, kernels, calibration, presets);
   // A range holds at least the runs that it was fitted to.
   const auto residual = [&](auto error_of) {
     return stated_error(calibration.fitted.comparisons, error_of).value_or(0);

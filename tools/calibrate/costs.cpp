@@ -43,7 +43,7 @@ double Costs::start(const Owners& owners, const std::string& key, const Settings
     const std::string_view start = fit_of(key).start;
     const std::string_view usual = start.empty() ? find_key(key)->fallback : start;
     const double value =
-        cost_value(key, afresh_ || !settings.has(key) ? usual : settings.text(key));
+        cost_value(key, from_defaults_ || !settings.has(key) ? usual : settings.text(key));
     entry->second = {value, value};
   }
   return entry->second.value;
@@ -100,11 +100,11 @@ int Unknowns::key(const Owners& owners, const std::string& key, const Settings& 
        cost_value(key, parameter.min), cost_value(key, parameter.max), parameter.has_threshold});
 }
 
-int Unknowns::trait(const std::string& name, const Unknown& unknown) {
+int Unknowns::nuisance(const std::string& name, const Unknown& unknown) {
   return add({"", name}, unknown);
 }
 
-std::vector<Unknown> Unknowns::traits_only() const {
+std::vector<Unknown> Unknowns::nuisance_only() const {
   std::vector<Unknown> unknowns = all_;
   for (int number = 0; number < length(names_); ++number) {
     if (!names_[number].first.empty()) unknowns[number].spread = 0;
@@ -112,25 +112,25 @@ std::vector<Unknown> Unknowns::traits_only() const {
   return unknowns;
 }
 
-Settings Unknowns::applied(Settings settings, const std::vector<int>& numbers,
+Settings Unknowns::applied(Settings settings, const std::vector<int>& indices,
                            const std::vector<double>& values) const {
-  for (const int number : numbers) {
+  for (const int number : indices) {
     const auto& [owner, key] = names_[number];
     if (!owner.empty()) settings.set(key, cost_text(key, values[number], 9));
   }
   return settings;
 }
 
-void Unknowns::keep(const DistinctFit& fit) const {
+void Unknowns::keep(const IdentifiableFit& fit) const {
   for (int number = 0; number < length(names_); ++number) {
     if (!names_[number].first.empty()) costs_->set(names_[number], fit.values[number]);
   }
-  for (const int number : fit.undecided) costs_->leave_undecided(names_[number]);
+  for (const int number : fit.unidentified) costs_->mark_unidentified(names_[number]);
 }
 
-void Agreement::note(const Setback& change) {
+void FitQuality::note(const Regression& change) {
   constexpr double clearly = 0.05;
-  if (std::abs(change.after) > std::abs(change.before) + clearly) setbacks.push_back(change);
+  if (std::abs(change.after) > std::abs(change.before) + clearly) regressions.push_back(change);
 }
 
 }  // namespace stepcast

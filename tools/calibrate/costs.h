@@ -6,12 +6,12 @@
 #include <optional>
 
 #include "scenario/config/settings.h"
-#include "tools/calibrate/fits/distinct.h"
+#include "tools/calibrate/fits/identifiability.h"
 
 namespace stepcast {
 
-/// Who takes the values that a measurement leads to: presets, such as "devices/h100", or the files
-/// that a user gets.
+/// The presets, such as "devices/h100", or a user's files, that receive a measurement's fitted
+/// values.
 struct Owners {
   std::string device;
   std::string cluster;
@@ -20,7 +20,7 @@ struct Owners {
   [[nodiscard]] const std::string& of(std::string_view key) const;
 };
 
-/// What a key is for one owner. Numbers are in seconds and bytes.
+/// The value of each fitted key for each owner, in seconds and bytes.
 class Costs {
  public:
   using Name = std::pair<std::string, std::string>;
@@ -29,18 +29,18 @@ class Costs {
     double value = 0;
     /// False if no measurement moved it.
     bool is_fitted = false;
-    /// Measurements were off in a way that it, but also other keys, could explain.
-    bool is_undecided = false;
+    /// The measurements show an error that this key could explain, but so could others.
+    bool is_unidentified = false;
   };
 
-  /// `afresh`: a key starts from its default, not from what the presets hold.
-  explicit Costs(bool afresh) : afresh_(afresh) {}
+  /// `from_defaults`: a key starts from its default, not from what the presets hold.
+  explicit Costs(bool from_defaults) : from_defaults_(from_defaults) {}
 
   /// Where a fit of this key starts: at what an earlier one found, if any did.
   double start(const Owners& owners, const std::string& key, const Settings& settings);
   /// Keeps the digits that a preset will hold.
   void set(const Name& name, double value);
-  void leave_undecided(const Name& name) { entries_.at(name).is_undecided = true; }
+  void mark_unidentified(const Name& name) { entries_.at(name).is_unidentified = true; }
   /// `settings`, with the owners' values.
   [[nodiscard]] Settings applied(Settings settings, const Owners& owners) const;
   [[nodiscard]] bool is_fitted(const Owners& owners, const std::string& key) const;
@@ -49,7 +49,7 @@ class Costs {
   [[nodiscard]] const std::map<Name, Entry>& entries() const { return entries_; }
 
  private:
-  bool afresh_;
+  bool from_defaults_;
   std::map<Name, Entry> entries_;
 };
 
@@ -58,44 +58,45 @@ bool is_cost(std::string_view key);
 /// A value of `key` as a config writes it, to so many digits.
 std::string cost_text(std::string_view key, double value, int digits = 3);
 
-/// The unknowns of one fit: keys, and traits of a benchmark that no preset keeps.
+/// The unknowns of one fit: config keys, and nuisance parameters, which describe a benchmark and go
+/// into no preset.
 class Unknowns {
  public:
   explicit Unknowns(Costs& costs) : costs_(&costs) {}
 
-  /// Returns its number. `spread`, if given, replaces the key's usual one.
+  /// Adds a key and returns its index. `spread`, if given, replaces that of the key's prior.
   int key(const Owners& owners, const std::string& key, const Settings& settings,
           std::optional<double> spread = {});
-  int trait(const std::string& name, const Unknown& unknown);
+  int nuisance(const std::string& name, const Unknown& unknown);
   [[nodiscard]] Unknown& at(int number) { return all_[number]; }
 
   [[nodiscard]] const std::vector<Unknown>& all() const { return all_; }
-  /// The same with every key fixed.
-  [[nodiscard]] std::vector<Unknown> traits_only() const;
-  /// `settings`, with the keys among `numbers` at their `values`.
-  [[nodiscard]] Settings applied(Settings settings, const std::vector<int>& numbers,
+  /// All unknowns, with every key fixed so that only nuisance parameters move.
+  [[nodiscard]] std::vector<Unknown> nuisance_only() const;
+  /// `settings`, with the keys among `indices` at their `values`.
+  [[nodiscard]] Settings applied(Settings settings, const std::vector<int>& indices,
                                  const std::vector<double>& values) const;
-  /// Hands the keys' values to the costs.
-  void keep(const DistinctFit& fit) const;
+  /// Stores the keys' fitted values in the `Costs`.
+  void keep(const IdentifiableFit& fit) const;
 
  private:
   int add(const Costs::Name& name, const Unknown& unknown);
 
   Costs* costs_;
   std::vector<Unknown> all_;
-  /// A trait has no owner.
+  /// A nuisance parameter has an empty owner.
   std::vector<Costs::Name> names_;
 };
 
-/// A measurement, and its signed errors as shares of it.
-struct Setback {
+/// A measurement's signed relative errors before and after a fit.
+struct Regression {
   Location where;
   double before = 0;
   double after = 0;
 };
 
-/// How well one kind of measurement is predicted. Errors are absolute shares.
-struct Agreement {
+/// How well one kind of measurement is predicted, as absolute relative errors.
+struct FitQuality {
   std::string what;
   int count = 0;
   /// "median" or "mean".
@@ -104,11 +105,11 @@ struct Agreement {
   double after = 0;
   /// On measurements that a fit had not seen. Absent if there are too few.
   std::optional<double> held_out;
-  /// Those that the fit left clearly further off than they were.
-  std::vector<Setback> setbacks;
+  /// The measurements that the fit made clearly worse.
+  std::vector<Regression> regressions;
 
-  /// Adds the measurement to those if it is one.
-  void note(const Setback& change);
+  /// Records the measurement if the fit made it clearly worse.
+  void note(const Regression& change);
 };
 
 }  // namespace stepcast

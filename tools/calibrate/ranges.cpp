@@ -12,21 +12,23 @@
 namespace stepcast {
 namespace {
 
-/// The aim is to hold four runs in five of a new model. One model's runs err together, so that
-/// takes a margin.
+/// Ranges should contain four in five runs of a new model. One model's errors are correlated, so
+/// the quantile needs a margin.
 constexpr double stated_share = 0.9;
 constexpr int fewest_groups = 3;
 
 using Groups = std::map<std::string, std::vector<int>>;
 
-/// The least error whose `Range::around` holds the measurement.
-double miss(double signed_error) { return std::expm1(std::abs(std::log1p(signed_error))); }
+/// The smallest stated error whose `Range::around` contains the measurement.
+double covering_error(double signed_error) {
+  return std::expm1(std::abs(std::log1p(signed_error)));
+}
 
-/// The next of many alike falls below the k-th of n with a chance of k / (n + 1).
-double stated_miss(std::vector<double> misses) {
-  std::ranges::sort(misses);
-  const int rank = static_cast<int>(std::ceil(stated_share * (length(misses) + 1)));
-  return misses[std::min(rank, length(misses)) - 1];
+/// A conformal quantile: a new sample falls below the k-th of n with probability k / (n + 1).
+double conformal_quantile(std::vector<double> residuals) {
+  std::ranges::sort(residuals);
+  const int rank = static_cast<int>(std::ceil(stated_share * (length(residuals) + 1)));
+  return residuals[std::min(rank, length(residuals)) - 1];
 }
 
 /// A model that was cut to fewer layers is still the same model.
@@ -36,7 +38,8 @@ std::string model_of(const MeasuredRun& run) {
                      model.max("experts"));
 }
 
-/// By model. With too few models, up to ten folds, in which repeats of a run stay together.
+/// Cross-validation groups: one for each model or, with too few models, up to ten folds that keep
+/// repeats of a run together.
 Groups groups_of(const std::vector<OwnedRun>& runs) {
   Groups groups;
   for (int index = 0; index < length(runs); ++index)
@@ -67,7 +70,7 @@ class Ranges {
       for (const int index : members) {
         const OwnedRun& each = fit.runs()[index];
         if (const std::optional<double> error = left_out[index].time_error())
-          misses_.push_back({group, model_of(*each.run), pair_of(each), miss(*error)});
+          residuals_.push_back({group, model_of(*each.run), pair_of(each), covering_error(*error)});
       }
     }
   }
@@ -77,7 +80,7 @@ class Ranges {
     std::vector<double> own;
     std::vector<double> all;
     std::set<std::string> models;
-    for (const Miss& each : misses_) {
+    for (const Residual& each : residuals_) {
       if (each.group == except) continue;
       all.push_back(each.size);
       if (each.pair != pair) continue;
@@ -85,10 +88,10 @@ class Ranges {
       models.insert(each.model);
     }
     if (all.empty()) return general_;
-    const double general = general_.value_or(stated_miss(all));
+    const double general = general_.value_or(conformal_quantile(all));
     if (own.empty()) return general;
     // The general error counts as a few more models.
-    const double specific = stated_miss(own);
+    const double specific = conformal_quantile(own);
     const double count = length(models);
     return std::max(specific,
                     (count * specific + fewest_groups * general) / (count + fewest_groups));
@@ -96,18 +99,18 @@ class Ranges {
 
   [[nodiscard]] bool is_of_one_model(const std::string& pair, const std::string& model) const {
     return std::ranges::all_of(
-        misses_, [&](const Miss& each) { return each.pair != pair || each.model == model; });
+        residuals_, [&](const Residual& each) { return each.pair != pair || each.model == model; });
   }
 
  private:
-  struct Miss {
+  struct Residual {
     std::string group;
     std::string model;
     std::string pair;
     double size = 0;
   };
 
-  std::vector<Miss> misses_;
+  std::vector<Residual> residuals_;
   std::optional<double> general_;
 };
 
@@ -122,12 +125,12 @@ void predict(const RunFit& fit, const std::vector<int>& members,
 
 std::optional<double> stated_error(const std::vector<Comparison>& comparisons,
                                    std::optional<double> (Comparison::*error_of)() const) {
-  std::vector<double> misses;
+  std::vector<double> residuals;
   for (const Comparison& one : comparisons) {
     if (const std::optional<double> error = one.run != nullptr ? (one.*error_of)() : std::nullopt)
-      misses.push_back(miss(*error));
+      residuals.push_back(covering_error(*error));
   }
-  return misses.empty() ? std::nullopt : std::optional(stated_miss(misses));
+  return residuals.empty() ? std::nullopt : std::optional(conformal_quantile(residuals));
 }
 
 CrossValidation cross_validate(const RunFit& fit, std::optional<double> general) {

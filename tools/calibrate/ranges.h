@@ -1,6 +1,6 @@
 #pragma once
 
-// The errors that predictions state, from runs that a fit had not seen.
+// The ranges that predictions state, derived by cross-validation.
 
 #include <set>
 
@@ -12,10 +12,10 @@ struct CrossValidation {
   /// Each run as predicted without its model or, if there are under three models, without its
   /// config. Its range comes from the others' errors alone.
   std::vector<Comparison> left_out;
-  /// By the software's owner.
+  /// The stated error on each device, by software profile.
   std::map<std::string, DeviceErrors> time_errors;
   std::optional<double> memory_error;
-  /// The owners and devices among those whose runs are all of one model.
+  /// The pairs of profile and device whose runs are all of one model.
   std::set<std::pair<std::string, std::string>> of_one_model;
 };
 
@@ -27,9 +27,9 @@ std::optional<double> stated_error(const std::vector<Comparison>& comparisons,
                                    std::optional<double> (Comparison::*error_of)() const);
 
 struct UnseenErrors {
-  /// Of a profile on a device that the fit never saw it on.
+  /// The error of a profile on a device that the fit never saw it on.
   double device = 0;
-  /// The same, with nothing known of the device but its data sheet.
+  /// The error when only the device's data sheet is known.
   double none = 0;
 };
 

@@ -30,7 +30,7 @@ Settings plain_presets(const Settings& start) {
 SitePresets::SitePresets(const Settings& start, const std::vector<MeasuredRun>& runs,
                          Settings fitted)
     : start_(start), runs_(runs), fitted_(std::move(fitted)), plain_(plain_presets(start)) {
-  settle_hardware();
+  choose_common_hardware();
   warn_of_another_attention();
   if (runs.empty() && starts_calibrated()) {
     warnings_.emplace_back(
@@ -39,17 +39,17 @@ SitePresets::SitePresets(const Settings& start, const std::vector<MeasuredRun>& 
   }
 }
 
-void SitePresets::settle_hardware() {
+void SitePresets::choose_common_hardware() {
   for (const MeasuredRun& run : runs_) {
     for (const auto& [key, setting] : run.settings.values()) {
-      if (!key.starts_with("cluster.") || key == "cluster.devices" || settled_.contains(key) ||
-          setting.where.source != run.where.source)
+      if (!key.starts_with("cluster.") || key == "cluster.devices" ||
+          common_hardware_.contains(key) || setting.where.source != run.where.source)
         continue;
       const auto differs = [&, name = key, text = setting.text](const MeasuredRun& other) {
         return !other.settings.has(name) || other.settings.text(name) != text;
       };
       if (std::ranges::none_of(runs_, differs)) continue;
-      settled_[key] = setting;
+      common_hardware_[key] = setting;
       warnings_.push_back(
           fmt::format("the runs differ in {}. The written cluster has {}, as at {}.", key,
                       setting.text, run.where.text()));
@@ -59,7 +59,7 @@ void SitePresets::settle_hardware() {
 
 void SitePresets::warn_of_another_attention() {
   const std::string key = "software.attention";
-  if (!is_of_a_job(key) || !plain_.has(key)) return;
+  if (!is_job_specific(key) || !plain_.has(key)) return;
   const auto uses_it = [&](const MeasuredRun& run) {
     return same_name(run.settings.text(key), plain_.text(key));
   };
@@ -80,7 +80,7 @@ void SitePresets::rename_device() {
     fitted_.set(key, start_.text(key) + std::string(modified));
 }
 
-void SitePresets::vouch_for_device() {
+void SitePresets::mark_device_measured() {
   // Under its base's name, a device with other rates would claim the runs of its base.
   if (start_.has(rates_key) && read_trust(start_).evidence == Evidence::none &&
       !start_.at("cluster.device.name").from_user)
@@ -88,13 +88,13 @@ void SitePresets::vouch_for_device() {
   fitted_.set(rates_key, device_fingerprint(fitted_));
 }
 
-void SitePresets::disown_device() { fitted_.set(rates_key, "none"); }
+void SitePresets::mark_device_unmeasured() { fitted_.set(rates_key, "none"); }
 
-void SitePresets::set_device_apart() {
+void SitePresets::detach_device_from_preset() {
   if (read_trust(start_).evidence != Evidence::runs) return;
   rename_device();
   warnings_.push_back(fmt::format(
-      "the timings are far from those of {}, so its runs no longer vouch for the result. Is it the "
+      "the timings are far from those of {}, so its runs no longer support the result. Is it the "
       "right device?",
       start_.text("cluster.device.name")));
 }
@@ -130,7 +130,7 @@ void SitePresets::widen_memory_error(double error) {
     fitted_.set(key, fmt::format("{:.3f}", std::min(error, widest_error)));
 }
 
-bool SitePresets::is_of_a_job(const std::string& key) const {
+bool SitePresets::is_job_specific(const std::string& key) const {
   if (!start_.has(key) || start_.text(key) != fitted_.text(key)) return false;
   const bool is_switch = key == "software.attention" || key.ends_with("_overlap");
   return std::ranges::any_of(runs_, [&](const MeasuredRun& run) {
@@ -145,13 +145,13 @@ std::string SitePresets::text(const std::string& section) const {
     if (!key.starts_with(section + ".") || key == "cluster.devices") continue;
     const std::string tier = key.substr(0, key.rfind('.'));
     if (tier.starts_with("cluster.scale_") && !fitted_.has(tier + ".bandwidth")) continue;
-    if (!is_of_a_job(key)) {
+    if (!is_job_specific(key)) {
       values[key] = setting;
     } else if (plain_.has(key)) {
       values[key] = plain_.at(key);
     }
   }
-  for (const auto& [key, setting] : settled_) {
+  for (const auto& [key, setting] : common_hardware_) {
     if (section == "cluster") values[key] = setting;
   }
   return fmt::format("{} Name this file under `{}:` in a config.\n{}", opening, section,

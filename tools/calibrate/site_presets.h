@@ -7,7 +7,7 @@ namespace stepcast {
 /// The files that a user's calibration writes: the fitted values, and how far to trust them.
 class SitePresets {
  public:
-  /// Each has a file of its name, which starts with the opening.
+  /// Each section is written to a file of its name, whose first line starts with `opening`.
   static constexpr std::array sections{"cluster", "software"};
   static constexpr std::string_view opening = "# Written by `stepcast calibrate`.";
 
@@ -16,10 +16,11 @@ class SitePresets {
 
   // Call these three before `state_time_error`.
   /// Marks the device as measured, or as not measured.
-  void vouch_for_device();
-  void disown_device();
-  /// Its timings are so far from its preset's that the preset's runs say little of it.
-  void set_device_apart();
+  void mark_device_measured();
+  void mark_device_unmeasured();
+  /// Renames a device whose timings are so far from its preset's that the preset's runs no longer
+  /// apply.
+  void detach_device_from_preset();
 
   /// Replaces the built-in ranges, which are for the built-in costs.
   void state_time_error(double error);
@@ -32,12 +33,12 @@ class SitePresets {
 
  private:
   void rename_device();
-  void settle_hardware();
+  void choose_common_hardware();
   void warn_of_another_attention();
   [[nodiscard]] bool starts_calibrated() const;
-  /// Whether the runs are many enough, and large enough, to speak for other jobs.
+  /// Whether the runs are numerous and large enough to narrow the range for other jobs.
   [[nodiscard]] bool may_narrow();
-  [[nodiscard]] bool is_of_a_job(const std::string& key) const;
+  [[nodiscard]] bool is_job_specific(const std::string& key) const;
 
   const Settings& start_;
   const std::vector<MeasuredRun>& runs_;
@@ -45,7 +46,7 @@ class SitePresets {
   /// The presets that `start_` names, without what its run adds.
   Settings plain_;
   /// Hardware keys that only some runs give, at the value to write.
-  Settings::Map settled_;
+  Settings::Map common_hardware_;
   std::vector<std::string> warnings_;
 };
 

@@ -53,7 +53,7 @@ Settings::Map profile(const Preset& preset) {
 }
 
 /// Whether the command itself would run otherwise if a flag could express the key.
-bool shapes_the_launch(const Config& config, const std::string& key) {
+bool affects_launch(const Config& config, const std::string& key) {
   if (key.starts_with("software."))
     return key != "software.name" && key != "software.launch_rules" &&
            !key.starts_with("software.defaults.");
@@ -83,14 +83,14 @@ Config implied_by(const std::string& command, const Preset& named) {
 }
 
 /// The settings that importing `command` would not bring back.
-Config beyond_flags(const Config& config, const std::string& command) {
+Config keys_without_flags(const Config& config, const std::string& command) {
   const Preset usual = find_preset("software", "megatron").value();
   const Preset named = find_preset("software", config.at("software.name")).value_or(usual);
   const Config implied = implied_by(command, named);
   Config missing;
   if (named.name != usual.name) missing["software.base"] = named.name;
   for (const auto& [key, text] : config) {
-    const bool counts = shapes_the_launch(config, key) || key.starts_with("training.") ||
+    const bool counts = affects_launch(config, key) || key.starts_with("training.") ||
                         key.starts_with("simulation.");
     if (counts && (!implied.contains(key) || implied.at(key) != text)) missing[key] = text;
   }
@@ -155,9 +155,9 @@ std::string megatron_flags(const Scenario& scenario, const std::vector<int>& chu
     comments += "# " + caveat + "\n";
     warnings.push_back(caveat);
   }
-  for (const auto& [key, text] : beyond_flags(config, command)) {
+  for (const auto& [key, text] : keys_without_flags(config, command)) {
     comments += fmt::format("{}{}={}\n", megatron::key_comment, key, excerpt(text, text.size()));
-    if (!shapes_the_launch(config, key)) continue;
+    if (!affects_launch(config, key)) continue;
     warnings.push_back(fmt::format(
         "{} is {}, which no flag of Megatron expresses. A comment keeps it for `import`.", key,
         excerpt(text)));

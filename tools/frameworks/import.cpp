@@ -59,7 +59,7 @@ std::string to_yaml(const Settings::Map& values) {
   return yaml;
 }
 
-std::vector<std::string> remarks_on(const Imported& imported, const Settings::Map& values) {
+std::vector<std::string> comments_on(const Imported& imported, const Settings::Map& values) {
   std::vector<std::string> remarks;
   remarks.reserve(imported.unmodelled.size());
   for (const std::string& what : imported.unmodelled) remarks.push_back("not modelled: " + what);
@@ -95,7 +95,7 @@ std::string import_config(const std::string& path, const shell::Invocation& invo
   if (!values.contains("training.seq_len") || !values.contains("training.global_batch")) {
     header += "# It describes only a model. Add training.seq_len and training.global_batch.\n";
   }
-  for (const std::string& remark : remarks_on(imported, values)) {
+  for (const std::string& remark : comments_on(imported, values)) {
     warnings.push_back(excerpt(remark, longest_remark));
     header += "# " + warnings.back() + "\n";
   }

@@ -15,7 +15,7 @@ namespace {
 
 struct OtherProgram {
   const char* name;
-  /// Any of these in the command tells it. A space is the edge of a word.
+  /// Any of these in the command identifies the program. A space matches the edge of a word.
   std::vector<std::string_view> marks;
   const char* cause;
 };

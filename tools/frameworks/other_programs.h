@@ -8,7 +8,8 @@ namespace stepcast {
 /// flags but has other defaults, or another framework.
 void refuse_other_program(const shell::Words& command, const std::string& path);
 
-/// The same for such a program that isn't known by name. `command` must have Megatron's flags.
+/// Refuses such a program by its flags, where its name isn't known. `command` must have Megatron's
+/// flags.
 void refuse_borrowed_flags(const shell::Words& command, const std::string& path);
 
 }  // namespace stepcast

@@ -62,7 +62,7 @@ class File {
     return list(key).front();
   }
 
-  /// Its only one, or the one at `index` of its list.
+  /// The key's number, or the one at `index` if its value is a list.
   [[nodiscard]] double number(const std::string& key, double least, double most,
                               std::optional<int> index = {}) const {
     const std::string digits = index ? list(key).at(*index) : text(key);

@@ -18,9 +18,9 @@ enum class Shape : std::uint8_t { ring, fully_connected, switched };
 struct Dimension {
   Shape shape = Shape::switched;
   int size = 1;
-  /// Of one link, in one direction.
+  /// The bandwidth of one link, in one direction.
   Bandwidth bandwidth;
-  /// Of one hop. A switch is two.
+  /// The latency of one hop. Crossing a switch takes two.
   Duration latency;
 };
 
@@ -28,12 +28,12 @@ enum class Method : std::uint8_t { ring, direct, halving_doubling, double_binary
 
 struct Implementation {
   Method method = Method::ring;
-  /// Its name starts with "one": it takes all dimensions as one.
+  /// Whether it treats all dimensions as one, as the algorithms whose names start with "one" do.
   bool flat = false;
 };
 
 struct System {
-  /// By dimension.
+  /// Each collective's algorithm on each dimension.
   std::map<CollectiveKind, std::vector<Implementation>> implementations;
   /// `localBWAware`: an all-reduce scatters its buffer over the inner dimensions first.
   bool scatters_first = true;
@@ -50,7 +50,7 @@ struct RemoteMemory {
   /// Absent if there is none.
   std::optional<Bandwidth> bandwidth;
   Duration latency;
-  /// Ranks queue for it together.
+  /// Whether all ranks share one queue for it.
   bool is_shared = false;
 };
 

@@ -14,8 +14,8 @@
 #include "tools/traces/chakra/from_program.h"
 #include "tools/traces/chakra/groups.h"
 #include "tools/traces/chakra/trace_file.h"
-#include "tools/traces/earlier_files.h"
-#include "tools/traces/job_facts.h"
+#include "tools/traces/existing_files.h"
+#include "tools/traces/job_metadata.h"
 #include "tools/traces/stg/compat_2024.h"
 
 namespace stepcast {
@@ -26,7 +26,7 @@ namespace fs = std::filesystem;
 /// About 200 GB in v0.0.4.
 constexpr std::int64_t most_nodes = 1'000'000'000;
 
-/// As a trace names it: from its own folder.
+/// The group file's path relative to a trace's folder, as the trace stores it.
 std::string group_file_from_trace(const TraceFiles& names) {
   const auto whole = [](const fs::path& path) { return fs::absolute(path).lexically_normal(); };
   return whole(names.folder / names.group_file)
@@ -35,8 +35,8 @@ std::string group_file_from_trace(const TraceFiles& names) {
 }
 
 /// Only v0.0.4 has room for the type and for the group file's name.
-void warn_of_losses(const TraceFiles& names, DataType precision,
-                    std::vector<std::string>& warnings) {
+void warn_of_dropped_attributes(const TraceFiles& names, DataType precision,
+                                std::vector<std::string>& warnings) {
   if (names.schema == chakra::Schema::v4 && !names.counts_elements) return;
   if (!names.counts_elements && bits_of(precision) != 16) {
     warnings.push_back(fmt::format(
@@ -52,7 +52,7 @@ void warn_of_losses(const TraceFiles& names, DataType precision,
   }
 }
 
-/// Of one of its ranks.
+/// The number of tasks that one rank of the stage runs.
 std::int64_t count_stage_tasks(const Program& program, int stage) {
   std::int64_t tasks = 0;
   const std::vector<std::int64_t> counts = program.block_counts(stage);
@@ -68,7 +68,7 @@ std::int64_t count_tasks(const Program& program) {
   return checked_multiply(tasks, program.mesh.ranks() / length(program.stages));
 }
 
-/// Those that the job's traces will have.
+/// The groups that the job's traces will refer to.
 chakra::Groups groups_of_program(const Program& program) {
   chakra::GroupTable groups;
   for (int stage = 0; stage < length(program.stages); ++stage) {
@@ -180,7 +180,7 @@ std::int64_t add_traces(OutputFiles& files, const TraceFiles& names, const Scena
     warnings.emplace_back(
         "a trace holds one step, so its replay lacks the overlap between steps that this schedule "
         "has.");
-  warn_of_losses(names, scenario.job.training.precision, warnings);
+  warn_of_dropped_attributes(names, scenario.job.training.precision, warnings);
 
   const std::vector<BlockSizes> sizes = block_sizes(scenario.job, prediction.step);
   chakra::GroupTable groups;
@@ -190,11 +190,12 @@ std::int64_t add_traces(OutputFiles& files, const TraceFiles& names, const Scena
     chakra::StageTrace of_stage(program, stage, [&](const Kernel& kernel) {
       return kernel_time(kernel, scenario.device_of(stage));
     });
-    put_job_facts(scenario, prediction, sizes[stage], of_stage.trace().extras);
-    of_stage.trace().extras.texts["group_file"] = group_file_from_trace(names);
+    write_job_metadata(scenario, prediction, sizes[stage], of_stage.trace().attributes);
+    of_stage.trace().attributes.texts["group_file"] = group_file_from_trace(names);
     if (names.counts_elements) count_in_elements(of_stage.trace());
     if (!names.counts_elements || names.schema == chakra::Schema::json)
-      of_stage.trace().extras.texts["checksum"] = trace_checksum(of_stage.trace(), names.schema);
+      of_stage.trace().attributes.texts["checksum"] =
+          trace_checksum(of_stage.trace(), names.schema);
     const chakra::TraceWriter writer(of_stage.trace(), names.schema);
     for (Rank rank = 0; rank < ranks; ++rank) {
       if (program.stage_of(rank) != stage) continue;

@@ -15,7 +15,7 @@
 #include "tools/traces/chakra/recording.h"
 #include "tools/traces/chakra/to_program.h"
 #include "tools/traces/chakra/trace_file.h"
-#include "tools/traces/job_facts.h"
+#include "tools/traces/job_metadata.h"
 #include "workload/program/kernels.h"
 
 namespace stepcast {
@@ -53,7 +53,7 @@ std::string missing_rate(const Kernel& kernel, const Device& device, bool is_clu
       kernel);
 }
 
-/// Ranks that differ in their work are stages to the engine. That makes no pipeline of them.
+/// The engine treats ranks with different work as stages, but their waits are no pipeline bubble.
 void count_waits_as_communication(const Program& program, Outcome& outcome) {
   for (const Block& block : program.blocks) {
     for (const Task& task : block.tasks) {
@@ -71,17 +71,17 @@ class Replayer {
       : request_(request), files_(chakra::find_trace_files(request.prefix)) {
     chakra::TraceReader reader;
     const chakra::Trace& first = reader.read(files_.front());
-    metadata_ = first.extras;
+    metadata_ = first.attributes;
     is_recorded_ = first.is_recorded;
     is_from_stg_ = std::ranges::any_of(
         first.nodes, [](const chakra::Node& node) { return node.name.ends_with("@0_COMP"); });
     groups_ = read_groups();
     if (is_recorded_ && files_.size() == 1)
-      lone_ = at_location({files_.front().string()},
-                          [&] { return chakra::recorded_job(first, groups_); });
+      single_rank_ = at_location({files_.front().string()},
+                                 [&] { return chakra::recorded_job(first, groups_); });
   }
 
-  Replay run() && {
+  ReplayResult run() && {
     read_machine();
     match_ranks();
     warn_of_differences();
@@ -93,20 +93,20 @@ class Replayer {
     if (metadata_.has("steps_overlap"))
       warnings_.emplace_back(
           "this is one step alone. Its schedule overlaps steps, so `run` gives a shorter period.");
-    chakra::Replayable read =
+    chakra::TraceProgram read =
         chakra::read_program(files_,
                              {.ranks = ranks(),
                               .dimensions = machine_.dimensions,
-                              .groups = std::move(lone_ ? lone_->groups : groups_),
-                              .uses_extras = result_.knows_job,
-                              .is_lone_recording = lone_.has_value(),
+                              .groups = std::move(single_rank_ ? single_rank_->groups : groups_),
+                              .uses_attributes = result_.has_job_metadata,
+                              .is_single_rank = single_rank_.has_value(),
                               .is_cluster = !request_.astra},
                              machine_.rules);
-    warnings_.insert(warnings_.end(), read.remarks.begin(), read.remarks.end());
+    warnings_.insert(warnings_.end(), read.warnings.begin(), read.warnings.end());
     result_.prediction.step.program = std::move(read.program);
     check_rates();
     simulate_program();
-    at_location({files_.front().string()}, [&] { sum_up(read.metadata); });
+    at_location({files_.front().string()}, [&] { summarize(read.metadata); });
     result_.prediction.warnings = std::move(warnings_);
     return std::move(result_);
   }
@@ -117,9 +117,10 @@ class Replayer {
                        std::multiplies());
   }
 
-  /// Unless the user says otherwise.
+  /// The default number of devices.
   [[nodiscard]] int devices_of_traces() const {
-    return lone_ && lone_->partial_call.empty() ? std::max(1, lone_->ranks) : length(files_);
+    return single_rank_ && single_rank_->partial_call.empty() ? std::max(1, single_rank_->ranks)
+                                                              : length(files_);
   }
 
   [[nodiscard]] bool names_software() const {
@@ -181,21 +182,21 @@ class Replayer {
         request_.compute ? request_.compute == ComputeCost::recorded
                          : machine_.rules.recorded_compute || machine_.rules.recorded_all;
     machine_.rules.one_communication = request_.one_communication;
-    result_.knows_job =
+    result_.has_job_metadata =
         !request_.astra && !request_.one_communication && !metadata_.text("streams").empty();
     // Without streams, nothing says in which order a host would launch the nodes. A recorded
     // duration holds its slowdown already.
-    if (!result_.knows_job)
+    if (!result_.has_job_metadata)
       machine_.runtime = {.overlap_slowdown = is_recorded_ ? 0 : machine_.runtime.overlap_slowdown};
   }
 
   /// Gives every rank a file.
   void match_ranks() {
     const int count = length(files_);
-    if (lone_ && ranks() > 1) {
-      if (!lone_->partial_call.empty()) {
+    if (single_rank_ && ranks() > 1) {
+      if (!single_rank_->partial_call.empty()) {
         throw InputError({files_.front().string()},
-                         lone_->partial_call +
+                         single_rank_->partial_call +
                              " involves only some ranks, and one recorded rank can stand only for "
                              "a data-parallel job. Give every rank's trace.");
       }
@@ -286,18 +287,18 @@ class Replayer {
   }
 
   /// `metadata` is by stage.
-  void sum_up(const std::vector<chakra::Extras>& metadata) {
+  void summarize(const std::vector<chakra::StepcastAttributes>& metadata) {
     Prediction& prediction = result_.prediction;
     std::vector<BlockSizes> sizes(metadata.size());
-    if (!result_.knows_job) {
+    if (!result_.has_job_metadata) {
       sum_usage(sizes, {}, prediction);
       prediction.step_seconds = in_seconds(prediction.outcome.step_time);
       return;
     }
     for (int stage = 0; stage < length(sizes); ++stage)
-      sizes[stage] = job_facts_in(metadata[stage]).block_sizes;
+      sizes[stage] = read_job_metadata(metadata[stage]).block_sizes;
     sum_usage(sizes, machine_.memory_overheads, prediction);
-    const JobFacts job = job_facts_in(metadata_);
+    const JobMetadata job = read_job_metadata(metadata_);
     prediction.totals = job.totals;
     rate_step(machine_.device, job.precision, job.step_tokens, prediction);
     result_.device_memory = machine_.device.memory;
@@ -305,22 +306,22 @@ class Replayer {
 
   const ReplayRequest& request_;
   std::vector<fs::path> files_;
-  /// Of the first trace.
-  chakra::Extras metadata_;
+  /// The first trace's metadata.
+  chakra::StepcastAttributes metadata_;
   bool is_recorded_ = false;
   bool is_from_stg_ = false;
   chakra::Groups groups_;
-  /// Present if the traces are one recorded rank.
-  std::optional<chakra::RecordedJob> lone_;
+  /// Present if only one rank was recorded.
+  std::optional<chakra::RecordedJob> single_rank_;
   /// Absent on ASTRA-sim's files.
   std::optional<Settings> settings_;
   Machine machine_;
   std::vector<std::string> warnings_;
-  Replay result_;
+  ReplayResult result_;
 };
 
 }  // namespace
 
-Replay replay(const ReplayRequest& request) { return Replayer(request).run(); }
+ReplayResult replay(const ReplayRequest& request) { return Replayer(request).run(); }
 
 }  // namespace stepcast

@@ -22,15 +22,16 @@ struct ReplayRequest {
   EngineOptions engine;
 };
 
-struct Replay {
+struct ReplayResult {
   Prediction prediction;
-  /// The traces are our own, on a cluster. Otherwise the prediction lacks memory and throughput.
-  bool knows_job = false;
+  /// Whether Stepcast wrote the traces and they ran on a cluster. Otherwise the prediction lacks
+  /// memory and throughput.
+  bool has_job_metadata = false;
   Bytes device_memory;
-  /// By rank. On ASTRA-sim's network, a domain is a line of the first dimension.
+  /// Each rank's scale-up domain. On ASTRA-sim's network, that is a line of the first dimension.
   std::vector<int> domains;
 };
 
-Replay replay(const ReplayRequest& request);
+ReplayResult replay(const ReplayRequest& request);
 
 }  // namespace stepcast

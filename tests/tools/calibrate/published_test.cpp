@@ -97,7 +97,7 @@ TEST(Published, TimingsThatAFitHasNotSeenAreMet) {
   for (const char* name : {"gemm.csv", "attention.csv", "collectives.csv", "systems.csv"})
     paths.push_back(kernels + name);
   std::map<std::string, double> errors;
-  for (const Agreement& each : fit_presets_to_timings(read_measurements(paths, {})))
+  for (const FitQuality& each : fit_presets_to_timings(read_measurements(paths, {})))
     errors[each.what] = each.held_out.value();
   EXPECT_LE(errors.at("matmul"), 0.06);
   EXPECT_LE(errors.at("attention"), 0.07);
@@ -120,7 +120,7 @@ TEST(Published, MegatronLogsCalibrateTheirCluster) {
   // reference/planning/README.md: about 1380 ms, and 26205 MiB.
   EXPECT_NEAR(measurements.runs.at(0).step_seconds.value(), 1.38, 0.02);
   EXPECT_NEAR(measurements.runs.at(0).allocated_gib.value(), 26205 / 1024.0, 0.01);
-  const Agreement times = calibrate(measurements, cluster).agreements.at(0);
+  const FitQuality times = calibrate(measurements, cluster).qualities.at(0);
   EXPECT_LT(times.after, times.before);
   EXPECT_LT(times.held_out.value(), 0.08);
 }

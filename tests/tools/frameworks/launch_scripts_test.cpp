@@ -24,7 +24,7 @@ class LaunchScripts : public testing::Test {
       for (const shell::Word& word : command) {
         if (word.text == "run") line = "run";
         if (word.text != "run" && !line.empty())
-          line += " " + word.text + (word.doubt.empty() ? "" : "~");
+          line += " " + word.text + (word.uncertainty.empty() ? "" : "~");
       }
       if (!line.empty()) found = line;
     }

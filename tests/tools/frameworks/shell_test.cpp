@@ -14,7 +14,7 @@ std::string last_command(const std::string& script) {
   const shell::Script read = shell::read_script(script, "job.sh");
   std::string text;
   for (const shell::Word& word : read.commands.at(read.commands.size() - 1)) {
-    text += (text.empty() ? "" : " ") + word.text + (word.doubt.empty() ? "" : "~");
+    text += (text.empty() ? "" : " ") + word.text + (word.uncertainty.empty() ? "" : "~");
   }
   return text;
 }

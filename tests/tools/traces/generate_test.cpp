@@ -104,9 +104,10 @@ TEST_F(TraceGeneration, DropsTheFractionsOfSizesAsStgDoes) {
   EXPECT_EQ(exit.status, 0);
   EXPECT_THAT(exit.err, HasSubstr("a head's width is rounded to 42"));
   // 8 tokens go from 1,024 wide to 24 heads and 2 x 8 key and value heads, of 42 each.
-  EXPECT_THAT(nodes_of("w.0.et"),
-              testing::Contains(testing::Field(
-                  &Node::work, testing::Field(&chakra::Work::num_ops, 2 * 8 * 1024 * 40 * 42))));
+  EXPECT_THAT(
+      nodes_of("w.0.et"),
+      testing::Contains(testing::Field(
+          &Node::work, testing::Field(&chakra::NodeWork::num_ops, 2 * 8 * 1024 * 40 * 42))));
 
   std::vector<std::string> warnings;
   const stg::Flags degrees{{"dp", "3"}, {"tp", "4"}, {"sp", "2"}};

@@ -25,12 +25,12 @@ Node all_reduce(std::uint64_t id, int gibs, int group = 0, Ids parents = {}) {
   return collective(id, CommType::all_reduce, gibs * gib, group, std::move(parents));
 }
 
-class Replay : public testing::Test {
+class ReplayResult : public testing::Test {
  protected:
   Scratch scratch;
 };
 
-TEST_F(Replay, PrintsAstraSimsLinesInItsUnits) {
+TEST_F(ReplayResult, PrintsAstraSimsLinesInItsUnits) {
   Node kernel = compute(1, 7);
   kernel.work.num_ops = 4'000'000'000'000;
   kernel.work.tensor_size = 1'000'000'000;
@@ -49,7 +49,7 @@ TEST_F(Replay, PrintsAstraSimsLinesInItsUnits) {
               Each(about(15.573745254)));
 }
 
-TEST_F(Replay, AnAllGathersSizeIsItsShardAndOthersAreWhole) {
+TEST_F(ReplayResult, AnAllGathersSizeIsItsShardAndOthersAreWhole) {
   for (const auto& [type, seconds] :
        {std::pair(CommType::all_gather, 12), std::pair(CommType::reduce_scatter, 3),
         std::pair(CommType::all_reduce, 6), std::pair(CommType::broadcast, 4)}) {
@@ -58,7 +58,7 @@ TEST_F(Replay, AnAllGathersSizeIsItsShardAndOthersAreWhole) {
   }
 }
 
-TEST_F(Replay, CollectivesOnSeparateLinksOverlapUnlessAsAstraSim) {
+TEST_F(ReplayResult, CollectivesOnSeparateLinksOverlapUnlessAsAstraSim) {
   write("w.json", R"({"1": [0, 1], "2": [2, 3], "3": [0, 2], "4": [1, 3]})");
   std::vector<Nodes> ranks;
   for (const Rank rank : {0, 1, 2, 3})
@@ -72,7 +72,7 @@ TEST_F(Replay, CollectivesOnSeparateLinksOverlapUnlessAsAstraSim) {
   EXPECT_THAT(finish_times(replay_on("Switch", "4")), Each(about(5)));
 }
 
-TEST_F(Replay, InvolvedDimensionsChooseTheGroup) {
+TEST_F(ReplayResult, InvolvedDimensionsChooseTheGroup) {
   // In v0.0.1: an all-reduce (field 13) of 2^30 bytes (18) in the third dimension alone (14).
   using namespace std::string_literals;
   const std::string node =
@@ -94,14 +94,14 @@ TEST_F(Replay, InvolvedDimensionsChooseTheGroup) {
               HasSubstr("the cluster's dimensions, 8 x 2 (within a scale-up domain, then across)"));
 }
 
-TEST_F(Replay, MessagesShareTheLinksThatTheyPassThrough) {
+TEST_F(ReplayResult, MessagesShareTheLinksThatTheyPassThrough) {
   // 0 to 2 and 1 to 3 both cross the link from 1 to 2.
   write_traces({{send(1, 2, gib)}, {send(1, 3, gib)}, {receive(1, 0, gib)}, {receive(1, 1, gib)}});
   EXPECT_THAT(finish_times(replay_on("Ring", "4")), Each(about(2)));
   EXPECT_THAT(finish_times(replay_on("FullyConnected", "4")), Each(about(1)));
 }
 
-TEST_F(Replay, ASendNeedsNoReceiveToLeaveAndIsMatchedByItsSize) {
+TEST_F(ReplayResult, ASendNeedsNoReceiveToLeaveAndIsMatchedByItsSize) {
   write_traces(
       {{compute(1, 1), send(2, 1, gib, {1}), send(3, 1, 2 * gib)},
        {receive(1, 0, gib), receive(2, 0, 2 * gib, {3}), compute(3, 5), compute(4, 1, {1, 2})}});
@@ -109,7 +109,7 @@ TEST_F(Replay, ASendNeedsNoReceiveToLeaveAndIsMatchedByItsSize) {
   EXPECT_THAT(finish_times(command), ElementsAre(about(3), about(6)));
 }
 
-TEST_F(Replay, ASubgroupsCollectiveHoldsUpTheNextGlobalOne) {
+TEST_F(ReplayResult, ASubgroupsCollectiveHoldsUpTheNextGlobalOne) {
   write("comm_group.json", R"({"1": [4, 5, 6, 7]})");
   std::vector ranks(4, Nodes{collective(2, CommType::all_gather, gib)});
   ranks.resize(8, {all_reduce(1, 2, 1), collective(2, CommType::all_gather, gib, 0, {1})});
@@ -120,7 +120,7 @@ TEST_F(Replay, ASubgroupsCollectiveHoldsUpTheNextGlobalOne) {
   EXPECT_THAT(answer_of(command)["exposed_comm_s"].get<double>(), about(10));
 }
 
-TEST_F(Replay, MembersMayReachTheirCallsInDifferentOrders) {
+TEST_F(ReplayResult, MembersMayReachTheirCallsInDifferentOrders) {
   // Rank 0 is ready for the calls at 1 s and 2 s, and rank 1 at 5 s and 1 s.
   const Nodes calls{all_reduce(3, 1, 0, {1}), all_reduce(4, 2, 0, {2})};
   Node late = compute(1, 5);
@@ -131,7 +131,7 @@ TEST_F(Replay, MembersMayReachTheirCallsInDifferentOrders) {
     EXPECT_THAT(finish_times(replay_on("Switch", "2") + mode), Each(about(6)));
 }
 
-TEST_F(Replay, MemoryNodesUseRemoteMemory) {
+TEST_F(ReplayResult, MemoryNodesUseRemoteMemory) {
   Node load = compute(1, 0);
   load.work.kind = chakra::NodeKind::load;
   load.work.tensor_size = 6'000'000'000;
@@ -147,7 +147,7 @@ TEST_F(Replay, MemoryNodesUseRemoteMemory) {
               HasSubstr("w.0.et: node 1 ('n1'): it moves data to or from remote memory"));
 }
 
-TEST_F(Replay, OneRecordedRankStandsForADataParallelJob) {
+TEST_F(ReplayResult, OneRecordedRankStandsForADataParallelJob) {
   // As the converter writes them: control edges to callers, and the launch as a collective on the
   // CPU.
   Node launch = collective(2, CommType::all_reduce, 0, 0, {1});
@@ -163,7 +163,7 @@ TEST_F(Replay, OneRecordedRankStandsForADataParallelJob) {
   EXPECT_THAT(stepcast("replay w --cluster dgx-h100").err, HasSubstr("--set cluster.devices=N"));
 }
 
-TEST_F(Replay, ARecordedCollectiveFollowsEarlierKernelsAndHoldsUpTheOptimizer) {
+TEST_F(ReplayResult, ARecordedCollectiveFollowsEarlierKernelsAndHoldsUpTheOptimizer) {
   write_traces({{compute(1, 2), all_reduce(2, 3), compute(3, 1), all_reduce(4, 1), compute(5, 1)}},
                true);
   // The calls run from 2 s to 6 s, beside the second kernel. The last kernel follows.
@@ -173,7 +173,7 @@ TEST_F(Replay, ARecordedCollectiveFollowsEarlierKernelsAndHoldsUpTheOptimizer) {
   EXPECT_THAT(finish_times(replay_on("Switch", "2", "4")), Each(about(3 + 0.25 + 1)));
 }
 
-TEST_F(Replay, ALoneRecordingsGroupsGiveItsSizeAndGrowWithTheJob) {
+TEST_F(ReplayResult, ALoneRecordingsGroupsGiveItsSizeAndGrowWithTheJob) {
   const std::string command = "replay w --cluster dgx-h100";
   for (const auto& [id, group] :
        {std::pair(0, R"({"pg_name": "0", "ranks": [0, 1, 2, 3]})"),
@@ -195,7 +195,7 @@ TEST_F(Replay, ALoneRecordingsGroupsGiveItsSizeAndGrowWithTheJob) {
               HasSubstr("w.0.et: node 2 ('n2') involves only some ranks"));
 }
 
-TEST_F(Replay, ALoneRecordingIsLinkedOnceForAllRanks) {
+TEST_F(ReplayResult, ALoneRecordingIsLinkedOnceForAllRanks) {
   // Linking it for each would be 1.6 billion nodes, and time the test out.
   Nodes nodes;
   for (std::uint64_t id = 1; id <= 100'000; ++id) nodes.push_back(compute(id, 1e-5));
@@ -206,13 +206,13 @@ TEST_F(Replay, ALoneRecordingIsLinkedOnceForAllRanks) {
   EXPECT_THAT(answer["step_time_s"].get<double>(), about(1));
 }
 
-TEST_F(Replay, CallsPairUpByTheirIdsHoweverComputeIsNumbered) {
+TEST_F(ReplayResult, CallsPairUpByTheirIdsHoweverComputeIsNumbered) {
   write_traces({{compute(1, 5), all_reduce(2, 2, 0, {1}), all_reduce(3, 1)},
                 {compute(9, 5), all_reduce(2, 2, 0, {9}), all_reduce(3, 1)}});
   EXPECT_THAT(finish_times(replay_on("Switch", "2")), Each(about(5 + 2)));
 }
 
-TEST_F(Replay, ComputeWithoutOperationsKeepsItsDuration) {
+TEST_F(ReplayResult, ComputeWithoutOperationsKeepsItsDuration) {
   Node kernel = compute(1, 3);
   kernel.work.tensor_size = 100;
   write_traces({{kernel}});
@@ -221,7 +221,7 @@ TEST_F(Replay, ComputeWithoutOperationsKeepsItsDuration) {
   EXPECT_THAT(stepcast("replay w --cluster dgx-h100").err, HasSubstr("TAKE NO TIME"));
 }
 
-TEST_F(Replay, TheComputeFlagOutranksReplayOnly) {
+TEST_F(ReplayResult, TheComputeFlagOutranksReplayOnly) {
   Node kernel = compute(1, 7);
   kernel.work.num_ops = 4'000'000'000'000;
   Node call = all_reduce(2, 1, 0, {1});
@@ -234,7 +234,7 @@ TEST_F(Replay, TheComputeFlagOutranksReplayOnly) {
   EXPECT_THAT(finish_times(command + " --compute roofline"), Each(about(2 + 10)));
 }
 
-TEST_F(Replay, ListsWhatItDoesNotModel) {
+TEST_F(ReplayResult, ListsWhatItDoesNotModel) {
   write("w.json", R"({"1": [1, 0]})");
   write_traces(std::vector(2, Nodes{all_reduce(1, 1, 1)}));
   const Exit exit = stepcast(
@@ -250,7 +250,7 @@ TEST_F(Replay, ListsWhatItDoesNotModel) {
   EXPECT_THAT(exit.err, Not(HasSubstr("trace-enabled")));
 }
 
-TEST_F(Replay, WritesTablesAndATimeline) {
+TEST_F(ReplayResult, WritesTablesAndATimeline) {
   write_traces({{compute(1, 1), send(2, 1, gib, {1})}, {receive(1, 0, gib), compute(2, 2, {1})}});
   const auto answer = answer_of(replay_on("Switch", "2") + " --out results --trace timeline.json");
   // Rank 0 idles for the last 2 s, and rank 1 for the first.
@@ -263,14 +263,14 @@ TEST_F(Replay, WritesTablesAndATimeline) {
               HasSubstr(R"("name":"n2","ts":2000000.000,"dur":2000000.000)"));
 }
 
-TEST_F(Replay, ADevicesDomainFollowsThePlacement) {
+TEST_F(ReplayResult, ADevicesDomainFollowsThePlacement) {
   write_traces(std::vector(2, Nodes{all_reduce(1, 1)}));
   write("apart.csv", "rank,device\n0,17\n1,0\n");
   answer_of("replay w --cluster dgx-h100 --set parallel.placement=apart.csv --out results");
   EXPECT_THAT(read("results/devices.csv"), AllOf(HasSubstr("\n0,2,"), HasSubstr("\n1,0,")));
 }
 
-TEST_F(Replay, AChainOfAMillionNodesRuns) {
+TEST_F(ReplayResult, AChainOfAMillionNodesRuns) {
   constexpr int count = 1'000'000;
   std::vector<Nodes> ranks(1);
   ranks[0].reserve(count);
@@ -282,7 +282,7 @@ TEST_F(Replay, AChainOfAMillionNodesRuns) {
   EXPECT_THAT(finish_times(replay_on("Switch", "1")), ElementsAre(about(1)));
 }
 
-TEST_F(Replay, AnAllToAllOfThousandsOfRanksFolds) {
+TEST_F(ReplayResult, AnAllToAllOfThousandsOfRanksFolds) {
   write_traces({{collective(1, CommType::all_to_all, 2 * gib)}}, true);
   const Exit exit =
       stepcast(replay_on("Switch", "2048", "1", "0",

@@ -8,7 +8,7 @@
 #include "scenario/hardware.h"
 #include "scenario/single_collective.h"
 #include "tools/calibrate/fits/fit_timings.h"
-#include "tools/calibrate/fits/halves.h"
+#include "tools/calibrate/fits/holdout.h"
 
 namespace stepcast {
 namespace {
@@ -104,23 +104,23 @@ bool hides_rings(const CollectiveTimings& timings, const Settings& settings) {
 
 std::vector<int> unknowns_of(const CollectiveBench& bench, const CollectiveMeasurement& sweep,
                              const Settings& settings, Unknowns& unknowns) {
-  std::vector<int> numbers;
+  std::vector<int> indices;
   for (const std::string& key :
        (bench.is_published ? keys_for_preset : keys_for_site)(sweep, settings)) {
-    numbers.push_back(unknowns.key(bench.owners, "cluster." + key, settings));
+    indices.push_back(unknowns.key(bench.owners, "cluster." + key, settings));
     if (bench.is_published) continue;
-    Unknown& unknown = unknowns.at(numbers.back());
+    Unknown& unknown = unknowns.at(indices.back());
     unknown.needs_probes = true;
     unknown.identification = Identification::from_free_parameters;
     unknown.needs_scan = unknown.needs_scan || key.ends_with("efficiency");
     if (key == "scale_up.efficiency" && hides_rings(bench.timings, settings))
       unknown.most = unknown.prior;
   }
-  return numbers;
+  return indices;
 }
 
 /// By sweep, half, and whether the size is large. Every other size of a sweep is held out.
-auto halves_of_sweeps(CollectiveTimings timings) {
+auto split_sweeps(CollectiveTimings timings) {
   std::ranges::stable_sort(timings, {}, &CollectiveMeasurement::bytes);
   using Sweep = std::tuple<CollectiveKind, int, int, std::string>;
   std::map<Sweep, int> seen;
@@ -134,28 +134,28 @@ auto halves_of_sweeps(CollectiveTimings timings) {
 
 }  // namespace
 
-std::vector<Agreement> fit_collectives(const std::vector<CollectiveBench>& benches, Costs& costs) {
+std::vector<FitQuality> fit_collectives(const std::vector<CollectiveBench>& benches, Costs& costs) {
   Unknowns unknowns(costs);
   HoldoutFit fit;
   for (const CollectiveBench& bench : benches) {
-    for (const auto& [half, timings] : halves_of_sweeps(bench.timings)) {
+    for (const auto& [half, timings] : split_sweeps(bench.timings)) {
       const auto& [sweep, held_out, is_large] = half;
       const CollectiveMeasurement& first = timings.front();
       const Settings settings = settings_for(first, bench.settings);
-      const std::vector<int> numbers = unknowns_of(bench, first, settings, unknowns);
-      const auto errors = [&unknowns, numbers, settings, own = timings](const Values& values) {
+      const std::vector<int> indices = unknowns_of(bench, first, settings, unknowns);
+      const auto errors = [&unknowns, indices, settings, own = timings](const Values& values) {
         return at_location(own.front().where, [&] {
-          return errors_of(own, unknowns.applied(settings, numbers, values));
+          return errors_of(own, unknowns.applied(settings, indices, values));
         });
       };
       std::vector<Location> places(timings.size());
       std::ranges::transform(timings, places.begin(), &CollectiveMeasurement::where);
-      fit.add({numbers, errors, collective_timing_weight * (is_large ? 3 : 1)}, held_out,
+      fit.add({indices, errors, collective_timing_weight * (is_large ? 3 : 1)}, held_out,
               first.nodes > 1 ? "collectives across nodes" : "collectives in a node",
               std::move(places));
     }
   }
-  std::vector<Agreement> report;
+  std::vector<FitQuality> report;
   fit.run(unknowns, report);
   return report;
 }

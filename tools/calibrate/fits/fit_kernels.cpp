@@ -7,7 +7,7 @@
 
 #include "scenario/hardware.h"
 #include "tools/calibrate/fits/fit_timings.h"
-#include "tools/calibrate/fits/halves.h"
+#include "tools/calibrate/fits/holdout.h"
 #include "tools/calibrate/measured/bench.h"
 
 namespace stepcast {
@@ -20,7 +20,7 @@ using KernelBench = Bench<KernelMeasurement>;
 /// Timings of one sweep share their quirks, and so count for less than independent ones.
 constexpr double kernel_timing_weight = 0.2;
 
-// Traits of a benchmark. Training has none of them.
+// Nuisance parameters: they describe a benchmark, and training has none of them.
 /// The length of a kernel at which the benchmark's loop throttles the device by half of what
 /// training does: near 0 for a long loop, and milliseconds for a short burst.
 constexpr Unknown burst_seconds{1e-3, 3, 1e-6, 0.01};
@@ -29,9 +29,9 @@ constexpr Unknown no_burst{0, 0};
 constexpr Unknown harness_seconds{5e-6, 2, 1e-7, 1e-3};
 /// How often it passes over an fp8 matmul's input to quantise it.
 constexpr Unknown quantising_sweeps{0.3, 2, 0.001, 10};
-/// Of an attention kernel that isn't the device's own, against that.
+/// The speed of another attention kernel, relative to the one that training uses on the device.
 constexpr Unknown other_kernel_speed{1, 0.5, 0.05, 3};
-/// The same at a site, which may have timed any kernel, and not only those worth publishing.
+/// A wider prior for a user's timings, which may be of any kernel, however slow.
 constexpr Unknown any_kernel_speed{1, 3, 0.05, 3};
 
 bool only_streams(const KernelMeasurement& timing) {
@@ -64,7 +64,7 @@ class KernelFit {
   KernelFit(const std::vector<KernelBench>& benches, KernelFamily family, Costs& costs)
       : benches_(benches), family_(family), costs_(costs), unknowns_(costs) {}
 
-  void run(std::vector<Agreement>& report) {
+  void run(std::vector<FitQuality>& report) {
     for (const KernelBench& bench : benches_) {
       std::map<std::tuple<std::string, std::string, bool, bool>, KernelTimings> groups;
       for (const KernelMeasurement& timing : bench.timings) {
@@ -85,11 +85,11 @@ class KernelFit {
   void add(const KernelBench& bench, const KernelTimings& timings) {
     const KernelMeasurement& first = *timings.front();
     const Settings settings = bench_settings(costs_.applied(bench.settings, bench.owners), first);
-    numbers_.clear();
+    indices_.clear();
     const Predictor predict = model(bench, first);
     const auto errors = [this, settings, timings, predict,
-                         numbers = numbers_](const Values& values) {
-      Device device = read_device(unknowns_.applied(settings, numbers, values));
+                         indices = indices_](const Values& values) {
+      Device device = read_device(unknowns_.applied(settings, indices, values));
       const KernelRates rates = device.rates;
       Values found;
       for (const KernelMeasurement* timing : timings) {
@@ -101,20 +101,20 @@ class KernelFit {
     std::vector<Location> places;
     places.reserve(timings.size());
     for (const KernelMeasurement* timing : timings) places.push_back(timing->where);
-    fit_.add({numbers_, errors, kernel_timing_weight}, first.held_out,
+    fit_.add({indices_, errors, kernel_timing_weight}, first.held_out,
              std::string(name_of(family_)), std::move(places));
   }
 
   void keys(const KernelBench& bench, std::initializer_list<const char*> names) {
     for (const char* name : names)
-      numbers_.push_back(
+      indices_.push_back(
           unknowns_.key(bench.owners, fmt::format("cluster.device.{}", name), bench.settings));
   }
 
-  int trait(const char* what, const KernelMeasurement& of, const Unknown& unknown) {
+  int nuisance(const char* what, const KernelMeasurement& of, const Unknown& unknown) {
     const std::string name =
         fmt::format("{} {} {} {}", what, of.device, of.source, of.implementation);
-    return numbers_.emplace_back(unknowns_.trait(name, unknown));
+    return indices_.emplace_back(unknowns_.nuisance(name, unknown));
   }
 
   static double seconds_in_loop(const KernelMeasurement& timing, Device& device, double burst) {
@@ -128,15 +128,15 @@ class KernelFit {
   Predictor model(const KernelBench& bench, const KernelMeasurement& first) {
     if (family_ == KernelFamily::attention) return attention_model(bench, first);
     if (family_ == KernelFamily::memory_bound) {
-      numbers_.push_back(unknowns_.key(bench.owners, "software.elementwise_speed", bench.settings));
+      indices_.push_back(unknowns_.key(bench.owners, "software.elementwise_speed", bench.settings));
       if (!bench.is_published && std::ranges::any_of(bench.timings, only_streams))
         keys(bench, {"stream_efficiency"});
       return [](const KernelMeasurement& timing, Device& device, const Values&) {
         return bench_seconds(timing, device);
       };
     }
-    const int burst = bench.is_published || first.is_burst ? trait("burst", first, burst_seconds)
-                                                           : trait("sustained", first, no_burst);
+    const int burst = bench.is_published || first.is_burst ? nuisance("burst", first, burst_seconds)
+                                                           : nuisance("sustained", first, no_burst);
     if (family_ == KernelFamily::matmul) {
       if (bench.is_published || std::ranges::any_of(bench.timings, is_long_matmul)) {
         keys(bench, {"kernel_overhead", "matmul_efficiency", "matmul_startup", "sustained_rate",
@@ -149,8 +149,8 @@ class KernelFit {
       };
     }
     keys(bench, {"fp8_speed"});
-    const int harness = trait("harness", first, harness_seconds);
-    const int sweeps = trait("sweeps", first, quantising_sweeps);
+    const int harness = nuisance("harness", first, harness_seconds);
+    const int sweeps = nuisance("sweeps", first, quantising_sweeps);
     return [=](const KernelMeasurement& timing, Device& device, const Values& values) {
       const auto& shape = std::get<MatmulShape>(timing.kernels.front());
       const Bytes input_and_copy = Bytes(3) * shape.batch * shape.m * shape.k;
@@ -162,12 +162,12 @@ class KernelFit {
   Predictor attention_model(const KernelBench& bench, const KernelMeasurement& first) {
     keys(bench, {"attention_efficiency", "attention_softmax", "attention_startup",
                  "attention_backward_speed"});
-    const int harness = trait("harness", first, harness_seconds);
+    const int harness = nuisance("harness", first, harness_seconds);
     std::optional<int> speed;
     if (is_flash2(first.implementation)) {
       keys(bench, {"flash2_speed"});
     } else if (first.implementation != own_attention_kernel(benches_, bench.owners.device)) {
-      speed = trait("speed", first, bench.is_published ? other_kernel_speed : any_kernel_speed);
+      speed = nuisance("speed", first, bench.is_published ? other_kernel_speed : any_kernel_speed);
     }
     return [=](const KernelMeasurement& timing, Device& device, const Values& values) {
       if (speed) device.rates.attention_efficiency *= values[*speed];
@@ -181,14 +181,14 @@ class KernelFit {
   Unknowns unknowns_;
   HoldoutFit fit_;
   /// The unknowns of the term that is being added.
-  std::vector<int> numbers_;
+  std::vector<int> indices_;
 };
 
 }  // namespace
 
-std::vector<Agreement> fit_kernels(const std::vector<KernelBench>& benches, Costs& costs) {
-  std::vector<Agreement> report;
-  // Each takes what those before it found.
+std::vector<FitQuality> fit_kernels(const std::vector<KernelBench>& benches, Costs& costs) {
+  std::vector<FitQuality> report;
+  // Each family's fit starts from the values that the earlier ones found.
   for (const KernelFamily family : {KernelFamily::matmul, KernelFamily::fp8_matmul,
                                     KernelFamily::attention, KernelFamily::memory_bound}) {
     KernelFit(benches, family, costs).run(report);

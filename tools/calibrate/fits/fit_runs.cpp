@@ -14,36 +14,37 @@ using Values = std::vector<double>;
 constexpr double independent_runs = 16;
 /// However few the runs are, together they count as this many, and so outweigh the priors.
 constexpr double fewest_runs = 4;
-/// What all of a site's runs are off by goes to its kernels' speeds.
+/// An error that all of a site's runs share is attributed to its kernels' speeds.
 constexpr double site_speed_spread = 0.15;
 /// Runs correct what benchmarks say of the hardware only a little.
 constexpr double correction_spread = 0.06;
-/// A run that fitted should be predicted to, with this share to spare, and the other way round.
+/// A run that fitted in memory should be predicted to fit by this margin, and one that didn't to
+/// miss by it.
 constexpr double verdict_margin = 0.01;
 
 /// A site's verdict that is further off than this has another cause than the allocator.
 constexpr double farthest_verdict = 0.1;
 
-struct Movable {
+struct FreeKey {
   const char* key;
   std::optional<double> spread;
 };
 
 /// The keys that this run's time depends on, and that runs can tell about.
-std::vector<Movable> time_keys(const Scenario& scenario, bool one_site) {
+std::vector<FreeKey> time_keys(const Scenario& scenario, bool one_site) {
   const Job& job = scenario.job;
   const int ranks = job.layout.mesh().ranks();
   const int domain = scenario.interconnect.fabric.domain_size;
   const std::optional<double> correction =
       one_site ? std::nullopt : std::optional(correction_spread);
-  std::vector<Movable> keys{{"cluster.device.sustained_rate", correction},
+  std::vector<FreeKey> keys{{"cluster.device.sustained_rate", correction},
                             {"software.matmul_speed"},
                             {"software.elementwise_speed"},
                             {"software.launch_cost"},
                             {"software.pass_overhead"},
                             {"software.step_overhead"}};
-  const auto add_if = [&](bool applies, const Movable& movable) {
-    if (applies) keys.push_back(movable);
+  const auto add_if = [&](bool applies, const FreeKey& free_key) {
+    if (applies) keys.push_back(free_key);
   };
   const bool is_triton = same_name(scenario.settings.text("software.attention"), "triton");
   add_if(is_triton, {"software.triton_speed"});
@@ -57,17 +58,17 @@ std::vector<Movable> time_keys(const Scenario& scenario, bool one_site) {
   return keys;
 }
 
-/// Runs can't tell slow matmuls from a slow device. So the software takes the blame where timings
-/// or a preset vouch for the device, and else the device.
-const char* matmul_key_that_stays(const OwnedRun& run, const Scenario& scenario,
-                                  const Costs& costs) {
+/// Runs can't tell slow software from a slow device, so one of the two keys stays fixed: the
+/// device's if it has been measured, and otherwise the software's.
+const char* fixed_matmul_key(const OwnedRun& run, const Scenario& scenario, const Costs& costs) {
   constexpr const char* of_device = "cluster.device.sustained_rate";
   return scenario.trust.evidence != Evidence::none || costs.is_fitted(run.owners, of_device)
              ? of_device
              : "software.matmul_speed";
 }
 
-/// Hardware decides comparisons between clusters and layouts, so it must not stand in for anything.
+/// Hardware keys decide comparisons between clusters and layouts, so they must not absorb other
+/// errors.
 void adapt_to_site(std::string_view key, const Settings& settings, Unknown& unknown) {
   if (key.ends_with("_speed") || key.ends_with("sustained_rate")) {
     unknown.spread = std::max(unknown.spread, site_speed_spread);
@@ -79,7 +80,7 @@ void adapt_to_site(std::string_view key, const Settings& settings, Unknown& unkn
     unknown.identification = Identification::from_free_parameters;
   // Overlap hides a network until it is slow enough.
   if (key == "cluster.scale_out.efficiency") unknown.needs_scan = true;
-  // No software beats a burst.
+  // Matmuls in training can't be faster than in a short burst.
   if (key == "software.matmul_speed") {
     unknown.most =
         std::min(unknown.most,
@@ -140,19 +141,18 @@ void RunFit::find_unknowns(bool one_site) {
           run->where,
           "its software runs at peak rates, which leaves nothing to fit. Name another.");
     }
-    std::vector<int>& of_time = times_.numbers.emplace_back();
+    std::vector<int>& of_time = times_.indices.emplace_back();
     for (const auto& [key, spread] : time_keys(scenario, one_site)) {
       // A site's timings measure a key directly, where its runs could only infer it.
       if (!run->step_seconds || (one_site && costs_.is_fitted(owners, key))) continue;
-      if (one_site &&
-          std::string_view(key) == matmul_key_that_stays({run, owners}, scenario, costs_))
+      if (one_site && std::string_view(key) == fixed_matmul_key({run, owners}, scenario, costs_))
         continue;
       of_time.push_back(times_.unknowns.key(owners, key, run->settings, spread));
       if (one_site)
         adapt_to_site(key, costs_.applied(run->settings, owners),
                       times_.unknowns.at(of_time.back()));
     }
-    std::vector<int>& of_memory = memory_.numbers.emplace_back();
+    std::vector<int>& of_memory = memory_.indices.emplace_back();
     // A site's reserved memory goes to the slack first, and its verdicts to the runtime.
     for (const auto& [key, identification] :
          {std::pair{"software.allocator_slack", Identification::none},
@@ -183,10 +183,10 @@ void RunFit::fit_times() {
       const std::optional<double> measured = runs_[index].run->step_seconds;
       if (!measured) return {};
       const Scenario scenario =
-          read_scenario(times_.unknowns.applied(base, times_.numbers[index], values));
+          read_scenario(times_.unknowns.applied(base, times_.indices[index], values));
       return {std::log(simulate(scenario).step_seconds / *measured)};
     };
-    terms.push_back({times_.numbers[index], errors, weight[index]});
+    terms.push_back({times_.indices[index], errors, weight[index]});
   }
   times_.solver = std::make_unique<Solver>(times_.unknowns.all(), std::move(terms));
   times_.unknowns.keep(solve_identifiable(*times_.solver, {}, true));
@@ -204,10 +204,10 @@ void RunFit::fit_memory(double farthest) {
     for (const Usage& stage : prediction.stages)
       stages.live.push_back(stage.memory.live.use.total());
     const auto errors = [this, index, stages, farthest](const Values& values) {
-      const Settings overheads = memory_.unknowns.applied({}, memory_.numbers[index], values);
+      const Settings overheads = memory_.unknowns.applied({}, memory_.indices[index], values);
       return memory_errors(*runs_[index].run, stages, overheads.read<MemoryOverheads>(), farthest);
     };
-    terms[index] = {memory_.numbers[index], errors, weight[index]};
+    terms[index] = {memory_.indices[index], errors, weight[index]};
   });
   memory_.solver = std::make_unique<Solver>(memory_.unknowns.all(), std::move(terms));
   memory_.unknowns.keep(solve_identifiable(*memory_.solver, {}, true));
@@ -223,7 +223,7 @@ std::vector<Settings> RunFit::without(const std::vector<int>& left_out) const {
   for (const Part* part : {&times_, &memory_}) {
     const Values values = solve_identifiable(*part->solver, is_left_out, true).values;
     for (int place = 0; place < length(left_out); ++place)
-      all[place] = part->unknowns.applied(all[place], part->numbers[left_out[place]], values);
+      all[place] = part->unknowns.applied(all[place], part->indices[left_out[place]], values);
   }
   return all;
 }

@@ -31,15 +31,15 @@ class RunFit {
  private:
   struct Part {
     Unknowns unknowns;
-    /// By run.
-    std::vector<std::vector<int>> numbers;
+    /// For each run, the indices of the unknowns that it depends on.
+    std::vector<std::vector<int>> indices;
     std::unique_ptr<Solver> solver;
   };
 
   void find_unknowns(bool one_site);
   [[nodiscard]] std::vector<double> weights() const;
   void fit_times();
-  /// A wrong verdict that is off by more than `farthest` moves nothing.
+  /// A run whose out-of-memory verdict is wrong by more than `farthest` doesn't move the fit.
   void fit_memory(double farthest);
 
   std::vector<OwnedRun> runs_;

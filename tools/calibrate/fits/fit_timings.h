@@ -18,11 +18,11 @@ struct Bench {
   bool is_published = false;
 };
 
-/// Each fits first to half of the shapes or sizes, to see how it does on the other half, and then
-/// to all.
-std::vector<Agreement> fit_kernels(const std::vector<Bench<KernelMeasurement>>& benches,
-                                   Costs& costs);
-std::vector<Agreement> fit_collectives(const std::vector<Bench<CollectiveMeasurement>>& benches,
-                                       Costs& costs);
+/// Both fit to half of the shapes or sizes, to measure the error on the other half, and then to
+/// all.
+std::vector<FitQuality> fit_kernels(const std::vector<Bench<KernelMeasurement>>& benches,
+                                    Costs& costs);
+std::vector<FitQuality> fit_collectives(const std::vector<Bench<CollectiveMeasurement>>& benches,
+                                        Costs& costs);
 
 }  // namespace stepcast

@@ -20,7 +20,7 @@ void move_into(std::vector<Item>& all, std::vector<Item> more) {
 }
 
 CsvTable table_in(std::string text, const std::string& path) {
-  std::vector<std::string> landmarks = run_table_landmarks();
+  std::vector<std::string> landmarks = run_table_columns();
   landmarks.insert(landmarks.end(), {"time_us", "scaleup_domain_gpus", "fit_from_bytes"});
   try {
     return {std::move(text), path, landmarks};

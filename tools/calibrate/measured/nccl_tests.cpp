@@ -19,7 +19,8 @@
 namespace stepcast {
 namespace {
 
-/// Also the variants, such as alltoallv, whose ranks send unequal amounts.
+/// A collective's name in some text, or that of a variant, such as alltoallv, whose ranks send
+/// unequal amounts.
 struct SpelledCollective {
   CollectiveKind kind;
   bool is_uneven = false;
@@ -53,7 +54,7 @@ std::optional<SpelledCollective> collective_spelled_in(std::string_view text) {
   return std::nullopt;
 }
 
-/// Also of those that aren't modelled, whose figures look like those of the test before them.
+/// Includes unmodelled collectives, whose figures would otherwise be taken for the previous test's.
 bool names_a_collective(std::string_view text) {
   const std::vector<std::string> words = split(lowercase(text), " \t_-.=,:#*[]()");
   return collective_spelled_in(text) || std::ranges::any_of(words, [](const std::string& word) {
@@ -64,7 +65,7 @@ bool names_a_collective(std::string_view text) {
 /// The timings of one run of one program, and what is known of it.
 class NcclTest {
  public:
-  /// Of its program, or any text that spells its collective.
+  /// The program's name, or any text that names the collective.
   std::string name;
   bool times_the_host = false;
   bool counts_errors = false;
@@ -81,7 +82,7 @@ class NcclTest {
   }
 
   /// Why none of its rows can be used. Empty if they can.
-  [[nodiscard]] std::string flaw() const {
+  [[nodiscard]] std::string reason_to_skip() const {
     const std::optional<SpelledCollective> spelled = collective_spelled_in(name);
     if (name.empty())
       return "nothing says which collective this is. Put its name in the file's, as in "
@@ -108,7 +109,7 @@ class NcclTest {
 
   /// Throws an InputError with the reason if the row can't be used.
   [[nodiscard]] CollectiveMeasurement timing(double bytes, const NcclTestsFigures& figures) const {
-    if (const std::string reason = flaw(); !reason.empty()) throw InputError(reason);
+    if (const std::string reason = reason_to_skip(); !reason.empty()) throw InputError(reason);
     if (counts_errors && figures.has_errors) throw InputError("the results were wrong.");
     CollectiveMeasurement found{
         collective_named_in(name).value_or(CollectiveKind::all_reduce), length(ranks_),
@@ -258,15 +259,16 @@ class NcclTestsReader {
 
   void close_row() {
     if (!open_) return;
-    const std::string flaw = test_.flaw();
-    rows_.skip(open_->second,
-               flaw.empty() ? "cut short, or the time doesn't match the size and algbw." : flaw);
+    const std::string reason_to_skip = test_.reason_to_skip();
+    rows_.skip(open_->second, reason_to_skip.empty()
+                                  ? "cut short, or the time doesn't match the size and algbw."
+                                  : reason_to_skip);
     open_.reset();
   }
 
   NcclTest test_;
   NcclTestsRows rows_;
-  /// Of the next table. A program's own name counts before a title.
+  /// The name of the next table. A program's own name takes precedence over a title.
   std::string next_name_;
   bool is_announced_ = false;
   bool has_table_ = false;

@@ -32,7 +32,7 @@ Settings settings_of(const Imported& imported, const std::string& source,
 
 constexpr const char* step_time_column = "measured.step_time_s";
 
-/// As people note it in place of a figure.
+/// Whether the cell says "OOM" or the like in place of a figure.
 bool says_out_of_memory(const Row& row, const std::string& column) {
   const std::string cell = lowercase(row.text(column));
   return cell == "oom" || cell == "out of memory";
@@ -44,7 +44,7 @@ bool has_figure(const Row& row, const std::string& column) {
 }
 
 bool has_any_figure(const Row& row) {
-  return std::ranges::any_of(run_table_landmarks(),
+  return std::ranges::any_of(run_table_columns(),
                              [&](const std::string& column) { return has_figure(row, column); });
 }
 
@@ -68,7 +68,7 @@ void read_figures(const Row& row, MeasuredRun& run) {
   }
   if (has("measured.fits")) {
     run.fits = parse_flag(row.text(checked("measured.fits", {ValueType::Kind::flag})));
-  } else if (std::ranges::any_of(run_table_landmarks(), [&](const std::string& column) {
+  } else if (std::ranges::any_of(run_table_columns(), [&](const std::string& column) {
                return says_out_of_memory(row, column);
              })) {
     run.fits = false;
@@ -112,7 +112,7 @@ MeasuredRun read_run(const CsvTable& table, const Row& row, const RunSelection& 
 }
 
 std::vector<std::string> measured_columns() {
-  std::vector<std::string> known = run_table_landmarks();
+  std::vector<std::string> known = run_table_columns();
   known.emplace_back("measured.memory_stage");
   return known;
 }
@@ -141,10 +141,10 @@ void check_plain_columns(const CsvTable& table) {
   for (const Key& key : config_keys()) {
     std::string name(key.name);
     const std::string section = name.substr(0, name.find('.'));
-    const bool is_of_a_job = section == "model" || section == "training" || section == "parallel" ||
-                             name == "cluster.devices" || name == "software.attention" ||
-                             name.ends_with("_overlap");
-    if (!is_of_a_job || table.has(name) || name.ends_with(".name")) continue;
+    const bool is_job_specific = section == "model" || section == "training" ||
+                                 section == "parallel" || name == "cluster.devices" ||
+                                 name == "software.attention" || name.ends_with("_overlap");
+    if (!is_job_specific || table.has(name) || name.ends_with(".name")) continue;
     const std::string last = last_part(name);
     std::ranges::replace(name, '.', '_');
     for (const std::string& column : {last, name}) {
@@ -174,7 +174,7 @@ void warn_of_ignored_columns(const CsvTable& table, std::vector<std::string>& wa
 
 }  // namespace
 
-std::vector<std::string> run_table_landmarks() {
+std::vector<std::string> run_table_columns() {
   return {"measured.step_time_s", "measured.peak_allocated_gib", "measured.peak_reserved_gib",
           "measured.fits"};
 }

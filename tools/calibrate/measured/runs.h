@@ -19,7 +19,7 @@ struct MeasuredRun {
   std::optional<double> step_seconds;
   std::optional<double> allocated_gib;
   std::optional<double> reserved_gib;
-  /// The stage that those two are of. Absent: the fullest.
+  /// The stage on which memory was measured. If absent, it is the fullest stage.
   std::optional<int> memory_stage;
   bool fits = true;
 };
@@ -34,8 +34,8 @@ struct RunSelection {
   std::vector<std::string> overrides;
 };
 
-/// A table of runs has one of these columns.
-std::vector<std::string> run_table_landmarks();
+/// The columns by which a table of runs is recognised. One of them is enough.
+std::vector<std::string> run_table_columns();
 
 /// Columns with a dot are config keys, or `measured.` figures. Throws an InputError if the
 /// selection leaves no row.

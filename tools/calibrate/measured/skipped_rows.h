@@ -10,7 +10,7 @@
 
 namespace stepcast {
 
-/// One warning for all of them, at the first.
+/// Adds one warning for all the rows, placed at the first.
 inline void warn_of_skipped_rows(const std::vector<Location>& rows, std::string_view reason,
                                  std::vector<std::string>& warnings) {
   if (rows.empty()) return;

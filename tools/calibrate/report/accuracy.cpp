@@ -179,7 +179,7 @@ Report calibration_report(const Calibration& calibration) {
   };
   text += '\n' + line("Error", "Count", "Before", "After", "Held out");
   Table errors{"errors"};
-  for (const Agreement& each : calibration.agreements) {
+  for (const FitQuality& each : calibration.qualities) {
     Record& row = errors.rows.emplace_back(
         Record{{"what", each.what}, {"count", each.count}, {"statistic", each.statistic}});
     add_percent(row, "before_percent", each.before);

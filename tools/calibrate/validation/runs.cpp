@@ -15,7 +15,7 @@ constexpr int smallest_sweep = 8;
 
 using Group = std::vector<const Comparison*>;
 
-/// Over the items for which `figure` gives one.
+/// The mean of `figure` over the items that have one.
 template <class Items, class Figure>
 std::optional<double> mean_of(const Items& items, Figure figure) {
   std::vector<double> values;
@@ -46,7 +46,7 @@ Score score_suite(const Group& group) {
 
 double regret_of(const Group& sweep) {
   const auto measured = [](const Comparison* one) { return one->run->step_seconds.value_or(0); };
-  // A tie in the prediction counts against it.
+  // Among layouts that tie in the prediction, the one that really ran slowest counts.
   const Comparison* chosen = std::ranges::min(sweep, {}, [&](const Comparison* one) {
     return std::pair(one->step_seconds, -measured(one));
   });

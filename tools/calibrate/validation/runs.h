@@ -14,7 +14,7 @@ struct Comparison {
   std::string refusal;
   double step_seconds = 0;
   Range step_range;
-  /// Of the kind that was measured: reserved if that was, and otherwise allocated.
+  /// Reserved memory if that was measured, and otherwise allocated memory.
   double memory_gib = 0;
   bool fits = false;
   double allocated_gib = 0;
@@ -22,7 +22,7 @@ struct Comparison {
   [[nodiscard]] std::optional<double> measured_memory_gib() const {
     return run->reserved_gib ? run->reserved_gib : run->allocated_gib;
   }
-  /// Signed shares of what was measured.
+  /// Signed relative errors.
   [[nodiscard]] std::optional<double> time_error() const;
   [[nodiscard]] std::optional<double> memory_error() const;
   [[nodiscard]] std::optional<double> allocated_error() const;
@@ -37,7 +37,7 @@ struct Score {
   std::optional<double> within_range;
   std::optional<double> memory_error;
   std::optional<double> right_verdicts;
-  /// Of allocated memory, also where `memory_error` is of reserved.
+  /// The error of allocated memory, even where `memory_error` is that of reserved memory.
   std::optional<double> allocated_error;
 };
 
@@ -46,8 +46,8 @@ struct Validation {
   std::map<std::string, Score> suites;
   /// Each suite counts the same, however many runs it has.
   Score overall;
-  /// By sweep of eight or more timed runs: how much slower than the best one the layout that is
-  /// predicted best really ran.
+  /// For each sweep of eight or more timed runs, how much slower the predicted best layout really
+  /// ran than the best one.
   std::map<std::string, double> regrets;
   int refused = 0;
 };

@@ -30,7 +30,7 @@ struct TimingValidation {
 };
 
 /// The kernel timings that `only` chooses, on the device that the overrides or the runs name.
-/// Nothing is fitted, not even a benchmark's traits: a burst is taken not to throttle at all.
+/// Nothing is fitted, not even nuisance parameters: a burst is taken not to throttle at all.
 TimingValidation validate_timings(const Measurements& measurements,
                                   const std::vector<std::string>& overrides,
                                   const std::vector<std::string>& only);

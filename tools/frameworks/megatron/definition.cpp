@@ -14,7 +14,7 @@ namespace {
 enum class Part : std::uint8_t { any, rope, linear, llama3, yarn, plain_yarn, experts, groups };
 enum class Form : std::uint8_t { number, whole, on_off, name };
 
-struct Counterpart {
+struct KeyFlagPair {
   Part part;
   const char* key;
   const char* flag;
@@ -22,7 +22,7 @@ struct Counterpart {
 };
 
 // clang-format off
-constexpr std::array<Counterpart, 20> counterparts{{
+constexpr std::array<KeyFlagPair, 20> key_flag_pairs{{
     {Part::any, "model.norm_epsilon", "norm-epsilon"},
     {Part::any, "model.norm_zero_centered", "apply-layernorm-1p", Form::on_off},
     {Part::rope, "model.rope.theta", "rotary-base", Form::whole},
@@ -114,7 +114,7 @@ void map_rope_scaling(Mapping& m) {
   }
 }
 
-void map_counterpart(Mapping& m, const Counterpart& each) {
+void map_key_flag_pair(Mapping& m, const KeyFlagPair& each) {
   static const std::vector<std::string> names{
       "softmax",         "sigmoid",  "sqrtsoftplus",      "none", "aux_loss", "seq_aux_loss",
       "global_aux_loss", "sinkhorn", "quantile_balancing"};
@@ -160,7 +160,7 @@ bool defines_model(const Config& config, const std::string& key) {
 std::vector<std::string> definition_flags(const Config& config) {
   std::vector<std::string> flags;
   add_position_flags(config, flags);
-  for (const Counterpart& each : counterparts) {
+  for (const KeyFlagPair& each : key_flag_pairs) {
     if (!config.contains(each.key) || !has_part(config, each.part)) continue;
     const std::string& text = config.at(each.key);
     if (each.form == Form::whole) {
@@ -183,9 +183,9 @@ void map_definition(Mapping& m) {
   if (has_part(mapped_parts(m), Part::rope))
     m.derive_if_certain("model.rope.scaling", [&] { map_rope_scaling(m); });
   const Config parts = mapped_parts(m);
-  for (const Counterpart& each : counterparts) {
+  for (const KeyFlagPair& each : key_flag_pairs) {
     if (has_part(parts, each.part))
-      m.derive_if_certain(each.key, [&] { map_counterpart(m, each); });
+      m.derive_if_certain(each.key, [&] { map_key_flag_pair(m, each); });
   }
   if (!has_part(parts, Part::experts)) return;
   m.derive_if_certain("model.router.normalize", [&] {

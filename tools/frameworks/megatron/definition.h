@@ -8,10 +8,11 @@ namespace stepcast::megatron {
 
 struct Mapping;
 
-/// Whether it is one of those keys, and has an effect on this model.
+/// Whether the key defines the model without changing its cost, and applies to this model.
 bool defines_model(const Config& config, const std::string& key);
 
-/// Each with its value, and without the leading hyphens. What Megatron lacks is left out.
+/// The flags for those keys, with their values and without the leading hyphens. Keys that Megatron
+/// has no flag for are left out.
 std::vector<std::string> definition_flags(const Config& config);
 
 /// Call it once the model's other keys are mapped.

@@ -75,9 +75,9 @@ void Flags::add_words(std::span<const shell::Word> words) {
     if (!is_flag(word->text)) continue;
     const std::size_t start = word->text.find_first_not_of('-');
     const std::size_t equals = word->text.find('=');
-    Flag flag{.line = word->line, .doubt = word->doubt};
+    Flag flag{.line = word->line, .uncertainty = word->uncertainty};
     if (equals != std::string::npos) {
-      flag.values.push_back({word->text.substr(equals + 1), word->line, word->doubt});
+      flag.values.push_back({word->text.substr(equals + 1), word->line, word->uncertainty});
     }
     for (auto next = word + 1; next != words.end() && !is_flag(next->text); ++next) {
       flag.values.push_back(*next);
@@ -86,15 +86,16 @@ void Flags::add_words(std::span<const shell::Word> words) {
   }
 }
 
-void Flags::doubt_differences(const Flags& other, const std::string& doubt) {
+void Flags::mark_differences_uncertain(const Flags& other, const std::string& uncertainty) {
   for (const auto& [name, flag] : other.flags_) {
     const auto [mine, is_new] = flags_.try_emplace(name, flag);
     const bool in_doubt =
-        !flag.doubt.empty() || (!flag.values.empty() && !flag.values[0].doubt.empty());
-    if (is_new || in_doubt || mine->second.text() != flag.text()) mine->second.doubt = doubt;
+        !flag.uncertainty.empty() || (!flag.values.empty() && !flag.values[0].uncertainty.empty());
+    if (is_new || in_doubt || mine->second.text() != flag.text())
+      mine->second.uncertainty = uncertainty;
   }
   for (auto& [name, flag] : flags_) {
-    if (!other.flags_.contains(name)) flag.doubt = doubt;
+    if (!other.flags_.contains(name)) flag.uncertainty = uncertainty;
   }
 }
 
@@ -114,8 +115,8 @@ bool Flags::has(const std::string& name) {
   const auto found = flags_.find(name);
   if (found == flags_.end()) return false;
   const Flag& flag = found->second;
-  if (flag.doubt.empty()) return true;
-  throw Undetermined(fmt::format("--{} (line {}): {}", name, flag.line, flag.doubt));
+  if (flag.uncertainty.empty()) return true;
+  throw Undetermined(fmt::format("--{} (line {}): {}", name, flag.line, flag.uncertainty));
 }
 
 std::string Flags::text(const std::string& name, const std::string& fallback) {
@@ -125,8 +126,8 @@ std::string Flags::text(const std::string& name, const std::string& fallback) {
   if (flag.values.empty()) throw error(name, "but it has no value. Add one.");
   for (const shell::Word& value : flag.values) {
     // An unknown word after the value stands for further flags, and is reported as such.
-    if (value.doubt.empty() || (value.text == "?" && &value != flag.values.data())) continue;
-    throw Undetermined(fmt::format("--{} (line {}): {}", name, flag.line, value.doubt));
+    if (value.uncertainty.empty() || (value.text == "?" && &value != flag.values.data())) continue;
+    throw Undetermined(fmt::format("--{} (line {}): {}", name, flag.line, value.uncertainty));
   }
   return flag.text();
 }
@@ -151,9 +152,9 @@ std::int64_t Flags::count_if_any(const std::string& name) {
 
 double Flags::number(const std::string& name, double fallback) {
   if (!has(name)) return fallback;
-  const std::string letters = text(name, "");
+  const std::string characters = text(name, "");
   try {
-    return parse_number(letters);
+    return parse_number(characters);
   } catch (const InputError&) {
     throw error(name, "but it must be a number.");
   }

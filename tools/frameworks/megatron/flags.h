@@ -16,7 +16,7 @@ struct Flag {
   shell::Words values;
   int line = 0;
   /// Why it may be absent. Empty if it is certainly given.
-  std::string doubt;
+  std::string uncertainty;
 
   /// The values, with spaces between them.
   [[nodiscard]] std::string text() const;
@@ -37,8 +37,8 @@ class Flags {
   /// As in argparse, a later flag replaces an earlier one.
   void add(const std::string& name, Flag flag);
   void add_words(std::span<const shell::Word> words);
-  /// Puts in doubt every flag that the other command doesn't have alike.
-  void doubt_differences(const Flags& other, const std::string& doubt);
+  /// Marks as uncertain every flag that differs in the other command.
+  void mark_differences_uncertain(const Flags& other, const std::string& uncertainty);
 
   [[nodiscard]] const std::map<std::string, Flag>& all() const { return flags_; }
   [[nodiscard]] bool was_read(const std::string& name) const { return read_.contains(name); }
@@ -49,7 +49,8 @@ class Flags {
   /// "--name is 'value', " and then `cause`, at the flag's line.
   [[nodiscard]] InputError error(const std::string& name, const std::string& cause) const;
 
-  // These throw Undetermined if the flag is in doubt. Without a fallback, also if it is absent.
+  // These throw Undetermined if the flag is uncertain, or if it is absent and they have no
+  // fallback.
   bool has(const std::string& name);
   std::string text(const std::string& name, const std::string& fallback);
   std::int64_t count(const std::string& name);
@@ -68,13 +69,13 @@ class Flags {
 /// How a job was started, from a script, a flag list or a log.
 struct Launch {
   Flags flags;
-  /// Those of torchrun, srun and the like, and of `#SBATCH` lines.
+  /// The flags of torchrun, srun and the like, and of `#SBATCH` lines.
   Flags launcher;
   /// The Python file or module. Its text is empty if the file names none.
   shell::Word program;
   /// A log lists every argument, also those left at their defaults.
   bool lists_defaults = false;
-  /// Keys from `# stepcast: KEY=VALUE` lines, and doubts about the file as a whole.
+  /// Keys from `# stepcast: KEY=VALUE` lines, and warnings about the file as a whole.
   Imported extras;
 };
 

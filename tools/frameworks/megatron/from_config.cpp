@@ -249,11 +249,12 @@ class Writer {
       add("decoder-first-pipeline-num-layers", end);
       add("decoder-last-pipeline-num-layers", chunks.back());
     } else {
-      std::string letters = "E";
-      for (const int layers : chunks) letters += layers == 0 ? "|" : fmt::format("t*{}|", layers);
-      letters.pop_back();
+      std::string characters = "E";
+      for (const int layers : chunks)
+        characters += layers == 0 ? "|" : fmt::format("t*{}|", layers);
+      characters.pop_back();
       add("pipeline-model-parallel-layout",
-          letters + std::string(count("model.mtp_layers", 0), 'm') + "L");
+          characters + std::string(count("model.mtp_layers", 0), 'm') + "L");
     }
   }
 

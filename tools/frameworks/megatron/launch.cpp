@@ -17,7 +17,7 @@ namespace {
 using shell::Words;
 
 /// How many of the flags that every training job has are in the command.
-int likeness(const Words& command) {
+int training_flag_count(const Words& command) {
   if (command.empty() || command[0].text == "echo" || command[0].text == "printf") return 0;
   Flags flags("");
   flags.add_words(command);
@@ -29,10 +29,11 @@ int likeness(const Words& command) {
   return found;
 }
 
-std::vector<Words> likeliest(std::vector<Words> commands) {
+std::vector<Words> best_matches(std::vector<Words> commands) {
   int best = 1;
-  for (const Words& command : commands) best = std::max(best, likeness(command));
-  std::erase_if(commands, [&](const Words& command) { return likeness(command) < best; });
+  for (const Words& command : commands) best = std::max(best, training_flag_count(command));
+  std::erase_if(commands,
+                [&](const Words& command) { return training_flag_count(command) < best; });
   return commands;
 }
 
@@ -44,7 +45,7 @@ void add_command(Launch& launch, const Words& command) {
         std::ranges::find(command.rbegin(), command.rend(), "-m", &shell::Word::text);
     if (module != command.rend()) program = module.base();
   }
-  if (program == command.end() || likeness({program, command.end()}) == 0) {
+  if (program == command.end() || training_flag_count({program, command.end()}) == 0) {
     launch.launcher.add_words(command);
     launch.flags.add_words(command);
     return;
@@ -53,7 +54,7 @@ void add_command(Launch& launch, const Words& command) {
   launch.launcher.add_words({command.begin(), program});
   launch.flags.add_words({program + 1, command.end()});
   if (const shell::Word& first = *(program + 1); first.text == "?") {
-    launch.extras.undetermined.push_back("any further flags: " + first.doubt);
+    launch.extras.undetermined.push_back("any further flags: " + first.uncertainty);
   }
 }
 
@@ -76,10 +77,11 @@ bool read_comments(std::string_view text, const std::string& path, Launch& launc
 /// The commands that launch the job, or failing those the variables that hold its flags.
 std::vector<Words> training_commands(const shell::Script& script, const std::string& path,
                                      Launch& launch) {
-  std::vector<Words> commands = likeliest(script.commands);
+  std::vector<Words> commands = best_matches(script.commands);
   // A script that only passes its arguments on may do so in a way that wasn't followed.
-  const std::vector<Words> starters = likeliest(script.starters);
-  if (!starters.empty() && (commands.empty() || likeness(starters[0]) > likeness(commands[0])))
+  const std::vector<Words> starters = best_matches(script.starters);
+  if (!starters.empty() &&
+      (commands.empty() || training_flag_count(starters[0]) > training_flag_count(commands[0])))
     commands = starters;
   for (const Words& command : commands.empty() ? script.commands : commands)
     refuse_other_program(command, path);
@@ -88,7 +90,7 @@ std::vector<Words> training_commands(const shell::Script& script, const std::str
 
   launch.extras.undetermined.emplace_back(
       "the command: the script launches none, so the flags are those of one variable");
-  commands = likeliest(script.variables);
+  commands = best_matches(script.variables);
   if (!commands.empty()) return commands;
   const Words& unread = script.unread_scripts.empty() ? script.unread_files : script.unread_scripts;
   if (unread.empty()) {
@@ -97,7 +99,7 @@ std::vector<Words> training_commands(const shell::Script& script, const std::str
                      "Megatron's flags, such as --num-layers. Is it the right file?");
   }
   const shell::Word& file = unread.back();
-  std::string cause = file.doubt.empty() ? "it was not found" : file.doubt;
+  std::string cause = file.uncertainty.empty() ? "it was not found" : file.uncertainty;
   if (cause.ends_with('.')) cause.pop_back();
   throw InputError(
       {path, file.line},
@@ -115,10 +117,11 @@ std::int64_t launcher_count(Flags& launcher, const std::string& name) {
   const bool has_kind = name.starts_with('g');
   const shell::Number count =
       shell::to_number(value.text.substr(has_kind ? value.text.rfind(':') + 1 : 0));
-  if (value.doubt.empty() && count && *count >= 1 && *count <= 1 << 30) return *count;
-  throw Undetermined(fmt::format(
-      "--{} (line {}): {}", name, flag.line,
-      value.doubt.empty() ? "'" + excerpt(value.text) + "' is no fixed count" : value.doubt));
+  if (value.uncertainty.empty() && count && *count >= 1 && *count <= 1 << 30) return *count;
+  throw Undetermined(fmt::format("--{} (line {}): {}", name, flag.line,
+                                 value.uncertainty.empty()
+                                     ? "'" + excerpt(value.text) + "' is no fixed count"
+                                     : value.uncertainty));
 }
 
 }  // namespace
@@ -140,9 +143,9 @@ Launch read_launch(const std::string& text, const std::string& path,
   for (const Words& command : std::span(commands).subspan(1)) {
     Launch other = before;
     add_command(other, command);
-    const std::string doubt = "the script has several launches, which differ in it";
-    launch.flags.doubt_differences(other.flags, doubt);
-    launch.launcher.doubt_differences(other.launcher, doubt);
+    const std::string uncertainty = "the script has several launches, which differ in it";
+    launch.flags.mark_differences_uncertain(other.flags, uncertainty);
+    launch.launcher.mark_differences_uncertain(other.launcher, uncertainty);
   }
   for (const shell::Word& file : script.unread_files) {
     launch.extras.undetermined.push_back(fmt::format(
@@ -150,8 +153,8 @@ Launch read_launch(const std::string& text, const std::string& path,
   }
   for (const shell::Word& file : script.unread_scripts) {
     if (std::ranges::count(commands.front(), file.text, &shell::Word::text) == 0) continue;
-    launch.extras.undetermined.push_back(
-        fmt::format("whatever {} (line {}) adds: {}", excerpt(file.text), file.line, file.doubt));
+    launch.extras.undetermined.push_back(fmt::format(
+        "whatever {} (line {}) adds: {}", excerpt(file.text), file.line, file.uncertainty));
   }
   return launch;
 }

@@ -21,16 +21,17 @@ struct Mapping {
     config.set({key, fmt::format("{}", value), flags.place(flag)});
   }
 
-  /// Runs `rule`. If that meets a flag in doubt, those of `keys` that it hasn't set are left open.
+  /// Runs `rule`. If it reads an uncertain flag, those of `keys` that it hasn't set are left
+  /// without a value.
   void derive(const std::vector<std::string>& keys, const std::function<void()>& rule);
-  /// The same for a key that hardly moves the prediction: a doubt is named, and leaves it at its
-  /// default.
+  /// For a key that hardly moves the prediction: an uncertain flag gives a warning, and the key
+  /// keeps its default.
   void derive_if_certain(const std::string& key, const std::function<void()>& rule);
   /// A count that Megatron has no default for.
   void require(const std::string& key, const std::string& flag);
   /// A count that is left out if its flag is.
   void copy(const std::string& key, const std::string& flag);
-  /// Also left out if its flag is 0 or -1.
+  /// A count that is left out if its flag is absent, 0 or -1.
   void copy_if_any(const std::string& key, const std::string& flag);
   void copy_or(const std::string& key, const std::string& flag, int fallback);
   void unmodelled(std::string what) { config.unmodelled.push_back(std::move(what)); }

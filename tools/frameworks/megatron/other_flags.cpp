@@ -97,7 +97,7 @@ constexpr const char* harmless =
     "cp-comm-type kv-channels num-query-groups *-num-weight-shards group-query-attention "
     "swap-optimizer use-flash-attn use-ascend-* cuda-graph-*";
 
-// Mapped to keys, but left unread if a flag that their rule reads first is in doubt.
+// These map to keys, but stay unread if a flag that their rule reads first is uncertain.
 constexpr const char* read_late =
     "bf16 fp16 fp8-format grad-reduce-in-bf16 accumulate-allreduce-grads-in-fp32 *-grads-dtype "
     "recompute-* cpu-offloading-num-layers optimizer-cpu-offload context-parallel-* use-*-fsdp* "
@@ -148,10 +148,10 @@ void report_further_flags(const Flags& flags, const std::string& name, const Fla
   const bool is_switch = flags.was_read(name) ? !flags.takes_value(name) : name.starts_with("no-");
   for (const shell::Word& value : flag.values) {
     const bool may_be_its_value =
-        !is_switch && &value == flag.values.data() && !value.doubt.starts_with("$@");
+        !is_switch && &value == flag.values.data() && !value.uncertainty.starts_with("$@");
     if (value.text != "?" || may_be_its_value) continue;
-    const std::string doubt = "any further flags: " + value.doubt;
-    if (!contains(config.undetermined, doubt)) config.undetermined.push_back(doubt);
+    const std::string uncertainty = "any further flags: " + value.uncertainty;
+    if (!contains(config.undetermined, uncertainty)) config.undetermined.push_back(uncertainty);
   }
 }
 
@@ -180,9 +180,9 @@ void report_other_flags(const Launch& launch, Imported& config) {
       config.unmodelled.push_back(trimmed("--" + name + " " + excerpt(flag.text())));
     } else if (!launch.lists_defaults && !is_listed(costly, name, {}, false) &&
                !is_listed(harmless, name, flag, false)) {
-      if (!flag.doubt.empty()) {
+      if (!flag.uncertainty.empty()) {
         config.undetermined.push_back(
-            fmt::format("whether --{} (line {}) is given: {}", name, flag.line, flag.doubt));
+            fmt::format("whether --{} (line {}) is given: {}", name, flag.line, flag.uncertainty));
       } else if (config.undetermined.empty() || !is_listed(read_late, name, flag, false)) {
         config.unknown.push_back("--" + name);
       }

@@ -26,7 +26,7 @@ std::size_t take_factors(std::string_view& rest) {
 
 /// Both languages are letters, groups in brackets, and `*N` after either. Commas and + only join.
 std::optional<std::string> unroll(std::string_view& rest, int depth) {
-  std::string letters;
+  std::string characters;
   while (!rest.empty() && rest[0] != ')' && rest[0] != ']') {
     const char first = rest[0];
     rest.remove_prefix(1);
@@ -38,20 +38,21 @@ std::optional<std::string> unroll(std::string_view& rest, int depth) {
       rest.remove_prefix(1);
     }
     const std::size_t times = take_factors(rest);
-    if (times > longest || letters.size() + times * item->size() > longest) return std::nullopt;
-    for (std::size_t i = 0; i < times; ++i) letters += *item;
+    if (times > longest || characters.size() + times * item->size() > longest) return std::nullopt;
+    for (std::size_t i = 0; i < times; ++i) characters += *item;
   }
-  return letters;
+  return characters;
 }
 
 std::optional<std::string> unroll(const std::string& text, std::string_view alphabet) {
   const std::string compact = without_spaces(text);
   std::string_view rest = compact;
-  std::optional<std::string> letters = unroll(rest, 0);
-  if (!letters || !rest.empty() || letters->find_first_not_of(alphabet) != std::string::npos) {
+  std::optional<std::string> characters = unroll(rest, 0);
+  if (!characters || !rest.empty() ||
+      characters->find_first_not_of(alphabet) != std::string::npos) {
     return std::nullopt;
   }
-  return letters;
+  return characters;
 }
 
 }  // namespace
@@ -65,14 +66,15 @@ std::optional<std::vector<bool>> read_layer_pattern(const std::string& text) {
 }
 
 std::optional<std::vector<int>> read_pipeline_layout(const std::string& text) {
-  const std::optional<std::string> letters = unroll(text, "EtmL|");
-  if (!letters || letters->rfind('E') != 0 || !letters->ends_with('L')) return std::nullopt;
-  if (letters->find_first_of("t|", letters->find_first_of("mL")) != std::string::npos)
+  const std::optional<std::string> characters = unroll(text, "EtmL|");
+  if (!characters || characters->rfind('E') != 0 || !characters->ends_with('L'))
+    return std::nullopt;
+  if (characters->find_first_of("t|", characters->find_first_of("mL")) != std::string::npos)
     return std::nullopt;
   std::vector<int> counts{0};
-  for (const char letter : *letters) {
-    if (letter == '|') counts.push_back(0);
-    if (letter == 't') ++counts.back();
+  for (const char character : *characters) {
+    if (character == '|') counts.push_back(0);
+    if (character == 't') ++counts.back();
   }
   return counts;
 }

@@ -239,7 +239,8 @@ Imported to_config(Launch launch) {
     map_software(mapping);
   });
   for (const ImportedValue& value : launch.extras.values) config.set(value);
-  for (const std::string& doubt : launch.extras.undetermined) config.undetermined.push_back(doubt);
+  for (const std::string& uncertainty : launch.extras.undetermined)
+    config.undetermined.push_back(uncertainty);
   report_other_flags(launch, config);
   return config;
 }

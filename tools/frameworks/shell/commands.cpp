@@ -7,8 +7,8 @@
 #include "core/lists.h"
 #include "tools/frameworks/shell/assignment.h"
 #include "tools/frameworks/shell/conditions.h"
+#include "tools/frameworks/shell/interpreter.h"
 #include "tools/frameworks/shell/parameters.h"
-#include "tools/frameworks/shell/walker.h"
 
 namespace stepcast::shell {
 
@@ -19,9 +19,10 @@ namespace {
 /// conda's hook does, sets up tools and not the job.
 bool only_assigns(std::span<const Text> arguments) {
   return !arguments.empty() && std::ranges::all_of(arguments, [](const Text& argument) {
-    const Doubt doubt = doubt_of(argument);
+    const Uncertainty uncertainty = uncertainty_of(argument);
     if (is_assignment(spelling(argument))) return fields(argument, true).size() == 1;
-    return doubt != nullptr && (doubt->starts_with("$(cat ") || doubt->starts_with("$(grep "));
+    return uncertainty != nullptr &&
+           (uncertainty->starts_with("$(cat ") || uncertainty->starts_with("$(grep "));
   });
 }
 
@@ -32,13 +33,13 @@ bool sets_allexport(std::span<const Text> arguments) {
 
 }  // namespace
 
-std::vector<Text> Walker::expand_all(std::span<const Token> words) {
+std::vector<Text> Interpreter::expand_all(std::span<const Token> words) {
   std::vector<Text> all;
-  std::size_t letters = 0;
+  std::size_t characters = 0;
   for (const Token& word : words) {
     const Text text = expand(word, state_.variables, true);
     spend(text.size() + 1);
-    check_length(letters += text.size() + 1);
+    check_length(characters += text.size() + 1);
     // "" is an argument too, and takes its place among them.
     if (text.empty() && word.text.find_first_of("'\"") != std::string::npos &&
         word.text.find('@') == std::string::npos)
@@ -48,13 +49,13 @@ std::vector<Text> Walker::expand_all(std::span<const Token> words) {
   return all;
 }
 
-void Walker::shadow(const std::string& name, Shadowed& shadowed) const {
+void Interpreter::shadow(const std::string& name, Shadowed& shadowed) const {
   const auto old = state_.variables.find(name);
   shadowed.try_emplace(name,
                        old == state_.variables.end() ? std::nullopt : std::optional(old->second));
 }
 
-void Walker::swap_back(Shadowed& shadowed) {
+void Interpreter::swap_back(Shadowed& shadowed) {
   for (auto& [name, old] : shadowed) {
     auto entry = state_.variables.extract(name);
     if (old) state_.variables[name] = std::move(*old);
@@ -62,9 +63,9 @@ void Walker::swap_back(Shadowed& shadowed) {
   }
 }
 
-void Walker::assign_expanded(std::span<const Text> words, bool exports, int line) {
+void Interpreter::assign_expanded(std::span<const Text> words, bool exports, int line) {
   for (const Text& word : words) {
-    const auto equals = std::ranges::find(word, '=', &Letter::c);
+    const auto equals = std::ranges::find(word, '=', &Character::c);
     const std::optional<std::string> name = certain({word.begin(), equals});
     if (!name) {
       give(any_variable, unknown_text(fmt::format("line {} may set it", line), line));
@@ -75,7 +76,7 @@ void Walker::assign_expanded(std::span<const Text> words, bool exports, int line
   }
 }
 
-Walker::Shadowed Walker::assign_all(std::span<const Token>& words) {
+Interpreter::Shadowed Interpreter::assign_all(std::span<const Token>& words) {
   const bool declares =
       contains(std::array{"export", "local", "declare", "readonly"}, words[0].text);
   const bool is_local = contains(std::array{"local", "declare"}, words[0].text) && !locals_.empty();
@@ -97,7 +98,7 @@ Walker::Shadowed Walker::assign_all(std::span<const Token>& words) {
   return prefixes;
 }
 
-Walker::Status Walker::command(std::span<const Token> words) {
+Interpreter::Status Interpreter::command(std::span<const Token> words) {
   Shadowed prefixes = assign_all(words);
   if (words.empty()) return true;
   // In `A=1 run $A`, the assignment holds while the command runs, but not for its words.
@@ -107,9 +108,10 @@ Walker::Status Walker::command(std::span<const Token> words) {
     return let({first.text.substr(2, first.text.size() - 4), first.line}, state_.variables);
   }
   if (first.text == "let" && words.size() == 2) return let(words[1], state_.variables);
-  if (first.text == "test") return decide({words.begin() + 1, words.end()}, state_.variables);
+  if (first.text == "test")
+    return evaluate_test({words.begin() + 1, words.end()}, state_.variables);
   if (contains(std::array{"[", "[["}, first.text) && words.size() > 1) {
-    return decide({words.begin() + 1, words.end() - 1}, state_.variables);
+    return evaluate_test({words.begin() + 1, words.end() - 1}, state_.variables);
   }
   const std::vector<Text> arguments = expand_all(words);
   swap_back(prefixes);
@@ -123,7 +125,7 @@ Walker::Status Walker::command(std::span<const Token> words) {
   return status;
 }
 
-Walker::Status Walker::call(const std::vector<Text>& command, int line) {
+Interpreter::Status Interpreter::call(const std::vector<Text>& command, int line) {
   const std::string name = certain(command[0]).value_or("");
   const std::span<const Text> arguments = std::span(command).subspan(1);
   if (contains(std::array{"true", ":", "false"}, name)) return name != "false";
@@ -137,7 +139,7 @@ Walker::Status Walker::call(const std::vector<Text>& command, int line) {
   return std::nullopt;
 }
 
-bool Walker::change_flow(const std::string& name) {
+bool Interpreter::change_flow(const std::string& name) {
   static const std::map<std::string, Flow> flows{{"continue", Flow::continued},
                                                  {"break", Flow::broke},
                                                  {"return", Flow::returned},
@@ -148,7 +150,8 @@ bool Walker::change_flow(const std::string& name) {
   return true;
 }
 
-bool Walker::change_variables(const std::string& name, std::span<const Text> arguments, int line) {
+bool Interpreter::change_variables(const std::string& name, std::span<const Text> arguments,
+                                   int line) {
   Variables& variables = state_.variables;
   const std::string first = arguments.empty() ? "" : certain(arguments[0]).value_or("");
   if (name == "unset") {
@@ -177,11 +180,12 @@ bool Walker::change_variables(const std::string& name, std::span<const Text> arg
   return true;
 }
 
-void Walker::set_arguments(std::span<const Text> arguments) {
+void Interpreter::set_arguments(std::span<const Text> arguments) {
   set_parameters(arguments, state_.variables);
   const auto open = std::ranges::find_if(arguments, [](const Text& argument) {
-    const Doubt doubt = doubt_of(argument);
-    return doubt != nullptr && (doubt->starts_with("$@") || doubt->starts_with("$*"));
+    const Uncertainty uncertainty = uncertainty_of(argument);
+    return uncertainty != nullptr &&
+           (uncertainty->starts_with("$@") || uncertainty->starts_with("$*"));
   });
   if (open == arguments.end()) return;
   state_.variables.erase("#");
@@ -189,17 +193,17 @@ void Walker::set_arguments(std::span<const Text> arguments) {
     state_.variables.erase(std::to_string(place + 1));
 }
 
-void Walker::walk_body(const Node& body) {
-  walk(body);
-  if (state_.flow == Flow::returned) state_.flow = Flow::goes_on;
+void Interpreter::interpret_body(const Node& body) {
+  interpret(body);
+  if (state_.flow == Flow::returned) state_.flow = Flow::running;
 }
 
-void Walker::call_function(const Node& body, std::span<const Text> arguments) {
+void Interpreter::call_function(const Node& body, std::span<const Text> arguments) {
   Variables outer = exchange_parameters({}, state_.variables);
   set_arguments(arguments);
   locals_.emplace_back();
   const int outer_loops = std::exchange(followed_loops_, 0);
-  walk_body(body);
+  interpret_body(body);
   followed_loops_ = outer_loops;
   swap_back(locals_.back());
   locals_.pop_back();

@@ -14,7 +14,8 @@ using TokenSpan = std::span<const Token>;
 Answer opposite(Answer answer) { return answer ? Answer(!*answer) : std::nullopt; }
 
 Answer is_empty(const Text& text) {
-  if (std::ranges::any_of(text, [](const Letter& l) { return l.doubt == nullptr; })) return false;
+  if (std::ranges::any_of(text, [](const Character& l) { return l.uncertainty == nullptr; }))
+    return false;
   return text.empty() ? Answer(true) : std::nullopt;
 }
 
@@ -32,9 +33,9 @@ Answer compare(TokenSpan words, Variables& variables) {
   return answers.contains(sign) ? Answer(answers.at(sign)) : std::nullopt;
 }
 
-Answer decide_simple(TokenSpan words, Variables& variables) {
+Answer evaluate_simple(TokenSpan words, Variables& variables) {
   if (words.size() > 1 && words.size() <= 4 && words[0].text == "!") {
-    return opposite(decide_simple(words.subspan(1), variables));
+    return opposite(evaluate_simple(words.subspan(1), variables));
   }
   if (words.size() == 3) return compare(words, variables);
   if (words.empty() || words.size() > 2) return std::nullopt;
@@ -43,8 +44,8 @@ Answer decide_simple(TokenSpan words, Variables& variables) {
   return words[0].text == "-z" ? empty : std::nullopt;  // The others ask about files.
 }
 
-/// With `any`, of the parts between ||; without, of those between &&.
-Answer decide_parts(TokenSpan words, Variables& variables, bool any) {
+/// Evaluates the parts between || if `any` is set, and otherwise those between &&.
+Answer evaluate_parts(TokenSpan words, Variables& variables, bool any) {
   Answer all = !any;
   while (true) {
     const auto joint = std::ranges::find_if(words, [&](const Token& word) {
@@ -52,7 +53,7 @@ Answer decide_parts(TokenSpan words, Variables& variables, bool any) {
     });
     const TokenSpan part(words.begin(), joint);
     const Answer answer =
-        any ? decide_parts(part, variables, false) : decide_simple(part, variables);
+        any ? evaluate_parts(part, variables, false) : evaluate_simple(part, variables);
     if (answer == any) return any;
     if (!answer) all.reset();
     if (joint == words.end()) return all;
@@ -62,9 +63,9 @@ Answer decide_parts(TokenSpan words, Variables& variables, bool any) {
 
 }  // namespace
 
-Answer decide(const std::vector<Token>& words, Variables& variables) {
+Answer evaluate_test(const std::vector<Token>& words, Variables& variables) {
   if (std::ranges::count(words, "(", &Token::text) > 0) return std::nullopt;
-  return decide_parts(words, variables, true);
+  return evaluate_parts(words, variables, true);
 }
 
 Answer matches(const Text& text, const Token& pattern, Variables& variables) {

@@ -13,7 +13,7 @@
 namespace stepcast::shell {
 namespace {
 
-/// Of a name, or of a parameter such as the 1 of `$1` or the @ of `$@`.
+/// The length of a name, or of a parameter such as the 1 of `$1` or the @ of `$@`.
 std::size_t parameter_length(std::string_view text) {
   if (text.find_first_of("0123456789@*#?$!") == 0) return 1;
   return name_length(text);
@@ -32,8 +32,8 @@ class Expander {
       const int line = line_;
       Text value = unit(part, in_quotes);
       if (split && !in_quotes && part[0] == '$') {
-        for (Letter& letter : value) {
-          if (std::isspace(static_cast<unsigned char>(letter.c)) != 0) letter.c = word_break;
+        for (Character& character : value) {
+          if (std::isspace(static_cast<unsigned char>(character.c)) != 0) character.c = word_break;
         }
       }
       append(text, value);
@@ -45,13 +45,13 @@ class Expander {
 
   Text arithmetic(std::string_view raw) {
     const Text text = word(raw, false, false);
-    Doubt doubt = doubt_of(text);
+    Uncertainty uncertainty = uncertainty_of(text);
     const Number result = calculate(spelling(text), [&](const std::string& name) {
       const Text value = variable(name);
-      if (doubt == nullptr) doubt = doubt_of(value);
+      if (uncertainty == nullptr) uncertainty = uncertainty_of(value);
       return to_number(trimmed(spelling(value)));
     });
-    if (doubt != nullptr) return unknown_text(*doubt, line_);
+    if (uncertainty != nullptr) return unknown_text(*uncertainty, line_);
     return result ? known_text(std::to_string(*result), line_) : unreadable(raw);
   }
 
@@ -95,7 +95,7 @@ class Expander {
     const auto pattern = certain(word(edit.substr(is_longest ? 2 : 1), false, false));
     const Text value = variable(name);
     constexpr std::size_t longest_value = 1024;
-    if (doubt_of(value) != nullptr) return unknown_text(*doubt_of(value), line_);
+    if (uncertainty_of(value) != nullptr) return unknown_text(*uncertainty_of(value), line_);
     if (!pattern || value.size() > longest_value || name == "@" || name == "*")
       return unreadable(raw);
     const std::string text = spelling(value);
@@ -167,7 +167,8 @@ class Expander {
     Text other = word(rest.substr(1), in_quotes && !rest.substr(1).starts_with('"'), false);
     if (rest[0] == '=') variables_[name] = other;
     if (rest[0] != '+') return other;
-    if (const Doubt doubt = doubt_of(value); doubt != nullptr) return either(other, {}, doubt);
+    if (const Uncertainty uncertainty = uncertainty_of(value); uncertainty != nullptr)
+      return join_branches(other, {}, uncertainty);
     return is_set ? other : Text();
   }
 

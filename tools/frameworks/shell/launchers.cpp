@@ -41,8 +41,9 @@ std::vector<Text> unquoted_command(const std::vector<Text>& command) {
       continue;
     }
     for (Text piece : fields(argument, true)) {
-      std::erase_if(piece,
-                    [](const Letter& letter) { return letter.c == '"' || letter.c == '\''; });
+      std::erase_if(piece, [](const Character& character) {
+        return character.c == '"' || character.c == '\'';
+      });
       const bool ends_command = piece.size() > 1 && piece.back().c == ';';
       words.emplace_back(piece.begin(), piece.end() - (ends_command ? 1 : 0));
       if (ends_command) words.push_back({piece.back()});
@@ -55,7 +56,8 @@ bool is_joint(const Text& word) {
   return contains(std::array{"&&", "||", ";", "|", "&"}, spelling(word));
 }
 
-/// Past the shell's own options. The end if it is given a command line instead.
+/// The index of the script after the shell's own options, or the end if the shell is given a
+/// command line.
 std::size_t file_after_shell(const std::vector<Text>& words, std::size_t shell) {
   std::size_t at = shell + 1;
   for (; at < words.size() && spelling(words[at]).starts_with('-'); ++at) {
@@ -85,8 +87,9 @@ void add_assignments(const Text& word, std::map<std::string, Text>& environment)
   const bool has_flag = spelling(word).starts_with(flag);
   const bool is_list = (has_flag && flag == "--export=") || spelling(word).starts_with("ALL,");
   for (auto start = word.begin() + (has_flag ? std::ssize(flag) : 0); start != word.end();) {
-    const auto end = is_list ? std::ranges::find(start, word.end(), ',', &Letter::c) : word.end();
-    const auto equals = std::ranges::find(start, end, '=', &Letter::c);
+    const auto end =
+        is_list ? std::ranges::find(start, word.end(), ',', &Character::c) : word.end();
+    const auto equals = std::ranges::find(start, end, '=', &Character::c);
     const std::string name = spelling({start, equals});
     if (equals != end && !name.empty() && name_length(name) == name.size())
       environment[name] = {equals + 1, end};
@@ -174,7 +177,7 @@ std::map<std::string, std::string> slurm_variables(const Words& flags) {
   for (auto word = flags.begin(); word != flags.end(); ++word) {
     const std::size_t equals = word->text.find('=');
     const auto value = equals == std::string::npos ? word + 1 : word;
-    if (value == flags.end() || !value->doubt.empty()) continue;
+    if (value == flags.end() || !value->uncertainty.empty()) continue;
     const auto [first, last] = variables.equal_range(word->text.substr(0, equals));
     for (auto entry = first; entry != last; ++entry)
       environment[entry->second] = value->text.substr(value == word ? equals + 1 : 0);

@@ -5,48 +5,48 @@
 #include "core/files.h"
 #include "core/lists.h"
 #include "core/plain_text.h"
+#include "tools/frameworks/shell/interpreter.h"
 #include "tools/frameworks/shell/parameters.h"
 #include "tools/frameworks/shell/script_files.h"
-#include "tools/frameworks/shell/walker.h"
 
 namespace stepcast::shell {
 
 namespace fs = std::filesystem;
 
-void Walker::give(const std::string& name, const Text& value) {
+void Interpreter::give(const std::string& name, const Text& value) {
   state_.variables[name] = value;
   state_.exported.insert(name);
 }
 
-void Walker::name_script(const fs::path& path) {
+void Interpreter::name_script(const fs::path& path) {
   state_.variables["0"] = state_.variables["BASH_SOURCE"] =
       known_text(fs::absolute(path).string(), 0);
 }
 
-void Walker::run(const std::vector<Text>& command, int line) {
+void Interpreter::run(const std::vector<Text>& command, int line) {
   const std::optional<ScriptStart> start = script_start(command);
   const bool is_followed = start && follow(*start, line);
   (is_followed ? script_.starters : script_.commands).push_back(launched(command));
 }
 
-Words Walker::launched(const std::vector<Text>& command) const {
+Words Interpreter::launched(const std::vector<Text>& command) const {
   Words words = to_words(command);
   if (!words.empty() && !contains(std::array{"echo", "printf"}, words[0].text))
     words.insert(words.begin(), launcher_.begin(), launcher_.end());
   return words;
 }
 
-bool Walker::follow(const ScriptStart& start, int line) {
+bool Interpreter::follow(const ScriptStart& start, int line) {
   const std::optional<fs::path> path = find_script(start.file, state_.variables, path_);
-  const Doubt doubt = doubt_of(start.file);
+  const Uncertainty uncertainty = uncertainty_of(start.file);
   std::string cause;
-  if (!path) cause = doubt != nullptr ? *doubt : "it was not found";
+  if (!path) cause = uncertainty != nullptr ? *uncertainty : "it was not found";
   const auto outer =
       std::tuple(snapshot(), functions_, locals_, launcher_, followed_loops_, depth_);
   try {
     if (path) run_script(*path, start, line);
   } catch (const InputError& error) {
-    if (is_spent()) throw;
+    if (is_over_budget()) throw;
     cause = error.what();
   }
   std::tie(state_, functions_, locals_, launcher_, followed_loops_, depth_) = outer;
@@ -55,7 +55,7 @@ bool Walker::follow(const ScriptStart& start, int line) {
   return false;
 }
 
-void Walker::pass_into_container(const ScriptStart& start, int line) {
+void Interpreter::pass_into_container(const ScriptStart& start, int line) {
   if (start.has_environment_file) give(any_variable, unknown_text("--env-file may set it", line));
   if (std::ranges::none_of(start.launcher, [](const Text& word) {
         return spelling(word).ends_with("singularity") || spelling(word).ends_with("apptainer");
@@ -68,7 +68,7 @@ void Walker::pass_into_container(const ScriptStart& start, int line) {
   }
 }
 
-void Walker::run_script(const fs::path& path, const ScriptStart& start, int line) {
+void Interpreter::run_script(const fs::path& path, const ScriptStart& start, int line) {
   const std::string text = read_text(path, 1_MiB);
   state_.exported.erase("");
   std::erase_if(state_.variables, [&](const auto& entry) {
@@ -97,10 +97,10 @@ void Walker::run_script(const fs::path& path, const ScriptStart& start, int line
   for (const auto& [name, value] : start.environment) give(name, value);
   name_script(path);
   set_arguments(start.arguments);
-  walk_file(text, path, line);
+  interpret_file(text, path, line);
 }
 
-void Walker::source(const Text& file, std::span<const Text> arguments, int line) {
+void Interpreter::source(const Text& file, std::span<const Text> arguments, int line) {
   const std::optional<fs::path> path = find_script(file, state_.variables, path_);
   if (!path) {
     script_.unread_files.push_back({spelling(file), line});
@@ -114,19 +114,19 @@ void Walker::source(const Text& file, std::span<const Text> arguments, int line)
     outer = exchange_parameters({}, state_.variables);
     set_arguments(arguments);
   }
-  walk_file(read_text(*path, 1_MiB), *path, line);
+  interpret_file(read_text(*path, 1_MiB), *path, line);
   if (!arguments.empty()) exchange_parameters(std::move(outer), state_.variables);
   swap_back(outer_name);
 }
 
-void Walker::walk_file(const std::string& text, const fs::path& path, int line) {
+void Interpreter::interpret_file(const std::string& text, const fs::path& path, int line) {
   spend(10 * text.size());
   Node& body = files_.emplace_back(parse(text, fs::proximate(path).string()));
   move_to_line(body, line);
-  walk_body(body);
+  interpret_body(body);
 }
 
-void Walker::move_to_line(Node& node, int line) {
+void Interpreter::move_to_line(Node& node, int line) {
   node.line = line;
   for (Token& word : node.words) word.line = line;
   for (Node& part : node.parts) move_to_line(part, line);

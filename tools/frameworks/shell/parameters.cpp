@@ -71,7 +71,7 @@ std::optional<bool> shift(std::span<const Text> arguments, Variables& variables,
 
 std::optional<bool> next_option(std::span<const Text> arguments, Variables& variables, int line) {
   if (arguments.size() != 2) return std::nullopt;
-  const std::string letters = spelling(arguments[0]);
+  const std::string characters = spelling(arguments[0]);
   Text& option = variables[spelling(arguments[1])];
   Text& value = variables["OPTARG"];
   option = value = unknown_text("getopts sets it", line);
@@ -85,8 +85,8 @@ std::optional<bool> next_option(std::span<const Text> arguments, Variables& vari
   if (!word) return std::nullopt;
   const bool is_option = word->size() > 1 && word->starts_with('-') && *word != "--";
   if (is_option) {
-    const std::size_t known = letters.find((*word)[1]);
-    const bool takes_value = known != std::string::npos && letters.substr(known + 1, 1) == ":";
+    const std::size_t known = characters.find((*word)[1]);
+    const bool takes_value = known != std::string::npos && characters.substr(known + 1, 1) == ":";
     // Switches that share a dash, as in -ab, are not followed.
     if (known == std::string::npos ||
         (word->size() > 2 ? !takes_value : takes_value && *place == std::ssize(*all)))

@@ -6,8 +6,8 @@
 #include "core/error.h"
 #include "core/text.h"
 #include "tools/frameworks/shell/conditions.h"
+#include "tools/frameworks/shell/interpreter.h"
 #include "tools/frameworks/shell/parameters.h"
-#include "tools/frameworks/shell/walker.h"
 
 namespace stepcast::shell {
 namespace {
@@ -15,7 +15,8 @@ namespace {
 namespace fs = std::filesystem;
 using Kind = Node::Kind;
 
-/// In letters handled. It stops functions that call themselves twice, long before they are slow.
+/// A budget of characters handled, which stops doubly recursive functions long before they are
+/// slow.
 constexpr std::int64_t most_work = 20'000'000;
 
 bool mentions(const Node& node, std::initializer_list<std::string_view> texts) {
@@ -33,9 +34,11 @@ bool reads_arguments(const Node& node) {
 
 }  // namespace
 
-bool Walker::is_spent() const { return work_ > most_work || depth_ > 8 * deepest_nesting; }
+bool Interpreter::is_over_budget() const {
+  return work_ > most_work || depth_ > 8 * deepest_nesting;
+}
 
-Script Walker::read(const std::string& text, const Invocation& invocation) && {
+Script Interpreter::read(const std::string& text, const Invocation& invocation) && {
   // A command that Stepcast made has no file.
   const fs::path file = fs::current_path() / path_;
   name_script(file);
@@ -50,49 +53,49 @@ Script Walker::read(const std::string& text, const Invocation& invocation) && {
     for (const std::string& each : *invocation.arguments) arguments.push_back(known_text(each, 0));
     set_parameters(arguments, state_.variables);
   }
-  walk(files_.emplace_back(parse(text, path_)));
+  interpret(files_.emplace_back(parse(text, path_)));
   for (const auto& variable : state_.variables) {
     script_.variables.push_back(to_words(fields(variable.second, true)));
   }
   return std::move(script_);
 }
 
-void Walker::spend(std::size_t work) {
+void Interpreter::spend(std::size_t work) {
   work_ += static_cast<std::int64_t>(work);
-  if (is_spent()) {
+  if (is_over_budget()) {
     throw InputError("the script is too involved to follow. Import the job's log instead.");
   }
 }
 
-Walker::Status Walker::walk(const Node& node) {
-  if (state_.flow != Flow::goes_on) return std::nullopt;
+Interpreter::Status Interpreter::interpret(const Node& node) {
+  if (state_.flow != Flow::running) return std::nullopt;
   ++depth_;
   const Status status = at_location({path_, node.line}, [&] {
     spend(50);
-    return walk_kind(node);
+    return interpret_kind(node);
   });
   --depth_;
   return status;
 }
 
-Walker::Status Walker::walk_kind(const Node& node) {
+Interpreter::Status Interpreter::interpret_kind(const Node& node) {
   Status status;
   switch (node.kind) {
     case Kind::command:
       return command(node.words);
     case Kind::sequence:
-      for (const Node& part : node.parts) status = walk(part);
+      for (const Node& part : node.parts) status = interpret(part);
       return status;
     case Kind::subshell: {
       State outer = snapshot();
-      status = walk(node.parts[0]);
+      status = interpret(node.parts[0]);
       state_ = std::move(outer);
       return status;
     }
     case Kind::chain:
       return chain(node);
     case Kind::negation:
-      status = walk(node.parts[0]);
+      status = interpret(node.parts[0]);
       return status ? Status(!*status) : status;
     case Kind::branch:
       branch(node, 0);
@@ -110,13 +113,13 @@ Walker::Status Walker::walk_kind(const Node& node) {
   return std::nullopt;
 }
 
-Walker::State Walker::snapshot() {
+Interpreter::State Interpreter::snapshot() {
   for (const auto& variable : state_.variables) spend(10 + variable.second.size() / 8);
   return state_;
 }
 
 template <class Yes, class No>
-void Walker::fork(Status condition, int line, Yes yes, No no) {
+void Interpreter::fork(Status condition, int line, Yes yes, No no) {
   ++depth_;
   spend(1);
   if (condition) {
@@ -131,8 +134,8 @@ void Walker::fork(Status condition, int line, Yes yes, No no) {
   --depth_;
 }
 
-void Walker::merge(State other, int line) {
-  // A way that ends the script, as after a failed check, launches nothing further on.
+void Interpreter::merge(State other, int line) {
+  // A branch that exits, as after a failed check, launches nothing further on.
   if (other.flow == Flow::exited) return;
   if (state_.flow == Flow::exited) {
     state_ = std::move(other);
@@ -144,65 +147,67 @@ void Walker::merge(State other, int line) {
       unknown_text("it depends on the condition at line " + std::to_string(line), line);
   for (const auto& variable : other.variables) state_.variables.try_emplace(variable.first, open);
   for (auto& [name, value] : state_.variables) {
-    value = either(other.variables.try_emplace(name, open).first->second, value, open[0].doubt);
+    value = join_branches(other.variables.try_emplace(name, open).first->second, value,
+                          open[0].uncertainty);
   }
 }
 
-Walker::Status Walker::chain(const Node& node) {
-  Status status = walk(node.parts[0]);
+Interpreter::Status Interpreter::chain(const Node& node) {
+  Status status = interpret(node.parts[0]);
   for (std::size_t i = 1; i < node.parts.size(); ++i) {
     const std::string& joint = node.words[i - 1].text;
     if (joint == "|") {
-      status = walk(node.parts[i]);
+      status = interpret(node.parts[i]);
       continue;
     }
     const bool needs = joint == "&&";
     if (status == !needs) continue;
     Status next;
-    fork(status ? Status(true) : status, node.line, [&] { next = walk(node.parts[i]); }, [] {});
+    fork(
+        status ? Status(true) : status, node.line, [&] { next = interpret(node.parts[i]); }, [] {});
     status = status || next == !needs ? next : std::nullopt;
   }
   return status;
 }
 
-void Walker::branch(const Node& node, std::size_t at) {
+void Interpreter::branch(const Node& node, std::size_t at) {
   if (at + 1 == node.parts.size()) {
-    walk(node.parts[at]);
+    interpret(node.parts[at]);
     return;
   }
   fork(
-      walk(node.parts[at]), node.parts[at].line, [&] { walk(node.parts[at + 1]); },
+      interpret(node.parts[at]), node.parts[at].line, [&] { interpret(node.parts[at + 1]); },
       [&] { branch(node, at + 2); });
 }
 
-void Walker::select(const Node& node, const Text& subject, std::size_t at) {
+void Interpreter::select(const Node& node, const Text& subject, std::size_t at) {
   if (at == node.parts.size()) return;
   Status fits = false;
   for (const Token& pattern : node.parts[at].words) {
     const Status answer = matches(subject, pattern, state_.variables);
     if (fits != true && answer != false) fits = answer;
   }
-  fork(fits, node.line, [&] { walk(node.parts[at]); }, [&] { select(node, subject, at + 1); });
+  fork(fits, node.line, [&] { interpret(node.parts[at]); }, [&] { select(node, subject, at + 1); });
 }
 
-bool Walker::turn(const Node& body) {
+bool Interpreter::iterate(const Node& body) {
   ++followed_loops_;
-  walk(body);
+  interpret(body);
   --followed_loops_;
   const Flow flow = state_.flow;
-  if (flow <= Flow::broke) state_.flow = Flow::goes_on;
+  if (flow <= Flow::broke) state_.flow = Flow::running;
   return flow <= Flow::continued;
 }
 
-bool Walker::follow_argument_loop(const Node& node) {
+bool Interpreter::follow_argument_loop(const Node& node) {
   const std::optional<std::vector<Text>> arguments = parameters_of(state_.variables);
   if (!arguments) return false;
   if (node.parts.size() > 1) {
     if (!reads_arguments(node.parts[1]) && !mentions(node.parts[0], {"shift"})) return false;
     for (std::size_t turns = 0; turns <= arguments->size(); ++turns) {
-      const Status goes_on = walk(node.parts[1]);
-      if (!goes_on) return false;
-      if (!*goes_on || !turn(node.parts[0])) return true;
+      const Status running = interpret(node.parts[1]);
+      if (!running) return false;
+      if (!*running || !iterate(node.parts[0])) return true;
     }
     return false;
   }
@@ -211,14 +216,14 @@ bool Walker::follow_argument_loop(const Node& node) {
   if (has_items && !reads_arguments({.words = node.words})) return false;
   for (const Text& item : has_items ? expand_all(std::span(node.words).subspan(2)) : *arguments) {
     state_.variables[node.words[0].text] = item;
-    if (!turn(node.parts[0])) break;
+    if (!iterate(node.parts[0])) break;
   }
   return true;
 }
 
-void Walker::loop(const Node& node) {
+void Interpreter::loop(const Node& node) {
   if (follow_argument_loop(node)) return;
-  // The one turn that is walked stands for them all.
+  // One iteration stands for all of them.
   if (mentions(node, {"shift"}))
     forget_parameters("it changes in the loop at line " + std::to_string(node.line), node.line,
                       state_.variables);
@@ -237,12 +242,13 @@ void Walker::loop(const Node& node) {
   }
   // How often it runs is left open, and so is where `break` leaves it.
   const int outer = std::exchange(followed_loops_, 0);
-  fork(runs_once ? Status(true) : std::nullopt, node.line, [&] { walk(node.parts[0]); }, [] {});
+  fork(
+      runs_once ? Status(true) : std::nullopt, node.line, [&] { interpret(node.parts[0]); }, [] {});
   followed_loops_ = outer;
 }
 
 Script read_script(const std::string& text, const std::string& path, const Invocation& invocation) {
-  return Walker(path).read(text, invocation);
+  return Interpreter(path).read(text, invocation);
 }
 
 }  // namespace stepcast::shell

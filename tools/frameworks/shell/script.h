@@ -1,7 +1,8 @@
 #pragma once
 
-// Works out which commands a shell script would run, without running any. A condition that the
-// text decides is followed. Otherwise both ways are, and whatever differs between them is in doubt.
+// Works out which commands a shell script would run, without running any. A condition whose value
+// is known is followed. Otherwise both branches are, and whatever differs between them is
+// uncertain.
 
 #include <string>
 #include <vector>
@@ -12,7 +13,8 @@
 namespace stepcast::shell {
 
 struct Script {
-  /// Those that may run, in order. A quoted command line, as after `sh -c`, is split into words.
+  /// The commands that may run, in order. A quoted command line, as after `sh -c`, is split into
+  /// words.
   std::vector<Words> commands;
   /// The commands that start other scripts. Their commands are above, each behind its launcher.
   std::vector<Words> starters;
@@ -20,7 +22,7 @@ struct Script {
   std::vector<Words> variables;
   /// The `source` commands whose file wasn't found.
   Words unread_files;
-  /// The scripts that are started but weren't followed, each with the cause as its doubt.
+  /// The scripts that are started but weren't followed, each with the cause as its `uncertainty`.
   Words unread_scripts;
 };
 

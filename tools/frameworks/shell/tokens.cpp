@@ -7,8 +7,8 @@
 namespace stepcast::shell {
 namespace {
 
-bool is_among(char c, std::string_view letters) {
-  return letters.find(c) != std::string_view::npos;
+bool is_among(char c, std::string_view characters) {
+  return characters.find(c) != std::string_view::npos;
 }
 
 std::size_t skip_to(char closing, std::string_view text, std::size_t open, int depth) {

@@ -10,11 +10,11 @@ namespace stepcast::shell {
 namespace {
 
 Word to_word(const Text& text) {
-  std::string letters = spelling(text);
+  std::string characters = spelling(text);
   // Quotes and escapes that are left were meant for a second shell, as under eval.
-  std::erase_if(letters, [](char c) { return c == '"' || c == '\'' || c == '\\'; });
-  const Doubt doubt = doubt_of(text);
-  return {letters, text.front().line, doubt == nullptr ? "" : *doubt};
+  std::erase_if(characters, [](char c) { return c == '"' || c == '\'' || c == '\\'; });
+  const Uncertainty uncertainty = uncertainty_of(text);
+  return {characters, text.front().line, uncertainty == nullptr ? "" : *uncertainty};
 }
 
 bool awaits_value(const Word& word) {

@@ -13,7 +13,7 @@ struct Word {
   std::string text;
   int line = 0;
   /// Why the word may be another, or absent. Empty if it is certain.
-  std::string doubt;
+  std::string uncertainty;
 };
 
 using Words = std::vector<Word>;
@@ -26,7 +26,7 @@ Words to_words(const std::vector<Text>& arguments);
 /// invocation's arguments follow them.
 Words read_words(const std::string& text, const std::string& path, const Invocation& invocation);
 
-/// The text as a single word that a shell takes letter by letter.
+/// Quotes the text so that a shell takes it literally, as one word.
 std::string quoted_word(const std::string& text);
 
 }  // namespace stepcast::shell

@@ -15,7 +15,7 @@ struct RankPattern {
   std::string after;
   int width = 0;
 
-  /// By the last such field, if there is one.
+  /// Splits the text at its last %d field, if it has one.
   static std::optional<RankPattern> in(const std::string& text);
   [[nodiscard]] std::string of(Rank rank) const;
 };

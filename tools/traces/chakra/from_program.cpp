@@ -37,11 +37,11 @@ StageTrace::StageTrace(const Program& program, int stage,
   std::vector<std::string> names;
   names.reserve(program.streams.size());
   for (const Stream& stream : program.streams) names.push_back(stream.name);
-  trace_.extras.texts["streams"] = fmt::to_string(fmt::join(names, ","));
-  trace_.extras.numbers["nodes"] = {static_cast<double>(trace_.nodes.size())};
-  trace_.extras.numbers["ranks"] = {static_cast<double>(program.mesh.ranks())};
-  if (program.repeats > 1) trace_.extras.numbers["steps_overlap"] = {1};
-  put_memory(trace_.extras, "resident", program.stages[stage].resident);
+  trace_.attributes.texts["streams"] = fmt::to_string(fmt::join(names, ","));
+  trace_.attributes.numbers["nodes"] = {static_cast<double>(trace_.nodes.size())};
+  trace_.attributes.numbers["ranks"] = {static_cast<double>(program.mesh.ranks())};
+  if (program.repeats > 1) trace_.attributes.numbers["steps_overlap"] = {1};
+  put_memory(trace_.attributes, "resident", program.stages[stage].resident);
 }
 
 void StageTrace::add_step(const Step& step) {
@@ -95,18 +95,18 @@ std::uint64_t StageTrace::add_task(const Task& task, std::string name, Ids paren
     if (node.work.kind == NodeKind::load && task.acquires == MemoryUse())
       node.work.kind = NodeKind::store;
   }
-  Extras& extras = node.work.extras;
-  extras.numbers.merge(std::exchange(pending_.numbers, {}));
-  if (task.stream != main_stream) extras.numbers["stream"] = {1.0 * task.stream};
-  put_memory(extras, "acquires", task.acquires);
-  put_memory(extras, "releases", task.releases);
+  StepcastAttributes& attributes = node.work.attributes;
+  attributes.numbers.merge(std::exchange(pending_.numbers, {}));
+  if (task.stream != main_stream) attributes.numbers["stream"] = {1.0 * task.stream};
+  put_memory(attributes, "acquires", task.acquires);
+  put_memory(attributes, "releases", task.releases);
   trace_.nodes.push_back(node);
   if (call != nullptr && call->kind == CollectiveKind::send_recv) {
     // Chakra has no hop around a ring, so it is a send to the next rank and then a receive.
     node.data_deps = {node.id++};
     node.work = {.kind = NodeKind::receive,
                  .comm_size = node.work.comm_size,
-                 .extras = {.numbers = {{"ring", {1}}}}};
+                 .attributes = {.numbers = {{"ring", {1}}}}};
     calls_.emplace_back(length(trace_.nodes), calls_.back().second);
     trace_.nodes.push_back(node);
   }
@@ -117,16 +117,16 @@ void StageTrace::describe_call(const Communication& call, Node& node) {
   const int index = program_.stages[stage_].communicators[call.slot];
   const Communicator& communicator = program_.communicators[index];
   calls_.emplace_back(length(trace_.nodes), index);
-  Work& work = node.work;
-  work.extras.texts["axis"] = communicator.name;
+  NodeWork& work = node.work;
+  work.attributes.texts["axis"] = communicator.name;
   work.comm_size = call.bytes.count();
   if (call.kind == CollectiveKind::send || call.kind == CollectiveKind::send_recv) {
     work.kind = call.receives ? NodeKind::receive : NodeKind::send;
     // Two communicators may join the same two ranks.
     node.tag = calls_made_[index]++ * length(program_.communicators) + index;
-    work.extras.numbers["channel"] = {1.0 * index};
-    if (call.kind == CollectiveKind::send_recv) work.extras.numbers["ring"] = {1};
-    if (call.eager) work.extras.numbers["eager"] = {1};
+    work.attributes.numbers["channel"] = {1.0 * index};
+    if (call.kind == CollectiveKind::send_recv) work.attributes.numbers["ring"] = {1};
+    if (call.eager) work.attributes.numbers["eager"] = {1};
     return;
   }
   work.kind = NodeKind::collective;
@@ -146,7 +146,8 @@ void StageTrace::address(Rank rank, GroupTable& groups) {
   std::map<int, Address> addresses;
   for (const auto& [place, index] : calls_) {
     Node& node = trace_.nodes[place];
-    const bool is_grouped = node.work.kind == NodeKind::collective || node.work.extras.has("ring");
+    const bool is_grouped =
+        node.work.kind == NodeKind::collective || node.work.attributes.has("ring");
     const auto [entry, is_new] = addresses.try_emplace(index);
     Address& address = entry->second;
     if (is_new) {

@@ -15,7 +15,7 @@ class GroupTable {
   [[nodiscard]] const Groups& groups() const { return groups_; }
 
  private:
-  /// By communicator and first rank.
+  /// Group ids, by communicator and first rank.
   std::map<std::pair<int, Rank>, std::int64_t> ids_;
   Groups groups_;
 };
@@ -44,15 +44,15 @@ class StageTrace {
   int stage_;
   std::function<Duration(const Kernel&)> time_of_;
   Trace trace_;
-  /// By stream: the nodes that end its tasks.
+  /// For each stream, the last node of each of its tasks.
   std::vector<Ids> streams_;
-  /// What the next block has to wait for.
+  /// The nodes that the next block depends on.
   Ids gate_;
   /// What the host does before the next node.
-  Extras pending_;
+  StepcastAttributes pending_;
   /// The nodes that communicate, each with its communicator.
   std::vector<std::pair<int, int>> calls_;
-  /// By communicator.
+  /// The number of calls so far on each communicator.
   std::map<int, std::int64_t> calls_made_;
 };
 

@@ -40,7 +40,7 @@ CollectiveKind kind_of(CommType type) {
 }
 
 /// Unsigned fields that overflow arrive as negative numbers.
-void check_sizes(const Work& work) {
+void check_sizes(const NodeWork& work) {
   constexpr std::int64_t most_micros = 1'000'000'000'000;
   constexpr std::int64_t most_bytes = std::int64_t{1} << 52;
   const auto check = [](std::int64_t value, std::int64_t most, const char* name) {
@@ -55,7 +55,7 @@ void check_sizes(const Work& work) {
 }
 
 /// Refuses a node whose sizes would be passed over, and so cost nothing.
-void check_kind(const Work& work, bool is_recorded) {
+void check_kind(const NodeWork& work, bool is_recorded) {
   const bool has_size = work.num_ops.value_or(0) > 0 || work.tensor_size.value_or(0) > 0;
   if (work.kind == NodeKind::marker && has_size)
     throw InputError("it is a metadata node, but has num_ops or a tensor_size.");
@@ -69,13 +69,13 @@ void check_kind(const Work& work, bool is_recorded) {
 class GraphBlocks {
  public:
   GraphBlocks(const Trace& trace, const RankGraph& graph, const World& world,
-              const ReplayRules& rules, Program& program, std::set<std::string>& remarks)
+              const ReplayRules& rules, Program& program, std::set<std::string>& warnings)
       : trace_(trace),
         graph_(graph),
         world_(world),
         rules_(rules),
         program_(program),
-        remarks_(remarks) {}
+        remarks_(warnings) {}
 
   /// One block, whose streams run their lowest ready node first.
   std::vector<Step> unordered() {
@@ -84,7 +84,7 @@ class GraphBlocks {
     for (int place = 0; place < length(graph_.nodes); ++place) {
       Task& task = block.tasks.emplace_back(task_at(place));
       task.after = graph_.parents[place];
-      const Work& work = graph_.nodes[place]->work;
+      const NodeWork& work = graph_.nodes[place]->work;
       if (work.on_cpu) {
         task.stream = cpu_stream;
       } else if (work.kind == NodeKind::receive) {
@@ -118,14 +118,14 @@ class GraphBlocks {
   /// wait.
   std::vector<Step> ordered() {
     if (program_.streams.empty()) {
-      for (const std::string& name : split(trace_.extras.text("streams"), ","))
+      for (const std::string& name : split(trace_.attributes.text("streams"), ","))
         program_.streams.push_back({name});
     }
     if (length(program_.streams) > most_streams)
       throw InputError("its stepcast.streams names too many streams.");
     in_stream_.resize(program_.streams.size());
     for (int first = 0, end = 1; first < length(graph_.nodes); first = end++) {
-      while (end < length(graph_.nodes) && !graph_.nodes[end]->work.extras.has("opens_block"))
+      while (end < length(graph_.nodes) && !graph_.nodes[end]->work.attributes.has("opens_block"))
         ++end;
       add_ordered_block(first, end);
     }
@@ -163,7 +163,8 @@ class GraphBlocks {
     const std::vector<int> before = in_stream_;
     for (int place = first; place < end; ++place) {
       const Node& node = *graph_.nodes[place];
-      if (node.work.kind == NodeKind::receive && node.work.extras.has("ring") && !placed_.empty()) {
+      if (node.work.kind == NodeKind::receive && node.work.attributes.has("ring") &&
+          !placed_.empty()) {
         placed_.push_back(placed_.back());  // The send before it stands for the whole hop.
         continue;
       }
@@ -184,7 +185,7 @@ class GraphBlocks {
       placed_.push_back({task.stream, in_stream_[task.stream]++, length(block.tasks)});
       block.tasks.push_back(std::move(task));
     }
-    const Extras& host = graph_.nodes[first]->work.extras;
+    const StepcastAttributes& host = graph_.nodes[first]->work.attributes;
     if (host.has("synchronises")) {
       begin_routine({.name = "wait for neighbours", .synchronises_host = true});
       add_block({.waits = block.waits});
@@ -196,7 +197,7 @@ class GraphBlocks {
 
   Task task_at(int place) {
     const Node& node = *graph_.nodes[place];
-    const Extras& extras = node.work.extras;
+    const StepcastAttributes& attributes = node.work.attributes;
     Task task{node.name};
     try {
       check_sizes(node.work);
@@ -212,25 +213,25 @@ class GraphBlocks {
       } else {
         task.work = kernel(node.work);
       }
-      if (!world_.uses_extras) return task;
-      task.stream = extras.whole("stream");
+      if (!world_.uses_attributes) return task;
+      task.stream = attributes.whole("stream");
       if (task.stream >= length(program_.streams))
         throw InputError("its stepcast.stream is not among stepcast.streams.");
-      task.acquires = memory_in(extras, "acquires");
-      task.releases = memory_in(extras, "releases");
+      task.acquires = memory_in(attributes, "acquires");
+      task.releases = memory_in(attributes, "releases");
     } catch (const InputError& error) {
       throw InputError(describe(node) + ": " + error.what());
     }
     return task;
   }
 
-  [[nodiscard]] Communication communication(const Work& work, int slot) const {
+  [[nodiscard]] Communication communication(const NodeWork& work, int slot) const {
     const Endpoint& endpoint = graph_.endpoints[slot];
     Communication call{CollectiveKind::send, Bytes(work.comm_size.value_or(0)), slot};
     if (endpoint.kind != NodeKind::collective) {
       call.receives = work.kind == NodeKind::receive;
-      call.eager = !world_.uses_extras || work.extras.has("eager");
-      call.passive = call.receives && !world_.uses_extras;
+      call.eager = !world_.uses_attributes || work.attributes.has("eager");
+      call.passive = call.receives && !world_.uses_attributes;
     } else {
       call.kind = work.comm_type ? kind_of(*work.comm_type) : CollectiveKind::send_recv;
       if (call.kind == CollectiveKind::all_gather)
@@ -239,7 +240,7 @@ class GraphBlocks {
     return call;
   }
 
-  Kernel kernel(const Work& work) {
+  Kernel kernel(const NodeWork& work) {
     const Duration recorded = 1_us * work.duration_micros;
     if (work.kind == NodeKind::marker) return Duration();
     if (work.on_cpu) return recorded;
@@ -264,7 +265,7 @@ class GraphBlocks {
     return roofline(work);
   }
 
-  Kernel roofline(const Work& work) {
+  Kernel roofline(const NodeWork& work) {
     // ASTRA-sim's system has one peak, whatever the type and the shape.
     if (const std::optional<Kernel> shape = world_.is_cluster ? kernel_in(work) : std::nullopt)
       return *shape;
@@ -299,9 +300,9 @@ class GraphBlocks {
 
 std::vector<Step> add_graph(const Trace& trace, const RankGraph& graph, const World& world,
                             const ReplayRules& rules, Program& program,
-                            std::set<std::string>& remarks) {
-  GraphBlocks blocks(trace, graph, world, rules, program, remarks);
-  return world.uses_extras ? blocks.ordered() : blocks.unordered();
+                            std::set<std::string>& warnings) {
+  GraphBlocks blocks(trace, graph, world, rules, program, warnings);
+  return world.uses_attributes ? blocks.ordered() : blocks.unordered();
 }
 
 }  // namespace stepcast::chakra

@@ -13,7 +13,7 @@ namespace stepcast::chakra {
 struct ReplayRules {
   /// Compute takes its recorded time, not a roofline's.
   bool recorded_compute = false;
-  /// So do communication and memory nodes.
+  /// Communication and memory nodes take their recorded times too.
   bool recorded_all = false;
   /// A rank has one communication under way at a time, as in ASTRA-sim.
   bool one_communication = false;
@@ -21,10 +21,10 @@ struct ReplayRules {
   std::function<Duration(Bytes)> remote_memory;
 };
 
-/// Adds the blocks, routines and streams that the graph needs, and returns its steps. `remarks`
-/// gets what the user should know. Throws an InputError without a place.
+/// Adds the blocks, routines and streams that the graph needs, and returns its steps. Throws an
+/// InputError without a place.
 std::vector<Step> add_graph(const Trace& trace, const RankGraph& graph, const World& world,
                             const ReplayRules& rules, Program& program,
-                            std::set<std::string>& remarks);
+                            std::set<std::string>& warnings);
 
 }  // namespace stepcast::chakra

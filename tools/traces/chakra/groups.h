@@ -14,7 +14,7 @@ Groups read_group_file(const std::filesystem::path& path,
                        std::vector<std::string>* warnings = nullptr);
 std::string group_file(const Groups& groups);
 
-/// Those of a metadata node that PyTorch's converter wrote.
+/// Adds the groups that a metadata node of PyTorch's converter defines.
 void add_group_definitions(const std::string& definitions, Groups& groups);
 
 }  // namespace stepcast::chakra

@@ -74,10 +74,10 @@ Endpoint group_of(const Node& node, Rank rank, World& world) {
 }
 
 std::optional<Endpoint> endpoint_of(const Node& node, Rank rank, World& world) {
-  const Work& work = node.work;
+  const NodeWork& work = node.work;
   // On the CPU, it is only the call that launches the real one.
   if (work.kind < NodeKind::send || work.on_cpu) return std::nullopt;
-  if (world.is_lone_recording && world.ranks == 1) return std::nullopt;
+  if (world.is_single_rank && world.ranks == 1) return std::nullopt;
   const auto require = [&](bool present, const char* attribute) {
     if (!present) throw InputError(fmt::format("{} has no {}.", describe(node), attribute));
   };
@@ -88,7 +88,7 @@ std::optional<Endpoint> endpoint_of(const Node& node, Rank rank, World& world) {
         "{} has {} {}, but this is rank {}. Are the files in order?", describe(node),
         work.kind == NodeKind::send ? "comm_src" : "comm_dst", node.own_rank.value_or(rank), rank));
   }
-  if (work.kind == NodeKind::collective || (world.uses_extras && work.extras.has("ring")))
+  if (work.kind == NodeKind::collective || (world.uses_attributes && work.attributes.has("ring")))
     return group_of(node, rank, world);
   require(node.peer.has_value(), work.kind == NodeKind::send ? "comm_dst" : "comm_src");
   const std::int64_t peer = node.peer.value_or(rank);
@@ -103,7 +103,7 @@ std::optional<Endpoint> endpoint_of(const Node& node, Rank rank, World& world) {
         describe(node), peer, rank, world.ranks));
   }
   // Ordered streams pair their messages by order.
-  if (world.uses_extras) return Endpoint{work.kind, peer, work.extras.whole("channel")};
+  if (world.uses_attributes) return Endpoint{work.kind, peer, work.attributes.whole("channel")};
   return Endpoint{work.kind, peer, node.tag, work.comm_size.value_or(0)};
 }
 
@@ -147,8 +147,8 @@ void check_acyclic(const RankGraph& graph, const std::vector<int>& unmet) {
   }
 }
 
-/// Every place, each after its parents and else the lowest first. With `calls_last`, a call comes
-/// only when nothing else is ready, so the other nodes' ids don't change the order of the calls.
+/// A topological order that prefers the lowest index. With `calls_last`, communication comes only
+/// when nothing else is ready, so that other nodes' ids don't change its order.
 std::vector<int> in_order(const RankGraph& graph, bool calls_last) {
   std::vector<std::vector<int>> children(graph.nodes.size());
   std::vector<int> unmet(graph.nodes.size());
@@ -176,7 +176,7 @@ std::vector<int> in_order(const RankGraph& graph, bool calls_last) {
 
 /// A group that no node uses still shows how large the job was.
 void define_groups(const Node& node, World& world) {
-  if (node.definitions.empty() || world.is_lone_recording) return;
+  if (node.definitions.empty() || world.is_single_rank) return;
   Groups defined;
   add_group_definitions(node.definitions, defined);
   for (auto& [id, members] : defined) {

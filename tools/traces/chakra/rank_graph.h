@@ -7,7 +7,7 @@
 
 namespace stepcast::chakra {
 
-/// Whom a rank talks to: a group, or a peer under one tag and with one size.
+/// The other side of a rank's communication: a group, or a peer with one tag and one size.
 struct Endpoint {
   NodeKind kind = NodeKind::collective;
   /// The group's id, or the peer.
@@ -21,11 +21,12 @@ struct Endpoint {
 /// The nodes of a trace in the order of their ids.
 struct RankGraph {
   std::vector<const Node*> nodes;
-  /// By node: the places of its parents, and of its endpoint or else -1.
+  /// For each node, the indices of its parents, and the index of its endpoint or -1.
   std::vector<std::vector<int>> parents;
   std::vector<int> slots;
   std::vector<Endpoint> endpoints;
-  /// By endpoint: the places of its calls, in the order in which they pair up with the other ends'.
+  /// For each endpoint, the indices of its nodes, in the order in which they match those of the
+  /// other side.
   std::vector<std::vector<int>> calls;
 };
 
@@ -34,12 +35,13 @@ struct World {
   /// The network's sizes, the fastest-varying first, for `involved_dim`.
   std::vector<int> dimensions;
   Groups groups;
-  /// Traces that Stepcast wrote are read with their extras, as programs with ordered streams.
-  bool uses_extras = false;
-  /// One recorded rank is all there is, and `groups` has its definitions already. In a world of one
-  /// rank, its communication keeps its durations.
-  bool is_lone_recording = false;
-  /// It is one of our clusters, and not ASTRA-sim's network.
+  /// Whether Stepcast wrote the traces, whose attributes then make them programs with ordered
+  /// streams.
+  bool uses_attributes = false;
+  /// Whether only one rank was recorded, whose groups are then in `groups` already. In a world of
+  /// one rank, communication keeps its recorded durations.
+  bool is_single_rank = false;
+  /// Whether the network is a Stepcast cluster and not ASTRA-sim's.
   bool is_cluster = false;
 };
 
@@ -47,7 +49,7 @@ struct World {
 /// place if a node is incomplete, or names a node, a rank or a group that isn't there.
 RankGraph link_nodes(const Trace& trace, Rank rank, World& world);
 
-/// Whom the graph's calls reach if `rank` runs it. `calls` are by endpoint.
+/// The graph's endpoints when `rank` runs it. `calls` lists the nodes of each endpoint.
 std::vector<Endpoint> endpoints_at(const RankGraph& graph,
                                    const std::vector<std::vector<int>>& calls, Rank rank,
                                    World& world);

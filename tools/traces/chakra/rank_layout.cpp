@@ -10,15 +10,15 @@ namespace stepcast::chakra {
 namespace {
 
 /// Ranks `stride` apart, over `extent` in all.
-struct Progression {
+struct StridedRange {
   int stride = 1;
   int extent = 1;
 };
 
 /// The progressions that add up to the group's ranks within its first stage, if any do. That is
 /// checked later, rank by rank.
-std::vector<Progression> progressions_of(const std::vector<Rank>& members, int stage_size) {
-  std::vector<Progression> found;
+std::vector<StridedRange> strided_ranges_of(const std::vector<Rank>& members, int stage_size) {
+  std::vector<StridedRange> found;
   const auto count =
       std::ranges::lower_bound(members, (members.front() / stage_size + 1) * stage_size) -
       members.begin();
@@ -39,7 +39,7 @@ class StageLayout {
               Program& program)
       : ranks_(ranks), groups_(groups), stage_size_(stage_size), program_(program) {}
 
-  /// Returns whether the ranks are such stages.
+  /// Returns whether the ranks form stages of a mesh.
   bool run() {
     if (!make_mesh()) return false;
     program_.communicators.clear();
@@ -71,7 +71,7 @@ class StageLayout {
       for (const Endpoint& endpoint : ranks_[rank].endpoints) {
         if (endpoint.kind != NodeKind::collective) continue;
         for (const auto& [stride, extent] :
-             progressions_of(groups_.at(endpoint.other), stage_size_))
+             strided_ranges_of(groups_.at(endpoint.other), stage_size_))
           cuts.insert({stride, extent});
       }
     }
@@ -104,7 +104,7 @@ class StageLayout {
       if (made.stages.empty() || made.stages.back() != member / stage_size_)
         made.stages.push_back(member / stage_size_);
     }
-    for (const auto& [stride, extent] : progressions_of(members, stage_size_)) {
+    for (const auto& [stride, extent] : strided_ranges_of(members, stage_size_)) {
       for (Axis axis = 0; axis < program_.stage_axis; ++axis) {
         if (program_.mesh.stride(axis) >= stride && program_.mesh.stride(axis) < extent)
           made.span.push_back(axis);

@@ -6,7 +6,7 @@
 namespace stepcast::chakra {
 
 struct PlacedRank {
-  /// Ranks with one number here do the same work.
+  /// Ranks with the same graph index do the same work.
   int graph = 0;
   std::vector<Endpoint> endpoints;
 };

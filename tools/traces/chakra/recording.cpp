@@ -66,7 +66,7 @@ class DeviceOrder {
   int last_kernel_ = none;
   int kernel_after_calls_ = none;
   std::map<std::int64_t, int> last_of_group_;
-  /// Of the calls that nothing waits for yet: by storage, and all of them.
+  /// The communication nodes that nothing waits for yet, by storage and in all.
   std::map<std::int64_t, std::vector<int>> calls_on_;
   std::set<int> unawaited_;
 };
@@ -96,7 +96,7 @@ void add_storages(std::string_view values, std::vector<std::int64_t>& storages) 
 void add_device_order(RankGraph& graph, const std::vector<int>& launches) {
   DeviceOrder order(graph);
   for (const int place : launches) {
-    const Work& work = graph.nodes[place]->work;
+    const NodeWork& work = graph.nodes[place]->work;
     if (work.on_cpu || work.kind == NodeKind::marker) continue;
     if (work.kind >= NodeKind::send) {
       order.add_call(place);

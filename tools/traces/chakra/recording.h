@@ -1,6 +1,6 @@
 #pragma once
 
-// What a PyTorch recording leaves unsaid.
+// Infers the dependencies and groups that a PyTorch recording omits.
 
 #include "tools/traces/chakra/rank_graph.h"
 
@@ -18,7 +18,7 @@ void add_device_order(RankGraph& graph, const std::vector<int>& launches);
 struct RecordedJob {
   /// 0 if no group tells.
   int ranks = 0;
-  /// Those that hold the whole job are empty lists, which fit a job of any size.
+  /// A group of all ranks is an empty list, which fits a job of any size.
   Groups groups;
   /// The first node that involves only some ranks, which no data-parallel job has. Or empty.
   std::string partial_call;

@@ -13,7 +13,7 @@ namespace {
 
 using Json = nlohmann::json;
 
-/// By NodeKind.
+/// In the order of NodeKind.
 constexpr std::array<std::string_view, 7> kind_names{"",
                                                      "mem_load_node",
                                                      "mem_store_node",
@@ -48,7 +48,7 @@ void read_fields(const Json& object, Node& node) {
   const auto* const kind = std::ranges::find(kind_names, type);
   if (type.empty() || kind == kind_names.end())
     throw InputError(fmt::format("its node_type '{}' is unknown.", excerpt(type)));
-  Work& work = node.work;
+  NodeWork& work = node.work;
   work.kind = static_cast<NodeKind>(kind - kind_names.begin());
   work.num_ops = count_at(object, "num_ops");
   work.tensor_size = count_at(object, "tensor_size");
@@ -82,7 +82,7 @@ Trace read_json_trace(const std::string& text, const std::string& source) {
       read_fields(object, node);
     }
     if (document.contains("checksum") && document["checksum"].is_string())
-      trace.extras.texts["checksum"] = document["checksum"];
+      trace.attributes.texts["checksum"] = document["checksum"];
   } catch (const Json::exception& error) {
     throw InputError(
         fmt::format("{}it is not a whole trace in STG's JSON: {}", place, json_cause(error)));
@@ -93,7 +93,7 @@ Trace read_json_trace(const std::string& text, const std::string& source) {
 }
 
 std::string json_node(const Node& node) {
-  const Work& work = node.work;
+  const NodeWork& work = node.work;
   nlohmann::ordered_json object{{"id", node.id},
                                 {"name", node.name},
                                 {"node_type", kind_names.at(static_cast<std::size_t>(work.kind))},

@@ -25,7 +25,7 @@ Node read_v1_node(std::string_view record) {
     throw InputError(fmt::format("{}: its node_type {} or its comm_type {} is unknown.",
                                  describe(node), message.node_type(), message.comm_type()));
   }
-  Work& work = node.work;
+  NodeWork& work = node.work;
   work.kind = static_cast<NodeKind>(message.node_type());
   work.duration_micros = static_cast<std::int64_t>(message.simulated_run_time());
   if (message.has_num_ops()) work.num_ops = message.num_ops();
@@ -44,7 +44,7 @@ Node read_v1_node(std::string_view record) {
 }
 
 std::string v1_node(const Node& node, Rank rank) {
-  const Work& work = node.work;
+  const NodeWork& work = node.work;
   v1::Node message;
   message.set_id(node.id);
   message.set_name(node.name);

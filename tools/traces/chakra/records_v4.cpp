@@ -61,13 +61,13 @@ std::int64_t count_in(const Attribute& attribute) {
   return *number;
 }
 
-void read_extra(const Attribute& attribute, Extras& extras) {
+void read_own_attribute(const Attribute& attribute, StepcastAttributes& attributes) {
   const std::string name = attribute.name().substr(our_prefix.size());
   if (attribute.has_double_list()) {
     const auto& values = attribute.double_list().values();
-    extras.numbers[name].assign(values.begin(), values.end());
+    attributes.numbers[name].assign(values.begin(), values.end());
   } else {
-    extras.texts[name] = attribute.string_val();
+    attributes.texts[name] = attribute.string_val();
   }
 }
 
@@ -106,14 +106,14 @@ void read_attribute(const Attribute& attribute, Node& node, bool& is_recorded) {
   } else if (name == "rf_id") {
     is_recorded = true;
   } else if (name.starts_with(our_prefix)) {
-    read_extra(attribute, node.work.extras);
+    read_own_attribute(attribute, node.work.attributes);
   } else if (node.work.kind >= NodeKind::send) {
     read_communication(attribute, node);
   }
 }
 
 /// Some converters leave a recording's annotations without a type. Elsewhere it is damage.
-void read_untyped(Work& work, bool is_recorded) {
+void read_untyped(NodeWork& work, bool is_recorded) {
   if (!is_recorded || work.num_ops || work.tensor_size)
     throw InputError("its type is 0, INVALID_NODE.");
   work.kind = NodeKind::compute;
@@ -134,10 +134,10 @@ Attribute& add(Attributes& attributes, const std::string& name) {
   return attribute;
 }
 
-void add_extras(Attributes& attributes, const Extras& extras) {
-  for (const auto& [name, text] : extras.texts)
+void add_attributes(Attributes& attributes, const StepcastAttributes& own) {
+  for (const auto& [name, text] : own.texts)
     add(attributes, std::string(our_prefix) + name).set_string_val(text);
-  for (const auto& [name, numbers] : extras.numbers) {
+  for (const auto& [name, numbers] : own.numbers) {
     add(attributes, std::string(our_prefix) + name)
         .mutable_double_list()
         ->mutable_values()
@@ -149,10 +149,10 @@ void add_extras(Attributes& attributes, const Extras& extras) {
 
 void read_v4_metadata(std::string_view record, Trace& trace) {
   const auto message = parsed<v4::GlobalMetadata>(record);
-  trace.extras = {};
+  trace.attributes = {};
   for (const Attribute& attribute : message.attr()) {
     if (attribute.name() == "pid") trace.is_recorded = true;
-    if (attribute.name().starts_with(our_prefix)) read_extra(attribute, trace.extras);
+    if (attribute.name().starts_with(our_prefix)) read_own_attribute(attribute, trace.attributes);
   }
 }
 
@@ -182,17 +182,17 @@ Node read_v4_node(std::string_view record, bool& is_recorded) {
   return node;
 }
 
-std::string v4_metadata(const Extras& extras) {
+std::string v4_metadata(const StepcastAttributes& attributes) {
   v4::GlobalMetadata message;
   message.set_version("0.0.4");
   add(*message.mutable_attr(), "schema").set_string_val("stepcast");
-  add_extras(*message.mutable_attr(), extras);
+  add_attributes(*message.mutable_attr(), attributes);
   return message.SerializeAsString();
 }
 
 // Chakra's older reader takes each attribute in one type only, and reads any other as 0.
 std::string v4_work(const Node& node) {
-  const Work& work = node.work;
+  const NodeWork& work = node.work;
   v4::Node message;
   message.set_id(node.id);
   message.set_name(node.name);
@@ -224,9 +224,9 @@ std::string v4_address(const Node& node, Rank rank) {
   return message.SerializeAsString();
 }
 
-std::string v4_extras(const Node& node) {
+std::string v4_attributes(const Node& node) {
   v4::Node message;
-  add_extras(*message.mutable_attr(), node.work.extras);
+  add_attributes(*message.mutable_attr(), node.work.attributes);
   return message.SerializeAsString();
 }
 

@@ -7,12 +7,13 @@
 
 namespace stepcast::chakra {
 
-/// In FLOPs and bytes, with the shape in its extras.
-Work work_of(const Kernel& kernel);
-/// Absent if it has no such extras. Throws an InputError if they are damaged.
-std::optional<Kernel> kernel_in(const Work& work);
+/// A kernel as FLOPs and bytes, with its shape in Stepcast's attributes.
+NodeWork work_of(const Kernel& kernel);
+/// The kernel that Stepcast's attributes describe, if any. Throws an InputError if they are
+/// damaged.
+std::optional<Kernel> kernel_in(const NodeWork& work);
 
-void put_memory(Extras& extras, const std::string& name, const MemoryUse& use);
-MemoryUse memory_in(const Extras& extras, const std::string& name);
+void put_memory(StepcastAttributes& attributes, const std::string& name, const MemoryUse& use);
+MemoryUse memory_in(const StepcastAttributes& attributes, const std::string& name);
 
 }  // namespace stepcast::chakra

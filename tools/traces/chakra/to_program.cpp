@@ -17,17 +17,17 @@ namespace fs = std::filesystem;
 
 /// The work that some ranks share.
 struct SharedGraph {
-  std::vector<Work> work;
+  std::vector<NodeWork> work;
   std::vector<std::vector<int>> parents;
   std::vector<int> slots;
   /// By slot: the size of its group, and the places of its calls.
   std::vector<int> group_sizes;
   std::vector<std::vector<int>> calls;
   StageProgram stage;
-  Extras metadata;
+  StepcastAttributes metadata;
 };
 
-std::string describe_call(const Work& work) {
+std::string describe_call(const NodeWork& work) {
   const std::string_view transfer = work.kind == NodeKind::send ? "a send" : "a receive";
   return fmt::format(
       "{} of {} bytes",
@@ -40,7 +40,7 @@ class ProgramReader {
   ProgramReader(const std::vector<fs::path>& files, World world, const ReplayRules& rules)
       : files_(files), world_(std::move(world)), rules_(rules) {}
 
-  Replayable run() && {
+  TraceProgram run() && {
     RankGraph graph;
     Activity activity("traces read", length(files_));
     for (Rank rank = 0; rank < length(files_); ++rank) {
@@ -63,7 +63,7 @@ class ProgramReader {
     check_pairing();
     lay_out_ranks(ranks_, world_.groups, program_);
     const int stage_size = length(ranks_) / length(program_.stages);
-    std::vector<Extras> metadata;
+    std::vector<StepcastAttributes> metadata;
     for (Rank first = 0; first < length(ranks_); first += stage_size) {
       fill_stage(program_.stages[first / stage_size], ranks_[first]);
       metadata.push_back(graphs_[ranks_[first].graph].metadata);
@@ -74,7 +74,7 @@ class ProgramReader {
  private:
   /// A file that an earlier job left behind may well pair up with the others.
   void check_origin(const Trace& trace, Rank rank) {
-    Extras job = trace.extras;
+    StepcastAttributes job = trace.attributes;
     for (const char* of_stage : {"nodes", "resident", "allocator_blocks"})
       job.numbers.erase(of_stage);
     job.texts.erase("checksum");
@@ -93,7 +93,7 @@ class ProgramReader {
     return sizes;
   }
 
-  /// Of the shared graph that equals this one, which is added if it is new.
+  /// The index of the shared graph that equals this one, which is added if it is new.
   int number(const Trace& trace, RankGraph& graph) {
     const std::vector<int> sizes = group_sizes(graph);
     std::uint64_t hash = 0;
@@ -103,7 +103,7 @@ class ProgramReader {
     for (const int index : alike) {
       const SharedGraph& known = graphs_[index];
       if (known.slots == graph.slots && known.parents == graph.parents &&
-          known.group_sizes == sizes && known.metadata == trace.extras &&
+          known.group_sizes == sizes && known.metadata == trace.attributes &&
           std::ranges::equal(known.work, graph.nodes, {}, {}, &Node::work)) {
         return index;
       }
@@ -112,9 +112,9 @@ class ProgramReader {
     SharedGraph& added =
         graphs_.emplace_back(SharedGraph{{}, graph.parents, graph.slots, sizes, graph.calls});
     for (const Node* node : graph.nodes) added.work.push_back(node->work);
-    added.metadata = trace.extras;
+    added.metadata = trace.attributes;
     const MemoryUse resident =
-        world_.uses_extras ? memory_in(trace.extras, "resident") : MemoryUse();
+        world_.uses_attributes ? memory_in(trace.attributes, "resident") : MemoryUse();
     added.stage = {add_graph(trace, graph, world_, rules_, program_, remarks_), {}, resident};
     return alike.emplace_back(length(graphs_) - 1);
   }
@@ -124,7 +124,7 @@ class ProgramReader {
     stage.steps = graph.stage.steps;
     stage.resident = graph.stage.resident;
     for (int slot = 0; slot < length(graph.calls); ++slot) {
-      const std::string axis = graph.work[graph.calls[slot].front()].extras.text("axis");
+      const std::string axis = graph.work[graph.calls[slot].front()].attributes.text("axis");
       if (!axis.empty()) program_.communicators[stage.communicators[slot]].name = axis;
     }
   }
@@ -184,8 +184,8 @@ class ProgramReader {
                        there()));
     }
     for (int call = 0; call < length(calls) && !rules_.recorded_all; ++call) {
-      const Work& own = ours.work[calls[call]];
-      const Work& their = theirs.work[theirs.calls[found->second][call]];
+      const NodeWork& own = ours.work[calls[call]];
+      const NodeWork& their = theirs.work[theirs.calls[found->second][call]];
       if (own.comm_size != their.comm_size ||
           (own.kind == NodeKind::collective && own.comm_type != their.comm_type))
         fail(rank, calls[call],
@@ -198,7 +198,7 @@ class ProgramReader {
   World world_;
   const ReplayRules& rules_;
   TraceReader reader_;
-  Extras job_;
+  StepcastAttributes job_;
   std::vector<SharedGraph> graphs_;
   std::unordered_map<std::uint64_t, std::vector<int>> by_hash_;
   std::vector<PlacedRank> ranks_;
@@ -208,7 +208,8 @@ class ProgramReader {
 
 }  // namespace
 
-Replayable read_program(const std::vector<fs::path>& files, World world, const ReplayRules& rules) {
+TraceProgram read_program(const std::vector<fs::path>& files, World world,
+                          const ReplayRules& rules) {
   return ProgramReader(files, std::move(world), rules).run();
 }
 

@@ -6,16 +6,16 @@
 
 namespace stepcast::chakra {
 
-struct Replayable {
+struct TraceProgram {
   Program program;
-  /// By stage: the extras of its traces' metadata.
-  std::vector<Extras> metadata;
-  std::vector<std::string> remarks;
+  /// For each stage, Stepcast's attributes in its traces' metadata.
+  std::vector<StepcastAttributes> metadata;
+  std::vector<std::string> warnings;
 };
 
 /// Reads a file for each of the world's ranks; one file may serve several. Throws an InputError
 /// that names the file and the node, also for calls that don't pair up.
-Replayable read_program(const std::vector<std::filesystem::path>& files, World world,
-                        const ReplayRules& rules);
+TraceProgram read_program(const std::vector<std::filesystem::path>& files, World world,
+                          const ReplayRules& rules);
 
 }  // namespace stepcast::chakra

@@ -8,7 +8,8 @@
 
 namespace stepcast::chakra {
 
-const std::vector<double>& Extras::list(const std::string& name, int count, double most) const {
+const std::vector<double>& StepcastAttributes::list(const std::string& name, int count,
+                                                    double most) const {
   const auto found = numbers.find(name);
   const auto is_sane = [&](double number) { return number >= 0 && number <= most; };
   if (found == numbers.end() || length(found->second) != count ||
@@ -18,11 +19,11 @@ const std::vector<double>& Extras::list(const std::string& name, int count, doub
   return found->second;
 }
 
-int Extras::whole(const std::string& name) const {
+int StepcastAttributes::whole(const std::string& name) const {
   return has(name) ? static_cast<int>(std::min(list(name, 1).front(), 0x1p30)) : 0;
 }
 
-std::string Extras::text(const std::string& name) const {
+std::string StepcastAttributes::text(const std::string& name) const {
   const auto found = texts.find(name);
   return found == texts.end() ? "" : found->second;
 }

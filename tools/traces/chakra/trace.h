@@ -32,7 +32,7 @@ enum class CommType : std::uint8_t {
 };
 
 /// The `stepcast.*` attributes, without that prefix. Only v0.0.4 has room for them.
-struct Extras {
+struct StepcastAttributes {
   std::map<std::string, std::string> texts;
   std::map<std::string, std::vector<double>> numbers;
 
@@ -43,11 +43,11 @@ struct Extras {
   /// 0 if it is absent.
   [[nodiscard]] int whole(const std::string& name) const;
   [[nodiscard]] std::string text(const std::string& name) const;
-  bool operator==(const Extras&) const = default;
+  bool operator==(const StepcastAttributes&) const = default;
 };
 
-/// All of a node that doesn't depend on which rank runs it.
-struct Work {
+/// The part of a node that is the same on every rank that runs it.
+struct NodeWork {
   NodeKind kind = NodeKind::compute;
   bool on_cpu = false;
   std::optional<std::int64_t> num_ops;
@@ -56,15 +56,15 @@ struct Work {
   std::optional<CommType> comm_type;
   /// Each rank's input: for an all-gather, its shard.
   std::optional<std::int64_t> comm_size;
-  Extras extras;
+  StepcastAttributes attributes;
 
-  bool operator==(const Work&) const = default;
+  bool operator==(const NodeWork&) const = default;
 };
 
 struct Node {
   std::uint64_t id = 0;
   std::string name;
-  Work work;
+  NodeWork work;
   std::vector<std::uint64_t> data_deps;
   std::vector<std::uint64_t> ctrl_deps;
 
@@ -88,8 +88,8 @@ struct Node {
 
 struct Trace {
   std::vector<Node> nodes;
-  Extras extras;
-  /// By Chakra's converter, from a PyTorch run.
+  StepcastAttributes attributes;
+  /// Whether Chakra's converter made it from a PyTorch run.
   bool is_recorded = false;
 };
 

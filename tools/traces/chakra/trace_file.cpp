@@ -82,10 +82,10 @@ const Trace& TraceReader::read(const std::filesystem::path& path) {
       read_records(std::move(bytes));
     }
     if (trace_.nodes.empty()) throw InputError("it holds no node. Is it truncated?");
-    if (trace_.extras.has("nodes") && trace_.extras.whole("nodes") > length(trace_.nodes)) {
+    if (trace_.attributes.has("nodes") && trace_.attributes.whole("nodes") > length(trace_.nodes)) {
       throw InputError(
           fmt::format("it was written with {} nodes, but ends after {}. It is truncated.",
-                      trace_.extras.whole("nodes"), describe(trace_.nodes.back())));
+                      trace_.attributes.whole("nodes"), describe(trace_.nodes.back())));
     }
   });
   return trace_;
@@ -127,7 +127,7 @@ TraceWriter::TraceWriter(const Trace& trace, Schema schema) : trace_(trace), sch
     if (!has_address(node)) {
       shared.start = record(node, 0);
     } else if (schema == Schema::v4) {
-      shared = {v4_work(node), v4_extras(node)};
+      shared = {v4_work(node), v4_attributes(node)};
     }
   }
 }
@@ -135,12 +135,12 @@ TraceWriter::TraceWriter(const Trace& trace, Schema schema) : trace_(trace), sch
 std::string TraceWriter::record(const Node& node, Rank rank) const {
   if (schema_ == Schema::json) return json_node(node) + ",\n";
   if (schema_ == Schema::v1) return framed(v1_node(node, rank));
-  return framed(v4_work(node) + v4_address(node, rank) + v4_extras(node));
+  return framed(v4_work(node) + v4_address(node, rank) + v4_attributes(node));
 }
 
 std::string TraceWriter::file(Rank rank, bool gzipped) const {
   std::string bytes;
-  if (schema_ == Schema::v4) bytes = framed(v4_metadata(trace_.extras));
+  if (schema_ == Schema::v4) bytes = framed(v4_metadata(trace_.attributes));
   if (schema_ == Schema::json) bytes = "{\"nodes\": [\n";
   std::map<std::int64_t, std::string> by_group;
   const auto address_of = [&](const Node& node) {
@@ -163,7 +163,7 @@ std::string TraceWriter::file(Rank rank, bool gzipped) const {
     }
   }
   if (schema_ == Schema::json) {
-    const std::string checksum = trace_.extras.text("checksum");
+    const std::string checksum = trace_.attributes.text("checksum");
     bytes.replace(bytes.size() - 2, 2,
                   checksum.empty() ? "\n]}\n" : "\n], \"checksum\": \"" + checksum + "\"}\n");
   }

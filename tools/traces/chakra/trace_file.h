@@ -24,12 +24,12 @@ class TraceReader {
 
   Trace trace_;
   std::string bytes_;
-  /// Of the nodes, in `bytes_`.
+  /// Where each node's record lies in `bytes_`.
   std::vector<Span> records_;
 };
 
-/// The same for writing: a node that has no group and no peer is encoded once, and in v0.0.4 so is
-/// the rest of every other.
+/// Writes one rank's file after another. A node without a group or a peer is encoded only once, and
+/// in v0.0.4 so is the rank-independent part of every other node.
 class TraceWriter {
  public:
   /// `trace` must outlive this. Its nodes' groups and peers may change between calls.

@@ -100,7 +100,7 @@ Report replay_traces(const ReplayCommandRequest& request) {
   if (request.sys_lines && request.format != Format::text)
     throw InputError("--sys-lines prints text. Leave out --format.");
   const std::string prefix = request.workload.value_or(request.prefix);
-  const Replay result =
+  const ReplayResult result =
       replay({prefix,
               request.groups,
               astra_setup(request),

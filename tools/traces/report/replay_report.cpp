@@ -12,11 +12,11 @@
 namespace stepcast {
 namespace {
 
-Record known_usage_fields(const Usage& usage, const Replay& replay) {
-  return replay.knows_job ? usage_fields(usage) : time_fields(usage.times);
+Record known_usage_fields(const Usage& usage, const ReplayResult& replay) {
+  return replay.has_job_metadata ? usage_fields(usage) : time_fields(usage.times);
 }
 
-void write_replayed_devices(std::ostream& out, const Replay& replay) {
+void write_replayed_devices(std::ostream& out, const ReplayResult& replay) {
   const Prediction& prediction = replay.prediction;
   const Program& program = prediction.step.program;
   for (Rank rank = 0; rank < program.mesh.ranks(); ++rank) {
@@ -32,9 +32,9 @@ void write_replayed_devices(std::ostream& out, const Replay& replay) {
   }
 }
 
-Record replay_fields(const std::string& name, const Replay& replay, bool with_job) {
+Record replay_fields(const std::string& name, const ReplayResult& replay, bool with_job) {
   const Prediction& prediction = replay.prediction;
-  const bool fits = prediction.fits || !replay.knows_job;
+  const bool fits = prediction.fits || !replay.has_job_metadata;
   const Record job_fields =
       join_records({{{"parameters", prediction.totals.parameters},
                      {"model_flops", prediction.totals.step_flops.count},
@@ -50,14 +50,14 @@ Record replay_fields(const std::string& name, const Replay& replay, bool with_jo
                        {{"results_version", results_version}}});
 }
 
-std::string replay_text(const Replay& replay) {
+std::string replay_text(const ReplayResult& replay) {
   constexpr int max_stages_shown = 64;
   const Prediction& prediction = replay.prediction;
   const int ranks = prediction.step.program.mesh.ranks();
   const int stages = length(prediction.stages);
   std::string text = fmt::format("{}, simulated as {}\n{}", counted(ranks, "rank", "ranks"),
                                  with_commas(length(prediction.classes)), times_text(prediction));
-  if (replay.knows_job) text += memory_text(replay.device_memory, prediction);
+  if (replay.has_job_metadata) text += memory_text(replay.device_memory, prediction);
   if (stages == 1 || stages > max_stages_shown) return text;
   text += fmt::format("\n{:>15}{}\n", "Ranks", time_headings);
   for (int stage = 0, size = ranks / stages; stage < stages; ++stage) {
@@ -71,19 +71,19 @@ std::string replay_text(const Replay& replay) {
 
 }  // namespace
 
-Report replay_report(const std::string& name, const Replay& replay) {
+Report replay_report(const std::string& name, const ReplayResult& replay) {
   const Prediction& prediction = replay.prediction;
   Table stages{"stages"};
   for (int stage = 0; stage < length(prediction.stages); ++stage)
     stages.rows.push_back(
         join_records({{{"stage", stage}}, known_usage_fields(prediction.stages[stage], replay)}));
-  return {.fields = replay_fields(name, replay, replay.knows_job),
+  return {.fields = replay_fields(name, replay, replay.has_job_metadata),
           .tables = {stages, collectives_table(prediction.step.program)},
           .text = {replay_text(replay)},
           .warnings = prediction.warnings};
 }
 
-std::string astra_sim_lines(const Replay& replay) {
+std::string astra_sim_lines(const ReplayResult& replay) {
   constexpr int picoseconds_per_cycle = 1000;
   std::string text;
   for (Rank rank = 0; rank < replay.prediction.step.program.mesh.ranks(); ++rank) {
@@ -97,14 +97,14 @@ std::string astra_sim_lines(const Replay& replay) {
 }
 
 bool add_replay_folder(OutputFiles& files, const std::filesystem::path& folder,
-                       const std::string& name, const Replay& replay) {
+                       const std::string& name, const ReplayResult& replay) {
   const bool has_results = check_replaceable(folder / "results.csv", "name,devices,", "replay",
                                              csv_header(replay_fields(name, replay, true)));
   const bool has_devices =
       check_replaceable(folder / "devices.csv", "rank,domain,stage,", "replay",
                         "rank,domain,stage,finish_s," + csv_header(usage_fields(Usage())));
   files.add(folder / "results.csv", [&](std::ostream& out) {
-    out << to_csv({replay_fields(name, replay, replay.knows_job)});
+    out << to_csv({replay_fields(name, replay, replay.has_job_metadata)});
   });
   files.add(folder / "devices.csv",
             [&](std::ostream& out) { write_replayed_devices(out, replay); });

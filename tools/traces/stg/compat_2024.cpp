@@ -10,7 +10,7 @@
 namespace stepcast {
 namespace {
 
-/// Every tensor has this type, so that bytes tell elements.
+/// Every tensor has this type, so that bytes convert to elements.
 constexpr DataType only_type = DataType::fp32;
 
 void fix(Settings& settings, const std::string& key, const std::string& value) {
@@ -34,7 +34,7 @@ void check_software(const Settings& settings) {
 }
 
 /// Each module is a chunk, and the stages take them in turn.
-void deal_out_layers(Job& job) {
+void assign_layers_round_robin(Job& job) {
   Layout& layout = job.layout;
   const int chunks = job.model.layers + 2;
   layout.schedule = ScheduleKind::custom;
@@ -140,7 +140,7 @@ Scenario read_stg_2024_scenario(Settings settings) {
   Scenario scenario = read_scenario(std::move(settings));
   check_zero(scenario);
   Job& job = scenario.job;
-  deal_out_layers(job);
+  assign_layers_round_robin(job);
   job.framework.fusion = job.framework.pp_scatter = false;
   job.framework.pp_overlap = true;
   job.framework.tp_hiding = TpHiding::none;
@@ -161,15 +161,15 @@ Scenario read_stg_2024_scenario(Settings settings) {
 void count_in_elements(chakra::Trace& trace) {
   const std::int64_t bytes = bytes_of(only_type, 1).count();
   for (chakra::Node& node : trace.nodes) {
-    chakra::Work& work = node.work;
-    if (work.num_ops && (work.extras.has("matmul") || work.extras.has("attention")))
+    chakra::NodeWork& work = node.work;
+    if (work.num_ops && (work.attributes.has("matmul") || work.attributes.has("attention")))
       *work.num_ops /= 2;
     if (work.tensor_size) *work.tensor_size /= bytes;
     if (work.comm_size) *work.comm_size /= bytes;
     node.result_size /= bytes;
-    work.extras = {};
+    work.attributes = {};
   }
-  trace.extras = {};
+  trace.attributes = {};
 }
 
 }  // namespace stepcast

@@ -134,7 +134,7 @@ class Mapping {
     const fs::path given = flags_.at("sheets");
     const std::string name = set_name();
     if (!holds_sets(given, is_2024_) && !holds_sets(given, !is_2024_)) {
-      warn_of_idle_choices(given, name);
+      warn_of_unused_flags(given, name);
       return set("model.sheets", given.string(), "sheets");
     }
     const fs::path folder = require_set(given, name);
@@ -162,8 +162,9 @@ class Mapping {
         given.string(), is_2024_ ? 2025 : 2024, is_2024_ ? 2024 : 2025));
   }
 
-  /// With one set, there is nothing for them to choose. `moe` still brings in the experts.
-  void warn_of_idle_choices(const fs::path& given, const std::string& name) {
+  /// With one set of sheets, the flags that choose a set have no effect, but `moe` still adds the
+  /// experts.
+  void warn_of_unused_flags(const fs::path& given, const std::string& name) {
     if (name == "tpsp_moe" || (given / "").parent_path().filename() == name) return;
     for (const char* flag : {"model_type", "tpsp"}) {
       if (!given_.contains(flag)) continue;

@@ -25,7 +25,7 @@ const std::vector<Flag>& model_flags();
 /// 2024 or 2025. Throws an InputError if the flags are of both.
 int version_of(const Flags& flags);
 
-/// With those of the flags' version.
+/// Adds the defaults of the flags' STG version.
 Flags with_defaults(Flags flags);
 
 /// Throws an InputError unless the flag's value is a whole number from 1 on.

@@ -8,18 +8,18 @@
 
 namespace stepcast {
 
-struct JobFacts {
+struct JobMetadata {
   ModelTotals totals;
   double step_tokens = 0;
   DataType precision = DataType::bf16;
-  /// Of the trace's own stage.
+  /// The allocator's block sizes on the trace's own stage.
   BlockSizes block_sizes;
 };
 
 /// Also adds the software profile, as the YAML of its section under "software".
-void put_job_facts(const Scenario& scenario, const Prediction& prediction, const BlockSizes& sizes,
-                   chakra::Extras& metadata);
+void write_job_metadata(const Scenario& scenario, const Prediction& prediction,
+                        const BlockSizes& sizes, chakra::StepcastAttributes& metadata);
 /// Throws an InputError if they are missing or damaged.
-JobFacts job_facts_in(const chakra::Extras& metadata);
+JobMetadata read_job_metadata(const chakra::StepcastAttributes& metadata);
 
 }  // namespace stepcast

@@ -1,4 +1,4 @@
-#include "tools/calibrate/doubts.h"
+#include "tools/calibrate/fit_warnings.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -13,12 +13,13 @@
 namespace stepcast {
 namespace {
 
-/// More than a sound model leaves on a steady machine: a mean over runs, or a median over timings.
-bool is_poor(const Agreement& agreement) {
-  return agreement.after > (agreement.statistic == "mean" ? 0.1 : 0.2);
+/// Whether the error is more than a sound model leaves on a steady machine. It is a mean over runs,
+/// or a median over timings.
+bool is_poor(const FitQuality& quality) {
+  return quality.after > (quality.statistic == "mean" ? 0.1 : 0.2);
 }
 
-void add_doubtful_runs(const Validation& fitted, std::vector<std::string>& doubts) {
+void warn_of_outliers(const Validation& fitted, std::vector<std::string>& warnings) {
   constexpr double outlying = 0.3;
   constexpr int most_named = 5;
   int named = 0;
@@ -26,18 +27,19 @@ void add_doubtful_runs(const Validation& fitted, std::vector<std::string>& doubt
     const double error = one.time_error().value_or(0);
     if ((std::abs(error) <= outlying && one.fits == one.run->fits) || named++ >= most_named)
       continue;
-    doubts.push_back(
+    warnings.push_back(
         one.fits != one.run->fits
             ? fmt::format("{}: it {}, but the fit says otherwise. Check its settings.",
                           one.run->where.text(), one.run->fits ? "ran" : "ran out of memory")
             : fmt::format("{}: its step time is still {:+.0f}% off. Check its unit and settings.",
                           one.run->where.text(), 100 * error));
   }
-  if (named > most_named) doubts.push_back(fmt::format("so are {} more runs.", named - most_named));
+  if (named > most_named)
+    warnings.push_back(fmt::format("so are {} more runs.", named - most_named));
 }
 
-/// The measurement that tells a key from the others.
-std::string_view telling_measurement(std::string_view key) {
+/// The measurement that would make a key identifiable.
+std::string_view identifying_measurement(std::string_view key) {
   // The first part that the key holds counts.
   constexpr std::array<std::pair<std::string_view, std::string_view>, 12> by_part{
       {{"tree_speed",
@@ -61,26 +63,26 @@ std::string_view telling_measurement(std::string_view key) {
   return "more varied measurements";
 }
 
-void add_undecided_keys(const Costs& costs, std::vector<std::string>& doubts) {
+void warn_of_unidentified_keys(const Costs& costs, std::vector<std::string>& warnings) {
   std::map<std::string_view, std::vector<std::string>> keys;
   for (const auto& [name, entry] : costs.entries()) {
-    if (entry.is_undecided && !entry.is_fitted)
-      keys[telling_measurement(name.second)].push_back(name.second);
+    if (entry.is_unidentified && !entry.is_fitted)
+      keys[identifying_measurement(name.second)].push_back(name.second);
   }
   for (const auto& [measurement, names] : keys) {
-    doubts.push_back(fmt::format(
+    warnings.push_back(fmt::format(
         "the measurements can't tell {} from other costs, so {}. To tell them apart, add {}.",
         one_of(names), length(names) > 1 ? "those stay as they were" : "it stays as it was",
         measurement));
   }
 }
 
-void add_setbacks(const Agreement& agreement, std::vector<std::string>& doubts) {
-  if (agreement.setbacks.empty()) return;
+void warn_of_regressions(const FitQuality& quality, std::vector<std::string>& warnings) {
+  if (quality.regressions.empty()) return;
   constexpr int most_named = 5;
-  std::vector<Setback> worst = agreement.setbacks;
+  std::vector<Regression> worst = quality.regressions;
   std::ranges::stable_sort(
-      worst, {}, [](const Setback& one) { return std::abs(one.before) - std::abs(one.after); });
+      worst, {}, [](const Regression& one) { return std::abs(one.before) - std::abs(one.after); });
   worst.resize(std::min(most_named, length(worst)));
   std::vector<std::string> named;
   named.reserve(worst.size());
@@ -88,59 +90,58 @@ void add_setbacks(const Agreement& agreement, std::vector<std::string>& doubts) 
     named.push_back(
         fmt::format("{} from {:+.0f}% to {:+.0f}%", where.text(), 100 * before, 100 * after));
   }
-  doubts.push_back(fmt::format(
+  warnings.push_back(fmt::format(
       "the fit makes {} of {} worse ({}), as no values of the costs meet them all: {}. If those "
       "are like your jobs, calibrate on them alone.",
-      with_commas(length(agreement.setbacks)),
-      counted(agreement.count, "measurement", "measurements"), agreement.what,
-      fmt::join(named, ", ")));
+      with_commas(length(quality.regressions)),
+      counted(quality.count, "measurement", "measurements"), quality.what, fmt::join(named, ", ")));
 }
 
 }  // namespace
 
-std::vector<std::string> doubts_about(const Calibration& calibration) {
-  std::vector<std::string> doubts;
-  for (const Agreement& each : calibration.agreements) {
-    add_setbacks(each, doubts);
+std::vector<std::string> fit_warnings(const Calibration& calibration) {
+  std::vector<std::string> warnings;
+  for (const FitQuality& each : calibration.qualities) {
+    warn_of_regressions(each, warnings);
     if (!is_poor(each)) continue;
-    doubts.push_back(fmt::format(
+    warnings.push_back(fmt::format(
         "the fit is poor: {} is still {:.0f}% off. Check the units and settings of the "
         "measurements, and that they agree with each other and with the cluster that is named.",
         each.what, 100 * each.after));
   }
   for (const Costs::Name& name : calibration.costs.at_bounds()) {
-    doubts.push_back(fmt::format(
+    warnings.push_back(fmt::format(
         "{} ended at its bound, {}, so it probably stands in for something else. Check the data "
         "sheet's rates, and the measurements' units.",
         name.second, cost_text(name.second, calibration.costs.entries().at(name).value)));
   }
-  add_undecided_keys(calibration.costs, doubts);
-  add_doubtful_runs(calibration.fitted, doubts);
-  return doubts;
+  warn_of_unidentified_keys(calibration.costs, warnings);
+  warn_of_outliers(calibration.fitted, warnings);
+  return warnings;
 }
 
-void judge_device(const std::vector<Agreement>& of_kernels,
-                  const std::vector<KernelMeasurement>& kernels, const Calibration& calibration,
-                  SitePresets& presets) {
+void set_device_evidence(const std::vector<FitQuality>& of_kernels,
+                         const std::vector<KernelMeasurement>& kernels,
+                         const Calibration& calibration, SitePresets& presets) {
   constexpr int fewest_runs = 3;
   constexpr int fewest_matmuls = 8;
   constexpr double far_from_the_preset = 0.15;
   // Memory-bound kernels differ widely between implementations, and say little of the device.
   const auto any_of_arithmetic = [&](auto holds) {
-    return std::ranges::any_of(of_kernels, [&](const Agreement& each) {
+    return std::ranges::any_of(of_kernels, [&](const FitQuality& each) {
       return each.what != name_of(KernelFamily::memory_bound) && holds(each);
     });
   };
-  if (any_of_arithmetic(is_poor)) return presets.disown_device();
+  if (any_of_arithmetic(is_poor)) return presets.mark_device_unmeasured();
 
-  const auto runs = std::ranges::find(calibration.agreements, "step time", &Agreement::what);
-  const bool has_runs = runs != calibration.agreements.end();
+  const auto runs = std::ranges::find(calibration.qualities, "step time", &FitQuality::what);
+  const bool has_runs = runs != calibration.qualities.end();
   if ((has_runs && runs->count >= fewest_runs && !is_poor(*runs)) ||
       std::ranges::count_if(kernels, is_long_matmul) >= fewest_matmuls)
-    presets.vouch_for_device();
+    presets.mark_device_measured();
   if (!has_runs &&
-      any_of_arithmetic([](const Agreement& each) { return each.before > far_from_the_preset; }))
-    presets.set_device_apart();
+      any_of_arithmetic([](const FitQuality& each) { return each.before > far_from_the_preset; }))
+    presets.detach_device_from_preset();
 }
 
 }  // namespace stepcast

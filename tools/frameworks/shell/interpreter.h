@@ -11,19 +11,19 @@
 
 namespace stepcast::shell {
 
-/// Goes through a script as a shell would, for `read_script`.
-class Walker {
+/// An abstract interpreter of shell scripts, for `read_script`.
+class Interpreter {
  public:
-  explicit Walker(const std::string& path) : path_(path) {}
+  explicit Interpreter(const std::string& path) : path_(path) {}
 
   Script read(const std::string& text, const Invocation& invocation) &&;
 
  private:
   using Status = std::optional<bool>;
-  enum class Flow : std::uint8_t { goes_on, continued, broke, returned, exited };
+  enum class Flow : std::uint8_t { running, continued, broke, returned, exited };
   struct State {
     Variables variables;
-    Flow flow = Flow::goes_on;
+    Flow flow = Flow::running;
     /// The variables that a script which this one starts will see. Under `set -a`, also "".
     std::set<std::string> exported;
   };
@@ -33,10 +33,10 @@ class Walker {
 
   // script.cpp: sequences, conditions and loops
 
-  [[nodiscard]] bool is_spent() const;
+  [[nodiscard]] bool is_over_budget() const;
   void spend(std::size_t work);
-  Status walk(const Node& node);
-  Status walk_kind(const Node& node);
+  Status interpret(const Node& node);
+  Status interpret_kind(const Node& node);
   State snapshot();
   template <class Yes, class No>
   void fork(Status condition, int line, Yes yes, No no);
@@ -45,8 +45,8 @@ class Walker {
   void branch(const Node& node, std::size_t at);
   void select(const Node& node, const Text& subject, std::size_t at);
   /// Returns whether the loop goes on.
-  bool turn(const Node& body);
-  /// A loop over known arguments runs turn by turn. Returns whether it was followed to its end.
+  bool iterate(const Node& body);
+  /// Unrolls a loop over known arguments. Returns whether it was followed to its end.
   bool follow_argument_loop(const Node& node);
   void loop(const Node& node);
 
@@ -54,7 +54,7 @@ class Walker {
 
   std::vector<Text> expand_all(std::span<const Token> words);
   void shadow(const std::string& name, Shadowed& shadowed) const;
-  /// Puts them back, and leaves the values that they had in their place.
+  /// Restores the shadowed variables, and leaves their latest values in `shadowed`.
   void swap_back(Shadowed& shadowed);
   /// Words that are assignments only once they are expanded, as in `export "$1"`.
   void assign_expanded(std::span<const Text> words, bool exports, int line);
@@ -62,13 +62,14 @@ class Walker {
   Shadowed assign_all(std::span<const Token>& words);
   Status command(std::span<const Token> words);
   Status call(const std::vector<Text>& command, int line);
-  /// Returns whether the command is one that does.
+  /// Handles `break`, `continue`, `return` and `exit`. Returns whether the command was one of them.
   bool change_flow(const std::string& name);
-  /// Likewise.
+  /// Handles the built-in commands that change variables. Returns whether the command was one of
+  /// them.
   bool change_variables(const std::string& name, std::span<const Text> arguments, int line);
   /// Those that stand for the caller's own unknown ones may be any number of words.
   void set_arguments(std::span<const Text> arguments);
-  void walk_body(const Node& body);
+  void interpret_body(const Node& body);
   void call_function(const Node& body, std::span<const Text> arguments);
 
   // other_scripts.cpp: the files that it sources or starts
@@ -80,10 +81,10 @@ class Walker {
   /// A script may well start others that have nothing to do with the job, so none is an error.
   bool follow(const ScriptStart& start, int line);
   void pass_into_container(const ScriptStart& start, int line);
-  /// In a shell of its own, which sees only what is exported.
+  /// Interprets a script in a shell of its own, which sees only exported variables.
   void run_script(const std::filesystem::path& path, const ScriptStart& start, int line);
   void source(const Text& file, std::span<const Text> arguments, int line);
-  void walk_file(const std::string& text, const std::filesystem::path& path, int line);
+  void interpret_file(const std::string& text, const std::filesystem::path& path, int line);
   /// Messages name only the main script, so another file stands at the line that names it.
   static void move_to_line(Node& node, int line);
 

@@ -1,4 +1,4 @@
-#include "tools/traces/earlier_files.h"
+#include "tools/traces/existing_files.h"
 
 #include <fmt/format.h>
 
@@ -48,7 +48,7 @@ bool has_generated_name(const chakra::Node& node) {
 
 void check_own_trace(const fs::path& path, chakra::TraceReader& reader) {
   const chakra::Trace* trace = trace_at(path, reader);
-  const std::string checksum = trace == nullptr ? "" : trace->extras.text("checksum");
+  const std::string checksum = trace == nullptr ? "" : trace->attributes.text("checksum");
   if (trace != nullptr && !checksum.empty()) {
     if (checksum != trace_checksum(*trace, chakra::Schema::v4)) throw edited_file_error(path);
     return;
@@ -66,11 +66,11 @@ bool may_need(const fs::path& path, const fs::path& group_file, bool if_unnamed)
   chakra::TraceReader reader;
   const chakra::Trace* trace = trace_at(path, reader);
   if (trace == nullptr || trace->is_recorded) return false;
-  const std::string named = trace->extras.text("group_file");
+  const std::string named = trace->attributes.text("group_file");
   return named.empty() ? if_unnamed : is_same_file(path.parent_path() / named, group_file);
 }
 
-/// As w.json is for w.0.et.
+/// Whether a group file named after the trace exists, as w.json does for w.0.et.
 bool has_own_group_file(const fs::path& trace) {
   const std::string name = trace.filename().string();
   const std::size_t rank = name.rfind(".0.");
@@ -107,7 +107,7 @@ std::string trace_checksum(const chakra::Trace& trace, chakra::Schema schema) {
   std::uint64_t sum = 0xcbf29ce484222325;
   const auto add = [&](std::uint64_t word) { sum = (sum ^ word) * 0x100000001b3; };
   for (const chakra::Node& node : trace.nodes) {
-    const chakra::Work& work = node.work;
+    const chakra::NodeWork& work = node.work;
     add(node.id);
     add(static_cast<std::uint64_t>(work.kind));
     add(work.comm_type ? 1 + static_cast<std::uint64_t>(*work.comm_type) : 0);

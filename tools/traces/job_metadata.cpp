@@ -1,9 +1,9 @@
-#include "tools/traces/job_facts.h"
+#include "tools/traces/job_metadata.h"
 
 namespace stepcast {
 
-void put_job_facts(const Scenario& scenario, const Prediction& prediction, const BlockSizes& sizes,
-                   chakra::Extras& metadata) {
+void write_job_metadata(const Scenario& scenario, const Prediction& prediction,
+                        const BlockSizes& sizes, chakra::StepcastAttributes& metadata) {
   metadata.texts["software"] = scenario.settings.to_yaml("software");
   metadata.texts["precision"] = name_of(scenario.job.training.precision);
   metadata.numbers["parameters"] = {static_cast<double>(prediction.totals.parameters)};
@@ -13,7 +13,7 @@ void put_job_facts(const Scenario& scenario, const Prediction& prediction, const
                                           static_cast<double>(sizes.tp_buffer.count())};
 }
 
-JobFacts job_facts_in(const chakra::Extras& metadata) {
+JobMetadata read_job_metadata(const chakra::StepcastAttributes& metadata) {
   constexpr double most_flops = 1e30;
   const std::vector<double>& blocks = metadata.list("allocator_blocks", 2);
   return {{.parameters = checked_round(metadata.list("parameters", 1).front()),

@@ -1,4 +1,4 @@
-#include "tools/calibrate/fits/halves.h"
+#include "tools/calibrate/fits/holdout.h"
 
 #include <cmath>
 #include <set>
@@ -13,14 +13,14 @@ void HoldoutFit::add(Term term, bool held_out, const std::string& label,
   parts_.push_back({std::move(term), held_out, label, std::move(places)});
 }
 
-void HoldoutFit::note_setbacks(const std::vector<double>& before, const std::vector<double>& after,
-                               Agreement& agreement) const {
+void HoldoutFit::record_regressions(const std::vector<double>& before,
+                                    const std::vector<double>& after, FitQuality& quality) const {
   for (const Part& part : parts_) {
-    if (part.label != agreement.what) continue;
+    if (part.label != quality.what) continue;
     const std::vector<double> was = part.term.errors(before);
     const std::vector<double> is = part.term.errors(after);
     for (int row = 0; row < length(is); ++row)
-      agreement.note({part.places[row], std::expm1(was[row]), std::expm1(is[row])});
+      quality.note({part.places[row], std::expm1(was[row]), std::expm1(is[row])});
   }
 }
 
@@ -34,7 +34,7 @@ std::vector<double> HoldoutFit::errors(const std::string& label, const std::vect
   return all;
 }
 
-void HoldoutFit::run(const Unknowns& unknowns, std::vector<Agreement>& report) const {
+void HoldoutFit::run(const Unknowns& unknowns, std::vector<FitQuality>& report) const {
   constexpr int fewest_to_test = 4;
   std::vector<Term> all;
   std::vector<Term> half;
@@ -45,18 +45,18 @@ void HoldoutFit::run(const Unknowns& unknowns, std::vector<Agreement>& report) c
     labels.insert(part.label);
   }
   if (all.empty()) return;
-  const std::vector<double> before = Solver(unknowns.traits_only(), all).solve();
+  const std::vector<double> before = Solver(unknowns.nuisance_only(), all).solve();
   Solver of_half(unknowns.all(), half);
   Solver of_all(unknowns.all(), all);
   const std::vector<double> from_half = solve_identifiable(of_half).values;
-  const DistinctFit fit = solve_identifiable(of_all);
+  const IdentifiableFit fit = solve_identifiable(of_all);
   const std::vector<double>& after = fit.values;
   unknowns.keep(fit);
   for (const std::string& label : labels) {
     const std::vector<double> fitted = errors(label, after, false);
     report.push_back(
         {label, length(fitted), "median", median(errors(label, before, false)), median(fitted)});
-    note_setbacks(before, after, report.back());
+    record_regressions(before, after, report.back());
     const std::vector<double> unseen = errors(label, from_half, true);
     if (length(unseen) >= fewest_to_test) report.back().held_out = median(unseen);
   }

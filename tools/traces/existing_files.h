@@ -6,7 +6,7 @@
 
 namespace stepcast {
 
-/// Of the nodes, as far as `schema` keeps them and all ranks of a stage have them alike.
+/// A checksum of the nodes' fields that `schema` stores and that all ranks of a stage share.
 std::string trace_checksum(const chakra::Trace& trace, chakra::Schema schema);
 
 /// Whether any of the ranks has a trace already. Throws an InputError if a file that would be lost

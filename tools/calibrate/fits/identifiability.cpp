@@ -1,4 +1,4 @@
-#include "tools/calibrate/fits/distinct.h"
+#include "tools/calibrate/fits/identifiability.h"
 
 #include <Eigen/Cholesky>
 #include <algorithm>
@@ -11,10 +11,10 @@ namespace {
 
 /// An error of this size may be noise.
 constexpr double measurement_noise = 0.02;
-/// A move is proven at so many standard deviations, and a value if its logarithm is known this
-/// well.
-constexpr double proving_deviations = 2;
-constexpr double well_known = 0.05;
+/// An unknown is identified if it moved by this many standard deviations, or if the standard
+/// deviation of its logarithm is this small.
+constexpr double significant_deviations = 2;
+constexpr double identified_spread = 0.05;
 /// Priors are widened so much that they only break ties.
 constexpr double prior_widening = 3;
 
@@ -33,7 +33,7 @@ class LinearFit {
       const Unknown& unknown = unknowns_[index];
       if (unknown.spread == 0) continue;
       moves_[index] = std::log(fitted[index] / unknown.prior);
-      // The way back to the prior shows an effect that starts at a threshold.
+      // A secant back to the prior also catches an effect that starts at a threshold.
       constexpr double least_step = 0.03;
       const double step = std::abs(moves_[index]) > least_step ? moves_[index] : least_step;
       std::vector<double> beside = fitted;
@@ -44,13 +44,14 @@ class LinearFit {
       if (unknowns_[index].identification == Identification::none)
         slopes_.col(length(fitted)) += slopes_.col(index);
     }
-    // Wild measurements prove nothing here, as they pull nothing in the fit.
+    // Residuals are clipped, so that outliers count as little here as in the fit.
     targets_ = slopes_ * moves_ - errors.cwiseMax(-measurement_noise).cwiseMin(measurement_noise);
   }
 
-  /// By unknown, how far the measurements go to prove it if the others that aren't `held` are free.
-  /// From 1 on it is proven.
-  [[nodiscard]] std::vector<double> proofs(const std::vector<bool>& held, double widening) const {
+  /// The significance of each unknown when all that aren't `held` are free. From 1 on, it is
+  /// identified.
+  [[nodiscard]] std::vector<double> significance(const std::vector<bool>& held,
+                                                 double widening) const {
     constexpr double stiff = 1e12;
     const Eigen::MatrixXd weighted = slopes_.transpose() / std::pow(measurement_noise, 2);
     Eigen::MatrixXd normal = weighted * slopes_;
@@ -67,7 +68,7 @@ class LinearFit {
     const Eigen::VectorXd moves = covariance * (weighted * targets_);
     std::vector<double> all(count);
     for (int index = 0; index < count; ++index) {
-      all[index] = std::max(std::abs(moves[index]) / proving_deviations, well_known) /
+      all[index] = std::max(std::abs(moves[index]) / significant_deviations, identified_spread) /
                    std::sqrt(covariance(index, index));
     }
     return all;
@@ -87,27 +88,28 @@ class LinearFit {
 
  private:
   std::vector<Unknown> unknowns_;
-  /// The last is the common factor's.
+  /// The change in each unknown's logarithm. The last entry is for the common factor.
   Eigen::VectorXd moves_;
   Eigen::MatrixXd slopes_;
   Eigen::VectorXd targets_;
 };
 
-std::vector<bool> unproven(const LinearFit& fit, const std::vector<Unknown>& unknowns) {
+std::vector<bool> unidentifiable(const LinearFit& fit, const std::vector<Unknown>& unknowns) {
   std::vector<bool> held(unknowns.size());
-  const std::vector<double> against_all = fit.proofs(held, 1);
+  const std::vector<double> against_all = fit.significance(held, 1);
   for (int index = 0; index < length(unknowns); ++index)
     held[index] = unknowns[index].identification == Identification::from_all_parameters &&
                   against_all[index] < 1;
-  // The least proven goes first, which may leave another as the only explanation.
+  // Backward elimination: fixing the least significant unknown may leave another as the only
+  // explanation.
   for (;;) {
-    const std::vector<double> proofs = fit.proofs(held, prior_widening);
+    const std::vector<double> significance = fit.significance(held, prior_widening);
     int weakest = -1;
     for (int index = 0; index < length(unknowns); ++index) {
       if (held[index] || unknowns[index].identification == Identification::none ||
-          proofs[index] >= 1)
+          significance[index] >= 1)
         continue;
-      if (weakest < 0 || proofs[index] < proofs[weakest]) weakest = index;
+      if (weakest < 0 || significance[index] < significance[weakest]) weakest = index;
     }
     if (weakest < 0) return held;
     held[weakest] = true;
@@ -116,19 +118,19 @@ std::vector<bool> unproven(const LinearFit& fit, const std::vector<Unknown>& unk
 
 }  // namespace
 
-DistinctFit solve_identifiable(Solver& solver, const std::vector<bool>& left_out,
-                               bool has_common_factor) {
-  DistinctFit result{solver.solve(left_out)};
+IdentifiableFit solve_identifiable(Solver& solver, const std::vector<bool>& left_out,
+                                   bool has_common_factor) {
+  IdentifiableFit result{solver.solve(left_out)};
   const std::vector<Unknown> unknowns = solver.unknowns();
   if (std::ranges::count(unknowns, Identification::none, &Unknown::identification) ==
           length(unknowns) ||
       solver.errors(result.values).empty())
     return result;
   const LinearFit fit(solver, result.values, has_common_factor);
-  const std::vector<bool> held = unproven(fit, unknowns);
+  const std::vector<bool> held = unidentifiable(fit, unknowns);
   for (int index = 0; index < length(unknowns); ++index) {
     if (held[index] && (fit.matters(index) || (has_common_factor && fit.is_suspect(index))))
-      result.undecided.push_back(index);
+      result.unidentified.push_back(index);
   }
   result.values = solver.solve(left_out, held);
   return result;

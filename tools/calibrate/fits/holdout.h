@@ -7,11 +7,11 @@ namespace stepcast {
 /// A fit to timings that is tested on the half that it didn't see.
 class HoldoutFit {
  public:
-  /// `label` is the line of the report that the term's timings count in. `places` are theirs.
+  /// `label` names the report's line for these timings, and `places` says where each was read.
   void add(Term term, bool held_out, const std::string& label, std::vector<Location> places);
 
-  /// Hands the values that all the timings lead to over to the costs, and adds to the report.
-  void run(const Unknowns& unknowns, std::vector<Agreement>& report) const;
+  /// Fits to all timings, stores the values in the `Costs`, and appends to the report.
+  void run(const Unknowns& unknowns, std::vector<FitQuality>& report) const;
 
  private:
   struct Part {
@@ -25,8 +25,8 @@ class HoldoutFit {
                                            const std::vector<double>& values,
                                            bool only_held_out) const;
 
-  void note_setbacks(const std::vector<double>& before, const std::vector<double>& after,
-                     Agreement& agreement) const;
+  void record_regressions(const std::vector<double>& before, const std::vector<double>& after,
+                          FitQuality& quality) const;
 
   std::vector<Part> parts_;
 };
