@@ -58,7 +58,7 @@ class CriticalPath {
   }
 
  private:
-  /// Spans are in the order of their ends. Those that took no time explain none.
+  /// Spans are sorted by their ends. Those of zero length are skipped, as they explain no time.
   [[nodiscard]] const Span* last_ended(int rank, Duration by) const {
     const std::vector<Span>& spans = outcome_.timelines[rank].tasks;
     for (auto span = std::ranges::upper_bound(spans, by, {}, &Span::end); span != spans.begin();) {
@@ -96,7 +96,7 @@ class CriticalPath {
 };
 
 std::vector<NamedBytes> tensors_at_peak(const Prediction& prediction) {
-  constexpr int most_listed = 12;
+  constexpr int max_listed = 12;
   const Outcome& outcome = prediction.outcome;
   const int rank = fullest_class(prediction);
   const MemoryUse& resident = prediction.step.program.stages[prediction.fullest_stage].resident;
@@ -115,7 +115,7 @@ std::vector<NamedBytes> tensors_at_peak(const Prediction& prediction) {
   }
   std::ranges::stable_sort(sorted, std::greater(),
                            [](const NamedBytes& each) { return std::abs(each.bytes.count()); });
-  sorted.resize(std::min(length(sorted), most_listed));
+  sorted.resize(std::min(length(sorted), max_listed));
   return sorted;
 }
 

@@ -19,9 +19,10 @@ struct Explanation {
 
   /// A chain of tasks through the whole step, each held up by the one before. Longest part first.
   std::vector<PathPart> critical_path;
-  /// On the fullest device at its peak, summed over layers and micro-batches. Largest first.
+  /// What the fullest device holds at its peak, summed over layers and micro-batches. Largest
+  /// first.
   std::vector<NamedBytes> peak_tensors;
-  /// Each simulated anew, with that one rate doubled.
+  /// The step, simulated again with each resource's rate doubled in turn.
   std::vector<Doubling> doublings;
 };
 

@@ -35,11 +35,11 @@ std::vector<Changes> candidates(const Settings& given, const Job& job) {
   return all;
 }
 
-/// Each candidate on top of `so_far`, if it lowers the peak.
+/// Simulates each candidate on top of `so_far`, and keeps those that lower the peak.
 std::vector<Remedy> improvements(const Settings& given, const Remedy& so_far) {
   std::vector<Remedy> found;
   const Scenario start = read_scenario(changed(given, so_far.changes));
-  const std::string known_breach = launch_warning(start.job, start.settings);
+  const std::string known_violation = launch_warning(start.job, start.settings);
   std::vector<Changes> all = candidates(given, start.job);
   Activity activity("ways to fit tried", length(all));
   for (int tried = 0; tried < length(all); ++tried) {
@@ -49,8 +49,8 @@ std::vector<Remedy> improvements(const Settings& given, const Remedy& so_far) {
     try {
       const Scenario scenario = read_scenario(changed(given, changes));
       // A remedy must not stop the job from launching.
-      const std::string breach = launch_warning(scenario.job, scenario.settings);
-      if (!breach.empty() && breach != known_breach) continue;
+      const std::string violation = launch_warning(scenario.job, scenario.settings);
+      if (!violation.empty() && violation != known_violation) continue;
       const Prediction result = simulate(scenario);
       if (result.overall.memory.total >= so_far.peak) continue;
       found.push_back(

@@ -15,7 +15,7 @@ struct Remedy {
 };
 
 /// For a job that doesn't fit: the single changes that make it fit, fastest first. If none does,
-/// one remedy that piles up the most helpful changes until it fits or nothing more helps. Empty if
+/// one remedy that combines the most helpful changes until it fits or nothing more helps. Empty if
 /// nothing helps at all. `given` is the config as loaded, before `read_scenario`.
 std::vector<Remedy> find_remedies(const Settings& given, const Prediction& prediction);
 

@@ -10,11 +10,11 @@
 namespace stepcast {
 namespace {
 
-/// The mean time to get through a stretch without a failure, trying again after each. This is exact
-/// for such failures (J. T. Daly, Future Generation Computer Systems 22, 2006).
-double time_to_get_through(const Failures& failures, double stretch) {
+/// The expected time to complete a segment between checkpoints, restarting it after each failure.
+/// This is exact for Poisson failures (J. T. Daly, Future Generation Computer Systems 22, 2006).
+double expected_time(const Failures& failures, double segment) {
   return failures.mtbf * std::exp(failures.restart_time / failures.mtbf) *
-         std::expm1(stretch / failures.mtbf);
+         std::expm1(segment / failures.mtbf);
 }
 
 void add_cost_of_fabric(const Scenario& scenario, TrainingRun& run) {
@@ -68,14 +68,14 @@ double period_of(const Settings& settings, std::string_view key) {
 double Failures::run_time(double step_time, std::int64_t steps, std::int64_t interval) const {
   const std::int64_t checkpoints = (steps - 1) / interval;
   const auto work = [&](std::int64_t count) { return step_time * static_cast<double>(count); };
-  const double last = time_to_get_through(*this, work(steps - checkpoints * interval));
+  const double last = expected_time(*this, work(steps - checkpoints * interval));
   if (checkpoints == 0) return last;
-  return last + static_cast<double>(checkpoints) *
-                    time_to_get_through(*this, work(interval) + checkpoint_time);
+  return last +
+         static_cast<double>(checkpoints) * expected_time(*this, work(interval) + checkpoint_time);
 }
 
 double Failures::ideal_interval() const {
-  // The time for each second of work is least where x, the interval over the MTBF, has
+  // The time for each second of work is lowest where x, the interval over the MTBF, has
   // -ln(1 - x) - x = checkpoint_time / MTBF. The left side rises from 0 to infinity.
   double low = 0;
   double high = 1;
@@ -89,7 +89,7 @@ double Failures::ideal_interval() const {
 std::int64_t Failures::best_interval(double step_time) const {
   const double fewer = std::clamp(std::floor(ideal_interval() / step_time), 1.0, 1e18);
   const auto per_step = [&](double steps) {
-    return time_to_get_through(*this, steps * step_time + checkpoint_time) / steps;
+    return expected_time(*this, steps * step_time + checkpoint_time) / steps;
   };
   return checked_round(per_step(fewer + 1) < per_step(fewer) ? fewer + 1 : fewer);
 }
@@ -116,17 +116,17 @@ double RunLength::seconds(double step_seconds) const {
   return failures_.run_time(step_seconds, steps_, interval(step_seconds));
 }
 
-double RunLength::least_seconds(double step_seconds) const {
-  // The time to get through a stretch is convex, so n stretches take least if they are equal, and
-  // that time is convex in n.
+double RunLength::min_seconds(double step_seconds) const {
+  // A segment's expected time is convex in its length, so n segments are fastest if they are
+  // equal, and their total is convex in n.
   const double save = failures_.checkpoint_time;
   const double work = step_seconds * static_cast<double>(steps_);
-  const auto in_stretches = [&](double n) {
-    return n * time_to_get_through(failures_, save + (work - save) / n);
+  const auto in_segments = [&](double n) {
+    return n * expected_time(failures_, save + (work - save) / n);
   };
   const double fewer = std::clamp(std::floor((work - save) / (ideal_interval_ + 1e-9)), 1.0, 1e18);
-  constexpr double below_rounding = 1 - 1e-6;
-  return work > 0 ? below_rounding * std::min(in_stretches(fewer), in_stretches(fewer + 1)) : 0;
+  constexpr double margin = 1 - 1e-6;
+  return work > 0 ? margin * std::min(in_segments(fewer), in_segments(fewer + 1)) : 0;
 }
 
 int unused_devices(const Settings& settings) {
@@ -151,8 +151,8 @@ Fabric read_whole_fabric(const Settings& of_job) {
   settings.set("cluster.devices", std::to_string(devices));
   settings.set("cluster.scale_up.aligned", "false");
   std::vector<Fault> faults;
-  std::vector<std::string> unheeded;
-  return read_fabric(settings, Mesh({{"ranks", devices}}), faults, unheeded);
+  std::vector<std::string> ignored_warnings;
+  return read_fabric(settings, Mesh({{"ranks", devices}}), faults, ignored_warnings);
 }
 
 std::optional<Inventory> cluster_parts(const Scenario& scenario) {
@@ -172,8 +172,8 @@ std::optional<TrainingRun> plan_training_run(const Scenario& scenario, double st
 
   const double seconds = failures.run_time(step_seconds, steps, interval);
   const double goodput = step_seconds * static_cast<double>(steps) / seconds;
-  constexpr double least_goodput = 1e-9;
-  if (goodput < least_goodput) {
+  constexpr double min_goodput = 1e-9;
+  if (goodput < min_goodput) {
     throw settings.error(
         {"cluster.device.mtbf", "training.checkpoint_interval", "training.restart_time"},
         fmt::format("{} devices fail every {:.3g} s, so the run would never end. Check "

@@ -11,7 +11,7 @@ namespace stepcast {
 /// Failures come at random, at a constant rate, also while a job saves or restarts. Each loses the
 /// work since the last checkpoint. All times are in seconds.
 struct Failures {
-  /// Of the whole cluster.
+  /// The mean time between failures of the whole cluster.
   double mtbf = 0;
   double checkpoint_time = 0;
   double restart_time = 0;
@@ -20,7 +20,7 @@ struct Failures {
   [[nodiscard]] double run_time(double step_time, std::int64_t steps, std::int64_t interval) const;
   /// The steps between checkpoints that make a long run the shortest.
   [[nodiscard]] std::int64_t best_interval(double step_time) const;
-  /// The same in seconds, if a checkpoint could be saved at any moment.
+  /// The best interval in seconds, if a checkpoint could be saved at any moment.
   [[nodiscard]] double ideal_interval() const;
 };
 
@@ -29,16 +29,16 @@ inline constexpr double seconds_per_day = 24 * seconds_per_hour;
 
 struct TrainingRun {
   double days = 0;
-  /// Of the job's devices and the unused ones.
+  /// Counts the job's devices and the unused ones.
   double device_hours = 0;
   /// The share of the time that goes into steps which are kept.
   double goodput = 0;
   double checkpoint_interval_seconds = 0;
   double expected_failures = 0;
-  /// These need the device's power, and a price.
+  /// Absent without the device's power, and without a price, respectively.
   std::optional<double> energy_mwh;
   std::optional<double> cost;
-  /// Beyond the cluster's own devices: those that idle in the job's domains to keep groups whole.
+  /// The devices that idle in the job's domains to keep groups whole, beyond the cluster's own.
   /// Only `cost` counts them.
   int idle_devices = 0;
 };
@@ -54,8 +54,8 @@ class RunLength {
   /// The steps between two checkpoints.
   [[nodiscard]] std::int64_t interval(double step_seconds) const;
   [[nodiscard]] double seconds(double step_seconds) const;
-  /// No run takes less whose step takes at least so long.
-  [[nodiscard]] double least_seconds(double step_seconds) const;
+  /// A lower bound on `seconds` for any step that takes at least so long.
+  [[nodiscard]] double min_seconds(double step_seconds) const;
 
  private:
   Failures failures_;
@@ -65,16 +65,16 @@ class RunLength {
   double ideal_interval_;
 };
 
-/// `cluster.unused_devices`: the cluster has them beside the job's. They are paid for, but they
-/// draw no power, and their failures stop nothing.
+/// The cluster's devices that the job doesn't use. They are paid for, but they draw no power, and
+/// their failures don't stop the job.
 int unused_devices(const Settings& settings);
 
-/// As in `TrainingRun`.
+/// The value of `TrainingRun::idle_devices`.
 int idle_devices(const Scenario& scenario);
 
 /// The fabric that joins the job's devices and the unused ones, whatever the layout.
 Fabric read_whole_fabric(const Settings& of_job);
-/// Its switches and cables.
+/// The switches and cables of that fabric.
 std::optional<Inventory> cluster_parts(const Scenario& scenario);
 
 /// Absent unless `training.tokens` is given. Throws an InputError if the run would never end.

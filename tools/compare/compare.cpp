@@ -20,42 +20,42 @@ Goal read_goal(const Settings& settings) {
 }
 
 /// One cluster at one size, before its search.
-struct Question {
+struct ClusterCase {
   const Contender* contender = nullptr;
   Settings settings;
 };
 
-std::vector<Question> list_questions(const Study& study) {
+std::vector<ClusterCase> list_cases(const Study& study) {
   if (study.compare().empty()) {
     throw InputError({study.source()},
                      "there is nothing under `compare:`. List the clusters there, as in compare: "
                      "[{name: h100, base: dgx-h100, devices: [256, 512]}].");
   }
-  std::vector<Question> questions;
+  std::vector<ClusterCase> cases;
   for (const Contender& contender : study.compare()) {
     if (contender.sizes.empty())
-      questions.push_back({&contender, study.settings({&contender.cluster})});
+      cases.push_back({&contender, study.settings({&contender.cluster})});
     for (const Choice& size : contender.sizes)
-      questions.push_back({&contender, study.settings({&contender.cluster, &size})});
+      cases.push_back({&contender, study.settings({&contender.cluster, &size})});
   }
-  for (Question& question : questions) question.settings.set("name", question.contender->name);
-  return questions;
+  for (ClusterCase& entry : cases) entry.settings.set("name", entry.contender->name);
+  return cases;
 }
 
-/// The cause of an error, at the cluster's place.
-InputError error_of(const Study& study, const Question& question, const InputError& error) {
-  return {question.contender->cluster.where,
-          fmt::format("for '{}', {}", question.contender->name, study.cause_of(error))};
+/// Reports an error's cause at the cluster's place in the config.
+InputError error_of(const Study& study, const ClusterCase& entry, const InputError& error) {
+  return {entry.contender->cluster.where,
+          fmt::format("for '{}', {}", entry.contender->name, study.cause_of(error))};
 }
 
-/// What can be refused before any search.
-void check(const Study& study, const Question& question, const Goal& goal,
+/// Refuses what can be refused before any search has run.
+void check(const Study& study, const ClusterCase& entry, const Goal& goal,
            bool others_have_prices) {
-  const Settings& settings = question.settings;
+  const Settings& settings = entry.settings;
   const auto require = [&](bool holds, std::string_view key, std::string_view why) {
     if (holds || settings.has(key)) return;
-    throw InputError(question.contender->cluster.where,
-                     fmt::format("'{}' has no {}{}. Add it.", question.contender->name,
+    throw InputError(entry.contender->cluster.where,
+                     fmt::format("'{}' has no {}{}. Add it.", entry.contender->name,
                                  key.substr(key.find('.') + 1), why));
   };
   require(settings.has("parallel.dp"), "cluster.devices", "");
@@ -69,31 +69,31 @@ void check(const Study& study, const Question& question, const Goal& goal,
   try {
     const SearchSpace searchable(settings, study.search());
   } catch (const InputError& error) {
-    throw error_of(study, question, error);
+    throw error_of(study, entry, error);
   }
 }
 
 /// A fabric without a price would win against those with one.
-void check_fabric_prices(const std::vector<Question>& questions) {
-  const auto is_priced = [](const Question& question) {
-    return question.settings.has("cluster.scale_out.price_per_switch_hour") ||
-           question.settings.has("cluster.scale_out.price_per_cable_hour");
+void check_fabric_prices(const std::vector<ClusterCase>& cases) {
+  const auto is_priced = [](const ClusterCase& entry) {
+    return entry.settings.has("cluster.scale_out.price_per_switch_hour") ||
+           entry.settings.has("cluster.scale_out.price_per_cable_hour");
   };
-  const auto free = std::ranges::find_if_not(questions, is_priced);
-  if (free == questions.end() || std::ranges::none_of(questions, is_priced)) return;
+  const auto free = std::ranges::find_if_not(cases, is_priced);
+  if (free == cases.end() || std::ranges::none_of(cases, is_priced)) return;
   throw InputError(free->contender->cluster.where,
                    fmt::format("'{}' has no scale_out.price_per_switch_hour, but another cluster's "
                                "fabric has a price. Add it, as 0 if need be.",
                                free->contender->name));
 }
 
-ClusterOption option_of(const Study& study, const Question& question, const Goal& goal,
+ClusterOption option_of(const Study& study, const ClusterCase& entry, const Goal& goal,
                         const SearchOptions& options) {
-  const SearchSpace space(question.settings, study.search());
-  ClusterOption option{question.contender->name, space.devices(), space.fixed_keys()};
+  const SearchSpace space(entry.settings, study.search());
+  ClusterOption option{entry.contender->name, space.devices(), space.fixed_keys()};
   SearchResult result;
   try {
-    result = search(study, question.settings, options);
+    result = search(study, entry.settings, options);
   } catch (const InputError& error) {
     option.error = study.cause_of(error);
     return option;
@@ -101,7 +101,7 @@ ClusterOption option_of(const Study& study, const Question& question, const Goal
   if (result.best.empty()) {
     if (options.allows_idle_devices)
       option.devices_that_fit =
-          devices_that_fit(study, question.settings, option.devices, options.jobs);
+          devices_that_fit(study, entry.settings, option.devices, options.jobs);
     return option;
   }
   option.best = std::move(result.best.front());
@@ -112,7 +112,7 @@ ClusterOption option_of(const Study& study, const Question& question, const Goal
   return option;
 }
 
-void require_a_legal_option(const Question& first, const std::vector<ClusterOption>& options) {
+void require_a_legal_option(const ClusterCase& first, const std::vector<ClusterOption>& options) {
   std::vector<std::string> causes;
   for (const ClusterOption& option : options) {
     if (option.error.empty()) return;
@@ -122,7 +122,7 @@ void require_a_legal_option(const Question& first, const std::vector<ClusterOpti
                    fmt::format("for {}", fmt::join(causes, "\nFor ")));
 }
 
-/// Less is better. Of the options that miss the goal, the best is the one that misses it least.
+/// Lower is better. Options that miss the goal are scored by how far they miss it.
 double score(const ClusterOption& option, const Goal& goal) {
   const TrainingRun& run = option.run;
   if (!option.best) return 0;
@@ -131,45 +131,45 @@ double score(const ClusterOption& option, const Goal& goal) {
                   goal.budget ? *run.cost / *goal.budget : 0);
 }
 
-/// Less is better.
-auto standing(const ClusterOption& option, const Goal& goal) {
+/// A sort key, in the order of `ClusterComparison::options`.
+auto rank_of(const ClusterOption& option, const Goal& goal) {
   return std::tuple(!option.error.empty(), !option.best, !option.meets_goal, score(option, goal),
                     option.run.days, option.run.cost);
 }
 
-/// Where money counts, a slower layout may be better, if it spares paying for idle devices.
-ClusterOption best_option(const Study& study, const Question& question, const Goal& goal,
+/// If cost matters, a slower layout may be better because it pays for no idle devices.
+ClusterOption best_option(const Study& study, const ClusterCase& entry, const Goal& goal,
                           const SearchOptions& options) {
   SearchOptions own{.top = 1, .exhaustive = options.exhaustive, .jobs = options.jobs};
-  ClusterOption fastest = option_of(study, question, goal, own);
-  const bool money_counts = fastest.run.cost && (goal.deadline_days || goal.budget);
-  if (!money_counts || fastest.run.idle_devices == 0) return fastest;
+  ClusterOption fastest = option_of(study, entry, goal, own);
+  const bool cost_matters = fastest.run.cost && (goal.deadline_days || goal.budget);
+  if (!cost_matters || fastest.run.idle_devices == 0) return fastest;
   own.allows_idle_devices = false;
-  ClusterOption thrifty = option_of(study, question, goal, own);
-  return std::move(standing(thrifty, goal) < standing(fastest, goal) ? thrifty : fastest);
+  ClusterOption without_idle = option_of(study, entry, goal, own);
+  return std::move(rank_of(without_idle, goal) < rank_of(fastest, goal) ? without_idle : fastest);
 }
 
 }  // namespace
 
 ClusterComparison compare(const Study& study, const SearchOptions& options) {
-  const std::vector<Question> questions = list_questions(study);
-  ClusterComparison comparison{read_goal(questions.front().settings)};
+  const std::vector<ClusterCase> cases = list_cases(study);
+  ClusterComparison comparison{read_goal(cases.front().settings)};
   const Goal& goal = comparison.goal;
-  const bool has_prices = std::ranges::any_of(questions, [](const Question& question) {
-    return question.settings.has("cluster.price_per_device_hour");
+  const bool has_prices = std::ranges::any_of(cases, [](const ClusterCase& entry) {
+    return entry.settings.has("cluster.price_per_device_hour");
   });
-  for (const Question& question : questions) check(study, question, goal, has_prices);
-  check_fabric_prices(questions);
+  for (const ClusterCase& entry : cases) check(study, entry, goal, has_prices);
+  check_fabric_prices(cases);
 
   std::vector<ClusterOption>& all = comparison.options;
-  if (options.progress) options.progress(0, length(questions));
-  for (int index = 0; index < length(questions); ++index) {
-    all.push_back(best_option(study, questions[index], goal, options));
-    if (options.progress) options.progress(index + 1, length(questions));
+  if (options.progress) options.progress(0, length(cases));
+  for (int index = 0; index < length(cases); ++index) {
+    all.push_back(best_option(study, cases[index], goal, options));
+    if (options.progress) options.progress(index + 1, length(cases));
   }
-  require_a_legal_option(questions.front(), all);
+  require_a_legal_option(cases.front(), all);
   std::ranges::stable_sort(all, {},
-                           [&](const ClusterOption& option) { return standing(option, goal); });
+                           [&](const ClusterOption& option) { return rank_of(option, goal); });
   for (ClusterOption& option : all) {
     if (!option.meets_goal) break;
     const double error = std::max(option.best->scenario.trust.time_error,

@@ -1,6 +1,6 @@
 #pragma once
 
-// Clusters against each other, each at its own best layout.
+// Compares clusters, each at its own best layout.
 
 #include "scenario/analysis/training_run.h"
 #include "tools/search/search.h"
@@ -16,17 +16,17 @@ struct Goal {
 /// One cluster at one size.
 struct ClusterOption {
   std::string name;
-  /// All that it has. Its layout may use fewer.
+  /// All of the cluster's devices. Its layout may use fewer.
   int devices = 0;
   std::vector<std::string> fixed_keys;
   /// Absent if nothing fits, or no layout is legal.
   std::optional<Found> best;
-  /// The cause of the latter.
+  /// Why no layout is legal. Empty if one is.
   std::string error;
   std::optional<int> devices_that_fit;
   TrainingRun run;
   bool meets_goal = false;
-  /// It meets the goal, and is within the model's error of the best.
+  /// Whether it meets the goal, and is within the model's error of the best.
   bool ties_with_best = false;
 };
 

@@ -59,12 +59,12 @@ class CandidateBuilder {
     if (!state_fits_) return;
     Job job = scenario_->job;
     ByMode& known = modules_of_job();
-    std::optional<Duration>& least = candidate.least_time;
+    std::optional<Duration>& lowest = candidate.time_bound;
     for (const Recompute mode : launchable_modes(job)) {
       const ModuleBounds& modules = *(candidate.modules[mode] = modules_with(mode, known));
       for_each_split(space_, job, modules, step_, [&](const Changes&) {
         const auto [time, memory] = stage_bound(job, modules, step_, space_.tunes_recomputation());
-        if (memory <= modules.usable_memory) least = std::min(least.value_or(time), time);
+        if (memory <= modules.usable_memory) lowest = std::min(lowest.value_or(time), time);
       });
     }
   }
@@ -73,7 +73,7 @@ class CandidateBuilder {
   using Bounds = std::shared_ptr<const ModuleBounds>;
   using ByMode = std::map<Recompute, Bounds>;
 
-  /// Always includes the job's own mode.
+  /// The kinds of recomputation that break no launch rule, and always the job's own mode.
   [[nodiscard]] std::vector<Recompute> launchable_modes(Job& job) const {
     const Recompute own = job.training.recompute;
     std::vector<Recompute> modes = space_.recompute_modes(job);
@@ -118,11 +118,11 @@ class CandidateBuilder {
 
   const SearchSpace& space_;
   StateBound* state_;
-  /// Of the current layout. Only its job and settings differ from the other layouts'.
+  /// The scenario of the current layout. Only its job and settings differ from the other layouts'.
   std::optional<Scenario> scenario_;
   bool state_fits_ = true;
   TrainingStep step_;
-  /// By `lowered_part`, without recomputation.
+  /// Cached by the `lowered_part` of the job without recomputation.
   std::vector<std::pair<Job, ByMode>> known_;
 };
 
@@ -138,7 +138,7 @@ class TuningList {
   }
 
   std::vector<LayoutTuning> take() && {
-    std::ranges::stable_sort(tunings_, {}, &LayoutTuning::least_time);
+    std::ranges::stable_sort(tunings_, {}, &LayoutTuning::time_bound);
     return std::move(tunings_);
   }
 
@@ -149,9 +149,9 @@ class TuningList {
     add(changes, modules);
     // Megatron's selective recomputation covers every layer.
     if (job_.training.recompute != Recompute::full) return;
-    const int most = std::ranges::max(step_.chunk_layers);
-    // Any count, even that of all layers, spares the extra prediction layers.
-    const int last = job_.model.mtp_layers > 0 ? most : most - 1;
+    const int max_layers = std::ranges::max(step_.chunk_layers);
+    // With a count, even that of all layers, the multi-token prediction layers aren't recomputed.
+    const int last = job_.model.mtp_layers > 0 ? max_layers : max_layers - 1;
     for (int layers = 1; layers <= last; ++layers) {
       job_.training.recompute_layers = layers;
       changes["training.recompute_layers"] = std::to_string(layers);

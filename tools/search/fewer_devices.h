@@ -16,24 +16,24 @@ using BoundQueue = std::priority_queue<std::pair<double, int>, std::vector<std::
 struct LayoutFamily {
   Changes changes;
   int devices = 0;
-  /// Among those on as many devices.
+  /// Its index among the families on the same number of devices.
   int place = 0;
 };
 
 class FewerDevices {
  public:
-  /// On at least `fewest` devices. Unless `bounded`, every family's bound is 0.
-  FewerDevices(const SearchSpace& space, StateBound& state, int fewest, bool bounded);
+  /// Covers `min_devices` and above. Unless `bounded`, every family's bound is 0.
+  FewerDevices(const SearchSpace& space, StateBound& state, int min_devices, bool bounded);
 
-  /// The next few whose scores may be `limit` or less. Empty once there are none. Those whose
-  /// scores are above `cutoff` are forgotten.
+  /// Returns the next few families whose bounds are at most `limit`, if there are any. Families
+  /// whose bounds are above `cutoff` are dropped for good.
   std::vector<LayoutFamily> take(double limit, double cutoff);
   /// Tightens the bounds of the family's series.
   void add_lowered(const LayoutFamily& family, const std::vector<Candidate>& candidates);
 
  private:
   void list_next_count(double cutoff);
-  [[nodiscard]] double least_score(const LayoutFamily& family) const;
+  [[nodiscard]] double score_bound(const LayoutFamily& family) const;
 
   const SearchSpace& space_;
   bool bounded_;

@@ -14,9 +14,9 @@ namespace stepcast {
 namespace {
 
 /// Placing changes the order of the layouts, so at least this many are placed.
-constexpr int fewest_placed = 8;
-/// Mappings simulated for each layout. Most of them prevent folding, so each is slow.
-constexpr int most_simulated = 3;
+constexpr int min_placed_layouts = 8;
+/// How many mappings are simulated for each layout. Most of them prevent folding, so each is slow.
+constexpr int max_simulated_mappings = 3;
 constexpr const char* placement_key = "parallel.placement";
 
 Scenario placed(const Settings& given, Changes changes, const partition::Mapping& mapping) {
@@ -31,7 +31,7 @@ void place(const Settings& given, const partition::DeviceSpeeds& speeds,
       map_ranks(partition::traffic_of(found.prediction.step.program, found.scenario.device), speeds,
                 {start}, {.time_limit = std::chrono::hours(24), .jobs = jobs});
   std::erase(mappings.found, start);
-  std::vector<Found> tried(std::min(length(mappings.found), most_simulated));
+  std::vector<Found> tried(std::min(length(mappings.found), max_simulated_mappings));
   const auto simulate_one = [&](int index) {
     tried[index].scenario = placed(given, found.changes, mappings.found[index]);
     tried[index].prediction = simulate(tried[index].scenario);
@@ -66,10 +66,10 @@ SearchResult search_and_place(const Study& study, const SearchOptions& options) 
                     with_commas(partition::most_mapped_devices), with_commas(devices)));
   }
   SearchOptions wider = options;
-  wider.top = std::max(options.top, fewest_placed);
+  wider.top = std::max(options.top, min_placed_layouts);
   SearchResult result = search(study, given, wider);
   std::vector<Found>& best = result.best;
-  // By the number of devices that a layout uses. It takes the cluster's first ones.
+  // Cached by the number of devices, since a layout always takes the cluster's first ones.
   std::map<int, partition::DeviceSpeeds> speeds;
   for (Found& found : best) {
     found.unplaced_seconds = found.prediction.step_seconds;

@@ -21,16 +21,16 @@ namespace {
 
 /// Work goes in rounds whose size doesn't depend on the threads, so that pruning doesn't either.
 /// Rounds grow with the work already done, so that only a small share of it can be wasted.
-constexpr int fewest_simulations_in_a_round = 2;
-constexpr int most_simulations_in_a_round = 16;
-/// In units of the cost of listing one layout's tunings.
+constexpr int min_round_simulations = 2;
+constexpr int max_round_simulations = 16;
+/// A simulation takes about as long as listing the tunings of this many layouts.
 constexpr int simulation_cost = 16;
 
 /// A layout in the search. Its first evaluation lists its tunings, and each later one simulates
 /// one.
 struct SearchNode {
   Candidate candidate;
-  /// The devices that it leaves unused, its family's place, and its own in that. It breaks ties.
+  /// Breaks ties: the devices that it leaves unused, its family's index, and its own in that.
   std::array<int, 3> order{};
   Objective score;
   std::optional<std::vector<LayoutTuning>> tunings;
@@ -42,9 +42,9 @@ struct SearchNode {
 
   [[nodiscard]] bool uses_all_devices() const { return order.front() == 0; }
   [[nodiscard]] bool is_exhausted() const { return tunings && simulated == length(*tunings); }
-  [[nodiscard]] double least_score() const {
-    return score.least(
-        in_seconds(tunings ? (*tunings)[simulated].least_time : *candidate.least_time));
+  [[nodiscard]] double score_bound() const {
+    return score.lower_bound(
+        in_seconds(tunings ? (*tunings)[simulated].time_bound : *candidate.time_bound));
   }
 };
 
@@ -60,13 +60,13 @@ class Search {
   Search(const Study& study, const Settings& given, const SearchOptions& options)
       : study_(study), space_(given, study.search()), options_(options) {}
 
-  /// Over layouts on at least `fewest` devices.
-  SearchResult run(int fewest) {
+  /// Searches the layouts on at least `min_devices` devices.
+  SearchResult run(int min_devices) {
     std::vector<LayoutFamily> families;
     for (Changes& changes : space_.families(space_.devices()))
       families.push_back({std::move(changes), space_.devices(), length(families)});
     try {
-      fewer_.emplace(space_, state_, fewest, !options_.exhaustive);
+      fewer_.emplace(space_, state_, min_devices, !options_.exhaustive);
     } catch (const InputError& error) {
       blocking_error_ = study_.cause_of(error);
     }
@@ -135,8 +135,8 @@ class Search {
           nodes_.emplace_back(SearchNode{std::move(candidates[place]),
                                          {space_.devices() - family.devices, family.place, place},
                                          score});
-      if (node.candidate.error.empty() && (node.candidate.least_time || options_.exhaustive))
-        queue_.emplace(options_.exhaustive ? 0 : node.least_score(), length(nodes_) - 1);
+      if (node.candidate.error.empty() && (node.candidate.time_bound || options_.exhaustive))
+        queue_.emplace(options_.exhaustive ? 0 : node.score_bound(), length(nodes_) - 1);
     }
   }
 
@@ -159,12 +159,11 @@ class Search {
   }
 
   std::vector<int> next_round() {
-    const int size =
-        std::clamp(simulations_ / 4, fewest_simulations_in_a_round, most_simulations_in_a_round);
+    const int size = std::clamp(simulations_ / 4, min_round_simulations, max_round_simulations);
     std::vector<int> round;
     for (int work = 0; work < size * simulation_cost && !queue_.empty(); queue_.pop()) {
-      const auto [least, index] = queue_.top();
-      if (least > cutoff()) break;
+      const auto [bound, index] = queue_.top();
+      if (bound > cutoff()) break;
       work += nodes_[index].tunings ? simulation_cost : 1;
       simulations_ += nodes_[index].tunings ? 1 : 0;
       round.push_back(index);
@@ -208,8 +207,8 @@ class Search {
     } else {
       node.found.reset();
     }
-    if (!node.is_exhausted() && (!node.fastest || node.least_score() <= node.fastest->first))
-      queue_.emplace(node.least_score(), index);
+    if (!node.is_exhausted() && (!node.fastest || node.score_bound() <= node.fastest->first))
+      queue_.emplace(node.score_bound(), index);
   }
 
   std::vector<Found> take_winners() {
@@ -228,7 +227,7 @@ class Search {
     result.simulations = simulations_;
     result.slower_in_simulation = -length(result.best);
     for (const SearchNode& node : nodes_) {
-      // Which of these were listed at all depends on the pruning.
+      // Which layouts on fewer devices were listed at all depends on the pruning.
       if (best_on_all_devices_ && !node.uses_all_devices() && !node.fastest) continue;
       ++result.layouts;
       if (node.fastest) {
@@ -237,7 +236,7 @@ class Search {
         const std::string cause = study_.cause_of(std::runtime_error(node.candidate.error));
         ++illegal.try_emplace(kind_of_error(cause), Illegal{cause}).first->second.count;
       } else {
-        ++(node.is_exhausted() || !node.candidate.least_time ? result.out_of_memory
+        ++(node.is_exhausted() || !node.candidate.time_bound ? result.out_of_memory
                                                              : result.slower_by_bound);
       }
     }
@@ -291,11 +290,11 @@ SearchResult search(const Study& study, const Settings& given, const SearchOptio
 }
 
 std::optional<int> devices_that_fit(const Study& study, Settings given, int devices, int jobs) {
-  const std::int64_t most = device_limit();
+  const std::int64_t max_devices = device_limit();
   given.set("cluster.unused_devices", "0");
   // The numbers between take many times as long to try, so they are the last resort.
   for (const bool tries_between : {false, true}) {
-    for (int fewer = devices; 2 * fewer <= most; fewer *= 2) {
+    for (int fewer = devices; 2 * fewer <= max_devices; fewer *= 2) {
       given.set("cluster.devices", std::to_string(2 * fewer));
       const SearchOptions options{.top = 1, .jobs = jobs};
       const SearchResult result =

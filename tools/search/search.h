@@ -13,7 +13,7 @@ struct SearchOptions {
   int top = 5;
   /// Simulates every tuning of every legal layout.
   bool exhaustive = false;
-  /// Threads. 0: one for each core. The result is the same for any number.
+  /// The number of threads, or 0 for one a core. The result is the same for any number.
   int jobs = 0;
   /// Receives the work done and the total: families that have been bounded, which is most of the
   /// work, or in an exhaustive search layouts that have been simulated.
@@ -30,7 +30,7 @@ struct Found {
   /// Its value of the `Objective`.
   double score = 0;
   bool ties_with_best = false;
-  /// From `search_and_place`: its step with each rank on the device of its own number.
+  /// Set by `search_and_place`: the step time with rank i on device i.
   std::optional<double> unplaced_seconds;
 };
 
@@ -44,10 +44,10 @@ struct Illegal {
 struct SearchResult {
   /// Fastest first.
   std::vector<Found> best;
-  /// Of the cluster, whether used or not.
+  /// The cluster's devices, whether or not a layout uses them.
   int devices = 0;
   std::vector<std::string> fixed_keys;
-  /// With `best`, the next four add up to `layouts`.
+  /// The sum of the layouts in `best` and of those rejected for the four reasons below.
   int layouts = 0;
   std::vector<Illegal> illegal;
   int out_of_memory = 0;
@@ -66,9 +66,8 @@ SearchResult search_and_place(const Study& study, const SearchOptions& options);
 /// Marks the layouts whose scores are within the prediction's error of the first one's.
 void mark_ties(std::vector<Found>& best);
 
-/// For a search in which nothing fits: the fewest of 2, 4, 8 ... times its devices on which
-/// something does, or else a number between. Absent if the layouts run out first, as when the batch
-/// is used up.
+/// For a search in which nothing fits, doubles the devices until a layout does, and then tries the
+/// numbers between. Absent if the legal layouts run out first, as when dp reaches the batch size.
 std::optional<int> devices_that_fit(const Study& study, Settings given, int devices, int jobs);
 
 }  // namespace stepcast

@@ -7,6 +7,7 @@
 
 #include "core/lists.h"
 #include "scenario/config/combinations.h"
+#include "scenario/config/read_job.h"
 #include "scenario/config/read_plan.h"
 #include "scenario/config/read_sheets.h"
 #include "scenario/config/schema.h"
@@ -17,10 +18,10 @@ namespace stepcast {
 namespace {
 
 /// Below this, ring attention has too little to compute while its keys travel.
-constexpr int fewest_tokens_of_an_sp_rank = 2048;
-/// Kernels are long saturated by then, and a larger micro-batch only widens the bubble.
-constexpr std::int64_t most_tokens_of_a_pass = 32'768;
-constexpr int most_families = 500'000;
+constexpr int min_tokens_per_sp_rank = 2048;
+/// Kernels are saturated well below this, and a larger micro-batch only widens the bubble.
+constexpr std::int64_t max_micro_batch_tokens = 32'768;
+constexpr int max_families = 500'000;
 
 /// The keys in which the layouts of one family, and their tunings, differ.
 constexpr std::array pipeline_keys{"parallel.schedule",    "parallel.schedule_file",
@@ -108,6 +109,8 @@ SearchSpace::SearchSpace(Settings given, const std::vector<Variable>& listed)
     given_.set("cluster.unused_devices", "0");
   }
   devices_ = given_.count("cluster.devices");
+  Settings with_defaults = given_;
+  model_ = read_model(with_defaults);
 }
 
 bool SearchSpace::varies(const std::string& key) const {
@@ -136,11 +139,12 @@ std::set<int> SearchSpace::smaller_counts() const {
   // A placement names a device for each rank of the whole cluster.
   if (!is_open("parallel.placement")) return {};
   KeyValues stages;
-  for (int pp = 1; pp <= given_.count("model.layers"); ++pp) stages.push_back(std::to_string(pp));
+  for (int pp = 1; pp <= model_.layers; ++pp) stages.push_back(std::to_string(pp));
+  const int tp_limit = model_.split_limit(Split::tp);
   std::set<int> counts{1};
   for (const auto& [key, usual] :
        {std::pair{"parallel.dp", divisors(given_.count("training.global_batch"))},
-        {"parallel.tp", divisors(given_.count("model.heads"))},
+        {"parallel.tp", divisors(tp_limit > 0 ? tp_limit : devices_)},
         {"parallel.sp", divisors(given_.count("training.seq_len"))},
         {"parallel.pp", stages}}) {
     std::set<int> products;
@@ -162,10 +166,10 @@ void SearchSpace::vary(std::vector<Changes>& all, const std::string& key,
   vary_key(all, key, [&](const Changes& so_far) {
     KeyValues values = is_open(key) ? defaults(so_far) : fixed_.at(key);
     count += length(values);
-    if (count <= most_families) return values;
+    if (count <= max_families) return values;
     throw given_.error({key}, fmt::format("the search has more than {} layouts. Fix some keys, "
                                           "or list fewer candidates.",
-                                          with_commas(most_families)));
+                                          with_commas(max_families)));
   });
 }
 
@@ -195,8 +199,7 @@ std::vector<Changes> SearchSpace::meshes(int devices) const {
   const int domain =
       given_.has("cluster.scale_up.size") ? given_.count("cluster.scale_up.size") : 1;
   const int seq_len = given_.count("training.seq_len");
-  const int layers = given_.count("model.layers");
-  const int heads = given_.count("model.heads");
+  const int tp_limit = model_.split_limit(Split::tp);
   std::vector<Changes> all(1);
   const auto add = [&](const std::string& key, bool open, auto suits) {
     if (is_open(key) != open) return;
@@ -206,12 +209,12 @@ std::vector<Changes> SearchSpace::meshes(int devices) const {
   // Fixed degrees come first, so that the open ones divide what they leave.
   for (const bool open : {false, true}) {
     add("parallel.tp", open, [&](int tp) {
-      return heads % tp == 0 && (devices <= domain || domain % tp == 0 || 8 % tp == 0);
+      return tp_limit % tp == 0 && (devices <= domain || domain % tp == 0 || 8 % tp == 0);
     });
     add("parallel.sp", open, [&](int sp) {
-      return sp == 1 || (seq_len % sp == 0 && seq_len / sp >= fewest_tokens_of_an_sp_rank);
+      return sp == 1 || (seq_len % sp == 0 && seq_len / sp >= min_tokens_per_sp_rank);
     });
-    add("parallel.pp", open, [&](int pp) { return pp <= layers; });
+    add("parallel.pp", open, [&](int pp) { return pp <= model_.layers; });
   }
   std::vector<Changes> matching;
   for (Changes& mesh : all) {
@@ -223,7 +226,7 @@ std::vector<Changes> SearchSpace::meshes(int devices) const {
   }
   if (!matching.empty() || devices < devices_) return matching;
   vary(all, "parallel.dp");
-  return all;  // All illegal, and reading them says why.
+  return all;  // All of these are illegal, and reading them gives the reason.
 }
 
 KeyValues SearchSpace::micro_batches(const Changes& so_far) const {
@@ -231,7 +234,7 @@ KeyValues SearchSpace::micro_batches(const Changes& so_far) const {
   const int dp = count_in(so_far, "parallel.dp");
   const std::int64_t tokens = given_.count("training.seq_len") / count_in(so_far, "parallel.sp");
   return divisors(batch % dp == 0 ? batch / dp : 1, [&](unsigned size) {
-    return size == 1 || (std::has_single_bit(size) && size * tokens <= most_tokens_of_a_pass);
+    return size == 1 || (std::has_single_bit(size) && size * tokens <= max_micro_batch_tokens);
   });
 }
 
@@ -239,7 +242,7 @@ KeyValues SearchSpace::zero_stages(const Changes& so_far) const {
   const int usual = given_.count("software.defaults.zero");
   const bool has_replicas = count_in(so_far, "parallel.dp") > 1 ||
                             count_in(so_far, "parallel.sp") > 1 ||
-                            (given_.has("model.experts") && count_in(so_far, "parallel.tp") > 1);
+                            (model_.has_experts() && count_in(so_far, "parallel.tp") > 1);
   // ZeRO 2 and 3 communicate for every micro-batch, and a pipeline needs many.
   const int highest = count_in(so_far, "parallel.pp") == 1 ? 3 : 1;
   KeyValues stages;
@@ -250,7 +253,7 @@ KeyValues SearchSpace::zero_stages(const Changes& so_far) const {
 }
 
 std::vector<Changes> SearchSpace::families(int devices) const {
-  const bool has_experts = given_.has("model.experts");
+  const bool has_experts = model_.has_experts();
   std::vector<Changes> all = meshes(devices);
   const auto drop_illegal = [&, batch = given_.count("training.global_batch")] {
     std::erase_if(
@@ -266,7 +269,7 @@ std::vector<Changes> SearchSpace::families(int devices) const {
     vary(all, "parallel.ep", [&](const Changes& so_far) {
       const int ranks =
           devices / count_in(so_far, "parallel.pp") / count_in(so_far, "parallel.expert_tp");
-      return divisors(given_.count("model.experts"), [&](int ep) { return ranks % ep == 0; });
+      return divisors(model_.split_limit(Split::ep), [&](int ep) { return ranks % ep == 0; });
     });
   }
   vary(all, "training.micro_batch", [&](const Changes& so_far) { return micro_batches(so_far); });
@@ -277,9 +280,8 @@ std::vector<Changes> SearchSpace::families(int devices) const {
     return has_experts ? KeyValues{"true"}
                        : KeyValues{"true", "false"};  // Megatron's experts need it.
   });
-  // Transformer Engine has no ring for a window.
-  const bool avoids_ring = given_.has("model.sliding_window") &&
-                           given_.count("model.sliding_window") > 0 && obeys_launch_rules(given_);
+  // Transformer Engine's ring attention doesn't support a sliding window.
+  const bool avoids_ring = model_.any("sliding_window") && obeys_launch_rules(given_);
   vary(all, "parallel.sp_style", [&](const Changes& so_far) {
     return avoids_ring && count_in(so_far, "parallel.sp") > 1 ? KeyValues{"allgather", "ulysses"}
                                                               : KeyValues{""};
@@ -296,13 +298,14 @@ KeyValues SearchSpace::virtual_stages(const Changes& so_far) const {
   const bool interleaved =
       !is_open("parallel.schedule") && same_name(so_far.at("parallel.schedule"), "interleaved");
   KeyValues counts;
-  const int layers = given_.count("model.layers");
+  const int layers = model_.layers;
   for (int each = 2; (any_schedule || interleaved) && pp > 1 && pp * each <= layers + 2; ++each) {
     if (layers % (pp * each) == 0 || (layers + 2) % (pp * each) == 0 ||
         std::has_single_bit(static_cast<unsigned>(each)))
       counts.push_back(std::to_string(each));
   }
-  // On one stage it is the same as 1f1b. On several, even one chunk sends its messages differently.
+  // On one stage, `interleaved` is the same as 1f1b. On several it differs even with one chunk,
+  // because it sends its messages differently.
   const auto is_1f1b = [](const std::string& name) { return same_name(name, "1f1b"); };
   if (interleaved && pp == 1 && std::ranges::any_of(fixed_.at("parallel.schedule"), is_1f1b))
     return {};

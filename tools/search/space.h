@@ -33,8 +33,8 @@ class SearchSpace {
   /// The keys of the layout that are given, or listed with one value.
   [[nodiscard]] std::vector<std::string> fixed_keys() const;
   [[nodiscard]] std::vector<ScheduleKind> schedules() const;
-  /// One sequence on one device under ZeRO 3, for each choice among the listed keys that aren't of
-  /// the layout. Throws an InputError if none of them can run.
+  /// The job with one sequence on one device under ZeRO 3, for each combination of the listed
+  /// keys that aren't layout keys. Throws an InputError if none of them can run.
   [[nodiscard]] std::vector<Scenario> on_one_device() const;
   [[nodiscard]] std::vector<Recompute> recompute_modes(const Job& job) const;
   [[nodiscard]] bool tunes_recomputation() const {
@@ -51,6 +51,7 @@ class SearchSpace {
   [[nodiscard]] KeyValues virtual_stages(const Changes& so_far) const;
 
   Settings given_;
+  Model model_;
   int devices_ = 1;
   std::map<std::string, KeyValues> fixed_;
   std::set<std::string> listed_;
@@ -68,8 +69,8 @@ class Objective {
     return run_ ? run_->seconds(step_seconds) : step_seconds;
   }
   /// A lower bound on the score of any step that takes at least so long.
-  [[nodiscard]] double least(double step_seconds) const {
-    return run_ ? run_->least_seconds(step_seconds) : step_seconds;
+  [[nodiscard]] double lower_bound(double step_seconds) const {
+    return run_ ? run_->min_seconds(step_seconds) : step_seconds;
   }
 
  private:

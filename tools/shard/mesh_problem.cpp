@@ -15,17 +15,17 @@ namespace {
 
 constexpr int boundary_node = 0;
 
-void add_least(const std::vector<ChoicePrice>& prices, LeastPrice& sum) {
+void add_min_price(const std::vector<ChoicePrice>& prices, MinPrice& sum) {
   const auto exposed = [](const ChoicePrice& price) { return price.each_micro_batch.exposed; };
   sum.time += from_seconds(std::ranges::min(prices | std::views::transform(exposed)));
   sum.resident += std::ranges::min(prices | std::views::transform(&ChoicePrice::resident));
   sum.saved += std::ranges::min(prices | std::views::transform(&ChoicePrice::saved));
 }
 
-/// The pairs of the edge between two nodes, whichever comes first.
-class Pairs {
+/// The cost matrix of the edge between two nodes, in either order. It adds the edge if need be.
+class EdgeCosts {
  public:
-  Pairs(ChoiceProblem& problem, int a, int b) {
+  EdgeCosts(ChoiceProblem& problem, int a, int b) {
     const std::array ends{std::min(a, b), std::max(a, b)};
     auto edge = std::ranges::find(problem.edges, ends, &ChoiceProblem::Edge::nodes);
     const int width = length(problem.nodes[ends[1]]);
@@ -51,14 +51,14 @@ MeshProblem::MeshProblem(Scenario scenario)
       prices_(modules_[modules_.head()].mesh, scenario_.device, scenario_.interconnect,
               scenario_.runtime.launch_cost) {
   add_boundary();
-  std::vector<LeastPrice> least(modules_.size());
+  std::vector<MinPrice> min_prices(modules_.size());
   for (const ModuleId module : modules_.base_ids()) {
     const int first = length(nodes_);
     for (StrategyGroup& group : strategy_groups(modules_[module])) {
       Node& node = nodes_.emplace_back(Node{module, std::move(group)});
       for (const std::vector<OpStrategy>& choice : node.group.choices)
         node.prices.push_back(prices_.of(scenario_.job, modules_.role(module), node.group, choice));
-      add_least(node.prices, least[module]);
+      add_min_price(node.prices, min_prices[module]);
     }
     for (int node = first; node < length(nodes_); ++node) {
       for (int place = 0; place < length(nodes_[node].group.imports); ++place)
@@ -68,9 +68,9 @@ MeshProblem::MeshProblem(Scenario scenario)
       if (leaving) add_edge(module, leaving, boundary_node, 0);
     }
   }
-  counts_ = count_modules(scenario_.job, modules_, least);
+  counts_ = count_modules(scenario_.job, modules_, min_prices);
   for (const ModuleId module : modules_.base_ids())
-    least_seconds_ += counts_[module].passes * in_seconds(least[module].time);
+    compute_seconds_ += counts_[module].passes * in_seconds(min_prices[module].time);
 }
 
 void MeshProblem::add_boundary() {
@@ -89,13 +89,13 @@ void MeshProblem::add_boundary() {
     job.layout.sequence_parallel = placement.splits_on_any(head.mesh.real_axes({"tp"}));
     const Duration send = prices_.of(CollectiveKind::send, {head.mesh.axis("pp")},
                                      message_size(job, table.local_size(number)));
-    // An activation and a gradient for each chunk. It is counted as often as the head is.
+    // Each chunk sends an activation and a gradient. The node is counted as often as the head.
     (job.framework.pp_overlap ? time.hideable : time.exposed) =
         2 * job.layout.virtual_stages * in_seconds(send);
   }
 }
 
-/// `place` is the tensor's among the consumer's imports.
+/// `place` is the tensor's index among the consumer's imports.
 void MeshProblem::add_edge(ModuleId module, Tensor tensor, int consumer, int place) {
   const Graph& graph = modules_[module];
   ReshardEdge edge{module, tensor, {boundary_node, consumer}};
@@ -120,7 +120,7 @@ void MeshProblem::add_edge(ModuleId module, Tensor tensor, int consumer, int pla
     edge.placements[1].push_back(table.number_of(price.imports[place]));
 
   const TpHiding hiding = scenario_.job.framework.tp_hiding;
-  // By pass: its first reader decides.
+  // Whether each pass can hide the collective, which the pass's first reader decides.
   std::map<Phase, bool> hides;
   for (const Op* op : nodes_[consumer].group.imports[place].readers)
     hides.try_emplace(pass_of(op->phase), overlaps_tp_collective(hiding, producer, op));
@@ -152,7 +152,7 @@ Cost MeshProblem::cost(ModuleId module, const ChoicePrice& price,
   Cost total{count.passes * seconds(each_micro_batch) + count.updates * seconds(price.each_step)};
   for (int stage = 0; stage < length(total.memory); ++stage)
     total.memory.at(stage) = count.copies.at(stage) * resident + count.held.at(stage) * saved;
-  total.time += weights.memory * least_seconds_ * (total.memory[0] + total.memory[1]) /
+  total.time += weights.memory * compute_seconds_ * (total.memory[0] + total.memory[1]) /
                 (2 * static_cast<double>(scenario_.device.memory.count()));
   return total;
 }
@@ -167,7 +167,7 @@ void MeshProblem::add_edge_costs(const ReshardEdge& edge, const ObjectiveWeights
   const Cost byte = cost(edge.module, {.saved = Bytes(1)}, weights);
   const double hidden = (1 - weights.exposed_share) * edge.hiding_passes / edge.passes;
 
-  Pairs pairs(problem, edge.nodes[0], edge.nodes[1]);
+  EdgeCosts pairs(problem, edge.nodes[0], edge.nodes[1]);
   const auto& [made, wanted] = edge.placements;
   for (int producer = 0; producer < length(made); ++producer) {
     const Bytes size = table.local_size(made[producer]);
@@ -191,7 +191,7 @@ void MeshProblem::add_edge_costs(const ReshardEdge& edge, const ObjectiveWeights
 }
 
 void MeshProblem::tie_shared_weights(ChoiceProblem& problem) const {
-  // By module and name, the first node that reads it, and which of its parameters it is.
+  // For each weight, by module and name: the first node that reads it, and its index there.
   std::map<std::pair<ModuleId, std::string>, std::pair<int, int>> first_readers;
   for (int node = 0; node < length(nodes_); ++node) {
     const Graph& graph = nodes_[node].group.graph;
@@ -203,7 +203,7 @@ void MeshProblem::tie_shared_weights(ChoiceProblem& problem) const {
                            node, place)
               .first->second;
       if (first == node) continue;
-      Pairs pairs(problem, first, node);
+      EdgeCosts pairs(problem, first, node);
       for (int theirs = 0; theirs < length(nodes_[first].prices); ++theirs) {
         for (int own = 0; own < length(nodes_[node].prices); ++own) {
           if (nodes_[first].prices[theirs].gradients[its_place] !=

@@ -16,7 +16,7 @@ struct ObjectiveWeights {
   double exposed_share = 1;
   /// The weight of the host's time. The device's has the rest.
   double host = 0;
-  /// What filling a device costs, against the time of a step without communication.
+  /// The cost of filling a device's memory, as a multiple of the step's compute time.
   double memory = 0;
 };
 
@@ -25,7 +25,7 @@ class MeshProblem {
   /// The scenario must have a plan, whose content is ignored.
   explicit MeshProblem(Scenario scenario);
 
-  /// It has no memory limits yet.
+  /// The integer program under these weights, without memory limits.
   [[nodiscard]] ChoiceProblem weighted(const ObjectiveWeights& weights);
   [[nodiscard]] ShardingPlan plan(const std::vector<int>& choices);
 
@@ -40,14 +40,13 @@ class MeshProblem {
   struct ReshardEdge {
     ModuleId module = 0;
     Tensor tensor;
-    /// The producer and the consumer. For each, by its choice, the number of the tensor's
-    /// placement.
+    /// The producer and the consumer, and the tensor's placement under each choice of either.
     std::array<int, 2> nodes{};
     std::array<std::vector<int>, 2> placements;
-    /// Passes that read it, and of those, the ones in which tp collectives are hideable.
+    /// How many passes read the tensor, and in how many of them its tp collectives are hideable.
     int passes = 1;
     int hiding_passes = 0;
-    /// Who keeps it for backward.
+    /// Whether either end saves the tensor for the backward pass.
     bool consumer_saves = false;
     bool producer_saves = false;
   };
@@ -66,7 +65,7 @@ class MeshProblem {
   std::vector<Node> nodes_;
   std::vector<ReshardEdge> edges_;
   std::vector<ModuleCount> counts_;
-  double least_seconds_ = 0;
+  double compute_seconds_ = 0;
 };
 
 }  // namespace stepcast::sharding

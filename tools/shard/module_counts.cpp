@@ -9,22 +9,23 @@ namespace {
 
 using ByModule = std::valarray<double>;
 
-/// Enough to split the stages and plan the schedule: the three passes are taken to be equal.
-PipelineCosts rough_costs(const ModuleTable& table, const std::vector<LeastPrice>& least) {
+/// Estimates that are good enough to split the stages and plan the schedule. They take the forward
+/// pass and the two halves of the backward pass to be equal.
+PipelineCosts rough_costs(const ModuleTable& table, const std::vector<MinPrice>& min_prices) {
   PipelineCosts costs;
   for (ModuleId id = 0; id < table.size(); ++id) {
-    const LeastPrice& own = least[table.base(id)];
+    const MinPrice& own = min_prices[table.base(id)];
     const Duration third = own.time.scaled(1.0 / 3) + Duration(1);
     costs.modules.push_back({third, third, third, own.saved, own.saved});
   }
   for (int position = 1; position < table.positions(); ++position)
-    costs.matmul_weights.push_back(least[table.base_at(position)].resident.count() + 1);
+    costs.matmul_weights.push_back(min_prices[table.base_at(position)].resident.count() + 1);
   return costs;
 }
 
 struct StageCount {
   ByModule copies;
-  /// Micro-batches, at the moment when their saved activations are largest.
+  /// The micro-batches in flight at the moment when their saved activations are largest.
   ByModule held;
 };
 
@@ -46,8 +47,8 @@ StageCount count_stage(const std::vector<Action>& order, const std::vector<ByMod
 }  // namespace
 
 std::vector<ModuleCount> count_modules(const Job& job, const ModuleTable& table,
-                                       const std::vector<LeastPrice>& least) {
-  const PipelineCosts costs = rough_costs(table, least);
+                                       const std::vector<MinPrice>& min_prices) {
+  const PipelineCosts costs = rough_costs(table, min_prices);
   TrainingStep step;
   place_layers(job, costs, step);
   ByModule all(table.size());
@@ -58,8 +59,8 @@ std::vector<ModuleCount> count_modules(const Job& job, const ModuleTable& table,
     const ModuleId id = table.base_at(position);
     ++chunks[step.chunk_of[position]][id];
     ++all[id];
-    resident[id] = static_cast<double>(least[id].resident.count());
-    saved[id] = static_cast<double>(least[id].saved.count());
+    resident[id] = static_cast<double>(min_prices[id].resident.count());
+    saved[id] = static_cast<double>(min_prices[id].saved.count());
   }
   const auto is_offloaded = [&](ModuleId id) {
     return job.training.offloads_activations() && table.role(id) == ModuleRole::layer;
@@ -80,14 +81,14 @@ std::vector<ModuleCount> count_modules(const Job& job, const ModuleTable& table,
   std::vector<ModuleCount> counts(table.size());
   for (const ModuleId id : table.base_ids()) {
     // Any stage may become the slowest. The others count once, as the pipeline fills and drains.
-    double most = 0;
-    for (const StageCount& stage : stages) most = std::max(most, stage.copies[id]);
-    counts[id] = {
-        most * job.micro_batches() + std::max(all[id] - most, 0.0) / job.layout.virtual_stages,
-        most,
-        {fullest.copies[id], stages.back().copies[id]},
-        {fullest.held[id], stages.back().held[id]},
-        is_offloaded(id)};
+    double max_copies = 0;
+    for (const StageCount& stage : stages) max_copies = std::max(max_copies, stage.copies[id]);
+    counts[id] = {max_copies * job.micro_batches() +
+                      std::max(all[id] - max_copies, 0.0) / job.layout.virtual_stages,
+                  max_copies,
+                  {fullest.copies[id], stages.back().copies[id]},
+                  {fullest.held[id], stages.back().held[id]},
+                  is_offloaded(id)};
   }
   return counts;
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-// How often a step pays for each module, so that one of each can stand for all.
+// The integer program has each distinct module once. These counts say how often a step pays for it.
 
 #include "tools/shard/solver/choices.h"
 #include "workload/program/pipeline_plan.h"
@@ -8,26 +8,26 @@
 namespace stepcast::sharding {
 
 struct ModuleCount {
-  /// On the critical path: its passes of one micro-batch, and its work of once a step.
+  /// How many of its micro-batches, and of its optimizer steps, are on the critical path.
   double passes = 0;
   double updates = 0;
-  /// On the fullest stage but the last, and on the last: its copies, and the most micro-batches
-  /// that those hold together.
+  /// For the fullest stage before the last, and for the last: how many copies of it the stage has,
+  /// and how many micro-batches those hold together at the peak.
   StageBytes copies{};
   StageBytes held{};
-  /// What it saves goes to the host and back.
+  /// Whether its saved activations go to the host and back.
   bool is_offloaded = false;
 };
 
-/// The least that a module takes under any strategies.
-struct LeastPrice {
+/// Lower bounds on a module's price under any strategies.
+struct MinPrice {
   Duration time;
   Bytes resident;
   Bytes saved;
 };
 
-/// From the job's own stage split and schedule. Both lists are by the id of a base module.
+/// Counts from the job's own stage split and schedule. Both lists are indexed by base module.
 std::vector<ModuleCount> count_modules(const Job& job, const ModuleTable& table,
-                                       const std::vector<LeastPrice>& least);
+                                       const std::vector<MinPrice>& min_prices);
 
 }  // namespace stepcast::sharding

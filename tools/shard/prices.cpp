@@ -75,10 +75,6 @@ ChoicePrice Prices::of(const Job& job, ModuleRole role, const StrategyGroup& gro
     const OptimizerOptions optimizer = optimizer_options(job, role);
     add_optimizer(local, optimizer);
     price.resident = device_resident_memory(job, local, !optimizer.borrows_tied).total();
-    if (job.training.offloads_optimizer()) {
-      const Bytes state = resident_memory(local, !optimizer.borrows_tied)[MemoryKind::optimizer];
-      price.each_step.exposed += 2 * in_seconds(kernel_time(HostCopy{state}, device_));
-    }
   }
   BlockOptions options =
       block_options(job, contains(local.ops | std::views::transform(&Op::phase), Phase::reduce));
@@ -89,7 +85,9 @@ ChoicePrice Prices::of(const Job& job, ModuleRole role, const StrategyGroup& gro
     spans.push_back(axes);
     return length(spans) - 1;
   };
-  for (const auto& [phase, block] : lower_module(local, options)) {
+  std::map<Phase, Block> blocks = lower_module(local, options);
+  add_optimizer_offload(job, local, blocks);
+  for (const auto& [phase, block] : blocks) {
     TimeSplit& time = is_once_a_step(phase) ? price.each_step : price.each_micro_batch;
     for (const Task& task : block.tasks) {
       time.launching += in_seconds(launch_cost_);

@@ -11,7 +11,7 @@
 
 namespace stepcast::sharding {
 
-/// In seconds.
+/// Times in seconds, by the resource that they take.
 struct TimeSplit {
   /// The device's time, on the main stream and beside it.
   double exposed = 0;
@@ -20,21 +20,21 @@ struct TimeSplit {
   double launching = 0;
 };
 
-/// Of a group under one of its choices.
+/// What a strategy group costs under one of its choices.
 struct ChoicePrice {
   TimeSplit each_micro_batch;
   TimeSplit each_step;
   Bytes resident;
-  /// For the backward pass of one micro-batch.
+  /// The activations that one micro-batch saves for its backward pass.
   Bytes saved;
-  /// In the order of the group's lists.
+  /// The placements of the group's imports and exports, in their order.
   std::vector<Placement> imports;
   std::vector<Placement> exports;
-  /// Of each parameter's gradient, which is split as its weight is.
+  /// The placement of each parameter's gradient, which is split as its weight is.
   std::vector<Placement> gradients;
 };
 
-/// The resharding from one placement to another, by their numbers in a `RouteTable`.
+/// The cost of resharding a tensor between any two placements, numbered as in its `RouteTable`.
 class RoutePrices {
  public:
   RoutePrices(const Graph& graph, Tensor tensor, const StepCost& cost, Duration launch_cost);
@@ -50,7 +50,7 @@ class RoutePrices {
   std::vector<std::vector<TimeSplit>> known_;
 };
 
-/// For one mesh on one cluster. A route's cost is its steps' times and their launches.
+/// Prices and caches work for one mesh on one cluster. A route costs its steps' times and launches.
 class Prices {
  public:
   Prices(Mesh mesh, Device device, const Interconnect& interconnect, Duration launch_cost);
@@ -67,7 +67,7 @@ class Prices {
   Topology topology_;
   CollectiveLibrary library_;
   std::map<std::tuple<CollectiveKind, AxisList, Bytes>, Duration> collectives_;
-  /// By the tensor's bytes, its shape and the axes that may split it.
+  /// Cached by the tensor's bytes, its shape and the axes that may split it.
   std::map<std::tuple<Bytes, std::vector<std::int64_t>, AxisList>, RoutePrices> routes_;
 };
 

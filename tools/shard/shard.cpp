@@ -7,6 +7,7 @@
 
 #include "core/parallel.h"
 #include "scenario/config/changes.h"
+#include "scenario/config/read_job.h"
 #include "scenario/config/read_plan.h"
 #include "scenario/stragglers.h"
 #include "tools/shard/mesh_problem.h"
@@ -20,24 +21,26 @@ using Clock = std::chrono::steady_clock;
 
 // These constants only decide which plans get simulated. None of them is a cost.
 /// Memory only breaks ties, except in the search for the smallest plan.
-constexpr double tie = 1e-3;
-constexpr ObjectiveWeights first_weights{.exposed_share = 0.5, .host = 0.1, .memory = tie};
-constexpr std::array overlap_weights{ObjectiveWeights{1, 0, tie}, ObjectiveWeights{0.1, 0, tie}};
-/// For a plan that waits for the host for at least this share of its step.
+constexpr double tie_break = 1e-3;
+constexpr ObjectiveWeights first_weights{.exposed_share = 0.5, .host = 0.1, .memory = tie_break};
+constexpr std::array overlap_weights{ObjectiveWeights{1, 0, tie_break},
+                                     ObjectiveWeights{0.1, 0, tie_break}};
+/// A plan that waits for the host for this share of its step is also solved under `host_weights`.
 constexpr double host_bound_share = 0.02;
-constexpr std::array host_weights{ObjectiveWeights{0.5, 0.5, tie},
-                                  ObjectiveWeights{0.5, 0.95, tie}};
+constexpr std::array host_weights{ObjectiveWeights{0.5, 0.5, tie_break},
+                                  ObjectiveWeights{0.5, 0.95, tie_break}};
 constexpr ObjectiveWeights smallest_plan{.memory = 100};
 /// Plans this many times slower than the best so far are not looked for.
 constexpr double cutoff_ratio = 1.25;
 constexpr int meshes_to_reweight = 6;
-constexpr int meshes_in_an_early_round = 2;
-constexpr int most_tightenings = 6;
-/// Under a memory limit, most of CBC's time goes into proving the last of the cost.
+constexpr int early_round_meshes = 2;
+constexpr int max_tightenings = 6;
+/// Optimality gaps for a mesh's first solve and its later ones. Under a memory limit, most of CBC's
+/// time goes into closing the last of the gap.
 constexpr double first_gap = 0.002;
 constexpr double further_gap = 0.03;
 
-Simulated simulate_summary(Scenario scenario) {
+SimulationSummary simulate_summary(Scenario scenario) {
   const Prediction prediction = simulate(scenario);
   const Bytes peak = prediction.overall.memory.total;
   const bool fits = peak <= usable_memory(scenario);
@@ -46,13 +49,14 @@ Simulated simulate_summary(Scenario scenario) {
           host_share};
 }
 
-/// Less is better: the fastest that fits, then the smallest that doesn't, then no result.
-std::tuple<int, Bytes, Duration, Bytes> rank_of(const std::optional<Simulated>& result) {
+/// A sort key: results that fit by their time, then the others by their peak, then no result.
+std::tuple<int, Bytes, Duration, Bytes> rank_of(const std::optional<SimulationSummary>& result) {
   if (!result) return {2, {}, {}, {}};
   return {result->fits ? 0 : 1, result->fits ? Bytes() : result->peak, result->time, result->peak};
 }
 
-void keep_better(std::optional<Simulated>& kept, const std::optional<Simulated>& other) {
+void keep_better(std::optional<SimulationSummary>& kept,
+                 const std::optional<SimulationSummary>& other) {
   if (rank_of(other) < rank_of(kept)) kept = other;
 }
 
@@ -66,6 +70,10 @@ void vary_unless_given(std::vector<Changes>& all, const Settings& given, const s
 
 /// Every dp x sp x tp x pp of the devices, and for experts every ep, with expert_tp 1 and tp.
 std::vector<Changes> meshes_of(const Settings& given) {
+  Settings with_defaults = given;
+  // Sheets place their own experts, so only their number of layers matters here.
+  const Model model = given.has("model.sheets") ? Model{.layers = given.count("model.layers")}
+                                                : read_model(with_defaults);
   std::vector<std::string> axes{"parallel.pp", "parallel.tp", "parallel.sp", "parallel.dp"};
   std::ranges::stable_partition(axes, [&](const std::string& key) { return given.is_given(key); });
   // As in a search, the degrees give the devices only if dp is among them.
@@ -76,21 +84,20 @@ std::vector<Changes> meshes_of(const Settings& given) {
     vary_unless_given(all, given, key, [&](const Changes& so_far) {
       const int rest = remaining_degree(devices, so_far);
       if (key == axes.back()) return KeyValues{std::to_string(rest)};
-      return divisors(rest, [&](int degree) {
-        return key != "parallel.pp" || degree <= given.count("model.layers");
-      });
+      return divisors(rest,
+                      [&](int degree) { return key != "parallel.pp" || degree <= model.layers; });
     });
   }
-  if (!given.has("model.experts") || given.has("model.sheets")) return all;
+  if (!model.has_experts()) return all;
   vary_unless_given(all, given, "parallel.expert_tp", expert_tp_values);
   vary_unless_given(all, given, "parallel.ep",
-                    [&](const Changes&) { return divisors(given.count("model.experts")); });
+                    [&](const Changes&) { return divisors(model.split_limit(Split::ep)); });
   return all;
 }
 
-/// On one mesh, the best of Megatron's layouts with any `sequence_parallel` and `sp_style` that are
+/// The best of Megatron's layouts on one mesh, with any `sequence_parallel` and `sp_style` that are
 /// not given, or the sheets' own. Absent if none is legal.
-std::optional<Simulated> best_hand_written(const Settings& given, const Changes& mesh) {
+std::optional<SimulationSummary> best_hand_written(const Settings& given, const Changes& mesh) {
   std::vector<Changes> layouts{mesh};
   const auto vary = [&](const char* axis, const char* key, const KeyValues& values) {
     if (!given.has("model.sheets") && count_in(mesh, axis) > 1)
@@ -98,7 +105,7 @@ std::optional<Simulated> best_hand_written(const Settings& given, const Changes&
   };
   vary("parallel.tp", "parallel.sequence_parallel", {"true", "false"});
   vary("parallel.sp", "parallel.sp_style", all_names<SpStyle>());
-  std::optional<Simulated> best;
+  std::optional<SimulationSummary> best;
   for (const Changes& layout : layouts) {
     try {
       keep_better(best, simulate_summary(read_scenario(changed(given, layout))));
@@ -130,13 +137,13 @@ class MeshSolver {
     };
     problem.limits.fill(live(usable - overheads.runtime));
     const bool is_first = !std::exchange(mesh_.is_solved, true);
-    for (int round = 0; round <= most_tightenings; ++round) {
+    for (int round = 0; round <= max_tightenings; ++round) {
       const Solution choices =
           choose(problem, cutoff, deadline_, is_first ? first_gap : further_gap);
       if (is_first) mesh_.bound = std::max(mesh_.bound, choices.bound);
       if (choices.best.empty()) return;
       const Cost total = problem.total(choices.best);
-      const Simulated& result = simulate_plan(choices.best);
+      const SimulationSummary& result = simulate_plan(choices.best);
       if (result.fits && is_first) mesh_.objective = total.time;
       if (result.fits || has_passed(deadline_)) return;
       if (time_to_beat && result.time > *time_to_beat) {
@@ -145,8 +152,9 @@ class MeshSolver {
         return;
       }
       const int stage = result.fullest_stage + 1 == mesh_.draft.job.layout.pp ? 1 : 0;
-      // Half of the excess, since what the problem doesn't count tends to shrink too.
-      const double step = round + 1 < most_tightenings ? 0.5 : 1;
+      // The limit drops by half of the excess, since the memory that the problem doesn't count
+      // tends to shrink too.
+      const double step = round + 1 < max_tightenings ? 0.5 : 1;
       problem.limits.at(stage) = total.memory.at(stage) - step * live(result.peak - usable);
     }
   }
@@ -157,7 +165,7 @@ class MeshSolver {
   }
 
  private:
-  const Simulated& simulate_plan(const std::vector<int>& choices) {
+  const SimulationSummary& simulate_plan(const std::vector<int>& choices) {
     const auto [entry, is_new] = simulated_.try_emplace(choices);
     if (!is_new) return entry->second;
     Scenario scenario = mesh_.draft;
@@ -170,16 +178,16 @@ class MeshSolver {
   MeshResult& mesh_;
   Deadline deadline_;
   std::shared_ptr<MeshProblem> problem_;
-  std::map<std::vector<int>, Simulated> simulated_;
+  std::map<std::vector<int>, SimulationSummary> simulated_;
 };
 
 /// The better of the mesh's plan and its hand-written layout.
-const std::optional<Simulated>& best_of(const MeshResult& mesh) {
+const std::optional<SimulationSummary>& best_of(const MeshResult& mesh) {
   return rank_of(mesh.hand_written) < rank_of(mesh.planned) ? mesh.hand_written : mesh.planned;
 }
 
 /// No step is shorter than the model's FLOPs at the devices' peak.
-double least_objective(const Scenario& scenario) {
+double objective_bound(const Scenario& scenario) {
   const double peak = scenario.device.peak.at(scenario.job.training.matmul_type()).per_second;
   return (1 - first_weights.host) * count_totals(scenario.job).step_flops.count / peak /
          scenario.job.layout.mesh().ranks();
@@ -204,7 +212,7 @@ class Planner {
     for (MeshResult& mesh : meshes()) mesh.problem.reset();
     sort_by(&MeshResult::planned);
     if (options_.tries_hand_written) try_baseline();
-    note_gap();
+    compute_gap();
     result_.solver_seconds = std::chrono::duration<double>(Clock::now() - start).count();
     return std::move(result_);
   }
@@ -212,7 +220,7 @@ class Planner {
  private:
   std::span<MeshResult> meshes() { return result_.meshes; }
 
-  void sort_by(std::optional<Simulated> MeshResult::* result) {
+  void sort_by(std::optional<SimulationSummary> MeshResult::* result) {
     std::ranges::stable_sort(meshes(), {},
                              [&](const MeshResult& mesh) { return rank_of(mesh.*result); });
   }
@@ -262,7 +270,7 @@ class Planner {
     return best;
   }
 
-  /// In rounds, so that what is cut off doesn't depend on the threads.
+  /// Solves the meshes in rounds, so that pruning doesn't depend on the number of threads.
   void solve_all() {
     std::mutex mutex;
     int done = 0;
@@ -270,7 +278,7 @@ class Planner {
       const std::optional<Duration> best = best_time();
       const double cutoff = cutoff_ratio * best_objective();
       const Deadline deadline = best ? deadline_ : Deadline();
-      const int count = best ? length(rest) : std::min(length(rest), meshes_in_an_early_round);
+      const int count = best ? length(rest) : std::min(length(rest), early_round_meshes);
       for_each_mesh(rest.first(count), [&](MeshResult& mesh) {
         if (!has_passed(deadline)) {
           MeshSolver solver(mesh, deadline);
@@ -291,7 +299,7 @@ class Planner {
     std::ranges::stable_sort(meshes(), {},
                              [](const MeshResult& mesh) { return rank_of(best_of(mesh)); });
     const auto is_promising = [&](const MeshResult& mesh) {
-      const std::optional<Simulated>& own = best_of(mesh);
+      const std::optional<SimulationSummary>& own = best_of(mesh);
       return own && own->fits && own->time <= best->scaled(cutoff_ratio);
     };
     const auto count =
@@ -309,7 +317,8 @@ class Planner {
     });
   }
 
-  /// Where the problem's sums mislead, the best hand-written layout is the better plan.
+  /// The objective only approximates the step, so the best hand-written layout may be the better
+  /// plan.
   void try_baseline() {
     if (!result_.baseline || result_.baseline->scenario.job.model.sheets ||
         rank_of(meshes().front().planned) <= rank_of(result_.baseline))
@@ -320,7 +329,7 @@ class Planner {
     use_plan(std::make_shared<const ShardingPlan>(plan_of_layout(build_whole_modules(scenario.job),
                                                                  mesh.hand_written->scenario.job)),
              scenario);
-    std::optional<Simulated> copied;
+    std::optional<SimulationSummary> copied;
     try {
       copied = simulate_summary(std::move(scenario));
     } catch (const InputError&) {
@@ -331,12 +340,12 @@ class Planner {
     sort_by(&MeshResult::planned);
   }
 
-  void note_gap() {
+  void compute_gap() {
     result_.timed_out = has_passed(deadline_);
     const double best = best_objective();
     double bound = best;
     for (const MeshResult& mesh : meshes())
-      bound = std::min(bound, mesh.is_solved ? mesh.bound : least_objective(mesh.draft));
+      bound = std::min(bound, mesh.is_solved ? mesh.bound : objective_bound(mesh.draft));
     result_.gap = best < unbounded ? 1 - bound / best : 0;
   }
 

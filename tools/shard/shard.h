@@ -7,9 +7,9 @@
 namespace stepcast::sharding {
 
 struct ShardOptions {
-  /// For the solver, which goes on past it only until it has a plan that fits.
+  /// The solver runs past this limit only until it has a plan that fits.
   std::optional<double> time_limit_seconds;
-  /// Threads. 0: one for each core. Without a time limit, the result is the same for any number.
+  /// The number of threads, or 0 for one a core. Without a time limit, any gives the same result.
   int jobs = 0;
   /// Whether the best hand-written layout, as a plan, competes with the solver's.
   bool tries_hand_written = true;
@@ -18,12 +18,12 @@ struct ShardOptions {
 };
 
 /// The outcome of simulating a layout or a plan.
-struct Simulated {
+struct SimulationSummary {
   Scenario scenario;
   Duration time;
   Bytes peak;
   int fullest_stage = 0;
-  /// With `training.memory_margin` left free.
+  /// Whether it leaves `training.memory_margin` free.
   bool fits = false;
   /// The share of the step that devices spend waiting for their hosts.
   double host_share = 0;
@@ -34,23 +34,23 @@ class MeshProblem;
 struct MeshResult {
   /// The mesh's scenario, with an empty plan.
   Scenario draft;
-  std::optional<Simulated> hand_written;
+  std::optional<SimulationSummary> hand_written;
   /// Absent if it was not solved, or if its plans are far slower than another mesh's.
-  std::optional<Simulated> planned;
+  std::optional<SimulationSummary> planned;
   bool is_solved = false;
-  /// In the integer program's own measure: its best plan that fits, and a bound on all its plans.
+  /// The integer program's objective for its best plan that fits, and a lower bound for all plans.
   std::optional<double> objective;
   double bound = 0;
-  /// Kept only between two solves.
+  /// Held only while the mesh may be solved again.
   std::shared_ptr<MeshProblem> problem;
 };
 
 struct ShardResult {
   /// The best first: the fastest plan that fits or, if none does, the smallest.
   std::vector<MeshResult> meshes;
-  /// The same among the hand-written layouts.
-  std::optional<Simulated> baseline;
-  /// The best plan is a copy of it.
+  /// The best of the hand-written layouts, ranked in the same way.
+  std::optional<SimulationSummary> baseline;
+  /// Whether the best plan is a copy of the baseline.
   bool is_hand_written = false;
   /// The share of the best objective that a plan which was not ruled out could still save.
   double gap = 0;
@@ -58,7 +58,7 @@ struct ShardResult {
   /// Wall-clock time, without the hand-written layouts.
   double solver_seconds = 0;
 
-  [[nodiscard]] const Simulated& best() const { return *meshes.front().planned; }
+  [[nodiscard]] const SimulationSummary& best() const { return *meshes.front().planned; }
 };
 
 /// Throws an InputError if no mesh is legal.

@@ -8,7 +8,7 @@
 namespace stepcast::sharding {
 namespace {
 
-/// Of a linear layer: its input that is not the weight. -1 for other operators.
+/// The index of a linear layer's input that is not the weight, or -1 for other operators.
 int shared_input(const Graph& graph, const Op& op) {
   if (!op.is_matmul()) return -1;
   const auto is_weight = [&](int input) { return graph[op.inputs[input]].role == Role::weight; };
@@ -103,7 +103,7 @@ class Grouping {
     return -1;
   }
 
-  /// -1 if it leads a group.
+  /// The operator whose strategy decides this one's, or -1 if it leads a group.
   [[nodiscard]] int op_to_follow(int index) const {
     const Op& op = module_.ops[index];
     if (op.is_matmul()) return first_sibling(index);
@@ -206,7 +206,7 @@ class Grouping {
     return entry->second;
   }
 
-  /// Each weight that it reads, with its own term of the gradient.
+  /// Adds each weight that the group reads, with the group's own term of the gradient.
   void add_parameters(const std::map<Tensor, Tensor>& own, StrategyGroup& group) const {
     for (const Parameter& parameter : module_.parameters) {
       if (!own.contains(parameter.weight)) continue;
@@ -222,10 +222,10 @@ class Grouping {
   }
 
   const Graph& module_;
-  /// By tensor.
+  /// Indexed by tensor.
   std::vector<int> producers_;
   std::vector<bool> may_be_partial_;
-  /// By operator: the one whose strategy decides its own, and its group's first.
+  /// For each operator: the one whose strategy decides its own, and the first of its group.
   std::vector<int> followed_;
   std::vector<int> leaders_;
 };

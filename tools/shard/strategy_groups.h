@@ -18,12 +18,12 @@ struct StrategyGroup {
 
   /// Its operators as a graph of their own. Imports are data there, and `losses` are the `exports`.
   Graph graph;
-  /// For each of those operators, its place in the module.
+  /// For each of those operators, its index in the module.
   std::vector<int> ops;
   std::vector<Import> imports;
   /// Tensors of the module that other groups read, or that leave it.
   std::vector<Tensor> exports;
-  /// Each has a strategy for every operator of `graph` that has no source.
+  /// Each choice has a strategy for every operator of `graph` that has no source.
   std::vector<std::vector<OpStrategy>> choices;
 };
 

@@ -152,7 +152,7 @@ std::map<Phase, Block> BlockLibrary::lower(const Graph& graph) {
     blocks = lower_module(graph, options);
     if (joined) blocks[Phase::backward] = std::move(joined.mapped());
   }
-  add_offloads(graph, blocks);
+  add_optimizer_offload(*job_, graph, blocks);
   return blocks;
 }
 
@@ -173,8 +173,8 @@ BlockLibrary BlockLibrary::for_job(const Job& job) const {
   return copy;
 }
 
-void BlockLibrary::add_offloads(const Graph& graph, std::map<Phase, Block>& blocks) const {
-  if (job_->training.offloads_optimizer() && blocks.contains(Phase::update)) {
+void add_optimizer_offload(const Job& job, const Graph& graph, std::map<Phase, Block>& blocks) {
+  if (job.training.offloads_optimizer() && blocks.contains(Phase::update)) {
     // The state passes through the device one module at a time.
     const Bytes state = resident_memory(graph, true)[MemoryKind::optimizer];
     std::vector<Task>& tasks = blocks.at(Phase::update).tasks;

@@ -41,6 +41,8 @@ bool waits_for_sends(const Job& job);
 Bytes message_size(const Job& job, Bytes tensor);
 /// What a module keeps on the device through the whole step.
 MemoryUse device_resident_memory(const Job& job, const Graph& graph, bool with_tied);
+/// If the job offloads its optimizer, adds the copies of the graph's state to its update block.
+void add_optimizer_offload(const Job& job, const Graph& graph, std::map<Phase, Block>& blocks);
 
 /// By module.
 using ModuleCosts = std::vector<ChunkCosts>;
@@ -148,7 +150,6 @@ class BlockLibrary {
   [[nodiscard]] ChunkCosts costs_of(ModuleId module, const TaskCost& cost,
                                     Duration launch_cost) const;
   int add(Block block);
-  void add_offloads(const Graph& graph, std::map<Phase, Block>& blocks) const;
 
   const Job* job_;
   std::array<bool, phase_count> phases_{};

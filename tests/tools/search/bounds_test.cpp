@@ -52,10 +52,30 @@ Scenario draw_machine() {
       draw_from<std::string>({"switch", "ring"}), rate(), rate()));
 }
 
+/// What a bound must not assume: the optimizer's state, a recipe's formats, which weights train,
+/// and what is offloaded. The empty optimizer keeps no state at all.
+void vary_training(Job& job) {
+  Training& training = job.training;
+  std::vector<std::string> optimizers{""};
+  for (const Optimizer& each : all_optimizers()) optimizers.emplace_back(each.name);
+  training.optimizer = draw_from(optimizers);
+  if (training.precision == DataType::bf16 && draw_flag()) {
+    NumberFormat format(DataType::fp8);
+    format.block = draw(1, 4);
+    format.scale_bits = draw_from<int>({8, 32});
+    format.copies = draw(1, 2);
+    training.recipe = Recipe{"blocks", format, format, format};
+  }
+  if (draw(0, 3) == 3) training.frozen = {"*norm*", "*up*"};
+  if (draw(0, 3) == 3 && !job.layout.pairs_passes())
+    training.retention_rules = {{"input", Retention::offload}};
+}
+
 TEST(Bounds, NeverExceedTheSimulation) {
   for_all([] {
     Scenario scenario = draw_machine();
     scenario.job = draw_job(16);
+    if (draw_flag()) vary_training(scenario.job);
     Layout& layout = scenario.job.layout;
     if (draw_flag() && scenario.job.model.layers + 2 >= layout.chunks()) {
       layout.chunk_layers.clear();
@@ -95,7 +115,7 @@ TEST(Bounds, HoldOnTheExamples) {
 
 // ZeRO's own figures (arXiv:1910.02054, figure 1) are 16, 4 + 12 / N, 2 + 14 / N and 16 / N bytes
 // for a parameter on N devices. Llama 3 8B has 8,030,261,248 parameters.
-TEST(Bounds, LeastStateIsThatOfTheZeroPaper) {
+TEST(Bounds, TheStateBoundIsThatOfTheZeroPaper) {
   const std::array<std::int64_t, 4> bytes_for_eight{128, 44, 30, 16};
   for (int zero = 0; zero < length(bytes_for_eight); ++zero) {
     Job job = read_scenario(load_settings("llama3-8b")).job;
@@ -103,6 +123,17 @@ TEST(Bounds, LeastStateIsThatOfTheZeroPaper) {
     job.training.grad_precision = DataType::bf16;
     EXPECT_EQ(StateBound().of(job), Bytes(8'030'261'248 / 8 * bytes_for_eight.at(zero))) << zero;
   }
+}
+
+// With frozen weights there are neither gradients nor optimizer state, so a parameter takes the two
+// bytes of its weight, which only ZeRO 3 shards.
+TEST(Bounds, TheStateBoundFollowsWhatIsLowered) {
+  Job job = read_scenario(load_settings("llama3-8b")).job;
+  job.training.frozen = {"*"};
+  job.layout = {.dp = 8, .zero = 2};
+  EXPECT_EQ(StateBound().of(job), Bytes(8'030'261'248 * 2));
+  job.layout.zero = 3;
+  EXPECT_EQ(StateBound().of(job), Bytes(8'030'261'248 * 2 / 8));
 }
 
 // Four stages of two layers, with 8 micro-batches. A layer takes 3 ms, or 2 if it is kept, the head

@@ -4,6 +4,7 @@
 #include <random>
 
 #include "support/json_results.h"
+#include "workload/optimizers/optimizer.h"
 
 namespace stepcast::test {
 namespace {
@@ -14,8 +15,12 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::UnorderedElementsAre;
 
-/// A job whose memory is tight enough to matter, with some keys fixed and some listed.
-void write_random_problem(unsigned seed, bool has_experts) {
+enum class Layers : std::uint8_t { dense, experts, mixed };
+
+/// A job whose memory is tight enough to matter, with some keys fixed and some listed. With mixed
+/// layers it also has any optimizer and a recipe of its own.
+void write_random_problem(unsigned seed, Layers layers) {
+  const bool has_experts = layers == Layers::experts;
   std::mt19937 random(seed);
   const auto any = [&](const std::vector<std::string>& values) {
     return values[random() % values.size()];
@@ -28,10 +33,24 @@ void write_random_problem(unsigned seed, bool has_experts) {
   };
   job += "model: {hidden: 2048, heads: 8, vocab: 8000}\ncluster: {base: dgx-a100}\n";
   add("model.family", {"gpt", "llama"});
-  add("model.layers", {"3", "4", "6"});
+  if (layers == Layers::mixed) {
+    job +=
+        "model.layer_types: {wide: {ffn_hidden: 16384}, narrow: {heads: 2, ffn_hidden: 512}, "
+        "bare: {mlp: none}, sparse: {experts: 2, top_k: 1, expert_ffn_hidden: 2048}}\n"
+        "cluster.device.flops.fp8: 600 TFLOP/s\n";
+    add("model.layer_pattern",
+        {"[wide, narrow*3]", "[bare*2, wide, bare]", "[narrow, sparse, wide]", "[bare, wide*2]"});
+    std::vector<std::string> optimizers;
+    for (const Optimizer& each : all_optimizers()) optimizers.emplace_back(each.name);
+    add("training.optimizer", optimizers);
+    add("training.precision_recipe",
+        {"", "delayed", "{type: fp8, weights: {block: 32, scale_bits: 8}}"});
+  } else {
+    add("model.layers", {"3", "4", "6"});
+  }
   if (has_experts) job += "model.experts: 4\nmodel.top_k: 2\nmodel.expert_ffn_hidden: 2048\n";
-  add("cluster.devices",
-      has_experts ? std::vector<std::string>{"4"} : std::vector<std::string>{"4", "6", "8"});
+  add("cluster.devices", layers != Layers::dense ? std::vector<std::string>{"4"}
+                                                 : std::vector<std::string>{"4", "6", "8"});
   add("cluster.scale_up.size", {"2", "4"});
   add("cluster.scale_out.bandwidth", {"25 Gb/s", "200 Gb/s"});
   add("training.seq_len", {"2048", "4096"});
@@ -48,7 +67,7 @@ void write_random_problem(unsigned seed, bool has_experts) {
   write("job.yaml", fmt::format("{}cluster.device.memory: {} GiB\n", job, memory / 0.95));
 }
 
-void expect_pruning_changes_nothing(bool has_experts) {
+void expect_pruning_changes_nothing(Layers layers) {
   const Scratch scratch;
   const char* asked = std::getenv("STEPCAST_SEARCH_PROBLEMS");
   const int problems = asked != nullptr ? std::stoi(asked) : 6;
@@ -57,7 +76,7 @@ void expect_pruning_changes_nothing(bool has_experts) {
   int pruned_simulations = 0;
   int all_simulations = 0;
   for (int seed = 1; seed <= problems; ++seed) {
-    write_random_problem(2 * seed + (has_experts ? 1 : 0), has_experts);
+    write_random_problem(2 * seed + (layers == Layers::experts ? 1 : 0), layers);
     const std::string search = fmt::format("search job.yaml --top {}", 1 + seed % 3);
     const Json pruned = answer_of(search);
     const Json all = answer_of(search + " --exhaustive");
@@ -74,9 +93,13 @@ void expect_pruning_changes_nothing(bool has_experts) {
   EXPECT_LT(pruned_simulations, all_simulations / 2);
 }
 
-TEST(Search, EqualsTheExhaustiveOneOnDenseModels) { expect_pruning_changes_nothing(false); }
+TEST(Search, EqualsTheExhaustiveOneOnDenseModels) { expect_pruning_changes_nothing(Layers::dense); }
 
-TEST(Search, EqualsTheExhaustiveOneWithExperts) { expect_pruning_changes_nothing(true); }
+TEST(Search, EqualsTheExhaustiveOneWithExperts) { expect_pruning_changes_nothing(Layers::experts); }
+
+TEST(Search, EqualsTheExhaustiveOneWithMixedLayers) {
+  expect_pruning_changes_nothing(Layers::mixed);
+}
 
 TEST(Search, RanksAsASweepOfTheSameCandidatesDoes) {
   const Scratch scratch;

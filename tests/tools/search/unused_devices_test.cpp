@@ -120,7 +120,11 @@ TEST(FamilyBounds, NeverExceedTheSimulation) {
                                "training.precision=fp8",
                                "search.parallel.schedule=[dualpipe-v, interleaved]",
                                "training.offload=none"};
-    write("job.yaml", seeded_small_problem(seed));
+    // The pattern repeats to fill the layers, so the heavy ones fall on the stages unevenly.
+    const std::string mixed =
+        "model.layer_types: {heavy: {heads: 8, head_dim: 512}, light: {mixer: none}}\n"
+        "model.layer_pattern: [light, heavy, light]\n";
+    write("job.yaml", seeded_small_problem(seed) + (seed % 2 == 0 ? mixed : ""));
     const std::string list = lists.at(seed % lists.size());
     const Study study("job.yaml", {list, "training.micro_batch=1"});
     const SearchSpace space(study.settings(), study.search());
@@ -156,9 +160,9 @@ TEST(FamilyBounds, NoRunIsShorterThanTheLeastForAFasterStep) {
       settings.set("training.checkpoint_interval", fmt::format("{} s", draw(1, 9999)));
     const RunLength run(settings, draw(1, 20'000));
     const double step = draw(1, 10'000) / 1000.0;
-    RC_ASSERT(run.least_seconds(step) <= run.seconds(step));
-    RC_ASSERT(run.least_seconds(step) <= run.least_seconds(step * (1 + draw(1, 100) / 100.0)));
-    if (!has_interval) RC_ASSERT(run.least_seconds(step) > 0.98 * run.seconds(step));
+    RC_ASSERT(run.min_seconds(step) <= run.seconds(step));
+    RC_ASSERT(run.min_seconds(step) <= run.min_seconds(step * (1 + draw(1, 100) / 100.0)));
+    if (!has_interval) RC_ASSERT(run.min_seconds(step) > 0.98 * run.seconds(step));
   });
 }
 

@@ -236,8 +236,8 @@ TEST(Resharding, TakesTheCheapestWayThereAndBack) {
 TEST(Strategies, BadFlagsAreNamed) {
   const std::vector<std::pair<std::string, std::string>> cases{
       {"--einsum ab,bc,cd->ad --dims a=2 --mesh 2", "takes two operands and a result"},
-      {"--einsum mm,mn->mn --dims m=2,n=2 --mesh 2", "m stands twice in mm"},
-      {"--einsum mk,n->mn --dims m=2,n=2,k=2 --mesh 2", "k must stand in two of its terms"},
+      {"--einsum mm,mn->mn --dims m=2,n=2 --mesh 2", "m appears twice in mm"},
+      {"--einsum mk,n->mn --dims m=2,n=2,k=2 --mesh 2", "k must appear in two of its terms"},
       {"--einsum mk,kn->mn --dims m=2,n=2 --mesh 2", "it must give k, m, n"},
       {"--einsum mk,kn->mn --dims m=2,n=0,k=2 --mesh 2", "n of --dims is '0'"},
       {"--einsum mk,kn->mn --dims m=1e9,n=1e9,k=1e9 --mesh 2", "too large"},

@@ -62,9 +62,9 @@ Duration overlapped_time(const Block& block, const std::vector<Duration>& times)
 }  // namespace
 
 BlockBound faster_of(const BlockBound& a, const BlockBound& b) {
-  BlockBound least{.kernels = std::min(a.kernels, b.kernels), .host = std::min(a.host, b.host)};
-  std::ranges::transform(a.streams, b.streams, least.streams.begin(), std::ranges::min);
-  return least;
+  BlockBound faster{.kernels = std::min(a.kernels, b.kernels), .host = std::min(a.host, b.host)};
+  std::ranges::transform(a.streams, b.streams, faster.streams.begin(), std::ranges::min);
+  return faster;
 }
 
 BlockBound bound_block(const Block& block, const std::vector<Duration>& times,

@@ -1,15 +1,15 @@
 #pragma once
 
-// A search drops a layout only on the strength of a lower bound, so none may exceed a simulation.
-// Each level is built from the one before it, and only the first two look at the lowering:
+// The search prunes layouts by lower bounds, so no bound may ever exceed the simulated value. Each
+// level is built from the one before it, and only the first two read the lowered blocks:
 //
 //   block_bound    a block's tasks, streams, dependencies and memory
 //   module_bounds  a module's passes, as the blocks that the assembler calls for them
 //   step_bounds    a layout's stages, and then its schedule pass by pass
 //   family_bounds  families that haven't been lowered, from others that have
 //
-// What they leave out can only add time: shared links, kernels that other blocks' collectives slow
-// down, and most waits for the host.
+// What they leave out can only add time: contention on links, kernels that other blocks'
+// collectives slow down, and most waits for the host.
 
 #include <algorithm>
 
@@ -18,15 +18,15 @@
 
 namespace stepcast {
 
-/// The least that a block, or a sequence of blocks, takes.
+/// Lower bounds on the time and memory of a block, or of a sequence of blocks.
 struct BlockBound {
-  /// Busy time. That of the main stream includes its waits for the block's other tasks.
+  /// Each stream's busy time. The main stream's includes its waits for the block's other tasks.
   std::array<Duration, side_stream_end> streams{};
-  /// Of the main stream's kernels alone, which is all that is certain of a paired pass.
+  /// The main stream's kernel time alone. A paired pass may hide everything else.
   Duration kernels;
-  /// For launching the tasks.
+  /// The host's time to launch the tasks.
   Duration host;
-  /// Relative to what was held before: at the end, and at the peak.
+  /// How much more memory is held than before the block, at its end and at its peak.
   Bytes net_memory;
   Bytes peak_memory;
 
@@ -44,10 +44,10 @@ struct BlockBound {
   friend BlockBound operator+(BlockBound first, const BlockBound& next) { return first += next; }
 };
 
-/// Times that hold whichever of the two runs. It bounds no memory.
+/// A bound on the times that holds whichever of the two runs. Its memory is zero.
 BlockBound faster_of(const BlockBound& a, const BlockBound& b);
 
-/// `times` are the least that the block's tasks take.
+/// `times` has a lower bound for each of the block's tasks.
 BlockBound bound_block(const Block& block, const std::vector<Duration>& times,
                        const Runtime& runtime);
 

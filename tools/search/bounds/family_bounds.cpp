@@ -10,7 +10,7 @@
 namespace stepcast {
 namespace {
 
-/// What one rank keeps of the whole model.
+/// One rank's resident state, summed over the whole model.
 MemoryUse model_state(const Job& job) {
   const Modules modules = build_sharded_modules(job);
   std::vector<MemoryUse> by_module(modules.size());
@@ -32,7 +32,8 @@ double best_flop_rate(const Scenario& scenario) {
                    matmul_rate(device, training.matmul_type()).per_second});
 }
 
-/// Whether the groups that a pass communicates in lie in their domains alike, for any dp and pp.
+/// Whether the groups that a pass communicates in map to scale-up domains in the same way for any
+/// dp and pp. Only then do the times of its collectives carry over to the rest of the series.
 bool has_regular_groups(const SearchSpace& space, const Layout& layout) {
   const Settings& given = space.given();
   if (!given.has("cluster.scale_up.size") || space.varies("parallel.order") ||
@@ -147,7 +148,7 @@ void FamilyBounds::add(const std::string& series, const Changes& layout,
       by_schedule[modules->schedule] = {.speed = speed_on(with_degrees_of(layout, job).layout)};
   for (int position = 0; position < modules->table.positions(); ++position) {
     const ModuleId id = modules->table.base_at(position);
-    const BlockBound own = modules->least(&ModuleBound::compute, id, may_keep);
+    const BlockBound own = modules->part_of(&ModuleBound::compute, id, may_keep);
     compute.stream.add(modules->table.role(id), counts_collectives ? own.time() : own.kernels);
     compute.host.add(modules->table.role(id), own.host);
   }
@@ -161,12 +162,12 @@ void FamilyBounds::ModelTimes::add(ModuleRole role, Duration time) {
 
 double FamilyBounds::ModelTimes::on_busiest_stage(int layers, int stages) const {
   // The stage with the head takes the layers that the others leave.
-  double least = HUGE_VAL;
-  for (int each = layers / stages; each <= layers && each * lightest_layer < least; ++each) {
+  double bound = HUGE_VAL;
+  for (int each = layers / stages; each <= layers && each * lightest_layer < bound; ++each) {
     const int left = std::max(0, layers - each * (stages - 1));
-    least = std::min(least, std::max(each * lightest_layer, head + left * lightest_layer));
+    bound = std::min(bound, std::max(each * lightest_layer, head + left * lightest_layer));
   }
-  return std::max(least, whole_model / stages);
+  return std::max(bound, whole_model / stages);
 }
 
 double FamilyBounds::pipeline_bound(const Job& job, const Compute& compute,
@@ -182,7 +183,7 @@ double FamilyBounds::pipeline_bound(const Job& job, const Compute& compute,
   if (!fills_and_drains(traits)) return faster * busiest;
 
   // A stage also waits for one micro-batch to go through the first chunks of those before it, and
-  // back. Where those are whole stages, the step is least if each has 1 - 1/count of the work of
+  // back. Where those are whole stages, the step is shortest if each has 1 - 1/count of the work of
   // the one before.
   const bool has_chunks = traits.interleaves && unmet_need(schedule, {stages, count, 2}).empty();
   const double with_bubble =
@@ -196,14 +197,14 @@ double FamilyBounds::of_family(const Changes& family) const {
   const auto known = series_.find(series_of(family));
   if (known == series_.end()) return 0;
   const Job job = with_degrees_of(family, known->second.job);
-  double least = HUGE_VAL;
+  double bound = HUGE_VAL;
   for (const ScheduleKind schedule : schedules_) {
     if (!unmet_need(schedule, {job.layout.pp, job.micro_batches(), 1}).empty()) continue;
     const auto compute = known->second.by_schedule.find(with_same_blocks(schedule));
     if (compute == known->second.by_schedule.end()) return 0;
-    least = std::min(least, pipeline_bound(job, compute->second, schedule));
+    bound = std::min(bound, pipeline_bound(job, compute->second, schedule));
   }
-  return least < HUGE_VAL ? rounding_margin * least : 0;
+  return bound < HUGE_VAL ? rounding_margin * bound : 0;
 }
 
 }  // namespace stepcast

@@ -1,7 +1,7 @@
 #pragma once
 
-// Lower bounds for a family of layouts that hasn't been lowered, which is most of a search's work.
-// They extrapolate from other lowerings.
+// Lowering is most of a search's work. These bounds prune a family of layouts without lowering it,
+// by extrapolating from other lowerings.
 
 #include <cmath>
 #include <mutex>
@@ -11,11 +11,11 @@
 
 namespace stepcast {
 
-/// The model is lowered on one device, to see how large its weights, gradients and optimizer state
-/// are, and on two replicas, to see which of them ZeRO shards. Threads may share this.
+/// Bounds the memory of the weights, gradients and optimizer state. It lowers the model on one
+/// device to find their sizes, and on two replicas to find which ZeRO shards. It is thread-safe.
 class StateBound {
  public:
-  /// A device's mean share of that state.
+  /// A lower bound on the state of the fullest device.
   Bytes of(const Job& job);
 
  private:
@@ -25,27 +25,28 @@ class StateBound {
   };
 
   std::mutex mutex_;
-  /// By the job on one device.
+  /// Cached by the job as it is on one device.
   std::vector<std::pair<Job, State>> known_;
 };
 
-/// Bounds in seconds. A module's compute depends neither on dp nor on pp. So one family's module
-/// bounds hold for its whole series: the families that differ from it only in those two degrees.
+/// Bounds the step time, in seconds. A module's compute depends neither on dp nor on pp. So one
+/// family's module bounds hold for its whole series: the families that differ from it only in those
+/// two degrees.
 class FamilyBounds {
  public:
   /// Throws an InputError if the model can't run on the device, whatever its layout.
   FamilyBounds(const SearchSpace& space, StateBound& state);
 
-  /// For any layout on so many devices: the model's FLOPs at the best rate that a kernel reaches.
+  /// Holds for any layout on so many devices. It is the model's FLOPs at the best kernel's rate.
   [[nodiscard]] double on_devices(int devices) const { return on_one_device_ / devices; }
-  /// For any of the family's layouts. It is 0 until its series has been lowered.
+  /// Holds for all the family's layouts. It is 0 until a family of its series has been lowered.
   [[nodiscard]] double of_family(const Changes& family) const;
   /// Whether the state could fit. Both say yes until a layout, or one of the series, is legal, so
   /// that a search can tell a job that doesn't fit from one that has no legal layout.
   [[nodiscard]] bool may_fit_on(int devices) const;
   [[nodiscard]] bool may_fit(const Changes& family) const;
 
-  /// Takes note of a legal layout. `modules` is null if it wasn't lowered.
+  /// Records a legal layout. `modules` is null if it wasn't lowered.
   void add(const std::string& series, const Changes& layout, const ModuleBounds* modules);
   [[nodiscard]] static std::string series_of(const Changes& family);
 
@@ -62,7 +63,7 @@ class FamilyBounds {
   struct Compute {
     ModelTimes stream;
     ModelTimes host;
-    /// Of the devices that it was timed on.
+    /// The sustained rate of the devices that it was timed on.
     double speed = 1;
   };
   struct Series {
@@ -79,7 +80,7 @@ class FamilyBounds {
   std::vector<ScheduleKind> schedules_;
   std::vector<Job> single_device_jobs_;
   double on_one_device_ = HUGE_VAL;
-  /// What a device has for the state.
+  /// The memory that a device has left for the state.
   Bytes capacity_;
   std::map<std::string, Series> series_;
   mutable std::map<int, double> speeds_;

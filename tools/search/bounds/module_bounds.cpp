@@ -9,11 +9,11 @@
 namespace stepcast {
 namespace {
 
-/// Times of collectives on the first rank of whichever stage has the best placed group. Those ranks
-/// make up one pipeline, and the step is no shorter than any one pipeline.
-class LeastCollectiveTimes {
+/// Times each collective on the first rank of the stage whose group is placed best. The stages'
+/// first ranks make up one pipeline, and the step is no shorter than any one pipeline.
+class MinCollectiveTimes {
  public:
-  LeastCollectiveTimes(const Mesh& mesh, CollectiveLibrary& library)
+  MinCollectiveTimes(const Mesh& mesh, CollectiveLibrary& library)
       : mesh_(mesh), library_(library), pp_(mesh.axis("pp")) {}
 
   Duration of(CollectiveKind kind, const AxisList& span, Bytes bytes) {
@@ -24,7 +24,7 @@ class LeastCollectiveTimes {
       if (!std::ranges::is_sorted(members)) std::ranges::sort(members);
       add_shape(members, entry->second);
     }
-    return least(kind, entry->second, bytes);
+    return min_time(kind, entry->second, bytes);
   }
 
   Duration of_transfer(Bytes bytes) {
@@ -34,7 +34,7 @@ class LeastCollectiveTimes {
       add_shape({first_rank(stage), first_rank((stage + 1) % stages)}, shapes);
       add_shape({first_rank((stage + 1) % stages), first_rank(stage)}, shapes);
     }
-    return least(CollectiveKind::send, shapes, bytes);
+    return min_time(CollectiveKind::send, shapes, bytes);
   }
 
  private:
@@ -45,7 +45,7 @@ class LeastCollectiveTimes {
     if (!contains(shapes, shape)) shapes.push_back(std::move(shape));
   }
 
-  Duration least(CollectiveKind kind, const std::vector<GroupShape>& shapes, Bytes bytes) {
+  Duration min_time(CollectiveKind kind, const std::vector<GroupShape>& shapes, Bytes bytes) {
     std::optional<Duration> shortest;
     for (const GroupShape& shape : shapes) {
       const Duration time = library_.choose(kind, shape, bytes).plan->time(bytes);
@@ -64,7 +64,7 @@ struct LoweredModules {
   const Scenario& scenario;
   const Modules& modules;
   const BlockLibrary& blocks;
-  LeastCollectiveTimes& collectives;
+  MinCollectiveTimes& collectives;
 
   /// No bucket of this phase is larger than all that the whole model moves in it.
   [[nodiscard]] Bytes largest_bucket(Phase phase) const {
@@ -98,9 +98,7 @@ struct LoweredModules {
   }
 
   [[nodiscard]] ModuleBound bound(ModuleId id) const {
-    ModuleBound module{
-        .resident = device_resident_memory(scenario.job, modules[id], true).total(),
-        .resident_without_tied = device_resident_memory(scenario.job, modules[id], false).total()};
+    ModuleBound module{.resident = blocks.state(id).resident.total()};
     std::array<BlockBound, phase_count> by_phase;
     for (int number = 0; number < length(by_phase); ++number) {
       const std::optional<int> found = blocks.find(id, static_cast<Phase>(number));
@@ -119,7 +117,7 @@ struct LoweredModules {
       module.passes.at(kind) = sum(phases_of(static_cast<Action::Kind>(kind), is_joined));
     auto& [forward, backward, input_gradient, weight_gradient] = module.passes;
     const BlockBound either_way = faster_of(backward, input_gradient + weight_gradient);
-    backward.kernels = either_way.kernels;  // A pair runs the two halves.
+    backward.kernels = either_way.kernels;  // A paired pass always runs the two halves apart.
     module.micro_batch = forward + either_way;
     const BlockBound halves = of(Phase::input_gradient) + of(Phase::weight_gradient);
     module.compute =
@@ -158,7 +156,7 @@ ModuleBounds bound_modules(const Scenario& scenario, Recompute recompute,
   const Mesh mesh = job.layout.mesh();
   const Topology topology(scenario.interconnect.fabric);
   CollectiveLibrary library(topology, scenario.interconnect.collectives);
-  LeastCollectiveTimes collectives(mesh, library);
+  MinCollectiveTimes collectives(mesh, library);
 
   const Modules modules = build_sharded_modules(job);
   const BlockLibrary blocks(job, modules);

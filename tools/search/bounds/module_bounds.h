@@ -1,6 +1,6 @@
 #pragma once
 
-// The least that each module takes, from its lowered blocks and the simulator's own kernel and
+// Lower bounds for each module, from its lowered blocks and the simulator's own kernel and
 // collective times.
 
 #include "scenario/scenario.h"
@@ -10,18 +10,18 @@
 namespace stepcast {
 
 struct ModuleBound {
-  /// By Action::Kind.
+  /// Indexed by Action::Kind.
   std::array<BlockBound, 4> passes;
-  /// Forward and backward, however backward is split.
+  /// The forward and the backward pass together, whether or not the backward pass is split.
   BlockBound micro_batch;
-  /// The same without the blocks that move weights, gradients or saved activations.
+  /// As `micro_batch`, but without the blocks that move weights, gradients or saved activations.
   BlockBound compute;
   BlockBound end_of_step;
-  /// Of that, on side streams: the gather before the first pass, and the reduction after the last.
+  /// The parts of `end_of_step` that run on side streams: the gather of the weights before the
+  /// first pass, and the reduction of the gradients after the last.
   Duration overlapped_gather;
   Duration overlapped_reduce;
   Bytes resident;
-  Bytes resident_without_tied;
   /// What the optimizer step allocates for all modules at once.
   Bytes optimizer_buffers;
   Bytes largest_tensor;
@@ -29,29 +29,31 @@ struct ModuleBound {
 
 /// These hold for all jobs that have the same `lowered_part`, whatever their `recompute_layers`.
 struct ModuleBounds {
-  /// As `with_same_blocks` names it.
+  /// The schedule that the modules were lowered for, as `with_same_blocks` names it.
   ScheduleKind schedule = ScheduleKind::interleaved;
   ModuleTable table;
-  /// By ModuleId.
+  /// Indexed by ModuleId.
   std::vector<ModuleBound> modules;
   PipelineCosts costs;
-  /// The tensor that passes between stages, and the least time that it takes.
+  /// The size of the tensor that passes between stages, and a lower bound on its transfer.
   Bytes boundary;
   Duration transfer;
   Bytes tp_buffer;
   MemoryOverheads overheads;
   Bytes usable_memory;
 
-  /// All that a device needs, if its tensors take `live` and this is the largest.
+  /// The memory that a device needs for `live` bytes of tensors, with the allocator's and the
+  /// runtime's overheads.
   [[nodiscard]] Bytes with_overheads(Bytes live, Bytes largest_tensor) const {
     return reserved_memory(live, {largest_tensor, tp_buffer}, overheads) + overheads.runtime;
   }
-  /// A part of a module's bound. With `may_keep`, it holds if the module isn't recomputed too.
-  [[nodiscard]] BlockBound least(BlockBound ModuleBound::* part, ModuleId id, bool may_keep) const {
+  /// One part of a module's bound. With `may_keep`, it also holds if the module isn't recomputed.
+  [[nodiscard]] BlockBound part_of(BlockBound ModuleBound::* part, ModuleId id,
+                                   bool may_keep) const {
     return may_keep ? faster_of(modules[id].*part, modules[table.kept(id)].*part)
                     : modules[id].*part;
   }
-  /// For the same job with `recompute` none.
+  /// The bounds of the same job with `recompute: none`.
   [[nodiscard]] ModuleBounds without_recomputation() const;
 };
 

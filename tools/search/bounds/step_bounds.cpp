@@ -11,7 +11,7 @@ using Kind = Action::Kind;
 struct StageTotals {
   BlockBound micro_batch;
   BlockBound end_of_step;
-  /// One micro-batch on the main stream, in the stage's first chunk alone.
+  /// The main stream's time for one micro-batch in the stage's first chunk.
   Duration first_chunk;
   Bytes resident;
   Bytes optimizer_buffers;
@@ -25,16 +25,14 @@ std::vector<StageTotals> stage_totals(const Job& job, const ModuleBounds& module
   for (int position = 0; position < length(step.chunk_of); ++position) {
     const ModuleId id = step.module_of[position];
     const ModuleBound& module = modules.modules[id];
-    const BlockBound micro_batch = modules.least(&ModuleBound::micro_batch, id, may_keep);
-    const bool borrows_tied =
-        modules.table.role(id) == ModuleRole::head && layout.ends_share_a_stage();
+    const BlockBound micro_batch = modules.part_of(&ModuleBound::micro_batch, id, may_keep);
     const int own = layout.stage_of_chunk(step.chunk_of[position]);
     for (int copy = 0; copy < layout.model_copies(); ++copy) {
       StageTotals& stage = stages[copy == 0 ? own : layout.pp - 1 - own];
       stage.micro_batch += micro_batch;
       stage.end_of_step += module.end_of_step;
       if (step.chunk_of[position] < layout.pp) stage.first_chunk += micro_batch.time();
-      stage.resident += borrows_tied ? module.resident_without_tied : module.resident;
+      stage.resident += module.resident;
       stage.optimizer_buffers += module.optimizer_buffers;
       stage.largest_tensor = std::max(stage.largest_tensor, module.largest_tensor);
     }
@@ -64,7 +62,7 @@ class ScheduleWalk {
       : modules_(modules),
         step_(step),
         schedule_(step.schedule),
-        micro_batches_of_a_chunk_(job.micro_batches() / job.layout.model_copies()),
+        micro_batches_per_chunk_(job.micro_batches() / job.layout.model_copies()),
         chunks_(schedule_.stage_of_chunk.size()) {
     const int kinds = job.layout.splits_backward() ? 4 : 2;
     for (int position = 0; position < length(step.chunk_of); ++position) {
@@ -81,7 +79,7 @@ class ScheduleWalk {
     }
   }
 
-  /// Beyond the stage's resident state.
+  /// The peak of what the stage's passes hold, without its resident state.
   [[nodiscard]] Bytes peak_memory(int stage) const {
     Bytes held;
     Bytes peak;
@@ -117,17 +115,17 @@ class ScheduleWalk {
   }
 
  private:
-  /// In place of an arrival that is not yet known, by whether its stage is waiting for it.
+  /// These stand for an arrival time that isn't known yet. `awaited` has blocked its stage.
   static constexpr Duration unknown{-1};
   static constexpr Duration awaited{-2};
 
   struct Chunk {
-    /// Its positions.
+    /// The position of its first module, and the number of its modules.
     int first = 0;
     int modules = 0;
     /// Whether the chunk before it, and the one after it, are on another stage.
     std::array<bool, 2> crosses{};
-    /// By Action::Kind.
+    /// Indexed by Action::Kind.
     std::array<BlockBound, 4> passes;
   };
   struct Stage {
@@ -135,7 +133,7 @@ class ScheduleWalk {
     Duration free_at;
     Duration gathered_at;
     Duration reduced_at;
-    /// By chunk: its forward passes, and its weight gradients.
+    /// For each chunk, how many forward passes and weight gradients have run.
     std::vector<std::pair<int, int>> passes_done;
   };
 
@@ -182,7 +180,7 @@ class ScheduleWalk {
     auto& [forwards, weight_gradients] = stage.passes_done[action.chunk];
     const bool is_first = action.kind == Kind::forward && ++forwards == 1;
     const bool is_last = (action.kind == Kind::backward || action.kind == Kind::weight_gradient) &&
-                         ++weight_gradients == micro_batches_of_a_chunk_;
+                         ++weight_gradients == micro_batches_per_chunk_;
     if (is_paired || (!is_first && !is_last)) {
       stage.free_at += is_paired ? pass(action).kernels : pass(action).time();
       return;
@@ -202,9 +200,9 @@ class ScheduleWalk {
   const ModuleBounds& modules_;
   const TrainingStep& step_;
   const Schedule& schedule_;
-  int micro_batches_of_a_chunk_;
+  int micro_batches_per_chunk_;
   std::vector<Chunk> chunks_;
-  /// By chunk, micro-batch and direction.
+  /// When each input arrives, by chunk, micro-batch and direction.
   std::vector<Duration> arrivals_;
   /// The stages that can advance.
   std::vector<int> ready_;

@@ -8,7 +8,7 @@ namespace stepcast {
 
 struct StepBound {
   Duration time;
-  /// All that the fullest device needs.
+  /// The memory of the fullest device, with all overheads.
   Bytes memory;
 };
 
@@ -19,13 +19,13 @@ inline bool fills_and_drains(const ScheduleTraits& traits) {
          !traits.bidirectional && !traits.v_shaped;
 }
 
-/// From each stage's total work and resident state. `step` needs its layers placed, but no
-/// schedule. With `may_keep`, the bound holds for any number of recomputed layers.
+/// A cheap bound from each stage's total work and resident state. `step` needs its layers placed,
+/// but no schedule. With `may_keep`, the bound holds for any number of recomputed layers.
 StepBound stage_bound(const Job& job, const ModuleBounds& modules, const TrainingStep& step,
                       bool may_keep);
 
-/// Tighter, from going through the step's schedule pass by pass. As soon as the memory exceeds
-/// `limit`, it stops with what it has.
+/// A tighter bound from walking the step's schedule pass by pass. It returns early, with a weaker
+/// bound on the time, as soon as the memory exceeds `limit`.
 StepBound schedule_bound(const Job& job, const ModuleBounds& modules, const TrainingStep& step,
                          Bytes limit);
 

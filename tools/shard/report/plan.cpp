@@ -12,21 +12,21 @@
 namespace stepcast::sharding {
 namespace {
 
-Record outcome_fields(const std::string& prefix, const std::optional<Simulated>& outcome) {
+Record outcome_fields(const std::string& prefix, const std::optional<SimulationSummary>& outcome) {
   if (!outcome) return {};
   return {{prefix + "step_time_s", in_seconds(outcome->time)},
           {prefix + "peak_memory_gib", in_gib(outcome->peak)},
           {prefix + "fits", outcome->fits}};
 }
 
-std::string outcome_text(const std::optional<Simulated>& outcome) {
+std::string outcome_text(const std::optional<SimulationSummary>& outcome) {
   if (!outcome) return "-";
   return outcome->fits ? pretty(outcome->time) : fmt::format("{:.1f} GiB", in_gib(outcome->peak));
 }
 
 std::string baseline_text(const ShardResult& result) {
   if (!result.baseline) return "No hand-written layout is legal here.\n";
-  const Simulated& baseline = *result.baseline;
+  const SimulationSummary& baseline = *result.baseline;
   const std::string layout = describe_layout(baseline.scenario.job);
   if (!baseline.fits) {
     return fmt::format("No hand-written layout fits. The smallest needs {:.2f} GiB:\n  {}\n",

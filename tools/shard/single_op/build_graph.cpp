@@ -25,19 +25,19 @@ namespace stepcast::sharding {
 namespace {
 
 /// The work of listing grows with the dimensions to the power of the axes.
-constexpr int most_dimensions = 8;
+constexpr int max_dimensions = 8;
 const std::vector<std::string> axis_names{"dp", "sp", "tp"};
 
 using Sizes = std::vector<Dimension>;
 
-InputError refusal(const char* flag, const std::string& text, const std::string& cause) {
+InputError flag_error(const char* flag, const std::string& text, const std::string& cause) {
   return InputError(fmt::format("{} is '{}', but {}.", flag, excerpt(text), cause));
 }
 
 Mesh read_mesh(const std::string& text) {
   const std::vector<std::string> sizes = split(lowercase(text), "x,*");
   if (sizes.empty() || sizes.size() > axis_names.size())
-    throw refusal("--mesh", text, "a mesh has one to three axes, as in 2x4");
+    throw flag_error("--mesh", text, "a mesh has one to three axes, as in 2x4");
   std::vector<Mesh::NamedSize> axes;
   std::int64_t ranks = 1;
   for (int digit = length(sizes) - 1; digit >= 0; --digit) {
@@ -53,15 +53,15 @@ Sizes read_sizes(const char* flag, const std::string& text) {
   Sizes sizes;
   for (const std::string& item : split(text, ",;")) {
     const std::vector<std::string> sides = split(item, "=");
-    if (length(sides) != 2) throw refusal(flag, text, "it takes sizes by name, as in m=64,n=32");
+    if (length(sides) != 2) throw flag_error(flag, text, "it takes sizes by name, as in m=64,n=32");
     if (std::ranges::count(sizes, sides[0], &Dimension::name) > 0)
-      throw refusal(flag, text, "it names " + excerpt(sides[0]) + " twice");
+      throw flag_error(flag, text, "it names " + excerpt(sides[0]) + " twice");
     const std::string name = fmt::format("{} of {}", excerpt(sides[0]), flag);
     check_value({name, {ValueType::Kind::count, "1", "1e9"}}, sides[1]);
     sizes.push_back({sides[0], parse_count(sides[1])});
   }
-  if (!sizes.empty() && length(sizes) <= most_dimensions) return sizes;
-  throw refusal(flag, text, fmt::format("it takes 1 to {} dimensions", most_dimensions));
+  if (!sizes.empty() && length(sizes) <= max_dimensions) return sizes;
+  throw flag_error(flag, text, fmt::format("it takes 1 to {} dimensions", max_dimensions));
 }
 
 /// The letters of the two operands and of the result.
@@ -70,21 +70,22 @@ std::array<std::string, 3> read_einsum(const std::string& given) {
   const std::size_t arrow = text.find("->");
   const std::size_t comma = text.find(',');
   if (arrow == std::string::npos || comma > arrow || std::ranges::count(text, ',') != 1)
-    throw refusal("--einsum", given, "it takes two operands and a result, as in 'mk,kn->mn'");
+    throw flag_error("--einsum", given, "it takes two operands and a result, as in 'mk,kn->mn'");
   std::array terms{text.substr(0, comma), text.substr(comma + 1, arrow - comma - 1),
                    text.substr(arrow + 2)};
   for (const std::string& term : terms) {
     for (const char letter : term) {
       if (std::isalpha(static_cast<unsigned char>(letter)) == 0)
-        throw refusal("--einsum", given, "each dimension must be one letter");
+        throw flag_error("--einsum", given, "each dimension must be one letter");
       if (std::ranges::count(term, letter) > 1)
-        throw refusal("--einsum", given, fmt::format("{} stands twice in {}", letter, term));
+        throw flag_error("--einsum", given, fmt::format("{} appears twice in {}", letter, term));
       if (std::ranges::count(text, letter) == 1)
-        throw refusal("--einsum", given, fmt::format("{} must stand in two of its terms", letter));
+        throw flag_error("--einsum", given,
+                         fmt::format("{} must appear in two of its terms", letter));
     }
   }
   if (terms[0].empty() || terms[1].empty())
-    throw refusal("--einsum", given, "each operand needs a dimension");
+    throw flag_error("--einsum", given, "each operand needs a dimension");
   return terms;
 }
 
@@ -127,7 +128,7 @@ class SingleOpBuilder {
     for (const Dimension& each : sizes_) given.push_back(each.name);
     sort_unique(names);
     if (std::ranges::is_permutation(given, names)) return;
-    throw refusal("--dims", op_.dims, fmt::format("it must give {}", fmt::join(names, ", ")));
+    throw flag_error("--dims", op_.dims, fmt::format("it must give {}", fmt::join(names, ", ")));
   }
 
   Tensor einsum() {
@@ -155,7 +156,7 @@ class SingleOpBuilder {
       sizes_.push_back({"kv_heads", size("heads")});
     require_names({"batch", "seq", "heads", "kv_heads", "head_dim"});
     if (size("heads") % size("kv_heads") != 0)
-      throw refusal("--dims", op_.dims, "kv_heads must divide heads");
+      throw flag_error("--dims", op_.dims, "kv_heads must divide heads");
     const auto operand = [&](const char* tokens, const char* heads) {
       return Dims{g_.dim("batch", size("batch")),
                   g_.dim(tokens, size("seq"), Dimension::Meaning::token),
@@ -180,7 +181,7 @@ class SingleOpBuilder {
     const auto same = [](const Dimension& a, const Dimension& b) {
       return a.name == b.name && a.size == b.size;
     };
-    // What is left between the ends that they share.
+    // The dimensions that remain of each list once their common prefix and suffix are removed.
     std::span before(std::as_const(sizes_));
     std::span after(into);
     for (; !before.empty() && !after.empty() && same(before.front(), after.front());
@@ -201,14 +202,15 @@ class SingleOpBuilder {
     if (op_.kind == SingleOpKind::slice) {
       if (ends_differ && are_new && elements(after) <= elements(before))
         return ops::narrow(g_, x, dims(into).back(), 0);
-      throw refusal("--into", op_.into,
-                    "a slice must repeat --dims, with a shorter last dimension of a new name");
+      throw flag_error("--into", op_.into,
+                       "a slice must repeat --dims, with a shorter last dimension of a new name");
     }
     if (!before.empty() && !after.empty() && are_new && elements(after) == elements(before))
       return ops::reshape(g_, x, dims(into));
-    throw refusal("--into", op_.into,
-                  "a reshape must repeat --dims, with one run of them replaced by new names that "
-                  "hold as many elements");
+    throw flag_error(
+        "--into", op_.into,
+        "a reshape must repeat --dims, with one run of them replaced by new names that "
+        "hold as many elements");
   }
 
   Tensor other_operator() {

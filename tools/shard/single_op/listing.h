@@ -28,7 +28,7 @@ struct SingleOp {
   DataType type = DataType::bf16;
   /// Such as "mk,kn->mn". If it is empty, `kind` names the operator.
   std::string einsum;
-  /// For an einsum. It has the result's dimensions that the left operand lacks.
+  /// Adds a bias to an einsum, along the result's dimensions that the left operand lacks.
   bool bias = false;
   SingleOpKind kind = SingleOpKind::gelu;
   /// The result's dimensions, for a reshape or a slice.
@@ -40,7 +40,7 @@ Graph single_op_graph(const SingleOp& op);
 /// A graph without operators, whose `input` has the dimensions.
 Graph single_tensor_graph(const SingleOp& op);
 
-/// For those graphs' meshes. The last axis is the fastest.
+/// The notation for those graphs' meshes, in which the last axis varies fastest.
 Notation single_op_notation(const Mesh& mesh);
 
 /// The first devices of a cluster, as one mesh.
@@ -59,10 +59,10 @@ struct ListedStep {
   bool is_backward = false;
   std::string kind;
   std::string tensor;
-  /// The axes by their digits.
+  /// The mesh axes, written as digits.
   std::string axes;
   int ranks = 1;
-  /// As in nccl-tests. For a slice, its result.
+  /// A collective's size as nccl-tests counts it, or the size of a slice's result.
   Bytes bytes;
   Duration time;
   /// The tensor's placement after it.
@@ -88,8 +88,8 @@ struct ListedStrategy {
   std::vector<ListedStep> collectives;
 };
 
-/// A partial result comes once all-reduced, and once for each dimension that a reduce-scatter can
-/// split.
+/// A strategy with a partial result is listed once with an all-reduce, and once for each dimension
+/// that a reduce-scatter can split.
 std::vector<ListedStrategy> list_strategies(const Graph& whole, MeshHardware& hardware);
 
 struct ListedResharding {

@@ -1,7 +1,7 @@
 #pragma once
 
 // The integer program, apart from its meaning: pick one choice for each node, at a cost for each
-// choice and for each edge's pair of choices, so that time is least and memory within the limits.
+// choice and for each edge's pair of choices, to minimise time within the memory limits.
 
 #include <array>
 #include <chrono>
@@ -33,7 +33,7 @@ struct Cost {
 
 struct ChoiceProblem {
   struct Edge {
-    /// The first is the lower.
+    /// The first node has the lower index.
     std::array<int, 2> nodes{};
     /// A row for each choice of the first node, and a column for each of the second.
     std::vector<Cost> pairs;
@@ -59,7 +59,7 @@ inline bool has_passed(const Deadline& deadline) {
 }
 
 struct Solution {
-  /// By node. Empty if none was found.
+  /// Each node's choice. Empty if no solution was found.
   std::vector<int> best;
   /// No solution takes less time. It is the best one's time if that is proved optimal.
   double bound = 0;
@@ -78,12 +78,12 @@ Solution choose(const ChoiceProblem& problem, double cutoff = unbounded, Deadlin
 /// Lower bounds on the time of a solution within the memory limits: of any, of one with a given
 /// choice, and of one with a given pair. They are laid out as the problem's costs are.
 struct ChoiceBounds {
-  double least = 0;
+  double overall = 0;
   std::vector<std::vector<double>> choices;
   std::vector<std::vector<double>> pairs;
 };
 
-/// Stops, with only `least` filled in, once that exceeds `ceiling`.
+/// Stops, with only `overall` filled in, once that exceeds `ceiling`.
 ChoiceBounds bound_choices(const ChoiceProblem& problem, double ceiling);
 
 /// Solves the problem of the choices and pairs whose bounds are at most `threshold`, for a time

@@ -13,7 +13,7 @@ namespace {
 /// CBC's tolerances are absolute, so the threshold and each limit are scaled to this.
 constexpr double scaled_size = 1e6;
 /// A limit on branching gives the same answer on any machine, as one on time would not.
-constexpr int most_branches = 500;
+constexpr int max_branches = 500;
 
 class CbcProgram {
  public:
@@ -49,7 +49,7 @@ class CbcProgram {
 
     CbcModel model(solver);
     model.setLogLevel(0);
-    model.setMaximumNodes(most_branches);
+    model.setMaximumNodes(max_branches);
     model.setAllowableFractionGap(gap);
     model.setIntegerTolerance(1e-9);
     if (cutoff < unbounded) model.setCutoff(cutoff * time_scale_);
@@ -118,14 +118,14 @@ class CbcProgram {
 
   const ChoiceProblem& problem_;
   double time_scale_;
-  /// Of each binary column: its number, its node and its choice.
+  /// For each binary column: its number, its node and its choice.
   std::vector<std::array<int, 3>> binaries_;
-  /// By node and choice: the rows of its edges.
+  /// For each node and choice, the rows that link it to its edges' pairs.
   std::vector<std::vector<std::vector<int>>> links_;
-  /// By row, of which the memory limits are the first.
+  /// Each row's bounds. The first rows are the memory limits.
   std::vector<double> lows_;
   std::vector<double> highs_;
-  /// By column, and then the columns' entries.
+  /// Each column's objective, and the matrix in compressed sparse column form.
   std::vector<double> times_;
   std::vector<CoinBigIndex> starts_{0};
   std::vector<int> rows_;

@@ -11,9 +11,9 @@ namespace stepcast::sharding {
 namespace {
 
 // These only trade the relaxation's time against CBC's. Any values give true bounds.
-constexpr int most_iterations = 30;
-constexpr double least_gain = 1e-4;
-constexpr int most_price_steps = 16;
+constexpr int max_iterations = 30;
+constexpr double min_gain = 1e-4;
+constexpr int max_price_steps = 16;
 constexpr double first_price_share = 0.02;
 constexpr double price_factor = 3;
 
@@ -39,7 +39,7 @@ class Relaxation {
       StageBytes trial = best;
       trial.at(stage) = first_price_share * (highest > 0 ? highest : ceiling_) /
                         std::max(problem_.limits.at(stage), 1.0);
-      for (int step = 0; step < most_price_steps && highest <= ceiling_; ++step) {
+      for (int step = 0; step < max_price_steps && highest <= ceiling_; ++step) {
         const double bound = tighten(trial);
         if (bound <= highest) break;
         highest = bound;
@@ -48,7 +48,7 @@ class Relaxation {
       }
     }
     if (highest <= ceiling_) highest = std::max(highest, tighten(best));
-    bounds_.least = highest;
+    bounds_.overall = highest;
     if (highest <= ceiling_) bound_pairs();
     return std::move(bounds_);
   }
@@ -60,12 +60,12 @@ class Relaxation {
     std::array<std::vector<double>, 2> messages;
   };
   struct Node {
-    /// Those where it is the first node, and those where it is the second.
+    /// The edges whose first node it is, and those whose second node it is.
     std::array<std::vector<int>, 2> edges;
     std::vector<double> costs;
     /// The costs plus all incoming messages.
     std::vector<double> beliefs;
-    double least = 0;
+    double min_belief = 0;
   };
 
   double tighten(const StageBytes& prices) {
@@ -86,18 +86,18 @@ class Relaxation {
     is_bound_ = false;
     propagate(0);
     is_bound_ = true;
-    for (int round = 0; round < most_iterations && bound() <= ceiling_; ++round) {
+    for (int round = 0; round < max_iterations && bound() <= ceiling_; ++round) {
       const double before = bound();
       propagate(1);
       propagate(0);
-      if (bound() <= before + least_gain * std::abs(before)) break;
+      if (bound() <= before + min_gain * std::abs(before)) break;
     }
     return bound();
   }
 
   [[nodiscard]] double bound() const {
     return std::accumulate(nodes_.begin(), nodes_.end(), -limits_price_,
-                           [](double sum, const Node& node) { return sum + node.least; });
+                           [](double sum, const Node& node) { return sum + node.min_belief; });
   }
 
   /// Side 0 goes from the first node to the last, and side 1 back.
@@ -105,7 +105,7 @@ class Relaxation {
     for (int turn = 0; turn < length(nodes_); ++turn) {
       const int node = side == 0 ? turn : length(nodes_) - 1 - turn;
       for (const int edge : nodes_[node].edges.at(1 - side)) receive(edge, 1 - side);
-      // Those ahead have not changed since it last received from them, unless the prices have.
+      // The nodes ahead haven't changed since it last received from them, unless the prices have.
       for (const int edge : nodes_[node].edges.at(side)) {
         if (!is_bound_) receive(edge, side);
       }
@@ -115,7 +115,7 @@ class Relaxation {
     }
   }
 
-  /// Moves the least that each of a node's choices pays on an edge to the node.
+  /// For each of a node's choices, moves its minimum cost on an edge from the edge to the node.
   void receive(int index, int side) {
     Edge& edge = edges_[index];
     auto& [rows, columns] = edge.messages;
@@ -124,12 +124,12 @@ class Relaxation {
     for (int row = 0; row < length(rows); ++row) {
       if (rows[row] == -unbounded) continue;
       const double* costs = &edge.costs[static_cast<std::size_t>(row) * width];
-      double least = unbounded;
+      double lowest = unbounded;
       for (int column = 0; side == 0 && column < width; ++column)
-        least = std::min(least, costs[column] - columns[column]);
+        lowest = std::min(lowest, costs[column] - columns[column]);
       for (int column = 0; side == 1 && column < width; ++column)
         columns[column] = std::min(columns[column], costs[column] - rows[row]);
-      if (side == 0) rows[row] = least;
+      if (side == 0) rows[row] = lowest;
     }
   }
 
@@ -145,15 +145,16 @@ class Relaxation {
           belief += belief < unbounded ? edges_[edge].messages.at(side)[choice] : 0;
       }
     }
-    node.least = std::ranges::min(node.beliefs);
-    const double others = is_bound_ && node.least < unbounded ? bound() - node.least : -unbounded;
+    node.min_belief = std::ranges::min(node.beliefs);
+    const double others =
+        is_bound_ && node.min_belief < unbounded ? bound() - node.min_belief : -unbounded;
     for (int choice = 0; choice < length(known); ++choice) {
       const double belief = node.beliefs[choice];
       known[choice] = belief < unbounded ? std::max(known[choice], others + belief) : unbounded;
     }
   }
 
-  /// Shares what each choice costs beyond the least among the edges ahead.
+  /// Shares what each choice costs above the minimum among the edges ahead.
   void send(int index, int side) {
     const Node& node = nodes_[index];
     const double share = 1.0 / std::max({length(node.edges[0]), length(node.edges[1]), 1});
@@ -163,7 +164,7 @@ class Relaxation {
         continue;
       }
       for (const int edge : node.edges.at(side))
-        edges_[edge].messages.at(side)[choice] -= share * (node.beliefs[choice] - node.least);
+        edges_[edge].messages.at(side)[choice] -= share * (node.beliefs[choice] - node.min_belief);
     }
   }
 
@@ -175,7 +176,7 @@ class Relaxation {
   }
 
   void bound_pairs() {
-    for (const Edge& edge : edges_) bounds_.pairs.emplace_back(edge.costs.size(), bounds_.least);
+    for (const Edge& edge : edges_) bounds_.pairs.emplace_back(edge.costs.size(), bounds_.overall);
     propagate(1);
     propagate(0);
     for (int edge = 0; edge < length(edges_); ++edge) {
@@ -189,12 +190,12 @@ class Relaxation {
     }
   }
 
-  /// On the edges that the node has just received from: its own bound, and what is left on the
-  /// edge.
+  /// Bounds the pairs of the edges that the node has just received from. A pair's bound is that of
+  /// the node's choice, plus the cost that is left on the edge.
   void bound_pairs_behind(int index, int side) {
     const Node& node = nodes_[index];
-    if (node.least == unbounded) return;
-    const double others = bound() - node.least;
+    if (node.min_belief == unbounded) return;
+    const double others = bound() - node.min_belief;
     for (const int number : node.edges.at(side)) {
       const auto& [costs, messages] = edges_[number];
       for (int row = 0, pair = 0; row < length(messages[0]); ++row) {
