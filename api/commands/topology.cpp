@@ -80,7 +80,7 @@ void write_fabric_dot(std::ostream& out, const Fabric& fabric, int devices) {
 
 Report describe_topology(const TopologyRequest& request) {
   Settings settings = request.config.settings();
-  const Mesh mesh = settings.has("model.layers")
+  const Mesh mesh = settings.has("model.layers") || settings.has("model.layer_pattern")
                         ? read_scenario(settings).job.layout.mesh()
                         : Mesh({{"ranks", settings.count("cluster.devices")}});
   const int devices = mesh.ranks();

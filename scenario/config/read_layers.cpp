@@ -177,6 +177,10 @@ std::vector<LayerSpec> read_plain_layers(Settings& settings, Model& model) {
   return model.specs;
 }
 
+bool are_same_layer(const LayerSpec& a, const LayerSpec& b) {
+  return a.mixer == b.mixer && a.mlp == b.mlp && a.values == b.values;
+}
+
 /// A type's name also names its module, in sharding plans and in `graph --module`.
 void check_type_name(const Settings& settings, const std::string& name) {
   const auto is_plain = [](unsigned char c) {
@@ -202,9 +206,8 @@ std::vector<LayerSpec> read_typed_layers(Settings& settings, const std::vector<s
   model.pattern = at_location(given.where, [&] { return parse_layer_pattern(given.text, names); });
   for (int& index : model.pattern) {
     const LayerSpec& type = types[index];
-    const auto equal = std::ranges::find_if(model.specs, [&](const LayerSpec& spec) {
-      return spec.mixer == type.mixer && spec.mlp == type.mlp && spec.values == type.values;
-    });
+    const auto equal = std::ranges::find_if(
+        model.specs, [&](const LayerSpec& spec) { return are_same_layer(spec, type); });
     index = static_cast<int>(equal - model.specs.begin());
     if (equal == model.specs.end()) model.specs.push_back(type);
   }
@@ -233,6 +236,51 @@ void read_layers(Settings& settings, Model& model) {
   for (const char* key : {"model.dense_layers", "model.expert_layer_period"})
     drop_unused_key(settings, key,
                     names.empty() ? "model.experts" : "plain keys, not model.layer_types");
+}
+
+std::optional<Settings> with_plain_layer_keys(const Settings& settings, const Model& model) {
+  Settings::Map values = settings.values();
+  std::erase_if(values, [](const auto& entry) {
+    const std::string& key = entry.first;
+    return key.starts_with("model.layer_") ||
+           (key == "model." + last_part(key) && find_layer_key(last_part(key)) != nullptr);
+  });
+  Settings plain(settings.source(), std::move(values));
+  // The dense layers' keys come last, so that `ffn_hidden` is theirs.
+  std::vector<LayerSpec> specs = model.specs;
+  std::ranges::sort(specs, std::greater(), [](const LayerSpec& spec) { return spec["experts"]; });
+  for (const LayerSpec& spec : specs) {
+    for (const Key& key : layer_keys()) {
+      if (has_layer_key(spec, key.name) && (spec.has(key.name) || !is_removable(key)))
+        plain.set("model." + key.name, layer_text(key.type, spec.number(key.name)));
+    }
+  }
+  const auto name = [](const LayerKind* kind) { return kind != nullptr ? kind->name : "none"; };
+  plain.set("model.mixer", std::string(name(specs[0].mixer)));
+  plain.set("model.mlp", std::string(name(specs[0].mlp)));
+  std::vector<int> expert_layers;
+  for (int layer = 0; layer < model.layers; ++layer) {
+    if (model.specs[model.spec_index(layer)].has("experts")) expert_layers.push_back(layer);
+  }
+  if (!expert_layers.empty()) {
+    expert_layers.push_back(model.layers);
+    plain.set("model.dense_layers", std::to_string(expert_layers[0]));
+    plain.set("model.expert_layer_period", std::to_string(expert_layers[1] - expert_layers[0]));
+  }
+
+  Model same;
+  try {
+    read_plain_layers(plain, same);
+  } catch (const InputError&) {
+    return std::nullopt;  // The layers' keys contradict each other.
+  }
+  for (int layer = 0; layer < model.layers; ++layer) {
+    LayerSpec wanted = model.specs[model.spec_index(layer)];
+    const LayerSpec& found = same.specs[same.spec_index(layer)];
+    if (wanted.has("experts")) wanted.set("ffn_hidden", found["ffn_hidden"]);
+    if (!are_same_layer(wanted, found)) return std::nullopt;
+  }
+  return plain;
 }
 
 std::string layer_key_name(const Settings& settings, const LayerSpec& spec, std::string_view key) {

@@ -10,6 +10,9 @@ namespace stepcast {
 /// Sets the model's `layers`, `specs` and `pattern`.
 void read_layers(Settings& settings, Model& model);
 
+/// The same config without layer types, if the plain keys can describe the model's layers.
+std::optional<Settings> with_plain_layer_keys(const Settings& settings, const Model& model);
+
 /// The key that gives a layer this value: "model.heads", or "model.layer_types.local.heads".
 std::string layer_key_name(const Settings& settings, const LayerSpec& spec, std::string_view key);
 

@@ -39,9 +39,9 @@ TEST(Config, AValueComesFromSetThenTheFileThenTheProfileThenTheDefaults) {
 
 TEST(Config, FamiliesGiveTheirDefaults) {
   const Model gpt = scenario_of(base_config, {"model=gpt3-175b"}).job.model;
-  EXPECT_EQ(gpt.ffn_hidden, 49152);
-  EXPECT_EQ(gpt.kv_heads, 96);
-  EXPECT_EQ(gpt.head_dim, 128);
+  EXPECT_EQ(gpt.max("ffn_hidden"), 49152);
+  EXPECT_EQ(gpt.max("kv_heads"), 96);
+  EXPECT_EQ(gpt.max("head_dim"), 128);
   EXPECT_TRUE(gpt.tied_embeddings && gpt.dropout);
   const Model llama = scenario_of(base_config).job.model;
   EXPECT_FALSE(llama.tied_embeddings || llama.dropout);

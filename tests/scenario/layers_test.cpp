@@ -130,6 +130,21 @@ TEST(Layers, APatternOfDenseAndExpertLayersEqualsDenseLayers) {
             time({"model.dense_layers=2", "model.expert_layer_period=2"}));
 }
 
+TEST(Layers, APatternThatMegatronCanExpressIsEmitted) {
+  const std::string emit = "run mixtral-8x7b --emit megatron --set";
+  const Exit typed =
+      stepcast(emit, {"model.layer_types={d: {mlp: dense, ffn_hidden: 4096}, e: {}}", "--set",
+                      "model.layer_pattern=[d*2, {repeat: 15, layers: [e, d]}]"});
+  EXPECT_THAT(typed.out, HasSubstr("[0]*2+([1]+[0]*1)*15")) << typed.err;
+  EXPECT_EQ(typed.out, stepcast(emit + " model.dense_layers=2 --set model.expert_layer_period=2 "
+                                       "--set model.ffn_hidden=4096 "
+                                       "--set model.expert_ffn_hidden=14336")
+                           .out);
+  EXPECT_THAT(refusal_of(emit, {"model.layer_types={d: {mlp: dense}, e: {}}", "--set",
+                                "model.layer_pattern=[e, e, d, e]"}),
+              HasSubstr("no flags for this model.layer_pattern"));
+}
+
 TEST(Layers, MistakesAreRefusedByName) {
   const Scratch scratch;
   write("job.yaml", mixed_job);

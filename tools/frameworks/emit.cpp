@@ -7,6 +7,7 @@
 #include "core/quantity.h"
 #include "scenario/config/document.h"
 #include "scenario/config/presets.h"
+#include "scenario/config/read_layers.h"
 #include "scenario/config/read_plan.h"
 #include "scenario/config/read_sheets.h"
 #include "scenario/config/read_training.h"
@@ -97,20 +98,29 @@ Config keys_without_flags(const Config& config, const std::string& command) {
   return missing;
 }
 
-/// The flags are written from the plain keys, and only from these of a layer's.
-void check_layers_have_flags(const Scenario& scenario) {
+/// The flags are written from the plain keys, to which a pattern of layer types must reduce.
+Settings plain_settings(const Scenario& scenario) {
   const Settings& settings = scenario.settings;
+  if (!settings.has("model.layer_pattern")) return settings;
+  if (const auto plain = with_plain_layer_keys(settings, scenario.job.model)) return *plain;
+  throw settings.error({"model.layer_pattern"},
+                       "--emit megatron has no flags for this model.layer_pattern. Its layers may "
+                       "differ only in having experts, as dense_layers and expert_layer_period "
+                       "place them.");
+}
+
+void check_layers_have_flags(const Settings& settings, const Model& model) {
   const auto refuse = [&](const std::string& key) {
     throw settings.error({key}, fmt::format("{} is {}, which --emit megatron has no flag for.", key,
                                             excerpt(settings.text(key))));
   };
-  if (settings.has("model.layer_pattern")) refuse("model.layer_pattern");
   const std::vector<std::string> written = split(
       "norm biases dropout heads kv_heads head_dim qkv_bias qk_norm sliding_window kv_lora_rank "
       "q_lora_rank rope_head_dim v_head_dim ffn_hidden gated_mlp experts top_k expert_ffn_hidden "
       "shared_expert_ffn_hidden",
       " ");
-  const LayerSpec& layer = scenario.job.model.specs.back();
+  const LayerSpec layer =
+      std::ranges::max(model.specs, {}, [](const LayerSpec& spec) { return spec["experts"]; });
   for (const Key& key : layer_keys()) {
     const std::string name = "model." + key.name;
     if (layer.has(key.name) && settings.has(name) && !contains(written, key.name)) refuse(name);
@@ -138,10 +148,10 @@ std::vector<std::string> launch_caveats(const Scenario& scenario, const std::str
 
 std::string megatron_flags(const Scenario& scenario, const std::vector<int>& chunk_layers,
                            std::vector<std::string>& warnings) {
-  const Settings& settings = scenario.settings;
+  const Settings settings = plain_settings(scenario);
   refuse_sheets(settings, "--emit megatron");
   refuse_plan(settings, "--emit megatron");
-  check_layers_have_flags(scenario);
+  check_layers_have_flags(settings, scenario.job.model);
   if (const LaunchRule* rule = broken_launch_rule(scenario.job, settings))
     throw settings.error({rule->keys.front()}, rule->refusal(settings));
   if (const auto& recipe = scenario.job.training.recipe; recipe && *recipe != default_recipe()) {
