@@ -9,7 +9,7 @@ namespace stepcast {
 namespace {
 
 constexpr std::string_view planned_keys =
-    "model.mtp_shared model.parallel_block "
+    "model.mtp_shared "
     "training.fp8_attention training.fp8_head "
     "training.quantized_weights training.bf16_first_layers training.bf16_last_layers "
     "training.moment_precision training.master_weights training.lora_targets "

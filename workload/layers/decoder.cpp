@@ -38,6 +38,13 @@ Tensor decoder_layer(LayerBuilder& g, Tensor x) {
   const auto dropped = [&](const char* name, Tensor y) {
     return spec.has("dropout") ? ops::dropout(g, name, y) : y;
   };
+  if (spec.has("parallel_block") && spec.mixer != nullptr && spec.mlp != nullptr) {
+    const Tensor normal = g.norm("norm1", x);
+    const Tensor mixed = spec.mixer->forward(g, normal);
+    const Tensor y = ops::add(g, "branches", mixed, spec.mlp->forward(g, normal));
+    g.graph().ops.back().tags.emplace_back("sums_branches");
+    return ops::add(g, "residual", x, dropped("branches.dropout", y));
+  }
   if (spec.mixer != nullptr) {
     const Tensor y = spec.mixer->forward(g, g.norm("norm1", x));
     x = ops::add(g, "attention.residual", x, dropped("out.dropout", y));
@@ -95,6 +102,9 @@ const Keys& decoder_layer_keys() {
       {"dropout", flag(), "",
        "Whether dropout follows the embedding, the softmax and each residual branch. The default "
        "is true for `gpt` only."},
+      {"parallel_block", flag(), "false",
+       "Whether attention and the MLP read one norm and join the residual stream together, as in "
+       "GPT-J and PaLM. Without biases, tensor parallelism then reduces their sum only once."},
   };
   return keys;
 }

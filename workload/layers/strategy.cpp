@@ -49,6 +49,12 @@ Strategy megatron_strategy(const Graph& graph, const LayerSpec& spec, const Layo
       place_tensor(graph, tensor, residual, strategy);
     }
   }
+  // Left unplaced, the partial sums of parallel branches are added first and reduced once.
+  for (const Op& op : graph.ops) {
+    if (op.phase != Phase::forward || !op.has_tag("sums_branches")) continue;
+    for (const Tensor term : {op.inputs[0], op.inputs[1], op.outputs[0]})
+      strategy.annotations[term.id].reset();
+  }
   for (const LayerKind* kind : spec.kinds()) {
     if (kind->place != nullptr) kind->place(graph, layout, strategy);
   }
