@@ -156,6 +156,7 @@ TEST(Presets, EveryOneRunsAndEveryExampleFits) {
     const std::map<std::string_view, std::string> key{{"models", "model="},
                                                       {"clusters", "cluster="},
                                                       {"devices", "cluster.device="},
+                                                      {"recipes", "training.precision_recipe="},
                                                       {"software", "software="}};
     const Prediction prediction =
         predict(base_config, {key.at(preset.folder) + name,
