@@ -1,4 +1,4 @@
-// Cutting and mapping the published graphs in ../shared. docs/partition.md has the targets and the
+// Cutting and mapping the published graphs in ../shared. docs/reference/performance.md has the
 // current figures.
 
 #include <benchmark/benchmark.h>

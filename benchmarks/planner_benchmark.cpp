@@ -1,4 +1,4 @@
-// Searches and sweeps, on all cores. docs/performance.md has the targets and the current figures.
+// Searches and sweeps, on all cores. docs/reference/performance.md has the figures.
 
 #include <benchmark/benchmark.h>
 
@@ -35,8 +35,8 @@ void sweep_rows(benchmark::State& state) {
     state.counters["rows"] = length(run_sweep(read_study, {})->rows);
 }
 
-/// GPT-3 175B on 1,024 A100s: the space on which docs/performance.md compares us with Calculon.
-/// `command` is "sweep" or "search".
+/// GPT-3 175B on 1,024 A100s: the space on which docs/reference/performance.md compares us with
+/// Calculon. `command` is "sweep" or "search".
 Study gpt3_space(const std::string& command) {
   std::vector<std::string> overrides{"parallel.sp=1", "parallel.zero=1",
                                      "parallel.sequence_parallel=true"};

@@ -1,4 +1,4 @@
-// Automatic sharding, on all cores. docs/performance.md has the targets and the current figures.
+// Automatic sharding, on all cores. docs/reference/performance.md has the figures.
 
 #include <benchmark/benchmark.h>
 

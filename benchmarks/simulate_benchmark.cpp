@@ -1,4 +1,4 @@
-// From a config to a prediction. docs/performance.md has the targets and the current figures.
+// From a config to a prediction. docs/reference/performance.md has the figures.
 
 #include <benchmark/benchmark.h>
 

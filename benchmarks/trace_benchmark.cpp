@@ -1,5 +1,5 @@
-// Writing and replaying traces, through the command line's own path. docs/traces.md has the
-// targets and the current figures.
+// Writing and replaying traces, through the command line's own path. docs/reference/performance.md
+// has the figures.
 
 #include <benchmark/benchmark.h>
 

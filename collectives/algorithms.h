@@ -1,6 +1,7 @@
 #pragma once
 
-// Algorithms turn a collective on a group into phases. docs/network.md gives their formulas.
+// Algorithms turn a collective on a group into phases. docs/how-it-works/network.md gives their
+// formulas.
 //
 // In a switched domain, every algorithm but `send` loads all members' ports equally, as libraries
 // do by rotating roles between channels. Folding by symmetry relies on that.

@@ -2,7 +2,7 @@
 
 // Collectives on a grid run one dimension after another, each with an algorithm of its own. An
 // all-reduce on 4 x 8 is a reduce-scatter among 4, an all-reduce of a quarter among 8, and an
-// all-gather among 4. docs/traces.md gives the formulas.
+// all-gather among 4. docs/reference/stg-astra-sim.md gives the formulas.
 
 #include <map>
 

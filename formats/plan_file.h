@@ -1,6 +1,6 @@
 #pragma once
 
-// A sharding plan as JSON. docs/shard.md has the format.
+// A sharding plan as JSON. docs/guides/shard.md has the format.
 
 #include <filesystem>
 #include <iosfwd>

@@ -15,7 +15,7 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="python3 -m measure",
         description="Time training steps, matmuls and attention on one NVIDIA GPU. "
-        "See docs/measure.md.",
+        "See docs/guides/measure.md.",
     )
     parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="for the tables")
     parser.add_argument("--only", choices=PARTS, action="append", help="take only this part")
@@ -28,7 +28,7 @@ def parse_arguments() -> argparse.Namespace:
 def check_machine() -> None:
     for package in ("torch", "triton"):
         if importlib.util.find_spec(package) is None:
-            sys.exit(f"measure: the Python package {package} is missing. See docs/measure.md.")
+            sys.exit(f"measure: Python package {package} is missing. See docs/guides/measure.md.")
     import torch
 
     if not torch.cuda.is_available():

@@ -1,4 +1,4 @@
-"""Trains one model for a few steps, in one of two set-ups. docs/measure.md describes them."""
+"""Trains one model for a few steps, in one of the two set-ups of docs/guides/measure.md."""
 
 import functools
 import math

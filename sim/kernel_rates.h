@@ -36,7 +36,7 @@ inline Keys kernel_keys() {
     {"cluster.device.split_k_recovery", number("0", "1"), "0.5", Presence::hidden_default, uses, member<&KernelRates::split_k_recovery>,
      "The share of the idle time in a matmul's last, partial wave of tiles that is recovered by splitting the summed dimension k. Use 0 for kernels that never split it, and 1 for ideal Stream-K. A matmul always takes at least one wave."},
     {"cluster.device.compute_capability", number("1", "100"), "", uses,
-     "NVIDIA's compute capability, as in 9.0, which the [launch rules](import.md#launch-rules) read. By default the device counts as 8 or 9."},
+     "NVIDIA's compute capability, as in 9.0, which the [launch rules](reference/megatron.md#launch-rules) read. By default the device counts as 8 or 9."},
     {"cluster.device.kernel_overhead", delay(), "3 us", uses, member<&KernelRates::overhead>, Fit{"0.5 us", "200 us", 0.5},
      "The fixed time that every kernel takes on the device, in addition to its work."},
     {"cluster.device.matmul_efficiency", efficiency(), "0.82", uses, member<&KernelRates::matmul_efficiency>, Fit{"0.05", "1", 0.15},

@@ -1,6 +1,6 @@
 #pragma once
 
-// Generators of scale-out fabrics. docs/fabrics.md gives their wiring.
+// Generators of scale-out fabrics. docs/guides/fabrics.md gives their wiring.
 
 #include "topology/switch_graph.h"
 

@@ -84,7 +84,7 @@ inline Keys framework_keys() {
     {"software.keeps_gradient_copy", flag(), "", newer, member<&Framework::keeps_gradient_copy>, "Whether the fp32 copy of the gradients is never freed, as in Megatron-LM until July 2021."},
     {"software.gradient_clipping", flag(), "", newer, member<&Framework::clips_gradients>, "Whether all ranks compute the gradients' global norm, and scale their own gradients, before the update."},
     {"software.bucketing", choice<Bucketing>(), "", newer, member<&Framework::bucketing>,
-     "Whether a [bucket](frameworks.md#buckets), whose gradients are reduced and whose weights are gathered together, holds one layer or `bucket_size` parameters."},
+     "Whether a [bucket](how-it-works/frameworks.md#buckets), whose gradients are reduced and whose weights are gathered together, holds one layer or `bucket_size` parameters."},
     {"software.bucket_size", count("1", "1e12"), "", member<&Framework::bucket_size>,
      "With `bucketing: by-size`, the number of parameters that fill a bucket. The default is 40 million, or a million for each of the dp x sp ranks if that is more."},
     {"software.vocab_multiple", count("1", "65536"), "", member<&Framework::vocab_multiple>, "The vocabulary is padded to a multiple of this number times tp."},

@@ -5,7 +5,7 @@ scale_up: {topology: switch, size: 8, bandwidth: 300 GB/s}
 # The latency is assumed: near those fitted for later nodes.
 scale_out: {topology: switch, bandwidth: 200 Gb/s, latency: 5 us}
 
-# Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/costs.md.
+# Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
 collective_overhead: 10.1 us
 scale_up.latency: 0.668 us
 scale_up.efficiency: 0.868

@@ -4,7 +4,7 @@ device: b200
 scale_up: {topology: switch, size: 8, bandwidth: 900 GB/s}
 scale_out: {topology: switch, bandwidth: 400 Gb/s}
 
-# Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/costs.md.
+# Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
 collective_overhead: 8.05 us
 scale_up.latency: 1.2 us
 scale_up.efficiency: 0.865

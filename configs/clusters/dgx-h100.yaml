@@ -4,7 +4,7 @@ device: h100
 scale_up: {topology: switch, size: 8, bandwidth: 450 GB/s}
 scale_out: {topology: switch, bandwidth: 400 Gb/s}
 
-# Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/costs.md.
+# Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
 collective_overhead: 5.07 us
 scale_up.latency: 0.763 us
 scale_up.efficiency: 0.874

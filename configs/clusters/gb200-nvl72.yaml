@@ -5,7 +5,7 @@ device: gb200
 scale_up: {topology: switch, size: 72, aligned: true, bandwidth: 900 GB/s}
 scale_out: {topology: switch, bandwidth: 400 Gb/s}
 
-# Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/costs.md.
+# Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
 collective_overhead: 8.68 us
 scale_up.latency: 1.14 us
 scale_up.efficiency: 0.848

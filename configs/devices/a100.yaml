@@ -9,7 +9,7 @@ compute_capability: 8.0
 multiprocessors: 108
 stream_efficiency: 0.83  # a triad at 1700 GB/s (Azure/AI-benchmarking-guide)
 
-# Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/costs.md.
+# Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
 kernel_overhead: 4.88 us
 matmul_efficiency: 0.855
 matmul_startup: 147

@@ -10,7 +10,7 @@ compute_capability: 10.0
 multiprocessors: 148
 flash2_speed: 0.4  # assumed: no timing of FlashAttention-2 on Blackwell is at hand
 
-# Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/costs.md.
+# Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
 kernel_overhead: 2.31 us
 matmul_efficiency: 0.733
 matmul_startup: 90.2

@@ -9,7 +9,7 @@ compute_capability: 10.0
 multiprocessors: 152
 flash2_speed: 0.4  # assumed: no timing of FlashAttention-2 on Blackwell is at hand
 
-# Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/costs.md.
+# Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
 kernel_overhead: 2.52 us
 matmul_efficiency: 0.741
 matmul_startup: 92.2

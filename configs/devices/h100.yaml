@@ -9,7 +9,7 @@ compute_capability: 9.0
 multiprocessors: 132
 stream_efficiency: 0.88  # a triad at 2970 GB/s, and at 4150 on the H200 (Azure/AI-benchmarking-guide)
 
-# Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/costs.md.
+# Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
 kernel_overhead: 2.77 us
 matmul_efficiency: 0.862
 matmul_startup: 166

@@ -8,7 +8,7 @@ flops: {fp32: 15.7 TFLOP/s, fp16: 125 TFLOP/s}
 compute_capability: 7.0
 multiprocessors: 80
 
-# Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/costs.md.
+# Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
 kernel_overhead: 3 us
 matmul_efficiency: 0.855
 matmul_startup: 69.6

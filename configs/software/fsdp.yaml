@@ -16,7 +16,7 @@ vocab_multiple: 1
 launch_rules: none
 defaults: {zero: 3, sequence_parallel: true, grad_precision: weights}
 
-# Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/costs.md.
+# Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
 matmul_speed: 1.01
 elementwise_speed: 0.528
 triton_speed: 0.531

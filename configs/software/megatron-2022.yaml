@@ -16,7 +16,7 @@ keeps_gradient_copy: true
 launch_rules: none
 defaults: {zero: 0, sequence_parallel: false, grad_precision: weights}
 
-# Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/costs.md.
+# Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
 matmul_speed: 1.01
 elementwise_speed: 0.622
 launch_cost: 61.6 us

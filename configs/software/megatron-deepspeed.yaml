@@ -8,7 +8,7 @@ gradient_accumulation: separate
 keeps_gradient_copy: false
 defaults: {zero: 1}
 
-# Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/costs.md.
+# Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
 matmul_speed: 1.05
 elementwise_speed: 0.67
 launch_cost: 59.8 us

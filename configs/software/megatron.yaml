@@ -23,7 +23,7 @@ collective_library: nccl
 peak_rates: false
 defaults: {zero: 1, sequence_parallel: true, grad_precision: auto}
 
-# Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/costs.md.
+# Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
 matmul_speed: 0.996
 elementwise_speed: 0.593
 flash_speed: 0.904

@@ -15,7 +15,7 @@ vocab_multiple: 1
 launch_rules: none
 defaults: {zero: 0, sequence_parallel: true, grad_precision: fp32}
 
-# Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/costs.md.
+# Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
 matmul_speed: 0.952
 elementwise_speed: 0.469
 flash_speed: 0.941

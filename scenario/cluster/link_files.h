@@ -1,6 +1,6 @@
 #pragma once
 
-// A user's own fabric and placement, from CSV files. docs/fabrics.md gives the formats.
+// A user's own fabric and placement, from CSV files. docs/guides/fabrics.md gives the formats.
 
 #include <filesystem>
 #include <optional>

@@ -29,9 +29,9 @@ Keys declare_config_keys() {
     {"version", count("1", "1"), "1", "The version of the config format."},
     {"name", text(), "", "The label of the results. The default is the config file's name."},
   }, model_keys(), cluster_keys(), training_keys(), training_run_keys(), parallel_keys(), software_keys(), {
-    {"simulation.network", choice({"analytic", "flow"}), "analytic", all, "The [network model](fabrics.md#the-two-models). With `flow`, each of a collective's flows has its own rate."},
+    {"simulation.network", choice({"analytic", "flow"}), "analytic", all, "The [network model](how-it-works/routing.md#the-two-models). With `flow`, each of a collective's flows has its own rate."},
     {"simulation.routing", choice({"spread", "ecmp", "adaptive"}), "spread", all,
-     "The [routing](fabrics.md#routing). `spread` uses all shortest paths. `ecmp` uses one that a hash picks, and needs `network: flow`. `adaptive`, the default on a dragonfly, also uses longer paths where that is faster."},
+     "The [routing](how-it-works/routing.md#routing). `spread` uses all shortest paths. `ecmp` uses one that a hash picks, and needs `network: flow`. `adaptive`, the default on a dragonfly, also uses longer paths where that is faster."},
     {"simulation.jitter", number("0", "1"), "0", all, "The relative standard deviation of each device's speed from step to step."},
     {"simulation.jitter_steps", count("2", "10000"), "20", all, "The number of steps that are simulated with `jitter`."},
     {"simulation.seed", count("0", "9007199254740991"), "0", all, member<&Scenario::seed>, "The random seed for `verify`, `ecmp` routing and `jitter`."},

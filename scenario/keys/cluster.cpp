@@ -57,7 +57,7 @@ Keys nic_keys() {
   using used_by::all;
   return {
     {"cluster.scale_out.topology", choice({"switch", "fat-tree", "rail", "rail-optimised", "rail-optimized", "rail-only", "dragonfly", "mesh", "torus", "custom"}), "switch", KeyLevel::everyday, all,
-     "The [fabric](fabrics.md) between the scale-up domains. A `switch` is non-blocking, and becomes a `fat-tree` if it is oversubscribed."},
+     "The [fabric](guides/fabrics.md) between the scale-up domains. A `switch` is non-blocking, and becomes a `fat-tree` if it is oversubscribed."},
     {"cluster.scale_out.bandwidth", bandwidth(), "", KeyLevel::everyday, all, "The bandwidth of each NIC, in each direction. Required if the job spans several domains."},
     {"cluster.scale_out.latency", delay(), "", KeyLevel::everyday, all, Fit{"1 us", "10 ms", 0.4, "5 us"},
      "The latency from a device to one in another domain. The default is 0, with a warning."},
@@ -84,7 +84,7 @@ Keys fabric_keys() {
     {"cluster.scale_out.shape", list(), "", all, "The sides of a `mesh` or `torus`, counted in domains, as in 8x8. The default is the most even shape."},
     {"cluster.scale_out.dimensions", count("1", "6"), "2", all, "The number of dimensions of a `mesh` or `torus` whose `shape` is not given."},
     {"cluster.scale_out.switch_latency", delay(), "", all, member<&Design::switch_latency>,
-     "The latency that each switch on a path adds after the first. The default is [130 ns](fabrics.md#routing), or `latency` if that is less."},
+     "The latency that each switch on a path adds after the first. The default is [130 ns](how-it-works/routing.md#routing), or `latency` if that is less."},
     {"cluster.scale_out.links", path(), "", all, "For the `custom` topology, a CSV file with a list of links or a matrix of bandwidths."},
     {"cluster.scale_out.price_per_switch_hour", price, "", run_only, "The hourly price of a switch. It is added to `cost` for each switch that the fabric needs."},
     {"cluster.scale_out.price_per_cable_hour", price, "", run_only, "The hourly price of a cable. It is added to `cost` for each cable that the fabric needs."},
@@ -92,7 +92,7 @@ Keys fabric_keys() {
     {"cluster.sites.bandwidth", bandwidth(), "", all, "The bandwidth between a whole site and all the others, in each direction. Required with several sites."},
     {"cluster.sites.latency", delay(), "", all, "The latency that is added between two sites. Required with several sites."},
     {"cluster.degraded", {.kind = Kind::records, .choices = {"devices", "compute", "scale_up", "scale_out", "between", "bandwidth"}}, "", all,
-     "A list of [slow devices and links](uneven.md), as in `[{devices: [3], compute: 0.8}]`."},
+     "A list of [slow devices and links](guides/uneven.md), as in `[{devices: [3], compute: 0.8}]`."},
     {"cluster.stage_devices", list(), "", used_by::model_and_replay,
      "A list with a device's preset or file for each pipeline stage, or for each equal run of stages. It replaces `device`."},
     {"cluster.price_per_device_hour", price, "", KeyLevel::everyday, run_only, "The hourly price of a device, in any one currency. Without it, results have no `cost`."},

@@ -103,7 +103,7 @@ Keys model_keys() {
     {"model.router.balancing", choice({"aux_loss", "seq_aux_loss", "global_aux_loss", "sinkhorn", "quantile_balancing", "none"}), "", emit_only,
      "The load-balancing method, by its name in Megatron."},
     {"model.router.aux_loss", constant, "", emit_only, "The coefficient of the load-balancing loss."},
-    {"model.sheets", path(), "", "A folder of [sharding spreadsheets](sheets.md) that describe the model, in place of a `family`."},
+    {"model.sheets", path(), "", "A folder of [sharding spreadsheets](reference/sheets.md) that describe the model, in place of a `family`."},
     {"model.attention_sheets", path(), "", "With `sheets`, another folder from which the attention sheets are taken."},
     {"model.symbols", list(), "", "With `sheets`, the values of further symbols, as in `[Din = 3072, Dstate = 16]`."},
   });

@@ -22,7 +22,7 @@ Keys parallel_keys() {
      "The ZeRO stage, over the dp x sp ranks: 1 shards the optimizer's state, 2 also the gradients, and 3 also the weights. The default is the software profile's."},
     {"parallel.zero_group", devices(), "", "Hybrid sharding: ZeRO shards within groups of this many of the dp x sp ranks, and replicates across the groups. By default it shards over all."},
     {"parallel.schedule", choice<ScheduleKind>(), "", everyday, partitions,
-     "The [pipeline schedule](pipelines.md). The default is `1f1b`, or `interleaved` with `virtual_stages`, or `custom` with `schedule_file`."},
+     "The [pipeline schedule](how-it-works/pipelines.md). The default is `1f1b`, or `interleaved` with `virtual_stages`, or `custom` with `schedule_file`."},
     {"parallel.schedule_file", path(), "", partitions, "A CSV file that gives each stage's order of passes, for the `custom` schedule."},
     {"parallel.stage_split", list(), "", run_only,
      "How the layers are divided among the pipeline's chunks: `even`, `ends-count`, `balanced`, or a list with each chunk's number of layers. The default is the first of these that is possible."},
@@ -33,7 +33,7 @@ Keys parallel_keys() {
      "The number of model chunks on each pipeline stage. The default is what the schedule has, and for `interleaved` on several stages the fewest above 1 that `stage_split` allows."},
     {"parallel.ep", count("1", "65536"), "1", everyday, member<&Layout::ep>, "The expert-parallel degree. It re-factors a stage's ranks, and so adds no devices."},
     {"parallel.expert_tp", count("1", "65536"), "", "The tensor-parallel degree inside an expert. The default is `tp`."},
-    {"parallel.plan", path(), "", "A plan file written by [`shard`](shard.md). It gives the parallel degrees and `micro_batch`, and says how every operator is sharded."},
+    {"parallel.plan", path(), "", "A plan file written by [`shard`](guides/shard.md). It gives the parallel degrees and `micro_batch`, and says how every operator is sharded."},
   };
   // clang-format on
 }

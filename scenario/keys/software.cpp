@@ -21,7 +21,7 @@ Keys software_keys() {
   return join_keys({{
     {"software.name", text(), "", model_and_replay, "The software profile's label in results."},
     {"software.launch_rules", choice({"megatron", "none"}), "", run_only,
-     "The framework whose [launch rules](import.md#launch-rules) `search` obeys and `run` warns about. The default is `megatron`, unless `name` is that of another preset."},
+     "The framework whose [launch rules](reference/megatron.md#launch-rules) `search` obeys and `run` warns about. The default is `megatron`, unless `name` is that of another preset."},
   }, framework_keys(), {
     {"software.collective_library", choice<LibraryKind>(), "", used_by::all, member<&CollectiveOptions::library>,
      "`nccl` models NCCL's algorithms, protocols and overheads. `ideal` has no overheads, and chooses among all algorithms except `nvls`."},

@@ -14,8 +14,9 @@ namespace {
 
 using Row = CsvTable::Row;
 
+/// The rest of its line is not matched, since presets of earlier releases name another page.
 constexpr std::string_view fitted_marker =
-    "\n# Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/costs.md.\n";
+    "\n# Fitted by `stepcast calibrate --presets`, which rewrites all below.";
 /// The owner of what memory-bound kernels' timings say, from which every profile starts.
 constexpr std::string_view any_software = "software/*";
 
@@ -215,6 +216,7 @@ class PresetCalibration {
     const std::string name = owner + ".yaml";
     std::string text = read_file(folder / name, 1_MiB);
     text = text.substr(0, text.find(fitted_marker)).append(fitted_marker);
+    text += " See docs/how-it-works/costs.md.\n";
     const std::size_t prefix = section_of(owner.substr(0, owner.find('/'))).name.size() + 1;
     for (const Key& key : config_keys()) {
       if (const auto line = lines.find(std::string(key.name)); line != lines.end())
@@ -242,7 +244,7 @@ Calibration calibrate_presets(const Measurements& measurements, const std::files
       measurements.runs.empty() || measurements.hardware.empty()) {
     throw InputError(
         "--presets replaces every fitted value, and so needs kernel timings, collective "
-        "timings, runs and a table of hardware. See docs/calibrate.md.");
+        "timings, runs and a table of hardware. See docs/how-it-works/costs.md.");
   }
   if (!std::filesystem::exists(folder / "software/megatron.yaml"))
     throw InputError({folder.string()},

@@ -1,6 +1,6 @@
 #pragma once
 
-// What a search tries, and what it minimises. docs/search.md lists the default candidates.
+// What a search tries, and what it minimises. docs/guides/search.md lists the default candidates.
 
 #include "scenario/analysis/training_run.h"
 #include "scenario/config/changes.h"

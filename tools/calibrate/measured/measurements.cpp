@@ -29,7 +29,8 @@ CsvTable table_in(std::string text, const std::string& path) {
     throw InputError(
         {path},
         "it is not the output of nccl-tests, a Megatron log with its list of arguments, "
-        "or a CSV with the column time_us or measured.step_time_s. See docs/calibrate.md.");
+        "or a CSV with the column time_us or measured.step_time_s. See "
+        "docs/reference/measurements.md.");
   }
 }
 

@@ -10,7 +10,7 @@ struct Measurements {
   std::vector<KernelMeasurement> kernels;
   std::vector<CollectiveMeasurement> collectives;
   std::vector<MeasuredRun> runs;
-  /// Tables that describe the machines behind the timings: see docs/calibrate.md.
+  /// Tables that describe the machines behind the timings: see docs/how-it-works/costs.md.
   std::vector<CsvTable> systems;
   std::vector<CsvTable> hardware;
   std::vector<std::string> warnings;

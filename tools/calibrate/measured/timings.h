@@ -1,6 +1,6 @@
 #pragma once
 
-// Tables of kernel and collective timings. docs/calibrate.md gives their columns.
+// Tables of kernel and collective timings. docs/reference/measurements.md gives their columns.
 
 #include "core/csv_table.h"
 #include "tools/calibrate/measured/nccl_tests.h"
