@@ -45,7 +45,7 @@ Page read_page(const fs::path& path) {
 std::map<fs::path, Page> all_pages() {
   const fs::path root = STEPCAST_SOURCE_DIR;
   std::map<fs::path, Page> pages;
-  for (const char* name : {"README.md", "CHANGELOG.md", "data/README.md"})
+  for (const char* name : {"README.md", "CHANGELOG.md", "CONTRIBUTING.md", "data/README.md"})
     pages[root / name] = read_page(root / name);
   for (const auto& entry : fs::recursive_directory_iterator(root / "docs")) {
     if (entry.path().extension() == ".md") pages[entry.path()] = read_page(entry.path());
