@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include "results/fields.h"
+#include "scenario/config/read_training.h"
 
 namespace stepcast {
 
@@ -37,6 +38,10 @@ std::vector<std::string> caveats_of(const Scenario& scenario, const Prediction& 
       "No measured run follows a plan, and a framework may lack some of its strategies.");
   add(scenario.job.model.sheets != nullptr,
       "No measured run is of a model from sheets, which costs only what its rows say.");
+  const Training& training = scenario.job.training;
+  add(training.recipe && training.recipe != default_recipe(),
+      "No measured run uses this precision recipe: its matmuls are taken to be as efficient as "
+      "those of fp8 with delayed scaling.");
   add(scenario.job.model.has_experts(),
       "Runs with experts differ widely between software releases, and often fall outside the "
       "stated range.");

@@ -9,7 +9,6 @@
 #include "results/display.h"
 #include "results/fields.h"
 #include "scenario/analysis/training_run.h"
-#include "scenario/config/read_training.h"
 
 namespace stepcast {
 namespace {
@@ -29,8 +28,12 @@ std::string heading_text(const Scenario& scenario, const Prediction& prediction)
       with_commas(settings.count("cluster.devices")), device_label(settings),
       settings.text("cluster.name"), settings.text("software.name"), describe_layout(job),
       with_commas(job.training.global_batch), with_commas(job.training.seq_len),
-      settings.text(matmul_type_key(settings)),
+      settings.text("training.precision"),
       counted(job.micro_batches(), "micro-batch", "micro-batches"), job.training.micro_batch);
+  if (settings.has("training.precision_recipe.name"))
+    text += fmt::format("precision recipe {}\n", settings.text("training.precision_recipe.name"));
+  if (settings.has("training.optimizer") && job.training.optimizer != default_optimizer)
+    text += fmt::format("optimizer {}\n", job.training.optimizer);
   const Fabric& fabric = scenario.interconnect.fabric;
   if (!fabric.shape.empty())
     text += fmt::format("a domain is a {} of {}\n", name_of(fabric.wiring),

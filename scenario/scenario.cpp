@@ -9,9 +9,9 @@
 #include "scenario/config/document.h"
 #include "scenario/config/presets.h"
 #include "scenario/config/read_job.h"
+#include "scenario/config/read_layers.h"
 #include "scenario/config/read_plan.h"
 #include "scenario/config/read_sheets.h"
-#include "scenario/config/read_training.h"
 #include "scenario/launch_rules.h"
 
 namespace stepcast {
@@ -19,15 +19,13 @@ namespace {
 
 Device read_device_for(const Training& training, const Settings& settings) {
   Device device = read_device(settings, settings.count("cluster.devices"));
-  const auto require_rate = [&](const char* key, DataType type) {
-    if (device.peak.contains(type)) return;
-    throw settings.error({key, "cluster.device.memory"},
-                         fmt::format("{0} is {1}, but the device has no {2} rate. "
-                                     "Add cluster.device.flops.{2}, or train in another type.",
-                                     key, settings.text(key), name_of(type)));
-  };
-  require_rate("training.precision", training.precision);
-  require_rate(matmul_type_key(settings), training.matmul_type());
+  for (const DataType type : {training.precision, training.matmul_type()}) {
+    if (device.peak.contains(type)) continue;
+    throw settings.error({"training.precision", "cluster.device.memory"},
+                         fmt::format("training.precision is {0}, but the device has no {1} rate. "
+                                     "Add cluster.device.flops.{1}, or train in another type.",
+                                     settings.text("training.precision"), name_of(type)));
+  }
   if (training.offload != Offload::none) settings.require("cluster.device.host_bandwidth");
   return device;
 }
@@ -139,6 +137,7 @@ Scenario read_scenario(Settings settings, const std::shared_ptr<const ShardingPl
   auto scenario = settings.read<Scenario>();
   scenario.job = settings.has("model.sheets") ? read_sheet_job(settings, plan, scenario.warnings)
                                               : read_job(settings, plan != nullptr);
+  warn_of_unused_layer_keys(settings, scenario.job.model, scenario.warnings);
   scenario.model_warnings = scenario.warnings;
   if (settings.has("cluster.stage_devices")) {
     read_stage_devices(settings, scenario);

@@ -4,16 +4,23 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <array>
+
+#include "core/lists.h"
 
 namespace stepcast {
 namespace {
 
 constexpr std::string_view errors_key = "software.range.runs";
 
+/// Stored presets hold a fingerprint of these types' rates. No other type has been timed.
+constexpr std::array timed_types{DataType::fp32, DataType::fp16, DataType::bf16, DataType::fp8};
+
 /// A device with other rates than the measured one is another device, whatever it is based on.
 bool is_measured(const Settings& settings) {
   const std::string key = "cluster.device.measured_rates";
   return settings.has(key) &&
+         contains(timed_types, settings.choice<DataType>("training.precision")) &&
          without_spaces(settings.text(key)) == without_spaces(device_fingerprint(settings));
 }
 
@@ -21,7 +28,7 @@ bool is_measured(const Settings& settings) {
 
 std::string device_fingerprint(const Settings& settings) {
   std::vector<std::string> rates;
-  for (const DataType type : arithmetic_types) {
+  for (const DataType type : timed_types) {
     const std::string key = fmt::format("cluster.device.flops.{}", name_of(type));
     if (settings.has(key))
       rates.push_back(fmt::format("{:.4g}", parse_flop_rate(settings.text(key)).per_second / 1e12));

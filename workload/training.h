@@ -21,7 +21,11 @@ struct Recipe {
   NumberFormat weights;
   NumberFormat gradients;
 
-  bool operator==(const Recipe&) const = default;
+  /// Recipes that differ only in their names are equal.
+  bool operator==(const Recipe& other) const {
+    return activations == other.activations && weights == other.weights &&
+           gradients == other.gradients;
+  }
 };
 
 /// What becomes of a forward tensor that backward reads.

@@ -7,6 +7,7 @@
 
 #include "core/lists.h"
 #include "core/plain_text.h"
+#include "core/suggestion.h"
 #include "scenario/config/checks.h"
 #include "scenario/config/layer_pattern.h"
 #include "workload/layers/decoder.h"
@@ -233,9 +234,57 @@ void read_layers(Settings& settings, Model& model) {
       drop_unused_key(settings, "model." + key.name, kind_needed_for(key.name, "model."));
   }
   if (names.empty() && model.has_experts()) return;
-  for (const char* key : {"model.dense_layers", "model.expert_layer_period"})
-    drop_unused_key(settings, key,
-                    names.empty() ? "model.experts" : "plain keys, not model.layer_types");
+  const auto has_experts = [](const LayerSpec& spec) { return spec.has("experts"); };
+  for (const auto& [key, neutral] :
+       {std::pair{"model.dense_layers", 0}, {"model.expert_layer_period", 1}}) {
+    if (!names.empty() && settings.count_or(key, neutral) == neutral) {
+      if (settings.has(key)) settings.erase(key);
+    } else if (!settings.is_from_user(key) && std::ranges::all_of(model.specs, has_experts)) {
+      throw settings.error(
+          {"model.layer_pattern"},
+          fmt::format("the base model has dense layers ({0} is {1}), but model.layer_pattern has "
+                      "none. Give them a type with `experts: 0`, or set {0} to {2}.",
+                      key, settings.text(key), neutral));
+    } else {
+      drop_unused_key(settings, key,
+                      names.empty() ? "model.experts" : "plain keys, not model.layer_types");
+    }
+  }
+}
+
+void warn_of_unused_layer_keys(const Settings& settings, const Model& model,
+                               std::vector<std::string>& warnings) {
+  if (!settings.has("model.layer_pattern")) return;
+  const std::vector<std::string> names = settings.names_under("model.layer_types");
+  const std::vector<int> types = parse_layer_pattern(settings.text("model.layer_pattern"), names);
+  std::map<std::string, const LayerSpec*> used;
+  for (int layer = 0; layer < length(types); ++layer)
+    used[names[types[layer]]] = &model.specs[model.pattern[layer]];
+  std::vector<std::string> used_names;
+  used_names.reserve(used.size());
+  for (const auto& entry : used) used_names.push_back(entry.first);
+
+  for (const std::string& name : names) {
+    const auto is_from_user = [&](const Key& key) {
+      return settings.is_from_user(key_of_type(name, key.name));
+    };
+    if (used.contains(name) || std::ranges::none_of(layer_keys(), is_from_user)) continue;
+    warnings.push_back(fmt::format(
+        "model.layer_types.{} has no effect, since model.layer_pattern doesn't name it.{}", name,
+        did_you_mean(name, used_names)));
+  }
+  for (const Key& key : layer_keys()) {
+    const auto takes_it = [&](const auto& type) {
+      return has_layer_key(*type.second, key.name) &&
+             !settings.has(key_of_type(type.first, key.name));
+    };
+    if (!settings.is_from_user("model." + key.name) || std::ranges::any_of(used, takes_it))
+      continue;
+    warnings.push_back(
+        fmt::format("model.{0} has no effect, since every layer in model.layer_pattern has its own "
+                    "or needs none. Set model.layer_types.NAME.{0}.",
+                    key.name));
+  }
 }
 
 std::optional<Settings> with_plain_layer_keys(const Settings& settings, const Model& model) {

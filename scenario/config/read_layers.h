@@ -10,6 +10,10 @@ namespace stepcast {
 /// Sets the model's `layers`, `specs` and `pattern`.
 void read_layers(Settings& settings, Model& model);
 
+/// Names the user's layer types that the pattern omits, and model keys that every type overrides.
+void warn_of_unused_layer_keys(const Settings& settings, const Model& model,
+                               std::vector<std::string>& warnings);
+
 /// The same config without layer types, if the plain keys can describe the model's layers.
 std::optional<Settings> with_plain_layer_keys(const Settings& settings, const Model& model);
 

@@ -200,7 +200,7 @@ void require(bool holds, const Settings& settings, std::string_view key, std::st
 
 void check_training(const Settings& settings, const Job& job, bool shards_weights) {
   const Training& training = job.training;
-  require(!training.recipe, settings, matmul_type_key(settings), "which is not built for sheets.");
+  require(!training.recipe, settings, "training.precision", "which is not built for sheets.");
   require(training.recompute != Recompute::selective, settings, "training.recompute",
           "but sheets mark no attention core. Use full, or write the recomputed rows.");
   require(!shards_weights || !job.layout.pairs_passes(), settings, "parallel.schedule",

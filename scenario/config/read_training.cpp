@@ -32,16 +32,33 @@ Recipe read_given_recipe(const Settings& settings) {
           read_operand_format(settings, "gradients")};
 }
 
-std::optional<Recipe> read_recipe(const Settings& settings) {
+/// A recipe also sets `training.precision`, to its own type.
+std::optional<Recipe> read_recipe(Settings& settings) {
   const auto precision = settings.choice<DataType>("training.precision");
-  if (settings.names_under("training.precision_recipe").empty())
-    return is_quantized(precision) ? std::optional(default_recipe()) : std::nullopt;
+  if (settings.names_under("training.precision_recipe").empty()) {
+    if (!is_quantized(precision)) return std::nullopt;
+    if (precision == default_recipe().weights.element) return default_recipe();
+    throw settings.error({"training.precision"},
+                         fmt::format("training.precision is {}, whose recipes are not built yet. "
+                                     "Give training.precision_recipe a file of your own.",
+                                     name_of(precision)));
+  }
+  if (!settings.has("training.precision_recipe.type")) {
+    throw settings.error({},
+                         "training.precision_recipe.type is missing. Give it, or start from a "
+                         "preset with training.precision_recipe.base: delayed.");
+  }
   Recipe recipe = read_given_recipe(settings);
-  if (precision == DataType::bf16 || precision == recipe.weights.element) return recipe;
-  throw settings.error({"training.precision", "training.precision_recipe.type"},
-                       fmt::format("training.precision is {}, but the recipe {} casts bf16 to {}. "
-                                   "Use precision: bf16.",
-                                   name_of(precision), recipe.name, name_of(recipe.weights)));
+  if (!settings.is_given("training.precision")) {
+    settings.set("training.precision", std::string(name_of(recipe.weights)));
+  } else if (precision != recipe.weights.element) {
+    throw settings.error(
+        {"training.precision", "training.precision_recipe.type"},
+        fmt::format("training.precision is {0}, but the recipe {1} is for {2}. Use precision: {2}, "
+                    "or remove the recipe.",
+                    name_of(precision), recipe.name, name_of(recipe.weights)));
+  }
+  return recipe;
 }
 
 /// Megatron's DDP adds up gradients in fp32, and Megatron-FSDP in the weights' type.
@@ -53,11 +70,6 @@ DataType usual_gradient_type(const Settings& settings, DataType weights) {
 }
 
 }  // namespace
-
-const char* matmul_type_key(const Settings& settings) {
-  const char* of_recipe = "training.precision_recipe.type";
-  return settings.has(of_recipe) ? of_recipe : "training.precision";
-}
 
 const Recipe& default_recipe() {
   static const Recipe recipe =

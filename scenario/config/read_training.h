@@ -11,9 +11,6 @@ Training read_training(Settings& settings);
 /// `Training::expert_load`, once the job has its model and layout.
 double read_expert_load(Settings& settings, const Job& job);
 
-/// The key that gives the type of the linear layers' matmuls, for messages.
-const char* matmul_type_key(const Settings& settings);
-
 /// The recipe that `training.precision: fp8` stands for.
 const Recipe& default_recipe();
 

@@ -192,7 +192,8 @@ std::string key_help(const std::string& name) {
                         without_links(key.help), values_text(key.type));
     if (!default_text(key).empty()) text += fmt::format("  Default: {}\n", default_text(key));
     if (key.fit) text += fmt::format("  Fitted within: {} to {}\n", key.fit->min, key.fit->max);
-    text += fmt::format("  Used by: run{}{}{}\n", key.uses.model ? ", partition of a model" : "",
+    text += fmt::format("  Used by: run and the commands built on it{}{}{}\n",
+                        key.uses.model ? ", partition of a model" : "",
                         key.uses.profile ? " or a profile" : "", key.uses.replay ? ", replay" : "");
   }
   if (text.empty()) throw InputError(unknown_key_cause(name));

@@ -18,7 +18,7 @@ constexpr std::string_view planned_keys =
     "training.offloaded_tensors training.offload_modules training.offload_layers "
     "training.expert_load training.batch_tolerance software.dispatcher "
     "software.dispatch_precision software.expert_matmul software.ep_overlap software.sync_free "
-    "software.cuda_graphs software.compile cluster.software cluster.device.flops.fp4 "
+    "software.cuda_graphs software.compile cluster.software "
     "cluster.device.power_limit cluster.price_per_device cluster.lifetime purchase jobs";
 
 constexpr std::string_view planned_presets =
@@ -48,7 +48,6 @@ bool is_unbuilt_key(std::string_view key) {
 }
 
 std::vector<std::string> planned_choices(std::string_view key) {
-  if (key == "training.precision") return {"fp4"};
   if (key == "training.recompute") return {"per-op"};
   if (key == "training.optimizer") return {"muon", "adafactor"};
   if (key == "software.loss") return {"chunked"};

@@ -10,8 +10,10 @@ Keys training_keys() {
   constexpr KeyLevel everyday = KeyLevel::everyday;
   ValueType optimizers = choice({});
   for (const Optimizer& each : all_optimizers()) optimizers.choices.emplace_back(each.name);
+  ValueType precisions = choice({});
   ValueType quantized_types = choice({});
   for (const DataType type : arithmetic_types) {
+    precisions.choices.emplace_back(name_of(type));
     if (is_quantized(type)) quantized_types.choices.emplace_back(name_of(type));
   }
   // clang-format off
@@ -22,8 +24,8 @@ Keys training_keys() {
      "Required. The number of sequences in one training step."},
     {"training.micro_batch", count("1", "1048576"), "1", everyday, member<&Training::micro_batch>,
      "The number of sequences in a micro-batch, which goes through the pipeline as one forward and one backward pass."},
-    {"training.precision", choice({"fp32", "fp16", "bf16", "fp8"}), "bf16", everyday,
-     "The number format of weights and activations. `fp8` trains in bf16, but runs the layers' linear matmuls in fp8."},
+    {"training.precision", precisions, "bf16", everyday,
+     "The number format of weights and activations. `fp8` trains in bf16, but runs the layers' linear matmuls in fp8. `fp6`, `fp4` and `int8` do the same, and need a `precision_recipe`. With a recipe, the default is its type."},
     {"training.grad_precision", choice({"fp32", "fp16", "bf16"}), "", member<&Training::grad_precision>,
      "The number format in which gradients are accumulated and reduced. The default is the software profile's."},
     {"training.recompute", choice<Recompute>(), "none", everyday, used_by::partitions, member<&Training::recompute>,

@@ -74,7 +74,7 @@ TEST(KeyReference, EverydayKeysComeBeforeFittedOnes) {
 TEST(KeyReference, HelpDescribesAKeyOrASection) {
   EXPECT_EQ(key_help("parallel.tp"),
             "parallel.tp\n  The tensor-parallel degree.\n  Values: 1 to 65536\n  Default: 1\n"
-            "  Used by: run, partition of a model\n");
+            "  Used by: run and the commands built on it, partition of a model\n");
   EXPECT_EQ(key_help("parallel.cp"), key_help("parallel.sp"));
   EXPECT_THAT(key_help("parallel"), HasSubstr(key_help("parallel.schedule")));
   EXPECT_THAT(key_help("parallel.schedule"), HasSubstr("The pipeline schedule. "));

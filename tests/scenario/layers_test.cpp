@@ -38,6 +38,25 @@ constexpr double global(int experts) { return attention_8 + h * 8 + experts * 3 
 constexpr double table = 32000 * h;
 }  // namespace mixed
 
+TEST(Layers, KeysThatNoLayerTakesAreNamed) {
+  EXPECT_THAT(scenario_of(mixed_job, {"model.heads=8"}).warnings, ElementsAre());
+  EXPECT_THAT(scenario_of(mixed_job, {"model.layer_types.lcoal.sliding_window=128"}).warnings,
+              ElementsAre(testing::AllOf(HasSubstr("model.layer_types.lcoal has no effect"),
+                                         HasSubstr("Did you mean local?"))));
+  EXPECT_THAT(scenario_of(mixed_job, {"model.top_k=4"}).warnings,
+              ElementsAre(HasSubstr("model.top_k has no effect")));
+}
+
+TEST(Layers, APatternDoesNotDropAPresetsDenseLayersSilently) {
+  const Scratch scratch;
+  write("job.yaml", R"(model: {base: deepseek-v3, layer_types: {all: {}}, layer_pattern: all}
+training: {seq_len: 4096, global_batch: 1}
+cluster: {base: dgx-h100, devices: 1})");
+  EXPECT_THAT(refusal_of("run job.yaml"), HasSubstr("model.dense_layers is 3"));
+  EXPECT_THAT(layer_order(scenario_of(read("job.yaml"), {"model.dense_layers=0"}).job.model),
+              testing::Each("all"));
+}
+
 TEST(Layers, ParametersAndFlopsOfAMixedModel) {
   using namespace mixed;
   const ModelTotals totals = predict(mixed_job).totals;

@@ -64,7 +64,7 @@ TEST_F(Recipes, AFourBitBlockScaledRecipeHasItsSizesAndRate) {
 
 TEST_F(Recipes, ADeviceWithoutTheTypeRefusesItByName) {
   EXPECT_THAT(refusal_of("run job.yaml", {"--set", recipe}),
-              HasSubstr("training.precision_recipe.type is fp4, but the device has no fp4 rate"));
+              HasSubstr("training.precision is fp4, but the device has no fp4 rate"));
 }
 
 TEST_F(Recipes, Fp8MeansDelayedScaling) {
@@ -94,8 +94,18 @@ TEST_F(Recipes, WhatIsWrongOrNotBuiltIsRefused) {
   EXPECT_THAT(refusal("weights: {copies: 2}"), HasSubstr("training.precision_recipe.type"));
   EXPECT_THAT(refusal("type: bf16"), HasSubstr("training.precision_recipe.type"));
   EXPECT_THAT(refusal("type: fp4", "--set training.precision=fp8"),
-              HasSubstr("the recipe four-bit casts bf16 to fp4"));
-  EXPECT_THAT(refusal("type: fp4", "--emit megatron"), HasSubstr("no flag of Megatron"));
+              HasSubstr("the recipe four-bit is for fp4"));
+  EXPECT_THAT(refusal("type: fp4", "--set training.precision=bf16"),
+              HasSubstr("training.precision is bf16, but the recipe four-bit is for fp4"));
+  EXPECT_THAT(refusal("type: fp4", "--emit megatron"), HasSubstr("only the recipe delayed"));
+}
+
+TEST_F(Recipes, OnlyAJobThatUsesAnUntimedTypeLosesTheDevicesEvidence) {
+  const std::string run = "run job.yaml --set software=megatron --set cluster.device=h100";
+  EXPECT_EQ(answer_of(run, {"--set", rate})["evidence"], "runs");
+  const nlohmann::json quantized = answer_of(run, {"--set", rate, "--set", recipe});
+  EXPECT_EQ(quantized["evidence"], "none");
+  EXPECT_THAT(quantized["caveats"].dump(), HasSubstr("No measured run uses this precision recipe"));
 }
 
 }  // namespace

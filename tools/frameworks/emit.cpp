@@ -156,7 +156,8 @@ std::string megatron_flags(const Scenario& scenario, const std::vector<int>& chu
     throw settings.error({rule->keys.front()}, rule->refusal(settings));
   if (const auto& recipe = scenario.job.training.recipe; recipe && *recipe != default_recipe()) {
     throw settings.error({"training.precision_recipe.type"},
-                         "no flag of Megatron expresses this training.precision_recipe.");
+                         "--emit megatron writes only the recipe delayed, and "
+                         "training.precision_recipe is another.");
   }
   const Config config = config_of(settings);
   const std::string command = megatron::launch_command(config, chunk_layers);

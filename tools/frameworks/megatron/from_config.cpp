@@ -176,7 +176,7 @@ class Writer {
     copy("global-batch-size", "training.global_batch");
     if (has("training.optimizer") && text("training.optimizer") != default_optimizer)
       copy("optimizer", "training.optimizer");
-    const bool fp8 = text("training.precision_recipe.type", text("training.precision")) == "fp8";
+    const bool fp8 = text("training.precision") == "fp8";
     const std::string weights = fp8 ? "bf16" : text("training.precision");
     const std::string gradients = text("training.grad_precision");
     add_if(weights != "fp32", weights);
