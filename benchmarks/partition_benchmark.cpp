@@ -32,7 +32,7 @@ class Matrix {
     std::ofstream(path_) << matrix_of(devices, rate);
   }
 
-  [[nodiscard]] PartitionRequest request(const std::string& graph) const {
+  [[nodiscard]] PartitionInput request(const std::string& graph) const {
     return {.graph = graphs + graph,
             .overrides = {"cluster.scale_out.topology=custom", "cluster.scale_out.links=" + path_}};
   }
@@ -43,7 +43,7 @@ class Matrix {
 };
 
 /// Under Parmesan's step: GPipe with recomputation, and the profiled batch on each pipeline.
-partition::Partition plan(PartitionRequest request, int stages, int replicas) {
+partition::Partition plan(PartitionInput request, int stages, int replicas) {
   request.stages = stages;
   request.replicas = replicas;
   request.batches = replicas;
@@ -55,7 +55,7 @@ partition::Partition plan(PartitionRequest request, int stages, int replicas) {
 void partition_bert(benchmark::State& state, CutObjective objective) {
   if (!has_graphs(state)) return;
   const Matrix matrix(16, two_level());
-  PartitionRequest request = matrix.request(bert);
+  PartitionInput request = matrix.request(bert);
   request.objective = objective;
   for ([[maybe_unused]] const auto iteration : state) {
     const partition::Partition found =

@@ -34,7 +34,7 @@ struct Protocol {
 };
 
 /// Adds no cost to that of the links.
-inline constexpr Protocol bare_protocol{"none"};
+inline constexpr Protocol ideal_protocol{"none"};
 
 /// The algorithms that exist for a kind of collective.
 std::vector<Algorithm> algorithms_for(CollectiveKind kind);
@@ -44,7 +44,7 @@ void require_algorithm(Algorithm algorithm, CollectiveKind kind);
 
 /// A group of one rank gets no phase. Only the protocol's per-hop costs are applied here.
 Plan plan_collective(Algorithm algorithm, CollectiveKind kind, const GroupShape& group,
-                     const Topology& topology, const Protocol& protocol = bare_protocol,
+                     const Topology& topology, const Protocol& protocol = ideal_protocol,
                      double nvls_speed = 1);
 
 }  // namespace stepcast

@@ -66,14 +66,14 @@ void CollectiveLibrary::tune(Candidate& candidate, Kind kind, const GroupShape& 
 CollectiveLibrary::Candidates CollectiveLibrary::plan_candidates(Kind kind,
                                                                  const GroupShape& group) const {
   if (topology_.grid() != nullptr)
-    return {{Algorithm::hierarchical, bare_protocol,
+    return {{Algorithm::hierarchical, ideal_protocol,
              plan_on_grid(kind, group, topology_, options_.grid)}};
   Candidates candidates;
   for (const Algorithm algorithm : algorithms_to_try(kind, group)) {
     const std::vector<Protocol> protocols =
         options_.library == LibraryKind::nccl
             ? nccl_protocols(algorithm, kind, group, topology_.fabric())
-            : std::vector{bare_protocol};
+            : std::vector{ideal_protocol};
     for (const Protocol& protocol : protocols) {
       candidates.push_back({algorithm, protocol,
                             plan_collective(algorithm, kind, group, topology_, protocol,

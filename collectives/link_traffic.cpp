@@ -62,7 +62,7 @@ std::shared_ptr<const Detours> LinkTraffic::choose_detours(const PlanPhase& phas
   // The other devices on the group's switches run similar groups at the same time, so this group
   // has only its share of each link.
   const double allowed = phase.wire_seconds_per_byte * fabric.scale_out.bandwidth.per_second /
-                         planner->crowding(devices);
+                         planner->congestion(devices);
   return detours_ = planner->plan(unrouted_, allowed);
 }
 

@@ -52,12 +52,12 @@ struct PlanPhase {
   [[nodiscard]] double transfer_seconds(Bytes bytes) const {
     return seconds_per_byte * static_cast<double>(bytes.count());
   }
-  [[nodiscard]] double filling_seconds(Bytes bytes) const {
+  [[nodiscard]] double pipeline_fill_seconds(Bytes bytes) const {
     return std::sqrt(fill_seconds * transfer_seconds(bytes));
   }
   /// The time for which it loads no link.
   [[nodiscard]] Duration waiting_time(Bytes bytes) const {
-    return latency + from_seconds(filling_seconds(bytes));
+    return latency + from_seconds(pipeline_fill_seconds(bytes));
   }
 };
 
@@ -76,8 +76,8 @@ struct Plan {
   [[nodiscard]] double seconds(Bytes bytes) const {
     double total = 0;
     for (const PlanPhase& phase : phases)
-      total +=
-          in_seconds(phase.latency) + phase.filling_seconds(bytes) + phase.transfer_seconds(bytes);
+      total += in_seconds(phase.latency) + phase.pipeline_fill_seconds(bytes) +
+               phase.transfer_seconds(bytes);
     return total;
   }
 };

@@ -136,15 +136,15 @@ CsvTable::CsvTable(std::string bytes, std::string source,
                                    one_of(key_columns)));
     }
     const std::string_view line = take_line(rest);
-    header = at_location(header_place(), [&] { return header_in(line, key_columns); });
+    header = at_location(header_location(), [&] { return header_in(line, key_columns); });
     headings_ = CsvRecords(line, header.separator, 1).next();
   }
   columns_ = header.columns;
-  at_location(header_place(), [&] { check_size(rest, length(columns_)); });
+  at_location(header_location(), [&] { check_size(rest, length(columns_)); });
   for (int index = 0; index < length(columns_); ++index) {
     const std::string& name = columns_[index];
     if (!column_indices_.try_emplace(name, index).second && !name.empty()) {
-      throw InputError(header_place(),
+      throw InputError(header_location(),
                        fmt::format("two columns are called {}. Keep one.", excerpt(name)));
     }
   }
@@ -211,7 +211,7 @@ void CsvTable::find_meaning_of_comma(char separator) {
 void CsvTable::require(const std::vector<std::string>& columns) const {
   for (const std::string& column : columns) {
     if (!has(column))
-      throw InputError(header_place(), fmt::format("the column {} is missing.", column));
+      throw InputError(header_location(), fmt::format("the column {} is missing.", column));
   }
 }
 
@@ -222,7 +222,7 @@ std::vector<std::string> CsvTable::own_columns(const std::vector<std::string>& k
     for (const std::string& key : known) {
       if (!is_misspelling_of(column, key, has(key))) continue;
       throw InputError(
-          header_place(),
+          header_location(),
           fmt::format("the column {} is unknown. Did you mean {}? If it is one of your "
                       "own, give it a name less like that.",
                       excerpt(column), close_match(column, known).value_or(key)));

@@ -74,7 +74,7 @@ class CsvTable {
                        const std::vector<std::string>& key_columns);
 
   [[nodiscard]] const std::string& source() const { return source_; }
-  [[nodiscard]] Location header_place() const { return {source_, header_line_}; }
+  [[nodiscard]] Location header_location() const { return {source_, header_line_}; }
   /// In lower case, with `_` for spaces and hyphens. Unnamed columns are empty.
   [[nodiscard]] const std::vector<std::string>& columns() const { return columns_; }
   /// The column names as they are written.

@@ -39,7 +39,7 @@ class InterruptibleFile : public std::filebuf {
 
 }  // namespace
 
-bool is_there(const fs::path& path) {
+bool path_exists(const fs::path& path) {
   std::error_code unreadable;
   return fs::exists(path, unreadable);
 }

@@ -13,7 +13,7 @@
 namespace stepcast {
 
 /// Whether the path exists. False also if that can't be checked, as for a name that is too long.
-bool is_there(const std::filesystem::path& path);
+bool path_exists(const std::filesystem::path& path);
 
 /// The file's bytes. Throws an InputError if it can't be read or is larger than `limit`, which
 /// for a pipe is 256 MiB at most.

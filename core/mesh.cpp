@@ -23,7 +23,7 @@ Axis Mesh::axis(std::string_view name) const {
   return static_cast<Axis>(found - axes_.begin());
 }
 
-AxisList Mesh::real_axes(const std::vector<std::string>& names) const {
+AxisList Mesh::nontrivial_axes(const std::vector<std::string>& names) const {
   AxisList real;
   for (const std::string& each : names) {
     if (std::ranges::count(axes_, each, &NamedSize::name) > 0 && size(axis(each)) > 1)

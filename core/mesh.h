@@ -35,7 +35,7 @@ class Mesh {
   /// Throws std::logic_error if there is no such axis.
   [[nodiscard]] Axis axis(std::string_view name) const;
   /// The named axes, without those of size 1 and those that the mesh lacks.
-  [[nodiscard]] AxisList real_axes(const std::vector<std::string>& names) const;
+  [[nodiscard]] AxisList nontrivial_axes(const std::vector<std::string>& names) const;
 
   [[nodiscard]] const std::string& name(Axis axis) const { return axes_[axis].name; }
   /// "dp+sp".

@@ -44,7 +44,7 @@ struct SealFormat {
   std::string_view before;
   std::string_view after;
 };
-const SealFormat& seal_format(SealedKind kind) {
+const SealFormat& seal_format(ChecksummedFormat kind) {
   static constexpr std::array<SealFormat, 6> formats{{{"}", "// ", "\n}\n"},
                                                       {"}", ",\n  \"checksum\": \"", "\"\n}\n"},
                                                       {"</html>", "<!-- ", " -->\n</html>\n"},
@@ -55,10 +55,11 @@ const SealFormat& seal_format(SealedKind kind) {
 }
 
 /// Everything after the bytes that the checksum covers.
-std::string sealed_ending(SealedKind kind, const std::string& checksum) {
+std::string sealed_ending(ChecksummedFormat kind, const std::string& checksum) {
   const std::string seal = std::string(seal_mark) + checksum;
   return fmt::format("{}{}{}", seal_format(kind).before,
-                     kind == SealedKind::png ? png_comment(seal) : seal, seal_format(kind).after);
+                     kind == ChecksummedFormat::png ? png_comment(seal) : seal,
+                     seal_format(kind).after);
 }
 
 /// Computes a CRC of the bytes on their way to a stream, and buffers the last of them.
@@ -149,18 +150,18 @@ bool is_unedited_table(const std::string& text, const std::string& header) {
 
 }  // namespace
 
-void write_sealed(std::ostream& out, SealedKind kind, const FileWriter& write,
+void write_sealed(std::ostream& out, ChecksummedFormat kind, const FileWriter& write,
                   const std::string& list) {
   ChecksumBuffer buffer(out);
   std::string& end = buffer.run(write);
   end.erase(std::min(end.rfind(seal_format(kind).closing), end.size()));
-  if (kind == SealedKind::json) end.erase(end.find_last_not_of('\n') + 1);
+  if (kind == ChecksummedFormat::json) end.erase(end.find_last_not_of('\n') + 1);
   if (!list.empty()) end += "// " + list + "\n";
   const std::string checksum = buffer.finish();
   out << sealed_ending(kind, checksum);
 }
 
-void check_sealed(const fs::path& path, SealedKind kind, std::string_view own_opening) {
+void check_sealed(const fs::path& path, ChecksummedFormat kind, std::string_view own_opening) {
   const std::uintmax_t size = regular_file_size(path);
   if (size == 0) return;
   const std::string end = last_bytes(path);
@@ -178,15 +179,15 @@ void check_sealed(const fs::path& path, SealedKind kind, std::string_view own_op
 
 fs::path add_backup(OutputFiles& files, const fs::path& path) {
   fs::path backup = path.string() + ".bak";
-  for (int number = 2; is_there(backup); ++number)
+  for (int number = 2; path_exists(backup); ++number)
     backup = fmt::format("{}.bak{}", path.string(), number);
   files.add(backup,
             [&](std::ostream& out) { out << std::ifstream(path, std::ios::binary).rdbuf(); });
   return backup;
 }
 
-void add_sealed(OutputFiles& files, const fs::path& path, SealedKind kind, const FileWriter& write,
-                std::string_view own_opening) {
+void add_sealed(OutputFiles& files, const fs::path& path, ChecksummedFormat kind,
+                const FileWriter& write, std::string_view own_opening) {
   check_sealed(path, kind, own_opening);
   if (regular_file_size(path) > 0 && last_bytes(path).find(seal_mark) == std::string::npos)
     add_backup(files, path);

@@ -12,19 +12,19 @@
 namespace stepcast {
 
 /// Formats with room for a checksum at their end, where their readers ignore it.
-enum class SealedKind : std::uint8_t { dot, json, html, svg, png, pdf };
+enum class ChecksummedFormat : std::uint8_t { dot, json, html, svg, png, pdf };
 
 /// Writes the output of `write` and its checksum. In DOT only, `list` goes before the checksum.
-void write_sealed(std::ostream& out, SealedKind kind, const FileWriter& write,
+void write_sealed(std::ostream& out, ChecksummedFormat kind, const FileWriter& write,
                   const std::string& list = "");
 /// Throws an InputError if a non-empty file exists that is not as `write_sealed` left it. A file
 /// with no checksum passes if it starts with `own_opening`.
-void check_sealed(const std::filesystem::path& path, SealedKind kind,
+void check_sealed(const std::filesystem::path& path, ChecksummedFormat kind,
                   std::string_view own_opening = "");
 /// Adds a copy of the file under a free name that ends in .bak or .bakN, and returns that name.
 std::filesystem::path add_backup(OutputFiles& files, const std::filesystem::path& path);
 /// Checks and writes. A file that passes without a checksum may have been edited, and is backed up.
-void add_sealed(OutputFiles& files, const std::filesystem::path& path, SealedKind kind,
+void add_sealed(OutputFiles& files, const std::filesystem::path& path, ChecksummedFormat kind,
                 const FileWriter& write, std::string_view own_opening = "");
 
 /// For formats without such room, like CSV. Appends the file's checksum to `list`, a line of text

@@ -166,7 +166,7 @@ class ModelConfigReader {
 
   void read_llama_like() {
     require_among("hidden_act", {"silu", "swish"});
-    const int layers = size("num_hidden_layers", 1, most_model_layers);
+    const int layers = size("num_hidden_layers", 1, max_model_layers);
     read_dropout(0, "attention_dropout");
     read_biases();
     read_rope();

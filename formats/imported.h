@@ -33,7 +33,7 @@ struct Imported {
 };
 
 /// The upper limit of `model.layers`, which also bounds a reader's lists of layers.
-inline constexpr int most_model_layers = 10'000;
+inline constexpr int max_model_layers = 10'000;
 
 /// `model.dense_layers` and `model.expert_layer_period`.
 struct ExpertLayers {

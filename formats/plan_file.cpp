@@ -126,7 +126,7 @@ void write_plan_file(std::ostream& out, const PlanFile& file) {
     for (const PlannedOp& op : ops)
       json["blocks"][name].push_back({{"operator", op.name}, {"strategy", op.strategy}});
   }
-  for (const PlannedRoute& route : plan.routes)
+  for (const PlannedReshard& route : plan.routes)
     json["reshardings"].push_back({{"tensor", route.tensor}, {"steps", route.steps}});
   out << json.dump(2, ' ', false, Json::error_handler_t::replace) << '\n';
 }

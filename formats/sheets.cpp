@@ -174,7 +174,7 @@ struct Folders {
 
 std::vector<std::string> layer_sheets(const Folders& folders, bool has_experts) {
   const fs::path& folder = folders.main;
-  const auto has = [&](const char* name) { return is_there(folders.file(name)); };
+  const auto has = [&](const char* name) { return path_exists(folders.file(name)); };
   if (!folders.attention.empty() && !has(names::attention) && !has(names::projections)) {
     throw InputError(fmt::format("model.attention_sheets is {}, which holds no {}.csv or {}.csv.",
                                  folders.attention.string(), names::attention, names::projections));
@@ -218,7 +218,7 @@ Sheet read_sheet(const fs::path& path) {
   }
   if (sheet.rows.empty()) throw InputError({sheet.source}, "it has no rows.");
   for (const SheetRow& row : sheet.rows) check_references(sheet, row);
-  if (const fs::path companion = fs::path(path).replace_extension(".json"); is_there(companion))
+  if (const fs::path companion = fs::path(path).replace_extension(".json"); path_exists(companion))
     sheet.outputs = read_outputs(companion);
   return sheet;
 }
@@ -233,7 +233,7 @@ std::map<std::string, Sheet> read_sheet_folder(const fs::path& folder, bool has_
   std::vector<std::string> wanted = layer_sheets(folders, has_experts);
   wanted.insert(wanted.begin(), names::embedding);
   for (const char* optional : {names::head, names::loss}) {
-    if (is_there(folders.file(optional))) wanted.emplace_back(optional);
+    if (path_exists(folders.file(optional))) wanted.emplace_back(optional);
   }
   std::map<std::string, Sheet> sheets;
   for (const std::string& name : wanted) sheets[name] = read_sheet(folders.file(name));

@@ -57,7 +57,7 @@ class DocumentStarts : public YAML::EventHandler {
 
 }  // namespace
 
-std::string advice_on(const std::string& line) {
+std::string yaml_syntax_advice(const std::string& line) {
   const std::string content = trimmed(line);
   if (content.starts_with("```")) return "Remove the ``` fences around the config.";
   if (content.starts_with('#')) return "";
@@ -81,7 +81,7 @@ InputError yaml_syntax_error(const std::string& text, const YAML::Exception& err
     if (trimmed(line).empty()) continue;
     faulty_line = number;
     quoted = excerpt(trimmed(line));
-    advice = advice_on(line);
+    advice = yaml_syntax_advice(line);
   }
   // yaml-cpp reports its recursion limit with this message.
   if (error.msg == YAML::ErrorMsg::BAD_FILE) advice = "It is nested too deeply.";

@@ -14,7 +14,7 @@ class Node;
 namespace stepcast {
 
 /// Advice on a line that uses another format's syntax. Empty if it doesn't.
-std::string advice_on(const std::string& line);
+std::string yaml_syntax_advice(const std::string& line);
 
 /// Quotes the line that is most likely at fault, with its number unless `start.line` is 0.
 InputError yaml_syntax_error(const std::string& text, const YAML::Exception& error,

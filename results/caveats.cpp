@@ -11,22 +11,22 @@ const std::string& device_label(const Settings& settings) {
 }
 
 std::vector<std::string> caveats_of(const Scenario& scenario, const Prediction& prediction) {
-  const Trust& trust = scenario.trust;
+  const ErrorEstimate& error_estimate = scenario.error_estimate;
   std::vector<std::string> caveats;
-  if (trust.evidence == Evidence::ideal) return caveats;
+  if (error_estimate.evidence == Evidence::ideal) return caveats;
   const auto add = [&](bool applies, std::string text) {
     if (applies) caveats.push_back(std::move(text));
   };
   const std::string& device = device_label(scenario.settings);
-  add(trust.evidence == Evidence::device,
+  add(error_estimate.evidence == Evidence::device,
       fmt::format("{} has been measured, but not in runs of {}, so the range is wide.", device,
                   scenario.settings.text("software.name")));
-  add(trust.evidence == Evidence::none,
+  add(error_estimate.evidence == Evidence::none,
       fmt::format("NO MEASUREMENTS of {} at these rates stand behind this. Its kernels are taken "
                   "to be as efficient as NVIDIA's, and the real error may be larger. See `stepcast "
                   "calibrate --help`.",
                   device));
-  add(Range::around(in_gib(prediction.overall.memory.total), trust.memory_error)
+  add(Range::around(in_gib(prediction.overall.memory.total), error_estimate.memory_error)
           .holds(in_gib(scenario.device_of(prediction.fullest_stage).memory)),
       "Whether it fits is a close call.");
   add(prediction.overall.times.launch_gap >= prediction.step_seconds / 20,

@@ -110,9 +110,10 @@ Record run_record(const Scenario& scenario, const Prediction& prediction) {
     degrees.front() = {"devices", layout.mesh().ranks() + unused};
     degrees.push_back({"devices_used", layout.mesh().ranks()});
   }
-  const Trust& trust = scenario.trust;
-  const Range time = Range::around(prediction.step_seconds, trust.time_error);
-  const Range memory = Range::around(in_gib(prediction.overall.memory.total), trust.memory_error);
+  const ErrorEstimate& error_estimate = scenario.error_estimate;
+  const Range time = Range::around(prediction.step_seconds, error_estimate.time_error);
+  const Range memory =
+      Range::around(in_gib(prediction.overall.memory.total), error_estimate.memory_error);
   const auto parts = cluster_parts(scenario);
   return join_records(
       {{{"name", settings.text("name")}},
@@ -139,7 +140,7 @@ Record run_record(const Scenario& scenario, const Prediction& prediction) {
        peak_fields(prediction.overall.memory),
        {{"device_memory_gib", in_gib(capacity)},
         {"fits", prediction.fits},
-        enum_field("evidence", trust.evidence),
+        enum_field("evidence", error_estimate.evidence),
         {"step_time_low_s", time.low},
         {"step_time_high_s", time.high},
         {"peak_memory_low_gib", memory.low},

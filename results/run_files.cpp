@@ -105,7 +105,7 @@ bool add_run_folder(OutputFiles& files, const fs::path& folder, const Scenario& 
 
 void check_plan_path(const fs::path& path) {
   check_replaceable(path, plan_prefix, "shard");
-  check_sealed(path, SealedKind::json, plan_prefix);
+  check_sealed(path, ChecksummedFormat::json, plan_prefix);
 }
 
 void add_plan_file(OutputFiles& files, const fs::path& path, const Scenario& planned) {
@@ -117,12 +117,12 @@ void add_plan_file(OutputFiles& files, const fs::path& path, const Scenario& pla
     if (fs::equivalent(given.folder / given.text, path, missing)) return;
   }
   check_plan_path(path);
-  add_sealed(files, path, SealedKind::json, write, plan_prefix);
+  add_sealed(files, path, ChecksummedFormat::json, write, plan_prefix);
 }
 
 std::string replacement_warning(const fs::path& folder) {
   return fmt::format("replaced the earlier results in {}.{}", folder.string(),
-                     is_there(folder / "report.html")
+                     path_exists(folder / "report.html")
                          ? " Its report.html is still of those: run `stepcast report` again."
                          : "");
 }

@@ -38,7 +38,7 @@ std::string heading_text(const Scenario& scenario, const Prediction& prediction)
   if (!fabric.shape.empty())
     text += fmt::format("a domain is a {} of {}\n", name_of(fabric.wiring),
                         fmt::join(fabric.shape, " x "));
-  if (const auto parts = count_parts(fabric)) {
+  if (const auto parts = fabric_inventory(fabric)) {
     text += fmt::format("a fabric of {} and {}\n", counted(parts->switches, "switch", "switches"),
                         counted(parts->cables, "cable", "cables"));
   }
@@ -105,14 +105,15 @@ std::string training_run_text(const Settings& settings, const TrainingRun& run) 
 }
 
 std::string error_range_text(const Scenario& scenario, const Prediction& prediction) {
-  const Trust& trust = scenario.trust;
-  if (trust.evidence == Evidence::ideal) return "";
-  const Range time = Range::around(prediction.step_seconds, trust.time_error);
-  const Range memory = Range::around(in_gib(prediction.overall.memory.total), trust.memory_error);
+  const ErrorEstimate& error_estimate = scenario.error_estimate;
+  if (error_estimate.evidence == Evidence::ideal) return "";
+  const Range time = Range::around(prediction.step_seconds, error_estimate.time_error);
+  const Range memory =
+      Range::around(in_gib(prediction.overall.memory.total), error_estimate.memory_error);
   std::string text =
       fmt::format("\nExpect {} to {}, and {:.1f} to {:.1f} GiB.\n", pretty_seconds(time.low),
                   pretty_seconds(time.high), memory.low, memory.high);
-  if (trust.evidence == Evidence::runs) {
+  if (error_estimate.evidence == Evidence::runs) {
     text += fmt::format("The range comes from measured runs of {} on {}.\n",
                         scenario.settings.text("software.name"), device_label(scenario.settings));
   }

@@ -103,7 +103,7 @@ void add_timeline(OutputFiles& files, const std::filesystem::path& path,
     out << "\n]}\n";
   };
   check_replaceable(path, prefix);
-  add_sealed(files, path, SealedKind::json, write, prefix);
+  add_sealed(files, path, ChecksummedFormat::json, write, prefix);
 }
 
 }  // namespace stepcast

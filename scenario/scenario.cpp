@@ -34,7 +34,7 @@ Device read_device_for(const Training& training, const Settings& settings) {
 Settings with_device(const Settings& settings, std::string& name) {
   Setting base = settings.at("cluster.stage_devices");
   base.text = name;
-  if (!find_preset("devices", name) && is_there(base.path()))
+  if (!find_preset("devices", name) && path_exists(base.path()))
     name = base.text = base.absolute_path();
   Settings::Map values = settings.values();
   erase_section(values, "cluster.device");
@@ -70,15 +70,17 @@ void read_stage_devices(Settings& settings, Scenario& scenario) {
                            names.size(), stages));
   }
   scenario.watts = 0;
-  scenario.trust = {Evidence::runs};
+  scenario.error_estimate = {Evidence::runs};
   for (std::string& name : names) {
     const Settings own = with_device(settings, name);
     std::vector<Device>& devices = scenario.uneven.stage_devices;
     devices.insert(devices.end(), stages / length(names),
                    read_device_for(scenario.job.training, own));
-    const Trust trust = read_trust(own);
-    scenario.trust = {std::max(scenario.trust.evidence, trust.evidence),
-                      std::max(scenario.trust.time_error, trust.time_error), trust.memory_error};
+    const ErrorEstimate error_estimate = read_error_estimate(own);
+    scenario.error_estimate = {
+        std::max(scenario.error_estimate.evidence, error_estimate.evidence),
+        std::max(scenario.error_estimate.time_error, error_estimate.time_error),
+        error_estimate.memory_error};
     const std::optional<double> watts = own.read<Scenario>().watts;
     scenario.watts = watts && scenario.watts
                          ? std::optional(*scenario.watts + *watts / length(names))
@@ -143,7 +145,7 @@ Scenario read_scenario(Settings settings, const std::shared_ptr<const ShardingPl
     read_stage_devices(settings, scenario);
   } else {
     scenario.device = read_device_for(scenario.job.training, settings);
-    scenario.trust = read_trust(settings);
+    scenario.error_estimate = read_error_estimate(settings);
   }
   const Mesh mesh = scenario.job.layout.mesh();
   scenario.interconnect = read_interconnect(settings, mesh, scenario.warnings);

@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "scenario/allocator.h"
+#include "scenario/error_estimate.h"
 #include "scenario/hardware.h"
-#include "scenario/trust.h"
 #include "sim/engine.h"
 
 namespace stepcast {
@@ -19,9 +19,9 @@ struct Scenario {
   MemoryOverheads memory_overheads;
   /// The share of a device's memory that a chosen layout leaves free.
   double memory_margin = 0;
-  Trust trust;
+  ErrorEstimate error_estimate;
   std::uint64_t seed = 0;
-  Unevenness uneven;
+  DeviceVariation uneven;
   /// The mean rated power of a device. Absent if any device has none.
   std::optional<double> watts;
 

@@ -9,7 +9,7 @@ namespace stepcast {
 
 Outcome run_program(const Program& program, const Device& device, const Runtime& runtime,
                     CollectiveLibrary& library, const EngineOptions& options,
-                    const Unevenness& variation) {
+                    const DeviceVariation& variation) {
   const Activity activity("planning and routing the collectives");
   const std::vector<CommunicatorUse> uses = find_communicator_uses(program);
   Folding folding = options.fold ? Folding::find(program, uses, library, variation.slowness)

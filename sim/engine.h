@@ -17,7 +17,7 @@ struct EngineOptions {
 };
 
 /// How the devices differ from each other. Either list may be empty.
-struct Unevenness {
+struct DeviceVariation {
   /// A device for each stage, in place of the common one.
   std::vector<Device> stage_devices;
   /// By rank: the factor by which its kernels take longer.
@@ -27,6 +27,6 @@ struct Unevenness {
 /// Runs one step of the program, event by event. Throws a SimulationError if it can't finish.
 Outcome run_program(const Program& program, const Device& device, const Runtime& runtime,
                     CollectiveLibrary& library, const EngineOptions& options = {},
-                    const Unevenness& variation = {});
+                    const DeviceVariation& variation = {});
 
 }  // namespace stepcast

@@ -19,7 +19,8 @@ int cables_for(double rate) { return std::max(1, static_cast<int>(std::ceil(rate
 
 class FabricBuilder {
  public:
-  explicit FabricBuilder(const Design& design) : design_(design), leaf_size_(design.leaf_size) {
+  explicit FabricBuilder(const FabricDesign& design)
+      : design_(design), leaf_size_(design.leaf_size) {
     graph_.node_of_device.resize(design.devices, -1);
     graph_.is_physical = design.kind != ScaleOut::non_blocking;
     graph_.access_cables = design.devices / design.devices_per_nic;
@@ -280,7 +281,7 @@ class FabricBuilder {
     }
   }
 
-  const Design& design_;
+  const FabricDesign& design_;
   int leaf_size_;
   bool has_pods_ = false;
   std::map<std::string, int> numbers_;
@@ -289,6 +290,6 @@ class FabricBuilder {
 
 }  // namespace
 
-SwitchGraph build_fabric(const Design& design) { return FabricBuilder(design).build(); }
+SwitchGraph build_fabric(const FabricDesign& design) { return FabricBuilder(design).build(); }
 
 }  // namespace stepcast

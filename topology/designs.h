@@ -20,7 +20,7 @@ template <>
 inline constexpr auto enum_names<ScaleOut> =
     std::array{"switch", "fat-tree", "rail", "rail-only", "dragonfly", "mesh", "torus", "custom"};
 
-struct Design {
+struct FabricDesign {
   ScaleOut kind = ScaleOut::non_blocking;
   /// A multiple of `domain_size`.
   int devices = 0;
@@ -52,6 +52,6 @@ struct Design {
 };
 
 /// Builds any kind but `custom`. Throws an InputError if the switches can't be wired as designed.
-SwitchGraph build_fabric(const Design& design);
+SwitchGraph build_fabric(const FabricDesign& design);
 
 }  // namespace stepcast

@@ -140,7 +140,7 @@ DetourPlanner::DetourPlanner(const SwitchGraph& graph, Router& router)
   for (const int node : graph.node_of_device) ++devices_on_[hub_of_[node]];
 }
 
-double DetourPlanner::crowding(const std::vector<int>& devices) const {
+double DetourPlanner::congestion(const std::vector<int>& devices) const {
   std::set<int> hubs;
   int neighbours = 0;
   for (const int device : devices) {

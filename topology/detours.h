@@ -27,7 +27,7 @@ class DetourPlanner {
 
   /// The number of devices that share these devices' first switches, divided by the number of
   /// these.
-  [[nodiscard]] double crowding(const std::vector<int>& devices) const;
+  [[nodiscard]] double congestion(const std::vector<int>& devices) const;
 
  private:
   [[nodiscard]] Detours find(const NodeTraffic& traffic, double allowed);

@@ -57,7 +57,7 @@ struct Fabric {
 };
 
 /// The switches and cables of the scale-out fabric, unless it is an idealised one.
-inline std::optional<Inventory> count_parts(const Fabric& fabric) {
+inline std::optional<Inventory> fabric_inventory(const Fabric& fabric) {
   if (!fabric.switches || !fabric.switches->is_physical) return std::nullopt;
   return take_inventory(*fabric.switches);
 }

@@ -42,11 +42,11 @@ Route Lattice::route(int from, int to, Duration hop) const {
   return route;
 }
 
-std::vector<int> most_even_shape(int nodes, int dimensions) {
+std::vector<int> balanced_shape(int nodes, int dimensions) {
   if (dimensions == 1) return {nodes};
   for (int longest = static_cast<int>(std::pow(nodes, 1.0 / dimensions));; ++longest) {
     if (nodes % longest != 0) continue;
-    std::vector<int> shape = most_even_shape(nodes / longest, dimensions - 1);
+    std::vector<int> shape = balanced_shape(nodes / longest, dimensions - 1);
     if (shape.back() > longest) continue;
     shape.push_back(longest);
     return shape;

@@ -27,6 +27,6 @@ class Lattice {
 };
 
 /// The shape with this many nodes whose longest side is the shortest. Its sides ascend.
-std::vector<int> most_even_shape(int nodes, int dimensions);
+std::vector<int> balanced_shape(int nodes, int dimensions);
 
 }  // namespace stepcast

@@ -42,7 +42,7 @@ Report time_one_collective(const CollectiveRequest& request) {
               name_of(request.kind), pretty(bytes), counted(timing.ranks, "rank", "ranks"),
               counted(timing.domains, "scale-up domain", "scale-up domains"), pretty(timing.time),
               name_of(timing.algorithm),
-              timing.protocol == bare_protocol.name ? "" : ", protocol " + timing.protocol,
+              timing.protocol == ideal_protocol.name ? "" : ", protocol " + timing.protocol,
               timing.bus_bandwidth.per_second / 1e9)},
           .warnings = timing.warnings};
 }

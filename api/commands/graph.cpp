@@ -29,11 +29,11 @@ Report dot_report(const GraphRequest& request, const std::vector<std::string>& w
                   const FileWriter& write) {
   if (!request.output) {
     std::ostringstream dot;
-    write_sealed(dot, SealedKind::dot, write);
+    write_sealed(dot, ChecksummedFormat::dot, write);
     return {.text = {std::move(dot).str()}, .warnings = warnings};
   }
   OutputFiles files;
-  add_sealed(files, *request.output, SealedKind::dot, write);
+  add_sealed(files, *request.output, ChecksummedFormat::dot, write);
   return {.warnings = warnings, .files = files.commit()};
 }
 

@@ -35,7 +35,7 @@ struct PlotRequest : Request {
 bool names_config(const ConfigInput& input) {
   const std::string extension = lowercase(fs::path(input.name).extension().string());
   return input.text || extension == ".yaml" || extension == ".yml" || extension == ".json" ||
-         (!is_there(input.name) && find_preset("examples", input.name));
+         (!path_exists(input.name) && find_preset("examples", input.name));
 }
 
 Figure draw_config(const ConfigInput& config, const PlotOptions& options) {
@@ -50,8 +50,9 @@ Figure draw_config(const ConfigInput& config, const PlotOptions& options) {
 
 Figure draw_results(fs::path path, const PlotOptions& options, std::vector<std::string>& warnings) {
   if (std::error_code unreadable; fs::is_directory(path, unreadable)) {
-    path /= !is_there(path / "results.csv") && is_there(path / "validation.csv") ? "validation.csv"
-                                                                                 : "results.csv";
+    path /= !path_exists(path / "results.csv") && path_exists(path / "validation.csv")
+                ? "validation.csv"
+                : "results.csv";
   }
   if (path.filename() == "links.csv" ||
       (options.kind == PlotKind::links && path.filename() != "results.csv")) {
@@ -63,7 +64,7 @@ Figure draw_results(fs::path path, const PlotOptions& options, std::vector<std::
   const ResultTable table = ResultTable::read(path);
   const PlotKind kind = choose_plot(table, options);
   const bool is_run_folder = table.is_one_run() && path.filename() == "results.csv" &&
-                             is_there(path.replace_filename("config.yaml"));
+                             path_exists(path.replace_filename("config.yaml"));
   if (kind < PlotKind::pipeline && !(is_run_folder && !options.kind && kind == PlotKind::breakdown))
     return draw_table(table, options);
   const StoredRun run = simulate_stored_config(table);

@@ -16,27 +16,28 @@ struct ReportRequest : Request {
 };
 
 Report write_html_report(const ReportRequest& request) {
-  if (!is_there(request.folder / "results.csv")) {
+  if (!path_exists(request.folder / "results.csv")) {
     throw InputError(fmt::format(
         "{} holds no results.csv. Give the folder that run, sweep, search or compare wrote with "
         "--out.",
         request.folder.string()));
   }
   const std::filesystem::path path = request.folder / "report.html";
-  check_sealed(path, SealedKind::html, page_prefix);
+  check_sealed(path, ChecksummedFormat::html, page_prefix);
   const ResultTable table = ResultTable::read(request.folder / "results.csv");
   if (table.kind() == ResultTable::Kind::validation)
     throw InputError({table.csv().source()}, "this is a validation. Draw it with `stepcast plot`.");
   Report report{.fields = {{"page", path.string()}}, .text = {path.string() + '\n'}};
   std::optional<StoredRun> run;
   try {
-    if (is_there(request.folder / "config.yaml")) run = simulate_stored_config(table);
+    if (path_exists(request.folder / "config.yaml")) run = simulate_stored_config(table);
   } catch (const InputError& error) {
     report.warnings.push_back(fmt::format("config.yaml is left out. {}", error.what()));
   }
   const std::string page = report_page(table, run, report.warnings);
   OutputFiles files;
-  add_sealed(files, path, SealedKind::html, [&](std::ostream& out) { out << page; }, page_prefix);
+  add_sealed(
+      files, path, ChecksummedFormat::html, [&](std::ostream& out) { out << page; }, page_prefix);
   report.files = files.commit();
   return report;
 }

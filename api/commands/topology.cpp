@@ -89,7 +89,7 @@ Report describe_topology(const TopologyRequest& request) {
   const Fabric fabric = read_fabric(settings, mesh, faults, report.warnings, true);
   if (request.output) {
     OutputFiles files;
-    add_sealed(files, *request.output, SealedKind::dot,
+    add_sealed(files, *request.output, ChecksummedFormat::dot,
                [&](std::ostream& out) { write_fabric_dot(out, fabric, devices); });
     report.files = files.commit();
   }
@@ -99,7 +99,7 @@ Report describe_topology(const TopologyRequest& request) {
   report.fields = {{"devices", devices}, {"domains", length(domains)}};
   report.text = {fmt::format("{} in {}\n", counted(devices, "device", "devices"),
                              counted(length(domains), "scale-up domain", "scale-up domains"))};
-  if (const auto parts = count_parts(fabric)) {
+  if (const auto parts = fabric_inventory(fabric)) {
     report.fields.insert(report.fields.end(),
                          {{"switches", parts->switches}, {"cables", parts->cables}});
     report.text.emplace_back(fmt::format("The scale-out fabric has {} and {}.\n",

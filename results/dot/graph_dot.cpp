@@ -210,10 +210,11 @@ void add_device_dots(OutputFiles& files, const std::string& path, const Training
   check_ranks_drawn(step);
   const std::size_t mark = path.rfind("%d");
   if (mark == std::string::npos)
-    return add_sealed(files, path, SealedKind::dot,
+    return add_sealed(files, path, ChecksummedFormat::dot,
                       [&](std::ostream& out) { write_device_dot(out, step, {}); });
   for (Rank rank = 0; rank < step.program.mesh.ranks(); ++rank) {
-    add_sealed(files, std::string(path).replace(mark, 2, std::to_string(rank)), SealedKind::dot,
+    add_sealed(files, std::string(path).replace(mark, 2, std::to_string(rank)),
+               ChecksummedFormat::dot,
                [&](std::ostream& out) { write_device_dot(out, step, rank); });
   }
 }

@@ -30,14 +30,15 @@ std::string key_values(const Settings& settings, std::initializer_list<ShownKey>
   return fmt::format("{}", fmt::join(parts, ", "));
 }
 
-std::string error_range(const Trust& trust) {
-  if (trust.evidence == Evidence::ideal) return "these are peak rates, which no real run reaches";
+std::string error_range(const ErrorEstimate& error_estimate) {
+  if (error_estimate.evidence == Evidence::ideal)
+    return "these are peak rates, which no real run reaches";
   constexpr std::array reasons{"by measured runs of this software on this device",
                                "as the device has been measured, but not in runs of this software",
                                "or more, as there are NO MEASUREMENTS of this device"};
   return fmt::format("about {:.0f}% on memory, and {:.0f}% on times and costs, {}",
-                     100 * trust.memory_error, 100 * trust.time_error,
-                     reasons.at(static_cast<std::size_t>(trust.evidence)));
+                     100 * error_estimate.memory_error, 100 * error_estimate.time_error,
+                     reasons.at(static_cast<std::size_t>(error_estimate.evidence)));
 }
 
 std::string config_rows(const ResultTable& table, const StoredRun& best) {
@@ -85,7 +86,7 @@ std::string config_rows(const ResultTable& table, const StoredRun& best) {
     html += assumption("Memory", fmt::format("a layout must leave {:g}% of the device free",
                                              100 * best.scenario.memory_margin));
   }
-  html += assumption("Error", error_range(best.scenario.trust));
+  html += assumption("Error", error_range(best.scenario.error_estimate));
   for (const std::string& warning : best.prediction.warnings) html += assumption("Caveat", warning);
   for (const std::string& caveat : caveats_of(best.scenario, best.prediction))
     html += assumption("Caveat", caveat);

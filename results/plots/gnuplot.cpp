@@ -55,8 +55,9 @@ class TemporaryFile {
 constexpr std::string_view svg_prefix =
     R"(<?xml version="1.0" encoding="utf-8"  standalone="no"?>)";
 
-std::pair<ImageFormat, SealedKind> image_format_of(const std::filesystem::path& path) {
-  constexpr std::array seals{SealedKind::svg, SealedKind::png, SealedKind::pdf};
+std::pair<ImageFormat, ChecksummedFormat> image_format_of(const std::filesystem::path& path) {
+  constexpr std::array seals{ChecksummedFormat::svg, ChecksummedFormat::png,
+                             ChecksummedFormat::pdf};
   const std::string extension = path.extension().string();
   if (const auto format = from_name<ImageFormat>(extension.substr(extension.empty() ? 0 : 1)))
     return {*format, seals.at(static_cast<std::size_t>(*format))};

@@ -121,7 +121,7 @@ SimulatedRun simulate_for_plots(const Settings& settings) {
 StoredRun simulate_stored_config(const ResultTable& table) {
   const std::filesystem::path folder = std::filesystem::path(table.csv().source()).parent_path();
   const std::string path = folder / "config.yaml";
-  if (!is_there(path)) {
+  if (!path_exists(path)) {
     throw InputError(fmt::format(
         "this plot simulates the run again, but {} is not there. Plot the config itself.", path));
   }

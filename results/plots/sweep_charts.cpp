@@ -38,7 +38,7 @@ struct Categories {
       ticks.emplace_back(length(ticks), excerpt(shown_value(value), 30));
       chars = std::max(chars, length(ticks.back().second));
     }
-    if (ticks.empty()) throw InputError(table.csv().header_place(), key + " has no values.");
+    if (ticks.empty()) throw InputError(table.csv().header_location(), key + " has no values.");
   }
 
   [[nodiscard]] Scale scale() const { return {-0.5, length(ticks) - 0.5}; }

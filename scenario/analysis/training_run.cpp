@@ -156,8 +156,8 @@ Fabric read_whole_fabric(const Settings& of_job) {
 }
 
 std::optional<Inventory> cluster_parts(const Scenario& scenario) {
-  if (unused_devices(scenario.settings) == 0) return count_parts(scenario.interconnect.fabric);
-  return count_parts(read_whole_fabric(scenario.settings));
+  if (unused_devices(scenario.settings) == 0) return fabric_inventory(scenario.interconnect.fabric);
+  return fabric_inventory(read_whole_fabric(scenario.settings));
 }
 
 std::optional<TrainingRun> plan_training_run(const Scenario& scenario, double step_seconds) {

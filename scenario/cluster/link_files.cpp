@@ -125,9 +125,10 @@ class LinkReader {
     std::set<int> seen;
     for (const std::string& column : std::span(table.columns()).subspan(1)) {
       if (!is_device_column(column)) continue;
-      const int number = device(column, table.header_place());
+      const int number = device(column, table.header_location());
       if (!seen.insert(number).second)
-        throw InputError(table.header_place(), fmt::format("device {} has two columns.", number));
+        throw InputError(table.header_location(),
+                         fmt::format("device {} has two columns.", number));
       columns.emplace_back(column, number);
     }
     return columns;
@@ -150,7 +151,7 @@ class LinkReader {
 CsvTable read_link_table(const std::filesystem::path& path) {
   CsvTable table = CsvTable::read(path, {"bandwidth", "device", "gbyte/s", "gbit/s", "gb/s"});
   if (table.has("gb/s"))
-    throw InputError(table.header_place(),
+    throw InputError(table.header_location(),
                      "a header's letter case is ignored, so write GByte/s or Gbit/s.");
   return table;
 }
@@ -176,7 +177,7 @@ SwitchGraph read_links(const std::filesystem::path& path, int devices) {
       const bool is_latency = own.find("delay") != std::string::npos && !table.has("latency");
       if (!is_latency && own != "count" && own != "cables" && own != "links") continue;
       throw InputError(
-          table.header_place(),
+          table.header_location(),
           fmt::format("the column {} would be ignored. {}", excerpt(own),
                       is_latency ? "Call it latency."
                                  : "Give each cable a row, or multiply the bandwidth."));

@@ -123,8 +123,8 @@ class FabricReader {
   void read_lattice() {
     fabric_.shape = read_shape(up("shape"));
     if (fabric_.shape.empty())
-      fabric_.shape = most_even_shape(std::min(devices_, settings_.count(up("size"))),
-                                      settings_.count(up("dimensions")));
+      fabric_.shape = balanced_shape(std::min(devices_, settings_.count(up("size"))),
+                                     settings_.count(up("dimensions")));
     fabric_.domain_size = places_in(fabric_.shape);
     if (fabric_.domain_size <= settings_.count_or(up("size"), fabric_.domain_size)) return;
     throw settings_.error({up("shape")},
@@ -198,7 +198,7 @@ class FabricReader {
     return kind;
   }
 
-  void read_sites(Design& design) const {
+  void read_sites(FabricDesign& design) const {
     const std::string key = "cluster.sites.size";
     if (settings_.has("cluster.sites.bandwidth") || settings_.has("cluster.sites.latency"))
       settings_.require(key);
@@ -214,14 +214,14 @@ class FabricReader {
     design.site_latency = parse_duration(settings_.text("cluster.sites.latency"));
   }
 
-  [[nodiscard]] Design read_design(ScaleOut kind) const {
+  [[nodiscard]] FabricDesign read_design(ScaleOut kind) const {
     const int domains = static_cast<int>(divide_up(devices_, fabric_.domain_size));
-    Design design = settings_.read(
-        Design{.kind = kind,
-               .devices = domains * fabric_.domain_size,
-               .domain_size = fabric_.domain_size,
-               .shape = read_shape(out("shape")),
-               .switch_latency = std::min(default_switch_latency, fabric_.scale_out.latency)});
+    FabricDesign design = settings_.read(FabricDesign{
+        .kind = kind,
+        .devices = domains * fabric_.domain_size,
+        .domain_size = fabric_.domain_size,
+        .shape = read_shape(out("shape")),
+        .switch_latency = std::min(default_switch_latency, fabric_.scale_out.latency)});
     if (design.domain_size % design.devices_per_nic != 0) {
       throw settings_.error(
           {out("devices_per_nic")},
@@ -230,7 +230,7 @@ class FabricReader {
     }
     if (kind == ScaleOut::mesh || kind == ScaleOut::torus) {
       if (design.shape.empty())
-        design.shape = most_even_shape(domains, settings_.count(out("dimensions")));
+        design.shape = balanced_shape(domains, settings_.count(out("dimensions")));
       if (places_in(design.shape) < domains) {
         throw settings_.error({out("shape")},
                               fmt::format("{} has {} places, but the job needs {} domains.",
@@ -303,7 +303,7 @@ class FabricReader {
                       used_devices_, fabric_.domain_size));
     }
     fabric_.scale_out = read_tier(out);
-    Design design = read_design(kind);
+    FabricDesign design = read_design(kind);
     design.pools_uplinks = !each_cable && !fabric_.ecmp_seed;
     if (kind == ScaleOut::non_blocking && design.devices_per_nic == 1 && design.site_size == 0)
       return {};
@@ -317,7 +317,7 @@ class FabricReader {
                             : generate(kind, each_cable || names_cables(faults));
     warn_of_unused_keys(kind, graph);
     if (kind == ScaleOut::custom) {
-      Design design{.kind = kind};
+      FabricDesign design{.kind = kind};
       read_sites(design);
     }
     at_location(location_of("cluster.degraded"), [&] {

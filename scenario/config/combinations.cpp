@@ -23,7 +23,7 @@ std::string text_of_files(const Settings& settings) {
     const Setting& given = settings.at(key);
     for (const std::string& name :
          given.is_list ? split(given.text, ",") : std::vector{given.text}) {
-      if (is_there(given.folder / name)) text += read_file(given.folder / name, 256_MiB);
+      if (path_exists(given.folder / name)) text += read_file(given.folder / name, 256_MiB);
     }
   }
   return text;

@@ -78,7 +78,7 @@ class Flattener {
     if (!key.empty() && !is_key_prefix(key)) {
       // YAML takes a fence or a comment with a colon in it for a key.
       const std::string advice =
-          advice_on(key.substr(std::min(key.find_first_of("/`"), key.size())));
+          yaml_syntax_advice(key.substr(std::min(key.find_first_of("/`"), key.size())));
       if (!advice.empty())
         throw InputError(where, fmt::format("'{}' is not a key. {}", excerpt(key), advice));
       if (find_key(key.substr(0, key.find(':'))) != nullptr)

@@ -47,7 +47,7 @@ Settings::Map read_base(const Section& section, const Setting& base) {
   }
   const fs::path path = base.path();
   const std::string extension = lowercase(path.extension().string());
-  if (!has_presets || is_there(path) || base.text.find('/') != std::string::npos ||
+  if (!has_presets || path_exists(path) || base.text.find('/') != std::string::npos ||
       extension == ".yaml" || extension == ".yml" || extension == ".json") {
     Settings::Map values = at_location(base.where, [&] { return read_user_file(path, prefix); });
     // Otherwise the user's file would take the name of the preset that fills its gaps.
@@ -103,7 +103,7 @@ ConfigFile open_config(const std::string& path, const std::optional<std::string>
   if (text && std::ssize(*text) > max_config_size.count())
     throw InputError({path}, "it is larger than " + pretty(max_config_size) + ".");
   if (text) return {plain_text(*text), {path, {}, true}};
-  if (!is_there(path)) {
+  if (!path_exists(path)) {
     if (const std::optional<Preset> example = find_preset("examples", path))
       return {std::string(example->text), {"preset " + std::string(example->name)}};
     if (path.find_first_of("./") == std::string::npos) {

@@ -147,12 +147,12 @@ void check_micro_batches(const Settings& settings, const Job& job) {
                     job.training.global_batch, count, layout.dp, name_of(layout.schedule),
                     layout.pp, need));
   }
-  if (std::int64_t{count} * layout.chunks() <= most_chunk_passes) return;
+  if (std::int64_t{count} * layout.chunks() <= max_chunk_passes) return;
   throw settings.error(
       {"training.global_batch"},
       fmt::format("training.global_batch is {}, which makes {} micro-batches for each of {} "
                   "chunk(s), and the limit is {} in all. The batch counts sequences, not tokens.",
-                  job.training.global_batch, count, layout.chunks(), most_chunk_passes));
+                  job.training.global_batch, count, layout.chunks(), max_chunk_passes));
 }
 
 }  // namespace

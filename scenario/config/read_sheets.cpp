@@ -185,7 +185,7 @@ void read_folder(Settings& settings, SheetSet& set, std::vector<std::string>& wa
   if (!settings.differs_from_default("model.name"))
     settings.set("model.name", folder.filename().string());
   for (const char* name : {"tpsp", "fullset"}) {
-    if (!is_there(folder / name / "embedding.csv")) continue;
+    if (!path_exists(folder / name / "embedding.csv")) continue;
     warnings.push_back(fmt::format(
         "the sheets in {} itself are used, but STG reads those of its subfolders, such as {}.",
         folder.string(), name));

@@ -77,13 +77,13 @@ void read_variables(const std::string& key, const YAML::Node& node, const Locati
   variables.push_back({key, where, read_choices(key, node, where, origin)});
 }
 
-Contender read_contender(const YAML::Node& node, const Origin& origin) {
+ComparedCluster read_contender(const YAML::Node& node, const Origin& origin) {
   const Location where = origin.location_of(node);
   if (!node.IsMap()) {
     Choice preset = read_choice("cluster", node, origin);
     return {preset.label, preset};
   }
-  Contender contender;
+  ComparedCluster contender;
   YAML::Node rest(YAML::NodeType::Map);
   for (const auto& entry : node) {
     if (trimmed(entry.first.Scalar()) == "devices" && contender.sizes.empty()) {
@@ -101,7 +101,7 @@ Contender read_contender(const YAML::Node& node, const Origin& origin) {
   return contender;
 }
 
-std::vector<Contender> read_contenders(const YAML::Node& node, const Origin& origin) {
+std::vector<ComparedCluster> read_contenders(const YAML::Node& node, const Origin& origin) {
   if (node.IsNull()) return {};
   if (!node.IsSequence()) {
     throw InputError(origin.location_of(node),
@@ -112,10 +112,10 @@ std::vector<Contender> read_contenders(const YAML::Node& node, const Origin& ori
                      fmt::format("compare lists {} clusters, and the limit is {}.", node.size(),
                                  max_compared_clusters));
   }
-  std::vector<Contender> contenders;
+  std::vector<ComparedCluster> contenders;
   for (const YAML::Node& item : node) {
-    Contender contender = read_contender(item, origin);
-    if (std::ranges::count(contenders, contender.name, &Contender::name) > 0) {
+    ComparedCluster contender = read_contender(item, origin);
+    if (std::ranges::count(contenders, contender.name, &ComparedCluster::name) > 0) {
       throw InputError(
           contender.cluster.where,
           fmt::format("two clusters are called '{}'. Give each its own `name`.", contender.name));
@@ -191,7 +191,7 @@ Study::Study(const std::string& path, const std::vector<std::string>& overrides,
     resolved_.reset();
   }
   if (!overridden_.contains("cluster.devices")) return;
-  for (Contender& contender : compare_) contender.sizes.clear();
+  for (ComparedCluster& contender : compare_) contender.sizes.clear();
 }
 
 void Study::override_lists(const std::string& assignment) {

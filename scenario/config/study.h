@@ -25,7 +25,7 @@ struct Variable {
 };
 
 /// One of the clusters to compare.
-struct Contender {
+struct ComparedCluster {
   std::string name;
   Choice cluster;
   /// Empty if it has the config's `cluster.devices`.
@@ -42,7 +42,7 @@ class Study {
   [[nodiscard]] const std::string& source() const { return source_; }
   [[nodiscard]] const std::vector<Variable>& sweep() const { return sweep_; }
   [[nodiscard]] const std::vector<Variable>& search() const { return search_; }
-  [[nodiscard]] const std::vector<Contender>& compare() const { return compare_; }
+  [[nodiscard]] const std::vector<ComparedCluster>& compare() const { return compare_; }
 
   /// Each choice acts as `--set` does, and the overrides of single keys come last.
   [[nodiscard]] Settings settings(std::vector<const Choice*> choices = {}) const;
@@ -61,7 +61,7 @@ class Study {
   std::optional<Settings> resolved_;
   std::vector<Variable> sweep_;
   std::vector<Variable> search_;
-  std::vector<Contender> compare_;
+  std::vector<ComparedCluster> compare_;
 };
 
 }  // namespace stepcast

@@ -20,7 +20,7 @@ namespace stepcast {
   }
 }
 
-std::vector<PostedCall> CollectiveScheduler::take_if_next_for_all(const PostedCall& posted) {
+std::vector<PostedCall> CollectiveScheduler::pop_if_all_ready(const PostedCall& posted) {
   const Communication& call = *posted.ticket.task->call;
   const int group = state_.ranks[posted.rank].group_of(call);
   const auto ready = state_.groups[group].ready.find(call.sequence_number);

@@ -19,7 +19,7 @@ class CollectiveScheduler {
   void mark_ready(const PostedCall& posted);
   /// For such a call: if it is next on an idle stream of every member, returns all their calls,
   /// which the caller must start. Otherwise returns none.
-  std::vector<PostedCall> take_if_next_for_all(const PostedCall& posted);
+  std::vector<PostedCall> pop_if_all_ready(const PostedCall& posted);
 
   void post_passive_receive(const PostedCall& receive);
   /// The stream has started a communication task, and the rank is charged up to now. The transfer

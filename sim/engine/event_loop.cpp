@@ -77,7 +77,7 @@ void EventLoop::advance_host(RankState& rank) {
   while (!rank.fast_forward.is_active && rank.queues.unfinished(main_stream) == 0 &&
          (rank.host.calls().empty() ? next_step(rank) : launch_next_block(rank))) {
   }
-  for (const TaskQueues::Ticket& ticket : rank.queues.awaiting_peers())
+  for (const TaskQueues::QueueEntry& ticket : rank.queues.awaiting_peers())
     collectives_.mark_ready({rank.id, ticket});
   rank.queues.awaiting_peers().clear();
 }

@@ -39,7 +39,7 @@ void FastForward::run_ahead(RankState& rank) {
     if (region == nullptr || length(region->calls) > 1 || region->calls.front().block != block) {
       region = regions_.find(rank.id, rank.hardware, rank.host.calls());
       if (region == nullptr || !takes_time(rank, *region)) break;
-      usual = &undisturbed(rank, *region);
+      usual = &uncontended_result(rank, *region);
     }
     const Duration lead = account.charged_until() - rank.host.clock();
     const bool is_usual = lead >= std::max(launch_cost, usual->min_lead);
@@ -87,9 +87,10 @@ void FastForward::schedule_end(const RankState& rank, Duration time) {
   state_.events.schedule(state_.first_rank_timer + rank.id, time);
 }
 
-const RegionResult& FastForward::undisturbed(const RankState& rank, const CachedRegion& region) {
+const RegionResult& FastForward::uncontended_result(const RankState& rank,
+                                                    const CachedRegion& region) {
   const auto simulate = [&](const CacheKey& key) { return simulate_(rank.hardware, region, key); };
-  return region.cache->undisturbed(simulate);
+  return region.cache->uncontended_result(simulate);
 }
 
 [[gnu::noinline]] const RegionResult& FastForward::result(RankState& rank,

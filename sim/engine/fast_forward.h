@@ -35,9 +35,9 @@ class FastForward {
   void schedule_end(const RankState& rank, Duration time);
   /// A region that takes no time must end among this instant's events, and so can't be skipped.
   bool takes_time(const RankState& rank, const CachedRegion& region) {
-    return undisturbed(rank, region).rest.length != Duration();
+    return uncontended_result(rank, region).rest.length != Duration();
   }
-  const RegionResult& undisturbed(const RankState& rank, const CachedRegion& region);
+  const RegionResult& uncontended_result(const RankState& rank, const CachedRegion& region);
   /// With the changes of background that the rank's key holds.
   const RegionResult& result(RankState& rank, const CachedRegion& region, Duration lead);
 

@@ -17,7 +17,7 @@ void Network::start(int timer, const TimedCollective& collective, Duration now) 
   Transfer& transfer = transfers_[timer];
   bool is_isolated = collective.isolated_time && !meter_;
   for (const int link : collective.links) {
-    Claims& claims = claims_[link];
+    LinkUsers& claims = claims_[link];
     if (claims.count++ == 0) {
       claims.first = timer;
       continue;

@@ -62,7 +62,7 @@ class Network {
   };
 
   /// The transfers in progress that use a link in any of their phases.
-  struct Claims {
+  struct LinkUsers {
     int count = 0;
     /// The timer of the transfer that found the link free, until a second one comes.
     int first = EventQueue::no_timer;
@@ -81,7 +81,7 @@ class Network {
 
   EventQueue& events_;
   FairShare shares_;
-  std::vector<Claims> claims_;
+  std::vector<LinkUsers> claims_;
   std::vector<Transfer> transfers_;
   /// Indexed by the flows' numbers in `shares_`. `free_` lists the unused entries.
   std::vector<ActiveFlow> flows_;

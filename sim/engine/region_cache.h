@@ -58,7 +58,7 @@ class RegionCache {
  public:
   /// With an unlimited lead and no background, which is the most common case. It stays valid.
   template <class Simulate>
-  const RegionResult& undisturbed(const Simulate& simulate) {
+  const RegionResult& uncontended_result(const Simulate& simulate) {
     if (!undisturbed_) undisturbed_ = simulate(CacheKey());
     return *undisturbed_;
   }
@@ -71,7 +71,7 @@ class RegionCache {
     if (lead >= launch_cost) {
       key.lead = CacheKey::unlimited_lead;
       const RegionResult& unlimited =
-          key.changes.empty() ? undisturbed(simulate) : find_exact(key, simulate);
+          key.changes.empty() ? uncontended_result(simulate) : find_exact(key, simulate);
       if (lead >= unlimited.min_lead) return unlimited;
       key.lead = lead;
     }

@@ -16,7 +16,7 @@ inline constexpr int no_stream = -1;
 /// A call that waits without occupying its stream.
 struct PostedCall {
   int rank = 0;
-  TaskQueues::Ticket ticket;
+  TaskQueues::QueueEntry ticket;
 };
 
 /// Where the n-th calls of all the members of a group wait for each other.

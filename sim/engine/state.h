@@ -49,7 +49,7 @@ struct alignas(64) StreamState {
   int id = 0;
   int rank = 0;
   int group = 0;
-  TaskQueues::Ticket ticket;
+  TaskQueues::QueueEntry ticket;
   Progress progress;
   std::int64_t rendezvous = 0;
   int next_waiter = no_stream;

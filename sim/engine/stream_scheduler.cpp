@@ -16,7 +16,7 @@ void StreamScheduler::dispatch(RankState& rank) {
 }
 
 void StreamScheduler::dispatch(RankState& rank, StreamState& stream, int index) {
-  const TaskQueues::Ticket* next = rank.queues.next(index);
+  const TaskQueues::QueueEntry* next = rank.queues.next(index);
   for (; next != nullptr && next->task->is_passive; next = rank.queues.next(index))
     collectives_.post_passive_receive({rank.id, rank.queues.take(index)});
   if (next == nullptr || stream.status > StreamStatus::awaiting_launch) return;
@@ -30,7 +30,7 @@ void StreamScheduler::dispatch(RankState& rank, StreamState& stream, int index) 
 }
 
 [[gnu::noinline]] void StreamScheduler::start_together(const PostedCall& posted) {
-  for (const PostedCall& member : collectives_.take_if_next_for_all(posted)) {
+  for (const PostedCall& member : collectives_.pop_if_all_ready(posted)) {
     RankState& rank = state_.ranks[member.rank];
     const int index = member.ticket.task->stream;
     start_task(rank, state_.streams[rank.first_stream + index], index);

@@ -39,7 +39,7 @@ void TaskQueues::enqueue(const CompiledBlock& block, const Step& step, const Cal
   for (const CompiledTask* root : block.unordered_roots) make_ready({root, index});
 }
 
-void TaskQueues::finish_part(const Ticket& ticket, Queue& queue) {
+void TaskQueues::finish_part(const QueueEntry& ticket, Queue& queue) {
   Frame& running = frames_[ticket.frame];
   if (--running.unfinished == 0) free_frames_.push_back(ticket.frame);
   if (!ticket.task->is_in_order) running.dependencies[ticket.task->index] = finished_mark;
@@ -53,18 +53,18 @@ void TaskQueues::finish_part(const Ticket& ticket, Queue& queue) {
   }
 }
 
-[[gnu::noinline]] void TaskQueues::admit(const Ticket& ticket) {
+[[gnu::noinline]] void TaskQueues::admit(const QueueEntry& ticket) {
   Queue& queue = queues_[ticket.task->stream];
   queue.waiting.push_back(ticket);
   std::ranges::push_heap(queue.waiting, std::greater(),
-                         [this](const Ticket& each) { return sequence(each); });
+                         [this](const QueueEntry& each) { return sequence(each); });
   put_in_front(queue, queue.waiting.front());
   touch(ticket.task->stream);
 }
 
 [[gnu::noinline]] void TaskQueues::drop_lowest(Queue& queue) {
   std::ranges::pop_heap(queue.waiting, std::greater(),
-                        [this](const Ticket& each) { return sequence(each); });
+                        [this](const QueueEntry& each) { return sequence(each); });
   queue.waiting.pop_back();
   if (!queue.waiting.empty()) put_in_front(queue, queue.waiting.front());
 }

@@ -24,11 +24,11 @@ class TaskQueues {
     /// By stream: the number of tasks that were enqueued before this block's.
     std::vector<std::int64_t> first_in_stream;
   };
-  struct Ticket {
+  struct QueueEntry {
     const CompiledTask* task = nullptr;
     int frame = 0;
 
-    bool operator==(const Ticket&) const = default;
+    bool operator==(const QueueEntry&) const = default;
   };
 
   explicit TaskQueues(const std::vector<Stream>& streams);
@@ -37,8 +37,8 @@ class TaskQueues {
                Duration launch_start);
 
   /// The task that the stream would run next, or null if none is ready.
-  [[nodiscard]] const Ticket* next(int stream) const {
-    const Ticket& front = queues_[stream].front;
+  [[nodiscard]] const QueueEntry* next(int stream) const {
+    const QueueEntry& front = queues_[stream].front;
     if (front.task == nullptr) return nullptr;
     return front.task->has_dependencies && frame(front).dependencies[front.task->index] > 0
                ? nullptr
@@ -48,14 +48,14 @@ class TaskQueues {
   /// When the host begins to launch the block of the stream's next task.
   [[nodiscard]] Duration launch_start(int stream) const { return queues_[stream].launch_start; }
 
-  Ticket take(int stream) {
-    Ticket& front = queues_[stream].front;
-    const Ticket ticket{std::exchange(front.task, nullptr), front.frame};
+  QueueEntry take(int stream) {
+    QueueEntry& front = queues_[stream].front;
+    const QueueEntry ticket{std::exchange(front.task, nullptr), front.frame};
     if (!ticket.task->is_in_order) drop_lowest(queues_[stream]);
     return ticket;
   }
 
-  void finish(const Ticket& ticket) {
+  void finish(const QueueEntry& ticket) {
     const CompiledTask& task = *ticket.task;
     Queue& queue = queues_[task.stream];
     ++queue.finished;
@@ -70,9 +70,9 @@ class TaskQueues {
   }
 
   /// Ready calls with a turn. They stay out of their streams until all their peers are ready too.
-  [[nodiscard]] std::vector<Ticket>& awaiting_peers() { return awaiting_peers_; }
+  [[nodiscard]] std::vector<QueueEntry>& awaiting_peers() { return awaiting_peers_; }
   /// Adds a ready task to a stream without order.
-  void admit(const Ticket& ticket);
+  void admit(const QueueEntry& ticket);
 
   /// Notes that the stream may be able to start a task.
   void touch(int stream) { touched_ |= stream_bit(stream); }
@@ -84,7 +84,7 @@ class TaskQueues {
   /// The streams with unfinished tasks. Valid only if each stream has a bit of its own.
   [[nodiscard]] StreamSet busy() const { return busy_; }
   [[nodiscard]] bool idle() const { return free_frames_.size() == frames_.size(); }
-  [[nodiscard]] const Frame& frame(const Ticket& ticket) const { return frames_[ticket.frame]; }
+  [[nodiscard]] const Frame& frame(const QueueEntry& ticket) const { return frames_[ticket.frame]; }
 
   /// For a deadlock report: the first task that waits for another, and for which. May be empty.
   [[nodiscard]] std::string first_unmet_dependency() const;
@@ -95,32 +95,32 @@ class TaskQueues {
   struct alignas(64) Queue {
     /// On an in-order stream, the first unfinished task, unless it is running. On any other, the
     /// ready task that was enqueued first.
-    Ticket front;
+    QueueEntry front;
     Duration launch_start;
     std::int64_t enqueued = 0;
     std::int64_t finished = 0;
     /// On an in-order stream, the first task of each later block, starting at index `consumed`. On
     /// any other, a heap of the ready tasks.
-    std::vector<Ticket> waiting;
+    std::vector<QueueEntry> waiting;
     int consumed = 0;
   };
 
-  void put_in_front(Queue& queue, const Ticket& ticket) const {
+  void put_in_front(Queue& queue, const QueueEntry& ticket) const {
     queue.front.task = ticket.task;
     queue.front.frame = ticket.frame;
     queue.launch_start = frame(ticket).launch_start;
   }
   /// Finishes a task that is its block's last on an in-order stream, or is on a stream without
   /// order.
-  void finish_part(const Ticket& ticket, Queue& queue);
-  void make_ready(const Ticket& ticket) {
+  void finish_part(const QueueEntry& ticket, Queue& queue);
+  void make_ready(const QueueEntry& ticket) {
     if (ticket.task->is_in_order) return touch(ticket.task->stream);
     ticket.task->has_sequence_number ? awaiting_peers_.push_back(ticket) : admit(ticket);
   }
 
   void drop_lowest(Queue& queue);
   /// The task's index among all that its stream has been given.
-  [[nodiscard]] std::int64_t sequence(const Ticket& ticket) const {
+  [[nodiscard]] std::int64_t sequence(const QueueEntry& ticket) const {
     return frame(ticket).first_in_stream[ticket.task->stream] + ticket.task->index_in_stream;
   }
 
@@ -129,7 +129,7 @@ class TaskQueues {
   std::vector<Queue> queues_;
   std::vector<Frame> frames_;
   std::vector<int> free_frames_;
-  std::vector<Ticket> awaiting_peers_;
+  std::vector<QueueEntry> awaiting_peers_;
 };
 
 }  // namespace stepcast

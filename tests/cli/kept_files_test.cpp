@@ -170,19 +170,20 @@ TEST_F(KeptFiles, AGroupFileStaysWhileAnotherJobNeedsIt) {
 
 TEST(Seal, HasTheStandardChecksumAndKeepsEachFormatWhole) {
   EXPECT_EQ(crc_text("123456789"), "cbf43926");  // CRC-32's published check value.
-  const auto sealed = [](SealedKind kind, const std::string& text) {
+  const auto sealed = [](ChecksummedFormat kind, const std::string& text) {
     std::ostringstream out;
     write_sealed(out, kind, [&](std::ostream& to) { to << text; });
     return out.str();
   };
-  EXPECT_EQ(sealed(SealedKind::dot, "123456789}\n"), "123456789// Stepcast checksum cbf43926\n}\n");
-  EXPECT_EQ(nlohmann::json::parse(sealed(SealedKind::json, "{\"a\": {}\n}\n")).size(), 2);
+  EXPECT_EQ(sealed(ChecksummedFormat::dot, "123456789}\n"),
+            "123456789// Stepcast checksum cbf43926\n}\n");
+  EXPECT_EQ(nlohmann::json::parse(sealed(ChecksummedFormat::json, "{\"a\": {}\n}\n")).size(), 2);
 }
 
 TEST(SealProperty, AnyChangeOfAByteShows) {
   const Scratch scratch;
   for_all([] {
-    const auto kind = static_cast<SealedKind>(*rc::gen::inRange(0, 6));
+    const auto kind = static_cast<ChecksummedFormat>(*rc::gen::inRange(0, 6));
     const std::string piece = *rc::gen::nonEmpty<std::string>();
     const int pieces = *rc::gen::element(1, 3, 3000);
     std::ostringstream out;

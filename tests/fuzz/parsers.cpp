@@ -160,10 +160,10 @@ void parse_plan(Text bytes) {
 }
 
 /// From the request to the files of `--out`.
-void plan_partition(const PartitionRequest& request) {
+void plan_partition(const PartitionInput& request) {
   PartitionResults results{read_partition_problem(request)};
-  constexpr int most_devices = 16;  // More are only slower.
-  if (results.problem.devices > most_devices) return;
+  constexpr int max_devices = 16;  // More are only slower.
+  if (results.problem.devices > max_devices) return;
   results.found = partition::partition_graph(
       results.problem, {.mapping = partition::MappingKind::consecutive, .jobs = 1});
   write_report(partition_report(results), Format::json, [](const std::string&) {});

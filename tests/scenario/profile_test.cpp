@@ -157,7 +157,7 @@ TEST(Profiles, EverySettingWorksInEveryProfile) {
   }
 }
 
-TEST(Trust, SaysWhatAPredictionRestsOn) {
+TEST(ErrorEstimate, SaysWhatAPredictionRestsOn) {
   const auto result = [](const std::string& flags) {
     return nlohmann::json::parse(stepcast("run llama3-8b --format json " + flags).out);
   };

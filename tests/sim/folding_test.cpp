@@ -53,10 +53,10 @@ void make_uneven(Scenario& scenario) {
   fabric.domain_size = draw_from<int>({1, 2, 2, 3, 4, 4});
   fabric.wiring = draw_from<Wiring>(
       {Wiring::switched, Wiring::switched, Wiring::switched, Wiring::mesh, Wiring::torus});
-  if (fabric.wiring != Wiring::switched) fabric.shape = most_even_shape(fabric.domain_size, 2);
+  if (fabric.wiring != Wiring::switched) fabric.shape = balanced_shape(fabric.domain_size, 2);
   fabric.nic_behind_port = fabric.wiring == Wiring::switched && draw(0, 5) == 0;
   const int domains = static_cast<int>(divide_up(ranks, fabric.domain_size));
-  Design design{
+  FabricDesign design{
       .kind = draw_from<ScaleOut>({ScaleOut::non_blocking, ScaleOut::fat_tree, ScaleOut::fat_tree,
                                    ScaleOut::rail, ScaleOut::rail_only, ScaleOut::torus}),
       .devices = domains * fabric.domain_size,
@@ -65,7 +65,7 @@ void make_uneven(Scenario& scenario) {
       .radix = 16,
       .leaf_size = draw_from<int>({1, 2, 4}),
       .oversubscription = draw_from<double>({1, 2, 3}),
-      .shape = most_even_shape(domains, 2),
+      .shape = balanced_shape(domains, 2),
       .switch_latency = Duration(777'777) * draw(0, 1),
       .site_size = fabric.domain_size * draw_from<int>({0, 0, 2, 4}),
       .site_rate = 0.7,

@@ -42,14 +42,14 @@ void draw_pipeline(Layout& layout) {
   }
 }
 
-Layout draw_layout(int most_ranks) {
+Layout draw_layout(int max_ranks) {
   Layout layout;
   std::vector<int*> degrees{&layout.tp, &layout.sp, &layout.dp, &layout.pp};
   // In any order, so that no axis is always the one squeezed.
   std::rotate(degrees.begin(), degrees.begin() + draw(0, 3), degrees.end());
   for (int* degree : degrees) {
-    *degree = draw(1, std::min(most_ranks, degree == &layout.dp ? 6 : 4));
-    most_ranks /= *degree;
+    *degree = draw(1, std::min(max_ranks, degree == &layout.dp ? 6 : 4));
+    max_ranks /= *degree;
   }
   layout.sp_style = draw_enum<SpStyle>();
   layout.sequence_parallel = draw_flag();
@@ -136,8 +136,8 @@ Model model_of(const std::string& keys) {
   return read_model(settings);
 }
 
-Job draw_job(int most_ranks) {
-  Job job{.layout = draw_layout(most_ranks)};
+Job draw_job(int max_ranks) {
+  Job job{.layout = draw_layout(max_ranks)};
   const Layout& layout = job.layout;
   job.model = draw_model(layout);
   const int experts = job.model.max("experts");

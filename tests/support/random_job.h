@@ -9,8 +9,8 @@ namespace stepcast::test {
 /// From words such as "family=gpt layers=2", which are model keys, for sequences of 1 token.
 Model model_of(const std::string& keys);
 
-/// Inside a property: a tiny, legal job on at most `most_ranks`, with every option drawn at random.
-Job draw_job(int most_ranks);
+/// Inside a property: a tiny, legal job on at most `max_ranks`, with every option drawn at random.
+Job draw_job(int max_ranks);
 
 std::string describe(const Job& job);
 

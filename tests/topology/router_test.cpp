@@ -37,7 +37,7 @@ TEST(Designs, CountWhatTheTextbookDoes) {
   const Inventory fly = take_inventory(
       build_fabric({.kind = ScaleOut::dragonfly, .devices = 72, .radix = 7, .leaf_size = 2}));
   EXPECT_EQ(std::pair(fly.switches, fly.cables), std::pair(36L, 72L + 9 * 6 + 36));
-  EXPECT_THAT(most_even_shape(256, 3), testing::ElementsAre(4, 8, 8));
+  EXPECT_THAT(balanced_shape(256, 3), testing::ElementsAre(4, 8, 8));
 }
 
 TEST(RouterProperty, WhatEntersANodeLeavesItAgain) {
@@ -49,7 +49,7 @@ TEST(RouterProperty, WhatEntersANodeLeavesItAgain) {
                                             .devices_per_nic = draw(1, 2),
                                             .radix = 12,
                                             .leaf_size = draw(2, 3),
-                                            .shape = most_even_shape(domains, 2),
+                                            .shape = balanced_shape(domains, 2),
                                             .site_size = 2 * draw_from<int>({0, 0, 7}),
                                             .site_rate = 1,
                                             .pools_uplinks = draw_flag()});

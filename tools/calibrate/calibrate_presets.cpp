@@ -185,7 +185,7 @@ class PresetCalibration {
     const RunFit fit(runs, false, costs);
     progress_("leaving out each model, and each device");
     CrossValidation cross = report_on_runs(fit, std::nullopt, result_);
-    const UnseenErrors unseen = errors_on_unseen_devices(fit);
+    const HoldoutErrors unseen = errors_on_unseen_devices(fit);
     // Leaving out a device's only model leaves it without runs: one sample of the unseen devices.
     for (const auto& [owner, device] : cross.of_one_model)
       cross.time_errors[owner][device] = unseen.device;

@@ -115,7 +115,7 @@ Calibration calibrate_site(const Measurements& measurements,
     progress(fmt::format("fitting {} runs", runs.size()));
     const RunFit fit(runs, true, calibration.costs);
     cross = report_on_runs(
-        fit, std::max(start.number("software.range.device"), read_trust(start).time_error),
+        fit, std::max(start.number("software.range.device"), read_error_estimate(start).time_error),
         calibration);
   }
 

@@ -21,11 +21,11 @@ bool is_poor(const FitQuality& quality) {
 
 void warn_of_outliers(const Validation& fitted, std::vector<std::string>& warnings) {
   constexpr double outlying = 0.3;
-  constexpr int most_named = 5;
+  constexpr int max_named = 5;
   int named = 0;
   for (const Comparison& one : fitted.comparisons) {
     const double error = one.time_error().value_or(0);
-    if ((std::abs(error) <= outlying && one.fits == one.run->fits) || named++ >= most_named)
+    if ((std::abs(error) <= outlying && one.fits == one.run->fits) || named++ >= max_named)
       continue;
     warnings.push_back(
         one.fits != one.run->fits
@@ -34,8 +34,7 @@ void warn_of_outliers(const Validation& fitted, std::vector<std::string>& warnin
             : fmt::format("{}: its step time is still {:+.0f}% off. Check its unit and settings.",
                           one.run->where.text(), 100 * error));
   }
-  if (named > most_named)
-    warnings.push_back(fmt::format("so are {} more runs.", named - most_named));
+  if (named > max_named) warnings.push_back(fmt::format("so are {} more runs.", named - max_named));
 }
 
 /// The measurement that would make a key identifiable.
@@ -79,11 +78,11 @@ void warn_of_unidentified_keys(const Costs& costs, std::vector<std::string>& war
 
 void warn_of_regressions(const FitQuality& quality, std::vector<std::string>& warnings) {
   if (quality.regressions.empty()) return;
-  constexpr int most_named = 5;
+  constexpr int max_named = 5;
   std::vector<Regression> worst = quality.regressions;
   std::ranges::stable_sort(
       worst, {}, [](const Regression& one) { return std::abs(one.before) - std::abs(one.after); });
-  worst.resize(std::min(most_named, length(worst)));
+  worst.resize(std::min(max_named, length(worst)));
   std::vector<std::string> named;
   named.reserve(worst.size());
   for (const auto& [where, before, after] : worst) {
@@ -123,8 +122,8 @@ std::vector<std::string> fit_warnings(const Calibration& calibration) {
 void set_device_evidence(const std::vector<FitQuality>& of_kernels,
                          const std::vector<KernelMeasurement>& kernels,
                          const Calibration& calibration, SitePresets& presets) {
-  constexpr int fewest_runs = 3;
-  constexpr int fewest_matmuls = 8;
+  constexpr int min_runs = 3;
+  constexpr int min_matmuls = 8;
   constexpr double far_from_the_preset = 0.15;
   // Memory-bound kernels differ widely between implementations, and say little of the device.
   const auto any_of_arithmetic = [&](auto holds) {
@@ -136,8 +135,8 @@ void set_device_evidence(const std::vector<FitQuality>& of_kernels,
 
   const auto runs = std::ranges::find(calibration.qualities, "step time", &FitQuality::what);
   const bool has_runs = runs != calibration.qualities.end();
-  if ((has_runs && runs->count >= fewest_runs && !is_poor(*runs)) ||
-      std::ranges::count_if(kernels, is_long_matmul) >= fewest_matmuls)
+  if ((has_runs && runs->count >= min_runs && !is_poor(*runs)) ||
+      std::ranges::count_if(kernels, is_long_matmul) >= min_matmuls)
     presets.mark_device_measured();
   if (!has_runs &&
       any_of_arithmetic([](const FitQuality& each) { return each.before > far_from_the_preset; }))

@@ -15,7 +15,7 @@ namespace {
 /// Ranges should contain four in five runs of a new model. One model's errors are correlated, so
 /// the quantile needs a margin.
 constexpr double stated_share = 0.9;
-constexpr int fewest_groups = 3;
+constexpr int min_groups = 3;
 
 using Groups = std::map<std::string, std::vector<int>>;
 
@@ -44,14 +44,14 @@ Groups groups_of(const std::vector<OwnedRun>& runs) {
   Groups groups;
   for (int index = 0; index < length(runs); ++index)
     groups[model_of(*runs[index].run)].push_back(index);
-  if (length(groups) >= fewest_groups) return groups;
-  constexpr int most_folds = 10;
+  if (length(groups) >= min_groups) return groups;
+  constexpr int max_folds = 10;
   groups.clear();
   std::map<std::string, int> folds;
   for (int index = 0; index < length(runs); ++index) {
     Settings config = read_scenario(runs[index].run->settings).settings;
     config.set("name", "");
-    const int fold = folds.try_emplace(config.to_yaml(), length(folds) % most_folds).first->second;
+    const int fold = folds.try_emplace(config.to_yaml(), length(folds) % max_folds).first->second;
     groups[std::to_string(fold)].push_back(index);
   }
   return groups;
@@ -93,8 +93,7 @@ class Ranges {
     // The general error counts as a few more models.
     const double specific = conformal_quantile(own);
     const double count = length(models);
-    return std::max(specific,
-                    (count * specific + fewest_groups * general) / (count + fewest_groups));
+    return std::max(specific, (count * specific + min_groups * general) / (count + min_groups));
   }
 
   [[nodiscard]] bool is_of_one_model(const std::string& pair, const std::string& model) const {
@@ -158,7 +157,7 @@ CrossValidation cross_validate(const RunFit& fit, std::optional<double> general)
   return result;
 }
 
-UnseenErrors errors_on_unseen_devices(const RunFit& fit) {
+HoldoutErrors errors_on_unseen_devices(const RunFit& fit) {
   const std::vector<OwnedRun>& runs = fit.runs();
   std::map<std::string, Groups> by_software;
   for (int index = 0; index < length(runs); ++index)

@@ -26,13 +26,13 @@ CrossValidation cross_validate(const RunFit& fit, std::optional<double> general)
 std::optional<double> stated_error(const std::vector<Comparison>& comparisons,
                                    std::optional<double> (Comparison::*error_of)() const);
 
-struct UnseenErrors {
+struct HoldoutErrors {
   /// The error of a profile on a device that the fit never saw it on.
   double device = 0;
   /// The error when only the device's data sheet is known.
   double none = 0;
 };
 
-UnseenErrors errors_on_unseen_devices(const RunFit& fit);
+HoldoutErrors errors_on_unseen_devices(const RunFit& fit);
 
 }  // namespace stepcast

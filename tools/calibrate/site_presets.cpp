@@ -13,7 +13,7 @@ namespace {
 constexpr const char* rates_key = "cluster.device.measured_rates";
 constexpr std::string_view modified = " (modified)";
 /// The most that a range's keys take.
-constexpr double widest_error = 100;
+constexpr double max_stated_error = 100;
 
 Settings plain_presets(const Settings& start) {
   Settings::Map values;
@@ -82,7 +82,7 @@ void SitePresets::rename_device() {
 
 void SitePresets::mark_device_measured() {
   // Under its base's name, a device with other rates would claim the runs of its base.
-  if (start_.has(rates_key) && read_trust(start_).evidence == Evidence::none &&
+  if (start_.has(rates_key) && read_error_estimate(start_).evidence == Evidence::none &&
       !start_.at("cluster.device.name").from_user)
     rename_device();
   fitted_.set(rates_key, device_fingerprint(fitted_));
@@ -91,7 +91,7 @@ void SitePresets::mark_device_measured() {
 void SitePresets::mark_device_unmeasured() { fitted_.set(rates_key, "none"); }
 
 void SitePresets::detach_device_from_preset() {
-  if (read_trust(start_).evidence != Evidence::runs) return;
+  if (read_error_estimate(start_).evidence != Evidence::runs) return;
   rename_device();
   warnings_.push_back(fmt::format(
       "the timings are far from those of {}, so its runs no longer support the result. Is it the "
@@ -100,7 +100,7 @@ void SitePresets::detach_device_from_preset() {
 }
 
 bool SitePresets::may_narrow() {
-  constexpr int fewest_runs_to_narrow = 5;
+  constexpr int min_runs_to_narrow = 5;
   const auto crosses = [](const MeasuredRun& run) {
     const Scenario scenario = read_scenario(run.settings);
     return run.step_seconds &&
@@ -111,23 +111,23 @@ bool SitePresets::may_narrow() {
     return false;
   }
   // An earlier calibration may have seen these runs, and then leaving them out proves nothing.
-  return length(runs_) >= fewest_runs_to_narrow && !starts_calibrated();
+  return length(runs_) >= min_runs_to_narrow && !starts_calibrated();
 }
 
 void SitePresets::state_time_error(double error) {
-  if (!may_narrow()) error = std::max(error, read_trust(start_).time_error);
+  if (!may_narrow()) error = std::max(error, read_error_estimate(start_).time_error);
   double elsewhere = start_.number("software.range.device");
   for (const auto& entry : read_device_errors(start_))
     elsewhere = std::max(elsewhere, entry.second);
   fitted_.set("software.range.device", fmt::format("{:.3f}", elsewhere));
   fitted_.set("software.range.runs",
-              device_errors_text({{listed_name(fitted_), std::min(error, widest_error)}}));
+              device_errors_text({{listed_name(fitted_), std::min(error, max_stated_error)}}));
 }
 
 void SitePresets::widen_memory_error(double error) {
   const std::string key = "software.range.memory";
   if (error > start_.number(key))
-    fitted_.set(key, fmt::format("{:.3f}", std::min(error, widest_error)));
+    fitted_.set(key, fmt::format("{:.3f}", std::min(error, max_stated_error)));
 }
 
 bool SitePresets::is_job_specific(const std::string& key) const {

@@ -21,7 +21,7 @@ Goal read_goal(const Settings& settings) {
 
 /// One cluster at one size, before its search.
 struct ClusterCase {
-  const Contender* contender = nullptr;
+  const ComparedCluster* contender = nullptr;
   Settings settings;
 };
 
@@ -32,7 +32,7 @@ std::vector<ClusterCase> list_cases(const Study& study) {
                      "[{name: h100, base: dgx-h100, devices: [256, 512]}].");
   }
   std::vector<ClusterCase> cases;
-  for (const Contender& contender : study.compare()) {
+  for (const ComparedCluster& contender : study.compare()) {
     if (contender.sizes.empty())
       cases.push_back({&contender, study.settings({&contender.cluster})});
     for (const Choice& size : contender.sizes)
@@ -172,8 +172,8 @@ ClusterComparison compare(const Study& study, const SearchOptions& options) {
                            [&](const ClusterOption& option) { return rank_of(option, goal); });
   for (ClusterOption& option : all) {
     if (!option.meets_goal) break;
-    const double error = std::max(option.best->scenario.trust.time_error,
-                                  all.front().best->scenario.trust.time_error);
+    const double error = std::max(option.best->scenario.error_estimate.time_error,
+                                  all.front().best->scenario.error_estimate.time_error);
     option.ties_with_best = score(option, goal) <= score(all.front(), goal) * (1 + error);
   }
   return comparison;

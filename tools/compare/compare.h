@@ -20,7 +20,7 @@ struct ClusterOption {
   int devices = 0;
   std::vector<std::string> fixed_keys;
   /// Absent if nothing fits, or no layout is legal.
-  std::optional<Found> best;
+  std::optional<RankedLayout> best;
   /// Why no layout is legal. Empty if one is.
   std::string error;
   std::optional<int> devices_that_fit;

@@ -77,7 +77,7 @@ class Partitioner {
   /// If the cluster is too large to map, a sample of it gives the cutting methods their bandwidth.
   [[nodiscard]] int measured_devices() const {
     constexpr int sample = 256;
-    return problem_.devices <= most_mapped_devices ? problem_.devices : sample;
+    return problem_.devices <= max_mapped_devices ? problem_.devices : sample;
   }
 
   /// The legal sizes, starting with those that use the most devices.
@@ -256,7 +256,7 @@ class Partitioner {
     }
     if (options_.mapping == MappingKind::search && speeds_.devices < problem_.devices) {
       warnings.push_back(fmt::format("beyond {} devices, only the two baseline mappings are tried.",
-                                     with_commas(most_mapped_devices)));
+                                     with_commas(max_mapped_devices)));
     }
     if (options_.method == Method::exact && !result_.best.is_exact && !result_.best.is_load_exact &&
         result_.prediction.fits)

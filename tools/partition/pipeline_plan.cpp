@@ -69,7 +69,7 @@ class PlanSimulator {
                                               ? block_sizes(model_->job(), prediction.step)
                                               : std::vector<BlockSizes>(plan_.size.stages);
     if (!by_operator) merge_kernels(program, device_);
-    const Unevenness uneven{
+    const DeviceVariation uneven{
         .slowness = slowness_of_ranks(problem_.interconnect.faults, fabric_, plan_.size.ranks())};
     prediction.outcome = run_program(program, device_, problem_.runtime, library_, options, uneven);
     sum_usage(sizes, problem_.memory_overheads, prediction);
@@ -162,8 +162,8 @@ PipelineSize pipeline_size(const PartitionProblem& problem, int stages, int repl
   std::string need = unmet_need(problem.schedule, {stages, count, problem.chunks_per_stage});
   if (traits.from_file && (length(custom.stages) != stages || custom.micro_batches != count))
     need = fmt::format("{}, and pp {}", custom.micro_batches, custom.stages.size());
-  if (std::int64_t{count} * stages * problem.chunks_per_stage > most_chunk_passes)
-    need = fmt::format("at most {} on all chunks together", with_commas(most_chunk_passes));
+  if (std::int64_t{count} * stages * problem.chunks_per_stage > max_chunk_passes)
+    need = fmt::format("at most {} on all chunks together", with_commas(max_chunk_passes));
   if (need.empty()) return {stages, replicas, count};
   throw InputError(fmt::format("there are {} on each replica, but {} on {} (pp) needs {}.",
                                counted(count, "micro-batch", "micro-batches"),

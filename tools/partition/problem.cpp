@@ -27,7 +27,7 @@ constexpr const char* default_memory = "32 GiB";
 
 class ProblemReader {
  public:
-  explicit ProblemReader(const PartitionRequest& request)
+  explicit ProblemReader(const PartitionInput& request)
       : request_(request),
         format_(format_of_profile(request.graph)),
         problem_{.objective = request.objective,
@@ -301,7 +301,7 @@ class ProblemReader {
     problem_.overlaps = on_one_device.job().framework.pp_overlap;
   }
 
-  const PartitionRequest& request_;
+  const PartitionInput& request_;
   ProfileFormat format_;
   PartitionProblem problem_;
   Settings settings_;
@@ -319,7 +319,7 @@ Layout PartitionProblem::layout(int stage_count, int replica_count) const {
           .custom_schedule = custom_schedule};
 }
 
-PartitionProblem read_partition_problem(const PartitionRequest& request) {
+PartitionProblem read_partition_problem(const PartitionInput& request) {
   return ProblemReader(request).run();
 }
 

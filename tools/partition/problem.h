@@ -13,7 +13,7 @@ enum class CutObjective : std::uint8_t { step_time, max_load };
 template <>
 inline constexpr auto enum_names<CutObjective> = std::array{"step-time", "max-load"};
 
-struct PartitionRequest {
+struct PartitionInput {
   /// A flag that stands for a config key.
   struct KeyFlag {
     std::string flag;
@@ -78,6 +78,6 @@ struct PartitionProblem {
   [[nodiscard]] bool recomputes_chunks() const { return recompute == Recompute::full && !model; }
 };
 
-PartitionProblem read_partition_problem(const PartitionRequest& request);
+PartitionProblem read_partition_problem(const PartitionInput& request);
 
 }  // namespace stepcast

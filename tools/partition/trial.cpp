@@ -141,7 +141,7 @@ class SizeTrial {
   }
 
   /// A proved lower bound on the max load under the rules of these cuts, or -1 if there is none.
-  static Load proved_load(const Cuts& cuts) {
+  static Load load_lower_bound(const Cuts& cuts) {
     if (!cuts.is_exact) return -1;
     return cuts.found.empty() ? no_bound : cuts.found.front().load;
   }
@@ -184,7 +184,7 @@ class SizeTrial {
   Load cut_within(CutRules rules) {
     if (may_overestimate()) cut_loosely(rules);
     Cuts cuts = find_cuts(graph_, rules, options_.cut);
-    const Load proved = proved_load(cuts);
+    const Load proved = load_lower_bound(cuts);
     if (cuts.found.empty() && best_fitting_load_ == no_bound && rules.parts == rules_.parts)
       try_cuts(find_oversized_cuts(graph_, rules, options_.cut));
     for (int retry = 0; !cuts.found.empty(); ++retry) {
@@ -221,7 +221,7 @@ class SizeTrial {
     const Cuts cuts = find_cuts(graph_, unlimited, options_.cut);
     if (!cuts.found.empty()) {
       try_cuts(cuts);
-      load_bound_ = proved_load(cuts);
+      load_bound_ = load_lower_bound(cuts);
       const bool may_prove_more = minimizes_load_ && !cuts.is_exact &&
                                   memory_of(Cut(graph_.nodes.size()), rules_) > rules_.memory;
       const auto fits_too = [&](const Cut& cut) { return fits(cut); };

@@ -25,13 +25,13 @@ Scenario placed(const Settings& given, Changes changes, const partition::Mapping
 }
 
 void place(const Settings& given, const partition::DeviceSpeeds& speeds,
-           const partition::Mapping& start, int jobs, Found& found) {
+           const partition::Mapping& start, int jobs, RankedLayout& found) {
   // The time limit is out of reach, so that the result is deterministic.
   partition::Mappings mappings =
       map_ranks(partition::traffic_of(found.prediction.step.program, found.scenario.device), speeds,
                 {start}, {.time_limit = std::chrono::hours(24), .jobs = jobs});
   std::erase(mappings.found, start);
-  std::vector<Found> tried(std::min(length(mappings.found), max_simulated_mappings));
+  std::vector<RankedLayout> tried(std::min(length(mappings.found), max_simulated_mappings));
   const auto simulate_one = [&](int index) {
     tried[index].scenario = placed(given, found.changes, mappings.found[index]);
     tried[index].prediction = simulate(tried[index].scenario);
@@ -39,7 +39,7 @@ void place(const Settings& given, const partition::DeviceSpeeds& speeds,
   for_each_index(length(tried), simulate_one, jobs);
 
   const auto best = std::ranges::min_element(
-      tried, {}, [](const Found& each) { return each.prediction.step_seconds; });
+      tried, {}, [](const RankedLayout& each) { return each.prediction.step_seconds; });
   if (best == tried.end() || best->prediction.step_seconds >= found.prediction.step_seconds ||
       best->prediction.overall.memory.total > usable_memory(best->scenario))
     return;
@@ -59,19 +59,19 @@ SearchResult search_and_place(const Study& study, const SearchOptions& options) 
       std::ranges::count(study.search(), placement_key, &Variable::key) > 0)
     throw given.error({placement_key}, "--place chooses parallel.placement. Remove one of them.");
   const int devices = space.devices();
-  if (devices > partition::most_mapped_devices) {
+  if (devices > partition::max_mapped_devices) {
     throw given.error(
         {"cluster.devices"},
         fmt::format("--place takes at most {} devices, and the cluster has {}.",
-                    with_commas(partition::most_mapped_devices), with_commas(devices)));
+                    with_commas(partition::max_mapped_devices), with_commas(devices)));
   }
   SearchOptions wider = options;
   wider.top = std::max(options.top, min_placed_layouts);
   SearchResult result = search(study, given, wider);
-  std::vector<Found>& best = result.best;
+  std::vector<RankedLayout>& best = result.best;
   // Cached by the number of devices, since a layout always takes the cluster's first ones.
   std::map<int, partition::DeviceSpeeds> speeds;
-  for (Found& found : best) {
+  for (RankedLayout& found : best) {
     found.unplaced_seconds = found.prediction.step_seconds;
     const int used = found.scenario.settings.count("cluster.devices");
     if (used == 1) continue;
@@ -85,7 +85,7 @@ SearchResult search_and_place(const Study& study, const SearchOptions& options) 
     place(given, speeds.at(used), start, options.jobs, found);
   }
 
-  std::ranges::stable_sort(best, {}, &Found::score);
+  std::ranges::stable_sort(best, {}, &RankedLayout::score);
   const int kept = std::min(length(best), options.top);
   result.slower_in_simulation += length(best) - kept;
   best.resize(kept);

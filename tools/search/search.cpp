@@ -38,7 +38,7 @@ struct SearchNode {
   /// The score and the order of the best tuning that fits.
   std::optional<std::pair<double, int>> fastest;
   /// Its result, kept only while it is among the top layouts.
-  std::unique_ptr<Found> found;
+  std::unique_ptr<RankedLayout> found;
 
   [[nodiscard]] bool uses_all_devices() const { return order.front() == 0; }
   [[nodiscard]] bool is_exhausted() const { return tunings && simulated == length(*tunings); }
@@ -181,7 +181,7 @@ class Search {
         return;
       }
       const LayoutTuning& tuning = (*node.tunings)[node.simulated++];
-      auto found = std::make_unique<Found>(Found{tuning.changes});
+      auto found = std::make_unique<RankedLayout>(RankedLayout{tuning.changes});
       found->changes.insert(node.candidate.changes.begin(), node.candidate.changes.end());
       found->scenario = read_scenario(changed(space_.given(), found->changes));
       found->prediction = simulate(found->scenario, {}, &cache_);
@@ -211,8 +211,8 @@ class Search {
       queue_.emplace(node.score_bound(), index);
   }
 
-  std::vector<Found> take_winners() {
-    std::vector<Found> best;
+  std::vector<RankedLayout> take_winners() {
+    std::vector<RankedLayout> best;
     for (const Ranking& ranking : top_) best.push_back(std::move(*nodes_[ranking.index].found));
     mark_ties(best);
     for_each_index(
@@ -223,7 +223,7 @@ class Search {
   }
 
   void count_rejections(SearchResult& result) const {
-    std::map<std::string, Illegal> illegal;
+    std::map<std::string, IllegalLayouts> illegal;
     result.simulations = simulations_;
     result.slower_in_simulation = -length(result.best);
     for (const SearchNode& node : nodes_) {
@@ -234,14 +234,14 @@ class Search {
         ++result.slower_in_simulation;
       } else if (!node.candidate.error.empty()) {
         const std::string cause = study_.cause_of(std::runtime_error(node.candidate.error));
-        ++illegal.try_emplace(kind_of_error(cause), Illegal{cause}).first->second.count;
+        ++illegal.try_emplace(kind_of_error(cause), IllegalLayouts{cause}).first->second.count;
       } else {
         ++(node.is_exhausted() || !node.candidate.time_bound ? result.out_of_memory
                                                              : result.slower_by_bound);
       }
     }
     for (const auto& entry : illegal) result.illegal.push_back(entry.second);
-    std::ranges::stable_sort(result.illegal, std::greater(), &Illegal::count);
+    std::ranges::stable_sort(result.illegal, std::greater(), &IllegalLayouts::count);
   }
 
   const Study& study_;
@@ -266,9 +266,10 @@ bool has_legal_layouts(const SearchResult& result) {
 
 }  // namespace
 
-void mark_ties(std::vector<Found>& best) {
-  for (Found& each : best)
-    each.ties_with_best = each.score <= best.front().score * (1 + each.scenario.trust.time_error);
+void mark_ties(std::vector<RankedLayout>& best) {
+  for (RankedLayout& each : best)
+    each.ties_with_best =
+        each.score <= best.front().score * (1 + each.scenario.error_estimate.time_error);
 }
 
 SearchResult search(const Study& study, const Settings& given, const SearchOptions& options) {

@@ -23,7 +23,7 @@ struct SearchOptions {
 };
 
 /// A layout at its fastest tuning.
-struct Found {
+struct RankedLayout {
   Changes changes;
   Scenario scenario;
   Prediction prediction;
@@ -35,7 +35,7 @@ struct Found {
 };
 
 /// The layouts that are illegal for one kind of reason.
-struct Illegal {
+struct IllegalLayouts {
   /// The first one's error.
   std::string example;
   int count = 0;
@@ -43,13 +43,13 @@ struct Illegal {
 
 struct SearchResult {
   /// Fastest first.
-  std::vector<Found> best;
+  std::vector<RankedLayout> best;
   /// The cluster's devices, whether or not a layout uses them.
   int devices = 0;
   std::vector<std::string> fixed_keys;
   /// The sum of the layouts in `best` and of those rejected for the four reasons below.
   int layouts = 0;
-  std::vector<Illegal> illegal;
+  std::vector<IllegalLayouts> illegal;
   int out_of_memory = 0;
   int slower_by_bound = 0;
   int slower_in_simulation = 0;
@@ -64,7 +64,7 @@ SearchResult search(const Study& study, const Settings& given, const SearchOptio
 SearchResult search_and_place(const Study& study, const SearchOptions& options);
 
 /// Marks the layouts whose scores are within the prediction's error of the first one's.
-void mark_ties(std::vector<Found>& best);
+void mark_ties(std::vector<RankedLayout>& best);
 
 /// For a search in which nothing fits, doubles the devices until a layout does, and then tries the
 /// numbers between. Absent if the legal layouts run out first, as when dp reaches the batch size.

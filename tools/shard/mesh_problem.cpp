@@ -75,7 +75,7 @@ MeshProblem::MeshProblem(Scenario scenario)
 
 void MeshProblem::add_boundary() {
   const Graph& head = modules_[modules_.head()];
-  const RouteTable& table = prices_.routes(head, head.input).table();
+  const ReshardTable& table = prices_.routes(head, head.input).table();
   Job job = scenario_.job;
   Node& node = nodes_.emplace_back(Node{modules_.head()});
   node.group.imports.emplace_back();
@@ -86,7 +86,7 @@ void MeshProblem::add_boundary() {
         node.prices.emplace_back(ChoicePrice{.imports = {placement}, .exports = {placement}})
             .each_micro_batch;
     if (job.layout.pp == 1) continue;
-    job.layout.sequence_parallel = placement.splits_on_any(head.mesh.real_axes({"tp"}));
+    job.layout.sequence_parallel = placement.splits_on_any(head.mesh.nontrivial_axes({"tp"}));
     const Duration send = prices_.of(CollectiveKind::send, {head.mesh.axis("pp")},
                                      message_size(job, table.local_size(number)));
     // Each chunk sends an activation and a gradient. The node is counted as often as the head.
@@ -113,7 +113,7 @@ void MeshProblem::add_edge(ModuleId module, Tensor tensor, int consumer, int pla
     }
   }
   if (edge.nodes[0] == consumer) return;
-  const RouteTable& table = prices_.routes(graph, tensor).table();
+  const ReshardTable& table = prices_.routes(graph, tensor).table();
   for (const ChoicePrice& price : nodes_[edge.nodes[0]].prices)
     edge.placements[0].push_back(table.number_of(price.exports[export_place]));
   for (const ChoicePrice& price : nodes_[consumer].prices)
@@ -160,7 +160,7 @@ Cost MeshProblem::cost(ModuleId module, const ChoicePrice& price,
 void MeshProblem::add_edge_costs(const ReshardEdge& edge, const ObjectiveWeights& weights,
                                  ChoiceProblem& problem) {
   RoutePrices& routes = prices_.routes(modules_[edge.module], edge.tensor);
-  const RouteTable& table = routes.table();
+  const ReshardTable& table = routes.table();
   // A cost is linear in its price.
   const double exposed = cost(edge.module, {{.exposed = 1}}, weights).time;
   const double launching = cost(edge.module, {{.launching = 1}}, weights).time;
@@ -246,13 +246,13 @@ ShardingPlan MeshProblem::plan(const std::vector<int>& choices) {
   }
   for (auto& [key, op] : in_order) plan.blocks[modules_.name(key.first)].push_back(std::move(op));
 
-  std::set<PlannedRoute> routes;
+  std::set<PlannedReshard> routes;
   for (const auto& edge : edges_) {
-    RouteTable& table = prices_.routes(modules_[edge.module], edge.tensor).table();
+    ReshardTable& table = prices_.routes(modules_[edge.module], edge.tensor).table();
     const int from = edge.placements[0][choices[edge.nodes[0]]];
     std::vector<Placement> placements{table.placement(from)};
     const auto legs = table.route(from, edge.placements[1][choices[edge.nodes[1]]]);
-    for (const RouteTable::Leg* leg : legs.value()) placements.push_back(leg->step.result);
+    for (const ReshardTable::Leg* leg : legs.value()) placements.push_back(leg->step.result);
     if (length(placements) > 1)
       routes.insert({tensor_kind(modules_[edge.module], edge.tensor), notation.route(placements)});
   }

@@ -11,11 +11,11 @@
 
 namespace stepcast::sharding {
 
-RoutePrices::RoutePrices(const Graph& graph, Tensor tensor, const StepCost& cost,
+RoutePrices::RoutePrices(const Graph& graph, Tensor tensor, const ReshardCost& cost,
                          Duration launch_cost)
     : table_(graph, tensor,
              [&](const ReshardStep& step, Bytes size) { return cost(step, size) + launch_cost; }),
-      tp_(graph.mesh.real_axes({"tp"})),
+      tp_(graph.mesh.nontrivial_axes({"tp"})),
       launch_cost_(launch_cost),
       known_(table_.count()) {}
 
@@ -25,7 +25,7 @@ const TimeSplit& RoutePrices::of(int from, int to) {
     const auto route = table_.route(from, end);
     TimeSplit& time = row.emplace_back(TimeSplit{route ? 0 : unbounded});
     for (int place = 0; route && place < length(*route); ++place) {
-      const RouteTable::Leg& leg = *(*route)[place];
+      const ReshardTable::Leg& leg = *(*route)[place];
       const bool on_tp = !leg.step.is_slice && leg.step.movement.axes == tp_;
       (on_tp ? time.hideable : time.exposed) += in_seconds(leg.time - launch_cost_);
       time.launching += in_seconds(launch_cost_);

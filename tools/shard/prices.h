@@ -34,17 +34,17 @@ struct ChoicePrice {
   std::vector<Placement> gradients;
 };
 
-/// The cost of resharding a tensor between any two placements, numbered as in its `RouteTable`.
+/// The cost of resharding a tensor between any two placements, numbered as in its `ReshardTable`.
 class RoutePrices {
  public:
-  RoutePrices(const Graph& graph, Tensor tensor, const StepCost& cost, Duration launch_cost);
+  RoutePrices(const Graph& graph, Tensor tensor, const ReshardCost& cost, Duration launch_cost);
 
-  RouteTable& table() { return table_; }
+  ReshardTable& table() { return table_; }
   /// Collectives over tp alone count as hideable. `exposed` is infinite if there is no route.
   const TimeSplit& of(int from, int to);
 
  private:
-  RouteTable table_;
+  ReshardTable table_;
   AxisList tp_;
   Duration launch_cost_;
   std::vector<std::vector<TimeSplit>> known_;

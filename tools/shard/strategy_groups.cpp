@@ -26,7 +26,8 @@ Dims features(const Graph& graph, const Op& op) {
 
 /// Takes the input as the leader does, and splits its features on the leader's axes. So one gather
 /// serves both, and their gradients are added before they are reduced.
-OpStrategy like_sibling(const Graph& graph, const Op& op, const Op& leader, const OpStrategy& led) {
+OpStrategy copy_leader_strategy(const Graph& graph, const Op& op, const Op& leader,
+                                const OpStrategy& led) {
   OpStrategy strategy = following(graph, op, shared_input(graph, op),
                                   led.input(graph, leader, shared_input(graph, leader)));
   const Dims theirs = features(graph, leader);
@@ -139,7 +140,8 @@ class Grouping {
       const int followed = followed_[group.ops[place]];
       if (op.source >= 0) continue;
       if (op.is_matmul()) {
-        strategies[place] = like_sibling(module_, op, module_.ops[followed], strategy_of(followed));
+        strategies[place] =
+            copy_leader_strategy(module_, op, module_.ops[followed], strategy_of(followed));
         continue;
       }
       const auto input = std::ranges::find(op.inputs, followed,

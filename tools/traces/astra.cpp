@@ -17,7 +17,7 @@ namespace stepcast::astra {
 namespace {
 
 /// A list has an item for each dimension.
-constexpr std::size_t longest_list = 64;
+constexpr std::size_t max_list_size = 64;
 
 /// YAML or JSON: one mapping of scalars and lists.
 class File {
@@ -48,8 +48,8 @@ class File {
   [[nodiscard]] std::vector<std::string> list(const std::string& key) const {
     if (!has(key)) throw InputError({path_}, key + " is missing.");
     if (root_[key].IsScalar()) return {trimmed(root_[key].Scalar())};
-    if (root_[key].size() > longest_list)
-      throw error(key, 0, fmt::format("in a list longer than the limit of {}.", longest_list));
+    if (root_[key].size() > max_list_size)
+      throw error(key, 0, fmt::format("in a list longer than the limit of {}.", max_list_size));
     std::vector<std::string> items;
     for (const YAML::Node& item : root_[key])
       items.push_back(root_[key].IsSequence() && item.IsScalar() ? trimmed(item.Scalar()) : "");
@@ -98,12 +98,12 @@ class File {
   YAML::Node root_;
 };
 
-constexpr double most_nanoseconds = 1e10;
-constexpr double least_rate = 1e-6;
-constexpr double most_rate = 1e12;
+constexpr double max_nanoseconds = 1e10;
+constexpr double min_rate = 1e-6;
+constexpr double max_rate = 1e12;
 
 Duration delay(const File& file, const std::string& key, std::optional<int> index = {}) {
-  return from_seconds(1e-9 * file.number(key, 0, most_nanoseconds, index));
+  return from_seconds(1e-9 * file.number(key, 0, max_nanoseconds, index));
 }
 
 const std::map<CollectiveKind, std::string> implementation_keys{
@@ -138,7 +138,7 @@ std::vector<Implementation> read_implementations(const File& file, const std::st
 /// Whether the key would change what ASTRA-sim does, and changes nothing here.
 bool is_unmodelled(const File& file, const std::string& key) {
   const auto is_several = [&](const std::string& count) {
-    return file.has(count) && file.number(count, 0, most_rate) > 1;
+    return file.has(count) && file.number(count, 0, max_rate) > 1;
   };
   if (key == "trace-enabled" || key == "track-local-mem" || key == "model-shared-bus")
     return file.is_on(key);
@@ -160,21 +160,21 @@ std::vector<Dimension> read_network(const std::string& path) {
                                    file.list(key).size(), shapes.size()));
   }
   std::vector<Dimension> dimensions;
-  constexpr double most_npus = 1 << 21;
+  constexpr double max_npus = 1 << 21;
   double npus = 1;
   for (int index = 0; index < length(shapes); ++index) {
     const std::optional<Shape> shape = from_name<Shape>(shapes[index]);
     if (!shape)
       throw file.error("topology", index,
                        "which is unknown. Use " + one_of(all_names<Shape>()) + ".");
-    const double size = file.number("npus_count", 1, std::floor(most_npus / npus), index);
+    const double size = file.number("npus_count", 1, std::floor(max_npus / npus), index);
     if (size != std::floor(size))
       throw file.error("npus_count", index, "which is not a whole number.");
     npus *= size;
     // Its "GB/s" are 2^30 bytes a second here, but 10^9 in the other two files.
     dimensions.push_back({*shape,
                           static_cast<int>(size),
-                          {0x1p30 * file.number("bandwidth", least_rate, most_rate, index)},
+                          {0x1p30 * file.number("bandwidth", min_rate, max_rate, index)},
                           delay(file, "latency", index)});
   }
   return dimensions;
@@ -209,9 +209,9 @@ System read_system(const std::string& path, int dimensions) {
                 .replay_only = file.is_on("replay-only")};
   if (file.has("endpoint-delay")) system.endpoint_delay = delay(file, "endpoint-delay");
   if (file.has("local-mem-bw"))
-    system.memory_bandwidth = {1e9 * file.number("local-mem-bw", least_rate, most_rate)};
-  if (file.has("peak-perf") && file.number("peak-perf", 0, most_rate) > 0)
-    system.peak = {1e12 * file.number("peak-perf", least_rate, most_rate)};
+    system.memory_bandwidth = {1e9 * file.number("local-mem-bw", min_rate, max_rate)};
+  if (file.has("peak-perf") && file.number("peak-perf", 0, max_rate) > 0)
+    system.peak = {1e12 * file.number("peak-perf", min_rate, max_rate)};
   for (const auto& [kind, key] : implementation_keys) {
     if (file.has(key))
       system.implementations[kind] = read_implementations(file, key, dimensions, system.unmodelled);
@@ -236,7 +236,7 @@ RemoteMemory read_remote_memory(const std::string& path) {
   if (!contains(types, type))
     throw file.error("memory-type", 0, "which is unknown. Use " + one_of(types) + ".");
   if (type == types[0]) return {};
-  return {Bandwidth{1e9 * file.number("remote-mem-bw", least_rate, most_rate)},
+  return {Bandwidth{1e9 * file.number("remote-mem-bw", min_rate, max_rate)},
           file.has("remote-mem-latency") ? delay(file, "remote-mem-latency") : Duration(),
           type != types[1]};
 }

@@ -75,7 +75,7 @@ bool has_own_group_file(const fs::path& trace) {
   const std::string name = trace.filename().string();
   const std::size_t rank = name.rfind(".0.");
   return rank != std::string::npos &&
-         is_there(trace.parent_path() / (name.substr(0, rank) + ".json"));
+         path_exists(trace.parent_path() / (name.substr(0, rank) + ".json"));
 }
 
 /// Files in the folder, or up to two levels down, that may be the first trace of a job.
@@ -129,7 +129,7 @@ bool has_earlier_traces(const TraceFiles& names, int ranks) {
     check_own_trace(names.trace_of(rank), reader);
     any = true;
   }
-  if (!is_there(names.trace_of(ranks))) return any;
+  if (!path_exists(names.trace_of(ranks))) return any;
   throw InputError(fmt::format(
       "{} is left from a job with more than these {} ranks, and would be replayed with them. "
       "Remove those traces, or choose another name.",
@@ -144,7 +144,7 @@ std::string reason_to_keep_groups(const TraceFiles& names) {
   const auto whole = [](const fs::path& each) { return fs::absolute(each).lexically_normal(); };
   // A name such as exp0.%d.et makes all of the job's own traces look like first ones.
   std::set<fs::path> own_traces;
-  for (Rank rank = 0; is_there(names.trace_of(rank)); ++rank)
+  for (Rank rank = 0; path_exists(names.trace_of(rank)); ++rank)
     own_traces.insert(fs::weakly_canonical(whole(names.trace_of(rank))));
   for (const fs::path& other : first_traces_in(path.parent_path(), own.extension())) {
     if (!own_traces.contains(fs::weakly_canonical(whole(other))) &&

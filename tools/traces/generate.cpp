@@ -24,7 +24,7 @@ namespace {
 namespace fs = std::filesystem;
 
 /// About 200 GB in v0.0.4.
-constexpr std::int64_t most_nodes = 1'000'000'000;
+constexpr std::int64_t max_nodes = 1'000'000'000;
 
 /// The group file's path relative to a trace's folder, as the trace stores it.
 std::string group_file_from_trace(const TraceFiles& names) {
@@ -105,7 +105,7 @@ bool writes_group_file(const TraceFiles& names, const Program& program) {
 
 void check_room(const fs::path& output_folder, Bytes needed) {
   fs::path folder = fs::absolute(output_folder);
-  while (!is_there(folder) && folder.has_relative_path()) folder = folder.parent_path();
+  while (!path_exists(folder) && folder.has_relative_path()) folder = folder.parent_path();
   std::error_code unknown;
   const fs::space_info space = fs::space(folder, unknown);
   if (unknown || space.capacity == 0 || std::cmp_less_equal(needed.count(), space.available))
@@ -168,10 +168,10 @@ std::int64_t add_traces(OutputFiles& files, const TraceFiles& names, const Scena
   const Program& program = prediction.step.program;
   const int ranks = program.mesh.ranks();
   const std::int64_t tasks = count_tasks(program);
-  if (tasks > most_nodes) {
+  if (tasks > max_nodes) {
     throw InputError(fmt::format(
         "the traces would hold {} nodes, and the limit is {}. Use fewer ranks or micro-batches.",
-        with_commas(tasks), with_commas(most_nodes)));
+        with_commas(tasks), with_commas(max_nodes)));
   }
   if (has_earlier_traces(names, ranks))
     warnings.push_back("replaced the earlier traces in " + names.folder.string() + ".");

@@ -14,10 +14,10 @@ void write_job_metadata(const Scenario& scenario, const Prediction& prediction,
 }
 
 JobMetadata read_job_metadata(const chakra::StepcastAttributes& metadata) {
-  constexpr double most_flops = 1e30;
+  constexpr double max_flops = 1e30;
   const std::vector<double>& blocks = metadata.list("allocator_blocks", 2);
   return {{.parameters = checked_round(metadata.list("parameters", 1).front()),
-           .step_flops = {metadata.list("model_flops", 1, most_flops).front()}},
+           .step_flops = {metadata.list("model_flops", 1, max_flops).front()}},
           metadata.list("tokens", 1).front(),
           from_name<DataType>(metadata.text("precision")).value_or(DataType::bf16),
           {Bytes(checked_round(blocks[0])), Bytes(checked_round(blocks[1]))}};

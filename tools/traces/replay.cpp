@@ -67,7 +67,7 @@ void count_waits_as_communication(const Program& program, Outcome& outcome) {
 
 class Replayer {
  public:
-  explicit Replayer(const ReplayRequest& request)
+  explicit Replayer(const ReplayInput& request)
       : request_(request), files_(chakra::find_trace_files(request.prefix)) {
     chakra::TraceReader reader;
     const chakra::Trace& first = reader.read(files_.front());
@@ -272,8 +272,9 @@ class Replayer {
                                               : topology.domain_of(rank));
     }
     CollectiveLibrary library(topology, machine_.interconnect.collectives);
-    const Unevenness uneven{.slowness = slowness_of_ranks(machine_.interconnect.faults,
-                                                          topology.fabric(), program.mesh.ranks())};
+    const DeviceVariation uneven{.slowness =
+                                     slowness_of_ranks(machine_.interconnect.faults,
+                                                       topology.fabric(), program.mesh.ranks())};
     try {
       prediction.outcome = at_location({request_.prefix}, [&] {
         return run_program(program, machine_.device, machine_.runtime, library, request_.engine,
@@ -304,7 +305,7 @@ class Replayer {
     result_.device_memory = machine_.device.memory;
   }
 
-  const ReplayRequest& request_;
+  const ReplayInput& request_;
   std::vector<fs::path> files_;
   /// The first trace's metadata.
   chakra::StepcastAttributes metadata_;
@@ -322,6 +323,6 @@ class Replayer {
 
 }  // namespace
 
-ReplayResult replay(const ReplayRequest& request) { return Replayer(request).run(); }
+ReplayResult replay(const ReplayInput& request) { return Replayer(request).run(); }
 
 }  // namespace stepcast

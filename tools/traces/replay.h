@@ -9,7 +9,7 @@ enum class ComputeCost : std::uint8_t { roofline, recorded };
 template <>
 inline constexpr auto enum_names<ComputeCost> = std::array{"roofline", "recorded"};
 
-struct ReplayRequest {
+struct ReplayInput {
   std::string prefix;
   /// Empty: the one beside the traces, if there is one.
   std::string group_file;
@@ -32,6 +32,6 @@ struct ReplayResult {
   std::vector<int> domains;
 };
 
-ReplayResult replay(const ReplayRequest& request);
+ReplayResult replay(const ReplayInput& request);
 
 }  // namespace stepcast

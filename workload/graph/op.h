@@ -90,7 +90,7 @@ struct ShardingRule {
 };
 
 /// How a sheet's operator requires an input to be placed, or places its result.
-struct Stated {
+struct RequiredPlacement {
   Placement placement;
   /// Einsum-style indices, one for each dimension. A sheet's dimensions are only sizes, so its
   /// operands are matched by these instead.
@@ -124,7 +124,7 @@ struct Op {
   int input_passes = 1;
   Movement movement;
   /// For a sheet's operator: one for each input, and then one for the result.
-  std::vector<Stated> stated;
+  std::vector<RequiredPlacement> stated;
   /// Of the result, where a sheet counts the arithmetic of a memory-bound operator.
   double flops_per_element = 0;
 

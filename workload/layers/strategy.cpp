@@ -10,7 +10,7 @@ void place_weight(const Graph& graph, Tensor weight, Strategy& strategy) {
   Placement placement;
   for (const Dim dim : graph[weight].dims) {
     const Dimension& own = graph.dims[dim];
-    placement.split.push_back(strategy.mesh.real_axes({std::string(own.weight_axis)}));
+    placement.split.push_back(strategy.mesh.nontrivial_axes({std::string(own.weight_axis)}));
     if (own.weight_axis.empty() || own.size % strategy.mesh.size(placement.split.back()) != 0)
       return;
   }
@@ -24,7 +24,7 @@ void place_tensor(const Graph& graph, Tensor tensor, const AxesByDim& axes, Stra
   for (const Dim dim : graph[tensor].dims) {
     const auto named = axes.find(graph.dims[dim].name);
     AxisList& split = placement.split.emplace_back();
-    if (named != axes.end()) split = strategy.mesh.real_axes(named->second);
+    if (named != axes.end()) split = strategy.mesh.nontrivial_axes(named->second);
     if (graph.dims[dim].size % strategy.mesh.size(split) != 0) split.clear();
   }
 }
@@ -32,7 +32,7 @@ void place_tensor(const Graph& graph, Tensor tensor, const AxesByDim& axes, Stra
 Strategy megatron_strategy(const Graph& graph, const LayerSpec& spec, const Layout& layout) {
   Strategy strategy{.mesh = layout.mesh(),
                     .zigzag_parts = layout.sp_style == SpStyle::ulysses ? 1 : layout.sp};
-  if (layout.sp_style == SpStyle::ring) strategy.ring = strategy.mesh.real_axes({"sp"});
+  if (layout.sp_style == SpStyle::ring) strategy.ring = strategy.mesh.nontrivial_axes({"sp"});
 
   const AxesByDim tokens{{"batch", {"dp"}}, {"seq", {"sp"}}};
   AxesByDim residual = tokens;

@@ -19,7 +19,7 @@ inline Results no_values(const Invocation& call) {
 /// The gradient is split as that input is, and partial on every other axis that divides the work.
 template <class Saves>
 void emit_stated_gradient(Backward& b, int input, const Operator& kind, Saves saves) {
-  const std::vector<Stated> stated = b.graph.ops[b.source].stated;
+  const std::vector<RequiredPlacement> stated = b.graph.ops[b.source].stated;
   std::vector<Tensor> inputs{b.dy()};
   b.op.stated = {stated.back()};
   b.op.stated.front().placement.partial.clear();
@@ -32,7 +32,7 @@ void emit_stated_gradient(Backward& b, int input, const Operator& kind, Saves sa
   const AxisList was_partial = std::exchange(gradient.partial, {});
   for (Axis axis = 0; axis < b.graph.mesh.axis_count(); ++axis) {
     const bool divides = std::ranges::any_of(
-        stated, [&](const Stated& each) { return each.placement.splits_on(axis); });
+        stated, [&](const RequiredPlacement& each) { return each.placement.splits_on(axis); });
     if (divides && !gradient.splits_on(axis) && !contains(was_partial, axis))
       gradient.partial.push_back(axis);
   }

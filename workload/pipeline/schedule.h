@@ -63,7 +63,7 @@ inline ScheduleKind with_same_blocks(ScheduleKind kind) {
 inline constexpr int steps_to_settle = 3;
 
 /// The limit on chunks times micro-batches. It keeps a schedule's list of actions under 100 MB.
-inline constexpr std::int64_t most_chunk_passes = 1 << 20;
+inline constexpr std::int64_t max_chunk_passes = 1 << 20;
 
 /// One pass of one micro-batch through one chunk of the model.
 struct Action {

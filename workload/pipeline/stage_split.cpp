@@ -81,7 +81,7 @@ class Balancer {
   std::vector<std::vector<Duration>> before_;
 };
 
-std::vector<int> without_the_ends(std::vector<int> modules) {
+std::vector<int> without_embedding_and_head(std::vector<int> modules) {
   --modules.front();
   --modules.back();
   return modules;
@@ -98,12 +98,12 @@ bool can_split(SplitRule rule, int layers, int chunks) {
 std::vector<int> split_layers(SplitRule rule, int chunks, const std::vector<Duration>& times) {
   if (rule == SplitRule::balanced) return balance_layers({times}, std::vector(chunks, 0));
   if (rule == SplitRule::even) return std::vector(chunks, (length(times) - 2) / chunks);
-  return without_the_ends(std::vector(chunks, length(times) / chunks));
+  return without_embedding_and_head(std::vector(chunks, length(times) / chunks));
 }
 
 std::vector<int> balance_layers(const std::vector<std::vector<Duration>>& times,
                                 const std::vector<int>& kind_of_chunk) {
-  return without_the_ends(Balancer(times, kind_of_chunk).modules_of_chunks());
+  return without_embedding_and_head(Balancer(times, kind_of_chunk).modules_of_chunks());
 }
 
 std::vector<int> split_by_weights(int chunks, const std::vector<std::int64_t>& weights) {

@@ -53,7 +53,7 @@ std::vector<OpStrategy> read_strategies(const Graph& graph, const std::string& b
       fmt::format("the block '{}' has no operator {} at its end.", block, excerpt(next->name)));
 }
 
-std::vector<Placement> placements_of(const PlannedRoute& route, const Notation& notation) {
+std::vector<Placement> placements_of(const PlannedReshard& route, const Notation& notation) {
   const auto dimensions =
       route.tensor.ends_with("[]") ? 0 : std::ranges::count(route.tensor, ',') + 1;
   return notation.placements(route.steps, static_cast<int>(dimensions));
@@ -61,7 +61,7 @@ std::vector<Placement> placements_of(const PlannedRoute& route, const Notation& 
 
 ReshardPaths read_routes(const ShardingPlan& plan, const Notation& notation) {
   ReshardPaths routes;
-  for (const PlannedRoute& route : plan.routes)
+  for (const PlannedReshard& route : plan.routes)
     routes.add(route.tensor, placements_of(route, notation));
   return routes;
 }
@@ -86,7 +86,7 @@ std::vector<std::string> tensor_kinds(const Modules& whole) {
 Placement read_boundary(const Graph& head, const ShardingPlan& plan, const Notation& notation) {
   const Dims& dims = head[head.input].dims;
   Placement boundary = notation.placement(plan.boundary, length(dims));
-  const AxisList of_experts = head.mesh.real_axes({"expert_dp", "expert_tp", "ep"});
+  const AxisList of_experts = head.mesh.nontrivial_axes({"expert_dp", "expert_tp", "ep"});
   if (boundary.partial.empty() && divides(head, dims, boundary) &&
       !boundary.splits_on_any(of_experts))
     return boundary;
@@ -169,7 +169,7 @@ void check_plan_names(const Modules& whole, const ShardingPlan& plan) {
   const std::vector<std::string> kinds = tensor_kinds(whole);
   const Notation notation(whole[whole.head()].mesh, plan.axes);
   std::set<std::tuple<std::string, Placement, Placement>> seen;
-  for (const PlannedRoute& route : plan.routes) {
+  for (const PlannedReshard& route : plan.routes) {
     if (!contains(kinds, route.tensor)) {
       const auto match = close_match(route.tensor, kinds);
       throw InputError(fmt::format("no tensor to reshard is '{}'.{}", excerpt(route.tensor),

@@ -11,7 +11,7 @@ namespace stepcast {
 
 Notation::Notation(const Mesh& mesh, const std::vector<std::string>& names) {
   for (const std::string& name : names) {
-    const AxisList real = mesh.real_axes({name});
+    const AxisList real = mesh.nontrivial_axes({name});
     axes_.push_back(real.empty() ? -1 : real.front());
   }
 }
@@ -106,7 +106,7 @@ std::vector<Placement> Notation::placements(const std::string& route, int dimens
 
 std::vector<std::string> plan_axes(const Mesh& mesh) {
   std::vector<std::string> names;
-  for (const Axis axis : mesh.real_axes({"dp", "sp", "tp", "expert_dp", "expert_tp", "ep"}))
+  for (const Axis axis : mesh.nontrivial_axes({"dp", "sp", "tp", "expert_dp", "expert_tp", "ep"}))
     names.push_back(mesh.name(axis));
   return names;
 }

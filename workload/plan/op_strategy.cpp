@@ -22,7 +22,7 @@ bool takes_partial_sums(const Graph& graph, const Op& op) {
 OpStrategy unsplit(const Graph& graph, const Op& op) {
   if (op.stated.empty()) return {Splits(graph)};
   int indices = 0;
-  for (const Stated& operand : op.stated) {
+  for (const RequiredPlacement& operand : op.stated) {
     for (const int index : operand.indices) indices = std::max(indices, index + 1);
   }
   return {Splits(indices)};
@@ -50,8 +50,8 @@ Dims splittable_indices(const Graph& graph, const Op& op) {
 OpStrategy routing_strategy(const Graph& graph, const Op& op) {
   OpStrategy strategy = unsplit(graph, op);
   const Dims& gates = graph[op.inputs.back()].dims;
-  strategy.splits.set(gates[0], graph.mesh.real_axes({"dp"}));
-  strategy.splits.set(gates[1], graph.mesh.real_axes({"sp", "tp"}));
+  strategy.splits.set(gates[0], graph.mesh.nontrivial_axes({"dp"}));
+  strategy.splits.set(gates[1], graph.mesh.nontrivial_axes({"sp", "tp"}));
   strategy.splits.set(op.rule.need_replication.front(),
                       usable_axes(graph, op.rule.need_replication));
   return strategy;
@@ -130,8 +130,8 @@ AxisList usable_axes(const Graph& graph, const Dims& dims) {
   const bool at_experts =
       std::ranges::count(graph.dims, Dimension::Meaning::expert_slot, &Dimension::meaning) > 0 &&
       std::ranges::any_of(dims, [&](Dim dim) { return graph.dims[dim].name == "expert"; });
-  return at_experts ? graph.mesh.real_axes({"expert_dp", "expert_tp", "ep"})
-                    : graph.mesh.real_axes({"dp", "sp", "tp"});
+  return at_experts ? graph.mesh.nontrivial_axes({"expert_dp", "expert_tp", "ep"})
+                    : graph.mesh.nontrivial_axes({"dp", "sp", "tp"});
 }
 
 std::vector<OpStrategy> strategies_of(const Graph& graph, const Op& op,

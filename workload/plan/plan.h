@@ -17,13 +17,13 @@ struct PlannedOp {
   bool operator==(const PlannedOp&) const = default;
 };
 
-struct PlannedRoute {
+struct PlannedReshard {
   /// "bf16 [batch, seq, hidden]".
   std::string tensor;
   /// "S0RR+P1 -> S0S1R".
   std::string steps;
 
-  auto operator<=>(const PlannedRoute&) const = default;
+  auto operator<=>(const PlannedReshard&) const = default;
 };
 
 struct ShardingPlan {
@@ -34,7 +34,7 @@ struct ShardingPlan {
   /// By a module's name: each operator that is not another's gradient or repetition, in order.
   /// Empty while the plan is being sought.
   std::map<std::string, std::vector<PlannedOp>> blocks;
-  std::vector<PlannedRoute> routes;
+  std::vector<PlannedReshard> routes;
 
   bool operator==(const ShardingPlan&) const = default;
 };

@@ -8,7 +8,7 @@
 
 namespace stepcast {
 
-struct RouteTable::Paths {
+struct ReshardTable::Paths {
   using StepGraph = boost::compressed_sparse_row_graph<>;
   using Edge = StepGraph::edge_descriptor;
 
@@ -32,7 +32,7 @@ struct RouteTable::Paths {
   }
 };
 
-RouteTable::RouteTable(const Graph& graph, Tensor tensor, const StepCost& cost)
+ReshardTable::ReshardTable(const Graph& graph, Tensor tensor, const ReshardCost& cost)
     : paths_(std::make_unique<Paths>()) {
   const Dims& dims = graph[tensor].dims;
   // Every placement can be reached from the one that is partial on all axes.
@@ -56,9 +56,9 @@ RouteTable::RouteTable(const Graph& graph, Tensor tensor, const StepCost& cost)
   paths_->last_edges.resize(placements_.size());
 }
 
-RouteTable::~RouteTable() = default;
+ReshardTable::~ReshardTable() = default;
 
-int RouteTable::add(const Graph& graph, Tensor tensor, const Placement& placement) {
+int ReshardTable::add(const Graph& graph, Tensor tensor, const Placement& placement) {
   const auto [entry, is_new] = numbers_.try_emplace(placement, count());
   if (!is_new) return entry->second;
   std::int64_t bytes = graph.local_bytes(tensor).count();
@@ -68,7 +68,7 @@ int RouteTable::add(const Graph& graph, Tensor tensor, const Placement& placemen
   return entry->second;
 }
 
-std::optional<std::vector<const RouteTable::Leg*>> RouteTable::route(int from, int to) {
+std::optional<std::vector<const ReshardTable::Leg*>> ReshardTable::route(int from, int to) {
   const auto& last_edges = paths_->from(from);
   std::vector<const Leg*> legs;
   for (; to != from; to = static_cast<int>(source(*last_edges[to], paths_->graph))) {

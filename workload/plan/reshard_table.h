@@ -9,11 +9,11 @@
 namespace stepcast {
 
 /// The time of a step. The size is a collective's as in nccl-tests, or that of a slice's result.
-using StepCost = std::function<Duration(const ReshardStep&, Bytes)>;
+using ReshardCost = std::function<Duration(const ReshardStep&, Bytes)>;
 
 /// The cheapest reshardings between all placements of one tensor, as shortest paths over
 /// `steps_from`.
-class RouteTable {
+class ReshardTable {
  public:
   struct Leg {
     ReshardStep step;
@@ -21,10 +21,10 @@ class RouteTable {
     Duration time;
   };
 
-  RouteTable(const Graph& graph, Tensor tensor, const StepCost& cost);
-  RouteTable(const RouteTable&) = delete;
-  RouteTable& operator=(const RouteTable&) = delete;
-  ~RouteTable();
+  ReshardTable(const Graph& graph, Tensor tensor, const ReshardCost& cost);
+  ReshardTable(const ReshardTable&) = delete;
+  ReshardTable& operator=(const ReshardTable&) = delete;
+  ~ReshardTable();
 
   /// Placements are numbered from 0. All that divide the tensor have a number.
   [[nodiscard]] int count() const { return length(placements_); }

@@ -205,7 +205,7 @@ class Assembler {
   /// pass may do so with the weights' gather, and its last weight gradient with their reduction.
   [[nodiscard]] std::vector<bool> overlapping_passes(const std::vector<Action>& actions) const {
     std::vector<bool> overlaps(actions.size());
-    std::vector<bool> has_first(schedule_.stage_of_chunk.size(), !step_.publishes_first);
+    std::vector<bool> has_first(schedule_.stage_of_chunk.size(), !step_.gathers_weights_first);
     std::vector<bool> has_last(has_first.size(), blocks_.stream_of(Phase::sync) == main_stream);
     const auto mark = [&](int index, std::vector<bool>& has_one) {
       if (!has_one[actions[index].chunk]) overlaps[index] = has_one[actions[index].chunk] = true;
@@ -221,7 +221,7 @@ class Assembler {
   /// Without interleaving, Megatron overlaps no sends, and a stage starts to gather its weights
   /// only when its first input has arrived (arguments.py:1013).
   [[nodiscard]] bool gathers_on_first_use() const {
-    return step_.publishes_first && job_.framework.bucketing == Bucketing::by_size &&
+    return step_.gathers_weights_first && job_.framework.bucketing == Bucketing::by_size &&
            !job_.framework.pp_overlap && job_.layout.virtual_stages == 1;
   }
 
@@ -245,7 +245,7 @@ class Assembler {
 
     steps_.clear();
     steps_.reserve(4 * actions.size() + 2);
-    if (step_.publishes_first && !gathers_on_first_use())
+    if (step_.gathers_weights_first && !gathers_on_first_use())
       steps_.push_back({add(writer.gather_weights())});
     bool has_sent = false;
     for (int at = 0; at < length(actions); at += actions[at].paired ? 2 : 1) {
@@ -324,8 +324,8 @@ class Assembler {
 }  // namespace
 
 void assemble(const Job& job, const ChunkGraph& chunks, BlockLibrary& blocks, TrainingStep& step) {
-  step.publishes_first = blocks.stream_of(Phase::param_all_gather) != main_stream &&
-                         blocks.has(Phase::param_all_gather);
+  step.gathers_weights_first = blocks.stream_of(Phase::param_all_gather) != main_stream &&
+                               blocks.has(Phase::param_all_gather);
   if (job.training.forward_only) step.schedule.drop_backward_passes();
   step.stage_positions.assign(job.layout.pp, {});
   for (int position = 0; position < length(step.chunk_of); ++position) {

@@ -86,7 +86,7 @@ int stream_of(const Job& job, Phase phase, bool has_reduce) {
 BlockOptions block_options(const Job& job, bool has_reduce) {
   return {
       .fusion = {job.framework.fusion, job.framework.accumulation == Accumulation::fused},
-      .tp_axes = job.layout.mesh().real_axes({"tp"}),
+      .tp_axes = job.layout.mesh().nontrivial_axes({"tp"}),
       .overlap_tp = job.framework.tp_hiding == TpHiding::all,
       .overlap_tp_backward = job.framework.tp_hiding == TpHiding::backward,
       .overlap_ring = job.framework.sp_overlap,
@@ -281,7 +281,7 @@ int BlockLibrary::transfer(const Transfer& wanted) {
 
 std::optional<int> BlockLibrary::gather_message() {
   if (message_size() == boundary_size_ || gather_message_) return gather_message_;
-  const int tp_slot = slot({job_->layout.mesh().real_axes({"tp"}), main_stream});
+  const int tp_slot = slot({job_->layout.mesh().nontrivial_axes({"tp"}), main_stream});
   return gather_message_ =
              add({.tasks = {{"gather message",
                              Communication{CollectiveKind::all_gather, boundary_size_, tp_slot}}}});
@@ -340,12 +340,13 @@ int BlockLibrary::clip(Bytes gradients) {
   // group of all ranks would take as long, but would cost more to simulate with every device.
   const bool replicas_differ =
       layout.zero > 0 || layout.ep > 1 || layout.expert_tp > layout.tp || layout.plan;
-  const AxisList replicas = mesh.real_axes({layout.zero_group > 0 ? "dp_shard" : "dp", "sp"});
+  const AxisList replicas = mesh.nontrivial_axes({layout.zero_group > 0 ? "dp_shard" : "dp", "sp"});
   // Zero-bubble schedules check the norm after the update, so that no stage waits for another.
   const bool joins_stages = layout.pp > 1 && !layout.traits().zero_bubble;
   Block block{.tasks = {{"gradient norm", Kernel(Roofline{.traffic = gradients})}}};
-  for (const Slot& group : {Slot{.span = replicas_differ ? replicas : AxisList()},
-                            Slot{.span = mesh.real_axes({"tp"}), .joins_stages = joins_stages}}) {
+  for (const Slot& group :
+       {Slot{.span = replicas_differ ? replicas : AxisList()},
+        Slot{.span = mesh.nontrivial_axes({"tp"}), .joins_stages = joins_stages}}) {
     if (group.span.empty() && !group.joins_stages) continue;
     block.tasks.push_back(
         {"all_reduce gradient norm",

@@ -36,8 +36,8 @@ OptimizerOptions optimizer_options(const Job& job, ModuleRole role) {
       .optimizer =
           job.training.optimizer.empty() ? nullptr : find_optimizer(job.training.optimizer),
       .zero = layout.zero,
-      .replicas = mesh.real_axes({"dp", "sp"}),
-      .expert_replicas = mesh.real_axes({"expert_dp"}),
+      .replicas = mesh.nontrivial_axes({"dp", "sp"}),
+      .expert_replicas = mesh.nontrivial_axes({"expert_dp"}),
       .mirrored = layout.traits().bidirectional,
       .borrows_tied = role == ModuleRole::head && layout.ends_share_a_stage(),
       // An offloaded optimizer reads the gradients as they are.
@@ -48,13 +48,13 @@ OptimizerOptions optimizer_options(const Job& job, ModuleRole role) {
       .shards_split_weights = layout.plan != nullptr};
   if (job.model.sheets) {
     options.replicas = options.expert_replicas = sheet_replicas(layout);
-    options.expert_axes = mesh.real_axes({"ep"});
+    options.expert_axes = mesh.nontrivial_axes({"ep"});
   }
   if (options.mirrored || !layout.ends_share_a_stage()) options.tied_across = {mesh.axis("pp")};
   if (layout.zero_group > 0) {
-    options.replicas = mesh.real_axes({"dp_shard", "sp"});
-    options.dp = mesh.real_axes({"dp"});
-    options.dp_regrouped = mesh.real_axes({"dp_shard", "dp_replica"});
+    options.replicas = mesh.nontrivial_axes({"dp_shard", "sp"});
+    options.dp = mesh.nontrivial_axes({"dp"});
+    options.dp_regrouped = mesh.nontrivial_axes({"dp_shard", "dp_replica"});
   }
   return options;
 }

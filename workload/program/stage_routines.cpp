@@ -172,7 +172,7 @@ Routine StageRoutines::optimizer() {
     calls_.push_back({blocks_.clip(gradients), held_.front()});
   }
   call_all(Phase::update);
-  if (!step_.publishes_first) calls_.insert(calls_.end(), gathers_.begin(), gathers_.end());
+  if (!step_.gathers_weights_first) calls_.insert(calls_.end(), gathers_.begin(), gathers_.end());
   return {"optimizer", std::exchange(calls_, {})};
 }
 

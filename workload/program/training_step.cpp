@@ -118,7 +118,8 @@ ChunkGraph chain_of_chunks(const Job& job, const TrainingStep& step) {
 PipelineCosts schedule_costs(const Job& job, const BlockLibrary& blocks, const TaskCost& cost,
                              Duration launch_cost) {
   const Task send{.work = Communication{CollectiveKind::send, blocks.message_size()}};
-  return {blocks.module_costs(cost, launch_cost), cost(send, job.layout.mesh().real_axes({"pp"}))};
+  return {blocks.module_costs(cost, launch_cost),
+          cost(send, job.layout.mesh().nontrivial_axes({"pp"}))};
 }
 
 PipelineCosts pipeline_costs(const Job& job, const Modules& modules, const BlockLibrary& blocks,

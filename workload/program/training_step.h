@@ -27,7 +27,7 @@ struct TrainingStep {
   bool shares_tied_weight = false;
   /// The step opens by gathering the weights that the step before updated, beside its first forward
   /// pass, instead of closing with that.
-  bool publishes_first = false;
+  bool gathers_weights_first = false;
   Program program;
 
   [[nodiscard]] const Graph& graph_at(int position) const {

@@ -10,7 +10,7 @@ namespace stepcast {
 namespace {
 
 void merge(Op& op, int kept, int dropped) {
-  for (Stated& operand : op.stated) std::ranges::replace(operand.indices, dropped, kept);
+  for (RequiredPlacement& operand : op.stated) std::ranges::replace(operand.indices, dropped, kept);
 }
 
 /// Gives one index to all the dimensions that the sheet splits by the same axis.
@@ -75,7 +75,7 @@ void infer_indices(Op& op, const std::vector<RowLayout>& operands) {
   if (op.kind == &ops::sheet_rearrange_op) merge_unchanged_dims(op, operands);
   for (int index = 0; index < count; ++index) {
     const int min_uses = op.kind == &ops::sheet_rearrange_op ? 1 : 0;
-    const bool once_in_each = std::ranges::all_of(op.stated, [&](const Stated& operand) {
+    const bool once_in_each = std::ranges::all_of(op.stated, [&](const RequiredPlacement& operand) {
       const auto uses = std::ranges::count(operand.indices, index);
       return uses >= min_uses && uses <= 1;
     });

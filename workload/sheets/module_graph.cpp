@@ -31,7 +31,7 @@ class ModuleBuilder {
     module_.strategy.mesh = graph().mesh = job.layout.mesh();
     module_.strategy.replicas = sheet_replicas(job.layout);
     for (int axis = 0; axis < length(sheet_axes); ++axis)
-      axes_.at(axis) = graph().mesh.real_axes({mesh_name(axis, job.layout)});
+      axes_.at(axis) = graph().mesh.nontrivial_axes({mesh_name(axis, job.layout)});
   }
 
   SheetModule run(DataType weight_gradient_type) && {
@@ -72,14 +72,14 @@ class ModuleBuilder {
   Graph& graph() { return module_.graph; }
   [[nodiscard]] const SheetRow& cells(int row) const { return *linked_.rows[row].row; }
 
-  [[nodiscard]] bool counts_spare_work() const {
-    return job_.model.sheets && job_.model.sheets->counts_spare_work;
+  [[nodiscard]] bool counts_unused_rows() const {
+    return job_.model.sheets && job_.model.sheets->counts_unused_rows;
   }
 
   [[nodiscard]] BackwardRows backward_rows() const {
     // A plan splits each gradient as its forward operator, so they are derived.
     if (job_.training.forward_only || job_.layout.plan) return BackwardRows::none;
-    const bool is_spare = place_ == ModulePlace::first && !counts_spare_work();
+    const bool is_spare = place_ == ModulePlace::first && !counts_unused_rows();
     return is_spare ? BackwardRows::for_weights : BackwardRows::all;
   }
 
@@ -162,7 +162,7 @@ class ModuleBuilder {
     value.tensor = add_source(linked.name, value.layout.shape, is_data ? Role::data : Role::weight,
                               value.placement);
     graph()[value.tensor].of_experts = linked.part->of_experts;
-    graph()[value.tensor].has_gradient = row == linked_.input && counts_spare_work();
+    graph()[value.tensor].has_gradient = row == linked_.input && counts_unused_rows();
     for (const Extent& extent : value.layout.shape) {
       if (linked.row->is_weight && (extent.powers[dp_axis] != 0 || extent.powers[sp_axis] != 0))
         module_.shards_weights = true;
@@ -205,12 +205,12 @@ class ModuleBuilder {
     meaning.result = wanted;
   }
 
-  Stated state_input(int row, int operand, RowMeaning& meaning) {
+  RequiredPlacement state_input(int row, int operand, RowMeaning& meaning) {
     const int from = linked_.rows[row].inputs[operand];
     if (operand >= length(meaning.operands)) return {values_[from].placement};
     check_sizes(row, operand, meaning);
     const RowLayout& wanted = meaning.operands[operand];
-    Stated stated{placement_of(wanted, cells(row)), wanted.indices};
+    RequiredPlacement stated{placement_of(wanted, cells(row)), wanted.indices};
     for (const Axis axis : stated.placement.partial) {
       if (contains(values_[from].placement.partial, axis)) continue;
       throw cells(row).error(
@@ -254,7 +254,7 @@ class ModuleBuilder {
     if (op.kind == &ops::sheet_custom_op) {
       for (const Extent& extent : value.layout.shape) op.flops_per_element /= on_one_rank(extent);
     }
-    if (linked.row->op == RowOp::reshape && counts_spare_work()) op.input_passes = 2;
+    if (linked.row->op == RowOp::reshape && counts_unused_rows()) op.input_passes = 2;
     for (int operand = length(meaning.operands); operand < length(linked.inputs); ++operand)
       meaning.operands.push_back(values_[linked.inputs[operand]].layout);
     meaning.operands.resize(linked.inputs.size());
@@ -320,7 +320,7 @@ SheetModule build_module(const LinkSpec& spec, ModulePlace place, const Job& job
 }
 
 AxisList sheet_replicas(const Layout& layout) {
-  return layout.mesh().real_axes({mesh_name(dp_axis, layout), mesh_name(sp_axis, layout)});
+  return layout.mesh().nontrivial_axes({mesh_name(dp_axis, layout), mesh_name(sp_axis, layout)});
 }
 
 }  // namespace stepcast

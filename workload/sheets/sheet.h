@@ -98,7 +98,7 @@ struct SheetSet {
   bool fsdp = false;
   /// As STG reads them: the embedding's input gets a gradient, and a reshape reads its operand
   /// twice.
-  bool counts_spare_work = false;
+  bool counts_unused_rows = false;
 
   [[nodiscard]] bool has(const std::string& name) const { return sheets.contains(name); }
 };

@@ -70,11 +70,12 @@ void warn_of_repeated_attention(const Job& job, const SheetModule& layer,
                                 std::vector<std::string>& warnings) {
   constexpr int ep_axis = 3;
   if (job.layout.ep == 1 || !layer.uses.at(ep_axis)) return;
-  const AxisList ep = job.layout.mesh().real_axes({"ep"});
+  const AxisList ep = job.layout.mesh().nontrivial_axes({"ep"});
   const bool repeats = std::ranges::any_of(layer.graph.ops, [&](const Op& op) {
     return op.name.starts_with("mha.") && computes_forward(op) &&
-           std::ranges::none_of(
-               op.stated, [&](const Stated& each) { return each.placement.splits_on_any(ep); });
+           std::ranges::none_of(op.stated, [&](const RequiredPlacement& each) {
+             return each.placement.splits_on_any(ep);
+           });
   });
   if (!repeats) return;
   warnings.push_back(fmt::format(
@@ -107,7 +108,7 @@ class StackBuilder {
     add(stack_.modules.embedding(), embedding_);
     add(stack_.modules.base_at(1), layer_);
     add(stack_.modules.head(), head_);
-    const AxisList tp = job_.layout.mesh().real_axes({"tp"});
+    const AxisList tp = job_.layout.mesh().nontrivial_axes({"tp"});
     stack_.splits_boundary = boundary().splits_on_any(tp) || gradient_boundary().splits_on_any(tp);
     stack_.decodes = job_.training.forward_only && !layer_.input.layout.mentions("Seq");
 

@@ -11,7 +11,7 @@ using Strategies = std::vector<Strategy>;
 /// What `build_decoder` and its strategy are for a built-in model.
 struct SheetStack {
   /// How a module's own rows place what it hands on.
-  struct Handover {
+  struct BoundaryPlacement {
     Placement output;
     Placement input_gradient;
   };
@@ -19,7 +19,7 @@ struct SheetStack {
   /// Those whose sheets have backward rows hold their gradients already.
   Modules modules;
   Strategies strategies = Strategies(modules.size());
-  std::vector<Handover> handovers = std::vector<Handover>(modules.size());
+  std::vector<BoundaryPlacement> handovers = std::vector<BoundaryPlacement>(modules.size());
   /// By module, in order: the indices of the operators that its sheets run again in backward.
   std::vector<std::vector<int>> recomputed = std::vector<std::vector<int>>(modules.size());
   std::vector<std::string> warnings;

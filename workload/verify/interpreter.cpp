@@ -34,7 +34,7 @@ void Interpreter::initialize(Rank rank) {
       fill(update.inputs[1], inputs_.weights);
       for (int i = 0; i < length(inputs_.optimizer_state); ++i)
         fill(update.inputs[2 + i], inputs_.optimizer_state[i]);
-      fill(step_.publishes_first ? update.outputs[0] : parameter.weight, inputs_.weights);
+      fill(step_.gathers_weights_first ? update.outputs[0] : parameter.weight, inputs_.weights);
     }
   }
 }
@@ -136,7 +136,7 @@ void Interpreter::run() {
   std::vector<std::vector<Instruction>> by_stage(ranks_of_stage_.size());
   for (int stage = 0; stage < length(by_stage); ++stage) by_stage[stage] = linearize(stage);
   run_all(by_stage);
-  if (!step_.publishes_first) return;
+  if (!step_.gathers_weights_first) return;
   // The updated weights are those that the next step's opening gathers deliver.
   for (std::vector<Instruction>& instructions : by_stage) {
     std::erase_if(instructions, [&](const Instruction& each) {

@@ -378,7 +378,7 @@ TEST_F(PartitionCommand, BadGraphsAreRefusedByName) {
   write("graph.txt", "node1 -- Linear -- forward_compute_time=x\n");
   EXPECT_THAT(refusal_of("partition graph.txt"),
               HasSubstr("graph.txt:1: forward_compute_time is 'x'"));
-  EXPECT_FALSE(is_there("plan"));
+  EXPECT_FALSE(path_exists("plan"));
 }
 
 TEST_F(PartitionCommand, BadOptionsAreRefused) {

@@ -59,7 +59,7 @@ Json draw_graph(int count, bool has_classes) {
   return graph;
 }
 
-double least_load(const Json& graph, int stages, bool uses_all) {
+double min_load(const Json& graph, int stages, bool uses_all) {
   const LoadChecker checker(graph);
   double least = none;
   for_each_list(length(graph["nodes"]), stages, [&](const std::vector<int>& assignment) {
@@ -92,7 +92,7 @@ TEST(Cuts, MaxLoadEqualsBruteForce) {
     graph["maxSizePerFPGA"] = draw(5, 20);
     write("graph.json", graph.dump());
     const Exit exit = stepcast("partition graph.json --objective max-load --format json");
-    const double least = least_load(graph, graph["maxFPGAs"], false);
+    const double least = min_load(graph, graph["maxFPGAs"], false);
     if (least == none) {
       RC_ASSERT((exit.status == 0 ? exit.out.find("out_of_memory") : exit.err.find("too big")) !=
                 std::string::npos);
@@ -120,7 +120,7 @@ TEST(Cuts, IntoJustSoManyStagesEqualBruteForce) {
                   {.exact_work = 1'000'000});
     RC_ASSERT(cuts.is_exact);
     RC_ASSERT((cuts.found.empty() ? none : static_cast<double>(cuts.found[0].load) / 1e9) ==
-              least_load(graph, stages, true));
+              min_load(graph, stages, true));
   });
 }
 
@@ -182,7 +182,7 @@ TEST(Cuts, AVeryWideGraphFallsBackToClustering) {
 // The optima are the output of the authors' own dynamic programme, and Inception's of their
 // linearising heuristic.
 TEST(Cuts, MatchThePublishedOptima) {
-  if (!is_there(published)) GTEST_SKIP() << "../shared is absent";
+  if (!path_exists(published)) GTEST_SKIP() << "../shared is absent";
   const std::string folder = published + "dnn-partitioning/";
   std::map<std::string, double> limits{{"LayerGraphs/inceptionv3_inference.json", 52.4185 * 1.02},
                                        {"LayerGraphs/inceptionv3_training.json", 126.816 * 1.02}};
@@ -200,7 +200,7 @@ TEST(Cuts, MatchThePublishedOptima) {
 }
 
 TEST(Cuts, TheCheckerScoresTheExpertsSplitsAsPublished) {
-  if (!is_there(published)) GTEST_SKIP() << "../shared is absent";
+  if (!path_exists(published)) GTEST_SKIP() << "../shared is absent";
   const std::string folder = published + "dnn-partitioning/";
   for (const auto& [name, load] :
        {std::pair{"bert24_training", 49.4049}, {"gnmt_inference", 46.2085}}) {
@@ -366,7 +366,7 @@ TEST(PartitionPlans, AreNeverSlowerThanEitherBaselineOnAnyThreads) {
 }
 
 TEST(PartitionPlans, OfPipeDreamsProfilesAreConvex) {
-  if (!is_there(published)) GTEST_SKIP() << "../shared is absent";
+  if (!path_exists(published)) GTEST_SKIP() << "../shared is absent";
   int graphs = 0;
   for (const auto& entry : std::filesystem::directory_iterator(published + "pipedream")) {
     if (entry.path().stem().extension() != ".graph") continue;

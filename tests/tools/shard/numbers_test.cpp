@@ -206,7 +206,7 @@ int check_reshardings(const SingleOp& lone) {
   const Values x = random_values(tensor.local_elements(tensor.input), random);
   const Values gradient = random_values(length(x), random);
   MeshHardware hardware = read_mesh_hardware(tensor, {});
-  const RouteTable& table = hardware.prices.routes(tensor, tensor.input).table();
+  const ReshardTable& table = hardware.prices.routes(tensor, tensor.input).table();
   int checked = 0;
   for (int pair = 0; pair < table.count() * table.count(); ++pair) {
     const Placement& from = table.placement(pair / table.count());
@@ -234,8 +234,8 @@ TEST(ReshardingsOnNumbers, EachKeepsTheTensorAndItsGradient) {
 }
 
 /// Floyd and Warshall's, between all placements.
-std::vector<std::vector<double>> least_times(const Graph& graph, const RouteTable& table,
-                                             const StepCost& cost) {
+std::vector<std::vector<double>> min_times(const Graph& graph, const ReshardTable& table,
+                                           const ReshardCost& cost) {
   const int count = table.count();
   std::vector least(count, std::vector(count, HUGE_VAL));
   for (int from = 0; from < count; ++from) {
@@ -260,12 +260,12 @@ TEST(Resharding, IsTheShortestPathAtAnyPrices) {
   for (const int seed : {1, 2, 3}) {
     std::mt19937 random(seed);
     std::map<std::string, Duration> prices;
-    const StepCost cost = [&](const ReshardStep& step, Bytes) {
+    const ReshardCost cost = [&](const ReshardStep& step, Bytes) {
       const std::string key = notation.digits(step.movement.axes) + notation.text(step.result);
       return prices.try_emplace(key, 1_us * static_cast<int>(1 + random() % 100)).first->second;
     };
-    RouteTable table(graph, graph.input, cost);
-    const auto least = least_times(graph, table, cost);
+    ReshardTable table(graph, graph.input, cost);
+    const auto least = min_times(graph, table, cost);
     for (int pair = 0; pair < table.count() * table.count(); ++pair) {
       const auto legs = table.route(pair / table.count(), pair % table.count());
       double time = legs ? 0 : HUGE_VAL;

@@ -40,11 +40,11 @@ void assert_optimal(const ChoiceProblem& problem) {
   RC_ASSERT(total.memory[0] <= problem.limits[0] && total.memory[1] <= problem.limits[1]);
 }
 
-std::vector<Cost> draw_costs(int count, int most_memory) {
+std::vector<Cost> draw_costs(int count, int max_memory) {
   std::vector<Cost> costs(count);
   for (Cost& each : costs) {
     each = {draw(0, 30) == 30 ? unbounded : draw(1, 100),
-            {1.0 * draw(0, most_memory), 1.0 * draw(0, most_memory)}};
+            {1.0 * draw(0, max_memory), 1.0 * draw(0, max_memory)}};
   }
   return costs;
 }

@@ -95,7 +95,7 @@ std::vector<std::string> keys_for_site(const CollectiveMeasurement& sweep,
 }
 
 /// Large all-reduces are done by a switch that can, and so show only how slow a ring must be.
-bool hides_rings(const CollectiveTimings& timings, const Settings& settings) {
+bool uses_in_network_reduction(const CollectiveTimings& timings, const Settings& settings) {
   return settings.number("cluster.scale_up.nvls_efficiency") > 0 &&
          std::ranges::all_of(timings, [](const CollectiveMeasurement& timing) {
            return timing.kind == CollectiveKind::all_reduce && timing.algorithm.empty();
@@ -113,7 +113,7 @@ std::vector<int> unknowns_of(const CollectiveBench& bench, const CollectiveMeasu
     unknown.needs_probes = true;
     unknown.identification = Identification::from_free_parameters;
     unknown.needs_scan = unknown.needs_scan || key.ends_with("efficiency");
-    if (key == "scale_up.efficiency" && hides_rings(bench.timings, settings))
+    if (key == "scale_up.efficiency" && uses_in_network_reduction(bench.timings, settings))
       unknown.most = unknown.prior;
   }
   return indices;

@@ -13,7 +13,7 @@ using Values = std::vector<double>;
 /// A suite's runs share a cluster and a software version, and so count as at most this many.
 constexpr double independent_runs = 16;
 /// However few the runs are, together they count as this many, and so outweigh the priors.
-constexpr double fewest_runs = 4;
+constexpr double min_runs = 4;
 /// An error that all of a site's runs share is attributed to its kernels' speeds.
 constexpr double site_speed_spread = 0.15;
 /// Runs correct what benchmarks say of the hardware only a little.
@@ -23,7 +23,7 @@ constexpr double correction_spread = 0.06;
 constexpr double verdict_margin = 0.01;
 
 /// A site's verdict that is further off than this has another cause than the allocator.
-constexpr double farthest_verdict = 0.1;
+constexpr double max_verdict_error = 0.1;
 
 struct FreeKey {
   const char* key;
@@ -62,7 +62,8 @@ std::vector<FreeKey> time_keys(const Scenario& scenario, bool one_site) {
 /// device's if it has been measured, and otherwise the software's.
 const char* fixed_matmul_key(const OwnedRun& run, const Scenario& scenario, const Costs& costs) {
   constexpr const char* of_device = "cluster.device.sustained_rate";
-  return scenario.trust.evidence != Evidence::none || costs.is_fitted(run.owners, of_device)
+  return scenario.error_estimate.evidence != Evidence::none ||
+                 costs.is_fitted(run.owners, of_device)
              ? of_device
              : "software.matmul_speed";
 }
@@ -125,7 +126,7 @@ RunFit::RunFit(std::vector<OwnedRun> runs, bool one_site, Costs& costs)
     if (!before_[index].refusal.empty()) throw InputError(before_[index].refusal);
   });
   fit_times();
-  fit_memory(one_site ? farthest_verdict : HUGE_VAL);
+  fit_memory(one_site ? max_verdict_error : HUGE_VAL);
 }
 
 Settings RunFit::settings(int run) const {
@@ -136,7 +137,7 @@ void RunFit::find_unknowns(bool one_site) {
   for (const auto& [run, owners] : runs_) {
     const Scenario scenario =
         at_location(run->where, [&, own = run] { return read_scenario(own->settings); });
-    if (scenario.trust.evidence == Evidence::ideal) {
+    if (scenario.error_estimate.evidence == Evidence::ideal) {
       throw InputError(
           run->where,
           "its software runs at peak rates, which leaves nothing to fit. Name another.");
@@ -170,7 +171,7 @@ Values RunFit::weights() const {
   for (const OwnedRun& each : runs_) ++sizes[each.run->suite];
   Values all;
   for (const OwnedRun& each : runs_)
-    all.push_back(std::min(std::max(1.0, fewest_runs / length(runs_)),
+    all.push_back(std::min(std::max(1.0, min_runs / length(runs_)),
                            independent_runs / sizes.at(each.run->suite)));
   return all;
 }

@@ -35,7 +35,7 @@ std::vector<double> HoldoutFit::errors(const std::string& label, const std::vect
 }
 
 void HoldoutFit::run(const Unknowns& unknowns, std::vector<FitQuality>& report) const {
-  constexpr int fewest_to_test = 4;
+  constexpr int min_to_test = 4;
   std::vector<Term> all;
   std::vector<Term> half;
   std::set<std::string> labels;
@@ -58,7 +58,7 @@ void HoldoutFit::run(const Unknowns& unknowns, std::vector<FitQuality>& report) 
         {label, length(fitted), "median", median(errors(label, before, false)), median(fitted)});
     record_regressions(before, after, report.back());
     const std::vector<double> unseen = errors(label, from_half, true);
-    if (length(unseen) >= fewest_to_test) report.back().held_out = median(unseen);
+    if (length(unseen) >= min_to_test) report.back().held_out = median(unseen);
   }
 }
 

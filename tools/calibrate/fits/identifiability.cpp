@@ -34,8 +34,8 @@ class LinearFit {
       if (unknown.spread == 0) continue;
       moves_[index] = std::log(fitted[index] / unknown.prior);
       // A secant back to the prior also catches an effect that starts at a threshold.
-      constexpr double least_step = 0.03;
-      const double step = std::abs(moves_[index]) > least_step ? moves_[index] : least_step;
+      constexpr double min_step = 0.03;
+      const double step = std::abs(moves_[index]) > min_step ? moves_[index] : min_step;
       std::vector<double> beside = fitted;
       beside[index] *= std::exp(-step);
       slopes_.col(index) = (errors - errors_at(beside)) / step;

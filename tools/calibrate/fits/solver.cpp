@@ -25,7 +25,7 @@ constexpr double smoothing = 0.01;
 constexpr double difference_step = 0.03;
 constexpr double jacobian_reach = 0.12;
 /// A value that ends this near to its prior counts as not moved.
-constexpr double least_move = 0.001;
+constexpr double min_move = 0.001;
 
 /// A term as last evaluated.
 struct Evaluation {
@@ -74,17 +74,17 @@ class Solver::Problem final : ceres::EvaluationCallback {
   }
 
   Vector solve() {
-    constexpr int most_restarts = 8;
+    constexpr int max_restarts = 8;
     if (free_.empty()) return values();
     // Once at the start, and again when the other unknowns are near their places.
     scan(&Unknown::needs_scan, {0.6, 1.5, 2.3});
     minimize();
     if (scan(&Unknown::needs_scan, {0.6, 1.5, 2.3})) minimize();
     for (int restart = 0;
-         restart < most_restarts && scan(&Unknown::needs_probes, {0.25, 0.5, 0.8, 1.25, 2});
+         restart < max_restarts && scan(&Unknown::needs_probes, {0.25, 0.5, 0.8, 1.25, 2});
          ++restart)
       minimize();
-    for (double& log : logs_) log = std::abs(log) < least_move ? 0 : log;
+    for (double& log : logs_) log = std::abs(log) < min_move ? 0 : log;
     return values();
   }
 
@@ -149,7 +149,7 @@ class Solver::Problem final : ceres::EvaluationCallback {
 
   /// Tries each `chosen` unknown alone at multiples of its value. Returns whether that helped.
   bool scan(bool Unknown::* chosen, std::initializer_list<double> factors) {
-    constexpr double least_gain = 0.05;
+    constexpr double min_gain = 0.05;
     const double before = cost();
     double best = before;
     for (const int index : free_) {
@@ -163,7 +163,7 @@ class Solver::Problem final : ceres::EvaluationCallback {
         best = std::min(best, tried);
       }
     }
-    return before - best >= least_gain;
+    return before - best >= min_gain;
   }
 
   /// Ceres projects each step onto the bounds, and so stalls while an unknown presses on one.
@@ -185,7 +185,7 @@ class Solver::Problem final : ceres::EvaluationCallback {
   }
 
   void minimize() {
-    constexpr int most_active_sets = 6;
+    constexpr int max_active_sets = 6;
     ceres::Solver::Options options;
     options.linear_solver_type = ceres::DENSE_NORMAL_CHOLESKY;
     options.logging_type = ceres::SILENT;
@@ -193,7 +193,7 @@ class Solver::Problem final : ceres::EvaluationCallback {
     options.initial_trust_region_radius = 10;
     options.max_num_line_search_step_size_iterations = 0;  // Each trial would need a Jacobian.
     std::vector<int> active = fix_active_bounds();
-    for (int round = 0; round < most_active_sets; ++round) {
+    for (int round = 0; round < max_active_sets; ++round) {
       ceres::Solver::Summary summary;
       ceres::Solve(options, &problem_, &summary);
       if (std::exchange(active, fix_active_bounds()) == active) break;

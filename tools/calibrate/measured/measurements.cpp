@@ -35,7 +35,7 @@ CsvTable table_in(std::string text, const std::string& path) {
 }
 
 void add_table(Measurements& all, CsvTable table, const RunSelection& selection) {
-  if (table.rows().empty()) throw InputError(table.header_place(), "no row follows the header.");
+  if (table.rows().empty()) throw InputError(table.header_location(), "no row follows the header.");
   if (table.has("scaleup_domain_gpus")) {
     all.systems.push_back(std::move(table));
   } else if (table.has("fit_from_bytes")) {

@@ -126,8 +126,8 @@ class NcclTest {
     }
     if (!times_the_host) return found;
     // The time is then that of the launch, but the bandwidths are still the device's.
-    constexpr double least_precise = 0.1;
-    if (plain < least_precise)
+    constexpr double min_precise = 0.1;
+    if (plain < min_precise)
       throw InputError("under -C only algbw gives the time, and here it has too few digits.");
     found.seconds = bytes / plain / 1e9;
     return found;

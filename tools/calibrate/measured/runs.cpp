@@ -131,8 +131,9 @@ void check_measured_columns(const CsvTable& table) {
       if (has_part(column) && !table.has(name)) meant = name;
     }
     if (!meant) continue;
-    throw InputError(table.header_place(), fmt::format("{} is not a known column. Did you mean {}?",
-                                                       excerpt(column), *meant));
+    throw InputError(
+        table.header_location(),
+        fmt::format("{} is not a known column. Did you mean {}?", excerpt(column), *meant));
   }
 }
 
@@ -150,7 +151,7 @@ void check_plain_columns(const CsvTable& table) {
     for (const std::string& column : {last, name}) {
       if (!table.has(column)) continue;
       throw InputError(
-          table.header_place(),
+          table.header_location(),
           fmt::format(
               "the column {} would be ignored. Call it {}, or, if it is a remark, something else.",
               column, key.name));
@@ -203,7 +204,7 @@ std::vector<MeasuredRun> read_runs(const CsvTable& table, const RunSelection& se
           fmt::format("{}: rows with the trust '{}' are left out. Add --trust all to take them.",
                       row.where().text(), excerpt(trust)));
   }
-  if (suites.empty()) throw InputError(table.header_place(), "no row follows the header.");
+  if (suites.empty()) throw InputError(table.header_location(), "no row follows the header.");
   for (const std::string& suite : selection.suites) {
     if (suites.contains(suite)) continue;
     throw InputError({table.source()},

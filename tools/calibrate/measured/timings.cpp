@@ -44,8 +44,9 @@ void check_optional_columns(const CsvTable& table, std::vector<std::string> opti
   for (const std::string& column : table.columns()) {
     const std::optional<std::string> meant = close_match(column, optional);
     if (!meant || contains(others, column)) continue;
-    throw InputError(table.header_place(), fmt::format("the column {} is unknown. Did you mean {}?",
-                                                       excerpt(column), *meant));
+    throw InputError(
+        table.header_location(),
+        fmt::format("the column {} is unknown. Did you mean {}?", excerpt(column), *meant));
   }
 }
 
@@ -79,7 +80,7 @@ bool is_burst(const Row& row) {
 }
 
 /// A mix of the sizes that is the same on every machine (Knuth's multiplicative hash).
-bool in_second_half(std::initializer_list<std::int64_t> sizes) {
+bool is_holdout(std::initializer_list<std::int64_t> sizes) {
   std::uint64_t mix = 0;
   for (const std::int64_t size : sizes) {
     mix = (mix + static_cast<std::uint64_t>(size)) * 0x9E3779B97F4A7C15U;
@@ -97,7 +98,7 @@ void read_matmul(const Row& row, KernelMeasurement& timing) {
       shape.batch;
   timing.family = is_quantized(timing.type) ? KernelFamily::fp8_matmul : KernelFamily::matmul;
   timing.kernels = {shape};
-  timing.held_out = in_second_half({shape.batch, shape.m, shape.n, shape.k});
+  timing.held_out = is_holdout({shape.batch, shape.m, shape.n, shape.k});
 }
 
 void read_attention(const Row& row, KernelMeasurement& timing) {
@@ -127,8 +128,7 @@ void read_attention(const Row& row, KernelMeasurement& timing) {
     timing.kernels.emplace_back(shape);
   }
   timing.family = KernelFamily::attention;
-  timing.held_out =
-      in_second_half({shape.batch, shape.heads, kv_heads, shape.queries, shape.head_dim});
+  timing.held_out = is_holdout({shape.batch, shape.heads, kv_heads, shape.queries, shape.head_dim});
 }
 
 /// Every other operator is slower, so an `add` must not pass for one, however it is written.
@@ -177,7 +177,7 @@ std::vector<KernelMeasurement> read_kernel_timings(const CsvTable& table,
       timing.family = KernelFamily::memory_bound;
       timing.kernels = {
           Roofline{.traffic = bytes_in_cell(row, "min_bytes"), .streams = is_addition(row)}};
-      timing.held_out = in_second_half({bytes_in_cell(row, "min_bytes").count()});
+      timing.held_out = is_holdout({bytes_in_cell(row, "min_bytes").count()});
     } else {
       at_location(row.where(), [&] { read_matmul(row, timing); });
     }

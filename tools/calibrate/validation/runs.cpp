@@ -85,7 +85,7 @@ Comparison compare_run(const MeasuredRun& run, const Settings& settings) {
     return {&run,
             "",
             prediction.step_seconds,
-            Range::around(prediction.step_seconds, scenario.trust.time_error),
+            Range::around(prediction.step_seconds, scenario.error_estimate.time_error),
             in_gib(run.reserved_gib ? peak.reserved : peak.live.use.total()),
             prediction.fits,
             in_gib(peak.live.use.total())};

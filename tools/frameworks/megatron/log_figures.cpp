@@ -27,7 +27,7 @@ std::vector<double> numbers_after(std::string_view label, std::string_view text)
 }
 
 /// Megatron's "MB" are MiB.
-std::optional<double> most_gib(std::string_view label, std::string_view text) {
+std::optional<double> max_gib(std::string_view label, std::string_view text) {
   const std::vector<double> mib = numbers_after(label, text);
   return mib.empty() ? std::nullopt : std::optional(std::ranges::max(mib) / 1024);
 }
@@ -56,7 +56,7 @@ LogFigures read_log_figures(const std::string& text, const std::string& path,
                             "skipped iteration. Give a longer log.",
                             reports, global_batch));
   }
-  return {median(steady), most_gib("max allocated:", text), most_gib("max reserved:", text)};
+  return {median(steady), max_gib("max allocated:", text), max_gib("max reserved:", text)};
 }
 
 }  // namespace stepcast::megatron

@@ -16,7 +16,7 @@ Counts number_list(Flags& flags, const std::string& name) {
   Counts numbers;
   for (const std::string& item : split(flags.text(name, ""), ", ")) {
     const shell::Number number = shell::to_number(item);
-    if (!number || *number < 0 || *number > most_model_layers) {
+    if (!number || *number < 0 || *number > max_model_layers) {
       throw flags.error(name, "but it must be a list of layers, such as 4,5.");
     }
     numbers.push_back(*number);
@@ -96,7 +96,7 @@ Split read_split(Flags& flags, std::int64_t pp, bool v_shaped) {
     }
     per_stage = places / pp / flags.count(flag);
   }
-  if (pp * per_stage > most_model_layers) {
+  if (pp * per_stage > max_model_layers) {
     throw flags.error("pipeline-model-parallel-size",
                       "which makes more chunks than any model has layers.");
   }
@@ -124,8 +124,8 @@ Split read_split(Flags& flags, std::int64_t pp, bool v_shaped) {
 
 std::int64_t real_layers(Flags& flags) {
   const std::int64_t layers = flags.count("num-layers");
-  if (layers > most_model_layers)
-    throw flags.error("num-layers", fmt::format("but the limit is {}.", most_model_layers));
+  if (layers > max_model_layers)
+    throw flags.error("num-layers", fmt::format("but the limit is {}.", max_model_layers));
   const Counts empty = number_list(flags, "noop-layers");
   const std::set<std::int64_t> distinct(empty.begin(), empty.end());
   if (distinct.size() < empty.size() || (!empty.empty() && *distinct.rbegin() >= layers)) {

@@ -69,7 +69,7 @@ struct Calculator {
   }
 
   Number operand(int depth) {
-    if (depth > deepest_nesting) return std::nullopt;
+    if (depth > max_nesting) return std::nullopt;
     if (accept("(")) {
       const Number inner = expression(0, depth + 1);
       return accept(")") ? inner : std::nullopt;
@@ -87,13 +87,13 @@ struct Calculator {
     return word.size() > 1 && word[0] == '0' ? std::nullopt : to_number(word);
   }
 
-  Number expression(int least_precedence, int depth) {
+  Number expression(int min_precedence, int depth) {
     Number left = operand(depth);
     while (left) {
       const auto* op = std::ranges::find_if(arithmetic_operators, [&](const Operator& each) {
         return rest.compare(at, each.sign.size(), each.sign) == 0;
       });
-      if (op == arithmetic_operators.end() || op->precedence < least_precedence) break;
+      if (op == arithmetic_operators.end() || op->precedence < min_precedence) break;
       at += op->sign.size();
       const Number right = expression(op->precedence + (op->sign == "**" ? 0 : 1), depth + 1);
       left = right ? apply(*op, *left, *right) : std::nullopt;

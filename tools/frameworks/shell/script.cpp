@@ -17,7 +17,7 @@ using Kind = Node::Kind;
 
 /// A budget of characters handled, which stops doubly recursive functions long before they are
 /// slow.
-constexpr std::int64_t most_work = 20'000'000;
+constexpr std::int64_t max_work = 20'000'000;
 
 bool mentions(const Node& node, std::initializer_list<std::string_view> texts) {
   const auto is_in_a_word = [&](std::string_view text) {
@@ -34,9 +34,7 @@ bool reads_arguments(const Node& node) {
 
 }  // namespace
 
-bool Interpreter::is_over_budget() const {
-  return work_ > most_work || depth_ > 8 * deepest_nesting;
-}
+bool Interpreter::is_over_budget() const { return work_ > max_work || depth_ > 8 * max_nesting; }
 
 Script Interpreter::read(const std::string& text, const Invocation& invocation) && {
   // A command that Stepcast made has no file.

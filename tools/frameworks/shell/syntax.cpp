@@ -79,7 +79,7 @@ class Parser {
   }
 
   Node command() {
-    if (++depth_ > deepest_nesting) throw mistake("fewer nested blocks");
+    if (++depth_ > max_nesting) throw mistake("fewer nested blocks");
     Node node = block_or_command();
     --depth_;
     return node;

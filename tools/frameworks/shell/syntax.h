@@ -10,7 +10,7 @@
 namespace stepcast::shell {
 
 /// Bounds every recursion over a script.
-inline constexpr int deepest_nesting = 64;
+inline constexpr int max_nesting = 64;
 
 struct Token {
   std::string text;

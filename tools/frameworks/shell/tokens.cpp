@@ -12,7 +12,7 @@ bool is_among(char c, std::string_view characters) {
 }
 
 std::size_t skip_to(char closing, std::string_view text, std::size_t open, int depth) {
-  if (depth > deepest_nesting) throw InputError("quotes and brackets are nested too deeply.");
+  if (depth > max_nesting) throw InputError("quotes and brackets are nested too deeply.");
   std::size_t at = open + 1;
   while (at < text.size() && text[at] != closing) {
     if (closing == '\'' || (closing == '`' && text[at] != '\\')) {

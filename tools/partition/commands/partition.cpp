@@ -8,9 +8,9 @@
 namespace stepcast {
 namespace {
 
-struct PartitionCommandRequest : Request {
+struct PartitionRequest : Request {
   using Request::Request;
-  using KeyFlag = PartitionRequest::KeyFlag;
+  using KeyFlag = PartitionInput::KeyFlag;
   using Kind = ValueType::Kind;
 
   std::string graph = operand("graph", "GRAPH", "the graph",
@@ -114,7 +114,7 @@ struct PartitionCommandRequest : Request {
   }
 };
 
-partition::PartitionOptions solver_options(const PartitionCommandRequest& request) {
+partition::PartitionOptions solver_options(const PartitionRequest& request) {
   if (request.clusters && request.method > partition::Method::clustering)
     throw InputError(
         fmt::format("--method {} has no --clusters. Leave it out.", name_of(request.method)));
@@ -132,7 +132,7 @@ partition::PartitionOptions solver_options(const PartitionCommandRequest& reques
   return options;
 }
 
-Report run_partition(const PartitionCommandRequest& request) {
+Report run_partition(const PartitionRequest& request) {
   const partition::PartitionOptions options = solver_options(request);
   const auto results = std::make_shared<PartitionResults>();
   results->problem = read_partition_problem(

@@ -31,7 +31,7 @@ struct Traffic {
 Traffic traffic_of(const Program& program, const Device& device);
 
 /// The table of speeds grows with the square of the devices.
-inline constexpr int most_mapped_devices = 2048;
+inline constexpr int max_mapped_devices = 2048;
 
 struct DeviceSpeeds {
   int devices = 0;

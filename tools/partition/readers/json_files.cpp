@@ -170,9 +170,10 @@ void read_limits(const Entry& top, Profile& profile) {
 ProfileFormat format_of_profile(const fs::path& path) {
   const std::string extension = lowercase(path.extension().string());
   if (extension == ".csv" || extension == ".tsv" ||
-      (!is_there(path) && is_there(path.string() + "_nodes.csv")))
+      (!path_exists(path) && path_exists(path.string() + "_nodes.csv")))
     return ProfileFormat::parmesan;
-  if (!is_there(path) || extension == ".yaml" || extension == ".yml") return ProfileFormat::config;
+  if (!path_exists(path) || extension == ".yaml" || extension == ".yml")
+    return ProfileFormat::config;
   const std::string text = read_text(path, max_profile_size);
   const auto has = [&](const char* word) { return text.find(word) != std::string::npos; };
   if (has("\"nodes\"") || has("\"maxFPGAs\"")) return ProfileFormat::dnn_partitioning;

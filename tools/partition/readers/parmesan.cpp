@@ -32,10 +32,10 @@ struct FileNames {
     const std::string name = path.filename().string();
     const std::string lower = lowercase(name);
     const std::size_t word = std::max(lower.rfind("nodes") + 1, lower.rfind("edges") + 1);
-    has_word = word > 0 && is_there(path);
+    has_word = word > 0 && path_exists(path);
     before = has_word ? name.substr(0, word - 1) : path.stem().string() + "_";
     if (has_word) after = name.substr(word + 4);
-    if (!has_word && !is_there(path)) before = name + "_";
+    if (!has_word && !path_exists(path)) before = name + "_";
   }
 
   [[nodiscard]] fs::path of(const std::string& word) const {
@@ -105,7 +105,7 @@ void read_edges(const CsvTable& table, const ProfileOptions& options, GraphColle
 
 /// Each line has an id and the operator's name in the model.
 void read_names(const fs::path& path, GraphCollector& collector) {
-  if (!is_there(path)) return;
+  if (!path_exists(path)) return;
   const std::string text = read_text(path, max_profile_size);
   read_lines(text, path.string(), [&](const std::string& line, const Location&) {
     const std::size_t gap = line.find_first_of(" \t");
@@ -160,7 +160,7 @@ void write_table(std::ostream& out, const CsvTable& table, const std::vector<int
 Profile read_parmesan(const fs::path& path, const ProfileOptions& options) {
   const FileNames names(path);
   const bool is_the_nodes =
-      is_there(path) ? !names.has_word || path != names.of("edges") : path.extension() == ".csv";
+      path_exists(path) ? !names.has_word || path != names.of("edges") : path.extension() == ".csv";
   Profile profile{ProfileFormat::parmesan, names.arch()};
   profile.files = {is_the_nodes ? path : names.of("nodes"),
                    options.edges.empty() ? names.of("edges") : options.edges};
@@ -172,7 +172,7 @@ Profile read_parmesan(const fs::path& path, const ProfileOptions& options) {
     profile.warnings.push_back(fmt::format("{} has no column {}, which is taken as 0.",
                                            profile.files[0].string(), column));
   }
-  if (options.edges.empty() && !is_there(profile.files[1])) {
+  if (options.edges.empty() && !path_exists(profile.files[1])) {
     throw InputError({profile.files[0].string()},
                      fmt::format("its edges, {}, are not there. Name them with --edges.",
                                  profile.files[1].string()));

@@ -100,7 +100,7 @@ bool add_partition_folder(OutputFiles& files, const fs::path& folder,
       std::error_code missing;
       return fs::equivalent(path, input, missing);
     });
-    if (is_input || (is_there(path) && !is_ours)) {
+    if (is_input || (path_exists(path) && !is_ours)) {
       throw InputError(fmt::format("{} is {}, and would be lost. Choose another folder.",
                                    path.string(), is_input ? "the input" : "there already"));
     }
@@ -122,10 +122,10 @@ bool add_partition_folder(OutputFiles& files, const fs::path& folder,
 
   const fs::path dot_file = folder / (profile.name + std::string(dot_suffix));
   check(dot_file, is_same_graph);
-  check_sealed(dot_file, SealedKind::dot, "digraph stages {");
+  check_sealed(dot_file, ChecksummedFormat::dot, "digraph stages {");
   files.add(dot_file, [&](std::ostream& out) {
     write_sealed(
-        out, SealedKind::dot, [&](std::ostream& dot) { write_partition_dot(dot, results); },
+        out, ChecksummedFormat::dot, [&](std::ostream& dot) { write_partition_dot(dot, results); },
         checksums);
   });
   return replaces;

@@ -46,7 +46,7 @@ std::string rejections_text(const SearchResult& result) {
 }
 
 /// What `--place` gained. Empty without that option.
-std::string placement_gain_text(const Found& found) {
+std::string placement_gain_text(const RankedLayout& found) {
   if (!found.unplaced_seconds) return "";
   if (*found.unplaced_seconds == found.prediction.step_seconds)
     return "\nNo placement that was tried makes the winner faster.\n";
@@ -57,7 +57,7 @@ std::string placement_gain_text(const Found& found) {
 }
 
 /// The keys that make a config run this layout.
-std::string layout_yaml(const Found& found) {
+std::string layout_yaml(const RankedLayout& found) {
   const Settings& settings = found.scenario.settings;
   std::string yaml;
   if (const int unused = unused_devices(settings); unused > 0) {
@@ -97,7 +97,7 @@ std::string packed_command(const std::string& command) {
 }
 
 /// Empty, with a warning, for a layout that Megatron can't launch.
-std::string launch_flags(const Study& study, const Found& winner,
+std::string launch_flags(const Study& study, const RankedLayout& winner,
                          std::vector<std::string>& warnings) {
   try {
     std::vector<std::string> stated_in_its_comments;
@@ -112,13 +112,13 @@ std::string launch_flags(const Study& study, const Found& winner,
 }
 
 Report winner_report(const SearchRequest& request, const Study& study, const SearchResult& result) {
-  const Found& winner = result.best.front();
+  const RankedLayout& winner = result.best.front();
   const Settings& settings = winner.scenario.settings;
   std::vector<std::string> warnings = winner.prediction.warnings;
   const std::string flags = launch_flags(study, winner, warnings);
   std::vector<Record> rows;
   rows.reserve(result.best.size());
-  for (const Found& found : result.best) {
+  for (const RankedLayout& found : result.best) {
     rows.push_back(join_records(
         {{{"rank", length(rows) + 1}},
          layout_fields(study, found),

@@ -19,7 +19,7 @@ bool check_ranking_folder(const RankingRequest& request, std::string_view comman
 }
 
 Report ranking_report(const RankingRequest& request, std::string_view command,
-                      std::vector<Record> rows, const Found* best,
+                      std::vector<Record> rows, const RankedLayout* best,
                       const std::vector<std::string>& warnings) {
   Report report = rows_report(std::move(rows), warnings, request.plot);
   if (!request.out) return report;
@@ -31,7 +31,7 @@ Report ranking_report(const RankingRequest& request, std::string_view command,
   return report;
 }
 
-Record layout_fields(const Study& study, const Found& found) {
+Record layout_fields(const Study& study, const RankedLayout& found) {
   const Job& job = found.scenario.job;
   const std::vector<int>& chunks = found.prediction.step.chunk_layers;
   const int recomputed = job.training.recompute == Recompute::none

@@ -24,11 +24,11 @@ struct RankingRequest : Request {
 bool check_ranking_folder(const RankingRequest& request, std::string_view command);
 /// Reports the rows after `warnings`, and saves them under `--out` with the config `best`.
 Report ranking_report(const RankingRequest& request, std::string_view command,
-                      std::vector<Record> rows, const Found* best,
+                      std::vector<Record> rows, const RankedLayout* best,
                       const std::vector<std::string>& warnings);
 
 /// Has every key that a search may have chosen, so that the row is enough to run the layout again.
-Record layout_fields(const Study& study, const Found& found);
+Record layout_fields(const Study& study, const RankedLayout& found);
 /// The message for a search on `devices` in which no layout fits.
 std::string nothing_fits(int devices, std::optional<int> devices_that_fit);
 

@@ -164,12 +164,12 @@ ListedResharding cheapest_resharding(const Graph& tensor, const std::string& end
                                      MeshHardware& hardware) {
   const std::vector<Placement> placements =
       at_location({"--reshard"}, [&] { return read_ends(tensor, ends); });
-  RouteTable& table = hardware.prices.routes(tensor, tensor.input).table();
+  ReshardTable& table = hardware.prices.routes(tensor, tensor.input).table();
   ListedResharding found{tensor};
   Graph& graph = found.graph;
   const auto follow = [&](Tensor moving, const Placement& to, Phase phase) {
     const auto legs = table.route(table.number_of(graph[moving].placement), table.number_of(to));
-    for (const RouteTable::Leg* leg : legs.value()) {
+    for (const ReshardTable::Leg* leg : legs.value()) {
       const auto& [is_slice, movement, result] = leg->step;
       moving = ops::add_reshard_step(graph, moving, {is_slice, movement, result}, phase);
       found.steps.push_back(step_of(graph, graph.ops.back(), hardware));

@@ -34,7 +34,7 @@ std::map<Rank, fs::path> numbered_files(const RankPattern& pattern) {
     const Rank rank = std::stoi(number);
     const fs::path path = fmt::format("{}{}{}", pattern.before, number, pattern.after);
     if (pattern.width > 0 && path != pattern.of(rank)) continue;
-    if (end != pattern.after && !is_there(path)) continue;
+    if (end != pattern.after && !path_exists(path)) continue;
     if (const auto [other, is_new] = files.emplace(rank, path); !is_new) {
       throw InputError(fmt::format("{} and {} are both rank {}'s trace. Remove one of their sets.",
                                    std::min(path, other->second).string(),

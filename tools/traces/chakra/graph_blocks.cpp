@@ -17,7 +17,7 @@ enum ForeignStream : std::uint8_t {
   transfer_stream,
   first_group_stream
 };
-constexpr int most_streams = 64;
+constexpr int max_streams = 64;
 
 CollectiveKind kind_of(CommType type) {
   switch (type) {
@@ -41,17 +41,17 @@ CollectiveKind kind_of(CommType type) {
 
 /// Unsigned fields that overflow arrive as negative numbers.
 void check_sizes(const NodeWork& work) {
-  constexpr std::int64_t most_micros = 1'000'000'000'000;
-  constexpr std::int64_t most_bytes = std::int64_t{1} << 52;
+  constexpr std::int64_t max_micros = 1'000'000'000'000;
+  constexpr std::int64_t max_bytes = std::int64_t{1} << 52;
   const auto check = [](std::int64_t value, std::int64_t most, const char* name) {
     if (value < 0 || value > most)
       throw InputError(fmt::format("its {} is {}, and the limit is {}.", name,
                                    static_cast<std::uint64_t>(value), most));
   };
-  check(work.duration_micros, most_micros, "duration");
+  check(work.duration_micros, max_micros, "duration");
   check(work.num_ops.value_or(0), INT64_MAX, "num_ops");
-  check(work.tensor_size.value_or(0), most_bytes, "tensor_size");
-  check(work.comm_size.value_or(0), most_bytes, "comm_size");
+  check(work.tensor_size.value_or(0), max_bytes, "tensor_size");
+  check(work.comm_size.value_or(0), max_bytes, "comm_size");
 }
 
 /// Refuses a node whose sizes would be passed over, and so cost nothing.
@@ -121,7 +121,7 @@ class GraphBlocks {
       for (const std::string& name : split(trace_.attributes.text("streams"), ","))
         program_.streams.push_back({name});
     }
-    if (length(program_.streams) > most_streams)
+    if (length(program_.streams) > max_streams)
       throw InputError("its stepcast.streams names too many streams.");
     in_stream_.resize(program_.streams.size());
     for (int first = 0, end = 1; first < length(graph_.nodes); first = end++) {

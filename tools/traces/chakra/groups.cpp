@@ -19,9 +19,9 @@ namespace {
 using Json = nlohmann::json;
 
 /// As many as the largest network has.
-constexpr int most_ranks = 1 << 21;
-/// In all the groups that a trace defines, since one number there can stand for `most_ranks`.
-constexpr std::int64_t most_members = 1 << 25;
+constexpr int max_ranks = 1 << 21;
+/// In all the groups that a trace defines, since one number there can stand for `max_ranks`.
+constexpr std::int64_t max_members = 1 << 25;
 
 bool is_id(const std::string& name) { return is_digits(name) && name.size() <= 18; }
 
@@ -31,7 +31,7 @@ void add_group(const std::string& id, const Json& members, Groups& groups) {
         fmt::format("a group is called '{}', but an id is a whole number.", excerpt(id)));
   if (!members.is_array()) throw InputError(fmt::format("group {} is not a list of ranks.", id));
   for (const Json& member : members) {
-    if (!member.is_number() || member < 0 || member >= most_ranks || member != member.get<Rank>())
+    if (!member.is_number() || member < 0 || member >= max_ranks || member != member.get<Rank>())
       throw InputError(fmt::format("group {} lists {}, which is not a rank's number.", id,
                                    member.is_primitive() ? excerpt(member.dump()) : "a list"));
   }
@@ -99,11 +99,11 @@ void add_group_definitions(const std::string& definitions, Groups& groups) {
     // PyTorch lists no ranks for the whole job, but gives their number.
     std::vector<Rank>& ranks = groups[std::stoll(id)];
     if (const Json size = group.value("group_size", Json());
-        ranks.empty() && size.is_number_unsigned() && size <= most_ranks) {
+        ranks.empty() && size.is_number_unsigned() && size <= max_ranks) {
       members += size.get<int>();
-      if (members > most_members) {
+      if (members > max_members) {
         throw InputError(fmt::format("its groups have more members than the limit of {}.",
-                                     with_commas(most_members)));
+                                     with_commas(max_members)));
       }
       ranks.resize(size.get<int>());
       std::iota(ranks.begin(), ranks.end(), 0);

@@ -20,7 +20,7 @@ using google::protobuf::io::CodedOutputStream;
 
 constexpr Bytes largest_trace = 1024_MiB;
 /// A node takes hundreds of bytes in memory, and may take three in a file.
-constexpr int most_records = 10'000'000;
+constexpr int max_records = 10'000'000;
 
 /// Each record is a varint length and then a message.
 std::vector<TraceReader::Span> find_records(const std::string& bytes) {
@@ -40,9 +40,9 @@ std::vector<TraceReader::Span> find_records(const std::string& bytes) {
           fmt::format("it holds zeros from byte {} on. The file is damaged, or is no Chakra trace.",
                       start - 1));
     }
-    if (length(records) == most_records) {
+    if (length(records) == max_records) {
       throw InputError(
-          fmt::format("it has more records than the limit of {}.", with_commas(most_records)));
+          fmt::format("it has more records than the limit of {}.", with_commas(max_records)));
     }
     records.push_back({stream.CurrentPosition() - size, size});
   }

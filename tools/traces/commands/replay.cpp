@@ -9,7 +9,7 @@
 namespace stepcast {
 namespace {
 
-struct ReplayCommandRequest : Request {
+struct ReplayRequest : Request {
   using Request::Request;
   std::string prefix =
       operand("prefix", "[PREFIX]", "the traces", "The traces' path, up to the rank.");
@@ -72,7 +72,7 @@ struct ReplayCommandRequest : Request {
 };
 
 /// Absent if the traces are to run on a Stepcast cluster.
-std::optional<AstraSetup> astra_setup(const ReplayCommandRequest& request) {
+std::optional<AstraSetup> astra_setup(const ReplayRequest& request) {
   const bool has_files = request.network || request.system;
   if (has_files == request.has("cluster")) {
     throw InputError(
@@ -92,7 +92,7 @@ std::optional<AstraSetup> astra_setup(const ReplayCommandRequest& request) {
                     request.remote_memory, request.queues, request.injection_scale};
 }
 
-Report replay_traces(const ReplayCommandRequest& request) {
+Report replay_traces(const ReplayRequest& request) {
   if (request.prefix.empty() != request.workload.has_value())
     throw InputError(
         "name the traces once: as PREFIX, or with --workload-configuration. See --help for an "

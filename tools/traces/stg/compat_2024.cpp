@@ -73,8 +73,8 @@ void check_zero(Scenario& scenario) {
 
 /// Between sheets' modules, a tensor travels as it was made, and its reader reshards it. So the
 /// layers next to the embedding and the head differ from the rest.
-void reshard_on_arrival(const std::vector<SheetStack::Handover>& handovers, Modules& modules,
-                        Strategies& strategies) {
+void reshard_on_arrival(const std::vector<SheetStack::BoundaryPlacement>& handovers,
+                        Modules& modules, Strategies& strategies) {
   for (const int position : std::set{1, modules.positions() - 2}) {
     modules.add_variant_at(position);
     strategies.push_back(Strategy(strategies[modules.base_at(position)]));
@@ -100,10 +100,10 @@ void follow_stg_conventions(Job& job) {
   job.training.optimizer.clear();
   job.framework.clips_gradients = false;
   job.framework.bucketing = Bucketing::by_layer;
-  std::vector<SheetStack::Handover> handovers;
+  std::vector<SheetStack::BoundaryPlacement> handovers;
   if (job.model.sheets) {
     auto sheets = std::make_shared<SheetSet>(*job.model.sheets);
-    sheets->counts_spare_work = true;
+    sheets->counts_unused_rows = true;
     job.model.sheets = std::move(sheets);
     handovers = build_sheet_stack(job, only_type).handovers;
   }

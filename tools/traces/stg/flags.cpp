@@ -20,7 +20,7 @@ namespace fs = std::filesystem;
 /// The set's folder in or below `given`, as STG's checkout has it. Empty if there is none.
 fs::path find_set(const fs::path& given, const std::string& name, bool is_2024) {
   for (const fs::path& folder : {given / name, given / (is_2024 ? "module" : "module3") / name}) {
-    if (is_there(folder / "embedding.csv")) return folder;
+    if (path_exists(folder / "embedding.csv")) return folder;
   }
   return {};
 }

@@ -77,8 +77,8 @@ class Rounding {
     const auto suits = [&](std::int64_t n) {
       return heads % n == 0 && (n % tp == 0 || (may_repeat && tp % n == 0));
     };
-    constexpr std::int64_t most_tried = 1 << 20;
-    std::int64_t value = std::min({count("kvhead"), heads, most_tried});
+    constexpr std::int64_t max_tried = 1 << 20;
+    std::int64_t value = std::min({count("kvhead"), heads, max_tried});
     while (value > 0 && !suits(value)) --value;
     change("kvhead", value > 0 ? value : tp,
            fmt::format("doesn't go evenly with {} heads on {} tensor-parallel ranks", heads, tp));

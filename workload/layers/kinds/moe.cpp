@@ -75,7 +75,7 @@ void size_slots(Graph& graph, const LayerSpec& spec, const Job& job) {
 
 /// Every rank routes tokens of its own, and slots live where their experts do.
 void place(const Graph& graph, const Layout& /*layout*/, Strategy& strategy) {
-  strategy.token_groups = strategy.mesh.real_axes({"expert_dp", "expert_tp", "ep"});
+  strategy.token_groups = strategy.mesh.nontrivial_axes({"expert_dp", "expert_tp", "ep"});
   const AxesByDim at_experts{{"group", {"expert_dp", "expert_tp"}}, {"expert", {"ep"}}};
   // Megatron's dispatcher gathers over expert_tp itself, so the experts save and cast the whole.
   const AxesByDim gathered{{"group", {"expert_dp"}}, {"expert", {"ep"}}};

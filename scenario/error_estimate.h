@@ -24,13 +24,13 @@ struct Range {
 };
 
 /// The stated uncertainty of a prediction. The errors are relative, as `Range::around` takes them.
-struct Trust {
+struct ErrorEstimate {
   Evidence evidence = Evidence::ideal;
   double time_error = 0;
   double memory_error = 0;
 };
 
-Trust read_trust(const Settings& settings);
+ErrorEstimate read_error_estimate(const Settings& settings);
 
 /// The value of `cluster.device.measured_rates` that marks the device in `settings` as measured.
 std::string device_fingerprint(const Settings& settings);

@@ -1,4 +1,4 @@
-#include "scenario/trust.h"
+#include "scenario/error_estimate.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -65,7 +65,7 @@ std::string device_errors_text(const DeviceErrors& errors) {
   return fmt::to_string(fmt::join(items, ", "));
 }
 
-Trust read_trust(const Settings& settings) {
+ErrorEstimate read_error_estimate(const Settings& settings) {
   const DeviceErrors errors = read_device_errors(settings);
   if (settings.flag("software.peak_rates")) return {};
   const double memory_error = settings.number("software.range.memory");
