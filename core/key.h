@@ -176,9 +176,9 @@ struct Fit {
   bool has_threshold = false;
 };
 
-/// The reference lists keys in this order. A `pass_through` key changes no prediction, and is only
+/// The reference lists keys in this order. A `emit_only` key changes no prediction, and is only
 /// handed to `--emit`.
-enum class KeyLevel : std::uint8_t { everyday, advanced, fitted, pass_through };
+enum class KeyLevel : std::uint8_t { everyday, advanced, fitted, emit_only };
 template <>
 inline constexpr auto enum_names<KeyLevel> =
     std::array{"everyday", "advanced", "fitted", "pass-through"};

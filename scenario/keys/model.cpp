@@ -52,7 +52,7 @@ Keys with_layer_keys(Keys keys) {
 Keys model_keys() {
   using namespace key_type;
   constexpr KeyLevel everyday = KeyLevel::everyday;
-  constexpr KeyLevel emit_only = KeyLevel::pass_through;
+  constexpr KeyLevel emit_only = KeyLevel::emit_only;
   const ValueType few = count("1", "65536");
   const ValueType share = number("0", "1");
   const ValueType constant = number("0", "1e9");

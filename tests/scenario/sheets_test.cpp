@@ -12,7 +12,7 @@ using nlohmann::json;
 using testing::HasSubstr;
 using Counts = std::map<std::string, std::pair<int, int>>;
 
-const std::string example = STEPCAST_SOURCE_DIR "/configs/sheets/parallel-block.yml";
+const std::string example_sheet = STEPCAST_SOURCE_DIR "/configs/sheets/parallel-block.yml";
 
 /// Count and bytes, by "AXIS KIND".
 Counts collectives_of(const json& answer) {
@@ -257,7 +257,7 @@ TEST(Sheets, AnyLayoutFreesWhatItTakesAndFoldsExactly) {
         draw_flag() ? "training.recompute=full" : "training.recompute=none",
         draw_flag() ? "software.tp_overlap=true" : "software.tp_overlap=false"};
     const Scenario scenario =
-        read_scenario(load_settings(draw_flag() ? example : "job.yaml", overrides));
+        read_scenario(load_settings(draw_flag() ? example_sheet : "job.yaml", overrides));
     const Prediction prediction = simulate(scenario);
     const Program& program = prediction.step.program;
     for (int stage = 0; stage < 2; ++stage) {
@@ -276,13 +276,13 @@ TEST(Sheets, AnyLayoutFreesWhatItTakesAndFoldsExactly) {
 
 TEST(Sheets, TheExampleRunsSweepsAndReplays) {
   const Scratch scratch;
-  const json answer = answer_of("run --out first", {example});
+  const json answer = answer_of("run --out first", {example_sheet});
   // A layer has 4 + 2 x 4 squares of the hidden size.
   EXPECT_EQ(answer["parameters"], std::int64_t{16} * 12 * 4096 * 4096 + 2 * 32000 * 4096);
   EXPECT_EQ(answer_of("run first/config.yaml"), answer);
-  const json sweep = answer_of("sweep --set sweep.parallel.tp=[2,4]", {example});
+  const json sweep = answer_of("sweep --set sweep.parallel.tp=[2,4]", {example_sheet});
   EXPECT_EQ(sweep["results"][1]["step_time_s"], answer["step_time_s"]);
-  answer_of("generate --output_dir out --output_name w", {example});
+  answer_of("generate --output_dir out --output_name w", {example_sheet});
   const double step = answer["step_time_s"];
   EXPECT_NEAR(answer_of("replay --workload-configuration=out/w --cluster dgx-h100")["step_time_s"],
               step, step / 100);

@@ -15,6 +15,13 @@
 #include "core/parallel.h"
 
 namespace stepcast {
+
+/// A term as last evaluated.
+struct TermEvaluation {
+  const std::vector<double>* errors = nullptr;
+  const std::vector<std::vector<double>>* jacobian = nullptr;
+};
+
 namespace {
 
 /// The mean absolute error that a sound model is expected to leave.
@@ -27,16 +34,10 @@ constexpr double jacobian_reach = 0.12;
 /// A value that ends this near to its prior counts as not moved.
 constexpr double min_move = 0.001;
 
-/// A term as last evaluated.
-struct Evaluation {
-  const std::vector<double>* errors = nullptr;
-  const std::vector<std::vector<double>>* jacobian = nullptr;
-};
-
 /// One measurement of a term. Each is a residual block, since a loss applies to a whole block.
 class Residual final : public ceres::CostFunction {
  public:
-  Residual(const Evaluation& term, int row, int unknowns) : term_(term), row_(row) {
+  Residual(const TermEvaluation& term, int row, int unknowns) : term_(term), row_(row) {
     set_num_residuals(1);
     mutable_parameter_block_sizes()->assign(unknowns, 1);
   }
@@ -51,7 +52,7 @@ class Residual final : public ceres::CostFunction {
   }
 
  private:
-  const Evaluation& term_;
+  const TermEvaluation& term_;
   int row_;
 };
 
@@ -119,7 +120,7 @@ class Solver::Problem final : ceres::EvaluationCallback {
         nullptr, &logs_[index]);
   }
 
-  void add_residuals(const Term& term, const Evaluation& evaluation) {
+  void add_residuals(const Term& term, const TermEvaluation& evaluation) {
     std::vector<double*> blocks;
     for (const int index : term.unknowns) blocks.push_back(&logs_[index]);
     for (int row = 0; !blocks.empty() && row < length(*evaluation.errors); ++row) {
@@ -209,7 +210,7 @@ class Solver::Problem final : ceres::EvaluationCallback {
   Solver& solver_;
   Vector logs_;
   std::vector<int> free_;
-  std::vector<Evaluation> terms_;
+  std::vector<TermEvaluation> terms_;
   ceres::Problem problem_{problem_options()};
 };
 
