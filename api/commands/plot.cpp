@@ -65,8 +65,8 @@ Figure draw_results(fs::path path, const PlotOptions& options, std::vector<std::
   const PlotKind kind = choose_plot(table, options);
   const bool is_run_folder = table.is_one_run() && path.filename() == "results.csv" &&
                              path_exists(path.replace_filename("config.yaml"));
-  if (kind < PlotKind::pipeline && !(is_run_folder && !options.kind && kind == PlotKind::breakdown))
-    return draw_table(table, options);
+  const bool is_overview = is_run_folder && !options.kind && kind == PlotKind::breakdown;
+  if (kind < PlotKind::pipeline && !is_overview) return draw_table(table, options);
   const StoredRun run = simulate_stored_config(table);
   if (!run.difference.empty()) warnings.push_back(run.difference);
   return draw_run(run, options.kind);

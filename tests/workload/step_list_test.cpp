@@ -35,6 +35,7 @@ TEST(StepList, AProgramKeepsItsSteadyStateAsALoop) {
                       "training.global_batch=" + batch});
       std::vector<int> counts;
       const Program program = lower(scenario.job).program;
+      counts.reserve(program.stages.size());
       for (const StageProgram& stage : program.stages)
         counts.push_back(stage.steps.loops().back().end);
       return counts;

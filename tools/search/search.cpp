@@ -213,6 +213,7 @@ class Search {
 
   std::vector<RankedLayout> take_winners() {
     std::vector<RankedLayout> best;
+    best.reserve(top_.size());
     for (const Ranking& ranking : top_) best.push_back(std::move(*nodes_[ranking.index].found));
     mark_ties(best);
     for_each_index(

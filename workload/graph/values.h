@@ -73,7 +73,7 @@ struct Invocation {
   /// not an expression, which would refer to its temporaries.
   template <class MakeRow>
     requires std::same_as<std::invoke_result_t<MakeRow, int>, Row>
-  [[nodiscard]] Values map_rows(MakeRow make_row) const {
+  [[nodiscard]] Values map_rows(const MakeRow& make_row) const {
     Values all;
     for (int number = 0, rows = length(input(0)) / row_size(0); number < rows; ++number) {
       const Row made = make_row(number);

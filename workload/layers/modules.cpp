@@ -23,7 +23,7 @@ ModuleTable::ModuleTable(const Job& job) {
   // Of the head, only the multi-token prediction layers are ever recomputed.
   for (ModuleId id = 1; id < head() + (model.mtp_layers > 0 ? 1 : 0); ++id) {
     entries_[id].kept = size();
-    Entry& variant = entries_.emplace_back(Entry(entries_[id]));
+    Entry& variant = entries_.emplace_back(entries_[id]);
     variant.policy = 1;
     variant.is_used = job.training.recompute_layers.has_value();
   }
@@ -60,15 +60,15 @@ const LayerSpec& ModuleTable::spec(ModuleId id, const Model& model) const {
   return role(id) == ModuleRole::head && model.mtp_layers > 0 ? model.last_spec() : no_layer;
 }
 
-ModuleId ModuleTable::add_variant_at(int position) {
+ModuleId ModuleTable::add_entry_at(int position) {
   const ModuleId id = size();
-  entries_.emplace_back(Entry(entries_[base_at(position)])).kept = id;
+  entries_.emplace_back(entries_[base_at(position)]).kept = id;
   return by_position_[position] = id;
 }
 
 ModuleId Modules::add_variant_at(int position) {
-  graphs_.push_back(Graph(graphs_[base_at(position)]));
-  return ModuleTable::add_variant_at(position);
+  graphs_.push_back(graphs_[base_at(position)]);
+  return add_entry_at(position);
 }
 
 }  // namespace stepcast

@@ -63,7 +63,7 @@ class ModuleTable {
   }
 
  protected:
-  ModuleId add_variant_at(int position);
+  ModuleId add_entry_at(int position);
 
  private:
   struct Entry {

@@ -27,6 +27,7 @@ inline Results collective_values(const Invocation& call) {
       results[member] = call.input((member + members - 1) % members);
     } else {
       std::vector<Values> pieces;
+      pieces.reserve(call.inputs.size());
       for (const Values* input : call.inputs) {
         pieces.push_back(kind == CollectiveKind::all_gather
                              ? *input

@@ -87,7 +87,7 @@ class StepList {
   [[nodiscard]] bool is_end(const Cursor& at) const { return at.index == length(stored_); }
 
   [[nodiscard]] Iterator begin() const { return Iterator(*this); }
-  [[nodiscard]] std::default_sentinel_t end() const { return {}; }
+  [[nodiscard]] static std::default_sentinel_t end() { return {}; }
   /// The number of steps when unrolled.
   [[nodiscard]] std::int64_t size() const { return size_; }
 

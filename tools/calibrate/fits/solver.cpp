@@ -122,6 +122,7 @@ class Solver::Problem final : ceres::EvaluationCallback {
 
   void add_residuals(const Term& term, const TermEvaluation& evaluation) {
     std::vector<double*> blocks;
+    blocks.reserve(term.unknowns.size());
     for (const int index : term.unknowns) blocks.push_back(&logs_[index]);
     for (int row = 0; !blocks.empty() && row < length(*evaluation.errors); ++row) {
       // Far from 0 this costs weight * |error| / typical_error: a Laplace distribution.

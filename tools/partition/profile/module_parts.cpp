@@ -42,6 +42,25 @@ void connect_operators(const Graph& graph, ModuleProfile& profile) {
   }
 }
 
+/// Lowering allocates nothing for data, so that is what the other parts' tensors become.
+void mark_foreign_tensors(const Graph& whole, const std::set<Tensor>& own,
+                          const std::set<Tensor>& gradients, ModulePart& part) {
+  Graph& graph = part.graph;
+  for (const Op& op : graph.ops) {
+    for (const Tensor input : op.inputs) {
+      if (own.contains(input) || graph[input].role != Role::intermediate) continue;
+      const bool is_gradient = gradients.contains(input);
+      if (!is_gradient && op.phase != Phase::forward) continue;
+      (is_gradient ? part.received.gradients : part.received.activations) +=
+          whole.local_bytes(input);
+      graph[input].role = Role::data;
+    }
+  }
+  for (Tensor tensor{0}; tensor.id < length(graph.tensors); ++tensor.id) {
+    if (!own.contains(tensor)) graph[tensor].role = Role::data;
+  }
+}
+
 }  // namespace
 
 ModuleProfile profile_module(const Graph& graph, const Block& forward, const Block& backward,
@@ -101,23 +120,7 @@ ModulePart cut_out_part(const Graph& whole, const ModuleProfile& profile,
     graph.parameters.push_back(whole.parameters[index]);
     own.insert(whole.parameters[index].weight);
   }
-  // Lowering allocates nothing for data, so that is what the other parts' tensors become.
-  for (const Op& op : graph.ops) {
-    for (const Tensor input : op.inputs) {
-      if (own.contains(input) || graph[input].role != Role::intermediate) continue;
-      if (gradients.contains(input)) {
-        part.received.gradients += whole.local_bytes(input);
-      } else if (op.phase == Phase::forward) {
-        part.received.activations += whole.local_bytes(input);
-      } else {
-        continue;
-      }
-      graph[input].role = Role::data;
-    }
-  }
-  for (Tensor tensor{0}; tensor.id < length(graph.tensors); ++tensor.id) {
-    if (!own.contains(tensor)) graph[tensor].role = Role::data;
-  }
+  mark_foreign_tensors(whole, own, gradients, part);
   return part;
 }
 

@@ -77,7 +77,7 @@ void reshard_on_arrival(const std::vector<SheetStack::BoundaryPlacement>& handov
                         Modules& modules, Strategies& strategies) {
   for (const int position : std::set{1, modules.positions() - 2}) {
     modules.add_variant_at(position);
-    strategies.push_back(Strategy(strategies[modules.base_at(position)]));
+    strategies.push_back(strategies[modules.base_at(position)]);
   }
   const auto made_at = [&](int position) { return handovers[modules.base_at(position)]; };
   for (int position = 0; position < modules.positions(); ++position) {

@@ -24,7 +24,8 @@ constexpr const char* core_tag = "core_attn";
 void resolve(LayerConfig& config) {
   if (!config.has("head_dim"))
     config.require_divisor("heads", "hidden", " Or give " + config.full_name("head_dim") + ".");
-  config.set_default("head_dim", config["hidden"] / config["heads"]);
+  const int even_share = config["hidden"] / config["heads"];
+  config.set_default("head_dim", even_share);
   config.set_default("kv_heads", config["heads"]);
   config.require_divisor("kv_heads", "heads", "");
   config.set_default("qkv_bias", config["biases"]);
