@@ -28,7 +28,8 @@ Keys with_layer_keys(Keys keys) {
        layer_keys()});
   for (const Key& key : of_any_type) {
     if (std::ranges::count(keys, "model." + key.name, &Key::name) > 0) continue;
-    keys.emplace_back(with_prefix("model.", key)).presence = Presence::hidden_default;
+    Key& added = keys.emplace_back(with_prefix("model.", key));
+    if (!added.fallback.empty()) added.presence = Presence::hidden_default;
   }
   keys.emplace_back("model.layer_types.*", ValueType{Kind::mapping}, "",
                     "A named type of layer, for `layer_pattern`. It may set any key that describes "

@@ -89,10 +89,11 @@ TEST(Suggestion, IsMadeOnlyForANearMiss) {
             std::nullopt);
   EXPECT_EQ(close_match("parallel.xy", {"parallel.tp"}), std::nullopt);
   EXPECT_EQ(did_you_mean("x", {}), "");
-  for (const char* command :
-       {"run llama3-8b --set training.learning_rate=1", "run falcon", "presets cerebras",
-        "run llama3-8b --verbose", "run llama3-8b --set training.optimiser=adam"})
+  for (const char* command : {"run llama3-8b --set training.learning_rate=1", "run falcon",
+                              "presets cerebras", "run llama3-8b --verbose"})
     EXPECT_THAT(refusal_of(command), Not(HasSubstr("Did you mean")));
+  EXPECT_THAT(refusal_of("run llama3-8b --set training.optimiser=adam"),
+              HasSubstr("Did you mean training.optimizer?"));
   EXPECT_THAT(refusal_of("run llama3-8b --explian"), HasSubstr("Did you mean --explain?"));
 }
 

@@ -126,7 +126,9 @@ TEST(FamilyBounds, NeverExceedTheSimulation) {
         "model.layer_pattern: [light, heavy, light]\n";
     write("job.yaml", seeded_small_problem(seed) + (seed % 2 == 0 ? mixed : ""));
     const std::string list = lists.at(seed % lists.size());
-    const Study study("job.yaml", {list, "training.micro_batch=1"});
+    std::vector<std::string> overrides{list, "training.micro_batch=1"};
+    if (seed % 2 == 0) overrides.emplace_back("model.layers=6");
+    const Study study("job.yaml", overrides);
     const SearchSpace space(study.settings(), study.search());
     StateBound state;
     FamilyBounds bounds(space, state);
