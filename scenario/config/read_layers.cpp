@@ -56,10 +56,7 @@ class LayerReader final : public LayerConfig {
   LayerReader(Settings& settings, std::string type) : settings_(settings), type_(std::move(type)) {}
 
   [[nodiscard]] double number(std::string_view key) const override {
-    const Key& declared = declaration(key);
-    if (const Setting* given = find(key)) return layer_value(declared.type, given->text);
-    if (defaults_.contains(key)) return defaults_.find(key)->second;
-    if (!declared.fallback.empty()) return layer_value(declared.type, declared.fallback);
+    if (const std::optional<double> found = value(key, declaration(key))) return *found;
     if (type_.empty()) settings_.require(full_name(key));
     throw settings_.error({"model.layer_pattern"},
                           fmt::format("the layer type {0} needs {1}. Give it under the type, or as "
@@ -75,7 +72,8 @@ class LayerReader final : public LayerConfig {
   void set_default(std::string_view key, double value) override {
     if (has(key)) return;
     defaults_.emplace(key, value);
-    if (type_.empty()) settings_.set(full_name(key), layer_text(declaration(key).type, value));
+    if (type_.empty())
+      settings_.set("model." + std::string(key), layer_text(declaration(key).type, value));
   }
 
   [[nodiscard]] std::string full_name(std::string_view key) const override {
@@ -114,7 +112,7 @@ class LayerReader final : public LayerConfig {
     }
     const auto take = [&](const Keys& keys) {
       for (const Key& key : keys) {
-        if (has(key.name) || !key.fallback.empty()) spec.set(key.name, number(key.name));
+        if (const std::optional<double> found = value(key.name, key)) spec.set(key.name, *found);
       }
     };
     take(decoder_layer_keys());
@@ -139,6 +137,13 @@ class LayerReader final : public LayerConfig {
     if (declared == nullptr) declared = find_key("model." + std::string(key));
     if (declared == nullptr) throw std::logic_error("no layer has the key " + std::string(key));
     return *declared;
+  }
+
+  [[nodiscard]] std::optional<double> value(std::string_view key, const Key& declared) const {
+    if (const Setting* given = find(key)) return layer_value(declared.type, given->text);
+    if (const auto found = defaults_.find(key); found != defaults_.end()) return found->second;
+    if (declared.fallback.empty()) return std::nullopt;
+    return layer_value(declared.type, declared.fallback);
   }
 
   [[nodiscard]] const Setting* find(std::string_view key) const {
@@ -230,7 +235,7 @@ void read_layers(Settings& settings, Model& model) {
     const auto takes_it = [&](const LayerSpec& type) {
       return type.has(key.name) || has_layer_key(type, key.name);
     };
-    if (settings.has("model." + key.name) && std::ranges::none_of(types, takes_it))
+    if (std::ranges::none_of(types, takes_it) && settings.has("model." + key.name))
       drop_unused_key(settings, "model." + key.name, kind_needed_for(key.name, "model."));
   }
   if (names.empty() && model.has_experts()) return;

@@ -7,6 +7,7 @@
 #include <nlohmann/json.hpp>
 
 #include "core/lists.h"
+#include "core/plain_text.h"
 #include "scenario/config/document.h"
 #include "scenario/config/presets.h"
 

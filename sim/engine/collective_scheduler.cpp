@@ -63,7 +63,7 @@ void CollectiveScheduler::arrive(RankState& rank, StreamState& stream) {
     stream.rendezvous = StreamState::no_rendezvous;
     stream.next_waiter = no_stream;
     begin_transfer(rank, stream);
-    return network_.start(stream.id, group.collective_of(call), state_.now);
+    return state_.network.start(stream.id, group.collective_of(call), state_.now);
   }
 
   stream.rendezvous = rank.calls_made[call.slot];
@@ -82,7 +82,7 @@ void CollectiveScheduler::arrive(RankState& rank, StreamState& stream) {
       ++state_.charged(rendezvous.passive_receive->rank).busy[TimeCategory::communication];
     for (int id = stream.id; id != no_stream; id = state_.streams[id].next_waiter)
       begin_transfer(state_.charged(state_.streams[id].rank), state_.streams[id]);
-    network_.start(stream.id, group.collective_of(call), state_.now);
+    state_.network.start(stream.id, group.collective_of(call), state_.now);
   } else {
     rank.set_status(stream, group.spans_stages ? StreamStatus::awaiting_other_stage
                                                : StreamStatus::awaiting_own_stage);
@@ -96,7 +96,7 @@ void CollectiveScheduler::begin_transfer(RankState& rank, StreamState& stream) {
 }
 
 int CollectiveScheduler::advance(const StreamState& stream) {
-  if (!network_.advance(stream.id, state_.now)) return no_stream;
+  if (!state_.network.advance(stream.id, state_.now)) return no_stream;
   if (stream.rendezvous == StreamState::no_rendezvous) return stream.id;
   RendezvousQueue& queue = state_.groups[stream.group].rendezvous;
   Rendezvous& rendezvous = queue[stream.rendezvous];

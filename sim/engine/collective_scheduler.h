@@ -1,6 +1,5 @@
 #pragma once
 
-#include "sim/engine/network.h"
 #include "sim/engine/state.h"
 
 namespace stepcast {
@@ -8,12 +7,7 @@ namespace stepcast {
 /// Takes collectives, sends and receives through their rendezvous and over the network.
 class CollectiveScheduler {
  public:
-  CollectiveScheduler(EngineState& state, bool meters_links)
-      : state_(state),
-        network_(state.events, length(state.folding.link_class_sizes()), length(state.streams),
-                 meters_links) {}
-
-  [[nodiscard]] Network& network() { return network_; }
+  explicit CollectiveScheduler(EngineState& state) : state_(state) {}
 
   /// For a call with a turn. Once all members are ready, it enters each one's stream.
   void mark_ready(const PostedCall& posted);
@@ -34,7 +28,6 @@ class CollectiveScheduler {
   void begin_transfer(RankState& rank, StreamState& stream);
 
   EngineState& state_;
-  Network network_;
 };
 
 }  // namespace stepcast

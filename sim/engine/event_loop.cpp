@@ -10,7 +10,7 @@ namespace stepcast {
 
 EventLoop::EventLoop(const EngineInput& input, const EngineOptions& options,
                      std::span<const RankHardware> hardware)
-    : state_(input, hardware), collectives_(state_, options.links) {
+    : state_(input, hardware, options.links) {
   if (options.timeline) state_.timelines.resize(hardware.size());
   if (!options.reuse || options.timeline || options.links ||
       state_.streams_per_rank > stream_set_size)
@@ -53,15 +53,15 @@ Outcome EventLoop::run() && {
     if (state_.woken.empty() && state_.completed_passive_receives.empty() &&
         state_.completed_receives.empty())
       break;
-    streams_.finish_receives();
+    streams().finish_receives();
     // A call that becomes ready wakes more ranks. All hosts must advance before any stream chooses.
     for (int next = 0; next < length(state_.woken); ++next)
       advance_host(state_.charged(state_.woken[next]));
-    for (const int rank : state_.woken) streams_.dispatch(state_.ranks[rank]);
+    for (const int rank : state_.woken) streams().dispatch(state_.ranks[rank]);
     state_.woken.clear();
   }
-  collectives_.network().update_speeds(state_.now);
-  streams_.update_kernel_speeds();
+  state_.network.update_speeds(state_.now);
+  streams().update_kernel_speeds();
   for (const int rank : state_.background_changed)
     fast_forward_->follow_background(state_.ranks[rank]);
   state_.background_changed.clear();
@@ -69,7 +69,7 @@ Outcome EventLoop::run() && {
 
 void EventLoop::fire(int timer) {
   ++events_;
-  if (timer < state_.first_rank_timer) return streams_.fire(state_.streams[timer]);
+  if (timer < state_.first_rank_timer) return streams().fire(state_.streams[timer]);
   fast_forward_->end(state_.ranks[timer - state_.first_rank_timer]);
 }
 
@@ -78,7 +78,7 @@ void EventLoop::advance_host(RankState& rank) {
          (rank.host.calls().empty() ? next_step(rank) : launch_next_block(rank))) {
   }
   for (const TaskQueues::QueueEntry& ticket : rank.queues.awaiting_peers())
-    collectives_.mark_ready({rank.id, ticket});
+    CollectiveScheduler(state_).mark_ready({rank.id, ticket});
   rank.queues.awaiting_peers().clear();
 }
 
@@ -113,7 +113,7 @@ bool EventLoop::launch_next_block(RankState& rank) {
 Outcome EventLoop::collect_outcome() {
   Outcome outcome{.step_time = state_.now,
                   .timelines = std::move(state_.timelines),
-                  .links = collectives_.network().link_uses(),
+                  .links = state_.network.link_uses(),
                   .events = events_ + (scratch_engine_ ? scratch_engine_->events_ : 0)};
   for (const RankState& rank : state_.ranks) {
     RankAccount& account = state_.charged(rank.id).account;
@@ -163,7 +163,7 @@ RegionResult EventLoop::simulate_region(const RankHardware& hardware, const Cach
   rank.hardware = hardware;
   rank.host = Host(region.calls, Duration() - lead);
   rank.account = RankAccount();
-  streams_.reset_min_slack(lead);
+  state_.min_slack = lead;
 
   Background background;
   const auto change_to = [&](const Background& next) {
@@ -189,7 +189,7 @@ RegionResult EventLoop::simulate_region(const RankHardware& hardware, const Cach
     run_instant();
   }
   result.rest = rank.account.interval();
-  result.min_lead = lead - streams_.min_slack();
+  result.min_lead = lead - state_.min_slack;
   change_to({});
   return result;
 }

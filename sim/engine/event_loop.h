@@ -38,9 +38,10 @@ class EventLoop {
   RegionResult simulate_region(const RankHardware& hardware, const CachedRegion& region,
                                const CacheKey& key);
 
+  /// A scheduler is a view of the state. Making one for each call saves the hot loop a pointer.
+  StreamScheduler streams() { return StreamScheduler(state_); }
+
   EngineState state_;
-  CollectiveScheduler collectives_;
-  StreamScheduler streams_{state_, collectives_};
   /// Absent without region caching.
   std::optional<FastForward> fast_forward_;
   /// A second loop, which simulates regions on a cache miss.

@@ -10,6 +10,7 @@
 
 #include "sim/engine/event_queue.h"
 #include "sim/engine/host.h"
+#include "sim/engine/network.h"
 #include "sim/engine/region_finder.h"
 #include "sim/engine/rendezvous.h"
 
@@ -132,7 +133,7 @@ struct EngineInput {
 };
 
 struct EngineState : EngineInput {
-  EngineState(const EngineInput& input, std::span<const RankHardware> hardware);
+  EngineState(const EngineInput& input, std::span<const RankHardware> hardware, bool meters_links);
 
   int streams_per_rank;
   int first_rank_timer;
@@ -140,7 +141,11 @@ struct EngineState : EngineInput {
   Fraction overlapped_speed;
   Duration now;
   /// A timer for each stream, followed by one for each rank's fast-forwarding.
+  /// The shortest time by which a task was launched before it was ready, or the value that this
+  /// was last set to if that is less.
+  Duration min_slack;
   EventQueue events;
+  Network network;
   std::vector<RankState> ranks;
   std::vector<StreamState> streams;
   std::vector<GroupState> groups;
@@ -200,12 +205,14 @@ struct EngineState : EngineInput {
   }
 };
 
-inline EngineState::EngineState(const EngineInput& input, std::span<const RankHardware> hardware)
+inline EngineState::EngineState(const EngineInput& input, std::span<const RankHardware> hardware,
+                                bool meters_links)
     : EngineInput(input),
       streams_per_rank(length(program.streams)),
       first_rank_timer(length(hardware) * streams_per_rank),
       overlapped_speed(to_fraction(1 - runtime.overlap_slowdown)),
-      events(first_rank_timer + length(hardware)) {
+      events(first_rank_timer + length(hardware)),
+      network(events, length(folding.link_class_sizes()), first_rank_timer, meters_links) {
   ranks.reserve(hardware.size());
   streams.reserve(hardware.size() * streams_per_rank);
   for (int rank = 0; rank < length(hardware); ++rank) {

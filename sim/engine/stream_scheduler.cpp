@@ -18,19 +18,19 @@ void StreamScheduler::dispatch(RankState& rank) {
 void StreamScheduler::dispatch(RankState& rank, StreamState& stream, int index) {
   const TaskQueues::QueueEntry* next = rank.queues.next(index);
   for (; next != nullptr && next->task->is_passive; next = rank.queues.next(index))
-    collectives_.post_passive_receive({rank.id, rank.queues.take(index)});
+    collectives().post_passive_receive({rank.id, rank.queues.take(index)});
   if (next == nullptr || stream.status > StreamStatus::awaiting_launch) return;
   if (next->task->has_sequence_number) return start_together({rank.id, *next});
 
   const Duration launched = rank.queues.launch_start(index) + next->task->launched_after;
-  min_slack_ = std::min(min_slack_, state_.now - launched);
+  state_.min_slack = std::min(state_.min_slack, state_.now - launched);
   if (launched <= state_.now) return start_task(rank, stream, index);
   rank.set_status(stream, StreamStatus::awaiting_launch);
   state_.events.schedule(stream.id, launched);
 }
 
 [[gnu::noinline]] void StreamScheduler::start_together(const PostedCall& posted) {
-  for (const PostedCall& member : collectives_.pop_if_all_ready(posted)) {
+  for (const PostedCall& member : collectives().pop_if_all_ready(posted)) {
     RankState& rank = state_.ranks[member.rank];
     const int index = member.ticket.task->stream;
     start_task(rank, state_.streams[rank.first_stream + index], index);
@@ -44,7 +44,7 @@ void StreamScheduler::start_task(RankState& rank, StreamState& stream, int index
   if (!state_.timelines.empty()) stream.started = stream.matched = now;
   const CompiledTask& task = *stream.ticket.task;
   if (task.acquires) rank.account.memory().allocate(task.acquired);
-  if (task.call != nullptr) return collectives_.arrive(rank, stream);
+  if (task.call != nullptr) return collectives().arrive(rank, stream);
   if (task.role != Stream::Role::device) {
     rank.set_status(stream, task.role == Stream::Role::host ? StreamStatus::running_on_host
                                                             : StreamStatus::copying);
@@ -63,7 +63,7 @@ void StreamScheduler::fire(StreamState& stream) {
     return state_.wake(rank);
   }
   if (stream.status <= StreamStatus::copying) return finish_task(stream);
-  for (int id = collectives_.advance(stream); id != no_stream;) {
+  for (int id = collectives().advance(stream); id != no_stream;) {
     // The link is read first, because the stream may go straight on to its next rendezvous.
     StreamState& waiter = state_.streams[id];
     id = waiter.next_waiter;

@@ -7,8 +7,7 @@ namespace stepcast {
 /// Starts and finishes the tasks of all ranks' streams. A stream runs one task at a time.
 class StreamScheduler {
  public:
-  StreamScheduler(EngineState& state, CollectiveScheduler& collectives)
-      : state_(state), collectives_(collectives) {}
+  explicit StreamScheduler(EngineState& state) : state_(state) {}
 
   /// Starts every task of a woken rank that can start now.
   void dispatch(RankState& rank);
@@ -19,11 +18,6 @@ class StreamScheduler {
   /// At the end of an instant: reschedules the kernels that began or ceased to overlap a transfer.
   void update_kernel_speeds();
 
-  /// The shortest time by which a task was launched before it was ready, or `limit` if that is
-  /// less. Measuring starts with `reset_min_slack(limit)`.
-  [[nodiscard]] Duration min_slack() const { return min_slack_; }
-  void reset_min_slack(Duration limit) { min_slack_ = limit; }
-
  private:
   /// `index` is the stream's index in the program.
   void dispatch(RankState& rank, StreamState& stream, int index);
@@ -32,9 +26,9 @@ class StreamScheduler {
   void finish_task(StreamState& stream);
   void record_task(const StreamState& stream);
 
+  [[nodiscard]] CollectiveScheduler collectives() const { return CollectiveScheduler(state_); }
+
   EngineState& state_;
-  CollectiveScheduler& collectives_;
-  Duration min_slack_;
 };
 
 }  // namespace stepcast
