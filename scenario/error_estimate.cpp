@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 
+#include "core/data_type.h"
 #include "core/lists.h"
 
 namespace stepcast {

@@ -109,8 +109,9 @@ SearchSpace::SearchSpace(Settings given, const std::vector<Variable>& listed)
     given_.set("cluster.unused_devices", "0");
   }
   devices_ = given_.count("cluster.devices");
-  Settings with_defaults = given_;
-  model_ = read_model(with_defaults);
+  // All candidates share the model's derived keys, instead of deriving them again.
+  model_ = read_model(given_);
+  given_ = Settings(given_.source(), given_.values());
 }
 
 bool SearchSpace::varies(const std::string& key) const {
