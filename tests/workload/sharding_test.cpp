@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 
 #include "support/printers.h"
+#include "support/random_job.h"
 #include "workload/ops/collective.h"
 #include "workload/program/kernels.h"
 #include "workload/program/module_stages.h"
