@@ -57,6 +57,18 @@ cluster: {base: dgx-h100, devices: 1})");
               testing::Each("all"));
 }
 
+TEST(Layers, AMixerMayNotReuseTheNameOfAnMlpsWeight) {
+  const LayerKind clashing{.name = "clashing", .forward = [](LayerBuilder& g, Tensor x) {
+                             const Tensor up =
+                                 g.linear("up", x, {g.dim("width", 4, Split::tp)}, false);
+                             return g.linear("out", up, {g.hidden}, false);
+                           }};
+  Job job{model_of("family=llama layers=2 hidden=4 ffn_hidden=4 heads=2 vocab=8"), {8, 4}};
+  job.model.specs[0].mixer = &clashing;
+  EXPECT_THAT([&] { build_decoder(job); },
+              testing::ThrowsMessage<std::logic_error>(HasSubstr("two weights named up.weight")));
+}
+
 TEST(Layers, ParametersAndFlopsOfAMixedModel) {
   using namespace mixed;
   const ModelTotals totals = predict(mixed_job).totals;

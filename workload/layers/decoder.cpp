@@ -1,5 +1,6 @@
 #include "workload/layers/decoder.h"
 
+#include "core/lists.h"
 #include "workload/layers/layer.h"
 #include "workload/ops/add.h"
 #include "workload/ops/cast.h"
@@ -92,6 +93,20 @@ void add_head(LayerBuilder& g, double step_tokens) {
   }
 }
 
+/// Sharding plans and `verify` identify a weight by its name.
+void check_weight_names(const Graph& graph) {
+  std::vector<std::string_view> names;
+  names.reserve(graph.parameters.size());
+  for (const Parameter& parameter : graph.parameters) {
+    const std::string& name = graph[parameter.weight].name;
+    if (contains(names, name)) {
+      throw std::logic_error("a layer has two weights named " + name +
+                             ". Names must be unique across its mixer and its MLP, so rename one.");
+    }
+    names.emplace_back(name);
+  }
+}
+
 }  // namespace
 
 const Keys& decoder_layer_keys() {
@@ -116,6 +131,7 @@ Graph decoder_module(ModuleRole role, const LayerSpec& spec, const Model& model,
   if (role == ModuleRole::embedding) output = embed(g);
   if (role == ModuleRole::layer) output = decoder_layer(g, g.input({g.batch, g.seq, g.hidden}));
   if (role == ModuleRole::head) add_head(g, 1.0 * training.global_batch * training.seq_len);
+  check_weight_names(g.graph());
   return std::move(g).finish(output);
 }
 
