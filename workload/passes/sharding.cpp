@@ -238,7 +238,7 @@ class Sharder {
       results.push_back({info.name, info.dims, info.type});
     }
     define_results(op, op.kind->partition == nullptr
-                           ? add_split_op(local_, std::move(local), results, splits)
+                           ? add_split_op(local_, local, results, splits)
                            : op.kind->partition(local_, local, results, splits));
   }
 
