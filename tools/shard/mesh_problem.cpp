@@ -5,10 +5,10 @@
 #include <set>
 
 #include "core/lists.h"
+#include "tools/shard/hidden_collectives.h"
 #include "workload/plan/apply.h"
 #include "workload/plan/notation.h"
 #include "workload/program/module_stages.h"
-#include "workload/program/overlap.h"
 
 namespace stepcast::sharding {
 namespace {
@@ -67,6 +67,7 @@ MeshProblem::MeshProblem(Scenario scenario)
     for (const Tensor leaving : {modules_[module].output, modules_[module].input_gradient}) {
       if (leaving) add_edge(module, leaving, boundary_node, 0);
     }
+    read_lowered_module(module);
   }
   counts_ = count_modules(scenario_.job, modules_, min_prices);
   for (const ModuleId module : modules_.base_ids())
@@ -90,7 +91,7 @@ void MeshProblem::add_boundary() {
     const Duration send = prices_.of(CollectiveKind::send, {head.mesh.axis("pp")},
                                      message_size(job, table.local_size(number)));
     // Each chunk sends an activation and a gradient. The node is counted as often as the head.
-    (job.framework.pp_overlap ? time.hideable : time.exposed) =
+    (contains(transfer_waits(job), Wait{send_stream}) ? time.exposed : time.hideable) =
         2 * job.layout.virtual_stages * in_seconds(send);
   }
 }
@@ -119,22 +120,39 @@ void MeshProblem::add_edge(ModuleId module, Tensor tensor, int consumer, int pla
   for (const ChoicePrice& price : nodes_[consumer].prices)
     edge.placements[1].push_back(table.number_of(price.imports[place]));
 
-  const TpHiding hiding = scenario_.job.framework.tp_hiding;
-  // Whether each pass can hide the collective, which the pass's first reader decides.
-  std::map<Phase, bool> hides;
+  // A pass reshards the tensor for its first reader.
+  std::map<Phase, int> first_readers;
   for (const Op* op : nodes_[consumer].group.imports[place].readers)
-    hides.try_emplace(pass_of(op->phase), overlaps_tp_collective(hiding, producer, op));
-  if (hides.empty()) hides[Phase::forward] = overlaps_tp_collective(hiding, producer, nullptr);
-  edge.passes = length(hides);
-  for (const auto& entry : hides) edge.hiding_passes += entry.second ? 1 : 0;
+    first_readers.try_emplace(pass_of(op->phase), static_cast<int>(op - graph.ops.data()));
+  for (const auto& entry : first_readers) edge.readers.push_back(entry.second);
+  const bool is_read_in_backward =
+      !first_readers.empty() && first_readers.rbegin()->first != Phase::forward;
   const bool is_of_forward =
       producer != nullptr ? producer->phase == Phase::forward : tensor == graph.input;
   edge.consumer_saves =
-      is_of_forward && hides.rbegin()->first != Phase::forward &&
+      is_of_forward && is_read_in_backward &&
       std::ranges::none_of(edges_, [&](const ReshardEdge& other) {
         return other.module == module && other.tensor == tensor && other.consumer_saves;
       });
   edges_.push_back(std::move(edge));
+}
+
+void MeshProblem::read_lowered_module(ModuleId module) {
+  const Graph& graph = modules_[module];
+  const std::vector<bool> offloaded = offloaded_tensors(scenario_.job, graph);
+  std::vector<Crossing> crossings;
+  std::vector<ReshardEdge*> edge_of_crossing;
+  for (ReshardEdge& edge : edges_) {
+    if (edge.module != module) continue;
+    edge.is_offloaded = !offloaded.empty() && offloaded[edge.tensor.id];
+    for (const int reader : edge.readers) {
+      crossings.push_back({edge.tensor, reader});
+      edge_of_crossing.push_back(&edge);
+    }
+  }
+  const std::vector<bool> hidden = find_hidden_collectives(scenario_.job, graph, crossings);
+  for (int each = 0; each < length(hidden); ++each)
+    edge_of_crossing[each]->hiding_passes += hidden[each] ? 1 : 0;
 }
 
 Cost MeshProblem::cost(ModuleId module, const ChoicePrice& price,
@@ -146,10 +164,8 @@ Cost MeshProblem::cost(ModuleId module, const ChoicePrice& price,
   };
   const auto resident = static_cast<double>(price.resident.count());
   const auto saved = static_cast<double>(price.saved.count());
-  TimeSplit each_micro_batch = price.each_micro_batch;
-  if (count.is_offloaded)
-    each_micro_batch.hideable += 2 * saved / scenario_.device.host_bandwidth.per_second;
-  Cost total{count.passes * seconds(each_micro_batch) + count.updates * seconds(price.each_step)};
+  Cost total{count.passes * seconds(price.each_micro_batch) +
+             count.updates * seconds(price.each_step)};
   for (int stage = 0; stage < length(total.memory); ++stage)
     total.memory.at(stage) = count.copies.at(stage) * resident + count.held.at(stage) * saved;
   total.time += weights.memory * compute_seconds_ * (total.memory[0] + total.memory[1]) /
@@ -164,8 +180,9 @@ void MeshProblem::add_edge_costs(const ReshardEdge& edge, const ObjectiveWeights
   // A cost is linear in its price.
   const double exposed = cost(edge.module, {{.exposed = 1}}, weights).time;
   const double launching = cost(edge.module, {{.launching = 1}}, weights).time;
-  const Cost byte = cost(edge.module, {.saved = Bytes(1)}, weights);
-  const double hidden = (1 - weights.exposed_share) * edge.hiding_passes / edge.passes;
+  const Cost byte = cost(edge.module, prices_.of_saved_byte(edge.is_offloaded), weights);
+  const int passes = std::max(1, length(edge.readers));
+  const double hidden = (1 - weights.exposed_share) * edge.hiding_passes / passes;
 
   EdgeCosts pairs(problem, edge.nodes[0], edge.nodes[1]);
   const auto& [made, wanted] = edge.placements;
@@ -184,7 +201,7 @@ void MeshProblem::add_edge_costs(const ReshardEdge& edge, const ObjectiveWeights
                                   : 0);
       const double once =
           exposed * (route.exposed + (1 - hidden) * route.hideable) + launching * route.launching;
-      pairs.at(producer, consumer) += {once * (grows ? edge.passes : 1) + saved * byte.time,
+      pairs.at(producer, consumer) += {once * (grows ? passes : 1) + saved * byte.time,
                                        {saved * byte.memory[0], saved * byte.memory[1]}};
     }
   }

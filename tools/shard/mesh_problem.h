@@ -43,16 +43,19 @@ class MeshProblem {
     /// The producer and the consumer, and the tensor's placement under each choice of either.
     std::array<int, 2> nodes{};
     std::array<std::vector<int>, 2> placements;
-    /// How many passes read the tensor, and in how many of them its tp collectives are hideable.
-    int passes = 1;
+    /// Its first reader in each pass, and in how many passes its tp collectives are hideable.
+    std::vector<int> readers;
     int hiding_passes = 0;
     /// Whether either end saves the tensor for the backward pass.
     bool consumer_saves = false;
     bool producer_saves = false;
+    bool is_offloaded = false;
   };
 
   void add_boundary();
   void add_edge(ModuleId module, Tensor tensor, int consumer, int place);
+  /// Fills in which of the module's edges overlap with compute, and which are offloaded.
+  void read_lowered_module(ModuleId module);
   [[nodiscard]] Cost cost(ModuleId module, const ChoicePrice& price,
                           const ObjectiveWeights& weights) const;
   void add_edge_costs(const ReshardEdge& edge, const ObjectiveWeights& weights,

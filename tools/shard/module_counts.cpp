@@ -87,8 +87,7 @@ std::vector<ModuleCount> count_modules(const Job& job, const ModuleTable& table,
                       std::max(all[id] - max_copies, 0.0) / job.layout.virtual_stages,
                   max_copies,
                   {fullest.copies[id], stages.back().copies[id]},
-                  {fullest.held[id], stages.back().held[id]},
-                  is_offloaded(id)};
+                  {fullest.held[id], stages.back().held[id]}};
   }
   return counts;
 }

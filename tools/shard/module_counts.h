@@ -15,8 +15,6 @@ struct ModuleCount {
   /// and how many micro-batches those hold together at the peak.
   StageBytes copies{};
   StageBytes held{};
-  /// Whether its saved activations go to the host and back.
-  bool is_offloaded = false;
 };
 
 /// Lower bounds on a module's price under any strategies.

@@ -5,6 +5,7 @@
 
 #include "core/lists.h"
 #include "tools/shard/solver/choices.h"
+#include "workload/passes/activation_policy.h"
 #include "workload/program/block_library.h"
 #include "workload/program/kernels.h"
 #include "workload/program/module_stages.h"
@@ -59,6 +60,17 @@ RoutePrices& Prices::routes(const Graph& graph, Tensor tensor) {
   return routes_.try_emplace(key, graph, tensor, cost, launch_cost_).first->second;
 }
 
+ChoicePrice Prices::of_saved_byte(bool is_offloaded) const {
+  ChoicePrice price{.saved = Bytes(1)};
+  if (!is_offloaded) return price;
+  constexpr Bytes sample = 1024_MiB;
+  for (const auto& [phase, block] : offload_blocks(sample, host_stream)) {
+    const Duration time = kernel_time(std::get<Kernel>(block.tasks.front().work), device_);
+    price.each_micro_batch.hideable += in_seconds(time) / static_cast<double>(sample.count());
+  }
+  return price;
+}
+
 ChoicePrice Prices::of(const Job& job, ModuleRole role, const StrategyGroup& group,
                        const std::vector<OpStrategy>& choice) {
   Strategy strategy{.mesh = mesh_, .planned = choice};
@@ -80,6 +92,8 @@ ChoicePrice Prices::of(const Job& job, ModuleRole role, const StrategyGroup& gro
       block_options(job, contains(local.ops | std::views::transform(&Op::phase), Phase::reduce));
   // The tp collectives that can be hidden lie between groups, and are priced on the edges.
   options.overlap_tp = options.overlap_tp_backward = false;
+  if (role == ModuleRole::layer)
+    options.offloaded = offloaded_tensors(local, job.training.policies().back());
   std::vector<AxisList> spans;
   options.slot_of = [&](const AxisList& axes, int) {
     spans.push_back(axes);
@@ -90,7 +104,8 @@ ChoicePrice Prices::of(const Job& job, ModuleRole role, const StrategyGroup& gro
   for (const auto& [phase, block] : blocks) {
     TimeSplit& time = is_once_a_step(phase) ? price.each_step : price.each_micro_batch;
     for (const Task& task : block.tasks) {
-      time.launching += in_seconds(launch_cost_);
+      // A module copies all that it offloads in one launch, whatever its groups choose.
+      if (task.stream != host_stream) time.launching += in_seconds(launch_cost_);
       if (phase == Phase::forward)
         price.saved += (task.acquires - task.releases)[MemoryKind::activations];
       const auto* call = std::get_if<Communication>(&task.work);

@@ -57,6 +57,8 @@ class Prices {
 
   ChoicePrice of(const Job& job, ModuleRole role, const StrategyGroup& group,
                  const std::vector<OpStrategy>& choice);
+  /// The price of each byte that an edge saves for the backward pass.
+  [[nodiscard]] ChoicePrice of_saved_byte(bool is_offloaded) const;
   RoutePrices& routes(const Graph& graph, Tensor tensor);
   Duration of(CollectiveKind kind, AxisList axes, Bytes size);
 

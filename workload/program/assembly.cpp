@@ -167,10 +167,8 @@ class Assembler {
 
   /// Megatron synchronises the device after each batch of blocking transfers (batch_p2p_sync).
   Routine write_transfer_wait() {
-    const bool blocking = !job_.framework.pp_overlap;
-    std::vector<Wait> waits{{receive_stream}};
-    if (blocking) waits.push_back({send_stream});
-    return {"wait for neighbours", {{blocks_.wait(waits)}}, blocking};
+    return {
+        "wait for neighbours", {{blocks_.wait(transfer_waits(job_))}}, !job_.framework.pp_overlap};
   }
 
   /// `has_sent`: the passes before these have posted sends.

@@ -99,6 +99,17 @@ bool waits_for_sends(const Job& job) {
   return !job.framework.pp_overlap && job.layout.traits().allows_blocking_sends;
 }
 
+std::vector<Wait> transfer_waits(const Job& job) {
+  if (job.framework.pp_overlap) return {{receive_stream}};
+  return {{receive_stream}, {send_stream}};
+}
+
+std::vector<bool> offloaded_tensors(const Job& job, const Graph& module) {
+  // Only layers offload, and their policies differ only in what they recompute.
+  if (!module.input || !module.output) return {};
+  return offloaded_tensors(module, job.training.policies().back());
+}
+
 Bytes message_size(const Job& job, Bytes tensor) {
   const bool scatters = job.framework.pp_scatter && !job.layout.sequence_parallel;
   return scatters ? Bytes(divide_up(tensor.count(), job.layout.tp)) : tensor;
@@ -141,9 +152,7 @@ BlockLibrary::BlockLibrary(const Job& job, const Modules& modules)
 std::map<Phase, Block> BlockLibrary::lower(const Graph& graph) {
   BlockOptions options = block_options(*job_, has(Phase::reduce));
   options.slot_of = [this](const AxisList& axes, int stream) { return slot({axes, stream}); };
-  // Only layers offload, and their policies differ only in what they recompute.
-  if (graph.input && graph.output)
-    options.offloaded = offloaded_tensors(graph, job_->training.policies().back());
+  options.offloaded = offloaded_tensors(*job_, graph);
   std::map<Phase, Block> blocks = lower_module(graph, options);
   if (job_->layout.splits_backward()) {
     // A pass that postpones nothing still hides collectives behind its weight gradients.

@@ -37,6 +37,12 @@ int stream_of(const Job& job, Phase phase, bool has_reduce);
 BlockOptions block_options(const Job& job, bool has_reduce);
 /// Whether sends block: a stage waits for each of them, and each waits for its receive.
 bool waits_for_sends(const Job& job);
+/// What a stage waits for after it has posted the transfers between two passes.
+std::vector<Wait> transfer_waits(const Job& job);
+
+/// For `BlockOptions::offloaded`.
+std::vector<bool> offloaded_tensors(const Job& job, const Graph& module);
+
 /// What one rank sends of a tensor that crosses to another stage.
 Bytes message_size(const Job& job, Bytes tensor);
 /// What a module keeps on the device through the whole step.

@@ -30,12 +30,8 @@ class ModuleLowering {
       blocks[phase] = overlap_collectives(dependents({first, end}), options_.overlap_stream);
       first = end;
     }
-    if (offloaded_ > Bytes()) {
-      for (const Phase phase : {Phase::offload, Phase::reload}) {
-        blocks[phase].tasks = {host_copy(phase == Phase::offload, MemoryKind::activations,
-                                         offloaded_, options_.stream_of(phase))};
-      }
-    }
+    if (offloaded_ > Bytes())
+      blocks.merge(offload_blocks(offloaded_, options_.stream_of(Phase::offload)));
     return blocks;
   }
 
@@ -225,6 +221,14 @@ Task host_copy(bool to_host, MemoryKind kind, Bytes size, int stream) {
       kind == MemoryKind::optimizer ? "reloaded optimizer state" : "offloaded";
   to_host ? task.release(kind, label, size) : task.acquire(kind, label, size);
   return task;
+}
+
+std::map<Phase, Block> offload_blocks(Bytes size, int stream) {
+  std::map<Phase, Block> blocks;
+  for (const Phase phase : {Phase::offload, Phase::reload})
+    blocks[phase].tasks = {
+        host_copy(phase == Phase::offload, MemoryKind::activations, size, stream)};
+  return blocks;
 }
 
 MemoryUse resident_memory(const Graph& graph, bool with_tied) {

@@ -36,6 +36,9 @@ std::map<Phase, Block> lower_module(const Graph& graph, const BlockOptions& opti
 /// Moves memory to the host, or back.
 Task host_copy(bool to_host, MemoryKind kind, Bytes size, int stream);
 
+/// The blocks that move saved activations to the host, and back.
+std::map<Phase, Block> offload_blocks(Bytes size, int stream);
+
 /// Weights, gradient sums and optimizer state. `with_tied` counts the tied weight and its gradient.
 MemoryUse resident_memory(const Graph& graph, bool with_tied);
 

@@ -13,10 +13,6 @@ bool has_shape(const Task& task) {
   return kernel != nullptr && std::holds_alternative<Shape>(*kernel);
 }
 
-bool is_matmul_or_attention(const Task& task) {
-  return has_shape<MatmulShape>(task) || has_shape<AttentionShape>(task);
-}
-
 bool reads(const Dependent& reader, int task) { return std::ranges::count(reader.reads, task) > 0; }
 
 /// Cuts a matmul into `pieces`, leaves the `first` of them in `task`, and returns the rest. Only
@@ -140,14 +136,8 @@ Block overlap_collectives(std::vector<Dependent> tasks, int stream) {
   return Overlapper(std::move(tasks), stream).run();
 }
 
-bool overlaps_tp_collective(TpHiding hiding, const Op* producer, const Op* consumer) {
-  const auto is_matmul = [](const Op* op) {
-    return op != nullptr && (op->is_matmul() || op->pack != 0);
-  };
-  if (hiding == TpHiding::all) return is_matmul(producer) || is_matmul(consumer);
-  if (hiding == TpHiding::none || producer == nullptr) return false;
-  if (producer->phase >= Phase::input_gradient) return is_matmul(producer);
-  return is_matmul(consumer) && consumer->phase == Phase::weight_gradient;
+bool is_matmul_or_attention(const Task& task) {
+  return has_shape<MatmulShape>(task) || has_shape<AttentionShape>(task);
 }
 
 Block interleave_passes(const std::vector<Task>& forward, const std::vector<Task>& backward,

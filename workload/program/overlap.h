@@ -2,8 +2,6 @@
 
 // Overlaps collectives with compute. This only moves tasks; the gain comes out of the simulation.
 
-#include "workload/framework.h"
-#include "workload/graph/op.h"
 #include "workload/program/program.h"
 
 namespace stepcast {
@@ -27,9 +25,8 @@ std::vector<int> early_order(const std::vector<Dependent>& tasks);
 /// parts, all but one run beside the collective.
 Block overlap_collectives(std::vector<Dependent> tasks, int stream);
 
-/// Whether that would overlap a tp collective between two operators, for a planner that has no
-/// block yet. An operator is null if it is in another module.
-bool overlaps_tp_collective(TpHiding hiding, const Op* producer, const Op* consumer);
+/// Only these are long enough to hide a collective.
+bool is_matmul_or_attention(const Task& task);
 
 /// DualPipe's pairing. Each pass computes until its next collective, which goes to `stream`, and
 /// then the other takes over. The backward pass starts, as the partner.
