@@ -39,6 +39,11 @@ TEST(Sgd, IsEmittedImportedAndVerified) {
   EXPECT_EQ(imported.err, "");
   EXPECT_EQ(scenario_of(imported.out).job.training.optimizer, "sgd");
   EXPECT_LT(answer_of("verify" + job)["max_error"], 1e-9);
+
+  std::string plain = read("launch.sh");
+  write("launch.sh", plain.insert(plain.find("--optimizer"), "--sgd-momentum 0 "));
+  EXPECT_THAT(stepcast("import launch.sh").err,
+              testing::HasSubstr("not modelled: --sgd-momentum 0"));
 }
 
 }  // namespace

@@ -78,6 +78,8 @@ void map_optimizer(Mapping& m) {
   m.derive_if_certain("training.optimizer", [&] {
     const std::string name = m.flags.text("optimizer", std::string(default_optimizer));
     if (find_optimizer(name) == nullptr) return m.unmodelled("--optimizer " + excerpt(name));
+    if (name == "sgd" && m.flags.number("sgd-momentum", 1) == 0)
+      m.unmodelled("--sgd-momentum 0, as sgd always keeps a momentum");
     if (name != default_optimizer) m.set("training.optimizer", name, "optimizer");
   });
 }
