@@ -1,7 +1,9 @@
 #include "scenario/config/schema.h"
 
 #include <algorithm>
+#include <set>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "core/lists.h"
 #include "scenario/config/unbuilt.h"
@@ -11,14 +13,49 @@
 namespace stepcast {
 namespace {
 
-/// What follows `name` in the declared name. Absent if that doesn't start with it.
-std::optional<std::string_view> rest_of_key(std::string_view declared, std::string_view name) {
-  if (const std::size_t star = declared.find('*'); star < name.size()) {
-    if (!name.starts_with(declared.substr(0, star)) || name[star] == '.') return std::nullopt;
-    return rest_of_key(declared.substr(star + 1),
-                       name.substr(std::min(name.find('.', star), name.size())));
+/// The declared names, and their prefixes up to each dot.
+class KeyIndex {
+ public:
+  explicit KeyIndex(const Keys& keys) {
+    for (const Key& key : keys) {
+      const std::string_view name = key.name;
+      keys_.emplace(name, &key);
+      for (std::size_t dot = name.find('.'); dot < name.size(); dot = name.find('.', dot + 1)) {
+        prefixes_.insert(name.substr(0, dot));
+        if (name[dot + 1] == '*') before_stars_.insert(name.substr(0, dot + 1));
+      }
+    }
   }
-  return declared.starts_with(name) ? std::optional(declared.substr(name.size())) : std::nullopt;
+
+  [[nodiscard]] const Key* find(std::string_view name) const {
+    auto found = keys_.find(name);
+    if (found == keys_.end()) found = keys_.find(as_declared(name));
+    return found == keys_.end() ? nullptr : found->second;
+  }
+
+  [[nodiscard]] bool is_prefix(std::string_view name) const {
+    return prefixes_.contains(name) || prefixes_.contains(as_declared(name));
+  }
+
+ private:
+  /// With a `*` in place of the user's own name. Empty if there is none.
+  [[nodiscard]] std::string as_declared(std::string_view name) const {
+    for (const std::string_view start : before_stars_) {
+      if (!name.starts_with(start)) continue;
+      const std::size_t end = std::min(name.find('.', start.size()), name.size());
+      if (end > start.size()) return std::string(start).append("*").append(name.substr(end));
+    }
+    return {};
+  }
+
+  std::unordered_map<std::string_view, const Key*> keys_;
+  std::unordered_set<std::string_view> prefixes_;
+  std::set<std::string_view> before_stars_;
+};
+
+const KeyIndex& key_index() {
+  static const KeyIndex index(config_keys());
+  return index;
 }
 
 Keys declare_config_keys() {
@@ -60,17 +97,7 @@ const std::vector<Section>& config_sections() {
   return sections;
 }
 
-const Key* find_key(std::string_view name) {
-  static const auto by_name = [] {
-    std::unordered_map<std::string_view, const Key*> all;
-    for (const Key& key : config_keys()) all.emplace(key.name, &key);
-    return all;
-  }();
-  if (const auto found = by_name.find(name); found != by_name.end()) return found->second;
-  const auto found = std::ranges::find_if(
-      config_keys(), [&](const Key& key) { return rest_of_key(key.name, name) == ""; });
-  return found == config_keys().end() ? nullptr : &*found;
-}
+const Key* find_key(std::string_view name) { return key_index().find(name); }
 
 const Section* find_section(std::string_view name) {
   const auto found = std::ranges::find(config_sections(), name, &Section::name);
@@ -96,10 +123,6 @@ KeyUses uses_of(std::string_view key) {
   return section != nullptr ? section->uses : used_by::run_only;
 }
 
-bool is_key_prefix(std::string_view name) {
-  return std::ranges::any_of(config_keys(), [&](const Key& key) {
-    return rest_of_key(key.name, name).value_or("").starts_with('.');
-  });
-}
+bool is_key_prefix(std::string_view name) { return key_index().is_prefix(name); }
 
 }  // namespace stepcast

@@ -24,7 +24,11 @@ class Sharder {
                .zigzag_parts = strategy.zigzag_parts,
                .joins_axes = strategy.joins_axes,
                .fuses = whole.fuses},
-        copies_(whole.tensors.size()) {}
+        copies_(whole.tensors.size()) {
+    // Resharding and the optimizer add about as many again.
+    local_.tensors.reserve(2 * whole.tensors.size());
+    local_.ops.reserve(2 * whole.ops.size());
+  }
 
   [[nodiscard]] const std::vector<OpStrategy>& chosen() const { return chosen_; }
 
@@ -237,9 +241,9 @@ class Sharder {
       const TensorInfo& info = whole_[output];
       results.push_back({info.name, info.dims, info.type});
     }
-    define_results(op, op.kind->partition == nullptr
-                           ? add_split_op(local_, local, results, splits)
-                           : op.kind->partition(local_, local, results, splits));
+    if (op.kind->partition != nullptr)
+      return define_results(op, op.kind->partition(local_, local, results, splits));
+    define_results(op, add_split_op(local_, std::move(local), std::move(results), splits));
   }
 
   const Graph& whole_;
