@@ -3,6 +3,7 @@
 #include <benchmark/benchmark.h>
 
 #include "peak_memory.h"
+#include "scenario/config/presets.h"
 #include "scenario/stragglers.h"
 
 namespace stepcast {
@@ -58,6 +59,17 @@ void llama3_70b(benchmark::State& state) {
 }
 
 void deepseek_v3(benchmark::State& state) { measure(state, "deepseek-v3", {}); }
+
+/// The example of each model preset.
+const bool has_model_examples = [] {
+  for (const std::string& name : preset_names("models")) {
+    if (!find_preset("examples", name)) continue;
+    benchmark::RegisterBenchmark(("example/" + name).c_str(), [=](benchmark::State& state) {
+      measure(state, name, {});
+    })->Unit(benchmark::kMillisecond);
+  }
+  return true;
+}();
 
 BENCHMARK(llama3_405b)->Arg(16'384)->Arg(163'840)->Arg(1'048'576)->Unit(benchmark::kMillisecond);
 BENCHMARK(llama3_70b)

@@ -35,14 +35,4 @@ struct Imported {
 /// The upper limit of `model.layers`, which also bounds a reader's lists of layers.
 inline constexpr int max_model_layers = 10'000;
 
-/// `model.dense_layers` and `model.expert_layer_period`.
-struct ExpertLayers {
-  int dense = 0;
-  int period = 1;
-};
-
-/// The rule that gives experts to exactly these layers. Throws an InputError that names `setting`
-/// if there is none.
-ExpertLayers fit_expert_layers(const std::vector<bool>& has_experts, const std::string& setting);
-
 }  // namespace stepcast

@@ -42,6 +42,17 @@ std::vector<std::string> caveats_of(const Scenario& scenario, const Prediction& 
   add(training.recipe && training.recipe != default_recipe(),
       "No measured run uses this precision recipe: its matmuls are taken to be as efficient as "
       "those of fp8 with delayed scaling.");
+  const Model& model = scenario.job.model;
+  add(model.any("mamba_heads") || model.any("linear_value_heads") || model.any("index_topk") ||
+          model.any("out_groups") || model.residual_streams > 1,
+      "Scans, sparse attention and hyper-connections are costed from their kernels' arithmetic and "
+      "traffic, and none of those kernels has been timed: allow for more.");
+  add(training.images > 0,
+      "No measured run has a vision tower, and real images differ in size from rank to rank: allow "
+      "for more.");
+  add(training.offloads_optimizer() && scenario.job.framework.updates_on_cpu,
+      "The update on the CPU runs at cluster.device.host_memory_bandwidth, which differs widely "
+      "between hosts.");
   add(scenario.job.model.has_experts(),
       "Runs with experts differ widely between software releases, and often fall outside the "
       "stated range.");

@@ -17,7 +17,7 @@ Record straggler_fields(const Prediction& prediction) {
     record.push_back({"healthy_step_time_s", *prediction.healthy_step_seconds});
   if (prediction.slowest_device) record.push_back({"slowest_device", *prediction.slowest_device});
   if (!prediction.slowest_link.empty()) record.push_back({"slowest_link", prediction.slowest_link});
-  const std::vector<double>& steps = prediction.jittered_seconds;
+  const std::vector<double>& steps = prediction.sampled_seconds;
   if (steps.empty()) return record;
   return join_records({record,
                        {{"step_time_mean_s", mean(steps)},
@@ -152,7 +152,10 @@ Record run_record(const Scenario& scenario, const Prediction& prediction) {
        {{"warnings", prediction.warnings},
         {"caveats", caveats_of(scenario, prediction)},
         {"stage_split", settings.text("parallel.stage_split")},
-        {"chunk_layers", fmt::format("{}", fmt::join(prediction.step.chunk_layers, " "))}}});
+        {"chunk_layers", fmt::format("{}", fmt::join(prediction.step.chunk_layers, " "))},
+        {"active_parameters", prediction.totals.active_parameters},
+        {"trainable_parameters", prediction.totals.trainable_parameters},
+        {"vision_parameters", prediction.totals.vision_parameters}}});
 }
 
 std::vector<Table> run_tables(const Prediction& prediction) {

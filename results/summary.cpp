@@ -15,16 +15,40 @@ namespace {
 
 std::string pretty_seconds(double seconds) { return pretty(from_seconds(seconds)); }
 
+std::string pretty_parameters(std::int64_t count) {
+  const auto value = static_cast<double>(count);
+  return value >= 1e9 ? fmt::format("{:.1f}B", value / 1e9) : fmt::format("{:.1f}M", value / 1e6);
+}
+
+/// A line for each way in which the job is not the plain training of one text after another.
+std::string fine_tuning_text(const Training& training, const ModelTotals& totals) {
+  std::string text;
+  if (!training.lora_targets.empty()) text += fmt::format("LoRA of rank {}: ", training.lora_rank);
+  if (!training.lora_targets.empty() || !training.frozen.empty())
+    text += fmt::format("{} parameters train\n", pretty_parameters(totals.trainable_parameters));
+  if (training.documents.is_packed()) {
+    text += fmt::format("packed documents of {} tokens{}\n",
+                        with_commas(checked_round(training.documents.mean_length())),
+                        training.documents.varies() ? " on average" : "");
+  }
+  if (training.images == 0) return text;
+  return text + fmt::format(
+                    "{} of {} tokens in each sequence, through a vision tower of {} parameters\n",
+                    counted(training.images, "image", "images"), with_commas(training.image_tokens),
+                    pretty_parameters(totals.vision_parameters));
+}
+
 std::string heading_text(const Scenario& scenario, const Prediction& prediction) {
   const Job& job = scenario.job;
   const Settings& settings = scenario.settings;
-  const auto parameters = static_cast<double>(prediction.totals.parameters);
+  const ModelTotals& totals = prediction.totals;
   std::string text = fmt::format(
-      "{} ({} parameters) on {} x {} ({}), software {}\n{}\n"
+      "{} ({} parameters{}) on {} x {} ({}), software {}\n{}\n"
       "batch {} x {} tokens in {}: {} of {} on each dp rank\n",
-      settings.text("model.name"),
-      parameters >= 1e9 ? fmt::format("{:.1f}B", parameters / 1e9)
-                        : fmt::format("{:.1f}M", parameters / 1e6),
+      settings.text("model.name"), pretty_parameters(totals.parameters),
+      totals.active_parameters < totals.parameters
+          ? ", " + pretty_parameters(totals.active_parameters) + " active"
+          : "",
       with_commas(settings.count("cluster.devices")), device_label(settings),
       settings.text("cluster.name"), settings.text("software.name"), describe_layout(job),
       with_commas(job.training.global_batch), with_commas(job.training.seq_len),
@@ -34,6 +58,7 @@ std::string heading_text(const Scenario& scenario, const Prediction& prediction)
     text += fmt::format("precision recipe {}\n", settings.text("training.precision_recipe.name"));
   if (settings.has("training.optimizer") && job.training.optimizer != default_optimizer)
     text += fmt::format("optimizer {}\n", job.training.optimizer);
+  text += fine_tuning_text(job.training, totals);
   const Fabric& fabric = scenario.interconnect.fabric;
   if (!fabric.shape.empty())
     text += fmt::format("a domain is a {} of {}\n", name_of(fabric.wiring),
@@ -80,10 +105,11 @@ std::string slowest_part_text(const Prediction& prediction) {
                      part, pretty_seconds(*prediction.healthy_step_seconds));
 }
 
-std::string jitter_text(const std::vector<double>& steps) {
+std::string spread_text(const Scenario& scenario, const std::vector<double>& steps) {
   if (steps.empty()) return "";
   return fmt::format(
-      "\nWith jitter, {} steps take {} on average: from {} to {}, and 95% within {}.\n",
+      "\nWith {}, {} steps take {} on average: from {} to {}, and 95% within {}.\n",
+      scenario.settings.number("simulation.jitter") > 0 ? "jitter" : "documents drawn at random",
       steps.size(), pretty_seconds(mean(steps)), pretty_seconds(steps.front()),
       pretty_seconds(steps.back()), pretty_seconds(quantile(steps, 0.95)));
 }
@@ -196,7 +222,7 @@ std::string run_text(const Scenario& scenario, const Prediction& prediction) {
   return heading_text(scenario, prediction) + times_text(prediction) +
          memory_text(scenario.device_of(prediction.fullest_stage).memory, prediction) +
          stages_text(scenario, prediction) + slowest_part_text(prediction) +
-         jitter_text(prediction.jittered_seconds) +
+         spread_text(scenario, prediction.sampled_seconds) +
          (run ? training_run_text(scenario.settings, *run) : "") +
          error_range_text(scenario, prediction);
 }

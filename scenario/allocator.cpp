@@ -17,7 +17,8 @@ Bytes largest_tensor(const Block& block) {
 Bytes tp_buffer(const Job& job, const Modules& modules) {
   if (job.framework.tp_hiding == TpHiding::none || job.layout.tp == 1) return {};
   const Graph& head = modules[modules.head()];
-  return head.local_bytes(head.input) * (job.layout.sequence_parallel ? job.layout.tp : 1);
+  return Bytes(head.local_bytes(head.input).count() / job.model.residual_streams) *
+         (job.layout.sequence_parallel ? job.layout.tp : 1);
 }
 
 std::vector<BlockSizes> block_sizes(const Job& job, const TrainingStep& step) {

@@ -18,14 +18,20 @@ bool any_layer(const Job& job, Test test) {
   return std::ranges::any_of(job.model.specs, test);
 }
 
-bool has_fused_attention(const Job& job, const Settings& settings) {
+bool has_fused_kernels(const Job& job, const Settings& settings) {
   const std::string_view generation = "cluster.device.compute_capability";
-  const bool has_odd_width = any_layer(job, [](L layer) {
-    const int width = std::max(layer["head_dim"] + layer["rope_head_dim"], layer["v_head_dim"]);
-    return width > 256 || width % 8 != 0;
-  });
-  return job.training.precision != DataType::fp32 && !has_odd_width &&
+  return job.training.precision != DataType::fp32 &&
          (!settings.has(generation) || settings.number(generation) >= 8);
+}
+
+/// Sparse and compressed attention have kernels of their own.
+bool has_plain_attention(L layer) {
+  return layer.has("heads") && !layer.has("index_topk") && !layer.has("out_groups");
+}
+
+bool has_odd_width(L layer) {
+  const int width = std::max(layer["head_dim"] + layer["rope_head_dim"], layer["v_head_dim"]);
+  return has_plain_attention(layer) && (width > 256 || width % 8 != 0);
 }
 
 /// Whether the axes come in the `wanted` order. Axes of size 1 may be anywhere.
@@ -96,14 +102,23 @@ std::vector<LaunchRule> model_rules() {
       {{"model.rope.scaling"},
        [](J job, S settings) {
          return job.model.mtp_layers > 0 && !job.model.any("kv_lora_rank") &&
-                settings.is("model.rope.scaling", "yarn");
+                !job.model.any("out_groups") && settings.is("model.rope.scaling", "yarn");
        },
        "extra prediction layers go with yarn only under latent attention",
        "training/arguments.py:1945"},
+      // DeepSeek-V4 needs a later Megatron, whose limits are not known.
+      {{"model.residual_streams", "parallel.pp", "training.recompute"},
+       [](J job, S) {
+         return job.model.residual_streams > 1 && !job.model.any("out_groups") &&
+                (job.layout.pp > 1 || job.model.mtp_layers > 0 ||
+                 job.training.recompute == Recompute::full);
+       },
+       "its hyper-connections have no pipeline, full recomputation or extra prediction layers",
+       "core/transformer/transformer_config.py:2064-2093"},
       {{"model.shared_expert_ffn_hidden"},
        [](J job, S) {
          return any_layer(job, [](L layer) {
-           return layer.has("shared_expert_ffn_hidden") && layer.has("biases");
+           return layer.has("shared_expert_ffn_hidden") && layer.has("mlp_bias");
          });
        },
        "its shared experts have no biases",
@@ -140,14 +155,16 @@ std::vector<LaunchRule> attention_rules() {
       {{"software.attention", "training.precision"},
        [](J job, S settings) {
          return job.framework.attention == AttentionKernel::flash &&
-                !has_fused_attention(job, settings);
+                (!has_fused_kernels(job, settings) ||
+                 any_layer(job, [](L layer) { return has_odd_width(layer) && !layer.is_unfused; }));
        },
        "its fused kernels need 16-bit numbers, an A100 or later, and a head's width that is a "
        "multiple of 8 up to 256. Use unfused",
        "TE attention/dot_product_attention/utils.py:569, 599, 927"},
       {{"parallel.sp", "software.attention", "training.precision"},
        [](J job, S) {
-         return job.layout.sp > 1 && job.framework.attention == AttentionKernel::unfused;
+         return job.layout.sp > 1 && (job.framework.attention == AttentionKernel::unfused ||
+                                      any_layer(job, &LayerSpec::is_unfused));
        },
        "unfused attention, which is the only kind in fp32, can't split a sequence",
        "TE attention/dot_product_attention/utils.py:1169"},
@@ -158,6 +175,13 @@ std::vector<LaunchRule> attention_rules() {
        },
        "a sliding window needs allgather or ulysses",
        "TE attention/dot_product_attention/context_parallel.py:5057"},
+      {{"parallel.sp_style", "parallel.sp"},
+       [](J job, S) {
+         return job.layout.sp > 1 && job.layout.sp_style != SpStyle::allgather &&
+                job.model.any("index_topk");
+       },
+       "sparse attention needs allgather",
+       "core/transformer/transformer_config.py:3170"},
       {{"parallel.sp_style", "parallel.sp", "parallel.tp"},
        [](J job, S) {
          return job.layout.sp_style == SpStyle::ulysses && any_layer(job, [&](L layer) {
@@ -237,8 +261,9 @@ std::vector<LaunchRule> sharding_rules() {
        "training/arguments.py:1442"},
       {{"parallel.expert_tp", "parallel.tp"},
        [](J job, S) {
-         return job.layout.expert_tp > 1 &&
-                any_layer(job, [](L layer) { return layer.has("experts") && layer.has("biases"); });
+         return job.layout.expert_tp > 1 && any_layer(job, [](L layer) {
+                  return layer.has("experts") && layer.has("mlp_bias");
+                });
        },
        "experts with biases need expert_tp 1",
        "core/transformer/transformer_config.py:2613"},
@@ -269,6 +294,17 @@ std::vector<LaunchRule> training_rules() {
        },
        "its selective recomputation covers every layer",
        "core/transformer/transformer_config.py:1929"},
+      {{"training.moment_precision", "training.optimizer"},
+       [](J job, S settings) {
+         return settings.has("training.moment_precision") &&
+                job.training.optimizer != default_optimizer;
+       },
+       "its precision-aware optimizer is Adam",
+       "core/optimizer/optimizer_config.py:434"},
+      {{"training.optimizer", "parallel.zero"},
+       [](J job, S) { return job.training.optimizer == "muon" && job.layout.zero > 1; },
+       "Megatron-FSDP has no Muon. Use zero 0 or 1",
+       "training/arguments.py, under emerging optimizer check"},
       {{"training.offload", "parallel.zero"},
        [](J job, S) { return job.training.offloads_optimizer() && job.layout.zero == 0; },
        "it offloads only a sharded optimizer. Use zero 1",
@@ -333,10 +369,17 @@ std::string launch_warning(const Job& job, const Settings& settings) {
   return rule == nullptr ? "" : rule->refusal(settings);
 }
 
-void fall_back_to_unfused_attention(Settings& settings, const Job& job) {
+void fall_back_to_unfused_attention(Settings& settings, Job& job) {
   const std::string key = "software.attention";
-  if (has_fused_attention(job, settings) || !obeys_launch_rules(settings)) return;
-  if (settings.is_given(key) && !settings.at(key).from_user) settings.set(key, "unfused");
+  const bool has_kernels = has_fused_kernels(job, settings);
+  if ((has_kernels && !any_layer(job, has_odd_width)) || !obeys_launch_rules(settings)) return;
+  if (has_kernels &&
+      any_layer(job, [](L layer) { return has_plain_attention(layer) && !has_odd_width(layer); })) {
+    // No value of the key could say this, so a resolved config has to come to it again.
+    for (LayerSpec& layer : job.model.specs) layer.is_unfused = has_odd_width(layer);
+  } else if (settings.is_given(key) && !settings.at(key).from_user) {
+    settings.set(key, "unfused");
+  }
 }
 
 }  // namespace stepcast

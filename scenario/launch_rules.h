@@ -40,7 +40,8 @@ bool obeys_launch_rules(const Settings& settings);
 std::string launch_warning(const Job& job, const Settings& settings);
 
 /// Transformer Engine runs unfused attention if it has no fused kernel for the job, as in fp32.
-/// This does the same, unless the user chose the kernel or the profile doesn't obey the rules.
-void fall_back_to_unfused_attention(Settings& settings, const Job& job);
+/// This does the same, unless the user chose the kernel or the profile doesn't obey the rules. If
+/// only some layers lack a kernel, they are marked, whoever chose it.
+void fall_back_to_unfused_attention(Settings& settings, Job& job);
 
 }  // namespace stepcast

@@ -8,6 +8,7 @@
 #include "core/files.h"
 #include "scenario/config/document.h"
 #include "scenario/config/presets.h"
+#include "scenario/config/read_fine_tuning.h"
 #include "scenario/config/read_job.h"
 #include "scenario/config/read_layers.h"
 #include "scenario/config/read_plan.h"
@@ -140,6 +141,7 @@ Scenario read_scenario(Settings settings, const std::shared_ptr<const ShardingPl
   scenario.job = settings.has("model.sheets") ? read_sheet_job(settings, plan, scenario.warnings)
                                               : read_job(settings, plan != nullptr);
   warn_of_unused_layer_keys(settings, scenario.job.model, scenario.warnings);
+  warn_of_unused_towers(settings, scenario.job, scenario.warnings);
   scenario.model_warnings = scenario.warnings;
   if (settings.has("cluster.stage_devices")) {
     read_stage_devices(settings, scenario);
@@ -157,6 +159,9 @@ Scenario read_scenario(Settings settings, const std::shared_ptr<const ShardingPl
       settings.differs_from_default("simulation.jitter_steps"))
     scenario.warnings.emplace_back(
         "simulation.jitter_steps has no effect without simulation.jitter.");
+  if (!scenario.job.training.documents.varies() && settings.has("simulation.document_steps"))
+    scenario.warnings.emplace_back(
+        "simulation.document_steps has no effect unless training.documents has several lengths.");
   scenario.settings = std::move(settings);
   if (plan) use_plan(plan, scenario);
   warn_about_layout(scenario);

@@ -5,6 +5,7 @@
 
 #include "collectives/routing.h"
 #include "scenario/lowering_cache.h"
+#include "scenario/packing.h"
 
 namespace stepcast {
 namespace {
@@ -69,6 +70,32 @@ void rate_mixed_devices(const Scenario& scenario, Prediction& prediction) {
 bool leaves_margin(const Prediction& prediction, const Scenario& scenario) {
   const Bytes capacity = scenario.device_of(prediction.fullest_stage).memory;
   return prediction.overall.memory.total <= capacity.scaled(1 - scenario.memory_margin);
+}
+
+/// Times the program on each drawn step, and returns the one nearest to the mean. A search's bounds
+/// hold for the `even` step, on mean documents, so no faster one is returned.
+std::optional<DeviceVariation> sample_documents(const Scenario& scenario, const Prediction& even,
+                                                CollectiveLibrary& library, bool fold,
+                                                std::vector<double>& seconds) {
+  const auto count =
+      static_cast<int>(parse_count(scenario.settings.text_or_default("simulation.document_steps")));
+  const std::vector<DeviceVariation> steps = draw_documents(scenario, count);
+  for (const DeviceVariation& step : steps) {
+    seconds.push_back(in_seconds(run_program(even.step.program, scenario.device, scenario.runtime,
+                                             library, {.fold = fold}, step)
+                                     .step_time));
+  }
+  const double average = mean(seconds);
+  std::optional<DeviceVariation> nearest;
+  double distance = std::abs(even.step_seconds - average);
+  for (int index = 0; index < count; ++index) {
+    if (seconds[index] < even.step_seconds || std::abs(seconds[index] - average) >= distance)
+      continue;
+    nearest = steps[index];
+    distance = std::abs(seconds[index] - average);
+  }
+  std::ranges::sort(seconds);
+  return nearest;
 }
 
 }  // namespace
@@ -154,15 +181,19 @@ Prediction simulate(const Scenario& scenario, const EngineOptions& options, Lowe
   const LoweringCache::Entry lowered =
       cache != nullptr ? cache->of(scenario.job) : LoweringCache().of(scenario.job);
 
-  const auto predict = [&](const Job& job) {
-    Prediction prediction{.step = build_training_step(job, costs, lowered.lowering),
-                          .totals = lowered.totals};
+  const auto run = [&](TrainingStep step, const DeviceVariation& variation,
+                       const EngineOptions& how) {
+    const Job& job = scenario.job;
+    Prediction prediction{.step = std::move(step), .totals = lowered.totals};
     prediction.outcome = run_program(prediction.step.program, scenario.device, scenario.runtime,
-                                     library, options, scenario.uneven);
+                                     library, how, variation);
     sum_usage(block_sizes(job, prediction.step), scenario.memory_overheads, prediction);
     rate_step(scenario.device, job.training.precision, job.step_tokens(), prediction);
     if (!costs.by_stage.empty()) rate_mixed_devices(scenario, prediction);
     return prediction;
+  };
+  const auto predict = [&](const Job& job) {
+    return run(build_training_step(job, costs, lowered.lowering), scenario.uneven, options);
   };
   Prediction best = predict(scenario.job);
   for (std::vector<int>& split : std::exchange(best.step.other_splits, {})) {
@@ -179,6 +210,13 @@ Prediction simulate(const Scenario& scenario, const EngineOptions& options, Lowe
   };
   try_tighter_schedules(scenario.job.layout.schedule, scenario, on_the_best_split, best);
 
+  if (scenario.job.training.documents.varies() && scenario.uneven.document_lengths.empty()) {
+    std::vector<double> seconds;
+    const std::optional<DeviceVariation> typical =
+        sample_documents(scenario, best, library, options.fold, seconds);
+    if (typical) best = run(std::move(best.step), *typical, options);
+    best.sampled_seconds = std::move(seconds);
+  }
   best.warnings = scenario.warnings;
   if (scenario.job.layout.traits().zero_bubble && mesh.size(mesh.axis("pp")) > 1 &&
       !best.step.schedule.splits_backward()) {

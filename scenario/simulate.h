@@ -50,20 +50,22 @@ struct Prediction {
   /// Against the dense 16-bit peak.
   double mfu = 0;
 
-  /// From `add_stragglers`: what holds the step back, and the steps with jitter, ascending.
+  /// From `add_stragglers`: what holds the step back.
   std::optional<int> slowest_device;
   std::string slowest_link;
   std::optional<double> healthy_step_seconds;
-  std::vector<double> jittered_seconds;
+  /// The steps with drawn documents, or from `add_stragglers` with jitter too, ascending.
+  std::vector<double> sampled_seconds;
 
   /// The mean step time of a long run.
   [[nodiscard]] double mean_step_seconds() const {
-    return jittered_seconds.empty() ? step_seconds : mean(jittered_seconds);
+    return sampled_seconds.empty() ? step_seconds : mean(sampled_seconds);
   }
 };
 
 class LoweringCache;
 
+/// If documents vary and the scenario has not drawn them, this is the drawn step nearest the mean.
 Prediction simulate(const Scenario& scenario, const EngineOptions& options = {},
                     LoweringCache* cache = nullptr);
 

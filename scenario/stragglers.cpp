@@ -10,6 +10,7 @@
 #include <random>
 
 #include "core/activity.h"
+#include "scenario/packing.h"
 
 namespace stepcast {
 namespace {
@@ -119,15 +120,19 @@ void add_jitter(const Scenario& scenario, double spread, Prediction& prediction)
   Scenario jittered = scenario;
   jittered.job.layout.chunk_layers = prediction.step.chunk_layers;
   const int steps = scenario.settings.count("simulation.jitter_steps");
+  const std::vector<DeviceVariation> drawn = scenario.job.training.documents.varies()
+                                                 ? draw_documents(scenario, steps)
+                                                 : std::vector<DeviceVariation>();
+  prediction.sampled_seconds.clear();
   Activity activity("steps with jitter", steps);
   for (int step = 0; step < steps; ++step) {
     activity.count(step);
-    jittered.uneven.slowness = scenario.uneven.slowness;
+    jittered.uneven = drawn.empty() ? scenario.uneven : drawn[step];
     jittered.uneven.slowness.resize(ranks, 1);
     for (double& slowness : jittered.uneven.slowness) slowness *= std::exp(normal(random));
-    prediction.jittered_seconds.push_back(simulate(jittered, {.fold = false}).step_seconds);
+    prediction.sampled_seconds.push_back(simulate(jittered, {.fold = false}).step_seconds);
   }
-  std::ranges::sort(prediction.jittered_seconds);
+  std::ranges::sort(prediction.sampled_seconds);
 }
 
 }  // namespace

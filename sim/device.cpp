@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 
+#include "workload/documents.h"
 #include "workload/program/kernels.h"
 
 namespace stepcast {
@@ -42,7 +43,11 @@ class KernelTimer {
   explicit KernelTimer(const Device& device) : device_(device), rates_(device.rates) {}
 
   Duration operator()(Duration recorded) const { return recorded; }
-  Duration operator()(const HostCopy& copy) const { return copy.size / device_.host_bandwidth; }
+  Duration operator()(const HostCopy& copy) const {
+    const Duration time = copy.size / device_.host_bandwidth;
+    return copy.cpu_traffic == Bytes() ? time
+                                       : time + copy.cpu_traffic / device_.host_memory_bandwidth;
+  }
 
   Duration operator()(const Roofline& roofline) const {
     return with_traffic(
@@ -107,6 +112,14 @@ FlopRate matmul_rate(const Device& device, DataType type) {
   const KernelRates& rates = device.rates;
   const double speed = rates.sustained_rate * (is_quantized(type) ? rates.fp8_speed : 1);
   return device.peak.at(type) * (rates.matmul_efficiency * speed);
+}
+
+Kernel on_documents(Kernel kernel, const DocumentLength& documents) {
+  auto* shape = std::get_if<AttentionShape>(&kernel);
+  if (shape == nullptr || shape->reach == 0) return kernel;
+  const auto keys_seen = [&](double size) { return causal_scores(size, shape->reach) / size; };
+  shape->visible *= keys_seen(documents.own) / keys_seen(documents.mean);
+  return kernel;
 }
 
 Duration kernel_time(const Kernel& kernel, const Device& device) {

@@ -13,6 +13,8 @@ struct Device {
   Bandwidth memory_bandwidth;
   /// To the host's memory.
   Bandwidth host_bandwidth;
+  /// The device's share of what the host's CPUs read and write of that.
+  Bandwidth host_memory_bandwidth;
   /// Dense, by the type of the operands.
   std::map<DataType, FlopRate> peak;
   KernelRates rates;
@@ -20,6 +22,16 @@ struct Device {
 
 /// What the inner loop of a matmul in this type sustains.
 FlopRate matmul_rate(const Device& device, DataType type);
+
+/// The length of documents in a micro-batch, and its mean over all. Each is that of equal documents
+/// which take the same work under causal attention.
+struct DocumentLength {
+  double own = 1;
+  double mean = 1;
+};
+
+/// The kernel as it runs on such a micro-batch.
+Kernel on_documents(Kernel kernel, const DocumentLength& documents);
 
 /// The overhead, and then the longer of arithmetic and memory traffic. A recorded duration is
 /// taken as it is.

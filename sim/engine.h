@@ -16,12 +16,16 @@ struct EngineOptions {
   bool links = false;
 };
 
-/// How the devices differ from each other. Either list may be empty.
+/// How the devices differ from each other. Any list may be empty.
 struct DeviceVariation {
   /// A device for each stage, in place of the common one.
   std::vector<Device> stage_devices;
   /// By rank: the factor by which its kernels take longer.
   std::vector<double> slowness;
+  /// If micro-batches differ in their documents: the lengths that occur, and by dp coordinate and
+  /// micro-batch an index into those.
+  std::vector<DocumentLength> document_lengths;
+  std::vector<std::vector<int>> documents_of_replica;
 };
 
 /// Runs one step of the program, event by event. Throws a SimulationError if it can't finish.

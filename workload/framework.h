@@ -49,6 +49,8 @@ struct Framework {
   std::int64_t bucket_size = 0;
   bool clips_gradients = false;
   bool keeps_gradient_copy = false;
+  bool packs_adapters = true;
+  bool updates_on_cpu = true;
 
   bool operator==(const Framework&) const = default;
 };
@@ -87,6 +89,12 @@ inline Keys framework_keys() {
      "Whether a [bucket](how-it-works/frameworks.md#buckets), whose gradients are reduced and whose weights are gathered together, holds one layer or `bucket_size` parameters."},
     {"software.bucket_size", count("1", "1e12"), "", member<&Framework::bucket_size>,
      "With `bucketing: by-size`, the number of parameters that fill a bucket. The default is 40 million, or a million for each of the dp x sp ranks if that is more."},
+    {"software.packed_adapters", flag(), "true", newer, Presence::hidden_default, member<&Framework::packs_adapters>,
+     "Whether projections that run as one matmul, such as query, key and value, share one LoRA adapter, as in Megatron. Otherwise each has its own, as in PEFT."},
+    {"software.precision_aware_optimizer", flag(), "true", newer, Presence::hidden_default,
+     "Whether `training.moment_precision` turns on Megatron's precision-aware optimizer, which stores only the low 16 bits of a bf16 weight's master copy, and makes no fp32 copy of the gradients."},
+    {"software.cpu_update", flag(), "true", Presence::hidden_default, member<&Framework::updates_on_cpu>,
+     "Whether an offloaded optimizer's update runs on the CPU, so that only gradients and weights cross the host link. Otherwise its state passes through the device."},
     {"software.vocab_multiple", count("1", "65536"), "", member<&Framework::vocab_multiple>, "The vocabulary is padded to a multiple of this number times tp."},
   };
 }

@@ -14,11 +14,6 @@ bool offloads_any(const ActivationPolicy& policy) {
   return std::ranges::count(policy, Retention::offload, &RetentionRule::retention) > 0;
 }
 
-bool Training::trains(const std::string& weight) const {
-  const auto matches = [&](const std::string& glob) { return matches_glob(weight, glob); };
-  return std::ranges::none_of(frozen, matches) || std::ranges::any_of(unfrozen, matches);
-}
-
 std::vector<ActivationPolicy> Training::policies() const {
   std::vector<ActivationPolicy> all(recompute_layers ? 2 : 1, retention_rules);
   if (recompute != Recompute::none) {

@@ -8,6 +8,9 @@
 #include <vector>
 
 #include "core/data_type.h"
+#include "core/lists.h"
+#include "workload/documents.h"
+#include "workload/model_part.h"
 #include "workload/optimizers/optimizer.h"
 
 namespace stepcast {
@@ -58,6 +61,19 @@ enum class Offload : std::uint8_t { none, optimizer, activations, both };
 template <>
 inline constexpr auto enum_names<Offload> = std::array{"none", "optimizer", "activations", "both"};
 
+/// The projections that get LoRA's adapters: a mixer's inputs, its output, and those of MLPs.
+enum class LoraTarget : std::uint8_t { qkv, out, mlp };
+template <>
+inline constexpr auto enum_names<LoraTarget> = std::array{"qkv", "out", "mlp"};
+
+/// The copy of a weight that the optimizer updates.
+enum class MasterWeights : std::uint8_t {
+  fp32,
+  /// Only the 16 bits of an fp32 copy that a bf16 weight lacks.
+  remainders,
+  none
+};
+
 struct Training {
   int seq_len = 1;
   int global_batch = 1;
@@ -74,9 +90,17 @@ struct Training {
   std::optional<Recipe> recipe;
   /// The name of one of `all_optimizers`. If it is empty, gradients are just added to the weights.
   std::string optimizer{default_optimizer};
-  /// Globs for weights' names. A weight trains unless it is frozen and not unfrozen.
-  std::vector<std::string> frozen;
-  std::vector<std::string> unfrozen;
+  /// The type of each of the optimizer's moments. The last holds for the rest. If empty, fp32.
+  std::vector<DataType> moment_types;
+  MasterWeights master_weights = MasterWeights::fp32;
+  std::vector<ModelPart> frozen;
+  /// With any targets, only their adapters train.
+  std::vector<LoraTarget> lora_targets;
+  int lora_rank = 0;
+  Documents documents;
+  /// The images in each sequence, and the tokens of the sequence that each becomes.
+  int images = 0;
+  int image_tokens = 0;
   /// The tokens that an expert's buffer holds, as a multiple of an even share.
   double expert_load = 1;
   /// Inference: there are no gradients and no optimizer.
@@ -88,7 +112,9 @@ struct Training {
   [[nodiscard]] DataType matmul_type() const {
     return recipe ? recipe->activations.element : precision;
   }
-  [[nodiscard]] bool trains(const std::string& weight) const;
+  [[nodiscard]] bool trains(ModelPart part) const {
+    return lora_targets.empty() ? !contains(frozen, part) : part == ModelPart::lora;
+  }
 
   /// The policies that layers can have, whatever their number. A module is lowered once for each.
   [[nodiscard]] std::vector<ActivationPolicy> policies() const;
@@ -96,8 +122,8 @@ struct Training {
   [[nodiscard]] int policy_of_layer(int place) const {
     return recompute_layers && place >= *recompute_layers ? 1 : 0;
   }
-  /// The same for layers inside the head. Megatron recomputes those only if it does all others.
-  [[nodiscard]] int policy_of_head() const { return recompute_layers ? 1 : 0; }
+  /// The same for layers inside the embedding or the head, which are recomputed only if all are.
+  [[nodiscard]] int policy_of_ends() const { return recompute_layers ? 1 : 0; }
 
   [[nodiscard]] bool offloads_activations() const;
   [[nodiscard]] bool offloads_optimizer() const {

@@ -13,6 +13,8 @@ gradient_accumulation: separate
 fp32_gradient_copy: false
 bucketing: by-layer
 vocab_multiple: 1
+packed_adapters: false
+precision_aware_optimizer: false
 launch_rules: none
 defaults: {zero: 3, sequence_parallel: true, grad_precision: weights}
 

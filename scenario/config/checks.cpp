@@ -36,6 +36,16 @@ int checked_count(const std::string& name, const std::string& text, std::int64_t
   return static_cast<int>(parse_count(text));
 }
 
+std::vector<std::string> checked_choices(const Settings& settings, const std::string& key,
+                                         const std::vector<std::string>& choices) {
+  const std::vector<std::string> items = split(settings.text(key), ", ");
+  for (const std::string& item : items) {
+    at_location(settings.at(key).where,
+                [&] { check_value({"an item of " + key, key_type::choice(choices)}, item); });
+  }
+  return items;
+}
+
 void forbid(const Settings& settings, std::initializer_list<std::string_view> keys,
             std::string_view needed) {
   for (const std::string_view key : keys) {

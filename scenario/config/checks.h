@@ -36,6 +36,10 @@ void require_multiple(const Settings& settings, std::string_view key, std::int64
 int checked_count(const std::string& name, const std::string& text, std::int64_t min,
                   std::int64_t max);
 
+/// The items of a list. Throws an InputError unless each is among `choices`.
+std::vector<std::string> checked_choices(const Settings& settings, const std::string& key,
+                                         const std::vector<std::string>& choices);
+
 /// Refuses any of these keys that is set, because it would have no effect without `needed`.
 void forbid(const Settings& settings, std::initializer_list<std::string_view> keys,
             std::string_view needed);

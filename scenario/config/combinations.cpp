@@ -5,6 +5,7 @@
 #include <boost/crc.hpp>
 
 #include "core/files.h"
+#include "core/lists.h"
 #include "core/quantity.h"
 #include "scenario/config/read_sheets.h"
 
@@ -12,9 +13,9 @@ namespace stepcast {
 namespace {
 
 /// Their order is part of the fingerprints in stored journals.
-constexpr std::array<std::string_view, 5> file_keys{"parallel.plan", "parallel.schedule_file",
-                                                    "parallel.placement", "cluster.scale_out.links",
-                                                    "cluster.stage_devices"};
+constexpr std::array<std::string_view, 6> file_keys{
+    "parallel.plan",           "parallel.schedule_file", "parallel.placement",
+    "cluster.scale_out.links", "cluster.stage_devices",  "training.documents"};
 
 std::string text_of_files(const Settings& settings) {
   std::string text;
@@ -31,7 +32,7 @@ std::string text_of_files(const Settings& settings) {
 
 /// `model.experts` decides which sheets are read.
 bool selects_files(const std::string& key) {
-  return affects_resolution(key) || key == "model.experts" ||
+  return affects_resolution(key) || key == "model.experts" || contains(file_keys, key) ||
          find_key(key)->type.kind == ValueType::Kind::path;
 }
 

@@ -3,7 +3,10 @@
 #include <fmt/format.h>
 
 #include "scenario/config/checks.h"
+#include "scenario/config/read_documents.h"
+#include "scenario/config/read_fine_tuning.h"
 #include "scenario/launch_rules.h"
+#include "workload/layers/layer.h"
 
 namespace stepcast {
 namespace {
@@ -15,6 +18,14 @@ void check_sequence_split(const Settings& settings, const Job& job) {
   } else if (layout.sp > 1) {
     require_multiple(settings, "training.seq_len", std::int64_t{2} * layout.sp,
                      "2 x sp, which balances causal attention", "parallel.sp");
+  }
+  const std::int64_t pieces =
+      layout.sp * layout.tp > 1 ? std::int64_t{2} * layout.sp * layout.tp : 1;
+  for (const int unit : token_units(job.model)) {
+    require_multiple(settings, "training.seq_len", unit * pieces,
+                     pieces > 1 ? "2 x sp x tp x compress_ratio, so that no entry spans two ranks"
+                                : "compress_ratio",
+                     "parallel.sp");
   }
 }
 
@@ -42,6 +53,7 @@ Job read_job(Settings& settings, bool planned) {
   if (settings.has("training.forward_only") && settings.flag("training.forward_only"))
     forbid(settings, {"training.forward_only"}, "model.sheets");
   Job job{.model = read_model(settings), .training = read_training(settings)};
+  job.training.documents = read_documents(settings);
   job.layout = read_layout(settings, job.model, planned);
   if (!planned) check_sequence_split(settings, job);
   if ((job.layout.sequence_parallel && !planned) || job.model.has_experts()) {
@@ -50,6 +62,8 @@ Job read_job(Settings& settings, bool planned) {
   }
   read_pipeline(settings, job);
   job.training.expert_load = read_expert_load(settings, job);
+  read_images(settings, job);
+  read_trained_weights(settings, job);
   fall_back_to_unfused_attention(settings, job);
   job.framework = read_framework(settings, job.layout);
   return job;

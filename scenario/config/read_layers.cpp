@@ -27,19 +27,6 @@ double layer_value(const ValueType& type, std::string_view text) {
   return static_cast<double>(std::ranges::find_if(type.choices, is_it) - type.choices.begin());
 }
 
-std::string layer_text(const ValueType& type, double value) {
-  if (type.kind == ValueType::Kind::flag) return value != 0 ? "true" : "false";
-  if (type.kind == ValueType::Kind::choice) return type.choices.at(static_cast<int>(value));
-  return fmt::to_string(value);
-}
-
-bool has_layer_key(const LayerSpec& spec, const std::string& key) {
-  const auto is_in = [&](const Keys& keys) {
-    return std::ranges::count(keys, key, &Key::name) > 0;
-  };
-  return is_in(decoder_layer_keys()) || std::ranges::any_of(spec.kinds(), is_in, &LayerKind::keys);
-}
-
 /// What a layer needs in order to have this key, which belongs to a kind.
 std::string kind_needed_for(const std::string& key, const std::string& prefix) {
   const LayerKind& kind = *std::ranges::find_if(all_layers(), [&](const LayerKind& each) {
@@ -72,7 +59,7 @@ class LayerReader final : public LayerConfig {
   void set_default(std::string_view key, double value) override {
     if (has(key)) return;
     defaults_.emplace(key, value);
-    if (type_.empty())
+    if (type_.empty() && declaration(key).presence != Presence::hidden_default)
       settings_.set("model." + std::string(key), layer_text(declaration(key).type, value));
   }
 
@@ -110,15 +97,16 @@ class LayerReader final : public LayerConfig {
       throw error({"mixer", "mlp"}, fmt::format("{} and {} are both none. A layer needs one.",
                                                 full_name("mixer"), full_name("mlp")));
     }
-    const auto take = [&](const Keys& keys) {
-      for (const Key& key : keys) {
-        if (const std::optional<double> found = value(key.name, key)) spec.set(key.name, *found);
-      }
+    const auto take = [&](const Key& key) {
+      if (const std::optional<double> found = value(key.name, key)) spec.set(key.name, *found);
     };
-    take(decoder_layer_keys());
+    std::ranges::for_each(decoder_layer_keys(), take);
     for (const LayerKind* kind : spec.kinds()) {
       if (kind->resolve != nullptr) kind->resolve(*this);
-      take(kind->keys);
+    }
+    for (const LayerKind* kind : spec.kinds()) {
+      std::ranges::for_each(kind->keys, take);
+      for (const std::string_view key : kind->borrowed_keys) take(declaration(key));
     }
     return spec;
   }
@@ -126,7 +114,7 @@ class LayerReader final : public LayerConfig {
   /// Refuses the type's keys that belong to other kinds of layer.
   void check_own_keys(const LayerSpec& spec) const {
     for (const std::string& key : settings_.names_under("model.layer_types." + type_)) {
-      if (find_layer_key(key) == nullptr || !has(key) || has_layer_key(spec, key)) continue;
+      if (find_layer_key(key) == nullptr || !has(key) || spec.takes(key)) continue;
       forbid(settings_, {key_of_type(type_, key)}, kind_needed_for(key, key_of_type(type_, "")));
     }
   }
@@ -210,12 +198,22 @@ std::vector<LayerSpec> read_typed_layers(Settings& settings, const std::vector<s
   }
   const Setting& given = settings.at("model.layer_pattern");
   model.pattern = at_location(given.where, [&] { return parse_layer_pattern(given.text, names); });
-  for (int& index : model.pattern) {
-    const LayerSpec& type = types[index];
+  const auto spec_of = [&](const LayerSpec& type) {
     const auto equal = std::ranges::find_if(
         model.specs, [&](const LayerSpec& spec) { return are_same_layer(spec, type); });
-    index = static_cast<int>(equal - model.specs.begin());
+    const auto index = static_cast<int>(equal - model.specs.begin());
     if (equal == model.specs.end()) model.specs.push_back(type);
+    return index;
+  };
+  for (int& index : model.pattern) index = spec_of(types[index]);
+  if (const std::string key = "model.mtp_layer_type"; settings.has(key)) {
+    const auto named = std::ranges::find(names, settings.text(key));
+    if (named == names.end()) {
+      throw settings.error(
+          {key}, fmt::format("{} is '{}', which is not in model.layer_types. Use {}.", key,
+                             excerpt(settings.text(key)), one_of(names)));
+    }
+    if (model.mtp_layers > 0) model.mtp_spec = spec_of(types[named - names.begin()]);
   }
   settings.set_default("model.layers", std::to_string(model.pattern.size()));
   require_multiple(settings, "model.layers", length(model.pattern),
@@ -228,14 +226,15 @@ std::vector<LayerSpec> read_typed_layers(Settings& settings, const std::vector<s
 
 void read_layers(Settings& settings, Model& model) {
   const std::vector<std::string> names = settings.names_under("model.layer_types");
-  if (names.empty()) forbid(settings, {"model.layer_pattern"}, "model.layer_types");
+  if (names.empty())
+    forbid(settings, {"model.layer_pattern", "model.mtp_layer_type"}, "model.layer_types");
   const std::vector<LayerSpec> types = names.empty() ? read_plain_layers(settings, model)
                                                      : read_typed_layers(settings, names, model);
   for (const Key& key : layer_keys()) {
     const auto takes_it = [&](const LayerSpec& type) {
-      return type.has(key.name) || has_layer_key(type, key.name);
+      return type.has(key.name) || type.takes(key.name);
     };
-    if (std::ranges::none_of(types, takes_it) && settings.has("model." + key.name))
+    if (settings.has("model." + key.name) && std::ranges::none_of(types, takes_it))
       drop_unused_key(settings, "model." + key.name, kind_needed_for(key.name, "model."));
   }
   if (names.empty() && model.has_experts()) return;
@@ -265,6 +264,8 @@ void warn_of_unused_layer_keys(const Settings& settings, const Model& model,
   std::map<std::string, const LayerSpec*> used;
   for (int layer = 0; layer < length(types); ++layer)
     used[names[types[layer]]] = &model.specs[model.pattern[layer]];
+  if (settings.has("model.mtp_layer_type"))
+    used.emplace(settings.text("model.mtp_layer_type"), &model.spec_of_mtp());
   std::vector<std::string> used_names;
   used_names.reserve(used.size());
   for (const auto& entry : used) used_names.push_back(entry.first);
@@ -280,8 +281,7 @@ void warn_of_unused_layer_keys(const Settings& settings, const Model& model,
   }
   for (const Key& key : layer_keys()) {
     const auto takes_it = [&](const auto& type) {
-      return has_layer_key(*type.second, key.name) &&
-             !settings.has(key_of_type(type.first, key.name));
+      return type.second->takes(key.name) && !settings.has(key_of_type(type.first, key.name));
     };
     if (!settings.is_from_user("model." + key.name) || std::ranges::any_of(used, takes_it))
       continue;
@@ -292,57 +292,18 @@ void warn_of_unused_layer_keys(const Settings& settings, const Model& model,
   }
 }
 
-std::optional<Settings> with_plain_layer_keys(const Settings& settings, const Model& model) {
-  Settings::Map values = settings.values();
-  std::erase_if(values, [](const auto& entry) {
-    const std::string& key = entry.first;
-    return key.starts_with("model.layer_") ||
-           (key == "model." + last_part(key) && find_layer_key(last_part(key)) != nullptr);
-  });
-  Settings plain(settings.source(), std::move(values));
-  // The dense layers' keys come last, so that `ffn_hidden` is theirs.
-  std::vector<LayerSpec> specs = model.specs;
-  std::ranges::sort(specs, std::greater(), [](const LayerSpec& spec) { return spec["experts"]; });
-  for (const LayerSpec& spec : specs) {
-    for (const Key& key : layer_keys()) {
-      if (has_layer_key(spec, key.name) && (spec.has(key.name) || !is_removable(key)))
-        plain.set("model." + key.name, layer_text(key.type, spec.number(key.name)));
-    }
-  }
-  const auto name = [](const LayerKind* kind) { return kind != nullptr ? kind->name : "none"; };
-  plain.set("model.mixer", std::string(name(specs[0].mixer)));
-  plain.set("model.mlp", std::string(name(specs[0].mlp)));
-  std::vector<int> expert_layers;
-  for (int layer = 0; layer < model.layers; ++layer) {
-    if (model.specs[model.spec_index(layer)].has("experts")) expert_layers.push_back(layer);
-  }
-  if (!expert_layers.empty()) {
-    expert_layers.push_back(model.layers);
-    plain.set("model.dense_layers", std::to_string(expert_layers[0]));
-    plain.set("model.expert_layer_period", std::to_string(expert_layers[1] - expert_layers[0]));
-  }
-
-  Model same;
-  try {
-    read_plain_layers(plain, same);
-  } catch (const InputError&) {
-    return std::nullopt;  // The layers' keys contradict each other.
-  }
-  for (int layer = 0; layer < model.layers; ++layer) {
-    LayerSpec wanted = model.specs[model.spec_index(layer)];
-    const LayerSpec& found = same.specs[same.spec_index(layer)];
-    if (wanted.has("experts")) wanted.set("ffn_hidden", found["ffn_hidden"]);
-    if (!are_same_layer(wanted, found)) return std::nullopt;
-  }
-  return plain;
-}
-
 std::string layer_key_name(const Settings& settings, const LayerSpec& spec, std::string_view key) {
   const std::string own = key_of_type(spec.name, key);
   const std::string shared = "model." + std::string(key);
   const bool is_own =
       settings.has(own) || (!settings.has(shared) && settings.has("model.layer_pattern"));
   return is_own ? own : shared;
+}
+
+std::string layer_text(const ValueType& type, double value) {
+  if (type.kind == ValueType::Kind::flag) return value != 0 ? "true" : "false";
+  if (type.kind == ValueType::Kind::choice) return type.choices.at(static_cast<int>(value));
+  return fmt::to_string(value);
 }
 
 bool is_removable(const Key& key) {

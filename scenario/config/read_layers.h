@@ -14,11 +14,11 @@ void read_layers(Settings& settings, Model& model);
 void warn_of_unused_layer_keys(const Settings& settings, const Model& model,
                                std::vector<std::string>& warnings);
 
-/// The same config without layer types, if the plain keys can describe the model's layers.
-std::optional<Settings> with_plain_layer_keys(const Settings& settings, const Model& model);
-
 /// The key that gives a layer this value: "model.heads", or "model.layer_types.local.heads".
 std::string layer_key_name(const Settings& settings, const LayerSpec& spec, std::string_view key);
+
+/// One of `LayerSpec::values`, as a config writes it.
+std::string layer_text(const ValueType& type, double value);
 
 /// Whether a layer type may give 0 for this key, to do without the model's value.
 bool is_removable(const Key& key);

@@ -35,16 +35,20 @@ void check_degree(const Settings& settings, const Model& model, Split axis, int 
   });
 }
 
-void check_ulysses(const Settings& settings, const Model& model, const Layout& layout) {
+/// Ulysses and scans trade the sequence's split for a further split of the heads.
+void check_heads_split_by_sp(const Settings& settings, const Model& model, const Layout& layout) {
   for_each_divisibility(model, [&](const LayerSpec& spec, const Divisibility& rule) {
+    const bool is_scan = rule.rule == Divisibility::Rule::then_sp;
+    const bool is_ulysses =
+        rule.rule == Divisibility::Rule::then_ulysses && layout.sp_style == SpStyle::ulysses;
     const int part = spec[rule.key] / layout.tp;
-    if (rule.rule != Divisibility::Rule::then_ulysses || part % layout.sp == 0) return;
+    if ((!is_scan && !is_ulysses) || part % layout.sp == 0) return;
     throw settings.error(
         {"parallel.sp", "parallel.sp_style"},
-        fmt::format("parallel.sp is {}, but ulysses must divide the {} {} of a tp rank by it. "
-                    "{} Or use sp_style: ring.",
-                    layout.sp, part, rule.key,
-                    try_instead(layout.sp, part, [&](std::int64_t n) { return part % n == 0; })));
+        fmt::format("parallel.sp is {}, but {} must divide the {} {} of a tp rank by it. {}{}",
+                    layout.sp, is_scan ? "a scan" : "ulysses", part, rule.key,
+                    try_instead(layout.sp, part, [&](std::int64_t n) { return part % n == 0; }),
+                    is_scan ? "" : " Or use sp_style: ring."));
   });
 }
 
@@ -146,7 +150,7 @@ Layout read_layout(Settings& settings, const Model& model, bool planned) {
   layout.order = read_order(settings);
   read_expert_degrees(settings, model, layout);
   read_zero_group(settings, layout);
-  if (!planned && layout.sp_style == SpStyle::ulysses) check_ulysses(settings, model, layout);
+  if (!planned && layout.sp > 1) check_heads_split_by_sp(settings, model, layout);
   return layout;
 }
 

@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include "core/lists.h"
 #include "scenario/config/checks.h"
 #include "scenario/config/read_job.h"
 #include "scenario/config/read_layers.h"
@@ -29,10 +30,11 @@ int read_max_positions(Settings& settings, Positions positions) {
                                    seq_len, key, settings.count(key)));
 }
 
-/// The router's keys are the whole model's, and cost nothing.
-void read_router(Settings& settings, const Model& model) {
+/// The router's keys are the whole model's.
+void read_router(Settings& settings, Model& model) {
   if (settings.has("model.router.groups")) {
     settings.set_default("model.router.top_groups", settings.text("model.router.groups"));
+    model.router_top_groups = settings.count("model.router.top_groups");
   } else {
     forbid(settings, {"model.router.top_groups"}, "model.router.groups");
   }
@@ -43,17 +45,43 @@ void read_router(Settings& settings, const Model& model) {
     drop_unused_key(settings, "model.router." + key, "model.experts");
 }
 
+std::vector<int> read_tower_layers(const Settings& settings, const std::string& key, int layers) {
+  std::vector<int> listed;
+  if (!settings.has(key)) return listed;
+  for (const std::string& item : split(settings.text(key), ", ")) {
+    listed.push_back(at_location(settings.at(key).where, [&] {
+      return checked_count("an item of " + key, item, 0, layers - 1);
+    }));
+  }
+  sort_unique(listed);
+  return listed;
+}
+
+VisionTower read_tower(const Settings& settings) {
+  if (settings.names_under("model.vision").empty()) return {};
+  for (const char* key : {"layers", "hidden", "ffn_hidden", "heads"})
+    settings.require(std::string("model.vision.") + key);
+  require_divisor(settings, "model.vision.heads", "model.vision.hidden");
+  auto tower = settings.read<VisionTower>();
+  if (tower.window == 0) forbid(settings, {"model.vision.full_layers"}, "model.vision.window");
+  tower.full_layers = read_tower_layers(settings, "model.vision.full_layers", tower.layers);
+  tower.deepstack_layers =
+      read_tower_layers(settings, "model.vision.deepstack_layers", tower.layers);
+  return tower;
+}
+
 }  // namespace
 
 Model read_model(Settings& settings) {
   set_family_defaults(settings);
   if (!settings.has("model.layer_pattern")) settings.require("model.layers");
-  Model model{.hidden = settings.count("model.hidden"),
-              .positions = settings.choice<Positions>("model.positions"),
-              .tied_embeddings = settings.flag("model.tied_embeddings"),
-              .norm = settings.choice<Norm>("model.norm"),
-              .dropout = settings.flag("model.dropout"),
-              .mtp_layers = settings.count("model.mtp_layers")};
+  Model model = settings.read(Model{.hidden = settings.count("model.hidden"),
+                                    .positions = settings.choice<Positions>("model.positions"),
+                                    .tied_embeddings = settings.flag("model.tied_embeddings"),
+                                    .norm = settings.choice<Norm>("model.norm"),
+                                    .dropout = settings.flag("model.dropout"),
+                                    .mtp_layers = settings.count("model.mtp_layers"),
+                                    .vision = read_tower(settings)});
   read_layers(settings, model);
   model.vocab = settings.count("model.vocab");
   model.max_positions = read_max_positions(settings, model.positions);

@@ -40,7 +40,9 @@ bool is_set_by_sheets(std::string_view key) {
   }
   return is_among({"parallel.sequence_parallel", "parallel.sp_style", "parallel.expert_tp",
                    "parallel.zero_group", "training.routing_skew", "training.capacity_factor",
-                   "training.pad_to_capacity"});
+                   "training.pad_to_capacity", "training.lora_targets", "training.lora_rank",
+                   "training.frozen", "training.frozen_layers", "training.documents",
+                   "training.images", "training.image_tokens"});
 }
 
 /// A preset gives only its sizes. What the user asks for beyond them is refused.
@@ -201,6 +203,9 @@ void require(bool holds, const Settings& settings, std::string_view key, std::st
 void check_training(const Settings& settings, const Job& job, bool shards_weights) {
   const Training& training = job.training;
   require(!training.recipe, settings, "training.precision", "which is not built for sheets.");
+  if (find_optimizer(training.optimizer)->matrices)
+    require(false, settings, "training.optimizer",
+            "but sheets don't say which weights are matrices.");
   require(training.recompute != Recompute::selective, settings, "training.recompute",
           "but sheets mark no attention core. Use full, or write the recomputed rows.");
   require(!shards_weights || !job.layout.pairs_passes(), settings, "parallel.schedule",

@@ -69,6 +69,45 @@ DataType usual_gradient_type(const Settings& settings, DataType weights) {
   return settings.count(zero) >= 2 ? weights : DataType::fp32;
 }
 
+void read_optimizer_state(const Settings& settings, Training& training) {
+  const Optimizer& optimizer = *find_optimizer(training.optimizer);
+  training.optimizer = optimizer.name;
+  if (!parse_flag(settings.text_or_default("training.master_weights"))) {
+    training.master_weights = MasterWeights::none;
+    training.moment_types = {training.precision};
+  }
+  const std::string key = "training.moment_precision";
+  if (!settings.has(key)) return;
+  training.moment_types.clear();
+  for (const std::string& item : checked_choices(settings, key, {"fp32", "bf16", "fp16", "fp8"}))
+    training.moment_types.push_back(from_name<DataType>(item).value());
+  if (const std::size_t given = training.moment_types.size();
+      given != 1 && given != optimizer.state.size()) {
+    throw settings.error(
+        {key},
+        fmt::format(
+            "{} lists {} formats, but {} has {} moment(s). Give one format, or one for each.", key,
+            given, optimizer.name, optimizer.state.size()));
+  }
+  // Megatron's arguments.py and optimizer_config.py: `store_param_remainders`.
+  if (training.master_weights == MasterWeights::fp32 && training.precision == DataType::bf16 &&
+      (!training.recipe || training.recipe == default_recipe()) &&
+      parse_flag(settings.text_or_default("software.precision_aware_optimizer")))
+    training.master_weights = MasterWeights::remainders;
+}
+
+/// Rules on whole matrices need matmuls and collectives, which an update on the CPU lacks.
+void check_cpu_update(const Settings& settings, const Training& training) {
+  if (!training.offloads_optimizer() || !find_optimizer(training.optimizer)->matrices ||
+      !parse_flag(settings.text_or_default("software.cpu_update")))
+    return;
+  throw settings.error(
+      {"training.offload", "training.optimizer"},
+      fmt::format("training.offload is {}, but an update by {} on the CPU is not modelled. Set "
+                  "software.cpu_update to false, and its state passes through the device.",
+                  name_of(training.offload), training.optimizer));
+}
+
 }  // namespace
 
 const Recipe& default_recipe() {
@@ -84,7 +123,8 @@ Training read_training(Settings& settings) {
                        std::string(name_of(usual_gradient_type(settings, precision))));
   Training training =
       settings.read(Training{.precision = precision, .recipe = read_recipe(settings)});
-  training.optimizer = find_optimizer(training.optimizer)->name;
+  read_optimizer_state(settings, training);
+  check_cpu_update(settings, training);
   if (training.recompute == Recompute::none)
     forbid(settings, {"training.recompute_layers"}, "training.recompute selective or full");
   return training;

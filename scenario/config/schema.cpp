@@ -71,7 +71,8 @@ Keys declare_config_keys() {
      "The [routing](how-it-works/routing.md#routing). `spread` uses all shortest paths. `ecmp` uses one that a hash picks, and needs `network: flow`. `adaptive`, the default on a dragonfly, also uses longer paths where that is faster."},
     {"simulation.jitter", number("0", "1"), "0", all, "The relative standard deviation of each device's speed from step to step."},
     {"simulation.jitter_steps", count("2", "10000"), "20", all, "The number of steps that are simulated with `jitter`."},
-    {"simulation.seed", count("0", "9007199254740991"), "0", all, member<&Scenario::seed>, "The random seed for `verify`, `ecmp` routing and `jitter`."},
+    {"simulation.document_steps", count("2", "10000"), "10", Presence::hidden_default, used_by::run_only, "The number of steps that are simulated when `training.documents` has several lengths."},
+    {"simulation.seed", count("0", "9007199254740991"), "0", all, member<&Scenario::seed>, "The random seed for `verify`, `ecmp` routing, `jitter` and the drawing of documents."},
   }});
   // clang-format on
   for (Key& key : keys) key.type.planned = planned_choices(key.name);

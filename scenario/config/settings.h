@@ -69,6 +69,10 @@ class Settings {
   [[nodiscard]] int count_or(std::string_view key, int absent) const {
     return has(key) ? count(key) : absent;
   }
+  /// For a key with a `Presence::hidden_default`.
+  [[nodiscard]] std::string_view text_or_default(std::string_view key) const {
+    return has(key) ? text(key) : find_key(key)->fallback;
+  }
   [[nodiscard]] double number(std::string_view key) const;
   [[nodiscard]] bool flag(std::string_view key) const;
   template <class Enum>

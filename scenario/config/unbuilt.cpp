@@ -9,11 +9,8 @@ namespace stepcast {
 namespace {
 
 constexpr std::string_view planned_keys =
-    "model.mtp_shared "
     "training.fp8_attention training.fp8_head "
     "training.quantized_weights training.bf16_first_layers training.bf16_last_layers "
-    "training.moment_precision training.master_weights training.lora_targets "
-    "training.lora_rank training.documents training.images training.image_tokens "
     "training.recompute_modules training.recomputed_layer_ids training.saved_tensors "
     "training.offloaded_tensors training.offload_modules training.offload_layers "
     "training.expert_load training.batch_tolerance software.dispatcher "
@@ -22,9 +19,6 @@ constexpr std::string_view planned_keys =
     "cluster.device.power_limit cluster.price_per_device cluster.lifetime purchase jobs";
 
 constexpr std::string_view planned_presets =
-    "gpt-oss-20b gpt-oss-120b llama4-scout llama4-maverick gemma3-12b kimi-k2 glm-5 qwen3-30b-a3b "
-    "qwen3-next-80b-a3b nemotron-h-56b nemotron-3-nano nemotron-3-super nemotron-3-ultra "
-    "deepseek-v4-flash deepseek-v4-pro "
     "dgx-b300 b300 gb300-nvl72 gb300 dgx-h800 h800 hgx-h20 h20 gh200 vera-rubin-nvl72 mi250x "
     "mi325x mi355x tpu-v4 tpu-v5e tpu-v6e tpu-v7 trn1 trn2 gaudi2 gaudi3 "
     "torchtitan automodel transformers deepspeed megatron-rocm maxtext mindspeed neuronx "
@@ -49,7 +43,6 @@ bool is_unbuilt_key(std::string_view key) {
 
 std::vector<std::string> planned_choices(std::string_view key) {
   if (key == "training.recompute") return {"per-op"};
-  if (key == "training.optimizer") return {"muon", "adafactor"};
   if (key == "software.loss") return {"chunked"};
   return {};
 }

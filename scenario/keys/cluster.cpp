@@ -22,6 +22,9 @@ Keys device_keys() {
      "The peak bandwidth of the device's memory."},
     {"cluster.device.host_bandwidth", bandwidth(), "", used_by::model_and_replay, member<&Device::host_bandwidth>,
      "The bandwidth between the device and the host's memory, in each direction. Required for `training.offload`."},
+    // A DGX H100's 16 channels of DDR5-4800 peak at 614 GB/s. Streaming reaches about two thirds of such a peak, and 8 devices share it.
+    {"cluster.device.host_memory_bandwidth", bandwidth(), "50 GB/s", Presence::hidden_default, used_by::model_and_replay, member<&Device::host_memory_bandwidth>,
+     "One device's share of the rate at which the host's CPUs read and write their memory. It sets the time of an optimizer's update on the CPU."},
     {"cluster.device.power", {Kind::power, "0 W", "1000 kW"}, "", KeyLevel::everyday, used_by::run_only, member<&Scenario::watts>,
      "The device's rated power. Without it, results have no `energy_mwh`."},
     {"cluster.device.mtbf", period("1 h", "1e12 h"), "50000 h", used_by::run_only,

@@ -11,7 +11,8 @@
 namespace stepcast {
 namespace {
 
-CompiledTask compile(const Task& task, int index, const Stream& stream, const Device& device) {
+CompiledTask compile(const Task& task, int index, const Stream& stream, const Device& device,
+                     const DocumentLength& documents) {
   CompiledTask compiled{.call = std::get_if<Communication>(&task.work),
                         .index = index,
                         .stream = task.stream,
@@ -22,7 +23,7 @@ CompiledTask compile(const Task& task, int index, const Stream& stream, const De
                         .released = {task.releases.total(), task.releases},
                         .task = &task};
   if (const auto* kernel = std::get_if<Kernel>(&task.work)) {
-    compiled.duration = kernel_time(*kernel, device);
+    compiled.duration = kernel_time(on_documents(*kernel, documents), device);
     compiled.role = std::holds_alternative<HostCopy>(*kernel) ? Stream::Role::link : stream.role;
   } else {
     compiled.is_passive = compiled.call->passive;
@@ -37,7 +38,8 @@ CompiledTask compile(const Task& task, int index, const Stream& stream, const De
 }  // namespace
 
 CompiledBlock::CompiledBlock(const Block& block, const std::vector<Stream>& streams,
-                             const Device& device, Duration launch_cost)
+                             const Device& device, Duration launch_cost,
+                             const DocumentLength& documents)
     : waits(block.waits) {
   tasks.reserve(block.tasks.size());
   for (const Task& task : block.tasks) {
@@ -47,7 +49,7 @@ CompiledBlock::CompiledBlock(const Block& block, const std::vector<Stream>& stre
       throw SimulationError(
           fmt::format("task '{}' names a stream or a task that does not exist.", task.name));
     }
-    tasks.push_back(compile(task, length(tasks), streams[task.stream], device));
+    tasks.push_back(compile(task, length(tasks), streams[task.stream], device, documents));
     tasks.back().launched_after = launch_cost * length(tasks);
   }
   chain_streams(length(streams));

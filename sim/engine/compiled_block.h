@@ -56,7 +56,7 @@ class CompiledBlock {
 
   /// Throws a SimulationError if a task names a stream or a task that doesn't exist.
   CompiledBlock(const Block& block, const std::vector<Stream>& streams, const Device& device,
-                Duration launch_cost);
+                Duration launch_cost, const DocumentLength& documents = {});
   CompiledBlock(CompiledBlock&&) = default;
   CompiledBlock& operator=(CompiledBlock&&) = default;
   CompiledBlock(const CompiledBlock&) = delete;

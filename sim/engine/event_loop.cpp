@@ -92,6 +92,9 @@ bool EventLoop::next_step(RankState& rank) {
   }
   if (host.is_finished()) return false;
   host.begin_step(state_.program.routines, state_.runtime, state_.now);
+  RankHardware& hardware = rank.hardware;
+  if (!hardware.blocks_by_micro_batch.empty() && host.step().micro_batch >= 0)
+    hardware.blocks = hardware.blocks_by_micro_batch[host.step().micro_batch];
   return true;
 }
 

@@ -22,6 +22,8 @@ struct RankHardware {
   double slowness = 1;
   /// The folded group in each communicator slot.
   std::span<const int> groups;
+  /// If micro-batches differ, `blocks` becomes one of these as each step begins.
+  std::span<const std::span<const CompiledBlock>> blocks_by_micro_batch;
 };
 
 struct CachedRegion {
@@ -44,7 +46,8 @@ class RegionFinder {
     const BlockTraits& first = traits_[calls.front().block];
     if (!first.can_begin) return nullptr;
     // A block that is a region by itself is the same region wherever it is called.
-    const void* key = first.left_running == 0 ? static_cast<const void*>(&first) : calls.data();
+    const RegionKey key{&hardware.blocks[calls.front().block],
+                        first.left_running == 0 ? nullptr : calls.data()};
     RankRegions& own = by_rank_[rank];
     Recent& recent = own.recent[static_cast<std::size_t>(calls.front().block) % own.recent.size()];
     if (recent.key != key) {
@@ -64,14 +67,15 @@ class RegionFinder {
     /// The streams that may still run its tasks when the main stream has finished its own.
     StreamSet left_running = 0;
   };
+  using RegionKey = std::pair<const CompiledBlock*, const Call*>;
   struct Recent {
-    const void* key = nullptr;
+    RegionKey key;
     const CachedRegion* region = nullptr;
   };
   struct RankRegions {
     /// Direct-mapped by the first block's number, which is quicker than hashing.
     std::array<Recent, 16> recent;
-    std::unordered_map<const void*, CachedRegion> all;
+    std::unordered_map<RegionKey, CachedRegion, boost::hash<RegionKey>> all;
   };
 
   void add_traits(const Block& block);

@@ -79,7 +79,7 @@ TEST(MisplacedInput, WhatIsNotBuiltIsRefusedByName) {
   for (const char* command :
        {"run llama3-8b --set training.precision=fp4", "run llama3-8b --set purchase.capital=1",
         "run llama3-8b --set cluster=gb300-nvl72", "run llama3-8b --emit torchtitan",
-        "run qwen3-30b-a3b", "presets gb300-nvl72", "diagnose trace.json"})
+        "presets gb300-nvl72", "diagnose trace.json"})
     EXPECT_THAT(refusal_of(command), AllOf(HasSubstr("not built yet"), Not(HasSubstr("Did you"))));
 }
 

@@ -15,6 +15,7 @@
 #include "scenario/cluster/link_files.h"
 #include "scenario/config/combinations.h"
 #include "scenario/config/document.h"
+#include "scenario/config/read_documents.h"
 #include "scenario/config/schema.h"
 #include "scenario/config/study.h"
 #include "scenario/graphs.h"
@@ -302,6 +303,9 @@ const std::map<std::string, Parser>& parsers() {
           std::ignore = link_chart({bytes, "input", {"utilisation"}}).script(ImageFormat::svg);
         },
         {"samples/busy_links.csv"}}},
+      {"documents",
+       {[](const std::string& bytes) { parse_document_table(bytes, "input"); },
+        {"samples/lengths.csv"}}},
       {"journal", {parse_journal, {"samples/journal.txt"}}},
       {"parmesan",
        {parse_parmesan,

@@ -132,7 +132,7 @@ TEST(Features, ZeroBubbleOnARealModelKeepsItsPromises) {
 }
 
 TEST(Features, OffloadedOptimizerStateCrossesTheHostLinkTwice) {
-  const Overrides offload{"training.offload=optimizer"};
+  const Overrides offload{"training.offload=optimizer", "software.cpu_update=false"};
   EXPECT_NEAR(seconds(offload) - seconds({}), 2 * 12 * llama_parameters / 64e9, 1e-7);
   EXPECT_EQ(gib(offload, MemoryKind::optimizer), 0);
 }

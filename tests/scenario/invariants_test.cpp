@@ -37,7 +37,7 @@ cluster:
   scale_up: {size: 64, bandwidth: 1e6 TB/s, latency: 0 us}
 )");
   for_all([&] {
-    Job& job = scenario.job = draw_job(draw_from<int>({1, 4, 16}));
+    Job& job = scenario.job = draw_any_job(draw_from<int>({1, 4, 16}));
     if (job.model.has_experts()) job.training.expert_load = draw(1, 15) / 10.0;
     RC_LOG() << describe(job);
     const Prediction prediction = simulate(scenario);

@@ -20,7 +20,9 @@ TEST(KeyDeclarations, AreConsistent) {
     EXPECT_TRUE(names.insert(key.name).second);
     EXPECT_TRUE(key.help.ends_with('.'));
     EXPECT_FALSE(key.help.starts_with("Likewise") || key.help.starts_with("The same"));
-    EXPECT_TRUE(key.presence != Presence::hidden_default || !key.fallback.empty());
+    // A layer's kind may supply the default.
+    EXPECT_TRUE(key.presence != Presence::hidden_default || !key.fallback.empty() ||
+                key.name.starts_with("model."));
     if (!key.fallback.empty()) check_value(key, key.fallback);
     if (!key.fit) continue;
     // The fit works on logarithms, and must write values that the key accepts.

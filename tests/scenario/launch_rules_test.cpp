@@ -80,6 +80,12 @@ const std::vector<Breach> breaches{
     {"training.precision=fp8 training.seq_len=24", "parallel.tp=2", "training.precision"},
     {"training.recompute=full training.recompute_layers=1", "training.recompute=selective",
      "training.recompute_layers"},
+    {"model.residual_streams=4", "parallel.pp=2", "model.residual_streams"},
+    {"model.mixer=sparse_attention model.kv_heads=8 model.kv_lora_rank=32 model.q_lora_rank=32 "
+     "model.rope_head_dim=8 model.index_topk=64",
+     "parallel.sp=2", "parallel.sp_style"},
+    {"training.moment_precision=bf16", "training.optimizer=muon", "training.moment_precision"},
+    {"training.optimizer=muon", "parallel.zero=3", "training.optimizer"},
     {"training.offload=optimizer", "parallel.zero=0", "training.offload"},
     {"training.offload=activations", "model.layers=1", "training.offload"},
     {"training.offload=activations", "parallel.pp=2", "training.offload"},
@@ -172,8 +178,6 @@ TEST(Emit, HasTheProfilesKernelsAndNamesWhatDiffers) {
               AllOf(Not(HasSubstr("--cross-entropy")), Not(HasSubstr("#"))));
   EXPECT_THAT(command_for("software.gradient_accumulation=separate"),
               AllOf(HasSubstr("--no-gradient-accumulation-fusion"), Not(HasSubstr("#"))));
-  EXPECT_THAT(run_changed("run job.yaml --emit megatron", "training.offload=optimizer").err,
-              HasSubstr("not modelled: --optimizer-cpu-offload's update on the CPU"));
   EXPECT_THAT(run_changed("run job.yaml --emit megatron", "model.rope.scaling=dynamic").err,
               HasSubstr("model.rope.scaling is dynamic, which no flag of Megatron expresses"));
 }

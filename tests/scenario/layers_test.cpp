@@ -166,14 +166,14 @@ TEST(Layers, APatternThatMegatronCanExpressIsEmitted) {
   const Exit typed =
       stepcast(emit, {"model.layer_types={d: {mlp: dense, ffn_hidden: 4096}, e: {}}", "--set",
                       "model.layer_pattern=[d*2, {repeat: 15, layers: [e, d]}]"});
-  EXPECT_THAT(typed.out, HasSubstr("[0]*2+([1]+[0]*1)*15")) << typed.err;
+  EXPECT_THAT(typed.out, HasSubstr("'[0]*2+([1]*1+[0]*1)*15'")) << typed.err;
   EXPECT_EQ(typed.out, stepcast(emit + " model.dense_layers=2 --set model.expert_layer_period=2 "
                                        "--set model.ffn_hidden=4096 "
                                        "--set model.expert_ffn_hidden=14336")
                            .out);
-  EXPECT_THAT(refusal_of(emit, {"model.layer_types={d: {mlp: dense}, e: {}}", "--set",
-                                "model.layer_pattern=[e, e, d, e]"}),
-              HasSubstr("no flags for this model.layer_pattern"));
+  EXPECT_THAT(refusal_of(emit, {"model.layer_types={few: {kv_heads: 4}, e: {}}", "--set",
+                                "model.layer_pattern=[e, e, few, e]"}),
+              HasSubstr("kv_heads is"));
 }
 
 TEST(Layers, MistakesAreRefusedByName) {
@@ -194,13 +194,11 @@ TEST(Layers, MistakesAreRefusedByName) {
       {"model.layer_types.mlp_only.mlp=none", "are both none"},
       {"model.layer_types.head.heads=4", "a layer type is named 'head'"},
       {"model.layer_types.local.kv_heads=3", "local.kv_heads is 3, which does not divide"},
-      {"model.v_head_dim=8", "only with model.kv_lora_rank"},
+      {"model.rope_head_dim=8", "only with model.kv_lora_rank"},
       {"parallel.ep=16", "does not divide model.layer_types.global.experts (8)"}};
   for (const auto& [change, cause] : cases)
     EXPECT_THAT(refusal_of("run job.yaml --set", {change}), HasSubstr(cause));
-  EXPECT_THAT(refusal_of("run job.yaml --emit megatron"), HasSubstr("model.layer_pattern"));
-  EXPECT_THAT(refusal_of("run llama3-8b --emit megatron --set model.mlp=none"),
-              HasSubstr("model.mlp"));
+  EXPECT_THAT(refusal_of("run job.yaml --emit megatron"), HasSubstr("--emit megatron has no flag"));
   EXPECT_THAT(refusal_of("run llama3-8b --set model.layer_pattern=a"),
               HasSubstr("only with model.layer_types"));
 }

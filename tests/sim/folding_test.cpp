@@ -14,13 +14,14 @@ namespace {
 /// Rates at which a tiny model's compute, traffic and launches all matter, and awkward enough that
 /// times get rounded.
 Scenario draw_scenario() {
-  Scenario scenario{.job = draw_job(96)};
+  Scenario scenario{.job = draw_any_job(96)};
   scenario.job.training.global_batch *= draw(1, 3);
   const auto rate = [] { return 1.0 * draw(1, 999) * draw_from<double>({1e4, 1e6}); };
   const auto delay = [] { return Duration(333'333) * draw_from<int>({0, 1, 7, 100}); };
   scenario.device = {
       .memory_bandwidth = {rate()},
       .host_bandwidth = {rate()},
+      .host_memory_bandwidth = {rate()},
       .peak = {{DataType::bf16, {rate()}}, {DataType::fp32, {rate()}}, {DataType::fp8, {rate()}}},
       .rates = {.overhead = delay()}};
   // Now and then links so fast that transfers take no time at all.

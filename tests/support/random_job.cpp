@@ -118,6 +118,122 @@ Model draw_model(const Layout& layout) {
   return model;
 }
 
+/// As keys, for a layout's degrees.
+std::string draw_newer_mixer(const Layout& layout, const Model& model) {
+  const int ranks = layout.tp * layout.sp;
+  const int heads = (layout.sp_style == SpStyle::ulysses ? ranks : layout.tp) * draw(1, 2);
+  const std::string indexer = " index_topk=2 index_heads=2 index_head_dim=4";
+  switch (draw(0, model.positions == Positions::rope ? 5 : 3)) {
+    case 0:
+      return fmt::format(
+          "mixer=mamba mamba_heads={} mamba_groups={} mamba_head_dim=2 mamba_state=2 mamba_chunk=2 "
+          "conv_kernel={}",
+          2 * ranks, draw_flag() ? ranks : layout.tp, draw(2, 3));
+    case 1:
+      return fmt::format(
+          "mixer=gated_delta_net linear_key_heads={} linear_value_heads={} linear_key_dim=3 "
+          "linear_value_dim=3 conv_kernel=2",
+          ranks, ranks * draw(1, 2));
+    case 4:
+      return fmt::format(
+          "mixer=sparse_attention heads={} head_dim=2 kv_lora_rank=3 q_lora_rank=4 rope_head_dim=2 "
+          "qkv_bias=false{}",
+          heads, draw_rarely() ? " index_topk=2" : indexer);
+    case 5:
+      return fmt::format(
+          "mixer=compressed_attention heads={} head_dim=4 q_lora_rank=3 sliding_window=2 "
+          "out_groups={} out_lora_rank=2 sinks={} qkv_bias=false{}",
+          heads, layout.tp, draw_flag(),
+          draw_from<std::string>(
+              {"", " compress_ratio=2", " compress_ratio=2 compress_overlap=true" + indexer}));
+    default:
+      return fmt::format(
+          "heads={} kv_heads={} head_dim=4 sinks={} output_gate={} rotary={} value_norm={} "
+          "qk_norm={} qk_norm_style={} out_bias={} {}",
+          heads, draw_from<int>({1, layout.tp, heads}), draw_flag(), draw_flag(), draw_flag(),
+          draw_rarely(), draw_flag(),
+          draw_from<std::string>({"per-head", "all-heads", "weightless"}), draw_flag(),
+          draw_from<std::string>({"", "attention_chunk=3", "sliding_window=2", "v_head_dim=3",
+                                  "values_from_keys=true"}));
+  }
+}
+
+/// Replaces the layer with one that has experts if it had.
+void draw_newer_layer(const Layout& layout, const Model& model, LayerSpec& spec) {
+  std::string keys = fmt::format(
+      "family={} layers=1 hidden=1 vocab=1 positions={} ffn_hidden={} activation={} "
+      "norm_position={} mlp_bias={} {}",
+      model.norm == Norm::layer_norm ? "gpt" : "llama", name_of(model.positions), 2 * layout.tp,
+      draw_from<std::string>({"gelu", "silu", "squared-relu"}),
+      draw_from<std::string>({"before", "after", "both"}), draw_rarely(),
+      draw_newer_mixer(layout, model));
+  if (draw_rarely()) keys += fmt::format(" parallel_block=true separate_norms={}", draw_flag());
+  if (spec.has("experts")) {
+    keys += fmt::format(" experts={} top_k=2 expert_ffn_hidden={} router_linear_bias={}{}",
+                        spec["experts"], 2 * layout.expert_tp, draw_flag(),
+                        draw_flag() ? " expert_latent=3" : "");
+    if (draw_flag())
+      keys += fmt::format(" shared_expert_ffn_hidden={} shared_expert_gate={} expert_norms={}",
+                          2 * layout.tp, draw_flag(), draw_flag());
+  }
+  LayerSpec drawn = model_of(keys).specs.front();
+  drawn.name = spec.name;
+  if (draw_rarely()) (drawn.has("experts") || draw_flag() ? drawn.mixer : drawn.mlp) = nullptr;
+  spec = drawn;
+}
+
+void draw_newer_model(Job& job) {
+  Model& model = job.model;
+  if (draw_rarely()) model.positions = draw_flag() ? Positions::alibi : Positions::none;
+  for (LayerSpec& spec : model.specs) draw_newer_layer(job.layout, model, spec);
+  if (!token_units(model).empty())
+    model.max_positions = job.training.seq_len = 4 * job.layout.sp * job.layout.tp;
+  model.mtp_shared = model.mtp_layers > 0 && draw_flag();
+  if (model.mtp_shared) model.mtp_layers = 2;
+  model.residual_streams = draw_rarely() ? 2 : 1;
+  model.embedding_norm = draw_rarely();
+  model.logit_softcap = draw_rarely() ? 2 : 0;
+  model.rope_fraction = draw_flag() ? 0.5 : 1;
+  if (draw_flag()) std::tie(model.router_groups, model.router_top_groups) = std::pair(3, 2);
+  if (!draw_rarely()) return;
+  const int heads = draw_flag() ? job.layout.tp : 1;
+  model.vision = {.layers = 2,
+                  .hidden = 4 * heads,
+                  .ffn_hidden = 2 * heads,
+                  .heads = heads,
+                  .patch_values = 3,
+                  .merged_patches = 2,
+                  .positions = draw(0, 2),
+                  .gated_mlp = draw_flag(),
+                  .window = 2 * draw(0, 1),
+                  .deepstack_layers = std::vector(draw(0, 1), 0)};
+  job.training.images = draw(1, 2);
+  job.training.image_tokens = job.training.seq_len / 2;
+}
+
+void draw_fine_tuning(Job& job) {
+  Training& training = job.training;
+  training.optimizer = draw_from(all_optimizers()).name;
+  training.master_weights = draw_from<MasterWeights>({MasterWeights::fp32, MasterWeights::none});
+  job.framework.updates_on_cpu = !find_optimizer(training.optimizer)->matrices && draw_flag();
+  job.framework.packs_adapters = draw_flag();
+  if (draw_flag())
+    training.documents =
+        draw_flag() ? Documents({{draw(2, 5), 1}}) : Documents({{1, 1}, {3, 2}, {9, 1}});
+  if (draw(0, 2) == 2) {
+    // Every layer has one of the last two.
+    training.lora_targets = {LoraTarget::out, LoraTarget::mlp};
+    if (draw_flag()) training.lora_targets.push_back(LoraTarget::qkv);
+    training.lora_rank = 2;
+  } else if (draw_flag()) {
+    for (const ModelPart part :
+         {ModelPart::embedding, ModelPart::mixer, ModelPart::indexer, ModelPart::mlp,
+          ModelPart::router, ModelPart::experts, ModelPart::vision, ModelPart::merger}) {
+      if (draw_flag()) training.frozen.push_back(part);
+    }
+  }
+}
+
 int draw_micro_batches(const Layout& layout) {
   if (layout.schedule == ScheduleKind::interleaved) return layout.pp * draw(1, 2);
   if (layout.traits().pairs_passes) return 2 * layout.pp + 2 * draw(0, 1);
@@ -175,6 +291,13 @@ Job draw_job(int max_ranks) {
   return job;
 }
 
+Job draw_any_job(int max_ranks) {
+  Job job = draw_job(max_ranks);
+  if (draw(0, 2) > 0) draw_newer_model(job);
+  if (draw(0, 2) > 0) draw_fine_tuning(job);
+  return job;
+}
+
 std::string describe(const Job& job) {
   const auto& [model, training, layout, framework, extra_pass] = job;
   std::string layers;
@@ -185,6 +308,11 @@ std::string describe(const Job& job) {
     }
     layers += "| ";
   }
+  layers += fmt::format(
+      "{} streams {} images {} shared mtp {}; {} lora {} frozen {} packed {}/{}; ",
+      name_of(model.positions), model.residual_streams, training.images, model.mtp_shared,
+      training.optimizer, training.lora_targets.size(), training.frozen.size(),
+      training.documents.is_packed(), training.documents.varies());
   return fmt::format(
       "{}pattern {} mtp {} tied {}; dp {} tp {} pp {} sp {} ({}) ep {} expert_tp {} order {} "
       "layers {}; sequence_parallel {} zero {}/{} {} x {}; recompute {} fp8 {} offload {}; {} "

@@ -63,7 +63,7 @@ TEST(Program, DoesNotGrowWithMicroBatchesOrDevices) {
 
 TEST(ProgramProperty, AStageGivesBackAllThatItTakesAndNeverMore) {
   for_all([] {
-    const Job job = draw_job(64);
+    const Job job = draw_any_job(64);
     RC_LOG() << describe(job);
     const Program program = lower(job).program;
     for (const StageProgram& stage : program.stages) {

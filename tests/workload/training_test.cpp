@@ -94,25 +94,30 @@ TEST_F(SmallLlama, ByDefaultAllIsKeptAndAllTrains) {
 }
 
 TEST_F(SmallLlama, FrozenWeightsHaveNoGradientStateOrReduction) {
-  training.frozen = {"*"};
-  training.unfrozen = {"down.weight"};
+  training.frozen = {ModelPart::mixer, ModelPart::mlp, ModelPart::head};
   const Totals frozen = totals();
-  // Only the weight gradients of the frozen projections read the norms' outputs.
-  EXPECT_EQ(frozen.saved, all_saved - 2 * stream);
-  EXPECT_EQ(frozen.weights_applied, 2 * layer_matrices + mlp_matrix);
-  EXPECT_EQ(frozen.all_reduced, 4 * mlp_matrix);
+  // Only weight gradients read the norms' outputs and the gated product.
+  EXPECT_EQ(frozen.saved, all_saved - 2 * stream - wide);
+  EXPECT_EQ(frozen.weights_applied, 2 * layer_matrices);
+  EXPECT_EQ(frozen.all_reduced, 4 * vocab * hidden);
   EXPECT_EQ(frozen.resident[MemoryKind::weights], Bytes(2 * parameters));
-  EXPECT_EQ(frozen.resident[MemoryKind::gradients], Bytes(4 * mlp_matrix));
-  EXPECT_EQ(frozen.resident[MemoryKind::optimizer], Bytes(12 * mlp_matrix));
+  EXPECT_EQ(frozen.resident[MemoryKind::gradients], Bytes(4 * vocab * hidden));
+  EXPECT_EQ(frozen.resident[MemoryKind::optimizer], Bytes(12 * vocab * hidden));
+}
+
+TEST_F(SmallLlama, NothingRunsBackwardBeforeTheFirstWeightThatTrains) {
+  training.frozen = {ModelPart::embedding, ModelPart::mixer, ModelPart::mlp};
+  const Totals frozen = totals();
+  EXPECT_EQ(frozen.saved, 0);
+  EXPECT_EQ(frozen.weights_applied, layer_matrices);
 }
 
 TEST_F(SmallLlama, Zero3StillShardsFrozenWeights) {
   scenario.job.layout.zero = 3;
-  training.frozen = {"*"};
-  training.unfrozen = {"down.weight"};
+  training.frozen = {ModelPart::mixer, ModelPart::mlp, ModelPart::head};
   const MemoryUse resident = totals().resident;
   EXPECT_EQ(resident[MemoryKind::weights], Bytes(2 * parameters / 2));
-  EXPECT_EQ(resident[MemoryKind::optimizer], Bytes(12 * mlp_matrix / 2));
+  EXPECT_EQ(resident[MemoryKind::optimizer], Bytes(12 * vocab * hidden / 2));
 }
 
 TEST_F(SmallLlama, ARecomputedTensorIsNotSaved) {
@@ -160,14 +165,8 @@ TEST_F(SmallLlama, TheKeysAreSpellingsOfThePolicy) {
 
 TEST(TrainingProperty, AnyPolicyAndFrozenWeightsComputeTheSameStepAndFreeAllMemory) {
   for_all([] {
-    Job job = draw_job(8);
+    Job job = draw_any_job(8);
     Training& training = job.training;
-    training.optimizer = draw_from(all_optimizers()).name;
-    if (draw_flag()) {
-      training.frozen = {
-          draw_from<std::string>({"*", "embedding", "*.weight", "query*", "*.gain"})};
-      training.unfrozen = {draw_from<std::string>({"*down.weight", "key.weight", "final_norm*"})};
-    }
     std::vector retentions{Retention::keep, Retention::recompute, Retention::recompute};
     // Paired passes refuse to offload.
     if (!job.layout.traits().pairs_passes) retentions.push_back(Retention::offload);

@@ -72,7 +72,7 @@ TEST(VerifyProperty, AnyLegalMixMatchesTheUnshardedModel) {
   double largest = 0;
   double largest_slope_error = 0;
   for_all([&] {
-    const Job job = draw_job(48);
+    const Job job = draw_any_job(48);
     RC_LOG() << describe(job);
     const Verification result = verify(job, draw(0, 1000));
     RC_LOG() << "\n" << result.worst;
@@ -195,7 +195,7 @@ TEST(Reference, AdamByHand) {
 
 TEST(ShrinkProperty, AShrunkenJobKeepsItsStructure) {
   for_all([] {
-    const Job job = draw_job(12);
+    const Job job = draw_any_job(12);
     RC_LOG() << describe(job);
     const Job small = shrunken(job);
     for (int index = 0; index < length(job.model.specs); ++index) {

@@ -7,6 +7,7 @@
 #include "core/quantity.h"
 #include "scenario/config/document.h"
 #include "scenario/config/presets.h"
+#include "scenario/config/read_job.h"
 #include "scenario/config/read_layers.h"
 #include "scenario/config/read_plan.h"
 #include "scenario/config/read_sheets.h"
@@ -58,8 +59,8 @@ bool affects_launch(const Config& config, const std::string& key) {
   if (key.starts_with("software."))
     return key != "software.name" && key != "software.launch_rules" &&
            !key.starts_with("software.defaults.");
-  return key == "training.routing_skew" || key == "parallel.placement" ||
-         megatron::defines_model(config, key);
+  return key == "training.routing_skew" || key == "training.documents" ||
+         key == "parallel.placement" || megatron::defines_model(config, key);
 }
 
 /// What importing `command` gives, over the profile that it is to name.
@@ -98,43 +99,92 @@ Config keys_without_flags(const Config& config, const std::string& command) {
   return missing;
 }
 
-/// The flags are written from the plain keys, to which a pattern of layer types must reduce.
-Settings plain_settings(const Scenario& scenario) {
-  const Settings& settings = scenario.settings;
-  if (!settings.has("model.layer_pattern")) return settings;
-  if (const auto plain = with_plain_layer_keys(settings, scenario.job.model)) return *plain;
-  throw settings.error({"model.layer_pattern"},
-                       "--emit megatron has no flags for this model.layer_pattern. Its layers may "
-                       "differ only in having experts, as dense_layers and expert_layer_period "
-                       "place them.");
+/// Sets each layer key for the whole model, from the layers that have it. Megatron's `ffn_hidden`
+/// is that of the dense layers, so they come last.
+void add_layer_keys(const Model& model, Config& config) {
+  std::vector<LayerSpec> specs = model.specs;
+  std::ranges::stable_sort(specs, {},
+                           [](const LayerSpec& spec) { return spec.mlp == find_layer("dense"); });
+  for (const LayerSpec& spec : specs) {
+    for (const Key& key : layer_keys()) {
+      if (spec.takes(key.name) && (spec.has(key.name) || !is_removable(key)))
+        config["model." + key.name] = layer_text(key.type, spec.number(key.name));
+    }
+  }
 }
 
-void check_layers_have_flags(const Settings& settings, const Model& model) {
-  const auto refuse = [&](const std::string& key) {
-    throw settings.error({key}, fmt::format("{} is {}, which --emit megatron has no flag for.", key,
-                                            excerpt(settings.text(key))));
+InputError no_flag_error(const Settings& settings, const std::string& key) {
+  if (!settings.has(key))
+    return settings.error(
+        {"model.layer_pattern"},
+        fmt::format("--emit megatron has no flags that give each layer its {}.", last_part(key)));
+  return settings.error({key}, fmt::format("{} is {}, which --emit megatron has no flag for.", key,
+                                           excerpt(settings.text(key))));
+}
+
+/// The first key in which two layers differ in earnest, or nothing.
+std::string_view first_difference(const LayerSpec& wanted, const LayerSpec& found) {
+  if (wanted.mixer != found.mixer) return "mixer";
+  if (wanted.mlp != found.mlp) return "mlp";
+  const auto is_idle = [&](std::string_view key) {
+    return key == "biases" || key == "router_linear_bias" ||
+           (key == "ffn_hidden" && wanted.has("experts")) ||
+           (key == "qk_norm_style" && !wanted.has("qk_norm")) ||
+           (key == "separate_norms" && !wanted.has("parallel_block")) ||
+           (key == "index_head_dim" && !wanted.has("index_heads")) ||
+           (key == "v_head_dim" && wanted[key] == wanted["head_dim"] && !found.has(key));
   };
-  const std::vector<std::string> written = split(
-      "norm biases dropout heads kv_heads head_dim qkv_bias qk_norm sliding_window kv_lora_rank "
-      "q_lora_rank rope_head_dim v_head_dim ffn_hidden gated_mlp experts top_k expert_ffn_hidden "
-      "shared_expert_ffn_hidden",
-      " ");
-  const LayerSpec layer =
-      std::ranges::max(model.specs, {}, [](const LayerSpec& spec) { return spec["experts"]; });
   for (const Key& key : layer_keys()) {
-    const std::string name = "model." + key.name;
-    if (layer.has(key.name) && settings.has(name) && !contains(written, key.name)) refuse(name);
+    if (wanted.number(key.name) != found.number(key.name) && !is_idle(key.name)) return key.name;
   }
-  if (layer.mixer != find_layer(layer.has("kv_lora_rank") ? "latent_attention" : "attention"))
-    refuse("model.mixer");
-  if (layer.mlp != find_layer(layer.has("experts") ? "moe" : "dense")) refuse("model.mlp");
+  return {};
+}
+
+/// Reads the command back, and refuses it by the key that makes its model another.
+void check_same_model(const Settings& settings, const Model& model, const std::string& command) {
+  Model read;
+  try {
+    Settings back = resolve_settings(
+        "", read_imported(megatron::to_config(megatron::read_launch(command, ""))));
+    read = read_model(back);
+  } catch (const InputError&) {
+    throw no_flag_error(
+        settings, settings.has("model.layer_pattern") ? "model.layer_pattern" : "model.mixer");
+  }
+  const auto require = [&](bool is_same, const std::string& key) {
+    if (!is_same) throw no_flag_error(settings, key);
+  };
+  const auto compare = [&](const LayerSpec& wanted, const LayerSpec& found) {
+    const std::string_view key = first_difference(wanted, found);
+    require(key.empty(), layer_key_name(settings, wanted, key));
+  };
+  require(read.layers == model.layers, "model.layer_pattern");
+  for (int layer = 0; layer < model.layers; ++layer)
+    compare(model.specs[model.spec_index(layer)], read.specs[read.spec_index(layer)]);
+  require(
+      model.mtp_layers == 0 || first_difference(model.spec_of_mtp(), read.spec_of_mtp()).empty(),
+      "model.mtp_layer_type");
+  require(read.positions == model.positions, "model.positions");
+  require(!model.embedding_norm, "model.embedding_norm");
+  require(model.logit_softcap == 0, "model.logit_softcap");
+}
+
+/// pretrain_gpt.py would run another job than these describe.
+void check_training_has_flags(const Settings& settings, const Training& training) {
+  for (const auto& [is_set, key] :
+       {std::pair{!training.lora_targets.empty(), "training.lora_targets"},
+        {settings.count_or("training.frozen_layers", 0) > 0, "training.frozen_layers"},
+        {!training.frozen.empty(), "training.frozen"},
+        {training.images > 0, "training.images"},
+        {training.master_weights == MasterWeights::none, "training.master_weights"},
+        {training.optimizer == "adafactor", "training.optimizer"}}) {
+    if (is_set) throw no_flag_error(settings, key);
+  }
 }
 
 /// What the flags ask for, but Megatron or the simulation does in another way.
 std::vector<std::string> launch_caveats(const Scenario& scenario, const std::string& command) {
   std::vector<std::string> caveats;
-  if (scenario.job.training.offloads_optimizer())
-    caveats.push_back(fmt::format("not modelled: {}", megatron::update_on_the_cpu));
   if (command.find("--rope-scaling-factor") != std::string::npos &&
       scenario.settings.number("model.rope.factor") != 8) {
     caveats.emplace_back(
@@ -148,10 +198,11 @@ std::vector<std::string> launch_caveats(const Scenario& scenario, const std::str
 
 std::string megatron_flags(const Scenario& scenario, const std::vector<int>& chunk_layers,
                            std::vector<std::string>& warnings) {
-  const Settings settings = plain_settings(scenario);
+  const Settings& settings = scenario.settings;
+  const Model& model = scenario.job.model;
   refuse_sheets(settings, "--emit megatron");
   refuse_plan(settings, "--emit megatron");
-  check_layers_have_flags(settings, scenario.job.model);
+  check_training_has_flags(settings, scenario.job.training);
   if (const LaunchRule* rule = broken_launch_rule(scenario.job, settings))
     throw settings.error({rule->keys.front()}, rule->refusal(settings));
   if (const auto& recipe = scenario.job.training.recipe; recipe && *recipe != default_recipe()) {
@@ -159,8 +210,10 @@ std::string megatron_flags(const Scenario& scenario, const std::vector<int>& chu
                          "--emit megatron writes only the recipe delayed, and "
                          "training.precision_recipe is another.");
   }
-  const Config config = config_of(settings);
-  const std::string command = megatron::launch_command(config, chunk_layers);
+  Config config = config_of(settings);
+  add_layer_keys(model, config);
+  const std::string command = megatron::launch_command(config, model, chunk_layers);
+  check_same_model(settings, model, command);
   std::string comments;
   for (const std::string& caveat : launch_caveats(scenario, command)) {
     comments += "# " + caveat + "\n";

@@ -19,7 +19,7 @@ namespace {
 constexpr std::size_t longest_remark = 2000;
 
 /// Each section's base, and then the keys, in the order of the docs.
-std::vector<std::string> key_order() {
+std::vector<std::string> key_order(const Settings::Map& values) {
   std::vector<std::string> order;
   for (const Key& key : config_keys()) {
     for (const Section& section : config_sections()) {
@@ -29,11 +29,20 @@ std::vector<std::string> key_order() {
       }
     }
     order.emplace_back(key.name);
+    if (key.name != "model.layer_types.*") continue;
+    // Each type's keys stay together.
+    for (const auto& [name, setting] : values) {
+      if (name.starts_with("model.layer_types.")) order.push_back(name);
+    }
   }
   return order;
 }
 
-std::string value_text(const Setting& setting) {
+std::string value_text(const std::string& key, const Setting& setting) {
+  const Key* declared = find_key(key);
+  if (declared != nullptr && declared->type.kind >= ValueType::Kind::records &&
+      setting.text.find_first_of("[{") == 0)
+    return " " + setting.text;
   if (setting.is_list) {
     YAML::Node list(split(setting.text, ","));
     list.SetStyle(YAML::EmitterStyle::Flow);
@@ -45,14 +54,14 @@ std::string value_text(const Setting& setting) {
 std::string to_yaml(const Settings::Map& values) {
   std::string yaml;
   std::vector<std::string> open;
-  for (const std::string& key : key_order()) {
+  for (const std::string& key : key_order(values)) {
     if (!values.contains(key)) continue;
     const std::vector<std::string> parts = split(key, ".");
     const auto shared = std::ranges::mismatch(open, parts).in2 - parts.begin();
     for (auto depth = shared; depth < std::ssize(parts); ++depth) {
       const bool is_last = depth + 1 == std::ssize(parts);
       yaml += fmt::format("{:{}}{}:{}\n", "", 2 * depth, parts[depth],
-                          is_last ? value_text(values.at(key)) : "");
+                          is_last ? value_text(key, values.at(key)) : "");
     }
     open = parts;
   }

@@ -10,6 +10,7 @@
 #include "scenario/cluster/link_files.h"
 #include "scenario/config/checks.h"
 #include "scenario/config/document.h"
+#include "scenario/config/read_documents.h"
 #include "scenario/config/read_sheets.h"
 #include "scenario/config/schema.h"
 #include "scenario/stragglers.h"
@@ -119,6 +120,10 @@ class ProblemReader {
           {"training.offload", "training.recompute_layers"},
           "a partition with training.offload or training.recompute_layers is not built.");
     }
+    if (read_documents(settings_).varies())
+      throw settings_.error(
+          {"training.documents"},
+          "a partition with several lengths in training.documents is not built. Give one.");
     std::vector<std::string> dropped;
     for (const auto& [key, setting] : settings_.values()) {
       const bool is_plain = setting.text == "1";

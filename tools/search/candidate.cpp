@@ -150,8 +150,9 @@ class TuningList {
     // Megatron's selective recomputation covers every layer.
     if (job_.training.recompute != Recompute::full) return;
     const int max_layers = std::ranges::max(step_.chunk_layers);
-    // With a count, even that of all layers, the multi-token prediction layers aren't recomputed.
-    const int last = job_.model.mtp_layers > 0 ? max_layers : max_layers - 1;
+    // With a count, even that of all layers, those inside the embedding and the head are kept.
+    const bool has_inner_layers = job_.model.mtp_layers > 0 || job_.training.images > 0;
+    const int last = has_inner_layers ? max_layers : max_layers - 1;
     for (int layers = 1; layers <= last; ++layers) {
       job_.training.recompute_layers = layers;
       changes["training.recompute_layers"] = std::to_string(layers);

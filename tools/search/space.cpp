@@ -281,8 +281,9 @@ std::vector<Changes> SearchSpace::families(int devices) const {
     return has_experts ? KeyValues{"true"}
                        : KeyValues{"true", "false"};  // Megatron's experts need it.
   });
-  // Transformer Engine's ring attention doesn't support a sliding window.
-  const bool avoids_ring = model_.any("sliding_window") && obeys_launch_rules(given_);
+  // Megatron's ring attention supports neither a sliding window nor sparse attention.
+  const bool avoids_ring =
+      (model_.any("sliding_window") || model_.any("index_topk")) && obeys_launch_rules(given_);
   vary(all, "parallel.sp_style", [&](const Changes& so_far) {
     return avoids_ring && count_in(so_far, "parallel.sp") > 1 ? KeyValues{"allgather", "ulysses"}
                                                               : KeyValues{""};

@@ -23,9 +23,19 @@ Tensor Builder::data(const std::string& name, const Dims& dims) {
   return graph_.add({name, dims, DataType::index, Role::data});
 }
 
-Tensor Builder::weight(const std::string& name, const Dims& dims, bool tied) {
-  const Tensor made = graph_.add({prefix_ + name, dims, type_, Role::weight});
-  graph_[made].tied = tied;
+Tensor Builder::weight(const std::string& name, const Dims& dims, MatrixDims matrix) {
+  std::string whole_name = prefix_ + name;
+  for (int index = 0; reuses_weights_ && index < length(graph_.parameters); ++index) {
+    const Tensor earlier = graph_.parameters[index].weight;
+    if (graph_[earlier].name == whole_name) return earlier;
+  }
+  const Tensor made = graph_.add({.name = std::move(whole_name),
+                                  .dims = dims,
+                                  .type = type_,
+                                  .role = Role::weight,
+                                  .of_experts = part_ == ModelPart::experts,
+                                  .part = part_,
+                                  .matrix = matrix});
   graph_.parameters.push_back({made});
   return made;
 }

@@ -12,12 +12,16 @@ class Builder {
  public:
   /// `type` is that of weights and activations.
   Builder(std::string name, DataType type) : graph_{.name = std::move(name)}, type_(type) {}
-  /// Continues a graph, in the type of its input.
-  explicit Builder(Graph graph)
-      : graph_(std::move(graph)), type_(graph_[graph_.input].type.element) {}
+  /// Continues a graph.
+  Builder(Graph graph, DataType type) : graph_(std::move(graph)), type_(type) {}
 
   /// From now on, weights' names start with this.
   void prefix_weights(std::string prefix) { prefix_ = std::move(prefix); }
+  /// From now on, new weights belong to this part.
+  void set_part(ModelPart part) { part_ = part; }
+  [[nodiscard]] ModelPart part() const { return part_; }
+  /// From now on, a weight's name stands for the earlier weight that has it, if there is one.
+  void reuse_weights() { reuses_weights_ = true; }
   /// From now on, operators belong to this inner layer, or with 0 to none.
   void set_inner_layer(int number) { inner_layer_ = number; }
   /// Tags the operators from the index `first` on.
@@ -35,11 +39,12 @@ class Builder {
           Dimension::Meaning meaning = Dimension::Meaning::feature);
   /// With `from`, if it is given, replaced by `to`.
   [[nodiscard]] Dims dims_of(Tensor tensor, Dim from = no_dim, Dim to = no_dim) const;
+  [[nodiscard]] std::int64_t size_of(Dim dim) const { return graph_.dims[dim].size; }
   [[nodiscard]] Dim last_dim(Tensor tensor) const { return graph_[tensor].dims.back(); }
 
   Tensor input(const Dims& dims) { return graph_.input = graph_.add({"input", dims, type_}); }
   Tensor data(const std::string& name, const Dims& dims);
-  Tensor weight(const std::string& name, const Dims& dims, bool tied = false);
+  Tensor weight(const std::string& name, const Dims& dims, MatrixDims matrix = {});
 
   /// Adds an operator with one result, which is named after it.
   Tensor apply(const Operator& kind, std::string name, std::vector<Tensor> inputs,
@@ -53,6 +58,8 @@ class Builder {
   Graph graph_;
   DataType type_;
   std::string prefix_;
+  ModelPart part_ = ModelPart::mixer;
+  bool reuses_weights_ = false;
   int inner_layer_ = 0;
   int packs_ = 0;
   int seeds_ = 0;

@@ -23,6 +23,12 @@ Tensor Graph::add_like(Tensor like, Placement placement) {
               .placement = std::move(placement)});
 }
 
+std::int64_t Graph::size_of(std::span<const Dim> some) const {
+  std::int64_t product = 1;
+  for (const Dim dim : some) product = checked_multiply(product, dims[dim].size);
+  return product;
+}
+
 std::int64_t Graph::local_size(Tensor tensor, int dim_index) const {
   const TensorInfo& info = (*this)[tensor];
   const std::int64_t size = dims[info.dims[dim_index]].size;

@@ -1,10 +1,12 @@
 #pragma once
 
+#include <span>
 #include <string>
 #include <vector>
 
 #include "workload/graph/op.h"
 #include "workload/graph/placement.h"
+#include "workload/model_part.h"
 
 namespace stepcast {
 
@@ -32,6 +34,13 @@ enum class Role : std::uint8_t {
 
 constexpr bool is_state(Role role) { return role >= Role::weight; }
 
+/// How a weight's dimensions form matrices: the first `batch` count them, the next `rows` are a
+/// matrix's rows, and the rest are its columns. Without rows, the weight is no matrix.
+struct MatrixDims {
+  std::uint8_t batch = 0;
+  std::uint8_t rows = 0;
+};
+
 struct TensorInfo {
   std::string name;
   Dims dims;
@@ -48,6 +57,9 @@ struct TensorInfo {
   std::optional<NumberFormat> quantized;
   /// For data: its gradient is derived, although nothing reads it.
   bool has_gradient = false;
+  /// For a weight.
+  ModelPart part = ModelPart::mixer;
+  MatrixDims matrix;
 };
 
 struct Parameter {
@@ -97,6 +109,8 @@ struct Graph {
   /// An intermediate with the name, dimensions and type of `like`, placed as given.
   Tensor add_like(Tensor like, Placement placement);
 
+  /// The product of the dimensions' whole sizes.
+  [[nodiscard]] std::int64_t size_of(std::span<const Dim> some) const;
   /// The sizes that one rank holds, before any flat sharding.
   [[nodiscard]] std::int64_t local_size(Tensor tensor, int dim_index) const;
   [[nodiscard]] std::vector<std::int64_t> local_shape(Tensor tensor) const;

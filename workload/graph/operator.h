@@ -70,6 +70,13 @@ struct OperatorTraits {
   /// As a weight's gradient, it is worth postponing in a zero-bubble schedule. Those of gains and
   /// biases are not: they are cheap, and would keep large tensors alive.
   bool is_deferrable = false;
+  /// Its results need no gradient, so none passes through it.
+  bool stops_gradient = false;
+  /// It takes what it needs from a rank's part of a weight, so the weight needn't be split as
+  /// finely as its other operands. Such a weight's gradient is partial on the further axes.
+  bool indexes_weights = false;
+  /// The kernel that reads its result in the backward pass computes it again, so it is never saved.
+  bool is_always_recomputed = false;
   /// It reads only its first input as a value, and updates the rest through `Invocation::state`.
   bool is_stateful = false;
 };

@@ -18,8 +18,12 @@ Graph decoder_module(ModuleRole role, const LayerSpec& spec, const Model& model,
 /// vocabulary, and what the layer's kinds add, such as expert slots and copies of key heads.
 void fit_to_layout(Graph& graph, const LayerSpec& spec, const Job& job);
 
-/// Both steps, for each of the model's own modules. The variants' graphs are left empty.
+/// Both steps, for each of the model's own modules, with any LoRA adapters and frozen weights. The
+/// variants' graphs are left empty.
 Modules build_decoder(const Job& job);
+
+/// By base module: whether gradients have to pass through it, since it or an earlier one trains.
+std::vector<bool> modules_with_backward(const Modules& modules);
 
 /// Gives the dimension of this name another size, if the graph has it.
 void resize(Graph& graph, std::string_view dim, std::int64_t size);

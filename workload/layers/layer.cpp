@@ -3,6 +3,7 @@
 #include <numeric>
 #include <unordered_map>
 
+#include "core/lists.h"
 #include "workload/layers/decoder.h"
 
 namespace stepcast {
@@ -61,6 +62,15 @@ std::vector<const LayerKind*> LayerSpec::kinds() const {
   return all;
 }
 
+bool LayerSpec::takes(std::string_view key) const {
+  const auto is_in = [&](const Keys& keys) {
+    return std::ranges::count(keys, key, &Key::name) > 0;
+  };
+  return is_in(decoder_layer_keys()) || std::ranges::any_of(kinds(), [&](const LayerKind* kind) {
+           return is_in(kind->keys) || contains(kind->borrowed_keys, key);
+         });
+}
+
 int Model::max(std::string_view key) const {
   int largest = 0;
   for (const LayerSpec& spec : specs) largest = std::max(largest, spec[key]);
@@ -74,6 +84,16 @@ int Model::split_limit(Split axis) const {
       limit = std::gcd(limit, spec[each.key]);
   });
   return limit;
+}
+
+std::vector<int> token_units(const Model& model) {
+  std::vector<int> units;
+  for (const LayerSpec& spec : model.specs) {
+    if (spec.mixer != nullptr && !spec.mixer->token_unit.empty() &&
+        spec.has(spec.mixer->token_unit))
+      units.push_back(spec[spec.mixer->token_unit]);
+  }
+  return units;
 }
 
 std::vector<std::string> layer_names(LayerPart part) {

@@ -31,7 +31,7 @@ class LayerConfig {
   void require(Names keys) const {
     for (const std::string_view key : keys) static_cast<void>(number(key));
   }
-  /// A default that follows from other keys.
+  /// A default that follows from other keys. A `Presence::hidden_default` stays out of the config.
   virtual void set_default(std::string_view key, double value) = 0;
 
   /// For messages: "model.heads", or "model.layer_types.local.heads".
@@ -51,6 +51,8 @@ struct Divisibility {
     or_multiple,
     /// And under Ulysses, sp must divide a rank's part.
     then_ulysses,
+    /// And sp must divide a rank's part, whatever its style.
+    then_sp,
   };
 
   Split axis = Split::tp;
@@ -92,6 +94,8 @@ struct LayerKind {
   /// Each is a key of the model and of a layer type, and takes a count, number, flag or choice. No
   /// two kinds may declare the same name.
   Keys keys;
+  /// Keys that it takes too, but that another kind declares.
+  std::vector<std::string_view> borrowed_keys;
   /// Fills in defaults, and checks the keys against each other.
   void (*resolve)(LayerConfig& config) = nullptr;
   /// From the normalised residual stream [batch, seq, hidden] to what is added to it.
@@ -99,6 +103,8 @@ struct LayerKind {
   /// One for each key that sizes a split dimension. They also bound the degrees that `search`
   /// tries.
   std::vector<Divisibility> divisibility;
+  /// If ranks split the sequence, each of their pieces must be a multiple of this key's value.
+  std::string_view token_unit;
   /// A pass over the forward graph that adds what only the layout calls for.
   void (*fit_to_layout)(Graph& graph, const LayerSpec& spec, const Job& job) = nullptr;
   /// Places the tensors whose sharding should not just follow from the dimensions' `Split`.
@@ -116,6 +122,9 @@ void for_each_divisibility(const Model& model, Visit visit) {
     }
   }
 }
+
+/// The layers' values of their kinds' `token_unit`, where they have one.
+std::vector<int> token_units(const Model& model);
 
 /// In name order.
 const std::vector<LayerKind>& all_layers();

@@ -12,6 +12,7 @@ LayerBuilder::LayerBuilder(std::string name, const Model& of_model, const LayerS
       model(of_model),
       spec(of_layer),
       framework(of_framework),
+      documents(training.documents),
       batch(dim("batch", training.micro_batch, Split::replicated, Dimension::Meaning::sample)),
       seq(dim("seq", training.seq_len, Split::replicated, Dimension::Meaning::token)),
       hidden(dim("hidden", model.hidden, Split::replicated)) {}
@@ -35,16 +36,17 @@ std::vector<Tensor> LayerBuilder::linears(Tensor x, const std::vector<Projection
     dims.insert(dims.end(), more.begin(), more.end());
     return dims;
   };
-  const auto new_weight = [&](const std::string& name, const Dims& dims) {
-    const Tensor made = weight(name, of_experts ? joined({before[1]}, dims) : dims);
-    graph()[made].of_experts = of_experts;
-    return made;
+  const auto new_weight = [&](const std::string& name, const Dims& dims, MatrixDims matrix = {}) {
+    return weight(name, of_experts ? joined({before[1]}, dims) : dims, matrix);
   };
+  const MatrixDims shape{static_cast<std::uint8_t>(of_experts ? 1 : 0),
+                         static_cast<std::uint8_t>(before.end() - kept_end)};
 
   const int pack = projections.size() > 1 ? new_pack() : 0;
   std::vector<Tensor> results;
   for (const auto& [name, features] : projections) {
-    const Tensor matrix = new_weight(name + ".weight", joined({kept_end, before.end()}, features));
+    const Tensor matrix =
+        new_weight(name + ".weight", joined({kept_end, before.end()}, features), shape);
     results.push_back(
         ops::einsum(*this, name, x, matrix, joined({before.begin(), kept_end}, features)));
     graph().ops.back().tags.emplace_back("linear");
@@ -60,6 +62,10 @@ std::vector<Tensor> LayerBuilder::linears(Tensor x, const std::vector<Projection
 
 Tensor LayerBuilder::linear(const std::string& name, Tensor x, const Dims& features, bool bias) {
   return linears(x, {{name, features}}, bias).front();
+}
+
+Tensor LayerBuilder::latent(const std::string& name, Tensor x, int width) {
+  return norm(name + "_norm", linear(name, x, {dim(name, width, Split::replicated)}, false));
 }
 
 Tensor LayerBuilder::norm(const std::string& name, Tensor x, std::optional<Norm> kind) {

@@ -2,6 +2,7 @@
 
 #include "workload/graph/builder.h"
 #include "workload/job.h"
+#include "workload/ops/mask.h"
 
 namespace stepcast {
 
@@ -19,9 +20,12 @@ class LayerBuilder : public Builder {
   const Model& model;
   const LayerSpec& spec;
   const Framework& framework;
+  const Documents& documents;
   const Dim batch;
   const Dim seq;
   const Dim hidden;
+  /// What the current mixer or MLP reads of the residual stream, before its norm.
+  Tensor residual;
 
   /// The dimension of this name, which is made if it is new. `split` says how every weight that has
   /// it is sharded, and has no default, so that no weight is replicated by omission.
@@ -33,6 +37,8 @@ class LayerBuilder : public Builder {
   Tensor linear(const std::string& name, Tensor x, const Dims& features, bool bias);
   /// Several such projections of x, which run as one matmul. Their biases are added after all.
   std::vector<Tensor> linears(Tensor x, const std::vector<Projection>& projections, bool bias);
+  /// Projects x to a latent vector of this width, and normalises that.
+  Tensor latent(const std::string& name, Tensor x, int width);
   /// Over the last dimension, with new weights. By default, of the layer's own kind.
   Tensor norm(const std::string& name, Tensor x, std::optional<Norm> kind = {});
 };

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/lists.h"
 #include "workload/job.h"
 
 namespace stepcast {
@@ -20,13 +21,17 @@ ModuleTable::ModuleTable(const Job& job) {
     by_position_[layer + 1] = 1 + model.spec_index(layer);
   by_position_.back() = size() - 1;
 
-  // Of the head, only the multi-token prediction layers are ever recomputed.
-  for (ModuleId id = 1; id < head() + (model.mtp_layers > 0 ? 1 : 0); ++id) {
+  if (model.mtp_spec)
+    entries_[1 + *model.mtp_spec].is_used = contains(by_position_, 1 + *model.mtp_spec);
+  const auto add_kept_variant = [&](ModuleId id) {
     entries_[id].kept = size();
     Entry& variant = entries_.emplace_back(entries_[id]);
     variant.policy = 1;
-    variant.is_used = job.training.recompute_layers.has_value();
-  }
+    variant.is_used = variant.is_used && job.training.recompute_layers.has_value();
+  };
+  // Of the head and the embedding, only the layers inside them are ever recomputed.
+  for (ModuleId id = 1; id < head() + (model.mtp_layers > 0 ? 1 : 0); ++id) add_kept_variant(id);
+  if (job.training.images > 0) add_kept_variant(embedding());
 }
 
 std::vector<ModuleId> ModuleTable::ids() const {
@@ -57,7 +62,7 @@ int ModuleTable::copies(ModuleId id) const {
 const LayerSpec& ModuleTable::spec(ModuleId id, const Model& model) const {
   static const LayerSpec no_layer;
   if (role(id) == ModuleRole::layer) return model.specs[base(id) - 1];
-  return role(id) == ModuleRole::head && model.mtp_layers > 0 ? model.last_spec() : no_layer;
+  return role(id) == ModuleRole::head && model.mtp_layers > 0 ? model.spec_of_mtp() : no_layer;
 }
 
 ModuleId ModuleTable::add_entry_at(int position) {

@@ -1,6 +1,7 @@
 #include "workload/layers/strategy.h"
 
 #include "workload/layers/layer.h"
+#include "workload/layers/vision.h"
 
 namespace stepcast {
 namespace {
@@ -29,6 +30,24 @@ void place_tensor(const Graph& graph, Tensor tensor, const AxesByDim& axes, Stra
   }
 }
 
+void place_scan(const Graph& graph, const Layout& layout, Strategy& strategy) {
+  std::vector<bool> from_scan(graph.tensors.size());
+  for (const Op& op : graph.ops) {
+    if (op.phase != Phase::forward) continue;
+    const bool in_scan = op.has_tag(scan_tag);
+    for (const Tensor input : op.inputs) {
+      if (graph[input].role == Role::weight || in_scan == from_scan[input.id]) continue;
+      const Dimension& heads = graph.dims[graph[input].dims[2]];
+      AxesByDim axes{{"batch", {"dp"}}, {heads.name, {"tp"}}};
+      // Groups that are fewer than the ranks are gathered instead.
+      if (!in_scan || heads.size % (layout.tp * layout.sp) == 0)
+        axes[in_scan ? heads.name : "seq"].emplace_back("sp");
+      place_tensor(graph, input, axes, strategy);
+    }
+    for (const Tensor output : op.outputs) from_scan[output.id] = in_scan;
+  }
+}
+
 Strategy megatron_strategy(const Graph& graph, const LayerSpec& spec, const Layout& layout) {
   Strategy strategy{.mesh = layout.mesh(),
                     .zigzag_parts = layout.sp_style == SpStyle::ulysses ? 1 : layout.sp};
@@ -37,7 +56,8 @@ Strategy megatron_strategy(const Graph& graph, const LayerSpec& spec, const Layo
   const AxesByDim tokens{{"batch", {"dp"}}, {"seq", {"sp"}}};
   AxesByDim residual = tokens;
   if (layout.sequence_parallel) residual["seq"].emplace_back("tp");
-  const Dims& residual_dims = graph[graph.input ? graph.input : graph.output].dims;
+  const Dims& streams = graph[graph.input ? graph.input : graph.output].dims;
+  const Dims one_stream{streams[0], streams[1], streams.back()};
 
   strategy.annotations.resize(graph.tensors.size());
   for (Tensor tensor{0}; tensor.id < length(graph.tensors); ++tensor.id) {
@@ -45,7 +65,7 @@ Strategy megatron_strategy(const Graph& graph, const LayerSpec& spec, const Layo
       place_weight(graph, tensor, strategy);
     } else if (graph[tensor].role == Role::data) {
       place_tensor(graph, tensor, tokens, strategy);
-    } else if (graph[tensor].dims == residual_dims) {
+    } else if (graph[tensor].dims == streams || graph[tensor].dims == one_stream) {
       place_tensor(graph, tensor, residual, strategy);
     }
   }
@@ -55,6 +75,7 @@ Strategy megatron_strategy(const Graph& graph, const LayerSpec& spec, const Layo
     for (const Tensor term : {op.inputs[0], op.inputs[1], op.outputs[0]})
       strategy.annotations[term.id].reset();
   }
+  if (!graph.input) place_tower(graph, layout, strategy);
   for (const LayerKind* kind : spec.kinds()) {
     if (kind->place != nullptr) kind->place(graph, layout, strategy);
   }

@@ -17,6 +17,13 @@ using AxesByDim = std::map<std::string, std::vector<std::string>>;
 /// Places a tensor. A dimension that its axes don't divide stays whole.
 void place_tensor(const Graph& graph, Tensor tensor, const AxesByDim& axes, Strategy& strategy);
 
+/// Marks operators on [batch, seq, heads, ...] that need whole sequences.
+inline constexpr const char* scan_tag = "scan";
+
+/// Under context parallelism, all-to-alls trade the sequence's split for a further split of the
+/// heads while inside those operators, as in Megatron.
+void place_scan(const Graph& graph, const Layout& layout, Strategy& strategy);
+
 inline const std::string& dim_name(const Graph& graph, Tensor tensor, int index) {
   return graph.dims[graph[tensor].dims[index]].name;
 }

@@ -9,8 +9,13 @@ namespace stepcast {
 struct ModelTotals {
   /// Without the multi-token prediction layers, as models are published.
   std::int64_t parameters = 0;
-  /// Matmuls and causal attention of one step, forward and backward, without recomputation.
+  /// Matmuls, attention and scans of one step, forward and backward, without recomputation.
   Flops step_flops;
+  /// Those of `parameters` that one token uses: all but the experts that it isn't routed to.
+  std::int64_t active_parameters = 0;
+  /// Those that train, with LoRA's adapters and any vision tower that runs.
+  std::int64_t trainable_parameters = 0;
+  std::int64_t vision_parameters = 0;
 };
 
 /// In one rank's part of a module's weights.

@@ -34,12 +34,32 @@ inline Tensor gelu(Builder& g, Tensor x) {
   return g.apply(activation_op<gelu_value, gelu_slope>, "gelu", {x}, g.dims_of(x), pass_through);
 }
 
-inline double sigmoid(double x) { return 1 / (1 + std::exp(-x)); }
-inline double silu_value(double x) { return x * sigmoid(x); }
-inline double silu_slope(double x) { return sigmoid(x) * (1 + x * (1 - sigmoid(x))); }
+inline double sigmoid_value(double x) { return 1 / (1 + std::exp(-x)); }
+inline double silu_value(double x) { return x * sigmoid_value(x); }
+inline double silu_slope(double x) { return sigmoid_value(x) * (1 + x * (1 - sigmoid_value(x))); }
 
 inline Tensor silu(Builder& g, Tensor x) {
   return g.apply(activation_op<silu_value, silu_slope>, "silu", {x}, g.dims_of(x), pass_through);
+}
+
+inline double sigmoid_slope(double x) { return sigmoid_value(x) * (1 - sigmoid_value(x)); }
+inline Tensor sigmoid(Builder& g, Tensor x) {
+  return g.apply(activation_op<sigmoid_value, sigmoid_slope>, "sigmoid", {x}, g.dims_of(x),
+                 pass_through);
+}
+
+inline double squared_relu_value(double x) { return x * std::max(x, 0.0); }
+inline double squared_relu_slope(double x) { return 2 * std::max(x, 0.0); }
+inline Tensor squared_relu(Builder& g, Tensor x) {
+  return g.apply(activation_op<squared_relu_value, squared_relu_slope>, "squared_relu", {x},
+                 g.dims_of(x), pass_through);
+}
+
+inline double tanh_value(double x) { return std::tanh(x); }
+inline double tanh_slope(double x) { return 1 - std::tanh(x) * std::tanh(x); }
+/// Soft-capping, in units of its cap.
+inline Tensor softcap(Builder& g, Tensor x) {
+  return g.apply(activation_op<tanh_value, tanh_slope>, "softcap", {x}, g.dims_of(x), pass_through);
 }
 
 }  // namespace stepcast::ops

@@ -3,6 +3,7 @@
 // What an operator's file needs, with the parts that many definitions share.
 
 #include <cmath>
+#include <numeric>
 #include <stdexcept>
 
 #include "workload/graph/builder.h"
@@ -35,6 +36,22 @@ inline Bytes gather_traffic(const Graph& graph, const Op& op, Tensor operand) {
 inline void no_gradient(Backward& b) { throw std::logic_error(b.op.name + " has no gradient"); }
 
 inline Results copy_values(const Invocation& call) { return {call.input(0)}; }
+
+/// The inputs, without the optional ones that are absent.
+inline std::vector<Tensor> present(std::vector<Tensor> inputs) {
+  std::erase(inputs, Tensor());
+  return inputs;
+}
+
+/// The indices of the `count` largest values. Of equal ones, the earlier go first.
+template <class Scores>
+std::vector<int> largest(const Scores& scores, int count) {
+  std::vector<int> best(scores.size());
+  std::iota(best.begin(), best.end(), 0);
+  std::ranges::stable_sort(best, std::greater(), [&](int index) { return scores[index]; });
+  best.resize(std::min(count, length(best)));
+  return best;
+}
 
 inline int int_attribute(const Op& op) { return op.get<int>(); }
 

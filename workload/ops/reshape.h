@@ -19,6 +19,14 @@ inline Tensor rename(Builder& g, Tensor x, Dim from, Dim to) {
                  {.need_replication = {g.last_dim(x), result.back()}, .same_factor = {from, to}});
 }
 
+inline constexpr Operator detach_op(Pattern::view, strided_kernel, no_gradient, copy_values,
+                                    {.stops_gradient = true});
+
+/// The same tensor, through which no gradient passes.
+inline Tensor detach(Builder& g, Tensor x) {
+  return g.apply(detach_op, g[x].name + ".detached", {x}, g.dims_of(x), pass_through);
+}
+
 /// Splits or merges one run of dimensions, and keeps the others.
 inline Tensor reshape(Builder& g, Tensor x, const Dims& result) {
   const Dims before = g.dims_of(x);

@@ -9,13 +9,33 @@ namespace stepcast::ops {
 // A mixture of experts' routing between tokens [batch, seq, hidden] and the experts' slots
 // [group, expert, slot, hidden]. Each rank's tokens are one group.
 
+struct Routing {
+  int top_k = 1;
+  /// A token's experts come from the `top_groups` groups whose two best logits add up to most.
+  int groups = 1;
+  int top_groups = 1;
+};
+
+inline Row within_best_groups(const Row& logits, const Routing& routing) {
+  const int size = length(logits) / routing.groups;
+  Values sums(routing.groups);
+  for (int group = 0; group < routing.groups; ++group) {
+    const Row own = logits[std::slice(group * size, size, 1)];
+    for (const int expert : largest(own, 2)) sums[group] += own[expert];
+  }
+  Row allowed(-HUGE_VAL, logits.size());
+  for (const int group : largest(sums, routing.top_groups)) {
+    for (int expert = group * size; expert < (group + 1) * size; ++expert)
+      allowed[expert] = logits[expert];
+  }
+  return allowed;
+}
+
 inline Results route_values(const Invocation& call) {
+  const auto& routing = call.op.get<Routing>();
   return {call.map_rows([&](int row) -> Row {
-    const Row logits = call.row(0, row);
-    std::vector<int> best(logits.size());
-    std::iota(best.begin(), best.end(), 0);
-    std::ranges::stable_sort(best, std::greater(), [&](int expert) { return logits[expert]; });
-    best.resize(call.op.get<int>());
+    const Row logits = within_best_groups(call.row(0, row), routing);
+    const std::vector<int> best = largest(logits, routing.top_k);
     Row gates(logits.size());
     for (const int expert : best) gates[expert] = std::exp(logits[expert] - logits[best[0]]);
     return gates / gates.sum();
@@ -24,12 +44,14 @@ inline Results route_values(const Invocation& call) {
 
 inline constexpr Operator route_op(Pattern::memory_bound, strided_kernel,
                                    [](Backward& b) { emit_softmax_gradient(b, 1); }, route_values,
-                                   {.hashed_attribute = int_attribute});
+                                   {.hashed_attribute = [](const Op& op) {
+                                     return op.get<Routing>().top_k;
+                                   }});
 
 /// The gates: a softmax over each token's `top_k` largest logits, and 0 for the other experts.
-inline Tensor route(Builder& g, Tensor logits, int top_k) {
+inline Tensor route(Builder& g, Tensor logits, Routing routing) {
   return g.apply(route_op, "gates", {logits}, g.dims_of(logits),
-                 {.need_replication = {g.last_dim(logits)}}, top_k);
+                 {.need_replication = {g.last_dim(logits)}}, routing);
 }
 
 enum class Routed : std::uint8_t { tokens, gates };

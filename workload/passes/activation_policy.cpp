@@ -83,7 +83,8 @@ void add_recomputation(Graph& graph, const ActivationPolicy& policy, bool is_lay
     const auto rule =
         std::ranges::find_if(policy, [&](const auto& each) { return is_named_by(each, op); });
     if (rule == policy.end() || rule->retention != Retention::recompute) continue;
-    if (regions.empty() || regions.back().rule != &*rule || regions.back().ops.back() != previous)
+    if (regions.empty() || regions.back().rule != &*rule || regions.back().ops.back() != previous ||
+        graph.ops[previous].inner_layer != op.inner_layer)
       regions.push_back({&*rule});
     regions.back().ops.push_back(index);
   }
@@ -96,6 +97,17 @@ void add_recomputation(Graph& graph, const ActivationPolicy& policy, bool is_lay
       });
     } else {
       recompute_on_demand(graph, region, Phase::recompute);
+    }
+  }
+}
+
+void recompute_unsaved_results(Graph& graph) {
+  std::vector<int> region;
+  for (int op = 0; op < length(graph.ops) && graph.ops[op].phase == Phase::forward; ++op) {
+    if (graph.ops[op].kind->is_always_recomputed) {
+      region.push_back(op);
+    } else if (!region.empty()) {
+      recompute_on_demand(graph, std::exchange(region, {}), Phase::input_gradient);
     }
   }
 }

@@ -10,16 +10,26 @@ void add_gradients(Graph& graph, DataType weight_gradient_type, bool input_requi
   Backward(graph, weight_gradient_type, input_requires_grad).run();
 }
 
-Backward::Backward(Graph& forward, DataType weight_gradient_type, bool input_requires_grad)
-    : graph(forward), weight_gradient_type_(weight_gradient_type), sums_(graph.tensors.size()) {
-  for (const TensorInfo& tensor : graph.tensors) requires_grad_.push_back(tensor.has_gradient);
-  if (graph.input) requires_grad_[graph.input.id] = input_requires_grad;
-  for (const Parameter& each : graph.parameters) requires_grad_[each.weight.id] = each.trainable;
-  for (const Op& each : graph.ops) {
-    const bool any = std::ranges::any_of(each.inputs, [&](Tensor x) { return requires_grad(x); });
-    for (const Tensor output : each.outputs) requires_grad_[output.id] = any;
+std::vector<bool> tensors_requiring_grad(const Graph& graph, bool input_requires_grad) {
+  std::vector<bool> requires_grad;
+  requires_grad.reserve(graph.tensors.size());
+  for (const TensorInfo& tensor : graph.tensors) requires_grad.push_back(tensor.has_gradient);
+  if (graph.input) requires_grad[graph.input.id] = input_requires_grad;
+  for (const Parameter& each : graph.parameters) requires_grad[each.weight.id] = each.trainable;
+  for (const Op& op : graph.ops) {
+    const bool any =
+        std::ranges::any_of(op.inputs, [&](Tensor x) -> bool { return requires_grad[x.id]; });
+    for (const Tensor output : op.outputs)
+      requires_grad[output.id] = any && !op.kind->stops_gradient;
   }
+  return requires_grad;
 }
+
+Backward::Backward(Graph& forward, DataType weight_gradient_type, bool input_requires_grad)
+    : graph(forward),
+      weight_gradient_type_(weight_gradient_type),
+      sums_(graph.tensors.size()),
+      requires_grad_(tensors_requiring_grad(graph, input_requires_grad)) {}
 
 void Backward::run() {
   if (graph.output) sums_[graph.output.id] = graph.output_gradient = new_gradient(graph.output);

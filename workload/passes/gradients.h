@@ -10,6 +10,9 @@ namespace stepcast {
 /// trainable weight, or on an input that requires one, gets a gradient.
 void add_gradients(Graph& graph, DataType weight_gradient_type, bool input_requires_grad = true);
 
+/// By tensor of a forward graph: whether it gets a gradient.
+std::vector<bool> tensors_requiring_grad(const Graph& graph, bool input_requires_grad);
+
 /// The gradient pass, as an operator's gradient rule sees it.
 class Backward {
  public:

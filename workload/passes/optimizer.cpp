@@ -7,6 +7,7 @@
 #include "workload/ops/cast.h"
 #include "workload/ops/optimizer_step.h"
 #include "workload/ops/reshape.h"
+#include "workload/passes/matrix_update.h"
 #include "workload/passes/reshard.h"
 
 namespace stepcast {
@@ -52,8 +53,8 @@ class OptimizerPass {
     // Gradients are still partial over HSDP's replicas, and over tp under sequence parallelism.
     reduce_all_but(options_.tied_across, Phase::sync);
     reduce_all_but({}, Phase::embedding_grad_all_reduce);
-    for (const Entry& entry : entries_)
-      options_.optimizer != nullptr ? update(entry) : add_to_weight(entry);
+    if (options_.optimizer != nullptr) return update_all();
+    for (const Entry& entry : entries_) add_to_weight(entry);
   }
 
  private:
@@ -85,6 +86,8 @@ class OptimizerPass {
     graph_[state].role = role;
     graph_[state].type = type;
     graph_[state].tied = is_tied(entry);
+    graph_[state].part = graph_[entry.parameter->weight].part;
+    graph_[state].matrix = graph_[entry.parameter->weight].matrix;
     return state;
   }
 
@@ -92,12 +95,14 @@ class OptimizerPass {
     return std::ranges::any_of(graph_.ops, is_backward, &Op::phase);
   }
 
-  /// A frozen embedding is still handed its output's gradient, and must free it.
+  /// A module before the first that trains is still handed its output's gradient. It hands that on,
+  /// as Megatron's stages do, and the embedding frees it.
   void discard_output_gradient() {
     const Tensor gradient = graph_.output_gradient;
     const Tensor view = graph_.add_like(gradient, graph_[gradient].placement);
     graph_.ops.push_back(
         {&ops::reshape_op, "discard gradient", {gradient}, {view}, Phase::input_gradient});
+    if (graph_.input) graph_.input_gradient = view;
   }
 
   /// The copies that a recipe keeps of a weight. They are placed as the weight is stored.
@@ -204,22 +209,57 @@ class OptimizerPass {
     return copy;
   }
 
-  void update(const Entry& entry) {
+  Tensor add_master(const Entry& entry, const Placement& owned) {
+    const NumberFormat own = graph_[entry.parameter->weight].type;
+    if (own == DataType::fp32 || options_.master_weights == MasterWeights::none)
+      return add_state(entry, ".master", Role::weight_shard, own, owned);
+    const bool is_remainder = options_.master_weights == MasterWeights::remainders;
+    return add_state(entry, ".master", Role::optimizer, is_remainder ? own : DataType::fp32, owned);
+  }
+
+  /// The inputs of the weight's optimizer step, without any summary.
+  std::vector<Tensor> add_update_inputs(const Entry& entry, const MatrixRule* rule) {
+    const Placement owned = graph_[entry.gradient].placement;
+    std::vector inputs{upcast_gradient(entry), add_master(entry, owned)};
+    const bool is_factored = rule != nullptr && rule->is_factored;
+    const std::vector<DataType>& types = options_.moment_types;
+    for (int index = 0; const OptimizerState& state : rule != nullptr
+                                                          ? std::span(&rule->state, 1)
+                                                          : std::span(options_.optimizer->state)) {
+      const DataType type =
+          types.empty() || is_factored ? state.type : types[std::min(index++, length(types) - 1)];
+      inputs.push_back(
+          add_state(entry, "." + std::string(state.name), Role::optimizer, type, owned));
+    }
+    if (is_factored) make_factored(graph_, entry.parameter->weight, inputs.back());
+    for (const Tensor copy : add_quantized_copies(entry)) inputs.push_back(copy);
+    return inputs;
+  }
+
+  void update_all() {
+    std::vector<std::vector<Tensor>> inputs;
+    std::vector<MatrixUpdate> of_matrices;
+    for (const Entry& entry : entries_) {
+      const Tensor weight = entry.parameter->weight;
+      const MatrixRule* rule = matrix_rule_for(*options_.optimizer, graph_[weight]);
+      const std::vector<Tensor>& own = inputs.emplace_back(add_update_inputs(entry, rule));
+      if (rule != nullptr) of_matrices.push_back({rule, weight, own[0], own[2]});
+    }
+    add_summaries(graph_, of_matrices, options_.modules_on_stage);
+    for (int index = 0; index < length(entries_); ++index) {
+      const auto matrix =
+          std::ranges::find(of_matrices, entries_[index].parameter->weight, &MatrixUpdate::weight);
+      if (matrix != of_matrices.end()) inputs[index].push_back(matrix->summary);
+      update(entries_[index], std::move(inputs[index]));
+    }
+  }
+
+  void update(const Entry& entry, std::vector<Tensor> inputs) {
     const Tensor weight = entry.parameter->weight;
     const NumberFormat weight_type = graph_[weight].type;
     const Placement owned = graph_[entry.gradient].placement;
     const Placement stored = graph_[weight].placement;
     const Optimizer* optimizer = options_.optimizer;
-
-    // An fp32 weight is its own master copy.
-    const Role master = weight_type == DataType::fp32 ? Role::weight_shard : Role::optimizer;
-    std::vector inputs{upcast_gradient(entry),
-                       add_state(entry, ".master", master, DataType::fp32, owned)};
-    for (const OptimizerState& state : optimizer->state) {
-      inputs.push_back(
-          add_state(entry, "." + std::string(state.name), Role::optimizer, state.type, owned));
-    }
-    for (const Tensor copy : add_quantized_copies(entry)) inputs.push_back(copy);
     const Tensor updated =
         owned == stored ? weight
                         : add_state(entry, ".updated", Role::weight_shard, weight_type, owned);

@@ -2,6 +2,7 @@
 
 #include "workload/graph/graph.h"
 #include "workload/optimizers/optimizer.h"
+#include "workload/training.h"
 
 namespace stepcast {
 
@@ -31,6 +32,11 @@ struct OptimizerOptions {
   AxisList expert_axes;
   /// A weight that is split on some of the replicas' axes is still sharded on the others.
   bool shards_split_weights = false;
+  /// As in `Training`.
+  std::vector<DataType> moment_types;
+  MasterWeights master_weights = MasterWeights::fp32;
+  /// How many modules like this one a stage holds, over whose matrices Muon balances its work.
+  double modules_on_stage = 1;
 };
 
 /// Adds gradient accumulation, reductions and the optimizer step to a sharded graph. A frozen

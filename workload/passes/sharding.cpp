@@ -199,8 +199,28 @@ class Sharder {
     add_local_ops(op, splits, [&](int i) {
       Placement wanted = splits.operand(local_, whole_[op.inputs[i]].dims);
       wanted.partial = chosen_.back().partial_inputs;
-      return wanted;
+      return is_indexed_weight(op, op.inputs[i]) ? placement(op.inputs[i]) : wanted;
     });
+    if (op.kind->indexes_weights) place_indexed_gradients(op);
+  }
+
+  [[nodiscard]] bool is_indexed_weight(const Op& op, Tensor input) const {
+    return op.kind->indexes_weights && whole_[input].role == Role::weight;
+  }
+
+  /// A result with the dimensions of such a weight is its gradient.
+  void place_indexed_gradients(const Op& op) {
+    for (const Tensor result : op.outputs) {
+      const auto weight = std::ranges::find_if(op.inputs, [&](Tensor input) {
+        return is_indexed_weight(op, input) && whole_[input].dims == whole_[result].dims;
+      });
+      if (weight == op.inputs.end()) continue;
+      Placement& made = local_[main_copy(result)].placement;
+      AxisList work_axes = made.partial;
+      for (const AxisList& axes : made.split)
+        work_axes.insert(work_axes.end(), axes.begin(), axes.end());
+      made = with_partial_sums(placement(*weight), std::move(work_axes));
+    }
   }
 
   void shard_planned_op(const Op& op, const OpStrategy& planned) {

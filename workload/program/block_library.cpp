@@ -183,13 +183,22 @@ BlockLibrary BlockLibrary::for_job(const Job& job) const {
 }
 
 void add_optimizer_offload(const Job& job, const Graph& graph, std::map<Phase, Block>& blocks) {
-  if (job.training.offloads_optimizer() && blocks.contains(Phase::update)) {
-    // The state passes through the device one module at a time.
-    const Bytes state = resident_memory(graph, true)[MemoryKind::optimizer];
-    std::vector<Task>& tasks = blocks.at(Phase::update).tasks;
-    tasks.insert(tasks.begin(), host_copy(false, MemoryKind::optimizer, state, main_stream));
-    tasks.push_back(host_copy(true, MemoryKind::optimizer, state, main_stream));
+  if (!job.training.offloads_optimizer() || !blocks.contains(Phase::update)) return;
+  std::vector<Task>& tasks = blocks.at(Phase::update).tasks;
+  if (job.framework.updates_on_cpu) {
+    // The module's one optimizer step comes last. Its gradients go out, and its weights come back.
+    Task& step = tasks.back();
+    HostCopy work{.cpu_traffic = std::get<Roofline>(std::get<Kernel>(step.work)).traffic};
+    for (const int op : step.ops)
+      work.size +=
+          graph.local_bytes(graph.ops[op].inputs[0]) + graph.local_bytes(graph.ops[op].outputs[0]);
+    step.work = Kernel(work);
+    return;
   }
+  // The state passes through the device one module at a time.
+  const Bytes state = resident_memory(graph, true)[MemoryKind::optimizer];
+  tasks.insert(tasks.begin(), host_copy(false, MemoryKind::optimizer, state, main_stream));
+  tasks.push_back(host_copy(true, MemoryKind::optimizer, state, main_stream));
 }
 
 int BlockLibrary::add(Block block) {

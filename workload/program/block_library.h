@@ -47,7 +47,7 @@ std::vector<bool> offloaded_tensors(const Job& job, const Graph& module);
 Bytes message_size(const Job& job, Bytes tensor);
 /// What a module keeps on the device through the whole step.
 MemoryUse device_resident_memory(const Job& job, const Graph& graph, bool with_tied);
-/// If the job offloads its optimizer, adds the copies of the graph's state to its update block.
+/// If the job offloads its optimizer, adds the copies to and from the host to its update block.
 void add_optimizer_offload(const Job& job, const Graph& graph, std::map<Phase, Block>& blocks);
 
 /// By module.

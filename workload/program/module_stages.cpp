@@ -40,12 +40,18 @@ OptimizerOptions optimizer_options(const Job& job, ModuleRole role) {
       .expert_replicas = mesh.nontrivial_axes({"expert_dp"}),
       .mirrored = layout.traits().bidirectional,
       .borrows_tied = role == ModuleRole::head && layout.ends_share_a_stage(),
-      // An offloaded optimizer reads the gradients as they are.
-      .fp32_gradient_copy = job.framework.fp32_gradient_copy && !job.training.offloads_optimizer(),
+      // These optimizers read the gradients as they are.
+      .fp32_gradient_copy = job.framework.fp32_gradient_copy &&
+                            !job.training.offloads_optimizer() &&
+                            job.training.master_weights == MasterWeights::fp32,
       .keeps_gradient_copy = job.framework.keeps_gradient_copy,
       .sum_type = job.training.grad_precision,
       .buffers_gradients = job.framework.accumulation == Accumulation::buffered,
-      .shards_split_weights = layout.plan != nullptr};
+      .shards_split_weights = layout.plan != nullptr,
+      .moment_types = job.training.moment_types,
+      .master_weights = job.training.master_weights,
+      .modules_on_stage =
+          role == ModuleRole::layer ? std::max(1.0, 1.0 * job.model.layers / layout.pp) : 1};
   if (job.model.sheets) {
     options.replicas = options.expert_replicas = sheet_replicas(layout);
     options.expert_axes = mesh.nontrivial_axes({"ep"});
@@ -64,6 +70,7 @@ Modules build_whole_modules(const Job& job, Strategies& strategies) {
   const std::vector<ActivationPolicy> policies = training.policies();
   Modules modules = build_forward_modules(job, strategies);
   strategies.resize(modules.size());
+  const std::vector<bool> has_backward = modules_with_backward(modules);
   for (const ModuleId id : modules.ids()) {
     if (modules.base(id) == id) continue;
     strategies[id] = strategies[modules.base(id)];
@@ -72,11 +79,9 @@ Modules build_whole_modules(const Job& job, Strategies& strategies) {
   for (const ModuleId id : modules.ids()) {
     Graph& graph = modules[id];
     if (training.recipe) apply_recipe(graph, *training.recipe);
-    if (!training.forward_only && graph.ops.back().phase == Phase::forward) {
-      for (Parameter& each : graph.parameters)
-        each.trainable = training.trains(graph[each.weight].name);
-      add_gradients(graph, gradient_type(job));
-    }
+    if (!training.forward_only && graph.ops.back().phase == Phase::forward)
+      add_gradients(graph, gradient_type(job), job.model.sheets || has_backward[modules.base(id)]);
+    recompute_unsaved_results(graph);
     if (job.framework.fusion) recompute_inside_fused_kernels(graph);
     add_recomputation(graph, policies[modules.policy(id)], modules.role(id) == ModuleRole::layer);
     if (job.layout.plan) graph.mesh = job.layout.mesh();

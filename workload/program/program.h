@@ -47,6 +47,8 @@ struct AttentionShape {
   bool backward = false;
   DataType type = DataType::bf16;
   Bytes traffic;
+  /// If `visible` is a mean over documents that differ: the most tokens that a query looks back.
+  int reach = 0;
 };
 
 struct Roofline {
@@ -60,6 +62,8 @@ struct Roofline {
 /// A copy between device memory and host memory.
 struct HostCopy {
   Bytes size;
+  /// What the CPU reads and writes of its own memory before the copy is complete.
+  Bytes cpu_traffic;
 };
 
 /// What a kernel costs: a shape, a roofline, or a recorded duration.

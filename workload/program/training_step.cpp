@@ -147,10 +147,10 @@ void place_layers(const Job& job, const PipelineCosts& costs, TrainingStep& step
       step.module_of.push_back(table.variant_at(length(step.module_of), policy != 0));
       step.chunk_of.push_back(chunk);
     };
-    if (chunk == 0) add(0);
+    if (chunk == 0) add(job.training.policy_of_ends());
     for (int layer = 0; layer < step.chunk_layers[chunk]; ++layer)
       add(job.training.policy_of_layer(layer));
-    if (chunk + 1 == length(step.chunk_layers)) add(job.training.policy_of_head());
+    if (chunk + 1 == length(step.chunk_layers)) add(job.training.policy_of_ends());
   }
 }
 

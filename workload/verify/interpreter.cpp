@@ -32,8 +32,11 @@ void Interpreter::initialize(Rank rank) {
       if (parameter.update < 0) continue;
       const Op& update = graph.ops[parameter.update];
       fill(update.inputs[1], inputs_.weights);
-      for (int i = 0; i < length(inputs_.optimizer_state); ++i)
-        fill(update.inputs[2 + i], inputs_.optimizer_state[i]);
+      for (const Tensor state : std::span(update.inputs).subspan(2)) {
+        if (graph[state].role != Role::optimizer) continue;
+        memory_[rank][address(position, state, 0)] = local_part(
+            graph, state, {rank}, inputs_.optimizer_state.at(StateKey::of(graph, state, position)));
+      }
       fill(step_.gathers_weights_first ? update.outputs[0] : parameter.weight, inputs_.weights);
     }
   }

@@ -4,9 +4,11 @@
 #include <functional>
 #include <numeric>
 #include <random>
+#include <set>
 
 #include "workload/layers/decoder.h"
 #include "workload/passes/gradients.h"
+#include "workload/passes/matrix_update.h"
 
 namespace stepcast {
 namespace {
@@ -23,6 +25,34 @@ double dot(const Values& a, const Values& b) {
   return std::inner_product(a.begin(), a.end(), b.begin(), 0.0);
 }
 
+/// What the optimizer keeps for a weight, and the size of each.
+std::pair<std::span<const OptimizerState>, std::int64_t> state_of(const Optimizer& optimizer,
+                                                                  const Graph& graph,
+                                                                  Tensor weight) {
+  const MatrixRule* rule = matrix_rule_for(optimizer, graph[weight]);
+  if (rule == nullptr) return {optimizer.state, graph.local_elements(weight)};
+  const Matrices matrices(graph, weight);
+  return {{&rule->state, 1}, matrices.count * matrices.summary_size(*rule)};
+}
+
+StateKey key_of(StateKey weight, const OptimizerState& state) {
+  weight.name.append(".").append(state.name);
+  return weight;
+}
+
+Values random_data(std::mt19937_64& random, const Graph& graph, Tensor tensor, const Model& model) {
+  const TensorInfo& info = graph[tensor];
+  if (info.type != DataType::index) return uniform(random, graph.local_elements(tensor), -1, 1);
+  Values ids(graph.local_elements(tensor));
+  for (int token = 0; token < length(ids); ++token) {
+    ids[token] =
+        static_cast<double>(info.name.ends_with("positions")
+                                ? static_cast<std::uint64_t>(token % graph.local_size(tensor, 1))
+                                : random() % model.vocab);
+  }
+  return ids;
+}
+
 }  // namespace
 
 Reference::Reference(const Job& job) : job_(job.unsharded()), modules_(build_decoder(job_)) {
@@ -31,8 +61,8 @@ Reference::Reference(const Job& job) : job_(job.unsharded()), modules_(build_dec
 
 StepInputs Reference::random_inputs(std::uint64_t seed) const {
   std::mt19937_64 random(seed);
-  const std::vector<OptimizerState>& state = find_optimizer(job_.training.optimizer)->state;
-  StepInputs inputs{.optimizer_state = std::vector<State>(state.size())};
+  const Optimizer& optimizer = *find_optimizer(job_.training.optimizer);
+  StepInputs inputs;
   for (int position = 0; position < job_.model.layers + 2; ++position) {
     const Graph& graph = graph_at(position);
     for (const Parameter& parameter : graph.parameters) {
@@ -40,21 +70,46 @@ StepInputs Reference::random_inputs(std::uint64_t seed) const {
       const std::int64_t count = graph.local_elements(parameter.weight);
       inputs.weights[key] = key.name.ends_with(".gain") ? uniform(random, count, 0.5, 1.5)
                                                         : uniform(random, count, -0.5, 0.5);
-      for (int i = 0; i < length(state); ++i)
-        inputs.optimizer_state[i][key] = uniform(random, count, state[i].min, state[i].max);
+      const auto [states, size] = state_of(optimizer, graph, parameter.weight);
+      for (const OptimizerState& state : states)
+        inputs.optimizer_state[key_of(key, state)] = uniform(random, size, state.min, state.max);
     }
   }
-  const int seq_len = job_.training.seq_len;
   for (const ModuleId end : {modules_.embedding(), modules_.head()}) {
-    for (const TensorInfo& tensor : modules_[end].tensors) {
-      if (tensor.role != Role::data) continue;
-      for (int token = 0; token < job_.training.global_batch * seq_len; ++token) {
-        inputs.data[tensor.name].push_back(static_cast<double>(
-            tensor.name == "positions" ? token % seq_len : random() % job_.model.vocab));
-      }
+    const Graph& graph = modules_[end];
+    for (Tensor tensor{0}; tensor.id < length(graph.tensors); ++tensor.id) {
+      if (graph[tensor].role == Role::data)
+        inputs.data[graph[tensor].name] = random_data(random, graph, tensor, job_.model);
     }
   }
   return inputs;
+}
+
+State Reference::updated_weights(const StepInputs& inputs, const State& gradients) const {
+  const Optimizer& optimizer = *find_optimizer(job_.training.optimizer);
+  State weights = inputs.weights;
+  State state = inputs.optimizer_state;
+  std::set<StateKey> done;
+  for (int position = 0; position < job_.model.layers + 2; ++position) {
+    const Graph& graph = graph_at(position);
+    for (const Parameter& parameter : graph.parameters) {
+      const StateKey key = StateKey::of(graph, parameter.weight, position);
+      if (!parameter.trainable || !done.insert(key).second) continue;
+      std::vector<Values*> own;
+      for (const OptimizerState& each : state_of(optimizer, graph, parameter.weight).first)
+        own.push_back(&state.at(key_of(key, each)));
+      const MatrixRule* rule = matrix_rule_for(optimizer, graph[parameter.weight]);
+      if (rule == nullptr) {
+        optimizer.step(gradients.at(key), weights.at(key), own);
+        continue;
+      }
+      MatrixElements all{*rule, Matrices(graph, parameter.weight), {}, gradients.at(key), *own[0]};
+      all.offsets.resize(all.gradient.size());
+      std::iota(all.offsets.begin(), all.offsets.end(), 0);
+      all.update(all.summary(), weights.at(key));
+    }
+  }
+  return weights;
 }
 
 void Reference::run_pass(int position, bool backward, std::vector<Values>& values) const {
@@ -106,12 +161,14 @@ Reference::Result Reference::loss_and_gradients(const StepInputs& inputs) const 
     }
     run_pass(position, true, values);
     for (const Parameter& parameter : graph.parameters) {
+      if (!parameter.trainable) continue;
       const Values& part = values[parameter.gradient.id];
       Values& sum = result.gradients[StateKey::of(graph, parameter.weight, position)];
       sum.resize(part.size());
       std::ranges::transform(sum, part, sum.begin(), std::plus());
     }
   }
+  result.updated = updated_weights(inputs, result.gradients);
   return result;
 }
 
@@ -122,6 +179,7 @@ double Reference::finite_difference_error(std::uint64_t seed) const {
   double largest_gap = 0;
   double largest_gradient = 0;
   for (const auto& [key, gradient] : loss_and_gradients(inputs).gradients) {
+    if (key.name.find("index.") != std::string::npos) continue;
     Values& weight = inputs.weights.at(key);
     const Values start = weight;
     const double reach = 1 / std::sqrt(length(start));
@@ -144,7 +202,7 @@ double Reference::finite_difference_error(std::uint64_t seed) const {
     largest_gap = std::max(largest_gap, gap);
     largest_gradient = std::max(largest_gradient, std::abs(expected));
   }
-  return largest_gap / largest_gradient;
+  return largest_gap == 0 ? 0 : largest_gap / largest_gradient;
 }
 
 }  // namespace stepcast

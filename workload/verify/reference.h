@@ -28,8 +28,8 @@ using State = std::map<StateKey, Values>;
 /// mid-training, and a global batch.
 struct StepInputs {
   State weights;
-  /// In the order of `Optimizer::state`.
-  std::vector<State> optimizer_state;
+  /// Each under its weight's name, a dot and its own.
+  State optimizer_state;
   /// By the names of the data tensors.
   std::map<std::string, Values> data;
 };
@@ -40,7 +40,10 @@ class Reference {
  public:
   struct Result {
     double loss = 0;
+    /// Of the weights that train.
     State gradients;
+    /// All weights, after the optimizer's step.
+    State updated;
   };
 
   explicit Reference(const Job& job);
@@ -50,7 +53,8 @@ class Reference {
   [[nodiscard]] Result loss_and_gradients(const StepInputs& inputs) const;
 
   /// The largest disagreement, relative to the gradients' size, between a weight's gradient and
-  /// the slope of the loss along a random direction in that weight.
+  /// the slope of the loss along a random direction in that weight. An indexer has a loss of its
+  /// own, and is left out.
   [[nodiscard]] double finite_difference_error(std::uint64_t seed) const;
 
  private:
@@ -61,6 +65,7 @@ class Reference {
     return modules_[modules_.base_at(position)];
   }
   [[nodiscard]] Tape forward(const StepInputs& inputs) const;
+  [[nodiscard]] State updated_weights(const StepInputs& inputs, const State& gradients) const;
   [[nodiscard]] double loss_of(const Tape& tape) const;
   void run_pass(int position, bool backward, std::vector<Values>& values) const;
 

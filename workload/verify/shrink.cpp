@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "workload/layers/layer.h"
+#include "workload/layers/vision.h"
 #include "workload/pipeline/stage_split.h"
 #include "workload/program/module_stages.h"
 #include "workload/verify/verify.h"
@@ -96,6 +97,25 @@ void shrink_pipeline(const Job& job, Job& small) {
   if (small.training.recompute_layers > 1) small.training.recompute_layers = 1;
 }
 
+/// Several documents to a sequence, and images that the ranks split as they do the real ones.
+void shrink_data(const Job& job, Job& small) {
+  Training& training = small.training;
+  const int tokens = training.seq_len;
+  if (training.documents.varies()) {
+    training.documents = Documents({{1, 1}, {3, 2}, {tokens, 1}});
+  } else if (training.documents.is_packed()) {
+    training.documents = Documents({{tokens / 2 + 1, 1}});
+  }
+  if (training.images == 0) return;
+  const int all = training.images * training.image_tokens;
+  const Layout& layout = small.layout;
+  int parts = all % job.layout.sp == 0 ? layout.sp : 1;
+  if (layout.sequence_parallel && all % (job.layout.sp * job.layout.tp) == 0) parts *= layout.tp;
+  training.images = std::min(training.images, 2);
+  training.image_tokens = static_cast<int>(divide_up(std::lcm(parts, 2), training.images));
+  small.model.vision = shrunken_tower(job.model.vision, job.layout.tp, layout.tp);
+}
+
 }  // namespace
 
 Model with_few_layers(Model model, int layers) {
@@ -105,6 +125,9 @@ Model with_few_layers(Model model, int layers) {
   model.pattern.resize(model.layers);
   for (int back = 0; back < model.layers; ++back)
     model.pattern[model.layers - 1 - back] = (last + back) % specs;
+  // Frozen layers come first.
+  std::ranges::stable_partition(model.pattern,
+                                [&](int spec) { return model.specs[spec].is_frozen; });
   return model;
 }
 
@@ -121,6 +144,9 @@ Job shrunken(const Job& job) {
   target.seq_len = training.seq_len =
       std::lcm(4, layout.plan ? 2 * target.parts({"seq", "key"})
                               : layout.sp * std::lcm(2, tp_splits_tokens ? layout.tp : 1));
+  // A kind that takes tokens in groups shrinks those to pairs.
+  if (!token_units(job.model).empty()) target.seq_len = training.seq_len *= 2;
+  shrink_data(job, small);
   const int samples = target.parts({"batch"});
   training.micro_batch = static_cast<int>(
       round_up(std::min(training.micro_batch, 2), samples / std::gcd(samples, layout.dp)));
@@ -137,6 +163,10 @@ Job shrunken(const Job& job) {
   model.max_positions = target.fit(2 * training.seq_len, {"place"});
   // A plan lists the operators of every multi-token prediction layer.
   if (!layout.plan) model.mtp_layers = std::min(model.mtp_layers, 2);
+  model.residual_streams = std::min(model.residual_streams, 2);
+  model.router_groups = std::min(model.router_groups, 2);
+  model.router_top_groups = 1;
+  training.lora_rank = std::min(training.lora_rank, 2);
   for (LayerSpec& spec : model.specs) {
     for (const LayerKind* kind : spec.kinds()) kind->shrink(spec, target);
   }

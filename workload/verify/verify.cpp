@@ -15,17 +15,10 @@ double magnitude(const Values& values) {
 
 class Comparison {
  public:
-  Comparison(const Job& job, const Interpreter& ranks, const StepInputs& inputs,
-             const Reference::Result& expected)
-      : job_(job), ranks_(ranks), expected_(expected), updated_(inputs.weights) {
-    std::vector<State> state = inputs.optimizer_state;
-    for (const auto& [key, gradient] : expected.gradients) {
-      if (!job.training.trains(key.name)) continue;
-      std::vector<Values*> own(state.size());
-      for (int i = 0; i < length(own); ++i) own[i] = &state[i].at(key);
-      find_optimizer(job.training.optimizer)->step(gradient, updated_.at(key), own);
+  Comparison(const Job& job, const Interpreter& ranks, const Reference::Result& expected)
+      : job_(job), ranks_(ranks), expected_(expected) {
+    for (const auto& [key, gradient] : expected.gradients)
       largest_gradient_ = std::max(largest_gradient_, magnitude(gradient));
-    }
   }
 
   Verification run(const TrainingStep& step) && {
@@ -71,7 +64,7 @@ class Comparison {
                 local_part(graph, tensor, {rank}, whole), std::max(magnitude(whole), min_scale),
                 [&] { return describe_location(what + key.name, rank, position); });
       };
-      check(parameter.weight, updated_.at(key), 0, "the updated ");
+      check(parameter.weight, expected_.updated.at(key), 0, "the updated ");
       if (parameter.update < 0) continue;
       check(graph.ops[parameter.update].inputs[0], expected_.gradients.at(key),
             largest_gradient_ * min_gradient_share, "the gradient of ");
@@ -117,7 +110,6 @@ class Comparison {
   const Job& job_;
   const Interpreter& ranks_;
   const Reference::Result& expected_;
-  State updated_;
   double largest_gradient_ = 0;
   Verification result_;
 };
@@ -128,7 +120,7 @@ Verification compare_step(const Job& job, const TrainingStep& step, const StepIn
                           const Reference::Result& expected) {
   Interpreter ranks(job, step, inputs);
   ranks.run();
-  return Comparison(job, ranks, inputs, expected).run(step);
+  return Comparison(job, ranks, expected).run(step);
 }
 
 Verification verify(const Job& job, std::uint64_t seed) {
@@ -145,6 +137,7 @@ Verification verify(const Job& job, std::uint64_t seed) {
   tiny.model = with_few_layers(job.model, std::min(job.model.layers, 2));
   tiny.training.global_batch = 2;
   tiny.training.seq_len = std::min(job.training.seq_len, 4);
+  tiny.training.image_tokens = std::min(job.training.image_tokens, 1);
   result.finite_difference_error = Reference(tiny).finite_difference_error(seed);
   return result;
 }

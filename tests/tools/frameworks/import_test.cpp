@@ -25,14 +25,14 @@ const std::string training_script = R"(TP=${TP:-2}
 ARGS="--num-layers 2 --hidden-size 64 --num-attention-heads 4 --vocab-size 256 \
   --seq-length 32 --max-position-embeddings 32 --micro-batch-size 1 --global-batch-size 8"
 torchrun --nproc_per_node 8 pretrain_gpt.py $ARGS --tensor-model-parallel-size $TP --bf16 \
-  --optimizer muon)";
+  --optimizer lion)";
 
 TEST(Import, AScriptBecomesAConfigThatRuns) {
   const Scratch scratch;
   write("train.sh", training_script);
   const Exit imported = stepcast("import train.sh");
-  EXPECT_EQ(imported.err, "warning: not modelled: --optimizer muon\n");
-  EXPECT_THAT(imported.out, HasSubstr("# not modelled: --optimizer muon\n"));
+  EXPECT_EQ(imported.err, "warning: not modelled: --optimizer lion\n");
+  EXPECT_THAT(imported.out, HasSubstr("# not modelled: --optimizer lion\n"));
   EXPECT_THAT(imported.out, HasSubstr("names no hardware"));
   write("job.yaml", imported.out);
   const Json result = result_of("job.yaml --set cluster=dgx-h100");
@@ -181,13 +181,23 @@ TEST(Emit, ImportingTheCommandGivesTheSameResult) {
        "--window-size 63,0"},
       {experts + "model.dense_layers=1 model.expert_layer_period=2 training.capacity_factor=1.5",
        {8},
-       "'[0]*1+([1]+[0]*1)*3+[1]+[0]*0'"},
+       "'([0]*1+[1]*1)*4'"},
       {experts + "training.routing_skew=1.5 parallel.tp=2 parallel.expert_tp=1",
        {8},
        "# stepcast: training.routing_skew=1.5\n"},
       {experts + "model.kv_heads=8 model.kv_lora_rank=32 model.rope_head_dim=8 model.mtp_layers=1",
        {8},
        "--multi-latent-attention"},
+      {"training.optimizer=muon", {8}, "--optimizer muon"},
+      {"training.moment_precision=[bf16,fp8]", {8}, "--exp-avg-sq-dtype fp8"},
+      {experts + "model.sinks=true model.output_gate=true model.expert_latent=64 "
+                 "model.residual_streams=2",
+       {8},
+       "--softmax-type learnable"},
+      {"model.layer_types.a.sliding_window=64 model.layer_types.b.rotary=false "
+       "model.layer_pattern=a*3,b",
+       {8},
+       "--no-rope-freq '([0]*3+[1]*1)*2'"},
   };
   const Scratch scratch;
   write("job.yaml", narrow_job);
@@ -202,9 +212,7 @@ TEST(Emit, ImportingTheCommandGivesTheSameResult) {
     EXPECT_EQ(warnings.empty(), launches_alike);
     write("launch.sh", command);
     const Exit imported = stepcast("import launch.sh --set cluster=dgx-h100 --set name=job");
-    // Megatron's offload updates on the CPU, which import has to remark on.
-    const bool offloads = command.find("--optimizer-cpu-offload") != std::string::npos;
-    EXPECT_EQ(split(imported.err, "\n").size(), offloads ? 1U : 0U) << imported.err;
+    EXPECT_EQ(imported.err, "");
     if (imported.status != 0) continue;
     write("again.yaml", imported.out);
     std::string arguments = "job.yaml";

@@ -115,9 +115,9 @@ TEST(MegatronFlags, TheWorldSizeComesFromTheLauncherOrSlurm) {
 TEST(MegatronFlags, WhatIsLeftOutIsNamed) {
   const Imported config = imported(
       "python pretrain_gpt.py " + size_flags +
-      "--global-batch-size 8 --lr 1 --optimizer muon \\\n"
+      "--global-batch-size 8 --lr 1 --optimizer lion \\\n"
       "--tensor-model-parallel-size $TP --novelty --wandb-exp-name 'try --swiglu' --bf16 $MORE");
-  EXPECT_THAT(config.unmodelled, ElementsAre("--optimizer muon"));
+  EXPECT_THAT(config.unmodelled, ElementsAre("--optimizer lion"));
   EXPECT_THAT(config.unknown, ElementsAre("--novelty"));
   EXPECT_THAT(config.undetermined, Contains("parallel.tp: --tensor-model-parallel-size (line 2): "
                                             "$TP is not set in the script"));
@@ -155,13 +155,14 @@ TEST(MegatronFlags, LaunchesThatDifferLeaveTheDifferenceOpen) {
 }
 
 TEST(MegatronFlags, OtherArchitecturesAreRefusedByName) {
-  EXPECT_EQ(import_refusal(size_flags + "\n--mm-model model.json"),
-            "file:2: --mm-model is 'model.json', but a multimodal model is not modelled.");
+  EXPECT_EQ(import_refusal(size_flags + "\n--img-h 336"),
+            "file:2: --img-h is '336', but a multimodal model is not modelled.");
   for (const std::string flags :
-       {"--position-embedding-type alibi", "--squared-relu", "--hybrid-layer-pattern M-M",
-        "--tp-2d", "--tensor-parallel-num-weight-shards 2",
+       {"--position-embedding-type relative", "--mm-model nowhere.json",
+        "--hybrid-layer-pattern M?M", "--experimental-attention-variant gdn2",
+        "--lora-target-modules embed_tokens", "--tp-2d", "--tensor-parallel-num-weight-shards 2",
         "--cp-comm-type a2a+p2p --context-parallel-size 4",
-        "--moe-layer-freq [1]*6+[0]*6 --num-experts 4",
+        "--moe-layer-freq [1]*6+[0]*5 --num-experts 4",
         "--moe-layer-freq [1]*99999*99999 --num-experts 4", "--hidden-size big",
         "--window-size 8,8",
         "--pipeline-model-parallel-layout Et*12|m|L --pipeline-model-parallel-size 3"}) {
@@ -262,8 +263,8 @@ TEST(HuggingFace, ReadsTheNumbersThatOnlyPythonWrites) {
 }
 
 TEST(HuggingFace, RefusesByNameAndLine) {
-  EXPECT_THAT(import_refusal(hugging_face("gemma2")),
-              HasSubstr("file:1: model_type is \"gemma2\", which is not modelled"));
+  EXPECT_THAT(import_refusal(hugging_face("falcon")),
+              HasSubstr("file:1: model_type is \"falcon\", which is not modelled"));
   EXPECT_THAT(import_refusal(hugging_face("llama", R"(, "hidden_act": "relu")")),
               HasSubstr("file:2: hidden_act"));
   EXPECT_THAT(import_refusal(hugging_face("llama", R"(, "head_dim": "8")")),
@@ -274,9 +275,12 @@ TEST(HuggingFace, RefusesByNameAndLine) {
               HasSubstr("num_experts_per_tok is missing"));
   EXPECT_THAT(import_refusal(hugging_face("llama", R"(, "head_dim": NaN)")),
               HasSubstr("file:2: head_dim is \"NaN\""));
-  EXPECT_THAT(import_refusal(
-                  hugging_face("qwen2", R"(, "use_sliding_window": true, "max_window_layers": 2)")),
-              HasSubstr("only some layers"));
+  EXPECT_THAT(import_refusal(hugging_face("llama", R"(, "num_kv_shared_layers": 2)")),
+              HasSubstr("file:2: num_kv_shared_layers is 2, which may change the model's shape"));
+  EXPECT_THAT(import_refusal(hugging_face("gemma4_text")),
+              HasSubstr("hidden_size_per_layer_input is 256"));
+  EXPECT_THAT(import_refusal(hugging_face("gpt_oss", R"(, "layer_types": ["full_attention"])")),
+              HasSubstr("layer_types lists 1 layers"));
 }
 
 }  // namespace

@@ -59,6 +59,7 @@ void vary_training(Job& job) {
   std::vector<std::string> optimizers{""};
   for (const Optimizer& each : all_optimizers()) optimizers.emplace_back(each.name);
   training.optimizer = draw_from(optimizers);
+  if (training.optimizer != default_optimizer) job.framework.updates_on_cpu = false;
   if (training.precision == DataType::bf16 && draw_flag()) {
     NumberFormat format(DataType::fp8);
     format.block = draw(1, 4);
@@ -66,7 +67,6 @@ void vary_training(Job& job) {
     format.copies = draw(1, 2);
     training.recipe = Recipe{"blocks", format, format, format};
   }
-  if (draw(0, 3) == 3) training.frozen = {"*norm*", "*up*"};
   if (draw(0, 3) == 3 && !job.layout.pairs_passes())
     training.retention_rules = {{"input", Retention::offload}};
 }
@@ -74,7 +74,7 @@ void vary_training(Job& job) {
 TEST(Bounds, NeverExceedTheSimulation) {
   for_all([] {
     Scenario scenario = draw_machine();
-    scenario.job = draw_job(16);
+    scenario.job = draw_any_job(16);
     if (draw_flag()) vary_training(scenario.job);
     Layout& layout = scenario.job.layout;
     if (draw_flag() && scenario.job.model.layers + 2 >= layout.chunks()) {
@@ -129,7 +129,7 @@ TEST(Bounds, TheStateBoundIsThatOfTheZeroPaper) {
 // bytes of its weight, which only ZeRO 3 shards.
 TEST(Bounds, TheStateBoundFollowsWhatIsLowered) {
   Job job = read_scenario(load_settings("llama3-8b")).job;
-  job.training.frozen = {"*"};
+  job.training.frozen = {ModelPart::embedding, ModelPart::mixer, ModelPart::mlp, ModelPart::head};
   job.layout = {.dp = 8, .zero = 2};
   EXPECT_EQ(StateBound().of(job), Bytes(8'030'261'248 * 2));
   job.layout.zero = 3;

@@ -362,7 +362,7 @@ TEST(TraceGenerationProperty, AnyJobReplaysAsItRunsAndFinishesWithOneCommunicati
   for_all([&] {
     const Scratch scratch;
     Scenario scenario = base;
-    scenario.job = draw_job(8);
+    scenario.job = draw_any_job(8);
     RC_LOG() << describe(scenario.job);
     scenario.device = read_device(base.settings, scenario.job.layout.mesh().ranks());
     scenario.device.host_bandwidth = base.device.host_bandwidth;

@@ -22,9 +22,11 @@ struct KeyFlagPair {
 };
 
 // clang-format off
-constexpr std::array<KeyFlagPair, 20> key_flag_pairs{{
+constexpr std::array<KeyFlagPair, 22> key_flag_pairs{{
     {Part::any, "model.norm_epsilon", "norm-epsilon"},
     {Part::any, "model.norm_zero_centered", "apply-layernorm-1p", Form::on_off},
+    {Part::any, "model.glu_clamp", "activation-func-clamp-value"},
+    {Part::any, "model.glu_offset", "glu-linear-offset"},
     {Part::rope, "model.rope.theta", "rotary-base", Form::whole},
     {Part::rope, "model.rope.fraction", "rotary-percent"},
     {Part::rope, "model.rope.interleaved", "rotary-interleaved", Form::on_off},
@@ -76,6 +78,8 @@ bool has_part(const Config& config, Part part) {
 }
 
 void add_position_flags(const Config& config, std::vector<std::string>& flags) {
+  if (value_in(config, "model.positions") == "none")
+    flags.emplace_back("position-embedding-type none");
   if (!has_part(config, Part::rope)) return;
   const bool plain_yarn = has_part(config, Part::plain_yarn);
   flags.emplace_back(plain_yarn ? "position-embedding-type yarn" : "position-embedding-type rope");
@@ -125,6 +129,8 @@ void map_key_flag_pair(Mapping& m, const KeyFlagPair& each) {
   if (each.form == Form::name ? !contains(names, text) : split(text, " ").size() > 1)
     return m.unmodelled(fmt::format("--{} {}", each.flag, excerpt(text)));
   if (each.form == Form::name) return m.set(each.key, text, each.flag);
+  // A log lists this one for every model.
+  if (each.key == std::string_view("model.glu_offset") && m.flags.number(each.flag, 0) == 0) return;
   m.set(each.key, m.flags.number(each.flag, 0), each.flag);
 }
 
@@ -145,7 +151,8 @@ Config mapped_parts(const Mapping& m) {
 }  // namespace
 
 bool defines_model(const Config& config, const std::string& key) {
-  if (key == "model.gelu") return value_in(config, "model.gated_mlp") == "false";
+  if (key == "model.gelu") return value_in(config, "model.activation") == "gelu";
+  if (key == "model.router_linear_bias") return has_part(config, Part::experts);
   if (key == "model.hidden_dropout") return value_in(config, "model.dropout") == "true";
   if (key.ends_with("groups")) return has_part(config, Part::groups);
   if (!key.starts_with("model.rope."))

@@ -37,6 +37,7 @@ std::string usual_name(const std::string& spelt) {
       {"qk-nope-head-dim", "qk-head-dim"},
       {"qk-rope-head-dim", "qk-pos-emb-head-dim"},
       {"moe-intermediate-size", "moe-ffn-hidden-size"},
+      {"hybrid-override-pattern", "hybrid-layer-pattern"},
       {"layernorm-epsilon", "norm-epsilon"},
       {"layernorm-zero-centered-gamma", "apply-layernorm-1p"},
       {"microbatch-group-size-per-vp-stage", "microbatch-group-size-per-virtual-pipeline-stage"},

@@ -36,6 +36,7 @@ class Flags {
 
   /// As in argparse, a later flag replaces an earlier one.
   void add(const std::string& name, Flag flag);
+  void remove(const std::string& name) { flags_.erase(name); }
   void add_words(std::span<const shell::Word> words);
   /// Marks as uncertain every flag that differs in the other command.
   void mark_differences_uncertain(const Flags& other, const std::string& uncertainty);

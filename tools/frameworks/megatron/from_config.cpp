@@ -8,6 +8,7 @@
 #include "core/integers.h"
 #include "core/text.h"
 #include "tools/frameworks/megatron/definition.h"
+#include "tools/frameworks/megatron/layer_flags.h"
 #include "tools/frameworks/shell/words.h"
 #include "workload/optimizers/optimizer.h"
 
@@ -16,13 +17,14 @@ namespace {
 
 class Writer {
  public:
-  explicit Writer(const Config& config) : config_(config) {}
+  Writer(const Config& config, const Model& model) : config_(config), model_(model) {}
 
   std::string write(const std::vector<int>& chunk_layers) && {
     launcher();
     model();
     attention();
     if (has("model.experts")) experts();
+    for (const std::string& flag : layer_flags(model_, chunk_layers)) add(flag);
     for (const std::string& flag : definition_flags(config_)) add(flag);
     kernels();
     batch_and_precision();
@@ -72,21 +74,22 @@ class Writer {
     if (count("parallel.tp") * count("parallel.sp") > 1 && is_older_than(10) &&
         count("parallel.zero", 0) < 2)
       command_ = "CUDA_DEVICE_MAX_CONNECTIONS=1 ";
-    command_ += fmt::format("torchrun --nnodes {} --nproc_per_node {} pretrain_gpt.py",
-                            devices / per_host, per_host);
+    command_ += fmt::format("torchrun --nnodes {} --nproc_per_node {} pretrain_{}.py",
+                            devices / per_host, per_host, is_hybrid(model_) ? "hybrid" : "gpt");
   }
 
   void model() {
     const bool gpt = text("model.family") == "gpt";
-    copy("num-layers", "model.layers");
+    if (!is_hybrid(model_)) copy("num-layers", "model.layers");
     copy("hidden-size", "model.hidden");
     copy("ffn-hidden-size", "model.ffn_hidden");
-    copy("num-attention-heads", "model.heads");
+    add("num-attention-heads", count("model.heads", count("parallel.tp")));
     copy("vocab-size", "model.vocab");
     copy("make-vocab-size-divisible-by", "software.vocab_multiple");
     add("max-position-embeddings", text("model.max_positions", text("training.seq_len")));
     add_if(text("model.norm", gpt ? "layernorm" : "rmsnorm") == "rmsnorm", "normalization RMSNorm");
-    add_if(is_on("model.gated_mlp", !gpt), "swiglu");
+    if (is_on("model.gated_mlp")) add(text("model.gelu") == "quick" ? "quick-geglu" : "swiglu");
+    add_if(text("model.activation") == "squared-relu", "squared-relu");
     const bool biases = is_on("model.biases", gpt);
     const bool qkv_bias = is_on("model.qkv_bias", biases);
     add_if(!biases, "disable-bias-linear");
@@ -113,7 +116,8 @@ class Writer {
         add("group-query-attention");
         copy("num-query-groups", "model.kv_heads");
       }
-      add_if(is_on("model.qk_norm"), "qk-layernorm");
+      if (is_on("model.qk_norm"))
+        add(text("model.qk_norm_style") == "weightless" ? "qk-l2-norm" : "qk-layernorm");
     }
     if (has("model.sliding_window"))
       add("window-size", fmt::format("{},0", count("model.sliding_window") - 1));
@@ -136,11 +140,13 @@ class Writer {
     const bool biases = is_on("model.biases");
     const bool fuses_biases = fuses && !(has("model.experts") && biases);
     const bool gated = is_on("model.gated_mlp");
-    add_if(!fuses_biases || (!gated && biases && text("model.gelu") == "exact"),
-           gated ? "no-bias-swiglu-fusion" : "no-bias-gelu-fusion");
+    add_if(!fuses_biases || (!gated && biases && text("model.gelu") == "exact") ||
+               text("model.activation") == "squared-relu",
+           gated && text("model.activation") == "silu" ? "no-bias-swiglu-fusion"
+                                                       : "no-bias-gelu-fusion");
     add_if(!fuses_biases, "no-bias-dropout-fusion");
     add_if(!fuses, "no-masked-softmax-fusion");
-    add_if(!fuses, "no-rope-fusion");
+    add_if(!fuses || has("model.index_topk"), "no-rope-fusion");
   }
 
   void experts() {
@@ -148,19 +154,6 @@ class Writer {
     copy("moe-router-topk", "model.top_k");
     copy("moe-ffn-hidden-size", "model.expert_ffn_hidden");
     copy("moe-shared-expert-intermediate-size", "model.shared_expert_ffn_hidden");
-    const int dense = count("model.dense_layers", 0);
-    const int period = count("model.expert_layer_period");
-    const int rest = count("model.layers") - dense;
-    if (dense == 0) {
-      add("moe-layer-freq", period);
-    } else if (period == 1) {
-      add("moe-layer-freq", fmt::format("[0]*{}+[1]*{}", dense, rest));
-    } else {
-      const int tail = rest % period;
-      add("moe-layer-freq",
-          fmt::format("[0]*{}+([1]+[0]*{})*{}{}", dense, period - 1, rest / period,
-                      tail == 0 ? "" : fmt::format("+[1]+[0]*{}", tail - 1)));
-    }
     copy("expert-model-parallel-size", "parallel.ep");
     copy("expert-tensor-parallel-size", "parallel.expert_tp");
     add("moe-token-dispatcher-type alltoall");
@@ -176,6 +169,13 @@ class Writer {
     copy("global-batch-size", "training.global_batch");
     if (has("training.optimizer") && text("training.optimizer") != default_optimizer)
       copy("optimizer", "training.optimizer");
+    if (const std::vector<std::string> types = split(text("training.moment_precision"), ", ");
+        !types.empty()) {
+      add_if(text("training.offload") != "optimizer" && text("training.offload") != "both",
+             "use-precision-aware-optimizer");
+      add("exp-avg-dtype", lowercase(types.front()));
+      add("exp-avg-sq-dtype", lowercase(types.back()));
+    }
     const bool fp8 = text("training.precision") == "fp8";
     const std::string weights = fp8 ? "bf16" : text("training.precision");
     const std::string gradients = text("training.grad_precision");
@@ -235,6 +235,7 @@ class Writer {
     add("pipeline-model-parallel-size", pp);
     add_if(per_stage > 1 && !is_on("software.pp_overlap", true), "no-overlap-p2p-communication");
 
+    if (is_hybrid(model_)) return;  // Its pattern has the chunks.
     const int usual = chunks[chunks.size() / 2];
     const auto middle_is = [&](int layers) {
       return chunks.size() <= 2 ||
@@ -276,13 +277,15 @@ class Writer {
   }
 
   const Config& config_;
+  const Model& model_;
   std::string command_;
 };
 
 }  // namespace
 
-std::string launch_command(const Config& config, const std::vector<int>& chunk_layers) {
-  return Writer(config).write(chunk_layers);
+std::string launch_command(const Config& config, const Model& model,
+                           const std::vector<int>& chunk_layers) {
+  return Writer(config, model).write(chunk_layers);
 }
 
 }  // namespace stepcast::megatron

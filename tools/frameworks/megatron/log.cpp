@@ -54,7 +54,7 @@ void add_argument(Launch& launch, const Argument& argument, int line) {
     return;
   }
   Flag flag{.line = line};
-  const bool is_pattern = name == "moe_layer_freq" || name == "pipeline_model_parallel_layout";
+  const bool is_pattern = name.ends_with("_freq") || name == "pipeline_model_parallel_layout";
   if (is_pattern) {
     flag.values.push_back({value, line});
   } else if (value != "True") {

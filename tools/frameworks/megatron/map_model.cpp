@@ -1,31 +1,49 @@
 #include "core/integers.h"
+#include "core/lists.h"
 #include "core/text.h"
+#include "tools/frameworks/megatron/layer_flags.h"
 #include "tools/frameworks/megatron/mapping.h"
-#include "tools/frameworks/megatron/patterns.h"
 #include "tools/frameworks/shell/arithmetic.h"
 
 namespace stepcast::megatron {
 namespace {
 
 bool is_gated(Flags& flags) {
-  return flags.has("swiglu") || flags.text("glu-activation", "") == "swiglu";
+  return flags.has("swiglu") || flags.has("quick-geglu") || flags.has("geglu") ||
+         !flags.text("glu-activation", "").empty();
 }
 
-bool has_rope(Flags& flags) {
+std::string positions_of(Flags& flags) {
   const std::string flag = "position-embedding-type";
   std::string type = flags.text(flag, "learned_absolute");
   type.erase(0, type.rfind('.') + 1);  // A log may print an enum's member.
   const bool no_table = flags.has("no-position-embedding");
-  if (flags.has("use-rotary-position-embeddings") || type == "rope" || type == "rotary" ||
-      type == "yarn") {
-    return true;
-  }
-  if (!no_table && type.ends_with("absolute")) return false;
-  throw flags.error(no_table ? "no-position-embedding" : flag,
-                    "which is not modelled. Only a learned table and rope are.");
+  if (flags.has("use-rotary-position-embeddings") ||
+      contains(std::array{"rope", "rotary", "yarn", "mrope"}, type))
+    return "rope";
+  if (type == "alibi" || type == "none") return type;
+  if (type.ends_with("absolute")) return no_table ? "none" : "learned";
+  throw flags.error(flag, "which is not modelled. Only a learned table, rope, alibi and none are.");
 }
 
-/// The family is the one whose MLP the model has. The other keys appear where they differ from it.
+/// Switches that each give a key one value.
+void map_layer_switches(Mapping& m) {
+  for (const LayerSwitch& each : layer_switches) {
+    m.derive({each.key}, [&] {
+      if (m.flags.has(each.flag)) m.set(each.key, each.value, each.flag);
+    });
+  }
+  m.derive({"model.sinks"}, [&] {
+    const std::string type = m.flags.text("softmax-type", "vanilla");
+    if (type == "learnable") return m.set("model.sinks", true, "softmax-type");
+    if (type != "vanilla") m.unmodelled("--softmax-type " + excerpt(type));
+  });
+  m.derive({"model.residual_streams"}, [&] {
+    if (m.flags.has("enable-mhc-connections"))
+      m.copy_or("model.residual_streams", "mhc-num-residual-streams", 4);
+  });
+}
+
 void map_dropout(Mapping& m) {
   Flags& flags = m.flags;
   const double hidden = flags.number("hidden-dropout", 0.1);
@@ -40,6 +58,7 @@ void map_dropout(Mapping& m) {
       attention, hidden));
 }
 
+/// The family is the one whose MLP the model has. The other keys appear where they differ from it.
 void map_style(Mapping& m) {
   Flags& flags = m.flags;
   m.derive({"model.family"}, [&] { m.set("model.family", is_gated(flags) ? "llama" : "gpt"); });
@@ -56,8 +75,11 @@ void map_style(Mapping& m) {
     set_if_unusual("model.norm", norm == "layernorm", "layernorm", "rmsnorm");
   });
   m.derive({"model.positions"}, [&] {
-    set_if_unusual("model.positions", !has_rope(flags), "learned", "rope");
-    if (!has_rope(flags)) m.copy("model.max_positions", "max-position-embeddings");
+    const std::string positions = positions_of(flags);
+    if (family != (positions == "learned" ? "gpt" : "llama") ||
+        (positions != "learned" && positions != "rope"))
+      m.set("model.positions", positions);
+    if (positions == "learned") m.copy("model.max_positions", "max-position-embeddings");
   });
   m.derive({"model.biases", "model.qkv_bias"}, [&] {
     const bool biases = !flags.has("disable-bias-linear");
@@ -129,33 +151,6 @@ void map_attention(Mapping& m) {
   });
 }
 
-void map_expert_layers(Mapping& m) {
-  Flags& flags = m.flags;
-  const std::string flag = "moe-layer-freq";
-  const std::string text = flags.text(flag, "1");
-  const std::int64_t dense = flags.count_if_any("first-k-dense-replace");
-  // MindSpeed writes -1 for every layer.
-  const shell::Number period = shell::to_number(text == "-1" ? "1" : text);
-  if (period == 1 && dense == 0) return;
-  const std::int64_t layers = real_layers(flags);
-  std::vector<bool> has_experts;
-  if (period > 0) {
-    for (int i = 0; i < layers; ++i) has_experts.push_back(i >= dense && i % *period == 0);
-  } else if (const auto pattern = read_layer_pattern(text);
-             pattern && std::ssize(*pattern) == layers) {
-    has_experts = *pattern;
-  } else {
-    throw flags.error(flag,
-                      fmt::format("but it must be a period, or a list of {} zeros and ones such "
-                                  "as [0]*1+[1]*{}.",
-                                  layers, layers - 1));
-  }
-  const ExpertLayers rule =
-      at_location(flags.place(flag), [&] { return fit_expert_layers(has_experts, "--" + flag); });
-  if (rule.dense > 0) m.set("model.dense_layers", rule.dense, flag);
-  if (rule.period > 1) m.set("model.expert_layer_period", rule.period, flag);
-}
-
 void map_expert_layout(Mapping& m) {
   Flags& flags = m.flags;
   m.derive({"parallel.ep", "parallel.expert_tp"}, [&] {
@@ -209,7 +204,10 @@ void map_experts(Mapping& m) {
     }
     if (width > 0) m.set("model.shared_expert_ffn_hidden", width, flag);
   });
-  m.derive({"model.dense_layers", "model.expert_layer_period"}, [&] { map_expert_layers(m); });
+  m.derive_if_certain("model.router_linear_bias", [&] {
+    if (!flags.has("disable-bias-linear")) m.set("model.router_linear_bias", true);
+  });
+  m.copy_if_any("model.expert_latent", "moe-latent-size");
   map_expert_layout(m);
 }
 
@@ -224,6 +222,7 @@ void map_model(Mapping& m) {
   m.derive({"model.vocab"}, [&] { map_vocabulary(m); });
   map_style(m);
   map_attention(m);
+  map_layer_switches(m);
   m.derive({"model.mtp_layers"}, [&] {
     const std::int64_t layers = m.flags.count_if_any("mtp-num-layers");
     if (layers > 0) m.set("model.mtp_layers", layers, "mtp-num-layers");

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/lists.h"
 #include "core/text.h"
 #include "tools/frameworks/megatron/mapping.h"
 #include "tools/frameworks/megatron/patterns.h"
@@ -30,8 +31,9 @@ Counts uneven_stages(Flags& flags, std::int64_t pp) {
   const std::int64_t last = flags.count_or("decoder-last-pipeline-num-layers", -1, 0);
   if (first < 0 && last < 0) return {};
   const std::int64_t others = pp - (first < 0 ? 0 : 1) - (last < 0 ? 0 : 1);
-  const std::int64_t left = flags.count("num-layers") - std::max<std::int64_t>(first, 0) -
-                            std::max<std::int64_t>(last, 0);
+  const std::int64_t left =
+      (flags.has("hybrid-layer-pattern") ? real_layers(flags) : flags.count("num-layers")) -
+      std::max<std::int64_t>(first, 0) - std::max<std::int64_t>(last, 0);
   if (left < 0 || (others == 0 ? left : left % others) != 0) {
     throw flags.error(
         first < 0 ? "decoder-last-pipeline-num-layers" : "decoder-first-pipeline-num-layers",
@@ -80,8 +82,19 @@ Split layout_split(Flags& flags, std::int64_t pp) {
   return {std::ssize(*chunks) / pp, {chunks->begin(), chunks->end()}, "", flag};
 }
 
+Split hybrid_split(Flags& flags, std::int64_t pp) {
+  const std::string flag = "hybrid-layer-pattern";
+  Counts chunks{0};
+  for (const char letter : hybrid_chunks(flags))
+    letter == '|' ? chunks.emplace_back() : ++chunks.back();
+  if (std::ssize(chunks) % pp == 0) return {std::ssize(chunks) / pp, chunks, "", flag};
+  throw flags.error(
+      flag, fmt::format("but its {} chunks are no multiple of the {} stages.", chunks.size(), pp));
+}
+
 Split read_split(Flags& flags, std::int64_t pp, bool v_shaped) {
   if (flags.has("pipeline-model-parallel-layout")) return layout_split(flags, pp);
+  if (contains(hybrid_chunks(flags), '|')) return hybrid_split(flags, pp);
   const int embedding = flags.has("account-for-embedding-in-pipeline-split") ? 1 : 0;
   const int loss = flags.has("account-for-loss-in-pipeline-split") ? 1 : 0;
   const Counts empty_layers = number_list(flags, "noop-layers");
@@ -123,6 +136,13 @@ Split read_split(Flags& flags, std::int64_t pp, bool v_shaped) {
 }  // namespace
 
 std::int64_t real_layers(Flags& flags) {
+  if (const std::string letters = hybrid_chunks(flags); flags.has("hybrid-layer-pattern")) {
+    flags.has("num-layers");  // The pattern overrides it.
+    const std::int64_t listed = std::ssize(letters) - std::ranges::count(letters, '|');
+    if (listed > 0 && listed <= max_model_layers) return listed;
+    throw flags.error("hybrid-layer-pattern",
+                      fmt::format("but it must have from 1 to {} layers.", max_model_layers));
+  }
   const std::int64_t layers = flags.count("num-layers");
   if (layers > max_model_layers)
     throw flags.error("num-layers", fmt::format("but the limit is {}.", max_model_layers));
@@ -145,7 +165,7 @@ void map_pipeline(Mapping& m) {
     const bool is_plain = std::ranges::none_of(m.flags.all(), [](const auto& flag) {
       return flag.first != "pipeline-model-parallel-size" &&
              std::ranges::any_of(
-                 std::array{"pipeline-", "noop-layers", "layer-list", "schedules-"},
+                 std::array{"pipeline-", "noop-layers", "layer-list", "schedules-", "hybrid-"},
                  [&](const char* part) { return flag.first.find(part) != std::string::npos; });
     });
     const auto is_open = [&](const char* key) {

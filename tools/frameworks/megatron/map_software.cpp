@@ -43,7 +43,11 @@ void map_fusions(Mapping& m) {
   const bool gelu = is_mapped_as(m, "model.family", "gpt");
   const bool biases = !is_given("disable-bias-linear");
   const bool experts = m.config.find("model.experts") != nullptr;
-  const char* activation = gelu ? "no-bias-gelu-fusion" : "no-bias-swiglu-fusion";
+  // Megatron insists on it.
+  if (m.config.find("model.index_topk") != nullptr) flags.has("no-rope-fusion");
+  if (is_given("squared-relu")) flags.has("no-bias-gelu-fusion");
+  const char* activation =
+      gelu || is_given("quick-geglu") ? "no-bias-gelu-fusion" : "no-bias-swiglu-fusion";
   const bool none = is_given(activation) && is_given("no-bias-dropout-fusion") &&
                     is_given("no-masked-softmax-fusion");
   if (none || (experts && biases)) {
@@ -55,7 +59,8 @@ void map_fusions(Mapping& m) {
     flags.has("no-rope-fusion");
   }
   // Only the kernel that adds the bias takes the approximation.
-  if (gelu) m.set("model.gelu", biases && !is_given(activation) ? "tanh" : "exact");
+  if (gelu && !is_given("squared-relu"))
+    m.set("model.gelu", biases && !is_given(activation) ? "tanh" : "exact");
 }
 
 void map_kernels(Mapping& m) {

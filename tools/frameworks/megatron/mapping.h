@@ -38,12 +38,19 @@ struct Mapping {
 };
 
 void map_model(Mapping& m);
+/// Call it after the model's other keys, which it may move into layer types.
+void map_layers(Mapping& m);
 void map_pipeline(Mapping& m);
+/// MindSpeed-MM's --mm-model. Call it first: the file adds the language model's flags.
+void map_multimodal(Mapping& m);
+void map_lora(Mapping& m);
 /// Call it last: it reads the keys of the others.
 void map_software(Mapping& m);
 
 std::int64_t zero_stage(Flags& flags);
 
+/// The layers of --hybrid-layer-pattern, with its bars. Empty without the flag.
+std::string hybrid_chunks(Flags& flags);
 /// --num-layers, without MindSpeed's empty layers.
 std::int64_t real_layers(Flags& flags);
 

@@ -22,19 +22,14 @@ struct Refusal {
 
 constexpr std::array<Refusal, 9> refusals{{
     {"a multimodal model",
-     "mm-data mm-model mm-tool mm-* vision-* img-* image-* video-* sound-* audio-* freeze-vit "
+     "vision-* img-* image-* video-* sound-* audio-* freeze-vit "
      "language-model-type vision-pretraining dist-train hetero-parallel model-provider=gpt"},
     {"an encoder-decoder model", "decoder-num-layers decoder-seq-length retro-add-retriever"},
-    {"a hybrid or state-space model",
-     "is-hybrid-model hybrid-layer-pattern hybrid-override-pattern hybrid-attention-ratio=0.0,0 "
-     "mamba-* linear-attention-type experimental-attention-variant "
-     "heterogeneous-layers-config-path"},
-    {"this kind of layer",
-     "squared-relu quick-geglu geglu glu-activation=swiglu softmax-type=vanilla qk-l2-norm "
-     "window-attn-skip-freq attention-output-gate moe-latent-size moe-shared-expert-gate "
-     "shared-expert-gate post-norm embed-layernorm parallel-attn add-dense-bias no-rope-freq "
-     "interleave-sliding-window mtp-use-repeated-layer enable-mhc-connections"},
-    {"training only some weights", "lora-target-modules lora-* freeze-*"},
+    {"a hybrid model without --hybrid-layer-pattern",
+     "hybrid-attention-ratio=0.0,0 hybrid-mlp-ratio=0.0,0 heterogeneous-layers-config-path"},
+    {"this kind of layer", "glu-activation=swiglu interleave-sliding-window"},
+    {"this way of training only some weights",
+     "lora-target-parameters lora-mixed-training=False qlora freeze-*"},
     {"reinforcement learning or distillation", "perform-rl-step grpo-* export-kd-*"},
     {"a downstream task", "task"},
     {"this precision", "fp4-format fp4"},
@@ -43,8 +38,9 @@ constexpr std::array<Refusal, 9> refusals{{
 }};
 
 constexpr const char* costly =
-    "use-precision-aware-optimizer main-params-dtype=fp32,torch.float32 "
-    "exp-avg-dtype=fp32,torch.float32 exp-avg-sq-dtype=fp32,torch.float32 "
+    "main-params-dtype=fp32,torch.float32 muon-num-ns-steps=5 muon-tp-mode=duplicated "
+    "lora-dropout=0.0,0 "
+    "lora-apply-modules=all dsa-indexer-use-sparse-loss "
     "optimizer-offload-fraction=1.0,1 fp8-param-gather fp8-recipe=delayed first-last-layers-bf16 "
     "no-fp8-wgrad fp8-output-proj fp8-dot-product-attention keep-fp8-transpose-cache "
     "fp32-residual-connection fp16-lm-cross-entropy output-logit-dtype "
@@ -72,8 +68,7 @@ constexpr const char* costly =
     "vocab-extra-ids=0 qk-clip log-max-attention-logit spec use-checkpoint-args yaml-cfg "
     "deepspeed-config "
     // These cost little, but make another model than the config describes.
-    "use-mup apply-residual-connection-post-layernorm activation-func-clamp-value "
-    "glu-linear-offset=0.0,0 moe-input-jitter-eps "
+    "use-mup apply-residual-connection-post-layernorm moe-input-jitter-eps "
     // MindSpeed.
     "use-cp-send-recv-overlap moe-alltoall-overlap-comm moe-allgather-overlap-comm moe-fb-overlap "
     "moe-zero-memory=disable recompute-activation-function recompute-norm recompute-in-bubble "
@@ -95,7 +90,9 @@ constexpr const char* harmless =
     "moe-router-score-* moe-router-pre-softmax moe-router-*-bias moe-router-*-rate "
     "moe-router-*-ema moe-router-force-load-balancing moe-token-drop-policy use-fused-* "
     "cp-comm-type kv-channels num-query-groups *-num-weight-shards group-query-attention "
-    "swap-optimizer use-flash-attn use-ascend-* cuda-graph-*";
+    "swap-optimizer use-flash-attn use-ascend-* cuda-graph-* muon-* lora-alpha lora-r lora-fusion "
+    "lora-register-* mrope-section is-hybrid-model dsa-indexer-loss-coeff mhc-* glu-linear-offset "
+    "activation-func-clamp-value";
 
 // These map to keys, but stay unread if a flag that their rule reads first is uncertain.
 constexpr const char* read_late =
@@ -121,11 +118,15 @@ void refuse_program(const Launch& launch) {
   std::vector<std::string> words = split(lowercase(path.substr(path.rfind('/') + 1)), "_-.");
   for (const char* other : {"bert", "t5", "ict", "retro", "vlm", "vision", "mimo", "sora", "mamba",
                             "hybrid", "rl", "generation", "generate", "inference", "server"}) {
-    if (!contains(words, other)) continue;
+    const std::string_view name = other;
+    const bool is_described = (name == "vlm" && launch.flags.all().contains("mm-model")) ||
+                              ((name == "mamba" || name == "hybrid") &&
+                               launch.flags.all().contains("hybrid-layer-pattern"));
+    if (!contains(words, other) || is_described) continue;
     throw InputError({launch.flags.place("").source, launch.program.line},
                      "the program is " + excerpt(path) +
                          ", which is not modelled. Only the training of a decoder, as by "
-                         "pretrain_gpt.py, is.");
+                         "pretrain_gpt.py, or with --hybrid-layer-pattern or --mm-model, is.");
   }
 }
 

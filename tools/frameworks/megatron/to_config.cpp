@@ -74,13 +74,33 @@ void map_precision(Mapping& m) {
   });
 }
 
+std::string moment_type(Flags& flags, const std::string& flag) {
+  static const std::map<std::string, std::string> in_logs{{"torch.float32", "fp32"},
+                                                          {"torch.float16", "fp16"},
+                                                          {"torch.bfloat16", "bf16"},
+                                                          {"torch.uint8", "fp8"}};
+  const std::string type = flags.text(flag, "fp32");
+  return in_logs.contains(type) ? in_logs.at(type) : type;
+}
+
 void map_optimizer(Mapping& m) {
   m.derive_if_certain("training.optimizer", [&] {
-    const std::string name = m.flags.text("optimizer", std::string(default_optimizer));
+    std::string name = m.flags.text("optimizer", std::string(default_optimizer));
+    if (name == "dist_muon") name = "muon";
     if (find_optimizer(name) == nullptr) return m.unmodelled("--optimizer " + excerpt(name));
     if (name == "sgd" && m.flags.number("sgd-momentum", 1) == 0)
       m.unmodelled("--sgd-momentum 0, as sgd always keeps a momentum");
     if (name != default_optimizer) m.set("training.optimizer", name, "optimizer");
+  });
+  m.derive({"training.moment_precision"}, [&] {
+    const std::string first = moment_type(m.flags, "exp-avg-dtype");
+    const std::string second = moment_type(m.flags, "exp-avg-sq-dtype");
+    // An offloaded optimizer needs the flag for its own sake.
+    if (!m.flags.has("use-precision-aware-optimizer") ||
+        (m.flags.has("optimizer-cpu-offload") && first == "fp32" && second == first))
+      return;
+    m.config.set({"training.moment_precision", first == second ? first : first + ", " + second,
+                  m.flags.place("exp-avg-dtype"), first != second});
   });
 }
 
@@ -113,10 +133,8 @@ void map_memory_savers(Mapping& m) {
   });
   m.derive({"training.offload"}, [&] {
     const bool optimizer = flags.has("optimizer-cpu-offload") || flags.has("swap-optimizer");
-    if (optimizer) flags.has("use-precision-aware-optimizer");  // The offload needs it.
-    if (flags.has("optimizer-cpu-offload")) {
-      m.unmodelled(std::string(update_on_the_cpu));
-    }
+    if (optimizer && !flags.has("optimizer-cpu-offload"))
+      m.set("software.cpu_update", false, "swap-optimizer");
     const std::int64_t layers = flags.count_if_any("cpu-offloading-num-layers");
     // Megatron keeps at least the last layer's activations on the device.
     const bool activations = layers > 0 && layers + 1 >= real_layers(flags);
@@ -176,7 +194,8 @@ std::int64_t zero_stage(Flags& flags) {
     if (flags.has("zero-stage")) return flags.count_or("zero-stage", 0, 0);
     throw Undetermined("--deepspeed takes it from DeepSpeed's own config");
   }
-  const bool distributed = flags.has("use-distributed-optimizer");
+  const bool distributed =
+      flags.has("use-distributed-optimizer") || flags.text("optimizer", "") == "dist_muon";
   const std::string strategy = flags.text("data-parallel-sharding-strategy", "optim_grads_params");
   if (flags.has("use-torch-fsdp2")) return 3;
   if (!flags.has("use-megatron-fsdp")) return distributed ? 1 : 0;
@@ -230,8 +249,11 @@ Imported to_config(Launch launch) {
   Imported config;
   Mapping mapping{launch.flags, launch.launcher, config};
   at_location(launch.flags.place(""), [&] {
+    map_multimodal(mapping);
     map_model(mapping);
     map_definition(mapping);
+    map_layers(mapping);
+    map_lora(mapping);
     map_batch(mapping);
     map_precision(mapping);
     map_optimizer(mapping);

@@ -164,7 +164,8 @@ class SingleOpBuilder {
     };
     const Tensor queries = g_.input(operand("seq", "heads"));
     const Tensor keys = g_.weight("keys", operand("key", "kv_heads"));
-    return ops::flash_attention(g_, queries, keys, g_.weight("values", g_.dims_of(keys)), false, 0);
+    return ops::flash_attention(g_, queries, keys, g_.weight("values", g_.dims_of(keys)),
+                                {.scale = 1 / std::sqrt(size("head_dim"))});
   }
 
   Tensor embedding() {

@@ -253,7 +253,9 @@ class GraphBlocks {
     if (work.kind != NodeKind::compute && !rules_.recorded_all) {
       if (!work.tensor_size) throw InputError("it has no tensor_size.");
       if (rules_.remote_memory) return rules_.remote_memory(Bytes(*work.tensor_size));
-      return HostCopy{Bytes(*work.tensor_size)};
+      const double on_cpu =
+          work.attributes.has("cpu_traffic") ? work.attributes.list("cpu_traffic", 1)[0] : 0;
+      return HostCopy{Bytes(*work.tensor_size), Bytes(checked_round(on_cpu))};
     }
     if (rules_.recorded_compute || work.kind != NodeKind::compute) {
       if (recorded == Duration() && (work.num_ops || work.comm_size) && !trace_.is_recorded)

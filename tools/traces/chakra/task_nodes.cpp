@@ -32,7 +32,10 @@ NodeWork work_of(const Kernel& kernel) {
     describe(*roofline, "roofline", reals(roofline->flops.count, roofline->streams));
   } else {
     work.kind = NodeKind::load;
-    work.tensor_size = std::get<HostCopy>(kernel).size.count();
+    const auto& copy = std::get<HostCopy>(kernel);
+    work.tensor_size = copy.size.count();
+    if (copy.cpu_traffic > Bytes())
+      work.attributes.numbers["cpu_traffic"] = reals(copy.cpu_traffic.count());
   }
   return work;
 }

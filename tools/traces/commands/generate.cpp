@@ -64,6 +64,10 @@ SimulatedRun simulate_job(const GenerateRequest& request, const stg::Flags& flag
   SimulatedRun run{names.counts_elements ? read_stg_2024_scenario(given) : read_scenario(given)};
   warnings.insert(warnings.end(), run.scenario.model_warnings.begin(),
                   run.scenario.model_warnings.end());
+  if (run.scenario.job.training.documents.varies())
+    warnings.emplace_back(
+        "the traces give every micro-batch the mean of training.documents, so a replay waits for "
+        "no slow rank.");
   run.prediction =
       at_location({run.scenario.settings.source()}, [&] { return simulate(run.scenario); });
   return run;

@@ -20,6 +20,8 @@ void resolve(LayerConfig& config) {
                                    "latent vectors itself.",
                                    config.full_name("kv_lora_rank")));
   }
+  attention::refuse_keys(config, {"output_gate", "value_norm", "values_from_keys"},
+                         "latent attention");
   config.require({"kv_lora_rank", "rope_head_dim"});
   config.set_default("v_head_dim", config["head_dim"]);
 }
@@ -30,22 +32,19 @@ Tensor forward(LayerBuilder& g, Tensor x) {
   const auto whole = [&](const std::string& name, int size) {
     return g.dim(name, size, Split::replicated);
   };
-  const auto compress = [&](const std::string& name, int rank) {
-    return g.norm(name + "_norm", g.linear(name, x, {whole(name, rank)}, false));
-  };
   const Dim heads = g.dim("heads", spec["heads"], Split::tp);
   const Dim plain = whole("head_dim", spec["head_dim"]);
   const Dim rotated = whole("rope_dim", spec["rope_head_dim"]);
   const Dim joined = whole("qk_dim", spec["head_dim"] + spec["rope_head_dim"]);
   const Dim one = spec["heads"] == 1 ? heads : whole("shared_head", 1);
 
-  const Tensor for_q = spec.has("q_lora_rank") ? compress("q_latent", spec["q_lora_rank"]) : x;
+  const Tensor for_q = spec.has("q_lora_rank") ? g.latent("q_latent", x, spec["q_lora_rank"]) : x;
   const std::vector<Tensor> q =
       g.linears(for_q, {{"query", {heads, plain}}, {"query_rope", {heads, rotated}}}, false);
   const Tensor q_rotated = ops::rope(g, q[1]);
   const Dim value_dim = whole("value_dim", spec["v_head_dim"]);
   const std::vector<Tensor> kv =
-      g.linears(compress("kv_latent", spec["kv_lora_rank"]),
+      g.linears(g.latent("kv_latent", x, spec["kv_lora_rank"]),
                 {{"key", {heads, plain}}, {"value", {heads, value_dim}}}, false);
   const Tensor k_rotated = ops::rope(g, g.linear("key_rope", x, {one, rotated}, false));
   const Tensor query = ops::concat(g, q[0], q_rotated, joined);
@@ -65,25 +64,22 @@ void shrink(LayerSpec& spec, const ShrinkTarget& target) {
 
 LayerKind latent_attention_layer() {
   const ValueType width = key_type::count("1", "1048576");
-  return {
-      .name = "latent_attention",
-      .part = LayerPart::mixer,
-      .extends = "attention",
-      .implied_by = "kv_lora_rank",
-      .keys = {{"kv_lora_rank", width, "",
-                "Turns on multi-head latent attention (MLA), and gives the width of the latent "
-                "vector that keys and values are projected from."},
-               {"q_lora_rank", width, "",
-                "With latent attention, the width of the latent vector that queries are "
-                "projected from. By default they are projected directly from `hidden`."},
-               {"rope_head_dim", width, "",
-                "Required with latent attention. The width of the rotary part of a query or "
-                "key, in addition to `head_dim`."},
-               {"v_head_dim", width, "",
-                "With latent attention, the width of a value head. The default is `head_dim`."}},
-      .resolve = latent_attention::resolve,
-      .forward = latent_attention::forward,
-      .shrink = latent_attention::shrink};
+  return {.name = "latent_attention",
+          .part = LayerPart::mixer,
+          .extends = "attention",
+          .implied_by = "kv_lora_rank",
+          .keys = {{"kv_lora_rank", width, "",
+                    "Turns on multi-head latent attention (MLA), and gives the width of the latent "
+                    "vector that keys and values are projected from."},
+                   {"q_lora_rank", width, "",
+                    "With latent attention, the width of the latent vector that queries are "
+                    "projected from. By default they are projected directly from `hidden`."},
+                   {"rope_head_dim", width, "",
+                    "Required with latent attention. The width of the rotary part of a query or "
+                    "key, in addition to `head_dim`."}},
+          .resolve = latent_attention::resolve,
+          .forward = latent_attention::forward,
+          .shrink = latent_attention::shrink};
 }
 
 }  // namespace stepcast
