@@ -9,6 +9,7 @@
 #include "results/display.h"
 #include "results/fields.h"
 #include "scenario/analysis/training_run.h"
+#include "workload/program/module_blocks.h"
 
 namespace stepcast {
 namespace {
@@ -38,6 +39,23 @@ std::string fine_tuning_text(const Training& training, const ModelTotals& totals
                     pretty_parameters(totals.vision_parameters));
 }
 
+std::string offload_text(const Job& job, const Modules& modules, const Prediction& prediction) {
+  if (!job.training.offloads_optimizer()) return "";
+  Bytes most;
+  for (const std::vector<int>& positions : prediction.step.stage_positions) {
+    Bytes state;
+    for (const int position : positions)
+      state += resident_memory(modules[prediction.step.module_of[position]],
+                               true)[MemoryKind::optimizer];
+    most = std::max(most, state);
+  }
+  return fmt::format(
+      "the optimizer's state takes up to {} of host memory for each device, and {} as exposed "
+      "communication\n",
+      pretty(most),
+      job.framework.updates_on_cpu ? "its update on the CPU counts" : "its copies count");
+}
+
 std::string heading_text(const Scenario& scenario, const Prediction& prediction) {
   const Job& job = scenario.job;
   const Settings& settings = scenario.settings;
@@ -58,6 +76,7 @@ std::string heading_text(const Scenario& scenario, const Prediction& prediction)
     text += fmt::format("precision recipe {}\n", settings.text("training.precision_recipe.name"));
   if (settings.has("training.optimizer") && job.training.optimizer != default_optimizer)
     text += fmt::format("optimizer {}\n", job.training.optimizer);
+  text += offload_text(job, *prediction.step.modules, prediction);
   text += fine_tuning_text(job.training, totals);
   const Fabric& fabric = scenario.interconnect.fabric;
   if (!fabric.shape.empty())

@@ -142,6 +142,7 @@ Scenario read_scenario(Settings settings, const std::shared_ptr<const ShardingPl
                                               : read_job(settings, plan != nullptr);
   warn_of_unused_layer_keys(settings, scenario.job.model, scenario.warnings);
   warn_of_unused_towers(settings, scenario.job, scenario.warnings);
+  warn_of_unused_parts(settings, scenario.job, scenario.warnings);
   scenario.model_warnings = scenario.warnings;
   if (settings.has("cluster.stage_devices")) {
     read_stage_devices(settings, scenario);

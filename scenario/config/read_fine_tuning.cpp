@@ -30,7 +30,8 @@ void read_lora(Settings& settings, Training& training) {
   training.lora_targets = read_enum_list<LoraTarget>(settings, key, all_names<LoraTarget>());
   if (training.lora_targets.empty())
     throw settings.error({key}, key + " is empty. List qkv, out or mlp, or remove both LoRA keys.");
-  forbid(settings, {"training.frozen"}, "full fine-tuning, since LoRA freezes all else");
+  if (settings.has("training.frozen") && !settings.text("training.frozen").empty())
+    forbid(settings, {"training.frozen"}, "full fine-tuning, since LoRA freezes all else");
 }
 
 void freeze_first_layers(Model& model, int count) {
@@ -111,6 +112,23 @@ void read_trained_weights(Settings& settings, Job& job) {
   throw settings.error({"training.frozen", "training.frozen_layers", "training.lora_targets"},
                        "no weight of the model is left to train. Freeze less, or give LoRA a "
                        "target that its layers have.");
+}
+
+void warn_of_unused_parts(const Settings& settings, const Job& job,
+                          std::vector<std::string>& warnings) {
+  if (!settings.has("training.frozen") || job.model.sheets) return;
+  std::vector<ModelPart> present;
+  for (const Graph& graph : build_decoder(job.unsharded())) {
+    for (const Parameter& parameter : graph.parameters)
+      present.push_back(graph[parameter.weight].part);
+  }
+  if (job.model.tied_embeddings) present.push_back(ModelPart::head);
+  for (const ModelPart part : job.training.frozen) {
+    if (contains(present, part)) continue;
+    warnings.push_back(fmt::format(
+        "training.frozen has {}, but no weight of this job belongs to that part.{}", name_of(part),
+        part == ModelPart::mlp ? " Routed experts are the part experts." : ""));
+  }
 }
 
 void warn_of_unused_towers(const Settings& settings, const Job& job,

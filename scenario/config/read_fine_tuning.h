@@ -16,4 +16,7 @@ void read_trained_weights(Settings& settings, Job& job);
 void warn_of_unused_towers(const Settings& settings, const Job& job,
                            std::vector<std::string>& warnings);
 
+void warn_of_unused_parts(const Settings& settings, const Job& job,
+                          std::vector<std::string>& warnings);
+
 }  // namespace stepcast

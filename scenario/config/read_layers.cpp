@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <fmt/ranges.h>
 #include <algorithm>
 #include <cctype>
 
@@ -187,12 +188,32 @@ void check_type_name(const Settings& settings, const std::string& name) {
                                    excerpt(name)));
 }
 
+/// A model's key would reach only the types of its base that don't have their own, which is seldom
+/// what is meant: a wider window would go to the layers that had none.
+void refuse_hidden_keys(const Settings& settings, const std::string& type) {
+  for (const std::string& name : settings.names_under("model.layer_types." + type)) {
+    const std::string shared = "model." + name;
+    if (!settings.is_from_user(shared)) continue;
+    const Setting& own = settings.at(key_of_type(type, name));
+    const bool is_of_a_base =
+        own.where.source != settings.source() && !own.where.source.starts_with("--set");
+    if (!is_of_a_base || own.text == "0" || settings.at(shared).where.source == own.where.source)
+      continue;
+    throw settings.error(
+        {shared},
+        fmt::format("{} is {}, but the base model's layer type {} has its own, {}. Set {} "
+                    "instead, and likewise for each other type that is to change.",
+                    shared, settings.text(shared), type, own.text, key_of_type(type, name)));
+  }
+}
+
 /// Returns the specs of all types, those that the pattern leaves out included.
 std::vector<LayerSpec> read_typed_layers(Settings& settings, const std::vector<std::string>& names,
                                          Model& model) {
   std::vector<LayerSpec> types;
   for (const std::string& name : names) {
     check_type_name(settings, name);
+    if (!settings.is_from_user("model.layer_pattern")) refuse_hidden_keys(settings, name);
     LayerReader reader(settings, name);
     reader.check_own_keys(types.emplace_back(reader.read(name, reader.kind_of(LayerPart::mlp))));
   }
@@ -216,9 +237,17 @@ std::vector<LayerSpec> read_typed_layers(Settings& settings, const std::vector<s
     if (model.mtp_layers > 0) model.mtp_spec = spec_of(types[named - names.begin()]);
   }
   settings.set_default("model.layers", std::to_string(model.pattern.size()));
+  model.layers = settings.count("model.layers");
+  if (model.layers < length(model.pattern)) {
+    throw settings.error(
+        {"model.layers", "model.layer_pattern"},
+        fmt::format(
+            "model.layers is {}, but model.layer_pattern lists {}. For a shorter model, also "
+            "give a shorter pattern of the types {}.",
+            model.layers, model.pattern.size(), fmt::join(names, ", ")));
+  }
   require_multiple(settings, "model.layers", length(model.pattern),
                    "the number of layers in model.layer_pattern", "model.layer_pattern");
-  model.layers = settings.count("model.layers");
   return types;
 }
 

@@ -91,6 +91,7 @@ void read_optimizer_state(const Settings& settings, Training& training) {
   }
   // Megatron's arguments.py and optimizer_config.py: `store_param_remainders`.
   if (training.master_weights == MasterWeights::fp32 && training.precision == DataType::bf16 &&
+      training.optimizer == default_optimizer &&
       (!training.recipe || training.recipe == default_recipe()) &&
       parse_flag(settings.text_or_default("software.precision_aware_optimizer")))
     training.master_weights = MasterWeights::remainders;

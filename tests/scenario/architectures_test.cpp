@@ -51,10 +51,7 @@ TEST(Architectures, EachExampleFitsWithoutAWarningAndVerifies) {
   }
   for (const char* name :
        {"glm-5", "deepseek-v4-flash", "nemotron-3-super", "qwen3-vl-30b-a3b", "llama3-70b-lora"})
-    EXPECT_EQ(
-        stepcast(std::string("verify ") + name + " --set parallel.pp=2 --set model.mtp_layers=0")
-            .status,
-        0)
+    EXPECT_EQ(stepcast(std::string("verify ") + name + " --set model.mtp_layers=0").status, 0)
         << name;
 }
 
@@ -236,6 +233,14 @@ TEST(Architectures, MindSpeedsMultimodalFilesImport) {
   const nlohmann::json result = answer_of("run job.yaml");
   EXPECT_EQ(result["vision_parameters"], 538'631'408);
   EXPECT_EQ(result["chunk_layers"], "1 3");
+}
+
+TEST(Architectures, AKeyThatABasesLayerTypeHidesIsRefused) {
+  EXPECT_THAT(refusal_of("run gpt-oss-20b --set model.sliding_window=2048"),
+              testing::HasSubstr("Set model.layer_types.local.sliding_window"));
+  EXPECT_GT(
+      answer_of("run gpt-oss-20b --set model.layer_types.local.sliding_window=2048")["model_flops"],
+      answer_of("run gpt-oss-20b")["model_flops"]);
 }
 
 }  // namespace

@@ -99,13 +99,21 @@ TEST(FineTuning, AFileOfLengthsEqualsTheirList) {
   for (const char* text :
        {"100\n100\n1500\n", "100,1500,100", "\xEF\xBB\xBFid;Length\r\n1;100\r\n2;100\r\n3;1500\r\n",
         "length,count\n100,2\n\"1,500\",1\n7,0\n"}) {
-    const std::string name = fmt::format("{}.csv", std::string_view(text).size());
+    const std::string name = std::filesystem::absolute("lengths.csv").string();
     write(name, text);
     EXPECT_EQ(tuned({"training.documents=" + name}).step_seconds, listed) << text;
   }
   write("unnamed.csv", "0,100\n1,1500\n");
-  EXPECT_THAT(tuning_refusal({"training.documents=unnamed.csv"}),
-              HasSubstr("unnamed.csv:1: this line has several cells"));
+  EXPECT_THAT(
+      tuning_refusal({"training.documents=" + std::filesystem::absolute("unnamed.csv").string()}),
+      HasSubstr("unnamed.csv:1: this line has several cells"));
+}
+
+TEST(FineTuning, FreezingWhatTheModelLacksIsWarnedOf) {
+  EXPECT_THAT(tuned({"training.frozen=[experts, head]"}).warnings,
+              testing::ElementsAre(HasSubstr("training.frozen has experts, but no weight")));
+  EXPECT_EQ(tuned({"training.frozen=[]", "training.lora_rank=8"}).step_seconds,
+            tuned({"training.lora_rank=8"}).step_seconds);
 }
 
 TEST(FineTuning, MistakesAreRefusedByName) {

@@ -134,6 +134,8 @@ std::string_view first_difference(const LayerSpec& wanted, const LayerSpec& foun
            (key == "index_head_dim" && !wanted.has("index_heads")) ||
            (key == "v_head_dim" && wanted[key] == wanted["head_dim"] && !found.has(key));
   };
+  // No flag gives it, whereas others may only be lost along with it.
+  if (wanted.has("attention_chunk")) return "attention_chunk";
   for (const Key& key : layer_keys()) {
     if (wanted.number(key.name) != found.number(key.name) && !is_idle(key.name)) return key.name;
   }
@@ -172,7 +174,9 @@ void check_same_model(const Settings& settings, const Model& model, const std::s
 /// pretrain_gpt.py would run another job than these describe.
 void check_training_has_flags(const Settings& settings, const Training& training) {
   for (const auto& [is_set, key] :
-       {std::pair{!training.lora_targets.empty(), "training.lora_targets"},
+       {std::pair{!training.lora_targets.empty(), settings.is_from_user("training.lora_rank")
+                                                      ? "training.lora_rank"
+                                                      : "training.lora_targets"},
         {settings.count_or("training.frozen_layers", 0) > 0, "training.frozen_layers"},
         {!training.frozen.empty(), "training.frozen"},
         {training.images > 0, "training.images"},

@@ -192,7 +192,7 @@ double Reference::finite_difference_error(std::uint64_t seed) const {
     // of nearly equal values. A wrong gradient agrees at no step.
     const double expected = dot(gradient, direction);
     double gap = HUGE_VAL;
-    for (const double step : {1e-3, 1e-4, 1e-5, 1e-6}) {
+    for (const double step : {1e-3, 1e-4, 1e-5, 1e-6, 1e-7, 1e-8}) {
       const double near = loss_at(step) - loss_at(-step);
       const double far = loss_at(2 * step) - loss_at(-2 * step);
       gap = std::min(gap, std::abs((8 * near - far) / (12 * step) - expected));

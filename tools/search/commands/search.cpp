@@ -106,7 +106,8 @@ std::string launch_flags(const Study& study, const RankedLayout& winner,
   } catch (const InputError& error) {
     const std::string cause = study.cause_of(error);
     const auto says_it = [&](const std::string& warning) { return warning.starts_with(cause); };
-    if (std::ranges::none_of(warnings, says_it)) warnings.push_back(cause);
+    if (std::ranges::none_of(warnings, says_it))
+      warnings.push_back(cause + " So the winner has no Megatron command.");
     return "";
   }
 }
