@@ -19,7 +19,7 @@ double next_uniform(std::uint64_t& state) {
 
 }  // namespace
 
-Documents::Documents(const std::map<int, std::int64_t>& counts) {
+Documents::Documents(const Counts& counts) {
   Table table;
   double documents = 0;
   double tokens = 0;

@@ -12,10 +12,12 @@ namespace stepcast {
 
 class Documents {
  public:
+  /// By length: how many documents have it.
+  using Counts = std::map<int, std::int64_t>;
+
   /// Each sequence is one document.
   Documents() = default;
-  /// By length: how many documents have it.
-  explicit Documents(const std::map<int, std::int64_t>& counts);
+  explicit Documents(const Counts& counts);
 
   [[nodiscard]] bool is_packed() const { return table_ != nullptr; }
   /// Whether sequences differ from each other.

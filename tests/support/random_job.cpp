@@ -218,8 +218,8 @@ void draw_fine_tuning(Job& job) {
   job.framework.updates_on_cpu = !find_optimizer(training.optimizer)->matrices && draw_flag();
   job.framework.packs_adapters = draw_flag();
   if (draw_flag())
-    training.documents =
-        draw_flag() ? Documents({{draw(2, 5), 1}}) : Documents({{1, 1}, {3, 2}, {9, 1}});
+    training.documents = draw_flag() ? Documents(Documents::Counts{{draw(2, 5), 1}})
+                                     : Documents({{1, 1}, {3, 2}, {9, 1}});
   if (draw(0, 2) == 2) {
     // Every layer has one of the last two.
     training.lora_targets = {LoraTarget::out, LoraTarget::mlp};

@@ -104,7 +104,7 @@ void shrink_data(const Job& job, Job& small) {
   if (training.documents.varies()) {
     training.documents = Documents({{1, 1}, {3, 2}, {tokens, 1}});
   } else if (training.documents.is_packed()) {
-    training.documents = Documents({{tokens / 2 + 1, 1}});
+    training.documents = Documents(Documents::Counts{{tokens / 2 + 1, 1}});
   }
   if (training.images == 0) return;
   const int all = training.images * training.image_tokens;
