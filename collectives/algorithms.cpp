@@ -99,24 +99,22 @@ class CollectivePlanner {
     })}};
   }
 
-  /// A ring inside each domain, then rings between the domains, each member with its part.
+  /// A ring inside each domain, and rings between the domains, each member with its part. Chunks
+  /// follow each other through the tiers, so the slower tier sets the pace.
   [[nodiscard]] Plan hierarchical() const {
-    if (!spans_domains() || max_in_domain_ == 1) {
-      return kind_ == Kind::all_to_all ? direct() : ring();
-    }
-    const Pattern pattern = kind_ == Kind::all_to_all ? Pattern::direct : Pattern::ring;
-    const PlanPhase inside = phase({pattern}, [&](DomainTraffic& domain) {
-      if (kind_ == Kind::all_to_all)
-        return domain.exchange(1.0 / domain.members()) * (is_switched() ? domain.members() - 1 : 1);
-      return domain.send_on_rings(others(domain.members())) * (domain.members() - 1);
-    });
-    const int hops = pattern == Pattern::direct ? 1 : group_.domains - 1;
-    const PlanPhase between = phase({pattern, hops}, [&](DomainTraffic& domain) {
-      domain.use_nics(amount_between_domains(domain.members()));
-      return network_hop_ * (group_.domains - 1);
-    });
-    if (kind_ == Kind::broadcast) return {{inside, between, inside}};
-    return from_reduce_scatter({{inside, between}});
+    const bool exchanges = kind_ == Kind::all_to_all;
+    if (!spans_domains() || max_in_domain_ == 1) return exchanges ? direct() : ring();
+    // A broadcast is scattered within the first domain, and gathered within each.
+    const int inner_passes = kind_ == Kind::broadcast ? 2 : passes_;
+    const int hops = exchanges ? 1 : (group_.domains - 1) * passes_;
+    return {{phase({exchanges ? Pattern::direct : Pattern::ring, hops}, [&](DomainTraffic& domain) {
+      const int peers = domain.members() - 1;
+      const Duration inside =
+          exchanges ? domain.exchange(1.0 / domain.members()) * (is_switched() ? peers : 1)
+                    : domain.send_on_rings(inner_passes * others(domain.members())) * peers;
+      domain.use_nics(passes_ * amount_between_domains(domain.members()));
+      return inside * inner_passes + network_hop_ * (group_.domains - 1) * passes_;
+    })}};
   }
 
   /// The domain's switch adds up the members' data, hands each its part, and copies the parts to

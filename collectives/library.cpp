@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "collectives/dispatch.h"
 #include "collectives/nccl.h"
 #include "core/error.h"
 
@@ -28,7 +29,8 @@ std::vector<Algorithm> CollectiveLibrary::algorithms_to_try(Kind kind,
       return {Algorithm::ring};
     return {named->second};
   }
-  if (options_.library == LibraryKind::nccl) return nccl_algorithms(kind, group, switch_reduces);
+  if (options_.library == LibraryKind::nccl)
+    return nccl_algorithms(kind, group, topology_.fabric(), switch_reduces);
   std::vector<Algorithm> algorithms = algorithms_for(kind);
   std::erase(algorithms, Algorithm::nvls);
   return algorithms;
@@ -59,20 +61,29 @@ void CollectiveLibrary::tune(Candidate& candidate, Kind kind, const GroupShape& 
     phase.fill_seconds =
         in_seconds(phase.latency) * (in_one_domain ? tuning.scale_up_fill : tuning.scale_out_fill);
   }
+  if (options_.library == LibraryKind::nccl && candidate.algorithm == Algorithm::nvls &&
+      kind == Kind::all_reduce)
+    add_nvls_pipeline(phases.front(), group, topology_.fabric(), tuning.tree_speed);
   phases.front().latency += tuning.overhead + protocol.start;
   if (!in_one_domain) phases.front().latency += tuning.scale_out_overhead;
 }
 
-CollectiveLibrary::Candidates CollectiveLibrary::plan_candidates(Kind kind,
-                                                                 const GroupShape& group) const {
+CollectiveLibrary::Candidates CollectiveLibrary::plan_candidates(
+    Kind kind, const GroupShape& group, const TokenDispatch& dispatch) const {
   if (topology_.grid() != nullptr)
     return {{Algorithm::hierarchical, ideal_protocol,
              plan_on_grid(kind, group, topology_, options_.grid)}};
+  if (deduplicates(dispatch.dispatcher)) {
+    return {{Algorithm::hierarchical,
+             {name_of(dispatch.dispatcher)},
+             plan_dispatch(dispatch, group, topology_, options_.library != LibraryKind::ideal)}};
+  }
   Candidates candidates;
   for (const Algorithm algorithm : algorithms_to_try(kind, group)) {
     const std::vector<Protocol> protocols =
         options_.library == LibraryKind::nccl
-            ? nccl_protocols(algorithm, kind, group, topology_.fabric())
+            ? nccl_protocols(algorithm, kind, group, topology_.fabric(),
+                             options_.tuning.nvls_speed > 0)
             : std::vector{ideal_protocol};
     for (const Protocol& protocol : protocols) {
       candidates.push_back({algorithm, protocol,
@@ -84,10 +95,10 @@ CollectiveLibrary::Candidates CollectiveLibrary::plan_candidates(Kind kind,
   return candidates;
 }
 
-CollectiveLibrary::Choice CollectiveLibrary::choose(Kind kind, const GroupShape& group,
-                                                    Bytes bytes) {
-  Candidates& candidates = plans_[group][kind];
-  if (candidates.empty()) candidates = plan_candidates(kind, group);
+CollectiveLibrary::Choice CollectiveLibrary::choose(Kind kind, const GroupShape& group, Bytes bytes,
+                                                    const TokenDispatch& dispatch) {
+  Candidates& candidates = plans_[group][{kind, dispatch}];
+  if (candidates.empty()) candidates = plan_candidates(kind, group, dispatch);
   const auto fastest = std::ranges::min_element(candidates, {}, [&](const Candidate& candidate) {
     return std::round(candidate.plan.seconds(bytes) * picoseconds_per_second);
   });

@@ -6,6 +6,7 @@
 #include "collectives/algorithms.h"
 #include "collectives/grid_plans.h"
 #include "collectives/tuning.h"
+#include "core/token_dispatch.h"
 
 namespace stepcast {
 
@@ -40,7 +41,8 @@ class CollectiveLibrary {
   [[nodiscard]] const Topology& topology() const { return topology_; }
 
   /// Throws an InputError if the algorithm that the user named doesn't exist for this kind.
-  Choice choose(CollectiveKind kind, const GroupShape& group, Bytes bytes);
+  Choice choose(CollectiveKind kind, const GroupShape& group, Bytes bytes,
+                const TokenDispatch& dispatch = {});
 
  private:
   struct Candidate {
@@ -53,11 +55,14 @@ class CollectiveLibrary {
   [[nodiscard]] std::vector<Algorithm> algorithms_to_try(CollectiveKind kind,
                                                          const GroupShape& group) const;
   void tune(Candidate& candidate, CollectiveKind kind, const GroupShape& group) const;
-  [[nodiscard]] Candidates plan_candidates(CollectiveKind kind, const GroupShape& group) const;
+  [[nodiscard]] Candidates plan_candidates(CollectiveKind kind, const GroupShape& group,
+                                           const TokenDispatch& dispatch) const;
 
   const Topology& topology_;
   CollectiveOptions options_;
-  std::unordered_map<GroupShape, std::map<CollectiveKind, Candidates>, GroupShape::Hash> plans_;
+  std::unordered_map<GroupShape, std::map<std::pair<CollectiveKind, TokenDispatch>, Candidates>,
+                     GroupShape::Hash>
+      plans_;
 };
 
 }  // namespace stepcast

@@ -1,6 +1,7 @@
 #include "collectives/nccl.h"
 
 #include <array>
+#include "collectives/traffic.h"
 
 namespace stepcast {
 namespace {
@@ -27,6 +28,20 @@ constexpr Bandwidth ll_on_two_nodes{39e9};
 constexpr Bandwidth ll_on_more_nodes{20.4e9};
 /// With more ranks than this, NVLS does only all-reduces.
 constexpr int max_nvls_gather_ranks = 32;
+/// The most ranks of a domain that reduce under NVLS, and so take part in the tree between domains.
+constexpr int max_nvls_heads = 32;
+/// Each head takes a chunk for each channel: 16 on Hopper's NVLink, and 32 on Blackwell's.
+constexpr Bytes nvls_chunk = Bytes(128 << 10);
+constexpr Bandwidth fastest_with_16_channels{450e9};
+
+/// Where a domain's NICs together outrun a rank's NVLink, as in an NVL72 rack, NCCL's tuner rates
+/// NVLS above any ring or bulk tree.
+bool prefers_nvls(CollectiveKind kind, const GroupShape& group, const Fabric& fabric,
+                  bool switch_reduces) {
+  const double pooled = fabric.scale_out.bandwidth.per_second * group.ranks / group.domains;
+  return switch_reduces && kind == CollectiveKind::all_reduce && group.domains > 1 &&
+         group.ranks / group.domains > 8 && pooled >= fabric.scale_up.bandwidth.per_second;
+}
 
 // A cluster's own latencies are those of a ring under LL, so only what exceeds those is added.
 Duration added_latency(double micros, const Latencies& of_ring) {
@@ -74,7 +89,8 @@ std::vector<Protocol> protocols_of_sends(const GroupShape& group, const Fabric& 
 }  // namespace
 
 std::vector<Algorithm> nccl_algorithms(CollectiveKind kind, const GroupShape& group,
-                                       bool switch_reduces) {
+                                       const Fabric& fabric, bool switch_reduces) {
+  if (prefers_nvls(kind, group, fabric, switch_reduces)) return {Algorithm::tree, Algorithm::nvls};
   const bool reduces_all = kind == CollectiveKind::all_reduce;
   const bool spans_domains = group.domains > 1;
   std::vector algorithms{algorithms_for(kind).front()};
@@ -90,7 +106,10 @@ std::vector<Algorithm> nccl_algorithms(CollectiveKind kind, const GroupShape& gr
 }
 
 std::vector<Protocol> nccl_protocols(Algorithm algorithm, CollectiveKind kind,
-                                     const GroupShape& group, const Fabric& fabric) {
+                                     const GroupShape& group, const Fabric& fabric,
+                                     bool switch_reduces) {
+  if (algorithm == Algorithm::tree && prefers_nvls(kind, group, fabric, switch_reduces))
+    return {protocols_from(tree_constants, group, fabric).front()};
   if (algorithm == Algorithm::nvls) {
     return {{.name = "Simple",
              .start = added_latency(25, ring_constants.base),
@@ -107,6 +126,21 @@ std::vector<Protocol> nccl_protocols(Algorithm algorithm, CollectiveKind kind,
   if (is_sends) return protocols_of_sends(group, fabric);
   return protocols_from(algorithm == Algorithm::tree ? tree_constants : ring_constants, group,
                         fabric);
+}
+
+void add_nvls_pipeline(PlanPhase& phase, const GroupShape& group, const Fabric& fabric,
+                       double tree_speed) {
+  const int heads = std::min(group.ranks / group.domains, max_nvls_heads);
+  const int channels =
+      fabric.scale_up.bandwidth.per_second > fastest_with_16_channels.per_second ? 32 : 16;
+  // A chunk goes into the switch, up and down the tree, and out of the switch.
+  phase.fill_seconds = 0;
+  phase.fill_stages = 2 + 2 * log2_up(group.domains);
+  phase.stage_bytes = static_cast<double>((nvls_chunk * heads * channels).count());
+  if (group.domains <= 2) return;
+  // An inner node of the tree serves two children.
+  phase.seconds_per_byte = std::max(
+      phase.seconds_per_byte, 2.0 / heads / (fabric.scale_out.bandwidth.per_second * tree_speed));
 }
 
 }  // namespace stepcast

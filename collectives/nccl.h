@@ -7,10 +7,15 @@
 namespace stepcast {
 
 std::vector<Algorithm> nccl_algorithms(CollectiveKind kind, const GroupShape& group,
-                                       bool switch_reduces);
+                                       const Fabric& fabric, bool switch_reduces);
 
 /// An algorithm that NCCL lacks, which the user may name, gets the ring's protocols.
 std::vector<Protocol> nccl_protocols(Algorithm algorithm, CollectiveKind kind,
-                                     const GroupShape& group, const Fabric& fabric);
+                                     const GroupShape& group, const Fabric& fabric,
+                                     bool switch_reduces);
+
+/// Gives an all-reduce under NVLS the chunks and the NICs that NCCL runs it with.
+void add_nvls_pipeline(PlanPhase& phase, const GroupShape& group, const Fabric& fabric,
+                       double tree_speed);
 
 }  // namespace stepcast

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <vector>
 
+#include <algorithm>
 #include "topology/topology.h"
 
 namespace stepcast {
@@ -16,6 +17,8 @@ struct ScaleOutTraffic {
     doubling,
     /// Equally to every other rank, also within a domain.
     direct,
+    /// Equally to the member in the same position of every other domain.
+    rails,
     /// The whole size to the next domain, or to the next member within one, which keeps it.
     neighbours
   };
@@ -48,12 +51,19 @@ struct PlanPhase {
   std::vector<double> pair_volume;
   /// The `seconds_per_byte` that `busy` refers to, before a library's losses.
   double wire_seconds_per_byte = 0;
+  /// Where the library fixes the chunks instead: the stages that the first must pass before all
+  /// stages are busy, and the most bytes that one stage holds.
+  int fill_stages = 0;
+  double stage_bytes = 0;
 
   [[nodiscard]] double transfer_seconds(Bytes bytes) const {
     return seconds_per_byte * static_cast<double>(bytes.count());
   }
   [[nodiscard]] double pipeline_fill_seconds(Bytes bytes) const {
-    return std::sqrt(fill_seconds * transfer_seconds(bytes));
+    // A small call is cut into smaller chunks.
+    const double in_a_stage = std::min(stage_bytes, static_cast<double>(bytes.count()) / 4);
+    return std::sqrt(fill_seconds * transfer_seconds(bytes)) +
+           fill_stages * in_a_stage * seconds_per_byte;
   }
   /// The time for which it loads no link.
   [[nodiscard]] Duration waiting_time(Bytes bytes) const {

@@ -38,6 +38,8 @@ class ScaleOutRouter {
         return pass_by_doubling();
       case Pattern::neighbours:
         return pass_to_neighbours();
+      case Pattern::rails:
+        return pass_along_rails();
       default:
         return exchange() * phase_.scale_out.hops;
     }
@@ -96,6 +98,17 @@ class ScaleOutRouter {
       }
     }
     return std::ranges::max(delays).scaled(1.0 * phase_.scale_out.hops / steps);
+  }
+
+  Duration pass_along_rails() {
+    check_pairs(domains());
+    Duration latency;
+    for (int from = 0; from < domains(); ++from) {
+      for (int to = 0; to < domains(); ++to) {
+        if (from != to) latency = std::max(latency, pass(from, to, egress(from) / (domains() - 1)));
+      }
+    }
+    return latency;
   }
 
   Duration pass_to_neighbours() {

@@ -17,6 +17,14 @@ void Mesh::overlay(NamedSize axis, int stride) {
   strides_.push_back(stride);
 }
 
+void Mesh::factor(std::string_view name, NamedSize inner, std::string outer) {
+  factored_ = axis(name);
+  inner_factor_ = axis_count();
+  const int part = inner.size;
+  overlay(std::move(inner), stride(factored_));
+  overlay({std::move(outer), size(factored_) / part}, stride(factored_) * part);
+}
+
 Axis Mesh::axis(std::string_view name) const {
   const auto found = std::ranges::find(axes_, name, &NamedSize::name);
   if (found == axes_.end()) throw std::logic_error("the mesh has no axis " + std::string(name));
@@ -26,9 +34,14 @@ Axis Mesh::axis(std::string_view name) const {
 AxisList Mesh::nontrivial_axes(const std::vector<std::string>& names) const {
   AxisList real;
   for (const std::string& each : names) {
-    if (std::ranges::count(axes_, each, &NamedSize::name) > 0 && size(axis(each)) > 1)
-      real.push_back(axis(each));
+    if (std::ranges::count(axes_, each, &NamedSize::name) == 0) continue;
+    if (const Axis found = axis(each); found == factored_) {
+      real.insert(real.end(), {inner_factor_ + 1, inner_factor_});
+    } else {
+      real.push_back(found);
+    }
   }
+  std::erase_if(real, [&](Axis each) { return size(each) == 1; });
   return real;
 }
 

@@ -30,6 +30,9 @@ class Mesh {
   /// mix two factorisations of the same ranks.
   void overlay(NamedSize axis, int stride);
 
+  /// Overlays two axes on one, the inner first. `nontrivial_axes` then gives those in its place.
+  void factor(std::string_view name, NamedSize inner, std::string outer);
+
   [[nodiscard]] int ranks() const { return ranks_; }
   [[nodiscard]] int axis_count() const { return length(axes_); }
   /// Throws std::logic_error if there is no such axis.
@@ -60,6 +63,9 @@ class Mesh {
   std::vector<NamedSize> axes_;
   std::vector<int> strides_;
   int ranks_ = 1;
+  /// The axis that `factor` was called for, and its inner part, which the outer one follows.
+  Axis factored_ = -1;
+  Axis inner_factor_ = -1;
 };
 
 }  // namespace stepcast

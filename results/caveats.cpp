@@ -30,8 +30,8 @@ std::vector<std::string> caveats_of(const Scenario& scenario, const Prediction& 
           .holds(in_gib(scenario.device_of(prediction.fullest_stage).memory)),
       "Whether it fits is a close call.");
   add(prediction.overall.times.launch_gap >= prediction.step_seconds / 20,
-      "The host holds this step back, and hosts differ: a faster CPU or CUDA graphs would beat the "
-      "stated range. See software.launch_cost.");
+      "The host holds this step back, and hosts differ: see software.launch_cost. Try "
+      "software.cuda_graphs.");
   add(scenario.interconnect.fabric.switches || !scenario.interconnect.faults.empty(),
       "No measured run tests congestion in a fabric, or degraded hardware: allow for more.");
   add(scenario.job.layout.plan != nullptr,
@@ -39,9 +39,10 @@ std::vector<std::string> caveats_of(const Scenario& scenario, const Prediction& 
   add(scenario.job.model.sheets != nullptr,
       "No measured run is of a model from sheets, which costs only what its rows say.");
   const Training& training = scenario.job.training;
-  add(training.recipe && training.recipe != default_recipe(),
-      "No measured run uses this precision recipe: its matmuls are taken to be as efficient as "
-      "those of fp8 with delayed scaling.");
+  add(training.recipe && (training.recipe->activations.block > 0 ||
+                          training.matmul_type() != DataType::fp8 || training.fp8_attention),
+      "These quantized kernels have not been timed: they are taken to be as efficient as fp8 "
+      "matmuls with one scale for each tensor.");
   const Model& model = scenario.job.model;
   add(model.any("mamba_heads") || model.any("linear_value_heads") || model.any("index_topk") ||
           model.any("out_groups") || model.residual_streams > 1,

@@ -155,7 +155,10 @@ Record run_record(const Scenario& scenario, const Prediction& prediction) {
         {"chunk_layers", fmt::format("{}", fmt::join(prediction.step.chunk_layers, " "))},
         {"active_parameters", prediction.totals.active_parameters},
         {"trainable_parameters", prediction.totals.trainable_parameters},
-        {"vision_parameters", prediction.totals.vision_parameters}}});
+        {"vision_parameters", prediction.totals.vision_parameters},
+        enum_field("precision", job.training.matmul_type()),
+        {"precision_recipe", job.training.recipe ? job.training.recipe->name : std::string("none")},
+        {"mfu_peak_flops", prediction.mfu_peak.per_second}}});
 }
 
 std::vector<Table> run_tables(const Prediction& prediction) {

@@ -39,6 +39,28 @@ std::string fine_tuning_text(const Training& training, const ModelTotals& totals
                     pretty_parameters(totals.vision_parameters));
 }
 
+std::string recipe_text(const Training& training) {
+  if (!training.recipe) return "";
+  std::string text = "precision recipe " + training.recipe->name;
+  if (training.quantized_weights) text += ", quantized weights";
+  if (training.fp8_attention) text += ", fp8 attention";
+  if (training.fp8_head) text += ", fp8 head";
+  return text + '\n';
+}
+
+std::string experts_text(const Job& job) {
+  if (!job.model.has_experts() || job.model.sheets) return "";
+  const ExpertOptions& options = job.framework.experts;
+  std::string text = fmt::format("{} experts", name_of(options.matmul));
+  if (job.layout.ep > 1) text += fmt::format(", dispatched by {}", name_of(options.dispatcher));
+  if (job.layout.ep > 1 && job.layout.pairs_passes())
+    text += " beside another micro-batch's compute";
+  if (job.training.load_of_others < 1)
+    text +=
+        fmt::format(", with {:.3g} times the mean on the busiest rank", job.training.expert_load);
+  return text + '\n';
+}
+
 std::string offload_text(const Job& job, const Modules& modules, const Prediction& prediction) {
   if (!job.training.offloads_optimizer()) return "";
   Bytes most;
@@ -72,8 +94,7 @@ std::string heading_text(const Scenario& scenario, const Prediction& prediction)
       with_commas(job.training.global_batch), with_commas(job.training.seq_len),
       settings.text("training.precision"),
       counted(job.micro_batches(), "micro-batch", "micro-batches"), job.training.micro_batch);
-  if (settings.has("training.precision_recipe.name"))
-    text += fmt::format("precision recipe {}\n", settings.text("training.precision_recipe.name"));
+  text += recipe_text(job.training) + experts_text(job);
   if (settings.has("training.optimizer") && job.training.optimizer != default_optimizer)
     text += fmt::format("optimizer {}\n", job.training.optimizer);
   text += offload_text(job, *prediction.step.modules, prediction);
@@ -172,8 +193,12 @@ std::string describe_layout(const Job& job) {
   const Layout& layout = job.layout;
   std::string text = fmt::format("dp {} x tp {} x pp {}", layout.dp, layout.tp, layout.pp);
   if (layout.sp > 1) text += fmt::format(" x sp {}", layout.sp);
-  if (layout.sp > 1 && !job.model.sheets && !layout.plan)
+  if (layout.ulysses_degree > 1) {
+    text += fmt::format(" (ulysses {} x ring {})", layout.ulysses_degree,
+                        layout.sp / layout.ulysses_degree);
+  } else if (layout.sp > 1 && !job.model.sheets && !layout.plan) {
     text += fmt::format(" ({})", name_of(layout.sp_style));
+  }
   if (job.model.has_experts()) text += fmt::format(", ep {}", layout.ep);
   if (layout.expert_tp > 0) text += fmt::format(" x expert_tp {}", layout.expert_tp);
   if (job.training.forward_only) text += ", forward only";
@@ -182,8 +207,12 @@ std::string describe_layout(const Job& job) {
     text += fmt::format(" x {}", layout.virtual_stages);
   if (layout.plan) text += ", split by a plan";
   if (layout.tp > 1 && layout.sequence_parallel && !layout.plan) text += ", sequence_parallel";
-  return text +
-         fmt::format(", zero {}, recompute {}", layout.zero, name_of(job.training.recompute));
+  const Training& training = job.training;
+  text += fmt::format(", zero {}, recompute {}", layout.zero, name_of(training.recompute));
+  if (training.recompute == Recompute::selective &&
+      training.recompute_modules != Training().recompute_modules)
+    text += fmt::format(" ({})", fmt::join(training.recompute_modules, ", "));
+  return text;
 }
 
 std::string share_line(std::string_view label, const std::string& amount, double share) {
@@ -203,7 +232,7 @@ std::string times_text(const Prediction& prediction) {
       fmt::format("\n{:<24}{:>11}", "Iteration time", pretty(prediction.outcome.step_time));
   if (prediction.tokens_per_second > 0) {
     text +=
-        fmt::format("   {} tokens/s, MFU {:.1f}%",
+        fmt::format("   {} tokens/s, MFU {:.1f}% of the 16-bit peak",
                     with_commas(checked_round(prediction.tokens_per_second)), 100 * prediction.mfu);
   }
   text += '\n';

@@ -1,6 +1,7 @@
 #include "scenario/hardware.h"
 
 #include <boost/math/distributions/normal.hpp>
+#include "scenario/config/read_framework.h"
 
 namespace stepcast {
 namespace {
@@ -47,6 +48,12 @@ Device read_device(const Settings& settings, int devices) {
       device.peak[type] = parse_flop_rate(peak->text);
   }
   return device;
+}
+
+Runtime read_runtime(const Settings& settings) {
+  const auto runtime = settings.read<Runtime>();
+  return graphs_whole_step(settings) ? Runtime{.overlap_slowdown = runtime.overlap_slowdown}
+                                     : runtime;
 }
 
 Interconnect read_interconnect(Settings& settings, const Mesh& mesh,

@@ -5,6 +5,7 @@
 #include "collectives/library.h"
 #include "scenario/cluster/read_fabric.h"
 #include "sim/device.h"
+#include "sim/runtime.h"
 
 namespace stepcast {
 
@@ -18,6 +19,9 @@ struct Interconnect {
 
 /// The device runs at the expected speed of the slowest among `devices`.
 Device read_device(const Settings& settings, int devices = 1);
+
+/// A graph of the whole step leaves the host nothing to do.
+Runtime read_runtime(const Settings& settings);
 
 /// Reads only the keys that are needed to join the mesh's ranks, and fills in their defaults.
 Interconnect read_interconnect(Settings& settings, const Mesh& mesh,

@@ -191,6 +191,16 @@ std::vector<LaunchRule> attention_rules() {
        },
        "sp must divide the key heads of a tp rank",
        "TE attention/dot_product_attention/context_parallel.py:4246"},
+      {{"parallel.ulysses_degree", "parallel.tp"},
+       [](J job, S) {
+         return job.layout.ulysses_degree > 1 && any_layer(job, [&](L layer) {
+                  return layer.has("kv_heads") && std::max(layer["kv_heads"] / job.layout.tp, 1) %
+                                                          job.layout.ulysses_degree !=
+                                                      0;
+                });
+       },
+       "it must divide the key heads of a tp rank",
+       "TE attention/dot_product_attention/context_parallel.py:4246"},
       {{"parallel.sp"},
        [](J job, S) {
          return job.layout.sp > 1 && job.training.seq_len % (2 * job.layout.sp) != 0;
@@ -310,16 +320,16 @@ std::vector<LaunchRule> training_rules() {
        "it offloads only a sharded optimizer. Use zero 1",
        "core/optimizer/__init__.py:1058"},
       {{"training.offload"},
-       [](J job, S) { return job.training.offloads_activations() && job.model.layers == 1; },
+       [](J job, S) { return job.training.offloads_layers() && job.model.layers == 1; },
        "the last layer's activations stay on the device",
        "core/transformer/transformer_config.py:1887"},
       {{"training.offload", "parallel.pp"},
-       [](J job, S) { return job.training.offloads_activations() && job.layout.pp > 1; },
+       [](J job, S) { return job.training.offloads_layers() && job.layout.pp > 1; },
        "it offloads no activations in a pipeline",
        "core/transformer/transformer_config.py:1892"},
       {{"training.offload", "training.recompute"},
        [](J job, S) {
-         return job.training.offloads_activations() && job.training.recompute != Recompute::none;
+         return job.training.offloads_layers() && job.training.recompute != Recompute::none;
        },
        "it offloads no activations beside recomputation",
        "core/transformer/transformer_config.py:1897"},
@@ -333,15 +343,17 @@ std::string LaunchRule::refusal(const Settings& settings) const {
     return fmt::format("Megatron can't launch the {} of one of model.layer_types: {}.",
                        last_part(keys.front()), cause);
   }
-  return fmt::format("{} is {}, which Megatron can't launch: {}.", keys.front(),
-                     settings.text(keys.front()), cause);
+  const auto named =
+      std::ranges::find_if(keys, [&](const std::string& key) { return settings.has(key); });
+  return fmt::format("{} is {}, which Megatron can't launch: {}.", *named, settings.text(*named),
+                     cause);
 }
 
 std::span<const LaunchRule> launch_rules() {
   static const std::vector<LaunchRule> rules = [] {
     std::vector<LaunchRule> all;
-    for (const auto part :
-         {pipeline_rules, model_rules, attention_rules, sharding_rules, training_rules})
+    for (const auto part : {pipeline_rules, model_rules, attention_rules, sharding_rules,
+                            training_rules, stack_launch_rules})
       std::ranges::move(part(), std::back_inserter(all));
     return all;
   }();

@@ -14,7 +14,7 @@
 namespace stepcast {
 
 struct LaunchRule {
-  /// The key that the message names, and then the other layout keys that the rule depends on.
+  /// The keys that the rule depends on. The message names the first that has a value.
   std::vector<std::string> keys;
   bool (*is_broken)(const Job&, const Settings&);
   /// What Megatron or Transformer Engine needs, and how to get there.
@@ -29,6 +29,9 @@ struct LaunchRule {
 };
 
 std::span<const LaunchRule> launch_rules();
+
+/// Those among them that are about recipes, dispatchers, CUDA graphs and lists of modules.
+std::vector<LaunchRule> stack_launch_rules();
 
 /// The first rule that the job breaks, or null. `settings` are those that it was read from.
 const LaunchRule* broken_launch_rule(const Job& job, const Settings& settings);

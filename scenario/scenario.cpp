@@ -12,6 +12,7 @@
 #include "scenario/config/read_job.h"
 #include "scenario/config/read_layers.h"
 #include "scenario/config/read_plan.h"
+#include "scenario/config/read_precision.h"
 #include "scenario/config/read_sheets.h"
 #include "scenario/launch_rules.h"
 
@@ -20,14 +21,9 @@ namespace {
 
 Device read_device_for(const Training& training, const Settings& settings) {
   Device device = read_device(settings, settings.count("cluster.devices"));
-  for (const DataType type : {training.precision, training.matmul_type()}) {
-    if (device.peak.contains(type)) continue;
-    throw settings.error({"training.precision", "cluster.device.memory"},
-                         fmt::format("training.precision is {0}, but the device has no {1} rate. "
-                                     "Add cluster.device.flops.{1}, or train in another type.",
-                                     settings.text("training.precision"), name_of(type)));
-  }
-  if (training.offload != Offload::none) settings.require("cluster.device.host_bandwidth");
+  check_device_formats(settings, training);
+  if (training.offloads_optimizer() || training.offloads_activations())
+    settings.require("cluster.device.host_bandwidth");
   return device;
 }
 
@@ -143,6 +139,7 @@ Scenario read_scenario(Settings settings, const std::shared_ptr<const ShardingPl
   warn_of_unused_layer_keys(settings, scenario.job.model, scenario.warnings);
   warn_of_unused_towers(settings, scenario.job, scenario.warnings);
   warn_of_unused_parts(settings, scenario.job, scenario.warnings);
+  warn_of_moved_mtp(settings, scenario.warnings);
   scenario.model_warnings = scenario.warnings;
   if (settings.has("cluster.stage_devices")) {
     read_stage_devices(settings, scenario);
@@ -154,7 +151,8 @@ Scenario read_scenario(Settings settings, const std::shared_ptr<const ShardingPl
   scenario.interconnect = read_interconnect(settings, mesh, scenario.warnings);
   scenario.uneven.slowness =
       slowness_of_ranks(scenario.interconnect.faults, scenario.interconnect.fabric, mesh.ranks());
-  scenario.runtime = settings.read<Runtime>();
+  scenario.uneven.other_expert_ranks = scenario.job.training.load_of_others;
+  scenario.runtime = read_runtime(settings);
   scenario.memory_overheads = settings.read<MemoryOverheads>();
   if (settings.number("simulation.jitter") == 0 &&
       settings.differs_from_default("simulation.jitter_steps"))

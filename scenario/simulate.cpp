@@ -65,6 +65,7 @@ void rate_mixed_devices(const Scenario& scenario, Prediction& prediction) {
   prediction.overall.memory = prediction.stages[prediction.fullest_stage].memory;
   prediction.fits = filled(prediction.fullest_stage) <= 1;
   prediction.mfu *= peak(0) * length(prediction.stages) / peaks;
+  prediction.mfu_peak = {peaks / length(prediction.stages)};
 }
 
 bool leaves_margin(const Prediction& prediction, const Scenario& scenario) {
@@ -129,9 +130,9 @@ void rate_step(const Device& device, DataType precision, double tokens, Predicti
     throw InputError("the whole step takes less than a picosecond. Check the device's rates.");
   }
   prediction.tokens_per_second = tokens / prediction.step_seconds;
-  prediction.mfu =
-      prediction.totals.step_flops.count / prediction.step_seconds /
-      (dense_16_bit_peak(device, precision).per_second * prediction.step.program.mesh.ranks());
+  prediction.mfu_peak = dense_16_bit_peak(device, precision);
+  prediction.mfu = prediction.totals.step_flops.count / prediction.step_seconds /
+                   (prediction.mfu_peak.per_second * prediction.step.program.mesh.ranks());
 }
 
 TaskCost task_cost(const Device& device, const Mesh& mesh, CollectiveLibrary& library) {
@@ -142,7 +143,7 @@ TaskCost task_cost(const Device& device, const Mesh& mesh, CollectiveLibrary& li
     std::ranges::sort(members);
     if (call->kind == CollectiveKind::send) members.resize(std::min(length(members), 2));
     const PlacedGroup group = place_group(members, library.topology());
-    const Plan& plan = *library.choose(call->kind, group.shape, call->bytes).plan;
+    const Plan& plan = *library.choose(call->kind, group.shape, call->bytes, call->dispatch).plan;
     return routed_time(plan, group, library.topology(), call->bytes);
   };
 }
@@ -167,7 +168,7 @@ PlanningCosts planning_costs(const Scenario& scenario, const Mesh& mesh,
                              CollectiveLibrary& library) {
   PlanningCosts costs;
   costs.task = task_cost(scenario.device, mesh, library);
-  costs.launch = scenario.runtime.launch_cost;
+  costs.launch = scenario.runtime.launch_costs();
   for (const Device& device : scenario.uneven.stage_devices)
     costs.by_stage.push_back(task_cost(device, mesh, library));
   return costs;

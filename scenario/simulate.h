@@ -47,8 +47,9 @@ struct Prediction {
 
   double step_seconds = 0;
   double tokens_per_second = 0;
-  /// Against the dense 16-bit peak.
+  /// Against a device's dense 16-bit peak, whatever the recipe.
   double mfu = 0;
+  FlopRate mfu_peak;
 
   /// From `add_stragglers`: what holds the step back.
   std::optional<int> slowest_device;

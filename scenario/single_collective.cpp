@@ -4,9 +4,31 @@
 
 #include <numeric>
 
+#include "scenario/config/read_job.h"
 #include "sim/isolated_time.h"
+#include "workload/passes/expert_dispatch.h"
 
 namespace stepcast {
+
+namespace {
+
+TokenDispatch read_dispatch(Settings& settings, const SingleCollective& collective, int ranks) {
+  if (!collective.dispatcher) return {};
+  if (collective.kind != CollectiveKind::all_to_all || collective.algorithm)
+    throw InputError("--dispatcher goes only with --kind all_to_all, and without --algorithm.");
+  settings.set("software.dispatcher", std::string(name_of(*collective.dispatcher)));
+  settings.set_default("training.seq_len", "1");
+  const Model model = read_model(settings);
+  for (const LayerSpec& spec : model.specs) {
+    if (spec.has("experts") && spec["experts"] % ranks == 0)
+      return token_dispatch(spec, model, read_expert_options(settings, ranks));
+  }
+  throw settings.error(
+      {"model.experts"},
+      fmt::format("--dispatcher needs a model whose experts divide among the {} ranks.", ranks));
+}
+
+}  // namespace
 
 PlacedGroup first_ranks(CollectiveKind kind, int ranks, const Topology& topology) {
   std::vector<Rank> members(ranks);
@@ -38,7 +60,8 @@ CollectiveTiming time_collective(Settings settings, const SingleCollective& coll
   CollectiveLibrary library(topology, interconnect.collectives);
   const PlacedGroup group = first_ranks(collective.kind, timing.ranks, topology);
   const GroupShape& shape = group.shape;
-  const CollectiveLibrary::Choice choice = library.choose(collective.kind, shape, collective.bytes);
+  const CollectiveLibrary::Choice choice = library.choose(
+      collective.kind, shape, collective.bytes, read_dispatch(settings, collective, timing.ranks));
   timing.domains = shape.domains;
   timing.algorithm = choice.algorithm;
   timing.protocol = choice.protocol;

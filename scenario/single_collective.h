@@ -14,6 +14,8 @@ struct SingleCollective {
   std::optional<int> ranks;
   /// If absent, the config's choice.
   std::optional<Algorithm> algorithm;
+  /// Makes an all-to-all a dispatch of the tokens of the config's model.
+  std::optional<Dispatcher> dispatcher;
 };
 
 struct CollectiveTiming {

@@ -15,6 +15,7 @@ double real(std::int64_t count) { return static_cast<double>(count); }
 /// The tiles that cuBLAS chooses among, the largest first.
 constexpr std::array<std::array<double, 2>, 6> tiles{
     {{256, 128}, {128, 256}, {128, 128}, {128, 64}, {64, 128}, {64, 64}}};
+constexpr double usual_tile_rows = 128;
 /// A smaller tile loads more operands for each product. Twice the largest tile's loads cost this
 /// share more time.
 constexpr double reload_cost = 0.08;
@@ -50,24 +51,31 @@ class KernelTimer {
   }
 
   Duration operator()(const Roofline& roofline) const {
-    return with_traffic(
-        matmul_time(roofline.flops, roofline.type), roofline.traffic,
-        rates_.stream_efficiency * (roofline.streams ? 1 : rates_.elementwise_speed));
+    return rates_.overhead * (roofline.kernels - 1) +
+           with_traffic(
+               matmul_time(roofline.flops, roofline.type), roofline.traffic,
+               rates_.stream_efficiency * (roofline.streams ? 1 : rates_.elementwise_speed));
   }
 
   Duration operator()(const MatmulShape& shape) const {
-    const double kernels = shape.pieces * shape.share;
-    const double area =
-        tiled_area(real(shape.batch), real(shape.m) / shape.pieces, real(shape.n), rates_);
+    const double batch = real(shape.batch);
+    const double together = shape.streams > 0 ? std::min(batch, real(shape.streams)) : batch;
+    const double kernels = shape.pieces * shape.share * batch / together;
+    const double area = tiled_area(together, real(shape.m) / shape.pieces, real(shape.n), rates_);
     // A tile's prologue and epilogue take as long in any type, so they equal more of a faster k.
     const double startup = rates_.matmul_startup * 16 / bits_of(shape.type);
-    const Flops work{2 * kernels * area * (real(shape.k) + startup)};
+    const bool wastes_rows = shape.is_ragged && rates_.multiprocessors > 0;
+    const double padding = wastes_rows ? 1 + usual_tile_rows / 2 / real(shape.m) : 1;
+    const Flops work{2 * kernels * area * padding * (real(shape.k) + startup)};
     return rates_.overhead.scaled(std::max(0.0, kernels - 1)) +
            with_traffic(matmul_time(work, shape.type), shape.traffic, rates_.memory_efficiency);
   }
 
   Duration operator()(const AttentionShape& shape) const {
-    const double width = real(attention_width(shape)) + rates_.attention_softmax;
+    // In 8 bits only the matmuls get faster, so the softmax equals more of their width.
+    const bool is_narrow = is_quantized(shape.type);
+    const double width = real(attention_width(shape)) / (is_narrow ? rates_.fp8_speed : 1) +
+                         rates_.attention_softmax * (is_narrow ? 2 : 1);
     const double speed = shape.backward ? rates_.attention_backward_speed : 1;
     const FlopRate rate = device_.peak.at(shape.type) * (rates_.attention_efficiency * speed);
     return with_traffic(Flops{2 * scores_of(shape) * width} / rate, shape.traffic,
@@ -119,6 +127,13 @@ Kernel on_documents(Kernel kernel, const DocumentLength& documents) {
   if (shape == nullptr || shape->reach == 0) return kernel;
   const auto keys_seen = [&](double size) { return causal_scores(size, shape->reach) / size; };
   shape->visible *= keys_seen(documents.own) / keys_seen(documents.mean);
+  return kernel;
+}
+
+Kernel on_share_of_tokens(Kernel kernel, double share) {
+  if (auto* roofline = std::get_if<Roofline>(&kernel))
+    roofline->traffic = roofline->traffic.scaled(share);
+  if (auto* shape = std::get_if<MatmulShape>(&kernel)) shape->share *= share;
   return kernel;
 }
 

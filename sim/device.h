@@ -33,6 +33,9 @@ struct DocumentLength {
 /// The kernel as it runs on such a micro-batch.
 Kernel on_documents(Kernel kernel, const DocumentLength& documents);
 
+/// The kernel of a rank whose experts receive this share of the tokens that it was sized for.
+Kernel on_share_of_tokens(Kernel kernel, double share);
+
 /// The overhead, and then the longer of arithmetic and memory traffic. A recorded duration is
 /// taken as it is.
 Duration kernel_time(const Kernel& kernel, const Device& device);

@@ -11,21 +11,39 @@ namespace stepcast {
 
 namespace {
 
+double expert_tokens_of(Rank rank, const Mesh& mesh, const DeviceVariation& variation) {
+  const double others = variation.other_expert_ranks;
+  return others == 1 || mesh.coordinate(rank, mesh.axis("ep")) == 0 ? 1 : others;
+}
+
 /// By rank, a number that differs between ranks whose kernels take different times. May be empty.
 std::vector<double> rank_colours(const Mesh& mesh, const DeviceVariation& variation) {
-  if (variation.documents_of_replica.empty()) return variation.slowness;
-  std::map<std::pair<int, double>, int> known;
+  const bool has_documents = !variation.documents_of_replica.empty();
+  if (!has_documents && variation.other_expert_ranks == 1) return variation.slowness;
+  std::map<std::tuple<int, double, double>, int> known;
   std::vector<double> colours;
   colours.reserve(mesh.ranks());
   for (Rank rank = 0; rank < mesh.ranks(); ++rank) {
-    const std::pair kind{mesh.coordinate(rank, mesh.axis("dp")),
-                         variation.slowness.empty() ? 1 : variation.slowness[rank]};
+    const std::tuple kind{has_documents ? mesh.coordinate(rank, mesh.axis("dp")) : 0,
+                          variation.slowness.empty() ? 1 : variation.slowness[rank],
+                          expert_tokens_of(rank, mesh, variation)};
     colours.push_back(known.try_emplace(kind, length(known)).first->second);
   }
   return colours;
 }
 
-/// Compiles the blocks for each device and length of documents, on first use.
+/// A dispatcher's kernels keep their multiprocessors from the kernels beside them.
+double dispatch_slowdown(const std::vector<CommunicatorUse>& uses, const Device& device,
+                         const Runtime& runtime) {
+  if (device.rates.multiprocessors == 0) return runtime.overlap_slowdown;
+  int taken = 0;
+  for (const CommunicatorUse& use : uses) {
+    for (const CallType& call : use.calls) taken = std::max(taken, call.dispatch.multiprocessors);
+  }
+  return 1.0 * std::min(taken, device.rates.multiprocessors - 1) / device.rates.multiprocessors;
+}
+
+/// Compiles the blocks for each device and load, on first use.
 class CompiledPrograms {
  public:
   CompiledPrograms(const Program& program, const Device& device, const Runtime& runtime,
@@ -33,16 +51,18 @@ class CompiledPrograms {
       : program_(program), device_(device), runtime_(runtime), variation_(variation) {}
 
   /// `documents` is an index into the lengths, or absent for their mean.
-  std::span<const CompiledBlock> blocks(int stage, std::optional<int> documents = {}) {
+  std::span<const CompiledBlock> blocks(Rank rank, std::optional<int> documents = {}) {
+    const int stage = program_.stage_of(rank);
+    const double tokens = expert_tokens_of(rank, program_.mesh, variation_);
     const bool is_common = variation_.stage_devices.empty();
-    std::vector<CompiledBlock>& compiled = compiled_[{is_common ? 0 : stage, documents}];
+    std::vector<CompiledBlock>& compiled = compiled_[{is_common ? 0 : stage, documents, tokens}];
     if (!compiled.empty()) return compiled;
     compiled.reserve(program_.blocks.size());
     for (const Block& block : program_.blocks) {
-      compiled.emplace_back(block, program_.streams,
-                            is_common ? device_ : variation_.stage_devices[stage],
-                            runtime_.launch_cost,
-                            documents ? variation_.document_lengths[*documents] : DocumentLength());
+      compiled.emplace_back(
+          block, program_.streams, is_common ? device_ : variation_.stage_devices[stage],
+          runtime_.launch_costs(),
+          RankLoad{documents ? variation_.document_lengths[*documents] : DocumentLength(), tokens});
     }
     return compiled;
   }
@@ -52,7 +72,7 @@ class CompiledPrograms {
     auto& own = by_micro_batch_.emplace_back();
     const int replica = program_.mesh.coordinate(rank, program_.mesh.axis("dp"));
     for (const int documents : variation_.documents_of_replica[replica])
-      own.push_back(blocks(program_.stage_of(rank), documents));
+      own.push_back(blocks(rank, documents));
     return own;
   }
 
@@ -61,7 +81,7 @@ class CompiledPrograms {
   const Device& device_;
   const Runtime& runtime_;
   const DeviceVariation& variation_;
-  std::map<std::pair<int, std::optional<int>>, std::vector<CompiledBlock>> compiled_;
+  std::map<std::tuple<int, std::optional<int>, double>, std::vector<CompiledBlock>> compiled_;
   std::vector<std::vector<std::span<const CompiledBlock>>> by_micro_batch_;
 };
 
@@ -80,12 +100,15 @@ Outcome run_program(const Program& program, const Device& device, const Runtime&
   CompiledPrograms compiled(program, device, runtime, variation);
   std::vector<RankHardware> hardware;
   for (const Folding::RankClass& ranks : folding.rank_classes()) {
-    hardware.push_back({compiled.blocks(program.stage_of(ranks.first)),
+    hardware.push_back({compiled.blocks(ranks.first),
                         variation.slowness.empty() ? 1 : variation.slowness[ranks.first],
                         folded.group_of_slot[hardware.size()],
                         compiled.blocks_by_micro_batch(ranks.first)});
   }
-  Outcome outcome = EventLoop({program, folding, folded, runtime}, options, hardware).run();
+  Outcome outcome =
+      EventLoop({program, folding, folded, runtime, dispatch_slowdown(uses, device, runtime)},
+                options, hardware)
+          .run();
   outcome.folding = std::move(folding);
   return outcome;
 }

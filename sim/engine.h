@@ -26,6 +26,9 @@ struct DeviceVariation {
   /// micro-batch an index into those.
   std::vector<DocumentLength> document_lengths;
   std::vector<std::vector<int>> documents_of_replica;
+  /// The program describes the busiest rank of each ep group, which is taken to be its first. The
+  /// others' experts receive this share of that rank's tokens.
+  double other_expert_ranks = 1;
 };
 
 /// Runs one step of the program, event by event. Throws a SimulationError if it can't finish.

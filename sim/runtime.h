@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/key.h"
+#include "workload/launches.h"
 
 namespace stepcast {
 
@@ -10,6 +11,9 @@ struct Runtime {
   double overlap_slowdown = 0;
   Duration pass_overhead;
   Duration step_overhead;
+  Duration batched_launch_cost;
+
+  [[nodiscard]] LaunchCosts launch_costs() const { return {launch_cost, batched_launch_cost}; }
 };
 
 // clang-format off
@@ -17,8 +21,10 @@ inline Keys runtime_keys() {
   using namespace key_type;
   constexpr KeyUses uses = used_by::model_and_replay;
   return {
-    {"software.launch_cost", delay(), "60 us", uses, member<&Runtime::launch_cost>, Fit{"2 us", "1 ms", 0.35, "", true},
-     "The host's time to launch one kernel or collective. The host runs ahead of the device as far as it can."},
+    {"software.launch_cost", delay(), "45 us", uses, member<&Runtime::launch_cost>, Fit{"2 us", "1 ms", 0.25, "", true},
+     "The host's time from one launch of a kernel or collective to the next, with the framework's own work. The host runs ahead of the device as far as it can."},
+    {"software.batched_launch_cost", delay(), "6 us", uses, member<&Runtime::batched_launch_cost>, Fit{"2 us", "100 us", 0.5, "", true},
+     "The host's time for a kernel that a library launches in a loop of its own, such as the matmul of one of several grouped experts."},
     {"software.pass_overhead", delay(), "300 us", uses, member<&Runtime::pass_overhead>, Fit{"10 us", "50 ms", 1},
      "The host's time before each forward or backward pass."},
     {"software.step_overhead", delay(), "10 ms", uses, member<&Runtime::step_overhead>, Fit{"0.1 ms", "2 s", 1},

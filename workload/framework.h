@@ -2,7 +2,10 @@
 
 // How the training framework runs a step.
 
+#include <vector>
 #include "core/key.h"
+#include "workload/expert_options.h"
+#include "workload/launches.h"
 
 namespace stepcast {
 
@@ -14,9 +17,10 @@ enum class TpHiding : std::uint8_t { none, backward, all };
 template <>
 inline constexpr auto enum_names<TpHiding> = std::array{"none", "backward", "all"};
 
-enum class LossKernel : std::uint8_t { fused, fused_fp32, unfused };
+enum class LossKernel : std::uint8_t { fused, fused_fp32, unfused, chunked };
 template <>
-inline constexpr auto enum_names<LossKernel> = std::array{"fused", "fused-fp32", "unfused"};
+inline constexpr auto enum_names<LossKernel> =
+    std::array{"fused", "fused-fp32", "unfused", "chunked"};
 
 enum class Accumulation : std::uint8_t { fused, separate, buffered };
 template <>
@@ -29,6 +33,10 @@ inline constexpr auto enum_names<Balance> = std::array{"time", "weights"};
 enum class Bucketing : std::uint8_t { by_layer, by_size };
 template <>
 inline constexpr auto enum_names<Bucketing> = std::array{"by-layer", "by-size"};
+
+enum class FsdpKind : std::uint8_t { megatron, fsdp2 };
+template <>
+inline constexpr auto enum_names<FsdpKind> = std::array{"megatron", "fsdp2"};
 
 /// The part of a software profile that shapes the program. Its keys, below, say what each means.
 struct Framework {
@@ -51,6 +59,14 @@ struct Framework {
   bool keeps_gradient_copy = false;
   bool packs_adapters = true;
   bool updates_on_cpu = true;
+  FsdpKind fsdp = FsdpKind::megatron;
+  std::int64_t fsdp_queue = 0;
+  bool reshards_after_forward = true;
+  bool compiles = false;
+  /// Those that it has no kernel of its own for.
+  std::vector<FusedKernel> eager_kernels;
+  std::vector<GraphPart> graphed_parts;
+  ExpertOptions experts;
 
   bool operator==(const Framework&) const = default;
 };
@@ -79,7 +95,19 @@ inline Keys framework_keys() {
     {"software.prefetch_layers", count("0", "64"), "", member<&Framework::prefetch_layers>, "With `dp_overlap`, how many layers ahead the weights are gathered."},
     {"software.fusion", flag(), "", member<&Framework::fusion>, "Whether elementwise operators are fused with their neighbours into one kernel."},
     {"software.loss", choice<LossKernel>(), "", member<&Framework::loss>,
-     "The cross-entropy's kernels. `fused` is one kernel on the logits, `fused-fp32` is one on an fp32 copy of them, and `unfused` is five on such a copy."},
+     "The cross-entropy's kernels. `fused` is one kernel on the logits, `fused-fp32` is one on an fp32 copy of them, and `unfused` is five on such a copy. `chunked` computes the logits and a `fused-fp32` loss for an eighth of the tokens at a time."},
+    {"software.fused_kernels", list(), "", newer,
+     "The operators that have a [kernel of their own](how-it-works/frameworks.md#launches): any of `norm`, `rope`, `router` and `permute`, or `none`. The others run as PyTorch's eager kernels."},
+    {"software.compile", flag(), "false", everyday, Presence::hidden_default, member<&Framework::compiles>,
+     "Whether `torch.compile` fuses the memory-bound operators. It turns on `fusion` and all `fused_kernels`, and fuses an `unfused` loss."},
+    {"software.cuda_graphs", list(), "none", everyday, Presence::hidden_default, used_by::model_and_replay,
+     "What [CUDA graphs](how-it-works/frameworks.md#cuda-graphs) capture, so that the host needn't launch it: `none`, each `layer`, the `full` step, or a list of a layer's parts from `attn`, `mamba`, `mlp`, `moe_router`, `moe_preprocess` and `moe`."},
+    {"software.fsdp", choice<FsdpKind>(), "megatron", newer, Presence::hidden_default, member<&Framework::fsdp>,
+     "Whose [sharding of weights](how-it-works/frameworks.md#fsdp) `zero: 3` means: Megatron-FSDP's, or that of PyTorch's FSDP2, which stores only fp32 shards and copies in and out of its collectives' buffers."},
+    {"software.fsdp_queue", count("0", "1e12"), "", newer, member<&Framework::fsdp_queue>,
+     "From `zero` 2 on, the number of gradient elements that may wait for their reduction. Half as many weights are gathered ahead, if that is more than `prefetch_layers`."},
+    {"software.reshard_after_forward", flag(), "true", Presence::hidden_default, member<&Framework::reshards_after_forward>,
+     "With `zero: 3`, whether a layer's gathered weights are freed after its forward pass, and gathered again for its backward pass."},
     {"software.gradient_accumulation", choice<Accumulation>(), "", member<&Framework::accumulation>,
      "How a micro-batch's weight gradient is added to the step's sum: inside its matmul (`fused`), by a kernel of its own (`separate`), or by such a kernel from a 16-bit buffer that holds all gradients (`buffered`)."},
     {"software.fp32_gradient_copy", flag(), "", member<&Framework::fp32_gradient_copy>, "Whether the optimizer step starts by copying 16-bit gradients to fp32, and holds the copy until it ends."},

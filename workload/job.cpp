@@ -24,6 +24,13 @@ Mesh Layout::mesh() const {
     grid.overlay({"dp_shard", zero_group / sp}, stride);
     grid.overlay({"dp_replica", dp * sp / zero_group}, stride * (zero_group / sp));
   }
+  if (zero_group > 0 && expert_tp > 0) {
+    const int replicas = dp * sp / zero_group;
+    const int shards = grid.size(grid.axis("expert_dp")) / replicas;
+    grid.overlay({"expert_shard", shards}, expert_tp * ep);
+    grid.overlay({"expert_replica", replicas}, expert_tp * ep * shards);
+  }
+  if (ulysses_degree > 1) grid.factor("sp", {"sp_heads", ulysses_degree}, "sp_ring");
   return grid;
 }
 

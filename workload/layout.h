@@ -51,6 +51,15 @@ struct Layout {
   std::shared_ptr<const ShardingPlan> plan;
   /// Set only by a tool that places the two users of a tied weight itself.
   std::optional<bool> tied_users_share_a_stage;
+  /// Under `ring`, so many neighbours first exchange heads, and the ring joins those groups.
+  int ulysses_degree = 1;
+  /// The steady state of 1F1B pairs each forward pass with the backward pass after it.
+  bool ep_overlap = false;
+
+  /// The sp ranks that attention splits its heads over.
+  [[nodiscard]] int head_ranks() const {
+    return sp_style == SpStyle::ulysses ? sp : ulysses_degree;
+  }
 
   [[nodiscard]] const ScheduleTraits& traits() const { return traits_of(schedule); }
   /// As in the traits, but exact for a custom schedule too.
@@ -58,7 +67,8 @@ struct Layout {
     return traits().from_file ? custom_schedule.splits_backward() : traits().splits_backward;
   }
   [[nodiscard]] bool pairs_passes() const {
-    return traits().from_file ? custom_schedule.pairs_passes() : traits().pairs_passes;
+    return traits().from_file ? custom_schedule.pairs_passes()
+                              : traits().pairs_passes || ep_overlap;
   }
   /// How many stages hold each chunk.
   [[nodiscard]] int model_copies() const { return traits().bidirectional ? 2 : 1; }
@@ -75,8 +85,8 @@ struct Layout {
     return tied_users_share_a_stage.value_or(pp == 1 || traits().v_shaped ||
                                              (!custom.empty() && custom.front() == custom.back()));
   }
-  /// The four axes, and over them `expert_tp`, `ep` and `expert_dp`, and `dp_shard` and
-  /// `dp_replica`.
+  /// The four axes, and over them `expert_tp`, `ep` and `expert_dp`, `dp_shard` and
+  /// `dp_replica`, `expert_shard` and `expert_replica`, and `sp_heads` and `sp_ring`.
   [[nodiscard]] Mesh mesh() const;
   bool operator==(const Layout&) const = default;
 };

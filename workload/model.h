@@ -40,9 +40,13 @@ struct LayerSpec {
   const LayerKind* mlp = nullptr;
   /// In the order of `layer_keys`. A flag is 0 or 1, a choice its index, and an unset key 0.
   std::vector<double> values;
-  /// These follow from the job: none of its weights train, or no fused attention kernel suits it.
+  /// These follow from the job: none of its weights train, no fused attention kernel suits it, or
+  /// it is exempt from the recipe, from recomputation or from offload.
   bool is_frozen = false;
   bool is_unfused = false;
+  bool is_unquantized = false;
+  bool keeps_activations = false;
+  bool stays_on_device = false;
 
   /// These throw std::logic_error for a key that no kind of layer declares.
   [[nodiscard]] double number(std::string_view key) const;

@@ -24,11 +24,20 @@ struct Recipe {
   NumberFormat weights;
   NumberFormat gradients;
 
-  /// Recipes that differ only in their names are equal.
-  bool operator==(const Recipe& other) const {
-    return activations == other.activations && weights == other.weights &&
-           gradients == other.gradients;
-  }
+  /// A cast first reads its whole input to find the largest value.
+  bool finds_maximum = false;
+  /// Each expert's tokens are padded to a multiple of this.
+  int token_multiple = 1;
+  /// The matrix units apply the scales of blocks themselves.
+  bool has_hardware_scales = false;
+  /// Otherwise each pass casts the weights and the saved inputs anew.
+  bool keeps_casts = true;
+  /// Whether quantized weights can be gathered as they are.
+  bool gathers_quantized = true;
+
+  /// Its scales come from earlier steps.
+  [[nodiscard]] bool is_delayed() const { return !finds_maximum && activations.block == 0; }
+  bool operator==(const Recipe&) const = default;
 };
 
 /// What becomes of a forward tensor that backward reads.
@@ -43,6 +52,10 @@ struct RetentionRule {
   /// it, and later operators still save its output. Otherwise the output is discarded too, and only
   /// what backward reads is recomputed.
   bool is_checkpoint = false;
+  /// For an offload: the rule applies to what those operators read, not to what they produce.
+  bool of_inputs = false;
+  /// It applies only to the first, third, fifth ... of the matmuls that it names.
+  bool alternates = false;
 
   bool operator==(const RetentionRule&) const = default;
 };
@@ -53,9 +66,9 @@ using ActivationPolicy = std::vector<RetentionRule>;
 bool offloads_any(const ActivationPolicy& policy);
 
 // How configs spell the common policies.
-enum class Recompute : std::uint8_t { none, selective, full };
+enum class Recompute : std::uint8_t { none, selective, full, per_op };
 template <>
-inline constexpr auto enum_names<Recompute> = std::array{"none", "selective", "full"};
+inline constexpr auto enum_names<Recompute> = std::array{"none", "selective", "full", "per-op"};
 
 enum class Offload : std::uint8_t { none, optimizer, activations, both };
 template <>
@@ -107,6 +120,21 @@ struct Training {
   bool forward_only = false;
   /// A step takes one new token of each sequence.
   bool decodes = false;
+  /// The lists that spell a policy beside `recompute` and `offload`, by the names in policies.h.
+  std::vector<std::string> recompute_modules{"core_attn"};
+  std::vector<std::string> saved_tensors;
+  std::vector<std::string> offloaded_tensors;
+  std::vector<std::string> offload_modules;
+  /// With a recipe: weights have no 16-bit copy, and attention and the head are quantized too.
+  bool quantized_weights = false;
+  bool fp8_attention = false;
+  bool fp8_head = false;
+  /// Every expert's buffer is padded to its size, so no shape depends on the routing.
+  bool pads_experts = false;
+  /// The busiest rank differs from layer to layer, so that memory follows the mean load.
+  bool load_averages_out = false;
+  /// The tokens of each other ep rank, as a share of the busiest one's.
+  double load_of_others = 1;
 
   /// The type whose rate the linear layers run at.
   [[nodiscard]] DataType matmul_type() const {
@@ -116,15 +144,17 @@ struct Training {
     return lora_targets.empty() ? !contains(frozen, part) : part == ModelPart::lora;
   }
 
-  /// The policies that layers can have, whatever their number. A module is lowered once for each.
-  [[nodiscard]] std::vector<ActivationPolicy> policies() const;
-  /// Which of those the layer at this place in its chunk has, counted from 0.
+  /// The index into `activation_policies` for the layer at this place in its chunk, counted from 0.
   [[nodiscard]] int policy_of_layer(int place) const {
     return recompute_layers && place >= *recompute_layers ? 1 : 0;
   }
   /// The same for layers inside the embedding or the head, which are recomputed only if all are.
   [[nodiscard]] int policy_of_ends() const { return recompute_layers ? 1 : 0; }
 
+  /// Whether whole layers' activations go to the host, and whether any do.
+  [[nodiscard]] bool offloads_layers() const {
+    return offload == Offload::activations || offload == Offload::both;
+  }
   [[nodiscard]] bool offloads_activations() const;
   [[nodiscard]] bool offloads_optimizer() const {
     return offload == Offload::optimizer || offload == Offload::both;

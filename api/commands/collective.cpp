@@ -20,14 +20,20 @@ struct CollectiveRequest : Request {
   std::optional<Algorithm> algorithm = option<Algorithm>(
       "algorithm", "NAME", "Use ring, tree, halving-doubling, direct, hierarchical or nvls.",
       key_type::choice<Algorithm>(), "auto");
+  std::optional<Dispatcher> dispatcher =
+      option<Dispatcher>("dispatcher", "NAME",
+                         "Time an all_to_all as the dispatch of the model's tokens by deepep or "
+                         "hybridep. The size then counts a copy for each of a token's experts.",
+                         key_type::choice({"deepep", "hybridep"}));
   Format format = format_option();
 };
 
 Report time_one_collective(const CollectiveRequest& request) {
   const auto bytes = parse_option<Bytes>("bytes", with_unit(request.bytes, "B"),
                                          {ValueType::Kind::bytes, "1 B", "1024 TiB"});
-  const CollectiveTiming timing = time_collective(
-      request.config.settings(), {request.kind, bytes, request.ranks, request.algorithm});
+  const CollectiveTiming timing =
+      time_collective(request.config.settings(),
+                      {request.kind, bytes, request.ranks, request.algorithm, request.dispatcher});
   return {.fields = {enum_field("kind", request.kind),
                      {"ranks", timing.ranks},
                      {"domains", timing.domains},

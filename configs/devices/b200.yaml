@@ -5,7 +5,7 @@ memory: 178.35 GiB  # the total capacity in PyTorch's out-of-memory messages
 memory_bandwidth: 7700 GB/s
 power: 1000 W
 host_bandwidth: 64 GB/s  # PCIe 5 x16, nominal
-flops: {fp32: 80 TFLOP/s, fp16: 2250 TFLOP/s, bf16: 2250 TFLOP/s, fp8: 4500 TFLOP/s}
+flops: {fp32: 80 TFLOP/s, fp16: 2250 TFLOP/s, bf16: 2250 TFLOP/s, fp8: 4500 TFLOP/s, fp4: 9000 TFLOP/s}
 compute_capability: 10.0
 multiprocessors: 148
 flash2_speed: 0.4  # assumed: no timing of FlashAttention-2 on Blackwell is at hand

@@ -4,7 +4,7 @@ memory: 184.31 GiB  # the total capacity in PyTorch's out-of-memory messages
 memory_bandwidth: 8000 GB/s
 power: 1200 W
 host_bandwidth: 225 GB/s  # NVLink-C2C, nominal: a Grace's 450 GB/s each way serves two GPUs
-flops: {fp32: 80 TFLOP/s, fp16: 2500 TFLOP/s, bf16: 2500 TFLOP/s, fp8: 5000 TFLOP/s}
+flops: {fp32: 80 TFLOP/s, fp16: 2500 TFLOP/s, bf16: 2500 TFLOP/s, fp8: 5000 TFLOP/s, fp4: 10000 TFLOP/s}
 compute_capability: 10.0
 multiprocessors: 152
 flash2_speed: 0.4  # assumed: no timing of FlashAttention-2 on Blackwell is at hand

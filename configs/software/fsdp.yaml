@@ -8,6 +8,9 @@ flash_version: 2
 flash_speed: 1
 tp_hiding: {without: none}
 fusion: false
+fused_kernels: none
+fsdp: fsdp2
+fsdp_queue: 0
 loss: fused
 gradient_accumulation: separate
 fp32_gradient_copy: false
@@ -16,13 +19,13 @@ vocab_multiple: 1
 packed_adapters: false
 precision_aware_optimizer: false
 launch_rules: none
-defaults: {zero: 3, sequence_parallel: true, grad_precision: weights}
+defaults: {zero: 3, sequence_parallel: true, grad_precision: weights, fp8_recipe: tensorwise}
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
 matmul_speed: 1.01
 elementwise_speed: 0.528
 triton_speed: 0.531
-launch_cost: 60 us  # its default: no measurement moved it
+launch_cost: 45 us  # its default: no measurement moved it
 pass_overhead: 304 us
 step_overhead: 48.2 ms
 overlap_slowdown: 0.482

@@ -8,6 +8,8 @@ tp_hiding: {with: all, without: none}
 sp_overlap: false
 prefetch_layers: 1
 fusion: true
+fused_kernels: [norm, rope, router, permute]
+fsdp_queue: 0
 fp32_gradient_copy: false
 keeps_gradient_copy: false
 gradient_clipping: false
@@ -17,6 +19,7 @@ vocab_multiple: 128
 collective_library: ideal
 peak_rates: true
 launch_cost: 0 us
+batched_launch_cost: 0 us
 pass_overhead: 0 us
 step_overhead: 0 us
 overlap_slowdown: 0

@@ -10,6 +10,8 @@ dp_overlap: false
 sp_overlap: false
 pp_overlap: false
 pp_scatter: true
+fused_kernels: [norm]
+fsdp_queue: 0
 loss: unfused
 # As in the first paper's code (50a4b5fa02). Releases since July 2021 (4e64903dcb) free the copy.
 keeps_gradient_copy: true

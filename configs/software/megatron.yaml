@@ -10,6 +10,7 @@ pp_scatter: false
 balance: time
 prefetch_layers: 1
 fusion: true
+fused_kernels: [norm, rope, router, permute]
 loss: fused-fp32
 gradient_accumulation: fused
 # Megatron-LM d98e8a6: distrib_optimizer.py:2792; clip_grads.py; training.py:2189 and 2512.
@@ -19,15 +20,18 @@ gradient_clipping: true
 bucketing: by-size
 # The default of Megatron-LM's --make-vocab-size-divisible-by.
 vocab_multiple: 128
+# megatron_fsdp.py:439.
+fsdp_queue: 1e9
 collective_library: nccl
 peak_rates: false
-defaults: {zero: 1, sequence_parallel: true, grad_precision: auto}
+defaults: {zero: 1, sequence_parallel: true, grad_precision: auto, fp8_recipe: delayed}
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
 matmul_speed: 0.996
 elementwise_speed: 0.593
 flash_speed: 0.904
-launch_cost: 132 us
+launch_cost: 60 us
+batched_launch_cost: 6 us
 pass_overhead: 189 us
 step_overhead: 18 ms
 overlap_slowdown: 0.168

@@ -8,6 +8,8 @@ tp_hiding: {with: backward, without: none}
 pp_overlap: false
 balance: weights
 fusion: false
+fused_kernels: [norm, rope]
+fsdp_queue: 0
 loss: unfused
 gradient_accumulation: buffered
 bucketing: by-layer

@@ -99,6 +99,31 @@ void add_newer_software_keys(Settings::Map& values, const Section& software) {
   }
 }
 
+/// Up to 935de57, `software.launch_cost` was paid once for each operator, and so stood for all its
+/// launches. A profile that was stored then keeps its ratio to the preset of its name.
+void upgrade_launch_cost(Settings::Map& values, const Section& software) {
+  static const std::map<std::string_view, Duration> released{{"megatron", 132_us},
+                                                             {"fsdp", 60_us},
+                                                             {"megatron-2022", 61_us},
+                                                             {"megatron-deepspeed", 60_us},
+                                                             {"nanotron", 83_us}};
+  const auto has = [&](const char* key) { return values.contains(key); };
+  const bool is_stored = std::ranges::all_of(
+      std::array{"software.name", "software.launch_cost", "software.step_overhead",
+                 "software.runtime_memory", "software.matmul_speed"},
+      has);
+  if (!is_stored || has("software.batched_launch_cost")) return;
+  auto old = released.find(values.at("software.name").text);
+  if (old == released.end()) old = released.find("megatron");
+  Settings::Map preset{{"software.base", {std::string(old->first)}}};
+  expand_bases(preset, software);
+  std::string& cost = values.at("software.launch_cost").text;
+  const double ratio = in_seconds(parse_duration(cost)) / in_seconds(old->second);
+  cost =
+      fmt::format("{:.4g} us",
+                  1e6 * ratio * in_seconds(parse_duration(preset.at("software.launch_cost").text)));
+}
+
 ConfigFile open_config(const std::string& path, const std::optional<std::string>& text) {
   if (text && std::ssize(*text) > max_config_size.count())
     throw InputError({path}, "it is larger than " + pretty(max_config_size) + ".");
@@ -141,7 +166,9 @@ bool affects_resolution(std::string_view key) {
 Settings resolve_settings(const std::string& source, Settings::Map values) {
   for (const Section& section : config_sections()) {
     expand_bases(values, section);
-    if (section.name == "software") add_newer_software_keys(values, section);
+    if (section.name != "software") continue;
+    upgrade_launch_cost(values, section);
+    add_newer_software_keys(values, section);
   }
   values.merge(read_preset(find_preset("software", "megatron").value(), "software"));
 

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "scenario/config/checks.h"
+#include "scenario/config/layer_marks.h"
 #include "workload/layers/decoder.h"
 
 namespace stepcast {
@@ -34,26 +35,6 @@ void read_lora(Settings& settings, Training& training) {
     forbid(settings, {"training.frozen"}, "full fine-tuning, since LoRA freezes all else");
 }
 
-void freeze_first_layers(Model& model, int count) {
-  std::map<std::pair<int, bool>, int> index_of;
-  std::vector<LayerSpec> specs;
-  const auto place = [&](int old, bool is_frozen) {
-    const auto [entry, is_new] = index_of.try_emplace({old, is_frozen}, length(specs));
-    if (is_new) {
-      specs.emplace_back(model.specs[old]).is_frozen = is_frozen;
-      if (is_frozen) specs.back().name.insert(0, "frozen-");
-    }
-    return entry->second;
-  };
-  std::vector<int> pattern(model.layers);
-  for (int layer = 0; layer < model.layers; ++layer)
-    pattern[layer] = place(model.spec_index(layer), layer < count);
-  if (model.mtp_layers > 0)
-    model.mtp_spec = place(model.mtp_spec.value_or(model.spec_index(model.layers - 1)), false);
-  model.specs = std::move(specs);
-  model.pattern = std::move(pattern);
-}
-
 void read_frozen(const Settings& settings, Job& job) {
   std::vector<std::string> parts = all_names<ModelPart>();
   std::erase(parts, name_of(ModelPart::lora));
@@ -66,7 +47,8 @@ void read_frozen(const Settings& settings, Job& job) {
         fmt::format("training.frozen_layers is {}, but the model has only {} layers. Lower it.",
                     layers, job.model.layers));
   } else if (layers > 0) {
-    freeze_first_layers(job.model, layers);
+    mark_layers(job.model, &LayerSpec::is_frozen, "frozen-",
+                [&](int layer) { return layer < layers; });
     frozen.push_back(ModelPart::embedding);
   }
   if (job.model.tied_embeddings && contains(frozen, ModelPart::head) &&

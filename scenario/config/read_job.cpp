@@ -5,6 +5,8 @@
 #include "scenario/config/checks.h"
 #include "scenario/config/read_documents.h"
 #include "scenario/config/read_fine_tuning.h"
+#include "scenario/config/read_policy.h"
+#include "scenario/config/read_precision.h"
 #include "scenario/launch_rules.h"
 #include "workload/layers/layer.h"
 
@@ -31,23 +33,6 @@ void check_sequence_split(const Settings& settings, const Job& job) {
 
 }  // namespace
 
-Framework read_framework(Settings& settings, const Layout& layout) {
-  const bool overlaps_sends = layout.virtual_stages > 1 || layout.traits().splits_backward;
-  settings.set_default("software.pp_overlap", overlaps_sends ? "true" : "false");
-  const Framework framework = settings.read(Framework{
-      // A Triton kernel is a flash kernel at another speed.
-      .attention = settings.is("software.attention", "unfused") ? AttentionKernel::unfused
-                                                                : AttentionKernel::flash,
-      .tp_hiding = settings.choice<TpHiding>(settings.flag("software.tp_overlap")
-                                                 ? "software.tp_hiding.with"
-                                                 : "software.tp_hiding.without"),
-      // Megatron's default, with which a ring's chunks stay large enough to reach the links' rate.
-      .bucket_size = std::int64_t{1'000'000} * std::max(40, layout.dp * layout.sp)});
-  if (framework.bucketing != Bucketing::by_size)
-    forbid(settings, {"software.bucket_size"}, "software.bucketing by-size");
-  return framework;
-}
-
 Job read_job(Settings& settings, bool planned) {
   forbid(settings, {"model.symbols", "model.attention_sheets"}, "model.sheets");
   if (settings.has("training.forward_only") && settings.flag("training.forward_only"))
@@ -61,11 +46,13 @@ Job read_job(Settings& settings, bool planned) {
                      "sp x tp, which sequence_parallel and experts split it by", "parallel.tp");
   }
   read_pipeline(settings, job);
-  job.training.expert_load = read_expert_load(settings, job);
+  read_expert_load(settings, job);
   read_images(settings, job);
   read_trained_weights(settings, job);
+  read_bf16_layers(settings, job);
+  read_layers_of_policy(settings, job);
   fall_back_to_unfused_attention(settings, job);
-  job.framework = read_framework(settings, job.layout);
+  job.framework = read_framework(settings, job);
   return job;
 }
 

@@ -3,6 +3,7 @@
 // Each of these fills in the defaults that follow from other keys, and throws an InputError where
 // keys disagree.
 
+#include "scenario/config/read_framework.h"
 #include "scenario/config/read_training.h"
 #include "scenario/config/settings.h"
 #include "workload/job.h"
@@ -20,9 +21,7 @@ Layout read_layout(Settings& settings, const Model& model, bool planned);
 Layout read_sheet_layout(Settings& settings, const Model& model);
 /// Reads the schedule, its chunks and their layers, once the degrees are known.
 void read_pipeline(Settings& settings, Job& job);
-Framework read_framework(Settings& settings, const Layout& layout);
 
-/// Refuses ZeRO stages and offloads that a schedule with paired passes does not model.
-void check_pairing(const Settings& settings, const Job& job);
+void warn_of_moved_mtp(const Settings& settings, std::vector<std::string>& warnings);
 
 }  // namespace stepcast

@@ -41,6 +41,9 @@ void check_heads_split_by_sp(const Settings& settings, const Model& model, const
     const bool is_scan = rule.rule == Divisibility::Rule::then_sp;
     const bool is_ulysses =
         rule.rule == Divisibility::Rule::then_ulysses && layout.sp_style == SpStyle::ulysses;
+    if (rule.rule == Divisibility::Rule::then_ulysses && layout.ulysses_degree > 1)
+      require_divisor(settings, "parallel.ulysses_degree", spec[rule.key] / layout.tp,
+                      fmt::format("the {} of a tp rank", rule.key));
     const int part = spec[rule.key] / layout.tp;
     if ((!is_scan && !is_ulysses) || part % layout.sp == 0) return;
     throw settings.error(
@@ -132,10 +135,24 @@ void read_zero_group(const Settings& settings, Layout& layout) {
   const std::string key = "parallel.zero_group";
   if (layout.zero == 0) forbid(settings, {key}, "parallel.zero above 0");
   if (!settings.has(key) || settings.count(key) == layout.dp * layout.sp) return;
-  if (layout.expert_tp > 0) forbid(settings, {key}, "a dense model");
   require_divisor(settings, key, std::int64_t{layout.dp} * layout.sp, "dp x sp");
   require_multiple(settings, key, layout.sp, "parallel.sp", "parallel.sp");
   layout.zero_group = settings.count(key);
+  const int expert_ranks = std::max(1, layout.ep * layout.expert_tp);
+  if (layout.zero_group * layout.tp % expert_ranks == 0) return;
+  throw settings.error(
+      {key, "parallel.ep"},
+      fmt::format("{} is {}, but its {} ranks with tp must hold whole copies of the experts, which "
+                  "take ep x expert_tp = {}. Raise it, or lower parallel.ep.",
+                  key, layout.zero_group, layout.zero_group * layout.tp, expert_ranks));
+}
+
+void check_ulysses_degree(const Settings& settings, const Layout& layout, bool planned) {
+  const std::string key = "parallel.ulysses_degree";
+  if (layout.ulysses_degree == 1) return;
+  if (planned) forbid(settings, {key}, "no sharding plan");
+  if (layout.sp_style != SpStyle::ring) forbid(settings, {key}, "parallel.sp_style ring");
+  require_divisor(settings, key, "parallel.sp");
 }
 
 }  // namespace
@@ -150,6 +167,7 @@ Layout read_layout(Settings& settings, const Model& model, bool planned) {
   layout.order = read_order(settings);
   read_expert_degrees(settings, model, layout);
   read_zero_group(settings, layout);
+  check_ulysses_degree(settings, layout, planned);
   if (!planned && layout.sp > 1) check_heads_split_by_sp(settings, model, layout);
   return layout;
 }

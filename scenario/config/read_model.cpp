@@ -41,6 +41,8 @@ void read_router(Settings& settings, Model& model) {
   if (model.has_experts()) return;
   forbid(settings, {"parallel.expert_tp", "training.routing_skew", "training.capacity_factor"},
          "model.experts");
+  if (settings.is("training.expert_load", "natural"))
+    forbid(settings, {"training.expert_load"}, "model.experts");
   for (const std::string& key : settings.names_under("model.router"))
     drop_unused_key(settings, "model.router." + key, "model.experts");
 }

@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "core/files.h"
+#include "formats/megatron_patterns.h"
 #include "scenario/config/checks.h"
 #include "scenario/config/read_job.h"
 #include "workload/pipeline/schedule_text.h"
@@ -11,21 +12,61 @@
 namespace stepcast {
 namespace {
 
-std::vector<int> read_chunk_layers(const Settings& settings, int layers, int chunks) {
-  const std::string& text = settings.text("parallel.stage_split");
-  const auto refusal = [&](const std::string& cause) {
-    return settings.error({"parallel.stage_split"},
-                          fmt::format("parallel.stage_split is '{}', {}", text, cause));
-  };
-  if (text.find('|') != std::string::npos)
-    throw refusal("a layout string of Megatron's, which is not built yet. List the layer counts.");
+InputError split_error(const Settings& settings, const std::string& cause) {
+  return settings.error({"parallel.stage_split"},
+                        fmt::format("parallel.stage_split is '{}', {}",
+                                    excerpt(settings.text("parallel.stage_split"), 200), cause));
+}
+
+/// Absent unless `parallel.stage_split` is meant as a layout string of Megatron's.
+std::optional<megatron::PipelineLayout> read_layout_string(const Settings& settings) {
+  const Setting* given = settings.find("parallel.stage_split");
+  if (given == nullptr || from_name<SplitRule>(given->text) ||
+      given->text.find_first_of("|*EL") == std::string::npos)
+    return std::nullopt;
+  if (auto layout = megatron::read_pipeline_layout(given->text)) return layout;
+  throw split_error(
+      settings,
+      "which is no layout string. One starts with E, has a t for each layer, then any m, and "
+      "ends with L. A bar ends a chunk, and *N repeats, as in Et*3|(t*4|)*2t*3L.");
+}
+
+std::vector<int> layers_of_layout(const Settings& settings, megatron::PipelineLayout layout,
+                                  const Model& model) {
+  if (layout.mtp_layers != model.mtp_layers) {
+    throw split_error(settings,
+                      fmt::format("which has {} m, but model.mtp_layers is {}. Make them agree.",
+                                  layout.mtp_layers, model.mtp_layers));
+  }
+  // The head holds those layers. Their own chunk takes an ordinary layer in their place.
+  std::vector<int>& counts = layout.chunk_layers;
+  const int own = layout.mtp_chunk;
+  if (layout.parts_mtp_from_loss() && own > 0 && counts[own] == 0 && counts[own - 1] > 1) {
+    --counts[own - 1];
+    ++counts[own];
+  }
+  return counts;
+}
+
+std::vector<int> listed_layers(const Settings& settings) {
   std::vector<int> counts;
-  for (const std::string& item : split(text, ", ")) {
+  for (const std::string& item : split(settings.text("parallel.stage_split"), ", ")) {
     if (item.find_first_not_of("0123456789") != std::string::npos || item.size() > 5) {
-      throw refusal("which is unknown. Use even, ends-count, balanced, or a list of layer counts.");
+      throw split_error(settings,
+                        "which is unknown. Use even, ends-count, balanced, a list of layer counts, "
+                        "or a layout string.");
     }
     counts.push_back(std::stoi(item));
   }
+  return counts;
+}
+
+std::vector<int> read_chunk_layers(const Settings& settings, const Model& model, int chunks) {
+  const int layers = model.layers;
+  const auto refusal = [&](const std::string& cause) { return split_error(settings, cause); };
+  const std::optional<megatron::PipelineLayout> layout = read_layout_string(settings);
+  std::vector<int> counts =
+      layout ? layers_of_layout(settings, *layout, model) : listed_layers(settings);
   if (length(counts) != chunks) {
     throw refusal(
         fmt::format("which has {} count(s), but the model is cut into {}. Give one for each.",
@@ -42,7 +83,8 @@ std::vector<int> read_chunk_layers(const Settings& settings, int layers, int chu
   return counts;
 }
 
-void read_stage_split(Settings& settings, int layers, Layout& layout) {
+void read_stage_split(Settings& settings, const Model& model, Layout& layout) {
+  const int layers = model.layers;
   const std::string key = "parallel.stage_split";
   const int chunks = layout.chunks();
   const std::string what = chunks == layout.pp ? "parallel.pp" : "pp x virtual_stages";
@@ -59,7 +101,7 @@ void read_stage_split(Settings& settings, int layers, Layout& layout) {
   settings.set_default(key, possible.front());
   const std::optional<SplitRule> rule = from_name<SplitRule>(settings.text(key));
   if (!rule) {
-    layout.chunk_layers = read_chunk_layers(settings, layers, chunks);
+    layout.chunk_layers = read_chunk_layers(settings, model, chunks);
     return;
   }
   layout.split_rule = *rule;
@@ -94,6 +136,8 @@ int min_interleaved_chunks(const Settings& settings, const Job& job) {
   const int stages = job.layout.pp;
   const std::optional<SplitRule> rule =
       settings.has(key) ? from_name<SplitRule>(settings.text(key)) : SplitRule::balanced;
+  if (const auto layout = read_layout_string(settings))
+    return std::max(1, length(layout->chunk_layers) / stages);
   if (!rule) return std::max(1, length(split(settings.text(key), ", ")) / stages);
   if (stages == 1) return 1;
   for (int each = 2; stages * each <= job.model.layers + 2; ++each) {
@@ -112,7 +156,10 @@ void read_schedule(Settings& settings, Job& job) {
   const std::string chunks_key = "parallel.virtual_stages";
   const int asked = settings.count_or(chunks_key, 1);
   if (settings.has("parallel.schedule_file")) settings.set_default("parallel.schedule", "custom");
-  settings.set_default("parallel.schedule", asked > 1 ? "interleaved" : "1f1b");
+  // As in Megatron, a layout string gives the number of chunks.
+  const std::optional<megatron::PipelineLayout> written = read_layout_string(settings);
+  const bool has_chunks = asked > 1 || (written && length(written->chunk_layers) > layout.pp);
+  settings.set_default("parallel.schedule", has_chunks ? "interleaved" : "1f1b");
   layout.schedule = settings.choice<ScheduleKind>("parallel.schedule");
 
   layout.virtual_stages = layout.traits().v_shaped ? 2 : 1;
@@ -133,6 +180,20 @@ void read_schedule(Settings& settings, Job& job) {
             chunks_key, asked, name_of(layout.schedule), layout.virtual_stages));
   }
   settings.set(chunks_key, std::to_string(layout.virtual_stages));
+}
+
+void read_ep_overlap(const Settings& settings, Job& job) {
+  const std::string key = "software.ep_overlap";
+  Layout& layout = job.layout;
+  if (!parse_flag(settings.text_or_default(key)) || layout.ep == 1 || job.model.sheets ||
+      layout.pairs_passes())
+    return;
+  layout.ep_overlap = layout.traits().alternates;
+  if (layout.ep_overlap) return;
+  throw settings.error({key, "parallel.schedule"},
+                       fmt::format("{} is true, but the schedule {} has no passes to pair. Use "
+                                   "1f1b, interleaved or dualpipe.",
+                                   key, name_of(layout.schedule)));
 }
 
 void check_micro_batches(const Settings& settings, const Job& job) {
@@ -157,16 +218,13 @@ void check_micro_batches(const Settings& settings, const Job& job) {
 
 }  // namespace
 
-void check_pairing(const Settings& settings, const Job& job) {
-  const Layout& layout = job.layout;
-  if (!layout.pairs_passes() || (layout.zero < 2 && !job.training.offloads_activations())) return;
-  throw settings.error(
-      {"parallel.schedule", "parallel.zero", "training.offload"},
-      fmt::format(
-          "the schedule {} pairs forward with backward passes, which is not modelled with {}. Use "
-          "zero 0 or 1, and offload no activations.",
-          name_of(layout.schedule),
-          layout.zero >= 2 ? fmt::format("zero {}", layout.zero) : "offloaded activations"));
+void warn_of_moved_mtp(const Settings& settings, std::vector<std::string>& warnings) {
+  const std::optional<megatron::PipelineLayout> layout = read_layout_string(settings);
+  if (!layout || !layout->parts_mtp_from_loss()) return;
+  warnings.emplace_back(
+      "parallel.stage_split puts m in another chunk than L, but the multi-token prediction layers "
+      "are simulated "
+      "with the loss. If that empties their chunk, it takes a layer from the chunk before.");
 }
 
 void read_pipeline(Settings& settings, Job& job) {
@@ -176,8 +234,8 @@ void read_pipeline(Settings& settings, Job& job) {
                    "training.micro_batch");
   read_schedule(settings, job);
   check_micro_batches(settings, job);
-  check_pairing(settings, job);
-  read_stage_split(settings, job.model.layers, job.layout);
+  read_ep_overlap(settings, job);
+  read_stage_split(settings, job.model, job.layout);
 }
 
 }  // namespace stepcast

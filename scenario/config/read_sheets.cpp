@@ -38,11 +38,30 @@ bool is_set_by_sheets(std::string_view key) {
            std::ranges::none_of(symbol_keys,
                                 [&](const auto& entry) { return entry.second == key; });
   }
-  return is_among({"parallel.sequence_parallel", "parallel.sp_style", "parallel.expert_tp",
-                   "parallel.zero_group", "training.routing_skew", "training.capacity_factor",
-                   "training.pad_to_capacity", "training.lora_targets", "training.lora_rank",
-                   "training.frozen", "training.frozen_layers", "training.documents",
-                   "training.images", "training.image_tokens"});
+  return is_among({"parallel.sequence_parallel",
+                   "parallel.sp_style",
+                   "parallel.expert_tp",
+                   "parallel.zero_group",
+                   "training.routing_skew",
+                   "training.capacity_factor",
+                   "training.pad_to_capacity",
+                   "training.lora_targets",
+                   "training.lora_rank",
+                   "training.frozen",
+                   "training.frozen_layers",
+                   "training.documents",
+                   "training.images",
+                   "training.image_tokens",
+                   "training.expert_load",
+                   "parallel.ulysses_degree",
+                   "training.recompute_modules",
+                   "training.recomputed_layer_ids",
+                   "training.saved_tensors",
+                   "training.offloaded_tensors",
+                   "training.offload_modules",
+                   "training.offload_layers",
+                   "training.bf16_first_layers",
+                   "training.bf16_last_layers"});
 }
 
 /// A preset gives only its sizes. What the user asks for beyond them is refused.
@@ -206,8 +225,11 @@ void check_training(const Settings& settings, const Job& job, bool shards_weight
   if (find_optimizer(training.optimizer)->matrices)
     require(false, settings, "training.optimizer",
             "but sheets don't say which weights are matrices.");
-  require(training.recompute != Recompute::selective, settings, "training.recompute",
+  require(training.recompute == Recompute::none || training.recompute == Recompute::full, settings,
+          "training.recompute",
           "but sheets mark no attention core. Use full, or write the recomputed rows.");
+  require(job.framework.loss != LossKernel::chunked, settings, "software.loss",
+          "but the sheets have their own loss.");
   require(!shards_weights || !job.layout.pairs_passes(), settings, "parallel.schedule",
           "whose paired passes are not modelled with sheets that shard their weights.");
   if (!training.forward_only) return;
@@ -274,7 +296,7 @@ Job read_sheet_job(Settings& settings, std::shared_ptr<const ShardingPlan> plan,
   job.layout.plan = std::move(plan);
   if (job.layout.plan) check_planned(settings, job, warnings);
   read_pipeline(settings, job);
-  job.framework = read_framework(settings, job.layout);
+  job.framework = read_framework(settings, job);
 
   const SheetStack stack = build_sheet_stack(job, job.training.precision);
   check_training(settings, job, stack.shards_weights);

@@ -3,63 +3,16 @@
 #include <fmt/format.h>
 
 #include "scenario/config/checks.h"
+#include "scenario/config/read_policy.h"
+#include "scenario/config/read_precision.h"
 #include "workload/optimizers/optimizer.h"
 
 namespace stepcast {
 namespace {
 
-NumberFormat read_operand_format(const Settings& settings, const std::string& operand) {
-  const std::string key = "training.precision_recipe." + operand;
-  const std::string block = key + ".block";
-  const std::string scale_bits = key + ".scale_bits";
-  if (settings.has(block) != settings.has(scale_bits)) {
-    throw settings.error({block, scale_bits},
-                         key + " needs both block and scale_bits, or neither.");
-  }
-  NumberFormat format = settings.choice<DataType>("training.precision_recipe.type");
-  if (settings.has(key + ".copies")) format.copies = settings.count(key + ".copies");
-  if (settings.has(block)) {
-    format.block = settings.count(block);
-    format.scale_bits = settings.count(scale_bits);
-  }
-  return format;
-}
-
-Recipe read_given_recipe(const Settings& settings) {
-  const std::string name = "training.precision_recipe.name";
-  return {settings.has(name) ? settings.text(name) : "custom",
-          read_operand_format(settings, "activations"), read_operand_format(settings, "weights"),
-          read_operand_format(settings, "gradients")};
-}
-
-/// A recipe also sets `training.precision`, to its own type.
-std::optional<Recipe> read_recipe(Settings& settings) {
-  const auto precision = settings.choice<DataType>("training.precision");
-  if (settings.names_under("training.precision_recipe").empty()) {
-    if (!is_quantized(precision)) return std::nullopt;
-    if (precision == default_recipe().weights.element) return default_recipe();
-    throw settings.error({"training.precision"},
-                         fmt::format("training.precision is {}, whose recipes are not built yet. "
-                                     "Give training.precision_recipe a file of your own.",
-                                     name_of(precision)));
-  }
-  if (!settings.has("training.precision_recipe.type")) {
-    throw settings.error({},
-                         "training.precision_recipe.type is missing. Give it, or start from a "
-                         "preset with training.precision_recipe.base: delayed.");
-  }
-  Recipe recipe = read_given_recipe(settings);
-  if (!settings.is_given("training.precision")) {
-    settings.set("training.precision", std::string(name_of(recipe.weights)));
-  } else if (precision != recipe.weights.element) {
-    throw settings.error(
-        {"training.precision", "training.precision_recipe.type"},
-        fmt::format("training.precision is {0}, but the recipe {1} is for {2}. Use precision: {2}, "
-                    "or remove the recipe.",
-                    name_of(precision), recipe.name, name_of(recipe.weights)));
-  }
-  return recipe;
-}
+/// Fitted to the four pairs of runs of Qwen3-235B with forced and natural routing, in
+/// yanring/Megatron-MoE-ModelZoo. docs/how-it-works/experts.md has the method.
+constexpr double natural_skew = 1.4;
 
 /// Megatron's DDP adds up gradients in fp32, and Megatron-FSDP in the weights' type.
 DataType usual_gradient_type(const Settings& settings, DataType weights) {
@@ -92,7 +45,7 @@ void read_optimizer_state(const Settings& settings, Training& training) {
   // Megatron's arguments.py and optimizer_config.py: `store_param_remainders`.
   if (training.master_weights == MasterWeights::fp32 && training.precision == DataType::bf16 &&
       training.optimizer == default_optimizer &&
-      (!training.recipe || training.recipe == default_recipe()) &&
+      (!training.recipe || training.recipe->is_delayed()) &&
       parse_flag(settings.text_or_default("software.precision_aware_optimizer")))
     training.master_weights = MasterWeights::remainders;
 }
@@ -111,12 +64,6 @@ void check_cpu_update(const Settings& settings, const Training& training) {
 
 }  // namespace
 
-const Recipe& default_recipe() {
-  static const Recipe recipe =
-      read_given_recipe(resolve_settings("", {{"training.precision_recipe.base", {"delayed"}}}));
-  return recipe;
-}
-
 Training read_training(Settings& settings) {
   auto precision = settings.choice<DataType>("training.precision");
   if (is_quantized(precision)) precision = DataType::bf16;
@@ -126,27 +73,39 @@ Training read_training(Settings& settings) {
       settings.read(Training{.precision = precision, .recipe = read_recipe(settings)});
   read_optimizer_state(settings, training);
   check_cpu_update(settings, training);
-  if (training.recompute == Recompute::none)
-    forbid(settings, {"training.recompute_layers"}, "training.recompute selective or full");
+  check_quantized_parts(settings, training);
+  read_policy(settings, training);
   return training;
 }
 
-double read_expert_load(Settings& settings, const Job& job) {
+void read_expert_load(Settings& settings, Job& job) {
   if (!settings.has("training.capacity_factor"))
     forbid(settings, {"training.pad_to_capacity"}, "training.capacity_factor");
-  if (!job.model.has_experts()) return 1;
+  if (!job.model.has_experts()) return;
+  Training& training = job.training;
   settings.set_default("training.routing_skew", "1");
   // A rank gets at most all the tokens, and an expert gets each at most once.
   double most = 1;
   for (const LayerSpec& spec : job.model.specs) {
     if (spec.has("experts")) most = std::max(most, spec.number("experts") / spec["top_k"]);
   }
+  const bool is_natural = settings.is("training.expert_load", "natural");
+  const double given = settings.number("training.routing_skew");
+  const int ranks = job.layout.ep;
   const double busiest =
-      std::min({settings.number("training.routing_skew"), 1.0 * job.layout.ep, most});
-  if (!settings.has("training.capacity_factor")) return busiest;
-  settings.set_default("training.pad_to_capacity", "true");
-  const double capacity = std::min(settings.number("training.capacity_factor"), most);
-  return settings.flag("training.pad_to_capacity") ? capacity : std::min(capacity, busiest);
+      std::min({is_natural && given == 1 ? natural_skew : given, 1.0 * ranks, most});
+
+  double capacity = most;
+  if (settings.has("training.capacity_factor")) {
+    settings.set_default("training.pad_to_capacity", "true");
+    capacity = std::min(settings.number("training.capacity_factor"), most);
+    training.pads_experts = settings.flag("training.pad_to_capacity");
+  }
+  training.pads_experts = training.pads_experts || settings.is("software.expert_matmul", "dense");
+  training.expert_load = training.pads_experts ? capacity : std::min(capacity, busiest);
+  if (training.pads_experts || busiest == 1) return;
+  training.load_averages_out = is_natural;
+  training.load_of_others = std::min(1.0, (ranks - busiest) / (ranks - 1) / training.expert_load);
 }
 
 }  // namespace stepcast

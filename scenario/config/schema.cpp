@@ -62,7 +62,7 @@ Keys declare_config_keys() {
   using namespace key_type;
   using used_by::all;
   // clang-format off
-  Keys keys = join_keys({{
+  return join_keys({{
     {"version", count("1", "1"), "1", "The version of the config format."},
     {"name", text(), "", "The label of the results. The default is the config file's name."},
   }, model_keys(), cluster_keys(), training_keys(), training_run_keys(), parallel_keys(), software_keys(), {
@@ -75,8 +75,6 @@ Keys declare_config_keys() {
     {"simulation.seed", count("0", "9007199254740991"), "0", all, member<&Scenario::seed>, "The random seed for `verify`, `ecmp` routing, `jitter` and the drawing of documents."},
   }});
   // clang-format on
-  for (Key& key : keys) key.type.planned = planned_choices(key.name);
-  return keys;
 }
 
 }  // namespace

@@ -9,20 +9,13 @@ namespace stepcast {
 namespace {
 
 constexpr std::string_view planned_keys =
-    "training.fp8_attention training.fp8_head "
-    "training.quantized_weights training.bf16_first_layers training.bf16_last_layers "
-    "training.recompute_modules training.recomputed_layer_ids training.saved_tensors "
-    "training.offloaded_tensors training.offload_modules training.offload_layers "
-    "training.expert_load training.batch_tolerance software.dispatcher "
-    "software.dispatch_precision software.expert_matmul software.ep_overlap software.sync_free "
-    "software.cuda_graphs software.compile cluster.software "
-    "cluster.device.power_limit cluster.price_per_device cluster.lifetime purchase jobs";
+    "training.batch_tolerance cluster.software cluster.device.power_limit cluster.price_per_device "
+    "cluster.lifetime purchase jobs";
 
 constexpr std::string_view planned_presets =
-    "dgx-b300 b300 gb300-nvl72 gb300 dgx-h800 h800 hgx-h20 h20 gh200 vera-rubin-nvl72 mi250x "
+    "dgx-b300 b300 gb300-nvl72 gb300 hgx-h20 h20 gh200 vera-rubin-nvl72 mi250x "
     "mi325x mi355x tpu-v4 tpu-v5e tpu-v6e tpu-v7 trn1 trn2 gaudi2 gaudi3 "
-    "torchtitan automodel transformers deepspeed megatron-rocm maxtext mindspeed neuronx "
-    "tensorwise rowwise blockwise mxfp8 nvfp4";
+    "torchtitan automodel transformers deepspeed megatron-rocm maxtext mindspeed neuronx";
 
 }  // namespace
 
@@ -39,12 +32,6 @@ bool is_unbuilt_key(std::string_view key) {
   return std::ranges::any_of(unbuilt_keys(), [&](const std::string& planned) {
     return key == planned || key.starts_with(planned + ".");
   });
-}
-
-std::vector<std::string> planned_choices(std::string_view key) {
-  if (key == "training.recompute") return {"per-op"};
-  if (key == "software.loss") return {"chunked"};
-  return {};
 }
 
 bool is_unbuilt_preset(std::string_view name) {

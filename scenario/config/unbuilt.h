@@ -12,7 +12,6 @@ namespace stepcast {
 const std::vector<std::string>& unbuilt_keys();
 /// Whether the key is one of those, or lies below one.
 bool is_unbuilt_key(std::string_view key);
-std::vector<std::string> planned_choices(std::string_view key);
 bool is_unbuilt_preset(std::string_view name);
 
 }  // namespace stepcast

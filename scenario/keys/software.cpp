@@ -22,7 +22,7 @@ Keys software_keys() {
     {"software.name", text(), "", model_and_replay, "The software profile's label in results."},
     {"software.launch_rules", choice({"megatron", "none"}), "", run_only,
      "The framework whose [launch rules](reference/megatron.md#launch-rules) `search` obeys and `run` warns about. The default is `megatron`, unless `name` is that of another preset."},
-  }, framework_keys(), {
+  }, framework_keys(), expert_keys(), {
     {"software.collective_library", choice<LibraryKind>(), "", used_by::all, member<&CollectiveOptions::library>,
      "`nccl` models NCCL's algorithms, protocols and overheads. `ideal` has no overheads, and chooses among all algorithms except `nvls`."},
     {"software.peak_rates", flag(), "", used_by::all, "Whether kernels and links run at their data sheets' rates, with no losses."},
@@ -43,6 +43,8 @@ Keys software_keys() {
     {"software.algorithms.all_to_all", algorithm(CollectiveKind::all_to_all), "auto", model_and_replay, algorithm_help},
     {"software.defaults.zero", count("0", "3"), "", "The profile's default for `parallel.zero`."},
     {"software.defaults.sequence_parallel", flag(), "", run_only, "The profile's default for `parallel.sequence_parallel`."},
+    {"software.defaults.fp8_recipe", choice({"delayed", "tensorwise", "rowwise", "blockwise", "mxfp8"}), "",
+     "The profile's recipe for `training.precision: fp8`, if `training.precision_recipe` names none."},
     {"software.defaults.grad_precision", choice({"fp32", "fp16", "bf16", "weights", "auto"}), "",
      "The profile's default for `training.grad_precision`. `weights` means the weights' format. `auto` means fp32, but the weights' format from `zero` 2 on."},
   }});

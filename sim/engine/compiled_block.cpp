@@ -12,21 +12,26 @@ namespace stepcast {
 namespace {
 
 CompiledTask compile(const Task& task, int index, const Stream& stream, const Device& device,
-                     const DocumentLength& documents) {
+                     const RankLoad& load) {
   CompiledTask compiled{.call = std::get_if<Communication>(&task.work),
                         .index = index,
                         .stream = task.stream,
                         .is_in_order = stream.order == Stream::Order::in_order,
+                        .synchronises_host = task.synchronises_host,
                         .acquires = task.acquires != MemoryUse(),
                         .releases = task.releases != MemoryUse(),
                         .acquired = {task.acquires.total(), task.acquires},
                         .released = {task.releases.total(), task.releases},
                         .task = &task};
   if (const auto* kernel = std::get_if<Kernel>(&task.work)) {
-    compiled.duration = kernel_time(on_documents(*kernel, documents), device);
+    const Kernel own = task.of_experts ? on_share_of_tokens(*kernel, load.expert_tokens)
+                                       : on_documents(*kernel, load.documents);
+    compiled.duration = kernel_time(own, device);
     compiled.role = std::holds_alternative<HostCopy>(*kernel) ? Stream::Role::link : stream.role;
   } else {
     compiled.is_passive = compiled.call->passive;
+    if (deduplicates(compiled.call->dispatch.dispatcher))
+      compiled.transfer_kind = TransferKind::dispatch;
     // An in-order stream already fixes the order of its calls.
     compiled.has_sequence_number =
         compiled.call->sequence_number != Communication::no_sequence_number &&
@@ -38,10 +43,11 @@ CompiledTask compile(const Task& task, int index, const Stream& stream, const De
 }  // namespace
 
 CompiledBlock::CompiledBlock(const Block& block, const std::vector<Stream>& streams,
-                             const Device& device, Duration launch_cost,
-                             const DocumentLength& documents)
+                             const Device& device, const LaunchCosts& launch_costs,
+                             const RankLoad& load)
     : waits(block.waits) {
   tasks.reserve(block.tasks.size());
+  Duration launched;
   for (const Task& task : block.tasks) {
     const auto is_unknown = [&](int other) { return other < 0 || other >= length(block.tasks); };
     if (task.stream < 0 || task.stream >= length(streams) ||
@@ -49,8 +55,8 @@ CompiledBlock::CompiledBlock(const Block& block, const std::vector<Stream>& stre
       throw SimulationError(
           fmt::format("task '{}' names a stream or a task that does not exist.", task.name));
     }
-    tasks.push_back(compile(task, length(tasks), streams[task.stream], device, documents));
-    tasks.back().launched_after = launch_cost * length(tasks);
+    tasks.push_back(compile(task, length(tasks), streams[task.stream], device, load));
+    tasks.back().launched_after = launched += launch_costs.of(task.launches);
   }
   chain_streams(length(streams));
   link_successors();
@@ -73,7 +79,14 @@ void CompiledBlock::chain_streams(int streams) {
 void CompiledBlock::link_successors() {
   // Each edge leads from a task to one that waits for it.
   std::vector<std::pair<int, int>> edges;
+  // The host launches what follows a synchronisation only after it, on whatever stream.
+  int synchronisation = -1;
   for (CompiledTask& task : tasks) {
+    if (synchronisation >= 0 && task.stream != tasks[synchronisation].stream) {
+      edges.emplace_back(synchronisation, task.index);
+      task.has_dependencies = true;
+    }
+    if (task.synchronises_host) synchronisation = task.index;
     for (const int other : task.task->after) {
       if (task.is_in_order && other < task.index && tasks[other].stream == task.stream) continue;
       edges.emplace_back(other, task.index);

@@ -16,12 +16,26 @@ constexpr StreamSet stream_bit(int stream) {
   return StreamSet{1} << (static_cast<unsigned>(stream) % stream_set_size);
 }
 
+/// Transfers differ in how much they slow the kernels beside them.
+enum class TransferKind : std::uint8_t { collective, dispatch };
+
+/// By TransferKind.
+template <class Value>
+using ByTransferKind = std::array<Value, 2>;
+
+/// How one rank's work differs from that in the program.
+struct RankLoad {
+  DocumentLength documents;
+  /// Its experts' tokens, as a share of the busiest rank's.
+  double expert_tokens = 1;
+};
+
 /// All that the event loop reads of a task, in one place.
 struct CompiledTask {
   /// Null for a kernel.
   const Communication* call = nullptr;
   Duration duration;
-  /// The time from when the host begins the block until it has launched this task.
+  /// The host's time from when it begins the block until it has launched this task.
   Duration launched_after;
   /// The block's next task on its stream, if that runs in order.
   const CompiledTask* next_in_order = nullptr;
@@ -36,6 +50,8 @@ struct CompiledTask {
   bool has_dependencies = false;
   bool is_passive = false;
   bool has_sequence_number = false;
+  bool synchronises_host = false;
+  TransferKind transfer_kind = TransferKind::collective;
   /// Whether it allocates or releases any memory, and how much.
   bool acquires = false;
   bool releases = false;
@@ -56,7 +72,7 @@ class CompiledBlock {
 
   /// Throws a SimulationError if a task names a stream or a task that doesn't exist.
   CompiledBlock(const Block& block, const std::vector<Stream>& streams, const Device& device,
-                Duration launch_cost, const DocumentLength& documents = {});
+                const LaunchCosts& launch_costs, const RankLoad& load = {});
   CompiledBlock(CompiledBlock&&) = default;
   CompiledBlock& operator=(CompiledBlock&&) = default;
   CompiledBlock(const CompiledBlock&) = delete;

@@ -159,18 +159,20 @@ EventLoop& EventLoop::scratch_engine() {
 
 RegionResult EventLoop::simulate_region(const RankHardware& hardware, const CachedRegion& region,
                                         const CacheKey& key) {
-  const Duration lead = key.lead == CacheKey::unlimited_lead
-                            ? state_.runtime.launch_cost * region.launches
-                            : key.lead;
+  const Duration lead = key.lead == CacheKey::unlimited_lead ? region.launches : key.lead;
   RankState& rank = state_.ranks.front();
   rank.hardware = hardware;
   rank.host = Host(region.calls, Duration() - lead);
   rank.account = RankAccount();
   state_.min_slack = lead;
+  state_.slack_before_sync.reset();
 
   Background background;
   const auto change_to = [&](const Background& next) {
-    state_.count_transfer(rank, (next.slows_kernels ? 1 : 0) - (background.slows_kernels ? 1 : 0));
+    for (std::size_t kind = 0; kind < next.transfers.size(); ++kind) {
+      state_.count_transfer(rank, static_cast<TransferKind>(kind),
+                            (next.transfers[kind] ? 1 : 0) - (background.transfers[kind] ? 1 : 0));
+    }
     --rank.busy[background.category];
     ++rank.busy[next.category];
     background = next;
@@ -192,7 +194,8 @@ RegionResult EventLoop::simulate_region(const RankHardware& hardware, const Cach
     run_instant();
   }
   result.rest = rank.account.interval();
-  result.min_lead = lead - state_.min_slack;
+  result.min_lead = lead - state_.slack_before_sync.value_or(state_.min_slack);
+  if (state_.slack_before_sync) result.host_clock = rank.host.clock();
   change_to({});
   return result;
 }

@@ -19,14 +19,14 @@ bool FastForward::try_begin(RankState& rank) {
   current.region = region;
   current.start = state_.now;
   current.lead = state_.now - rank.host.clock();
-  rank.host.launch(region->calls.size(), state_.runtime.launch_cost * region->launches);
+  rank.host.launch(region->calls.size(), region->launches);
   state_.note_background_change(rank);
   return true;
 }
 
 void FastForward::run_ahead(RankState& rank) {
   RankAccount& account = rank.account;
-  const Duration launch_cost = state_.runtime.launch_cost;
+
   const CachedRegion* region = nullptr;
   const RegionResult* usual = nullptr;
   while (!rank.host.calls().empty()) {
@@ -42,10 +42,10 @@ void FastForward::run_ahead(RankState& rank) {
       usual = &uncontended_result(rank, *region);
     }
     const Duration lead = account.charged_until() - rank.host.clock();
-    const bool is_usual = lead >= std::max(launch_cost, usual->min_lead);
-    account.append((is_usual ? *usual : result(rank, *region, lead)).rest,
-                   account.memory().current());
-    rank.host.launch(region->calls.size(), launch_cost * region->launches);
+    const RegionResult& found = lead >= usual->min_lead ? *usual : result(rank, *region, lead);
+    rank.host.launch(region->calls.size(), region->launches);
+    if (found.host_clock) rank.host.set_clock(account.charged_until() + *found.host_clock);
+    account.append(found.rest, account.memory().current());
   }
   schedule_end(rank, account.charged_until());
 }
@@ -66,12 +66,13 @@ void FastForward::follow_background(RankState& rank) {
   if (current.region == nullptr) return;
   std::vector<CacheKey::Change>& changes = current.key.changes;
   const MemoryAmount& memory = rank.account.memory().current();
-  const Background background{rank.busy.dominant(), rank.transfers > 0};
+  const Background background{rank.busy.dominant(), {rank.transfers[0] > 0, rank.transfers[1] > 0}};
   const bool is_start = changes.empty();
   if (!is_start && background == changes.back().background && memory == current.base_memory) return;
 
   if (!is_start || !rank.queues.idle()) changes.push_back({state_.now - current.start, background});
   const RegionResult& found = result(rank, *current.region, current.lead);
+  if (found.host_clock) rank.host.set_clock(current.start + *found.host_clock);
   if (!is_start) rank.account.append(found.before_change, current.base_memory);
   if (rank.queues.idle()) {
     rank.account.append(found.rest, memory);
@@ -98,7 +99,7 @@ const RegionResult& FastForward::uncontended_result(const RankState& rank,
                                                           Duration lead) {
   const auto simulate = [&](const CacheKey& key) { return simulate_(rank.hardware, region, key); };
   rank.fast_forward.key.lead = lead;
-  return region.cache->find(rank.fast_forward.key, state_.runtime.launch_cost, simulate);
+  return region.cache->find(rank.fast_forward.key, region.first_launch, simulate);
 }
 
 }  // namespace stepcast

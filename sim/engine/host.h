@@ -11,7 +11,7 @@ namespace stepcast {
 /// A rank's host thread: its position in the program, and its own clock.
 ///
 /// The host launches kernels asynchronously, so its clock depends on the device only where a
-/// routine synchronises. A task can't start before the host has launched it.
+/// routine or a task synchronises. A task can't start before the host has launched it.
 class Host {
  public:
   Host() = default;
@@ -36,6 +36,9 @@ class Host {
     calls_ = calls_.subspan(count);
     clock_ += time;
   }
+
+  /// A task among the calls that it has moved past has synchronised it.
+  void set_clock(Duration time) { clock_ = time; }
 
   /// The host must be neither in a step nor finished.
   void begin_step(const std::vector<Routine>& routines, const Runtime& runtime, Duration now) {

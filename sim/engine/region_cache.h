@@ -6,6 +6,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "sim/engine/compiled_block.h"
 #include "sim/engine/rank_account.h"
 
 namespace stepcast {
@@ -13,7 +14,7 @@ namespace stepcast {
 /// What a rank's other streams do while a region runs.
 struct Background {
   TimeCategory category = TimeCategory::idle;
-  bool slows_kernels = false;
+  ByTransferKind<bool> transfers{};
 
   bool operator==(const Background&) const = default;
 };
@@ -50,6 +51,8 @@ struct RegionResult {
   RankAccount::Interval rest;
   /// For an unlimited lead: the shortest lead that gives the same result.
   Duration min_lead;
+  /// If a task synchronises the host: its clock after the region, from the region's start.
+  std::optional<Duration> host_clock;
 };
 
 /// The results of one region, shared by all ranks on which its tasks take the same times. A miss
@@ -65,10 +68,10 @@ class RegionCache {
 
   /// All leads from `min_lead` up share one entry. Overwrites `key.lead`, to avoid copying the key.
   template <class Simulate>
-  const RegionResult& find(CacheKey& key, Duration launch_cost, const Simulate& simulate) {
+  const RegionResult& find(CacheKey& key, Duration first_launch, const Simulate& simulate) {
     const Duration lead = key.lead;
-    // With a lead below one launch, the first task is sure to wait.
-    if (lead >= launch_cost) {
+    // With a shorter lead, the first task is sure to wait.
+    if (lead >= first_launch) {
       key.lead = CacheKey::unlimited_lead;
       const RegionResult& unlimited =
           key.changes.empty() ? uncontended_result(simulate) : find_exact(key, simulate);

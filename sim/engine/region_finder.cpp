@@ -107,8 +107,10 @@ StreamSet RegionFinder::contending_streams(const FoldedGroup& group,
     region.conflicts |= traits_[call.block].streams;
     for (const Wait& wait : program_.blocks[call.block].waits)
       region.conflicts |= stream_bit(wait.stream);
-    for (const CompiledTask& task : hardware.blocks[call.block].tasks) {
-      ++region.launches;
+    const std::vector<CompiledTask>& tasks = hardware.blocks[call.block].tasks;
+    if (&call == calls.data()) region.first_launch = tasks.front().launched_after;
+    if (!tasks.empty()) region.launches += tasks.back().launched_after;
+    for (const CompiledTask& task : tasks) {
       if (task.call == nullptr) continue;
       const FoldedGroup& group = folded_.groups[hardware.groups[task.call->slot]];
       if (!group.is_private) return {};

@@ -32,7 +32,9 @@ struct CachedRegion {
   /// The cache applies only while these streams have no unfinished task. They carry the region's
   /// own tasks, kernels that it would slow, or traffic on its links.
   StreamSet conflicts = 0;
-  std::int64_t launches = 0;
+  /// The host's time to launch its first task, and all of them.
+  Duration first_launch;
+  Duration launches;
   RegionCache* cache = nullptr;
 };
 

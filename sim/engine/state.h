@@ -99,7 +99,7 @@ struct FastForwardState {
 /// The members that every event reads come first, so that they share a few cache lines.
 struct alignas(64) RankState {
   CategoryCounts busy;
-  int transfers = 0;
+  ByTransferKind<int> transfers{};
   int id = 0;
   int first_stream = 0;
   bool is_woken = false;
@@ -130,6 +130,8 @@ struct EngineInput {
   const Folding& folding;
   const FoldedGroups& folded;
   Runtime runtime;
+  /// The share of its speed that a kernel loses beside a dispatch.
+  double dispatch_slowdown = 0;
 };
 
 struct EngineState : EngineInput {
@@ -138,12 +140,15 @@ struct EngineState : EngineInput {
   int streams_per_rank;
   int first_rank_timer;
   /// The speed of a kernel that overlaps with a transfer.
-  Fraction overlapped_speed;
+  ByTransferKind<Fraction> overlapped_speed;
   Duration now;
-  /// A timer for each stream, followed by one for each rank's fast-forwarding.
+
   /// The shortest time by which a task was launched before it was ready, or the value that this
   /// was last set to if that is less.
   Duration min_slack;
+  /// Its value when a task first synchronised the host, after which the earlier lead is lost.
+  std::optional<Duration> slack_before_sync;
+  /// A timer for each stream, followed by one for each rank's fast-forwarding.
   EventQueue events;
   Network network;
   std::vector<RankState> ranks;
@@ -183,10 +188,11 @@ struct EngineState : EngineInput {
   }
 
   [[nodiscard]] Fraction kernel_speed(const RankState& rank) const {
-    return rank.transfers > 0 ? overlapped_speed : whole_share;
+    return std::min(rank.transfers[0] > 0 ? overlapped_speed[0] : whole_share,
+                    rank.transfers[1] > 0 ? overlapped_speed[1] : whole_share);
   }
-  void count_transfer(RankState& rank, int change) {
-    rank.transfers += change;
+  void count_transfer(RankState& rank, TransferKind kind, int change) {
+    rank.transfers[static_cast<std::size_t>(kind)] += change;
     // A running kernel's speed changes at most once in an instant, because each change rounds.
     if (rank.busy[TimeCategory::compute] > 0) return overlap_changed.push_back(rank.id);
     rank.compute_speed = kernel_speed(rank);
@@ -210,7 +216,8 @@ inline EngineState::EngineState(const EngineInput& input, std::span<const RankHa
     : EngineInput(input),
       streams_per_rank(length(program.streams)),
       first_rank_timer(length(hardware) * streams_per_rank),
-      overlapped_speed(to_fraction(1 - runtime.overlap_slowdown)),
+      overlapped_speed{to_fraction(1 - runtime.overlap_slowdown),
+                       to_fraction(1 - dispatch_slowdown)},
       events(first_rank_timer + length(hardware)),
       network(events, length(folding.link_class_sizes()), first_rank_timer, meters_links) {
   ranks.reserve(hardware.size());

@@ -74,10 +74,15 @@ void StreamScheduler::fire(StreamState& stream) {
 void StreamScheduler::finish_task(StreamState& stream) {
   RankState& rank = state_.charged(stream.rank);
   const CompiledTask& task = *stream.ticket.task;
-  if (stream.status == StreamStatus::transferring) state_.count_transfer(rank, -1);
+  if (stream.status == StreamStatus::transferring)
+    state_.count_transfer(rank, task.transfer_kind, -1);
   if (!state_.timelines.empty()) record_task(stream);
   rank.set_status(stream, StreamStatus::idle);
   if (task.releases) rank.account.memory().release(task.released);
+  if (task.synchronises_host) {
+    rank.host.set_clock(rank.host.clock() + rank.queues.resume_host(stream.ticket, state_.now));
+    if (!state_.slack_before_sync) state_.slack_before_sync = state_.min_slack;
+  }
   rank.queues.finish(stream.ticket);
   // In the usual case the host is still blocked and only this stream can advance, in order. Its
   // next task then starts at once, without waking the rank.
@@ -119,9 +124,9 @@ void StreamScheduler::update_kernel_speeds() {
 [[gnu::noinline]] void StreamScheduler::record_task(const StreamState& stream) {
   const Task& task = *stream.ticket.task->task;
   const TaskQueues::Frame& frame = state_.ranks[stream.rank].queues.frame(stream.ticket);
-  state_.timelines[stream.rank].tasks.push_back({&task, frame.step.micro_batch_of(task),
-                                                 frame.call->position_of(task), stream.started,
-                                                 stream.matched, state_.now});
+  state_.timelines[stream.rank].tasks.push_back(
+      {&task, frame.call->micro_batch_of(task, frame.step), frame.call->position_of(task),
+       stream.started, stream.matched, state_.now});
 }
 
 }  // namespace stepcast

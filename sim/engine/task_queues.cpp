@@ -39,6 +39,16 @@ void TaskQueues::enqueue(const CompiledBlock& block, const Step& step, const Cal
   for (const CompiledTask* root : block.unordered_roots) make_ready({root, index});
 }
 
+[[gnu::noinline]] Duration TaskQueues::resume_host(const QueueEntry& ticket, Duration now) {
+  Duration& start = frames_[ticket.frame].launch_start;
+  const Duration delay = now - ticket.task->launched_after - start;
+  start += delay;
+  for (Queue& queue : queues_) {
+    if (queue.front.frame == ticket.frame) queue.launch_start = start;
+  }
+  return delay;
+}
+
 void TaskQueues::finish_part(const QueueEntry& ticket, Queue& queue) {
   Frame& running = frames_[ticket.frame];
   if (--running.unfinished == 0) free_frames_.push_back(ticket.frame);

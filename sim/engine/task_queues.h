@@ -69,6 +69,9 @@ class TaskQueues {
     queue.front.task = task.next_in_order;
   }
 
+  /// The host has waited for this task until `now`. Returns by how much that delays its launches.
+  Duration resume_host(const QueueEntry& ticket, Duration now);
+
   /// Ready calls with a turn. They stay out of their streams until all their peers are ready too.
   [[nodiscard]] std::vector<QueueEntry>& awaiting_peers() { return awaiting_peers_; }
   /// Adds a ready task to a stream without order.

@@ -39,7 +39,7 @@ std::vector<CommunicatorUse> find_communicator_uses(const Program& program) {
         const auto* call = std::get_if<Communication>(&task.work);
         if (call == nullptr) continue;
         CommunicatorUse& use = uses[checked_communicator(program, stage, task, *call)];
-        use.calls.push_back({call->kind, call->bytes});
+        use.calls.push_back({call->kind, call->bytes, call->dispatch});
         use.has_eager_sends = use.has_eager_sends || call->eager;
       }
     }

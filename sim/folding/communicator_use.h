@@ -11,6 +11,7 @@ namespace stepcast {
 struct CallType {
   CollectiveKind kind = CollectiveKind::all_reduce;
   Bytes bytes;
+  TokenDispatch dispatch;
 
   constexpr auto operator<=>(const CallType&) const = default;
 };

@@ -76,7 +76,7 @@ class GroupFolder {
     for (const CallType& call : uses_[communicator].calls) {
       std::vector<TimedPhase> phases;
       for (const PlanPhase& phase :
-           library_.choose(call.kind, placed.shape, call.bytes).plan->phases) {
+           library_.choose(call.kind, placed.shape, call.bytes, call.dispatch).plan->phases) {
         const auto [entry, is_new] = known.try_emplace(&phase);
         if (is_new) entry->second = fold_phase(phase, placed, copies);
         phases.emplace_back(entry->second, call.bytes);

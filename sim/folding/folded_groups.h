@@ -26,7 +26,8 @@ struct FoldedGroup {
   [[nodiscard]] const TimedCollective& collective_of(const Communication& call) const {
     const std::vector<CallType>& calls = use->calls;
     if (length(calls) == 1) return collectives.front();
-    return collectives[std::ranges::lower_bound(calls, CallType{call.kind, call.bytes}) -
+    return collectives[std::ranges::lower_bound(calls,
+                                                CallType{call.kind, call.bytes, call.dispatch}) -
                        calls.begin()];
   }
 };

@@ -50,7 +50,7 @@ bool flows_are_symmetric(const Program& program, const std::vector<CommunicatorU
     const PlacedGroup group = place_group(program.members(communicator, rank), topology);
     for (const CallType& call : uses[index].calls) {
       for (const PlanPhase& phase :
-           library.choose(call.kind, group.shape, call.bytes).plan->phases) {
+           library.choose(call.kind, group.shape, call.bytes, call.dispatch).plan->phases) {
         if (!splits_symmetrically(phase, group.shape, topology)) return false;
       }
     }
@@ -109,7 +109,7 @@ class ClusterGraph {
     std::vector<SplitPhase> known;  // Calls of several sizes share a plan.
     for (const CallType& call : uses_[communicator].calls) {
       for (const PlanPhase& phase :
-           library_.choose(call.kind, placed.shape, call.bytes).plan->phases) {
+           library_.choose(call.kind, placed.shape, call.bytes, call.dispatch).plan->phases) {
         const auto number = std::ranges::find(known, &phase, &SplitPhase::planned) - known.begin();
         if (number == length(known)) {
           known.push_back(split_phase(phase, placed, library_.topology()));

@@ -6,8 +6,10 @@
 #include <numeric>
 
 #include "scenario/config/read_job.h"
+#include "scenario/config/read_precision.h"
 #include "support/property.h"
 #include "workload/layers/layer.h"
+#include "workload/policies.h"
 
 namespace stepcast::test {
 namespace {
@@ -34,7 +36,6 @@ void draw_pipeline(Layout& layout) {
     layout.schedule = ScheduleKind::dualpipe_v;
   if (layout.schedule == ScheduleKind::interleaved || traits_of(layout.schedule).v_shaped)
     layout.virtual_stages = 2;
-  if (layout.traits().pairs_passes) layout.zero %= 2;
   const int chunks = layout.chunks();
   for (int chunk = 0; chunk < chunks; ++chunk) {
     const bool is_end = chunk == 0 || chunk == chunks - 1;
@@ -234,6 +235,70 @@ void draw_fine_tuning(Job& job) {
   }
 }
 
+std::vector<std::string> draw_names(std::span<const PolicyName> known) {
+  std::vector<std::string> names;
+  for (const PolicyName& each : known) {
+    if (draw_flag()) names.emplace_back(each.name);
+  }
+  return names;
+}
+
+void draw_policy(Job& job) {
+  Training& training = job.training;
+  training.recompute_modules = draw_names(recomputable_modules());
+  if (draw_rarely()) training.offload_modules = draw_names(offloadable_modules());
+  if (training.recompute == Recompute::full && draw_flag())
+    training.saved_tensors = draw_names(layer_tensors());
+  if (training.recompute == Recompute::full && draw_rarely())
+    training.offloaded_tensors = draw_names(layer_tensors());
+  job.model.specs.front().keeps_activations = draw_rarely();
+  job.model.specs.back().stays_on_device = draw_rarely();
+}
+
+void draw_recipe(Job& job) {
+  Training& training = job.training;
+  training.precision = DataType::bf16;
+  training.recipe = preset_recipe(
+      draw_from<std::string>({"delayed", "tensorwise", "rowwise", "blockwise", "mxfp8"}), {});
+  training.quantized_weights = training.master_weights == MasterWeights::fp32 && draw_flag();
+  training.fp8_attention = draw_flag();
+  training.fp8_head = draw_flag();
+  job.model.specs.front().is_unquantized = draw_rarely();
+}
+
+void draw_dispatch(Job& job) {
+  Layout& layout = job.layout;
+  const auto dispatcher = draw_enum<Dispatcher>();
+  job.framework.experts = {dispatcher,
+                           job.training.recipe && draw_flag() ? DataType::fp8 : DataType::bf16,
+                           deduplicates(dispatcher) ? 20 : 0,
+                           draw_enum<ExpertMatmul>(),
+                           draw_flag(),
+                           draw_flag(),
+                           draw_flag()};
+  layout.ep_overlap = layout.ep > 1 && layout.traits().alternates && draw_flag();
+  const int group = layout.sp * draw_divisor(layout.dp);
+  if (layout.zero > 0 && group * layout.tp % (layout.ep * layout.expert_tp) == 0 && draw_flag())
+    layout.zero_group = group;
+}
+
+void draw_stack(Job& job) {
+  draw_policy(job);
+  if (draw_flag()) draw_recipe(job);
+  if (job.model.has_experts()) draw_dispatch(job);
+  Framework& framework = job.framework;
+  framework.fsdp = draw_enum<FsdpKind>();
+  framework.fsdp_queue = draw(0, 2) * 100;
+  framework.reshards_after_forward = job.layout.pp > 1 || draw_flag();
+  framework.eager_kernels = {draw_enum<FusedKernel>()};
+  framework.graphed_parts = {draw_enum<GraphPart>(), draw_enum<GraphPart>()};
+  // The heads were drawn to suit Ulysses, and so suit any part of it.
+  if (Layout& layout = job.layout; layout.sp_style == SpStyle::ulysses && draw_flag()) {
+    layout.sp_style = SpStyle::ring;
+    layout.ulysses_degree = draw_divisor(layout.sp);
+  }
+}
+
 int draw_micro_batches(const Layout& layout) {
   if (layout.schedule == ScheduleKind::interleaved) return layout.pp * draw(1, 2);
   if (layout.traits().pairs_passes) return 2 * layout.pp + 2 * draw(0, 1);
@@ -266,9 +331,9 @@ Job draw_job(int max_ranks) {
       .recompute = draw_enum<Recompute>()};
   training.global_batch = training.micro_batch * layout.dp * draw_micro_batches(layout);
   if (draw_rarely()) training.recompute_layers = 1;
-  if (training.precision == DataType::bf16 && draw_rarely()) training.recipe = default_recipe();
-  if (draw_rarely())
-    training.offload = layout.traits().pairs_passes ? Offload::optimizer : draw_enum<Offload>();
+  if (training.precision == DataType::bf16 && draw_rarely())
+    training.recipe = preset_recipe("delayed", {});
+  if (draw_rarely()) training.offload = draw_enum<Offload>();
   if (experts > 0) training.expert_load = experts / 2.0;
   job.model.max_positions = training.seq_len + draw(0, 1);
   job.framework = {draw_enum<AttentionKernel>(),
@@ -295,6 +360,7 @@ Job draw_any_job(int max_ranks) {
   Job job = draw_job(max_ranks);
   if (draw(0, 2) > 0) draw_newer_model(job);
   if (draw(0, 2) > 0) draw_fine_tuning(job);
+  if (draw(0, 2) > 0) draw_stack(job);
   return job;
 }
 
@@ -313,6 +379,15 @@ std::string describe(const Job& job) {
       name_of(model.positions), model.residual_streams, training.images, model.mtp_shared,
       training.optimizer, training.lora_targets.size(), training.frozen.size(),
       training.documents.is_packed(), training.documents.varies());
+  const ExpertOptions& experts = framework.experts;
+  layers += fmt::format(
+      "{} {} paired {} shared {} delayed {}; modules {} saved {} offloaded {} {}; recipe {} "
+      "weights {} attention {} head {}; {} ulysses {}; ",
+      name_of(experts.dispatcher), name_of(experts.matmul), layout.ep_overlap,
+      experts.overlaps_shared_experts, experts.delays_weight_gradients, training.recompute_modules,
+      training.saved_tensors, training.offloaded_tensors, training.offload_modules,
+      training.recipe ? training.recipe->name : "", training.quantized_weights,
+      training.fp8_attention, training.fp8_head, name_of(framework.fsdp), layout.ulysses_degree);
   return fmt::format(
       "{}pattern {} mtp {} tied {}; dp {} tp {} pp {} sp {} ({}) ep {} expert_tp {} order {} "
       "layers {}; sequence_parallel {} zero {}/{} {} x {}; recompute {} fp8 {} offload {}; {} "

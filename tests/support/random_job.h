@@ -12,8 +12,8 @@ Model model_of(const std::string& keys);
 /// Inside a property: a tiny, legal job on at most `max_ranks`, with a plain transformer and
 /// every option of its layout drawn at random.
 Job draw_job(int max_ranks);
-/// The same, often with scans, sparse attention, a vision tower, LoRA, packing or another
-/// optimizer.
+/// The same, often with scans, sparse attention, a vision tower, LoRA, packing, another
+/// optimizer, recipe or dispatcher, or lists of tensors to recompute and offload.
 Job draw_any_job(int max_ranks);
 
 std::string describe(const Job& job);

@@ -36,11 +36,24 @@ std::string usual_spelling(const ValueType& type, const std::string& text) {
   return text;
 }
 
+bool is_set_of_names(std::string_view key) {
+  return key.ends_with("_modules") || key == "software.cuda_graphs" ||
+         key == "software.fused_kernels";
+}
+
+std::string in_order(const std::string& names) {
+  std::vector<std::string> items = split(lowercase(names), ", ");
+  sort_unique(items);
+  return fmt::to_string(fmt::join(items, ", "));
+}
+
 Config config_of(const Settings& settings) {
   Config config;
   for (const Key& key : config_keys()) {
     if (!settings.has(key.name)) continue;
-    config.emplace(key.name, usual_spelling(key.type, settings.text(key.name)));
+    const std::string& text = settings.text(key.name);
+    config.emplace(key.name,
+                   is_set_of_names(key.name) ? in_order(text) : usual_spelling(key.type, text));
   }
   return config;
 }
@@ -59,7 +72,8 @@ bool affects_launch(const Config& config, const std::string& key) {
   if (key.starts_with("software."))
     return key != "software.name" && key != "software.launch_rules" &&
            !key.starts_with("software.defaults.");
-  return key == "training.routing_skew" || key == "training.documents" ||
+  return key == "training.routing_skew" || key == "training.expert_load" ||
+         key == "training.fp8_attention" || key == "training.documents" ||
          key == "parallel.placement" || megatron::defines_model(config, key);
 }
 
@@ -69,6 +83,9 @@ Config implied_by(const std::string& command, const Preset& named) {
   values.merge(profile(find_preset("software", "megatron").value()));
   values.try_emplace("software.pp_overlap", Setting{"false"});  // As under plain 1F1B.
   values["training.routing_skew"] = {"1"};
+  values["training.recompute_modules"] = {"core_attn"};
+  for (const char* key : {"training.bf16_first_layers", "training.bf16_last_layers"})
+    values[key] = {"0"};
   for (const char* key :
        {"model.norm_zero_centered", "model.rope.interleaved", "model.router.bias"})
     values[key] = {"false"};
@@ -92,6 +109,8 @@ Config keys_without_flags(const Config& config, const std::string& command) {
   Config missing;
   if (named.name != usual.name) missing["software.base"] = named.name;
   for (const auto& [key, text] : config) {
+    // A launch rule has checked that the recipe is the preset which its flag names.
+    if (key.starts_with("training.precision_recipe.")) continue;
     const bool counts = affects_launch(config, key) || key.starts_with("training.") ||
                         key.starts_with("simulation.");
     if (counts && (!implied.contains(key) || implied.at(key) != text)) missing[key] = text;
@@ -195,6 +214,11 @@ std::vector<std::string> launch_caveats(const Scenario& scenario, const std::str
         "pretrain_gpt.py takes --rope-scaling-factor but scales by 8 all the same. Pass "
         "model.rope.factor on in gpt_config_from_args.");
   }
+  if (command.find("--moe-expert-rank-capacity-factor") != std::string::npos) {
+    caveats.emplace_back(
+        "software.sync_free needs a buffer of fixed size, so tokens beyond "
+        "--moe-expert-rank-capacity-factor are dropped.");
+  }
   return caveats;
 }
 
@@ -209,14 +233,9 @@ std::string megatron_flags(const Scenario& scenario, const std::vector<int>& chu
   check_training_has_flags(settings, scenario.job.training);
   if (const LaunchRule* rule = broken_launch_rule(scenario.job, settings))
     throw settings.error({rule->keys.front()}, rule->refusal(settings));
-  if (const auto& recipe = scenario.job.training.recipe; recipe && *recipe != default_recipe()) {
-    throw settings.error({"training.precision_recipe.type"},
-                         "--emit megatron writes only the recipe delayed, and "
-                         "training.precision_recipe is another.");
-  }
   Config config = config_of(settings);
   add_layer_keys(model, config);
-  const std::string command = megatron::launch_command(config, model, chunk_layers);
+  const std::string command = megatron::launch_command(config, scenario.job, chunk_layers);
   check_same_model(settings, model, command);
   std::string comments;
   for (const std::string& caveat : launch_caveats(scenario, command)) {

@@ -120,6 +120,10 @@ class ProblemReader {
           {"training.offload", "training.recompute_layers"},
           "a partition with training.offload or training.recompute_layers is not built.");
     }
+    for (const char* key : {"training.offload_modules", "training.offloaded_tensors"}) {
+      if (settings_.has(key))
+        throw settings_.error({key}, fmt::format("a partition with {} is not built.", key));
+    }
     if (read_documents(settings_).varies())
       throw settings_.error(
           {"training.documents"},
@@ -205,9 +209,12 @@ class ProblemReader {
           "or zb-2p.");
     }
     problem_.recompute = settings_.choice<Recompute>("training.recompute");
-    if (problem_.recompute == Recompute::selective && format_ != ProfileFormat::config) {
+    const bool is_partial =
+        problem_.recompute != Recompute::none && problem_.recompute != Recompute::full;
+    if (is_partial && format_ != ProfileFormat::config) {
       throw settings_.error({"training.recompute"},
-                            "a profile doesn't say what `selective` would repeat. Use full.");
+                            fmt::format("a profile doesn't say what `{}` would repeat. Use full.",
+                                        name_of(problem_.recompute)));
     }
     problem_.overlaps =
         !settings_.has("software.pp_overlap") || settings_.flag("software.pp_overlap");
@@ -290,7 +297,7 @@ class ProblemReader {
           "a device has {}, but software.runtime_memory alone takes {}. Raise --memory.",
           pretty(problem_.memory), pretty(problem_.memory_overheads.runtime)));
     }
-    problem_.runtime = settings_.read<Runtime>();
+    problem_.runtime = read_runtime(settings_);
     // Measured times already include the host's overheads.
     if (format_ != ProfileFormat::config)
       problem_.runtime = {.overlap_slowdown = problem_.runtime.overlap_slowdown};

@@ -41,7 +41,10 @@ bool has_default_candidates(std::string_view key) {
 }
 
 bool is_layout_key(std::string_view key) {
-  return key.starts_with("parallel.") || has_default_candidates(key);
+  constexpr std::array with_recompute{"training.recompute_modules", "training.recomputed_layer_ids",
+                                      "training.saved_tensors", "training.offloaded_tensors"};
+  return key.starts_with("parallel.") || has_default_candidates(key) ||
+         contains(with_recompute, key);
 }
 
 bool is_job_key(std::string_view key) {

@@ -6,6 +6,7 @@
 #include "core/lists.h"
 #include "tools/shard/solver/choices.h"
 #include "workload/passes/activation_policy.h"
+#include "workload/policies.h"
 #include "workload/program/block_library.h"
 #include "workload/program/kernels.h"
 #include "workload/program/module_stages.h"
@@ -93,7 +94,7 @@ ChoicePrice Prices::of(const Job& job, ModuleRole role, const StrategyGroup& gro
   // The tp collectives that can be hidden lie between groups, and are priced on the edges.
   options.overlap_tp = options.overlap_tp_backward = false;
   if (role == ModuleRole::layer)
-    options.offloaded = offloaded_tensors(local, job.training.policies().back());
+    options.offloaded = offloaded_tensors(local, activation_policies(job.training).back());
   std::vector<AxisList> spans;
   options.slot_of = [&](const AxisList& axes, int) {
     spans.push_back(axes);
@@ -105,7 +106,8 @@ ChoicePrice Prices::of(const Job& job, ModuleRole role, const StrategyGroup& gro
     TimeSplit& time = is_once_a_step(phase) ? price.each_step : price.each_micro_batch;
     for (const Task& task : block.tasks) {
       // A module copies all that it offloads in one launch, whatever its groups choose.
-      if (task.stream != host_stream) time.launching += in_seconds(launch_cost_);
+      if (task.stream != host_stream)
+        time.launching += in_seconds(launch_cost_) * task.launches.single;
       if (phase == Phase::forward)
         price.saved += (task.acquires - task.releases)[MemoryKind::activations];
       const auto* call = std::get_if<Communication>(&task.work);

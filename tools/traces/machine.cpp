@@ -90,7 +90,7 @@ Machine cluster_machine(Settings settings, int ranks, std::vector<std::string>& 
   refuse_uneven_devices(settings, "a replay");
   Machine machine{read_device(settings, ranks),
                   read_interconnect(settings, Mesh({{"ranks", ranks}}), warnings),
-                  settings.read<Runtime>(), settings.read<MemoryOverheads>()};
+                  read_runtime(settings), settings.read<MemoryOverheads>()};
   // A roofline's operations have no type.
   if (machine.device.peak.contains(DataType::fp16))
     machine.device.peak.try_emplace(DataType::bf16, machine.device.peak.at(DataType::fp16));

@@ -161,6 +161,8 @@ class Replayer {
   /// The software is the one that the traces were generated for, unless the user names another.
   Settings cluster_settings() {
     Settings::Map values = names_software() ? Settings::Map() : own_software();
+    // Traces without launch counts have one for each task, which is what their cost was fitted to.
+    if (!values.empty()) values.try_emplace("software.batched_launch_cost", Setting{"0 us"});
     for (const std::string& assignment : request_.overrides) {
       apply_override(values, assignment);
       check_override(assignment, warnings_);

@@ -49,7 +49,8 @@ Tensor Builder::apply(const Operator& kind, std::string name, std::vector<Tensor
                         .outputs = {output},
                         .rule = std::move(rule),
                         .attributes = std::move(attributes),
-                        .inner_layer = inner_layer_});
+                        .inner_layer = inner_layer_,
+                        .graph_part = graph_part_});
   return output;
 }
 

@@ -24,6 +24,7 @@ class Builder {
   void reuse_weights() { reuses_weights_ = true; }
   /// From now on, operators belong to this inner layer, or with 0 to none.
   void set_inner_layer(int number) { inner_layer_ = number; }
+  void set_graph_part(GraphPart part) { graph_part_ = part; }
   /// Tags the operators from the index `first` on.
   void tag_since(int first, std::string_view tag);
   /// For `Op::pack`, and for dropout. Neither is ever 0.
@@ -59,6 +60,7 @@ class Builder {
   DataType type_;
   std::string prefix_;
   ModelPart part_ = ModelPart::mixer;
+  GraphPart graph_part_ = GraphPart::neighbour;
   bool reuses_weights_ = false;
   int inner_layer_ = 0;
   int packs_ = 0;

@@ -54,4 +54,9 @@ Bytes Graph::local_bytes(Tensor tensor) const {
   return bytes_of((*this)[tensor].type, local_elements(tensor));
 }
 
+bool Graph::has_dim(Tensor tensor, Dimension::Meaning meaning) const {
+  return std::ranges::any_of((*this)[tensor].dims,
+                             [&](Dim dim) { return dims[dim].meaning == meaning; });
+}
+
 }  // namespace stepcast

@@ -60,6 +60,8 @@ struct TensorInfo {
   /// For a weight.
   ModelPart part = ModelPart::mixer;
   MatrixDims matrix;
+  /// The share of it that is in memory at one time.
+  double memory_share = 1;
 };
 
 struct Parameter {
@@ -96,6 +98,8 @@ struct Graph {
   bool joins_axes = true;
   /// A launch may hold several operators: fused kernels, packs and buckets.
   bool fuses = true;
+  /// False for a layer that offloads nothing, whatever the policy.
+  bool offloads = true;
 
   const TensorInfo& operator[](Tensor tensor) const { return tensors[tensor.id]; }
   TensorInfo& operator[](Tensor tensor) { return tensors[tensor.id]; }
@@ -116,6 +120,7 @@ struct Graph {
   [[nodiscard]] std::vector<std::int64_t> local_shape(Tensor tensor) const;
   [[nodiscard]] std::int64_t local_elements(Tensor tensor) const;
   [[nodiscard]] Bytes local_bytes(Tensor tensor) const;
+  [[nodiscard]] bool has_dim(Tensor tensor, Dimension::Meaning meaning) const;
 };
 
 /// An operator's input or, with `operand` one past the last input, its first result.

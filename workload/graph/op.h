@@ -127,6 +127,14 @@ struct Op {
   std::vector<RequiredPlacement> stated;
   /// Of the result, where a sheet counts the arithmetic of a memory-bound operator.
   double flops_per_element = 0;
+  GraphPart graph_part = GraphPart::neighbour;
+  // Passes set the rest after sharding. The last two are as in `Task`.
+  /// How often its kernels are launched, as for each of a rank's experts.
+  Launches launches;
+  /// It joins the kernel that computes its input, whatever their patterns.
+  bool is_epilogue = false;
+  bool synchronises_host = false;
+  bool of_experts = false;
 
   template <class Attributes>
   [[nodiscard]] const Attributes& get() const {

@@ -7,6 +7,7 @@
 #include <concepts>
 #include <vector>
 
+#include "workload/launches.h"
 #include "workload/program/program.h"
 
 namespace stepcast {
@@ -79,6 +80,7 @@ struct OperatorTraits {
   bool is_always_recomputed = false;
   /// It reads only its first input as a value, and updates the rest through `Invocation::state`.
   bool is_stateful = false;
+  KernelCount kernels;
 };
 
 /// A function that a definition must give. Neither `nullptr` nor `{}` converts to it.

@@ -58,12 +58,17 @@ Tensor decoder_layer(LayerBuilder& g, Tensor x) {
     if (position != NormPosition::before) y = g.norm(name + ".norm", y);
     return spec.has("dropout") ? ops::dropout(g, name + ".dropout", y) : y;
   };
+  const auto begin_mlp = [&] {
+    g.set_part(ModelPart::mlp);
+    g.set_graph_part(spec.has("experts") ? GraphPart::moe_router : GraphPart::mlp);
+  };
   g.set_part(ModelPart::mixer);
+  g.set_graph_part(spec.has("mamba_heads") ? GraphPart::mamba : GraphPart::attn);
   if (spec.has("parallel_block") && spec.mixer != nullptr && spec.mlp != nullptr) {
     return add_branch(g, "residual", x, [&](Tensor input) {
       Tensor normal = before("norm1", input);
       const Tensor mixed = spec.mixer->forward(g, normal);
-      g.set_part(ModelPart::mlp);
+      begin_mlp();
       if (spec.has("separate_norms")) normal = before("norm2", input);
       const Tensor y = ops::add(g, "branches", mixed, spec.mlp->forward(g, normal));
       g.graph().ops.back().tags.emplace_back("sums_branches");
@@ -75,7 +80,7 @@ Tensor decoder_layer(LayerBuilder& g, Tensor x) {
       return after("out", spec.mixer->forward(g, before("norm1", input)));
     });
   }
-  g.set_part(ModelPart::mlp);
+  begin_mlp();
   if (spec.mlp == nullptr) return x;
   return add_branch(g, "mlp.residual", x, [&](Tensor input) {
     return after("down", spec.mlp->forward(g, before("norm2", input)));
@@ -93,6 +98,7 @@ Tensor mtp_layer(LayerBuilder& g, Tensor x, Tensor table, Tensor tokens, int dep
   const Tensor merge = g.weight("merge.weight", {twice, g.hidden}, {.rows = 1});
   x = decoder_layer(g, widen_residual(g, ops::einsum(g, "merge", both, merge, g.dims_of(x))));
   g.set_inner_layer(0);
+  g.set_graph_part(GraphPart::outside);
   g.set_part(ModelPart::head);
   return x;
 }
@@ -163,6 +169,7 @@ const Keys& decoder_layer_keys() {
 Graph decoder_module(ModuleRole role, const LayerSpec& spec, const Model& model,
                      const Training& training, const Framework& framework) {
   LayerBuilder g(std::string(name_of(role)), model, spec, training, framework);
+  g.set_graph_part(GraphPart::outside);
   Tensor output;
   if (role == ModuleRole::embedding) output = embed(g, training);
   if (role == ModuleRole::layer) output = decoder_layer(g, g.input(residual_dims(g)));

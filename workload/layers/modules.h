@@ -47,7 +47,7 @@ class ModuleTable {
   [[nodiscard]] ModuleId base(ModuleId id) const { return entries_[id].base; }
   /// Its variant that is not recomputed, or else itself.
   [[nodiscard]] ModuleId kept(ModuleId id) const { return entries_[id].kept; }
-  /// Its activation policy, as an index into `Training::policies`.
+  /// Its activation policy, as an index into `activation_policies`.
   [[nodiscard]] int policy(ModuleId id) const { return entries_[id].policy; }
   /// Of its layers. A module without layers has a spec without a mixer and an MLP.
   [[nodiscard]] const LayerSpec& spec(ModuleId id, const Model& model) const;

@@ -39,9 +39,15 @@ void place_scan(const Graph& graph, const Layout& layout, Strategy& strategy) {
       if (graph[input].role == Role::weight || in_scan == from_scan[input.id]) continue;
       const Dimension& heads = graph.dims[graph[input].dims[2]];
       AxesByDim axes{{"batch", {"dp"}}, {heads.name, {"tp"}}};
-      // Groups that are fewer than the ranks are gathered instead.
-      if (!in_scan || heads.size % (layout.tp * layout.sp) == 0)
-        axes[in_scan ? heads.name : "seq"].emplace_back("sp");
+      // Groups that are fewer than the ranks are gathered instead. An all-to-all moves the last of
+      // a dimension's axes, so the two parts of sp arrive in reverse.
+      if (!in_scan) {
+        axes["seq"] = {"sp"};
+      } else if (heads.size % (layout.tp * layout.sp) == 0) {
+        axes[heads.name] = layout.ulysses_degree > 1
+                               ? std::vector<std::string>{"tp", "sp_heads", "sp_ring"}
+                               : std::vector<std::string>{"tp", "sp"};
+      }
       place_tensor(graph, input, axes, strategy);
     }
     for (const Tensor output : op.outputs) from_scan[output.id] = in_scan;
@@ -51,7 +57,8 @@ void place_scan(const Graph& graph, const Layout& layout, Strategy& strategy) {
 Strategy megatron_strategy(const Graph& graph, const LayerSpec& spec, const Layout& layout) {
   Strategy strategy{.mesh = layout.mesh(),
                     .zigzag_parts = layout.sp_style == SpStyle::ulysses ? 1 : layout.sp};
-  if (layout.sp_style == SpStyle::ring) strategy.ring = strategy.mesh.nontrivial_axes({"sp"});
+  if (layout.sp_style == SpStyle::ring)
+    strategy.ring = strategy.mesh.nontrivial_axes({layout.ulysses_degree > 1 ? "sp_ring" : "sp"});
 
   const AxesByDim tokens{{"batch", {"dp"}}, {"seq", {"sp"}}};
   AxesByDim residual = tokens;

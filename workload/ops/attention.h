@@ -203,10 +203,9 @@ inline std::vector<Tensor> partition_attention_grad(Graph& graph, const Op& op,
 }
 
 /// (q, k, v, context, log-sum-exp, dy) -> (dq, dk, dv)
-inline constexpr Operator attention_grad_op(Pattern::opaque, attention_kernel<true>, no_gradient,
-                                            attention_grad_values,
-                                            {.partition = partition_attention_grad,
-                                             .indexes_weights = true});
+inline constexpr Operator attention_grad_op(
+    Pattern::opaque, attention_kernel<true>, no_gradient, attention_grad_values,
+    {.partition = partition_attention_grad, .indexes_weights = true, .kernels = {5}});
 
 inline void attention_gradient(Backward& b) {
   const Tensor sinks = length(b.op.inputs) > 3 ? b.in(3) : Tensor();
@@ -220,7 +219,8 @@ inline constexpr Operator attention_op(
     {.partition = partition_attention,
      .hashed_attribute =
          [](const Op& op) { return op.get<AttentionAttributes>().softmax.mask.window; },
-     .indexes_weights = true});
+     .indexes_weights = true,
+     .kernels = {3}});
 
 /// Attention as one kernel that never stores the scores. `sinks` [heads] may be absent.
 inline Tensor flash_attention(Builder& g, Tensor q, Tensor k, Tensor v,

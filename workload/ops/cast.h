@@ -14,7 +14,7 @@ inline Kernel cast_kernel(const Graph& graph, const Op& op, Bytes traffic) {
 
 inline Bytes cast_traffic(const Graph& graph, const Op& op, Tensor operand) {
   return graph.local_bytes(operand) *
-         (operand == op.outputs.front() ? int{graph[operand].type.copies} : 1);
+         (operand == op.outputs.front() ? int{graph[operand].type.copies} : op.input_passes);
 }
 
 /// The optimizer upcasts all gradients at once. A pack's gradients lie in one tensor.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/token_dispatch.h"
 #include "workload/ops/common.h"
 #include "workload/passes/reshard.h"
 
@@ -39,11 +40,29 @@ inline Results collective_values(const Invocation& call) {
   return results;
 }
 
+/// The attribute of a collective that moves tokens, or their gates, to or from their experts.
+struct TokenExchange {
+  bool to_experts = true;
+  /// It may run beside compute that doesn't read it.
+  bool overlaps = false;
+  /// What the network sees of it. `scale` is its size there, relative to that of its tensor.
+  CollectiveKind kind = CollectiveKind::all_to_all;
+  double scale = 1;
+  TokenDispatch dispatch;
+};
+
+/// Null for any other operator.
+inline const TokenExchange* exchange_of(const Op& op) {
+  return op.of_experts ? std::any_cast<TokenExchange>(&op.attributes) : nullptr;
+}
+
 /// Collectives on a module's weights or gradients form a bucket. In ring attention, keys and values
-/// are sent as a pair.
+/// are sent as a pair, as are tokens and their gates under DeepEP and HybridEP.
 inline bool shares_collective(const Graph& /*graph*/, const Op& first, const Op& op, bool alone) {
-  return first.phase == op.phase && first.movement == op.movement &&
-         (moves_parameters(op.phase) || (op.movement.kind == CollectiveKind::send_recv && alone));
+  if (first.phase != op.phase || first.movement != op.movement) return false;
+  const TokenExchange* exchange = exchange_of(op);
+  return moves_parameters(op.phase) || (op.movement.kind == CollectiveKind::send_recv && alone) ||
+         (exchange != nullptr && deduplicates(exchange->dispatch.dispatcher));
 }
 
 inline constexpr Operator collective_op(Pattern::collective, strided_kernel, no_gradient,

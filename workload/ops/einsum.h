@@ -26,8 +26,30 @@ inline MatmulShape matmul_shape(const Graph& graph, const Op& op, DataType type,
   return shape;
 }
 
+/// The attribute of a matmul for each of a rank's experts. See `MatmulShape`.
+struct PerExpert {
+  int streams = 0;
+  bool is_ragged = false;
+  /// The mean number of tokens with which each expert's are padded.
+  double padding = 0;
+};
+
 inline Kernel einsum_kernel(const Graph& graph, const Op& op, Bytes traffic) {
-  return matmul_shape(graph, op, graph[op.inputs[0]].type.element, traffic);
+  MatmulShape shape = matmul_shape(graph, op, graph[op.inputs[0]].type.element, traffic);
+  if (const auto* experts = std::any_cast<PerExpert>(&op.attributes)) {
+    const bool sums_tokens = op.phase == Phase::weight_gradient;
+    shape.streams = experts->streams;
+    shape.is_ragged = experts->is_ragged && !sums_tokens;
+    shape.share = 1 + experts->padding / static_cast<double>(sums_tokens ? shape.k : shape.m);
+  }
+  return shape;
+}
+
+/// A quantized matmul reads its weight's quantized copy.
+inline Bytes einsum_traffic(const Graph& graph, const Op& op, Tensor operand) {
+  const std::optional<NumberFormat>& copy = graph[operand].quantized;
+  return copy && op.gradient_format ? bytes_of(*copy, graph.local_elements(operand))
+                                    : graph.local_bytes(operand);
 }
 
 /// A dense layer's gradient is cast before it is gathered, and an expert's where the expert is.
@@ -49,8 +71,9 @@ inline void einsum_gradient(Backward& b) {
     b.for_each_in_pack([&] { b.emit({b.in(factor)}, *b.op.kind, {b.dy(), b.in(1 - factor)}); });
 }
 
-inline constexpr Operator einsum_op(Pattern::matmul, einsum_kernel, einsum_gradient, product_values,
-                                    {.infix = " x ", .has_reduction = true, .is_deferrable = true});
+inline constexpr Operator einsum_op(
+    Pattern::matmul, einsum_kernel, einsum_gradient, product_values,
+    {.traffic = einsum_traffic, .infix = " x ", .has_reduction = true, .is_deferrable = true});
 
 /// The product of `a` and `b`, summed over the dimensions that `result` lacks.
 inline Tensor einsum(Builder& g, const std::string& name, Tensor a, Tensor b, const Dims& result) {

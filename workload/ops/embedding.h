@@ -21,7 +21,8 @@ Results embedding_values(const Invocation& call) {
 
 /// (dy, ids) -> the table's gradient
 inline constexpr Operator embedding_grad_op(Pattern::memory_bound, strided_kernel, no_gradient,
-                                            embedding_values<false>, {.is_deferrable = true});
+                                            embedding_values<false>,
+                                            {.is_deferrable = true, .kernels = {8}});
 
 inline constexpr Operator embedding_op(Pattern::memory_bound, strided_kernel,
                                        [](Backward& b) {

@@ -19,13 +19,15 @@ struct NormalisedRow {
 /// (dy, x, gain) -> dx
 template <bool centred>
 inline constexpr Operator norm_grad_op(
-    Pattern::memory_bound, strided_kernel, no_gradient, [](const Invocation& call) -> Results {
+    Pattern::memory_bound, strided_kernel, no_gradient,
+    [](const Invocation& call) -> Results {
       return {call.map_rows([&](int row) -> Row {
         const NormalisedRow<centred> x{call.row(1, row)};
         const Row scaled = call.row(0, row) * call.row(2, 0);
         return (x.centre(scaled) - x.normal * x.mean(scaled * x.normal)) / x.deviation;
       })};
-    });
+    },
+    {.kernels = centred ? KernelCount() : KernelCount{1, FusedKernel::norm, 14, 13}});
 
 /// (dy, x) -> the gain's gradient
 template <bool centred>
@@ -49,7 +51,8 @@ inline constexpr Operator norm_op(
       return {call.map_rows([&](int row) -> Row {
         return NormalisedRow<centred>{call.row(0, row)}.normal * call.row(1, 0);
       })};
-    });
+    },
+    {.kernels = centred ? KernelCount() : KernelCount{1, FusedKernel::norm, 8, 9}});
 
 /// Both norms work along the last dimension. A bias is a separate addition, which the kernel takes
 /// in.

@@ -36,7 +36,9 @@ inline constexpr Operator rope_op(Pattern::memory_bound, strided_kernel,
                                     std::any_cast<Rotation&>(b.op.attributes).direction *= -1;
                                     b.emit({b.in(0)}, *b.op.kind, {b.dy()});
                                   },
-                                  rope_values, {.follows_producer = true});
+                                  rope_values,
+                                  {.follows_producer = true,
+                                   .kernels = {1, FusedKernel::rope, 5, 5}});
 
 /// Rotary position embedding of x [batch, seq, ..., head_dim].
 inline Tensor rope(Builder& g, Tensor x, Rotation rotation = {}) {

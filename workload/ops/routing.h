@@ -16,6 +16,13 @@ struct Routing {
   int top_groups = 1;
 };
 
+/// Without the groups if so many experts can't form them, of which a launch rule warns.
+inline Routing routing_within(int experts, const Routing& wanted) {
+  const bool has_groups = experts % wanted.groups == 0 && wanted.top_groups <= wanted.groups &&
+                          experts / wanted.groups * wanted.top_groups >= wanted.top_k;
+  return has_groups ? wanted : Routing{wanted.top_k};
+}
+
 inline Row within_best_groups(const Row& logits, const Routing& routing) {
   const int size = length(logits) / routing.groups;
   Values sums(routing.groups);
@@ -44,9 +51,9 @@ inline Results route_values(const Invocation& call) {
 
 inline constexpr Operator route_op(Pattern::memory_bound, strided_kernel,
                                    [](Backward& b) { emit_softmax_gradient(b, 1); }, route_values,
-                                   {.hashed_attribute = [](const Op& op) {
-                                     return op.get<Routing>().top_k;
-                                   }});
+                                   {.hashed_attribute =
+                                        [](const Op& op) { return op.get<Routing>().top_k; },
+                                    .kernels = {3, FusedKernel::router, 25, 8}});
 
 /// The gates: a softmax over each token's `top_k` largest logits, and 0 for the other experts.
 inline Tensor route(Builder& g, Tensor logits, Routing routing) {
@@ -80,11 +87,40 @@ Results permuted_values(const Invocation& call) {
 template <Routed what, bool to_slots>
 void permute_gradient(Backward& b);
 
+/// The attribute of a permutation that runs as a matmul with each sequence's one-hot mask.
+struct OneHot {};
+
+template <bool to_slots>
+Kernel permute_kernel(const Graph& graph, const Op& op, Bytes traffic) {
+  if (std::any_cast<OneHot>(&op.attributes) == nullptr) return strided_kernel(graph, op, traffic);
+  const Tensor slots = to_slots ? op.outputs.front() : op.inputs.front();
+  const std::int64_t sequences = graph.local_size(op.inputs.back(), 0);
+  const std::int64_t tokens = graph.local_size(op.inputs.back(), 1);
+  const std::int64_t width = graph.local_shape(slots).back();
+  const std::int64_t places = divide_up(graph.local_elements(slots) / width, sequences);
+  return MatmulShape{sequences,
+                     to_slots ? places : tokens,
+                     width,
+                     to_slots ? tokens : places,
+                     graph[slots].type.element,
+                     traffic};
+}
+
+/// Only the way to the slots first builds the map of rows. Without a kernel for it, the way back
+/// scatters into zeros.
+constexpr KernelCount permute_kernels(Routed what, bool to_slots) {
+  if (what == Routed::gates) return {1, FusedKernel::permute, 2, 1};
+  return to_slots ? KernelCount{4, FusedKernel::permute, 6, 2}
+                  : KernelCount{1, FusedKernel::permute, 2, 3};
+}
+
 /// (values, gates), or only (gates). The gradient of each direction is the other.
 template <Routed what, bool to_slots>
-inline constexpr Operator permute_op(Pattern::memory_bound, strided_kernel,
+inline constexpr Operator permute_op(Pattern::memory_bound, permute_kernel<to_slots>,
                                      permute_gradient<what, to_slots>,
-                                     permuted_values<what, to_slots>, {.routes_tokens = true});
+                                     permuted_values<what, to_slots>,
+                                     {.routes_tokens = true,
+                                      .kernels = permute_kernels(what, to_slots)});
 
 template <Routed what, bool to_slots>
 void permute_gradient(Backward& b) {
@@ -94,6 +130,11 @@ void permute_gradient(Backward& b) {
 inline constexpr const Operator& dispatch_op = permute_op<Routed::tokens, true>;
 inline constexpr const Operator& dispatch_gates_op = permute_op<Routed::gates, true>;
 inline constexpr const Operator& combine_op = permute_op<Routed::tokens, false>;
+
+/// Reorders the tokens that an all-to-all delivers by rank into those of each expert, or back.
+/// Slots are already stored that way, so it only costs a copy.
+inline constexpr Operator sort_op(Pattern::memory_bound, strided_kernel, no_gradient, copy_values,
+                                  {.kernels = {2, FusedKernel::permute, 3, 1}});
 
 /// Sorts each rank's tokens into the slots of the experts that their gates chose.
 inline Tensor dispatch(Builder& g, Tensor x, Tensor gates, Dim group, Dim expert, Dim slot) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 #include <utility>
 
 namespace stepcast {
@@ -70,22 +71,71 @@ struct RecomputedRegion {
   std::vector<int> ops;
 };
 
+/// Finds the rule that recomputes each forward operator, when asked in their order.
+class RuleFinder {
+ public:
+  RuleFinder(const Graph& graph, const ActivationPolicy& policy)
+      : graph_(graph), policy_(policy), dropped_by_(graph.tensors.size()) {}
+
+  /// Null if its results are saved.
+  const RetentionRule* recomputing(const Op& op) {
+    const auto first =
+        std::ranges::find_if(policy_, [&](const RetentionRule& rule) { return applies(rule, op); });
+    const RetentionRule* rule = first == policy_.end() ? nullptr : &*first;
+    if (rule != nullptr && rule->retention != Retention::recompute) return nullptr;
+    // A view or a quantized copy of a discarded tensor would save it after all.
+    if (rule == nullptr &&
+        (op.kind->pattern == Pattern::view || is_quantized(graph_[op.outputs.front()].type)))
+      rule = dropped_by_[op.inputs.front().id];
+    if (rule != nullptr && !rule->is_checkpoint) dropped_by_[op.outputs.front().id] = rule;
+    return rule;
+  }
+
+ private:
+  bool applies(const RetentionRule& rule, const Op& op) {
+    if (rule.of_inputs || !is_named_by(rule, op)) return false;
+    return !rule.alternates || (op.is_matmul() && matmuls_++ % 2 == 0);
+  }
+
+  const Graph& graph_;
+  const ActivationPolicy& policy_;
+  /// By tensor.
+  std::vector<const RetentionRule*> dropped_by_;
+  int matmuls_ = 0;
+};
+
+/// Marks what the forward operators under such rules read, and the tensors that hold its memory.
+void offload_inputs(const Graph& layer, const ActivationPolicy& policy,
+                    std::vector<bool>& offloaded) {
+  std::vector<bool> is_read(offloaded.size());
+  for (const Op& op : layer.ops | std::views::reverse) {
+    if (op.phase != Phase::forward) continue;
+    const bool only_moves = op.kind->pattern == Pattern::view || !op.movement.axes.empty();
+    const auto names_it = [&](const RetentionRule& rule) {
+      return rule.of_inputs && is_named_by(rule, op);
+    };
+    if (!(only_moves && is_read[op.outputs.front().id]) && std::ranges::none_of(policy, names_it))
+      continue;
+    for (const Tensor input : op.inputs) is_read[input.id] = offloaded[input.id] = true;
+  }
+}
+
 }  // namespace
 
 void add_recomputation(Graph& graph, const ActivationPolicy& policy, bool is_layer) {
   std::vector<RecomputedRegion> regions;
+  RuleFinder rules(graph, policy);
   int last_forward = -1;
   for (int index = 0; index < length(graph.ops); ++index) {
     const Op& op = graph.ops[index];
     if (op.phase != Phase::forward) continue;
     const int previous = std::exchange(last_forward, index);
     if (!is_layer && op.inner_layer == 0) continue;
-    const auto rule =
-        std::ranges::find_if(policy, [&](const auto& each) { return is_named_by(each, op); });
-    if (rule == policy.end() || rule->retention != Retention::recompute) continue;
-    if (regions.empty() || regions.back().rule != &*rule || regions.back().ops.back() != previous ||
+    const RetentionRule* rule = rules.recomputing(op);
+    if (rule == nullptr) continue;
+    if (regions.empty() || regions.back().rule != rule || regions.back().ops.back() != previous ||
         graph.ops[previous].inner_layer != op.inner_layer)
-      regions.push_back({&*rule});
+      regions.push_back({rule});
     regions.back().ops.push_back(index);
   }
   // The last region goes first, since its copies may read what an earlier region recomputes.
@@ -104,7 +154,7 @@ void add_recomputation(Graph& graph, const ActivationPolicy& policy, bool is_lay
 void recompute_unsaved_results(Graph& graph) {
   std::vector<int> region;
   for (int op = 0; op < length(graph.ops) && graph.ops[op].phase == Phase::forward; ++op) {
-    if (graph.ops[op].kind->is_always_recomputed) {
+    if (graph.ops[op].kind->is_always_recomputed || graph.ops[op].has_tag(unsaved_tag)) {
       region.push_back(op);
     } else if (!region.empty()) {
       recompute_on_demand(graph, std::exchange(region, {}), Phase::input_gradient);
@@ -128,11 +178,11 @@ void recompute_inside_fused_kernels(Graph& graph) {
 }
 
 std::vector<bool> offloaded_tensors(const Graph& layer, const ActivationPolicy& policy) {
-  if (!offloads_any(policy)) return {};
+  if (!layer.offloads || !offloads_any(policy)) return {};
   const auto is_offloaded = [&](const Op& op) {
     // What is saved although a rule recomputes it, such as the input, is left to the later rules.
     const auto rule = std::ranges::find_if(policy, [&](const RetentionRule& each) {
-      return each.retention != Retention::recompute && is_named_by(each, op);
+      return each.retention != Retention::recompute && !each.of_inputs && is_named_by(each, op);
     });
     return rule != policy.end() && rule->retention == Retention::offload;
   };
@@ -143,6 +193,7 @@ std::vector<bool> offloaded_tensors(const Graph& layer, const ActivationPolicy& 
     const bool goes = only_reshards ? offloaded[op.inputs.front().id] : is_offloaded(op);
     for (const Tensor result : op.outputs) offloaded[result.id] = goes;
   }
+  offload_inputs(layer, policy, offloaded);
   return offloaded;
 }
 

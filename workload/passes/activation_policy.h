@@ -13,7 +13,9 @@ namespace stepcast {
 /// policy covers the whole module if it `is_layer`, and otherwise only the layers inside it.
 void add_recomputation(Graph& graph, const ActivationPolicy& policy, bool is_layer);
 
-/// Does the same for the operators that are `is_always_recomputed`.
+inline constexpr const char* unsaved_tag = "unsaved";
+
+/// Does the same for the operators that are `is_always_recomputed`, or have that tag.
 void recompute_unsaved_results(Graph& graph);
 
 /// A fused kernel saves its inputs only. So where an activation function feeds other

@@ -71,7 +71,8 @@ class LoraPass {
   /// now produce.
   void adapt(std::span<const Op> pack) {
     Graph& graph = g_.graph();
-    const int first = length(graph.ops) - length(pack);
+    const int end = length(graph.ops);
+    const int first = end - length(pack);
     g_.set_inner_layer(pack.front().inner_layer);
     const int shared_pack = packs_ && pack.size() > 1 ? ++last_pack_ : 0;
     std::vector<Tensor> updates;
@@ -88,6 +89,10 @@ class LoraPass {
       graph[plain].name = pack[member].name + ".frozen";
       graph.ops[first + member].outputs[0] = graph.ops.back().inputs[0] = plain;
       graph.ops.back().outputs[0] = sum;
+    }
+    // An adapter is recomputed along with its matrix, but never quantized.
+    for (const std::string_view tag : pack.front().tags) {
+      if (tag != "linear") g_.tag_since(end, tag);
     }
   }
 

@@ -29,6 +29,10 @@ class OptimizerPass {
         std::erase(partial, options.expert_axes.front());
       if (!options.dp.empty() && std::erase(partial, options.dp.front()) > 0)
         partial.insert(partial.end(), options.dp_regrouped.begin(), options.dp_regrouped.end());
+      if (!options.expert_dp.empty() && std::erase(partial, options.expert_dp.front()) > 0)
+        partial.insert(partial.end(), options.expert_dp_regrouped.begin(),
+                       options.expert_dp_regrouped.end());
+      std::ranges::sort(partial);
     }
     std::ranges::stable_sort(entries_, {}, &Entry::replicas);
   }
@@ -105,14 +109,15 @@ class OptimizerPass {
     if (graph_.input) graph_.input_gradient = view;
   }
 
-  /// The copies that a recipe keeps of a weight. They are placed as the weight is stored.
+  /// The copies that a recipe keeps of a weight. They are placed as the weight is stored, which may
+  /// be the first of them itself.
   std::vector<Tensor> add_quantized_copies(const Entry& entry) {
     const Tensor weight = entry.parameter->weight;
     const std::optional<NumberFormat> format = graph_[weight].quantized;
-    std::vector<Tensor> copies(format ? format->copies : 0);
-    for (int i = 0; i < length(copies); ++i) {
+    std::vector<Tensor> copies;
+    for (int i = is_quantized(graph_[weight].type) ? 1 : 0; format && i < format->copies; ++i) {
       const std::string suffix = "." + std::string(name_of(*format)) + (i > 0 ? "_transposed" : "");
-      copies[i] = add_state(entry, suffix, Role::weight, *format, graph_[weight].placement);
+      copies.push_back(add_state(entry, suffix, Role::weight, *format, graph_[weight].placement));
     }
     return copies;
   }
@@ -120,14 +125,14 @@ class OptimizerPass {
   /// As frameworks do, each pass gathers all of a module's weights, whether it reads them or not.
   void shard_weights() {
     const int compute_ops = length(graph_.ops);
-    const bool gathers_twice = has_backward();
+    const bool gathers_twice = options_.gathers_twice && has_backward();
     for (const Entry& entry : entries_) {
       if (entry.replicas.empty()) continue;
       const Tensor weight = entry.parameter->weight;
       const Placement usable = graph_[weight].placement;
       graph_[weight].placement.flat = entry.replicas;
       const Tensor forward = reshard(graph_, weight, usable, Phase::forward_gather);
-      Tensor backward;
+      Tensor backward = forward;
       if (gathers_twice) {
         backward = reshard(graph_, weight, usable, Phase::backward_gather);
         graph_[backward].repeats = forward;
@@ -213,7 +218,12 @@ class OptimizerPass {
     const NumberFormat own = graph_[entry.parameter->weight].type;
     if (own == DataType::fp32 || options_.master_weights == MasterWeights::none)
       return add_state(entry, ".master", Role::weight_shard, own, owned);
-    const bool is_remainder = options_.master_weights == MasterWeights::remainders;
+    if (options_.stores_only_master) {
+      graph_[entry.parameter->weight].role = Role::weight_shard;
+      return add_state(entry, ".master", Role::weight, DataType::fp32, owned);
+    }
+    const bool is_remainder =
+        options_.master_weights == MasterWeights::remainders && !is_quantized(own);
     return add_state(entry, ".master", Role::optimizer, is_remainder ? own : DataType::fp32, owned);
   }
 
@@ -256,7 +266,8 @@ class OptimizerPass {
 
   void update(const Entry& entry, std::vector<Tensor> inputs) {
     const Tensor weight = entry.parameter->weight;
-    const NumberFormat weight_type = graph_[weight].type;
+    NumberFormat weight_type = graph_[weight].type;
+    if (is_quantized(weight_type) && options_.gathered_type) weight_type = *options_.gathered_type;
     const Placement owned = graph_[entry.gradient].placement;
     const Placement stored = graph_[weight].placement;
     const Optimizer* optimizer = options_.optimizer;

@@ -37,6 +37,15 @@ struct OptimizerOptions {
   MasterWeights master_weights = MasterWeights::fp32;
   /// How many modules like this one a stage holds, over whose matrices Muon balances its work.
   double modules_on_stage = 1;
+  /// Hybrid sharding of the experts, as `dp` and `dp_regrouped`.
+  AxisList expert_dp;
+  AxisList expert_dp_regrouped;
+  /// The type in which quantized weights are gathered after their update, if not in their own.
+  std::optional<DataType> gathered_type;
+  /// Under ZeRO 3, a weight's shard is its fp32 master, which is cast when it is gathered.
+  bool stores_only_master = false;
+  /// Otherwise ZeRO 3 keeps the gathered weights from the forward to the backward pass.
+  bool gathers_twice = true;
 };
 
 /// Adds gradient accumulation, reductions and the optimizer step to a sharded graph. A frozen

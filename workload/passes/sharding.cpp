@@ -23,7 +23,8 @@ class Sharder {
                .dims = whole.dims,
                .zigzag_parts = strategy.zigzag_parts,
                .joins_axes = strategy.joins_axes,
-               .fuses = whole.fuses},
+               .fuses = whole.fuses,
+               .offloads = whole.offloads},
         copies_(whole.tensors.size()) {
     // Resharding and the optimizer add about as many again.
     local_.tensors.reserve(2 * whole.tensors.size());

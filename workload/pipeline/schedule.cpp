@@ -26,7 +26,8 @@ std::vector<Action> alternating_order(const PipelineShape& shape, int stage, int
       for (int micro_batch = group; micro_batch < end; ++micro_batch, ++unit) {
         // Each pass comes after the earlier ones of its kind, and after so many of the other kind.
         order[unit + std::max(unit - warm_up, 0)] = {Kind::forward, micro_batch,
-                                                     turn * stages + stage};
+                                                     turn * stages + stage,
+                                                     shape.pairs_passes && unit >= warm_up};
         order[unit + std::min(unit + warm_up + 1, units)] = {Kind::backward, micro_batch,
                                                              (chunks - 1 - turn) * stages + stage};
       }
@@ -43,8 +44,10 @@ std::vector<Action> gpipe_order(const PipelineShape& shape, int stage) {
 std::vector<Action> one_f_one_b_order(const PipelineShape& shape, int stage) {
   const int later = shape.stages - stage - 1;
   const int chunks = shape.virtual_stages;
-  return alternating_order(shape, stage,
-                           chunks > 1 ? 2 * later + (chunks - 1) * shape.stages : later);
+  // A pair needs both its inputs at once, and its two passes must be of different micro-batches.
+  const int ahead = 2 * later + (chunks - 1) * shape.stages;
+  if (shape.pairs_passes) return alternating_order(shape, stage, ahead + 1);
+  return alternating_order(shape, stage, chunks > 1 ? ahead : later);
 }
 
 /// Writes the order of a stage with two chunks: one on the way down a V, and one on the way up.
@@ -189,8 +192,8 @@ struct ScheduleDefinition {
 // clang-format off
 constexpr auto schedule_definitions = std::to_array<ScheduleDefinition>({
     {ScheduleKind::gpipe, gpipe_order, {.allows_blocking_sends = true}},
-    {ScheduleKind::one_f_one_b, one_f_one_b_order, {.allows_blocking_sends = true, .in_megatron = true}},
-    {ScheduleKind::interleaved, one_f_one_b_order, {.interleaves = true, .in_megatron = true}},
+    {ScheduleKind::one_f_one_b, one_f_one_b_order, {.allows_blocking_sends = true, .in_megatron = true, .alternates = true}},
+    {ScheduleKind::interleaved, one_f_one_b_order, {.interleaves = true, .in_megatron = true, .alternates = true}},
     {ScheduleKind::zb_1p, nullptr, {.splits_backward = true, .zero_bubble = true, .memory_budget = 1}},
     {ScheduleKind::zb_2p, nullptr, {.splits_backward = true, .zero_bubble = true, .memory_budget = 2}},
     {ScheduleKind::zb_v, zb_v_order, {.v_shaped = true, .splits_backward = true, .zero_bubble = true}},

@@ -45,6 +45,8 @@ struct ScheduleTraits {
   /// No order of sends deadlocks if each waits for its receive.
   bool allows_blocking_sends = false;
   bool in_megatron = false;
+  /// It alternates between forward and backward passes, which `software.ep_overlap` can pair.
+  bool alternates = false;
   bool from_file = false;
 };
 
@@ -133,6 +135,8 @@ struct PipelineShape {
   int virtual_stages = 1;
   std::vector<ChunkCosts> costs;
   Duration transfer;
+  /// As `Layout::ep_overlap`.
+  bool pairs_passes = false;
 };
 
 /// The schedule's condition on the number of micro-batches, in words. Empty if the shape meets it.

@@ -4,6 +4,9 @@
 
 #include "workload/layers/totals.h"
 #include "workload/passes/activation_policy.h"
+#include "workload/passes/expert_kernels.h"
+#include "workload/policies.h"
+#include "workload/program/fsdp_copies.h"
 #include "workload/program/overlap.h"
 
 namespace stepcast {
@@ -50,6 +53,13 @@ Block merge_into_bucket(const std::vector<Block>& blocks,
   return bucket;
 }
 
+LaunchOptions launch_options(const Job& job) {
+  LaunchOptions options{job.framework.eager_kernels, job.framework.graphed_parts};
+  // A graph has fixed shapes, and can't wait for the host.
+  if (waits_for_token_counts(job)) std::erase(options.graphed_parts, GraphPart::moe);
+  return options;
+}
+
 }  // namespace
 
 std::span<const Phase> phases_of(Action::Kind kind, bool joined_backward) {
@@ -92,11 +102,13 @@ BlockOptions block_options(const Job& job, bool has_reduce) {
       .overlap_ring = job.framework.sp_overlap,
       .overlap_stream = overlap_stream,
       .stream_of = [&job, has_reduce](Phase phase) { return stream_of(job, phase, has_reduce); },
-      .slot_of = [](const AxisList&, int) { return 0; }};
+      .slot_of = [](const AxisList&, int) { return 0; },
+      .launches = launch_options(job)};
 }
 
 bool waits_for_sends(const Job& job) {
-  return !job.framework.pp_overlap && job.layout.traits().allows_blocking_sends;
+  return !job.framework.pp_overlap && job.layout.traits().allows_blocking_sends &&
+         !job.layout.ep_overlap;
 }
 
 std::vector<Wait> transfer_waits(const Job& job) {
@@ -107,7 +119,7 @@ std::vector<Wait> transfer_waits(const Job& job) {
 std::vector<bool> offloaded_tensors(const Job& job, const Graph& module) {
   // Only layers offload, and their policies differ only in what they recompute.
   if (!module.input || !module.output) return {};
-  return offloaded_tensors(module, job.training.policies().back());
+  return offloaded_tensors(module, activation_policies(job.training).back());
 }
 
 Bytes message_size(const Job& job, Bytes tensor) {
@@ -125,6 +137,9 @@ ModuleState module_state(const Job& job, const Graph& graph, bool with_tied) {
   ModuleState state{device_resident_memory(job, graph, with_tied),
                     stored_parameters(graph, with_tied)};
   for (const Parameter& parameter : graph.parameters) {
+    const Tensor weight = parameter.weight;
+    state.gathered_parameters +=
+        graph.local_elements(weight) * graph.mesh.size(graph[weight].placement.flat);
     if (parameter.update >= 0)
       state.gradients += graph.local_bytes(graph.ops[parameter.update].inputs.front());
   }
@@ -162,6 +177,7 @@ std::map<Phase, Block> BlockLibrary::lower(const Graph& graph) {
     if (joined) blocks[Phase::backward] = std::move(joined.mapped());
   }
   add_optimizer_offload(*job_, graph, blocks);
+  if (job_->framework.fsdp == FsdpKind::fsdp2 && job_->layout.zero == 3) add_fsdp2_copies(blocks);
   return blocks;
 }
 
@@ -233,7 +249,7 @@ Duration BlockLibrary::time_of(const Block& block, const TaskCost& cost) const {
 }
 
 ChunkCosts BlockLibrary::costs_of(ModuleId module, const TaskCost& cost,
-                                  Duration launch_cost) const {
+                                  const LaunchCosts& launch_costs) const {
   ChunkCosts own;
   // How much sooner the two gradients are done as one block.
   Duration saving;
@@ -242,7 +258,7 @@ ChunkCosts BlockLibrary::costs_of(ModuleId module, const TaskCost& cost,
     const std::optional<int> index = find(module, phase);
     if (!index || is_once_a_step(phase) || phase == Phase::reload) continue;
     const Duration time =
-        std::max(time_of(blocks_[*index], cost), launch_cost * task_count(*index));
+        std::max(time_of(blocks_[*index], cost), host_time(blocks_[*index], launch_costs));
     const Bytes net = net_memory(blocks_[*index]).total();
     if (is_backward(phase) && find(module, Phase::backward)) saving += time;
     if (phase == Phase::backward) {
@@ -261,10 +277,11 @@ ChunkCosts BlockLibrary::costs_of(ModuleId module, const TaskCost& cost,
   return own;
 }
 
-ModuleCosts BlockLibrary::module_costs(const TaskCost& cost, Duration launch_cost) const {
+ModuleCosts BlockLibrary::module_costs(const TaskCost& cost,
+                                       const LaunchCosts& launch_costs) const {
   ModuleCosts costs;
   for (ModuleId module = 0; module < length(modules_); ++module) {
-    ChunkCosts& own = costs.emplace_back(costs_of(module, cost, launch_cost));
+    ChunkCosts& own = costs.emplace_back(costs_of(module, cost, launch_costs));
     // A module's output is the next one's input, and counts towards that.
     if (modules_[module].role == ModuleRole::head) own.held_after_forward += boundary_size_;
     if (modules_[module].role == ModuleRole::embedding) own.held_after_forward -= boundary_size_;
@@ -309,7 +326,11 @@ int BlockLibrary::pairing(std::optional<ModuleId> forward, std::optional<ModuleI
   const auto [entry, is_new] = pairings_.try_emplace({forward, backward});
   if (!is_new) return entry->second;
   std::vector<Task> gradients;
-  for (const Phase phase : {Phase::input_gradient, Phase::weight_gradient}) {
+  // Delayed weight gradients have their places within the whole backward pass.
+  const bool is_whole = backward && job_->framework.experts.delays_weight_gradients &&
+                        find(*backward, Phase::backward);
+  for (const Phase phase : is_whole ? std::vector{Phase::backward}
+                                    : std::vector{Phase::input_gradient, Phase::weight_gradient}) {
     const int offset = length(gradients);
     if (!backward || task_count(*backward, phase) == 0) continue;
     for (Task task : blocks_[find(*backward, phase).value()].tasks) {

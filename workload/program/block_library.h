@@ -59,6 +59,8 @@ struct ModuleState {
   std::int64_t parameters = 0;
   /// The gradients that its optimizer step reads.
   Bytes gradients;
+  /// Its parameters while a pass uses them.
+  std::int64_t gathered_parameters = 0;
 };
 
 /// Unless `with_tied`, the tied weight is another module's.
@@ -124,7 +126,8 @@ class BlockLibrary {
   [[nodiscard]] int task_count(ModuleId module, Phase phase) const;
   [[nodiscard]] int task_count(int block) const { return length(blocks_[block].tasks); }
   /// A block takes at least as long as the host needs to launch its tasks.
-  [[nodiscard]] ModuleCosts module_costs(const TaskCost& cost, Duration launch_cost) const;
+  [[nodiscard]] ModuleCosts module_costs(const TaskCost& cost,
+                                         const LaunchCosts& launch_costs) const;
 
   // Each of these returns the index of a block, which it makes on the first call.
   int wait(const std::vector<Wait>& waits);
@@ -154,7 +157,7 @@ class BlockLibrary {
 
   [[nodiscard]] Duration time_of(const Block& block, const TaskCost& cost) const;
   [[nodiscard]] ChunkCosts costs_of(ModuleId module, const TaskCost& cost,
-                                    Duration launch_cost) const;
+                                    const LaunchCosts& launch_costs) const;
   int add(Block block);
 
   const Job* job_;

@@ -36,11 +36,16 @@ bool fuses(const Graph& graph, const OpGroup& group, const Op& op, const Fusion&
   const Op& leader = graph.ops[group.leader];
   if (leader.phase != op.phase) return false;
   if (leader.is_matmul() && packs(graph, leader, op)) return true;
+  if (op.is_epilogue && leader.of_experts && !leader.is_collective() &&
+      reads_result(graph, group, op))
+    return true;
   const Pattern pattern = leader.kind->pattern;
   if (!op.is_elementwise() || pattern == Pattern::collective || pattern == Pattern::opaque)
     return false;
   // Transformer Engine quantizes inside its linear layers, of which only a norm is a part.
-  if (is_quantized(graph[op.outputs.front()].type) && pattern != Pattern::norm) return false;
+  if (is_quantized(graph[op.outputs.front()].type) &&
+      (pattern != Pattern::norm || op.input_passes > 1 || !reads_result(graph, group, op)))
+    return false;
   const bool adds_bias =
       op.kind->is_sum && graph[op.inputs[1]].dims.size() < graph[op.inputs[0]].dims.size();
   if (!(op.kind->accumulates ? fusion.accumulation : fusion.elementwise || adds_bias)) return false;

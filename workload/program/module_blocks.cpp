@@ -4,11 +4,23 @@
 #include <set>
 #include <span>
 
+#include "workload/ops/collective.h"
 #include "workload/program/kernels.h"
 #include "workload/program/overlap.h"
 
 namespace stepcast {
 namespace {
+
+void describe_exchange(const ops::TokenExchange& exchange, Communication& call, Task& task) {
+  if (exchange.kind != call.kind) {
+    // Between the collective and the experts, all ranks' tokens lie in one buffer.
+    task.name.replace(0, task.name.find(' '), name_of(exchange.kind));
+    task.acquire(MemoryKind::temporary, "gathered tokens", call.bytes);
+    task.release(MemoryKind::temporary, "gathered tokens", call.bytes);
+  }
+  call.kind = exchange.kind;
+  call.dispatch = exchange.dispatch;
+}
 
 class ModuleLowering {
  public:
@@ -27,6 +39,9 @@ class ModuleLowering {
     for (auto first = launches_.begin(); first != launches_.end();) {
       const Phase phase = first->phase;
       const auto end = launches_.begin() + last_launch_of_[phase] + 1;
+      LaunchCounter counter(options_.launches);
+      for (Launch& launch : std::span(first, end))
+        counter.count(graph_.ops[launch.group.leader], launch.task);
       blocks[phase] = overlap_collectives(dependents({first, end}), options_.overlap_stream);
       first = end;
     }
@@ -86,11 +101,13 @@ class ModuleLowering {
       const Op& leader = graph_.ops[launch.group.leader];
       if (!leader.is_collective() || (leader.phase != Phase::forward && !is_backward(leader.phase)))
         continue;
+      const ops::TokenExchange* exchange = ops::exchange_of(leader);
       const bool over_tp = leader.movement.axes == options_.tp_axes;
       dependent.splits_matmul = over_tp && options_.overlap_tp;
       const bool backward = leader.phase >= Phase::input_gradient;
       if (dependent.splits_matmul || (over_tp && backward && options_.overlap_tp_backward) ||
-          (options_.overlap_ring && leader.movement.kind == CollectiveKind::send_recv)) {
+          (options_.overlap_ring && leader.movement.kind == CollectiveKind::send_recv) ||
+          (exchange != nullptr && exchange->overlaps)) {
         dependent.overlappable_ranks = graph_.mesh.size(leader.movement.axes);
       }
     }
@@ -134,6 +151,8 @@ class ModuleLowering {
     task.name = leader.name;
     task.stream = options_.stream_of(launch.phase);
     task.ops = launch.group.ops;
+    task.synchronises_host = leader.synchronises_host;
+    task.of_experts = leader.of_experts;
 
     Bytes bytes;
     std::set<Tensor> counted;
@@ -141,7 +160,9 @@ class ModuleLowering {
       const Op& op = graph_.ops[member];
       if (is_view(graph_, op)) continue;
       if (op.is_collective()) {
-        bytes += collective_size(graph_, op);
+        const ops::TokenExchange* exchange = ops::exchange_of(op);
+        bytes += exchange != nullptr ? collective_size(graph_, op).scaled(exchange->scale)
+                                     : collective_size(graph_, op);
         continue;
       }
       for (const auto* operands : {&op.inputs, &op.outputs}) {
@@ -156,8 +177,11 @@ class ModuleLowering {
       task.work = kernel_of(graph_, launch.group, bytes);
       return;
     }
-    task.work = Communication{leader.movement.kind, bytes,
-                              options_.slot_of(leader.movement.axes, task.stream)};
+    Communication call{leader.movement.kind, bytes,
+                       options_.slot_of(leader.movement.axes, task.stream)};
+    if (const ops::TokenExchange* exchange = ops::exchange_of(leader))
+      describe_exchange(*exchange, call, task);
+    task.work = call;
     if (launch.phase != Phase::forward && !is_backward(launch.phase)) {
       task.name =
           std::string(name_of(leader.movement.kind)) + " " + graph_.name +
@@ -177,16 +201,22 @@ class ModuleLowering {
     if (is_once_a_step(launches_[end].phase) && allocated_in != Phase::upcast) return;
 
     // Gathered weights are freed together, when their pass is over.
-    if (allocated_in == Phase::forward_gather) end = last_launch_of_[Phase::forward];
-    if (allocated_in == Phase::backward_gather)
-      end = last_launch_of_.lower_bound(Phase::input_gradient)->second;
+    const bool is_gathered =
+        allocated_in == Phase::forward_gather || allocated_in == Phase::backward_gather;
+    if (is_gathered) {
+      const bool serves_backward = launches_[end].phase > Phase::forward;
+      end = last_launch_of_.lower_bound(serves_backward ? Phase::input_gradient : Phase::forward)
+                ->second;
+    }
 
     const bool saved = allocated_in == Phase::forward && launches_[end].phase > Phase::forward &&
                        tensor != graph_.output_gradient;
     const bool crosses_forward = tensor == graph_.input || shares_storage(tensor, graph_.output);
     MemoryKind kind = allocated_in == Phase::upcast ? MemoryKind::optimizer : MemoryKind::temporary;
     if (saved || crosses_forward) kind = MemoryKind::activations;
-    const Bytes size = graph_.local_bytes(tensor);
+    const double share = graph_[tensor].memory_share;
+    const Bytes size =
+        share == 1 ? graph_.local_bytes(tensor) : graph_.local_bytes(tensor).scaled(share);
     const bool crosses_backward =
         tensor == graph_.output_gradient || shares_storage(tensor, graph_.input_gradient);
     const std::string name =

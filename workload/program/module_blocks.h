@@ -4,6 +4,7 @@
 #include <map>
 
 #include "workload/program/fusion.h"
+#include "workload/program/launch_counts.h"
 #include "workload/program/program.h"
 
 namespace stepcast {
@@ -24,6 +25,7 @@ struct BlockOptions {
   std::function<int(Phase)> stream_of;
   /// The slot for collectives over these axes on this stream.
   std::function<int(const AxisList&, int)> slot_of;
+  LaunchOptions launches;
 };
 
 /// Lowers a sharded module to a block for each phase that has operators. Recomputation goes into

@@ -5,9 +5,13 @@
 #include "workload/layers/decoder.h"
 #include "workload/layers/strategy.h"
 #include "workload/passes/activation_policy.h"
+#include "workload/passes/chunked_loss.h"
+#include "workload/passes/expert_dispatch.h"
+#include "workload/passes/expert_kernels.h"
 #include "workload/passes/gradients.h"
 #include "workload/passes/precision.h"
 #include "workload/plan/apply.h"
+#include "workload/policies.h"
 
 namespace stepcast {
 namespace {
@@ -25,6 +29,16 @@ Modules build_forward_modules(const Job& job, Strategies& strategies) {
   SheetStack stack = build_sheet_stack(job, gradient_type(job));
   strategies = std::move(stack.strategies);
   return std::move(stack.modules);
+}
+
+/// The passes that change how a sharded module runs, but not what it computes.
+void choose_kernels(Graph& graph, const LayerSpec& spec, const Job& job) {
+  const Framework& framework = job.framework;
+  if (job.training.recipe) fit_casts(graph, job.training, job.layout.zero == 3, framework.compiles);
+  if (framework.loss == LossKernel::chunked) chunk_loss(graph);
+  if (!spec.has("experts")) return;
+  choose_expert_kernels(graph, job);
+  apply_dispatcher(graph, spec, job);
 }
 
 }  // namespace
@@ -61,13 +75,26 @@ OptimizerOptions optimizer_options(const Job& job, ModuleRole role) {
     options.replicas = mesh.nontrivial_axes({"dp_shard", "sp"});
     options.dp = mesh.nontrivial_axes({"dp"});
     options.dp_regrouped = mesh.nontrivial_axes({"dp_shard", "dp_replica"});
+    options.expert_replicas = mesh.nontrivial_axes({"expert_shard"});
+    options.expert_dp = mesh.nontrivial_axes({"expert_dp"});
+    options.expert_dp_regrouped = mesh.nontrivial_axes({"expert_shard", "expert_replica"});
   }
+  if (const std::optional<Recipe>& recipe = job.training.recipe;
+      recipe && !recipe->gathers_quantized)
+    options.gathered_type = job.training.precision;
+  const bool is_fsdp2 = job.framework.fsdp == FsdpKind::fsdp2 && layout.zero == 3;
+  options.stores_only_master = is_fsdp2 && job.training.master_weights == MasterWeights::fp32 &&
+                               !job.training.offloads_optimizer();
+  if (options.stores_only_master) options.sum_type = DataType::fp32;
+  // The head's backward pass follows its forward pass at once, so FSDP2 keeps its weights.
+  options.gathers_twice = job.framework.reshards_after_forward &&
+                          !(is_fsdp2 && role == ModuleRole::head && layout.pp == 1);
   return options;
 }
 
 Modules build_whole_modules(const Job& job, Strategies& strategies) {
   const Training& training = job.training;
-  const std::vector<ActivationPolicy> policies = training.policies();
+  const std::array<ActivationPolicy, 2> policies = activation_policies(training);
   Modules modules = build_forward_modules(job, strategies);
   strategies.resize(modules.size());
   const std::vector<bool> has_backward = modules_with_backward(modules);
@@ -78,12 +105,15 @@ Modules build_whole_modules(const Job& job, Strategies& strategies) {
   }
   for (const ModuleId id : modules.ids()) {
     Graph& graph = modules[id];
-    if (training.recipe) apply_recipe(graph, *training.recipe);
+    const LayerSpec& spec = modules.spec(id, job.model);
+    graph.offloads = !spec.stays_on_device;
+    if (training.recipe) apply_recipe(graph, training, !spec.is_unquantized);
     if (!training.forward_only && graph.ops.back().phase == Phase::forward)
       add_gradients(graph, gradient_type(job), job.model.sheets || has_backward[modules.base(id)]);
     recompute_unsaved_results(graph);
     if (job.framework.fusion) recompute_inside_fused_kernels(graph);
-    add_recomputation(graph, policies[modules.policy(id)], modules.role(id) == ModuleRole::layer);
+    add_recomputation(graph, policies.at(spec.keeps_activations ? 1 : modules.policy(id)),
+                      modules.role(id) == ModuleRole::layer);
     if (job.layout.plan) graph.mesh = job.layout.mesh();
   }
   return modules;
@@ -102,6 +132,7 @@ Modules shard_modules(const Job& job) {
   for (const ModuleId id : modules.ids()) {
     strategies[id].annotations.resize(modules[id].tensors.size());
     modules[id] = shard(modules[id], strategies[id]);
+    if (!job.model.sheets) choose_kernels(modules[id], modules.spec(id, job.model), job);
   }
   if (job.layout.plan) check_tied_weight(modules[modules.embedding()], modules[modules.head()]);
   return modules;

@@ -33,6 +33,7 @@ Task cut_matmul(Task& task, int first, int pieces, bool rest_has_ops) {
   std::erase_if(rest.tensors, [](const NamedBytes& each) { return each.bytes > Bytes(); });
   (rest_has_ops ? task : rest).ops.clear();
   rest.after.clear();
+  rest.launches = {0, std::min(task.launches.single, pieces - 1)};
   return rest;
 }
 
@@ -142,28 +143,43 @@ bool is_matmul_or_attention(const Task& task) {
 
 Block interleave_passes(const std::vector<Task>& forward, const std::vector<Task>& backward,
                         int stream) {
+  const auto is_call = [](const Task& task) {
+    return std::holds_alternative<Communication>(task.work);
+  };
+  const auto is_exchange = [&](const Task& task) { return task.of_experts && is_call(task); };
+  const bool has_experts =
+      std::ranges::any_of(forward, is_exchange) || std::ranges::any_of(backward, is_exchange);
+  const auto is_hidden = [&](const Task& task) {
+    return has_experts ? is_exchange(task) : is_call(task) && task.stream == main_stream;
+  };
   struct Pass {
     const std::vector<Task>* tasks;
     /// The places in the block of those taken so far, and of the last one from the main stream.
     std::vector<int> placed;
     int last_on_main = -1;
-
+    /// Its collectives from this place on have not yet had the other pass beside them.
+    int unhidden = 0;
     [[nodiscard]] bool is_done() const { return placed.size() == tasks->size(); }
   };
   std::array<Pass, 2> passes{{{&forward}, {&backward}}};
   Block block;
+  std::vector<bool> hides;
   for (int turn = 1; !passes[0].is_done() || !passes[1].is_done(); turn = 1 - turn) {
     Pass& pass = passes.at(turn);
-    for (bool yields = false; !yields && !pass.is_done();) {
+    for (pass.unhidden = length(block.tasks); !pass.is_done();) {
       Task task = (*pass.tasks)[pass.placed.size()];
       task.of_partner = turn == 1;
       for (int& earlier : task.after) earlier = pass.placed[earlier];
-      if (task.stream == main_stream) {
-        if (pass.last_on_main >= 0) task.after.push_back(pass.last_on_main);
-        pass.last_on_main = length(block.tasks);
-        yields = std::holds_alternative<Communication>(task.work);
-        if (yields) task.stream = stream;
-      }
+      const bool is_on_main = task.stream == main_stream;
+      if (is_on_main && pass.last_on_main >= 0) task.after.push_back(pass.last_on_main);
+      const auto is_in_flight = [&](int earlier) {
+        return earlier >= pass.unhidden && hides[earlier];
+      };
+      if (!is_exchange(task) && std::ranges::any_of(task.after, is_in_flight)) break;
+
+      hides.push_back(is_hidden(task));
+      if (is_on_main) pass.last_on_main = length(block.tasks);
+      if (hides.back()) task.stream = stream;
       pass.placed.push_back(length(block.tasks));
       block.tasks.push_back(std::move(task));
     }

@@ -28,8 +28,9 @@ Block overlap_collectives(std::vector<Dependent> tasks, int stream);
 /// Only these are long enough to hide a collective.
 bool is_matmul_or_attention(const Task& task);
 
-/// DualPipe's pairing. Each pass computes until its next collective, which goes to `stream`, and
-/// then the other takes over. The backward pass starts, as the partner.
+/// DualPipe's pairing. Each pass computes until it has to wait for a collective, which goes to
+/// `stream`, and then the other takes over. The backward pass starts, as the partner. If there are
+/// experts, only the exchanges of their tokens count.
 Block interleave_passes(const std::vector<Task>& forward, const std::vector<Task>& backward,
                         int stream);
 

@@ -5,6 +5,12 @@
 
 namespace stepcast {
 
+Duration host_time(const Block& block, const LaunchCosts& costs) {
+  Duration sum;
+  for (const Task& task : block.tasks) sum += costs.of(task.launches);
+  return sum;
+}
+
 std::vector<Rank> Program::members(const Communicator& communicator, Rank rank) const {
   AxisList slowest_first = communicator.span;
   std::ranges::sort(slowest_first, std::greater());

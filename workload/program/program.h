@@ -14,6 +14,8 @@
 #include "core/collective_kind.h"
 #include "core/data_type.h"
 #include "core/mesh.h"
+#include "core/token_dispatch.h"
+#include "workload/launches.h"
 #include "workload/program/memory.h"
 #include "workload/program/step_list.h"
 
@@ -32,6 +34,10 @@ struct MatmulShape {
   double share = 1;
   /// The whole product runs as this many kernels, each with a part of the m rows.
   int pieces = 1;
+  /// If above 0, each of the `batch` products is a kernel, and so many of them run at once.
+  int streams = 0;
+  /// m is only the mean of the products' rows, so each ends somewhere within a tile.
+  bool is_ragged = false;
 };
 
 /// A flash attention kernel.
@@ -57,6 +63,8 @@ struct Roofline {
   Bytes traffic;
   /// The kernel only streams through contiguous memory, which every framework does at full speed.
   bool streams = true;
+  /// The work is spread over this many kernels.
+  int kernels = 1;
 };
 
 /// A copy between device memory and host memory.
@@ -89,6 +97,7 @@ struct Communication {
   /// orders, so each has its place in the group's sequence. A collective is ready when it is ready
   /// on all members, and starts when it is next on all of them.
   int sequence_number = no_sequence_number;
+  TokenDispatch dispatch;
 };
 
 /// A tensor that a task allocates or, if the size is negative, frees. `--explain` lists these.
@@ -121,6 +130,11 @@ struct Task {
   std::vector<NamedBytes> tensors;
   /// In a block that pairs a forward with a backward pass, the task belongs to the backward pass.
   bool of_partner = false;
+  /// The host launches nothing more until this task, which is on the main stream, has ended.
+  bool synchronises_host = false;
+  /// It moves tokens to or from their experts, or works on those that a rank's experts received.
+  bool of_experts = false;
+  Launches launches;
 
   void acquire(MemoryKind kind, const std::string& tensor, Bytes size) {
     acquires[kind] += size;
@@ -131,10 +145,6 @@ struct Task {
     tensors.push_back({tensor, Bytes() - size});
   }
 };
-
-inline int Step::micro_batch_of(const Task& task) const {
-  return task.of_partner ? partner_micro_batch : micro_batch;
-}
 
 /// The name of the tensor between two modules, whichever of them allocates or frees it.
 inline std::string boundary_name(bool gradient) {
@@ -156,11 +166,20 @@ struct Block {
   std::vector<Task> tasks;
 };
 
+/// The host's time to launch all the block's tasks.
+Duration host_time(const Block& block, const LaunchCosts& costs);
+
 struct Call {
   int block = 0;
   /// Where in the model the block is applied: 0 is the embedding, and 1 the first layer.
   int position = 0;
   int partner_position = 0;
+  /// In a routine that pairs a forward with a backward pass, the whole block serves the latter.
+  bool of_partner = false;
+
+  [[nodiscard]] int micro_batch_of(const Task& task, const Step& step) const {
+    return task.of_partner || of_partner ? step.partner_micro_batch : step.micro_batch;
+  }
 
   [[nodiscard]] int position_of(const Task& task) const {
     return task.of_partner ? partner_position : position;

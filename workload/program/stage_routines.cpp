@@ -60,24 +60,38 @@ std::map<int, Call> StageRoutines::bucket_calls(const Positions& chunk, Phase ph
 }
 
 void StageRoutines::call(int position, Phase phase) {
-  if (const auto block = blocks_.find(step_.module_of[position], phase))
-    calls_.push_back({*block, position});
+  const std::optional<int> block = blocks_.find(step_.module_of[position], phase);
+  if (!block) return;
+  calls_.push_back({*block, position, 0, is_partner_});
+  const int stream = blocks_.stream_of(phase);
+  if (stream == main_stream) return;
+  queued_.at(stream) +=
+      static_cast<int>(std::ranges::count(blocks_.block(*block).tasks, stream, &Task::stream));
+  queued_until_[{position, phase}] = queued_.at(stream);
 }
 
 void StageRoutines::wait(const Wait& until) { calls_.push_back({blocks_.wait({until})}); }
 
+std::int64_t StageRoutines::gathered_parameters(int position) const {
+  return blocks_.state(step_.module_of[position]).gathered_parameters;
+}
+
 void StageRoutines::prefetch(const Positions& positions, int index, Phase phase) {
+  if (!blocks_.has(phase) && phase != Phase::reload) return;
+  if (blocks_.stream_of(phase) == main_stream) return call(positions[index], phase);
+  const int layers = job_.framework.prefetch_layers;
+  std::int64_t room = phase == Phase::reload || layers == 0 ? 0 : job_.framework.fsdp_queue / 2;
+  for (int ahead = index; ahead < length(positions) && (ahead <= index + layers || room > 0);
+       ++ahead) {
+    if (!queued_until_.contains({positions[ahead], phase})) call(positions[ahead], phase);
+    if (ahead > index) room -= gathered_parameters(positions[ahead]);
+  }
+}
+
+void StageRoutines::await(int position, Phase phase) {
+  const auto until = queued_until_.find({position, phase});
   const int stream = blocks_.stream_of(phase);
-  if (stream == main_stream) return call(positions[index], phase);
-  const int last = std::min(index + job_.framework.prefetch_layers, length(positions) - 1);
-  for (int ahead = index == 0 ? 0 : index + job_.framework.prefetch_layers; ahead <= last; ++ahead)
-    call(positions[ahead], phase);
-  const auto tasks = [&](int at) {
-    return blocks_.task_count(step_.module_of[positions[at]], phase);
-  };
-  int in_flight = 0;
-  for (int ahead = index + 1; ahead <= last; ++ahead) in_flight += tasks(ahead);
-  if (tasks(index) > 0) wait({stream, in_flight});
+  if (until != queued_until_.end()) wait({stream, queued_.at(stream) - until->second});
 }
 
 void StageRoutines::run_phase(const Positions& positions, int index, Phase phase, bool overlaps) {
@@ -89,7 +103,8 @@ void StageRoutines::run_phase(const Positions& positions, int index, Phase phase
       [[fallthrough]];
     case Phase::backward_gather:
     case Phase::reload:
-      return prefetch(positions, index, phase);
+      prefetch(positions, index, phase);
+      return await(position, phase);
     case Phase::reduce:
       return reduce_gradients(position, overlaps);
     case Phase::offload:
@@ -106,13 +121,27 @@ bool StageRoutines::syncs_late(int position) const {
 }
 
 void StageRoutines::reduce_gradients(int position, bool last) {
-  // As in FSDP, one module's reduction ends before the next begins, which bounds their buffers.
-  if (blocks_.has(Phase::reduce)) wait({reduce_stream});
+  // As in FSDP, earlier reductions end before the next begins, which bounds their buffers. Only the
+  // latest, as many as the queue holds, may go on.
+  if (blocks_.has(Phase::reduce)) {
+    int pending = 0;
+    std::int64_t room = job_.framework.fsdp_queue;
+    for (auto earlier = reduced_.rbegin();
+         earlier != reduced_.rend() && (room -= gathered_parameters(*earlier)) > 0; ++earlier) {
+      const std::optional<int> block = blocks_.find(step_.module_of[*earlier], Phase::reduce);
+      if (block)
+        pending += static_cast<int>(
+            std::ranges::count(blocks_.block(*block).tasks, reduce_stream, &Task::stream));
+    }
+    wait({reduce_stream, pending});
+    reduced_.push_back(position);
+  }
   const int stream = blocks_.stream_of(Phase::sync);
   const bool syncs =
       last && stream != main_stream && !syncs_late(position) && syncs_.contains(position);
   if (syncs && stream == replica_stream)
-    return calls_.push_back({blocks_.reduce_and_sync(step_.module_of[position]), position});
+    return calls_.push_back(
+        {blocks_.reduce_and_sync(step_.module_of[position]), position, 0, is_partner_});
   call(position, Phase::reduce);
   if (syncs) calls_.push_back(syncs_.at(position));
 }
@@ -127,9 +156,13 @@ Routine StageRoutines::pass(const Action& action, bool overlaps) {
     for (const Phase phase : phases_of(action.kind, joined))
       run_phase(positions, index, phase, overlaps);
   }
-  if (blocks_.has(Phase::reduce) && phases_of(action.kind, false).back() == Phase::reduce)
-    wait({reduce_stream});
-  return {names.at(static_cast<std::size_t>(action.kind)), std::exchange(calls_, {}), false, 1};
+  return finish(names.at(static_cast<std::size_t>(action.kind)), 1);
+}
+
+Routine StageRoutines::finish(std::string name, int passes) {
+  if (!std::exchange(reduced_, {}).empty()) wait({reduce_stream});
+  queued_until_.clear();
+  return {std::move(name), std::exchange(calls_, {}), false, passes};
 }
 
 Routine StageRoutines::paired_passes(const Action& forward, bool first, const Action& backward,
@@ -143,13 +176,24 @@ Routine StageRoutines::paired_passes(const Action& forward, bool first, const Ac
       return index < length(positions) ? std::optional(step_.module_of[positions[index]])
                                        : std::nullopt;
     };
+    // Both passes start what they need before either waits, since they share the streams.
+    if (module(ahead) && blocks_.stream_of(Phase::forward_gather) != main_stream)
+      prefetch(ahead, index, Phase::forward_gather);
+    is_partner_ = true;
+    for (const Phase phase : {Phase::reload, Phase::backward_gather}) {
+      if (module(back)) run_phase(back, index, phase, last);
+    }
+    is_partner_ = false;
     if (module(ahead)) run_phase(ahead, index, Phase::forward_gather, first);
     calls_.push_back({blocks_.pairing(module(ahead), module(back)),
                       module(ahead) ? ahead[index] : 0, module(back) ? back[index] : 0});
     wait({overlap_stream});
+    if (module(ahead)) run_phase(ahead, index, Phase::offload, first);
+    is_partner_ = true;
     if (module(back)) reduce_gradients(back[index], last);
+    is_partner_ = false;
   }
-  return {"forward and backward", std::exchange(calls_, {}), false, 2};
+  return finish("forward and backward", 2);
 }
 
 Routine StageRoutines::optimizer() {

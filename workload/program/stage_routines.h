@@ -33,9 +33,13 @@ class StageRoutines {
   void wait(const Wait& until);
   /// Runs one phase of `positions[index]`, with the waits and prefetches that it needs.
   void run_phase(const Positions& positions, int index, Phase phase, bool overlaps);
-  /// Waits for the `phase` of `positions[index]`, and starts that of the modules ahead.
+  /// Starts the `phase` of `positions[index]` and of the modules ahead, unless it has been started.
   void prefetch(const Positions& positions, int index, Phase phase);
+  /// Waits until that of one module is done.
+  void await(int position, Phase phase);
+  [[nodiscard]] std::int64_t gathered_parameters(int position) const;
   void reduce_gradients(int position, bool last);
+  Routine finish(std::string name, int passes);
 
   const Job& job_;
   const TrainingStep& step_;
@@ -50,6 +54,13 @@ class StageRoutines {
   std::map<int, int> gathers_after_;
   /// The calls of the routine that is being written.
   std::vector<Call> calls_;
+  /// Whether they now serve the backward pass of a pair.
+  bool is_partner_ = false;
+  /// The tasks that they have queued: by stream, and up to the end of each position's phase.
+  std::array<int, side_stream_end> queued_{};
+  std::map<std::pair<int, Phase>, int> queued_until_;
+  /// The positions whose gradients they reduce, in order.
+  Positions reduced_;
 };
 
 }  // namespace stepcast

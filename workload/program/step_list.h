@@ -9,8 +9,6 @@
 
 namespace stepcast {
 
-struct Task;
-
 /// One run of a routine.
 struct Step {
   static constexpr int no_micro_batch = -1;
@@ -20,7 +18,6 @@ struct Step {
   /// The backward pass's micro-batch, if the routine pairs one with a forward pass.
   int partner_micro_batch = no_micro_batch;
 
-  [[nodiscard]] inline int micro_batch_of(const Task& task) const;
   /// The same step, so many micro-batches later.
   [[nodiscard]] Step shifted(int by) const {
     return {routine, micro_batch == no_micro_batch ? micro_batch : micro_batch + by,

@@ -116,15 +116,15 @@ ChunkGraph chain_of_chunks(const Job& job, const TrainingStep& step) {
 }  // namespace
 
 PipelineCosts schedule_costs(const Job& job, const BlockLibrary& blocks, const TaskCost& cost,
-                             Duration launch_cost) {
+                             const LaunchCosts& launch_costs) {
   const Task send{.work = Communication{CollectiveKind::send, blocks.message_size()}};
-  return {blocks.module_costs(cost, launch_cost),
+  return {blocks.module_costs(cost, launch_costs),
           cost(send, job.layout.mesh().nontrivial_axes({"pp"}))};
 }
 
 PipelineCosts pipeline_costs(const Job& job, const Modules& modules, const BlockLibrary& blocks,
-                             const TaskCost& cost, Duration launch_cost) {
-  PipelineCosts costs = schedule_costs(job, blocks, cost, launch_cost);
+                             const TaskCost& cost, const LaunchCosts& launch_costs) {
+  PipelineCosts costs = schedule_costs(job, blocks, cost, launch_costs);
   costs.matmul_weights = matmul_weights(modules);
   return costs;
 }
@@ -158,6 +158,7 @@ Schedule plan_schedule(const Layout& layout, int micro_batches, const TrainingSt
                        const PipelineCosts& costs) {
   if (layout.traits().from_file) return layout.custom_schedule;
   PipelineShape shape{layout.pp, micro_batches, layout.virtual_stages};
+  shape.pairs_passes = layout.ep_overlap;
   if (layout.traits().memory_budget > 0) {
     shape.costs.resize(layout.chunks());
     for (int position = 0; position < length(step.module_of); ++position) {

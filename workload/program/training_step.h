@@ -49,7 +49,7 @@ struct PlanningCosts {
   TaskCost task;
   /// Replaces `task` if the stages' devices differ.
   std::vector<TaskCost> by_stage;
-  Duration launch;
+  LaunchCosts launch;
 };
 
 /// Lowers the job, unless its `lowering` is given. Throws a SimulationError unless the stages

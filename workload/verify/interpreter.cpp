@@ -117,7 +117,7 @@ std::vector<Interpreter::Instruction> Interpreter::linearize(int stage) const {
         const bool once =
             !task.ops.empty() && is_once_a_step(graph_at(position).ops[task.ops[0]].phase);
         Instruction instruction{&task, position,
-                                once ? Step::no_micro_batch : step.micro_batch_of(task)};
+                                once ? Step::no_micro_batch : call.micro_batch_of(task, step)};
         for (const int earlier : task.after) instruction.after.push_back(queued.at(earlier));
         queued.push_back(streams.add(std::move(instruction)));
       }

@@ -24,16 +24,27 @@ int largest_divisor(int of, int limit) {
   return limit;
 }
 
+/// Each group of shards must hold whole copies of the experts.
+void fit_zero_group(Layout& layout) {
+  if (layout.zero_group == 0) return;
+  const int ranks = layout.zero_group * layout.tp;
+  layout.expert_tp = std::gcd(layout.expert_tp, ranks);
+  layout.ep = std::gcd(layout.ep, ranks / layout.expert_tp);
+}
+
 void shrink_degrees(Layout& layout) {
   layout.dp = std::min(layout.dp, max_dp);
   layout.tp = std::min(layout.tp, max_tp);
+  const bool is_hierarchical = layout.ulysses_degree > 1;
   layout.sp = std::min(layout.sp, max_sp);
+  if (is_hierarchical) layout.ulysses_degree = smallest_factor(layout.sp);
   if (layout.zero_group > 0)
     layout.zero_group = layout.sp * largest_divisor(layout.dp, std::max(layout.dp / 2, 1));
   if (layout.expert_tp == 0) return;
   const int ranks = layout.dp * layout.tp * layout.sp;
   layout.expert_tp = largest_divisor(ranks, std::min(layout.expert_tp, max_tp));
   layout.ep = largest_divisor(ranks / layout.expert_tp, std::min(layout.ep, max_ep));
+  fit_zero_group(layout);
 }
 
 /// Under a plan, any axis may split anything, and tp decides which operators there are. So only dp
@@ -47,6 +58,7 @@ void shrink_planned_degrees(Layout& layout) {
   const int ranks = layout.dp * layout.tp * layout.sp;
   layout.expert_tp = std::gcd(layout.expert_tp, ranks);
   layout.ep = std::gcd(layout.ep, ranks / layout.expert_tp);
+  fit_zero_group(layout);
 }
 
 /// By a dimension's name: the parts that the job's plan splits it into on the small mesh.
@@ -67,7 +79,7 @@ std::map<std::string, int> planned_parts(const Job& job, const Mesh& small) {
 int few_micro_batches(const Job& job, const Layout& layout) {
   if (layout.traits().from_file) return job.micro_batches();
   if (layout.traits().interleaves || layout.traits().pairs_passes) return 2 * layout.pp;
-  return std::min(job.micro_batches(), layout.pp + 1);
+  return std::min(job.micro_batches(), (layout.ep_overlap ? 2 : 1) * layout.pp + 1);
 }
 
 /// The job's own stages and split, if they are few enough to run. Otherwise, one layer a chunk and
@@ -153,6 +165,7 @@ Job shrunken(const Job& job) {
   training.global_batch = few_micro_batches(job, layout) * training.micro_batch * layout.dp;
   // Room for every token: which ones a full expert drops depends on how they are sharded.
   training.expert_load = HUGE_VAL;
+  training.load_averages_out = false;
 
   // Odd sizes, so that ZeRO's buffers and the vocabulary need their padding.
   Model& model = small.model;

@@ -50,6 +50,8 @@ std::vector<FreeKey> time_keys(const Scenario& scenario, bool one_site) {
   add_if(is_triton, {"software.triton_speed"});
   add_if(!is_triton && job.framework.attention == AttentionKernel::flash, {"software.flash_speed"});
   add_if(job.training.recipe.has_value(), {"cluster.device.fp8_speed"});
+  add_if(job.model.has_experts() && job.framework.experts.matmul == ExpertMatmul::grouped,
+         {"software.batched_launch_cost"});
   add_if(ranks > 1, {"software.overlap_slowdown"});
   add_if(ranks > 1, {"cluster.device.speed_spread"});
   add_if(one_site, {"cluster.device.kernel_overhead", 1});

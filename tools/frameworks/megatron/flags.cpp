@@ -30,6 +30,7 @@ std::string usual_name(const std::string& spelt) {
       {"model-parallel-size", "tensor-model-parallel-size"},
       {"virtual-pipeline-model-parallel-size", "num-virtual-stages-per-pipeline-rank"},
       {"fp8", "fp8-format"},
+      {"fp4", "fp4-format"},
       {"use-custom-fsdp", "use-megatron-fsdp"},
       {"use-flash-attn-v2", "use-flash-attn"},
       {"num-moe-experts", "num-experts"},

@@ -37,6 +37,8 @@ class Flags {
   /// As in argparse, a later flag replaces an earlier one.
   void add(const std::string& name, Flag flag);
   void remove(const std::string& name) { flags_.erase(name); }
+  /// Counts the flag as read, whatever the file says of it.
+  void ignore(const std::string& name) { read_.insert(name); }
   void add_words(std::span<const shell::Word> words);
   /// Marks as uncertain every flag that differs in the other command.
   void mark_differences_uncertain(const Flags& other, const std::string& uncertainty);

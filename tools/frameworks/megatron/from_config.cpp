@@ -9,6 +9,7 @@
 #include "core/text.h"
 #include "tools/frameworks/megatron/definition.h"
 #include "tools/frameworks/megatron/layer_flags.h"
+#include "tools/frameworks/megatron/stack_flags.h"
 #include "tools/frameworks/shell/words.h"
 #include "workload/optimizers/optimizer.h"
 
@@ -17,7 +18,7 @@ namespace {
 
 class Writer {
  public:
-  Writer(const Config& config, const Model& model) : config_(config), model_(model) {}
+  Writer(const Config& config, const Job& job) : config_(config), job_(job), model_(job.model) {}
 
   std::string write(const std::vector<int>& chunk_layers) && {
     launcher();
@@ -29,6 +30,7 @@ class Writer {
     kernels();
     batch_and_precision();
     memory_savers();
+    for (const std::string& flag : stack_flags(job_, text("software.cuda_graphs"))) add(flag);
     layout();
     pipeline(chunk_layers);
     sharding();
@@ -70,10 +72,11 @@ class Writer {
     const int domain = count("cluster.scale_up.size");
     const int per_host = std::gcd(devices, domain <= 16 ? domain : 4);
     // With one queue, the device starts a collective before the matmul that is to hide it.
-    // Megatron insists on that before Blackwell, but Megatron-FSDP forbids it.
+    // Megatron insists on that before Blackwell, but Megatron-FSDP and expert overlap need more.
     if (count("parallel.tp") * count("parallel.sp") > 1 && is_older_than(10) &&
-        count("parallel.zero", 0) < 2)
+        count("parallel.zero", 0) < 2 && !job_.layout.ep_overlap)
       command_ = "CUDA_DEVICE_MAX_CONNECTIONS=1 ";
+    if (!job_.training.offload_modules.empty()) command_ += "NVTE_CPU_OFFLOAD_V1=1 ";
     command_ += fmt::format("torchrun --nnodes {} --nproc_per_node {} pretrain_{}.py",
                             devices / per_host, per_host, is_hybrid(model_) ? "hybrid" : "gpt");
   }
@@ -146,7 +149,8 @@ class Writer {
                                                        : "no-bias-gelu-fusion");
     add_if(!fuses_biases, "no-bias-dropout-fusion");
     add_if(!fuses, "no-masked-softmax-fusion");
-    add_if(!fuses || has("model.index_topk"), "no-rope-fusion");
+    add_if(contains(job_.framework.eager_kernels, FusedKernel::rope) || has("model.index_topk"),
+           "no-rope-fusion");
   }
 
   void experts() {
@@ -156,8 +160,6 @@ class Writer {
     copy("moe-shared-expert-intermediate-size", "model.shared_expert_ffn_hidden");
     copy("expert-model-parallel-size", "parallel.ep");
     copy("expert-tensor-parallel-size", "parallel.expert_tp");
-    add("moe-token-dispatcher-type alltoall");
-    add_if(!is_older_than(8), "moe-grouped-gemm");
     copy("moe-expert-capacity-factor", "training.capacity_factor");
     add_if(has("training.capacity_factor") && is_on("training.pad_to_capacity", true),
            "moe-pad-expert-input-to-capacity");
@@ -176,11 +178,9 @@ class Writer {
       add("exp-avg-dtype", lowercase(types.front()));
       add("exp-avg-sq-dtype", lowercase(types.back()));
     }
-    const bool fp8 = text("training.precision") == "fp8";
-    const std::string weights = fp8 ? "bf16" : text("training.precision");
+    const std::string weights(name_of(job_.training.precision));
     const std::string gradients = text("training.grad_precision");
     add_if(weights != "fp32", weights);
-    add_if(fp8, "fp8-format hybrid");
     if (count("parallel.zero", 0) > 1) {
       if (gradients != weights) add("megatron-fsdp-main-grads-dtype", gradients);
       return;
@@ -203,7 +203,8 @@ class Writer {
       add("use-precision-aware-optimizer");
     }
     if (offload == "activations" || offload == "both")
-      add("cpu-offloading-num-layers", count("model.layers") - 1);
+      add("cpu-offloading-num-layers",
+          std::min(count("training.offload_layers", model_.layers), model_.layers - 1));
   }
 
   /// Without the axes of size 1, whose place makes no difference.
@@ -224,7 +225,11 @@ class Writer {
       const std::map<std::string, std::string> exchanges{
           {"ring", "p2p"}, {"ulysses", "a2a"}, {"allgather", "all_gather"}};
       copy("context-parallel-size", "parallel.sp");
-      add("cp-comm-type", exchanges.at(text("parallel.sp_style")));
+      const int heads = job_.layout.ulysses_degree;
+      add("cp-comm-type", heads > 1 ? "a2a+p2p" : exchanges.at(text("parallel.sp_style")));
+      if (heads > 1)
+        add(fmt::format("hierarchical-context-parallel-sizes {} {}", heads,
+                        job_.layout.sp / heads));
     }
     add_if(axes_in(text("parallel.order")) != axes_in("tp-sp-dp-pp"), "use-tp-pp-dp-mapping");
   }
@@ -266,6 +271,8 @@ class Writer {
       add("use-megatron-fsdp");
       add("ckpt-format fsdp_dtensor");
       add("data-parallel-sharding-strategy", zero == 2 ? "optim_grads" : "optim_grads_params");
+      if (const std::int64_t queue = job_.framework.fsdp_queue; queue > 0 && queue != 1'000'000'000)
+        add("suggested-communication-unit-size", queue);
     }
     const int ranks = count("parallel.dp") * count("parallel.sp");
     const int groups = ranks / count("parallel.zero_group", ranks);
@@ -277,15 +284,16 @@ class Writer {
   }
 
   const Config& config_;
+  const Job& job_;
   const Model& model_;
   std::string command_;
 };
 
 }  // namespace
 
-std::string launch_command(const Config& config, const Model& model,
+std::string launch_command(const Config& config, const Job& job,
                            const std::vector<int>& chunk_layers) {
-  return Writer(config, model).write(chunk_layers);
+  return Writer(config, job).write(chunk_layers);
 }
 
 }  // namespace stepcast::megatron

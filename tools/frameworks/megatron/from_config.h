@@ -3,7 +3,8 @@
 #include <map>
 #include <string>
 #include <vector>
-#include "workload/model.h"
+
+#include "workload/job.h"
 
 namespace stepcast::megatron {
 
@@ -13,7 +14,7 @@ using Config = std::map<std::string, std::string>;
 
 /// A torchrun command, a flag to a line, that launches the job with these layers in its chunks.
 /// The job must keep Megatron's launch rules.
-std::string launch_command(const Config& config, const Model& model,
+std::string launch_command(const Config& config, const Job& job,
                            const std::vector<int>& chunk_layers);
 
 }  // namespace stepcast::megatron

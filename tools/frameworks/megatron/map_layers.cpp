@@ -5,9 +5,9 @@
 #include "core/lists.h"
 #include "core/text.h"
 #include "formats/imported_layers.h"
+#include "formats/megatron_patterns.h"
 #include "tools/frameworks/megatron/layer_flags.h"
 #include "tools/frameworks/megatron/mapping.h"
-#include "tools/frameworks/megatron/patterns.h"
 #include "tools/frameworks/shell/arithmetic.h"
 #include "workload/layers/layer.h"
 

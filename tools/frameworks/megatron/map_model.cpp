@@ -172,18 +172,6 @@ void map_expert_layout(Mapping& m) {
     m.set("training.capacity_factor", flags.number(flag, 0), flag);
     m.set("training.pad_to_capacity", pads, flag);
   });
-  try {
-    const std::string dispatcher = flags.text("moe-token-dispatcher-type", "allgather");
-    if (!dispatcher.starts_with("alltoall") &&
-        flags.count_or("expert-model-parallel-size", 1) > 1) {
-      m.unmodelled("--moe-token-dispatcher-type " + dispatcher +
-                   ", as tokens travel by all-to-all");
-    }
-    if (!flags.has("moe-grouped-gemm"))
-      m.unmodelled("the absence of --moe-grouped-gemm, as experts share a kernel");
-  } catch (const Undetermined& cause) {
-    m.config.undetermined.push_back(std::string("how experts are run: ") + cause.what());
-  }
 }
 
 void map_experts(Mapping& m) {

@@ -4,8 +4,8 @@
 
 #include "core/lists.h"
 #include "core/text.h"
+#include "formats/megatron_patterns.h"
 #include "tools/frameworks/megatron/mapping.h"
-#include "tools/frameworks/megatron/patterns.h"
 #include "tools/frameworks/shell/arithmetic.h"
 
 namespace stepcast::megatron {
@@ -72,14 +72,19 @@ struct Split {
 
 Split layout_split(Flags& flags, std::int64_t pp) {
   const std::string flag = "pipeline-model-parallel-layout";
-  const auto chunks = read_pipeline_layout(flags.text(flag, ""));
-  if (!chunks || std::ssize(*chunks) % pp != 0) {
+  const std::string text = flags.text(flag, "");
+  const std::optional<PipelineLayout> layout = read_pipeline_layout(text);
+  if (!layout || std::ssize(layout->chunk_layers) % pp != 0) {
     throw flags.error(flag,
                       fmt::format("which is not modelled. It must have a multiple of {} chunks, "
-                                  "with E in the first, and any m and L in the last.",
+                                  "with E first, L last, and any m in one chunk after the last t.",
                                   pp));
   }
-  return {std::ssize(*chunks) / pp, {chunks->begin(), chunks->end()}, "", flag};
+  const std::vector<int>& chunks = layout->chunk_layers;
+  // Counts alone can't say where m is.
+  if (layout->parts_mtp_from_loss())
+    return {std::ssize(chunks) / pp, {}, without_spaces(text), flag};
+  return {std::ssize(chunks) / pp, {chunks.begin(), chunks.end()}, "", flag};
 }
 
 Split hybrid_split(Flags& flags, std::int64_t pp) {

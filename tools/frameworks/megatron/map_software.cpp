@@ -17,11 +17,6 @@ bool is_before_core(Flags& flags) {
   return !flags.has("use-mcore-models") && old;
 }
 
-bool is_mapped_as(const Mapping& m, const char* key, std::string_view text) {
-  const ImportedValue* value = m.config.find(key);
-  return value != nullptr && value->text == text;
-}
-
 void map_attention_kernel(Mapping& m) {
   Flags& flags = m.flags;
   const std::string backend = flags.text("attention-backend", "auto");
@@ -31,7 +26,7 @@ void map_attention_kernel(Mapping& m) {
   const bool version_2 = flags.text("flash-attention-version", "") == "2";
   // No fused kernel takes fp32.
   const bool fused = !backend.ends_with("unfused") && !backend.ends_with("local") &&
-                     !is_mapped_as(m, "training.precision", "fp32");
+                     !m.is_mapped_as("training.precision", "fp32");
   m.set("software.attention", fused && (asked || engine) ? "flash" : "unfused");
   if (version_2 && backend.ends_with("flash")) m.set("software.flash_version", 2);
 }
@@ -40,11 +35,9 @@ void map_attention_kernel(Mapping& m) {
 void map_fusions(Mapping& m) {
   Flags& flags = m.flags;
   const auto is_given = [&](const char* name) { return flags.all().contains(name); };
-  const bool gelu = is_mapped_as(m, "model.family", "gpt");
+  const bool gelu = m.is_mapped_as("model.family", "gpt");
   const bool biases = !is_given("disable-bias-linear");
   const bool experts = m.config.find("model.experts") != nullptr;
-  // Megatron insists on it.
-  if (m.config.find("model.index_topk") != nullptr) flags.has("no-rope-fusion");
   if (is_given("squared-relu")) flags.has("no-bias-gelu-fusion");
   const char* activation =
       gelu || is_given("quick-geglu") ? "no-bias-gelu-fusion" : "no-bias-swiglu-fusion";
@@ -54,10 +47,7 @@ void map_fusions(Mapping& m) {
     flags.has(activation);
     flags.has("no-bias-dropout-fusion");
   }
-  if (none) {
-    m.set("software.fusion", !flags.has("no-masked-softmax-fusion"));
-    flags.has("no-rope-fusion");
-  }
+  if (none) m.set("software.fusion", !flags.has("no-masked-softmax-fusion"));
   // Only the kernel that adds the bias takes the approximation.
   if (gelu && !is_given("squared-relu"))
     m.set("model.gelu", biases && !is_given(activation) ? "tanh" : "exact");
@@ -123,7 +113,7 @@ void map_software(Mapping& m) {
     m.set("software.base", flags.has("deepspeed") ? "megatron-deepspeed" : profile);
   });
   // Only MindSpeed has that schedule, and it has rules of its own.
-  if (is_mapped_as(m, "parallel.schedule", "dualpipe-v")) m.set("software.launch_rules", "none");
+  if (m.is_mapped_as("parallel.schedule", "dualpipe-v")) m.set("software.launch_rules", "none");
   map_kernels(m);
   map_gradient_handling(m);
   map_overlaps(m);

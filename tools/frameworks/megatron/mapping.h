@@ -6,6 +6,7 @@
 
 #include <functional>
 
+#include <fmt/ranges.h>
 #include "tools/frameworks/megatron/flags.h"
 
 namespace stepcast::megatron {
@@ -19,6 +20,16 @@ struct Mapping {
   template <class Value>
   void set(const std::string& key, const Value& value, const std::string& flag = "") {
     config.set({key, fmt::format("{}", value), flags.place(flag)});
+  }
+
+  void set_list(const std::string& key, const std::vector<std::string>& items,
+                const std::string& flag) {
+    config.set({key, fmt::format("{}", fmt::join(items, ", ")), flags.place(flag), true});
+  }
+
+  [[nodiscard]] bool is_mapped_as(std::string_view key, std::string_view text) const {
+    const ImportedValue* value = config.find(key);
+    return value != nullptr && value->text == text;
   }
 
   /// Runs `rule`. If it reads an uncertain flag, those of `keys` that it hasn't set are left
@@ -44,8 +55,9 @@ void map_pipeline(Mapping& m);
 /// MindSpeed-MM's --mm-model. Call it first: the file adds the language model's flags.
 void map_multimodal(Mapping& m);
 void map_lora(Mapping& m);
-/// Call it last: it reads the keys of the others.
+/// Call these last: they read the keys of the others.
 void map_software(Mapping& m);
+void map_stack(Mapping& m);
 
 std::int64_t zero_stage(Flags& flags);
 

@@ -20,7 +20,7 @@ struct Refusal {
   const char* flags;
 };
 
-constexpr std::array<Refusal, 9> refusals{{
+constexpr std::array<Refusal, 8> refusals{{
     {"a multimodal model",
      "vision-* img-* image-* video-* sound-* audio-* freeze-vit "
      "language-model-type vision-pretraining dist-train hetero-parallel model-provider=gpt"},
@@ -32,7 +32,6 @@ constexpr std::array<Refusal, 9> refusals{{
      "lora-target-parameters lora-mixed-training=False qlora freeze-*"},
     {"reinforcement learning or distillation", "perform-rl-step grpo-* export-kd-*"},
     {"a downstream task", "task"},
-    {"this precision", "fp4-format fp4"},
     {"this kind of parallelism",
      "tp-2d use-nanopipe standalone-embedding-stage ds-sequence-parallel-size=1"},
 }};
@@ -41,25 +40,28 @@ constexpr const char* costly =
     "main-params-dtype=fp32,torch.float32 muon-num-ns-steps=5 muon-tp-mode=duplicated "
     "lora-dropout=0.0,0 "
     "lora-apply-modules=all dsa-indexer-use-sparse-loss "
-    "optimizer-offload-fraction=1.0,1 fp8-param-gather fp8-recipe=delayed first-last-layers-bf16 "
-    "no-fp8-wgrad fp8-output-proj fp8-dot-product-attention keep-fp8-transpose-cache "
+    "optimizer-offload-fraction=1.0,1 "
+    "activation-offload-fraction=1.0,1 delta-offload-bytes-across-pp-ranks=0 "
+    "ep-overlap-early-attn-memory-release "
+    "moe-dispatch-fwd-dtype=bf16 moe-combine-bwd-dtype=bf16 moe-use-grouped-tensor "
+    "fp8-multi-head-attention "
+    "no-fp8-wgrad keep-fp8-transpose-cache "
     "fp32-residual-connection fp16-lm-cross-entropy output-logit-dtype "
     "ddp-num-buckets ddp-reduce-scatter-with-fp32-accumulation "
     "overlap-param-gather-with-optimizer-step outer-dp-sharding-strategy=no_shard "
     "fsdp-double-buffer megatron-fsdp-version=1 megatron-fsdp-grad-comm-dtype=auto "
     "megatron-fsdp-main-params-dtype=fp32,torch.float32 megatron-fsdp-max-* megatron-fsdp-enable-* "
-    "torch-fsdp2-no-reshard-after-forward use-nccl-ub nccl-ub use-sharp "
+    "use-nccl-ub nccl-ub use-sharp "
     "distribute-saved-activations distribute-checkpointed-activations partition-activations "
-    "moe-layer-recompute fine-grained-activation-offloading cpu-optimizer "
+    "cpu-optimizer "
     "mlp-chunks-for-training=1 microbatch-group-size-per-virtual-pipeline-stage "
     "overlap-p2p-communication-warmup-flush use-ring-exchange-p2p tp-comm-overlap-rs-dgrad "
-    "overlap-moe-expert-parallel-comm overlap-dispatch-backward-with-experts-wgrad "
-    "delay-wgrad-compute defer-embedding-wgrad-compute moe-shared-expert-overlap "
-    "moe-enable-deepep moe-router-dtype moe-permute-fusion moe-router-fusion "
+    "defer-embedding-wgrad-compute "
+    "moe-router-dtype "
     "moe-router-padding-for-fp8 moe-router-padding-for-quantization moe-router-force-biased "
-    "moe-router-topk-limited-devices moe-expert-rank-capacity-factor moe-paged-stash "
+    "moe-router-topk-limited-devices moe-paged-stash "
     "moe-apply-probs-on-input mla-down-proj-fusion mtp-detach-heads mtp-hsm "
-    "enable-cuda-graph external-cuda-graph cuda-graph-impl=none optimizer-cuda-graph "
+    "optimizer-cuda-graph "
     "use-transformer-engine-op-fuser fused-residual-rmsnorm disable-jit-fuser "
     "no-masked-softmax-fusion no-bias-dropout-fusion no-*-fusion no-scatter-gather-* "
     "no-async-tensor-* reset-attention-mask dataloader-inter-document-masking sft "
@@ -92,7 +94,11 @@ constexpr const char* harmless =
     "cp-comm-type kv-channels num-query-groups *-num-weight-shards group-query-attention "
     "swap-optimizer use-flash-attn use-ascend-* cuda-graph-* muon-* lora-alpha lora-r lora-fusion "
     "lora-register-* mrope-section is-hybrid-model dsa-indexer-loss-coeff mhc-* glu-linear-offset "
-    "activation-func-clamp-value";
+    "activation-func-clamp-value reuse-grad-buf-for-mxfp8-param-ag num-layers-at-*-in-bf16 "
+    "moe-*-num-sms* "
+    "moe-flex-dispatcher-backend min-offloaded-tensor-size fine-grained-offloading-* "
+    "te-rng-tracker "
+    "suggested-communication-unit-size hierarchical-context-parallel-sizes";
 
 // These map to keys, but stay unread if a flag that their rule reads first is uncertain.
 constexpr const char* read_late =
@@ -103,7 +109,11 @@ constexpr const char* read_late =
     "attention-dropout add-qkv-bias qk-layernorm *-lora-rank *-head-dim expert-*-parallel-size "
     "moe-*-size moe-layer-freq moe-grouped-gemm moe-token-dispatcher-type moe-*-capacity "
     "moe-expert-capacity-factor account-for-* num-*-pipeline-* decoder-*-pipeline-num-layers "
-    "pipeline-model-parallel-layout padded-vocab-size";
+    "pipeline-model-parallel-layout padded-vocab-size fp4-* fp8-* first-last-layers-bf16 "
+    "offload-modules "
+    "fine-grained-activation-offloading *-cuda-graph moe-enable-deepep moe-*-fusion "
+    "moe-layer-recompute "
+    "moe-expert-rank-capacity-factor";
 
 bool is_listed(std::string_view table, const std::string& name, const Flag& flag, bool from_log) {
   return std::ranges::any_of(split(table, " "), [&](const std::string& entry) {

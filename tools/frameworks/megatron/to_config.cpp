@@ -11,6 +11,7 @@
 #include "tools/frameworks/megatron/launch.h"
 #include "tools/frameworks/megatron/mapping.h"
 #include "workload/optimizers/optimizer.h"
+#include "workload/policies.h"
 
 namespace stepcast::megatron {
 namespace {
@@ -55,10 +56,12 @@ void map_precision(Mapping& m) {
       throw flags.error("bf16", "and so is --fp16. Keep one.");
     std::string precision = flags.has("bf16") ? "bf16" : "fp32";
     if (flags.has("fp16")) precision = "fp16";
-    if (!flags.text("fp8-format", "").empty()) {
+    for (const std::string type : {"fp8", "fp4"}) {
+      if (flags.text(type + "-format", "").empty()) continue;
+      if (precision == "fp8") throw flags.error("fp4-format", "and so is --fp8-format. Keep one.");
       if (precision != "bf16")
-        throw flags.error("fp8-format", "but fp8 is modelled only with --bf16.");
-      precision = "fp8";
+        throw flags.error(type + "-format", "but " + type + " is modelled only with --bf16.");
+      precision = type;
     }
     m.set("training.precision", precision, precision);
   });
@@ -104,16 +107,35 @@ void map_optimizer(Mapping& m) {
   });
 }
 
+/// Names the others as not modelled.
+std::vector<std::string> modelled_modules(Mapping& m, const std::string& flag,
+                                          std::vector<std::string> modules,
+                                          std::span<const PolicyName> known) {
+  std::erase_if(modules, [&](const std::string& module) {
+    const bool is_known = std::ranges::count(known, module, &PolicyName::name) > 0;
+    if (!is_known) m.unmodelled("--" + flag + " " + excerpt(module));
+    return !is_known;
+  });
+  return modules;
+}
+
 std::string recompute_kind(Mapping& m) {
   Flags& flags = m.flags;
   std::string kind = flags.text("recompute-granularity", "none");
   if (flags.has("checkpoint-activations") || flags.has("activations-checkpoint-method"))
     kind = "full";
   if (flags.has("recompute-activations")) kind = "selective";
-  const std::string modules = flags.text("recompute-modules", "core_attn");
-  if (kind != "selective" || modules == "core_attn") return kind;
-  m.unmodelled("--recompute-modules " + modules + ", of which only core_attn is");
-  return modules.find("core_attn") == std::string::npos ? "none" : kind;
+  std::vector<std::string> modules = split(flags.text("recompute-modules", "core_attn"), " ");
+  if (flags.has("moe-layer-recompute") && kind != "full") {
+    kind = "selective";
+    modules.emplace_back("moe");
+  }
+  if (kind != "selective") return kind;
+  modules = modelled_modules(m, "recompute-modules", std::move(modules), recomputable_modules());
+  if (modules.empty()) return "none";
+  if (modules != Training().recompute_modules)
+    m.set_list("training.recompute_modules", modules, "recompute-modules");
+  return kind;
 }
 
 void map_memory_savers(Mapping& m) {
@@ -136,32 +158,44 @@ void map_memory_savers(Mapping& m) {
     if (optimizer && !flags.has("optimizer-cpu-offload"))
       m.set("software.cpu_update", false, "swap-optimizer");
     const std::int64_t layers = flags.count_if_any("cpu-offloading-num-layers");
+    const bool activations = layers > 0;
     // Megatron keeps at least the last layer's activations on the device.
-    const bool activations = layers > 0 && layers + 1 >= real_layers(flags);
-    if (layers > 0 && !activations) {
-      m.unmodelled(
-          fmt::format("--cpu-offloading-num-layers {}, as all layers or none are", layers));
-    }
+    if (activations && layers + 1 < real_layers(flags))
+      m.set("training.offload_layers", layers, "cpu-offloading-num-layers");
     if (activations) m.set("training.offload", optimizer ? "both" : "activations");
     if (optimizer && !activations) m.set("training.offload", "optimizer");
+  });
+  m.derive({"training.offload_modules"}, [&] {
+    const std::string flag = "offload-modules";
+    const std::vector<std::string> given = split(flags.text(flag, ""), " ");
+    if (!flags.has("fine-grained-activation-offloading")) return;
+    const std::vector<std::string> modules =
+        modelled_modules(m, flag, given, offloadable_modules());
+    if (!modules.empty()) m.set_list("training.offload_modules", modules, flag);
   });
 }
 
 void map_context_parallelism(Mapping& m) {
   static const std::map<std::string, std::string> styles{
-      {"p2p", "ring"},    {"megatron_cp_algo", "ring"},   {"allgather", "allgather"},
-      {"a2a", "ulysses"}, {"ulysses_cp_algo", "ulysses"}, {"all_gather", "allgather"}};
+      {"p2p", "ring"},     {"megatron_cp_algo", "ring"},   {"allgather", "allgather"},
+      {"a2a", "ulysses"},  {"ulysses_cp_algo", "ulysses"}, {"all_gather", "allgather"},
+      {"a2a+p2p", "ring"}, {"hybrid_cp_algo", "ring"}};
   const std::string flag =
       m.flags.has("context-parallel-algo") ? "context-parallel-algo" : "cp-comm-type";
   const std::string style = m.flags.text(flag, "p2p");
   const std::int64_t degree = m.flags.count_or("context-parallel-size", 1);
   if (degree == 1) return;
   if (!styles.contains(style)) {
-    throw m.flags.error(
-        flag, "which is not modelled. One of ring, Ulysses or all-gather in every layer is.");
+    throw m.flags.error(flag, "which is not modelled. One style for every layer is.");
   }
   m.set("parallel.sp", degree, "context-parallel-size");
   m.set("parallel.sp_style", styles.at(style), flag);
+  if (style == "hybrid_cp_algo") m.require("parallel.ulysses_degree", "ulysses-degree-in-cp");
+  if (style != "a2a+p2p") return;
+  const std::string sizes_flag = "hierarchical-context-parallel-sizes";
+  const std::vector<std::string> sizes = split(m.flags.text(sizes_flag, ""), " ");
+  if (sizes.size() != 2) throw m.flags.error(sizes_flag, "but a2a+p2p needs two sizes there.");
+  m.set("parallel.ulysses_degree", sizes.front(), sizes_flag);
 }
 
 void map_layout(Mapping& m) {
@@ -261,6 +295,7 @@ Imported to_config(Launch launch) {
     map_layout(mapping);
     map_pipeline(mapping);
     map_software(mapping);
+    map_stack(mapping);
   });
   for (const ImportedValue& value : launch.extras.values) config.set(value);
   for (const std::string& uncertainty : launch.extras.undetermined)

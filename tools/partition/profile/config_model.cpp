@@ -204,8 +204,7 @@ Job ConfigModel::job(const Layout& pipeline) const {
   layout.virtual_stages = pipeline.virtual_stages;
   layout.custom_schedule = pipeline.custom_schedule;
   layout.tied_users_share_a_stage = pipeline.tied_users_share_a_stage;
-  check_pairing(settings, job);
-  job.framework.pp_overlap = read_framework(for_framework, layout).pp_overlap;
+  job.framework.pp_overlap = read_framework(for_framework, job).pp_overlap;
   return job;
 }
 

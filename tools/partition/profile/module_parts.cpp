@@ -68,6 +68,7 @@ ModuleProfile profile_module(const Graph& graph, const Block& forward, const Blo
   ModuleProfile profile{.owner_of_op = std::vector(graph.ops.size(), -1)};
   std::map<std::string, std::vector<int>> by_name;
   for (const Task& task : forward.tasks) {
+    if (task.ops.empty()) continue;  // It copies the whole module's weights.
     for (const int op : task.ops) {
       profile.owner_of_op[op] = length(profile.ops);
       by_name[graph.ops[op].name].push_back(length(profile.ops));

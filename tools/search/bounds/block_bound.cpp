@@ -47,7 +47,10 @@ Duration overlapped_time(const Block& block, const std::vector<Duration>& times)
     const auto* kernel = std::get_if<Kernel>(&task.work);
     if (task.stream == overlap_stream) {
       predecessor = std::max(predecessor, last_dependency(block, task, main_stream));
-      if (kernel == nullptr) in_flight.emplace_back(index, predecessor);
+      // A dispatcher's own kernels may slow others less.
+      const auto* call = std::get_if<Communication>(&task.work);
+      if (call != nullptr && !deduplicates(call->dispatch.dispatcher))
+        in_flight.emplace_back(index, predecessor);
     }
     if (task.stream != main_stream) continue;
     const int awaited = last_dependency(block, task, overlap_stream);
@@ -69,7 +72,7 @@ BlockBound faster_of(const BlockBound& a, const BlockBound& b) {
 
 BlockBound bound_block(const Block& block, const std::vector<Duration>& times,
                        const Runtime& runtime) {
-  BlockBound bound{.host = runtime.launch_cost * length(times)};
+  BlockBound bound{.host = host_time(block, runtime.launch_costs())};
   bound_memory(block, times, bound);
   std::array<Duration, side_stream_end> free_at{};
   std::vector<Duration> ends(block.tasks.size());

@@ -25,9 +25,10 @@ MemoryUse model_state(const Job& job) {
 double best_flop_rate(const Scenario& scenario) {
   const Device& device = scenario.device;
   const Training& training = scenario.job.training;
-  const double attention = device.peak.at(training.precision).per_second *
-                           device.rates.attention_efficiency *
-                           std::max(1.0, device.rates.attention_backward_speed);
+  const double attention =
+      device.peak.at(training.fp8_attention ? DataType::fp8 : training.precision).per_second *
+      std::max(1.0, device.rates.fp8_speed) * device.rates.attention_efficiency *
+      std::max(1.0, device.rates.attention_backward_speed);
   return std::max({attention, matmul_rate(device, training.precision).per_second,
                    matmul_rate(device, training.matmul_type()).per_second});
 }
@@ -64,7 +65,7 @@ Bytes StateBound::of(const Job& job) {
   single.training.micro_batch = 1;
   single.training.recompute = Recompute::none;
   single.training.recompute_layers.reset();
-  single.training.expert_load = 1;
+  single.training.expert_load = single.training.load_of_others = 1;
   single.framework.bucket_size = 0;
 
   const std::scoped_lock lock(mutex_);
@@ -140,8 +141,8 @@ void FamilyBounds::add(const std::string& series, const Changes& layout,
   }
   auto& [job, by_schedule] = known->second;
   if (modules == nullptr || by_schedule.contains(modules->schedule)) return;
-  const bool counts_collectives =
-      !traits_of(modules->schedule).pairs_passes && has_regular_groups(space_, job.layout);
+  const bool counts_collectives = !traits_of(modules->schedule).pairs_passes &&
+                                  !job.layout.ep_overlap && has_regular_groups(space_, job.layout);
   const bool may_keep =
       space_.varies("training.recompute") || !space_.is_open("training.recompute_layers");
   Compute& compute =
@@ -180,7 +181,7 @@ double FamilyBounds::pipeline_bound(const Job& job, const Compute& compute,
   const double mean = count * times.whole_model / stages;
   if (traits.bidirectional) return faster * mean;
   const double busiest = count * times.on_busiest_stage(job.model.layers, stages);
-  if (!fills_and_drains(traits)) return faster * busiest;
+  if (!fills_and_drains(traits) || job.layout.ep_overlap) return faster * busiest;
 
   // A stage also waits for one micro-batch to go through the first chunks of those before it, and
   // back. Where those are whole stages, the step is shortest if each has 1 - 1/count of the work of

@@ -4,6 +4,7 @@
 
 #include "core/lists.h"
 #include "scenario/simulate.h"
+#include "sim/folding/communicator_use.h"
 #include "workload/program/module_stages.h"
 
 namespace stepcast {
@@ -16,7 +17,7 @@ class MinCollectiveTimes {
   MinCollectiveTimes(const Mesh& mesh, CollectiveLibrary& library)
       : mesh_(mesh), library_(library), pp_(mesh.axis("pp")) {}
 
-  Duration of(CollectiveKind kind, const AxisList& span, Bytes bytes) {
+  Duration of(const CallType& call, const AxisList& span) {
     if (contains(span, pp_)) return {};  // Only some stages take part in these.
     const auto [entry, is_new] = shapes_.try_emplace(span);
     for (int stage = 0; is_new && stage < mesh_.size(pp_); ++stage) {
@@ -24,7 +25,7 @@ class MinCollectiveTimes {
       if (!std::ranges::is_sorted(members)) std::ranges::sort(members);
       add_shape(members, entry->second);
     }
-    return min_time(kind, entry->second, bytes);
+    return min_time(call, entry->second);
   }
 
   Duration of_transfer(Bytes bytes) {
@@ -34,7 +35,7 @@ class MinCollectiveTimes {
       add_shape({first_rank(stage), first_rank((stage + 1) % stages)}, shapes);
       add_shape({first_rank((stage + 1) % stages), first_rank(stage)}, shapes);
     }
-    return min_time(CollectiveKind::send, shapes, bytes);
+    return min_time({CollectiveKind::send, bytes}, shapes);
   }
 
  private:
@@ -45,10 +46,11 @@ class MinCollectiveTimes {
     if (!contains(shapes, shape)) shapes.push_back(std::move(shape));
   }
 
-  Duration min_time(CollectiveKind kind, const std::vector<GroupShape>& shapes, Bytes bytes) {
+  Duration min_time(const CallType& call, const std::vector<GroupShape>& shapes) {
     std::optional<Duration> shortest;
     for (const GroupShape& shape : shapes) {
-      const Duration time = library_.choose(kind, shape, bytes).plan->time(bytes);
+      const Duration time =
+          library_.choose(call.kind, shape, call.bytes, call.dispatch).plan->time(call.bytes);
       shortest = std::min(shortest.value_or(time), time);
     }
     return shortest.value_or(Duration());
@@ -87,8 +89,9 @@ struct LoweredModules {
     std::ranges::transform(block.tasks, times.begin(), [&](const Task& task) {
       const auto* call = std::get_if<Communication>(&task.work);
       if (call == nullptr) return kernel_time(std::get<Kernel>(task.work), scenario.device);
-      const Duration time = collectives.of(call->kind, blocks.slots()[call->slot].span,
-                                           std::max(bucket, call->bytes));
+      const Duration time =
+          collectives.of({call->kind, std::max(bucket, call->bytes), call->dispatch},
+                         blocks.slots()[call->slot].span);
       return bucket > Bytes() ? time.scaled(rounding_margin * in_gib(call->bytes) / in_gib(bucket))
                               : time;
     });
@@ -117,7 +120,7 @@ struct LoweredModules {
       module.passes.at(kind) = sum(phases_of(static_cast<Action::Kind>(kind), is_joined));
     auto& [forward, backward, input_gradient, weight_gradient] = module.passes;
     const BlockBound either_way = faster_of(backward, input_gradient + weight_gradient);
-    backward.kernels = either_way.kernels;  // A paired pass always runs the two halves apart.
+    backward.kernels = either_way.kernels;  // A paired pass may run the two halves apart.
     module.micro_batch = forward + either_way;
     const BlockBound halves = of(Phase::input_gradient) + of(Phase::weight_gradient);
     module.compute =
@@ -166,7 +169,7 @@ ModuleBounds bound_modules(const Scenario& scenario, Recompute recompute,
       .table = static_cast<const ModuleTable&>(modules),
       .modules = std::vector<ModuleBound>(modules.size()),
       .costs = pipeline_costs(job, modules, blocks, task_cost(scenario.device, mesh, library),
-                              scenario.runtime.launch_cost),
+                              scenario.runtime.launch_costs()),
       .boundary = head.local_bytes(head.input),
       .transfer = collectives.of_transfer(blocks.message_size()),
       .tp_buffer = tp_buffer(job, modules),

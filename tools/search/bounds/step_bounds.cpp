@@ -217,7 +217,7 @@ StepBound stage_bound(const Job& job, const ModuleBounds& modules, const Trainin
   Duration fill_and_drain;
   for (const StageTotals& stage : stage_totals(job, modules, step, may_keep)) {
     bound.time = std::max(bound.time, busiest_resource(job, stage));
-    if (fills_and_drains(job.layout.traits()))
+    if (fills_and_drains(job.layout.traits()) && !job.layout.ep_overlap)
       bound.time =
           std::max(bound.time, fill_and_drain + stage.micro_batch.time() * job.micro_batches());
     fill_and_drain += stage.first_chunk + modules.transfer * 2;

@@ -138,7 +138,7 @@ MeshHardware read_mesh_hardware(const Graph& graph, const std::vector<std::strin
   }
   std::vector<std::string> warnings;
   const Interconnect interconnect = read_interconnect(settings, graph.mesh, warnings);
-  return {device, Prices(graph.mesh, device, interconnect, settings.read<Runtime>().launch_cost),
+  return {device, Prices(graph.mesh, device, interconnect, read_runtime(settings).launch_cost),
           settings.text("cluster.name"), warnings};
 }
 

@@ -67,7 +67,7 @@ void StageTrace::add_block(const Block& block, const Step& step, const Call& cal
     begun[task.stream] = true;
     if (!streams_[task.stream].empty()) parents.push_back(streams_[task.stream].back());
     for (const int earlier : task.after) parents.push_back(ends.at(earlier));
-    const int micro_batch = step.micro_batch_of(task);
+    const int micro_batch = call.micro_batch_of(task, step);
     const std::string name = fmt::format(
         "{}m{}.{}", micro_batch == Step::no_micro_batch ? "" : fmt::format("mb{}.", micro_batch),
         call.position_of(task), task.name);
@@ -98,6 +98,7 @@ std::uint64_t StageTrace::add_task(const Task& task, std::string name, Ids paren
   StepcastAttributes& attributes = node.work.attributes;
   attributes.numbers.merge(std::exchange(pending_.numbers, {}));
   if (task.stream != main_stream) attributes.numbers["stream"] = {1.0 * task.stream};
+  put_launches(attributes, task);
   put_memory(attributes, "acquires", task.acquires);
   put_memory(attributes, "releases", task.releases);
   trace_.nodes.push_back(node);
@@ -131,6 +132,7 @@ void StageTrace::describe_call(const Communication& call, Node& node) {
   }
   work.kind = NodeKind::collective;
   work.comm_type = comm_type_of(call.kind);
+  put_dispatch(work.attributes, call.dispatch);
   if (call.kind == CollectiveKind::all_gather)
     work.comm_size = divide_up(
         call.bytes.count(),

@@ -217,6 +217,7 @@ class GraphBlocks {
       task.stream = attributes.whole("stream");
       if (task.stream >= length(program_.streams))
         throw InputError("its stepcast.stream is not among stepcast.streams.");
+      read_launches(attributes, task);
       task.acquires = memory_in(attributes, "acquires");
       task.releases = memory_in(attributes, "releases");
     } catch (const InputError& error) {
@@ -234,6 +235,8 @@ class GraphBlocks {
       call.passive = call.receives && !world_.uses_attributes;
     } else {
       call.kind = work.comm_type ? kind_of(*work.comm_type) : CollectiveKind::send_recv;
+      if (call.kind == CollectiveKind::all_to_all && world_.uses_attributes)
+        call.dispatch = dispatch_in(work.attributes);
       if (call.kind == CollectiveKind::all_gather)
         call.bytes = call.bytes * length(world_.groups.at(endpoint.other));
     }

@@ -10,7 +10,50 @@ std::vector<double> reals(Numbers... numbers) {
   return {static_cast<double>(numbers)...};
 }
 
+std::vector<int> counts_in(const StepcastAttributes& attributes, const std::string& name,
+                           std::vector<int> absent) {
+  if (!attributes.has(name)) return absent;
+  const std::vector<double>& given = attributes.list(name, length(absent), 0x1p20);
+  return {given.begin(), given.end()};
+}
+
 }  // namespace
+
+void put_launches(StepcastAttributes& attributes, const Task& task) {
+  if (task.launches != Launches())
+    attributes.numbers["launches"] = reals(task.launches.single, task.launches.batched);
+  if (task.synchronises_host) attributes.numbers["host_waits"] = {1};
+}
+
+void read_launches(const StepcastAttributes& attributes, Task& task) {
+  const std::vector<int> counts = counts_in(attributes, "launches", {1, 0});
+  task.launches = {counts[0], counts[1]};
+  task.synchronises_host = attributes.has("host_waits") && task.stream == main_stream;
+}
+
+void put_dispatch(StepcastAttributes& attributes, const TokenDispatch& dispatch) {
+  if (!deduplicates(dispatch.dispatcher)) return;
+  attributes.texts["dispatcher"] = name_of(dispatch.dispatcher);
+  attributes.numbers["routing"] = reals(dispatch.experts, dispatch.top_k, dispatch.groups,
+                                        dispatch.top_groups, dispatch.multiprocessors);
+}
+
+TokenDispatch dispatch_in(const StepcastAttributes& attributes) {
+  if (!attributes.has("routing")) return {};
+  const std::vector<int> of = counts_in(attributes, "routing", {0, 0, 0, 0, 0});
+  const TokenDispatch dispatch{
+      from_name<Dispatcher>(attributes.text("dispatcher")).value_or(Dispatcher::alltoall),
+      of[0],
+      of[1],
+      of[2],
+      of[3],
+      of[4]};
+  if (!deduplicates(dispatch.dispatcher) || contains(of, 0) ||
+      dispatch.top_groups > dispatch.groups ||
+      dispatch.experts / dispatch.groups * dispatch.top_groups < dispatch.top_k)
+    throw InputError("its stepcast.dispatcher and stepcast.routing describe no dispatch.");
+  return dispatch;
+}
 
 NodeWork work_of(const Kernel& kernel) {
   NodeWork work;
@@ -24,12 +67,15 @@ NodeWork work_of(const Kernel& kernel) {
   if (const auto* matmul = std::get_if<MatmulShape>(&kernel)) {
     describe(*matmul, "matmul",
              reals(matmul->batch, matmul->m, matmul->n, matmul->k, matmul->share, matmul->pieces));
+    if (matmul->streams > 0 || matmul->is_ragged)
+      work.attributes.numbers["experts"] = reals(matmul->streams, matmul->is_ragged);
   } else if (const auto* flash = std::get_if<AttentionShape>(&kernel)) {
     describe(*flash, "attention",
              reals(flash->batch, flash->heads, flash->queries, flash->keys, flash->head_dim,
                    flash->value_dim, flash->visible, flash->backward));
   } else if (const auto* roofline = std::get_if<Roofline>(&kernel)) {
     describe(*roofline, "roofline", reals(roofline->flops.count, roofline->streams));
+    if (roofline->kernels > 1) work.attributes.numbers["kernels"] = reals(roofline->kernels);
   } else {
     work.kind = NodeKind::load;
     const auto& copy = std::get<HostCopy>(kernel);
@@ -48,9 +94,11 @@ std::optional<Kernel> kernel_in(const NodeWork& work) {
   const auto side = [](double size) { return std::max<std::int64_t>(1, checked_round(size)); };
   if (attributes.has("matmul")) {
     const std::vector<double>& of = attributes.list("matmul", 6);
+    const std::vector<int> experts = counts_in(attributes, "experts", {0, 0});
     return MatmulShape{
-        side(of[0]), side(of[1]), side(of[2]), side(of[3]),
-        *type,       traffic,     of[4],       static_cast<int>(side(std::min(of[5], 0x1p30)))};
+        side(of[0]), side(of[1]),    side(of[2]), side(of[3]),
+        *type,       traffic,        of[4],       static_cast<int>(side(std::min(of[5], 0x1p30))),
+        experts[0],  experts[1] != 0};
   }
   if (attributes.has("attention")) {
     const std::vector<double>& of = attributes.list("attention", 8);
@@ -58,7 +106,7 @@ std::optional<Kernel> kernel_in(const NodeWork& work) {
                           side(of[5]), of[6],       of[7] != 0,  *type,       traffic};
   }
   const std::vector<double>& of = attributes.list("roofline", 2);
-  return Roofline{{of[0]}, *type, traffic, of[1] != 0};
+  return Roofline{{of[0]}, *type, traffic, of[1] != 0, std::max(1, attributes.whole("kernels"))};
 }
 
 void put_memory(StepcastAttributes& attributes, const std::string& name, const MemoryUse& use) {

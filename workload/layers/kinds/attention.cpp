@@ -149,7 +149,7 @@ void gather_queries(Graph& graph, const LayerSpec& spec) {
 void copy_key_heads(Graph& graph, const LayerSpec& spec, const Job& job) {
   const Layout& layout = job.layout;
   if (layout.tp > spec["kv_heads"] && !layout.plan) gather_queries(graph, spec);
-  const int ranks = layout.tp * (layout.sp_style == SpStyle::ulysses ? layout.sp : 1);
+  const int ranks = layout.tp * layout.head_ranks();
   // Under a plan, the ranks need not divide the heads.
   const int copies = std::lcm(spec["kv_heads"], std::gcd(ranks, spec["heads"]));
   if (copies == spec["kv_heads"]) return;
@@ -180,9 +180,16 @@ void place_key_weights(const Graph& graph, const Layout& layout, Strategy& strat
 /// of the heads while inside it.
 void place(const Graph& graph, const Layout& layout, Strategy& strategy) {
   place_key_weights(graph, layout, strategy);
-  const auto by_heads = [&](Tensor tensor, bool whole_sequence) {
+  const auto by_heads = [&](Tensor tensor, bool in_core) {
     AxesByDim axes{{"batch", {"dp"}}, {dim_name(graph, tensor, 2), {"tp"}}};
-    axes[dim_name(graph, tensor, whole_sequence ? 2 : 1)].emplace_back("sp");
+    std::vector<std::string>& of_tokens = axes[dim_name(graph, tensor, 1)];
+    std::vector<std::string>& of_heads = axes[dim_name(graph, tensor, 2)];
+    if (in_core && layout.ulysses_degree > 1) {
+      of_tokens.emplace_back("sp_ring");
+      of_heads.emplace_back("sp_heads");
+    } else {
+      (in_core && layout.sp_style == SpStyle::ulysses ? of_heads : of_tokens).emplace_back("sp");
+    }
     place_tensor(graph, tensor, axes, strategy);
   };
   std::vector<bool> from_core(graph.tensors.size());
@@ -192,7 +199,7 @@ void place(const Graph& graph, const Layout& layout, Strategy& strategy) {
     const bool copies = op.kind == &ops::repeat_op;
     for (const Tensor input : op.inputs) {
       if (graph[input].role != Role::weight && (in_core != from_core[input.id] || copies))
-        by_heads(input, in_core && layout.sp_style == SpStyle::ulysses);
+        by_heads(input, in_core);
     }
     for (const Tensor output : op.outputs) {
       from_core[output.id] = in_core;
@@ -206,7 +213,7 @@ void place(const Graph& graph, const Layout& layout, Strategy& strategy) {
 void shrink(LayerSpec& spec, const ShrinkTarget& target) {
   const Layout& layout = target.layout;
   const int tp = layout.tp;
-  int heads = tp * (layout.sp_style == SpStyle::ulysses ? layout.sp : 1);
+  int heads = tp * layout.head_ranks();
   int kv_heads = tp;
   int head_dim = 4;
   if (layout.plan) {

@@ -34,7 +34,10 @@ void resolve(LayerConfig& config) {
 }
 
 Tensor forward(LayerBuilder& g, Tensor x) {
-  return mlp(g, "", x, g.dim("ffn", g.spec["ffn_hidden"], Split::tp));
+  const int first = length(g.graph().ops);
+  const Tensor y = mlp(g, "", x, g.dim("ffn", g.spec["ffn_hidden"], Split::tp));
+  g.tag_since(first, "mlp");
+  return y;
 }
 
 void shrink(LayerSpec& spec, const ShrinkTarget& target) {

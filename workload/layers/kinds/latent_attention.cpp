@@ -11,6 +11,9 @@ namespace stepcast {
 namespace latent_attention {
 namespace {
 
+/// Marks the operators from the latent vectors to the whole queries, keys and values.
+constexpr const char* up_projection_tag = "mla_up_proj";
+
 void resolve(LayerConfig& config) {
   if (config["kv_heads"] != config["heads"] || config["qkv_bias"] != 0 || config["qk_norm"] != 0 ||
       static_cast<Positions>(config["positions"]) != Positions::rope) {
@@ -39,16 +42,25 @@ Tensor forward(LayerBuilder& g, Tensor x) {
   const Dim one = spec["heads"] == 1 ? heads : whole("shared_head", 1);
 
   const Tensor for_q = spec.has("q_lora_rank") ? g.latent("q_latent", x, spec["q_lora_rank"]) : x;
+  int first = length(g.graph().ops);
   const std::vector<Tensor> q =
       g.linears(for_q, {{"query", {heads, plain}}, {"query_rope", {heads, rotated}}}, false);
   const Tensor q_rotated = ops::rope(g, q[1]);
+  g.tag_since(first, up_projection_tag);
+
   const Dim value_dim = whole("value_dim", spec["v_head_dim"]);
+  const Tensor for_kv = g.latent("kv_latent", x, spec["kv_lora_rank"]);
+  first = length(g.graph().ops);
   const std::vector<Tensor> kv =
-      g.linears(g.latent("kv_latent", x, spec["kv_lora_rank"]),
-                {{"key", {heads, plain}}, {"value", {heads, value_dim}}}, false);
-  const Tensor k_rotated = ops::rope(g, g.linear("key_rope", x, {one, rotated}, false));
+      g.linears(for_kv, {{"key", {heads, plain}}, {"value", {heads, value_dim}}}, false);
+  g.tag_since(first, up_projection_tag);
+  const Tensor shared_key = g.linear("key_rope", x, {one, rotated}, false);
+
+  first = length(g.graph().ops);
+  const Tensor k_rotated = ops::rope(g, shared_key);
   const Tensor query = ops::concat(g, q[0], q_rotated, joined);
   const Tensor key = ops::concat(g, kv[0], ops::repeat(g, k_rotated, one, heads), joined);
+  g.tag_since(first, up_projection_tag);
   return attention::attend(g, query, key, kv[1]);
 }
 

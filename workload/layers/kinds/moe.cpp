@@ -38,8 +38,13 @@ constexpr const char* own_tokens_tag = "own_tokens";
 Tensor routed_experts(LayerBuilder& g, Tensor slots, Tensor slot_gates) {
   g.set_part(ModelPart::experts);
   const Dim width = g.dim("expert_ffn", g.spec["expert_ffn_hidden"], Split::expert_tp);
+  g.set_graph_part(GraphPart::moe);
+  const int first = length(g.graph().ops);
   const Tensor active = dense::activation(g, "experts.", slots, width);
   const Tensor weighted = ops::multiply(g, "experts.weighted", active, slot_gates);
+  for (Op& op : std::span(g.graph().ops).subspan(first)) {
+    if (!op.is_matmul() && !op.kind->is_sum) op.tags.emplace_back("moe_act");
+  }
   Tensor y = g.linear("experts.down", weighted, {g.last_dim(slots)}, false);
   if (g.spec.has("mlp_bias")) {
     const Tensor bias = g.weight("experts.down.bias", {g.dims_of(y)[1], g.last_dim(y)});
@@ -62,11 +67,8 @@ Tensor gates_of(LayerBuilder& g, Tensor x, Dim choice) {
   Tensor logits = ops::einsum(g, "router", x, router, {g.batch, g.seq, choice});
   if (spec.has("router_linear_bias"))
     logits = ops::add(g, "router.biased", logits, g.weight("router.bias", {choice}));
-  ops::Routing routing{spec["top_k"], g.model.router_groups, g.model.router_top_groups};
-  // A launch rule warns of groups that can't be formed.
-  if (spec["experts"] % routing.groups != 0 ||
-      spec["experts"] / routing.groups * routing.top_groups < routing.top_k)
-    routing = {routing.top_k};
+  const ops::Routing routing = ops::routing_within(
+      spec["experts"], {spec["top_k"], g.model.router_groups, g.model.router_top_groups});
   Tensor gates = ops::route(g, logits, routing);
   if (spec.has("expert_norms"))
     gates = ops::multiply(g, "gates.scaled", gates, g.weight("router.expert.gain", {choice}));
@@ -76,12 +78,16 @@ Tensor gates_of(LayerBuilder& g, Tensor x, Dim choice) {
 
 Tensor shared_experts(LayerBuilder& g, Tensor x) {
   const Dim width = g.dim("shared_ffn", g.spec["shared_expert_ffn_hidden"], Split::tp);
+  const int first = length(g.graph().ops);
+  g.set_graph_part(GraphPart::moe_router);
   Tensor y = dense::mlp(g, "shared.", x, width);
   if (g.spec.has("shared_expert_gate")) {
     const Tensor weight = g.weight("shared.scale.weight", {g.hidden});
     const Tensor gate = ops::einsum(g, "shared.scale", x, weight, {g.batch, g.seq});
     y = ops::multiply(g, "shared.scaled", y, ops::sigmoid(g, gate));
   }
+  g.tag_since(first, "shared_experts");
+  g.set_graph_part(GraphPart::moe);
   return g.spec.has("expert_norms") ? g.norm("shared.norm", y) : y;
 }
 
@@ -95,6 +101,7 @@ Tensor forward(LayerBuilder& g, Tensor x) {
   const Dim choice = g.dim("choice", experts, Split::replicated);
 
   const bool has_norms = spec.has("expert_norms");
+  const int first = length(g.graph().ops);
   Tensor routed = ops::rename(g, has_norms ? g.residual : x, g.seq, g.seq);
   g.graph().ops.back().tags.emplace_back(own_tokens_tag);
   const Tensor gates = gates_of(g, routed, choice);
@@ -104,11 +111,14 @@ Tensor forward(LayerBuilder& g, Tensor x) {
     routed = g.linear("latent.down", routed, {latent}, spec.has("mlp_bias"));
   }
   const Dim expert = g.dim("expert", experts, Split::ep);
+  g.set_graph_part(GraphPart::moe_preprocess);
   const Tensor slots = ops::dispatch(g, routed, gates, group, expert, slot);
   Tensor y = ops::combine(g, routed_experts(g, slots, ops::dispatch_gates(g, gates, slots)), gates);
   if (spec.has("expert_latent")) y = g.linear("latent.up", y, {g.hidden}, spec.has("mlp_bias"));
   if (has_norms) y = g.norm("experts.norm", y);
-  return spec.has("shared_expert_ffn_hidden") ? ops::add(g, "mixed", y, shared_experts(g, x)) : y;
+  if (spec.has("shared_expert_ffn_hidden")) y = ops::add(g, "mixed", y, shared_experts(g, x));
+  g.tag_since(first, "moe");
+  return y;
 }
 
 void size_slots(Graph& graph, const LayerSpec& spec, const Job& job) {

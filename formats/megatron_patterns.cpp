@@ -1,9 +1,9 @@
-#include "tools/frameworks/megatron/patterns.h"
+#include "formats/megatron_patterns.h"
 
 #include <algorithm>
 
+#include "core/integers.h"
 #include "core/text.h"
-#include "tools/frameworks/shell/arithmetic.h"
 
 namespace stepcast::megatron {
 namespace {
@@ -16,9 +16,8 @@ std::size_t take_factors(std::string_view& rest) {
   std::size_t times = 1;
   while (rest.starts_with('*') && times <= longest) {
     const std::string_view digits = rest.substr(1, rest.find_first_not_of("0123456789", 1) - 1);
-    const shell::Number factor = shell::to_number(digits);
-    if (!factor || digits.size() > 5) return longest + 1;
-    times *= *factor;
+    if (digits.empty() || digits.size() > 5) return longest + 1;
+    times *= std::stoul(std::string(digits));
     rest.remove_prefix(1 + digits.size());
   }
   return times;
@@ -65,18 +64,22 @@ std::optional<std::vector<bool>> read_layer_pattern(const std::string& text) {
   return pattern;
 }
 
-std::optional<std::vector<int>> read_pipeline_layout(const std::string& text) {
+std::optional<PipelineLayout> read_pipeline_layout(const std::string& text) {
   const std::optional<std::string> characters = unroll(text, "EtmL|");
-  if (!characters || characters->rfind('E') != 0 || !characters->ends_with('L'))
+  if (!characters || characters->rfind('E') != 0 || characters->find('L') + 1 != characters->size())
     return std::nullopt;
-  if (characters->find_first_of("t|", characters->find_first_of("mL")) != std::string::npos)
+  const std::size_t first_mtp = characters->find('m');
+  if (characters->find('t', first_mtp) != std::string::npos ||
+      characters->find('|', first_mtp) < characters->rfind('m'))
     return std::nullopt;
-  std::vector<int> counts{0};
+  PipelineLayout layout{{0}};
   for (const char character : *characters) {
-    if (character == '|') counts.push_back(0);
-    if (character == 't') ++counts.back();
+    if (character == '|') layout.chunk_layers.push_back(0);
+    if (character == 't') ++layout.chunk_layers.back();
+    if (character == 'm') layout.mtp_chunk = length(layout.chunk_layers) - 1;
   }
-  return counts;
+  layout.mtp_layers = static_cast<int>(std::ranges::count(*characters, 'm'));
+  return layout;
 }
 
 }  // namespace stepcast::megatron
