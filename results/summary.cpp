@@ -44,6 +44,7 @@ std::string recipe_text(const Training& training) {
   std::string text = "precision recipe " + training.recipe->name;
   if (training.quantized_weights) text += ", quantized weights";
   if (training.fp8_attention) text += ", fp8 attention";
+  if (training.fp8_activation_input) text += ", activation inputs saved in fp8";
   if (training.fp8_head) text += ", fp8 head";
   return text + '\n';
 }

@@ -106,6 +106,22 @@ void warn_about_domains(Scenario& scenario) {
   }
 }
 
+/// These keys are allowed to idle, so that one config can be swept over what they depend on.
+void warn_about_idle_keys(Scenario& scenario) {
+  const Training& training = scenario.job.training;
+  if (training.recompute == Recompute::none &&
+      scenario.settings.has("training.recompute_modules")) {
+    scenario.warnings.emplace_back(
+        "training.recompute_modules has no effect, since training.recompute is none. Set that to "
+        "selective to recompute them.");
+  }
+  if (!training.recipe && scenario.settings.is("software.dispatch_precision", "fp8")) {
+    scenario.warnings.emplace_back(
+        "software.dispatch_precision has no effect, since the experts compute in 16 bits or more. "
+        "It needs training.precision fp8 or fp4.");
+  }
+}
+
 void warn_about_layout(Scenario& scenario) {
   const Layout& layout = scenario.job.layout;
   if (scenario.interconnect.fabric.placement.empty()) warn_about_domains(scenario);
@@ -164,6 +180,7 @@ Scenario read_scenario(Settings settings, const std::shared_ptr<const ShardingPl
   scenario.settings = std::move(settings);
   if (plan) use_plan(plan, scenario);
   warn_about_layout(scenario);
+  warn_about_idle_keys(scenario);
   return scenario;
 }
 

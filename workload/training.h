@@ -128,6 +128,7 @@ struct Training {
   /// With a recipe: weights have no 16-bit copy, and attention and the head are quantized too.
   bool quantized_weights = false;
   bool fp8_attention = false;
+  bool fp8_activation_input = false;
   bool fp8_head = false;
   /// Every expert's buffer is padded to its size, so no shape depends on the routing.
   bool pads_experts = false;

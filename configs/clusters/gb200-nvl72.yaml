@@ -9,11 +9,11 @@ scale_out: {topology: switch, bandwidth: 400 Gb/s}
 collective_overhead: 8.68 us
 scale_up.latency: 1.14 us
 scale_up.efficiency: 0.848
-scale_up.nvls_efficiency: 0.496
-scale_up.fill: 0.181
-scale_up.copy_cost: 0.769
-scale_out.latency: 27.2 us
-scale_out.efficiency: 0.947
-scale_out.overhead: 22.1 us
-scale_out.fill: 6.81
-scale_out.tree_speed: 0.7  # its default: no measurement moved it
+scale_up.nvls_efficiency: 0.493
+scale_up.fill: 0.17
+scale_up.copy_cost: 0.771
+scale_out.latency: 4.78 us
+scale_out.efficiency: 0.867
+scale_out.overhead: 11.9 us
+scale_out.fill: 0.426
+scale_out.tree_speed: 0.399

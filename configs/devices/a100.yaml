@@ -10,15 +10,15 @@ multiprocessors: 108
 stream_efficiency: 0.83  # a triad at 1700 GB/s (Azure/AI-benchmarking-guide)
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
-kernel_overhead: 4.88 us
-matmul_efficiency: 0.855
+kernel_overhead: 4.81 us
+matmul_efficiency: 0.853
 matmul_startup: 147
 sustained_rate: 0.937
-speed_spread: 0.0116
-memory_efficiency: 0.651
-attention_efficiency: 0.856
-attention_softmax: 75.9
-attention_startup: 0.466
-attention_backward_speed: 0.78
-flash2_speed: 0.995
+speed_spread: 0.0122
+memory_efficiency: 0.66
+attention_efficiency: 0.855
+attention_softmax: 76.3
+attention_startup: 0.435
+attention_backward_speed: 0.831
+flash2_speed: 1  # its default: no measurement moved it
 measured_rates: 19.5/312/312 TFLOP/s and 2039 GB/s

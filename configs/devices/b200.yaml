@@ -11,15 +11,15 @@ multiprocessors: 148
 flash2_speed: 0.4  # assumed: no timing of FlashAttention-2 on Blackwell is at hand
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
-kernel_overhead: 2.31 us
-matmul_efficiency: 0.733
-matmul_startup: 90.2
-sustained_rate: 0.633
+kernel_overhead: 2.32 us
+matmul_efficiency: 0.734
+matmul_startup: 94.8
+sustained_rate: 0.632
 speed_spread: 0.0139
-fp8_speed: 1.01
-memory_efficiency: 0.625
-attention_efficiency: 0.786
-attention_softmax: 146
+fp8_speed: 1
+memory_efficiency: 0.643
+attention_efficiency: 0.784
+attention_softmax: 145
 attention_startup: 2.14
-attention_backward_speed: 0.713
+attention_backward_speed: 0.712
 measured_rates: 80/2250/2250/4500 TFLOP/s and 7700 GB/s

@@ -10,15 +10,15 @@ multiprocessors: 152
 flash2_speed: 0.4  # assumed: no timing of FlashAttention-2 on Blackwell is at hand
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
-kernel_overhead: 2.52 us
-matmul_efficiency: 0.741
-matmul_startup: 92.2
+kernel_overhead: 2.53 us
+matmul_efficiency: 0.743
+matmul_startup: 92.7
 sustained_rate: 0.747
-speed_spread: 0.00811
-fp8_speed: 0.885
+speed_spread: 0.00849
+fp8_speed: 0.883
 memory_efficiency: 0.724
-attention_efficiency: 0.836
-attention_softmax: 60.9
-attention_startup: 2.18
-attention_backward_speed: 0.649
+attention_efficiency: 0.839
+attention_softmax: 61.5
+attention_startup: 2.17
+attention_backward_speed: 0.648
 measured_rates: 80/2500/2500/5000 TFLOP/s and 8000 GB/s

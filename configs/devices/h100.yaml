@@ -10,15 +10,15 @@ multiprocessors: 132
 stream_efficiency: 0.88  # a triad at 2970 GB/s, and at 4150 on the H200 (Azure/AI-benchmarking-guide)
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
-kernel_overhead: 2.77 us
+kernel_overhead: 2.78 us
 matmul_efficiency: 0.862
 matmul_startup: 166
-sustained_rate: 0.782
-speed_spread: 0.00754
-fp8_speed: 0.908
-memory_efficiency: 0.793
+sustained_rate: 0.787
+speed_spread: 0.00823
+fp8_speed: 0.902
+memory_efficiency: 0.792
 attention_efficiency: 0.908
-attention_softmax: 72.1
+attention_softmax: 72.2
 attention_startup: 1.92
 attention_backward_speed: 0.733
 flash2_speed: 0.559

@@ -9,9 +9,9 @@ compute_capability: 7.0
 multiprocessors: 80
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
-kernel_overhead: 3 us
+kernel_overhead: 3 us  # its default: no measurement moved it
 matmul_efficiency: 0.855
-matmul_startup: 69.6
-sustained_rate: 0.737
+matmul_startup: 74.4
+sustained_rate: 0.738
 memory_efficiency: 0.75  # its default: no measurement moved it
 measured_rates: 15.7/125 TFLOP/s and 900 GB/s

@@ -22,16 +22,16 @@ launch_rules: none
 defaults: {zero: 3, sequence_parallel: true, grad_precision: weights, fp8_recipe: tensorwise}
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
-matmul_speed: 1.01
-elementwise_speed: 0.528
-triton_speed: 0.531
+matmul_speed: 1.02
+elementwise_speed: 0.548
+triton_speed: 0.521
 launch_cost: 45 us  # its default: no measurement moved it
-pass_overhead: 304 us
-step_overhead: 48.2 ms
-overlap_slowdown: 0.482
+pass_overhead: 303 us
+step_overhead: 55.1 ms
+overlap_slowdown: 0.328
 allocator_slack: 0.03  # its default: no measurement moved it
 allocator_spare_blocks: 0.3  # its default: no measurement moved it
 allocator_tp_buffers: 4  # its default: no measurement moved it
 runtime_memory: 2 GiB  # its default: no measurement moved it
-range.runs: [A100 SXM 40 GB = 0.146, A100 SXM 80 GB = 0.124, H100 SXM = 0.118]
+range.runs: [A100 SXM 40 GB = 0.127, A100 SXM 80 GB = 0.117, H100 SXM = 0.096]
 range.memory: 0.209

@@ -21,13 +21,13 @@ defaults: {zero: 0, sequence_parallel: false, grad_precision: weights}
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
 matmul_speed: 1.01
 elementwise_speed: 0.622
-launch_cost: 61.6 us
-pass_overhead: 304 us
-step_overhead: 11.3 ms
-overlap_slowdown: 0.198
+launch_cost: 45.1 us
+pass_overhead: 323 us
+step_overhead: 11.2 ms
+overlap_slowdown: 0.194
 allocator_slack: 0.03  # its default: no measurement moved it
 allocator_spare_blocks: 0.3  # its default: no measurement moved it
 allocator_tp_buffers: 4  # its default: no measurement moved it
 runtime_memory: 2 GiB  # its default: no measurement moved it
-range.runs: [A100 SXM 80 GB = 0.076]
+range.runs: [A100 SXM 80 GB = 0.074]
 range.memory: 0.140

@@ -22,24 +22,25 @@ bucketing: by-size
 vocab_multiple: 128
 # megatron_fsdp.py:439.
 fsdp_queue: 1e9
+# The mean from launch to launch in four traces of training on H100s (KellerJordan/modded-nanogpt f411b3d).
+launch_cost: 56 us
 collective_library: nccl
 peak_rates: false
 defaults: {zero: 1, sequence_parallel: true, grad_precision: auto, fp8_recipe: delayed}
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
-matmul_speed: 0.996
-elementwise_speed: 0.593
-flash_speed: 0.904
-launch_cost: 60 us
-batched_launch_cost: 6 us
-pass_overhead: 189 us
-step_overhead: 18 ms
-overlap_slowdown: 0.168
-allocator_slack: 0.025
-allocator_spare_blocks: 0.273
+matmul_speed: 0.994
+elementwise_speed: 0.607
+flash_speed: 0.907
+batched_launch_cost: 6.02 us
+pass_overhead: 553 us
+step_overhead: 15.6 ms
+overlap_slowdown: 0.176
+allocator_slack: 0.0251
+allocator_spare_blocks: 0.272
 allocator_tp_buffers: 3.62
 runtime_memory: 1.93 GiB
-range.runs: [B200 = 0.164, GB200 = 0.232, H100 SXM = 0.142]
-range.device: 0.164
-range.none: 0.319
+range.runs: [B200 = 0.148, GB200 = 0.201, H100 SXM = 0.122]
+range.device: 0.148
+range.none: 0.312
 range.memory: 0.140

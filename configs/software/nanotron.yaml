@@ -18,16 +18,16 @@ launch_rules: none
 defaults: {zero: 0, sequence_parallel: true, grad_precision: fp32}
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
-matmul_speed: 0.952
-elementwise_speed: 0.469
-flash_speed: 0.941
-launch_cost: 82.4 us
-pass_overhead: 234 us
-step_overhead: 9.74 ms
-overlap_slowdown: 0.31
+matmul_speed: 0.95
+elementwise_speed: 0.466
+flash_speed: 0.94
+launch_cost: 72.7 us
+pass_overhead: 246 us
+step_overhead: 9.85 ms
+overlap_slowdown: 0.304
 allocator_slack: 0.0548
-allocator_spare_blocks: 0.355
-allocator_tp_buffers: 58.9
+allocator_spare_blocks: 0.362
+allocator_tp_buffers: 58.6
 runtime_memory: 2.12 GiB
-range.runs: [H100 SXM = 0.143]
+range.runs: [H100 SXM = 0.118]
 range.memory: 0.140

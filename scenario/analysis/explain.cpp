@@ -14,7 +14,9 @@ std::string kind_of_kernel(const Task& task) {
   if (std::holds_alternative<HostCopy>(kernel)) return "host link";
   if (find_optimizer(task.name) != nullptr) return "optimizer";
   if (task.name.ends_with(".again")) return "recomputation";
-  if (std::holds_alternative<MatmulShape>(kernel)) return "matmul";
+  if (std::holds_alternative<MatmulShape>(kernel))
+    return task.of_experts ? "expert matmul" : "matmul";
+  if (task.name.find(".cast") != std::string::npos) return "casts";
   return std::holds_alternative<AttentionShape>(kernel) ? "attention" : "memory-bound";
 }
 
@@ -46,6 +48,7 @@ class CriticalPath {
         now_ = span->matched;
         if (span->start < span->matched) rank_ = last_to_arrive(*span);
       } else {
+        if (span != nullptr && span->task->synchronises_host) part.first = "host wait for counts";
         now_ = span != nullptr ? span->end : Duration();
       }
       parts[part] += end - std::max(now_, beginning);
@@ -85,7 +88,8 @@ class CriticalPath {
     if (call == nullptr) return {kind_of_kernel(*span.task), ""};
     const StageProgram& stage =
         program_.stages[program_.stage_of(outcome_.folding.rank_classes()[rank_].first)];
-    return {std::string(name_of(call->kind)),
+    const Dispatcher dispatcher = call->dispatch.dispatcher;
+    return {std::string(deduplicates(dispatcher) ? name_of(dispatcher) : name_of(call->kind)),
             program_.communicators[stage.communicators[call->slot]].name};
   }
 
@@ -154,6 +158,15 @@ Explanation explain(const Scenario& scenario, const Prediction& prediction) {
        [](Device&, Fabric& fabric) { fabric.scale_up.bandwidth.per_second *= 2; });
   with("scale-out bandwidth",
        [](Device&, Fabric& fabric) { fabric.scale_out.bandwidth.per_second *= 2; });
+  const Training& training = scenario.job.training;
+  if (training.offloads_layers() || training.offloads_optimizer() ||
+      !training.offload_modules.empty() || !training.offloaded_tensors.empty())
+    with("host link bandwidth",
+         [](Device& device, Fabric&) { device.host_bandwidth.per_second *= 2; });
+  Scenario faster = scenario;
+  faster.runtime.launch_cost = faster.runtime.launch_cost.scaled(0.5);
+  faster.runtime.batched_launch_cost = faster.runtime.batched_launch_cost.scaled(0.5);
+  explanation.doublings.push_back({"launch rate", simulate(faster).outcome.step_time});
   return explanation;
 }
 

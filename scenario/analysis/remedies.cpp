@@ -1,5 +1,7 @@
 #include "scenario/analysis/remedies.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 
 #include "core/activity.h"
@@ -9,6 +11,43 @@
 namespace stepcast {
 namespace {
 
+/// The modules that are listed already, and `more`.
+std::string with_modules(std::vector<std::string> listed, const std::vector<std::string>& more) {
+  listed.insert(listed.end(), more.begin(), more.end());
+  sort_unique(listed);
+  return fmt::format("{}", fmt::join(listed, ","));
+}
+
+/// What saves memory tensor by tensor, and so costs less time than recomputing whole layers.
+std::vector<Changes> finer_candidates(const Job& job) {
+  const Training& training = job.training;
+  const bool has_experts = job.model.has_experts();
+  std::vector<Changes> all;
+  const auto recompute = [&](const std::vector<std::string>& modules) {
+    const bool is_selective = training.recompute == Recompute::selective;
+    if (!is_selective && training.recompute != Recompute::none) return;
+    all.push_back(
+        {{"training.recompute", "selective"},
+         {"training.recompute_modules",
+          with_modules(is_selective ? training.recompute_modules : std::vector<std::string>(),
+                       modules)}});
+  };
+  std::vector<std::string> cheap{"layernorm"};
+  if (has_experts) cheap.emplace_back("moe_act");
+  if (job.model.any("kv_lora_rank")) cheap.emplace_back("mla_up_proj");
+  recompute(cheap);
+  recompute(has_experts ? std::vector<std::string>{"mlp", "moe"} : std::vector<std::string>{"mlp"});
+  all.push_back({{"training.offload_modules",
+                  with_modules(training.offload_modules,
+                               has_experts ? std::vector<std::string>{"expert_fc1", "moe_act"}
+                                           : std::vector<std::string>{"core_attn", "attn_proj"})}});
+  if (training.recipe) all.push_back({{"training.quantized_weights", "true"}});
+  if (!job.framework.reshards_after_forward)
+    all.push_back({{"software.reshard_after_forward", "true"}});
+  if (job.layout.ep_overlap) all.push_back({{"software.ep_overlap", "false"}});
+  return all;
+}
+
 std::vector<Changes> candidates(const Settings& given, const Job& job) {
   const Layout& layout = job.layout;
   std::vector<Changes> all{{{"training.recompute", "full"}},
@@ -16,6 +55,9 @@ std::vector<Changes> candidates(const Settings& given, const Job& job) {
                            {{"training.offload", "optimizer"}},
                            {{"parallel.sequence_parallel", "true"}},
                            {{"software.attention", "flash"}}};
+  std::ranges::move(finer_candidates(job), std::back_inserter(all));
+  // Megatron has no chunked loss.
+  if (!obeys_launch_rules(given)) all.push_back({{"software.loss", "chunked"}});
   if (job.framework.attention == AttentionKernel::unfused) {
     all.push_back({{"training.recompute", "selective"}});
   }

@@ -47,16 +47,16 @@ std::vector<FusedKernel> read_eager_kernels(const Settings& settings) {
   return eager;
 }
 
-ExpertOptions expert_options_of(const Settings& settings, const Job& job) {
+ExpertOptions expert_options_of(Settings& settings, const Job& job) {
   const Layout& layout = job.layout;
+  // Grouped matmuls need an A100 or later (Megatron's training/arguments.py).
+  const std::string generation = "cluster.device.compute_capability";
+  if (settings.has(generation) && settings.number(generation) < 8)
+    settings.set_default("software.expert_matmul", "sequential");
   ExpertOptions options = read_expert_options(settings, layout.ep * layout.expert_tp);
   if (!settings.has("software.delay_wgrad"))
     options.delays_weight_gradients = layout.pairs_passes();
-  if (options.dispatch_precision == DataType::fp8 && !job.training.recipe) {
-    throw settings.error({"software.dispatch_precision", "training.precision"},
-                         "software.dispatch_precision is fp8, but the experts compute in 16 bits "
-                         "or more. Use training.precision: fp8, or dispatch in bf16.");
-  }
+  if (!job.training.recipe) options.dispatch_precision = DataType::bf16;
   return options;
 }
 

@@ -39,8 +39,6 @@ void read_recomputed_layers(const Settings& settings, Model& model) {
 void read_policy(const Settings& settings, Training& training) {
   if (training.recompute == Recompute::none)
     forbid(settings, {"training.recompute_layers"}, "training.recompute selective, per-op or full");
-  if (training.recompute != Recompute::selective)
-    forbid(settings, {"training.recompute_modules"}, "training.recompute selective");
   if (training.recompute != Recompute::full) {
     forbid(
         settings,
@@ -54,6 +52,8 @@ void read_policy(const Settings& settings, Training& training) {
 
   read_policy_names(settings, "training.recompute_modules", recomputable_modules(),
                     training.recompute_modules);
+  if (training.recompute != Recompute::selective)
+    training.recompute_modules = Training().recompute_modules;
   read_policy_names(settings, "training.offload_modules", offloadable_modules(),
                     training.offload_modules);
   read_policy_names(settings, "training.saved_tensors", layer_tensors(), training.saved_tensors);

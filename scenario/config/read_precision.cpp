@@ -97,6 +97,7 @@ void check_quantized_parts(const Settings& settings, const Training& training) {
        {std::pair{training.quantized_weights, "training.quantized_weights"},
         {training.fp8_attention, "training.fp8_attention"},
         {training.fp8_head, "training.fp8_head"},
+        {training.fp8_activation_input, "training.fp8_activation_input"},
         {settings.count_or("training.bf16_first_layers", 0) > 0, "training.bf16_first_layers"},
         {settings.count_or("training.bf16_last_layers", 0) > 0, "training.bf16_last_layers"}}) {
     if (is_set && !training.recipe)

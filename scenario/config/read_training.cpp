@@ -12,7 +12,7 @@ namespace {
 
 /// Fitted to the four pairs of runs of Qwen3-235B with forced and natural routing, in
 /// yanring/Megatron-MoE-ModelZoo. docs/how-it-works/experts.md has the method.
-constexpr double natural_skew = 1.4;
+constexpr double natural_skew = 1.5;
 
 /// Megatron's DDP adds up gradients in fp32, and Megatron-FSDP in the weights' type.
 DataType usual_gradient_type(const Settings& settings, DataType weights) {
@@ -74,6 +74,10 @@ Training read_training(Settings& settings) {
   read_optimizer_state(settings, training);
   check_cpu_update(settings, training);
   check_quantized_parts(settings, training);
+  // The stack that dispatches in fp8 keeps its experts' activations so (arXiv:2412.19437, 3.3.3).
+  if (!settings.has("training.fp8_activation_input"))
+    training.fp8_activation_input =
+        training.recipe && settings.is("software.dispatch_precision", "fp8");
   read_policy(settings, training);
   return training;
 }

@@ -48,6 +48,8 @@ Keys training_keys() {
      "With a precision recipe, whether the layers' matrices are stored and gathered only in its format, with no 16-bit copy."},
     {"training.fp8_attention", flag(), "false", Presence::hidden_default, member<&Training::fp8_attention>,
      "With a precision recipe, whether fused attention runs in fp8 too."},
+    {"training.fp8_activation_input", flag(), "", member<&Training::fp8_activation_input>,
+     "With a precision recipe, whether gated MLPs and experts save their activation function's two inputs in fp8. The default is true where `software.dispatch_precision` is `fp8`, as in DeepSeek's stack."},
     {"training.fp8_head", flag(), "false", Presence::hidden_default, member<&Training::fp8_head>,
      "With a precision recipe, whether the output head's matmuls run in fp8 too."},
     {"training.bf16_first_layers", count("0", "10000"), "",

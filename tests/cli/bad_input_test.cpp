@@ -76,7 +76,7 @@ TEST(BadInput, InAFile) {
       {"parallel: {ep: 2}", "applies only with model.experts"},
       {"parallel: {pp: 2, schedule: 1f1b, virtual_stages: 2}", "use schedule: interleaved"},
       {"parallel: {pp: 4, schedule: dualpipe}", "at least 2 x pp"},
-      {"parallel: {tp: 4, pp: 2, schedule: dualpipe, zero: 3}", "not modelled with zero 3"},
+
       {"parallel: {zero_group: 7}", "Try 6 or 8"},
       {"parallel: {schedule_file: order.csv}", "cannot read order.csv"},
   };

@@ -77,9 +77,8 @@ TEST(MisplacedInput, WhatIsNotBuiltIsRefusedByName) {
   for (const Preset& preset : all_presets())
     EXPECT_FALSE(is_unbuilt_preset(preset.name)) << preset.name;
   for (const char* command :
-       {"run llama3-8b --set training.precision=fp4", "run llama3-8b --set purchase.capital=1",
-        "run llama3-8b --set cluster=gb300-nvl72", "run llama3-8b --emit torchtitan",
-        "presets gb300-nvl72", "diagnose trace.json"})
+       {"run llama3-8b --set purchase.capital=1", "run llama3-8b --set cluster=gb300-nvl72",
+        "run llama3-8b --emit torchtitan", "presets gb300-nvl72", "diagnose trace.json"})
     EXPECT_THAT(refusal_of(command), AllOf(HasSubstr("not built yet"), Not(HasSubstr("Did you"))));
 }
 

@@ -96,9 +96,10 @@ TEST(Collectives, LatenciesFollowEachAlgorithmsSteps) {
 
 TEST(Collectives, HierarchicalAndTreeByHand) {
   // Inside: 7/8 of 800 MB at 400 GB/s, twice. Between 4 nodes: 2 x 3/4 of 100 MB at 25 GB/s.
+  // Chunks overlap between the tiers, so the slower one sets the time.
   EXPECT_NEAR(
       collective_seconds(nodes_of_8, Kind::all_reduce, Algorithm::hierarchical, ranks(32), 800_MB),
-      2 * 1.75e-3 + 6e-3, exact);
+      std::max(2 * 1.75e-3, 6e-3), exact);
   // Each node sends twice the data, over 8 NICs.
   EXPECT_NEAR(collective_seconds(nodes_of_8, Kind::all_reduce, Algorithm::tree, ranks(32), 800_MB),
               8e-3, exact);

@@ -57,9 +57,11 @@ TEST(Nccl, ReducesSmallTensorsByTreeAndLargeOnesByRing) {
 }
 
 TEST(Nccl, ASwitchThatReducesNeedsLittleMoreThanOnePass) {
-  // Each port carries the tensor and one part of it, at 0.75 of its rate.
+  // Each port carries the tensor and one part of it, at 0.75 of its rate. Two chunks of 128 KiB
+  // on each of 8 x 16 channels fill the pipeline.
+  constexpr double filled = 1 + 2.0 * 8 * 16 * 131'072 / 800e6;
   expect(timing(plain_node, Kind::all_reduce, 8, 800_MB, {"cluster.scale_up.nvls_efficiency=0.75"}),
-         Algorithm::nvls, "Simple", 5 + 18.4 + 2 + 9000 / 0.75);
+         Algorithm::nvls, "Simple", 5 + 18.4 + 2 + filled * 9000 / 0.75);
   EXPECT_THROW(
       timing(plain_node, Kind::all_reduce, 8, 1_MB, {"software.algorithms.all_reduce=nvls"}),
       InputError);

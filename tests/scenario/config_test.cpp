@@ -159,7 +159,8 @@ TEST(Presets, EveryOneRunsAndEveryExampleFits) {
                                                       {"recipes", "training.precision_recipe="},
                                                       {"software", "software="}};
     const Prediction prediction =
-        predict(base_config, {key.at(preset.folder) + name,
+        predict(base_config, {preset.folder == "recipes" ? "cluster.device=b200" : "name=job",
+                              key.at(preset.folder) + name,
                               name.ends_with("v100") ? "training.precision=fp16" : "name=job"});
     EXPECT_GT(prediction.mfu, 0.01);
     EXPECT_LT(prediction.mfu, 1);

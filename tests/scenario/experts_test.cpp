@@ -89,7 +89,12 @@ TEST(Experts, TimeAndMemoryFollowTheBusiestRank) {
   const auto extra_compute = [&](const std::vector<std::string>& overrides) {
     return predict(mixtral, overrides).overall.times.compute - even.overall.times.compute;
   };
-  EXPECT_NEAR(extra_compute({"training.routing_skew=1.5"}), 0.5 * expert_seconds, 1e-5);
+  // The step waits for the busiest rank, and the others have that much less to do.
+  EXPECT_NEAR(extra_compute({"training.routing_skew=1.5"}), 0, 1e-5);
+  const std::string free = "cluster.scale_up.bandwidth=1e6 TB/s";
+  EXPECT_NEAR(predict(mixtral, {"training.routing_skew=1.5", free}).step_seconds -
+                  predict(mixtral, {free}).step_seconds,
+              0.5 * expert_seconds, 1e-5);
   EXPECT_NEAR(extra_compute({"training.routing_skew=1.5", "parallel.ep=1"}), 0, 1e-5);
   EXPECT_NEAR(extra_compute({"training.capacity_factor=1.25"}), 0.25 * expert_seconds, 1e-5);
   EXPECT_NEAR(extra_compute({"training.capacity_factor=1.25", "training.pad_to_capacity=false"}), 0,

@@ -137,8 +137,9 @@ TEST(Optimizers, KeepTheBytesThatTheirSourcesSay) {
   EXPECT_EQ(state_bytes({}), 12.0 * tuned_parameters);
   EXPECT_EQ(state_bytes({"training.moment_precision=fp32"}), 10.0 * tuned_parameters);
   EXPECT_EQ(state_bytes({"training.moment_precision=bf16"}), 6.0 * tuned_parameters);
+  // FSDP2's sharded weights are in fp32, and so need no other copy.
   EXPECT_EQ(state_bytes({"training.moment_precision=[bf16, fp8]", "software=fsdp"}),
-            7.0 * tuned_parameters);
+            3.0 * tuned_parameters);
   EXPECT_EQ(state_bytes({"training.master_weights=false"}), 4.0 * tuned_parameters);
   EXPECT_EQ(state_bytes({"training.optimizer=muon"}),
             12.0 * tuned_parameters - 4.0 * tuned_matrices);

@@ -43,6 +43,10 @@ struct Breach {
   std::string blamed;
 };
 
+const std::string over_ep = with_experts + "parallel.ep=2 ";
+const std::string paired = over_ep + "software.ep_overlap=true";
+const std::string selective = "training.recompute=selective training.recompute_modules=";
+
 const std::vector<Breach> breaches{
     {"parallel.pp=2", "parallel.schedule=zb-1p", "parallel.schedule"},
     {"parallel.pp=2 parallel.schedule=interleaved parallel.virtual_stages=2",
@@ -90,6 +94,49 @@ const std::vector<Breach> breaches{
     {"training.offload=activations", "model.layers=1", "training.offload"},
     {"training.offload=activations", "parallel.pp=2", "training.offload"},
     {"training.offload=activations", "training.recompute=full", "training.offload"},
+    {"parallel.sp=8 parallel.ulysses_degree=4", "model.kv_heads=2", "parallel.ulysses_degree"},
+    {"training.precision_recipe=tensorwise", "training.precision_recipe=rowwise",
+     "training.precision_recipe.name"},
+    {"training.precision=fp8", "training.bf16_first_layers=1", "training.bf16_first_layers"},
+    {"training.precision_recipe=blockwise training.bf16_last_layers=3", "parallel.pp=2",
+     "training.bf16_last_layers"},
+    {"training.precision=fp8", "training.fp8_head=true", "training.fp8_head"},
+    {"training.precision=fp8 training.quantized_weights=true", "parallel.zero=0",
+     "training.quantized_weights"},
+    {"training.precision_recipe=tensorwise training.quantized_weights=true",
+     "training.offload=optimizer", "training.quantized_weights"},
+    {"training.recompute=full", "training.recompute=per-op", "training.recompute"},
+    {"training.recompute=full", "training.recomputed_layer_ids=[1]", "training.saved_tensors"},
+    {selective + "[layernorm]", "training.precision=fp8", "training.recompute_modules"},
+    {with_experts + selective + "[moe_act]", "software.expert_matmul=sequential",
+     "training.recompute_modules"},
+    {selective + "[mlp]", "training.recompute_modules=[mlp,mla_up_proj]",
+     "training.recompute_modules"},
+    {"training.offload_modules=[core_attn]", "training.offload=activations",
+     "training.offload_modules"},
+    {"training.offload_modules=[core_attn,attn_proj]", "training.offload_modules=[attn_proj]",
+     "training.offload_modules"},
+    {with_experts + selective + "[moe]", "training.offload_modules=[moe_act]",
+     "training.offload_modules"},
+    {with_experts, "training.offload_modules=[fused_group_mlp]", "training.offload_modules"},
+    {with_experts, "software.expert_matmul=dense", "software.expert_matmul"},
+    {over_ep + "software.dispatcher=deepep training.precision=fp8",
+     "software.dispatch_precision=fp8", "software.dispatch_precision"},
+    {over_ep + "software.dispatcher=deepep", "parallel.ep=1", "software.dispatcher"},
+    {over_ep + "software.dispatcher=deepep", "training.capacity_factor=1", "software.dispatcher"},
+    {over_ep, "software.sync_free=true", "software.sync_free"},
+    {paired, "parallel.ep=1", "software.ep_overlap"},
+    {paired, "parallel.pp=2", "software.ep_overlap"},
+    {paired, "training.recompute=full", "software.ep_overlap"},
+    {paired, "software.dispatcher=allgather", "software.ep_overlap"},
+    {over_ep + "model.shared_expert_ffn_hidden=64 software.shared_expert_overlap=true",
+     "software.dispatcher=allgather", "software.shared_expert_overlap"},
+    {"software.cuda_graphs=[attn]", "training.recompute=full", "software.cuda_graphs"},
+    {with_experts, "software.cuda_graphs=[moe]", "software.cuda_graphs"},
+    {with_experts, "software.cuda_graphs=[moe_preprocess]", "software.cuda_graphs"},
+    {"software.cuda_graphs=[mlp]", "software.cuda_graphs=[moe_router]", "software.cuda_graphs"},
+    {with_experts + selective + "[moe]", "software.cuda_graphs=[moe_router]",
+     "software.cuda_graphs"},
 };
 
 TEST(LaunchRules, EachTellsAJobThatLaunchesFromItsNeighbour) {

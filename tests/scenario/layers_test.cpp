@@ -43,9 +43,8 @@ TEST(Layers, KeysThatNoLayerTakesAreNamed) {
   EXPECT_THAT(scenario_of(mixed_job, {"model.layer_types.lcoal.sliding_window=128"}).warnings,
               ElementsAre(testing::AllOf(HasSubstr("model.layer_types.lcoal has no effect"),
                                          HasSubstr("Did you mean local?"))));
-  EXPECT_THAT(
-      scenario_of(mixed_job, {"model.layer_types.global.top_k=1", "model.top_k=4"}).warnings,
-      ElementsAre(HasSubstr("model.top_k has no effect")));
+  EXPECT_THAT([] { scenario_of(mixed_job, {"model.top_k=4"}); },
+              testing::ThrowsMessage<InputError>(HasSubstr("Set model.layer_types.global.top_k")));
 }
 
 TEST(Layers, APatternDoesNotDropAPresetsDenseLayersSilently) {

@@ -1,3 +1,4 @@
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 
 #include "support/json_results.h"
@@ -49,17 +50,114 @@ TEST_F(Recipes, AFourBitBlockScaledRecipeHasItsSizesAndRate) {
   };
   EXPECT_EQ(weights(quantized) - weights(plain), Bytes(2 * matrices * 17 / 32));
 
-  // Four matmul inputs are saved in 4 + 8 / 16 bits. Attention still saves its output in bf16.
+  // Matmuls save their inputs in 4 + 8 / 16 bits, except for attention's output, which is saved in
+  // bf16 anyway and cast again.
   constexpr std::int64_t inputs = std::int64_t{4} * 8192 * (3 * 4096 + 14336);
   constexpr std::int64_t contexts = std::int64_t{4} * 8192 * 4096;
   const auto saved = [](const Prediction& of) {
     return of.overall.memory.live.use[MemoryKind::activations];
   };
-  EXPECT_EQ(saved(plain) - saved(quantized), Bytes(2 * (inputs - contexts) - inputs * 9 / 16));
+  EXPECT_EQ(saved(plain) - saved(quantized), Bytes((inputs - contexts) * (32 - 9) / 16));
 
   // The rate is four times bf16's 989 TFLOP/s.
   EXPECT_NEAR(plain.step_seconds - quantized.step_seconds,
               0.75 * 6 * 8192 * static_cast<double>(matrices) / 989e12, 1e-5);
+}
+
+constexpr double layer_matrices = 4.0 * 4096 * (2 * 4096 + 2 * 1024 + 3 * 14336);
+
+double resident_bytes(const Prediction& prediction, MemoryKind kind) {
+  return static_cast<double>(prediction.step.program.stages[0].resident[kind].count());
+}
+
+TEST_F(Recipes, EachKeepsTheBytesThatItsFormatTakes) {
+  struct Case {
+    std::string device;
+    std::string recipe;
+    /// For each parameter of a matrix, in all its quantized copies.
+    double bytes;
+  };
+  const double plain = resident_bytes(predict(job), MemoryKind::weights);
+  // Hopper's matmuls need a transposed copy. Blackwell's need one only if it has other blocks.
+  for (const auto& [device, name, bytes] :
+       std::vector<Case>{{"h100", "delayed", 2},
+                         {"h100", "tensorwise", 2},
+                         {"h100", "blockwise", 2 * (1 + 4.0 / (128 * 128))},
+                         {"b200", "delayed", 1},
+                         {"b200", "tensorwise", 1},
+                         {"b200", "mxfp8", 2 * (1 + 1.0 / 32)},
+                         {"b200", "nvfp4", 2 * (0.5 + 1.0 / 16)}}) {
+    SCOPED_TRACE(fmt::format("{} on {}", name, device));
+    std::vector<std::string> changes{"cluster.device=" + device,
+                                     "training.precision_recipe=" + name};
+    const Prediction beside = predict(job, changes);
+    EXPECT_EQ(resident_bytes(beside, MemoryKind::weights) - plain, bytes * layer_matrices);
+    changes.emplace_back("training.quantized_weights=true");
+    const Prediction alone = predict(job, changes);
+    EXPECT_EQ(resident_bytes(alone, MemoryKind::weights) - plain, (bytes - 2) * layer_matrices);
+    for (const Prediction* each : {&beside, &alone}) {
+      EXPECT_EQ(resident_bytes(*each, MemoryKind::gradients), 4 * plain / 2);
+      EXPECT_EQ(resident_bytes(*each, MemoryKind::optimizer), 12 * plain / 2);
+    }
+  }
+  EXPECT_EQ(
+      resident_bytes(predict(job, {"training.precision_recipe=rowwise"}), MemoryKind::weights),
+      plain);
+}
+
+TEST_F(Recipes, AQuantizedWeightNeedsAWholeMasterCopy) {
+  // Beside a bf16 weight, Megatron keeps only the master's low 16 bits.
+  const auto state = [&](const char* quantized) {
+    return resident_bytes(predict(job, {"software=megatron", "training.precision=fp8",
+                                        "training.moment_precision=bf16", quantized}),
+                          MemoryKind::optimizer);
+  };
+  EXPECT_EQ(state("training.quantized_weights=true") - state("training.quantized_weights=false"),
+            2 * layer_matrices);
+}
+
+TEST_F(Recipes, QuantizedWeightsAreGatheredInOneByteUnlessTheirCopiesDiffer) {
+  const auto gathered = [&](const std::string& name, const std::string& quantized) {
+    const Prediction prediction =
+        predict(job, {"cluster.device=b200", "cluster.devices=2", "training.global_batch=2",
+                      "parallel.zero=1", "training.precision_recipe=" + name,
+                      "training.quantized_weights=" + quantized});
+    double bytes = 0;
+    for (const CommunicationTotal& total : communication_totals(prediction.step.program, 0))
+      bytes +=
+          total.kind == CollectiveKind::all_gather ? static_cast<double>(total.bytes.count()) : 0;
+    return bytes;
+  };
+  EXPECT_EQ(gathered("delayed", "false") - gathered("delayed", "true"), layer_matrices);
+  EXPECT_EQ(gathered("mxfp8", "false"), gathered("mxfp8", "true"));
+}
+
+TEST_F(Recipes, EachPartThatIsQuantizedSavesHalfItsTime) {
+  const auto seconds = [&](const std::string& change) {
+    return predict(job, {"cluster.device.flops.fp8=1978 TFLOP/s",
+                         "training.precision_recipe=tensorwise", change})
+        .step_seconds;
+  };
+  const double usual = seconds("name=job");
+  const auto half_of = [](double weights) { return 0.5 * 6 * 8192 * weights / 989e12; };
+  EXPECT_NEAR(seconds("training.bf16_last_layers=1") - usual, half_of(layer_matrices / 4), 1e-5);
+  EXPECT_NEAR(usual - seconds("training.fp8_head=true"), half_of(4096.0 * 128'256), 1e-5);
+  EXPECT_LT(seconds("training.fp8_attention=true"), usual);
+}
+
+TEST_F(Recipes, AnActivationsInputsCanBeSavedInOneByte) {
+  const auto saved = [&](const std::string& narrow) {
+    return predict(job, {"training.precision=fp8", "training.fp8_activation_input=" + narrow})
+        .overall.memory.live.use[MemoryKind::activations];
+  };
+  EXPECT_EQ(saved("false") - saved("true"), Bytes(std::int64_t{4} * 8192 * 2 * 14336));
+}
+
+TEST_F(Recipes, ResultsNameTheRecipeAndThePeak) {
+  const nlohmann::json result = answer_of("run job.yaml --set training.precision_recipe=blockwise");
+  EXPECT_EQ(result["precision"], "fp8");
+  EXPECT_EQ(result["precision_recipe"], "blockwise");
+  EXPECT_EQ(result["mfu_peak_flops"], 989e12);
 }
 
 TEST_F(Recipes, ADeviceWithoutTheTypeRefusesItByName) {
@@ -80,11 +178,9 @@ TEST_F(Recipes, AResolvedConfigOpensWithoutTheRecipesFile) {
   EXPECT_EQ(scenario_of(read("first/config.yaml")).job.training.recipe->name, "four-bit");
 }
 
-TEST_F(Recipes, WhatIsWrongOrNotBuiltIsRefused) {
-  for (const std::string name : {"tensorwise", "rowwise", "blockwise", "mxfp8", "nvfp4"}) {
-    EXPECT_THAT(refusal_of("run job.yaml --set training.precision_recipe=" + name),
-                HasSubstr("'" + name + "', which is a preset that is not built yet"));
-  }
+TEST_F(Recipes, WhatIsWrongIsRefused) {
+  EXPECT_THAT(refusal_of("run job.yaml --set training.precision_recipe=mxfp8"),
+              HasSubstr("mxfp8 needs matrix units that scale blocks, which H100 SXM lacks"));
   const auto refusal = [&](const std::string& text, const std::string& more = "") {
     write("four-bit.yaml", text);
     return refusal_of("run job.yaml " + more, {"--set", recipe, "--set", rate});
@@ -97,7 +193,7 @@ TEST_F(Recipes, WhatIsWrongOrNotBuiltIsRefused) {
               HasSubstr("the recipe four-bit is for fp4"));
   EXPECT_THAT(refusal("type: fp4", "--set training.precision=bf16"),
               HasSubstr("training.precision is bf16, but the recipe four-bit is for fp4"));
-  EXPECT_THAT(refusal("type: fp4", "--emit megatron"), HasSubstr("only the recipe delayed"));
+  EXPECT_THAT(refusal("type: fp4", "--emit megatron"), HasSubstr("its recipes are the presets"));
 }
 
 TEST_F(Recipes, OnlyAJobThatUsesAnUntimedTypeLosesTheDevicesEvidence) {
@@ -105,7 +201,7 @@ TEST_F(Recipes, OnlyAJobThatUsesAnUntimedTypeLosesTheDevicesEvidence) {
   EXPECT_EQ(answer_of(run, {"--set", rate})["evidence"], "runs");
   const nlohmann::json quantized = answer_of(run, {"--set", rate, "--set", recipe});
   EXPECT_EQ(quantized["evidence"], "none");
-  EXPECT_THAT(quantized["caveats"].dump(), HasSubstr("No measured run uses this precision recipe"));
+  EXPECT_THAT(quantized["caveats"].dump(), HasSubstr("These quantized kernels"));
 }
 
 }  // namespace

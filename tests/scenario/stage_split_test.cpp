@@ -90,6 +90,7 @@ model: llama3-70b
 cluster: {base: dgx-h200, stage_devices: [h200, gb200]}
 training: {seq_len: 2048, global_batch: 32}
 parallel: {tp: 8, pp: 4, dp: 4, virtual_stages: 3}
+software: {base: megatron, launch_cost: 130 us}
 )";
   const Prediction mixed = predict(job);
   EXPECT_LE(mixed.step_seconds, predict(job, {"cluster.stage_devices=[h200]"}).step_seconds);

@@ -103,7 +103,7 @@ TEST(RegionCache, SimulatesEachKeyOnceAndSharesAllSufficientLeads) {
   for (int round = 0; round < 2; ++round) {
     EXPECT_EQ(time_with({2_ms}), 11_ms);
     EXPECT_EQ(time_with({Duration()}), 13_ms);
-    EXPECT_EQ(time_with({50_ms, {{{}, {TimeCategory::communication, true}}}}), 10_ms);
+    EXPECT_EQ(time_with({50_ms, {{{}, {TimeCategory::communication, {true, false}}}}}), 10_ms);
     EXPECT_EQ(misses, 4);
   }
 }

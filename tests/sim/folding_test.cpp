@@ -87,10 +87,12 @@ void make_uneven(Scenario& scenario) {
 }
 
 /// A scatter tier by tier has each domain receive as much as it sends, even where their members are
-/// unequal. And nothing is counted between a site's top switches and its gateway.
+/// unequal, and so does a dispatch. And nothing is counted between a site's top switches and its
+/// gateway.
 bool may_not_balance(const Scenario& scenario) {
   const CollectiveOptions& options = scenario.interconnect.collectives;
   if (scenario.interconnect.fabric.switches->nodes.back().name == "wan") return true;
+  if (deduplicates(scenario.job.framework.experts.dispatcher)) return true;
   if (options.algorithms.empty()) return options.library == LibraryKind::ideal;
   return options.algorithms.begin()->second == Algorithm::hierarchical;
 }

@@ -262,6 +262,7 @@ void draw_recipe(Job& job) {
       draw_from<std::string>({"delayed", "tensorwise", "rowwise", "blockwise", "mxfp8"}), {});
   training.quantized_weights = training.master_weights == MasterWeights::fp32 && draw_flag();
   training.fp8_attention = draw_flag();
+  training.fp8_activation_input = draw_flag();
   training.fp8_head = draw_flag();
   job.model.specs.front().is_unquantized = draw_rarely();
 }

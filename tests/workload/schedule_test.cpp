@@ -143,6 +143,16 @@ TEST(ScheduleText, ReadsPyTorchsFormAsPeopleSaveIt) {
               ThrowsMessage<InputError>(HasSubstr("no stage runs chunk 1")));
 }
 
+TEST(StageSplit, MirroredChunksShareTheirStagesTime) {
+  // The head takes as long as three layers. Stage 0 has 3 + 1 + 3, and stage 1 has 2 + 3.
+  std::vector times(11, 1_ms);
+  times.front() = Duration();
+  times.back() = 3_ms;
+  std::vector layers{3, 2, 3, 1};
+  balance_mirrored_stages(layers, times);
+  EXPECT_THAT(layers, ElementsAre(2, 3, 3, 1));
+}
+
 TEST(StageSplit, EvenAndEndsCount) {
   const auto split = [](SplitRule rule, int layers, int chunks) {
     return split_layers(rule, chunks, std::vector(layers + 2, 1_ms));

@@ -91,7 +91,7 @@ class PresetCalibration {
     fit_timings();
     fit_profiles();
     for (const auto& [name, entry] : result_.costs.entries()) {
-      if (name.first == any_software) continue;
+      if (name.first == any_software || entry.is_held) continue;
       lines_[name.first][name.second] =
           cost_text(name.second, entry.value) +
           (entry.is_fitted ? "" : "  # its default: no measurement moved it");
@@ -168,7 +168,20 @@ class PresetCalibration {
     report(fit_collectives(pooled, result_.costs));
   }
 
+  /// A cost that stands above the fitted part of its profile has a source of its own.
+  void hold_stated_costs() {
+    for (Preset preset : all_presets()) {
+      if (preset.folder != "software") continue;
+      preset.text = preset.text.substr(0, preset.text.find(fitted_marker));
+      for (const auto& [key, setting] : keys_of(preset)) {
+        if (is_cost(key) && preset.name != "ideal")
+          result_.costs.hold({path_of(preset), key}, setting.text);
+      }
+    }
+  }
+
   void fit_profiles() {
+    hold_stated_costs();
     progress_(fmt::format("fitting profiles to {} runs", given_.runs.size()));
     Costs& costs = result_.costs;
     const std::string speed = "software.elementwise_speed";

@@ -51,9 +51,15 @@ double Costs::start(const Owners& owners, const std::string& key, const Settings
 
 void Costs::set(const Name& name, double value) {
   Entry& entry = entries_.at(name);
+  if (entry.is_held) return;
   const double rounded = cost_value(name.second, cost_text(name.second, value));
   entry.is_fitted = entry.is_fitted || value != entry.value;
   entry.value = entry.is_fitted ? rounded : value;
+}
+
+void Costs::hold(const Name& name, const std::string& text) {
+  const double value = cost_value(name.second, text);
+  entries_[name] = {.before = value, .value = value, .is_held = true};
 }
 
 Settings Costs::applied(Settings settings, const Owners& owners) const {
@@ -94,10 +100,11 @@ int Unknowns::add(const Costs::Name& name, const Unknown& unknown) {
 int Unknowns::key(const Owners& owners, const std::string& key, const Settings& settings,
                   std::optional<double> spread) {
   const Fit& parameter = fit_of(key);
-  return add(
-      {owners.of(key), key},
-      {costs_->start(owners, key, settings), spread.value_or(parameter.spread),
-       cost_value(key, parameter.min), cost_value(key, parameter.max), parameter.has_threshold});
+  const double start = costs_->start(owners, key, settings);
+  if (costs_->entries().at({owners.of(key), key}).is_held) spread = 0;
+  return add({owners.of(key), key},
+             {start, spread.value_or(parameter.spread), cost_value(key, parameter.min),
+              cost_value(key, parameter.max), parameter.has_threshold});
 }
 
 int Unknowns::nuisance(const std::string& name, const Unknown& unknown) {

@@ -31,6 +31,8 @@ class Costs {
     bool is_fitted = false;
     /// The measurements show an error that this key could explain, but so could others.
     bool is_unidentified = false;
+    /// It was measured directly, so no fit moves it.
+    bool is_held = false;
   };
 
   /// `from_defaults`: a key starts from its default, not from what the presets hold.
@@ -40,6 +42,7 @@ class Costs {
   double start(const Owners& owners, const std::string& key, const Settings& settings);
   /// Keeps the digits that a preset will hold.
   void set(const Name& name, double value);
+  void hold(const Name& name, const std::string& text);
   void mark_unidentified(const Name& name) { entries_.at(name).is_unidentified = true; }
   /// `settings`, with the owners' values.
   [[nodiscard]] Settings applied(Settings settings, const Owners& owners) const;

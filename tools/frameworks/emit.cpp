@@ -73,8 +73,9 @@ bool affects_launch(const Config& config, const std::string& key) {
     return key != "software.name" && key != "software.launch_rules" &&
            !key.starts_with("software.defaults.");
   return key == "training.routing_skew" || key == "training.expert_load" ||
-         key == "training.fp8_attention" || key == "training.documents" ||
-         key == "parallel.placement" || megatron::defines_model(config, key);
+         key == "training.fp8_attention" || key == "training.fp8_activation_input" ||
+         key == "training.documents" || key == "parallel.placement" ||
+         megatron::defines_model(config, key);
 }
 
 /// What importing `command` gives, over the profile that it is to name.

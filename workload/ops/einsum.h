@@ -34,6 +34,15 @@ struct PerExpert {
   double padding = 0;
 };
 
+/// Where both operands have an fp32 scale for each short run of values, the kernel multiplies the
+/// two for every element of its partial sums. In DeepSeek's profile (deepseek-ai/profile-data),
+/// such weight gradients take this many times as long as the matmuls with a weight's square blocks.
+inline constexpr double cost_of_two_fine_scales = 1.35;
+
+inline bool has_fine_scales(const NumberFormat& format) {
+  return format.scale_bits == 32 && format.block > 0 && format.block <= 256;
+}
+
 inline Kernel einsum_kernel(const Graph& graph, const Op& op, Bytes traffic) {
   MatmulShape shape = matmul_shape(graph, op, graph[op.inputs[0]].type.element, traffic);
   if (const auto* experts = std::any_cast<PerExpert>(&op.attributes)) {
@@ -42,6 +51,8 @@ inline Kernel einsum_kernel(const Graph& graph, const Op& op, Bytes traffic) {
     shape.is_ragged = experts->is_ragged && !sums_tokens;
     shape.share = 1 + experts->padding / static_cast<double>(sums_tokens ? shape.k : shape.m);
   }
+  if (has_fine_scales(graph[op.inputs[0]].type) && has_fine_scales(graph[op.inputs[1]].type))
+    shape.share *= cost_of_two_fine_scales;
   return shape;
 }
 

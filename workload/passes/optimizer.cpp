@@ -177,12 +177,23 @@ class OptimizerPass {
         options_.buffers_gradients && type != options_.sum_type) {
       add_state(entry, ".grad_buffer", Role::gradient, type, placement);
     }
-    // Right behind its producer, the addition can fuse with it and need no temporary.
+    add_to_sum(std::exchange(entry.gradient, sum), sum);
+  }
+
+  void add_to_sum(Tensor gradient, Tensor sum) {
     const auto producer = std::ranges::find_if(
-        graph_.ops, [&](const Op& op) { return contains(op.outputs, entry.gradient); });
-    Op op{&ops::accumulate_op, graph_[sum].name, {entry.gradient}, {sum}, Phase::weight_gradient};
-    entry.gradient = sum;
+        graph_.ops, [&](const Op& op) { return contains(op.outputs, gradient); });
+    Op op{&ops::accumulate_op, graph_[sum].name, {gradient}, {sum}, Phase::weight_gradient};
     if (producer == graph_.ops.end()) return graph_.ops.push_back(std::move(op));
+    // Each use of a weight adds its own part, so that no part waits in memory for the next.
+    if (producer->kind == &ops::add_op && producer->phase == Phase::weight_gradient &&
+        graph_.fuses) {
+      const std::vector<Tensor> parts(producer->inputs.begin(), producer->inputs.end());
+      graph_.ops.erase(producer);
+      for (const Tensor part : parts) add_to_sum(part, sum);
+      return;
+    }
+    // Right behind its producer, the addition can fuse with it and need no temporary.
     op.phase = producer->phase;
     const auto past_pack = std::find_if(producer + 1, graph_.ops.end(), [&](const Op& next) {
       return producer->pack == 0 || next.pack != producer->pack || next.phase != producer->phase;

@@ -18,7 +18,11 @@ class RecipePass {
       : graph_(graph), training_(training), recipe_(training.recipe.value()) {}
 
   void run(bool with_layers) {
-    for (Op& op : std::exchange(graph_.ops, {})) {
+    std::vector<Op> all = std::exchange(graph_.ops, {});
+    for (int index = 0; index < length(all); ++index) {
+      Op& op = all[index];
+      if (with_layers && training_.fp8_activation_input && index + 1 < length(all))
+        narrow_gated_activation(op, all[index + 1]);
       if (with_layers && op.has_tag("linear")) quantize_matmul(op, recipe_);
       if (training_.fp8_head && op.name == "logits") quantize_matmul(op, recipe_of_head());
       if (with_layers && training_.fp8_attention && op.kind == &ops::attention_op) {
@@ -58,6 +62,18 @@ class RecipePass {
     if (reader.is_matmul() && (!recipe_.keeps_casts || (is_held && !recipe_.is_delayed())))
       graph_.ops.back().tags.emplace_back(unsaved_tag);
     return cast;
+  }
+
+  /// Both casts come first, so that the two operators still fuse.
+  void narrow_gated_activation(Op& function, Op& product) {
+    if (!function.kind->is_activation || !product.name.ends_with("gated") ||
+        product.graph_part == GraphPart::attn || product.graph_part == GraphPart::mamba)
+      return;
+    // The casts are what a recomputed activation starts from.
+    Op reader = function;
+    std::erase(reader.tags, "moe_act");
+    function.inputs[0] = cast_for(reader, function.inputs[0], DataType::fp8);
+    product.inputs[1] = cast_for(reader, product.inputs[1], DataType::fp8);
   }
 
   void quantize_matmul(Op& op, const Recipe& recipe) {

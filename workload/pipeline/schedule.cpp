@@ -261,6 +261,7 @@ ChunkCosts& ChunkCosts::operator+=(const ChunkCosts& other) {
   held_after_forward += other.held_after_forward;
   held_after_input_gradient += other.held_after_input_gradient;
   saving_if_joined += other.saving_if_joined;
+  token_exchanges += other.token_exchanges;
   return *this;
 }
 

@@ -120,6 +120,8 @@ struct ChunkCosts {
   Bytes held_after_input_gradient;
   /// How much sooner a `backward` pass ends than its two halves would, one after the other.
   Duration saving_if_joined;
+  /// The part of both passes that sends tokens to experts and back.
+  Duration token_exchanges;
 
   [[nodiscard]] Duration backward() const {
     return input_gradient + weight_gradient - saving_if_joined;

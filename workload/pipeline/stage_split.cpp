@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 namespace stepcast {
 namespace {
@@ -87,7 +88,58 @@ std::vector<int> without_embedding_and_head(std::vector<int> modules) {
   return modules;
 }
 
+struct Slowest {
+  Duration chunk_time;
+  Duration stage_time;
+  int stage = 0;
+};
+
+/// `before` has the time of all modules before each. Stage i holds chunk i and its mirror image.
+Slowest slowest_of(const std::vector<int>& layers, const std::vector<Duration>& before) {
+  const int chunks = length(layers);
+  std::vector<Duration> stages((chunks + 1) / 2);
+  Slowest slowest;
+  for (int chunk = 0, start = 0; chunk < chunks; ++chunk) {
+    const int end = start + layers[chunk] + (chunk == 0 ? 1 : 0) + (chunk == chunks - 1 ? 1 : 0);
+    const Duration time = before[end] - before[std::exchange(start, end)];
+    slowest.chunk_time = std::max(slowest.chunk_time, time);
+    stages[std::min(chunk, chunks - 1 - chunk)] += time;
+  }
+  const auto stage = std::ranges::max_element(stages);
+  return {slowest.chunk_time, *stage, static_cast<int>(stage - stages.begin())};
+}
+
 }  // namespace
+
+void balance_mirrored_stages(std::vector<int>& layers, const std::vector<Duration>& times) {
+  std::vector<Duration> before(times.size() + 1);
+  std::partial_sum(times.begin(), times.end(), before.begin() + 1);
+  Slowest best = slowest_of(layers, before);
+  // A stage's sum sets the pace, and the slowest chunk only how the pipeline fills.
+  const Duration chunk_limit = best.chunk_time.scaled(1.1);
+  // Takes the split if it is better, or with `or_equal` no worse.
+  const auto try_move = [&](std::vector<int> moved, int from, int to, bool or_equal) {
+    if (--moved[from] < 1) return;
+    ++moved[to];
+    const Slowest found = slowest_of(moved, before);
+    if (found.chunk_time > chunk_limit || found.stage_time > best.stage_time ||
+        (found.stage_time == best.stage_time && !or_equal))
+      return;
+    best = found;
+    layers = std::move(moved);
+  };
+  const int last = length(layers) - 1;
+  for (std::vector<int> so_far; so_far != layers;) {
+    so_far = layers;
+    for (const int from : {best.stage, last - best.stage}) {
+      for (int to = 0; to <= last; ++to) try_move(so_far, from, to, false);
+    }
+  }
+  // A stage's later chunk holds fewer micro-batches, so a layer takes less memory there.
+  for (int chunk = 0; chunk < last - chunk; ++chunk) {
+    if (layers[chunk] > layers[last - chunk] + 1) try_move(layers, chunk, last - chunk, true);
+  }
+}
 
 bool can_split(SplitRule rule, int layers, int chunks) {
   if (rule == SplitRule::even) return layers % chunks == 0;

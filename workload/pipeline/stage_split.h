@@ -18,6 +18,10 @@ std::vector<int> split_layers(SplitRule rule, int chunks, const std::vector<Dura
 std::vector<int> balance_layers(const std::vector<std::vector<Duration>>& times,
                                 const std::vector<int>& kind_of_chunk);
 
+/// Where a stage holds a chunk and its mirror image, moves layers away from the slowest stage while
+/// that makes it faster, and the slowest chunk at most a tenth slower.
+void balance_mirrored_stages(std::vector<int>& layers, const std::vector<Duration>& times);
+
 /// nanotron's rule: a chunk ends with the layer that completes its share of the running total.
 /// `weights` has each layer's and then the head's. There must be a layer for each chunk.
 std::vector<int> split_by_weights(int chunks, const std::vector<std::int64_t>& weights);

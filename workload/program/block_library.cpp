@@ -261,6 +261,12 @@ ChunkCosts BlockLibrary::costs_of(ModuleId module, const TaskCost& cost,
         std::max(time_of(blocks_[*index], cost), host_time(blocks_[*index], launch_costs));
     const Bytes net = net_memory(blocks_[*index]).total();
     if (is_backward(phase) && find(module, Phase::backward)) saving += time;
+    for (const Task& task : blocks_[*index].tasks) {
+      const auto* call = std::get_if<Communication>(&task.work);
+      if (call != nullptr && task.of_experts && task.stream == main_stream &&
+          phase != Phase::backward)
+        own.token_exchanges += cost(task, slots_[call->slot].span);
+    }
     if (phase == Phase::backward) {
       saving -= time;
     } else if (phase <= Phase::forward) {

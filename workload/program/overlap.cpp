@@ -86,6 +86,17 @@ class Overlapper {
     if (splits && gathers) gather_to_cut_for_ = index;
   }
 
+  /// A communicator runs its calls in order, whichever streams they are on.
+  void follow_calls_on_its_communicator(Task& task) const {
+    const auto* call = std::get_if<Communication>(&task.work);
+    for (int earlier = length(block_.tasks) - 1; call != nullptr && earlier >= 0; --earlier) {
+      const auto* other = std::get_if<Communication>(&block_.tasks[earlier].work);
+      if (other == nullptr || other->slot != call->slot) continue;
+      if (block_.tasks[earlier].stream == stream_) task.after.push_back(earlier);
+      return;
+    }
+  }
+
   void place_on_main(int index) {
     Task task = tasks_[index].task;
     const bool awaited = gather_to_cut_for_ >= 0 && reads(tasks_[index], gather_to_cut_for_);
@@ -96,6 +107,7 @@ class Overlapper {
           reader.after.push_back(placed_[source]);
       }
     };
+    follow_calls_on_its_communicator(task);
     if (awaited && has_shape<MatmulShape>(task)) {
       const int pieces = tasks_[gather].overlappable_ranks;
       Task last_part = cut_matmul(task, pieces - 1, pieces, true);

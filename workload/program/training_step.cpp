@@ -35,7 +35,9 @@ std::vector<Duration> module_times(const Job& job, const ModuleCosts& modules) {
   const ModuleTable table(job);
   for (int position = 0; position < table.positions(); ++position) {
     const ChunkCosts& module = modules.at(table.base_at(position));
-    times.push_back(module.forward + module.backward());
+    // Paired passes exchange tokens beside each other's compute.
+    const Duration hidden = job.layout.pairs_passes() ? module.token_exchanges : Duration();
+    times.push_back(std::max(module.forward + module.backward() - hidden, hidden));
   }
   return times;
 }
@@ -78,7 +80,10 @@ std::vector<int> split_into_chunks(const Job& job, const PipelineCosts& costs) {
   if (balances_weights(job) && costs.by_stage.empty())
     return split_by_weights(layout.chunks(), costs.matmul_weights);
   const DeviceKinds kinds = device_kinds(job, costs);
-  return balance_layers(kinds.times, kinds.of_chunk);
+  std::vector<int> layers = balance_layers(kinds.times, kinds.of_chunk);
+  if (layout.traits().v_shaped && length(kinds.times) == 1)
+    balance_mirrored_stages(layers, kinds.times.front());
+  return layers;
 }
 
 /// The other rules' splits, and the balanced ones if all stages had the same device.

@@ -161,11 +161,10 @@ TEST(MegatronFlags, OtherArchitecturesAreRefusedByName) {
        {"--position-embedding-type relative", "--mm-model nowhere.json",
         "--hybrid-layer-pattern M?M", "--experimental-attention-variant gdn2",
         "--lora-target-modules embed_tokens", "--tp-2d", "--tensor-parallel-num-weight-shards 2",
-        "--cp-comm-type a2a+p2p --context-parallel-size 4",
+
         "--moe-layer-freq [1]*6+[0]*5 --num-experts 4",
         "--moe-layer-freq [1]*99999*99999 --num-experts 4", "--hidden-size big",
-        "--window-size 8,8",
-        "--pipeline-model-parallel-layout Et*12|m|L --pipeline-model-parallel-size 3"}) {
+        "--window-size 8,8"}) {
     EXPECT_THAT(import_refusal(size_flags + flags), HasSubstr("file:1: " + split(flags, " ")[0]));
   }
   EXPECT_THAT(import_refusal("python pretrain_bert.py " + size_flags),

@@ -326,8 +326,6 @@ TEST_F(PartitionCommand, NamesTheKeysThatItDoesNotUse) {
   EXPECT_THAT(exit.err, HasSubstr("doesn't use parallel.sp_style, software.balance."));
   EXPECT_THAT(stepcast("partition job.yaml --set parallel.tp=2 --stages 1 --replicas 1").err,
               HasSubstr("(parallel.tp, parallel.pp, parallel.dp) is not used"));
-  EXPECT_THAT(refusal_of("partition job.yaml --set parallel.zero=2 --schedule dualpipe-v"),
-              HasSubstr("not modelled with zero 2"));
 }
 
 // Without weights, more replicas are always faster.

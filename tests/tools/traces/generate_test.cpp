@@ -308,7 +308,8 @@ TEST_F(TraceGeneration, DependenciesHoldTheScheduleAndThePrefetchLimit) {
   EXPECT_THAT(ancestors_of(nodes, "mb1."), testing::Contains(last_of_first));
 
   generate(to_w +
-           "--num_stacks 8 --dmodel 64 --dff 64 --head 8 --batch 2 --dp 2 --weight_sharded true");
+           "--num_stacks 8 --dmodel 64 --dff 64 --head 8 --batch 2 --dp 2 --weight_sharded true "
+           "--set software.fsdp_queue=0");
   // The last layer's weights are not gathered before the first layer has run.
   nodes = nodes_of("w.0.et");
   const std::string first_layer = std::ranges::find_if(nodes, computes_in("mb0.m1."))->name;
