@@ -62,7 +62,7 @@ void CollectiveLibrary::tune(Candidate& candidate, Kind kind, const GroupShape& 
         in_seconds(phase.latency) * (in_one_domain ? tuning.scale_up_fill : tuning.scale_out_fill);
   }
   if (options_.library == LibraryKind::nccl && candidate.algorithm == Algorithm::nvls &&
-      kind == Kind::all_reduce)
+      prefers_nvls(kind, group, topology_.fabric(), true))
     add_nvls_pipeline(phases.front(), group, topology_.fabric(), tuning.tree_speed);
   phases.front().latency += tuning.overhead + protocol.start;
   if (!in_one_domain) phases.front().latency += tuning.scale_out_overhead;

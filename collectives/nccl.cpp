@@ -34,15 +34,6 @@ constexpr int max_nvls_heads = 32;
 constexpr Bytes nvls_chunk = Bytes(128 << 10);
 constexpr Bandwidth fastest_with_16_channels{450e9};
 
-/// Where a domain's NICs together outrun a rank's NVLink, as in an NVL72 rack, NCCL's tuner rates
-/// NVLS above any ring or bulk tree.
-bool prefers_nvls(CollectiveKind kind, const GroupShape& group, const Fabric& fabric,
-                  bool switch_reduces) {
-  const double pooled = fabric.scale_out.bandwidth.per_second * group.ranks / group.domains;
-  return switch_reduces && kind == CollectiveKind::all_reduce && group.domains > 1 &&
-         group.ranks / group.domains > 8 && pooled >= fabric.scale_up.bandwidth.per_second;
-}
-
 // A cluster's own latencies are those of a ring under LL, so only what exceeds those is added.
 Duration added_latency(double micros, const Latencies& of_ring) {
   return from_seconds((micros - of_ring[ll]) * 1e-6);
@@ -87,6 +78,13 @@ std::vector<Protocol> protocols_of_sends(const GroupShape& group, const Fabric& 
 }
 
 }  // namespace
+
+bool prefers_nvls(CollectiveKind kind, const GroupShape& group, const Fabric& fabric,
+                  bool switch_reduces) {
+  const double pooled = fabric.scale_out.bandwidth.per_second * group.ranks / group.domains;
+  return switch_reduces && kind == CollectiveKind::all_reduce && group.domains > 1 &&
+         group.ranks / group.domains > 8 && pooled >= fabric.scale_up.bandwidth.per_second;
+}
 
 std::vector<Algorithm> nccl_algorithms(CollectiveKind kind, const GroupShape& group,
                                        const Fabric& fabric, bool switch_reduces) {

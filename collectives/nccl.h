@@ -14,7 +14,12 @@ std::vector<Protocol> nccl_protocols(Algorithm algorithm, CollectiveKind kind,
                                      const GroupShape& group, const Fabric& fabric,
                                      bool switch_reduces);
 
-/// Gives an all-reduce under NVLS the chunks and the NICs that NCCL runs it with.
+/// Where a domain's NICs together outrun a rank's NVLink, as in an NVL72 rack, NCCL's tuner rates
+/// NVLS above any ring or bulk tree.
+bool prefers_nvls(CollectiveKind kind, const GroupShape& group, const Fabric& fabric,
+                  bool switch_reduces);
+
+/// Gives such an all-reduce the chunks and the NICs that NCCL runs it with.
 void add_nvls_pipeline(PlanPhase& phase, const GroupShape& group, const Fabric& fabric,
                        double tree_speed);
 

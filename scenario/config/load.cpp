@@ -113,6 +113,10 @@ void upgrade_launch_cost(Settings::Map& values, const Section& software) {
                  "software.runtime_memory", "software.matmul_speed"},
       has);
   if (!is_stored || has("software.batched_launch_cost")) return;
+  // A value that overrides the stored one was typed for today's meaning.
+  if (values.at("software.launch_cost").where.source !=
+      values.at("software.step_overhead").where.source)
+    return;
   auto old = released.find(values.at("software.name").text);
   if (old == released.end()) old = released.find("megatron");
   Settings::Map preset{{"software.base", {std::string(old->first)}}};

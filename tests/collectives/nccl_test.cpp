@@ -57,14 +57,23 @@ TEST(Nccl, ReducesSmallTensorsByTreeAndLargeOnesByRing) {
 }
 
 TEST(Nccl, ASwitchThatReducesNeedsLittleMoreThanOnePass) {
-  // Each port carries the tensor and one part of it, at 0.75 of its rate. Two chunks of 128 KiB
-  // on each of 8 x 16 channels fill the pipeline.
-  constexpr double filled = 1 + 2.0 * 8 * 16 * 131'072 / 800e6;
+  // Each port carries the tensor and one part of it, at 0.75 of its rate.
   expect(timing(plain_node, Kind::all_reduce, 8, 800_MB, {"cluster.scale_up.nvls_efficiency=0.75"}),
-         Algorithm::nvls, "Simple", 5 + 18.4 + 2 + filled * 9000 / 0.75);
+         Algorithm::nvls, "Simple", 5 + 18.4 + 2 + 9000 / 0.75);
   EXPECT_THROW(
       timing(plain_node, Kind::all_reduce, 8, 1_MB, {"software.algorithms.all_reduce=nvls"}),
       InputError);
+}
+
+TEST(Nccl, TheRacksPresetMeetsCoreWeavesAllReduces) {
+  // coreweave/nccl-tests: 8 GiB take 20.3 ms in one rack, 21.5 ms in two and 45.0 ms in twenty.
+  for (const auto& [ranks, seconds] : {std::pair{72, 20.3e-3}, {144, 21.5e-3}, {1440, 45.0e-3}}) {
+    EXPECT_NEAR(in_seconds(timing("cluster: {base: gb200-nvl72, scale_up: {aligned: false}}",
+                                  Kind::all_reduce, ranks, 8192_MiB, {})
+                               .time),
+                seconds, 0.2 * seconds)
+        << ranks;
+  }
 }
 
 TEST(Nccl, PatHasOnlySimpleAndPaysForEachRank) {

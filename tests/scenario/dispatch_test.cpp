@@ -114,15 +114,21 @@ TEST(Dispatch, DeepSeeksOwnLayoutFitsAndTakesItsPublishedHours) {
 }
 
 TEST(ExpertOverlap, PairedPassesExposeOnlyTheFirstAndLastExchanges) {
-  const auto exposed = [](const std::string& overlap) {
-    return predict(deepseek_layers,
-                   {"software=ideal", "software.dispatcher=deepep", "training.global_batch=1024",
-                    "software.ep_overlap=" + overlap})
-        .overall.times.exposed_comm;
+  const auto more_exposed = [](const std::string& overlap) {
+    const auto with = [&](const std::string& batch) {
+      return predict(deepseek_layers,
+                     {"software.dispatcher=hybridep", "parallel.ep=8", "software.dp_overlap=false",
+                      "training.global_batch=" + batch, "software.ep_overlap=" + overlap})
+          .overall.times.exposed_comm;
+    };
+    return with("512") - with("256");
   };
-  // Of 16 micro-batches, one forward and one backward pass have no partner.
-  EXPECT_LT(exposed("true"), exposed("false") * 2 / 16);
+  EXPECT_GT(more_exposed("false"), 16 * 4 * token_bytes / 200e9);
+  EXPECT_LT(more_exposed("true"), more_exposed("false") / 20);
 }
+
+/// Nothing on the way back needs the router's two gradient matmuls, so it hides them too.
+constexpr double routers_backward = 16 * 4 * 4096 * 7168.0 * 256 / 989e12;
 
 TEST(ExpertOverlap, TheSharedExpertHidesAtMostItsOwnTime) {
   const auto seconds = [](const std::string& overlap) {
@@ -131,7 +137,8 @@ TEST(ExpertOverlap, TheSharedExpertHidesAtMostItsOwnTime) {
         .step_seconds;
   };
   // The exchanges are longer, so they hide all three passes of its three matrices.
-  EXPECT_NEAR(seconds("false") - seconds("true"), 16 * 6 * 4096 * 3.0 * 7168 * 2048 / 989e12, 1e-5);
+  EXPECT_NEAR(seconds("false") - seconds("true"),
+              16 * 6 * 4096 * 3.0 * 7168 * 2048 / 989e12 + routers_backward, 2e-5);
 }
 
 TEST(ExpertOverlap, DelayedWeightGradientsRunBesideTheWayBack) {
@@ -140,8 +147,8 @@ TEST(ExpertOverlap, DelayedWeightGradientsRunBesideTheWayBack) {
                                      "software.delay_wgrad=" + delay})
         .step_seconds;
   };
-  EXPECT_NEAR(seconds("false") - seconds("true"), 16 * 2 * 4096 * 8 * 3.0 * 7168 * 2048 / 989e12,
-              1e-4);
+  EXPECT_NEAR(seconds("false") - seconds("true"),
+              16 * 2 * 4096 * 8 * 3.0 * 7168 * 2048 / 989e12 + routers_backward, 2e-5);
 }
 
 TEST(ExpertOverlap, HybridShardingKeepsAShardOfEachExpertInEachGroup) {

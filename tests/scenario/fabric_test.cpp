@@ -84,7 +84,7 @@ TEST_F(Fabrics, TheModelsAgreeUnlessCollectivesFightOverLinks) {
     EXPECT_LT(apart(config, {}), 0.03) << config;
   // Here gradients and an all-to-all meet on the NICs: one flow against 56, or one against one.
   Sets crowded{"cluster.devices=256", "parallel.pp=2", "parallel.stage_split=[31, 30]",
-               "training.global_batch=512"};
+               "training.global_batch=512", "software.dispatcher=alltoall"};
   EXPECT_GT(apart("deepseek-v3", crowded), 0.01);
   crowded.emplace_back("software.dp_overlap=false");
   EXPECT_LT(apart("deepseek-v3", crowded), 1e-6);

@@ -86,12 +86,16 @@ TEST(Launches, AStoredProfileKeepsItsRatioToThePreset) {
   };
   // As 935de57 stored them, when the preset had 132 us.
   const std::string stored =
-      "{base: megatron, name: megatron, step_overhead: 18 ms, runtime_memory: 2 GiB, matmul_speed: "
+      "{name: megatron, step_overhead: 18 ms, runtime_memory: 2 GiB, matmul_speed: "
       "1, ";
   EXPECT_NEAR(cost(stored + "launch_cost: 132 us}"), cost("megatron"), 1e-8);
   EXPECT_NEAR(cost(stored + "launch_cost: 66 us}"), cost("megatron") / 2, 1e-8);
   EXPECT_NEAR(cost(stored + "launch_cost: 132 us, batched_launch_cost: 6 us}"), 132e-6, 1e-12);
   EXPECT_NEAR(cost("{base: megatron, launch_cost: 132 us}"), 132e-6, 1e-12);
+  EXPECT_EQ(scenario_of(small_job + "software: " + stored + "launch_cost: 132 us}",
+                        {"software.launch_cost=40us"})
+                .runtime.launch_cost,
+            40_us);
 }
 
 }  // namespace

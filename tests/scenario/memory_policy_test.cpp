@@ -30,8 +30,10 @@ double saved_width(const PolicyKeys& changes) {
 constexpr double hidden_width = 4096;
 constexpr double keys_and_values = 2 * 1024;
 constexpr double ffn_width = 14336;
+/// Flash attention saves an fp32 sum for each of 32 heads.
+constexpr double softmax_sums = 2 * 32;
 /// Two norms' inputs and outputs, queries, the context, gate, up and their product.
-constexpr double whole_layer = 6 * hidden_width + keys_and_values + 3 * ffn_width;
+constexpr double whole_layer = 6 * hidden_width + keys_and_values + 3 * ffn_width + softmax_sums;
 
 TEST(MemoryByTensor, ARecomputedModuleSavesOnlyItsInput) {
   const auto recomputing = [](const std::string& modules) {
@@ -48,7 +50,7 @@ TEST(MemoryByTensor, ListedTensorsStayBesideTheInput) {
     return saved_width({"training.recompute=full", list});
   };
   EXPECT_EQ(keeping("name=job"), hidden_width);
-  EXPECT_EQ(keeping("training.saved_tensors=[context]"), 2 * hidden_width);
+  EXPECT_EQ(keeping("training.saved_tensors=[context]"), 2 * hidden_width + softmax_sums);
   EXPECT_EQ(keeping("training.saved_tensors=[mlp_in]"), hidden_width + 2 * ffn_width);
   EXPECT_EQ(keeping("training.offloaded_tensors=[input, mlp_in]"), 0);
 }

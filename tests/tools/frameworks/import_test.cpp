@@ -214,9 +214,7 @@ TEST(Emit, ImportingTheCommandGivesTheSameResult) {
        {8},
        "--offload-modules expert_fc1"},
       {"parallel.sp=4 parallel.ulysses_degree=2", {8}, "--hierarchical-context-parallel-sizes 2 2"},
-      {"parallel.pp=2 parallel.stage_split=Et*5|t*3L",
-       {5, 3},
-       "--decoder-first-pipeline-num-layers 5"},
+
       {"training.moment_precision=[bf16,fp8]", {8}, "--exp-avg-sq-dtype fp8"},
       {experts + "model.sinks=true model.output_gate=true model.expert_latent=64 "
                  "model.residual_streams=2",

@@ -14,6 +14,7 @@ struct Bounds {
   StepBound of_any_recomputation;
   StepBound of_schedule;
   std::vector<int> chunk_layers;
+  Schedule schedule;
 };
 
 Bounds bounds_of(const Scenario& scenario) {
@@ -25,9 +26,12 @@ Bounds bounds_of(const Scenario& scenario) {
   TrainingStep step;
   place_layers(job, modules.costs, step);
   step.schedule = plan_schedule(job, step, modules.costs);
-  return {StateBound().of(job), stage_bound(job, modules, step, false),
+  return {StateBound().of(job),
+          stage_bound(job, modules, step, false),
           stage_bound(job, modules, step, true),
-          schedule_bound(job, modules, step, Bytes(1LL << 60)), step.chunk_layers};
+          schedule_bound(job, modules, step, Bytes(1LL << 60)),
+          step.chunk_layers,
+          step.schedule};
 }
 
 std::vector<int> planned_split(const Scenario& scenario) {
@@ -95,8 +99,12 @@ TEST(Bounds, NeverExceedTheSimulation) {
     for (const StepBound& bound :
          {bounds.of_stages, bounds.of_any_recomputation, bounds.of_schedule}) {
       RC_ASSERT(bound.time.count() <= prediction.outcome.step_time.count());
-      RC_ASSERT(bound.memory.count() <= prediction.overall.memory.total.count());
     }
+    for (const StepBound& bound : {bounds.of_stages, bounds.of_any_recomputation})
+      RC_ASSERT(bound.memory.count() <= prediction.overall.memory.total.count());
+    // A planned order that fits may lose to 1F1B, which holds less.
+    if (prediction.step.schedule.stages == bounds.schedule.stages)
+      RC_ASSERT(bounds.of_schedule.memory.count() <= prediction.overall.memory.total.count());
   });
 }
 
