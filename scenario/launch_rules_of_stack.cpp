@@ -175,7 +175,7 @@ std::vector<LaunchRule> expert_rules() {
                  job.framework.experts.matmul != ExpertMatmul::fused);
        },
        "without padding to capacity, only hybridep with fused experts spares the host its wait for "
-       "the token counts",
+       "the token counts. Otherwise sync_free must be false",
        "core/transformer/transformer_config.py:1879"},
       {{"software.ep_overlap", "parallel.ep"},
        [](J job, S settings) {

@@ -122,6 +122,17 @@ void warn_about_idle_keys(Scenario& scenario) {
   }
 }
 
+void warn_about_padding(Scenario& scenario) {
+  const Training& training = scenario.job.training;
+  if (!training.pads_experts || scenario.settings.has("training.capacity_factor") ||
+      training.expert_load <= 1)
+    return;
+  scenario.warnings.push_back(fmt::format(
+      "dense experts without a training.capacity_factor drop no token, so each expert computes all "
+      "tokens: {:.3g} times the work. Give a capacity_factor if your job has one.",
+      training.expert_load));
+}
+
 void warn_about_layout(Scenario& scenario) {
   const Layout& layout = scenario.job.layout;
   if (scenario.interconnect.fabric.placement.empty()) warn_about_domains(scenario);
@@ -181,6 +192,7 @@ Scenario read_scenario(Settings settings, const std::shared_ptr<const ShardingPl
   if (plan) use_plan(plan, scenario);
   warn_about_layout(scenario);
   warn_about_idle_keys(scenario);
+  warn_about_padding(scenario);
   return scenario;
 }
 

@@ -8,12 +8,12 @@ scale_out: {topology: switch, bandwidth: 400 Gb/s}
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
 collective_overhead: 8.68 us
 scale_up.latency: 1.14 us
-scale_up.efficiency: 0.848
-scale_up.nvls_efficiency: 0.493
-scale_up.fill: 0.17
+scale_up.efficiency: 0.849
+scale_up.nvls_efficiency: 0.483
+scale_up.fill: 0.175
 scale_up.copy_cost: 0.771
-scale_out.latency: 4.78 us
-scale_out.efficiency: 0.867
-scale_out.overhead: 11.9 us
-scale_out.fill: 0.426
-scale_out.tree_speed: 0.399
+scale_out.latency: 4.69 us
+scale_out.efficiency: 0.875
+scale_out.overhead: 10.8 us
+scale_out.fill: 0.424
+scale_out.tree_speed: 0.395

@@ -13,8 +13,8 @@ stream_efficiency: 0.83  # a triad at 1700 GB/s (Azure/AI-benchmarking-guide)
 kernel_overhead: 4.81 us
 matmul_efficiency: 0.853
 matmul_startup: 147
-sustained_rate: 0.937
-speed_spread: 0.0122
+sustained_rate: 0.936
+speed_spread: 0.0123
 memory_efficiency: 0.66
 attention_efficiency: 0.855
 attention_softmax: 76.3

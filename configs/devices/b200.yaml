@@ -14,8 +14,8 @@ flash2_speed: 0.4  # assumed: no timing of FlashAttention-2 on Blackwell is at h
 kernel_overhead: 2.32 us
 matmul_efficiency: 0.734
 matmul_startup: 94.8
-sustained_rate: 0.632
-speed_spread: 0.0139
+sustained_rate: 0.637
+speed_spread: 0.014
 fp8_speed: 1
 memory_efficiency: 0.643
 attention_efficiency: 0.784

@@ -13,9 +13,9 @@ flash2_speed: 0.4  # assumed: no timing of FlashAttention-2 on Blackwell is at h
 kernel_overhead: 2.53 us
 matmul_efficiency: 0.743
 matmul_startup: 92.7
-sustained_rate: 0.747
-speed_spread: 0.00849
-fp8_speed: 0.883
+sustained_rate: 0.746
+speed_spread: 0.00853
+fp8_speed: 0.884
 memory_efficiency: 0.724
 attention_efficiency: 0.839
 attention_softmax: 61.5

@@ -13,9 +13,9 @@ stream_efficiency: 0.88  # a triad at 2970 GB/s, and at 4150 on the H200 (Azure/
 kernel_overhead: 2.78 us
 matmul_efficiency: 0.862
 matmul_startup: 166
-sustained_rate: 0.787
-speed_spread: 0.00823
-fp8_speed: 0.902
+sustained_rate: 0.786
+speed_spread: 0.00836
+fp8_speed: 0.884
 memory_efficiency: 0.792
 attention_efficiency: 0.908
 attention_softmax: 72.2

@@ -26,12 +26,12 @@ matmul_speed: 1.02
 elementwise_speed: 0.548
 triton_speed: 0.521
 launch_cost: 45 us  # its default: no measurement moved it
-pass_overhead: 303 us
-step_overhead: 55.1 ms
-overlap_slowdown: 0.328
+pass_overhead: 304 us
+step_overhead: 54.8 ms
+overlap_slowdown: 0.325
 allocator_slack: 0.03  # its default: no measurement moved it
 allocator_spare_blocks: 0.3  # its default: no measurement moved it
 allocator_tp_buffers: 4  # its default: no measurement moved it
 runtime_memory: 2 GiB  # its default: no measurement moved it
-range.runs: [A100 SXM 40 GB = 0.127, A100 SXM 80 GB = 0.117, H100 SXM = 0.096]
+range.runs: [A100 SXM 40 GB = 0.129, A100 SXM 80 GB = 0.121, H100 SXM = 0.098]
 range.memory: 0.209

@@ -22,12 +22,12 @@ defaults: {zero: 0, sequence_parallel: false, grad_precision: weights}
 matmul_speed: 1.01
 elementwise_speed: 0.622
 launch_cost: 45.1 us
-pass_overhead: 323 us
+pass_overhead: 322 us
 step_overhead: 11.2 ms
 overlap_slowdown: 0.194
 allocator_slack: 0.03  # its default: no measurement moved it
 allocator_spare_blocks: 0.3  # its default: no measurement moved it
 allocator_tp_buffers: 4  # its default: no measurement moved it
 runtime_memory: 2 GiB  # its default: no measurement moved it
-range.runs: [A100 SXM 80 GB = 0.074]
+range.runs: [A100 SXM 80 GB = 0.075]
 range.memory: 0.140

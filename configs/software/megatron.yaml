@@ -29,18 +29,18 @@ peak_rates: false
 defaults: {zero: 1, sequence_parallel: true, grad_precision: auto, fp8_recipe: delayed}
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
-matmul_speed: 0.994
-elementwise_speed: 0.607
-flash_speed: 0.907
-batched_launch_cost: 6.02 us
-pass_overhead: 553 us
-step_overhead: 15.6 ms
-overlap_slowdown: 0.176
+matmul_speed: 0.996
+elementwise_speed: 0.676
+flash_speed: 0.903
+batched_launch_cost: 6 us  # its default: no measurement moved it
+pass_overhead: 273 us
+step_overhead: 33 ms
+overlap_slowdown: 0.184
 allocator_slack: 0.0251
 allocator_spare_blocks: 0.272
 allocator_tp_buffers: 3.62
 runtime_memory: 1.93 GiB
-range.runs: [B200 = 0.148, GB200 = 0.201, H100 SXM = 0.122]
-range.device: 0.148
-range.none: 0.312
+range.runs: [B200 = 0.152, GB200 = 0.176, H100 SXM = 0.136]
+range.device: 0.152
+range.none: 0.311
 range.memory: 0.140

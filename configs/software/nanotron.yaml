@@ -19,15 +19,15 @@ defaults: {zero: 0, sequence_parallel: true, grad_precision: fp32}
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
 matmul_speed: 0.95
-elementwise_speed: 0.466
-flash_speed: 0.94
-launch_cost: 72.7 us
-pass_overhead: 246 us
-step_overhead: 9.85 ms
-overlap_slowdown: 0.304
+elementwise_speed: 0.468
+flash_speed: 0.941
+launch_cost: 72.6 us
+pass_overhead: 247 us
+step_overhead: 9.84 ms
+overlap_slowdown: 0.301
 allocator_slack: 0.0548
 allocator_spare_blocks: 0.362
 allocator_tp_buffers: 58.6
 runtime_memory: 2.12 GiB
-range.runs: [H100 SXM = 0.118]
+range.runs: [H100 SXM = 0.122]
 range.memory: 0.140

@@ -56,6 +56,14 @@ ExpertOptions expert_options_of(Settings& settings, const Job& job) {
   ExpertOptions options = read_expert_options(settings, layout.ep * layout.expert_tp);
   if (!settings.has("software.delay_wgrad"))
     options.delays_weight_gradients = layout.pairs_passes();
+  const int all = settings.count_or("cluster.device.multiprocessors", 0);
+  if (all > 0 && options.dispatch_multiprocessors >= all &&
+      settings.has("software.dispatch_multiprocessors")) {
+    throw settings.error({"software.dispatch_multiprocessors"},
+                         fmt::format("software.dispatch_multiprocessors is {}, but the device has "
+                                     "only {} multiprocessors. Leave some for the other kernels.",
+                                     options.dispatch_multiprocessors, all));
+  }
   if (!job.training.recipe) options.dispatch_precision = DataType::bf16;
   return options;
 }

@@ -105,7 +105,11 @@ void read_expert_load(Settings& settings, Job& job) {
     capacity = std::min(settings.number("training.capacity_factor"), most);
     training.pads_experts = settings.flag("training.pad_to_capacity");
   }
-  training.pads_experts = training.pads_experts || settings.is("software.expert_matmul", "dense");
+  if (settings.is("software.expert_matmul", "dense")) {
+    if (settings.is("training.pad_to_capacity", "false"))
+      forbid(settings, {"training.pad_to_capacity"}, "another software.expert_matmul than dense");
+    training.pads_experts = true;
+  }
   training.expert_load = training.pads_experts ? capacity : std::min(capacity, busiest);
   if (training.pads_experts || busiest == 1) return;
   training.load_averages_out = is_natural;

@@ -212,6 +212,8 @@ TEST(Emit, AddsTheFlagsThatAJobNeeds) {
               AllOf(HasSubstr("--no-bias-gelu-fusion"), HasSubstr("--no-bias-dropout-fusion")));
   EXPECT_THAT(command_for(with_experts + "cluster=dgx-v100 training.precision=fp16"),
               Not(HasSubstr("--moe-grouped-gemm")));
+  EXPECT_THAT(command_for(with_experts + "software.cuda_graphs=layer"),
+              HasSubstr("--cuda-graph-modules attn moe_router moe_preprocess"));
   // At tp 1, Megatron turns sequence parallelism off, and then refuses the overlap.
   EXPECT_THAT(command_for("software.tp_overlap=true"), Not(HasSubstr("--tp-comm-overlap")));
   EXPECT_THAT(command_for("parallel.zero=3 training.grad_precision=fp32"),

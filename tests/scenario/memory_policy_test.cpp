@@ -61,6 +61,24 @@ TEST(MemoryByTensor, AnOffloadedModulesInputsLeaveTheDevice) {
   EXPECT_EQ(saved_width({"training.offload_modules=[mlp_norm]"}), whole_layer - hidden_width);
 }
 
+TEST(MemoryByTensor, AnOffloadFindsTheTensorThatIsReallySaved) {
+  const auto gain = [](PolicyKeys job, const std::string& module) {
+    const double before = saved_width(job);
+    job.push_back("training.offload_modules=" + module);
+    return before - saved_width(job);
+  };
+  EXPECT_EQ(gain({"model.experts=4", "model.top_k=2"}, "mlp_norm"), hidden_width);
+  EXPECT_EQ(gain({"training.precision_recipe=tensorwise"}, "attn_proj"), hidden_width);
+}
+
+TEST(MemoryByTensor, SparseAttentionRecomputesItsAbsorbedQueries) {
+  const PolicyKeys job{"model=glm-5", "model.mtp_layers=0", "training.recompute=selective"};
+  PolicyKeys recomputed = job;
+  recomputed.emplace_back("training.recompute_modules=[core_attn, mla_up_proj]");
+  // Each of 64 heads has a query of 512 + 64, and one of 192 before the absorption.
+  EXPECT_EQ(saved_width(job) - saved_width(recomputed), 64 * (512 + 64 + 192));
+}
+
 TEST(MemoryByTensor, OnlyTheListedLayersAreRecomputed) {
   const auto saved = [](const PolicyKeys& changes) {
     return predict(four_layers, changes).overall.memory.live.use[MemoryKind::activations];

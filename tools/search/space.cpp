@@ -302,6 +302,12 @@ KeyValues SearchSpace::virtual_stages(const Changes& so_far) const {
   const bool any_schedule = is_open("parallel.schedule") && is_open("parallel.schedule_file");
   const bool interleaved =
       !is_open("parallel.schedule") && same_name(so_far.at("parallel.schedule"), "interleaved");
+  // A layout string gives the number of chunks itself.
+  const auto split = fixed_.find("parallel.stage_split");
+  if (split != fixed_.end() && std::ranges::all_of(split->second, [](const std::string& text) {
+        return contains(text, '|');
+      }))
+    return {""};
   KeyValues counts;
   const int layers = model_.layers;
   for (int each = 2; (any_schedule || interleaved) && pp > 1 && pp * each <= layers + 2; ++each) {

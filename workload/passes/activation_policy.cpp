@@ -110,11 +110,13 @@ void offload_inputs(const Graph& layer, const ActivationPolicy& policy,
   std::vector<bool> is_read(offloaded.size());
   for (const Op& op : layer.ops | std::views::reverse) {
     if (op.phase != Phase::forward) continue;
-    const bool only_moves = op.kind->pattern == Pattern::view || !op.movement.axes.empty();
+    // A cast that isn't saved is made again from its input, so that is what has to leave.
+    const bool only_moves =
+        op.kind->pattern == Pattern::view || !op.movement.axes.empty() || op.has_tag(unsaved_tag);
     const auto names_it = [&](const RetentionRule& rule) {
       return rule.of_inputs && is_named_by(rule, op);
     };
-    if (!(only_moves && is_read[op.outputs.front().id]) && std::ranges::none_of(policy, names_it))
+    if (only_moves ? !is_read[op.outputs.front().id] : std::ranges::none_of(policy, names_it))
       continue;
     for (const Tensor input : op.inputs) is_read[input.id] = offloaded[input.id] = true;
   }

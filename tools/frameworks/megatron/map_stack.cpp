@@ -34,7 +34,8 @@ void map_recipe(Mapping& m) {
   const bool is_fp4 = m.is_mapped_as("training.precision", "fp4");
   if (!is_fp4 && !m.is_mapped_as("training.precision", "fp8")) {
     // Megatron ignores these without a format.
-    for (const char* idle : {"fp8-recipe", "fp4-recipe", "first-last-layers-bf16"})
+    for (const char* idle :
+         {"fp8-recipe", "fp4-recipe", "first-last-layers-bf16", "fp8-param-gather"})
       flags.ignore(idle);
     return;
   }

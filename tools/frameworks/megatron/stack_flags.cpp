@@ -94,8 +94,21 @@ class StackFlags {
       return;
     }
     flags_.emplace_back("cuda-graph-impl transformer_engine");
-    add_if(graphs != "layer",
-           fmt::format("cuda-graph-modules {}", fmt::join(split(graphs, ", "), " ")));
+    const std::vector<std::string> parts =
+        graphs == "layer" ? capturable_parts() : split(graphs, ", ");
+    add_if(!parts.empty(), fmt::format("cuda-graph-modules {}", fmt::join(parts, " ")));
+  }
+
+  /// Empty if a graph can hold whole layers.
+  [[nodiscard]] std::vector<std::string> capturable_parts() const {
+    const Model& model = job_.model;
+    if (!model.has_experts() || training_.pads_experts) return {};
+    std::vector<std::string> parts{"attn", "moe_router", "moe_preprocess"};
+    if (model.any("mamba_heads")) parts.emplace_back("mamba");
+    if (std::ranges::any_of(model.specs,
+                            [](const LayerSpec& spec) { return !spec.has("experts"); }))
+      parts.emplace_back("mlp");
+    return parts;
   }
 
   const Job& job_;

@@ -195,6 +195,8 @@ void map_context_parallelism(Mapping& m) {
   const std::string sizes_flag = "hierarchical-context-parallel-sizes";
   const std::vector<std::string> sizes = split(m.flags.text(sizes_flag, ""), " ");
   if (sizes.size() != 2) throw m.flags.error(sizes_flag, "but a2a+p2p needs two sizes there.");
+  if (parse_count(sizes[0]) * parse_count(sizes[1]) != degree)
+    throw m.flags.error(sizes_flag, "but their product must be --context-parallel-size.");
   m.set("parallel.ulysses_degree", sizes.front(), sizes_flag);
 }
 

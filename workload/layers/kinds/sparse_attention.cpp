@@ -33,13 +33,15 @@ Tensor forward(LayerBuilder& g, Tensor x) {
   const Dim value_dim = whole("value_dim", spec["v_head_dim"]);
 
   const Tensor q_latent = g.latent("q_latent", x, spec["q_lora_rank"]);
+  const Tensor kv_latent = g.latent("kv_latent", x, spec["kv_lora_rank"]);
+  const int first = length(g.graph().ops);
   const std::vector<Tensor> q =
       g.linears(q_latent, {{"query", {heads, plain}}, {"query_rope", {heads, rotated}}}, false);
-  const Tensor kv_latent = g.latent("kv_latent", x, spec["kv_lora_rank"]);
   const Dim latent = g.last_dim(kv_latent);
   const Tensor key_weight = g.weight("key.weight", {latent, heads, plain}, {.rows = 1});
   const Tensor absorbed = ops::einsum(g, "key", q[0], key_weight, g.dims_of(q[0], plain, latent));
   const Tensor query = ops::concat(g, absorbed, ops::rope(g, q[1]), joined);
+  g.tag_since(first, "mla_up_proj");
   const Tensor k_rotated = ops::rope(g, g.linear("key_rope", x, {rotated}, false));
   const Tensor keys = attention::as_keys(g, ops::concat(g, kv_latent, k_rotated, joined));
 
