@@ -54,9 +54,12 @@ std::vector<std::string> caveats_of(const Scenario& scenario, const Prediction& 
   add(training.offloads_optimizer() && scenario.job.framework.updates_on_cpu,
       "The update on the CPU runs at cluster.device.host_memory_bandwidth, which differs widely "
       "between hosts.");
-  add(scenario.job.model.has_experts(),
-      "Runs with experts differ widely between software releases, and often fall outside the "
-      "stated range.");
+  const std::vector<std::string> kinds = kinds_of(scenario.job);
+  DeviceErrors errors = read_kind_errors(scenario.settings);
+  add(std::ranges::any_of(
+          kinds, [&](const std::string& kind) { return kind != "lora" && errors[kind] > 0; }),
+      "Published runs with experts or scans are mostly slower than predicted, so expect the upper "
+      "half of the range.");
   return caveats;
 }
 

@@ -12,7 +12,7 @@
 namespace stepcast {
 namespace {
 
-constexpr std::string_view errors_key = "software.range.runs";
+constexpr std::array<std::string_view, 3> job_kinds{"experts", "hybrid", "lora"};
 
 /// Stored presets hold a fingerprint of these types' rates. No other type has been timed.
 constexpr std::array timed_types{DataType::fp32, DataType::fp16, DataType::bf16, DataType::fp8};
@@ -23,6 +23,24 @@ bool is_measured(const Settings& settings) {
   return settings.has(key) &&
          contains(timed_types, settings.choice<DataType>("training.precision")) &&
          without_spaces(settings.text(key)) == without_spaces(device_fingerprint(settings));
+}
+
+DeviceErrors read_errors(const Settings& settings, std::string_view errors_key,
+                         std::string_view example) {
+  DeviceErrors errors;
+  if (!settings.has(errors_key)) return errors;
+  for (const std::string& item : split(settings.text(errors_key), ",")) {
+    const std::vector<std::string> parts = split(item, "=");
+    at_location(settings.at(errors_key).where, [&] {
+      if (parts.size() != 2) {
+        throw InputError(fmt::format("{} has the item '{}'. Write it like '{} = 0.08'.", errors_key,
+                                     item, example));
+      }
+      check_value({errors_key, find_key("software.range.device")->type}, parts[1]);
+    });
+    errors[parts[0]] = parse_number(parts[1]);
+  }
+  return errors;
 }
 
 }  // namespace
@@ -43,20 +61,37 @@ std::string listed_name(const Settings& settings) {
 }
 
 DeviceErrors read_device_errors(const Settings& settings) {
-  DeviceErrors errors;
-  if (!settings.has(errors_key)) return errors;
-  for (const std::string& item : split(settings.text(errors_key), ",")) {
-    const std::vector<std::string> parts = split(item, "=");
-    at_location(settings.at(errors_key).where, [&] {
-      if (parts.size() != 2) {
-        throw InputError(fmt::format("{} has the item '{}'. Write it like 'H100 SXM = 0.08'.",
-                                     errors_key, item));
-      }
-      check_value({errors_key, find_key("software.range.device")->type}, parts[1]);
-    });
-    errors[parts[0]] = parse_number(parts[1]);
+  return read_errors(settings, "software.range.runs", "H100 SXM");
+}
+
+DeviceErrors read_kind_errors(const Settings& settings) {
+  const std::string key = "software.range.kinds";
+  DeviceErrors errors = read_errors(settings, key, "experts");
+  for (const auto& entry : errors) {
+    if (contains(job_kinds, entry.first)) continue;
+    throw settings.error({key}, fmt::format("{} names '{}'. Use {}.", key, entry.first,
+                                            one_of({job_kinds.begin(), job_kinds.end()})));
   }
   return errors;
+}
+
+std::vector<std::string> kinds_of(const Job& job) {
+  const std::array applies{job.model.has_experts(),
+                           job.model.any("mamba_heads") || job.model.any("linear_value_heads"),
+                           !job.training.lora_targets.empty()};
+  std::vector<std::string> kinds;
+  for (std::size_t kind = 0; kind < job_kinds.size(); ++kind) {
+    if (applies.at(kind)) kinds.emplace_back(job_kinds.at(kind));
+  }
+  return kinds;
+}
+
+ErrorEstimate for_job(ErrorEstimate estimate, const Settings& settings, const Job& job) {
+  DeviceErrors errors = read_kind_errors(settings);
+  if (estimate.evidence == Evidence::ideal) return estimate;
+  for (const std::string& kind : kinds_of(job))
+    estimate.time_error = std::max(estimate.time_error, errors[kind]);
+  return estimate;
 }
 
 std::string device_errors_text(const DeviceErrors& errors) {

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "scenario/config/settings.h"
+#include "workload/job.h"
 
 namespace stepcast {
 
@@ -32,12 +33,19 @@ struct ErrorEstimate {
 
 ErrorEstimate read_error_estimate(const Settings& settings);
 
+/// The names in `software.range.kinds` that apply to the job.
+std::vector<std::string> kinds_of(const Job& job);
+
+/// The estimate, no narrower than the error of any kind that the job is of.
+ErrorEstimate for_job(ErrorEstimate estimate, const Settings& settings, const Job& job);
+
 /// The value of `cluster.device.measured_rates` that marks the device in `settings` as measured.
 std::string device_fingerprint(const Settings& settings);
 
-/// `software.range.runs`: errors by the device's name.
+/// `software.range.runs`: errors by the device's name. `software.range.kinds` has the same form.
 using DeviceErrors = std::map<std::string, double>;
 DeviceErrors read_device_errors(const Settings& settings);
+DeviceErrors read_kind_errors(const Settings& settings);
 std::string device_errors_text(const DeviceErrors& errors);
 /// A device's name as that list holds it.
 std::string listed_name(const Settings& settings);

@@ -174,6 +174,7 @@ Scenario read_scenario(Settings settings, const std::shared_ptr<const ShardingPl
     scenario.device = read_device_for(scenario.job.training, settings);
     scenario.error_estimate = read_error_estimate(settings);
   }
+  scenario.error_estimate = for_job(scenario.error_estimate, settings, scenario.job);
   const Mesh mesh = scenario.job.layout.mesh();
   scenario.interconnect = read_interconnect(settings, mesh, scenario.warnings);
   scenario.uneven.slowness =

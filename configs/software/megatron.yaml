@@ -26,6 +26,8 @@ fsdp_queue: 1e9
 launch_cost: 56 us
 collective_library: nccl
 peak_rates: false
+# These hold nine in ten of such runs in data/frontier.csv, to which no cost is fitted.
+range.kinds: [experts = 0.41, hybrid = 0.44, lora = 0.23]
 defaults: {zero: 1, sequence_parallel: true, grad_precision: auto, fp8_recipe: delayed}
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.

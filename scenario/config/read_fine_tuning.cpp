@@ -40,13 +40,14 @@ void read_frozen(const Settings& settings, Job& job) {
   std::erase(parts, name_of(ModelPart::lora));
   std::vector<ModelPart>& frozen = job.training.frozen;
   frozen = read_enum_list<ModelPart>(settings, "training.frozen", parts);
-  if (const int layers = settings.count_or("training.frozen_layers", 0);
-      layers > job.model.layers) {
+  const int layers = settings.count_or("training.frozen_layers", 0);
+  if (layers > job.model.layers) {
     throw settings.error(
         {"training.frozen_layers"},
         fmt::format("training.frozen_layers is {}, but the model has only {} layers. Lower it.",
                     layers, job.model.layers));
-  } else if (layers > 0) {
+  }
+  if (layers > 0) {
     mark_layers(job.model, &LayerSpec::is_frozen, "frozen-",
                 [&](int layer) { return layer < layers; });
     frozen.push_back(ModelPart::embedding);

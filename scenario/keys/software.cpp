@@ -34,6 +34,7 @@ Keys software_keys() {
     {"software.triton_speed", speed(), "0.65", model_and_replay, Fit{"0.2", "1.3", 0.3}, "The speed of the `triton` attention kernel, relative to FlashAttention-2."},
   }, runtime_keys(), allocator_keys(), {
     {"software.range.runs", list(), "", KeyLevel::fitted, run_only, "The stated relative error of the step time on each device that has measured runs, as `NAME = SHARE`. `calibrate` writes it."},
+    {"software.range.kinds", list(), "", KeyLevel::fitted, run_only, "The least stated relative error of the step time for each kind of job, as `KIND = SHARE`. The kinds are `experts`, `hybrid` and `lora`."},
     {"software.range.device", factor(), "", KeyLevel::fitted, run_only, "The stated relative error of the step time on a measured device that has no runs with this software."},
     {"software.range.none", factor(), "", KeyLevel::fitted, run_only, "The stated relative error of the step time on a device without measurements."},
     {"software.range.memory", factor(), "", KeyLevel::fitted, run_only, "The stated relative error of the peak memory."},

@@ -31,7 +31,9 @@ TEST(Architectures, PresetsHaveThePublishedParameters) {
                                                    {"deepseek-v4-flash", 284'332'230'231},
                                                    {"deepseek-v4-pro", 1'572'997'179'491}};
   for (const auto& [name, count] : counts)
-    EXPECT_EQ(count_totals(scenario_of(one_sequence + "model: " + name).job).parameters, count)
+    EXPECT_EQ(
+        count_totals(scenario_of(fmt::format("{}model: {}", one_sequence, name)).job).parameters,
+        count)
         << name;
   const ModelTotals seeing =
       count_totals(scenario_of(one_sequence + "model: qwen3-vl-30b-a3b").job);

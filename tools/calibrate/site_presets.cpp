@@ -15,6 +15,8 @@ constexpr std::string_view modified = " (modified)";
 /// The most that a range's keys take.
 constexpr double max_stated_error = 100;
 
+constexpr int min_runs_to_narrow = 5;
+
 Settings plain_presets(const Settings& start) {
   Settings::Map values;
   for (const auto& [section, folder] :
@@ -100,7 +102,6 @@ void SitePresets::detach_device_from_preset() {
 }
 
 bool SitePresets::may_narrow() {
-  constexpr int min_runs_to_narrow = 5;
   const auto crosses = [](const MeasuredRun& run) {
     const Scenario scenario = read_scenario(run.settings);
     return run.step_seconds &&
@@ -114,8 +115,25 @@ bool SitePresets::may_narrow() {
   return length(runs_) >= min_runs_to_narrow && !starts_calibrated();
 }
 
+void SitePresets::narrow_kinds() {
+  std::map<std::string, int> counts;
+  for (const MeasuredRun& run : runs_) {
+    for (const std::string& kind : kinds_of(read_scenario(run.settings).job))
+      counts[kind] += run.step_seconds ? 1 : 0;
+  }
+  DeviceErrors errors = read_kind_errors(start_);
+  for (auto& [kind, error] : errors) {
+    if (counts[kind] >= min_runs_to_narrow) error = 0;
+  }
+  if (!errors.empty()) fitted_.set("software.range.kinds", device_errors_text(errors));
+}
+
 void SitePresets::state_time_error(double error) {
-  if (!may_narrow()) error = std::max(error, read_error_estimate(start_).time_error);
+  if (may_narrow()) {
+    narrow_kinds();
+  } else {
+    error = std::max(error, read_error_estimate(start_).time_error);
+  }
   double elsewhere = start_.number("software.range.device");
   for (const auto& entry : read_device_errors(start_))
     elsewhere = std::max(elsewhere, entry.second);

@@ -38,6 +38,8 @@ class SitePresets {
   [[nodiscard]] bool starts_calibrated() const;
   /// Whether the runs are numerous and large enough to narrow the range for other jobs.
   [[nodiscard]] bool may_narrow();
+  /// A kind of job of which there are enough runs gets the range of those runs.
+  void narrow_kinds();
   [[nodiscard]] bool is_job_specific(const std::string& key) const;
 
   const Settings& start_;

@@ -87,8 +87,8 @@ OptimizerOptions optimizer_options(const Job& job, ModuleRole role) {
                                !job.training.offloads_optimizer();
   if (options.stores_only_master) options.sum_type = DataType::fp32;
   // The head's backward pass follows its forward pass at once, so FSDP2 keeps its weights.
-  options.gathers_twice = job.framework.reshards_after_forward &&
-                          !(is_fsdp2 && role == ModuleRole::head && layout.pp == 1);
+  const bool stays_gathered = is_fsdp2 && role == ModuleRole::head && layout.pp == 1;
+  options.gathers_twice = job.framework.reshards_after_forward && !stays_gathered;
   return options;
 }
 

@@ -13,6 +13,15 @@ bool has_shape(const Task& task) {
   return kernel != nullptr && std::holds_alternative<Shape>(*kernel);
 }
 
+bool is_call(const Task& task) { return std::holds_alternative<Communication>(task.work); }
+bool exchanges_tokens(const Task& task) { return task.of_experts && is_call(task); }
+
+/// A pair with experts hides their exchanges, and any other pair the collectives that it would wait
+/// for.
+bool is_hidden_by_pair(const Task& task, bool has_experts) {
+  return has_experts ? exchanges_tokens(task) : is_call(task) && task.stream == main_stream;
+}
+
 bool reads(const Dependent& reader, int task) { return std::ranges::count(reader.reads, task) > 0; }
 
 /// Cuts a matmul into `pieces`, leaves the `first` of them in `task`, and returns the rest. Only
@@ -155,15 +164,8 @@ bool is_matmul_or_attention(const Task& task) {
 
 Block interleave_passes(const std::vector<Task>& forward, const std::vector<Task>& backward,
                         int stream) {
-  const auto is_call = [](const Task& task) {
-    return std::holds_alternative<Communication>(task.work);
-  };
-  const auto is_exchange = [&](const Task& task) { return task.of_experts && is_call(task); };
-  const bool has_experts =
-      std::ranges::any_of(forward, is_exchange) || std::ranges::any_of(backward, is_exchange);
-  const auto is_hidden = [&](const Task& task) {
-    return has_experts ? is_exchange(task) : is_call(task) && task.stream == main_stream;
-  };
+  const bool has_experts = std::ranges::any_of(forward, exchanges_tokens) ||
+                           std::ranges::any_of(backward, exchanges_tokens);
   struct Pass {
     const std::vector<Task>* tasks;
     /// The places in the block of those taken so far, and of the last one from the main stream.
@@ -187,9 +189,9 @@ Block interleave_passes(const std::vector<Task>& forward, const std::vector<Task
       const auto is_in_flight = [&](int earlier) {
         return earlier >= pass.unhidden && hides[earlier];
       };
-      if (!is_exchange(task) && std::ranges::any_of(task.after, is_in_flight)) break;
+      if (!exchanges_tokens(task) && std::ranges::any_of(task.after, is_in_flight)) break;
 
-      hides.push_back(is_hidden(task));
+      hides.push_back(is_hidden_by_pair(task, has_experts));
       if (is_on_main) pass.last_on_main = length(block.tasks);
       if (hides.back()) task.stream = stream;
       pass.placed.push_back(length(block.tasks));

@@ -1,5 +1,6 @@
 // The shipped presets, and `calibrate`, against published measurements.
 
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 
 #include <iostream>
@@ -7,7 +8,7 @@
 
 #include "core/quantity.h"
 #include "core/statistics.h"
-#include "support/scratch.h"
+#include "support/json_results.h"
 #include "tools/calibrate/calibrate.h"
 
 namespace stepcast::test {
@@ -37,6 +38,56 @@ TEST(Published, TheHeadlinesAreNoWorseThanTheDocsSay) {
     EXPECT_LE(score.time_error.value(), 0.09) << suite;
   for (const auto& [sweep, regret] : found.regrets) EXPECT_LE(regret, 0.08) << sweep;
   EXPECT_GE(found.suites.at("nanotron-ultrascale").right_verdicts.value(), 0.9);
+}
+
+TEST(Published, TodaysJobsAreNoWorseThanTheDocsSayAndInTheirRanges) {
+  const std::string page = read(STEPCAST_SOURCE_DIR "/docs/reference/accuracy.md");
+  const Validation found =
+      validate(read_measurements({STEPCAST_SOURCE_DIR "/data/frontier.csv"}, {}).runs);
+  EXPECT_EQ(found.refused, 0);
+  for (const auto& [group, score] : found.groups) {
+    SCOPED_TRACE(group);
+    const std::size_t start = page.find("| `" + group + "` |");
+    ASSERT_NE(start, std::string::npos);
+    const std::vector<std::string> stated =
+        split(page.substr(start, page.find('\n', start) - start), "|%");
+    EXPECT_EQ(score.runs, parse_count(stated.at(2)));
+    EXPECT_LE(100 * score.time_error.value(), parse_number(stated.at(3)) + 0.5);
+    EXPECT_GE(100 * score.within_range.value(), parse_number(stated.at(5)) - 5);
+  }
+}
+
+TEST(Validate, ReportsGroupsAndTheRatioBetweenClusters) {
+  const Scratch scratch;
+  const std::string job =
+      "model: llama3-8b\ntraining: {seq_len: 4096, global_batch: 8}\ncluster: {devices: 8, base: ";
+  const Prediction hopper = predict(job + "dgx-h100}");
+  const Prediction blackwell = predict(job + "dgx-b200}");
+  // One prediction is a tenth too slow and the other a fifth too fast.
+  write("runs.csv",
+        fmt::format("name,group,model.base,cluster.base,cluster.devices,training.seq_len,training."
+                    "global_batch,measured.step_time_s,measured.peak_memory_gib\n"
+                    "a,old,llama3-8b,dgx-h100,8,4096,8,{},{}\na,new,llama3-8b,dgx-b200,8,4096,8,{},"
+                    "\na,new,llama3-8b,trn1,8,4096,8,1,\n",
+                    hopper.step_seconds / 1.1, in_gib(hopper.overall.memory.total) / 1.25,
+                    blackwell.step_seconds / 0.8));
+  EXPECT_THAT(stepcast("validate runs.csv").err,
+              testing::HasSubstr("runs.csv:4: the row names a preset"));
+  const nlohmann::json result = answer_of("validate runs.csv");
+  EXPECT_NEAR(result["group_time_error_percent"], 15, 1e-6);
+  EXPECT_NEAR(result["cluster_ratio_error_percent"], 100 * (1.1 / 0.8 - 1), 1e-6);
+  EXPECT_NEAR(result["memory_error_percent"], 25, 1e-6);
+}
+
+TEST(Ranges, AreAtLeastThoseOfTheJobsKind) {
+  const auto error = [](std::vector<std::string> changes) {
+    changes.emplace_back("software.range.kinds=[experts = 0.7, lora = 0.5]");
+    return scenario_of(small_job, changes).error_estimate.time_error;
+  };
+  EXPECT_LT(error({}), 0.5);
+  EXPECT_EQ(error({"training.lora_rank=8"}), 0.5);
+  EXPECT_EQ(error({"training.lora_rank=8", "model.experts=4", "model.top_k=2"}), 0.7);
+  EXPECT_EQ(error({"training.lora_rank=8", "software=ideal"}), 0);
 }
 
 TEST(Published, FiveRunsCalibrateASickCluster) {

@@ -11,6 +11,7 @@
 #include "core/suggestion.h"
 #include "scenario/config/document.h"
 #include "scenario/config/schema.h"
+#include "scenario/config/unbuilt.h"
 #include "tools/calibrate/measured/skipped_rows.h"
 #include "tools/frameworks/megatron/log.h"
 #include "tools/frameworks/megatron/log_figures.h"
@@ -58,6 +59,7 @@ void read_figures(const Row& row, MeasuredRun& run) {
   if (has(step_time_column)) run.step_seconds = row.time_in(step_time_column, 1);
   run.allocated_gib = gib("measured.peak_allocated_gib");
   run.reserved_gib = gib("measured.peak_reserved_gib");
+  run.total_gib = gib("measured.peak_memory_gib");
   const auto checked = [&](const char* column, const ValueType& type) {
     at_location(row.where(), [&] { check_value({column, type}, row.value(column)); });
     return column;
@@ -98,17 +100,32 @@ bool gives_setting(const Row& row, const std::string& column) {
          key->type.kind > ValueType::Kind::power;
 }
 
+/// A list may be written as in a config.
+std::string without_brackets(const std::string& cell) {
+  return cell.starts_with('[') && cell.ends_with(']') ? trimmed(cell.substr(1, cell.size() - 2))
+                                                      : cell;
+}
+
 MeasuredRun read_run(const CsvTable& table, const Row& row, const RunSelection& selection) {
   Imported config;
   for (const std::string& column : table.columns()) {
     if (gives_setting(row, column) && is_config_column(column))
-      config.values.push_back({column, row.value(column), row.where()});
+      config.values.push_back({column, without_brackets(row.value(column)), row.where()});
   }
   MeasuredRun run{row.has("id") ? row.text("id") : row.where().text(), row.text("suite"),
                   row.text("sweep"), settings_of(config, table.source(), selection.overrides),
                   row.where()};
+  run.group = row.text("group");
+  run.release = row.text("release");
   read_figures(row, run);
   return run;
+}
+
+bool needs_unbuilt_part(const CsvTable& table, const Row& row) {
+  return std::ranges::any_of(table.columns(), [&](const std::string& column) {
+    return row.gives(column) && (is_unbuilt_key(column) || (column.ends_with(".base") &&
+                                                            is_unbuilt_preset(row.text(column))));
+  });
 }
 
 std::vector<std::string> measured_columns() {
@@ -160,8 +177,9 @@ void check_plain_columns(const CsvTable& table) {
 }
 
 void warn_of_ignored_columns(const CsvTable& table, std::vector<std::string>& warnings) {
-  static const std::set<std::string> known{"",      "id",     "name",      "suite", "sweep",
-                                           "trust", "source", "framework", "notes"};
+  static const std::set<std::string> known{"",      "id",    "name",   "suite",
+                                           "sweep", "trust", "source", "framework",
+                                           "notes", "group", "release"};
   std::vector<std::string> ignored = table.columns();
   std::erase_if(ignored, [](const std::string& column) {
     return known.contains(column) || is_config_column(column) ||
@@ -177,7 +195,7 @@ void warn_of_ignored_columns(const CsvTable& table, std::vector<std::string>& wa
 
 std::vector<std::string> run_table_columns() {
   return {"measured.step_time_s", "measured.peak_allocated_gib", "measured.peak_reserved_gib",
-          "measured.fits"};
+          "measured.peak_memory_gib", "measured.fits"};
 }
 
 std::vector<MeasuredRun> read_runs(const CsvTable& table, const RunSelection& selection,
@@ -187,6 +205,7 @@ std::vector<MeasuredRun> read_runs(const CsvTable& table, const RunSelection& se
   warn_of_ignored_columns(table, warnings);
   std::vector<MeasuredRun> runs;
   std::vector<Location> unmeasured;
+  std::vector<Location> unbuilt;
   std::set<std::string> suites;
   std::set<std::string> trusts{"all"};
   for (const Row& row : table.rows()) {
@@ -197,6 +216,8 @@ std::vector<MeasuredRun> read_runs(const CsvTable& table, const RunSelection& se
     const bool is_chosen = same_name(selection.trust, "all") || same_name(selection.trust, trust);
     if (is_chosen && !has_any_figure(row))
       unmeasured.push_back(row.where());
+    else if (is_chosen && needs_unbuilt_part(table, row))
+      unbuilt.push_back(row.where());
     else if (is_chosen)
       runs.push_back(read_run(table, row, selection));
     else if (is_first && trust != "good" && trust != "rough")
@@ -212,6 +233,10 @@ std::vector<MeasuredRun> read_runs(const CsvTable& table, const RunSelection& se
                                  excerpt(one_of({suites.begin(), suites.end()}), 200)));
   }
   warn_of_skipped_rows(unmeasured, "the row has no measured figure", warnings);
+  warn_of_skipped_rows(unbuilt, "the row names a preset or a key that is not built yet", warnings);
+  if (runs.empty() && !unbuilt.empty())
+    throw InputError(unbuilt.front(),
+                     "every chosen row names a preset or a key that is not built yet.");
   if (runs.empty() && unmeasured.empty()) {
     throw InputError({table.source()},
                      fmt::format("none of the chosen rows has the trust '{}'. Give --trust {}.",

@@ -22,6 +22,11 @@ struct MeasuredRun {
   /// The stage on which memory was measured. If absent, it is the fullest stage.
   std::optional<int> memory_stage;
   bool fits = true;
+  /// The memory in use on the device, the runtime's included.
+  std::optional<double> total_gib;
+  /// A coarser class than the suite, and the software's version. May be empty.
+  std::string group;
+  std::string release;
 };
 
 /// Which rows of a table to take, and what to change in their configs.

@@ -7,6 +7,8 @@
 
 #include "core/plain_text.h"
 #include "core/quantity.h"
+#include "core/statistics.h"
+#include "core/text.h"
 
 namespace stepcast {
 namespace {
@@ -28,10 +30,11 @@ Record score_fields(const Score& score) {
   return record;
 }
 
-Table suite_table(const char* name, const Validation& validation) {
+Table score_table(const char* name, const char* column,
+                  const std::map<std::string, Score>& scores) {
   Table table{name};
-  for (const auto& [suite, score] : validation.suites)
-    table.rows.push_back(join_records({{{"suite", suite}}, score_fields(score)}));
+  for (const auto& [label, score] : scores)
+    table.rows.push_back(join_records({{{column, label}}, score_fields(score)}));
   return table;
 }
 
@@ -57,7 +60,7 @@ Record comparison_record(const Comparison& one) {
           simulated ? Field{"fits", one.fits} : Field{"fits", std::string()},
           predicted("step_time_low_s", one.step_range.low),
           predicted("step_time_high_s", one.step_range.high),
-          {"memory_kind", run.reserved_gib ? "reserved" : "allocated"},
+          {"memory_kind", std::string(one.memory_kind())},
           {"reason", one.refusal},
           cell("measured_allocated_gib", run.allocated_gib),
           predicted("allocated_gib", one.allocated_gib),
@@ -75,7 +78,8 @@ std::string percent(Statistic share, bool with_sign = false) {
   return with_sign ? fmt::format("{:+.1f}%", 100 * *share) : fmt::format("{:.1f}%", 100 * *share);
 }
 
-std::string scores_text(const Validation& validation) {
+std::string scores_text(const std::string& heading, const std::map<std::string, Score>& scores,
+                        const Score& mean) {
   const auto line = [](const auto&... cells) {
     return fmt::format("{:<26}{:>6}{:>12}{:>8}{:>10}{:>14}{:>11}{:>14}\n", cells...);
   };
@@ -84,11 +88,11 @@ std::string scores_text(const Validation& validation) {
                 percent(score.within_range), percent(score.memory_error),
                 percent(score.allocated_error), percent(score.right_verdicts));
   };
-  std::string text = line("Suite", "Runs", "Time error", "Bias", "In range", "Memory error",
+  std::string text = line(heading, "Runs", "Time error", "Bias", "In range", "Memory error",
                           "Allocated", "Fit verdicts");
-  for (const auto& [suite, score] : validation.suites)
-    text += score_line(suite.empty() ? "(none)" : excerpt(suite), score);
-  if (validation.suites.size() > 1) text += score_line("mean over suites", validation.overall);
+  for (const auto& [label, score] : scores)
+    text += score_line(label.empty() ? "(none)" : excerpt(label), score);
+  if (scores.size() > 1) text += score_line("mean over " + lowercase(heading) + "s", mean);
   return text;
 }
 
@@ -109,7 +113,18 @@ std::string largest_errors_text(std::vector<Comparison> timed) {
 }
 
 void add_run_errors(Report& report, const Validation& runs) {
-  std::string text = scores_text(runs);
+  std::string text = scores_text("Suite", runs.suites, runs.overall);
+  if (!runs.groups.empty()) {
+    text += '\n' + scores_text("Group", runs.groups, runs.over_groups);
+    add_percent(report.fields, "group_time_error_percent", runs.over_groups.time_error);
+  }
+  if (!runs.ratio_errors.empty()) {
+    const double error = median(runs.ratio_errors);
+    text += fmt::format(
+        "\nThe ratio between two clusters on the same job is {} off, as a median over {}.\n",
+        percent(error), counted(length(runs.ratio_errors), "pair", "pairs"));
+    add_percent(report.fields, "cluster_ratio_error_percent", error);
+  }
   if (runs.refused > 0)
     text += fmt::format("Refused, and in none of these figures: {} of the runs.\n", runs.refused);
   if (!runs.regrets.empty())
@@ -119,7 +134,8 @@ void add_run_errors(Report& report, const Validation& runs) {
     regrets.rows.push_back({{"sweep", sweep}, {"regret_percent", 100 * regret}});
     text += fmt::format("{:>9}  {}\n", percent(regret), excerpt(sweep));
   }
-  report.tables.insert(report.tables.end(), {suite_table("suites", runs), regrets});
+  report.tables.insert(report.tables.end(), {score_table("suites", "suite", runs.suites), regrets,
+                                             score_table("groups", "group", runs.groups)});
   if (runs.comparisons.empty()) return;
   report.tables.push_back({"validation", comparison_rows(runs), Table::Output::csv});
   report.text.emplace_back(text + largest_errors_text(runs.comparisons));
@@ -189,10 +205,11 @@ Report calibration_report(const Calibration& calibration) {
                  percent(each.before), percent(each.after), percent(each.held_out));
   }
   if (calibration.left_out.suites.size() > 1)
-    text += "\nWith each model left out of the fit\n" + scores_text(calibration.left_out);
+    text += "\nWith each model left out of the fit\n" +
+            scores_text("Suite", calibration.left_out.suites, calibration.left_out.overall);
   return {.tables = {errors,
                      costs,
-                     suite_table("left_out_suites", calibration.left_out),
+                     score_table("left_out_suites", "suite", calibration.left_out.suites),
                      {"left_out_runs", comparison_rows(calibration.left_out)}},
           .text = {text}};
 }

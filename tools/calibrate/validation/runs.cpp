@@ -53,6 +53,47 @@ double regret_of(const Group& sweep) {
   return measured(chosen) / measured(std::ranges::min(sweep, {}, measured)) - 1;
 }
 
+Score mean_score(const std::map<std::string, Score>& scores) {
+  Score mean;
+  for (const auto& entry : scores) mean.runs += entry.second.runs;
+  for (const auto figure : {&Score::time_error, &Score::time_bias, &Score::within_range,
+                            &Score::memory_error, &Score::right_verdicts, &Score::allocated_error})
+    mean.*figure = mean_of(scores, [&](const auto& entry) { return entry.second.*figure; });
+  return mean;
+}
+
+/// Runs that agree in this did the same work, though perhaps at other scales and in other layouts.
+std::vector<std::string> work_of(const MeasuredRun& run) {
+  std::vector work{run.suite, run.release};
+  for (const char* key :
+       {"name", "training.seq_len", "training.precision", "training.lora_targets"})
+    work.push_back(run.settings.has(key) ? run.settings.text(key) : "");
+  return work;
+}
+
+std::vector<double> ratio_errors(const std::vector<Comparison>& comparisons) {
+  std::map<std::vector<std::string>, std::vector<std::pair<std::string, double>>> earlier;
+  std::vector<double> errors;
+  for (const Comparison& one : comparisons) {
+    const std::optional<double> error = one.time_error();
+    // Without a name, nothing says that two runs are of one model.
+    if (!error || !one.run->settings.has("name")) continue;
+    const std::string& cluster = one.run->settings.text("cluster.name");
+    auto& alike = earlier[work_of(*one.run)];
+    for (const auto& [other_cluster, other] : alike) {
+      if (other_cluster != cluster)
+        errors.push_back((1 + std::max(*error, other)) / (1 + std::min(*error, other)) - 1);
+    }
+    alike.emplace_back(cluster, *error);
+  }
+  return errors;
+}
+
+Bytes memory_of_kind(const PeakMemory& peak, std::string_view kind) {
+  if (kind == "allocated") return peak.live.use.total();
+  return kind == "reserved" ? peak.reserved : peak.total;
+}
+
 }  // namespace
 
 std::optional<double> Comparison::time_error() const {
@@ -86,7 +127,7 @@ Comparison compare_run(const MeasuredRun& run, const Settings& settings) {
             "",
             prediction.step_seconds,
             Range::around(prediction.step_seconds, scenario.error_estimate.time_error),
-            in_gib(run.reserved_gib ? peak.reserved : peak.live.use.total()),
+            in_gib(memory_of_kind(peak, Comparison{&run}.memory_kind())),
             prediction.fits,
             in_gib(peak.live.use.total())};
   } catch (const InputError& error) {
@@ -97,6 +138,7 @@ Comparison compare_run(const MeasuredRun& run, const Settings& settings) {
 Validation score(std::vector<Comparison> comparisons) {
   Validation validation{std::move(comparisons)};
   std::map<std::string, Group> suites;
+  std::map<std::string, Group> groups;
   std::map<std::string, Group> sweeps;
   for (const Comparison& one : validation.comparisons) {
     if (!one.refusal.empty()) {
@@ -104,19 +146,17 @@ Validation score(std::vector<Comparison> comparisons) {
       continue;
     }
     suites[one.run->suite].push_back(&one);
+    if (!one.run->group.empty()) groups[one.run->group].push_back(&one);
     if (!one.run->sweep.empty() && one.run->step_seconds) sweeps[one.run->sweep].push_back(&one);
   }
   for (const auto& [name, group] : suites) validation.suites[name] = score_suite(group);
   for (const auto& [name, sweep] : sweeps) {
     if (length(sweep) >= smallest_sweep) validation.regrets[name] = regret_of(sweep);
   }
-  validation.overall.runs = length(validation.comparisons) - validation.refused;
-  for (const auto figure :
-       {&Score::time_error, &Score::time_bias, &Score::within_range, &Score::memory_error,
-        &Score::right_verdicts, &Score::allocated_error}) {
-    validation.overall.*figure =
-        mean_of(validation.suites, [&](const auto& suite) { return suite.second.*figure; });
-  }
+  for (const auto& [name, group] : groups) validation.groups[name] = score_suite(group);
+  validation.overall = mean_score(validation.suites);
+  validation.over_groups = mean_score(validation.groups);
+  validation.ratio_errors = ratio_errors(validation.comparisons);
   return validation;
 }
 

@@ -14,13 +14,18 @@ struct Comparison {
   std::string refusal;
   double step_seconds = 0;
   Range step_range;
-  /// Reserved memory if that was measured, and otherwise allocated memory.
+  /// The first that was measured of reserved, allocated and all memory in use.
   double memory_gib = 0;
   bool fits = false;
   double allocated_gib = 0;
 
   [[nodiscard]] std::optional<double> measured_memory_gib() const {
-    return run->reserved_gib ? run->reserved_gib : run->allocated_gib;
+    if (run->reserved_gib) return run->reserved_gib;
+    return run->allocated_gib ? run->allocated_gib : run->total_gib;
+  }
+  [[nodiscard]] std::string_view memory_kind() const {
+    if (run->reserved_gib) return "reserved";
+    return run->total_gib && !run->allocated_gib ? "in_use" : "allocated";
   }
   /// Signed relative errors.
   [[nodiscard]] std::optional<double> time_error() const;
@@ -50,6 +55,12 @@ struct Validation {
   /// ran than the best one.
   std::map<std::string, double> regrets;
   int refused = 0;
+  /// Of the runs that name a group. Each group counts the same in the mean.
+  std::map<std::string, Score> groups;
+  Score over_groups;
+  /// For each pair of runs that did the same work on two clusters, the relative error of the
+  /// predicted ratio of their times.
+  std::vector<double> ratio_errors;
 };
 
 /// The stage that the run's memory figures are of. Throws an InputError if there is no such stage.

@@ -49,20 +49,25 @@ std::string fsdp_gradients(Flags& flags) {
   return flags.has("bf16") ? "bf16" : "fp32";
 }
 
+std::string precision_of(Flags& flags) {
+  if (flags.has("fp16") && flags.has("bf16"))
+    throw flags.error("bf16", "and so is --fp16. Keep one.");
+  std::string precision = flags.has("bf16") ? "bf16" : "fp32";
+  if (flags.has("fp16")) precision = "fp16";
+  for (const std::string type : {"fp8", "fp4"}) {
+    if (flags.text(type + "-format", "").empty()) continue;
+    if (precision == "fp8") throw flags.error("fp4-format", "and so is --fp8-format. Keep one.");
+    if (precision != "bf16")
+      throw flags.error(type + "-format", "but " + type + " is modelled only with --bf16.");
+    precision = type;
+  }
+  return precision;
+}
+
 void map_precision(Mapping& m) {
   Flags& flags = m.flags;
   m.derive({"training.precision"}, [&] {
-    if (flags.has("fp16") && flags.has("bf16"))
-      throw flags.error("bf16", "and so is --fp16. Keep one.");
-    std::string precision = flags.has("bf16") ? "bf16" : "fp32";
-    if (flags.has("fp16")) precision = "fp16";
-    for (const std::string type : {"fp8", "fp4"}) {
-      if (flags.text(type + "-format", "").empty()) continue;
-      if (precision == "fp8") throw flags.error("fp4-format", "and so is --fp8-format. Keep one.");
-      if (precision != "bf16")
-        throw flags.error(type + "-format", "but " + type + " is modelled only with --bf16.");
-      precision = type;
-    }
+    const std::string precision = precision_of(flags);
     m.set("training.precision", precision, precision);
   });
   m.derive({"training.grad_precision"}, [&] {
