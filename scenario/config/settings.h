@@ -97,11 +97,11 @@ class Settings {
   void set(const std::string& key, std::string text);
   void replace(const std::string& key, Setting setting);
   void erase(std::string_view key);
-  /// Returns `read(path)` for the file that the key names, and makes the key's path absolute.
+  /// Returns `reader(path)` for the file that the key names, and makes the key's path absolute.
   template <class Read>
-  auto read_named_file(const std::string& key, Read read) {
+  auto read_named_file(const std::string& key, Read reader) {
     const Setting given = at(key);
-    auto result = at_location(given.where, [&] { return read(given.path()); });
+    auto result = at_location(given.where, [&] { return reader(given.path()); });
     set(key, given.absolute_path());
     return result;
   }
