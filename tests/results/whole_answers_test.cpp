@@ -100,7 +100,7 @@ TEST(WholeAnswers, RowsCarryAllThatRunPrints) {
     std::filesystem::remove_all("out");
     EXPECT_THAT(forms_of_answer(command + " job.yaml"),
                 testing::Each(AllOf(HasSubstr("rumour"), HasSubstr("NO MEASUREMENTS of MI300X"),
-                                    HasSubstr("Runs with experts differ"))));
+                                    HasSubstr("runs with experts or scans"))));
     EXPECT_THAT(read("out/report.html"), Not(HasSubstr("<b>")));
   }
 }
