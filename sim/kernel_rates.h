@@ -44,7 +44,7 @@ inline Keys kernel_keys() {
     {"cluster.device.matmul_startup", number("0", "100000"), "130", uses, member<&KernelRates::matmul_startup>, Fit{"10", "1000", 0.5},
      "The cost of starting and storing a matmul's tile, expressed as this much extra length of the summed dimension k, for 16-bit operands."},
     {"cluster.device.sustained_rate", efficiency(), "0.8", uses, member<&KernelRates::sustained_rate>, Fit{"0.3", "1", 0.1},
-     "The share of their burst speed that matmuls keep under a steady load."},
+     "The share of their burst speed that matmuls keep under a steady load. Above a 16-bit peak of 989 TFLOP/s, the default [falls with the peak](how-it-works/costs.md#kernels)."},
     {"cluster.device.speed_spread", number("0", "0.2"), "0.01", uses, Fit{"0.0005", "0.1", 0.8},
      "The relative standard deviation of the sustained speed among devices. A job runs at the speed of its slowest device."},
     {"cluster.device.fp8_speed", speed(), "0.9", uses, member<&KernelRates::fp8_speed>, Fit{"0.3", "1.2", 0.15},

@@ -4,6 +4,8 @@
 
 #include <mutex>
 
+#include <cmath>
+
 #include "core/files.h"
 #include "core/lists.h"
 #include "core/plain_text.h"
@@ -128,6 +130,29 @@ void upgrade_launch_cost(Settings::Map& values, const Section& software) {
                   1e6 * ratio * in_seconds(parse_duration(preset.at("software.launch_cost").text)));
 }
 
+/// Peaks have outgrown the power to sustain them. From the H100 to the B200 and the GB200, the
+/// share of the peak that matmuls keep falls with about this power of the peak.
+void add_sustained_rate(Settings::Map& values) {
+  constexpr double exponent = -0.3;
+  constexpr double peak_of_h100 = 989e12;
+  const std::string key = "cluster.device.sustained_rate";
+  double peak = 0;
+  for (const char* rate : {"cluster.device.flops.bf16", "cluster.device.flops.fp16"}) {
+    const auto given = values.find(rate);
+    if (given == values.end()) continue;
+    peak = std::max(peak, at_location(given->second.where, [&] {
+                      check_value(*find_key(rate), given->second.text);
+                      return parse_flop_rate(given->second.text).per_second;
+                    }));
+  }
+  if (peak <= peak_of_h100) return;
+  const double usual = parse_number(find_key(key)->fallback);
+  const double least = parse_number(find_key(key)->fit.value().min);
+  values.try_emplace(
+      key, Setting{fmt::format("{:.3f}",
+                               std::max(least, usual * std::pow(peak / peak_of_h100, exponent)))});
+}
+
 ConfigFile open_config(const std::string& path, const std::optional<std::string>& text) {
   if (text && std::ssize(*text) > max_config_size.count())
     throw InputError({path}, "it is larger than " + pretty(max_config_size) + ".");
@@ -164,7 +189,8 @@ Settings load_settings(const std::string& path, const std::vector<std::string>& 
 }
 
 bool affects_resolution(std::string_view key) {
-  return key.ends_with(".base") || key == "cluster.stage_devices";
+  return key.ends_with(".base") || key == "cluster.stage_devices" ||
+         key.starts_with("cluster.device.flops.");
 }
 
 Settings resolve_settings(const std::string& source, Settings::Map values) {
@@ -175,6 +201,7 @@ Settings resolve_settings(const std::string& source, Settings::Map values) {
     add_newer_software_keys(values, section);
   }
   values.merge(read_preset(find_preset("software", "megatron").value(), "software"));
+  add_sustained_rate(values);
 
   for (const Key& key : config_keys()) {
     if (!key.fallback.empty() && key.presence != Presence::hidden_default &&

@@ -79,6 +79,26 @@ TEST(Validate, ReportsGroupsAndTheRatioBetweenClusters) {
   EXPECT_NEAR(result["memory_error_percent"], 25, 1e-6);
 }
 
+TEST(Published, ADataSheetComesCloseToTheSameChipsPreset) {
+  const std::string job =
+      "model: llama3-70b\ntraining: {seq_len: 8192, global_batch: 256}\nparallel: {tp: 2, pp: 4, "
+      "virtual_stages: 5}\n";
+  for (const auto& [preset, sheet] : {std::pair{"dgx-b200",
+                                                "memory_bandwidth: 7700 GB/s, flops: {bf16: 2250 "
+                                                "TFLOP/s}}, scale_up: {bandwidth: 900 GB/s"},
+                                      {"dgx-h200",
+                                       "memory_bandwidth: 4800 GB/s, flops: {bf16: 989 TFLOP/s}}, "
+                                       "scale_up: {bandwidth: 450 GB/s"}}) {
+    const double measured =
+        predict(fmt::format("{}cluster: {{base: {}, devices: 64}}", job, preset)).step_seconds;
+    const double typed = predict(fmt::format("{}cluster: {{devices: 64, device: {{memory: 180 GiB, "
+                                             "{}, size: 8}}, scale_out: {{bandwidth: 400 Gb/s}}}}",
+                                             job, sheet))
+                             .step_seconds;
+    EXPECT_NEAR(typed / measured, 1, 0.12) << preset;
+  }
+}
+
 TEST(Ranges, AreAtLeastThoseOfTheJobsKind) {
   const auto error = [](std::vector<std::string> changes) {
     changes.emplace_back("software.range.kinds=[experts = 0.7, lora = 0.5]");
