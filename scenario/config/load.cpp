@@ -2,9 +2,8 @@
 
 #include <fmt/format.h>
 
-#include <mutex>
-
 #include <cmath>
+#include <mutex>
 
 #include "core/files.h"
 #include "core/lists.h"
