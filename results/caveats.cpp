@@ -44,8 +44,8 @@ std::vector<std::string> caveats_of(const Scenario& scenario, const Prediction& 
       "These quantized kernels have not been timed: they are taken to be as efficient as fp8 "
       "matmuls with one scale for each tensor.");
   const Model& model = scenario.job.model;
-  add(model.any("mamba_heads") || model.any("linear_value_heads") || model.any("index_topk") ||
-          model.any("out_groups") || model.residual_streams > 1,
+  add(model.has_scans() || model.any("index_topk") || model.any("out_groups") ||
+          model.residual_streams > 1,
       "Scans, sparse attention and hyper-connections are costed from their kernels' arithmetic and "
       "traffic, and none of those kernels has been timed: allow for more.");
   add(training.images > 0,

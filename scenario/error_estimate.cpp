@@ -76,8 +76,7 @@ DeviceErrors read_kind_errors(const Settings& settings) {
 }
 
 std::vector<std::string> kinds_of(const Job& job) {
-  const std::array applies{job.model.has_experts(),
-                           job.model.any("mamba_heads") || job.model.any("linear_value_heads"),
+  const std::array applies{job.model.has_experts(), job.model.has_scans(),
                            !job.training.lora_targets.empty()};
   std::vector<std::string> kinds;
   for (std::size_t kind = 0; kind < job_kinds.size(); ++kind) {

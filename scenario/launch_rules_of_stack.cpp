@@ -28,11 +28,6 @@ bool lists_part(S settings, std::string_view part) {
   return parts != nullptr && contains(split(lowercase(parts->text), ", "), part);
 }
 
-bool has_dense_layer(J job) {
-  return std::ranges::any_of(job.model.specs,
-                             [](const LayerSpec& layer) { return !layer.has("experts"); });
-}
-
 std::vector<LaunchRule> recipe_rules() {
   return {
       {{"training.precision_recipe.name", "training.precision"},
@@ -244,7 +239,7 @@ std::vector<LaunchRule> graph_rules() {
       {{"software.cuda_graphs"},
        [](J job, S settings) {
          return (lists_part(settings, "moe_router") && !job.model.has_experts()) ||
-                (lists_part(settings, "mlp") && !has_dense_layer(job));
+                (lists_part(settings, "mlp") && !job.model.has_layer_without_experts());
        },
        "moe_router needs experts, and mlp needs a dense layer",
        "core/transformer/transformer_config.py:2826, 2834"},

@@ -2,6 +2,7 @@
 
 // The architecture of the model that is trained: an embedding, a list of layers, and a head.
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -127,6 +128,10 @@ struct Model {
   [[nodiscard]] int max(std::string_view key) const;
   [[nodiscard]] bool any(std::string_view key) const { return max(key) > 0; }
   [[nodiscard]] bool has_experts() const { return any("experts"); }
+  [[nodiscard]] bool has_layer_without_experts() const {
+    return std::ranges::any_of(specs, [](const LayerSpec& spec) { return !spec.has("experts"); });
+  }
+  [[nodiscard]] bool has_scans() const { return any("mamba_heads") || any("linear_value_heads"); }
   /// The greatest common divisor of the sizes that this degree must divide. 0 if there are none.
   [[nodiscard]] int split_limit(Split axis) const;
   bool operator==(const Model&) const = default;

@@ -171,11 +171,10 @@ class PresetCalibration {
   /// A cost that stands above the fitted part of its profile has a source of its own.
   void hold_stated_costs() {
     for (Preset preset : all_presets()) {
-      if (preset.folder != "software") continue;
+      if (preset.folder != "software" || preset.name == "ideal") continue;
       preset.text = preset.text.substr(0, preset.text.find(fitted_marker));
       for (const auto& [key, setting] : keys_of(preset)) {
-        if (is_cost(key) && preset.name != "ideal")
-          result_.costs.hold({path_of(preset), key}, setting.text);
+        if (is_cost(key)) result_.costs.hold({path_of(preset), key}, setting.text);
       }
     }
   }

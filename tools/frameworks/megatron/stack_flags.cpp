@@ -105,9 +105,7 @@ class StackFlags {
     if (!model.has_experts() || training_.pads_experts) return {};
     std::vector<std::string> parts{"attn", "moe_router", "moe_preprocess"};
     if (model.any("mamba_heads")) parts.emplace_back("mamba");
-    if (std::ranges::any_of(model.specs,
-                            [](const LayerSpec& spec) { return !spec.has("experts"); }))
-      parts.emplace_back("mlp");
+    if (model.has_layer_without_experts()) parts.emplace_back("mlp");
     return parts;
   }
 
