@@ -6,6 +6,7 @@
 #include "collectives/dispatch.h"
 #include "collectives/nccl.h"
 #include "core/error.h"
+#include "core/lists.h"
 
 namespace stepcast {
 namespace {
@@ -32,6 +33,10 @@ std::vector<Algorithm> CollectiveLibrary::algorithms_to_try(Kind kind,
   if (options_.library == LibraryKind::nccl)
     return nccl_algorithms(kind, group, topology_.fabric(), switch_reduces);
   std::vector<Algorithm> algorithms = algorithms_for(kind);
+  if (options_.library == LibraryKind::xla) {
+    // Within one slice, `hierarchical` is a ring, or a direct all-to-all.
+    return {contains(algorithms, Algorithm::hierarchical) ? Algorithm::hierarchical : algorithms.front()};
+  }
   std::erase(algorithms, Algorithm::nvls);
   return algorithms;
 }

@@ -11,10 +11,11 @@
 namespace stepcast {
 
 /// `ideal` has every algorithm but NVLS, with no protocol overhead. `nccl` has only NCCL's
-/// algorithms, with its protocols.
-enum class LibraryKind : std::uint8_t { ideal, nccl };
+/// algorithms, with its protocols. `xla` has rings along all of a torus's axes, and goes between
+/// slices with each rank's own part.
+enum class LibraryKind : std::uint8_t { ideal, nccl, xla };
 template <>
-inline constexpr auto enum_names<LibraryKind> = std::array{"ideal", "nccl"};
+inline constexpr auto enum_names<LibraryKind> = std::array{"ideal", "nccl", "xla"};
 
 struct CollectiveOptions {
   /// The algorithm that the user named for a kind. Other kinds take their fastest.

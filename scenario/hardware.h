@@ -17,10 +17,13 @@ struct Interconnect {
   std::vector<Fault> faults;
 };
 
+/// Whether `software.attention: flash` means FlashAttention-2 on this device.
+bool runs_flash2(const Settings& settings);
+
 /// The device runs at the expected speed of the slowest among `devices`.
 Device read_device(const Settings& settings, int devices = 1);
 
-/// A graph of the whole step leaves the host nothing to do.
+/// A graph of the whole step, or a compiled one, leaves the host nothing to launch.
 Runtime read_runtime(const Settings& settings);
 
 /// Reads only the keys that are needed to join the mesh's ranks, and fills in their defaults.

@@ -15,6 +15,7 @@
 #include "scenario/config/read_precision.h"
 #include "scenario/config/read_sheets.h"
 #include "scenario/launch_rules.h"
+#include "scenario/power.h"
 
 namespace stepcast {
 namespace {
@@ -78,7 +79,7 @@ void read_stage_devices(Settings& settings, Scenario& scenario) {
         std::max(scenario.error_estimate.evidence, error_estimate.evidence),
         std::max(scenario.error_estimate.time_error, error_estimate.time_error),
         error_estimate.memory_error};
-    const std::optional<double> watts = own.read<Scenario>().watts;
+    const std::optional<double> watts = device_watts(own);
     scenario.watts = watts && scenario.watts
                          ? std::optional(*scenario.watts + *watts / length(names))
                          : std::nullopt;
@@ -173,6 +174,7 @@ Scenario read_scenario(Settings settings, const std::shared_ptr<const ShardingPl
   } else {
     scenario.device = read_device_for(scenario.job.training, settings);
     scenario.error_estimate = read_error_estimate(settings);
+    scenario.watts = device_watts(settings);
   }
   scenario.error_estimate = for_job(scenario.error_estimate, settings, scenario.job);
   const Mesh mesh = scenario.job.layout.mesh();

@@ -6,21 +6,19 @@
 
 #include "workload/documents.h"
 #include "workload/program/kernels.h"
+#include "core/integers.h"
 
 namespace stepcast {
 namespace {
 
 double real(std::int64_t count) { return static_cast<double>(count); }
 
-/// The tiles that cuBLAS chooses among, the largest first.
-constexpr std::array<std::array<double, 2>, 6> tiles{
-    {{256, 128}, {128, 256}, {128, 128}, {128, 64}, {64, 128}, {64, 64}}};
-constexpr double usual_tile_rows = 128;
-/// A smaller tile loads more operands for each product. Twice the largest tile's loads cost this
-/// share more time.
-constexpr double reload_cost = 0.08;
-/// Queries and keys in a block of FlashAttention's scores.
-constexpr double block_side = 128;
+/// `attention_startup` counts keys in runs of this many.
+constexpr double startup_keys = 128;
+
+double padded(std::int64_t size, const KernelRates& rates) {
+  return real(divide_up(size, rates.matrix_unit) * rates.matrix_unit);
+}
 
 /// The size of the result, padded for tile and wave quantization, under the best tile.
 double tiled_area(double batch, double m, double n, const KernelRates& rates) {
@@ -28,15 +26,28 @@ double tiled_area(double batch, double m, double n, const KernelRates& rates) {
   const double recovered = rates.split_k_recovery;
   if (multiprocessors == 0) return batch * m * n;
   double least = HUGE_VAL;
-  for (const auto& [rows, columns] : tiles) {
+  for (const Tile& tile : rates.tiles) {
+    const auto [rows, columns] = tile;
     const double exact = batch * std::ceil(m / rows) * std::ceil(n / columns) / multiprocessors;
     // Splitting k among the idle multiprocessors wins back a part of a last, partial wave.
     const double waves = std::max(1.0, recovered * exact + (1 - recovered) * std::ceil(exact));
-    const double loads = (1 / rows + 1 / columns) / (1 / tiles[0][0] + 1 / tiles[0][1]);
-    least =
-        std::min(least, waves * multiprocessors * rows * columns * (1 + reload_cost * (loads - 1)));
+    const double reloads = tile.loads() / rates.tiles.front().loads() - 1;
+    least = std::min(least,
+                     waves * multiprocessors * rows * columns * (1 + rates.tile_reload_cost * reloads));
   }
   return least;
+}
+
+/// Each of the experts' matmuls ends, on average, half-way through a tile or the matrix unit.
+double wasted_rows(const KernelRates& rates) {
+  if (rates.multiprocessors == 0) return (rates.matrix_unit - 1) / 2.0;
+  return std::min(rates.tiles.front().rows, rates.tiles.front().columns) / 2;
+}
+
+double speed_of(const Roofline& roofline, const KernelRates& rates) {
+  if (roofline.streams) return 1;
+  const std::array of_specialty{1.0, rates.routing_speed, rates.scan_speed};
+  return rates.elementwise_speed * of_specialty.at(static_cast<std::size_t>(roofline.specialty));
 }
 
 class KernelTimer {
@@ -54,24 +65,26 @@ class KernelTimer {
     return rates_.overhead * (roofline.kernels - 1) +
            with_traffic(
                matmul_time(roofline.flops, roofline.type), roofline.traffic,
-               rates_.stream_efficiency * (roofline.streams ? 1 : rates_.elementwise_speed));
+               rates_.stream_efficiency * speed_of(roofline, rates_));
   }
 
   Duration operator()(const MatmulShape& shape) const {
     const double batch = real(shape.batch);
     const double together = shape.streams > 0 ? std::min(batch, real(shape.streams)) : batch;
     const double kernels = shape.pieces * shape.share * batch / together;
-    const double area = tiled_area(together, real(shape.m) / shape.pieces, real(shape.n), rates_);
+    const double area = tiled_area(together, real(shape.m) / shape.pieces, padded(shape.n, rates_), rates_);
     // A tile's prologue and epilogue take as long in any type, so they equal more of a faster k.
     const double startup = rates_.matmul_startup * 16 / bits_of(shape.type);
-    const bool wastes_rows = shape.is_ragged && rates_.multiprocessors > 0;
-    const double padding = wastes_rows ? 1 + usual_tile_rows / 2 / real(shape.m) : 1;
-    const Flops work{2 * kernels * area * padding * (real(shape.k) + startup)};
+    const double padding = shape.is_ragged ? 1 + wasted_rows(rates_) / real(shape.m) : 1;
+    const double speed = shape.is_grouped ? rates_.grouped_speed : 1;
+    const Flops work{2 * kernels * area * padding * (padded(shape.k, rates_) + startup) / speed};
     return rates_.overhead.scaled(std::max(0.0, kernels - 1)) +
            with_traffic(matmul_time(work, shape.type), shape.traffic, rates_.memory_efficiency);
   }
 
-  Duration operator()(const AttentionShape& shape) const {
+  Duration operator()(AttentionShape shape) const {
+    for (std::int64_t* width : {&shape.head_dim, &shape.value_dim})
+      *width = std::llround(padded(*width, rates_));
     // In 8 bits only the matmuls get faster, so the softmax equals more of their width.
     const bool is_narrow = is_quantized(shape.type);
     const double width = real(attention_width(shape)) / (is_narrow ? rates_.fp8_speed : 1) +
@@ -87,21 +100,20 @@ class KernelTimer {
   /// blocks.
   [[nodiscard]] double scores_of(const AttentionShape& shape) const {
     const double heads = real(shape.batch) * real(shape.heads);
-    if (rates_.multiprocessors == 0) {
-      return heads * real(shape.queries) *
-             (shape.visible * real(shape.keys) + rates_.attention_startup * block_side);
-    }
-    const double rows = heads * std::ceil(real(shape.queries) / block_side);
-    const double columns = std::ceil(real(shape.keys) / block_side);
+    const double block = rates_.attention_block;
+    const double startup = rates_.attention_startup * startup_keys;
+    if (rates_.multiprocessors == 0 && rates_.matrix_unit == 1)
+      return heads * real(shape.queries) * (shape.visible * real(shape.keys) + startup);
+    const double rows = heads * std::ceil(real(shape.queries) / block);
+    const double columns = std::ceil(real(shape.keys) / block);
     // Blocks that the mask cuts are computed whole.
     const double mean_row = std::min(columns, shape.visible * columns + 0.5);
     const double longest_row = std::min(columns, 2 * mean_row);
-    return block_side * block_side *
-           std::max(rows * (mean_row + rates_.attention_startup),
-                    rates_.multiprocessors * (longest_row + rates_.attention_startup));
+    return block * std::max(rows * (mean_row * block + startup),
+                            rates_.multiprocessors * (longest_row * block + startup));
   }
 
-  [[nodiscard]] Duration matmul_time(Flops work, DataType type) const {
+[[nodiscard]] Duration matmul_time(Flops work, DataType type) const {
     return work.count == 0 ? Duration() : work / matmul_rate(device_, type);
   }
 
@@ -118,7 +130,8 @@ class KernelTimer {
 
 FlopRate matmul_rate(const Device& device, DataType type) {
   const KernelRates& rates = device.rates;
-  const double speed = rates.sustained_rate * (is_quantized(type) ? rates.fp8_speed : 1);
+  const double speed = rates.sustained_rate * (is_quantized(type) ? rates.fp8_speed : 1) *
+  (type == DataType::fp4 ? rates.fp4_speed : 1);
   return device.peak.at(type) * (rates.matmul_efficiency * speed);
 }
 

@@ -39,6 +39,8 @@ struct Fabric {
 
   /// The sides of a domain that is a mesh or a torus.
   std::vector<int> shape;
+  /// A torus wraps only along the sides that are a multiple of this.
+  int wraps_every = 1;
   /// As on PCIe, a device reaches its NIC through its one scale-up port.
   bool nic_behind_port = false;
   /// Null for one non-blocking switch.

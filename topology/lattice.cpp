@@ -6,7 +6,7 @@
 
 namespace stepcast {
 
-Lattice::Lattice(const std::vector<int>& shape, bool wraps) : wraps_(wraps) {
+Lattice::Lattice(const std::vector<int>& shape, bool wraps, int wraps_every) : wraps_(wraps), wraps_every_(wraps_every) {
   std::vector<Mesh::NamedSize> axes;
   axes.reserve(shape.size());
   for (const int size : shape) axes.push_back({"", size});
@@ -17,7 +17,7 @@ std::optional<int> Lattice::neighbour(int node, int port) const {
   const Axis axis = port / 2;
   const int size = mesh_.size(axis);
   const int next = mesh_.coordinate(node, axis) + (port % 2 == 0 ? 1 : -1);
-  if (size == 1 || (!wraps_ && (next < 0 || next == size))) return std::nullopt;
+  if (size == 1 || (!wraps(size) && (next < 0 || next == size))) return std::nullopt;
   return mesh_.moved(node, axis, (next + size) % size);
 }
 
@@ -27,7 +27,7 @@ Route Lattice::route(int from, int to, Duration hop) const {
     const int size = mesh_.size(axis);
     const int ahead = mesh_.coordinate(to, axis) - mesh_.coordinate(from, axis);
     std::array steps{(ahead + size) % size, (size - ahead) % size};
-    if (!wraps_ && ahead != 0) steps.at(ahead > 0 ? 1 : 0) = size;
+    if (!wraps(size) && ahead != 0) steps.at(ahead > 0 ? 1 : 0) = size;
     const int min_steps = std::min(steps[0], steps[1]);
     for (const int way : {0, 1}) {
       const int port = 2 * axis + way;
@@ -42,7 +42,12 @@ Route Lattice::route(int from, int to, Duration hop) const {
   return route;
 }
 
-std::vector<int> balanced_shape(int nodes, int dimensions) {
+std::vector<int> balanced_shape(int nodes, int dimensions, int unit) {
+  if (const double cube = std::pow(unit, dimensions); unit > 1 && std::fmod(nodes, cube) == 0) {
+    std::vector<int> shape = balanced_shape(static_cast<int>(nodes / cube), dimensions);
+    for (int& side : shape) side *= unit;
+    return shape;
+  }
   if (dimensions == 1) return {nodes};
   for (int longest = static_cast<int>(std::pow(nodes, 1.0 / dimensions));; ++longest) {
     if (nodes % longest != 0) continue;

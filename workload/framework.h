@@ -34,9 +34,9 @@ enum class Bucketing : std::uint8_t { by_layer, by_size };
 template <>
 inline constexpr auto enum_names<Bucketing> = std::array{"by-layer", "by-size"};
 
-enum class FsdpKind : std::uint8_t { megatron, fsdp2 };
+enum class FsdpKind : std::uint8_t { megatron, fsdp2, xla };
 template <>
-inline constexpr auto enum_names<FsdpKind> = std::array{"megatron", "fsdp2"};
+inline constexpr auto enum_names<FsdpKind> = std::array{"megatron", "fsdp2", "xla"};
 
 /// The part of a software profile that shapes the program. Its keys, below, say what each means.
 struct Framework {
@@ -63,6 +63,8 @@ struct Framework {
   std::int64_t fsdp_queue = 0;
   bool reshards_after_forward = true;
   bool compiles = false;
+  bool scatters_gradients = true;
+  std::int64_t gradient_buffer = 0;
   /// Those that it has no kernel of its own for.
   std::vector<FusedKernel> eager_kernels;
   std::vector<GraphPart> graphed_parts;
@@ -80,7 +82,8 @@ inline Keys framework_keys() {
   return {
     {"software.attention", choice({"unfused", "flash", "triton"}), "", everyday,
      "The attention kernel. `unfused` stores the matrix of scores, `flash` is one fused kernel, and `triton` is a slower fused kernel."},
-    {"software.flash_version", choice({"2", "latest"}), "", used_by::model_and_replay, "Whether `flash` is FlashAttention-2, or the fastest fused kernel for the device."},
+    {"software.flash_version", choice({"2", "latest", "sdpa"}), "", used_by::model_and_replay,
+     "Whether `flash` is FlashAttention-2, or the fastest fused kernel for the device. `sdpa` is PyTorch's choice: the latter from `compute_capability` 10 on, and otherwise the former."},
     {"software.dp_overlap", flag(), "", everyday, member<&Framework::dp_overlap>, "Whether gradient reductions and weight all-gathers overlap with compute."},
     {"software.tp_overlap", flag(), "", everyday, run_only, "Whether tensor-parallel collectives overlap with their matmuls, as far as `tp_hiding.with` says."},
     {"software.tp_hiding.with", choice<TpHiding>(), "", run_only,
@@ -100,10 +103,12 @@ inline Keys framework_keys() {
      "The operators that have a [kernel of their own](how-it-works/frameworks.md#launches): any of `norm`, `rope`, `router` and `permute`, or `none`. The others run as PyTorch's eager kernels."},
     {"software.compile", flag(), "false", everyday, Presence::hidden_default, member<&Framework::compiles>,
      "Whether `torch.compile` fuses the memory-bound operators. It turns on `fusion` and all `fused_kernels`, and fuses an `unfused` loss."},
+    {"software.compiles_step", flag(), "false", Presence::hidden_default, used_by::model_and_replay,
+     "Whether the whole step is [compiled into one program](how-it-works/frameworks.md#xla), as by XLA. It implies `compile`, and the host launches no kernel and waits for none."},
     {"software.cuda_graphs", list(), "none", everyday, Presence::hidden_default, used_by::model_and_replay,
      "What [CUDA graphs](how-it-works/frameworks.md#cuda-graphs) capture, so that the host needn't launch it: `none`, each `layer`, the `full` step, or a list of a layer's parts from `attn`, `mamba`, `mlp`, `moe_router`, `moe_preprocess` and `moe`."},
     {"software.fsdp", choice<FsdpKind>(), "megatron", newer, Presence::hidden_default, member<&Framework::fsdp>,
-     "Whose [sharding of weights](how-it-works/frameworks.md#fsdp) `zero: 3` means: Megatron-FSDP's, or that of PyTorch's FSDP2, which stores only fp32 shards and copies in and out of its collectives' buffers."},
+     "Whose [sharding of weights](how-it-works/frameworks.md#fsdp) `zero: 3` means: Megatron-FSDP's, PyTorch's FSDP2, or XLA's. The last two store only fp32 shards, and FSDP2 copies in and out of its collectives' buffers."},
     {"software.fsdp_queue", count("0", "1e12"), "", newer, member<&Framework::fsdp_queue>,
      "From `zero` 2 on, the number of gradient elements that may wait for their reduction. Half as many weights are gathered ahead, if that is more than `prefetch_layers`."},
     {"software.reshard_after_forward", flag(), "true", Presence::hidden_default, member<&Framework::reshards_after_forward>,
@@ -117,6 +122,10 @@ inline Keys framework_keys() {
      "Whether a [bucket](how-it-works/frameworks.md#buckets), whose gradients are reduced and whose weights are gathered together, holds one layer or `bucket_size` parameters."},
     {"software.bucket_size", count("1", "1e12"), "", member<&Framework::bucket_size>,
      "With `bucketing: by-size`, the number of parameters that fill a bucket. The default is 40 million, or a million for each of the dp x sp ranks if that is more."},
+    {"software.scatters_gradients", flag(), "true", Presence::hidden_default, member<&Framework::scatters_gradients>,
+     "Whether `zero` 1 and 2 reduce-scatter the gradients. Otherwise they all-reduce them and keep their own part, as [DeepSpeed](how-it-works/frameworks.md#deepspeed) does."},
+    {"software.gradient_buffer", count("0", "1e12"), "0", Presence::hidden_default, member<&Framework::gradient_buffer>,
+     "With any `zero`, the number of gradients that a buffer for their reduction holds. With `dp_overlap` and below `zero` 3, there are two such buffers."},
     {"software.packed_adapters", flag(), "true", newer, Presence::hidden_default, member<&Framework::packs_adapters>,
      "Whether projections that run as one matmul, such as query, key and value, share one LoRA adapter, as in Megatron. Otherwise each has its own, as in PEFT."},
     {"software.precision_aware_optimizer", flag(), "true", newer, Presence::hidden_default,

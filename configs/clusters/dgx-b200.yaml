@@ -5,14 +5,14 @@ scale_up: {topology: switch, size: 8, bandwidth: 900 GB/s}
 scale_out: {topology: switch, bandwidth: 400 Gb/s}
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
-collective_overhead: 8.06 us
+collective_overhead: 7.85 us
 scale_up.latency: 1.2 us
-scale_up.efficiency: 0.865
-scale_up.nvls_efficiency: 0.531
-scale_up.fill: 0.136
-scale_up.copy_cost: 0.838
+scale_up.efficiency: 0.903
+scale_up.nvls_efficiency: 0.506
+scale_up.fill: 0.173
+scale_up.copy_cost: 0.915
 scale_out.latency: 5.32 us
-scale_out.efficiency: 0.98
-scale_out.overhead: 21.8 us
-scale_out.fill: 0.274
-scale_out.tree_speed: 0.7  # its default: no measurement moved it
+scale_out.efficiency: 0.96
+scale_out.overhead: 22.4 us
+scale_out.fill: 0.271
+scale_out.tree_speed: 0.912

@@ -5,14 +5,14 @@ scale_up: {topology: switch, size: 8, bandwidth: 450 GB/s}
 scale_out: {topology: switch, bandwidth: 400 Gb/s}
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
-collective_overhead: 5.06 us
+collective_overhead: 5.07 us
 scale_up.latency: 0.763 us
-scale_up.efficiency: 0.876
-scale_up.nvls_efficiency: 0.657
-scale_up.fill: 0.202
+scale_up.efficiency: 0.874
+scale_up.nvls_efficiency: 0.656
+scale_up.fill: 0.185
 scale_up.copy_cost: 0.542
-scale_out.latency: 4.26 us
-scale_out.efficiency: 0.947
-scale_out.overhead: 33.8 us
-scale_out.fill: 0.364
-scale_out.tree_speed: 0.7  # its default: no measurement moved it
+scale_out.latency: 4.29 us
+scale_out.efficiency: 0.98
+scale_out.overhead: 33.7 us
+scale_out.fill: 0.36
+scale_out.tree_speed: 0.7  # no measurement moved it

@@ -1,8 +1,19 @@
-# Link rates: stas00/ml-engineering (CC BY-SA 4.0): 7 direct links of 64 GB/s. The NIC rate is assumed.
+# Link rates: stas00/ml-engineering, network (CC BY-SA 4.0): 7 direct links of 64 GB/s.
+# The NIC's rate follows from an all-reduce on two nodes (hisohara/ai-scripts).
 name: mi300x
-caveat: >-
-  mi300x has no kernel or collective timings behind it. Its efficiencies, latencies and NIC rate are assumed.
 device: mi300x
-# Assumed: latencies near those fitted for NVIDIA's nodes, and the default efficiencies.
-scale_up: {topology: full-mesh, size: 8, bandwidth: 448 GB/s, latency: 1 us}
-scale_out: {topology: switch, bandwidth: 400 Gb/s, latency: 5 us}
+software: megatron-rocm
+scale_up: {topology: full-mesh, size: 8, bandwidth: 448 GB/s}
+scale_out: {topology: switch, bandwidth: 400 Gb/s}
+
+# Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
+collective_overhead: 4.63 us
+scale_up.latency: 0.925 us
+scale_up.efficiency: 0.736
+scale_up.fill: 0.0345
+scale_up.copy_cost: 0.343
+scale_out.latency: 5.25 us
+scale_out.efficiency: 0.837
+scale_out.overhead: 198 us
+scale_out.fill: 0.138
+scale_out.tree_speed: 0.476

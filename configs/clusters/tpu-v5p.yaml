@@ -1,8 +1,11 @@
 # Link rates: jax-ml/scaling-book, tpus.md: 6 links of 90 GB/s, and 25 GB/s for a host of 4 chips.
+# A slice is a scale-up domain: set scale_up.size to its chips. The latencies are assumed.
 name: tpu-v5p
-caveat: >-
-  tpu-v5p has no timings behind it. Its slice is taken as a torus, though only whole cubes of 4 x 4 x 4 wrap around.
 device: tpu-v5p
-# Assumed: latencies near those fitted for NVIDIA's nodes, and the default efficiencies.
-scale_up: {topology: torus, dimensions: 3, size: 8960, bandwidth: 540 GB/s, latency: 1 us}
+software: maxtext
+scale_up: {topology: torus, dimensions: 3, wraps_every: 4, size: 8960, bandwidth: 540 GB/s, latency: 1 us}
 scale_out: {topology: switch, bandwidth: 50 Gb/s, latency: 5 us}
+
+# Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
+scale_up.efficiency: 0.789
+scale_out.efficiency: 0.896

@@ -7,4 +7,12 @@ memory_bandwidth: 1600 GB/s
 power: 350 W  # FlagOpen/FlagPerf, for an Atlas 800T A2 server
 host_bandwidth: 32 GB/s  # assumed: PCIe 4 x16
 flops: {fp16: 320 TFLOP/s, bf16: 320 TFLOP/s}
-# No timings: its efficiencies are the defaults.
+
+# Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
+host_speed: 0.997
+matmul_efficiency: 0.843
+sustained_rate: 0.81
+speed_spread: 0.00962
+stream_efficiency: 0.824
+attention_efficiency: 0.651
+measured_rates: 320/320 TFLOP/s and 1600 GB/s

@@ -11,15 +11,20 @@ multiprocessors: 148
 flash2_speed: 0.4  # assumed: no timing of FlashAttention-2 on Blackwell is at hand
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
+host_speed: 0.896
+split_k_recovery: 0.586
+tile_reload_cost: 0.0977
 kernel_overhead: 2.32 us
 matmul_efficiency: 0.734
-matmul_startup: 94.8
-sustained_rate: 0.637
-speed_spread: 0.014
-fp8_speed: 1
-memory_efficiency: 0.643
-attention_efficiency: 0.784
-attention_softmax: 145
+matmul_startup: 98.9
+sustained_rate: 0.614
+speed_spread: 0.00769
+fp8_speed: 1.18
+fp4_speed: 0.822
+memory_efficiency: 0.661
+stream_efficiency: 0.797
+attention_efficiency: 0.795
+attention_softmax: 136
 attention_startup: 2.14
-attention_backward_speed: 0.712
+attention_backward_speed: 0.654
 measured_rates: 80/2250/2250/4500 TFLOP/s and 7700 GB/s

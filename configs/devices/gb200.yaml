@@ -1,5 +1,6 @@
 # One GPU. Data sheet: stas00/ml-engineering, compute/accelerator (CC BY-SA 4.0); ai-dynamo/aiconfigurator, gb200.yaml.
 name: GB200
+like: b200
 memory: 184.31 GiB  # the total capacity in PyTorch's out-of-memory messages
 memory_bandwidth: 8000 GB/s
 power: 1200 W
@@ -10,15 +11,20 @@ multiprocessors: 152
 flash2_speed: 0.4  # assumed: no timing of FlashAttention-2 on Blackwell is at hand
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
-kernel_overhead: 2.53 us
+host_speed: 0.847
+split_k_recovery: 0.545
+tile_reload_cost: 0.0931
+kernel_overhead: 2.5 us
 matmul_efficiency: 0.743
-matmul_startup: 92.7
-sustained_rate: 0.746
-speed_spread: 0.00853
-fp8_speed: 0.884
-memory_efficiency: 0.724
-attention_efficiency: 0.839
-attention_softmax: 61.5
+matmul_startup: 94.2
+sustained_rate: 0.683
+speed_spread: 0.00706
+fp8_speed: 1.02
+fp4_speed: 0.832
+memory_efficiency: 0.718
+stream_efficiency: 0.747
+attention_efficiency: 0.894
+attention_softmax: 94.1
 attention_startup: 2.17
-attention_backward_speed: 0.648
+attention_backward_speed: 0.616
 measured_rates: 80/2500/2500/5000 TFLOP/s and 8000 GB/s

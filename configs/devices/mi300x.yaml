@@ -6,7 +6,23 @@ power: 750 W
 host_bandwidth: 64 GB/s  # PCIe 5 x16, nominal
 flops: {fp32: 163.4 TFLOP/s, fp16: 1307 TFLOP/s, bf16: 1307 TFLOP/s, fp8: 2610 TFLOP/s}
 multiprocessors: 304
-# Assumed: the default efficiencies, scaled by how near this part's best matmul in that source comes
-# to its peak (668.4 of 1307 TFLOP/s), against the H100's (794.5 of 989).
-matmul_efficiency: 0.52
-attention_efficiency: 0.5
+tiles: [256x256, 256x224, 256x192, 256x128, 128x256, 128x128, 128x64, 64x64]  # among hipBLASLt's macro tiles
+
+# Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
+host_speed: 0.992
+split_k_recovery: 0.259
+tile_reload_cost: 0.264
+kernel_overhead: 2.6 us
+matmul_efficiency: 0.555
+matmul_startup: 264
+sustained_rate: 0.787
+speed_spread: 0.0236
+fp8_speed: 0.827
+memory_efficiency: 0.565
+stream_efficiency: 0.842
+attention_efficiency: 0.617
+attention_softmax: 91.6
+attention_startup: 2.47
+attention_backward_speed: 0.744
+flash2_speed: 0.262
+measured_rates: 163.4/1307/1307/2610 TFLOP/s and 5300 GB/s

@@ -1,7 +1,21 @@
-# Data sheet: stas00/ml-engineering, compute/accelerator (CC BY-SA 4.0); jax-ml/scaling-book, tpus.md.
+# One chip. Data sheet: google/ml-workload-debugging-wiki, cloud-tpu.md; jax-ml/scaling-book, tpus.md.
 name: TPU v5p
-memory: 95 GiB
-memory_bandwidth: 2760 GB/s
-host_bandwidth: 15 GB/s  # PCIe, from the same book
-flops: {bf16: 459 TFLOP/s}
-# No timings: its efficiencies are the defaults.
+memory: 95.74 GiB  # the capacity in XLA's out-of-memory messages
+memory_bandwidth: 2765 GB/s
+host_bandwidth: 15 GB/s
+flops: {bf16: 459 TFLOP/s, fp8: 459 TFLOP/s, int8: 918 TFLOP/s}
+matrix_unit: 128
+attention_block: 512  # MaxText's default for splash attention (configs/base.yml, sa_block_q)
+transposed_operands: true
+
+# Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
+kernel_overhead: 2.17 us
+matmul_efficiency: 0.884
+matmul_startup: 161
+sustained_rate: 0.915
+speed_spread: 0.00779
+fp8_speed: 1.06
+memory_efficiency: 0.735
+stream_efficiency: 0.869
+attention_efficiency: 0.863
+measured_rates: 459/459 TFLOP/s and 2765 GB/s

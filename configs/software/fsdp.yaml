@@ -23,15 +23,20 @@ defaults: {zero: 3, sequence_parallel: true, grad_precision: weights, fp8_recipe
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
 matmul_speed: 1.02
-elementwise_speed: 0.548
-triton_speed: 0.521
-launch_cost: 45 us  # its default: no measurement moved it
-pass_overhead: 304 us
-step_overhead: 54.8 ms
-overlap_slowdown: 0.325
-allocator_slack: 0.03  # its default: no measurement moved it
-allocator_spare_blocks: 0.3  # its default: no measurement moved it
-allocator_tp_buffers: 4  # its default: no measurement moved it
-runtime_memory: 2 GiB  # its default: no measurement moved it
-range.runs: [A100 SXM 40 GB = 0.129, A100 SXM 80 GB = 0.121, H100 SXM = 0.098]
-range.memory: 0.209
+elementwise_speed: 0.793
+routing_speed: 0.564
+scan_speed: 0.59
+grouped_speed: 0.912
+triton_speed: 0.529
+launch_cost: 55.5 us
+batched_launch_cost: 27 us
+pass_overhead: 262 us
+step_overhead: 70.1 ms
+overlap_slowdown: 0.181
+allocator_slack: 0.032
+allocator_spare_blocks: 0.843
+allocator_tp_buffers: 17
+runtime_memory: 2.53 GiB
+range.runs: [A100 SXM 40 GB = 0.161, A100 SXM 80 GB = 0.148, H100 SXM = 0.124]
+range.kinds: [experts = 0.266, hybrid = 0.771, lora = 0.251]
+range.memory: 0.517

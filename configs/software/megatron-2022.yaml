@@ -19,15 +19,16 @@ launch_rules: none
 defaults: {zero: 0, sequence_parallel: false, grad_precision: weights}
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
-matmul_speed: 1.01
-elementwise_speed: 0.622
-launch_cost: 45.1 us
-pass_overhead: 322 us
-step_overhead: 11.2 ms
-overlap_slowdown: 0.194
-allocator_slack: 0.03  # its default: no measurement moved it
-allocator_spare_blocks: 0.3  # its default: no measurement moved it
-allocator_tp_buffers: 4  # its default: no measurement moved it
-runtime_memory: 2 GiB  # its default: no measurement moved it
-range.runs: [A100 SXM 80 GB = 0.075]
-range.memory: 0.140
+matmul_speed: 1.04
+elementwise_speed: 0.645
+launch_cost: 57.2 us
+pass_overhead: 332 us
+step_overhead: 27.8 ms
+overlap_slowdown: 0.325
+allocator_slack: 0.102
+allocator_spare_blocks: 0.273
+allocator_tp_buffers: 6.9
+runtime_memory: 1.33 GiB
+range.runs: [A100 SXM 80 GB = 0.091]
+range.kinds: [experts = 0.266, hybrid = 0.771, lora = 0.251]
+range.memory: 0.126

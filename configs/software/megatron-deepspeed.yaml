@@ -6,18 +6,22 @@ tp_hiding: {without: none}
 gradient_accumulation: separate
 # DeepSpeed frees it after the update (runtime/fp16/fused_optimizer.py).
 keeps_gradient_copy: false
+# Its ZeRO all-reduces the gradients (runtime/zero/stage_1_and_2.py:1443).
+scatters_gradients: false
 defaults: {zero: 1}
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
-matmul_speed: 1.05
-elementwise_speed: 0.671
-launch_cost: 45 us  # its default: no measurement moved it
-pass_overhead: 301 us
-step_overhead: 10.9 ms
-overlap_slowdown: 0.2  # its default: no measurement moved it
-allocator_slack: 0.03  # its default: no measurement moved it
-allocator_spare_blocks: 0.3  # its default: no measurement moved it
-allocator_tp_buffers: 4  # its default: no measurement moved it
-runtime_memory: 2 GiB  # its default: no measurement moved it
-range.runs: [A100 SXM 80 GB = 0.177]
-range.memory: 0.209
+matmul_speed: 1.07
+elementwise_speed: 0.676
+flash_speed: 0.991
+launch_cost: 57.1 us
+pass_overhead: 322 us
+step_overhead: 36.8 ms
+overlap_slowdown: 0.325
+allocator_slack: 0.403
+allocator_spare_blocks: 0.245
+allocator_tp_buffers: 6.89
+runtime_memory: 1.16 GiB
+range.runs: [A100 SXM 80 GB = 0.197, Gaudi 2 = 0.168, MI250X GCD = 0.158]
+range.kinds: [experts = 0.266, hybrid = 0.771, lora = 0.251]
+range.memory: 0.517

@@ -26,23 +26,27 @@ fsdp_queue: 1e9
 launch_cost: 56 us
 collective_library: nccl
 peak_rates: false
-# These hold nine in ten of such runs in data/frontier.csv, to which no cost is fitted.
-range.kinds: [experts = 0.41, hybrid = 0.44, lora = 0.23]
 defaults: {zero: 1, sequence_parallel: true, grad_precision: auto, fp8_recipe: delayed}
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
-matmul_speed: 0.996
-elementwise_speed: 0.676
-flash_speed: 0.903
-batched_launch_cost: 6 us  # its default: no measurement moved it
-pass_overhead: 273 us
-step_overhead: 33 ms
-overlap_slowdown: 0.184
-allocator_slack: 0.0251
-allocator_spare_blocks: 0.272
-allocator_tp_buffers: 3.62
-runtime_memory: 1.93 GiB
-range.runs: [B200 = 0.152, GB200 = 0.176, H100 SXM = 0.136]
-range.device: 0.152
-range.none: 0.311
-range.memory: 0.140
+matmul_speed: 1.02
+elementwise_speed: 0.71
+routing_speed: 0.283
+scan_speed: 0.329
+grouped_speed: 0.833
+flash_speed: 0.988
+triton_speed: 0.586
+batched_launch_cost: 27 us
+pass_overhead: 260 us
+step_overhead: 17.5 ms
+overlap_slowdown: 0.393
+allocator_slack: 0.0262
+allocator_spare_blocks: 0.301
+allocator_tp_buffers: 6.95
+runtime_memory: 1.5 GiB
+range.runs: [B200 = 0.281, GB200 = 0.481, GB300 = 0.555, H100 SXM = 0.137, H200 = 0.150]
+range.kinds: [experts = 0.236, hybrid = 0.253, lora = 0.328]
+range.device: 0.236
+range.none: 0.296
+range.shared: 0.193
+range.memory: 0.345

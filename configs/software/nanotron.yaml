@@ -18,16 +18,17 @@ launch_rules: none
 defaults: {zero: 0, sequence_parallel: true, grad_precision: fp32}
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
-matmul_speed: 0.95
-elementwise_speed: 0.468
-flash_speed: 0.941
-launch_cost: 72.6 us
-pass_overhead: 247 us
-step_overhead: 9.84 ms
-overlap_slowdown: 0.301
-allocator_slack: 0.0548
-allocator_spare_blocks: 0.362
+matmul_speed: 0.967
+elementwise_speed: 0.521
+flash_speed: 0.929
+launch_cost: 68.8 us
+pass_overhead: 212 us
+step_overhead: 17.3 ms
+overlap_slowdown: 0.682
+allocator_slack: 0.0523
+allocator_spare_blocks: 0.403
 allocator_tp_buffers: 58.6
-runtime_memory: 2.12 GiB
-range.runs: [H100 SXM = 0.122]
-range.memory: 0.140
+runtime_memory: 1.59 GiB
+range.runs: [H100 SXM = 0.156]
+range.kinds: [experts = 0.266, hybrid = 0.771, lora = 0.251]
+range.memory: 0.128

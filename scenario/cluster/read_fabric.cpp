@@ -72,6 +72,7 @@ class FabricReader {
     read_domain();
     read_routing();
     warn_unless(!fabric_.shape.empty(), {up("shape")});
+    warn_unless(fabric_.wiring == Wiring::torus, {up("wraps_every")});
     warn_unless(!fabric_.shape.empty() && !settings_.has(up("shape")), {up("dimensions")});
     if (used_devices_ > fabric_.domain_size) {
       read_scale_out(faults, each_cable);
@@ -122,9 +123,10 @@ class FabricReader {
 
   void read_lattice() {
     fabric_.shape = read_shape(up("shape"));
+    fabric_.wraps_every = settings_.count_or(up("wraps_every"), 1);
     if (fabric_.shape.empty())
       fabric_.shape = balanced_shape(std::min(devices_, settings_.count(up("size"))),
-                                     settings_.count(up("dimensions")));
+                                     settings_.count(up("dimensions")), fabric_.wraps_every);
     fabric_.domain_size = places_in(fabric_.shape);
     if (fabric_.domain_size <= settings_.count_or(up("size"), fabric_.domain_size)) return;
     throw settings_.error({up("shape")},

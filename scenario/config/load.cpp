@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <cmath>
 #include <mutex>
 
 #include "core/files.h"
@@ -11,7 +10,8 @@
 #include "formats/hugging_face.h"
 #include "scenario/config/document.h"
 #include "scenario/config/presets.h"
-#include "scenario/config/unbuilt.h"
+#include "scenario/power.h"
+#include "core/suggestion.h"
 
 namespace stepcast {
 namespace fs = std::filesystem;
@@ -57,9 +57,7 @@ Settings::Map read_base(const Section& section, const Setting& base) {
     return values;
   }
   throw InputError(base.where,
-                   fmt::format("{} is '{}', which is {}. Use {}.", prefix, base.text,
-                               is_unbuilt_preset(base.text) ? "a preset that is not built yet"
-                                                            : "neither a preset nor a file",
+                   fmt::format("{} is '{}', which is neither a preset nor a file. Use {}.", prefix, base.text,
                                one_of(preset_names(section.presets))));
 }
 
@@ -129,27 +127,36 @@ void upgrade_launch_cost(Settings::Map& values, const Section& software) {
                   1e6 * ratio * in_seconds(parse_duration(preset.at("software.launch_cost").text)));
 }
 
-/// Peaks have outgrown the power to sustain them. From the H100 to the B200 and the GB200, the
-/// share of the peak that matmuls keep falls with about this power of the peak.
-void add_sustained_rate(Settings::Map& values) {
-  constexpr double exponent = -0.3;
-  constexpr double peak_of_h100 = 989e12;
-  const std::string key = "cluster.device.sustained_rate";
-  double peak = 0;
-  for (const char* rate : {"cluster.device.flops.bf16", "cluster.device.flops.fp16"}) {
-    const auto given = values.find(rate);
-    if (given == values.end()) continue;
-    peak = std::max(peak, at_location(given->second.where, [&] {
-                      check_value(*find_key(rate), given->second.text);
-                      return parse_flop_rate(given->second.text).per_second;
-                    }));
+void check_is_preset(const std::string& key, const Setting& given, std::string_view folder) {
+  if (find_preset(folder, given.text)) return;
+  throw InputError(given.where, fmt::format("{} is '{}', which is no preset. Use {}.", key,
+                                            excerpt(given.text), one_of(preset_names(folder))));
+}
+
+/// A device takes the costs that it lacks from its relative, which is a preset and so ends the chain.
+void add_costs_of_relative(Settings::Map& values, const Section& device) {
+  const auto like = values.find("cluster.device.like");
+  if (like == values.end()) return;
+  check_is_preset(like->first, like->second, "devices");
+  Settings::Map relative{{"cluster.device.base", {like->second.text}}};
+  expand_bases(relative, device);
+  add_costs_of_relative(relative, device);
+  const std::string sustained = "cluster.device.sustained_rate";
+  if (relative.contains(sustained)) {
+    std::string& rate = relative.at(sustained).text;
+    rate = fmt::format("{:.3g}", std::min(1.0, parse_number(rate) * sustained_ratio(values, relative)));
   }
-  if (peak <= peak_of_h100) return;
-  const double usual = parse_number(find_key(key)->fallback);
-  const double least = parse_number(find_key(key)->fit.value().min);
-  values.try_emplace(
-      key, Setting{fmt::format("{:.3f}",
-                               std::max(least, usual * std::pow(peak / peak_of_h100, exponent)))});
+  std::erase_if(relative, [](const auto& entry) { return !find_key(entry.first)->fit; });
+  values.merge(relative);
+}
+
+/// A config that names no software, and is no resolved one, gets its cluster's.
+void add_software_of_cluster(Settings::Map& values) {
+  const auto usual = values.find("cluster.software");
+  if (usual == values.end()) return;
+  check_is_preset(usual->first, usual->second, "software");
+  if (!values.contains("software.launch_cost") || !values.contains("software.name"))
+    values.try_emplace("software.base", Setting{usual->second.text});
 }
 
 ConfigFile open_config(const std::string& path, const std::optional<std::string>& text) {
@@ -162,7 +169,7 @@ ConfigFile open_config(const std::string& path, const std::optional<std::string>
     if (path.find_first_of("./") == std::string::npos) {
       throw InputError(fmt::format(
           "there is no file or example called '{}'.{} See `stepcast presets` for all examples.",
-          excerpt(path), preset_advice(path, preset_names("examples"))));
+          excerpt(path), did_you_mean(path, preset_names("examples"))));
     }
   }
   return {read_text(path, max_config_size), {path, fs::path(path).parent_path(), true}};
@@ -188,19 +195,22 @@ Settings load_settings(const std::string& path, const std::vector<std::string>& 
 }
 
 bool affects_resolution(std::string_view key) {
-  return key.ends_with(".base") || key == "cluster.stage_devices" ||
+  return key.ends_with(".base") || key == "cluster.stage_devices" || key == "cluster.software" || key == "cluster.device.like" || key == "cluster.device.power" ||
          key.starts_with("cluster.device.flops.");
 }
 
 Settings resolve_settings(const std::string& source, Settings::Map values) {
   for (const Section& section : config_sections()) {
+    if (section.name == "software") add_software_of_cluster(values);
     expand_bases(values, section);
+    if (section.name == "cluster.device") add_costs_of_relative(values, section);
     if (section.name != "software") continue;
     upgrade_launch_cost(values, section);
     add_newer_software_keys(values, section);
   }
   values.merge(read_preset(find_preset("software", "megatron").value(), "software"));
-  add_sustained_rate(values);
+  if (const std::optional<double> rate = sustained_rate_of_data_sheet(values))
+    values.try_emplace("cluster.device.sustained_rate", Setting{fmt::format("{:.3g}", *rate)});
 
   for (const Key& key : config_keys()) {
     if (!key.fallback.empty() && key.presence != Presence::hidden_default &&

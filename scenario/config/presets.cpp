@@ -3,7 +3,6 @@
 #include "core/error.h"
 #include "core/suggestion.h"
 #include "core/text.h"
-#include "scenario/config/unbuilt.h"
 
 namespace stepcast {
 
@@ -22,11 +21,6 @@ std::vector<std::string> preset_names(std::string_view folder) {
   return names;
 }
 
-std::string preset_advice(const std::string& name, const std::vector<std::string>& known) {
-  return is_unbuilt_preset(name.substr(name.rfind('/') + 1)) ? " One of that name is not built yet."
-                                                             : did_you_mean(name, known);
-}
-
 Preset preset_called(const std::string& path) {
   std::vector<std::string> known;
   for (const std::string_view folder : preset_folders) {
@@ -36,7 +30,7 @@ Preset preset_called(const std::string& path) {
       known.push_back(name);
     }
   }
-  throw InputError("there is no preset '" + path + "'." + preset_advice(path, known) +
+  throw InputError("there is no preset '" + path + "'." + did_you_mean(path, known) +
                    " See `stepcast presets` for all.");
 }
 

@@ -23,8 +23,6 @@ std::vector<Preset> all_presets();
 
 std::optional<Preset> find_preset(std::string_view folder, std::string_view name);
 std::vector<std::string> preset_names(std::string_view folder);
-/// A suggestion, with a space in front, for a name that is not among the `known`. It may be empty.
-std::string preset_advice(const std::string& name, const std::vector<std::string>& known);
 
 /// Finds a preset by "FOLDER/NAME", or by NAME alone in the first of the `preset_folders` that has
 /// it. Throws an InputError if there is none.

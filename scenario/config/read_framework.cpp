@@ -74,10 +74,13 @@ bool graphs_whole_step(const Settings& settings) {
   return settings.is("software.cuda_graphs", "full");
 }
 
+bool compiles_step(const Settings& settings) { const std::string key = "software.compiles_step";
+ return settings.has(key) && settings.flag(key); }
+
 ExpertOptions read_expert_options(const Settings& settings, int ranks) {
   auto options = settings.read<ExpertOptions>();
   if (!settings.has("software.sync_free"))
-    options.sync_free = options.matmul == ExpertMatmul::fused || graphs_whole_step(settings);
+    options.sync_free = options.matmul == ExpertMatmul::fused || graphs_whole_step(settings) || compiles_step(settings);
   if (!deduplicates(options.dispatcher)) {
     options.dispatch_multiprocessors = 0;
   } else if (options.dispatch_multiprocessors == 0) {
@@ -108,6 +111,7 @@ Framework read_framework(Settings& settings, const Job& job) {
   if (framework.bucketing != Bucketing::by_size)
     forbid(settings, {"software.bucket_size"}, "software.bucketing by-size");
   if (job.model.has_experts()) framework.experts = expert_options_of(settings, job);
+  framework.compiles = framework.compiles || compiles_step(settings);
   if (framework.compiles) {
     framework.fusion = true;
     framework.eager_kernels.clear();

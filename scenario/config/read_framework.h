@@ -10,6 +10,7 @@ Framework read_framework(Settings& settings, const Job& job);
 
 /// Whether one CUDA graph holds the whole step.
 bool graphs_whole_step(const Settings& settings);
+bool compiles_step(const Settings& settings);
 
 /// For a dispatcher among so many ranks.
 ExpertOptions read_expert_options(const Settings& settings, int ranks);

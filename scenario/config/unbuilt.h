@@ -1,6 +1,6 @@
 #pragma once
 
-// Names that are planned. One that no declaration or preset provides yet is refused as "not built
+// Keys that are planned. One that no declaration provides yet is refused as "not built
 // yet", with no suggestion of another. Building one needs no edit here.
 
 #include <string>
@@ -12,6 +12,5 @@ namespace stepcast {
 const std::vector<std::string>& unbuilt_keys();
 /// Whether the key is one of those, or lies below one.
 bool is_unbuilt_key(std::string_view key);
-bool is_unbuilt_preset(std::string_view name);
 
 }  // namespace stepcast

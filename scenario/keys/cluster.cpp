@@ -16,6 +16,8 @@ Keys device_keys() {
   }
   return join_keys({{
     {"cluster.device.name", text(), "custom device", used_by::model_and_replay, "The device's label in results."},
+    {"cluster.device.like", text(), "", used_by::model_and_replay,
+     "The preset of a [related device](how-it-works/costs.md#devices-without-measurements). It gives every fitted key that this device leaves out, and its `sustained_rate` is scaled to this device's peak and power."},
     {"cluster.device.memory", {Kind::bytes, "1 B", "1024 TiB"}, "", Presence::required, KeyLevel::everyday, used_by::all, member<&Device::memory>,
      "The memory capacity that a process can use, as PyTorch reports it."},
     {"cluster.device.memory_bandwidth", bandwidth(), "", Presence::required, KeyLevel::everyday, used_by::model_and_replay, member<&Device::memory_bandwidth>,
@@ -29,8 +31,12 @@ Keys device_keys() {
      "Whether matmuls in 8 bits or fewer can read their operands transposed, so that one copy of a tensor serves both passes. The default is true from `compute_capability` 10 on."},
     {"cluster.device.block_scaling", flag(), "",
      "Whether the matrix units apply a scale to each small block of values, as MXFP8 and NVFP4 need. The default is true from `compute_capability` 10 on."},
-    {"cluster.device.power", {Kind::power, "0 W", "1000 kW"}, "", KeyLevel::everyday, used_by::run_only, member<&Scenario::watts>,
+    {"cluster.device.power", {Kind::power, "0 W", "1000 kW"}, "", KeyLevel::everyday, used_by::model_and_replay,
      "The device's rated power. Without it, results have no `energy_mwh`."},
+    {"cluster.device.power_limit", {Kind::power, "1 W", "1000 kW"}, "", used_by::model_and_replay,
+     "A cap below the rated `power`. It [slows matmuls and attention](how-it-works/costs.md#power), and replaces `power` in `energy_mwh`."},
+    {"cluster.device.host_speed", speed(), "1", Presence::hidden_default, used_by::model_and_replay, Fit{"0.2", "3", 0.2},
+     "The speed of one core of the host's CPU, relative to those of a DGX H100. It divides the profile's costs of launches and passes."},
     {"cluster.device.mtbf", period("1 h", "1e12 h"), "50000 h", used_by::run_only,
      "The mean time between the failures that one device causes, with its share of the host and the network."},
   }, peaks, kernel_keys(), {
@@ -47,6 +53,8 @@ Keys scale_up_keys() {
      "How the devices within a scale-up domain, such as a node or an NVLink rack, are connected."},
     {"cluster.scale_up.shape", list(), "", all, "The sides of a `mesh` or `torus`, as in 4x4x8. The default is the most even shape for the job's devices in a domain."},
     {"cluster.scale_up.dimensions", count("1", "6"), "3", all, "The number of dimensions of a `mesh` or `torus` whose `shape` is not given."},
+    {"cluster.scale_up.wraps_every", count("1", "65536"), "1", Presence::hidden_default, all,
+     "A `torus` wraps around only along the sides that are a multiple of this, as a slice of TPUs does. Its default `shape` has such sides if it can."},
     {"cluster.scale_up.size", count("1", "65536"), "", KeyLevel::everyday, all, "The number of devices in a scale-up domain. Required if the config has a `scale_up`, and otherwise 1."},
     {"cluster.scale_up.aligned", flag(), "false", all, "Whether a job that spans several switched domains leaves up to a quarter of each idle, so that no parallel group is split unevenly between them."},
     {"cluster.scale_up.bandwidth", bandwidth(), "", KeyLevel::everyday, all,
@@ -120,6 +128,7 @@ Keys cluster_keys() {
   return join_keys({{
     {"cluster.name", text(), "custom cluster", used_by::model_and_replay, "The cluster's label in results."},
     {"cluster.caveat", text(), "", used_by::model_and_replay, "A text that is printed as a warning whenever the cluster is used."},
+    {"cluster.software", text(), "", used_by::all, "The preset of the software that a config gets if it names none. The default is `megatron`."},
     {"cluster.devices", devices(), "", KeyLevel::everyday, used_by::all,
      "The number of devices in the job. For `search` and `compare`, the most that it may use. The default is dp x tp x pp x sp."},
     {"cluster.unused_devices", count("0", "2097152"), "", used_by::run_only,

@@ -12,6 +12,9 @@ struct Calibration {
   /// The runs under the fit, and each under a fit without it: see `CrossValidation`.
   Validation fitted;
   Validation left_out;
+  /// Only for the presets: see `UnseenDevices`.
+  Validation unseen_devices;
+  Validation by_data_sheet;
   /// The text of each file to write, by its path within the output folder.
   std::map<std::string, std::string> files;
   std::vector<std::string> warnings;

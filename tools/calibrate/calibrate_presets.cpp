@@ -8,6 +8,9 @@
 #include "scenario/config/schema.h"
 #include "tools/calibrate/calibrate.h"
 #include "tools/calibrate/fits/fit_timings.h"
+#include "core/lists.h"
+#include "scenario/power.h"
+#include "tools/calibrate/preset_ranges.h"
 
 namespace stepcast {
 namespace {
@@ -19,6 +22,11 @@ constexpr std::string_view fitted_marker =
     "\n# Fitted by `stepcast calibrate --presets`, which rewrites all below.";
 /// The owner of what memory-bound kernels' timings say, from which every profile starts.
 constexpr std::string_view any_software = "software/*";
+
+/// The profile that all others are based on.
+constexpr std::string_view root_profile = "software/megatron";
+/// A few timings, such as a best case, leave a device unmeasured.
+constexpr int min_timings_of_measured_device = 50;
 
 const Section& section_of(std::string_view folder) {
   return *std::ranges::find(config_sections(), folder, &Section::presets);
@@ -68,6 +76,23 @@ Settings with_base(const std::string& section, const Row& hardware) {
       {{section + ".base", {hardware.text("preset"), false, hardware.where()}}});
 }
 
+/// A part of the device, such as one of its chiplets.
+Settings share_of_device(const Settings& whole, double share) {
+  Settings part = whole;
+  for (const auto& [key, setting] : whole.values()) {
+    if (key.starts_with("cluster.device.flops."))
+      part.set(key, fmt::format("{} TFLOP/s", parse_flop_rate(setting.text).per_second * share / 1e12));
+    if (key == "cluster.device.memory_bandwidth")
+      part.set(key, fmt::format("{} GB/s", parse_bandwidth(setting.text).per_second * share / 1e9));
+  }
+  return part;
+}
+
+Settings settings_of_preset(const Preset& preset) {
+  const std::string key = fmt::format("{}.base", section_of(preset.folder).name);
+  return resolve_settings(path_of(preset), {{key, {std::string(preset.name)}}});
+}
+
 template <class Measurement>
 std::map<std::string, std::vector<Measurement>> by_machine(const std::vector<Measurement>& timings,
                                                            std::string Measurement::* label) {
@@ -79,7 +104,10 @@ std::map<std::string, std::vector<Measurement>> by_machine(const std::vector<Mea
 class PresetCalibration {
  public:
   PresetCalibration(const Measurements& measurements, const StageCallback& progress)
-      : given_(measurements), progress_(progress) {}
+      : given_(measurements), progress_(progress) {
+    relate_presets();
+    hold_stated_costs();
+  }
 
   const std::vector<FitQuality>& fit_timings() {
     fit_devices();
@@ -90,12 +118,15 @@ class PresetCalibration {
   Calibration run(const std::filesystem::path& folder) && {
     fit_timings();
     fit_profiles();
+    const std::vector<Costs::Name> at_bounds = result_.costs.at_bounds();
     for (const auto& [name, entry] : result_.costs.entries()) {
       if (name.first == any_software || entry.is_held) continue;
-      lines_[name.first][name.second] =
-          cost_text(name.second, entry.value) +
-          (entry.is_fitted ? "" : "  # its default: no measurement moved it");
+      std::string remark = contains(at_bounds, name) ? "  # on its bound" : "";
+      if (!entry.is_fitted) remark = "  # no measurement moved it";
+      lines_[name.first][name.second] = cost_text(name.second, entry.value) + remark;
     }
+    for (const auto& [owner, key] : at_bounds)
+      result_.warnings.push_back(fmt::format("{} of {} ended on its bound.", key, owner));
     for (const auto& [owner, lines] : lines_) write(folder, owner, lines);
     return std::move(result_);
   }
@@ -122,8 +153,10 @@ class PresetCalibration {
       const std::optional<Row> hardware = row_for(given_.hardware, "name", name);
       if (!hardware) continue;
       const Settings settings = with_base("cluster.device", *hardware);
-      benches.push_back({settings,
-                         {mark_device_measured(settings), "", std::string(any_software)},
+      if (length(timings) >= min_timings_of_measured_device) mark_device_measured(settings);
+      const double share = hardware->has("share") ? hardware->positive("share") : 1;
+      benches.push_back({share_of_device(settings, share),
+                         {path_of(root_of(preset_in(settings, "devices"))), "", std::string(any_software)},
                          std::move(timings),
                          true});
     }
@@ -168,10 +201,23 @@ class PresetCalibration {
     report(fit_collectives(pooled, result_.costs));
   }
 
-  /// A cost that stands above the fitted part of its profile has a source of its own.
+  /// A device's relative is the one that it is `like`, and a profile's is its base.
+  void relate_presets() {
+    for (const Preset& preset : all_presets()) {
+      if (preset.folder != "devices" && preset.folder != "software") continue;
+      const Settings::Map keys = keys_of(preset);
+      const auto named = keys.find(preset.folder == "devices" ? "cluster.device.like" : "software.base");
+      if (named == keys.end()) continue;
+      const Preset relative = find_preset(preset.folder, named->second.text).value();
+      const Settings settings = settings_of_preset(relative);
+      result_.costs.relate(path_of(preset), {path_of(relative), settings, sustained_ratio(keys, settings.values())});
+    }
+  }
+
+  /// A cost that stands above the fitted part of its preset has a source of its own.
   void hold_stated_costs() {
     for (Preset preset : all_presets()) {
-      if (preset.folder != "software" || preset.name == "ideal") continue;
+      if ((preset.folder != "software" && preset.folder != "devices") || preset.name == "ideal") continue;
       preset.text = preset.text.substr(0, preset.text.find(fitted_marker));
       for (const auto& [key, setting] : keys_of(preset)) {
         if (is_cost(key)) result_.costs.hold({path_of(preset), key}, setting.text);
@@ -180,50 +226,30 @@ class PresetCalibration {
   }
 
   void fit_profiles() {
-    hold_stated_costs();
     progress_(fmt::format("fitting profiles to {} runs", given_.runs.size()));
     Costs& costs = result_.costs;
     const std::string speed = "software.elementwise_speed";
+    const Settings& any = given_.runs.front().settings;
+    costs.start(Owners::all(std::string(root_profile)), speed, any);
+    costs.set({std::string(root_profile), speed}, costs.start(Owners::all(std::string(any_software)), speed, any));
     std::vector<OwnedRun> runs;
+    runs.reserve(given_.runs.size());
     for (const MeasuredRun& run : given_.runs) {
       runs.push_back({&run,
                       {mark_device_measured(run.settings),
                        path_of(root_of(preset_in(run.settings, "clusters"))),
                        path_of(preset_in(run.settings, "software"))}});
-      costs.start(runs.back().owners, speed, run.settings);
-      costs.set({runs.back().owners.software, speed},
-                costs.start({.software = std::string(any_software)}, speed, run.settings));
     }
     const RunFit fit(runs, false, costs);
-    progress_("leaving out each model, and each device");
-    CrossValidation cross = report_on_runs(fit, std::nullopt, result_);
-    const HoldoutErrors unseen = errors_on_unseen_devices(fit);
-    // Leaving out a device's only model leaves it without runs: one sample of the unseen devices.
-    for (const auto& [owner, device] : cross.of_one_model)
-      cross.time_errors[owner][device] = unseen.device;
-    for (const auto& [owner, errors] : cross.time_errors)
-      lines_[owner]["software.range.runs"] = "[" + device_errors_text(errors) + "]";
-    std::map<std::string, std::string>& base = lines_["software/megatron"];
-    base["software.range.device"] = fmt::format("{:.3f}", unseen.device);
-    base["software.range.none"] = fmt::format("{:.3f}", unseen.none);
-    state_memory_ranges(fit, cross.memory_error.value_or(0));
+    progress_("leaving out models, and then devices");
+    const CrossValidation cross = report_on_runs(fit, std::nullopt, result_);
+    const UnseenDevices unseen = predict_unseen_devices(fit);
+    result_.unseen_devices = score(unseen.with_timings);
+    result_.by_data_sheet = score(unseen.by_data_sheet);
+    for (const auto& [owner, lines] : state_ranges(fit, cross, unseen)) lines_[owner].insert(lines.begin(), lines.end());
   }
 
-  /// A profile whose memory nobody measured errs as the others did before their fit.
-  void state_memory_ranges(const RunFit& fit, double left_out) {
-    std::map<std::string, bool> is_measured;
-    for (int index = 0; index < length(fit.runs()); ++index) {
-      bool& measured = is_measured[fit.runs()[index].owners.software];
-      measured = measured || fit.before()[index].memory_error();
-    }
-    const double unfitted = stated_error(fit.before(), &Comparison::memory_error).value_or(0);
-    for (const auto& [owner, measured] : is_measured) {
-      lines_[owner]["software.range.memory"] =
-          fmt::format("{:.3f}", measured ? left_out : std::max(left_out, unfitted));
-    }
-  }
-
-  void write(const std::filesystem::path& folder, const std::string& owner,
+void write(const std::filesystem::path& folder, const std::string& owner,
              const std::map<std::string, std::string>& lines) {
     const std::string name = owner + ".yaml";
     std::string text = read_file(folder / name, 1_MiB);

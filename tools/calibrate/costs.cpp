@@ -4,12 +4,16 @@
 
 #include <algorithm>
 #include <cmath>
+#include "scenario/power.h"
+#include "core/lists.h"
 
 namespace stepcast {
 namespace {
 
 /// A key that starts beside its bound may well end on it.
 constexpr double far_move = 1.1;
+/// Related devices differ this much less than unrelated ones.
+constexpr double spread_in_family = 0.5;
 
 const Fit& fit_of(std::string_view key) { return find_key(key)->fit.value(); }
 
@@ -38,15 +42,23 @@ const std::string& Owners::of(std::string_view key) const {
 }
 
 double Costs::start(const Owners& owners, const std::string& key, const Settings& settings) {
-  const auto [entry, is_new] = entries_.try_emplace({owners.of(key), key});
-  if (is_new) {
-    const std::string_view start = fit_of(key).start;
-    const std::string_view usual = start.empty() ? find_key(key)->fallback : start;
-    const double value =
-        cost_value(key, from_defaults_ || !settings.has(key) ? usual : settings.text(key));
-    entry->second = {value, value};
+  const Name name{owners.of(key), key};
+  if (const auto known = entries_.find(name); known != entries_.end()) return known->second.value;
+  const bool is_sustained = key == "cluster.device.sustained_rate";
+  const std::string_view first = fit_of(key).start;
+  double value = cost_value(key, first.empty() ? find_key(key)->fallback : first);
+  if (!from_defaults_) {
+    if (settings.has(key)) value = cost_value(key, settings.text(key));
+    else if (find_key(key)->presence == Presence::hidden_default) value = cost_value(key, find_key(key)->fallback);
+  } else if (const auto related = relatives_.find(name.first); related != relatives_.end()) {
+    const Relative& relative = related->second;
+    value = start(Owners::all(relative.owner), key, relative.settings);
+    if (is_sustained) value = std::min(1.0, value * relative.sustained_ratio);
+  } else if (is_sustained) {
+    value = sustained_rate_of_data_sheet(settings.values()).value_or(value);
   }
-  return entry->second.value;
+  entries_[name] = {value, value};
+  return value;
 }
 
 void Costs::set(const Name& name, double value) {
@@ -100,11 +112,37 @@ int Unknowns::add(const Costs::Name& name, const Unknown& unknown) {
 int Unknowns::key(const Owners& owners, const std::string& key, const Settings& settings,
                   std::optional<double> spread) {
   const Fit& parameter = fit_of(key);
-  const double start = costs_->start(owners, key, settings);
-  if (costs_->entries().at({owners.of(key), key}).is_held) spread = 0;
-  return add({owners.of(key), key},
-             {start, spread.value_or(parameter.spread), cost_value(key, parameter.min),
-              cost_value(key, parameter.max), parameter.has_threshold});
+  const Costs::Name name{owners.of(key), key};
+  Unknown unknown{costs_->start(owners, key, settings), spread.value_or(parameter.spread),
+                  cost_value(key, parameter.min), cost_value(key, parameter.max),
+                  parameter.has_threshold};
+  if (const auto related = costs_->relatives().find(name.first);
+      related != costs_->relatives().end()) {
+    unknown.parent =
+        this->key(Owners::all(related->second.owner), key, related->second.settings, spread);
+    if (key.starts_with("cluster.device."))
+      unknown.spread = std::min(unknown.spread, parameter.spread * spread_in_family);
+  }
+  if (costs_->entries().at(name).is_held) unknown.spread = 0;
+  return add(name, unknown);
+}
+
+void Unknowns::add_followers() {
+  for (int number = 0; number < length(names_); ++number) {
+    const auto [relative, name] = names_[number];
+    for (const auto& [owner, related] : costs_->relatives()) {
+      if (related.owner == relative && costs_->entries().contains({owner, name}))
+        key(Owners::all(owner), name, {});
+    }
+  }
+}
+
+void Unknowns::read(const Settings& settings, const std::vector<int>& indices,
+                    std::vector<double>& values) const {
+  for (const int number : indices) {
+    const std::string& name = names_[number].second;
+    if (settings.has(name)) values[number] = cost_value(name, settings.text(name));
+  }
 }
 
 int Unknowns::nuisance(const std::string& name, const Unknown& unknown) {

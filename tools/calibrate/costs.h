@@ -17,6 +17,8 @@ struct Owners {
   std::string cluster;
   std::string software;
 
+  /// The same owner for all keys.
+  static Owners all(const std::string& owner) { return {owner, owner, owner}; }
   [[nodiscard]] const std::string& of(std::string_view key) const;
 };
 
@@ -35,8 +37,19 @@ class Costs {
     bool is_held = false;
   };
 
+  struct Relative {
+    std::string owner;
+    Settings settings;
+    /// What the two data sheets say of the owner's `sustained_rate`, as a multiple of this one's.
+    double sustained_ratio = 1;
+  };
+
   /// `from_defaults`: a key starts from its default, not from what the presets hold.
   explicit Costs(bool from_defaults) : from_defaults_(from_defaults) {}
+
+  /// The owner's keys start from its relative's, and are expected to stay near them.
+  void relate(const std::string& owner, Relative relative) { relatives_[owner] = std::move(relative); }
+  [[nodiscard]] const std::map<std::string, Relative>& relatives() const { return relatives_; }
 
   /// Where a fit of this key starts: at what an earlier one found, if any did.
   double start(const Owners& owners, const std::string& key, const Settings& settings);
@@ -54,6 +67,7 @@ class Costs {
  private:
   bool from_defaults_;
   std::map<Name, Entry> entries_;
+  std::map<std::string, Relative> relatives_;
 };
 
 bool is_cost(std::string_view key);
@@ -70,6 +84,8 @@ class Unknowns {
   /// Adds a key and returns its index. `spread`, if given, replaces that of the key's prior.
   int key(const Owners& owners, const std::string& key, const Settings& settings,
           std::optional<double> spread = {});
+  /// Adds the keys of owners that have no measurement here, but follow a relative that has.
+  void add_followers();
   int nuisance(const std::string& name, const Unknown& unknown);
   [[nodiscard]] Unknown& at(int number) { return all_[number]; }
 
@@ -79,6 +95,8 @@ class Unknowns {
   /// `settings`, with the keys among `indices` at their `values`.
   [[nodiscard]] Settings applied(Settings settings, const std::vector<int>& indices,
                                  const std::vector<double>& values) const;
+  /// The values that the settings give the keys among `indices`, written into `values`.
+  void read(const Settings& settings, const std::vector<int>& indices, std::vector<double>& values) const;
   /// Stores the keys' fitted values in the `Costs`.
   void keep(const IdentifiableFit& fit) const;
 

@@ -8,6 +8,8 @@
 
 #include "core/parallel.h"
 #include "scenario/config/schema.h"
+#include "core/lists.h"
+#include "scenario/config/document.h"
 
 namespace stepcast {
 namespace {
@@ -16,6 +18,7 @@ namespace {
 /// the quantile needs a margin.
 constexpr double stated_share = 0.9;
 constexpr int min_groups = 3;
+constexpr int usual_folds = 5;
 
 using Groups = std::map<std::string, std::vector<int>>;
 
@@ -38,20 +41,31 @@ std::string model_of(const MeasuredRun& run) {
                      model.max("experts"));
 }
 
-/// Cross-validation groups: one for each model or, with too few models, up to ten folds that keep
-/// repeats of a run together.
+/// Deals the groups into folds of about equal size, the largest first.
+Groups in_folds(const Groups& groups, int count) {
+  std::vector<std::vector<int>> members;
+  for (const auto& entry : groups) members.push_back(entry.second);
+  std::ranges::stable_sort(members, std::greater(), &std::vector<int>::size);
+  std::vector<std::vector<int>> folds(std::min(count, length(members)));
+  for (const std::vector<int>& group : members)
+    std::ranges::copy(group, std::back_inserter(*std::ranges::min_element(folds, {}, &std::vector<int>::size)));
+  Groups named;
+  for (std::vector<int>& fold : folds) named[std::to_string(named.size())] = std::move(fold);
+  return named;
+}
+
+/// Folds that keep each model's runs together or, with too few models, the repeats of a run.
 Groups groups_of(const std::vector<OwnedRun>& runs) {
   Groups groups;
   for (int index = 0; index < length(runs); ++index)
     groups[model_of(*runs[index].run)].push_back(index);
-  if (length(groups) >= min_groups) return groups;
-  constexpr int max_folds = 10;
+  if (length(groups) >= min_groups) return in_folds(groups, usual_folds);
   groups.clear();
   std::map<std::string, int> folds;
   for (int index = 0; index < length(runs); ++index) {
     Settings config = read_scenario(runs[index].run->settings).settings;
     config.set("name", "");
-    const int fold = folds.try_emplace(config.to_yaml(), length(folds) % max_folds).first->second;
+    const int fold = folds.try_emplace(config.to_yaml(), length(folds) % (2 * usual_folds)).first->second;
     groups[std::to_string(fold)].push_back(index);
   }
   return groups;
@@ -61,29 +75,46 @@ std::string pair_of(const OwnedRun& run) {
   return run.owners.software + " " + listed_name(run.run->settings);
 }
 
+std::string kind_class(const OwnedRun& run, const std::string& kind) {
+  return run.owners.software + ": " + kind;
+}
+
 class Ranges {
  public:
   Ranges(const RunFit& fit, const Groups& groups, const std::vector<Comparison>& left_out,
          std::optional<double> general)
       : general_(general) {
+    std::set<std::string> with_plain_jobs;
+    for (const OwnedRun& each : fit.runs()) {
+      if (kinds_apart(each).empty()) with_plain_jobs.insert(pair_of(each));
+    }
     for (const auto& [group, members] : groups) {
       for (const int index : members) {
         const OwnedRun& each = fit.runs()[index];
-        if (const std::optional<double> error = left_out[index].time_error())
-          residuals_.push_back({group, model_of(*each.run), pair_of(each), covering_error(*error)});
+        const std::optional<double> error = left_out[index].time_error();
+        if (!error) continue;
+        std::vector<std::string> classes;
+        for (const std::string& kind : kinds_apart(each)) classes.push_back(kind_class(each, kind));
+        if (classes.empty() || !with_plain_jobs.contains(pair_of(each))) classes.push_back(pair_of(each));
+        residuals_.push_back({group, model_of(*each.run), std::move(classes), covering_error(*error)});
       }
     }
   }
 
-  /// For a software and device, from all groups but `except`.
-  [[nodiscard]] std::optional<double> of(const std::string& pair, const std::string& except) const {
+  /// The run's kinds that get a range of their own.
+  [[nodiscard]] std::vector<std::string> kinds_apart(const OwnedRun& run) const {
+    return general_ ? std::vector<std::string>() : kinds_of(read_scenario(run.run->settings).job);
+  }
+
+  /// For a class of runs, from all groups but `except`.
+  [[nodiscard]] std::optional<double> of(const std::string& of_class, const std::string& except) const {
     std::vector<double> own;
     std::vector<double> all;
     std::set<std::string> models;
     for (const Residual& each : residuals_) {
       if (each.group == except) continue;
       all.push_back(each.size);
-      if (each.pair != pair) continue;
+      if (!contains(each.classes, of_class)) continue;
       own.push_back(each.size);
       models.insert(each.model);
     }
@@ -98,14 +129,15 @@ class Ranges {
 
   [[nodiscard]] bool is_of_one_model(const std::string& pair, const std::string& model) const {
     return std::ranges::all_of(
-        residuals_, [&](const Residual& each) { return each.pair != pair || each.model == model; });
+        residuals_, [&](const Residual& each) { return !contains(each.classes, pair) || each.model == model; });
   }
 
  private:
   struct Residual {
     std::string group;
     std::string model;
-    std::string pair;
+    /// Its software and device, or its software and each of its kinds.
+    std::vector<std::string> classes;
     double size = 0;
   };
 
@@ -118,6 +150,15 @@ void predict(const RunFit& fit, const std::vector<int>& members,
   for_each_index(length(members), [&](int place) {
     into[members[place]] = compare_run(*fit.runs()[members[place]].run, settings[place]);
   });
+}
+
+Settings with_only_a_data_sheet(const Settings& settings) {
+  Settings::Map values = settings.values();
+  std::erase_if(values, [](const auto& entry) {
+    return entry.first == "cluster.device.like" ||
+           (entry.first.starts_with("cluster.device.") && is_cost(entry.first));
+  });
+  return resolve_settings(settings.source(), std::move(values));
 }
 
 }  // namespace
@@ -145,8 +186,13 @@ CrossValidation cross_validate(const RunFit& fit, std::optional<double> general)
       Comparison& one = result.left_out[index];
       if (!one.time_error()) continue;
       const std::string pair = pair_of(runs[index]);
-      one.step_range = Range::around(one.step_seconds, ranges.of(pair, group).value_or(0));
       const std::string& owner = runs[index].owners.software;
+      double error = ranges.of(pair, group).value_or(0);
+      for (const std::string& kind : ranges.kinds_apart(runs[index])) {
+        error = std::max(error, ranges.of(kind_class(runs[index], kind), group).value_or(0));
+        result.kind_errors[owner][kind] = ranges.of(kind_class(runs[index], kind), "").value_or(0);
+      }
+      one.step_range = Range::around(one.step_seconds, error);
       const std::string device = listed_name(one.run->settings);
       result.time_errors[owner][device] = ranges.of(pair, "").value_or(0);
       if (ranges.is_of_one_model(pair, model_of(*one.run)))
@@ -157,27 +203,19 @@ CrossValidation cross_validate(const RunFit& fit, std::optional<double> general)
   return result;
 }
 
-HoldoutErrors errors_on_unseen_devices(const RunFit& fit) {
+UnseenDevices predict_unseen_devices(const RunFit& fit) {
   const std::vector<OwnedRun>& runs = fit.runs();
-  std::map<std::string, Groups> by_software;
+  Groups by_device;
   for (int index = 0; index < length(runs); ++index)
-    by_software[runs[index].owners.software][runs[index].owners.device].push_back(index);
-  std::vector<Comparison> measured(runs.size());
-  std::vector<Comparison> unmeasured(runs.size());
-  for (const auto& [software, by_device] : by_software) {
-    if (by_device.size() == 1) continue;
-    for (const auto& [device, members] : by_device) {
-      std::vector<Settings> settings = fit.without(members);
-      predict(fit, members, settings, measured);
-      for (const Key& key : config_keys()) {
-        if (!key.name.starts_with("cluster.device.") || key.fallback.empty()) continue;
-        for (Settings& each : settings) each.set(std::string(key.name), std::string(key.fallback));
-      }
-      predict(fit, members, settings, unmeasured);
-    }
+    by_device[runs[index].owners.device].push_back(index);
+  UnseenDevices unseen{std::vector<Comparison>(runs.size()), std::vector<Comparison>(runs.size())};
+  for (const auto& [fold, members] : in_folds(by_device, usual_folds)) {
+    std::vector<Settings> settings = fit.without(members);
+    predict(fit, members, settings, unseen.with_timings);
+    std::ranges::transform(settings, settings.begin(), with_only_a_data_sheet);
+    predict(fit, members, settings, unseen.by_data_sheet);
   }
-  const double device = stated_error(measured, &Comparison::time_error).value_or(0);
-  return {device, std::max(device, stated_error(unmeasured, &Comparison::time_error).value_or(0))};
+  return unseen;
 }
 
 }  // namespace stepcast

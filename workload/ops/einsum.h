@@ -32,6 +32,7 @@ struct PerExpert {
   bool is_ragged = false;
   /// The mean number of tokens with which each expert's are padded.
   double padding = 0;
+  bool is_grouped = false;
 };
 
 /// Where both operands have an fp32 scale for each short run of values, the kernel multiplies the
@@ -48,6 +49,7 @@ inline Kernel einsum_kernel(const Graph& graph, const Op& op, Bytes traffic) {
   if (const auto* experts = std::any_cast<PerExpert>(&op.attributes)) {
     const bool sums_tokens = op.phase == Phase::weight_gradient;
     shape.streams = experts->streams;
+    shape.is_grouped = experts->is_grouped;
     shape.is_ragged = experts->is_ragged && !sums_tokens;
     shape.share = 1 + experts->padding / static_cast<double>(sums_tokens ? shape.k : shape.m);
   }

@@ -49,7 +49,11 @@ inline Results route_values(const Invocation& call) {
   })};
 }
 
-inline constexpr Operator route_op(Pattern::memory_bound, strided_kernel,
+inline Kernel routing_kernel(const Graph& /*graph*/, const Op& /*op*/, Bytes traffic) {
+  return Roofline{.traffic = traffic, .streams = false, .specialty = Specialty::routing};
+}
+
+inline constexpr Operator route_op(Pattern::memory_bound, routing_kernel,
                                    [](Backward& b) { emit_softmax_gradient(b, 1); }, route_values,
                                    {.hashed_attribute =
                                         [](const Op& op) { return op.get<Routing>().top_k; },
@@ -92,7 +96,7 @@ struct OneHot {};
 
 template <bool to_slots>
 Kernel permute_kernel(const Graph& graph, const Op& op, Bytes traffic) {
-  if (std::any_cast<OneHot>(&op.attributes) == nullptr) return strided_kernel(graph, op, traffic);
+  if (std::any_cast<OneHot>(&op.attributes) == nullptr) return routing_kernel(graph, op, traffic);
   const Tensor slots = to_slots ? op.outputs.front() : op.inputs.front();
   const std::int64_t sequences = graph.local_size(op.inputs.back(), 0);
   const std::int64_t tokens = graph.local_size(op.inputs.back(), 1);
@@ -133,7 +137,7 @@ inline constexpr const Operator& combine_op = permute_op<Routed::tokens, false>;
 
 /// Reorders the tokens that an all-to-all delivers by rank into those of each expert, or back.
 /// Slots are already stored that way, so it only costs a copy.
-inline constexpr Operator sort_op(Pattern::memory_bound, strided_kernel, no_gradient, copy_values,
+inline constexpr Operator sort_op(Pattern::memory_bound, routing_kernel, no_gradient, copy_values,
                                   {.kernels = {2, FusedKernel::permute, 3, 1}});
 
 /// Sorts each rank's tokens into the slots of the experts that their gates chose.

@@ -38,7 +38,8 @@ void run_for_each_expert(const Graph& graph, Op& op, int experts, const Job& job
   const int multiple = op.gradient_format ? job.training.recipe.value().token_multiple : 1;
   const int streams = how == ExpertMatmul::grouped ? grouped_streams : 0;
   op.attributes = ops::PerExpert{how == ExpertMatmul::sequential ? 1 : streams, is_ragged,
-                                 is_ragged ? (multiple - 1) / 2.0 : 0};
+                                 is_ragged ? (multiple - 1) / 2.0 : 0,
+ experts > 1 && (how == ExpertMatmul::grouped || how == ExpertMatmul::fused)};
 }
 
 }  // namespace

@@ -150,7 +150,7 @@ class OptimizerPass {
       std::size_t summed = 0;
       for (const Axis axis : entry.replicas) summed += std::erase(wanted.partial, axis);
       // Under a plan, some replicas may compute the same. A flat buffer is still cut only once.
-      if (summed < entry.replicas.size())
+      if (summed < entry.replicas.size() || !options_.scatters_gradients)
         entry.gradient = reshard(graph_, entry.gradient, wanted, phase);
       if (options_.zero > 0) wanted.flat = entry.replicas;
       entry.gradient = reshard(graph_, entry.gradient, wanted, phase);

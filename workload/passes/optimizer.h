@@ -46,6 +46,8 @@ struct OptimizerOptions {
   bool stores_only_master = false;
   /// Otherwise ZeRO 3 keeps the gathered weights from the forward to the backward pass.
   bool gathers_twice = true;
+  /// Otherwise the gradients are all-reduced, and each rank then keeps its part.
+  bool scatters_gradients = true;
 };
 
 /// Adds gradient accumulation, reductions and the optimizer step to a sharded graph. A frozen

@@ -51,6 +51,7 @@ class Assembler {
       own.steps = StepList(steps_, micro_batch_period());
       for (const int position : step_.stage_positions[stage])
         own.resident += blocks_.state(step_.module_of[position]).resident;
+      own.resident[MemoryKind::gradients] += gradient_buffers(job_);
     }
     for (int stage = 0; stage < stages_; ++stage) {
       for (const BlockLibrary::Slot& slot : blocks_.slots())

@@ -133,6 +133,12 @@ MemoryUse device_resident_memory(const Job& job, const Graph& graph, bool with_t
   return use;
 }
 
+Bytes gradient_buffers(const Job& job) {
+  if (job.layout.zero == 0 || job.training.forward_only) return {};
+  const int count = job.framework.dp_overlap && job.layout.zero < 3 ? 2 : 1;
+  return element_size(job.training.grad_precision) * job.framework.gradient_buffer * count;
+}
+
 ModuleState module_state(const Job& job, const Graph& graph, bool with_tied) {
   ModuleState state{device_resident_memory(job, graph, with_tied),
                     stored_parameters(graph, with_tied)};

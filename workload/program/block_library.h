@@ -47,6 +47,8 @@ std::vector<bool> offloaded_tensors(const Job& job, const Graph& module);
 Bytes message_size(const Job& job, Bytes tensor);
 /// What a module keeps on the device through the whole step.
 MemoryUse device_resident_memory(const Job& job, const Graph& graph, bool with_tied);
+/// The buffers in which a rank collects gradients for their reduction.
+Bytes gradient_buffers(const Job& job);
 /// If the job offloads its optimizer, adds the copies to and from the host to its update block.
 void add_optimizer_offload(const Job& job, const Graph& graph, std::map<Phase, Block>& blocks);
 

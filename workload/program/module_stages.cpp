@@ -83,7 +83,8 @@ OptimizerOptions optimizer_options(const Job& job, ModuleRole role) {
       recipe && !recipe->gathers_quantized)
     options.gathered_type = job.training.precision;
   const bool is_fsdp2 = job.framework.fsdp == FsdpKind::fsdp2 && layout.zero == 3;
-  options.stores_only_master = is_fsdp2 && job.training.master_weights == MasterWeights::fp32 &&
+  options.scatters_gradients = job.framework.scatters_gradients || layout.zero == 3;
+  options.stores_only_master = job.framework.fsdp != FsdpKind::megatron && layout.zero == 3 && job.training.master_weights == MasterWeights::fp32 &&
                                !job.training.offloads_optimizer();
   if (options.stores_only_master) options.sum_type = DataType::fp32;
   // The head's backward pass follows its forward pass at once, so FSDP2 keeps its weights.

@@ -38,6 +38,8 @@ struct MatmulShape {
   int streams = 0;
   /// m is only the mean of the products' rows, so each ends somewhere within a tile.
   bool is_ragged = false;
+  /// The `batch` products are those of a rank's experts.
+  bool is_grouped = false;
 };
 
 /// A flash attention kernel.
@@ -57,6 +59,9 @@ struct AttentionShape {
   int reach = 0;
 };
 
+/// Memory-bound kernels whose speed differs much more between frameworks than that of the rest.
+enum class Specialty : std::uint8_t { none, routing, scan };
+
 struct Roofline {
   Flops flops;
   DataType type = DataType::bf16;
@@ -65,6 +70,7 @@ struct Roofline {
   bool streams = true;
   /// The work is spread over this many kernels.
   int kernels = 1;
+  Specialty specialty = Specialty::none;
 };
 
 /// A copy between device memory and host memory.

@@ -59,6 +59,11 @@ std::string own_attention_kernel(const std::vector<KernelBench>& benches,
       ->first;
 }
 
+/// A backward kernel may add its variant to its forward kernel's name, as in `aiter_v3_atomic32`.
+bool is_part_of(const std::string& implementation, const std::string& own) {
+  return own == implementation || own.starts_with(implementation + "_");
+}
+
 class KernelFit {
  public:
   KernelFit(const std::vector<KernelBench>& benches, KernelFamily family, Costs& costs)
@@ -141,6 +146,8 @@ class KernelFit {
       if (bench.is_published || std::ranges::any_of(bench.timings, is_long_matmul)) {
         keys(bench, {"kernel_overhead", "matmul_efficiency", "matmul_startup", "sustained_rate",
                      "memory_efficiency"});
+        if (bench.is_published && bench.settings.count("cluster.device.multiprocessors") > 0)
+          keys(bench, {"tile_reload_cost", "split_k_recovery"});
       } else {
         keys(bench, {"kernel_overhead"});
       }
@@ -166,7 +173,7 @@ class KernelFit {
     std::optional<int> speed;
     if (is_flash2(first.implementation)) {
       keys(bench, {"flash2_speed"});
-    } else if (first.implementation != own_attention_kernel(benches_, bench.owners.device)) {
+    } else if (!is_part_of(first.implementation, own_attention_kernel(benches_, bench.owners.device))) {
       speed = nuisance("speed", first, bench.is_published ? other_kernel_speed : any_kernel_speed);
     }
     return [=](const KernelMeasurement& timing, Device& device, const Values& values) {

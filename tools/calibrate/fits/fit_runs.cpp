@@ -4,6 +4,8 @@
 #include <cmath>
 
 #include "core/parallel.h"
+#include "tools/calibrate/fits/surrogate.h"
+#include "scenario/config/read_framework.h"
 
 namespace stepcast {
 namespace {
@@ -30,34 +32,72 @@ struct FreeKey {
   std::optional<double> spread;
 };
 
-/// The keys that this run's time depends on, and that runs can tell about.
-std::vector<FreeKey> time_keys(const Scenario& scenario, bool one_site) {
+std::vector<FreeKey> applying(std::initializer_list<std::pair<bool, FreeKey>> keys) {
+  std::vector<FreeKey> chosen;
+  for (const auto& [applies, key] : keys) {
+    if (applies) chosen.push_back(key);
+  }
+  return chosen;
+}
+
+bool has_attention_kernel(const Job& job) { return job.framework.attention == AttentionKernel::flash; }
+
+/// The software's keys that this run's time depends on.
+std::vector<FreeKey> software_time_keys(const Scenario& scenario) {
+  const Job& job = scenario.job;
+  const Settings& settings = scenario.settings;
+  const bool launches = scenario.runtime.launch_cost > Duration();
+  const bool has_experts = job.model.has_experts();
+  const ExpertMatmul experts = job.framework.experts.matmul;
+  const bool is_triton = same_name(settings.text("software.attention"), "triton");
+  return applying({
+      {true, {"software.matmul_speed"}},
+      {true, {"software.elementwise_speed"}},
+      {launches, {"software.launch_cost"}},
+      {launches, {"software.pass_overhead"}},
+      {!graphs_whole_step(settings), {"software.step_overhead"}},
+      {is_triton, {"software.triton_speed"}},
+      {!is_triton && has_attention_kernel(job), {"software.flash_speed"}},
+      {launches && has_experts && experts == ExpertMatmul::grouped, {"software.batched_launch_cost"}},
+      {has_experts && (experts == ExpertMatmul::grouped || experts == ExpertMatmul::fused),
+       {"software.grouped_speed"}},
+      {has_experts, {"software.routing_speed"}},
+      {job.model.has_scans(), {"software.scan_speed"}},
+      {job.layout.mesh().ranks() > 1, {"software.overlap_slowdown"}},
+  });
+}
+
+/// The hardware's keys that this run's time depends on, and that runs can tell about.
+std::vector<FreeKey> hardware_time_keys(const Scenario& scenario, bool one_site) {
   const Job& job = scenario.job;
   const int ranks = job.layout.mesh().ranks();
   const int domain = scenario.interconnect.fabric.domain_size;
-  const std::optional<double> correction =
-      one_site ? std::nullopt : std::optional(correction_spread);
-  std::vector<FreeKey> keys{{"cluster.device.sustained_rate", correction},
-                            {"software.matmul_speed"},
-                            {"software.elementwise_speed"},
-                            {"software.launch_cost"},
-                            {"software.pass_overhead"},
-                            {"software.step_overhead"}};
-  const auto add_if = [&](bool applies, const FreeKey& free_key) {
-    if (applies) keys.push_back(free_key);
-  };
-  const bool is_triton = same_name(scenario.settings.text("software.attention"), "triton");
-  add_if(is_triton, {"software.triton_speed"});
-  add_if(!is_triton && job.framework.attention == AttentionKernel::flash, {"software.flash_speed"});
-  add_if(job.training.recipe.has_value(), {"cluster.device.fp8_speed"});
-  add_if(job.model.has_experts() && job.framework.experts.matmul == ExpertMatmul::grouped,
-         {"software.batched_launch_cost"});
-  add_if(ranks > 1, {"software.overlap_slowdown"});
-  add_if(ranks > 1, {"cluster.device.speed_spread"});
-  add_if(one_site, {"cluster.device.kernel_overhead", 1});
-  add_if(one_site && ranks > 1 && domain > 1, {"cluster.scale_up.efficiency", 0.15});
-  add_if(ranks > domain, {"cluster.scale_out.efficiency", correction});
+  const bool has_flash = !one_site && has_attention_kernel(job);
+  return applying({
+      {true, {"cluster.device.sustained_rate"}},
+      {!one_site, {"cluster.device.matmul_efficiency"}},
+      {job.training.recipe.has_value(), {"cluster.device.fp8_speed"}},
+      {job.training.matmul_type() == DataType::fp4, {"cluster.device.fp4_speed"}},
+      {has_flash, {"cluster.device.attention_efficiency"}},
+      {has_flash && runs_flash2(scenario.settings), {"cluster.device.flash2_speed"}},
+      {!one_site, {"cluster.device.stream_efficiency", 0.1}},
+      {!one_site && scenario.runtime.launch_cost > Duration(), {"cluster.device.host_speed"}},
+      {ranks > 1, {"cluster.device.speed_spread"}},
+      {one_site, {"cluster.device.kernel_overhead", 1}},
+      {ranks > 1 && domain > 1, {"cluster.scale_up.efficiency", 0.15}},
+      {ranks > domain, {"cluster.scale_out.efficiency", one_site ? std::nullopt : std::optional(0.3)}},
+  });
+}
+
+std::vector<FreeKey> time_keys(const Scenario& scenario, bool one_site) {
+  std::vector<FreeKey> keys = hardware_time_keys(scenario, one_site);
+  std::ranges::copy(software_time_keys(scenario), std::back_inserter(keys));
   return keys;
+}
+
+/// Where these have been timed, runs have nothing to add.
+bool is_settled_by_timings(std::string_view key) {
+  return key == "cluster.device.matmul_efficiency" || key == "cluster.scale_up.efficiency";
 }
 
 /// Runs can't tell slow software from a slow device, so one of the two keys stays fixed: the
@@ -111,6 +151,11 @@ Values memory_errors(const MeasuredRun& run, const Footprints& stages,
     const std::optional<int> stage = measured_stage(run, length(reserved));
     errors.push_back(std::log(in_gib(stage ? reserved[*stage] : most) / *run.reserved_gib));
   }
+  if (run.total_gib) {
+    const std::optional<int> stage = measured_stage(run, length(reserved));
+    const Bytes total = (stage ? reserved[*stage] : most) + overheads.runtime;
+    errors.push_back(std::log(in_gib(total) / *run.total_gib));
+  }
   return errors;
 }
 
@@ -123,11 +168,12 @@ RunFit::RunFit(std::vector<OwnedRun> runs, bool one_site, Costs& costs)
       times_{Unknowns(costs)},
       memory_{Unknowns(costs)} {
   find_unknowns(one_site);
+  times_.unknowns.add_followers();
   for_each_index(length(runs_), [&](int index) {
     before_[index] = compare_run(*runs_[index].run, settings(index));
     if (!before_[index].refusal.empty()) throw InputError(before_[index].refusal);
   });
-  fit_times();
+  fit_times(one_site);
   fit_memory(one_site ? max_verdict_error : HUGE_VAL);
 }
 
@@ -150,7 +196,10 @@ void RunFit::find_unknowns(bool one_site) {
       if (!run->step_seconds || (one_site && costs_.is_fitted(owners, key))) continue;
       if (one_site && std::string_view(key) == fixed_matmul_key({run, owners}, scenario, costs_))
         continue;
-      of_time.push_back(times_.unknowns.key(owners, key, run->settings, spread));
+      const bool is_timed = std::string_view(key).starts_with("cluster.") && costs_.is_fitted(owners, key);
+      if (is_timed && is_settled_by_timings(key)) continue;
+      of_time.push_back(
+          times_.unknowns.key(owners, key, run->settings, is_timed ? correction_spread : spread));
       if (one_site)
         adapt_to_site(key, costs_.applied(run->settings, owners),
                       times_.unknowns.at(of_time.back()));
@@ -178,7 +227,7 @@ Values RunFit::weights() const {
   return all;
 }
 
-void RunFit::fit_times() {
+void RunFit::fit_times(bool one_site) {
   const Values weight = weights();
   std::vector<Term> terms;
   for (int index = 0; index < length(runs_); ++index) {
@@ -187,11 +236,20 @@ void RunFit::fit_times() {
       if (!measured) return {};
       const Scenario scenario =
           read_scenario(times_.unknowns.applied(base, times_.indices[index], values));
-      return {std::log(simulate(scenario).step_seconds / *measured)};
+      return {std::log(simulate(scenario, {}, &lowerings_).step_seconds / *measured)};
     };
     terms.push_back({times_.indices[index], errors, weight[index]});
   }
-  times_.solver = std::make_unique<Solver>(times_.unknowns.all(), std::move(terms));
+  if (one_site) {
+    times_.solver = std::make_unique<Solver>(times_.unknowns.all(), std::move(terms));
+  } else {
+    // The priors don't depend on today's presets, but those are likely to be near the solution.
+    Values start;
+    for (const Unknown& unknown : times_.unknowns.all()) start.push_back(unknown.prior);
+    for (int index = 0; index < length(runs_); ++index)
+      times_.unknowns.read(runs_[index].run->settings, times_.indices[index], start);
+    times_.solver = solver_on_surrogates(times_.unknowns.all(), terms, start);
+  }
   times_.unknowns.keep(solve_identifiable(*times_.solver, {}, true));
 }
 

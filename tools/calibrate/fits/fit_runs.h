@@ -4,6 +4,7 @@
 
 #include "tools/calibrate/costs.h"
 #include "tools/calibrate/validation/runs.h"
+#include "scenario/lowering_cache.h"
 
 namespace stepcast {
 
@@ -38,13 +39,14 @@ class RunFit {
 
   void find_unknowns(bool one_site);
   [[nodiscard]] std::vector<double> weights() const;
-  void fit_times();
+  void fit_times(bool one_site);
   /// A run whose out-of-memory verdict is wrong by more than `farthest` doesn't move the fit.
   void fit_memory(double farthest);
 
   std::vector<OwnedRun> runs_;
   Costs& costs_;
   std::vector<Comparison> before_;
+  LoweringCache lowerings_;
   Part times_;
   Part memory_;
 };

@@ -5,6 +5,7 @@
 #include <ceres/loss_function.h>
 #include <ceres/normal_prior.h>
 #include <ceres/problem.h>
+#include <ceres/sized_cost_function.h>
 #include <ceres/solver.h>
 
 #include <algorithm>
@@ -56,6 +57,24 @@ class Residual final : public ceres::CostFunction {
   int row_;
 };
 
+/// A normal prior on the difference between two parameters.
+class RelativePrior final : public ceres::SizedCostFunction<1, 1, 1> {
+ public:
+  explicit RelativePrior(double spread) : spread_(spread) {}
+
+  bool Evaluate(const double* const* parameters, double* residual,
+                double** jacobians) const override {
+    *residual = (*parameters[0] - *parameters[1]) / spread_;
+    for (int own = 0; jacobians != nullptr && own < 2; ++own) {
+      if (jacobians[own] != nullptr) *jacobians[own] = (own == 0 ? 1 : -1) / spread_;
+    }
+    return true;
+  }
+
+ private:
+  double spread_;
+};
+
 }  // namespace
 
 /// One fit. Its parameters are log(value / prior), and it evaluates all terms in parallel.
@@ -66,6 +85,8 @@ class Solver::Problem final : ceres::EvaluationCallback {
     for (int index = 0; index < length(logs_); ++index) {
       problem_.AddParameterBlock(&logs_[index], 1);
       problem_.SetParameterBlockConstant(&logs_[index]);
+    }
+    for (int index = 0; index < length(logs_); ++index) {
       if (unknown(index).spread > 0 && (held.empty() || !held[index])) set_free(index);
     }
     PrepareForEvaluation(false, true);
@@ -114,6 +135,11 @@ class Solver::Problem final : ceres::EvaluationCallback {
     problem_.SetParameterBlockVariable(&logs_[index]);
     problem_.SetParameterLowerBound(&logs_[index], 0, lower(index));
     problem_.SetParameterUpperBound(&logs_[index], 0, upper(index));
+    if (const std::optional<int> parent = unknown(index).parent) {
+      problem_.AddResidualBlock(new RelativePrior(unknown(index).spread), nullptr, &logs_[index],
+                                &logs_[*parent]);
+      return;
+    }
     problem_.AddResidualBlock(
         new ceres::NormalPrior(ceres::Matrix::Constant(1, 1, 1 / unknown(index).spread),
                                ceres::Vector::Zero(1)),
@@ -188,8 +214,11 @@ class Solver::Problem final : ceres::EvaluationCallback {
 
   void minimize() {
     constexpr int max_active_sets = 6;
+    constexpr int max_dense_unknowns = 40;
     ceres::Solver::Options options;
-    options.linear_solver_type = ceres::DENSE_NORMAL_CHOLESKY;
+    // With many unknowns each measurement depends on few of them, which suits Ceres's default.
+    if (length(free_) <= max_dense_unknowns)
+      options.linear_solver_type = ceres::DENSE_NORMAL_CHOLESKY;
     options.logging_type = ceres::SILENT;
     options.function_tolerance = 1e-5;
     options.initial_trust_region_radius = 10;

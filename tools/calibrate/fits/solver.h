@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <optional>
 #include <vector>
 
 namespace stepcast {
@@ -22,6 +23,8 @@ struct Unknown {
   /// Its effect is not smooth, so a local minimum is tested against distant values.
   bool needs_probes = false;
   Identification identification = Identification::none;
+  /// If set, the prior moves along with that unknown, by the same factor.
+  std::optional<int> parent;
 };
 
 /// Some measurements that depend on the same few unknowns.

@@ -11,7 +11,6 @@
 #include "core/suggestion.h"
 #include "scenario/config/document.h"
 #include "scenario/config/schema.h"
-#include "scenario/config/unbuilt.h"
 #include "tools/calibrate/measured/skipped_rows.h"
 #include "tools/frameworks/megatron/log.h"
 #include "tools/frameworks/megatron/log_figures.h"
@@ -121,13 +120,6 @@ MeasuredRun read_run(const CsvTable& table, const Row& row, const RunSelection& 
   return run;
 }
 
-bool needs_unbuilt_part(const CsvTable& table, const Row& row) {
-  return std::ranges::any_of(table.columns(), [&](const std::string& column) {
-    return row.gives(column) && (is_unbuilt_key(column) || (column.ends_with(".base") &&
-                                                            is_unbuilt_preset(row.text(column))));
-  });
-}
-
 std::vector<std::string> measured_columns() {
   std::vector<std::string> known = run_table_columns();
   known.emplace_back("measured.memory_stage");
@@ -205,7 +197,6 @@ std::vector<MeasuredRun> read_runs(const CsvTable& table, const RunSelection& se
   warn_of_ignored_columns(table, warnings);
   std::vector<MeasuredRun> runs;
   std::vector<Location> unmeasured;
-  std::vector<Location> unbuilt;
   std::set<std::string> suites;
   std::set<std::string> trusts{"all"};
   for (const Row& row : table.rows()) {
@@ -216,8 +207,6 @@ std::vector<MeasuredRun> read_runs(const CsvTable& table, const RunSelection& se
     const bool is_chosen = same_name(selection.trust, "all") || same_name(selection.trust, trust);
     if (is_chosen && !has_any_figure(row))
       unmeasured.push_back(row.where());
-    else if (is_chosen && needs_unbuilt_part(table, row))
-      unbuilt.push_back(row.where());
     else if (is_chosen)
       runs.push_back(read_run(table, row, selection));
     else if (is_first && trust != "good" && trust != "rough")
@@ -233,10 +222,6 @@ std::vector<MeasuredRun> read_runs(const CsvTable& table, const RunSelection& se
                                  excerpt(one_of({suites.begin(), suites.end()}), 200)));
   }
   warn_of_skipped_rows(unmeasured, "the row has no measured figure", warnings);
-  warn_of_skipped_rows(unbuilt, "the row names a preset or a key that is not built yet", warnings);
-  if (runs.empty() && !unbuilt.empty())
-    throw InputError(unbuilt.front(),
-                     "every chosen row names a preset or a key that is not built yet.");
   if (runs.empty() && unmeasured.empty()) {
     throw InputError({table.source()},
                      fmt::format("none of the chosen rows has the trust '{}'. Give --trust {}.",

@@ -64,7 +64,8 @@ Record comparison_record(const Comparison& one) {
           {"reason", one.refusal},
           cell("measured_allocated_gib", run.allocated_gib),
           predicted("allocated_gib", one.allocated_gib),
-          cell("allocated_error_percent", one.allocated_error(), 100)};
+          cell("allocated_error_percent", one.allocated_error(), 100),
+ {"group", run.group}};
 }
 
 std::vector<Record> comparison_rows(const Validation& validation) {
@@ -93,6 +94,13 @@ std::string scores_text(const std::string& heading, const std::map<std::string, 
   for (const auto& [label, score] : scores)
     text += score_line(label.empty() ? "(none)" : excerpt(label), score);
   if (scores.size() > 1) text += score_line("mean over " + lowercase(heading) + "s", mean);
+  return text;
+}
+
+std::string left_out_text(const std::string& title, const Validation& runs) {
+  if (runs.suites.size() <= 1) return "";
+  std::string text = '\n' + title + '\n' + scores_text("Suite", runs.suites, runs.overall);
+  if (!runs.groups.empty()) text += '\n' + scores_text("Group", runs.groups, runs.over_groups);
   return text;
 }
 
@@ -204,14 +212,19 @@ Report calibration_report(const Calibration& calibration) {
     text += line(fmt::format("{} ({})", each.what, each.statistic), with_commas(each.count),
                  percent(each.before), percent(each.after), percent(each.held_out));
   }
-  if (calibration.left_out.suites.size() > 1)
-    text += "\nWith each model left out of the fit\n" +
-            scores_text("Suite", calibration.left_out.suites, calibration.left_out.overall);
-  return {.tables = {errors,
-                     costs,
-                     score_table("left_out_suites", "suite", calibration.left_out.suites),
-                     {"left_out_runs", comparison_rows(calibration.left_out)}},
-          .text = {text}};
+Report report{.tables = {errors, costs,
+                           score_table("left_out_suites", "suite", calibration.left_out.suites),
+                           {"left_out_runs", comparison_rows(calibration.left_out)}}};
+  text += left_out_text("With each model left out of the fit", calibration.left_out);
+  if (!calibration.unseen_devices.comparisons.empty()) {
+    text += left_out_text("With no run of the device in the fit", calibration.unseen_devices);
+    text += left_out_text("With only the device's data sheet", calibration.by_data_sheet);
+    report.tables.push_back({"fitted_runs", comparison_rows(calibration.fitted)});
+    report.tables.push_back({"unseen_device_runs", comparison_rows(calibration.unseen_devices)});
+    report.tables.push_back({"data_sheet_runs", comparison_rows(calibration.by_data_sheet)});
+  }
+  report.text = {text};
+  return report;
 }
 
 }  // namespace stepcast

@@ -71,24 +71,6 @@ std::vector<std::string> work_of(const MeasuredRun& run) {
   return work;
 }
 
-std::vector<double> ratio_errors(const std::vector<Comparison>& comparisons) {
-  std::map<std::vector<std::string>, std::vector<std::pair<std::string, double>>> earlier;
-  std::vector<double> errors;
-  for (const Comparison& one : comparisons) {
-    const std::optional<double> error = one.time_error();
-    // Without a name, nothing says that two runs are of one model.
-    if (!error || !one.run->settings.has("name")) continue;
-    const std::string& cluster = one.run->settings.text("cluster.name");
-    auto& alike = earlier[work_of(*one.run)];
-    for (const auto& [other_cluster, other] : alike) {
-      if (other_cluster != cluster)
-        errors.push_back((1 + std::max(*error, other)) / (1 + std::min(*error, other)) - 1);
-    }
-    alike.emplace_back(cluster, *error);
-  }
-  return errors;
-}
-
 Bytes memory_of_kind(const PeakMemory& peak, std::string_view kind) {
   if (kind == "allocated") return peak.live.use.total();
   return kind == "reserved" ? peak.reserved : peak.total;
@@ -135,6 +117,23 @@ Comparison compare_run(const MeasuredRun& run, const Settings& settings) {
   }
 }
 
+std::vector<std::pair<double, double>> errors_on_same_work(const std::vector<Comparison>& comparisons) {
+  std::map<std::vector<std::string>, std::vector<std::pair<std::string, double>>> earlier;
+  std::vector<std::pair<double, double>> pairs;
+  for (const Comparison& one : comparisons) {
+    const std::optional<double> error = one.time_error();
+    // Without a name, nothing says that two runs are of one model.
+    if (!error || !one.run->settings.has("name")) continue;
+    const std::string& cluster = one.run->settings.text("cluster.name");
+    auto& alike = earlier[work_of(*one.run)];
+    for (const auto& [other_cluster, other] : alike) {
+      if (other_cluster != cluster) pairs.emplace_back(std::minmax(*error, other));
+    }
+    alike.emplace_back(cluster, *error);
+  }
+  return pairs;
+}
+
 Validation score(std::vector<Comparison> comparisons) {
   Validation validation{std::move(comparisons)};
   std::map<std::string, Group> suites;
@@ -156,7 +155,8 @@ Validation score(std::vector<Comparison> comparisons) {
   for (const auto& [name, group] : groups) validation.groups[name] = score_suite(group);
   validation.overall = mean_score(validation.suites);
   validation.over_groups = mean_score(validation.groups);
-  validation.ratio_errors = ratio_errors(validation.comparisons);
+  for (const auto& [lower, higher] : errors_on_same_work(validation.comparisons))
+    validation.ratio_errors.push_back((1 + higher) / (1 + lower) - 1);
   return validation;
 }
 

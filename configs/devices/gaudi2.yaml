@@ -1,0 +1,22 @@
+# Data sheet: stas00/ml-engineering, compute/accelerator (CC BY-SA 4.0).
+name: Gaudi 2
+memory: 96 GiB  # nominal
+memory_bandwidth: 2460 GB/s
+power: 600 W
+host_bandwidth: 32 GB/s  # PCIe 4 x16, nominal
+flops: {bf16: 432 TFLOP/s, fp8: 865 TFLOP/s}
+transposed_operands: true
+
+# Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
+host_speed: 1  # no measurement moved it
+kernel_overhead: 3 us  # no measurement moved it
+matmul_efficiency: 0.916
+matmul_startup: 122
+sustained_rate: 0.811
+speed_spread: 0.00979
+fp8_speed: 1.05
+memory_efficiency: 0.75  # no measurement moved it
+stream_efficiency: 0.857
+attention_efficiency: 0.767
+flash2_speed: 0.826
+measured_rates: 432/865 TFLOP/s and 2460 GB/s

@@ -1,0 +1,30 @@
+# One GPU. Data sheet: stas00/ml-engineering, compute/accelerator (CC BY-SA 4.0); ai-dynamo/aiconfigurator, gb300.yaml.
+name: GB300
+like: gb200
+memory: 276.5 GiB  # the total capacity in PyTorch's out-of-memory messages
+memory_bandwidth: 8000 GB/s
+power: 1400 W
+host_bandwidth: 225 GB/s  # NVLink-C2C, nominal: a Grace's 450 GB/s each way serves two GPUs
+flops: {fp32: 80 TFLOP/s, fp16: 2500 TFLOP/s, bf16: 2500 TFLOP/s, fp8: 5000 TFLOP/s, fp4: 15000 TFLOP/s}
+compute_capability: 10.3
+multiprocessors: 152  # assumed: as on the GB200
+flash2_speed: 0.4  # assumed: no timing of FlashAttention-2 on Blackwell is at hand
+
+# Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
+host_speed: 0.826
+split_k_recovery: 0.548
+tile_reload_cost: 0.109
+kernel_overhead: 2.55 us
+matmul_efficiency: 0.818
+matmul_startup: 86.6
+sustained_rate: 0.76
+speed_spread: 0.00703
+fp8_speed: 1.11
+fp4_speed: 0.682
+memory_efficiency: 0.713
+stream_efficiency: 0.713
+attention_efficiency: 0.986
+attention_softmax: 72.8
+attention_startup: 2.25
+attention_backward_speed: 0.598
+measured_rates: 80/2500/2500/5000 TFLOP/s and 8000 GB/s

@@ -1,0 +1,29 @@
+# Data sheet: stas00/ml-engineering, compute/accelerator (CC BY-SA 4.0); AMD-AGI/Primus, pull request 855, for the compute units.
+name: MI355X
+like: mi325x
+memory: 287.98 GiB  # the total capacity in PyTorch's out-of-memory messages
+memory_bandwidth: 8000 GB/s
+power: 1400 W
+host_bandwidth: 64 GB/s  # PCIe 5 x16, nominal
+flops: {fp32: 157.3 TFLOP/s, fp16: 2500 TFLOP/s, bf16: 2500 TFLOP/s, fp8: 5000 TFLOP/s, fp4: 10100 TFLOP/s}
+block_scaling: true
+multiprocessors: 256
+tiles: [256x256, 256x224, 256x192, 256x128, 128x256, 128x128, 128x64, 64x64]  # among hipBLASLt's macro tiles
+
+# Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
+host_speed: 0.989
+split_k_recovery: 0.187
+tile_reload_cost: 0.479
+kernel_overhead: 2.42 us
+matmul_efficiency: 0.521
+matmul_startup: 369
+sustained_rate: 0.996
+speed_spread: 0.0213
+fp8_speed: 0.94
+memory_efficiency: 0.49
+stream_efficiency: 0.883
+attention_efficiency: 0.773
+attention_softmax: 79.2
+attention_startup: 2.78
+attention_backward_speed: 0.718
+measured_rates: 157.3/2500/2500/5000 TFLOP/s and 8000 GB/s

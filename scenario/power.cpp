@@ -1,0 +1,84 @@
+#include "scenario/power.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "scenario/config/schema.h"
+
+namespace stepcast {
+namespace {
+
+constexpr const char* rated_key = "cluster.device.power";
+constexpr const char* limit_key = "cluster.device.power_limit";
+
+/// A chip's sustained speed grows with this power of its watts: the MI325X is the MI300X at 1,000 W
+/// in place of 750, and its best matmul reaches 785 TFLOP/s in place of 668.
+constexpr double power_exponent = 0.56;
+/// The H100, against which a data sheet is measured.
+constexpr double reference_peak = 989e12;
+constexpr double reference_watts = 700;
+/// Without a power, it is taken to grow with this power of the peak, as from the H100 to the B200.
+constexpr double usual_growth_of_power = 0.45;
+
+std::optional<double> magnitude_in(const Settings::Map& values, const char* key) {
+  const auto given = values.find(key);
+  if (given == values.end()) return std::nullopt;
+  return at_location(given->second.where, [&] {
+    check_value(*find_key(key), given->second.text);
+    return parse_magnitude(find_key(key)->type.kind, given->second.text);
+  });
+}
+
+/// The 16-bit peak, as a multiple of the reference's.
+double peak_of(const Settings::Map& values) {
+  return std::max(magnitude_in(values, "cluster.device.flops.bf16").value_or(0),
+                  magnitude_in(values, "cluster.device.flops.fp16").value_or(0)) /
+         reference_peak;
+}
+
+}  // namespace
+
+double speed_under_power_limit(const Settings& settings) {
+  const std::optional<double> limit = magnitude_in(settings.values(), limit_key);
+  if (!limit) return 1;
+  const std::optional<double> rated = magnitude_in(settings.values(), rated_key);
+  if (!rated) {
+    throw settings.error({limit_key}, fmt::format("{} needs the device's rated power. Add {}.",
+                                                  limit_key, rated_key));
+  }
+  if (*limit > *rated) {
+    throw settings.error(
+        {limit_key, rated_key},
+        fmt::format("{} is {}, but the device is rated for only {}. Lower the limit.", limit_key,
+                    settings.text(limit_key), settings.text(rated_key)));
+  }
+  return std::pow(*limit / *rated, power_exponent);
+}
+
+std::optional<double> device_watts(const Settings& settings) {
+  return magnitude_in(settings.values(), settings.has(limit_key) ? limit_key : rated_key);
+}
+
+std::optional<double> sustained_rate_of_data_sheet(const Settings::Map& values) {
+  const double peak = peak_of(values);
+  if (peak == 0) return std::nullopt;
+  double power = magnitude_in(values, rated_key).value_or(0) / reference_watts;
+  if (power == 0) power = std::pow(peak, usual_growth_of_power);
+  const Key& key = *find_key("cluster.device.sustained_rate");
+  const double usual = parse_number(key.fallback);
+  return std::clamp(usual * std::pow(power / peak, power_exponent),
+                    parse_number(key.fit.value().min), usual);
+}
+
+double sustained_ratio(const Settings::Map& device, const Settings::Map& relative) {
+  if (peak_of(device) == 0) return 1;
+  if (device.contains(rated_key) && relative.contains(rated_key))
+    return *sustained_rate_of_data_sheet(device) / sustained_rate_of_data_sheet(relative).value();
+  // Without both powers, only a higher peak counts against it, and a lower one earns nothing.
+  const double growth = std::max(1.0, peak_of(device) / peak_of(relative));
+  return std::pow(growth, (usual_growth_of_power - 1) * power_exponent);
+}
+
+}  // namespace stepcast
