@@ -22,7 +22,7 @@ inline Keys allocator_keys() {
      "The number of freed blocks that stay reserved, each as large as the stage's largest temporary tensor."},
     {"software.allocator_tp_buffers", factor(), "4", used_by::run_and_replay, member<&MemoryOverheads::tp_buffers>, Fit{"0.1", "128", 1.5},
      "The number of buffers that stay reserved if tensor-parallel collectives overlap, each as large as one gathered activation."},
-    {"software.runtime_memory", {Kind::bytes, "0 B", "1024 TiB"}, "2 GiB", used_by::all, member<&MemoryOverheads::runtime>, Fit{"0.5 GiB", "12 GiB", 0.4},
+    {"software.runtime_memory", {Kind::bytes, "0 B", "1024 TiB"}, "2 GiB", used_by::all, member<&MemoryOverheads::runtime>, Fit{"0.1 GiB", "32 GiB", 0.6},
      "The memory that a process holds outside its allocator, for its CUDA context and the communication library's buffers."},
   };
 }

@@ -56,8 +56,11 @@ double expected_maximum(int draws) {
 KernelRates read_kernel_rates(const Settings& settings, int devices) {
   const double capped = speed_under_power_limit(settings);
   if (settings.flag("software.peak_rates")) return {};
+  const auto domains = static_cast<int>(divide_up(devices, settings.count_or("cluster.scale_up.size", 1)));
+  const double of_domains = parse_number(settings.text_or_default("cluster.scale_out.speed_spread"));
   const double slowest =
-      capped / (1 + settings.number("cluster.device.speed_spread") * expected_maximum(devices));
+      capped / (1 + settings.number("cluster.device.speed_spread") * expected_maximum(devices)) /
+      (1 + of_domains * expected_maximum(domains));
   auto rates = settings.read(KernelRates{.tiles = read_tiles(settings)});
   rates.sustained_rate = rates.sustained_rate * settings.number("software.matmul_speed") * slowest;
   rates.attention_efficiency = rates.attention_efficiency * attention_speed(settings) * slowest;

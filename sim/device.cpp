@@ -64,7 +64,7 @@ class KernelTimer {
   Duration operator()(const Roofline& roofline) const {
     return rates_.overhead * (roofline.kernels - 1) +
            with_traffic(
-               matmul_time(roofline.flops, roofline.type), roofline.traffic,
+               matmul_time(roofline.flops, roofline.type), roofline.traffic + Bytes(checked_round(roofline.routed_rows * rates_.routed_row_cost)),
                rates_.stream_efficiency * speed_of(roofline, rates_));
   }
 
@@ -88,7 +88,7 @@ class KernelTimer {
     // In 8 bits only the matmuls get faster, so the softmax equals more of their width.
     const bool is_narrow = is_quantized(shape.type);
     const double width = real(attention_width(shape)) / (is_narrow ? rates_.fp8_speed : 1) +
-                         rates_.attention_softmax * (is_narrow ? 2 : 1);
+                         rates_.attention_softmax * (is_narrow ? 2 : 1) * (shape.backward ? rates_.attention_backward_softmax : 1);
     const double speed = shape.backward ? rates_.attention_backward_speed : 1;
     const FlopRate rate = device_.peak.at(shape.type) * (rates_.attention_efficiency * speed);
     return with_traffic(Flops{2 * scores_of(shape) * width} / rate, shape.traffic,
@@ -144,8 +144,10 @@ Kernel on_documents(Kernel kernel, const DocumentLength& documents) {
 }
 
 Kernel on_share_of_tokens(Kernel kernel, double share) {
-  if (auto* roofline = std::get_if<Roofline>(&kernel))
+  if (auto* roofline = std::get_if<Roofline>(&kernel)) {
     roofline->traffic = roofline->traffic.scaled(share);
+    roofline->routed_rows *= share;
+  }
   if (auto* shape = std::get_if<MatmulShape>(&kernel)) shape->share *= share;
   return kernel;
 }

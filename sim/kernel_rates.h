@@ -37,12 +37,14 @@ struct KernelRates {
   double attention_efficiency = 1;
   double attention_backward_speed = 1;
   double attention_softmax = 0;
+  double attention_backward_softmax = 1;
   double attention_startup = 0;
 
   double memory_efficiency = 1;
   double stream_efficiency = 1;
   double elementwise_speed = 1;
   double routing_speed = 1;
+  double routed_row_cost = 0;
   double scan_speed = 1;
 };
 
@@ -71,11 +73,11 @@ inline Keys kernel_keys() {
      "The share of the peak rate that a matmul's inner loop reaches in a short burst, before the device throttles."},
     {"cluster.device.matmul_startup", number("0", "100000"), "130", uses, member<&KernelRates::matmul_startup>, Fit{"10", "1000", 0.5},
      "The cost of starting and storing a matmul's tile, expressed as this much extra length of the summed dimension k, for 16-bit operands."},
-    {"cluster.device.sustained_rate", efficiency(), "0.8", uses, member<&KernelRates::sustained_rate>, Fit{"0.3", "1", 0.1},
+    {"cluster.device.sustained_rate", efficiency(), "0.8", uses, member<&KernelRates::sustained_rate>, Fit{"0.3", "1", 0.2},
      "The share of their burst speed that matmuls keep under a steady load. The default [follows from the peak and the power](how-it-works/costs.md#devices-without-measurements)."},
     {"cluster.device.speed_spread", number("0", "0.2"), "0.01", uses, Fit{"0.0005", "0.1", 0.8},
      "The relative standard deviation of the sustained speed among devices. A job runs at the speed of its slowest device."},
-    {"cluster.device.fp8_speed", speed(), "0.9", uses, member<&KernelRates::fp8_speed>, Fit{"0.3", "1.2", 0.15},
+    {"cluster.device.fp8_speed", speed(), "0.9", uses, member<&KernelRates::fp8_speed>, Fit{"0.3", "1.4", 0.15},
      "The efficiency of matmuls in fp8 and the other quantized formats, relative to that of 16-bit matmuls."},
     {"cluster.device.fp4_speed", speed(), "1", Presence::hidden_default, uses, member<&KernelRates::fp4_speed>, Fit{"0.3", "1.2", 0.2},
      "The efficiency of matmuls in fp4, relative to that of matmuls in fp8."},
@@ -87,6 +89,8 @@ inline Keys kernel_keys() {
      "The share of the peak rate that the matmuls inside the device's fastest fused attention kernel reach."},
     {"cluster.device.attention_softmax", number("0", "100000"), "80", uses, member<&KernelRates::attention_softmax>, Fit{"10", "400", 0.3},
      "The cost of the softmax in fused attention, expressed as this much extra head width."},
+    {"cluster.device.attention_backward_softmax", factor(), "1", Presence::hidden_default, uses, member<&KernelRates::attention_backward_softmax>, Fit{"1", "6", 0.2, "2.5"},
+     "The cost of the softmax in fused attention's backward pass, as a multiple of `attention_softmax`."},
     {"cluster.device.attention_startup", number("0", "1000"), "2", uses, member<&KernelRates::attention_startup>, Fit{"0.2", "10", 0.5},
      "The cost of starting a row of blocks of attention scores, expressed as this many times 128 extra keys."},
     {"cluster.device.attention_backward_speed", speed(), "0.78", uses, member<&KernelRates::attention_backward_speed>, Fit{"0.3", "1.2", 0.1},

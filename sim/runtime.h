@@ -29,7 +29,7 @@ inline Keys runtime_keys() {
      "The host's time before each forward or backward pass."},
     {"software.step_overhead", delay(), "10 ms", uses, member<&Runtime::step_overhead>, Fit{"0.1 ms", "2 s", 1},
      "The host's time before each training step."},
-    {"software.overlap_slowdown", number("0", "0.99"), "0.2", used_by::all, member<&Runtime::overlap_slowdown>, Fit{"0.02", "0.9", 0.6},
+    {"software.overlap_slowdown", number("0", "0.99"), "0.2", used_by::all, member<&Runtime::overlap_slowdown>, Fit{"0.02", "0.9", 0.25},
      "The share of its speed that a kernel loses while a collective runs on its device."},
   };
 }

@@ -17,10 +17,10 @@ enum class TpHiding : std::uint8_t { none, backward, all };
 template <>
 inline constexpr auto enum_names<TpHiding> = std::array{"none", "backward", "all"};
 
-enum class LossKernel : std::uint8_t { fused, fused_fp32, unfused, chunked };
+enum class LossKernel : std::uint8_t { fused, fused_fp32, unfused, chunked, eager };
 template <>
 inline constexpr auto enum_names<LossKernel> =
-    std::array{"fused", "fused-fp32", "unfused", "chunked"};
+    std::array{"fused", "fused-fp32", "unfused", "chunked", "eager"};
 
 enum class Accumulation : std::uint8_t { fused, separate, buffered };
 template <>
@@ -63,6 +63,7 @@ struct Framework {
   std::int64_t fsdp_queue = 0;
   bool reshards_after_forward = true;
   bool compiles = false;
+  bool compiles_step = false;
   bool scatters_gradients = true;
   std::int64_t gradient_buffer = 0;
   /// Those that it has no kernel of its own for.
@@ -98,12 +99,12 @@ inline Keys framework_keys() {
     {"software.prefetch_layers", count("0", "64"), "", member<&Framework::prefetch_layers>, "With `dp_overlap`, how many layers ahead the weights are gathered."},
     {"software.fusion", flag(), "", member<&Framework::fusion>, "Whether elementwise operators are fused with their neighbours into one kernel."},
     {"software.loss", choice<LossKernel>(), "", member<&Framework::loss>,
-     "The cross-entropy's kernels. `fused` is one kernel on the logits, `fused-fp32` is one on an fp32 copy of them, and `unfused` is five on such a copy. `chunked` computes the logits and a `fused-fp32` loss for an eighth of the tokens at a time."},
+     "The cross-entropy's kernels. `fused` is one kernel on the logits, `fused-fp32` is one on an fp32 copy of them, and `unfused` is five on such a copy. `eager` is PyTorch's own, which also holds two fp32 gradients. `chunked` computes the logits and a `fused-fp32` loss for an eighth of the tokens at a time."},
     {"software.fused_kernels", list(), "", newer,
-     "The operators that have a [kernel of their own](how-it-works/frameworks.md#launches): any of `norm`, `rope`, `router` and `permute`, or `none`. The others run as PyTorch's eager kernels."},
+     "The operators that have a [kernel of their own](how-it-works/frameworks.md#launches): any of `norm`, `rope`, `router`, `permute` and `experts`, or `none`. The others run as PyTorch's eager kernels."},
     {"software.compile", flag(), "false", everyday, Presence::hidden_default, member<&Framework::compiles>,
-     "Whether `torch.compile` fuses the memory-bound operators. It turns on `fusion` and all `fused_kernels`, and fuses an `unfused` loss."},
-    {"software.compiles_step", flag(), "false", Presence::hidden_default, used_by::model_and_replay,
+     "Whether `torch.compile` fuses the memory-bound operators. It turns on `fusion` and all `fused_kernels`, and fuses an `unfused` or `eager` loss."},
+    {"software.compiles_step", flag(), "false", Presence::hidden_default, used_by::model_and_replay, member<&Framework::compiles_step>,
      "Whether the whole step is [compiled into one program](how-it-works/frameworks.md#xla), as by XLA. It implies `compile`, and the host launches no kernel and waits for none."},
     {"software.cuda_graphs", list(), "none", everyday, Presence::hidden_default, used_by::model_and_replay,
      "What [CUDA graphs](how-it-works/frameworks.md#cuda-graphs) capture, so that the host needn't launch it: `none`, each `layer`, the `full` step, or a list of a layer's parts from `attn`, `mamba`, `mlp`, `moe_router`, `moe_preprocess` and `moe`."},
@@ -122,6 +123,8 @@ inline Keys framework_keys() {
      "Whether a [bucket](how-it-works/frameworks.md#buckets), whose gradients are reduced and whose weights are gathered together, holds one layer or `bucket_size` parameters."},
     {"software.bucket_size", count("1", "1e12"), "", member<&Framework::bucket_size>,
      "With `bucketing: by-size`, the number of parameters that fill a bucket. The default is 40 million, or a million for each of the dp x sp ranks if that is more."},
+    {"software.recomputes_unread", flag(), "true", Presence::hidden_default,
+     "Whether `training.recompute: full` runs the whole layer again, as in Megatron. Otherwise it stops once backward has what it reads, as PyTorch's and JAX's checkpoints do."},
     {"software.scatters_gradients", flag(), "true", Presence::hidden_default, member<&Framework::scatters_gradients>,
      "Whether `zero` 1 and 2 reduce-scatter the gradients. Otherwise they all-reduce them and keep their own part, as [DeepSpeed](how-it-works/frameworks.md#deepspeed) does."},
     {"software.gradient_buffer", count("0", "1e12"), "0", Presence::hidden_default, member<&Framework::gradient_buffer>,

@@ -39,6 +39,12 @@ struct Job {
   }
   /// The same job on one device, as a single micro-batch. The vocabulary keeps its padding.
   [[nodiscard]] Job unsharded() const;
+
+  /// In a pipeline, FSDP2 keeps the weights gathered and reduces only after the last micro-batch
+  /// (torch/distributed/pipelining/stage.py), which is level 1.
+  [[nodiscard]] int zero_in_effect() const {
+    return layout.zero == 3 && layout.pp > 1 && framework.fsdp == FsdpKind::fsdp2 ? 1 : layout.zero;
+  }
   bool operator==(const Job&) const = default;
 };
 

@@ -48,9 +48,9 @@ inline constexpr auto enum_names<GraphPart> =
     std::array{"attn", "mamba", "mlp", "moe_router", "moe_preprocess", "moe"};
 
 /// Operators that some frameworks run as a kernel of their own, and others as many eager ones.
-enum class FusedKernel : std::uint8_t { norm, rope, router, permute, always };
+enum class FusedKernel : std::uint8_t { norm, rope, router, permute, experts, always };
 template <>
-inline constexpr auto enum_names<FusedKernel> = std::array{"norm", "rope", "router", "permute"};
+inline constexpr auto enum_names<FusedKernel> = std::array{"norm", "rope", "router", "permute", "experts"};
 
 /// The kernels that one operator takes. docs/how-it-works/frameworks.md lists what they are.
 struct KernelCount {

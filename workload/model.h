@@ -108,6 +108,8 @@ struct Model {
   bool mtp_shared = false;
   /// The copies of the residual stream that hyper-connections mix.
   int residual_streams = 1;
+  /// The limit on the inputs of a gated activation.
+  std::optional<double> glu_clamp;
   bool embedding_norm = false;
   /// If above 0, tanh keeps the logits within this.
   double logit_softcap = 0;

@@ -86,7 +86,7 @@ std::array<ActivationPolicy, 2> activation_policies(const Training& training) {
     // With lists of tensors, only what backward reads is computed again, as under JAX's remat.
     const bool names_tensors =
         !training.saved_tensors.empty() || !training.offloaded_tensors.empty();
-    recomputed.push_back({"*", Retention::recompute, !names_tensors});
+    recomputed.push_back({"*", Retention::recompute, !names_tensors && training.recomputes_unread});
   }
   if (training.offloads_layers()) {
     for (ActivationPolicy* policy : {&recomputed, &kept})

@@ -121,6 +121,8 @@ struct Training {
   /// A step takes one new token of each sequence.
   bool decodes = false;
   /// The lists that spell a policy beside `recompute` and `offload`, by the names in policies.h.
+  /// Full recomputation also repeats the operators whose results backward never reads.
+  bool recomputes_unread = true;
   std::vector<std::string> recompute_modules{"core_attn"};
   std::vector<std::string> saved_tensors;
   std::vector<std::string> offloaded_tensors;

@@ -7,8 +7,8 @@ scale_out: {topology: switch, bandwidth: 200 Gb/s, latency: 5 us}
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
 collective_overhead: 10.1 us
-scale_up.latency: 0.673 us
-scale_up.efficiency: 0.867
-scale_up.fill: 0.886
-scale_up.copy_cost: 0.616
-scale_out.efficiency: 0.98
+scale_up.latency: 0.671 us
+scale_up.efficiency: 0.868
+scale_up.fill: 0.881
+scale_up.copy_cost: 0.619
+scale_out.efficiency: 0.964

@@ -7,12 +7,12 @@ scale_out: {topology: switch, bandwidth: 400 Gb/s}
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
 collective_overhead: 4.72 us
-scale_up.latency: 1.44 us
-scale_up.efficiency: 0.787
+scale_up.latency: 1.36 us
+scale_up.efficiency: 0.779
 scale_up.fill: 0.316
-scale_up.copy_cost: 0.733
-scale_out.latency: 4.77 us
-scale_out.efficiency: 0.947
-scale_out.overhead: 6.83 us
-scale_out.fill: 0.199
-scale_out.tree_speed: 0.562
+scale_up.copy_cost: 0.729
+scale_out.latency: 4.8 us
+scale_out.efficiency: 0.951
+scale_out.overhead: 7.01 us
+scale_out.fill: 0.214
+scale_out.tree_speed: 0.553

@@ -10,18 +10,19 @@ multiprocessors: 108
 stream_efficiency: 0.83  # a triad at 1700 GB/s (Azure/AI-benchmarking-guide)
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
-host_speed: 0.988
-split_k_recovery: 0.345
-tile_reload_cost: 0.176
-kernel_overhead: 4.26 us
-matmul_efficiency: 0.908
-matmul_startup: 179
-sustained_rate: 0.874
-speed_spread: 0.0107
-memory_efficiency: 0.656
-attention_efficiency: 0.855
-attention_softmax: 76.2
-attention_startup: 0.437
-attention_backward_speed: 0.83
-flash2_speed: 0.93
+host_speed: 1  # no measurement moved it
+split_k_recovery: 0.289
+tile_reload_cost: 0.201
+kernel_overhead: 4.47 us
+matmul_efficiency: 0.915
+matmul_startup: 183
+sustained_rate: 0.881
+speed_spread: 0.00977
+memory_efficiency: 0.687
+attention_efficiency: 0.833
+attention_softmax: 66.3
+attention_backward_softmax: 2.17
+attention_startup: 0.466
+attention_backward_speed: 0.872
+flash2_speed: 1  # no measurement moved it
 measured_rates: 19.5/312/312 TFLOP/s and 2039 GB/s

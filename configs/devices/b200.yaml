@@ -11,20 +11,21 @@ multiprocessors: 148
 flash2_speed: 0.4  # assumed: no timing of FlashAttention-2 on Blackwell is at hand
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
-host_speed: 0.896
-split_k_recovery: 0.586
-tile_reload_cost: 0.0977
-kernel_overhead: 2.32 us
-matmul_efficiency: 0.734
-matmul_startup: 98.9
-sustained_rate: 0.614
-speed_spread: 0.00769
-fp8_speed: 1.18
-fp4_speed: 0.822
-memory_efficiency: 0.661
-stream_efficiency: 0.797
-attention_efficiency: 0.795
-attention_softmax: 136
+host_speed: 0.872
+split_k_recovery: 0.635
+tile_reload_cost: 0.0563
+kernel_overhead: 2.33 us
+matmul_efficiency: 0.716
+matmul_startup: 49.7
+sustained_rate: 0.652
+speed_spread: 0.00895
+fp8_speed: 1.12
+fp4_speed: 0.867
+memory_efficiency: 0.672
+stream_efficiency: 0.85
+attention_efficiency: 0.832
+attention_softmax: 135
+attention_backward_softmax: 1.96
 attention_startup: 2.14
-attention_backward_speed: 0.654
+attention_backward_speed: 0.72
 measured_rates: 80/2250/2250/4500 TFLOP/s and 7700 GB/s

@@ -12,12 +12,12 @@ multiprocessors: 148  # assumed: as on the B200
 flash2_speed: 0.4  # assumed: no timing of FlashAttention-2 on Blackwell is at hand
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
-split_k_recovery: 0.466
-tile_reload_cost: 0.0859
-kernel_overhead: 2.33 us
-matmul_efficiency: 0.836
-matmul_startup: 88.2
-sustained_rate: 0.692
-fp8_speed: 1.07
-memory_efficiency: 0.706
+split_k_recovery: 0.569
+tile_reload_cost: 0.0593
+kernel_overhead: 2.51 us
+matmul_efficiency: 0.821
+matmul_startup: 53
+sustained_rate: 0.705
+fp8_speed: 1
+memory_efficiency: 0.716
 measured_rates: 80/2250/2250/4500 TFLOP/s and 7750 GB/s

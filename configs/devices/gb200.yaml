@@ -11,20 +11,21 @@ multiprocessors: 152
 flash2_speed: 0.4  # assumed: no timing of FlashAttention-2 on Blackwell is at hand
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
-host_speed: 0.847
-split_k_recovery: 0.545
-tile_reload_cost: 0.0931
-kernel_overhead: 2.5 us
-matmul_efficiency: 0.743
-matmul_startup: 94.2
-sustained_rate: 0.683
-speed_spread: 0.00706
-fp8_speed: 1.02
-fp4_speed: 0.832
-memory_efficiency: 0.718
-stream_efficiency: 0.747
-attention_efficiency: 0.894
-attention_softmax: 94.1
+host_speed: 0.854
+split_k_recovery: 0.651
+tile_reload_cost: 0.0469
+kernel_overhead: 2.76 us
+matmul_efficiency: 0.724
+matmul_startup: 51.4
+sustained_rate: 0.705
+speed_spread: 0.00884
+fp8_speed: 1.01
+fp4_speed: 0.846
+memory_efficiency: 0.713
+stream_efficiency: 0.824
+attention_efficiency: 0.891
+attention_softmax: 97.1
+attention_backward_softmax: 1.98
 attention_startup: 2.17
-attention_backward_speed: 0.616
+attention_backward_speed: 0.676
 measured_rates: 80/2500/2500/5000 TFLOP/s and 8000 GB/s

@@ -11,20 +11,21 @@ multiprocessors: 152  # assumed: as on the GB200
 flash2_speed: 0.4  # assumed: no timing of FlashAttention-2 on Blackwell is at hand
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
-host_speed: 0.826
-split_k_recovery: 0.548
-tile_reload_cost: 0.109
-kernel_overhead: 2.55 us
-matmul_efficiency: 0.818
-matmul_startup: 86.6
-sustained_rate: 0.76
-speed_spread: 0.00703
-fp8_speed: 1.11
-fp4_speed: 0.682
-memory_efficiency: 0.713
-stream_efficiency: 0.713
-attention_efficiency: 0.986
-attention_softmax: 72.8
-attention_startup: 2.25
-attention_backward_speed: 0.598
+host_speed: 0.848
+split_k_recovery: 0.616
+tile_reload_cost: 0.0516
+kernel_overhead: 2.87 us
+matmul_efficiency: 0.805
+matmul_startup: 49.1
+sustained_rate: 0.776
+speed_spread: 0.00869
+fp8_speed: 1.05
+fp4_speed: 0.733
+memory_efficiency: 0.723
+stream_efficiency: 0.838
+attention_efficiency: 0.962
+attention_softmax: 74.4
+attention_backward_softmax: 2
+attention_startup: 2.21
+attention_backward_speed: 0.651
 measured_rates: 80/2500/2500/5000 TFLOP/s and 8000 GB/s

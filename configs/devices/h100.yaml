@@ -10,19 +10,20 @@ multiprocessors: 132
 stream_efficiency: 0.88  # a triad at 2970 GB/s, and at 4150 on the H200 (Azure/AI-benchmarking-guide)
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
-host_speed: 0.941
-split_k_recovery: 0.411
-tile_reload_cost: 0.024
-kernel_overhead: 2.96 us
-matmul_efficiency: 0.848
-matmul_startup: 152
-sustained_rate: 0.795
-speed_spread: 0.00728
-fp8_speed: 0.911
-memory_efficiency: 0.798
-attention_efficiency: 0.903
-attention_softmax: 72.2
+host_speed: 0.956
+split_k_recovery: 0.415
+tile_reload_cost: 0.0209
+kernel_overhead: 3.2 us
+matmul_efficiency: 0.85
+matmul_startup: 137
+sustained_rate: 0.818
+speed_spread: 0.0106
+fp8_speed: 0.907
+memory_efficiency: 0.802
+attention_efficiency: 0.871
+attention_softmax: 61.7
+attention_backward_softmax: 2.27
 attention_startup: 1.92
-attention_backward_speed: 0.733
-flash2_speed: 0.529
+attention_backward_speed: 0.813
+flash2_speed: 0.549
 measured_rates: 67/989/989/1979 TFLOP/s and 2400 GB/s

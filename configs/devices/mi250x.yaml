@@ -9,9 +9,9 @@ flops: {fp32: 23.95 TFLOP/s, fp16: 191.5 TFLOP/s, bf16: 191.5 TFLOP/s}
 multiprocessors: 110
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
-host_speed: 0.992
-matmul_efficiency: 0.533
-sustained_rate: 0.871
-speed_spread: 0.0269
-stream_efficiency: 0.832
+host_speed: 0.921
+matmul_efficiency: 0.623
+sustained_rate: 0.809
+speed_spread: 0.0196
+stream_efficiency: 0.839
 measured_rates: 23.95/191.5/191.5 TFLOP/s and 1640 GB/s

@@ -9,20 +9,21 @@ multiprocessors: 304
 tiles: [256x256, 256x224, 256x192, 256x128, 128x256, 128x128, 128x64, 64x64]  # among hipBLASLt's macro tiles
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
-host_speed: 0.992
-split_k_recovery: 0.259
-tile_reload_cost: 0.264
-kernel_overhead: 2.6 us
-matmul_efficiency: 0.555
-matmul_startup: 264
-sustained_rate: 0.787
-speed_spread: 0.0236
-fp8_speed: 0.827
-memory_efficiency: 0.565
-stream_efficiency: 0.842
-attention_efficiency: 0.617
-attention_softmax: 91.6
-attention_startup: 2.47
-attention_backward_speed: 0.744
-flash2_speed: 0.262
+host_speed: 0.921
+split_k_recovery: 0.301
+tile_reload_cost: 0.257
+kernel_overhead: 3.6 us
+matmul_efficiency: 0.653
+matmul_startup: 254
+sustained_rate: 0.782
+speed_spread: 0.0178
+fp8_speed: 0.856
+memory_efficiency: 0.746
+stream_efficiency: 0.844
+attention_efficiency: 0.631
+attention_softmax: 96.2
+attention_backward_softmax: 2.26
+attention_startup: 2.46
+attention_backward_speed: 0.856
+flash2_speed: 0.265
 measured_rates: 163.4/1307/1307/2610 TFLOP/s and 5300 GB/s

@@ -10,19 +10,20 @@ multiprocessors: 304
 tiles: [256x256, 256x224, 256x192, 256x128, 128x256, 128x128, 128x64, 64x64]  # among hipBLASLt's macro tiles
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
-host_speed: 0.99
-split_k_recovery: 0.22
-tile_reload_cost: 0.356
-kernel_overhead: 2.51 us
-matmul_efficiency: 0.539
-matmul_startup: 312
-sustained_rate: 0.947
-speed_spread: 0.0222
-fp8_speed: 0.883
-memory_efficiency: 0.526
-stream_efficiency: 0.863
-attention_efficiency: 0.69
-attention_softmax: 85.2
+host_speed: 0.903
+split_k_recovery: 0.265
+tile_reload_cost: 0.344
+kernel_overhead: 3.77 us
+matmul_efficiency: 0.609
+matmul_startup: 297
+sustained_rate: 0.963
+speed_spread: 0.0178
+fp8_speed: 0.906
+memory_efficiency: 0.745
+stream_efficiency: 0.845
+attention_efficiency: 0.718
+attention_softmax: 90.5
+attention_backward_softmax: 2.3
 attention_startup: 2.62
-attention_backward_speed: 0.731
+attention_backward_speed: 0.841
 measured_rates: 163.4/1307/1307/2610 TFLOP/s and 6000 GB/s

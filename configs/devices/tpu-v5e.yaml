@@ -10,13 +10,15 @@ attention_block: 512  # MaxText's default for splash attention (configs/base.yml
 transposed_operands: true
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
-kernel_overhead: 2 us
-matmul_efficiency: 0.9
-matmul_startup: 170
+kernel_overhead: 3.6 us
+matmul_efficiency: 0.921
+matmul_startup: 150
 sustained_rate: 1  # on its bound
-speed_spread: 0.00728
-fp8_speed: 1.11
-memory_efficiency: 0.731
-stream_efficiency: 0.891
-attention_efficiency: 0.922
+speed_spread: 0.0101
+fp8_speed: 1.04
+memory_efficiency: 0.752
+stream_efficiency: 0.857
+attention_efficiency: 0.95
+attention_softmax: 75.6
+attention_backward_speed: 0.812
 measured_rates: 197 TFLOP/s and 810 GB/s

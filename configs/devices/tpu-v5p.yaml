@@ -9,13 +9,15 @@ attention_block: 512  # MaxText's default for splash attention (configs/base.yml
 transposed_operands: true
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
-kernel_overhead: 2.17 us
-matmul_efficiency: 0.884
-matmul_startup: 161
-sustained_rate: 0.915
-speed_spread: 0.00779
-fp8_speed: 1.06
-memory_efficiency: 0.735
-stream_efficiency: 0.869
-attention_efficiency: 0.863
+kernel_overhead: 3.47 us
+matmul_efficiency: 0.897
+matmul_startup: 145
+sustained_rate: 0.951
+speed_spread: 0.0101
+fp8_speed: 1.01
+memory_efficiency: 0.752
+stream_efficiency: 0.853
+attention_efficiency: 0.906
+attention_softmax: 76.5
+attention_backward_speed: 0.804
 measured_rates: 459/459 TFLOP/s and 2765 GB/s

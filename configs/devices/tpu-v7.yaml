@@ -10,13 +10,15 @@ attention_block: 512  # MaxText's default for splash attention (configs/base.yml
 transposed_operands: true
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
-kernel_overhead: 1.7 us
-matmul_efficiency: 0.908
-matmul_startup: 190
-sustained_rate: 0.672
-speed_spread: 0.00553
-fp8_speed: 1.2  # on its bound
-memory_efficiency: 0.724
-stream_efficiency: 0.958
-attention_efficiency: 1  # on its bound
+kernel_overhead: 3.87 us
+matmul_efficiency: 1  # on its bound
+matmul_startup: 159
+sustained_rate: 0.722
+speed_spread: 0.00934
+fp8_speed: 1.1
+memory_efficiency: 0.753
+stream_efficiency: 0.864
+attention_efficiency: 0.998
+attention_softmax: 74.8
+attention_backward_speed: 0.819
 measured_rates: 2307/4614 TFLOP/s and 7380 GB/s

@@ -7,9 +7,11 @@ flops: {fp32: 23.75 TFLOP/s, fp16: 95 TFLOP/s, bf16: 95 TFLOP/s, fp8: 95 TFLOP/s
 matrix_unit: 128
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
-matmul_efficiency: 0.823
-sustained_rate: 0.8  # no measurement moved it
-speed_spread: 0.00997
-stream_efficiency: 0.897
-attention_efficiency: 0.79
+matmul_efficiency: 0.781
+sustained_rate: 0.733
+speed_spread: 0.0105
+stream_efficiency: 0.865
+attention_efficiency: 0.784
+attention_softmax: 79.8
+attention_backward_speed: 0.78  # no measurement moved it
 measured_rates: 23.75/95/95/95 TFLOP/s and 440 GB/s

@@ -9,11 +9,11 @@ compute_capability: 7.0
 multiprocessors: 80
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
-split_k_recovery: 0.389
+split_k_recovery: 0.384
 tile_reload_cost: 0.08  # no measurement moved it
-kernel_overhead: 3 us  # no measurement moved it
-matmul_efficiency: 0.856
-matmul_startup: 74.5
-sustained_rate: 0.737
+kernel_overhead: 3 us
+matmul_efficiency: 0.862
+matmul_startup: 75.3
+sustained_rate: 0.731
 memory_efficiency: 0.75  # no measurement moved it
 measured_rates: 15.7/125 TFLOP/s and 900 GB/s

@@ -7,21 +7,22 @@ fused_kernels: [norm, rope, permute]
 dispatcher: deepep
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
-matmul_speed: 1.02
-elementwise_speed: 1.09
-routing_speed: 1.12
-scan_speed: 1.06
+matmul_speed: 0.952
+elementwise_speed: 1.1  # on its bound
+routing_speed: 1.09
+routed_row_cost: 5.61e+03
+scan_speed: 0.704
 grouped_speed: 1  # on its bound
-flash_speed: 0.993
-launch_cost: 54.9 us
-batched_launch_cost: 27 us
-pass_overhead: 262 us
-step_overhead: 74.7 ms
-overlap_slowdown: 0.159
-allocator_slack: 0.0319
-allocator_spare_blocks: 0.844
-allocator_tp_buffers: 17
-runtime_memory: 2.54 GiB
-range.runs: [H100 SXM = 0.263]
-range.kinds: [experts = 0.263, hybrid = 0.263, lora = 0.210]
-range.memory: 0.517
+flash_speed: 0.99
+launch_cost: 54.7 us
+batched_launch_cost: 25.3 us
+pass_overhead: 261 us
+step_overhead: 45.6 ms
+overlap_slowdown: 0.273
+allocator_slack: 0.0213
+allocator_spare_blocks: 0.592
+allocator_tp_buffers: 2.61
+runtime_memory: 2.32 GiB
+range.runs: [H100 SXM = 0.347]
+range.kinds: [experts = 0.347, hybrid = 0.347, lora = 0.166]
+range.memory: 0.322

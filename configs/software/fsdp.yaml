@@ -12,6 +12,8 @@ fused_kernels: none
 fsdp: fsdp2
 fsdp_queue: 0
 loss: fused
+# A checkpoint that is not reentrant stops early (torch/utils/checkpoint.py).
+recomputes_unread: false
 gradient_accumulation: separate
 fp32_gradient_copy: false
 bucketing: by-layer
@@ -22,21 +24,22 @@ launch_rules: none
 defaults: {zero: 3, sequence_parallel: true, grad_precision: weights, fp8_recipe: tensorwise}
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
-matmul_speed: 1.02
-elementwise_speed: 0.793
-routing_speed: 0.564
-scan_speed: 0.59
-grouped_speed: 0.912
-triton_speed: 0.529
-launch_cost: 55.5 us
-batched_launch_cost: 27 us
-pass_overhead: 262 us
-step_overhead: 70.1 ms
-overlap_slowdown: 0.181
-allocator_slack: 0.032
-allocator_spare_blocks: 0.843
-allocator_tp_buffers: 17
-runtime_memory: 2.53 GiB
-range.runs: [A100 SXM 40 GB = 0.161, A100 SXM 80 GB = 0.148, H100 SXM = 0.124]
-range.kinds: [experts = 0.266, hybrid = 0.771, lora = 0.251]
-range.memory: 0.517
+matmul_speed: 0.944
+elementwise_speed: 0.88
+routing_speed: 0.866
+routed_row_cost: 8.12e+03
+scan_speed: 0.486
+grouped_speed: 0.969
+triton_speed: 0.519
+launch_cost: 55.4 us
+batched_launch_cost: 25.3 us
+pass_overhead: 261 us
+step_overhead: 45.8 ms
+overlap_slowdown: 0.279
+allocator_slack: 0.0213
+allocator_spare_blocks: 0.592
+allocator_tp_buffers: 2.61
+runtime_memory: 2.32 GiB
+range.runs: [A100 SXM 40 GB = 0.176, A100 SXM 80 GB = 0.187, H100 SXM = 0.120]
+range.kinds: [experts = 0.259, hybrid = 0.557, lora = 0.184]
+range.memory: 0.322

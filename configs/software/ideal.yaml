@@ -8,7 +8,7 @@ tp_hiding: {with: all, without: none}
 sp_overlap: false
 prefetch_layers: 1
 fusion: true
-fused_kernels: [norm, rope, router, permute]
+fused_kernels: [norm, rope, router, permute, experts]
 fsdp_queue: 0
 fp32_gradient_copy: false
 keeps_gradient_copy: false

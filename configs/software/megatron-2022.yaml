@@ -19,16 +19,16 @@ launch_rules: none
 defaults: {zero: 0, sequence_parallel: false, grad_precision: weights}
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
-matmul_speed: 1.04
-elementwise_speed: 0.645
-launch_cost: 57.2 us
-pass_overhead: 332 us
-step_overhead: 27.8 ms
-overlap_slowdown: 0.325
-allocator_slack: 0.102
-allocator_spare_blocks: 0.273
-allocator_tp_buffers: 6.9
+matmul_speed: 1
+elementwise_speed: 0.68
+launch_cost: 56.3 us
+pass_overhead: 246 us
+step_overhead: 26.8 ms
+overlap_slowdown: 0.316
+allocator_slack: 0.0846
+allocator_spare_blocks: 0.383
+allocator_tp_buffers: 4.61
 runtime_memory: 1.33 GiB
-range.runs: [A100 SXM 80 GB = 0.091]
-range.kinds: [experts = 0.266, hybrid = 0.771, lora = 0.251]
+range.runs: [A100 SXM 80 GB = 0.086]
+range.kinds: [experts = 0.259, hybrid = 0.557, lora = 0.184]
 range.memory: 0.126

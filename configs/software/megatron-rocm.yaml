@@ -3,20 +3,21 @@ base: megatron
 name: megatron-rocm
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
-matmul_speed: 0.988
-elementwise_speed: 0.756
-routing_speed: 0.175
-grouped_speed: 0.889
-flash_speed: 0.982
-launch_cost: 56.6 us
-batched_launch_cost: 27 us
-pass_overhead: 261 us
-step_overhead: 14.5 ms
-overlap_slowdown: 0.9  # on its bound
-allocator_slack: 0.0751
-allocator_spare_blocks: 0.866
-allocator_tp_buffers: 6.94
-runtime_memory: 1.83 GiB
-range.runs: [MI300X = 0.236, MI325X = 0.181, MI355X = 0.236]
-range.kinds: [experts = 0.184, hybrid = 0.771, lora = 0.174]
-range.memory: 0.519
+matmul_speed: 0.967
+elementwise_speed: 0.662
+routing_speed: 0.522
+routed_row_cost: 1.15e+04
+grouped_speed: 0.897
+flash_speed: 1  # no measurement moved it
+launch_cost: 56.7 us
+batched_launch_cost: 40.1 us
+pass_overhead: 260 us
+step_overhead: 19 ms
+overlap_slowdown: 0.345
+allocator_slack: 0.0631
+allocator_spare_blocks: 0.91
+allocator_tp_buffers: 4.61
+runtime_memory: 1.78 GiB
+range.runs: [MI300X = 0.207, MI325X = 0.115, MI355X = 0.207]
+range.kinds: [experts = 0.255, hybrid = 0.557, lora = 0.158]
+range.memory: 0.526

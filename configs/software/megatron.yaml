@@ -29,24 +29,25 @@ peak_rates: false
 defaults: {zero: 1, sequence_parallel: true, grad_precision: auto, fp8_recipe: delayed}
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
-matmul_speed: 1.02
-elementwise_speed: 0.71
-routing_speed: 0.283
-scan_speed: 0.329
-grouped_speed: 0.833
-flash_speed: 0.988
-triton_speed: 0.586
-batched_launch_cost: 27 us
+matmul_speed: 0.98
+elementwise_speed: 0.701
+routing_speed: 0.692
+routed_row_cost: 1.17e+04
+scan_speed: 0.336
+grouped_speed: 0.94
+flash_speed: 0.989
+triton_speed: 0.581
+batched_launch_cost: 25.3 us
 pass_overhead: 260 us
-step_overhead: 17.5 ms
-overlap_slowdown: 0.393
-allocator_slack: 0.0262
-allocator_spare_blocks: 0.301
-allocator_tp_buffers: 6.95
-runtime_memory: 1.5 GiB
-range.runs: [B200 = 0.281, GB200 = 0.481, GB300 = 0.555, H100 SXM = 0.137, H200 = 0.150]
-range.kinds: [experts = 0.236, hybrid = 0.253, lora = 0.328]
-range.device: 0.236
-range.none: 0.296
-range.shared: 0.193
-range.memory: 0.345
+step_overhead: 21.1 ms
+overlap_slowdown: 0.322
+allocator_slack: 0.0319
+allocator_spare_blocks: 0.444
+allocator_tp_buffers: 4.61
+runtime_memory: 1.48 GiB
+range.runs: [B200 = 0.267, GB200 = 0.437, GB300 = 0.504, H100 SXM = 0.125, H200 = 0.136]
+range.kinds: [experts = 0.205, hybrid = 0.169, lora = 0.257]
+range.device: 0.207
+range.none: 0.298
+range.shared: 0.097
+range.memory: 0.322

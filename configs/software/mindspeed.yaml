@@ -2,23 +2,25 @@
 base: megatron
 name: mindspeed
 fused_kernels: [norm, rope]
+loss: unfused
 launch_rules: none
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
-matmul_speed: 1.03
+matmul_speed: 0.984
 elementwise_speed: 0.57
-routing_speed: 0.213
-grouped_speed: 0.397
-flash_speed: 0.892
-launch_cost: 56.2 us
-batched_launch_cost: 27 us
-pass_overhead: 265 us
-step_overhead: 24 ms
-overlap_slowdown: 0.237
-allocator_slack: 0.0209
-allocator_spare_blocks: 0.274
-allocator_tp_buffers: 6.94
-runtime_memory: 1.41 GiB
-range.runs: [Ascend 910B = 0.257]
-range.kinds: [experts = 0.549, hybrid = 0.771, lora = 0.251]
-range.memory: 0.517
+routing_speed: 0.512
+routed_row_cost: 1.55e+04
+grouped_speed: 0.596
+flash_speed: 0.932
+launch_cost: 56.1 us
+batched_launch_cost: 25.3 us
+pass_overhead: 261 us
+step_overhead: 25.1 ms
+overlap_slowdown: 0.295
+allocator_slack: 0.0238
+allocator_spare_blocks: 0.37
+allocator_tp_buffers: 4.61
+runtime_memory: 1.28 GiB
+range.runs: [Ascend 910B = 0.255]
+range.kinds: [experts = 0.520, hybrid = 0.557, lora = 0.184]
+range.memory: 0.322

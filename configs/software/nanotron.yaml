@@ -18,17 +18,17 @@ launch_rules: none
 defaults: {zero: 0, sequence_parallel: true, grad_precision: fp32}
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
-matmul_speed: 0.967
-elementwise_speed: 0.521
-flash_speed: 0.929
-launch_cost: 68.8 us
-pass_overhead: 212 us
-step_overhead: 17.3 ms
-overlap_slowdown: 0.682
-allocator_slack: 0.0523
-allocator_spare_blocks: 0.403
-allocator_tp_buffers: 58.6
-runtime_memory: 1.59 GiB
-range.runs: [H100 SXM = 0.156]
-range.kinds: [experts = 0.266, hybrid = 0.771, lora = 0.251]
-range.memory: 0.128
+matmul_speed: 0.943
+elementwise_speed: 0.541
+flash_speed: 0.919
+launch_cost: 69.4 us
+pass_overhead: 249 us
+step_overhead: 22.5 ms
+overlap_slowdown: 0.336
+allocator_slack: 0.0539
+allocator_spare_blocks: 0.487
+allocator_tp_buffers: 57.1
+runtime_memory: 1.75 GiB
+range.runs: [H100 SXM = 0.147]
+range.kinds: [experts = 0.259, hybrid = 0.557, lora = 0.184]
+range.memory: 0.274

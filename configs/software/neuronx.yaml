@@ -12,15 +12,15 @@ launch_rules: none
 defaults: {grad_precision: weights}
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
-matmul_speed: 1.02
-elementwise_speed: 1.01
-flash_speed: 0.995
-step_overhead: 17.8 ms
-overlap_slowdown: 0.393
-allocator_slack: 0.0261
-allocator_spare_blocks: 0.302
-allocator_tp_buffers: 6.94
-runtime_memory: 1.51 GiB
-range.runs: [Trainium NeuronCore = 0.347]
-range.kinds: [experts = 0.266, hybrid = 0.771, lora = 0.251]
-range.memory: 0.517
+matmul_speed: 0.975
+elementwise_speed: 0.806
+flash_speed: 0.992
+step_overhead: 21.3 ms
+overlap_slowdown: 0.322
+allocator_slack: 0.0319
+allocator_spare_blocks: 0.444
+allocator_tp_buffers: 4.61
+runtime_memory: 1.48 GiB
+range.runs: [Trainium NeuronCore = 0.277]
+range.kinds: [experts = 0.259, hybrid = 0.557, lora = 0.184]
+range.memory: 0.322

@@ -2,21 +2,23 @@
 base: fsdp
 name: transformers
 flash_version: sdpa
-loss: fused-fp32
+loss: eager
+# The Trainer's checkpoints were reentrant until transformers 5.
+recomputes_unread: true
 expert_matmul: sequential
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
-matmul_speed: 1.03
-elementwise_speed: 0.562
-flash_speed: 0.968
-launch_cost: 55.5 us
-pass_overhead: 263 us
-step_overhead: 112 ms
-overlap_slowdown: 0.178
-allocator_slack: 0.0483
-allocator_spare_blocks: 1.65
-allocator_tp_buffers: 17
-runtime_memory: 4.66 GiB
-range.runs: [A100 SXM 80 GB = 0.236]
-range.kinds: [experts = 0.266, hybrid = 0.771, lora = 0.195]
-range.memory: 0.321
+matmul_speed: 0.944
+elementwise_speed: 0.749
+flash_speed: 0.98
+launch_cost: 55.4 us
+pass_overhead: 262 us
+step_overhead: 53 ms
+overlap_slowdown: 0.279
+allocator_slack: 0.0184
+allocator_spare_blocks: 0.267
+allocator_tp_buffers: 2.61
+runtime_memory: 4.41 GiB
+range.runs: [A100 SXM 80 GB = 0.207]
+range.kinds: [experts = 0.259, hybrid = 0.557, lora = 0.171]
+range.memory: 0.147

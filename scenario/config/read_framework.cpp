@@ -42,7 +42,7 @@ std::vector<FusedKernel> read_eager_kernels(const Settings& settings) {
   using enum FusedKernel;
   const std::vector<FusedKernel> fused =
       read_items<FusedKernel>(settings, "software.fused_kernels", {"none"});
-  std::vector eager{norm, rope, router, permute};
+  std::vector eager{norm, rope, router, permute, experts};
   std::erase_if(eager, [&](FusedKernel kernel) { return contains(fused, kernel); });
   return eager;
 }
@@ -111,13 +111,13 @@ Framework read_framework(Settings& settings, const Job& job) {
   if (framework.bucketing != Bucketing::by_size)
     forbid(settings, {"software.bucket_size"}, "software.bucketing by-size");
   if (job.model.has_experts()) framework.experts = expert_options_of(settings, job);
-  framework.compiles = framework.compiles || compiles_step(settings);
+  framework.compiles = framework.compiles || framework.compiles_step;
   if (framework.compiles) {
     framework.fusion = true;
     framework.eager_kernels.clear();
-    if (framework.loss == LossKernel::unfused) framework.loss = LossKernel::fused_fp32;
+    if (framework.loss == LossKernel::unfused || framework.loss == LossKernel::eager) framework.loss = LossKernel::fused_fp32;
   }
-  if (!framework.reshards_after_forward && layout.zero == 3 && layout.pp > 1) {
+  if (!framework.reshards_after_forward && layout.zero == 3 && layout.pp > 1 && framework.fsdp != FsdpKind::fsdp2) {
     throw settings.error({"software.reshard_after_forward", "parallel.pp"},
                          "software.reshard_after_forward is false, which is not modelled in a "
                          "pipeline. There, the weights stay gathered as under parallel.zero: 2.");

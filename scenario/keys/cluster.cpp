@@ -77,6 +77,8 @@ Keys nic_keys() {
     {"cluster.scale_out.latency", delay(), "", KeyLevel::everyday, all, Fit{"1 us", "10 ms", 0.4, "5 us"},
      "The latency from a device to one in another domain. The default is 0, with a warning."},
     {"cluster.scale_out.efficiency", efficiency(), "0.92", all, Fit{"0.02", "0.98", 1}, "The share of a NIC's bandwidth that collectives reach."},
+    {"cluster.scale_out.speed_spread", number("0", "0.5"), "0", Presence::hidden_default, used_by::model_and_replay, Fit{"0.001", "0.2", 0.5, "0.03"},
+     "The relative standard deviation of the speed among whole domains, such as TPU slices, which each run a program of their own. A job runs at the speed of its slowest domain."},
   };
 }
 

@@ -139,7 +139,7 @@ Keys model_keys() {
     {"model.residual_streams", count("1", "16"), "1", Presence::hidden_default, member<&Model::residual_streams>,
      "The number of copies of the residual stream, which hyper-connections (mHC) read, write and mix around each mixer and MLP, as in DeepSeek-V4."},
     {"model.glu_offset", constant, "", emit_only, "The constant that a gated MLP adds to its linear half, as in gpt-oss."},
-    {"model.glu_clamp", constant, "", emit_only, "The bound to which a gated MLP clamps both its halves, as in gpt-oss."},
+    {"model.glu_clamp", constant, "", member<&Model::glu_clamp>, "The bound to which a gated MLP clamps both its halves, as in gpt-oss."},
     {"model.embedding_norm", flag(), "false", Presence::hidden_default, member<&Model::embedding_norm>, "Whether a norm follows the embedding, as in BLOOM."},
     {"model.logit_softcap", constant, "", member<&Model::logit_softcap>, "The bound within which tanh keeps the logits, as in Gemma 2. By default they are not bounded."},
   }), vision_keys()});

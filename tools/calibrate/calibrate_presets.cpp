@@ -106,6 +106,7 @@ class PresetCalibration {
   PresetCalibration(const Measurements& measurements, const StageCallback& progress)
       : given_(measurements), progress_(progress) {
     relate_presets();
+    relate_tori();
     hold_stated_costs();
   }
 
@@ -153,7 +154,7 @@ class PresetCalibration {
       const std::optional<Row> hardware = row_for(given_.hardware, "name", name);
       if (!hardware) continue;
       const Settings settings = with_base("cluster.device", *hardware);
-      if (length(timings) >= min_timings_of_measured_device) mark_device_measured(settings);
+      if (length(timings) >= min_timings_of_measured_device) result_.costs.mark_timed(mark_device_measured(settings));
       const double share = hardware->has("share") ? hardware->positive("share") : 1;
       benches.push_back({share_of_device(settings, share),
                          {path_of(root_of(preset_in(settings, "devices"))), "", std::string(any_software)},
@@ -194,6 +195,7 @@ class PresetCalibration {
                         {.cluster = path_of(root_of(preset_in(settings, "clusters")))},
                         timings,
                         true});
+      result_.costs.mark_timed(pooled.back().owners.cluster);
     }
     // This tests the model on every system, also on those that no preset is like.
     Costs of_each_system(true);
@@ -211,6 +213,17 @@ class PresetCalibration {
       const Preset relative = find_preset(preset.folder, named->second.text).value();
       const Settings settings = settings_of_preset(relative);
       result_.costs.relate(path_of(preset), {path_of(relative), settings, sustained_ratio(keys, settings.values())});
+    }
+  }
+
+  /// Slices of related TPUs have related networks.
+  void relate_tori() {
+    for (const Preset& preset : all_presets()) {
+      if (preset.folder != "clusters" || !keys_of(preset).contains("cluster.scale_up.wraps_every")) continue;
+      const Settings own = settings_of_preset(preset);
+      if (!own.has("cluster.device.like")) continue;
+      const Preset relative = find_preset("clusters", own.text("cluster.device.like")).value();
+      result_.costs.relate(path_of(preset), {path_of(relative), settings_of_preset(relative)});
     }
   }
 

@@ -123,6 +123,7 @@ int Unknowns::key(const Owners& owners, const std::string& key, const Settings& 
     if (key.starts_with("cluster.device."))
       unknown.spread = std::min(unknown.spread, parameter.spread * spread_in_family);
   }
+  if (correction_ != nullptr && costs_->is_timed(name)) unknown.spread = correction_(key);
   if (costs_->entries().at(name).is_held) unknown.spread = 0;
   return add(name, unknown);
 }
@@ -131,7 +132,7 @@ void Unknowns::add_followers() {
   for (int number = 0; number < length(names_); ++number) {
     const auto [relative, name] = names_[number];
     for (const auto& [owner, related] : costs_->relatives()) {
-      if (related.owner == relative && costs_->entries().contains({owner, name}))
+      if (related.owner == relative && (owner.starts_with("clusters/") || costs_->entries().contains({owner, name})))
         key(Owners::all(owner), name, {});
     }
   }

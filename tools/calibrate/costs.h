@@ -4,6 +4,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 
 #include "scenario/config/settings.h"
 #include "tools/calibrate/fits/identifiability.h"
@@ -51,6 +52,12 @@ class Costs {
   void relate(const std::string& owner, Relative relative) { relatives_[owner] = std::move(relative); }
   [[nodiscard]] const std::map<std::string, Relative>& relatives() const { return relatives_; }
 
+  /// Its timings are enough to have measured every key that they moved.
+  void mark_timed(const std::string& owner) { timed_.insert(owner); }
+  [[nodiscard]] bool is_timed(const Name& name) const {
+    return timed_.contains(name.first) && entries_.at(name).is_fitted;
+  }
+
   /// Where a fit of this key starts: at what an earlier one found, if any did.
   double start(const Owners& owners, const std::string& key, const Settings& settings);
   /// Keeps the digits that a preset will hold.
@@ -68,6 +75,7 @@ class Costs {
   bool from_defaults_;
   std::map<Name, Entry> entries_;
   std::map<std::string, Relative> relatives_;
+  std::set<std::string> timed_;
 };
 
 bool is_cost(std::string_view key);
@@ -79,7 +87,10 @@ std::string cost_text(std::string_view key, double value, int digits = 3);
 /// into no preset.
 class Unknowns {
  public:
-  explicit Unknowns(Costs& costs) : costs_(&costs) {}
+  /// The spread of a key that has been timed. 0 leaves it as it is.
+  using Correction = double (*)(std::string_view key);
+
+  explicit Unknowns(Costs& costs, Correction correction = nullptr) : costs_(&costs), correction_(correction) {}
 
   /// Adds a key and returns its index. `spread`, if given, replaces that of the key's prior.
   int key(const Owners& owners, const std::string& key, const Settings& settings,
@@ -104,6 +115,7 @@ class Unknowns {
   int add(const Costs::Name& name, const Unknown& unknown);
 
   Costs* costs_;
+  Correction correction_;
   std::vector<Unknown> all_;
   /// A nuisance parameter has an empty owner.
   std::vector<Costs::Name> names_;

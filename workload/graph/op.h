@@ -122,6 +122,8 @@ struct Op {
   int pack = 0;
   /// How often its first input is read or written, if the framework takes several kernels for it.
   int input_passes = 1;
+  /// The traffic of eager kernels around it that the graph has no operators for.
+  Bytes extra_traffic;
   Movement movement;
   /// For a sheet's operator: one for each input, and then one for the result.
   std::vector<RequiredPlacement> stated;

@@ -125,7 +125,7 @@ void add_head(LayerBuilder& g, double step_tokens) {
     const Tensor labels = g.data(prefix + "labels", {g.batch, g.seq});
     const LossKernel kernel = g.framework.loss;
     ops::add_loss(g, kernel == LossKernel::fused ? logits : ops::cast(g, logits, DataType::fp32),
-                  labels, step_tokens, kernel == LossKernel::unfused ? unfused_loss_passes : 1);
+                  labels, step_tokens, kernel == LossKernel::unfused || kernel == LossKernel::eager ? unfused_loss_passes : 1);
   }
 }
 

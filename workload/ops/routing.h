@@ -94,10 +94,17 @@ void permute_gradient(Backward& b);
 /// The attribute of a permutation that runs as a matmul with each sequence's one-hot mask.
 struct OneHot {};
 
-template <bool to_slots>
+template <Routed what, bool to_slots>
 Kernel permute_kernel(const Graph& graph, const Op& op, Bytes traffic) {
-  if (std::any_cast<OneHot>(&op.attributes) == nullptr) return routing_kernel(graph, op, traffic);
   const Tensor slots = to_slots ? op.outputs.front() : op.inputs.front();
+  if (std::any_cast<OneHot>(&op.attributes) == nullptr) {
+    Kernel kernel = routing_kernel(graph, op, traffic);
+    if (what == Routed::tokens) {
+      std::get<Roofline>(kernel).routed_rows = static_cast<double>(graph.local_elements(slots)) /
+          static_cast<double>(graph.local_shape(slots).back());
+    }
+    return kernel;
+  }
   const std::int64_t sequences = graph.local_size(op.inputs.back(), 0);
   const std::int64_t tokens = graph.local_size(op.inputs.back(), 1);
   const std::int64_t width = graph.local_shape(slots).back();
@@ -120,7 +127,7 @@ constexpr KernelCount permute_kernels(Routed what, bool to_slots) {
 
 /// (values, gates), or only (gates). The gradient of each direction is the other.
 template <Routed what, bool to_slots>
-inline constexpr Operator permute_op(Pattern::memory_bound, permute_kernel<to_slots>,
+inline constexpr Operator permute_op(Pattern::memory_bound, permute_kernel<what, to_slots>,
                                      permute_gradient<what, to_slots>,
                                      permuted_values<what, to_slots>,
                                      {.routes_tokens = true,

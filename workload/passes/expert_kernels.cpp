@@ -20,6 +20,20 @@ Tensor slots_of(const Graph& graph, const Op& op) {
   return {};
 }
 
+/// Megatron clamps a GEGLU's inputs and adds the gated bias with eager kernels, the bias in fp32
+/// (fusions/fused_bias_geglu.py:424 and moe/experts.py:367). These are the bytes that they move for
+/// each element, beyond those of one fused kernel. Backward has two operators for each.
+void add_eager_traffic(const Graph& graph, Op& op, const LayerSpec& spec, const Model& model) {
+  const bool is_gradient = op.phase > Phase::recompute;
+  int bytes = 0;
+  if (op.name.starts_with("experts.down.gated_bias")) bytes = is_gradient ? 18 : 24;
+  if (op.name.starts_with("experts.gated") && op.kind != &ops::cast_op && model.glu_clamp && spec["activation"] == 0)
+    bytes = is_gradient ? 15 : 16;
+  std::int64_t elements = graph.local_elements(op.outputs.front());
+  for (const Tensor input : op.inputs) elements = std::max(elements, graph.local_elements(input));
+  op.extra_traffic = Bytes(elements) * bytes;
+}
+
 /// For an operator between the dispatch and the combine, on a rank with so many experts.
 void run_for_each_expert(const Graph& graph, Op& op, int experts, const Job& job) {
   const ExpertMatmul how = job.framework.experts.matmul;
@@ -44,7 +58,9 @@ void run_for_each_expert(const Graph& graph, Op& op, int experts, const Job& job
 
 }  // namespace
 
-void choose_expert_kernels(Graph& graph, const Job& job) {
+void choose_expert_kernels(Graph& graph, const LayerSpec& spec, const Job& job) {
+  const bool is_eager = contains(job.framework.eager_kernels, FusedKernel::experts) &&
+                        job.framework.experts.matmul != ExpertMatmul::fused;
   for (Op& op : graph.ops) {
     const Tensor slots = slots_of(graph, op);
     if (!slots) continue;
@@ -57,6 +73,7 @@ void choose_expert_kernels(Graph& graph, const Job& job) {
         op.attributes = ops::OneHot();
     } else if (!op.is_collective()) {
       run_for_each_expert(graph, op, static_cast<int>(graph.local_size(slots, 1)), job);
+      if (is_eager) add_eager_traffic(graph, op, spec, job.model);
     }
   }
   if (!job.training.load_averages_out) return;

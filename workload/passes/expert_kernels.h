@@ -12,6 +12,6 @@ inline bool waits_for_token_counts(const Job& job) {
 
 /// Marks the operators of a sharded graph that work on the experts' slots, and gives them the
 /// kernels and launches of the job's `ExpertMatmul`.
-void choose_expert_kernels(Graph& graph, const Job& job);
+void choose_expert_kernels(Graph& graph, const LayerSpec& spec, const Job& job);
 
 }  // namespace stepcast

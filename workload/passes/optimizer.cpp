@@ -115,17 +115,33 @@ class OptimizerPass {
     const Tensor weight = entry.parameter->weight;
     const std::optional<NumberFormat> format = graph_[weight].quantized;
     std::vector<Tensor> copies;
-    for (int i = is_quantized(graph_[weight].type) ? 1 : 0; format && i < format->copies; ++i) {
+    const bool is_stored = is_quantized(graph_[weight].type);
+    // A frozen weight under one scale is stored once, and transposed as backward reads it.
+    if (!format || (is_stored && !entry.parameter->trainable && format->block == 0)) return copies;
+    for (int i = is_stored ? 1 : 0; i < format->copies; ++i) {
       const std::string suffix = "." + std::string(name_of(*format)) + (i > 0 ? "_transposed" : "");
       copies.push_back(add_state(entry, suffix, Role::weight, *format, graph_[weight].placement));
     }
     return copies;
   }
 
+  [[nodiscard]] double share_of_largest_weight() const {
+    double largest = 0;
+    double all = 0;
+    for (const Entry& entry : entries_) {
+      if (entry.replicas.empty()) continue;
+      const auto elements = static_cast<double>(graph_.local_elements(entry.parameter->weight));
+      largest = std::max(largest, elements);
+      all += elements;
+    }
+    return all > 0 ? largest / all : 1;
+  }
+
   /// As frameworks do, each pass gathers all of a module's weights, whether it reads them or not.
   void shard_weights() {
     const int compute_ops = length(graph_.ops);
     const bool gathers_twice = options_.gathers_twice && has_backward();
+    const double held = options_.gathers_each_weight && options_.gathers_twice ? share_of_largest_weight() : 1;
     for (const Entry& entry : entries_) {
       if (entry.replicas.empty()) continue;
       const Tensor weight = entry.parameter->weight;
@@ -136,6 +152,9 @@ class OptimizerPass {
       if (gathers_twice) {
         backward = reshard(graph_, weight, usable, Phase::backward_gather);
         graph_[backward].repeats = forward;
+      }
+      for (const Tensor whole : {forward, backward, entry.parameter->gradient}) {
+        if (whole) graph_[whole].memory_share = held;
       }
       for (int index = 0; index < compute_ops; ++index) {
         Op& op = graph_.ops[index];

@@ -48,6 +48,8 @@ struct OptimizerOptions {
   bool gathers_twice = true;
   /// Otherwise the gradients are all-reduced, and each rank then keeps its part.
   bool scatters_gradients = true;
+  /// Under ZeRO 3, weights are gathered, and their gradients reduced, one at a time.
+  bool gathers_each_weight = false;
 };
 
 /// Adds gradient accumulation, reductions and the optimizer step to a sharded graph. A frozen

@@ -146,6 +146,8 @@ ModuleState module_state(const Job& job, const Graph& graph, bool with_tied) {
     const Tensor weight = parameter.weight;
     state.gathered_parameters +=
         graph.local_elements(weight) * graph.mesh.size(graph[weight].placement.flat);
+    if (parameter.trainable && (with_tied || !graph[weight].tied))
+      state.trained_parameters += graph.local_elements(weight);
     if (parameter.update >= 0)
       state.gradients += graph.local_bytes(graph.ops[parameter.update].inputs.front());
   }
@@ -183,7 +185,7 @@ std::map<Phase, Block> BlockLibrary::lower(const Graph& graph) {
     if (joined) blocks[Phase::backward] = std::move(joined.mapped());
   }
   add_optimizer_offload(*job_, graph, blocks);
-  if (job_->framework.fsdp == FsdpKind::fsdp2 && job_->layout.zero == 3) add_fsdp2_copies(blocks);
+  if (job_->framework.fsdp == FsdpKind::fsdp2 && job_->zero_in_effect() == 3) add_fsdp2_copies(blocks);
   return blocks;
 }
 

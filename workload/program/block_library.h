@@ -63,6 +63,8 @@ struct ModuleState {
   Bytes gradients;
   /// Its parameters while a pass uses them.
   std::int64_t gathered_parameters = 0;
+  /// Those of its stored parameters that are not frozen, and so fill a bucket.
+  std::int64_t trained_parameters = 0;
 };
 
 /// Unless `with_tied`, the tied weight is another module's.

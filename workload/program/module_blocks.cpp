@@ -165,6 +165,7 @@ class ModuleLowering {
                                      : collective_size(graph_, op);
         continue;
       }
+      bytes += op.extra_traffic;
       for (const auto* operands : {&op.inputs, &op.outputs}) {
         for (const Tensor operand : *operands) {
           if (stays_in_kernel(operand) || !counted.insert(operand).second) continue;

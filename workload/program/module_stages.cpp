@@ -5,7 +5,7 @@
 #include "workload/layers/decoder.h"
 #include "workload/layers/strategy.h"
 #include "workload/passes/activation_policy.h"
-#include "workload/passes/chunked_loss.h"
+#include "workload/passes/loss_kernels.h"
 #include "workload/passes/expert_dispatch.h"
 #include "workload/passes/expert_kernels.h"
 #include "workload/passes/gradients.h"
@@ -20,7 +20,7 @@ namespace {
 /// matmul accumulates it or ZeRO reduces it before it is accumulated.
 DataType gradient_type(const Job& job) {
   const bool has_weight_type =
-      job.framework.accumulation != Accumulation::fused && job.layout.zero < 2;
+      job.framework.accumulation != Accumulation::fused && job.zero_in_effect() < 2;
   return has_weight_type ? job.training.precision : job.training.grad_precision;
 }
 
@@ -34,10 +34,10 @@ Modules build_forward_modules(const Job& job, Strategies& strategies) {
 /// The passes that change how a sharded module runs, but not what it computes.
 void choose_kernels(Graph& graph, const LayerSpec& spec, const Job& job) {
   const Framework& framework = job.framework;
-  if (job.training.recipe) fit_casts(graph, job.training, job.layout.zero == 3, framework.compiles);
-  if (framework.loss == LossKernel::chunked) chunk_loss(graph);
+  if (job.training.recipe) fit_casts(graph, job.training, job.zero_in_effect() == 3, framework.compiles);
+  fit_loss_to_kernels(graph, framework);
   if (!spec.has("experts")) return;
-  choose_expert_kernels(graph, job);
+  choose_expert_kernels(graph, spec, job);
   apply_dispatcher(graph, spec, job);
 }
 
@@ -49,7 +49,7 @@ OptimizerOptions optimizer_options(const Job& job, ModuleRole role) {
   OptimizerOptions options{
       .optimizer =
           job.training.optimizer.empty() ? nullptr : find_optimizer(job.training.optimizer),
-      .zero = layout.zero,
+      .zero = job.zero_in_effect(),
       .replicas = mesh.nontrivial_axes({"dp", "sp"}),
       .expert_replicas = mesh.nontrivial_axes({"expert_dp"}),
       .mirrored = layout.traits().bidirectional,
@@ -82,13 +82,14 @@ OptimizerOptions optimizer_options(const Job& job, ModuleRole role) {
   if (const std::optional<Recipe>& recipe = job.training.recipe;
       recipe && !recipe->gathers_quantized)
     options.gathered_type = job.training.precision;
-  const bool is_fsdp2 = job.framework.fsdp == FsdpKind::fsdp2 && layout.zero == 3;
-  options.scatters_gradients = job.framework.scatters_gradients || layout.zero == 3;
-  options.stores_only_master = job.framework.fsdp != FsdpKind::megatron && layout.zero == 3 && job.training.master_weights == MasterWeights::fp32 &&
+  const bool is_fsdp2 = job.framework.fsdp == FsdpKind::fsdp2 && job.zero_in_effect() == 3;
+  options.scatters_gradients = job.framework.scatters_gradients || job.zero_in_effect() == 3;
+  options.stores_only_master = job.framework.fsdp != FsdpKind::megatron && job.zero_in_effect() == 3 && job.training.master_weights == MasterWeights::fp32 &&
                                !job.training.offloads_optimizer();
   if (options.stores_only_master) options.sum_type = DataType::fp32;
   // The head's backward pass follows its forward pass at once, so FSDP2 keeps its weights.
-  const bool stays_gathered = is_fsdp2 && role == ModuleRole::head && layout.pp == 1;
+  const bool stays_gathered = is_fsdp2 && role == ModuleRole::head;
+  options.gathers_each_weight = job.framework.fsdp == FsdpKind::xla;
   options.gathers_twice = job.framework.reshards_after_forward && !stays_gathered;
   return options;
 }

@@ -71,6 +71,8 @@ struct Roofline {
   /// The work is spread over this many kernels.
   int kernels = 1;
   Specialty specialty = Specialty::none;
+  /// The copies of tokens that it places or collects.
+  double routed_rows = 0;
 };
 
 /// A copy between device memory and host memory.

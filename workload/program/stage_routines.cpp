@@ -38,7 +38,7 @@ StageRoutines::Positions StageRoutines::bucket_starts(const Positions& chunk, Ph
   Positions starts;
   std::int64_t filled = 0;
   for (int position = chunk.back(); position >= 0; --position) {
-    filled += blocks_.state(step_.module_of[position]).parameters;
+    filled += blocks_.state(step_.module_of[position]).trained_parameters;
     if (filled < job_.framework.bucket_size && position > (syncs_late(0) ? 1 : 0)) continue;
     starts.push_back(position);
     filled = 0;

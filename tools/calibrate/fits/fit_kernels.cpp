@@ -20,6 +20,9 @@ using KernelBench = Bench<KernelMeasurement>;
 /// Timings of one sweep share their quirks, and so count for less than independent ones.
 constexpr double kernel_timing_weight = 0.2;
 
+/// Matmuls with a short side are those of inference, and count for this much less.
+constexpr double thin_weight = 0.1;
+
 // Nuisance parameters: they describe a benchmark, and training has none of them.
 /// The length of a kernel at which the benchmark's loop throttles the device by half of what
 /// training does: near 0 for a long loop, and milliseconds for a short burst.
@@ -33,6 +36,11 @@ constexpr Unknown quantising_sweeps{0.3, 2, 0.001, 10};
 constexpr Unknown other_kernel_speed{1, 0.5, 0.05, 3};
 /// A wider prior for a user's timings, which may be of any kernel, however slow.
 constexpr Unknown any_kernel_speed{1, 3, 0.05, 3};
+
+bool is_thin(const KernelMeasurement& timing) {
+  const auto* shape = std::get_if<MatmulShape>(&timing.kernels.front());
+  return shape != nullptr && std::min({shape->m, shape->n, shape->k}) < 1024;
+}
 
 bool only_streams(const KernelMeasurement& timing) {
   const auto* roofline = std::get_if<Roofline>(&timing.kernels.front());
@@ -71,11 +79,11 @@ class KernelFit {
 
   void run(std::vector<FitQuality>& report) {
     for (const KernelBench& bench : benches_) {
-      std::map<std::tuple<std::string, std::string, bool, bool>, KernelTimings> groups;
+      std::map<std::tuple<std::string, std::string, bool, bool, bool>, KernelTimings> groups;
       for (const KernelMeasurement& timing : bench.timings) {
         if (timing.family != family_) continue;
         check_has_rate(bench.settings, timing);
-        groups[{timing.source, timing.implementation, timing.is_burst, timing.held_out}].push_back(
+        groups[{timing.source, timing.implementation, timing.is_burst, timing.held_out, is_thin(timing)}].push_back(
             &timing);
       }
       for (const auto& [name, timings] : groups) add(bench, timings);
@@ -106,7 +114,7 @@ class KernelFit {
     std::vector<Location> places;
     places.reserve(timings.size());
     for (const KernelMeasurement* timing : timings) places.push_back(timing->where);
-    fit_.add({indices_, errors, kernel_timing_weight}, first.held_out,
+    fit_.add({indices_, errors, kernel_timing_weight * (bench.is_published && is_thin(first) ? thin_weight : 1)}, first.held_out,
              std::string(name_of(family_)), std::move(places));
   }
 
@@ -169,6 +177,7 @@ class KernelFit {
   Predictor attention_model(const KernelBench& bench, const KernelMeasurement& first) {
     keys(bench, {"attention_efficiency", "attention_softmax", "attention_startup",
                  "attention_backward_speed"});
+    if (bench.is_published) keys(bench, {"attention_backward_softmax"});
     const int harness = nuisance("harness", first, harness_seconds);
     std::optional<int> speed;
     if (is_flash2(first.implementation)) {

@@ -13,18 +13,18 @@ namespace {
 using Values = std::vector<double>;
 
 /// A suite's runs share a cluster and a software version, and so count as at most this many.
-constexpr double independent_runs = 16;
+const double independent_runs = getenv("IR") ? atof(getenv("IR")) : 16;
 /// However few the runs are, together they count as this many, and so outweigh the priors.
 constexpr double min_runs = 4;
 /// An error that all of a site's runs share is attributed to its kernels' speeds.
 constexpr double site_speed_spread = 0.15;
-/// Runs correct what benchmarks say of the hardware only a little.
-constexpr double correction_spread = 0.06;
 /// A run that fitted in memory should be predicted to fit by this margin, and one that didn't to
 /// miss by it.
 constexpr double verdict_margin = 0.01;
+/// A wrong verdict matters more than a figure that is as far off.
+constexpr double verdict_weight = 3;
 
-/// A site's verdict that is further off than this has another cause than the allocator.
+/// A verdict that is further off than this has another cause than the allocator.
 constexpr double max_verdict_error = 0.1;
 
 struct FreeKey {
@@ -43,7 +43,7 @@ std::vector<FreeKey> applying(std::initializer_list<std::pair<bool, FreeKey>> ke
 bool has_attention_kernel(const Job& job) { return job.framework.attention == AttentionKernel::flash; }
 
 /// The software's keys that this run's time depends on.
-std::vector<FreeKey> software_time_keys(const Scenario& scenario) {
+std::vector<FreeKey> software_time_keys(const Scenario& scenario, bool one_site) {
   const Job& job = scenario.job;
   const Settings& settings = scenario.settings;
   const bool launches = scenario.runtime.launch_cost > Duration();
@@ -62,6 +62,7 @@ std::vector<FreeKey> software_time_keys(const Scenario& scenario) {
       {has_experts && (experts == ExpertMatmul::grouped || experts == ExpertMatmul::fused),
        {"software.grouped_speed"}},
       {has_experts, {"software.routing_speed"}},
+      {has_experts && experts != ExpertMatmul::dense && !one_site, {"software.routed_row_cost"}},
       {job.model.has_scans(), {"software.scan_speed"}},
       {job.layout.mesh().ranks() > 1, {"software.overlap_slowdown"}},
   });
@@ -79,6 +80,9 @@ std::vector<FreeKey> hardware_time_keys(const Scenario& scenario, bool one_site)
       {job.training.recipe.has_value(), {"cluster.device.fp8_speed"}},
       {job.training.matmul_type() == DataType::fp4, {"cluster.device.fp4_speed"}},
       {has_flash, {"cluster.device.attention_efficiency"}},
+      {has_flash, {"cluster.device.attention_softmax"}},
+      {has_flash, {"cluster.device.attention_backward_speed"}},
+      {!one_site && ranks > domain && scenario.settings.has("cluster.scale_up.wraps_every"), {"cluster.scale_out.speed_spread"}},
       {has_flash && runs_flash2(scenario.settings), {"cluster.device.flash2_speed"}},
       {!one_site, {"cluster.device.stream_efficiency", 0.1}},
       {!one_site && scenario.runtime.launch_cost > Duration(), {"cluster.device.host_speed"}},
@@ -91,13 +95,17 @@ std::vector<FreeKey> hardware_time_keys(const Scenario& scenario, bool one_site)
 
 std::vector<FreeKey> time_keys(const Scenario& scenario, bool one_site) {
   std::vector<FreeKey> keys = hardware_time_keys(scenario, one_site);
-  std::ranges::copy(software_time_keys(scenario), std::back_inserter(keys));
+  std::ranges::copy(software_time_keys(scenario, one_site), std::back_inserter(keys));
   return keys;
 }
 
-/// Where these have been timed, runs have nothing to add.
-bool is_settled_by_timings(std::string_view key) {
-  return key == "cluster.device.matmul_efficiency" || key == "cluster.scale_up.efficiency";
+/// Runs correct only what depends on a long, steady load, and that only a little.
+double correction_of_timings(std::string_view key) {
+  constexpr double spread = 0.06;
+  return key.ends_with("sustained_rate") || key.ends_with("fp8_speed") ||
+                 key.ends_with("attention_efficiency") || key.ends_with("flash2_speed")
+             ? spread
+             : 0;
 }
 
 /// Runs can't tell slow software from a slow device, so one of the two keys stays fixed: the
@@ -145,8 +153,8 @@ Values memory_errors(const MeasuredRun& run, const Footprints& stages,
     reserved[stage] = reserved_memory(stages.live[stage], stages.sizes[stage], overheads);
   const Bytes most = std::ranges::max(reserved);
   const double excess = std::log(in_gib(most + overheads.runtime) / in_gib(stages.capacity));
-  Values errors{run.fits ? std::clamp(excess + verdict_margin, 0.0, farthest)
-                         : std::clamp(excess - verdict_margin, -farthest, 0.0)};
+  Values errors{verdict_weight * (run.fits ? std::clamp(excess + verdict_margin, 0.0, farthest)
+                         : std::clamp(excess - verdict_margin, -farthest, 0.0))};
   if (run.reserved_gib) {
     const std::optional<int> stage = measured_stage(run, length(reserved));
     errors.push_back(std::log(in_gib(stage ? reserved[*stage] : most) / *run.reserved_gib));
@@ -165,7 +173,7 @@ RunFit::RunFit(std::vector<OwnedRun> runs, bool one_site, Costs& costs)
     : runs_(std::move(runs)),
       costs_(costs),
       before_(runs_.size()),
-      times_{Unknowns(costs)},
+      times_{Unknowns(costs, correction_of_timings)},
       memory_{Unknowns(costs)} {
   find_unknowns(one_site);
   times_.unknowns.add_followers();
@@ -174,7 +182,7 @@ RunFit::RunFit(std::vector<OwnedRun> runs, bool one_site, Costs& costs)
     if (!before_[index].refusal.empty()) throw InputError(before_[index].refusal);
   });
   fit_times(one_site);
-  fit_memory(one_site ? max_verdict_error : HUGE_VAL);
+  fit_memory(max_verdict_error);
 }
 
 Settings RunFit::settings(int run) const {
@@ -196,11 +204,8 @@ void RunFit::find_unknowns(bool one_site) {
       if (!run->step_seconds || (one_site && costs_.is_fitted(owners, key))) continue;
       if (one_site && std::string_view(key) == fixed_matmul_key({run, owners}, scenario, costs_))
         continue;
-      const bool is_timed = std::string_view(key).starts_with("cluster.") && costs_.is_fitted(owners, key);
-      if (is_timed && is_settled_by_timings(key)) continue;
-      of_time.push_back(
-          times_.unknowns.key(owners, key, run->settings, is_timed ? correction_spread : spread));
-      if (one_site)
+      of_time.push_back(times_.unknowns.key(owners, key, run->settings, spread));
+if (one_site)
         adapt_to_site(key, costs_.applied(run->settings, owners),
                       times_.unknowns.at(of_time.back()));
     }
@@ -223,7 +228,7 @@ Values RunFit::weights() const {
   Values all;
   for (const OwnedRun& each : runs_)
     all.push_back(std::min(std::max(1.0, min_runs / length(runs_)),
-                           independent_runs / sizes.at(each.run->suite)));
+                           independent_runs / sizes.at(each.run->suite)) * (getenv("WS") ? atof(getenv("WS")) : 1));
   return all;
 }
 
