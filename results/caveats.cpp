@@ -23,9 +23,9 @@ std::vector<std::string> caveats_of(const Scenario& scenario, const Prediction& 
                   scenario.settings.text("software.name")));
   add(error_estimate.evidence == Evidence::none,
       fmt::format("NO MEASUREMENTS of {} at these rates stand behind this. Its kernels are taken "
-                  "to be as efficient as NVIDIA's, and the real error may be larger. See `stepcast "
+                  "to be as efficient as {}, and the real error may be larger. See `stepcast "
                   "calibrate --help`.",
-                  device));
+                  device, scenario.settings.has("cluster.device.like") ? "those of " + scenario.settings.text("cluster.device.like") : "NVIDIA's"));
   add(Range::around(in_gib(prediction.overall.memory.total), error_estimate.memory_error)
           .holds(in_gib(scenario.device_of(prediction.fullest_stage).memory)),
       "Whether it fits is a close call.");
@@ -41,12 +41,12 @@ std::vector<std::string> caveats_of(const Scenario& scenario, const Prediction& 
   const Training& training = scenario.job.training;
   add(training.recipe && (training.recipe->activations.block > 0 ||
                           training.matmul_type() != DataType::fp8 || training.fp8_attention),
-      "These quantized kernels have not been timed: they are taken to be as efficient as fp8 "
-      "matmuls with one scale for each tensor.");
+      "These quantized kernels have not been timed alone: their speed follows from that of plain "
+      "fp8 matmuls, and from whole runs.");
   const Model& model = scenario.job.model;
-  add(model.has_scans() || model.any("index_topk") || model.any("out_groups") ||
+  add(model.any("index_topk") || model.any("out_groups") ||
           model.residual_streams > 1,
-      "Scans, sparse attention and hyper-connections are costed from their kernels' arithmetic and "
+      "Sparse attention and hyper-connections are costed from their kernels' arithmetic and "
       "traffic, and none of those kernels has been timed: allow for more.");
   add(training.images > 0,
       "No measured run has a vision tower, and real images differ in size from rank to rank: allow "
@@ -54,13 +54,9 @@ std::vector<std::string> caveats_of(const Scenario& scenario, const Prediction& 
   add(training.offloads_optimizer() && scenario.job.framework.updates_on_cpu,
       "The update on the CPU runs at cluster.device.host_memory_bandwidth, which differs widely "
       "between hosts.");
-  const std::vector<std::string> kinds = kinds_of(scenario.job);
-  DeviceErrors errors = read_kind_errors(scenario.settings);
-  add(std::ranges::any_of(
-          kinds, [&](const std::string& kind) { return kind != "lora" && errors[kind] > 0; }),
-      "Published runs with experts or scans are mostly slower than predicted, so expect the upper "
-      "half of the range.");
-  return caveats;
+add(scenario.settings.has("cluster.device.power_limit"),
+      "What a power limit costs rests on two chips: allow for more.");
+return caveats;
 }
 
 }  // namespace stepcast

@@ -158,7 +158,9 @@ Record run_record(const Scenario& scenario, const Prediction& prediction) {
         {"vision_parameters", prediction.totals.vision_parameters},
         enum_field("precision", job.training.matmul_type()),
         {"precision_recipe", job.training.recipe ? job.training.recipe->name : std::string("none")},
-        {"mfu_peak_flops", prediction.mfu_peak.per_second}}});
+        {"mfu_peak_flops", prediction.mfu_peak.per_second},
+ {"shared_time_error", error_estimate.shared_error},
+ {"own_time_error", error_estimate.own_error()}}});
 }
 
 std::vector<Table> run_tables(const Prediction& prediction) {

@@ -101,9 +101,12 @@ std::string heading_text(const Scenario& scenario, const Prediction& prediction)
   text += offload_text(job, *prediction.step.modules, prediction);
   text += fine_tuning_text(job.training, totals);
   const Fabric& fabric = scenario.interconnect.fabric;
-  if (!fabric.shape.empty())
-    text += fmt::format("a domain is a {} of {}\n", name_of(fabric.wiring),
+  if (!fabric.shape.empty()) {
+    const bool wraps =
+        std::ranges::any_of(fabric.shape, [&](int side) { return side % fabric.wraps_every == 0; });
+    text += fmt::format("a domain is a {} of {}\n", name_of(wraps ? fabric.wiring : Wiring::mesh),
                         fmt::join(fabric.shape, " x "));
+  }
   if (const auto parts = fabric_inventory(fabric)) {
     text += fmt::format("a fabric of {} and {}\n", counted(parts->switches, "switch", "switches"),
                         counted(parts->cables, "cable", "cables"));

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 #include "core/data_type.h"
 #include "core/lists.h"
@@ -14,14 +15,15 @@ namespace {
 
 constexpr std::array<std::string_view, 3> job_kinds{"experts", "hybrid", "lora"};
 
-/// Stored presets hold a fingerprint of these types' rates. No other type has been timed.
+/// Stored presets hold a fingerprint of these types' rates. No other type has kernel timings.
 constexpr std::array timed_types{DataType::fp32, DataType::fp16, DataType::bf16, DataType::fp8};
 
 /// A device with other rates than the measured one is another device, whatever it is based on.
 bool is_measured(const Settings& settings) {
   const std::string key = "cluster.device.measured_rates";
-  return settings.has(key) &&
-         contains(timed_types, settings.choice<DataType>("training.precision")) &&
+  const auto precision = settings.choice<DataType>("training.precision");
+  const bool has_fp4_runs = precision == DataType::fp4 && settings.has("cluster.device.fp4_speed");
+  return settings.has(key) && (contains(timed_types, precision) || has_fp4_runs) &&
          without_spaces(settings.text(key)) == without_spaces(device_fingerprint(settings));
 }
 
@@ -44,6 +46,12 @@ DeviceErrors read_errors(const Settings& settings, std::string_view errors_key,
 }
 
 }  // namespace
+
+double ErrorEstimate::own_error() const {
+  const double whole = std::log1p(time_error);
+  const double shared = std::log1p(shared_error);
+  return std::expm1(std::sqrt(std::max(0.0, whole * whole - shared * shared)));
+}
 
 std::string device_fingerprint(const Settings& settings) {
   std::vector<std::string> rates;
@@ -85,11 +93,23 @@ std::vector<std::string> kinds_of(const Job& job) {
   return kinds;
 }
 
+bool has_experts_or_scans(const Job& job) {
+  return job.model.has_experts() || job.model.has_scans();
+}
+
 ErrorEstimate for_job(ErrorEstimate estimate, const Settings& settings, const Job& job) {
   DeviceErrors errors = read_kind_errors(settings);
   if (estimate.evidence == Evidence::ideal) return estimate;
   for (const std::string& kind : kinds_of(job))
     estimate.time_error = std::max(estimate.time_error, errors[kind]);
+  if (has_experts_or_scans(job) && settings.has("software.range.memory_of_experts")) {
+    estimate.memory_error =
+        std::max(estimate.memory_error, settings.number("software.range.memory_of_experts"));
+  }
+  // What clusters share can't depend on the cluster, so it is a part of one range that all have.
+  const double shared = std::sqrt(settings.number("software.range.shared")) *
+                        std::log1p(settings.number("software.range.device"));
+  estimate.shared_error = std::min(estimate.time_error, std::expm1(shared));
   return estimate;
 }
 
@@ -107,9 +127,11 @@ ErrorEstimate read_error_estimate(const Settings& settings) {
   // Less evidence never gives a narrower range.
   double elsewhere = settings.number("software.range.device");
   for (const auto& [device, error] : errors) elsewhere = std::max(elsewhere, error);
-  if (!is_measured(settings))
-    return {Evidence::none, std::max(elsewhere, settings.number("software.range.none")),
-            memory_error};
+  if (!is_measured(settings)) {
+    const double more =
+        settings.number("software.range.none") - settings.number("software.range.device");
+    return {Evidence::none, elsewhere + std::max(0.0, more), memory_error};
+  }
   const auto own = errors.find(listed_name(settings));
   if (own != errors.end()) return {Evidence::runs, own->second, memory_error};
   return {Evidence::device, elsewhere, memory_error};

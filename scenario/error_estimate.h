@@ -29,14 +29,24 @@ struct ErrorEstimate {
   Evidence evidence = Evidence::ideal;
   double time_error = 0;
   double memory_error = 0;
+  /// The part of `time_error` that other clusters would have too, on the same job.
+  double shared_error = 0;
+
+  /// The rest of `time_error`. The squares of the two parts' logarithms add up to that of the
+  /// whole.
+  [[nodiscard]] double own_error() const;
 };
 
 ErrorEstimate read_error_estimate(const Settings& settings);
 
+/// Whether `software.range.memory_of_experts` applies to the job.
+bool has_experts_or_scans(const Job& job);
+
 /// The names in `software.range.kinds` that apply to the job.
 std::vector<std::string> kinds_of(const Job& job);
 
-/// The estimate, no narrower than the error of any kind that the job is of.
+/// The estimate, no narrower than the error of any kind that the job is of, and with its shared
+/// part.
 ErrorEstimate for_job(ErrorEstimate estimate, const Settings& settings, const Job& job);
 
 /// The value of `cluster.device.measured_rates` that marks the device in `settings` as measured.

@@ -1,9 +1,9 @@
 #include "scenario/hardware.h"
 
 #include <boost/math/distributions/normal.hpp>
+#include "scenario/config/checks.h"
 #include "scenario/config/read_framework.h"
 #include "scenario/power.h"
-#include "scenario/config/checks.h"
 
 namespace stepcast {
 namespace {
@@ -44,8 +44,7 @@ double attention_speed(const Settings& settings) {
   const double flash2 = settings.number("cluster.device.flash2_speed");
   if (settings.is("software.attention", "triton"))
     return flash2 * settings.number("software.triton_speed");
-  return settings.number("software.flash_speed") *
-         (runs_flash2(settings) ? flash2 : 1);
+  return settings.number("software.flash_speed") * (runs_flash2(settings) ? flash2 : 1);
 }
 
 /// The expected maximum of this many standard normal draws, by Blom's formula.
@@ -55,9 +54,11 @@ double expected_maximum(int draws) {
 
 KernelRates read_kernel_rates(const Settings& settings, int devices) {
   const double capped = speed_under_power_limit(settings);
-  if (settings.flag("software.peak_rates")) return {};
-  const auto domains = static_cast<int>(divide_up(devices, settings.count_or("cluster.scale_up.size", 1)));
-  const double of_domains = parse_number(settings.text_or_default("cluster.scale_out.speed_spread"));
+  if (settings.flag("software.peak_rates"))
+    return {.sustained_rate = capped, .attention_efficiency = capped};
+  const auto domains = static_cast<int>(divide_up(devices, devices_in_domain(settings)));
+  const double of_domains =
+      parse_number(settings.text_or_default("cluster.scale_out.speed_spread"));
   const double slowest =
       capped / (1 + settings.number("cluster.device.speed_spread") * expected_maximum(devices)) /
       (1 + of_domains * expected_maximum(domains));
@@ -71,7 +72,8 @@ KernelRates read_kernel_rates(const Settings& settings, int devices) {
 
 bool runs_flash2(const Settings& settings) {
   const std::string generation = "cluster.device.compute_capability";
-  if (!settings.is("software.flash_version", "sdpa")) return settings.is("software.flash_version", "2");
+  if (!settings.is("software.flash_version", "sdpa"))
+    return settings.is("software.flash_version", "2");
   return !settings.has(generation) || settings.number(generation) < 10;
 }
 
@@ -86,11 +88,15 @@ Device read_device(const Settings& settings, int devices) {
 
 Runtime read_runtime(const Settings& settings) {
   auto runtime = settings.read<Runtime>();
-  if (graphs_whole_step(settings)) return {.overlap_slowdown = runtime.overlap_slowdown};
-  if (compiles_step(settings))
-    return {.overlap_slowdown = runtime.overlap_slowdown, .step_overhead = runtime.step_overhead};
+  if (graphs_whole_step(settings) || compiles_step(settings)) {
+    Runtime bare = runtime.without_host();
+    bare.host_jitter = runtime.host_jitter;
+    if (compiles_step(settings)) bare.step_overhead = runtime.step_overhead;
+    return bare;
+  }
   const double speed = parse_number(settings.text_or_default("cluster.device.host_speed"));
-  for (Duration* cost : {&runtime.launch_cost, &runtime.batched_launch_cost, &runtime.pass_overhead})
+  for (Duration* cost :
+       {&runtime.launch_cost, &runtime.batched_launch_cost, &runtime.pass_overhead})
     *cost = cost->scaled(1 / speed);
   return runtime;
 }

@@ -19,6 +19,7 @@ constexpr double power_exponent = 0.56;
 /// The H100, against which a data sheet is measured.
 constexpr double reference_peak = 989e12;
 constexpr double reference_watts = 700;
+constexpr double peak_of_a100 = 312e12;
 /// Without a power, it is taken to grow with this power of the peak, as from the H100 to the B200.
 constexpr double usual_growth_of_power = 0.45;
 
@@ -36,6 +37,19 @@ double peak_of(const Settings::Map& values) {
   return std::max(magnitude_in(values, "cluster.device.flops.bf16").value_or(0),
                   magnitude_in(values, "cluster.device.flops.fp16").value_or(0)) /
          reference_peak;
+}
+
+/// The share of the reference's efficiency that the device's watts allow. Only known
+/// watts take it above 1.
+double share_of_reference(const Settings::Map& values, bool by_power = true) {
+  const double peak = peak_of(values);
+  double power = magnitude_in(values, rated_key).value_or(0) / reference_watts;
+  const bool is_known = power > 0 && by_power;
+  if (!is_known) power = std::pow(peak, usual_growth_of_power);
+  const Key& key = *find_key("cluster.device.sustained_rate");
+  const double usual = parse_number(key.fallback);
+  return std::clamp(std::pow(power / peak, power_exponent),
+                    parse_number(key.fit.value().min) / usual, is_known ? 1 / usual : 1);
 }
 
 }  // namespace
@@ -61,24 +75,21 @@ std::optional<double> device_watts(const Settings& settings) {
   return magnitude_in(settings.values(), settings.has(limit_key) ? limit_key : rated_key);
 }
 
-std::optional<double> sustained_rate_of_data_sheet(const Settings::Map& values) {
-  const double peak = peak_of(values);
-  if (peak == 0) return std::nullopt;
-  double power = magnitude_in(values, rated_key).value_or(0) / reference_watts;
-  if (power == 0) power = std::pow(peak, usual_growth_of_power);
-  const Key& key = *find_key("cluster.device.sustained_rate");
-  const double usual = parse_number(key.fallback);
-  return std::clamp(usual * std::pow(power / peak, power_exponent),
-                    parse_number(key.fit.value().min), usual);
+std::map<std::string, double> costs_of_data_sheet(const Settings::Map& values) {
+  if (peak_of(values) == 0) return {};
+  // FlashAttention-2 was written for the A100, and falls behind as peaks grow.
+  const double flash2 = std::sqrt(peak_of_a100 / (peak_of(values) * reference_peak));
+  std::map<std::string, double> costs{
+      {"cluster.device.flash2_speed", std::clamp(flash2, 0.1, 1.0)}};
+  for (const char* key : throttled_keys)
+    costs[key] = parse_number(find_key(key)->fallback) * std::min(1.0, share_of_reference(values));
+  return costs;
 }
 
 double sustained_ratio(const Settings::Map& device, const Settings::Map& relative) {
   if (peak_of(device) == 0) return 1;
-  if (device.contains(rated_key) && relative.contains(rated_key))
-    return *sustained_rate_of_data_sheet(device) / sustained_rate_of_data_sheet(relative).value();
-  // Without both powers, only a higher peak counts against it, and a lower one earns nothing.
-  const double growth = std::max(1.0, peak_of(device) / peak_of(relative));
-  return std::pow(growth, (usual_growth_of_power - 1) * power_exponent);
+  const bool by_power = device.contains(rated_key) && relative.contains(rated_key);
+  return share_of_reference(device, by_power) / share_of_reference(relative, by_power);
 }
 
 }  // namespace stepcast

@@ -6,9 +6,11 @@
 #include <algorithm>
 
 #include "core/files.h"
+#include "core/lists.h"
 #include "scenario/config/document.h"
 #include "scenario/config/presets.h"
 #include "scenario/config/read_fine_tuning.h"
+#include "scenario/config/read_framework.h"
 #include "scenario/config/read_job.h"
 #include "scenario/config/read_layers.h"
 #include "scenario/config/read_plan.h"
@@ -109,17 +111,43 @@ void warn_about_domains(Scenario& scenario) {
 
 /// These keys are allowed to idle, so that one config can be swept over what they depend on.
 void warn_about_idle_keys(Scenario& scenario) {
-  const Training& training = scenario.job.training;
-  if (training.recompute == Recompute::none &&
-      scenario.settings.has("training.recompute_modules")) {
-    scenario.warnings.emplace_back(
-        "training.recompute_modules has no effect, since training.recompute is none. Set that to "
-        "selective to recompute them.");
-  }
-  if (!training.recipe && scenario.settings.is("software.dispatch_precision", "fp8")) {
-    scenario.warnings.emplace_back(
-        "software.dispatch_precision has no effect, since the experts compute in 16 bits or more. "
-        "It needs training.precision fp8 or fp4.");
+  const Job& job = scenario.job;
+  const Settings& settings = scenario.settings;
+  const Training& training = job.training;
+  const auto warn_if = [&](bool is_idle, std::string_view key, std::string_view cause) {
+    if (is_idle) scenario.warnings.push_back(fmt::format("{} has no effect, since {}", key, cause));
+  };
+  warn_if(training.recompute == Recompute::none && settings.has("training.recompute_modules"),
+          "training.recompute_modules",
+          "training.recompute is none. Set that to selective to recompute them.");
+  warn_if(training.recompute == Recompute::selective && job.model.any("out_groups") &&
+              contains(training.recompute_modules, "mla_up_proj"),
+          "mla_up_proj in training.recompute_modules",
+          "it is not modelled for compressed attention.");
+  warn_if(!training.recipe && settings.is("software.dispatch_precision", "fp8"),
+          "software.dispatch_precision",
+          "the experts compute in 16 bits or more. It needs training.precision fp8 or fp4.");
+  const ExpertOptions& experts = job.framework.experts;
+  warn_if(job.model.has_experts() && settings.has("software.dispatch_multiprocessors") &&
+              !deduplicates(experts.dispatcher),
+          "software.dispatch_multiprocessors",
+          "software.dispatcher is neither deepep nor hybridep.");
+  warn_if(experts.overlaps_shared_experts && !job.model.any("shared_expert_ffn_hidden"),
+          "software.shared_expert_overlap", "the model has no shared experts.");
+  warn_if(!job.framework.reshards_after_forward && job.layout.zero < 3,
+          "software.reshard_after_forward", "parallel.zero is below 3.");
+  // A resolved config spells out both keys, and means nothing by that.
+  const auto is_added_to = [&](const char* key, const char* other) {
+    return settings.has(key) && settings.has(other) && settings.at(key).from_user &&
+           settings.at(key).where.source != settings.at(other).where.source;
+  };
+  warn_if(is_added_to("cluster.device.like", "cluster.device.measured_rates"),
+          "cluster.device.like", "the device has fitted costs of its own.");
+  warn_if(settings.has("cluster.device.tiles") && !settings.has("cluster.device.multiprocessors"),
+          "cluster.device.tiles", "cluster.device.multiprocessors is not given.");
+  for (const char* key : {"software.launch_cost", "software.cuda_graphs"}) {
+    warn_if(compiles_step(settings) && is_added_to(key, "software.compiles_step"), key,
+            "the whole step is compiled.");
   }
 }
 

@@ -168,7 +168,7 @@ PlanningCosts planning_costs(const Scenario& scenario, const Mesh& mesh,
                              CollectiveLibrary& library) {
   PlanningCosts costs;
   costs.task = task_cost(scenario.device, mesh, library);
-  costs.launch = scenario.runtime.launch_costs();
+  costs.overheads = scenario.runtime.overheads();
   for (const Device& device : scenario.uneven.stage_devices)
     costs.by_stage.push_back(task_cost(device, mesh, library));
   return costs;

@@ -4,9 +4,9 @@
 #include <array>
 #include <cmath>
 
+#include "core/integers.h"
 #include "workload/documents.h"
 #include "workload/program/kernels.h"
-#include "core/integers.h"
 
 namespace stepcast {
 namespace {
@@ -32,8 +32,8 @@ double tiled_area(double batch, double m, double n, const KernelRates& rates) {
     // Splitting k among the idle multiprocessors wins back a part of a last, partial wave.
     const double waves = std::max(1.0, recovered * exact + (1 - recovered) * std::ceil(exact));
     const double reloads = tile.loads() / rates.tiles.front().loads() - 1;
-    least = std::min(least,
-                     waves * multiprocessors * rows * columns * (1 + rates.tile_reload_cost * reloads));
+    least = std::min(
+        least, waves * multiprocessors * rows * columns * (1 + rates.tile_reload_cost * reloads));
   }
   return least;
 }
@@ -63,16 +63,18 @@ class KernelTimer {
 
   Duration operator()(const Roofline& roofline) const {
     return rates_.overhead * (roofline.kernels - 1) +
-           with_traffic(
-               matmul_time(roofline.flops, roofline.type), roofline.traffic + Bytes(checked_round(roofline.routed_rows * rates_.routed_row_cost)),
-               rates_.stream_efficiency * speed_of(roofline, rates_));
+           with_traffic(matmul_time(roofline.flops, roofline.type),
+                        roofline.traffic +
+                            Bytes(checked_round(roofline.routed_rows * rates_.routed_row_cost)),
+                        rates_.stream_efficiency * speed_of(roofline, rates_));
   }
 
   Duration operator()(const MatmulShape& shape) const {
     const double batch = real(shape.batch);
     const double together = shape.streams > 0 ? std::min(batch, real(shape.streams)) : batch;
     const double kernels = shape.pieces * shape.share * batch / together;
-    const double area = tiled_area(together, real(shape.m) / shape.pieces, padded(shape.n, rates_), rates_);
+    const double area =
+        tiled_area(together, real(shape.m) / shape.pieces, padded(shape.n, rates_), rates_);
     // A tile's prologue and epilogue take as long in any type, so they equal more of a faster k.
     const double startup = rates_.matmul_startup * 16 / bits_of(shape.type);
     const double padding = shape.is_ragged ? 1 + wasted_rows(rates_) / real(shape.m) : 1;
@@ -82,14 +84,18 @@ class KernelTimer {
            with_traffic(matmul_time(work, shape.type), shape.traffic, rates_.memory_efficiency);
   }
 
-  Duration operator()(AttentionShape shape) const {
-    for (std::int64_t* width : {&shape.head_dim, &shape.value_dim})
-      *width = std::llround(padded(*width, rates_));
+  Duration operator()(const AttentionShape& shape) const {
+    // A matrix unit pads only the widths that are summed over: in the scores, and their gradient.
+    const auto padding = [&](std::int64_t size) { return padded(size, rates_) - real(size); };
+    const double matmuls = real(attention_width(shape)) + padding(shape.head_dim) +
+                           (shape.backward ? padding(shape.value_dim) : 0);
     // In 8 bits only the matmuls get faster, so the softmax equals more of their width.
     const bool is_narrow = is_quantized(shape.type);
-    const double width = real(attention_width(shape)) / (is_narrow ? rates_.fp8_speed : 1) +
-                         rates_.attention_softmax * (is_narrow ? 2 : 1) * (shape.backward ? rates_.attention_backward_softmax : 1);
-    const double speed = shape.backward ? rates_.attention_backward_speed : 1;
+    const double width = matmuls / (is_narrow ? rates_.fp8_speed : 1) +
+                         rates_.attention_softmax * (is_narrow ? 2 : 1) *
+                             (shape.backward ? rates_.attention_backward_softmax : 1);
+    const double speed = (shape.backward ? rates_.attention_backward_speed : 1) *
+                         (shape.is_partial ? rates_.sp_attention_speed : 1);
     const FlopRate rate = device_.peak.at(shape.type) * (rates_.attention_efficiency * speed);
     return with_traffic(Flops{2 * scores_of(shape) * width} / rate, shape.traffic,
                         rates_.memory_efficiency);
@@ -113,7 +119,7 @@ class KernelTimer {
                             rates_.multiprocessors * (longest_row * block + startup));
   }
 
-[[nodiscard]] Duration matmul_time(Flops work, DataType type) const {
+  [[nodiscard]] Duration matmul_time(Flops work, DataType type) const {
     return work.count == 0 ? Duration() : work / matmul_rate(device_, type);
   }
 
@@ -131,7 +137,7 @@ class KernelTimer {
 FlopRate matmul_rate(const Device& device, DataType type) {
   const KernelRates& rates = device.rates;
   const double speed = rates.sustained_rate * (is_quantized(type) ? rates.fp8_speed : 1) *
-  (type == DataType::fp4 ? rates.fp4_speed : 1);
+                       (type == DataType::fp4 ? rates.fp4_speed : 1);
   return device.peak.at(type) * (rates.matmul_efficiency * speed);
 }
 

@@ -105,8 +105,10 @@ Outcome run_program(const Program& program, const Device& device, const Runtime&
                         folded.group_of_slot[hardware.size()],
                         compiled.blocks_by_micro_batch(ranks.first)});
   }
+  Runtime of_job = runtime;
+  of_job.step_overhead = runtime.delay_before_step(program.mesh.ranks());
   Outcome outcome =
-      EventLoop({program, folding, folded, runtime, dispatch_slowdown(uses, device, runtime)},
+      EventLoop({program, folding, folded, of_job, dispatch_slowdown(uses, device, runtime)},
                 options, hardware)
           .run();
   outcome.folding = std::move(folding);

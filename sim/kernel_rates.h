@@ -39,6 +39,7 @@ struct KernelRates {
   double attention_softmax = 0;
   double attention_backward_softmax = 1;
   double attention_startup = 0;
+  double sp_attention_speed = 1;
 
   double memory_efficiency = 1;
   double stream_efficiency = 1;
@@ -62,7 +63,7 @@ inline Keys kernel_keys() {
     {"cluster.device.tile_reload_cost", number("0", "10"), "0.08", Presence::hidden_default, uses, member<&KernelRates::tile_reload_cost>, Fit{"0.005", "1", 0.7},
      "The share of time that a small tile loses for each extra time that it loads the operands of the largest tile."},
     {"cluster.device.matrix_unit", count("1", "4096"), "1", Presence::hidden_default, uses, member<&KernelRates::matrix_unit>,
-     "The side of a systolic array, such as a TPU's. Both sides of a matmul's weights, and the width of an attention head, are padded to a multiple of it."},
+     "The side of a systolic array, such as a TPU's. Both sides of a matmul's weights, and the width that attention's scores sum over, are padded to a multiple of it."},
     {"cluster.device.attention_block", count("16", "8192"), "128", Presence::hidden_default, uses, member<&KernelRates::attention_block>,
      "The number of queries, and of keys, in a block of scores that fused attention computes at once."},
     {"cluster.device.compute_capability", number("1", "100"), "", uses,

@@ -30,6 +30,13 @@ struct LaunchCosts {
   }
 };
 
+/// What a plan of the pipeline allows for, beside its tasks' own times.
+struct Overheads {
+  LaunchCosts launch;
+  /// The share of its speed that a kernel loses beside a collective.
+  double overlap_slowdown = 0;
+};
+
 /// The parts of a layer that a CUDA graph can capture, by Megatron's names.
 enum class GraphPart : std::uint8_t {
   attn,
@@ -50,7 +57,8 @@ inline constexpr auto enum_names<GraphPart> =
 /// Operators that some frameworks run as a kernel of their own, and others as many eager ones.
 enum class FusedKernel : std::uint8_t { norm, rope, router, permute, experts, always };
 template <>
-inline constexpr auto enum_names<FusedKernel> = std::array{"norm", "rope", "router", "permute", "experts"};
+inline constexpr auto enum_names<FusedKernel> =
+    std::array{"norm", "rope", "router", "permute", "experts"};
 
 /// The kernels that one operator takes. docs/how-it-works/frameworks.md lists what they are.
 struct KernelCount {

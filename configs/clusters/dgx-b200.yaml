@@ -12,7 +12,7 @@ scale_up.nvls_efficiency: 0.506
 scale_up.fill: 0.167
 scale_up.copy_cost: 0.909
 scale_out.latency: 5.32 us
-scale_out.efficiency: 0.98
+scale_out.efficiency: 0.98  # on its bound
 scale_out.overhead: 22.4 us
 scale_out.fill: 0.274
 scale_out.tree_speed: 0.915

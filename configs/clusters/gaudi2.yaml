@@ -2,10 +2,10 @@
 # The latencies are assumed.
 name: gaudi2
 device: gaudi2
-software: megatron-deepspeed
+software: megatron-gaudi
 scale_up: {topology: full-mesh, size: 8, bandwidth: 262.5 GB/s, latency: 2 us}
 scale_out: {topology: switch, bandwidth: 300 Gb/s, latency: 5 us}
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
-scale_up.efficiency: 0.869
-scale_out.efficiency: 0.936
+scale_up.efficiency: 0.971
+scale_out.efficiency: 0.858

@@ -13,7 +13,7 @@ scale_up.nvls_efficiency: 0.483
 scale_up.fill: 0.168
 scale_up.copy_cost: 0.806
 scale_out.latency: 4.7 us
-scale_out.efficiency: 0.842
+scale_out.efficiency: 0.839
 scale_out.overhead: 11 us
 scale_out.fill: 0.513
 scale_out.tree_speed: 0.411

@@ -11,7 +11,7 @@ scale_up.efficiency: 0.815
 scale_up.fill: 0.0919
 scale_up.copy_cost: 0.349
 scale_out.latency: 15.9 us
-scale_out.efficiency: 0.98
+scale_out.efficiency: 0.98  # on its bound
 scale_out.overhead: 125 us
 scale_out.fill: 0.0212
 scale_out.tree_speed: 0.404

@@ -13,7 +13,7 @@ scale_up.efficiency: 0.74
 scale_up.fill: 0.0289
 scale_up.copy_cost: 0.357
 scale_out.latency: 4.71 us
-scale_out.efficiency: 0.91
+scale_out.efficiency: 0.907
 scale_out.overhead: 12.3 us
 scale_out.fill: 0.0591
 scale_out.tree_speed: 0.688

@@ -7,6 +7,6 @@ scale_up: {topology: torus, dimensions: 3, wraps_every: 4, size: 9216, bandwidth
 scale_out: {topology: switch, bandwidth: 100 Gb/s, latency: 5 us}
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
-scale_up.efficiency: 0.797
-scale_out.efficiency: 0.797
-scale_out.speed_spread: 0.0925
+scale_up.efficiency: 1  # on its bound
+scale_out.efficiency: 0.939
+scale_out.speed_spread: 0.148

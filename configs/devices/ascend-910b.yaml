@@ -9,12 +9,13 @@ host_bandwidth: 32 GB/s  # assumed: PCIe 4 x16
 flops: {fp16: 320 TFLOP/s, bf16: 320 TFLOP/s}
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
-host_speed: 0.999
-matmul_efficiency: 0.846
-sustained_rate: 0.846
-speed_spread: 0.00978
-stream_efficiency: 0.824
-attention_efficiency: 0.703
-attention_softmax: 85.1
+host_speed: 0.998
+matmul_efficiency: 0.848
+matmul_startup: 164
+sustained_rate: 0.849
+speed_spread: 0.00959
+stream_efficiency: 0.767
+attention_efficiency: 0.698
+attention_softmax: 91.5
 attention_backward_speed: 0.766
 measured_rates: 320/320 TFLOP/s and 1600 GB/s

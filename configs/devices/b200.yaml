@@ -11,21 +11,21 @@ multiprocessors: 148
 flash2_speed: 0.4  # assumed: no timing of FlashAttention-2 on Blackwell is at hand
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
-host_speed: 0.872
-split_k_recovery: 0.635
-tile_reload_cost: 0.0563
+host_speed: 0.992
+split_k_recovery: 0.628
+tile_reload_cost: 0.0567
 kernel_overhead: 2.33 us
-matmul_efficiency: 0.716
-matmul_startup: 49.7
-sustained_rate: 0.652
-speed_spread: 0.00895
-fp8_speed: 1.12
-fp4_speed: 0.867
-memory_efficiency: 0.672
-stream_efficiency: 0.85
-attention_efficiency: 0.832
-attention_softmax: 135
-attention_backward_softmax: 1.96
-attention_startup: 2.14
-attention_backward_speed: 0.72
+matmul_efficiency: 0.717
+matmul_startup: 50.8
+sustained_rate: 0.631
+speed_spread: 0.0114
+fp8_speed: 1.17
+fp4_speed: 0.803
+memory_efficiency: 0.683
+stream_efficiency: 0.777
+attention_efficiency: 0.798
+attention_softmax: 133
+attention_backward_softmax: 1.89
+attention_startup: 2.13
+attention_backward_speed: 0.721
 measured_rates: 80/2250/2250/4500 TFLOP/s and 7700 GB/s

@@ -9,16 +9,16 @@ transposed_operands: true
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
 host_speed: 1  # no measurement moved it
-kernel_overhead: 3 us  # no measurement moved it
-matmul_efficiency: 0.923
-matmul_startup: 122
-sustained_rate: 0.859
-speed_spread: 0.00979
-fp8_speed: 1.05
+kernel_overhead: 3 us
+matmul_efficiency: 0.946
+matmul_startup: 123
+sustained_rate: 0.898
+speed_spread: 0.01  # no measurement moved it
+fp8_speed: 1.08
 memory_efficiency: 0.75  # no measurement moved it
-stream_efficiency: 0.856
-attention_efficiency: 0.77
-attention_softmax: 80.4
-attention_backward_speed: 0.779
-flash2_speed: 0.852
+stream_efficiency: 0.864
+attention_efficiency: 0.762
+attention_softmax: 80.7
+attention_backward_speed: 0.777
+flash2_speed: 0.632
 measured_rates: 432/865 TFLOP/s and 2460 GB/s

@@ -11,21 +11,21 @@ multiprocessors: 152
 flash2_speed: 0.4  # assumed: no timing of FlashAttention-2 on Blackwell is at hand
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
-host_speed: 0.854
-split_k_recovery: 0.651
-tile_reload_cost: 0.0469
-kernel_overhead: 2.76 us
-matmul_efficiency: 0.724
-matmul_startup: 51.4
-sustained_rate: 0.705
-speed_spread: 0.00884
-fp8_speed: 1.01
-fp4_speed: 0.846
-memory_efficiency: 0.713
-stream_efficiency: 0.824
-attention_efficiency: 0.891
-attention_softmax: 97.1
-attention_backward_softmax: 1.98
+host_speed: 0.993
+split_k_recovery: 0.655
+tile_reload_cost: 0.0464
+kernel_overhead: 2.77 us
+matmul_efficiency: 0.723
+matmul_startup: 50.2
+sustained_rate: 0.694
+speed_spread: 0.0109
+fp8_speed: 1.03
+fp4_speed: 0.838
+memory_efficiency: 0.717
+stream_efficiency: 0.743
+attention_efficiency: 0.898
+attention_softmax: 92.8
+attention_backward_softmax: 1.89
 attention_startup: 2.17
-attention_backward_speed: 0.676
+attention_backward_speed: 0.673
 measured_rates: 80/2500/2500/5000 TFLOP/s and 8000 GB/s

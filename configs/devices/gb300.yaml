@@ -11,21 +11,21 @@ multiprocessors: 152  # assumed: as on the GB200
 flash2_speed: 0.4  # assumed: no timing of FlashAttention-2 on Blackwell is at hand
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
-host_speed: 0.848
-split_k_recovery: 0.616
-tile_reload_cost: 0.0516
-kernel_overhead: 2.87 us
-matmul_efficiency: 0.805
-matmul_startup: 49.1
-sustained_rate: 0.776
-speed_spread: 0.00869
-fp8_speed: 1.05
-fp4_speed: 0.733
-memory_efficiency: 0.723
-stream_efficiency: 0.838
-attention_efficiency: 0.962
-attention_softmax: 74.4
-attention_backward_softmax: 2
-attention_startup: 2.21
-attention_backward_speed: 0.651
+host_speed: 0.997
+split_k_recovery: 0.642
+tile_reload_cost: 0.0502
+kernel_overhead: 2.9 us
+matmul_efficiency: 0.802
+matmul_startup: 45.8
+sustained_rate: 0.795
+speed_spread: 0.0101
+fp8_speed: 1.09
+fp4_speed: 0.631
+memory_efficiency: 0.727
+stream_efficiency: 0.758
+attention_efficiency: 0.988
+attention_softmax: 73.2
+attention_backward_softmax: 1.91
+attention_startup: 2.24
+attention_backward_speed: 0.646
 measured_rates: 80/2500/2500/5000 TFLOP/s and 8000 GB/s

@@ -10,8 +10,9 @@ attention_block: 512  # MaxText's default for splash attention (configs/base.yml
 transposed_operands: true
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
-matmul_efficiency: 0.893
-sustained_rate: 0.944
-speed_spread: 0.0101
-stream_efficiency: 0.853
+matmul_efficiency: 0.882
+matmul_startup: 212
+sustained_rate: 0.929
+speed_spread: 0.00703
+stream_efficiency: 0.844
 measured_rates: 275 TFLOP/s and 1200 GB/s

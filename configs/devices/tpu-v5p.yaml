@@ -1,7 +1,7 @@
 # One chip. Data sheet: google/ml-workload-debugging-wiki, cloud-tpu.md; jax-ml/scaling-book, tpus.md.
 name: TPU v5p
 memory: 95.74 GiB  # the capacity in XLA's out-of-memory messages
-memory_bandwidth: 2765 GB/s
+memory_bandwidth: 2760 GB/s
 host_bandwidth: 15 GB/s
 flops: {bf16: 459 TFLOP/s, fp8: 459 TFLOP/s, int8: 918 TFLOP/s}
 matrix_unit: 128
@@ -9,15 +9,15 @@ attention_block: 512  # MaxText's default for splash attention (configs/base.yml
 transposed_operands: true
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
-kernel_overhead: 3.47 us
-matmul_efficiency: 0.897
-matmul_startup: 145
-sustained_rate: 0.951
-speed_spread: 0.0101
-fp8_speed: 1.01
-memory_efficiency: 0.752
-stream_efficiency: 0.853
-attention_efficiency: 0.906
-attention_softmax: 76.5
-attention_backward_speed: 0.804
-measured_rates: 459/459 TFLOP/s and 2765 GB/s
+kernel_overhead: 3.44 us
+matmul_efficiency: 0.891
+matmul_startup: 212
+sustained_rate: 0.946
+speed_spread: 0.00701
+fp8_speed: 0.928
+memory_efficiency: 0.751
+stream_efficiency: 0.845
+attention_efficiency: 0.865
+attention_softmax: 79.4
+attention_backward_speed: 0.809
+measured_rates: 459/459 TFLOP/s and 2760 GB/s

@@ -7,11 +7,12 @@ flops: {fp32: 23.75 TFLOP/s, fp16: 95 TFLOP/s, bf16: 95 TFLOP/s, fp8: 95 TFLOP/s
 matrix_unit: 128
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
-matmul_efficiency: 0.781
-sustained_rate: 0.733
-speed_spread: 0.0105
-stream_efficiency: 0.865
-attention_efficiency: 0.784
-attention_softmax: 79.8
-attention_backward_speed: 0.78  # no measurement moved it
+matmul_efficiency: 0.749
+matmul_startup: 93.2
+sustained_rate: 0.68
+speed_spread: 0.0111
+stream_efficiency: 0.88
+attention_efficiency: 0.804
+attention_softmax: 79.1
+attention_backward_speed: 0.783
 measured_rates: 23.75/95/95/95 TFLOP/s and 440 GB/s

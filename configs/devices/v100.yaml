@@ -13,7 +13,7 @@ split_k_recovery: 0.384
 tile_reload_cost: 0.08  # no measurement moved it
 kernel_overhead: 3 us
 matmul_efficiency: 0.862
-matmul_startup: 75.3
+matmul_startup: 75.5
 sustained_rate: 0.731
 memory_efficiency: 0.75  # no measurement moved it
 measured_rates: 15.7/125 TFLOP/s and 900 GB/s

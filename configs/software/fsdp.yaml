@@ -24,22 +24,25 @@ launch_rules: none
 defaults: {zero: 3, sequence_parallel: true, grad_precision: weights, fp8_recipe: tensorwise}
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
-matmul_speed: 0.944
-elementwise_speed: 0.88
-routing_speed: 0.866
-routed_row_cost: 8.12e+03
-scan_speed: 0.486
-grouped_speed: 0.969
-triton_speed: 0.519
-launch_cost: 55.4 us
-batched_launch_cost: 25.3 us
-pass_overhead: 261 us
-step_overhead: 45.8 ms
-overlap_slowdown: 0.279
-allocator_slack: 0.0213
-allocator_spare_blocks: 0.592
-allocator_tp_buffers: 2.61
-runtime_memory: 2.32 GiB
-range.runs: [A100 SXM 40 GB = 0.176, A100 SXM 80 GB = 0.187, H100 SXM = 0.120]
-range.kinds: [experts = 0.259, hybrid = 0.557, lora = 0.184]
-range.memory: 0.322
+matmul_speed: 0.95
+elementwise_speed: 0.787
+routing_speed: 1.16
+routed_row_cost: 1.05e+04
+scan_speed: 0.594
+grouped_speed: 0.926
+sp_attention_speed: 0.865
+triton_speed: 0.507
+launch_cost: 54.2 us
+batched_launch_cost: 32.4 us
+pass_overhead: 249 us
+step_overhead: 11.8 ms
+host_jitter: 2.55 ms
+overlap_slowdown: 0.439
+nic_overlap_share: 0.363
+allocator_slack: 0.00614
+allocator_spare_blocks: 0.461
+allocator_tp_buffers: 1.64
+runtime_memory: 1.97 GiB
+range.runs: [A100 SXM 40 GB = 0.152, A100 SXM 80 GB = 0.179, H100 SXM = 0.140]
+range.kinds: [experts = 0.244, hybrid = 0.696, lora = 0.161]
+range.memory: 0.387

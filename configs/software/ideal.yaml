@@ -22,6 +22,7 @@ launch_cost: 0 us
 batched_launch_cost: 0 us
 pass_overhead: 0 us
 step_overhead: 0 us
+host_jitter: 0 us
 overlap_slowdown: 0
 allocator_slack: 0
 allocator_spare_blocks: 0

@@ -19,16 +19,18 @@ launch_rules: none
 defaults: {zero: 0, sequence_parallel: false, grad_precision: weights}
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
-matmul_speed: 1
-elementwise_speed: 0.68
-launch_cost: 56.3 us
-pass_overhead: 246 us
-step_overhead: 26.8 ms
-overlap_slowdown: 0.316
-allocator_slack: 0.0846
-allocator_spare_blocks: 0.383
-allocator_tp_buffers: 4.61
-runtime_memory: 1.33 GiB
-range.runs: [A100 SXM 80 GB = 0.086]
-range.kinds: [experts = 0.259, hybrid = 0.557, lora = 0.184]
+matmul_speed: 1.03
+elementwise_speed: 0.649
+launch_cost: 57.4 us
+pass_overhead: 301 us
+step_overhead: 11.3 ms
+host_jitter: 2.26 ms
+overlap_slowdown: 0.417
+nic_overlap_share: 0.655
+allocator_slack: 0.0415
+allocator_spare_blocks: 0.183
+allocator_tp_buffers: 2.61
+runtime_memory: 0.592 GiB
+range.runs: [A100 SXM 80 GB = 0.088]
+range.kinds: [experts = 0.244, hybrid = 0.696, lora = 0.161]
 range.memory: 0.126

@@ -11,17 +11,19 @@ scatters_gradients: false
 defaults: {zero: 1}
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
-matmul_speed: 1.01
-elementwise_speed: 0.732
-flash_speed: 0.993
-launch_cost: 56.2 us
-pass_overhead: 242 us
-step_overhead: 28.2 ms
-overlap_slowdown: 0.316
-allocator_slack: 0.224
-allocator_spare_blocks: 0.331
-allocator_tp_buffers: 4.61
-runtime_memory: 1.2 GiB
-range.runs: [A100 SXM 80 GB = 0.184, Gaudi 2 = 0.165, MI250X GCD = 0.161]
-range.kinds: [experts = 0.259, hybrid = 0.557, lora = 0.184]
-range.memory: 0.322
+matmul_speed: 1.06
+elementwise_speed: 0.7
+flash_speed: 0.986
+launch_cost: 57.3 us
+pass_overhead: 289 us
+step_overhead: 11.4 ms
+host_jitter: 2.43 ms
+overlap_slowdown: 0.417
+nic_overlap_share: 0.655
+allocator_slack: 0.176
+allocator_spare_blocks: 0.122
+allocator_tp_buffers: 2.61
+runtime_memory: 0.464 GiB
+range.runs: [A100 SXM 80 GB = 0.193, Gaudi 2 = 0.161, MI250X GCD = 0.183]
+range.kinds: [experts = 0.244, hybrid = 0.696, lora = 0.161]
+range.memory: 0.387

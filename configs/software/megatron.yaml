@@ -24,30 +24,35 @@ vocab_multiple: 128
 fsdp_queue: 1e9
 # The mean from launch to launch in four traces of training on H100s (KellerJordan/modded-nanogpt f411b3d).
 launch_cost: 56 us
+# The steps of Transformer Engine's ring are simulated one by one.
+sp_attention_speed: 1
 collective_library: nccl
 peak_rates: false
 defaults: {zero: 1, sequence_parallel: true, grad_precision: auto, fp8_recipe: delayed}
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
-matmul_speed: 0.98
-elementwise_speed: 0.701
-routing_speed: 0.692
-routed_row_cost: 1.17e+04
-scan_speed: 0.336
-grouped_speed: 0.94
-flash_speed: 0.989
-triton_speed: 0.581
-batched_launch_cost: 25.3 us
-pass_overhead: 260 us
-step_overhead: 21.1 ms
-overlap_slowdown: 0.322
-allocator_slack: 0.0319
-allocator_spare_blocks: 0.444
-allocator_tp_buffers: 4.61
-runtime_memory: 1.48 GiB
-range.runs: [B200 = 0.267, GB200 = 0.437, GB300 = 0.504, H100 SXM = 0.125, H200 = 0.136]
-range.kinds: [experts = 0.205, hybrid = 0.169, lora = 0.257]
-range.device: 0.207
-range.none: 0.298
-range.shared: 0.097
-range.memory: 0.322
+matmul_speed: 1.01
+elementwise_speed: 0.858
+routing_speed: 0.804
+routed_row_cost: 1.89e+04
+scan_speed: 0.292
+grouped_speed: 0.858
+flash_speed: 0.979
+triton_speed: 0.574
+batched_launch_cost: 32.4 us
+pass_overhead: 244 us
+step_overhead: 11.1 ms
+host_jitter: 1.88 ms
+overlap_slowdown: 0.469
+nic_overlap_share: 0.596
+allocator_slack: 0.00972
+allocator_spare_blocks: 0.273
+allocator_tp_buffers: 2.63
+runtime_memory: 0.75 GiB
+range.runs: [B200 = 0.264, GB200 = 0.256, GB300 = 0.324, H100 SXM = 0.139, H200 = 0.183]
+range.kinds: [experts = 0.226, hybrid = 0.229, lora = 0.215]
+range.device: 0.221
+range.none: 0.276
+range.shared: 0.061
+range.memory: 0.042
+range.memory_of_experts: 0.356

@@ -12,15 +12,17 @@ launch_rules: none
 defaults: {grad_precision: weights}
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
-matmul_speed: 0.975
-elementwise_speed: 0.806
-flash_speed: 0.992
-step_overhead: 21.3 ms
-overlap_slowdown: 0.322
-allocator_slack: 0.0319
-allocator_spare_blocks: 0.444
-allocator_tp_buffers: 4.61
-runtime_memory: 1.48 GiB
-range.runs: [Trainium NeuronCore = 0.277]
-range.kinds: [experts = 0.259, hybrid = 0.557, lora = 0.184]
-range.memory: 0.322
+matmul_speed: 0.998
+elementwise_speed: 1.1  # on its bound
+flash_speed: 0.996
+step_overhead: 11.1 ms
+host_jitter: 1.9 ms
+overlap_slowdown: 0.469
+nic_overlap_share: 0.596
+allocator_slack: 0.00975
+allocator_spare_blocks: 0.272
+allocator_tp_buffers: 2.62
+runtime_memory: 0.752 GiB
+range.runs: [Trainium NeuronCore = 0.256]
+range.kinds: [experts = 0.244, hybrid = 0.696, lora = 0.161]
+range.memory: 0.387

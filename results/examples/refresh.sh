@@ -60,4 +60,6 @@ for page in "$here"/../../docs/reference/config*.md; do
   keep page.md "$page"
 done
 keep mixes/results.csv "$here/mixes.csv"
-for picture in mixes clusters pipeline; do keep "$picture.svg" "$here/$picture.svg"; done
+stepcast validate "$here/../../data/frontier.csv" --out frontier >/dev/null 2>&1
+stepcast plot frontier/validation.csv --out accuracy.svg >/dev/null 2>&1
+for picture in mixes clusters pipeline accuracy; do keep "$picture.svg" "$here/$picture.svg"; done

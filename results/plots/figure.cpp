@@ -142,7 +142,7 @@ void Figure::draw(const Rows& rows, const std::string& how, std::string_view col
 
 void Figure::draw_series(const Rows& rows, int series, std::string_view style,
                          std::string_view legend) {
-  constexpr std::array filled_shapes{7, 5, 9, 13, 11, 3, 2};
+  constexpr std::array filled_shapes{7, 5, 9, 13, 11, 3, 2, 15};
   draw(rows,
        fmt::format("using 1:2 with {} pointtype {}", style,
                    filled_shapes.at(series % length(filled_shapes))),

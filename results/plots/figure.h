@@ -26,7 +26,7 @@ inline constexpr std::string_view purple = "#cc79a7";
 inline constexpr std::string_view ink = "#222222";
 inline constexpr std::string_view faint_ink = "#666666";
 inline constexpr std::string_view grey = "#b0b0b0";
-inline constexpr std::array series{blue, orange, green, vermilion, sky, purple, ink};
+inline constexpr std::array series{blue, orange, green, vermilion, sky, purple, ink, grey};
 }  // namespace colour
 
 /// Quotes and escapes text for gnuplot, so that it can't run a command or end the string early.

@@ -133,7 +133,8 @@ Figure accuracy_chart(const ResultTable& table) {
   std::ranges::sort(band);
   figure.draw(band, "using 1:2:3 with filledcurves", "#dddddd", "within 10%");
   figure.draw(band, "using 1:1 with lines", colour::faint_ink);
-  draw_groups(figure, scatter, "suite", 115, runs > many_points ? small_points : "points");
+  const bool has_groups = std::ranges::all_of(scatter.rows, [](const ResultRow& row) { return row.has("group"); });
+  draw_groups(figure, scatter, has_groups ? "group" : "suite", 135, runs > many_points ? small_points : "points");
   return figure;
 }
 

@@ -39,6 +39,26 @@ bool names_cables(const std::vector<Fault>& faults) {
   return std::ranges::any_of(faults, [](const Fault& fault) { return !fault.between.empty(); });
 }
 
+/// Empty if the key is absent.
+std::vector<int> read_shape(const Settings& settings, const std::string& key) {
+  std::vector<int> shape;
+  if (!settings.has(key)) return shape;
+  std::int64_t places = 1;
+  for (const std::string& side : split(lowercase(settings.text(key)), "x,* ")) {
+    shape.push_back(at_location(settings.at(key).where, [&] {
+      return checked_count("a side in " + key, side, 1, 65'536);
+    }));
+    places *= shape.back();
+    if (places > 65'536 || length(shape) > 6) break;
+  }
+  if (shape.empty() || places > 65'536 || length(shape) > 6)
+    throw settings.error({key},
+                         key + " must have 1 to 6 sides, as in 4x4x8, and at most 65,536 places.");
+  return shape;
+}
+
+int places_in(const std::vector<int>& shape) { return Lattice(shape, false).mesh().ranks(); }
+
 class FabricReader {
  public:
   FabricReader(Settings& settings, const Mesh& mesh, std::vector<std::string>& warnings)
@@ -99,30 +119,8 @@ class FabricReader {
             parse_duration(settings_.text(key("latency")))};
   }
 
-  /// Empty if the key is absent.
-  [[nodiscard]] std::vector<int> read_shape(const std::string& key) const {
-    std::vector<int> shape;
-    if (!settings_.has(key)) return shape;
-    std::int64_t places = 1;
-    for (const std::string& side : split(lowercase(settings_.text(key)), "x,* ")) {
-      shape.push_back(at_location(settings_.at(key).where, [&] {
-        return checked_count("a side in " + key, side, 1, 65'536);
-      }));
-      places *= shape.back();
-      if (places > 65'536 || length(shape) > 6) break;
-    }
-    if (shape.empty() || places > 65'536 || length(shape) > 6)
-      throw settings_.error(
-          {key}, key + " must have 1 to 6 sides, as in 4x4x8, and at most 65,536 places.");
-    return shape;
-  }
-
-  static int places_in(const std::vector<int>& shape) {
-    return Lattice(shape, false).mesh().ranks();
-  }
-
   void read_lattice() {
-    fabric_.shape = read_shape(up("shape"));
+    fabric_.shape = read_shape(settings_, up("shape"));
     fabric_.wraps_every = settings_.count_or(up("wraps_every"), 1);
     if (fabric_.shape.empty())
       fabric_.shape = balanced_shape(std::min(devices_, settings_.count(up("size"))),
@@ -222,7 +220,7 @@ class FabricReader {
         .kind = kind,
         .devices = domains * fabric_.domain_size,
         .domain_size = fabric_.domain_size,
-        .shape = read_shape(out("shape")),
+        .shape = read_shape(settings_, out("shape")),
         .switch_latency = std::min(default_switch_latency, fabric_.scale_out.latency)});
     if (design.domain_size % design.devices_per_nic != 0) {
       throw settings_.error(
@@ -349,6 +347,13 @@ class FabricReader {
 };
 
 }  // namespace
+
+int devices_in_domain(const Settings& settings) {
+  const std::vector<int> shape = read_shape(settings, up("shape"));
+  const bool has_shape =
+      settings.is(up("topology"), "torus") || settings.is(up("topology"), "mesh");
+  return has_shape && !shape.empty() ? places_in(shape) : settings.count_or(up("size"), 1);
+}
 
 Fabric read_fabric(Settings& settings, const Mesh& mesh, std::vector<Fault>& faults,
                    std::vector<std::string>& warnings, bool each_cable) {

@@ -8,6 +8,9 @@ namespace stepcast {
 /// Without a switch or a lattice, the links to plan grow with the square of a domain's size.
 inline constexpr int max_wired_domain = 256;
 
+/// The most devices in one scale-up domain, by its shape or else its size.
+int devices_in_domain(const Settings& settings);
+
 /// Reads the fabric that joins the mesh's ranks, at the rates that collectives reach, and fills in
 /// the defaults that it uses. With `each_cable`, a switch's uplinks are never pooled into one link.
 Fabric read_fabric(Settings& settings, const Mesh& mesh, std::vector<Fault>& faults,

@@ -7,11 +7,11 @@
 #include "core/files.h"
 #include "core/lists.h"
 #include "core/plain_text.h"
+#include "core/suggestion.h"
 #include "formats/hugging_face.h"
 #include "scenario/config/document.h"
 #include "scenario/config/presets.h"
 #include "scenario/power.h"
-#include "core/suggestion.h"
 
 namespace stepcast {
 namespace fs = std::filesystem;
@@ -57,8 +57,8 @@ Settings::Map read_base(const Section& section, const Setting& base) {
     return values;
   }
   throw InputError(base.where,
-                   fmt::format("{} is '{}', which is neither a preset nor a file. Use {}.", prefix, base.text,
-                               one_of(preset_names(section.presets))));
+                   fmt::format("{} is '{}', which is neither a preset nor a file. Use {}.", prefix,
+                               base.text, one_of(preset_names(section.presets))));
 }
 
 void expand_bases(Settings::Map& values, const Section& section) {
@@ -100,7 +100,7 @@ void add_newer_software_keys(Settings::Map& values, const Section& software) {
 
 /// Up to 935de57, `software.launch_cost` was paid once for each operator, and so stood for all its
 /// launches. A profile that was stored then keeps its ratio to the preset of its name.
-void upgrade_launch_cost(Settings::Map& values, const Section& software) {
+void upgrade_stored_profile(Settings::Map& values, const Section& software) {
   static const std::map<std::string_view, Duration> released{{"megatron", 132_us},
                                                              {"fsdp", 60_us},
                                                              {"megatron-2022", 61_us},
@@ -112,6 +112,9 @@ void upgrade_launch_cost(Settings::Map& values, const Section& software) {
                  "software.runtime_memory", "software.matmul_speed"},
       has);
   if (!is_stored || has("software.batched_launch_cost")) return;
+  // Its other costs were fitted with no jitter, and with one slowdown for all collectives.
+  for (const char* key : {"software.host_jitter", "software.nic_overlap_share"})
+    values.try_emplace(key, Setting{std::string(find_key(key)->fallback)});
   // A value that overrides the stored one was typed for today's meaning.
   if (values.at("software.launch_cost").where.source !=
       values.at("software.step_overhead").where.source)
@@ -129,11 +132,13 @@ void upgrade_launch_cost(Settings::Map& values, const Section& software) {
 
 void check_is_preset(const std::string& key, const Setting& given, std::string_view folder) {
   if (find_preset(folder, given.text)) return;
-  throw InputError(given.where, fmt::format("{} is '{}', which is no preset. Use {}.", key,
-                                            excerpt(given.text), one_of(preset_names(folder))));
+  throw InputError(given.where,
+                   fmt::format("{} is '{}', which is no preset under {}. Use {}.", key,
+                               excerpt(given.text), folder, one_of(preset_names(folder))));
 }
 
-/// A device takes the costs that it lacks from its relative, which is a preset and so ends the chain.
+/// A device takes the costs that it lacks from its relative, which is a preset and so ends the
+/// chain.
 void add_costs_of_relative(Settings::Map& values, const Section& device) {
   const auto like = values.find("cluster.device.like");
   if (like == values.end()) return;
@@ -141,12 +146,19 @@ void add_costs_of_relative(Settings::Map& values, const Section& device) {
   Settings::Map relative{{"cluster.device.base", {like->second.text}}};
   expand_bases(relative, device);
   add_costs_of_relative(relative, device);
-  const std::string sustained = "cluster.device.sustained_rate";
-  if (relative.contains(sustained)) {
-    std::string& rate = relative.at(sustained).text;
-    rate = fmt::format("{:.3g}", std::min(1.0, parse_number(rate) * sustained_ratio(values, relative)));
+  const double ratio = sustained_ratio(values, relative);
+  for (const char* key : throttled_keys) {
+    if (!relative.contains(key)) continue;
+    std::string& rate = relative.at(key).text;
+    rate = fmt::format("{:.3g}", std::min(1.0, parse_number(rate) * ratio));
   }
-  std::erase_if(relative, [](const auto& entry) { return !find_key(entry.first)->fit; });
+  // The costs were fitted for this design of chip, and hold only with it.
+  constexpr std::array<std::string_view, 5> design{
+      "cluster.device.compute_capability", "cluster.device.multiprocessors", "cluster.device.tiles",
+      "cluster.device.matrix_unit", "cluster.device.attention_block"};
+  std::erase_if(relative, [&](const auto& entry) {
+    return !find_key(entry.first)->fit && !contains(design, entry.first);
+  });
   values.merge(relative);
 }
 
@@ -195,7 +207,8 @@ Settings load_settings(const std::string& path, const std::vector<std::string>& 
 }
 
 bool affects_resolution(std::string_view key) {
-  return key.ends_with(".base") || key == "cluster.stage_devices" || key == "cluster.software" || key == "cluster.device.like" || key == "cluster.device.power" ||
+  return key.ends_with(".base") || key == "cluster.stage_devices" || key == "cluster.software" ||
+         key == "cluster.device.like" || key == "cluster.device.power" ||
          key.starts_with("cluster.device.flops.");
 }
 
@@ -205,12 +218,12 @@ Settings resolve_settings(const std::string& source, Settings::Map values) {
     expand_bases(values, section);
     if (section.name == "cluster.device") add_costs_of_relative(values, section);
     if (section.name != "software") continue;
-    upgrade_launch_cost(values, section);
+    upgrade_stored_profile(values, section);
     add_newer_software_keys(values, section);
   }
   values.merge(read_preset(find_preset("software", "megatron").value(), "software"));
-  if (const std::optional<double> rate = sustained_rate_of_data_sheet(values))
-    values.try_emplace("cluster.device.sustained_rate", Setting{fmt::format("{:.3g}", *rate)});
+  for (const auto& [key, value] : costs_of_data_sheet(values))
+    values.try_emplace(key, Setting{fmt::format("{:.3g}", value)});
 
   for (const Key& key : config_keys()) {
     if (!key.fallback.empty() && key.presence != Presence::hidden_default &&

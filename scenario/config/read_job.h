@@ -24,4 +24,7 @@ void read_pipeline(Settings& settings, Job& job);
 
 void warn_of_moved_mtp(const Settings& settings, std::vector<std::string>& warnings);
 
+/// Whether a `parallel.stage_split` is meant as one of Megatron's layout strings.
+bool is_layout_string(std::string_view split);
+
 }  // namespace stepcast

@@ -21,9 +21,7 @@ InputError split_error(const Settings& settings, const std::string& cause) {
 /// Absent unless `parallel.stage_split` is meant as a layout string of Megatron's.
 std::optional<megatron::PipelineLayout> read_layout_string(const Settings& settings) {
   const Setting* given = settings.find("parallel.stage_split");
-  if (given == nullptr || from_name<SplitRule>(given->text) ||
-      given->text.find_first_of("|*EL") == std::string::npos)
-    return std::nullopt;
+  if (given == nullptr || !is_layout_string(given->text)) return std::nullopt;
   if (auto layout = megatron::read_pipeline_layout(given->text)) return layout;
   throw split_error(
       settings,
@@ -236,6 +234,10 @@ void read_pipeline(Settings& settings, Job& job) {
   check_micro_batches(settings, job);
   read_ep_overlap(settings, job);
   read_stage_split(settings, job.model, job.layout);
+}
+
+bool is_layout_string(std::string_view split) {
+  return !from_name<SplitRule>(split) && split.find_first_of("|*EL") != std::string_view::npos;
 }
 
 }  // namespace stepcast

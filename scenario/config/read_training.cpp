@@ -14,12 +14,13 @@ namespace {
 /// yanring/Megatron-MoE-ModelZoo. docs/how-it-works/experts.md has the method.
 constexpr double natural_skew = 1.5;
 
-/// Megatron's DDP adds up gradients in fp32, and Megatron-FSDP in the weights' type.
+/// Megatron's DDP adds up the gradients of bf16 weights in fp32 (training/arguments.py). Those of
+/// fp16 weights, and Megatron-FSDP's, stay in the weights' type.
 DataType usual_gradient_type(const Settings& settings, DataType weights) {
   const std::string& usual = settings.text("software.defaults.grad_precision");
   if (!same_name(usual, "auto")) return from_name<DataType>(usual).value_or(weights);
   const char* zero = settings.has("parallel.zero") ? "parallel.zero" : "software.defaults.zero";
-  return settings.count(zero) >= 2 ? weights : DataType::fp32;
+  return settings.count(zero) >= 2 || weights == DataType::fp16 ? weights : DataType::fp32;
 }
 
 void read_optimizer_state(const Settings& settings, Training& training) {

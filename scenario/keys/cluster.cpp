@@ -17,7 +17,7 @@ Keys device_keys() {
   return join_keys({{
     {"cluster.device.name", text(), "custom device", used_by::model_and_replay, "The device's label in results."},
     {"cluster.device.like", text(), "", used_by::model_and_replay,
-     "The preset of a [related device](how-it-works/costs.md#devices-without-measurements). It gives every fitted key that this device leaves out, and its `sustained_rate` is scaled to this device's peak and power."},
+     "The preset of a [related device](how-it-works/costs.md#devices-without-measurements). It gives the fitted keys and the chip's design where this device leaves them out, with its rates scaled to this device's peak and power."},
     {"cluster.device.memory", {Kind::bytes, "1 B", "1024 TiB"}, "", Presence::required, KeyLevel::everyday, used_by::all, member<&Device::memory>,
      "The memory capacity that a process can use, as PyTorch reports it."},
     {"cluster.device.memory_bandwidth", bandwidth(), "", Presence::required, KeyLevel::everyday, used_by::model_and_replay, member<&Device::memory_bandwidth>,

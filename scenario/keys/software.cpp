@@ -39,6 +39,8 @@ Keys software_keys() {
      "The speed of `grouped` and `fused` matmuls of several experts, relative to ordinary matmuls of the same shapes."},
     // A kernel in training doesn't beat its own benchmark.
     {"software.flash_speed", speed(), "1", model_and_replay, Fit{"0.3", "1", 0.15}, "The speed of the `flash` attention kernel in training, relative to its benchmarks."},
+    {"software.sp_attention_speed", efficiency(), "1", Presence::hidden_default, model_and_replay, member<&KernelRates::sp_attention_speed>, Fit{"0.3", "1", 0.3},
+     "The speed of fused attention where context parallelism splits its queries, relative to its speed on whole sequences."},
     {"software.triton_speed", speed(), "0.65", model_and_replay, Fit{"0.2", "1.3", 0.3}, "The speed of the `triton` attention kernel, relative to FlashAttention-2."},
   }, runtime_keys(), allocator_keys(), {
     {"software.range.runs", list(), "", KeyLevel::fitted, run_only, "The stated relative error of the step time on each device that has measured runs, as `NAME = SHARE`. `calibrate` writes it."},
@@ -47,6 +49,7 @@ Keys software_keys() {
     {"software.range.none", factor(), "", KeyLevel::fitted, run_only, "The stated relative error of the step time on a device without measurements."},
     {"software.range.shared", number("0", "1"), "", KeyLevel::fitted, run_only, "The share of the variance of the step time's error that different measured clusters have in common on one job."},
     {"software.range.memory", factor(), "", KeyLevel::fitted, run_only, "The stated relative error of the peak memory."},
+    {"software.range.memory_of_experts", factor(), "", KeyLevel::fitted, run_only, "The least stated relative error of the peak memory for a job with experts or scans."},
     {"software.algorithms.all_reduce", algorithm(CollectiveKind::all_reduce), "auto", used_by::all, algorithm_help},
     {"software.algorithms.all_gather", algorithm(CollectiveKind::all_gather), "auto", model_and_replay, algorithm_help},
     {"software.algorithms.reduce_scatter", algorithm(CollectiveKind::reduce_scatter), "auto", model_and_replay, algorithm_help},
@@ -56,7 +59,7 @@ Keys software_keys() {
     {"software.defaults.fp8_recipe", choice({"delayed", "tensorwise", "rowwise", "blockwise", "mxfp8"}), "",
      "The profile's recipe for `training.precision: fp8`, if `training.precision_recipe` names none."},
     {"software.defaults.grad_precision", choice({"fp32", "fp16", "bf16", "weights", "auto"}), "",
-     "The profile's default for `training.grad_precision`. `weights` means the weights' format. `auto` means fp32, but the weights' format from `zero` 2 on."},
+     "The profile's default for `training.grad_precision`. `weights` means the weights' format. `auto` means fp32, but the weights' format for fp16 weights, and from `zero` 2 on."},
   }});
   // clang-format on
 }

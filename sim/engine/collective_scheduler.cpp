@@ -92,7 +92,7 @@ void CollectiveScheduler::arrive(RankState& rank, StreamState& stream) {
 void CollectiveScheduler::begin_transfer(RankState& rank, StreamState& stream) {
   rank.set_status(stream, StreamStatus::transferring);
   stream.matched = state_.now;
-  state_.count_transfer(rank, stream.ticket.task->transfer_kind, 1);
+  state_.count_transfer(rank, state_.transfer_kind(stream), 1);
 }
 
 int CollectiveScheduler::advance(const StreamState& stream) {

@@ -17,11 +17,11 @@ constexpr StreamSet stream_bit(int stream) {
 }
 
 /// Transfers differ in how much they slow the kernels beside them.
-enum class TransferKind : std::uint8_t { collective, dispatch };
+enum class TransferKind : std::uint8_t { collective, dispatch, paced_by_nics };
 
 /// By TransferKind.
 template <class Value>
-using ByTransferKind = std::array<Value, 2>;
+using ByTransferKind = std::array<Value, 3>;
 
 /// How one rank's work differs from that in the program.
 struct RankLoad {

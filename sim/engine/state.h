@@ -188,8 +188,18 @@ struct EngineState : EngineInput {
   }
 
   [[nodiscard]] Fraction kernel_speed(const RankState& rank) const {
-    return std::min(rank.transfers[0] > 0 ? overlapped_speed[0] : whole_share,
-                    rank.transfers[1] > 0 ? overlapped_speed[1] : whole_share);
+    Fraction speed = whole_share;
+    for (std::size_t kind = 0; kind < rank.transfers.size(); ++kind) {
+      if (rank.transfers.at(kind) > 0) speed = std::min(speed, overlapped_speed.at(kind));
+    }
+    return speed;
+  }
+  /// Of the call that the stream is in.
+  [[nodiscard]] TransferKind transfer_kind(const StreamState& stream) const {
+    const TransferKind kind = stream.ticket.task->transfer_kind;
+    return kind == TransferKind::collective && folded.groups[stream.group].is_paced_by_nics
+               ? TransferKind::paced_by_nics
+               : kind;
   }
   void count_transfer(RankState& rank, TransferKind kind, int change) {
     rank.transfers[static_cast<std::size_t>(kind)] += change;
@@ -217,7 +227,7 @@ inline EngineState::EngineState(const EngineInput& input, std::span<const RankHa
       streams_per_rank(length(program.streams)),
       first_rank_timer(length(hardware) * streams_per_rank),
       overlapped_speed{to_fraction(1 - runtime.overlap_slowdown),
-                       to_fraction(1 - dispatch_slowdown)},
+                       to_fraction(1 - dispatch_slowdown), to_fraction(1 - runtime.overlap_slowdown * runtime.nic_overlap_share)},
       events(first_rank_timer + length(hardware)),
       network(events, length(folding.link_class_sizes()), first_rank_timer, meters_links) {
   ranks.reserve(hardware.size());

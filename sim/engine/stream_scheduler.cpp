@@ -75,7 +75,7 @@ void StreamScheduler::finish_task(StreamState& stream) {
   RankState& rank = state_.charged(stream.rank);
   const CompiledTask& task = *stream.ticket.task;
   if (stream.status == StreamStatus::transferring)
-    state_.count_transfer(rank, task.transfer_kind, -1);
+    state_.count_transfer(rank, state_.transfer_kind(stream), -1);
   if (!state_.timelines.empty()) record_task(stream);
   rank.set_status(stream, StreamStatus::idle);
   if (task.releases) rank.account.memory().release(task.released);

@@ -14,6 +14,8 @@ struct FoldedGroup {
   /// The classes of its members, each once.
   std::vector<int> classes;
   bool spans_stages = false;
+  /// Its members' NICs in a domain together carry under half of what one scale-up port does.
+  bool is_paced_by_nics = false;
   const CommunicatorUse* use = nullptr;
   /// One for each of `use->calls`.
   std::vector<TimedCollective> collectives;

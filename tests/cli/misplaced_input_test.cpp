@@ -74,11 +74,8 @@ TEST(MisplacedInput, WhatIsNotBuiltIsRefusedByName) {
     EXPECT_THAT(refusal_of("run llama3-8b --set " + key + "=1"),
                 HasSubstr(key + " is not built yet"));
   }
-  for (const Preset& preset : all_presets())
-    EXPECT_FALSE(is_unbuilt_preset(preset.name)) << preset.name;
-  for (const char* command :
-       {"run llama3-8b --set purchase.capital=1", "run llama3-8b --set cluster=gb300-nvl72",
-        "run llama3-8b --emit torchtitan", "presets gb300-nvl72", "diagnose trace.json"})
+  for (const char* command : {"run llama3-8b --set purchase.capital=1",
+                              "run llama3-8b --emit torchtitan", "diagnose trace.json"})
     EXPECT_THAT(refusal_of(command), AllOf(HasSubstr("not built yet"), Not(HasSubstr("Did you"))));
 }
 

@@ -76,10 +76,10 @@ TEST(WholeAnswers, SayWhichKeysWereHeldFixed) {
 }
 
 const std::string doubtful_job = R"(model: {base: mixtral-8x7b, layers: 2}
-cluster: {base: mi300x, devices: 2, caveat: "a <b>rumour</b>, no more."}
+cluster: {base: hgx-h20, devices: 2, caveat: "a <b>rumour</b>, no more."}
 training: {seq_len: 2048, global_batch: 4, tokens: 1B, micro_batch: 1}
 parallel: {dp: 2, tp: 1, pp: 1, ep: 2, zero: 1}
-compare: [{name: amd}, {name: nvidia, base: dgx-h100}]
+compare: [{name: novel}, {name: known, base: dgx-h100}]
 sweep: {training.tokens: [1B, 2B]}
 )";
 
@@ -94,13 +94,12 @@ TEST(WholeAnswers, RowsCarryAllThatRunPrints) {
     EXPECT_THAT(run.out, HasSubstr(caveat.get<std::string>()));
   for (const std::string command : {"search", "sweep", "compare"}) {
     const Json rows = answer_of(command + " job.yaml")["results"];
-    const Json& row = rows[0]["name"] == "nvidia" ? rows[1] : rows[0];
+    const Json& row = rows[0]["name"] == "known" ? rows[1] : rows[0];
     EXPECT_EQ(row["warnings"], alone["warnings"]) << command;
     EXPECT_EQ(row["caveats"], alone["caveats"]) << command;
     std::filesystem::remove_all("out");
     EXPECT_THAT(forms_of_answer(command + " job.yaml"),
-                testing::Each(AllOf(HasSubstr("rumour"), HasSubstr("NO MEASUREMENTS of MI300X"),
-                                    HasSubstr("runs with experts or scans"))));
+                testing::Each(AllOf(HasSubstr("rumour"), HasSubstr("NO MEASUREMENTS of H20"))));
     EXPECT_THAT(read("out/report.html"), Not(HasSubstr("<b>")));
   }
 }
@@ -116,12 +115,12 @@ TEST(WholeAnswers, ARowCarriesNoOtherRowsCaveat) {
     const std::size_t start = text.find(label);
     return text.substr(start, text.find('\n', start) - start);
   };
-  EXPECT_THAT(line_of("2 x amd"), HasSubstr(mark));
-  EXPECT_THAT(line_of("2 x nvidia"), Not(HasSubstr(mark)));
+  EXPECT_THAT(line_of("2 x novel"), HasSubstr(mark));
+  EXPECT_THAT(line_of("2 x known"), Not(HasSubstr(mark)));
   const ResultTable table = ResultTable::read("out/results.csv");
   for (const ResultRow& row : table.rows())
-    EXPECT_EQ(row.list("warnings").empty(), row.text("name") == "nvidia");
-  EXPECT_THAT(script_of_plot(PlotKind::breakdown), HasSubstr("stand behind: amd."));
+    EXPECT_EQ(row.list("warnings").empty(), row.text("name") == "known");
+  EXPECT_THAT(script_of_plot(PlotKind::breakdown), HasSubstr("stand behind: novel."));
 }
 
 }  // namespace

@@ -164,22 +164,23 @@ TEST(ErrorEstimate, SaysWhatAPredictionRestsOn) {
   for (const auto& [flags, evidence] : std::map<std::string, std::string>{
            {"--set cluster=dgx-h100", "runs"},
            {"--set cluster=dgx-h100 --set cluster.device.memory=94GiB", "runs"},
-           {"--set cluster=dgx-h200", "device"},
+           {"--set cluster=dgx-b300", "device"},
            {"--set cluster=dgx-b200 --set software=fsdp", "device"},
            {"--set cluster=dgx-h100 --set cluster.device.flops.bf16=2PFLOP/s", "none"},
-           {"--set cluster=mi300x", "none"},
-           {"--set cluster=tpu-v5p", "none"},
-           {"--set cluster=ascend-910b", "none"},
+           {"--set cluster=mi300x", "runs"},
+           {"--set cluster=tpu-v5p --set software=megatron", "device"},
+           {"--set cluster=gaudi3", "none"},
+           {"--set cluster=dgx-h100 --set software=deepspeed", "device"},
            {"--set software=ideal", "ideal"}}) {
     EXPECT_EQ(result(flags)["evidence"], evidence) << flags;
   }
-  const auto stated = result("--set cluster=mi300x --set software.range.none=0.25");
+  const auto stated = result("--set cluster=hgx-h20 --set software.range.none=1");
   EXPECT_DOUBLE_EQ(stated["step_time_high_s"].get<double>(),
-                   1.25 * stated["step_time_s"].get<double>());
+                   2 * stated["step_time_s"].get<double>());
   EXPECT_DOUBLE_EQ(stated["step_time_low_s"].get<double>(),
-                   0.8 * stated["step_time_s"].get<double>());
-  EXPECT_THAT(stepcast("run llama3-8b --set cluster=mi300x").out,
-              HasSubstr("NO MEASUREMENTS of MI300X"));
+                   0.5 * stated["step_time_s"].get<double>());
+  EXPECT_THAT(stepcast("run llama3-8b --set cluster=hgx-h20").out,
+              HasSubstr("NO MEASUREMENTS of H20"));
   EXPECT_THAT(stepcast("run llama3-8b --set software.range.runs=wide").err,
               HasSubstr("has the item 'wide'"));
 }

@@ -23,8 +23,15 @@ double kernel_micros(const Kernel& kernel, const KernelRates& rates) {
 /// A 256 x 128 tile at 1 TFLOP/s, for each unit of k.
 constexpr double tile_us = 2 * 256 * 128 / 1e6;
 
+KernelRates with_cublas_tiles(double split_k_recovery) {
+  return {.multiprocessors = 100,
+          .split_k_recovery = split_k_recovery,
+          .tiles = {{256, 128}, {128, 256}, {128, 128}, {128, 64}, {64, 128}, {64, 64}},
+          .tile_reload_cost = 0.08};
+}
+
 TEST(Kernels, AMatmulRunsItsTilesInWaves) {
-  const KernelRates rates{.multiprocessors = 100, .split_k_recovery = 0.5};
+  const KernelRates rates = with_cublas_tiles(0.5);
   // 100 tiles are one wave, and 400 are four.
   EXPECT_NEAR(kernel_micros(MatmulShape{1, 2560, 1280, 1000}, rates), 1000 * tile_us, 1e-5);
   EXPECT_NEAR(kernel_micros(MatmulShape{4, 2560, 1280, 1000}, rates), 4000 * tile_us, 1e-5);
@@ -39,7 +46,7 @@ TEST(Kernels, AMatmulRunsItsTilesInWaves) {
 
 TEST(Kernels, SplitKRecoveryDecidesWhatAPartialWaveCosts) {
   const auto waves = [](double recovery) {
-    const KernelRates rates{.multiprocessors = 100, .split_k_recovery = recovery};
+    const KernelRates rates = with_cublas_tiles(recovery);
     return kernel_micros(MatmulShape{1, 2560, 5248, 1000}, rates) / (1000 * tile_us);
   };
   // If no multiprocessor idles, 410 of the largest tiles take 4.1 waves.
@@ -51,7 +58,8 @@ TEST(Kernels, SplitKRecoveryDecidesWhatAPartialWaveCosts) {
 
 TEST(Kernels, SplitKRecoveryIsADeviceKeyThatStoredConfigsNeedNotHave) {
   const std::string job =
-      "{model: llama3-8b, cluster: dgx-h100, training: {seq_len: 4096, global_batch: 1}}";
+      "{model: llama3-8b, training: {seq_len: 4096, global_batch: 1}, cluster: {device: {memory: "
+      "80 GiB, memory_bandwidth: 3 TB/s, multiprocessors: 132, flops: {bf16: 900 TFLOP/s}}}}";
   const Scenario usual = scenario_of(job);
   EXPECT_EQ(usual.device.rates.split_k_recovery, 0.5);
   EXPECT_THAT(usual.settings.to_yaml(), testing::Not(testing::HasSubstr("split_k_recovery")));

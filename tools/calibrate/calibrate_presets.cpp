@@ -3,13 +3,13 @@
 #include <algorithm>
 
 #include "core/files.h"
+#include "core/lists.h"
 #include "scenario/config/document.h"
 #include "scenario/config/presets.h"
 #include "scenario/config/schema.h"
+#include "scenario/power.h"
 #include "tools/calibrate/calibrate.h"
 #include "tools/calibrate/fits/fit_timings.h"
-#include "core/lists.h"
-#include "scenario/power.h"
 #include "tools/calibrate/preset_ranges.h"
 
 namespace stepcast {
@@ -27,6 +27,8 @@ constexpr std::string_view any_software = "software/*";
 constexpr std::string_view root_profile = "software/megatron";
 /// A few timings, such as a best case, leave a device unmeasured.
 constexpr int min_timings_of_measured_device = 50;
+/// So many settle the keys that they move, against what runs say of them.
+constexpr int min_timings_to_settle = 8;
 
 const Section& section_of(std::string_view folder) {
   return *std::ranges::find(config_sections(), folder, &Section::presets);
@@ -81,7 +83,8 @@ Settings share_of_device(const Settings& whole, double share) {
   Settings part = whole;
   for (const auto& [key, setting] : whole.values()) {
     if (key.starts_with("cluster.device.flops."))
-      part.set(key, fmt::format("{} TFLOP/s", parse_flop_rate(setting.text).per_second * share / 1e12));
+      part.set(key,
+               fmt::format("{} TFLOP/s", parse_flop_rate(setting.text).per_second * share / 1e12));
     if (key == "cluster.device.memory_bandwidth")
       part.set(key, fmt::format("{} GB/s", parse_bandwidth(setting.text).per_second * share / 1e9));
   }
@@ -143,7 +146,8 @@ class PresetCalibration {
   /// Marks the device as measured, and returns the preset that owns its costs.
   std::string mark_device_measured(const Settings& settings) {
     const Preset device = preset_in(settings, "devices");
-    lines_[path_of(device)]["cluster.device.measured_rates"] = device_fingerprint(settings);
+    lines_[path_of(device)]["cluster.device.measured_rates"] =
+        device_fingerprint(settings_of_preset(device));
     return path_of(root_of(device));
   }
 
@@ -154,10 +158,12 @@ class PresetCalibration {
       const std::optional<Row> hardware = row_for(given_.hardware, "name", name);
       if (!hardware) continue;
       const Settings settings = with_base("cluster.device", *hardware);
-      if (length(timings) >= min_timings_of_measured_device) result_.costs.mark_timed(mark_device_measured(settings));
+      if (length(timings) >= min_timings_of_measured_device) mark_device_measured(settings);
+      const std::string owner = path_of(root_of(preset_in(settings, "devices")));
+      if (length(timings) >= min_timings_to_settle) result_.costs.mark_timed(owner);
       const double share = hardware->has("share") ? hardware->positive("share") : 1;
       benches.push_back({share_of_device(settings, share),
-                         {path_of(root_of(preset_in(settings, "devices"))), "", std::string(any_software)},
+                         {owner, "", std::string(any_software)},
                          std::move(timings),
                          true});
     }
@@ -208,18 +214,21 @@ class PresetCalibration {
     for (const Preset& preset : all_presets()) {
       if (preset.folder != "devices" && preset.folder != "software") continue;
       const Settings::Map keys = keys_of(preset);
-      const auto named = keys.find(preset.folder == "devices" ? "cluster.device.like" : "software.base");
+      const auto named =
+          keys.find(preset.folder == "devices" ? "cluster.device.like" : "software.base");
       if (named == keys.end()) continue;
       const Preset relative = find_preset(preset.folder, named->second.text).value();
       const Settings settings = settings_of_preset(relative);
-      result_.costs.relate(path_of(preset), {path_of(relative), settings, sustained_ratio(keys, settings.values())});
+      result_.costs.relate(path_of(preset),
+                           {path_of(relative), settings, sustained_ratio(keys, settings.values())});
     }
   }
 
   /// Slices of related TPUs have related networks.
   void relate_tori() {
     for (const Preset& preset : all_presets()) {
-      if (preset.folder != "clusters" || !keys_of(preset).contains("cluster.scale_up.wraps_every")) continue;
+      if (preset.folder != "clusters" || !keys_of(preset).contains("cluster.scale_up.wraps_every"))
+        continue;
       const Settings own = settings_of_preset(preset);
       if (!own.has("cluster.device.like")) continue;
       const Preset relative = find_preset("clusters", own.text("cluster.device.like")).value();
@@ -230,7 +239,8 @@ class PresetCalibration {
   /// A cost that stands above the fitted part of its preset has a source of its own.
   void hold_stated_costs() {
     for (Preset preset : all_presets()) {
-      if ((preset.folder != "software" && preset.folder != "devices") || preset.name == "ideal") continue;
+      if ((preset.folder != "software" && preset.folder != "devices") || preset.name == "ideal")
+        continue;
       preset.text = preset.text.substr(0, preset.text.find(fitted_marker));
       for (const auto& [key, setting] : keys_of(preset)) {
         if (is_cost(key)) result_.costs.hold({path_of(preset), key}, setting.text);
@@ -244,7 +254,8 @@ class PresetCalibration {
     const std::string speed = "software.elementwise_speed";
     const Settings& any = given_.runs.front().settings;
     costs.start(Owners::all(std::string(root_profile)), speed, any);
-    costs.set({std::string(root_profile), speed}, costs.start(Owners::all(std::string(any_software)), speed, any));
+    costs.set({std::string(root_profile), speed},
+              costs.start(Owners::all(std::string(any_software)), speed, any));
     std::vector<OwnedRun> runs;
     runs.reserve(given_.runs.size());
     for (const MeasuredRun& run : given_.runs) {
@@ -259,10 +270,11 @@ class PresetCalibration {
     const UnseenDevices unseen = predict_unseen_devices(fit);
     result_.unseen_devices = score(unseen.with_timings);
     result_.by_data_sheet = score(unseen.by_data_sheet);
-    for (const auto& [owner, lines] : state_ranges(fit, cross, unseen)) lines_[owner].insert(lines.begin(), lines.end());
+    for (const auto& [owner, lines] : state_ranges(fit, cross, unseen))
+      lines_[owner].insert(lines.begin(), lines.end());
   }
 
-void write(const std::filesystem::path& folder, const std::string& owner,
+  void write(const std::filesystem::path& folder, const std::string& owner,
              const std::map<std::string, std::string>& lines) {
     const std::string name = owner + ".yaml";
     std::string text = read_file(folder / name, 1_MiB);

@@ -4,13 +4,13 @@
 
 #include <algorithm>
 #include <cmath>
-#include "scenario/power.h"
 #include "core/lists.h"
+#include "scenario/power.h"
 
 namespace stepcast {
 namespace {
 
-/// A key that starts beside its bound may well end on it.
+/// A site's key that starts beside its bound may well end on it.
 constexpr double far_move = 1.1;
 /// Related devices differ this much less than unrelated ones.
 constexpr double spread_in_family = 0.5;
@@ -44,18 +44,19 @@ const std::string& Owners::of(std::string_view key) const {
 double Costs::start(const Owners& owners, const std::string& key, const Settings& settings) {
   const Name name{owners.of(key), key};
   if (const auto known = entries_.find(name); known != entries_.end()) return known->second.value;
-  const bool is_sustained = key == "cluster.device.sustained_rate";
   const std::string_view first = fit_of(key).start;
   double value = cost_value(key, first.empty() ? find_key(key)->fallback : first);
   if (!from_defaults_) {
-    if (settings.has(key)) value = cost_value(key, settings.text(key));
-    else if (find_key(key)->presence == Presence::hidden_default) value = cost_value(key, find_key(key)->fallback);
+    if (settings.has(key))
+      value = cost_value(key, settings.text(key));
+    else if (find_key(key)->presence == Presence::hidden_default)
+      value = cost_value(key, find_key(key)->fallback);
   } else if (const auto related = relatives_.find(name.first); related != relatives_.end()) {
     const Relative& relative = related->second;
     value = start(Owners::all(relative.owner), key, relative.settings);
-    if (is_sustained) value = std::min(1.0, value * relative.sustained_ratio);
-  } else if (is_sustained) {
-    value = sustained_rate_of_data_sheet(settings.values()).value_or(value);
+    if (contains(throttled_keys, key)) value = std::min(1.0, value * relative.sustained_ratio);
+  } else if (const auto derived = costs_of_data_sheet(settings.values()); derived.contains(key)) {
+    value = derived.at(key);
   }
   entries_[name] = {value, value};
   return value;
@@ -91,8 +92,9 @@ std::vector<Costs::Name> Costs::at_bounds() const {
   std::vector<Name> names;
   for (const auto& [name, entry] : entries_) {
     const Fit& parameter = fit_of(name.second);
-    const bool fell = entry.value < entry.before / far_move;
-    const bool rose = entry.value > entry.before * far_move;
+    const double far = from_defaults_ ? 1 : far_move;
+    const bool fell = entry.value < entry.before / far;
+    const bool rose = entry.value > entry.before * far;
     if ((fell && entry.value <= cost_value(name.second, parameter.min)) ||
         (rose && entry.value >= cost_value(name.second, parameter.max)))
       names.push_back(name);
@@ -123,7 +125,12 @@ int Unknowns::key(const Owners& owners, const std::string& key, const Settings& 
     if (key.starts_with("cluster.device."))
       unknown.spread = std::min(unknown.spread, parameter.spread * spread_in_family);
   }
-  if (correction_ != nullptr && costs_->is_timed(name)) unknown.spread = correction_(key);
+  if (correction_ != nullptr && costs_->is_timed(name)) {
+    unknown.spread = correction_(key);
+    // An untimed relative moves to find its value, which says nothing of how training corrects
+    // timings.
+    if (unknown.parent && !costs_->is_timed(names_[*unknown.parent])) unknown.parent.reset();
+  }
   if (costs_->entries().at(name).is_held) unknown.spread = 0;
   return add(name, unknown);
 }
@@ -132,7 +139,8 @@ void Unknowns::add_followers() {
   for (int number = 0; number < length(names_); ++number) {
     const auto [relative, name] = names_[number];
     for (const auto& [owner, related] : costs_->relatives()) {
-      if (related.owner == relative && (owner.starts_with("clusters/") || costs_->entries().contains({owner, name})))
+      if (related.owner == relative &&
+          (owner.starts_with("clusters/") || costs_->entries().contains({owner, name})))
         key(Owners::all(owner), name, {});
     }
   }

@@ -38,16 +38,26 @@ double shared_variance(const std::vector<Comparison>& left_out) {
   return squares == 0 ? 0 : std::max(0.0, products / squares);
 }
 
+double memory_range(const std::vector<Comparison>& comparisons) {
+  return stated_error(comparisons, &Comparison::memory_error).value_or(0);
+}
+
+bool is_dense(const RunFit& fit, int run) {
+  return !has_experts_or_scans(read_scenario(fit.runs()[run].run->settings).job);
+}
+
 /// A profile whose memory nobody measured errs as the others did before their fit.
-double memory_range(const RunFit& fit, const CrossValidation& cross, const std::string& owner) {
-  const std::vector<Comparison> own = only(cross.left_out, [&](int index) {
-    return fit.runs()[index].owners.software == owner && cross.left_out[index].memory_error();
+double dense_memory_range(const RunFit& fit, const CrossValidation& cross,
+                          const std::string& owner) {
+  const auto counts = [&](int run) {
+    return cross.left_out[run].memory_error() && is_dense(fit, run);
+  };
+  const std::vector<Comparison> own = only(cross.left_out, [&](int run) {
+    return fit.runs()[run].owners.software == owner && counts(run);
   });
-  const double of_all = cross.memory_error.value_or(0);
-  if (own.empty())
-    return std::max(of_all, stated_error(fit.before(), &Comparison::memory_error).value_or(0));
-  return std::max(stated_error(own, &Comparison::memory_error).value_or(0),
-                  length(own) < min_memory_runs ? of_all : 0);
+  const double of_all = memory_range(only(cross.left_out, counts));
+  if (own.empty()) return std::max(of_all, memory_range(only(fit.before(), counts)));
+  return std::max(memory_range(own), length(own) < min_memory_runs ? of_all : 0);
 }
 
 /// For each kind of job, its error on devices without runs. That stands in where a profile has no
@@ -65,9 +75,8 @@ DeviceErrors errors_of_untried_kinds(const RunFit& fit, const UnseenDevices& uns
 
 }  // namespace
 
-std::map<std::string, std::map<std::string, std::string>> state_ranges(const RunFit& fit,
-                                                                       const CrossValidation& cross,
-                                                                       const UnseenDevices& unseen) {
+std::map<std::string, std::map<std::string, std::string>> state_ranges(
+    const RunFit& fit, const CrossValidation& cross, const UnseenDevices& unseen) {
   const double of_device = time_range(unseen.with_timings);
   const DeviceErrors untried = errors_of_untried_kinds(fit, unseen);
   std::map<std::string, std::map<std::string, std::string>> lines;
@@ -76,15 +85,19 @@ std::map<std::string, std::map<std::string, std::string>> state_ranges(const Run
     for (auto& [device, error] : errors) {
       if (cross.of_one_model.contains({owner, device})) error = std::max(error, of_device);
     }
-    DeviceErrors kinds = cross.kind_errors.contains(owner) ? cross.kind_errors.at(owner) : DeviceErrors();
+    DeviceErrors kinds =
+        cross.kind_errors.contains(owner) ? cross.kind_errors.at(owner) : DeviceErrors();
     kinds.insert(untried.begin(), untried.end());
     lines[owner] = {{"software.range.runs", "[" + device_errors_text(errors) + "]"},
                     {"software.range.kinds", "[" + device_errors_text(kinds) + "]"},
-                    {"software.range.memory", share_text(memory_range(fit, cross, owner))}};
+                    {"software.range.memory", share_text(dense_memory_range(fit, cross, owner))}};
   }
   lines["software/megatron"].insert(
       {{"software.range.device", share_text(of_device)},
        {"software.range.none", share_text(std::max(of_device, time_range(unseen.by_data_sheet)))},
+       {"software.range.memory_of_experts",
+        share_text(
+            memory_range(only(cross.left_out, [&](int run) { return !is_dense(fit, run); })))},
        {"software.range.shared", share_text(shared_variance(cross.left_out))}});
   return lines;
 }

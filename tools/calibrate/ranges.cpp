@@ -6,10 +6,10 @@
 #include <cmath>
 #include <set>
 
-#include "core/parallel.h"
-#include "scenario/config/schema.h"
 #include "core/lists.h"
+#include "core/parallel.h"
 #include "scenario/config/document.h"
+#include "scenario/config/schema.h"
 
 namespace stepcast {
 namespace {
@@ -48,7 +48,8 @@ Groups in_folds(const Groups& groups, int count) {
   std::ranges::stable_sort(members, std::greater(), &std::vector<int>::size);
   std::vector<std::vector<int>> folds(std::min(count, length(members)));
   for (const std::vector<int>& group : members)
-    std::ranges::copy(group, std::back_inserter(*std::ranges::min_element(folds, {}, &std::vector<int>::size)));
+    std::ranges::copy(
+        group, std::back_inserter(*std::ranges::min_element(folds, {}, &std::vector<int>::size)));
   Groups named;
   for (std::vector<int>& fold : folds) named[std::to_string(named.size())] = std::move(fold);
   return named;
@@ -65,7 +66,8 @@ Groups groups_of(const std::vector<OwnedRun>& runs) {
   for (int index = 0; index < length(runs); ++index) {
     Settings config = read_scenario(runs[index].run->settings).settings;
     config.set("name", "");
-    const int fold = folds.try_emplace(config.to_yaml(), length(folds) % (2 * usual_folds)).first->second;
+    const int fold =
+        folds.try_emplace(config.to_yaml(), length(folds) % (2 * usual_folds)).first->second;
     groups[std::to_string(fold)].push_back(index);
   }
   return groups;
@@ -95,8 +97,10 @@ class Ranges {
         if (!error) continue;
         std::vector<std::string> classes;
         for (const std::string& kind : kinds_apart(each)) classes.push_back(kind_class(each, kind));
-        if (classes.empty() || !with_plain_jobs.contains(pair_of(each))) classes.push_back(pair_of(each));
-        residuals_.push_back({group, model_of(*each.run), std::move(classes), covering_error(*error)});
+        if (classes.empty() || !with_plain_jobs.contains(pair_of(each)))
+          classes.push_back(pair_of(each));
+        residuals_.push_back(
+            {group, model_of(*each.run), std::move(classes), covering_error(*error)});
       }
     }
   }
@@ -107,7 +111,8 @@ class Ranges {
   }
 
   /// For a class of runs, from all groups but `except`.
-  [[nodiscard]] std::optional<double> of(const std::string& of_class, const std::string& except) const {
+  [[nodiscard]] std::optional<double> of(const std::string& of_class,
+                                         const std::string& except) const {
     std::vector<double> own;
     std::vector<double> all;
     std::set<std::string> models;
@@ -124,12 +129,14 @@ class Ranges {
     // The general error counts as a few more models.
     const double specific = conformal_quantile(own);
     const double count = length(models);
+    if (count < min_groups && !general_) return std::max(specific, general);
     return std::max(specific, (count * specific + min_groups * general) / (count + min_groups));
   }
 
   [[nodiscard]] bool is_of_one_model(const std::string& pair, const std::string& model) const {
-    return std::ranges::all_of(
-        residuals_, [&](const Residual& each) { return !contains(each.classes, pair) || each.model == model; });
+    return std::ranges::all_of(residuals_, [&](const Residual& each) {
+      return !contains(each.classes, pair) || each.model == model;
+    });
   }
 
  private:

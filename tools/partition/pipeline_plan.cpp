@@ -96,7 +96,7 @@ class PlanSimulator {
     if (job.layout.traits().memory_budget == 0) return {};
     const Mesh mesh = job.layout.mesh();
     return schedule_costs(job, blocks, task_cost(device_, mesh, library_),
-                          problem_.runtime.launch_costs());
+                          problem_.runtime.overheads());
   }
 
   TrainingStep build_model_step(ScheduleKind schedule) {

@@ -299,8 +299,7 @@ class ProblemReader {
     }
     problem_.runtime = read_runtime(settings_);
     // Measured times already include the host's overheads.
-    if (format_ != ProfileFormat::config)
-      problem_.runtime = {.overlap_slowdown = problem_.runtime.overlap_slowdown};
+    if (format_ != ProfileFormat::config) problem_.runtime = problem_.runtime.without_host();
   }
 
   void read_model() {

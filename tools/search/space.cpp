@@ -304,9 +304,7 @@ KeyValues SearchSpace::virtual_stages(const Changes& so_far) const {
       !is_open("parallel.schedule") && same_name(so_far.at("parallel.schedule"), "interleaved");
   // A layout string gives the number of chunks itself.
   const auto split = fixed_.find("parallel.stage_split");
-  if (split != fixed_.end() && std::ranges::all_of(split->second, [](const std::string& text) {
-        return contains(text, '|');
-      }))
+  if (split != fixed_.end() && std::ranges::all_of(split->second, is_layout_string))
     return {""};
   KeyValues counts;
   const int layers = model_.layers;

@@ -189,7 +189,7 @@ class Replayer {
     // Without streams, nothing says in which order a host would launch the nodes. A recorded
     // duration holds its slowdown already.
     if (!result_.has_job_metadata)
-      machine_.runtime = {.overlap_slowdown = is_recorded_ ? 0 : machine_.runtime.overlap_slowdown};
+      machine_.runtime = is_recorded_ ? Runtime() : machine_.runtime.without_host();
   }
 
   /// Gives every rank a file.

@@ -41,7 +41,8 @@ Kernel attention_kernel(const Graph& graph, const Op& op, Bytes traffic) {
                         .backward = backward,
                         .type = graph[op.inputs[0]].type.element,
                         .traffic = traffic,
-                        .reach = attributes.reach};
+                        .reach = attributes.reach,
+                        .is_partial = size(0, 1) < graph.dims[graph[op.inputs[0]].dims[1]].size};
 }
 
 /// Calls `visit(query, key, score, dropout factor)` for each row of q and each row of k that it

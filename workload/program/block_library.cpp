@@ -95,7 +95,8 @@ int stream_of(const Job& job, Phase phase, bool has_reduce) {
 
 BlockOptions block_options(const Job& job, bool has_reduce) {
   return {
-      .fusion = {job.framework.fusion, job.framework.accumulation == Accumulation::fused},
+      .fusion = {job.framework.fusion, job.framework.accumulation == Accumulation::fused,
+                 job.framework.compiles_step},
       .tp_axes = job.layout.mesh().nontrivial_axes({"tp"}),
       .overlap_tp = job.framework.tp_hiding == TpHiding::all,
       .overlap_tp_backward = job.framework.tp_hiding == TpHiding::backward,
@@ -185,7 +186,8 @@ std::map<Phase, Block> BlockLibrary::lower(const Graph& graph) {
     if (joined) blocks[Phase::backward] = std::move(joined.mapped());
   }
   add_optimizer_offload(*job_, graph, blocks);
-  if (job_->framework.fsdp == FsdpKind::fsdp2 && job_->zero_in_effect() == 3) add_fsdp2_copies(blocks);
+  if (job_->framework.fsdp == FsdpKind::fsdp2 && job_->zero_in_effect() == 3)
+    add_fsdp2_copies(blocks);
   return blocks;
 }
 
@@ -241,23 +243,28 @@ int BlockLibrary::task_count(ModuleId module, Phase phase) const {
   return block ? task_count(*block) : 0;
 }
 
-/// The time until the main stream is done, including its waits for overlapped collectives.
-Duration BlockLibrary::time_of(const Block& block, const TaskCost& cost) const {
+/// The time until the main stream is done, including what overlapped collectives make it wait or
+/// lose.
+Duration BlockLibrary::time_of(const Block& block, const TaskCost& cost, double slowdown) const {
   std::array<Duration, overlap_stream + 1> free_at{};
   std::vector<Duration> ends(block.tasks.size());
+  Duration on_main;
+  Duration beside;
   for (int index = 0; index < length(block.tasks); ++index) {
     const Task& task = block.tasks[index];
     if (task.stream != main_stream && task.stream != overlap_stream) continue;
     const auto* call = std::get_if<Communication>(&task.work);
     Duration& time = free_at.at(task.stream);
     for (const int earlier : task.after) time = std::max(time, ends[earlier]);
-    ends[index] = time += cost(task, call != nullptr ? slots_[call->slot].span : AxisList{});
+    const Duration own = cost(task, call != nullptr ? slots_[call->slot].span : AxisList{});
+    ends[index] = time += own;
+    (task.stream == main_stream ? on_main : beside) += own;
   }
-  return free_at[main_stream];
+  return std::max(free_at[main_stream], on_main + beside.scaled(slowdown));
 }
 
 ChunkCosts BlockLibrary::costs_of(ModuleId module, const TaskCost& cost,
-                                  const LaunchCosts& launch_costs) const {
+                                  const Overheads& overheads) const {
   ChunkCosts own;
   // How much sooner the two gradients are done as one block.
   Duration saving;
@@ -265,8 +272,8 @@ ChunkCosts BlockLibrary::costs_of(ModuleId module, const TaskCost& cost,
     const auto phase = static_cast<Phase>(number);
     const std::optional<int> index = find(module, phase);
     if (!index || is_once_a_step(phase) || phase == Phase::reload) continue;
-    const Duration time =
-        std::max(time_of(blocks_[*index], cost), host_time(blocks_[*index], launch_costs));
+    const Duration time = std::max(time_of(blocks_[*index], cost, overheads.overlap_slowdown),
+                                   host_time(blocks_[*index], overheads.launch));
     const Bytes net = net_memory(blocks_[*index]).total();
     if (is_backward(phase) && find(module, Phase::backward)) saving += time;
     for (const Task& task : blocks_[*index].tasks) {
@@ -291,11 +298,10 @@ ChunkCosts BlockLibrary::costs_of(ModuleId module, const TaskCost& cost,
   return own;
 }
 
-ModuleCosts BlockLibrary::module_costs(const TaskCost& cost,
-                                       const LaunchCosts& launch_costs) const {
+ModuleCosts BlockLibrary::module_costs(const TaskCost& cost, const Overheads& overheads) const {
   ModuleCosts costs;
   for (ModuleId module = 0; module < length(modules_); ++module) {
-    ChunkCosts& own = costs.emplace_back(costs_of(module, cost, launch_costs));
+    ChunkCosts& own = costs.emplace_back(costs_of(module, cost, overheads));
     // A module's output is the next one's input, and counts towards that.
     if (modules_[module].role == ModuleRole::head) own.held_after_forward += boundary_size_;
     if (modules_[module].role == ModuleRole::embedding) own.held_after_forward -= boundary_size_;

@@ -130,8 +130,7 @@ class BlockLibrary {
   [[nodiscard]] int task_count(ModuleId module, Phase phase) const;
   [[nodiscard]] int task_count(int block) const { return length(blocks_[block].tasks); }
   /// A block takes at least as long as the host needs to launch its tasks.
-  [[nodiscard]] ModuleCosts module_costs(const TaskCost& cost,
-                                         const LaunchCosts& launch_costs) const;
+  [[nodiscard]] ModuleCosts module_costs(const TaskCost& cost, const Overheads& overheads) const;
 
   // Each of these returns the index of a block, which it makes on the first call.
   int wait(const std::vector<Wait>& waits);
@@ -159,9 +158,9 @@ class BlockLibrary {
     ModuleRole role = ModuleRole::layer;
   };
 
-  [[nodiscard]] Duration time_of(const Block& block, const TaskCost& cost) const;
+  [[nodiscard]] Duration time_of(const Block& block, const TaskCost& cost, double slowdown) const;
   [[nodiscard]] ChunkCosts costs_of(ModuleId module, const TaskCost& cost,
-                                    const LaunchCosts& launch_costs) const;
+                                    const Overheads& overheads) const;
   int add(Block block);
 
   const Job* job_;

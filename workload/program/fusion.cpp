@@ -43,7 +43,7 @@ bool fuses(const Graph& graph, const OpGroup& group, const Op& op, const Fusion&
   if (!op.is_elementwise() || pattern == Pattern::collective || pattern == Pattern::opaque)
     return false;
   // Transformer Engine quantizes inside its linear layers, of which only a norm is a part.
-  if (is_quantized(graph[op.outputs.front()].type) &&
+  if (!fusion.quantization && is_quantized(graph[op.outputs.front()].type) &&
       (pattern != Pattern::norm || op.input_passes > 1 || !reads_result(graph, group, op)))
     return false;
   const bool adds_bias =

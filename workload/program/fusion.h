@@ -19,6 +19,8 @@ struct Fusion {
   bool elementwise = true;
   /// The kernel that makes a weight's gradient adds it to the step's sum.
   bool accumulation = true;
+  /// Casts to 8 bits or fewer fuse as other elementwise operators do.
+  bool quantization = false;
 };
 
 /// Whether `op` only reinterprets its input, and so takes no launch, time or memory.

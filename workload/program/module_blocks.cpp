@@ -222,9 +222,14 @@ class ModuleLowering {
         tensor == graph_.output_gradient || shares_storage(tensor, graph_.input_gradient);
     const std::string name =
         crosses_forward || crosses_backward ? boundary_name(crosses_backward) : graph_[tensor].name;
-    if (own.written >= 0) launches_[own.written].task.acquire(kind, name, size);
+    // A share above 1 stands for further tensors of the same size, and not for a larger block.
+    const Bytes whole = std::min(size, graph_.local_bytes(tensor));
+    for (const Bytes part : {whole, size - whole}) {
+      if (own.written >= 0) launches_[own.written].task.acquire(kind, name, part);
+      if (!leaves_module(tensor)) launches_[end].task.release(kind, name, part);
+      if (whole == size) break;
+    }
     if (leaves_module(tensor)) return;
-    launches_[end].task.release(kind, name, size);
     if (saved && !options_.offloaded.empty() && options_.offloaded[tensor.id]) offloaded_ += size;
   }
 

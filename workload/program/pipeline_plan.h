@@ -19,9 +19,9 @@ struct PipelineCosts {
 
 /// Leaves out `matmul_weights`, which only the stage split reads.
 PipelineCosts schedule_costs(const Job& job, const BlockLibrary& blocks, const TaskCost& cost,
-                             const LaunchCosts& launch_costs);
+                             const Overheads& overheads);
 PipelineCosts pipeline_costs(const Job& job, const Modules& modules, const BlockLibrary& blocks,
-                             const TaskCost& cost, const LaunchCosts& launch_costs);
+                             const TaskCost& cost, const Overheads& overheads);
 
 /// Whether several stage splits are simulated and the fastest is kept: the one that balances the
 /// estimated times, and those of the other rules.

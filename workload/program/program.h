@@ -57,10 +57,14 @@ struct AttentionShape {
   Bytes traffic;
   /// If `visible` is a mean over documents that differ: the most tokens that a query looks back.
   int reach = 0;
+  /// Other ranks have the rest of the queries.
+  bool is_partial = false;
 };
 
 /// Memory-bound kernels whose speed differs much more between frameworks than that of the rest.
 enum class Specialty : std::uint8_t { none, routing, scan };
+template <>
+inline constexpr auto enum_names<Specialty> = std::array{"none", "routing", "scan"};
 
 struct Roofline {
   Flops flops;

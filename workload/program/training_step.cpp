@@ -121,15 +121,15 @@ ChunkGraph chain_of_chunks(const Job& job, const TrainingStep& step) {
 }  // namespace
 
 PipelineCosts schedule_costs(const Job& job, const BlockLibrary& blocks, const TaskCost& cost,
-                             const LaunchCosts& launch_costs) {
+                             const Overheads& overheads) {
   const Task send{.work = Communication{CollectiveKind::send, blocks.message_size()}};
-  return {blocks.module_costs(cost, launch_costs),
+  return {blocks.module_costs(cost, overheads),
           cost(send, job.layout.mesh().nontrivial_axes({"pp"}))};
 }
 
 PipelineCosts pipeline_costs(const Job& job, const Modules& modules, const BlockLibrary& blocks,
-                             const TaskCost& cost, const LaunchCosts& launch_costs) {
-  PipelineCosts costs = schedule_costs(job, blocks, cost, launch_costs);
+                             const TaskCost& cost, const Overheads& overheads) {
+  PipelineCosts costs = schedule_costs(job, blocks, cost, overheads);
   costs.matmul_weights = matmul_weights(modules);
   return costs;
 }
@@ -200,9 +200,9 @@ TrainingStep build_training_step(const Job& job, const PlanningCosts& planning,
       job.layout.split_rule == SplitRule::balanced || job.layout.traits().memory_budget > 0;
   PipelineCosts costs;
   if (needs_costs) {
-    costs = pipeline_costs(job, *step.modules, blocks, planning.task, planning.launch);
+    costs = pipeline_costs(job, *step.modules, blocks, planning.task, planning.overheads);
     for (const TaskCost& cost : planning.by_stage)
-      costs.by_stage.push_back(blocks.module_costs(cost, planning.launch));
+      costs.by_stage.push_back(blocks.module_costs(cost, planning.overheads));
   }
   place_layers(job, costs, step);
   if (compares_splits(job)) step.other_splits = other_splits(step.chunk_layers, job, costs);

@@ -49,7 +49,7 @@ struct PlanningCosts {
   TaskCost task;
   /// Replaces `task` if the stages' devices differ.
   std::vector<TaskCost> by_stage;
-  LaunchCosts launch;
+  Overheads overheads;
 };
 
 /// Lowers the job, unless its `lowering` is given. Throws a SimulationError unless the stages

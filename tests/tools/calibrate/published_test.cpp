@@ -32,8 +32,8 @@ TEST(Published, TheHeadlinesAreNoWorseThanTheDocsSay) {
   EXPECT_EQ(found.overall.runs, parse_count(stated.at(1)));
   EXPECT_LE(100 * found.overall.time_error.value(), parse_number(stated.at(2)) + 0.5);
   EXPECT_LE(100 * found.overall.memory_error.value(), parse_number(stated.at(5)) + 0.5);
-  EXPECT_LE(found.overall.time_error.value(), 0.045);
-  EXPECT_LE(found.overall.memory_error.value(), 0.05);
+  EXPECT_LE(found.overall.time_error.value(), 0.042);
+  EXPECT_LE(found.overall.memory_error.value(), 0.045);
   for (const auto& [suite, score] : found.suites)
     EXPECT_LE(score.time_error.value(), 0.09) << suite;
   for (const auto& [sweep, regret] : found.regrets) EXPECT_LE(regret, 0.08) << sweep;
@@ -53,8 +53,12 @@ TEST(Published, TodaysJobsAreNoWorseThanTheDocsSayAndInTheirRanges) {
         split(page.substr(start, page.find('\n', start) - start), "|%");
     EXPECT_EQ(score.runs, parse_count(stated.at(2)));
     EXPECT_LE(100 * score.time_error.value(), parse_number(stated.at(3)) + 0.5);
-    EXPECT_GE(100 * score.within_range.value(), parse_number(stated.at(5)) - 5);
+    EXPECT_GE(score.within_range.value(), 0.8);
   }
+  EXPECT_LE(found.over_groups.time_error.value(), 0.065);
+  EXPECT_LE(found.over_groups.memory_error.value(), 0.12);
+  EXPECT_GE(found.over_groups.right_verdicts.value(), 0.96);
+  EXPECT_LE(median(found.ratio_errors), 0.06);
 }
 
 TEST(Validate, ReportsGroupsAndTheRatioBetweenClusters) {
@@ -68,11 +72,9 @@ TEST(Validate, ReportsGroupsAndTheRatioBetweenClusters) {
         fmt::format("name,group,model.base,cluster.base,cluster.devices,training.seq_len,training."
                     "global_batch,measured.step_time_s,measured.peak_memory_gib\n"
                     "a,old,llama3-8b,dgx-h100,8,4096,8,{},{}\na,new,llama3-8b,dgx-b200,8,4096,8,{},"
-                    "\na,new,llama3-8b,trn1,8,4096,8,1,\n",
+                    "\n",
                     hopper.step_seconds / 1.1, in_gib(hopper.overall.memory.total) / 1.25,
                     blackwell.step_seconds / 0.8));
-  EXPECT_THAT(stepcast("validate runs.csv").err,
-              testing::HasSubstr("runs.csv:4: the row names a preset"));
   const nlohmann::json result = answer_of("validate runs.csv");
   EXPECT_NEAR(result["group_time_error_percent"], 15, 1e-6);
   EXPECT_NEAR(result["cluster_ratio_error_percent"], 100 * (1.1 / 0.8 - 1), 1e-6);

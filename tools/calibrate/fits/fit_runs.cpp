@@ -4,8 +4,8 @@
 #include <cmath>
 
 #include "core/parallel.h"
+#include "tools/calibrate/fits/run_keys.h"
 #include "tools/calibrate/fits/surrogate.h"
-#include "scenario/config/read_framework.h"
 
 namespace stepcast {
 namespace {
@@ -13,95 +13,29 @@ namespace {
 using Values = std::vector<double>;
 
 /// A suite's runs share a cluster and a software version, and so count as at most this many.
-const double independent_runs = getenv("IR") ? atof(getenv("IR")) : 16;
+constexpr double independent_runs = 16;
 /// However few the runs are, together they count as this many, and so outweigh the priors.
 constexpr double min_runs = 4;
+/// Against the priors of the presets. The errors on left-out models are least around this weight.
+constexpr double preset_run_weight = 1.5;
 /// An error that all of a site's runs share is attributed to its kernels' speeds.
 constexpr double site_speed_spread = 0.15;
 /// A run that fitted in memory should be predicted to fit by this margin, and one that didn't to
 /// miss by it.
 constexpr double verdict_margin = 0.01;
-/// A wrong verdict matters more than a figure that is as far off.
-constexpr double verdict_weight = 3;
+/// That a run fitted is proof, whereas one may have run out of memory for a cause that no row
+/// shows.
+constexpr double weight_of_fitting = 8;
 
-/// A verdict that is further off than this has another cause than the allocator.
+/// A verdict that is further off than this has another cause than the allocator. The presets start
+/// from defaults, and so allow twice as much.
 constexpr double max_verdict_error = 0.1;
-
-struct FreeKey {
-  const char* key;
-  std::optional<double> spread;
-};
-
-std::vector<FreeKey> applying(std::initializer_list<std::pair<bool, FreeKey>> keys) {
-  std::vector<FreeKey> chosen;
-  for (const auto& [applies, key] : keys) {
-    if (applies) chosen.push_back(key);
-  }
-  return chosen;
-}
-
-bool has_attention_kernel(const Job& job) { return job.framework.attention == AttentionKernel::flash; }
-
-/// The software's keys that this run's time depends on.
-std::vector<FreeKey> software_time_keys(const Scenario& scenario, bool one_site) {
-  const Job& job = scenario.job;
-  const Settings& settings = scenario.settings;
-  const bool launches = scenario.runtime.launch_cost > Duration();
-  const bool has_experts = job.model.has_experts();
-  const ExpertMatmul experts = job.framework.experts.matmul;
-  const bool is_triton = same_name(settings.text("software.attention"), "triton");
-  return applying({
-      {true, {"software.matmul_speed"}},
-      {true, {"software.elementwise_speed"}},
-      {launches, {"software.launch_cost"}},
-      {launches, {"software.pass_overhead"}},
-      {!graphs_whole_step(settings), {"software.step_overhead"}},
-      {is_triton, {"software.triton_speed"}},
-      {!is_triton && has_attention_kernel(job), {"software.flash_speed"}},
-      {launches && has_experts && experts == ExpertMatmul::grouped, {"software.batched_launch_cost"}},
-      {has_experts && (experts == ExpertMatmul::grouped || experts == ExpertMatmul::fused),
-       {"software.grouped_speed"}},
-      {has_experts, {"software.routing_speed"}},
-      {has_experts && experts != ExpertMatmul::dense && !one_site, {"software.routed_row_cost"}},
-      {job.model.has_scans(), {"software.scan_speed"}},
-      {job.layout.mesh().ranks() > 1, {"software.overlap_slowdown"}},
-  });
-}
-
-/// The hardware's keys that this run's time depends on, and that runs can tell about.
-std::vector<FreeKey> hardware_time_keys(const Scenario& scenario, bool one_site) {
-  const Job& job = scenario.job;
-  const int ranks = job.layout.mesh().ranks();
-  const int domain = scenario.interconnect.fabric.domain_size;
-  const bool has_flash = !one_site && has_attention_kernel(job);
-  return applying({
-      {true, {"cluster.device.sustained_rate"}},
-      {!one_site, {"cluster.device.matmul_efficiency"}},
-      {job.training.recipe.has_value(), {"cluster.device.fp8_speed"}},
-      {job.training.matmul_type() == DataType::fp4, {"cluster.device.fp4_speed"}},
-      {has_flash, {"cluster.device.attention_efficiency"}},
-      {has_flash, {"cluster.device.attention_softmax"}},
-      {has_flash, {"cluster.device.attention_backward_speed"}},
-      {!one_site && ranks > domain && scenario.settings.has("cluster.scale_up.wraps_every"), {"cluster.scale_out.speed_spread"}},
-      {has_flash && runs_flash2(scenario.settings), {"cluster.device.flash2_speed"}},
-      {!one_site, {"cluster.device.stream_efficiency", 0.1}},
-      {!one_site && scenario.runtime.launch_cost > Duration(), {"cluster.device.host_speed"}},
-      {ranks > 1, {"cluster.device.speed_spread"}},
-      {one_site, {"cluster.device.kernel_overhead", 1}},
-      {ranks > 1 && domain > 1, {"cluster.scale_up.efficiency", 0.15}},
-      {ranks > domain, {"cluster.scale_out.efficiency", one_site ? std::nullopt : std::optional(0.3)}},
-  });
-}
-
-std::vector<FreeKey> time_keys(const Scenario& scenario, bool one_site) {
-  std::vector<FreeKey> keys = hardware_time_keys(scenario, one_site);
-  std::ranges::copy(software_time_keys(scenario, one_site), std::back_inserter(keys));
-  return keys;
-}
 
 /// Runs correct only what depends on a long, steady load, and that only a little.
 double correction_of_timings(std::string_view key) {
   constexpr double spread = 0.06;
+  // A benchmark has the network to itself.
+  if (key == "cluster.scale_out.efficiency") return spread / 2;
   return key.ends_with("sustained_rate") || key.ends_with("fp8_speed") ||
                  key.ends_with("attention_efficiency") || key.ends_with("flash2_speed")
              ? spread
@@ -153,8 +87,8 @@ Values memory_errors(const MeasuredRun& run, const Footprints& stages,
     reserved[stage] = reserved_memory(stages.live[stage], stages.sizes[stage], overheads);
   const Bytes most = std::ranges::max(reserved);
   const double excess = std::log(in_gib(most + overheads.runtime) / in_gib(stages.capacity));
-  Values errors{verdict_weight * (run.fits ? std::clamp(excess + verdict_margin, 0.0, farthest)
-                         : std::clamp(excess - verdict_margin, -farthest, 0.0))};
+  Values errors{run.fits ? weight_of_fitting * std::clamp(excess + verdict_margin, 0.0, farthest)
+                         : std::clamp(excess - verdict_margin, -farthest, 0.0)};
   if (run.reserved_gib) {
     const std::optional<int> stage = measured_stage(run, length(reserved));
     errors.push_back(std::log(in_gib(stage ? reserved[*stage] : most) / *run.reserved_gib));
@@ -182,7 +116,7 @@ RunFit::RunFit(std::vector<OwnedRun> runs, bool one_site, Costs& costs)
     if (!before_[index].refusal.empty()) throw InputError(before_[index].refusal);
   });
   fit_times(one_site);
-  fit_memory(max_verdict_error);
+  fit_memory(one_site ? max_verdict_error : 2 * max_verdict_error);
 }
 
 Settings RunFit::settings(int run) const {
@@ -205,7 +139,7 @@ void RunFit::find_unknowns(bool one_site) {
       if (one_site && std::string_view(key) == fixed_matmul_key({run, owners}, scenario, costs_))
         continue;
       of_time.push_back(times_.unknowns.key(owners, key, run->settings, spread));
-if (one_site)
+      if (one_site)
         adapt_to_site(key, costs_.applied(run->settings, owners),
                       times_.unknowns.at(of_time.back()));
     }
@@ -228,7 +162,7 @@ Values RunFit::weights() const {
   Values all;
   for (const OwnedRun& each : runs_)
     all.push_back(std::min(std::max(1.0, min_runs / length(runs_)),
-                           independent_runs / sizes.at(each.run->suite)) * (getenv("WS") ? atof(getenv("WS")) : 1));
+                           independent_runs / sizes.at(each.run->suite)));
   return all;
 }
 
@@ -243,7 +177,8 @@ void RunFit::fit_times(bool one_site) {
           read_scenario(times_.unknowns.applied(base, times_.indices[index], values));
       return {std::log(simulate(scenario, {}, &lowerings_).step_seconds / *measured)};
     };
-    terms.push_back({times_.indices[index], errors, weight[index]});
+    terms.push_back(
+        {times_.indices[index], errors, weight[index] * (one_site ? 1 : preset_run_weight)});
   }
   if (one_site) {
     times_.solver = std::make_unique<Solver>(times_.unknowns.all(), std::move(terms));

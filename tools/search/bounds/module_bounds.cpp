@@ -10,6 +10,17 @@
 namespace stepcast {
 namespace {
 
+/// Unless all that overlaps within a block stays in one domain, NICs may pace it.
+Runtime least_slowed(const Scenario& scenario) {
+  const Layout& layout = scenario.job.layout;
+  const Fabric& fabric = scenario.interconnect.fabric;
+  Runtime runtime = scenario.runtime;
+  if (fabric.domain_size % (layout.tp * layout.sp) != 0 || layout.order != Layout().order ||
+      !fabric.placement.empty() || scenario.job.model.has_experts())
+    runtime.overlap_slowdown *= runtime.nic_overlap_share;
+  return runtime;
+}
+
 /// Times each collective on the first rank of the stage whose group is placed best. The stages'
 /// first ranks make up one pipeline, and the step is no shorter than any one pipeline.
 class MinCollectiveTimes {
@@ -95,7 +106,7 @@ struct LoweredModules {
       return bucket > Bytes() ? time.scaled(rounding_margin * in_gib(call->bytes) / in_gib(bucket))
                               : time;
     });
-    BlockBound result = bound_block(block, times, scenario.runtime);
+    BlockBound result = bound_block(block, times, least_slowed(scenario));
     if (blocks.merges(phase)) result.host = {};
     return result;
   }
@@ -169,7 +180,7 @@ ModuleBounds bound_modules(const Scenario& scenario, Recompute recompute,
       .table = static_cast<const ModuleTable&>(modules),
       .modules = std::vector<ModuleBound>(modules.size()),
       .costs = pipeline_costs(job, modules, blocks, task_cost(scenario.device, mesh, library),
-                              scenario.runtime.launch_costs()),
+                              scenario.runtime.overheads()),
       .boundary = head.local_bytes(head.input),
       .transfer = collectives.of_transfer(blocks.message_size()),
       .tp_buffer = tp_buffer(job, modules),

@@ -69,13 +69,18 @@ NodeWork work_of(const Kernel& kernel) {
              reals(matmul->batch, matmul->m, matmul->n, matmul->k, matmul->share, matmul->pieces));
     if (matmul->streams > 0 || matmul->is_ragged)
       work.attributes.numbers["experts"] = reals(matmul->streams, matmul->is_ragged);
+    if (matmul->is_grouped) work.attributes.numbers["grouped"] = {1};
   } else if (const auto* flash = std::get_if<AttentionShape>(&kernel)) {
     describe(*flash, "attention",
              reals(flash->batch, flash->heads, flash->queries, flash->keys, flash->head_dim,
                    flash->value_dim, flash->visible, flash->backward));
+    if (flash->is_partial) work.attributes.numbers["partial"] = {1};
   } else if (const auto* roofline = std::get_if<Roofline>(&kernel)) {
     describe(*roofline, "roofline", reals(roofline->flops.count, roofline->streams));
     if (roofline->kernels > 1) work.attributes.numbers["kernels"] = reals(roofline->kernels);
+    if (roofline->specialty != Specialty::none)
+      work.attributes.texts["specialty"] = name_of(roofline->specialty);
+    if (roofline->routed_rows > 0) work.attributes.numbers["routed_rows"] = {roofline->routed_rows};
   } else {
     work.kind = NodeKind::load;
     const auto& copy = std::get<HostCopy>(kernel);
@@ -95,18 +100,33 @@ std::optional<Kernel> kernel_in(const NodeWork& work) {
   if (attributes.has("matmul")) {
     const std::vector<double>& of = attributes.list("matmul", 6);
     const std::vector<int> experts = counts_in(attributes, "experts", {0, 0});
-    return MatmulShape{
-        side(of[0]), side(of[1]),    side(of[2]), side(of[3]),
-        *type,       traffic,        of[4],       static_cast<int>(side(std::min(of[5], 0x1p30))),
-        experts[0],  experts[1] != 0};
+    return MatmulShape{side(of[0]),
+                       side(of[1]),
+                       side(of[2]),
+                       side(of[3]),
+                       *type,
+                       traffic,
+                       of[4],
+                       static_cast<int>(side(std::min(of[5], 0x1p30))),
+                       experts[0],
+                       experts[1] != 0,
+                       attributes.has("grouped")};
   }
   if (attributes.has("attention")) {
     const std::vector<double>& of = attributes.list("attention", 8);
-    return AttentionShape{side(of[0]), side(of[1]), side(of[2]), side(of[3]), side(of[4]),
-                          side(of[5]), of[6],       of[7] != 0,  *type,       traffic};
+    return AttentionShape{side(of[0]), side(of[1]), side(of[2]), side(of[3]),
+                          side(of[4]), side(of[5]), of[6],       of[7] != 0,
+                          *type,       traffic,     0,           attributes.has("partial")};
   }
   const std::vector<double>& of = attributes.list("roofline", 2);
-  return Roofline{{of[0]}, *type, traffic, of[1] != 0, std::max(1, attributes.whole("kernels"))};
+  return Roofline{
+      {of[0]},
+      *type,
+      traffic,
+      of[1] != 0,
+      std::max(1, attributes.whole("kernels")),
+      from_name<Specialty>(attributes.text("specialty")).value_or(Specialty::none),
+      attributes.has("routed_rows") ? attributes.list("routed_rows", 1, 0x1p32).front() : 0};
 }
 
 void put_memory(StepcastAttributes& attributes, const std::string& name, const MemoryUse& use) {

@@ -6,13 +6,13 @@
 #include "workload/ops/concat.h"
 #include "workload/ops/repeat.h"
 #include "workload/ops/rope.h"
+#include "workload/layers/kinds/latent_attention.h"
 
 namespace stepcast {
 namespace latent_attention {
 namespace {
 
 /// Marks the operators from the latent vectors to the whole queries, keys and values.
-constexpr const char* up_projection_tag = "mla_up_proj";
 
 void resolve(LayerConfig& config) {
   if (config["kv_heads"] != config["heads"] || config["qkv_bias"] != 0 || config["qk_norm"] != 0 ||
@@ -32,14 +32,8 @@ void resolve(LayerConfig& config) {
 /// Only a part of each query and key is rotated, and all heads share that part of the key.
 Tensor forward(LayerBuilder& g, Tensor x) {
   const LayerSpec& spec = g.spec;
-  const auto whole = [&](const std::string& name, int size) {
-    return g.dim(name, size, Split::replicated);
-  };
-  const Dim heads = g.dim("heads", spec["heads"], Split::tp);
-  const Dim plain = whole("head_dim", spec["head_dim"]);
-  const Dim rotated = whole("rope_dim", spec["rope_head_dim"]);
-  const Dim joined = whole("qk_dim", spec["head_dim"] + spec["rope_head_dim"]);
-  const Dim one = spec["heads"] == 1 ? heads : whole("shared_head", 1);
+const auto [heads, plain, rotated, joined] = head_dims(g, spec["head_dim"]);
+const Dim one = spec["heads"] == 1 ? heads : g.dim("shared_head", 1, Split::replicated);
 
   const Tensor for_q = spec.has("q_lora_rank") ? g.latent("q_latent", x, spec["q_lora_rank"]) : x;
   int first = length(g.graph().ops);
@@ -48,7 +42,7 @@ Tensor forward(LayerBuilder& g, Tensor x) {
   const Tensor q_rotated = ops::rope(g, q[1]);
   g.tag_since(first, up_projection_tag);
 
-  const Dim value_dim = whole("value_dim", spec["v_head_dim"]);
+  const Dim value_dim = g.dim("value_dim", spec["v_head_dim"], Split::replicated);
   const Tensor for_kv = g.latent("kv_latent", x, spec["kv_lora_rank"]);
   first = length(g.graph().ops);
   const std::vector<Tensor> kv =
@@ -72,6 +66,15 @@ void shrink(LayerSpec& spec, const ShrinkTarget& target) {
 }
 
 }  // namespace
+
+HeadDims head_dims(LayerBuilder& g, int unrotated) {
+  const LayerSpec& spec = g.spec;
+  return {g.dim("heads", spec["heads"], Split::tp),
+          g.dim("head_dim", spec["head_dim"], Split::replicated),
+          g.dim("rope_dim", spec["rope_head_dim"], Split::replicated),
+          g.dim("qk_dim", unrotated + spec["rope_head_dim"], Split::replicated)};
+}
+
 }  // namespace latent_attention
 
 LayerKind latent_attention_layer() {

@@ -8,6 +8,7 @@
 #include "workload/ops/einsum.h"
 #include "workload/ops/reshape.h"
 #include "workload/ops/rope.h"
+#include "workload/layers/kinds/latent_attention.h"
 
 namespace stepcast {
 namespace sparse_attention {
@@ -23,14 +24,8 @@ void resolve(LayerConfig& config) {
 /// up-projection is therefore absorbed into the queries, and the values' follows attention.
 Tensor forward(LayerBuilder& g, Tensor x) {
   const LayerSpec& spec = g.spec;
-  const auto whole = [&](const std::string& name, int size) {
-    return g.dim(name, size, Split::replicated);
-  };
-  const Dim heads = g.dim("heads", spec["heads"], Split::tp);
-  const Dim plain = whole("head_dim", spec["head_dim"]);
-  const Dim rotated = whole("rope_dim", spec["rope_head_dim"]);
-  const Dim joined = whole("qk_dim", spec["kv_lora_rank"] + spec["rope_head_dim"]);
-  const Dim value_dim = whole("value_dim", spec["v_head_dim"]);
+const auto [heads, plain, rotated, joined] = latent_attention::head_dims(g, spec["kv_lora_rank"]);
+const Dim value_dim = g.dim("value_dim", spec["v_head_dim"], Split::replicated);
 
   const Tensor q_latent = g.latent("q_latent", x, spec["q_lora_rank"]);
   const Tensor kv_latent = g.latent("kv_latent", x, spec["kv_lora_rank"]);
@@ -41,7 +36,7 @@ Tensor forward(LayerBuilder& g, Tensor x) {
   const Tensor key_weight = g.weight("key.weight", {latent, heads, plain}, {.rows = 1});
   const Tensor absorbed = ops::einsum(g, "key", q[0], key_weight, g.dims_of(q[0], plain, latent));
   const Tensor query = ops::concat(g, absorbed, ops::rope(g, q[1]), joined);
-  g.tag_since(first, "mla_up_proj");
+  g.tag_since(first, latent_attention::up_projection_tag);
   const Tensor k_rotated = ops::rope(g, g.linear("key_rope", x, {rotated}, false));
   const Tensor keys = attention::as_keys(g, ops::concat(g, kv_latent, k_rotated, joined));
 
