@@ -17,7 +17,7 @@ tile_reload_cost: 0.0608
 kernel_overhead: 2.47 us
 matmul_efficiency: 0.82  # no measurement moved it
 matmul_startup: 53.5
-sustained_rate: 0.686
+sustained_rate: 0.7
 fp8_speed: 1.09
 memory_efficiency: 0.702
 measured_rates: 80/2250/2250/4500 TFLOP/s and 7750 GB/s

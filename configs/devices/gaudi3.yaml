@@ -9,9 +9,9 @@ flops: {fp32: 229 TFLOP/s, fp16: 459 TFLOP/s, bf16: 1677 TFLOP/s, fp8: 1677 TFLO
 transposed_operands: true
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
-kernel_overhead: 3 us
-matmul_efficiency: 0.946
+kernel_overhead: 3 us  # no measurement moved it
+matmul_efficiency: 0.95
 matmul_startup: 123
-sustained_rate: 0.616
+sustained_rate: 0.615
 fp8_speed: 1.08
 memory_efficiency: 0.75  # no measurement moved it

@@ -11,19 +11,19 @@ multiprocessors: 152
 flash2_speed: 0.4  # assumed: no timing of FlashAttention-2 on Blackwell is at hand
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
-host_speed: 0.993
+host_speed: 0.947
 split_k_recovery: 0.655
-tile_reload_cost: 0.0464
+tile_reload_cost: 0.0463
 kernel_overhead: 2.77 us
 matmul_efficiency: 0.723
-matmul_startup: 50.2
-sustained_rate: 0.694
-speed_spread: 0.0109
+matmul_startup: 50.1
+sustained_rate: 0.709
+speed_spread: 0.0116
 fp8_speed: 1.03
-fp4_speed: 0.838
+fp4_speed: 0.836
 memory_efficiency: 0.717
-stream_efficiency: 0.743
-attention_efficiency: 0.898
+stream_efficiency: 0.754
+attention_efficiency: 0.899
 attention_softmax: 92.8
 attention_backward_softmax: 1.89
 attention_startup: 2.17

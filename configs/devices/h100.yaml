@@ -11,19 +11,19 @@ host_speed: 1  # other hosts are measured against its own
 stream_efficiency: 0.88  # a triad at 2970 GB/s, and at 4150 on the H200 (Azure/AI-benchmarking-guide)
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
-split_k_recovery: 0.417
-tile_reload_cost: 0.021
+split_k_recovery: 0.416
+tile_reload_cost: 0.0209
 kernel_overhead: 3.2 us
 matmul_efficiency: 0.85
 matmul_startup: 137
-sustained_rate: 0.8
-speed_spread: 0.00675
-fp8_speed: 0.901
+sustained_rate: 0.817
+speed_spread: 0.00635
+fp8_speed: 0.9
 memory_efficiency: 0.802
 attention_efficiency: 0.879
 attention_softmax: 61.5
 attention_backward_softmax: 2.26
 attention_startup: 1.92
 attention_backward_speed: 0.814
-flash2_speed: 0.555
+flash2_speed: 0.554
 measured_rates: 67/989/989/1979 TFLOP/s and 3350 GB/s

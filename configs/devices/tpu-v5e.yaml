@@ -10,15 +10,15 @@ attention_block: 512  # MaxText's default for splash attention (configs/base.yml
 transposed_operands: true
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
-kernel_overhead: 3.57 us
-matmul_efficiency: 0.909
-matmul_startup: 231
-sustained_rate: 0.986
-speed_spread: 0.00647
-fp8_speed: 0.935
+kernel_overhead: 3.54 us
+matmul_efficiency: 0.933
+matmul_startup: 234
+sustained_rate: 1  # on its bound
+speed_spread: 0.01
+fp8_speed: 0.93
 memory_efficiency: 0.752
-stream_efficiency: 0.894
-attention_efficiency: 0.948
-attention_softmax: 78.4
-attention_backward_speed: 0.823
+stream_efficiency: 0.899
+attention_efficiency: 0.843
+attention_softmax: 81.7
+attention_backward_speed: 0.804
 measured_rates: 197 TFLOP/s and 810 GB/s

@@ -9,15 +9,15 @@ attention_block: 512  # MaxText's default for splash attention (configs/base.yml
 transposed_operands: true
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
-kernel_overhead: 3.44 us
-matmul_efficiency: 0.891
-matmul_startup: 212
-sustained_rate: 0.946
-speed_spread: 0.00701
-fp8_speed: 0.928
+kernel_overhead: 3.42 us
+matmul_efficiency: 0.914
+matmul_startup: 214
+sustained_rate: 0.966
+speed_spread: 0.00983
+fp8_speed: 0.924
 memory_efficiency: 0.751
-stream_efficiency: 0.845
-attention_efficiency: 0.865
-attention_softmax: 79.4
-attention_backward_speed: 0.809
+stream_efficiency: 0.853
+attention_efficiency: 0.8
+attention_softmax: 81.7
+attention_backward_speed: 0.796
 measured_rates: 459/459 TFLOP/s and 2760 GB/s

@@ -10,15 +10,15 @@ attention_block: 512  # MaxText's default for splash attention (configs/base.yml
 transposed_operands: true
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
-kernel_overhead: 3.69 us
-matmul_efficiency: 0.873
-matmul_startup: 242
-sustained_rate: 0.772
-speed_spread: 0.0063
-fp8_speed: 0.942
+kernel_overhead: 3.66 us
+matmul_efficiency: 0.844
+matmul_startup: 251
+sustained_rate: 0.841
+speed_spread: 0.0113
+fp8_speed: 0.936
 memory_efficiency: 0.752
-stream_efficiency: 0.948
-attention_efficiency: 0.854
-attention_softmax: 77.3
-attention_backward_speed: 0.838
+stream_efficiency: 0.942
+attention_efficiency: 0.885
+attention_softmax: 81.7
+attention_backward_speed: 0.813
 measured_rates: 918/918 TFLOP/s and 1638 GB/s

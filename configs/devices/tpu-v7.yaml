@@ -10,15 +10,15 @@ attention_block: 512  # MaxText's default for splash attention (configs/base.yml
 transposed_operands: true
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
-kernel_overhead: 3.82 us
-matmul_efficiency: 0.937
-matmul_startup: 157
-sustained_rate: 0.797
-speed_spread: 0.00549
-fp8_speed: 0.949
+kernel_overhead: 3.78 us
+matmul_efficiency: 0.923
+matmul_startup: 156
+sustained_rate: 0.858
+speed_spread: 0.0104
+fp8_speed: 0.942
 memory_efficiency: 0.753
 stream_efficiency: 1  # on its bound
-attention_efficiency: 0.718
-attention_softmax: 75.8
-attention_backward_speed: 0.855
+attention_efficiency: 0.747
+attention_softmax: 80.7
+attention_backward_speed: 0.826
 measured_rates: 2307/4614 TFLOP/s and 7380 GB/s

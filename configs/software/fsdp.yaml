@@ -24,25 +24,25 @@ launch_rules: none
 defaults: {zero: 3, sequence_parallel: true, grad_precision: weights, fp8_recipe: tensorwise}
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
-matmul_speed: 0.95
-elementwise_speed: 0.787
-routing_speed: 1.16
-routed_row_cost: 1.05e+04
-scan_speed: 0.594
-grouped_speed: 0.926
-sp_attention_speed: 0.865
-triton_speed: 0.507
+matmul_speed: 0.933
+elementwise_speed: 0.782
+routing_speed: 1.02
+routed_row_cost: 9.14e+03
+scan_speed: 0.578
+grouped_speed: 0.937
+sp_attention_speed: 0.866
+triton_speed: 0.506
 launch_cost: 54.2 us
-batched_launch_cost: 32.4 us
-pass_overhead: 249 us
-step_overhead: 11.8 ms
-host_jitter: 2.55 ms
-overlap_slowdown: 0.439
-nic_overlap_share: 0.363
+batched_launch_cost: 30.3 us
+pass_overhead: 247 us
+step_overhead: 11.6 ms
+host_jitter: 2.76 ms
+overlap_slowdown: 0.429
+nic_overlap_share: 0.367
 allocator_slack: 0.00614
 allocator_spare_blocks: 0.461
 allocator_tp_buffers: 1.64
 runtime_memory: 1.97 GiB
-range.runs: [A100 SXM 40 GB = 0.152, A100 SXM 80 GB = 0.179, H100 SXM = 0.140]
-range.kinds: [experts = 0.244, hybrid = 0.696, lora = 0.161]
+range.runs: [A100 SXM 40 GB = 0.150, A100 SXM 80 GB = 0.177, H100 SXM = 0.139]
+range.kinds: [experts = 0.259, hybrid = 0.711, lora = 0.159]
 range.memory: 0.387

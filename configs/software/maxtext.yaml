@@ -25,17 +25,17 @@ runtime_memory: 0.25 GiB
 defaults: {zero: 3, sequence_parallel: true, grad_precision: weights, fp8_recipe: tensorwise}
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
-matmul_speed: 1.01
+matmul_speed: 0.967
 elementwise_speed: 0.662
-routing_speed: 0.625
-routed_row_cost: 1.14e+05
-grouped_speed: 0.882
-flash_speed: 0.939
+routing_speed: 0.541
+routed_row_cost: 1.1e+05
+grouped_speed: 0.955
+flash_speed: 0.942
 sp_attention_speed: 1  # no measurement moved it
-step_overhead: 11.5 ms
-host_jitter: 2.32 ms
-overlap_slowdown: 0.481
-nic_overlap_share: 0.798
-range.runs: [H100 SXM = 0.221, TPU v4 = 0.221, TPU v5e = 0.244, TPU v5p = 0.169, TPU v6e = 0.120, TPU v7 = 0.275]
-range.kinds: [experts = 0.331, hybrid = 0.696, lora = 0.161]
+step_overhead: 11 ms
+host_jitter: 2.29 ms
+overlap_slowdown: 0.453
+nic_overlap_share: 0.781
+range.runs: [H100 SXM = 0.218, TPU v4 = 0.218, TPU v5e = 0.241, TPU v5p = 0.168, TPU v6e = 0.119, TPU v7 = 0.238]
+range.kinds: [experts = 0.514, hybrid = 0.711, lora = 0.159]
 range.memory: 0.387

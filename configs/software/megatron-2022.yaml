@@ -19,18 +19,18 @@ launch_rules: none
 defaults: {zero: 0, sequence_parallel: false, grad_precision: weights}
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
-matmul_speed: 1.03
-elementwise_speed: 0.649
+matmul_speed: 1.01
+elementwise_speed: 0.651
 launch_cost: 57.4 us
-pass_overhead: 301 us
-step_overhead: 11.3 ms
-host_jitter: 2.26 ms
-overlap_slowdown: 0.417
-nic_overlap_share: 0.655
+pass_overhead: 295 us
+step_overhead: 11.1 ms
+host_jitter: 2.42 ms
+overlap_slowdown: 0.408
+nic_overlap_share: 0.705
 allocator_slack: 0.0415
 allocator_spare_blocks: 0.183
 allocator_tp_buffers: 2.61
 runtime_memory: 0.592 GiB
-range.runs: [A100 SXM 80 GB = 0.088]
-range.kinds: [experts = 0.244, hybrid = 0.696, lora = 0.161]
+range.runs: [A100 SXM 80 GB = 0.086]
+range.kinds: [experts = 0.259, hybrid = 0.711, lora = 0.159]
 range.memory: 0.126

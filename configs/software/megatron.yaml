@@ -31,28 +31,28 @@ peak_rates: false
 defaults: {zero: 1, sequence_parallel: true, grad_precision: auto, fp8_recipe: delayed}
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
-matmul_speed: 1.01
-elementwise_speed: 0.858
-routing_speed: 0.804
-routed_row_cost: 1.89e+04
-scan_speed: 0.292
-grouped_speed: 0.858
-flash_speed: 0.979
-triton_speed: 0.574
-batched_launch_cost: 32.4 us
-pass_overhead: 244 us
-step_overhead: 11.1 ms
-host_jitter: 1.88 ms
-overlap_slowdown: 0.469
-nic_overlap_share: 0.596
+matmul_speed: 0.987
+elementwise_speed: 0.849
+routing_speed: 0.717
+routed_row_cost: 1.68e+04
+scan_speed: 0.293
+grouped_speed: 0.877
+flash_speed: 0.981
+triton_speed: 0.573
+batched_launch_cost: 30.3 us
+pass_overhead: 242 us
+step_overhead: 10.9 ms
+host_jitter: 2.05 ms
+overlap_slowdown: 0.458
+nic_overlap_share: 0.638
 allocator_slack: 0.00972
 allocator_spare_blocks: 0.273
 allocator_tp_buffers: 2.63
 runtime_memory: 0.75 GiB
-range.runs: [B200 = 0.264, GB200 = 0.256, GB300 = 0.324, H100 SXM = 0.139, H200 = 0.183]
-range.kinds: [experts = 0.226, hybrid = 0.229, lora = 0.215]
-range.device: 0.221
-range.none: 0.276
-range.shared: 0.061
+range.runs: [B200 = 0.274, GB200 = 0.265, GB300 = 0.333, H100 SXM = 0.136, H200 = 0.179]
+range.kinds: [experts = 0.210, hybrid = 0.222, lora = 0.215]
+range.device: 0.218
+range.none: 0.288
+range.shared: 0.068
 range.memory: 0.042
 range.memory_of_experts: 0.356

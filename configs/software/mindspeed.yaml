@@ -6,24 +6,24 @@ loss: unfused
 launch_rules: none
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
-matmul_speed: 1.01
+matmul_speed: 0.991
 elementwise_speed: 0.573
-routing_speed: 0.682
-routed_row_cost: 2.53e+04
-grouped_speed: 0.39
-flash_speed: 0.919
-sp_attention_speed: 0.781
+routing_speed: 0.611
+routed_row_cost: 2.15e+04
+grouped_speed: 0.393
+flash_speed: 0.921
+sp_attention_speed: 0.776
 launch_cost: 56.1 us
-batched_launch_cost: 32.4 us
-pass_overhead: 252 us
-step_overhead: 11.2 ms
-host_jitter: 2 ms
-overlap_slowdown: 0.337
-nic_overlap_share: 0.599
+batched_launch_cost: 30.3 us
+pass_overhead: 249 us
+step_overhead: 11 ms
+host_jitter: 2.17 ms
+overlap_slowdown: 0.326
+nic_overlap_share: 0.642
 allocator_slack: 0.00975
 allocator_spare_blocks: 0.272
 allocator_tp_buffers: 2.62
 runtime_memory: 0.752 GiB
-range.runs: [Ascend 910B = 0.259]
-range.kinds: [experts = 0.446, hybrid = 0.696, lora = 0.161]
+range.runs: [Ascend 910B = 0.258]
+range.kinds: [experts = 0.459, hybrid = 0.711, lora = 0.159]
 range.memory: 0.387

@@ -8,18 +8,18 @@ recomputes_unread: true
 expert_matmul: sequential
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
-matmul_speed: 0.98
-elementwise_speed: 0.553
-flash_speed: 0.962
+matmul_speed: 0.963
+elementwise_speed: 0.55
+flash_speed: 0.964
 launch_cost: 54.2 us
-pass_overhead: 250 us
-step_overhead: 11.8 ms
-host_jitter: 2.58 ms
-overlap_slowdown: 0.435
+pass_overhead: 247 us
+step_overhead: 11.6 ms
+host_jitter: 2.78 ms
+overlap_slowdown: 0.424
 allocator_slack: 0.00441
 allocator_spare_blocks: 0.159
 allocator_tp_buffers: 1.64
 runtime_memory: 4.97 GiB
-range.runs: [A100 SXM 80 GB = 0.221]
-range.kinds: [experts = 0.244, hybrid = 0.696, lora = 0.183]
+range.runs: [A100 SXM 80 GB = 0.218]
+range.kinds: [experts = 0.259, hybrid = 0.711, lora = 0.179]
 range.memory: 0.147

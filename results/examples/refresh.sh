@@ -61,5 +61,5 @@ for page in "$here"/../../docs/reference/config*.md; do
 done
 keep mixes/results.csv "$here/mixes.csv"
 stepcast validate "$here/../../data/frontier.csv" --out frontier >/dev/null 2>&1
-stepcast plot frontier/validation.csv --out accuracy.svg >/dev/null 2>&1
+stepcast plot frontier/validation.csv --output accuracy.svg >/dev/null
 for picture in mixes clusters pipeline accuracy; do keep "$picture.svg" "$here/$picture.svg"; done

@@ -46,7 +46,7 @@ Keys software_keys() {
     {"software.range.runs", list(), "", KeyLevel::fitted, run_only, "The stated relative error of the step time on each device that has measured runs, as `NAME = SHARE`. `calibrate` writes it."},
     {"software.range.kinds", list(), "", KeyLevel::fitted, run_only, "The least stated relative error of the step time for each kind of job, as `KIND = SHARE`. The kinds are `experts`, `hybrid` and `lora`."},
     {"software.range.device", factor(), "", KeyLevel::fitted, run_only, "The stated relative error of the step time on a measured device that has no runs with this software."},
-    {"software.range.none", factor(), "", KeyLevel::fitted, run_only, "The stated relative error of the step time on a device without measurements."},
+    {"software.range.none", factor(), "", KeyLevel::fitted, run_only, "The stated relative error of the step time on a device without measurements. It grows by as much as the widest of `range.runs` exceeds `range.device`."},
     {"software.range.shared", number("0", "1"), "", KeyLevel::fitted, run_only, "The share of the variance of the step time's error that different measured clusters have in common on one job."},
     {"software.range.memory", factor(), "", KeyLevel::fitted, run_only, "The stated relative error of the peak memory."},
     {"software.range.memory_of_experts", factor(), "", KeyLevel::fitted, run_only, "The least stated relative error of the peak memory for a job with experts or scans."},

@@ -174,7 +174,8 @@ TEST(ErrorEstimate, SaysWhatAPredictionRestsOn) {
            {"--set software=ideal", "ideal"}}) {
     EXPECT_EQ(result(flags)["evidence"], evidence) << flags;
   }
-  const auto stated = result("--set cluster=hgx-h20 --set software.range.none=1");
+  const auto stated = result(
+      "--set cluster=hgx-h20 --set software.range.none=1 --set software.range.runs=[H100=0.1]");
   EXPECT_DOUBLE_EQ(stated["step_time_high_s"].get<double>(),
                    2 * stated["step_time_s"].get<double>());
   EXPECT_DOUBLE_EQ(stated["step_time_low_s"].get<double>(),

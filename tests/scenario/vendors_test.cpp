@@ -134,7 +134,8 @@ TEST(Tori, XlaUsesEveryLinkAndSendsOnlyAChipsPartBetweenSlices) {
                more)["time_s"]
         .get<double>();
   };
-  EXPECT_NEAR(seconds("--ranks 64") / (2 * 900 * 63 / 64.0 / 540), 1, 0.02);
+  EXPECT_NEAR(seconds("--ranks 64 --set cluster.devices=64") / (2 * 900 * 63 / 64.0 / 540), 1,
+              0.02);
   // With a slow NIC, each of two slices' chips sends half its 64th there, and half back.
   EXPECT_NEAR(seconds("--ranks 128 --set cluster.devices=128 --set training.global_batch=128 --set "
                       "cluster.scale_out.bandwidth=1GB/s") /
@@ -242,7 +243,8 @@ TEST(Buckets, FrozenWeightsDontFillThem) {
 TEST(Ranges, SplitIntoWhatClustersShareAndWhatTheyDont) {
   const auto estimate = [](const char* cluster) {
     return scenario_of(small_job, {cluster, "software.range.runs=[H100 SXM = 0.21]",
-                                   "software.range.shared=0.25", "software.range.none=1"})
+                                   "software.range.shared=0.25", "software.range.device=0.21",
+                                   "software.range.none=1"})
         .error_estimate;
   };
   const ErrorEstimate measured = estimate("cluster.base=dgx-h100");
@@ -260,6 +262,44 @@ TEST(IdleKeys, AreNamed) {
     EXPECT_THAT(scenario_of(small_job, {"model.experts=8", "model.top_k=2", key}).warnings,
                 testing::Contains(HasSubstr(key.substr(0, key.find('=')) + " has no effect")));
   }
+}
+
+TEST(Relatives, ADeviceTakesItsRelativesDesignAndThrottlesItsAttentionToo) {
+  const auto device = [](const std::string& power) {
+    return scenario_of(job_without_cluster +
+                       "cluster: {device: {like: b200, memory: 1 TiB, memory_bandwidth: 8 TB/s, "
+                       "flops: {bf16: 2250 TFLOP/s}, power: " +
+                       power + "}}")
+        .settings;
+  };
+  const Settings full = device("1000 W");
+  EXPECT_EQ(full.number("cluster.device.compute_capability"), 10);
+  const char* key = "cluster.device.attention_efficiency";
+  EXPECT_NEAR(device("500 W").number(key) / full.number(key), std::pow(0.5, 0.56), 2e-3);
+}
+
+TEST(Tori, SlicesAreTheSameByShapeAsBySize) {
+  const auto step = [](std::vector<std::string> changes) {
+    changes.insert(changes.begin(), {"cluster=tpu-v6e", "cluster.devices=64",
+                                     "training.global_batch=64", "cluster.scale_up.shape=4x8"});
+    return predict(small_job, changes).step_seconds;
+  };
+  EXPECT_EQ(step({}), step({"cluster.scale_up.size=32"}));
+}
+
+TEST(Ranges, LessEvidenceWidensOnlyWhatClustersDontShare) {
+  const auto error = [](const std::string& cluster) {
+    return scenario_of(job_without_cluster + "cluster: {devices: 8, base: " + cluster + "}")
+        .error_estimate;
+  };
+  EXPECT_GT(error("vera-rubin-nvl72").time_error, error("gb300-nvl72").time_error + 0.02);
+  EXPECT_EQ(error("vera-rubin-nvl72").shared_error, error("dgx-h100").shared_error);
+}
+
+TEST(Gaudi, RunsFusedAttentionUnasked) {
+  EXPECT_EQ(scenario_of(job_without_cluster + "cluster: {devices: 8, base: gaudi3}")
+                .job.framework.attention,
+            AttentionKernel::flash);
 }
 
 }  // namespace

@@ -245,8 +245,8 @@ TEST(Calibrate, RunsInOneNodeNarrowNoRange) {
     table += row(",", layers, 8, 1, fmt::format("{},,", predict_row(layers, 8, 1).step_seconds));
   write("runs.csv", table);
   EXPECT_THAT(stepcast("calibrate runs.csv --out mine").err, HasSubstr("no run uses the network"));
-  EXPECT_NEAR(stated_error(calibrated_job()),
-              stated_error(calibrated_job("--set software=megatron")), 1e-9);
+  EXPECT_GE(stated_error(calibrated_job()),
+            stated_error(calibrated_job("--set software=megatron")) - 1e-9);
   EXPECT_GE(
       stated_error(calibrated_job("--set cluster=gb200-nvl72")),
       stated_error(calibrated_job("--set cluster=gb200-nvl72 --set software=megatron")) - 1e-9);

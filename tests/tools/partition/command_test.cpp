@@ -388,7 +388,7 @@ TEST_F(PartitionCommand, BadOptionsAreRefused) {
         {"--set parallel.tp=2", "parallel.tp can't change a profiled graph"},
         {"--set cluster.device.flops.bf16=1TFLOP/s", "can't change a profiled graph"},
         {"--schedule zb-v --virtual-stages 1", "zb-v has 2 virtual stages, not 1"},
-        {"--cluster dgx-a100 --memory 1GB", "software.runtime_memory alone takes"},
+        {"--cluster dgx-a100 --memory 100MB", "software.runtime_memory alone takes"},
         {"--recompute selective", "Use full"},
         {"--method linear --clusters 4", "has no --clusters"},
         {"--out .", "is the input, and would be lost"}})
