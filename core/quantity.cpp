@@ -156,8 +156,9 @@ double parse_period(std::string_view text) {
 
 double parse_power(std::string_view text) {
   const NumberWithUnit parsed = split_off_unit(text);
-  return in_base_unit(parsed, factor_of(lowercase(parsed.unit), {{"w", 1}, {"kw", 1e3}}),
-                      "700 W or 1.2 kW");
+  return in_base_unit(
+      parsed, factor_of(lowercase(parsed.unit), {{"w", 1}, {"kw", 1e3}, {"mw", 1e6}, {"gw", 1e9}}),
+      "700 W, 1.2 kW or 5 MW");
 }
 
 std::string pretty(Duration time) {

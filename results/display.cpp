@@ -33,4 +33,12 @@ double MemoryUnit::count(Bytes bytes) const {
 
 std::string MemoryUnit::number(Bytes bytes) const { return fmt::format("{:.2f}", count(bytes)); }
 
+std::string money(double value, const std::string& currency) {
+  if (currency.empty()) return rounded(value);
+  const bool is_code = std::isalpha(static_cast<unsigned char>(currency.back())) != 0;
+  const std::string sign = currency + (is_code ? " " : "");
+  if (value >= 999.5e6) return sign + rounded(value / 1e9) + " billion";
+  return sign + (value >= 999.5e3 ? rounded(value / 1e6) + " million" : rounded(value));
+}
+
 }  // namespace stepcast

@@ -13,6 +13,9 @@ std::string rounded(double value);
 /// "45.0 s", "12.5 min", "3.20 h", "30.0 days".
 std::string rounded_period(double seconds);
 
+/// "USD 1.25 million", "$35,000". Without a currency, as `rounded`.
+std::string money(double value, const std::string& currency);
+
 /// One unit for all the sizes in a table.
 struct MemoryUnit {
   std::string name;

@@ -40,6 +40,21 @@ Record training_run_fields(const std::optional<TrainingRun>& run) {
   return record;
 }
 
+/// The whole run at both ends of the step's range.
+Record run_range_fields(const Scenario& scenario, double step_seconds) {
+  const Range step = Range::around(step_seconds, scenario.error_estimate.time_error);
+  const std::optional<TrainingRun> low = plan_training_run(scenario, step.low);
+  const std::optional<TrainingRun> high = plan_training_run(scenario, step.high);
+  if (!low || !high) return {};
+  Record record{{"days_low", low->days}, {"days_high", high->days}};
+  if (!low->cost || !high->cost) return record;
+  return join_records(
+      {record,
+       {{"cost_low", *low->cost},
+        {"cost_high", *high->cost},
+        {"currency", std::string(scenario.settings.text_or_default("purchase.currency"))}}});
+}
+
 }  // namespace
 
 Record degree_fields(const Layout& layout) {
@@ -159,8 +174,9 @@ Record run_record(const Scenario& scenario, const Prediction& prediction) {
         enum_field("precision", job.training.matmul_type()),
         {"precision_recipe", job.training.recipe ? job.training.recipe->name : std::string("none")},
         {"mfu_peak_flops", prediction.mfu_peak.per_second},
- {"shared_time_error", error_estimate.shared_error},
- {"own_time_error", error_estimate.own_error()}}});
+        {"shared_time_error", error_estimate.shared_error},
+        {"own_time_error", error_estimate.own_error()}},
+       run_range_fields(scenario, prediction.mean_step_seconds())});
 }
 
 std::vector<Table> run_tables(const Prediction& prediction) {

@@ -7,6 +7,7 @@
 
 #include "core/files.h"
 #include "core/lists.h"
+#include "scenario/analysis/training_run.h"
 #include "scenario/config/document.h"
 #include "scenario/config/presets.h"
 #include "scenario/config/read_fine_tuning.h"
@@ -219,6 +220,7 @@ Scenario read_scenario(Settings settings, const std::shared_ptr<const ShardingPl
   if (!scenario.job.training.documents.varies() && settings.has("simulation.document_steps"))
     scenario.warnings.emplace_back(
         "simulation.document_steps has no effect unless training.documents has several lengths.");
+  set_checkpoint_time(settings, scenario.job);
   scenario.settings = std::move(settings);
   if (plan) use_plan(plan, scenario);
   warn_about_layout(scenario);

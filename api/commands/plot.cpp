@@ -19,9 +19,10 @@ struct PlotRequest : Request {
   std::optional<Path> output =
       plot_option("output", "Write the picture to this SVG, PNG or PDF file.");
   PlotOptions plot{
-      option<PlotKind>("kind", "KIND",
-                       "Draw a breakdown, pareto, heatmap, scaling, cost, accuracy, pipeline, "
-                       "memory or links plot. The default is the one that suits the results."),
+      option<PlotKind>(
+          "kind", "KIND",
+          "Draw a breakdown, pareto, heatmap, scaling, cost, ranking, accuracy, pipeline, "
+          "memory or links plot. The default is the one that suits the results."),
       {column("x", "Put this key along the bottom of a heatmap or a scaling plot."),
        column("y", "Put this key up the side of a heatmap."),
        column("value", "Show this metric in a heatmap or a scaling plot.")}};

@@ -2,6 +2,7 @@
 # in the weights' type. As in torchtitan, tp comes with sequence parallelism.
 base: megatron
 name: fsdp
+tunes: [compile, zero_group, reshard_after_forward, per-op]
 attention: flash
 # FlashAttention-2, as in PyTorch's own attention.
 flash_version: 2

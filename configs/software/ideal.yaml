@@ -1,6 +1,7 @@
 # Peak rates, full link rates and no overheads: for checks by hand. The cluster's latencies still
 # apply, and nothing is sharded or overlapped unless the config or its schedule asks for it.
 name: ideal
+tunes: none
 attention: flash
 dp_overlap: false
 tp_overlap: false

@@ -1,6 +1,7 @@
 # Google's MaxText: JAX, with the whole step compiled by XLA, and fp32 weights that are sharded over all devices.
 base: megatron
 name: maxtext
+tunes: [chunked_loss, zero_group, sp_style, saved_tensors, offloaded_tensors]
 compiles_step: true
 collective_library: xla
 # Collective matmuls.

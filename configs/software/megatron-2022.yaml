@@ -2,6 +2,7 @@
 # unsharded optimizer, and blocking pipeline sends, scattered over tp.
 base: megatron
 name: megatron-2022
+tunes: none
 attention: unfused
 # With `attention: flash`, it is FlashAttention-2 at its benchmarks' speed.
 flash_version: 2

@@ -1,6 +1,7 @@
 # Megatron Core on ROCm, as AMD's Primus runs it.
 base: megatron
 name: megatron-rocm
+tunes: [ep_overlap, shared_expert_overlap, deepep, zero_group, sp_style, stage_layout, recompute_modules]
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
 matmul_speed: 0.975

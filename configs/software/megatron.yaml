@@ -1,5 +1,7 @@
 # Megatron Core with Transformer Engine, as NeMo runs it. Other profiles start from this one.
 name: megatron
+tunes: [tp_overlap, ep_overlap, shared_expert_overlap, hybridep, deepep, fused_experts, cuda_graphs, zero_group, sp_style,
+  stage_layout, recompute_modules, offload_modules]
 attention: flash
 flash_version: latest
 dp_overlap: true

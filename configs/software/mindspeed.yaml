@@ -1,6 +1,7 @@
 # Huawei's MindSpeed-LLM: Megatron on Ascend. Its `tp_overlap` is MC2, which fuses a collective with its matmul.
 base: megatron
 name: mindspeed
+tunes: [tp_overlap, sp_style]
 fused_kernels: [norm, rope]
 loss: unfused
 launch_rules: none

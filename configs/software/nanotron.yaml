@@ -2,6 +2,7 @@
 # added to fp32 sums after each micro-batch, and blocking pipeline sends.
 base: megatron
 name: nanotron
+tunes: none
 flash_version: 2
 dp_overlap: false
 tp_hiding: {with: backward, without: none}

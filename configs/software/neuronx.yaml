@@ -1,6 +1,7 @@
 # AWS's NeuronX Distributed: Megatron's parallelism on PyTorch/XLA, where collectives and compute take turns.
 base: megatron
 name: neuronx
+tunes: none
 compiles_step: true
 collective_library: xla
 dp_overlap: false

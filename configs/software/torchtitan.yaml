@@ -1,6 +1,7 @@
 # PyTorch's torchtitan: FSDP2 with fp32 reductions, PyTorch's own attention, and, with `tp_overlap`, async TP.
 base: fsdp
 name: torchtitan
+tunes: [compile, tp_overlap, deepep, chunked_loss, zero_group, sp_style, reshard_after_forward, per-op]
 flash_version: sdpa
 loss: eager
 defaults: {grad_precision: fp32}

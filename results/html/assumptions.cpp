@@ -95,6 +95,7 @@ std::string config_rows(const ResultTable& table, const StoredRun& best) {
 
 /// Lists the price of every cluster, not only the best row's.
 std::string price_row(const ResultTable& table) {
+  if (table.csv().has("probability_best")) return "";  // Its table of options has the prices.
   constexpr std::size_t max_listed = 20;
   std::set<std::string> prices;
   for (const ResultRow& each : table.fitting()) {

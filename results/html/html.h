@@ -3,6 +3,7 @@
 // The HTML report: one page that needs no other file.
 
 #include "results/plots/plot.h"
+#include "results/studies/presentation.h"
 
 namespace stepcast {
 
@@ -14,6 +15,19 @@ inline constexpr std::string_view page_prefix = "<!DOCTYPE html><!-- Written by 
 std::string report_page(const ResultTable& table, const std::optional<StoredRun>& best,
                         std::vector<std::string>& warnings);
 std::string assumptions_section(const ResultTable& table, const std::optional<StoredRun>& best);
+
+/// A comparison's sections: what would change its winner, its options in money and days, and their
+/// layouts.
+std::string changes_section(const ResultTable& table);
+std::string options_section(const ResultTable& table);
+std::string layouts_section(const ResultTable& table);
+
+/// `kind` is the cell's class, and a `value` that is a number sorts it.
+std::string html_cell(std::string_view kind, const std::string& text,
+                      const std::string& value = "");
+std::string html_heading(std::string_view kind, const std::string& text);
+std::string remark_cell(const ResultTable& table, const ResultRow& row, const Footnotes& notes);
+std::string notes_html(const Footnotes& notes);
 
 /// Escapes text for an element or a quoted attribute.
 std::string html_text(std::string_view text);

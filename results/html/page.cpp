@@ -24,7 +24,9 @@ img { display: block; width: 100%; max-width: 1000px; margin: 12px 0 24px; }
 table { border-collapse: collapse; width: 100%; font-size: 14px; }
 th, td { padding: 6px 8px; border-bottom: 1px solid #e2e2e2; text-align: left; }
 .number { text-align: right; font-variant-numeric: tabular-nums; white-space: nowrap; }
-.layout { min-width: 15em; }
+.layout { min-width: 15em; overflow-wrap: anywhere; }
+td.key { min-width: 9em; overflow-wrap: anywhere; }
+small { display: block; color: #666; font-weight: 400; }
 .sortable th { position: sticky; top: 0; background: #fff; vertical-align: bottom;
   white-space: normal; box-shadow: 0 1px #888; }
 .sortable button { all: unset; cursor: pointer; }
@@ -37,7 +39,17 @@ th, td { padding: 6px 8px; border-bottom: 1px solid #e2e2e2; text-align: left; }
 .caveat:target { background: #fff3cd; }
 summary { cursor: pointer; margin-top: 12px; }
 pre { background: #f6f6f6; padding: 12px; overflow: auto; font-size: 13px; }
-@media print { .scroll { max-height: none; overflow: visible; } img { break-inside: avoid; } }
+@media print {
+  body { font-size: 13px; }
+  main { padding: 0; }
+  table, .caveat { font-size: 10px; }
+  th, td { padding: 4px; }
+  .scroll { max-height: none; overflow: visible; }
+  .sortable th { position: static; }
+  img, tr { break-inside: avoid; }
+  h2 { break-after: avoid; }
+  pre { white-space: pre-wrap; }
+}
 )css";
 
 // Sorts a table by a column. Empty cells go last in both directions.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/lists.h"
 #include "core/quantity.h"
 #include "results/html/html.h"
 #include "results/plots/gnuplot.h"
@@ -13,21 +14,47 @@ namespace {
 /// A browser takes seconds to lay out a table that is much longer than this.
 constexpr int max_rows = 2000;
 
+std::string paragraphs(const std::vector<std::string>& sentences) {
+  std::string html;
+  for (const std::string& sentence : sentences)
+    html += fmt::format("<p>{}</p>\n", html_text(sentence));
+  return html;
+}
+
+/// Whether the page opens for someone who signs, and has the engineers' part further down.
+bool is_decision(const ResultTable& table) {
+  return table.kind() == ResultTable::Kind::comparison && !table.fitting().empty() &&
+         table.csv().has("probability_best");
+}
+
+/// Empty without gnuplot, which the later plots report.
+std::string decision_plot(const ResultTable& table, PlotKind kind) {
+  if (!contains(suitable_plots(table), kind)) return "";
+  try {
+    const Figure figure = draw_table(table, {kind});
+    return html_image(run_gnuplot(figure.script(ImageFormat::svg)), figure.title());
+  } catch (const MissingGnuplot&) {
+    return "";
+  }
+}
+
 std::string recommendation_section(const ResultTable& table) {
   std::string html = "<section id=\"recommendation\">\n<h2>Recommendation</h2>\n";
-  for (const std::string& sentence : recommendation(table))
-    html += fmt::format("<p>{}</p>\n", html_text(sentence));
-  return html + "</section>\n";
+  return html + paragraphs(is_decision(table) ? decision(table) : recommendation(table)) +
+         "</section>\n";
 }
 
 std::string plot_section(const ResultTable& table, const std::optional<StoredRun>& run,
                          std::vector<std::string>& warnings) {
-  std::string html = "<h2>Plots</h2>\n";
+  std::string html = is_decision(table) ? "" : "<h2>Plots</h2>\n";
   const auto add = [&](const Figure& figure) {
     html += html_image(run_gnuplot(figure.script(ImageFormat::svg)), figure.title());
   };
   try {
-    for (const PlotKind kind : suitable_plots(table)) add(draw_table(table, {kind}));
+    for (const PlotKind kind : suitable_plots(table)) {
+      if (!is_decision(table) || (kind != PlotKind::cost && kind != PlotKind::ranking))
+        add(draw_table(table, {kind}));
+    }
     if (!run) return html;
     if (length(table.rows()) > 1) html += "<p>The rest show one step of the best row.</p>\n";
     if (!run->difference.empty()) {
@@ -44,40 +71,11 @@ std::string plot_section(const ResultTable& table, const std::optional<StoredRun
   return html;
 }
 
-std::string cell(std::string_view kind, const std::string& text, const std::string& value = "") {
-  return fmt::format("<td class=\"{}\"{}>{}</td>", kind,
-                     as_number(value) ? fmt::format(" data-value=\"{}\"", value) : "",
-                     html_text(text));
-}
-
-std::string heading(std::string_view kind, const std::string& text) {
-  return fmt::format("<th class=\"{}\" scope=\"col\"><button>{}</button></th>", kind,
-                     html_text(text));
-}
-
-std::string remark_cell(const ResultTable& table, const ResultRow& row, const Footnotes& notes) {
-  std::string html = "<td class=\"remark\">" + html_text(remark_on(table, row));
-  for (const int number : notes.numbers.at(row.index)) {
-    html += fmt::format(R"( <a href="#note{0}" title="{1}">[{0}]</a>)", number,
-                        html_text(notes.texts[number - 1]));
-  }
-  return html + "</td>";
-}
-
-std::string notes_html(const Footnotes& notes) {
-  std::string html;
-  for (int index = 0; index < length(notes.texts); ++index) {
-    html += fmt::format("<p class=\"caveat\" id=\"note{0}\">[{0}] {1}</p>\n", index + 1,
-                        html_text(notes.texts[index]));
-  }
-  return html;
-}
-
 std::string row_html(const ResultTable& table, const ResultRow& row, const Footnotes& notes,
                      const std::vector<std::string>& keys, const std::vector<Column>& columns) {
   const bool is_best = row.fits() && row.index == table.fitting().front().index;
   std::string html = fmt::format("<tr class=\"{}\">", is_best ? "best" : (row.fits() ? "" : "out"));
-  for (const std::string& key : keys) html += cell("key", row.plain(key), row.plain(key));
+  for (const std::string& key : keys) html += html_cell("key", row.plain(key), row.plain(key));
   if (!row.is_simulated()) {
     html += fmt::format(R"(<td class="reason" colspan="{}">{}</td>)", columns.size() + 2,
                         html_text(remark_on(table, row)));
@@ -85,9 +83,9 @@ std::string row_html(const ResultTable& table, const ResultRow& row, const Footn
     for (std::size_t more = 0; more <= columns.size(); ++more) html += "<td hidden></td>";
     return html + "</tr>\n";
   }
-  html += cell("layout", table.layout(row));
+  html += html_cell("layout", table.layout(row));
   for (const Column& column : columns)
-    html += cell("number", column.shown(row), row.plain(column.name));
+    html += html_cell("number", column.shown(row), row.plain(column.name));
   return html + remark_cell(table, row, notes) + "</tr>\n";
 }
 
@@ -110,10 +108,10 @@ std::string table_section(const ResultTable& table) {
            column.name != "mfu" && column.name != "peak_memory_gib";
   });
   html += "</p>\n<div class=\"scroll\">\n<table class=\"sortable\">\n<thead><tr>";
-  for (const std::string& key : keys) html += heading("key", key);
-  html += heading("layout", "Layout");
-  for (const Column& column : columns) html += heading("number", column.heading);
-  html += heading("remark", "Remark") + "</tr></thead>\n<tbody>\n";
+  for (const std::string& key : keys) html += html_heading("key", key);
+  html += html_heading("layout", "Layout");
+  for (const Column& column : columns) html += html_heading("number", column.heading);
+  html += html_heading("remark", "Remark") + "</tr></thead>\n<tbody>\n";
   const Footnotes notes(rows);
   for (const ResultRow& row : rows) html += row_html(table, row, notes, keys, columns);
   return html + "</tbody>\n</table>\n</div>\n" + notes_html(notes);
@@ -130,6 +128,13 @@ std::string report_page(const ResultTable& table, const std::optional<StoredRun>
   std::string body = fmt::format("<h1>{}</h1>\n<p class=\"note\">{} Predicted by Stepcast.</p>\n",
                                  title, has_times ? html_text(subject_of(table)) : "");
   body += recommendation_section(table);
+  if (is_decision(table)) {
+    body += decision_plot(table, PlotKind::ranking) + changes_section(table) +
+            options_section(table) + decision_plot(table, PlotKind::cost) +
+            assumptions_section(table, best) + "<h2>For the engineers</h2>\n" +
+            paragraphs(details(table)) + layouts_section(table);
+    return html_page(title, body + plot_section(table, best, warnings));
+  }
   if (has_times) body += plot_section(table, best, warnings);
   return html_page(title, body + table_section(table) + assumptions_section(table, best));
 }

@@ -68,6 +68,11 @@ std::vector<std::string> footnotes_on(const ResultTable& table, const std::vecto
   return lines;
 }
 
+std::string cost_label(const ResultRow& row) {
+  return fmt::format("Cost ({})",
+                     row.has("currency") ? row.text("currency") : "in the prices' currency");
+}
+
 void add_sentence(std::string& text, const std::string& sentence) {
   text += (text.empty() ? "" : " ") + sentence;
 }

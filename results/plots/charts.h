@@ -19,6 +19,10 @@ struct ChartColumns {
 Figure breakdown_chart(const ResultTable& table);
 Figure pareto_chart(const ResultTable& table);
 Figure cost_chart(const ResultTable& table);
+/// The `cost_chart` of a comparison. `rows` have days and costs.
+Figure options_scatter(const ResultTable& table, const std::vector<ResultRow>& rows);
+/// A comparison's options in their order, each with the range of the figure that ranks it.
+Figure ranking_chart(const ResultTable& table);
 Figure accuracy_chart(const ResultTable& table);
 Figure heat_map(const ResultTable& table, ChartColumns columns);
 Figure scaling_chart(const ResultTable& table, ChartColumns columns);
@@ -38,6 +42,8 @@ std::vector<ResultRow> simulated_rows(const ResultTable& table);
 /// devices are unmeasured, and which keys were fixed.
 std::vector<std::string> footnotes_on(const ResultTable& table, const std::vector<ResultRow>& drawn,
                                       const char* if_it_fits = "there is no room");
+/// "Cost (USD)".
+std::string cost_label(const ResultRow& row);
 /// Appends a sentence to a subtitle.
 void add_sentence(std::string& text, const std::string& sentence);
 

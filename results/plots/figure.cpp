@@ -8,6 +8,7 @@
 #include <boost/locale/encoding_utf.hpp>
 #include <cmath>
 
+#include <numbers>
 #include "core/integers.h"
 #include "core/plain_text.h"
 #include "core/quantity.h"
@@ -66,6 +67,21 @@ std::string terminal(ImageFormat format, int width, int height) {
                      width / 100.0, height / 100.0, rest);
 }
 
+/// Each entry's distance from the left, and its line. Gnuplot would give every entry the room of
+/// the longest.
+std::vector<std::pair<double, int>> legend_places(const std::vector<std::string>& entries) {
+  constexpr double first = margin + 28;
+  std::vector<std::pair<double, int>> places;
+  std::pair<double, int> next{first, 0};
+  for (const std::string& text : entries) {
+    const double room = Figure::char_width * length(text);
+    if (next.first + room > Figure::width - 16) next = {first, next.second + 1};
+    places.push_back(next);
+    next.first += room + 58;
+  }
+  return places;
+}
+
 }  // namespace
 
 std::string gnuplot_text(std::string_view text) {
@@ -91,6 +107,14 @@ Scale Scale::around(const std::vector<double>& values) {
   const auto [min_value, max_value] = std::ranges::minmax(values);
   if (min_value > 0 && max_value / min_value > wide) return logarithmic(values);
   return {0, max_value > 0 ? max_value * 1.1 : 1};
+}
+
+Scale Scale::tight(const std::vector<double>& values) {
+  const auto [min_value, max_value] = std::ranges::minmax(values);
+  if (min_value <= 0) return around(values);
+  if (max_value > 4 * min_value) return logarithmic(values);
+  const double room = std::max(max_value - min_value, max_value / 10) / 10;
+  return {min_value - room, max_value + room};
 }
 
 Scale Scale::logarithmic(const std::vector<double>& values) {
@@ -176,26 +200,57 @@ void Figure::keep_clear(double x, double y) {
   taken_.push_back({at.left - radius, at.top - radius, at.left + radius, at.top + radius});
 }
 
-void Figure::annotate(std::string_view text, double x, double y) {
-  const Box at = pixel_of(x, y);
-  const double half = char_width * length(text) / 2;
-  constexpr double gap = 13;
-  constexpr double half_line = 7;
-  for (const auto& [right, down] :
-       {std::pair{-1, 1}, {0, 1}, {-1, 0}, {0, -1}, {1, 0}, {1, -1}, {1, 1}, {-1, -1}}) {
-    const double across = at.left + right * (half + (down == 0 ? gap : 0.7 * gap));
-    const double level = at.top + down * (half_line + (right == 0 ? gap : 0.7 * gap));
-    const Box box{across - half, level - half_line, across + half, level + half_line};
-    const auto overlaps = [&](const Box& other) {
-      return box.left < other.right && other.left < box.right && box.top < other.bottom &&
-             other.top < box.bottom;
-    };
-    if (box.left < frame_.left || box.right > width || box.bottom > frame_.bottom ||
-        std::ranges::any_of(taken_, overlaps))
-      continue;
-    taken_.push_back(box);
-    return label(text, across, level, "center");
+bool Figure::is_free(const Box& box) const {
+  return std::ranges::none_of(taken_, [&](const Box& other) {
+    return box.left < other.right && other.left < box.right && box.top < other.bottom &&
+           other.top < box.bottom;
+  });
+}
+
+bool Figure::is_free_between(const Box& from, const Box& to) const {
+  // Points may lie on top of each other, so the first stretch can't be free.
+  constexpr int crowded = 16;
+  const double distance = std::hypot(to.left - from.left, to.top - from.top);
+  for (int along = crowded; along < distance; along += 2) {
+    const double x = std::lerp(from.left, to.left, along / distance);
+    const double y = std::lerp(from.top, to.top, along / distance);
+    if (!is_free({x, y, x, y})) return false;
   }
+  return true;
+}
+
+void Figure::annotate(std::string_view text, double x, double y) {
+  constexpr int directions = 24;
+  constexpr double half_line = 8;
+  const Box at = pixel_of(x, y);
+  const double half = char_width * length(text) / 2 + 2;
+  for (int gap = 18; gap < width / 2; gap += 9) {
+    for (int turn = 0; turn < directions; ++turn) {
+      // To the lower right first, since error bars run from the lower left to the upper right.
+      const double angle = 2 * std::numbers::pi * (turn + 2) / directions;
+      const double tip_x = at.left + gap * std::cos(angle);
+      const double tip_y = at.top + gap * std::sin(angle);
+      const double across = tip_x + (std::cos(angle) >= 0 ? half : -half);
+      const double level = tip_y + half_line * std::sin(angle);
+      const Box box{across - half, level - half_line, across + half, level + half_line};
+      if (box.left < frame_.left || box.right > width - 4 || box.top < frame_.top ||
+          box.bottom > frame_.bottom || !is_free(box) || !is_free_between(at, {tip_x, tip_y}))
+        continue;
+      for (int along = 16; along < gap; along += 3) {
+        const double leader_x = at.left + along * std::cos(angle);
+        const double leader_y = at.top + along * std::sin(angle);
+        taken_.push_back({leader_x - 2, leader_y - 2, leader_x + 2, leader_y + 2});
+      }
+      taken_.push_back(box);
+      leaders_.push_back({at.left, at.top, tip_x, tip_y});
+      return label(text, across + (std::cos(angle) >= 0 ? 3 - half : half - 3), level,
+                   std::cos(angle) >= 0 ? "left" : "right");
+    }
+  }
+}
+
+int Figure::legend_lines(const std::vector<std::string>& entries) {
+  return entries.empty() ? 0 : legend_places(entries).back().second + 1;
 }
 
 void Figure::footnotes(const std::vector<std::string>& lines) {
@@ -212,7 +267,7 @@ std::string Figure::script(ImageFormat format) const {
   const int height =
       frame_.bottom + (footnotes_ > 0 ? first_footnote + line_height * footnotes_ : 60);
   const auto screen = [&](double x, double y) {
-    return fmt::format("at screen {:.4f}, screen {:.4f}", x / width, 1 - y / height);
+    return fmt::format("screen {:.4f}, screen {:.4f}", x / width, 1 - y / height);
   };
   std::string script = fmt::format(
       "set encoding utf8\n{}set lmargin at screen {}\nset rmargin at screen {}\n"
@@ -222,19 +277,26 @@ std::string Figure::script(ImageFormat format) const {
       1 - 1.0 * frame_.top / height, 1 - 1.0 * frame_.bottom / height, colour::grey);
   const auto add_label = [&](const Label& label) {
     if (label.text.empty()) return;
-    script += fmt::format("set label {} {} {} front\n", gnuplot_text(label.text),
+    script += fmt::format("set label {} at {} {} front\n", gnuplot_text(label.text),
                           screen(label.x, label.y), label.style);
   };
   add_label({title_, margin, 24, fmt::format("left font ',17' textcolor rgb '{}'", colour::ink)});
   add_label({subtitle_, margin, 48, fmt::format("left textcolor rgb '{}'", colour::faint_ink)});
   std::ranges::for_each(labels_, add_label);
+  for (const Box& leader : leaders_) {
+    script += fmt::format("set arrow from {} to {} nohead back linewidth 0.8 linecolor rgb '{}'\n",
+                          screen(leader.left, leader.top), screen(leader.right, leader.bottom),
+                          colour::ink);
+  }
   script += fmt::format("{}plot {}", commands_, fmt::join(layers_, ", "));
-  // The legend is one line, placed by hand: gnuplot gives every entry the room of the longest.
-  double across = margin + 28;
-  for (const auto& [text, style] : legend_) {
-    script += fmt::format(", keyentry {} title {} {}", style, gnuplot_text(text),
-                          screen(across, legend_line));
-    across += char_width * length(text) + 58;
+  std::vector<std::string> entries;
+  std::ranges::transform(legend_, std::back_inserter(entries),
+                         [](const auto& entry) { return entry.first; });
+  const auto places = legend_places(entries);
+  for (int index = 0; index < length(legend_); ++index) {
+    script += fmt::format(
+        ", keyentry {} title {} at {}", legend_[index].second, gnuplot_text(entries[index]),
+        screen(places[index].first, legend_line + line_height * places[index].second));
   }
   return script + '\n';
 }

@@ -41,6 +41,8 @@ struct Scale {
   /// Holds the values with some room. It starts at 0 unless they span a wide range, and is then
   /// logarithmic.
   static Scale around(const std::vector<double>& values);
+  /// It need not start at 0, which would hide small differences.
+  static Scale tight(const std::vector<double>& values);
   static Scale logarithmic(const std::vector<double>& values);
   /// From 0 at `low` to 1 at `high`.
   [[nodiscard]] double position(double value) const;
@@ -78,13 +80,20 @@ class Figure {
             std::string_view legend = "");
   /// Points, with a shape of their own for each series so that colour is not the only cue.
   void draw_series(const Rows& rows, int series, std::string_view style, std::string_view legend);
+  /// A legend entry for what several layers have in common.
+  void explain(std::string_view legend, const std::string& style) {
+    legend_.emplace_back(legend, style);
+  }
+  /// The lines that a legend of these entries takes. The frame must leave room for them.
+  static int legend_lines(const std::vector<std::string>& entries);
   /// A dashed line across the frame, at a value of "x" or "y".
   void limit(std::string_view axis, double value, std::string_view legend);
 
   /// `x` and `y` are in data coordinates. `align` is left, center or right.
   void text(std::string_view text, double x, double y, std::string_view align = "center",
             std::string_view colour = colour::ink);
-  /// Labels a point, clear of other such labels and points. It is left out if there is no room.
+  /// Labels a point, clear of other such labels and points, with a line that leads to it. It is
+  /// left out if there is no room.
   void annotate(std::string_view text, double x, double y);
   void keep_clear(double x, double y);
   /// Adds lines under the x axis's label. The picture grows to hold them.
@@ -109,6 +118,8 @@ class Figure {
   };
 
   [[nodiscard]] Box pixel_of(double x, double y) const;
+  [[nodiscard]] bool is_free(const Box& box) const;
+  [[nodiscard]] bool is_free_between(const Box& from, const Box& to) const;
   void label(std::string_view text, double x, double y, std::string_view style,
              std::string_view colour = colour::ink);
 
@@ -124,6 +135,8 @@ class Figure {
   /// Each legend entry's text and style.
   std::vector<std::pair<std::string, std::string>> legend_;
   std::vector<Box> taken_;
+  /// From a point at its top left to a label at its bottom right.
+  std::vector<Box> leaders_;
 };
 
 }  // namespace stepcast

@@ -44,6 +44,7 @@ std::vector<PlotKind> suitable_plots(const ResultTable& table) {
   const bool scales =
       table.varies("devices") && table.csv().has("tokens_per_s") && !table.fitting().empty();
   add(PlotKind::cost, has_costs && is_comparison);
+  add(PlotKind::ranking, is_comparison && table.csv().has("days_low") && !table.fitting().empty());
   add(PlotKind::scaling, is_sweep && scales);
   add(PlotKind::heatmap, is_sweep && length(table.keys()) == 2);
   add(PlotKind::pareto, has_memory && (is_long || !table.csv().has("compute_s")));
@@ -85,6 +86,8 @@ Figure draw_table(const ResultTable& table, const PlotOptions& options) {
       return scaling_chart(table, options.columns);
     case PlotKind::cost:
       return cost_chart(table);
+    case PlotKind::ranking:
+      return ranking_chart(table);
     case PlotKind::accuracy:
       return accuracy_chart(table);
     default:

@@ -15,6 +15,7 @@ enum class PlotKind : std::uint8_t {
   heatmap,
   scaling,
   cost,
+  ranking,
   accuracy,
   /// The remaining kinds show one run, and so need its config. `links` also takes a links.csv.
   pipeline,
@@ -22,8 +23,9 @@ enum class PlotKind : std::uint8_t {
   links
 };
 template <>
-inline constexpr auto enum_names<PlotKind> = std::array{
-    "breakdown", "pareto", "heatmap", "scaling", "cost", "accuracy", "pipeline", "memory", "links"};
+inline constexpr auto enum_names<PlotKind> =
+    std::array{"breakdown", "pareto",   "heatmap",  "scaling", "cost",
+               "ranking",   "accuracy", "pipeline", "memory",  "links"};
 
 struct PlotOptions {
   /// If absent, the one that suits the table best.

@@ -41,8 +41,8 @@ Scatter scatter_of(const ResultTable& table, const std::vector<ResultRow>& rows,
 }
 
 /// Draws a series for each value of `column` if their legend fits in `room` characters, and
-/// otherwise a single series. Returns whether it fits.
-bool draw_groups(Figure& figure, const Scatter& scatter, const std::string& column, int room,
+/// otherwise a single series.
+void draw_groups(Figure& figure, const Scatter& scatter, const std::string& column, int room,
                  const std::string& style) {
   std::vector<std::pair<std::string, Figure::Rows>> groups;
   Figure::Rows all;
@@ -58,13 +58,12 @@ bool draw_groups(Figure& figure, const Scatter& scatter, const std::string& colu
   }
   if (room < 0 || groups.size() > colour::series.size()) {
     figure.draw_series(all, 0, length(all) > many_points ? small_points : "points", "");
-    return false;
+    return;
   }
   for (int series = 0; series < length(groups); ++series) {
     std::ranges::sort(groups[series].second);
     figure.draw_series(groups[series].second, series, style, groups[series].first);
   }
-  return true;
 }
 
 }  // namespace
@@ -72,42 +71,22 @@ bool draw_groups(Figure& figure, const Scatter& scatter, const std::string& colu
 Figure cost_chart(const ResultTable& table) {
   const Scatter scatter = scatter_of(table, table.fitting(), "days", "cost");
   const ResultRow& best = scatter.rows.front();
-  const bool is_comparison = table.kind() == ResultTable::Kind::comparison;
-  const bool has_winner = best.is_true("meets_goal") && best.index == table.fitting().front().index;
+  if (table.kind() == ResultTable::Kind::comparison) return options_scatter(table, scatter.rows);
   std::string subtitle = subject_of(table);
   add_sentence(subtitle, "Failures are included.");
-  if (has_winner) add_sentence(subtitle, "The ring marks the recommended option.");
   Figure figure("Days against cost", subtitle, {.left = 110});
   figure.footnotes(footnotes_on(table, scatter.rows, "it has no price"));
 
-  std::vector<double> days = scatter.xs;
-  std::vector<double> costs = scatter.ys;
-  if (best.has("deadline_days")) days.push_back(best.positive("deadline_days"));
-  if (best.has("budget")) costs.push_back(best.positive("budget"));
+  const std::vector<double>& days = scatter.xs;
+  const std::vector<double>& costs = scatter.ys;
   figure.axis("x", "Time to train (days)", Scale::around(days));
-  // The axis need not start at zero, which would hide small differences in cost.
-  const auto [min_value, max_value] = std::ranges::minmax(costs);
-  const double room = std::max(max_value - min_value, max_value / 10) / 6;
-  figure.axis(
-      "y", "Cost (in the prices' currency)",
-      max_value < 3 * min_value ? Scale{min_value - room, max_value + room} : Scale::around(costs));
+  figure.axis("y", cost_label(best), Scale::tight(costs));
 
-  const bool is_grouped = draw_groups(figure, scatter, is_comparison ? "name" : "cluster", 108,
-                                      is_comparison ? "linespoints pointsize 1.2" : "points");
-  if (best.has("deadline_days")) figure.limit("x", days.back(), "deadline");
-  if (best.has("budget")) figure.limit("y", costs.back(), "budget");
-  if (has_winner) {
-    figure.draw({{days.front(), costs.front()}},
-                "using 1:2 with points pointtype 6 pointsize 2.6 linewidth 1.5", colour::ink);
-  }
+  draw_groups(figure, scatter, "cluster", 108, "points");
   const int named = length(scatter.rows) > max_named_points ? 0 : length(scatter.rows);
   for (int index = 0; index < named; ++index) figure.keep_clear(days[index], costs[index]);
-  for (int index = 0; index < named; ++index) {
-    const ResultRow& row = scatter.rows[index];
-    figure.annotate(is_comparison && is_grouped ? with_commas(row.count("devices"))
-                                                : excerpt(table.label(row), 40),
-                    days[index], costs[index]);
-  }
+  for (int index = 0; index < named; ++index)
+    figure.annotate(excerpt(table.label(scatter.rows[index]), 40), days[index], costs[index]);
   return figure;
 }
 
@@ -133,8 +112,10 @@ Figure accuracy_chart(const ResultTable& table) {
   std::ranges::sort(band);
   figure.draw(band, "using 1:2:3 with filledcurves", "#dddddd", "within 10%");
   figure.draw(band, "using 1:1 with lines", colour::faint_ink);
-  const bool has_groups = std::ranges::all_of(scatter.rows, [](const ResultRow& row) { return row.has("group"); });
-  draw_groups(figure, scatter, has_groups ? "group" : "suite", 135, runs > many_points ? small_points : "points");
+  const bool has_groups =
+      std::ranges::all_of(scatter.rows, [](const ResultRow& row) { return row.has("group"); });
+  draw_groups(figure, scatter, has_groups ? "group" : "suite", 135,
+              runs > many_points ? small_points : "points");
   return figure;
 }
 

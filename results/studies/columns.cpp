@@ -11,19 +11,24 @@ namespace stepcast {
 namespace {
 
 const std::vector<Column>& known_columns() {
-  static const std::vector<Column> columns{{"days", "Days"},
-                                           {"cost", "Cost"},
-                                           {"device_hours", "Device-hours"},
-                                           {"energy_mwh", "Energy (MWh)"},
-                                           {"switches", "Switches"},
-                                           {"goodput", "Goodput (%)", true},
-                                           {"checkpoint_interval_s", "Checkpoint every (s)"},
-                                           {"step_time_s", "Step time (s)"},
-                                           {"tokens_per_s", "Tokens/s", false, true},
-                                           {"mfu", "MFU (%)", true},
-                                           {"bubble_fraction", "Bubble (%)", true},
-                                           {"exposed_comm_s", "Exposed comm (s)", false, true},
-                                           {"peak_memory_gib", "Memory (GiB)"}};
+  static const std::vector<Column> columns{
+      {"days", "Days"},
+      {"cost", "Cost"},
+      {"probability_best", "Chance best (%)", true},
+      {"break_even_price", "Break-even price"},
+      {"capital", "Capital"},
+      {"power_mw", "Power (MW)"},
+      {"device_hours", "Device-hours"},
+      {"energy_mwh", "Energy (MWh)"},
+      {"switches", "Switches"},
+      {"goodput", "Goodput (%)", true},
+      {"checkpoint_interval_s", "Checkpoint every (s)", false, true},
+      {"step_time_s", "Step time (s)"},
+      {"tokens_per_s", "Tokens/s", false, true},
+      {"mfu", "MFU (%)", true},
+      {"bubble_fraction", "Bubble (%)", true},
+      {"exposed_comm_s", "Exposed comm (s)", false, true},
+      {"peak_memory_gib", "Memory (GiB)"}};
   return columns;
 }
 
@@ -46,6 +51,12 @@ std::vector<Column> metric_columns(const ResultTable& table) {
     describes_run = describes_run && column.name != "step_time_s";
     if (column.name != "days" && column.name != "cost" && describes_run != by_run)
       column.is_detail = true;
+    // A purchase has more to show.
+    if (table.csv().has("capital") && (column.name == "device_hours" || column.name == "goodput"))
+      column.is_detail = true;
+    if (column.name == "cost" && !table.fitting().empty() &&
+        table.fitting().front().has("currency"))
+      column.heading += fmt::format(" ({})", table.fitting().front().text("currency"));
   }
   return columns;
 }
@@ -59,9 +70,14 @@ std::string remark_on(const ResultTable& table, const ResultRow& row) {
   if (!row.is_simulated()) return row.text("reason");
   if (!row.fits()) return "does not fit";
   if (row.has("meets_goal") && !row.is_true("meets_goal")) {
-    return row.has("deadline_days") && row.number("days") > row.number("deadline_days")
-               ? "too late"
-               : "over budget";
+    for (const auto& [column, limit, remark] :
+         {std::tuple{"capital", "capital_limit", "over the capital"},
+          {"power_mw", "power_limit_mw", "over the power cap"},
+          {"days", "deadline_days", "too late"}}) {
+      if (row.has(column) && row.has(limit) && row.number(column) > row.number(limit))
+        return remark;
+    }
+    return "over budget";
   }
   if (row.index == table.fitting().front().index) return length(table.rows()) > 1 ? "best" : "";
   return row.is_true("ties_with_best") ? "ties" : "";

@@ -40,6 +40,18 @@ struct Footnotes {
 
 /// The answer in a few sentences, of which the first stands on its own.
 std::vector<std::string> recommendation(const ResultTable& table);
+/// The two parts of that, for a table in which some row fits. Only a comparison has a decision.
+std::vector<std::string> decision(const ResultTable& table);
+std::vector<std::string> details(const ResultTable& table);
+
+/// A cell, with the row's currency.
+std::string money_of(const ResultRow& row, std::string_view column);
+/// "62%", "under 1%".
+std::string chance_text(double probability);
+/// "27.3 days at a cost of USD 1.20 million", and that as a sentence with its range.
+std::string days_and_cost(const ResultRow& row);
+std::string run_sentence(const ResultRow& row);
+
 /// Says which keys a search was not free to choose.
 std::string fixed_keys_sentence(const std::vector<std::string>& keys);
 

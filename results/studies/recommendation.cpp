@@ -10,31 +10,6 @@
 namespace stepcast {
 namespace {
 
-std::string days_and_cost(const ResultRow& row) {
-  return fmt::format("{} days{}", rounded(row.number("days")),
-                     row.has("cost") ? " at a cost of " + rounded(row.number("cost")) : "");
-}
-
-/// "is done within 30 days and costs at most 5,000,000". Empty if there is no goal.
-std::string goal_of(const ResultRow& row) {
-  std::vector<std::string> parts;
-  if (row.has("deadline_days"))
-    parts.push_back(fmt::format("is done within {:g} days", row.number("deadline_days")));
-  if (row.has("budget"))
-    parts.push_back("costs at most " + with_commas(checked_round(row.number("budget"))));
-  return fmt::format("{}", fmt::join(parts, " and "));
-}
-
-std::string best_cluster_sentence(const ResultTable& table, const ResultRow& best) {
-  const std::string goal = goal_of(best);
-  if (goal.empty()) return fmt::format("The fastest option is {}.", table.label(best));
-  if (!best.is_true("meets_goal"))
-    return fmt::format("No option {}. The nearest is {}.", goal, table.label(best));
-  return fmt::format("The {} option that {} is {}.",
-                     best.has("deadline_days") && best.has("cost") ? "cheapest" : "fastest", goal,
-                     table.label(best));
-}
-
 void add_cheapest(const ResultTable& table, std::vector<std::string>& sentences) {
   const std::vector<ResultRow>& rows = table.fitting();
   if (!std::ranges::all_of(rows, [](const ResultRow& row) { return row.has("cost"); })) return;
@@ -103,17 +78,6 @@ void add_unranked(const ResultTable& table, std::vector<std::string>& sentences)
       fmt::format("There is no layout for {}. The table says why.", fmt::join(labels, "; ")));
 }
 
-/// A goal that is met by less than the model's error may well be missed.
-void add_risk(const ResultRow& best, std::vector<std::string>& sentences) {
-  if (!best.is_true("meets_goal") || !best.has("step_time_high_s")) return;
-  const double slower = best.number("step_time_high_s") / best.positive("step_time_s");
-  for (const auto& [metric, limit] : {std::pair{"days", "deadline_days"}, {"cost", "budget"}}) {
-    if (!best.has(limit) || best.number(metric) * slower <= best.number(limit)) continue;
-    sentences.push_back(fmt::format("At the slow end of the model's error, it misses the {}.",
-                                    metric == std::string_view("days") ? "deadline" : "budget"));
-  }
-}
-
 void add_error_range(const ResultTable& table, std::vector<std::string>& sentences) {
   const ResultRow& best = table.fitting().front();
   if (best.has("step_time_low_s") && best.has("step_time_high_s") &&
@@ -133,7 +97,37 @@ void add_error_range(const ResultTable& table, std::vector<std::string>& sentenc
   }
 }
 
+void add_fixed_keys(const ResultTable& table, std::vector<std::string>& sentences) {
+  if (table.csv().has("fixed_keys"))
+    sentences.push_back(fixed_keys_sentence(table.rows().front().list("fixed_keys")));
+}
+
 }  // namespace
+
+std::vector<std::string> details(const ResultTable& table) {
+  const ResultRow& best = table.fitting().front();
+  const std::string step =
+      fmt::format("A step takes {} s{}.", rounded(best.number("step_time_s")),
+                  best.has("mfu") && best.has("peak_memory_gib")
+                      ? fmt::format(", at {:.1f}% MFU and {:.1f} GiB a device",
+                                    100 * best.number("mfu"), best.number("peak_memory_gib"))
+                      : "");
+  std::vector<std::string> sentences{step};
+  if (table.kind() == ResultTable::Kind::comparison) {
+    sentences = {fmt::format("The layout of {}{} is {}. {}", table.label(best),
+                             best.has("jobs") ? " in its longest job" : "", table.layout(best),
+                             step)};
+  } else if (best.has("days")) {
+    sentences.push_back(run_sentence(best));
+  }
+  add_error_range(table, sentences);
+  add_ties(table, sentences);
+  add_cheapest(table, sentences);
+  add_idle_devices(table, sentences);
+  add_unranked(table, sentences);
+  add_fixed_keys(table, sentences);
+  return sentences;
+}
 
 std::string fixed_keys_sentence(const std::vector<std::string>& keys) {
   if (keys.empty()) return "No layout key was held fixed.";
@@ -145,46 +139,26 @@ std::string fixed_keys_sentence(const std::vector<std::string>& keys) {
 std::vector<std::string> recommendation(const ResultTable& table) {
   if (table.rows().empty()) return {"Nothing fits."};
   const ResultRow& first = table.rows().front();
-  const auto add_fixed_keys = [&](std::vector<std::string>& sentences) {
-    if (table.csv().has("fixed_keys"))
-      sentences.push_back(fixed_keys_sentence(first.list("fixed_keys")));
-  };
   if (table.fitting().empty()) {
     const bool any_ran = table.kind() != ResultTable::Kind::runs ||
                          std::ranges::any_of(table.rows(), &ResultRow::is_simulated);
     std::vector<std::string> sentences{
         any_ran ? "Nothing fits." : "No row is valid.",
         fmt::format("For {}: {}", table.label(first), first.text("reason"))};
-    add_fixed_keys(sentences);
+    add_fixed_keys(table, sentences);
     return sentences;
   }
-  const ResultRow& best = table.fitting().front();
-  const std::string step =
-      fmt::format("A step takes {} s{}.", rounded(best.number("step_time_s")),
-                  best.has("mfu") && best.has("peak_memory_gib")
-                      ? fmt::format(", at {:.1f}% MFU and {:.1f} GiB a device",
-                                    100 * best.number("mfu"), best.number("peak_memory_gib"))
-                      : "");
   std::vector<std::string> sentences;
+  const ResultRow& best = table.fitting().front();
   if (table.kind() == ResultTable::Kind::comparison) {
-    sentences = {best_cluster_sentence(table, best),
-                 fmt::format("Its layout is {}. {}", table.layout(best), step)};
+    sentences = decision(table);
+    std::ranges::copy(best.list("changes_of_winner"), std::back_inserter(sentences));
   } else {
     sentences = {table.is_one_run()
                      ? fmt::format("The layout {} fits.", table.label(best))
-                     : fmt::format("The fastest that fits is {}.", table.label(best)),
-                 step};
+                     : fmt::format("The fastest that fits is {}.", table.label(best))};
   }
-  if (best.has("days")) {
-    sentences.push_back(fmt::format("Training takes {}, failures included.", days_and_cost(best)));
-  }
-  add_error_range(table, sentences);
-  add_ties(table, sentences);
-  add_risk(best, sentences);
-  add_cheapest(table, sentences);
-  add_idle_devices(table, sentences);
-  add_unranked(table, sentences);
-  add_fixed_keys(sentences);
+  std::ranges::copy(details(table), std::back_inserter(sentences));
   return sentences;
 }
 

@@ -72,9 +72,19 @@ std::string recomputation(const ResultRow& row) {
   return fmt::format("recompute {} of {}", row.plain("recompute_layers"), max_value);
 }
 
+/// "tp_overlap" for "software.tp_overlap=true", and "cuda_graphs attn+moe_router" for a list.
+std::string tuned_text(const std::string& item) {
+  const std::size_t equals = std::min(item.find('='), item.size() - 1);
+  const std::string name = last_part(item.substr(0, equals));
+  const std::string value = fmt::to_string(fmt::join(split(item.substr(equals + 1), ", "), "+"));
+  if (name == "dispatcher") return value;
+  return value == "true" ? name : name + " " + value;
+}
+
 void add_split(const ResultRow& row, std::vector<std::string>& parts) {
   if (exceeds_one(row, "pp") && row.has("stage_split") && row.text("stage_split") != "even")
-    parts.push_back("split " + row.text("stage_split"));
+    parts.push_back(contains(row.text("stage_split"), ',') ? "uneven split"
+                                                           : "split " + row.text("stage_split"));
 }
 
 }  // namespace
@@ -218,6 +228,15 @@ void ResultTable::add_zero_and_sequence_parallel(const ResultRow& row,
 
 void ResultTable::add_search_choices(const ResultRow& row, std::vector<std::string>& parts) const {
   add_split(row, parts);
+  if (varies("global_batch")) parts.push_back("batch " + row.plain("global_batch"));
+  for (const std::string& item : row.list("tuned_keys")) {
+    // What all of a search's rows have is said once, in the winner's config.
+    const auto has_it = [&](const ResultRow& other) {
+      return contains(other.list("tuned_keys"), item);
+    };
+    if (kind_ == Kind::comparison || !std::ranges::all_of(rows_, has_it))
+      parts.push_back(tuned_text(item));
+  }
   for (const std::string& column : csv_->columns()) {
     const bool is_shown =
         is_in_layout(column) || column == "parallel.stage_split" || contains(keys_, column);

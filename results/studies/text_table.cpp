@@ -24,7 +24,7 @@ int width_of(const std::string& text) {
 
 /// The first and last cells are text, and those between are numbers.
 std::string aligned(const std::vector<Cells>& lines) {
-  std::vector<int> widths(lines.front().size());
+  std::vector<int> widths(std::ranges::max(lines, {}, &Cells::size).size());
   for (const Cells& cells : lines) {
     for (int at = 0; at < length(cells); ++at)
       widths[at] = std::max(widths[at], width_of(cells[at]));
@@ -69,6 +69,9 @@ std::string rows_text(const ResultTable& table, const std::vector<ResultRow>& ro
 std::string layouts_text(const ResultTable& table) {
   std::vector<Cells> lines;
   for (const ResultRow& row : table.fitting()) {
+    for (const std::string& job : row.list("jobs"))
+      lines.push_back({excerpt(table.label(row), line_length), excerpt(job, max_sentence_length)});
+    if (row.has("jobs")) continue;
     lines.push_back({excerpt(table.label(row), line_length),
                      fmt::format("{} s", column_named("step_time_s").shown(row)),
                      fmt::format("MFU {}%", column_named("mfu").shown(row)), table.layout(row)});

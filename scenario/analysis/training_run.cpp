@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "core/quantity.h"
+#include "workload/layers/totals.h"
 
 namespace stepcast {
 namespace {
@@ -46,24 +47,75 @@ void add_energy_and_cost(const Scenario& scenario, TrainingRun& run) {
     run.energy_mwh = hours * settings.count("cluster.devices") * *scenario.watts *
                      settings.number("cluster.power_overhead") / 1e6;
   }
-  if (settings.has("cluster.price_per_device_hour")) {
-    run.cost = (run.device_hours + hours * run.idle_devices) *
-               settings.number("cluster.price_per_device_hour");
-  }
+  if (const std::optional<double> price = hourly_price(settings))
+    run.cost = run.device_cost = (run.device_hours + hours * run.idle_devices) * *price;
   if (!settings.has("cluster.price_per_kwh")) return;
   if (!run.energy_mwh || !run.cost) {
     throw settings.error({"cluster.price_per_kwh"},
                          "cluster.price_per_kwh needs cluster.device.power and "
                          "cluster.price_per_device_hour, which may be 0. Add them.");
   }
-  *run.cost += *run.energy_mwh * 1000 * settings.number("cluster.price_per_kwh");
+  run.energy_cost = *run.energy_mwh * 1000 * settings.number("cluster.price_per_kwh");
+  *run.cost += run.energy_cost;
 }
 
 double period_of(const Settings& settings, std::string_view key) {
   return parse_period(settings.text(key));
 }
 
+/// The bytes of one trained parameter in a checkpoint: the weight, its master copy and its moments.
+double checkpoint_bytes(const Training& training) {
+  const auto bytes = [](DataType type) { return bits_of(type) / 8.0; };
+  double sum = bytes(training.precision);
+  if (training.precision != DataType::fp32 && training.master_weights != MasterWeights::none)
+    sum += training.master_weights == MasterWeights::fp32 ? 4 : 2;
+  const Optimizer* optimizer = find_optimizer(training.optimizer);
+  if (optimizer == nullptr) return sum;
+  // Nearly all parameters are in matrices.
+  int moments = length(optimizer->state);
+  if (optimizer->matrices) moments = optimizer->matrices->is_factored ? 0 : 1;
+  const std::vector<DataType>& types = training.moment_types;
+  for (int moment = 0; moment < moments; ++moment)
+    sum += types.empty() ? 4 : bytes(types[std::min(moment, length(types) - 1)]);
+  return sum;
+}
+
 }  // namespace
+
+std::optional<double> hourly_price(const Settings& settings) {
+  const char* rent = "cluster.price_per_device_hour";
+  const char* price = "cluster.price_per_device";
+  if (!settings.has(price))
+    return settings.has(rent) ? std::optional(settings.number(rent)) : std::nullopt;
+  if (settings.has(rent)) {
+    throw settings.error({price, rent},
+                         fmt::format("{} and {} are both given. A device is either bought or "
+                                     "rented, so keep one.",
+                                     price, rent));
+  }
+  return static_cast<double>(parse_count(settings.text(price))) * seconds_per_hour /
+         parse_period(settings.text_or_default("cluster.lifetime"));
+}
+
+void set_checkpoint_time(Settings& settings, const Job& job) {
+  if (!settings.has("training.tokens") || settings.has("training.checkpoint_time")) return;
+  // Llama 3's 16,384 devices shared 2 TB/s (arXiv:2407.21783, section 3.3.1).
+  constexpr double usual_rate_of_device = 125e6;
+  const char* key = "cluster.storage_bandwidth";
+  const double rate =
+      settings.has(key)
+          ? parse_bandwidth(settings.text(key)).per_second
+          : usual_rate_of_device * (settings.count("cluster.devices") + unused_devices(settings));
+  const double bytes =
+      static_cast<double>(count_totals(job).trainable_parameters) * checkpoint_bytes(job.training);
+  if (bytes / rate > seconds_per_day) {
+    throw settings.error({key},
+                         fmt::format("a checkpoint of {:.3g} GB would take over a day. Raise "
+                                     "{}, or give training.checkpoint_time.",
+                                     bytes / 1e9, key));
+  }
+  settings.set("training.checkpoint_time", fmt::format("{:.4g} s", bytes / rate));
+}
 
 double Failures::run_time(double step_time, std::int64_t steps, std::int64_t interval) const {
   const std::int64_t checkpoints = (steps - 1) / interval;
@@ -96,7 +148,9 @@ std::int64_t Failures::best_interval(double step_time) const {
 
 RunLength::RunLength(const Settings& settings, int devices)
     : failures_{period_of(settings, "cluster.device.mtbf") / devices,
-                period_of(settings, "training.checkpoint_time"),
+                settings.has("training.checkpoint_time")
+                    ? period_of(settings, "training.checkpoint_time")
+                    : 0,
                 period_of(settings, "training.restart_time")},
       steps_(divide_up(parse_count(settings.text("training.tokens")),
                        std::int64_t{settings.count("training.global_batch")} *

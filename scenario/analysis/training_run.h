@@ -38,6 +38,9 @@ struct TrainingRun {
   /// Absent without the device's power, and without a price, respectively.
   std::optional<double> energy_mwh;
   std::optional<double> cost;
+  /// The parts of `cost` that pay for the devices, and for their energy.
+  double device_cost = 0;
+  double energy_cost = 0;
   /// The devices that idle in the job's domains to keep groups whole, beyond the cluster's own.
   /// Only `cost` counts them.
   int idle_devices = 0;
@@ -64,6 +67,13 @@ class RunLength {
   /// The best time between checkpoints, if it needn't be whole steps.
   double ideal_interval_;
 };
+
+/// What a device costs for an hour: its rent, or its price over its lifetime. Throws an InputError
+/// if the settings give both.
+std::optional<double> hourly_price(const Settings& settings);
+
+/// Gives a whole run its `training.checkpoint_time`, unless it has one.
+void set_checkpoint_time(Settings& settings, const Job& job);
 
 /// The cluster's devices that the job doesn't use. They are paid for, but they draw no power, and
 /// their failures don't stop the job.

@@ -7,7 +7,6 @@
 #include "core/plain_text.h"
 #include "core/suggestion.h"
 #include "formats/yaml_text.h"
-#include "scenario/config/unbuilt.h"
 
 namespace stepcast {
 namespace {
@@ -15,7 +14,7 @@ namespace {
 using Kind = ValueType::Kind;
 
 std::string advice_on_key(const std::string& unknown) {
-  std::vector<std::string> known{"sweep", "search", "compare"};
+  std::vector<std::string> known{"sweep", "search", "compare", "jobs"};
   for (const std::string& name : config_names()) {
     // A `*` takes the user's own name, and a key's own section is no suggestion for it.
     const std::size_t star = name.find('*');
@@ -28,11 +27,8 @@ std::string advice_on_key(const std::string& unknown) {
   std::vector<std::string> same_ending = known;
   std::erase_if(same_ending,
                 [&](const auto& key) { return !same_name(last_part(key), last_part(unknown)); });
-  // A misspelling of a planned key must not be sent to another key.
-  known.insert(known.end(), unbuilt_keys().begin(), unbuilt_keys().end());
   const std::optional<std::string> match =
       close_match(unknown, same_ending.empty() ? known : same_ending);
-  if (match && contains(unbuilt_keys(), *match)) return " Nor is " + *match + " built yet.";
   if (match) return " Did you mean " + *match + "?";
   if (!same_ending.empty() && same_ending.size() <= 3)
     return " Did you mean " + one_of(same_ending) + "?";
@@ -207,10 +203,6 @@ std::string entry_key(const std::string& prefix, const YAML::Node& name, const O
 }
 
 std::string unknown_key_cause(const std::string& key) {
-  // An entry under `compare` is read as a cluster.
-  if (key == "cluster.set")
-    return "set, for the keys of one entry under compare, is not built yet. Remove it.";
-  if (is_unbuilt_key(key)) return excerpt(key) + " is not built yet. Remove the key.";
   return excerpt(key) + " is not a known key." + advice_on_key(key);
 }
 
@@ -264,8 +256,9 @@ Settings::Map read_imported(const Imported& imported) {
 
 void erase_section(Settings::Map& values, const std::string& section) {
   // The job's size and the facts of the site belong to no cluster preset.
-  constexpr std::array<std::string_view, 4> kept{"cluster.devices", "cluster.device.mtbf",
-                                                 "cluster.power_overhead", "cluster.price_per_kwh"};
+  constexpr std::array<std::string_view, 6> kept{
+      "cluster.devices",     "cluster.lifetime",       "cluster.storage_bandwidth",
+      "cluster.device.mtbf", "cluster.power_overhead", "cluster.price_per_kwh"};
   std::erase_if(values, [&](const auto& entry) {
     return entry.first.starts_with(section + ".") && std::ranges::count(kept, entry.first) == 0;
   });

@@ -173,12 +173,16 @@ std::string config_schema() {
   }
   Schema entry = definitions["cluster"];
   entry["properties"]["devices"] = schema_ref("varied.cluster.devices");
+  entry["properties"]["set"] = mapping_schema("", names, "");
+  Schema job = mapping_schema("", names, "");
+  job["properties"]["set"] = entry["properties"]["set"];
 
   Schema schema{{"$schema", "http://json-schema.org/draft-07/schema#"},
                 {"title", "Stepcast config"}};
   schema.update(mapping_schema("", names, ""));
   schema["properties"]["sweep"] = schema["properties"]["search"] = schema_ref("varied");
   schema["properties"]["compare"] = {{"type", {"array", "null"}}, {"items", entry}};
+  schema["properties"]["jobs"] = {{"type", {"array", "null"}}, {"items", job}};
   definitions["varied"] = mapping_schema("", names, "varied.");
   schema["definitions"] = std::move(definitions);
   return schema.dump(2) + "\n";

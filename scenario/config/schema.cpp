@@ -6,7 +6,6 @@
 #include <unordered_set>
 
 #include "core/lists.h"
-#include "scenario/config/unbuilt.h"
 #include "scenario/keys/sections.h"
 #include "scenario/scenario.h"
 
@@ -65,7 +64,7 @@ Keys declare_config_keys() {
   return join_keys({{
     {"version", count("1", "1"), "1", "The version of the config format."},
     {"name", text(), "", "The label of the results. The default is the config file's name."},
-  }, model_keys(), cluster_keys(), training_keys(), training_run_keys(), parallel_keys(), software_keys(), {
+  }, model_keys(), cluster_keys(), training_keys(), training_run_keys(), parallel_keys(), software_keys(), purchase_keys(), {
     {"simulation.network", choice({"analytic", "flow"}), "analytic", all, "The [network model](how-it-works/routing.md#the-two-models). With `flow`, each of a collective's flows has its own rate."},
     {"simulation.routing", choice({"spread", "ecmp", "adaptive"}), "spread", all,
      "The [routing](how-it-works/routing.md#routing). `spread` uses all shortest paths. `ecmp` uses one that a hash picks, and needs `network: flow`. `adaptive`, the default on a dragonfly, also uses longer paths where that is faster."},
@@ -92,6 +91,7 @@ const std::vector<Section>& config_sections() {
                                              {"training.precision_recipe", "recipes", {}},
                                              {"parallel"},
                                              {"software", "software", used_by::all},
+                                             {"purchase"},
                                              {"simulation", "", used_by::all}};
   return sections;
 }

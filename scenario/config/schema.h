@@ -36,7 +36,7 @@ inline std::int64_t device_limit() { return parse_count(key_type::devices().max)
 
 /// Whether this is a section that `run` doesn't read, because it lists what another command varies.
 inline bool is_study_section(std::string_view name) {
-  return name == "sweep" || name == "search" || name == "compare";
+  return name == "sweep" || name == "search" || name == "compare" || name == "jobs";
 }
 
 /// `parallel.cp` is another spelling of `parallel.sp`.

@@ -77,6 +77,67 @@ void read_variables(const std::string& key, const YAML::Node& node, const Locati
   variables.push_back({key, where, read_choices(key, node, where, origin)});
 }
 
+/// Adds one key or section of an entry's `set`, or of a job.
+void read_change(const YAML::Node& name, const YAML::Node& value, const Origin& origin,
+                 std::vector<Choice>& changes) {
+  const std::string key = entry_key("", name, origin);
+  const Location where = origin.location_of(name);
+  Choice choice = read_choice(key, value, origin);
+  const auto is_common = [](const auto& entry) {
+    return entry.first.starts_with("purchase.") || entry.first == "training.deadline" ||
+           entry.first == "training.budget";
+  };
+  const auto common = std::ranges::find_if(choice.values, is_common);
+  if (is_study_section(key) || common != choice.values.end()) {
+    throw InputError(where, fmt::format("{} holds for the whole comparison. Move it to the top of "
+                                        "the config.",
+                                        is_study_section(key) ? key : common->first));
+  }
+  if (key.starts_with("cluster"))
+    throw InputError(where, key + " describes the cluster. Move it into an entry under compare.");
+  changes.push_back(std::move(choice));
+}
+
+void read_changes(const YAML::Node& node, const Origin& origin, std::vector<Choice>& changes) {
+  if (!node.IsMap() && !node.IsNull()) {
+    throw InputError(origin.location_of(node),
+                     "set must be `key: value` pairs, as in {training.precision: fp8}.");
+  }
+  for (const auto& entry : node) read_change(entry.first, entry.second, origin, changes);
+}
+
+std::vector<ComparedJob> read_jobs(const YAML::Node& node, const Origin& origin) {
+  constexpr std::size_t max_jobs = 100;
+  const auto is_mapping = [](const YAML::Node& item) { return item.IsMap(); };
+  if (node.IsNull()) return {};
+  if (!node.IsSequence() || node.size() > max_jobs ||
+      !std::all_of(node.begin(), node.end(), is_mapping)) {
+    throw InputError(
+        origin.location_of(node),
+        fmt::format("jobs must be a list of up to {} named sets of keys, as in [{{name: "
+                    "long, training.seq_len: 65536}}].",
+                    max_jobs));
+  }
+  std::vector<ComparedJob> jobs;
+  for (const YAML::Node& item : node) {
+    ComparedJob job{.where = origin.location_of(item)};
+    for (const auto& entry : item) {
+      const std::string key = entry_key("", entry.first, origin);
+      if (key == "name") {
+        job.name = read_choice(key, entry.second, origin).label;
+      } else if (key == "set") {
+        read_changes(entry.second, origin, job.changes);
+      } else {
+        read_change(entry.first, entry.second, origin, job.changes);
+      }
+    }
+    if (job.name.empty() || std::ranges::count(jobs, job.name, &ComparedJob::name) > 0)
+      throw InputError(job.where, "this job has no name of its own. Give it one under `name`.");
+    jobs.push_back(std::move(job));
+  }
+  return jobs;
+}
+
 ComparedCluster read_contender(const YAML::Node& node, const Origin& origin) {
   const Location where = origin.location_of(node);
   if (!node.IsMap()) {
@@ -88,6 +149,8 @@ ComparedCluster read_contender(const YAML::Node& node, const Origin& origin) {
   for (const auto& entry : node) {
     if (trimmed(entry.first.Scalar()) == "devices" && contender.sizes.empty()) {
       contender.sizes = read_choices("cluster.devices", entry.second, where, origin);
+    } else if (trimmed(entry.first.Scalar()) == "set") {
+      read_changes(entry.second, origin, contender.changes);
     } else {
       rest.force_insert(entry.first, entry.second);
     }
@@ -157,6 +220,12 @@ void pin(std::vector<Variable>& variables, const Settings::Map& overridden) {
   }
 }
 
+/// A section goes before the keys inside it, which it would otherwise replace.
+void sort_sections_first(std::vector<const Choice*>& choices) {
+  std::ranges::stable_sort(
+      choices, {}, [](const Choice* choice) { return std::ranges::count(choice->key, '.'); });
+}
+
 }  // namespace
 
 Study::Study(const std::string& path, const std::vector<std::string>& overrides,
@@ -178,6 +247,9 @@ Study::Study(const std::string& path, const std::vector<std::string>& overrides,
     if (key == "compare" && !compare_.empty())
       throw InputError(where, "compare is given twice. Join the two lists.");
     if (key == "compare") compare_ = read_contenders(entry.second, file.origin);
+    if (key == "jobs" && !jobs_.empty())
+      throw InputError(where, "jobs is given twice. Join the two lists.");
+    if (key == "jobs") jobs_ = read_jobs(entry.second, file.origin);
   }
   for (const std::string& assignment : overrides) {
     if (overrides_study_section(assignment)) override_lists(assignment);
@@ -201,6 +273,8 @@ void Study::override_lists(const std::string& assignment) {
   const std::size_t dot = key.find('.');
   if (key == "compare") {
     compare_ = read_contenders(node, origin);
+  } else if (key == "jobs") {
+    jobs_ = read_jobs(node, origin);
   } else {
     override_variables(key.starts_with("sweep") ? sweep_ : search_,
                        dot == std::string::npos ? "" : key.substr(dot + 1), node, origin);
@@ -208,9 +282,7 @@ void Study::override_lists(const std::string& assignment) {
 }
 
 Settings Study::settings(std::vector<const Choice*> choices) const {
-  // A section goes before the keys inside it, which it would otherwise replace.
-  std::ranges::stable_sort(
-      choices, {}, [](const Choice* choice) { return std::ranges::count(choice->key, '.'); });
+  sort_sections_first(choices);
   const auto changes_bases = [](const Choice* choice) {
     return std::ranges::any_of(choice->values, affects_resolution,
                                &Settings::Map::value_type::first);
@@ -224,10 +296,15 @@ Settings Study::settings(std::vector<const Choice*> choices) const {
     }
     return settings;
   }
+  return resolve_settings(source_, written(choices));
+}
+
+Settings::Map Study::written(std::vector<const Choice*> choices) const {
+  sort_sections_first(choices);
   Settings::Map values = given_;
   for (const Choice* choice : choices) apply_changes(values, choice->key, choice->values);
   apply_changes(values, "", overridden_);
-  return resolve_settings(source_, std::move(values));
+  return values;
 }
 
 std::string Study::cause_of(const std::exception& error) const {

@@ -1,6 +1,7 @@
 #pragma once
 
-// A config with its `sweep:`, `search:` and `compare:`, which ask about many scenarios at once.
+// A config with its `sweep:`, `search:`, `compare:` and `jobs:`, which ask about many scenarios at
+// once.
 
 #include <optional>
 
@@ -30,12 +31,21 @@ struct ComparedCluster {
   Choice cluster;
   /// Empty if it has the config's `cluster.devices`.
   std::vector<Choice> sizes;
+  /// Its `set`.
+  std::vector<Choice> changes;
+};
+
+/// One of the jobs that each compared cluster has to run.
+struct ComparedJob {
+  std::string name;
+  Location where;
+  std::vector<Choice> changes;
 };
 
 class Study {
  public:
-  /// Reads as `load_settings` does. Overrides may also name `sweep`, `search`, `compare`, or a key
-  /// under the first two. A key that is overridden no longer varies.
+  /// Reads as `load_settings` does. Overrides may also name `sweep`, `search`, `compare`, `jobs`,
+  /// or a key under the first two. A key that is overridden no longer varies.
   Study(const std::string& path, const std::vector<std::string>& overrides,
         const std::optional<std::string>& text = {});
 
@@ -44,8 +54,13 @@ class Study {
   [[nodiscard]] const std::vector<Variable>& search() const { return search_; }
   [[nodiscard]] const std::vector<ComparedCluster>& compare() const { return compare_; }
 
+  [[nodiscard]] const std::vector<ComparedJob>& jobs() const { return jobs_; }
+  [[nodiscard]] bool overrides(std::string_view key) const { return overridden_.contains(key); }
+
   /// Each choice acts as `--set` does, and the overrides of single keys come last.
   [[nodiscard]] Settings settings(std::vector<const Choice*> choices = {}) const;
+  /// The same keys as they were written, without what bases and defaults add.
+  [[nodiscard]] Settings::Map written(std::vector<const Choice*> choices) const;
   /// An error's message without its location, which depends on how the command was typed.
   [[nodiscard]] std::string cause_of(const std::exception& error) const;
 
@@ -62,6 +77,7 @@ class Study {
   std::vector<Variable> sweep_;
   std::vector<Variable> search_;
   std::vector<ComparedCluster> compare_;
+  std::vector<ComparedJob> jobs_;
 };
 
 }  // namespace stepcast

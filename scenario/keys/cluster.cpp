@@ -112,7 +112,10 @@ Keys fabric_keys() {
      "A list of [slow devices and links](guides/uneven.md), as in `[{devices: [3], compute: 0.8}]`."},
     {"cluster.stage_devices", list(), "", used_by::model_and_replay,
      "A list with a device's preset or file for each pipeline stage, or for each equal run of stages. It replaces `device`."},
-    {"cluster.price_per_device_hour", price, "", KeyLevel::everyday, run_only, "The hourly price of a device, in any one currency. Without it, results have no `cost`."},
+    {"cluster.price_per_device_hour", price, "", KeyLevel::everyday, run_only, "The hourly price of a rented device. Without this or `price_per_device`, results have no `cost`."},
+    {"cluster.price_per_device", count("0", "1e12"), "", KeyLevel::everyday, run_only, "The price of a bought device, with its share of the host and the fabric. It is written off over `lifetime`."},
+    {"cluster.lifetime", period("1 day", "100 years"), "5 years", Presence::hidden_default, run_only, "The time over which bought hardware is written off."},
+    {"cluster.storage_bandwidth", bandwidth(), "", run_only, "The rate at which the whole cluster writes checkpoints. The default is 125 MB/s for each device."},
     {"cluster.price_per_kwh", price, "", run_only, "The price of energy, if that is paid separately. It needs `device.power`. The default is 0."},
     {"cluster.power_overhead", number("0.01", "100"), "1", run_only, "The watts that the cluster draws, with its hosts, network and cooling, for each rated watt of its devices."},
   };

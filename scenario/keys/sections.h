@@ -12,6 +12,7 @@ Keys cluster_keys();
 Keys training_keys();
 /// The rest of `training`: about the whole run, not one step.
 Keys training_run_keys();
+Keys purchase_keys();
 Keys parallel_keys();
 Keys software_keys();
 

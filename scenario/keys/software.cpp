@@ -25,6 +25,8 @@ Keys software_keys() {
   }, framework_keys(), expert_keys(), {
     {"software.collective_library", choice<LibraryKind>(), "", used_by::all, member<&CollectiveOptions::library>,
      "`nccl` models NCCL's algorithms, protocols and overheads. `ideal` has no overheads, and chooses among all algorithms except `nvls`. `xla` uses XLA's own collectives on a mesh or torus, and NCCL elsewhere."},
+    {"software.tunes", list(), "", OlderProfiles::take_named_preset, run_only,
+     "The [features](guides/search.md#what-else-is-tuned) that this framework has, and that `search` and `compare` may turn on or off. `none` leaves the profile as it is."},
     {"software.peak_rates", flag(), "", used_by::all, "Whether kernels and links run at their data sheets' rates, with no losses."},
     {"software.matmul_speed", speed(), "1", model_and_replay, Fit{"0.3", "1.4", 0.05}, "The speed of matmuls under this software, relative to the device's sustained rate."},
     {"software.elementwise_speed", speed(), "0.55", model_and_replay, member<&KernelRates::elementwise_speed>, Fit{"0.1", "1.1", 0.3},

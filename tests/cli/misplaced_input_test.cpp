@@ -4,7 +4,6 @@
 #include "formats/gzip.h"
 #include "scenario/config/presets.h"
 #include "scenario/config/schema.h"
-#include "scenario/config/unbuilt.h"
 #include "support/json_results.h"
 #include "support/property.h"
 #include "support/traces.h"
@@ -69,13 +68,7 @@ TEST(MisplacedInput, OtherToolsFilesAndFlagsAreNamed) {
 }
 
 TEST(MisplacedInput, WhatIsNotBuiltIsRefusedByName) {
-  for (const std::string& key : unbuilt_keys()) {
-    EXPECT_EQ(find_key(key), nullptr) << key << " is built, so take it off the list";
-    EXPECT_THAT(refusal_of("run llama3-8b --set " + key + "=1"),
-                HasSubstr(key + " is not built yet"));
-  }
-  for (const char* command : {"run llama3-8b --set purchase.capital=1",
-                              "run llama3-8b --emit torchtitan", "diagnose trace.json"})
+  for (const char* command : {"explore", "diagnose trace.json"})
     EXPECT_THAT(refusal_of(command), AllOf(HasSubstr("not built yet"), Not(HasSubstr("Did you"))));
 }
 

@@ -108,7 +108,7 @@ TEST(ConfigSchema, HasEveryKeyAndResolvesEveryReference) {
     EXPECT_TRUE(schema.contains(nlohmann::json::json_pointer(value.get<std::string>().substr(1))))
         << path;
   }
-  EXPECT_FALSE(schema.at("properties").contains("jobs"));  // It is not built.
+  EXPECT_EQ(schema.at("properties").at("jobs").at("items").at("properties").count("training"), 1);
 }
 
 TEST(ConfigSchema, GivesRangesChoicesAndUnits) {

@@ -1,44 +1,48 @@
 #pragma once
 
-// Compares clusters, each at its own best layout.
+// Compares clusters, each at its own best layout for each job.
 
 #include "scenario/analysis/training_run.h"
-#include "tools/search/search.h"
+#include "tools/compare/cases.h"
+#include "tools/compare/saved_searches.h"
 
 namespace stepcast {
 
-/// With a deadline, cheaper is better. Otherwise faster is.
-struct Goal {
-  std::optional<double> deadline_days;
-  std::optional<double> budget;
+struct PlannedJob {
+  const JobCase* job = nullptr;
+  RankedLayout layout;
+  TrainingRun run;
 };
 
 /// One cluster at one size.
 struct ClusterOption {
-  std::string name;
-  /// All of the cluster's devices. Its layout may use fewer.
+  const ClusterCase* entry = nullptr;
+  /// All of the cluster's devices. Its layouts may use fewer.
   int devices = 0;
   std::vector<std::string> fixed_keys;
-  /// Absent if nothing fits, or no layout is legal.
-  std::optional<RankedLayout> best;
-  /// Why no layout is legal. Empty if one is.
+  /// In the config's order. Empty unless every job has a layout.
+  std::vector<PlannedJob> jobs;
+  /// Why a job has no legal layout. Empty if all have one.
   std::string error;
+  /// The job for which nothing fits, if it has a name.
+  std::string unfit_job;
   std::optional<int> devices_that_fit;
-  TrainingRun run;
+  Totals totals;
   bool meets_goal = false;
   /// Whether it meets the goal, and is within the model's error of the best.
   bool ties_with_best = false;
+
+  [[nodiscard]] const std::string& name() const { return entry->contender->name; }
+  /// "512 x H100".
+  [[nodiscard]] std::string label() const;
+  /// The job that takes longest stands for all wherever there is room for only one.
+  [[nodiscard]] const PlannedJob& longest_job() const;
 };
 
-struct ClusterComparison {
-  Goal goal;
-  /// Best first: those that meet the goal, then those that miss it, then those that don't fit,
-  /// then those without a legal layout.
-  std::vector<ClusterOption> options;
-};
-
-/// Of the search's options, `top` is not used, and `progress` counts clusters and sizes.
-/// Throws an InputError if none of them has a legal layout.
-ClusterComparison compare(const Study& study, const SearchOptions& options);
+/// Best first: the options that meet the goal, then those that miss it, then those that don't fit,
+/// then those without a legal layout. Of the search's options, `top` is not used, and `progress`
+/// counts the cases. Throws an InputError if none of them has a legal layout.
+std::vector<ClusterOption> compare(const Study& study, const std::vector<ClusterCase>& cases,
+                                   const SearchOptions& options, SavedSearches& searches);
 
 }  // namespace stepcast

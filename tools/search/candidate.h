@@ -1,17 +1,22 @@
 #pragma once
 
 #include <memory>
+#include <mutex>
 
 #include "tools/search/bounds/family_bounds.h"
 
 namespace stepcast {
 
-/// A layout's stage split and recomputation.
-struct LayoutTuning {
-  Changes changes;
-  /// Its index among the layout's tunings, the simplest first. It breaks ties.
-  int order = 0;
-  Duration time_bound;
+/// Lowers a family's modules under the policies that few of its layouts need, once one does.
+/// Threads may share it.
+class LateBounds {
+ public:
+  std::shared_ptr<const ModuleBounds> of(const Scenario& scenario, const ModuleBounds* sibling);
+
+ private:
+  std::mutex mutex_;
+  /// Cached by the `lowered_part` of the job.
+  std::vector<std::pair<Job, std::shared_ptr<const ModuleBounds>>> known_;
 };
 
 /// One layout, and what is known of it before any simulation.
@@ -23,6 +28,9 @@ struct Candidate {
   std::map<Recompute, std::shared_ptr<const ModuleBounds>> modules;
   /// Absent if the layout can't fit.
   std::optional<Duration> time_bound;
+  std::shared_ptr<LateBounds> late;
+  /// Whether the search chose CUDA graphs of parts of layers, which exclude some recomputation.
+  bool graphs_parts = false;
 };
 
 /// Lists a family's layouts, with the bounds that need no schedule. With `state`, those whose state
@@ -30,8 +38,8 @@ struct Candidate {
 std::vector<Candidate> candidates_of(const SearchSpace& space, const Changes& family,
                                      StateBound* state);
 
-/// Lists a layout's tunings. With `bounded`, it gives only those that may fit, by ascending bound.
-std::vector<LayoutTuning> tunings_of(const SearchSpace& space, const Candidate& candidate,
-                                     bool bounded);
+/// Places the job's layers in each way that the search tries, and visits the change, if any.
+void for_each_split(const SearchSpace& space, Job& job, const ModuleBounds& modules,
+                    TrainingStep& step, const std::function<void(Changes)>& visit);
 
 }  // namespace stepcast

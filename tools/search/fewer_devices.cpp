@@ -21,9 +21,10 @@ FewerDevices::FewerDevices(const SearchSpace& space, StateBound& state, int min_
 void FewerDevices::add_lowered(const LayoutFamily& family,
                                const std::vector<Candidate>& candidates) {
   const std::string series = FamilyBounds::series_of(family.changes);
-  for (const auto& [layout, error, modules, time] : candidates) {
-    if (error.empty())
-      bounds_.add(series, layout, modules.empty() ? nullptr : modules.begin()->second.get());
+  for (const Candidate& each : candidates) {
+    if (!each.error.empty()) continue;
+    bounds_.add(series, each.changes,
+                each.modules.empty() ? nullptr : each.modules.begin()->second.get());
   }
 }
 

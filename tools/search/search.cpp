@@ -15,6 +15,8 @@
 #include "scenario/lowering_cache.h"
 #include "scenario/stragglers.h"
 #include "tools/search/fewer_devices.h"
+#include "tools/search/refine.h"
+#include "tools/search/tunings.h"
 
 namespace stepcast {
 namespace {
@@ -35,6 +37,8 @@ struct SearchNode {
   Objective score;
   std::optional<std::vector<LayoutTuning>> tunings;
   int simulated = 0;
+  bool may_fit_at_full = true;
+  bool has_policies = false;
   /// The score and the order of the best tuning that fits.
   std::optional<std::pair<double, int>> fastest;
   /// Its result, kept only while it is among the top layouts.
@@ -58,7 +62,10 @@ std::string kind_of_error(const std::string& cause) {
 class Search {
  public:
   Search(const Study& study, const Settings& given, const SearchOptions& options)
-      : study_(study), space_(given, study.search()), options_(options) {}
+      : study_(study),
+        space_(given, study.search()),
+        options_(options),
+        kept_(options.refines ? std::max(options.top, refined_layouts) : options.top) {}
 
   /// Searches the layouts on at least `min_devices` devices.
   SearchResult run(int min_devices) {
@@ -143,7 +150,7 @@ class Search {
   /// No layout with a higher score can be among the best.
   [[nodiscard]] double cutoff() const {
     return std::min(best_on_all_devices_.value_or(HUGE_VAL),
-                    length(top_) == options_.top ? top_.rbegin()->score : HUGE_VAL);
+                    length(top_) == kept_ ? top_.rbegin()->score : HUGE_VAL);
   }
 
   /// Returns whether any node was below the cutoff.
@@ -164,8 +171,9 @@ class Search {
     for (int work = 0; work < size * simulation_cost && !queue_.empty(); queue_.pop()) {
       const auto [bound, index] = queue_.top();
       if (bound > cutoff()) break;
-      work += nodes_[index].tunings ? simulation_cost : 1;
-      simulations_ += nodes_[index].tunings ? 1 : 0;
+      const SearchNode& node = nodes_[index];
+      work += node.tunings ? simulation_cost : 1;
+      simulations_ += node.tunings && (*node.tunings)[node.simulated].may_fit ? 1 : 0;
       round.push_back(index);
     }
     return round;
@@ -177,24 +185,45 @@ class Search {
         if (!options_.allows_idle_devices &&
             idle_devices(read_scenario(changed(space_.given(), node.candidate.changes))) > 0)
           throw InputError("it idles devices in its racks that the cluster doesn't have.");
-        node.tunings = tunings_of(space_, node.candidate, !options_.exhaustive);
+        Tunings tunings = tunings_of(space_, node.candidate, !options_.exhaustive);
+        node.tunings = std::move(tunings.list);
+        node.may_fit_at_full = tunings.may_fit_at_full;
         return;
       }
-      const LayoutTuning& tuning = (*node.tunings)[node.simulated++];
-      auto found = std::make_unique<RankedLayout>(RankedLayout{tuning.changes});
-      found->changes.insert(node.candidate.changes.begin(), node.candidate.changes.end());
-      found->scenario = read_scenario(changed(space_.given(), found->changes));
-      found->prediction = simulate(found->scenario, {}, &cache_);
-      if (found->prediction.overall.memory.total > usable_memory(found->scenario)) return;
-      found->score = node.score.of(found->prediction.step_seconds);
-      const std::pair own{found->score, tuning.order};
-      if (node.fastest && *node.fastest < own) return;
-      node.fastest = own;
-      node.found = std::move(found);
+      const LayoutTuning tuning = (*node.tunings)[node.simulated++];
+      if ((!tuning.may_fit || !try_tuning(node, tuning)) && tuning.keeps_all) add_policies(node);
     } catch (const InputError& error) {
       node.candidate.error = error.what();
       if (!node.tunings) node.tunings.emplace();
     }
+  }
+
+  /// Returns false if it doesn't fit.
+  bool try_tuning(SearchNode& node, const LayoutTuning& tuning) {
+    auto found = std::make_unique<RankedLayout>(
+        RankedLayout{overlaid(node.candidate.changes, tuning.changes)});
+    found->scenario = read_scenario(changed(space_.given(), found->changes));
+    if (space_.avoidable_violation(found->scenario.job, found->scenario.settings) != nullptr)
+      return false;
+    found->prediction = simulate(found->scenario, {}, &cache_);
+    if (found->prediction.overall.memory.total > usable_memory(found->scenario)) return false;
+    found->score = node.score.of(found->prediction.step_seconds);
+    const std::pair own{found->score, tuning.order};
+    if (!node.fastest || own < *node.fastest) {
+      node.fastest = own;
+      node.found = std::move(found);
+    }
+    return true;
+  }
+
+  void add_policies(SearchNode& node) const {
+    if (std::exchange(node.has_policies, true)) return;
+    std::vector<LayoutTuning>& all = *node.tunings;
+    std::ranges::move(
+        policy_tunings(space_, node.candidate, !options_.exhaustive, node.may_fit_at_full),
+        std::back_inserter(all));
+    std::ranges::stable_sort(all.begin() + node.simulated, all.end(), {},
+                             &LayoutTuning::time_bound);
   }
 
   void record(int index) {
@@ -202,7 +231,7 @@ class Search {
     if (node.fastest && (node.uses_all_devices() || !best_on_all_devices_ ||
                          node.fastest->first < *best_on_all_devices_)) {
       top_.insert({node.fastest->first, node.order, index});
-      if (length(top_) > options_.top)
+      if (length(top_) > kept_)
         nodes_[top_.extract(std::prev(top_.end())).value().index].found.reset();
     } else {
       node.found.reset();
@@ -215,6 +244,13 @@ class Search {
     std::vector<RankedLayout> best;
     best.reserve(top_.size());
     for (const Ranking& ranking : top_) best.push_back(std::move(*nodes_[ranking.index].found));
+    if (options_.refines) simulations_ += refine(space_, best, cache_, options_.jobs);
+    const auto leaves_some = [](const RankedLayout& each) {
+      return unused_devices(each.scenario.settings) > 0;
+    };
+    const auto on_all = std::ranges::find_if_not(best, leaves_some);
+    best.erase(std::remove_if(on_all, best.end(), leaves_some), best.end());
+    best.resize(std::min(length(best), options_.top));
     mark_ties(best);
     for_each_index(
         length(best),
@@ -248,6 +284,8 @@ class Search {
   const Study& study_;
   SearchSpace space_;
   const SearchOptions& options_;
+  /// How many layouts the first step keeps.
+  int kept_;
   LoweringCache cache_;
   StateBound state_;
   std::optional<FewerDevices> fewer_;
@@ -273,7 +311,8 @@ void mark_ties(std::vector<RankedLayout>& best) {
         each.score <= best.front().score * (1 + each.scenario.error_estimate.time_error);
 }
 
-SearchResult search(const Study& study, const Settings& given, const SearchOptions& options) {
+SearchResult search_one_batch(const Study& study, const Settings& given,
+                              const SearchOptions& options) {
   Search search(study, given, options);
   SearchResult result = search.run(1);
   if (has_legal_layouts(result)) return result;
@@ -298,7 +337,7 @@ std::optional<int> devices_that_fit(const Study& study, Settings given, int devi
   for (const bool tries_between : {false, true}) {
     for (int fewer = devices; 2 * fewer <= max_devices; fewer *= 2) {
       given.set("cluster.devices", std::to_string(2 * fewer));
-      const SearchOptions options{.top = 1, .jobs = jobs};
+      const SearchOptions options{.top = 1, .jobs = jobs, .refines = false};
       const SearchResult result =
           Search(study, given, options).run(tries_between ? fewer + 1 : 2 * fewer);
       if (!result.best.empty())

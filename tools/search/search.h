@@ -20,6 +20,8 @@ struct SearchOptions {
   std::function<void(int, int)> progress;
   /// If false, layouts that need `idle_devices` beyond the cluster's own count as illegal.
   bool allows_idle_devices = true;
+  /// Whether the best layouts go on to `refine`.
+  bool refines = true;
 };
 
 /// A layout at its fastest tuning.
@@ -58,6 +60,10 @@ struct SearchResult {
 
 /// `given` is one of the study's configs. Throws an InputError if no layout is legal.
 SearchResult search(const Study& study, const Settings& given, const SearchOptions& options);
+
+/// As `search`, but with the batch as it is given.
+SearchResult search_one_batch(const Study& study, const Settings& given,
+                              const SearchOptions& options);
 
 /// Searches, maps the ranks of the best layouts to devices, and ranks them again by their times as
 /// placed. A placement that is faster goes into the layout's `parallel.placement`.

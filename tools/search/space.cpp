@@ -6,6 +6,7 @@
 #include <bit>
 
 #include "core/lists.h"
+#include "scenario/cluster/read_fabric.h"
 #include "scenario/config/combinations.h"
 #include "scenario/config/read_job.h"
 #include "scenario/config/read_plan.h"
@@ -115,17 +116,51 @@ SearchSpace::SearchSpace(Settings given, const std::vector<Variable>& listed)
   // All candidates share the model's derived keys, instead of deriving them again.
   model_ = read_model(given_);
   given_ = Settings(given_.source(), given_.values());
+  features_ = Features(given_, listed_);
+  if (given_.has("training.tokens") && !given_.has("training.checkpoint_time"))
+    share_checkpoint_time();
+}
+
+/// It is the same for all layouts, and the objective needs it before any is read.
+void SearchSpace::share_checkpoint_time() {
+  try {
+    given_.set("training.checkpoint_time",
+               on_one_device().front().settings.text("training.checkpoint_time"));
+  } catch (const InputError&) {
+    return;  // Each layout derives its own, and the objective does without.
+  }
+}
+
+const LaunchRule* SearchSpace::avoidable_violation(const Job& job, const Settings& settings) const {
+  if (!obeys_launch_rules(settings)) return nullptr;
+  const auto is_varied = [&](const std::string& key) { return varies(key); };
+  for (const LaunchRule& rule : launch_rules()) {
+    if (!rule.is_foreign && rule.is_broken(job, settings) &&
+        std::ranges::any_of(rule.keys, is_varied))
+      return &rule;
+  }
+  return nullptr;
+}
+
+int broken_rules(const Job& job, const Settings& settings) {
+  if (!obeys_launch_rules(settings)) return 0;
+  return static_cast<int>(std::ranges::count_if(
+      launch_rules(), [&](const LaunchRule& rule) { return rule.is_broken(job, settings); }));
 }
 
 bool SearchSpace::varies(const std::string& key) const {
-  return is_open(key) ? has_default_candidates(key) : fixed_.at(key).size() > 1;
+  if (!is_open(key)) return fixed_.at(key).size() > 1;
+  const bool is_in_families = key == "software.ep_overlap" || key == "parallel.zero_group";
+  return is_in_families ? features_.tunes(last_part(key), key) : has_default_candidates(key);
 }
 
 std::vector<std::string> SearchSpace::fixed_keys() const {
   std::vector<std::string> keys;
   for (const Key& key : config_keys()) {
     const std::string name(key.name);
-    if (is_layout_key(name) && !is_open(name) && !varies(name)) keys.push_back(name);
+    const bool is_held =
+        is_open(name) ? features_.held_keys().contains(name) : is_layout_key(name) && !varies(name);
+    if (is_held) keys.push_back(name);
   }
   return keys;
 }
@@ -256,6 +291,31 @@ KeyValues SearchSpace::zero_stages(const Changes& so_far) const {
   return stages;
 }
 
+/// Besides all ranks: one domain's, and every fourth multiple of that.
+KeyValues SearchSpace::zero_groups(const Changes& so_far) const {
+  const int ranks = count_in(so_far, "parallel.dp") * count_in(so_far, "parallel.sp");
+  KeyValues groups{""};
+  if (count_in(so_far, "parallel.zero") < 3) return groups;
+  const auto domain = static_cast<unsigned>(devices_in_domain(given_));
+  const int first = static_cast<int>(std::bit_floor(domain)) / count_in(so_far, "parallel.tp");
+  for (std::int64_t group = first; group > 0 && group < ranks; group *= 4) {
+    if (group > 1 && ranks % group == 0) groups.push_back(std::to_string(group));
+  }
+  return groups;
+}
+
+/// These two change which degrees are best, so they can't wait until the degrees are chosen.
+void SearchSpace::vary_features(std::vector<Changes>& all) const {
+  if (features_.tunes("zero_group", "parallel.zero_group"))
+    vary(all, "parallel.zero_group", [&](const Changes& so_far) { return zero_groups(so_far); });
+  if (!model_.has_experts() || !features_.tunes("ep_overlap", "software.ep_overlap")) return;
+  vary(all, "software.ep_overlap", [&, domain = devices_in_domain(given_)](const Changes& so_far) {
+    const int ep = count_in(so_far, "parallel.ep");
+    return ep > 1 && ep * count_in(so_far, "parallel.expert_tp") > domain ? KeyValues{"", "true"}
+                                                                          : KeyValues{""};
+  });
+}
+
 std::vector<Changes> SearchSpace::families(int devices) const {
   const bool has_experts = model_.has_experts();
   std::vector<Changes> all = meshes(devices);
@@ -291,6 +351,7 @@ std::vector<Changes> SearchSpace::families(int devices) const {
     return avoids_ring && count_in(so_far, "parallel.sp") > 1 ? KeyValues{"allgather", "ulysses"}
                                                               : KeyValues{""};
   });
+  vary_features(all);
   for (const std::string& key : listed_) {
     if (!all.empty() && !all.front().contains(key) && !contains(pipeline_keys, key)) vary(all, key);
   }
@@ -304,8 +365,7 @@ KeyValues SearchSpace::virtual_stages(const Changes& so_far) const {
       !is_open("parallel.schedule") && same_name(so_far.at("parallel.schedule"), "interleaved");
   // A layout string gives the number of chunks itself.
   const auto split = fixed_.find("parallel.stage_split");
-  if (split != fixed_.end() && std::ranges::all_of(split->second, is_layout_string))
-    return {""};
+  if (split != fixed_.end() && std::ranges::all_of(split->second, is_layout_string)) return {""};
   KeyValues counts;
   const int layers = model_.layers;
   for (int each = 2; (any_schedule || interleaved) && pp > 1 && pp * each <= layers + 2; ++each) {

@@ -5,6 +5,8 @@
 #include "scenario/analysis/training_run.h"
 #include "scenario/config/changes.h"
 #include "scenario/config/study.h"
+#include "scenario/launch_rules.h"
+#include "tools/search/features.h"
 
 namespace stepcast {
 
@@ -12,11 +14,12 @@ namespace stepcast {
 /// layout's tunings differ only in their stage split and recomputation, where those are open.
 class SearchSpace {
  public:
-  /// A key takes the `listed` candidates, or else the value that the config gives it, or else those
-  /// that Megatron could launch. Throws an InputError if a listed key can't be searched over.
+  /// A key takes the `listed` candidates, or else the value that the config gives it, or else the
+  /// default candidates. Throws an InputError if a listed key can't be searched over.
   SearchSpace(Settings given, const std::vector<Variable>& listed);
 
   [[nodiscard]] const Settings& given() const { return given_; }
+  [[nodiscard]] const Features& features() const { return features_; }
   [[nodiscard]] int devices() const { return devices_; }
   /// The numbers of devices below the cluster's that the degrees can multiply to.
   [[nodiscard]] std::set<int> smaller_counts() const;
@@ -36,6 +39,10 @@ class SearchSpace {
   /// The job with one sequence on one device under ZeRO 3, for each combination of the listed
   /// keys that aren't layout keys. Throws an InputError if none of them can run.
   [[nodiscard]] std::vector<Scenario> on_one_device() const;
+  /// A launch rule that the job breaks, and that the search could keep by choosing otherwise. What
+  /// the user asks for outright is searched all the same, and its scenario has the warning.
+  [[nodiscard]] const LaunchRule* avoidable_violation(const Job& job,
+                                                      const Settings& settings) const;
   [[nodiscard]] std::vector<Recompute> recompute_modes(const Job& job) const;
   [[nodiscard]] bool tunes_recomputation() const {
     return is_open("training.recompute") && is_open("training.recompute_layers");
@@ -48,14 +55,21 @@ class SearchSpace {
   [[nodiscard]] std::vector<Changes> meshes(int devices) const;
   [[nodiscard]] KeyValues micro_batches(const Changes& so_far) const;
   [[nodiscard]] KeyValues zero_stages(const Changes& so_far) const;
+  [[nodiscard]] KeyValues zero_groups(const Changes& so_far) const;
+  void share_checkpoint_time();
+  void vary_features(std::vector<Changes>& all) const;
   [[nodiscard]] KeyValues virtual_stages(const Changes& so_far) const;
 
   Settings given_;
   Model model_;
+  Features features_;
   int devices_ = 1;
   std::map<std::string, KeyValues> fixed_;
   std::set<std::string> listed_;
 };
+
+/// How many of its framework's launch rules the job breaks.
+int broken_rules(const Job& job, const Settings& settings);
 
 /// The score of a layout on some number of devices. With `training.tokens` it is the whole run's
 /// seconds, since more devices also fail more often. Otherwise it is the step's.

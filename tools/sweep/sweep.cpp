@@ -8,12 +8,12 @@
 #include "core/seal.h"
 #include "results/fields.h"
 #include "results/run_files.h"
+#include "results/studies/journal.h"
 #include "results/studies/result_table.h"
 #include "results/studies/study_report.h"
 #include "scenario/config/combinations.h"
 #include "scenario/lowering_cache.h"
 #include "scenario/stragglers.h"
-#include "tools/sweep/journal.h"
 #include "tools/sweep/mpi_workers.h"
 
 namespace stepcast {
@@ -141,7 +141,7 @@ class SweepCoordinator {
     check_resolved_config(folder);
     if (has_results && !options_.overwrite && !fs::exists(journal, unreadable))
       throw refusal("earlier results");
-    journal_.emplace(journal);
+    journal_.emplace(journal, "sweep");
     const std::string earlier = has_results ? read_file(results, 4096_MiB) : "";
     if (options_.overwrite || (!has_results && journal_->earlier_rows().empty())) {
       journal_->restart(fingerprint_);

@@ -1,9 +1,9 @@
 #include <fmt/format.h>
 
 #include "core/csv_table.h"
+#include "results/studies/journal.h"
 #include "scenario/config/combinations.h"
 #include "support/json_results.h"
-#include "tools/sweep/journal.h"
 #include "tools/sweep/sweep.h"
 
 namespace stepcast::test {

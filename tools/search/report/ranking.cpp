@@ -10,6 +10,23 @@
 
 namespace stepcast {
 
+namespace {
+
+/// What the search chose, and the row has no column for, as `--set` takes it.
+std::vector<std::string> tuned_keys(const Study& study, const Changes& changes) {
+  std::vector<std::string> items;
+  for (const auto& [key, value] : changes) {
+    const bool is_tuned = key.starts_with("software.") || key.ends_with("_modules") ||
+                          key.ends_with("_tensors") || key == "parallel.zero_group" ||
+                          key == "parallel.ulysses_degree";
+    if (is_tuned && std::ranges::count(study.search(), key, &Variable::key) == 0)
+      items.push_back(fmt::format("{}={}", key, value));
+  }
+  return items;
+}
+
+}  // namespace
+
 bool check_ranking_folder(const RankingRequest& request, std::string_view command) {
   if (!request.out) return false;
   const bool has_config = check_resolved_config(*request.out);
@@ -45,6 +62,7 @@ Record layout_fields(const Study& study, const RankedLayout& found) {
     record.push_back({"unplaced_step_time_s", *found.unplaced_seconds});
     record.push_back({"placement", placement == found.changes.end() ? "" : placement->second});
   }
+  record.push_back({"tuned_keys", tuned_keys(study, found.changes)});
   for (const Variable& variable : study.search())
     record.push_back(typed_field(variable.key, found.changes.at(variable.key)));
   return record;

@@ -1,4 +1,4 @@
-#include "tools/sweep/journal.h"
+#include "results/studies/journal.h"
 
 #include <fcntl.h>
 #include <fmt/format.h>
@@ -13,15 +13,14 @@
 namespace stepcast {
 namespace {
 
-constexpr std::string_view journal_prefix = "stepcast sweep journal 1 ";
-
 std::string failure_to_write(const std::filesystem::path& path) {
   return fmt::format("cannot write {}: {}", path.string(), std::generic_category().message(errno));
 }
 
 }  // namespace
 
-Journal::Journal(std::filesystem::path path) : path_(std::move(path)) {
+Journal::Journal(std::filesystem::path path, std::string command)
+    : path_(std::move(path)), command_(std::move(command)) {
   std::error_code reported_by_open;
   std::filesystem::create_directories(path_.parent_path(), reported_by_open);
   file_ = open(path_.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
@@ -29,8 +28,8 @@ Journal::Journal(std::filesystem::path path) : path_(std::move(path)) {
   try {
     // Some cluster file systems have no locks, which is no reason to stop.
     if (flock(file_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
-      throw InputError(fmt::format("another sweep is writing {}. Wait, or choose another folder.",
-                                   path_.string()));
+      throw InputError(fmt::format("another {} is writing {}. Wait, or choose another folder.",
+                                   command_, path_.string()));
     }
     read();
   } catch (...) {
@@ -42,10 +41,11 @@ Journal::Journal(std::filesystem::path path) : path_(std::move(path)) {
 Journal::~Journal() { close(file_); }
 
 void Journal::read() {
+  const std::string journal_prefix = prefix();
   const std::string text = read_file(path_, 1024_MiB);
   if (!text.starts_with(journal_prefix) && !journal_prefix.starts_with(text)) {
-    throw InputError(fmt::format("{} is not as `stepcast sweep` writes it. Choose another folder.",
-                                 path_.string()));
+    throw InputError(fmt::format("{} is not as `stepcast {}` writes it. Choose another folder.",
+                                 path_.string(), command_));
   }
   std::size_t start = 0;
   for (std::size_t end = text.find('\n'); end != std::string::npos; end = text.find('\n', start)) {
@@ -65,7 +65,7 @@ void Journal::restart(const std::string& fingerprint) {
   truncate_to(0);
   rows_.clear();
   fingerprint_ = fingerprint;
-  append(fmt::format("{}{}\n", journal_prefix, fingerprint));
+  append(fmt::format("{}{}\n", prefix(), fingerprint));
 }
 
 void Journal::add(int index, const std::string& text) {

@@ -6,13 +6,13 @@
 
 namespace stepcast {
 
-/// The rows of a sweep that have finished, in a file that survives a kill at any moment. Its first
-/// line says which sweep it is of, and each other line is "INDEX TEXT".
+/// The rows of a study that have finished, in a file that survives a kill at any moment. Its first
+/// line says which study it is of, and each other line is "INDEX TEXT".
 class Journal {
  public:
   /// Opens or creates the file, and locks it. Throws an InputError if it can't, or if the file is
-  /// not a journal.
-  explicit Journal(std::filesystem::path path);
+  /// not a journal of that command.
+  Journal(std::filesystem::path path, std::string command);
   Journal(const Journal&) = delete;
   Journal& operator=(const Journal&) = delete;
   ~Journal();
@@ -28,11 +28,13 @@ class Journal {
   void add(int index, const std::string& text);
 
  private:
+  [[nodiscard]] std::string prefix() const { return "stepcast " + command_ + " journal 1 "; }
   void read();
   void truncate_to(std::size_t size);
   void append(const std::string& line);
 
   std::filesystem::path path_;
+  std::string command_;
   int file_ = -1;
   std::string fingerprint_;
   std::map<int, std::string> rows_;
