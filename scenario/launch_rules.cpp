@@ -6,17 +6,13 @@
 
 #include "core/text.h"
 #include "scenario/config/presets.h"
+#include "scenario/launch_rules_shared.h"
 #include "workload/layers/layer.h"
 
 namespace stepcast {
 namespace {
 
-using L = const LayerSpec&;
-
-template <class Test>
-bool any_layer(const Job& job, Test test) {
-  return std::ranges::any_of(job.model.specs, test);
-}
+using namespace launch;
 
 bool has_fused_kernels(const Job& job, const Settings& settings) {
   const std::string_view generation = "cluster.device.compute_capability";
@@ -32,19 +28,6 @@ bool has_plain_attention(L layer) {
 bool has_odd_width(L layer) {
   const int width = std::max(layer["head_dim"] + layer["rope_head_dim"], layer["v_head_dim"]);
   return has_plain_attention(layer) && (width > 256 || width % 8 != 0);
-}
-
-/// Whether the axes come in the `wanted` order. Axes of size 1 may be anywhere.
-bool has_rank_order(const Layout& layout, std::initializer_list<std::string_view> wanted) {
-  const auto* next = wanted.begin();
-  for (const std::string& axis : layout.order) {
-    const int outer = axis == "dp" ? layout.dp : layout.pp;
-    const int inner = axis == "tp" ? layout.tp : layout.sp;
-    if ((axis == "dp" || axis == "pp" ? outer : inner) == 1) continue;
-    next = std::find(next, wanted.end(), axis);
-    if (next == wanted.end()) return false;
-  }
-  return true;
 }
 
 /// Whether both sides of every weight's shard are multiples of 16.
@@ -79,9 +62,6 @@ bool has_routable_groups(L layer, const Settings& settings) {
   return groups == 1 ||
          (experts % groups == 0 && chosen <= groups && layer["top_k"] <= experts / groups * chosen);
 }
-
-using J = const Job&;
-using S = const Settings&;
 
 std::vector<LaunchRule> model_rules() {
   return {
@@ -336,55 +316,79 @@ std::vector<LaunchRule> training_rules() {
   };
 }
 
+std::vector<LaunchRule> megatron_rules() {
+  return rules_of("Megatron", {pipeline_rules(), model_rules(), attention_rules(), sharding_rules(),
+                               training_rules(), stack_rules()});
+}
+
 }  // namespace
 
 std::string LaunchRule::refusal(const Settings& settings) const {
   if (settings.has("model.layer_pattern") && find_layer_key(last_part(keys.front())) != nullptr) {
-    return fmt::format("Megatron can't launch the {} of one of model.layer_types: {}.",
+    return fmt::format("{} can't launch the {} of one of model.layer_types: {}.", framework,
                        last_part(keys.front()), cause);
   }
   const auto named =
       std::ranges::find_if(keys, [&](const std::string& key) { return settings.has(key); });
-  return fmt::format("{} is {}, which Megatron can't launch: {}.", *named, settings.text(*named),
-                     cause);
+  if (named == keys.end())
+    return fmt::format("{} can't launch the default of {}: {}.", framework, keys.front(), cause);
+  return fmt::format("{} is {}, which {} can't launch: {}.", *named, settings.text(*named),
+                     framework, cause);
 }
 
-std::span<const LaunchRule> launch_rules() {
-  static const std::vector<LaunchRule> rules = [] {
-    std::vector<LaunchRule> all;
-    for (const auto part : {pipeline_rules, model_rules, attention_rules, sharding_rules,
-                            training_rules, stack_launch_rules})
-      std::ranges::move(part(), std::back_inserter(all));
-    return all;
-  }();
-  return rules;
+std::span<const LaunchRule> launch_rules(std::string_view framework) {
+  static const std::map<std::string_view, std::vector<LaunchRule>> rules{
+      {"megatron", megatron_rules()},
+      {"megatron-rocm", rocm_rules(megatron_rules())},
+      {"torchtitan", torchtitan_rules()},
+      {"deepspeed", deepspeed_rules()},
+      {"transformers", transformers_rules()},
+      {"maxtext", maxtext_rules()},
+      {"none", {}}};
+  return rules.at(framework);
 }
 
-const LaunchRule* broken_launch_rule(const Job& job, const Settings& settings) {
-  for (const LaunchRule& rule : launch_rules()) {
+std::string_view launch_rules_name(const Settings& settings) {
+  static const Key& key = *find_key("software.launch_rules");
+  for (const std::string& choice : key.type.choices) {
+    if (settings.is(key.name, choice)) return choice;
+  }
+  // The `megatron` preset can't set the key, because every other profile would inherit it.
+  const std::string& name = settings.text("software.name");
+  return name == "megatron" || !find_preset("software", name) ? "megatron" : "none";
+}
+
+const LaunchRule* broken_launch_rule(const Job& job, const Settings& settings,
+                                     std::span<const LaunchRule> rules) {
+  for (const LaunchRule& rule : rules) {
     if (rule.is_broken(job, settings)) return &rule;
   }
   return nullptr;
 }
 
+const LaunchRule* broken_launch_rule(const Job& job, const Settings& settings) {
+  return broken_launch_rule(job, settings, launch_rules(launch_rules_name(settings)));
+}
+
 bool obeys_launch_rules(const Settings& settings) {
-  if (settings.has("software.launch_rules"))
-    return settings.is("software.launch_rules", "megatron");
-  // The `megatron` preset can't set the key, because every other profile would inherit it.
-  const std::string& name = settings.text("software.name");
-  return name == "megatron" || !find_preset("software", name);
+  return launch_rules_name(settings).starts_with("megatron");
 }
 
 std::string launch_warning(const Job& job, const Settings& settings) {
-  if (job.model.sheets || job.layout.plan || !obeys_launch_rules(settings)) return "";
+  if (job.model.sheets || job.layout.plan) return "";
   const LaunchRule* rule = broken_launch_rule(job, settings);
   return rule == nullptr ? "" : rule->refusal(settings);
+}
+
+bool is_tpu(const Settings& settings) {
+  return !is_nvidia(settings) && settings.is("cluster.software", "maxtext");
 }
 
 void fall_back_to_unfused_attention(Settings& settings, Job& job) {
   const std::string key = "software.attention";
   const bool has_kernels = has_fused_kernels(job, settings);
-  if ((has_kernels && !any_layer(job, has_odd_width)) || !obeys_launch_rules(settings)) return;
+  if ((has_kernels && !any_layer(job, has_odd_width)) || launch_rules_name(settings) != "megatron")
+    return;
   if (has_kernels &&
       any_layer(job, [](L layer) { return has_plain_attention(layer) && !has_odd_width(layer); })) {
     // No value of the key could say this, so a resolved config has to come to it again.

@@ -1,7 +1,7 @@
 #pragma once
 
-// What Megatron-LM and Transformer Engine can launch. Searches and `--emit megatron` obey these
-// rules, and `run` warns about them.
+// What each framework can launch. Searches and `--emit` obey these rules, and `run` warns about
+// them.
 
 #include <span>
 #include <string>
@@ -17,30 +17,41 @@ struct LaunchRule {
   /// The keys that the rule depends on. The message names the first that has a value.
   std::vector<std::string> keys;
   bool (*is_broken)(const Job&, const Settings&);
-  /// What Megatron or Transformer Engine needs, and how to get there.
+  /// What the framework needs, and how to get there.
   std::string_view cause;
-  /// The source of the rule: in Megatron-LM d98e8a6, or after "TE" in Transformer Engine d0067d0.
+  /// Where the framework's source says so. The docs' tables of rules name the commits.
   std::string_view source;
-  /// Megatron lacks the value altogether, so whoever names it means another framework.
+  /// The framework lacks the value altogether, so whoever names it means another one.
   bool is_foreign = false;
+  std::string_view framework = "Megatron";
 
-  /// "KEY is VALUE, which Megatron can't launch: CAUSE."
+  /// "KEY is VALUE, which FRAMEWORK can't launch: CAUSE."
   [[nodiscard]] std::string refusal(const Settings& settings) const;
 };
 
-std::span<const LaunchRule> launch_rules();
+/// The rules of one value of `software.launch_rules`. `none` has no rules.
+std::span<const LaunchRule> launch_rules(std::string_view framework = "megatron");
 
-/// Those among them that are about recipes, dispatchers, CUDA graphs and lists of modules.
-std::vector<LaunchRule> stack_launch_rules();
+/// The profile's value of `software.launch_rules`, with its default.
+std::string_view launch_rules_name(const Settings& settings);
 
-/// The first rule that the job breaks, or null. `settings` are those that it was read from.
+/// The first of `rules` that the job breaks, or null. `settings` are those that it was read from.
+const LaunchRule* broken_launch_rule(const Job& job, const Settings& settings,
+                                     std::span<const LaunchRule> rules);
+/// The same for the rules of the job's own profile.
 const LaunchRule* broken_launch_rule(const Job& job, const Settings& settings);
 
-/// Whether the software profile stands for today's Megatron.
+/// Whether the software profile stands for today's Megatron, on any vendor's devices.
 bool obeys_launch_rules(const Settings& settings);
 
-/// The refusal, if the profile obeys the rules and the job breaks one. Otherwise empty.
+/// The refusal, if the job breaks a rule of its profile. Otherwise empty.
 std::string launch_warning(const Job& job, const Settings& settings);
+
+/// n if the recomputed layers are 0, n, 2n and so on, as the Trainer can choose them. Otherwise 0.
+int recompute_period(const Model& model);
+
+/// Whether the cluster is known to be of Google's TPUs.
+bool is_tpu(const Settings& settings);
 
 /// Transformer Engine runs unfused attention if it has no fused kernel for the job, as in fp32.
 /// This does the same, unless the user chose the kernel or the profile doesn't obey the rules. If

@@ -1,11 +1,8 @@
 #include "scenario/config/read_precision.h"
-#include "scenario/launch_rules.h"
+#include "scenario/launch_rules_shared.h"
 
-namespace stepcast {
+namespace stepcast::launch {
 namespace {
-
-using J = const Job&;
-using S = const Settings&;
 
 bool is_megatron_recipe(const Recipe& recipe, S settings) {
   constexpr std::array names{"delayed", "tensorwise", "blockwise", "mxfp8", "nvfp4"};
@@ -60,7 +57,11 @@ std::vector<LaunchRule> recipe_rules() {
        "it has a head in fp8 only under mxfp8",
        "core/transformer/transformer_config.py:1573"},
       {{"training.quantized_weights", "parallel.zero"},
-       [](J job, S) { return job.training.quantized_weights && job.layout.zero == 0; },
+       [](J job, S) {
+         // Under LoRA they are frozen, so no optimizer has to update them.
+         return job.training.quantized_weights && job.layout.zero == 0 &&
+                job.training.lora_targets.empty();
+       },
        "they need a sharded optimizer. Use zero 1",
        "training/arguments.py:1096"},
       {{"training.quantized_weights"},
@@ -150,6 +151,16 @@ std::vector<LaunchRule> expert_rules() {
        "these dispatchers send 16 bits",
        "core/transformer/moe/fused_a2a.py:327, 402",
        true},
+      {{"software.dispatcher"},
+       [](J job, S settings) {
+         const char* generation = "cluster.device.compute_capability";
+         const bool is_hybrid = dispatches(job, Dispatcher::hybridep);
+         if (!is_hybrid && !dispatches(job, Dispatcher::deepep)) return false;
+         if (settings.has(generation)) return settings.number(generation) < 8;
+         return !is_nvidia(settings) && (is_hybrid || !is_amd(settings));
+       },
+       "deepep and hybridep need an A100 or later, and AMD has only deepep",
+       "Megatron-Bridge 067f987, training/flex_dispatcher_backend.py:98, 106"},
       {{"software.dispatcher", "parallel.ep", "parallel.expert_tp"},
        [](J job, S) {
          return job.framework.experts.dispatcher == Dispatcher::deepep &&
@@ -215,6 +226,11 @@ std::vector<LaunchRule> expert_rules() {
 
 std::vector<LaunchRule> graph_rules() {
   return {
+      {{"software.compile"},
+       [](J, S settings) { return is_on(settings, "software.compile"); },
+       "it compiles single functions, and never the model",
+       "core/jit.py",
+       true},
       {{"software.cuda_graphs", "training.recompute"},
        [](J job, S) {
          return !job.framework.graphed_parts.empty() &&
@@ -255,11 +271,28 @@ std::vector<LaunchRule> graph_rules() {
 
 }  // namespace
 
-std::vector<LaunchRule> stack_launch_rules() {
-  std::vector<LaunchRule> all;
-  for (const auto part : {recipe_rules, policy_rules, expert_rules, graph_rules})
-    std::ranges::move(part(), std::back_inserter(all));
-  return all;
+Rules stack_rules() {
+  return rules_of("Megatron", {recipe_rules(), policy_rules(), expert_rules(), graph_rules()});
 }
 
-}  // namespace stepcast
+Rules rocm_rules(Rules of_megatron) {
+  const auto rule_about = [&](std::string_view key) {
+    return std::ranges::find_if(of_megatron,
+                                [&](const LaunchRule& rule) { return rule.keys.front() == key; });
+  };
+  // It lists the limits of NVIDIA's attention kernels.
+  of_megatron.erase(rule_about("software.attention"));
+  // AMD's Primus adds these two features, which its runs in data/frontier.csv use.
+  rule_about("training.saved_tensors")->is_broken = names_tensors;
+  LaunchRule& sync_free = *rule_about("software.sync_free");
+  sync_free.is_broken = [](J job, S) {
+    return job.framework.experts.sync_free && !job.training.pads_experts &&
+           job.model.has_experts() && !dispatches(job, Dispatcher::deepep);
+  };
+  sync_free.cause =
+      "without padding to capacity, only deepep spares the host its wait for the token counts. "
+      "Otherwise sync_free must be false";
+  return of_megatron;
+}
+
+}  // namespace stepcast::launch

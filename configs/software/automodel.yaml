@@ -1,6 +1,7 @@
 # NVIDIA's NeMo Automodel: FSDP2 around Transformer Engine's attention and norms, with DeepEP.
 base: fsdp
 name: automodel
+launch_rules: none
 flash_version: latest
 fusion: true
 fused_kernels: [norm, rope, permute]

@@ -1,6 +1,7 @@
 # Hugging Face's Trainer with DeepSpeed's ZeRO, at the defaults of DeepSpeed edaa722 (runtime/zero/config.py).
 base: transformers
 name: deepspeed
+launch_rules: deepspeed
 # It keeps 16-bit shards beside the fp32 ones, and copies the gradients to fp32 for the update.
 fsdp: megatron
 fp32_gradient_copy: true

@@ -20,7 +20,7 @@ bucketing: by-layer
 vocab_multiple: 1
 packed_adapters: false
 precision_aware_optimizer: false
-launch_rules: none
+launch_rules: torchtitan
 defaults: {zero: 3, sequence_parallel: true, grad_precision: weights, fp8_recipe: tensorwise}
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.

@@ -16,7 +16,7 @@ vocab_multiple: 1
 packed_adapters: false
 precision_aware_optimizer: false
 cpu_update: false
-launch_rules: none
+launch_rules: maxtext
 # XLA places every tensor when it compiles. A TPU's `memory` leaves out most of its runtime, and the rest is assumed.
 allocator_slack: 0
 allocator_spare_blocks: 0

@@ -1,6 +1,7 @@
 # Megatron Core on ROCm, as AMD's Primus runs it.
 base: megatron
 name: megatron-rocm
+launch_rules: megatron-rocm
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
 matmul_speed: 0.992

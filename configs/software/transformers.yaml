@@ -1,6 +1,7 @@
 # Hugging Face's Trainer with FSDP: eager kernels around FlashAttention-2, and a loss on fp32 logits.
 base: fsdp
 name: transformers
+launch_rules: transformers
 flash_version: sdpa
 loss: eager
 # The Trainer's checkpoints were reentrant until transformers 5.

@@ -20,8 +20,8 @@ Keys software_keys() {
   // clang-format off
   return join_keys({{
     {"software.name", text(), "", model_and_replay, "The software profile's label in results."},
-    {"software.launch_rules", choice({"megatron", "none"}), "", run_only,
-     "The framework whose [launch rules](reference/megatron.md#launch-rules) `search` obeys and `run` warns about. The default is `megatron`, unless `name` is that of another preset."},
+    {"software.launch_rules", choice({"megatron", "megatron-rocm", "torchtitan", "transformers", "deepspeed", "maxtext", "none"}), "", run_only,
+     "The framework whose [launch rules](reference/launch-rules.md) `search` obeys and `run` warns about. The default is `megatron`, unless `name` is that of another preset."},
   }, framework_keys(), expert_keys(), {
     {"software.collective_library", choice<LibraryKind>(), "", used_by::all, member<&CollectiveOptions::library>,
      "`nccl` models NCCL's algorithms, protocols and overheads. `ideal` has no overheads, and chooses among all algorithms except `nvls`. `xla` uses XLA's own collectives on a mesh or torus, and NCCL elsewhere."},

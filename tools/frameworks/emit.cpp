@@ -232,7 +232,7 @@ std::string megatron_flags(const Scenario& scenario, const std::vector<int>& chu
   refuse_sheets(settings, "--emit megatron");
   refuse_plan(settings, "--emit megatron");
   check_training_has_flags(settings, scenario.job.training);
-  if (const LaunchRule* rule = broken_launch_rule(scenario.job, settings))
+  if (const LaunchRule* rule = broken_launch_rule(scenario.job, settings, launch_rules()))
     throw settings.error({rule->keys.front()}, rule->refusal(settings));
   Config config = config_of(settings);
   add_layer_keys(model, config);
