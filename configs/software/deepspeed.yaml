@@ -2,6 +2,7 @@
 base: transformers
 name: deepspeed
 tunes: [zero_group]
+launch_rules: deepspeed
 # It keeps 16-bit shards beside the fp32 ones, and copies the gradients to fp32 for the update.
 fsdp: megatron
 fp32_gradient_copy: true

@@ -2,6 +2,7 @@
 base: megatron
 name: megatron-rocm
 tunes: [ep_overlap, shared_expert_overlap, deepep, zero_group, sp_style, stage_layout, recompute_modules]
+launch_rules: megatron-rocm
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
 matmul_speed: 0.975

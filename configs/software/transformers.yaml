@@ -2,6 +2,7 @@
 base: fsdp
 name: transformers
 tunes: [compile, zero_group]
+launch_rules: transformers
 flash_version: sdpa
 loss: eager
 # The Trainer's checkpoints were reentrant until transformers 5.

@@ -132,20 +132,20 @@ void SearchSpace::share_checkpoint_time() {
 }
 
 const LaunchRule* SearchSpace::avoidable_violation(const Job& job, const Settings& settings) const {
-  if (!obeys_launch_rules(settings)) return nullptr;
   const auto is_varied = [&](const std::string& key) { return varies(key); };
-  for (const LaunchRule& rule : launch_rules()) {
-    if (!rule.is_foreign && rule.is_broken(job, settings) &&
-        std::ranges::any_of(rule.keys, is_varied))
+  for (const LaunchRule& rule : launch_rules(launch_rules_name(settings))) {
+    if (!rule.is_broken(job, settings)) continue;
+    const std::string& first = rule.keys.front();
+    if (rule.is_foreign ? is_open(first) && varies(first) : std::ranges::any_of(rule.keys, is_varied))
       return &rule;
   }
   return nullptr;
 }
 
 int broken_rules(const Job& job, const Settings& settings) {
-  if (!obeys_launch_rules(settings)) return 0;
-  return static_cast<int>(std::ranges::count_if(
-      launch_rules(), [&](const LaunchRule& rule) { return rule.is_broken(job, settings); }));
+  return static_cast<int>(
+      std::ranges::count_if(launch_rules(launch_rules_name(settings)),
+                            [&](const LaunchRule& rule) { return rule.is_broken(job, settings); }));
 }
 
 bool SearchSpace::varies(const std::string& key) const {
