@@ -25,7 +25,10 @@ std::vector<std::string> caveats_of(const Scenario& scenario, const Prediction& 
       fmt::format("NO MEASUREMENTS of {} at these rates stand behind this. Its kernels are taken "
                   "to be as efficient as {}, and the real error may be larger. See `stepcast "
                   "calibrate --help`.",
-                  device, scenario.settings.has("cluster.device.like") ? "those of " + scenario.settings.text("cluster.device.like") : "NVIDIA's"));
+                  device,
+                  scenario.settings.has("cluster.device.like")
+                      ? "those of " + scenario.settings.text("cluster.device.like")
+                      : "NVIDIA's"));
   add(Range::around(in_gib(prediction.overall.memory.total), error_estimate.memory_error)
           .holds(in_gib(scenario.device_of(prediction.fullest_stage).memory)),
       "Whether it fits is a close call.");
@@ -44,19 +47,21 @@ std::vector<std::string> caveats_of(const Scenario& scenario, const Prediction& 
       "These quantized kernels have not been timed alone: their speed follows from that of plain "
       "fp8 matmuls, and from whole runs.");
   const Model& model = scenario.job.model;
-  add(model.any("index_topk") || model.any("out_groups") ||
-          model.residual_streams > 1,
+  add(model.any("index_topk") || model.any("out_groups") || model.residual_streams > 1,
       "Sparse attention and hyper-connections are costed from their kernels' arithmetic and "
       "traffic, and none of those kernels has been timed: allow for more.");
   add(training.images > 0,
       "No measured run has a vision tower, and real images differ in size from rank to rank: allow "
       "for more.");
+  add(!training.offload_modules.empty(),
+      "Offloaded activations move at the nominal rate of the host link, which hosts differ in "
+      "reaching.");
   add(training.offloads_optimizer() && scenario.job.framework.updates_on_cpu,
       "The update on the CPU runs at cluster.device.host_memory_bandwidth, which differs widely "
       "between hosts.");
-add(scenario.settings.has("cluster.device.power_limit"),
+  add(scenario.settings.has("cluster.device.power_limit"),
       "What a power limit costs rests on two chips: allow for more.");
-return caveats;
+  return caveats;
 }
 
 }  // namespace stepcast

@@ -165,9 +165,12 @@ void Features::add_module_policies(const Job& job, std::vector<MemoryPolicy>& al
     all.push_back({selective(list)});
   }
   if (!tunes("offload_modules", "training.offload_modules")) return;
-  all.push_back({selective(modules(true, false, false))});
-  all.back().changes["training.offload_modules"] =
-      has_experts ? "expert_fc1, moe_act" : "qkv_linear, core_attn, attn_proj";
+  for (const char* offloaded :
+       {has_experts ? "expert_fc1" : "core_attn, attn_proj",
+        has_experts ? "expert_fc1, moe_act" : "qkv_linear, core_attn, attn_proj"}) {
+    all.push_back({selective(modules(true, false, false))});
+    all.back().changes["training.offload_modules"] = offloaded;
+  }
 }
 
 std::vector<MemoryPolicy> Features::memory_policies(const Job& job) const {

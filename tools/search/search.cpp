@@ -15,6 +15,7 @@
 #include "scenario/lowering_cache.h"
 #include "scenario/stragglers.h"
 #include "tools/search/fewer_devices.h"
+#include "tools/search/overlaps.h"
 #include "tools/search/refine.h"
 #include "tools/search/tunings.h"
 
@@ -244,7 +245,11 @@ class Search {
     std::vector<RankedLayout> best;
     best.reserve(top_.size());
     for (const Ranking& ranking : top_) best.push_back(std::move(*nodes_[ranking.index].found));
-    if (options_.refines) simulations_ += refine(space_, best, cache_, options_.jobs);
+    if (options_.refines) {
+      simulations_ += add_overlapped_layouts(space_, best, cache_, options_);
+      added_layouts_ = length(best) - length(top_);
+      simulations_ += refine(space_, best, cache_, options_.jobs);
+    }
     const auto leaves_some = [](const RankedLayout& each) {
       return unused_devices(each.scenario.settings) > 0;
     };
@@ -262,7 +267,8 @@ class Search {
   void count_rejections(SearchResult& result) const {
     std::map<std::string, IllegalLayouts> illegal;
     result.simulations = simulations_;
-    result.slower_in_simulation = -length(result.best);
+    result.layouts = added_layouts_;
+    result.slower_in_simulation = added_layouts_ - length(result.best);
     for (const SearchNode& node : nodes_) {
       // Which layouts on fewer devices were listed at all depends on the pruning.
       if (best_on_all_devices_ && !node.uses_all_devices() && !node.fastest) continue;
@@ -291,6 +297,8 @@ class Search {
   std::optional<FewerDevices> fewer_;
   std::deque<SearchNode> nodes_;
   int simulations_ = 0;
+  /// Those that no node stands for.
+  int added_layouts_ = 0;
   /// Indices of the open nodes, by their bounds.
   BoundQueue queue_;
   std::set<Ranking> top_;

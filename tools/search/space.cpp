@@ -132,12 +132,12 @@ void SearchSpace::share_checkpoint_time() {
 }
 
 const LaunchRule* SearchSpace::avoidable_violation(const Job& job, const Settings& settings) const {
-  const auto is_varied = [&](const std::string& key) { return varies(key); };
   for (const LaunchRule& rule : launch_rules(launch_rules_name(settings))) {
     if (!rule.is_broken(job, settings)) continue;
-    const std::string& first = rule.keys.front();
-    if (rule.is_foreign ? is_open(first) && varies(first) : std::ranges::any_of(rule.keys, is_varied))
-      return &rule;
+    const auto is_chosen = [&](const std::string& key) {
+      return varies(key) && (is_open(key) || !rule.is_foreign);
+    };
+    if (std::ranges::any_of(rule.keys, is_chosen)) return &rule;
   }
   return nullptr;
 }
@@ -150,6 +150,7 @@ int broken_rules(const Job& job, const Settings& settings) {
 
 bool SearchSpace::varies(const std::string& key) const {
   if (!is_open(key)) return fixed_.at(key).size() > 1;
+  // Any other feature is turned on only where it breaks no rule.
   const bool is_in_families = key == "software.ep_overlap" || key == "parallel.zero_group";
   return is_in_families ? features_.tunes(last_part(key), key) : has_default_candidates(key);
 }
@@ -299,21 +300,20 @@ KeyValues SearchSpace::zero_groups(const Changes& so_far) const {
   const auto domain = static_cast<unsigned>(devices_in_domain(given_));
   const int first = static_cast<int>(std::bit_floor(domain)) / count_in(so_far, "parallel.tp");
   for (std::int64_t group = first; group > 0 && group < ranks; group *= 4) {
-    if (group > 1 && ranks % group == 0) groups.push_back(std::to_string(group));
+    if (group > 1 && ranks % group == 0 && group % count_in(so_far, "parallel.sp") == 0)
+      groups.push_back(std::to_string(group));
   }
   return groups;
 }
 
-/// These two change which degrees are best, so they can't wait until the degrees are chosen.
-void SearchSpace::vary_features(std::vector<Changes>& all) const {
-  if (features_.tunes("zero_group", "parallel.zero_group"))
-    vary(all, "parallel.zero_group", [&](const Changes& so_far) { return zero_groups(so_far); });
-  if (!model_.has_experts() || !features_.tunes("ep_overlap", "software.ep_overlap")) return;
-  vary(all, "software.ep_overlap", [&, domain = devices_in_domain(given_)](const Changes& so_far) {
-    const int ep = count_in(so_far, "parallel.ep");
-    return ep > 1 && ep * count_in(so_far, "parallel.expert_tp") > domain ? KeyValues{"", "true"}
-                                                                          : KeyValues{""};
+Changes SearchSpace::family_of(Changes layout) const {
+  std::erase_if(layout, [&](const auto& entry) {
+    const std::string& key = entry.first;
+    return contains(pipeline_keys, key) ||
+           !(contains(family_keys, key) || listed_.contains(key) || key.starts_with("cluster.") ||
+             key == "parallel.zero_group");
   });
+  return layout;
 }
 
 std::vector<Changes> SearchSpace::families(int devices) const {
@@ -351,7 +351,8 @@ std::vector<Changes> SearchSpace::families(int devices) const {
     return avoids_ring && count_in(so_far, "parallel.sp") > 1 ? KeyValues{"allgather", "ulysses"}
                                                               : KeyValues{""};
   });
-  vary_features(all);
+  if (features_.tunes("zero_group", "parallel.zero_group"))
+    vary(all, "parallel.zero_group", [&](const Changes& so_far) { return zero_groups(so_far); });
   for (const std::string& key : listed_) {
     if (!all.empty() && !all.front().contains(key) && !contains(pipeline_keys, key)) vary(all, key);
   }

@@ -28,6 +28,7 @@ class SearchSpace {
   /// many, so a larger cluster never has a slower answer.
   [[nodiscard]] std::vector<Changes> families(int devices) const;
   [[nodiscard]] std::vector<Changes> layouts(const Changes& family) const;
+  [[nodiscard]] Changes family_of(Changes layout) const;
 
   /// Whether the key is neither given nor listed.
   [[nodiscard]] bool is_open(const std::string& key) const { return !fixed_.contains(key); }
@@ -57,7 +58,6 @@ class SearchSpace {
   [[nodiscard]] KeyValues zero_stages(const Changes& so_far) const;
   [[nodiscard]] KeyValues zero_groups(const Changes& so_far) const;
   void share_checkpoint_time();
-  void vary_features(std::vector<Changes>& all) const;
   [[nodiscard]] KeyValues virtual_stages(const Changes& so_far) const;
 
   Settings given_;

@@ -90,6 +90,14 @@ std::optional<Scenario> under_policy(const SearchSpace& space, const Changes& la
   }
 }
 
+/// The host link's rate is nominal, and a node's devices share the host's memory. So offloading is
+/// offered only if it would still be hidden at half that rate.
+bool strains_host_link(const ModuleBounds& modules) {
+  return std::ranges::any_of(modules.modules, [](const ModuleBound& module) {
+    return module.micro_batch.streams[host_stream] * 2 > module.micro_batch.kernels;
+  });
+}
+
 }  // namespace
 
 Changes overlaid(Changes layout, const Changes& more) {
@@ -133,6 +141,7 @@ std::vector<LayoutTuning> policy_tunings(const SearchSpace& space, const Candida
     }
     if (!scenario) continue;
     const auto modules = candidate.late->of(*scenario, candidate.modules.begin()->second.get());
+    if (changes.contains("training.offload_modules") && strains_host_link(*modules)) continue;
     list.add_splits(scenario->job, *modules, changes, false);
   }
   return std::move(list).take().list;

@@ -1,0 +1,125 @@
+#include "tools/search/overlaps.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "core/lists.h"
+#include "core/parallel.h"
+#include "tools/search/refine.h"
+#include "tools/search/tunings.h"
+
+namespace stepcast {
+namespace {
+
+constexpr const char* overlap_key = "software.ep_overlap";
+/// A family is given up after so many simulations that don't fit.
+constexpr int max_overlap_tries = 3;
+
+/// The family itself, and those with twice or half its ep or its stages.
+std::vector<Changes> families_near(const SearchSpace& space, const Changes& family) {
+  std::vector<Changes> near{family};
+  const auto scaled = [](Changes changes, const char* key, bool doubles) {
+    const int own = count_in(changes, key);
+    changes[key] = std::to_string(doubles ? 2 * own : std::max(1, own / 2));
+    return changes;
+  };
+  const bool is_ep_open = space.is_open("parallel.ep");
+  const bool is_pp_open = space.is_open("parallel.pp") && space.is_open("parallel.dp");
+  if (is_ep_open) near.push_back(scaled(family, "parallel.ep", true));
+  for (const bool deeper : {false, true}) {
+    if (!is_pp_open) break;
+    near.push_back(scaled(scaled(family, "parallel.pp", deeper), "parallel.dp", !deeper));
+    if (is_ep_open && !deeper) near.push_back(scaled(near.back(), "parallel.ep", true));
+  }
+  std::erase_if(near, [](const Changes& each) { return count_in(each, "parallel.ep") == 1; });
+  for (Changes& each : near) each[overlap_key] = "true";
+  return near;
+}
+
+/// The family's tunings that may fit, with their layouts' changes, by ascending bound.
+std::vector<LayoutTuning> promising_tunings(const SearchSpace& space, const Changes& family,
+                                            StateBound& state) {
+  std::vector<LayoutTuning> all;
+  for (const Candidate& candidate : candidates_of(space, family, &state)) {
+    if (!candidate.error.empty() || !candidate.time_bound) continue;
+    std::vector<LayoutTuning> own = tunings_of(space, candidate, true).list;
+    if (std::ranges::any_of(own, &LayoutTuning::keeps_all))
+      std::ranges::move(policy_tunings(space, candidate, true, true), std::back_inserter(own));
+    for (LayoutTuning& tuning : own) {
+      tuning.changes = overlaid(candidate.changes, tuning.changes);
+      if (tuning.may_fit) all.push_back(std::move(tuning));
+    }
+  }
+  std::ranges::stable_sort(all, {}, &LayoutTuning::time_bound);
+  return all;
+}
+
+struct OverlapTrial {
+  std::optional<RankedLayout> found;
+  int simulations = 0;
+};
+
+OverlapTrial try_family(const SearchSpace& space, const Changes& family, double cutoff,
+                        StateBound& state, LoweringCache& cache, const SearchOptions& options) {
+  OverlapTrial trial;
+  std::set<std::pair<std::string, std::string>> too_large;
+  for (const LayoutTuning& tuning : promising_tunings(space, family, state)) {
+    RankedLayout found{tuning.changes, read_scenario(changed(space.given(), tuning.changes))};
+    const Scenario& scenario = found.scenario;
+    const Objective score(space.given(), scenario.settings.count("cluster.devices"));
+    if (score.lower_bound(in_seconds(tuning.time_bound)) > cutoff) break;
+    // What needs as much memory as one that was too large is no use either.
+    const auto text_of = [&](const char* key) {
+      return tuning.changes.contains(key) ? tuning.changes.at(key) : "";
+    };
+    const std::pair policy{text_of("training.recompute_modules"),
+                           text_of("training.offload_modules")};
+    if (too_large.contains(policy) ||
+        space.avoidable_violation(scenario.job, scenario.settings) != nullptr ||
+        (!options.allows_idle_devices && idle_devices(scenario) > 0))
+      continue;
+    found.prediction = simulate(scenario, {}, &cache);
+    found.score = score.of(found.prediction.step_seconds);
+    too_large.insert(policy);
+    if (found.prediction.overall.memory.total <= usable_memory(scenario))
+      trial.found = std::move(found);
+    if (++trial.simulations == max_overlap_tries || trial.found) break;
+  }
+  return trial;
+}
+
+}  // namespace
+
+int add_overlapped_layouts(const SearchSpace& space, std::vector<RankedLayout>& best,
+                           LoweringCache& cache, const SearchOptions& options) {
+  if (best.empty() || !best.front().scenario.job.model.has_experts() ||
+      !space.features().tunes("ep_overlap", overlap_key))
+    return 0;
+  const int pool = std::min(length(best), refined_layouts);
+  std::vector<Changes> families;
+  for (int index = 0; index < pool; ++index) {
+    for (Changes& family : families_near(space, space.family_of(best[index].changes))) {
+      if (!contains(families, family)) families.push_back(std::move(family));
+    }
+  }
+  const double cutoff = best[pool - 1].score;
+  StateBound state;
+  std::vector<OverlapTrial> trials(families.size());
+  const auto try_one = [&](int index) {
+    try {
+      trials[index] = try_family(space, families[index], cutoff, state, cache, options);
+    } catch (const InputError&) {
+      trials[index] = {};  // A neighbour need not be legal.
+    }
+  };
+  for_each_index(length(families), try_one, options.jobs);
+  int simulations = 0;
+  for (OverlapTrial& trial : trials) {
+    simulations += trial.simulations;
+    if (trial.found && trial.found->score < cutoff) best.push_back(std::move(*trial.found));
+  }
+  std::ranges::stable_sort(best, {}, &RankedLayout::score);
+  return simulations;
+}
+
+}  // namespace stepcast
