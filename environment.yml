@@ -21,6 +21,7 @@ dependencies:
   - coin-or-cbc
   - pkg-config
   - yaml-cpp
+  - tomlplusplus
   - gnuplot
   - openmpi
   # conda-forge has no Chromium. The one browser test skips unless it is on the PATH.

@@ -12,9 +12,9 @@ namespace stepcast {
 namespace {
 
 constexpr std::string_view import_advice = "Turn it into a config with `stepcast import`.";
-constexpr std::string_view unbuilt_import_advice =
-    "Importing that is not built yet. Import the model's config.json, and give the layout with "
-    "--set.";
+constexpr std::string_view nemo_advice =
+    "Of these, only the run_config.yaml that Megatron-Bridge saves is imported. Otherwise import "
+    "the model's config.json, and give the layout with --set.";
 constexpr std::string_view conversion_advice =
     "That is not built yet. `stepcast replay` takes a PyTorch recording once Chakra's "
     "chakra_trace_link and chakra_converter have joined the profiler's trace with the host's.";
@@ -46,7 +46,7 @@ std::vector<FileSignature> json_signatures() {
        {"PyTorch's own host trace, without device times", "replay", conversion_advice}},
       {{R"("nodes")", R"("node_type")"}, chakra_trace},
       {{R"("zero_optimization"|"train_micro_batch_size_per_gpu"|"train_batch_size")"},
-       {"a config of DeepSpeed", "", unbuilt_import_advice}},
+       {"a config of DeepSpeed", "import", import_advice}},
       {{R"("model_type"|"architectures")"},
        {"a Hugging Face config", config_readers_and_import,
         "Name it under `model:` in a config, or convert it with `stepcast import`."}},
@@ -74,12 +74,12 @@ std::vector<FileSignature> other_signatures() {
        {"a config of Stepcast", config_readers_and_import.substr(sizeof "import"),
         "Simulate it with `stepcast run`, or make its traces with `stepcast generate`."}},
       {{"\n[training]", "\n[job]|\n[model]|\n[parallelism]"},
-       {"a config of torchtitan", "", unbuilt_import_advice}},
+       {"a config of torchtitan", "import", import_advice}},
       {{"\nbase_config:|\nici_fsdp_parallelism:|\nbase_emb_dim:|\nper_device_batch_size:"},
-       {"a config of MaxText", "", unbuilt_import_advice}},
-      {{"_target_: megatron.bridge"}, {"a config of Megatron-Bridge", "", unbuilt_import_advice}},
+       {"a config of MaxText", "import", import_advice}},
+      {{"_target_: megatron.bridge"}, {"a config of Megatron-Bridge", "import", import_advice}},
       {{" tensor_model_parallel_size: ", "\ntrainer:|\ntrain:"},
-       {"a config of NeMo or Megatron-Bridge", "", unbuilt_import_advice}},
+       {"a config of NeMo, or overrides for a recipe of Megatron-Bridge", "", nemo_advice}},
       {{"\nENABLE_QCN|\nTOPOLOGY_FILE"},
        {"a network file for ASTRA-sim's ns-3 backend", "", ns3_advice}}};
 }

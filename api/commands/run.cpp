@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "core/text.h"
 #include "results/command.h"
 #include "results/fields.h"
 #include "results/links.h"
@@ -28,10 +29,11 @@ struct RunRequest : Request {
                                "Also show the critical path, the largest tensors at the peak, the "
                                "gain from faster hardware, and the busiest links.");
   std::optional<std::string> emit =
-      option("emit", "megatron", "Give the flags that launch this job, instead of the results.",
+      option("emit", "FRAMEWORK",
+             "Give the command that launches this job with megatron, torchtitan, deepspeed or "
+             "maxtext, instead of the results.",
              {.kind = ValueType::Kind::choice,
-              .choices = {"megatron"},
-              .planned = {"torchtitan", "deepspeed", "maxtext"}});
+              .choices = {emitted_frameworks.begin(), emitted_frameworks.end()}});
   bool no_fold =
       switch_option("no-fold", "Simulate every rank. It is slower, with the same result.");
   bool no_reuse =
@@ -119,9 +121,11 @@ Report run_config(const RunRequest& request) {
     add_stragglers(scenario, prediction);
     report.warnings = prediction.warnings;
     if (!request.emit) return;
+    const std::string framework = lowercase(*request.emit);
     const std::string flags =
-        megatron_flags(scenario, prediction.step.chunk_layers, report.warnings);
-    report.fields = {{"megatron_flags", flags}};
+        emit_command(framework, scenario, prediction.step.chunk_layers, report.warnings);
+    report.fields = {{"megatron_flags", framework == "megatron" ? flags : ""},
+                     {"launch_command", flags}};
     report.text = {flags};
   });
   OutputFiles files;

@@ -175,6 +175,11 @@ ConfigFile open_config(const std::string& path, const std::optional<std::string>
   if (text && std::ssize(*text) > max_config_size.count())
     throw InputError({path}, "it is larger than " + pretty(max_config_size) + ".");
   if (text) return {plain_text(*text), {path, {}, true}};
+  if (path == "-") {
+    // A command may open its config several times, and a pipe can be read only once.
+    static const std::string piped = read_text("/dev/stdin", max_config_size);
+    return {piped, {"standard input", {}, true}};
+  }
   if (!path_exists(path)) {
     if (const std::optional<Preset> example = find_preset("examples", path))
       return {std::string(example->text), {"preset " + std::string(example->name)}};
@@ -203,7 +208,8 @@ ConfigFile read_config_file(const std::string& path, const std::vector<std::stri
 
 Settings load_settings(const std::string& path, const std::vector<std::string>& overrides,
                        const std::optional<std::string>& text) {
-  return resolve_settings(path, read_config_file(path, overrides, text).values);
+  return resolve_settings(path == "-" ? "standard input" : path,
+                          read_config_file(path, overrides, text).values);
 }
 
 bool affects_resolution(std::string_view key) {

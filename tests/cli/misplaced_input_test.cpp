@@ -54,9 +54,9 @@ TEST(MisplacedInput, OtherToolsFilesAndFlagsAreNamed) {
       {"replay w --network-configuration config.txt --system-configuration ds.json",
        "ns-3 backend"},
       {"replay config.json --cluster dgx-h100", "a Hugging Face config"},
-      {"import ds.json", "a config of DeepSpeed"},
-      {"import titan.toml", "a config of torchtitan"},
-      {"import max.yml", "a config of MaxText"},
+      {"run ds.json", "a config of DeepSpeed"},
+      {"run titan.toml", "a config of torchtitan"},
+      {"run max.yml", "a config of MaxText"},
       {"import job.yaml", "a config of Stepcast"},
       {"import w.0.et", "a Chakra trace"},
       {"run train.sh", "Turn it into a config with `stepcast import`"},
@@ -74,8 +74,7 @@ TEST(MisplacedInput, WhatIsNotBuiltIsRefusedByName) {
     EXPECT_THAT(refusal_of("run llama3-8b --set " + key + "=1"),
                 HasSubstr(key + " is not built yet"));
   }
-  for (const char* command : {"run llama3-8b --set purchase.capital=1",
-                              "run llama3-8b --emit torchtitan", "diagnose trace.json"})
+  for (const char* command : {"run llama3-8b --set purchase.capital=1", "diagnose trace.json"})
     EXPECT_THAT(refusal_of(command), AllOf(HasSubstr("not built yet"), Not(HasSubstr("Did you"))));
 }
 

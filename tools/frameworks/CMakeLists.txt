@@ -1,1 +1,2 @@
-tool_library(PUBLIC stepcast_results)
+find_package(tomlplusplus REQUIRED)
+tool_library(PUBLIC stepcast_results PRIVATE tomlplusplus::tomlplusplus)

@@ -86,14 +86,29 @@ std::vector<std::string> comments_on(const Imported& imported, const Settings::M
   return remarks;
 }
 
+std::string measured_comment(const ImportSource& log, Settings::Map values) {
+  std::erase_if(values, [](const auto& entry) { return entry.second.text.empty(); });
+  try {
+    const LogFigures figures = read_training_figures(log, {log.path, std::move(values)});
+    return fmt::format("# In the log, the median step takes {:.4g} s.\n", figures.step_seconds);
+  } catch (const InputError& error) {
+    // The job is worth having even from a log that ends before its steps.
+    return "# It gives no step time. " + excerpt(error.what(), longest_remark) + "\n";
+  }
+}
+
 }  // namespace
 
 std::string import_config(const std::string& path, const shell::Invocation& invocation,
                           const std::vector<std::string>& overrides,
                           std::vector<std::string>& warnings) {
-  const Imported imported = import_file(path, invocation);
+  const ImportSource source{read_text(path, 1024_MiB), path, invocation, given_keys(overrides)};
+  const Imported imported = import_source(source);
   Settings::Map values = read_imported(imported);
   for (const std::string& assignment : overrides) apply_override(values, assignment);
+  // Naming a cluster replaces its section, but the job's slices keep their size.
+  if (const ImportedValue* slice = imported.find("cluster.scale_up.size"))
+    values.try_emplace(slice->key, Setting{slice->text, false, slice->where});
 
   std::string header = "# Imported from " + excerpt(path, longest_remark) + ".\n";
   if (!values.contains("cluster.base") && !values.contains("cluster.device.memory")) {
@@ -104,6 +119,7 @@ std::string import_config(const std::string& path, const shell::Invocation& invo
   if (!values.contains("training.seq_len") || !values.contains("training.global_batch")) {
     header += "# It describes only a model. Add training.seq_len and training.global_batch.\n";
   }
+  if (is_training_log(source.text)) header += measured_comment(source, values);
   for (const std::string& remark : comments_on(imported, values)) {
     warnings.push_back(excerpt(remark, longest_remark));
     header += "# " + warnings.back() + "\n";

@@ -18,6 +18,8 @@ struct OtherProgram {
   /// Any of these in the command identifies the program. A space matches the edge of a word.
   std::vector<std::string_view> marks;
   const char* cause;
+  /// Some of its commands have a reader of their own.
+  bool has_reader = false;
 };
 
 constexpr const char* own_config =
@@ -38,9 +40,10 @@ const std::vector<OtherProgram>& other_programs() {
       {"NeMo",
        {" model.tensor_model_parallel_size=", "megatron_gpt_pretraining.py", " nemo llm "},
        own_config},
-      {"Megatron-Bridge", {"megatron.bridge", "run_recipe.py", "setup_experiment.py"}, own_config},
-      {"torchtitan", {"torchtitan.train", "torchtitan/train.py", " --job.config_file"}, own_config},
-      {"MaxText", {"MaxText.train", "MaxText/train.py", "maxtext.trainers."}, own_config},
+      {"Megatron-Bridge",
+       {"megatron.bridge", "run_recipe.py", "setup_experiment.py"},
+       "Its recipes are Python, so import the run_config.yaml that a run saves with its "
+       "checkpoints"},
       {"Primus", {"primus-cli ", "primus/cli/"}, own_config},
       {"MindSpeed-MM's FSDP trainer",
        {"pretrain_transformers.py", "mindspeed_mm/fsdp/"},
@@ -48,7 +51,8 @@ const std::vector<OtherProgram>& other_programs() {
       {"GPT-NeoX", {"deepy.py "}, own_config},
       {"a trainer of Hugging Face's transformers",
        {" --per_device_train_batch_size", " --per-device-train-batch-size"},
-       "Its flags and their defaults are not Megatron's"}};
+       "Only a command that starts a Python file and names DeepSpeed's config is read",
+       true}};
   return programs;
 }
 
@@ -61,7 +65,7 @@ InputError other_program_error(const Location& where, const std::string& name,
 
 }  // namespace
 
-void refuse_other_program(const shell::Words& command, const std::string& path) {
+void refuse_other_program(const shell::Words& command, const std::string& path, bool has_reader) {
   if (command.empty() || contains(std::array{"echo", "printf"}, command[0].text)) return;
   std::string line = " ";
   for (const shell::Word& word : command) line += word.text + " ";
@@ -69,7 +73,7 @@ void refuse_other_program(const shell::Words& command, const std::string& path) 
     const auto is_in_line = [&](std::string_view mark) {
       return line.find(mark) != std::string::npos;
     };
-    if (std::ranges::any_of(program.marks, is_in_line))
+    if (!(has_reader && program.has_reader) && std::ranges::any_of(program.marks, is_in_line))
       throw other_program_error({path, command[0].line}, program.name, program.cause);
   }
 }

@@ -10,8 +10,10 @@ namespace {
 struct ImportRequest : Request {
   using Request::Request;
   std::string file = operand("file", "FILE", "the file to import",
-                             "A Hugging Face config.json, or a Megatron launch script or log.");
-  Strings args = declare({{"args", key_type::text(), "", "The arguments of the script."},
+                             "A Hugging Face config.json, or a config, launch script or log of "
+                             "Megatron-LM, Megatron-Bridge, torchtitan, DeepSpeed or MaxText.");
+  Strings args = declare({{"args", key_type::text(), "",
+                           "The arguments of the script, or the framework's own over its config."},
                           "[-- ARGS]",
                           false,
                           true,
@@ -41,9 +43,11 @@ Report import_job(const ImportRequest& request) {
 Command import_command() {
   return make_command(
       import_job,
-      {"import", 110, "Print a config for a Hugging Face config.json, or a Megatron script or log.",
+      {"import", 110, "Print a config for a Hugging Face model, or for a framework's job or log.",
        "stepcast import pretrain.sh --set cluster=dgx-h100 > job.yaml\n"
-       "  stepcast import pretrain.sh --env TP=4 -- 70B bf16"});
+       "  stepcast import pretrain.sh --env TP=4 -- 70B bf16\n"
+       "  stepcast import llama3_8b.toml --set cluster=dgx-h100 --set cluster.devices=64 | "
+       "stepcast run -"});
 }
 
 }  // namespace stepcast

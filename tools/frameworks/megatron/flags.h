@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "formats/imported.h"
+#include "tools/frameworks/common/derive.h"
 #include "tools/frameworks/shell/words.h"
 
 namespace stepcast::megatron {
@@ -20,12 +20,6 @@ struct Flag {
 
   /// The values, with spaces between them.
   [[nodiscard]] std::string text() const;
-};
-
-/// Thrown on reading a flag that the file leaves open.
-class Undetermined : public std::runtime_error {
- public:
-  using std::runtime_error::runtime_error;
 };
 
 /// A command's flags, by their names in lower case, with hyphens, and without the leading ones.

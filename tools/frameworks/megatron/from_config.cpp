@@ -7,6 +7,7 @@
 
 #include "core/integers.h"
 #include "core/text.h"
+#include "tools/frameworks/common/emitted.h"
 #include "tools/frameworks/megatron/definition.h"
 #include "tools/frameworks/megatron/layer_flags.h"
 #include "tools/frameworks/megatron/stack_flags.h"
@@ -69,16 +70,15 @@ class Writer {
   void launcher() {
     const int devices = count("cluster.devices");
     // A config knows domains, not hosts. One of more than 16 devices is a rack of hosts with 4.
-    const int domain = count("cluster.scale_up.size");
-    const int per_host = std::gcd(devices, domain <= 16 ? domain : 4);
     // With one queue, the device starts a collective before the matmul that is to hide it.
     // Megatron insists on that before Blackwell, but Megatron-FSDP and expert overlap need more.
     if (count("parallel.tp") * count("parallel.sp") > 1 && is_older_than(10) &&
         count("parallel.zero", 0) < 2 && !job_.layout.ep_overlap)
       command_ = "CUDA_DEVICE_MAX_CONNECTIONS=1 ";
     if (!job_.training.offload_modules.empty()) command_ += "NVTE_CPU_OFFLOAD_V1=1 ";
-    command_ += fmt::format("torchrun --nnodes {} --nproc_per_node {} pretrain_{}.py",
-                            devices / per_host, per_host, is_hybrid(model_) ? "hybrid" : "gpt");
+    command_ += fmt::format("{} pretrain_{}.py",
+                            torchrun_for(hosts_of(devices, count("cluster.scale_up.size"))),
+                            is_hybrid(model_) ? "hybrid" : "gpt");
   }
 
   void model() {

@@ -58,20 +58,14 @@ void add_command(Launch& launch, const Words& command) {
   }
 }
 
-/// Reads the comments that mean something. Returns whether the rest starts with a flag.
-bool read_comments(std::string_view text, const std::string& path, Launch& launch) {
-  std::string first;
-  for (int number = 1; !text.empty(); ++number) {
+/// Whether the first line that is no comment starts with a flag.
+bool is_flag_list(std::string_view text) {
+  while (!text.empty()) {
     const std::string line = trimmed(take_line(text));
-    if (first.empty() && !line.starts_with('#')) first = line;
-    if (line.starts_with(key_comment) && line.find('=') != std::string::npos) {
-      const std::size_t equals = line.find('=');
-      launch.extras.set({trimmed(line.substr(key_comment.size(), equals - key_comment.size())),
-                         trimmed(line.substr(equals + 1)),
-                         {path, number}});
-    }
+    if (!line.empty() && !line.starts_with('#'))
+      return line.starts_with("--") || line.starts_with("\"--");
   }
-  return first.starts_with("--") || first.starts_with("\"--");
+  return false;
 }
 
 /// The commands that launch the job, or failing those the variables that hold its flags.
@@ -95,17 +89,18 @@ std::vector<Words> training_commands(const shell::Script& script, const std::str
   const Words& unread = script.unread_scripts.empty() ? script.unread_files : script.unread_scripts;
   if (unread.empty()) {
     throw InputError(Location{path},
-                     "it is no Hugging Face config.json or Megatron log, and no command in it has "
-                     "Megatron's flags, such as --num-layers. Is it the right file?");
+                     "it is no config or log that `import` knows, and no command in it has "
+                     "Megatron's flags, such as --num-layers, or starts torchtitan, MaxText or "
+                     "DeepSpeed. Is it the right file?");
   }
   const shell::Word& file = unread.back();
   std::string cause = file.uncertainty.empty() ? "it was not found" : file.uncertainty;
   if (cause.ends_with('.')) cause.pop_back();
-  throw InputError(
-      {path, file.line},
-      fmt::format("no command has Megatron's flags. They may be in {}, which could not "
-                  "be followed: {}.",
-                  excerpt(file.text), cause));
+  throw InputError({path, file.line},
+                   fmt::format("no command has Megatron's flags or starts another framework. The "
+                               "launch may be in {}, which could not "
+                               "be followed: {}.",
+                               excerpt(file.text), cause));
 }
 
 /// The first value, as the words after a launcher's last flag are the command that it starts.
@@ -131,7 +126,8 @@ Launch read_launch(const std::string& text, const std::string& path,
   Launch launch{Flags(path), Flags(path)};
   launch.launcher.add_words(shell::slurm_directives(text));
   shell::Script script;
-  if (read_comments(text, path, launch)) {
+  for (const ImportedValue& value : commented_keys(text, path)) launch.extras.set(value);
+  if (is_flag_list(text)) {
     script.commands = {shell::read_words(text, path, invocation)};
   } else {
     script = shell::read_script(text, path, invocation);

@@ -5,9 +5,6 @@
 
 namespace stepcast::megatron {
 
-/// Starts a comment whose KEY=VALUE says what no flag can.
-inline constexpr std::string_view key_comment = "# stepcast: ";
-
 /// Reads a launch script or a bare list of flags. Throws an InputError if it starts no job.
 Launch read_launch(const std::string& text, const std::string& path,
                    const shell::Invocation& invocation = {});

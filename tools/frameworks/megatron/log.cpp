@@ -31,7 +31,9 @@ std::string number_after(std::string_view label, std::string_view text) {
   return std::string(text.substr(0, text.find_first_not_of("0123456789")));
 }
 
-void add_argument(Launch& launch, const Argument& argument, int line) {
+}  // namespace
+
+void add_argument(Launch& launch, const std::string& name, const std::string& value, int line) {
   // The switches that set an argument to False.
   static const std::map<std::string, std::string> negations{
       {"add_bias_linear", "disable-bias-linear"},
@@ -47,7 +49,6 @@ void add_argument(Launch& launch, const Argument& argument, int line) {
       {"masked_softmax_fusion", "no-masked-softmax-fusion"},
       {"gradient_accumulation_fusion", "no-gradient-accumulation-fusion"},
   };
-  const auto& [name, value] = argument;
   if (value == "None" || value == "[]") return;
   if (value == "False") {
     if (negations.contains(name)) launch.flags.add(negations.at(name), {.line = line});
@@ -62,8 +63,6 @@ void add_argument(Launch& launch, const Argument& argument, int line) {
   }
   (name == "world_size" ? launch.launcher : launch.flags).add(name, flag);
 }
-
-}  // namespace
 
 bool is_log(std::string_view text) { return text.find(" hidden_size ...") != nowhere; }
 
@@ -85,7 +84,7 @@ Launch read_log(std::string_view text, const std::string& path) {
     list_ended =
         line.find("end of arguments") != nowhere && launch.flags.all().contains("hidden-size");
     if (const Argument argument = argument_in(line); !argument.name.empty()) {
-      add_argument(launch, argument, number);
+      add_argument(launch, argument.name, argument.value, number);
     }
   }
   if (!list_ended) {

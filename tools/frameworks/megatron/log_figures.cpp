@@ -3,8 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <charconv>
-#include <cmath>
 
 #include "core/error.h"
 #include "core/plain_text.h"
@@ -13,23 +11,10 @@
 namespace stepcast::megatron {
 namespace {
 
-/// Ranks print at the same time, so a line may hold a label several times.
-std::vector<double> numbers_after(std::string_view label, std::string_view text) {
-  std::vector<double> numbers;
-  for (std::size_t at = text.find(label); at != std::string_view::npos; at = text.find(label)) {
-    text.remove_prefix(at + label.size());
-    text.remove_prefix(std::min(text.find_first_not_of(' '), text.size()));
-    double number = 0;
-    std::from_chars(text.data(), text.data() + text.size(), number);
-    if (number > 0 && std::isfinite(number)) numbers.push_back(number);
-  }
-  return numbers;
-}
-
 /// Megatron's "MB" are MiB.
 std::optional<double> max_gib(std::string_view label, std::string_view text) {
-  const std::vector<double> mib = numbers_after(label, text);
-  return mib.empty() ? std::nullopt : std::optional(std::ranges::max(mib) / 1024);
+  const std::optional<double> mib = largest_after(label, text);
+  return mib ? std::optional(*mib / 1024) : std::nullopt;
 }
 
 }  // namespace

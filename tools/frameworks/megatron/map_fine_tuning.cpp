@@ -170,20 +170,25 @@ void map_multimodal(Mapping& m) {
                   m.flags.place("mm-model"), true});
 }
 
-void map_lora(Mapping& m) {
+std::string lora_target_of(const std::string& module) {
   static const std::map<std::string, std::string> targets{
       {"linear_qkv", "qkv"}, {"query_key_value", "qkv"}, {"q_proj", "qkv"},
       {"k_proj", "qkv"},     {"v_proj", "qkv"},          {"linear_proj", "out"},
       {"dense", "out"},      {"o_proj", "out"},          {"linear_fc1", "mlp"},
       {"linear_fc2", "mlp"}, {"dense_h_to_4h", "mlp"},   {"dense_4h_to_h", "mlp"},
       {"gate_proj", "mlp"},  {"up_proj", "mlp"},         {"down_proj", "mlp"}};
+  return targets.contains(module) ? targets.at(module) : "";
+}
+
+void map_lora(Mapping& m) {
   const std::string flag = "lora-target-modules";
   m.derive({"training.lora_targets"}, [&] {
     std::vector<std::string> found;
     for (const std::string& module : split(m.flags.text(flag, ""), ", ")) {
-      if (!targets.contains(module))
+      const std::string target = lora_target_of(module);
+      if (target.empty())
         throw m.flags.error(flag, fmt::format("but LoRA on {} is not modelled.", excerpt(module)));
-      if (!contains(found, targets.at(module))) found.push_back(targets.at(module));
+      if (!contains(found, target)) found.push_back(target);
     }
     if (found.empty()) return;
     m.config.set({"training.lora_targets", fmt::to_string(fmt::join(found, ", ")),

@@ -55,6 +55,8 @@ void map_pipeline(Mapping& m);
 /// MindSpeed-MM's --mm-model. Call it first: the file adds the language model's flags.
 void map_multimodal(Mapping& m);
 void map_lora(Mapping& m);
+/// The one of `training.lora_targets` that holds a module of Megatron or transformers, or nothing.
+std::string lora_target_of(const std::string& module);
 /// Call these last: they read the keys of the others.
 void map_software(Mapping& m);
 void map_stack(Mapping& m);

@@ -248,15 +248,7 @@ std::int64_t zero_stage(Flags& flags) {
 }
 
 void Mapping::derive(const std::vector<std::string>& keys, const std::function<void()>& rule) {
-  try {
-    rule();
-  } catch (const Undetermined& cause) {
-    std::vector<std::string> open = keys;
-    std::erase_if(open, [&](const std::string& key) { return config.find(key) != nullptr; });
-    for (const std::string& key : open) set(key, "");
-    config.undetermined.push_back(
-        fmt::format("{}: {}", fmt::join(open.empty() ? keys : open, ", "), cause.what()));
-  }
+  derive_keys(config, keys, flags.place(""), rule);
 }
 
 void Mapping::derive_if_certain(const std::string& key, const std::function<void()>& rule) {

@@ -4,6 +4,8 @@
 #include <array>
 #include <utility>
 
+#include <utility>
+
 #include "core/lists.h"
 #include "tools/frameworks/shell/assignment.h"
 #include "tools/frameworks/shell/conditions.h"

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include <utility>
+
 #include "core/error.h"
 #include "core/text.h"
 #include "tools/frameworks/shell/conditions.h"

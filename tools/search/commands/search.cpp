@@ -96,18 +96,20 @@ std::string packed_command(const std::string& command) {
   return packed;
 }
 
-/// Empty, with a warning, for a layout that Megatron can't launch.
+/// Empty, with a warning, for a layout that its framework can't launch.
 std::string launch_flags(const Study& study, const RankedLayout& winner,
                          std::vector<std::string>& warnings) {
+  const auto framework = framework_to_emit(winner.scenario.settings);
+  if (!framework) return "";
   try {
     std::vector<std::string> stated_in_its_comments;
-    return megatron_flags(winner.scenario, winner.prediction.step.chunk_layers,
-                          stated_in_its_comments);
+    return emit_command(*framework, winner.scenario, winner.prediction.step.chunk_layers,
+                        stated_in_its_comments);
   } catch (const InputError& error) {
     const std::string cause = study.cause_of(error);
     const auto says_it = [&](const std::string& warning) { return warning.starts_with(cause); };
     if (std::ranges::none_of(warnings, says_it))
-      warnings.push_back(cause + " So the winner has no Megatron command.");
+      warnings.push_back(cause + " So the winner has no launch command.");
     return "";
   }
 }
@@ -117,6 +119,7 @@ Report winner_report(const SearchRequest& request, const Study& study, const Sea
   const Settings& settings = winner.scenario.settings;
   std::vector<std::string> warnings = winner.prediction.warnings;
   const std::string flags = launch_flags(study, winner, warnings);
+  const bool is_megatron = framework_to_emit(settings) == "megatron";
   std::vector<Record> rows;
   rows.reserve(result.best.size());
   for (const RankedLayout& found : result.best) {
@@ -126,12 +129,15 @@ Report winner_report(const SearchRequest& request, const Study& study, const Sea
          {{"ties_with_best", found.ties_with_best}, {"fixed_keys", result.fixed_keys}}}));
   }
   Report report = ranking_report(request, "search", std::move(rows), &winner, warnings);
-  report.fields = join_records(
-      {search_counts(result),
-       {{"config", settings.to_yaml()}, {"megatron_flags", flags}, {"warnings", warnings}}});
+  report.fields = join_records({search_counts(result),
+                                {{"config", settings.to_yaml()},
+                                 {"megatron_flags", is_megatron ? flags : ""},
+                                 {"launch_command", flags},
+                                 {"warnings", warnings}}});
   report.text.emplace_back(rejections_text(result) + placement_gain_text(winner) +
                            "\nThe winner's config:\n" + layout_yaml(winner));
-  if (!flags.empty()) report.text.emplace_back("\nIts Megatron flags:\n" + packed_command(flags));
+  const std::string title = is_megatron ? "\nIts Megatron flags:\n" : "\nIts launch command:\n";
+  if (!flags.empty()) report.text.emplace_back(title + packed_command(flags));
   return report;
 }
 
