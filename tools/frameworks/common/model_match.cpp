@@ -18,8 +18,8 @@ std::string_view first_difference(const LayerSpec& wanted, const LayerSpec& foun
            (key == "index_head_dim" && !wanted.has("index_heads")) ||
            (key == "v_head_dim" && wanted[key] == wanted["head_dim"] && !found.has(key));
   };
-  // No flag gives it, whereas others may only be lost along with it.
-  if (wanted.has("attention_chunk")) return "attention_chunk";
+  // Other keys may only be lost along with this one.
+  if (wanted["attention_chunk"] != found["attention_chunk"]) return "attention_chunk";
   for (const Key& key : layer_keys()) {
     if (wanted.number(key.name) != found.number(key.name) && !is_idle(key.name)) return key.name;
   }

@@ -4,6 +4,7 @@
 #include "tools/frameworks/common/model_match.h"
 #include "tools/frameworks/shell/words.h"
 #include "tools/frameworks/torchtitan/catalog.h"
+#include "tools/frameworks/torchtitan/python_module.h"
 #include "tools/frameworks/torchtitan/torchtitan.h"
 
 namespace stepcast::torchtitan {
@@ -32,7 +33,7 @@ class TitanWriter {
         chunk_layers_(chunk_layers),
         flavor_(flavor_of(scenario)),
         recipe_(job_.training.recipe ? job_.training.recipe->name : ""),
-        is_current_(recipe_ != "tensorwise" && flavor_.model != "llama4") {}
+        is_current_(older_feature().empty()) {}
 
   Emitted write() && {
     if (job_.training.optimizer != default_optimizer) refuse("training.optimizer");
@@ -62,11 +63,6 @@ class TitanWriter {
   void add_switch(std::string_view table, std::string_view name, bool is_on) {
     arguments_.push_back(fmt::format("--{}.{}{}", table, is_on ? "" : "no-", name));
   }
-  [[nodiscard]] std::string dispatcher() const {
-    const Dispatcher chosen = job_.framework.experts.dispatcher;
-    return job_.layout.ep == 1 || chosen == Dispatcher::alltoall ? "standard"
-                                                                 : std::string(name_of(chosen));
-  }
   [[nodiscard]] std::string recompute_mode() const {
     const Recompute mode = job_.training.recompute;
     return mode == Recompute::per_op ? "selective" : std::string(name_of(mode));
@@ -75,26 +71,34 @@ class TitanWriter {
     return scenario_.settings.is("software.cuda_graphs", "full");
   }
 
+  /// What the job needs that torchtitan has dropped since v0.2.2, if anything.
+  [[nodiscard]] std::string_view older_feature() const {
+    if (recipe_ == "tensorwise") return "tensorwise scaling";
+    if (!recipe_.empty() && backend_of(job_) == "deepep") return "deepep with quantised experts";
+    return flavor_.model == "llama4" ? "Llama 4" : "";
+  }
+
   void name_older_job() {
     const Layout& layout = job_.layout;
     const auto require = [&](bool holds, const std::string& key) {
       if (holds) return;
       throw scenario_.settings.error(
           {key}, fmt::format("{} needs torchtitan v0.2.2, which can't launch this job's {}.",
-                             recipe_ == "tensorwise" ? "tensorwise scaling" : "Llama 4", key));
+                             older_feature(), key));
     };
-    require(layout.pp == 1 || (flavor_.model != "qwen3" && flavor_.model != "gpt_oss"),
-            "parallel.pp");
+    const bool is_basic = flavor_.model == "qwen3" || flavor_.model == "gpt_oss";
+    require(layout.pp == 1 || !is_basic, "parallel.pp");
+    require(backend_of(job_) == "standard" || !is_basic, "software.dispatcher");
     require(layout.zero == 3 || layout.tp * layout.pp == 1, "parallel.zero");
     require(job_.model.mtp_layers == 0, "model.mtp_layers");
     require(flavor_.name != "1B" && flavor_.name != "3B", "model");
     require(recipe_ != "nvfp4", "training.precision");
     require(!has_graphs(), "software.cuda_graphs");
-    require(dispatcher() != "hybridep", "software.dispatcher");
+    require(backend_of(job_) != "hybridep", "software.dispatcher");
     require(layout.tp == 1 || layout.sequence_parallel, "parallel.sequence_parallel");
     add("model.name", flavor_.model);
     add("model.flavor", flavor_.name);
-    if (layout.ep > 1) add("parallelism.expert_parallel_comm_backend", dispatcher());
+    if (layout.ep > 1) add("parallelism.expert_parallel_comm_backend", backend_of(job_));
     if (!recipe_.empty()) add_older_converters();
     add("activation_checkpoint.mode", recompute_mode());
     if (recompute_mode() == "selective") add("activation_checkpoint.selective_ac_option", "op");
@@ -120,76 +124,6 @@ class TitanWriter {
       out_.caveats.emplace_back("torchtitan scales its experts rowwise, also under tensorwise.");
   }
 
-  /// Python for the converters that quantise the model.
-  [[nodiscard]] std::vector<std::string> converters() const {
-    if (recipe_.empty()) return {};
-    const std::string compiled =
-        fmt::format("model_compile_enabled={}", job_.framework.compiles ? "True" : "False");
-    const bool head = job_.training.fp8_head;
-    const char* kind = recipe_ == "rowwise" ? "Float8" : "MXFP8";
-    const std::string layers =
-        recipe_ == "rowwise"
-            ? fmt::format(R"(filter_fqns=["router.gate"{}])", head ? "" : R"(, "lm_head")")
-            : fmt::format(R"(fqns=["attention", "feed_forward", "shared_experts"{}])",
-                          head ? R"(, "lm_head")" : "");
-    std::vector<std::string> all{fmt::format("quantization.{}LinearConverter.Config({}, {})",
-                                             recipe_ == "nvfp4" ? "NVFP4" : kind, layers,
-                                             compiled)};
-    if (!job_.model.has_experts()) return all;
-    if (recipe_ == "nvfp4") refuse("training.precision");
-    all.push_back(fmt::format("quantization.{}GroupedExpertsConverter.Config({}{})", kind, compiled,
-                              recipe_ == "mxfp8" ? ", pad_multiple=128" : ""));
-    return all;
-  }
-
-  /// No flag chooses the model, its number format or its dispatcher, so this function does.
-  void write_module(const ConfigFunction& start) {
-    std::string options;
-    if (dispatcher() != "standard")
-      options += fmt::format(", moe_comm_backend=\"{}\"", dispatcher());
-    if (job_.layout.sp > 1) options += ", attn_backend=\"flex\"";
-    if (job_.model.mtp_layers > 0)
-      options += fmt::format(", num_mtp_layers={}", job_.model.mtp_layers);
-    if (!recipe_.empty())
-      options +=
-          fmt::format(", converters=[\n        {},\n    ]", fmt::join(converters(), ",\n        "));
-    out_.script = fmt::format(
-        "cat > {0}.py <<'EOF'\n"
-        "from torchtitan.components import quantization\n"
-        "from torchtitan.models import {1} as family\n"
-        "from torchtitan.models.common import config_utils, token_dispatcher\n"
-        "from torchtitan.models.{1} import config_registry\n\n\n"
-        "def {2}():\n"
-        "    config = config_registry.{2}()\n"
-        "    config.model_spec = family.model_registry(\"{3}\"{4})\n"
-        "    vocab = config_utils.decoder_vocab_size(config.model_spec)\n"
-        "    {5}\n",
-        emitted_module, flavor_.model, start.name, flavor_.name, options,
-        job_.model.mtp_layers > 0
-            ? "config.loss = family.mtp.MTPLoss.Config(global_vocab_size=vocab)"
-            : "config.loss.loss_fn.global_vocab_size = vocab");
-    if (dispatcher() == "hybridep" && job_.framework.experts.sync_free) {
-      out_.script +=
-          "    hybridep = token_dispatcher.HybridEPTokenDispatcher.Config\n"
-          "    for _, dispatcher, _, _ in config.model_spec.model.traverse(hybridep):\n"
-          "        dispatcher.non_blocking_capacity_factor = 1.0\n";
-      out_.caveats.emplace_back(
-          "hybridep gets buffers for the worst routing, so that the host needn't wait. Their "
-          "memory is not modelled.");
-      out_.keys_in_code.emplace_back("software.sync_free");
-    }
-    out_.script += "    return config\nEOF\n";
-    for (const auto& [name, value] : pairs_in(flavor_.keys)) out_.keys["model." + name] = value;
-    if (job_.model.mtp_layers > 0)
-      out_.keys["model.mtp_layers"] = std::to_string(job_.model.mtp_layers);
-    if (!recipe_.empty()) {
-      out_.keys["training.precision"] = name_of(job_.training.matmul_type());
-      out_.keys["training.precision_recipe.base"] = recipe_;
-    }
-    out_.keys_in_code.insert(out_.keys_in_code.end(),
-                             {"training.precision", "training.fp8_head", "software.dispatcher"});
-  }
-
   void name_current_job() {
     const auto is_plain = [&](const ConfigFunction& each) {
       return each.model == flavor_.model &&
@@ -201,11 +135,11 @@ class TitanWriter {
       return is_plain(each) && each.flavor == flavor_.name;
     });
     const bool needs_module = start == config_functions().end() || !recipe_.empty() ||
-                              dispatcher() != "standard" || job_.model.mtp_layers > 0 ||
+                              backend_of(job_) != "standard" || job_.model.mtp_layers > 0 ||
                               (flavor_.model == "gpt_oss" && job_.layout.sp > 1);
     if (start == config_functions().end())
       start = std::ranges::find_if(config_functions(), is_plain);
-    if (needs_module) write_module(*start);
+    if (needs_module) write_module(scenario_, flavor_, *start, out_);
     arguments_.push_back(fmt::format("--module {} --config {}",
                                      needs_module ? emitted_module : flavor_.model, start->name));
     const std::int64_t length = job_.training.seq_len;
