@@ -80,7 +80,8 @@ TEST(DeepSpeed, BadInputIsRefusedAtItsPlace) {
   const std::string fixed =
       "{\"train_batch_size\": 64,\n\"train_micro_batch_size_per_gpu\": 4, "
       "\"gradient_accumulation_steps\": 2}";
-  expect_keys(imported_job("ds.json", fixed), "cluster.devices=8 parallel.zero=0");
+  expect_keys(imported_job("ds.json", "// A comment.\n" + fixed),
+              "cluster.devices=8 parallel.zero=0");
   EXPECT_THAT(import_refusal("ds.json", fixed, "--set cluster.devices=4"),
               HasSubstr("ds.json:1: train_batch_size is '64'"));
   EXPECT_THAT(import_refusal("ds.json", fixed, "-- --per_device_train_batch_size 2"),

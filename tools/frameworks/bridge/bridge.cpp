@@ -38,7 +38,8 @@ Fields bridge_fields(const ImportSource& source) {
     const std::size_t end = line.find_first_not_of("abcdefghijklmnopqrstuvwxyz_");
     const bool is_key = end > 0 && line.substr(std::min(end, line.size())).starts_with(':');
     const bool is_report = line.find("elapsed time per iteration") != std::string_view::npos;
-    if (is_report || (!is_key && !line.empty() && line[0] != ' ' && line[0] != '#')) break;
+    if (is_report || (!is_key && !line.empty() && !contains(std::string_view(" \t#"), line[0])))
+      break;
     yaml.append(line) += '\n';
   }
   return yaml_fields(yaml, source.place_of(container));

@@ -110,10 +110,14 @@ Fields yaml_fields(const std::string& text, const Location& start) {
   return fields;
 }
 
-Fields json_fields(const std::string& text, const Location& start) {
+Fields json_fields(const std::string& text, const Location& start, bool is_whole_file) {
   nlohmann::json document;
   try {
-    std::istringstream(text) >> document;
+    if (is_whole_file) {
+      document = nlohmann::json::parse(text, nullptr, true, /*ignore_comments=*/true);
+    } else {
+      std::istringstream(text) >> document;
+    }
   } catch (const nlohmann::json::exception& error) {
     const std::string message = error.what();
     throw InputError(start, "this is not valid JSON: " +

@@ -10,8 +10,9 @@ namespace stepcast {
 Fields toml_fields(const std::string& text, const std::string& path);
 /// `start` is where the text begins, if that is inside a longer file.
 Fields yaml_fields(const std::string& text, const Location& start);
-/// Reads the first JSON object of the text, and leaves what follows it.
-Fields json_fields(const std::string& text, const Location& start);
+/// A whole file may have comments, as DeepSpeed allows. Otherwise this reads the text's first
+/// object, and leaves what follows it.
+Fields json_fields(const std::string& text, const Location& start, bool is_whole_file = false);
 
 /// Whether a line starts with this YAML key, or this TOML table.
 bool has_line_starting(std::string_view text, std::string_view start);

@@ -49,7 +49,7 @@ Fields named_json(const ImportSource& source, const Fields& fields, const std::s
     return json_fields(std::string(text), {source.path, number + 1});
   }
   const std::string path = require_named_file(fields, field).string();
-  return json_fields(read_text(path, 1_MiB), {path, 1});
+  return json_fields(read_text(path, 1_MiB), {path, 1}, true);
 }
 
 /// Accelerate's YAML, by the names that its flags have.
@@ -129,7 +129,7 @@ bool runs_a_trainer(const ProgramCall& call) {
 bool is_config(std::string_view text) {
   if (has_line_starting(text, "distributed_type:")) return true;
   const std::size_t start = text.find_first_not_of(" \t\n");
-  return start != std::string_view::npos && text[start] == '{' &&
+  return start != std::string_view::npos && (text[start] == '{' || text[start] == '/') &&
          std::ranges::any_of(
              std::array{"\"zero_optimization\"", "\"train_batch_size\"",
                         "\"train_micro_batch_size_per_gpu\""},
@@ -140,7 +140,7 @@ Imported import_config(const ImportSource& source) {
   Translation t(source);
   t.fields = has_line_starting(source.text, "distributed_type:")
                  ? fields_of_accelerate(source, accelerate_yaml(source.text, source.path))
-                 : json_fields(source.text, {source.path, 1});
+                 : json_fields(source.text, {source.path, 1}, true);
   require_deepspeed(t.fields, {source.path});
   t.fields.overlay(flag_fields(given_words(source), "the arguments after --", "--"));
   return to_config(std::move(t), source.invocation.arguments.has_value());

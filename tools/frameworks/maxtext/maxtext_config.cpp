@@ -47,7 +47,8 @@ constexpr std::string_view maxtext_costly =
     "attention_out=remat kv_proj=remat *_calibration_method=absmax LIBTPU_INIT_ARGS XLA_FLAGS";
 
 constexpr std::string_view maxtext_harmless =
-    "run_name base_config base_output_directory steps *checkpoint* load_* dataset_* *_dataset_* "
+    "run_name model_name base_config base_output_directory steps *checkpoint* load_* dataset_* "
+    "*_dataset_* "
     "eval_* hf_* grain_* tokenize* *_split train_data_columns packing max_segments_per_seq "
     "reuse_example_batch *profil* *metric* *goodput* *tensorboard* *wandb* dump_* log_* jax_* "
     "*learning_rate* lr_* warmup_* adam_* muon_* *_seed enable_data_shuffling enable_dropout "

@@ -213,8 +213,12 @@ void map_mesh(Translation& t) {
   // A slice is a scale-up domain, so the cluster must have domains of that size.
   t.derive({"cluster.scale_up.size"}, [&] {
     const std::int64_t slices = mesh.slices();
-    if (slices > 1 && t.fields.text("hardware", "tpu") == "tpu")
-      t.set("cluster.scale_up.size", mesh.devices() / slices / mesh.cores());
+    if (slices == 1 || t.fields.text("hardware", "tpu") != "tpu") return;
+    t.set("cluster.scale_up.size", mesh.devices() / slices / mesh.cores());
+    if (t.has_cluster()) return;
+    t.config.undetermined.emplace_back(
+        "the cluster: `run --set cluster=NAME` would replace the size of its slices, so give that "
+        "to `import`");
   });
 }
 
