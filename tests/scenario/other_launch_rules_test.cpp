@@ -1,4 +1,7 @@
 #include <fmt/format.h>
+#include <gtest/gtest.h>
+
+#include <set>
 
 #include "core/text.h"
 #include "scenario/launch_rules.h"

@@ -190,7 +190,10 @@ void add_attention(const Scenario& scenario, Arguments& arguments) {
 }
 
 void add_remat_policy(const Training& training, Arguments& arguments) {
-  if (training.recompute == Recompute::none) return arguments.push_back("remat_policy=none");
+  if (training.recompute == Recompute::none) {
+    arguments.emplace_back("remat_policy=none");
+    return;
+  }
   const bool is_custom = !training.saved_tensors.empty() || !training.offloaded_tensors.empty();
   arguments.emplace_back(is_custom ? "remat_policy=custom" : "remat_policy=full");
   for (const auto& [ours, theirs] : pairs_in(tensor_names)) {
