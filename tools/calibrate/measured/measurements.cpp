@@ -9,7 +9,7 @@
 #include "core/lists.h"
 #include "core/plain_text.h"
 #include "scenario/config/document.h"
-#include "tools/frameworks/megatron/log.h"
+#include "tools/frameworks/import_file.h"
 
 namespace stepcast {
 namespace {
@@ -92,7 +92,7 @@ Measurements read_measurements(const std::vector<std::string>& paths,
   Measurements all;
   for (const std::string& path : paths) {
     std::string text = read_text(path, 1024_MiB);
-    if (megatron::is_log(text)) {
+    if (is_training_log(text)) {
       all.runs.push_back(read_logged_run(text, path, selection.overrides));
     } else if (is_nccl_tests(text)) {
       NcclTestsOutput output = read_nccl_tests(text, path);

@@ -12,9 +12,7 @@
 #include "scenario/config/document.h"
 #include "scenario/config/schema.h"
 #include "tools/calibrate/measured/skipped_rows.h"
-#include "tools/frameworks/megatron/log.h"
-#include "tools/frameworks/megatron/log_figures.h"
-#include "tools/frameworks/megatron/to_config.h"
+#include "tools/frameworks/import_file.h"
 
 namespace stepcast {
 namespace {
@@ -232,12 +230,8 @@ std::vector<MeasuredRun> read_runs(const CsvTable& table, const RunSelection& se
 
 MeasuredRun read_logged_run(const std::string& text, const std::string& path,
                             const std::vector<std::string>& overrides) {
-  MeasuredRun run{
-      .id = path,
-      .settings = settings_of(megatron::to_config(megatron::read_log(text, path)), path, overrides),
-      .where = {path}};
-  const megatron::LogFigures figures =
-      megatron::read_log_figures(text, path, run.settings.count("training.global_batch"));
+  const auto [settings, figures] = read_logged_job(text, path, overrides);
+  MeasuredRun run{.id = path, .settings = settings, .where = {path}};
   run.step_seconds = figures.step_seconds;
   run.allocated_gib = figures.allocated_gib;
   run.reserved_gib = figures.reserved_gib;
