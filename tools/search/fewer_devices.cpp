@@ -13,7 +13,8 @@ FewerDevices::FewerDevices(const SearchSpace& space, StateBound& state, int min_
     : space_(space), bounded_(bounded), bounds_(space, state) {
   for (const int devices : space.smaller_counts()) {
     if (devices < min_devices) continue;
-    const Objective& score = scores_.try_emplace(devices, space.given(), devices).first->second;
+    const Objective& score =
+        scores_.try_emplace(devices, space.given(), devices, space.batch_of({})).first->second;
     counts_.emplace(bounded ? score.lower_bound(bounds_.on_devices(devices)) : 0, devices);
   }
 }

@@ -66,7 +66,7 @@ OverlapTrial try_family(const SearchSpace& space, const Changes& family, double 
   for (const LayoutTuning& tuning : promising_tunings(space, family, state)) {
     RankedLayout found{tuning.changes, read_scenario(changed(space.given(), tuning.changes))};
     const Scenario& scenario = found.scenario;
-    const Objective score(space.given(), scenario.settings.count("cluster.devices"));
+    const Objective score(space.given(), scenario);
     if (score.lower_bound(in_seconds(tuning.time_bound)) > cutoff) break;
     // What needs as much memory as one that was too large is no use either.
     const auto text_of = [&](const char* key) {

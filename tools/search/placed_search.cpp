@@ -46,7 +46,7 @@ void place(const Settings& given, const partition::DeviceSpeeds& speeds,
   found.changes[placement_key] = best->scenario.settings.text(placement_key);
   found.scenario = std::move(best->scenario);
   found.prediction = std::move(best->prediction);
-  found.score = Objective(given, length(start)).of(found.prediction.step_seconds);
+  found.score = Objective(given, found.scenario).of(found.prediction.step_seconds);
   add_stragglers(found.scenario, found.prediction);
 }
 

@@ -56,7 +56,7 @@ class Refinement {
       : space_(space),
         cache_(cache),
         best_(std::move(start)),
-        score_(space.given(), best_.scenario.settings.count("cluster.devices")),
+        score_(space.given(), best_.scenario),
         broken_(broken_rules(best_.scenario.job, best_.scenario.settings)),
         allows_idle_(idle_devices(best_.scenario) > 0),
         tried_{best_.changes} {}

@@ -137,7 +137,7 @@ class Search {
   }
 
   void add_nodes(const LayoutFamily& family, std::vector<Candidate> candidates) {
-    const Objective score(space_.given(), family.devices);
+    const Objective score(space_.given(), family.devices, space_.batch_of(family.changes));
     for (int place = 0; place < length(candidates); ++place) {
       const SearchNode& node =
           nodes_.emplace_back(SearchNode{std::move(candidates[place]),
@@ -319,8 +319,7 @@ void mark_ties(std::vector<RankedLayout>& best) {
         each.score <= best.front().score * (1 + each.scenario.error_estimate.time_error);
 }
 
-SearchResult search_one_batch(const Study& study, const Settings& given,
-                              const SearchOptions& options) {
+SearchResult search(const Study& study, const Settings& given, const SearchOptions& options) {
   Search search(study, given, options);
   SearchResult result = search.run(1);
   if (has_legal_layouts(result)) return result;

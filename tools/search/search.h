@@ -61,10 +61,6 @@ struct SearchResult {
 /// `given` is one of the study's configs. Throws an InputError if no layout is legal.
 SearchResult search(const Study& study, const Settings& given, const SearchOptions& options);
 
-/// As `search`, but with the batch as it is given.
-SearchResult search_one_batch(const Study& study, const Settings& given,
-                              const SearchOptions& options);
-
 /// Searches, maps the ranks of the best layouts to devices, and ranks them again by their times as
 /// placed. A placement that is faster goes into the layout's `parallel.placement`.
 SearchResult search_and_place(const Study& study, const SearchOptions& options);

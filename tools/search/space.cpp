@@ -23,6 +23,7 @@ constexpr int min_tokens_per_sp_rank = 2048;
 /// Kernels are saturated well below this, and a larger micro-batch only widens the bubble.
 constexpr std::int64_t max_micro_batch_tokens = 32'768;
 constexpr int max_families = 500'000;
+constexpr const char* batch_key = "training.global_batch";
 
 /// The keys in which the layouts of one family, and their tunings, differ.
 constexpr std::array pipeline_keys{"parallel.schedule",    "parallel.schedule_file",
@@ -55,7 +56,8 @@ bool is_job_key(std::string_view key) {
 void check_searchable(const Variable& variable) {
   const std::string& key = variable.key;
   const bool defines_the_problem = key == "training.seq_len" || key == "training.global_batch" ||
-                                   key == "training.memory_margin" || key == "parallel.plan";
+                                   key == "training.memory_margin" ||
+                                   key == "training.batch_tolerance" || key == "parallel.plan";
   if (find_key(key) != nullptr && !defines_the_problem &&
       (is_job_key(key) || key.starts_with("software.")))
     return;
@@ -63,18 +65,6 @@ void check_searchable(const Variable& variable) {
                    fmt::format("{} can't be searched over: a search varies single keys of how one "
                                "job runs on one cluster. List it under `sweep:` or `compare:`.",
                                key));
-}
-
-/// Whether the degrees chosen so far divide the devices and the batch. Families on fewer devices
-/// than all are so many that those which fail this aren't worth reading.
-bool may_be_legal(const Changes& so_far, int batch) {
-  const auto count = [&](const std::string& key) -> std::int64_t {
-    return so_far.contains(key) ? count_in(so_far, key) : 1;
-  };
-  const std::int64_t ranks = count("parallel.dp") * count("parallel.tp") * count("parallel.sp");
-  return ranks * count("parallel.pp") == count("cluster.devices") &&
-         ranks % (count("parallel.ep") * count("parallel.expert_tp")) == 0 &&
-         batch % (count("parallel.dp") * count("training.micro_batch")) == 0;
 }
 
 }  // namespace
@@ -113,6 +103,9 @@ SearchSpace::SearchSpace(Settings given, const std::vector<Variable>& listed)
     given_.set("cluster.unused_devices", "0");
   }
   devices_ = given_.count("cluster.devices");
+  batch_ = given_.count(batch_key);
+  batch_tolerance_ = static_cast<int>(
+      batch_ * parse_number(given_.text_or_default("training.batch_tolerance")) + 1e-9);
   // All candidates share the model's derived keys, instead of deriving them again.
   model_ = read_model(given_);
   given_ = Settings(given_.source(), given_.values());
@@ -196,6 +189,10 @@ std::set<int> SearchSpace::smaller_counts() const {
     }
     counts = std::move(products);
   }
+  // With a tolerance nearly any number is legal, and those with many factors of two are the best.
+  for (int unit = 2; batch_tolerance_ > 0 && unit < devices_; unit *= 2) {
+    if (devices_ % unit != 0) counts.insert(devices_ / unit * unit);
+  }
   return counts;
 }
 
@@ -270,12 +267,44 @@ std::vector<Changes> SearchSpace::meshes(int devices) const {
 }
 
 KeyValues SearchSpace::micro_batches(const Changes& so_far) const {
-  const int batch = given_.count("training.global_batch");
-  const int dp = count_in(so_far, "parallel.dp");
+  const std::int64_t dp = count_in(so_far, "parallel.dp");
   const std::int64_t tokens = given_.count("training.seq_len") / count_in(so_far, "parallel.sp");
-  return divisors(batch % dp == 0 ? batch / dp : 1, [&](unsigned size) {
-    return size == 1 || (std::has_single_bit(size) && size * tokens <= max_micro_batch_tokens);
-  });
+  KeyValues sizes{"1"};
+  for (int size = 2; size * tokens <= max_micro_batch_tokens && batch_in_units(dp * size);
+       size *= 2)
+    sizes.push_back(std::to_string(size));
+  return sizes;
+}
+
+int SearchSpace::batch_of(const Changes& layout) const {
+  return layout.contains(batch_key) ? count_in(layout, batch_key) : batch_;
+}
+
+std::optional<int> SearchSpace::batch_in_units(std::int64_t unit) const {
+  const std::int64_t batch = (batch_ + batch_tolerance_) / unit * unit;
+  if (batch < batch_ - batch_tolerance_) return std::nullopt;
+  return static_cast<int>(batch);
+}
+
+/// A larger batch is faster for each token, and interleaving needs a multiple of pp micro-batches.
+KeyValues SearchSpace::batches(const Changes& so_far) const {
+  const std::int64_t unit =
+      std::int64_t{count_in(so_far, "parallel.dp")} * count_in(so_far, "training.micro_batch");
+  const int batch = batch_in_units(unit * count_in(so_far, "parallel.pp"))
+                        .value_or(batch_in_units(unit).value_or(batch_));
+  return {batch == batch_ ? "" : std::to_string(batch)};
+}
+
+/// Whether the degrees chosen so far divide the devices and the batch. Families on fewer devices
+/// than all are so many that those which fail this aren't worth reading.
+bool SearchSpace::may_be_legal(const Changes& so_far) const {
+  const auto count = [&](const std::string& key) -> std::int64_t {
+    return so_far.contains(key) ? count_in(so_far, key) : 1;
+  };
+  const std::int64_t ranks = count("parallel.dp") * count("parallel.tp") * count("parallel.sp");
+  return ranks * count("parallel.pp") == count("cluster.devices") &&
+         ranks % (count("parallel.ep") * count("parallel.expert_tp")) == 0 &&
+         batch_in_units(count("parallel.dp") * count("training.micro_batch"));
 }
 
 KeyValues SearchSpace::zero_stages(const Changes& so_far) const {
@@ -311,7 +340,7 @@ Changes SearchSpace::family_of(Changes layout) const {
     const std::string& key = entry.first;
     return contains(pipeline_keys, key) ||
            !(contains(family_keys, key) || listed_.contains(key) || key.starts_with("cluster.") ||
-             key == "parallel.zero_group");
+             key == "parallel.zero_group" || key == batch_key);
   });
   return layout;
 }
@@ -319,9 +348,9 @@ Changes SearchSpace::family_of(Changes layout) const {
 std::vector<Changes> SearchSpace::families(int devices) const {
   const bool has_experts = model_.has_experts();
   std::vector<Changes> all = meshes(devices);
-  const auto drop_illegal = [&, batch = given_.count("training.global_batch")] {
-    std::erase_if(
-        all, [&](const Changes& each) { return devices < devices_ && !may_be_legal(each, batch); });
+  const auto drop_illegal = [&] {
+    std::erase_if(all,
+                  [&](const Changes& each) { return devices < devices_ && !may_be_legal(each); });
   };
   for (auto mesh = all.begin(); mesh != all.end() && devices < devices_; ++mesh) {
     mesh->insert({{"cluster.devices", std::to_string(devices)},
@@ -338,6 +367,8 @@ std::vector<Changes> SearchSpace::families(int devices) const {
   }
   vary(all, "training.micro_batch", [&](const Changes& so_far) { return micro_batches(so_far); });
   drop_illegal();
+  if (batch_tolerance_ > 0)
+    vary_key(all, batch_key, [&](const Changes& so_far) { return batches(so_far); });
   vary(all, "parallel.zero", [&](const Changes& so_far) { return zero_stages(so_far); });
   vary(all, "parallel.sequence_parallel", [&](const Changes& so_far) {
     if (count_in(so_far, "parallel.tp") == 1) return KeyValues{""};

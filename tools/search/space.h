@@ -29,6 +29,10 @@ class SearchSpace {
   [[nodiscard]] std::vector<Changes> families(int devices) const;
   [[nodiscard]] std::vector<Changes> layouts(const Changes& family) const;
   [[nodiscard]] Changes family_of(Changes layout) const;
+  /// The given batch, unless the layout changes it.
+  [[nodiscard]] int batch_of(const Changes& layout) const;
+  /// The largest batch within the tolerance that is a multiple of `unit`.
+  [[nodiscard]] std::optional<int> batch_in_units(std::int64_t unit) const;
 
   /// Whether the key is neither given nor listed.
   [[nodiscard]] bool is_open(const std::string& key) const { return !fixed_.contains(key); }
@@ -55,6 +59,8 @@ class SearchSpace {
             const std::function<KeyValues(const Changes&)>& defaults = nullptr) const;
   [[nodiscard]] std::vector<Changes> meshes(int devices) const;
   [[nodiscard]] KeyValues micro_batches(const Changes& so_far) const;
+  [[nodiscard]] KeyValues batches(const Changes& so_far) const;
+  [[nodiscard]] bool may_be_legal(const Changes& so_far) const;
   [[nodiscard]] KeyValues zero_stages(const Changes& so_far) const;
   [[nodiscard]] KeyValues zero_groups(const Changes& so_far) const;
   void share_checkpoint_time();
@@ -64,6 +70,9 @@ class SearchSpace {
   Model model_;
   Features features_;
   int devices_ = 1;
+  int batch_ = 1;
+  /// The sequences by which the batch may change.
+  int batch_tolerance_ = 0;
   std::map<std::string, KeyValues> fixed_;
   std::set<std::string> listed_;
 };
@@ -75,19 +84,24 @@ int broken_rules(const Job& job, const Settings& settings);
 /// seconds, since more devices also fail more often. Otherwise it is the step's.
 class Objective {
  public:
-  Objective(const Settings& given, int devices) {
+  /// Steps of another `batch` than the given one count for what they would take with its tokens.
+  Objective(const Settings& given, int devices, int batch)
+      : scale_(1.0 * given.count("training.global_batch") / batch) {
     if (given.has("training.tokens")) run_.emplace(given, devices);
   }
+  Objective(const Settings& given, const Scenario& of)
+      : Objective(given, of.job.layout.mesh().ranks(), of.job.training.global_batch) {}
 
   [[nodiscard]] double of(double step_seconds) const {
-    return run_ ? run_->seconds(step_seconds) : step_seconds;
+    return run_ ? run_->seconds(scale_ * step_seconds) : scale_ * step_seconds;
   }
   /// A lower bound on the score of any step that takes at least so long.
   [[nodiscard]] double lower_bound(double step_seconds) const {
-    return run_ ? run_->min_seconds(step_seconds) : step_seconds;
+    return run_ ? run_->min_seconds(scale_ * step_seconds) : scale_ * step_seconds;
   }
 
  private:
+  double scale_;
   std::optional<RunLength> run_;
 };
 

@@ -49,7 +49,8 @@ bool has_regular_groups(const SearchSpace& space, const Layout& layout) {
       [&](int extent) { return domain % extent == 0 || (is_always_full && extent % domain == 0); });
 }
 
-Job with_degrees_of(const Changes& family, Job job) {
+Job with_degrees_of(const SearchSpace& space, const Changes& family, Job job) {
+  job.training.global_batch = space.batch_of(family);
   job.layout.dp = count_in(family, "parallel.dp");
   job.layout.pp = count_in(family, "parallel.pp");
   return job;
@@ -62,7 +63,7 @@ Bytes StateBound::of(const Job& job) {
   // Jobs that differ only in what is reset here have the same state, and share their lowerings.
   Job single = lowered_part(job);
   single.layout = {.zero = layout.zero, .expert_tp = std::min(1, layout.expert_tp)};
-  single.training.micro_batch = 1;
+  single.training.micro_batch = single.training.global_batch = 1;
   single.training.recompute = Recompute::none;
   single.training.recompute_layers.reset();
   single.training.expert_load = single.training.load_of_others = 1;
@@ -107,13 +108,13 @@ bool FamilyBounds::may_fit_on(int devices) const {
 bool FamilyBounds::may_fit(const Changes& family) const {
   const auto known = series_.find(series_of(family));
   return known == series_.end() ||
-         state_.of(with_degrees_of(family, known->second.job)) <= capacity_;
+         state_.of(with_degrees_of(space_, family, known->second.job)) <= capacity_;
 }
 
 std::string FamilyBounds::series_of(const Changes& family) {
   std::string series;
   for (const auto& [key, value] : family) {
-    if (key.starts_with("cluster.")) continue;
+    if (key.starts_with("cluster.") || key == "training.global_batch") continue;
     // An axis of one rank has no collectives, and one stage holds a tied weight once.
     const bool is_free = (key == "parallel.dp" || key == "parallel.pp") && value != "1";
     series.append(key).append(is_free ? "many" : value).push_back('\n');
@@ -145,8 +146,8 @@ void FamilyBounds::add(const std::string& series, const Changes& layout,
                                   !job.layout.ep_overlap && has_regular_groups(space_, job.layout);
   const bool may_keep =
       space_.varies("training.recompute") || !space_.is_open("training.recompute_layers");
-  Compute& compute =
-      by_schedule[modules->schedule] = {.speed = speed_on(with_degrees_of(layout, job).layout)};
+  Compute& compute = by_schedule[modules->schedule] = {
+      .speed = speed_on(with_degrees_of(space_, layout, job).layout)};
   for (int position = 0; position < modules->table.positions(); ++position) {
     const ModuleId id = modules->table.base_at(position);
     const BlockBound own = modules->part_of(&ModuleBound::compute, id, may_keep);
@@ -197,7 +198,7 @@ double FamilyBounds::pipeline_bound(const Job& job, const Compute& compute,
 double FamilyBounds::of_family(const Changes& family) const {
   const auto known = series_.find(series_of(family));
   if (known == series_.end()) return 0;
-  const Job job = with_degrees_of(family, known->second.job);
+  const Job job = with_degrees_of(space_, family, known->second.job);
   double bound = HUGE_VAL;
   for (const ScheduleKind schedule : schedules_) {
     if (!unmet_need(schedule, {job.layout.pp, job.micro_batches(), 1}).empty()) continue;
@@ -205,7 +206,9 @@ double FamilyBounds::of_family(const Changes& family) const {
     if (compute == known->second.by_schedule.end()) return 0;
     bound = std::min(bound, pipeline_bound(job, compute->second, schedule));
   }
-  return bound < HUGE_VAL ? rounding_margin * bound : 0;
+  return bound < HUGE_VAL
+             ? rounding_margin * bound * space_.batch_of({}) / job.training.global_batch
+             : 0;
 }
 
 }  // namespace stepcast

@@ -39,7 +39,8 @@ class FamilyBounds {
 
   /// Holds for any layout on so many devices. It is the model's FLOPs at the best kernel's rate.
   [[nodiscard]] double on_devices(int devices) const { return on_one_device_ / devices; }
-  /// Holds for all the family's layouts. It is 0 until a family of its series has been lowered.
+  /// Holds for all the family's layouts, scaled to the given batch. It is 0 until a family of its
+  /// series has been lowered.
   [[nodiscard]] double of_family(const Changes& family) const;
   /// Whether the state could fit. Both say yes until a layout, or one of the series, is legal, so
   /// that a search can tell a job that doesn't fit from one that has no legal layout.
