@@ -192,8 +192,14 @@ class Search {
         return;
       }
       const LayoutTuning tuning = (*node.tunings)[node.simulated++];
-      if ((!tuning.may_fit || !try_tuning(node, tuning)) && tuning.keeps_all) add_policies(node);
-    } catch (const InputError& error) {
+      if (!tuning.may_fit || !try_tuning(node, tuning)) {
+        if (tuning.keeps_all) add_policies(node);
+      } else if (tuning.ladder) {
+        std::vector<LayoutTuning>& all = *node.tunings;
+        const auto is_higher = [&](const LayoutTuning& other) { return other.ladder == tuning.ladder; };
+        all.erase(std::remove_if(all.begin() + node.simulated, all.end(), is_higher), all.end());
+      }
+} catch (const InputError& error) {
       node.candidate.error = error.what();
       if (!node.tunings) node.tunings.emplace();
     }

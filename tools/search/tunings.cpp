@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "scenario/config/read_job.h"
+#include <ranges>
 
 namespace stepcast {
 namespace {
@@ -23,13 +24,24 @@ class TuningList {
     job_ = std::move(job);
     for_each_split(space_, job_, modules, step_, [&](Changes split) {
       split.insert(changes.begin(), changes.end());
+      ladder_.reset();
+      if (counts_layers || job_.training.recompute == Recompute::none)
+        ladder_ = static_cast<int>(job_.layout.split_rule);
+      if (counts_layers) add_counts(split, modules);
       const bool may_fit = add(split, modules);
       if (job_.training.recompute == Recompute::full) may_fit_at_full_ |= may_fit;
-      if (counts_layers) add_counts(std::move(split), modules);
     });
   }
 
   Tunings take() && {
+    // A ladder must keep its order.
+    std::map<int, Duration> lowest;
+    for (LayoutTuning& tuning : std::views::reverse(tunings_)) {
+      if (!tuning.ladder) continue;
+      Duration& later = lowest.try_emplace(*tuning.ladder, tuning.time_bound).first->second;
+      later = tuning.time_bound = std::min(later, tuning.time_bound);
+    }
+
     std::ranges::stable_sort(tunings_, {}, &LayoutTuning::time_bound);
     return {std::move(tunings_), may_fit_at_full_};
   }
@@ -47,13 +59,15 @@ class TuningList {
       add(changes, modules);
     }
     job_.training.recompute_layers.reset();
+    place_layers(job_, modules.costs, step_);
   }
 
   /// Returns whether it may fit.
   bool add(const Changes& changes, const ModuleBounds& modules) {
     LayoutTuning tuning{.changes = changes,
                         .order = tried_++,
-                        .keeps_all = has_policies_ && job_.training.recompute == Recompute::none};
+                        .keeps_all = has_policies_ && job_.training.recompute == Recompute::none,
+ .ladder = ladder_};
     if (bounded_) {
       // Only an order that is planned from costs depends on the tuning.
       if (step_.schedule.stages.empty() || job_.layout.traits().memory_budget > 0)
@@ -72,6 +86,7 @@ class TuningList {
   bool bounded_;
   bool has_policies_;
   int tried_;
+  std::optional<int> ladder_;
   Job job_;
   TrainingStep step_;
   bool may_fit_at_full_ = false;
@@ -144,7 +159,9 @@ std::vector<LayoutTuning> policy_tunings(const SearchSpace& space, const Candida
     if (changes.contains("training.offload_modules") && strains_host_link(*modules)) continue;
     list.add_splits(scenario->job, *modules, changes, false);
   }
-  return std::move(list).take().list;
+  std::vector<LayoutTuning> tunings = std::move(list).take().list;
+  for (LayoutTuning& tuning : tunings) tuning.ladder.reset();
+  return tunings;
 }
 
 }  // namespace stepcast

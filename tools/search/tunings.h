@@ -16,6 +16,9 @@ struct LayoutTuning {
   bool keeps_all = false;
   /// False if its memory is known to be too much.
   bool may_fit = true;
+  /// The tunings of one stage split that recompute ever more layers have the same number here, and
+  /// come in that order. Only the first of them that fits counts.
+  std::optional<int> ladder;
 };
 
 struct Tunings {

@@ -141,13 +141,20 @@ void FamilyBounds::add(const std::string& series, const Changes& layout,
     known->second.job = read_job(settings);
   }
   auto& [job, by_schedule] = known->second;
-  if (modules == nullptr || by_schedule.contains(modules->schedule)) return;
-  const bool counts_collectives = !traits_of(modules->schedule).pairs_passes &&
-                                  !job.layout.ep_overlap && has_regular_groups(space_, job.layout);
-  const bool may_keep =
+  if (modules == nullptr) return;
+  // No other dp or pp can place a group better than within one domain.
+  const bool counts_collectives =
+      !traits_of(modules->schedule).pairs_passes && !job.layout.ep_overlap &&
+      ((modules->stays_in_domains && !space_.varies("parallel.order")) ||
+       has_regular_groups(space_, job.layout));
+  if (const auto earlier = by_schedule.find(modules->schedule);
+      earlier != by_schedule.end() && (earlier->second.has_collectives || !counts_collectives))
+    return;
+const bool may_keep =
       space_.varies("training.recompute") || !space_.is_open("training.recompute_layers");
   Compute& compute = by_schedule[modules->schedule] = {
-      .speed = speed_on(with_degrees_of(space_, layout, job).layout)};
+      .speed = speed_on(with_degrees_of(space_, layout, job).layout),
+ .has_collectives = counts_collectives};
   for (int position = 0; position < modules->table.positions(); ++position) {
     const ModuleId id = modules->table.base_at(position);
     const BlockBound own = modules->part_of(&ModuleBound::compute, id, may_keep);

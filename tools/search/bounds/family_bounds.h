@@ -66,6 +66,7 @@ class FamilyBounds {
     ModelTimes host;
     /// The sustained rate of the devices that it was timed on.
     double speed = 1;
+    bool has_collectives = false;
   };
   struct Series {
     Job job;

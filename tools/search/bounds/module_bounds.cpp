@@ -148,6 +148,15 @@ struct LoweredModules {
   }
 };
 
+bool stays_in_domains(const Scenario& scenario) {
+  const Layout& layout = scenario.job.layout;
+  const Fabric& fabric = scenario.interconnect.fabric;
+  return fabric.wiring == Wiring::switched && fabric.placement.empty() &&
+         scenario.interconnect.faults.empty() && layout.order == Layout().order &&
+         fabric.domain_size % (layout.tp * layout.sp) == 0 &&
+         fabric.domain_size % (std::max(1, layout.expert_tp) * layout.ep) == 0;
+}
+
 void copy_module(const ModuleBounds& from, ModuleId id, ModuleBounds& to, ModuleId as) {
   to.modules[as] = from.modules[id];
   to.costs.modules.at(as) = from.costs.modules.at(id);
@@ -185,7 +194,8 @@ ModuleBounds bound_modules(const Scenario& scenario, Recompute recompute,
       .transfer = collectives.of_transfer(blocks.message_size()),
       .tp_buffer = tp_buffer(job, modules),
       .overheads = scenario.memory_overheads,
-      .usable_memory = usable_memory(scenario)};
+      .usable_memory = usable_memory(scenario),
+ .stays_in_domains = stays_in_domains(scenario)};
   const LoweredModules lowered{scenario, modules, blocks, collectives};
   for (const ModuleId id : modules.ids()) bounds.modules[id] = lowered.bound(id);
   for (const ModuleId id : modules.base_ids()) {

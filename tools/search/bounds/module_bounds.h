@@ -41,6 +41,8 @@ struct ModuleBounds {
   Bytes tp_buffer;
   MemoryOverheads overheads;
   Bytes usable_memory;
+  /// Whether each group that a layer communicates in lies within one switched domain.
+  bool stays_in_domains = false;
 
   /// The memory that a device needs for `live` bytes of tensors, with the allocator's and the
   /// runtime's overheads.
