@@ -119,6 +119,8 @@ std::string assumptions_section(const ResultTable& table, const std::optional<St
            price_row(table) + "</table>\n";
   }
   if (length(table.rows()) > 1) html += " These settings are the best row's.";
+  if (table.csv().has("jobs"))
+    html += " The days and costs add up all the jobs, and the longest is described here.";
   return html + "</p>\n<table>\n" + config_rows(table, *best) + price_row(table) +
          "</table>\n<details>\n<summary>The whole config</summary>\n<pre>" +
          html_text(best->scenario.settings.to_yaml()) + "</pre>\n</details>\n";

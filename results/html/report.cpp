@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <fmt/ranges.h>
 #include "core/lists.h"
 #include "core/quantity.h"
 #include "results/html/html.h"
@@ -132,7 +133,7 @@ std::string report_page(const ResultTable& table, const std::optional<StoredRun>
     body += decision_plot(table, PlotKind::ranking) + changes_section(table) +
             options_section(table) + decision_plot(table, PlotKind::cost) +
             assumptions_section(table, best) + "<h2>For the engineers</h2>\n" +
-            paragraphs(details(table)) + layouts_section(table);
+            paragraphs({fmt::to_string(fmt::join(details(table), " "))}) + layouts_section(table);
     return html_page(title, body + plot_section(table, best, warnings));
   }
   if (has_times) body += plot_section(table, best, warnings);

@@ -139,7 +139,9 @@ Figure options_scatter(const ResultTable& table, const std::vector<ResultRow>& r
   for (const ResultRow& row : rows) {
     const auto [fewest, most] = range_of(row, "days");
     const auto [least, dearest] = range_of(row, "cost");
-    marks.draw_range(figure, row, {{fewest, least}, {most, dearest}}, 0.7);
+    marks.draw_range(figure, row,
+                     {{fewest, least}, {row.number("days"), row.number("cost")}, {most, dearest}},
+                     0.7);
   }
   for (const ResultRow& row : rows) {
     marks.draw_point(figure, row, row.number("days"), row.number("cost"));

@@ -51,6 +51,12 @@ void add_confidence(const ResultTable& table, std::vector<std::string>& sentence
   if (chance(rival) >= 0.005)
     sentence += fmt::format(", against {} for {}", chance_text(chance(rival)), table.label(rival));
   sentences.push_back(sentence + ".");
+  double at_any_size = 0;
+  for (const ResultRow& row : rows)
+    at_any_size += row.text("name") == rows.front().text("name") ? chance(row) : 0;
+  if (at_any_size < own + 0.05) return;
+  sentences.push_back(fmt::format("The chance that {} is the best at one of its sizes is {}.",
+                                  rows.front().text("name"), chance_text(at_any_size)));
 }
 
 void add_hardware(const ResultRow& best, std::vector<std::string>& sentences) {

@@ -228,7 +228,6 @@ void ResultTable::add_zero_and_sequence_parallel(const ResultRow& row,
 
 void ResultTable::add_search_choices(const ResultRow& row, std::vector<std::string>& parts) const {
   add_split(row, parts);
-  if (varies("global_batch")) parts.push_back("batch " + row.plain("global_batch"));
   for (const std::string& item : row.list("tuned_keys")) {
     // What all of a search's rows have is said once, in the winner's config.
     const auto has_it = [&](const ResultRow& other) {

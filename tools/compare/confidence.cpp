@@ -64,8 +64,8 @@ std::vector<Input> inputs_of(std::span<const ClusterOption> options, const Goal&
     };
     inputs.push_back(
         {"the price of " + named.name(), {"lower", "higher"}, for_its_sizes(repriced)});
-    inputs.push_back({"a step on " + named.name(),
-                      {"shorter", "longer"},
+    inputs.push_back({"the training time on " + named.name(),
+                      {"less than predicted", "more than predicted"},
                       for_its_sizes([](const ClusterOption& option, double factor) {
                         return option.totals.slowed(factor);
                       })});

@@ -189,10 +189,8 @@ std::set<int> SearchSpace::smaller_counts() const {
     }
     counts = std::move(products);
   }
-  // With a tolerance nearly any number is legal, and those with many factors of two are the best.
-  for (int unit = 2; batch_tolerance_ > 0 && unit < devices_; unit *= 2) {
-    if (devices_ % unit != 0) counts.insert(devices_ / unit * unit);
-  }
+  counts.merge(counts_with_tolerance());
+  counts.erase(devices_);
   return counts;
 }
 
@@ -270,7 +268,7 @@ KeyValues SearchSpace::micro_batches(const Changes& so_far) const {
   const std::int64_t dp = count_in(so_far, "parallel.dp");
   const std::int64_t tokens = given_.count("training.seq_len") / count_in(so_far, "parallel.sp");
   KeyValues sizes{"1"};
-  for (int size = 2; size * tokens <= max_micro_batch_tokens && batch_in_units(dp * size);
+  for (int size = 2; size * tokens <= max_micro_batch_tokens && batch_in_units(so_far, dp * size);
        size *= 2)
     sizes.push_back(std::to_string(size));
   return sizes;
@@ -280,9 +278,22 @@ int SearchSpace::batch_of(const Changes& layout) const {
   return layout.contains(batch_key) ? count_in(layout, batch_key) : batch_;
 }
 
-std::optional<int> SearchSpace::batch_in_units(std::int64_t unit) const {
-  const std::int64_t batch = (batch_ + batch_tolerance_) / unit * unit;
-  if (batch < batch_ - batch_tolerance_) return std::nullopt;
+/// With a tolerance nearly any number of devices has legal layouts, which would be too many to try.
+/// The best are all the devices, and those numbers with the most factors of two.
+std::set<int> SearchSpace::counts_with_tolerance() const {
+  std::set<int> counts;
+  for (int unit = 1; batch_tolerance_ > 0 && unit <= devices_; unit *= 2)
+    counts.insert(devices_ / unit * unit);
+  return counts;
+}
+
+std::optional<int> SearchSpace::batch_in_units(const Changes& so_far, std::int64_t unit) const {
+  const bool may_change = batch_tolerance_ > 0 &&
+                          (!so_far.contains("cluster.devices") ||
+                           counts_with_tolerance().contains(count_in(so_far, "cluster.devices")));
+  const int change = may_change ? batch_tolerance_ : 0;
+  const std::int64_t batch = (batch_ + change) / unit * unit;
+  if (batch < batch_ - change) return std::nullopt;
   return static_cast<int>(batch);
 }
 
@@ -290,8 +301,8 @@ std::optional<int> SearchSpace::batch_in_units(std::int64_t unit) const {
 KeyValues SearchSpace::batches(const Changes& so_far) const {
   const std::int64_t unit =
       std::int64_t{count_in(so_far, "parallel.dp")} * count_in(so_far, "training.micro_batch");
-  const int batch = batch_in_units(unit * count_in(so_far, "parallel.pp"))
-                        .value_or(batch_in_units(unit).value_or(batch_));
+  const int batch = batch_in_units(so_far, unit * count_in(so_far, "parallel.pp"))
+                        .value_or(batch_in_units(so_far, unit).value_or(batch_));
   return {batch == batch_ ? "" : std::to_string(batch)};
 }
 
@@ -304,7 +315,7 @@ bool SearchSpace::may_be_legal(const Changes& so_far) const {
   const std::int64_t ranks = count("parallel.dp") * count("parallel.tp") * count("parallel.sp");
   return ranks * count("parallel.pp") == count("cluster.devices") &&
          ranks % (count("parallel.ep") * count("parallel.expert_tp")) == 0 &&
-         batch_in_units(count("parallel.dp") * count("training.micro_batch"));
+         batch_in_units(so_far, count("parallel.dp") * count("training.micro_batch"));
 }
 
 KeyValues SearchSpace::zero_stages(const Changes& so_far) const {

@@ -31,8 +31,6 @@ class SearchSpace {
   [[nodiscard]] Changes family_of(Changes layout) const;
   /// The given batch, unless the layout changes it.
   [[nodiscard]] int batch_of(const Changes& layout) const;
-  /// The largest batch within the tolerance that is a multiple of `unit`.
-  [[nodiscard]] std::optional<int> batch_in_units(std::int64_t unit) const;
 
   /// Whether the key is neither given nor listed.
   [[nodiscard]] bool is_open(const std::string& key) const { return !fixed_.contains(key); }
@@ -59,6 +57,9 @@ class SearchSpace {
             const std::function<KeyValues(const Changes&)>& defaults = nullptr) const;
   [[nodiscard]] std::vector<Changes> meshes(int devices) const;
   [[nodiscard]] KeyValues micro_batches(const Changes& so_far) const;
+  [[nodiscard]] std::set<int> counts_with_tolerance() const;
+  /// The largest batch within the tolerance that is a multiple of `unit`.
+  [[nodiscard]] std::optional<int> batch_in_units(const Changes& so_far, std::int64_t unit) const;
   [[nodiscard]] KeyValues batches(const Changes& so_far) const;
   [[nodiscard]] bool may_be_legal(const Changes& so_far) const;
   [[nodiscard]] KeyValues zero_stages(const Changes& so_far) const;
