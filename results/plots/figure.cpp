@@ -19,6 +19,8 @@ namespace {
 constexpr int margin = 24;
 constexpr int legend_line = 76;
 constexpr int first_footnote = 72;
+/// Of the room that a point keeps for itself.
+constexpr int own_radius = 6;
 
 std::string tick_text(double value, const Scale& scale) {
   if (value > 0 && scale.high >= 1e9) return fmt::format("{:g}B", value / 1e9);
@@ -195,9 +197,17 @@ Figure::Box Figure::pixel_of(double x, double y) const {
 }
 
 void Figure::keep_clear(double x, double y) {
-  constexpr double radius = 5;
+  constexpr double radius = own_radius;
   const Box at = pixel_of(x, y);
   taken_.push_back({at.left - radius, at.top - radius, at.left + radius, at.top + radius});
+}
+
+int Figure::crowding(double x, double y) const {
+  constexpr double near = 60;
+  const Box at = pixel_of(x, y);
+  return static_cast<int>(std::ranges::count_if(taken_, [&](const Box& other) {
+    return std::hypot(other.left - at.left, other.top - at.top) < near;
+  }));
 }
 
 bool Figure::is_free(const Box& box) const {
@@ -208,10 +218,8 @@ bool Figure::is_free(const Box& box) const {
 }
 
 bool Figure::is_free_between(const Box& from, const Box& to) const {
-  // Points may lie on top of each other, so the first stretch can't be free.
-  constexpr int crowded = 16;
   const double distance = std::hypot(to.left - from.left, to.top - from.top);
-  for (int along = crowded; along < distance; along += 2) {
+  for (int along = own_radius + 3; along < distance; along += 2) {
     const double x = std::lerp(from.left, to.left, along / distance);
     const double y = std::lerp(from.top, to.top, along / distance);
     if (!is_free({x, y, x, y})) return false;
@@ -220,9 +228,13 @@ bool Figure::is_free_between(const Box& from, const Box& to) const {
 }
 
 void Figure::annotate(std::string_view text, double x, double y) {
+  // Points may lie on top of each other, and then a line has to cross something.
+  if (!place_label(text, pixel_of(x, y), false)) place_label(text, pixel_of(x, y), true);
+}
+
+bool Figure::place_label(std::string_view text, const Box& at, bool may_cross) {
   constexpr int directions = 24;
   constexpr double half_line = 8;
-  const Box at = pixel_of(x, y);
   const double half = char_width * length(text) / 2 + 2;
   for (int gap = 18; gap < width / 2; gap += 9) {
     for (int turn = 0; turn < directions; ++turn) {
@@ -230,23 +242,26 @@ void Figure::annotate(std::string_view text, double x, double y) {
       const double angle = 2 * std::numbers::pi * (turn + 2) / directions;
       const double tip_x = at.left + gap * std::cos(angle);
       const double tip_y = at.top + gap * std::sin(angle);
-      const double across = tip_x + (std::cos(angle) >= 0 ? half : -half);
+      const bool is_right = std::cos(angle) >= 0;
+      const double across = tip_x + (is_right ? half : -half);
       const double level = tip_y + half_line * std::sin(angle);
       const Box box{across - half, level - half_line, across + half, level + half_line};
       if (box.left < frame_.left || box.right > width - 4 || box.top < frame_.top ||
-          box.bottom > frame_.bottom || !is_free(box) || !is_free_between(at, {tip_x, tip_y}))
+          box.bottom > frame_.bottom || !is_free(box) ||
+          !(may_cross || is_free_between(at, {tip_x, tip_y})))
         continue;
-      for (int along = 16; along < gap; along += 3) {
+      for (int along = 2 * own_radius; along < gap; along += 3) {
         const double leader_x = at.left + along * std::cos(angle);
         const double leader_y = at.top + along * std::sin(angle);
         taken_.push_back({leader_x - 2, leader_y - 2, leader_x + 2, leader_y + 2});
       }
       taken_.push_back(box);
       leaders_.push_back({at.left, at.top, tip_x, tip_y});
-      return label(text, across + (std::cos(angle) >= 0 ? 3 - half : half - 3), level,
-                   std::cos(angle) >= 0 ? "left" : "right");
+      label(text, tip_x + (is_right ? 3 : -3), level, is_right ? "left" : "right");
+      return true;
     }
   }
+  return false;
 }
 
 int Figure::legend_lines(const std::vector<std::string>& entries) {

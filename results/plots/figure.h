@@ -96,6 +96,8 @@ class Figure {
   /// left out if there is no room.
   void annotate(std::string_view text, double x, double y);
   void keep_clear(double x, double y);
+  /// How many labels and points lie near a point.
+  [[nodiscard]] int crowding(double x, double y) const;
   /// Adds lines under the x axis's label. The picture grows to hold them.
   void footnotes(const std::vector<std::string>& lines);
   void command(const std::string& line) { commands_ += line + '\n'; }
@@ -120,6 +122,7 @@ class Figure {
   [[nodiscard]] Box pixel_of(double x, double y) const;
   [[nodiscard]] bool is_free(const Box& box) const;
   [[nodiscard]] bool is_free_between(const Box& from, const Box& to) const;
+  bool place_label(std::string_view text, const Box& at, bool may_cross);
   void label(std::string_view text, double x, double y, std::string_view style,
              std::string_view colour = colour::ink);
 

@@ -59,9 +59,10 @@ class DeviceMarks {
   }
 
   void draw_range(Figure& figure, const ResultRow& row, const Figure::Rows& ends,
-                  double width) const {
-    figure.draw(ends, fmt::format("using 1:2 with lines linewidth {}", width),
-                colour_of(device_of(row)));
+                  bool is_pale) const {
+    const std::string_view colour = colour_of(device_of(row));
+    figure.draw(ends, "using 1:2 with lines linewidth 2",
+                is_pale ? fmt::format("#d0{}", colour.substr(1)) : std::string(colour));
   }
 
   void draw_point(Figure& figure, const ResultRow& row, double x, double y) const {
@@ -135,13 +136,14 @@ Figure options_scatter(const ResultTable& table, const std::vector<ResultRow>& r
   marks.explain(figure);
   if (best.has("deadline_days")) figure.limit("x", best.number("deadline_days"), "deadline");
   if (best.has("budget")) figure.limit("y", best.number("budget"), "budget");
+  const bool is_crowded = length(rows) > 8;
   // A slower run costs more in proportion, so one line shows both ranges.
   for (const ResultRow& row : rows) {
     const auto [fewest, most] = range_of(row, "days");
     const auto [least, dearest] = range_of(row, "cost");
     marks.draw_range(figure, row,
                      {{fewest, least}, {row.number("days"), row.number("cost")}, {most, dearest}},
-                     0.7);
+                     is_crowded);
   }
   for (const ResultRow& row : rows) {
     marks.draw_point(figure, row, row.number("days"), row.number("cost"));
@@ -151,9 +153,15 @@ Figure options_scatter(const ResultTable& table, const std::vector<ResultRow>& r
     figure.draw({{best.number("days"), best.number("cost")}},
                 "using 1:2 with points pointtype 6 pointsize 2.6 linewidth 1.5", colour::ink);
   }
-  for (int index = 0; index < std::min(length(rows), max_labelled_options); ++index) {
-    figure.annotate(excerpt(table.label(rows[index]), max_option_label_length),
-                    rows[index].number("days"), rows[index].number("cost"));
+  // The points with the least room choose first.
+  std::vector<ResultRow> labelled(rows.begin(),
+                                  rows.begin() + std::min(length(rows), max_labelled_options));
+  std::ranges::stable_sort(labelled, std::greater(), [&](const ResultRow& row) {
+    return figure.crowding(row.number("days"), row.number("cost"));
+  });
+  for (const ResultRow& row : labelled) {
+    figure.annotate(excerpt(table.label(row), is_crowded ? 20 : max_option_label_length),
+                    row.number("days"), row.number("cost"));
   }
   return figure;
 }
@@ -193,7 +201,7 @@ Figure ranking_chart(const ResultTable& table) {
   for (int index = 0; index < length(rows); ++index) {
     const ResultRow& row = rows[index];
     const auto [low, high] = range_of(row, column);
-    marks.draw_range(figure, row, {{low, -1.0 * index}, {high, -1.0 * index}}, 2.5);
+    marks.draw_range(figure, row, {{low, -1.0 * index}, {high, -1.0 * index}}, false);
     marks.draw_point(figure, row, row.number(column), -index);
     std::string text = rounded(row.number("days")) + " days";
     if (!row.is_true("meets_goal")) {

@@ -44,7 +44,7 @@ void add_confidence(const ResultTable& table, std::vector<std::string>& sentence
   const double own = chance(rows.front());
   const ResultRow& rival = *std::ranges::max_element(rows.begin() + 1, rows.end(), {}, chance);
   const char* verdict = "This is too close to call";
-  if (own >= 0.65) verdict = own >= 0.9 ? "This is a clear choice" : "This is the likely choice";
+  if (own >= 0.75) verdict = own >= 0.9 ? "This is a clear choice" : "This is the likely choice";
   std::string sentence =
       fmt::format("{}: given the error of the prediction, its chance of being the best is {}",
                   verdict, chance_text(own));
@@ -86,7 +86,7 @@ void add_benchmarks(const ResultTable& table, std::vector<std::string>& sentence
     if (!row.has("benchmark_runs")) continue;
     sentences.push_back(fmt::format(
         "{} has not been measured{}. Before you sign, ask for {} on up to {} of its devices. "
-        "`compare --out` lists them in {}, for `calibrate`.",
+        "The folder of results lists them in {}.",
         row.text("name"), row.text("evidence") == "none" ? "" : " with this software",
         counted(row.count("benchmark_runs"), "short benchmark run", "short benchmark runs"),
         with_commas(row.count("benchmark_devices")), row.text("benchmark_table")));

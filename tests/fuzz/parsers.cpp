@@ -226,10 +226,10 @@ void parse_results(Text bytes) {
 void parse_journal(Text bytes) {
   static const Study study(fixture("inputs-v1/study.yaml"), {"parallel.tp=3"});
   static const std::string fingerprint = sweep_fingerprint(study);
-  const Journal given(saved(bytes));
+  const Journal given(saved(bytes), "sweep");
   fs::remove_all("swept");
   {
-    Journal journal("swept/sweep.journal");
+    Journal journal("swept/sweep.journal", "sweep");
     journal.restart(fingerprint);
     for (const auto& [index, line] : given.earlier_rows()) journal.add(index, line);
   }

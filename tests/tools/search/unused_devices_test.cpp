@@ -9,6 +9,7 @@
 #include "support/json_results.h"
 #include "support/property.h"
 #include "tools/search/candidate.h"
+#include "tools/search/tunings.h"
 
 namespace stepcast::test {
 namespace {
@@ -104,8 +105,8 @@ double fastest_in_family(const SearchSpace& space, const std::vector<Candidate>&
   double fastest = HUGE_VAL;
   for (const Candidate& candidate : candidates) {
     if (!candidate.error.empty()) continue;
-    const Changes tuning = tunings_of(space, candidate, true).at(0).changes;
-    const Settings settings = changed(changed(space.given(), candidate.changes), tuning);
+    const Changes tuning = tunings_of(space, candidate, true).list.at(0).changes;
+    const Settings settings = changed(space.given(), overlaid(candidate.changes, tuning));
     fastest = std::min(fastest, simulate(read_scenario(settings)).step_seconds);
   }
   return fastest;
@@ -135,9 +136,10 @@ TEST(FamilyBounds, NeverExceedTheSimulation) {
     for (const int devices : {8, 6, 4, 3, 2}) {
       for (const Changes& family : space.families(devices)) {
         const std::vector<Candidate> candidates = candidates_of(space, family, &state);
-        for (const auto& [layout, error, modules, time] : candidates) {
-          if (error.empty())
-            bounds.add(FamilyBounds::series_of(family), layout, modules.begin()->second.get());
+        for (const Candidate& each : candidates) {
+          if (each.error.empty())
+            bounds.add(FamilyBounds::series_of(family), each.changes,
+                       each.modules.begin()->second.get());
         }
         const double fastest = fastest_in_family(space, candidates);
         const double bound = std::max(bounds.of_family(family), bounds.on_devices(devices));

@@ -161,7 +161,7 @@ TEST(Sweep, DoesNotMixRowsOfTwoVersionsOrTwoProcesses) {
   std::string journal = read("new/sweep.journal");
   write("old/sweep.journal", journal.insert(journal.find("\"mfu\":") + 6, "-"));
   EXPECT_THAT(refusal_of("sweep job.yaml --out old"), HasSubstr("does not reproduce"));
-  const Journal in_use("new/sweep.journal");
+  const Journal in_use("new/sweep.journal", "sweep");
   EXPECT_THAT(refusal_of("sweep job.yaml --out new --overwrite"), HasSubstr("another sweep"));
 }
 
