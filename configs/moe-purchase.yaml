@@ -3,7 +3,7 @@
 model: qwen3-30b-a3b
 training: {seq_len: 4096, global_batch: 2048, batch_tolerance: 0.15}
 purchase: {capital: 15M, power: 400 kW, currency: USD}
-cluster: {power_overhead: 1.5, price_per_kwh: 0.08, lifetime: 5 years}
+cluster: {base: dgx-b200, devices: 256, power_overhead: 1.5, price_per_kwh: 0.08, lifetime: 5 years}
 jobs:
   - {name: pre-training, training.tokens: 10T}
   - {name: long context, training: {tokens: 300B, seq_len: 32768, global_batch: 256}}

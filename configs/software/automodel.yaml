@@ -1,11 +1,8 @@
 # NVIDIA's NeMo Automodel: FSDP2 around Transformer Engine's attention and norms, with DeepEP.
 base: fsdp
 name: automodel
-<<<<<<< HEAD
 tunes: [zero_group]
-=======
 launch_rules: none
->>>>>>> frameworks
 flash_version: latest
 fusion: true
 fused_kernels: [norm, rope, permute]

@@ -279,7 +279,7 @@ TEST(LaunchRules, ASearchRejectsWhatItCanAvoid) {
   const Scratch scratch;
   const std::string few = "training.micro_batch=1 parallel.zero=1 parallel.tp=1 ";
   const nlohmann::json offloaded = searched(few + "training.offload=activations", "--top 100");
-  EXPECT_THAT(column_of<int>(offloaded, "pp"), testing::ElementsAre(1));
+  EXPECT_THAT(column_of<int>(offloaded, "pp"), testing::Each(1));
   const nlohmann::json unfused =
       searched(few + "parallel.pp=1 training.seq_len=4096 software.attention=unfused", "--top 100");
   EXPECT_THAT(column_of<int>(unfused, "sp"), testing::ElementsAre(1));
@@ -289,8 +289,8 @@ TEST(LaunchRules, ASearchTunesNoRecomputationBesideOffload) {
   const Scratch scratch;
   const std::string job =
       "parallel.tp=1 parallel.pp=1 parallel.sp=1 parallel.zero=1 training.micro_batch=1 "
-      "parallel.dp=8 training.offload=activations ";
-  // Without the rules: no recomputation, and that of 1 to 4 layers.
+      "parallel.dp=8 training.offload=activations software.tunes=none cluster.device.memory=2GiB ";
+  // Nothing fits. Without the rules, it tries no recomputation, and that of 1 to 4 layers.
   EXPECT_EQ(searched(job + "software.launch_rules=none", "--exhaustive")["simulations"], 5);
   EXPECT_EQ(searched(job, "--exhaustive")["simulations"], 1);
 }

@@ -143,6 +143,7 @@ TEST(StageSplits, ASearchSparesTheExtraPredictionLayersWhereThatFits) {
 model: {base: llama3-8b, layers: 4, mtp_layers: 2, vocab: 8000}
 cluster: {base: dgx-h100, devices: 1, device: {memory: 46 GiB}}
 training: {seq_len: 32768, global_batch: 2, micro_batch: 1}
+software.tunes: none
 )");
   const auto spared =
       nlohmann::json::parse(stepcast("run job.yaml --format json --set training.recompute=full "

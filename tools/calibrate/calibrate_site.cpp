@@ -114,10 +114,9 @@ Calibration calibrate_site(const Measurements& measurements,
   if (!runs.empty()) {
     progress(fmt::format("fitting {} runs", runs.size()));
     const RunFit fit(runs, true, calibration.costs);
-    cross = report_on_runs(
-        fit, std::max(start.number("software.range.device"), read_error_estimate(start).time_error),
-        calibration);
-  }
+    // Once a device has runs, another model errs no more on it than on a device without any.
+    cross = report_on_runs(fit, start.number("software.range.device"), calibration);
+}
 
   SitePresets presets(start, measurements.runs, calibration.costs.applied(start, owners));
   calibration.warnings = fit_warnings(calibration);

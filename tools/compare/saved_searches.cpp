@@ -53,17 +53,19 @@ SavedSearches::SavedSearches(const Study& study, const std::optional<std::filesy
     : study_(study) {
   if (!folder) return;
   path_ = *folder / "compare.journal";
-  journal_.emplace(path_, "compare");
-  if (journal_->earlier_rows().empty()) {
-    journal_->restart("searches");
-  } else {
-    next_index_ = length(journal_->earlier_rows());
-  }
+  if (path_exists(path_)) open_journal();
+}
+
+void SavedSearches::open_journal() {
+  Journal& journal = journal_.emplace(path_, "compare");
+  next_index_ = length(journal.earlier_rows());
+  if (next_index_ == 0) journal.restart("searches");
 }
 
 std::optional<JobResult> SavedSearches::restored(const Settings& given,
                                                  const std::string& fingerprint) const {
-  for (const auto& entry : journal_.value().earlier_rows()) {
+  if (!journal_) return std::nullopt;
+  for (const auto& entry : journal_->earlier_rows()) {
     const Record record = from_json_line(entry.second);
     const auto* search = saved_value<std::string>(record, "search");
     const auto* error = saved_value<std::string>(record, "error");
@@ -89,14 +91,16 @@ std::optional<JobResult> SavedSearches::restored(const Settings& given,
 }
 
 JobResult SavedSearches::search(const Settings& given, const SearchOptions& options) {
-  if (!journal_) return search_anew(study_, given, options);
+  if (path_.empty()) return search_anew(study_, given, options);
   const std::string fingerprint = search_fingerprint(study_, given, options);
   if (std::optional<JobResult> saved = restored(given, fingerprint)) {
     ++resumed_;
     return std::move(*saved);
   }
   JobResult result = search_anew(study_, given, options);
-  journal_->add(next_index_++, to_json_line(saved_record(result, fingerprint)));
+  // Bad input must leave no folder behind.
+  if (!journal_ && result.error.empty()) open_journal();
+  if (journal_) journal_->add(next_index_++, to_json_line(saved_record(result, fingerprint)));
   return result;
 }
 

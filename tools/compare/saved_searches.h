@@ -29,6 +29,7 @@ class SavedSearches {
   void remove();
 
  private:
+  void open_journal();
   [[nodiscard]] std::optional<JobResult> restored(const Settings& given,
                                                   const std::string& fingerprint) const;
 

@@ -115,7 +115,7 @@ parallel: {tp: 2, pp: 1, sp: 1, sequence_parallel: false}
 search: {training.precision: [bf16, fp8]}
 compare: [{name: "007", base: dgx-h100, devices: 8}])");
   EXPECT_THAT(stepcast("compare job.yaml").out,
-              testing::ContainsRegex("8 x 007 .*no sequence_parallel, precision fp8"));
+              testing::ContainsRegex("8 x 007 .*no sequence_parallel, .*precision fp8"));
 }
 
 TEST(CompareSizes, DevicesThatIdleInARackAreNamed) {

@@ -19,7 +19,7 @@ using testing::Not;
 const std::string small_experts =
     "model: {base: qwen3-30b-a3b, layers: 4, experts: 16, vocab: 8000}\n"
     "cluster: {base: dgx-h100, devices: 16}\ntraining: {seq_len: 2048, global_batch: 64}\n"
-    "parallel: {tp: 1, sp: 1}\n";
+    "parallel: {tp: 1, sp: 1, ep: 16}\n";
 
 Json winner_of(const std::string& flags = "") {
   return answer_of("search job.yaml --top 1" + flags)["results"].at(0);

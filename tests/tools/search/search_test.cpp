@@ -109,7 +109,7 @@ TEST(Search, RanksAsASweepOfTheSameCandidatesDoes) {
   write("job.yaml", small_job +
                         "parallel: {sp: 1, sequence_parallel: true, schedule: 1f1b, "
                         "stage_split: even}\ncluster.device.memory: 24 GiB\n"
-                        "software.launch_rules: none\nsweep: " +
+                        "software: {launch_rules: none, tunes: none}\nsweep: " +
                         lists + "search: " + lists);
   std::vector<double> times;
   int invalid = 0;
@@ -170,7 +170,8 @@ TEST(Search, RecomputesNoMoreLayersThanTheMarginNeeds) {
   const Scratch scratch;
   write("job.yaml", R"(model: {base: llama3-8b, layers: 8, vocab: 1024}
 cluster: {base: dgx-h100, devices: 1}
-training: {seq_len: 8192, global_batch: 2, micro_batch: 1})");
+training: {seq_len: 8192, global_batch: 2, micro_batch: 1}
+software.tunes: none)");
   const auto peak = [](int layers) -> double {
     return answer_of(
         fmt::format("run job.yaml --set training.recompute=full --set "

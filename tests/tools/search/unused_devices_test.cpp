@@ -173,8 +173,9 @@ TEST(FamilyBounds, NoRunIsShorterThanTheLeastForAFasterStep) {
 /// Its 16 sequences allow dp 8 or 16, and nothing between.
 const std::string only_replicas = R"(model: {base: llama3-8b, layers: 2}
 cluster: {base: dgx-h100, devices: 11, price_per_device_hour: 2}
-training: {seq_len: 2048, global_batch: 16, micro_batch: 1, tokens: 100B}
+training: {seq_len: 2048, global_batch: 16, micro_batch: 1, tokens: 100B, checkpoint_time: 1 min}
 parallel: {tp: 1, pp: 1, sp: 1, zero: 1}
+software.tunes: none
 )";
 
 TEST(UnusedDevices, ArePaidForButNeitherFailNorDrawPower) {
