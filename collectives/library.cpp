@@ -35,7 +35,8 @@ std::vector<Algorithm> CollectiveLibrary::algorithms_to_try(Kind kind,
   std::vector<Algorithm> algorithms = algorithms_for(kind);
   if (options_.library == LibraryKind::xla) {
     // Within one slice, `hierarchical` is a ring, or a direct all-to-all.
-    return {contains(algorithms, Algorithm::hierarchical) ? Algorithm::hierarchical : algorithms.front()};
+    return {contains(algorithms, Algorithm::hierarchical) ? Algorithm::hierarchical
+                                                          : algorithms.front()};
   }
   std::erase(algorithms, Algorithm::nvls);
   return algorithms;

@@ -6,7 +6,8 @@
 
 namespace stepcast {
 
-Lattice::Lattice(const std::vector<int>& shape, bool wraps, int wraps_every) : wraps_(wraps), wraps_every_(wraps_every) {
+Lattice::Lattice(const std::vector<int>& shape, bool wraps, int wraps_every)
+    : wraps_(wraps), wraps_every_(wraps_every) {
   std::vector<Mesh::NamedSize> axes;
   axes.reserve(shape.size());
   for (const int size : shape) axes.push_back({"", size});

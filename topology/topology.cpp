@@ -11,7 +11,8 @@ namespace stepcast {
 
 Topology::Topology(const Fabric& fabric) : fabric_(fabric) {
   const int npus = fabric.domain_size;
-  if (fabric.wiring >= Wiring::mesh) lattice_.emplace(fabric.shape, fabric.wiring == Wiring::torus, fabric.wraps_every);
+  if (fabric.wiring >= Wiring::mesh)
+    lattice_.emplace(fabric.shape, fabric.wiring == Wiring::torus, fabric.wraps_every);
   if (fabric.wiring == Wiring::ring && npus > 2) lattice_.emplace(std::vector{npus}, true);
   if (fabric.switches) {
     router_ = std::make_unique<Router>(*fabric.switches);

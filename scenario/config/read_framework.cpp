@@ -74,13 +74,16 @@ bool graphs_whole_step(const Settings& settings) {
   return settings.is("software.cuda_graphs", "full");
 }
 
-bool compiles_step(const Settings& settings) { const std::string key = "software.compiles_step";
- return settings.has(key) && settings.flag(key); }
+bool compiles_step(const Settings& settings) {
+  const std::string key = "software.compiles_step";
+  return settings.has(key) && settings.flag(key);
+}
 
 ExpertOptions read_expert_options(const Settings& settings, int ranks) {
   auto options = settings.read<ExpertOptions>();
   if (!settings.has("software.sync_free"))
-    options.sync_free = options.matmul == ExpertMatmul::fused || graphs_whole_step(settings) || compiles_step(settings);
+    options.sync_free = options.matmul == ExpertMatmul::fused || graphs_whole_step(settings) ||
+                        compiles_step(settings);
   if (!deduplicates(options.dispatcher)) {
     options.dispatch_multiprocessors = 0;
   } else if (options.dispatch_multiprocessors == 0) {
@@ -115,9 +118,11 @@ Framework read_framework(Settings& settings, const Job& job) {
   if (framework.compiles) {
     framework.fusion = true;
     framework.eager_kernels.clear();
-    if (framework.loss == LossKernel::unfused || framework.loss == LossKernel::eager) framework.loss = LossKernel::fused_fp32;
+    if (framework.loss == LossKernel::unfused || framework.loss == LossKernel::eager)
+      framework.loss = LossKernel::fused_fp32;
   }
-  if (!framework.reshards_after_forward && layout.zero == 3 && layout.pp > 1 && framework.fsdp != FsdpKind::fsdp2) {
+  if (!framework.reshards_after_forward && layout.zero == 3 && layout.pp > 1 &&
+      framework.fsdp != FsdpKind::fsdp2) {
     throw settings.error({"software.reshard_after_forward", "parallel.pp"},
                          "software.reshard_after_forward is false, which is not modelled in a "
                          "pipeline. There, the weights stay gathered as under parallel.zero: 2.");

@@ -38,7 +38,8 @@ Job read_job(Settings& settings, bool planned) {
   if (settings.has("training.forward_only") && settings.flag("training.forward_only"))
     forbid(settings, {"training.forward_only"}, "model.sheets");
   Job job{.model = read_model(settings), .training = read_training(settings)};
-  job.training.recomputes_unread = parse_flag(settings.text_or_default("software.recomputes_unread"));
+  job.training.recomputes_unread =
+      parse_flag(settings.text_or_default("software.recomputes_unread"));
   job.training.documents = read_documents(settings);
   job.layout = read_layout(settings, job.model, planned);
   if (!planned) check_sequence_split(settings, job);

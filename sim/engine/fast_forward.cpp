@@ -66,7 +66,8 @@ void FastForward::follow_background(RankState& rank) {
   if (current.region == nullptr) return;
   std::vector<CacheKey::Change>& changes = current.key.changes;
   const MemoryAmount& memory = rank.account.memory().current();
-  const Background background{rank.busy.dominant(), {rank.transfers[0] > 0, rank.transfers[1] > 0, rank.transfers[2] > 0}};
+  const Background background{
+      rank.busy.dominant(), {rank.transfers[0] > 0, rank.transfers[1] > 0, rank.transfers[2] > 0}};
   const bool is_start = changes.empty();
   if (!is_start && background == changes.back().background && memory == current.base_memory) return;
 

@@ -227,7 +227,8 @@ inline EngineState::EngineState(const EngineInput& input, std::span<const RankHa
       streams_per_rank(length(program.streams)),
       first_rank_timer(length(hardware) * streams_per_rank),
       overlapped_speed{to_fraction(1 - runtime.overlap_slowdown),
-                       to_fraction(1 - dispatch_slowdown), to_fraction(1 - runtime.overlap_slowdown * runtime.nic_overlap_share)},
+                       to_fraction(1 - dispatch_slowdown),
+                       to_fraction(1 - runtime.overlap_slowdown * runtime.nic_overlap_share)},
       events(first_rank_timer + length(hardware)),
       network(events, length(folding.link_class_sizes()), first_rank_timer, meters_links) {
   ranks.reserve(hardware.size());

@@ -144,7 +144,8 @@ TEST(References, EveryFlagOnAPageExists) {
   for (const auto& [path, page] : all_pages()) {
     // Flags that stand alone there are the frameworks', and the measuring script's.
     const bool has_foreign_flags =
-        Words{"import", "megatron", "frameworks", "scripts", "measure"}.contains(path.stem().string());
+        Words{"import", "megatron", "frameworks", "scripts", "measure"}.contains(
+            path.stem().string());
     for (const std::string& code : page.code) {
       std::vector<std::string> words = split(code, " $");
       std::erase(words, "stepcast");

@@ -216,7 +216,8 @@ TEST(Report, HasTheRecommendationFirstAndKeepsNamesAsText) {
   EXPECT_EQ(exit.out + exit.err, "results/report.html\n");
   const std::string page = read("results/report.html");
   std::size_t at = 0;
-  for (const char* part : {"The fastest option is 2 x &#60;i&#62;a", "<table class=\"sortable\">", "alt=\"Days against cost\"", "Assumptions", "50000 h"}) {
+  for (const char* part : {"The fastest option is 2 x &#60;i&#62;a", "<table class=\"sortable\">",
+                           "alt=\"Days against cost\"", "Assumptions", "50000 h"}) {
     at = page.find(part, at);
     ASSERT_NE(at, std::string::npos) << part;
   }

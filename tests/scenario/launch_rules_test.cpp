@@ -289,10 +289,12 @@ TEST(LaunchRules, ASearchTunesNoRecomputationBesideOffload) {
   const Scratch scratch;
   const std::string job =
       "parallel.tp=1 parallel.pp=1 parallel.sp=1 parallel.zero=1 training.micro_batch=1 "
-      "parallel.dp=8 training.offload=activations software.tunes=none cluster.device.memory=2GiB ";
-  // Nothing fits. Without the rules, it tries no recomputation, and that of 1 to 4 layers.
-  EXPECT_EQ(searched(job + "software.launch_rules=none", "--exhaustive")["simulations"], 5);
-  EXPECT_EQ(searched(job, "--exhaustive")["simulations"], 1);
+      "parallel.dp=8 training.offload=activations software.tunes=none ";
+  const double plain = searched(job)["results"][0]["peak_memory_gib"];
+  // Nothing fits, so without the rules it would go on to recompute.
+  const std::string tight = fmt::format("{}cluster.device.memory={}GiB ", job, plain / 2);
+  EXPECT_EQ(searched(tight + "software.launch_rules=none", "--exhaustive")["simulations"], 5);
+  EXPECT_EQ(searched(tight, "--exhaustive")["simulations"], 1);
 }
 
 TEST(LaunchRules, ASearchKeepsWhatTheUserAsksFor) {

@@ -116,7 +116,7 @@ Calibration calibrate_site(const Measurements& measurements,
     const RunFit fit(runs, true, calibration.costs);
     // Once a device has runs, another model errs no more on it than on a device without any.
     cross = report_on_runs(fit, start.number("software.range.device"), calibration);
-}
+  }
 
   SitePresets presets(start, measurements.runs, calibration.costs.applied(start, owners));
   calibration.warnings = fit_warnings(calibration);

@@ -49,7 +49,9 @@ class Costs {
   explicit Costs(bool from_defaults) : from_defaults_(from_defaults) {}
 
   /// The owner's keys start from its relative's, and are expected to stay near them.
-  void relate(const std::string& owner, Relative relative) { relatives_[owner] = std::move(relative); }
+  void relate(const std::string& owner, Relative relative) {
+    relatives_[owner] = std::move(relative);
+  }
   [[nodiscard]] const std::map<std::string, Relative>& relatives() const { return relatives_; }
 
   /// Its timings are enough to have measured every key that they moved.
@@ -90,7 +92,8 @@ class Unknowns {
   /// The spread of a key that has been timed. 0 leaves it as it is.
   using Correction = double (*)(std::string_view key);
 
-  explicit Unknowns(Costs& costs, Correction correction = nullptr) : costs_(&costs), correction_(correction) {}
+  explicit Unknowns(Costs& costs, Correction correction = nullptr)
+      : costs_(&costs), correction_(correction) {}
 
   /// Adds a key and returns its index. `spread`, if given, replaces that of the key's prior.
   int key(const Owners& owners, const std::string& key, const Settings& settings,
@@ -107,7 +110,8 @@ class Unknowns {
   [[nodiscard]] Settings applied(Settings settings, const std::vector<int>& indices,
                                  const std::vector<double>& values) const;
   /// The values that the settings give the keys among `indices`, written into `values`.
-  void read(const Settings& settings, const std::vector<int>& indices, std::vector<double>& values) const;
+  void read(const Settings& settings, const std::vector<int>& indices,
+            std::vector<double>& values) const;
   /// Stores the keys' fitted values in the `Costs`.
   void keep(const IdentifiableFit& fit) const;
 

@@ -196,10 +196,12 @@ class Search {
         if (tuning.keeps_all) add_policies(node);
       } else if (tuning.ladder) {
         std::vector<LayoutTuning>& all = *node.tunings;
-        const auto is_higher = [&](const LayoutTuning& other) { return other.ladder == tuning.ladder; };
+        const auto is_higher = [&](const LayoutTuning& other) {
+          return other.ladder == tuning.ladder;
+        };
         all.erase(std::remove_if(all.begin() + node.simulated, all.end(), is_higher), all.end());
       }
-} catch (const InputError& error) {
+    } catch (const InputError& error) {
       node.candidate.error = error.what();
       if (!node.tunings) node.tunings.emplace();
     }

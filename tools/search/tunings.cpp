@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "scenario/config/read_job.h"
 #include <ranges>
+#include "scenario/config/read_job.h"
 
 namespace stepcast {
 namespace {
@@ -67,7 +67,7 @@ class TuningList {
     LayoutTuning tuning{.changes = changes,
                         .order = tried_++,
                         .keeps_all = has_policies_ && job_.training.recompute == Recompute::none,
- .ladder = ladder_};
+                        .ladder = ladder_};
     if (bounded_) {
       // Only an order that is planned from costs depends on the tuning.
       if (step_.schedule.stages.empty() || job_.layout.traits().memory_budget > 0)

@@ -124,8 +124,10 @@ void add_head(LayerBuilder& g, double step_tokens) {
     if (model.logit_softcap > 0) logits = ops::softcap(g, logits);
     const Tensor labels = g.data(prefix + "labels", {g.batch, g.seq});
     const LossKernel kernel = g.framework.loss;
-    ops::add_loss(g, kernel == LossKernel::fused ? logits : ops::cast(g, logits, DataType::fp32),
-                  labels, step_tokens, kernel == LossKernel::unfused || kernel == LossKernel::eager ? unfused_loss_passes : 1);
+    ops::add_loss(
+        g, kernel == LossKernel::fused ? logits : ops::cast(g, logits, DataType::fp32), labels,
+        step_tokens,
+        kernel == LossKernel::unfused || kernel == LossKernel::eager ? unfused_loss_passes : 1);
   }
 }
 

@@ -30,7 +30,8 @@ template <int products>
 Kernel causal_conv_kernel(const Graph& graph, const Op& op, Bytes traffic) {
   const auto terms =
       static_cast<double>(graph.local_elements(op.inputs[0]) * graph.local_size(op.inputs[1], 2));
-  return Roofline{{2 * products * terms}, graph[op.inputs[0]].type.element, traffic, false, 1, Specialty::scan};
+  return Roofline{{2 * products * terms}, graph[op.inputs[0]].type.element, traffic, false, 1,
+                  Specialty::scan};
 }
 
 /// Frameworks convolve all of a projection's channels in one kernel.

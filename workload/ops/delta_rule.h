@@ -67,7 +67,12 @@ Kernel delta_rule_kernel(const Graph& graph, const Op& op, Bytes traffic) {
   const Bytes internal = graph.local_bytes(k) * (backward ? 17 : 5) +
                          graph.local_bytes(v) * (backward ? 12 : 4) +
                          Bytes(checked_round(states / delta_rule_chunk * (backward ? 8 : 4)));
-  return Roofline{{flops * (backward ? 3 : 1)}, graph[k].type.element, traffic + internal, false, 1, Specialty::scan};
+  return Roofline{{flops * (backward ? 3 : 1)},
+                  graph[k].type.element,
+                  traffic + internal,
+                  false,
+                  1,
+                  Specialty::scan};
 }
 
 inline constexpr Operator delta_rule_grad_op(Pattern::opaque, delta_rule_kernel<true>, no_gradient,

@@ -65,7 +65,12 @@ Kernel mamba_scan_kernel(const Graph& graph, const Op& op, Bytes traffic) {
   const int further_reads = backward ? 8 : 1;
   const Bytes internal = Bytes(checked_round(channels * states / chunk * state_bytes)) +
                          graph.local_bytes(x) * further_reads;
-  return Roofline{{flops * (backward ? 3 : 1)}, graph[x].type.element, traffic + internal, false, 1, Specialty::scan};
+  return Roofline{{flops * (backward ? 3 : 1)},
+                  graph[x].type.element,
+                  traffic + internal,
+                  false,
+                  1,
+                  Specialty::scan};
 }
 
 inline constexpr Operator mamba_scan_grad_op(Pattern::opaque, mamba_scan_kernel<true>, no_gradient,

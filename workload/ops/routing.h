@@ -101,7 +101,7 @@ Kernel permute_kernel(const Graph& graph, const Op& op, Bytes traffic) {
     Kernel kernel = routing_kernel(graph, op, traffic);
     if (what == Routed::tokens) {
       std::get<Roofline>(kernel).routed_rows = static_cast<double>(graph.local_elements(slots)) /
-          static_cast<double>(graph.local_shape(slots).back());
+                                               static_cast<double>(graph.local_shape(slots).back());
     }
     return kernel;
   }

@@ -27,7 +27,8 @@ void add_eager_traffic(const Graph& graph, Op& op, const LayerSpec& spec, const 
   const bool is_gradient = op.phase > Phase::recompute;
   int bytes = 0;
   if (op.name.starts_with("experts.down.gated_bias")) bytes = is_gradient ? 18 : 24;
-  if (op.name.starts_with("experts.gated") && op.kind != &ops::cast_op && model.glu_clamp && spec["activation"] == 0)
+  if (op.name.starts_with("experts.gated") && op.kind != &ops::cast_op && model.glu_clamp &&
+      spec["activation"] == 0)
     bytes = is_gradient ? 15 : 16;
   std::int64_t elements = graph.local_elements(op.outputs.front());
   for (const Tensor input : op.inputs) elements = std::max(elements, graph.local_elements(input));
@@ -51,9 +52,10 @@ void run_for_each_expert(const Graph& graph, Op& op, int experts, const Job& job
   const bool is_ragged = !job.training.pads_experts;
   const int multiple = op.gradient_format ? job.training.recipe.value().token_multiple : 1;
   const int streams = how == ExpertMatmul::grouped ? grouped_streams : 0;
-  op.attributes = ops::PerExpert{how == ExpertMatmul::sequential ? 1 : streams, is_ragged,
-                                 is_ragged ? (multiple - 1) / 2.0 : 0,
- experts > 1 && (how == ExpertMatmul::grouped || how == ExpertMatmul::fused)};
+  op.attributes =
+      ops::PerExpert{how == ExpertMatmul::sequential ? 1 : streams, is_ragged,
+                     is_ragged ? (multiple - 1) / 2.0 : 0,
+                     experts > 1 && (how == ExpertMatmul::grouped || how == ExpertMatmul::fused)};
 }
 
 }  // namespace

@@ -141,7 +141,8 @@ class OptimizerPass {
   void shard_weights() {
     const int compute_ops = length(graph_.ops);
     const bool gathers_twice = options_.gathers_twice && has_backward();
-    const double held = options_.gathers_each_weight && options_.gathers_twice ? share_of_largest_weight() : 1;
+    const double held =
+        options_.gathers_each_weight && options_.gathers_twice ? share_of_largest_weight() : 1;
     for (const Entry& entry : entries_) {
       if (entry.replicas.empty()) continue;
       const Tensor weight = entry.parameter->weight;

@@ -5,10 +5,10 @@
 #include "workload/layers/decoder.h"
 #include "workload/layers/strategy.h"
 #include "workload/passes/activation_policy.h"
-#include "workload/passes/loss_kernels.h"
 #include "workload/passes/expert_dispatch.h"
 #include "workload/passes/expert_kernels.h"
 #include "workload/passes/gradients.h"
+#include "workload/passes/loss_kernels.h"
 #include "workload/passes/precision.h"
 #include "workload/plan/apply.h"
 #include "workload/policies.h"
@@ -34,7 +34,8 @@ Modules build_forward_modules(const Job& job, Strategies& strategies) {
 /// The passes that change how a sharded module runs, but not what it computes.
 void choose_kernels(Graph& graph, const LayerSpec& spec, const Job& job) {
   const Framework& framework = job.framework;
-  if (job.training.recipe) fit_casts(graph, job.training, job.zero_in_effect() == 3, framework.compiles);
+  if (job.training.recipe)
+    fit_casts(graph, job.training, job.zero_in_effect() == 3, framework.compiles);
   fit_loss_to_kernels(graph, framework);
   if (!spec.has("experts")) return;
   choose_expert_kernels(graph, spec, job);
@@ -84,8 +85,9 @@ OptimizerOptions optimizer_options(const Job& job, ModuleRole role) {
     options.gathered_type = job.training.precision;
   const bool is_fsdp2 = job.framework.fsdp == FsdpKind::fsdp2 && job.zero_in_effect() == 3;
   options.scatters_gradients = job.framework.scatters_gradients || job.zero_in_effect() == 3;
-  options.stores_only_master = job.framework.fsdp != FsdpKind::megatron && job.zero_in_effect() == 3 && job.training.master_weights == MasterWeights::fp32 &&
-                               !job.training.offloads_optimizer();
+  options.stores_only_master =
+      job.framework.fsdp != FsdpKind::megatron && job.zero_in_effect() == 3 &&
+      job.training.master_weights == MasterWeights::fp32 && !job.training.offloads_optimizer();
   if (options.stores_only_master) options.sum_type = DataType::fp32;
   // The head's backward pass follows its forward pass at once, so FSDP2 keeps its weights.
   const bool stays_gathered = is_fsdp2 && role == ModuleRole::head;

@@ -83,8 +83,9 @@ class KernelFit {
       for (const KernelMeasurement& timing : bench.timings) {
         if (timing.family != family_) continue;
         check_has_rate(bench.settings, timing);
-        groups[{timing.source, timing.implementation, timing.is_burst, timing.held_out, is_thin(timing)}].push_back(
-            &timing);
+        groups[{timing.source, timing.implementation, timing.is_burst, timing.held_out,
+                is_thin(timing)}]
+            .push_back(&timing);
       }
       for (const auto& [name, timings] : groups) add(bench, timings);
     }
@@ -114,8 +115,9 @@ class KernelFit {
     std::vector<Location> places;
     places.reserve(timings.size());
     for (const KernelMeasurement* timing : timings) places.push_back(timing->where);
-    fit_.add({indices_, errors, kernel_timing_weight * (bench.is_published && is_thin(first) ? thin_weight : 1)}, first.held_out,
-             std::string(name_of(family_)), std::move(places));
+    fit_.add({indices_, errors,
+              kernel_timing_weight * (bench.is_published && is_thin(first) ? thin_weight : 1)},
+             first.held_out, std::string(name_of(family_)), std::move(places));
   }
 
   void keys(const KernelBench& bench, std::initializer_list<const char*> names) {
@@ -182,7 +184,8 @@ class KernelFit {
     std::optional<int> speed;
     if (is_flash2(first.implementation)) {
       keys(bench, {"flash2_speed"});
-    } else if (!is_part_of(first.implementation, own_attention_kernel(benches_, bench.owners.device))) {
+    } else if (!is_part_of(first.implementation,
+                           own_attention_kernel(benches_, bench.owners.device))) {
       speed = nuisance("speed", first, bench.is_published ? other_kernel_speed : any_kernel_speed);
     }
     return [=](const KernelMeasurement& timing, Device& device, const Values& values) {

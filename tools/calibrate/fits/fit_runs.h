@@ -2,9 +2,9 @@
 
 #include <memory>
 
+#include "scenario/lowering_cache.h"
 #include "tools/calibrate/costs.h"
 #include "tools/calibrate/validation/runs.h"
-#include "scenario/lowering_cache.h"
 
 namespace stepcast {
 

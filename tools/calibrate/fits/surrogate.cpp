@@ -75,11 +75,12 @@ std::unique_ptr<Solver> solver_on_surrogates(std::vector<Unknown> unknowns,
   for (int index = 0; index < length(unknowns); ++index) {
     Unknown& unknown = unknowns[index];
     unknown.needs_scan = false;
-    start[index] = unknown.spread == 0 ? unknown.prior
-                                       : std::clamp(start[index], unknown.least, unknown.most);
+    start[index] =
+        unknown.spread == 0 ? unknown.prior : std::clamp(start[index], unknown.least, unknown.most);
   }
   for (int round = 1;; ++round) {
-    for_each_index(length(exact), [&](int term) { models[term].anchor(exact[term], unknowns, start); });
+    for_each_index(length(exact),
+                   [&](int term) { models[term].anchor(exact[term], unknowns, start); });
     std::vector<Term> terms = exact;
     for (int term = 0; term < length(terms); ++term) terms[term].errors = models[term];
     auto solver = std::make_unique<Solver>(unknowns, std::move(terms));

@@ -9,8 +9,8 @@
 
 namespace stepcast {
 
-/// Returns a solver whose terms are cheap, and agree with the `exact` ones around its solution. Each
-/// of those gives one time's error, or none. The first models are made at `start`.
+/// Returns a solver whose terms are cheap, and agree with the `exact` ones around its solution.
+/// Each of those gives one time's error, or none. The first models are made at `start`.
 std::unique_ptr<Solver> solver_on_surrogates(std::vector<Unknown> unknowns,
                                              const std::vector<Term>& exact,
                                              std::vector<double> start);

@@ -65,7 +65,7 @@ Record comparison_record(const Comparison& one) {
           cell("measured_allocated_gib", run.allocated_gib),
           predicted("allocated_gib", one.allocated_gib),
           cell("allocated_error_percent", one.allocated_error(), 100),
- {"group", run.group}};
+          {"group", run.group}};
 }
 
 std::vector<Record> comparison_rows(const Validation& validation) {
@@ -212,7 +212,8 @@ Report calibration_report(const Calibration& calibration) {
     text += line(fmt::format("{} ({})", each.what, each.statistic), with_commas(each.count),
                  percent(each.before), percent(each.after), percent(each.held_out));
   }
-Report report{.tables = {errors, costs,
+  Report report{.tables = {errors,
+                           costs,
                            score_table("left_out_suites", "suite", calibration.left_out.suites),
                            {"left_out_runs", comparison_rows(calibration.left_out)}}};
   text += left_out_text("With each model left out of the fit", calibration.left_out);

@@ -117,7 +117,8 @@ Comparison compare_run(const MeasuredRun& run, const Settings& settings) {
   }
 }
 
-std::vector<std::pair<double, double>> errors_on_same_work(const std::vector<Comparison>& comparisons) {
+std::vector<std::pair<double, double>> errors_on_same_work(
+    const std::vector<Comparison>& comparisons) {
   std::map<std::vector<std::string>, std::vector<std::pair<std::string, double>>> earlier;
   std::vector<std::pair<double, double>> pairs;
   for (const Comparison& one : comparisons) {

@@ -68,7 +68,8 @@ std::optional<int> measured_stage(const MeasuredRun& run, int stages);
 
 Comparison compare_run(const MeasuredRun& run, const Settings& settings);
 /// For each pair of runs that did the same work on two clusters, their errors of time, ascending.
-std::vector<std::pair<double, double>> errors_on_same_work(const std::vector<Comparison>& comparisons);
+std::vector<std::pair<double, double>> errors_on_same_work(
+    const std::vector<Comparison>& comparisons);
 Validation score(std::vector<Comparison> comparisons);
 Validation validate(const std::vector<MeasuredRun>& runs);
 

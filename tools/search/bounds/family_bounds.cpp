@@ -150,11 +150,11 @@ void FamilyBounds::add(const std::string& series, const Changes& layout,
   if (const auto earlier = by_schedule.find(modules->schedule);
       earlier != by_schedule.end() && (earlier->second.has_collectives || !counts_collectives))
     return;
-const bool may_keep =
+  const bool may_keep =
       space_.varies("training.recompute") || !space_.is_open("training.recompute_layers");
   Compute& compute = by_schedule[modules->schedule] = {
       .speed = speed_on(with_degrees_of(space_, layout, job).layout),
- .has_collectives = counts_collectives};
+      .has_collectives = counts_collectives};
   for (int position = 0; position < modules->table.positions(); ++position) {
     const ModuleId id = modules->table.base_at(position);
     const BlockBound own = modules->part_of(&ModuleBound::compute, id, may_keep);

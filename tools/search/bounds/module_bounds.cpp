@@ -195,7 +195,7 @@ ModuleBounds bound_modules(const Scenario& scenario, Recompute recompute,
       .tp_buffer = tp_buffer(job, modules),
       .overheads = scenario.memory_overheads,
       .usable_memory = usable_memory(scenario),
- .stays_in_domains = stays_in_domains(scenario)};
+      .stays_in_domains = stays_in_domains(scenario)};
   const LoweredModules lowered{scenario, modules, blocks, collectives};
   for (const ModuleId id : modules.ids()) bounds.modules[id] = lowered.bound(id);
   for (const ModuleId id : modules.base_ids()) {

@@ -3,10 +3,10 @@
 #include <fmt/format.h>
 
 #include "workload/layers/kinds/attention.h"
+#include "workload/layers/kinds/latent_attention.h"
 #include "workload/ops/concat.h"
 #include "workload/ops/repeat.h"
 #include "workload/ops/rope.h"
-#include "workload/layers/kinds/latent_attention.h"
 
 namespace stepcast {
 namespace latent_attention {
@@ -32,8 +32,8 @@ void resolve(LayerConfig& config) {
 /// Only a part of each query and key is rotated, and all heads share that part of the key.
 Tensor forward(LayerBuilder& g, Tensor x) {
   const LayerSpec& spec = g.spec;
-const auto [heads, plain, rotated, joined] = head_dims(g, spec["head_dim"]);
-const Dim one = spec["heads"] == 1 ? heads : g.dim("shared_head", 1, Split::replicated);
+  const auto [heads, plain, rotated, joined] = head_dims(g, spec["head_dim"]);
+  const Dim one = spec["heads"] == 1 ? heads : g.dim("shared_head", 1, Split::replicated);
 
   const Tensor for_q = spec.has("q_lora_rank") ? g.latent("q_latent", x, spec["q_lora_rank"]) : x;
   int first = length(g.graph().ops);

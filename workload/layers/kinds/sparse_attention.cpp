@@ -3,12 +3,12 @@
 #include "workload/layers/kinds/sparse_attention.h"
 
 #include "workload/layers/kinds/attention.h"
+#include "workload/layers/kinds/latent_attention.h"
 #include "workload/layers/strategy.h"
 #include "workload/ops/concat.h"
 #include "workload/ops/einsum.h"
 #include "workload/ops/reshape.h"
 #include "workload/ops/rope.h"
-#include "workload/layers/kinds/latent_attention.h"
 
 namespace stepcast {
 namespace sparse_attention {
@@ -24,8 +24,8 @@ void resolve(LayerConfig& config) {
 /// up-projection is therefore absorbed into the queries, and the values' follows attention.
 Tensor forward(LayerBuilder& g, Tensor x) {
   const LayerSpec& spec = g.spec;
-const auto [heads, plain, rotated, joined] = latent_attention::head_dims(g, spec["kv_lora_rank"]);
-const Dim value_dim = g.dim("value_dim", spec["v_head_dim"], Split::replicated);
+  const auto [heads, plain, rotated, joined] = latent_attention::head_dims(g, spec["kv_lora_rank"]);
+  const Dim value_dim = g.dim("value_dim", spec["v_head_dim"], Split::replicated);
 
   const Tensor q_latent = g.latent("q_latent", x, spec["q_lora_rank"]);
   const Tensor kv_latent = g.latent("kv_latent", x, spec["kv_lora_rank"]);
