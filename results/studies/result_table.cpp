@@ -76,7 +76,7 @@ std::string recomputation(const ResultRow& row) {
 std::string tuned_text(const std::string& item) {
   const std::size_t equals = std::min(item.find('='), item.size() - 1);
   const std::string name = last_part(item.substr(0, equals));
-  const std::string value = fmt::to_string(fmt::join(split(item.substr(equals + 1), ", "), "+"));
+  std::string value = fmt::to_string(fmt::join(split(item.substr(equals + 1), ", "), "+"));
   if (name == "dispatcher") return value;
   return value == "true" ? name : name + " " + value;
 }

@@ -49,6 +49,23 @@ struct Input {
   std::function<void(double factor, std::vector<Totals>&, Goal&)> apply;
 };
 
+/// A limit of the purchase, which resizes the options that it sized.
+Input size_limit(const char* name, std::span<const ClusterOption> options,
+                 std::optional<double> PurchaseSize::* bound, std::optional<double> Goal::* limit) {
+  const auto resize = [=](double factor, std::vector<Totals>& all, Goal& goal) {
+    goal.*limit = (goal.*limit).value() * factor;
+    for (int index = 0; index < length(all); ++index) {
+      const std::optional<PurchaseSize>& before = options[index].entry->purchase;
+      if (!before || !(*before.*bound)) continue;
+      PurchaseSize after = *before;
+      after.*bound = (after.*bound).value() * factor;
+      all[index].days *= before->devices() / after.devices();
+      all[index].capital = all[index].watts = std::nullopt;  // It is sized to meet both.
+    }
+  };
+  return {name, {"lower", "higher"}, resize};
+}
+
 std::vector<Input> inputs_of(std::span<const ClusterOption> options, const Goal& given) {
   std::vector<Input> inputs;
   std::vector<std::string> seen;
@@ -85,23 +102,10 @@ std::vector<Input> inputs_of(std::span<const ClusterOption> options, const Goal&
   };
   add_limit(&Goal::deadline_days, {"the deadline", {"shorter", "longer"}});
   add_limit(&Goal::budget, {"the budget", {"lower", "higher"}});
-  for (const auto& [name, bound, limit] :
-       {std::tuple{"the capital", &PurchaseSize::by_capital, &Goal::capital},
-        {"the power cap", &PurchaseSize::by_power, &Goal::watts}}) {
-    const auto resize = [options, own = bound, of_goal = limit](
-                            double factor, std::vector<Totals>& all, Goal& goal) {
-      goal.*of_goal = (goal.*of_goal).value() * factor;
-      for (int index = 0; index < length(all); ++index) {
-        const std::optional<PurchaseSize>& before = options[index].entry->purchase;
-        if (!before || !(*before.*own)) continue;
-        PurchaseSize after = *before;
-        after.*own = (after.*own).value() * factor;
-        all[index].days *= before->devices() / after.devices();
-        all[index].capital = all[index].watts = std::nullopt;  // It is sized to meet both.
-      }
-    };
-    if (given.*limit) inputs.push_back({name, {"lower", "higher"}, resize});
-  }
+  if (given.capital)
+    inputs.push_back(size_limit("the capital", options, &PurchaseSize::by_capital, &Goal::capital));
+  if (given.watts)
+    inputs.push_back(size_limit("the power cap", options, &PurchaseSize::by_power, &Goal::watts));
   return inputs;
 }
 

@@ -82,7 +82,7 @@ bool Features::tunes(std::string_view feature, std::string_view key) const {
   return contains(names_, feature) && !held_.contains(key) && !listed_.contains(key);
 }
 
-KeyValues Features::graph_values(const Job& job) const {
+KeyValues Features::graph_values(const Job& job) {
   const Model& model = job.model;
   if (!model.has_experts()) return {"full", "layer", ""};
   return {"full",

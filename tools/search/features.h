@@ -41,7 +41,7 @@ class Features {
   [[nodiscard]] std::vector<MemoryPolicy> memory_policies(const Job& job) const;
 
  private:
-  [[nodiscard]] KeyValues graph_values(const Job& job) const;
+  [[nodiscard]] static KeyValues graph_values(const Job& job);
   void add_expert_switches(const Job& job, std::vector<Switch>& all) const;
   void add_module_policies(const Job& job, std::vector<MemoryPolicy>& all) const;
 

@@ -191,6 +191,18 @@ class ModuleLowering {
     }
   }
 
+  bool crosses_forward(Tensor tensor) const {
+    return tensor == graph_.input || shares_storage(tensor, graph_.output);
+  }
+
+  /// A tensor between two modules has one name in both.
+  std::string memory_name(Tensor tensor) const {
+    const bool crosses_backward =
+        tensor == graph_.output_gradient || shares_storage(tensor, graph_.input_gradient);
+    return crosses_forward(tensor) || crosses_backward ? boundary_name(crosses_backward)
+                                                       : graph_[tensor].name;
+  }
+
   void assign_memory(Tensor tensor) {
     if (storage_[tensor.id] != tensor.id || graph_[tensor].role != Role::intermediate) return;
     const Buffer& own = buffer(tensor);
@@ -212,16 +224,12 @@ class ModuleLowering {
 
     const bool saved = allocated_in == Phase::forward && launches_[end].phase > Phase::forward &&
                        tensor != graph_.output_gradient;
-    const bool crosses_forward = tensor == graph_.input || shares_storage(tensor, graph_.output);
     MemoryKind kind = allocated_in == Phase::upcast ? MemoryKind::optimizer : MemoryKind::temporary;
-    if (saved || crosses_forward) kind = MemoryKind::activations;
+    if (saved || crosses_forward(tensor)) kind = MemoryKind::activations;
     const double share = graph_[tensor].memory_share;
     const Bytes size =
         share == 1 ? graph_.local_bytes(tensor) : graph_.local_bytes(tensor).scaled(share);
-    const bool crosses_backward =
-        tensor == graph_.output_gradient || shares_storage(tensor, graph_.input_gradient);
-    const std::string name =
-        crosses_forward || crosses_backward ? boundary_name(crosses_backward) : graph_[tensor].name;
+    const std::string name = memory_name(tensor);
     // A share above 1 stands for further tensors of the same size, and not for a larger block.
     const Bytes whole = std::min(size, graph_.local_bytes(tensor));
     for (const Bytes part : {whole, size - whole}) {
