@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cctype>
 
-#include "results/plots/gnuplot.h"
+#include "results/plots/image.h"
 
 namespace stepcast {
 

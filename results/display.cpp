@@ -41,4 +41,13 @@ std::string money(double value, const std::string& currency) {
   return sign + (value >= 999.5e3 ? rounded(value / 1e6) + " million" : rounded(value));
 }
 
+std::string markup_text(std::string_view text) {
+  std::string escaped;
+  for (const char character : text) {
+    const bool is_markup = std::string_view("&<>\"'").find(character) != std::string_view::npos;
+    escaped += is_markup ? fmt::format("&#{};", int{character}) : std::string(1, character);
+  }
+  return escaped;
+}
+
 }  // namespace stepcast

@@ -29,4 +29,7 @@ struct MemoryUnit {
   [[nodiscard]] std::string text(Bytes bytes) const { return number(bytes) + " " + name; }
 };
 
+/// Escapes text for an element or a quoted attribute of HTML or SVG.
+std::string markup_text(std::string_view text);
+
 }  // namespace stepcast

@@ -1,6 +1,6 @@
 #include "results/report.h"
 
-#include "results/plots/gnuplot.h"
+#include "results/plots/image.h"
 
 namespace stepcast {
 

@@ -22,7 +22,7 @@ struct PlotRequest : Request {
       option<PlotKind>(
           "kind", "KIND",
           "Draw a breakdown, pareto, heatmap, scaling, cost, ranking, accuracy, pipeline, "
-          "memory or links plot. The default is the one that suits the results."),
+          "memory, stages or links plot. The default is the one that suits the results."),
       {column("x", "Put this key along the bottom of a heatmap or a scaling plot."),
        column("y", "Put this key up the side of a heatmap."),
        column("value", "Show this metric in a heatmap or a scaling plot.")}};
@@ -41,9 +41,10 @@ bool names_config(const ConfigInput& input) {
 
 Figure draw_config(const ConfigInput& config, const PlotOptions& options) {
   if (options.kind && *options.kind < PlotKind::pipeline) {
-    throw InputError(fmt::format(
-        "a {} plot needs a CSV of results. Of a config, there are pipeline, memory and links.",
-        name_of(*options.kind)));
+    throw InputError(
+        fmt::format("a {} plot needs a CSV of results. Of a config, there are pipeline, memory, "
+                    "stages and links.",
+                    name_of(*options.kind)));
   }
   check_plot_columns(options.kind.value_or(PlotKind::pipeline), options.columns);
   return draw_run(simulate_for_plots(config.settings()), options.kind);
@@ -91,8 +92,7 @@ Report plot_input(const PlotRequest& request) {
 Command plot_command() {
   return make_command(
       plot_input,
-      {"plot", 50,
-       "Draw results, from their CSV or folder, or one run from its config. Needs gnuplot.",
+      {"plot", 50, "Draw results, from their CSV or folder, or one run from its config.",
        "stepcast plot llama3-70b --kind memory --output memory.svg"});
 }
 

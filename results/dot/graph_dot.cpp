@@ -68,13 +68,13 @@ void write_box(std::ostream& out, const Box& box) {
   out << "\"]";
 }
 
-class Drawing {
+class DotDrawing {
  public:
   using Vertex = std::size_t;
   using Producers = std::map<Tensor, Vertex>;
 
   /// With `merges_collectives`, a group's ranks share a collective's box, outside their frames.
-  explicit Drawing(bool merges_collectives = false) : merges_collectives_(merges_collectives) {}
+  explicit DotDrawing(bool merges_collectives = false) : merges_collectives_(merges_collectives) {}
 
   /// Starts a frame, a Graphviz cluster, that holds the boxes which are added after it.
   void open_frame(std::string label) { frames_.emplace_back().first = std::move(label); }
@@ -144,9 +144,9 @@ class Drawing {
   std::map<std::pair<const Op*, Rank>, Vertex> merged_;
 };
 
-using DrawnModules = std::map<std::pair<Rank, ModuleId>, Drawing::Producers>;
+using DrawnModules = std::map<std::pair<Rank, ModuleId>, DotDrawing::Producers>;
 
-void add_rank(const TrainingStep& step, Rank rank, Drawing& drawing, DrawnModules& drawn) {
+void add_rank(const TrainingStep& step, Rank rank, DotDrawing& drawing, DrawnModules& drawn) {
   std::map<ModuleId, int> copies;
   for (const int position : step.stage_positions[step.program.stage_of(rank)])
     ++copies[step.module_of[position]];
@@ -158,7 +158,7 @@ void add_rank(const TrainingStep& step, Rank rank, Drawing& drawing, DrawnModule
 }
 
 /// Adds the edges that take activations to the next module, and their gradients back.
-void connect_modules(const TrainingStep& step, const DrawnModules& drawn, Drawing& drawing) {
+void connect_modules(const TrainingStep& step, const DrawnModules& drawn, DotDrawing& drawing) {
   const Program& program = step.program;
   for (const auto& [own, producers] : drawn) {
     const auto& [rank, module] = own;
@@ -191,14 +191,14 @@ void check_ranks_drawn(const TrainingStep& step) {
 }  // namespace
 
 void write_dot(std::ostream& out, const Graph& graph) {
-  Drawing drawing;
+  DotDrawing drawing;
   drawing.add(graph, {});
   drawing.write(out);
 }
 
 void write_device_dot(std::ostream& out, const TrainingStep& step, std::optional<Rank> rank) {
   if (!rank) check_ranks_drawn(step);
-  Drawing drawing(!rank);
+  DotDrawing drawing(!rank);
   DrawnModules drawn;
   const int end = rank ? *rank + 1 : step.program.mesh.ranks();
   for (Rank each = rank.value_or(0); each < end; ++each) add_rank(step, each, drawing, drawn);

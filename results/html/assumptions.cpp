@@ -18,7 +18,7 @@ struct ShownKey {
 
 std::string assumption(std::string_view topic, const std::string& text) {
   return text.empty() ? ""
-                      : fmt::format("<tr><th>{}</th><td>{}</td></tr>\n", topic, html_text(text));
+                      : fmt::format("<tr><th>{}</th><td>{}</td></tr>\n", topic, markup_text(text));
 }
 
 std::string key_values(const Settings& settings, std::initializer_list<ShownKey> all) {
@@ -53,7 +53,7 @@ std::string config_rows(const ResultTable& table, const StoredRun& best) {
                                            {"training.precision"},
                                            {"training.precision_recipe.name", "", "recipe "},
                                            {"training.optimizer"},
-                                           {"training.tokens", " tokens in all"},
+                                           {"training.tokens", " tokens"},
                                            {"software.name", "", "software "}}));
   html += assumption("Device", key_values(settings, {{"cluster.stage_devices", " by stage"},
                                                      {"cluster.device.name"},
@@ -123,7 +123,7 @@ std::string assumptions_section(const ResultTable& table, const std::optional<St
     html += " The days and costs add up all the jobs, and the longest is described here.";
   return html + "</p>\n<table>\n" + config_rows(table, *best) + price_row(table) +
          "</table>\n<details>\n<summary>The whole config</summary>\n<pre>" +
-         html_text(best->scenario.settings.to_yaml()) + "</pre>\n</details>\n";
+         markup_text(best->scenario.settings.to_yaml()) + "</pre>\n</details>\n";
 }
 
 }  // namespace stepcast

@@ -2,6 +2,7 @@
 
 // The HTML report: one page that needs no other file.
 
+#include "results/display.h"
 #include "results/plots/plot.h"
 #include "results/studies/presentation.h"
 
@@ -10,8 +11,8 @@ namespace stepcast {
 /// The page's first line, by which a later report knows that it may replace it.
 inline constexpr std::string_view page_prefix = "<!DOCTYPE html><!-- Written by Stepcast -->";
 
-/// `best` is the best row's run, if its config is known. What the page has to leave out, such as
-/// plots without gnuplot, goes into `warnings`.
+/// `best` is the best row's run, if its config is known. If that differs from its row,
+/// `warnings` says so.
 std::string report_page(const ResultTable& table, const std::optional<StoredRun>& best,
                         std::vector<std::string>& warnings);
 std::string assumptions_section(const ResultTable& table, const std::optional<StoredRun>& best);
@@ -29,8 +30,6 @@ std::string html_heading(std::string_view kind, const std::string& text);
 std::string remark_cell(const ResultTable& table, const ResultRow& row, const Footnotes& notes);
 std::string notes_html(const Footnotes& notes);
 
-/// Escapes text for an element or a quoted attribute.
-std::string html_text(std::string_view text);
 /// As an image, an SVG can run no script, and its ids can't clash with another's.
 std::string html_image(const std::string& svg, std::string_view description);
 /// `body` is HTML. A click on a heading of a table of class `sortable` sorts it, by its cells'

@@ -13,7 +13,7 @@ std::string cell_with_note(const std::string& text, const std::string& note,
                            const std::string& value, std::string_view kind = "number") {
   std::string html = html_cell(kind, text, value);
   if (!note.empty())
-    html.insert(html.rfind("</td>"), fmt::format("<small>{}</small>", html_text(note)));
+    html.insert(html.rfind("</td>"), fmt::format("<small>{}</small>", markup_text(note)));
   return html;
 }
 
@@ -67,7 +67,8 @@ std::string changes_section(const ResultTable& table) {
   if (changes.empty())
     return html + "<p>No single price, speed or limit does, even if it is halved or doubled.</p>\n";
   html += "<ul>\n";
-  for (const std::string& change : changes) html += fmt::format("<li>{}</li>\n", html_text(change));
+  for (const std::string& change : changes)
+    html += fmt::format("<li>{}</li>\n", markup_text(change));
   return html + "</ul>\n";
 }
 
@@ -122,7 +123,7 @@ std::string layouts_section(const ResultTable& table) {
         row.is_simulated() ? row.text("software") + ", " + row.text("precision") : "";
     std::string layout = html_cell("layout", row.has("jobs") ? "" : table.layout(row));
     for (const std::string& job : row.list("jobs"))
-      layout.insert(layout.rfind("</td>"), fmt::format("<div>{}</div>", html_text(job)));
+      layout.insert(layout.rfind("</td>"), fmt::format("<div>{}</div>", markup_text(job)));
     html += row_opening(table, row) + cell_with_note(table.label(row), stack, "", "key") + layout;
     for (const Column& column : columns)
       html += html_cell("number", column.shown(row), row.plain(column.name));

@@ -74,15 +74,6 @@ for (const heading of document.querySelectorAll(".sortable th")) {
 
 }  // namespace
 
-std::string html_text(std::string_view text) {
-  std::string escaped;
-  for (const char character : text) {
-    const bool is_markup = std::string_view("&<>\"'").find(character) != std::string_view::npos;
-    escaped += is_markup ? fmt::format("&#{};", int{character}) : std::string(1, character);
-  }
-  return escaped;
-}
-
 std::string html_image(const std::string& svg, std::string_view description) {
   namespace iterators = boost::archive::iterators;
   using Base64 =
@@ -90,7 +81,7 @@ std::string html_image(const std::string& svg, std::string_view description) {
   // Blanks after the document fill the last three bytes, so no padding is needed.
   const std::string whole = svg + std::string((3 - svg.size() % 3) % 3, ' ');
   return fmt::format("<img alt=\"{}\" src=\"data:image/svg+xml;base64,{}\">\n",
-                     html_text(description),
+                     markup_text(description),
                      std::string(Base64(whole.begin()), Base64(whole.end())));
 }
 
@@ -100,7 +91,7 @@ std::string html_page(std::string_view title, std::string_view body) {
       "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
       "<title>{}</title>\n<style>{}</style>\n</head>\n<body>\n<main>\n{}</main>\n"
       "<script>{}</script>\n</body>\n</html>\n",
-      page_prefix, html_text(title), style_sheet, body, page_script);
+      page_prefix, markup_text(title), style_sheet, body, page_script);
 }
 
 }  // namespace stepcast

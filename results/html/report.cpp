@@ -1,12 +1,13 @@
 #include <fmt/format.h>
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 
-#include <fmt/ranges.h>
 #include "core/lists.h"
 #include "core/quantity.h"
 #include "results/html/html.h"
-#include "results/plots/gnuplot.h"
+#include "results/plots/image.h"
 #include "results/studies/presentation.h"
 
 namespace stepcast {
@@ -18,7 +19,7 @@ constexpr int max_rows = 2000;
 std::string paragraphs(const std::vector<std::string>& sentences) {
   std::string html;
   for (const std::string& sentence : sentences)
-    html += fmt::format("<p>{}</p>\n", html_text(sentence));
+    html += fmt::format("<p>{}</p>\n", markup_text(sentence));
   return html;
 }
 
@@ -28,15 +29,10 @@ bool is_decision(const ResultTable& table) {
          table.csv().has("probability_best");
 }
 
-/// Empty without gnuplot, which the later plots report.
+std::string figure_html(const Figure& figure) { return html_image(svg_of(figure), figure.title()); }
+
 std::string decision_plot(const ResultTable& table, PlotKind kind) {
-  if (!contains(suitable_plots(table), kind)) return "";
-  try {
-    const Figure figure = draw_table(table, {kind});
-    return html_image(run_gnuplot(figure.script(ImageFormat::svg)), figure.title());
-  } catch (const MissingGnuplot&) {
-    return "";
-  }
+  return contains(suitable_plots(table), kind) ? figure_html(draw_table(table, {kind})) : "";
 }
 
 std::string recommendation_section(const ResultTable& table) {
@@ -48,28 +44,21 @@ std::string recommendation_section(const ResultTable& table) {
 std::string plot_section(const ResultTable& table, const std::optional<StoredRun>& run,
                          std::vector<std::string>& warnings) {
   std::string html = is_decision(table) ? "" : "<h2>Plots</h2>\n";
-  const auto add = [&](const Figure& figure) {
-    html += html_image(run_gnuplot(figure.script(ImageFormat::svg)), figure.title());
-  };
-  try {
-    for (const PlotKind kind : suitable_plots(table)) {
-      if (!is_decision(table) || (kind != PlotKind::cost && kind != PlotKind::ranking))
-        add(draw_table(table, {kind}));
-    }
-    if (!run) return html;
-    if (length(table.rows()) > 1) html += "<p>The rest show one step of the best row.</p>\n";
-    if (!run->difference.empty()) {
-      warnings.push_back(run->difference);
-      html += fmt::format("<p class=\"note\">Below, {}</p>\n", html_text(run->difference));
-    }
-    if (run->scenario.job.layout.pp > 1) add(draw_run(*run, PlotKind::pipeline));
-    add(draw_run(*run, PlotKind::memory));
-  } catch (const MissingGnuplot& missing) {
-    warnings.emplace_back(missing.what());
-    html += fmt::format("<p class=\"note\">There are none, because {}</p>\n",
-                        html_text(missing.what()));
+  for (const PlotKind kind : suitable_plots(table)) {
+    if (!is_decision(table) || (kind != PlotKind::cost && kind != PlotKind::ranking))
+      html += figure_html(draw_table(table, {kind}));
   }
-  return html;
+  if (!run) return html;
+  if (length(table.rows()) > 1) html += "<p>The rest show one step of the best row.</p>\n";
+  if (!run->difference.empty()) {
+    warnings.push_back(run->difference);
+    html += fmt::format("<p class=\"note\">Below, {}</p>\n", markup_text(run->difference));
+  }
+  if (run->scenario.job.layout.pp > 1) {
+    for (const PlotKind kind : {PlotKind::pipeline, PlotKind::stages})
+      html += figure_html(draw_run(*run, kind));
+  }
+  return html + figure_html(draw_run(*run, PlotKind::memory));
 }
 
 std::string row_html(const ResultTable& table, const ResultRow& row, const Footnotes& notes,
@@ -79,7 +68,7 @@ std::string row_html(const ResultTable& table, const ResultRow& row, const Footn
   for (const std::string& key : keys) html += html_cell("key", row.plain(key), row.plain(key));
   if (!row.is_simulated()) {
     html += fmt::format(R"(<td class="reason" colspan="{}">{}</td>)", columns.size() + 2,
-                        html_text(remark_on(table, row)));
+                        markup_text(remark_on(table, row)));
     // Sorting needs a cell for each column.
     for (std::size_t more = 0; more <= columns.size(); ++more) html += "<td hidden></td>";
     return html + "</tr>\n";
@@ -127,7 +116,7 @@ std::string report_page(const ResultTable& table, const std::optional<StoredRun>
       table.is_one_run() ? "One training step" : titles.at(static_cast<std::size_t>(table.kind()));
   const bool has_times = std::ranges::any_of(table.rows(), &ResultRow::is_simulated);
   std::string body = fmt::format("<h1>{}</h1>\n<p class=\"note\">{} Predicted by Stepcast.</p>\n",
-                                 title, has_times ? html_text(subject_of(table)) : "");
+                                 title, has_times ? markup_text(subject_of(table)) : "");
   body += recommendation_section(table);
   if (is_decision(table)) {
     body += decision_plot(table, PlotKind::ranking) + changes_section(table) +

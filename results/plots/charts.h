@@ -28,8 +28,12 @@ Figure heat_map(const ResultTable& table, ChartColumns columns);
 Figure scaling_chart(const ResultTable& table, ChartColumns columns);
 
 /// For these two, the prediction must have timelines. `memory` is the capacity of a device.
-Figure pipeline_chart(std::string subtitle, const Prediction& prediction);
+Figure pipeline_chart(std::string subtitle, const Prediction& prediction, const Zoom& zoom = {});
 Figure memory_chart(std::string subtitle, Bytes memory, const Prediction& prediction);
+
+/// `capacities` is by stage.
+Figure stage_memory_chart(std::string subtitle, const std::vector<Bytes>& capacities,
+                          const Prediction& prediction);
 
 /// The rows that no other beats in both step time and peak memory, the fastest first.
 std::vector<ResultRow> pareto_front(std::vector<ResultRow> rows);

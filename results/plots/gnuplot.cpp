@@ -1,6 +1,5 @@
 #include "results/plots/gnuplot.h"
 
-#include <fmt/format.h>
 #include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -9,11 +8,9 @@
 #include <cerrno>
 #include <cstdio>
 #include <memory>
-#include <ostream>
 #include <system_error>
 
 #include "core/plain_text.h"
-#include "core/seal.h"
 
 namespace stepcast {
 namespace {
@@ -51,28 +48,7 @@ class TemporaryFile {
   std::unique_ptr<std::FILE, Close> file_;
 };
 
-/// How gnuplot starts an SVG. Nothing at the start of a PNG or a PDF tells who made it.
-constexpr std::string_view svg_prefix =
-    R"(<?xml version="1.0" encoding="utf-8"  standalone="no"?>)";
-
-std::pair<ImageFormat, ChecksummedFormat> image_format_of(const std::filesystem::path& path) {
-  constexpr std::array seals{ChecksummedFormat::svg, ChecksummedFormat::png,
-                             ChecksummedFormat::pdf};
-  const std::string extension = path.extension().string();
-  if (const auto format = from_name<ImageFormat>(extension.substr(extension.empty() ? 0 : 1)))
-    return {*format, seals.at(static_cast<std::size_t>(*format))};
-  throw InputError(fmt::format(
-      "cannot tell what kind of picture {} is to be. End its name in .svg, .png or .pdf.",
-      path.string()));
-}
-
 }  // namespace
-
-MissingGnuplot::MissingGnuplot()
-    : std::runtime_error(
-          "plots need gnuplot 5.4 or later, and there is none on the PATH. Install it with `apt "
-          "install gnuplot-nox`, `brew install gnuplot` or `conda install -c conda-forge "
-          "gnuplot`.") {}
 
 std::string run_gnuplot(const std::string& script) {
   const std::array streams{TemporaryFile(script), TemporaryFile(), TemporaryFile()};
@@ -87,7 +63,12 @@ std::string run_gnuplot(const std::string& script) {
   const int error =
       posix_spawnp(&child, name.c_str(), &actions, nullptr, arguments.data(), environ);
   posix_spawn_file_actions_destroy(&actions);
-  if (error == ENOENT) throw MissingGnuplot();
+  if (error == ENOENT) {
+    throw std::runtime_error(
+        "PNG and PDF plots need gnuplot 5.4 or later, and there is none on the PATH. Plot to SVG, "
+        "or install it with `apt install gnuplot-nox`, `brew install gnuplot` or `conda install -c "
+        "conda-forge gnuplot`.");
+  }
   if (error != 0) throw std::system_error(error, std::generic_category(), "cannot run gnuplot");
 
   int status = 0;
@@ -98,27 +79,6 @@ std::string run_gnuplot(const std::string& script) {
   const std::vector<std::string> errors = split(streams[STDERR_FILENO].content(), "\n");
   throw std::runtime_error("gnuplot, which must be 5.4 or later and have cairo, said: " +
                            (errors.empty() ? "nothing" : excerpt(errors.back(), 300)));
-}
-
-void check_plot_path(const std::filesystem::path& path) {
-  check_sealed(path, image_format_of(path).second, svg_prefix);
-}
-
-void write_plot(const Figure& figure, const std::filesystem::path& path,
-                std::vector<std::string>& warnings) {
-  const auto [format, seal] = image_format_of(path);
-  const std::string script = figure.script(format);
-  const std::string image = run_gnuplot(script);
-  OutputFiles files;
-  add_sealed(files, path, seal, [&](std::ostream& out) { out << image; }, svg_prefix);
-  files.commit();
-  // These bytes start U+3000 and above: East Asian scripts and emoji, which fonts often lack.
-  const auto is_rare = [](unsigned char byte) { return byte >= 0xE3; };
-  if (format != ImageFormat::svg && std::ranges::any_of(script, is_rare)) {
-    warnings.emplace_back(
-        "if no installed font has a name's letters, gnuplot draws large boxes in their place. "
-        "Then install one, or plot to SVG.");
-  }
 }
 
 }  // namespace stepcast

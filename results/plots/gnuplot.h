@@ -1,26 +1,16 @@
 #pragma once
 
-// Turns a Figure into a picture, with the gnuplot on the PATH.
+// Turns a Drawing into a PNG or a PDF, with the gnuplot on the PATH.
 
-#include <filesystem>
-#include <stdexcept>
-
-#include "results/plots/figure.h"
+#include "results/plots/image.h"
 
 namespace stepcast {
 
-/// Its message says how to install gnuplot.
-class MissingGnuplot : public std::runtime_error {
- public:
-  MissingGnuplot();
-};
+/// Users' text enters it only quoted and escaped, and its data blocks hold only numbers.
+std::string gnuplot_script(const Drawing& drawing, ImageFormat format);
 
-/// Runs the script without a shell, and returns what it writes.
+/// Runs the script without a shell, and returns what it writes. Without gnuplot, the exception says
+/// how to install it.
 std::string run_gnuplot(const std::string& script);
-
-/// Throws an InputError if the extension names no format, or if a user's file would be lost.
-void check_plot_path(const std::filesystem::path& path);
-void write_plot(const Figure& figure, const std::filesystem::path& path,
-                std::vector<std::string>& warnings);
 
 }  // namespace stepcast

@@ -36,15 +36,19 @@ void draw_bars(Figure& figure, const std::vector<ResultRow>& rows) {
                            {"exposed_comm_s", "exposed communication", colour::orange},
                            {"bubble_s", "pipeline bubble", colour::green}}) {
     std::array<Figure::Rows, 2> by_fit;
+    std::array<std::vector<std::string>, 2> tips;
     for (int bar = 0; bar < length(rows); ++bar) {
       const double start = ends[bar];
       ends[bar] += rows[bar].number(part.column);
-      by_fit.at(rows[bar].fits() ? 1 : 0)
-          .push_back({start, -1.0 * bar, start, ends[bar], -bar - 0.36, -bar + 0.36});
+      by_fit.at(rows[bar].fits() ? 1 : 0).push_back({start, ends[bar], -bar - 0.36, -bar + 0.36});
+      tips.at(rows[bar].fits() ? 1 : 0)
+          .push_back(fmt::format("{}: {}, {:.1f}% of the step", part.legend,
+                                 pretty(from_seconds(ends[bar] - start)),
+                                 100 * (ends[bar] - start) / time_of(rows[bar])));
     }
-    const std::string boxes = "using 1:2:3:4:5:6 with boxxyerror fillstyle solid ";
-    figure.draw(by_fit[1], boxes + "1", part.colour, part.legend);
-    figure.draw(by_fit[0], boxes + "0.3", part.colour, by_fit[1].empty() ? part.legend : "");
+    figure.draw(by_fit[1], {Style::Mark::box, part.colour}, part.legend, tips[1]);
+    figure.draw(by_fit[0], {.mark = Style::Mark::box, .colour = part.colour, .opacity = 0.3},
+                by_fit[1].empty() ? part.legend : "", tips[0]);
   }
 }
 
@@ -95,7 +99,7 @@ Figure breakdown_chart(const ResultTable& table) {
     const std::string memory =
         row.has("peak_memory_gib") ? fmt::format(", {:.0f} GiB", memory_of(row)) : "";
     figure.text(fmt::format("{} s{}", rounded(time_of(row)), memory),
-                time_of(row) + longest_time / 80, -bar, "left",
+                time_of(row) + longest_time / 80, -bar, Figure::Align::left,
                 row.fits() ? colour::ink : colour::faint_ink);
   }
   return figure;
@@ -136,14 +140,15 @@ Figure pareto_chart(const ResultTable& table) {
   figure.axis("x", "Peak memory of a device (GiB)", Scale::around(memories));
   figure.axis("y", "Step time (s)", Scale::around(times));
 
-  const std::string points =
-      fmt::format("using 1:2 with points pointsize {}", length(rows) > 200 ? 0.5 : 0.9);
-  figure.draw(points_of({rows.begin() + length(fitting), rows.end()}), points + " pointtype 6",
-              colour::grey, "does not fit");
-  figure.draw(points_of(fitting), points + " pointtype 7", colour::sky, "fits");
-  figure.draw(points_of(front), "using 1:2 with fsteps linewidth 1.5", colour::vermilion);
-  figure.draw(points_of(front), "using 1:2 with points pointtype 13 pointsize 1.3",
-              colour::vermilion, "Pareto front");
+  const double size = length(rows) > 200 ? 0.5 : 0.9;
+  figure.draw(points_of({rows.begin() + length(fitting), rows.end()}),
+              {.colour = colour::grey, .inside = "none", .size = size}, "does not fit");
+  figure.draw(points_of(fitting), {.colour = colour::sky, .size = size}, "fits");
+  figure.draw(points_of(front),
+              {.mark = Style::Mark::steps, .colour = colour::vermilion, .line_width = 1.5});
+  figure.draw(points_of(front),
+              {.colour = colour::vermilion, .shape = Style::Shape::diamond, .size = 1.3},
+              "Pareto front");
   if (has_limit) figure.limit("x", memories.back(), "the device's memory");
   for (const ResultRow& row : front) figure.keep_clear(memory_of(row), time_of(row));
   name_front(figure, table, front);

@@ -29,7 +29,7 @@ Figure link_chart(const CsvTable& links) {
   for (const auto& [tier, shares] : by_tier) {
     const double place = -length(labels);
     labels.emplace_back(place, fmt::format("{} ({})", name_of(tier), with_commas(length(shares))));
-    means.push_back({0, place, 0, mean(shares), place - 0.3, place + 0.3});
+    means.push_back({0, mean(shares), place - 0.3, place + 0.3});
     busiest.push_back({std::ranges::max(shares), place});
     max_value = std::max(max_value, busiest.back().front());
   }
@@ -40,8 +40,8 @@ Figure link_chart(const CsvTable& links) {
   figure.axis("x", "Share of the step that a link is busy (%)",
               {0, std::max(1.0, 1.1 * max_value)});
   figure.axis("y", "", {0.4 - length(by_tier), 0.6}, labels);
-  figure.draw(means, "using 1:2:3:4:5:6 with boxxyerror fillstyle solid 1", colour::sky, "mean");
-  figure.draw(busiest, "using 1:2 with points pointtype 13 pointsize 1.4", colour::vermilion,
+  figure.draw(means, {Style::Mark::box, colour::sky}, "mean");
+  figure.draw(busiest, {.colour = colour::vermilion, .shape = Style::Shape::diamond, .size = 1.4},
               "busiest link");
   return figure;
 }

@@ -48,50 +48,35 @@ class DeviceMarks {
   }
 
   void explain(Figure& figure) const {
-    for (const std::string& device : devices_) {
-      figure.explain(device, fmt::format("with points pointtype {} linecolor rgb '{}'",
-                                         shape_of(device), colour_of(device)));
-    }
-    if (has_hollow_) {
-      figure.explain(unmeasured_legend,
-                     fmt::format("with points pointtype 6 linecolor rgb '{}'", colour::ink));
-    }
+    for (const std::string& device : devices_) figure.explain(device, style_of(device));
+    if (has_hollow_) figure.explain(unmeasured_legend, {.inside = colour::white});
   }
 
   void draw_range(Figure& figure, const ResultRow& row, const Figure::Rows& ends,
                   bool is_pale) const {
-    const std::string_view colour = colour_of(device_of(row));
-    figure.draw(ends, "using 1:2 with lines linewidth 2",
-                is_pale ? fmt::format("#d0{}", colour.substr(1)) : std::string(colour));
+    figure.draw(ends, {.mark = Style::Mark::line,
+                       .colour = style_of(device_of(row)).colour,
+                       .line_width = 2,
+                       .opacity = is_pale ? 0.2 : 1});
   }
 
   void draw_point(Figure& figure, const ResultRow& row, double x, double y) const {
-    const std::string device = device_of(row);
-    const auto draw = [&](int shape, std::string_view colour) {
-      figure.draw(
-          {{x, y}},
-          fmt::format("using 1:2 with points pointtype {} pointsize 1.3 linewidth 2", shape),
-          colour);
-    };
-    draw(shape_of(device), lacks_runs(row) ? "#ffffff" : colour_of(device));
-    // In gnuplot, the hollow form of a shape comes just before the filled one.
-    if (lacks_runs(row)) draw(shape_of(device) - 1, colour_of(device));
+    Style style = style_of(device_of(row));
+    style.size = 1.3;
+    style.line_width = 2;
+    if (lacks_runs(row)) style.inside = colour::white;
+    figure.draw({{x, y}}, style, "", {days_and_cost(row)});
   }
 
  private:
   static std::string device_of(const ResultRow& row) {
     return excerpt(row.text(row.has("device") ? "device" : "name"), 30);
   }
-  [[nodiscard]] std::size_t index_of(const std::string& device) const {
-    return std::ranges::find(devices_, device) - devices_.begin();
-  }
-  [[nodiscard]] std::string_view colour_of(const std::string& device) const {
-    return colour::series.at(index_of(device) % colour::series.size());
-  }
   /// Five shapes and eight colours repeat together only after 40 devices.
-  [[nodiscard]] int shape_of(const std::string& device) const {
-    constexpr std::array filled_shapes{7, 5, 9, 13, 11};
-    return filled_shapes.at(index_of(device) % filled_shapes.size());
+  [[nodiscard]] Style style_of(const std::string& device) const {
+    const std::size_t index = std::ranges::find(devices_, device) - devices_.begin();
+    return {.colour = colour::series.at(index % colour::series.size()),
+            .shape = static_cast<Style::Shape>(index % 5)};
   }
 
   std::vector<std::string> devices_;
@@ -151,7 +136,7 @@ Figure options_scatter(const ResultTable& table, const std::vector<ResultRow>& r
   }
   if (has_winner) {
     figure.draw({{best.number("days"), best.number("cost")}},
-                "using 1:2 with points pointtype 6 pointsize 2.6 linewidth 1.5", colour::ink);
+                {.inside = "none", .size = 2.6, .line_width = 1.5});
   }
   // The points with the least room choose first.
   std::vector<ResultRow> labelled(rows.begin(),
@@ -209,7 +194,7 @@ Figure ranking_chart(const ResultTable& table) {
     } else if (row.has("probability_best")) {
       text += ", chance " + chance_text(row.number("probability_best"));
     }
-    figure.text("  " + text, scale.high, -index, "left",
+    figure.text("\u00a0\u00a0" + text, scale.high, -index, Figure::Align::left,
                 row.is_true("meets_goal") ? colour::ink : colour::faint_ink);
   }
   return figure;

@@ -95,7 +95,7 @@ Figure draw_table(const ResultTable& table, const PlotOptions& options) {
   }
 }
 
-Figure draw_run(const SimulatedRun& run, std::optional<PlotKind> kind) {
+Figure draw_run(const SimulatedRun& run, std::optional<PlotKind> kind, const Zoom& zoom) {
   const auto& [scenario, prediction] = run;
   const Layout& layout = scenario.job.layout;
   if (kind == PlotKind::links) {
@@ -109,7 +109,13 @@ Figure draw_run(const SimulatedRun& run, std::optional<PlotKind> kind) {
                   scenario.settings.text("cluster.name"), layout.dp, layout.tp, layout.pp,
                   layout.sp > 1 ? fmt::format(" sp {}", layout.sp) : "", name_of(layout.schedule));
   if (kind ? kind == PlotKind::pipeline : layout.pp > 1)
-    return pipeline_chart(subtitle, prediction);
+    return pipeline_chart(subtitle, prediction, zoom);
+  if (kind == PlotKind::stages) {
+    std::vector<Bytes> capacities(prediction.stages.size());
+    for (int stage = 0; stage < length(capacities); ++stage)
+      capacities[stage] = scenario.device_of(stage).memory;
+    return stage_memory_chart(subtitle, capacities, prediction);
+  }
   return memory_chart(subtitle, scenario.device_of(prediction.fullest_stage).memory, prediction);
 }
 

@@ -20,12 +20,13 @@ enum class PlotKind : std::uint8_t {
   /// The remaining kinds show one run, and so need its config. `links` also takes a links.csv.
   pipeline,
   memory,
+  stages,
   links
 };
 template <>
 inline constexpr auto enum_names<PlotKind> =
-    std::array{"breakdown", "pareto",   "heatmap",  "scaling", "cost",
-               "ranking",   "accuracy", "pipeline", "memory",  "links"};
+    std::array{"breakdown", "pareto",   "heatmap", "scaling", "cost", "ranking",
+               "accuracy",  "pipeline", "memory",  "stages",  "links"};
 
 struct PlotOptions {
   /// If absent, the one that suits the table best.
@@ -42,7 +43,7 @@ void check_plot_columns(PlotKind kind, const ChartColumns& columns);
 Figure draw_table(const ResultTable& table, const PlotOptions& options);
 
 /// Without a kind, it draws the pipeline if there is one, and otherwise the memory.
-Figure draw_run(const SimulatedRun& run, std::optional<PlotKind> kind);
+Figure draw_run(const SimulatedRun& run, std::optional<PlotKind> kind, const Zoom& zoom = {});
 /// Simulates with the timelines and link loads that `draw_run` needs.
 SimulatedRun simulate_for_plots(const Settings& settings);
 

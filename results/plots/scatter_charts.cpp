@@ -15,7 +15,6 @@ namespace {
 
 constexpr int max_named_points = 30;
 constexpr int many_points = 200;
-constexpr const char* small_points = "points pointsize 0.5";
 
 struct Scatter {
   std::vector<ResultRow> rows;
@@ -42,8 +41,8 @@ Scatter scatter_of(const ResultTable& table, const std::vector<ResultRow>& rows,
 
 /// Draws a series for each value of `column` if their legend fits in `room` characters, and
 /// otherwise a single series.
-void draw_groups(Figure& figure, const Scatter& scatter, const std::string& column, int room,
-                 const std::string& style) {
+void draw_groups(Figure& figure, const Scatter& scatter, const std::string& column, int room) {
+  const Style style{.size = length(scatter.rows) > many_points ? 0.5 : 1};
   std::vector<std::pair<std::string, Figure::Rows>> groups;
   Figure::Rows all;
   for (int index = 0; index < length(scatter.rows); ++index) {
@@ -57,7 +56,7 @@ void draw_groups(Figure& figure, const Scatter& scatter, const std::string& colu
     group->second.push_back(all.back());
   }
   if (room < 0 || groups.size() > colour::series.size()) {
-    figure.draw_series(all, 0, length(all) > many_points ? small_points : "points", "");
+    figure.draw_series(all, 0, style, "");
     return;
   }
   for (int series = 0; series < length(groups); ++series) {
@@ -82,7 +81,7 @@ Figure cost_chart(const ResultTable& table) {
   figure.axis("x", "Time to train (days)", Scale::around(days));
   figure.axis("y", cost_label(best), Scale::tight(costs));
 
-  draw_groups(figure, scatter, "cluster", 108, "points");
+  draw_groups(figure, scatter, "cluster", 108);
   const int named = length(scatter.rows) > max_named_points ? 0 : length(scatter.rows);
   for (int index = 0; index < named; ++index) figure.keep_clear(days[index], costs[index]);
   for (int index = 0; index < named; ++index)
@@ -110,12 +109,12 @@ Figure accuracy_chart(const ResultTable& table) {
   for (const double time : {scale.low, scale.low / 0.9, scale.high / 1.1, scale.high})
     band.push_back({time, std::max(0.9 * time, scale.low), std::min(1.1 * time, scale.high)});
   std::ranges::sort(band);
-  figure.draw(band, "using 1:2:3 with filledcurves", "#dddddd", "within 10%");
-  figure.draw(band, "using 1:1 with lines", colour::faint_ink);
+  figure.draw(band, {Style::Mark::band, "#dddddd"}, "within 10%");
+  figure.draw({{scale.low, scale.low}, {scale.high, scale.high}},
+              {Style::Mark::line, colour::faint_ink});
   const bool has_groups =
       std::ranges::all_of(scatter.rows, [](const ResultRow& row) { return row.has("group"); });
-  draw_groups(figure, scatter, has_groups ? "group" : "suite", 135,
-              runs > many_points ? small_points : "points");
+  draw_groups(figure, scatter, has_groups ? "group" : "suite", 135);
   return figure;
 }
 

@@ -76,37 +76,46 @@ void write_in_cells(Figure& figure, const MapCells& cells, const Column& value,
     const auto [x, y] = position;
     if (has_value(row, value)) {
       const bool is_dark = shades.position(value_of(row, value)) > 0.5;
-      figure.text(value.shown(row), x, y, "center", is_dark ? "#ffffff" : colour::ink);
+      figure.text(value.shown(row), x, y, Figure::Align::center,
+                  is_dark ? colour::white : colour::ink);
     } else if (!row.fits()) {
-      figure.text(row.is_simulated() ? "no fit" : "invalid", x, y, "center", colour::faint_ink);
+      figure.text(row.is_simulated() ? "no fit" : "invalid", x, y, Figure::Align::center,
+                  colour::faint_ink);
     }
   }
 }
 
+/// One hue, from light to dark, reads the same with any colour vision and in grey print.
+constexpr std::array<std::string_view, 16> blues{
+    "#e3f1fa", "#c7e5f7", "#abd9f3", "#8eccf0", "#72c0ec", "#56b4e9", "#45a7de", "#349ad3",
+    "#228cc8", "#117fbd", "#0072b2", "#00659e", "#00588a", "#004a75", "#003d61", "#00304d"};
+
 void draw_cells(Figure& figure, const MapCells& cells, const Column& value, bool has_room) {
-  Figure::Rows fitting;
-  Figure::Rows others;
   std::vector<double> values;
   for (const auto& [position, row] : cells) {
-    if (has_value(row, value)) {
-      values.push_back(value_of(row, value));
-      fitting.push_back({1.0 * position.first, 1.0 * position.second, values.back()});
-    } else {
-      others.push_back({1.0 * position.first, 1.0 * position.second});
-    }
+    if (has_value(row, value)) values.push_back(value_of(row, value));
   }
-  const std::string boxes = has_room ? "using 1:2:(0.49):(0.48)" : "using 1:2:(0.5):(0.5)";
-  figure.draw(others, boxes + " with boxxyerror", "#e8e8e8", has_room ? "" : "no fit, or invalid");
-  figure.draw(fitting, boxes + ":3 with boxxyerror fillcolor palette", "");
-
   const double min_value = values.empty() ? 0 : std::ranges::min(values);
   const double span = values.empty() ? 1 : std::ranges::max(values) - min_value;
   const Scale shades{min_value, min_value + (span > 0 ? span : std::abs(min_value) / 10 + 1e-9)};
-  figure.command(fmt::format("set cbrange [{}:{}]\nset cblabel {} offset 1, 0", shades.low,
-                             shades.high, gnuplot_text(value.heading)));
-  figure.command(fmt::format("set cbtics scale 0 textcolor rgb '{}'", colour::ink));
-  // One hue, from light to dark, reads the same with any colour vision and in grey print.
-  figure.command("set palette defined (0 '#e3f1fa', 1 '#56b4e9', 2 '#0072b2', 3 '#00304d')");
+
+  const double half_width = has_room ? 0.49 : 0.5;
+  const double half_height = has_room ? 0.48 : 0.5;
+  Figure::Rows others;
+  std::map<int, Figure::Rows> by_shade;
+  for (const auto& [position, row] : cells) {
+    const auto shade = [&](double number) {
+      return std::clamp(static_cast<int>(shades.position(number) * length(blues)), 0,
+                        length(blues) - 1);
+    };
+    const auto [x, y] = position;
+    (has_value(row, value) ? by_shade[shade(value_of(row, value))] : others)
+        .push_back({x - half_width, x + half_width, y - half_height, y + half_height});
+  }
+  figure.draw(others, {Style::Mark::box, colour::pale_grey}, has_room ? "" : "no fit, or invalid");
+  for (const auto& [shade, boxes] : by_shade)
+    figure.draw(boxes, {Style::Mark::box, blues.at(shade)});
+  figure.colour_bar(value.heading, shades, blues);
   if (has_room) write_in_cells(figure, cells, value, shades);
 }
 
@@ -141,7 +150,8 @@ void draw_curves(Figure& figure, const Curves& curves) {
   for (int series = 0; series < length(curves); ++series) {
     Figure::Rows points;
     for (const auto& [x, y] : curves[series].second) points.push_back({x, y});
-    figure.draw_series(points, series, "linespoints linewidth 2", curves[series].first);
+    figure.draw_series(points, series, {.mark = Style::Mark::line_and_points, .line_width = 2},
+                       curves[series].first);
   }
 }
 
@@ -246,7 +256,10 @@ Figure scaling_chart(const ResultTable& table, ChartColumns columns) {
     const auto [devices, speed] = *curves.front().second.begin();
     heights.push_back(speed * positions.back() / devices);
     figure.draw({{devices, speed}, {positions.back(), heights.back()}},
-                "using 1:2 with lines dashtype (12, 8) linewidth 1.5", colour::faint_ink,
+                {.mark = Style::Mark::line,
+                 .colour = colour::faint_ink,
+                 .line_width = 1.5,
+                 .dash = Style::Dash::dashed},
                 "linear scaling");
   }
   figure.axis("y", value.heading, by_size ? Scale::logarithmic(heights) : Scale::around(heights));

@@ -81,17 +81,15 @@ check topology job.yaml --output out/fabric.dot
 for graph in net_nodes.csv graph.txt graph.json; do
   check partition $graph --stages 2 --replicas 1 --out out --trace out/timeline.json
 done
-if command -v gnuplot >/dev/null; then
-  check plot swept/results.csv --output out/bars.svg
-  check sweep study.yaml --plot out/bars.svg
-  check partition graph.txt --stages 2 --replicas 1 --plot out/pipeline.svg
-  check partition graph.txt --stages 2 --replicas 1 --memory-plot out/memory.svg
-  # It reads from the folder that it writes to.
-  clear_out() { rm -f out/report.html; }
-  cp -r swept out
-  check report out
-  rm -r out
-fi
+check plot swept/results.csv --output out/bars.svg
+check sweep study.yaml --plot out/bars.svg
+check partition graph.txt --stages 2 --replicas 1 --plot out/pipeline.svg
+check partition graph.txt --stages 2 --replicas 1 --memory-plot out/memory.svg
+# It reads from the folder that it writes to.
+clear_out() { rm -f out/report.html; }
+cp -r swept out
+check report out
+rm -r out
 
 # These files would fill the memory if room were made for each line or record before it is read.
 refused_in_little_memory() {

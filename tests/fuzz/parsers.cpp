@@ -12,6 +12,7 @@
 #include "formats/megatron_patterns.h"
 #include "formats/plan_file.h"
 #include "results/html/html.h"
+#include "results/plots/gnuplot.h"
 #include "results/studies/journal.h"
 #include "results/studies/presentation.h"
 #include "scenario/cluster/link_files.h"
@@ -205,12 +206,15 @@ void parse_measurements(Text bytes) {
   chosen_collectives(all, {});
 }
 
+std::string images_of(const Figure& figure) {
+  return svg_of(figure) + gnuplot_script(figure.drawing(), ImageFormat::png);
+}
+
 /// All that `plot` and `report` make of a table, short of running gnuplot.
 void parse_results(Text bytes) {
   const ResultTable table(bytes);
   for (int kind = 0; kind < static_cast<int>(PlotKind::pipeline); ++kind)
-    attempt(
-        [&] { return draw_table(table, {static_cast<PlotKind>(kind)}).script(ImageFormat::svg); });
+    attempt([&] { return images_of(draw_table(table, {static_cast<PlotKind>(kind)})); });
   suitable_plots(table);
   if (table.kind() == ResultTable::Kind::validation) return;
   attempt([&] { return recommendation(table); });
@@ -299,9 +303,7 @@ const std::map<std::string, Parser>& parsers() {
         {"results-v1/results.csv", "results-v1/validation.csv", "samples/sweep.csv",
          "samples/search.csv", "samples/comparison.csv"}}},
       {"link-results",
-       {[](Text bytes) {
-          std::ignore = link_chart({bytes, "input", {"utilisation"}}).script(ImageFormat::svg);
-        },
+       {[](Text bytes) { std::ignore = images_of(link_chart({bytes, "input", {"utilisation"}})); },
         {"samples/busy_links.csv"}}},
       {"documents",
        {[](const std::string& bytes) { parse_document_table(bytes, "input"); },

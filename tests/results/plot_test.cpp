@@ -5,6 +5,7 @@
 #include <cstdlib>
 
 #include "results/display.h"
+#include "results/plots/image.h"
 #include "support/json_results.h"
 #include "support/property.h"
 
@@ -60,6 +61,7 @@ TEST(Plot, ChoosesThePictureThatSuitsTheResults) {
   ASSERT_EQ(stepcast("run job.yaml --set parallel.pp=2 --out run").status, 0);
   EXPECT_THAT(plot("run/results.csv"), HasSubstr("backward"));
   EXPECT_THAT(plot("run --kind memory"), HasSubstr("activations"));
+  EXPECT_THAT(plot("run --kind stages"), HasSubstr("Stage 1, activations"));
   write("options.csv",
         "rank,name,status,devices,step_time_s,days,cost,meets_goal,budget\n"
         "1,a,ok,8,1,10,500,true,600\n2,b,ok,16,1,5,700,false,600\n");
@@ -68,6 +70,28 @@ TEST(Plot, ChoosesThePictureThatSuitsTheResults) {
   write("check/validation.csv",
         "id,suite,measured_step_time_s,step_time_s\n1,a,10,11\n2,b,1,0.7\n3,b,,4");
   EXPECT_THAT(plot("check"), HasSubstr("2 runs, with a mean absolute error of 20.0%"));
+}
+
+TEST(Plot, MarksLieWhereTheAxesSay) {
+  Figure figure("", "", {.left = 100, .right = 900, .top = 100, .bottom = 500});
+  figure.axis("x", "", {0, 8});
+  figure.axis("y", "", {1, 10'000, true});
+  figure.draw({{2, 4, 10, 1000}}, {Style::Mark::box, colour::blue}, "", {"a < b"});
+  // 100 pixels are one unit across, and one decade up.
+  EXPECT_THAT(svg_of(figure), HasSubstr(R"(d="M300.00 200.0H500.00V400.0H300.00Z" fill="#0072b2">)"
+                                        "<title>a &#60; b</title>"));
+}
+
+TEST(Plot, AZoomedPipelineHasOnlyThePassesOfThatTime) {
+  const SimulatedRun run = simulate_for_plots(load_settings("llama3-70b"));
+  const auto passes_in = [&](const Zoom& zoom) {
+    return svg_of(draw_run(run, PlotKind::pipeline, zoom));
+  };
+  const auto has_first = HasSubstr("Stage 0, forward of micro-batch 0:");
+  const auto has_last = HasSubstr("Stage 0, backward of micro-batch 31:");
+  EXPECT_THAT(passes_in({}), testing::AllOf(has_first, has_last));
+  EXPECT_THAT(passes_in({0, 0.2}), testing::AllOf(has_first, Not(has_last)));
+  EXPECT_THAT(passes_in({0.8, 1}), testing::AllOf(Not(has_first), has_last));
 }
 
 TEST(Plot, WritesEachFormat) {
@@ -133,12 +157,13 @@ TEST(Plot, NamesStayText) {
   write("names.csv", csv);
   for (const std::string kind : {"breakdown", "pareto", "heatmap"}) {
     const std::string svg = plot("names.csv --kind " + kind, {"--title", "<b>&\n\xff</b>"});
-    for (const std::string& name : names) EXPECT_THAT(svg, HasSubstr(name)) << kind;
-    EXPECT_THAT(svg, HasSubstr("&lt;b>&amp; &lt;/b>"));
+    for (const std::string& name : names) EXPECT_THAT(svg, HasSubstr(markup_text(name))) << kind;
+    EXPECT_THAT(svg, HasSubstr("&#60;b&#62;&#38; &#60;/b&#62;"));
+    EXPECT_EQ(stepcast("plot names.csv --output plot.png --kind " + kind).status, 0);
   }
   write("legend.csv", "suite,measured_step_time_s,step_time_s\n<b>`touch ran`&,1,1\n");
   EXPECT_THAT(plot("legend.csv"),
-              testing::AllOf(HasSubstr("&lt;b>`touch ran`&amp;"), Not(HasSubstr("<b>"))));
+              testing::AllOf(HasSubstr("&#60;b&#62;`touch ran`&#38;"), Not(HasSubstr("<b>"))));
   EXPECT_FALSE(std::filesystem::exists("ran"));
 }
 
@@ -194,15 +219,16 @@ TEST(Plot, RefusesWhatItCannotDraw) {
   EXPECT_FALSE(std::filesystem::exists("a.svg"));
 }
 
-TEST(Plot, WithoutGnuplotResultsAreStillWritten) {
+TEST(Plot, OnlyPngAndPdfNeedGnuplot) {
   const Scratch scratch;
   const EmptyPath no_programs;
   write("job.yaml", small_job + "sweep: {parallel.tp: [1, 2]}");
-  const Exit sweep = stepcast("sweep job.yaml --out results --plot a.svg");
+  const Exit sweep = stepcast("sweep job.yaml --out results --plot a.png");
   EXPECT_EQ(sweep.status, 1);
   EXPECT_THAT(sweep.err, HasSubstr("apt install gnuplot-nox"));
   EXPECT_EQ(std::ranges::count(read("results/results.csv"), '\n'), 3);
-  EXPECT_THAT(stepcast("report results").err, HasSubstr("apt install gnuplot-nox"));
+  EXPECT_EQ(stepcast("report results").err, "");
+  EXPECT_THAT(plot("results"), HasSubstr("compute"));
   EXPECT_THAT(read("results/report.html"), HasSubstr("dp 4 tp 2 pp 1"));
 }
 

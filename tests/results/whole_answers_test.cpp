@@ -1,5 +1,6 @@
 // Every form of an answer has every entry, the keys that were held fixed, and each row's caveats.
 
+#include "results/plots/image.h"
 #include "results/plots/plot.h"
 #include "support/json_results.h"
 
@@ -25,8 +26,8 @@ compare:
 - {name: unpriced}
 )";
 
-std::string script_of_plot(PlotKind kind) {
-  return draw_table(ResultTable::read("out/results.csv"), {kind}).script(ImageFormat::svg);
+std::string svg_of_plot(PlotKind kind) {
+  return svg_of(draw_table(ResultTable::read("out/results.csv"), {kind}));
 }
 
 /// The text, the CSV and the report.
@@ -50,10 +51,10 @@ TEST(WholeAnswers, NoEntryVanishes) {
                                   HasSubstr("cramped"), HasSubstr("nothing fits"))));
   for (const PlotKind kind :
        {PlotKind::cost, PlotKind::breakdown, PlotKind::pareto, PlotKind::scaling}) {
-    EXPECT_THAT(script_of_plot(kind),
+    EXPECT_THAT(svg_of_plot(kind),
                 AllOf(HasSubstr("1 x lonely"), HasSubstr("2 x older"), HasSubstr("2 x cramped")));
   }
-  EXPECT_THAT(script_of_plot(PlotKind::cost), HasSubstr("2 x unpriced, as it has no price"));
+  EXPECT_THAT(svg_of_plot(PlotKind::cost), HasSubstr("2 x unpriced, as it has no price"));
 }
 
 TEST(WholeAnswers, SayWhichKeysWereHeldFixed) {
@@ -120,7 +121,7 @@ TEST(WholeAnswers, ARowCarriesNoOtherRowsCaveat) {
   const ResultTable table = ResultTable::read("out/results.csv");
   for (const ResultRow& row : table.rows())
     EXPECT_EQ(row.list("warnings").empty(), row.text("name") == "known");
-  EXPECT_THAT(script_of_plot(PlotKind::breakdown), HasSubstr("stand behind: novel."));
+  EXPECT_THAT(svg_of_plot(PlotKind::breakdown), HasSubstr("stand behind: novel."));
 }
 
 }  // namespace
