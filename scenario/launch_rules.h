@@ -52,6 +52,10 @@ int recompute_period(const Model& model);
 
 /// Whether the cluster is known to be of Google's TPUs.
 bool is_tpu(const Settings& settings);
+/// JAX sees each chip of TPU v7 as two devices.
+inline int cores_of(const Settings& cluster) {
+  return cluster.is("cluster.device.name", "TPU v7") ? 2 : 1;
+}
 
 /// Transformer Engine runs unfused attention if it has no fused kernel for the job, as in fp32.
 /// This does the same, unless the user chose the kernel or the profile doesn't obey the rules. If

@@ -169,6 +169,18 @@ Rules titan_training_rules() {
        "tensorwise needs v0.2.2, which has no CUDA graphs, no hybridep, and no tp without "
        "sequence_parallel",
        "components/quantization/float8.py:58; v0.2.2, config/job_config.py"},
+      {{"training.precision_recipe.name", "parallel.pp", "parallel.zero", "software.dispatcher"},
+       [](J job, S) {
+         const Layout& layout = job.layout;
+         const bool is_basic = job.model.any("sinks") ||
+                               (job.model.any("qk_norm") && !job.model.any("attention_chunk"));
+         return job.training.recipe && job.training.recipe->name == "tensorwise" &&
+                ((is_basic && (layout.pp > 1 || dispatches(job, Dispatcher::deepep))) ||
+                 (layout.zero < 3 && layout.tp * layout.pp > 1));
+       },
+       "tensorwise needs v0.2.2, whose Qwen3 and gpt-oss have neither pp nor deepep, and whose tp "
+       "and pp need zero 3",
+       "v0.2.2, models/qwen3/__init__.py, models/llama3/infra/parallelize.py"},
       {{"training.optimizer"},
        [](J job, S) {
          return job.training.optimizer != default_optimizer && job.training.optimizer != "muon";

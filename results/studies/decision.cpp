@@ -16,10 +16,12 @@ namespace {
 std::string goal_of(const ResultRow& row) {
   std::vector<std::string> parts;
   if (row.has("deadline_days"))
-    parts.push_back(fmt::format("is done within {:g} days", row.number("deadline_days")));
+    parts.push_back(fmt::format("is done within {:g} day{}", row.number("deadline_days"),
+                                row.number("deadline_days") == 1 ? "" : "s"));
   if (row.has("budget")) parts.push_back("costs at most " + money_of(row, "budget"));
   if (row.has("capital_limit"))
-    parts.push_back("can be bought for " + money_of(row, "capital_limit"));
+    parts.push_back((row.has("capital") ? "can be bought for " : "can be had for ") +
+                    money_of(row, "capital_limit"));
   if (row.has("power_limit_mw"))
     parts.push_back(fmt::format("draws at most {:g} MW", row.number("power_limit_mw")));
   if (parts.size() < 2) return parts.empty() ? "" : parts.front();
@@ -39,7 +41,9 @@ std::string choice_sentence(const ResultTable& table, const ResultRow& best) {
 void add_confidence(const ResultTable& table, std::vector<std::string>& sentences) {
   const std::vector<ResultRow>& rows = table.fitting();
   const auto has_chance = [](const ResultRow& row) { return row.has("probability_best"); };
-  if (rows.size() < 2 || !std::ranges::all_of(rows, has_chance)) return;
+  if (rows.size() < 2 || !rows.front().is_true("meets_goal") ||
+      !std::ranges::all_of(rows, has_chance))
+    return;
   const auto chance = [](const ResultRow& row) { return row.number("probability_best"); };
   const double own = chance(rows.front());
   const ResultRow& rival = *std::ranges::max_element(rows.begin() + 1, rows.end(), {}, chance);

@@ -109,7 +109,7 @@ std::vector<std::string> details(const ResultTable& table) {
   const std::string step =
       fmt::format("A step takes {} s{}.", rounded(best.number("step_time_s")),
                   best.has("mfu") && best.has("peak_memory_gib")
-                      ? fmt::format(", at {:.1f}% MFU and {:.1f} GiB a device",
+                      ? fmt::format(", at {:.1f}% of the 16-bit peak and {:.1f} GiB a device",
                                     100 * best.number("mfu"), best.number("peak_memory_gib"))
                       : "");
   std::vector<std::string> sentences{step};

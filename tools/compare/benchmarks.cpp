@@ -8,6 +8,7 @@
 #include "core/files.h"
 #include "core/lists.h"
 #include "scenario/config/presets.h"
+#include "tools/frameworks/emit.h"
 
 namespace stepcast {
 namespace {
@@ -76,12 +77,26 @@ Settings::Map keys_of(const PlannedJob& planned, const BenchmarkShape& shape) {
   return keys;
 }
 
+bool can_be_launched(const Scenario& scenario, const Prediction& prediction) {
+  const std::optional<std::string_view> framework = framework_to_emit(scenario.settings);
+  try {
+    std::vector<std::string> warnings;
+    return framework &&
+           !emit_command(*framework, scenario, prediction.step.chunk_layers, warnings).empty();
+  } catch (const InputError&) {
+    return false;
+  }
+}
+
 std::optional<Benchmark> benchmark_of(const PlannedJob& planned, const BenchmarkShape& shape) {
   try {
     Benchmark benchmark{keys_of(planned, shape)};
     const Scenario scenario = read_scenario(resolve_settings("benchmark", benchmark.keys));
     const Prediction prediction = simulate(scenario);
     if (prediction.overall.memory.total > usable_memory(scenario)) return std::nullopt;
+    if (!can_be_launched(scenario, prediction) &&
+        can_be_launched(planned.layout.scenario, planned.layout.prediction))
+      return std::nullopt;
     benchmark.devices = scenario.job.layout.mesh().ranks();
     benchmark.step_seconds = prediction.step_seconds;
     return benchmark;

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <bit>
+#include <climits>
 #include <cmath>
 
 #include "results/display.h"
@@ -13,6 +15,8 @@
 namespace stepcast {
 namespace {
 
+/// The chips of one host.
+constexpr int smallest_slice = 4;
 constexpr const char* rent_key = "cluster.price_per_device_hour";
 constexpr const char* price_key = "cluster.price_per_device";
 
@@ -57,32 +61,31 @@ int devices_sold_together(const Settings& settings) {
   return static_cast<int>(std::min<double>(cube, devices_in_domain(settings)));
 }
 
+void set_devices(ClusterCase& entry, int devices) {
+  for (JobCase& job : entry.jobs) job.settings.set("cluster.devices", std::to_string(devices));
+}
+
 void size_by_purchase(ClusterCase& entry, const Goal& goal) {
   const Settings& settings = entry.settings();
-  PurchaseSize size;
+  PurchaseSize size{.unit = devices_sold_together(settings),
+                    .has_slices = settings.has("cluster.scale_up.wraps_every") &&
+                                  !settings.has("cluster.scale_up.shape")};
   if (goal.capital) {
-    const bool is_rented = settings.has(rent_key) && settings.has("cluster.lifetime");
-    require(entry, is_rented || settings.has(price_key), "price_per_device",
+    const std::optional<double> price = outlay_of_device(settings);
+    require(entry, price.has_value(), "price_per_device",
             ", which purchase.capital needs. If it is rented, it needs `devices`, or a `lifetime` "
             "over which the capital pays the rent");
-    const double price = is_rented ? settings.number(rent_key) *
-                                         parse_period(settings.text("cluster.lifetime")) /
-                                         seconds_per_hour
-                                   : money_in(settings, price_key).value();
-    if (price > 0) size.by_capital = *goal.capital / price;
+    if (price > 0) size.by_capital = *goal.capital / price.value();
   }
   if (goal.watts && watts_with_overhead(settings) > 0)
     size.by_power = *goal.watts / watts_with_overhead(settings).value();
-  require(entry, size.devices() <= static_cast<double>(device_limit()), "devices",
+  require(entry, size.limit() <= static_cast<double>(device_limit()), "devices",
           fmt::format(", and the purchase allows more than {}", with_commas(device_limit())));
-  const int unit = devices_sold_together(settings);
-  const int units = static_cast<int>(std::floor(size.devices() / unit + 1e-9));
-  if (units == 0) {
+  if (size.devices() == 0) {
     entry.error = fmt::format("the purchase allows {} devices, but they come in units of {}.",
-                              std::floor(size.devices()), unit);
+                              std::floor(size.limit()), size.rounded_up(1));
   }
-  for (JobCase& job : entry.jobs)
-    job.settings.set("cluster.devices", std::to_string(std::max(1, units) * unit));
+  set_devices(entry, std::max(size.devices(), size.rounded_up(1)));
   entry.purchase = size;
 }
 
@@ -91,6 +94,7 @@ void check_case(const Study& study, const ClusterCase& entry, const Goal& goal,
   const bool has_price = hourly_price(entry.settings()).has_value();
   const char* price = "price_per_device_hour or price_per_device";
   require(entry, has_price || !goal.budget, price, ", which training.budget needs");
+  require(entry, has_price || !goal.capital, price, ", which purchase.capital needs");
   require(entry, has_price || !goal.deadline_days || !others_have_prices, price,
           ", so the cheapest option can't be named");
   for (const auto& [name, settings, written] : entry.jobs) {
@@ -126,8 +130,35 @@ void check_fabric_prices(const std::vector<ClusterCase>& cases) {
 
 }  // namespace
 
-double PurchaseSize::devices(double price_factor) const {
+double PurchaseSize::limit(double price_factor) const {
   return std::min(by_capital.value_or(HUGE_VAL) / price_factor, by_power.value_or(HUGE_VAL));
+}
+
+int PurchaseSize::devices(double price_factor) const {
+  const int most = std::min(usable.value_or(INT_MAX), static_cast<int>(limit(price_factor) + 1e-6));
+  if (most >= unit || !has_slices || most < smallest_slice) return most / unit * unit;
+  return static_cast<int>(std::bit_floor(static_cast<unsigned>(most)));
+}
+
+int PurchaseSize::rounded_up(int count) const {
+  if (count > unit || !has_slices) return static_cast<int>(divide_up(count, unit)) * unit;
+  return std::min(unit, static_cast<int>(
+                            std::bit_ceil(static_cast<unsigned>(std::max(count, smallest_slice)))));
+}
+
+bool shrink_purchase(ClusterCase& entry, int devices) {
+  if (!entry.purchase || entry.purchase->rounded_up(devices) >= entry.purchase->devices())
+    return false;
+  entry.purchase->usable = entry.purchase->rounded_up(devices);
+  set_devices(entry, entry.purchase->devices());
+  return true;
+}
+
+std::optional<double> outlay_of_device(const Settings& settings) {
+  if (!settings.has(rent_key) || !settings.has("cluster.lifetime"))
+    return money_in(settings, price_key);
+  return settings.number(rent_key) * parse_period(settings.text("cluster.lifetime")) /
+         seconds_per_hour;
 }
 
 Goal read_goal(const Settings& settings) {

@@ -21,8 +21,10 @@ Totals totals_of(const ClusterOption& option) {
     idle = std::max(idle, job.run.idle_devices);
   }
   const Settings& settings = option.entry->settings();
-  if (const Setting* price = settings.find("cluster.price_per_device"))
-    totals.capital = static_cast<double>(parse_count(price->text)) * (option.devices + idle);
+  if (const std::optional<double> price = outlay_of_device(settings)) {
+    (settings.has("cluster.price_per_device") ? totals.capital : totals.lease) =
+        *price * (option.devices + idle);
+  }
   if (const std::optional<double> watts = watts_with_overhead(settings))
     totals.watts = *watts * option.devices;
   return totals;
@@ -75,13 +77,18 @@ auto rank_of(const ClusterOption& option, const Goal& goal) {
 
 /// If money matters, a slower layout may be better because it pays for no idle devices. A purchase
 /// has none to spare.
-ClusterOption best_option(const Study& study, const ClusterCase& entry, const Goal& goal,
+ClusterOption best_option(const Study& study, ClusterCase& entry, const Goal& goal,
                           const SearchOptions& options, SavedSearches& searches) {
   SearchOptions own{.top = 1,
                     .exhaustive = options.exhaustive,
                     .jobs = options.jobs,
                     .allows_idle_devices = !entry.purchase};
   ClusterOption fastest = option_of(study, entry, goal, own, searches);
+  int used = 0;
+  for (const PlannedJob& job : fastest.jobs)
+    used = std::max(used, job.layout.scenario.job.layout.mesh().ranks());
+  if (used > 0 && shrink_purchase(entry, used))
+    fastest = option_of(study, entry, goal, own, searches);
   const bool money_matters =
       fastest.totals.cost && (goal.deadline_days || goal.budget || goal.capital);
   const auto idles = [](const PlannedJob& job) { return job.run.idle_devices > 0; };
@@ -101,12 +108,12 @@ const PlannedJob& ClusterOption::longest_job() const {
   return *std::ranges::max_element(jobs, {}, [](const PlannedJob& job) { return job.run.days; });
 }
 
-std::vector<ClusterOption> compare(const Study& study, const std::vector<ClusterCase>& cases,
+std::vector<ClusterOption> compare(const Study& study, std::vector<ClusterCase>& cases,
                                    const SearchOptions& options, SavedSearches& searches) {
   const Goal goal = read_goal(cases.front().settings());
   std::vector<ClusterOption> all;
   if (options.progress) options.progress(0, length(cases));
-  for (const ClusterCase& entry : cases) {
+  for (ClusterCase& entry : cases) {
     all.push_back(best_option(study, entry, goal, options, searches));
     if (options.progress) options.progress(length(all), length(cases));
   }

@@ -41,8 +41,9 @@ struct ClusterOption {
 
 /// Best first: the options that meet the goal, then those that miss it, then those that don't fit,
 /// then those without a legal layout. Of the search's options, `top` is not used, and `progress`
-/// counts the cases. Throws an InputError if none of them has a legal layout.
-std::vector<ClusterOption> compare(const Study& study, const std::vector<ClusterCase>& cases,
+/// counts the cases. A purchase shrinks to the nodes that its jobs use. Throws an InputError if
+/// none of them has a legal layout.
+std::vector<ClusterOption> compare(const Study& study, std::vector<ClusterCase>& cases,
                                    const SearchOptions& options, SavedSearches& searches);
 
 }  // namespace stepcast

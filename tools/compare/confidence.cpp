@@ -32,11 +32,13 @@ int winner_of(const std::vector<Totals>& all, const Goal& goal) {
 /// A purchase buys fewer devices at a higher price, and is taken to be slower in proportion.
 Totals repriced(const ClusterOption& option, double factor) {
   const std::optional<PurchaseSize>& purchase = option.entry->purchase;
-  const double size = purchase ? purchase->devices(factor) / purchase->devices() : 1;
+  const double size = purchase ? 1.0 * purchase->devices(factor) / purchase->devices() : 1;
   Totals totals = option.totals;
   totals.days /= size;
   if (totals.cost) *totals.cost += (factor - 1) * totals.device_cost;
+  totals.device_cost *= factor;
   if (totals.capital) *totals.capital *= factor * size;
+  if (totals.lease) *totals.lease *= factor * size;
   if (totals.watts) *totals.watts *= size;
   return totals;
 }
@@ -59,8 +61,8 @@ Input size_limit(const char* name, std::span<const ClusterOption> options,
       if (!before || !(*before.*bound)) continue;
       PurchaseSize after = *before;
       after.*bound = (after.*bound).value() * factor;
-      all[index].days *= before->devices() / after.devices();
-      all[index].capital = all[index].watts = std::nullopt;  // It is sized to meet both.
+      all[index].days *= 1.0 * before->devices() / after.devices();
+      all[index].capital = all[index].watts = 0;  // It is sized to meet both.
     }
   };
   return {name, {"lower", "higher"}, resize};
@@ -116,12 +118,22 @@ std::vector<double> probabilities_of_best(const std::vector<UncertainOption>& op
   boost::random::mt19937_64 generator;  // Boost draws the same numbers on every platform.
   boost::random::normal_distribution<> normal;
   std::map<std::string, double> of_kin;
-  for (const UncertainOption& option : options) of_kin[option.kin] = 0;
+  std::vector<std::size_t> first_twin;
+  for (const UncertainOption& option : options) {
+    of_kin[option.kin] = 0;
+    const auto is_twin = [&](const UncertainOption& other) {
+      return &other == &option ||
+             (!option.steps.empty() && other.kin == option.kin && other.steps == option.steps);
+    };
+    first_twin.push_back(std::ranges::find_if(options, is_twin) - options.begin());
+  }
+  std::vector<double> of_own(options.size());
   std::vector<Totals> drawn(options.size());
   std::vector<double> wins(options.size());
   for (int draw = 0; draw < error_draws; ++draw) {
     const double of_all = normal(generator);
     for (auto& entry : of_kin) entry.second = normal(generator);
+    for (double& own : of_own) own = normal(generator);
     for (int index = 0; index < length(options); ++index) {
       const UncertainOption& option = options[index];
       const double whole = std::pow(deviation_of(option.error), 2);
@@ -129,7 +141,7 @@ std::vector<double> probabilities_of_best(const std::vector<UncertainOption>& op
       const double with_kin = std::max(shared, kin_correlation * whole);
       drawn[index] = option.totals.slowed(
           std::exp(std::sqrt(shared) * of_all + std::sqrt(with_kin - shared) * of_kin[option.kin] +
-                   std::sqrt(whole - with_kin) * normal(generator)));
+                   std::sqrt(whole - with_kin) * of_own[first_twin[index]]));
     }
     ++wins[winner_of(drawn, goal)];
   }
@@ -143,9 +155,11 @@ UncertainOption uncertainty_of(const ClusterOption& option) {
                             .shared_error = longest.error_estimate.shared_error,
                             .kin = longest.settings.text("cluster.device.name") + "\n" +
                                    longest.settings.text("software.name")};
-  for (const PlannedJob& job : option.jobs)
+  for (const PlannedJob& job : option.jobs) {
     uncertain.error +=
         job.layout.scenario.error_estimate.time_error * job.run.days / option.totals.days;
+    uncertain.steps.push_back(job.layout.prediction.outcome.step_time);
+  }
   return uncertain;
 }
 

@@ -14,6 +14,9 @@ struct UncertainOption {
   double shared_error = 0;
   /// Options with the same text, which names their device and software, share more.
   std::string kin;
+  /// Of its jobs. Kin with equal steps are two quotes for one cluster, and share all of their
+  /// error.
+  std::vector<Duration> steps;
 };
 
 /// How often each option is the best, in seeded draws of the errors.

@@ -18,6 +18,11 @@ struct Totals {
   /// What the hardware costs to buy, and draws.
   std::optional<double> capital;
   std::optional<double> watts;
+  /// The rent for its whole lifetime, if it is rented and has one.
+  std::optional<double> lease;
+
+  /// What it takes of a purchase's capital. Rent without a lifetime is paid for these jobs alone.
+  [[nodiscard]] double outlay() const { return capital.value_or(lease.value_or(device_cost)); }
 
   /// If the jobs take `factor` times as long.
   [[nodiscard]] Totals slowed(double factor) const {
@@ -41,7 +46,7 @@ struct Goal {
       return taken && limit ? *taken / *limit : 0;
     };
     return std::max({share(totals.days, deadline_days), share(totals.cost, budget),
-                     share(totals.capital, capital), share(totals.watts, watts)});
+                     share(totals.outlay(), capital), share(totals.watts, watts)});
   }
   [[nodiscard]] bool is_met_by(const Totals& totals) const { return strain(totals) <= 1 + 1e-12; }
   /// Lower is better. Options that miss the goal are scored by how far they miss it.

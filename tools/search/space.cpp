@@ -398,7 +398,21 @@ std::vector<Changes> SearchSpace::families(int devices) const {
   for (const std::string& key : listed_) {
     if (!all.empty() && !all.front().contains(key) && !contains(pipeline_keys, key)) vary(all, key);
   }
+  keep_gradient_format(all);
   return all;
+}
+
+/// Under `auto`, ZeRO 2 and 3 would also round the gradients to 16 bits, which nobody asked for.
+void SearchSpace::keep_gradient_format(std::vector<Changes>& all) const {
+  if (!is_open("training.grad_precision") || !varies("parallel.zero") ||
+      !given_.is("software.defaults.grad_precision", "auto"))
+    return;
+  const char* key = "training.precision";
+  for (Changes& family : all) {
+    const std::string& precision = family.contains(key) ? family.at(key) : given_.text(key);
+    if (count_in(family, "parallel.zero") >= 2 && !same_name(precision, "fp16"))
+      family["training.grad_precision"] = "fp32";
+  }
 }
 
 KeyValues SearchSpace::virtual_stages(const Changes& so_far) const {

@@ -64,6 +64,7 @@ class SearchSpace {
   [[nodiscard]] bool may_be_legal(const Changes& so_far) const;
   [[nodiscard]] KeyValues zero_stages(const Changes& so_far) const;
   [[nodiscard]] KeyValues zero_groups(const Changes& so_far) const;
+  void keep_gradient_format(std::vector<Changes>& all) const;
   void share_checkpoint_time();
   [[nodiscard]] KeyValues virtual_stages(const Changes& so_far) const;
 

@@ -209,5 +209,52 @@ compare: [{name: New one, base: hgx-h20, devices: 32, price_per_device_hour: 1}]
   EXPECT_FALSE(measured.contains("benchmark_runs"));
 }
 
+TEST_F(Purchase, AChangeOfWinnerCountsWholeNodes) {
+  write("job.yaml",
+        shop.substr(0, shop.find("purchase:")) +
+            "purchase.capital: 100000\ncompare:\n- {name: cheap, price_per_device: 6000}\n"
+            "- {name: dear, price_per_device: 9000, device.flops.bf16: 190 TFLOP/s}\n");
+  // 8 of `dear` do the work of 15.2 of the 16 `cheap`. The next node needs a price of 8,333.
+  EXPECT_THAT(stepcast("compare job.yaml").out, HasSubstr("If the price of dear is 8% lower"));
+}
+
+TEST_F(Purchase, BuysNoNodeThatTheJobCannotUse) {
+  const Json all = rows(" --set training.global_batch=4 --set training.tokens=1B");
+  EXPECT_EQ(all[0]["devices"], 4);
+  EXPECT_EQ(all[0]["capital"], 4 * 12000);
+  EXPECT_EQ(all[0]["sized_by"], "jobs");
+}
+
+TEST_F(Purchase, RentCountsAgainstTheCapital) {
+  // 4 devices for 1,000 days cost 96,000 at 1 an hour.
+  const auto meets_goal = [](const std::string& price) {
+    return answer_of("compare job.yaml",
+                     {"--set", "compare=[{name: a, devices: 4, price_per_device_hour: " + price +
+                                   "}]"})["results"][0]["meets_goal"];
+  };
+  EXPECT_EQ(meets_goal("1"), true);
+  EXPECT_EQ(meets_goal("1.1"), false);
+  EXPECT_THAT(stepcast("compare job.yaml", {"--set", "compare=[{name: a, devices: 4}]"}).err,
+              HasSubstr("which purchase.capital needs"));
+}
+
+TEST(Chances, TheDearerOfTwoQuotesForOneClusterNeverWins) {
+  const auto quote = [](double cost) {
+    return UncertainOption{
+        .totals = {.days = 1, .cost = cost}, .error = 0.3, .steps = {Duration(5)}};
+  };
+  EXPECT_THAT(probabilities_of_best({quote(100), quote(105)}, {.deadline_days = 100}),
+              testing::ElementsAre(1, 0));
+}
+
+TEST(PurchaseSize, ASmallTorusComesInPowersOfTwo) {
+  const auto bought = [](double limit) {
+    return PurchaseSize{.by_capital = limit, .unit = 256, .has_slices = true}.devices();
+  };
+  EXPECT_EQ(bought(3), 0);
+  EXPECT_EQ(bought(175), 128);
+  EXPECT_EQ(bought(700), 512);
+}
+
 }  // namespace
 }  // namespace stepcast::test

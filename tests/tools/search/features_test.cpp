@@ -124,5 +124,24 @@ TEST(BatchTolerance, LetsAnOddNumberOfDevicesWork) {
   EXPECT_EQ(tolerant["global_batch"], 14);
 }
 
+TEST(Features, ShardingTheGradientsKeepsTheirFormat) {
+  const Scratch scratch;
+  write("job.yaml", small_experts + "search: {parallel.zero: [2, 3]}");
+  EXPECT_THAT(answer_of("search job.yaml --top 1")["config"].get<std::string>(),
+              HasSubstr("grad_precision: fp32"));
+}
+
+TEST(Features, TheWinnerHasALaunchCommand) {
+  const Scratch scratch;
+  for (const char* machine : {"cluster: {base: tpu-v7, devices: 16}",
+                              "cluster: {base: mi355x, devices: 16}\nsoftware: torchtitan\n"
+                              "training.precision: fp8"}) {
+    write("job.yaml", fmt::format("model: qwen3-30b-a3b\ntraining: {{seq_len: 8192, global_batch: "
+                                  "32}}\nparallel: {{tp: 1, sp: 1}}\n{}",
+                                  machine));
+    EXPECT_NE(answer_of("search job.yaml --top 1")["launch_command"], "") << machine;
+  }
+}
+
 }  // namespace
 }  // namespace stepcast::test

@@ -4,6 +4,7 @@
 
 #include "core/activity.h"
 #include "core/lists.h"
+#include "results/fields.h"
 #include "tools/compare/benchmarks.h"
 #include "tools/compare/confidence.h"
 #include "tools/compare/report/rows.h"
@@ -68,6 +69,14 @@ std::vector<std::string> warnings_of(const std::vector<ClusterOption>& options) 
       if (!contains(warnings, text)) warnings.push_back(text);
     };
     if (!option.error.empty()) warn(option.error);
+    for (const char* key : {"model.name", "training.tokens", "training.seq_len"}) {
+      const auto value = [key](const JobCase& job) {
+        return typed_field(key, job.settings.text(key)).value;
+      };
+      if (!std::ranges::equal(option.entry->jobs, options.front().entry->jobs, {}, value, value))
+        warn(fmt::format("{} is not that of {}, so they do different work.", key,
+                         options.front().label()));
+    }
     for (const PlannedJob& job : option.jobs)
       std::ranges::for_each(job.layout.prediction.warnings, warn);
   }
@@ -77,7 +86,7 @@ std::vector<std::string> warnings_of(const std::vector<ClusterOption>& options) 
 Report compare_clusters(const RankingRequest& request) {
   check_ranking_folder(request, "compare");
   const Study study = request.config.study();
-  const std::vector<ClusterCase> cases = list_cases(study);
+  std::vector<ClusterCase> cases = list_cases(study);
   const Goal goal = read_goal(cases.front().settings());
   SavedSearches searches(study, request.out);
   Activity activity("options");

@@ -1,6 +1,7 @@
 #include "tools/compare/report/rows.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "core/lists.h"
 #include "results/display.h"
@@ -46,13 +47,18 @@ Record fields_of_jobs(const Study& study, const ClusterOption& option) {
   Record sum = layout_fields(study, longest.layout);
   if (longest.job->name.empty()) return sum;
   Texts summaries;
+  Texts models;
   for (const PlannedJob& job : option.jobs) {
     const Record own = layout_fields(study, job.layout);
     if (&job != &longest) add_job(sum, own);
     const ResultTable table(to_csv({join_records({{{"rank", 1}, {"meets_goal", true}}, own})}));
-    summaries.push_back(fmt::format("{}: {} days, with {}", job.job->name, rounded(job.run.days),
-                                    table.layout(table.rows().front())));
+    const std::string& model = job.job->settings.text("model.name");
+    if (!contains(models, model)) models.push_back(model);
+    summaries.push_back(fmt::format(
+        "{}: {} days for {} tokens of {}, with {}", job.job->name, rounded(job.run.days),
+        job.job->settings.text("training.tokens"), model, table.layout(table.rows().front())));
   }
+  std::ranges::find(sum, "model", &Field::name)->value = fmt::to_string(fmt::join(models, " and "));
   sum.push_back({"jobs", summaries});
   return sum;
 }
@@ -69,8 +75,10 @@ Record hardware_fields(const ClusterOption& option) {
   }
   if (option.totals.capital) record.push_back({"capital", *option.totals.capital});
   if (option.totals.watts) record.push_back({"power_mw", *option.totals.watts / 1e6});
-  if (const std::optional<PurchaseSize>& size = option.entry->purchase)
-    record.push_back({"sized_by", size->by_capital == size->devices() ? "capital" : "power"});
+  if (const std::optional<PurchaseSize>& size = option.entry->purchase) {
+    const char* limit = size->by_capital == size->limit() ? "capital" : "power";
+    record.push_back({"sized_by", size->usable ? "jobs" : limit});
+  }
   return record;
 }
 

@@ -60,9 +60,11 @@ void add_section(const Fields& fields, const std::string& section, Fields& argum
 
 /// A config that is saved before the run starts doesn't have these applied (comm_overlap.py:422).
 void apply_overlaps(const Fields& fields, Fields& arguments) {
-  if (!fields.has("comm_overlap._target_")) return;
+  const auto first = std::ranges::find_if(
+      fields.all(), [](const auto& field) { return field.first.starts_with("comm_overlap."); });
+  if (first == fields.all().end()) return;
   Fields chosen(fields.place("").source);
-  const Location where = fields.place("comm_overlap._target_");
+  const Location where = fields.place(first->first);
   chosen.set_defaults(
       "tp_comm_overlap=false overlap_moe_expert_parallel_comm=false delay_wgrad_compute=false "
       "defer_embedding_wgrad_compute=false overlap_p2p_comm=true",

@@ -23,9 +23,6 @@ void map_model(Translation& t);
 void map_mesh(Translation& t);
 Imported to_config(Translation t);
 
-/// JAX sees each chip of TPU v7 as two devices.
-int cores_of(const Settings& cluster);
-
 /// MaxText's `quantization`, with our recipes.
 inline constexpr std::string_view recipe_names =
     "fp8_full=tensorwise te_fp8_delayedscaling=delayed te_mxfp8=mxfp8 te_nvfp4=nvfp4 int8=int8 "

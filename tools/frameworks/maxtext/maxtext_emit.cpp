@@ -153,11 +153,6 @@ void add_batch(const Scenario& scenario, Arguments& arguments) {
   const Job& job = scenario.job;
   const Layout& layout = job.layout;
   const int cores = cores_of(scenario.settings);
-  if (job.training.micro_batch % cores != 0) {
-    throw scenario.settings.error({"training.micro_batch"},
-                                  "JAX sees each of these chips as two devices, which share a "
-                                  "micro-batch. Use an even training.micro_batch.");
-  }
   const int devices = cores * layout.dp * layout.tp * layout.sp * layout.pp;
   const int rounds = layout.pp > 1 ? 1 : job.micro_batches();
   const int at_once = job.training.global_batch / rounds;

@@ -5,6 +5,7 @@
 
 #include "core/integers.h"
 #include "core/text.h"
+#include "scenario/launch_rules.h"
 #include "tools/frameworks/maxtext/mapping.h"
 
 namespace stepcast::maxtext {
@@ -181,10 +182,6 @@ void map_maxtext_context(Translation& t, JaxMesh& mesh) {
 }
 
 }  // namespace
-
-int cores_of(const Settings& cluster) {
-  return cluster.is("cluster.device.name", "TPU v7") ? 2 : 1;
-}
 
 void map_mesh(Translation& t) {
   JaxMesh mesh(t);

@@ -18,7 +18,8 @@ std::vector<std::string> tuned_keys(const Study& study, const Changes& changes) 
   for (const auto& [key, value] : changes) {
     const bool is_tuned = key.starts_with("software.") || key.ends_with("_modules") ||
                           key.ends_with("_tensors") || key == "parallel.zero_group" ||
-                          key == "parallel.ulysses_degree" || key == "training.global_batch";
+                          key == "parallel.ulysses_degree" || key == "training.global_batch" ||
+                          key == "training.grad_precision";
     if (is_tuned && std::ranges::count(study.search(), key, &Variable::key) == 0)
       items.push_back(fmt::format("{}={}", key, value));
   }
