@@ -4,6 +4,7 @@ project(stepcast VERSION 0.1.0 DESCRIPTION "A simulator of distributed training"
 option(CMAKE_UNITY_BUILD "Compile each folder as one unit: quicker from clean, slower after an edit" ON)
 option(STEPCAST_TESTS "Build the tests" ON)
 option(STEPCAST_BENCHMARKS "Build the benchmarks" ON)
+option(STEPCAST_PYTHON "Build the Python module" OFF)
 option(STEPCAST_MPI "Spread sweeps over MPI ranks, if MPI is found" ON)
 option(STEPCAST_TSAN "Build for TSan, which needs the flags of the threads preset" OFF)
 option(STEPCAST_WARNINGS_AS_ERRORS "Fail on any compiler warning" OFF)
@@ -58,6 +59,12 @@ find_package(yaml-cpp REQUIRED)
 if(NOT TARGET yaml-cpp::yaml-cpp) # Before yaml-cpp 0.8.
   add_library(yaml-cpp::yaml-cpp ALIAS yaml-cpp)
 endif()
+find_package(httplib CONFIG QUIET)
+if(NOT httplib_FOUND) # Debian's package has only a file for pkg-config.
+  find_package(PkgConfig REQUIRED)
+  pkg_check_modules(httplib REQUIRED IMPORTED_TARGET cpp-httplib)
+  add_library(httplib::httplib ALIAS PkgConfig::httplib)
+endif()
 if(STEPCAST_MPI)
   set(MPI_CXX_SKIP_MPICXX ON) # Only its C interface is used.
   find_package(MPI COMPONENTS CXX)
@@ -84,7 +91,8 @@ foreach(list IN LISTS tool_lists)
   list(APPEND tools stepcast_${tool})
 endforeach()
 
-folder_library(api PUBLIC ${tools})
+folder_library(web PUBLIC stepcast_compare PRIVATE httplib::httplib)
+folder_library(api PUBLIC ${tools} stepcast_web)
 folder_library(cli PUBLIC stepcast_api PRIVATE Boost::program_options)
 target_compile_definitions(stepcast_cli PRIVATE STEPCAST_VERSION="${PROJECT_VERSION}")
 
@@ -93,14 +101,15 @@ folder_registry(stepcast_workload "workload/layers/kinds/*.cpp" workload/layers/
 folder_registry(stepcast_workload "workload/optimizers/*.cpp" workload/optimizers/optimizer.h Optimizer optimizer)
 folder_registry(stepcast_api "tools/*/commands/*.cpp;api/commands/*.cpp" api/commands.h Command command)
 
-include(cmake/embed_presets.cmake)
+include(cmake/embed.cmake)
 embed_presets(stepcast_scenario)
+embed_page(stepcast_web)
 
 # The event loop spans several files, whose small functions have to be inlined into each other.
 # Reading two fields as one vector, just after one of them was written, stalls the processor.
 target_compile_options(stepcast_sim PRIVATE $<$<CONFIG:Release>:-O3 -fno-tree-slp-vectorize>)
 # Tests spend little time in these, and sanitized code is slow to optimise.
-foreach(folder results api cli)
+foreach(folder results web api cli)
   target_compile_options(stepcast_${folder} PRIVATE $<$<CONFIG:Debug>:-O0>)
 endforeach()
 if(STEPCAST_TSAN)
@@ -130,7 +139,12 @@ set_target_properties(stepcast_shared PROPERTIES OUTPUT_NAME stepcast EXPORT_NAM
 target_include_directories(stepcast_shared PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_link_libraries(stepcast_shared PRIVATE stepcast_api)
 
-include(cmake/install.cmake)
+if(STEPCAST_PYTHON)
+  add_subdirectory(python)
+endif()
+if(NOT SKBUILD) # A wheel holds only the Python package.
+  include(cmake/install.cmake)
+endif()
 
 if(STEPCAST_TESTS)
   enable_testing()

@@ -22,9 +22,19 @@ dependencies:
   - pkg-config
   - yaml-cpp
   - tomlplusplus
+  - cpp-httplib
   - gnuplot
   - openmpi
-  # conda-forge has no Chromium. The one browser test skips unless it is on the PATH.
+  - python>=3.11
+  - pip
+  - pybind11
+  - scikit-build-core
+  # conda-forge has no Chromium. The browser tests skip unless it and its driver are on the PATH.
+  - selenium
+  - pytest
+  - pandas
+  - nbclient
+  - ipykernel
   - benchmark
   - gmock
   - gtest
@@ -37,3 +47,4 @@ dependencies:
   - shellcheck
   - flake8
   - mypy
+  - nodejs

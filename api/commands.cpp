@@ -36,7 +36,7 @@ const Command& find_command(const std::string& name) {
     if (command->name == name) return *command;
     names.emplace_back(command->name);
   }
-  const bool is_planned = name == "diagnose" || name == "explore";
+  const bool is_planned = name == "diagnose";
   throw InputError(fmt::format("the command '{}' is {}. Use {}.", name,
                                is_planned ? "not built yet" : "unknown", one_of(names)));
 }
@@ -49,7 +49,8 @@ Report call_command(const Command& command, const Arguments& arguments) {
     if (option->position == Option::Position::operand) operands = values;
   }
   if (arguments.config_text) {
-    if (std::ranges::count(command.options, "config", &Option::name) == 0)
+    if (std::ranges::count(command.options, "config", &Option::name) == 0 &&
+        command.name != "import")
       throw InputError(fmt::format("`{}` takes no config.", command.name));
     return command.run(arguments);
   }

@@ -101,7 +101,7 @@ int call_and_print(const Command& command, Arguments arguments, std::ostream& ou
   // Progress depends on the clock, so a caller that captures the output gets none.
   Console console(err, &err == &std::cerr ? std::optional(Console::stderr_style()) : std::nullopt);
   std::optional<Activity> activity;
-  if (!command.runs_under_mpi) activity.emplace("working");
+  if (!command.hides_progress) activity.emplace("working");
   const auto warn = [&](const std::vector<std::string>& warnings) {
     for (const std::string& warning : warnings) console.print(err, "warning: " + warning + '\n');
   };
@@ -122,6 +122,7 @@ int call_and_print(const Command& command, Arguments arguments, std::ostream& ou
   if (format != Format::text) warn(report.warnings_in_text);
   write_report(report, format, [&](const std::string& part) { console.print(out, part); });
   warn(write_plots(report));
+  if (report.wait) report.wait();
   return report.status == Report::Status::failed ? exit_failure : 0;
 }
 

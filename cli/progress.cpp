@@ -1,35 +1,19 @@
 #include "cli/progress.h"
 
-#include <fmt/format.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <csignal>
 #include <utility>
 
-#include "core/quantity.h"
-#include "results/display.h"
+#include "results/progress.h"
 
 namespace stepcast::cli {
 namespace {
 
 using namespace std::chrono_literals;
-using LogEntry = ActivityLog::Entry;
 
 constexpr const char* erase_line = "\r\x1b[K";
-
-std::string count_of(const LogEntry& entry) {
-  if (entry.total == 0) return entry.what;
-  return fmt::format("{} of {} {}", with_commas(entry.done), with_commas(entry.total), entry.what);
-}
-
-std::string time_of(const LogEntry& entry) {
-  const auto done = static_cast<double>(entry.done - entry.done_at_start);
-  const auto wanted = static_cast<double>(entry.total - entry.done_at_start);
-  const double left = done > 0 ? entry.seconds_at_count * wanted / done - entry.seconds : 0;
-  return left > 0 ? rounded_period(left) + " left" : rounded_period(entry.seconds) + " so far";
-}
 
 /// Progress is cut to this width, because a line that wraps can't be erased.
 std::size_t terminal_width() {
@@ -82,22 +66,6 @@ void Console::show_progress(const Style& style) {
 
 void Console::erase_progress() {
   if (std::exchange(is_drawn_, false)) err_ << erase_line << std::flush;
-}
-
-std::string progress_line(const std::vector<LogEntry>& entries) {
-  if (entries.empty()) return "";
-  // Brief activities would only flicker.
-  const auto end = std::find_if(entries.begin() + 1, entries.end(),
-                                [](const LogEntry& entry) { return entry.seconds < 1; });
-  const LogEntry& innermost = *(end - 1);
-  const auto counted =
-      std::find_if(entries.begin(), end, [](const LogEntry& entry) { return entry.total > 0; });
-  if (counted == end) return fmt::format("{}, {}", innermost.what, time_of(innermost));
-
-  constexpr std::int64_t width = 20;
-  return fmt::format("[{:.<{}}] {}, {}{}", std::string(width * counted->done / counted->total, '#'),
-                     width, count_of(*counted), time_of(*counted),
-                     &*counted == &innermost ? "" : "; " + count_of(innermost));
 }
 
 }  // namespace stepcast::cli

@@ -46,8 +46,4 @@ class Console {
   std::thread thread_;
 };
 
-/// "[#####...............] 250 of 1,000 rows, 45.0 s left", for the outermost counted activity,
-/// followed by the innermost one that has lasted a second. Empty if there is no activity.
-std::string progress_line(const std::vector<ActivityLog::Entry>& entries);
-
 }  // namespace stepcast::cli

@@ -16,8 +16,8 @@ double seconds_since(std::chrono::steady_clock::time_point start) {
 
 Activity::Activity(const char* what, std::int64_t total)
     : what_(what), log_(log_of_thread), total_(total) {
+  throw_if_cancelled();
   if (log_ == nullptr) return;
-  if (log_->is_cancelled_) throw Cancelled();
   start_ = std::chrono::steady_clock::now();
   const std::scoped_lock lock(log_->mutex_);
   log_->activities_.push_back(this);
@@ -31,20 +31,22 @@ Activity::~Activity() {
 
 void Activity::count_one() {
   ++done_;
+  throw_if_cancelled();
   if (log_ == nullptr) return;
-  if (log_->is_cancelled_) throw Cancelled();
   seconds_at_count_ = seconds_since(start_);
 }
 
 void Activity::count(std::int64_t done) {
+  throw_if_cancelled();
   if (log_ == nullptr) return;
-  if (log_->is_cancelled_) throw Cancelled();
   if (done_.exchange(done) != done) seconds_at_count_ = seconds_since(start_);
 }
 
-ActivityLog::ActivityLog() : outer_(std::exchange(log_of_thread, this)) {}
+ActivityLog::Attachment::Attachment(ActivityLog& log)
+    : outer_(std::exchange(log_of_thread, &log)),
+      context_({&log.is_cancelled_, WorkContext::of_thread().may_use_files}) {}
 
-ActivityLog::~ActivityLog() { log_of_thread = outer_; }
+ActivityLog::Attachment::~Attachment() { log_of_thread = outer_; }
 
 std::vector<ActivityLog::Entry> ActivityLog::entries() const {
   const std::scoped_lock lock(mutex_);

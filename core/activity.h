@@ -6,18 +6,15 @@
 #include <chrono>
 #include <cstdint>
 #include <mutex>
-#include <stdexcept>
+#include <optional>
 #include <string>
 #include <vector>
+
+#include "core/work_context.h"
 
 namespace stepcast {
 
 class Activity;
-
-class Cancelled : public std::runtime_error {
- public:
-  Cancelled() : std::runtime_error("cancelled") {}
-};
 
 /// Registers the activities of the thread that constructs it.
 class ActivityLog {
@@ -31,8 +28,21 @@ class ActivityLog {
     double seconds_at_count = 0;  ///< When `done` last changed.
   };
 
-  ActivityLog();
-  ~ActivityLog();
+  /// Makes a log that of the current thread while it lives.
+  class Attachment {
+   public:
+    explicit Attachment(ActivityLog& log);
+    ~Attachment();
+
+   private:
+    ActivityLog* outer_;
+    ScopedContext context_;
+  };
+  struct Detached {};
+
+  ActivityLog() { attachment_.emplace(*this); }
+  /// For the work of another thread, which attaches it.
+  explicit ActivityLog(Detached /*tag*/) {}
 
   /// The activities in progress, the outermost first.
   [[nodiscard]] std::vector<Entry> entries() const;
@@ -42,10 +52,10 @@ class ActivityLog {
  private:
   friend class Activity;
 
-  ActivityLog* outer_;
   std::atomic<bool> is_cancelled_ = false;
   mutable std::mutex mutex_;
   std::vector<const Activity*> activities_;
+  std::optional<Attachment> attachment_;
 };
 
 /// A scope that may take long. It is nearly free unless its thread has an ActivityLog. Any thread

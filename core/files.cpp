@@ -13,7 +13,9 @@
 #include <utility>
 
 #include "core/error.h"
+#include "core/plain_text.h"
 #include "core/quantity.h"
+#include "core/work_context.h"
 
 namespace stepcast {
 namespace fs = std::filesystem;
@@ -23,6 +25,13 @@ std::string last_system_error() { return std::generic_category().message(errno);
 
 /// A pipe's size is known only once it is in memory.
 constexpr Bytes max_pipe_size = 256_MiB;
+
+void check_files_allowed(const fs::path& path) {
+  if (WorkContext::of_thread().may_use_files) return;
+  throw InputError(fmt::format(
+      "'{}' names a file, and this page uses none. Paste its content, or use the command line.",
+      excerpt(path.string())));
+}
 
 std::atomic<int> deferred_signal = 0;
 
@@ -41,10 +50,16 @@ class InterruptibleFile : public std::filebuf {
 
 bool path_exists(const fs::path& path) {
   std::error_code unreadable;
-  return fs::exists(path, unreadable);
+  return WorkContext::of_thread().may_use_files && fs::exists(path, unreadable);
+}
+
+fs::file_type type_of_file(const fs::path& path) {
+  std::error_code unreadable;
+  return path_exists(path) ? fs::status(path, unreadable).type() : fs::file_type::not_found;
 }
 
 std::string read_file(const fs::path& path, Bytes limit) {
+  check_files_allowed(path);
   std::error_code has_no_size;
   const std::uintmax_t size = fs::file_size(path, has_no_size);
   if (has_no_size) limit = std::min(limit, max_pipe_size);
@@ -124,6 +139,7 @@ void OutputFiles::add(const fs::path& path, const FileWriter& write) {
     return std::runtime_error(
         fmt::format("cannot write {}: {}", path.string(), last_system_error()));
   };
+  check_files_allowed(path);
   if (!deferred_signals_) deferred_signals_ = std::make_unique<DeferredSignals>();
   std::error_code error;
   // Through any symbolic link, so that the rename replaces the file and not the link.

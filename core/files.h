@@ -14,6 +14,7 @@ namespace stepcast {
 
 /// Whether the path exists. False also if that can't be checked, as for a name that is too long.
 bool path_exists(const std::filesystem::path& path);
+std::filesystem::file_type type_of_file(const std::filesystem::path& path);
 
 /// The file's bytes. Throws an InputError if it can't be read or is larger than `limit`, which
 /// for a pipe is 256 MiB at most.

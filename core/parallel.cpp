@@ -37,9 +37,11 @@ void for_each_index(int count, const std::function<void(int)>& work, int jobs) {
   HappensBefore start;
   HappensBefore finish;
   Activity activity("tasks", count);
+  const WorkContext context = WorkContext::of_thread();
   const auto loop = [&] {
     tbb::parallel_for(0, count, [&](int index) {
       start.acquire();
+      const ScopedContext inherited(context);
       try {
         work(index);
       } catch (...) {

@@ -225,7 +225,7 @@ Sheet read_sheet(const fs::path& path) {
 
 std::map<std::string, Sheet> read_sheet_folder(const fs::path& folder, bool has_experts,
                                                const fs::path& attention_folder) {
-  if (std::error_code unreadable; !fs::is_directory(folder, unreadable)) {
+  if (type_of_file(folder) != fs::file_type::directory) {
     throw InputError(fmt::format("{} is not a folder. Name the one that holds a model's sheets.",
                                  folder.string()));
   }

@@ -35,10 +35,13 @@ struct Option : Key {
 struct Arguments {
   /// By the options' names, written as a user would write them. A switch needs no value.
   std::map<std::string, std::vector<std::string>> values;
-  /// A config's YAML or JSON. The operand is then only its name in messages, and may be left out.
+  /// A config, or a file to import. The operand is then only its name in messages, and may be left
+  /// out.
   std::optional<std::string> config_text;
   /// Receives the occasional line that can't wait for the report, such as that a sweep resumes.
   std::function<void(const std::string&)> notify = [](const std::string&) {};
+  /// Whether a figure is of use without a file for it.
+  bool shows_figures = false;
 };
 
 struct ConfigInput {
@@ -80,6 +83,12 @@ class Request {
   /// For an option that only some uses of the command need. Throws an InputError if it is missing.
   [[nodiscard]] const std::string& needed(const std::string& name) const;
   void notify(const std::string& line) const { arguments_->notify(line); }
+
+  [[nodiscard]] bool caller_shows_figures() const { return arguments_->shows_figures; }
+  /// The text that stands for the operand's file, if the caller gave one.
+  [[nodiscard]] const std::optional<std::string>& operand_text() const {
+    return arguments_->config_text;
+  }
 
   /// Declares any option, and returns the values that were given. The functions below call it.
   Strings declare(Option option);
@@ -153,8 +162,8 @@ struct Command {
   int order = 0;
   std::string_view summary;
   std::string_view example;
-  /// If true, an adapter must add no progress of its own, or every rank would show it.
-  bool runs_under_mpi = false;
+  /// If true, an adapter must add no progress of its own, as every rank under MPI would show it.
+  bool hides_progress = false;
   /// Returns a message for an unknown flag that belongs to another program, and otherwise nothing.
   std::optional<std::string> (*explain_foreign_flag)(const std::string& flag) = nullptr;
 

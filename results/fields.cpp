@@ -7,6 +7,7 @@
 #include "results/display.h"
 #include "scenario/analysis/training_run.h"
 #include "scenario/config/schema.h"
+#include "scenario/config/written_keys.h"
 
 namespace stepcast {
 namespace {
@@ -188,6 +189,13 @@ std::vector<Table> run_tables(const Prediction& prediction) {
                                         usage_fields(prediction.stages[stage])}));
   }
   return {stages, collectives_table(prediction.step.program)};
+}
+
+Table keys_table(const char* name, const Settings::Map& keys) {
+  Table table{.name = name, .output = Table::Output::json_object};
+  for (const auto& [key, setting] : keys)
+    table.rows.push_back({{"key", key}, {"value", override_text(setting)}});
+  return table;
 }
 
 Field typed_field(const std::string& key, const std::string& text) {

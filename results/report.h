@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <functional>
+#include <map>
 #include <optional>
 
 #include "results/plots/figure.h"
@@ -12,6 +13,8 @@ namespace stepcast {
 enum class Format : std::uint8_t { text, json, csv };
 template <>
 inline constexpr auto enum_names<Format> = std::array{"text", "json", "csv"};
+
+struct PlotOptions;
 
 /// All that a command returns. Text and figures that take work, such as further simulations, are
 /// functions, so that a caller who wants only the fields doesn't pay for them.
@@ -37,6 +40,17 @@ struct Report {
   std::vector<std::filesystem::path> files;
   Status status = Status::ok;
 
+  // The rest is for adapters, and is empty where a command has no such thing.
+
+  /// Any plot of the results.
+  std::function<Figure(const PlotOptions&)> draw;
+  /// The page that `report` would make of them.
+  std::function<std::string()> page;
+  /// Further tables that take work, by name. `keys` has a config's dotted keys and their values.
+  std::map<std::string, std::function<Table()>> extras;
+  /// For a command that goes on serving while the report lives. It returns when that has ended.
+  std::function<void()> wait;
+
   void warn(const std::vector<std::string>& more) {
     warnings.insert(warnings.end(), more.begin(), more.end());
   }
@@ -48,7 +62,7 @@ void write_report(const Report& report, Format format,
                   const std::function<void(const std::string&)>& write);
 
 /// Draws the plots that have a file, and returns warnings. Call it after the results have been
-/// shown or saved, since it throws if gnuplot is missing.
+/// shown or saved, since it throws if gnuplot is needed and missing.
 std::vector<std::string> write_plots(const Report& report);
 
 }  // namespace stepcast

@@ -14,6 +14,8 @@ struct EngineOptions {
   bool timeline = false;
   /// Measures each link's traffic, which also turns region caching off.
   bool links = false;
+  /// Records only the `steps` of the timelines, which costs next to nothing.
+  bool passes = false;
 };
 
 /// How the devices differ from each other. Any list may be empty.

@@ -46,12 +46,11 @@ Figure draw_config(const ConfigInput& config, const PlotOptions& options) {
                     "stages and links.",
                     name_of(*options.kind)));
   }
-  check_plot_columns(options.kind.value_or(PlotKind::pipeline), options.columns);
-  return draw_run(simulate_for_plots(config.settings()), options.kind);
+  return simulate_and_draw(read_scenario(config.settings()), options);
 }
 
 Figure draw_results(fs::path path, const PlotOptions& options, std::vector<std::string>& warnings) {
-  if (std::error_code unreadable; fs::is_directory(path, unreadable)) {
+  if (type_of_file(path) == fs::file_type::directory) {
     path /= !path_exists(path / "results.csv") && path_exists(path / "validation.csv")
                 ? "validation.csv"
                 : "results.csv";
@@ -75,7 +74,7 @@ Figure draw_results(fs::path path, const PlotOptions& options, std::vector<std::
 }
 
 Report plot_input(const PlotRequest& request) {
-  if (!request.output) throw missing_error("--output");
+  if (!request.output && !request.caller_shows_figures()) throw missing_error("--output");
   const bool is_config = names_config(request.input);
   if (!is_config && !request.input.overrides.empty())
     throw InputError("--set applies to a config, and not to results.");

@@ -8,6 +8,7 @@
 #include "results/fields.h"
 #include "results/links.h"
 #include "results/run_files.h"
+#include "results/studies/study_report.h"
 #include "results/summary.h"
 #include "scenario/analysis/explain.h"
 #include "scenario/analysis/faster_split.h"
@@ -72,6 +73,19 @@ std::string memory_fixes_text(const Settings& given, const SimulatedRun& run) {
     text += '\n';
   }
   return text;
+}
+
+Table fixes_table(const Settings& given, const Prediction& prediction) {
+  Table table{"fixes"};
+  for (const Remedy& fix : find_remedies(given, prediction)) {
+    table.rows.push_back({{"fits", fix.fits},
+                          {"peak_memory_gib", in_gib(fix.peak)},
+                          {"step_time_s", in_seconds(fix.step_time)}});
+    Settings::Map changes;
+    for (const auto& [key, value] : fix.changes) changes[key] = {value};
+    table.nested.push_back(keys_table("changes", changes));
+  }
+  return table;
 }
 
 void add_explanation(Report& report, const Scenario& scenario, const Prediction& prediction) {
@@ -140,6 +154,10 @@ Report run_config(const RunRequest& request) {
   report.tables = run_tables(prediction);
   report.text = {[run] { return run_text(run->scenario, run->prediction); },
                  [run] { return faster_split_text(run->scenario, run->prediction); }};
+  add_views(report, [run] { return to_csv({run_record(run->scenario, run->prediction)}); },
+            {run, &run->scenario});
+  report.extras = {{"fixes", [given, run] { return fixes_table(given, run->prediction); }},
+                   {"keys", [run] { return keys_table("keys", run->scenario.settings.values()); }}};
   if (request.explain) add_explanation(report, scenario, prediction);
   if (!prediction.fits)
     report.text.emplace_back([given, run] { return memory_fixes_text(given, *run); });

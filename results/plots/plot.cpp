@@ -127,6 +127,17 @@ SimulatedRun simulate_for_plots(const Settings& settings) {
   return run;
 }
 
+Figure simulate_and_draw(const Scenario& scenario, const PlotOptions& options) {
+  const PlotKind kind =
+      options.kind.value_or(scenario.job.layout.pp > 1 ? PlotKind::pipeline : PlotKind::memory);
+  check_plot_columns(kind, options.columns);
+  const EngineOptions needed{
+      .timeline = kind == PlotKind::memory, .links = kind == PlotKind::links, .passes = true};
+  const Prediction prediction =
+      at_location({scenario.settings.source()}, [&] { return simulate(scenario, needed); });
+  return draw_run({scenario, prediction}, kind, options.zoom);
+}
+
 StoredRun simulate_stored_config(const ResultTable& table) {
   const std::filesystem::path folder = std::filesystem::path(table.csv().source()).parent_path();
   const std::string path = folder / "config.yaml";

@@ -32,6 +32,8 @@ struct PlotOptions {
   /// If absent, the one that suits the table best.
   std::optional<PlotKind> kind;
   ChartColumns columns;
+  /// For the pipeline.
+  Zoom zoom;
 };
 
 /// The kinds that suit the table, the best first.
@@ -46,6 +48,8 @@ Figure draw_table(const ResultTable& table, const PlotOptions& options);
 Figure draw_run(const SimulatedRun& run, std::optional<PlotKind> kind, const Zoom& zoom = {});
 /// Simulates with the timelines and link loads that `draw_run` needs.
 SimulatedRun simulate_for_plots(const Settings& settings);
+/// Simulates with no more than that plot needs, and draws it.
+Figure simulate_and_draw(const Scenario& scenario, const PlotOptions& options);
 
 struct StoredRun : SimulatedRun {
   /// Says how it differs from its row in a table that another version wrote. Empty if it doesn't.

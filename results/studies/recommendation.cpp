@@ -36,7 +36,7 @@ void add_ties(const ResultTable& table, std::vector<std::string>& sentences) {
         fmt::format("Within the model's error, the first {} tie.", tied.size() + 1));
   } else {
     sentences.push_back(
-        fmt::format("Within the model's error, all {} tie, and so may more that --top leaves out.",
+        fmt::format("Within the model's error, all {} tie, and so may more that are not listed.",
                     tied.size() + 1));
   }
 }

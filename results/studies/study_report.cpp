@@ -4,6 +4,7 @@
 #include <ostream>
 
 #include "core/seal.h"
+#include "results/html/html.h"
 #include "results/plots/plot.h"
 #include "results/run_files.h"
 #include "results/studies/presentation.h"
@@ -23,8 +24,26 @@ Report rows_report(std::vector<Record> rows, const std::vector<std::string>& war
   } else if (plot) {
     report.warnings.emplace_back("no row has a time, so there is nothing to plot.");
   }
+  add_views(report, [csv] { return *csv; }, nullptr);
   report.tables.push_back({"results", std::move(rows), Table::Output::json_and_csv, {}, csv});
   return report;
+}
+
+void add_views(Report& report, const std::function<std::string()>& csv,
+               const std::shared_ptr<const Scenario>& best) {
+  report.draw = [=](const PlotOptions& options) {
+    const ResultTable table(csv());
+    if (options.kind ? options.kind < PlotKind::pipeline : !table.is_one_run() || !best)
+      return draw_table(table, options);
+    if (!best) throw InputError("that plot shows one run. Run a row's config, and plot that.");
+    return simulate_and_draw(*best, options);
+  };
+  report.page = [=] {
+    std::optional<StoredRun> run;
+    if (best) run = StoredRun{{*best, simulate(*best, {.timeline = true})}};
+    std::vector<std::string> of_stored_runs;
+    return report_page(ResultTable(csv()), run, of_stored_runs);
+  };
 }
 
 std::vector<fs::path> write_study_folder(const fs::path& folder, const std::string& csv,

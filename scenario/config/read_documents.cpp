@@ -58,7 +58,7 @@ Documents read_document_file(const std::filesystem::path& path) {
   const std::pair now{std::filesystem::absolute(path),
                       std::filesystem::last_write_time(path, error)};
   const std::scoped_lock lock(mutex);
-  if (error || now != version)
+  if (!path_exists(path) || now != version)
     documents = parse_document_table(read_file(path, 256_MiB), path.string());
   version = now;
   return documents;

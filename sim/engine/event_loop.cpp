@@ -11,7 +11,8 @@ namespace stepcast {
 EventLoop::EventLoop(const EngineInput& input, const EngineOptions& options,
                      std::span<const RankHardware> hardware)
     : state_(input, hardware, options.links) {
-  if (options.timeline) state_.timelines.resize(hardware.size());
+  state_.records_tasks = options.timeline;
+  if (options.timeline || options.passes) state_.timelines.resize(hardware.size());
   if (!options.reuse || options.timeline || options.links ||
       state_.streams_per_rank > stream_set_size)
     return;
@@ -28,7 +29,7 @@ Outcome EventLoop::run() && {
   for (RankState& rank : state_.ranks) {
     const StageProgram& stage = stage_of(rank.id);
     rank.host = Host(stage.steps, program.repeats);
-    rank.account = RankAccount(MemoryTracker(stage.resident, !state_.timelines.empty()));
+    rank.account = RankAccount(MemoryTracker(stage.resident, state_.records_tasks));
     rank.calls_made.resize(stage.communicators.size());
     state_.wake(rank);
   }
@@ -124,7 +125,7 @@ Outcome EventLoop::collect_outcome() {
     outcome.classes.push_back({account.times(),
                                {memory.peak_time(), memory.peak().use},
                                rank.finish.value_or(state_.now)});
-    if (outcome.timelines.empty()) continue;
+    if (!state_.records_tasks) continue;
     RankTimeline& timeline = outcome.timelines[rank.id];
     timeline.memory = memory.history();
     std::ranges::stable_sort(timeline.tasks, {}, [](const RankTimeline::TaskSpan& span) {

@@ -156,6 +156,7 @@ struct EngineState : EngineInput {
   std::vector<GroupState> groups;
   /// Empty unless a timeline is recorded.
   std::vector<RankTimeline> timelines;
+  bool records_tasks = false;
 
   // What remains to be done in this instant.
 

@@ -41,7 +41,7 @@ void StreamScheduler::start_task(RankState& rank, StreamState& stream, int index
   const Duration now = state_.now;
   if (stream.status == StreamStatus::awaiting_launch) state_.events.cancel(stream.id);
   stream.ticket = rank.queues.take(index);
-  if (!state_.timelines.empty()) stream.started = stream.matched = now;
+  if (state_.records_tasks) stream.started = stream.matched = now;
   const CompiledTask& task = *stream.ticket.task;
   if (task.acquires) rank.account.memory().allocate(task.acquired);
   if (task.call != nullptr) return collectives().arrive(rank, stream);
@@ -76,7 +76,7 @@ void StreamScheduler::finish_task(StreamState& stream) {
   const CompiledTask& task = *stream.ticket.task;
   if (stream.status == StreamStatus::transferring)
     state_.count_transfer(rank, state_.transfer_kind(stream), -1);
-  if (!state_.timelines.empty()) record_task(stream);
+  if (state_.records_tasks) record_task(stream);
   rank.set_status(stream, StreamStatus::idle);
   if (task.releases) rank.account.memory().release(task.released);
   if (task.synchronises_host) {

@@ -13,6 +13,7 @@
 
 #include "cli/progress.h"
 #include "core/parallel.h"
+#include "results/progress.h"
 #include "stepcast/stepcast.h"
 #include "support/json_results.h"
 
@@ -175,6 +176,21 @@ TEST_F(Threads, ProgressIsReadWhileOthersCountAndNeverCutsALine) {
   }
   for (const char* line : {"round 0\n", "round 1\n", "round 2\n"})
     EXPECT_THAT(err.str(), HasSubstr(line));
+}
+
+TEST_F(Threads, AWatchedLoopStopsOnEveryThreadWhenItsWatcherThrows) {
+  std::atomic<int> started = 0;
+  const auto endless = [&](int) {
+    ++started;
+    while (true) throw_if_cancelled();
+  };
+  const auto watched = [&] {
+    watch([&] { on_threads(several, [&] { for_each_index(several, endless); }); },
+          [&](const std::vector<ActivityLog::Entry>&) {
+            if (started == several) throw std::range_error("enough");
+          });
+  };
+  EXPECT_THROW(watched(), std::range_error);
 }
 
 }  // namespace

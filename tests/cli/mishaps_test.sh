@@ -14,8 +14,8 @@ fail() {
   echo "FAILED: $*" >&2
   exit 1
 }
-# A sweep's journal is its work in progress.
-state() { find out -type f ! -name sweep.journal -exec cksum {} + | sort; }
+# A journal is work in progress.
+state() { find out -type f ! -name '*.journal' -exec cksum {} + | sort; }
 
 clear_out() { rm -r out; }
 

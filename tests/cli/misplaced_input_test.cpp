@@ -68,8 +68,8 @@ TEST(MisplacedInput, OtherToolsFilesAndFlagsAreNamed) {
 }
 
 TEST(MisplacedInput, WhatIsNotBuiltIsRefusedByName) {
-  for (const char* command : {"explore", "diagnose trace.json"})
-    EXPECT_THAT(refusal_of(command), AllOf(HasSubstr("not built yet"), Not(HasSubstr("Did you"))));
+  EXPECT_THAT(refusal_of("diagnose trace.json"),
+              AllOf(HasSubstr("not built yet"), Not(HasSubstr("Did you"))));
 }
 
 TEST(Suggestion, IsMadeOnlyForANearMiss) {

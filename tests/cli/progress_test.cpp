@@ -4,6 +4,7 @@
 #include <sstream>
 
 #include "cli/progress.h"
+#include "results/progress.h"
 
 namespace stepcast::test {
 namespace {
@@ -49,19 +50,19 @@ TEST(Progress, WorkThatCountsNothingIsStillReportedAndTheLineIsErased) {
 
 TEST(Progress, TimeLeftComesFromThisAttemptAlone) {
   // 150 rows in 9 s leave 45 s for the other 750.
-  EXPECT_EQ(cli::progress_line({{"rows", 250, 1000, 100, 9, 9}}),
+  EXPECT_EQ(progress_line({{"rows", 250, 1000, 100, 9, 9}}),
             "[#####...............] 250 of 1,000 rows, 45.0 s left");
   // The first of 4 took 10 s, and the second has had 5.
-  EXPECT_THAT(cli::progress_line({{"steps", 1, 4, 0, 15, 10}}), testing::EndsWith("25.0 s left"));
+  EXPECT_THAT(progress_line({{"steps", 1, 4, 0, 15, 10}}), testing::EndsWith("25.0 s left"));
 }
 
 TEST(Progress, ShowsTheOutermostCountAndTheInnermostLastingWork) {
   const ActivityLog::Entry command{.what = "working", .seconds = 12};
   const ActivityLog::Entry routing{.what = "routing", .seconds = 11};
   const ActivityLog::Entry brief{.what = "passes", .total = 8, .seconds = 0.1};
-  EXPECT_EQ(cli::progress_line({}), "");
-  EXPECT_EQ(cli::progress_line({command, routing, brief}), "routing, 11.0 s so far");
-  EXPECT_EQ(cli::progress_line({command, {"options", 0, 4, 0, 11.5}, routing}),
+  EXPECT_EQ(progress_line({}), "");
+  EXPECT_EQ(progress_line({command, routing, brief}), "routing, 11.0 s so far");
+  EXPECT_EQ(progress_line({command, {"options", 0, 4, 0, 11.5}, routing}),
             "[....................] 0 of 4 options, 11.5 s so far; routing");
 }
 

@@ -39,7 +39,9 @@ TEST(Docs, EveryResultFieldIsExplained) {
     const auto fields = nlohmann::json::parse(stepcast(command + " --format json").out).flatten();
     for (const auto& field : fields.items()) {
       std::vector<std::string> path = split(field.key(), "/");
-      if (std::isdigit(path.back().front()) != 0) path.pop_back();  // An item of a list.
+      // An item of a list, or a config's key.
+      if (std::isdigit(path.back().front()) != 0 || path.back().find('.') != std::string::npos)
+        path.pop_back();
       const std::string& name = path.back();
       EXPECT_NE(text.find("`" + name + "`"), std::string::npos) << name;
     }
@@ -56,7 +58,8 @@ TEST(Docs, EveryConfigAndCommandRuns) {
   }
   for (const std::string& block : code_blocks("sh")) {
     for (const std::string& line : split(block, "\n")) {
-      if (!line.starts_with("stepcast ")) continue;
+      // `explore` never ends, and has tests of its own.
+      if (!line.starts_with("stepcast ") || line.starts_with("stepcast explore")) continue;
       EXPECT_EQ(stepcast(line.substr(line.find(' '))).status, 0) << line;
       ++ran;
     }

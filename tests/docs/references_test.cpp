@@ -142,10 +142,10 @@ TEST(References, EveryFlagOnAPageExists) {
   Words of_any{"--version"};
   for (const auto& [command, flags] : commands) of_any.insert(flags.begin(), flags.end());
   for (const auto& [path, page] : all_pages()) {
-    // Flags that stand alone there are the frameworks', and the measuring script's.
+    // Flags that stand alone there are the frameworks', pip's, and the measuring script's.
     const bool has_foreign_flags =
-        Words{"import", "megatron", "frameworks", "scripts", "measure"}.contains(
-            path.stem().string());
+        Words{"import", "megatron", "frameworks", "scripts", "measure", "tutorial", "install"}
+            .contains(path.stem().string());
     for (const std::string& code : page.code) {
       std::vector<std::string> words = split(code, " $");
       std::erase(words, "stepcast");

@@ -39,6 +39,7 @@
 #include "tools/traces/chakra/to_program.h"
 #include "tools/traces/replay.h"
 #include "tools/traces/stg/flags.h"
+#include "web/keys.h"
 #include "workload/pipeline/schedule_text.h"
 #include "workload/plan/notation.h"
 #include "workload/sheets/extent.h"
@@ -288,6 +289,12 @@ const std::map<std::string, Parser>& parsers() {
        {parse_table,
         {"inputs-v1/runs.csv", "inputs-v1/matmuls.csv", "inputs-v1/links.csv",
          "results-v1/results.csv"}}},
+      {"paste",
+       {[](Text bytes) {
+          if (web::is_own_config(bytes))
+            web::config_text(web::job_of_config({"input", bytes}).keys);
+        },
+        {"inputs-v1/job.yaml", "inputs-v1/study.yaml"}}},
       {"values", {parse_values, {"samples/values.txt"}}},
       {"config",
        {[](Text bytes) { read_scenario(load_settings(saved(bytes))); },

@@ -94,6 +94,16 @@ TEST(Plot, AZoomedPipelineHasOnlyThePassesOfThatTime) {
   EXPECT_THAT(passes_in({0.8, 1}), testing::AllOf(Not(has_first), has_last));
 }
 
+TEST(Plot, RecordingOnlyPassesGivesTheSamePipeline) {
+  for (const std::string keys :
+       {"schedule: 1f1b", "schedule: zb-v", "schedule: interleaved", "schedule: gpipe, zero: 3"}) {
+    const Settings job = load_settings("job", {"parallel={pp: 2, tp: 2, " + keys + "}"}, small_job);
+    EXPECT_EQ(svg_of(simulate_and_draw(read_scenario(job), {})),
+              svg_of(draw_run(simulate_for_plots(job), {})))
+        << keys;
+  }
+}
+
 TEST(Plot, WritesEachFormat) {
   const Scratch scratch;
   for (const auto& [file, opening] :

@@ -290,11 +290,14 @@ TEST(LaunchRules, ASearchTunesNoRecomputationBesideOffload) {
   const std::string job =
       "parallel.tp=1 parallel.pp=1 parallel.sp=1 parallel.zero=1 training.micro_batch=1 "
       "parallel.dp=8 training.offload=activations software.tunes=none ";
-  const double plain = searched(job)["results"][0]["peak_memory_gib"];
-  // Nothing fits, so without the rules it would go on to recompute.
-  const std::string tight = fmt::format("{}cluster.device.memory={}GiB ", job, plain / 2);
-  EXPECT_EQ(searched(tight + "software.launch_rules=none", "--exhaustive")["simulations"], 5);
-  EXPECT_EQ(searched(tight, "--exhaustive")["simulations"], 1);
+  const auto peak = [&](const char* mode) -> double {
+    return searched(job + "training.recompute=" + mode)["results"][0]["peak_memory_gib"];
+  };
+  // Only recomputation would fit it.
+  const std::string tight = fmt::format("{}training.memory_margin=0 cluster.device.memory={}GiB ",
+                                        job, (peak("none") + peak("full")) / 2);
+  EXPECT_EQ(searched(tight + "software.launch_rules=none")["results"].at(0)["recompute"], "full");
+  EXPECT_THAT(searched(tight)["results"], testing::IsEmpty());
 }
 
 TEST(LaunchRules, ASearchKeepsWhatTheUserAsksFor) {

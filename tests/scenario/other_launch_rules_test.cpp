@@ -97,6 +97,8 @@ TEST(OtherLaunchRules, OfTorchtitan) {
         "training.precision_recipe.name"},
        {"training.precision_recipe=rowwise software.cuda_graphs=full",
         "training.precision_recipe=tensorwise", "training.precision_recipe.name"},
+       {"training.precision_recipe=tensorwise parallel.pp=2", "model.qk_norm=true",
+        "training.precision_recipe.name"},
        {"training.optimizer=muon", "training.optimizer=sgd", "training.optimizer"}});
 }
 
@@ -130,6 +132,7 @@ TEST(OtherLaunchRules, OfMaxText) {
       {{pipeline, "parallel.schedule=1f1b", "parallel.schedule"},
        {pipeline, "parallel.stage_split=[5,3]", "parallel.stage_split"},
        {"parallel.tp=2", "parallel.order=dp-tp", "parallel.order"},
+       {"cluster=tpu-v7 training.micro_batch=2", "training.micro_batch=1", "training.micro_batch"},
        {"parallel.zero=1", "parallel.zero=2", "parallel.zero"},
        {spread, "parallel.zero=1", "parallel.zero_group"},
        {"parallel.tp=2", "parallel.sequence_parallel=false", "parallel.sequence_parallel"},

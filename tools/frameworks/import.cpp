@@ -2,71 +2,19 @@
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
-#include <yaml-cpp/yaml.h>
 
 #include <algorithm>
 
-#include "core/lists.h"
 #include "core/plain_text.h"
 #include "formats/imported.h"
 #include "scenario/config/document.h"
-#include "scenario/config/schema.h"
+#include "scenario/config/written_keys.h"
 #include "tools/frameworks/import_file.h"
 
 namespace stepcast {
 namespace {
 
 constexpr std::size_t longest_remark = 2000;
-
-/// Each section's base, and then the keys, in the order of the docs.
-std::vector<std::string> key_order(const Settings::Map& values) {
-  std::vector<std::string> order;
-  for (const Key& key : config_keys()) {
-    for (const Section& section : config_sections()) {
-      const std::string prefix = std::string(section.name) + ".";
-      if (key.name.starts_with(prefix) && !contains(order, prefix + "base")) {
-        order.push_back(prefix + "base");
-      }
-    }
-    order.emplace_back(key.name);
-    if (key.name != "model.layer_types.*") continue;
-    // Each type's keys stay together.
-    for (const auto& [name, setting] : values) {
-      if (name.starts_with("model.layer_types.")) order.push_back(name);
-    }
-  }
-  return order;
-}
-
-std::string value_text(const std::string& key, const Setting& setting) {
-  const Key* declared = find_key(key);
-  if (declared != nullptr && declared->type.kind >= ValueType::Kind::records &&
-      setting.text.find_first_of("[{") == 0)
-    return " " + setting.text;
-  if (setting.is_list) {
-    YAML::Node list(split(setting.text, ","));
-    list.SetStyle(YAML::EmitterStyle::Flow);
-    return " " + YAML::Dump(list);
-  }
-  return setting.text.empty() ? "  # undetermined" : " " + YAML::Dump(YAML::Node(setting.text));
-}
-
-std::string to_yaml(const Settings::Map& values) {
-  std::string yaml;
-  std::vector<std::string> open;
-  for (const std::string& key : key_order(values)) {
-    if (!values.contains(key)) continue;
-    const std::vector<std::string> parts = split(key, ".");
-    const auto shared = std::ranges::mismatch(open, parts).in2 - parts.begin();
-    for (auto depth = shared; depth < std::ssize(parts); ++depth) {
-      const bool is_last = depth + 1 == std::ssize(parts);
-      yaml += fmt::format("{:{}}{}:{}\n", "", 2 * depth, parts[depth],
-                          is_last ? value_text(key, values.at(key)) : "");
-    }
-    open = parts;
-  }
-  return yaml;
-}
 
 std::vector<std::string> comments_on(const Imported& imported, const Settings::Map& values) {
   std::vector<std::string> remarks;
@@ -99,10 +47,10 @@ std::string measured_comment(const ImportSource& log, Settings::Map values) {
 
 }  // namespace
 
-std::string import_config(const std::string& path, const shell::Invocation& invocation,
-                          const std::vector<std::string>& overrides,
-                          std::vector<std::string>& warnings) {
-  const ImportSource source{read_text(path, 1024_MiB), path, invocation, given_keys(overrides)};
+ImportedConfig import_config(ImportSource source, const std::vector<std::string>& overrides) {
+  source.given = given_keys(overrides);
+  const std::string& path = source.path;
+  std::vector<std::string> warnings;
   const Imported imported = import_source(source);
   Settings::Map values = read_imported(imported);
   for (const std::string& assignment : overrides) apply_override(values, assignment);
@@ -126,12 +74,12 @@ std::string import_config(const std::string& path, const shell::Invocation& invo
   }
   const auto says = [&](const char* cause) { return header.find(cause) != std::string::npos; };
   if (says("is not set in the script") ||
-      (!invocation.arguments && says("depends on the condition"))) {
+      (!source.invocation.arguments && says("depends on the condition"))) {
     warnings.emplace_back(
         "if the script takes arguments or variables, give them after -- and with --env "
         "NAME=VALUE.");
   }
-  return header + to_yaml(values);
+  return {header + written_yaml(values), values, warnings};
 }
 
 }  // namespace stepcast

@@ -3,15 +3,20 @@
 #include <string>
 #include <vector>
 
-#include "tools/frameworks/shell/invocation.h"
+#include "tools/frameworks/common/translation.h"
 
 namespace stepcast {
 
-/// The YAML config for another tool's file, with overrides of the form KEY=VALUE. What isn't
-/// modelled or can't be determined goes into `warnings` and into comments. A key whose value is
-/// open is written without one, so that `run` asks for it and never takes a default.
-std::string import_config(const std::string& path, const shell::Invocation& invocation,
-                          const std::vector<std::string>& overrides,
-                          std::vector<std::string>& warnings);
+struct ImportedConfig {
+  /// A key whose value is open is written without one, so that `run` asks for it and never takes a
+  /// default.
+  std::string yaml;
+  Settings::Map keys;
+  /// What isn't modelled or can't be determined. The YAML has these as comments.
+  std::vector<std::string> warnings;
+};
+
+/// The config for another tool's file, with overrides of the form KEY=VALUE.
+ImportedConfig import_config(ImportSource source, const std::vector<std::string>& overrides);
 
 }  // namespace stepcast

@@ -67,6 +67,10 @@ std::string list_of(std::initializer_list<std::pair<bool, const char*>> names) {
 
 }  // namespace
 
+bool is_feature_key(std::string_view key) {
+  return std::ranges::any_of(feature_keys, [&](const auto& entry) { return entry.second == key; });
+}
+
 Features::Features(const Settings& given, const std::set<std::string>& listed)
     : names_(read_feature_names(given)),
       listed_(listed.begin(), listed.end()),

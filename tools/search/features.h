@@ -25,6 +25,9 @@ struct MemoryPolicy {
   bool is_below_full = false;
 };
 
+/// Whether some feature is turned on through this key.
+bool is_feature_key(std::string_view key);
+
 class Features {
  public:
   Features() = default;

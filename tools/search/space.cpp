@@ -135,6 +135,14 @@ const LaunchRule* SearchSpace::avoidable_violation(const Job& job, const Setting
   return nullptr;
 }
 
+std::vector<std::string> searched_keys() {
+  std::vector<std::string> keys;
+  for (const Key& key : config_keys()) {
+    if (is_layout_key(key.name) || is_feature_key(key.name)) keys.push_back(key.name);
+  }
+  return keys;
+}
+
 int broken_rules(const Job& job, const Settings& settings) {
   return static_cast<int>(
       std::ranges::count_if(launch_rules(launch_rules_name(settings)),
@@ -351,7 +359,7 @@ Changes SearchSpace::family_of(Changes layout) const {
     const std::string& key = entry.first;
     return contains(pipeline_keys, key) ||
            !(contains(family_keys, key) || listed_.contains(key) || key.starts_with("cluster.") ||
-             key == "parallel.zero_group" || key == batch_key);
+             key == "parallel.zero_group" || key == batch_key || key == "training.grad_precision");
   });
   return layout;
 }
@@ -404,7 +412,7 @@ std::vector<Changes> SearchSpace::families(int devices) const {
 
 /// Under `auto`, ZeRO 2 and 3 would also round the gradients to 16 bits, which nobody asked for.
 void SearchSpace::keep_gradient_format(std::vector<Changes>& all) const {
-  if (!is_open("training.grad_precision") || !varies("parallel.zero") ||
+  if (!is_open("training.grad_precision") || !is_open("parallel.zero") ||
       !given_.is("software.defaults.grad_precision", "auto"))
     return;
   const char* key = "training.precision";

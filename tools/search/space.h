@@ -79,6 +79,9 @@ class SearchSpace {
   std::set<std::string> listed_;
 };
 
+/// The keys that a search chooses unless the config sets them.
+std::vector<std::string> searched_keys();
+
 /// How many of its framework's launch rules the job breaks.
 int broken_rules(const Job& job, const Settings& settings);
 

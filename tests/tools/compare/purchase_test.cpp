@@ -70,7 +70,7 @@ TEST_F(Purchase, BuysWholeNodesWithinBothLimits) {
   EXPECT_THAT(
       stepcast("compare job.yaml").out,
       testing::AllOf(HasSubstr("bought for EUR 100,000 and draws at most 0.013 MW is 8 x dear"),
-                     HasSubstr("If the price of dear is 34% higher, 12 x cheap wins")));
+                     HasSubstr("If the price of dear is 5% higher, 12 x cheap wins")));
 }
 
 TEST_F(Purchase, JudgesGivenSizesAndRentsByTheSameLimits) {
@@ -214,8 +214,8 @@ TEST_F(Purchase, AChangeOfWinnerCountsWholeNodes) {
         shop.substr(0, shop.find("purchase:")) +
             "purchase.capital: 100000\ncompare:\n- {name: cheap, price_per_device: 6000}\n"
             "- {name: dear, price_per_device: 9000, device.flops.bf16: 190 TFLOP/s}\n");
-  // 8 of `dear` do the work of 15.2 of the 16 `cheap`. The next node needs a price of 8,333.
-  EXPECT_THAT(stepcast("compare job.yaml").out, HasSubstr("If the price of dear is 8% lower"));
+  // 8 of `dear` do the work of 15.2 `cheap`. Of those, 16 become 12 above a price of 6,250.
+  EXPECT_THAT(stepcast("compare job.yaml").out, HasSubstr("If the price of cheap is 5% higher"));
 }
 
 TEST_F(Purchase, BuysNoNodeThatTheJobCannotUse) {

@@ -152,7 +152,7 @@ TEST(Emit, WhatAFrameworkLacksIsRefusedOrNamed) {
               HasSubstr("torchtitan can't launch"));
   EXPECT_THAT(message("deepspeed", "training.lora_rank=8", 2), HasSubstr("no flag for"));
   EXPECT_THAT(message("maxtext", "model.parallel_block=true", 2), HasSubstr("this model's layers"));
-  EXPECT_THAT(message("maxtext", "cluster=tpu-v7", 2), HasSubstr("even training.micro_batch"));
+  EXPECT_THAT(message("maxtext", "cluster=tpu-v7", 2), HasSubstr("must be even"));
   EXPECT_THAT(message("torchtitan", "software.prefetch_layers=3", 0),
               HasSubstr("software.prefetch_layers is 3, which no flag"));
 }

@@ -126,9 +126,15 @@ TEST(BatchTolerance, LetsAnOddNumberOfDevicesWork) {
 
 TEST(Features, ShardingTheGradientsKeepsTheirFormat) {
   const Scratch scratch;
-  write("job.yaml", small_experts + "search: {parallel.zero: [2, 3]}");
-  EXPECT_THAT(answer_of("search job.yaml --top 1")["config"].get<std::string>(),
-              HasSubstr("grad_precision: fp32"));
+  write("job.yaml", small_experts + "training.micro_batch: 4");
+  int sharded = 0;
+  const Json rows = answer_of("search job.yaml --top 20")["results"];
+  for (const Json& row : rows) {
+    if (row["zero"] < 2) continue;
+    ++sharded;
+    EXPECT_EQ(row["changes"].value("training.grad_precision", ""), "fp32");
+  }
+  EXPECT_GT(sharded, 0);
 }
 
 TEST(Features, TheWinnerHasALaunchCommand) {

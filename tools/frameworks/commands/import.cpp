@@ -2,6 +2,7 @@
 
 #include "core/plain_text.h"
 #include "results/command.h"
+#include "results/fields.h"
 #include "tools/frameworks/shell/arithmetic.h"
 
 namespace stepcast {
@@ -33,9 +34,16 @@ Report import_job(const ImportRequest& request) {
     }
     invocation.environment[assignment.substr(0, name)] = assignment.substr(name + 1);
   }
-  std::vector<std::string> warnings;
-  const std::string config = import_config(request.file, invocation, request.overrides, warnings);
-  return {.fields = {{"config", config}}, .text = {config}, .warnings = warnings};
+  const bool is_piped = request.file == "-";
+  const std::string text = request.operand_text()
+                               ? plain_text(*request.operand_text())
+                               : read_text(is_piped ? "/dev/stdin" : request.file, 1024_MiB);
+  const ImportedConfig config = import_config(
+      {text, is_piped ? "standard input" : request.file, invocation}, request.overrides);
+  Report report{
+      .fields = {{"config", config.yaml}}, .text = {config.yaml}, .warnings = config.warnings};
+  report.extras["keys"] = [keys = config.keys] { return keys_table("keys", keys); };
+  return report;
 }
 
 }  // namespace

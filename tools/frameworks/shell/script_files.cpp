@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "core/files.h"
 #include "core/lists.h"
 
 namespace stepcast::shell {
@@ -36,8 +37,7 @@ std::optional<fs::path> find_script(const Text& file, const Variables& variables
   };
   for (const fs::path& folder : {path_in("PWD"), path_in("BASH_SOURCE").parent_path(),
                                  first_script.parent_path(), fs::path()}) {
-    std::error_code unreadable;
-    if (fs::is_regular_file(folder / *name, unreadable)) return folder / *name;
+    if (type_of_file(folder / *name) == fs::file_type::regular) return folder / *name;
   }
   return std::nullopt;
 }

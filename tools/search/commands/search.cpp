@@ -3,8 +3,10 @@
 #include <algorithm>
 
 #include "core/activity.h"
+#include "results/fields.h"
 #include "results/studies/presentation.h"
 #include "scenario/analysis/training_run.h"
+#include "scenario/config/written_keys.h"
 #include "tools/frameworks/emit.h"
 #include "tools/search/report/ranking.h"
 
@@ -56,32 +58,6 @@ std::string placement_gain_text(const RankedLayout& found) {
       pretty(from_seconds(*found.unplaced_seconds)), pretty(found.prediction.outcome.step_time));
 }
 
-/// The keys that make a config run this layout.
-std::string layout_yaml(const RankedLayout& found) {
-  const Settings& settings = found.scenario.settings;
-  std::string yaml;
-  if (const int unused = unused_devices(settings); unused > 0) {
-    yaml = fmt::format("cluster:\n  devices: {}\n  unused_devices: {}\n",
-                       settings.count("cluster.devices"), unused);
-  }
-  for (const std::string section : {"training", "parallel", "software"}) {
-    std::string lines;
-    for (const Key& key : config_keys()) {
-      if (!key.name.starts_with(section) || !settings.has(key.name)) continue;
-      const Setting& setting = settings.at(key.name);
-      if (!found.changes.contains(std::string(key.name)) && key.name != "parallel.schedule" &&
-          (section == "software" || setting.where.source.empty()))
-        continue;
-      const bool is_list =
-          key.type.kind == ValueType::Kind::list && setting.text.find(',') != std::string::npos;
-      lines += fmt::format("  {}: {}\n", key.name.substr(section.size() + 1),
-                           is_list ? fmt::format("[{}]", setting.text) : setting.text);
-    }
-    if (!lines.empty()) yaml += fmt::format("{}:\n{}", section, lines);
-  }
-  return yaml;
-}
-
 /// Rewraps a command that has one flag to a line, so that its lines are full.
 std::string packed_command(const std::string& command) {
   constexpr std::size_t line_length = 100;
@@ -129,13 +105,15 @@ Report winner_report(const SearchRequest& request, const Study& study, const Sea
          {{"ties_with_best", found.ties_with_best}, {"fixed_keys", result.fixed_keys}}}));
   }
   Report report = ranking_report(request, "search", std::move(rows), &winner, warnings);
+  for (const RankedLayout& found : result.best)
+    report.tables.front().nested.push_back(keys_table("changes", layout_keys(found)));
   report.fields = join_records({search_counts(result),
                                 {{"config", settings.to_yaml()},
                                  {"megatron_flags", is_megatron ? flags : ""},
                                  {"launch_command", flags},
                                  {"warnings", warnings}}});
   report.text.emplace_back(rejections_text(result) + placement_gain_text(winner) +
-                           "\nThe winner's config:\n" + layout_yaml(winner));
+                           "\nThe winner's config:\n" + written_yaml(layout_keys(winner)));
   const std::string title = is_megatron ? "\nIts Megatron flags:\n" : "\nIts launch command:\n";
   if (!flags.empty()) report.text.emplace_back(title + packed_command(flags));
   return report;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/lists.h"
 #include "results/fields.h"
 #include "results/run_files.h"
 #include "results/studies/study_report.h"
@@ -40,6 +41,11 @@ Report ranking_report(const RankingRequest& request, std::string_view command,
                       std::vector<Record> rows, const RankedLayout* best,
                       const std::vector<std::string>& warnings) {
   Report report = rows_report(std::move(rows), warnings, request.plot);
+  if (best != nullptr) {
+    add_views(
+        report, [csv = report.tables.front().csv] { return *csv; },
+        std::make_shared<const Scenario>(best->scenario));
+  }
   if (!request.out) return report;
   // The folder is checked again, as it may have changed during the search.
   if (check_ranking_folder(request, command))
@@ -67,6 +73,23 @@ Record layout_fields(const Study& study, const RankedLayout& found) {
   for (const Variable& variable : study.search())
     record.push_back(typed_field(variable.key, found.changes.at(variable.key)));
   return record;
+}
+
+Settings::Map layout_keys(const RankedLayout& found) {
+  const Settings& settings = found.scenario.settings;
+  Settings::Map keys = settings.values();
+  std::erase_if(keys, [&](const auto& entry) {
+    const auto& [key, setting] = entry;
+    if (key == "cluster.devices" || key == "cluster.unused_devices")
+      return unused_devices(settings) == 0;
+    const bool is_of_job = key.starts_with("training.") || key.starts_with("parallel.");
+    const bool is_chosen = found.changes.contains(key) || key == "parallel.schedule";
+    return !is_chosen && !(is_of_job && setting.from_user);
+  });
+  for (auto& [key, setting] : keys)
+    setting.is_list =
+        find_key(key)->type.kind == ValueType::Kind::list && contains(setting.text, ',');
+  return keys;
 }
 
 std::string nothing_fits(int devices, std::optional<int> devices_that_fit) {

@@ -29,6 +29,8 @@ Report ranking_report(const RankingRequest& request, std::string_view command,
 
 /// Has every key that a search may have chosen, so that the row is enough to run the layout again.
 Record layout_fields(const Study& study, const RankedLayout& found);
+/// The keys that make the config run this layout.
+Settings::Map layout_keys(const RankedLayout& found);
 /// The message for a search on `devices` in which no layout fits.
 std::string nothing_fits(int devices, std::optional<int> devices_that_fit);
 

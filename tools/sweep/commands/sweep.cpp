@@ -52,7 +52,7 @@ Command sweep_command() {
        .summary =
            "Simulate every combination of the values under `sweep:`. Also runs under mpirun.",
        .example = "stepcast sweep llama3-70b-mixes --out mixes",
-       .runs_under_mpi = true});
+       .hides_progress = true});
 }
 
 }  // namespace stepcast

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <atomic>
+#include <stdexcept>
+#include <utility>
+
+namespace stepcast {
+
+/// What a command's work takes from its caller. `for_each_index` hands it on to other threads.
+struct WorkContext {
+  /// Null if nobody can cancel the work.
+  const std::atomic<bool>* is_cancelled = nullptr;
+  /// If false, no file exists, and none can be read or written.
+  bool may_use_files = true;
+
+  static WorkContext& of_thread() {
+    thread_local WorkContext context;
+    return context;
+  }
+};
+
+/// Replaces the thread's context while it lives.
+class ScopedContext {
+ public:
+  explicit ScopedContext(const WorkContext& context)
+      : outer_(std::exchange(WorkContext::of_thread(), context)) {}
+  ScopedContext(const ScopedContext&) = delete;
+  ScopedContext& operator=(const ScopedContext&) = delete;
+  ~ScopedContext() { WorkContext::of_thread() = outer_; }
+
+ private:
+  WorkContext outer_;
+};
+
+class Cancelled : public std::runtime_error {
+ public:
+  Cancelled() : std::runtime_error("cancelled") {}
+};
+
+inline bool is_cancelled() {
+  const std::atomic<bool>* flag = WorkContext::of_thread().is_cancelled;
+  return flag != nullptr && *flag;
+}
+
+inline void throw_if_cancelled() {
+  if (is_cancelled()) throw Cancelled();
+}
+
+}  // namespace stepcast

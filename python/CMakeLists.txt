@@ -1,0 +1,20 @@
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(pybind11 CONFIG REQUIRED)
+
+pybind11_add_module(_core NO_EXTRAS core.cpp)
+target_link_libraries(_core PRIVATE stepcast_cli)
+target_compile_definitions(_core PRIVATE STEPCAST_VERSION="${PROJECT_VERSION}")
+
+if(SKBUILD)
+  install(TARGETS _core DESTINATION stepcast)
+else()
+  # The tests import the package from the build folder.
+  set(package "${CMAKE_CURRENT_BINARY_DIR}/stepcast")
+  set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${package}")
+  file(MAKE_DIRECTORY "${package}")
+  file(GLOB files CONFIGURE_DEPENDS stepcast/*.py stepcast/*.pyi stepcast/py.typed)
+  foreach(file IN LISTS files)
+    cmake_path(GET file FILENAME name)
+    file(CREATE_LINK "${file}" "${package}/${name}" SYMBOLIC)
+  endforeach()
+endif()
