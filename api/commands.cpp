@@ -36,9 +36,7 @@ const Command& find_command(const std::string& name) {
     if (command->name == name) return *command;
     names.emplace_back(command->name);
   }
-  const bool is_planned = name == "diagnose";
-  throw InputError(fmt::format("the command '{}' is {}. Use {}.", name,
-                               is_planned ? "not built yet" : "unknown", one_of(names)));
+  throw InputError(fmt::format("the command '{}' is unknown. Use {}.", name, one_of(names)));
 }
 
 Report call_command(const Command& command, const Arguments& arguments) {

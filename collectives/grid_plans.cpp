@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "collectives/chunks.h"
 #include "collectives/traffic.h"
 #include "core/error.h"
 #include "topology/grid.h"
@@ -36,7 +37,14 @@ class GridPlanner {
   GridPlanner(const std::vector<int>& members, const Topology& topology, const GridOptions& options)
       : members_(members), topology_(topology), options_(options) {}
 
-  Plan run(Kind kind) && {
+  Plan run(Kind kind, Bytes bytes) && {
+    if (options_.chunks == 1 || kind >= Kind::broadcast) return in_one_chunk(kind);
+    const Plan whole = in_one_chunk(kind);
+    return in_chunks(whole, legs_, bytes, options_.chunks, options_.active_chunks);
+  }
+
+ private:
+  Plan in_one_chunk(Kind kind) {
     if (kind == Kind::send) {
       DomainTraffic traffic(topology_, members_, {});
       const Duration latency = traffic.send(0, 1, 1);
@@ -62,7 +70,6 @@ class GridPlanner {
     return std::move(plan_);
   }
 
- private:
   [[nodiscard]] std::vector<Round> rounds_for(Kind kind) const {
     const auto named = options_.algorithms.find(kind);
     const GridAlgorithms algorithms =
@@ -84,6 +91,7 @@ class GridPlanner {
 
   /// `share` is the part of the collective's size that each line works on.
   void add_round(Kind kind, const Round& round, double share) {
+    legs_.push_back({round.stride, length(plan_.phases)});
     plan_.phases.push_back({.latency = options_.step_delay, .busy = {{}}});
     if (kind == Kind::all_reduce || kind == Kind::reduce_scatter)
       plan_.phases.back().seconds_per_byte =
@@ -193,6 +201,7 @@ class GridPlanner {
   const Topology& topology_;
   const GridOptions& options_;
   Plan plan_;
+  std::vector<ChunkLeg> legs_;
 };
 
 }  // namespace
@@ -204,9 +213,9 @@ bool exists_on_grid(Algorithm algorithm, Kind kind) {
 }
 
 Plan plan_on_grid(Kind kind, const GroupShape& group, const Topology& topology,
-                  const GridOptions& options) {
+                  const GridOptions& options, Bytes bytes) {
   if (group.ranks == 1) return {};
-  return GridPlanner(group.footprints.front().positions, topology, options).run(kind);
+  return GridPlanner(group.footprints.front().positions, topology, options).run(kind, bytes);
 }
 
 }  // namespace stepcast

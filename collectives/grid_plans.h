@@ -28,14 +28,18 @@ struct GridOptions {
   Duration step_delay;
   /// The time for each byte that a rank reduces.
   double reduction_seconds_per_byte = 0;
+  /// A collective is cut into chunks, of which each dimension works on a few at a time.
+  int chunks = 1;
+  int active_chunks = 1;
 };
 
 /// Whether a grid has the algorithm for this kind. If not, it uses a ring.
 bool exists_on_grid(Algorithm algorithm, CollectiveKind kind);
 
 /// A group that isn't a sub-grid runs flat, by the algorithm of its first dimension. Throws an
-/// InputError if there are too many routes to compute.
+/// InputError if there are too many routes to compute. With several chunks, the plan holds only for
+/// this size.
 Plan plan_on_grid(CollectiveKind kind, const GroupShape& group, const Topology& topology,
-                  const GridOptions& options);
+                  const GridOptions& options, Bytes bytes);
 
 }  // namespace stepcast

@@ -74,11 +74,12 @@ void CollectiveLibrary::tune(Candidate& candidate, Kind kind, const GroupShape& 
   if (!in_one_domain) phases.front().latency += tuning.scale_out_overhead;
 }
 
-CollectiveLibrary::Candidates CollectiveLibrary::plan_candidates(
-    Kind kind, const GroupShape& group, const TokenDispatch& dispatch) const {
+CollectiveLibrary::Candidates CollectiveLibrary::plan_candidates(Kind kind, const GroupShape& group,
+                                                                 const TokenDispatch& dispatch,
+                                                                 Bytes bytes) const {
   if (topology_.grid() != nullptr)
     return {{Algorithm::hierarchical, ideal_protocol,
-             plan_on_grid(kind, group, topology_, options_.grid)}};
+             plan_on_grid(kind, group, topology_, options_.grid, bytes)}};
   if (deduplicates(dispatch.dispatcher)) {
     return {{Algorithm::hierarchical,
              {name_of(dispatch.dispatcher)},
@@ -103,8 +104,9 @@ CollectiveLibrary::Candidates CollectiveLibrary::plan_candidates(
 
 CollectiveLibrary::Choice CollectiveLibrary::choose(Kind kind, const GroupShape& group, Bytes bytes,
                                                     const TokenDispatch& dispatch) {
-  Candidates& candidates = plans_[group][{kind, dispatch}];
-  if (candidates.empty()) candidates = plan_candidates(kind, group, dispatch);
+  Candidates& candidates =
+      plans_[group][{kind, dispatch, options_.grid.chunks > 1 ? bytes : Bytes()}];
+  if (candidates.empty()) candidates = plan_candidates(kind, group, dispatch, bytes);
   const auto fastest = std::ranges::min_element(candidates, {}, [&](const Candidate& candidate) {
     return std::round(candidate.plan.seconds(bytes) * picoseconds_per_second);
   });

@@ -57,11 +57,12 @@ class CollectiveLibrary {
                                                          const GroupShape& group) const;
   void tune(Candidate& candidate, CollectiveKind kind, const GroupShape& group) const;
   [[nodiscard]] Candidates plan_candidates(CollectiveKind kind, const GroupShape& group,
-                                           const TokenDispatch& dispatch) const;
+                                           const TokenDispatch& dispatch, Bytes bytes) const;
 
   const Topology& topology_;
   CollectiveOptions options_;
-  std::unordered_map<GroupShape, std::map<std::pair<CollectiveKind, TokenDispatch>, Candidates>,
+  std::unordered_map<GroupShape,
+                     std::map<std::tuple<CollectiveKind, TokenDispatch, Bytes>, Candidates>,
                      GroupShape::Hash>
       plans_;
 };

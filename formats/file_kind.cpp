@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <boost/algorithm/string/split.hpp>
 
+#include "core/lists.h"
 #include "core/plain_text.h"
 #include "core/seal.h"
 #include "core/text.h"
@@ -16,8 +17,7 @@ constexpr std::string_view nemo_advice =
     "Of these, only the run_config.yaml that Megatron-Bridge saves is imported. Otherwise import "
     "the model's config.json, and give the layout with --set.";
 constexpr std::string_view conversion_advice =
-    "That is not built yet. `stepcast replay` takes a PyTorch recording once Chakra's "
-    "chakra_trace_link and chakra_converter have joined the profiler's trace with the host's.";
+    "`stepcast diagnose` and `replay` take the profiler's trace, which export_chrome_trace writes.";
 constexpr std::string_view config_readers_and_import =
     "import run sweep search compare plot shard collective verify partition graph topology "
     "generate";
@@ -32,9 +32,12 @@ struct FileSignature {
 };
 
 std::vector<FileSignature> json_signatures() {
-  const FileKind kineto{"a trace of PyTorch's profiler (Kineto)", "", conversion_advice};
-  const FileKind timeline{"a timeline in Chrome's trace format, as Kineto and `--trace` write", "",
-                          "It opens in ui.perfetto.dev."};
+  const FileKind kineto{
+      "a trace of PyTorch's profiler (Kineto)", "diagnose replay validate calibrate",
+      "Explain it with `stepcast diagnose`, or simulate it with `stepcast replay`."};
+  const FileKind timeline{"a timeline in Chrome's trace format, as Kineto and `--trace` write",
+                          "diagnose replay",
+                          "It opens in ui.perfetto.dev, and `stepcast diagnose` explains it."};
   return {
       {{R"("deviceProperties"|"distributedInfo")"}, kineto},
       {{R"("traceEvents")", R"("schemaVersion"|"cpu_op"|"kernel")"}, kineto},
@@ -112,9 +115,10 @@ std::optional<FileKind> recognise_file(const std::filesystem::path& path) {
   std::optional<FileKind> kind;
   if (start != std::string::npos && text[start] == '{') kind = first_match(json_signatures(), text);
   if (!kind) kind = first_match(other_signatures(), "<" + extension + "><start>\n" + text);
-  if (!is_gzip(bytes) || (kind && (kind->readers.empty() || kind->readers == "replay")))
+  if (!is_gzip(bytes) ||
+      (kind && (kind->readers.empty() || contains(split(kind->readers, " "), "replay"))))
     return kind;
-  return FileKind{"a gzipped file", "replay", "Unpack it first."};
+  return FileKind{"a gzipped file", "replay diagnose", "Unpack it first."};
 }
 
 }  // namespace stepcast

@@ -7,10 +7,21 @@
 namespace stepcast {
 
 inline constexpr std::string_view ns3_advice =
-    "Packets are not simulated here. Give the network file of its analytical backend (topology, "
-    "npus_count, bandwidth and latency) with --network-configuration, or use --cluster.";
-
-/// What a file is, for the message of a command that can't use it.
+    "Packets are not simulated here. Give --network-configuration the topology file that its "
+    "TOPOLOGY_FILE names, or the network file of its analytical backend, or use --cluster.";  /// What
+                                                                                              /// a
+                                                                                              /// file
+                                                                                              /// is,
+                                                                                              /// for
+                                                                                              /// the
+                                                                                              /// message
+                                                                                              /// of
+                                                                                              /// a
+                                                                                              /// command
+                                                                                              /// that
+                                                                                              /// can't
+                                                                                              /// use
+                                                                                              /// it.
 struct FileKind {
   /// As in "a Megatron log".
   std::string_view name;

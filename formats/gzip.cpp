@@ -3,11 +3,14 @@
 #include <array>
 #include <boost/iostreams/device/array.hpp>
 #include <boost/iostreams/device/back_inserter.hpp>
+#include <boost/iostreams/device/file.hpp>
 #include <boost/iostreams/filter/gzip.hpp>
 #include <boost/iostreams/filtering_stream.hpp>
 
 #include "core/error.h"
+#include "core/files.h"
 #include "core/quantity.h"
+#include "core/seal.h"
 
 namespace stepcast {
 namespace {
@@ -34,6 +37,18 @@ std::string gzip(const std::string& bytes) {
   std::string packed;
   io::filtering_ostream(io::zlib_compressor(params) | io::back_inserter(packed)) << bytes;
   return packed;
+}
+
+std::unique_ptr<std::istream> open_unpacked(const std::filesystem::path& path) {
+  constexpr int buffer_size = 1 << 16;
+  // `read_file` gives the cause.
+  if (type_of_file(path) != std::filesystem::file_type::regular) read_file(path, Bytes());
+  const io::file_source file(path.string(), std::ios::binary);
+  if (!file.is_open()) read_file(path, 1024_MiB);
+  auto in = std::make_unique<io::filtering_istream>();
+  if (is_gzip(first_bytes(path, 2))) in->push(io::gzip_decompressor(15, buffer_size), buffer_size);
+  in->push(file, buffer_size);
+  return in;
 }
 
 std::string gunzip_start(const std::string& bytes) {

@@ -7,7 +7,6 @@
 #include "results/display.h"
 #include "scenario/analysis/training_run.h"
 #include "scenario/config/schema.h"
-#include "scenario/config/written_keys.h"
 
 namespace stepcast {
 namespace {
@@ -193,8 +192,11 @@ std::vector<Table> run_tables(const Prediction& prediction) {
 
 Table keys_table(const char* name, const Settings::Map& keys) {
   Table table{.name = name, .output = Table::Output::json_object};
-  for (const auto& [key, setting] : keys)
-    table.rows.push_back({{"key", key}, {"value", override_text(setting)}});
+  for (const auto& [key, setting] : keys) {
+    table.rows.push_back({{"key", key},
+                          setting.is_list ? Field{"value", split(setting.text, ",")}
+                                          : Field{"value", setting.text}});
+  }
   return table;
 }
 

@@ -36,7 +36,7 @@ std::vector<std::string> caveats_of(const Scenario& scenario, const Prediction& 
 /// The device's name, or the names of the stages' devices.
 const std::string& device_label(const Settings& settings);
 
-/// An object of dotted keys, with their values as `--set` takes them.
+/// An object of dotted keys, whose values are texts or lists of them.
 Table keys_table(const char* name, const Settings::Map& keys);
 
 /// A config key's value as a field, so that a number or a switch has that type in JSON too.

@@ -33,6 +33,7 @@ void add_plan_file(OutputFiles& files, const std::filesystem::path& path, const 
 
 /// The Trace Event JSON that Perfetto opens: a process for each class of ranks, with a track of
 /// passes, a track for each stream, and memory counters. The prediction must have timelines.
+void write_timeline(std::ostream& out, const Prediction& prediction);
 void add_timeline(OutputFiles& files, const std::filesystem::path& path,
                   const Prediction& prediction);
 

@@ -39,6 +39,7 @@ struct RankTimeline {
     /// When a collective's last member arrived. For a kernel, its start.
     Duration matched;
     Duration end;
+    Duration launched;
   };
   struct StepSpan {
     Step step;

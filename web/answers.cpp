@@ -43,7 +43,7 @@ std::string pipeline_of(const Report& report, const Json& request) {
 Json run_answer(const Caller& call, const Json& request) {
   const Report report = checked_run(call, request.at("keys"));
   return {{"result", Json::parse(output_of(report, Format::json))},
-          {"resolved", extra_of(report, "keys")},
+          {"resolved", page_keys(extra_of(report, "keys"))},
           {"figures",
            {{"breakdown", svg_of(report.draw({PlotKind::breakdown}))},
             {"stages", svg_of(report.draw({PlotKind::stages}))},
@@ -61,11 +61,20 @@ Json paste_answer(const Caller& call, const Json& request) {
     const PageJob job = job_of_config({name, text});
     return {{"keys", job.keys}, {"warnings", job.warnings}};
   }
-  Arguments arguments{{{"file", {name}}}, text};
-  // A framework's batch and degrees may depend on the hardware, which its files don't name.
-  arguments.values["set"] = arguments_of(request.value("machine", Json::object())).values.at("set");
-  const Report report = call("import", arguments);
-  return {{"keys", extra_of(report, "keys")}, {"warnings", report.warnings}};
+  const auto imported_on = [&](const Json& machine) -> Json {
+    const Report report =
+        call("import", {{{"file", {name}}, {"set", arguments_of(machine).values.at("set")}}, text});
+    return {{"keys", page_keys(extra_of(report, "keys"))}, {"warnings", report.warnings}};
+  };
+  // A framework's batch and degrees may depend on the hardware, which its files don't name. The
+  // form's size counts only if the file has none.
+  const Json machine = request.value("machine", Json::object());
+  Json unsized = machine;
+  unsized.erase("cluster.devices");
+  unsized.erase("cluster.unused_devices");
+  Json own = imported_on(unsized);
+  const auto gives = [&](const char* key) { return !own["keys"].value(key, "").empty(); };
+  return gives("cluster.devices") || gives("parallel.dp") ? own : imported_on(machine);
 }
 
 /// The rows as they are shown: a label, the known metrics, and a remark.
@@ -115,7 +124,9 @@ Json search_answer(const Caller& call, const Json& request) {
   check_size(settings_of(request.at("keys")));
   Arguments arguments = arguments_of(request.at("keys"));
   arguments.values["top"] = {"8"};
-  return rows_answer(call("search", arguments), {PlotKind::breakdown});
+  Json answer = rows_answer(call("search", arguments), {PlotKind::breakdown});
+  for (Json& row : answer["result"]["results"]) row["changes"] = page_keys(row["changes"]);
+  return answer;
 }
 
 Json compare_answer(const Caller& call, const Json& request) {
@@ -138,11 +149,11 @@ Json pins_answer(const Caller& call, const Json& request) {
   std::vector<Record> rows;
   Json resolved = Json::array();
   for (const Json& keys : pins) {
-    const Report run = checked_run(call, keys);
-    resolved.push_back(extra_of(run, "keys"));
+    const std::string letter = fmt::format("{:c}", 'A' + length(rows));
+    const Report run = at_location({"pin " + letter}, [&] { return checked_run(call, keys); });
+    resolved.push_back(page_keys(extra_of(run, "keys")));
     // A dotted column names a row in the figure, as a swept key does.
-    rows.push_back(
-        join_records({{{"pinned.run", fmt::format("{:c}", 'A' + length(rows))}}, run.fields}));
+    rows.push_back(join_records({{{"pinned.run", letter}}, run.fields}));
   }
   Json answer = rows_answer(rows_report(std::move(rows), {}, {}), {PlotKind::breakdown});
   answer["resolved"] = resolved;

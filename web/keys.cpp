@@ -1,6 +1,7 @@
 #include "web/keys.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <yaml-cpp/yaml.h>
 
 #include <algorithm>
@@ -63,13 +64,15 @@ std::string key_at(const InputError& error) {
 /// Finds the field that can mend the job alone.
 void add_legal_values(Json& answer, const Json& keys, std::vector<std::string> suspects) {
   const Settings settings = settings_of(keys);
-  const auto& message = answer["message"].get_ref<const std::string&>();
+  const std::string message = answer["message"];
   for (const auto& entry : keys.items()) {
     if (message.find(entry.key()) != std::string::npos) suspects.push_back(entry.key());
   }
   for (const std::string& key : suspects) {
     const std::vector<std::string> legal = legal_values(settings, key);
     if (legal.empty()) continue;
+    // The message's own suggestions pass only the check that it is from.
+    answer["message"] = message.substr(0, message.find(" Try "));
     answer["key"] = key;
     answer["legal"] = legal;
     return;
@@ -86,7 +89,9 @@ PageJob job_of_config(const ConfigInput& config) {
   const auto add_study = [&](const std::string& key, const YAML::Node& value) {
     const std::string section = key.substr(0, key.find('.'));
     if (is_list_of_page(key) && value.IsSequence()) {
-      job.keys[key] = json_of_yaml(value);
+      for (Json& entry : job.keys[key] = json_of_yaml(value)) {
+        if (!entry.is_object()) entry = {{"base", entry}};  // A preset's name.
+      }
     } else if (is_study_section(section)) {
       job.warnings.push_back(fmt::format("the page leaves out `{}`.", excerpt(key)));
     }
@@ -100,6 +105,14 @@ PageJob job_of_config(const ConfigInput& config) {
       add_study(key, parse_document(assignment.substr(equals + 1), file.origin));
   }
   return job;
+}
+
+Json page_keys(Json keys) {
+  for (Json& value : keys) {
+    if (value.is_array())
+      value = fmt::format("[{}]", fmt::join(value.get<std::vector<std::string>>(), ", "));
+  }
+  return keys;
 }
 
 bool is_own_config(const std::string& text) {
@@ -155,7 +168,7 @@ Json error_of(const InputError& error, const Json& keys, const std::string& edit
   const std::string key = key_at(error);
   if (!key.empty() || (error.where() != nullptr && error.where()->source == job_name))
     message.erase(0, error.where()->text().size() + 2);
-  Json answer{{"message", message}, {"key", key}, {"legal", Json::array()}};
+  Json answer{{"message", message}, {"key", key}, {"blamed", key}, {"legal", Json::array()}};
   const std::string first_word = message.substr(0, message.find(' '));
   if (key.empty() && find_key(first_word) != nullptr) answer["key"] = first_word;
   try {

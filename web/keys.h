@@ -22,6 +22,8 @@ struct PageJob {
 
 /// Spells out the files that the config's sections are based on. Throws an InputError if it is bad.
 PageJob job_of_config(const ConfigInput& config);
+/// Writes the lists of a `keys_table` as `--set` takes them.
+Json page_keys(Json keys);
 /// Whether text that was pasted is a config of ours, rather than something to import.
 bool is_own_config(const std::string& text);
 

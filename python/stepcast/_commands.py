@@ -49,6 +49,8 @@ def docstring(command: _core.Command) -> str:
 
 def _plain(value: object) -> object:
     """What `json` can't write itself: paths, NumPy's and pandas's values, and other containers."""
+    if isinstance(value, Result):
+        raise TypeError("give a result's `config` or `changes`, or call its own plot().")
     if isinstance(value, os.PathLike):
         return os.fspath(value)
     if isinstance(value, Mapping):
@@ -69,6 +71,8 @@ def _text(value: object) -> str:
 
 
 def _words(option: _core.Option, value: object) -> list[str]:
+    if isinstance(value, bool) and option["is_path"]:
+        raise TypeError(f"{python_name(option['name'])} takes a path, and not {value}.")
     if option["repeatable"] and isinstance(value, Mapping):
         return [f"{key}={'' if item is None else _text(item)}" for key, item in value.items()]
     if option["repeatable"] and isinstance(value, Iterable) and not isinstance(value, str):
@@ -78,7 +82,7 @@ def _words(option: _core.Option, value: object) -> list[str]:
 
 def _is_content(option: _core.Option, value: object) -> bool:
     """Whether an operand is a file's content, rather than its name."""
-    return option["is_operand"] and (
+    return (option["is_operand"] or option["name"] == "config") and (
         isinstance(value, Mapping) or (isinstance(value, str) and "\n" in value)
     )
 

@@ -56,7 +56,7 @@ class Table(list[Row]):
 
 
 def _wrapped(value: Any) -> Any:
-    if isinstance(value, list) and value and isinstance(value[0], dict):
+    if isinstance(value, list) and all(isinstance(item, dict) for item in value):
         return Table(map(Row, value))
     return Row(value) if isinstance(value, dict) else value
 
@@ -147,11 +147,17 @@ class Result:
             return self._answer.csv(progress)
 
     def to_pandas(self, table: str | None = None) -> pandas.DataFrame:
-        """The table of that name. By default it is `results`, or else the fields as one row."""
-        if table is not None or "results" in self._fields:
-            return Table(getattr(self, table or "results")).to_pandas()
-        fields = {name: value for name, value in self._fields.items() if type(value) is not Table}
-        return Table([Row(fields)]).to_pandas()
+"""The table of that name. By default it is `results`, or else the fields as one row."""
+        if table is None:
+            fields = {name: value for name, value in self._fields.items() if type(value) is not Table}
+            tables = [name for name, value in self._fields.items() if value and name not in fields]
+            if "results" not in self._fields and (self._command in ("run", "replay", "diagnose") or not tables):
+                return Table([Row(fields)]).to_pandas()
+            if "results" not in self._fields and len(tables) > 1:
+                raise ValueError(f"name one of its tables: {', '.join(tables)}.")
+            table = "results" if "results" in self._fields else tables[0]
+        rows = getattr(self, table)
+        return Table([rows] if isinstance(rows, Row) else rows).to_pandas()
 
     def plot(
         self, kind: str = "", *, x: str = "", y: str = "", value: str = "", title: str | None = None

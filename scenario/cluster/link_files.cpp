@@ -12,6 +12,7 @@
 #include "core/lists.h"
 #include "core/plain_text.h"
 #include "core/text.h"
+#include "scenario/cluster/ns3_topology.h"
 #include "scenario/config/checks.h"
 
 namespace stepcast {
@@ -148,6 +149,12 @@ class LinkReader {
   std::map<std::string, int> switches_;
 };
 
+std::optional<SwitchGraph> ns3_graph(const std::filesystem::path& path) {
+  const std::string text = read_text(path, 256_MiB);
+  return is_ns3_topology(text) ? std::optional(read_ns3_topology(text, path.string()))
+                               : std::nullopt;
+}
+
 CsvTable read_link_table(const std::filesystem::path& path) {
   CsvTable table = CsvTable::read(path, {"bandwidth", "device", "gbyte/s", "gbit/s", "gb/s"});
   if (table.has("gb/s"))
@@ -159,6 +166,8 @@ CsvTable read_link_table(const std::filesystem::path& path) {
 }  // namespace
 
 int devices_in_links(const std::filesystem::path& path) {
+  if (const std::optional<SwitchGraph> graph = ns3_graph(path))
+    return length(graph->node_of_device);
   const CsvTable table = read_link_table(path);
   std::vector<std::string> names = table.columns();
   for (const CsvTable::Row& row : table.rows())
@@ -170,6 +179,11 @@ int devices_in_links(const std::filesystem::path& path) {
 }
 
 SwitchGraph read_links(const std::filesystem::path& path, int devices) {
+  if (std::optional<SwitchGraph> graph = ns3_graph(path)) {
+    if (length(graph->node_of_device) == devices) return std::move(*graph);
+    throw InputError({path.string()}, fmt::format("it has {} NPUs, but the cluster has {} devices.",
+                                                  length(graph->node_of_device), devices));
+  }
   const CsvTable table = read_link_table(path);
   if (table.has("bandwidth")) {
     table.require({"from", "to"});

@@ -9,8 +9,8 @@
 
 namespace stepcast {
 
-/// Reads a list of links, or a matrix. The rates are in bytes a second, and its first nodes are the
-/// devices.
+/// Reads a list of links, a matrix, or a topology of ASTRA-sim's ns-3 backend. The rates are in
+/// bytes a second, and its first nodes are the devices.
 SwitchGraph read_links(const std::filesystem::path& path, int devices);
 
 /// One more than the highest device number in such a file.

@@ -57,6 +57,7 @@ struct alignas(64) StreamState {
   /// Kept only for a timeline.
   Duration started;
   Duration matched;
+  Duration launched;
 };
 
 /// How many of a rank's streams and posted calls are in each category.

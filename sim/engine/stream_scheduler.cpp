@@ -40,8 +40,12 @@ void StreamScheduler::dispatch(RankState& rank, StreamState& stream, int index) 
 void StreamScheduler::start_task(RankState& rank, StreamState& stream, int index) {
   const Duration now = state_.now;
   if (stream.status == StreamStatus::awaiting_launch) state_.events.cancel(stream.id);
+  if (state_.records_tasks) {
+    stream.started = stream.matched = now;
+    stream.launched =
+        rank.queues.launch_start(index) + rank.queues.next(index)->task->launched_after;
+  }
   stream.ticket = rank.queues.take(index);
-  if (state_.records_tasks) stream.started = stream.matched = now;
   const CompiledTask& task = *stream.ticket.task;
   if (task.acquires) rank.account.memory().allocate(task.acquired);
   if (task.call != nullptr) return collectives().arrive(rank, stream);
@@ -126,7 +130,7 @@ void StreamScheduler::update_kernel_speeds() {
   const TaskQueues::Frame& frame = state_.ranks[stream.rank].queues.frame(stream.ticket);
   state_.timelines[stream.rank].tasks.push_back(
       {&task, frame.call->micro_batch_of(task, frame.step), frame.call->position_of(task),
-       stream.started, stream.matched, state_.now});
+       stream.started, stream.matched, state_.now, stream.launched});
 }
 
 }  // namespace stepcast

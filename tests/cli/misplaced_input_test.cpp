@@ -24,9 +24,8 @@ TEST(MisplacedInput, EveryCommandNamesAProfilersTrace) {
   write("packed.json.gz", gzip(trace));
   for (const char* file : {"small.json", "large.json", "packed.json.gz"}) {
     for (const char* command :
-         {"import {}", "replay {} --cluster dgx-h100", "run {}", "search {}", "sweep {}",
-          "compare {}", "validate {}", "calibrate {} --cluster dgx-h100", "partition {}",
-          "shard {}", "verify {}", "graph {}", "topology {}", "report {}", "plot {} --output a.svg",
+         {"import {}", "run {}", "search {}", "sweep {}", "compare {}", "partition {}", "shard {}",
+          "verify {}", "graph {}", "topology {}", "report {}", "plot {} --output a.svg",
           "generate {} --output_dir . --output_name w", "run llama3-8b --set model={}"}) {
       EXPECT_THAT(refusal_of(fmt::format(fmt::runtime(command), file)),
                   HasSubstr(fmt::format("{}: it is a trace of PyTorch's profiler (Kineto)", file)))
@@ -65,11 +64,6 @@ TEST(MisplacedInput, OtherToolsFilesAndFlagsAreNamed) {
   };
   for (const auto& [command, cause] : cases)
     EXPECT_THAT(refusal_of(command), HasSubstr(cause)) << command;
-}
-
-TEST(MisplacedInput, WhatIsNotBuiltIsRefusedByName) {
-  EXPECT_THAT(refusal_of("diagnose trace.json"),
-              AllOf(HasSubstr("not built yet"), Not(HasSubstr("Did you"))));
 }
 
 TEST(Suggestion, IsMadeOnlyForANearMiss) {

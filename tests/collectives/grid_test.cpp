@@ -24,7 +24,7 @@ double grid_seconds(const std::vector<GridDimension>& dimensions, Kind kind,
     members.resize(topology.fabric().domain_size);
     std::iota(members.begin(), members.end(), 0);
   }
-  return plan_on_grid(kind, place_group(members, topology).shape, topology, options)
+  return plan_on_grid(kind, place_group(members, topology).shape, topology, options, Bytes())
       .seconds(gigabyte);
 }
 

@@ -16,6 +16,7 @@
 #include "results/studies/journal.h"
 #include "results/studies/presentation.h"
 #include "scenario/cluster/link_files.h"
+#include "scenario/cluster/ns3_topology.h"
 #include "scenario/config/combinations.h"
 #include "scenario/config/document.h"
 #include "scenario/config/read_documents.h"
@@ -27,6 +28,7 @@
 #include "tools/calibrate/measured/bench.h"
 #include "tools/calibrate/measured/measurements.h"
 #include "tools/calibrate/measured/nccl_tests.h"
+#include "tools/diagnose/report.h"
 #include "tools/frameworks/import_file.h"
 #include "tools/frameworks/megatron/log.h"
 #include "tools/frameworks/megatron/log_figures.h"
@@ -37,6 +39,7 @@
 #include "tools/traces/chakra/find_files.h"
 #include "tools/traces/chakra/groups.h"
 #include "tools/traces/chakra/to_program.h"
+#include "tools/traces/kineto/replay.h"
 #include "tools/traces/replay.h"
 #include "tools/traces/stg/flags.h"
 #include "web/keys.h"
@@ -198,6 +201,18 @@ void parse_partition_overrides(Text bytes) {
       {.graph = fixture("profiles/net_nodes.csv"), .overrides = split(bytes, "\n"), .stages = 2});
 }
 
+void parse_kineto(Text bytes) {
+  std::vector<std::string> warnings;
+  const std::string path = saved(bytes);
+  attempt([&] {
+    return diagnosis_report(diagnose(kineto::read_profiles(path, warnings), nullptr, {}, warnings),
+                            {})
+        .page();
+  });
+  kineto::replay_profile(
+      {.path = path, .overrides = {"cluster.base=dgx-b200"}, .recorded_on = "dgx-h100"});
+}
+
 /// Runs and timings, as far as `validate` takes them before it simulates.
 void parse_measurements(Text bytes) {
   static const Device device = read_device(load_settings(fixture("inputs-v1/job.yaml")));
@@ -295,6 +310,9 @@ const std::map<std::string, Parser>& parsers() {
             web::config_text(web::job_of_config({"input", bytes}).keys);
         },
         {"inputs-v1/job.yaml", "inputs-v1/study.yaml"}}},
+      {"kineto", {parse_kineto, {"samples/kineto.json"}}},
+      {"ns-3",
+       {[](Text bytes) { read_ns3_topology(std::string(bytes), "input"); }, {"samples/ns3.txt"}}},
       {"values", {parse_values, {"samples/values.txt"}}},
       {"config",
        {[](Text bytes) { read_scenario(load_settings(saved(bytes))); },

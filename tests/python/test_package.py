@@ -45,7 +45,8 @@ def test_a_run_has_the_programs_fields(printed):
         "run", "llama3-70b", "--set", "parallel.tp=8", "--set", "parallel.pp=4"
     )
     assert (step.dp, len(step.stages), step.stages[3].layers) == (512 // 32, 4, 80 // 4)
-    assert step.keys["parallel.dp"] == "16"
+    assert stepcast.run(step.keys).step_time_s == step.step_time_s
+    assert step.fixes.to_pandas().empty and len(stepcast.presets().to_pandas()) > 50
     assert "step_time_s" in dir(step)
     with pytest.raises(AttributeError, match="Did you mean step_time_s"):
         step.step_time
@@ -102,6 +103,8 @@ def test_bad_input_has_the_programs_message(program):
         stepcast.search(SMALL, top=0)
     with pytest.raises(stepcast.InputError, match="KEY=VALUE"):
         stepcast.run(SMALL, {"parallel.tp": None})
+    with pytest.raises(TypeError, match="takes a path"):
+        stepcast.run(SMALL, out=False)
     with pytest.raises(TypeError, match="tpo"):
         stepcast.search(SMALL, tpo=3)
     with pytest.raises(TypeError, match="can't hold"):

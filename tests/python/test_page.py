@@ -272,3 +272,40 @@ def test_nothing_is_wider_than_a_window_of_900_px(page):
         )
     finally:
         page.driver.set_window_size(1400, 1000)
+
+
+def test_a_pasted_script_keeps_its_own_size_and_a_fragment_keeps_the_job(page, program):
+    page.paste(
+        subprocess.check_output(
+            [program, "run", "llama3-70b", "--set", "cluster.devices=64", "--emit", "megatron"],
+            text=True,
+        )
+    )
+    page.shows("#stages", "on 64 devices")
+    page.paste("parallel: {tp: 8, pp: 4}")
+    page.shows("#stages", "on 64 devices of dgx-h100: dp 2 tp 8 pp 4")
+
+
+def test_an_added_cluster_is_the_jobs_own_and_presets_names_are_entries(page):
+    page.paste(SMALL + "cluster.price_per_device_hour: 2\ntraining.tokens: 1B\ncompare: [dgx-a100]")
+    page.shows("#stages", "llama3-8b")
+    page.driver.refresh()
+    page.press("Compare clusters")
+    assert page.find('[aria-label="Cluster of option 1"]').get_property("value") == "dgx-a100"
+    page.press("Remove", "#entries")
+    page.press("Add a cluster")
+    page.press("Compare", "#clusters")
+    page.shows("#clusters .verdict", "at a cost of")
+
+
+def test_keys_that_belong_to_the_old_size_or_model_go_with_it(page):
+    page.paste(
+        SMALL
+        + "cluster.unused_devices: 7\ntraining.recompute: full\ntraining.recomputed_layer_ids: [1, 3]"
+    )
+    page.shows("#stages", "llama3-8b")
+    page.type("cluster.devices", "32")
+    page.type("model.base", "llama3-70b")
+    page.shows("#stages", "llama3-70b on 32")
+    config = page.download("Config", "job.yaml").read_text()
+    assert "unused_devices" not in config and "recomputed_layer_ids" not in config

@@ -1,3 +1,3 @@
 find_package(Ceres 2.1 REQUIRED)
 
-tool_library(PUBLIC stepcast_frameworks PRIVATE Ceres::ceres Eigen3::Eigen)
+tool_library(PUBLIC stepcast_frameworks stepcast_traces PRIVATE Ceres::ceres Eigen3::Eigen)

@@ -99,6 +99,7 @@ class File {
 };
 
 constexpr double max_nanoseconds = 1e10;
+constexpr double max_chunks = 1024;
 constexpr double min_rate = 1e-6;
 constexpr double max_rate = 1e12;
 
@@ -137,14 +138,7 @@ std::vector<Implementation> read_implementations(const File& file, const std::st
 
 /// Whether the key would change what ASTRA-sim does, and changes nothing here.
 bool is_unmodelled(const File& file, const std::string& key) {
-  const auto is_several = [&](const std::string& count) {
-    return file.has(count) && file.number(count, 0, max_rate) > 1;
-  };
-  if (key == "trace-enabled" || key == "track-local-mem" || key == "model-shared-bus")
-    return file.is_on(key);
-  if (key == "preferred-dataset-splits" || key == "active-chunks-per-dimension")
-    return is_several(key);
-  if (key == "scheduling-policy") return is_several("preferred-dataset-splits");
+  if (key == "trace-enabled" || key == "model-shared-bus") return file.is_on(key);
   return key.find("custom") != std::string::npos;
 }
 
@@ -208,6 +202,10 @@ System read_system(const std::string& path, int dimensions) {
   System system{.roofline = file.is_on("roofline-enabled"),
                 .replay_only = file.is_on("replay-only")};
   if (file.has("endpoint-delay")) system.endpoint_delay = delay(file, "endpoint-delay");
+  for (const auto& [key, count] : {std::pair{"preferred-dataset-splits", &system.chunks},
+                                   {"active-chunks-per-dimension", &system.active_chunks}}) {
+    if (file.has(key)) *count = std::max(1, static_cast<int>(file.number(key, 0, max_chunks)));
+  }
   if (file.has("local-mem-bw"))
     system.memory_bandwidth = {1e9 * file.number("local-mem-bw", min_rate, max_rate)};
   if (file.has("peak-perf") && file.number("peak-perf", 0, max_rate) > 0)

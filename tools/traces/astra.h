@@ -37,6 +37,8 @@ struct System {
   std::map<CollectiveKind, std::vector<Implementation>> implementations;
   /// `localBWAware`: an all-reduce scatters its buffer over the inner dimensions first.
   bool scatters_first = true;
+  int chunks = 1;
+  int active_chunks = 1;
   Duration endpoint_delay = Duration(10'000);
   std::optional<Bandwidth> memory_bandwidth;
   std::optional<FlopRate> peak;

@@ -178,8 +178,8 @@ std::int64_t add_traces(OutputFiles& files, const TraceFiles& names, const Scena
   const bool writes_groups = writes_group_file(names, program);
   if (program.repeats > 1)
     warnings.emplace_back(
-        "a trace holds one step, so its replay lacks the overlap between steps that this schedule "
-        "has.");
+        "a trace holds one step, so only `replay` of v0.0.4 on a cluster has the overlap between "
+        "steps that this schedule has.");
   warn_of_dropped_attributes(names, scenario.job.training.precision, warnings);
 
   const std::vector<BlockSizes> sizes = block_sizes(scenario.job, prediction.step);

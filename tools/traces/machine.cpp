@@ -4,9 +4,14 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <climits>
 
 #include "core/lists.h"
+#include "core/plain_text.h"
 #include "core/quantity.h"
+#include "scenario/cluster/link_files.h"
+#include "scenario/cluster/ns3_topology.h"
+#include "scenario/config/document.h"
 #include "scenario/hardware.h"
 #include "scenario/stragglers.h"
 #include "tools/traces/astra.h"
@@ -44,7 +49,9 @@ GridOptions collectives_of(const astra::System& system, const AstraSetup& setup,
                            std::vector<std::string>& unmodelled) {
   GridOptions options{.scatters_first = system.scatters_first,
                       .rings_run_both_ways = setup.queues_per_dimension > 1,
-                      .step_delay = system.endpoint_delay.scaled(setup.injection_scale)};
+                      .step_delay = system.endpoint_delay.scaled(setup.injection_scale),
+                      .chunks = system.chunks,
+                      .active_chunks = system.active_chunks};
   for (const auto& [kind, named] : system.implementations)
     options.algorithms[kind] = algorithms_of(kind, named, unmodelled);
   if (system.memory_bandwidth) {
@@ -56,20 +63,51 @@ GridOptions collectives_of(const astra::System& system, const AstraSetup& setup,
   return options;
 }
 
+/// Each NPU is a domain of its own, on a custom fabric whose links reach their rates.
+Interconnect ns3_interconnect(const std::string& path, int devices, const astra::System& system,
+                              std::vector<std::string>& warnings) {
+  Settings::Map values;
+  for (const std::string& assignment : std::vector<std::string>{
+           "software.base=ideal", "simulation.network=flow",
+           fmt::format("cluster.devices={}", devices), "cluster.scale_up.size=1",
+           "cluster.scale_out={topology: custom, latency: 0 s}"})
+    apply_override(values, assignment);
+  values["cluster.scale_out.links"] = {.text = path, .where = {path}, .from_user = true};
+  Settings settings = resolve_settings(path, std::move(values));
+  Interconnect interconnect = read_interconnect(settings, Mesh({{"ranks", devices}}), warnings);
+  std::vector<std::string> of_grids;
+  for (const auto& [kind, named] : system.implementations) {
+    const Algorithm algorithm = algorithms_of(kind, named, of_grids).by_dimension.front();
+    if (contains(algorithms_for(kind), algorithm))
+      interconnect.collectives.algorithms[kind] = algorithm;
+  }
+  return interconnect;
+}
+
 }  // namespace
 
 Machine astra_machine(const AstraSetup& setup, std::vector<std::string>& warnings) {
-  const std::vector<astra::Dimension> network = astra::read_network(setup.network);
-  const astra::System system = astra::read_system(setup.system, length(network));
+  const bool is_ns3 = is_ns3_topology(read_text(setup.network, 256_MiB));
+  const std::vector<astra::Dimension> network =
+      is_ns3 ? std::vector<astra::Dimension>() : astra::read_network(setup.network);
+  const astra::System system = astra::read_system(setup.system, is_ns3 ? INT_MAX : length(network));
   const astra::RemoteMemory remote = setup.remote_memory.empty()
                                          ? astra::RemoteMemory()
                                          : astra::read_remote_memory(setup.remote_memory);
   std::vector<std::string> unmodelled = system.unmodelled;
 
   Machine machine;
-  machine.grid = at_location({setup.network}, [&] { return grid_of(network); });
-  for (const astra::Dimension& dimension : network) machine.dimensions.push_back(dimension.size);
-  machine.interconnect.collectives.grid = collectives_of(system, setup, unmodelled);
+  if (is_ns3) {
+    machine.dimensions = {devices_in_links(setup.network)};
+    machine.interconnect =
+        ns3_interconnect(setup.network, machine.dimensions.front(), system, warnings);
+    unmodelled.emplace_back(
+        "packets, chunks, endpoint delays, the time of reductions, and logical dimensions");
+  } else {
+    machine.grid = at_location({setup.network}, [&] { return grid_of(network); });
+    for (const astra::Dimension& dimension : network) machine.dimensions.push_back(dimension.size);
+    machine.interconnect.collectives.grid = collectives_of(system, setup, unmodelled);
+  }
   if (system.memory_bandwidth) machine.device.memory_bandwidth = *system.memory_bandwidth;
   if (system.memory_bandwidth && system.peak) machine.device.peak[DataType::bf16] = *system.peak;
   machine.rules = {.recorded_compute = !system.roofline, .recorded_all = system.replay_only};

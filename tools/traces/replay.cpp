@@ -23,18 +23,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// A cluster's keys that have no effect, such as its price, get only a warning.
-void check_override(const std::string& assignment, std::vector<std::string>& warnings) {
-  Settings::Map values;
-  apply_override(values, assignment);
-  for (const auto& [key, setting] : values) {
-    if (uses_of(key).replay) continue;
-    if (!key.starts_with("cluster."))
-      throw InputError({"--set"},
-                       key + " can't change a trace. Set it when you generate the traces.");
-    warnings.push_back("a replay doesn't use " + key + ".");
-  }
-}
+constexpr int max_repeats = 8;
 
 /// What a device lacks for this kernel, or nothing.
 std::string missing_rate(const Kernel& kernel, const Device& device, bool is_cluster) {
@@ -90,7 +79,14 @@ class Replayer {
           "STG counts elements and multiply-adds. They are taken as bytes and FLOPs, as ASTRA-sim "
           "takes them, which halves 16-bit traffic and matmuls.");
     }
-    if (metadata_.has("steps_overlap"))
+    // Traces of earlier releases have 1 here, and lack the waits for the step before.
+    const int repeats =
+        result_.has_job_metadata
+            ? at_location(
+                  {files_.front().string()},
+                  [&] { return std::clamp(metadata_.whole("steps_overlap"), 1, max_repeats); })
+            : 1;
+    if (metadata_.has("steps_overlap") && repeats == 1)
       warnings_.emplace_back(
           "this is one step alone. Its schedule overlaps steps, so `run` gives a shorter period.");
     chakra::TraceProgram read =
@@ -104,6 +100,7 @@ class Replayer {
                              machine_.rules);
     warnings_.insert(warnings_.end(), read.warnings.begin(), read.warnings.end());
     result_.prediction.step.program = std::move(read.program);
+    result_.prediction.step.program.repeats = repeats;
     check_rates();
     simulate_program();
     at_location({files_.front().string()}, [&] { summarize(read.metadata); });
@@ -165,7 +162,7 @@ class Replayer {
     if (!values.empty()) values.try_emplace("software.batched_launch_cost", Setting{"0 us"});
     for (const std::string& assignment : request_.overrides) {
       apply_override(values, assignment);
-      check_override(assignment, warnings_);
+      check_replay_override(assignment, warnings_);
     }
     return resolve_settings("--cluster", std::move(values));
   }
@@ -324,6 +321,18 @@ class Replayer {
 };
 
 }  // namespace
+
+void check_replay_override(const std::string& assignment, std::vector<std::string>& warnings) {
+  Settings::Map values;
+  apply_override(values, assignment);
+  for (const auto& [key, setting] : values) {
+    if (uses_of(key).replay) continue;
+    if (!key.starts_with("cluster."))
+      throw InputError({"--set"},
+                       key + " can't change a trace. Set it when you generate the traces.");
+    warnings.push_back("a replay doesn't use " + key + ".");
+  }
+}
 
 ReplayResult replay(const ReplayInput& request) { return Replayer(request).run(); }
 

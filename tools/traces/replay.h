@@ -32,6 +32,10 @@ struct ReplayResult {
   std::vector<int> domains;
 };
 
+/// Throws an InputError if the key would change the job. A cluster's keys that have no effect, such
+/// as its price, get only a warning.
+void check_replay_override(const std::string& assignment, std::vector<std::string>& warnings);
+
 ReplayResult replay(const ReplayInput& request);
 
 }  // namespace stepcast

@@ -1,7 +1,7 @@
 // Asks the program questions.
 
 /**
- * @typedef {{message: string, key?: string, legal?: string[]}} Problem
+ * @typedef {{message: string, key?: string, blamed?: string, legal?: string[]}} Problem
  * @typedef {{done: number, total: number, what: string}} Progress
  * @typedef {{error?: Problem} & Record<string, any>} Answer
  */

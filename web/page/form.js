@@ -60,6 +60,15 @@ export function field(key, label = key.slice(key.indexOf(".") + 1).replace(/\.?b
   return make("label", {className, title}, make("span", {}, label), control);
 }
 
+/** What a picker stands for while it has no value. @param {string} key @param {string} usual */
+function emptyChoice(key, usual) {
+  if (state.keys[key] === "") return "(choose one)";
+  if (state.keys[key]) return "(default)";
+  if (key === "model.base" || key === "cluster.base")
+    return `${state.keys[key.replace("base", "name")] ?? ""} (your own)`;
+  return `${usual} (default)`;
+}
+
 /** @param {Control} control */
 function fill(control) {
   const key = control.name;
@@ -68,10 +77,7 @@ function fill(control) {
   if (control instanceof HTMLInputElement) {
     control.placeholder = value ? "" : usual;
   } else {
-    control.options[0].text =
-      value || !usual
-        ? "(default)"
-        : `${usual} (${state.keys[key.replace(/base$/, "name")] ? "your own" : "default"})`;
+    control.options[0].text = emptyChoice(key, usual);
     control.classList.toggle("unset", !value);
     // A config may spell a choice in another way.
     if (![...control.options].some(option => option.value === value))
@@ -168,6 +174,7 @@ export function showAtField(problem) {
   }
   const control = controlOfKey();
   if (!control) return;
+  const {blamed} = problem;
   const choose = (/** @type {string} */ value) => {
     endEdit();
     setKey(key, value);
@@ -191,6 +198,10 @@ export function showAtField(problem) {
       {id: "field-problem", className: "problem"},
       make("p", {}, sentence(problem.message)),
       ...(problem.legal ?? []).map(value => button(`Use ${value}`, () => choose(value))),
+      // The cause may be a key that is folded away.
+      blamed && blamed !== key && state.keys[blamed]
+        ? button(`Clear ${blamed}`, () => setKey(blamed, ""))
+        : "",
     ),
   );
 }

@@ -5,7 +5,7 @@ import {find, listItems, showProblem} from "./dom.js";
 import {showTips} from "./figures.js";
 import {buildForm, refreshForm} from "./form.js";
 import {refreshPins, setUpPins} from "./pins.js";
-import {followAddress, jobOf, only, state, update} from "./state.js";
+import {followAddress, jobOf, modelBoundKeys, only, state, update} from "./state.js";
 import {predict, setUpStep} from "./step.js";
 import {refreshStudies, setUpStudies} from "./studies.js";
 
@@ -35,15 +35,27 @@ function refresh(edited) {
 function usePasted(all) {
   const pasted = jobOf(all);
   const has = (/** @type {string} */ prefix) =>
-    Object.keys(pasted.keys).some(key => key.startsWith(prefix));
-  const isJob = has("training.") || has("parallel.");
-  const isKept = (/** @type {string} */ key) =>
-    key.startsWith("cluster.")
-      ? !has("cluster.base") && !has("cluster.device.")
-      : !isJob && !has(key.split(".")[0]) && key !== "name";
+    Object.keys(pasted.keys).some(key => key.startsWith(prefix) && pasted.keys[key]);
+  // The layout and the software of one job don't carry over to another.
+  const isJob = has("training.global_batch") || has("training.micro_batch");
+  const isKept = (/** @type {string} */ key) => {
+    const section = key.split(".")[0];
+    if (key === "training.seq_len" || key === "training.global_batch") return true;
+    if (key === "cluster.devices" || key === "cluster.unused_devices")
+      return !has("cluster.devices") && !has("parallel.dp");
+    if (section === "cluster") return !has("cluster.base") && !has("cluster.device.");
+    if (has("model.") && modelBoundKeys.includes(key)) return false;
+    return !has(section) && key !== "name" && (section === "model" || !isJob);
+  };
+  const kept = only(state.keys, isKept);
+  // A key that the text leaves open has no value, unless the form has one for it.
+  const added = only(
+    pasted.keys,
+    key => !!pasted.keys[key] || !(key in kept || (key.startsWith("model.") && !has("model."))),
+  );
   update({
     ...((isJob || pasted.compare.length) && pasted),
-    keys: {...only(state.keys, isKept), ...pasted.keys},
+    keys: {...kept, ...added},
     view: "step",
   });
 }
@@ -65,7 +77,12 @@ function setUpPaste() {
     if (answer.error) return;
     dialog.close();
     usePasted(answer.keys);
-    showNotices(answer.warnings);
+    // The form asks for each open key at its field.
+    showNotices(
+      answer.warnings.filter(
+        (/** @type {string} */ text) => !/^undetermined: [a-z_]+[.:,]/.test(text),
+      ),
+    );
   };
 }
 

@@ -104,6 +104,7 @@ export async function refreshPins() {
 /** @param {number} maxPins */
 export function setUpPins(maxPins) {
   find("#pin").onclick = () => {
+    if (find("#answer").classList.contains("stale")) return;
     const sorted = (/** @type {object} */ keys) => JSON.stringify(Object.entries(keys).sort());
     if (state.pins.some(pin => sorted(pin) === sorted(state.keys))) return;
     if (state.pins.length >= maxPins)

@@ -76,14 +76,23 @@ export function only(keys, isKept) {
   return Object.fromEntries(Object.entries(keys).filter(([key]) => isKept(key)));
 }
 
+/** They count one model's layers, and so go when it does. */
+export const modelBoundKeys = [
+  "training.recomputed_layer_ids",
+  "training.recompute_layers",
+  "training.offload_layers",
+  "training.frozen_layers",
+  "parallel.stage_split",
+];
+
 /** An empty value removes the key. @param {string} key @param {string} value */
 export function setKey(key, value) {
   // Another preset replaces its section, or the old one's keys would hide it.
   const section = key.endsWith(".base") ? key.slice(0, -"base".length) : null;
-  const keys = only(
-    state.keys,
-    other =>
-      other !== key && !(section && other.startsWith(section) && other !== "cluster.devices"),
-  );
+  const goesWithIt = (/** @type {string} */ other) =>
+    (section && other.startsWith(section) && other !== "cluster.devices") ||
+    (key === "model.base" && modelBoundKeys.includes(other)) ||
+    (key === "cluster.devices" && other === "cluster.unused_devices");
+  const keys = only(state.keys, other => other !== key && !goesWithIt(other));
   update({keys: value.trim() ? {...keys, [key]: value} : keys}, key);
 }

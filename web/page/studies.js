@@ -253,12 +253,9 @@ export function setUpStudies(keys) {
     field("purchase.power", "Power cap, as in 5 MW"),
   );
   find("#add-entry").onclick = () => {
-    const base = state.keys["cluster.base"];
+    // Without a base, it is the job's own cluster, with its rates and prices.
     update({
-      compare: [
-        ...state.compare,
-        {...(base && {base}), devices: openKeys()["cluster.devices"] ?? "64"},
-      ],
+      compare: [...state.compare, {devices: openKeys()["cluster.devices"] ?? "64"}],
     });
   };
 }

@@ -6,6 +6,7 @@
 #include <random>
 #include <set>
 
+#include "core/work_context.h"
 #include "workload/layers/decoder.h"
 #include "workload/passes/gradients.h"
 #include "workload/passes/matrix_update.h"
@@ -115,6 +116,7 @@ State Reference::updated_weights(const StepInputs& inputs, const State& gradient
 void Reference::run_pass(int position, bool backward, std::vector<Values>& values) const {
   const Graph& graph = graph_at(position);
   for (const Op& op : graph.ops) {
+    throw_if_cancelled();
     if (is_backward(op.phase) != backward) continue;
     Invocation call{graph, op, {.position = position}};
     for (const Tensor input : op.inputs) call.inputs.push_back(&values[input.id]);

@@ -128,9 +128,10 @@ double nanoseconds_of(const CsvTable::Row& row) {
   write_traces({{collective(1, type, row.count("comm_size"))}}, true);
   const std::string system = fmt::format(
       R"("endpoint-delay": {0}, "local-mem-bw": {1}, "collective-optimization": "{2}", "all-reduce-implementation": [{3}],
-         "all-gather-implementation": [{3}], "reduce-scatter-implementation": [{3}], "all-to-all-implementation": [{3}])",
+         "all-gather-implementation": [{3}], "reduce-scatter-implementation": [{3}], "all-to-all-implementation": [{3}],
+         "preferred-dataset-splits": {4}, "active-chunks-per-dimension": {5})",
       row.text("endpoint_delay"), row.text("local_mem_bw"), row.text("collective_optimization"),
-      list("implementation"));
+      list("implementation"), row.text("splits"), row.text("active_chunks"));
   return 1e9 * finish_times(replay_on(list("topology"), list("npus_count"), list("bandwidth"),
                                       list("latency"), system) +
                             " --compat astra-sim")
@@ -159,6 +160,46 @@ TEST_F(ReplayReference, RingCollectivesOfOneChunkAreWithinTwoPercentOfAstraSim) 
   EXPECT_THAT(dimensions, testing::ElementsAre(1, 2, 3));
   RecordProperty("rows", compared);
   RecordProperty("worst", fmt::to_string(worst));
+}
+
+/// A lower bound for rings in four chunks: one dimension's links carry all chunks, and before or
+/// after that one chunk crosses the dimensions below it.
+double wire_nanoseconds(const CsvTable::Row& row) {
+  const std::string& kind = row.text("collective");
+  const std::vector<std::string> sizes = split(row.text("npus_count"), ";");
+  double bytes = row.number("comm_size");
+  for (const std::string& size : sizes) bytes *= kind == "ALL_GATHER" ? std::stod(size) : 1;
+  double longest = 0;
+  double below = 0;
+  for (int index = 0; index < length(sizes); ++index) {
+    const double n = std::stod(sizes[index]);
+    const double passes = kind == "ALL_TO_ALL" ? n / 2 : 1 + static_cast<int>(kind == "ALL_REDUCE");
+    const double rate = std::stod(split(row.text("bandwidth"), ";").at(index)) * 0x1p30 / 1e9;
+    const double hops = split(row.text("topology"), ";").at(index) == "Switch" ? 2 : 1;
+    const double on_links = passes * bytes * (n - 1) / n / rate;
+    longest = std::max(longest, below + on_links);
+    below += on_links / 4 +
+             passes * (n - 1) * hops * std::stod(split(row.text("latency"), ";").at(index));
+    if (kind != "ALL_TO_ALL") bytes /= n;
+  }
+  return longest;
+}
+
+TEST_F(ReplayReference, RingsOfFourChunksAgreeUnlessAstraSimBeatsTheWire) {
+  const CsvTable table = CsvTable::read("peers/results/astra_collectives.csv", {"backend"});
+  int compared = 0;
+  for (const CsvTable::Row& row : table.rows()) {
+    if (row.text("backend") != "congestion_unaware" || row.text("splits") != "4" ||
+        !row.text("implementation").ends_with("ring"))
+      continue;
+    const double ours = nanoseconds_of(row);
+    EXPECT_GE(ours + 1, wire_nanoseconds(row)) << row.where().text();
+    if (row.number("max_ns") < wire_nanoseconds(row)) continue;
+    EXPECT_NEAR(ours / row.number("max_ns"), 1, 0.02) << row.where().text();
+    ++compared;
+  }
+  EXPECT_GE(compared, 28);
+  RecordProperty("rows", compared);
 }
 
 }  // namespace

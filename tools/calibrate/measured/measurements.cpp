@@ -9,7 +9,9 @@
 #include "core/lists.h"
 #include "core/plain_text.h"
 #include "scenario/config/document.h"
+#include "tools/calibrate/measured/profiled.h"
 #include "tools/frameworks/import_file.h"
+#include "tools/traces/kineto/profile.h"
 
 namespace stepcast {
 namespace {
@@ -90,7 +92,12 @@ void check_only(const Measurements& measurements, const std::vector<std::string>
 Measurements read_measurements(const std::vector<std::string>& paths,
                                const RunSelection& selection) {
   Measurements all;
+  std::vector<std::string> profiles;
   for (const std::string& path : paths) {
+    if (kineto::is_profile(path)) {
+      profiles.push_back(path);
+      continue;
+    }
     std::string text = read_text(path, 1024_MiB);
     if (is_training_log(text)) {
       all.runs.push_back(read_logged_run(text, path, selection.overrides));
@@ -102,6 +109,7 @@ Measurements read_measurements(const std::vector<std::string>& paths,
       add_table(all, table_in(std::move(text), path), selection);
     }
   }
+  add_profiled_timings(all, profiles, selection.overrides);
   if (all.runs.empty() && all.kernels.empty() && all.collectives.empty() && !all.warnings.empty())
     throw InputError(fmt::format("{} No measurement is left.", fmt::join(all.warnings, "\n")));
   return all;

@@ -16,7 +16,8 @@ struct Measurements {
   std::vector<std::string> warnings;
 };
 
-/// Reads nccl-tests output, Megatron logs and tables, told apart by their content.
+/// Reads nccl-tests output, training logs, the profiler's traces and tables, told apart by their
+/// content.
 Measurements read_measurements(const std::vector<std::string>& paths,
                                const RunSelection& selection);
 

@@ -9,6 +9,7 @@
 #include "core/suggestion.h"
 #include "core/text.h"
 #include "tools/calibrate/measured/skipped_rows.h"
+#include "workload/program/kernel_kind.h"
 
 namespace stepcast {
 namespace {
@@ -90,15 +91,11 @@ bool is_holdout(std::initializer_list<std::int64_t> sizes) {
 }
 
 void read_matmul(const Row& row, KernelMeasurement& timing) {
-  MatmulShape shape{side(row, "groups", 1), side(row, "m"), side(row, "n"), side(row, "k"),
-                    timing.type};
-  const DataType result = is_quantized(timing.type) ? DataType::bf16 : timing.type;
-  shape.traffic =
-      (bytes_of(timing.type, shape.k * (shape.m + shape.n)) + bytes_of(result, shape.m * shape.n)) *
-      shape.batch;
-  timing.family = is_quantized(timing.type) ? KernelFamily::fp8_matmul : KernelFamily::matmul;
-  timing.kernels = {shape};
-  timing.held_out = is_holdout({shape.batch, shape.m, shape.n, shape.k});
+  const MatmulShape shape = plain_matmul(side(row, "groups", 1), side(row, "m"), side(row, "n"),
+                                         side(row, "k"), timing.type);
+  const KernelMeasurement plain = matmul_measurement(shape);
+  std::tie(timing.family, timing.kernels, timing.held_out) =
+      std::tie(plain.family, plain.kernels, plain.held_out);
 }
 
 void read_attention(const Row& row, KernelMeasurement& timing) {
@@ -145,6 +142,13 @@ bool is_addition(const Row& row) {
 }
 
 }  // namespace
+
+KernelMeasurement matmul_measurement(const MatmulShape& shape) {
+  return {.family = is_quantized(shape.type) ? KernelFamily::fp8_matmul : KernelFamily::matmul,
+          .kernels = {shape},
+          .type = shape.type,
+          .held_out = is_holdout({shape.batch, shape.m, shape.n, shape.k})};
+}
 
 bool is_long_matmul(const KernelMeasurement& timing) {
   if (timing.family != KernelFamily::matmul) return false;

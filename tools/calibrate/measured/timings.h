@@ -30,6 +30,9 @@ struct KernelMeasurement {
   bool is_burst = false;
 };
 
+/// Without its time and its labels.
+KernelMeasurement matmul_measurement(const MatmulShape& shape);
+
 /// Large enough that arithmetic, not the launch, takes its time on any accelerator.
 bool is_long_matmul(const KernelMeasurement& timing);
 

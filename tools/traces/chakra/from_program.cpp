@@ -34,13 +34,18 @@ StageTrace::StageTrace(const Program& program, int stage,
       time_of_(std::move(time_of)),
       streams_(program.streams.size()) {
   for (const Step& step : program.stages[stage].steps) add_step(step);
+  if (!trace_.nodes.empty()) {
+    track_memory({{"resident", program.stages[stage].resident.total()}}, trace_.nodes.front());
+    for (const auto& [bytes, number] : live_) trace_.nodes.back().freed.emplace_back(number, bytes);
+  }
+  if (program.repeats > 1) trace_.attributes.numbers["last_waits"] = last_waits_;
   std::vector<std::string> names;
   names.reserve(program.streams.size());
   for (const Stream& stream : program.streams) names.push_back(stream.name);
   trace_.attributes.texts["streams"] = fmt::to_string(fmt::join(names, ","));
   trace_.attributes.numbers["nodes"] = {static_cast<double>(trace_.nodes.size())};
   trace_.attributes.numbers["ranks"] = {static_cast<double>(program.mesh.ranks())};
-  if (program.repeats > 1) trace_.attributes.numbers["steps_overlap"] = {1};
+  if (program.repeats > 1) trace_.attributes.numbers["steps_overlap"] = {1.0 * program.repeats};
   put_memory(trace_.attributes, "resident", program.stages[stage].resident);
 }
 
@@ -57,8 +62,12 @@ void StageTrace::add_block(const Block& block, const Step& step, const Call& cal
     const Ids& stream = streams_[wait.stream];
     if (length(stream) > wait.max_pending)
       gate_.push_back(stream[stream.size() - wait.max_pending - 1]);
+    last_waits_.insert(last_waits_.end(), {1.0 * wait.stream, 1.0 * wait.max_pending});
   }
   if (block.tasks.empty()) return;
+  // A dependency can't name a task of the step before.
+  if (program_.repeats > 1 && !last_waits_.empty()) pending_.numbers["waits"] = last_waits_;
+  last_waits_.clear();
   pending_.numbers["opens_block"] = {1};
   Ids ends;
   std::vector<bool> begun(streams_.size());
@@ -98,6 +107,7 @@ std::uint64_t StageTrace::add_task(const Task& task, std::string name, Ids paren
   StepcastAttributes& attributes = node.work.attributes;
   attributes.numbers.merge(std::exchange(pending_.numbers, {}));
   if (task.stream != main_stream) attributes.numbers["stream"] = {1.0 * task.stream};
+  track_memory(task.tensors, node);
   put_launches(attributes, task);
   put_memory(attributes, "acquires", task.acquires);
   put_memory(attributes, "releases", task.releases);
@@ -105,6 +115,7 @@ std::uint64_t StageTrace::add_task(const Task& task, std::string name, Ids paren
   if (call != nullptr && call->kind == CollectiveKind::send_recv) {
     // Chakra has no hop around a ring, so it is a send to the next rank and then a receive.
     node.data_deps = {node.id++};
+    node.freed = node.allocated = {};
     node.work = {.kind = NodeKind::receive,
                  .comm_size = node.work.comm_size,
                  .attributes = {.numbers = {{"ring", {1}}}}};
@@ -112,6 +123,25 @@ std::uint64_t StageTrace::add_task(const Task& task, std::string name, Ids paren
     trace_.nodes.push_back(node);
   }
   return node.id;
+}
+
+/// Only the total matters, so any live allocations of as many bytes stand for a freed tensor.
+void StageTrace::track_memory(const std::vector<NamedBytes>& tensors, Node& node) {
+  for (const NamedBytes& tensor : tensors) {
+    if (tensor.bytes <= Bytes()) continue;
+    node.allocated.emplace_back(allocations_, tensor.bytes.count());
+    live_.emplace(tensor.bytes.count(), allocations_++);
+  }
+  for (const NamedBytes& tensor : tensors) {
+    for (std::int64_t left = -tensor.bytes.count(); left > 0;) {
+      auto fitting = live_.upper_bound(left);
+      if (fitting == live_.begin()) break;
+      --fitting;
+      node.freed.emplace_back(fitting->second, fitting->first);
+      left -= fitting->first;
+      live_.erase(fitting);
+    }
+  }
 }
 
 void StageTrace::describe_call(const Communication& call, Node& node) {

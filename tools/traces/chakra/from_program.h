@@ -38,6 +38,7 @@ class StageTrace {
   void add_block(const Block& block, const Step& step, const Call& call);
   /// Returns the node that ends it.
   std::uint64_t add_task(const Task& task, std::string name, Ids parents);
+  void track_memory(const std::vector<NamedBytes>& tensors, Node& node);
   void describe_call(const Communication& call, Node& node);
 
   const Program& program_;
@@ -48,8 +49,13 @@ class StageTrace {
   std::vector<Ids> streams_;
   /// The nodes that the next block depends on.
   Ids gate_;
+  /// The streams and `max_pending` of the waits since the last task.
+  std::vector<double> last_waits_;
   /// What the host does before the next node.
   StepcastAttributes pending_;
+  /// The numbers of the live allocations, by their bytes.
+  std::multimap<std::int64_t, int> live_;
+  int allocations_ = 0;
   /// The nodes that communicate, each with its communicator.
   std::vector<std::pair<int, int>> calls_;
   /// The number of calls so far on each communicator.

@@ -129,6 +129,9 @@ class GraphBlocks {
         ++end;
       add_ordered_block(first, end);
     }
+    if (const std::vector<Wait> last = waits_in(trace_.attributes, "last_waits");
+        !last.empty() && !steps_.empty())
+      add_block({.waits = last});
     return steps_;
   }
 
@@ -146,6 +149,21 @@ class GraphBlocks {
         if (call != nullptr && call->kind != CollectiveKind::send) call->sequence_number = turn;
       }
     }
+  }
+
+  /// Pairs of a stream and its `max_pending`.
+  [[nodiscard]] std::vector<Wait> waits_in(const StepcastAttributes& attributes,
+                                           const std::string& name) const {
+    if (!attributes.has(name)) return {};
+    const std::vector<double>& numbers =
+        attributes.list(name, length(attributes.numbers.at(name)) / 2 * 2, INT32_MAX);
+    std::vector<Wait> waits;
+    for (std::size_t at = 0; at < numbers.size(); at += 2) {
+      if (numbers[at] >= length(program_.streams))
+        throw InputError(fmt::format("its stepcast.{} names a stream that it lacks.", name));
+      waits.push_back({static_cast<int>(numbers[at]), static_cast<int>(numbers[at + 1])});
+    }
+    return waits;
   }
 
   void begin_routine(Routine routine) {
@@ -186,6 +204,7 @@ class GraphBlocks {
       block.tasks.push_back(std::move(task));
     }
     const StepcastAttributes& host = graph_.nodes[first]->work.attributes;
+    std::ranges::copy(waits_in(host, "waits"), std::back_inserter(block.waits));
     if (host.has("synchronises")) {
       begin_routine({.name = "wait for neighbours", .synchronises_host = true});
       add_block({.waits = block.waits});

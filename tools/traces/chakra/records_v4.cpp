@@ -207,6 +207,15 @@ std::string v4_work(const Node& node) {
   if (work.tensor_size) add(attributes, "tensor_size").set_uint64_val(*work.tensor_size);
   if (work.comm_type) add(attributes, "comm_type").set_int64_val(static_cast<int>(*work.comm_type));
   if (work.comm_size) add(attributes, "comm_size").set_int64_val(*work.comm_size);
+  // ASTRA-sim frees a tensor after the last node that has it as an input.
+  for (const auto& [name, tensors] :
+       {std::pair{"inputs", &node.freed}, {"outputs", &node.allocated}}) {
+    v4::StringList& list = *add(attributes, name).mutable_string_list();
+    for (const auto& [number, bytes] : *tensors) {
+      list.add_values(std::to_string(number));
+      list.add_values(std::to_string(bytes));
+    }
+  }
   return message.SerializeAsString();
 }
 

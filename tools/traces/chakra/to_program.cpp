@@ -75,7 +75,7 @@ class ProgramReader {
   /// A file that an earlier job left behind may well pair up with the others.
   void check_origin(const Trace& trace, Rank rank) {
     StepcastAttributes job = trace.attributes;
-    for (const char* of_stage : {"nodes", "resident", "allocator_blocks"})
+    for (const char* of_stage : {"nodes", "resident", "allocator_blocks", "last_waits"})
       job.numbers.erase(of_stage);
     job.texts.erase("checksum");
     if (rank == 0) job_ = job;

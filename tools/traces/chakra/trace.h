@@ -80,6 +80,10 @@ struct Node {
   std::int64_t tag = 0;
   /// The bytes that it leaves allocated, which only STG's JSON demands.
   std::int64_t result_size = 0;
+  /// For ASTRA-sim's `track-local-mem`: the allocations that end and begin with it, by number, with
+  /// their bytes. They are written, and not read.
+  std::vector<std::pair<int, std::int64_t>> freed;
+  std::vector<std::pair<int, std::int64_t>> allocated;
   /// For a metadata node: the JSON that defines groups.
   std::string definitions;
   /// For a GPU's node in a recording: the storage ids of the tensors that it reads or writes.

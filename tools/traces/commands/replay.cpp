@@ -4,6 +4,8 @@
 #include "formats/file_kind.h"
 #include "results/command.h"
 #include "results/run_files.h"
+#include "tools/traces/kineto/profile.h"
+#include "tools/traces/kineto/replay.h"
 #include "tools/traces/report/replay_report.h"
 
 namespace stepcast {
@@ -12,10 +14,15 @@ namespace {
 struct ReplayRequest : Request {
   using Request::Request;
   std::string prefix =
-      operand("prefix", "[PREFIX]", "the traces", "The traces' path, up to the rank.");
+      operand("prefix", "[PREFIX]", "the traces",
+              "Chakra traces' path up to the rank, or one trace of PyTorch's profiler.");
   Strings overrides = machine_options(
       "Replay on this Stepcast cluster.",
       "Use this software. The default is that of generated traces, or megatron.", set_option());
+  std::optional<std::string> recorded_on = option(
+      "recorded-on", "NAME|FILE",
+      "The cluster that a profiler's trace is from. The default follows from its device's name.",
+      key_type::path());
   std::optional<std::string> workload = option(
       "workload-configuration", "PREFIX", "Name the traces as ASTRA-sim does.", key_type::path());
   std::string groups =
@@ -92,6 +99,22 @@ std::optional<AstraSetup> astra_setup(const ReplayRequest& request) {
                     request.remote_memory, request.queues, request.injection_scale};
 }
 
+Report replay_kineto(const ReplayRequest& request, const std::string& path) {
+  constexpr std::array usable{"prefix",   "workload-configuration",
+                              "set",      "cluster",
+                              "software", "recorded-on",
+                              "compute",  "format",
+                              "out",      "trace",
+                              "no-fold"};
+  for (const auto& [flag, values] : request.given()) {
+    if (!contains(usable, flag))
+      throw InputError(fmt::format("--{} is for Chakra traces, and this one is PyTorch's.", flag));
+  }
+  return kineto::replay_profile({path, request.overrides, request.recorded_on,
+                                 request.compute == ComputeCost::recorded, request.trace,
+                                 request.out});
+}
+
 Report replay_traces(const ReplayRequest& request) {
   if (request.prefix.empty() != request.workload.has_value())
     throw InputError(
@@ -100,6 +123,8 @@ Report replay_traces(const ReplayRequest& request) {
   if (request.sys_lines && request.format != Format::text)
     throw InputError("--sys-lines prints text. Leave out --format.");
   const std::string prefix = request.workload.value_or(request.prefix);
+  if (kineto::is_profile(prefix)) return replay_kineto(request, prefix);
+  if (request.recorded_on) throw InputError("--recorded-on is for a trace of PyTorch's profiler.");
   const ReplayResult result =
       replay({prefix,
               request.groups,
@@ -142,7 +167,7 @@ Command replay_command() {
       {.name = "replay",
        .order = 130,
        .summary =
-           "Replay Chakra traces on one of our clusters, or on ASTRA-sim's network and system.",
+           "Replay Chakra traces or a PyTorch profile on a cluster, or on ASTRA-sim's files.",
        .example = "stepcast replay traces/w --cluster dgx-h100",
        .explain_foreign_flag = explain_astra_flag});
 }

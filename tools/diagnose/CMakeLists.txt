@@ -1,0 +1,1 @@
+tool_library(PUBLIC stepcast_traces)

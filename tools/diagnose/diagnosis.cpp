@@ -1,0 +1,230 @@
+#include "tools/diagnose/diagnosis.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <sstream>
+
+#include "core/lists.h"
+#include "core/plain_text.h"
+#include "core/statistics.h"
+#include "results/run_files.h"
+#include "scenario/simulate.h"
+
+namespace stepcast {
+namespace {
+
+using kineto::RankProfile;
+using kineto::StepTimes;
+
+void add_share(StepTimes& sum, const StepTimes& own, double share) {
+  for (double StepTimes::* part :
+       {&StepTimes::step, &StepTimes::compute, &StepTimes::exposed_comm, &StepTimes::idle,
+        &StepTimes::transfer, &StepTimes::hidden_transfer, &StepTimes::exposed_wait,
+        &StepTimes::data_gap, &StepTimes::host_gap, &StepTimes::kernels})
+    sum.*part += share * own.*part;
+  for (std::size_t kind = 0; kind < sum.by_kind.size(); ++kind)
+    sum.by_kind.at(kind) += share * own.by_kind.at(kind);
+}
+
+void check_one_job(const std::vector<RankProfile>& profiles) {
+  std::map<int, const RankProfile*> by_rank;
+  for (const RankProfile& profile : profiles) {
+    const RankProfile& first = profiles.front();
+    const auto [other, is_new] = by_rank.try_emplace(profile.rank, &profile);
+    if (!is_new) {
+      throw InputError(
+          {profile.source},
+          fmt::format("it is of rank {}, and so is {}. Give each rank of one job once.",
+                      profile.rank, other->second->source));
+    }
+    if (profile.world_size != first.world_size ||
+        profile.stated_step.has_value() != first.stated_step.has_value())
+      throw InputError({profile.source},
+                       fmt::format("it is not of the same job as {}.", first.source));
+  }
+}
+
+/// The prediction goes through its own timeline, so that both sides are measured in one way.
+struct PredictedRanks {
+  Folding folding;
+  std::vector<RankProfile> by_class;
+};
+
+PredictedRanks predict_ranks(const Scenario& scenario, std::vector<std::string>& warnings) {
+  const Prediction prediction = simulate(scenario, {.timeline = true});
+  warnings.insert(warnings.end(), prediction.warnings.begin(), prediction.warnings.end());
+  std::stringstream timeline;
+  write_timeline(timeline, prediction);
+  return {prediction.outcome.folding,
+          kineto::read_profiles(timeline, scenario.settings.source(), warnings)};
+}
+
+class Diagnoser {
+ public:
+  Diagnoser(const std::vector<RankProfile>& profiles, std::vector<std::string>& warnings)
+      : profiles_(profiles), warnings_(warnings) {
+    check_one_job(profiles);
+    found_.device = profiles.front().device;
+    found_.world_size = profiles.front().world_size;
+    for (const RankProfile& profile : profiles)
+      found_.ranks.push_back({profile.rank, profile.stands_for});
+  }
+
+  void predict(const Settings& config) {
+    const Scenario scenario = read_scenario(config);
+    const int ranks = scenario.job.layout.mesh().ranks();
+    if (ranks != found_.world_size) {
+      throw InputError(
+          {config.source()},
+          fmt::format("it has {}, but the job of {} has {}.", counted(ranks, "rank", "ranks"),
+                      profiles_.front().source, with_commas(found_.world_size)));
+    }
+    if (const std::string own = kineto::cluster_of(profiles_.front());
+        !own.empty() &&
+        kineto::machine_of(profiles_.front(), {}).value().text("cluster.device.name") !=
+            config.text("cluster.device.name"))
+      warnings_.push_back(fmt::format("the trace is from '{}', but the config's device is {}.",
+                                      excerpt(found_.device), config.text("cluster.device.name")));
+    predicted_ = at_location({config.source()}, [&] { return predict_ranks(scenario, warnings_); });
+    found_.has_prediction = true;
+    found_.time_error = scenario.error_estimate.time_error;
+    found_.overlap_slowdown = scenario.runtime.overlap_slowdown;
+    expect(scenario.settings);
+  }
+
+  void expect(const Settings& machine) {
+    std::vector<std::string> said_before;
+    found_.cluster = hardware_.emplace(machine, found_.world_size, said_before).cluster();
+  }
+
+  Diagnosis finish() && {
+    for (int index = 0; index < length(profiles_); ++index)
+      add_rank(profiles_[index], found_.ranks[index]);
+    for (auto& [shape, entry] : matmuls_) {
+      entry.first.call_seconds = median(entry.second);
+      found_.matmuls.push_back(entry.first);
+    }
+    for (const auto& [call, rate] : collectives_) found_.collectives.push_back(rate);
+    std::ranges::stable_sort(found_.matmuls, std::greater(), &MatmulRate::seconds);
+    std::ranges::stable_sort(found_.collectives, std::greater(), &CollectiveRate::seconds);
+    std::ranges::sort(found_.ranks, {}, &DiagnosedRank::rank);
+    find_causes(found_);
+    return std::move(found_);
+  }
+
+ private:
+  /// Returns the seconds a step by which the rank's matmuls exceed the hardware's.
+  double add_matmuls(const RankProfile& profile, const kineto::Steps& steps, double share) {
+    const std::vector<kineto::MatmulTimes> all = kineto::matmul_times(profile, steps);
+    double excess = 0;
+    for (int index = 0; index < length(all); ++index) {
+      const kineto::MatmulTimes& times = all[index];
+      const MatmulShape& shape = profile.matmuls[index];
+      if (times.calls == 0) continue;
+      auto& [rate, calls] = matmuls_[{shape.batch, shape.m, shape.n, shape.k, shape.type}];
+      rate.shape = shape;
+      if (hardware_) rate.expected_seconds = hardware_->seconds_of(shape);
+      rate.calls += share * times.calls / steps.count;
+      rate.seconds += share * times.seconds / steps.count;
+      calls.insert(calls.end(), times.undisturbed.begin(), times.undisturbed.end());
+      if (rate.expected_seconds)
+        excess += (median(times.undisturbed) - *rate.expected_seconds) * times.calls / steps.count;
+    }
+    return excess;
+  }
+
+  std::optional<double> expected_seconds(const kineto::CollectiveCall& call,
+                                         const RankProfile* predicted) {
+    if (call.first != kineto::none || predicted == nullptr)
+      return hardware_ ? hardware_->seconds_of(call) : std::nullopt;
+    const auto same = std::ranges::find(predicted->calls, call);
+    if (same == predicted->calls.end()) return std::nullopt;
+    return kineto::transfer_times(*predicted, {predicted, 1})[same - predicted->calls.begin()];
+  }
+
+  /// The same for its transfers.
+  double add_collectives(const RankProfile& profile, const kineto::Steps& steps,
+                         const std::vector<double>& transfers, const RankProfile* predicted,
+                         double share) {
+    double excess = 0;
+    for (const kineto::DeviceEvent& event : profile.events) {
+      if (event.kind != KernelKind::communication || event.shape == kineto::none ||
+          !steps.has(event))
+        continue;
+      const kineto::CollectiveCall& call = profile.calls[event.shape];
+      const auto [entry, is_new] = collectives_.try_emplace(call);
+      CollectiveRate& rate = entry->second;
+      if (is_new) rate = {call, 0, 0, transfers[event.shape], expected_seconds(call, predicted)};
+      rate.calls += share / steps.count;
+      rate.seconds += share * event.length() / steps.count;
+      if (rate.expected_seconds)
+        excess += (rate.call_seconds - *rate.expected_seconds) / steps.count;
+    }
+    return excess;
+  }
+
+  void add_rank(const RankProfile& profile, DiagnosedRank& rank) {
+    const double share = 1.0 * rank.stands_for / found_.recorded_ranks();
+    const kineto::Steps steps = kineto::steps_of(profile);
+    // The ranks of a timeline state their waits, and need not be searched for each other's times.
+    const std::vector<double> transfers = kineto::transfer_times(
+        profile, profile.stated_step ? std::span(&profile, 1) : std::span(profiles_));
+    rank.measured = kineto::times_of(profile, steps, transfers);
+    const RankProfile* predicted =
+        predicted_ ? &predicted_->by_class.at(
+                         predicted_->folding.class_of(std::min(rank.rank, found_.world_size - 1)))
+                   : nullptr;
+    const double slow_matmuls = add_matmuls(profile, steps, share);
+    const double slow_transfers = add_collectives(profile, steps, transfers, predicted, share);
+    if (predicted != nullptr) {
+      rank.expected = kineto::times_of(*predicted, kineto::steps_of(*predicted), {});
+    } else {
+      StepTimes& ideal = rank.expected = rank.measured;
+      ideal.compute -= slow_matmuls;
+      ideal.by_kind.front() -= slow_matmuls;
+      ideal.transfer = std::max(0.0, ideal.transfer - slow_transfers);
+      ideal.hidden_transfer = std::min(ideal.hidden_transfer, ideal.transfer);
+      ideal.exposed_wait = ideal.data_gap = ideal.host_gap = 0;
+    }
+    found_.steps = steps.count;
+    add_share(found_.measured, rank.measured, share);
+    add_share(found_.expected, rank.expected, share);
+  }
+
+  const std::vector<RankProfile>& profiles_;
+  std::vector<std::string>& warnings_;
+  std::optional<kineto::Expectation> hardware_;
+  std::optional<PredictedRanks> predicted_;
+  /// With the times of single calls.
+  std::map<std::tuple<std::int64_t, std::int64_t, std::int64_t, std::int64_t, DataType>,
+           std::pair<MatmulRate, std::vector<double>>>
+      matmuls_;
+  std::map<kineto::CollectiveCall, CollectiveRate> collectives_;
+  Diagnosis found_;
+};
+
+}  // namespace
+
+int Diagnosis::recorded_ranks() const {
+  std::int64_t sum = 0;
+  for (const DiagnosedRank& rank : ranks) sum += rank.stands_for;
+  return static_cast<int>(std::min<std::int64_t>(sum, world_size));
+}
+
+Diagnosis diagnose(const std::vector<RankProfile>& profiles, const Settings* config,
+                   const std::vector<std::string>& overrides, std::vector<std::string>& warnings) {
+  Diagnoser diagnoser(profiles, warnings);
+  if (config != nullptr) {
+    diagnoser.predict(*config);
+  } else if (const std::optional<Settings> machine =
+                 kineto::machine_of(profiles.front(), overrides)) {
+    diagnoser.expect(*machine);
+  } else {
+    warnings.emplace_back(
+        "no preset is known for its device, so no rates are expected. Give --cluster or --config.");
+  }
+  return std::move(diagnoser).finish();
+}
+
+}  // namespace stepcast

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "results/report.h"
+#include "tools/diagnose/diagnosis.h"
+
+namespace stepcast {
+
+/// Its fields, tables, text, figure and page.
+Report diagnosis_report(const Diagnosis& diagnosis, const std::vector<std::string>& warnings);
+
+}  // namespace stepcast
