@@ -17,6 +17,7 @@ __all__ = [
     "explore",
     "plot",
     "report",
+    "diagnose",
     "collective",
     "validate",
     "calibrate",
@@ -174,6 +175,28 @@ def report(
 
     Args:
         folder: A folder that run, sweep, search or compare wrote with --out.
+    """
+
+def diagnose(
+    traces: _Path | Iterable[_Path],
+    overrides: Mapping[str, Any] | Iterable[str] | None = None,
+    *,
+    config: _Path | Mapping[str, Any] | None = None,
+    cluster: _Path | None = None,
+    software: _Path | None = None,
+    plot: _Path | None = None,
+    report: _Path | None = None,
+) -> Result:
+    """Explain where a real step's time went, from traces of PyTorch's profiler.
+
+    Args:
+        traces: Traces of PyTorch's profiler, one for each rank, or a timeline that --trace wrote.
+        overrides: Keys of the config to override, as in {"parallel.tp": 8}.
+        config: Compare with the prediction for this job. It may also be a dict, or a config's text.
+        cluster: Expect this cluster's rates. The default follows from the trace's device.
+        software: Expect this software's rates.
+        plot: Also draw the step, as SVG, PNG or PDF.
+        report: Also write the diagnosis as an HTML page.
     """
 
 def collective(
@@ -362,6 +385,7 @@ def replay(
     *,
     cluster: _Path | None = None,
     software: _Path | None = None,
+    recorded_on: _Path | None = None,
     workload_configuration: _Path | None = None,
     comm_group_configuration: _Path | None = None,
     network_configuration: _Path | None = None,
@@ -381,13 +405,15 @@ def replay(
     comm_scale: _Value | None = None,
     rendezvous_protocol: _Value | None = None,
 ) -> Result:
-    """Replay Chakra traces on one of our clusters, or on ASTRA-sim's network and system.
+    """Replay Chakra traces or a PyTorch profile on a cluster, or on ASTRA-sim's files.
 
     Args:
-        prefix: The traces' path, up to the rank.
+        prefix: Chakra traces' path up to the rank, or one trace of PyTorch's profiler.
         overrides: Keys of the config to override, as in {"parallel.tp": 8}.
         cluster: Replay on this Stepcast cluster.
         software: Use this software. The default is that of generated traces, or megatron.
+        recorded_on: The cluster that a profiler's trace is from. The default follows from its
+            device's name.
         workload_configuration: Name the traces as ASTRA-sim does.
         comm_group_configuration: Read the groups from this file. The default is PREFIX.json or
             comm_group.json.

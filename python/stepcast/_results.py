@@ -147,11 +147,15 @@ class Result:
             return self._answer.csv(progress)
 
     def to_pandas(self, table: str | None = None) -> pandas.DataFrame:
-"""The table of that name. By default it is `results`, or else the fields as one row."""
+        """The table of that name. By default it is `results`, or else the fields as one row."""
         if table is None:
-            fields = {name: value for name, value in self._fields.items() if type(value) is not Table}
+            fields = {
+                name: value for name, value in self._fields.items() if type(value) is not Table
+            }
             tables = [name for name, value in self._fields.items() if value and name not in fields]
-            if "results" not in self._fields and (self._command in ("run", "replay", "diagnose") or not tables):
+            if "results" not in self._fields and (
+                self._command in ("run", "replay", "diagnose") or not tables
+            ):
                 return Table([Row(fields)]).to_pandas()
             if "results" not in self._fields and len(tables) > 1:
                 raise ValueError(f"name one of its tables: {', '.join(tables)}.")

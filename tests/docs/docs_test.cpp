@@ -40,7 +40,7 @@ TEST(Docs, EveryResultFieldIsExplained) {
     for (const auto& field : fields.items()) {
       std::vector<std::string> path = split(field.key(), "/");
       // An item of a list, or a config's key.
-      if (std::isdigit(path.back().front()) != 0 || path.back().find('.') != std::string::npos)
+      while (std::isdigit(path.back().front()) != 0 || path.back().find('.') != std::string::npos)
         path.pop_back();
       const std::string& name = path.back();
       EXPECT_NE(text.find("`" + name + "`"), std::string::npos) << name;

@@ -300,8 +300,8 @@ def test_an_added_cluster_is_the_jobs_own_and_presets_names_are_entries(page):
 
 def test_keys_that_belong_to_the_old_size_or_model_go_with_it(page):
     page.paste(
-        SMALL
-        + "cluster.unused_devices: 7\ntraining.recompute: full\ntraining.recomputed_layer_ids: [1, 3]"
+        SMALL + "cluster.unused_devices: 7\ntraining.recompute: full\n"
+        "training.recomputed_layer_ids: [1, 3]"
     )
     page.shows("#stages", "llama3-8b")
     page.type("cluster.devices", "32")

@@ -18,6 +18,12 @@ export function jobOf({compare = [], jobs = [], ...keys}) {
   return {keys, compare, jobs};
 }
 
+/** The entries to compare. One with neither a name nor a base is the job's own cluster. */
+export function namedEntries() {
+  const name = state.keys["cluster.name"] ?? state.keys["cluster.base"] ?? "own cluster";
+  return state.compare.map(entry => (entry.name || entry.base ? entry : {name, ...entry}));
+}
+
 /** @param {unknown} value */
 function isObject(value) {
   return typeof value === "object" && value !== null && !Array.isArray(value);

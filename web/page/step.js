@@ -4,7 +4,7 @@ import {Channel} from "./client.js";
 import {button, download, find, listItems, make, rounded, showProblem, table} from "./dom.js";
 import {enableZoom, svgElement, zoom} from "./figures.js";
 import {refreshForm, showAtField} from "./form.js";
-import {state, update} from "./state.js";
+import {namedEntries, state, update} from "./state.js";
 
 const runs = new Channel();
 const fixes = new Channel();
@@ -119,7 +119,7 @@ export function setUpStep() {
   for (const [what, name] of Object.entries(fileNames)) {
     find(`[data-download=${what}]`).onclick = async () => {
       const keys =
-        what === "config" ? {...state.keys, compare: state.compare, jobs: state.jobs} : state.keys;
+        what === "config" ? {...state.keys, compare: namedEntries(), jobs: state.jobs} : state.keys;
       const answer = await new Channel().ask("download", {keys, what});
       showProblem("#problem", answer?.error?.message);
       find("#notices").replaceChildren(...listItems(answer?.warnings ?? []));

@@ -4,7 +4,7 @@ import {Channel} from "./client.js";
 import {button, download, find, listItems, make, sentence, table} from "./dom.js";
 import {figure} from "./figures.js";
 import {choicesOf, field} from "./form.js";
-import {endEdit, only, state, update} from "./state.js";
+import {endEdit, namedEntries, only, state, update} from "./state.js";
 
 /**
  * @typedef {import("./client.js").Answer} Answer
@@ -235,7 +235,7 @@ export function setUpStudies(keys) {
   const compare = new Study(
     "clusters",
     "compare",
-    () => ({...openKeys(), compare: state.compare, ...(state.jobs.length && {jobs: state.jobs})}),
+    () => ({...openKeys(), compare: namedEntries(), ...(state.jobs.length && {jobs: state.jobs})}),
     () => "",
   );
   studies = [search, compare];

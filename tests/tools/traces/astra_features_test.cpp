@@ -4,6 +4,7 @@
 
 #include "support/json_results.h"
 #include "support/traces.h"
+#include "tools/traces/chakra/from_program.h"
 
 namespace stepcast::test {
 namespace {
@@ -70,6 +71,21 @@ TEST(ZeroBubbleTraces, ReplayAsRunPredicts) {
                      answer_of("run job.yaml")["step_time_s"])
         << layout;
   }
+}
+
+// ASTRA-sim's `track-local-mem` stops at a tensor that is written twice, or read before it is
+// written.
+TEST(TrackedMemory, EveryTensorIsWrittenOnceAndThenReadOnce) {
+  const Prediction step = predict(small_job + "parallel: {tp: 2, pp: 2, zero: 3}");
+  chakra::StageTrace stage(step.step.program, 0, [](const Kernel&) { return Duration(); });
+  std::map<int, std::int64_t> live;
+  std::int64_t resident = 0;
+  for (const chakra::Node& node : stage.trace().nodes) {
+    for (const auto& [number, bytes] : node.freed) resident += live.erase(number) == 1 ? 0 : bytes;
+    for (const auto& tensor : node.allocated) EXPECT_TRUE(live.insert(tensor).second);
+  }
+  EXPECT_EQ(resident, step.step.program.stages[0].resident.total().count());
+  EXPECT_THAT(live, testing::IsEmpty());
 }
 
 }  // namespace

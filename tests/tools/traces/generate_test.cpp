@@ -350,7 +350,8 @@ TEST_F(TraceGeneration, AReplayOnAnotherClusterGivesWhatRunGivesThere) {
   EXPECT_EQ(answer_of("replay w --cluster dgx-h100 --set cluster.device.memory=1GiB")["status"],
             "out_of_memory");
   generate(to_w + "job.yaml --set parallel.schedule=zb-1p");
-  EXPECT_THAT(stepcast("replay w --cluster dgx-h100").err, HasSubstr("this is one step alone"));
+  EXPECT_THAT(stepcast("replay w --cluster dgx-h100 --compat astra-sim").err,
+              HasSubstr("this is one step alone"));
 }
 
 TEST(TraceGenerationProperty, AnyJobReplaysAsItRunsAndFinishesWithOneCommunicationAtATime) {

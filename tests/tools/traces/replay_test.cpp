@@ -244,8 +244,8 @@ TEST_F(ReplayResult, ListsWhatItDoesNotModel) {
       " --rendezvous-protocol=true");
   EXPECT_EQ(exit.status, 0);
   for (const char* setting :
-       {"preferred-dataset-splits", "model-shared-bus", "doubleBinaryTree for all_gather",
-        "direct4", "local-mem-bw", "--rendezvous-protocol", "the order of the ranks in w.json"})
+       {"model-shared-bus", "doubleBinaryTree for all_gather", "direct4", "local-mem-bw",
+        "--rendezvous-protocol", "the order of the ranks in w.json"})
     EXPECT_THAT(exit.err, HasSubstr(setting));
   EXPECT_THAT(exit.err, Not(HasSubstr("trace-enabled")));
 }

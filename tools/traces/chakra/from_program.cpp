@@ -34,10 +34,10 @@ StageTrace::StageTrace(const Program& program, int stage,
       time_of_(std::move(time_of)),
       streams_(program.streams.size()) {
   for (const Step& step : program.stages[stage].steps) add_step(step);
-  if (!trace_.nodes.empty()) {
-    track_memory({{"resident", program.stages[stage].resident.total()}}, trace_.nodes.front());
-    for (const auto& [bytes, number] : live_) trace_.nodes.back().freed.emplace_back(number, bytes);
-  }
+  // To ASTRA-sim, what is read and never written has been there from the start.
+  if (!trace_.nodes.empty())
+    trace_.nodes.back().freed.emplace_back(allocations_,
+                                           program.stages[stage].resident.total().count());
   if (program.repeats > 1) trace_.attributes.numbers["last_waits"] = last_waits_;
   std::vector<std::string> names;
   names.reserve(program.streams.size());
@@ -125,22 +125,15 @@ std::uint64_t StageTrace::add_task(const Task& task, std::string name, Ids paren
   return node.id;
 }
 
-/// Only the total matters, so any live allocations of as many bytes stand for a freed tensor.
+/// ASTRA-sim needs a tensor to be written before it is read. The oldest one of its name surely is.
 void StageTrace::track_memory(const std::vector<NamedBytes>& tensors, Node& node) {
-  for (const NamedBytes& tensor : tensors) {
-    if (tensor.bytes <= Bytes()) continue;
-    node.allocated.emplace_back(allocations_, tensor.bytes.count());
-    live_.emplace(tensor.bytes.count(), allocations_++);
-  }
-  for (const NamedBytes& tensor : tensors) {
-    for (std::int64_t left = -tensor.bytes.count(); left > 0;) {
-      auto fitting = live_.upper_bound(left);
-      if (fitting == live_.begin()) break;
-      --fitting;
-      node.freed.emplace_back(fitting->second, fitting->first);
-      left -= fitting->first;
-      live_.erase(fitting);
-    }
+  std::map<std::string, std::int64_t> changes;
+  for (const NamedBytes& tensor : tensors) changes[tensor.name] += tensor.bytes.count();
+  for (auto [name, bytes] : changes) {
+    std::deque<std::pair<int, std::int64_t>>& live = live_[name];
+    if (bytes > 0) live.push_back(node.allocated.emplace_back(allocations_++, bytes));
+    for (; bytes < 0 && !live.empty(); live.pop_front())
+      bytes += node.freed.emplace_back(live.front()).second;
   }
 }
 

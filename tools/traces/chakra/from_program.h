@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <functional>
 
 #include "tools/traces/chakra/trace.h"
@@ -53,8 +54,8 @@ class StageTrace {
   std::vector<double> last_waits_;
   /// What the host does before the next node.
   StepcastAttributes pending_;
-  /// The numbers of the live allocations, by their bytes.
-  std::multimap<std::int64_t, int> live_;
+  /// By a tensor's name: the numbers and bytes of its live allocations.
+  std::map<std::string, std::deque<std::pair<int, std::int64_t>>> live_;
   int allocations_ = 0;
   /// The nodes that communicate, each with its communicator.
   std::vector<std::pair<int, int>> calls_;
