@@ -1,6 +1,5 @@
 #include "collectives/chunks.h"
 
-#include <boost/range/iterator_range.hpp>
 #include <deque>
 #include <map>
 
@@ -16,46 +15,67 @@ struct LegTime {
   double on_links = 0;
 };
 
-double pipelined_seconds(const std::vector<LegTime>& legs, int chunks, int active) {
+/// The chunks in one dimension, of which the first `active` run.
+class ChunkQueue {
+ public:
+  ChunkQueue(const std::vector<LegTime>& legs, int active) : legs_(legs), active_(active) {}
+
+  void add(int leg) { chunks_.push_back({leg, legs_[leg].alone}); }
+
+  [[nodiscard]] double until_one_ends() const {
+    double least = HUGE_VAL;
+    for (int index = 0; index < running(); ++index) least = std::min(least, chunks_[index].left);
+    return least * stretch();
+  }
+
+  /// Adds the legs that end in that time to `ended`.
+  void advance(double seconds, std::vector<int>& ended) {
+    const double done = seconds / stretch();
+    for (int index = running() - 1; index >= 0; --index) {
+      if ((chunks_[index].left -= done) > 1e-9 * done) continue;
+      ended.push_back(chunks_[index].leg);
+      chunks_.erase(chunks_.begin() + index);
+    }
+  }
+
+ private:
   struct Chunk {
     int leg = 0;
     double left = 0;
   };
-  std::map<int, std::deque<Chunk>> queues;
-  queues[legs.front().dimension].assign(chunks, {0, legs.front().alone});
-  const auto running = [&](std::deque<Chunk>& queue) {
-    return boost::make_iterator_range(queue.begin(),
-                                      queue.begin() + std::min(length(queue), active));
-  };
-  const auto stretch = [&](std::deque<Chunk>& queue) {
+
+  [[nodiscard]] int running() const { return std::min(length(chunks_), active_); }
+  /// How much slower they all run for sharing the links.
+  [[nodiscard]] double stretch() const {
     double load = 0;
-    for (const Chunk& chunk : running(queue))
-      load += legs[chunk.leg].on_links / std::max(legs[chunk.leg].alone, 1e-18);
+    for (int index = 0; index < running(); ++index) {
+      const LegTime& leg = legs_[chunks_[index].leg];
+      load += leg.on_links / std::max(leg.alone, 1e-18);
+    }
     return std::max(1.0, load);
+  }
+
+  const std::vector<LegTime>& legs_;
+  int active_;
+  std::deque<Chunk> chunks_;
+};
+
+double pipelined_seconds(const std::vector<LegTime>& legs, int chunks, int active) {
+  std::map<int, ChunkQueue> queues;
+  const auto begin = [&](int leg) {
+    queues.try_emplace(legs[leg].dimension, legs, active).first->second.add(leg);
   };
+  for (int chunk = 0; chunk < chunks; ++chunk) begin(0);
   double now = 0;
-  for (int unfinished = chunks; unfinished > 0;) {
+  for (int unfinished = chunks * length(legs); unfinished > 0;) {
     double next = HUGE_VAL;
-    for (auto& [dimension, queue] : queues) {
-      const double factor = stretch(queue);
-      for (const Chunk& chunk : running(queue)) next = std::min(next, chunk.left * factor);
-    }
+    for (const auto& [dimension, queue] : queues) next = std::min(next, queue.until_one_ends());
     now += next;
-    std::vector<int> next_legs;
-    for (auto& [dimension, queue] : queues) {
-      const double done = next / stretch(queue);
-      for (Chunk& chunk : running(queue)) {
-        chunk.left = chunk.left - done <= 1e-9 * done ? -1 : chunk.left - done;
-        if (chunk.left < 0) next_legs.push_back(chunk.leg + 1);
-      }
-      std::erase_if(queue, [](const Chunk& chunk) { return chunk.left < 0; });
-    }
-    for (const int leg : next_legs) {
-      if (leg == length(legs)) {
-        --unfinished;
-      } else {
-        queues[legs[leg].dimension].push_back({leg, legs[leg].alone});
-      }
+    std::vector<int> ended;
+    for (auto& [dimension, queue] : queues) queue.advance(next, ended);
+    unfinished -= length(ended);
+    for (const int leg : ended) {
+      if (leg + 1 < length(legs)) begin(leg + 1);
     }
   }
   return now;

@@ -150,6 +150,7 @@ void bind_answer(py::module_& module) {
       .def_property_readonly("extras",
                              [](const Answer& answer) {
                                std::vector<std::string> names;
+                               names.reserve(answer.report.extras.size());
                                for (const auto& entry : answer.report.extras)
                                  names.push_back(entry.first);
                                return names;

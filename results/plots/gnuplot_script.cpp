@@ -86,7 +86,7 @@ std::string add_layer(std::string& script, const Drawing::Layer& layer, std::siz
   const char* columns = style.mark == Style::Mark::band ? "1:2:3" : "1:2";
   const std::string data = fmt::format("$layer{} using {}", number,
                                        style.mark == Style::Mark::box ? "1:3:1:2:3:4" : columns);
-  const std::string outline = fmt::format("{} {} notitle", data, with_clause(style));
+  std::string outline = fmt::format("{} {} notitle", data, with_clause(style));
   if (!style.inside.starts_with('#')) return outline;
   Style inside = style;
   inside.colour = std::exchange(inside.inside, {});

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <numbers>
 
+#include <boost/range/adaptor/reversed.hpp>
 #include "core/integers.h"
 #include "results/display.h"
 #include "results/plots/image.h"
@@ -146,12 +147,12 @@ class SvgWriter {
     std::vector<Pixel> pixels;
     for (const std::vector<double>& row : layer.rows) {
       if (layer.style.mark == Mark::steps && !pixels.empty())
-        pixels.push_back({pixels.back().first, drawing_.down(row[1])});
+        pixels.emplace_back(double{pixels.back().first}, drawing_.down(row[1]));
       pixels.emplace_back(drawing_.across(row[0]), drawing_.down(row[1]));
     }
     if (layer.style.mark != Mark::band) return pixels;
-    for (auto row = layer.rows.rbegin(); row != layer.rows.rend(); ++row)
-      pixels.emplace_back(drawing_.across((*row)[0]), drawing_.down((*row)[2]));
+    for (const std::vector<double>& row : boost::adaptors::reverse(layer.rows))
+      pixels.emplace_back(drawing_.across(row[0]), drawing_.down(row[2]));
     return pixels;
   }
 

@@ -25,10 +25,13 @@ class CauseFinder {
  public:
   explicit CauseFinder(Diagnosis& diagnosis)
       : found_(diagnosis), measured_(diagnosis.measured), expected_(diagnosis.expected) {
-    // Ranks differ in their work, so they are compared by how much slower than expected each is.
+    do_the_same_ =
+        !found_.has_prediction && std::ranges::all_of(found_.ranks, [&](const DiagnosedRank& rank) {
+          return std::abs(rank.measured.kernels - measured_.kernels) <= 0.05 * measured_.kernels;
+        });
     for (const DiagnosedRank& rank : found_.ranks) by_slowness_.push_back(&rank);
     std::ranges::stable_sort(by_slowness_, {},
-                             [&](const DiagnosedRank* rank) { return slowness(*rank); });
+                             [&](const DiagnosedRank* rank) { return pace(*rank); });
     int passed = 0;
     for (const DiagnosedRank* rank : by_slowness_) {
       if (2 * passed < found_.recorded_ranks()) typical_ = rank;
@@ -43,12 +46,17 @@ class CauseFinder {
  private:
   /// Compute as it would be with no transfer beside it.
   [[nodiscard]] double lone_compute(const StepTimes& times) const {
-    return times.compute - found_.overlap_slowdown * times.hidden_transfer;
+    return times.compute - times.host_copies - found_.overlap_slowdown * times.hidden_transfer;
   }
 
   [[nodiscard]] double slowness(const DiagnosedRank& rank) const {
     const double expected = lone_compute(rank.expected);
     return expected > 0 ? lone_compute(rank.measured) / expected : 1;
+  }
+
+  /// Ranks that differ in their work are compared by how much slower than expected each is.
+  [[nodiscard]] double pace(const DiagnosedRank& rank) const {
+    return std::max(do_the_same_ ? lone_compute(rank.measured) : slowness(rank), 1e-12);
   }
 
   [[nodiscard]] double lost_hiding() const {
@@ -69,7 +77,7 @@ class CauseFinder {
       return rate.calls * (rate.call_seconds - rate.expected_seconds.value_or(rate.call_seconds));
     };
     const auto worst = std::ranges::max_element(found_.collectives, {}, excess);
-    if (worst != found_.collectives.end() && excess(*worst) > 0) {
+    if (worst != found_.collectives.end() && excess(*worst) > more / 20) {
       cause.evidence +=
           fmt::format(" The {} of {} takes {} at best, against {}.", name_of(worst->call.kind),
                       pretty(worst->call.bytes), time_text(worst->call_seconds),
@@ -92,7 +100,7 @@ class CauseFinder {
     Cause cause{CauseKind::straggler};
     const DiagnosedRank& slowest = *by_slowness_.back();
     const double by_kernels =
-        (slowness(slowest) - slowness(*typical_)) * lone_compute(slowest.expected);
+        (1 - pace(*typical_) / pace(slowest)) * lone_compute(slowest.measured);
     const double by_waits = measured_.exposed_wait - expected_.exposed_wait;
     // A timeline has all ranks' kernels, so its waits come from pipelines and not from a hidden
     // rank.
@@ -106,7 +114,7 @@ class CauseFinder {
       if (by_kernels >= min_cause_share * measured_.step) found_.slowest_rank = slowest.rank;
       cause.evidence =
           fmt::format("The kernels of rank {} take {:.0f}% longer than those of the typical rank.",
-                      slowest.rank, 100 * (slowness(slowest) / slowness(*typical_) - 1));
+                      slowest.rank, 100 * (pace(slowest) / pace(*typical_) - 1));
       cause.advice =
           "Check that device's clocks, temperature and power limit, or replace its node.";
       return cause;
@@ -164,11 +172,12 @@ class CauseFinder {
   }
 
   [[nodiscard]] Cause data_wait() const {
-    return {CauseKind::data_wait, measured_.data_gap - expected_.data_gap,
-            "The device waits for the data loader, or between steps, for " +
-                against(measured_.data_gap, expected_.data_gap) + ".",
-            "Give the loader more workers, prefetching and pinned memory, and move logging out of "
-            "the step."};
+    return {
+        CauseKind::data_wait, measured_.data_gap + measured_.host_copies - expected_.data_gap,
+        "The device waits for the data loader, between steps, or for copies from the host, for " +
+            against(measured_.data_gap + measured_.host_copies, expected_.data_gap) + ".",
+        "Give the loader more workers, prefetching and pinned memory, and move logging out of "
+        "the step."};
   }
 
   Diagnosis& found_;
@@ -176,6 +185,7 @@ class CauseFinder {
   const StepTimes& expected_;
   std::vector<const DiagnosedRank*> by_slowness_;
   const DiagnosedRank* typical_ = nullptr;
+  bool do_the_same_ = false;
 };
 
 }  // namespace
@@ -198,6 +208,8 @@ void find_causes(Diagnosis& diagnosis) {
   // Together they can't explain more than there is.
   for (Cause& cause : causes) cause.seconds *= std::min(1.0, gap / named);
   std::ranges::stable_sort(causes, std::greater(), &Cause::seconds);
+  if (std::ranges::count(causes, CauseKind::straggler, &Cause::kind) == 0)
+    diagnosis.slowest_rank.reset();
   diagnosis.causes = std::move(causes);
 }
 

@@ -5,11 +5,13 @@
 #include <algorithm>
 #include <sstream>
 
+#include <utility>
 #include "core/lists.h"
 #include "core/plain_text.h"
 #include "core/statistics.h"
 #include "results/run_files.h"
 #include "scenario/simulate.h"
+#include "workload/program/kernels.h"
 
 namespace stepcast {
 namespace {
@@ -18,16 +20,13 @@ using kineto::RankProfile;
 using kineto::StepTimes;
 
 void add_share(StepTimes& sum, const StepTimes& own, double share) {
-  for (double StepTimes::* part :
-       {&StepTimes::step, &StepTimes::compute, &StepTimes::exposed_comm, &StepTimes::idle,
-        &StepTimes::transfer, &StepTimes::hidden_transfer, &StepTimes::exposed_wait,
-        &StepTimes::data_gap, &StepTimes::host_gap, &StepTimes::kernels})
-    sum.*part += share * own.*part;
+  for (double StepTimes::* part : kineto::step_time_parts) sum.*part += share * own.*part;
   for (std::size_t kind = 0; kind < sum.by_kind.size(); ++kind)
     sum.by_kind.at(kind) += share * own.by_kind.at(kind);
 }
 
 void check_one_job(const std::vector<RankProfile>& profiles) {
+  const double first_step = kineto::steps_of(profiles.front()).seconds();
   std::map<int, const RankProfile*> by_rank;
   for (const RankProfile& profile : profiles) {
     const RankProfile& first = profiles.front();
@@ -38,11 +37,30 @@ void check_one_job(const std::vector<RankProfile>& profiles) {
           fmt::format("it is of rank {}, and so is {}. Give each rank of one job once.",
                       profile.rank, other->second->source));
     }
+    // The ranks of a job wait for each other, and so have one period.
+    const double ratio = kineto::steps_of(profile).seconds() / first_step;
+    if (profile.markers.size() > 1 && first.markers.size() > 1 && std::max(ratio, 1 / ratio) > 1.15)
+      throw InputError(
+          {profile.source},
+          fmt::format("its step takes {:.2f} times that of {}, so they are not of one run.", ratio,
+                      first.source));
     if (profile.world_size != first.world_size ||
         profile.stated_step.has_value() != first.stated_step.has_value())
       throw InputError({profile.source},
                        fmt::format("it is not of the same job as {}.", first.source));
   }
+}
+
+/// In one step, of those that have a shape.
+double matmul_flops(const RankProfile& profile) {
+  const kineto::Steps steps = kineto::steps_of(profile);
+  double sum = 0;
+  for (const kineto::DeviceEvent& event : profile.events) {
+    if (event.kind == KernelKind::matmul && event.shape != kineto::none && event.opens_call &&
+        steps.has(event))
+      sum += flops_of(profile.matmuls[event.shape]).count;
+  }
+  return sum / steps.count;
 }
 
 /// The prediction goes through its own timeline, so that both sides are measured in one way.
@@ -80,12 +98,6 @@ class Diagnoser {
           fmt::format("it has {}, but the job of {} has {}.", counted(ranks, "rank", "ranks"),
                       profiles_.front().source, with_commas(found_.world_size)));
     }
-    if (const std::string own = kineto::cluster_of(profiles_.front());
-        !own.empty() &&
-        kineto::machine_of(profiles_.front(), {}).value().text("cluster.device.name") !=
-            config.text("cluster.device.name"))
-      warnings_.push_back(fmt::format("the trace is from '{}', but the config's device is {}.",
-                                      excerpt(found_.device), config.text("cluster.device.name")));
     predicted_ = at_location({config.source()}, [&] { return predict_ranks(scenario, warnings_); });
     found_.has_prediction = true;
     found_.time_error = scenario.error_estimate.time_error;
@@ -94,6 +106,9 @@ class Diagnoser {
   }
 
   void expect(const Settings& machine) {
+    if (std::string other = kineto::other_device_warning(profiles_.front(), machine);
+        !other.empty())
+      warnings_.push_back(std::move(other));
     std::vector<std::string> said_before;
     found_.cluster = hardware_.emplace(machine, found_.world_size, said_before).cluster();
   }
@@ -109,7 +124,12 @@ class Diagnoser {
     std::ranges::stable_sort(found_.matmuls, std::greater(), &MatmulRate::seconds);
     std::ranges::stable_sort(found_.collectives, std::greater(), &CollectiveRate::seconds);
     std::ranges::sort(found_.ranks, {}, &DiagnosedRank::rank);
-    find_causes(found_);
+    if (has_more_work_)
+      warnings_.emplace_back(
+          "the trace has more matmuls than the config's job, so the causes mean little. Check its "
+          "model, batch and recomputation.");
+    // A timeline has no faults of its own, but only differences from a config.
+    if (found_.has_prediction || !profiles_.front().stated_step) find_causes(found_);
     return std::move(found_);
   }
 
@@ -168,8 +188,9 @@ class Diagnoser {
     const double share = 1.0 * rank.stands_for / found_.recorded_ranks();
     const kineto::Steps steps = kineto::steps_of(profile);
     // The ranks of a timeline state their waits, and need not be searched for each other's times.
-    const std::vector<double> transfers = kineto::transfer_times(
+    std::vector<double> transfers = kineto::transfer_times(
         profile, profile.stated_step ? std::span(&profile, 1) : std::span(profiles_));
+    if (hardware_) hardware_->limit_to_transfers(profile, transfers);
     rank.measured = kineto::times_of(profile, steps, transfers);
     const RankProfile* predicted =
         predicted_ ? &predicted_->by_class.at(
@@ -178,6 +199,7 @@ class Diagnoser {
     const double slow_matmuls = add_matmuls(profile, steps, share);
     const double slow_transfers = add_collectives(profile, steps, transfers, predicted, share);
     if (predicted != nullptr) {
+      has_more_work_ = has_more_work_ || matmul_flops(profile) > 1.2 * matmul_flops(*predicted);
       rank.expected = kineto::times_of(*predicted, kineto::steps_of(*predicted), {});
     } else {
       StepTimes& ideal = rank.expected = rank.measured;
@@ -185,6 +207,7 @@ class Diagnoser {
       ideal.by_kind.front() -= slow_matmuls;
       ideal.transfer = std::max(0.0, ideal.transfer - slow_transfers);
       ideal.hidden_transfer = std::min(ideal.hidden_transfer, ideal.transfer);
+      ideal.compute -= std::exchange(ideal.host_copies, 0);
       ideal.exposed_wait = ideal.data_gap = ideal.host_gap = 0;
     }
     found_.steps = steps.count;
@@ -201,6 +224,7 @@ class Diagnoser {
            std::pair<MatmulRate, std::vector<double>>>
       matmuls_;
   std::map<kineto::CollectiveCall, CollectiveRate> collectives_;
+  bool has_more_work_ = false;
   Diagnosis found_;
 };
 

@@ -177,7 +177,14 @@ std::vector<std::string> verdict_of(const Diagnosis& found) {
   }
   if (found.slowest_rank)
     sentences.push_back(fmt::format("The others wait for rank {}.", *found.slowest_rank));
-  if (found.causes.empty()) sentences.emplace_back("No cause of lost time stands out.");
+  if (!found.has_prediction && found.collectives.empty() &&
+      found.measured.exposed_comm > found.measured.step / 30) {
+    sentences.emplace_back(
+        "Its collectives have no sizes, so the cause of their exposed time can't be told.");
+  } else if (found.causes.empty()) {
+    sentences.emplace_back(found.has_prediction ? "No cause of lost time stands out."
+                                                : "Without --config, no cause of lost time shows.");
+  }
   return sentences;
 }
 

@@ -6,6 +6,6 @@
 namespace stepcast {
 
 /// Its fields, tables, text, figure and page.
-Report diagnosis_report(const Diagnosis& diagnosis, const std::vector<std::string>& warnings);
+Report diagnosis_report(const Diagnosis& found, const std::vector<std::string>& warnings);
 
 }  // namespace stepcast

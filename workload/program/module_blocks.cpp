@@ -191,16 +191,21 @@ class ModuleLowering {
     }
   }
 
-  bool crosses_forward(Tensor tensor) const {
+  [[nodiscard]] bool crosses_forward(Tensor tensor) const {
     return tensor == graph_.input || shares_storage(tensor, graph_.output);
   }
 
   /// A tensor between two modules has one name in both.
-  std::string memory_name(Tensor tensor) const {
+  [[nodiscard]] std::string memory_name(Tensor tensor) const {
     const bool crosses_backward =
         tensor == graph_.output_gradient || shares_storage(tensor, graph_.input_gradient);
     return crosses_forward(tensor) || crosses_backward ? boundary_name(crosses_backward)
                                                        : graph_[tensor].name;
+  }
+
+  [[nodiscard]] int end_of_pass(Phase phase) const {
+    const Phase pass = phase > Phase::forward ? Phase::input_gradient : Phase::forward;
+    return last_launch_of_.lower_bound(pass)->second;
   }
 
   void assign_memory(Tensor tensor) {
@@ -217,9 +222,7 @@ class ModuleLowering {
     const bool is_gathered =
         allocated_in == Phase::forward_gather || allocated_in == Phase::backward_gather;
     if (is_gathered) {
-      const bool serves_backward = launches_[end].phase > Phase::forward;
-      end = last_launch_of_.lower_bound(serves_backward ? Phase::input_gradient : Phase::forward)
-                ->second;
+      end = end_of_pass(launches_[end].phase);
     }
 
     const bool saved = allocated_in == Phase::forward && launches_[end].phase > Phase::forward &&

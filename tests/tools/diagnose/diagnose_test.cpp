@@ -228,5 +228,59 @@ TEST(Diagnose, MeetsThePublishedFiguresOfRealTraces) {
             33.13, 3.3);
 }
 
+/// Steps of 10 ms on rank 0 of 8: a kernel, and then a wait of 4 ms in one call.
+KinetoTrace waiting_in(const char* collective, int elements, int steps = 4) {
+  KinetoTrace trace(0, 8);
+  for (int step = 0; step < steps; ++step) {
+    const double start = 10'000.0 * step;
+    trace.step(start, 10'000);
+    trace.kernel("work", start, start, 5000);
+    trace.kernel("ncclDevKernel", start + 10, start + 5000, 4000, 20,
+                 {{"Collective name", collective},
+                  {"In msg nelems", elements},
+                  {"Group size", 8},
+                  {"dtype", "Float"}});
+  }
+  return trace;
+}
+
+TEST(Diagnose, AWaitInAReceiveOrABarrierIsNoSlowNetwork) {
+  const Scratch scratch;
+  for (const auto& [collective, elements] : {std::pair{"recv", 1 << 22}, {"allreduce", 1}}) {
+    write("t.json", waiting_in(collective, elements).text());
+    EXPECT_THAT(causes_in(answer_of("diagnose t.json")),
+                testing::Not(testing::Contains("slow_network")));
+    expect_ms(answer_of("replay t.json --set cluster.scale_up.bandwidth=225GB/s")["exposed_comm_s"],
+              4, 0.1);
+  }
+  expect_ms(answer_of("replay t.json --set cluster.devices=1024")["exposed_comm_s"], 4, 0.2);
+}
+
+TEST(Diagnose, TwoStepsIncludeTheGapBetweenThem) {
+  const Scratch scratch;
+  write("t.json", waiting_in("allreduce", 1, 2).text());
+  expect_ms(answer_of("diagnose t.json")["step_time_s"], 10);
+  write("t.json", waiting_in("allreduce", 1, 1).text());
+  EXPECT_THAT(stepcast("diagnose t.json").err, HasSubstr("it has one step"));
+}
+
+TEST(Diagnose, TellsASlowDeviceWithoutShapesAndRefusesAnotherRun) {
+  const Scratch scratch;
+  const auto record = [](int rank, double work, double step) {
+    KinetoTrace trace(rank, 3);
+    for (const double start : {0.0, step, 2 * step, 3 * step}) {
+      trace.step(start, step);
+      trace.kernel("work", start, start, work);
+      trace.all_reduce(1 << 20, start + 10, start + work, step - work);
+    }
+    write(fmt::format("{}.json", rank), trace.text());
+  };
+  for (const int rank : {0, 1, 2}) record(rank, rank == 2 ? 5000 : 4000, 5030);
+  EXPECT_THAT(stepcast("diagnose 0.json 1.json 2.json").out,
+              HasSubstr("The kernels of rank 2 take 25% longer"));
+  record(1, 4000, 7000);
+  EXPECT_THAT(refusal_of("diagnose 0.json 1.json"), HasSubstr("not of one run"));
+}
+
 }  // namespace
 }  // namespace stepcast::test

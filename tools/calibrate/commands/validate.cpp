@@ -29,7 +29,8 @@ void save_comparisons(Report& report, const std::filesystem::path& folder) {
 }
 
 Report run_validate(const ValidateRequest& request) {
-  const Measurements measurements = request.measurements();
+  Measurements measurements = request.measurements();
+  std::erase_if(measurements.collectives, [](const auto& timing) { return timing.is_profiled; });
   if (!measurements.collectives.empty() ||
       (measurements.runs.empty() && measurements.kernels.empty())) {
     throw InputError(

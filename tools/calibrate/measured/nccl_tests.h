@@ -23,6 +23,8 @@ struct CollectiveMeasurement {
   /// A label for the machines. Empty if there is none.
   std::string system;
   Location where;
+  /// It comes from a training step, and not from a benchmark.
+  bool is_profiled = false;
 };
 
 bool is_nccl_tests(std::string_view text);

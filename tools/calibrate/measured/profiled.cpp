@@ -24,7 +24,8 @@ void add_profiled_matmuls(Measurements& all, const RankProfile& profile) {
     KernelMeasurement timing = matmul_measurement(shape);
     timing.seconds = median(times[index].undisturbed);
     timing.device = profile.device;
-    timing.where = {profile.source};
+    timing.where = {
+        fmt::format("{}, matmul {} x {} x {}", profile.source, shape.m, shape.n, shape.k)};
     all.kernels.push_back(timing);
   }
 }
@@ -45,21 +46,25 @@ void add_profiled_timings(Measurements& all, const std::vector<std::string>& pat
     add_profiled_matmuls(all, profile);
     const std::optional<Settings> machine = kineto::machine_of(profile, overrides);
     if (!machine) continue;  // That is refused later, with the other measurements.
+    if (const std::string other = kineto::other_device_warning(profile, *machine); !other.empty())
+      throw InputError(other + " Name the cluster that it ran on.");
     std::vector<std::string> of_fabric;
     const kineto::Expectation cluster(*machine, profile.world_size, of_fabric);
     const std::vector<double> times = kineto::transfer_times(profile, profiles);
     for (int index = 0; index < length(times); ++index) {
       const kineto::CollectiveCall& call = profile.calls[index];
       // Small calls are mostly waits, and a send's peer is not recorded.
-      if (call.ranks == 1 || call.kind >= CollectiveKind::send || call.bytes < 1_MiB ||
-          times[index] <= 0 || !taken.insert(call).second)
+      if (call.ranks == 1 || call.kind >= CollectiveKind::send ||
+          call.bytes < kineto::smallest_bulk_call || times[index] <= 0 ||
+          !taken.insert(call).second)
         continue;
       all.collectives.push_back({.kind = call.kind,
                                  .ranks = call.ranks,
                                  .nodes = cluster.domains_of(call),
                                  .bytes = call.bytes,
                                  .seconds = times[index],
-                                 .where = {profile.source}});
+                                 .where = {profile.source},
+                                 .is_profiled = true});
     }
   }
   if (!paths.empty() && all.kernels.size() + all.collectives.size() == before)

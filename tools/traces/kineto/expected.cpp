@@ -1,8 +1,11 @@
 #include "tools/traces/kineto/expected.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "core/lists.h"
+#include "core/plain_text.h"
 #include "core/text.h"
 #include "scenario/config/document.h"
 #include "sim/isolated_time.h"
@@ -44,6 +47,14 @@ std::optional<Settings> machine_of(const RankProfile& profile,
   return machine.has("cluster.device.memory") ? std::optional(machine) : std::nullopt;
 }
 
+std::string other_device_warning(const RankProfile& profile, const Settings& machine) {
+  const std::optional<Settings> own = machine_of(profile, {});
+  const std::string& name = machine.text("cluster.device.name");
+  if (!own || own->text("cluster.device.name") == name) return "";
+  return fmt::format("{} is from '{}', but the cluster's device is {}.", profile.source,
+                     excerpt(profile.device), name);
+}
+
 Expectation::Expectation(Settings machine, int ranks, std::vector<std::string>& warnings)
     : cluster_(machine.text("cluster.name")), device_(read_device(machine)) {
   machine.set("cluster.devices", std::to_string(ranks));
@@ -72,6 +83,18 @@ std::optional<double> Expectation::seconds_of(const CollectiveCall& call) {
   const PlacedGroup group = group_of(call);
   return in_seconds(isolated_time(*library_->choose(call.kind, group.shape, call.bytes).plan, group,
                                   *topology_, call.bytes));
+}
+
+void Expectation::limit_to_transfers(const RankProfile& profile,
+                                     std::vector<double>& transfer_times) {
+  constexpr double max_excess = 3;
+  for (int index = 0; index < length(transfer_times); ++index) {
+    const CollectiveCall& call = profile.calls[index];
+    if (call.kind < CollectiveKind::send && call.bytes >= smallest_bulk_call) continue;
+    const std::optional<double> expected = seconds_of(call);
+    if (expected && transfer_times[index] > max_excess * *expected)
+      transfer_times[index] = *expected;
+  }
 }
 
 int Expectation::domains_of(const CollectiveCall& call) const {

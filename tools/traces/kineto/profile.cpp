@@ -32,6 +32,10 @@ class SimulatedRank {
 
   void add(const Event& event, const Span& span) {
     if (event.name == "step" && event.category == "step") profile_.stated_step = span;
+    if (event.category == "host")
+      throw InputError(
+          "it is the timeline of a recording's replay, whose kernels have no kinds. Give the "
+          "recording itself.");
     const std::optional<KernelKind> kind = from_name<KernelKind>(event.category);
     if (!kind) return;
     const auto seconds = [&](const char* key) {
@@ -67,6 +71,21 @@ class SimulatedRank {
   RankProfile profile_;
   ShapeTable shapes_{profile_};
 };
+
+/// Hosts take their overhead for a step, which stands for loading data, until the first launches.
+void add_simulated_loads(std::vector<RankProfile>& all) {
+  double shortest = HUGE_VAL;
+  for (const RankProfile& profile : all) {
+    const double start = profile.stated_step.value().start;
+    const auto first = std::ranges::lower_bound(profile.events, start, {}, &Span::start);
+    if (first != profile.events.end())
+      shortest = std::min(shortest, std::max(0.0, first->start - start));
+  }
+  for (RankProfile& profile : all) {
+    const double start = profile.stated_step.value().start;
+    profile.data_loads = {{start, start + std::min(shortest, max_seconds)}};
+  }
+}
 
 std::vector<RankProfile> profiles_in(std::istream& in, std::vector<std::string>& warnings) {
   static const std::vector<std::string_view> wanted_args{
@@ -113,6 +132,7 @@ std::vector<RankProfile> profiles_in(std::istream& in, std::vector<std::string>&
     ranks += all.emplace_back(std::move(rank).finish()).stands_for;
   for (RankProfile& profile : all)
     profile.world_size = static_cast<int>(std::min(ranks, device_limit()));
+  add_simulated_loads(all);
   return all;
 }
 

@@ -160,6 +160,10 @@ void RecordedRank::warn_of_gaps(std::vector<std::string>& warnings) const {
         "it has no step markers, so all of it is taken as one step. Give the profiler a "
         "`schedule`, and call its step() after each training step.");
   }
+  if (profile_.markers.size() == 1)
+    warnings.emplace_back(
+        "it has one step, which is measured without any gap between steps. Make more of them "
+        "`active` in the profiler's schedule.");
   if (!has_shapes_)
     warnings.emplace_back("it has no shapes, so matmuls have no rates. Set record_shapes=True.");
   if (profile_.calls.empty() &&

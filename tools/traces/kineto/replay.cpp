@@ -77,7 +77,7 @@ double unexplained_seconds(const RankProfile& profile, const Dependencies& found
 
 std::vector<double> times_on_cluster(const RankProfile& profile, const ProfileReplayInput& input,
                                      int& ranks, std::vector<std::string>& warnings) {
-  if (input.overrides.empty()) {
+  if (input.overrides.empty() && !input.recorded_on) {
     std::vector<double> times(profile.events.size());
     std::ranges::transform(profile.events, times.begin(), &Span::length);
     return times;

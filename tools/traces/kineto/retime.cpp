@@ -87,7 +87,8 @@ std::vector<double> retimed(const RankProfile& profile, Expectation& from, Expec
   const std::vector<double> of_calls = call_factors(profile, from, to, ranks);
   const std::vector<double> of_matmuls =
       keeps_kernels ? std::vector<double>() : matmul_factors(profile, from, to);
-  const std::vector<double> transfers = transfer_times(profile, {&profile, 1});
+  std::vector<double> transfers = transfer_times(profile, {&profile, 1});
+  from.limit_to_transfers(profile, transfers);
   std::array<double, 3> of_kinds{};
   for (const KernelKind kind : {KernelKind::matmul, KernelKind::attention, KernelKind::other})
     of_kinds.at(static_cast<std::size_t>(kind)) =
@@ -100,6 +101,7 @@ std::vector<double> retimed(const RankProfile& profile, Expectation& from, Expec
     double& time = times.emplace_back(event.length());
     if (event.kind == KernelKind::communication) {
       if (event.shape != none) time += transfer_of(event, transfers) * (of_calls[event.shape] - 1);
+      if (ranks == 1 && profile.world_size > 1) time = 0;  // Nobody is left to wait for.
     } else if (keeps_kernels || event.crosses_host_link) {
       continue;
     } else if (event.shape != none) {

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <set>
 
+#include <boost/range/adaptor/reversed.hpp>
 #include "core/error.h"
 #include "core/integers.h"
 
@@ -77,46 +79,50 @@ void add_gaps(const RankProfile& profile, const Steps& steps, const SpanSet& wor
                    std::min({event.launch->end, event.start, steps.span.end})};
     if (gap.length() <= 0) continue;
     counted_until = gap.end;
-    // Without a data loader's own spans, the gap before a step's first work stands for them.
     const bool opens_step = profile.stated_step ? gap.start <= steps.span.start : is_first_of_step;
-    double for_data = loading.within(gap);
-    if (profile.data_loads.empty() && opens_step) for_data = gap.length();
+    // Without a data loader's own spans, the gap before a step's first work stands for them.
+    const double for_data =
+        profile.data_loads.empty() && opens_step ? gap.length() : loading.within(gap);
     times.data_gap += for_data;
-    times.host_gap += gap.length() - for_data;
+    // A simulated stage then waits for the pipeline to fill.
+    if (!opens_step || !profile.stated_step) times.host_gap += gap.length() - for_data;
   }
+}
+
+Steps recorded_steps(const RankProfile& profile) {
+  Steps steps;
+  const bool has_launches = std::ranges::any_of(
+      profile.events, [](const DeviceEvent& event) { return event.launch.has_value(); });
+  std::map<std::ptrdiff_t, Span> by_marker;
+  const auto add = [&](std::ptrdiff_t step, const DeviceEvent& event) {
+    Span& span = by_marker.try_emplace(step, whole_span(event)).first->second;
+    span = {std::min(span.start, event.start), std::max(span.end, event.end)};
+  };
+  for (const DeviceEvent& event : profile.events) {
+    if (!event.is_kernel || (has_launches && !event.launch)) continue;
+    const double time = event.launch ? event.launch->start : event.start;
+    const auto next = std::ranges::upper_bound(profile.markers, time, {}, &Span::start);
+    if (next != profile.markers.begin() && time <= profile.markers.back().end)
+      add(next - profile.markers.begin(), event);
+  }
+  if (by_marker.empty()) {
+    for (const DeviceEvent& event : profile.events) add(0, event);
+  }
+  std::vector<double> starts;
+  starts.reserve(by_marker.size());
+  for (const auto& [marker, span] : by_marker) starts.push_back(span.start);
+  std::ranges::sort(starts);
+  // Only the next step's start shows how long the gap after a step is.
+  if (length(starts) >= 3) starts.erase(starts.begin());
+  steps.count = std::max(1, length(starts) - 1);
+  steps.span = {starts.front(), length(starts) > 1 ? starts.back() : by_marker.begin()->second.end};
+  return steps;
 }
 
 }  // namespace
 
 Steps steps_of(const RankProfile& profile) {
-  Steps steps;
-  if (profile.stated_step) {
-    steps.span = *profile.stated_step;
-  } else {
-    std::map<std::ptrdiff_t, Span> by_marker;
-    const auto add = [&](std::ptrdiff_t step, const DeviceEvent& event) {
-      Span& span = by_marker.try_emplace(step, whole_span(event)).first->second;
-      span = {std::min(span.start, event.start), std::max(span.end, event.end)};
-    };
-    for (const DeviceEvent& event : profile.events) {
-      if (!event.is_kernel || !event.launch) continue;
-      const auto next =
-          std::ranges::upper_bound(profile.markers, event.launch->start, {}, &Span::start);
-      if (next != profile.markers.begin() && event.launch->start <= profile.markers.back().end)
-        add(next - profile.markers.begin(), event);
-    }
-    if (by_marker.empty()) {
-      for (const DeviceEvent& event : profile.events) add(0, event);
-    }
-    std::vector<double> starts;
-    starts.reserve(by_marker.size());
-    for (const auto& [marker, span] : by_marker) starts.push_back(span.start);
-    std::ranges::sort(starts);
-    const int all = length(starts);
-    steps.count = all >= 3 ? all - 2 : all;
-    steps.span = all >= 3 ? Span{starts[1], starts.back()}
-                          : Span{starts.front(), by_marker.rbegin()->second.end};
-  }
+  const Steps steps = profile.stated_step ? Steps{*profile.stated_step} : recorded_steps(profile);
   if (steps.seconds() < 1e-9) throw InputError({profile.source}, "its steps take no time.");
   return steps;
 }
@@ -132,11 +138,11 @@ std::vector<double> transfer_times(const RankProfile& profile, std::span<const R
   }
   // A step's first collective always absorbs the skew between ranks, however small it is.
   std::map<CollectiveCall, double> of_larger;
-  for (auto entry = shortest.rbegin(); entry != shortest.rend(); ++entry) {
-    CollectiveCall any_size = entry->first;
+  for (auto& [call, time] : boost::adaptors::reverse(shortest)) {
+    CollectiveCall any_size = call;
     any_size.bytes = {};
     double& least = of_larger.try_emplace(any_size, HUGE_VAL).first->second;
-    entry->second = least = std::min(least, entry->second);
+    time = least = std::min(least, time);
   }
   std::vector<double> times;
   times.reserve(profile.calls.size());
@@ -164,6 +170,11 @@ StepTimes times_of(const RankProfile& profile, const Steps& steps,
         event.shape != none && profile.calls[event.shape].kind < CollectiveKind::send;
     return is_collective ? whole_span(event) : Span();
   });
+  std::set<int> computes_on;
+  for (const DeviceEvent& event : profile.events) {
+    if (event.is_kernel && event.kind != KernelKind::communication)
+      computes_on.insert(event.stream);
+  }
   const Span& window = steps.span;
   StepTimes times{.step = window.length(),
                   .compute = computing.within(window),
@@ -177,12 +188,12 @@ StepTimes times_of(const RankProfile& profile, const Steps& steps,
     if (!steps.has(event)) continue;
     times.by_kind.at(static_cast<std::size_t>(event.kind)) += event.length();
     times.kernels += event.is_kernel ? 1 : 0;
+    if (event.crosses_host_link && computes_on.contains(event.stream))
+      times.host_copies += event.length();
   }
   add_gaps(profile, steps, working, times);
-  for (double* part : {&times.step, &times.compute, &times.exposed_comm, &times.idle,
-                       &times.transfer, &times.hidden_transfer, &times.exposed_wait,
-                       &times.data_gap, &times.host_gap, &times.kernels})
-    *part = std::max(0.0, *part / steps.count);
+  for (double StepTimes::* part : step_time_parts)
+    times.*part = std::max(0.0, times.*part / steps.count);
   for (double& part : times.by_kind) part /= steps.count;
   return times;
 }

@@ -8,7 +8,8 @@
 
 namespace stepcast::kineto {
 
-/// The steps that are measured. Of three or more, that leaves out the first and the last.
+/// The steps that are measured. Of three or more, that leaves out the first and the last, and of
+/// two the last.
 struct Steps {
   Span span;
   int count = 1;
@@ -46,8 +47,15 @@ struct StepTimes {
   /// reason.
   double data_gap = 0;
   double host_gap = 0;
+  /// The part of `compute` that is copies to or from the host, on a stream of kernels.
+  double host_copies = 0;
   double kernels = 0;
 };
+inline constexpr std::array step_time_parts{
+    &StepTimes::step,         &StepTimes::compute,  &StepTimes::exposed_comm,
+    &StepTimes::idle,         &StepTimes::transfer, &StepTimes::hidden_transfer,
+    &StepTimes::exposed_wait, &StepTimes::data_gap, &StepTimes::host_gap,
+    &StepTimes::host_copies,  &StepTimes::kernels};
 
 StepTimes times_of(const RankProfile& profile, const Steps& steps,
                    const std::vector<double>& transfer_times);
