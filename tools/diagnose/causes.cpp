@@ -77,7 +77,7 @@ class CauseFinder {
       return rate.calls * (rate.call_seconds - rate.expected_seconds.value_or(rate.call_seconds));
     };
     const auto worst = std::ranges::max_element(found_.collectives, {}, excess);
-    if (worst != found_.collectives.end() && excess(*worst) > more / 20) {
+    if (worst != found_.collectives.end() && excess(*worst) > std::max(0.0, more / 20)) {
       cause.evidence +=
           fmt::format(" The {} of {} takes {} at best, against {}.", name_of(worst->call.kind),
                       pretty(worst->call.bytes), time_text(worst->call_seconds),
