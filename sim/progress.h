@@ -16,6 +16,10 @@ class Progress {
 
   [[nodiscard]] Fraction speed() const { return speed_; }
 
+  /// The work that was left when the speed last changed, and when that was.
+  [[nodiscard]] std::int64_t left() const { return left_; }
+  [[nodiscard]] Duration since() const { return since_; }
+
   /// Returns when the work will end, or `now` if it has.
   Duration set_speed(Duration now, Fraction speed) {
     left_ -= static_cast<std::int64_t>((Int128{(now - since_).count()} * speed_) >> fraction_bits);

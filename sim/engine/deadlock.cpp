@@ -80,6 +80,7 @@ std::string what_blocks(const EngineState& state, int rank_class) {
   }
   for (int group = 0; group < length(state.groups); ++group)
     add_posted_calls(state, rank_class, group, waits);
+  if (rank.fast_forward.awaits_group) return "its next collective waits for another rank";
   if (waits.empty()) return rank.queues.first_unmet_dependency() + ", in a cycle or behind one";
   return shortened(waits, "; ");
 }

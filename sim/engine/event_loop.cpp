@@ -16,9 +16,13 @@ EventLoop::EventLoop(const EngineInput& input, const EngineOptions& options,
   if (!options.reuse || options.timeline || options.links ||
       state_.streams_per_rank > stream_set_size)
     return;
-  fast_forward_.emplace(state_, [this](const auto&... arguments) {
-    return scratch_engine().simulate_region(arguments...);
-  });
+  fast_forward_.emplace(
+      state_, hardware,
+      [this](const auto&... arguments) { return scratch_engine(1).simulate_region(arguments...); },
+      [this](const CachedRegion& region, const GroupCache::Key& key) {
+        return scratch_engine(length(region.members)).simulate_group(state_, region, key);
+      });
+  if (SteadyState::may_occur(state_)) steady_state_.emplace(state_);
 }
 
 Outcome EventLoop::run() && {
@@ -39,6 +43,7 @@ Outcome EventLoop::run() && {
   for (Duration next; next != EventQueue::never; next = state_.events.next_time()) {
     state_.now = next;
     run_instant();
+    if (steady_state_) steady_state_->look_for_period();
     if (++instants % 256 == 0) activity.count(state_.ranks.front().host.steps_done());
   }
   check_for_deadlock(state_);
@@ -71,7 +76,9 @@ Outcome EventLoop::run() && {
 void EventLoop::fire(int timer) {
   ++events_;
   if (timer < state_.first_rank_timer) return streams().fire(state_.streams[timer]);
-  fast_forward_->end(state_.ranks[timer - state_.first_rank_timer]);
+  RankState& rank = state_.ranks[timer - state_.first_rank_timer];
+  rank.end_fast_forward();
+  state_.wake(rank);
 }
 
 void EventLoop::advance_host(RankState& rank) {
@@ -108,6 +115,7 @@ bool EventLoop::launch_next_block(RankState& rank) {
   if (block.tasks.empty()) {
     rank.host.launch(1, {});
   } else if (!fast_forward_ || !fast_forward_->try_begin(rank)) {
+    rank.last_enqueued_block = call.block;
     rank.queues.enqueue(block, rank.host.step(), call, rank.host.clock());
     rank.host.launch(1, block.tasks.back().launched_after);
   }
@@ -115,16 +123,18 @@ bool EventLoop::launch_next_block(RankState& rank) {
 }
 
 Outcome EventLoop::collect_outcome() {
-  Outcome outcome{.step_time = state_.now,
+  const Duration skipped = steady_state_ ? steady_state_->skipped() : Duration();
+  Outcome outcome{.step_time = state_.now + skipped,
                   .timelines = std::move(state_.timelines),
                   .links = state_.network.link_uses(),
-                  .events = events_ + (scratch_engine_ ? scratch_engine_->events_ : 0)};
+                  .events = events_};
+  for (const auto& [ranks, scratch] : scratch_engines_) outcome.events += scratch->events_;
   for (const RankState& rank : state_.ranks) {
     RankAccount& account = state_.charged(rank.id).account;
     const MemoryTracker& memory = account.memory();
     outcome.classes.push_back({account.times(),
-                               {memory.peak_time(), memory.peak().use},
-                               rank.finish.value_or(state_.now)});
+                               {memory.peak_time() + skipped, memory.peak().use},
+                               rank.finish.value_or(state_.now) + skipped});
     if (!state_.records_tasks) continue;
     RankTimeline& timeline = outcome.timelines[rank.id];
     timeline.memory = memory.history();
@@ -148,57 +158,6 @@ void EventLoop::keep_last_iteration(Outcome& outcome) const {
   const int iterations = state_.program.repeats;
   for (LinkUse& link : outcome.links)
     link = {link.bytes / iterations, link.congested.scaled(1.0 / iterations)};
-}
-
-EventLoop& EventLoop::scratch_engine() {
-  if (!scratch_engine_) {
-    scratch_engine_ = std::make_unique<EventLoop>(state_, EngineOptions{.reuse = false},
-                                                  std::array<RankHardware, 1>());
-  }
-  return *scratch_engine_;
-}
-
-RegionResult EventLoop::simulate_region(const RankHardware& hardware, const CachedRegion& region,
-                                        const CacheKey& key) {
-  const Duration lead = key.lead == CacheKey::unlimited_lead ? region.launches : key.lead;
-  RankState& rank = state_.ranks.front();
-  rank.hardware = hardware;
-  rank.host = Host(region.calls, Duration() - lead);
-  rank.account = RankAccount();
-  state_.min_slack = lead;
-  state_.slack_before_sync.reset();
-
-  Background background;
-  const auto change_to = [&](const Background& next) {
-    for (std::size_t kind = 0; kind < next.transfers.size(); ++kind) {
-      state_.count_transfer(rank, static_cast<TransferKind>(kind),
-                            (next.transfers[kind] ? 1 : 0) - (background.transfers[kind] ? 1 : 0));
-    }
-    --rank.busy[background.category];
-    ++rank.busy[next.category];
-    background = next;
-  };
-  auto change = key.changes.begin();
-  const auto change_time = [&] {
-    return change == key.changes.end() ? EventQueue::never : change->time;
-  };
-  RegionResult result;
-  state_.wake(rank);
-  for (Duration now; now != EventQueue::never;
-       now = std::min(state_.events.next_time(), change_time())) {
-    state_.now = now;
-    if (now == change_time()) {
-      if (now > Duration()) result.before_change = state_.charged(rank.id).account.interval();
-      rank.account = RankAccount(now);
-      change_to((change++)->background);
-    }
-    run_instant();
-  }
-  result.rest = rank.account.interval();
-  result.min_lead = lead - state_.slack_before_sync.value_or(state_.min_slack);
-  if (state_.slack_before_sync) result.host_clock = rank.host.clock();
-  change_to({});
-  return result;
 }
 
 }  // namespace stepcast

@@ -2,8 +2,10 @@
 
 #include <memory>
 
+#include <map>
 #include "sim/engine.h"
 #include "sim/engine/fast_forward.h"
+#include "sim/engine/steady_state.h"
 #include "sim/engine/stream_scheduler.h"
 
 namespace stepcast {
@@ -33,10 +35,14 @@ class EventLoop {
   Outcome collect_outcome();
   void keep_last_iteration(Outcome& outcome) const;
 
-  EventLoop& scratch_engine();
+  EventLoop& scratch_engine(int ranks);
   /// Runs a region by itself, task by task, on this loop's only rank.
   RegionResult simulate_region(const RankHardware& hardware, const CachedRegion& region,
                                const CacheKey& key);
+
+  /// The same for a region that several classes of `outer` share, with a rank for each.
+  std::vector<RankResult> simulate_group(const EngineState& outer, const CachedRegion& region,
+                                         const GroupCache::Key& key);
 
   /// A scheduler is a view of the state. Making one for each call saves the hot loop a pointer.
   StreamScheduler streams() { return StreamScheduler(state_); }
@@ -44,8 +50,9 @@ class EventLoop {
   EngineState state_;
   /// Absent without region caching.
   std::optional<FastForward> fast_forward_;
-  /// A second loop, which simulates regions on a cache miss.
-  std::unique_ptr<EventLoop> scratch_engine_;
+  std::optional<SteadyState> steady_state_;
+  /// Further loops, which simulate regions on a cache miss, by their numbers of ranks.
+  std::map<int, std::unique_ptr<EventLoop>> scratch_engines_;
   std::int64_t events_ = 0;
 };
 

@@ -48,6 +48,17 @@ class EventQueue {
     return timer;
   }
 
+  /// Visits each scheduled timer and its time, by ascending number.
+  template <class Visit>
+  void for_each_timer(Visit visit) const {
+    for (int timer = 0; timer < timers_; ++timer) {
+      if (is_unlinked(timer)) continue;
+      int bucket = timer;
+      while (bucket < timers_) bucket = nodes_[bucket].next;
+      visit(timer, tree_[bucket - timers_ + buckets_].time);
+    }
+  }
+
  private:
   static constexpr int no_bucket = -1;
 

@@ -6,9 +6,9 @@ namespace stepcast {
 
 bool FastForward::try_begin(RankState& rank) {
   const CachedRegion* region = regions_.find(rank.id, rank.hardware, rank.host.calls());
-  if (region == nullptr || (rank.queues.busy() & region->conflicts) != 0 ||
-      !takes_time(rank, *region))
-    return false;
+  if (region == nullptr) return false;
+  if (region->cache == nullptr) return groups_.try_join(rank, *region);
+  if ((rank.queues.busy() & region->conflicts) != 0 || !takes_time(rank, *region)) return false;
 
   FastForwardState& current = rank.fast_forward;
   current.is_active = true;
@@ -25,8 +25,6 @@ bool FastForward::try_begin(RankState& rank) {
 }
 
 void FastForward::run_ahead(RankState& rank) {
-  RankAccount& account = rank.account;
-
   const CachedRegion* region = nullptr;
   const RegionResult* usual = nullptr;
   while (!rank.host.calls().empty()) {
@@ -38,26 +36,13 @@ void FastForward::run_ahead(RankState& rank) {
     // Most calls repeat the layer before them, with the host far enough ahead.
     if (region == nullptr || length(region->calls) > 1 || region->calls.front().block != block) {
       region = regions_.find(rank.id, rank.hardware, rank.host.calls());
-      if (region == nullptr || !takes_time(rank, *region)) break;
+      if (region == nullptr || region->cache == nullptr || !takes_time(rank, *region)) break;
       usual = &uncontended_result(rank, *region);
     }
-    const Duration lead = account.charged_until() - rank.host.clock();
-    const RegionResult& found = lead >= usual->min_lead ? *usual : result(rank, *region, lead);
-    rank.host.launch(region->calls.size(), region->launches);
-    if (found.host_clock) rank.host.set_clock(account.charged_until() + *found.host_clock);
-    account.append(found.rest, account.memory().current());
+    const Duration lead = rank.lead();
+    rank.pass(*region, lead >= usual->min_lead ? *usual : result(rank, *region, lead));
   }
-  schedule_end(rank, account.charged_until());
-}
-
-void FastForward::end(RankState& rank) {
-  FastForwardState& current = rank.fast_forward;
-  if (current.region != nullptr) {
-    rank.account.append(current.rest, current.base_memory);
-    current.clear_region();
-  }
-  current.is_active = false;
-  state_.wake(rank);
+  schedule_end(rank, rank.account.charged_until());
 }
 
 void FastForward::follow_background(RankState& rank) {
@@ -73,6 +58,7 @@ void FastForward::follow_background(RankState& rank) {
 
   if (!is_start || !rank.queues.idle()) changes.push_back({state_.now - current.start, background});
   const RegionResult& found = result(rank, *current.region, current.lead);
+  if (current.lead < found.min_lead) rank.host.note_wait();
   if (found.host_clock) rank.host.set_clock(current.start + *found.host_clock);
   if (!is_start) rank.account.append(found.before_change, current.base_memory);
   if (rank.queues.idle()) {

@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "sim/engine/state.h"
+#include "sim/engine/group_forward.h"
 
 namespace stepcast {
 
@@ -17,15 +17,15 @@ class FastForward {
   using SimulateRegion =
       std::function<RegionResult(const RankHardware&, const CachedRegion&, const CacheKey&)>;
 
-  FastForward(EngineState& state, SimulateRegion simulate)
+  FastForward(EngineState& state, std::span<const RankHardware> hardware, SimulateRegion simulate,
+              GroupForward::SimulateRegion simulate_group)
       : state_(state),
-        regions_(state.program, state.folded, length(state.ranks)),
-        simulate_(std::move(simulate)) {}
+        regions_(state.program, state.folded, hardware),
+        simulate_(std::move(simulate)),
+        groups_(state, regions_, std::move(simulate_group)) {}
 
   /// Returns false if the rank's next call begins no region that can be fast-forwarded now.
   bool try_begin(RankState& rank);
-  /// The rank's timer has fired.
-  void end(RankState& rank);
   /// At the end of an instant in which the rank's other streams had an event: reschedules its end.
   void follow_background(RankState& rank);
 
@@ -44,6 +44,7 @@ class FastForward {
   EngineState& state_;
   RegionFinder regions_;
   SimulateRegion simulate_;
+  GroupForward groups_;
 };
 
 }  // namespace stepcast

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <span>
 
+#include "sim/engine/snapshot.h"
 #include "sim/runtime.h"
 #include "workload/program/program.h"
 
@@ -38,7 +39,34 @@ class Host {
   }
 
   /// A task among the calls that it has moved past has synchronised it.
-  void set_clock(Duration time) { clock_ = time; }
+  void set_clock(Duration time) {
+    clock_ = time;
+    note_wait();
+  }
+  /// The device has waited for a launch, or the host for the device.
+  void note_wait() { ++waits_; }
+  [[nodiscard]] std::int64_t waits() const { return waits_; }
+
+  /// Of its current loop: the iteration, how many follow it, and the steps of each.
+  [[nodiscard]] int iteration() const { return cursor_.iteration; }
+  [[nodiscard]] int iterations_ahead() const {
+    return is_finished() ? 0 : loop().count - 1 - cursor_.iteration;
+  }
+  [[nodiscard]] int steps_of_iteration() const { return loop().end - loop().begin; }
+  /// In its loop's last iteration.
+  [[nodiscard]] int steps_to_next_loop() const {
+    return is_finished() ? 1 : loop().end - cursor_.index;
+  }
+  /// Moves on by whole iterations, in which it has gained so much on the device.
+  void skip(int iterations, Duration gained) {
+    cursor_.iteration += iterations;
+    steps_done_ += std::int64_t{iterations} * steps_of_iteration();
+    clock_ -= gained;
+  }
+  /// Adds its place within an iteration.
+  void add_to(Snapshot& snapshot) const {
+    snapshot.add(cursor_.index, iterations_left_, is_in_step_, length(calls_));
+  }
 
   /// The host must be neither in a step nor finished.
   void begin_step(const std::vector<Routine>& routines, const Runtime& runtime, Duration now) {
@@ -54,7 +82,7 @@ class Host {
 
   /// The device has finished the current step. Returns whether it was an iteration's last.
   bool end_step(Duration now) {
-    if (synchronises_) clock_ = std::max(clock_, now);
+    if (synchronises_) set_clock(std::max(clock_, now));
     is_in_step_ = false;
     ++steps_done_;
     steps_->advance(cursor_);
@@ -65,6 +93,8 @@ class Host {
   }
 
  private:
+  [[nodiscard]] const StepList::Loop& loop() const { return steps_->loops()[cursor_.loop]; }
+
   std::span<const Call> calls_;
   Duration clock_;
   const StepList* steps_ = nullptr;
@@ -75,6 +105,7 @@ class Host {
   bool synchronises_ = false;
   Duration step_start_;
   std::int64_t steps_done_ = 0;
+  std::int64_t waits_ = 0;
 };
 
 }  // namespace stepcast

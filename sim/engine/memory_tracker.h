@@ -29,6 +29,7 @@ class MemoryTracker {
   [[nodiscard]] Duration peak_time() const { return peak_time_; }
   [[nodiscard]] const std::vector<MemoryAt>& history() const { return history_; }
 
+  void move_peak_back(Duration by) { peak_time_ -= by; }
   void allocate(const MemoryAmount& amount) { change(amount, 1); }
   void release(const MemoryAmount& amount) { change(amount, -1); }
 

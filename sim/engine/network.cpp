@@ -141,4 +141,16 @@ void Network::set_timer(int timer) {
   needing_timers_.clear();
 }
 
+void Network::add_to(Snapshot& snapshot, int timer) const {
+  const Transfer& transfer = transfers_[timer];
+  snapshot.add(transfer.collective, transfer.is_isolated, transfer.step, length(transfer.flows));
+  snapshot.add_time(transfer.start_time);
+  if (!transfer.flows.empty()) snapshot.add_time(transfer.next_release);
+  for (const int number : transfer.flows) {
+    const ActiveFlow& active = flows_[number];
+    snapshot.add(active.flow, active.progress.speed(), active.progress.left());
+    snapshot.add_time(active.progress.since());
+  }
+}
+
 }  // namespace stepcast

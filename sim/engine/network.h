@@ -4,6 +4,7 @@
 
 #include "sim/engine/event_queue.h"
 #include "sim/engine/link_meter.h"
+#include "sim/engine/snapshot.h"
 #include "sim/progress.h"
 
 namespace stepcast {
@@ -37,6 +38,9 @@ class Network {
   void update_speeds(Duration now) {
     if (shares_.has_changed() || !needing_timers_.empty()) solve_speeds(now);
   }
+
+  /// Adds the state of the collective that the timer belongs to.
+  void add_to(Snapshot& snapshot, int timer) const;
 
  private:
   struct Transfer {

@@ -31,6 +31,8 @@ class RankAccount {
 
   [[nodiscard]] Duration charged_until() const { return charged_until_; }
   [[nodiscard]] MemoryTracker& memory() { return memory_; }
+  [[nodiscard]] const MemoryTracker& memory() const { return memory_; }
+  [[nodiscard]] const Times& by_category() const { return times_; }
   [[nodiscard]] TimeSplit times() const {
     const auto [compute, bubble, communication, launch_gap] = times_;
     return {compute + launch_gap, communication, bubble, launch_gap};
@@ -54,6 +56,13 @@ class RankAccount {
       times_[category] += interval.times[category];
     memory_.allocate(interval.memory_change);
     charged_until_ += interval.length;
+  }
+
+  /// Charges all that came after `earlier` so many more times, and moves the past back by `time`.
+  void repeat(const Times& earlier, int count, Duration time) {
+    for (std::size_t category = 0; category < times_.size(); ++category)
+      times_[category] += (times_[category] - earlier[category]) * count;
+    memory_.move_peak_back(time);
   }
 
  private:

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <bit>
 #include <boost/container_hash/hash.hpp>
 #include <optional>
 #include <unordered_map>
@@ -17,6 +18,7 @@ struct Background {
   ByTransferKind<bool> transfers{};
 
   bool operator==(const Background&) const = default;
+  [[nodiscard]] int code() const { return std::bit_cast<int>(*this); }
 };
 
 /// All that can affect a region from outside.
@@ -40,19 +42,34 @@ struct CacheKey {
   friend std::size_t hash_value(const CacheKey& key) {
     auto hash = static_cast<std::size_t>(key.lead.count());
     for (const Change& change : key.changes)
-      boost::hash_combine(hash, change.time.count() + static_cast<int>(change.background.category));
+      boost::hash_combine(hash, change.time.count() + change.background.code());
     return hash;
   }
 };
 
-struct RegionResult {
-  /// The interval between the key's last two changes, and the one from its last change to the end.
-  RankAccount::Interval before_change;
+/// What a region does on one rank.
+struct RankResult {
+  /// From its start, or from the last change of its background, to its end.
   RankAccount::Interval rest;
   /// For an unlimited lead: the shortest lead that gives the same result.
   Duration min_lead;
   /// If a task synchronises the host: its clock after the region, from the region's start.
   std::optional<Duration> host_clock;
+};
+
+struct RegionResult : RankResult {
+  /// The interval between the key's last two changes.
+  RankAccount::Interval before_change;
+};
+
+/// The results of a region whose collectives join several classes. A key lists when each member
+/// starts, and then their leads unless those are unlimited.
+struct GroupCache {
+  using Key = std::vector<std::int64_t>;
+
+  std::unordered_map<Key, std::vector<RankResult>, boost::hash<Key>> entries;
+  /// The groups that share it.
+  int groups = 0;
 };
 
 /// The results of one region, shared by all ranks on which its tasks take the same times. A miss

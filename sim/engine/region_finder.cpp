@@ -6,25 +6,6 @@
 namespace stepcast {
 namespace {
 
-/// Appends what decides how long a call takes. Links are numbered by their index in `links`, so
-/// that the same call on another rank's links has the same signature.
-void add_signature(const std::vector<TimedPhase>& phases, std::vector<int>& links,
-                   std::vector<std::int64_t>& signature) {
-  signature.push_back(length(phases));
-  for (const TimedPhase& phase : phases) {
-    signature.insert(signature.end(), {phase.latency.count(), length(phase.times)});
-    for (int flow = 0; flow < length(phase.times); ++flow) {
-      const std::vector<LinkLoad>& loads = (*phase.flows)[flow].loads;
-      signature.insert(signature.end(), {phase.times[flow].count(), length(loads)});
-      for (const LinkLoad& load : loads) {
-        const auto index = std::ranges::find(links, load.link) - links.begin();
-        if (index == length(links)) links.push_back(load.link);
-        signature.insert(signature.end(), {index, load.share});
-      }
-    }
-  }
-}
-
 /// The streams of the tasks that the main stream's last task doesn't wait for, even indirectly.
 StreamSet streams_left_running(const Block& block) {
   std::vector<bool> is_awaited(block.tasks.size());
@@ -44,8 +25,43 @@ StreamSet streams_left_running(const Block& block) {
 
 }  // namespace
 
-RegionFinder::RegionFinder(const Program& program, const FoldedGroups& folded, int ranks)
-    : program_(program), folded_(folded), by_rank_(ranks) {
+/// All that decides how long a region's tasks take. Links and collectives are numbered as they
+/// appear, so that the same calls on another rank's links have the same signature.
+struct RegionFinder::Signature {
+  std::vector<std::int64_t> words;
+  std::vector<int> links;
+  std::vector<const TimedCollective*> collectives;
+
+  /// Returns whether the item is new.
+  template <class Item>
+  bool add_number(std::vector<Item>& known, Item item) {
+    words.push_back(std::ranges::find(known, item) - known.begin());
+    if (words.back() < length(known)) return false;
+    known.push_back(item);
+    return true;
+  }
+
+  void add(const FoldedGroup& group, const TimedCollective& collective) {
+    if (!add_number(collectives, &collective)) return;
+    words.insert(words.end(), {length(group.classes), group.is_paced_by_nics ? 1 : 0,
+                               length(collective.phases)});
+    for (const TimedPhase& phase : collective.phases) {
+      words.insert(words.end(), {phase.latency.count(), length(phase.times)});
+      for (int flow = 0; flow < length(phase.times); ++flow) {
+        const std::vector<LinkLoad>& loads = (*phase.flows)[flow].loads;
+        words.insert(words.end(), {phase.times[flow].count(), length(loads)});
+        for (const LinkLoad& load : loads) {
+          add_number(links, load.link);
+          words.push_back(load.share);
+        }
+      }
+    }
+  }
+};
+
+RegionFinder::RegionFinder(const Program& program, const FoldedGroups& folded,
+                           std::span<const RankHardware> hardware)
+    : program_(program), folded_(folded), hardware_(hardware), by_rank_(hardware.size()) {
   for (const Block& block : program.blocks) add_traits(block);
 }
 
@@ -70,17 +86,18 @@ void RegionFinder::add_traits(const Block& block) {
     }
   }
   traits.can_begin = traits.is_cacheable && !block.tasks.empty();
-  if (traits.is_cacheable) traits.left_running = streams_left_running(block);
+  traits.left_running =
+      traits.is_cacheable ? streams_left_running(block) : traits.streams & ~stream_bit(main_stream);
+  for (const Wait& wait : block.waits) {
+    if (wait.max_pending == 0) traits.waits_for |= stream_bit(wait.stream);
+  }
 }
 
 int RegionFinder::calls_until_drained(std::span<const Call> calls) const {
   StreamSet running = 0;
   for (int count = 1; const Call& call : calls) {
     if (!traits_[call.block].is_cacheable) break;
-    for (const Wait& wait : program_.blocks[call.block].waits) {
-      if (wait.max_pending == 0) running &= ~stream_bit(wait.stream);
-    }
-    running |= traits_[call.block].left_running;
+    running = running_at(call.block, running) | traits_[call.block].left_running;
     if (running == 0) return count;
     ++count;
   }
@@ -97,28 +114,72 @@ StreamSet RegionFinder::contending_streams(const FoldedGroup& group,
   return contenders;
 }
 
-[[gnu::noinline]] CachedRegion RegionFinder::analyse(const RankHardware& hardware,
+std::span<const int> RegionFinder::members_of(const RankHardware& hardware,
+                                              std::span<const Call> calls) const {
+  for (const Call& call : calls) {
+    for (const CompiledTask& task : hardware.blocks[call.block].tasks) {
+      if (task.call == nullptr) continue;
+      const FoldedGroup& group = folded_.groups[hardware.groups[task.call->slot]];
+      if (length(group.classes) > 1) return group.classes;
+    }
+  }
+  return {};
+}
+
+bool RegionFinder::add_member(const RankHardware& hardware, CachedRegion& region,
+                              Signature& signature) const {
+  signature.words.insert(signature.words.end(),
+                         {std::bit_cast<std::intptr_t>(hardware.blocks.data()),
+                          std::bit_cast<std::int64_t>(hardware.slowness)});
+  for (const Call& call : region.calls) {
+    signature.words.push_back(call.block);
+    for (const CompiledTask& task : hardware.blocks[call.block].tasks) {
+      if (task.call == nullptr) continue;
+      const FoldedGroup& group = folded_.groups[hardware.groups[task.call->slot]];
+      if (!group.is_private ||
+          (length(group.classes) > 1 && !std::ranges::equal(group.classes, region.members)))
+        return false;
+      region.conflicts |= contending_streams(group, hardware);
+      signature.add(group, group.collective_of(*task.call));
+    }
+  }
+  return true;
+}
+
+[[gnu::noinline]] CachedRegion RegionFinder::analyse(int rank, const RankHardware& hardware,
                                                      std::span<const Call> calls) {
   CachedRegion region{calls.first(calls_until_drained(calls)), kernel_streams_};
-  std::vector<std::int64_t> signature{std::bit_cast<std::int64_t>(hardware.slowness)};
-  std::vector<int> links;
+  if (region.calls.empty()) return {};
+  region.members = members_of(hardware, region.calls);
+  // The others' blocks would depend on their own micro-batches.
+  if (!region.members.empty() && !hardware.blocks_by_micro_batch.empty()) return {};
+  if (!region.members.empty() && region.members.front() != rank) {
+    const int first = region.members.front();
+    const CachedRegion* shared =
+        std::ranges::equal(members_of(hardware_[first], region.calls), region.members)
+            ? find(first, hardware_[first], calls)
+            : nullptr;
+    return shared != nullptr ? *shared : CachedRegion();
+  }
   for (const Call& call : region.calls) {
-    signature.push_back(call.block);
     region.conflicts |= traits_[call.block].streams;
     for (const Wait& wait : program_.blocks[call.block].waits)
       region.conflicts |= stream_bit(wait.stream);
     const std::vector<CompiledTask>& tasks = hardware.blocks[call.block].tasks;
     if (&call == calls.data()) region.first_launch = tasks.front().launched_after;
     if (!tasks.empty()) region.launches += tasks.back().launched_after;
-    for (const CompiledTask& task : tasks) {
-      if (task.call == nullptr) continue;
-      const FoldedGroup& group = folded_.groups[hardware.groups[task.call->slot]];
-      if (!group.is_private) return {};
-      region.conflicts |= contending_streams(group, hardware);
-      add_signature(group.collective_of(*task.call).phases, links, signature);
-    }
   }
-  if (!region.calls.empty()) region.cache = &caches_[hardware.blocks.data()][signature];
+  Signature signature;
+  if (region.members.empty()) {
+    if (!add_member(hardware, region, signature)) return {};
+    region.cache = &caches_[std::move(signature.words)];
+    return region;
+  }
+  for (const int member : region.members) {
+    if (!add_member(hardware_[member], region, signature)) return {};
+  }
+  region.group_cache = &group_caches_[std::move(signature.words)];
+  ++region.group_cache->groups;
   return region;
 }
 

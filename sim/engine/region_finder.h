@@ -3,7 +3,8 @@
 // A region is one call, or a few in a row, whose tasks have all ended by the time that the host
 // moves past it, and whose collectives are on private groups. A layer's forward pass is an example.
 // Only two things can affect it from outside: the host's lead, and what the rank's other streams do
-// meanwhile. Its result can therefore be cached with those as the key.
+// meanwhile. Its result can therefore be cached with those as the key. If a private group has
+// several classes, they share the region, and it also depends on when each of them starts.
 
 #include <array>
 #include <map>
@@ -35,13 +36,17 @@ struct CachedRegion {
   /// The host's time to launch its first task, and all of them.
   Duration first_launch;
   Duration launches;
+  /// If its collectives join several classes, these pass it together, with the second cache.
+  std::span<const int> members;
   RegionCache* cache = nullptr;
+  GroupCache* group_cache = nullptr;
 };
 
 /// Finds each rank's regions on demand.
 class RegionFinder {
  public:
-  RegionFinder(const Program& program, const FoldedGroups& folded, int ranks);
+  RegionFinder(const Program& program, const FoldedGroups& folded,
+               std::span<const RankHardware> hardware);
 
   /// The region that `calls` begin with, or null.
   const CachedRegion* find(int rank, const RankHardware& hardware, std::span<const Call> calls) {
@@ -54,10 +59,19 @@ class RegionFinder {
     Recent& recent = own.recent[static_cast<std::size_t>(calls.front().block) % own.recent.size()];
     if (recent.key != key) {
       const auto [entry, is_new] = own.all.try_emplace(key);
-      if (is_new) entry->second = analyse(hardware, calls);
-      recent = {key, entry->second.cache != nullptr ? &entry->second : nullptr};
+      if (is_new) entry->second = analyse(rank, hardware, calls);
+      recent = {key, entry->second.calls.empty() ? nullptr : &entry->second};
     }
     return recent.region;
+  }
+
+  /// Of the `running` streams, those that may still run when the block starts, and when the host
+  /// has moved past it.
+  [[nodiscard]] StreamSet running_at(int block, StreamSet running) const {
+    return running & ~traits_[block].waits_for;
+  }
+  [[nodiscard]] StreamSet running_after(int block, StreamSet running) const {
+    return (running & ~traits_[block].streams) | traits_[block].left_running;
   }
 
  private:
@@ -68,7 +82,10 @@ class RegionFinder {
     StreamSet streams = 0;
     /// The streams that may still run its tasks when the main stream has finished its own.
     StreamSet left_running = 0;
+    /// The streams that must be idle before it starts.
+    StreamSet waits_for = stream_bit(main_stream);
   };
+  struct Signature;
   using RegionKey = std::pair<const CompiledBlock*, const Call*>;
   struct Recent {
     RegionKey key;
@@ -83,20 +100,27 @@ class RegionFinder {
   void add_traits(const Block& block);
   /// The number of calls after which all their tasks have ended, or 0 if there is none.
   [[nodiscard]] int calls_until_drained(std::span<const Call> calls) const;
-  /// The result has no cache if the calls begin no region.
-  CachedRegion analyse(const RankHardware& hardware, std::span<const Call> calls);
+  /// The result has no calls if they begin no region.
+  CachedRegion analyse(int rank, const RankHardware& hardware, std::span<const Call> calls);
+  /// Adds all that decides the times of one member's tasks. Returns false if it can't be cached.
+  bool add_member(const RankHardware& hardware, CachedRegion& region, Signature& signature) const;
+  /// The classes of the first group of several that the calls use.
+  [[nodiscard]] std::span<const int> members_of(const RankHardware& hardware,
+                                                std::span<const Call> calls) const;
   /// The streams whose traffic may cross the group's links.
   [[nodiscard]] StreamSet contending_streams(const FoldedGroup& group,
                                              const RankHardware& hardware) const;
 
   const Program& program_;
   const FoldedGroups& folded_;
+  std::span<const RankHardware> hardware_;
   std::vector<BlockTraits> traits_;
   std::vector<StreamSet> streams_of_slot_;
   StreamSet kernel_streams_ = 0;
   std::vector<RankRegions> by_rank_;
-  /// By the device's blocks, and then by a signature of all else that decides the tasks' times.
-  std::map<const void*, std::map<std::vector<std::int64_t>, RegionCache>> caches_;
+  /// By signature.
+  std::map<std::vector<std::int64_t>, RegionCache> caches_;
+  std::map<std::vector<std::int64_t>, GroupCache> group_caches_;
 };
 
 }  // namespace stepcast

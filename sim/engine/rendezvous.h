@@ -60,7 +60,7 @@ class RendezvousQueue {
 
   /// Counts the arrival of a member that has made `number` calls on the group before.
   Rendezvous& join(std::int64_t number, const Task& task, int rank) {
-    if (number == first_number_ + length(stored_)) stored_.emplace_back(task, rank);
+    if (number == next_number()) stored_.emplace_back(task, rank);
     Rendezvous& rendezvous = (*this)[number];
     ++rendezvous.arrived;
     return rendezvous;
@@ -72,6 +72,17 @@ class RendezvousQueue {
     if (completed_ < length(stored_)) return;
     first_number_ += std::exchange(completed_, 0);
     stored_.clear();
+  }
+
+  /// The number that the next new rendezvous gets.
+  [[nodiscard]] std::int64_t next_number() const { return first_number_ + length(stored_); }
+
+  /// Which members have arrived follows from their counts of calls.
+  void add_to(Snapshot& snapshot) const {
+    snapshot.add(length(stored_) - completed_);
+    for (const Rendezvous& each : std::span(stored_).subspan(completed_))
+      snapshot.add(each.task, each.arrived, each.first_waiter, each.started, each.delivered,
+                   each.passive_receive.has_value());
   }
 
  private:

@@ -82,6 +82,8 @@ struct FastForwardState {
   bool is_active = false;
   /// Whether the rank is in `EngineState::background_changed`.
   bool is_queued = false;
+  /// It has reached a region that it shares, and waits for the other members.
+  bool awaits_group = false;
   /// Null once the region's end is certain and charged, as when the other streams are idle.
   const CachedRegion* region = nullptr;
   Duration start;
@@ -117,7 +119,29 @@ struct alignas(64) RankState {
   /// By communicator slot: the number of the rank's next rendezvous.
   std::vector<std::int64_t> calls_made;
   std::optional<Duration> finish;
+  int last_enqueued_block = 0;
+  /// The shortest time by which a task was launched before it was ready, or the value that this
+  /// was last set to if that is less.
+  Duration min_slack;
+  /// Its value when a task first synchronised the host, after which the earlier lead is lost.
+  std::optional<Duration> slack_before_sync;
 
+  /// How far the host is ahead of the account.
+  [[nodiscard]] Duration lead() const { return account.charged_until() - host.clock(); }
+  /// Moves the host past a region, and charges that in advance.
+  void pass(const CachedRegion& region, const RankResult& result) {
+    if (lead() < result.min_lead) host.note_wait();
+    host.launch(region.calls.size(), region.launches);
+    if (result.host_clock) host.set_clock(account.charged_until() + *result.host_clock);
+    account.append(result.rest, account.memory().current());
+  }
+  void end_fast_forward() {
+    if (fast_forward.region != nullptr) {
+      account.append(fast_forward.rest, fast_forward.base_memory);
+      fast_forward.clear_region();
+    }
+    fast_forward.is_active = false;
+  }
   [[nodiscard]] bool is_finished() const { return host.is_finished() && queues.idle(); }
   [[nodiscard]] int group_of(const Communication& call) const { return hardware.groups[call.slot]; }
   void set_status(StreamState& stream, StreamStatus status) {
@@ -144,11 +168,6 @@ struct EngineState : EngineInput {
   ByTransferKind<Fraction> overlapped_speed;
   Duration now;
 
-  /// The shortest time by which a task was launched before it was ready, or the value that this
-  /// was last set to if that is less.
-  Duration min_slack;
-  /// Its value when a task first synchronised the host, after which the earlier lead is lost.
-  std::optional<Duration> slack_before_sync;
   /// A timer for each stream, followed by one for each rank's fast-forwarding.
   EventQueue events;
   Network network;

@@ -23,8 +23,9 @@ void StreamScheduler::dispatch(RankState& rank, StreamState& stream, int index) 
   if (next->task->has_sequence_number) return start_together({rank.id, *next});
 
   const Duration launched = rank.queues.launch_start(index) + next->task->launched_after;
-  state_.min_slack = std::min(state_.min_slack, state_.now - launched);
+  rank.min_slack = std::min(rank.min_slack, state_.now - launched);
   if (launched <= state_.now) return start_task(rank, stream, index);
+  rank.host.note_wait();
   rank.set_status(stream, StreamStatus::awaiting_launch);
   state_.events.schedule(stream.id, launched);
 }
@@ -85,7 +86,7 @@ void StreamScheduler::finish_task(StreamState& stream) {
   if (task.releases) rank.account.memory().release(task.released);
   if (task.synchronises_host) {
     rank.host.set_clock(rank.host.clock() + rank.queues.resume_host(stream.ticket, state_.now));
-    if (!state_.slack_before_sync) state_.slack_before_sync = state_.min_slack;
+    if (!rank.slack_before_sync) rank.slack_before_sync = rank.min_slack;
   }
   rank.queues.finish(stream.ticket);
   // In the usual case the host is still blocked and only this stream can advance, in order. Its

@@ -79,6 +79,31 @@ void TaskQueues::finish_part(const QueueEntry& ticket, Queue& queue) {
   if (!queue.waiting.empty()) put_in_front(queue, queue.waiting.front());
 }
 
+void TaskQueues::add_to(Snapshot& snapshot, Duration clock) const {
+  snapshot.add(static_cast<std::int64_t>(busy_));
+  for (const Queue& queue : queues_) {
+    if (queue.finished == queue.enqueued) continue;
+    snapshot.add(queue.enqueued - queue.finished, queue.front.task);
+    add_frame_to(snapshot, queue.front, clock);
+    for (const QueueEntry& later : std::span(queue.waiting).subspan(queue.consumed)) {
+      snapshot.add(later.task);
+      add_frame_to(snapshot, later, clock);
+    }
+  }
+}
+
+void TaskQueues::add_frame_to(Snapshot& snapshot, const QueueEntry& ticket, Duration clock) const {
+  const Frame& running = frame(ticket);
+  snapshot.add(running.launch_start - clock, running.unfinished);
+  if (running.block->dependencies.empty()) return;
+  for (const int count : running.dependencies) snapshot.add(count);
+}
+
+void TaskQueues::launch_earlier(Duration by) {
+  for (Frame& each : frames_) each.launch_start -= by;
+  for (Queue& queue : queues_) queue.launch_start -= by;
+}
+
 std::string TaskQueues::first_unmet_dependency() const {
   for (int index = 0; index < length(frames_); ++index) {
     const std::vector<CompiledTask>& tasks = frames_[index].block->tasks;

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "sim/engine/compiled_block.h"
+#include "sim/engine/snapshot.h"
 
 namespace stepcast {
 
@@ -89,6 +90,11 @@ class TaskQueues {
   [[nodiscard]] bool idle() const { return free_frames_.size() == frames_.size(); }
   [[nodiscard]] const Frame& frame(const QueueEntry& ticket) const { return frames_[ticket.frame]; }
 
+  /// Adds the unfinished tasks, with their launches relative to the host's `clock`. All
+  /// streams must run in order.
+  void add_to(Snapshot& snapshot, Duration clock) const;
+  void launch_earlier(Duration by);
+
   /// For a deadlock report: the first task that waits for another, and for which. May be empty.
   [[nodiscard]] std::string first_unmet_dependency() const;
 
@@ -121,6 +127,7 @@ class TaskQueues {
     ticket.task->has_sequence_number ? awaiting_peers_.push_back(ticket) : admit(ticket);
   }
 
+  void add_frame_to(Snapshot& snapshot, const QueueEntry& ticket, Duration clock) const;
   void drop_lowest(Queue& queue);
   /// The task's index among all that its stream has been given.
   [[nodiscard]] std::int64_t sequence(const QueueEntry& ticket) const {

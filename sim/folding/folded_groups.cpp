@@ -10,6 +10,9 @@
 namespace stepcast {
 namespace {
 
+/// The members of a private group look at each other before every region.
+constexpr int max_private_classes = 64;
+
 class GroupFolder {
  public:
   GroupFolder(const Program& program, const std::vector<CommunicatorUse>& uses,
@@ -146,11 +149,13 @@ class GroupFolder {
   }
 
   void find_contenders(FoldedGroup& group) const {
-    if (length(group.classes) > 1) return;
+    if (length(group.classes) > max_private_classes ||
+        (group.spans_stages && length(group.classes) > 1))
+      return;
     std::vector<int> contenders;
     for (const TimedCollective& collective : group.collectives) {
       for (const int link : collective.links) {
-        if (!add_users(link, group.classes.front(), contenders)) return;
+        if (!add_users(link, group.classes, contenders)) return;
       }
     }
     std::ranges::sort(contenders);
@@ -158,14 +163,16 @@ class GroupFolder {
     group.contenders = std::move(contenders);
   }
 
-  /// Adds the link's users to `groups`. Returns false if one of them can load the link without the
-  /// rank class taking part.
-  bool add_users(int link, int rank_class, std::vector<int>& groups) const {
+  /// Adds the link's users to `groups`. Returns false if one of them can load the link without any
+  /// of the classes taking part.
+  bool add_users(int link, const std::vector<int>& classes, std::vector<int>& groups) const {
     for (const int user : users_[link]) {
       const FoldedGroup& other = result_.groups[user];
-      if (other.use->has_eager_sends || !std::ranges::binary_search(other.classes, rank_class))
-        return false;
-      if (!contains(groups, user)) groups.push_back(user);
+      const auto takes_part = [&](int each) {
+        return std::ranges::binary_search(other.classes, each);
+      };
+      if (other.use->has_eager_sends || std::ranges::none_of(classes, takes_part)) return false;
+      if (length(classes) == 1 && !contains(groups, user)) groups.push_back(user);
     }
     return true;
   }

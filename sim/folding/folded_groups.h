@@ -19,10 +19,10 @@ struct FoldedGroup {
   const CommunicatorUse* use = nullptr;
   /// One for each of `use->calls`.
   std::vector<TimedCollective> collectives;
-  /// Its members are of one class, and nothing runs on its links unless that class takes part. So
-  /// its calls take the same time whenever that class has no other transfer in progress.
+  /// Its members are on one stage, and nothing runs on its links unless one of them takes part. So
+  /// its calls take the same time whenever they have no other transfer in progress.
   bool is_private = false;
-  /// For a private group: the groups that load its links, ascending.
+  /// For a private group of one class: the groups that load its links, ascending.
   std::vector<int> contenders;
 
   [[nodiscard]] const TimedCollective& collective_of(const Communication& call) const {
