@@ -23,13 +23,21 @@ constexpr double peak_of_a100 = 312e12;
 /// Without a power, it is taken to grow with this power of the peak, as from the H100 to the B200.
 constexpr double usual_growth_of_power = 0.45;
 
+std::optional<double> magnitude_of(const Setting* given, const char* key) {
+  if (given == nullptr) return std::nullopt;
+  return at_location(given->where, [&] {
+    check_value(*find_key(key), given->text);
+    return parse_magnitude(find_key(key)->type.kind, given->text);
+  });
+}
+
+std::optional<double> magnitude_in(const Settings& settings, const char* key) {
+  return magnitude_of(settings.find(key), key);
+}
+
 std::optional<double> magnitude_in(const Settings::Map& values, const char* key) {
   const auto given = values.find(key);
-  if (given == values.end()) return std::nullopt;
-  return at_location(given->second.where, [&] {
-    check_value(*find_key(key), given->second.text);
-    return parse_magnitude(find_key(key)->type.kind, given->second.text);
-  });
+  return magnitude_of(given != values.end() ? &given->second : nullptr, key);
 }
 
 /// The 16-bit peak, as a multiple of the reference's.
@@ -55,9 +63,9 @@ double share_of_reference(const Settings::Map& values, bool by_power = true) {
 }  // namespace
 
 double speed_under_power_limit(const Settings& settings) {
-  const std::optional<double> limit = magnitude_in(settings.values(), limit_key);
+  const std::optional<double> limit = magnitude_in(settings, limit_key);
   if (!limit) return 1;
-  const std::optional<double> rated = magnitude_in(settings.values(), rated_key);
+  const std::optional<double> rated = magnitude_in(settings, rated_key);
   if (!rated) {
     throw settings.error({limit_key}, fmt::format("{} needs the device's rated power. Add {}.",
                                                   limit_key, rated_key));
@@ -72,7 +80,7 @@ double speed_under_power_limit(const Settings& settings) {
 }
 
 std::optional<double> device_watts(const Settings& settings) {
-  return magnitude_in(settings.values(), settings.has(limit_key) ? limit_key : rated_key);
+  return magnitude_in(settings, settings.has(limit_key) ? limit_key : rated_key);
 }
 
 std::map<std::string, double> costs_of_data_sheet(const Settings::Map& values) {

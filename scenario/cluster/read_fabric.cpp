@@ -18,20 +18,6 @@ namespace {
 /// switch takes longer than that either.
 constexpr Duration default_switch_latency{130'000};
 
-/// Schedulers leave a few of a rack's devices idle rather than split a group unevenly. Returns the
-/// largest domain that splits no group so, or `size` if that would idle more than a quarter.
-int aligned_domain(int size, const Mesh& mesh) {
-  for (int used = size; mesh.ranks() > size && 4 * used >= 3 * size; --used) {
-    bool cuts = false;
-    for (Axis axis = 0; axis < mesh.axis_count(); ++axis) {
-      const int extent = mesh.stride(axis) * mesh.size(axis);
-      cuts = cuts || (used % extent != 0 && extent % used != 0);
-    }
-    if (!cuts) return used;
-  }
-  return size;
-}
-
 std::string up(std::string_view name) { return fmt::format("cluster.scale_up.{}", name); }
 std::string out(std::string_view name) { return fmt::format("cluster.scale_out.{}", name); }
 
@@ -358,6 +344,22 @@ int devices_in_domain(const Settings& settings) {
 Fabric read_fabric(Settings& settings, const Mesh& mesh, std::vector<Fault>& faults,
                    std::vector<std::string>& warnings, bool each_cable) {
   return FabricReader(settings, mesh, warnings).read(faults, each_cable);
+}
+
+int aligned_domain(int size, const Mesh& mesh) {
+  for (int used = size; mesh.ranks() > size && 4 * used >= 3 * size; --used) {
+    bool cuts = false;
+    for (Axis axis = 0; axis < mesh.axis_count(); ++axis) {
+      const int extent = mesh.stride(axis) * mesh.size(axis);
+      cuts = cuts || (used % extent != 0 && extent % used != 0);
+    }
+    if (!cuts) return used;
+  }
+  return size;
+}
+
+bool aligns_domains(const Settings& settings) {
+  return settings.has(up("aligned")) && settings.flag(up("aligned"));
 }
 
 }  // namespace stepcast

@@ -15,6 +15,8 @@ Job read_job(Settings& settings, bool planned = false);
 
 // The parts of `read_job`.
 Model read_model(Settings& settings);
+/// Reads it ahead, with its derived keys, for all the variations that are copied from the settings.
+void remember_model(Settings& settings);
 Layout read_layout(Settings& settings, const Model& model, bool planned);
 /// The layout of a model from sheets, which check for themselves that the degrees divide their
 /// sizes.

@@ -30,6 +30,13 @@ int read_max_positions(Settings& settings, Positions positions) {
                                    seq_len, key, settings.count(key)));
 }
 
+void forbid_expert_keys(const Settings& settings) {
+  forbid(settings, {"parallel.expert_tp", "training.routing_skew", "training.capacity_factor"},
+         "model.experts");
+  if (settings.is("training.expert_load", "natural"))
+    forbid(settings, {"training.expert_load"}, "model.experts");
+}
+
 /// The router's keys are the whole model's.
 void read_router(Settings& settings, Model& model) {
   if (settings.has("model.router.groups")) {
@@ -39,10 +46,7 @@ void read_router(Settings& settings, Model& model) {
     forbid(settings, {"model.router.top_groups"}, "model.router.groups");
   }
   if (model.has_experts()) return;
-  forbid(settings, {"parallel.expert_tp", "training.routing_skew", "training.capacity_factor"},
-         "model.experts");
-  if (settings.is("training.expert_load", "natural"))
-    forbid(settings, {"training.expert_load"}, "model.experts");
+  forbid_expert_keys(settings);
   for (const std::string& key : settings.names_under("model.router"))
     drop_unused_key(settings, "model.router." + key, "model.experts");
 }
@@ -75,6 +79,10 @@ VisionTower read_tower(const Settings& settings) {
 }  // namespace
 
 Model read_model(Settings& settings) {
+  if (const Model* known = settings.known_model()) {
+    if (!known->has_experts()) forbid_expert_keys(settings);
+    return *known;
+  }
   set_family_defaults(settings);
   if (!settings.has("model.layer_pattern")) settings.require("model.layers");
   Model model = settings.read(Model{.hidden = settings.count("model.hidden"),
@@ -89,6 +97,12 @@ Model read_model(Settings& settings) {
   model.max_positions = read_max_positions(settings, model.positions);
   read_router(settings, model);
   return model;
+}
+
+void remember_model(Settings& settings) {
+  auto model = std::make_shared<const Model>(read_model(settings));
+  settings = Settings(settings.source(), settings.values());
+  settings.set_known_model(std::move(model));
 }
 
 }  // namespace stepcast

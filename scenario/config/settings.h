@@ -13,6 +13,8 @@
 
 namespace stepcast {
 
+struct Model;
+
 /// One key's value, as it was written, and where.
 struct Setting {
   /// A list's items are joined by commas.
@@ -115,6 +117,10 @@ class Settings {
   /// Writes the config, or one section of it, with the keys of every base spelt out.
   [[nodiscard]] std::string to_yaml(const std::string& section = "") const;
 
+  /// What `remember_model` has read, until a key that it depends on changes.
+  [[nodiscard]] const Model* known_model() const { return model_.get(); }
+  void set_known_model(std::shared_ptr<const Model> model) { model_ = std::move(model); }
+
  private:
   struct Shared;
 
@@ -127,6 +133,7 @@ class Settings {
   /// look-ups.
   Map changed_;
   std::uint64_t changed_bits_ = 0;
+  std::shared_ptr<const Model> model_;
 };
 
 /// Reads a config file, or the example of that name, with its presets, the files that it names, and

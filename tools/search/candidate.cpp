@@ -11,38 +11,6 @@
 namespace stepcast {
 namespace {
 
-/// Sets each switch to the first of its values that breaks the fewest launch rules.
-Changes preferred_switches(const SearchSpace& space, const Changes& layout) {
-  Settings settings = changed(space.given(), layout);
-  const Job job = read_job(settings);
-  int broken = broken_rules(job, settings);
-  Changes chosen;
-  const auto broken_with = [&](const std::string& key, const std::string& value) {
-    Settings tried = changed(changed(changed(space.given(), layout), chosen), {{key, value}});
-    try {
-      const Job with_it = read_job(tried);
-      return broken_rules(with_it, tried);
-    } catch (const InputError&) {
-      return broken + 1;
-    }
-  };
-  for (const auto& [key, values, is_preset] : space.features().switches(job)) {
-    if (!is_preset || layout.contains(key)) continue;
-    int most = broken;
-    for (const std::string& value : values) {
-      // After the profile's own value, another has to mend something.
-      if (value.empty()) --most;
-      if (value.empty() || most < 0) continue;
-      if (const int count = broken_with(key, value); count <= most) {
-        chosen[key] = value;
-        broken = count;
-        break;
-      }
-    }
-  }
-  return chosen;
-}
-
 /// Reads a family's hardware and lowers its modules as seldom as it can, since that is most of a
 /// search's work.
 class CandidateBuilder {
@@ -132,6 +100,37 @@ class CandidateBuilder {
 };
 
 }  // namespace
+
+Changes preferred_switches(const SearchSpace& space, const Changes& layout) {
+  Settings settings = changed(space.given(), layout);
+  const Job job = read_job(settings);
+  int broken = broken_rules(job, settings);
+  Changes chosen;
+  const auto broken_with = [&](const std::string& key, const std::string& value) {
+    Settings tried = changed(changed(changed(space.given(), layout), chosen), {{key, value}});
+    try {
+      const Job with_it = read_job(tried);
+      return broken_rules(with_it, tried);
+    } catch (const InputError&) {
+      return broken + 1;
+    }
+  };
+  for (const auto& [key, values, is_preset] : space.features().switches(job)) {
+    if (!is_preset || layout.contains(key)) continue;
+    int most = broken;
+    for (const std::string& value : values) {
+      // After the profile's own value, another has to mend something.
+      if (value.empty()) --most;
+      if (value.empty() || most < 0) continue;
+      if (const int count = broken_with(key, value); count <= most) {
+        chosen[key] = value;
+        broken = count;
+        break;
+      }
+    }
+  }
+  return chosen;
+}
 
 void for_each_split(const SearchSpace& space, Job& job, const ModuleBounds& modules,
                     TrainingStep& step, const std::function<void(Changes)>& visit) {

@@ -3,7 +3,8 @@
 #include <memory>
 #include <mutex>
 
-#include "tools/search/bounds/family_bounds.h"
+#include "tools/search/bounds/family_bound.h"
+#include "tools/search/bounds/step_bounds.h"
 
 namespace stepcast {
 
@@ -32,6 +33,9 @@ struct Candidate {
   /// Whether the search chose CUDA graphs of parts of layers, which exclude some recomputation.
   bool graphs_parts = false;
 };
+
+/// Sets each switch to the first of its values that breaks the fewest launch rules.
+Changes preferred_switches(const SearchSpace& space, const Changes& layout);
 
 /// Lists a family's layouts, with the bounds that need no schedule. With `state`, those whose state
 /// can't fit aren't lowered.

@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <cmath>
 #include <deque>
-#include <mutex>
 
 #include "core/activity.h"
 #include "core/lists.h"
@@ -14,7 +13,7 @@
 #include "scenario/config/schema.h"
 #include "scenario/lowering_cache.h"
 #include "scenario/stragglers.h"
-#include "tools/search/fewer_devices.h"
+#include "tools/search/family_queue.h"
 #include "tools/search/overlaps.h"
 #include "tools/search/refine.h"
 #include "tools/search/tunings.h"
@@ -36,6 +35,7 @@ struct SearchNode {
   /// Breaks ties: the devices that it leaves unused, its family's index, and its own in that.
   std::array<int, 3> order{};
   Objective score;
+  FamilyBound family;
   std::optional<std::vector<LayoutTuning>> tunings;
   int simulated = 0;
   bool may_fit_at_full = true;
@@ -70,28 +70,31 @@ class Search {
 
   /// Searches the layouts on at least `min_devices` devices.
   SearchResult run(int min_devices) {
-    std::vector<LayoutFamily> families;
-    for (Changes& changes : space_.families(space_.devices()))
-      families.push_back({std::move(changes), space_.devices(), length(families)});
     try {
-      fewer_.emplace(space_, state_, min_devices, !options_.exhaustive);
+      bounds_.emplace(space_, state_);
     } catch (const InputError& error) {
       blocking_error_ = study_.cause_of(error);
     }
-    add_families(families, options_.exhaustive ? nullptr : options_.progress);
-    while (run_round()) {
-    }
+    FamilyBounds* bounds = bounds_ && !options_.exhaustive ? &*bounds_ : nullptr;
+    FamilyQueue on_all(space_, bounds, {space_.devices()}, options_.jobs);
+    run_families(on_all, options_.progress);
     if (!top_.empty()) best_on_all_devices_ = top_.begin()->score;
-    if (fewer_ && is_fabric_valid()) {
+    if (bounds_ && is_fabric_valid()) {
       const Activity activity("trying layouts on fewer devices");
-      do {
-        const double limit = queue_.empty() ? cutoff() : std::min(cutoff(), queue_.top().first);
-        families = fewer_->take(limit, cutoff());
-        add_families(families, nullptr);
-      } while (!families.empty() || run_round());
+      std::set<int> counts = space_.smaller_counts();
+      std::erase_if(counts, [&](int devices) {
+        return devices < min_devices ||
+               (bounds != nullptr && has_legal_layout_ && !bounds->may_fit_on(devices));
+      });
+      FamilyQueue on_fewer(space_, bounds, counts, options_.jobs);
+      run_families(on_fewer, nullptr);
     }
-    SearchResult result{
-        .best = take_winners(), .devices = space_.devices(), .fixed_keys = space_.fixed_keys()};
+    SearchResult result{.best = take_winners(),
+                        .devices = space_.devices(),
+                        .fixed_keys = space_.fixed_keys(),
+                        .layouts = on_all.layouts_too_large() + on_all.layouts_too_slow(),
+                        .out_of_memory = on_all.layouts_too_large(),
+                        .slower_by_bound = on_all.layouts_too_slow()};
     count_rejections(result);
     return result;
   }
@@ -109,31 +112,39 @@ class Search {
 
   /// A job in one domain reads nothing of the fabric, and must not hide a mistake in it.
   bool is_fabric_valid() {
-    const auto is_legal = [](const SearchNode& node) { return node.candidate.error.empty(); };
     try {
-      if (std::ranges::none_of(nodes_, is_legal)) read_whole_fabric(space_.given());
+      if (!has_legal_layout_) read_whole_fabric(space_.given());
     } catch (const InputError& error) {
       blocking_error_ = study_.cause_of(error);
     }
     return blocking_error_.empty();
   }
 
-  void add_families(const std::vector<LayoutFamily>& families,
-                    const std::function<void(int, int)>& progress) {
+  void run_families(FamilyQueue& families, const std::function<void(int, int)>& progress) {
+    for (bool goes_on = true; goes_on;) {
+      const double limit = queue_.empty() ? cutoff() : std::min(cutoff(), queue_.top().first);
+      goes_on = add_families(families.take(limit, cutoff())) || run_round();
+      if (progress)
+        progress(families.families_listed() - families.families_open(), families.families_listed());
+    }
+    while (!has_legal_layout_ && add_families(families.take_too_large())) {
+      while (run_round()) {
+      }
+    }
+    if (progress) progress(families.families_listed(), families.families_listed());
+  }
+
+  /// Returns whether there were any.
+  bool add_families(const std::vector<LayoutFamily>& families) {
     std::vector<std::vector<Candidate>> found(families.size());
-    std::mutex mutex;
-    int done = 0;
     const auto bound_family = [&](int index) {
       found[index] =
           candidates_of(space_, families[index].changes, options_.exhaustive ? nullptr : &state_);
-      const std::scoped_lock lock(mutex);
-      if (progress) progress(++done, length(families));
     };
     for_each_index(length(families), bound_family, options_.jobs);
-    for (int index = 0; index < length(families); ++index) {
-      if (fewer_) fewer_->add_lowered(families[index], found[index]);
+    for (int index = 0; index < length(families); ++index)
       add_nodes(families[index], std::move(found[index]));
-    }
+    return !families.empty();
   }
 
   void add_nodes(const LayoutFamily& family, std::vector<Candidate> candidates) {
@@ -142,7 +153,9 @@ class Search {
       const SearchNode& node =
           nodes_.emplace_back(SearchNode{std::move(candidates[place]),
                                          {space_.devices() - family.devices, family.place, place},
-                                         score});
+                                         score,
+                                         family.bound});
+      has_legal_layout_ = has_legal_layout_ || node.candidate.error.empty();
       if (node.candidate.error.empty() && (node.candidate.time_bound || options_.exhaustive))
         queue_.emplace(options_.exhaustive ? 0 : node.score_bound(), length(nodes_) - 1);
     }
@@ -161,8 +174,6 @@ class Search {
         length(round), [&](int place) { evaluate(nodes_[round[place]]); }, options_.jobs);
     std::erase_if(top_, [&](const Ranking& ranking) { return contains(round, ranking.index); });
     for (const int index : round) record(index);
-    if (options_.progress && options_.exhaustive)
-      options_.progress(length(nodes_) - length(queue_), length(nodes_));
     return !round.empty();
   }
 
@@ -228,8 +239,12 @@ class Search {
   void add_policies(SearchNode& node) const {
     if (std::exchange(node.has_policies, true)) return;
     std::vector<LayoutTuning>& all = *node.tunings;
+    const auto may_win = [&](int policy) {
+      const double seconds = node.family.under_policy(policy);
+      return seconds < HUGE_VAL && node.score.lower_bound(seconds) <= cutoff();
+    };
     std::ranges::move(
-        policy_tunings(space_, node.candidate, !options_.exhaustive, node.may_fit_at_full),
+        policy_tunings(space_, node.candidate, !options_.exhaustive, node.may_fit_at_full, may_win),
         std::back_inserter(all));
     std::ranges::stable_sort(all.begin() + node.simulated, all.end(), {},
                              &LayoutTuning::time_bound);
@@ -275,7 +290,7 @@ class Search {
   void count_rejections(SearchResult& result) const {
     std::map<std::string, IllegalLayouts> illegal;
     result.simulations = simulations_;
-    result.layouts = added_layouts_;
+    result.layouts += added_layouts_;
     result.slower_in_simulation = added_layouts_ - length(result.best);
     for (const SearchNode& node : nodes_) {
       // Which layouts on fewer devices were listed at all depends on the pruning.
@@ -302,7 +317,8 @@ class Search {
   int kept_;
   LoweringCache cache_;
   StateBound state_;
-  std::optional<FewerDevices> fewer_;
+  std::optional<FamilyBounds> bounds_;
+  bool has_legal_layout_ = false;
   std::deque<SearchNode> nodes_;
   int simulations_ = 0;
   /// Those that no node stands for.

@@ -15,8 +15,7 @@ struct SearchOptions {
   bool exhaustive = false;
   /// The number of threads, or 0 for one a core. The result is the same for any number.
   int jobs = 0;
-  /// Receives the work done and the total: families that have been bounded, which is most of the
-  /// work, or in an exhaustive search layouts that have been simulated.
+  /// Receives the number of families that have been lowered or ruled out, and that of all.
   std::function<void(int, int)> progress;
   /// If false, layouts that need `idle_devices` beyond the cluster's own count as illegal.
   bool allows_idle_devices = true;

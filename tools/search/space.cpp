@@ -106,9 +106,8 @@ SearchSpace::SearchSpace(Settings given, const std::vector<Variable>& listed)
   batch_ = given_.count(batch_key);
   batch_tolerance_ = static_cast<int>(
       batch_ * parse_number(given_.text_or_default("training.batch_tolerance")) + 1e-9);
-  // All candidates share the model's derived keys, instead of deriving them again.
+  remember_model(given_);
   model_ = read_model(given_);
-  given_ = Settings(given_.source(), given_.values());
   features_ = Features(given_, listed_);
   if (given_.has("training.tokens") && !given_.has("training.checkpoint_time"))
     share_checkpoint_time();
@@ -154,6 +153,11 @@ bool SearchSpace::varies(const std::string& key) const {
   // Any other feature is turned on only where it breaks no rule.
   const bool is_in_families = key == "software.ep_overlap" || key == "parallel.zero_group";
   return is_in_families ? features_.tunes(last_part(key), key) : has_default_candidates(key);
+}
+
+std::optional<std::string> SearchSpace::only_value(const std::string& key) const {
+  if (is_open(key) || varies(key)) return std::nullopt;
+  return fixed_.at(key).front();
 }
 
 std::vector<std::string> SearchSpace::fixed_keys() const {
@@ -461,6 +465,10 @@ std::vector<Changes> SearchSpace::layouts(const Changes& family) const {
     if (listed_.contains(key)) vary(all, key);
   }
   return all;
+}
+
+int SearchSpace::count_layouts(const Changes& family) const {
+  return length(layouts({*family.find("parallel.pp")}));
 }
 
 std::vector<Recompute> SearchSpace::recompute_modes(const Job& job) const {

@@ -28,6 +28,7 @@ class SearchSpace {
   /// many, so a larger cluster never has a slower answer.
   [[nodiscard]] std::vector<Changes> families(int devices) const;
   [[nodiscard]] std::vector<Changes> layouts(const Changes& family) const;
+  [[nodiscard]] int count_layouts(const Changes& family) const;
   [[nodiscard]] Changes family_of(Changes layout) const;
   /// The given batch, unless the layout changes it.
   [[nodiscard]] int batch_of(const Changes& layout) const;
@@ -36,6 +37,8 @@ class SearchSpace {
   [[nodiscard]] bool is_open(const std::string& key) const { return !fixed_.contains(key); }
   /// Whether it is listed with several values, or left to the default candidates.
   [[nodiscard]] bool varies(const std::string& key) const;
+  /// Absent unless the key is given, or listed with one value.
+  [[nodiscard]] std::optional<std::string> only_value(const std::string& key) const;
   /// The keys of the layout that are given, or listed with one value.
   [[nodiscard]] std::vector<std::string> fixed_keys() const;
   [[nodiscard]] std::vector<ScheduleKind> schedules() const;

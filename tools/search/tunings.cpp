@@ -142,13 +142,15 @@ Tunings tunings_of(const SearchSpace& space, const Candidate& candidate, bool bo
 }
 
 std::vector<LayoutTuning> policy_tunings(const SearchSpace& space, const Candidate& candidate,
-                                         bool bounded, bool may_fit_at_full) {
+                                         bool bounded, bool may_fit_at_full,
+                                         const std::function<bool(int)>& may_win) {
   Settings settings = changed(space.given(), candidate.changes);
   const Job job = read_job(settings);
   const int broken = broken_rules(job, settings);
   TuningList list(space, bounded, false, first_policy_order);
-  for (auto [changes, is_below_full] : space.features().memory_policies(job)) {
-    if (!may_fit_at_full && !is_below_full) continue;
+  for (int index = -1; auto [changes, is_below_full] : space.features().memory_policies(job)) {
+    ++index;
+    if ((!may_fit_at_full && !is_below_full) || (may_win && !may_win(index))) continue;
     std::optional<Scenario> scenario = under_policy(space, candidate.changes, changes, broken);
     if (!scenario && candidate.graphs_parts) {
       changes[graphs_key] = "";

@@ -33,8 +33,10 @@ struct Tunings {
 Tunings tunings_of(const SearchSpace& space, const Candidate& candidate, bool bounded);
 
 /// The tunings under each of the framework's `MemoryPolicy`. They are no faster than keeping all.
+/// `may_win` rules policies out by their indices.
 std::vector<LayoutTuning> policy_tunings(const SearchSpace& space, const Candidate& candidate,
-                                         bool bounded, bool may_fit_at_full);
+                                         bool bounded, bool may_fit_at_full,
+                                         const std::function<bool(int)>& may_win = nullptr);
 
 /// `layout`, with `more` laid over it.
 Changes overlaid(Changes layout, const Changes& more);

@@ -1,12 +1,12 @@
 #pragma once
 
 // The search prunes layouts by lower bounds, so no bound may ever exceed the simulated value. Each
-// level is built from the one before it, and only the first two read the lowered blocks:
+// level is built from those before it, and only the first two read the lowered blocks:
 //
 //   block_bound    a block's tasks, streams, dependencies and memory
 //   module_bounds  a module's passes, as the blocks that the assembler calls for them
 //   step_bounds    a layout's stages, and then its schedule pass by pass
-//   family_bounds  families that haven't been lowered, from others that have
+//   family_bound   a family that hasn't been lowered, from the passes of its series
 //
 // What they leave out can only add time: contention on links, kernels that other blocks'
 // collectives slow down, and most waits for the host.

@@ -1,26 +1,14 @@
 #include "tools/search/bounds/family_bounds.h"
 
-#include <cmath>
+#include <numeric>
 
+#include "core/lists.h"
 #include "scenario/config/read_job.h"
+#include "tools/search/candidate.h"
 #include "workload/layers/totals.h"
-#include "workload/program/lowering.h"
-#include "workload/program/module_stages.h"
 
 namespace stepcast {
 namespace {
-
-/// One rank's resident state, summed over the whole model.
-MemoryUse model_state(const Job& job) {
-  const Modules modules = build_sharded_modules(job);
-  std::vector<MemoryUse> by_module(modules.size());
-  for (const ModuleId id : modules.ids())
-    by_module[id] = device_resident_memory(job, modules[id], id != modules.head());
-  MemoryUse sum;
-  for (int position = 0; position < modules.positions(); ++position)
-    sum += by_module[modules.base_at(position)];
-  return sum;
-}
 
 double best_flop_rate(const Scenario& scenario) {
   const Device& device = scenario.device;
@@ -33,59 +21,37 @@ double best_flop_rate(const Scenario& scenario) {
                    matmul_rate(device, training.matmul_type()).per_second});
 }
 
-/// Whether the groups that a pass communicates in map to scale-up domains in the same way for any
-/// dp and pp. Only then do the times of its collectives carry over to the rest of the series.
-bool has_regular_groups(const SearchSpace& space, const Layout& layout) {
-  const Settings& given = space.given();
-  if (!given.has("cluster.scale_up.size") || space.varies("parallel.order") ||
-      layout.order != Layout().order ||
-      !same_name(given.text("cluster.scale_up.topology"), "switch"))
-    return false;
-  const int domain = given.count("cluster.scale_up.size");
-  const bool is_always_full = !given.flag("cluster.scale_up.aligned");
-  const int expert_tp = std::max(1, layout.expert_tp);
-  return std::ranges::all_of(
-      std::array{layout.tp, layout.tp * layout.sp, expert_tp, expert_tp * layout.ep},
-      [&](int extent) { return domain % extent == 0 || (is_always_full && extent % domain == 0); });
+bool varies_within_series(std::string_view key) {
+  constexpr std::array<std::string_view, 13> keys{"parallel.dp",
+                                                  "parallel.pp",
+                                                  "parallel.zero",
+                                                  "parallel.zero_group",
+                                                  "parallel.schedule",
+                                                  "parallel.schedule_file",
+                                                  "parallel.stage_split",
+                                                  "parallel.virtual_stages",
+                                                  "parallel.placement",
+                                                  "training.global_batch",
+                                                  "training.recompute_layers",
+                                                  "cluster.devices",
+                                                  "cluster.unused_devices"};
+  return contains(keys, key);
 }
 
-Job with_degrees_of(const SearchSpace& space, const Changes& family, Job job) {
-  job.training.global_batch = space.batch_of(family);
-  job.layout.dp = count_in(family, "parallel.dp");
-  job.layout.pp = count_in(family, "parallel.pp");
-  return job;
+Settings base_of_series(const SearchSpace& space) {
+  Settings::Map values = space.given().values();
+  std::erase_if(values, [](const auto& entry) { return varies_within_series(entry.first); });
+  Settings base(space.given().source(), std::move(values));
+  const std::optional<std::string> mode = space.only_value("training.recompute");
+  base.set("training.recompute",
+           mode && space.is_open("training.recompute_layers") ? *mode : "none");
+  base.set("parallel.pp", "1");
+  base.set("parallel.zero", "0");
+  remember_model(base);
+  return base;
 }
 
 }  // namespace
-
-Bytes StateBound::of(const Job& job) {
-  const Layout& layout = job.layout;
-  // Jobs that differ only in what is reset here have the same state, and share their lowerings.
-  Job single = lowered_part(job);
-  single.layout = {.zero = layout.zero, .expert_tp = std::min(1, layout.expert_tp)};
-  single.training.micro_batch = single.training.global_batch = 1;
-  single.training.recompute = Recompute::none;
-  single.training.recompute_layers.reset();
-  single.training.expert_load = single.training.load_of_others = 1;
-  single.framework.bucket_size = 0;
-
-  const std::scoped_lock lock(mutex_);
-  auto known = std::ranges::find(known_, single, &std::pair<Job, State>::first);
-  if (known == known_.end()) {
-    known = known_.insert(known, {single, {}});
-    const MemoryUse whole = model_state(single);
-    single.layout.dp = 2;
-    const MemoryUse of_a_replica = model_state(single);
-    for (const MemoryKind kind :
-         {MemoryKind::weights, MemoryKind::gradients, MemoryKind::optimizer})
-      (of_a_replica[kind] < whole[kind] ? known->second.sharded : known->second.replicated) +=
-          whole[kind];
-  }
-  const auto [replicated, sharded] = known->second;
-  return Bytes((replicated.count() / std::max(layout.tp, layout.ep * layout.expert_tp) +
-                sharded.count() / (layout.dp * layout.sp * layout.tp)) /
-               layout.pp);
-}
 
 FamilyBounds::FamilyBounds(const SearchSpace& space, StateBound& state)
     : space_(space), state_(state), schedules_(space.schedules()) {
@@ -96,126 +62,111 @@ FamilyBounds::FamilyBounds(const SearchSpace& space, StateBound& state)
     capacity_ = std::max(capacity_, usable_memory(single) - single.memory_overheads.runtime);
     single_device_jobs_.push_back(single.job);
   }
+  base_ = base_of_series(space);
 }
 
 bool FamilyBounds::may_fit_on(int devices) const {
-  return series_.empty() || std::ranges::any_of(single_device_jobs_, [&](Job job) {
-           job.layout.dp = devices;
-           return state_.of(job) <= capacity_;
-         });
+  return std::ranges::any_of(single_device_jobs_, [&](Job job) {
+    job.layout.dp = devices;
+    return state_.of(job) <= capacity_;
+  });
 }
 
-bool FamilyBounds::may_fit(const Changes& family) const {
-  const auto known = series_.find(series_of(family));
-  return known == series_.end() ||
-         state_.of(with_degrees_of(space_, family, known->second.job)) <= capacity_;
+FamilyBound FamilyBounds::of(const Changes& family) {
+  const auto count = [&](const char* key, int absent) {
+    const auto own = family.find(key);
+    return own != family.end() ? static_cast<int>(parse_count(own->second))
+                               : space_.given().count_or(key, absent);
+  };
+  const Kind* kind = kind_of(family);
+  if (kind == nullptr) return {};
+  FamilyBound bound;
+  bound.schedules_ = &schedules_;
+  bound.state_ = kind->state;
+  bound.pairs_passes_ = kind->pairs_passes;
+  bound.tunes_recomputation_ = space_.tunes_recomputation();
+  bound.dp_ = count("parallel.dp", 1);
+  bound.tp_ = count("parallel.tp", 1);
+  bound.pp_ = count("parallel.pp", 1);
+  bound.sp_ = count("parallel.sp", 1);
+  bound.ep_ = count("parallel.ep", 1);
+  bound.expert_tp_ = count("parallel.expert_tp", 0);
+  bound.zero_group_ = count("parallel.zero_group", 0);
+  bound.micro_batches_ = space_.batch_of(family) / bound.dp_ / count("training.micro_batch", 1);
+  // What is illegal is read, which finds the cause.
+  const int devices = count("cluster.devices", 1);
+  const std::int64_t experts = std::int64_t{bound.ep_} * std::max(1, bound.expert_tp_);
+  if (bound.micro_batches_ == 0 ||
+      Int128{bound.dp_} * bound.tp_ * bound.pp_ * bound.sp_ != devices ||
+      devices / bound.pp_ % experts != 0 ||
+      (bound.zero_group_ > 0 &&
+       (bound.dp_ * bound.sp_ % bound.zero_group_ != 0 || bound.zero_group_ % bound.sp_ != 0 ||
+        bound.zero_group_ * bound.tp_ % experts != 0)))
+    return {};
+
+  const Layout layout = bound.layout();
+  bound.state_fits_ = kind->state->of_fullest_device(layout) <= capacity_;
+  bound.series_ = &series_of(family, *kind, layout);
+  bound.kernel_scale_ = std::min(1.0, speed_on(space_.devices()) / speed_on(devices));
+  return bound;
 }
 
-std::string FamilyBounds::series_of(const Changes& family) {
-  std::string series;
+const FamilyBounds::Kind* FamilyBounds::kind_of(const Changes& family) {
+  constexpr std::array<std::string_view, 6> sizes{"parallel.dp",         "parallel.pp",
+                                                  "parallel.ep",         "parallel.expert_tp",
+                                                  "parallel.zero_group", "training.micro_batch"};
+  std::string name;
   for (const auto& [key, value] : family) {
     if (key.starts_with("cluster.") || key == "training.global_batch") continue;
-    // An axis of one rank has no collectives, and one stage holds a tied weight once.
-    const bool is_free = (key == "parallel.dp" || key == "parallel.pp") && value != "1";
-    series.append(key).append(is_free ? "many" : value).push_back('\n');
+    name.append(key).append(value != "1" && contains(sizes, key) ? "many" : value).push_back('\n');
   }
-  return series;
+  if (const auto known = kinds_.find(name); known != kinds_.end()) return &known->second;
+  for (Changes& layout : space_.layouts(family)) {
+    try {
+      Changes switches = preferred_switches(space_, layout);
+      Settings settings = changed(changed(space_.given(), layout), switches);
+      const Job job = read_job(settings);
+      return &(kinds_[name] = {std::move(switches), &state_.model_of(job), job.layout.ep_overlap});
+    } catch (const InputError&) {
+      continue;
+    }
+  }
+  return nullptr;
+}
+
+Series& FamilyBounds::series_of(const Changes& family, const Kind& kind, const Layout& layout) {
+  // The bounds take the narrowest gradients anyway.
+  const auto is_common = [](const auto& entry) {
+    return !varies_within_series(entry.first) &&
+           entry != Changes::value_type("training.grad_precision", "fp32");
+  };
+  std::string name;
+  for (const Changes* part : {&family, &kind.switches}) {
+    for (const auto& entry : *part) {
+      if (is_common(entry)) name.append(entry.first).append(entry.second).push_back('\n');
+    }
+  }
+  if (const auto known = series_.find(name); known != series_.end()) return known->second;
+
+  Changes changes = kind.switches;
+  std::ranges::copy_if(family, std::inserter(changes, changes.end()), is_common);
+  const int replica = layout.tp * layout.sp;
+  const int devices = std::lcm(replica, layout.ep * std::max(1, layout.expert_tp));
+  changes["cluster.devices"] = std::to_string(devices);
+  changes["cluster.unused_devices"] = std::to_string(space_.devices() - devices);
+  changes["training.global_batch"] =
+      std::to_string(devices / replica * count_in(family, "training.micro_batch"));
+  return series_.try_emplace(name, space_, base_, std::move(changes)).first->second;
 }
 
 /// A job runs at the pace of its slowest device, so one on fewer devices has faster kernels.
-double FamilyBounds::speed_on(const Layout& layout) const {
-  const int devices = layout.dp * layout.tp * layout.pp * layout.sp;
+double FamilyBounds::speed_on(int devices) {
   const auto [known, is_new] = speeds_.try_emplace(devices);
   if (is_new) {
     const Settings real = changed(space_.given(), {{"software.peak_rates", "false"}});
     known->second = read_device(real, devices).rates.sustained_rate;
   }
   return known->second;
-}
-
-void FamilyBounds::add(const std::string& series, const Changes& layout,
-                       const ModuleBounds* modules) {
-  const auto [known, is_new] = series_.try_emplace(series);
-  if (is_new) {
-    Settings settings = changed(space_.given(), layout);
-    known->second.job = read_job(settings);
-  }
-  auto& [job, by_schedule] = known->second;
-  if (modules == nullptr) return;
-  // No other dp or pp can place a group better than within one domain.
-  const bool counts_collectives =
-      !traits_of(modules->schedule).pairs_passes && !job.layout.ep_overlap &&
-      ((modules->stays_in_domains && !space_.varies("parallel.order")) ||
-       has_regular_groups(space_, job.layout));
-  if (const auto earlier = by_schedule.find(modules->schedule);
-      earlier != by_schedule.end() && (earlier->second.has_collectives || !counts_collectives))
-    return;
-  const bool may_keep =
-      space_.varies("training.recompute") || !space_.is_open("training.recompute_layers");
-  Compute& compute = by_schedule[modules->schedule] = {
-      .speed = speed_on(with_degrees_of(space_, layout, job).layout),
-      .has_collectives = counts_collectives};
-  for (int position = 0; position < modules->table.positions(); ++position) {
-    const ModuleId id = modules->table.base_at(position);
-    const BlockBound own = modules->part_of(&ModuleBound::compute, id, may_keep);
-    compute.stream.add(modules->table.role(id), counts_collectives ? own.time() : own.kernels);
-    compute.host.add(modules->table.role(id), own.host);
-  }
-}
-
-void FamilyBounds::ModelTimes::add(ModuleRole role, Duration time) {
-  whole_model += in_seconds(time);
-  if (role == ModuleRole::layer) lightest_layer = std::min(lightest_layer, in_seconds(time));
-  if (role == ModuleRole::head) head = in_seconds(time);
-}
-
-double FamilyBounds::ModelTimes::on_busiest_stage(int layers, int stages) const {
-  // The stage with the head takes the layers that the others leave.
-  double bound = HUGE_VAL;
-  for (int each = layers / stages; each <= layers && each * lightest_layer < bound; ++each) {
-    const int left = std::max(0, layers - each * (stages - 1));
-    bound = std::min(bound, std::max(each * lightest_layer, head + left * lightest_layer));
-  }
-  return std::max(bound, whole_model / stages);
-}
-
-double FamilyBounds::pipeline_bound(const Job& job, const Compute& compute,
-                                    ScheduleKind schedule) const {
-  const ScheduleTraits& traits = traits_of(schedule);
-  const int stages = job.layout.pp;
-  const int count = job.micro_batches();
-  const ModelTimes& times = compute.stream;
-  const double faster = std::min(1.0, compute.speed / speed_on(job.layout));
-  const double mean = count * times.whole_model / stages;
-  if (traits.bidirectional) return faster * mean;
-  const double busiest = count * times.on_busiest_stage(job.model.layers, stages);
-  if (!fills_and_drains(traits) || job.layout.ep_overlap) return faster * busiest;
-
-  // A stage also waits for one micro-batch to go through the first chunks of those before it, and
-  // back. Where those are whole stages, the step is shortest if each has 1 - 1/count of the work of
-  // the one before.
-  const bool has_chunks = traits.interleaves && unmet_need(schedule, {stages, count, 2}).empty();
-  const double with_bubble =
-      has_chunks ? mean + times.lightest_layer * (stages - 1) * (stages - 2) / (2 * stages)
-                 : times.whole_model / (1 - std::pow(1 - 1.0 / count, stages));
-  return std::max(faster * std::max(busiest, with_bubble),
-                  count * compute.host.on_busiest_stage(job.model.layers, stages));
-}
-
-double FamilyBounds::of_family(const Changes& family) const {
-  const auto known = series_.find(series_of(family));
-  if (known == series_.end()) return 0;
-  const Job job = with_degrees_of(space_, family, known->second.job);
-  double bound = HUGE_VAL;
-  for (const ScheduleKind schedule : schedules_) {
-    if (!unmet_need(schedule, {job.layout.pp, job.micro_batches(), 1}).empty()) continue;
-    const auto compute = known->second.by_schedule.find(with_same_blocks(schedule));
-    if (compute == known->second.by_schedule.end()) return 0;
-    bound = std::min(bound, pipeline_bound(job, compute->second, schedule));
-  }
-  return bound < HUGE_VAL
-             ? rounding_margin * bound * space_.batch_of({}) / job.training.global_batch
-             : 0;
 }
 
 }  // namespace stepcast

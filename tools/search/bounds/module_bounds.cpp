@@ -2,7 +2,9 @@
 
 #include <numeric>
 
+#include <utility>
 #include "core/lists.h"
+#include "scenario/cluster/read_fabric.h"
 #include "scenario/simulate.h"
 #include "sim/folding/communicator_use.h"
 #include "workload/program/module_stages.h"
@@ -148,15 +150,6 @@ struct LoweredModules {
   }
 };
 
-bool stays_in_domains(const Scenario& scenario) {
-  const Layout& layout = scenario.job.layout;
-  const Fabric& fabric = scenario.interconnect.fabric;
-  return fabric.wiring == Wiring::switched && fabric.placement.empty() &&
-         scenario.interconnect.faults.empty() && layout.order == Layout().order &&
-         fabric.domain_size % (layout.tp * layout.sp) == 0 &&
-         fabric.domain_size % (std::max(1, layout.expert_tp) * layout.ep) == 0;
-}
-
 void copy_module(const ModuleBounds& from, ModuleId id, ModuleBounds& to, ModuleId as) {
   to.modules[as] = from.modules[id];
   to.costs.modules.at(as) = from.costs.modules.at(id);
@@ -185,7 +178,7 @@ ModuleBounds bound_modules(const Scenario& scenario, Recompute recompute,
   const BlockLibrary blocks(job, modules);
   const Graph& head = modules[modules.head()];
   ModuleBounds bounds{
-      .schedule = with_same_blocks(job.layout.schedule),
+
       .table = static_cast<const ModuleTable&>(modules),
       .modules = std::vector<ModuleBound>(modules.size()),
       .costs = pipeline_costs(job, modules, blocks, task_cost(scenario.device, mesh, library),
@@ -194,13 +187,48 @@ ModuleBounds bound_modules(const Scenario& scenario, Recompute recompute,
       .transfer = collectives.of_transfer(blocks.message_size()),
       .tp_buffer = tp_buffer(job, modules),
       .overheads = scenario.memory_overheads,
-      .usable_memory = usable_memory(scenario),
-      .stays_in_domains = stays_in_domains(scenario)};
+      .usable_memory = usable_memory(scenario)};
   const LoweredModules lowered{scenario, modules, blocks, collectives};
   for (const ModuleId id : modules.ids()) bounds.modules[id] = lowered.bound(id);
   for (const ModuleId id : modules.base_ids()) {
     const ModuleId kept = modules.kept(id);
     if (sibling != nullptr && kept != id) copy_module(*sibling, kept, bounds, kept);
+  }
+  return bounds;
+}
+
+PassBounds bound_passes(Scenario scenario) {
+  Job& job = scenario.job;
+  if (element_size(job.training.precision) < element_size(job.training.grad_precision))
+    job.training.grad_precision = job.training.precision;
+  // Other degrees may align the domains otherwise.
+  if (aligns_domains(scenario.settings))
+    scenario.runtime.overlap_slowdown *= std::exchange(scenario.runtime.nic_overlap_share, 1);
+  Modules modules = shard_modules(job);
+  // The optimizer accumulates a weight's gradients one by one, and then needs no sum of them.
+  for (Graph& graph : modules) {
+    std::erase_if(graph.ops, [](const Op& op) {
+      return op.kind->is_sum && op.phase == Phase::weight_gradient;
+    });
+  }
+  const Mesh mesh = job.layout.mesh();
+  const Topology topology(scenario.interconnect.fabric);
+  CollectiveLibrary library(topology, scenario.interconnect.collectives);
+  MinCollectiveTimes collectives(mesh, library);
+  const BlockLibrary blocks(job, modules);
+  const LoweredModules lowered{scenario, modules, blocks, collectives};
+
+  const MemoryOverheads& overheads = scenario.memory_overheads;
+  const Bytes taken =
+      overheads.runtime + reserved_memory({}, {.tp_buffer = tp_buffer(job, modules)}, overheads);
+  PassBounds bounds{static_cast<const ModuleTable&>(modules),
+                    std::vector<PassBound>(modules.size()),
+                    (usable_memory(scenario) - taken)
+                        .scaled(1 / (1 + overheads.allocator_slack * rounding_margin))};
+  for (const ModuleId id : modules.base_ids()) {
+    const ModuleBound module = lowered.bound(id);
+    bounds.modules[id] = {module.compute.time(), module.compute.kernels, module.compute.host,
+                          std::max(Bytes(), module.passes.front().net_memory)};
   }
   return bounds;
 }

@@ -29,8 +29,6 @@ struct ModuleBound {
 
 /// These hold for all jobs that have the same `lowered_part`, whatever their `recompute_layers`.
 struct ModuleBounds {
-  /// The schedule that the modules were lowered for, as `with_same_blocks` names it.
-  ScheduleKind schedule = ScheduleKind::interleaved;
   ModuleTable table;
   /// Indexed by ModuleId.
   std::vector<ModuleBound> modules;
@@ -41,8 +39,6 @@ struct ModuleBounds {
   Bytes tp_buffer;
   MemoryOverheads overheads;
   Bytes usable_memory;
-  /// Whether each group that a layer communicates in lies within one switched domain.
-  bool stays_in_domains = false;
 
   /// The memory that a device needs for `live` bytes of tensors, with the allocator's and the
   /// runtime's overheads.
@@ -58,6 +54,28 @@ struct ModuleBounds {
   /// The bounds of the same job with `recompute: none`.
   [[nodiscard]] ModuleBounds without_recomputation() const;
 };
+
+/// A module's forward and backward pass together, without any work on its weights or gradients.
+struct PassBound {
+  Duration time;
+  /// If its collectives were hidden.
+  Duration kernels;
+  Duration host;
+  /// What its forward pass keeps on the device.
+  Bytes saved;
+};
+
+/// These hold for any dp, pp and ZeRO, which can only add to the passes.
+struct PassBounds {
+  ModuleTable table;
+  /// Indexed by ModuleId, without variants.
+  std::vector<PassBound> modules;
+  /// What a device has for its tensors.
+  Bytes capacity;
+};
+
+/// The scenario must have one stage, no ZeRO, and no count of recomputed layers.
+PassBounds bound_passes(Scenario scenario);
 
 /// `recompute` replaces the scenario's own. If there are bounds under another kind of
 /// recomputation, the modules that aren't recomputed are copied from that `sibling`.

@@ -1,0 +1,66 @@
+#include "tools/search/bounds/series.h"
+
+#include "scenario/cluster/read_fabric.h"
+
+namespace stepcast {
+
+const PassBounds* Series::passes() { return lower(own_); }
+
+const PassBounds* Series::recomputed(Recompute mode) {
+  return lower(by_mode_.at(static_cast<std::size_t>(mode)));
+}
+
+const PassBounds* Series::under_policy(int index) { return lower(policies_[index]); }
+
+const PassBounds* Series::lower(Variant& variant) {
+  // No exception may leave this, since a flag that one has passed through hangs under TSan.
+  std::exception_ptr failure;
+  std::call_once(variant.once, [&] {
+    try {
+      Scenario scenario = read_scenario(changed(changed(base_, changes_), variant.changes));
+      if (&variant == &own_) describe(scenario);
+      scenario.device = read_device(scenario.settings, space_.devices());
+      const auto splits = [](ScheduleKind kind) { return traits_of(kind).splits_backward; };
+      // This one has blocks for the backward pass, both whole and in halves.
+      if (std::ranges::any_of(space_.schedules(), splits))
+        scenario.job.layout.schedule = ScheduleKind::zb_1p;
+      variant.bounds = bound_passes(std::move(scenario));
+    } catch (const InputError&) {
+      variant.bounds.reset();
+    } catch (...) {
+      failure = std::current_exception();
+    }
+  });
+  if (failure) std::rethrow_exception(failure);
+  return variant.bounds ? &*variant.bounds : nullptr;
+}
+
+void Series::describe(const Scenario& scenario) {
+  const Job& job = scenario.job;
+  modes_ = space_.recompute_modes(job);
+  for (const Recompute mode : modes_)
+    by_mode_.at(static_cast<std::size_t>(mode)).changes["training.recompute"] = name_of(mode);
+  for (MemoryPolicy& policy : space_.features().memory_policies(job))
+    policies_.emplace_back().changes = std::move(policy.changes);
+
+  const Fabric& fabric = scenario.interconnect.fabric;
+  const auto pairs = [](ScheduleKind kind) { return traits_of(kind).pairs_passes; };
+  if (fabric.wiring != Wiring::switched || job.layout.order != Layout().order ||
+      !space_.is_open("parallel.placement") || job.layout.ep_overlap ||
+      std::ranges::any_of(space_.schedules(), pairs))
+    return;
+  domain_size_ = fabric.domain_size;
+  is_in_one_domain_ = job.layout.dp * job.layout.tp * job.layout.sp <= domain_size_;
+}
+
+bool Series::times_collectives_of(const Layout& layout) const {
+  // No other dp or pp can place a group better than within one domain.
+  if (domain_size_ == 0 || is_in_one_domain_) return is_in_one_domain_;
+  const int size = devices_in_domain(base_);
+  const int domain = aligns_domains(base_) ? aligned_domain(size, layout.mesh()) : size;
+  // Each stage's first groups then lie as the smallest job's do.
+  return domain == domain_size_ &&
+         (layout.pp == 1 || layout.dp * layout.tp * layout.sp % domain == 0);
+}
+
+}  // namespace stepcast
