@@ -5,9 +5,9 @@
 namespace stepcast {
 namespace {
 
-/// These take about 150 MB with their tensors and tasks. A job has a few hundred operators, or many
+/// These take about 15 MB with their tensors and tasks. A job has a few hundred operators, or many
 /// more with a long attention ring.
-constexpr int max_cached_operators = 100'000;
+constexpr int max_cached_operators = 10'000;
 
 int operators_of(const LoweringCache::Entry& entry) {
   int count = 0;
@@ -21,7 +21,10 @@ LoweringCache::Entry LoweringCache::of(const Job& job) {
   Job part = lowered_part(job);
   std::unique_lock lock(mutex_);
   const auto known = std::ranges::find(entries_, part, &std::pair<Job, Entry>::first);
-  if (known != entries_.end()) return known->second;
+  if (known != entries_.end()) {
+    entries_.splice(entries_.begin(), entries_, known);
+    return known->second;
+  }
 
   // Two threads may now lower the same job, which is better than making all wait for one.
   lock.unlock();
@@ -29,9 +32,10 @@ LoweringCache::Entry LoweringCache::of(const Job& job) {
   // Sheets and plans are read anew for each scenario, and compare by their addresses.
   if (job.model.sheets || job.layout.plan) return entry;
   lock.lock();
-  entries_.emplace_back(std::move(part), entry);
-  for (operators_ += operators_of(entry); operators_ > max_cached_operators; entries_.pop_front())
-    operators_ -= operators_of(entries_.front().second);
+  entries_.emplace_front(std::move(part), entry);
+  for (operators_ += operators_of(entry); operators_ > max_cached_operators && length(entries_) > 1;
+       entries_.pop_back())
+    operators_ -= operators_of(entries_.back().second);
   return entry;
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <deque>
+#include <list>
 #include <mutex>
 
 #include "workload/layers/totals.h"
@@ -21,8 +21,8 @@ class LoweringCache {
 
  private:
   std::mutex mutex_;
-  /// Keyed by each job's `lowered_part`, the oldest first.
-  std::deque<std::pair<Job, Entry>> entries_;
+  /// Keyed by each job's `lowered_part`, the last used first.
+  std::list<std::pair<Job, Entry>> entries_;
   int operators_ = 0;
 };
 

@@ -174,7 +174,8 @@ PlanningCosts planning_costs(const Scenario& scenario, const Mesh& mesh,
   return costs;
 }
 
-Prediction simulate(const Scenario& scenario, const EngineOptions& options, LoweringCache* cache) {
+Prediction simulate(const Scenario& scenario, const EngineOptions& options, LoweringCache* cache,
+                    SplitChoice splits) {
   const Mesh mesh = scenario.job.layout.mesh();
   const Topology topology(scenario.interconnect.fabric);
   CollectiveLibrary library(topology, scenario.interconnect.collectives);
@@ -197,9 +198,10 @@ Prediction simulate(const Scenario& scenario, const EngineOptions& options, Lowe
     return run(build_training_step(job, costs, lowered.lowering), scenario.uneven, options);
   };
   Prediction best = predict(scenario.job);
-  for (std::vector<int>& split : std::exchange(best.step.other_splits, {})) {
+  std::vector<std::vector<int>> others = std::exchange(best.step.other_splits, {});
+  for (int index = 0; splits == SplitChoice::best && index < length(others); ++index) {
     Job job = scenario.job;
-    job.layout.chunk_layers = std::move(split);
+    job.layout.chunk_layers = std::move(others[index]);
     if (Prediction other = predict(job); improves_on(other, best, scenario))
       best = std::move(other);
   }
@@ -218,6 +220,7 @@ Prediction simulate(const Scenario& scenario, const EngineOptions& options, Lowe
     if (typical) best = run(std::move(best.step), *typical, options);
     best.sampled_seconds = std::move(seconds);
   }
+  if (splits == SplitChoice::planned) best.step.other_splits = std::move(others);
   best.warnings = scenario.warnings;
   if (scenario.job.layout.traits().zero_bubble && mesh.size(mesh.axis("pp")) > 1 &&
       !best.step.schedule.splits_backward()) {

@@ -66,9 +66,12 @@ struct Prediction {
 
 class LoweringCache;
 
+/// Whether a `balanced` split has to beat its step's `other_splits` in simulation.
+enum class SplitChoice : std::uint8_t { best, planned };
+
 /// If documents vary and the scenario has not drawn them, this is the drawn step nearest the mean.
 Prediction simulate(const Scenario& scenario, const EngineOptions& options = {},
-                    LoweringCache* cache = nullptr);
+                    LoweringCache* cache = nullptr, SplitChoice splits = SplitChoice::best);
 
 /// Whether `candidate` is faster, and gives up neither a fit nor `training.memory_margin` for that.
 bool improves_on(const Prediction& candidate, const Prediction& other, const Scenario& scenario);

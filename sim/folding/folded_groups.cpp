@@ -69,9 +69,7 @@ class GroupFolder {
     int copies = folding_.rank_classes()[own_class].size / of_own_class;
     PlacedGroup placed = place_group(members, library_.topology());
     const Fabric& fabric = library_.topology().fabric();
-    group.is_paced_by_nics =
-        placed.shape.domains > 1 && 2 * fabric.scale_out.bandwidth.per_second * placed.shape.ranks <
-                                        fabric.scale_up.bandwidth.per_second * placed.shape.domains;
+    group.is_paced_by_nics = is_paced_by_nics(placed.shape, fabric);
     if (is_uniform && length(placed.shape.footprints) == 1 && !fabric.switches &&
         !fabric.has_flows) {
       // Each of its domains has the same loads, and no link lies between them.
@@ -194,6 +192,11 @@ class GroupFolder {
 FoldedGroups fold_groups(const Program& program, const std::vector<CommunicatorUse>& uses,
                          const Folding& folding, CollectiveLibrary& library) {
   return GroupFolder(program, uses, folding, library).run();
+}
+
+bool is_paced_by_nics(const GroupShape& shape, const Fabric& fabric) {
+  return shape.domains > 1 && 2 * fabric.scale_out.bandwidth.per_second * shape.ranks <
+                                  fabric.scale_up.bandwidth.per_second * shape.domains;
 }
 
 }  // namespace stepcast

@@ -8,13 +8,15 @@
 
 namespace stepcast {
 
+/// Whether its members' NICs in a domain together carry under half of what one scale-up port does.
+bool is_paced_by_nics(const GroupShape& shape, const Fabric& fabric);
+
 /// A class of groups, which the engine runs as one.
 struct FoldedGroup {
   int communicator = 0;
   /// The classes of its members, each once.
   std::vector<int> classes;
   bool spans_stages = false;
-  /// Its members' NICs in a domain together carry under half of what one scale-up port does.
   bool is_paced_by_nics = false;
   const CommunicatorUse* use = nullptr;
   /// One for each of `use->calls`.

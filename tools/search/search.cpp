@@ -225,7 +225,10 @@ class Search {
     found->scenario = read_scenario(changed(space_.given(), found->changes));
     if (space_.avoidable_violation(found->scenario.job, found->scenario.settings) != nullptr)
       return false;
-    found->prediction = simulate(found->scenario, {}, &cache_);
+    // The splits that a simulation of `balanced` would also try are tunings of their own.
+    const bool has_own_splits = space_.is_open("parallel.stage_split");
+    found->prediction = simulate(found->scenario, {}, &cache_,
+                                 has_own_splits ? SplitChoice::planned : SplitChoice::best);
     if (found->prediction.overall.memory.total > usable_memory(found->scenario)) return false;
     found->score = node.score.of(found->prediction.step_seconds);
     const std::pair own{found->score, tuning.order};
@@ -264,10 +267,19 @@ class Search {
       queue_.emplace(node.score_bound(), index);
   }
 
+  /// So that `run` gives the same figures.
+  void try_other_splits(RankedLayout& layout) {
+    if (layout.prediction.step.other_splits.empty()) return;
+    layout.prediction = simulate(layout.scenario, {}, &cache_);
+    layout.score = Objective(space_.given(), layout.scenario).of(layout.prediction.step_seconds);
+  }
+
   std::vector<RankedLayout> take_winners() {
     std::vector<RankedLayout> best;
     best.reserve(top_.size());
     for (const Ranking& ranking : top_) best.push_back(std::move(*nodes_[ranking.index].found));
+    for_each_index(length(best), [&](int place) { try_other_splits(best[place]); }, options_.jobs);
+    std::ranges::stable_sort(best, {}, &RankedLayout::score);
     if (options_.refines) {
       simulations_ += add_overlapped_layouts(space_, best, cache_, options_);
       added_layouts_ = length(best) - length(top_);

@@ -351,8 +351,13 @@ KeyValues SearchSpace::zero_groups(const Changes& so_far) const {
   if (count_in(so_far, "parallel.zero") < 3) return groups;
   const auto domain = static_cast<unsigned>(devices_in_domain(given_));
   const int first = static_cast<int>(std::bit_floor(domain)) / count_in(so_far, "parallel.tp");
+  const std::int64_t expert_ranks = model_.has_experts()
+                                        ? std::int64_t{1} * count_in(so_far, "parallel.ep") *
+                                              count_in(so_far, "parallel.expert_tp")
+                                        : 1;
   for (std::int64_t group = first; group > 0 && group < ranks; group *= 4) {
-    if (group > 1 && ranks % group == 0 && group % count_in(so_far, "parallel.sp") == 0)
+    if (group > 1 && ranks % group == 0 && group % count_in(so_far, "parallel.sp") == 0 &&
+        group * count_in(so_far, "parallel.tp") % expert_ranks == 0)
       groups.push_back(std::to_string(group));
   }
   return groups;

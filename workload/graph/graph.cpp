@@ -45,9 +45,13 @@ std::vector<std::int64_t> Graph::local_shape(Tensor tensor) const {
 std::int64_t Graph::local_elements(Tensor tensor) const {
   const TensorInfo& info = (*this)[tensor];
   std::int64_t elements = 1;
-  for (int i = 0; i < length(info.dims); ++i)
-    elements = checked_multiply(elements, local_size(tensor, i));
-  return divide_up(elements, mesh.size(info.placement.flat));
+  for (int i = 0; i < length(info.dims); ++i) {
+    std::int64_t size = dims[info.dims[i]].size;
+    for (const Axis axis : info.placement.split[i]) size /= mesh.size(axis);
+    elements = checked_multiply(elements, size);
+  }
+  return info.placement.flat.empty() ? elements
+                                     : divide_up(elements, mesh.size(info.placement.flat));
 }
 
 Bytes Graph::local_bytes(Tensor tensor) const {

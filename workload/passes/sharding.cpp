@@ -29,6 +29,7 @@ class Sharder {
     // Resharding and the optimizer add about as many again.
     local_.tensors.reserve(2 * whole.tensors.size());
     local_.ops.reserve(2 * whole.ops.size());
+    chosen_.reserve(whole.ops.size());
   }
 
   [[nodiscard]] const std::vector<OpStrategy>& chosen() const { return chosen_; }
@@ -190,17 +191,22 @@ class Sharder {
       }
     }
     const int source = split_source(op);
-    const Splits splits = source >= 0 ? chosen_[source].splits : choose_splits(op);
+    Splits own = source >= 0 ? chosen_[source].splits : choose_splits(op);
 
     // Terms that are partial alike are added first and reduced once.
     const bool adds_partials = op.kind->is_sum &&
                                whole_[op.inputs[0]].dims == whole_[op.inputs[1]].dims &&
                                placement(op.inputs[0]) == placement(op.inputs[1]);
-    chosen_.push_back({splits, adds_partials ? placement(op.inputs[0]).partial : AxisList()});
+    const Splits& splits =
+        chosen_
+            .emplace_back(OpStrategy{std::move(own),
+                                     adds_partials ? placement(op.inputs[0]).partial : AxisList()})
+            .splits;
     add_local_ops(op, splits, [&](int i) {
+      if (is_indexed_weight(op, op.inputs[i])) return placement(op.inputs[i]);
       Placement wanted = splits.operand(local_, whole_[op.inputs[i]].dims);
       wanted.partial = chosen_.back().partial_inputs;
-      return is_indexed_weight(op, op.inputs[i]) ? placement(op.inputs[i]) : wanted;
+      return wanted;
     });
     if (op.kind->indexes_weights) place_indexed_gradients(op);
   }

@@ -29,7 +29,7 @@ Placement Splits::operand(const Graph& graph, const Dims& dims, const Dims& indi
   placement.split.reserve(dims.size());
   for (int i = 0; i < length(dims); ++i) {
     AxisList& axes = placement.split.emplace_back(axes_[indices[i]]);
-    while (graph.dims[dims[i]].size % graph.mesh.size(axes) != 0) axes.pop_back();
+    while (!axes.empty() && graph.dims[dims[i]].size % graph.mesh.size(axes) != 0) axes.pop_back();
   }
   return placement;
 }

@@ -1,8 +1,9 @@
 #include "workload/program/module_blocks.h"
 
 #include <algorithm>
-#include <set>
+#include <numeric>
 #include <span>
+#include <utility>
 
 #include "workload/ops/collective.h"
 #include "workload/program/kernels.h"
@@ -25,8 +26,14 @@ void describe_exchange(const ops::TokenExchange& exchange, Communication& call, 
 class ModuleLowering {
  public:
   ModuleLowering(const Graph& graph, const BlockOptions& options)
-      : graph_(graph), options_(options), buffers_(graph.tensors.size()) {
-    for (int id = 0; id < length(graph.tensors); ++id) storage_.push_back(id);
+      : graph_(graph),
+        options_(options),
+        storage_(graph.tensors.size()),
+        buffers_(graph.tensors.size()),
+        writers_(graph.tensors.size(), -1),
+        counted_in_(graph.tensors.size(), -1) {
+    std::iota(storage_.begin(), storage_.end(), 0);
+    launches_.reserve(graph.ops.size());
   }
 
   std::map<Phase, Block> run() {
@@ -72,44 +79,67 @@ class ModuleLowering {
     for (int op = 0; op < length(graph_.ops); ++op)
       ops_by_block[block_of(graph_.ops[op].phase)].push_back(op);
     for (const auto& [phase, ops] : ops_by_block) {
-      std::vector<Launch> found;
-      for (OpGroup& group : group_into_launches(graph_, ops, options_.fusion)) {
-        // The order depends only on the kind of kernel, so its traffic is left out.
-        const Task task{.work = kernel_of(graph_, graph_.ops[group.leader], {})};
-        found.push_back({phase, std::move(group), task});
-      }
-      for (const int index : early_order(dependents(found)))
-        launches_.push_back(std::move(found[index]));
+      const int first = length(launches_);
+      for (OpGroup& group : group_into_launches(graph_, ops, options_.fusion))
+        launches_.push_back({phase, std::move(group)});
+      start_collectives_early(std::span(launches_).subspan(first));
       last_launch_of_[phase] = length(launches_) - 1;
     }
   }
 
+  void start_collectives_early(std::span<Launch> launches) {
+    const auto may_move = [&](const Launch& launch) {
+      return overlappable_ranks(graph_.ops[launch.group.leader]) > 0;
+    };
+    if (std::ranges::none_of(launches, may_move)) return;
+    std::vector<OpGroup> groups;
+    groups.reserve(launches.size());
+    // The order depends only on the kind of kernel, so its traffic is left out.
+    for (Launch& launch : launches)
+      launch.task.work = kernel_of(graph_, graph_.ops[launch.group.leader], {});
+    for (const int index : early_order(dependents(launches)))
+      groups.push_back(std::move(launches[index].group));
+    for (int index = 0; index < length(launches); ++index)
+      launches[index] = {launches[index].phase, std::move(groups[index])};
+  }
+
+  [[nodiscard]] bool splits_matmul(const Op& op) const {
+    return options_.overlap_tp && op.movement.axes == options_.tp_axes;
+  }
+
+  /// 0 unless the operator is a collective that may run beside kernels.
+  [[nodiscard]] int overlappable_ranks(const Op& op) const {
+    if (!op.is_collective() || moves_parameters(op.phase)) return 0;
+    const ops::TokenExchange* exchange = ops::exchange_of(op);
+    const bool hides_behind_gradients = options_.overlap_tp_backward &&
+                                        op.phase >= Phase::input_gradient &&
+                                        op.movement.axes == options_.tp_axes;
+    const bool overlaps =
+        splits_matmul(op) || hides_behind_gradients ||
+        (options_.overlap_ring && op.movement.kind == CollectiveKind::send_recv) ||
+        (exchange != nullptr && exchange->overlaps);
+    return overlaps ? graph_.mesh.size(op.movement.axes) : 0;
+  }
+
   /// Takes the tasks out of the launches of one block.
-  [[nodiscard]] std::vector<Dependent> dependents(std::span<Launch> launches) const {
+  [[nodiscard]] std::vector<Dependent> dependents(std::span<Launch> launches) {
     std::vector<Dependent> all;
-    std::vector<int> writer(graph_.tensors.size(), -1);
+    all.reserve(launches.size());
+    // Launches are numbered on from block to block, so that no block has to clear the writers.
+    const int first = std::exchange(next_writer_, next_writer_ + length(launches));
     for (Launch& launch : launches) {
       Dependent& dependent = all.emplace_back(Dependent{std::move(launch.task)});
       const int own = length(all) - 1;
       for (const int member : launch.group.ops) {
         for (const Tensor input : graph_.ops[member].inputs) {
-          if (writer[input.id] >= 0 && writer[input.id] != own)
-            dependent.reads.push_back(writer[input.id]);
+          const int writer = writers_[input.id] - first;
+          if (writer >= 0 && writer != own) dependent.reads.push_back(writer);
         }
-        for (const Tensor output : graph_.ops[member].outputs) writer[output.id] = own;
+        for (const Tensor output : graph_.ops[member].outputs) writers_[output.id] = first + own;
       }
       const Op& leader = graph_.ops[launch.group.leader];
-      if (!leader.is_collective() || (leader.phase != Phase::forward && !is_backward(leader.phase)))
-        continue;
-      const ops::TokenExchange* exchange = ops::exchange_of(leader);
-      const bool over_tp = leader.movement.axes == options_.tp_axes;
-      dependent.splits_matmul = over_tp && options_.overlap_tp;
-      const bool backward = leader.phase >= Phase::input_gradient;
-      if (dependent.splits_matmul || (over_tp && backward && options_.overlap_tp_backward) ||
-          (options_.overlap_ring && leader.movement.kind == CollectiveKind::send_recv) ||
-          (exchange != nullptr && exchange->overlaps)) {
-        dependent.overlappable_ranks = graph_.mesh.size(leader.movement.axes);
-      }
+      dependent.overlappable_ranks = overlappable_ranks(leader);
+      dependent.splits_matmul = dependent.overlappable_ranks > 0 && splits_matmul(leader);
     }
     return all;
   }
@@ -155,7 +185,6 @@ class ModuleLowering {
     task.of_experts = leader.of_experts;
 
     Bytes bytes;
-    std::set<Tensor> counted;
     for (const int member : task.ops) {
       const Op& op = graph_.ops[member];
       if (is_view(graph_, op)) continue;
@@ -168,7 +197,8 @@ class ModuleLowering {
       bytes += op.extra_traffic;
       for (const auto* operands : {&op.inputs, &op.outputs}) {
         for (const Tensor operand : *operands) {
-          if (stays_in_kernel(operand) || !counted.insert(operand).second) continue;
+          if (stays_in_kernel(operand) || std::exchange(counted_in_[operand.id], index) == index)
+            continue;
           bytes += traffic_of(graph_, op, operand);
         }
       }
@@ -221,20 +251,18 @@ class ModuleLowering {
     // Gathered weights are freed together, when their pass is over.
     const bool is_gathered =
         allocated_in == Phase::forward_gather || allocated_in == Phase::backward_gather;
-    if (is_gathered) {
-      end = end_of_pass(launches_[end].phase);
-    }
+    if (is_gathered) end = end_of_pass(launches_[end].phase);
 
     const bool saved = allocated_in == Phase::forward && launches_[end].phase > Phase::forward &&
                        tensor != graph_.output_gradient;
     MemoryKind kind = allocated_in == Phase::upcast ? MemoryKind::optimizer : MemoryKind::temporary;
     if (saved || crosses_forward(tensor)) kind = MemoryKind::activations;
     const double share = graph_[tensor].memory_share;
-    const Bytes size =
-        share == 1 ? graph_.local_bytes(tensor) : graph_.local_bytes(tensor).scaled(share);
+    const Bytes own_size = graph_.local_bytes(tensor);
+    const Bytes size = share == 1 ? own_size : own_size.scaled(share);
     const std::string name = memory_name(tensor);
     // A share above 1 stands for further tensors of the same size, and not for a larger block.
-    const Bytes whole = std::min(size, graph_.local_bytes(tensor));
+    const Bytes whole = std::min(size, own_size);
     for (const Bytes part : {whole, size - whole}) {
       if (own.written >= 0) launches_[own.written].task.acquire(kind, name, part);
       if (!leaves_module(tensor)) launches_[end].task.release(kind, name, part);
@@ -252,6 +280,10 @@ class ModuleLowering {
   /// By tensor: the tensor that owns its memory.
   std::vector<int> storage_;
   std::vector<Buffer> buffers_;
+  /// By tensor: the last launch that wrote it, and the last whose traffic counts it.
+  std::vector<int> writers_;
+  std::vector<int> counted_in_;
+  int next_writer_ = 0;
   Bytes offloaded_;
 };
 

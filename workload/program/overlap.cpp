@@ -49,17 +49,22 @@ Task cut_matmul(Task& task, int first, int pieces, bool rest_has_ops) {
 class Overlapper {
  public:
   Overlapper(std::vector<Dependent> tasks, int stream)
-      : tasks_(std::move(tasks)), stream_(stream), placed_(tasks_.size()) {}
+      : tasks_(std::move(tasks)), stream_(stream), placed_(tasks_.size()) {
+    block_.tasks.reserve(tasks_.size());
+  }
 
   Block run() && {
     for (int index = 0; index < length(tasks_); ++index) {
       // A collective without a reader here stays on the main stream, or the block could end before
       // it.
       const auto is_reader = [&](const Dependent& other) { return reads(other, index); };
-      const bool gains = tasks_[index].splits_matmul || has_compute_to_overlap(index);
-      tasks_[index].overlappable_ranks > 0 && gains&& std::ranges::any_of(tasks_, is_reader)
-          ? place_overlapped(index)
-          : place_on_main(index);
+      const bool gains = tasks_[index].overlappable_ranks > 0 &&
+                         (tasks_[index].splits_matmul || has_compute_to_overlap(index));
+      if (gains && std::ranges::any_of(tasks_, is_reader)) {
+        place_overlapped(index);
+      } else {
+        place_on_main(index);
+      }
     }
     return std::move(block_);
   }
@@ -80,14 +85,14 @@ class Overlapper {
   }
 
   void place_overlapped(int index) {
-    const Dependent& collective = tasks_[index];
-    Task task = collective.task;
+    Dependent& collective = tasks_[index];
+    Task task = std::move(collective.task);
     task.stream = stream_;
     if (last_on_main_ >= 0) task.after = {last_on_main_};
     const bool splits = collective.splits_matmul && !has_compute_to_overlap(index);
     const bool gathers = std::get<Communication>(task.work).kind == CollectiveKind::all_gather;
     const bool cuts_producer = splits && !gathers && index > 0 && reads(collective, index - 1) &&
-                               has_shape<MatmulShape>(tasks_[index - 1].task);
+                               has_shape<MatmulShape>(block_.tasks[placed_[index - 1]]);
     const int producer = last_on_main_;
     placed_[index] = append(std::move(task));
     if (cuts_producer)
@@ -107,7 +112,7 @@ class Overlapper {
   }
 
   void place_on_main(int index) {
-    Task task = tasks_[index].task;
+    Task task = std::move(tasks_[index].task);
     const bool awaited = gather_to_cut_for_ >= 0 && reads(tasks_[index], gather_to_cut_for_);
     const int gather = awaited ? std::exchange(gather_to_cut_for_, -1) : -1;
     const auto follow_side_tasks = [&](Task& reader, int except) {

@@ -207,7 +207,6 @@ TrainingStep build_training_step(const Job& job, const PlanningCosts& planning,
   place_layers(job, costs, step);
   if (compares_splits(job)) step.other_splits = other_splits(step.chunk_layers, job, costs);
   step.schedule = plan_schedule(job, step, costs);
-  check_schedule(step.schedule);
   assemble(job, chain_of_chunks(job, step), blocks, step);
   check_placement(job, step);
   return step;

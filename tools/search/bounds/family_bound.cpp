@@ -10,35 +10,35 @@ namespace {
 
 /// The seconds that one micro-batch takes of the main stream, or of the host.
 struct ModelTimes {
-  ModelTimes(const PassBounds& passes, Duration PassBound::* time)
-      : layers(passes.table.positions() - 2) {
-    for (const ModuleId id : passes.table.base_ids()) {
-      const double seconds = in_seconds(passes.modules[id].*time);
-      whole_model += seconds * passes.table.copies(id);
-      if (passes.table.role(id) == ModuleRole::layer)
-        layer_kinds.emplace_back(seconds, passes.table.copies(id));
+  ModelTimes(const PassBounds& passes, Duration PassBound::* time, int stages)
+      : head(in_seconds(passes.modules.back().*time)) {
+    for (const PassBound& module : passes.modules) {
+      const double seconds = in_seconds(module.*time);
+      whole_model += seconds * module.copies;
+      if (module.role != ModuleRole::layer) continue;
+      layers += module.copies;
+      lightest_layer = std::min(lightest_layer, seconds);
+      busiest_stage =
+          std::max(busiest_stage, seconds * static_cast<double>(divide_up(module.copies, stages)));
     }
-    head = in_seconds(passes.modules[passes.table.head()].*time);
-    lightest_layer = std::ranges::min(layer_kinds).first;
+    busiest_stage = std::max({busiest_stage, whole_model / stages, with_head(stages)});
   }
 
-  [[nodiscard]] double on_busiest_stage(int stages) const {
-    // The stage with the head takes the layers that the others leave.
+  /// The stage with the head takes the layers that the others leave.
+  [[nodiscard]] double with_head(int stages) const {
     double bound = HUGE_VAL;
     for (int each = layers / stages; each <= layers && each * lightest_layer < bound; ++each) {
       const int left = std::max(0, layers - each * (stages - 1));
       bound = std::min(bound, std::max(each * lightest_layer, head + left * lightest_layer));
     }
-    for (const auto& [seconds, copies] : layer_kinds)
-      bound = std::max(bound, seconds * static_cast<double>(divide_up(copies, stages)));
-    return std::max(bound, whole_model / stages);
+    return bound;
   }
 
-  int layers;
+  double head;
+  int layers = 0;
   double whole_model = 0;
-  double lightest_layer = 0;
-  double head = 0;
-  std::vector<std::pair<double, int>> layer_kinds;
+  double lightest_layer = HUGE_VAL;
+  double busiest_stage = 0;
 };
 
 /// The layers of one kind, each of which runs in one of two ways.
@@ -128,38 +128,39 @@ double FamilyBound::fitting(const PassBounds& light, const PassBounds& heavy) co
   const auto holds_as_1f1b = [](ScheduleKind kind) { return fills_and_drains(traits_of(kind)); };
   if (!std::ranges::all_of(*schedules_, holds_as_1f1b)) return bound;
 
-  const ModuleTable& table = light.table;
   const Layout degrees = layout();
-  const auto choice_of = [&](ModuleId id) {
+  const auto choice_of = [&](int index) {
+    const PassBound& one = light.modules[index];
+    const PassBound& other = heavy.modules[index];
     return LayerChoice{as_number(light.capacity),
-                       as_number(state_->of_module(id, degrees)),
-                       {as_number(light.modules[id].saved), as_number(heavy.modules[id].saved)},
-                       {in_seconds(light.modules[id].*time), in_seconds(heavy.modules[id].*time)}};
+                       as_number(state_->of_module(one.id, degrees)),
+                       {as_number(one.saved), as_number(other.saved)},
+                       {in_seconds(one.*time), in_seconds(other.*time)}};
   };
-  const std::vector<ModuleId> ids = table.base_ids();
-  for (const ModuleId id : ids) {
-    if (table.role(id) != ModuleRole::layer) continue;
-    LayerChoice choice = choice_of(id);
+  for (int index = 0; index < length(light.modules); ++index) {
+    if (light.modules[index].role != ModuleRole::layer) continue;
+    LayerChoice choice = choice_of(index);
     double others = 0;
     // A single stage is certain to hold all the other modules too.
-    for (const ModuleId other : ids) {
-      if (pp_ > 1 || other == id) continue;
+    for (int other = 0; pp_ == 1 && other < length(light.modules); ++other) {
       const LayerChoice beside = choice_of(other);
-      choice.room -= table.copies(other) * (beside.state + std::ranges::min(beside.saved));
-      others += table.copies(other) * std::ranges::min(beside.seconds);
+      const int copies = other == index ? 0 : light.modules[other].copies;
+      choice.room -= copies * (beside.state + std::ranges::min(beside.saved));
+      others += copies * std::ranges::min(beside.seconds);
     }
-    const double slowest = others + choice.on_slowest_stage(table.copies(id), pp_, micro_batches_);
+    const double slowest =
+        others + choice.on_slowest_stage(light.modules[index].copies, pp_, micro_batches_);
     bound = std::max(bound, rounding_margin * kernel_scale_ * micro_batches_ * slowest);
   }
   return bound;
 }
 
 double FamilyBound::of_pipeline(const PassBounds& passes, Duration PassBound::* time) const {
-  const ModelTimes times(passes, time);
+  const ModelTimes times(passes, time, pp_);
   const int stages = pp_;
   const int count = micro_batches_;
   const double mean = count * times.whole_model / stages;
-  const double busiest = count * times.on_busiest_stage(stages);
+  const double busiest = count * times.busiest_stage;
   const auto under = [&](ScheduleKind schedule) {
     const ScheduleTraits& traits = traits_of(schedule);
     if (traits.bidirectional) return kernel_scale_ * mean;
@@ -172,7 +173,7 @@ double FamilyBound::of_pipeline(const PassBounds& passes, Duration PassBound::* 
         has_chunks ? mean + times.lightest_layer * (stages - 1) * (stages - 2) / (2 * stages)
                    : times.whole_model / (1 - std::pow(1 - 1.0 / count, stages));
     return std::max(kernel_scale_ * std::max(busiest, with_bubble),
-                    count * ModelTimes(passes, &PassBound::host).on_busiest_stage(stages));
+                    count * ModelTimes(passes, &PassBound::host, stages).busiest_stage);
   };
   double bound = HUGE_VAL;
   for (const ScheduleKind schedule : *schedules_) {

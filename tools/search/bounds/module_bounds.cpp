@@ -7,6 +7,7 @@
 #include "scenario/cluster/read_fabric.h"
 #include "scenario/simulate.h"
 #include "sim/folding/communicator_use.h"
+#include "sim/folding/folded_groups.h"
 #include "workload/program/module_stages.h"
 
 namespace stepcast {
@@ -32,13 +33,13 @@ class MinCollectiveTimes {
 
   Duration of(const CallType& call, const AxisList& span) {
     if (contains(span, pp_)) return {};  // Only some stages take part in these.
-    const auto [entry, is_new] = shapes_.try_emplace(span);
-    for (int stage = 0; is_new && stage < mesh_.size(pp_); ++stage) {
-      std::vector<Rank> members = mesh_.group(first_rank(stage), span);
-      if (!std::ranges::is_sorted(members)) std::ranges::sort(members);
-      add_shape(members, entry->second);
-    }
-    return min_time(call, entry->second);
+    return min_time(call, shapes_of(span));
+  }
+
+  [[nodiscard]] bool may_be_paced_by_nics(const AxisList& span) {
+    return std::ranges::any_of(shapes_of(span), [&](const GroupShape& shape) {
+      return is_paced_by_nics(shape, library_.topology().fabric());
+    });
   }
 
   Duration of_transfer(Bytes bytes) {
@@ -52,6 +53,16 @@ class MinCollectiveTimes {
   }
 
  private:
+  const std::vector<GroupShape>& shapes_of(const AxisList& span) {
+    const auto [entry, is_new] = shapes_.try_emplace(span);
+    for (int stage = 0; is_new && stage < mesh_.size(pp_); ++stage) {
+      std::vector<Rank> members = mesh_.group(first_rank(stage), span);
+      if (!std::ranges::is_sorted(members)) std::ranges::sort(members);
+      add_shape(members, entry->second);
+    }
+    return entry->second;
+  }
+
   [[nodiscard]] Rank first_rank(int stage) const { return mesh_.moved(0, pp_, stage); }
 
   void add_shape(const std::vector<Rank>& members, std::vector<GroupShape>& shapes) const {
@@ -110,6 +121,18 @@ struct LoweredModules {
     });
     BlockBound result = bound_block(block, times, least_slowed(scenario));
     if (blocks.merges(phase)) result.host = {};
+    for (int index = 0; index < length(times) && !is_once_a_step(phase); ++index) {
+      const Task& task = block.tasks[index];
+      const auto* call = std::get_if<Communication>(&task.work);
+      if (call == nullptr || (task.stream != gather_stream && task.stream != reduce_stream))
+        continue;
+      const Runtime& runtime = scenario.runtime;
+      const double share = collectives.may_be_paced_by_nics(blocks.slots()[call->slot].span)
+                               ? runtime.nic_overlap_share
+                               : 1;
+      (task.stream == gather_stream ? result.lost_to_gathers : result.lost_to_reductions) +=
+          times[index].scaled(runtime.overlap_slowdown * share * rounding_margin);
+    }
     return result;
   }
 
@@ -221,14 +244,13 @@ PassBounds bound_passes(Scenario scenario) {
   const MemoryOverheads& overheads = scenario.memory_overheads;
   const Bytes taken =
       overheads.runtime + reserved_memory({}, {.tp_buffer = tp_buffer(job, modules)}, overheads);
-  PassBounds bounds{static_cast<const ModuleTable&>(modules),
-                    std::vector<PassBound>(modules.size()),
-                    (usable_memory(scenario) - taken)
-                        .scaled(1 / (1 + overheads.allocator_slack * rounding_margin))};
+  PassBounds bounds{.capacity = (usable_memory(scenario) - taken)
+                                    .scaled(1 / (1 + overheads.allocator_slack * rounding_margin))};
   for (const ModuleId id : modules.base_ids()) {
     const ModuleBound module = lowered.bound(id);
-    bounds.modules[id] = {module.compute.time(), module.compute.kernels, module.compute.host,
-                          std::max(Bytes(), module.passes.front().net_memory)};
+    bounds.modules.push_back({module.compute.time(), module.compute.kernels, module.compute.host,
+                              std::max(Bytes(), module.passes.front().net_memory), id,
+                              modules.role(id), modules.copies(id)});
   }
   return bounds;
 }

@@ -63,12 +63,15 @@ struct PassBound {
   Duration host;
   /// What its forward pass keeps on the device.
   Bytes saved;
+  ModuleId id = 0;
+  ModuleRole role = ModuleRole::layer;
+  /// How many positions run it.
+  int copies = 1;
 };
 
 /// These hold for any dp, pp and ZeRO, which can only add to the passes.
 struct PassBounds {
-  ModuleTable table;
-  /// Indexed by ModuleId, without variants.
+  /// Without variants. The head is the last.
   std::vector<PassBound> modules;
   /// What a device has for its tensors.
   Bytes capacity;

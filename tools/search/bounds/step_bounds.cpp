@@ -18,25 +18,35 @@ struct StageTotals {
   Bytes largest_tensor;
 };
 
+/// Visits each run of positions that have one chunk and one module, with its length.
+template <class Visit>
+void for_each_run(const TrainingStep& step, Visit visit) {
+  for (int first = 0, end = 0; first < length(step.chunk_of); first = end) {
+    while (end < length(step.chunk_of) && step.chunk_of[end] == step.chunk_of[first] &&
+           step.module_of[end] == step.module_of[first])
+      ++end;
+    visit(step.chunk_of[first], step.module_of[first], end - first);
+  }
+}
+
 std::vector<StageTotals> stage_totals(const Job& job, const ModuleBounds& modules,
                                       const TrainingStep& step, bool may_keep) {
   const Layout& layout = job.layout;
   std::vector<StageTotals> stages(layout.pp);
-  for (int position = 0; position < length(step.chunk_of); ++position) {
-    const ModuleId id = step.module_of[position];
+  for_each_run(step, [&](int chunk, ModuleId id, int count) {
     const ModuleBound& module = modules.modules[id];
-    const BlockBound micro_batch = modules.part_of(&ModuleBound::micro_batch, id, may_keep);
-    const int own = layout.stage_of_chunk(step.chunk_of[position]);
+    const BlockBound micro_batch = modules.part_of(&ModuleBound::micro_batch, id, may_keep) * count;
+    const int own = layout.stage_of_chunk(chunk);
     for (int copy = 0; copy < layout.model_copies(); ++copy) {
       StageTotals& stage = stages[copy == 0 ? own : layout.pp - 1 - own];
       stage.micro_batch += micro_batch;
-      stage.end_of_step += module.end_of_step;
-      if (step.chunk_of[position] < layout.pp) stage.first_chunk += micro_batch.time();
-      stage.resident += module.resident;
-      stage.optimizer_buffers += module.optimizer_buffers;
+      stage.end_of_step += module.end_of_step * count;
+      if (chunk < layout.pp) stage.first_chunk += micro_batch.time();
+      stage.resident += module.resident * count;
+      stage.optimizer_buffers += module.optimizer_buffers * count;
       stage.largest_tensor = std::max(stage.largest_tensor, module.largest_tensor);
     }
-  }
+  });
   return stages;
 }
 
@@ -65,14 +75,17 @@ class ScheduleWalk {
         micro_batches_per_chunk_(job.micro_batches() / job.layout.model_copies()),
         chunks_(schedule_.stage_of_chunk.size()) {
     const int kinds = job.layout.splits_backward() ? 4 : 2;
-    for (int position = 0; position < length(step.chunk_of); ++position) {
-      Chunk& chunk = chunks_[step.chunk_of[position]];
-      if (chunk.modules++ == 0) chunk.first = position;
-      const std::array<BlockBound, 4>& passes = module_at(position).passes;
-      chunk.passes[0] += passes[0];
+    int position = 0;
+    for_each_run(step, [&](int index, ModuleId id, int count) {
+      Chunk& chunk = chunks_[index];
+      if (chunk.modules == 0) chunk.first = position;
+      chunk.modules += count;
+      position += count;
+      const std::array<BlockBound, 4>& passes = modules.modules[id].passes;
+      chunk.passes[0] += passes[0] * count;
       for (int kind = 1; kind < kinds; ++kind)
-        chunk.passes.at(kind) = passes.at(kind) + chunk.passes.at(kind);
-    }
+        chunk.passes.at(kind) = passes.at(kind) * count + chunk.passes.at(kind);
+    });
     for (int index = 1; index < length(chunks_); ++index) {
       chunks_[index].crosses[0] = chunks_[index - 1].crosses[1] =
           schedule_.stage_of_chunk[index - 1] != schedule_.stage_of_chunk[index];
@@ -182,10 +195,11 @@ class ScheduleWalk {
     const bool is_last = (action.kind == Kind::backward || action.kind == Kind::weight_gradient) &&
                          ++weight_gradients == micro_batches_per_chunk_;
     if (is_paired || (!is_first && !is_last)) {
-      stage.free_at += is_paired ? pass(action).kernels : pass(action).time();
+      stage.free_at += is_paired ? pass(action).kernels : pass(action).time_of_pass();
       return;
     }
     const Chunk& chunk = chunks_[action.chunk];
+    const Duration earliest_end = stage.free_at + pass(action).time_of_pass();
     for (int count = 0; count < chunk.modules; ++count) {
       const ModuleBound& module =
           module_at(chunk.first + (is_first ? count : chunk.modules - 1 - count));
@@ -195,6 +209,7 @@ class ScheduleWalk {
       if (is_last)
         stage.reduced_at = std::max(stage.reduced_at, stage.free_at) + module.overlapped_reduce;
     }
+    stage.free_at = std::max(stage.free_at, earliest_end);
   }
 
   const ModuleBounds& modules_;
