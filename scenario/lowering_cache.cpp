@@ -5,9 +5,9 @@
 namespace stepcast {
 namespace {
 
-/// These take about 15 MB with their tensors and tasks. A job has a few hundred operators, or many
+/// These take about 9 MB with their tensors and tasks. A job has a few hundred operators, or many
 /// more with a long attention ring.
-constexpr int max_cached_operators = 10'000;
+constexpr int max_cached_operators = 6000;
 
 int operators_of(const LoweringCache::Entry& entry) {
   int count = 0;

@@ -56,10 +56,14 @@ inline KeyValues expert_tp_values(const Changes& mesh) {
 template <class ValuesFor>
 void vary_key(std::vector<Changes>& all, const std::string& key, ValuesFor values_for) {
   std::vector<Changes> varied;
-  for (const Changes& so_far : all) {
-    for (const std::string& value : values_for(so_far)) {
-      varied.push_back(so_far);
-      if (!value.empty()) varied.back()[key] = value;
+  for (Changes& so_far : all) {
+    const KeyValues values = values_for(so_far);
+    if (values.empty()) continue;
+    varied.insert(varied.end(), values.size() - 1, so_far);
+    varied.push_back(std::move(so_far));
+    for (auto each = varied.end() - length(values); const std::string& value : values) {
+      if (!value.empty()) (*each)[key] = value;
+      ++each;
     }
   }
   all = std::move(varied);

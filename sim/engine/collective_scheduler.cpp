@@ -46,6 +46,20 @@ Rendezvous& CollectiveScheduler::join(RankState& rank, const CompiledTask& task)
   return rendezvous;
 }
 
+bool CollectiveScheduler::take_delivered(RankState& rank, const CompiledBlock& block) {
+  const CompiledTask& task = block.tasks.front();
+  if (!block.is_lone_receive || rank.queues.unfinished(task.stream) > 0 ||
+      rank.host.clock() + task.launched_after > state_.now)
+    return false;
+  RendezvousQueue& queue = state_.groups[rank.group_of(*task.call)].rendezvous;
+  const std::int64_t number = rank.calls_made[task.call->slot];
+  if (number == queue.next_number() || !queue[number].delivered) return false;
+  join(rank, task);
+  queue.drop_completed();
+  rank.account.memory().allocate(task.acquired);
+  return true;
+}
+
 [[gnu::noinline]] void CollectiveScheduler::post_passive_receive(const PostedCall& receive) {
   RankState& rank = state_.ranks[receive.rank];
   Rendezvous& rendezvous = join(rank, *receive.ticket.task);

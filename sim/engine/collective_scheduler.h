@@ -15,6 +15,8 @@ class CollectiveScheduler {
   /// which the caller must start. Otherwise returns none.
   std::vector<PostedCall> pop_if_all_ready(const PostedCall& posted);
 
+  /// If the block is only a receive whose message has arrived, and could run now, this runs it.
+  bool take_delivered(RankState& rank, const CompiledBlock& block);
   void post_passive_receive(const PostedCall& receive);
   /// The stream has started a communication task, and the rank is charged up to now. The transfer
   /// begins when the last member arrives, or at once for an eager send.

@@ -60,6 +60,11 @@ CompiledBlock::CompiledBlock(const Block& block, const std::vector<Stream>& stre
   }
   chain_streams(length(streams));
   link_successors();
+  if (length(tasks) != 1) return;
+  const CompiledTask& task = tasks.front();
+  is_lone_receive = task.call != nullptr && task.call->receives && task.is_in_order &&
+                    !task.is_passive && !task.releases && !task.has_dependencies &&
+                    !task.synchronises_host;
 }
 
 void CompiledBlock::chain_streams(int streams) {

@@ -86,11 +86,18 @@ std::optional<std::string> receive(bool /*waits*/) { return std::nullopt; }
 #endif
 
 /// Every rank shuffles the indices in the same way first, since slow rows come in regular patterns.
-std::vector<int> part_of(std::vector<int> indices, int rank, int size) {
-  std::ranges::shuffle(indices, std::minstd_rand());
+/// Runs of neighbours stay together, since they often share their lowering.
+std::vector<int> part_of(const std::vector<int>& indices, int rank, int size) {
+  const int run = std::clamp(length(indices) / (16 * size), 1, 64);
+  std::vector<int> starts;
+  for (int start = 0; start < length(indices); start += run) starts.push_back(start);
+  std::ranges::shuffle(starts, std::minstd_rand());
   std::vector<int> part;
-  for (int position = rank; position < length(indices); position += size)
-    part.push_back(indices[position]);
+  for (int position = rank; position < length(starts); position += size) {
+    const int start = starts[position];
+    part.insert(part.end(), indices.begin() + start,
+                indices.begin() + std::min(start + run, length(indices)));
+  }
   return part;
 }
 

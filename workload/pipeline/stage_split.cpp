@@ -70,7 +70,17 @@ class Balancer {
     for (const std::vector<Duration>& before : before_) high = std::max(high, before.back());
     while (low < high) {
       const Duration middle = low + Duration((high - low).count() / 2);
-      earliest_starts(middle).front() == 0 ? high = middle : low = middle + Duration(1);
+      const std::vector<int> starts = earliest_starts(middle);
+      // The limit is some chunk's time, so the search can skip to the nearest times that occur.
+      Duration longest;
+      Duration next = high;
+      for (int chunk = 0; chunk < chunks_; ++chunk) {
+        const int start = starts[chunk];
+        const int end = starts[chunk + 1];
+        if (end - start > 1) longest = std::max(longest, time(chunk, start, end));
+        if (start > chunk) next = std::min(next, time(chunk, start - 1, end));
+      }
+      starts.front() == 0 ? high = longest : low = next;
     }
     return high;
   }

@@ -136,13 +136,8 @@ TEST(FamilyBounds, NeverExceedTheSimulation) {
     for (const int devices : {8, 6, 4, 3, 2}) {
       for (const Changes& family : space.families(devices)) {
         const std::vector<Candidate> candidates = candidates_of(space, family, &state);
-        for (const Candidate& each : candidates) {
-          if (each.error.empty())
-            bounds.add(FamilyBounds::series_of(family), each.changes,
-                       each.modules.begin()->second.get());
-        }
         const double fastest = fastest_in_family(space, candidates);
-        const double bound = std::max(bounds.of_family(family), bounds.on_devices(devices));
+        const double bound = std::max(bounds.of(family).of_compute(), bounds.on_devices(devices));
         ASSERT_LE(bound, fastest) << testing::PrintToString(family) << list << read("job.yaml");
         close += bound > 0.8 * fastest ? 1 : 0;
       }

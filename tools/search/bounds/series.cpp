@@ -24,7 +24,14 @@ const PassBounds* Series::lower(Variant& variant) {
       // This one has blocks for the backward pass, both whole and in halves.
       if (std::ranges::any_of(space_.schedules(), splits))
         scenario.job.layout.schedule = ScheduleKind::zb_1p;
+      // The extra prediction layers take nearly as long to lower as all the rest.
+      if (&variant != &own_) scenario.job.model.mtp_layers = 0;
       variant.bounds = bound_passes(std::move(scenario));
+      if (&variant == &own_) return;
+      PassBound& head = variant.bounds->modules.back();
+      const Bytes saved = head.saved;
+      head = own_.bounds.value().modules.back();
+      head.saved = saved;
     } catch (const InputError&) {
       variant.bounds.reset();
     } catch (...) {
