@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "api/commands.h"
 #include "tools/search/search.h"
 #include "tools/sweep/sweep.h"
 
@@ -11,17 +12,27 @@ namespace stepcast {
 namespace {
 
 /// The example's model, cluster and batch, with all of its layout left open.
-void search_layouts(benchmark::State& state, const std::string& example) {
+void search_layouts(benchmark::State& state, const std::string& example,
+                    const Changes& changes = {}) {
   const Study study(example, {});
-  const Settings full = study.settings();
-  Settings open = resolve_settings(
-      example, {{"model.base", {example}}, {"cluster.base", {full.text("cluster.name")}}});
+  const Settings full = changed(study.settings(), changes);
+  const std::string& cluster =
+      full.text(changes.contains("cluster.base") ? "cluster.base" : "cluster.name");
+  Settings open =
+      resolve_settings(example, {{"model.base", {example}},
+                                 {"cluster.base", {cluster}},
+                                 {"training.precision", {full.text("training.precision")}}});
   for (const char* key : {"cluster.devices", "training.seq_len", "training.global_batch"})
     open.set(key, full.text(key));
   SearchResult result;
   for ([[maybe_unused]] const auto iteration : state) result = search(study, open, {});
   state.counters["layouts"] = result.layouts;
   state.counters["simulations"] = result.simulations;
+}
+
+void compare_clusters(benchmark::State& state) {
+  for ([[maybe_unused]] const auto iteration : state)
+    call_command(find_command("compare"), {{{"config", {"llama3-70b-clusters"}}}});
 }
 
 void sweep_rows(benchmark::State& state) {
@@ -76,6 +87,10 @@ void on_all_threads(benchmark::internal::Benchmark* benchmark) {
 BENCHMARK_CAPTURE(search_layouts, llama3_70b, "llama3-70b")->Apply(on_all_threads);
 BENCHMARK_CAPTURE(search_layouts, llama3_405b, "llama3-405b")->Apply(on_all_threads);
 BENCHMARK_CAPTURE(search_layouts, mixtral_8x7b, "mixtral-8x7b")->Apply(on_all_threads);
+BENCHMARK_CAPTURE(search_layouts, deepseek_v3, "deepseek-v3",
+                  Changes({{"cluster.base", "gb200-nvl72"}, {"training.global_batch", "16384"}}))
+    ->Apply(on_all_threads);
+BENCHMARK(compare_clusters)->Apply(on_all_threads);
 BENCHMARK(sweep_rows)->Apply(on_all_threads);
 BENCHMARK(gpt3_sweep)->ArgName("threads")->Arg(1)->Arg(2)->Apply(on_all_threads);
 BENCHMARK(gpt3_search)->ArgName("top")->Arg(1)->Arg(5)->Apply(on_all_threads);

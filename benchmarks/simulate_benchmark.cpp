@@ -58,6 +58,14 @@ void llama3_70b(benchmark::State& state) {
   measure(state, "llama3-70b", {}, {.fold = state.range(0) == 1, .reuse = state.range(1) == 1});
 }
 
+void llama3_70b_jitter(benchmark::State& state) {
+  measure(state, "llama3-70b", {"simulation.jitter=0.02"});
+}
+
+void llama3_70b_layers(benchmark::State& state) {
+  measure(state, "llama3-70b", {"model.layers=" + std::to_string(state.range(0))});
+}
+
 void deepseek_v3(benchmark::State& state) { measure(state, "deepseek-v3", {}); }
 
 /// The example of each model preset.
@@ -78,12 +86,14 @@ BENCHMARK(llama3_70b)
     ->Args({1, 0})
     ->Args({0, 0})
     ->Unit(benchmark::kMillisecond);
+BENCHMARK(llama3_70b_jitter)->Unit(benchmark::kMillisecond);
+BENCHMARK(llama3_70b_layers)->Arg(800)->Arg(8000)->Unit(benchmark::kMillisecond);
 BENCHMARK(deepseek_v3)->Unit(benchmark::kMillisecond);
 BENCHMARK(llama3_405b_in_racks)->Arg(16'384)->Arg(163'840)->Unit(benchmark::kMillisecond);
 BENCHMARK(llama3_405b_oversubscribed)->Arg(16'384)->Arg(163'840)->Unit(benchmark::kMillisecond);
 BENCHMARK(llama3_405b_one_slow_device)->Arg(16'384)->Arg(163'840)->Unit(benchmark::kMillisecond);
 BENCHMARK(mixtral_ecmp)->Arg(256)->Arg(2560)->Unit(benchmark::kMillisecond);
-BENCHMARK(llama3_70b_ecmp)->Arg(1024)->Arg(10'240)->Unit(benchmark::kMillisecond);
+BENCHMARK(llama3_70b_ecmp)->Arg(1024)->Arg(2048)->Arg(10'240)->Unit(benchmark::kMillisecond);
 
 }  // namespace
 }  // namespace stepcast

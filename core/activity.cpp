@@ -42,11 +42,11 @@ void Activity::count(std::int64_t done) {
   if (done_.exchange(done) != done) seconds_at_count_ = seconds_since(start_);
 }
 
-ActivityLog::Attachment::Attachment(ActivityLog& log)
-    : outer_(std::exchange(log_of_thread, &log)),
-      context_({&log.is_cancelled_, WorkContext::of_thread().may_use_files}) {}
+ActivityLog::ActivityLog()
+    : outer_(std::exchange(log_of_thread, this)),
+      context_({&is_cancelled_, WorkContext::of_thread().may_use_files}) {}
 
-ActivityLog::Attachment::~Attachment() { log_of_thread = outer_; }
+ActivityLog::~ActivityLog() { log_of_thread = outer_; }
 
 std::vector<ActivityLog::Entry> ActivityLog::entries() const {
   const std::scoped_lock lock(mutex_);

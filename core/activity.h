@@ -6,7 +6,6 @@
 #include <chrono>
 #include <cstdint>
 #include <mutex>
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -28,21 +27,10 @@ class ActivityLog {
     double seconds_at_count = 0;  ///< When `done` last changed.
   };
 
-  /// Makes a log that of the current thread while it lives.
-  class Attachment {
-   public:
-    explicit Attachment(ActivityLog& log);
-    ~Attachment();
-
-   private:
-    ActivityLog* outer_;
-    ScopedContext context_;
-  };
-  struct Detached {};
-
-  ActivityLog() { attachment_.emplace(*this); }
-  /// For the work of another thread, which attaches it.
-  explicit ActivityLog(Detached /*tag*/) {}
+  ActivityLog();
+  ActivityLog(const ActivityLog&) = delete;
+  ActivityLog& operator=(const ActivityLog&) = delete;
+  ~ActivityLog();
 
   /// The activities in progress, the outermost first.
   [[nodiscard]] std::vector<Entry> entries() const;
@@ -55,7 +43,8 @@ class ActivityLog {
   std::atomic<bool> is_cancelled_ = false;
   mutable std::mutex mutex_;
   std::vector<const Activity*> activities_;
-  std::optional<Attachment> attachment_;
+  ActivityLog* outer_;
+  ScopedContext context_;
 };
 
 /// A scope that may take long. It is nearly free unless its thread has an ActivityLog. Any thread

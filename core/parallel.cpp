@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <exception>
+#include <future>
 #include <vector>
 
 #include "core/activity.h"
@@ -37,7 +38,8 @@ void for_each_index(int count, const std::function<void(int)>& work, int jobs) {
   HappensBefore start;
   HappensBefore finish;
   Activity activity("tasks", count);
-  const WorkContext context = WorkContext::of_thread();
+  WorkContext context = WorkContext::of_thread();
+  const std::function<void()>* poll = std::exchange(context.poll, nullptr);
   const auto loop = [&] {
     tbb::parallel_for(0, count, [&](int index) {
       start.acquire();
@@ -54,7 +56,16 @@ void for_each_index(int count, const std::function<void(int)>& work, int jobs) {
   // TBB warns of more threads than cores.
   jobs = std::min(jobs, tbb::this_task_arena::max_concurrency());
   start.release();
-  jobs > 0 ? tbb::task_arena(jobs).execute(loop) : loop();
+  const auto run = [&] { jobs > 0 ? tbb::task_arena(jobs).execute(loop) : loop(); };
+  if (poll == nullptr) {
+    run();
+  } else {
+    // Inside the loop, this thread could be left waiting for another's long task, and not poll.
+    std::future<void> done = std::async(std::launch::async, run);
+    while (done.wait_for(poll_interval) != std::future_status::ready) (*poll)();
+    (*poll)();
+    done.get();
+  }
   finish.acquire();
   for (const std::exception_ptr& failure : failures) {
     if (failure) std::rethrow_exception(failure);

@@ -1,10 +1,14 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
+#include <functional>
 #include <stdexcept>
 #include <utility>
 
 namespace stepcast {
+
+inline constexpr std::chrono::milliseconds poll_interval(50);
 
 /// What a command's work takes from its caller. `for_each_index` hands it on to other threads.
 struct WorkContext {
@@ -12,6 +16,8 @@ struct WorkContext {
   const std::atomic<bool>* is_cancelled = nullptr;
   /// If false, no file exists, and none can be read or written.
   bool may_use_files = true;
+  /// Called whenever the work looks whether it is cancelled, on this thread alone. May be null.
+  const std::function<void()>* poll = nullptr;
 
   static WorkContext& of_thread() {
     thread_local WorkContext context;
@@ -37,13 +43,10 @@ class Cancelled : public std::runtime_error {
   Cancelled() : std::runtime_error("cancelled") {}
 };
 
-inline bool is_cancelled() {
-  const std::atomic<bool>* flag = WorkContext::of_thread().is_cancelled;
-  return flag != nullptr && *flag;
-}
-
 inline void throw_if_cancelled() {
-  if (is_cancelled()) throw Cancelled();
+  const WorkContext& context = WorkContext::of_thread();
+  if (context.poll != nullptr) (*context.poll)();
+  if (context.is_cancelled != nullptr && *context.is_cancelled) throw Cancelled();
 }
 
 }  // namespace stepcast

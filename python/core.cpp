@@ -53,7 +53,6 @@ py::str text_of(const std::string& bytes) {
 
 struct Answer {
   Report report;
-  std::string json;
 };
 
 Answer call(const std::string& name, std::map<std::string, std::vector<std::string>> values,
@@ -65,7 +64,6 @@ Answer call(const std::string& name, std::map<std::string, std::vector<std::stri
         Report& report = answer.report;
         report.warn(report.warnings_in_text);
         report.warn(write_plots(report));
-        answer.json = to_json(report.fields, report.tables);
         return answer;
       },
       listener);
@@ -129,7 +127,15 @@ void bind_answer(py::module_& module) {
           },
           py::call_guard<py::gil_scoped_release>());
   py::class_<Answer>(module, "Answer")
-      .def_readonly("json", &Answer::json)
+      .def_property_readonly(
+          "json",
+          [](const Answer& answer) { return to_json(answer.report.fields, answer.report.tables); })
+      .def("field",
+           [](const Answer& answer, const std::string& name) {
+             const Field* field = find_field(answer.report.fields, name);
+             const bool is_table = std::ranges::count(answer.report.tables, name, &Table::name) > 0;
+             return to_json_line(field != nullptr && !is_table ? Record{*field} : Record());
+           })
       .def_property_readonly("warnings",
                              [](const Answer& answer) {
                                py::list all;

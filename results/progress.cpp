@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <future>
+#include <chrono>
 
 #include "core/quantity.h"
 #include "results/display.h"
@@ -45,22 +45,30 @@ std::string progress_line(const std::vector<LogEntry>& entries) {
 
 void watch(const std::function<void()>& work,
            const std::function<void(const std::vector<LogEntry>&)>& tick) {
-  ActivityLog log(ActivityLog::Detached{});
-  // Its destructor waits for the thread.
-  std::future<void> done = std::async(std::launch::async, [&, context = WorkContext::of_thread()] {
-    const ScopedContext inherited(context);
-    const ActivityLog::Attachment attached(log);
+  using Clock = std::chrono::steady_clock;
+  ActivityLog log;
+  std::exception_ptr interruption;
+  Clock::time_point next_tick = Clock::now() + poll_interval;
+  const std::function<void()> poll = [&] {
+    if (interruption || Clock::now() < next_tick) return;
+    try {
+      tick(log.entries());
+    } catch (...) {
+      interruption = std::current_exception();
+      log.cancel();
+    }
+    next_tick = Clock::now() + poll_interval;
+  };
+  WorkContext context = WorkContext::of_thread();
+  context.poll = &poll;
+  const ScopedContext polled(context);
+  try {
     const Activity activity("working");
     work();
-  });
-  try {
-    while (done.wait_for(std::chrono::milliseconds(50)) != std::future_status::ready)
-      tick(log.entries());
   } catch (...) {
-    log.cancel();
-    throw;
+    if (!interruption) throw;
   }
-  done.get();
+  if (interruption) std::rethrow_exception(interruption);
 }
 
 }  // namespace stepcast

@@ -12,9 +12,9 @@ namespace stepcast {
 /// followed by the innermost one that has lasted a second. Empty if there is no activity.
 std::string progress_line(const std::vector<ActivityLog::Entry>& entries);
 
-/// Runs `work` on a thread of its own. Meanwhile it calls `tick` on this one, twenty times a
-/// second, with the activities in progress. If `tick` throws, the work is cancelled, and the
-/// exception goes on once the work has stopped.
+/// Runs `work`, and meanwhile calls `tick` on this thread with the activities in progress, up to
+/// twenty times a second. If `tick` throws, the work is cancelled, and the exception goes on once
+/// the work has stopped.
 void watch(const std::function<void()>& work,
            const std::function<void(const std::vector<ActivityLog::Entry>&)>& tick);
 

@@ -10,6 +10,7 @@
 #include <random>
 
 #include "core/activity.h"
+#include "scenario/lowering_cache.h"
 #include "scenario/packing.h"
 
 namespace stepcast {
@@ -106,7 +107,7 @@ void find_worst_fault(const Scenario& scenario, Prediction& prediction) {
   }
 }
 
-void add_jitter(const Scenario& scenario, double spread, Prediction& prediction) {
+void add_jitter(const Scenario& scenario, double spread, bool reuse, Prediction& prediction) {
   const int ranks = prediction.step.program.mesh.ranks();
   if (ranks > max_jittered_devices) {
     throw scenario.settings.error(
@@ -124,23 +125,26 @@ void add_jitter(const Scenario& scenario, double spread, Prediction& prediction)
                                                  ? draw_documents(scenario, steps)
                                                  : std::vector<DeviceVariation>();
   prediction.sampled_seconds.clear();
+  LoweringCache cache;
   Activity activity("steps with jitter", steps);
   for (int step = 0; step < steps; ++step) {
     activity.count(step);
     jittered.uneven = drawn.empty() ? scenario.uneven : drawn[step];
     jittered.uneven.slowness.resize(ranks, 1);
     for (double& slowness : jittered.uneven.slowness) slowness *= std::exp(normal(random));
-    prediction.sampled_seconds.push_back(simulate(jittered, {.fold = false}).step_seconds);
+    prediction.sampled_seconds.push_back(
+        simulate(jittered, {.fold = false, .reuse = reuse}, &cache).step_seconds);
   }
   std::ranges::sort(prediction.sampled_seconds);
 }
 
 }  // namespace
 
-void add_stragglers(const Scenario& scenario, Prediction& prediction) {
+void add_stragglers(const Scenario& scenario, Prediction& prediction,
+                    const EngineOptions& options) {
   if (!scenario.interconnect.faults.empty()) find_worst_fault(scenario, prediction);
   if (const double spread = scenario.settings.number("simulation.jitter"); spread > 0)
-    add_jitter(scenario, spread, prediction);
+    add_jitter(scenario, spread, options.reuse, prediction);
 }
 
 void refuse_uneven_devices(const Settings& settings, const std::string& what) {

@@ -205,7 +205,9 @@ const Question* find_question(std::string_view name) {
 }
 
 Json answer(const Question& question, const Caller& call, const std::string& body) {
-  const ScopedContext without_files({WorkContext::of_thread().is_cancelled, false});
+  WorkContext context = WorkContext::of_thread();
+  context.may_use_files = false;
+  const ScopedContext without_files(context);
   try {
     Json request = Json::object();
     try {

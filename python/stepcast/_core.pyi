@@ -38,6 +38,8 @@ class Answer:
     failed: bool
     serves: bool
     extras: list[str]
+    def field(self, name: str, /) -> str:
+        """A JSON object with that one field, which is empty unless it is a plain value."""
     def text(self, listener: Listener, /) -> str: ...
     def csv(self, listener: Listener, /) -> str: ...
     def extra(self, name: str, listener: Listener, /) -> str:

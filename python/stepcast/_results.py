@@ -101,6 +101,9 @@ class Result:
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
             raise AttributeError(name)
+        # A loop over many calls mostly reads one number of each, which needs no tables.
+        if "_fields" not in vars(self) and (one := json.loads(self._answer.field(name))):
+            return _wrapped(one[name])
         if name not in self._fields and name in self._answer.extras:
             with Progress() as progress:
                 extra = json.loads(self._answer.extra(name, progress))[name]

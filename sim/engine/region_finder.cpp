@@ -114,16 +114,16 @@ StreamSet RegionFinder::contending_streams(const FoldedGroup& group,
   return contenders;
 }
 
-std::span<const int> RegionFinder::members_of(const RankHardware& hardware,
-                                              std::span<const Call> calls) const {
+const FoldedGroup* RegionFinder::joint_group(const RankHardware& hardware,
+                                             std::span<const Call> calls) const {
   for (const Call& call : calls) {
     for (const CompiledTask& task : hardware.blocks[call.block].tasks) {
       if (task.call == nullptr) continue;
       const FoldedGroup& group = folded_.groups[hardware.groups[task.call->slot]];
-      if (length(group.classes) > 1) return group.classes;
+      if (length(group.classes) > 1) return &group;
     }
   }
-  return {};
+  return nullptr;
 }
 
 bool RegionFinder::add_member(const RankHardware& hardware, CachedRegion& region,
@@ -150,15 +150,17 @@ bool RegionFinder::add_member(const RankHardware& hardware, CachedRegion& region
                                                      std::span<const Call> calls) {
   CachedRegion region{calls.first(calls_until_drained(calls)), kernel_streams_};
   if (region.calls.empty()) return {};
-  region.members = members_of(hardware, region.calls);
-  // The others' blocks would depend on their own micro-batches.
-  if (!region.members.empty() && !hardware.blocks_by_micro_batch.empty()) return {};
-  if (!region.members.empty() && region.members.front() != rank) {
+  const FoldedGroup* joint = joint_group(hardware, region.calls);
+  if (joint != nullptr) {
+    // The other members' blocks would depend on their own micro-batches.
+    if (!joint->is_private || !hardware.blocks_by_micro_batch.empty()) return {};
+    region.members = joint->classes;
+  }
+  if (joint != nullptr && region.members.front() != rank) {
     const int first = region.members.front();
-    const CachedRegion* shared =
-        std::ranges::equal(members_of(hardware_[first], region.calls), region.members)
-            ? find(first, hardware_[first], calls)
-            : nullptr;
+    const CachedRegion* shared = joint_group(hardware_[first], region.calls) == joint
+                                     ? find(first, hardware_[first], calls)
+                                     : nullptr;
     return shared != nullptr ? *shared : CachedRegion();
   }
   for (const Call& call : region.calls) {
@@ -170,7 +172,7 @@ bool RegionFinder::add_member(const RankHardware& hardware, CachedRegion& region
     if (!tasks.empty()) region.launches += tasks.back().launched_after;
   }
   Signature signature;
-  if (region.members.empty()) {
+  if (joint == nullptr) {
     if (!add_member(hardware, region, signature)) return {};
     region.cache = &caches_[std::move(signature.words)];
     return region;

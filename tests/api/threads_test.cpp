@@ -179,15 +179,16 @@ TEST_F(Threads, ProgressIsReadWhileOthersCountAndNeverCutsALine) {
 }
 
 TEST_F(Threads, AWatchedLoopStopsOnEveryThreadWhenItsWatcherThrows) {
+  const int cores = tbb::this_task_arena::max_concurrency();
   std::atomic<int> started = 0;
   const auto endless = [&](int) {
     ++started;
     while (true) throw_if_cancelled();
   };
   const auto watched = [&] {
-    watch([&] { on_threads(several, [&] { for_each_index(several, endless); }); },
+    watch([&] { for_each_index(several, endless); },
           [&](const std::vector<ActivityLog::Entry>&) {
-            if (started == several) throw std::range_error("enough");
+            if (started >= std::min(several, cores)) throw std::range_error("enough");
           });
   };
   EXPECT_THROW(watched(), std::range_error);

@@ -93,7 +93,7 @@ TEST(RegionCache, SimulatesEachKeyOnceAndSharesAllSufficientLeads) {
   int misses = 0;
   const auto simulate = [&](const CacheKey& key) {
     ++misses;
-    return RegionResult{.rest = {13_ms - std::min(key.lead, 3_ms)}, .min_lead = 3_ms};
+    return RegionResult{{.rest = {13_ms - std::min(key.lead, 3_ms)}, .min_lead = 3_ms}};
   };
   RegionCache cache;
   const auto time_with = [&](CacheKey key) { return cache.find(key, 1_ms, simulate).rest.length; };

@@ -193,6 +193,49 @@ TEST(FoldingProperty, NeitherFoldingNorReuseChangesAnyRanksTimesOrMemory) {
             << " folded unevenly, " << reused << " with reuse\n";
 }
 
+/// Against every rank and every task. Returns the outcome with all the shortcuts, and that
+/// without jumps.
+std::pair<Outcome, Outcome> assert_shortcuts_are_exact(const Scenario& scenario) {
+  RC_LOG() << describe(scenario.job);
+  const Outcome plain = simulate(scenario, {.fold = false, .reuse = false}).outcome;
+  Outcome quick = simulate(scenario).outcome;
+  RC_ASSERT(quick.step_time == plain.step_time);
+  for (Rank rank = 0; rank < length(plain.classes); ++rank)
+    RC_ASSERT(quick.of(rank) == plain.of(rank));
+  // Recording the passes keeps the engine from jumping over any.
+  return {std::move(quick), simulate(scenario, {.passes = true}).outcome};
+}
+
+TEST(ReuseProperty, JumpingOverTheSteadyStateChangesNothing) {
+  int jumped = 0;
+  for_all([&] {
+    Scenario scenario = draw_scenario();
+    scenario.job = draw_any_job(8);
+    scenario.job.training.global_batch *= draw(4, 12);
+    if (draw(0, 3) == 0) make_uneven(scenario);
+    const auto [quick, without_jumps] = assert_shortcuts_are_exact(scenario);
+    jumped += quick.events < without_jumps.events ? 1 : 0;
+  });
+  EXPECT_GT(jumped, for_fewer_cases(50));
+}
+
+TEST(ReuseProperty, RanksOfDifferentSpeedsPassTheirRegionsTogetherExactly) {
+  int shared = 0;
+  for_all([&] {
+    Scenario scenario = draw_scenario();
+    scenario.job = draw_any_job(16);
+    if (draw_flag()) make_uneven(scenario);
+    scenario.uneven.slowness.clear();
+    for (int rank = 0; rank < scenario.job.layout.mesh().ranks(); ++rank)
+      scenario.uneven.slowness.push_back(1 + 0.013 * draw(0, 20));
+    const Outcome quick = assert_shortcuts_are_exact(scenario).first;
+    const bool is_much_quicker =
+        2 * quick.events < simulate(scenario, {.reuse = false}).outcome.events;
+    shared += scenario.job.layout.tp > 1 && is_much_quicker ? 1 : 0;
+  });
+  EXPECT_GT(shared, for_fewer_cases(3));
+}
+
 const std::string folded_llama = R"(
 model: llama3-8b
 cluster: dgx-h100
@@ -226,6 +269,28 @@ TEST(Reuse, AMicroBatchCostsAFewEventsHoweverDeepItsChunks) {
     // Each has some 2,000 kernels and collectives.
     EXPECT_LT(events("200") - events("100"), 100 * 20 * chunks);
   }
+}
+
+TEST(Reuse, FurtherMicroBatchesOfASteadyPipelineCostNoEvents) {
+  for (const char* chunks : {"parallel.virtual_stages=1", "parallel.virtual_stages=2"}) {
+    const auto events = [&](const std::string& batch) {
+      return predict(folded_llama,
+                     {"parallel.tp=8", "parallel.pp=4", "training.global_batch=" + batch, chunks})
+          .outcome.events;
+    };
+    EXPECT_EQ(events("4000"), events("400")) << chunks;
+  }
+}
+
+TEST(Reuse, ASlowRankLeavesItsGroupItsRegions) {
+  const auto events = [&](bool reuse) {
+    const Scenario scenario =
+        scenario_of(folded_llama, {"parallel.tp=8", "training.global_batch=16",
+                                   "cluster.degraded=[{devices: [3], compute: 0.8}]"});
+    return simulate(scenario, {.reuse = reuse}).outcome.events;
+  };
+  // Of 32 layers, one is simulated.
+  EXPECT_LT(20 * events(true), events(false));
 }
 
 }  // namespace

@@ -2,7 +2,7 @@
 
 #include "support/json_results.h"
 #include "support/printers.h"
-#include "tools/search/bounds/family_bounds.h"
+#include "tools/search/bounds/state_bound.h"
 
 namespace stepcast::test {
 namespace {

@@ -1,9 +1,11 @@
 #include <fmt/format.h>
 
+#include "scenario/simulate.h"
 #include "support/property.h"
 #include "support/random_job.h"
 #include "support/scratch.h"
-#include "tools/search/bounds/family_bounds.h"
+#include "tools/search/bounds/state_bound.h"
+#include "tools/search/bounds/step_bounds.h"
 
 namespace stepcast::test {
 namespace {

@@ -8,8 +8,6 @@
 #include "scenario/analysis/training_run.h"
 #include "support/json_results.h"
 #include "support/property.h"
-#include "tools/search/candidate.h"
-#include "tools/search/tunings.h"
 
 namespace stepcast::test {
 namespace {
@@ -98,52 +96,6 @@ TEST(UnusedDevices, PruningThemChangesNoRow) {
     EXPECT_TRUE(rows.at(0).contains("devices_used"));
     EXPECT_EQ(rows, answer_of(search + " --exhaustive")["results"]) << read("job.yaml");
   }
-}
-
-/// Of each legal layout, at its plainest tuning.
-double fastest_in_family(const SearchSpace& space, const std::vector<Candidate>& candidates) {
-  double fastest = HUGE_VAL;
-  for (const Candidate& candidate : candidates) {
-    if (!candidate.error.empty()) continue;
-    const Changes tuning = tunings_of(space, candidate, true).list.at(0).changes;
-    const Settings settings = changed(space.given(), overlaid(candidate.changes, tuning));
-    fastest = std::min(fastest, simulate(read_scenario(settings)).step_seconds);
-  }
-  return fastest;
-}
-
-TEST(FamilyBounds, NeverExceedTheSimulation) {
-  const Scratch scratch;
-  const char* asked = std::getenv("STEPCAST_SEARCH_PROBLEMS");
-  int close = 0;
-  for (int seed = 1; seed <= (asked != nullptr ? std::stoi(asked) : seeded_problems()); ++seed) {
-    constexpr std::array lists{"training.recompute=full", "search.parallel.schedule=[zb-v, gpipe]",
-                               "training.precision=fp8",
-                               "search.parallel.schedule=[dualpipe-v, interleaved]",
-                               "training.offload=none"};
-    // The pattern repeats to fill the layers, so the heavy ones fall on the stages unevenly.
-    const std::string mixed =
-        "model.layer_types: {heavy: {heads: 8, head_dim: 512}, light: {mixer: none}}\n"
-        "model.layer_pattern: [light, heavy, light]\n";
-    write("job.yaml", seeded_small_problem(seed) + (seed % 2 == 0 ? mixed : ""));
-    const std::string list = lists.at(seed % lists.size());
-    std::vector<std::string> overrides{list, "training.micro_batch=1"};
-    if (seed % 2 == 0) overrides.emplace_back("model.layers=6");
-    const Study study("job.yaml", overrides);
-    const SearchSpace space(study.settings(), study.search());
-    StateBound state;
-    FamilyBounds bounds(space, state);
-    for (const int devices : {8, 6, 4, 3, 2}) {
-      for (const Changes& family : space.families(devices)) {
-        const std::vector<Candidate> candidates = candidates_of(space, family, &state);
-        const double fastest = fastest_in_family(space, candidates);
-        const double bound = std::max(bounds.of(family).of_compute(), bounds.on_devices(devices));
-        ASSERT_LE(bound, fastest) << testing::PrintToString(family) << list << read("job.yaml");
-        close += bound > 0.8 * fastest ? 1 : 0;
-      }
-    }
-  }
-  EXPECT_GT(close, 0);
 }
 
 TEST(FamilyBounds, NoRunIsShorterThanTheLeastForAFasterStep) {

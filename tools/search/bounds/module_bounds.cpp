@@ -2,9 +2,7 @@
 
 #include <numeric>
 
-#include <utility>
 #include "core/lists.h"
-#include "scenario/cluster/read_fabric.h"
 #include "scenario/simulate.h"
 #include "sim/folding/communicator_use.h"
 #include "sim/folding/folded_groups.h"
@@ -224,9 +222,6 @@ PassBounds bound_passes(Scenario scenario) {
   Job& job = scenario.job;
   if (element_size(job.training.precision) < element_size(job.training.grad_precision))
     job.training.grad_precision = job.training.precision;
-  // Other degrees may align the domains otherwise.
-  if (aligns_domains(scenario.settings))
-    scenario.runtime.overlap_slowdown *= std::exchange(scenario.runtime.nic_overlap_share, 1);
   Modules modules = shard_modules(job);
   // The optimizer accumulates a weight's gradients one by one, and then needs no sum of them.
   for (Graph& graph : modules) {

@@ -57,17 +57,18 @@ void Series::describe(const Scenario& scenario) {
       std::ranges::any_of(space_.schedules(), pairs))
     return;
   domain_size_ = fabric.domain_size;
-  is_in_one_domain_ = job.layout.dp * job.layout.tp * job.layout.sp <= domain_size_;
+  ranks_ = job.layout.dp * job.layout.tp * job.layout.sp;
 }
 
 bool Series::times_collectives_of(const Layout& layout) const {
-  // No other dp or pp can place a group better than within one domain.
-  if (domain_size_ == 0 || is_in_one_domain_) return is_in_one_domain_;
+  if (domain_size_ == 0) return false;
   const int size = devices_in_domain(base_);
   const int domain = aligns_domains(base_) ? aligned_domain(size, layout.mesh()) : size;
-  // Each stage's first groups then lie as the smallest job's do.
-  return domain == domain_size_ &&
-         (layout.pp == 1 || layout.dp * layout.tp * layout.sp % domain == 0);
+  const int stage = layout.dp * layout.tp * layout.sp;
+  const bool is_first_stage_alike =
+      ranks_ <= domain_size_ ? ranks_ <= domain : domain == domain_size_;
+  return is_first_stage_alike && (layout.pp == 1 || stage % domain == 0 || domain % ranks_ == 0 ||
+                                  stage * layout.pp <= domain);
 }
 
 }  // namespace stepcast

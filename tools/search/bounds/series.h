@@ -26,7 +26,7 @@ class Series {
   [[nodiscard]] int policy_count() const { return length(policies_); }
   [[nodiscard]] const std::vector<Recompute>& modes() const { return modes_; }
 
-  /// Whether the passes' collectives are no faster in this layout than in the smallest job.
+  /// Whether each stage's first groups lie in their domains as those of the smallest job do.
   [[nodiscard]] bool times_collectives_of(const Layout& layout) const;
 
  private:
@@ -48,7 +48,7 @@ class Series {
   std::vector<Recompute> modes_;
   /// Of the smallest job. The size is 0 if its groups' places say nothing of other jobs'.
   int domain_size_ = 0;
-  bool is_in_one_domain_ = false;
+  int ranks_ = 1;
 };
 
 }  // namespace stepcast

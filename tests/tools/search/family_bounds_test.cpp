@@ -1,0 +1,127 @@
+#include "tools/search/bounds/family_bounds.h"
+
+#include <fmt/format.h>
+
+#include <random>
+
+#include "support/json_results.h"
+#include "support/property.h"
+#include "tools/search/tunings.h"
+
+namespace stepcast::test {
+namespace {
+
+/// Its memory is tight, and its domains and network matter.
+std::string problem_for_families(unsigned seed) {
+  std::mt19937 random(seed);
+  std::string job = "model: {family: llama, hidden: 1024, heads: 4, vocab: 4096, layers: 6}\n";
+  const auto add = [&](std::string_view key, const std::vector<std::string>& values) {
+    if (const std::string& value = values[random() % values.size()]; !value.empty())
+      job += key.empty() ? value + "\n" : fmt::format("{}: {}\n", key, value);
+  };
+  job += "cluster.devices: 8\n";
+  add("cluster.base", {"dgx-h100", "dgx-b200", "mi300x"});
+  // A pattern repeats to fill the layers, so the heavy ones fall on the stages unevenly.
+  add("", {"", "model.experts: 4\nmodel.top_k: 2\nmodel.expert_ffn_hidden: 1024",
+           "model.layer_types: {heavy: {heads: 8, head_dim: 512}, light: {mixer: "
+           "none}}\nmodel.layer_pattern: [light, heavy, light]"});
+  add("model.tied_embeddings", {"true", "false"});
+  add("model.mtp_layers", {"", "", "1"});
+  add("cluster.scale_up.size", {"2", "4", "5"});
+  add("cluster.scale_up.aligned", {"true", "false"});
+  add("cluster.scale_up.bandwidth", {"10 GB/s", "450 GB/s"});
+  add("cluster.scale_out.bandwidth", {"25 Gb/s", "400 Gb/s"});
+  add("cluster.device.memory", {"2 GiB", "3 GiB", "80 GiB"});
+  add("training.seq_len", {"2048", "4096"});
+  add("training.global_batch", {"6", "8"});
+  add("training.precision", {"", "fp8"});
+  add("training.recompute", {"", "", "", "full"});
+  add("software", {"megatron", "{launch_cost: 1 us}", "fsdp", "ideal", "deepspeed"});
+  job += "search:\n  training.micro_batch: [1, 2]\n";
+  add("  parallel.schedule", {"", "", "[zb-v, gpipe]", "[dualpipe-v, interleaved]"});
+  return job;
+}
+
+/// The seconds of the fastest of the layout's tunings that fits.
+double fastest_that_fits(const SearchSpace& space, const Candidate& candidate) {
+  std::vector<LayoutTuning> tunings = tunings_of(space, candidate, true).list;
+  if (std::ranges::any_of(tunings, &LayoutTuning::keeps_all))
+    std::ranges::move(policy_tunings(space, candidate, true, true), std::back_inserter(tunings));
+  std::ranges::stable_sort(tunings, {}, &LayoutTuning::time_bound);
+  double fastest = HUGE_VAL;
+  for (const LayoutTuning& tuning : tunings) {
+    if (!tuning.may_fit || in_seconds(tuning.time_bound) >= fastest) continue;
+    const Scenario scenario =
+        read_scenario(changed(space.given(), overlaid(candidate.changes, tuning.changes)));
+    const Prediction prediction = simulate(scenario);
+    if (prediction.overall.memory.total <= usable_memory(scenario))
+      fastest = std::min(fastest, prediction.step_seconds);
+  }
+  return fastest;
+}
+
+struct BoundCounts {
+  int close = 0;
+  int raised_by_memory = 0;
+};
+
+void check_family(const SearchSpace& space, FamilyBounds& bounds, const Changes& family,
+                  int devices, BoundCounts& counts) {
+  double fastest = HUGE_VAL;
+  for (const Candidate& candidate : candidates_of(space, family, nullptr)) {
+    if (candidate.error.empty() && candidate.time_bound)
+      fastest = std::min(fastest, fastest_that_fits(space, candidate));
+  }
+  const FamilyBound bound = bounds.of(family);
+  const double seconds = std::max(bound.of_fitting_layouts(), bounds.on_devices(devices));
+  EXPECT_LE(seconds, fastest) << testing::PrintToString(family);
+  counts.close += seconds > 0.8 * fastest ? 1 : 0;
+  counts.raised_by_memory += bound.of_fitting_layouts() > bound.of_compute() ? 1 : 0;
+}
+
+TEST(FamilyBounds, NeverExceedTheFastestLayoutThatFits) {
+  const Scratch scratch;
+  const char* asked = std::getenv("STEPCAST_SEARCH_PROBLEMS");
+  const int problems = asked != nullptr ? std::stoi(asked) : std::max(1, for_fewer_cases(8));
+  BoundCounts counts;
+  for (int seed = 1; seed <= problems && !HasFailure(); ++seed) {
+    write("job.yaml", problem_for_families(seed));
+    SCOPED_TRACE(read("job.yaml"));
+    const Study study("job.yaml", {});
+    const SearchSpace space(study.settings(), study.search());
+    StateBound state;
+    FamilyBounds bounds(space, state);
+    for (const int devices : {8, 6, 3}) {
+      for (const Changes& family : space.families(devices))
+        check_family(space, bounds, family, devices, counts);
+    }
+  }
+  EXPECT_GE(counts.close, problems - 1);
+  EXPECT_GE(counts.raised_by_memory, problems - 1);
+}
+
+// One stage keeps 32 layers' activations of 8,192 tokens, each of which takes over a GiB.
+TEST(FamilyBounds, CountTheRecomputationThatItTakesToFit) {
+  const Scratch scratch;
+  const auto ratio = [](const std::string& memory) {
+    write("job.yaml",
+          "model: llama3-8b\ncluster: {base: dgx-h100, devices: 8}\nsoftware.tunes: none\n"
+          "training: {seq_len: 8192, global_batch: 8, micro_batch: 1}\nparallel: {tp: 1, pp: 1, "
+          "sp: 1, zero: 3}\ncluster.device.memory: " +
+              memory);
+    const SearchSpace space(load_settings("job.yaml"), {});
+    StateBound state;
+    FamilyBounds bounds(space, state);
+    const FamilyBound bound = bounds.of(space.families(8).at(0));
+    return bound.of_fitting_layouts() / bound.of_compute();
+  };
+  EXPECT_EQ(ratio("80 GiB"), 1);
+  // Recomputing nearly all layers adds nearly a forward pass to the three that a step is worth.
+  EXPECT_NEAR(ratio("26 GiB"), 1.27, 0.06);
+  // At 18 bytes a parameter the state takes 16.8 GiB, which fits. The layers' inputs add 2, and the
+  // logits at least 2.
+  EXPECT_EQ(ratio("21 GiB"), HUGE_VAL);
+}
+
+}  // namespace
+}  // namespace stepcast::test
