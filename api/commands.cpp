@@ -73,7 +73,8 @@ InputError unknown_flag_error(const Command& command, const std::string& flag) {
   std::string advice;
   for (const Option& option : command.options) {
     if (option.position == Option::Position::flag) names.push_back(option.name);
-    if (option.position == Option::Position::after_dashes) advice = " A script's own go after --.";
+    if (option.position == Option::Position::after_dashes)
+      advice = " Put a script's arguments after --.";
   }
   if (const auto match =
           close_match(typed.substr(std::min(typed.find_first_not_of('-'), typed.size())), names))

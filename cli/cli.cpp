@@ -79,8 +79,9 @@ Arguments parse_words(const Command& command, const std::vector<std::string>& wo
     const bool is_operand = given.string_key.empty();
     if (is_operand && (operand == nullptr ||
                        (arguments.values.contains(operand->name) && !operand->repeatable))) {
-      throw po::error(fmt::format("'{}' is one argument too many{}", given.value.front(),
-                                  passed_on != nullptr ? ". A script's own go after --" : ""));
+      throw po::error(
+          fmt::format("'{}' is one argument too many{}", given.value.front(),
+                      passed_on != nullptr ? ". Put a script's arguments after --" : ""));
     }
     std::vector<std::string>& values =
         arguments.values[is_operand ? operand->name : given.string_key];

@@ -32,7 +32,8 @@ class ChunkQueue {
   void advance(double seconds, std::vector<int>& ended) {
     const double done = seconds / stretch();
     for (int index = running() - 1; index >= 0; --index) {
-      if ((chunks_[index].left -= done) > 1e-9 * done) continue;
+      chunks_[index].left -= done;
+      if (chunks_[index].left > 1e-9 * done) continue;
       ended.push_back(chunks_[index].leg);
       chunks_.erase(chunks_.begin() + index);
     }

@@ -1,12 +1,9 @@
 #include "core/activity.h"
 
 #include <algorithm>
-#include <utility>
 
 namespace stepcast {
 namespace {
-
-thread_local ActivityLog* log_of_thread = nullptr;
 
 double seconds_since(std::chrono::steady_clock::time_point start) {
   return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
@@ -15,7 +12,7 @@ double seconds_since(std::chrono::steady_clock::time_point start) {
 }  // namespace
 
 Activity::Activity(const char* what, std::int64_t total)
-    : what_(what), log_(log_of_thread), total_(total) {
+    : what_(what), log_(WorkContext::of_thread().log), total_(total) {
   throw_if_cancelled();
   if (log_ == nullptr) return;
   start_ = std::chrono::steady_clock::now();
@@ -43,10 +40,9 @@ void Activity::count(std::int64_t done) {
 }
 
 ActivityLog::ActivityLog()
-    : outer_(std::exchange(log_of_thread, this)),
-      context_({&is_cancelled_, WorkContext::of_thread().may_use_files}) {}
-
-ActivityLog::~ActivityLog() { log_of_thread = outer_; }
+    : context_({.is_cancelled = &is_cancelled_,
+                .may_use_files = WorkContext::of_thread().may_use_files,
+                .log = this}) {}
 
 std::vector<ActivityLog::Entry> ActivityLog::entries() const {
   const std::scoped_lock lock(mutex_);

@@ -28,9 +28,6 @@ class ActivityLog {
   };
 
   ActivityLog();
-  ActivityLog(const ActivityLog&) = delete;
-  ActivityLog& operator=(const ActivityLog&) = delete;
-  ~ActivityLog();
 
   /// The activities in progress, the outermost first.
   [[nodiscard]] std::vector<Entry> entries() const;
@@ -43,7 +40,6 @@ class ActivityLog {
   std::atomic<bool> is_cancelled_ = false;
   mutable std::mutex mutex_;
   std::vector<const Activity*> activities_;
-  ActivityLog* outer_;
   ScopedContext context_;
 };
 

@@ -86,6 +86,11 @@ Keys join_keys(std::initializer_list<Keys> tables) {
 void check_value(const Key& key, std::string_view text) {
   try {
     check_against_type(key.type, text);
+    // Where people write 42.000 for a price, it would be read as 42.
+    constexpr std::string_view thousands = ".000";
+    if (key.type.kind == ValueType::Kind::count && text.ends_with(thousands) &&
+        parse_count(key.type.max) >= 1'000'000'000'000)
+      throw InputError("whose point could mark thousands or decimals. Leave it out.");
   } catch (const InputError& error) {
     throw InputError(
         fmt::format("{} is '{}', {}", key.name, excerpt(std::string(text)), error.what()));

@@ -43,7 +43,9 @@ void for_each_index(int count, const std::function<void(int)>& work, int jobs) {
   const auto loop = [&] {
     tbb::parallel_for(0, count, [&](int index) {
       start.acquire();
-      const ScopedContext inherited(context);
+      WorkContext own = context;
+      own.log = WorkContext::of_thread().log;
+      const ScopedContext inherited(own);
       try {
         work(index);
       } catch (...) {
@@ -61,7 +63,10 @@ void for_each_index(int count, const std::function<void(int)>& work, int jobs) {
     run();
   } else {
     // Inside the loop, this thread could be left waiting for another's long task, and not poll.
-    std::future<void> done = std::async(std::launch::async, run);
+    std::future<void> done = std::async(std::launch::async, [&] {
+      const ScopedContext inherited(context);
+      run();
+    });
     while (done.wait_for(poll_interval) != std::future_status::ready) (*poll)();
     (*poll)();
     done.get();

@@ -10,6 +10,8 @@ namespace stepcast {
 
 inline constexpr std::chrono::milliseconds poll_interval(50);
 
+class ActivityLog;
+
 /// What a command's work takes from its caller. `for_each_index` hands it on to other threads.
 struct WorkContext {
   /// Null if nobody can cancel the work.
@@ -18,6 +20,8 @@ struct WorkContext {
   bool may_use_files = true;
   /// Called whenever the work looks whether it is cancelled, on this thread alone. May be null.
   const std::function<void()>* poll = nullptr;
+  /// Lists the activities of this thread alone. May be null.
+  ActivityLog* log = nullptr;
 
   static WorkContext& of_thread() {
     thread_local WorkContext context;

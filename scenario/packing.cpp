@@ -4,6 +4,7 @@
 
 #include <cmath>
 #include <map>
+#include "core/quantity.h"
 
 namespace stepcast {
 namespace {
@@ -17,13 +18,16 @@ constexpr double level_ratio = 1.02;
 void check_effort(const Scenario& scenario, int steps) {
   const Job& job = scenario.job;
   const double documents = steps * job.step_tokens() / job.training.documents.mean_length();
-  if (job.layout.dp * job.layout.pp <= max_replica_stages && documents <= max_drawn_documents)
-    return;
-  throw scenario.settings.error(
-      {"training.documents"},
-      fmt::format("training.documents has several lengths, which are simulated for at most {} "
-                  "replicas x stages and {:g} documents in all steps. Give one length.",
-                  max_replica_stages, max_drawn_documents));
+  const auto refuse_above = [&](double limit, double count, const char* what) {
+    if (count <= limit) return;
+    throw scenario.settings.error(
+        {"training.documents"},
+        fmt::format("training.documents has several lengths, which are simulated for at most {} "
+                    "{}. This job has {}. Give one length.",
+                    with_commas(std::llround(limit)), what, with_commas(std::llround(count))));
+  };
+  refuse_above(max_replica_stages, job.layout.dp * job.layout.pp, "replicas x stages");
+  refuse_above(max_drawn_documents, documents, "documents in all steps");
 }
 
 /// The length of equal documents that would take the same work under causal attention.

@@ -21,10 +21,11 @@ constexpr int max_isolated_faults = 16;
 /// Under jitter no two devices are alike, so every one has to be simulated.
 constexpr int max_jittered_devices = 4096;
 
-double step_seconds_with(const Scenario& scenario, const std::string& faults) {
+double step_seconds_with(const Scenario& scenario, const std::string& faults,
+                         const EngineOptions& options) {
   Settings settings = scenario.settings;
   settings.set("cluster.degraded", faults);
-  return simulate(read_scenario(std::move(settings))).step_seconds;
+  return simulate(read_scenario(std::move(settings)), options).step_seconds;
 }
 
 /// One key of `cluster.degraded` on some devices, or on the cables between two switches.
@@ -82,15 +83,16 @@ int busiest_device(const std::vector<int>& devices, const Fabric& fabric,
   return best.second;
 }
 
-void find_worst_fault(const Scenario& scenario, Prediction& prediction) {
-  prediction.healthy_step_seconds = step_seconds_with(scenario, "[]");
+void find_worst_fault(const Scenario& scenario, const EngineOptions& options,
+                      Prediction& prediction) {
+  prediction.healthy_step_seconds = step_seconds_with(scenario, "[]", options);
   const std::vector<SingleFault> singles = split_faults(scenario.interconnect.faults);
   if (singles.empty() || prediction.step_seconds <= *prediction.healthy_step_seconds * (1 + 1e-6))
     return;
   std::vector<double> alone(singles.size());
   Activity activity("faults tried alone", length(singles));
   for (int place = 0; length(singles) > 1 && place < length(singles); ++place) {
-    alone[place] = step_seconds_with(scenario, singles[place].as_only_fault());
+    alone[place] = step_seconds_with(scenario, singles[place].as_only_fault(), options);
     activity.count_one();
   }
   const SingleFault& worst = singles[std::ranges::max_element(alone) - alone.begin()];
@@ -142,7 +144,7 @@ void add_jitter(const Scenario& scenario, double spread, bool reuse, Prediction&
 
 void add_stragglers(const Scenario& scenario, Prediction& prediction,
                     const EngineOptions& options) {
-  if (!scenario.interconnect.faults.empty()) find_worst_fault(scenario, prediction);
+  if (!scenario.interconnect.faults.empty()) find_worst_fault(scenario, options, prediction);
   if (const double spread = scenario.settings.number("simulation.jitter"); spread > 0)
     add_jitter(scenario, spread, options.reuse, prediction);
 }

@@ -132,7 +132,7 @@ Report run_config(const RunRequest& request) {
                                      .reuse = !request.no_reuse,
                                      .timeline = request.trace || request.explain,
                                      .links = request.out || request.explain});
-    add_stragglers(scenario, prediction, {.reuse = !request.no_reuse});
+    add_stragglers(scenario, prediction, {.fold = !request.no_fold, .reuse = !request.no_reuse});
     report.warnings = prediction.warnings;
     if (!request.emit) return;
     const std::string framework = lowercase(*request.emit);

@@ -65,6 +65,9 @@ void check_members(const std::map<std::string, std::string>& values, const Names
 void require_planned_value(const Settings& settings, const std::string& key,
                            const std::string& planned, const char* other, const char* advice) {
   const std::string own = text_or_empty(settings, key);
+  // The plan's job can't use a format that its device lacked, and a preset may have gained it
+  // since.
+  if (planned.empty() && key.starts_with("cluster.device.flops.")) return;
   if (means_the_same(*find_key(key), planned, own)) return;
   const auto shown = [](const std::string& text) { return text.empty() ? "not set" : text; };
   throw settings.error(

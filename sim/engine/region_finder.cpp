@@ -116,14 +116,16 @@ StreamSet RegionFinder::contending_streams(const FoldedGroup& group,
 
 const FoldedGroup* RegionFinder::joint_group(const RankHardware& hardware,
                                              std::span<const Call> calls) const {
+  const FoldedGroup* largest = nullptr;
   for (const Call& call : calls) {
     for (const CompiledTask& task : hardware.blocks[call.block].tasks) {
       if (task.call == nullptr) continue;
       const FoldedGroup& group = folded_.groups[hardware.groups[task.call->slot]];
-      if (length(group.classes) > 1) return &group;
+      if (length(group.classes) > (largest != nullptr ? length(largest->classes) : 1))
+        largest = &group;
     }
   }
-  return nullptr;
+  return largest;
 }
 
 bool RegionFinder::add_member(const RankHardware& hardware, CachedRegion& region,
@@ -137,7 +139,7 @@ bool RegionFinder::add_member(const RankHardware& hardware, CachedRegion& region
       if (task.call == nullptr) continue;
       const FoldedGroup& group = folded_.groups[hardware.groups[task.call->slot]];
       if (!group.is_private ||
-          (length(group.classes) > 1 && !std::ranges::equal(group.classes, region.members)))
+          (length(group.classes) > 1 && !std::ranges::includes(region.members, group.classes)))
         return false;
       region.conflicts |= contending_streams(group, hardware);
       signature.add(group, group.collective_of(*task.call));

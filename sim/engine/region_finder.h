@@ -104,7 +104,7 @@ class RegionFinder {
   CachedRegion analyse(int rank, const RankHardware& hardware, std::span<const Call> calls);
   /// Adds all that decides the times of one member's tasks. Returns false if it can't be cached.
   bool add_member(const RankHardware& hardware, CachedRegion& region, Signature& signature) const;
-  /// The first group of several classes that the calls use, or null.
+  /// The largest group of several classes that the calls use, or null.
   [[nodiscard]] const FoldedGroup* joint_group(const RankHardware& hardware,
                                                std::span<const Call> calls) const;
   /// The streams whose traffic may cross the group's links.

@@ -49,6 +49,8 @@ struct Input {
   /// The words for less of it, and for more.
   std::array<const char*, 2> words;
   std::function<void(double factor, std::vector<Totals>&, Goal&)> apply;
+  /// It may change how many devices a purchase has.
+  bool resizes = false;
 };
 
 /// A limit of the purchase, which resizes the options that it sized.
@@ -65,7 +67,7 @@ Input size_limit(const char* name, std::span<const ClusterOption> options,
       all[index].capital = all[index].watts = 0;  // It is sized to meet both.
     }
   };
-  return {name, {"lower", "higher"}, resize};
+  return {name, {"lower", "higher"}, resize, true};
 }
 
 std::vector<Input> inputs_of(std::span<const ClusterOption> options, const Goal& given) {
@@ -82,7 +84,7 @@ std::vector<Input> inputs_of(std::span<const ClusterOption> options, const Goal&
       };
     };
     inputs.push_back(
-        {"the price of " + named.name(), {"lower", "higher"}, for_its_sizes(repriced)});
+        {"the price of " + named.name(), {"lower", "higher"}, for_its_sizes(repriced), true});
     inputs.push_back({"the training time on " + named.name(),
                       {"less than predicted", "more than predicted"},
                       for_its_sizes([](const ClusterOption& option, double factor) {
@@ -190,8 +192,15 @@ std::vector<std::string> changes_of_winner(std::span<const ClusterOption> option
         input.apply(factor, all, changed_goal);
         const int winner = winner_of(all, changed_goal);
         if (winner == 0) continue;
-        sentences.push_back(fmt::format("If {} is {}% {}, {} wins.", input.name, percent,
-                                        input.words.at(more), options[winner].label()));
+        // Another size needs another layout, whose speed only a new search can tell.
+        const bool is_estimate = input.resizes && (all[0].days != unchanged[0].days ||
+                                                   all[winner].days != unchanged[winner].days);
+        const std::string outcome =
+            is_estimate ? options[winner].name() +
+                              " may win at the sizes that follow. Compare again to check"
+                        : options[winner].label() + " wins";
+        sentences.push_back(fmt::format("If {} is {}% {}, {}.", input.name, percent,
+                                        input.words.at(more), outcome));
         return true;
       }
       return false;

@@ -148,7 +148,8 @@ class Diagnoser {
       rate.calls += share * times.calls / steps.count;
       rate.seconds += share * times.seconds / steps.count;
       calls.insert(calls.end(), times.undisturbed.begin(), times.undisturbed.end());
-      if (rate.expected_seconds)
+      rate.is_beside_collectives = rate.is_beside_collectives || times.is_beside_collectives;
+      if (rate.expected_seconds && !times.is_beside_collectives)
         excess += (median(times.undisturbed) - *rate.expected_seconds) * times.calls / steps.count;
     }
     return excess;

@@ -24,6 +24,8 @@ struct MatmulRate {
   /// Of one call: the median, and what the hardware should reach.
   double call_seconds = 0;
   std::optional<double> expected_seconds;
+  /// On some rank it never ran alone, and so is slower than expected for a good reason.
+  bool is_beside_collectives = false;
 };
 
 struct CollectiveRate {

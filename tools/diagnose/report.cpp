@@ -123,8 +123,10 @@ std::vector<TextGrid> detail_grids(const Diagnosis& found) {
   for (const MatmulRate& rate : found.matmuls) {
     const MatmulShape& shape = rate.shape;
     matmuls.push_back(
-        {fmt::format("{}{} x {} x {} {}", shape.batch > 1 ? fmt::format("{} of ", shape.batch) : "",
-                     shape.m, shape.n, shape.k, name_of(shape.type)),
+        {fmt::format("{}{} x {} x {} {}{}",
+                     shape.batch > 1 ? fmt::format("{} of ", shape.batch) : "", shape.m, shape.n,
+                     shape.k, name_of(shape.type),
+                     rate.is_beside_collectives ? ", beside collectives" : ""),
          fmt::format("{:.4g}", rate.calls), shown_time(rate.seconds),
          rounded(flop_rate(rate, rate.call_seconds) / 1e12),
          rate.expected_seconds ? rounded(flop_rate(rate, *rate.expected_seconds) / 1e12) : ""});

@@ -147,7 +147,7 @@ class PlanSimulator {
 PipelineSize pipeline_size(const PartitionProblem& problem, int stages, int replicas) {
   if (std::int64_t{stages} * replicas > problem.devices) {
     throw InputError(fmt::format(
-        "{} of {} need {} devices, but the cluster has {}. Lower either, or raise --devices.",
+        "{} of {} need {} devices, but the cluster has {}. Lower either, or give a larger cluster.",
         counted(stages, "stage", "stages"), counted(replicas, "replica", "replicas"),
         with_commas(std::int64_t{stages} * replicas), with_commas(problem.devices)));
   }

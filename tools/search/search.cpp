@@ -40,6 +40,7 @@ struct SearchNode {
   int simulated = 0;
   bool may_fit_at_full = true;
   bool has_policies = false;
+  bool has_slower_policy = false;
   /// The score and the order of the best tuning that fits.
   std::optional<std::pair<double, int>> fastest;
   /// Its result, kept only while it is among the top layouts.
@@ -244,7 +245,9 @@ class Search {
     std::vector<LayoutTuning>& all = *node.tunings;
     const auto may_win = [&](int policy) {
       const double seconds = node.family.under_policy(policy);
-      return seconds < HUGE_VAL && node.score.lower_bound(seconds) <= cutoff();
+      const bool is_slower = seconds < HUGE_VAL && node.score.lower_bound(seconds) > cutoff();
+      node.has_slower_policy = node.has_slower_policy || is_slower;
+      return seconds < HUGE_VAL && !is_slower;
     };
     std::ranges::move(
         policy_tunings(space_, node.candidate, !options_.exhaustive, node.may_fit_at_full, may_win),
@@ -304,7 +307,10 @@ class Search {
     result.simulations = simulations_;
     result.layouts += added_layouts_;
     result.slower_in_simulation = added_layouts_ - length(result.best);
-    for (const SearchNode& node : nodes_) {
+    // Nodes were added by their bounds, on which the example of an error must not depend.
+    std::vector<std::reference_wrapper<const SearchNode>> in_order(nodes_.begin(), nodes_.end());
+    std::ranges::sort(in_order, {}, &SearchNode::order);
+    for (const SearchNode& node : in_order) {
       // Which layouts on fewer devices were listed at all depends on the pruning.
       if (best_on_all_devices_ && !node.uses_all_devices() && !node.fastest) continue;
       ++result.layouts;
@@ -314,8 +320,9 @@ class Search {
         const std::string cause = study_.cause_of(std::runtime_error(node.candidate.error));
         ++illegal.try_emplace(kind_of_error(cause), IllegalLayouts{cause}).first->second.count;
       } else {
-        ++(node.is_exhausted() || !node.candidate.time_bound ? result.out_of_memory
-                                                             : result.slower_by_bound);
+        ++((node.is_exhausted() && !node.has_slower_policy) || !node.candidate.time_bound
+               ? result.out_of_memory
+               : result.slower_by_bound);
       }
     }
     for (const auto& entry : illegal) result.illegal.push_back(entry.second);

@@ -150,7 +150,7 @@ class SweepCoordinator {
       return;
     }
     if (journal_->fingerprint() != fingerprint_)
-      throw refusal("the results of another config, or of other presets");
+      throw refusal("the results of another config, or of other presets or an earlier version");
     take_earlier_rows();
     const auto replaced = journal_->earlier_rows().find(replaced_results_index);
     if (replaced != journal_->earlier_rows().end() && replaced->second == crc_text(earlier)) return;

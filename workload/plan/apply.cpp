@@ -43,8 +43,10 @@ std::vector<OpStrategy> read_strategies(const Graph& graph, const std::string& b
     const Op& op = graph.ops[index];
     if (op.source >= 0) continue;
     if (next == listed->second.end() || next->name != op.name) {
-      throw InputError(fmt::format("operator {} of the block '{}' must be {}.",
-                                   next - listed->second.begin() + 1, block, op.name));
+      throw InputError(
+          fmt::format("operator {} of the block '{}' must be {}. If the job differs from the "
+                      "plan's, run `stepcast shard` again.",
+                      next - listed->second.begin() + 1, block, op.name));
     }
     strategies[index] = read_strategy(graph, op, *next++, notation);
   }

@@ -70,7 +70,13 @@ TEST_F(Purchase, BuysWholeNodesWithinBothLimits) {
   EXPECT_THAT(
       stepcast("compare job.yaml").out,
       testing::AllOf(HasSubstr("bought for EUR 100,000 and draws at most 0.013 MW is 8 x dear"),
-                     HasSubstr("If the price of dear is 5% higher, 12 x cheap wins")));
+                     HasSubstr("If the price of dear is 5% higher, cheap may win at the sizes")));
+}
+
+TEST_F(Purchase, RefusesAPriceWhosePointMayMarkThousands) {
+  write("job.yaml", shop);
+  EXPECT_THAT(refusal_of("compare job.yaml --set cluster.price_per_device=42.000"),
+              HasSubstr("could mark thousands"));
 }
 
 TEST_F(Purchase, JudgesGivenSizesAndRentsByTheSameLimits) {

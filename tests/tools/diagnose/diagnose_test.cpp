@@ -282,5 +282,14 @@ TEST(Diagnose, TellsASlowDeviceWithoutShapesAndRefusesAnotherRun) {
   EXPECT_THAT(refusal_of("diagnose 0.json 1.json"), HasSubstr("not of one run"));
 }
 
+TEST(Diagnose, MarksAMatmulThatNeverRunsAlone) {
+  const Scratch scratch;
+  stepcast("run llama3-8b --set model.layers=4 --trace t.json");
+  // It opens each layer's backward pass, as the next layer's weights are gathered.
+  const std::string text = stepcast("diagnose t.json --cluster dgx-h100").out;
+  EXPECT_THAT(text, HasSubstr("8192 x 14336 x 4096 bf16, beside collectives"));
+  EXPECT_THAT(text, HasSubstr("8192 x 28672 x 4096 bf16  "));
+}
+
 }  // namespace
 }  // namespace stepcast::test

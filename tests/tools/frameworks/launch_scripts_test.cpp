@@ -54,7 +54,7 @@ TEST_F(LaunchScripts, TakeArgumentsAndVariables) {
                     HasSubstr("seq_len: 512")));
   EXPECT_THAT(stepcast("import job.sh").err, HasSubstr("give them after --"));
   EXPECT_EQ(stepcast("import -- job.sh").out, stepcast("import job.sh").out);
-  EXPECT_THAT(refusal_of("import job.sh small"), HasSubstr("go after --"));
+  EXPECT_THAT(refusal_of("import job.sh small"), HasSubstr("arguments after --"));
   EXPECT_THAT(refusal_of("import job.sh --env GPUS"), HasSubstr("Write NAME=VALUE"));
   write("config.json", "{}");
   EXPECT_THAT(refusal_of("import config.json -- small"), HasSubstr("only a script takes"));

@@ -19,7 +19,8 @@ void add_profiled_matmuls(Measurements& all, const RankProfile& profile) {
   for (int index = 0; index < length(times); ++index) {
     const MatmulShape& shape = profile.matmuls[index];
     // An fp32 matmul may have run in TF32.
-    if (times[index].calls == 0 || times[index].seconds == 0 || shape.type == DataType::fp32)
+    if (times[index].is_beside_collectives || times[index].seconds == 0 ||
+        shape.type == DataType::fp32)
       continue;
     KernelMeasurement timing = matmul_measurement(shape);
     timing.seconds = median(times[index].undisturbed);

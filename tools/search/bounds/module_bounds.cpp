@@ -199,7 +199,6 @@ ModuleBounds bound_modules(const Scenario& scenario, Recompute recompute,
   const BlockLibrary blocks(job, modules);
   const Graph& head = modules[modules.head()];
   ModuleBounds bounds{
-
       .table = static_cast<const ModuleTable&>(modules),
       .modules = std::vector<ModuleBound>(modules.size()),
       .costs = pipeline_costs(job, modules, blocks, task_cost(scenario.device, mesh, library),

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <cmath>
 #include "core/activity.h"
 #include "core/error.h"
 #include "core/lists.h"
@@ -32,7 +33,11 @@ class EventParser : public nlohmann::json_sax<Json> {
   bool number_unsigned(std::uint64_t value) override {
     return number(static_cast<std::int64_t>(value));
   }
-  bool number_float(double value, const std::string& /*text*/) override { return number(value); }
+  bool number_float(double value, const std::string& /*text*/) override {
+    // Tools that rewrite JSON may turn 8 into 8.0.
+    const bool is_whole = std::abs(value) < 0x1p53 && value == std::trunc(value);
+    return is_whole ? number(static_cast<std::int64_t>(value)) : number(value);
+  }
   bool binary(binary_t& /*value*/) override { return true; }
 
   bool string(std::string& value) override {

@@ -213,6 +213,7 @@ std::vector<MatmulTimes> matmul_times(const RankProfile& profile, const Steps& s
   for (int shape = 0; shape < length(all); ++shape) {
     const bool has_lone =
         std::ranges::any_of(calls[shape], [](const auto& call) { return !call.second; });
+    all[shape].is_beside_collectives = !has_lone;
     for (const auto& [seconds, is_disturbed] : calls[shape]) {
       ++all[shape].calls;
       all[shape].seconds += seconds;

@@ -66,6 +66,8 @@ struct MatmulTimes {
   int calls = 0;
   double seconds = 0;
   std::vector<double> undisturbed;
+  /// No call ran alone, so its times say little of the kernel.
+  bool is_beside_collectives = false;
 };
 std::vector<MatmulTimes> matmul_times(const RankProfile& profile, const Steps& steps);
 
