@@ -47,11 +47,13 @@ void for_each_index(int count, const std::function<void(int)>& work, int jobs) {
       own.log = WorkContext::of_thread().log;
       const ScopedContext inherited(own);
       try {
-        work(index);
+        if (context.is_cancelled == nullptr || !*context.is_cancelled) {
+          work(index);
+          activity.count_one();
+        }
       } catch (...) {
         failures[index] = std::current_exception();
       }
-      activity.count_one();
       finish.release();
     });
   };
@@ -72,6 +74,7 @@ void for_each_index(int count, const std::function<void(int)>& work, int jobs) {
     done.get();
   }
   finish.acquire();
+  throw_if_cancelled();
   for (const std::exception_ptr& failure : failures) {
     if (failure) std::rethrow_exception(failure);
   }

@@ -233,7 +233,7 @@ TEST(ReuseProperty, RanksOfDifferentSpeedsPassTheirRegionsTogetherExactly) {
         2 * quick.events < simulate(scenario, {.reuse = false}).outcome.events;
     shared += scenario.job.layout.tp > 1 && is_much_quicker ? 1 : 0;
   });
-  EXPECT_GT(shared, for_fewer_cases(3));
+  EXPECT_GE(shared, for_fewer_cases(4));
 }
 
 const std::string folded_llama = R"(
