@@ -380,7 +380,7 @@ def generate(
     """
 
 def replay(
-    prefix: _Path | None = None,
+    prefix: _Path | Iterable[_Path] | None = None,
     overrides: Mapping[str, Any] | Iterable[str] | None = None,
     *,
     cluster: _Path | None = None,
@@ -408,7 +408,8 @@ def replay(
     """Replay Chakra traces or a PyTorch profile on a cluster, or on ASTRA-sim's files.
 
     Args:
-        prefix: Chakra traces' path up to the rank, or one trace of PyTorch's profiler.
+        prefix: Chakra traces' path up to the rank, or traces of PyTorch's profiler, one for each
+            rank.
         overrides: Keys of the config to override, as in {"parallel.tp": 8}.
         cluster: Replay on this Stepcast cluster.
         software: Use this software. The default is that of generated traces, or megatron.

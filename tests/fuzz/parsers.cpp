@@ -210,7 +210,7 @@ void parse_kineto(Text bytes) {
         .page();
   });
   kineto::replay_profile(
-      {.path = path, .overrides = {"cluster.base=dgx-b200"}, .recorded_on = "dgx-h100"});
+      {.paths = {path}, .overrides = {"cluster.base=dgx-b200"}, .recorded_on = "dgx-h100"});
 }
 
 /// Runs and timings, as far as `validate` takes them before it simulates.

@@ -74,7 +74,8 @@ class CauseFinder {
         "Run nccl-tests on the same nodes. Check for links that are down or slow, and that the "
         "library uses every NIC. If that is the fabric's rate, give the results to `calibrate`."};
     const auto excess = [](const CollectiveRate& rate) {
-      return rate.calls * (rate.call_seconds - rate.expected_seconds.value_or(rate.call_seconds));
+      return rate.calls *
+             (rate.transfer_seconds - rate.expected_seconds.value_or(rate.transfer_seconds));
     };
     const auto worst = std::ranges::max_element(found_.collectives, {}, excess);
     if (worst != found_.collectives.end() && excess(*worst) > std::max(0.0, more / 20)) {

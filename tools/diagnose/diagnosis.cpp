@@ -19,38 +19,6 @@ namespace {
 using kineto::RankProfile;
 using kineto::StepTimes;
 
-void add_share(StepTimes& sum, const StepTimes& own, double share) {
-  for (double StepTimes::* part : kineto::step_time_parts) sum.*part += share * own.*part;
-  for (std::size_t kind = 0; kind < sum.by_kind.size(); ++kind)
-    sum.by_kind.at(kind) += share * own.by_kind.at(kind);
-}
-
-void check_one_job(const std::vector<RankProfile>& profiles) {
-  const double first_step = kineto::steps_of(profiles.front()).seconds();
-  std::map<int, const RankProfile*> by_rank;
-  for (const RankProfile& profile : profiles) {
-    const RankProfile& first = profiles.front();
-    const auto [other, is_new] = by_rank.try_emplace(profile.rank, &profile);
-    if (!is_new) {
-      throw InputError(
-          {profile.source},
-          fmt::format("it is of rank {}, and so is {}. Give each rank of one job once.",
-                      profile.rank, other->second->source));
-    }
-    // The ranks of a job wait for each other, and so have one period.
-    const double ratio = kineto::steps_of(profile).seconds() / first_step;
-    if (profile.markers.size() > 1 && first.markers.size() > 1 && std::max(ratio, 1 / ratio) > 1.15)
-      throw InputError(
-          {profile.source},
-          fmt::format("its step takes {:.2f} times that of {}, so they are not of one run.", ratio,
-                      first.source));
-    if (profile.world_size != first.world_size ||
-        profile.stated_step.has_value() != first.stated_step.has_value())
-      throw InputError({profile.source},
-                       fmt::format("it is not of the same job as {}.", first.source));
-  }
-}
-
 /// In one step, of those that have a shape.
 double matmul_flops(const RankProfile& profile) {
   const kineto::Steps steps = kineto::steps_of(profile);
@@ -81,8 +49,7 @@ PredictedRanks predict_ranks(const Scenario& scenario, std::vector<std::string>&
 class Diagnoser {
  public:
   Diagnoser(const std::vector<RankProfile>& profiles, std::vector<std::string>& warnings)
-      : profiles_(profiles), warnings_(warnings) {
-    check_one_job(profiles);
+      : profiles_(profiles), warnings_(warnings), fastest_(kineto::fastest_calls(profiles)) {
     found_.device = profiles.front().device;
     found_.world_size = profiles.front().world_size;
     for (const RankProfile& profile : profiles)
@@ -161,7 +128,8 @@ class Diagnoser {
       return hardware_ ? hardware_->seconds_of(call) : std::nullopt;
     const auto same = std::ranges::find(predicted->calls, call);
     if (same == predicted->calls.end()) return std::nullopt;
-    return kineto::transfer_times(*predicted, {predicted, 1})[same - predicted->calls.begin()];
+    return kineto::transfer_times(*predicted,
+                                  std::span(predicted, 1))[same - predicted->calls.begin()];
   }
 
   /// The same for its transfers.
@@ -176,11 +144,16 @@ class Diagnoser {
       const kineto::CollectiveCall& call = profile.calls[event.shape];
       const auto [entry, is_new] = collectives_.try_emplace(call);
       CollectiveRate& rate = entry->second;
-      if (is_new) rate = {call, 0, 0, transfers[event.shape], expected_seconds(call, predicted)};
+      if (is_new) {
+        rate = {.call = call,
+                .call_seconds = fastest_.at(call),
+                .transfer_seconds = transfers[event.shape],
+                .expected_seconds = expected_seconds(call, predicted)};
+      }
       rate.calls += share / steps.count;
       rate.seconds += share * event.length() / steps.count;
       if (rate.expected_seconds)
-        excess += (rate.call_seconds - *rate.expected_seconds) / steps.count;
+        excess += (rate.transfer_seconds - *rate.expected_seconds) / steps.count;
     }
     return excess;
   }
@@ -189,8 +162,9 @@ class Diagnoser {
     const double share = 1.0 * rank.stands_for / found_.recorded_ranks();
     const kineto::Steps steps = kineto::steps_of(profile);
     // The ranks of a timeline state their waits, and need not be searched for each other's times.
-    std::vector<double> transfers = kineto::transfer_times(
-        profile, profile.stated_step ? std::span(&profile, 1) : std::span(profiles_));
+    std::vector<double> transfers = profile.stated_step
+                                        ? kineto::transfer_times(profile, std::span(&profile, 1))
+                                        : kineto::transfer_times(profile, fastest_);
     if (hardware_) hardware_->limit_to_transfers(profile, transfers);
     rank.measured = kineto::times_of(profile, steps, transfers);
     const RankProfile* predicted =
@@ -218,6 +192,7 @@ class Diagnoser {
 
   const std::vector<RankProfile>& profiles_;
   std::vector<std::string>& warnings_;
+  kineto::FastestCalls fastest_;
   std::optional<kineto::Expectation> hardware_;
   std::optional<PredictedRanks> predicted_;
   /// With the times of single calls.

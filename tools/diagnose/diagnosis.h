@@ -32,8 +32,9 @@ struct CollectiveRate {
   kineto::CollectiveCall call;
   double calls = 0;
   double seconds = 0;
-  /// Of one call, without the wait for other ranks.
+  /// Of its fastest call, and of the part of that which is taken to be no wait for other ranks.
   double call_seconds = 0;
+  double transfer_seconds = 0;
   std::optional<double> expected_seconds;
 };
 

@@ -76,6 +76,7 @@ TEST(Diagnose, NamesWhatABadFileIs) {
       {text.substr(0, text.size() / 2), "a trace that is cut short"},
       {gzip(text).substr(0, 300), "gzip data that is cut short"},
       {"", "it is empty"},
+      {R"({"traceEvents": [{"ph": "X", "cat": "kernel", "ts": "5"}]})", "times are in quotes"},
       {of_host.text(), "ProfilerActivity.CUDA"},
       {R"({"model_type": "llama"})", "a Hugging Face config"},
       {"\nmodel: a\ntraining: b\ncluster: c", "a config of Stepcast"},
@@ -223,6 +224,9 @@ TEST(Diagnose, MeetsThePublishedFiguresOfRealTraces) {
       EXPECT_LT(answer.value("unexplained_wait_s", 0.0), 1e-3 * figures[0] / 100);
     }
   }
+  const std::string of_job = folder / "nanogpt-h100x8-dec-rank";
+  expect_ms(answer_of("replay", {of_job + "0.json.gz", of_job + "7.json.gz"})["step_time_s"],
+            (44.40 + 45.15) / 2, 0.45);
   expect_ms(answer_of("replay --cluster mi300x",
                       {folder / "qwen0.5b-h100-forward.json.gz"})["step_time_s"],
             33.13, 3.3);
@@ -254,6 +258,54 @@ TEST(Diagnose, AWaitInAReceiveOrABarrierIsNoSlowNetwork) {
               4, 0.1);
   }
   expect_ms(answer_of("replay t.json --set cluster.devices=1024")["exposed_comm_s"], 4, 0.2);
+}
+
+TEST(Diagnose, ACollectivesRateIsMeasuredEvenIfItMostlyWaits) {
+  const Scratch scratch;
+  write("t.json", waiting_in("allreduce", 1000).text());
+  EXPECT_NEAR(answer_of("diagnose t.json")["collectives"][0]["bus_bytes_per_s"].get<double>(),
+              4000.0 * 2 * 7 / 8 / 4e-3, 10);
+}
+
+TEST(Diagnose, AGroupOfUnknownRanksIsNotTakenToBeInOneNode) {
+  const Scratch scratch;
+  // 64 MiB in 4 ms is slow within a node, and sound between two.
+  for (const auto& [ranks, is_slow] :
+       {std::pair{"[0, 1, 2, 3]", true}, {"[0, 1, 8, 9]", false}, {"[]", false}}) {
+    KinetoTrace trace(0, 16);
+    trace.kernel("ncclDevKernel", 0, 0, 4000, 20,
+                 {{"Collective name", "allreduce"},
+                  {"In msg nelems", 1 << 24},
+                  {"Group size", 4},
+                  {"dtype", "Float"},
+                  {"Process Group Ranks", ranks}});
+    write("t.json", trace.text());
+    const auto answer = answer_of("diagnose t.json");
+    EXPECT_EQ(causes_in(answer).size(), is_slow ? 1 : 0) << ranks;
+    EXPECT_EQ(answer["warnings"].dump().find("not evenly spaced") == std::string::npos, is_slow);
+  }
+}
+
+TEST(Diagnose, LeavesOutAKernelWithoutATime) {
+  const Scratch scratch;
+  auto trace = nlohmann::json::parse(data_parallel_trace().text());
+  // The clock has run for an hour, and the third step's matmul has the time 0.
+  int matmuls = 0;
+  for (nlohmann::json& event : trace["traceEvents"]) {
+    const bool is_lost = event["name"] == "nvjet_tst_128x128" && ++matmuls == 3;
+    event["ts"] = is_lost ? 0 : event["ts"].get<double>() - 6e12 + 3.6e9;
+  }
+  write("t.json", trace.dump());
+  expect_ms(answer_of("diagnose t.json")["step_time_s"], 10);
+}
+
+TEST(Diagnose, SaysHowMuchOfTheMatmulsHasNoShape) {
+  const Scratch scratch;
+  KinetoTrace trace;
+  trace.matmul(4096, 0, 0, 200);
+  trace.kernel("nvjet_qqtst_128x128", 10, 200, 600);
+  write("t.json", trace.text());
+  EXPECT_THAT(stepcast("diagnose t.json").err, HasSubstr("75% of its matmuls' time has no shapes"));
 }
 
 TEST(Diagnose, TwoStepsIncludeTheGapBetweenThem) {

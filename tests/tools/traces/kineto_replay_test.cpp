@@ -82,6 +82,49 @@ TEST(KinetoReplay, AHostBoundStepGainsNothingFromAFasterDevice) {
   EXPECT_EQ(answer_of("diagnose t.json")["causes"][0]["cause"], "host_bound");
 }
 
+/// Steps of 6 ms. Rank 1 computes for 5 ms and the others for 2, and then all reduce for 1 ms.
+void write_uneven_ranks() {
+  for (const int rank : {0, 1, 2}) {
+    KinetoTrace trace(rank, 3);
+    // Each file's times count from its first event.
+    trace.add("cpu_op", "aten::empty", -700.0 * rank, 1);
+    const double work = rank == 1 ? 5000 : 2000;
+    for (const double start : {0, 6000, 12'000, 18'000}) {
+      trace.step(start, 6000);
+      trace.kernel("work", start, start, work);
+      trace.all_reduce(1 << 20, start + 10, start + work, 6000 - work);
+      trace.host_call("cudaDeviceSynchronize", start + 20, 5980);
+    }
+    write(std::to_string(rank) + ".json", trace.text());
+  }
+}
+
+TEST(KinetoReplay, SeveralRanksWaitForTheSlowestAsItIsOnTheNewCluster) {
+  const Scratch scratch;
+  write_uneven_ranks();
+  const auto recorded = answer_of("replay 0.json 1.json 2.json");
+  EXPECT_NEAR(recorded["step_time_s"].get<double>(), 6e-3, 1e-6);
+  EXPECT_NEAR(recorded["exposed_comm_s"].get<double>(), (4e-3 + 1e-3 + 4e-3) / 3, 1e-6);
+  // Twice the memory's rate halves the slowest rank's 5 ms.
+  const std::string faster = " --set cluster.device.memory_bandwidth=6700GB/s";
+  for (const std::string files : {"0.json 1.json 2.json", "2.json 1.json"})
+    EXPECT_NEAR(answer_of("replay " + files + faster)["step_time_s"].get<double>(), 3.5e-3, 1e-5);
+  // Without that rank, only the others' own 2 ms halve.
+  EXPECT_NEAR(answer_of("replay 0.json 2.json" + faster)["step_time_s"].get<double>(), 5e-3, 1e-5);
+  EXPECT_THAT(refusal_of("replay 0.json 0.json"), HasSubstr("Give each rank of one job once"));
+  EXPECT_THAT(refusal_of("replay 0.json 1.json --set cluster.devices=1"),
+              HasSubstr("traces of 2 ranks"));
+}
+
+TEST(KinetoReplay, NamesAFileThatIsNoTrace) {
+  const Scratch scratch;
+  write("t.json", "");
+  EXPECT_THAT(refusal_of("replay t.json"), HasSubstr("it is empty"));
+  write("t.json", R"({"model_type": "llama"})");
+  EXPECT_THAT(refusal_of("replay t.json"), HasSubstr("a Hugging Face config"));
+  EXPECT_THAT(refusal_of("replay w.0.et w.1.et --cluster dgx-h100"), HasSubstr("up to the rank"));
+}
+
 TEST(KinetoReplay, RefusesWhatItCannotScale) {
   const Scratch scratch;
   std::string text = data_parallel_trace().text();

@@ -1,10 +1,10 @@
 #include <ostream>
 
-#include "core/parallel.h"
 #include "core/seal.h"
 #include "results/command.h"
 #include "results/html/html.h"
 #include "tools/diagnose/report.h"
+#include "tools/traces/kineto/ranks.h"
 
 namespace stepcast {
 namespace {
@@ -36,18 +36,8 @@ Report diagnose_traces(const DiagnoseRequest& request) {
   if (request.config || request.operand_text())
     config =
         load_settings(request.config.value_or("config"), request.overrides, request.operand_text());
-  const int files = length(request.traces);
-  std::vector<std::vector<kineto::RankProfile>> by_file(files);
-  std::vector<std::vector<std::string>> lacks(files);
-  for_each_index(files, [&](int file) {
-    by_file[file] = kineto::read_profiles(request.traces[file], lacks[file]);
-  });
-  std::vector<kineto::RankProfile> profiles;
-  for (std::vector<kineto::RankProfile>& ranks : by_file)
-    std::ranges::move(ranks, std::back_inserter(profiles));
-  // The ranks of a job are recorded alike, so one file's warnings stand for all.
-  std::vector<std::string> warnings = std::ranges::max(lacks, {}, &std::vector<std::string>::size);
-
+  std::vector<std::string> warnings;
+  const std::vector<kineto::RankProfile> profiles = kineto::read_ranks(request.traces, warnings);
   const Diagnosis found =
       diagnose(profiles, config ? &*config : nullptr, request.overrides, warnings);
   Report report = diagnosis_report(found, warnings);

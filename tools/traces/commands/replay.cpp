@@ -13,9 +13,14 @@ namespace {
 
 struct ReplayRequest : Request {
   using Request::Request;
-  std::string prefix =
-      operand("prefix", "[PREFIX]", "the traces",
-              "Chakra traces' path up to the rank, or one trace of PyTorch's profiler.");
+  Strings traces = declare(
+      {{"prefix", key_type::path(), "",
+        "Chakra traces' path up to the rank, or traces of PyTorch's profiler, one for each rank."},
+       "[PREFIX | TRACE...]",
+       false,
+       true,
+       Option::Position::operand,
+       "the traces"});
   Strings overrides = machine_options(
       "Replay on this Stepcast cluster.",
       "Use this software. The default is that of generated traces, or megatron.", set_option());
@@ -99,7 +104,17 @@ std::optional<AstraSetup> astra_setup(const ReplayRequest& request) {
                     request.remote_memory, request.queues, request.injection_scale};
 }
 
-Report replay_kineto(const ReplayRequest& request, const std::string& path) {
+/// Only a profiler's trace needs no machine, so its reader is left to name any other JSON file.
+bool is_meant_as_profile(const ReplayRequest& request, const std::string& path) {
+  if (kineto::is_profile(path)) return true;
+  if (request.has("cluster") || request.network || request.system ||
+      !(path.ends_with(".json") || path.ends_with(".json.gz")))
+    return false;
+  const std::optional<FileKind> kind = recognise_file(path);
+  return !kind || kind->readers != "replay";
+}
+
+Report replay_kineto(const ReplayRequest& request, const Request::Strings& paths) {
   constexpr std::array usable{"prefix",   "workload-configuration",
                               "set",      "cluster",
                               "software", "recorded-on",
@@ -110,20 +125,27 @@ Report replay_kineto(const ReplayRequest& request, const std::string& path) {
     if (!contains(usable, flag))
       throw InputError(fmt::format("--{} is for Chakra traces, and this one is PyTorch's.", flag));
   }
-  return kineto::replay_profile({path, request.overrides, request.recorded_on,
+  return kineto::replay_profile({paths, request.overrides, request.recorded_on,
                                  request.compute == ComputeCost::recorded, request.trace,
                                  request.out});
 }
 
 Report replay_traces(const ReplayRequest& request) {
-  if (request.prefix.empty() != request.workload.has_value())
+  if (request.traces.empty() != request.workload.has_value())
     throw InputError(
         "name the traces once: as PREFIX, or with --workload-configuration. See --help for an "
         "example.");
   if (request.sys_lines && request.format != Format::text)
     throw InputError("--sys-lines prints text. Leave out --format.");
-  const std::string prefix = request.workload.value_or(request.prefix);
-  if (kineto::is_profile(prefix)) return replay_kineto(request, prefix);
+  const Request::Strings paths =
+      request.workload ? Request::Strings{*request.workload} : request.traces;
+  const std::string& prefix = paths.front();
+  if (is_meant_as_profile(request, prefix)) return replay_kineto(request, paths);
+  if (paths.size() > 1) {
+    throw InputError(fmt::format(
+        "'{}' is one argument too many. Name Chakra traces by their path up to the rank.",
+        paths[1]));
+  }
   if (request.recorded_on) throw InputError("--recorded-on is for a trace of PyTorch's profiler.");
   const ReplayResult result =
       replay({prefix,

@@ -43,6 +43,8 @@ class EventParser : public nlohmann::json_sax<Json> {
   bool string(std::string& value) override {
     if (!is_in_events_ || depth_ != in_event)
       return open_.empty() && target_ == nullptr ? true : keep(value);
+    if (key_ == "ts" || key_ == "dur")
+      throw InputError("its times are in quotes, whereas PyTorch's profiler writes numbers.");
     if (key_ == "ph") event_.phase = value;
     if (key_ == "cat") event_.category = value;
     if (key_ == "name") event_.name = value;

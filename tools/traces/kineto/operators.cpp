@@ -47,6 +47,18 @@ std::optional<CollectiveKind> collective_named(std::string name) {
   return std::nullopt;
 }
 
+/// A long list is cut in the middle, so its start has to tell the rest.
+std::vector<int> leading_ranks(const std::string& list) {
+  std::vector<int> ranks;
+  for (const std::string& word : split(list, "[], ")) {
+    int rank = none;
+    std::from_chars(word.data(), word.data() + word.size(), rank);
+    if (rank < 0) break;
+    ranks.push_back(rank);
+  }
+  return ranks;
+}
+
 }  // namespace
 
 KernelKind kind_of_kernel(const std::string& name) {
@@ -55,6 +67,8 @@ KernelKind kind_of_kernel(const std::string& name) {
     return KernelKind::communication;
   // Inductor names a fused kernel after the operators around it, whatever it does itself.
   if (lower.starts_with("triton_") && !lower.starts_with("triton_tem")) return KernelKind::other;
+  // The collectives of PyTorch's symmetric memory.
+  if (has_any(lower, {"multimem_all_", "shot_all_reduce"})) return KernelKind::communication;
   if (has_any(lower, {"flash", "fmha", "attn", "attention", "sdpa"})) return KernelKind::attention;
   return has_any(lower, {"gemm", "gemv", "nvjet", "cijk_", "xmma", "cutlass", "cublas", "matmul",
                          "triton_tem"})
@@ -104,17 +118,17 @@ std::optional<CollectiveCall> call_in(const Event& event) {
   if (!kind || ranks < 1 || ranks > device_limit() || elements < 1 || elements > 1LL << 40 ||
       width == 0)
     return std::nullopt;
-  // A long list is cut in the middle, so its first two ranks have to tell the rest.
-  std::array<int, 2> listed{0, 1};
-  const std::vector<std::string> members = split(event.text("Process Group Ranks"), "[], ");
-  for (int index = 0; index < std::min(2, length(members)); ++index)
-    std::from_chars(members[index].data(), members[index].data() + members[index].size(),
-                    listed.at(index));
-  const std::int64_t stride = ranks > 1 ? std::int64_t{listed[1]} - listed[0] : 1;
-  if (listed[0] < 0 || stride < 1 || listed[0] + stride * (ranks - 1) >= device_limit())
-    return std::nullopt;
-  return CollectiveCall{*kind, Bytes(elements * width), static_cast<int>(ranks), listed[0],
-                        static_cast<int>(stride)};
+  CollectiveCall call{*kind, Bytes(elements * width), static_cast<int>(ranks), none};
+  const std::vector<int> listed = leading_ranks(event.text("Process Group Ranks"));
+  if (length(listed) < std::min(2, call.ranks)) return call;
+  const std::int64_t stride = ranks > 1 ? listed[1] - listed[0] : 1;
+  const auto is_uneven = [&](int rank, int next) { return next - rank != stride; };
+  if (stride < 1 || listed[0] + stride * (ranks - 1) >= device_limit() ||
+      std::ranges::adjacent_find(listed, is_uneven) != listed.end())
+    return call;
+  call.first = listed[0];
+  call.stride = static_cast<int>(stride);
+  return call;
 }
 
 int ShapeTable::index_of(const MatmulShape& shape) {

@@ -13,7 +13,8 @@ KernelKind kind_of_kernel(const std::string& name);
 
 /// Absent unless the event is a matmul's operator, with its shapes.
 std::optional<MatmulShape> matmul_in(const Event& event);
-/// Absent unless the event has the metadata of a collective that is modelled.
+/// Absent unless the event has the metadata of a collective that is modelled. Its `first` is `none`
+/// unless its ranks are listed, and evenly spaced.
 std::optional<CollectiveCall> call_in(const Event& event);
 
 /// Gives equal shapes one index.

@@ -17,6 +17,8 @@ namespace {
 constexpr double microsecond = 1e-6;
 /// A Duration holds about a hundred days.
 constexpr double max_seconds = 1e6;
+/// A trace that begins later than this has a machine's clock, and not one that starts with it.
+constexpr double min_clock_seconds = 100;
 
 /// One process of a timeline that `--trace` wrote.
 class SimulatedRank {
@@ -111,7 +113,9 @@ std::vector<RankProfile> profiles_in(std::istream& in, std::vector<std::string>&
     };
     const Span span{seconds(0), seconds(std::max(event.duration, 0.0))};
     // ROCm gives a few events the time 0.
-    if (std::abs(span.start) > max_seconds || std::abs(span.end) > max_seconds) return;
+    const bool has_no_time = event.start == 0 && microsecond * *origin > min_clock_seconds;
+    if (has_no_time || std::abs(span.start) > max_seconds || std::abs(span.end) > max_seconds)
+      return;
     if (const auto rank = simulated.find(event.process); rank != simulated.end())
       return rank->second.add(event, span);
     is_earlier_timeline =

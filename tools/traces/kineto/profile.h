@@ -76,6 +76,8 @@ struct RankProfile {
   std::vector<CollectiveCall> calls;
   /// The host's step markers, in their order.
   std::vector<Span> markers;
+  /// The number in the first one's name.
+  int first_step = 0;
   /// A timeline's step. It takes the place of markers.
   std::optional<Span> stated_step;
   /// When the host was in a data loader, and when it was waiting for the device.

@@ -3,9 +3,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <charconv>
 
 #include "core/error.h"
 #include "core/lists.h"
+#include "core/quantity.h"
 #include "core/text.h"
 #include "scenario/config/schema.h"
 
@@ -13,6 +15,7 @@ namespace stepcast::kineto {
 namespace {
 
 constexpr int max_streams = 1024;
+constexpr std::string_view step_marker = "ProfilerStep#";
 
 bool mentions(const std::string& name, std::string_view part) {
   return name.find(part) != std::string::npos;
@@ -25,6 +28,18 @@ std::int64_t whole_in(const Json& object, const char* key, std::int64_t absent) 
 
 std::int64_t operator_id_of(const Event& event) {
   return event.whole("External id", event.whole("external id"));
+}
+
+/// Of the time of the matmuls whose launch was recorded.
+double shapeless_share(const std::vector<DeviceEvent>& events) {
+  double all = 0;
+  double shapeless = 0;
+  for (const DeviceEvent& event : events) {
+    if (event.kind != KernelKind::matmul || !event.launch) continue;
+    all += event.length();
+    shapeless += event.shape == none ? event.length() : 0;
+  }
+  return all > 0 ? shapeless / all : 0;
 }
 
 }  // namespace
@@ -90,7 +105,11 @@ void RecordedRank::add_host_call(const Event& event, const Span& span) {
 
 void RecordedRank::add_operator(const Event& event, const Span& span) {
   has_shapes_ = has_shapes_ || event.args.contains("Input Dims");
-  if (event.name.starts_with("ProfilerStep#")) {
+  if (event.name.starts_with(step_marker)) {
+    int number = 0;
+    std::from_chars(event.name.data() + step_marker.size(), event.name.data() + event.name.size(),
+                    number);
+    profile_.first_step = profile_.markers.empty() ? number : std::min(profile_.first_step, number);
     profile_.markers.push_back(span);
   } else if (event.name.starts_with("enumerate(DataLoader)") ||
              event.name.starts_with("enumerate(DataPipe)")) {
@@ -140,12 +159,32 @@ void RecordedRank::read_header(const Json& header) {
   profile_.world_size = std::max(bounded(whole_in(job, "world_size", 1)), profile_.rank + 1);
   for (const CollectiveCall& call : profile_.calls)
     profile_.world_size =
-        std::max(profile_.world_size, call.first + call.stride * (call.ranks - 1) + 1);
+        std::max(profile_.world_size, std::max(call.first, 0) + call.stride * (call.ranks - 1) + 1);
   const Json devices = header.value("deviceProperties", Json());
   if (!devices.is_array() || devices.empty() || !devices[0].contains("name") ||
       !devices[0]["name"].is_string())
     return;
   profile_.device = devices[0]["name"];
+}
+
+/// A guess at a group's ranks could put it in one node, and make a sound fabric look slow.
+void RecordedRank::place_groups(std::vector<std::string>& warnings) {
+  for (CollectiveCall& call : profile_.calls) {
+    if (call.first == none && (call.ranks == 1 || call.ranks == profile_.world_size))
+      call.first = 0;
+  }
+  int unplaced = 0;
+  for (DeviceEvent& event : profile_.events) {
+    if (event.kind != KernelKind::communication || event.shape == none ||
+        profile_.calls[event.shape].first != none)
+      continue;
+    event.shape = none;
+    ++unplaced;
+  }
+  if (unplaced > 0)
+    warnings.push_back(
+        fmt::format("it has no rate for {} whose ranks are not listed, or not evenly spaced.",
+                    counted(unplaced, "collective", "collectives")));
 }
 
 void RecordedRank::warn_of_gaps(std::vector<std::string>& warnings) const {
@@ -164,8 +203,14 @@ void RecordedRank::warn_of_gaps(std::vector<std::string>& warnings) const {
     warnings.emplace_back(
         "it has one step, which is measured without any gap between steps. Make more of them "
         "`active` in the profiler's schedule.");
-  if (!has_shapes_)
+  if (!has_shapes_) {
     warnings.emplace_back("it has no shapes, so matmuls have no rates. Set record_shapes=True.");
+  } else if (const double share = shapeless_share(events); share > 0.25) {
+    warnings.push_back(fmt::format(
+        "{:.0f}% of its matmuls' time has no shapes, as under Transformer Engine, and so no rates. "
+        "`diagnose --config` sets their total against a prediction.",
+        100 * share));
+  }
   if (profile_.calls.empty() &&
       std::ranges::count(events, KernelKind::communication, &DeviceEvent::kind) > 0)
     warnings.emplace_back(
@@ -186,6 +231,7 @@ RankProfile RecordedRank::finish(const Json& header, std::vector<std::string>& w
   }
   join_kernels_and_launches();
   read_header(header);
+  place_groups(warnings);
   warn_of_gaps(warnings);
   std::ranges::stable_sort(profile_.events, {}, &Span::start);
   for (std::vector<Span>* spans : {&profile_.markers, &profile_.data_loads, &profile_.syncs})

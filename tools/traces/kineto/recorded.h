@@ -33,6 +33,7 @@ class RecordedRank {
   void add_operator(const Event& event, const Span& span);
   void join_kernels_and_launches();
   void read_header(const Json& header);
+  void place_groups(std::vector<std::string>& warnings);
   void warn_of_gaps(std::vector<std::string>& warnings) const;
   int stream_of(std::int64_t id);
 

@@ -11,7 +11,8 @@
 #include "core/seal.h"
 #include "results/fields.h"
 #include "results/run_files.h"
-#include "tools/traces/kineto/dependencies.h"
+#include "tools/traces/kineto/program.h"
+#include "tools/traces/kineto/ranks.h"
 #include "tools/traces/kineto/retime.h"
 #include "tools/traces/kineto/steps.h"
 #include "tools/traces/replay.h"
@@ -19,51 +20,6 @@
 
 namespace stepcast::kineto {
 namespace {
-
-constexpr int host_stream = 0;
-
-/// One block: the host's steps, and then the device's events, each with its lag before it.
-Program program_of(const RankProfile& profile, const Dependencies& found,
-                   const std::vector<double>& times) {
-  Program program{.mesh = Mesh({{"ranks", 1}}), .routines = {{"trace", {{0}}}}};
-  program.streams.push_back({"host", Stream::Order::in_order, Stream::Role::host});
-  std::vector<Task>& tasks = program.blocks.emplace_back().tasks;
-  const int first_event = length(found.host);
-  tasks.reserve(found.host.size() + times.size());
-  for (const Dependencies::HostStep& step : found.host) {
-    Task& task = tasks.emplace_back(Task{"host", from_seconds(step.work), host_stream});
-    if (step.awaited != none) task.after = {first_event + step.awaited};
-  }
-  for (int index = 0; index < length(times); ++index) {
-    const DeviceEvent& event = profile.events[index];
-    const Dependencies::DeviceStep& step = found.device[index];
-    Task& task = tasks.emplace_back(Task{std::string(name_of(event.kind)),
-                                         from_seconds(std::max(0.0, step.lag + times[index])),
-                                         event.stream + 1});
-    if (step.launch != none) task.after.push_back(step.launch);
-    for (const int other : step.awaited) task.after.push_back(first_event + other);
-    sort_unique(task.after);
-    while (length(program.streams) <= task.stream)
-      program.streams.push_back({fmt::format("stream {}", length(program.streams))});
-  }
-  program.stages.push_back({std::vector<Step>{{0}}});
-  return program;
-}
-
-/// The profile with the times that the engine gave its events. Its host's times stay as they were,
-/// since they only say which step an event belongs to.
-RankProfile replayed(RankProfile profile, const Prediction& prediction, int first_event,
-                     const std::vector<double>& times) {
-  const Task* first = &prediction.step.program.blocks.front().tasks[first_event];
-  for (const RankTimeline::TaskSpan& span : prediction.outcome.timelines.front().tasks) {
-    if (span.task < first) continue;
-    DeviceEvent& event = profile.events[span.task - first];
-    event.end = in_seconds(span.end);
-    event.start = event.end - times[span.task - first];
-  }
-  std::ranges::stable_sort(profile.events, {}, &Span::start);
-  return profile;
-}
 
 double unexplained_seconds(const RankProfile& profile, const Dependencies& found) {
   const Steps steps = steps_of(profile);
@@ -75,13 +31,19 @@ double unexplained_seconds(const RankProfile& profile, const Dependencies& found
   return sum / steps.count;
 }
 
-std::vector<double> times_on_cluster(const RankProfile& profile, const ProfileReplayInput& input,
-                                     int& ranks, std::vector<std::string>& warnings) {
+/// By rank and event.
+std::vector<std::vector<double>> times_on_cluster(const std::vector<RankProfile>& all,
+                                                  const ProfileReplayInput& input, int& ranks,
+                                                  std::vector<std::string>& warnings) {
+  std::vector<std::vector<double>> times;
+  times.reserve(all.size());
   if (input.overrides.empty() && !input.recorded_on) {
-    std::vector<double> times(profile.events.size());
-    std::ranges::transform(profile.events, times.begin(), &Span::length);
+    for (const RankProfile& profile : all)
+      std::ranges::transform(profile.events, std::back_inserter(times.emplace_back()),
+                             &Span::length);
     return times;
   }
+  const RankProfile& profile = all.front();
   for (const std::string& assignment : input.overrides) {
     check_replay_override(assignment, warnings);
     if (assignment.starts_with("software") || assignment.starts_with("cluster.degraded"))
@@ -102,19 +64,48 @@ std::vector<double> times_on_cluster(const RankProfile& profile, const ProfileRe
   own.insert(own.end(), input.overrides.begin(), input.overrides.end());
   Settings after = machine_of(profile, own).value();
   ranks = after.count_or("cluster.devices", ranks);
+  if (ranks < length(all))
+    throw InputError(
+        fmt::format("cluster.devices is {}, but there are traces of {} ranks.", ranks, all.size()));
   std::vector<std::string> of_recorded_cluster;
   Expectation from(*before, profile.world_size, of_recorded_cluster);
   Expectation to(after, ranks, warnings);
-  return retimed(profile, from, to, ranks, input.keeps_kernels, warnings);
+  const FastestCalls fastest = fastest_calls(all);
+  std::vector<std::string> of_ranks;
+  for (const RankProfile& rank : all)
+    times.push_back(retimed(rank, fastest, from, to, ranks, input.keeps_kernels, of_ranks));
+  if (!of_ranks.empty()) warnings.push_back(of_ranks.front());
+  return times;
 }
 
-std::string replay_text(const StepTimes& before, const StepTimes& after, int ranks) {
+/// Returns each task's end.
+std::vector<double> run_alone(Prediction& prediction) {
+  const Topology alone(Grid({{Wiring::switched, 1, {1}}}));
+  CollectiveLibrary unused(alone, {});
+  prediction.outcome =
+      run_program(prediction.step.program, {}, {}, unused, {.reuse = false, .timeline = true});
+  const std::vector<Task>& tasks = prediction.step.program.blocks.front().tasks;
+  std::vector<double> ends(tasks.size());
+  for (const RankTimeline::TaskSpan& span : prediction.outcome.timelines.front().tasks)
+    ends[span.task - tasks.data()] = in_seconds(span.end);
+  return ends;
+}
+
+StepTimes times_alone(const RankProfile& profile) {
+  return times_of(profile, steps_of(profile), transfer_times(profile, std::span(&profile, 1)));
+}
+
+std::string replay_text(const StepTimes& before, const StepTimes& after, int recorded_ranks,
+                        int ranks) {
   const auto line = [](std::string_view label, double recorded, double replay) {
     return fmt::format("{:<26}{:>11}{:>11}\n", label, pretty(from_seconds(recorded)),
                        pretty(from_seconds(replay)));
   };
-  std::string text = fmt::format("One rank of {}\n\n{:<26}{:>11}{:>11}\n", with_commas(ranks), "",
-                                 "Recorded", "Replayed") +
+  std::string text = fmt::format("{} of {}\n\n{:<26}{:>11}{:>11}\n",
+                                 recorded_ranks == 1 ? "One rank"
+                                                     : fmt::format("The mean of {} ranks",
+                                                                   with_commas(recorded_ranks)),
+                                 with_commas(ranks), "", "Recorded", "Replayed") +
                      line("Iteration time", before.step, after.step) +
                      line("  compute", before.compute, after.compute);
   for (const KernelKind kind : {KernelKind::matmul, KernelKind::attention, KernelKind::other}) {
@@ -130,29 +121,39 @@ std::string replay_text(const StepTimes& before, const StepTimes& after, int ran
 
 Report replay_profile(const ProfileReplayInput& input) {
   Report report;
-  const std::vector<RankProfile> all = read_profiles(input.path, report.warnings);
+  const std::vector<RankProfile> all = read_ranks(input.paths, report.warnings);
   const RankProfile& profile = all.front();
   if (profile.stated_step)
     throw InputError(
         {profile.source},
         "it is a timeline of Stepcast's. Run its config again, or replay what `generate` writes.");
   int ranks = profile.world_size;
-  const std::vector<double> times = times_on_cluster(profile, input, ranks, report.warnings);
-  const Dependencies found = rebuild_dependencies(profile);
+  const std::vector<std::vector<double>> times =
+      times_on_cluster(all, input, ranks, report.warnings);
+  const Meetings meetings = find_meetings(all);
+  if (all.size() > 1 && meetings.count == 0)
+    report.warnings.emplace_back(
+        "the traces have no collective in common, so each rank keeps its recorded waits. Record "
+        "the same steps on all ranks, with record_shapes=True.");
 
+  const double share = 1.0 / length(all);
+  ProfileProgram program(all, meetings);
+  double unexplained = 0;
+  for (int rank = 0; rank < length(all); ++rank) {
+    const Dependencies found = rebuild_dependencies(all[rank]);
+    program.add_rank(found, times[rank]);
+    unexplained += share * unexplained_seconds(all[rank], found);
+  }
   Prediction prediction;
-  prediction.step.program = program_of(profile, found, times);
-  const Topology alone(Grid({{Wiring::switched, 1, {1}}}));
-  CollectiveLibrary unused(alone, {});
-  prediction.outcome = at_location({profile.source}, [&] {
-    return run_program(prediction.step.program, {}, {}, unused, {.reuse = false, .timeline = true});
-  });
-  const auto step_times = [](const RankProfile& of) {
-    return times_of(of, steps_of(of), transfer_times(of, {&of, 1}));
-  };
-  const StepTimes before = step_times(profile);
-  const StepTimes after = step_times(replayed(profile, prediction, length(found.host), times));
-  const double unexplained = unexplained_seconds(profile, found);
+  prediction.step.program = program.take_program();
+  const std::vector<double> ends =
+      at_location({profile.source}, [&] { return run_alone(prediction); });
+  StepTimes before;
+  StepTimes after;
+  for (int rank = 0; rank < length(all); ++rank) {
+    add_share(before, times_alone(all[rank]), share);
+    add_share(after, times_alone(program.replayed(rank, ends)), share);
+  }
   if (unexplained > before.step / 100) {
     report.warnings.push_back(
         fmt::format("kernels wait {} a step for no cause that the trace shows, and wait as long "
@@ -170,7 +171,7 @@ Report replay_profile(const ProfileReplayInput& input) {
                    {"recorded_step_time_s", before.step},
                    {"unexplained_wait_s", unexplained},
                    {"results_version", results_version}};
-  report.text = {replay_text(before, after, ranks)};
+  report.text = {replay_text(before, after, length(all), ranks)};
   OutputFiles files;
   if (input.folder) {
     const std::filesystem::path path = *input.folder / "results.csv";

@@ -5,7 +5,8 @@
 namespace stepcast::kineto {
 
 struct ProfileReplayInput {
-  std::filesystem::path path;
+  /// One for each rank.
+  std::vector<std::string> paths;
   /// They may name another cluster, and more devices.
   std::vector<std::string> overrides;
   /// The cluster that it was recorded on, if its device's name doesn't tell.
@@ -16,7 +17,7 @@ struct ProfileReplayInput {
   std::optional<std::filesystem::path> folder;
 };
 
-/// Runs one rank's Kineto trace on the engine.
+/// Runs the Kineto traces of one or more ranks on the engine.
 Report replay_profile(const ProfileReplayInput& input);
 
 }  // namespace stepcast::kineto

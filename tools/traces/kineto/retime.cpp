@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "core/lists.h"
-#include "tools/traces/kineto/steps.h"
 
 namespace stepcast::kineto {
 namespace {
@@ -67,8 +66,9 @@ std::vector<double> call_factors(const RankProfile& profile, Expectation& from, 
 
 }  // namespace
 
-std::vector<double> retimed(const RankProfile& profile, Expectation& from, Expectation& to,
-                            int ranks, bool keeps_kernels, std::vector<std::string>& warnings) {
+std::vector<double> retimed(const RankProfile& profile, const FastestCalls& fastest,
+                            Expectation& from, Expectation& to, int ranks, bool keeps_kernels,
+                            std::vector<std::string>& warnings) {
   const Steps steps = steps_of(profile);
   const auto is_unsized = [&](const DeviceEvent& event) {
     return event.kind == KernelKind::communication && event.shape == none && steps.has(event);
@@ -87,7 +87,7 @@ std::vector<double> retimed(const RankProfile& profile, Expectation& from, Expec
   const std::vector<double> of_calls = call_factors(profile, from, to, ranks);
   const std::vector<double> of_matmuls =
       keeps_kernels ? std::vector<double>() : matmul_factors(profile, from, to);
-  std::vector<double> transfers = transfer_times(profile, {&profile, 1});
+  std::vector<double> transfers = transfer_times(profile, fastest);
   from.limit_to_transfers(profile, transfers);
   std::array<double, 3> of_kinds{};
   for (const KernelKind kind : {KernelKind::matmul, KernelKind::attention, KernelKind::other})

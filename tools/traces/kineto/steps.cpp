@@ -127,27 +127,31 @@ Steps steps_of(const RankProfile& profile) {
   return steps;
 }
 
-std::vector<double> transfer_times(const RankProfile& profile, std::span<const RankProfile> all) {
-  std::map<CollectiveCall, double> shortest;
+FastestCalls fastest_calls(std::span<const RankProfile> all) {
+  FastestCalls fastest;
   for (const RankProfile& rank : all) {
     for (const DeviceEvent& event : rank.events) {
       if (event.kind != KernelKind::communication || event.shape == none) continue;
-      double& time = shortest.try_emplace(rank.calls[event.shape], HUGE_VAL).first->second;
+      double& time = fastest.try_emplace(rank.calls[event.shape], HUGE_VAL).first->second;
       time = std::min(time, event.length() - event.waited.value_or(0));
     }
   }
+  return fastest;
+}
+
+std::vector<double> transfer_times(const RankProfile& profile, const FastestCalls& fastest) {
   // A step's first collective always absorbs the skew between ranks, however small it is.
-  std::map<CollectiveCall, double> of_larger;
-  for (auto& [call, time] : boost::adaptors::reverse(shortest)) {
+  FastestCalls of_larger;
+  FastestCalls transfers;
+  for (const auto& [call, time] : boost::adaptors::reverse(fastest)) {
     CollectiveCall any_size = call;
     any_size.bytes = {};
     double& least = of_larger.try_emplace(any_size, HUGE_VAL).first->second;
-    time = least = std::min(least, time);
+    transfers[call] = least = std::min(least, time);
   }
   std::vector<double> times;
   times.reserve(profile.calls.size());
-  for (const CollectiveCall& call : profile.calls)
-    times.push_back(shortest.contains(call) ? shortest.at(call) : 0);
+  for (const CollectiveCall& call : profile.calls) times.push_back(transfers[call]);
   return times;
 }
 
@@ -155,6 +159,12 @@ double transfer_of(const DeviceEvent& event, const std::vector<double>& transfer
   if (event.waited) return event.length() - *event.waited;
   return event.shape == none ? event.length()
                              : std::min(event.length(), transfer_times[event.shape]);
+}
+
+void add_share(StepTimes& sum, const StepTimes& own, double share) {
+  for (double StepTimes::* part : step_time_parts) sum.*part += share * own.*part;
+  for (std::size_t kind = 0; kind < sum.by_kind.size(); ++kind)
+    sum.by_kind.at(kind) += share * own.by_kind.at(kind);
 }
 
 StepTimes times_of(const RankProfile& profile, const Steps& steps,

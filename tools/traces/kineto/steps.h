@@ -2,6 +2,7 @@
 
 // Where a profile's steps lie, and where their time went.
 
+#include <map>
 #include <span>
 
 #include "tools/traces/kineto/profile.h"
@@ -24,9 +25,17 @@ struct Steps {
 /// Throws an InputError if they take no time.
 Steps steps_of(const RankProfile& profile);
 
+/// Each call's shortest time in any of the profiles.
+using FastestCalls = std::map<CollectiveCall, double>;
+FastestCalls fastest_calls(std::span<const RankProfile> all);
+
 /// By each of the profile's `calls`, the time of its transfer without any wait for other ranks: its
-/// shortest in all of the profiles, or that of a larger call of its kind and group if that is less.
-std::vector<double> transfer_times(const RankProfile& profile, std::span<const RankProfile> all);
+/// shortest, or that of a larger call of its kind and group if that is less.
+std::vector<double> transfer_times(const RankProfile& profile, const FastestCalls& fastest);
+inline std::vector<double> transfer_times(const RankProfile& profile,
+                                          std::span<const RankProfile> all) {
+  return transfer_times(profile, fastest_calls(all));
+}
 double transfer_of(const DeviceEvent& event, const std::vector<double>& transfer_times);
 
 /// Seconds in one step.
@@ -56,6 +65,9 @@ inline constexpr std::array step_time_parts{
     &StepTimes::idle,         &StepTimes::transfer, &StepTimes::hidden_transfer,
     &StepTimes::exposed_wait, &StepTimes::data_gap, &StepTimes::host_gap,
     &StepTimes::host_copies,  &StepTimes::kernels};
+
+/// For a mean over ranks.
+void add_share(StepTimes& sum, const StepTimes& own, double share);
 
 StepTimes times_of(const RankProfile& profile, const Steps& steps,
                    const std::vector<double>& transfer_times);
