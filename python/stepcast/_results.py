@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from . import _core
 from ._progress import Progress, warn
+from ._saved import SavedAnswer
 
 if TYPE_CHECKING:
     import pandas
@@ -90,7 +91,7 @@ class Result:
 
     __module__ = "stepcast"
 
-    def __init__(self, answer: _core.Answer, command: str) -> None:
+    def __init__(self, answer: _core.Answer | SavedAnswer, command: str) -> None:
         self._answer = answer
         self._command = command
 
@@ -115,8 +116,17 @@ class Result:
     def __dir__(self) -> list[str]:
         return [*super().__dir__(), *self._fields, *self._answer.extras]
 
-    def __reduce__(self) -> Any:
-        raise TypeError("a Result can't be pickled. Pickle its to_dict() instead.")
+    def __reduce__(self) -> tuple[type[Result], tuple[SavedAnswer, str]]:
+        if isinstance(self._answer, SavedAnswer):
+            return Result, (self._answer, self._command)
+        with Progress() as progress:
+            return Result, (SavedAnswer(self._answer, progress), self._command)
+
+    def __copy__(self) -> Result:
+        return Result(self._answer, self._command)
+
+    def __deepcopy__(self, memo: object) -> Result:
+        return self.__copy__()  # The answer never changes, and each result wraps it anew.
 
     @property
     def warnings(self) -> list[str]:
@@ -180,7 +190,7 @@ class Result:
         return self.text.rstrip("\n") or f"<stepcast.Result of {self._command}>"
 
     def _repr_html_(self) -> str:
-        if self._command == "plot":
+        if self._command == "plot" and not isinstance(self._answer, SavedAnswer):
             return self.plot().svg
         if self._answer.serves:
             return '<a href="{0}" target="_blank">{0}</a>'.format(html.escape(self.address))

@@ -1,14 +1,17 @@
 """The Python package, against what the program prints."""
 
+import copy
 import inspect
 import json
 import os
+import pickle
 import signal
 import subprocess
 import sys
 import threading
 import time
 import urllib.request
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -129,6 +132,22 @@ def test_a_row_of_a_search_runs_again():
 def test_a_job_that_does_not_fit_has_fixes():
     full = stepcast.run(SMALL, {"model.layers": 32, "training.seq_len": 8192, "parallel.zero": 0})
     assert not full.fits and full.fixes[0].fits
+
+
+def test_a_result_comes_back_from_another_process():
+    too_large = {"model.layers": 32, "training.seq_len": 8192, "parallel.zero": 0}
+    with ProcessPoolExecutor(1) as pool:
+        theirs = pool.submit(stepcast.run, SMALL, too_large).result()
+        with pytest.raises(stepcast.InputError, match="does not divide"):
+            pool.submit(stepcast.run, SMALL, {"parallel.tp": 3}).result()
+    ours = stepcast.run(SMALL, too_large)
+    for other in [theirs, pickle.loads(pickle.dumps(theirs))]:
+        for name in ["step_time_s", "stages", "fixes", "keys", "warnings", "text"]:
+            assert getattr(other, name) == getattr(ours, name)
+        assert other.to_csv() == ours.to_csv()
+    with pytest.raises(stepcast.InputError, match="pickled has no plots"):
+        theirs.plot()
+    assert copy.deepcopy(ours).plot().svg == ours.plot().svg
 
 
 def test_plots_need_no_other_program(tmp_path, monkeypatch):
