@@ -180,6 +180,23 @@ def test_a_search_has_rows_that_load(page, printed):
     assert printed("run", page.download("Config", "job.yaml"))["step_time_s"] == best["step_time_s"]
 
 
+def test_a_searchs_answer_stays_with_its_job_over_a_reload_and_the_back_button(page):
+    page.use_small_job()
+    page.type("parallel.tp", "4")
+    page.press("Best layout")
+    page.find("#keep-layout").click()
+    page.press("Search", "#layouts")
+    page.shows("#layouts .verdict", "tp 4")
+    rows = page.text("#layouts table")
+    page.driver.refresh()
+    page.shows("#layouts table", rows)
+    assert page.find("#keep-layout").is_selected()
+    page.type("training.seq_len", "4096")
+    page.shows("#layouts .study", "The job has changed")
+    page.driver.back()
+    page.shows("#layouts table", rows)
+
+
 def test_a_search_shows_progress_and_can_be_cancelled(page):
     page.paste(
         "model: kimi-k2\ncluster: {base: dgx-h100, devices: 4096}\n"

@@ -3,11 +3,11 @@
 /**
  * @typedef {Record<string, string>} Keys Dotted keys, with values as `--set` takes them.
  * @typedef {Record<string, any>} Entry One item of a config's `compare` or `jobs`.
- * @typedef {{keys: Keys, compare: Entry[], jobs: Entry[], pins: Keys[], view: string}} State
+ * @typedef {{keys: Keys, compare: Entry[], jobs: Entry[], pins: Keys[], view: string, keepsLayout: boolean}} State
  */
 
 /** @type {State} */
-export let state = {keys: {}, compare: [], jobs: [], pins: [], view: "step"};
+export let state = {keys: {}, compare: [], jobs: [], pins: [], view: "step", keepsLayout: false};
 
 /** @type {(edited: string) => void} */
 let onChange = () => {};

@@ -40,6 +40,18 @@ function rowsTable({table: {headings, rows, notes}}, actionOf) {
   ];
 }
 
+/**
+ * The tab's storage keeps a study's last answer over a reload. It may be full, or turned off.
+ * @param {(storage: Storage) => any} use
+ */
+function withStorage(use) {
+  try {
+    return use(sessionStorage);
+  } catch {
+    return null;
+  }
+}
+
 class Study {
   #channel = new Channel();
   #asked = "";
@@ -57,11 +69,13 @@ class Study {
     this.question = question;
     this.keysOf = keysOf;
     this.actionOf = actionOf;
+    /** @type {{asked: string, answer: Answer} | null} */
+    this.last = withStorage(storage => JSON.parse(storage[question]));
   }
 
   async start() {
     const keys = this.keysOf();
-    this.#asked = JSON.stringify(keys);
+    const asked = (this.#asked = this.#subject());
     const bar = make("progress", {ariaLabel: "Progress"});
     const count = make("span", {className: "hint"});
     const cancel = button("Cancel", () => {
@@ -75,17 +89,33 @@ class Study {
       Object.assign(bar, {max: total, value: done});
       count.textContent = done < total ? `${done} of ${total} ${what}` : "Tuning the best";
     });
-    if (answer) this.box.replaceChildren(...this.#view(answer));
+    if (!answer) return;
+    this.box.replaceChildren(...this.#view(answer));
+    if (answer.error) return;
+    this.last = {asked, answer};
+    withStorage(storage => storage.setItem(this.question, JSON.stringify(this.last)));
   }
 
-  /** An answer for another job goes, and so does the work on one. */
-  forgetIfStale() {
-    if (!this.#asked || this.#asked === JSON.stringify(this.keysOf())) return;
-    this.#asked = "";
+  /** The path tells one start of the program from the next, which may predict otherwise. */
+  #subject() {
+    const entries = Object.entries(this.keysOf()).sort(([a], [b]) => a.localeCompare(b));
+    return location.pathname + JSON.stringify(entries);
+  }
+
+  /** An answer for another job goes, and so does the work on one. It returns with its job. */
+  followJob() {
+    const subject = this.#subject();
+    if (subject === this.#asked) return;
     this.#channel.cancel();
-    this.box.replaceChildren(
-      make("p", {className: "hint"}, "The job has changed, so start again."),
-    );
+    if (subject === this.last?.asked) {
+      this.#asked = subject;
+      this.box.replaceChildren(...this.#view(this.last.answer));
+    } else if (this.#asked) {
+      this.#asked = "";
+      this.box.replaceChildren(
+        make("p", {className: "hint"}, "The job has changed, so start again."),
+      );
+    }
   }
 
   /** @param {Answer} answer */
@@ -207,7 +237,8 @@ let studies = [];
 
 /** @param {string} edited */
 export function refreshStudies(edited) {
-  for (const study of studies) study.forgetIfStale();
+  Object.assign(find("#keep-layout"), {checked: state.keepsLayout});
+  for (const study of studies) study.followJob();
   if (edited.startsWith("compare ")) return;
   const jobs = state.jobs.map(job => job.name).join(", ");
   find("#entries").replaceChildren(
@@ -221,8 +252,8 @@ export function refreshStudies(edited) {
 /** @param {string[]} keys The keys that a search chooses. */
 export function setUpStudies(keys) {
   searchedKeys = keys;
-  const keep = /** @type {HTMLInputElement} */ (find("#keep-layout"));
-  const layoutKeys = () => (keep.checked ? state.keys : openKeys());
+  find("#keep-layout").onchange = () => update({keepsLayout: !state.keepsLayout});
+  const layoutKeys = () => (state.keepsLayout ? state.keys : openKeys());
   const search = new Study("layouts", "search", layoutKeys, (answer, index) =>
     button("Load", () => {
       const chosen = {...layoutKeys(), ...answer.result.results[index].changes};
