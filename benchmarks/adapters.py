@@ -10,7 +10,8 @@ from pathlib import Path
 import browser
 import stepcast
 
-ROUNDS = 5
+# Each round times all three in turn, so that a slow spell of the machine hits them alike.
+ROUNDS = 15
 # From the keystroke to the frame after the one in which the new pipeline is in the page.
 TIME_A_CHANGE = """
 const [value, done] = arguments;
@@ -48,9 +49,11 @@ def time_calls(build: Path) -> None:
         for _ in range(ROUNDS)
     ]
     cpp, one, two = (statistics.median(times[column] for times in rounds) for column in range(3))
+    overhead = statistics.median(times[1] / times[0] for times in rounds) - 1
+    gain = statistics.median(times[1] / times[2] for times in rounds)
     print(
-        f"1,000 calls: {cpp:.2f} s in C++, {one:.2f} s in Python ({one / cpp - 1:+.0%}), "
-        f"{two:.2f} s on two threads ({one / two:.2f} times one)"
+        f"1,000 calls, as medians of {ROUNDS} rounds: {cpp:.2f} s in C++, {one:.2f} s in Python "
+        f"({overhead:+.0%}), {two:.2f} s on two threads ({gain:.2f} times one)"
     )
 
 
