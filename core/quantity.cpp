@@ -26,11 +26,28 @@ struct NumberWithUnit {
   std::string unit;
 };
 
+/// Spells out each thing that the commas may mean.
+InputError comma_error(std::string_view text) {
+  const std::size_t comma = text.find(',');
+  const std::string_view after = text.substr(comma + 1);
+  std::string whole = excerpt(trimmed(text));
+  std::string decimal = whole;
+  std::erase(whole, ',');
+  std::ranges::replace(decimal, ',', '.');
+  if (std::min(after.find_first_not_of("0123456789"), after.size()) != 3)
+    return InputError(fmt::format("which has a comma. If that marks decimals, write {}.", decimal));
+  if (after.starts_with("000") || after.find_first_of(",.") != std::string_view::npos)
+    return InputError(fmt::format("which has a comma. If that marks thousands, write {}.", whole));
+  return InputError(
+      fmt::format("whose comma could mark thousands or decimals. Write {} or {}.", whole, decimal));
+}
+
 NumberWithUnit split_off_unit(std::string_view text) {
-  if (text.find(',') != std::string_view::npos) {
-    throw InputError(
-        "whose comma could mark thousands or decimals. Leave it out, or use a decimal point.");
+  for (const std::string_view currency : {"$", "€", "£", "¥", "USD", "EUR"}) {
+    if (text.starts_with(currency) || text.ends_with(currency))
+      throw InputError("which has a currency. Give only the amount.");
   }
+  if (text.find(',') != std::string_view::npos) throw comma_error(text);
   std::string compact = trimmed(text);
   std::erase(compact, '_');
   if (compact.starts_with('+')) compact.erase(0, 1);
@@ -93,11 +110,14 @@ std::int64_t parse_count(std::string_view text) {
   if (rest == text.data() + text.size() && error == std::errc()) return plain;
   const NumberWithUnit parsed = split_off_unit(text);
   if (lowercase(parsed.unit) == "k") {
-    throw InputError(fmt::format("which could mean {} or {}. Write the number out.",
-                                 parsed.number * 1000, parsed.number * 1024));
+    throw InputError(
+        fmt::format("but k means 1000 in a price and 1024 in a length. Write {} or {}.",
+                    parsed.number * 1000, parsed.number * 1024));
   }
-  const std::optional<double> factor =
-      factor_of(parsed.unit, {{"", 1}, {"M", 1e6}, {"B", 1e9}, {"T", 1e12}});
+  const std::initializer_list<Unit> scales{
+      {"", 1},    {"thousand", 1e3}, {"m", 1e6},       {"mn", 1e6}, {"million", 1e6},
+      {"b", 1e9}, {"bn", 1e9},       {"billion", 1e9}, {"t", 1e12}, {"trillion", 1e12}};
+  const std::optional<double> factor = factor_of(lowercase(parsed.unit), scales);
   const double value = parsed.number * factor.value_or(0);
   // A suffix's factor may leave a rounding error behind: 1.1 x 1e9.
   if (!factor || std::abs(value - std::round(value)) > std::abs(value) * 1e-15)
@@ -156,6 +176,7 @@ double parse_period(std::string_view text) {
 
 double parse_power(std::string_view text) {
   const NumberWithUnit parsed = split_off_unit(text);
+  // Nothing here draws milliwatts, so whoever types 20mW means 20 MW.
   return in_base_unit(
       parsed, factor_of(lowercase(parsed.unit), {{"w", 1}, {"kw", 1e3}, {"mw", 1e6}, {"gw", 1e9}}),
       "700 W, 1.2 kW or 5 MW");

@@ -77,6 +77,13 @@ class Flattener {
           yaml_syntax_advice(key.substr(std::min(key.find_first_of("/`"), key.size())));
       if (!advice.empty())
         throw InputError(where, fmt::format("'{}' is not a key. {}", excerpt(key), advice));
+      // YAML reads {price: 42,000} as a price of 42 and a key 000.
+      const std::string rest = key.substr(key.rfind('.', key.find_first_of("0123456789")) + 1);
+      if (node.IsNull() && rest.find_first_of("0123456789") == 0) {
+        throw InputError(where, fmt::format("a comma cuts '{}' off the number before it. Write "
+                                            "numbers without commas, as in 42000 or 2.5.",
+                                            excerpt(rest)));
+      }
       if (find_key(key.substr(0, key.find(':'))) != nullptr)
         throw InputError(where, excerpt(key) + " needs a space after its colon.");
       throw InputError(where, unknown_key_cause(key));

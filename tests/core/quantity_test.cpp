@@ -50,6 +50,20 @@ TEST(Quantity, ReadsTheSpellingsThatPeopleUse) {
   EXPECT_EQ(parse_count("010"), 10);
 }
 
+TEST(Quantity, ReadsMoneyAndPowerAsBuyersTypeThem) {
+  for (const char* text : {"150M", "150m", "150 million", "150 mn", "0.15bn", "150000 thousand"})
+    EXPECT_EQ(parse_count(text), 150'000'000) << text;
+  for (const char* text : {"20 MW", "20mW", "20mw", "20000 kW"})
+    EXPECT_EQ(parse_power(text), 20e6) << text;
+  expect_refusal(parse_count, "500k", "Write 500000 or 512000.");
+  expect_refusal(parse_count, "42,000", "write 42000.");
+  expect_refusal(parse_count, "1,500,000", "write 1500000.");
+  expect_refusal(parse_number, "2,50", "write 2.50.");
+  expect_refusal(parse_power, "1,200 kW", "Write 1200 kW or 1.200 kW.");
+  for (const char* text : {"$150M", "€2M", "150M USD"})
+    expect_refusal(parse_count, text, "currency");
+}
+
 TEST(Quantity, RefusesWhatCouldBeMisread) {
   expect_refusal(parse_bandwidth, "400", "has no unit");
   expect_refusal(parse_bandwidth, "400 GB", "unit 'GB' is unknown");
