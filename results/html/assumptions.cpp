@@ -78,9 +78,10 @@ std::string config_rows(const ResultTable& table, const StoredRun& best) {
                               {"training.checkpoint_interval", " between checkpoints"}}));
   }
   if (table.csv().has("energy_mwh")) {
+    const std::string currency = table.rows().front().text("currency") + " ";
     html += assumption(
         "Energy", key_values(settings, {{"cluster.power_overhead", " x the devices' rated power"},
-                                        {"cluster.price_per_kwh", " a kWh"}}));
+                                        {"cluster.price_per_kwh", " a kWh", currency}}));
   }
   if (table.kind() != ResultTable::Kind::runs) {
     html += assumption("Memory", fmt::format("a layout must leave {:g}% of the device free",

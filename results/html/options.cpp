@@ -17,15 +17,19 @@ std::string cell_with_note(const std::string& text, const std::string& note,
   return html;
 }
 
-/// Sums of money are in millions if the best option's is.
+/// Sums of money are in millions if some option's is.
 struct MoneyColumn {
   std::string name;
   std::string heading;
   double unit = 1;
 
-  MoneyColumn(const ResultRow& best, std::string column, std::string_view title)
-      : name(std::move(column)), unit(best.has(name) && best.number(name) >= 1e6 ? 1e6 : 1) {
-    heading = fmt::format("{} ({}{})", title, best.text("currency"), unit > 1 ? " million" : "");
+  MoneyColumn(const std::vector<ResultRow>& rows, std::string column, std::string_view title)
+      : name(std::move(column)) {
+    for (const ResultRow& row : rows) {
+      if (row.has(name) && row.number(name) >= 1e6) unit = 1e6;
+    }
+    heading =
+        fmt::format("{} ({}{})", title, rows.front().text("currency"), unit > 1 ? " million" : "");
   }
 };
 
@@ -39,6 +43,12 @@ std::string figure_cell(const ResultRow& row, const std::string& column, double 
                         row.plain(column));
 }
 
+/// What the option takes of the capital.
+std::string outlay_cell(const ResultRow& row, double unit) {
+  if (!row.has("lease")) return figure_cell(row, "capital", unit);
+  return cell_with_note(rounded(row.number("lease") / unit), "to rent", row.plain("lease"));
+}
+
 std::string price_cell(const ResultRow& row, const char* column) {
   if (!row.has(column)) return html_cell("number", "");
   return cell_with_note(rounded(row.number(column)),
@@ -49,6 +59,7 @@ std::string option_cell(const ResultTable& table, const ResultRow& row) {
   std::string note = row.text("device");
   if (row.text("evidence") == "none") note += ", not measured";
   if (row.text("evidence") == "device") note += ", no runs with this software";
+  if (row.has("sized_by")) note += ", sized by the " + row.text("sized_by");
   return cell_with_note(table.label(row), note, "", "key");
 }
 
@@ -75,12 +86,16 @@ std::string changes_section(const ResultTable& table) {
 std::string options_section(const ResultTable& table) {
   const ResultRow& best = table.fitting().front();
   const CsvTable& csv = table.csv();
-  std::vector<MoneyColumn> sums{{best, "cost", "Cost of training"}, {best, "capital", "To buy"}};
-  std::erase_if(sums, [&](const MoneyColumn& column) { return !csv.has(column.name); });
+  const MoneyColumn cost(table.fitting(), "cost", "Cost of training");
+  const MoneyColumn outlay(table.fitting(), csv.has("capital") ? "capital" : "lease", "Hardware");
   std::vector<std::string> headings{"Chance of being best", "Days"};
-  for (const MoneyColumn& column : sums) headings.push_back(column.heading);
+  if (csv.has(cost.name)) headings.push_back(cost.heading);
+  if (csv.has(outlay.name)) headings.push_back(outlay.heading);
   if (csv.has("power_mw")) headings.emplace_back("Power (MW)");
-  if (csv.has("cost")) headings.insert(headings.end(), {"Price of a device", "Break-even price"});
+  if (csv.has("cost")) {
+    for (const char* price : {"Price of a device", "Break-even price"})
+      headings.push_back(fmt::format("{} ({})", price, best.text("currency")));
+  }
 
   std::string html = "<h2>The options</h2>\n<table class=\"sortable\">\n<thead><tr>" +
                      html_heading("key", "Option");
@@ -92,7 +107,8 @@ std::string options_section(const ResultTable& table) {
     html += html_cell("number", has_chance ? chance_text(row.number("probability_best")) : "",
                       row.plain("probability_best")) +
             figure_cell(row, "days");
-    for (const MoneyColumn& column : sums) html += figure_cell(row, column.name, column.unit);
+    if (csv.has(cost.name)) html += figure_cell(row, cost.name, cost.unit);
+    if (csv.has(outlay.name)) html += outlay_cell(row, outlay.unit);
     if (csv.has("power_mw")) html += figure_cell(row, "power_mw");
     if (csv.has("cost")) {
       html += price_cell(

@@ -46,6 +46,8 @@ pre { background: #f6f6f6; padding: 12px; overflow: auto; font-size: 13px; }
   th, td { padding: 4px; }
   .scroll { max-height: none; overflow: visible; }
   .sortable th { position: static; }
+  /* Chromium leaves a button blank in a header that it repeats on the next page. */
+  .sortable button { display: contents; }
   img, tr { break-inside: avoid; }
   h2 { break-after: avoid; }
   pre { white-space: pre-wrap; }

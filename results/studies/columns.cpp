@@ -17,6 +17,7 @@ const std::vector<Column>& known_columns() {
       {"probability_best", "Chance best (%)", true},
       {"break_even_price", "Break-even price"},
       {"capital", "Capital"},
+      {"lease", "Lease"},
       {"power_mw", "Power (MW)"},
       {"device_hours", "Device-hours"},
       {"energy_mwh", "Energy (MWh)"},
@@ -73,11 +74,13 @@ std::string remark_on(const ResultTable& table, const ResultRow& row) {
     for (const auto& [column, limit, remark] :
          {std::tuple{"capital", "capital_limit", "over the capital"},
           {"power_mw", "power_limit_mw", "over the power cap"},
-          {"days", "deadline_days", "too late"}}) {
+          {"days", "deadline_days", "too late"},
+          {"cost", "budget", "over budget"}}) {
       if (row.has(column) && row.has(limit) && row.number(column) > row.number(limit))
         return remark;
     }
-    return "over budget";
+    // Only rent is left.
+    return row.has("capital_limit") ? "over the capital" : "over budget";
   }
   if (row.index == table.fitting().front().index) return length(table.rows()) > 1 ? "best" : "";
   return row.is_true("ties_with_best") ? "ties" : "";

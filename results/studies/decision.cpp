@@ -47,11 +47,12 @@ void add_confidence(const ResultTable& table, std::vector<std::string>& sentence
   const auto chance = [](const ResultRow& row) { return row.number("probability_best"); };
   const double own = chance(rows.front());
   const ResultRow& rival = *std::ranges::max_element(rows.begin() + 1, rows.end(), {}, chance);
-  const char* verdict = "This is too close to call";
-  if (own >= 0.75) verdict = own >= 0.9 ? "This is a clear choice" : "This is the likely choice";
-  std::string sentence =
-      fmt::format("{}: given the error of the prediction, its chance of being the best is {}",
-                  verdict, chance_text(own));
+  const char* verdict = "too close to call";
+  if (own >= 0.75) verdict = own >= 0.9 ? "a clear choice" : "the likely choice";
+  const bool is_measured = rows.front().text("evidence") != "none";
+  std::string sentence = fmt::format(
+      "{} is {}: given the error of the prediction, its chance of being the best is {}",
+      is_measured ? "This" : "On its data sheet alone, this", verdict, chance_text(own));
   if (chance(rival) >= 0.005)
     sentence += fmt::format(", against {} for {}", chance_text(chance(rival)), table.label(rival));
   sentences.push_back(sentence + ".");
@@ -64,14 +65,23 @@ void add_confidence(const ResultTable& table, std::vector<std::string>& sentence
 }
 
 void add_hardware(const ResultRow& best, std::vector<std::string>& sentences) {
-  if (!best.has("capital")) return;
+  if (!best.has("capital") && !best.has("lease")) return;
+  const std::string power = best.has("power_mw")
+                                ? fmt::format(", and draws {} MW", rounded(best.number("power_mw")))
+                                : "";
+  const std::string years = fmt::format("{:.3g}", best.number("lifetime_days") / 365.25);
+  const std::string lifetime = years + (years == "1" ? " year" : " years");
+  if (best.has("lease")) {
+    sentences.push_back(fmt::format(
+        "The hardware costs {} to rent for {}{}. The cost of training counts only its own days of "
+        "that.",
+        money_of(best, "lease"), lifetime, power));
+    return;
+  }
   sentences.push_back(fmt::format(
       "The hardware costs {} to buy{}. The cost of training counts only its share of that, written "
-      "off over {} years.",
-      money_of(best, "capital"),
-      best.has("power_mw") ? fmt::format(", and draws {} MW", rounded(best.number("power_mw")))
-                           : "",
-      fmt::format("{:.3g}", best.number("lifetime_days") / 365.25)));
+      "off over {}.",
+      money_of(best, "capital"), power, lifetime));
 }
 
 /// A goal that is met by less than the model's error may well be missed.
@@ -98,6 +108,22 @@ void add_benchmarks(const ResultTable& table, std::vector<std::string>& sentence
 }
 
 }  // namespace
+
+void add_cheapest(const ResultTable& table, std::vector<std::string>& sentences) {
+  const std::vector<ResultRow>& rows = table.fitting();
+  if (!std::ranges::all_of(rows, [](const ResultRow& row) { return row.has("cost"); })) return;
+  const ResultRow& cheapest =
+      *std::ranges::min_element(rows, {}, [](const ResultRow& row) { return row.number("cost"); });
+  if (cheapest.index == rows.front().index) return;
+  std::string sentence =
+      fmt::format("The cheapest of all is {}: {}", table.label(cheapest), days_and_cost(cheapest));
+  if (cheapest.has("meets_goal") && !cheapest.is_true("meets_goal")) {
+    sentence += ", but it is " + remark_on(table, cheapest);
+  } else if (cheapest.has("capital")) {
+    sentence += fmt::format(", on hardware for {}", money_of(cheapest, "capital"));
+  }
+  sentences.push_back(sentence + ".");
+}
 
 std::string money_of(const ResultRow& row, std::string_view column) {
   return money(row.number(column), row.text("currency"));
@@ -130,6 +156,7 @@ std::vector<std::string> decision(const ResultTable& table) {
   if (best.has("days")) sentences.push_back(run_sentence(best));
   add_risk(best, sentences);
   add_hardware(best, sentences);
+  add_cheapest(table, sentences);
   add_benchmarks(table, sentences);
   return sentences;
 }

@@ -44,6 +44,9 @@ std::vector<std::string> recommendation(const ResultTable& table);
 std::vector<std::string> decision(const ResultTable& table);
 std::vector<std::string> details(const ResultTable& table);
 
+/// Names the cheapest row, unless that is the first.
+void add_cheapest(const ResultTable& table, std::vector<std::string>& sentences);
+
 /// A cell, with the row's currency.
 std::string money_of(const ResultRow& row, std::string_view column);
 /// "62%", "under 1%".

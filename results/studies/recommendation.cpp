@@ -10,16 +10,6 @@
 namespace stepcast {
 namespace {
 
-void add_cheapest(const ResultTable& table, std::vector<std::string>& sentences) {
-  const std::vector<ResultRow>& rows = table.fitting();
-  if (!std::ranges::all_of(rows, [](const ResultRow& row) { return row.has("cost"); })) return;
-  const ResultRow& cheapest =
-      *std::ranges::min_element(rows, {}, [](const ResultRow& row) { return row.number("cost"); });
-  if (cheapest.index == rows.front().index) return;
-  sentences.push_back(fmt::format("The cheapest of all is {}: {}.", table.label(cheapest),
-                                  days_and_cost(cheapest)));
-}
-
 void add_ties(const ResultTable& table, std::vector<std::string>& sentences) {
   std::vector<std::string> tied;
   const bool by_name = table.kind() == ResultTable::Kind::comparison;
@@ -122,7 +112,7 @@ std::vector<std::string> details(const ResultTable& table) {
   }
   add_error_range(table, sentences);
   add_ties(table, sentences);
-  add_cheapest(table, sentences);
+  if (table.kind() != ResultTable::Kind::comparison) add_cheapest(table, sentences);
   add_idle_devices(table, sentences);
   add_unranked(table, sentences);
   add_fixed_keys(table, sentences);

@@ -11,7 +11,7 @@ namespace stepcast {
 namespace {
 
 Totals totals_of(const ClusterOption& option) {
-  Totals totals;
+  Totals totals{.devices = option.devices};
   int idle = 0;
   for (const PlannedJob& job : option.jobs) {
     totals.days += job.run.days;

@@ -34,6 +34,7 @@ Totals repriced(const ClusterOption& option, double factor) {
   const std::optional<PurchaseSize>& purchase = option.entry->purchase;
   const double size = purchase ? 1.0 * purchase->devices(factor) / purchase->devices() : 1;
   Totals totals = option.totals;
+  if (purchase) totals.devices = purchase->devices(factor);
   totals.days /= size;
   if (totals.cost) *totals.cost += (factor - 1) * totals.device_cost;
   totals.device_cost *= factor;
@@ -49,8 +50,6 @@ struct Input {
   /// The words for less of it, and for more.
   std::array<const char*, 2> words;
   std::function<void(double factor, std::vector<Totals>&, Goal&)> apply;
-  /// It may change how many devices a purchase has.
-  bool resizes = false;
 };
 
 /// A limit of the purchase, which resizes the options that it sized.
@@ -63,11 +62,12 @@ Input size_limit(const char* name, std::span<const ClusterOption> options,
       if (!before || !(*before.*bound)) continue;
       PurchaseSize after = *before;
       after.*bound = (after.*bound).value() * factor;
+      all[index].devices = after.devices();
       all[index].days *= 1.0 * before->devices() / after.devices();
       all[index].capital = all[index].watts = 0;  // It is sized to meet both.
     }
   };
-  return {name, {"lower", "higher"}, resize, true};
+  return {name, {"lower", "higher"}, resize};
 }
 
 std::vector<Input> inputs_of(std::span<const ClusterOption> options, const Goal& given) {
@@ -84,7 +84,7 @@ std::vector<Input> inputs_of(std::span<const ClusterOption> options, const Goal&
       };
     };
     inputs.push_back(
-        {"the price of " + named.name(), {"lower", "higher"}, for_its_sizes(repriced), true});
+        {"the price of " + named.name(), {"lower", "higher"}, for_its_sizes(repriced)});
     inputs.push_back({"the training time on " + named.name(),
                       {"less than predicted", "more than predicted"},
                       for_its_sizes([](const ClusterOption& option, double factor) {
@@ -111,6 +111,20 @@ std::vector<Input> inputs_of(std::span<const ClusterOption> options, const Goal&
   if (given.watts)
     inputs.push_back(size_limit("the power cap", options, &PurchaseSize::by_power, &Goal::watts));
   return inputs;
+}
+
+/// Another size needs another layout, whose speed only a new search can tell.
+std::string win_of(int winner, std::span<const ClusterOption> options,
+                   const std::vector<Totals>& changed) {
+  const auto is_resized = [&](int index) {
+    return changed[index].devices != options[index].devices;
+  };
+  const auto label = [&](int index) {
+    return fmt::format("{} x {}", with_commas(changed[index].devices), options[index].name());
+  };
+  if (changed[0].devices == 0 || (!is_resized(0) && !is_resized(winner)))
+    return label(winner) + " wins";
+  return fmt::format("{} may beat {}. Compare again to check", label(winner), label(0));
 }
 
 }  // namespace
@@ -192,15 +206,8 @@ std::vector<std::string> changes_of_winner(std::span<const ClusterOption> option
         input.apply(factor, all, changed_goal);
         const int winner = winner_of(all, changed_goal);
         if (winner == 0) continue;
-        // Another size needs another layout, whose speed only a new search can tell.
-        const bool is_estimate = input.resizes && (all[0].days != unchanged[0].days ||
-                                                   all[winner].days != unchanged[winner].days);
-        const std::string outcome =
-            is_estimate ? options[winner].name() +
-                              " may win at the sizes that follow. Compare again to check"
-                        : options[winner].label() + " wins";
         sentences.push_back(fmt::format("If {} is {}% {}, {}.", input.name, percent,
-                                        input.words.at(more), outcome));
+                                        input.words.at(more), win_of(winner, options, all)));
         return true;
       }
       return false;

@@ -10,6 +10,7 @@ namespace stepcast {
 
 /// What an option's jobs take together.
 struct Totals {
+  int devices = 0;
   double days = 0;
   std::optional<double> cost;
   /// The parts of `cost` that pay for the devices, and for their energy.

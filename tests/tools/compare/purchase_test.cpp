@@ -70,13 +70,22 @@ TEST_F(Purchase, BuysWholeNodesWithinBothLimits) {
   EXPECT_THAT(
       stepcast("compare job.yaml").out,
       testing::AllOf(HasSubstr("bought for EUR 100,000 and draws at most 0.013 MW is 8 x dear"),
-                     HasSubstr("If the price of dear is 5% higher, cheap may win at the sizes")));
+                     HasSubstr("If the price of dear is 5% higher, 12 x cheap may beat 4 x dear"),
+                     HasSubstr("The cheapest of all is 12 x cheap"),
+                     HasSubstr("on hardware for EUR 60,000.")));
 }
 
 TEST_F(Purchase, RefusesAPriceWhosePointMayMarkThousands) {
   write("job.yaml", shop);
   EXPECT_THAT(refusal_of("compare job.yaml --set cluster.price_per_device=42.000"),
               HasSubstr("could mark thousands"));
+}
+
+TEST_F(Purchase, NamesACommaThatCutsAPriceInBraces) {
+  for (const char* price : {"42,000", "42,000.50"}) {
+    write("job.yaml", shop + "  - {name: third, price_per_device: " + price + "}\n");
+    EXPECT_THAT(refusal_of("compare job.yaml"), HasSubstr("job.yaml:15: a comma cuts '000"));
+  }
 }
 
 TEST_F(Purchase, JudgesGivenSizesAndRentsByTheSameLimits) {
@@ -89,6 +98,8 @@ TEST_F(Purchase, JudgesGivenSizesAndRentsByTheSameLimits) {
   // 1,000 days' rent is 12,000, so the capital pays for 8.3.
   EXPECT_EQ(all[0]["name"], "rented");
   EXPECT_EQ(all[0]["devices"], 8);
+  EXPECT_EQ(all[0]["lease"], 8 * 12000);
+  EXPECT_THAT(stepcast("compare job.yaml").out, HasSubstr("EUR 96,000 to rent for 2.74 years"));
   EXPECT_EQ(all[1]["meets_goal"], false);
   EXPECT_THAT(all[2]["reason"], HasSubstr("allows 3 devices, but they come in units of 4"));
 }
@@ -240,6 +251,10 @@ TEST_F(Purchase, RentCountsAgainstTheCapital) {
   };
   EXPECT_EQ(meets_goal("1"), true);
   EXPECT_EQ(meets_goal("1.1"), false);
+  EXPECT_THAT(stepcast("compare job.yaml",
+                       {"--set", "compare=[{name: a, devices: 4, price_per_device_hour: 1.1}]"})
+                  .out,
+              HasSubstr("over the capital"));
   EXPECT_THAT(stepcast("compare job.yaml", {"--set", "compare=[{name: a, devices: 4}]"}).err,
               HasSubstr("which purchase.capital needs"));
 }

@@ -63,15 +63,19 @@ Record fields_of_jobs(const Study& study, const ClusterOption& option) {
   return sum;
 }
 
-Record hardware_fields(const ClusterOption& option) {
+Record hardware_fields(const ClusterOption& option, const Goal& goal) {
   const Settings& settings = option.entry->settings();
+  const bool is_leased = option.totals.lease && goal.capital;
   Record record{{"device", settings.text("cluster.device.name")}};
   if (const Setting* price = settings.find("cluster.price_per_device")) {
     record.push_back({"price_per_device", parse_count(price->text)});
-    record.push_back({"lifetime_days", parse_period(settings.text_or_default("cluster.lifetime")) /
-                                           seconds_per_day});
   } else if (const std::optional<double> rent = hourly_price(settings)) {
     record.push_back({"price_per_device_hour", *rent});
+  }
+  if (is_leased) record.push_back({"lease", option.totals.outlay()});
+  if (is_leased || settings.has("cluster.price_per_device")) {
+    record.push_back({"lifetime_days", parse_period(settings.text_or_default("cluster.lifetime")) /
+                                           seconds_per_day});
   }
   if (option.totals.capital) record.push_back({"capital", *option.totals.capital});
   if (option.totals.watts) record.push_back({"power_mw", *option.totals.watts / 1e6});
@@ -94,7 +98,7 @@ Record option_fields(const Study& study, const ClusterOption& option, const Goal
   if (goal.budget) record.push_back({"budget", *goal.budget});
   if (goal.capital) record.push_back({"capital_limit", *goal.capital});
   if (goal.watts) record.push_back({"power_limit_mw", *goal.watts / 1e6});
-  return join_records({record, hardware_fields(option)});
+  return join_records({record, hardware_fields(option, goal)});
 }
 
 std::vector<Record> job_rows(const Study& study, std::span<const ClusterOption> options) {
