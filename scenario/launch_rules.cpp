@@ -338,13 +338,10 @@ std::string LaunchRule::refusal(const Settings& settings) const {
 
 std::span<const LaunchRule> launch_rules(std::string_view framework) {
   static const std::map<std::string_view, std::vector<LaunchRule>> rules{
-      {"megatron", megatron_rules()},
-      {"megatron-rocm", rocm_rules(megatron_rules())},
-      {"torchtitan", torchtitan_rules()},
-      {"deepspeed", deepspeed_rules()},
-      {"transformers", transformers_rules()},
-      {"maxtext", maxtext_rules()},
-      {"none", {}}};
+      {"megatron", megatron_rules()},     {"megatron-rocm", rocm_rules(megatron_rules())},
+      {"torchtitan", torchtitan_rules()}, {"automodel", automodel_rules()},
+      {"deepspeed", deepspeed_rules()},   {"transformers", transformers_rules()},
+      {"maxtext", maxtext_rules()},       {"none", {}}};
   return rules.at(framework);
 }
 

@@ -21,21 +21,15 @@ Rules titan_pipeline_rules() {
        "PyTorch distributed/pipelining/schedules.py, get_schedule_class",
        true},
       {{"parallel.virtual_stages", "parallel.schedule", "parallel.pp"},
-       [](J job, S) {
-         const Layout& layout = job.layout;
-         if (layout.pp == 1) return layout.virtual_stages > 1;
-         return layout.traits().interleaves && layout.virtual_stages == 1;
-       },
+       has_odd_chunks,
        "it has several chunks only where pp is above 1, and interleaves at least two",
        "distributed/pipeline_parallel.py:252, trainer.py:431"},
       {{"parallel.pp", "training.micro_batch", "parallel.schedule"},
-       [](J job, S) {
-         return job.layout.virtual_stages == 1 && job.micro_batches() < job.layout.pp;
-       },
+       has_few_micro_batches,
        "gpipe and 1f1b need at least pp micro-batches",
        "PyTorch distributed/pipelining/schedules.py:579"},
       {{"parallel.pp"},
-       [](J job, S) { return job.layout.pp > 1 && job.model.tied_embeddings; },
+       ties_across_stages,
        "its pipelines have no tied embeddings",
        "models/common/decoder.py:168"},
       {{"model.mtp_layers", "parallel.pp", "parallel.sp"},
@@ -138,16 +132,11 @@ Rules titan_training_rules() {
        "trainer.py:172, 184, distributed/cudagraph.py:342"},
       {{"training.recompute", "training.recompute_layers", "training.recomputed_layer_ids",
         "training.saved_tensors", "training.offloaded_tensors"},
-       [](J job, S settings) {
-         return job.training.recompute == Recompute::selective ||
-                recomputes_some_layers(job, settings) || names_tensors(job, settings);
-       },
+       recomputes_in_part,
        "it has none, per-op and full, for all layers and with no list of tensors",
        "distributed/activation_checkpoint.py:152, 166, 185"},
       {{"training.offload_modules", "training.offload"},
-       [](J job, S settings) {
-         return job.training.offloads_optimizer() || offloads_modules_or_layers(job, settings);
-       },
+       offloads_anything,
        "its only offload also moves the weights, which is not modelled",
        "distributed/fsdp.py:231",
        true},

@@ -134,6 +134,12 @@ Rules trainer_zero_rules() {
        },
        "without ZeRO, gradients have the weights' type",
        "DeepSpeed runtime/engine.py:2021"},
+      {{"software.dp_overlap", "parallel.zero"},
+       [](J job, S) {
+         return job.layout.zero == 0 && job.layout.dp > 1 && job.framework.dp_overlap;
+       },
+       "without ZeRO, it reduces gradients only after the backward pass, so dp_overlap is false",
+       "DeepSpeed runtime/engine.py:2891, 3784"},
   };
 }
 

@@ -18,6 +18,7 @@ using Rules = std::vector<LaunchRule>;
 Rules stack_rules();
 Rules rocm_rules(Rules of_megatron);
 Rules torchtitan_rules();
+Rules automodel_rules();
 Rules deepspeed_rules();
 Rules transformers_rules();
 Rules maxtext_rules();
@@ -83,6 +84,21 @@ inline bool has_other_rank_order(J job, S /*settings*/) {
   return !has_rank_order(job.layout, {"tp", "sp", "dp", "pp"});
 }
 
+/// PyTorch's schedules take either one chunk on each stage, or several.
+inline bool has_odd_chunks(J job, S /*settings*/) {
+  const Layout& layout = job.layout;
+  if (layout.pp == 1) return layout.virtual_stages > 1;
+  return layout.traits().interleaves && layout.virtual_stages == 1;
+}
+
+inline bool has_few_micro_batches(J job, S /*settings*/) {
+  return job.layout.virtual_stages == 1 && job.micro_batches() < job.layout.pp;
+}
+
+inline bool ties_across_stages(J job, S /*settings*/) {
+  return job.layout.pp > 1 && job.model.tied_embeddings;
+}
+
 inline bool splits_key_heads(J job, S /*settings*/) {
   return any_layer(job, [&](L layer) { return layer["kv_heads"] % job.layout.tp != 0; });
 }
@@ -97,6 +113,15 @@ inline bool names_tensors(J job, S /*settings*/) {
 
 inline bool offloads_modules_or_layers(J job, S /*settings*/) {
   return job.training.offloads_layers() || !job.training.offload_modules.empty();
+}
+
+inline bool offloads_anything(J job, S settings) {
+  return job.training.offloads_optimizer() || offloads_modules_or_layers(job, settings);
+}
+
+inline bool recomputes_in_part(J job, S settings) {
+  return job.training.recompute == Recompute::selective || recomputes_some_layers(job, settings) ||
+         names_tensors(job, settings);
 }
 
 inline bool overlaps_dispatch(J job, S settings) {

@@ -20,7 +20,7 @@ Keys software_keys() {
   // clang-format off
   return join_keys({{
     {"software.name", text(), "", model_and_replay, "The software profile's label in results."},
-    {"software.launch_rules", choice({"megatron", "megatron-rocm", "torchtitan", "transformers", "deepspeed", "maxtext", "none"}), "", run_only,
+    {"software.launch_rules", choice({"megatron", "megatron-rocm", "torchtitan", "automodel", "transformers", "deepspeed", "maxtext", "none"}), "", run_only,
      "The framework whose [launch rules](reference/launch-rules.md) `search` obeys and `run` warns about. The default is `megatron`, unless `name` is that of another preset."},
   }, framework_keys(), expert_keys(), {
     {"software.collective_library", choice<LibraryKind>(), "", used_by::all, member<&CollectiveOptions::library>,

@@ -113,16 +113,40 @@ TEST(OtherLaunchRules, OfTheTrainerWithFsdp) {
 }
 
 TEST(OtherLaunchRules, OfTheTrainerWithDeepSpeed) {
+  expect_rules("deepspeed",
+               with_those_of_any_trainer(
+                   {{"parallel.sp=2 parallel.sp_style=ulysses", "parallel.sp_style=ring",
+                     "parallel.sp_style"},
+                    {"parallel.zero_group=8", "parallel.zero_group=4", "parallel.zero_group"},
+                    {spread + bare_tp + "parallel.expert_tp=1 parallel.zero=2", "parallel.zero=3",
+                     "parallel.ep"},
+                    {"training.offload=optimizer", "parallel.zero=0", "training.offload"},
+                    {"training.grad_precision=fp32", "parallel.zero=0", "training.grad_precision"},
+                    {"parallel.zero=0 software.dp_overlap=false", "software.dp_overlap=true",
+                     "software.dp_overlap"}}));
+}
+
+TEST(OtherLaunchRules, OfAutomodel) {
+  const std::string whole_experts = moe + bare_tp + "parallel.expert_tp=1 ";
   expect_rules(
-      "deepspeed",
-      with_those_of_any_trainer(
-          {{"parallel.sp=2 parallel.sp_style=ulysses", "parallel.sp_style=ring",
-            "parallel.sp_style"},
-           {"parallel.zero_group=8", "parallel.zero_group=4", "parallel.zero_group"},
-           {spread + bare_tp + "parallel.expert_tp=1 parallel.zero=2", "parallel.zero=3",
-            "parallel.ep"},
-           {"training.offload=optimizer", "parallel.zero=0", "training.offload"},
-           {"training.grad_precision=fp32", "parallel.zero=0", "training.grad_precision"}}));
+      "automodel",
+      {{"parallel.pp=2 parallel.schedule=zb-v", "parallel.schedule=dualpipe-v",
+        "parallel.schedule"},
+       {"parallel.pp=2 parallel.virtual_stages=2", "parallel.pp=1", "parallel.virtual_stages"},
+       {"parallel.pp=2 training.micro_batch=2", "training.micro_batch=4", "parallel.pp"},
+       {"model.tied_embeddings=true", "parallel.pp=2", "parallel.pp"},
+       {"parallel.tp=2", "parallel.order=dp-tp", "parallel.order"},
+       {"", "parallel.zero=1", "parallel.zero"},
+       {"parallel.zero=0", "parallel.tp=2", "parallel.zero_group"},
+       {"parallel.sp=2 parallel.zero_group=4", "parallel.zero_group=2", "parallel.zero_group"},
+       {"parallel.sp=2", "parallel.sp_style=ulysses", "parallel.sp_style"},
+       {whole_experts, "parallel.sequence_parallel=true", "parallel.sequence_parallel"},
+       {whole_experts, "parallel.expert_tp=2", "parallel.expert_tp"},
+       {spread, "software.dispatcher=alltoall", "software.dispatcher"},
+       {spread, "software.ep_overlap=true", "software.ep_overlap"},
+       {"software.cuda_graphs=[attn]", "software.cuda_graphs=full", "software.cuda_graphs"},
+       {full, "training.recompute_layers=2", "training.recompute"},
+       {"", "training.offload=optimizer", "training.offload_modules"}});
 }
 
 TEST(OtherLaunchRules, OfMaxText) {
@@ -170,12 +194,13 @@ TEST(OtherLaunchRules, TheWarningNamesTheProfilesFramework) {
   EXPECT_EQ(launch_warning(fsdp.job, fsdp.settings),
             "parallel.zero is 1, which torchtitan can't launch: it shards everything or nothing. "
             "Use zero 0 or 3.");
-  EXPECT_EQ(rule_broken_by("automodel", "parallel.zero=1"), nullptr);
+  EXPECT_EQ(rule_broken_by("nanotron", "parallel.zero=2"), nullptr);
 }
 
 TEST(OtherLaunchRules, AreAllInTheDocs) {
   const std::string page = read(STEPCAST_SOURCE_DIR "/docs/reference/launch-rules.md");
-  for (const char* framework : {"torchtitan", "transformers", "deepspeed", "maxtext"}) {
+  for (const char* framework :
+       {"torchtitan", "automodel", "transformers", "deepspeed", "maxtext"}) {
     for (const LaunchRule& rule : launch_rules(framework)) {
       const std::string row =
           fmt::format("| `{}` | {} | {} |\n", rule.keys.front(), rule.cause, rule.source);
