@@ -116,6 +116,18 @@ TEST(KinetoReplay, SeveralRanksWaitForTheSlowestAsItIsOnTheNewCluster) {
               HasSubstr("traces of 2 ranks"));
 }
 
+TEST(KinetoReplay, CollectivesThatOverlapOnAStreamMakeNoCycle) {
+  const Scratch scratch;
+  for (const int rank : {0, 1}) {
+    KinetoTrace trace(rank, 2);
+    // Both launch the same two calls, but the second starts first on rank 1.
+    trace.all_reduce(1 << 20, 0, rank == 0 ? 100 : 200, rank == 0 ? 900 : 800);
+    trace.all_reduce(1 << 20, 10, rank == 0 ? 200 : 100, rank == 0 ? 800 : 900);
+    write(std::to_string(rank) + ".json", trace.text());
+  }
+  EXPECT_NEAR(answer_of("replay 0.json 1.json")["step_time_s"].get<double>(), 0.9e-3, 1e-6);
+}
+
 TEST(KinetoReplay, NamesAFileThatIsNoTrace) {
   const Scratch scratch;
   write("t.json", "");

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "core/lists.h"
 #include "core/statistics.h"
@@ -12,8 +13,22 @@ namespace {
 struct MatchedEvent : Span {
   int profile = 0;
   int event = 0;
+  /// Until its stream went on. To have waited for longer would make a cycle.
+  double longest_wait = 0;
 };
 using MatchedCall = std::vector<MatchedEvent>;
+
+/// By event, its length without any overlap with the next one of its stream.
+std::vector<double> lengths_alone(const std::vector<DeviceEvent>& events) {
+  std::vector<double> lengths(events.size());
+  std::map<int, double> next_starts;
+  for (int index = length(events) - 1; index >= 0; --index) {
+    const DeviceEvent& event = events[index];
+    double& next = next_starts.try_emplace(event.stream, HUGE_VAL).first->second;
+    lengths[index] = std::min(event.end, std::exchange(next, event.start)) - event.start;
+  }
+  return lengths;
+}
 
 std::vector<MatchedCall> matched_calls(std::span<const RankProfile> all) {
   // A step's number, and a call without its size, which differs between ranks in an all-to-all.
@@ -28,6 +43,7 @@ std::vector<MatchedCall> matched_calls(std::span<const RankProfile> all) {
           profile.calls[event.shape].kind < CollectiveKind::send)
         by_launch.emplace(event.launch->start, index);
     }
+    const std::vector<double> alone = lengths_alone(profile.events);
     std::map<Series, int> seen;
     for (const auto& [time, index] : by_launch) {
       const DeviceEvent& event = profile.events[index];
@@ -35,7 +51,8 @@ std::vector<MatchedCall> matched_calls(std::span<const RankProfile> all) {
                                  profile.markers.begin();
       Series series{profile.first_step + begun, profile.calls[event.shape]};
       series.second.bytes = {};
-      by_place[{series, seen[series]++}].push_back({{event.start, event.end}, rank, index});
+      by_place[{series, seen[series]++}].push_back(
+          {{event.start, event.end}, rank, index, alone[index]});
     }
   }
   std::vector<MatchedCall> calls;
@@ -94,7 +111,7 @@ Meetings find_meetings(std::span<const RankProfile> all) {
     for (const MatchedEvent& member : call) {
       const double waited = last - (member.start + offsets[member.profile]);
       found.ranks[member.profile].arrivals[member.event] = {
-          found.count, waited < member.length() ? std::optional(waited) : std::nullopt};
+          found.count, waited < member.longest_wait ? std::optional(waited) : std::nullopt};
     }
     ++found.count;
   }
