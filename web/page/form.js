@@ -66,7 +66,7 @@ function emptyChoice(key, usual) {
   if (state.keys[key]) return "(default)";
   if (key === "model.base" || key === "cluster.base")
     return `${state.keys[key.replace("base", "name")] ?? ""} (your own)`;
-  return `${usual} (default)`;
+  return `(${usual || "default"})`;
 }
 
 /** @param {Control} control */
