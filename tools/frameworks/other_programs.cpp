@@ -51,7 +51,7 @@ const std::vector<OtherProgram>& other_programs() {
       {"GPT-NeoX", {"deepy.py "}, own_config},
       {"a trainer of Hugging Face's transformers",
        {" --per_device_train_batch_size", " --per-device-train-batch-size"},
-       "Only a command that starts a Python file and names DeepSpeed's config is read",
+       "Only a command that starts a Python file and names DeepSpeed's config or FSDP is read",
        true}};
   return programs;
 }

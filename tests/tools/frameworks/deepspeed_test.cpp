@@ -90,12 +90,69 @@ TEST(DeepSpeed, BadInputIsRefusedAtItsPlace) {
               HasSubstr("quantised weights"));
   EXPECT_THAT(import_refusal("ds.json", "{\"zero_optimization\": {,}}"),
               HasSubstr("not valid JSON"));
-  EXPECT_THAT(import_refusal("acc.yaml", "distributed_type: FSDP\n"),
+  EXPECT_THAT(import_refusal("acc.yaml", "distributed_type: MULTI_GPU\n"),
               HasSubstr("doesn't use DeepSpeed"));
   EXPECT_THAT(import_refusal("a.sh", "deepspeed dpo_train.py --deepspeed ds.json"),
               HasSubstr("preferences"));
   EXPECT_THAT(import_refusal("a.sh", "python train.py --per_device_train_batch_size 2"),
               HasSubstr("names DeepSpeed's config"));
+}
+
+TEST(DeepSpeed, WhatItWouldRejectOrReadOtherwiseIsNotMisread) {
+  const Scratch scratch;
+  const std::string on_16 = "--set cluster.devices=16 --";
+  expect_keys(imported_job("ds.json", R"({"zero_optimization": true})"), "parallel.zero=1");
+  EXPECT_THAT(import_refusal("ds.json", R"({"train_batch_size": 8, "bf16": {"enabled": true},
+                                            "fp16": {"enabled": true}})"),
+              HasSubstr("takes only one"));
+  // The Trainer fills in 2 and 4, which make 128.
+  EXPECT_THAT(import_refusal("ds.json", R"({"train_batch_size": 64,
+      "train_micro_batch_size_per_gpu": "auto", "gradient_accumulation_steps": "auto"})",
+                             on_16 + flags),
+              HasSubstr("2 x 4 x 16"));
+  EXPECT_THAT(import_refusal("ds.json", auto_json, on_16 + " block_size=512"),
+              HasSubstr("must be flags"));
+  EXPECT_THAT(import_refusal("ds.json", "{\n\"train_batch_size\": 8,\n}"),
+              HasSubstr("ds.json:3: this is not valid JSON. Remove the comma"));
+}
+
+TEST(Fsdp, ComesFromTheTrainersFlagsOrAcceleratesYaml) {
+  const Scratch scratch;
+  const std::string launch = "torchrun --nnodes 2 --nproc_per_node 8 train.py" + flags;
+  const auto job = [&](const std::string& fsdp) {
+    const ImportedJob imported = imported_job("a.sh", launch + fsdp, "--set cluster=dgx-h100");
+    EXPECT_EQ(imported.warnings, "") << fsdp;
+    return imported;
+  };
+  expect_keys(job(" --fsdp"),
+              "software.base=transformers parallel.zero=3 parallel.zero_group=- "
+              "training.global_batch=128 training.recompute=full software.dp_overlap=-");
+  expect_keys(job(" --fsdp 'hybrid_shard auto_wrap'"), "parallel.zero=3 parallel.zero_group=8");
+  expect_keys(job(" --fsdp no_shard"), "parallel.zero=0");
+  const std::string kept = "parallel.zero=3 software.reshard_after_forward=false";
+  expect_keys(job(" --fsdp shard_grad_op"), kept);
+  expect_keys(job(R"( --fsdp --fsdp_config '{"reshard_after_forward": false}')"), kept);
+  write("fsdp.json", R"({"fsdp_reshard_after_forward": false, "version": 2})");
+  expect_keys(job(" --fsdp --fsdp_config fsdp.json"), kept);
+
+  const std::string yaml = R"(distributed_type: FSDP
+mixed_precision: bf16
+num_processes: 16
+fsdp_config: {fsdp_version: 2, fsdp_activation_checkpointing: true}
+parallelism_config:
+  parallelism_config_dp_replicate_size: 2
+  parallelism_config_dp_shard_size: 2
+  parallelism_config_cp_size: 2
+  parallelism_config_tp_size: 2
+)";
+  // 4 data-parallel ranks take the Trainer's 8 sequences each. 2 x 2 ranks share the weights.
+  expect_keys(imported_job("acc.yaml", yaml, "--"),
+              "training.global_batch=32 training.precision=bf16 training.recompute=full "
+              "parallel.tp=2 parallel.sp=2 parallel.sp_style=allgather parallel.zero_group=4");
+  EXPECT_THAT(import_refusal("acc.yaml", yaml, "--set cluster.devices=32 --"),
+              HasSubstr("need 16 devices"));
+  EXPECT_THAT(import_refusal("a.sh", launch + " --fsdp half_shard"), HasSubstr("'half_shard'"));
+  EXPECT_THAT(import_refusal("ds.json", auto_json, "-- --fsdp"), HasSubstr("both"));
 }
 
 TEST(DeepSpeed, ALogGivesTheBatchAndItsStepTime) {

@@ -43,6 +43,15 @@ TEST(MaxText, TheModelsFileOverridesTheConfigAndArgumentsOverrideBoth) {
       "training.global_batch=128 training.saved_tensors=[context] training.offloaded_tensors=[q]");
 }
 
+TEST(MaxText, AShortFileIsReadButAnOverrideWithDashesIsRefused) {
+  const Scratch scratch;
+  const std::string yaml = "model_name: llama3-8b\nper_device_batch_size: 2\n";
+  const std::string on_16 = "--set cluster=tpu-v5p --set cluster.devices=16";
+  expect_keys(imported_job("a.yml", yaml, on_16), "model.layers=32 training.global_batch=32");
+  EXPECT_THAT(import_refusal("a.yml", yaml, on_16 + " -- --per_device_batch_size=1"),
+              HasSubstr("KEY=VALUE"));
+}
+
 TEST(MaxText, TheScaleDoublesHeadsThenWidthThenDepth) {
   const Scratch scratch;
   expect_keys(imported_job("a.sh", start + "global_parameter_scale=32"),

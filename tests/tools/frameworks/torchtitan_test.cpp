@@ -65,6 +65,14 @@ TEST(Torchtitan, FlagsOverrideTheFile) {
   EXPECT_THAT(job.warnings, HasSubstr("unknown, so not modelled: frobnicate"));
 }
 
+TEST(Torchtitan, AShortIndentedFileIsReadButAnOverrideWithoutDashesIsRefused) {
+  const Scratch scratch;
+  const std::string indented = "  [ model ]\n  name = 'llama3'\n  flavor = '70B'\n";
+  expect_keys(imported_job("a.toml", indented, on_32), "model.base=llama3-70b");
+  EXPECT_THAT(import_refusal("a.toml", toml, on_32 + " -- training.seq_len=1024"),
+              HasSubstr("must be flags"));
+}
+
 TEST(Torchtitan, TheNamesOfEarlyVersionsAreRead) {
   const Scratch scratch;
   expect_keys(imported_job("a.toml", R"([model]

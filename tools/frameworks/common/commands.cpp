@@ -2,6 +2,7 @@
 
 #include "core/files.h"
 #include "core/lists.h"
+#include "core/plain_text.h"
 #include "tools/frameworks/megatron/launch.h"
 #include "tools/frameworks/shell/launchers.h"
 
@@ -49,6 +50,15 @@ shell::Words given_words(const ImportSource& source) {
   shell::Words words;
   for (const std::string& argument : source.arguments()) words.push_back({argument});
   return words;
+}
+
+shell::Words given_flags(const ImportSource& source) {
+  shell::Words words = given_words(source);
+  if (words.empty() || words[0].text.starts_with("--")) return words;
+  throw InputError({source.path},
+                   fmt::format("the arguments after -- must be flags, as in --NAME VALUE, but the "
+                               "first is '{}'.",
+                               excerpt(words[0].text)));
 }
 
 Fields flag_fields(const shell::Words& words, const std::string& path, const std::string& prefix) {

@@ -22,6 +22,9 @@ std::optional<ProgramCall> program_call(const shell::Words& command);
 /// The words after `--`, for a file that is no script.
 shell::Words given_words(const ImportSource& source);
 
+/// The same, for a program that takes only flags. Throws an InputError if they start otherwise.
+shell::Words given_flags(const ImportSource& source);
+
 /// Flags by their names with underscores, after `prefix`. One without a value is "true".
 Fields flag_fields(const shell::Words& words, const std::string& path, const std::string& prefix);
 

@@ -11,6 +11,7 @@
 
 #include "core/plain_text.h"
 #include "core/text.h"
+#include "formats/json_text.h"
 #include "formats/yaml_text.h"
 
 namespace stepcast {
@@ -114,14 +115,12 @@ Fields json_fields(const std::string& text, const Location& start, bool is_whole
   nlohmann::json document;
   try {
     if (is_whole_file) {
-      document = nlohmann::json::parse(text, nullptr, true, /*ignore_comments=*/true);
+      document = parse_json(text, start.source);
     } else {
       std::istringstream(text) >> document;
     }
   } catch (const nlohmann::json::exception& error) {
-    const std::string message = error.what();
-    throw InputError(start, "this is not valid JSON: " +
-                                excerpt(message.substr(message.find(']') + 2), 200) + ".");
+    throw InputError(start, "this is not valid JSON: " + json_cause(error));
   }
   if (!document.is_object()) throw InputError(start, "it must hold a JSON object.");
   Fields fields(start.source);

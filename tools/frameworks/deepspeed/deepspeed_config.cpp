@@ -3,6 +3,7 @@
 #include "core/plain_text.h"
 #include "core/text.h"
 #include "tools/frameworks/deepspeed/deepspeed.h"
+#include "tools/frameworks/deepspeed/fsdp.h"
 #include "tools/frameworks/deepspeed/trainer_flags.h"
 
 namespace stepcast::deepspeed {
@@ -23,7 +24,9 @@ constexpr std::string_view deepspeed_costly =
     "compile.deepcompile=false activation_checkpointing.partition_activations=false "
     "activation_checkpointing.cpu_checkpointing=false sparse_attention.* compression_training.* "
     "curriculum_learning.enabled=false data_efficiency.enabled=false --tf32=false "
-    "--torch_compile_mode=default --auto_find_batch_size=false --lora_dropout=0 --freeze* --tune_*";
+    "--torch_compile_mode=default --auto_find_batch_size=false --lora_dropout=0 --freeze* --tune_* "
+    "fsdp_auto_wrap_policy=TRANSFORMER_BASED_WRAP fsdp_xla=false "
+    "fsdp_backward_prefetch=BACKWARD_PRE fsdp_limit_all_gathers=true";
 
 constexpr std::string_view deepspeed_harmless =
     "optimizer.* scheduler.* fp16.* steps_per_print wall_clock_breakdown dump_state "
@@ -41,11 +44,17 @@ constexpr std::string_view deepspeed_harmless =
     "--*_workers --ddp_* --local_rank --resume_from_checkpoint --remove_unused_columns --lora_* "
     "--*dtype --push_to_hub --hub_* --lazy_preprocess --streaming --packing --bf16 --fp16 "
     "--mixed_precision --per_device_train_batch_size --gradient_accumulation_steps "
-    "--model_name_or_path";
+    "--model_name_or_path fsdp_*_wrap fsdp_cpu_ram_efficient_loading fsdp_forward_prefetch "
+    "fsdp_state_dict_type fsdp_sync_module_states fsdp_use_orig_params fsdp_xla_* "
+    "fsdp_min_num_params fsdp_sharding_strategy --fsdp_*_wrap parallelism_config_cp_*";
 
 class DeepSpeedMapping {
  public:
-  DeepSpeedMapping(Translation& t, bool has_trainer) : t_(t), has_trainer_(has_trainer) {}
+  DeepSpeedMapping(Translation& t, bool has_trainer)
+      : t_(t),
+        has_trainer_(has_trainer),
+        tp_field_(t.fields.has(fsdp_flag) ? fsdp_tp_field : "tensor_parallel.autotp_size"),
+        sp_field_(t.fields.has(fsdp_flag) ? fsdp_sp_field : ulysses_field) {}
 
   void batch() {
     const std::int64_t total = stated("train_batch_size");
@@ -53,7 +62,11 @@ class DeepSpeedMapping {
     const std::int64_t micro = micro_batch();
     t_.set("training.micro_batch", micro, micro_field);
     if (total == 0) t_.set("training.global_batch", product_of({micro, accumulation(), dp()}));
-    if (total == 0 || stated(micro_field) == 0 || stated(accumulation_field) == 0) return;
+    // DeepSpeed works out a count that the JSON lacks, but the Trainer fills in one that is auto.
+    const auto is_fixed = [&](const char* field) {
+      return stated(field) > 0 || (has_trainer_ && t_.fields.has(field));
+    };
+    if (total == 0 || !is_fixed(micro_field) || !is_fixed(accumulation_field)) return;
     if (total != product_of({micro, accumulation(), dp()})) {
       throw t_.fields.error(
           "train_batch_size",
@@ -70,12 +83,16 @@ class DeepSpeedMapping {
   }
 
   void precision() {
+    const auto is_on = [&](const std::string& field) {
+      return is_stated(field) && t_.fields.flag(field);
+    };
+    if (is_on("bf16.enabled") && is_on("fp16.enabled"))
+      throw t_.fields.error("fp16.enabled", "and so is bf16.enabled. DeepSpeed takes only one.");
     const std::string mixed =
         t_.fields.meaning("--mixed_precision", "no", "no=no bf16=bf16 fp16=fp16");
     for (const std::string type : {"bf16", "fp16"}) {
       const std::string field = type + ".enabled";
-      if (is_stated(field) && t_.fields.flag(field))
-        return t_.set("training.precision", type, field);
+      if (is_on(field)) return t_.set("training.precision", type, field);
     }
     for (const std::string type : {"bf16", "fp16"}) {
       if (t_.fields.flag("--" + type) || mixed == type)
@@ -92,7 +109,9 @@ class DeepSpeedMapping {
     const std::string field = "zero_optimization.stage";
     if (t_.fields.text(field) == "auto")
       throw Undetermined(field + " is auto, so Accelerate's settings give it");
-    const std::int64_t stage = t_.fields.count(field, 0, 0);
+    // The oldest configs have a switch for stage 1 in place of the section.
+    const std::int64_t stage =
+        t_.fields.count(field, t_.fields.flag("zero_optimization") ? 1 : 0, 0);
     t_.set("parallel.zero", stage, field);
     const std::string overlap = "zero_optimization.overlap_comm";
     t_.set("software.dp_overlap", stage > 0 && t_.fields.flag(overlap, stage == 3), overlap);
@@ -140,13 +159,13 @@ class DeepSpeedMapping {
   }
 
   void model_parallelism() {
-    if (const std::int64_t tp = t_.fields.count(tp_field, 1, 0); tp > 1) {
-      t_.set("parallel.tp", tp, tp_field);
+    if (const std::int64_t tp = t_.fields.count(tp_field_, 1, 0); tp > 1) {
+      t_.set("parallel.tp", tp, tp_field_);
       t_.set("parallel.sequence_parallel", false);
     }
-    if (const std::int64_t sp = t_.fields.count(ulysses_field, 1); sp > 1) {
-      t_.set("parallel.sp", sp, ulysses_field);
-      t_.set("parallel.sp_style", "ulysses");
+    if (const std::int64_t sp = t_.fields.count(sp_field_, 1); sp > 1) {
+      t_.set("parallel.sp", sp, sp_field_);
+      t_.set("parallel.sp_style", t_.fields.has(fsdp_flag) ? fsdp_sp_style(t_) : "ulysses");
     }
     if (!t_.fields.flag("expert_parallel.enabled")) return;
     t_.set_degree("parallel.ep", "expert_parallel.autoep_size");
@@ -158,7 +177,6 @@ class DeepSpeedMapping {
  private:
   static constexpr const char* micro_field = "train_micro_batch_size_per_gpu";
   static constexpr const char* accumulation_field = "gradient_accumulation_steps";
-  static constexpr const char* tp_field = "tensor_parallel.autotp_size";
 
   bool is_stated(const std::string& field) { return t_.fields.text(field, "auto") != "auto"; }
   /// 0 if it is absent or auto.
@@ -187,13 +205,15 @@ class DeepSpeedMapping {
     return t_.divided(total, product_of({dp(), accumulation()}), "train_batch_size", "sequences");
   }
   std::int64_t model_ranks() {
-    return product_of({std::max<std::int64_t>(t_.fields.count(tp_field, 1, 0), 1),
-                       t_.fields.count(ulysses_field, 1)});
+    return product_of({std::max<std::int64_t>(t_.fields.count(tp_field_, 1, 0), 1),
+                       t_.fields.count(sp_field_, 1)});
   }
-  std::int64_t dp() { return t_.divided(devices(), model_ranks(), tp_field, "devices"); }
+  std::int64_t dp() { return t_.divided(devices(), model_ranks(), tp_field_, "devices"); }
 
   Translation& t_;
   bool has_trainer_;
+  const char* tp_field_;
+  const char* sp_field_;
 };
 
 }  // namespace
@@ -206,13 +226,21 @@ Imported to_config(Translation t, bool has_trainer) {
         "autotuner, nor training on quantised weights.");
   }
   t.fields.rename("bfloat16.enabled", "bf16.enabled");
-  t.set("software.base", "deepspeed");
+  const bool has_fsdp = t.fields.has(fsdp_flag);
+  t.set("software.base", has_fsdp ? "transformers" : "deepspeed");
+  if (has_fsdp) t.derive({"training.recompute"}, [&] { map_fsdp_checkpointing(t); });
   map_trainer(t, has_trainer);
   DeepSpeedMapping map(t, has_trainer);
   t.derive({"cluster.devices"}, [&] { t.set("cluster.devices", map.devices()); });
   t.derive({"training.micro_batch", "training.global_batch"}, [&] { map.batch(); });
   t.derive({"training.precision"}, [&] { map.precision(); });
-  t.derive({"parallel.zero", "software.dp_overlap"}, [&] { map.zero(); });
+  if (has_fsdp) {
+    t.derive({"parallel.zero", "parallel.zero_group"},
+             [&] { map_fsdp_sharding(t, [&] { return map.devices(); }); });
+    t.derive({"training.offload"}, [&] { map_fsdp_offload(t); });
+  } else {
+    t.derive({"parallel.zero", "software.dp_overlap"}, [&] { map.zero(); });
+  }
   t.derive({"software.bucket_size", "software.gradient_buffer"}, [&] { map.buckets(); });
   t.derive({"training.offload"}, [&] { map.offload(); });
   t.derive({"training.optimizer"}, [&] { map.optimizer(); });

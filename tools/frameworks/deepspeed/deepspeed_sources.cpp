@@ -5,6 +5,7 @@
 #include "core/text.h"
 #include "tools/frameworks/common/field_readers.h"
 #include "tools/frameworks/deepspeed/deepspeed.h"
+#include "tools/frameworks/deepspeed/fsdp.h"
 
 namespace stepcast::deepspeed {
 namespace {
@@ -73,20 +74,56 @@ Fields fields_of_accelerate(const ImportSource& source, Fields settings) {
   for (const auto& [name, field] : pairs_in(accelerate_names)) {
     if (settings.has(name)) fields.set(field, settings.all().at(name));
   }
+  if (settings.has("use_fsdp") || same_name(settings.certain_text("distributed_type"), "fsdp")) {
+    fields.set(fsdp_flag, {"true", settings.place("distributed_type")});
+    for (const auto& [name, field] : settings.all()) {
+      if (name.starts_with("fsdp_") || name.starts_with("parallelism_config_"))
+        fields.set(name, field);
+    }
+  }
   if (settings.has("num_processes"))
     fields.set("--num_processes", settings.all().at("num_processes"));
   return fields;
 }
 
-void require_deepspeed(const Fields& fields, const Location& where) {
-  if (std::ranges::any_of(fields.all(), [](const auto& entry) {
-        return entry.first.starts_with("zero_optimization") || entry.first.starts_with("train_");
-      }))
-    return;
+/// A flat JSON object in a flag, whose quotes the shell's reader has taken off. Of a list, only the
+/// first item is kept.
+Fields inline_json(const FieldValue& flag) {
+  Fields fields(flag.where.source);
+  std::string name;
+  for (const std::string& piece : split(flag.text, ":")) {
+    const std::vector<std::string> words = split(piece, "{}[],\" ");
+    if (words.empty()) continue;
+    if (!name.empty()) fields.set(name, {words.front(), flag.where, flag.uncertainty});
+    name = words.back();
+  }
+  return fields;
+}
+
+/// Lays the Trainer's flags, and FSDP's settings that one of them names, over the fields.
+Fields with_trainer_flags(const ImportSource& source, Fields fields, Fields flags,
+                          const Location& where) {
+  const std::string config = "--fsdp_config";
+  if (flags.has(config)) {
+    const FieldValue named = flags.all().at(config);
+    const Fields settings =
+        named.text.starts_with('{') ? inline_json(named) : named_json(source, flags, config);
+    for (const auto& [name, field] : settings.all())
+      fields.set(name.starts_with("fsdp_") ? name : "fsdp_" + name, field);
+    flags.remove(config);
+  }
+  const bool uses_deepspeed = std::ranges::any_of(fields.all(), [](const auto& entry) {
+    return entry.first.starts_with("zero_optimization") || entry.first.starts_with("train_");
+  });
+  if (flags.has(fsdp_flag) && same_name(flags.certain_text(fsdp_flag, "false"), "false"))
+    flags.remove(fsdp_flag);
+  fields.overlay(flags);
+  if (uses_deepspeed != fields.has(fsdp_flag)) return fields;
+  if (uses_deepspeed) throw InputError(where, "this job names both DeepSpeed and FSDP. Keep one.");
   throw InputError(where,
-                   "this job doesn't use DeepSpeed, and `import` reads a Trainer's or Accelerate's "
-                   "settings only together with DeepSpeed's. Import the model's config.json "
-                   "instead, and give the layout with --set.");
+                   "this job doesn't use DeepSpeed or FSDP, and `import` reads a Trainer's or "
+                   "Accelerate's settings only together with one of those. Import the model's "
+                   "config.json instead, and give the layout with --set.");
 }
 
 Fields fields_of_trainer_call(const ImportSource& source, const ProgramCall& call) {
@@ -113,9 +150,7 @@ Fields fields_of_trainer_call(const ImportSource& source, const ProgramCall& cal
     if (flags.has(name) && flags.all().at(name).text != "true")
       fields.overlay(named_json(source, flags, name));
   }
-  require_deepspeed(fields, {source.path, call.program.line});
-  fields.overlay(flags);
-  return fields;
+  return with_trainer_flags(source, std::move(fields), flags, {source.path, call.program.line});
 }
 
 /// TRL's trainers take the same flags, but have other defaults.
@@ -129,7 +164,7 @@ bool runs_a_trainer(const ProgramCall& call) {
 bool is_config(std::string_view text) {
   if (has_line_starting(text, "distributed_type:")) return true;
   const std::size_t start = text.find_first_not_of(" \t\n");
-  return start != std::string_view::npos && (text[start] == '{' || text[start] == '/') &&
+  return start != std::string_view::npos && contains(std::string_view("{/`"), text[start]) &&
          std::ranges::any_of(
              std::array{"\"zero_optimization\"", "\"train_batch_size\"",
                         "\"train_micro_batch_size_per_gpu\""},
@@ -141,8 +176,9 @@ Imported import_config(const ImportSource& source) {
   t.fields = has_line_starting(source.text, "distributed_type:")
                  ? fields_of_accelerate(source, accelerate_yaml(source.text, source.path))
                  : json_fields(source.text, {source.path, 1}, true);
-  require_deepspeed(t.fields, {source.path});
-  t.fields.overlay(flag_fields(given_words(source), "the arguments after --", "--"));
+  t.fields = with_trainer_flags(source, t.fields,
+                                flag_fields(given_flags(source), "the arguments after --", "--"),
+                                {source.path});
   return to_config(std::move(t), source.invocation.arguments.has_value());
 }
 
@@ -152,7 +188,8 @@ bool is_call(const ProgramCall& call) {
                                 "--tensor-model-parallel-size"}) ||
       call.program.text.find("pretrain_gpt") != std::string::npos)
     return false;
-  return is_accelerate(call) || has_flag(call.arguments, {"--deepspeed", "--deepspeed_config"});
+  return is_accelerate(call) ||
+         has_flag(call.arguments, {"--deepspeed", "--deepspeed_config", fsdp_flag});
 }
 
 Imported import_calls(const ImportSource& source, const std::vector<ProgramCall>& calls) {

@@ -132,14 +132,15 @@ Fields fields_of_maxtext_call(const ImportSource& source, const ProgramCall& cal
 }  // namespace
 
 bool is_yaml(std::string_view text) {
-  return std::ranges::any_of(std::array{"base_config:", "base_emb_dim:", "ici_fsdp_parallelism:",
-                                        "remat_policy:", "decoder_block:"},
-                             [&](const char* key) { return has_line_starting(text, key); });
+  return std::ranges::any_of(
+      std::array{"base_config:", "base_emb_dim:", "ici_fsdp_parallelism:", "remat_policy:",
+                 "decoder_block:", "per_device_batch_size:"},
+      [&](const char* key) { return has_line_starting(text, key); });
 }
 
 Imported import_yaml(const ImportSource& source) {
   Fields arguments = maxtext_arguments(given_words(source), source.path);
-  if (arguments.has("base_config"))
+  if (arguments.has("base_config") || !arguments.first_listed("--*").empty())
     throw InputError({source.path}, "MaxText takes the arguments after -- as KEY=VALUE.");
   add_variables({"", source.path, source.invocation}, arguments);
   Translation t(source);

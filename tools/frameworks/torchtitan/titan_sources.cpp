@@ -101,16 +101,21 @@ Fields fields_of_titan_call(const ProgramCall& call, const std::string& path) {
 }  // namespace
 
 bool is_toml(std::string_view text) {
-  const auto has_table = [&](const char* table) { return has_line_starting(text, table); };
-  return std::ranges::count_if(std::array{"[job]", "[model]", "[training]", "[parallelism]",
-                                          "[activation_checkpoint]"},
-                               has_table) >= 2;
+  constexpr std::array marks{"[job]",         "[model]", "[training]",
+                             "[parallelism]", "flavor=", "[activation_checkpoint]"};
+  int found = 0;
+  while (!text.empty()) {
+    const std::string line = without_spaces(take_line(text));
+    if (std::ranges::any_of(marks, [&](const char* mark) { return line.starts_with(mark); }))
+      ++found;
+  }
+  return found >= 2;
 }
 
 Imported import_toml(const ImportSource& source) {
   Translation t(source);
   t.fields = titan_toml(source.text, source.path);
-  t.fields.overlay(titan_flags(given_words(source), "the arguments after --"));
+  t.fields.overlay(titan_flags(given_flags(source), "the arguments after --"));
   if (!t.fields.has("model.flavor") && !t.fields.has("model.name") &&
       !t.fields.has("job.dump_folder"))
     throw InputError({source.path}, "it is TOML, but names no model as torchtitan's files do.");
