@@ -44,6 +44,16 @@ double wasted_rows(const KernelRates& rates) {
   return std::min(rates.tiles.front().rows, rates.tiles.front().columns) / 2;
 }
 
+/// The mean number of blocks in a row that have a `visible` score. Each is computed whole.
+double blocks_in_row(double visible, double columns) {
+  if (visible >= 0.5) return visible * columns + 0.5;
+  // A window or a document leaves a band. Its first rows are cut only by the diagonal, and this
+  // share of them at both ends. However narrow it is, those reach into the block before their own.
+  const double cut_twice = std::sqrt(1 - 2 * visible);
+  const double band = (1 - cut_twice) * columns;
+  return (1 - cut_twice) * (band + 1) / 2 + cut_twice * (std::max(band, 1.0) + 1);
+}
+
 double speed_of(const Roofline& roofline, const KernelRates& rates) {
   if (roofline.streams) return 1;
   const std::array of_specialty{1.0, rates.routing_speed, rates.scan_speed};
@@ -112,8 +122,7 @@ class KernelTimer {
       return heads * real(shape.queries) * (shape.visible * real(shape.keys) + startup);
     const double rows = heads * std::ceil(real(shape.queries) / block);
     const double columns = std::ceil(real(shape.keys) / block);
-    // Blocks that the mask cuts are computed whole.
-    const double mean_row = std::min(columns, shape.visible * columns + 0.5);
+    const double mean_row = std::min(columns, blocks_in_row(shape.visible, columns));
     const double longest_row = std::min(columns, 2 * mean_row);
     return block * std::max(rows * (mean_row * block + startup),
                             rates_.multiprocessors * (longest_row * block + startup));

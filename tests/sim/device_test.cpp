@@ -108,6 +108,24 @@ TEST(Kernels, AttentionCountsBlocksOfScores) {
               (8 + 2) * block_us * 300, 1e-5);
 }
 
+TEST(Kernels, AWindowCutsBlocksAtBothEnds) {
+  constexpr int tokens = 8192;
+  for (const auto& [block, window] : {std::pair{128, 128}, {128, 1024}, {512, 128}, {512, 4096}}) {
+    double blocks = 0;
+    for (int first = 0; first < tokens; first += block) {
+      const int earliest_key = std::max(0, first + 1 - window);
+      const int in_row = first / block - earliest_key / block + 1;
+      blocks += in_row;
+    }
+    const double share = 1.0 * window / tokens;
+    const AttentionShape shape{1, 100, tokens, tokens, 128, 128, share - share * share / 2};
+    const double expected = 100 * blocks * 2 * block * block * 256 / 1e6 / 100;
+    EXPECT_NEAR(kernel_micros(shape, {.multiprocessors = 100, .attention_block = block}), expected,
+                0.03 * expected)
+        << block << " " << window;
+  }
+}
+
 TEST(KernelsProperty, NoneBeatsThePeakAndMoreWorkIsNeverFaster) {
   for_all([] {
     const KernelRates rates{.multiprocessors = draw(0, 200),
