@@ -54,6 +54,29 @@ TEST(Launches, SequentialExpertsEachLaunchTheirOwnKernels) {
   EXPECT_EQ(with("fused", "8"), with("fused", "4"));
 }
 
+// Transformer Engine's split_quantize.
+TEST(Launches, GroupedExpertsAreCastOneByOneOnlyUnderSomeRecipes) {
+  const auto of_one_more_expert = [](std::vector<std::string> changes) {
+    changes.insert(changes.end(), {"model.top_k=2", "model.hidden=128", "model.ffn_hidden=128",
+                                   "software.batched_launch_cost=1 ms", "model.experts=4"});
+    const double of_four = launches(changes);
+    changes.back() = "model.experts=5";
+    return launches(changes) - of_four;
+  };
+  // Two matmuls, and four in backward. Each of the two has its input and its gradient cast.
+  EXPECT_EQ(of_one_more_expert({}), 6);
+  EXPECT_EQ(of_one_more_expert({"training.precision_recipe=delayed"}), 6);
+  EXPECT_EQ(of_one_more_expert({"training.precision_recipe=nvfp4", "cluster.base=dgx-b200"}), 6);
+  EXPECT_EQ(of_one_more_expert({"training.precision_recipe=delayed", "cluster.base=dgx-b200"}),
+            6 + 4);
+  EXPECT_EQ(of_one_more_expert({"training.precision_recipe=blockwise"}), 6 + 4);
+  EXPECT_EQ(of_one_more_expert(
+                {"training.precision_recipe=blockwise", "training.fp8_activation_input=true"}),
+            6 + 4);
+  // The maximum and the scale take a kernel each.
+  EXPECT_EQ(of_one_more_expert({"training.precision_recipe=tensorwise"}), 6 + 4 * 3);
+}
+
 TEST(Launches, WaitingForTokenCountsCostsTheHostItsLead) {
   const std::string job = R"(
 model: {base: mixtral-8x7b, layers: 4}
@@ -76,6 +99,16 @@ cluster: {base: gb200-nvl72, devices: 64}
 training: {seq_len: 4096, global_batch: 128}
 parallel: {tp: 8}
 software: {base: megatron, cuda_graphs: layer}
+)";
+  EXPECT_LT(predict(job, {"training.precision=fp8"}).step_seconds, predict(job).step_seconds);
+}
+
+TEST(Launches, DelayedScalingIsFasterThanBf16OnSmallExperts) {
+  const std::string job = R"(
+model: qwen3-30b-a3b
+cluster: {base: dgx-h100, devices: 64}
+training: {seq_len: 4096, global_batch: 512}
+parallel: {ep: 8}
 )";
   EXPECT_LT(predict(job, {"training.precision=fp8"}).step_seconds, predict(job).step_seconds);
 }

@@ -75,13 +75,14 @@ Kernel delta_rule_kernel(const Graph& graph, const Op& op, Bytes traffic) {
                   Specialty::scan};
 }
 
+/// `chunk_gated_delta_rule_bwd` launches 8 Triton kernels and 2 additions.
 inline constexpr Operator delta_rule_grad_op(Pattern::opaque, delta_rule_kernel<true>, no_gradient,
                                              formula_gradients<delta_rule_formula>,
-                                             {.indexes_weights = true});
+                                             {.indexes_weights = true, .kernels = {10}});
 inline constexpr Operator delta_rule_op(Pattern::opaque, delta_rule_kernel<false>,
                                         emit_formula_gradient<delta_rule_grad_op>,
                                         formula_values<delta_rule_formula>,
-                                        {.indexes_weights = true});
+                                        {.indexes_weights = true, .kernels = {5}});
 
 /// `chunk` has the size `delta_rule_chunk`. Each chunk's solved triangle is saved for backward.
 inline Tensor delta_rule(Builder& g, const DeltaInputs& in, Dim chunk, const Documents& documents) {

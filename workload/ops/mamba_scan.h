@@ -73,13 +73,14 @@ Kernel mamba_scan_kernel(const Graph& graph, const Op& op, Bytes traffic) {
                   Specialty::scan};
 }
 
+/// `_mamba_chunk_scan_combined_bwd` launches 14 Triton kernels and 7 eager ones.
 inline constexpr Operator mamba_scan_grad_op(Pattern::opaque, mamba_scan_kernel<true>, no_gradient,
                                              formula_gradients<mamba_scan_formula>,
-                                             {.indexes_weights = true});
+                                             {.indexes_weights = true, .kernels = {21}});
 inline constexpr Operator mamba_scan_op(Pattern::opaque, mamba_scan_kernel<false>,
                                         emit_formula_gradient<mamba_scan_grad_op>,
                                         formula_values<mamba_scan_formula>,
-                                        {.indexes_weights = true});
+                                        {.indexes_weights = true, .kernels = {5}});
 
 inline Tensor mamba_scan(Builder& g, const MambaInputs& in, const MambaScan& scan) {
   const Dims dims = g.dims_of(in.x);

@@ -1,5 +1,7 @@
 #include "workload/passes/expert_kernels.h"
 
+#include <algorithm>
+
 #include "workload/ops/cast.h"
 #include "workload/ops/einsum.h"
 #include "workload/ops/routing.h"
@@ -35,14 +37,31 @@ void add_eager_traffic(const Graph& graph, Op& op, const LayerSpec& spec, const 
   op.extra_traffic = Bytes(elements) * bytes;
 }
 
+/// Transformer Engine's split_quantize (pytorch/csrc/extensions/cast.cpp) casts the tokens of all
+/// experts together under delayed scaling with a transposed copy, and to fp4 in rows of whole
+/// tiles.
+bool casts_each_expert(const Graph& graph, const Op& op, const Job& job) {
+  if (op.kind != &ops::cast_op || !ops::quantizes(graph, op)) return false;
+  constexpr int fp4_tile = 128;
+  const Tensor result = op.outputs.front();
+  const auto multiplies_it = [&](const Op& reader) {
+    return reader.is_matmul() && contains(reader.inputs, result);
+  };
+  // The activation narrows its own inputs, for all experts at once.
+  if (std::ranges::none_of(graph.ops, multiplies_it)) return false;
+  const NumberFormat format = graph[result].type;
+  if (format.element == DataType::fp4) return graph.local_shape(result).back() % fp4_tile != 0;
+  return !job.training.recipe.value().is_delayed() || format.copies == 1;
+}
+
 /// For an operator between the dispatch and the combine, on a rank with so many experts.
 void run_for_each_expert(const Graph& graph, Op& op, int experts, const Job& job) {
   const ExpertMatmul how = job.framework.experts.matmul;
-  const bool quantizes = op.kind == &ops::cast_op && ops::quantizes(graph, op);
   Launches& launches = op.launches;
   if (how == ExpertMatmul::sequential) {
     launches = {launches.single * experts, launches.batched * experts};
-  } else if (how == ExpertMatmul::grouped && experts > 1 && (op.is_matmul() || quantizes)) {
+  } else if (how == ExpertMatmul::grouped && experts > 1 &&
+             (op.is_matmul() || casts_each_expert(graph, op, job))) {
     launches.batched = (1 + launches.batched) * experts - 1;
   } else if (how == ExpertMatmul::fused) {
     op.is_epilogue = op.is_elementwise() && op.input_passes == 1;
