@@ -10,5 +10,5 @@ scale_up: {topology: full-mesh, size: 8, bandwidth: 196 GB/s, latency: 1 us}
 scale_out: {topology: switch, bandwidth: 200 Gb/s, latency: 5 us}
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
-scale_up.efficiency: 0.798
+scale_up.efficiency: 0.805
 scale_out.efficiency: 0.914

@@ -11,4 +11,4 @@ scale_up.latency: 0.671 us
 scale_up.efficiency: 0.868
 scale_up.fill: 0.881
 scale_up.copy_cost: 0.619
-scale_out.efficiency: 0.921
+scale_out.efficiency: 0.923

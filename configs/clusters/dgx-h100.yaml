@@ -12,7 +12,7 @@ scale_up.nvls_efficiency: 0.656
 scale_up.fill: 0.185
 scale_up.copy_cost: 0.542
 scale_out.latency: 4.27 us
-scale_out.efficiency: 0.957
+scale_out.efficiency: 0.958
 scale_out.overhead: 33.8 us
 scale_out.fill: 0.361
 scale_out.tree_speed: 0.7  # no measurement moved it

@@ -7,5 +7,5 @@ scale_up: {topology: full-mesh, size: 8, bandwidth: 262.5 GB/s, latency: 2 us}
 scale_out: {topology: switch, bandwidth: 300 Gb/s, latency: 5 us}
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
-scale_up.efficiency: 0.973
-scale_out.efficiency: 0.86
+scale_up.efficiency: 0.968
+scale_out.efficiency: 0.859

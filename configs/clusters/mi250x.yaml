@@ -7,5 +7,5 @@ scale_up: {topology: switch, size: 8, bandwidth: 150 GB/s, latency: 1 us}
 scale_out: {topology: switch, bandwidth: 100 Gb/s, latency: 5 us}
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
-scale_up.efficiency: 0.757
-scale_out.efficiency: 0.631
+scale_up.efficiency: 0.772
+scale_out.efficiency: 0.663

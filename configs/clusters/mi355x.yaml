@@ -12,7 +12,7 @@ scale_up.efficiency: 0.779
 scale_up.fill: 0.316
 scale_up.copy_cost: 0.729
 scale_out.latency: 4.8 us
-scale_out.efficiency: 0.951
+scale_out.efficiency: 0.949
 scale_out.overhead: 7.01 us
 scale_out.fill: 0.214
 scale_out.tree_speed: 0.553

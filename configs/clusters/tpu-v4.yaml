@@ -7,6 +7,6 @@ scale_up: {topology: torus, dimensions: 3, wraps_every: 4, size: 4096, bandwidth
 scale_out: {topology: switch, bandwidth: 50 Gb/s, latency: 5 us}
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
-scale_up.efficiency: 0.792
-scale_out.efficiency: 0.862
-scale_out.speed_spread: 0.0371
+scale_up.efficiency: 0.802
+scale_out.efficiency: 0.926
+scale_out.speed_spread: 0.0386

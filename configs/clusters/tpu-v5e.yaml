@@ -7,6 +7,6 @@ scale_up: {topology: torus, dimensions: 2, wraps_every: 16, size: 256, bandwidth
 scale_out: {topology: switch, bandwidth: 25 Gb/s, latency: 5 us}
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
-scale_up.efficiency: 0.811
-scale_out.efficiency: 0.828
-scale_out.speed_spread: 0.0551
+scale_up.efficiency: 0.829
+scale_out.efficiency: 0.951
+scale_out.speed_spread: 0.0585

@@ -7,6 +7,6 @@ scale_up: {topology: torus, dimensions: 2, wraps_every: 16, size: 256, bandwidth
 scale_out: {topology: switch, bandwidth: 100 Gb/s, latency: 5 us}
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
-scale_up.efficiency: 0.895
-scale_out.efficiency: 0.827
-scale_out.speed_spread: 0.137
+scale_up.efficiency: 0.905
+scale_out.efficiency: 0.949
+scale_out.speed_spread: 0.134

@@ -8,5 +8,5 @@ scale_out: {topology: switch, bandwidth: 100 Gb/s, latency: 5 us}
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
 scale_up.efficiency: 1  # on its bound
-scale_out.efficiency: 0.826
-scale_out.speed_spread: 0.137
+scale_out.efficiency: 0.949
+scale_out.speed_spread: 0.134

@@ -8,5 +8,5 @@ scale_up: {topology: torus, dimensions: 2, size: 32, bandwidth: 192 GB/s, latenc
 scale_out: {topology: switch, bandwidth: 25 Gb/s, latency: 15 us}
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
-scale_up.efficiency: 0.89
+scale_up.efficiency: 0.889
 scale_out.efficiency: 0.885

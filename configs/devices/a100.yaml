@@ -10,16 +10,16 @@ multiprocessors: 108
 stream_efficiency: 0.83  # a triad at 1700 GB/s (Azure/AI-benchmarking-guide)
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
-host_speed: 0.981
+host_speed: 0.982
 split_k_recovery: 0.29
 tile_reload_cost: 0.201
 kernel_overhead: 4.47 us
 matmul_efficiency: 0.915
 matmul_startup: 183
-sustained_rate: 0.886
-speed_spread: 0.00936
+sustained_rate: 0.88
+speed_spread: 0.00965
 memory_efficiency: 0.687
-attention_efficiency: 0.855
+attention_efficiency: 0.854
 attention_softmax: 66.3
 attention_backward_softmax: 2.17
 attention_startup: 0.466

@@ -10,12 +10,12 @@ flops: {fp16: 320 TFLOP/s, bf16: 320 TFLOP/s}
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
 host_speed: 0.998
-matmul_efficiency: 0.854
+matmul_efficiency: 0.851
 matmul_startup: 164
-sustained_rate: 0.859
-speed_spread: 0.00962
-stream_efficiency: 0.767
-attention_efficiency: 0.698
+sustained_rate: 0.855
+speed_spread: 0.00959
+stream_efficiency: 0.768
+attention_efficiency: 0.697
 attention_softmax: 91.6
 attention_backward_speed: 0.766
 measured_rates: 320/320 TFLOP/s and 1600 GB/s

@@ -11,18 +11,18 @@ multiprocessors: 148
 flash2_speed: 0.4  # assumed: no timing of FlashAttention-2 on Blackwell is at hand
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
-host_speed: 0.956
-split_k_recovery: 0.628
-tile_reload_cost: 0.0567
+host_speed: 0.95
+split_k_recovery: 0.635
+tile_reload_cost: 0.0563
 kernel_overhead: 2.33 us
-matmul_efficiency: 0.717
-matmul_startup: 50.8
-sustained_rate: 0.644
-speed_spread: 0.0117
-fp8_speed: 1.17
-fp4_speed: 0.802
-memory_efficiency: 0.683
-stream_efficiency: 0.788
+matmul_efficiency: 0.716
+matmul_startup: 49.7
+sustained_rate: 0.639
+speed_spread: 0.0121
+fp8_speed: 1.18
+fp4_speed: 0.797
+memory_efficiency: 0.672
+stream_efficiency: 0.784
 attention_efficiency: 0.798
 attention_softmax: 133
 attention_backward_softmax: 1.89

@@ -10,8 +10,8 @@ transposed_operands: true
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
 kernel_overhead: 3 us  # no measurement moved it
-matmul_efficiency: 0.95
+matmul_efficiency: 0.949
 matmul_startup: 123
-sustained_rate: 0.615
+sustained_rate: 0.613
 fp8_speed: 1.08
 memory_efficiency: 0.75  # no measurement moved it

@@ -11,19 +11,19 @@ multiprocessors: 152
 flash2_speed: 0.4  # assumed: no timing of FlashAttention-2 on Blackwell is at hand
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
-host_speed: 0.947
-split_k_recovery: 0.655
-tile_reload_cost: 0.0463
-kernel_overhead: 2.77 us
-matmul_efficiency: 0.723
-matmul_startup: 50.1
-sustained_rate: 0.709
-speed_spread: 0.0116
+host_speed: 0.956
+split_k_recovery: 0.65
+tile_reload_cost: 0.0469
+kernel_overhead: 2.76 us
+matmul_efficiency: 0.724
+matmul_startup: 51.4
+sustained_rate: 0.705
+speed_spread: 0.0121
 fp8_speed: 1.03
-fp4_speed: 0.836
-memory_efficiency: 0.717
-stream_efficiency: 0.754
-attention_efficiency: 0.899
+fp4_speed: 0.821
+memory_efficiency: 0.713
+stream_efficiency: 0.75
+attention_efficiency: 0.905
 attention_softmax: 92.8
 attention_backward_softmax: 1.89
 attention_startup: 2.17

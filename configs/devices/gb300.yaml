@@ -11,19 +11,19 @@ multiprocessors: 152  # assumed: as on the GB200
 flash2_speed: 0.4  # assumed: no timing of FlashAttention-2 on Blackwell is at hand
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
-host_speed: 0.95
-split_k_recovery: 0.642
-tile_reload_cost: 0.0502
-kernel_overhead: 2.9 us
-matmul_efficiency: 0.802
-matmul_startup: 45.8
-sustained_rate: 0.813
-speed_spread: 0.0111
-fp8_speed: 1.09
-fp4_speed: 0.63
-memory_efficiency: 0.727
-stream_efficiency: 0.766
-attention_efficiency: 0.99
+host_speed: 0.944
+split_k_recovery: 0.616
+tile_reload_cost: 0.0516
+kernel_overhead: 2.87 us
+matmul_efficiency: 0.805
+matmul_startup: 49.1
+sustained_rate: 0.807
+speed_spread: 0.0118
+fp8_speed: 1.11
+fp4_speed: 0.612
+memory_efficiency: 0.723
+stream_efficiency: 0.745
+attention_efficiency: 1  # on its bound
 attention_softmax: 73.2
 attention_backward_softmax: 1.91
 attention_startup: 2.24

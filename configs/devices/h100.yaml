@@ -16,14 +16,14 @@ tile_reload_cost: 0.0209
 kernel_overhead: 3.2 us
 matmul_efficiency: 0.85
 matmul_startup: 137
-sustained_rate: 0.817
-speed_spread: 0.00635
-fp8_speed: 0.9
+sustained_rate: 0.82
+speed_spread: 0.0109
+fp8_speed: 0.903
 memory_efficiency: 0.802
-attention_efficiency: 0.879
+attention_efficiency: 0.884
 attention_softmax: 61.5
 attention_backward_softmax: 2.26
 attention_startup: 1.92
 attention_backward_speed: 0.814
-flash2_speed: 0.554
+flash2_speed: 0.553
 measured_rates: 67/989/989/1979 TFLOP/s and 3350 GB/s

@@ -9,10 +9,10 @@ flops: {fp32: 23.95 TFLOP/s, fp16: 191.5 TFLOP/s, bf16: 191.5 TFLOP/s}
 multiprocessors: 110
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
-host_speed: 0.948
-matmul_efficiency: 0.623
-matmul_startup: 252
-sustained_rate: 0.837
-speed_spread: 0.0317
-stream_efficiency: 0.84
+host_speed: 0.985
+matmul_efficiency: 0.628
+matmul_startup: 256
+sustained_rate: 0.847
+speed_spread: 0.0447
+stream_efficiency: 0.839
 measured_rates: 23.95/191.5/191.5 TFLOP/s and 1640 GB/s

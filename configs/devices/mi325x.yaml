@@ -10,19 +10,19 @@ multiprocessors: 304
 tiles: [256x256, 256x224, 256x192, 256x128, 128x256, 128x128, 128x64, 64x64]  # among hipBLASLt's macro tiles
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
-host_speed: 0.935
+host_speed: 0.982
 split_k_recovery: 0.265
 tile_reload_cost: 0.344
 kernel_overhead: 3.77 us
 matmul_efficiency: 0.611
 matmul_startup: 286
 sustained_rate: 0.857
-speed_spread: 0.0218
-fp8_speed: 0.967
+speed_spread: 0.0322
+fp8_speed: 0.962
 memory_efficiency: 0.745
-stream_efficiency: 0.84
-attention_efficiency: 0.815
-attention_softmax: 83
+stream_efficiency: 0.844
+attention_efficiency: 0.811
+attention_softmax: 83.1
 attention_backward_softmax: 2.31
 attention_startup: 2.61
 attention_backward_speed: 0.844

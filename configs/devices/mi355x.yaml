@@ -11,17 +11,17 @@ multiprocessors: 256
 tiles: [256x256, 256x224, 256x192, 256x128, 128x256, 128x128, 128x64, 64x64]  # among hipBLASLt's macro tiles
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
-host_speed: 0.924
+host_speed: 0.979
 split_k_recovery: 0.234
 tile_reload_cost: 0.461
 kernel_overhead: 3.95 us
 matmul_efficiency: 0.617
 matmul_startup: 348
 sustained_rate: 1  # on its bound
-speed_spread: 0.0211
-fp8_speed: 0.949
+speed_spread: 0.0338
+fp8_speed: 0.935
 memory_efficiency: 0.744
-stream_efficiency: 0.827
+stream_efficiency: 0.837
 attention_efficiency: 0.771
 attention_softmax: 78.6
 attention_backward_softmax: 2.35

@@ -10,9 +10,9 @@ attention_block: 512  # MaxText's default for splash attention (configs/base.yml
 transposed_operands: true
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
-matmul_efficiency: 0.904
+matmul_efficiency: 0.902
 matmul_startup: 214
-sustained_rate: 0.948
-speed_spread: 0.00986
-stream_efficiency: 0.852
+sustained_rate: 0.946
+speed_spread: 0.00937
+stream_efficiency: 0.849
 measured_rates: 275 TFLOP/s and 1200 GB/s

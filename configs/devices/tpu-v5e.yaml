@@ -11,14 +11,14 @@ transposed_operands: true
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
 kernel_overhead: 3.54 us
-matmul_efficiency: 0.933
+matmul_efficiency: 0.932
 matmul_startup: 234
 sustained_rate: 1  # on its bound
-speed_spread: 0.01
-fp8_speed: 0.93
+speed_spread: 0.00938
+fp8_speed: 0.929
 memory_efficiency: 0.752
-stream_efficiency: 0.899
-attention_efficiency: 0.843
-attention_softmax: 81.7
-attention_backward_speed: 0.804
+stream_efficiency: 0.898
+attention_efficiency: 0.835
+attention_softmax: 82.4
+attention_backward_speed: 0.807
 measured_rates: 197 TFLOP/s and 810 GB/s

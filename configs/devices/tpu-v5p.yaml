@@ -10,14 +10,14 @@ transposed_operands: true
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
 kernel_overhead: 3.42 us
-matmul_efficiency: 0.914
-matmul_startup: 214
+matmul_efficiency: 0.913
+matmul_startup: 213
 sustained_rate: 0.966
-speed_spread: 0.00983
-fp8_speed: 0.924
+speed_spread: 0.00932
+fp8_speed: 0.923
 memory_efficiency: 0.751
-stream_efficiency: 0.853
-attention_efficiency: 0.8
-attention_softmax: 81.7
-attention_backward_speed: 0.796
+stream_efficiency: 0.85
+attention_efficiency: 0.79
+attention_softmax: 82.3
+attention_backward_speed: 0.798
 measured_rates: 459/459 TFLOP/s and 2760 GB/s

@@ -11,14 +11,14 @@ transposed_operands: true
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
 kernel_overhead: 3.66 us
-matmul_efficiency: 0.844
-matmul_startup: 251
-sustained_rate: 0.841
-speed_spread: 0.0113
-fp8_speed: 0.936
+matmul_efficiency: 0.842
+matmul_startup: 250
+sustained_rate: 0.839
+speed_spread: 0.0107
+fp8_speed: 0.935
 memory_efficiency: 0.752
 stream_efficiency: 0.942
-attention_efficiency: 0.885
-attention_softmax: 81.7
-attention_backward_speed: 0.813
+attention_efficiency: 0.878
+attention_softmax: 82.5
+attention_backward_speed: 0.816
 measured_rates: 918/918 TFLOP/s and 1638 GB/s

@@ -13,12 +13,12 @@ transposed_operands: true
 kernel_overhead: 3.78 us
 matmul_efficiency: 0.923
 matmul_startup: 156
-sustained_rate: 0.858
-speed_spread: 0.0104
-fp8_speed: 0.942
+sustained_rate: 0.854
+speed_spread: 0.00974
+fp8_speed: 0.941
 memory_efficiency: 0.753
 stream_efficiency: 1  # on its bound
-attention_efficiency: 0.747
-attention_softmax: 80.7
-attention_backward_speed: 0.826
+attention_efficiency: 0.744
+attention_softmax: 81.4
+attention_backward_speed: 0.831
 measured_rates: 2307/4614 TFLOP/s and 7380 GB/s

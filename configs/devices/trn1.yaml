@@ -7,9 +7,9 @@ flops: {fp32: 23.75 TFLOP/s, fp16: 95 TFLOP/s, bf16: 95 TFLOP/s, fp8: 95 TFLOP/s
 matrix_unit: 128
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
-matmul_efficiency: 0.754
-matmul_startup: 92.2
-sustained_rate: 0.688
+matmul_efficiency: 0.752
+matmul_startup: 92.7
+sustained_rate: 0.685
 speed_spread: 0.011
 stream_efficiency: 0.88
 attention_efficiency: 0.804

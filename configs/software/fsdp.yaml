@@ -25,25 +25,25 @@ launch_rules: torchtitan
 defaults: {zero: 3, sequence_parallel: true, grad_precision: weights, fp8_recipe: tensorwise}
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
-matmul_speed: 0.933
-elementwise_speed: 0.782
+matmul_speed: 0.939
+elementwise_speed: 0.783
 routing_speed: 1.02
-routed_row_cost: 9.14e+03
-scan_speed: 0.578
-grouped_speed: 0.937
-sp_attention_speed: 0.866
+routed_row_cost: 9.92e+03
+scan_speed: 0.608
+grouped_speed: 0.929
+sp_attention_speed: 0.869
 triton_speed: 0.506
 launch_cost: 54.2 us
-batched_launch_cost: 30.3 us
+batched_launch_cost: 29.8 us
 pass_overhead: 247 us
-step_overhead: 11.6 ms
-host_jitter: 2.76 ms
-overlap_slowdown: 0.429
-nic_overlap_share: 0.367
-allocator_slack: 0.00614
-allocator_spare_blocks: 0.461
-allocator_tp_buffers: 1.64
-runtime_memory: 1.97 GiB
-range.runs: [A100 SXM 40 GB = 0.150, A100 SXM 80 GB = 0.177, H100 SXM = 0.139]
-range.kinds: [experts = 0.259, hybrid = 0.711, lora = 0.159]
-range.memory: 0.387
+step_overhead: 11.5 ms
+host_jitter: 2.64 ms
+overlap_slowdown: 0.437
+nic_overlap_share: 0.347
+allocator_slack: 0.00564
+allocator_spare_blocks: 0.484
+allocator_tp_buffers: 1.56
+runtime_memory: 2.83 GiB
+range.runs: [A100 SXM 40 GB = 0.149, A100 SXM 80 GB = 0.174, H100 SXM = 0.136]
+range.kinds: [experts = 0.252, hybrid = 0.717, lora = 0.151]
+range.memory: 0.393

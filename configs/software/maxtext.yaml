@@ -26,17 +26,17 @@ runtime_memory: 0.25 GiB
 defaults: {zero: 3, sequence_parallel: true, grad_precision: weights, fp8_recipe: tensorwise}
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
-matmul_speed: 0.967
-elementwise_speed: 0.662
-routing_speed: 0.541
-routed_row_cost: 1.1e+05
-grouped_speed: 0.955
-flash_speed: 0.942
+matmul_speed: 0.972
+elementwise_speed: 0.676
+routing_speed: 0.583
+routed_row_cost: 1.19e+05
+grouped_speed: 0.946
+flash_speed: 0.939
 sp_attention_speed: 1  # no measurement moved it
-step_overhead: 11 ms
-host_jitter: 2.29 ms
-overlap_slowdown: 0.453
-nic_overlap_share: 0.781
-range.runs: [H100 SXM = 0.218, TPU v4 = 0.218, TPU v5e = 0.241, TPU v5p = 0.168, TPU v6e = 0.119, TPU v7 = 0.238]
-range.kinds: [experts = 0.514, hybrid = 0.711, lora = 0.159]
-range.memory: 0.387
+step_overhead: 10.9 ms
+host_jitter: 2.15 ms
+overlap_slowdown: 0.478
+nic_overlap_share: 0.845
+range.runs: [H100 SXM = 0.221, TPU v4 = 0.221, TPU v5e = 0.247, TPU v5p = 0.169, TPU v6e = 0.117, TPU v7 = 0.262]
+range.kinds: [experts = 0.441, hybrid = 0.717, lora = 0.151]
+range.memory: 0.393

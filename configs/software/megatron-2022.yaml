@@ -20,18 +20,18 @@ launch_rules: none
 defaults: {zero: 0, sequence_parallel: false, grad_precision: weights}
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
-matmul_speed: 1.01
-elementwise_speed: 0.651
+matmul_speed: 1.02
+elementwise_speed: 0.649
 launch_cost: 57.4 us
-pass_overhead: 295 us
-step_overhead: 11.1 ms
-host_jitter: 2.42 ms
-overlap_slowdown: 0.408
-nic_overlap_share: 0.705
-allocator_slack: 0.0415
-allocator_spare_blocks: 0.183
-allocator_tp_buffers: 2.61
-runtime_memory: 0.592 GiB
-range.runs: [A100 SXM 80 GB = 0.086]
-range.kinds: [experts = 0.259, hybrid = 0.711, lora = 0.159]
+pass_overhead: 303 us
+step_overhead: 11 ms
+host_jitter: 2.27 ms
+overlap_slowdown: 0.415
+nic_overlap_share: 0.696
+allocator_slack: 0.0384
+allocator_spare_blocks: 0.218
+allocator_tp_buffers: 2.36
+runtime_memory: 0.629 GiB
+range.runs: [A100 SXM 80 GB = 0.087]
+range.kinds: [experts = 0.252, hybrid = 0.717, lora = 0.151]
 range.memory: 0.126

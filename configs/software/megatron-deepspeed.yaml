@@ -11,19 +11,19 @@ scatters_gradients: false
 defaults: {zero: 1}
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
-matmul_speed: 1.04
-elementwise_speed: 0.699
-flash_speed: 0.988
-launch_cost: 57.2 us
-pass_overhead: 279 us
-step_overhead: 11.2 ms
-host_jitter: 2.58 ms
-overlap_slowdown: 0.408
-nic_overlap_share: 0.705
+matmul_speed: 1.05
+elementwise_speed: 0.689
+flash_speed: 0.987
+launch_cost: 57.3 us
+pass_overhead: 292 us
+step_overhead: 11.1 ms
+host_jitter: 2.42 ms
+overlap_slowdown: 0.415
+nic_overlap_share: 0.696
 allocator_slack: 0.176
-allocator_spare_blocks: 0.122
-allocator_tp_buffers: 2.61
-runtime_memory: 0.464 GiB
-range.runs: [A100 SXM 80 GB = 0.193, Gaudi 2 = 0.162, MI250X GCD = 0.179]
-range.kinds: [experts = 0.259, hybrid = 0.711, lora = 0.159]
-range.memory: 0.387
+allocator_spare_blocks: 0.147
+allocator_tp_buffers: 2.38
+runtime_memory: 0.498 GiB
+range.runs: [A100 SXM 80 GB = 0.196, Gaudi 2 = 0.158, MI250X GCD = 0.176]
+range.kinds: [experts = 0.252, hybrid = 0.717, lora = 0.151]
+range.memory: 0.393

@@ -3,25 +3,26 @@ base: megatron
 name: megatron-rocm
 tunes: [ep_overlap, shared_expert_overlap, deepep, zero_group, sp_style, stage_layout, recompute_modules]
 launch_rules: megatron-rocm
+# The memory in use beyond the reserved: the least in three logs of MI325Xs (hisohara/ai-scripts 7b8b1ec), which show up to 45 GiB.
+runtime_memory: 13 GiB
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
-matmul_speed: 0.975
-elementwise_speed: 0.75
-routing_speed: 0.32
-routed_row_cost: 9.47e+03
-grouped_speed: 0.983
+matmul_speed: 1  # no measurement moved it
+elementwise_speed: 0.755
+routing_speed: 0.34
+routed_row_cost: 6.25e+03
+grouped_speed: 0.753
 flash_speed: 1  # no measurement moved it
-launch_cost: 57.1 us
-batched_launch_cost: 39.1 us
-pass_overhead: 243 us
-step_overhead: 10.9 ms
-host_jitter: 2.06 ms
-overlap_slowdown: 0.548
+launch_cost: 57.3 us
+batched_launch_cost: 29.8 us
+pass_overhead: 242 us
+step_overhead: 10.6 ms
+host_jitter: 1.87 ms
+overlap_slowdown: 0.584
 nic_overlap_share: 1  # on its bound
-allocator_slack: 0.129
-allocator_spare_blocks: 0.241
-allocator_tp_buffers: 2.62
-runtime_memory: 0.928 GiB
-range.runs: [MI300X = 0.218, MI325X = 0.110, MI355X = 0.218]
-range.kinds: [experts = 0.268, hybrid = 0.711, lora = 0.179]
-range.memory: 0.548
+allocator_slack: 0.0224
+allocator_spare_blocks: 0.897
+allocator_tp_buffers: 2.33
+range.runs: [MI300X = 0.221, MI325X = 0.112, MI355X = 0.221]
+range.kinds: [experts = 0.241, hybrid = 0.717, lora = 0.176]
+range.memory: 0.437

@@ -33,28 +33,28 @@ peak_rates: false
 defaults: {zero: 1, sequence_parallel: true, grad_precision: auto, fp8_recipe: delayed}
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
-matmul_speed: 0.987
-elementwise_speed: 0.849
-routing_speed: 0.717
-routed_row_cost: 1.68e+04
-scan_speed: 0.293
-grouped_speed: 0.877
-flash_speed: 0.981
-triton_speed: 0.573
-batched_launch_cost: 30.3 us
-pass_overhead: 242 us
-step_overhead: 10.9 ms
-host_jitter: 2.05 ms
-overlap_slowdown: 0.458
-nic_overlap_share: 0.638
-allocator_slack: 0.00972
-allocator_spare_blocks: 0.273
-allocator_tp_buffers: 2.63
-runtime_memory: 0.75 GiB
-range.runs: [B200 = 0.274, GB200 = 0.265, GB300 = 0.333, H100 SXM = 0.136, H200 = 0.179]
-range.kinds: [experts = 0.210, hybrid = 0.222, lora = 0.215]
-range.device: 0.218
-range.none: 0.288
-range.shared: 0.068
+matmul_speed: 0.995
+elementwise_speed: 0.859
+routing_speed: 0.75
+routed_row_cost: 1.82e+04
+scan_speed: 0.297
+grouped_speed: 0.863
+flash_speed: 0.983
+triton_speed: 0.574
+batched_launch_cost: 29.8 us
+pass_overhead: 241 us
+step_overhead: 10.7 ms
+host_jitter: 1.93 ms
+overlap_slowdown: 0.464
+nic_overlap_share: 0.63
+allocator_slack: 0.00843
+allocator_spare_blocks: 0.324
+allocator_tp_buffers: 2.31
+runtime_memory: 0.796 GiB
+range.runs: [B200 = 0.274, GB200 = 0.264, GB300 = 0.330, H100 SXM = 0.137, H200 = 0.176]
+range.kinds: [experts = 0.212, hybrid = 0.228, lora = 0.206]
+range.device: 0.221
+range.none: 0.284
+range.shared: 0.050
 range.memory: 0.042
-range.memory_of_experts: 0.356
+range.memory_of_experts: 0.351

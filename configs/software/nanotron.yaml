@@ -19,18 +19,18 @@ launch_rules: none
 defaults: {zero: 0, sequence_parallel: true, grad_precision: fp32}
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
-matmul_speed: 0.922
-elementwise_speed: 0.579
+matmul_speed: 0.927
+elementwise_speed: 0.576
 flash_speed: 0.863
 launch_cost: 73.2 us
-pass_overhead: 184 us
-step_overhead: 10.8 ms
-host_jitter: 2.02 ms
-overlap_slowdown: 0.526
-allocator_slack: 0.0375
-allocator_spare_blocks: 0.414
-allocator_tp_buffers: 63.1
-runtime_memory: 0.809 GiB
-range.runs: [H100 SXM = 0.179]
-range.kinds: [experts = 0.259, hybrid = 0.711, lora = 0.159]
-range.memory: 0.387
+pass_overhead: 185 us
+step_overhead: 10.7 ms
+host_jitter: 1.9 ms
+overlap_slowdown: 0.53
+allocator_slack: 0.0319
+allocator_spare_blocks: 0.515
+allocator_tp_buffers: 63.5
+runtime_memory: 0.87 GiB
+range.runs: [H100 SXM = 0.176]
+range.kinds: [experts = 0.252, hybrid = 0.717, lora = 0.151]
+range.memory: 0.405

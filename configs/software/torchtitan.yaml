@@ -7,20 +7,20 @@ loss: eager
 defaults: {grad_precision: fp32}
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
-matmul_speed: 0.978
+matmul_speed: 0.982
 elementwise_speed: 1.1  # on its bound
-flash_speed: 0.855
-sp_attention_speed: 0.75
+flash_speed: 0.851
+sp_attention_speed: 0.755
 launch_cost: 54.2 us
 pass_overhead: 246 us
-step_overhead: 11.5 ms
-host_jitter: 2.64 ms
-overlap_slowdown: 0.82
+step_overhead: 11.4 ms
+host_jitter: 2.56 ms
+overlap_slowdown: 0.801
 nic_overlap_share: 1  # on its bound
-allocator_slack: 0.00528
-allocator_spare_blocks: 2.26
-allocator_tp_buffers: 1.03
-runtime_memory: 1.98 GiB
-range.runs: [H100 SXM = 0.269, MI300X = 0.257]
-range.kinds: [experts = 0.259, hybrid = 0.711, lora = 0.159]
-range.memory: 0.649
+allocator_slack: 0.00517
+allocator_spare_blocks: 2.28
+allocator_tp_buffers: 1.01
+runtime_memory: 5.7 GiB
+range.runs: [H100 SXM = 0.268, MI300X = 0.256]
+range.kinds: [experts = 0.252, hybrid = 0.717, lora = 0.151]
+range.memory: 0.555

@@ -10,18 +10,18 @@ recomputes_unread: true
 expert_matmul: sequential
 
 # Fitted by `stepcast calibrate --presets`, which rewrites all below. See docs/how-it-works/costs.md.
-matmul_speed: 0.963
+matmul_speed: 0.97
 elementwise_speed: 0.55
 flash_speed: 0.964
 launch_cost: 54.2 us
 pass_overhead: 247 us
-step_overhead: 11.6 ms
-host_jitter: 2.78 ms
-overlap_slowdown: 0.424
-allocator_slack: 0.00441
-allocator_spare_blocks: 0.159
-allocator_tp_buffers: 1.64
-runtime_memory: 4.97 GiB
-range.runs: [A100 SXM 80 GB = 0.218]
-range.kinds: [experts = 0.259, hybrid = 0.711, lora = 0.179]
+step_overhead: 11.5 ms
+host_jitter: 2.66 ms
+overlap_slowdown: 0.432
+allocator_slack: 0.00427
+allocator_spare_blocks: 0.151
+allocator_tp_buffers: 1.56
+runtime_memory: 5.02 GiB
+range.runs: [A100 SXM 80 GB = 0.221]
+range.kinds: [experts = 0.252, hybrid = 0.717, lora = 0.176]
 range.memory: 0.147

@@ -278,6 +278,22 @@ TEST(Relatives, ADeviceTakesItsRelativesDesignAndThrottlesItsAttentionToo) {
   EXPECT_NEAR(device("500 W").number(key) / full.number(key), std::pow(0.5, 0.56), 2e-3);
 }
 
+TEST(Relatives, TheB300IsNoFasterThanTheSameChipWithMorePower) {
+  for (const std::string precision : {"bf16", "fp8", "fp4"}) {
+    const auto seconds = [&](const std::string& cluster) {
+      return predict(small_job, {"cluster.base=" + cluster, "cluster.devices=1",
+                                 "training.micro_batch=16", "training.precision=" + precision})
+          .step_seconds;
+    };
+    EXPECT_GT(seconds("dgx-b300"), seconds("gb300-nvl72")) << precision;
+  }
+  const auto fp4_rate = [](const std::string& cluster) {
+    const Scenario scenario = scenario_of(small_job, {"cluster.base=" + cluster});
+    return matmul_rate(scenario.device, DataType::fp4).per_second;
+  };
+  EXPECT_LT(fp4_rate("dgx-b300"), fp4_rate("gb300-nvl72"));
+}
+
 TEST(Tori, SlicesAreTheSameByShapeAsBySize) {
   const auto step = [](std::vector<std::string> changes) {
     changes.insert(changes.begin(), {"cluster=tpu-v6e", "cluster.devices=64",
