@@ -34,11 +34,33 @@ void refuse_grouped_number(const std::vector<std::string>& items) {
                   items[0], items[1]));
 }
 
+/// A spreadsheet's row of totals would be one document as long as all the others together.
+bool is_total(const CsvTable::Row& row) {
+  const std::string& label = row.cells().front();
+  return same_name(label, "total") || same_name(label, "sum");
+}
+
+/// A table in which no length repeats may be a histogram, whose counts must not be ignored.
+void refuse_unread_counts(const CsvTable& table, const std::string& lengths) {
+  const std::vector<CsvTable::Row> rows = table.rows();
+  for (const std::string& column : table.columns()) {
+    if (column.empty() || column == lengths || column.ends_with("id") || column.ends_with("index"))
+      continue;
+    const auto is_number = [&](const auto& row) { return starts_with_digit(row.text(column)); };
+    if (!std::ranges::all_of(rows, is_number)) continue;
+    throw InputError(table.header_location(),
+                     fmt::format("the column {} may say how many documents have each length. If "
+                                 "so, name it `count`, and otherwise remove it.",
+                                 excerpt(column)));
+  }
+}
+
 LengthCounts counts_in_columns(const CsvTable& table, const std::vector<std::string>& names) {
   const std::string& column =
       *std::ranges::find_if(names, [&](const auto& name) { return table.has(name); });
   LengthCounts counts;
   for (const CsvTable::Row& row : table.rows()) {
+    if (is_total(row)) continue;
     const std::int64_t size = row.count(column);
     if (size > longest_document)
       throw row.error(column, fmt::format("but the limit is {}.", longest_document));
@@ -46,6 +68,9 @@ LengthCounts counts_in_columns(const CsvTable& table, const std::vector<std::str
     std::int64_t& sum = counts[static_cast<int>(size)];
     sum = checked_add(sum, table.has("count") ? row.count("count") : 1);
   }
+  const auto repeats = [](const auto& entry) { return entry.second > 1; };
+  if (!table.has("count") && counts.size() > 1 && std::ranges::none_of(counts, repeats))
+    refuse_unread_counts(table, column);
   return counts;
 }
 

@@ -98,7 +98,8 @@ TEST(FineTuning, AFileOfLengthsEqualsTheirList) {
   const double listed = tuned({"training.documents=[100, 100, 1500]"}).step_seconds;
   for (const char* text :
        {"100\n100\n1500\n", "100,1500,100", "\xEF\xBB\xBFid;Length\r\n1;100\r\n2;100\r\n3;1500\r\n",
-        "length,count\n100,2\n\"1,500\",1\n7,0\n"}) {
+        "length,count\n100,2\n\"1,500\",1\n7,0\n", "id,length\n1,100\n2,100\n3,1500\nTotal,1700\n",
+        "length,words\n100,80\n100,71\n1500,1200\n"}) {
     const std::string name = std::filesystem::absolute("lengths.csv").string();
     write(name, text);
     EXPECT_EQ(tuned({"training.documents=" + name}).step_seconds, listed) << text;
@@ -107,6 +108,10 @@ TEST(FineTuning, AFileOfLengthsEqualsTheirList) {
   EXPECT_THAT(
       tuning_refusal({"training.documents=" + std::filesystem::absolute("unnamed.csv").string()}),
       HasSubstr("unnamed.csv:1: this line has several cells"));
+  write("histogram.csv", "id,length,frequency\n1,100,2\n2,1500,1\n");
+  EXPECT_THAT(
+      tuning_refusal({"training.documents=" + std::filesystem::absolute("histogram.csv").string()}),
+      HasSubstr("histogram.csv:1: the column frequency may say how many documents"));
 }
 
 TEST(FineTuning, FreezingWhatTheModelLacksIsWarnedOf) {
