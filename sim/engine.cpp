@@ -107,10 +107,12 @@ Outcome run_program(const Program& program, const Device& device, const Runtime&
   }
   Runtime of_job = runtime;
   of_job.step_overhead = runtime.delay_before_step(program.mesh.ranks());
-  Outcome outcome =
-      EventLoop({program, folding, folded, of_job, dispatch_slowdown(uses, device, runtime)},
-                options, hardware)
-          .run();
+  const std::vector<CompiledRoutine> routines =
+      compile_routines(program.routines, runtime.pass_overhead, options.timeline);
+  Outcome outcome = EventLoop({program, routines, folding, folded, of_job,
+                               dispatch_slowdown(uses, device, runtime)},
+                              options, hardware)
+                        .run();
   outcome.folding = std::move(folding);
   return outcome;
 }

@@ -11,6 +11,10 @@ namespace stepcast {
 /// it would take at full speed.
 class Progress {
  public:
+  /// In place of an end that is too late to count. The speed may yet rise, so it is an error only
+  /// once the simulation gets there.
+  static constexpr Duration out_of_reach{INT64_MAX - 1};
+
   Progress() = default;
   Progress(Duration now, Duration amount) : since_(now), left_(amount.count()) {}
 
@@ -28,10 +32,11 @@ class Progress {
     speed_ = speed;
     if (speed == whole_share) return now + Duration(left_);
     // Dividing 128 bits takes several times as long.
-    if (left_ < whole_share * 4) return now + Duration(divide_up(left_ << fraction_bits, speed));
-    const Int128 needed = ((Int128{left_} << fraction_bits) + speed - 1) / speed;
-    if (needed > INT64_MAX) throw_overflow();
-    return now + Duration(static_cast<std::int64_t>(needed));
+    const Int128 needed = left_ < whole_share * 4
+                              ? divide_up(left_ << fraction_bits, speed)
+                              : ((Int128{left_} << fraction_bits) + speed - 1) / speed;
+    return Duration(
+        static_cast<std::int64_t>(std::min<Int128>(now.count() + needed, out_of_reach.count())));
   }
 
  private:

@@ -52,6 +52,7 @@ Outcome EventLoop::run() && {
 
 // Function calls would be a third of the work here, so all is inlined but what is marked noinline.
 [[gnu::flatten]] void EventLoop::run_instant() {
+  if (state_.now == Progress::out_of_reach) throw_overflow();
   // Tasks that take no time fire at once, so an instant may need several rounds.
   while (true) {
     for (int timer = 0; (timer = state_.events.pop(state_.now)) != EventQueue::no_timer;)
@@ -99,7 +100,7 @@ bool EventLoop::next_step(RankState& rank) {
       rank.until_last_iteration = std::exchange(rank.until_end, rank.account.times());
   }
   if (host.is_finished()) return false;
-  host.begin_step(state_.program.routines, state_.runtime, state_.now);
+  host.begin_step(state_.routines, state_.runtime.step_overhead, state_.now);
   RankHardware& hardware = rank.hardware;
   if (!hardware.blocks_by_micro_batch.empty() && host.step().micro_batch >= 0)
     hardware.blocks = hardware.blocks_by_micro_batch[host.step().micro_batch];

@@ -37,7 +37,7 @@ bool GroupForward::will_arrive_idle(const RankState& other, const Host& at) cons
   if (running != 0) running &= regions_.running_after(other.last_enqueued_block, running);
   for (Host host = other.host; host.steps_done() <= at.steps_done();) {
     if (!host.is_in_step()) {
-      host.begin_step(state_.program.routines, {}, {});
+      host.begin_step(state_.routines, {}, {});
     } else if (host.calls().empty()) {
       host.end_step({});
     } else {

@@ -3,9 +3,8 @@
 #include <algorithm>
 #include <span>
 
+#include "sim/engine/compiled_routine.h"
 #include "sim/engine/snapshot.h"
-#include "sim/runtime.h"
-#include "workload/program/program.h"
 
 namespace stepcast {
 
@@ -69,15 +68,15 @@ class Host {
   }
 
   /// The host must be neither in a step nor finished.
-  void begin_step(const std::vector<Routine>& routines, const Runtime& runtime, Duration now) {
-    if (cursor_ == StepList::Cursor()) clock_ += runtime.step_overhead;
+  void begin_step(std::span<const CompiledRoutine> routines, Duration step_overhead, Duration now) {
+    if (cursor_ == StepList::Cursor()) clock_ += step_overhead;
     step_ = (*steps_)[cursor_];
     step_start_ = now;
     is_in_step_ = true;
-    const Routine& routine = routines[step_.routine];
+    const CompiledRoutine& routine = routines[step_.routine];
     calls_ = routine.calls;
     synchronises_ = routine.synchronises_host;
-    clock_ += runtime.pass_overhead * routine.passes;
+    clock_ += routine.overhead;
   }
 
   /// The device has finished the current step. Returns whether it was an iteration's last.

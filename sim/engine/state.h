@@ -13,6 +13,7 @@
 #include "sim/engine/network.h"
 #include "sim/engine/region_finder.h"
 #include "sim/engine/rendezvous.h"
+#include "sim/runtime.h"
 
 namespace stepcast {
 
@@ -152,6 +153,7 @@ struct alignas(64) RankState {
 
 struct EngineInput {
   const Program& program;
+  std::span<const CompiledRoutine> routines;
   const Folding& folding;
   const FoldedGroups& folded;
   Runtime runtime;

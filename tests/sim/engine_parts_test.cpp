@@ -49,25 +49,34 @@ TEST(RankAccount, AppendsAnIntervalRelativeToItsOwnTimeAndMemory) {
 }
 
 TEST(Host, PaysItsOverheadsAndWaitsForTheDeviceOnlyWhereItSynchronises) {
-  const std::vector<Routine> routines{{"forward", {{0}, {1}}, false, 1}, {"update", {}, true, 0}};
-  const Runtime runtime{.pass_overhead = 2_ms, .step_overhead = 10_ms};
+  const std::vector<Routine> written{{"forward", {{0}, {1}}, false, 1}, {"update", {}, true, 0}};
+  const std::vector<CompiledRoutine> routines = compile_routines(written, 2_ms, false);
   const StepList steps(std::vector{Step{0}, Step{1}});
   Host host(steps, 2);
-  host.begin_step(routines, runtime, {});
+  host.begin_step(routines, 10_ms, {});
   host.launch(1, 1_ms);
   EXPECT_EQ(host.calls().front().block, 1);
   EXPECT_FALSE(host.end_step(50_ms));
   EXPECT_EQ(host.clock(), 13_ms);
-  host.begin_step(routines, runtime, 50_ms);
+  host.begin_step(routines, 10_ms, 50_ms);
   EXPECT_TRUE(host.end_step(60_ms));
   EXPECT_FALSE(host.is_finished());
 
-  host.begin_step(routines, runtime, 60_ms);
+  host.begin_step(routines, 10_ms, 60_ms);
   EXPECT_EQ(host.clock(), 72_ms);
   host.end_step(80_ms);
-  host.begin_step(routines, runtime, 80_ms);
+  host.begin_step(routines, 10_ms, 80_ms);
   EXPECT_TRUE(host.end_step(90_ms));
   EXPECT_TRUE(host.is_finished());
+}
+
+// At the lowest speed, 2^40 ps of work would take 2^70 ps. After 2^30 ps, 1 ps of it is done.
+TEST(Progress, AFlowThatIsStarvedForAWhileStillEnds) {
+  const Duration work(std::int64_t{1} << 40);
+  const Duration starved(whole_share);
+  Progress progress({}, work);
+  EXPECT_EQ(progress.set_speed({}, 1), Progress::out_of_reach);
+  EXPECT_EQ(progress.set_speed(starved, whole_share), starved + work - Duration(1));
 }
 
 TEST(RendezvousQueue, PairsCallsByTheirNumbersAndKeepsThemUntilAllHaveArrived) {
