@@ -49,6 +49,7 @@ if(STEPCAST_WARNINGS_AS_ERRORS)
   add_compile_options(-Werror)
 endif()
 
+find_package(absl REQUIRED)
 find_package(Boost 1.74 CONFIG REQUIRED COMPONENTS iostreams program_options)
 find_package(Eigen3 REQUIRED NO_MODULE)
 find_package(fmt REQUIRED)
@@ -72,7 +73,7 @@ endif()
 
 include(cmake/folder_library.cmake)
 
-folder_library(core PRIVATE ICU::uc TBB::tbb)
+folder_library(core PUBLIC absl::inlined_vector PRIVATE ICU::uc TBB::tbb)
 folder_library(topology PUBLIC stepcast_core)
 folder_library(collectives PUBLIC stepcast_topology)
 folder_library(workload PUBLIC stepcast_core PRIVATE Eigen3::Eigen)

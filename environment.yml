@@ -9,6 +9,7 @@ dependencies:
   - ninja
   - ccache
   - mold
+  - libabseil
   - libboost-devel
   - eigen
   - ceres-solver

@@ -3,9 +3,12 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include "core/lists.h"
+
 namespace stepcast {
 
 Mesh::Mesh(std::vector<NamedSize> axes) : axes_(std::move(axes)) {
+  strides_.reserve(axes_.capacity());
   for (const NamedSize& each : axes_) {
     strides_.push_back(ranks_);
     if (__builtin_mul_overflow(ranks_, each.size, &ranks_)) throw_overflow();
@@ -41,7 +44,7 @@ AxisList Mesh::nontrivial_axes(const std::vector<std::string>& names) const {
       real.push_back(found);
     }
   }
-  std::erase_if(real, [&](Axis each) { return size(each) == 1; });
+  erase_where(real, [&](Axis each) { return size(each) == 1; });
   return real;
 }
 

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "core/integers.h"
+#include "core/small_vector.h"
 
 namespace stepcast {
 
@@ -12,7 +13,7 @@ using Rank = int;
 /// An axis of a mesh, by its index.
 using Axis = int;
 /// Where order matters, the first axis is the most significant.
-using AxisList = std::vector<Axis>;
+using AxisList = SmallVector<Axis, 4>;
 
 /// Ranks laid out as a grid with named axes. The first axis varies fastest: on {tp: 2, dp: 3},
 /// rank 5 has tp coordinate 1 and dp coordinate 2.

@@ -8,8 +8,7 @@ Bytes largest_tensor(const Block& block) {
   Bytes largest;
   for (const Task& task : block.tasks) {
     // A task with no operator moves many tensors at once, or one that is counted elsewhere.
-    if (task.ops.empty()) continue;
-    for (const NamedBytes& tensor : task.tensors) largest = std::max(largest, tensor.bytes);
+    if (!task.ops.empty()) largest = std::max(largest, task.largest_tensor);
   }
   return largest;
 }

@@ -1,14 +1,16 @@
 #include "workload/job.h"
 
-#include <map>
+#include <string_view>
 
 namespace stepcast {
 
 Mesh Layout::mesh() const {
-  const std::map<std::string, int> sizes{{"dp", dp}, {"tp", tp}, {"pp", pp}, {"sp", sp}};
+  const auto size_of = [&](std::string_view name) {
+    return name == "dp" ? dp : name == "tp" ? tp : name == "pp" ? pp : sp;
+  };
   std::vector<Mesh::NamedSize> axes;
-  axes.reserve(order.size());
-  for (const std::string& name : order) axes.push_back({name, sizes.at(name)});
+  axes.reserve(2 * order.size());
+  for (const std::string& name : order) axes.push_back({name, size_of(name)});
   Mesh grid(std::move(axes));
   if (expert_tp > 0) {
     grid.overlay({"expert_tp", expert_tp}, 1);

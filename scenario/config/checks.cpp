@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "core/lists.h"
+
 namespace stepcast {
 
 void require_divisor(const Settings& settings, std::string_view key, std::int64_t whole,
@@ -40,6 +42,7 @@ std::vector<std::string> checked_choices(const Settings& settings, const std::st
                                          const std::vector<std::string>& choices) {
   const std::vector<std::string> items = split(settings.text(key), ", ");
   for (const std::string& item : items) {
+    if (contains(choices, item)) continue;
     at_location(settings.at(key).where,
                 [&] { check_value({"an item of " + key, key_type::choice(choices)}, item); });
   }

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 #include <yaml-cpp/yaml.h>
 
-#include <unordered_map>
+#include <bit>
 
 #include "core/lists.h"
 
@@ -12,21 +12,35 @@ namespace stepcast {
 namespace {
 
 std::size_t hash_of(std::string_view key) { return std::hash<std::string_view>()(key); }
-std::uint64_t bit_of_hash(std::size_t hash) { return std::uint64_t{1} << hash % 64; }
 
 }  // namespace
 
 struct Settings::Shared {
+  struct Slot {
+    std::size_t hash = 0;
+    const Map::value_type* entry = nullptr;
+  };
+
+  /// The slot that holds the key, or else the empty one in which it belongs.
+  [[nodiscard]] std::size_t slot_of(std::string_view key, std::size_t hash) const {
+    for (std::size_t place = hash;; ++place) {
+      const Slot& slot = index[place &= index.size() - 1];
+      if (slot.entry == nullptr || (slot.hash == hash && slot.entry->first == key)) return place;
+    }
+  }
+
   Map values;
-  /// Points into `values`, by the hash of the key.
-  std::unordered_multimap<std::size_t, const Map::value_type*> index;
+  /// Points into `values`. Open addressing lets the Bloom filter's hash serve here too.
+  std::vector<Slot> index;
 };
 
 Settings::Settings(std::string source, Map values) : source_(std::move(source)) {
   auto shared = std::make_shared<Shared>(Shared{std::move(values)});
-  shared->index.reserve(shared->values.size());
-  for (const Map::value_type& entry : shared->values)
-    shared->index.emplace(hash_of(entry.first), &entry);
+  shared->index.resize(std::bit_ceil(2 * shared->values.size() + 1));
+  for (const Map::value_type& entry : shared->values) {
+    const std::size_t hash = hash_of(entry.first);
+    shared->index[shared->slot_of(entry.first, hash)] = {hash, &entry};
+  }
   shared_ = std::move(shared);
 }
 
@@ -38,14 +52,12 @@ Settings::Map Settings::values() const {
 
 const Setting* Settings::find(std::string_view key) const {
   const std::size_t hash = hash_of(key);
-  if ((changed_bits_ & bit_of_hash(hash)) != 0) {
+  if (changed_bits_[hash % changed_bits_.size()]) {
     if (const auto found = changed_.find(key); found != changed_.end()) return &found->second;
   }
   if (!shared_) return nullptr;
-  for (auto [each, end] = shared_->index.equal_range(hash); each != end; ++each) {
-    if (each->second->first == key) return &each->second->second;
-  }
-  return nullptr;
+  const Map::value_type* entry = shared_->index[shared_->slot_of(key, hash)].entry;
+  return entry != nullptr ? &entry->second : nullptr;
 }
 
 const Setting& Settings::at(std::string_view key) const {
@@ -106,7 +118,7 @@ void Settings::set(const std::string& key, std::string text) {
 void Settings::replace(const std::string& key, Setting setting) {
   if (key.starts_with("model.") || key == "training.seq_len") model_.reset();
   changed_.insert_or_assign(key, std::move(setting));
-  changed_bits_ |= bit_of_hash(hash_of(key));
+  changed_bits_.set(hash_of(key) % changed_bits_.size());
 }
 
 void Settings::erase(std::string_view key) {

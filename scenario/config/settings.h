@@ -1,6 +1,6 @@
 #pragma once
 
-#include <cstdint>
+#include <bitset>
 #include <filesystem>
 #include <initializer_list>
 #include <map>
@@ -132,7 +132,7 @@ class Settings {
   /// The values that were set after construction. A Bloom filter of their keys spares most
   /// look-ups.
   Map changed_;
-  std::uint64_t changed_bits_ = 0;
+  std::bitset<1024> changed_bits_;
   std::shared_ptr<const Model> model_;
 };
 

@@ -30,14 +30,21 @@ class CandidateBuilder {
     if (!state_fits_) return;
     Job job = scenario_->job;
     ByMode& known = modules_of_job();
-    std::optional<Duration>& lowest = candidate.time_bound;
+    Duration lowest(INT64_MAX);
+    bool may_fit = false;
     for (const Recompute mode : launchable_modes(job, candidate.graphs_parts)) {
+      if (may_fit && candidate.modules.contains(Recompute::none)) {
+        candidate.later_modes.push_back(mode);
+        continue;
+      }
       const ModuleBounds& modules = *(candidate.modules[mode] = modules_with(mode, known));
       for_each_split(space_, job, modules, step_, [&](const Changes&) {
         const auto [time, memory] = stage_bound(job, modules, step_, space_.tunes_recomputation());
-        if (memory <= modules.usable_memory) lowest = std::min(lowest.value_or(time), time);
+        lowest = std::min(lowest, time);
+        may_fit = may_fit || memory <= modules.usable_memory;
       });
     }
+    if (may_fit) candidate.time_bound = lowest;
   }
 
  private:
@@ -81,9 +88,7 @@ class CandidateBuilder {
   Bounds modules_with(Recompute mode, ByMode& known) const {
     if (known.contains(mode)) return known.at(mode);
     const ModuleBounds* sibling = known.empty() ? nullptr : known.begin()->second.get();
-    auto bounds = std::make_shared<const ModuleBounds>(
-        mode == Recompute::none ? modules_with(Recompute::full, known)->without_recomputation()
-                                : bound_modules(*scenario_, mode, sibling));
+    auto bounds = std::make_shared<const ModuleBounds>(bound_modules(*scenario_, mode, sibling));
     return known[mode] = std::move(bounds);
   }
 

@@ -8,7 +8,7 @@
 
 namespace stepcast {
 
-/// Lowers a family's modules under the policies that few of its layouts need, once one does.
+/// Lowers a family's modules under the recomputation that few of its layouts need, once one does.
 /// Threads may share it.
 class LateBounds {
  public:
@@ -25,8 +25,11 @@ struct Candidate {
   Changes changes;
   /// Why it is illegal. Empty if it is legal.
   std::string error;
-  /// The module bounds for each kind of recomputation. A family's layouts share them.
+  /// The module bounds for the kinds of recomputation that it starts with. A family's layouts
+  /// share them.
   std::map<Recompute, std::shared_ptr<const ModuleBounds>> modules;
+  /// The kinds that it tries only if it doesn't fit without any.
+  std::vector<Recompute> later_modes;
   /// Absent if the layout can't fit.
   std::optional<Duration> time_bound;
   std::shared_ptr<LateBounds> late;

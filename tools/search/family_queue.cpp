@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "core/parallel.h"
+#include "tools/search/families.h"
 
 namespace stepcast {
 namespace {
@@ -27,7 +28,7 @@ void FamilyQueue::list_next_count(double cutoff) {
   const int devices = counts_.top().second;
   counts_.pop();
   std::vector<int> added;
-  for (const Changes& family : space_.families(devices)) {
+  for (const Changes& family : list_families(space_, devices)) {
     Entry& entry = entries_.emplace_back(
         Entry{.devices = devices,
               .place = length(added),

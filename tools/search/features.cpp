@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <utility>
+
 #include "core/lists.h"
 #include "core/plain_text.h"
 
@@ -160,19 +162,25 @@ void Features::add_module_policies(const Job& job, std::vector<MemoryPolicy>& al
                : Changes{{"training.recompute", "selective"}, {"training.recompute_modules", list}};
   };
   if (!tunes("recompute_modules", "training.recompute_modules")) return;
+  // Each list has all that the one before it has, or recomputes the whole module around that.
+  const std::string cheap = modules(true, false, false);
   KeyValues seen{""};
-  for (const std::string& list :
-       {list_of({{is_latent, "mla_up_proj"}}), modules(true, false, false),
-        modules(true, true, false), modules(false, true, true)}) {
-    if (contains(seen, list)) continue;
-    seen.push_back(list);
-    all.push_back({selective(list)});
+  std::optional<int> last;
+  std::optional<int> with_cheap;
+  for (const std::string& list : {list_of({{is_latent, "mla_up_proj"}}), cheap,
+                                  modules(true, true, false), modules(false, true, true)}) {
+    if (!contains(seen, list)) {
+      seen.push_back(list);
+      all.push_back({selective(list), false, std::exchange(last, length(all))});
+    }
+    if (list == cheap) with_cheap = last;
   }
   if (!tunes("offload_modules", "training.offload_modules")) return;
+  last = with_cheap;
   for (const char* offloaded :
        {has_experts ? "expert_fc1" : "core_attn, attn_proj",
         has_experts ? "expert_fc1, moe_act" : "qkv_linear, core_attn, attn_proj"}) {
-    all.push_back({selective(modules(true, false, false))});
+    all.push_back({selective(cheap), false, std::exchange(last, length(all))});
     all.back().changes["training.offload_modules"] = offloaded;
   }
 }

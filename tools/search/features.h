@@ -23,6 +23,8 @@ struct MemoryPolicy {
   Changes changes;
   /// Whether it may keep less on the device than `recompute: full` does.
   bool is_below_full = false;
+  /// An earlier policy, all of whose recomputation and offload this one has too.
+  std::optional<int> extends;
 };
 
 /// Whether some feature is turned on through this key.

@@ -42,12 +42,9 @@ std::vector<LayoutTuning> promising_tunings(const SearchSpace& space, const Chan
   std::vector<LayoutTuning> all;
   for (const Candidate& candidate : candidates_of(space, family, &state)) {
     if (!candidate.error.empty() || !candidate.time_bound) continue;
-    std::vector<LayoutTuning> own = tunings_of(space, candidate, true).list;
-    if (std::ranges::any_of(own, &LayoutTuning::keeps_all))
-      std::ranges::move(policy_tunings(space, candidate, true, true), std::back_inserter(own));
-    for (LayoutTuning& tuning : own) {
+    for (LayoutTuning& tuning : all_tunings(space, candidate)) {
       tuning.changes = overlaid(candidate.changes, tuning.changes);
-      if (tuning.may_fit) all.push_back(std::move(tuning));
+      all.push_back(std::move(tuning));
     }
   }
   std::ranges::stable_sort(all, {}, &LayoutTuning::time_bound);

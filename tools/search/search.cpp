@@ -13,6 +13,7 @@
 #include "scenario/config/schema.h"
 #include "scenario/lowering_cache.h"
 #include "scenario/stragglers.h"
+#include "tools/search/families.h"
 #include "tools/search/family_queue.h"
 #include "tools/search/overlaps.h"
 #include "tools/search/refine.h"
@@ -36,21 +37,18 @@ struct SearchNode {
   std::array<int, 3> order{};
   Objective score;
   FamilyBound family;
-  std::optional<std::vector<LayoutTuning>> tunings;
-  int simulated = 0;
-  bool may_fit_at_full = true;
-  bool has_policies = false;
-  bool has_slower_policy = false;
-  /// The score and the order of the best tuning that fits.
-  std::optional<std::pair<double, int>> fastest;
+  std::optional<TuningQueue> tunings;
+  /// Of the best tuning that fits: its score, and to break ties its policy and its place.
+  std::optional<std::tuple<double, int, int>> fastest;
   /// Its result, kept only while it is among the top layouts.
   std::unique_ptr<RankedLayout> found;
 
   [[nodiscard]] bool uses_all_devices() const { return order.front() == 0; }
-  [[nodiscard]] bool is_exhausted() const { return tunings && simulated == length(*tunings); }
+  [[nodiscard]] bool is_exhausted() const { return tunings && tunings->empty(); }
+  [[nodiscard]] double best_score() const { return std::get<0>(fastest.value()); }
   [[nodiscard]] double score_bound() const {
     return score.lower_bound(
-        in_seconds(tunings ? (*tunings)[simulated].time_bound : *candidate.time_bound));
+        in_seconds(tunings ? tunings->front().time_bound : *candidate.time_bound));
   }
 };
 
@@ -82,7 +80,7 @@ class Search {
     if (!top_.empty()) best_on_all_devices_ = top_.begin()->score;
     if (bounds_ && is_fabric_valid()) {
       const Activity activity("trying layouts on fewer devices");
-      std::set<int> counts = space_.smaller_counts();
+      std::set<int> counts = smaller_counts(space_);
       std::erase_if(counts, [&](int devices) {
         return devices < min_devices ||
                (bounds != nullptr && has_legal_layout_ && !bounds->may_fit_on(devices));
@@ -186,7 +184,7 @@ class Search {
       if (bound > cutoff()) break;
       const SearchNode& node = nodes_[index];
       work += node.tunings ? simulation_cost : 1;
-      simulations_ += node.tunings && (*node.tunings)[node.simulated].may_fit ? 1 : 0;
+      simulations_ += node.tunings && node.tunings->front().may_fit ? 1 : 0;
       round.push_back(index);
     }
     return round;
@@ -198,21 +196,12 @@ class Search {
         if (!options_.allows_idle_devices &&
             idle_devices(read_scenario(changed(space_.given(), node.candidate.changes))) > 0)
           throw InputError("it idles devices in its racks that the cluster doesn't have.");
-        Tunings tunings = tunings_of(space_, node.candidate, !options_.exhaustive);
-        node.tunings = std::move(tunings.list);
-        node.may_fit_at_full = tunings.may_fit_at_full;
+        node.tunings.emplace(space_, node.candidate, !options_.exhaustive);
         return;
       }
-      const LayoutTuning tuning = (*node.tunings)[node.simulated++];
-      if (!tuning.may_fit || !try_tuning(node, tuning)) {
-        if (tuning.keeps_all) add_policies(node);
-      } else if (tuning.ladder) {
-        std::vector<LayoutTuning>& all = *node.tunings;
-        const auto is_higher = [&](const LayoutTuning& other) {
-          return other.ladder == tuning.ladder;
-        };
-        all.erase(std::remove_if(all.begin() + node.simulated, all.end(), is_higher), all.end());
-      }
+      const LayoutTuning tuning = node.tunings->take();
+      if (tuning.may_fit && try_tuning(node, tuning)) return node.tunings->note_fit(tuning);
+      node.tunings->go_beyond(tuning, space_, node.candidate, node.family);
     } catch (const InputError& error) {
       node.candidate.error = error.what();
       if (!node.tunings) node.tunings.emplace();
@@ -232,7 +221,7 @@ class Search {
                                  has_own_splits ? SplitChoice::planned : SplitChoice::best);
     if (found->prediction.overall.memory.total > usable_memory(found->scenario)) return false;
     found->score = node.score.of(found->prediction.step_seconds);
-    const std::pair own{found->score, tuning.order};
+    const std::tuple own{found->score, tuning.policy, tuning.place};
     if (!node.fastest || own < *node.fastest) {
       node.fastest = own;
       node.found = std::move(found);
@@ -240,33 +229,17 @@ class Search {
     return true;
   }
 
-  void add_policies(SearchNode& node) const {
-    if (std::exchange(node.has_policies, true)) return;
-    std::vector<LayoutTuning>& all = *node.tunings;
-    const auto may_win = [&](int policy) {
-      const double seconds = node.family.under_policy(policy);
-      const bool is_slower = seconds < HUGE_VAL && node.score.lower_bound(seconds) > cutoff();
-      node.has_slower_policy = node.has_slower_policy || is_slower;
-      return seconds < HUGE_VAL && !is_slower;
-    };
-    std::ranges::move(
-        policy_tunings(space_, node.candidate, !options_.exhaustive, node.may_fit_at_full, may_win),
-        std::back_inserter(all));
-    std::ranges::stable_sort(all.begin() + node.simulated, all.end(), {},
-                             &LayoutTuning::time_bound);
-  }
-
   void record(int index) {
     SearchNode& node = nodes_[index];
     if (node.fastest && (node.uses_all_devices() || !best_on_all_devices_ ||
-                         node.fastest->first < *best_on_all_devices_)) {
-      top_.insert({node.fastest->first, node.order, index});
+                         node.best_score() < *best_on_all_devices_)) {
+      top_.insert({node.best_score(), node.order, index});
       if (length(top_) > kept_)
         nodes_[top_.extract(std::prev(top_.end())).value().index].found.reset();
     } else {
       node.found.reset();
     }
-    if (!node.is_exhausted() && (!node.fastest || node.score_bound() <= node.fastest->first))
+    if (!node.is_exhausted() && (!node.fastest || node.score_bound() <= node.best_score()))
       queue_.emplace(node.score_bound(), index);
   }
 
@@ -320,9 +293,8 @@ class Search {
         const std::string cause = study_.cause_of(std::runtime_error(node.candidate.error));
         ++illegal.try_emplace(kind_of_error(cause), IllegalLayouts{cause}).first->second.count;
       } else {
-        ++((node.is_exhausted() && !node.has_slower_policy) || !node.candidate.time_bound
-               ? result.out_of_memory
-               : result.slower_by_bound);
+        ++(node.is_exhausted() || !node.candidate.time_bound ? result.out_of_memory
+                                                             : result.slower_by_bound);
       }
     }
     for (const auto& entry : illegal) result.illegal.push_back(entry.second);

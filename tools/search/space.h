@@ -21,12 +21,8 @@ class SearchSpace {
   [[nodiscard]] const Settings& given() const { return given_; }
   [[nodiscard]] const Features& features() const { return features_; }
   [[nodiscard]] int devices() const { return devices_; }
-  /// The numbers of devices below the cluster's that the degrees can multiply to.
-  [[nodiscard]] std::set<int> smaller_counts() const;
+  [[nodiscard]] const Model& model() const { return model_; }
 
-  /// The families that use exactly so many devices. They are the same on any cluster that has as
-  /// many, so a larger cluster never has a slower answer.
-  [[nodiscard]] std::vector<Changes> families(int devices) const;
   [[nodiscard]] std::vector<Changes> layouts(const Changes& family) const;
   [[nodiscard]] int count_layouts(const Changes& family) const;
   [[nodiscard]] Changes family_of(Changes layout) const;
@@ -35,6 +31,11 @@ class SearchSpace {
 
   /// Whether the key is neither given nor listed.
   [[nodiscard]] bool is_open(const std::string& key) const { return !fixed_.contains(key); }
+  /// Of a key that isn't open.
+  [[nodiscard]] const KeyValues& values_of(const std::string& key) const { return fixed_.at(key); }
+  [[nodiscard]] const std::set<std::string>& listed_keys() const { return listed_; }
+  /// False for the keys in which the layouts of one family differ.
+  [[nodiscard]] static bool varies_by_family(const std::string& key);
   /// Whether it is listed with several values, or left to the default candidates.
   [[nodiscard]] bool varies(const std::string& key) const;
   /// Absent unless the key is given, or listed with one value.
@@ -54,20 +55,11 @@ class SearchSpace {
     return is_open("training.recompute") && is_open("training.recompute_layers");
   }
 
- private:
   /// Varies the key over its fixed values or, if it is open, over `defaults`.
   void vary(std::vector<Changes>& all, const std::string& key,
             const std::function<KeyValues(const Changes&)>& defaults = nullptr) const;
-  [[nodiscard]] std::vector<Changes> meshes(int devices) const;
-  [[nodiscard]] KeyValues micro_batches(const Changes& so_far) const;
-  [[nodiscard]] std::set<int> counts_with_tolerance() const;
-  /// The largest batch within the tolerance that is a multiple of `unit`.
-  [[nodiscard]] std::optional<int> batch_in_units(const Changes& so_far, std::int64_t unit) const;
-  [[nodiscard]] KeyValues batches(const Changes& so_far) const;
-  [[nodiscard]] bool may_be_legal(const Changes& so_far) const;
-  [[nodiscard]] KeyValues zero_stages(const Changes& so_far) const;
-  [[nodiscard]] KeyValues zero_groups(const Changes& so_far) const;
-  void keep_gradient_format(std::vector<Changes>& all) const;
+
+ private:
   void share_checkpoint_time();
   [[nodiscard]] KeyValues virtual_stages(const Changes& so_far) const;
 
@@ -76,8 +68,6 @@ class SearchSpace {
   Features features_;
   int devices_ = 1;
   int batch_ = 1;
-  /// The sequences by which the batch may change.
-  int batch_tolerance_ = 0;
   std::map<std::string, KeyValues> fixed_;
   std::set<std::string> listed_;
 };

@@ -20,7 +20,7 @@ int shared_input(const Graph& graph, const Op& op) {
 Dims features(const Graph& graph, const Op& op) {
   Dims own = indices_of(graph, op, length(op.inputs));
   const Dims& given = indices_of(graph, op, shared_input(graph, op));
-  std::erase_if(own, [&](Dim index) { return contains(given, index); });
+  erase_where(own, [&](Dim index) { return contains(given, index); });
   return own;
 }
 

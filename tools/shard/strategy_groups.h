@@ -22,7 +22,7 @@ struct StrategyGroup {
   std::vector<int> ops;
   std::vector<Import> imports;
   /// Tensors of the module that other groups read, or that leave it.
-  std::vector<Tensor> exports;
+  Tensors exports;
   /// Each choice has a strategy for every operator of `graph` that has no source.
   std::vector<std::vector<OpStrategy>> choices;
 };

@@ -40,8 +40,8 @@ Tensor Builder::weight(const std::string& name, const Dims& dims, MatrixDims mat
   return made;
 }
 
-Tensor Builder::apply(const Operator& kind, std::string name, std::vector<Tensor> inputs,
-                      const Dims& result, ShardingRule rule, std::any attributes) {
+Tensor Builder::apply(const Operator& kind, std::string name, Tensors inputs, const Dims& result,
+                      ShardingRule rule, std::any attributes) {
   const Tensor output = graph_.add({name, result, type_});
   graph_.ops.push_back({.kind = &kind,
                         .name = std::move(name),

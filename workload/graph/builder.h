@@ -48,8 +48,8 @@ class Builder {
   Tensor weight(const std::string& name, const Dims& dims, MatrixDims matrix = {});
 
   /// Adds an operator with one result, which is named after it.
-  Tensor apply(const Operator& kind, std::string name, std::vector<Tensor> inputs,
-               const Dims& result, ShardingRule rule, std::any attributes = {});
+  Tensor apply(const Operator& kind, std::string name, Tensors inputs, const Dims& result,
+               ShardingRule rule, std::any attributes = {});
   /// Gives the last operator one more result.
   Tensor add_output(const std::string& name, const Dims& dims, DataType type);
 

@@ -89,7 +89,7 @@ struct Graph {
   Tensor output;
   Tensor output_gradient;
   Tensor input_gradient;
-  std::vector<Tensor> losses;
+  Tensors losses;
 
   /// If above 1, tokens are stored so that part r of this many holds chunks r and 2n - 1 - r of
   /// the sequence, which gives every part the same causal work.

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <any>
-#include <compare>
 #include <optional>
 #include <string>
 #include <vector>
@@ -16,16 +15,8 @@ namespace stepcast {
 
 /// A named dimension, as an index into the graph's list. Operands match by these.
 using Dim = int;
-using Dims = std::vector<Dim>;
+using Dims = SmallVector<Dim, 6>;
 inline constexpr Dim no_dim = -1;
-
-/// A tensor, as an index into the graph's list.
-struct Tensor {
-  int id = -1;
-
-  explicit operator bool() const { return id >= 0; }
-  constexpr auto operator<=>(const Tensor&) const = default;
-};
 
 /// When an operator runs, in order.
 enum class Phase : std::uint8_t {
@@ -94,15 +85,15 @@ struct RequiredPlacement {
   Placement placement;
   /// Einsum-style indices, one for each dimension. A sheet's dimensions are only sizes, so its
   /// operands are matched by these instead.
-  std::vector<int> indices;
+  Dims indices;
 };
 
 /// One use of an operator in a graph.
 struct Op {
   const Operator* kind = nullptr;
   std::string name;
-  std::vector<Tensor> inputs;
-  std::vector<Tensor> outputs;
+  Tensors inputs;
+  Tensors outputs;
   Phase phase = Phase::forward;
 
   ShardingRule rule;
@@ -111,7 +102,7 @@ struct Op {
   /// The forward operator that this one differentiates or recomputes, and is split like.
   int source = -1;
   /// Names, as literals, by which a policy selects it, such as Megatron's "core_attn".
-  std::vector<std::string_view> tags;
+  SmallVector<std::string_view, 2> tags;
   /// Not zero for a layer inside another module. Operators with one number are recomputed together.
   int inner_layer = 0;
 

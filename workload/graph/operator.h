@@ -7,6 +7,7 @@
 #include <concepts>
 #include <vector>
 
+#include "workload/graph/tensor.h"
 #include "workload/launches.h"
 #include "workload/program/program.h"
 
@@ -17,7 +18,6 @@ class Splits;
 struct Graph;
 struct Invocation;
 struct Op;
-struct Tensor;
 struct TensorInfo;
 
 /// A tensor's numbers in row-major order, whatever its format.
@@ -46,8 +46,8 @@ struct OperatorTraits {
   bool (*is_view)(const Graph&, const Op&) = nullptr;
   /// Replaces `add_split_op` for an operator that isn't linear in a split dimension, and so needs
   /// several local operators with communication between them.
-  std::vector<Tensor> (*partition)(Graph&, const Op&, const std::vector<TensorInfo>& results,
-                                   const Splits&) = nullptr;
+  Tensors (*partition)(Graph&, const Op&, const std::vector<TensorInfo>& results,
+                       const Splits&) = nullptr;
   /// The attribute that a stored plan's graph hash covers, beside the operands' shapes.
   int (*hashed_attribute)(const Op&) = nullptr;
   /// What stands between its inputs in a sharding plan.

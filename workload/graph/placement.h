@@ -1,7 +1,7 @@
 #pragma once
 
 #include <algorithm>
-#include <vector>
+#include <compare>
 
 #include "core/mesh.h"
 
@@ -13,7 +13,7 @@ namespace stepcast {
 /// partial = {tp}: each dp rank holds its samples, and the tp ranks' values add up to the truth.
 struct Placement {
   /// For each dimension, the axes that cut it into equal, consecutive parts.
-  std::vector<AxisList> split;
+  SmallVector<AxisList, 4> split;
   /// Axes that cut the rank's part once more, as one flat, padded buffer. ZeRO shards this way, so
   /// that no dimension has to divide by the number of replicas.
   AxisList flat;
@@ -30,7 +30,7 @@ struct Placement {
   [[nodiscard]] bool splits_on_any(const AxisList& axes) const {
     return std::ranges::any_of(axes, [&](Axis axis) { return splits_on(axis); });
   }
-  auto operator<=>(const Placement&) const = default;
+  std::strong_ordering operator<=>(const Placement&) const = default;
 };
 
 }  // namespace stepcast

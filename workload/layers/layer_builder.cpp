@@ -26,8 +26,7 @@ Dim LayerBuilder::dim(const std::string& name, std::int64_t size, Split split,
   return made;
 }
 
-std::vector<Tensor> LayerBuilder::linears(Tensor x, const std::vector<Projection>& projections,
-                                          bool bias) {
+Tensors LayerBuilder::linears(Tensor x, const std::vector<Projection>& projections, bool bias) {
   const Dims before = dims_of(x);
   const bool of_experts =
       length(before) > 2 && graph().dims[before[2]].meaning == Dimension::Meaning::expert_slot;
@@ -43,7 +42,7 @@ std::vector<Tensor> LayerBuilder::linears(Tensor x, const std::vector<Projection
                          static_cast<std::uint8_t>(before.end() - kept_end)};
 
   const int pack = projections.size() > 1 ? new_pack() : 0;
-  std::vector<Tensor> results;
+  Tensors results;
   for (const auto& [name, features] : projections) {
     const Tensor matrix =
         new_weight(name + ".weight", joined({kept_end, before.end()}, features), shape);

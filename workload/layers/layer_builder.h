@@ -36,7 +36,7 @@ class LayerBuilder : public Builder {
   /// [group, expert, slot, feature], it replaces the last, with a weight for each expert.
   Tensor linear(const std::string& name, Tensor x, const Dims& features, bool bias);
   /// Several such projections of x, which run as one matmul. Their biases are added after all.
-  std::vector<Tensor> linears(Tensor x, const std::vector<Projection>& projections, bool bias);
+  Tensors linears(Tensor x, const std::vector<Projection>& projections, bool bias);
   /// Projects x to a latent vector of this width, and normalises that.
   Tensor latent(const std::string& name, Tensor x, int width);
   /// Over the last dimension, with new weights. By default, of the layer's own kind.

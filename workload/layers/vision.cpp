@@ -42,7 +42,7 @@ class TowerBuilder {
     merge("merger", true);
     // Neither a precision recipe nor LoRA applies to the tower.
     for (int op = first; op < length(g_.graph().ops); ++op)
-      std::erase(g_.graph().ops[op].tags, "linear");
+      erase_all(g_.graph().ops[op].tags, "linear");
     return tokens;
   }
 
@@ -68,7 +68,7 @@ class TowerBuilder {
   Tensor attention(const std::string& prefix, Tensor x, bool is_windowed) {
     const Dim heads = g_.dim("vision_heads", tower_.heads, Split::tp);
     const Dims features{heads, whole("vision_head_dim", tower_.hidden / tower_.heads)};
-    const std::vector<Tensor> qkv = g_.linears(
+    const Tensors qkv = g_.linears(
         x, {{prefix + "q", features}, {prefix + "k", features}, {prefix + "v", features}}, true);
     const Dim key = whole("vision_key", g_.size_of(patch_));
     const Tensor q = ops::rope(g_, qkv[0]);
@@ -86,7 +86,7 @@ class TowerBuilder {
     const Dim width = g_.dim("vision_ffn", tower_.ffn_hidden, Split::tp);
     std::vector<LayerBuilder::Projection> first{{prefix + "up", {width}}};
     if (tower_.gated_mlp) first.push_back({prefix + "gate", {width}});
-    const std::vector<Tensor> wide = g_.linears(x, first, true);
+    const Tensors wide = g_.linears(x, first, true);
     const Tensor active = tower_.gated_mlp
                               ? ops::multiply(g_, prefix + "gated", ops::silu(g_, wide[1]), wide[0])
                               : ops::gelu(g_, wide[0]);

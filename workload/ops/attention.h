@@ -148,8 +148,7 @@ inline constexpr Operator merge_attention_op(
     });
 
 /// Sends the keys and values, or their gradients, to the next rank of the ring.
-inline void send_to_next_rank(Graph& graph, std::vector<Tensor>& qkv, const Op& op,
-                              const Splits& splits) {
+inline void send_to_next_rank(Graph& graph, Tensors& qkv, const Op& op, const Splits& splits) {
   const Movement hop{CollectiveKind::send_recv, splits.of(op.rule.keys)};
   for (const int i : {1, 2})
     qkv[i] = add_reshard_step(graph, qkv[i], {false, hop, graph[qkv[i]].placement}, op.phase);
@@ -161,15 +160,14 @@ inline void advance_ring(Graph& graph, Op& step, const Splits& splits) {
 }
 
 /// If the keys are split, they travel around a ring while each rank merges what its queries see.
-inline std::vector<Tensor> partition_attention(Graph& graph, const Op& op,
-                                               const std::vector<TensorInfo>& results,
-                                               const Splits& splits) {
-  std::vector<Tensor> merged = add_split_op(graph, op, results, splits);
+inline Tensors partition_attention(Graph& graph, const Op& op,
+                                   const std::vector<TensorInfo>& results, const Splits& splits) {
+  Tensors merged = add_split_op(graph, op, results, splits);
   if (op.rule.keys == no_dim) return merged;
   Op step = op;
   for (int hop = 1; hop < graph.mesh.size(splits.of(op.rule.keys)); ++hop) {
     advance_ring(graph, step, splits);
-    const std::vector<Tensor> part = add_split_op(graph, step, results, splits);
+    const Tensors part = add_split_op(graph, step, results, splits);
     const Op merge{&merge_attention_op,
                    op.name + ".merge",
                    {merged[0], merged[1], part[0], part[1]},
@@ -182,17 +180,17 @@ inline std::vector<Tensor> partition_attention(Graph& graph, const Op& op,
 
 /// The sums of dk and dv travel with their keys. A rank takes its own keys last, since their sums
 /// arrive then, and need no further hop.
-inline std::vector<Tensor> partition_attention_grad(Graph& graph, const Op& op,
-                                                    const std::vector<TensorInfo>& results,
-                                                    const Splits& splits) {
+inline Tensors partition_attention_grad(Graph& graph, const Op& op,
+                                        const std::vector<TensorInfo>& results,
+                                        const Splits& splits) {
   if (op.rule.keys == no_dim) return add_split_op(graph, op, results, splits);
   const int ranks = graph.mesh.size(splits.of(op.rule.keys));
   Op step = op;
-  std::vector<Tensor> sums;
+  Tensors sums;
   for (int hop = 1; hop <= ranks; ++hop) {
     if (hop < ranks) advance_ring(graph, step, splits);
     if (hop > 1) send_to_next_rank(graph, sums, op, splits);
-    std::vector<Tensor> parts = add_split_op(graph, hop < ranks ? step : op, results, splits);
+    Tensors parts = add_split_op(graph, hop < ranks ? step : op, results, splits);
     // Only the last step, on the rank's own keys, has a gradient for any sinks.
     for (int i = 0; i < std::min(length(sums), 3); ++i) {
       const Op sum{&add_op, results[i].name, {sums[i], parts[i]}, {}, op.phase};

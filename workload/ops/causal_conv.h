@@ -55,10 +55,10 @@ inline constexpr Operator causal_conv_op(Pattern::opaque, causal_conv_kernel<1>,
 
 /// Convolves each of `inputs`, with new weights. Unless the results are `saved`, backward computes
 /// them again.
-inline std::vector<Tensor> causal_convs(Builder& g, const std::vector<Tensor>& inputs, Dim tap,
-                                        const Convolution& convolution, bool saved) {
+inline Tensors causal_convs(Builder& g, const Tensors& inputs, Dim tap,
+                            const Convolution& convolution, bool saved) {
   const int pack = g.new_pack();
-  std::vector<Tensor> results;
+  Tensors results;
   for (const Tensor x : inputs) {
     const Dims dims = g.dims_of(x);
     const std::string name = g[x].name + ".conv";

@@ -38,8 +38,8 @@ inline void no_gradient(Backward& b) { throw std::logic_error(b.op.name + " has 
 inline Results copy_values(const Invocation& call) { return {call.input(0)}; }
 
 /// The inputs, without the optional ones that are absent.
-inline std::vector<Tensor> present(std::vector<Tensor> inputs) {
-  std::erase(inputs, Tensor());
+inline Tensors present(Tensors inputs) {
+  erase_all(inputs, Tensor());
   return inputs;
 }
 

@@ -59,13 +59,13 @@ inline constexpr Operator log_loss_op(Pattern::memory_bound, strided_kernel, no_
                                       });
 
 /// Over a split vocabulary, ranks exchange three numbers a token, and not the logits.
-inline std::vector<Tensor> partition_cross_entropy(Graph& graph, const Op& op,
-                                                   const std::vector<TensorInfo>& results,
-                                                   const Splits& splits) {
+inline Tensors partition_cross_entropy(Graph& graph, const Op& op,
+                                       const std::vector<TensorInfo>& results,
+                                       const Splits& splits) {
   const Tensor logits = op.inputs[0];
   const Tensor labels = op.inputs[1];
   if (graph[logits].placement.split.back().empty()) return add_split_op(graph, op, results, splits);
-  const auto all_reduced = [&](const Operator& kind, const char* suffix, std::vector<Tensor> inputs,
+  const auto all_reduced = [&](const Operator& kind, const char* suffix, Tensors inputs,
                                int passes = 1) {
     const TensorInfo per_token{op.name + suffix, graph[labels].dims, DataType::fp32};
     Op local{&kind, per_token.name, std::move(inputs), {}, op.phase};

@@ -115,7 +115,7 @@ inline constexpr auto formula_gradients = loss_gradients<weighted_result<formula
 template <const Operator& gradient_op>
 void emit_formula_gradient(Backward& b) {
   b.for_each_in_pack([&] {
-    std::vector<Tensor> saved = b.op.inputs;
+    Tensors saved = b.op.inputs;
     saved.insert(saved.end(), b.op.outputs.begin() + 1, b.op.outputs.end());
     saved.push_back(b.dy());
     b.emit(b.op.inputs, gradient_op, std::move(saved));

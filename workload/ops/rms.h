@@ -31,7 +31,7 @@ inline void row_norm_formula(const Op& op, Arrays& in, Array& y) {
 /// `gate`, the result is multiplied by its SiLU.
 inline Tensor row_norm(Builder& g, const std::string& name, Tensor x, Tensor gain = {},
                        Tensor gate = {}) {
-  const std::vector<Tensor> inputs = present({x, gain, gate});
+  const Tensors inputs = present({x, gain, gate});
   return g.apply(formula_op<row_norm_formula>, name, inputs, g.dims_of(x),
                  {.need_replication = {g.last_dim(x)}}, length(inputs));
 }

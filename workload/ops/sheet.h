@@ -20,7 +20,7 @@ inline Results no_values(const Invocation& call) {
 template <class Saves>
 void emit_stated_gradient(Backward& b, int input, const Operator& kind, Saves saves) {
   const std::vector<RequiredPlacement> stated = b.graph.ops[b.source].stated;
-  std::vector<Tensor> inputs{b.dy()};
+  Tensors inputs{b.dy()};
   b.op.stated = {stated.back()};
   b.op.stated.front().placement.partial.clear();
   for (int saved = 0; saved < length(b.op.inputs); ++saved) {
@@ -108,10 +108,10 @@ inline void sheet_custom_gradient(Backward& b) {
 
 /// A gradient's FLOPs count by the elements of its result, but a plan divides its work as it does
 /// dy.
-inline std::vector<Tensor> partition_sheet_custom(Graph& graph, const Op& op,
-                                                  const std::vector<TensorInfo>& results,
-                                                  const Splits& splits) {
-  std::vector<Tensor> made = add_split_op(graph, op, results, splits);
+inline Tensors partition_sheet_custom(Graph& graph, const Op& op,
+                                      const std::vector<TensorInfo>& results,
+                                      const Splits& splits) {
+  Tensors made = add_split_op(graph, op, results, splits);
   const auto parts = [&](Tensor tensor) {
     double product = 1;
     for (const AxisList& axes : graph[tensor].placement.split) product *= graph.mesh.size(axes);

@@ -146,7 +146,7 @@ inline constexpr Operator index_target_op(Pattern::opaque,
 
 inline void emit_indexer_gradient(Backward& b, const SparseAttention& of) {
   const auto first = b.op.inputs.begin() + of.selected + 1;
-  const std::vector<Tensor> indexer(first, b.op.inputs.end());
+  const Tensors indexer(first, b.op.inputs.end());
   if (std::ranges::none_of(indexer, [&](Tensor x) { return b.requires_grad(x); })) return;
   const Tensor selected = b.in(of.selected);
   const Tensor target = b.graph.add({"index.target", b.graph[selected].dims, DataType::fp32});
@@ -165,8 +165,8 @@ inline void emit_indexer_gradient(Backward& b, const SparseAttention& of) {
 inline void sparse_attention_gradient(Backward& b) {
   const SparseAttention of = b.op.get<SparseAttention>();
   const int differentiable = of.selected == of.absent ? length(b.op.inputs) : of.selected;
-  const std::vector<Tensor> primals(b.op.inputs.begin(), b.op.inputs.begin() + differentiable);
-  std::vector<Tensor> saved = primals;
+  const Tensors primals(b.op.inputs.begin(), b.op.inputs.begin() + differentiable);
+  Tensors saved = primals;
   if (of.selected != of.absent) saved.push_back(b.in(of.selected));
   saved.insert(saved.end(), {b.out(0), b.out(1), b.dy()});
   b.emit(primals, sparse_attention_grad_op, std::move(saved));
@@ -185,9 +185,8 @@ inline Tensor sparse_attention(Builder& g, const SparseInputs& in, Dim value_dim
   const Dims queries = g.dims_of(in.q);
   const auto tokens = static_cast<int>(g.size_of(queries[1]));
   const Mask far = selection.as_mask(tokens);
-  const std::vector<Tensor> inputs =
-      present({in.q, in.tokens, in.entries, in.sinks, in.selected, in.indexer.queries,
-               in.indexer.keys, in.indexer.weights});
+  const Tensors inputs = present({in.q, in.tokens, in.entries, in.sinks, in.selected,
+                                  in.indexer.queries, in.indexer.keys, in.indexer.weights});
   const auto place_of = [&](Tensor input) {
     return input ? static_cast<int>(std::ranges::find(inputs, input) - inputs.begin())
                  : SparseAttention::absent;

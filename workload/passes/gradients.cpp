@@ -59,11 +59,10 @@ Tensor Backward::new_gradient(Tensor primal) {
   return graph.add({info.name + ".grad", info.dims, type});
 }
 
-void Backward::emit(const std::vector<Tensor>& primals, const Operator& kind,
-                    std::vector<Tensor> inputs) {
+void Backward::emit(const Tensors& primals, const Operator& kind, Tensors inputs) {
   if (std::ranges::none_of(primals, [&](Tensor x) { return requires_grad(x); })) return;
   const bool of_weight = graph[primals.front()].role == Role::weight;
-  std::vector<Tensor> gradients(primals.size());
+  Tensors gradients(primals.size());
   std::ranges::transform(primals, gradients.begin(), [&](Tensor x) { return new_gradient(x); });
   Op& made = graph.ops.emplace_back(op);
   made.kind = &kind;

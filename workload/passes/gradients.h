@@ -31,7 +31,7 @@ class Backward {
   [[nodiscard]] bool requires_grad(Tensor tensor) const { return requires_grad_[tensor.id]; }
 
   /// Adds an operator whose results are gradients of `primals`, unless none of them requires one.
-  void emit(const std::vector<Tensor>& primals, const Operator& kind, std::vector<Tensor> inputs);
+  void emit(const Tensors& primals, const Operator& kind, Tensors inputs);
   /// Adds a term to the gradient of `primal`, which is the sum over its consumers.
   void contribute(Tensor primal, Tensor gradient);
 
@@ -50,7 +50,7 @@ class Backward {
 
   DataType weight_gradient_type_;
   /// By forward tensor.
-  std::vector<Tensor> sums_;
+  Tensors sums_;
   std::vector<bool> requires_grad_;
   int first_in_pack_ = 0;
   int last_in_pack_ = 0;

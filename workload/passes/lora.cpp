@@ -75,7 +75,7 @@ class LoraPass {
     const int first = end - length(pack);
     g_.set_inner_layer(pack.front().inner_layer);
     const int shared_pack = packs_ && pack.size() > 1 ? ++last_pack_ : 0;
-    std::vector<Tensor> updates;
+    Tensors updates;
     Tensor narrow;
     for (const Op& op : pack) {
       if (!narrow || !packs_) narrow = narrowed(op);

@@ -204,7 +204,7 @@ void add_summaries(Graph& graph, std::span<MatrixUpdate> updates, double modules
 }
 
 Results matrix_step_values(const Invocation& call, const MatrixRule& rule) {
-  const std::vector<Tensor>& inputs = call.op.inputs;
+  const Tensors& inputs = call.op.inputs;
   Values& master = call.state(inputs[1]);
   Values& own = call.state(inputs[2]);
   // A factored state holds only the rank's own matrices.

@@ -26,10 +26,10 @@ class OptimizerPass {
       if (!parameter.trainable) continue;
       AxisList& partial = graph[parameter.gradient].placement.partial;
       if (of_experts && !options.expert_axes.empty())
-        std::erase(partial, options.expert_axes.front());
-      if (!options.dp.empty() && std::erase(partial, options.dp.front()) > 0)
+        erase_all(partial, options.expert_axes.front());
+      if (!options.dp.empty() && erase_all(partial, options.dp.front()) > 0)
         partial.insert(partial.end(), options.dp_regrouped.begin(), options.dp_regrouped.end());
-      if (!options.expert_dp.empty() && std::erase(partial, options.expert_dp.front()) > 0)
+      if (!options.expert_dp.empty() && erase_all(partial, options.expert_dp.front()) > 0)
         partial.insert(partial.end(), options.expert_dp_regrouped.begin(),
                        options.expert_dp_regrouped.end());
       std::ranges::sort(partial);
@@ -72,7 +72,7 @@ class OptimizerPass {
   void exclude_split_axes(Entry& entry) const {
     const Placement& weight = graph_[entry.parameter->weight].placement;
     const bool on_dp = weight.splits_on_any(options_.dp);
-    const auto excluded = std::erase_if(entry.replicas, [&](Axis axis) {
+    const auto excluded = erase_where(entry.replicas, [&](Axis axis) {
       return weight.splits_on(axis) || (on_dp && contains(options_.dp_regrouped, axis));
     });
     // ZeRO doesn't shard a weight that a sheet has already sharded.
@@ -111,10 +111,10 @@ class OptimizerPass {
 
   /// The copies that a recipe keeps of a weight. They are placed as the weight is stored, which may
   /// be the first of them itself.
-  std::vector<Tensor> add_quantized_copies(const Entry& entry) {
+  Tensors add_quantized_copies(const Entry& entry) {
     const Tensor weight = entry.parameter->weight;
     const std::optional<NumberFormat> format = graph_[weight].quantized;
-    std::vector<Tensor> copies;
+    Tensors copies;
     const bool is_stored = is_quantized(graph_[weight].type);
     // A frozen weight under one scale is stored once, and transposed as backward reads it.
     if (!format || (is_stored && !entry.parameter->trainable && format->block == 0)) return copies;
@@ -167,10 +167,10 @@ class OptimizerPass {
   void reduce_over_replicas(Phase phase) {
     for (Entry& entry : entries_) {
       Placement wanted = graph_[entry.gradient].placement;
-      std::size_t summed = 0;
-      for (const Axis axis : entry.replicas) summed += std::erase(wanted.partial, axis);
+      int summed = 0;
+      for (const Axis axis : entry.replicas) summed += erase_all(wanted.partial, axis);
       // Under a plan, some replicas may compute the same. A flat buffer is still cut only once.
-      if (summed < entry.replicas.size() || !options_.scatters_gradients)
+      if (summed < length(entry.replicas) || !options_.scatters_gradients)
         entry.gradient = reshard(graph_, entry.gradient, wanted, phase);
       if (options_.zero > 0) wanted.flat = entry.replicas;
       entry.gradient = reshard(graph_, entry.gradient, wanted, phase);
@@ -180,7 +180,7 @@ class OptimizerPass {
   void reduce_all_but(const AxisList& kept, Phase phase) {
     for (Entry& entry : entries_) {
       Placement wanted = graph_[entry.gradient].placement;
-      std::erase_if(wanted.partial, [&](Axis axis) { return !contains(kept, axis); });
+      erase_where(wanted.partial, [&](Axis axis) { return !contains(kept, axis); });
       entry.gradient = reshard(graph_, entry.gradient, wanted, phase);
     }
   }
@@ -208,7 +208,7 @@ class OptimizerPass {
     // Each use of a weight adds its own part, so that no part waits in memory for the next.
     if (producer->kind == &ops::add_op && producer->phase == Phase::weight_gradient &&
         graph_.fuses) {
-      const std::vector<Tensor> parts(producer->inputs.begin(), producer->inputs.end());
+      const Tensors parts(producer->inputs.begin(), producer->inputs.end());
       graph_.ops.erase(producer);
       for (const Tensor part : parts) add_to_sum(part, sum);
       return;
@@ -259,9 +259,9 @@ class OptimizerPass {
   }
 
   /// The inputs of the weight's optimizer step, without any summary.
-  std::vector<Tensor> add_update_inputs(const Entry& entry, const MatrixRule* rule) {
+  Tensors add_update_inputs(const Entry& entry, const MatrixRule* rule) {
     const Placement owned = graph_[entry.gradient].placement;
-    std::vector inputs{upcast_gradient(entry), add_master(entry, owned)};
+    Tensors inputs{upcast_gradient(entry), add_master(entry, owned)};
     const bool is_factored = rule != nullptr && rule->is_factored;
     const std::vector<DataType>& types = options_.moment_types;
     for (int index = 0; const OptimizerState& state : rule != nullptr
@@ -278,12 +278,12 @@ class OptimizerPass {
   }
 
   void update_all() {
-    std::vector<std::vector<Tensor>> inputs;
+    std::vector<Tensors> inputs;
     std::vector<MatrixUpdate> of_matrices;
     for (const Entry& entry : entries_) {
       const Tensor weight = entry.parameter->weight;
       const MatrixRule* rule = matrix_rule_for(*options_.optimizer, graph_[weight]);
-      const std::vector<Tensor>& own = inputs.emplace_back(add_update_inputs(entry, rule));
+      const Tensors& own = inputs.emplace_back(add_update_inputs(entry, rule));
       if (rule != nullptr) of_matrices.push_back({rule, weight, own[0], own[2]});
     }
     add_summaries(graph_, of_matrices, options_.modules_on_stage);
@@ -295,7 +295,7 @@ class OptimizerPass {
     }
   }
 
-  void update(const Entry& entry, std::vector<Tensor> inputs) {
+  void update(const Entry& entry, Tensors inputs) {
     const Tensor weight = entry.parameter->weight;
     NumberFormat weight_type = graph_[weight].type;
     if (is_quantized(weight_type) && options_.gathered_type) weight_type = *options_.gathered_type;

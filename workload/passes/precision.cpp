@@ -71,7 +71,7 @@ class RecipePass {
       return;
     // The casts are what a recomputed activation starts from.
     Op reader = function;
-    std::erase(reader.tags, "moe_act");
+    erase_all(reader.tags, "moe_act");
     function.inputs[0] = cast_for(reader, function.inputs[0], DataType::fp8);
     product.inputs[1] = cast_for(reader, product.inputs[1], DataType::fp8);
   }

@@ -34,7 +34,7 @@ class GreedyResharder {
       return reduced(*scatter);
     }
     AxisList finished = current_.partial;
-    std::erase_if(finished, [&](Axis axis) { return contains(to_.partial, axis); });
+    erase_where(finished, [&](Axis axis) { return contains(to_.partial, axis); });
     finished.resize(std::min(length(finished), max_axes_));
     if (!finished.empty()) return reduced({CollectiveKind::all_reduce, finished});
     if (auto exchange = all_to_all()) return exchange;
@@ -73,7 +73,7 @@ class GreedyResharder {
   }
 
   Movement reduced(const Movement& movement) {
-    std::erase_if(current_.partial, [&](Axis axis) { return contains(movement.axes, axis); });
+    erase_where(current_.partial, [&](Axis axis) { return contains(movement.axes, axis); });
     if (current_.partial.empty()) current_.maximum = false;
     return movement;
   }

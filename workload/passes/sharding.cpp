@@ -84,7 +84,7 @@ class Sharder {
   struct Copies {
     /// The copy that the others are resharded from: the annotated one, or else the producer's.
     Tensor main;
-    std::vector<Copy> all;
+    SmallVector<Copy, 2> all;
   };
 
   [[nodiscard]] const std::optional<Placement>& annotation(Tensor tensor) const {
@@ -135,12 +135,12 @@ class Sharder {
   Tensor gradient_at_weight(const Parameter& parameter) {
     Placement wanted = placement(parameter.gradient);
     wanted.split = placement(parameter.weight).split;
-    std::erase_if(wanted.partial, [&](Axis axis) { return wanted.splits_on(axis); });
+    erase_where(wanted.partial, [&](Axis axis) { return wanted.splits_on(axis); });
     return reshard(local_, main_copy(parameter.gradient), wanted,
                    is_sharded_weight(parameter.weight) ? Phase::reduce : Phase::weight_gradient);
   }
 
-  void define_results(const Op& op, const std::vector<Tensor>& made) {
+  void define_results(const Op& op, const Tensors& made) {
     for (int i = 0; i < length(made); ++i) {
       define(op.outputs[i], made[i]);
       if (const Tensor original = whole_[op.outputs[i]].repeats) {
@@ -234,7 +234,7 @@ class Sharder {
     const auto wanted = [&](int i) { return planned.input(whole_, op, i); };
     if (op.stated.empty()) return add_local_ops(op, planned.splits, wanted);
     // A sheet's splits are by index, and results are placed by dimension.
-    Splits by_dim(whole_);
+    Splits by_dim;
     const Dims& dims = whole_[op.outputs.front()].dims;
     for (int i = 0; i < length(dims); ++i)
       by_dim.set(dims[i], planned.splits.of(op.stated.back().indices[i]));
@@ -242,7 +242,7 @@ class Sharder {
   }
 
   [[nodiscard]] Splits choose_splits(const Op& op) const {
-    Splits splits(whole_);
+    Splits splits;
     for (const bool weights : {true, false}) {
       for (const Tensor input : op.inputs) {
         if ((whole_[input].role == Role::weight) != weights) continue;
@@ -264,6 +264,7 @@ class Sharder {
   void add_local_ops(const Op& op, const Splits& splits, Wanted wanted) {
     Op local = with_inputs(op, [&](int i) { return resharded(op.inputs[i], wanted(i), op.phase); });
     std::vector<TensorInfo> results;
+    results.reserve(op.outputs.size());
     for (const Tensor output : op.outputs) {
       const TensorInfo& info = whole_[output];
       results.push_back({info.name, info.dims, info.type});

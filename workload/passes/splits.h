@@ -1,5 +1,6 @@
 #pragma once
 
+#include <utility>
 #include <vector>
 
 #include "workload/graph/graph.h"
@@ -13,13 +14,9 @@ namespace stepcast {
 /// einsum([seq, ffn], [ffn, hidden]) over {ffn: tp} gives [seq, hidden], partial on tp.
 class Splits {
  public:
-  Splits() = default;
-  explicit Splits(const Graph& graph) : axes_(graph.dims.size()) {}
-  /// For an operator from a sheet, which has indices where others have dimensions.
-  explicit Splits(int indices) : axes_(indices) {}
-
-  [[nodiscard]] const AxisList& of(Dim dim) const { return axes_[dim]; }
-  void set(Dim dim, const AxisList& axes) { axes_[dim] = axes; }
+  /// An operator from a sheet has indices where others have dimensions.
+  [[nodiscard]] AxisList of(Dim dim) const;
+  void set(Dim dim, AxisList axes);
   /// Also sets the dimension that `rule` puts in the same factor.
   void set_factor(const ShardingRule& rule, Dim dim, const AxisList& axes);
 
@@ -37,7 +34,10 @@ class Splits {
   bool operator==(const Splits&) const = default;
 
  private:
-  std::vector<AxisList> axes_;
+  using Entry = std::pair<Dim, AxisList>;
+
+  /// Only the dimensions that are split, in ascending order.
+  SmallVector<Entry, 4> entries_;
 };
 
 /// Makes a result partial on those of the axes that divide the work which don't split the result.
@@ -45,7 +45,6 @@ Placement with_partial_sums(Placement result, AxisList work_axes);
 
 /// Appends `op`, whose inputs are placed as `splits` needs them, with new `results` placed as the
 /// rule gives. Returns them.
-std::vector<Tensor> add_split_op(Graph& graph, Op op, std::vector<TensorInfo> results,
-                                 const Splits& splits);
+Tensors add_split_op(Graph& graph, Op op, std::vector<TensorInfo> results, const Splits& splits);
 
 }  // namespace stepcast

@@ -73,7 +73,8 @@ Placement Notation::placement(const std::string& text, int dimensions) const {
     }
   }
   std::ranges::sort(placement.partial);
-  if (dimensions == 0 && placement.split == std::vector<AxisList>(1)) placement.split.clear();
+  if (dimensions == 0 && length(placement.split) == 1 && placement.split.front().empty())
+    placement.split.clear();
   if (length(placement.split) == dimensions) return placement;
   throw error(fmt::format("has {}, and the tensor has {}",
                           counted(length(placement.split), "dimension", "dimensions"), dimensions));

@@ -19,15 +19,6 @@ bool takes_partial_sums(const Graph& graph, const Op& op) {
          });
 }
 
-OpStrategy unsplit(const Graph& graph, const Op& op) {
-  if (op.stated.empty()) return {Splits(graph)};
-  int indices = 0;
-  for (const RequiredPlacement& operand : op.stated) {
-    for (const int index : operand.indices) indices = std::max(indices, index + 1);
-  }
-  return {Splits(indices)};
-}
-
 /// One index for each factor that may be split. An expert's slots never are, since which tokens
 /// fill them depends on the routing.
 Dims splittable_indices(const Graph& graph, const Op& op) {
@@ -48,7 +39,7 @@ Dims splittable_indices(const Graph& graph, const Op& op) {
 
 /// The strategy in which every rank routes tokens of its own.
 OpStrategy routing_strategy(const Graph& graph, const Op& op) {
-  OpStrategy strategy = unsplit(graph, op);
+  OpStrategy strategy;
   const Dims& gates = graph[op.inputs.back()].dims;
   strategy.splits.set(gates[0], graph.mesh.nontrivial_axes({"dp"}));
   strategy.splits.set(gates[1], graph.mesh.nontrivial_axes({"sp", "tp"}));
@@ -137,7 +128,7 @@ AxisList usable_axes(const Graph& graph, const Dims& dims) {
 std::vector<OpStrategy> strategies_of(const Graph& graph, const Op& op,
                                       const StrategyOptions& options) {
   if (op.routes_tokens()) return {routing_strategy(graph, op)};
-  std::vector<OpStrategy> all{unsplit(graph, op)};
+  std::vector<OpStrategy> all(1);
   for (const Axis axis : usable_axes(graph, graph[op.outputs.front()].dims)) {
     for (int base = 0, count = length(all); base < count; ++base)
       add_with_axis(graph, op, OpStrategy(all[base]), axis, options, all);
@@ -154,7 +145,7 @@ std::vector<OpStrategy> strategies_of(const Graph& graph, const Op& op,
 
 bool is_legal(const Graph& graph, const Op& op, const OpStrategy& strategy) {
   if (op.routes_tokens()) return strategy == routing_strategy(graph, op);
-  OpStrategy allowed = unsplit(graph, op);
+  OpStrategy allowed;
   if (takes_partial_sums(graph, op)) allowed.partial_inputs = strategy.partial_inputs;
   AxisList used = allowed.partial_inputs;
   for (const Dim index : splittable_indices(graph, op)) {
@@ -173,13 +164,13 @@ bool is_legal(const Graph& graph, const Op& op, const OpStrategy& strategy) {
 }
 
 OpStrategy following(const Graph& graph, const Op& op, int input, const Placement& placement) {
-  OpStrategy strategy = unsplit(graph, op);
+  OpStrategy strategy;
   strategy.splits.propagate(op.rule, indices_of(graph, op, input), placement);
-  return is_legal(graph, op, strategy) ? strategy : unsplit(graph, op);
+  return is_legal(graph, op, strategy) ? strategy : OpStrategy();
 }
 
 OpStrategy strategy_with(const Graph& graph, const Op& op, const std::vector<Placement>& operands) {
-  OpStrategy strategy = unsplit(graph, op);
+  OpStrategy strategy;
   strategy.partial_inputs = operands.front().partial;
   for (int operand = 0; operand < length(operands); ++operand) {
     const Dims& indices = indices_of(graph, op, operand);

@@ -41,12 +41,12 @@ std::vector<ReshardStep> steps_from(const Graph& graph, const Dims& dims, const 
     }
   };
   AxisList unused = usable_axes(graph, dims);
-  std::erase_if(unused,
-                [&](Axis axis) { return from.splits_on(axis) || contains(from.partial, axis); });
+  erase_where(unused,
+              [&](Axis axis) { return from.splits_on(axis) || contains(from.partial, axis); });
   for (const AxisList& axes : arrangements(unused)) add_splitting({true, {.axes = axes}, from});
   for (const AxisList& axes : arrangements(from.partial)) {
     Placement summed = from;
-    for (const Axis axis : axes) std::erase(summed.partial, axis);
+    for (const Axis axis : axes) erase_all(summed.partial, axis);
     if (std::ranges::is_sorted(axes))
       steps.push_back({false, {CollectiveKind::all_reduce, axes}, summed});
     add_splitting({false, {CollectiveKind::reduce_scatter, axes}, summed});

@@ -36,7 +36,7 @@ ReshardTable::ReshardTable(const Graph& graph, Tensor tensor, const ReshardCost&
     : paths_(std::make_unique<Paths>()) {
   const Dims& dims = graph[tensor].dims;
   // Every placement can be reached from the one that is partial on all axes.
-  Placement all_partial{.split = std::vector<AxisList>(dims.size()),
+  Placement all_partial{.split = decltype(Placement::split)(dims.size()),
                         .partial = usable_axes(graph, dims)};
   std::ranges::sort(all_partial.partial);
   add(graph, tensor, all_partial);

@@ -39,12 +39,7 @@ class Assembler {
 
   Program run() && {
     open_channels();
-    for (const std::vector<Action>& actions : schedule_.stages) {
-      for (const Action& action : actions) {
-        for (Channel* channel : ports_of(action).outgoing)
-          channel->inbox->messages.push_back({channel, action.micro_batch});
-      }
-    }
+    fill_inboxes();
     for (int stage = 0; stage < stages_; ++stage) {
       write_steps(stage);
       StageProgram& own = program_.stages.emplace_back();
@@ -93,8 +88,8 @@ class Assembler {
   };
   /// The channels of one pass.
   struct Ports {
-    std::vector<Channel*> incoming;
-    std::vector<Channel*> outgoing;
+    SmallVector<Channel*, 1> incoming;
+    SmallVector<Channel*, 1> outgoing;
   };
 
   /// 1 if `to` is the next stage and -1 if it is the one before, going round from the last to the
@@ -131,6 +126,17 @@ class Assembler {
     }
   }
 
+  [[gnu::flatten]] void fill_inboxes() {
+    for (const std::vector<Action>& actions : schedule_.stages) {
+      for (const Action& action : actions) {
+        for (Channel* channel : ports_of(action).outgoing) {
+          channel->inbox->messages.reserve(actions.size());
+          channel->inbox->messages.push_back({channel, action.micro_batch});
+        }
+      }
+    }
+  }
+
   int add(Routine routine) {
     program_.routines.push_back(std::move(routine));
     return length(program_.routines) - 1;
@@ -139,8 +145,13 @@ class Assembler {
   /// The index of a routine that `make` writes on first use, and `known` remembers.
   template <class Make>
   int routine(std::optional<int>& known, Make make) {
-    if (!known) known = add(make());
+    if (!known) known = add_made(make);
     return *known;
+  }
+  /// Apart, because all else that runs for every pass is inlined.
+  template <class Make>
+  [[gnu::noinline]] int add_made(Make make) {
+    return add(make());
   }
 
   void transfer(const Message& message, bool receives) {
@@ -173,25 +184,23 @@ class Assembler {
   }
 
   /// `has_sent`: the passes before these have posted sends.
-  void receive_inputs(std::span<const Action> passes, bool has_sent) {
+  [[gnu::flatten]] void receive_inputs(std::span<const Action> passes, bool has_sent) {
     const int before = length(steps_);
     for (const Action& action : passes) {
       for (Channel* channel : ports_of(action).incoming) receive({channel, action.micro_batch});
     }
     if (has_sent || length(steps_) > before)
       steps_.push_back({routine(transfer_wait_, [&] { return write_transfer_wait(); })});
+    if (!gathers_messages_) return;
+    const auto write = [&] { return Routine{"gather message", {{blocks_.gather_message()}}}; };
     for (const Action& action : passes) {
-      if (ports_of(action).incoming.empty()) continue;
-      if (const std::optional<int> block = blocks_.gather_message()) {
-        steps_.push_back(
-            {routine(gather_message_, [&] { return Routine{"gather message", {{*block}}}; }),
-             action.micro_batch});
-      }
+      if (!ports_of(action).incoming.empty())
+        steps_.push_back({routine(gather_message_, write), action.micro_batch});
     }
   }
 
   /// Returns whether the passes send anything.
-  bool send_outputs(std::span<const Action> passes) {
+  [[gnu::flatten]] bool send_outputs(std::span<const Action> passes) {
     const int before = length(steps_);
     for (const Action& action : passes) {
       for (Channel* channel : ports_of(action).outgoing)
@@ -312,6 +321,7 @@ class Assembler {
   std::vector<Ports> ports_;
   Ports no_ports_;
   bool eager_sends_;
+  bool gathers_messages_ = blocks_.scatters_messages();
   /// The routines that all stages share.
   std::optional<int> transfer_wait_;
   std::optional<int> gather_message_;

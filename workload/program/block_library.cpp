@@ -155,8 +155,9 @@ ModuleState module_state(const Job& job, const Graph& graph, bool with_tied) {
   return state;
 }
 
-BlockLibrary::BlockLibrary(const Job& job, const Modules& modules)
+BlockLibrary::BlockLibrary(const Job& job, const Modules& modules, TensorNames names)
     : job_(&job),
+      names_(names),
       boundary_size_(modules[modules.head()].local_bytes(modules[modules.head()].input)) {
   for (const Graph& graph : modules) {
     for (const Op& op : graph.ops) phases_.at(static_cast<std::size_t>(op.phase)) = true;
@@ -177,6 +178,7 @@ std::map<Phase, Block> BlockLibrary::lower(const Graph& graph) {
   BlockOptions options = block_options(*job_, has(Phase::reduce));
   options.slot_of = [this](const AxisList& axes, int stream) { return slot({axes, stream}); };
   options.offloaded = offloaded_tensors(*job_, graph);
+  options.names = names_;
   std::map<Phase, Block> blocks = lower_module(graph, options);
   if (job_->layout.splits_backward()) {
     // A pass that postpones nothing still hides collectives behind its weight gradients.
@@ -334,12 +336,10 @@ int BlockLibrary::transfer(const Transfer& wanted) {
   return entry->second = add({.tasks = {std::move(task)}});
 }
 
-std::optional<int> BlockLibrary::gather_message() {
-  if (message_size() == boundary_size_ || gather_message_) return gather_message_;
+int BlockLibrary::gather_message() {
   const int tp_slot = slot({job_->layout.mesh().nontrivial_axes({"tp"}), main_stream});
-  return gather_message_ =
-             add({.tasks = {{"gather message",
-                             Communication{CollectiveKind::all_gather, boundary_size_, tp_slot}}}});
+  return add({.tasks = {{"gather message",
+                         Communication{CollectiveKind::all_gather, boundary_size_, tp_slot}}}});
 }
 
 int BlockLibrary::pairing(std::optional<ModuleId> forward, std::optional<ModuleId> backward) {

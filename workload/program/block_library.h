@@ -98,7 +98,7 @@ class BlockLibrary {
   };
 
   /// Lowers the modules, which keep their ids. The job must outlive the library.
-  BlockLibrary(const Job& job, const Modules& modules);
+  BlockLibrary(const Job& job, const Modules& modules, TensorNames names = TensorNames::listed);
   explicit BlockLibrary(const Job& job) : job_(&job) {}
   /// Lowers a sharded graph as the job's own modules are lowered, for `add_module`.
   std::map<Phase, Block> lower(const Graph& graph);
@@ -122,6 +122,7 @@ class BlockLibrary {
   [[nodiscard]] bool has(Phase phase) const { return phases_.at(static_cast<std::size_t>(phase)); }
   /// What a rank sends to another stage.
   [[nodiscard]] Bytes message_size() const { return stepcast::message_size(*job_, boundary_size_); }
+  [[nodiscard]] bool scatters_messages() const { return message_size() != boundary_size_; }
 
   [[nodiscard]] std::optional<int> find(ModuleId module, Phase phase) const {
     return modules_[module].blocks.at(static_cast<std::size_t>(phase));
@@ -132,11 +133,12 @@ class BlockLibrary {
   /// A block takes at least as long as the host needs to launch its tasks.
   [[nodiscard]] ModuleCosts module_costs(const TaskCost& cost, const Overheads& overheads) const;
 
+  /// Adds a block that all-gathers the parts of a scattered message over tp.
+  int gather_message();
+
   // Each of these returns the index of a block, which it makes on the first call.
   int wait(const std::vector<Wait>& waits);
   int transfer(const Transfer& wanted);
-  /// All-gathers the parts of a message over tp. Absent if each receives the whole.
-  std::optional<int> gather_message();
   /// One module's forward pass interleaved with another's backward. Either may be absent.
   int pairing(std::optional<ModuleId> forward, std::optional<ModuleId> backward);
   /// The `sync` or `param_all_gather` of consecutive modules, with one collective for those that
@@ -164,12 +166,12 @@ class BlockLibrary {
   int add(Block block);
 
   const Job* job_;
+  TensorNames names_ = TensorNames::listed;
   std::array<bool, phase_count> phases_{};
   Bytes boundary_size_;
   std::vector<Block> blocks_;
   std::vector<Slot> slots_;
   std::vector<Module> modules_;
-  std::optional<int> gather_message_;
   std::map<std::vector<Wait>, int> waits_;
   std::map<Transfer, int> transfers_;
   std::map<std::pair<std::optional<ModuleId>, std::optional<ModuleId>>, int> pairings_;

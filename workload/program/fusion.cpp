@@ -65,7 +65,7 @@ std::vector<OpGroup> group_into_launches(const Graph& graph, const std::vector<i
                                          const Fusion& fusion) {
   std::vector<OpGroup> groups;
   // A view joins the launch that produces its input or, if none here does, the next launch.
-  std::vector<int> views;
+  decltype(OpGroup::ops) views;
   std::vector<int> producer_of(graph.tensors.size(), -1);
   for (const int index : ops) {
     const Op& op = graph.ops[index];
@@ -78,7 +78,7 @@ std::vector<OpGroup> group_into_launches(const Graph& graph, const std::vector<i
         graph.fuses && !groups.empty() &&
         (batches_with(graph, groups.back(), op) || fuses(graph, groups.back(), op, fusion));
     if (!joins) groups.push_back({.leader = index});
-    std::vector<int>& members = groups.back().ops;
+    auto& members = groups.back().ops;
     members.insert(members.end(), views.begin(), views.end());
     members.push_back(index);
     views.clear();

@@ -10,7 +10,7 @@ namespace stepcast {
 struct OpGroup {
   /// The one that decides what kind of kernel or collective it is.
   int leader = 0;
-  std::vector<int> ops;
+  SmallVector<int, 4> ops;
 };
 
 struct Fusion {

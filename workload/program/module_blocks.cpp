@@ -49,7 +49,7 @@ class ModuleLowering {
       LaunchCounter counter(options_.launches);
       for (Launch& launch : std::span(first, end))
         counter.count(graph_.ops[launch.group.leader], launch.task);
-      blocks[phase] = overlap_collectives(dependents({first, end}), options_.overlap_stream);
+      blocks[phase] = take_block({first, end});
       first = end;
     }
     if (offloaded_ > Bytes())
@@ -87,11 +87,23 @@ class ModuleLowering {
     }
   }
 
-  void start_collectives_early(std::span<Launch> launches) {
-    const auto may_move = [&](const Launch& launch) {
+  [[nodiscard]] bool may_overlap(std::span<const Launch> launches) const {
+    return std::ranges::any_of(launches, [&](const Launch& launch) {
       return overlappable_ranks(graph_.ops[launch.group.leader]) > 0;
-    };
-    if (std::ranges::none_of(launches, may_move)) return;
+    });
+  }
+
+  Block take_block(std::span<Launch> launches) {
+    if (may_overlap(launches))
+      return overlap_collectives(dependents(launches), options_.overlap_stream);
+    Block block;
+    block.tasks.reserve(launches.size());
+    for (Launch& launch : launches) block.tasks.push_back(std::move(launch.task));
+    return block;
+  }
+
+  void start_collectives_early(std::span<Launch> launches) {
+    if (!may_overlap(launches)) return;
     std::vector<OpGroup> groups;
     groups.reserve(launches.size());
     // The order depends only on the kind of kernel, so its traffic is left out.
@@ -233,6 +245,15 @@ class ModuleLowering {
                                                        : graph_[tensor].name;
   }
 
+  void acquire(Task& task, MemoryKind kind, Tensor tensor, Bytes size) const {
+    if (options_.names == TensorNames::listed) return task.acquire(kind, memory_name(tensor), size);
+    task.acquire(kind, size);
+  }
+  void release(Task& task, MemoryKind kind, Tensor tensor, Bytes size) const {
+    if (options_.names == TensorNames::listed) return task.release(kind, memory_name(tensor), size);
+    task.releases[kind] += size;
+  }
+
   [[nodiscard]] int end_of_pass(Phase phase) const {
     const Phase pass = phase > Phase::forward ? Phase::input_gradient : Phase::forward;
     return last_launch_of_.lower_bound(pass)->second;
@@ -260,12 +281,11 @@ class ModuleLowering {
     const double share = graph_[tensor].memory_share;
     const Bytes own_size = graph_.local_bytes(tensor);
     const Bytes size = share == 1 ? own_size : own_size.scaled(share);
-    const std::string name = memory_name(tensor);
     // A share above 1 stands for further tensors of the same size, and not for a larger block.
     const Bytes whole = std::min(size, own_size);
     for (const Bytes part : {whole, size - whole}) {
-      if (own.written >= 0) launches_[own.written].task.acquire(kind, name, part);
-      if (!leaves_module(tensor)) launches_[end].task.release(kind, name, part);
+      if (own.written >= 0) acquire(launches_[own.written].task, kind, tensor, part);
+      if (!leaves_module(tensor)) release(launches_[end].task, kind, tensor, part);
       if (whole == size) break;
     }
     if (leaves_module(tensor)) return;

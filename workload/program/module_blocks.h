@@ -9,6 +9,9 @@
 
 namespace stepcast {
 
+/// Whether tasks list what they allocate and free. A bound needs only the sums.
+enum class TensorNames : std::uint8_t { listed, left_out };
+
 struct BlockOptions {
   Fusion fusion;
   /// Weight gradients get a block of their own, instead of sharing the input gradients'.
@@ -26,6 +29,7 @@ struct BlockOptions {
   /// The slot for collectives over these axes on this stream.
   std::function<int(const AxisList&, int)> slot_of;
   LaunchOptions launches;
+  TensorNames names = TensorNames::listed;
 };
 
 /// Lowers a sharded module to a block for each phase that has operators. Recomputation goes into

@@ -102,6 +102,16 @@ Modules build_whole_modules(const Job& job, Strategies& strategies) {
   Modules modules = build_forward_modules(job, strategies);
   strategies.resize(modules.size());
   const std::vector<bool> has_backward = modules_with_backward(modules);
+  for (const ModuleId id : modules.base_ids()) {
+    Graph& graph = modules[id];
+    const LayerSpec& spec = modules.spec(id, job.model);
+    graph.offloads = !spec.stays_on_device;
+    if (training.recipe) apply_recipe(graph, training, !spec.is_unquantized);
+    if (!training.forward_only && graph.ops.back().phase == Phase::forward)
+      add_gradients(graph, gradient_type(job), job.model.sheets || has_backward[id]);
+    recompute_unsaved_results(graph);
+    if (job.framework.fusion) recompute_inside_fused_kernels(graph);
+  }
   for (const ModuleId id : modules.ids()) {
     if (modules.base(id) == id) continue;
     strategies[id] = strategies[modules.base(id)];
@@ -110,12 +120,6 @@ Modules build_whole_modules(const Job& job, Strategies& strategies) {
   for (const ModuleId id : modules.ids()) {
     Graph& graph = modules[id];
     const LayerSpec& spec = modules.spec(id, job.model);
-    graph.offloads = !spec.stays_on_device;
-    if (training.recipe) apply_recipe(graph, training, !spec.is_unquantized);
-    if (!training.forward_only && graph.ops.back().phase == Phase::forward)
-      add_gradients(graph, gradient_type(job), job.model.sheets || has_backward[modules.base(id)]);
-    recompute_unsaved_results(graph);
-    if (job.framework.fusion) recompute_inside_fused_kernels(graph);
     add_recomputation(graph, policies.at(spec.keeps_activations ? 1 : modules.policy(id)),
                       modules.role(id) == ModuleRole::layer);
     if (job.layout.plan) graph.mesh = job.layout.mesh();

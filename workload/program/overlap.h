@@ -2,7 +2,6 @@
 
 // Overlaps collectives with compute. This only moves tasks; the gain comes out of the simulation.
 
-#include <boost/container/small_vector.hpp>
 #include "workload/program/program.h"
 
 namespace stepcast {
@@ -10,7 +9,7 @@ namespace stepcast {
 /// One task of a block, with the earlier ones whose results it reads.
 struct Dependent {
   Task task;
-  boost::container::small_vector<int, 4> reads;
+  SmallVector<int, 4> reads;
   /// If above 0, it is a collective of this many ranks that may run beside compute.
   int overlappable_ranks = 0;
   /// It may also overlap with the matmul that feeds it or that it feeds, piece by piece.

@@ -6,6 +6,7 @@
 // pass is one block, however many layers, micro-batches and devices run it. An imported trace is
 // the other extreme: each rank is a stage of its own, with one large block.
 
+#include <algorithm>
 #include <cstdint>
 #include <string>
 #include <variant>
@@ -136,10 +137,12 @@ struct Task {
   MemoryUse acquires;
   MemoryUse releases;
   /// The operators that it runs, in the graph of the module that is called.
-  std::vector<int> ops;
+  SmallVector<int, 4> ops;
   /// Replaces `ops` in a bucket, which serves several modules.
   std::vector<BucketPart> parts;
   std::vector<NamedBytes> tensors;
+  /// Of those that it allocates, even if they aren't listed.
+  Bytes largest_tensor;
   /// In a block that pairs a forward with a backward pass, the task belongs to the backward pass.
   bool of_partner = false;
   /// The host launches nothing more until this task, which is on the main stream, has ended.
@@ -148,8 +151,12 @@ struct Task {
   bool of_experts = false;
   Launches launches;
 
-  void acquire(MemoryKind kind, const std::string& tensor, Bytes size) {
+  void acquire(MemoryKind kind, Bytes size) {
     acquires[kind] += size;
+    largest_tensor = std::max(largest_tensor, size);
+  }
+  void acquire(MemoryKind kind, const std::string& tensor, Bytes size) {
+    acquire(kind, size);
     tensors.push_back({tensor, size});
   }
   void release(MemoryKind kind, const std::string& tensor, Bytes size) {

@@ -67,7 +67,7 @@ bool is_split_by_sheet(const Op& op, const std::vector<RowLayout>& operands, int
 void infer_indices(Op& op, const std::vector<RowLayout>& operands) {
   int count = 0;
   for (int operand = 0; operand < length(operands); ++operand) {
-    std::vector<int>& indices = op.stated[operand].indices;
+    Dims& indices = op.stated[operand].indices;
     indices.resize(operands[operand].shape.size());
     for (int& index : indices) index = count++;
   }
@@ -94,7 +94,7 @@ void assign_indices(Op& op, const std::vector<RowLayout>& inputs, const RowLayou
     return infer_indices(op, operands);
   std::map<int, int> numbers;
   for (int operand = 0; operand < length(operands); ++operand) {
-    std::vector<int>& indices = op.stated[operand].indices;
+    Dims& indices = op.stated[operand].indices;
     if (op.kind != &ops::sheet_einsum_op) {
       indices.resize(operands[operand].shape.size());
       std::iota(indices.begin(), indices.end(), 0);

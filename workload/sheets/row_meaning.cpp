@@ -155,7 +155,7 @@ class RowInterpreter {
     return dim < 0 ? dim + count : dim;
   }
 
-  static std::vector<int> letters_of(const std::string& text) {
+  static Dims letters_of(const std::string& text) {
     for (const char letter : text) {
       if (std::isalpha(static_cast<unsigned char>(letter)) == 0)
         throw InputError("but an einsum is written like bsm,mn->bsn.");

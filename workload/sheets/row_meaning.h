@@ -12,7 +12,7 @@ struct RowLayout {
   /// For each of the `sheet_axes`: its ranks hold partial sums.
   std::array<bool, sheet_axes.size()> partial{};
   /// For an operand of an einsum, the letters that name its dimensions.
-  std::vector<int> indices;
+  Dims indices;
 
   [[nodiscard]] bool same_sizes(const RowLayout& other) const;
   /// Whether any dimension's size is made from this symbol.

@@ -143,7 +143,7 @@ void Interpreter::run() {
   // The updated weights are those that the next step's opening gathers deliver.
   for (std::vector<Instruction>& instructions : by_stage) {
     std::erase_if(instructions, [&](const Instruction& each) {
-      const std::vector<int>& ops = each.task->ops;
+      const auto& ops = each.task->ops;
       return ops.empty() || graph_at(each.position).ops[ops[0]].phase != Phase::param_all_gather;
     });
   }

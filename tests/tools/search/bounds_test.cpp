@@ -21,10 +21,7 @@ struct Bounds {
 
 Bounds bounds_of(const Scenario& scenario) {
   const Job& job = scenario.job;
-  const Recompute mode = job.training.recompute;
-  const ModuleBounds modules =
-      mode == Recompute::none ? bound_modules(scenario, Recompute::full).without_recomputation()
-                              : bound_modules(scenario, mode);
+  const ModuleBounds modules = bound_modules(scenario, job.training.recompute);
   TrainingStep step;
   place_layers(job, modules.costs, step);
   step.schedule = plan_schedule(job, step, modules.costs);

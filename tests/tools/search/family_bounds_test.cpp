@@ -6,6 +6,7 @@
 
 #include "support/json_results.h"
 #include "support/property.h"
+#include "tools/search/families.h"
 #include "tools/search/tunings.h"
 
 namespace stepcast::test {
@@ -44,13 +45,9 @@ std::string problem_for_families(unsigned seed) {
 
 /// The seconds of the fastest of the layout's tunings that fits.
 double fastest_that_fits(const SearchSpace& space, const Candidate& candidate) {
-  std::vector<LayoutTuning> tunings = tunings_of(space, candidate, true).list;
-  if (std::ranges::any_of(tunings, &LayoutTuning::keeps_all))
-    std::ranges::move(policy_tunings(space, candidate, true, true), std::back_inserter(tunings));
-  std::ranges::stable_sort(tunings, {}, &LayoutTuning::time_bound);
   double fastest = HUGE_VAL;
-  for (const LayoutTuning& tuning : tunings) {
-    if (!tuning.may_fit || in_seconds(tuning.time_bound) >= fastest) continue;
+  for (const LayoutTuning& tuning : all_tunings(space, candidate)) {
+    if (in_seconds(tuning.time_bound) >= fastest) continue;
     const Scenario scenario =
         read_scenario(changed(space.given(), overlaid(candidate.changes, tuning.changes)));
     const Prediction prediction = simulate(scenario);
@@ -92,7 +89,7 @@ TEST(FamilyBounds, NeverExceedTheFastestLayoutThatFits) {
     StateBound state;
     FamilyBounds bounds(space, state);
     for (const int devices : {8, 6, 3}) {
-      for (const Changes& family : space.families(devices))
+      for (const Changes& family : list_families(space, devices))
         check_family(space, bounds, family, devices, counts);
     }
   }
@@ -112,7 +109,7 @@ TEST(FamilyBounds, CountTheRecomputationThatItTakesToFit) {
     const SearchSpace space(load_settings("job.yaml"), {});
     StateBound state;
     FamilyBounds bounds(space, state);
-    const FamilyBound bound = bounds.of(space.families(8).at(0));
+    const FamilyBound bound = bounds.of(list_families(space, 8).at(0));
     return bound.of_fitting_layouts() / bound.of_compute();
   };
   EXPECT_EQ(ratio("80 GiB"), 1);

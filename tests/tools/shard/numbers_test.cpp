@@ -24,8 +24,8 @@ std::string source_name(const Graph& graph, Tensor tensor) {
   return tensor == graph.output_gradient ? dy : graph[tensor].name;
 }
 
-std::vector<Tensor> sources_of(const Graph& graph) {
-  std::vector<Tensor> sources;
+Tensors sources_of(const Graph& graph) {
+  Tensors sources;
   for (Tensor tensor{0}; tensor.id < length(graph.tensors); ++tensor.id) {
     if (graph[tensor].role != Role::intermediate || tensor == graph.input ||
         tensor == graph.output_gradient)

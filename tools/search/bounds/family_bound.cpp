@@ -105,14 +105,18 @@ double FamilyBound::of_fitting_layouts() const {
   const PassBounds& own = *series_->passes();
   double bound = tunes_recomputation_ ? fitting(own, own) : least;
   if (bound <= least) return least;
-  for (const Recompute mode : series_->modes()) {
-    if (mode == Recompute::none) continue;
-    const PassBounds* heavy = series_->recomputed(mode);
-    if (heavy == nullptr) return least;
-    bound = std::min(bound, fitting(own, *heavy));
+  bound = std::min(bound, under_any_mode());
+  // By policy: a bound for it and its extensions, as if memory held any activations.
+  std::vector<double> floors;
+  for (int index = 0; index < series_->policy_count() && bound > least; ++index) {
+    const std::optional<int> extended = series_->extended_by(index);
+    floors.push_back(extended ? floors[*extended] : least);
+    if (floors.back() >= bound) continue;
+    const PassBounds* passes = series_->under_policy(index);
+    if (passes == nullptr) return least;
+    floors.back() = of_pipeline(*passes, counted_time());
+    bound = std::min(bound, fitting(*passes, *passes));
   }
-  for (int index = 0; index < series_->policy_count(); ++index)
-    bound = std::min(bound, under_policy(index));
   return std::max(least, bound);
 }
 
@@ -120,6 +124,17 @@ double FamilyBound::under_policy(int index) const {
   if (series_ == nullptr || series_->passes() == nullptr) return 0;
   const PassBounds* passes = series_->under_policy(index);
   return passes != nullptr ? fitting(*passes, *passes) : 0;
+}
+
+double FamilyBound::under_any_mode() const {
+  if (series_ == nullptr || series_->passes() == nullptr) return 0;
+  double bound = HUGE_VAL;
+  for (const Recompute mode : series_->modes()) {
+    if (mode == Recompute::none) continue;
+    const PassBounds* heavy = series_->recomputed(mode);
+    bound = std::min(bound, heavy != nullptr ? fitting(*series_->passes(), *heavy) : 0);
+  }
+  return bound;
 }
 
 double FamilyBound::fitting(const PassBounds& light, const PassBounds& heavy) const {

@@ -19,6 +19,8 @@ class FamilyBound {
   [[nodiscard]] double of_fitting_layouts() const;
   /// For those under one of `Features::memory_policies`.
   [[nodiscard]] double under_policy(int index) const;
+  /// For those under `selective` or `full` recomputation, of any number of layers.
+  [[nodiscard]] double under_any_mode() const;
 
  private:
   friend class FamilyBounds;

@@ -178,25 +178,20 @@ void copy_module(const ModuleBounds& from, ModuleId id, ModuleBounds& to, Module
 
 }  // namespace
 
-ModuleBounds ModuleBounds::without_recomputation() const {
-  ModuleBounds plain = *this;
-  for (const ModuleId id : table.base_ids()) copy_module(*this, table.kept(id), plain, id);
-  return plain;
-}
-
 ModuleBounds bound_modules(const Scenario& scenario, Recompute recompute,
                            const ModuleBounds* sibling) {
   Job job = scenario.job;
   job.training.recompute = recompute;
   // With a count, each module is lowered both with and without recomputation.
-  job.training.recompute_layers = sibling == nullptr ? std::optional(1) : std::nullopt;
+  const bool lowers_both = sibling == nullptr && recompute != Recompute::none;
+  job.training.recompute_layers = lowers_both ? std::optional(1) : std::nullopt;
   const Mesh mesh = job.layout.mesh();
   const Topology topology(scenario.interconnect.fabric);
   CollectiveLibrary library(topology, scenario.interconnect.collectives);
   MinCollectiveTimes collectives(mesh, library);
 
   const Modules modules = build_sharded_modules(job);
-  const BlockLibrary blocks(job, modules);
+  const BlockLibrary blocks(job, modules, TensorNames::left_out);
   const Graph& head = modules[modules.head()];
   ModuleBounds bounds{
       .table = static_cast<const ModuleTable&>(modules),
@@ -207,12 +202,15 @@ ModuleBounds bound_modules(const Scenario& scenario, Recompute recompute,
       .transfer = collectives.of_transfer(blocks.message_size()),
       .tp_buffer = tp_buffer(job, modules),
       .overheads = scenario.memory_overheads,
-      .usable_memory = usable_memory(scenario)};
+      .usable_memory = usable_memory(scenario),
+      .first_launch = scenario.runtime.delay_before_step(mesh.ranks())};
   const LoweredModules lowered{scenario, modules, blocks, collectives};
   for (const ModuleId id : modules.ids()) bounds.modules[id] = lowered.bound(id);
   for (const ModuleId id : modules.base_ids()) {
     const ModuleId kept = modules.kept(id);
-    if (sibling != nullptr && kept != id) copy_module(*sibling, kept, bounds, kept);
+    if (lowers_both || kept == id) continue;
+    sibling != nullptr ? copy_module(*sibling, kept, bounds, kept)
+                       : copy_module(bounds, id, bounds, kept);
   }
   return bounds;
 }
@@ -232,7 +230,7 @@ PassBounds bound_passes(Scenario scenario) {
   const Topology topology(scenario.interconnect.fabric);
   CollectiveLibrary library(topology, scenario.interconnect.collectives);
   MinCollectiveTimes collectives(mesh, library);
-  const BlockLibrary blocks(job, modules);
+  const BlockLibrary blocks(job, modules, TensorNames::left_out);
   const LoweredModules lowered{scenario, modules, blocks, collectives};
 
   const MemoryOverheads& overheads = scenario.memory_overheads;

@@ -39,6 +39,8 @@ struct ModuleBounds {
   Bytes tp_buffer;
   MemoryOverheads overheads;
   Bytes usable_memory;
+  /// No host launches anything before this.
+  Duration first_launch;
 
   /// The memory that a device needs for `live` bytes of tensors, with the allocator's and the
   /// runtime's overheads.
@@ -51,8 +53,6 @@ struct ModuleBounds {
     return may_keep ? faster_of(modules[id].*part, modules[table.kept(id)].*part)
                     : modules[id].*part;
   }
-  /// The bounds of the same job with `recompute: none`.
-  [[nodiscard]] ModuleBounds without_recomputation() const;
 };
 
 /// A module's forward and backward pass together, without any work on its weights or gradients.

@@ -47,8 +47,10 @@ void Series::describe(const Scenario& scenario) {
   modes_ = space_.recompute_modes(job);
   for (const Recompute mode : modes_)
     by_mode_.at(static_cast<std::size_t>(mode)).changes["training.recompute"] = name_of(mode);
-  for (MemoryPolicy& policy : space_.features().memory_policies(job))
+  for (MemoryPolicy& policy : space_.features().memory_policies(job)) {
     policies_.emplace_back().changes = std::move(policy.changes);
+    policies_.back().extends = policy.extends;
+  }
 
   const Fabric& fabric = scenario.interconnect.fabric;
   const auto pairs = [](ScheduleKind kind) { return traits_of(kind).pairs_passes; };

@@ -24,6 +24,7 @@ class Series {
   const PassBounds* recomputed(Recompute mode);
   const PassBounds* under_policy(int index);
   [[nodiscard]] int policy_count() const { return length(policies_); }
+  [[nodiscard]] std::optional<int> extended_by(int index) const { return policies_[index].extends; }
   [[nodiscard]] const std::vector<Recompute>& modes() const { return modes_; }
 
   /// Whether each stage's first groups lie in their domains as those of the smallest job do.
@@ -32,6 +33,7 @@ class Series {
  private:
   struct Variant {
     Changes changes;
+    std::optional<int> extends;
     std::once_flag once;
     std::optional<PassBounds> bounds;
   };

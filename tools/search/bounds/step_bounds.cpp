@@ -256,7 +256,7 @@ StepBound schedule_bound(const Job& job, const ModuleBounds& modules, const Trai
   }
   // Steps without a barrier overlap, so their period is less than one step's span.
   if (!job.layout.traits().zero_bubble)
-    bound.time = std::max(bound.time, walk.critical_path(totals));
+    bound.time = modules.first_launch + std::max(bound.time, walk.critical_path(totals));
   return bound;
 }
 

@@ -78,7 +78,7 @@ Tensor forward(LayerBuilder& g, Tensor x) {
                                                     {"key", {kv_heads, head_dim}}};
   if (projects_values) projections.push_back({"value", {kv_heads, value_dim}});
   if (spec.has("output_gate")) projections.push_back({"attention_gate", {heads, value_dim}});
-  const std::vector<Tensor> projected = g.linears(x, projections, spec.has("qkv_bias"));
+  const Tensors projected = g.linears(x, projections, spec.has("qkv_bias"));
   Tensor v = projected[projects_values ? 2 : 1];
   if (spec.has("value_norm") || !projects_values) v = ops::row_norm(g, "value_norm", v);
 

@@ -38,7 +38,7 @@ Tensor compressor(LayerBuilder& g, const std::string& name, Tensor x, Dim channe
   const Dim width = g.dim(name + "_width", size, Split::replicated);
   const Dim entry = g.dim("entry", std::max<std::int64_t>(1, g.size_of(g.seq) / ratio),
                           Split::replicated, Dimension::Meaning::token);
-  const std::vector<Tensor> projected =
+  const Tensors projected =
       g.linears(x, {{name + ".value", {width}}, {name + ".gate", {width}}}, false);
   const Tensor bias = g.weight(name + ".bias", {g.dim("ratio", ratio, Split::replicated), width});
   const Tensor entries = ops::compress(g, name, projected[0], projected[1], bias, entry,

@@ -14,8 +14,7 @@ Tensor activation(LayerBuilder& g, const std::string& prefix, Tensor x, Dim widt
       std::array<Function, 3>{ops::gelu, ops::silu, ops::squared_relu}.at(g.spec["activation"]);
   const bool biases = g.spec.has("mlp_bias");
   if (!g.spec.has("gated_mlp")) return function(g, g.linear(prefix + "up", x, {width}, biases));
-  const std::vector<Tensor> both =
-      g.linears(x, {{prefix + "gate", {width}}, {prefix + "up", {width}}}, biases);
+  const Tensors both = g.linears(x, {{prefix + "gate", {width}}, {prefix + "up", {width}}}, biases);
   return ops::multiply(g, prefix + "gated", function(g, both[0]), both[1]);
 }
 

@@ -24,17 +24,17 @@ Tensor forward(LayerBuilder& g, Tensor x) {
                             : g.dim("linear_key_heads", spec["linear_key_heads"], Split::tp);
   const Dim key_dim = g.dim("linear_key_dim", spec["linear_key_dim"], Split::replicated);
   const Dim value_dim = g.dim("linear_value_dim", spec["linear_value_dim"], Split::replicated);
-  const std::vector<Tensor> projected = g.linears(x,
-                                                  {{"delta.q", {key_heads, key_dim}},
-                                                   {"delta.k", {key_heads, key_dim}},
-                                                   {"delta.v", {heads, value_dim}},
-                                                   {"delta.beta", {heads}},
-                                                   {"delta.alpha", {heads}},
-                                                   {"delta.z", {heads, value_dim}}},
-                                                  false);
+  const Tensors projected = g.linears(x,
+                                      {{"delta.q", {key_heads, key_dim}},
+                                       {"delta.k", {key_heads, key_dim}},
+                                       {"delta.v", {heads, value_dim}},
+                                       {"delta.beta", {heads}},
+                                       {"delta.alpha", {heads}},
+                                       {"delta.z", {heads, value_dim}}},
+                                      false);
 
   const int first = length(g.graph().ops);
-  const std::vector<Tensor> convolved =
+  const Tensors convolved =
       ops::causal_convs(g, {projected[0], projected[1], projected[2]},
                         g.dim("tap", spec["conv_kernel"], Split::replicated), {g.documents}, true);
   const auto for_each_head = [&](const std::string& name, Tensor y) {

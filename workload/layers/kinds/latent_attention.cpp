@@ -37,7 +37,7 @@ Tensor forward(LayerBuilder& g, Tensor x) {
 
   const Tensor for_q = spec.has("q_lora_rank") ? g.latent("q_latent", x, spec["q_lora_rank"]) : x;
   int first = length(g.graph().ops);
-  const std::vector<Tensor> q =
+  const Tensors q =
       g.linears(for_q, {{"query", {heads, plain}}, {"query_rope", {heads, rotated}}}, false);
   const Tensor q_rotated = ops::rope(g, q[1]);
   g.tag_since(first, up_projection_tag);
@@ -45,7 +45,7 @@ Tensor forward(LayerBuilder& g, Tensor x) {
   const Dim value_dim = g.dim("value_dim", spec["v_head_dim"], Split::replicated);
   const Tensor for_kv = g.latent("kv_latent", x, spec["kv_lora_rank"]);
   first = length(g.graph().ops);
-  const std::vector<Tensor> kv =
+  const Tensors kv =
       g.linears(for_kv, {{"key", {heads, plain}}, {"value", {heads, value_dim}}}, false);
   g.tag_since(first, up_projection_tag);
   const Tensor shared_key = g.linear("key_rope", x, {one, rotated}, false);

@@ -25,18 +25,18 @@ Tensor forward(LayerBuilder& g, Tensor x) {
   const Dim head_dim = g.dim("mamba_head_dim", spec["mamba_head_dim"], Split::replicated);
   const Dim groups = g.dim("mamba_groups", spec["mamba_groups"], Split::tp);
   const Dim state = g.dim("mamba_state", spec["mamba_state"], Split::replicated);
-  const std::vector<Tensor> projected = g.linears(x,
-                                                  {{"mamba.x", {heads, head_dim}},
-                                                   {"mamba.b", {groups, state}},
-                                                   {"mamba.c", {groups, state}},
-                                                   {"mamba.dt", {heads}},
-                                                   {"mamba.z", {heads, head_dim}}},
-                                                  false);
+  const Tensors projected = g.linears(x,
+                                      {{"mamba.x", {heads, head_dim}},
+                                       {"mamba.b", {groups, state}},
+                                       {"mamba.c", {groups, state}},
+                                       {"mamba.dt", {heads}},
+                                       {"mamba.z", {heads, head_dim}}},
+                                      false);
 
   const int first = length(g.graph().ops);
-  const std::vector<Tensor> convolved = ops::causal_convs(
-      g, {projected[0], projected[1], projected[2]},
-      g.dim("tap", spec["conv_kernel"], Split::replicated), {g.documents, true}, false);
+  const Tensors convolved = ops::causal_convs(g, {projected[0], projected[1], projected[2]},
+                                              g.dim("tap", spec["conv_kernel"], Split::replicated),
+                                              {g.documents, true}, false);
   const ops::MambaInputs inputs{convolved[0],
                                 convolved[1],
                                 convolved[2],

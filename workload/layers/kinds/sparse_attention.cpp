@@ -30,7 +30,7 @@ Tensor forward(LayerBuilder& g, Tensor x) {
   const Tensor q_latent = g.latent("q_latent", x, spec["q_lora_rank"]);
   const Tensor kv_latent = g.latent("kv_latent", x, spec["kv_lora_rank"]);
   const int first = length(g.graph().ops);
-  const std::vector<Tensor> q =
+  const Tensors q =
       g.linears(q_latent, {{"query", {heads, plain}}, {"query_rope", {heads, rotated}}}, false);
   const Dim latent = g.last_dim(kv_latent);
   const Tensor key_weight = g.weight("key.weight", {latent, heads, plain}, {.rows = 1});
