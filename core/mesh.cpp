@@ -8,7 +8,6 @@
 namespace stepcast {
 
 Mesh::Mesh(std::vector<NamedSize> axes) : axes_(std::move(axes)) {
-  strides_.reserve(axes_.capacity());
   for (const NamedSize& each : axes_) {
     strides_.push_back(ranks_);
     if (__builtin_mul_overflow(ranks_, each.size, &ranks_)) throw_overflow();

@@ -9,7 +9,7 @@ Mesh Layout::mesh() const {
     return name == "dp" ? dp : name == "tp" ? tp : name == "pp" ? pp : sp;
   };
   std::vector<Mesh::NamedSize> axes;
-  axes.reserve(2 * order.size());
+  axes.reserve(order.size());
   for (const std::string& name : order) axes.push_back({name, size_of(name)});
   Mesh grid(std::move(axes));
   if (expert_tp > 0) {

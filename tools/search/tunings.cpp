@@ -53,7 +53,7 @@ class TuningQueue::Lister {
   void replace(const LayoutTuning& placeholder, const FamilyBound& family) {
     if (placeholder.policy == LayoutTuning::by_mode) return add_later_modes();
     if (!may_fit_under(placeholder.policy) || !add_policy(placeholder.policy))
-      add_extensions(placeholder.policy, placeholder.time_bound, family);
+      add_extensions(placeholder.policy, placeholder.inherited_bound, family);
   }
 
   /// Adds placeholders for what extends `policy`, whose tunings take at least the time `least`.
@@ -63,7 +63,8 @@ class TuningQueue::Lister {
       queue_.list_.push_back({.policy = next,
                               .time_bound = std::max(least, from_seconds(seconds)),
                               .may_fit = false,
-                              .is_placeholder = true});
+                              .is_placeholder = true,
+.inherited_bound = least});
       return true;
     };
     if (policy == LayoutTuning::keeps_all && !candidate_.later_modes.empty())

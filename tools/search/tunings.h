@@ -25,6 +25,8 @@ struct LayoutTuning {
   std::optional<int> ladder;
   /// It stands for all the tunings of its policy, which isn't lowered yet, and can't be simulated.
   bool is_placeholder = false;
+  /// Of a placeholder: a bound that holds for its extensions too, which have more memory to spare.
+  Duration inherited_bound;
 };
 
 /// One layout's tunings, by ascending bound. Saving more memory is taken never to be faster, so a

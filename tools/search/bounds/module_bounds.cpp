@@ -209,8 +209,11 @@ ModuleBounds bound_modules(const Scenario& scenario, Recompute recompute,
   for (const ModuleId id : modules.base_ids()) {
     const ModuleId kept = modules.kept(id);
     if (lowers_both || kept == id) continue;
-    sibling != nullptr ? copy_module(*sibling, kept, bounds, kept)
-                       : copy_module(bounds, id, bounds, kept);
+    if (sibling != nullptr) {
+      copy_module(*sibling, kept, bounds, kept);
+    } else {
+      copy_module(bounds, id, bounds, kept);
+    }
   }
   return bounds;
 }
