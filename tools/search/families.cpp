@@ -10,8 +10,6 @@ namespace {
 
 /// Below this, ring attention has too little to compute while its keys travel.
 constexpr int min_tokens_per_sp_rank = 2048;
-/// Kernels are saturated well below this, and a larger micro-batch only widens the bubble.
-constexpr std::int64_t max_micro_batch_tokens = 32'768;
 
 class FamilyLister {
  public:

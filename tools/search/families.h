@@ -6,6 +6,9 @@
 
 namespace stepcast {
 
+/// Kernels are saturated well below this, and a larger micro-batch widens the bubble.
+inline constexpr std::int64_t max_micro_batch_tokens = 32'768;
+
 /// The numbers of devices below the cluster's that the degrees can multiply to.
 std::set<int> smaller_counts(const SearchSpace& space);
 

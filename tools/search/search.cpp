@@ -15,7 +15,7 @@
 #include "scenario/stragglers.h"
 #include "tools/search/families.h"
 #include "tools/search/family_queue.h"
-#include "tools/search/overlaps.h"
+#include "tools/search/neighbours.h"
 #include "tools/search/refine.h"
 #include "tools/search/tunings.h"
 
@@ -257,7 +257,7 @@ class Search {
     for_each_index(length(best), [&](int place) { try_other_splits(best[place]); }, options_.jobs);
     std::ranges::stable_sort(best, {}, &RankedLayout::score);
     if (options_.refines) {
-      simulations_ += add_overlapped_layouts(space_, best, cache_, options_);
+      simulations_ += add_neighbouring_layouts(space_, best, cache_, options_);
       added_layouts_ = length(best) - length(top_);
       simulations_ += refine(space_, best, cache_, options_.jobs);
     }

@@ -22,12 +22,39 @@ Runtime least_slowed(const Scenario& scenario) {
   return runtime;
 }
 
-/// Times each collective on the first rank of the stage whose group is placed best. The stages'
-/// first ranks make up one pipeline, and the step is no shorter than any one pipeline.
+std::vector<Rank> first_ranks(const Mesh& mesh) {
+  std::vector<Rank> ranks(mesh.size(mesh.axis("pp")));
+  for (int stage = 0; stage < length(ranks); ++stage)
+    ranks[stage] = mesh.moved(0, mesh.axis("pp"), stage);
+  return ranks;
+}
+
+/// For each stage, the rank at a domain's edge at which the most small groups are cut in two, as
+/// those of 16 are in racks of 72. Empty unless every stage has such a rank.
+std::vector<Rank> cut_ranks(const Mesh& mesh, int domain) {
+  const Axis pp = mesh.axis("pp");
+  std::vector<Rank> ranks(mesh.size(pp));
+  std::vector<int> most_cuts(ranks.size());
+  for (Rank edge = domain; edge < mesh.ranks(); edge += domain) {
+    int cuts = 0;
+    for (Axis axis = 0; axis < mesh.axis_count(); ++axis) {
+      const int extent = mesh.stride(axis) * mesh.size(axis);
+      cuts += mesh.size(axis) > 1 && extent < domain && edge % extent != 0 ? 1 : 0;
+    }
+    const int stage = mesh.coordinate(edge, pp);
+    if (cuts <= most_cuts[stage]) continue;
+    most_cuts[stage] = cuts;
+    ranks[stage] = edge;
+  }
+  return contains(most_cuts, 0) ? std::vector<Rank>() : ranks;
+}
+
+/// Times each collective on whichever of these ranks, one of each stage, has the best-placed group.
+/// The stages' first ranks make up one pipeline, and the step is no shorter than any one pipeline.
 class MinCollectiveTimes {
  public:
-  MinCollectiveTimes(const Mesh& mesh, CollectiveLibrary& library)
-      : mesh_(mesh), library_(library), pp_(mesh.axis("pp")) {}
+  MinCollectiveTimes(const Mesh& mesh, CollectiveLibrary& library, std::vector<Rank> ranks)
+      : mesh_(mesh), library_(library), pp_(mesh.axis("pp")), ranks_(std::move(ranks)) {}
 
   Duration of(const CallType& call, const AxisList& span) {
     if (contains(span, pp_)) return {};  // Only some stages take part in these.
@@ -44,8 +71,8 @@ class MinCollectiveTimes {
     const int stages = mesh_.size(pp_);
     std::vector<GroupShape> shapes;
     for (int stage = 0; stages > 1 && stage < stages; ++stage) {
-      add_shape({first_rank(stage), first_rank((stage + 1) % stages)}, shapes);
-      add_shape({first_rank((stage + 1) % stages), first_rank(stage)}, shapes);
+      add_shape({ranks_[stage], ranks_[(stage + 1) % stages]}, shapes);
+      add_shape({ranks_[(stage + 1) % stages], ranks_[stage]}, shapes);
     }
     return min_time({CollectiveKind::send, bytes}, shapes);
   }
@@ -54,14 +81,12 @@ class MinCollectiveTimes {
   const std::vector<GroupShape>& shapes_of(const AxisList& span) {
     const auto [entry, is_new] = shapes_.try_emplace(span);
     for (int stage = 0; is_new && stage < mesh_.size(pp_); ++stage) {
-      std::vector<Rank> members = mesh_.group(first_rank(stage), span);
+      std::vector<Rank> members = mesh_.group(ranks_[stage], span);
       if (!std::ranges::is_sorted(members)) std::ranges::sort(members);
       add_shape(members, entry->second);
     }
     return entry->second;
   }
-
-  [[nodiscard]] Rank first_rank(int stage) const { return mesh_.moved(0, pp_, stage); }
 
   void add_shape(const std::vector<Rank>& members, std::vector<GroupShape>& shapes) const {
     GroupShape shape = place_group(members, library_.topology()).shape;
@@ -81,6 +106,7 @@ class MinCollectiveTimes {
   const Mesh& mesh_;
   CollectiveLibrary& library_;
   Axis pp_;
+  std::vector<Rank> ranks_;
   std::map<AxisList, std::vector<GroupShape>> shapes_;
 };
 
@@ -188,7 +214,7 @@ ModuleBounds bound_modules(const Scenario& scenario, Recompute recompute,
   const Mesh mesh = job.layout.mesh();
   const Topology topology(scenario.interconnect.fabric);
   CollectiveLibrary library(topology, scenario.interconnect.collectives);
-  MinCollectiveTimes collectives(mesh, library);
+  MinCollectiveTimes collectives(mesh, library, first_ranks(mesh));
 
   const Modules modules = build_sharded_modules(job);
   const BlockLibrary blocks(job, modules, TensorNames::left_out);
@@ -206,6 +232,12 @@ ModuleBounds bound_modules(const Scenario& scenario, Recompute recompute,
       .first_launch = scenario.runtime.delay_before_step(mesh.ranks())};
   const LoweredModules lowered{scenario, modules, blocks, collectives};
   for (const ModuleId id : modules.ids()) bounds.modules[id] = lowered.bound(id);
+  if (std::vector<Rank> ranks = cut_ranks(mesh, topology.fabric().domain_size); !ranks.empty()) {
+    MinCollectiveTimes of_cut_groups(mesh, library, std::move(ranks));
+    const LoweredModules cut{scenario, modules, blocks, of_cut_groups};
+    for (const ModuleId id : modules.ids())
+      bounds.modules[id].cut_micro_batch = cut.bound(id).micro_batch;
+  }
   for (const ModuleId id : modules.base_ids()) {
     const ModuleId kept = modules.kept(id);
     if (lowers_both || kept == id) continue;
@@ -232,7 +264,7 @@ PassBounds bound_passes(Scenario scenario) {
   const Mesh mesh = job.layout.mesh();
   const Topology topology(scenario.interconnect.fabric);
   CollectiveLibrary library(topology, scenario.interconnect.collectives);
-  MinCollectiveTimes collectives(mesh, library);
+  MinCollectiveTimes collectives(mesh, library, first_ranks(mesh));
   const BlockLibrary blocks(job, modules, TensorNames::left_out);
   const LoweredModules lowered{scenario, modules, blocks, collectives};
 

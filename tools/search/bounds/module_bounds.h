@@ -16,6 +16,8 @@ struct ModuleBound {
   BlockBound micro_batch;
   /// As `micro_batch`, but without the blocks that move weights, gradients or saved activations.
   BlockBound compute;
+  /// As `micro_batch`, for a rank of any stage whose groups a domain's edge cuts, if there is one.
+  BlockBound cut_micro_batch;
   BlockBound end_of_step;
   /// The parts of `end_of_step` that run on side streams: the gather of the weights before the
   /// first pass, and the reduction of the gradients after the last.

@@ -10,6 +10,7 @@ using Kind = Action::Kind;
 /// Sums over the modules of one stage.
 struct StageTotals {
   BlockBound micro_batch;
+  Duration cut_micro_batch;
   BlockBound end_of_step;
   /// The main stream's time for one micro-batch in the stage's first chunk.
   Duration first_chunk;
@@ -36,10 +37,12 @@ std::vector<StageTotals> stage_totals(const Job& job, const ModuleBounds& module
   for_each_run(step, [&](int chunk, ModuleId id, int count) {
     const ModuleBound& module = modules.modules[id];
     const BlockBound micro_batch = modules.part_of(&ModuleBound::micro_batch, id, may_keep) * count;
+    const Duration cut = modules.part_of(&ModuleBound::cut_micro_batch, id, may_keep).time();
     const int own = layout.stage_of_chunk(chunk);
     for (int copy = 0; copy < layout.model_copies(); ++copy) {
       StageTotals& stage = stages[copy == 0 ? own : layout.pp - 1 - own];
       stage.micro_batch += micro_batch;
+      stage.cut_micro_batch += cut * count;
       stage.end_of_step += module.end_of_step * count;
       if (chunk < layout.pp) stage.first_chunk += micro_batch.time();
       stage.resident += module.resident * count;
@@ -61,7 +64,7 @@ Duration busiest_resource(const Job& job, const StageTotals& stage) {
   for (int stream = 0; stream < side_stream_end; ++stream)
     longest =
         std::max(longest, each.streams.at(stream) * count + stage.end_of_step.streams.at(stream));
-  return longest;
+  return job.layout.pairs_passes() ? longest : std::max(longest, stage.cut_micro_batch * count);
 }
 
 /// Runs each pass as soon as its stage is free and its input could have arrived. Overlapped gathers

@@ -1,10 +1,11 @@
-#include "tools/search/overlaps.h"
+#include "tools/search/neighbours.h"
 
 #include <algorithm>
 #include <numeric>
 
 #include "core/lists.h"
 #include "core/parallel.h"
+#include "tools/search/families.h"
 #include "tools/search/refine.h"
 #include "tools/search/tunings.h"
 
@@ -13,10 +14,11 @@ namespace {
 
 constexpr const char* overlap_key = "software.ep_overlap";
 /// A family is given up after so many simulations that don't fit.
-constexpr int max_overlap_tries = 3;
+constexpr int max_tries = 3;
 
-/// The family itself, and those with twice or half its ep or its stages.
-std::vector<Changes> families_near(const SearchSpace& space, const Changes& family) {
+/// With `ep_overlap`: the family itself, and those with twice or half its ep or its stages.
+std::vector<Changes> overlapped_families(const SearchSpace& space, const Changes& family) {
+  if (!space.model().has_experts() || !space.features().tunes("ep_overlap", overlap_key)) return {};
   std::vector<Changes> near{family};
   const auto scaled = [](Changes changes, const char* key, bool doubles) {
     const int own = count_in(changes, key);
@@ -36,6 +38,23 @@ std::vector<Changes> families_near(const SearchSpace& space, const Changes& fami
   return near;
 }
 
+/// If the job has the largest micro-batch that is listed: twice and four times that.
+std::vector<Changes> families_with_larger_micro_batches(const SearchSpace& space, Changes family,
+                                                        const Job& job) {
+  const Training& training = job.training;
+  if (job.zero_in_effect() < 2 || !space.is_open("training.micro_batch") ||
+      std::int64_t{2} * training.micro_batch * training.seq_len / job.layout.sp <=
+          max_micro_batch_tokens)
+    return {};
+  std::vector<Changes> larger;
+  for (const int factor : {2, 4}) {
+    if (job.micro_batches() % factor != 0) break;
+    family["training.micro_batch"] = std::to_string(factor * training.micro_batch);
+    larger.push_back(family);
+  }
+  return larger;
+}
+
 /// The family's tunings that may fit, with their layouts' changes, by ascending bound.
 std::vector<LayoutTuning> promising_tunings(const SearchSpace& space, const Changes& family,
                                             StateBound& state) {
@@ -51,57 +70,55 @@ std::vector<LayoutTuning> promising_tunings(const SearchSpace& space, const Chan
   return all;
 }
 
-struct OverlapTrial {
+struct NeighbourTrial {
   std::optional<RankedLayout> found;
   int simulations = 0;
 };
 
-OverlapTrial try_family(const SearchSpace& space, const Changes& family, double cutoff,
-                        StateBound& state, LoweringCache& cache, const SearchOptions& options) {
-  OverlapTrial trial;
-  std::set<std::pair<std::string, std::string>> too_large;
+NeighbourTrial try_family(const SearchSpace& space, const Changes& family, double cutoff,
+                          StateBound& state, LoweringCache& cache, const SearchOptions& options) {
+  NeighbourTrial trial;
+  std::set<int> too_large;
   for (const LayoutTuning& tuning : promising_tunings(space, family, state)) {
     RankedLayout found{tuning.changes, read_scenario(changed(space.given(), tuning.changes))};
     const Scenario& scenario = found.scenario;
     const Objective score(space.given(), scenario);
     if (score.lower_bound(in_seconds(tuning.time_bound)) > cutoff) break;
     // What needs as much memory as one that was too large is no use either.
-    const auto text_of = [&](const char* key) {
-      return tuning.changes.contains(key) ? tuning.changes.at(key) : "";
-    };
-    const std::pair policy{text_of("training.recompute_modules"),
-                           text_of("training.offload_modules")};
-    if (too_large.contains(policy) ||
+    if (too_large.contains(tuning.policy) ||
         space.avoidable_violation(scenario.job, scenario.settings) != nullptr ||
         (!options.allows_idle_devices && idle_devices(scenario) > 0))
       continue;
     found.prediction = simulate(scenario, {}, &cache);
     found.score = score.of(found.prediction.step_seconds);
-    too_large.insert(policy);
+    too_large.insert(tuning.policy);
     if (found.prediction.overall.memory.total <= usable_memory(scenario))
       trial.found = std::move(found);
-    if (++trial.simulations == max_overlap_tries || trial.found) break;
+    if (++trial.simulations == max_tries || trial.found) break;
   }
   return trial;
 }
 
 }  // namespace
 
-int add_overlapped_layouts(const SearchSpace& space, std::vector<RankedLayout>& best,
-                           LoweringCache& cache, const SearchOptions& options) {
-  if (best.empty() || !best.front().scenario.job.model.has_experts() ||
-      !space.features().tunes("ep_overlap", overlap_key))
-    return 0;
+int add_neighbouring_layouts(const SearchSpace& space, std::vector<RankedLayout>& best,
+                             LoweringCache& cache, const SearchOptions& options) {
+  if (best.empty()) return 0;
   const int pool = std::min(length(best), refined_layouts);
   std::vector<Changes> families;
-  for (int index = 0; index < pool; ++index) {
-    for (Changes& family : families_near(space, space.family_of(best[index].changes))) {
+  const auto add_new = [&](std::vector<Changes> more) {
+    for (Changes& family : more) {
       if (!contains(families, family)) families.push_back(std::move(family));
     }
+  };
+  for (const RankedLayout& layout : std::span(best).first(pool)) {
+    const Changes family = space.family_of(layout.changes);
+    add_new(overlapped_families(space, family));
+    add_new(families_with_larger_micro_batches(space, family, layout.scenario.job));
   }
   const double cutoff = best[pool - 1].score;
   StateBound state;
-  std::vector<OverlapTrial> trials(families.size());
+  std::vector<NeighbourTrial> trials(families.size());
   const auto try_one = [&](int index) {
     try {
       trials[index] = try_family(space, families[index], cutoff, state, cache, options);
@@ -111,7 +128,7 @@ int add_overlapped_layouts(const SearchSpace& space, std::vector<RankedLayout>& 
   };
   for_each_index(length(families), try_one, options.jobs);
   int simulations = 0;
-  for (OverlapTrial& trial : trials) {
+  for (NeighbourTrial& trial : trials) {
     simulations += trial.simulations;
     if (trial.found && trial.found->score < cutoff) best.push_back(std::move(*trial.found));
   }
