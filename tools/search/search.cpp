@@ -15,6 +15,7 @@
 #include "scenario/stragglers.h"
 #include "tools/search/families.h"
 #include "tools/search/family_queue.h"
+#include "tools/search/leaderboard.h"
 #include "tools/search/neighbours.h"
 #include "tools/search/refine.h"
 #include "tools/search/tunings.h"
@@ -74,19 +75,22 @@ class Search {
     } catch (const InputError& error) {
       blocking_error_ = study_.cause_of(error);
     }
-    FamilyBounds* bounds = bounds_ && !options_.exhaustive ? &*bounds_ : nullptr;
-    FamilyQueue on_all(space_, bounds, {space_.devices()}, options_.jobs);
-    run_families(on_all, options_.progress);
-    if (!top_.empty()) best_on_all_devices_ = top_.begin()->score;
-    if (bounds_ && is_fabric_valid()) {
+    FamilyQueue on_all(space_, pruning_bounds(), {space_.devices()}, options_.jobs);
+    std::optional<FamilyQueue> on_fewer;
+    // All sizes share one order, since the best on fewer devices may rule out most on all of them.
+    do {
+      if (!on_fewer && has_legal_layout_) list_fewer(min_devices, on_fewer);
+      report_progress(on_all.families_listed() - on_all.families_open(), on_all.families_listed());
+    } while (add_next(on_all, on_all_.cutoff()) ||
+             (on_fewer && add_next(*on_fewer, cutoff_on_fewer())) || run_round());
+    find_a_legal_layout(on_all);
+    report_progress(on_all.families_listed(), on_all.families_listed());
+    if (!on_fewer && is_fabric_valid()) {
       const Activity activity("trying layouts on fewer devices");
-      std::set<int> counts = smaller_counts(space_);
-      std::erase_if(counts, [&](int devices) {
-        return devices < min_devices ||
-               (bounds != nullptr && has_legal_layout_ && !bounds->may_fit_on(devices));
-      });
-      FamilyQueue on_fewer(space_, bounds, counts, options_.jobs);
-      run_families(on_fewer, nullptr);
+      list_fewer(min_devices, on_fewer);
+      while (on_fewer && (add_next(*on_fewer, cutoff_on_fewer()) || run_round())) {
+      }
+      if (on_fewer) find_a_legal_layout(*on_fewer);
     }
     SearchResult result{.best = take_winners(),
                         .devices = space_.devices(),
@@ -101,13 +105,11 @@ class Search {
   [[nodiscard]] const std::string& blocking_error() const { return blocking_error_; }
 
  private:
-  struct Ranking {
-    double score = 0;
-    std::array<int, 3> order{};
-    int index = 0;
+  FamilyBounds* pruning_bounds() { return bounds_ && !options_.exhaustive ? &*bounds_ : nullptr; }
 
-    auto operator<=>(const Ranking&) const = default;
-  };
+  void report_progress(int done, int total) const {
+    if (options_.progress) options_.progress(done, total);
+  }
 
   /// A job in one domain reads nothing of the fabric, and must not hide a mistake in it.
   bool is_fabric_valid() {
@@ -119,18 +121,31 @@ class Search {
     return blocking_error_.empty();
   }
 
-  void run_families(FamilyQueue& families, const std::function<void(int, int)>& progress) {
-    for (bool goes_on = true; goes_on;) {
-      const double limit = queue_.empty() ? cutoff() : std::min(cutoff(), queue_.top().first);
-      goes_on = add_families(families.take(limit, cutoff())) || run_round();
-      if (progress)
-        progress(families.families_listed() - families.families_open(), families.families_listed());
-    }
+  void list_fewer(int min_devices, std::optional<FamilyQueue>& families) {
+    if (!bounds_) return;
+    FamilyBounds* bounds = pruning_bounds();
+    std::set<int> counts = smaller_counts(space_);
+    std::erase_if(counts, [&](int devices) {
+      return devices < min_devices ||
+             (bounds != nullptr && has_legal_layout_ && !bounds->may_fit_on(devices));
+    });
+    families.emplace(space_, bounds, counts, options_.jobs);
+  }
+
+  /// Adds the families that are due before the next node, and forgets those above `hopeless`.
+  /// Returns whether there were any.
+  bool add_next(FamilyQueue& families, double hopeless) {
+    const double limit =
+        std::min({cutoff(), hopeless, queue_.empty() ? HUGE_VAL : queue_.top().first});
+    return add_families(families.take(limit, hopeless));
+  }
+
+  /// So that a job which can't fit is told from one that is illegal.
+  void find_a_legal_layout(FamilyQueue& families) {
     while (!has_legal_layout_ && add_families(families.take_too_large())) {
       while (run_round()) {
       }
     }
-    if (progress) progress(families.families_listed(), families.families_listed());
   }
 
   /// Returns whether there were any.
@@ -160,10 +175,25 @@ class Search {
     }
   }
 
-  /// No layout with a higher score can be among the best.
+  /// Those on fewer devices count only if they beat the best on all.
+  [[nodiscard]] std::vector<Ranking> leaders() const {
+    std::vector<Ranking> all(on_all_.rows().begin(), on_all_.rows().end());
+    std::ranges::copy_if(on_fewer_.rows(), std::back_inserter(all),
+                         [&](const Ranking& each) { return each.score < on_all_.best(); });
+    std::ranges::sort(all);
+    all.resize(std::min(length(all), kept_));
+    return all;
+  }
+
+  /// Nothing with a higher score needs a look for now. This may rise again, when a layout on all
+  /// devices overtakes several on fewer.
   [[nodiscard]] double cutoff() const {
-    return std::min(best_on_all_devices_.value_or(HUGE_VAL),
-                    length(top_) == kept_ ? top_.rbegin()->score : HUGE_VAL);
+    const std::vector<Ranking> all = leaders();
+    return length(all) == kept_ ? all.back().score : HUGE_VAL;
+  }
+  /// This never rises.
+  [[nodiscard]] double cutoff_on_fewer() const {
+    return std::min(on_all_.best(), on_fewer_.cutoff());
   }
 
   /// Returns whether any node was below the cutoff.
@@ -171,18 +201,21 @@ class Search {
     const std::vector<int> round = next_round();
     for_each_index(
         length(round), [&](int place) { evaluate(nodes_[round[place]]); }, options_.jobs);
-    std::erase_if(top_, [&](const Ranking& ranking) { return contains(round, ranking.index); });
+    on_all_.remove(round);
+    on_fewer_.remove(round);
     for (const int index : round) record(index);
     return !round.empty();
   }
 
   std::vector<int> next_round() {
     const int size = std::clamp(simulations_ / 4, min_round_simulations, max_round_simulations);
+    const double limit = cutoff();
     std::vector<int> round;
     for (int work = 0; work < size * simulation_cost && !queue_.empty(); queue_.pop()) {
       const auto [bound, index] = queue_.top();
-      if (bound > cutoff()) break;
+      if (bound > limit) break;
       const SearchNode& node = nodes_[index];
+      if (!node.uses_all_devices() && bound > cutoff_on_fewer()) continue;
       work += node.tunings ? simulation_cost : 1;
       simulations_ += node.tunings && node.tunings->front().may_fit ? 1 : 0;
       round.push_back(index);
@@ -231,13 +264,10 @@ class Search {
 
   void record(int index) {
     SearchNode& node = nodes_[index];
-    if (node.fastest && (node.uses_all_devices() || !best_on_all_devices_ ||
-                         node.best_score() < *best_on_all_devices_)) {
-      top_.insert({node.best_score(), node.order, index});
-      if (length(top_) > kept_)
-        nodes_[top_.extract(std::prev(top_.end())).value().index].found.reset();
-    } else {
-      node.found.reset();
+    if (node.fastest) {
+      Leaderboard& board = node.uses_all_devices() ? on_all_ : on_fewer_;
+      if (const std::optional<int> dropped = board.add({node.best_score(), node.order, index}))
+        nodes_[*dropped].found.reset();
     }
     if (!node.is_exhausted() && (!node.fastest || node.score_bound() <= node.best_score()))
       queue_.emplace(node.score_bound(), index);
@@ -252,13 +282,15 @@ class Search {
 
   std::vector<RankedLayout> take_winners() {
     std::vector<RankedLayout> best;
-    best.reserve(top_.size());
-    for (const Ranking& ranking : top_) best.push_back(std::move(*nodes_[ranking.index].found));
+    const std::vector<Ranking> rankings = leaders();
+    best.reserve(rankings.size());
+    for (const Ranking& ranking : rankings) best.push_back(std::move(*nodes_[ranking.index].found));
     for_each_index(length(best), [&](int place) { try_other_splits(best[place]); }, options_.jobs);
     std::ranges::stable_sort(best, {}, &RankedLayout::score);
     if (options_.refines) {
+      const int before = length(best);
       simulations_ += add_neighbouring_layouts(space_, best, cache_, options_);
-      added_layouts_ = length(best) - length(top_);
+      added_layouts_ = length(best) - before;
       simulations_ += refine(space_, best, cache_, options_.jobs);
     }
     const auto leaves_some = [](const RankedLayout& each) {
@@ -285,7 +317,7 @@ class Search {
     std::ranges::sort(in_order, {}, &SearchNode::order);
     for (const SearchNode& node : in_order) {
       // Which layouts on fewer devices were listed at all depends on the pruning.
-      if (best_on_all_devices_ && !node.uses_all_devices() && !node.fastest) continue;
+      if (!result.best.empty() && !node.uses_all_devices() && !node.fastest) continue;
       ++result.layouts;
       if (node.fastest) {
         ++result.slower_in_simulation;
@@ -316,8 +348,8 @@ class Search {
   int added_layouts_ = 0;
   /// Indices of the open nodes, by their bounds.
   BoundQueue queue_;
-  std::set<Ranking> top_;
-  std::optional<double> best_on_all_devices_;
+  Leaderboard on_all_{kept_};
+  Leaderboard on_fewer_{kept_};
   /// The error that rules out every layout on fewer devices, if there is one.
   std::string blocking_error_;
 };
