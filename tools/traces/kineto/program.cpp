@@ -8,8 +8,8 @@
 
 namespace stepcast::kineto {
 
-ProfileProgram::ProfileProgram(std::span<const RankProfile> all, const Meetings& meetings)
-    : all_(all), meetings_(meetings), tasks_(meetings.count, Task{"all have come", Duration()}) {}
+ProfileProgram::ProfileProgram(std::span<const RankProfile> all, const RendezvousTable& table)
+    : all_(all), table_(table), tasks_(table.count, Task{"all have come", Duration()}) {}
 
 int ProfileProgram::add_stream(const std::string& name, Stream::Role role) {
   const int rank = all_[placed_.size() - 1].rank;
@@ -20,7 +20,7 @@ int ProfileProgram::add_stream(const std::string& name, Stream::Role role) {
 
 void ProfileProgram::add_rank(const Dependencies& found, const std::vector<double>& times) {
   const RankProfile& profile = all_[placed_.size()];
-  const auto& [start, arrivals] = meetings_.ranks[placed_.size()];
+  const auto& [start, arrivals] = table_.ranks[placed_.size()];
   std::vector<EventTasks>& placed = placed_.emplace_back();
   const int opening = length(tasks_);
   int next = opening + 1 + length(found.host);
@@ -52,11 +52,11 @@ void ProfileProgram::add_rank(const Dependencies& found, const std::vector<doubl
     sort_unique(after);
     double seconds = step.lag + times[index];
     if (const auto arrival = arrivals.find(index); arrival != arrivals.end()) {
-      const auto& [meeting, waited] = arrival->second;
+      const auto& [rendezvous, waited] = arrival->second;
       const double lag = std::max(0.0, step.lag);
       tasks_.push_back({"arrival", from_seconds(lag), stream->second, std::exchange(after, {})});
-      tasks_[meeting].after.push_back(placed[index].first);
-      if (waited) after.push_back(meeting);
+      tasks_[rendezvous].after.push_back(placed[index].first);
+      if (waited) after.push_back(rendezvous);
       seconds -= lag + waited.value_or(0);
     }
     tasks_.push_back({std::string(name_of(event.kind)), from_seconds(std::max(0.0, seconds)),
@@ -65,9 +65,9 @@ void ProfileProgram::add_rank(const Dependencies& found, const std::vector<doubl
 }
 
 Program ProfileProgram::take_program() {
-  for (int meeting = 0; meeting < meetings_.count; ++meeting)
-    tasks_[meeting].stream = length(streams_);
-  if (meetings_.count > 0) streams_.push_back({"meetings", Stream::Order::lowest_ready_first});
+  for (int rendezvous = 0; rendezvous < table_.count; ++rendezvous)
+    tasks_[rendezvous].stream = length(streams_);
+  if (table_.count > 0) streams_.push_back({"rendezvous", Stream::Order::lowest_ready_first});
   Program program{
       .mesh = Mesh({{"ranks", 1}}), .streams = std::move(streams_), .routines = {{"trace", {{0}}}}};
   program.blocks.emplace_back().tasks = std::move(tasks_);

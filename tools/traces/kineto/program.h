@@ -3,15 +3,15 @@
 // Turns the profiles of a job's ranks into one program, in which each rank has its own streams.
 
 #include "tools/traces/kineto/dependencies.h"
-#include "tools/traces/kineto/meetings.h"
+#include "tools/traces/kineto/rendezvous.h"
 #include "workload/program/program.h"
 
 namespace stepcast::kineto {
 
 class ProfileProgram {
  public:
-  /// `all` and `meetings` must outlive it.
-  ProfileProgram(std::span<const RankProfile> all, const Meetings& meetings);
+  /// `all` and `table` must outlive it.
+  ProfileProgram(std::span<const RankProfile> all, const RendezvousTable& table);
 
   /// Adds the next rank. `times` has each event's time, with its recorded wait for other ranks.
   void add_rank(const Dependencies& found, const std::vector<double>& times);
@@ -22,7 +22,7 @@ class ProfileProgram {
   [[nodiscard]] RankProfile replayed(int rank, const std::vector<double>& ends) const;
 
  private:
-  /// An event is one task, which includes its lag. At a meeting its lag is a task of its own.
+  /// An event is one task, which includes its lag. At a rendezvous its lag is a task of its own.
   struct EventTasks {
     int first = 0;
     int last = 0;
@@ -32,9 +32,9 @@ class ProfileProgram {
   int add_stream(const std::string& name, Stream::Role role);
 
   std::span<const RankProfile> all_;
-  const Meetings& meetings_;
+  const RendezvousTable& table_;
   std::vector<Stream> streams_;
-  /// The meetings come first.
+  /// The rendezvous come first.
   std::vector<Task> tasks_;
   /// By rank and event.
   std::vector<std::vector<EventTasks>> placed_;

@@ -130,14 +130,14 @@ Report replay_profile(const ProfileReplayInput& input) {
   int ranks = profile.world_size;
   const std::vector<std::vector<double>> times =
       times_on_cluster(all, input, ranks, report.warnings);
-  const Meetings meetings = find_meetings(all);
-  if (all.size() > 1 && meetings.count == 0)
+  const RendezvousTable table = find_rendezvous(all);
+  if (all.size() > 1 && table.count == 0)
     report.warnings.emplace_back(
         "the traces have no collective in common, so each rank keeps its recorded waits. Record "
         "the same steps on all ranks, with record_shapes=True.");
 
   const double share = 1.0 / length(all);
-  ProfileProgram program(all, meetings);
+  ProfileProgram program(all, table);
   double unexplained = 0;
   for (int rank = 0; rank < length(all); ++rank) {
     const Dependencies found = rebuild_dependencies(all[rank]);

@@ -1,4 +1,4 @@
-#include "tools/traces/kineto/meetings.h"
+#include "tools/traces/kineto/rendezvous.h"
 
 #include <algorithm>
 #include <cmath>
@@ -95,15 +95,15 @@ std::vector<double> clock_offsets(const std::vector<MatchedCall>& calls, int ran
 
 }  // namespace
 
-Meetings find_meetings(std::span<const RankProfile> all) {
+RendezvousTable find_rendezvous(std::span<const RankProfile> all) {
   const std::vector<MatchedCall> calls = matched_calls(all);
   const std::vector<double> offsets = clock_offsets(calls, length(all));
-  Meetings found;
+  RendezvousTable found;
   for (int rank = 0; rank < length(all); ++rank)
     found.ranks.push_back({all[rank].events.front().start + offsets[rank]});
   const double earliest =
-      std::ranges::min_element(found.ranks, {}, &Meetings::Attendee::start)->start;
-  for (Meetings::Attendee& rank : found.ranks) rank.start -= earliest;
+      std::ranges::min_element(found.ranks, {}, &RendezvousTable::Member::start)->start;
+  for (RendezvousTable::Member& rank : found.ranks) rank.start -= earliest;
   for (const MatchedCall& call : calls) {
     double last = -HUGE_VAL;
     for (const MatchedEvent& member : call)

@@ -9,14 +9,14 @@
 
 namespace stepcast::kineto {
 
-struct Meetings {
+struct RendezvousTable {
   struct Arrival {
-    int meeting = 0;
+    int rendezvous = 0;
     /// Until the last recorded rank came. Absent if it was done before that, as a broadcast's root
     /// may be.
     std::optional<double> waited;
   };
-  struct Attendee {
+  struct Member {
     /// The start of its first event, after the earliest of any rank.
     double start = 0;
     /// By the profile's event.
@@ -25,11 +25,11 @@ struct Meetings {
 
   int count = 0;
   /// By profile.
-  std::vector<Attendee> ranks;
+  std::vector<Member> ranks;
 };
 
 /// A group's calls are matched in their order within a step. Sends aren't, since their peers are
 /// not recorded. Hosts' clocks differ, so they are set by the ends of the matched calls.
-Meetings find_meetings(std::span<const RankProfile> all);
+RendezvousTable find_rendezvous(std::span<const RankProfile> all);
 
 }  // namespace stepcast::kineto
