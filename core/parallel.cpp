@@ -3,7 +3,6 @@
 #include <oneapi/tbb/parallel_for.h>
 #include <oneapi/tbb/task_arena.h>
 
-#include <algorithm>
 #include <exception>
 #include <future>
 #include <vector>
@@ -32,12 +31,12 @@ class HappensBefore {
 
 }  // namespace
 
-void for_each_index(int count, const std::function<void(int)>& work, int jobs) {
+void for_each_index(int count, const std::function<void(int)>& work, int jobs, const char* unit) {
   std::vector<std::exception_ptr> failures(count);
   // Two separate objects, so that the calls stay unordered among themselves.
   HappensBefore start;
   HappensBefore finish;
-  Activity activity("tasks", count);
+  Activity activity(unit, count);
   WorkContext context = WorkContext::of_thread();
   const std::function<void()>* poll = std::exchange(context.poll, nullptr);
   const auto loop = [&] {
@@ -57,10 +56,9 @@ void for_each_index(int count, const std::function<void(int)>& work, int jobs) {
       finish.release();
     });
   };
-  // TBB warns of more threads than cores.
-  jobs = std::min(jobs, tbb::this_task_arena::max_concurrency());
+  const bool has_fewer_threads = jobs > 0 && jobs < tbb::this_task_arena::max_concurrency();
   start.release();
-  const auto run = [&] { jobs > 0 ? tbb::task_arena(jobs).execute(loop) : loop(); };
+  const auto run = [&] { has_fewer_threads ? tbb::task_arena(jobs).execute(loop) : loop(); };
   if (poll == nullptr) {
     run();
   } else {

@@ -37,10 +37,12 @@ std::string progress_line(const std::vector<LogEntry>& entries) {
       std::find_if(entries.begin(), end, [](const LogEntry& entry) { return entry.total > 0; });
   if (counted == end) return fmt::format("{}, {}", innermost.what, time_of(innermost));
 
+  // A loop over threads counts the same items as the command that runs it.
+  const bool repeats_count = innermost.total == counted->total;
   constexpr std::int64_t width = 20;
   return fmt::format("[{:.<{}}] {}, {}{}", std::string(width * counted->done / counted->total, '#'),
                      width, count_of(*counted), time_of(*counted),
-                     &*counted == &innermost ? "" : "; " + count_of(innermost));
+                     repeats_count ? "" : "; " + count_of(innermost));
 }
 
 void watch(const std::function<void()>& work,

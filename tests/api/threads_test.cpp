@@ -118,6 +118,9 @@ parallel: {tp: 2, pp: 1, sp: 1, zero: 1}
 compare: [dgx-a100, dgx-h100])");
   EXPECT_THAT(column_of<std::string>(same_answer_of("compare job.yaml"), "status"),
               testing::ElementsAre("ok", "ok"));
+  // With a folder, the options share a journal.
+  on_threads(several,
+             [] { EXPECT_EQ(answer_of("compare job.yaml --out saved")["results"].size(), 2); });
 }
 
 TEST_F(Threads, Shard) {

@@ -62,6 +62,8 @@ TEST(Progress, ShowsTheOutermostCountAndTheInnermostLastingWork) {
   const ActivityLog::Entry brief{.what = "passes", .total = 8, .seconds = 0.1};
   EXPECT_EQ(progress_line({}), "");
   EXPECT_EQ(progress_line({command, routing, brief}), "routing, 11.0 s so far");
+  EXPECT_EQ(progress_line({command, {"rows", 0, 4, 0, 11.5}, {"tasks", 0, 4, 0, 11.5}}),
+            "[....................] 0 of 4 rows, 11.5 s so far");
   EXPECT_EQ(progress_line({command, {"options", 0, 4, 0, 11.5}, routing}),
             "[....................] 0 of 4 options, 11.5 s so far; routing");
 }

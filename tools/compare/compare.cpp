@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "core/lists.h"
+#include "core/parallel.h"
 
 namespace stepcast {
 namespace {
@@ -30,8 +31,7 @@ Totals totals_of(const ClusterOption& option) {
   return totals;
 }
 
-ClusterOption option_of(const Study& study, const ClusterCase& entry, const Goal& goal,
-                        const SearchOptions& options, SavedSearches& searches) {
+ClusterOption unsearched_option(const Study& study, const ClusterCase& entry) {
   ClusterOption option{.entry = &entry, .error = entry.error};
   for (const JobCase& job : entry.jobs) {
     const SearchSpace space(job.settings, study.search());
@@ -40,6 +40,12 @@ ClusterOption option_of(const Study& study, const ClusterCase& entry, const Goal
       if (!contains(option.fixed_keys, key)) option.fixed_keys.push_back(key);
     }
   }
+  return option;
+}
+
+ClusterOption option_of(const Study& study, const ClusterCase& entry, const Goal& goal,
+                        const SearchOptions& options, SavedSearches& searches) {
+  ClusterOption option = unsearched_option(study, entry);
   if (!entry.error.empty()) return option;
   for (const JobCase& job : entry.jobs) {
     JobResult result = searches.search(job.settings, options);
@@ -112,11 +118,13 @@ std::vector<ClusterOption> compare(const Study& study, std::vector<ClusterCase>&
                                    const SearchOptions& options, SavedSearches& searches) {
   const Goal goal = read_goal(cases.front().settings());
   std::vector<ClusterOption> all;
-  if (options.progress) options.progress(0, length(cases));
-  for (ClusterCase& entry : cases) {
-    all.push_back(best_option(study, entry, goal, options, searches));
-    if (options.progress) options.progress(length(all), length(cases));
-  }
+  all.reserve(cases.size());
+  // Bad input shows before any search has begun.
+  for (const ClusterCase& entry : cases) all.push_back(unsearched_option(study, entry));
+  const auto search_one = [&](int index) {
+    all[index] = best_option(study, cases[index], goal, options, searches);
+  };
+  for_each_index(length(cases), search_one, options.jobs, "options");
   require_a_legal_option(all);
   std::ranges::stable_sort(all, {},
                            [&](const ClusterOption& option) { return rank_of(option, goal); });

@@ -93,11 +93,14 @@ std::optional<JobResult> SavedSearches::restored(const Settings& given,
 JobResult SavedSearches::search(const Settings& given, const SearchOptions& options) {
   if (path_.empty()) return search_anew(study_, given, options);
   const std::string fingerprint = search_fingerprint(study_, given, options);
+  std::unique_lock lock(mutex_);
   if (std::optional<JobResult> saved = restored(given, fingerprint)) {
     ++resumed_;
     return std::move(*saved);
   }
+  lock.unlock();
   JobResult result = search_anew(study_, given, options);
+  lock.lock();
   // Bad input must leave no folder behind.
   if (!journal_ && result.error.empty()) open_journal();
   if (journal_) journal_->add(next_index_++, to_json_line(saved_record(result, fingerprint)));

@@ -2,6 +2,8 @@
 
 // The winners of a comparison's searches, saved as each ends, so that it can resume.
 
+#include <mutex>
+
 #include "results/studies/journal.h"
 #include "tools/search/search.h"
 
@@ -22,7 +24,7 @@ class SavedSearches {
   SavedSearches(const Study& study, const std::optional<std::filesystem::path>& folder);
 
   /// Takes the saved result of this very search if its step time is still the same, and otherwise
-  /// searches.
+  /// searches. Threads may call it at once.
   JobResult search(const Settings& given, const SearchOptions& options);
   [[nodiscard]] int resumed() const { return resumed_; }
   /// Call it once the comparison's results are written.
@@ -35,6 +37,8 @@ class SavedSearches {
 
   const Study& study_;
   std::filesystem::path path_;
+  /// Guards all that follows.
+  std::mutex mutex_;
   std::optional<Journal> journal_;
   int next_index_ = 0;
   int resumed_ = 0;

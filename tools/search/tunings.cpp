@@ -64,7 +64,7 @@ class TuningQueue::Lister {
                               .time_bound = std::max(least, from_seconds(seconds)),
                               .may_fit = false,
                               .is_placeholder = true,
-.inherited_bound = least});
+                              .inherited_bound = least});
       return true;
     };
     if (policy == LayoutTuning::keeps_all && !candidate_.later_modes.empty())

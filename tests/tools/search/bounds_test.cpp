@@ -120,6 +120,23 @@ TEST(Bounds, HoldOnTheExamples) {
   }
 }
 
+// In domains of 6, the first tp group of 4 is whole, and the second is cut in two. Its 32 layers
+// then gather or scatter 8,192 x 4,096 x 2 bytes ten times each, and at least a quarter of that
+// crosses the edge through two NICs of 0.125 GB/s: over 21 s, where the kernels take under 1 s.
+TEST(Bounds, CountTheGroupsThatADomainsEdgeCuts) {
+  const Scenario scenario = scenario_of(R"(model: llama3-8b
+cluster: {base: dgx-h100, devices: 12, scale_up.size: 6, scale_out.bandwidth: 1 Gb/s}
+training: {seq_len: 8192, global_batch: 3}
+parallel: {tp: 4})");
+  const Bounds bounds = bounds_of(scenario);
+  const ModuleBounds modules = bound_modules(scenario, Recompute::none);
+  const ModuleBound& layer = modules.modules[modules.table.base_at(1)];
+  EXPECT_GT(in_seconds(layer.cut_micro_batch.time() * 32), 21);
+  EXPECT_LT(in_seconds(layer.micro_batch.time() * 32), 1);
+  EXPECT_GT(in_seconds(bounds.of_stages.time), 21);
+  EXPECT_LE(bounds.of_stages.time, simulate(scenario).outcome.step_time);
+}
+
 // ZeRO's own figures (arXiv:1910.02054, figure 1) are 16, 4 + 12 / N, 2 + 14 / N and 16 / N bytes
 // for a parameter on N devices. Llama 3 8B has 8,030,261,248 parameters.
 TEST(Bounds, TheStateBoundIsThatOfTheZeroPaper) {

@@ -55,6 +55,22 @@ void write_tunable_problem(unsigned seed) {
   write("job.yaml", fmt::format("{}cluster.device.memory: {} GiB\n", job, memory / 0.95));
 }
 
+// ZeRO 3 gathers the weights for each micro-batch, here over a network so slow that nothing else
+// matters. So one micro-batch of 16 x 4,096 tokens beats two, although it has to recompute to fit.
+TEST(Features, TryMicroBatchesAboveTheListedOnesWithTheirOwnRecomputation) {
+  const Scratch scratch;
+  write("job.yaml", R"(model: {base: llama3-8b, layers: 8, vocab: 1024}
+cluster: {base: dgx-h100, devices: 2, scale_up.bandwidth: 1 GB/s, device.memory: 70 GiB}
+training: {seq_len: 4096, global_batch: 32}
+parallel: {dp: 2, zero: 3}
+software.tunes: none)");
+  EXPECT_EQ(answer_of("run job.yaml --set training.micro_batch=8")["fits"], true);
+  EXPECT_EQ(answer_of("run job.yaml --set training.micro_batch=16")["fits"], false);
+  const Json winner = winner_of();
+  EXPECT_EQ(winner["micro_batch"], 16);
+  EXPECT_EQ(winner["recompute"], "full");
+}
+
 TEST(Features, LeaveTheSearchEqualToTheExhaustiveOne) {
   const Scratch scratch;
   const char* asked = std::getenv("STEPCAST_SEARCH_PROBLEMS");

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "core/activity.h"
 #include "core/lists.h"
 #include "results/fields.h"
 #include "tools/compare/benchmarks.h"
@@ -89,13 +88,8 @@ Report compare_clusters(const RankingRequest& request) {
   std::vector<ClusterCase> cases = list_cases(study);
   const Goal goal = read_goal(cases.front().settings());
   SavedSearches searches(study, request.out);
-  Activity activity("options");
   const std::vector<ClusterOption> options =
-      compare(study, cases,
-              {.exhaustive = request.exhaustive,
-               .jobs = request.jobs,
-               .progress = [&](int done, int all) { activity.count(done, all); }},
-              searches);
+      compare(study, cases, {.exhaustive = request.exhaustive, .jobs = request.jobs}, searches);
   if (searches.resumed() > 0) {
     request.notify(fmt::format("Resumed, with {} that had been saved.",
                                counted(searches.resumed(), "search", "searches")));
