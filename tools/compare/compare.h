@@ -40,9 +40,9 @@ struct ClusterOption {
 };
 
 /// Best first: the options that meet the goal, then those that miss it, then those that don't fit,
-/// then those without a legal layout. Of the search's options, `top` is not used, and `progress`
-/// counts the cases. A purchase shrinks to the nodes that its jobs use. Throws an InputError if
-/// none of them has a legal layout.
+/// then those without a legal layout. Of the search's options, only `exhaustive` and `jobs` count.
+/// A purchase shrinks to the nodes that its jobs use. Throws an InputError if none of them has a
+/// legal layout.
 std::vector<ClusterOption> compare(const Study& study, std::vector<ClusterCase>& cases,
                                    const SearchOptions& options, SavedSearches& searches);
 
