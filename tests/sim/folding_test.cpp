@@ -51,6 +51,12 @@ Scenario draw_scenario() {
 void make_uneven(Scenario& scenario) {
   Fabric& fabric = scenario.interconnect.fabric;
   const int ranks = scenario.job.layout.mesh().ranks();
+  // A detour slows a phase by the ratio of its links' rates, even where a protocol's cap sets its
+  // time. Beside an endlessly fast tier, a step would then take longer than can be counted.
+  if (scenario.interconnect.collectives.library == LibraryKind::nccl) {
+    for (Tier* tier : {&fabric.scale_up, &fabric.scale_out})
+      tier->bandwidth = std::min(tier->bandwidth, 1_GBps);
+  }
   fabric.domain_size = draw_from<int>({1, 2, 2, 3, 4, 4});
   fabric.wiring = draw_from<Wiring>(
       {Wiring::switched, Wiring::switched, Wiring::switched, Wiring::mesh, Wiring::torus});
