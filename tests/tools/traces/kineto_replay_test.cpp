@@ -107,8 +107,8 @@ TEST(KinetoReplay, SeveralRanksWaitForTheSlowestAsItIsOnTheNewCluster) {
   EXPECT_NEAR(recorded["exposed_comm_s"].get<double>(), (4e-3 + 1e-3 + 4e-3) / 3, 1e-6);
   // Twice the memory's rate halves the slowest rank's 5 ms.
   const std::string faster = " --set cluster.device.memory_bandwidth=6700GB/s";
-  for (const std::string files : {"0.json 1.json 2.json", "2.json 1.json"})
-    EXPECT_NEAR(answer_of("replay " + files + faster)["step_time_s"].get<double>(), 3.5e-3, 1e-5);
+  for (const std::string replay : {"replay 0.json 1.json 2.json", "replay 2.json 1.json"})
+    EXPECT_NEAR(answer_of(replay + faster)["step_time_s"].get<double>(), 3.5e-3, 1e-5);
   // Without that rank, only the others' own 2 ms halve.
   EXPECT_NEAR(answer_of("replay 0.json 2.json" + faster)["step_time_s"].get<double>(), 5e-3, 1e-5);
   EXPECT_THAT(refusal_of("replay 0.json 0.json"), HasSubstr("Give each rank of one job once"));
