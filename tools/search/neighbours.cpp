@@ -13,8 +13,8 @@ namespace stepcast {
 namespace {
 
 constexpr const char* overlap_key = "software.ep_overlap";
-/// A family is given up after so many simulations that don't fit.
-constexpr int max_tries = 3;
+/// Bounds are weak here, so a family gets only so many simulations.
+constexpr int max_tries = 5;
 
 /// With `ep_overlap`: the family itself, and those with twice or half its ep or its stages.
 std::vector<Changes> overlapped_families(const SearchSpace& space, const Changes& family) {
@@ -91,10 +91,13 @@ NeighbourTrial try_family(const SearchSpace& space, const Changes& family, doubl
       continue;
     found.prediction = simulate(scenario, {}, &cache);
     found.score = score.of(found.prediction.step_seconds);
-    too_large.insert(tuning.policy);
-    if (found.prediction.overall.memory.total <= usable_memory(scenario))
+    if (found.prediction.overall.memory.total > usable_memory(scenario)) {
+      if (tuning.policy != LayoutTuning::by_mode) too_large.insert(tuning.policy);
+    } else if (found.score < cutoff) {
+      cutoff = found.score;
       trial.found = std::move(found);
-    if (++trial.simulations == max_tries || trial.found) break;
+    }
+    if (++trial.simulations == max_tries) break;
   }
   return trial;
 }
@@ -130,7 +133,7 @@ int add_neighbouring_layouts(const SearchSpace& space, std::vector<RankedLayout>
   int simulations = 0;
   for (NeighbourTrial& trial : trials) {
     simulations += trial.simulations;
-    if (trial.found && trial.found->score < cutoff) best.push_back(std::move(*trial.found));
+    if (trial.found) best.push_back(std::move(*trial.found));
   }
   std::ranges::stable_sort(best, {}, &RankedLayout::score);
   return simulations;
