@@ -198,13 +198,16 @@ class Search {
 
   /// Returns whether any node was below the cutoff.
   bool run_round() {
+    // A round may be empty although it has dropped nodes, behind which families are now due.
+    const std::size_t queued = queue_.size();
     const std::vector<int> round = next_round();
+    const bool has_taken_any = queue_.size() < queued;
     for_each_index(
         length(round), [&](int place) { evaluate(nodes_[round[place]]); }, options_.jobs);
     on_all_.remove(round);
     on_fewer_.remove(round);
     for (const int index : round) record(index);
-    return !round.empty();
+    return has_taken_any;
   }
 
   std::vector<int> next_round() {
