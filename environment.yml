@@ -23,7 +23,6 @@ dependencies:
   - pkg-config
   - yaml-cpp
   - tomlplusplus
-  - cpp-httplib
   - gnuplot
   - openmpi
   - python>=3.11
