@@ -20,6 +20,7 @@ Fraction isolated_speed(std::span<const LinkLoad> loads) {
 }
 
 void FairShare::add(int flow, std::span<const LinkLoad> loads) {
+  if (links_.empty()) links_.resize(link_count_);
   if (flow >= length(flows_)) flows_.resize(flow + 1);
   flows_[flow].loads = loads;
   added_.push_back(flow);

@@ -31,7 +31,7 @@ Fraction isolated_speed(std::span<const LinkLoad> loads);
 /// then link 2 stops B and C at 1/2, and A rises on to 3/4.
 class FairShare {
  public:
-  explicit FairShare(int links) : links_(links) {}
+  explicit FairShare(int links) : link_count_(links) {}
 
   /// `loads` must stay valid until the flow is removed. Its number may then be reused.
   void add(int flow, std::span<const LinkLoad> loads);
@@ -72,6 +72,8 @@ class FairShare {
   /// Raises the speeds to the next link's limit, and stops the flows that cross that link.
   void raise_to_next_limit();
 
+  int link_count_;
+  /// Empty until the first flow, since many networks only ever have isolated transfers.
   std::vector<Link> links_;
   std::vector<FlowState> flows_;
   std::vector<int> added_;

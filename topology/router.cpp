@@ -42,7 +42,7 @@ Router::Router(const SwitchGraph& graph) : graph_(graph) {
   hops_.resize(nodes);
   for (int edge = 0; edge < length(graph.edges); ++edge) {
     if (graph.edges[edge].rate == 0) continue;
-    out_edges_[graph.edges[edge].from].push_back(edge);
+    out_edges_[graph.edges[edge].from].push_back({edge, graph.edges[edge].to});
     in_edges_[graph.edges[edge].to].push_back(edge);
   }
   if (graph.is_adaptive) detours_ = std::make_unique<DetourPlanner>(graph, *this);
@@ -73,17 +73,19 @@ const std::vector<std::uint16_t>& Router::hops_to(int node) {
   return hops;
 }
 
-std::vector<int> Router::edges_towards(int from, int to) {
+std::span<const int> Router::edges_towards(int from, int to) {
   const std::vector<std::uint16_t>& hops = hops_to(to);
   if (hops[from] == unreachable) {
     throw InputError(fmt::format("the fabric is disconnected: no path leads from {} to {}.",
                                  graph_.nodes[from].name, graph_.nodes[to].name));
   }
-  std::vector<int> closer;
-  for (const int edge : out_edges_[from]) {
-    if (hops[graph_.edges[edge].to] < hops[from]) closer.push_back(edge);
+  if (closer_.size() < out_edges_[from].size()) closer_.resize(out_edges_[from].size());
+  std::size_t count = 0;
+  for (const auto [edge, next] : out_edges_[from]) {
+    closer_[count] = edge;
+    count += hops[next] < hops[from] ? 1 : 0;
   }
-  return closer;
+  return {closer_.data(), count};
 }
 
 std::map<int, double> Router::weights_towards(int from, int to) {
@@ -136,7 +138,7 @@ const Route& Router::spread(int from, int to) {
     std::map<int, double> next_front;
     Duration slowest;
     for (const auto& [node, share] : front) {
-      const std::vector<int> closer = edges_towards(node, to);
+      const std::span<const int> closer = edges_towards(node, to);
       for (const int edge : closer) {
         const double part = graph_.is_adaptive ? share * weights.at(edge) : share / length(closer);
         route.links.push_back({edge, part});
@@ -157,7 +159,7 @@ const Route& Router::hashed(int from, int to, std::uint64_t hash) {
   route_.links.clear();
   route_.latency = {};
   while (from != to) {
-    const std::vector<int> closer = edges_towards(from, to);
+    const std::span<const int> closer = edges_towards(from, to);
     const int edge = closer[mix(hash, from) % closer.size()];
     route_.links.push_back({edge, 1});
     route_.latency += graph_.edges[edge].latency;
@@ -178,7 +180,7 @@ void Router::check_connected() {
       open.pop_back();
       if (reached[node]) continue;
       reached[node] = true;
-      for (const int edge : out_edges_[node]) open.push_back(graph_.edges[edge].to);
+      for (const OutEdge& edge : out_edges_[node]) open.push_back(edge.to);
     }
     std::pair ends{device, graph_.nodes[first].first_device};
     if (hops_to(first)[own] != unreachable) {

@@ -3,6 +3,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <span>
 
 #include "topology/route.h"
 #include "topology/switch_graph.h"
@@ -37,8 +38,14 @@ class Router {
  private:
   static constexpr std::uint16_t unreachable = UINT16_MAX;
 
+  struct OutEdge {
+    int edge = 0;
+    int to = 0;
+  };
+
   const std::vector<std::uint16_t>& hops_to(int node);
-  [[nodiscard]] std::vector<int> edges_towards(int from, int to);
+  /// Valid until the next call.
+  [[nodiscard]] std::span<const int> edges_towards(int from, int to);
   /// For each edge of the shortest paths: its share of the capacity from its node to the
   /// destination.
   [[nodiscard]] std::map<int, double> weights_towards(int from, int to);
@@ -46,7 +53,7 @@ class Router {
 
   const SwitchGraph& graph_;
   /// By node: its working edges.
-  std::vector<std::vector<int>> out_edges_;
+  std::vector<std::vector<OutEdge>> out_edges_;
   std::vector<std::vector<int>> in_edges_;
   std::vector<std::vector<std::uint16_t>> hops_;
   /// In a tree, each node's edge to its parent, or -1.
@@ -54,6 +61,7 @@ class Router {
   std::map<std::pair<int, int>, Route> spread_;
   std::int64_t cached_links_ = 0;
   Route route_;
+  std::vector<int> closer_;
   std::unique_ptr<DetourPlanner> detours_;
 };
 

@@ -2,6 +2,8 @@
 
 #include <boost/container_hash/hash.hpp>
 #include <cstdint>
+#include <deque>
+#include <span>
 #include <unordered_map>
 #include <vector>
 
@@ -21,21 +23,26 @@ class Numbering {
   std::unordered_map<Sequence, int, boost::hash<Sequence>> numbers_;
 };
 
-/// A bipartite graph with coloured vertices and labelled edges.
-struct ColouredGraph {
+/// One side of a bipartite graph with coloured vertices and labelled edges.
+struct ColouredSide {
   struct Edge {
-    int left = 0;
-    int right = 0;
+    /// A vertex of the other side.
+    int to = 0;
     int label = 0;
   };
 
-  std::vector<int> left;
-  std::vector<int> right;
-  std::vector<Edge> edges;
+  void add_vertex(int colour, std::span<const Edge> own);
+
+  std::vector<int> colours;
+  /// Vertex v has the edges from `starts[v]` up to `starts[v + 1]`.
+  std::vector<int> starts{0};
+  /// There are millions, and a deque grows without a second copy.
+  std::deque<Edge> edges;
 };
 
 /// Colour refinement (1-WL): splits colours as little as possible, until any two vertices of one
-/// colour have equally many edges of each label to each colour.
-void refine_colours(ColouredGraph& graph);
+/// colour have equally many edges of each label to each colour. Returns the right side's colours,
+/// numbered as first seen. Colours must not be negative.
+std::vector<int> refine_colours(ColouredSide left, std::vector<int> right_colours);
 
 }  // namespace stepcast

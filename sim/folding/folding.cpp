@@ -68,13 +68,14 @@ class ClusterGraph {
         uses_(uses),
         library_(library),
         ranks_and_links_(program.mesh.ranks() +
-                         library.topology().link_count(program.mesh.ranks())) {
+                         library.topology().link_count(program.mesh.ranks())),
+        last_edge_to_(ranks_and_links_) {
     const int ranks = program.mesh.ranks();
     std::map<std::pair<int, double>, int> colours;
     for (Rank rank = 0; rank < ranks; ++rank) {
       const int stage = program.stage_of(rank);
       const std::pair kind{stage, slowness.empty() ? 1 : slowness[rank]};
-      graph_.right.push_back(colours.try_emplace(kind, length(colours)).first->second);
+      right_.push_back(colours.try_emplace(kind, length(colours)).first->second);
       for (const int index : program.stages[stage].communicators) {
         if (index == StageProgram::unused_slot || uses[index].calls.empty()) continue;
         const Communicator& communicator = program.communicators[index];
@@ -85,27 +86,30 @@ class ClusterGraph {
         }
       }
     }
-    graph_.right.resize(ranks_and_links_, length(colours));
-    graph_.right.resize(ranks_and_links_ + ties_, length(colours) + 1);
+    right_.resize(ranks_and_links_, length(colours));
+    right_.resize(ranks_and_links_ + ties_, length(colours) + 1);
   }
 
   /// The colours of the ranks and the links.
   std::vector<int> refined_colours() && {
-    refine_colours(graph_);
-    graph_.right.resize(ranks_and_links_);
-    return std::move(graph_.right);
+    std::vector<int> colours = refine_colours(std::move(left_), std::move(right_));
+    colours.resize(ranks_and_links_);
+    return colours;
   }
 
  private:
-  /// A group's colour tells how long its calls take. An edge to a link is one flow's load on it.
+  using Edges = std::vector<ColouredSide::Edge>;
+  /// The label so far, and one more phase with its share and volume.
+  using Label = std::array<std::int64_t, 4>;
+
+  /// A group's colour tells how long its calls take. An edge to a link is a flow's loads on it.
   void add_group(int communicator, Rank rank) {
     const std::vector<Rank> members = program_.members(program_.communicators[communicator], rank);
     const PlacedGroup placed = place_group(members, library_.topology());
-    const int group = length(graph_.left);
-    graph_.left.emplace_back();
-    for (const Rank member : members) graph_.edges.push_back({group, member, 0});
+    group_edges_.clear();
+    for (const Rank member : members) group_edges_.push_back({member, 0});
 
-    Numbering::Sequence times{communicator};
+    times_.assign({communicator});
     std::vector<SplitPhase> known;  // Calls of several sizes share a plan.
     for (const CallType& call : uses_[communicator].calls) {
       for (const PlanPhase& phase :
@@ -113,41 +117,53 @@ class ClusterGraph {
         const auto number = std::ranges::find(known, &phase, &SplitPhase::planned) - known.begin();
         if (number == length(known)) {
           known.push_back(split_phase(phase, placed, library_.topology()));
-          add_flows(group, number, known.back().flows);
+          add_flows(number, known.back().flows);
         }
         const std::vector<Flow>& flows = known[number].flows;
         const double seconds = phase.transfer_seconds(call.bytes);
-        times.insert(
-            times.end(),
+        times_.insert(
+            times_.end(),
             {number, (phase.waiting_time(call.bytes) + known[number].switch_latency).count(),
              length(flows) == 1 ? from_seconds(seconds * flows.front().length).count()
                                 : std::bit_cast<std::int64_t>(seconds)});
       }
-      times.push_back(-1);  // Ends the call.
+      times_.push_back(-1);  // Ends the call.
     }
-    graph_.left[group] = numbering_.number(times);
+    left_.add_vertex(numbering_.number(times_), group_edges_);
   }
 
   /// A phase's only flow needs no vertex of its own.
-  void add_flows(int group, std::int64_t phase, const std::vector<Flow>& flows) {
-    if (length(flows) == 1) return add_loads(group, phase, flows.front());
+  void add_flows(std::int64_t phase, const std::vector<Flow>& flows) {
+    if (length(flows) == 1) return add_loads(phase, flows.front(), group_edges_);
     const int tie = ranks_and_links_ + ties_++;
-    graph_.edges.push_back({group, tie, 0});
+    group_edges_.push_back({tie, 0});
+    Edges edges;
     for (const Flow& flow : flows) {
-      const int vertex = length(graph_.left);
-      graph_.left.push_back(
-          numbering_.number({-1, phase, std::bit_cast<std::int64_t>(flow.length)}));
-      graph_.edges.push_back({vertex, tie, 0});
-      add_loads(vertex, phase, flow);
+      edges.assign({{tie, 0}});
+      add_loads(phase, flow, edges);
+      left_.add_vertex(numbering_.number({-1, phase, std::bit_cast<std::int64_t>(flow.length)}),
+                       edges);
     }
   }
 
-  void add_loads(int vertex, std::int64_t phase, const Flow& flow) {
+  /// The phases of a group mostly load the same links, and then share the edges to them.
+  void add_loads(std::int64_t phase, const Flow& flow, Edges& edges) {
     for (const LinkDemand& demand : flow.demands) {
-      const Label load{phase, to_fraction(demand.share), to_fraction(demand.volume)};
-      graph_.edges.push_back({vertex, program_.mesh.ranks() + demand.link,
-                              labels_.try_emplace(load, length(labels_) + 1).first->second});
+      const int link = program_.mesh.ranks() + demand.link;
+      int& index = last_edge_to_[link];
+      if (index >= length(edges) || edges[index].to != link) {
+        index = length(edges);
+        edges.push_back({link, 0});
+      }
+      int& label = edges[index].label;
+      label = number_of({label, phase, to_fraction(demand.share), to_fraction(demand.volume)});
     }
+  }
+
+  int number_of(const Label& label) {
+    if (label != last_label_.first)
+      last_label_ = *labels_.try_emplace(label, length(labels_) + 1).first;
+    return last_label_.second;
   }
 
   const Program& program_;
@@ -155,11 +171,17 @@ class ClusterGraph {
   CollectiveLibrary& library_;
   int ranks_and_links_;
   int ties_ = 0;
-  ColouredGraph graph_;
+  ColouredSide left_;
+  std::vector<int> right_;
   Numbering numbering_;
   std::map<int, int> adding_stage_;
-  using Label = std::array<std::int64_t, 3>;
   std::unordered_map<Label, int, boost::hash<Label>> labels_;
+  std::pair<Label, int> last_label_;
+  /// Of the group that is being added.
+  Edges group_edges_;
+  Numbering::Sequence times_;
+  /// By right vertex: where the last edge to it was, among those of its left vertex.
+  std::vector<int> last_edge_to_;
 };
 
 }  // namespace
