@@ -54,13 +54,15 @@ bool GroupForward::will_arrive_idle(const RankState& other, const Host& at) cons
 void GroupForward::run_ahead(const CachedRegion& first) {
   const std::span<const int> members = first.members;
   const RankState& leader = state_.ranks[members.front()];
-  while (!leader.host.calls().empty()) {
+  // After one region, the starts no longer depend on how early the members came.
+  for (bool is_first = true; !leader.host.calls().empty(); is_first = false) {
     if (leader.hardware.blocks[leader.host.calls().front().block].tasks.empty()) {
       for (const int member : members) state_.ranks[member].host.launch(1, {});
       continue;
     }
     const CachedRegion* region = regions_.find(leader.id, leader.hardware, leader.host.calls());
     if (region == nullptr || !std::ranges::equal(region->members, members)) break;
+    if (is_first && pass_from_barrier(*region)) continue;
     for (int place = 0; const RankResult& found : results(*region))
       state_.ranks[members[place++]].pass(*region, found);
   }
@@ -69,6 +71,56 @@ void GroupForward::run_ahead(const CachedRegion& first) {
     rank.fast_forward.awaits_group = false;
     state_.events.schedule(state_.first_rank_timer + member, rank.account.charged_until());
   }
+}
+
+const std::optional<OpeningBarrier>& GroupForward::barrier_of(const RankState& rank, int block) {
+  const BarrierKey key{&rank.hardware.blocks[block], rank.hardware.slowness};
+  const auto [entry, is_new] = barriers_.try_emplace(key);
+  if (is_new) entry->second = OpeningBarrier::of(*key.first, key.second);
+  return entry->second;
+}
+
+bool GroupForward::pass_from_barrier(const CachedRegion& region) {
+  if (length(region.calls) > 1) return false;
+  member_barriers_.clear();
+  for (const int member : region.members) {
+    const std::optional<OpeningBarrier>& barrier =
+        barrier_of(state_.ranks[member], region.calls.front().block);
+    if (!barrier) return false;
+    member_barriers_.push_back(&*barrier);
+  }
+  const CompiledTask& task = member_barriers_.front()->task();
+  const FoldedGroup& group =
+      state_.folded.groups[state_.ranks[region.members.front()].group_of(*task.call)];
+  const Duration time = group.collective_of(*task.call).isolated_time.value_or(Duration());
+  // Memory counts only once it has lasted, so the barrier must take time even without a wait.
+  const int members = length(region.members);
+  if (length(group.classes) != members || time == Duration()) return false;
+
+  key_.resize(2 * region.members.size());
+  Duration longest;
+  Duration last_arrival;
+  for (int place = 0; place < members; ++place) {
+    const RankState& rank = state_.ranks[region.members[place]];
+    const Duration arrival = member_barriers_[place]->arrival(rank.lead());
+    if (!member_barriers_[place]->hides_launches(rank.lead(), arrival + time)) return false;
+    longest = std::max(longest, arrival);
+    last_arrival = std::max(last_arrival, rank.account.charged_until() + arrival);
+    key_[place] = -arrival.count();
+    // A host that has launched the barrier by the start never holds the device back.
+    key_[members + place] =
+        (rank.lead() < task.launched_after ? rank.lead() : region.launches).count();
+  }
+  for (int place = 0; place < members; ++place) key_[place] += longest.count();
+
+  for (int place = 0; const RankResult& together : find(region)) {
+    RankState& rank = state_.ranks[region.members[place]];
+    const OpeningBarrier& barrier = *member_barriers_[place++];
+    const Duration wait =
+        last_arrival - rank.account.charged_until() - barrier.arrival(rank.lead());
+    rank.pass(region, barrier.with_wait(together, rank.lead(), wait));
+  }
+  return true;
 }
 
 const std::vector<RankResult>& GroupForward::results(const CachedRegion& region) {

@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include "sim/engine/opening_barrier.h"
 #include "sim/engine/state.h"
 
 namespace stepcast {
@@ -27,6 +28,10 @@ class GroupForward {
   [[nodiscard]] bool will_arrive_idle(const RankState& other, const Host& at) const;
   /// Charges all the regions that come next for these members.
   void run_ahead(const CachedRegion& first);
+  /// How early the members come seldom recurs. If the region opens with a barrier, the result in
+  /// which all get there together serves for any starts. Returns false if it doesn't.
+  bool pass_from_barrier(const CachedRegion& region);
+  const std::optional<OpeningBarrier>& barrier_of(const RankState& rank, int block);
   const std::vector<RankResult>& results(const CachedRegion& region);
   const std::vector<RankResult>& find(const CachedRegion& region);
 
@@ -34,6 +39,11 @@ class GroupForward {
   RegionFinder& regions_;
   SimulateRegion simulate_;
   GroupCache::Key key_;
+  /// By block and slowness.
+  using BarrierKey = std::pair<const CompiledBlock*, double>;
+  std::unordered_map<BarrierKey, std::optional<OpeningBarrier>, boost::hash<BarrierKey>> barriers_;
+  /// By member of the region that is being passed.
+  std::vector<const OpeningBarrier*> member_barriers_;
   /// Most calls repeat the layer before them.
   const GroupCache* last_cache_ = nullptr;
   const decltype(GroupCache::entries)::value_type* last_entry_ = nullptr;
