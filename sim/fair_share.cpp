@@ -45,8 +45,7 @@ void FairShare::remove(int flow) {
 }
 
 void FairShare::affect(int link) {
-  if (links_[link].affected) return;
-  links_[link].affected = true;
+  if (links_[link].rising != unaffected) return;
   links_[link].residual = whole_share * whole_share;
   links_[link].rising = 0;
   affected_links_.push_back(link);
@@ -131,7 +130,7 @@ const std::vector<int>& FairShare::solve() {
   for (const int user : affected_flows_) {
     if (std::exchange(flows_[user].affected, false)) flows_[user].speed = whole_share;
   }
-  for (const int link : affected_links_) links_[link].affected = false;
+  for (const int link : affected_links_) links_[link].rising = unaffected;
   affected_links_.clear();
   return affected_flows_;
 }

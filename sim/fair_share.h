@@ -4,6 +4,8 @@
 #include <span>
 #include <vector>
 
+#include "core/small_vector.h"
+
 namespace stepcast {
 
 /// A share of a link, or of full speed, in fixed point. Integers make every sum exact, so a result
@@ -44,18 +46,21 @@ class FairShare {
   [[nodiscard]] Fraction speed(int flow) const { return flows_[flow].speed; }
 
  private:
+  /// In place of the rising load of a link that the changes don't reach.
+  static constexpr Fraction unaffected = -1;
+
   struct User {
     int flow = 0;
     Fraction share = 0;
   };
-  struct Link {
-    std::vector<User> users;
+  /// One cache line.
+  struct alignas(64) Link {
+    SmallVector<User, 2> users;
     /// The users' load at full speed. The link limits nobody while this is at most `whole_share`.
     Fraction demand = 0;
-    bool affected = false;
     /// While solving: the capacity left by users that have stopped, and the load of the others.
     std::int64_t residual = 0;
-    Fraction rising = 0;
+    Fraction rising = unaffected;
   };
   struct FlowState {
     std::span<const LinkLoad> loads;

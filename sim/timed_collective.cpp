@@ -36,7 +36,7 @@ std::pair<Progress, Duration> TimedPhase::run_isolated(Duration began) const {
 }
 
 TimedCollective::TimedCollective(std::vector<TimedPhase> timed_phases)
-    : phases(std::move(timed_phases)), isolated_time(time_without_contention(phases)) {
+    : isolated_time(time_without_contention(timed_phases)), phases(std::move(timed_phases)) {
   for (const TimedPhase& phase : phases) {
     for (const FoldedFlow& flow : *phase.flows) {
       for (const LinkLoad& load : flow.loads) links.push_back(load.link);

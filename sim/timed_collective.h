@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "collectives/plan.h"
+#include "core/small_vector.h"
 #include "sim/progress.h"
 
 namespace stepcast {
@@ -39,19 +40,19 @@ struct TimedPhase {
   Bytes size;
   std::shared_ptr<const std::vector<FoldedFlow>> flows;
   /// Each flow's time at full speed.
-  std::vector<Duration> times;
+  SmallVector<Duration, 1> times;
 };
 
 /// All the phases of one call.
 struct TimedCollective {
   explicit TimedCollective(std::vector<TimedPhase> timed_phases);
 
-  std::vector<TimedPhase> phases;
-  /// The links that any phase loads, each once.
-  std::vector<int> links;
-  /// Its time with those links to itself. Absent if a phase has several flows, which slow each
-  /// other.
+  /// Its time with its links to itself. Absent if a phase has several flows, which slow each other.
   std::optional<Duration> isolated_time;
+  /// The links that any phase loads, each once. Those of a send are held inline, since in a large
+  /// cluster each pointer that an event follows is a cache miss.
+  SmallVector<int, 8> links;
+  std::vector<TimedPhase> phases;
 };
 
 }  // namespace stepcast

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/lists.h"
+
 namespace stepcast {
 namespace {
 
@@ -101,7 +103,7 @@ void Network::begin_flows(int timer, Duration now) {
 }
 
 void Network::release_ended_flows(int timer, Duration now) {
-  std::erase_if(transfers_[timer].flows, [&](int number) {
+  erase_where(transfers_[timer].flows, [&](int number) {
     const ActiveFlow& active = flows_[number];
     if (active.end > now) return false;
     shares_.remove(number);

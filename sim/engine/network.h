@@ -43,18 +43,18 @@ class Network {
   void add_to(Snapshot& snapshot, int timer) const;
 
  private:
-  struct Transfer {
+  struct alignas(64) Transfer {
     const TimedCollective* collective = nullptr;
     bool is_isolated = false;
+    bool needs_timer = false;
     /// Twice the phase's index while its latency passes, and one more while its data moves.
     int step = 0;
     /// Its flows that still hold their links, as indices into `flows_`.
-    std::vector<int> flows;
+    SmallVector<int, 4> flows;
     /// When the step began or, while it is isolated, the whole collective.
     Duration start_time;
     /// No flow but the last releases its links before this time.
     Duration next_release;
-    bool needs_timer = false;
 
     [[nodiscard]] const TimedPhase& phase() const { return collective->phases[step / 2]; }
   };

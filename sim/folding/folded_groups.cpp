@@ -1,7 +1,9 @@
 #include "sim/folding/folded_groups.h"
 
 #include <algorithm>
+#include <array>
 #include <map>
+#include <span>
 #include <utility>
 
 #include "collectives/flows.h"
@@ -33,6 +35,7 @@ class GroupFolder {
       }
     }
     for (FoldedGroup& group : result_.groups) find_contenders(group);
+    result_.groups.shrink_to_fit();
     return std::move(result_);
   }
 
@@ -76,14 +79,16 @@ class GroupFolder {
       copies *= placed.shape.domains;
       placed.domains.resize(1);
     }
-    std::map<const PlanPhase*, FoldedPhase> known;  // Calls share a plan.
+    SmallVector<FoldedPhase, 8> known;  // Calls share a plan.
+    group.collectives.reserve(uses_[communicator].calls.size());
     for (const CallType& call : uses_[communicator].calls) {
+      const Plan& plan = *library_.choose(call.kind, placed.shape, call.bytes, call.dispatch).plan;
       std::vector<TimedPhase> phases;
-      for (const PlanPhase& phase :
-           library_.choose(call.kind, placed.shape, call.bytes, call.dispatch).plan->phases) {
-        const auto [entry, is_new] = known.try_emplace(&phase);
-        if (is_new) entry->second = fold_phase(phase, placed, copies);
-        phases.emplace_back(entry->second, call.bytes);
+      phases.reserve(plan.phases.size());
+      for (const PlanPhase& phase : plan.phases) {
+        auto* folded = std::ranges::find(known, &phase, &FoldedPhase::planned);
+        if (folded == known.end()) folded = &known.emplace_back(fold_phase(phase, placed, copies));
+        phases.emplace_back(*folded, call.bytes);
       }
       group.collectives.emplace_back(std::move(phases));
     }
@@ -92,7 +97,7 @@ class GroupFolder {
 
   /// Adds the members' classes to `classes`, which holds one. Returns how many members are of that
   /// one.
-  int list_classes(const std::vector<Rank>& members, std::vector<int>& classes) const {
+  int list_classes(const std::vector<Rank>& members, SmallVector<int, 4>& classes) const {
     int of_first_class = 0;
     for (const Rank member : members) {
       const int member_class = folding_.class_of(member);
@@ -107,39 +112,45 @@ class GroupFolder {
   FoldedPhase fold_phase(const PlanPhase& phase, const PlacedGroup& placed, int copies) {
     const Topology& topology = library_.topology();
     const SplitPhase split = split_phase(phase, placed, topology);
+    auto flows = std::make_shared<std::vector<FoldedFlow>>();
+    if (length(split.flows) == 1) {
+      flows->push_back(fold_loads(std::array{&split.flows.front()}, copies));
+      return {&phase, split.switch_latency, std::move(flows)};
+    }
     std::map<std::pair<double, std::vector<int>>, std::vector<const Flow*>> classes;
     for (const Flow& flow : split.flows) {
       std::vector<int> links;
-      if (length(split.flows) > 1) {
-        for (const LinkDemand& demand : flow.demands)
-          links.push_back(folding_.class_of_link(topology, demand.link));
-        sort_unique(links);
-      }
+      links.reserve(flow.demands.size());
+      for (const LinkDemand& demand : flow.demands)
+        links.push_back(folding_.class_of_link(topology, demand.link));
+      sort_unique(links);
       classes[{flow.length, std::move(links)}].push_back(&flow);
     }
-    auto flows = std::make_shared<std::vector<FoldedFlow>>();
+    flows->reserve(classes.size());
     for (const auto& [key, alike] : classes) flows->push_back(fold_loads(alike, copies));
     return {&phase, split.switch_latency, std::move(flows)};
   }
 
   /// The load on one link of a class is the total load of all `copies` on the class, divided by its
   /// size.
-  FoldedFlow fold_loads(const std::vector<const Flow*>& alike, int copies) {
-    FoldedFlow folded{.length = alike.front()->length};
+  FoldedFlow fold_loads(std::span<const Flow* const> alike, int copies) {
+    loads_.clear();
     for (const Flow* flow : alike) {
       for (const LinkDemand& demand : flow->demands) {
         const int link = folding_.class_of_link(library_.topology(), demand.link);
-        if (sums_[link].share == 0) folded.loads.push_back({link});
+        if (sums_[link].share == 0) loads_.push_back({link});
         sums_[link].share += to_fraction(demand.share);
         sums_[link].volume += demand.volume;
       }
     }
+    FoldedFlow folded{.loads = loads_, .length = alike.front()->length};
+    folded.volume.reserve(loads_.size());
     for (LinkLoad& load : folded.loads) {
       const Sum sum = std::exchange(sums_[load.link], {});
       const int links = folding_.link_class_sizes()[load.link];
       load.share = static_cast<Fraction>(Int128{sum.share} * copies / links);
       folded.volume.push_back(sum.volume * copies / links);
-      std::vector<int>& users = users_[load.link];
+      auto& users = users_[load.link];
       const int group = length(result_.groups);
       if (users.empty() || users.back() != group) users.push_back(group);
     }
@@ -163,7 +174,7 @@ class GroupFolder {
 
   /// Adds the link's users to `groups`. Returns false if one of them can load the link without any
   /// of the classes taking part.
-  bool add_users(int link, const std::vector<int>& classes, std::vector<int>& groups) const {
+  bool add_users(int link, std::span<const int> classes, std::vector<int>& groups) const {
     for (const int user : users_[link]) {
       const FoldedGroup& other = result_.groups[user];
       const auto takes_part = [&](int each) {
@@ -184,7 +195,9 @@ class GroupFolder {
   std::map<std::pair<int, int>, int> group_of_;
   /// By link class: scratch space, and the groups that load it.
   std::vector<Sum> sums_;
-  std::vector<std::vector<int>> users_;
+  std::vector<SmallVector<int, 4>> users_;
+  /// Scratch space, so that a flow's own list has no room to spare.
+  std::vector<LinkLoad> loads_;
 };
 
 }  // namespace

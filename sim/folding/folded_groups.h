@@ -13,17 +13,17 @@ bool is_paced_by_nics(const GroupShape& shape, const Fabric& fabric);
 
 /// A class of groups, which the engine runs as one.
 struct FoldedGroup {
-  int communicator = 0;
   /// The classes of its members, each once.
-  std::vector<int> classes;
+  SmallVector<int, 4> classes;
+  int communicator = 0;
   bool spans_stages = false;
   bool is_paced_by_nics = false;
-  const CommunicatorUse* use = nullptr;
-  /// One for each of `use->calls`.
-  std::vector<TimedCollective> collectives;
   /// Its members are on one stage, and nothing runs on its links unless one of them takes part. So
   /// its calls take the same time whenever they have no other transfer in progress.
   bool is_private = false;
+  const CommunicatorUse* use = nullptr;
+  /// One for each of `use->calls`.
+  SmallVector<TimedCollective, 1> collectives;
   /// For a private group of one class: the groups that load its links, ascending.
   std::vector<int> contenders;
 
