@@ -104,14 +104,15 @@ class TaskQueues {
   struct alignas(64) Queue {
     /// On an in-order stream, the first unfinished task, unless it is running. On any other, the
     /// ready task that was enqueued first.
-    QueueEntry front;
+    [[no_unique_address]] QueueEntry front;
+    /// It lies in the padding of `front`, so that a queue takes one cache line.
+    int consumed = 0;
     Duration launch_start;
     std::int64_t enqueued = 0;
     std::int64_t finished = 0;
     /// On an in-order stream, the first task of each later block, starting at index `consumed`. On
     /// any other, a heap of the ready tasks.
     std::vector<QueueEntry> waiting;
-    int consumed = 0;
   };
 
   void put_in_front(Queue& queue, const QueueEntry& ticket) const {
