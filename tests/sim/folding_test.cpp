@@ -288,6 +288,22 @@ TEST(Reuse, FurtherMicroBatchesOfASteadyPipelineCostNoEvents) {
   }
 }
 
+TEST(Reuse, UnevenStartsUnderEcmpCostNoFurtherEvents) {
+  const auto job = [&](int batch) {
+    return scenario_of(
+        folded_llama,
+        {"parallel.tp=4", "parallel.pp=4", "cluster.devices=256", "training.seq_len=8192",
+         "training.global_batch=" + std::to_string(batch), "cluster.scale_out.topology=fat-tree",
+         "cluster.scale_out.radix=16", "simulation.network=flow", "simulation.routing=ecmp"});
+  };
+  const Outcome quick = simulate(job(64)).outcome;
+  const Outcome plain = simulate(job(64), {.fold = false, .reuse = false}).outcome;
+  for (Rank rank = 0; rank < 256; ++rank) ASSERT_EQ(quick.of(rank), plain.of(rank)) << rank;
+  // Each rank runs four more micro-batches, with two passes each. A pass has an event at its end
+  // and at most two for its send, and the first and last stages have a few for their extra layers.
+  EXPECT_LT(simulate(job(128)).outcome.events - quick.events, 256 * 4 * 2 * 4);
+}
+
 TEST(Reuse, ASlowRankLeavesItsGroupItsRegions) {
   const auto events = [&](bool reuse) {
     const Scenario scenario =
