@@ -31,19 +31,22 @@ PlacedGroup place_in_order(const std::vector<Rank>& members, const Topology& top
   PlacedGroup group;
   std::vector<Footprint>& footprints = group.shape.footprints;
   std::vector<int> positions;
+  const Fabric& fabric = topology.fabric();
   for (auto member = members.begin(); member != members.end();) {
     const int domain = topology.domain_of(*member);
+    const int first_device = domain * fabric.domain_size;
     positions.clear();
-    for (; member != members.end() && topology.domain_of(*member) == domain; ++member) {
-      positions.push_back(topology.position_of(*member));
+    for (; member != members.end(); ++member) {
+      const int position = fabric.device_of(*member) - first_device;
+      if (position < 0 || position >= fabric.domain_size) break;
+      positions.push_back(position);
     }
     auto same = std::ranges::find(footprints, positions, &Footprint::positions);
     if (same == footprints.end() || members.size() == 2) {
       same = footprints.insert(footprints.end(), {positions, 0});
     }
     ++same->domains;
-    group.domains.push_back({domain, static_cast<int>(same - footprints.begin()),
-                             domain * topology.fabric().domain_size});
+    group.domains.push_back({domain, static_cast<int>(same - footprints.begin()), first_device});
   }
   group.shape.ranks = length(members);
   group.shape.domains = length(group.domains);

@@ -134,6 +134,8 @@ PlanPhase make_phase(const Topology& topology, const std::vector<DomainTraffic>&
   for (const DomainTraffic& traffic : footprints) {
     std::vector<LinkShare>& busy = phase.busy.emplace_back();
     std::vector<double>& volume = phase.volume.emplace_back();
+    busy.reserve(traffic.amounts().size());
+    volume.reserve(traffic.amounts().size());
     phase.egress.push_back(traffic.egress());
     phase.pair_volume.push_back(traffic.pair_volume());
     for (const auto& [link, amount] : traffic.amounts()) {
