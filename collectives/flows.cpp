@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <tuple>
 
 #include "collectives/routing.h"
 #include "collectives/scale_out_routing.h"
@@ -245,6 +246,20 @@ SplitPhase split_phase(const PlanPhase& phase, const PlacedGroup& group, const T
     split.flows.push_back({std::move(whole.demands), whole.slowdown});
   }
   return split;
+}
+
+bool have_same_traffic(const PlanPhase& a, const PlanPhase& b) {
+  const auto traffic = [](const PlanPhase& phase) {
+    return std::tie(phase.wire_seconds_per_byte, phase.scale_out.pattern, phase.scale_out.hops,
+                    phase.egress, phase.pair_volume, phase.volume);
+  };
+  const auto is_same = [](const LinkShare& x, const LinkShare& y) {
+    return x.link == y.link && x.share == y.share;
+  };
+  return &a == &b || (traffic(a) == traffic(b) &&
+                      std::ranges::equal(a.busy, b.busy, [&](const auto& x, const auto& y) {
+                        return std::ranges::equal(x, y, is_same);
+                      }));
 }
 
 bool splits_symmetrically(const PlanPhase& phase, const GroupShape& group,

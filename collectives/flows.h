@@ -32,6 +32,10 @@ struct SplitPhase {
 /// Throws an InputError if a flow has no path, or there are too many to route.
 SplitPhase split_phase(const PlanPhase& phase, const PlacedGroup& group, const Topology& topology);
 
+/// Whether the two phases of one group split into the same flows, as a ring's all-gather and
+/// reduce-scatter do, or its protocols. They may still differ in latency and speed.
+bool have_same_traffic(const PlanPhase& a, const PlanPhase& b);
+
 /// Whether all members have equivalent flows, given that their places in the fabric are symmetric.
 bool splits_symmetrically(const PlanPhase& phase, const GroupShape& group,
                           const Topology& topology);

@@ -28,9 +28,9 @@ std::uint64_t mix(std::uint64_t hash, std::uint64_t more) {
 Router::Router(const SwitchGraph& graph) : graph_(graph) {
   const int nodes = length(graph.nodes);
   if (graph.is_tree) {
-    uplink_.resize(nodes, -1);
+    uplinks_.resize(nodes);
     for (int edge = 0; edge < length(graph.edges); edge += 2)
-      uplink_[graph.edges[edge].from] = edge;
+      uplinks_[graph.edges[edge].from] = {edge, graph.edges[edge].to, graph.edges[edge].latency};
     return;
   }
   if (nodes > max_nodes) {
@@ -120,10 +120,10 @@ const Route& Router::through_tree(int from, int to) {
   while (from != to) {
     const bool climbs = from < to;
     int& lower = climbs ? from : to;
-    const int edge = uplink_[lower];
+    const auto [edge, parent, latency] = uplinks_[lower];
     route_.links.push_back({climbs ? edge : edge + 1, 1});
-    route_.latency += graph_.edges[edge].latency;
-    lower = graph_.edges[edge].to;
+    route_.latency += latency;
+    lower = parent;
   }
   return route_;
 }

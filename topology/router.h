@@ -42,6 +42,11 @@ class Router {
     int edge = 0;
     int to = 0;
   };
+  struct Uplink {
+    int edge = -1;
+    int parent = 0;
+    Duration latency;
+  };
 
   const std::vector<std::uint16_t>& hops_to(int node);
   /// Valid until the next call.
@@ -56,8 +61,8 @@ class Router {
   std::vector<std::vector<OutEdge>> out_edges_;
   std::vector<std::vector<int>> in_edges_;
   std::vector<std::vector<std::uint16_t>> hops_;
-  /// In a tree, each node's edge to its parent, or -1.
-  std::vector<int> uplink_;
+  /// In a tree, each node's edge to its parent.
+  std::vector<Uplink> uplinks_;
   std::map<std::pair<int, int>, Route> spread_;
   std::int64_t cached_links_ = 0;
   Route route_;

@@ -79,15 +79,18 @@ class GroupFolder {
       copies *= placed.shape.domains;
       placed.domains.resize(1);
     }
-    SmallVector<FoldedPhase, 8> known;  // Calls share a plan.
+    SmallVector<FoldedPhase, 8> known;
     group.collectives.reserve(uses_[communicator].calls.size());
     for (const CallType& call : uses_[communicator].calls) {
       const Plan& plan = *library_.choose(call.kind, placed.shape, call.bytes, call.dispatch).plan;
       std::vector<TimedPhase> phases;
       phases.reserve(plan.phases.size());
       for (const PlanPhase& phase : plan.phases) {
-        auto* folded = std::ranges::find(known, &phase, &FoldedPhase::planned);
+        auto* folded = std::ranges::find_if(known, [&](const FoldedPhase& other) {
+          return have_same_traffic(*other.planned, phase);
+        });
         if (folded == known.end()) folded = &known.emplace_back(fold_phase(phase, placed, copies));
+        folded->planned = &phase;
         phases.emplace_back(*folded, call.bytes);
       }
       group.collectives.emplace_back(std::move(phases));

@@ -110,11 +110,14 @@ class ClusterGraph {
     for (const Rank member : members) group_edges_.push_back({member, 0});
 
     times_.assign({communicator});
-    std::vector<SplitPhase> known;  // Calls of several sizes share a plan.
+    std::vector<SplitPhase> known;
     for (const CallType& call : uses_[communicator].calls) {
       for (const PlanPhase& phase :
            library_.choose(call.kind, placed.shape, call.bytes, call.dispatch).plan->phases) {
-        const auto number = std::ranges::find(known, &phase, &SplitPhase::planned) - known.begin();
+        const auto is_alike = [&](const SplitPhase& other) {
+          return have_same_traffic(*other.planned, phase);
+        };
+        const auto number = std::ranges::find_if(known, is_alike) - known.begin();
         if (number == length(known)) {
           known.push_back(split_phase(phase, placed, library_.topology()));
           add_flows(number, known.back().flows);
