@@ -56,7 +56,8 @@ class Connection final : public Exchange {
 
   /// Closing with input unread would reset the connection, and the client could lose the response.
   void drain() {
-    stream_.socket().shutdown(Tcp::socket::shutdown_send, error_);
+    if (error_) return;
+    stream_.socket().shutdown(Tcp::socket::shutdown_send);
     stream_.expires_after(idle_limit);
     for (std::array<char, 4096> ignored{}; !error_; finish())
       stream_.async_read_some(asio::buffer(ignored), Completion{&error_});
