@@ -20,8 +20,10 @@ function(link_statically target)
     target_sources(${target} PRIVATE $<TARGET_OBJECTS:${folder}>)
   endforeach()
   # The shared libraries follow, and the linker drops those that are no longer needed. Those named
-  # here serve the archives.
+  # here serve the archives. libunwind would also take over exceptions, and slow them, if it came
+  # before libgcc_s.
   get_target_property(libraries ${target} LINK_LIBRARIES)
-  set_property(TARGET ${target} PROPERTY LINK_LIBRARIES ${archives} -l:libmetis.so.5 -lunwind ${libraries})
+  set_property(TARGET ${target} PROPERTY LINK_LIBRARIES
+               ${archives} -l:libmetis.so.5 -lgcc_s -lunwind ${libraries})
   target_link_options(${target} PRIVATE LINKER:--as-needed,--gc-sections,-z,pack-relative-relocs)
 endfunction()
