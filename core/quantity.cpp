@@ -43,7 +43,8 @@ InputError comma_error(std::string_view text) {
 }
 
 NumberWithUnit split_off_unit(std::string_view text) {
-  for (const std::string_view currency : {"$", "€", "£", "¥", "USD", "EUR"}) {
+  constexpr std::array<std::string_view, 6> currencies{"$", "€", "£", "¥", "USD", "EUR"};
+  for (const std::string_view currency : currencies) {
     if (text.starts_with(currency) || text.ends_with(currency))
       throw InputError("which has a currency. Give only the amount.");
   }
@@ -55,7 +56,7 @@ NumberWithUnit split_off_unit(std::string_view text) {
   const char* const end = compact.data() + compact.size();
   const auto [rest, error] = std::from_chars(compact.data(), end, number);
   if (error != std::errc() || !std::isfinite(number)) throw InputError("which is not a number.");
-  return {number, without_spaces({rest, end})};
+  return {number, rest == end ? "" : without_spaces({rest, end})};
 }
 
 std::optional<double> factor_of(std::string_view name, std::initializer_list<Unit> units) {

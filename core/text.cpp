@@ -39,9 +39,11 @@ std::string without_spaces(std::string_view text) {
 
 std::vector<std::string> split(std::string_view text, std::string_view separators) {
   std::vector<std::string> pieces;
-  boost::split(pieces, text, [&](char c) { return separators.find(c) != std::string_view::npos; });
-  for (std::string& piece : pieces) piece = trimmed(piece);
-  std::erase(pieces, "");
+  for (std::size_t start = 0, end = 0; start < text.size(); start = end + 1) {
+    end = std::min(text.find_first_of(separators, start), text.size());
+    if (std::string piece = trimmed(text.substr(start, end - start)); !piece.empty())
+      pieces.push_back(std::move(piece));
+  }
   return pieces;
 }
 

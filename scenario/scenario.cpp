@@ -176,7 +176,27 @@ void warn_about_layout(Scenario& scenario) {
     scenario.warnings.push_back(std::move(warning));
 }
 
+/// All of the cluster and its runtime but the devices.
+void read_cluster(Settings& settings, Scenario& scenario) {
+  const Mesh mesh = scenario.job.layout.mesh();
+  scenario.interconnect = read_interconnect(settings, mesh, scenario.warnings);
+  scenario.uneven.slowness =
+      slowness_of_ranks(scenario.interconnect.faults, scenario.interconnect.fabric, mesh.ranks());
+  scenario.uneven.other_expert_ranks = scenario.job.training.load_of_others;
+  scenario.runtime = read_runtime(settings);
+  scenario.memory_overheads = settings.read<MemoryOverheads>();
+}
+
 }  // namespace
+
+Scenario read_bare_scenario(Settings settings) {
+  auto scenario = settings.read<Scenario>();
+  scenario.job = read_job(settings);
+  scenario.device = read_device_for(scenario.job.training, settings);
+  read_cluster(settings, scenario);
+  scenario.settings = std::move(settings);
+  return scenario;
+}
 
 Scenario read_scenario(Settings settings) {
   if (!settings.has("parallel.plan")) return read_scenario(std::move(settings), nullptr);
@@ -189,7 +209,8 @@ Scenario read_scenario(Settings settings) {
 }
 
 Scenario read_scenario(Settings settings, const std::shared_ptr<const ShardingPlan>& plan) {
-  settings.set_default("name", std::filesystem::path(settings.source()).stem().string());
+  if (!settings.has("name"))
+    settings.set("name", std::filesystem::path(settings.source()).stem().string());
   auto scenario = settings.read<Scenario>();
   scenario.job = settings.has("model.sheets") ? read_sheet_job(settings, plan, scenario.warnings)
                                               : read_job(settings, plan != nullptr);
@@ -206,13 +227,7 @@ Scenario read_scenario(Settings settings, const std::shared_ptr<const ShardingPl
     scenario.watts = device_watts(settings);
   }
   scenario.error_estimate = for_job(scenario.error_estimate, settings, scenario.job);
-  const Mesh mesh = scenario.job.layout.mesh();
-  scenario.interconnect = read_interconnect(settings, mesh, scenario.warnings);
-  scenario.uneven.slowness =
-      slowness_of_ranks(scenario.interconnect.faults, scenario.interconnect.fabric, mesh.ranks());
-  scenario.uneven.other_expert_ranks = scenario.job.training.load_of_others;
-  scenario.runtime = read_runtime(settings);
-  scenario.memory_overheads = settings.read<MemoryOverheads>();
+  read_cluster(settings, scenario);
   if (settings.number("simulation.jitter") == 0 &&
       settings.differs_from_default("simulation.jitter_steps"))
     scenario.warnings.emplace_back(

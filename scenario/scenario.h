@@ -41,6 +41,9 @@ struct Scenario {
 Scenario read_scenario(Settings settings);
 /// Reads settings without `parallel.plan`, and shards their operators by `plan` if it isn't null.
 Scenario read_scenario(Settings settings, const std::shared_ptr<const ShardingPlan>& plan);
+/// Only what a simulation reads: no error estimate, no power, and not all warnings. The settings
+/// must have no sheets, no plan, and one kind of device.
+Scenario read_bare_scenario(Settings settings);
 
 /// The most that a layout may need on a device, if it is to leave `training.memory_margin` free.
 inline Bytes usable_memory(const Scenario& scenario, const Device& device) {

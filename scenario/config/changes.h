@@ -2,9 +2,11 @@
 
 // Variations of a config, and helpers that list the ones that a planner tries.
 
+#include <functional>
 #include <set>
 
 #include "core/integers.h"
+#include "core/lists.h"
 #include "core/quantity.h"
 #include "scenario/config/settings.h"
 
@@ -34,15 +36,21 @@ inline int remaining_degree(int devices, const Changes& degrees) {
 
 /// The divisors of `whole` that satisfy `suits`, in ascending order.
 template <class Suits = bool (*)(int)>
-KeyValues divisors(int whole, Suits suits = [](int) { return true; }) {
-  std::set<int> all;
+std::vector<int> divisors_of(int whole, Suits suits = [](int) { return true; }) {
+  std::vector<int> all;
   for (int low = 1; low <= whole / low; ++low) {
-    if (whole % low == 0) all.insert({low, whole / low});
+    if (whole % low == 0) all.insert(all.end(), {low, whole / low});
   }
+  sort_unique(all);
+  std::erase_if(all, std::not_fn(suits));
+  return all;
+}
+
+/// The same, as a key's values.
+template <class Suits = bool (*)(int)>
+KeyValues divisors(int whole, Suits suits = [](int) { return true; }) {
   KeyValues texts;
-  for (const int divisor : all) {
-    if (suits(divisor)) texts.push_back(std::to_string(divisor));
-  }
+  for (const int divisor : divisors_of(whole, suits)) texts.push_back(std::to_string(divisor));
   return texts;
 }
 

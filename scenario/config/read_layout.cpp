@@ -58,7 +58,6 @@ void check_heads_split_by_sp(const Settings& settings, const Model& model, const
 /// devices = dp x tp x pp x sp, so a config needs only one of `cluster.devices` and `parallel.dp`.
 int read_dp(Settings& settings, const Layout& layout) {
   const std::int64_t replica = std::int64_t{layout.tp} * layout.pp * layout.sp;
-  const std::string factors = fmt::format("tp {} x pp {} x sp {}", layout.tp, layout.pp, layout.sp);
   if (settings.has("cluster.devices") && !settings.has("parallel.dp")) {
     const int devices = settings.count("cluster.devices");
     require_divisor(settings, "parallel.tp", "cluster.devices");
@@ -70,22 +69,26 @@ int read_dp(Settings& settings, const Layout& layout) {
   settings.set_default("parallel.dp", "1");
   const int dp = settings.count("parallel.dp");
   const std::string needed = std::to_string(replica * dp);
-  const std::string product = fmt::format("dp {} x {} needs {} devices", dp, factors, needed);
+  const auto product = [&] {
+    return fmt::format("dp {} x tp {} x pp {} x sp {} needs {} devices", dp, layout.tp, layout.pp,
+                       layout.sp, needed);
+  };
 
   if (!settings.has("cluster.devices") && replica * dp > device_limit()) {
     throw settings.error(
         {"parallel.dp", "parallel.tp", "parallel.pp"},
-        fmt::format("{}, and the limit is {}. Lower a degree.", product, device_limit()));
+        fmt::format("{}, and the limit is {}. Lower a degree.", product(), device_limit()));
   }
   settings.set_default("cluster.devices", needed);
   if (settings.count("cluster.devices") == replica * dp) return dp;
   throw settings.error({"parallel.dp", "cluster.devices"},
                        fmt::format("{}, but cluster.devices is {}. Remove parallel.dp or "
                                    "cluster.devices, and it follows from the other.",
-                                   product, settings.count("cluster.devices")));
+                                   product(), settings.count("cluster.devices")));
 }
 
 std::vector<std::string> read_order(const Settings& settings) {
+  if (!settings.differs_from_default("parallel.order")) return Layout().order;
   const std::string& text = settings.text("parallel.order");
   const auto refusal = [&](const std::string& cause) {
     return settings.error({"parallel.order"},

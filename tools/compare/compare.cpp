@@ -7,6 +7,7 @@
 
 #include "core/lists.h"
 #include "core/parallel.h"
+#include "tools/search/bounds/pass_cache.h"
 
 namespace stepcast {
 namespace {
@@ -84,11 +85,8 @@ auto rank_of(const ClusterOption& option, const Goal& goal) {
 /// If money matters, a slower layout may be better because it pays for no idle devices. A purchase
 /// has none to spare.
 ClusterOption best_option(const Study& study, ClusterCase& entry, const Goal& goal,
-                          const SearchOptions& options, SavedSearches& searches) {
-  SearchOptions own{.top = 1,
-                    .exhaustive = options.exhaustive,
-                    .jobs = options.jobs,
-                    .allows_idle_devices = !entry.purchase};
+                          SearchOptions own, SavedSearches& searches) {
+  own.allows_idle_devices = !entry.purchase;
   ClusterOption fastest = option_of(study, entry, goal, own, searches);
   int used = 0;
   for (const PlannedJob& job : fastest.jobs)
@@ -121,8 +119,11 @@ std::vector<ClusterOption> compare(const Study& study, std::vector<ClusterCase>&
   all.reserve(cases.size());
   // Bad input shows before any search has begun.
   for (const ClusterCase& entry : cases) all.push_back(unsearched_option(study, entry));
+  PassCache passes;
+  const SearchOptions of_each{
+      .top = 1, .exhaustive = options.exhaustive, .jobs = options.jobs, .passes = &passes};
   const auto search_one = [&](int index) {
-    all[index] = best_option(study, cases[index], goal, options, searches);
+    all[index] = best_option(study, cases[index], goal, of_each, searches);
   };
   for_each_index(length(cases), search_one, options.jobs, "options");
   require_a_legal_option(all);

@@ -15,10 +15,13 @@ namespace {
 /// search's work.
 class CandidateBuilder {
  public:
-  CandidateBuilder(const SearchSpace& space, StateBound* state) : space_(space), state_(state) {}
+  CandidateBuilder(const SearchSpace& space, StateBound* state, const Changes* switches)
+      : space_(space), state_(state), known_switches_(switches) {}
 
   void bound(Candidate& candidate) {
-    if (!scenario_) switches_ = preferred_switches(space_, candidate.changes);
+    if (!scenario_)
+      switches_ = known_switches_ != nullptr ? *known_switches_
+                                             : preferred_switches(space_, candidate.changes);
     candidate.changes.insert(switches_.begin(), switches_.end());
     read(candidate.changes);
     candidate.late = late_;
@@ -70,7 +73,7 @@ class CandidateBuilder {
       scenario_->settings = std::move(settings);
       return;
     }
-    scenario_ = read_scenario(std::move(settings));
+    scenario_ = read_bare_scenario(std::move(settings));
     state_fits_ =
         state_ == nullptr || state_->of(scenario_->job) + scenario_->memory_overheads.runtime <=
                                  usable_memory(*scenario_);
@@ -94,6 +97,7 @@ class CandidateBuilder {
 
   const SearchSpace& space_;
   StateBound* state_;
+  const Changes* known_switches_;
   /// The scenario of the current layout. Only its job and settings differ from the other layouts'.
   std::optional<Scenario> scenario_;
   Changes switches_;
@@ -169,8 +173,8 @@ std::shared_ptr<const ModuleBounds> LateBounds::of(const Scenario& scenario,
 }
 
 std::vector<Candidate> candidates_of(const SearchSpace& space, const Changes& family,
-                                     StateBound* state) {
-  CandidateBuilder builder(space, state);
+                                     StateBound* state, const Changes* switches) {
+  CandidateBuilder builder(space, state, switches);
   std::vector<Candidate> candidates;
   for (Changes& layout : space.layouts(family)) {
     Candidate& candidate = candidates.emplace_back(Candidate{std::move(layout)});

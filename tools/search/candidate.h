@@ -41,9 +41,9 @@ struct Candidate {
 Changes preferred_switches(const SearchSpace& space, const Changes& layout);
 
 /// Lists a family's layouts, with the bounds that need no schedule. With `state`, those whose state
-/// can't fit aren't lowered.
+/// can't fit aren't lowered. `switches` are the family's `preferred_switches`, if those are known.
 std::vector<Candidate> candidates_of(const SearchSpace& space, const Changes& family,
-                                     StateBound* state);
+                                     StateBound* state, const Changes* switches = nullptr);
 
 /// Places the job's layers in each way that the search tries, and visits the change, if any.
 void for_each_split(const SearchSpace& space, Job& job, const ModuleBounds& modules,

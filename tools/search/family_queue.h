@@ -13,25 +13,25 @@ namespace stepcast {
 using BoundQueue = std::priority_queue<std::pair<double, int>, std::vector<std::pair<double, int>>,
                                        std::greater<>>;
 
-struct LayoutFamily {
-  Changes changes;
-  int devices = 0;
+struct QueuedFamily : LayoutFamily {
   /// Its index among the families on the same number of devices.
   int place = 0;
   FamilyBound bound;
+  /// Whether its place in the queue follows from its tightest bound.
+  bool is_tightened = false;
 };
 
 class FamilyQueue {
  public:
   /// Without `bounds`, every family's bound is 0.
-  FamilyQueue(const SearchSpace& space, FamilyBounds* bounds, const std::set<int>& device_counts,
-              int jobs);
+  FamilyQueue(const SearchSpace& space, FamilyLister& lister, FamilyBounds* bounds,
+              const std::set<int>& device_counts, int jobs);
 
   /// Returns the next few families whose bounds are at most `limit`, if there are any. Families
   /// whose bounds are above `cutoff` are dropped for good.
-  std::vector<LayoutFamily> take(double limit, double cutoff);
+  std::vector<QueuedFamily> take(double limit, double cutoff);
   /// The next few of those that can't fit. Reading them tells whether any layout is legal.
-  std::vector<LayoutFamily> take_too_large();
+  std::vector<QueuedFamily> take_too_large();
 
   /// The layouts of the listed families that weren't taken.
   [[nodiscard]] int layouts_too_large() const { return layouts_too_large_; }
@@ -40,29 +40,20 @@ class FamilyQueue {
   [[nodiscard]] int families_open() const { return length(listed_); }
 
  private:
-  /// A family's changes are kept as indices, since there are thousands.
-  struct Entry {
-    std::vector<int> changes;
-    int devices = 0;
-    int place = 0;
-    int batch = 0;
-    int layouts = 0;
-    FamilyBound bound;
-    bool counts_memory = false;
-  };
-
   void list_next_count(double cutoff);
   /// Computes the bounds of these entries, and queues those that may still win.
   void queue(const std::vector<int>& indices, double cutoff);
-  LayoutFamily take_entry(int index);
+  QueuedFamily take_entry(int index);
+  /// Only those on all devices are counted.
+  int layouts_of(const LayoutFamily& family);
 
   const SearchSpace& space_;
+  FamilyLister& lister_;
   FamilyBounds* bounds_;
   int jobs_;
   std::map<int, Objective> scores_;
-  std::deque<Entry> entries_;
-  std::map<Changes::value_type, int> index_of_change_;
-  std::vector<const Changes::value_type*> changes_;
+  std::deque<QueuedFamily> entries_;
+  std::map<int, int> layouts_by_pp_;
   /// Numbers of devices that aren't listed yet, and indices into `entries_`.
   BoundQueue counts_;
   BoundQueue listed_;

@@ -71,11 +71,11 @@ class Search {
   /// Searches the layouts on at least `min_devices` devices.
   SearchResult run(int min_devices) {
     try {
-      bounds_.emplace(space_, state_);
+      bounds_.emplace(space_, lister_, state_, options_.passes);
     } catch (const InputError& error) {
       blocking_error_ = study_.cause_of(error);
     }
-    FamilyQueue on_all(space_, pruning_bounds(), {space_.devices()}, options_.jobs);
+    FamilyQueue on_all(space_, lister_, pruning_bounds(), {space_.devices()}, options_.jobs);
     std::optional<FamilyQueue> on_fewer;
     // All sizes share one order, since the best on fewer devices may rule out most on all of them.
     do {
@@ -124,12 +124,12 @@ class Search {
   void list_fewer(int min_devices, std::optional<FamilyQueue>& families) {
     if (!bounds_) return;
     FamilyBounds* bounds = pruning_bounds();
-    std::set<int> counts = smaller_counts(space_);
+    std::set<int> counts = lister_.smaller_counts();
     std::erase_if(counts, [&](int devices) {
       return devices < min_devices ||
              (bounds != nullptr && has_legal_layout_ && !bounds->may_fit_on(devices));
     });
-    families.emplace(space_, bounds, counts, options_.jobs);
+    families.emplace(space_, lister_, bounds, counts, options_.jobs);
   }
 
   /// Adds the families that are due before the next node, and forgets those above `hopeless`.
@@ -149,11 +149,13 @@ class Search {
   }
 
   /// Returns whether there were any.
-  bool add_families(const std::vector<LayoutFamily>& families) {
+  bool add_families(const std::vector<QueuedFamily>& families) {
     std::vector<std::vector<Candidate>> found(families.size());
     const auto bound_family = [&](int index) {
+      const QueuedFamily& family = families[index];
       found[index] =
-          candidates_of(space_, families[index].changes, options_.exhaustive ? nullptr : &state_);
+          candidates_of(space_, lister_.changes_of(family), options_.exhaustive ? nullptr : &state_,
+                        family.bound.switches());
     };
     for_each_index(length(families), bound_family, options_.jobs);
     for (int index = 0; index < length(families); ++index)
@@ -161,8 +163,8 @@ class Search {
     return !families.empty();
   }
 
-  void add_nodes(const LayoutFamily& family, std::vector<Candidate> candidates) {
-    const Objective score(space_.given(), family.devices, space_.batch_of(family.changes));
+  void add_nodes(const QueuedFamily& family, std::vector<Candidate> candidates) {
+    const Objective score(space_.given(), family.devices, family.batch);
     for (int place = 0; place < length(candidates); ++place) {
       const SearchNode& node =
           nodes_.emplace_back(SearchNode{std::move(candidates[place]),
@@ -230,7 +232,7 @@ class Search {
     try {
       if (!node.tunings) {
         if (!options_.allows_idle_devices &&
-            idle_devices(read_scenario(changed(space_.given(), node.candidate.changes))) > 0)
+            idle_devices(read_bare_scenario(changed(space_.given(), node.candidate.changes))) > 0)
           throw InputError("it idles devices in its racks that the cluster doesn't have.");
         node.tunings.emplace(space_, node.candidate, !options_.exhaustive);
         return;
@@ -338,6 +340,7 @@ class Search {
 
   const Study& study_;
   SearchSpace space_;
+  FamilyLister lister_{space_};
   const SearchOptions& options_;
   /// How many layouts the first step keeps.
   int kept_;

@@ -9,6 +9,8 @@
 
 namespace stepcast {
 
+class PassCache;
+
 struct SearchOptions {
   int top = 5;
   /// Simulates every tuning of every legal layout.
@@ -21,6 +23,8 @@ struct SearchOptions {
   bool allows_idle_devices = true;
   /// Whether the best layouts go on to `refine`.
   bool refines = true;
+  /// What it shares with searches on other clusters, if there are any.
+  PassCache* passes = nullptr;
 };
 
 /// A layout at its fastest tuning.

@@ -179,12 +179,16 @@ void SearchSpace::vary(std::vector<Changes>& all, const std::string& key,
   int count = 0;
   vary_key(all, key, [&](const Changes& so_far) {
     KeyValues values = is_open(key) ? defaults(so_far) : fixed_.at(key);
-    count += length(values);
-    if (count <= max_families) return values;
-    throw given_.error({key}, fmt::format("the search has more than {} layouts. Fix some keys, "
-                                          "or list fewer candidates.",
-                                          with_commas(max_families)));
+    check_count(key, count += length(values));
+    return values;
   });
+}
+
+void SearchSpace::check_count(const std::string& key, int families) const {
+  if (families <= max_families) return;
+  throw given_.error({key}, fmt::format("the search has more than {} layouts. Fix some keys, or "
+                                        "list fewer candidates.",
+                                        with_commas(max_families)));
 }
 
 std::vector<Scenario> SearchSpace::on_one_device() const {
@@ -207,10 +211,6 @@ std::vector<Scenario> SearchSpace::on_one_device() const {
     }
   }
   return scenarios;
-}
-
-int SearchSpace::batch_of(const Changes& layout) const {
-  return layout.contains(batch_key) ? count_in(layout, batch_key) : batch_;
 }
 
 bool SearchSpace::varies_by_family(const std::string& key) { return !contains(pipeline_keys, key); }
@@ -265,8 +265,8 @@ std::vector<Changes> SearchSpace::layouts(const Changes& family) const {
   return all;
 }
 
-int SearchSpace::count_layouts(const Changes& family) const {
-  return length(layouts({*family.find("parallel.pp")}));
+int SearchSpace::count_layouts(int pp) const {
+  return length(layouts({{"parallel.pp", std::to_string(pp)}}));
 }
 
 std::vector<Recompute> SearchSpace::recompute_modes(const Job& job) const {

@@ -21,13 +21,13 @@ class SearchSpace {
   [[nodiscard]] const Settings& given() const { return given_; }
   [[nodiscard]] const Features& features() const { return features_; }
   [[nodiscard]] int devices() const { return devices_; }
+  [[nodiscard]] int batch() const { return batch_; }
   [[nodiscard]] const Model& model() const { return model_; }
 
   [[nodiscard]] std::vector<Changes> layouts(const Changes& family) const;
-  [[nodiscard]] int count_layouts(const Changes& family) const;
+  /// Of a family with so many stages.
+  [[nodiscard]] int count_layouts(int pp) const;
   [[nodiscard]] Changes family_of(Changes layout) const;
-  /// The given batch, unless the layout changes it.
-  [[nodiscard]] int batch_of(const Changes& layout) const;
 
   /// Whether the key is neither given nor listed.
   [[nodiscard]] bool is_open(const std::string& key) const { return !fixed_.contains(key); }
@@ -58,6 +58,8 @@ class SearchSpace {
   /// Varies the key over its fixed values or, if it is open, over `defaults`.
   void vary(std::vector<Changes>& all, const std::string& key,
             const std::function<KeyValues(const Changes&)>& defaults = nullptr) const;
+  /// Throws an InputError at the key if there are too many families.
+  void check_count(const std::string& key, int families) const;
 
  private:
   void share_checkpoint_time();

@@ -16,7 +16,7 @@ constexpr const char* graphs_key = "software.cuda_graphs";
 std::optional<Scenario> under_policy(const SearchSpace& space, const Changes& layout,
                                      const Changes& policy, int broken_before) {
   try {
-    Scenario scenario = read_scenario(changed(space.given(), overlaid(layout, policy)));
+    Scenario scenario = read_bare_scenario(changed(space.given(), overlaid(layout, policy)));
     if (broken_rules(scenario.job, scenario.settings) <= broken_before) return scenario;
     return std::nullopt;
   } catch (const InputError&) {
@@ -86,7 +86,7 @@ class TuningQueue::Lister {
   }
 
   void add_later_modes() {
-    Scenario scenario = read_scenario(settings_);
+    Scenario scenario = read_bare_scenario(settings_);
     for (const Recompute mode : candidate_.later_modes) {
       scenario.job.training.recompute = mode;
       add_mode(mode, *lowered(scenario));

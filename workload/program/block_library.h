@@ -118,6 +118,7 @@ class BlockLibrary {
            (phase == Phase::sync || phase == Phase::param_all_gather);
   }
   [[nodiscard]] const Block& block(int index) const { return blocks_[index]; }
+  [[nodiscard]] const std::vector<Block>& blocks() const { return blocks_; }
   /// Whether any module has tasks in this phase.
   [[nodiscard]] bool has(Phase phase) const { return phases_.at(static_cast<std::size_t>(phase)); }
   /// What a rank sends to another stage.

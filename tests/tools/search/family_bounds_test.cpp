@@ -62,16 +62,17 @@ struct BoundCounts {
   int raised_by_memory = 0;
 };
 
-void check_family(const SearchSpace& space, FamilyBounds& bounds, const Changes& family,
-                  int devices, BoundCounts& counts) {
+void check_family(const SearchSpace& space, const FamilyLister& lister, FamilyBounds& bounds,
+                  const LayoutFamily& family, BoundCounts& counts) {
+  const Changes changes = lister.changes_of(family);
   double fastest = HUGE_VAL;
-  for (const Candidate& candidate : candidates_of(space, family, nullptr)) {
+  for (const Candidate& candidate : candidates_of(space, changes, nullptr)) {
     if (candidate.error.empty() && candidate.time_bound)
       fastest = std::min(fastest, fastest_that_fits(space, candidate));
   }
   const FamilyBound bound = bounds.of(family);
-  const double seconds = std::max(bound.of_fitting_layouts(), bounds.on_devices(devices));
-  EXPECT_LE(seconds, fastest) << testing::PrintToString(family);
+  const double seconds = std::max(bound.of_fitting_layouts(), bounds.on_devices(family.devices));
+  EXPECT_LE(seconds, fastest) << testing::PrintToString(changes);
   counts.close += seconds > 0.8 * fastest ? 1 : 0;
   counts.raised_by_memory += bound.of_fitting_layouts() > bound.of_compute() ? 1 : 0;
 }
@@ -87,10 +88,11 @@ TEST(FamilyBounds, NeverExceedTheFastestLayoutThatFits) {
     const Study study("job.yaml", {});
     const SearchSpace space(study.settings(), study.search());
     StateBound state;
-    FamilyBounds bounds(space, state);
+    FamilyLister lister(space);
+    FamilyBounds bounds(space, lister, state);
     for (const int devices : {8, 6, 3}) {
-      for (const Changes& family : list_families(space, devices))
-        check_family(space, bounds, family, devices, counts);
+      for (const LayoutFamily& family : lister.families(devices))
+        check_family(space, lister, bounds, family, counts);
     }
   }
   EXPECT_GE(counts.close, problems - 1);
@@ -108,8 +110,9 @@ TEST(FamilyBounds, CountTheRecomputationThatItTakesToFit) {
               memory);
     const SearchSpace space(load_settings("job.yaml"), {});
     StateBound state;
-    FamilyBounds bounds(space, state);
-    const FamilyBound bound = bounds.of(list_families(space, 8).at(0));
+    FamilyLister lister(space);
+    FamilyBounds bounds(space, lister, state);
+    const FamilyBound bound = bounds.of(lister.families(8).at(0));
     return bound.of_fitting_layouts() / bound.of_compute();
   };
   EXPECT_EQ(ratio("80 GiB"), 1);

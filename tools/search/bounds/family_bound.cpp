@@ -1,7 +1,6 @@
 #include "tools/search/bounds/family_bound.h"
 
 #include <cmath>
-#include <queue>
 
 #include "tools/search/bounds/step_bounds.h"
 
@@ -57,21 +56,46 @@ struct LayerChoice {
     if (excess > layers * gain) return HUGE_VAL;
     return layers * seconds[0] + std::ceil(excess / gain) * std::max(0.0, seconds[1] - seconds[0]);
   }
+};
 
-  /// Deals the layers out so that the slowest stage is as fast as it can be.
-  [[nodiscard]] double on_slowest_stage(int layers, int stages, int micro_batches) const {
-    using Offer = std::tuple<double, int, int>;
-    std::priority_queue<Offer, std::vector<Offer>, std::greater<>> offers;
-    const auto offer = [&](int held, int in_flight) {
-      offers.emplace(seconds_of(held, in_flight), held, in_flight);
-    };
-    for (int stage = 0; stage < stages; ++stage) offer(1, std::min(micro_batches, stages - stage));
-    for (int dealt = 1; dealt < layers; ++dealt) {
-      const auto [time, held, in_flight] = offers.top();
-      offers.pop();
-      offer(held + 1, in_flight);
+/// A pipeline that fills and drains. A stage ends no sooner than its own passes take, after one
+/// micro-batch has gone through the first chunks of the stages before it, and back.
+struct PipelineOfLayers {
+  LayerChoice choice;
+  int layers = 0;
+  int stages = 1;
+  int micro_batches = 1;
+  /// The seconds of one micro-batch in the other modules that the last stage is certain to hold.
+  double on_last_stage = 0;
+  /// What each layer of the earlier stages, and each of those stages but the first, adds to a
+  /// stage's wait.
+  double wait_for_layer = 0;
+  double wait_for_stage = 0;
+
+  [[nodiscard]] double end_of(int stage, int held, int held_before) const {
+    const double own = choice.seconds_of(held, std::min(micro_batches, stages - stage));
+    return held_before * wait_for_layer + std::max(0, stage - 1) * wait_for_stage +
+           micro_batches * (own + (stage == stages - 1 ? on_last_stage : 0));
+  }
+
+  /// The shortest step, from `limit` up, in which the stages can run all the layers. It is best for
+  /// each stage to take all that it can, since a layer delays no stage by more than it takes there.
+  [[nodiscard]] double shortest_step(double limit) const {
+    while (limit < HUGE_VAL) {
+      double next_limit = HUGE_VAL;
+      int dealt = 0;
+      for (int stage = 0; stage < stages - 1; ++stage) {
+        const int before = dealt;
+        double end = 0;
+        while (dealt < layers && (end = end_of(stage, dealt + 1 - before, before)) <= limit)
+          ++dealt;
+        if (dealt < layers) next_limit = std::min(next_limit, end);
+      }
+      const double end = end_of(stages - 1, layers - dealt, dealt);
+      if (end <= limit) break;
+      limit = std::min(next_limit, end);
     }
-    return std::get<0>(offers.top());
+    return limit;
   }
 };
 
@@ -79,18 +103,8 @@ double as_number(Bytes bytes) { return static_cast<double>(bytes.count()); }
 
 }  // namespace
 
-Layout FamilyBound::layout() const {
-  return {.dp = dp_,
-          .tp = tp_,
-          .pp = pp_,
-          .sp = sp_,
-          .ep = ep_,
-          .expert_tp = expert_tp_,
-          .zero_group = zero_group_};
-}
-
 Duration PassBound::* FamilyBound::counted_time() const {
-  return series_->times_collectives_of(layout()) ? &PassBound::time : &PassBound::kernels;
+  return series_->times_collectives_of(degrees_) ? &PassBound::time : &PassBound::kernels;
 }
 
 double FamilyBound::of_compute() const {
@@ -100,9 +114,9 @@ double FamilyBound::of_compute() const {
 }
 
 double FamilyBound::of_fitting_layouts() const {
-  const double least = of_compute();
-  if (least == 0 || least == HUGE_VAL) return least;
+  if (const double seconds = of_compute(); seconds == 0 || seconds == HUGE_VAL) return seconds;
   const PassBounds& own = *series_->passes();
+  const double least = in_memory(HUGE_VAL, own, own);
   double bound = tunes_recomputation_ ? fitting(own, own) : least;
   if (bound <= least) return least;
   bound = std::min(bound, under_any_mode());
@@ -114,7 +128,7 @@ double FamilyBound::of_fitting_layouts() const {
     if (floors.back() >= bound) continue;
     const PassBounds* passes = series_->under_policy(index);
     if (passes == nullptr) return least;
-    floors.back() = of_pipeline(*passes, counted_time());
+    floors.back() = in_memory(HUGE_VAL, *passes, *passes);
     bound = std::min(bound, fitting(*passes, *passes));
   }
   return std::max(least, bound);
@@ -138,41 +152,58 @@ double FamilyBound::under_any_mode() const {
 }
 
 double FamilyBound::fitting(const PassBounds& light, const PassBounds& heavy) const {
+  return in_memory(as_number(light.capacity), light, heavy);
+}
+
+double FamilyBound::in_memory(double room, const PassBounds& light, const PassBounds& heavy) const {
   const auto time = counted_time();
   double bound = of_pipeline(light, time);
   const auto holds_as_1f1b = [](ScheduleKind kind) { return fills_and_drains(traits_of(kind)); };
   if (!std::ranges::all_of(*schedules_, holds_as_1f1b)) return bound;
 
-  const Layout degrees = layout();
   const auto choice_of = [&](int index) {
     const PassBound& one = light.modules[index];
     const PassBound& other = heavy.modules[index];
-    return LayerChoice{as_number(light.capacity),
-                       as_number(state_->of_module(one.id, degrees)),
+    return LayerChoice{room,
+                       as_number(state_->of_module(one.id, degrees_)),
                        {as_number(one.saved), as_number(other.saved)},
                        {in_seconds(one.*time), in_seconds(other.*time)}};
   };
-  for (int index = 0; index < length(light.modules); ++index) {
+  const int stages = degrees_.pp;
+  const int head = length(light.modules) - 1;
+  const bool has_chunks =
+      std::ranges::any_of(*schedules_, [&](ScheduleKind kind) { return may_interleave(kind); });
+  const double lightest = std::min(ModelTimes(light, time, stages).lightest_layer,
+                                   ModelTimes(heavy, time, stages).lightest_layer);
+  const double scale = rounding_margin * kernel_scale_;
+  for (int index = 0; index < head; ++index) {
     if (light.modules[index].role != ModuleRole::layer) continue;
-    LayerChoice choice = choice_of(index);
-    double others = 0;
+    PipelineOfLayers pipeline{choice_of(index), light.modules[index].copies, stages,
+                              micro_batches_};
+    if (!pairs_passes_ && has_chunks) pipeline.wait_for_stage = lightest;
+    if (!pairs_passes_ && !has_chunks)
+      pipeline.wait_for_layer = std::ranges::min(pipeline.choice.seconds);
     // A single stage is certain to hold all the other modules too.
-    for (int other = 0; pp_ == 1 && other < length(light.modules); ++other) {
+    for (int other = stages == 1 ? 0 : head; other <= head; ++other) {
       const LayerChoice beside = choice_of(other);
       const int copies = other == index ? 0 : light.modules[other].copies;
-      choice.room -= copies * (beside.state + std::ranges::min(beside.saved));
-      others += copies * std::ranges::min(beside.seconds);
+      if (stages == 1)
+        pipeline.choice.room -= copies * (beside.state + std::ranges::min(beside.saved));
+      pipeline.on_last_stage += copies * std::ranges::min(beside.seconds);
     }
-    const double slowest =
-        others + choice.on_slowest_stage(light.modules[index].copies, pp_, micro_batches_);
-    bound = std::max(bound, rounding_margin * kernel_scale_ * micro_batches_ * slowest);
+    const double limit = bound / scale;
+    if (const double step = pipeline.shortest_step(limit); step > limit) bound = scale * step;
   }
   return bound;
 }
 
+bool FamilyBound::may_interleave(ScheduleKind kind) const {
+  return traits_of(kind).interleaves && unmet_need(kind, {degrees_.pp, micro_batches_, 2}).empty();
+}
+
 double FamilyBound::of_pipeline(const PassBounds& passes, Duration PassBound::* time) const {
-  const ModelTimes times(passes, time, pp_);
-  const int stages = pp_;
+  const ModelTimes times(passes, time, degrees_.pp);
+  const int stages = degrees_.pp;
   const int count = micro_batches_;
   const double mean = count * times.whole_model / stages;
   const double busiest = count * times.busiest_stage;
@@ -183,10 +214,10 @@ double FamilyBound::of_pipeline(const PassBounds& passes, Duration PassBound::* 
     // A stage also waits for one micro-batch to go through the first chunks of those before it, and
     // back. Where those are whole stages, the step is shortest if each has 1 - 1/count of the work
     // of the one before.
-    const bool has_chunks = traits.interleaves && unmet_need(schedule, {stages, count, 2}).empty();
     const double with_bubble =
-        has_chunks ? mean + times.lightest_layer * (stages - 1) * (stages - 2) / (2 * stages)
-                   : times.whole_model / (1 - std::pow(1 - 1.0 / count, stages));
+        may_interleave(schedule)
+            ? mean + times.lightest_layer * (stages - 1) * (stages - 2) / (2 * stages)
+            : times.whole_model / (1 - std::pow(1 - 1.0 / count, stages));
     return std::max(kernel_scale_ * std::max(busiest, with_bubble),
                     count * ModelTimes(passes, &PassBound::host, stages).busiest_stage);
   };

@@ -45,19 +45,25 @@ Settings base_of_series(const SearchSpace& space) {
   const std::optional<std::string> mode = space.only_value("training.recompute");
   base.set("training.recompute",
            mode && space.is_open("training.recompute_layers") ? *mode : "none");
-  base.set("parallel.pp", "1");
-  base.set("parallel.zero", "0");
   remember_model(base);
   return base;
 }
 
 }  // namespace
 
-FamilyBounds::FamilyBounds(const SearchSpace& space, StateBound& state)
-    : space_(space), state_(state), schedules_(space.schedules()) {
-  const int batch = space.given().count("training.global_batch");
+FamilyBounds::FamilyBounds(const SearchSpace& space, const FamilyLister& lister, StateBound& state,
+                           PassCache* passes)
+    : space_(space),
+      lister_(lister),
+      state_(state),
+      passes_(passes),
+      schedules_(space.schedules()),
+      tunes_recomputation_(space.tunes_recomputation()),
+      given_sizes_{.ep = space.given().count_or("parallel.ep", 1),
+                   .expert_tp = space.given().count_or("parallel.expert_tp", 0),
+                   .zero_group = space.given().count_or("parallel.zero_group", 0)} {
   for (const Scenario& single : space.on_one_device()) {
-    const double flops = count_totals(single.job).step_flops.count * batch;
+    const double flops = count_totals(single.job).step_flops.count * space.batch();
     on_one_device_ = std::min(on_one_device_, rounding_margin * flops / best_flop_rate(single));
     capacity_ = std::max(capacity_, usable_memory(single) - single.memory_overheads.runtime);
     single_device_jobs_.push_back(single.job);
@@ -72,61 +78,60 @@ bool FamilyBounds::may_fit_on(int devices) const {
   });
 }
 
-FamilyBound FamilyBounds::of(const Changes& family) {
-  const auto count = [&](const char* key, int absent) {
-    const auto own = family.find(key);
-    return own != family.end() ? static_cast<int>(parse_count(own->second))
-                               : space_.given().count_or(key, absent);
-  };
+FamilyBound FamilyBounds::of(const LayoutFamily& family) {
   const Kind* kind = kind_of(family);
   if (kind == nullptr) return {};
   FamilyBound bound;
-  bound.schedules_ = &schedules_;
-  bound.state_ = kind->state;
-  bound.pairs_passes_ = kind->pairs_passes;
-  bound.tunes_recomputation_ = space_.tunes_recomputation();
-  bound.dp_ = count("parallel.dp", 1);
-  bound.tp_ = count("parallel.tp", 1);
-  bound.pp_ = count("parallel.pp", 1);
-  bound.sp_ = count("parallel.sp", 1);
-  bound.ep_ = count("parallel.ep", 1);
-  bound.expert_tp_ = count("parallel.expert_tp", 0);
-  bound.zero_group_ = count("parallel.zero_group", 0);
-  bound.micro_batches_ = space_.batch_of(family) / bound.dp_ / count("training.micro_batch", 1);
+  Degrees& own =
+      bound.degrees_ = {family.dp,
+                        family.tp,
+                        family.pp,
+                        family.sp,
+                        family.ep > 0 ? family.ep : given_sizes_.ep,
+                        family.expert_tp > 0 ? family.expert_tp : given_sizes_.expert_tp,
+                        family.zero_group > 0 ? family.zero_group : given_sizes_.zero_group};
+  bound.micro_batches_ = family.batch / own.dp / family.micro_batch;
   // What is illegal is read, which finds the cause.
-  const int devices = count("cluster.devices", 1);
-  const std::int64_t experts = std::int64_t{bound.ep_} * std::max(1, bound.expert_tp_);
-  if (bound.micro_batches_ == 0 ||
-      Int128{bound.dp_} * bound.tp_ * bound.pp_ * bound.sp_ != devices ||
-      devices / bound.pp_ % experts != 0 ||
-      (bound.zero_group_ > 0 &&
-       (bound.dp_ * bound.sp_ % bound.zero_group_ != 0 || bound.zero_group_ % bound.sp_ != 0 ||
-        bound.zero_group_ * bound.tp_ % experts != 0)))
+  const std::int64_t experts = std::int64_t{own.ep} * std::max(1, own.expert_tp);
+  if (bound.micro_batches_ == 0 || Int128{own.dp} * own.tp * own.pp * own.sp != family.devices ||
+      family.devices / own.pp % experts != 0 ||
+      (own.zero_group > 0 &&
+       (own.dp * own.sp % own.zero_group != 0 || own.zero_group % own.sp != 0 ||
+        own.zero_group * own.tp % experts != 0)))
     return {};
 
-  const Layout layout = bound.layout();
-  bound.state_fits_ = kind->state->of_fullest_device(layout) <= capacity_;
-  bound.series_ = &series_of(family, *kind, layout);
-  bound.kernel_scale_ = std::min(1.0, speed_on(space_.devices()) / speed_on(devices));
+  bound.schedules_ = &schedules_;
+  bound.switches_ = &kind->switches;
+  bound.state_ = kind->state;
+  bound.pairs_passes_ = kind->pairs_passes;
+  bound.tunes_recomputation_ = tunes_recomputation_;
+  bound.state_fits_ = kind->state->of_fullest_device(own) <= capacity_;
+  bound.series_ = &series_of(family, *kind, own);
+  bound.kernel_scale_ = std::min(1.0, speed_on(space_.devices()) / speed_on(family.devices));
   return bound;
 }
 
-const FamilyBounds::Kind* FamilyBounds::kind_of(const Changes& family) {
-  constexpr std::array<std::string_view, 6> sizes{"parallel.dp",         "parallel.pp",
-                                                  "parallel.ep",         "parallel.expert_tp",
-                                                  "parallel.zero_group", "training.micro_batch"};
-  std::string name;
-  for (const auto& [key, value] : family) {
-    if (key.starts_with("cluster.") || key == "training.global_batch") continue;
-    name.append(key).append(value != "1" && contains(sizes, key) ? "many" : value).push_back('\n');
-  }
-  if (const auto known = kinds_.find(name); known != kinds_.end()) return &known->second;
-  for (Changes& layout : space_.layouts(family)) {
+const FamilyBounds::Kind* FamilyBounds::kind_of(const LayoutFamily& family) {
+  const auto few = [](int size) { return std::min(size, 2); };
+  const SizesWith<9> key{
+      {family.tp, family.sp, family.zero, few(family.dp), few(family.pp), few(family.ep),
+       few(family.expert_tp), few(family.zero_group), few(family.micro_batch)},
+      family.others};
+  if (const auto known = kinds_.find(key); known != kinds_.end()) return &known->second;
+  for (Changes& layout : space_.layouts(lister_.changes_of(family))) {
     try {
       Changes switches = preferred_switches(space_, layout);
       Settings settings = changed(changed(space_.given(), layout), switches);
       const Job job = read_job(settings);
-      return &(kinds_[name] = {std::move(switches), &state_.model_of(job), job.layout.ep_overlap});
+      Changes common = switches;
+      // The bounds take the narrowest gradients anyway.
+      std::ranges::copy_if(*family.others, std::inserter(common, common.end()),
+                           [](const auto& entry) {
+                             return !varies_within_series(entry.first) &&
+                                    entry != Changes::value_type("training.grad_precision", "fp32");
+                           });
+      return &(kinds_[key] = {std::move(switches), &state_.model_of(job), job.layout.ep_overlap,
+                              &*common_changes_.insert(std::move(common)).first});
     } catch (const InputError&) {
       continue;
     }
@@ -134,29 +139,25 @@ const FamilyBounds::Kind* FamilyBounds::kind_of(const Changes& family) {
   return nullptr;
 }
 
-Series& FamilyBounds::series_of(const Changes& family, const Kind& kind, const Layout& layout) {
-  // The bounds take the narrowest gradients anyway.
-  const auto is_common = [](const auto& entry) {
-    return !varies_within_series(entry.first) &&
-           entry != Changes::value_type("training.grad_precision", "fp32");
-  };
-  std::string name;
-  for (const Changes* part : {&family, &kind.switches}) {
-    for (const auto& entry : *part) {
-      if (is_common(entry)) name.append(entry.first).append(entry.second).push_back('\n');
-    }
-  }
-  if (const auto known = series_.find(name); known != series_.end()) return known->second;
+Series& FamilyBounds::series_of(const LayoutFamily& family, const Kind& kind,
+                                const Degrees& degrees) {
+  const SizesWith<5> key{{family.tp, family.sp, family.ep, family.expert_tp, family.micro_batch},
+                         kind.common};
+  if (const auto known = series_.find(key); known != series_.end()) return known->second;
 
-  Changes changes = kind.switches;
-  std::ranges::copy_if(family, std::inserter(changes, changes.end()), is_common);
-  const int replica = layout.tp * layout.sp;
-  const int devices = std::lcm(replica, layout.ep * std::max(1, layout.expert_tp));
-  changes["cluster.devices"] = std::to_string(devices);
-  changes["cluster.unused_devices"] = std::to_string(space_.devices() - devices);
-  changes["training.global_batch"] =
-      std::to_string(devices / replica * count_in(family, "training.micro_batch"));
-  return series_.try_emplace(name, space_, base_, std::move(changes)).first->second;
+  const int replica = degrees.tp * degrees.sp;
+  LayoutFamily smallest = family;
+  smallest.devices = std::lcm(replica, degrees.ep * std::max(1, degrees.expert_tp));
+  smallest.dp = smallest.devices / replica;
+  smallest.batch = smallest.dp * family.micro_batch;
+  smallest.pp = 1;
+  smallest.zero = smallest.zero_group = 0;
+  smallest.others = kind.common;
+  Changes changes = lister_.changes_of(smallest);
+  // The series' base has neither.
+  changes["cluster.devices"] = std::to_string(smallest.devices);
+  changes["training.global_batch"] = std::to_string(smallest.batch);
+  return series_.try_emplace(key, space_, base_, std::move(changes), passes_).first->second;
 }
 
 /// A job runs at the pace of its slowest device, so one on fewer devices has faster kernels.

@@ -1,9 +1,10 @@
 #pragma once
 
 #include <cmath>
-#include <unordered_map>
+#include <tuple>
 
 #include "tools/search/bounds/family_bound.h"
+#include "tools/search/families.h"
 
 namespace stepcast {
 
@@ -11,14 +12,15 @@ namespace stepcast {
 class FamilyBounds {
  public:
   /// Throws an InputError if the model can't run on the device, whatever its layout.
-  FamilyBounds(const SearchSpace& space, StateBound& state);
+  FamilyBounds(const SearchSpace& space, const FamilyLister& lister, StateBound& state,
+               PassCache* passes = nullptr);
 
   /// Holds for any layout on so many devices. It is the model's FLOPs at the best kernel's rate.
   [[nodiscard]] double on_devices(int devices) const { return on_one_device_ / devices; }
   /// Whether the state could fit.
   [[nodiscard]] bool may_fit_on(int devices) const;
   /// It lowers nothing until it is asked for a time.
-  FamilyBound of(const Changes& family);
+  FamilyBound of(const LayoutFamily& family);
 
  private:
   /// What the families have in common that differ only in the sizes of their degrees, micro-batches
@@ -27,24 +29,34 @@ class FamilyBounds {
     Changes switches;
     const ModelState* state = nullptr;
     bool pairs_passes = false;
+    /// Its changes that are no sizes, and that a series' job has too.
+    const Changes* common = nullptr;
   };
 
   /// Null until one of the kind's families has a legal layout.
-  const Kind* kind_of(const Changes& family);
-  Series& series_of(const Changes& family, const Kind& kind, const Layout& layout);
+  const Kind* kind_of(const LayoutFamily& family);
+  Series& series_of(const LayoutFamily& family, const Kind& kind, const Degrees& degrees);
   double speed_on(int devices);
 
   const SearchSpace& space_;
+  const FamilyLister& lister_;
   StateBound& state_;
+  PassCache* passes_;
   std::vector<ScheduleKind> schedules_;
+  bool tunes_recomputation_;
   /// The config without the keys in which a series' families differ.
   Settings base_;
   std::vector<Job> single_device_jobs_;
   double on_one_device_ = HUGE_VAL;
   /// The memory that a device has left for the state.
   Bytes capacity_;
-  std::unordered_map<std::string, Kind> kinds_;
-  std::unordered_map<std::string, Series> series_;
+  /// What the config gives to those that a family may leave alone.
+  Degrees given_sizes_;
+  std::set<Changes> common_changes_;
+  template <std::size_t sizes>
+  using SizesWith = std::pair<std::array<int, sizes>, const Changes*>;
+  std::map<SizesWith<9>, Kind> kinds_;
+  std::map<SizesWith<5>, Series> series_;
   std::map<int, double> speeds_;
 };
 

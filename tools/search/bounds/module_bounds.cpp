@@ -112,9 +112,10 @@ class MinCollectiveTimes {
 
 struct LoweredModules {
   const Scenario& scenario;
-  const Modules& modules;
+  const ModuleTable& modules;
   const BlockLibrary& blocks;
   MinCollectiveTimes& collectives;
+  Runtime runtime_at_best = least_slowed(scenario);
 
   /// No bucket of this phase is larger than all that the whole model moves in it.
   [[nodiscard]] Bytes largest_bucket(Phase phase) const {
@@ -143,7 +144,7 @@ struct LoweredModules {
       return bucket > Bytes() ? time.scaled(rounding_margin * in_gib(call->bytes) / in_gib(bucket))
                               : time;
     });
-    BlockBound result = bound_block(block, times, least_slowed(scenario));
+    BlockBound result = bound_block(block, times, runtime_at_best);
     if (blocks.merges(phase)) result.host = {};
     for (int index = 0; index < length(times) && !is_once_a_step(phase); ++index) {
       const Task& task = block.tasks[index];
@@ -250,27 +251,22 @@ ModuleBounds bound_modules(const Scenario& scenario, Recompute recompute,
   return bounds;
 }
 
-PassBounds bound_passes(Scenario scenario) {
+PassBounds bound_passes(Scenario scenario, PassCache* cache) {
   Job& job = scenario.job;
   if (element_size(job.training.precision) < element_size(job.training.grad_precision))
     job.training.grad_precision = job.training.precision;
-  Modules modules = shard_modules(job);
-  // The optimizer accumulates a weight's gradients one by one, and then needs no sum of them.
-  for (Graph& graph : modules) {
-    std::erase_if(graph.ops, [](const Op& op) {
-      return op.kind->is_sum && op.phase == Phase::weight_gradient;
-    });
-  }
+  const auto passes =
+      cache != nullptr ? cache->of(job) : std::make_shared<const LoweredPasses>(job);
+  const ModuleTable& modules = passes->table();
   const Mesh mesh = job.layout.mesh();
   const Topology topology(scenario.interconnect.fabric);
   CollectiveLibrary library(topology, scenario.interconnect.collectives);
   MinCollectiveTimes collectives(mesh, library, first_ranks(mesh));
-  const BlockLibrary blocks(job, modules, TensorNames::left_out);
-  const LoweredModules lowered{scenario, modules, blocks, collectives};
+  const LoweredModules lowered{scenario, modules, passes->blocks(), collectives};
 
   const MemoryOverheads& overheads = scenario.memory_overheads;
   const Bytes taken =
-      overheads.runtime + reserved_memory({}, {.tp_buffer = tp_buffer(job, modules)}, overheads);
+      overheads.runtime + reserved_memory({}, {.tp_buffer = passes->tp_buffer()}, overheads);
   PassBounds bounds{.capacity = (usable_memory(scenario) - taken)
                                     .scaled(1 / (1 + overheads.allocator_slack * rounding_margin))};
   for (const ModuleId id : modules.base_ids()) {

@@ -5,6 +5,7 @@
 
 #include "scenario/scenario.h"
 #include "tools/search/bounds/block_bound.h"
+#include "tools/search/bounds/pass_cache.h"
 #include "workload/program/pipeline_plan.h"
 
 namespace stepcast {
@@ -79,8 +80,9 @@ struct PassBounds {
   Bytes capacity;
 };
 
-/// The scenario must have one stage, no ZeRO, and no count of recomputed layers.
-PassBounds bound_passes(Scenario scenario);
+/// The scenario must have one stage, no ZeRO, and no count of recomputed layers. The cache may be
+/// null.
+PassBounds bound_passes(Scenario scenario, PassCache* cache);
 
 /// `recompute` replaces the scenario's own. If there are bounds under another kind of
 /// recomputation, the modules that aren't recomputed are copied from that `sibling`.

@@ -17,7 +17,7 @@ const PassBounds* Series::lower(Variant& variant) {
   std::exception_ptr failure;
   std::call_once(variant.once, [&] {
     try {
-      Scenario scenario = read_scenario(changed(changed(base_, changes_), variant.changes));
+      Scenario scenario = read_bare_scenario(changed(changed(base_, changes_), variant.changes));
       if (&variant == &own_) describe(scenario);
       scenario.device = read_device(scenario.settings, space_.devices());
       const auto splits = [](ScheduleKind kind) { return traits_of(kind).splits_backward; };
@@ -26,7 +26,7 @@ const PassBounds* Series::lower(Variant& variant) {
         scenario.job.layout.schedule = ScheduleKind::zb_1p;
       // The extra prediction layers take nearly as long to lower as all the rest.
       if (&variant != &own_) scenario.job.model.mtp_layers = 0;
-      variant.bounds = bound_passes(std::move(scenario));
+      variant.bounds = bound_passes(std::move(scenario), cache_);
       if (&variant == &own_) return;
       PassBound& head = variant.bounds->modules.back();
       const Bytes saved = head.saved;
@@ -60,17 +60,19 @@ void Series::describe(const Scenario& scenario) {
     return;
   domain_size_ = fabric.domain_size;
   ranks_ = job.layout.dp * job.layout.tp * job.layout.sp;
+  whole_domain_ = devices_in_domain(base_);
+  aligns_domains_ = aligns_domains(base_);
 }
 
-bool Series::times_collectives_of(const Layout& layout) const {
+bool Series::times_collectives_of(const Degrees& degrees) const {
   if (domain_size_ == 0) return false;
-  const int size = devices_in_domain(base_);
-  const int domain = aligns_domains(base_) ? aligned_domain(size, layout.mesh()) : size;
-  const int stage = layout.dp * layout.tp * layout.sp;
+  const int domain =
+      aligns_domains_ ? aligned_domain(whole_domain_, degrees.mesh()) : whole_domain_;
+  const int stage = degrees.dp * degrees.tp * degrees.sp;
   const bool is_first_stage_alike =
       ranks_ <= domain_size_ ? ranks_ <= domain : domain == domain_size_;
-  return is_first_stage_alike && (layout.pp == 1 || stage % domain == 0 || domain % ranks_ == 0 ||
-                                  stage * layout.pp <= domain);
+  return is_first_stage_alike && (degrees.pp == 1 || stage % domain == 0 || domain % ranks_ == 0 ||
+                                  stage * degrees.pp <= domain);
 }
 
 }  // namespace stepcast

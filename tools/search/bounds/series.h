@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "tools/search/bounds/module_bounds.h"
+#include "tools/search/bounds/state_bound.h"
 #include "tools/search/space.h"
 
 namespace stepcast {
@@ -13,8 +14,8 @@ namespace stepcast {
 class Series {
  public:
   /// `changes` make that job of the `base` settings, which must outlive this.
-  Series(const SearchSpace& space, const Settings& base, Changes changes)
-      : space_(space), base_(base), changes_(std::move(changes)) {}
+  Series(const SearchSpace& space, const Settings& base, Changes changes, PassCache* cache)
+      : space_(space), base_(base), changes_(std::move(changes)), cache_(cache) {}
 
   /// Under the config's own recomputation, or none if the search may choose that. Each of these is
   /// null if its job is illegal.
@@ -28,7 +29,7 @@ class Series {
   [[nodiscard]] const std::vector<Recompute>& modes() const { return modes_; }
 
   /// Whether each stage's first groups lie in their domains as those of the smallest job do.
-  [[nodiscard]] bool times_collectives_of(const Layout& layout) const;
+  [[nodiscard]] bool times_collectives_of(const Degrees& degrees) const;
 
  private:
   struct Variant {
@@ -44,6 +45,7 @@ class Series {
   const SearchSpace& space_;
   const Settings& base_;
   Changes changes_;
+  PassCache* cache_;
   Variant own_;
   std::array<Variant, enum_names<Recompute>.size()> by_mode_;
   std::deque<Variant> policies_;
@@ -51,6 +53,9 @@ class Series {
   /// Of the smallest job. The size is 0 if its groups' places say nothing of other jobs'.
   int domain_size_ = 0;
   int ranks_ = 1;
+  /// A domain's devices, and whether a job uses only as many of them as its groups fill.
+  int whole_domain_ = 0;
+  bool aligns_domains_ = false;
 };
 
 }  // namespace stepcast

@@ -23,10 +23,10 @@ ModelState::ModelState(Job on_one_device) {
   }
 }
 
-Bytes ModelState::share_of(const State& state, const Layout& layout) {
-  const int shards = layout.zero_group > 0 ? layout.zero_group : layout.dp * layout.sp;
-  return Bytes(state.replicated.count() / std::max(layout.tp, layout.ep * layout.expert_tp) +
-               state.sharded.count() / (shards * layout.tp));
+Bytes ModelState::share_of(const State& state, const Degrees& degrees) {
+  const int shards = degrees.zero_group > 0 ? degrees.zero_group : degrees.dp * degrees.sp;
+  return Bytes(state.replicated.count() / std::max(degrees.tp, degrees.ep * degrees.expert_tp) +
+               state.sharded.count() / (shards * degrees.tp));
 }
 
 const ModelState& StateBound::model_of(const Job& job) {
