@@ -1,6 +1,7 @@
 #include "sim/engine/event_queue.h"
 
 #include <algorithm>
+#include <span>
 #include <utility>
 
 namespace stepcast {
@@ -27,9 +28,10 @@ EventQueue::EventQueue(int timers) : timers_(timers) {
 }
 
 void EventQueue::update_tree(Entry entry) {
+  const std::span tree(tree_);
   std::size_t index = entry.bucket - timers_ + buckets_;
-  for (tree_[index] = entry; index > 1; tree_[index /= 2] = entry) {
-    const Entry sibling = tree_[index ^ 1];
+  for (tree[index] = entry; index > 1; tree[index /= 2] = entry) {
+    const Entry sibling = tree[index ^ 1];
     const int if_later = -static_cast<int>(sibling.time.count() < entry.time.count());
     entry = {Duration(std::min(entry.time.count(), sibling.time.count())),
              entry.bucket ^ ((entry.bucket ^ sibling.bucket) & if_later)};

@@ -49,17 +49,17 @@ class Host {
   /// Of its current loop: the iteration, how many follow it, and the steps of each.
   [[nodiscard]] int iteration() const { return cursor_.iteration; }
   [[nodiscard]] int iterations_ahead() const {
-    return is_finished() ? 0 : loop().count - 1 - cursor_.iteration;
+    return is_finished() ? 0 : steps_->iterations_ahead(cursor_);
   }
   [[nodiscard]] int steps_of_iteration() const { return loop().end - loop().begin; }
-  /// In its loop's last iteration.
+  /// If no iteration is ahead.
   [[nodiscard]] int steps_to_next_loop() const {
     return is_finished() ? 1 : loop().end - cursor_.index;
   }
   /// Moves on by whole iterations, in which it has gained so much on the device.
   void skip(int iterations, Duration gained) {
-    cursor_.iteration += iterations;
     steps_done_ += std::int64_t{iterations} * steps_of_iteration();
+    steps_->skip(cursor_, iterations);
     clock_ -= gained;
   }
   /// Adds its place within an iteration.

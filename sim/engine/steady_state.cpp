@@ -7,9 +7,9 @@ namespace {
 
 constexpr int max_repeating_classes = 256;
 /// A period may span several iterations.
-constexpr int max_checkpoints = 8;
+constexpr int max_checkpoints = 16;
 /// An iteration of an interleaved schedule is long, and the state may settle anywhere within it.
-constexpr int max_checks_an_iteration = 4;
+constexpr int max_checks_an_iteration = 8;
 constexpr int min_steps_between_checks = 16;
 
 }  // namespace
@@ -35,9 +35,10 @@ void SteadyState::check() {
   const std::int64_t parts =
       std::clamp<std::int64_t>(body / min_steps_between_checks, 1, max_checks_an_iteration);
   const int doublings = std::min(failed_checks_++ / (2 * max_checkpoints), 20);
+  if (history_.empty()) first_check_ = first.steps_done();
   const auto schedule_next = [&] {
-    const std::int64_t part = (first.steps_done() * parts / body) + (std::int64_t{1} << doublings);
-    next_check_ = divide_up(part * body, parts);
+    const std::int64_t done = (first.steps_done() - first_check_) * parts / body;
+    next_check_ = first_check_ + divide_up((done + (std::int64_t{1} << doublings)) * body, parts);
   };
 
   Checkpoint current = checkpoint();

@@ -48,6 +48,7 @@ class SteadyState {
 
   EngineState& state_;
   /// In steps of the first rank.
+  std::int64_t first_check_ = 0;
   std::int64_t next_check_ = 0;
   int failed_checks_ = 0;
   /// The latest first.

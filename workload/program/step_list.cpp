@@ -18,7 +18,9 @@ std::optional<StepList::Loop> loop_at_middle(std::span<const Step> steps, int st
     int last = seed;
     while (first > 0 && repeats(first - 1)) --first;
     while (last + period < size && repeats(last)) ++last;
-    if (last - first >= period) return {{first, first + period, (last - first) / period + 1}};
+    const int repeated = last - first;
+    if (repeated >= period)
+      return {{first, first + period, repeated / period + 1, repeated % period}};
   }
   return std::nullopt;
 }
@@ -39,10 +41,14 @@ void StepList::append(std::span<const Step> body, int count) {
 void StepList::roll_up(std::span<const Step> steps, int depth) {
   if (depth == 0) return append(steps, 1);
   const int middle = length(steps) / 2;
-  const auto [begin, end, count] = loop_at_middle(steps, stride_).value_or(Loop{middle, middle});
+  const auto [begin, end, count, continued] =
+      loop_at_middle(steps, stride_).value_or(Loop{middle, middle});
   roll_up(steps.first(begin), depth - 1);
   append(steps.subspan(begin, end - begin), count);
-  roll_up(steps.subspan(begin + (end - begin) * count), depth - 1);
+  if (count > 1) loops_.back().continued = continued;
+  const std::span<const Step> rest = steps.subspan(begin + (end - begin) * count);
+  append(rest.first(continued), 1);
+  roll_up(rest.subspan(continued), depth - 1);
 }
 
 }  // namespace stepcast

@@ -36,6 +36,8 @@ class StepList {
     int begin = 0;
     int end = 0;
     int count = 1;
+    /// So many of the steps after it, which are in no loop, begin one more iteration.
+    int continued = 0;
   };
   /// A place in the list. It holds no pointer, so it can be copied and compared as engine state.
   struct Cursor {
@@ -80,6 +82,17 @@ class StepList {
     if (++at.index < loop.end) return;
     at = ++at.iteration < loop.count ? Cursor{loop.begin, at.loop, at.iteration}
                                      : Cursor{loop.end, at.loop + 1, 0};
+  }
+  /// How many more times the steps repeat up to the cursor's place in its loop.
+  [[nodiscard]] int iterations_ahead(const Cursor& at) const {
+    const Loop& loop = loops_[at.loop];
+    return loop.count - at.iteration - (at.index - loop.begin < loop.continued ? 0 : 1);
+  }
+  /// Moves on by at most `iterations_ahead`.
+  void skip(Cursor& at, int iterations) const {
+    const Loop& loop = loops_[at.loop];
+    at.iteration += iterations;
+    if (at.iteration == loop.count) at = {at.index - loop.begin + loop.end, at.loop + 1, 0};
   }
   [[nodiscard]] bool is_end(const Cursor& at) const { return at.index == length(stored_); }
 
