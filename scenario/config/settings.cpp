@@ -116,7 +116,7 @@ void Settings::set(const std::string& key, std::string text) {
 }
 
 void Settings::replace(const std::string& key, Setting setting) {
-  if (key.starts_with("model.") || key == "training.seq_len") model_.reset();
+  if (affects_model(key)) model_.reset();
   changed_.insert_or_assign(key, std::move(setting));
   changed_bits_.set(hash_of(key) % changed_bits_.size());
 }

@@ -146,5 +146,9 @@ Settings load_settings(const std::string& path, const std::vector<std::string>& 
 Settings resolve_settings(const std::string& source, Settings::Map values);
 /// Whether the key affects which presets and files `resolve_settings` brings in.
 bool affects_resolution(std::string_view key);
+/// Whether the key affects what `read_model` returns.
+inline bool affects_model(std::string_view key) {
+  return key.starts_with("model.") || key == "training.seq_len";
+}
 
 }  // namespace stepcast

@@ -1,4 +1,5 @@
 #include "scenario/config/study.h"
+#include "scenario/config/read_job.h"
 
 #include <fmt/format.h>
 #include <yaml-cpp/yaml.h>
@@ -259,8 +260,13 @@ Study::Study(const std::string& path, const std::vector<std::string>& overrides,
   overridden_.erase("cluster.base");  // It would replace every cluster under `compare`.
   try {
     resolved_ = settings();
+    if (!sweep_.empty() && !resolved_->has("model.sheets")) {
+      Settings with_model = *resolved_;
+      remember_model(with_model);
+      with_model_ = std::move(with_model);
+    }
   } catch (const InputError&) {
-    resolved_.reset();
+    with_model_.reset();  // A choice may still mend it.
   }
   if (!overridden_.contains("cluster.devices")) return;
   for (ComparedCluster& contender : compare_) contender.sizes.clear();
@@ -283,12 +289,14 @@ void Study::override_lists(const std::string& assignment) {
 
 Settings Study::settings(std::vector<const Choice*> choices) const {
   sort_sections_first(choices);
-  const auto changes_bases = [](const Choice* choice) {
-    return std::ranges::any_of(choice->values, affects_resolution,
-                               &Settings::Map::value_type::first);
+  const auto any_key = [&](bool (*is_such)(std::string_view)) {
+    return std::ranges::any_of(choices, [&](const Choice* choice) {
+      return std::ranges::any_of(choice->values, is_such, &Settings::Map::value_type::first);
+    });
   };
-  if (resolved_ && std::ranges::none_of(choices, changes_bases)) {
-    Settings settings = *resolved_;
+  if (resolved_ && !any_key(affects_resolution)) {
+    const bool keeps_model = with_model_ && !choices.empty() && !any_key(affects_model);
+    Settings settings = keeps_model ? *with_model_ : *resolved_;
     for (const Choice* choice : choices) {
       for (const auto& [key, setting] : choice->values) {
         if (!overridden_.contains(key)) settings.replace(key, setting);

@@ -74,6 +74,8 @@ class Study {
   Settings::Map overridden_;
   /// The settings without any choice. Absent if they are invalid, which a choice may still fix.
   std::optional<Settings> resolved_;
+  /// The same with its model read, which most rows of a sweep share.
+  std::optional<Settings> with_model_;
   std::vector<Variable> sweep_;
   std::vector<Variable> search_;
   std::vector<ComparedCluster> compare_;

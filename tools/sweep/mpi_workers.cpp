@@ -120,23 +120,23 @@ void MpiWorkers::broadcast(std::string& text) const {
 }
 
 void MpiWorkers::distribute(const std::vector<int>& indices, int jobs,
-                            const std::function<std::string(int)>& work,
-                            const std::function<void(int, const std::string&)>& take) const {
+                            const std::function<Record(int)>& work,
+                            const std::function<void(int, Record)>& take) const {
   const std::vector<int> own = part_of(indices, rank_, size_);
   int awaited = is_root() ? length(indices) - length(own) : 0;
   const auto collect = [&](bool waits) {
     for (; awaited > 0; --awaited) {
       const std::optional<std::string> message = receive(waits);
       if (!message) return;
-      take(std::stoi(*message), message->substr(message->find(' ') + 1));
+      take(std::stoi(*message), from_json_line(message->substr(message->find(' ') + 1)));
     }
   };
   std::mutex mutex;
   const auto do_one = [&](int position) {
-    const std::string result = work(own[position]);
+    Record result = work(own[position]);
     const std::scoped_lock lock(mutex);
-    if (!is_root()) return send_to_root(std::to_string(own[position]) + " " + result);
-    take(own[position], result);
+    if (!is_root()) return send_to_root(std::to_string(own[position]) + " " + to_json_line(result));
+    take(own[position], std::move(result));
     collect(false);
   };
   for_each_index(length(own), do_one, jobs);

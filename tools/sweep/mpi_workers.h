@@ -4,6 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "results/record.h"
+
 namespace stepcast {
 
 /// The processes that share a sweep: the ranks of an MPI launcher, or else this one alone.
@@ -26,9 +28,8 @@ class MpiWorkers {
 
   /// Every rank calls this with the same indices, and does its part of them on `jobs` threads. On
   /// the root, `take` receives all results, one at a time.
-  void distribute(const std::vector<int>& indices, int jobs,
-                  const std::function<std::string(int)>& work,
-                  const std::function<void(int, const std::string&)>& take) const;
+  void distribute(const std::vector<int>& indices, int jobs, const std::function<Record(int)>& work,
+                  const std::function<void(int, Record)>& take) const;
 
  private:
   int rank_ = 0;

@@ -45,16 +45,12 @@ Record sweep_record(const Study& study, const std::vector<const Choice*>& choice
   // A swept section, such as `cluster`, takes the place of the label of that name.
   std::erase_if(result,
                 [&](const Field& field) { return find_field(record, field.name) != nullptr; });
-  return join_records({record, result});
+  std::ranges::move(result, std::back_inserter(record));
+  return record;
 }
 
 /// The index under which the journal keeps the checksum of a results.csv that is to be replaced.
 constexpr int replaced_results_index = -1;
-
-std::string simulate_row(const Study& study, const SweepGrid& grid, int index,
-                         LoweringCache& cache) {
-  return to_json_line(sweep_record(study, grid.row(index), cache));
-}
 
 /// Empty if the line is damaged, so that its row is simulated again.
 Record parse_row(const std::string& line) {
@@ -107,10 +103,16 @@ class SweepCoordinator {
     };
     report_progress();
     workers.distribute(
-        to_do, options_.jobs, [&](int index) { return simulate_row(study_, grid_, index, cache_); },
-        [&](int index, const std::string& line) {
-          if (journal_) journal_->add(index, line);
-          rows_[index] = from_json_line(line);
+        to_do, options_.jobs,
+        [&](int index) { return sweep_record(study_, grid_.row(index), cache_); },
+        [&](int index, Record row) {
+          if (journal_) {
+            // A sweep that resumes has to arrive at the same table from these lines.
+            const std::string line = to_json_line(row);
+            journal_->add(index, line);
+            row = from_json_line(line);
+          }
+          rows_[index] = std::move(row);
           ++done;
           report_progress();
         });
@@ -165,7 +167,7 @@ class SweepCoordinator {
       if (index < 0 || index >= grid_.rows()) continue;
       rows_[index] = parse_row(line);
       if (find_field(rows_[index], "step_time_s") != nullptr && to_check-- > 0 &&
-          simulate_row(study_, grid_, index, cache_) != line)
+          to_json_line(sweep_record(study_, grid_.row(index), cache_)) != line)
         throw refusal("results that this version of Stepcast does not reproduce");
     }
   }
@@ -201,7 +203,7 @@ void run_worker(const MpiWorkers& workers, const std::function<Study()>& read_st
   const SweepGrid grid(study.sweep());
   LoweringCache cache;
   workers.distribute(
-      to_do, jobs, [&](int index) { return simulate_row(study, grid, index, cache); }, nullptr);
+      to_do, jobs, [&](int index) { return sweep_record(study, grid.row(index), cache); }, nullptr);
 }
 
 }  // namespace
