@@ -36,8 +36,10 @@ Axis Mesh::axis(std::string_view name) const {
 AxisList Mesh::nontrivial_axes(const std::vector<std::string>& names) const {
   AxisList real;
   for (const std::string& each : names) {
-    if (std::ranges::count(axes_, each, &NamedSize::name) == 0) continue;
-    if (const Axis found = axis(each); found == factored_) {
+    const auto found =
+        static_cast<Axis>(std::ranges::find(axes_, each, &NamedSize::name) - axes_.begin());
+    if (found == axis_count()) continue;
+    if (found == factored_) {
       real.insert(real.end(), {inner_factor_ + 1, inner_factor_});
     } else {
       real.push_back(found);

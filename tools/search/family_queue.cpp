@@ -9,6 +9,7 @@ namespace {
 
 /// A round's size doesn't depend on the number of threads, so that pruning doesn't either.
 constexpr int max_round_families = 16;
+constexpr int max_round_bounds = 32;
 
 }  // namespace
 
@@ -37,21 +38,22 @@ void FamilyQueue::list_next_count(double cutoff) {
 }
 
 void FamilyQueue::queue(const std::vector<int>& indices, double cutoff) {
-  std::vector<double> seconds(indices.size());
   const auto bound = [&](int place) {
-    const QueuedFamily& entry = entries_[indices[place]];
-    seconds[place] =
-        entry.is_tightened ? entry.bound.of_fitting_layouts() : entry.bound.of_compute();
+    QueuedFamily& entry = entries_[indices[place]];
+    const double known = entry.seconds;
+    entry.seconds = known > 0 ? std::max(known, entry.bound.of_fitting_layouts(known))
+                              : entry.bound.of_compute();
+    entry.is_tightest = entry.seconds == known;
   };
   if (bounds_ != nullptr) for_each_index(length(indices), bound, jobs_);
   for (int place = 0; place < length(indices); ++place) {
     const QueuedFamily& entry = entries_[indices[place]];
-    if (seconds[place] == HUGE_VAL) {
+    if (entry.seconds == HUGE_VAL) {
       too_large_.push_back(indices[place]);
       layouts_too_large_ += layouts_of(entry);
       continue;
     }
-    const double with_given_batch = seconds[place] * space_.batch() / entry.batch;
+    const double with_given_batch = entry.seconds * space_.batch() / entry.batch;
     const double score =
         bounds_ == nullptr
             ? 0
@@ -73,26 +75,30 @@ QueuedFamily FamilyQueue::take_entry(int index) {
   return entries_[index];
 }
 
-std::vector<QueuedFamily> FamilyQueue::take(double limit, double cutoff) {
+std::vector<QueuedFamily> FamilyQueue::take(double due, double limit, double cutoff) {
   std::vector<QueuedFamily> round;
-  while (round.empty()) {
-    const double next_listed = listed_.empty() ? limit : std::min(limit, listed_.top().first);
-    if (!counts_.empty() && counts_.top().first <= next_listed) {
+  // A round is filled up with families that are nearly due, so that threads have work to share.
+  while (length(round) < max_round_families) {
+    const double next_listed = listed_.empty() ? HUGE_VAL : listed_.top().first;
+    const double reach = round.empty() ? due : limit;
+    if (!counts_.empty() && counts_.top().first <= std::min(due, next_listed)) {
       list_next_count(cutoff);
       continue;
     }
+    if (listed_.empty() || next_listed > reach) break;
     std::vector<int> tightened;
-    for (; !listed_.empty() && listed_.top().first <= limit &&
-           length(round) + length(tightened) < max_round_families;
+    for (; !listed_.empty() && listed_.top().first <= limit && length(round) < max_round_families &&
+           length(tightened) < max_round_bounds;
          listed_.pop()) {
       const int index = listed_.top().second;
-      if (bounds_ == nullptr || std::exchange(entries_[index].is_tightened, true)) {
+      if (bounds_ != nullptr && !entries_[index].is_tightest) {
+        tightened.push_back(index);
+      } else if (tightened.empty()) {
         round.push_back(take_entry(index));
       } else {
-        tightened.push_back(index);
+        break;
       }
     }
-    if (tightened.empty()) break;
     queue(tightened, cutoff);
   }
   return round;

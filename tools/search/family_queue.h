@@ -17,8 +17,9 @@ struct QueuedFamily : LayoutFamily {
   /// Its index among the families on the same number of devices.
   int place = 0;
   FamilyBound bound;
-  /// Whether its place in the queue follows from its tightest bound.
-  bool is_tightened = false;
+  /// The bound that its place in the queue follows from, and whether there is no tighter one.
+  double seconds = 0;
+  bool is_tightest = false;
 };
 
 class FamilyQueue {
@@ -27,9 +28,9 @@ class FamilyQueue {
   FamilyQueue(const SearchSpace& space, FamilyLister& lister, FamilyBounds* bounds,
               const std::set<int>& device_counts, int jobs);
 
-  /// Returns the next few families whose bounds are at most `limit`, if there are any. Families
-  /// whose bounds are above `cutoff` are dropped for good.
-  std::vector<QueuedFamily> take(double limit, double cutoff);
+  /// Returns the next few families, if the first has a bound of at most `due`. The others' bounds
+  /// are at most `limit`. Families whose bounds are above `cutoff` are dropped for good.
+  std::vector<QueuedFamily> take(double due, double limit, double cutoff);
   /// The next few of those that can't fit. Reading them tells whether any layout is legal.
   std::vector<QueuedFamily> take_too_large();
 

@@ -4,6 +4,8 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <atomic>
+#include <cmath>
 #include <numeric>
 
 #include "core/lists.h"
@@ -52,8 +54,9 @@ Switch stage_layout_switch(const std::vector<int>& layers) {
 
 class Refinement {
  public:
-  Refinement(const SearchSpace& space, RankedLayout start, LoweringCache& cache)
+  Refinement(const SearchSpace& space, RankedLayout start, LoweringCache& cache, int jobs)
       : space_(space),
+        jobs_(jobs),
         cache_(cache),
         best_(std::move(start)),
         score_(space.given(), best_.scenario),
@@ -64,9 +67,7 @@ class Refinement {
   RankedLayout run() {
     for (int round = 0; round < max_refining_rounds; ++round) {
       const Changes before = best_.changes;
-      for (const Switch& each : switches()) {
-        for (const std::string& value : each.values) try_value(each.key, value);
-      }
+      for (const Switch& each : switches()) try_values(each);
       if (best_.changes == before) break;
     }
     return std::move(best_);
@@ -87,33 +88,46 @@ class Refinement {
     return all;
   }
 
-  void try_value(const std::string& key, const std::string& value) {
-    RankedLayout found{overlaid(best_.changes, {{key, value}})};
-    if (!tried_.insert(found.changes).second) return;
+  void try_values(const Switch& tried) {
+    std::vector<RankedLayout> trials;
+    for (const std::string& value : tried.values) {
+      Changes changes = overlaid(best_.changes, {{tried.key, value}});
+      if (tried_.insert(changes).second)
+        trials.push_back({.changes = std::move(changes), .score = HUGE_VAL});
+    }
+    for_each_index(length(trials), [&](int index) { evaluate(trials[index]); }, jobs_);
+    for (RankedLayout& found : trials) {
+      // A feature that gains nothing is one more thing that can go wrong.
+      if (found.changes.contains(tried.key) ? found.score < best_.score
+                                            : found.score <= best_.score)
+        best_ = std::move(found);
+    }
+  }
+
+  /// Gives it a score, unless it is illegal or doesn't fit.
+  void evaluate(RankedLayout& trial) {
     try {
-      found.scenario = read_scenario(changed(space_.given(), found.changes));
-      if (broken_rules(found.scenario.job, found.scenario.settings) > broken_) return;
-      if (!allows_idle_ && idle_devices(found.scenario) > 0) return;
+      trial.scenario = read_scenario(changed(space_.given(), trial.changes));
+      if (broken_rules(trial.scenario.job, trial.scenario.settings) > broken_) return;
+      if (!allows_idle_ && idle_devices(trial.scenario) > 0) return;
       ++simulations_;
-      found.prediction = simulate(found.scenario, {}, &cache_);
+      trial.prediction = simulate(trial.scenario, {}, &cache_);
     } catch (const InputError&) {
       return;  // The value doesn't suit this layout.
     }
-    found.score = score_.of(found.prediction.step_seconds);
-    // A feature that gains nothing is one more thing that can go wrong.
-    const bool is_better = value.empty() ? found.score <= best_.score : found.score < best_.score;
-    if (is_better && found.prediction.overall.memory.total <= usable_memory(found.scenario))
-      best_ = std::move(found);
+    if (trial.prediction.overall.memory.total <= usable_memory(trial.scenario))
+      trial.score = score_.of(trial.prediction.step_seconds);
   }
 
   const SearchSpace& space_;
+  int jobs_;
   LoweringCache& cache_;
   RankedLayout best_;
   Objective score_;
   int broken_;
   bool allows_idle_;
   std::set<Changes> tried_;
-  int simulations_ = 0;
+  std::atomic<int> simulations_ = 0;
 };
 
 }  // namespace
@@ -123,7 +137,7 @@ int refine(const SearchSpace& space, std::vector<RankedLayout>& best, LoweringCa
   std::vector<RankedLayout> refined(std::min(length(best), refined_layouts));
   std::vector<int> simulations(refined.size());
   const auto refine_one = [&](int index) {
-    Refinement refinement(space, best[index], cache);
+    Refinement refinement(space, best[index], cache, jobs);
     refined[index] = refinement.run();
     simulations[index] = refinement.simulations();
   };

@@ -135,9 +135,9 @@ class Search {
   /// Adds the families that are due before the next node, and forgets those above `hopeless`.
   /// Returns whether there were any.
   bool add_next(FamilyQueue& families, double hopeless) {
-    const double limit =
-        std::min({cutoff(), hopeless, queue_.empty() ? HUGE_VAL : queue_.top().first});
-    return add_families(families.take(limit, hopeless));
+    const double limit = std::min(cutoff(), hopeless);
+    const double due = queue_.empty() ? limit : std::min(limit, queue_.top().first);
+    return add_families(families.take(due, limit, hopeless));
   }
 
   /// So that a job which can't fit is told from one that is illegal.

@@ -28,6 +28,7 @@ void copy_into_backward(Graph& graph, const std::vector<int>& region, Phase phas
 
   std::map<Tensor, Tensor> copy_of;
   std::vector<Op> copies;
+  copies.reserve(region.size());
   for (const int original : region) {
     Op& copy = copies.emplace_back(graph.ops[original]);
     copy.name += ".again";
@@ -39,7 +40,8 @@ void copy_into_backward(Graph& graph, const std::vector<int>& region, Phase phas
       output = copy_of[output] = again;
     }
   }
-  const auto first_copy = graph.ops.insert(first_reader, copies.begin(), copies.end());
+  const auto first_copy = graph.ops.insert(first_reader, std::move_iterator(copies.begin()),
+                                           std::move_iterator(copies.end()));
   for (auto op = first_copy; op != graph.ops.end(); ++op) {
     for (Tensor& input : op->inputs) {
       if (const auto copy = copy_of.find(input); copy != copy_of.end()) input = copy->second;

@@ -32,6 +32,9 @@ Backward::Backward(Graph& forward, DataType weight_gradient_type, bool input_req
       requires_grad_(tensors_requiring_grad(graph, input_requires_grad)) {}
 
 void Backward::run() {
+  // Operators are slow to move. Their gradients and recomputation add up to three for each.
+  graph.ops.reserve(4 * graph.ops.size());
+  graph.tensors.reserve(3 * graph.tensors.size());
   if (graph.output) sums_[graph.output.id] = graph.output_gradient = new_gradient(graph.output);
   // A sheet's loss stands in for its own gradient. Cross-entropy needs none.
   for (const Tensor loss : graph.losses) sums_[loss.id] = loss;
@@ -47,7 +50,7 @@ void Backward::run() {
 }
 
 bool Backward::turn_to(int index) {
-  op = graph.ops[source = index];
+  if (std::exchange(source, index) != index) op = graph.ops[index];
   return std::ranges::any_of(op.outputs, [&](Tensor y) { return sums_[y.id] && requires_grad(y); });
 }
 

@@ -22,7 +22,7 @@ class Backward {
   Graph& graph;
   /// A copy of the forward operator, whose attributes the emitted ones inherit, and its index.
   Op op;
-  int source = 0;
+  int source = -1;
 
   [[nodiscard]] Tensor in(int input) const { return op.inputs[input]; }
   [[nodiscard]] Tensor out(int output) const { return op.outputs[output]; }

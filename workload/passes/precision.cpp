@@ -19,6 +19,7 @@ class RecipePass {
 
   void run(bool with_layers) {
     std::vector<Op> all = std::exchange(graph_.ops, {});
+    graph_.ops.reserve(2 * all.size());
     for (int index = 0; index < length(all); ++index) {
       Op& op = all[index];
       if (with_layers && training_.fp8_activation_input && index + 1 < length(all))

@@ -127,12 +127,14 @@ class Assembler {
   }
 
   [[gnu::flatten]] void fill_inboxes() {
+    for (int stage = 0; stage < stages_; ++stage) {
+      for (auto& [sender, inbox] : inboxes_[stage])
+        inbox.messages.reserve(schedule_.stages[stage].size() / 2);
+    }
     for (const std::vector<Action>& actions : schedule_.stages) {
       for (const Action& action : actions) {
-        for (Channel* channel : ports_of(action).outgoing) {
-          channel->inbox->messages.reserve(actions.size());
+        for (Channel* channel : ports_of(action).outgoing)
           channel->inbox->messages.push_back({channel, action.micro_batch});
-        }
       }
     }
   }

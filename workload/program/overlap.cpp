@@ -51,7 +51,8 @@ class Overlapper {
  public:
   Overlapper(std::vector<Dependent> tasks, int stream)
       : tasks_(std::move(tasks)), stream_(stream), placed_(tasks_.size()) {
-    block_.tasks.reserve(tasks_.size());
+    const auto cuts = std::ranges::count_if(tasks_, &Dependent::splits_matmul);
+    block_.tasks.reserve(tasks_.size() + cuts);
   }
 
   Block run() && {

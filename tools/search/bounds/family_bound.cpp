@@ -113,18 +113,19 @@ double FamilyBound::of_compute() const {
   return passes != nullptr ? of_pipeline(*passes, counted_time()) : 0;
 }
 
-double FamilyBound::of_fitting_layouts() const {
+double FamilyBound::of_fitting_layouts(double known) const {
   if (const double seconds = of_compute(); seconds == 0 || seconds == HUGE_VAL) return seconds;
   const PassBounds& own = *series_->passes();
   const double least = in_memory(HUGE_VAL, own, own);
   double bound = tunes_recomputation_ ? fitting(own, own) : least;
-  if (bound <= least) return least;
+  if (bound <= least || least > known) return least;
   bound = std::min(bound, under_any_mode());
   // By policy: a bound for it and its extensions, as if memory held any activations.
   std::vector<double> floors;
   for (int index = 0; index < series_->policy_count() && bound > least; ++index) {
     const std::optional<int> extended = series_->extended_by(index);
     floors.push_back(extended ? floors[*extended] : least);
+    if (floors.back() > known) bound = std::min(bound, floors.back());
     if (floors.back() >= bound) continue;
     const PassBounds* passes = series_->under_policy(index);
     if (passes == nullptr) return least;

@@ -2,6 +2,8 @@
 
 // Lowering is most of a search's work. These bounds prune a family of layouts without lowering it.
 
+#include <cmath>
+
 #include "tools/search/bounds/series.h"
 #include "tools/search/bounds/state_bound.h"
 
@@ -15,9 +17,10 @@ class FamilyBound {
 
   /// As if memory held any activations.
   [[nodiscard]] double of_compute() const;
-  /// With whole layers on each stage, and the recomputation that it takes to fit. This may lower
-  /// the series several more times.
-  [[nodiscard]] double of_fitting_layouts() const;
+  /// With whole layers on each stage, and the recomputation that it takes to fit. Each way to
+  /// recompute lowers the series again, so it is looked at only if it could give a step of at most
+  /// `known` seconds. The result is the tightest bound unless it is above `known`.
+  [[nodiscard]] double of_fitting_layouts(double known = HUGE_VAL) const;
   /// For those under one of `Features::memory_policies`.
   [[nodiscard]] double under_policy(int index) const;
   /// For those under `selective` or `full` recomputation, of any number of layers.
