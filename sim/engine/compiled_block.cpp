@@ -60,6 +60,10 @@ CompiledBlock::CompiledBlock(const Block& block, const std::vector<Stream>& stre
   }
   chain_streams(length(streams));
   link_successors();
+  for (CompiledTask& task : tasks) {
+    task.is_serial = task.next_in_order != nullptr && task.successors.empty() && !task.is_passive &&
+                     !task.synchronises_host && task.role == Stream::Role::device;
+  }
   if (length(tasks) != 1) return;
   const CompiledTask& task = tasks.front();
   is_lone_receive = task.call != nullptr && task.call->receives && task.is_in_order &&

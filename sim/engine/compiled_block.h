@@ -51,6 +51,8 @@ struct CompiledTask {
   bool is_passive = false;
   bool has_sequence_number = false;
   bool synchronises_host = false;
+  /// A kernel or a collective whose end only lets the next task of its block and stream start.
+  bool is_serial = false;
   TransferKind transfer_kind = TransferKind::collective;
   /// Whether it allocates or releases any memory, and how much.
   bool acquires = false;

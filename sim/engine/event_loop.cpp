@@ -16,6 +16,7 @@ EventLoop::EventLoop(const EngineInput& input, const EngineOptions& options,
   if (!options.reuse || options.timeline || options.links ||
       state_.streams_per_rank > stream_set_size)
     return;
+  state_.runs_serial_tasks = length(hardware) == 1;
   fast_forward_.emplace(
       state_, hardware,
       [this](const auto&... arguments) { return scratch_engine(1).simulate_region(arguments...); },

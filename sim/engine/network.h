@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <vector>
 
 #include "sim/engine/event_queue.h"
@@ -36,7 +37,13 @@ class Network {
   }
   /// At the end of an instant: gives every flow its fair speed.
   void update_speeds(Duration now) {
-    if (shares_.has_changed() || !needing_timers_.empty()) solve_speeds(now);
+    if (!is_settled()) solve_speeds(now);
+  }
+  /// Whether all timers are final for this instant.
+  [[nodiscard]] bool is_settled() const { return !shares_.has_changed() && needing_timers_.empty(); }
+  [[nodiscard]] bool would_be_isolated(const TimedCollective& collective) const {
+    return collective.isolated_time &&
+           std::ranges::all_of(collective.links, [&](int link) { return claims_[link].count == 0; });
   }
 
   /// Adds the state of the collective that the timer belongs to.

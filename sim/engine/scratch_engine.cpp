@@ -27,9 +27,10 @@ RankResult result_of(const RankState& rank, Duration start, Duration lead) {
 
 EventLoop& EventLoop::scratch_engine(int ranks) {
   std::unique_ptr<EventLoop>& engine = scratch_engines_[ranks];
-  if (!engine)
-    engine = std::make_unique<EventLoop>(state_, EngineOptions{.reuse = false},
-                                         std::vector<RankHardware>(ranks));
+  if (engine) return *engine;
+  engine = std::make_unique<EventLoop>(state_, EngineOptions{.reuse = false},
+                                       std::vector<RankHardware>(ranks));
+  engine->state_.runs_serial_tasks = ranks == 1;
   return *engine;
 }
 
@@ -63,6 +64,7 @@ RegionResult EventLoop::simulate_region(const RankHardware& hardware, const Cach
       rank.account = RankAccount(now);
       change_to((change++)->background);
     }
+    state_.horizon = std::min(change_time(), Progress::out_of_reach);
     run_instant();
   }
   change_to({});

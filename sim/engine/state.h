@@ -179,6 +179,9 @@ struct EngineState : EngineInput {
   /// Empty unless a timeline is recorded.
   std::vector<RankTimeline> timelines;
   bool records_tasks = false;
+  bool runs_serial_tasks = false;
+  /// Something from outside the event queue happens then.
+  Duration horizon = Progress::out_of_reach;
 
   // What remains to be done in this instant.
 

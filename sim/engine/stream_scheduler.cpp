@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "sim/engine/serial_tasks.h"
+
 namespace stepcast {
 
 void StreamScheduler::dispatch(RankState& rank) {
@@ -56,8 +58,7 @@ void StreamScheduler::start_task(RankState& rank, StreamState& stream, int index
     return state_.events.schedule(stream.id, now + task.duration);
   }
   rank.set_status(stream, StreamStatus::computing);
-  const double slowness = rank.hardware.slowness;
-  stream.progress = Progress(now, slowness == 1 ? task.duration : task.duration.scaled(slowness));
+  stream.progress = Progress(now, rank.hardware.time_of(task));
   state_.events.schedule(stream.id, stream.progress.set_speed(now, rank.compute_speed));
 }
 
@@ -95,6 +96,7 @@ void StreamScheduler::finish_task(StreamState& stream) {
       (task.stream == main_stream && task.next_in_order != nullptr) || rank.fast_forward.is_active;
   if (!is_host_blocked || !task.is_in_order || !task.successors.empty() || rank.is_woken)
     return state_.wake(rank);
+  if (state_.runs_serial_tasks && task.stream == main_stream) run_serial_tasks(state_);
   rank.queues.take_touched();
   dispatch(rank, stream, task.stream);
 }
