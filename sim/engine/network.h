@@ -40,10 +40,13 @@ class Network {
     if (!is_settled()) solve_speeds(now);
   }
   /// Whether all timers are final for this instant.
-  [[nodiscard]] bool is_settled() const { return !shares_.has_changed() && needing_timers_.empty(); }
+  [[nodiscard]] bool is_settled() const {
+    return !shares_.has_changed() && needing_timers_.empty();
+  }
   [[nodiscard]] bool would_be_isolated(const TimedCollective& collective) const {
-    return collective.isolated_time &&
-           std::ranges::all_of(collective.links, [&](int link) { return claims_[link].count == 0; });
+    return collective.isolated_time && std::ranges::all_of(collective.links, [&](int link) {
+             return claims_[link].count == 0;
+           });
   }
 
   /// Adds the state of the collective that the timer belongs to.

@@ -108,6 +108,20 @@ class CandidateBuilder {
   std::vector<std::pair<Job, ByMode>> known_;
 };
 
+/// Visits each rule that gives a new split.
+void for_each_rule(Job& job, const ModuleBounds& modules, TrainingStep& step,
+                   const std::function<void()>& visit) {
+  std::vector<std::vector<int>> seen;
+  for (const SplitRule rule : {SplitRule::even, SplitRule::ends_count, SplitRule::balanced}) {
+    if (!can_split(rule, job.model.layers, job.layout.chunks())) continue;
+    job.layout.split_rule = rule;
+    place_layers(job, modules.costs, step);
+    if (contains(seen, step.chunk_layers)) continue;
+    seen.push_back(step.chunk_layers);
+    visit();
+  }
+}
+
 }  // namespace
 
 Changes preferred_switches(const SearchSpace& space, const Changes& layout) {
@@ -141,23 +155,20 @@ Changes preferred_switches(const SearchSpace& space, const Changes& layout) {
   return chosen;
 }
 
+void for_each_simulated_split(Job& job, const ModuleBounds& modules, TrainingStep& step,
+                              const std::function<void()>& visit) {
+  if (compares_splits(job)) return for_each_rule(job, modules, step, visit);
+  place_layers(job, modules.costs, step);
+  visit();
+}
+
 void for_each_split(const SearchSpace& space, Job& job, const ModuleBounds& modules,
                     TrainingStep& step, const std::function<void(Changes)>& visit) {
-  const bool is_open = space.is_open("parallel.stage_split");
-  // A simulation of `balanced` may settle on another rule's split, so that needs a bound too.
-  if (!is_open && !compares_splits(job)) {
-    place_layers(job, modules.costs, step);
-    return visit(Changes());
-  }
-  std::vector<std::vector<int>> seen;
-  for (const SplitRule rule : {SplitRule::even, SplitRule::ends_count, SplitRule::balanced}) {
-    if (!can_split(rule, job.model.layers, job.layout.chunks())) continue;
-    job.layout.split_rule = rule;
-    place_layers(job, modules.costs, step);
-    if (contains(seen, step.chunk_layers)) continue;
-    seen.push_back(step.chunk_layers);
-    visit(is_open ? Changes{{"parallel.stage_split", std::string(name_of(rule))}} : Changes());
-  }
+  if (!space.is_open("parallel.stage_split"))
+    return for_each_simulated_split(job, modules, step, [&] { visit(Changes()); });
+  for_each_rule(job, modules, step, [&] {
+    visit({{"parallel.stage_split", std::string(name_of(job.layout.split_rule))}});
+  });
 }
 
 std::shared_ptr<const ModuleBounds> LateBounds::of(const Scenario& scenario,

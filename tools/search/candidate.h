@@ -45,6 +45,9 @@ Changes preferred_switches(const SearchSpace& space, const Changes& layout);
 std::vector<Candidate> candidates_of(const SearchSpace& space, const Changes& family,
                                      StateBound* state, const Changes* switches = nullptr);
 
+/// Places the job's layers in each way that its simulation may settle on.
+void for_each_simulated_split(Job& job, const ModuleBounds& modules, TrainingStep& step,
+                              const std::function<void()>& visit);
 /// Places the job's layers in each way that the search tries, and visits the change, if any.
 void for_each_split(const SearchSpace& space, Job& job, const ModuleBounds& modules,
                     TrainingStep& step, const std::function<void(Changes)>& visit);

@@ -16,6 +16,8 @@ namespace stepcast {
 namespace {
 
 constexpr int max_refining_rounds = 3;
+/// A shorter simulation takes less time than the lowering that its bounds need.
+constexpr std::int64_t events_worth_a_bound = 30'000;
 
 /// The sizes between the powers of two that every layout tries, up to three times the layout's own.
 Switch micro_batch_switch(const Job& job) {
@@ -110,6 +112,8 @@ class Refinement {
       trial.scenario = read_scenario(changed(space_.given(), trial.changes));
       if (broken_rules(trial.scenario.job, trial.scenario.settings) > broken_) return;
       if (!allows_idle_ && idle_devices(trial.scenario) > 0) return;
+      if (best_.prediction.outcome.events > events_worth_a_bound && !may_win(trial.scenario))
+        return;
       ++simulations_;
       trial.prediction = simulate(trial.scenario, {}, &cache_);
     } catch (const InputError&) {
@@ -117,6 +121,21 @@ class Refinement {
     }
     if (trial.prediction.overall.memory.total <= usable_memory(trial.scenario))
       trial.score = score_.of(trial.prediction.step_seconds);
+  }
+
+  /// Whether its bounds let it fit, and be as fast as the best so far.
+  [[nodiscard]] bool may_win(const Scenario& scenario) const {
+    Job job = scenario.job;
+    const ModuleBounds modules = bound_modules(scenario, job.training.recompute);
+    TrainingStep step;
+    bool may = false;
+    for_each_simulated_split(job, modules, step, [&] {
+      step.schedule = plan_schedule(job, step, modules.costs);
+      const auto [time, memory] = schedule_bound(job, modules, step, modules.usable_memory);
+      may = may || (memory <= modules.usable_memory &&
+                    score_.lower_bound(in_seconds(time)) <= best_.score);
+    });
+    return may;
   }
 
   const SearchSpace& space_;
