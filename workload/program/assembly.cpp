@@ -43,7 +43,7 @@ class Assembler {
     for (int stage = 0; stage < stages_; ++stage) {
       write_steps(stage);
       StageProgram& own = program_.stages.emplace_back();
-      own.steps = StepList(steps_, micro_batch_period());
+      own.steps = StepList(steps_, micro_batch_period(job_.layout));
       for (const int position : step_.stage_positions[stage])
         own.resident += blocks_.state(step_.module_of[position]).resident;
       own.resident[MemoryKind::gradients] += gradient_buffers(job_);
@@ -235,11 +235,6 @@ class Assembler {
            !job_.framework.pp_overlap && job_.layout.virtual_stages == 1;
   }
 
-  /// The steady state repeats with each micro-batch, or if chunks interleave with each group of pp.
-  [[nodiscard]] int micro_batch_period() const {
-    return job_.layout.virtual_stages > 1 && !job_.layout.traits().v_shaped ? stages_ : 1;
-  }
-
   void write_steps(int stage) {
     const std::vector<Action>& actions = schedule_.stages[stage];
     const std::vector<bool> overlaps = overlapping_passes(actions);
@@ -333,6 +328,10 @@ class Assembler {
 };
 
 }  // namespace
+
+int micro_batch_period(const Layout& layout) {
+  return layout.virtual_stages > 1 && !layout.traits().v_shaped ? layout.pp : 1;
+}
 
 void assemble(const Job& job, const ChunkGraph& chunks, BlockLibrary& blocks, TrainingStep& step) {
   step.gathers_weights_first = blocks.stream_of(Phase::param_all_gather) != main_stream &&

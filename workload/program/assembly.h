@@ -25,6 +25,9 @@ struct ChunkGraph {
   std::array<int, 2> tied_chunks{};
 };
 
+/// The steady state repeats with each micro-batch, or if chunks interleave with each group of pp.
+int micro_batch_period(const Layout& layout);
+
 /// Puts the blocks in the order of the step's schedule, as Megatron runs them, and takes them out
 /// of the library. Of the step it reads only `schedule`, `module_of`, `chunk_of` and
 /// `shares_tied_weight`, so the modules need no graphs. It fills in the stages' positions and the

@@ -1,6 +1,6 @@
 #include "workload/program/step_list.h"
 
-#include <optional>
+#include <stdexcept>
 
 namespace stepcast {
 namespace {
@@ -38,17 +38,30 @@ void StepList::append(std::span<const Step> body, int count) {
 
 /// Rolls up the loop around the middle, and then those of the steps on either side of it. That
 /// second level finds GPipe's two loops, which meet in the middle.
-void StepList::roll_up(std::span<const Step> steps, int depth) {
-  if (depth == 0) return append(steps, 1);
+std::optional<int> StepList::roll_up(std::span<const Step> steps, int depth) {
+  if (depth == 0) {
+    append(steps, 1);
+    return std::nullopt;
+  }
   const int middle = length(steps) / 2;
   const auto [begin, end, count, continued] =
       loop_at_middle(steps, stride_).value_or(Loop{middle, middle});
   roll_up(steps.first(begin), depth - 1);
   append(steps.subspan(begin, end - begin), count);
-  if (count > 1) loops_.back().continued = continued;
+  const std::optional<int> loop = count > 1 ? std::optional(length(loops_) - 1) : std::nullopt;
+  if (loop) loops_.back().continued = continued;
   const std::span<const Step> rest = steps.subspan(begin + (end - begin) * count);
   append(rest.first(continued), 1);
   roll_up(rest.subspan(continued), depth - 1);
+  return loop;
+}
+
+void StepList::stretch(int iterations) {
+  if (!middle_loop_) throw std::logic_error("a stage's steps have no steady state to stretch");
+  Loop& loop = loops_[*middle_loop_];
+  loop.count += iterations;
+  size_ += std::int64_t{loop.end - loop.begin} * iterations;
+  for (Step& step : std::span(stored_).subspan(loop.end)) step = step.shifted(iterations * stride_);
 }
 
 }  // namespace stepcast

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <iterator>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -72,7 +73,13 @@ class StepList {
   /// Steps that don't repeat.
   StepList(const std::vector<Step>& steps) { append(steps, 1); }
   /// Rolls up the longest runs of steps that repeat every `stride` micro-batches.
-  StepList(std::span<const Step> steps, int stride) : stride_(stride) { roll_up(steps, 2); }
+  StepList(std::span<const Step> steps, int stride) : stride_(stride) {
+    middle_loop_ = roll_up(steps, 2);
+  }
+
+  /// Gives the loop around the middle so many more iterations. The steps after it are then for
+  /// later micro-batches. Throws std::logic_error if there is no such loop.
+  void stretch(int iterations);
 
   [[nodiscard]] Step operator[](const Cursor& at) const {
     return stored_[at.index].shifted(at.iteration * stride_);
@@ -109,10 +116,12 @@ class StepList {
 
  private:
   void append(std::span<const Step> body, int count);
-  void roll_up(std::span<const Step> steps, int depth);
+  /// Returns the index of the loop around their middle, if there is one.
+  std::optional<int> roll_up(std::span<const Step> steps, int depth);
 
   std::vector<Step> stored_;
   std::vector<Loop> loops_;
+  std::optional<int> middle_loop_;
   int stride_ = 1;
   std::int64_t size_ = 0;
 };

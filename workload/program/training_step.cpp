@@ -118,6 +118,14 @@ ChunkGraph chain_of_chunks(const Job& job, const TrainingStep& step) {
   return chunks;
 }
 
+/// The periods of the steady state that needn't be assembled, since they only repeat the others.
+/// With four micro-batches for each stage, two periods lie between the fill and the drain.
+int spare_periods(const Job& job) {
+  if (!job.layout.traits().alternates || job.training.forward_only) return 0;
+  const int needed = 4 * std::max(2, job.layout.pp);
+  return std::max(0, job.micro_batches() - needed) / micro_batch_period(job.layout);
+}
+
 }  // namespace
 
 PipelineCosts schedule_costs(const Job& job, const BlockLibrary& blocks, const TaskCost& cost,
@@ -206,8 +214,14 @@ TrainingStep build_training_step(const Job& job, const PlanningCosts& planning,
   }
   place_layers(job, costs, step);
   if (compares_splits(job)) step.other_splits = other_splits(step.chunk_layers, job, costs);
-  step.schedule = plan_schedule(job, step, costs);
+  const int periods = spare_periods(job);
+  step.schedule = plan_schedule(
+      job.layout, job.micro_batches() - periods * micro_batch_period(job.layout), step, costs);
   assemble(job, chain_of_chunks(job, step), blocks, step);
+  if (periods > 0) {
+    for (StageProgram& stage : step.program.stages) stage.steps.stretch(periods);
+    step.schedule = plan_schedule(job, step, costs);
+  }
   check_placement(job, step);
   return step;
 }
