@@ -1,9 +1,11 @@
 #include <gmock/gmock.h>
 
+#include "scenario/allocator.h"
 #include "support/printers.h"
 #include "support/property.h"
 #include "support/random_job.h"
 #include "support/scratch.h"
+#include "workload/program/overlap.h"
 
 namespace stepcast::test {
 namespace {
@@ -59,6 +61,23 @@ TEST(Program, DoesNotGrowWithMicroBatchesOrDevices) {
   EXPECT_EQ(large.blocks.size(), small.blocks.size());
   EXPECT_EQ(large.routines.size(), small.routines.size());
   EXPECT_EQ(large.communicators.size(), small.communicators.size());
+}
+
+TEST(Overlap, AMatmulThatIsCutKeepsItsLargestTensor) {
+  for (const bool follows_gather : {false, true}) {
+    Task matmul{"matmul", Kernel(MatmulShape())};
+    matmul.ops = {0};
+    matmul.acquire(MemoryKind::temporary, 100_MB);
+    const Task call{"call", Communication{follows_gather ? CollectiveKind::all_gather
+                                                         : CollectiveKind::reduce_scatter}};
+    const Task reader{"reader", Kernel(Roofline())};
+    const Block block = overlap_collectives(
+        follows_gather ? std::vector<Dependent>{{call, {}, 4, true}, {matmul, {0}}, {reader, {1}}}
+                       : std::vector<Dependent>{{matmul}, {call, {0}, 4, true}, {reader, {1}}},
+        1);
+    EXPECT_EQ(block.tasks.size(), 4U);
+    EXPECT_EQ(largest_tensor(block), 100_MB);
+  }
 }
 
 TEST(ProgramProperty, AStageGivesBackAllThatItTakesAndNeverMore) {

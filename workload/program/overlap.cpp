@@ -38,7 +38,6 @@ Task cut_matmul(Task& task, int first, int pieces, bool rest_has_ops) {
   scale(task, share);
   scale(rest, 1 - share);
   task.releases = rest.acquires = {};
-  rest.largest_tensor = {};
   std::erase_if(task.tensors, [](const NamedBytes& each) { return each.bytes < Bytes(); });
   std::erase_if(rest.tensors, [](const NamedBytes& each) { return each.bytes > Bytes(); });
   (rest_has_ops ? task : rest).ops.clear();
