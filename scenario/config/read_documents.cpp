@@ -98,7 +98,8 @@ Documents parse_document_table(const std::string& bytes, const std::string& sour
   const auto is_data = [&](const std::string& cell) {
     has_header = has_header || std::ranges::any_of(
                                    names, [&](const auto& name) { return same_name(name, cell); });
-    return starts_with_digit(cell);
+    // A wrong length, such as -5, must not pass for a title.
+    return starts_with_digit(cell.substr(std::min(cell.find_first_not_of("+-.~<>"), cell.size())));
   };
   const bool is_one_line = !contains(trimmed(plain_text(bytes)), '\n');
   LengthCounts counts;

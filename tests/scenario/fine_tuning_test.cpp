@@ -108,6 +108,10 @@ TEST(FineTuning, AFileOfLengthsEqualsTheirList) {
   EXPECT_THAT(
       tuning_refusal({"training.documents=" + std::filesystem::absolute("unnamed.csv").string()}),
       HasSubstr("unnamed.csv:1: this line has several cells"));
+  write("signed.csv", "-5\n100\n");
+  EXPECT_THAT(
+      tuning_refusal({"training.documents=" + std::filesystem::absolute("signed.csv").string()}),
+      HasSubstr("signed.csv:1: a document's length is '-5'"));
   write("histogram.csv", "id,length,frequency\n1,100,2\n2,1500,1\n");
   EXPECT_THAT(
       tuning_refusal({"training.documents=" + std::filesystem::absolute("histogram.csv").string()}),
