@@ -10,6 +10,7 @@
 
 #include "core/lists.h"
 #include "core/parallel.h"
+#include "scenario/config/read_framework.h"
 #include "tools/search/tunings.h"
 
 namespace stepcast {
@@ -82,6 +83,11 @@ class Refinement {
     const Job& job = best_.scenario.job;
     const Features& features = space_.features();
     std::vector<Switch> all = features.switches(job);
+    // Graphs of layers run the same kernels as one of the whole step, and only add launches.
+    for (Switch& each : all) {
+      if (each.key == "software.cuda_graphs" && graphs_whole_step(best_.scenario.settings))
+        std::erase(each.values, "layer");
+    }
     if (space_.is_open("training.micro_batch")) all.push_back(micro_batch_switch(job));
     if (job.layout.zero > 0 && features.tunes("zero_group", "parallel.zero_group"))
       all.push_back(zero_group_switch(job.layout));
