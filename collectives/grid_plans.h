@@ -15,6 +15,8 @@ struct GridAlgorithms {
   std::vector<Algorithm> by_dimension{Algorithm::ring};
   /// Runs the first algorithm over the whole group, instead of by dimension.
   bool flat = false;
+
+  bool operator==(const GridAlgorithms&) const = default;
 };
 
 struct GridOptions {
@@ -31,6 +33,8 @@ struct GridOptions {
   /// A collective is cut into chunks, of which each dimension works on a few at a time.
   int chunks = 1;
   int active_chunks = 1;
+
+  bool operator==(const GridOptions&) const = default;
 };
 
 /// Whether a grid has the algorithm for this kind. If not, it uses a ring.

@@ -24,6 +24,8 @@ struct CollectiveOptions {
   Tuning tuning;
   /// On a grid, only these options apply.
   GridOptions grid;
+
+  bool operator==(const CollectiveOptions&) const = default;
 };
 
 /// Models NCCL's tuner: picks an algorithm and a protocol for each call, and caches the plans.
@@ -40,6 +42,8 @@ class CollectiveLibrary {
       : topology_(topology), options_(std::move(options)) {}
 
   [[nodiscard]] const Topology& topology() const { return topology_; }
+  [[nodiscard]] const CollectiveOptions& options() const { return options_; }
+  [[nodiscard]] int planned_shapes() const { return length(plans_); }
 
   /// Throws an InputError if the algorithm that the user named doesn't exist for this kind.
   Choice choose(CollectiveKind kind, const GroupShape& group, Bytes bytes,

@@ -16,6 +16,8 @@ struct Tuning {
   /// The speed of a reduction inside the domain's switch, relative to the links' rate. It is 0 if
   /// the switch can't reduce.
   double nvls_speed = 0;
+
+  bool operator==(const Tuning&) const = default;
 };
 
 // clang-format off

@@ -6,6 +6,7 @@
 #include "collectives/routing.h"
 #include "scenario/lowering_cache.h"
 #include "scenario/packing.h"
+#include "scenario/planned_network.h"
 
 namespace stepcast {
 namespace {
@@ -177,8 +178,9 @@ PlanningCosts planning_costs(const Scenario& scenario, const Mesh& mesh,
 Prediction simulate(const Scenario& scenario, const EngineOptions& options, LoweringCache* cache,
                     SplitChoice splits) {
   const Mesh mesh = scenario.job.layout.mesh();
-  const Topology topology(scenario.interconnect.fabric);
-  CollectiveLibrary library(topology, scenario.interconnect.collectives);
+  const auto network = cache != nullptr ? recent_network(scenario.interconnect)
+                                        : std::make_shared<PlannedNetwork>(scenario.interconnect);
+  CollectiveLibrary& library = network->library;
   const PlanningCosts costs = planning_costs(scenario, mesh, library);
   const LoweringCache::Entry lowered =
       cache != nullptr ? cache->of(scenario.job) : LoweringCache().of(scenario.job);

@@ -21,12 +21,16 @@ struct Tier {
   Bandwidth bandwidth;
   /// The latency from one NPU to a neighbour, through the switch if there is one.
   Duration latency;
+
+  bool operator==(const Tier&) const = default;
 };
 
 /// The rates of a device's links, as shares of their normal rates.
 struct PortHealth {
   double scale_up = 1;
   double scale_out = 1;
+
+  bool operator==(const PortHealth&) const = default;
 };
 
 /// Equal scale-up domains of consecutive devices, a NIC port on each device, and the scale-out
@@ -56,6 +60,7 @@ struct Fabric {
   std::vector<int> placement;
 
   [[nodiscard]] int device_of(int rank) const { return placement.empty() ? rank : placement[rank]; }
+  bool operator==(const Fabric&) const = default;
 };
 
 /// The switches and cables of the scale-out fabric, unless it is an idealised one.

@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "core/lists.h"
+#include "scenario/planned_network.h"
 #include "scenario/simulate.h"
 #include "sim/folding/communicator_use.h"
 #include "sim/folding/folded_groups.h"
@@ -213,8 +214,8 @@ ModuleBounds bound_modules(const Scenario& scenario, Recompute recompute,
   const bool lowers_both = sibling == nullptr && recompute != Recompute::none;
   job.training.recompute_layers = lowers_both ? std::optional(1) : std::nullopt;
   const Mesh mesh = job.layout.mesh();
-  const Topology topology(scenario.interconnect.fabric);
-  CollectiveLibrary library(topology, scenario.interconnect.collectives);
+  const std::shared_ptr<PlannedNetwork> network = recent_network(scenario.interconnect);
+  CollectiveLibrary& library = network->library;
   MinCollectiveTimes collectives(mesh, library, first_ranks(mesh));
 
   const Modules modules = build_sharded_modules(job);
@@ -233,7 +234,8 @@ ModuleBounds bound_modules(const Scenario& scenario, Recompute recompute,
       .first_launch = scenario.runtime.delay_before_step(mesh.ranks())};
   const LoweredModules lowered{scenario, modules, blocks, collectives};
   for (const ModuleId id : modules.ids()) bounds.modules[id] = lowered.bound(id);
-  if (std::vector<Rank> ranks = cut_ranks(mesh, topology.fabric().domain_size); !ranks.empty()) {
+  if (std::vector<Rank> ranks = cut_ranks(mesh, scenario.interconnect.fabric.domain_size);
+      !ranks.empty()) {
     MinCollectiveTimes of_cut_groups(mesh, library, std::move(ranks));
     const LoweredModules cut{scenario, modules, blocks, of_cut_groups};
     for (const ModuleId id : modules.ids())
@@ -259,8 +261,8 @@ PassBounds bound_passes(Scenario scenario, PassCache* cache) {
       cache != nullptr ? cache->of(job) : std::make_shared<const LoweredPasses>(job);
   const ModuleTable& modules = passes->table();
   const Mesh mesh = job.layout.mesh();
-  const Topology topology(scenario.interconnect.fabric);
-  CollectiveLibrary library(topology, scenario.interconnect.collectives);
+  const std::shared_ptr<PlannedNetwork> network = recent_network(scenario.interconnect);
+  CollectiveLibrary& library = network->library;
   MinCollectiveTimes collectives(mesh, library, first_ranks(mesh));
   const LoweredModules lowered{scenario, modules, passes->blocks(), collectives};
 
