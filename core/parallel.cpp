@@ -40,21 +40,24 @@ void for_each_index(int count, const std::function<void(int)>& work, int jobs, c
   WorkContext context = WorkContext::of_thread();
   const std::function<void()>* poll = std::exchange(context.poll, nullptr);
   const auto loop = [&] {
-    tbb::parallel_for(0, count, [&](int index) {
-      start.acquire();
-      WorkContext own = context;
-      own.log = WorkContext::of_thread().log;
-      const ScopedContext inherited(own);
-      try {
-        if (context.is_cancelled == nullptr || !*context.is_cancelled) {
-          work(index);
-          activity.count_one();
-        }
-      } catch (...) {
-        failures[index] = std::current_exception();
-      }
-      finish.release();
-    });
+    tbb::parallel_for(
+        0, count,
+        [&](int index) {
+          start.acquire();
+          WorkContext own = context;
+          own.log = WorkContext::of_thread().log;
+          const ScopedContext inherited(own);
+          try {
+            if (context.is_cancelled == nullptr || !*context.is_cancelled) {
+              work(index);
+              activity.count_one();
+            }
+          } catch (...) {
+            failures[index] = std::current_exception();
+          }
+          finish.release();
+        },
+        tbb::simple_partitioner());
   };
   const bool has_fewer_threads = jobs > 0 && jobs < tbb::this_task_arena::max_concurrency();
   start.release();

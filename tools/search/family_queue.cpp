@@ -8,8 +8,8 @@ namespace stepcast {
 namespace {
 
 /// A round's size doesn't depend on the number of threads, so that pruning doesn't either.
-constexpr int max_round_families = 16;
-constexpr int max_round_bounds = 32;
+constexpr int max_round_families = 32;
+constexpr int max_round_bounds = 128;
 
 }  // namespace
 
@@ -28,7 +28,9 @@ void FamilyQueue::list_next_count(double cutoff) {
   const int devices = counts_.top().second;
   counts_.pop();
   std::vector<int> added;
-  for (const LayoutFamily& family : lister_.families(devices)) {
+  const std::vector<LayoutFamily> families = lister_.families(devices);
+  if (bounds_ != nullptr) bounds_->prepare(families, jobs_);
+  for (const LayoutFamily& family : families) {
     entries_.push_back(
         {family, length(added), bounds_ != nullptr ? bounds_->of(family) : FamilyBound()});
     layouts_left_ += layouts_of(family);
@@ -38,18 +40,25 @@ void FamilyQueue::list_next_count(double cutoff) {
 }
 
 void FamilyQueue::queue(const std::vector<int>& indices, double cutoff) {
-  const auto bound = [&](int place) {
-    QueuedFamily& entry = entries_[indices[place]];
+  const auto bound = [&](int index) {
+    QueuedFamily& entry = entries_[index];
     const double known = entry.seconds;
     entry.seconds = known > 0 ? std::max(known, entry.bound.of_fitting_layouts(known))
                               : entry.bound.of_compute();
     entry.is_tightest = entry.seconds == known;
   };
-  if (bounds_ != nullptr) for_each_index(length(indices), bound, jobs_);
-  for (int place = 0; place < length(indices); ++place) {
-    const QueuedFamily& entry = entries_[indices[place]];
+  // A thread takes a whole series, or it would wait for the other's lowering.
+  std::map<const Series*, std::vector<int>> by_series;
+  for (const int index : indices) by_series[entries_[index].bound.series()].push_back(index);
+  std::vector<std::vector<int>> groups;
+  groups.reserve(by_series.size());
+  for (auto& entry : by_series) groups.push_back(std::move(entry.second));
+  for_each_index(
+      length(groups), [&](int group) { std::ranges::for_each(groups[group], bound); }, jobs_);
+  for (const int index : indices) {
+    const QueuedFamily& entry = entries_[index];
     if (entry.seconds == HUGE_VAL) {
-      too_large_.push_back(indices[place]);
+      too_large_.push_back(index);
       layouts_too_large_ += layouts_of(entry);
       continue;
     }
@@ -59,7 +68,7 @@ void FamilyQueue::queue(const std::vector<int>& indices, double cutoff) {
             ? 0
             : scores_.at(entry.devices)
                   .lower_bound(std::max(with_given_batch, bounds_->on_devices(entry.devices)));
-    if (score <= cutoff) listed_.emplace(score, indices[place]);
+    if (score <= cutoff) listed_.emplace(score, index);
   }
 }
 

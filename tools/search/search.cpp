@@ -25,8 +25,8 @@ namespace {
 
 /// Work goes in rounds whose size doesn't depend on the threads, so that pruning doesn't either.
 /// Rounds grow with the work already done, so that only a small share of it can be wasted.
-constexpr int min_round_simulations = 2;
-constexpr int max_round_simulations = 16;
+constexpr int min_round_simulations = 8;
+constexpr int max_round_simulations = 32;
 /// A simulation takes about as long as listing the tunings of this many layouts.
 constexpr int simulation_cost = 16;
 

@@ -25,6 +25,8 @@ class FamilyBound {
   [[nodiscard]] double under_policy(int index) const;
   /// For those under `selective` or `full` recomputation, of any number of layers.
   [[nodiscard]] double under_any_mode() const;
+  /// Null if nothing is known.
+  [[nodiscard]] const Series* series() const { return series_; }
   /// The `preferred_switches` that these bounds assume, or null if nothing is known.
   [[nodiscard]] const Changes* switches() const { return switches_; }
 

@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "core/lists.h"
+#include "core/parallel.h"
 #include "scenario/config/read_job.h"
 #include "tools/search/candidate.h"
 #include "workload/layers/totals.h"
@@ -111,13 +112,34 @@ FamilyBound FamilyBounds::of(const LayoutFamily& family) {
   return bound;
 }
 
-const FamilyBounds::Kind* FamilyBounds::kind_of(const LayoutFamily& family) {
+FamilyBounds::KindKey FamilyBounds::kind_key(const LayoutFamily& family) {
   const auto few = [](int size) { return std::min(size, 2); };
-  const SizesWith<9> key{
-      {family.tp, family.sp, family.zero, few(family.dp), few(family.pp), few(family.ep),
-       few(family.expert_tp), few(family.zero_group), few(family.micro_batch)},
-      family.others};
+  return {{family.tp, family.sp, family.zero, few(family.dp), few(family.pp), few(family.ep),
+           few(family.expert_tp), few(family.zero_group), few(family.micro_batch)},
+          family.others};
+}
+
+void FamilyBounds::prepare(const std::vector<LayoutFamily>& families, int jobs) {
+  std::set<KindKey> seen;
+  std::vector<LayoutFamily> firsts;
+  std::ranges::copy_if(families, std::back_inserter(firsts), [&](const LayoutFamily& family) {
+    return !kinds_.contains(kind_key(family)) && seen.insert(kind_key(family)).second;
+  });
+  std::vector<std::optional<Kind>> kinds(firsts.size());
+  for_each_index(length(firsts), [&](int index) { kinds[index] = read_kind(firsts[index]); }, jobs);
+  for (int index = 0; index < length(firsts); ++index) {
+    if (kinds[index]) kinds_.emplace(kind_key(firsts[index]), std::move(*kinds[index]));
+  }
+}
+
+const FamilyBounds::Kind* FamilyBounds::kind_of(const LayoutFamily& family) {
+  const KindKey key = kind_key(family);
   if (const auto known = kinds_.find(key); known != kinds_.end()) return &known->second;
+  std::optional<Kind> kind = read_kind(family);
+  return kind ? &kinds_.emplace(key, std::move(*kind)).first->second : nullptr;
+}
+
+std::optional<FamilyBounds::Kind> FamilyBounds::read_kind(const LayoutFamily& family) const {
   for (Changes& layout : space_.layouts(lister_.changes_of(family))) {
     try {
       Changes switches = preferred_switches(space_, layout);
@@ -130,20 +152,20 @@ const FamilyBounds::Kind* FamilyBounds::kind_of(const LayoutFamily& family) {
                              return !varies_within_series(entry.first) &&
                                     entry != Changes::value_type("training.grad_precision", "fp32");
                            });
-      return &(kinds_[key] = {std::move(switches), &state_.model_of(job), job.layout.ep_overlap,
-                              &*common_changes_.insert(std::move(common)).first});
+      return Kind{std::move(switches), &state_.model_of(job), job.layout.ep_overlap,
+                  std::move(common)};
     } catch (const InputError&) {
       continue;
     }
   }
-  return nullptr;
+  return std::nullopt;
 }
 
 Series& FamilyBounds::series_of(const LayoutFamily& family, const Kind& kind,
                                 const Degrees& degrees) {
-  const SizesWith<5> key{{family.tp, family.sp, family.ep, family.expert_tp, family.micro_batch},
-                         kind.common};
-  if (const auto known = series_.find(key); known != series_.end()) return known->second;
+  std::map<Changes, Series>& of_sizes =
+      series_[{family.tp, family.sp, family.ep, family.expert_tp, family.micro_batch}];
+  if (const auto known = of_sizes.find(kind.common); known != of_sizes.end()) return known->second;
 
   const int replica = degrees.tp * degrees.sp;
   LayoutFamily smallest = family;
@@ -152,12 +174,13 @@ Series& FamilyBounds::series_of(const LayoutFamily& family, const Kind& kind,
   smallest.batch = smallest.dp * family.micro_batch;
   smallest.pp = 1;
   smallest.zero = smallest.zero_group = 0;
-  smallest.others = kind.common;
+  smallest.others = &kind.common;
   Changes changes = lister_.changes_of(smallest);
   // The series' base has neither.
   changes["cluster.devices"] = std::to_string(smallest.devices);
   changes["training.global_batch"] = std::to_string(smallest.batch);
-  return series_.try_emplace(key, space_, base_, std::move(changes), passes_).first->second;
+  return of_sizes.try_emplace(kind.common, space_, base_, std::move(changes), passes_)
+      .first->second;
 }
 
 /// A job runs at the pace of its slowest device, so one on fewer devices has faster kernels.

@@ -19,6 +19,8 @@ class FamilyBounds {
   [[nodiscard]] double on_devices(int devices) const { return on_one_device_ / devices; }
   /// Whether the state could fit.
   [[nodiscard]] bool may_fit_on(int devices) const;
+  /// Reads on several threads what `of` would read for these families.
+  void prepare(const std::vector<LayoutFamily>& families, int jobs);
   /// It lowers nothing until it is asked for a time.
   FamilyBound of(const LayoutFamily& family);
 
@@ -30,9 +32,13 @@ class FamilyBounds {
     const ModelState* state = nullptr;
     bool pairs_passes = false;
     /// Its changes that are no sizes, and that a series' job has too.
-    const Changes* common = nullptr;
+    Changes common;
   };
+  using KindKey = std::pair<std::array<int, 9>, const Changes*>;
 
+  static KindKey kind_key(const LayoutFamily& family);
+  /// Absent if the family has no legal layout.
+  [[nodiscard]] std::optional<Kind> read_kind(const LayoutFamily& family) const;
   /// Null until one of the kind's families has a legal layout.
   const Kind* kind_of(const LayoutFamily& family);
   Series& series_of(const LayoutFamily& family, const Kind& kind, const Degrees& degrees);
@@ -52,11 +58,8 @@ class FamilyBounds {
   Bytes capacity_;
   /// What the config gives to those that a family may leave alone.
   Degrees given_sizes_;
-  std::set<Changes> common_changes_;
-  template <std::size_t sizes>
-  using SizesWith = std::pair<std::array<int, sizes>, const Changes*>;
-  std::map<SizesWith<9>, Kind> kinds_;
-  std::map<SizesWith<5>, Series> series_;
+  std::map<KindKey, Kind> kinds_;
+  std::map<std::array<int, 5>, std::map<Changes, Series>> series_;
   std::map<int, double> speeds_;
 };
 
