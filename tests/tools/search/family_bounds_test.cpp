@@ -27,7 +27,7 @@ std::string problem_for_families(unsigned seed) {
            "model.layer_types: {heavy: {heads: 8, head_dim: 512}, light: {mixer: "
            "none}}\nmodel.layer_pattern: [light, heavy, light]"});
   add("model.tied_embeddings", {"true", "false"});
-  add("model.mtp_layers", {"", "", "1"});
+  add("model.mtp_layers", {"", "2", "1"});
   add("cluster.scale_up.size", {"2", "4", "5"});
   add("cluster.scale_up.aligned", {"true", "false"});
   add("cluster.scale_up.bandwidth", {"10 GB/s", "450 GB/s"});

@@ -253,14 +253,14 @@ ModuleBounds bound_modules(const Scenario& scenario, Recompute recompute,
   return bounds;
 }
 
-PassBounds bound_passes(Scenario scenario, PassCache* cache) {
-  Job& job = scenario.job;
+PassBounds bound_passes(const Scenario& scenario, PassCache* cache) {
+  Job job = scenario.job;
   if (element_size(job.training.precision) < element_size(job.training.grad_precision))
     job.training.grad_precision = job.training.precision;
   const auto passes =
-      cache != nullptr ? cache->of(job) : std::make_shared<const LoweredPasses>(job);
+      cache != nullptr ? cache->of(job) : std::make_shared<const LoweredPasses>(std::move(job));
   const ModuleTable& modules = passes->table();
-  const Mesh mesh = job.layout.mesh();
+  const Mesh mesh = scenario.job.layout.mesh();
   const std::shared_ptr<PlannedNetwork> network = recent_network(scenario.interconnect);
   CollectiveLibrary& library = network->library;
   MinCollectiveTimes collectives(mesh, library, first_ranks(mesh));

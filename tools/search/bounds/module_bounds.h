@@ -82,7 +82,7 @@ struct PassBounds {
 
 /// The scenario must have one stage, no ZeRO, and no count of recomputed layers. The cache may be
 /// null.
-PassBounds bound_passes(Scenario scenario, PassCache* cache);
+PassBounds bound_passes(const Scenario& scenario, PassCache* cache);
 
 /// `recompute` replaces the scenario's own. If there are bounds under another kind of
 /// recomputation, the modules that aren't recomputed are copied from that `sibling`.

@@ -1,8 +1,29 @@
 #include "tools/search/bounds/series.h"
 
+#include <utility>
+
 #include "scenario/cluster/read_fabric.h"
 
 namespace stepcast {
+namespace {
+
+/// Each runs at least the kernels of one more head and one more layer. Where the model's layers are
+/// recomputed these may not be, and so count for nothing.
+void add_prediction_layers(const Job& job, int depth, PassBounds& bounds) {
+  if (depth == 0) return;
+  PassBound& head = bounds.modules.back();
+  Duration each = head.kernels;
+  const ModuleTable table(job);
+  for (const PassBound& module : bounds.modules) {
+    if (module.role == ModuleRole::layer && job.training.recompute == Recompute::none &&
+        table.spec(module.id, job.model) == job.model.spec_of_mtp())
+      each += module.kernels;
+  }
+  head.time += each * depth;
+  head.kernels += each * depth;
+}
+
+}  // namespace
 
 const PassBounds* Series::passes() { return lower(own_); }
 
@@ -25,9 +46,9 @@ const PassBounds* Series::lower(Variant& variant) {
       if (std::ranges::any_of(space_.schedules(), splits))
         scenario.job.layout.schedule = ScheduleKind::zb_1p;
       // The extra prediction layers take nearly as long to lower as all the rest.
-      if (&variant != &own_) scenario.job.model.mtp_layers = 0;
-      variant.bounds = bound_passes(std::move(scenario), cache_);
-      if (&variant == &own_) return;
+      const int depth = std::exchange(scenario.job.model.mtp_layers, 0);
+      variant.bounds = bound_passes(scenario, cache_);
+      if (&variant == &own_) return add_prediction_layers(scenario.job, depth, *own_.bounds);
       PassBound& head = variant.bounds->modules.back();
       const Bytes saved = head.saved;
       head = own_.bounds.value().modules.back();
