@@ -46,11 +46,19 @@ Rendezvous& CollectiveScheduler::join(RankState& rank, const CompiledTask& task)
   return rendezvous;
 }
 
-bool CollectiveScheduler::take_delivered(RankState& rank, const CompiledBlock& block) {
-  const CompiledTask& task = block.tasks.front();
-  if (!block.is_lone_receive || rank.queues.unfinished(task.stream) > 0 ||
+bool CollectiveScheduler::start_at_once(RankState& rank, const CompiledTask& task) {
+  if (rank.queues.unfinished(task.stream) > 0 ||
       rank.host.clock() + task.launched_after > state_.now)
     return false;
+  if (task.call->receives && !task.releases && take_delivered(rank, task)) return true;
+  StreamState& stream = state_.streams[rank.first_stream + task.stream];
+  stream.ticket = rank.queues.take_at_once(task);
+  if (task.acquires) rank.account.memory().allocate(task.acquired);
+  arrive(rank, stream);
+  return true;
+}
+
+bool CollectiveScheduler::take_delivered(RankState& rank, const CompiledTask& task) {
   RendezvousQueue& queue = state_.groups[rank.group_of(*task.call)].rendezvous;
   const std::int64_t number = rank.calls_made[task.call->slot];
   if (number == queue.next_number() || !queue[number].delivered) return false;

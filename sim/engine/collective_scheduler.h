@@ -15,8 +15,9 @@ class CollectiveScheduler {
   /// which the caller must start. Otherwise returns none.
   std::vector<PostedCall> pop_if_all_ready(const PostedCall& posted);
 
-  /// If the block is only a receive whose message has arrived, and could run now, this runs it.
-  bool take_delivered(RankState& rank, const CompiledBlock& block);
+  /// Starts a block that is a lone transfer, if it can start now, without queueing it. Returns
+  /// whether it did.
+  bool start_at_once(RankState& rank, const CompiledTask& task);
   void post_passive_receive(const PostedCall& receive);
   /// The stream has started a communication task, and the rank is charged up to now. The transfer
   /// begins when the last member arrives, or at once for an eager send.
@@ -26,6 +27,8 @@ class CollectiveScheduler {
   int advance(const StreamState& stream);
 
  private:
+  /// Runs a receive if its message has arrived. Returns whether it has.
+  bool take_delivered(RankState& rank, const CompiledTask& task);
   Rendezvous& join(RankState& rank, const CompiledTask& task);
   void begin_transfer(RankState& rank, StreamState& stream);
 

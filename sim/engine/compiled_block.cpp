@@ -66,9 +66,9 @@ CompiledBlock::CompiledBlock(const Block& block, const std::vector<Stream>& stre
   }
   if (length(tasks) != 1) return;
   const CompiledTask& task = tasks.front();
-  is_lone_receive = task.call != nullptr && task.call->receives && task.is_in_order &&
-                    !task.is_passive && !task.releases && !task.has_dependencies &&
-                    !task.synchronises_host;
+  is_lone_transfer = task.call != nullptr && task.call->kind == CollectiveKind::send &&
+                     task.stream != main_stream && task.is_in_order && !task.is_passive &&
+                     !task.has_dependencies && !task.synchronises_host;
 }
 
 void CompiledBlock::chain_streams(int streams) {

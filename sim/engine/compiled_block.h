@@ -83,8 +83,8 @@ class CompiledBlock {
 
   std::span<const Wait> waits;
   std::vector<CompiledTask> tasks;
-  /// Its only task is a receive on an in-order stream, which does nothing but allocate.
-  bool is_lone_receive = false;
+  /// Its only task is a send or a receive on an in-order side stream.
+  bool is_lone_transfer = false;
   std::vector<Part> parts;
   /// By task: the number of its predecessors. Empty if the streams' order is the only constraint.
   std::vector<int> dependencies;

@@ -116,13 +116,14 @@ bool EventLoop::launch_next_block(RankState& rank) {
   }
   if (block.tasks.empty()) {
     rank.host.launch(1, {});
-  } else if (fast_forward_ && CollectiveScheduler(state_).take_delivered(rank, block)) {
-    rank.host.launch(1, block.tasks.back().launched_after);
-  } else if (!fast_forward_ || !fast_forward_->try_begin(rank)) {
-    rank.last_enqueued_block = call.block;
-    rank.queues.enqueue(block, rank.host.step(), call, rank.host.clock());
-    rank.host.launch(1, block.tasks.back().launched_after);
+    return true;
   }
+  if (fast_forward_ && !block.is_lone_transfer && fast_forward_->try_begin(rank)) return true;
+  rank.last_enqueued_block = call.block;
+  if (!fast_forward_ || !block.is_lone_transfer ||
+      !CollectiveScheduler(state_).start_at_once(rank, block.tasks.front()))
+    rank.queues.enqueue(block, rank.host.step(), call, rank.host.clock());
+  rank.host.launch(1, block.tasks.back().launched_after);
   return true;
 }
 

@@ -26,7 +26,7 @@ class Host {
   /// The calls that remain of the current step.
   [[nodiscard]] std::span<const Call> calls() const { return calls_; }
   [[nodiscard]] bool is_in_step() const { return is_in_step_; }
-  [[nodiscard]] const Step& step() const { return step_; }
+  [[nodiscard]] Step step() const { return is_in_step_ ? (*steps_)[cursor_] : Step(); }
   [[nodiscard]] Duration step_start() const { return step_start_; }
   [[nodiscard]] std::int64_t steps_done() const { return steps_done_; }
   [[nodiscard]] bool is_finished() const { return iterations_left_ == 0; }
@@ -69,11 +69,10 @@ class Host {
 
   /// The host must be neither in a step nor finished.
   void begin_step(std::span<const CompiledRoutine> routines, Duration step_overhead, Duration now) {
-    if (cursor_ == StepList::Cursor()) clock_ += step_overhead;
-    step_ = (*steps_)[cursor_];
+    if (cursor_.index == 0 && cursor_.iteration == 0) clock_ += step_overhead;
     step_start_ = now;
     is_in_step_ = true;
-    const CompiledRoutine& routine = routines[step_.routine];
+    const CompiledRoutine& routine = routines[(*steps_)[cursor_].routine];
     calls_ = routine.calls;
     synchronises_ = routine.synchronises_host;
     clock_ += routine.overhead;
@@ -98,7 +97,6 @@ class Host {
   Duration clock_;
   const StepList* steps_ = nullptr;
   StepList::Cursor cursor_;
-  Step step_;
   int iterations_left_ = 0;
   bool is_in_step_ = false;
   bool synchronises_ = false;

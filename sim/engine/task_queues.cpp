@@ -16,6 +16,7 @@ void TaskQueues::enqueue(const CompiledBlock& block, const Step& step, const Cal
   }
   const int index = free_frames_.back();
   free_frames_.pop_back();
+  ++unfinished_blocks_;
 
   Frame& opened = frames_[index];
   opened.block = &block;
@@ -50,9 +51,14 @@ void TaskQueues::enqueue(const CompiledBlock& block, const Step& step, const Cal
 }
 
 void TaskQueues::finish_part(const QueueEntry& ticket, Queue& queue) {
-  Frame& running = frames_[ticket.frame];
-  if (--running.unfinished == 0) free_frames_.push_back(ticket.frame);
-  if (!ticket.task->is_in_order) running.dependencies[ticket.task->index] = finished_mark;
+  if (ticket.frame == no_frame) {
+    --unfinished_blocks_;
+  } else if (--frames_[ticket.frame].unfinished == 0) {
+    --unfinished_blocks_;
+    free_frames_.push_back(ticket.frame);
+  }
+  if (!ticket.task->is_in_order)
+    frames_[ticket.frame].dependencies[ticket.task->index] = finished_mark;
   if (queue.finished == queue.enqueued) {
     busy_ &= ~stream_bit(ticket.task->stream);
   } else if (ticket.task->is_in_order) {
@@ -93,6 +99,8 @@ void TaskQueues::add_to(Snapshot& snapshot, Duration clock) const {
 }
 
 void TaskQueues::add_frame_to(Snapshot& snapshot, const QueueEntry& ticket, Duration clock) const {
+  snapshot.add(ticket.frame == no_frame);
+  if (ticket.frame == no_frame) return;
   const Frame& running = frame(ticket);
   snapshot.add(running.launch_start - clock, running.unfinished);
   if (running.block->dependencies.empty()) return;

@@ -37,6 +37,16 @@ class TaskQueues {
   void enqueue(const CompiledBlock& block, const Step& step, const Call& call,
                Duration launch_start);
 
+  /// For the only task of a block, which its idle stream starts at once. It needs no frame.
+  QueueEntry take_at_once(const CompiledTask& task) {
+    Queue& queue = queues_[task.stream];
+    ++queue.enqueued;
+    queue.front.frame = no_frame;
+    busy_ |= stream_bit(task.stream);
+    ++unfinished_blocks_;
+    return {&task, no_frame};
+  }
+
   /// The task that the stream would run next, or null if none is ready.
   [[nodiscard]] const QueueEntry* next(int stream) const {
     const QueueEntry& front = queues_[stream].front;
@@ -87,7 +97,7 @@ class TaskQueues {
   }
   /// The streams with unfinished tasks. Valid only if each stream has a bit of its own.
   [[nodiscard]] StreamSet busy() const { return busy_; }
-  [[nodiscard]] bool idle() const { return free_frames_.size() == frames_.size(); }
+  [[nodiscard]] bool idle() const { return unfinished_blocks_ == 0; }
   [[nodiscard]] const Frame& frame(const QueueEntry& ticket) const { return frames_[ticket.frame]; }
 
   /// Adds the unfinished tasks, with their launches relative to the host's `clock`. All
@@ -100,6 +110,7 @@ class TaskQueues {
 
  private:
   static constexpr int finished_mark = -1;
+  static constexpr int no_frame = -1;
 
   struct alignas(64) Queue {
     /// On an in-order stream, the first unfinished task, unless it is running. On any other, the
@@ -137,6 +148,7 @@ class TaskQueues {
 
   StreamSet touched_ = 0;
   StreamSet busy_ = 0;
+  int unfinished_blocks_ = 0;
   std::vector<Queue> queues_;
   std::vector<Frame> frames_;
   std::vector<int> free_frames_;
