@@ -61,6 +61,11 @@ struct CompiledTask {
   MemoryAmount released;
   int index_in_stream = 0;
   const Task* task = nullptr;
+
+  /// Of a kernel with nothing beside it, on a device that takes so many times as long.
+  [[nodiscard]] Duration duration_at(double slowness) const {
+    return slowness == 1 ? duration : duration.scaled(slowness);
+  }
 };
 
 /// A block with its kernels timed and its dependencies as flat arrays. It points into itself.

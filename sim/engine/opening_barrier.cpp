@@ -10,10 +10,6 @@ bool is_device_kernel(const CompiledTask& task) {
   return task.call == nullptr && task.role == Stream::Role::device;
 }
 
-Duration time_at_full_speed(const CompiledTask& kernel, double slowness) {
-  return slowness == 1 ? kernel.duration : kernel.duration.scaled(slowness);
-}
-
 }  // namespace
 
 std::optional<OpeningBarrier> OpeningBarrier::of(const CompiledBlock& block, double slowness) {
@@ -27,7 +23,7 @@ std::optional<OpeningBarrier> OpeningBarrier::of(const CompiledBlock& block, dou
   OpeningBarrier barrier;
   barrier.task_ = &*first;
   for (const CompiledTask& task : std::span(block.tasks).first(first->index + 1)) {
-    const Duration time = &task == &*first ? Duration() : time_at_full_speed(task, slowness);
+    const Duration time = &task == &*first ? Duration() : task.duration_at(slowness);
     barrier.kernels_ += time;
     barrier.launch_bound_ = std::max(barrier.launch_bound_, task.launched_after) + time;
   }
@@ -45,7 +41,7 @@ std::optional<OpeningBarrier> OpeningBarrier::of(const CompiledBlock& block, dou
     }
     if (!waits) return std::nullopt;
     barrier.lead_needed_ = std::max(barrier.lead_needed_, task.launched_after - time);
-    if (is_device_kernel(task)) time += time_at_full_speed(task, slowness);
+    if (is_device_kernel(task)) time += task.duration_at(slowness);
     ends[task.index] = time;
   }
   return barrier;

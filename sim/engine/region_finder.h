@@ -25,11 +25,6 @@ struct RankHardware {
   std::span<const int> groups;
   /// If micro-batches differ, `blocks` becomes one of these as each step begins.
   std::span<const std::span<const CompiledBlock>> blocks_by_micro_batch;
-
-  /// Of a kernel at full speed.
-  [[nodiscard]] Duration time_of(const CompiledTask& task) const {
-    return slowness == 1 ? task.duration : task.duration.scaled(slowness);
-  }
 };
 
 struct CachedRegion {

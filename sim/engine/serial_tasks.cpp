@@ -9,7 +9,7 @@ namespace {
 Duration end_of_serial_task(const EngineState& state, const RankState& rank,
                             const CompiledTask& task) {
   if (task.call == nullptr)
-    return Progress(state.now, rank.hardware.time_of(task))
+    return Progress(state.now, task.duration_at(rank.hardware.slowness))
         .set_speed(state.now, rank.compute_speed);
   const FoldedGroup& group = state.folded.groups[rank.group_of(*task.call)];
   const TimedCollective& collective = group.collective_of(*task.call);

@@ -58,7 +58,7 @@ void StreamScheduler::start_task(RankState& rank, StreamState& stream, int index
     return state_.events.schedule(stream.id, now + task.duration);
   }
   rank.set_status(stream, StreamStatus::computing);
-  stream.progress = Progress(now, rank.hardware.time_of(task));
+  stream.progress = Progress(now, task.duration_at(rank.hardware.slowness));
   state_.events.schedule(stream.id, stream.progress.set_speed(now, rank.compute_speed));
 }
 
