@@ -80,6 +80,20 @@ TEST(Overlap, AMatmulThatIsCutKeepsItsLargestTensor) {
   }
 }
 
+// Otherwise ranks of different speeds could reach the two calls in different orders.
+TEST(Overlap, PairedPassesKeepTheirCallsOnOneCommunicatorInOrder) {
+  constexpr int side_stream = 1;
+  const Task on_main{"forward", Communication{CollectiveKind::all_gather}};
+  const Task beside{"backward", Communication{CollectiveKind::all_reduce}, side_stream};
+  Task exchange{"tokens", Communication{.kind = CollectiveKind::all_to_all, .slot = 1}};
+  exchange.of_experts = true;
+  const Block block = interleave_passes({on_main}, {beside, exchange}, side_stream);
+  ASSERT_EQ(block.tasks.size(), 3U);
+  EXPECT_EQ(block.tasks.front().name, "backward");
+  EXPECT_EQ(block.tasks.back().name, "forward");
+  EXPECT_THAT(block.tasks.back().after, testing::ElementsAre(0));
+}
+
 TEST(ProgramProperty, AStageGivesBackAllThatItTakesAndNeverMore) {
   for_all([] {
     const Job job = draw_any_job(64);

@@ -24,6 +24,18 @@ bool is_hidden_by_pair(const Task& task, bool has_experts) {
 
 bool reads(const Dependent& reader, int task) { return std::ranges::count(reader.reads, task) > 0; }
 
+/// For a task that is about to join the block. A communicator runs its calls in order, whichever
+/// streams they are on.
+void follow_calls_on_its_communicator(const Block& block, Task& task) {
+  const auto* call = std::get_if<Communication>(&task.work);
+  for (int earlier = length(block.tasks) - 1; call != nullptr && earlier >= 0; --earlier) {
+    const auto* other = std::get_if<Communication>(&block.tasks[earlier].work);
+    if (other == nullptr || other->slot != call->slot) continue;
+    if (block.tasks[earlier].stream != task.stream) task.after.push_back(earlier);
+    return;
+  }
+}
+
 /// Cuts a matmul into `pieces`, leaves the `first` of them in `task`, and returns the rest. Only
 /// one of the two parts lists the operators, so that `verify` evaluates them once.
 Task cut_matmul(Task& task, int first, int pieces, bool rest_has_ops) {
@@ -101,17 +113,6 @@ class Overlapper {
     if (splits && gathers) gather_to_cut_for_ = index;
   }
 
-  /// A communicator runs its calls in order, whichever streams they are on.
-  void follow_calls_on_its_communicator(Task& task) const {
-    const auto* call = std::get_if<Communication>(&task.work);
-    for (int earlier = length(block_.tasks) - 1; call != nullptr && earlier >= 0; --earlier) {
-      const auto* other = std::get_if<Communication>(&block_.tasks[earlier].work);
-      if (other == nullptr || other->slot != call->slot) continue;
-      if (block_.tasks[earlier].stream == stream_) task.after.push_back(earlier);
-      return;
-    }
-  }
-
   void place_on_main(int index) {
     Task task = std::move(tasks_[index].task);
     const bool awaited = gather_to_cut_for_ >= 0 && reads(tasks_[index], gather_to_cut_for_);
@@ -122,7 +123,7 @@ class Overlapper {
           reader.after.push_back(placed_[source]);
       }
     };
-    follow_calls_on_its_communicator(task);
+    follow_calls_on_its_communicator(block_, task);
     if (awaited && has_shape<MatmulShape>(task)) {
       const int pieces = tasks_[gather].overlappable_ranks;
       Task last_part = cut_matmul(task, pieces - 1, pieces, true);
@@ -200,6 +201,7 @@ Block interleave_passes(const std::vector<Task>& forward, const std::vector<Task
       hides.push_back(is_hidden_by_pair(task, has_experts));
       if (is_on_main) pass.last_on_main = length(block.tasks);
       if (hides.back()) task.stream = stream;
+      follow_calls_on_its_communicator(block, task);
       pass.placed.push_back(length(block.tasks));
       block.tasks.push_back(std::move(task));
     }
