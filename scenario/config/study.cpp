@@ -1,5 +1,4 @@
 #include "scenario/config/study.h"
-#include "scenario/config/read_job.h"
 
 #include <fmt/format.h>
 #include <yaml-cpp/yaml.h>
@@ -9,6 +8,7 @@
 #include "core/lists.h"
 #include "core/plain_text.h"
 #include "scenario/config/document.h"
+#include "scenario/config/read_job.h"
 
 namespace stepcast {
 namespace {

@@ -21,6 +21,8 @@ Duration end_of_serial_task(const EngineState& state, const RankState& rank,
 
 [[gnu::noinline, gnu::flatten]] void run_serial_tasks(EngineState& state) {
   RankState& rank = state.ranks.front();
+  // Another kernel would change how the time is counted. And while this instant has yet to set the
+  // speeds of flows or kernels, the next event isn't known.
   if (rank.busy[TimeCategory::compute] > 0 || !state.network.is_settled() ||
       !state.overlap_changed.empty())
     return;

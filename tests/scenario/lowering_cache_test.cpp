@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include "scenario/planned_network.h"
 #include "support/scratch.h"
 
 namespace stepcast::test {
@@ -37,6 +38,18 @@ TEST(LoweringCache, ForgetsTheOldestOnceItHoldsManyOperators) {
     cache.of(job);
   }
   EXPECT_TRUE(first.expired());
+}
+
+TEST(RecentNetwork, IsSharedOnlyByEqualInterconnects) {
+  const auto network_with = [](const std::string& change) {
+    return recent_network(scenario_of(cached_llama, {"parallel.dp=4", change}).interconnect);
+  };
+  const auto plain = network_with("parallel.zero=0");
+  EXPECT_EQ(network_with("parallel.zero=3"), plain);
+  for (const char* change :
+       {"cluster.scale_up.bandwidth=1 GB/s", "cluster.collective_overhead=1 ms",
+        "software.algorithms.all_reduce=tree"})
+    EXPECT_NE(network_with(change), plain) << change;
 }
 
 }  // namespace

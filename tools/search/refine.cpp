@@ -57,9 +57,10 @@ Switch stage_layout_switch(const std::vector<int>& layers) {
 
 class Refinement {
  public:
-  Refinement(const SearchSpace& space, RankedLayout start, LoweringCache& cache, int jobs)
+  Refinement(const SearchSpace& space, RankedLayout start, LoweringCache& cache,
+             const SearchOptions& options)
       : space_(space),
-        jobs_(jobs),
+        options_(options),
         cache_(cache),
         best_(std::move(start)),
         score_(space.given(), best_.scenario),
@@ -103,8 +104,9 @@ class Refinement {
       if (tried_.insert(changes).second)
         trials.push_back({.changes = std::move(changes), .score = HUGE_VAL});
     }
-    for_each_index(length(trials), [&](int index) { evaluate(trials[index]); }, jobs_);
+    for_each_index(length(trials), [&](int index) { evaluate(trials[index]); }, options_.jobs);
     for (RankedLayout& found : trials) {
+      if (found.score == HUGE_VAL) continue;
       // A feature that gains nothing is one more thing that can go wrong.
       if (found.changes.contains(tried.key) ? found.score < best_.score
                                             : found.score <= best_.score)
@@ -118,7 +120,8 @@ class Refinement {
       trial.scenario = read_scenario(changed(space_.given(), trial.changes));
       if (broken_rules(trial.scenario.job, trial.scenario.settings) > broken_) return;
       if (!allows_idle_ && idle_devices(trial.scenario) > 0) return;
-      if (best_.prediction.outcome.events > events_worth_a_bound && !may_win(trial.scenario))
+      if (!options_.exhaustive && best_.prediction.outcome.events > events_worth_a_bound &&
+          !may_win(trial.scenario))
         return;
       ++simulations_;
       trial.prediction = simulate(trial.scenario, {}, &cache_);
@@ -145,7 +148,7 @@ class Refinement {
   }
 
   const SearchSpace& space_;
-  int jobs_;
+  const SearchOptions& options_;
   LoweringCache& cache_;
   RankedLayout best_;
   Objective score_;
@@ -158,15 +161,15 @@ class Refinement {
 }  // namespace
 
 int refine(const SearchSpace& space, std::vector<RankedLayout>& best, LoweringCache& cache,
-           int jobs) {
+           const SearchOptions& options) {
   std::vector<RankedLayout> refined(std::min(length(best), refined_layouts));
   std::vector<int> simulations(refined.size());
   const auto refine_one = [&](int index) {
-    Refinement refinement(space, best[index], cache, jobs);
+    Refinement refinement(space, best[index], cache, options);
     refined[index] = refinement.run();
     simulations[index] = refinement.simulations();
   };
-  for_each_index(length(refined), refine_one, jobs);
+  for_each_index(length(refined), refine_one, options.jobs);
   for (int index = 0; index < length(refined); ++index) {
     // Two layouts may end as one, and then the later stays as it was.
     if (std::ranges::count(best, refined[index].changes, &RankedLayout::changes) == 0)

@@ -14,6 +14,6 @@ inline constexpr int refined_layouts = 5;
 /// Refines the first `refined_layouts` of `best`, and sorts it again. Returns the number of
 /// simulations.
 int refine(const SearchSpace& space, std::vector<RankedLayout>& best, LoweringCache& cache,
-           int jobs);
+           const SearchOptions& options);
 
 }  // namespace stepcast

@@ -296,7 +296,7 @@ class Search {
       const int before = length(best);
       simulations_ += add_neighbouring_layouts(space_, best, cache_, options_);
       added_layouts_ = length(best) - before;
-      simulations_ += refine(space_, best, cache_, options_.jobs);
+      simulations_ += refine(space_, best, cache_, options_);
     }
     const auto leaves_some = [](const RankedLayout& each) {
       return unused_devices(each.scenario.settings) > 0;

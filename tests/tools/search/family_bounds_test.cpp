@@ -99,6 +99,43 @@ TEST(FamilyBounds, NeverExceedTheFastestLayoutThatFits) {
   EXPECT_GE(counts.raised_by_memory, problems - 1);
 }
 
+// Seven layers on four stages put two on each of the first three, which 8 micro-batches keep busy
+// for 16 layers' time. Under 1F1B the third also waits for the four layers before it. If chunks
+// interleave, it is sure to wait only for one, in the second stage's first chunk.
+TEST(FamilyBounds, DealWholeLayersOutToAPipelineThatFills) {
+  const Scratch scratch;
+  const auto bounds_under = [](const std::string& schedule) {
+    write("job.yaml",
+          "model: {base: llama3-8b, layers: 7, vocab: 128}\ncluster: {base: dgx-h100, devices: 4}\n"
+          "software: ideal\ntraining: {seq_len: 1024, global_batch: 8, micro_batch: 1}\n"
+          "parallel: {tp: 1, pp: 4, sp: 1, zero: 0, schedule: " +
+              schedule + "}");
+    const SearchSpace space(load_settings("job.yaml"), {});
+    StateBound state;
+    FamilyLister lister(space);
+    FamilyBounds bounds(space, lister, state);
+    const FamilyBound bound = bounds.of(lister.families(4).at(0));
+    return std::pair(bound.of_compute(), bound.of_fitting_layouts());
+  };
+  const auto [busy, interleaved] = bounds_under("interleaved");
+  EXPECT_NEAR(interleaved / busy, 17.0 / 16, 1e-9);
+  EXPECT_NEAR(bounds_under("1f1b").second / busy, 20.0 / 16, 1e-9);
+}
+
+TEST(PassCache, SharesAJobsPassesBetweenClusters) {
+  PassCache cache;
+  const auto passes_with = [&](const std::string& change) {
+    return cache.of(
+        scenario_of(
+            "model: llama3-8b\ncluster: dgx-h100\ntraining: {seq_len: 1024, global_batch: 1}",
+            {change})
+            .job);
+  };
+  const auto plain = passes_with("cluster=dgx-h100");
+  EXPECT_EQ(passes_with("cluster=dgx-b200"), plain);
+  EXPECT_NE(passes_with("training.recompute=full"), plain);
+}
+
 // One stage keeps 32 layers' activations of 8,192 tokens, each of which takes over a GiB.
 TEST(FamilyBounds, CountTheRecomputationThatItTakesToFit) {
   const Scratch scratch;

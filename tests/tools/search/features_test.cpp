@@ -6,6 +6,7 @@
 #include <random>
 
 #include "support/json_results.h"
+#include "tools/search/refine.h"
 
 namespace stepcast::test {
 namespace {
@@ -163,6 +164,30 @@ TEST(Features, TheWinnerHasALaunchCommand) {
                                   machine));
     EXPECT_NE(answer_of("search job.yaml --top 1")["launch_command"], "") << machine;
   }
+}
+
+// The sp groups share their NICs with the sends, so no layer is cached and a simulation is long.
+TEST(Features, BoundsSpareLongTrialsAndChangeNoRefinement) {
+  const Scratch scratch;
+  write("job.yaml", R"(
+model: llama3-70b
+cluster: {base: dgx-h100, devices: 64}
+training: {seq_len: 8192, global_batch: 24}
+parallel: {tp: 8, sp: 2, pp: 4, virtual_stages: 4, zero: 1}
+)");
+  const Study study("job.yaml", {});
+  const SearchSpace space(study.settings(), {});
+  const SearchResult start = search(study, study.settings(), {.top = 1, .refines = false});
+  const auto refined = [&](bool exhaustive) {
+    std::vector<RankedLayout> best = start.best;
+    LoweringCache cache;
+    const int simulations = refine(space, best, cache, {.exhaustive = exhaustive});
+    return std::pair(best.at(0).changes, simulations);
+  };
+  const auto [bounded, fewer] = refined(false);
+  const auto [unbounded, all] = refined(true);
+  EXPECT_EQ(bounded, unbounded);
+  EXPECT_LT(fewer, all);
 }
 
 }  // namespace

@@ -72,6 +72,19 @@ sweep:
   }
 }
 
+// By default a GPT learns one position for each token of a sequence.
+TEST(Sweep, TheModelsDefaultsFollowEachRow) {
+  const Scratch scratch;
+  write("job.yaml", R"(
+model: {family: gpt, layers: 1, hidden: 256, heads: 4, vocab: 1024}
+cluster: {base: dgx-h100, devices: 1}
+training: {seq_len: 512, global_batch: 1}
+sweep: {training.seq_len: [128, 1024]}
+)");
+  const std::vector<int> parameters = column_of<int>(answer_of("sweep job.yaml"), "parameters");
+  EXPECT_EQ(parameters.at(1) - parameters.at(0), (1024 - 128) * 256);
+}
+
 TEST(Sweep, TakesSectionsMappingsAndOverrides) {
   const Scratch scratch;
   write("configs/fast.yaml", "base: dgx-b200");

@@ -176,7 +176,7 @@ Series& FamilyBounds::series_of(const LayoutFamily& family, const Kind& kind,
   smallest.zero = smallest.zero_group = 0;
   smallest.others = &kind.common;
   Changes changes = lister_.changes_of(smallest);
-  // The series' base has neither.
+  // The series' base has no devices and no batch, so they are set even where they are the config's.
   changes["cluster.devices"] = std::to_string(smallest.devices);
   changes["training.global_batch"] = std::to_string(smallest.batch);
   return of_sizes.try_emplace(kind.common, space_, base_, std::move(changes), passes_)
