@@ -351,30 +351,30 @@ def generate(
         comm_group_file: Name the group file so. Alone among STG's flags, it implies STG 2024.
         chakra_schema_version: Write v0.0.4 (the default), v0.0.1 or json.
         stg_version: Take the following flags, and their defaults, from STG 2024 or 2025.
-        dp: data-parallel degree
-        tp: tensor-parallel degree
-        sp: ranks that split each sequence
-        pp: pipeline stages
-        ep: expert-parallel degree; in a dense model it multiplies tp
-        weight_sharded: shard the weights, as ZeRO 3 does
-        tpsp: sequence parallelism over tp, for gpt
-        model_type: dense or llama, gpt, or moe
-        din: width of the input
-        dout: width of the output: the vocabulary
-        dvocal: vocabulary size
-        dmodel: hidden size
-        dff: width of the MLP
-        batch: global batch
-        micro_batch: micro-batch over all replicas; -1 is the whole batch
-        seq: tokens in a sequence
-        head: attention heads
-        kvhead: key and value heads
-        num_stacks: layers
-        experts: experts in a layer
-        kexperts: experts for each token
-        mixed_precision: bf16 instead of fp32
-        activation_recompute: recompute each layer
-        print_gpu_vram: print each stage's memory
+        dp: The data-parallel degree.
+        tp: The tensor-parallel degree.
+        sp: The number of ranks that split each sequence.
+        pp: The number of pipeline stages.
+        ep: The expert-parallel degree. In a dense model it multiplies tp.
+        weight_sharded: Whether to shard the weights, as ZeRO 3 does.
+        tpsp: Whether gpt uses sequence parallelism over tp.
+        model_type: The kind of model: dense or llama, gpt, or moe.
+        din: The width of the input.
+        dout: The width of the output, which is the vocabulary.
+        dvocal: The size of the vocabulary.
+        dmodel: The hidden size.
+        dff: The width of the MLP.
+        batch: The global batch.
+        micro_batch: The micro-batch of all replicas together, or -1 for the whole batch.
+        seq: The number of tokens in a sequence.
+        head: The number of attention heads.
+        kvhead: The number of key and value heads.
+        num_stacks: The number of layers.
+        experts: The number of experts in a layer.
+        kexperts: The number of experts for each token.
+        mixed_precision: Whether to use bf16 instead of fp32.
+        activation_recompute: Whether to recompute each layer.
+        print_gpu_vram: Whether to print each stage's memory.
         sheets: Take the model from this folder of sharding spreadsheets.
         compat: With stg-2024, count elements, and place ranks, layers and collectives as STG did.
     """
